@@ -1,0 +1,130 @@
+/* The API model: what a set of headers declares, with no trace of libclang.
+ * Lists are in declaration order. Only the named headers' own declarations are listed. */
+#pragma once
+
+#include "support/diagnostic.h"
+#include "support/list.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    TYPE_VOID,
+    TYPE_INTEGER, /* also char, _Bool, and the system's typedefs such as size_t */
+    TYPE_FLOAT,
+    TYPE_POINTER,
+    TYPE_ARRAY,
+    TYPE_FUNCTION,
+    TYPE_TYPEDEF,
+    TYPE_RECORD,
+    TYPE_ENUM,
+} TypeKind;
+
+typedef struct Type Type;
+
+typedef struct {
+    const char *name;   /* null where a record or enum has no tag */
+    const char *header; /* as it was asked for: "cuda.h" */
+    Location location;
+    bool deprecated;
+} Declaration;
+
+typedef struct {
+    const char *name; /* "" if unnamed */
+    Type *type;
+    Location location;
+} Parameter;
+
+typedef struct {
+    Type *result;
+    List parameters; /* Parameter */
+    bool variadic;
+} Signature;
+
+typedef struct {
+    Declaration declared;
+    Type *type;
+} Typedef;
+
+typedef struct {
+    const char *name; /* null for an anonymous struct or union, whose members are the parent's */
+    Type *type;
+    Location location;
+    int64_t bit_offset;
+    int bit_width; /* 0 unless a bit-field */
+} Member;
+
+typedef struct {
+    Declaration declared;
+    bool is_union;
+    bool is_complete; /* false for the structs behind opaque handles */
+    int64_t size, alignment;
+    List members; /* Member */
+} Record;
+
+typedef struct {
+    const char *name;
+    int64_t value;
+    Location location;
+} Enumerator;
+
+typedef struct {
+    Declaration declared;
+    int size;
+    bool is_signed;
+    List enumerators; /* Enumerator */
+} Enum;
+
+struct Type {
+    TypeKind kind;
+    bool is_const;
+    const char *name;     /* void, integer, float: "unsigned int", "size_t" */
+    int size;             /* integer, float */
+    bool is_signed;       /* integer */
+    Type *target;         /* pointer, array */
+    int64_t length;       /* array */
+    Signature *signature; /* function */
+    Typedef *alias;       /* typedef */
+    Record *record;       /* record */
+    Enum *enumeration;    /* enum */
+};
+
+/* One per public name. Two names that reach one symbol are two Functions. */
+typedef struct {
+    Declaration declared;          /* the name as a C program writes it, before any macro */
+    const char *symbol;            /* what the library exports, behind macros and inline wrappers */
+    const char *per_thread_symbol; /* with the per-thread default stream; null if no other */
+    Signature *signature;          /* of `symbol` */
+    Signature *inline_signature;   /* of the inline wrapper in front of `symbol`, or null */
+    const char *group;             /* identifier of the last \defgroup before it, or null */
+} Function;
+
+/* An object-like macro with an integer value, or an integer cast to a pointer. */
+typedef struct {
+    Declaration declared;
+    int64_t value;
+    bool is_unsigned;
+} Constant;
+
+typedef struct {
+    int major, minor; /* the CUDA release; 0.0 if the headers do not tell */
+    List headers;     /* char */
+    List functions;   /* Function */
+    List typedefs;    /* Typedef */
+    List records;     /* Record, nested and untagged ones too */
+    List enums;       /* Enum */
+    List constants;   /* Constant */
+} Api;
+
+/* The type behind all typedefs. Use type_is_const for its qualifier. */
+const Type *type_resolve(const Type *type);
+bool type_is_const(const Type *type);
+
+/* As C writes it: "const CUgraphNode *nodes". With the name "" it is the bare type. */
+const char *type_declare(const Type *type, const char *name);
+
+/* "CUresult cuInit(unsigned int Flags)" */
+const char *signature_declare(const Signature *signature, const char *name);
+
+/* `symbol` without nvJitLink's leading underscores and per-release suffix; others unchanged. */
+const char *symbol_without_release(const char *symbol);

@@ -1,0 +1,8 @@
+/* Headers to API model. */
+#pragma once
+
+#include "model/api.h"
+
+/* `folders` are what the user named: include folders or toolkit roots. Fails with a located
+ * message on a missing or truncated header and on any clang error. */
+Api *parse_headers(const List *folders, const List *headers);

@@ -1,0 +1,25 @@
+/* Messages on stderr, as `file:line:column: error: ...`. */
+#pragma once
+
+#include <setjmp.h>
+
+enum { EXIT_FINE = 0, EXIT_FINDINGS = 1, EXIT_COULD_NOT_RUN = 2 };
+
+/* With line 0 only the file is shown; with no file, the program's name. */
+typedef struct {
+    const char *file;
+    int line, column;
+} Location;
+
+#define NOWHERE ((Location){0})
+#define IN_FILE(path) ((Location){.file = (path)})
+
+/* `severity` is "error", "warning" or "note". */
+void report(Location where, const char *severity, const char *pattern, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Reports an error and exits with EXIT_COULD_NOT_RUN. */
+_Noreturn void fail(Location where, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
+
+/* Where set, by a fuzzer, nothing is printed and `fail` jumps here instead of exiting. */
+extern jmp_buf *failure_target;

@@ -1,0 +1,7 @@
+#pragma once
+
+#include <stddef.h>
+
+/* A text file's content, without a byte-order mark and with LF line ends. Fails if the file is
+ * unreadable, is larger than `limit` bytes or holds a NUL. */
+char *read_text_file(const char *path, size_t limit);

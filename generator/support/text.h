@@ -1,0 +1,23 @@
+/* Strings in the arena. Nothing here depends on the locale. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A growing string. A zeroed Text is empty. */
+typedef struct {
+    char *bytes;
+    size_t length, capacity;
+} Text;
+
+void text_add(Text *text, const char *string);
+void text_add_bytes(Text *text, const char *bytes, size_t length);
+void text_format(Text *text, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
+/* Never null, always terminated. */
+const char *text_string(const Text *text);
+
+char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+char *copy_bytes(const char *bytes, size_t length);
+bool equal(const char *left, const char *right);
+bool starts_with(const char *string, const char *prefix);
+bool ends_with(const char *string, const char *suffix);
