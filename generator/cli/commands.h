@@ -8,10 +8,12 @@
 typedef struct {
     List operands; /* char */
     List includes; /* char */
-    List headers;  /* char */
+    List headers;  /* char; the three default ones unless --header was given */
     List rules;    /* char */
     const char *out;
     bool strict;
+    bool has_own_headers;
+    const char *format, *fail_on, *accept;
 } Options;
 
 int generate_command(const Options *options);

@@ -44,6 +44,7 @@ typedef struct {
 typedef struct {
     Declaration declared;
     Type *type;
+    int64_t alignment; /* 0 unless an attribute makes it differ from the type's */
 } Typedef;
 
 typedef struct {
@@ -52,6 +53,7 @@ typedef struct {
     Location location;
     int64_t bit_offset;
     int bit_width; /* 0 unless a bit-field */
+    bool deprecated;
 } Member;
 
 typedef struct {
@@ -66,6 +68,7 @@ typedef struct {
     const char *name;
     int64_t value;
     Location location;
+    bool deprecated;
 } Enumerator;
 
 typedef struct {
@@ -120,6 +123,8 @@ typedef struct {
 const Type *type_resolve(const Type *type);
 bool type_is_const(const Type *type);
 
+int64_t type_size(const Type *type); /* 0 for void, a function or an incomplete type */
+
 /* As C writes it: "const CUgraphNode *nodes". With the name "" it is the bare type. */
 const char *type_declare(const Type *type, const char *name);
 
@@ -128,3 +133,6 @@ const char *signature_declare(const Signature *signature, const char *name);
 
 /* `symbol` without nvJitLink's leading underscores and per-release suffix; others unchanged. */
 const char *symbol_without_release(const char *symbol);
+
+/* Whether a constant of this name is the release's number. */
+bool is_release_constant(const char *name);

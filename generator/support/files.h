@@ -1,7 +1,13 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A text file's content, without a byte-order mark and with LF line ends. Fails if the file is
  * unreadable, is larger than `limit` bytes or holds a NUL. */
 char *read_text_file(const char *path, size_t limit);
+
+/* The same for bytes that are already in memory. `path` is for messages. */
+char *decode_text(const char *path, const char *bytes, size_t length);
+
+bool is_folder(const char *path);

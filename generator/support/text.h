@@ -21,3 +21,7 @@ char *copy_bytes(const char *bytes, size_t length);
 bool equal(const char *left, const char *right);
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
+
+/* The length of the C identifier that `string` starts with; 0 if there is none. */
+size_t identifier_length(const char *string);
+bool is_identifier(const char *string);

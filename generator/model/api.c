@@ -1,0 +1,101 @@
+#include "model/api.h"
+
+#include "support/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const Type *type_resolve(const Type *type) {
+    while (type->kind == TYPE_TYPEDEF)
+        type = type->alias->type;
+    return type;
+}
+
+/* C puts an array's qualifier on its items. */
+bool type_is_const(const Type *type) {
+    while (!type->is_const && (type->kind == TYPE_TYPEDEF || type->kind == TYPE_ARRAY))
+        type = type->kind == TYPE_TYPEDEF ? type->alias->type : type->target;
+    return type->is_const;
+}
+
+int64_t type_size(const Type *type) {
+    type = type_resolve(type);
+    switch (type->kind) {
+    case TYPE_POINTER:
+        return sizeof(void *);
+    case TYPE_ARRAY:
+        return (int64_t)((uint64_t)type->length * (uint64_t)type_size(type->target));
+    case TYPE_RECORD:
+        return type->record->size;
+    case TYPE_ENUM:
+        return type->enumeration->size;
+    default:
+        return type->size;
+    }
+}
+
+static const char *tagged(const char *keyword, const Declaration *declared) {
+    return format("%s %s", keyword, declared->name ? declared->name : "{...}");
+}
+
+static const char *base_name(const Type *type) {
+    switch (type->kind) {
+    case TYPE_TYPEDEF:
+        return type->alias->declared.name;
+    case TYPE_RECORD:
+        return tagged(type->record->is_union ? "union" : "struct", &type->record->declared);
+    case TYPE_ENUM:
+        return tagged("enum", &type->enumeration->declared);
+    default:
+        return type->name;
+    }
+}
+
+const char *type_declare(const Type *type, const char *name) {
+    const char *space = *name ? " " : "";
+    switch (type->kind) {
+    case TYPE_POINTER:
+        name = type->is_const ? format("*const%s%s", space, name) : format("*%s", name);
+        if (type->target->kind == TYPE_ARRAY || type->target->kind == TYPE_FUNCTION)
+            name = format("(%s)", name);
+        return type_declare(type->target, name);
+    case TYPE_ARRAY:
+        return type_declare(type->target, type->length
+                                              ? format("%s[%" PRId64 "]", name, type->length)
+                                              : format("%s[]", name));
+    case TYPE_FUNCTION:
+        return signature_declare(type->signature, name);
+    default:
+        return format("%s%s%s%s", type->is_const ? "const " : "", base_name(type), space, name);
+    }
+}
+
+const char *signature_declare(const Signature *signature, const char *name) {
+    Text text = {0};
+    text_format(&text, "%s(", name);
+    EACH(Parameter, parameter, signature->parameters)
+        text_format(&text, "%s%s", parameter_index ? ", " : "",
+                    type_declare(parameter->type, parameter->name));
+    if (signature->variadic)
+        text_add(&text, signature->parameters.count ? ", ...)" : "...)");
+    else
+        text_add(&text, signature->parameters.count ? ")" : "void)");
+    return type_declare(signature->result, text_string(&text));
+}
+
+/* Where a final `_123` starts within the first `length` bytes; 0 if there is none. */
+static size_t before_number(const char *symbol, size_t length) {
+    size_t start = length;
+    while (start && symbol[start - 1] >= '0' && symbol[start - 1] <= '9')
+        start--;
+    return start && start < length && symbol[start - 1] == '_' ? start - 1 : 0;
+}
+
+const char *symbol_without_release(const char *symbol) {
+    size_t end = before_number(symbol, before_number(symbol, strlen(symbol)));
+    return starts_with(symbol, "__") && end > 2 ? copy_bytes(symbol + 2, end - 2) : symbol;
+}
+
+bool is_release_constant(const char *name) {
+    return equal(name, "CUDA_VERSION") || equal(name, "CUDART_VERSION");
+}

@@ -1,0 +1,99 @@
+#include "parse/folders.h"
+
+#include "model/limits.h"
+#include "support/files.h"
+#include "support/map.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <glob.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char *const LAYOUTS[] = {
+    "",
+    "/include",
+    "/targets/*/include",                          /* a toolkit or a conda environment */
+    "/nvidia/*/include",                           /* unpacked wheels, or site-packages */
+    "/*/include",                                  /* the wheels' `nvidia` folder */
+    "/lib/python*/site-packages/nvidia/*/include", /* a virtual environment */
+};
+
+static List matching_folders(const char *root, const char *layout) {
+    Text pattern = {0};
+    for (const char *byte = root; *byte; byte++)
+        if (*byte != '/' || byte[1] || byte == root)
+            text_format(&pattern, "%s%c", strchr("*?[\\", *byte) ? "\\" : "", *byte);
+    text_add(&pattern, layout);
+    List folders = {0};
+    glob_t matches = {0};
+    if (glob(text_string(&pattern), 0, NULL, &matches) == 0)
+        for (size_t index = 0; index < matches.gl_pathc; index++)
+            if (is_folder(matches.gl_pathv[index]))
+                list_add(&folders, format("%s", matches.gl_pathv[index]));
+    globfree(&matches);
+    return folders;
+}
+
+/* Folders of one layout have no order that the user chose, so two candidates are an error. */
+static const char *find_header(const List *folders, const char *name) {
+    const char *found = NULL;
+    struct stat first = {0};
+    EACH(char, folder, *folders) {
+        const char *path = format("%s/%s", folder, name);
+        struct stat status;
+        if (stat(path, &status) != 0)
+            continue;
+        if (!S_ISREG(status.st_mode))
+            fail(IN_FILE(path), "not a regular file");
+        if (!found) {
+            found = path;
+            first = status;
+        } else if (status.st_dev != first.st_dev || status.st_ino != first.st_ino) {
+            fail(IN_FILE(path), "there is also %s; name the include folder that you mean", found);
+        }
+    }
+    return found;
+}
+
+static List distinct_headers(const List *names) {
+    List headers = {0};
+    Map seen = {0};
+    EACH(char, name, *names) {
+        if (!*name || *name == '/' || strpbrk(name, "<>\"\r\n"))
+            fail(NOWHERE, "'%s' is not a header's name as #include <...> takes it", name);
+        if (map_get(&seen, name))
+            continue;
+        Header *header = NEW(Header);
+        header->name = name;
+        map_put(&seen, name, header);
+        list_add(&headers, header);
+    }
+    return headers;
+}
+
+Sources find_sources(const List *roots, const List *header_names) {
+    Sources sources = {.headers = distinct_headers(header_names)};
+    Text searched = {0};
+    EACH(char, root, *roots) {
+        if (!is_folder(root))
+            fail(IN_FILE(root), "no such folder");
+        text_format(&searched, "%s%s", root_index ? ", " : "", root);
+        for (size_t layout = 0; layout < sizeof LAYOUTS / sizeof *LAYOUTS; layout++) {
+            List folders = matching_folders(root, LAYOUTS[layout]);
+            EACH(char, folder, folders)
+                list_add(&sources.folders, folder);
+            EACH(Header, header, sources.headers)
+                if (!header->path)
+                    header->path = find_header(&folders, header->name);
+        }
+    }
+    EACH(Header, header, sources.headers) {
+        if (!header->path)
+            fail(IN_FILE(header->name),
+                 "no such header in %s (an include folder or a toolkit root)",
+                 text_string(&searched));
+        header->text = read_text_file(header->path, MAX_HEADER_BYTES);
+    }
+    return sources;
+}

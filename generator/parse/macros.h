@@ -1,0 +1,7 @@
+/* The headers' object-like macros that may be a value or a function's other name. */
+#pragma once
+
+#include "parse/unit.h"
+
+/* A list of Declaration. Macros that would derail the parser in an expression are left out. */
+List expression_macros(Unit *unit, const List *top_level);

@@ -1,0 +1,101 @@
+/* clang runs three times: for the declarations, for what the macros mean, and for the symbols of
+ * the per-thread default stream. */
+#include "parse/parse.h"
+
+#include "parse/functions.h"
+#include "parse/macros.h"
+#include "parse/probe.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+static void add_once(List *list, Map *listed, const void *item) {
+    const char *key = format("%p", item);
+    if (!map_get(listed, key))
+        list_add(list, item);
+    map_put(listed, key, item);
+}
+
+/* A type is listed where it is defined, and an inner struct before the one that holds it. */
+static void list_types(Api *api, TypeReader *reader, Map *listed, const List *cursors) {
+    EACH(CXCursor, cursor, *cursors) {
+        if (!clang_isDeclaration(cursor->kind) || !unit_header(reader->unit, *cursor))
+            continue;
+        bool is_definition = clang_isCursorDefinition(*cursor);
+        if (cursor->kind == CXCursor_TypedefDecl) {
+            add_once(&api->typedefs, listed, read_typedef(reader, *cursor));
+        } else if (cursor->kind == CXCursor_EnumDecl && is_definition) {
+            add_once(&api->enums, listed, read_enum(reader, *cursor));
+        } else if (cursor->kind == CXCursor_StructDecl || cursor->kind == CXCursor_UnionDecl) {
+            List children = cursor_children(*cursor);
+            list_types(api, reader, listed, &children);
+            const Record *record = read_record(reader, *cursor);
+            if (is_definition || !record->is_complete)
+                add_once(&api->records, listed, record);
+        }
+    }
+}
+
+static Aliases read_macros(Api *api, Unit *unit, const List *top_level) {
+    List macros = expression_macros(unit, top_level);
+    List names = {0};
+    EACH(Declaration, macro, macros)
+        list_add(&names, macro->name);
+    const Meaning *meanings = probe_names(unit->sources, false, &names);
+    Aliases aliases = {0};
+    EACH(Declaration, macro, macros) {
+        const Meaning *meaning = &meanings[macro_index];
+        if (meaning->function)
+            add_alias(&aliases, macro->name, meaning->function);
+        if (meaning->is_value) {
+            Constant *constant = NEW(Constant);
+            *constant = (Constant){*macro, meaning->value, meaning->is_unsigned};
+            list_add(&api->constants, constant);
+        }
+    }
+    return aliases;
+}
+
+/* A header that is cut before its include guard is valid C, and empty. */
+static void require_content(const Unit *unit, const List *top_level) {
+    Map has_content = {0};
+    EACH(CXCursor, cursor, *top_level) {
+        const Header *header = unit_header(unit, *cursor);
+        if (header)
+            map_put(&has_content, header->name, header);
+    }
+    EACH(Header, header, unit->sources->headers)
+        if (!map_get(&has_content, header->name))
+            fail((Location){header->path, 1, 1}, "the header declares nothing; is it cut short?");
+}
+
+static void read_release(Api *api) {
+    EACH(Constant, constant, api->constants) {
+        if (is_release_constant(constant->declared.name) && constant->value > 0 &&
+            constant->value < 1000000) {
+            api->major = (int)(constant->value / 1000);
+            api->minor = (int)(constant->value % 1000 / 10);
+        }
+    }
+}
+
+Api *parse_headers(const List *folders, const List *headers) {
+    Sources sources = find_sources(folders, headers);
+    Unit *unit = unit_open(&sources, false, "");
+    List top_level = cursor_children(clang_getTranslationUnitCursor(unit->clang));
+    require_content(unit, &top_level);
+
+    Api *api = NEW(Api);
+    EACH(Header, header, sources.headers)
+        list_add(&api->headers, header->name);
+    TypeReader reader = {.unit = unit};
+    Map listed = {0};
+    list_types(api, &reader, &listed, &top_level);
+    Aliases aliases = read_macros(api, unit, &top_level);
+    api->functions = read_functions(&reader, &top_level, &aliases);
+    finish_records(&reader);
+    unit_close(unit);
+
+    add_per_thread_symbols(&sources, &api->functions);
+    read_release(api);
+    return api;
+}

@@ -1,0 +1,212 @@
+#include "parse/unit.h"
+
+#include "parse/compiler_headers.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAIN_FILE "/cubind-gen/main.c"
+
+/* The main file gives each header an #include, then a declaration that nothing unfinished can
+ * swallow. The appendix follows. */
+enum {
+    LINES_PER_HEADER = 2
+};
+
+/* Under C99, types lose the alignment that the headers give them with _Alignas. */
+static const char *const FIXED_ARGUMENTS[] = {
+    "-xc",
+    "-std=c11",
+    "-w",
+    "-ferror-limit=0",
+    "-fno-spell-checking",
+    "-fno-builtin",
+    "-isystem",
+    COMPILER_HEADERS_FOLDER,
+};
+
+char *take_string(CXString string) {
+    const char *bytes = clang_getCString(string);
+    char *copy = copy_bytes(bytes, bytes ? strlen(bytes) : 0);
+    clang_disposeString(string);
+    return copy;
+}
+
+char *cursor_name(CXCursor cursor) {
+    return take_string(clang_getCursorSpelling(cursor));
+}
+
+bool is_deprecated(CXCursor cursor) {
+    return clang_getCursorAvailability(cursor) == CXAvailability_Deprecated;
+}
+
+void add_cursor(List *cursors, CXCursor cursor) {
+    CXCursor *copy = NEW(CXCursor);
+    *copy = cursor;
+    list_add(cursors, copy);
+}
+
+static enum CXChildVisitResult add_child(CXCursor child, CXCursor parent, CXClientData children) {
+    (void)parent;
+    add_cursor(children, child);
+    return CXChildVisit_Continue;
+}
+
+List cursor_children(CXCursor cursor) {
+    List children = {0};
+    clang_visitChildren(cursor, add_child, &children);
+    return children;
+}
+
+static Location locate(Unit *unit, CXSourceLocation source) {
+    CXFile file;
+    unsigned line, column;
+    clang_getExpansionLocation(source, &file, &line, &column, NULL);
+    if (!file)
+        return NOWHERE;
+    CXString name = clang_getFileName(file);
+    const char *path = map_get(&unit->paths, clang_getCString(name));
+    if (!path) {
+        path = format("%s", clang_getCString(name));
+        map_put(&unit->paths, path, path);
+    }
+    clang_disposeString(name);
+    return (Location){path, (int)line, (int)column};
+}
+
+Location unit_location(Unit *unit, CXCursor cursor) {
+    return locate(unit, clang_getCursorLocation(cursor));
+}
+
+const Header *unit_header(const Unit *unit, CXCursor cursor) {
+    CXFile file;
+    clang_getExpansionLocation(clang_getCursorLocation(cursor), &file, NULL, NULL, NULL);
+    EACH(Header, header, unit->sources->headers)
+        if (file && clang_File_isEqual(file, unit->header_files[header_index]))
+            return header;
+    return NULL;
+}
+
+static int appendix_line(const Unit *unit, CXSourceLocation source) {
+    CXFile file;
+    unsigned line;
+    clang_getExpansionLocation(source, &file, &line, NULL, NULL);
+    /* clang_File_isEqual cannot tell apart files that are not on disk. */
+    if (file != unit->main_file)
+        return -1;
+    return (int)line - 1 - LINES_PER_HEADER * (int)unit->sources->headers.count;
+}
+
+int unit_appendix_line(const Unit *unit, CXCursor cursor) {
+    return appendix_line(unit, clang_getCursorLocation(cursor));
+}
+
+Declaration unit_declaration(Unit *unit, CXCursor cursor) {
+    Declaration declared = {.name = cursor_name(cursor),
+                            .location = unit_location(unit, cursor),
+                            .deprecated = is_deprecated(cursor)};
+    const Header *header = unit_header(unit, cursor);
+    const char *slash = declared.location.file ? strrchr(declared.location.file, '/') : NULL;
+    if (header)
+        declared.header = header->name;
+    else
+        declared.header = slash ? slash + 1 : "compiler";
+    return declared;
+}
+
+static Location end_of(const Header *header) {
+    Location end = {header->path, 1, 1};
+    for (const char *byte = header->text; *byte && byte[1]; byte++) {
+        end.line += *byte == '\n';
+        end.column = *byte == '\n' ? 1 : end.column + 1;
+    }
+    return end;
+}
+
+static _Noreturn void fail_with(Unit *unit, CXDiagnostic diagnostic) {
+    const char *message = take_string(clang_getDiagnosticSpelling(diagnostic));
+    Location where = locate(unit, clang_getDiagnosticLocation(diagnostic));
+    if (!where.file || !equal(where.file, MAIN_FILE))
+        fail(where, "%s", message);
+    const List *headers = &unit->sources->headers;
+    size_t index = (size_t)(where.line - 1) / LINES_PER_HEADER;
+    const Header *header = headers->items[index < headers->count ? index : headers->count - 1];
+    if (clang_getDiagnosticSeverity(diagnostic) == CXDiagnostic_Fatal)
+        fail(IN_FILE(header->path), "%s", message);
+    fail(end_of(header), "the header ends inside a declaration: %s", message);
+}
+
+static void check_diagnostics(Unit *unit) {
+    CXDiagnosticSet diagnostics = clang_getDiagnosticSetFromTU(unit->clang);
+    unsigned count = clang_getNumDiagnosticsInSet(diagnostics);
+    for (unsigned index = 0; index < count; index++) {
+        CXDiagnostic diagnostic = clang_getDiagnosticInSet(diagnostics, index);
+        enum CXDiagnosticSeverity severity = clang_getDiagnosticSeverity(diagnostic);
+        int line = appendix_line(unit, clang_getDiagnosticLocation(diagnostic));
+        if (severity == CXDiagnostic_Error && line >= 0)
+            unit->rejected[line] = true;
+        else if (severity >= CXDiagnostic_Error)
+            fail_with(unit, diagnostic);
+    }
+}
+
+static void run_clang(Unit *unit, const List *arguments, const char *main_text) {
+    size_t count = 0;
+    while (compiler_headers[count].path)
+        count++;
+    struct CXUnsavedFile *files = allocate((count + 1) * sizeof *files);
+    for (size_t index = 0; index < count; index++) {
+        const EmbeddedFile *header = &compiler_headers[index];
+        files[index] = (struct CXUnsavedFile){header->path, header->text, strlen(header->text)};
+    }
+    files[count] = (struct CXUnsavedFile){MAIN_FILE, main_text, strlen(main_text)};
+
+    /* The command line alone says where headers are. */
+    unsetenv("CPATH");
+    unsetenv("C_INCLUDE_PATH");
+    unit->index = clang_createIndex(0, 0);
+    enum CXErrorCode error = clang_parseTranslationUnit2(
+        unit->index, MAIN_FILE, (const char *const *)arguments->items, (int)arguments->count, files,
+        (unsigned)count + 1, CXTranslationUnit_DetailedPreprocessingRecord, &unit->clang);
+    const Header *first = unit->sources->headers.items[0];
+    if (error != CXError_Success)
+        fail(IN_FILE(first->path), "libclang could not parse the headers (error %d)", error);
+}
+
+Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appendix) {
+    List arguments = {0};
+    for (size_t index = 0; index < sizeof FIXED_ARGUMENTS / sizeof *FIXED_ARGUMENTS; index++)
+        list_add(&arguments, FIXED_ARGUMENTS[index]);
+    EACH(char, folder, sources->folders) {
+        list_add(&arguments, "-I");
+        list_add(&arguments, folder);
+    }
+    if (per_thread_stream)
+        list_add(&arguments, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM");
+
+    Text main_text = {0};
+    EACH(Header, header, sources->headers)
+        text_format(&main_text, "#include <%s>\n_Static_assert(1, \"\");\n", header->name);
+    text_add(&main_text, appendix);
+
+    Unit *unit = NEW(Unit);
+    unit->sources = sources;
+    size_t lines = 1;
+    for (const char *byte = appendix; *byte; byte++)
+        lines += *byte == '\n';
+    unit->rejected = allocate(lines * sizeof(bool));
+    run_clang(unit, &arguments, text_string(&main_text));
+    unit->main_file = clang_getFile(unit->clang, MAIN_FILE);
+    unit->header_files = allocate(sources->headers.count * sizeof(CXFile));
+    check_diagnostics(unit);
+    EACH(Header, header, sources->headers)
+        unit->header_files[header_index] = clang_getFile(unit->clang, header->path);
+    return unit;
+}
+
+void unit_close(Unit *unit) {
+    clang_disposeTranslationUnit(unit->clang);
+    clang_disposeIndex(unit->index);
+}

@@ -1,0 +1,57 @@
+#include "support/files.h"
+
+#include "support/diagnostic.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+char *decode_text(const char *path, const char *bytes, size_t length) {
+    char *text = allocate(length + 1);
+    char *end = text;
+    const char *line_start = text;
+    int line = 1;
+    size_t index = length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    for (; index < length; index++) {
+        char byte = bytes[index];
+        if (byte == '\0')
+            fail((Location){path, line, (int)(end - line_start) + 1},
+                 "a NUL byte: this is not a UTF-8 text file");
+        if (byte == '\r' && index + 1 < length && bytes[index + 1] == '\n')
+            continue;
+        *end++ = (char)(byte == '\r' ? '\n' : byte);
+        if (end[-1] == '\n') {
+            line++;
+            line_start = end;
+        }
+    }
+    return text;
+}
+
+char *read_text_file(const char *path, size_t limit) {
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        fail(IN_FILE(path), "cannot read: %s", strerror(errno));
+    Text content = {0};
+    char chunk[1 << 16];
+    size_t length = sizeof chunk;
+    while (length == sizeof chunk && content.length <= limit) {
+        length = fread(chunk, 1, sizeof chunk, file);
+        text_add_bytes(&content, chunk, length);
+    }
+    int error = ferror(file) ? errno : 0;
+    fclose(file);
+    if (error)
+        fail(IN_FILE(path), "cannot read: %s", strerror(error));
+    if (content.length > limit)
+        fail(IN_FILE(path), "larger than the limit of %zu bytes", limit);
+    return decode_text(path, content.bytes, content.length);
+}
+
+bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}

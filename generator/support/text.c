@@ -1,0 +1,97 @@
+#include "support/text.h"
+
+#include "support/diagnostic.h"
+#include "support/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Lengthens the text and returns the new part, which is followed by a terminator. */
+static char *extend(Text *text, size_t length) {
+    size_t needed = text->length + length + 1;
+    if (needed > text->capacity) {
+        text->capacity = needed > 2 * text->capacity ? needed : 2 * text->capacity;
+        char *bytes = allocate(text->capacity);
+        if (text->length)
+            memcpy(bytes, text->bytes, text->length);
+        text->bytes = bytes;
+    }
+    text->length += length;
+    text->bytes[text->length] = '\0';
+    return text->bytes + text->length - length;
+}
+
+static void add_formatted(Text *text, const char *pattern, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(NULL, 0, pattern, again);
+    va_end(again);
+    if (length < 0)
+        fail(NOWHERE, "a text is too long");
+    vsnprintf(extend(text, (size_t)length), (size_t)length + 1, pattern, arguments);
+}
+
+void text_add(Text *text, const char *string) {
+    text_add_bytes(text, string, strlen(string));
+}
+
+void text_add_bytes(Text *text, const char *bytes, size_t length) {
+    char *end = extend(text, length);
+    if (length)
+        memcpy(end, bytes, length);
+}
+
+void text_format(Text *text, const char *pattern, ...) {
+    va_list arguments;
+    va_start(arguments, pattern);
+    add_formatted(text, pattern, arguments);
+    va_end(arguments);
+}
+
+const char *text_string(const Text *text) {
+    return text->length ? text->bytes : "";
+}
+
+char *format(const char *pattern, ...) {
+    Text text = {0};
+    va_list arguments;
+    va_start(arguments, pattern);
+    add_formatted(&text, pattern, arguments);
+    va_end(arguments);
+    return text.bytes;
+}
+
+char *copy_bytes(const char *bytes, size_t length) {
+    Text text = {0};
+    text_add_bytes(&text, bytes, length);
+    return text.bytes;
+}
+
+bool equal(const char *left, const char *right) {
+    return strcmp(left, right) == 0;
+}
+
+bool starts_with(const char *string, const char *prefix) {
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *string, const char *suffix) {
+    size_t length = strlen(string);
+    size_t suffix_length = strlen(suffix);
+    return length >= suffix_length && equal(string + length - suffix_length, suffix);
+}
+
+size_t identifier_length(const char *string) {
+    for (size_t length = 0;; length++) {
+        unsigned char byte = (unsigned char)string[length];
+        bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
+                         byte == '_' || byte == '$' || byte >= 0x80;
+        if (!is_letter && !(length && byte >= '0' && byte <= '9'))
+            return length;
+    }
+}
+
+bool is_identifier(const char *string) {
+    return *string && !string[identifier_length(string)];
+}
