@@ -1,0 +1,38 @@
+# `make help` lists the targets and options; docs/getting-started.md explains them.
+
+PYTHON ?= python3
+PREFIX ?= /usr/local
+export CC LIBCLANG
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+MAKEFLAGS += --no-print-directory
+ifeq ($(MAKELEVEL)$(filter clean distclean,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+include scripts/make/recipes.mk
+include scripts/make/settings.mk
+include scripts/make/setup.mk
+include scripts/make/generator.mk
+include scripts/make/package.mk
+include scripts/make/test.mk
+include scripts/make/lint.mk
+include scripts/make/matrix.mk
+
+.PHONY: all help clean distclean FORCE
+
+all: package ## set up, generate, compile, install into .venv and run an example
+	$(run_environment) $(venv_python) bindings/examples/vector_add.py
+
+clean: ## remove what was built, but keep the downloads and .venv
+	rm -rf dist $(filter-out build/cache,$(wildcard build/*))
+
+distclean: ## remove all that make created
+	rm -rf dist build .venv
+
+help:
+	@sed -n 's/^\([a-zA-Z%-]*\):.* ## /\1|/p' $(MAKEFILE_LIST) \
+	    | while IFS='|' read -r target text; do printf '  %-22s %s\n' "$$target" "$$text"; done
+	@echo; sed -n 's/^#: /  /p' scripts/make/settings.mk

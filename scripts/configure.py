@@ -1,0 +1,50 @@
+"""Turns make's options into the settings of one configuration, printed as NAME=value words."""
+
+import argparse
+import hashlib
+import sys
+from pathlib import Path
+
+import distribution
+import pins
+import toolkit
+from common import BuildError, run_script
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for option in ("--cuda", "--release", "--toolkit", "--libraries"):
+        parser.add_argument(option, default="")
+    options = parser.parse_args()
+
+    if options.toolkit:
+        folder = Path(options.toolkit).expanduser().resolve()
+        release = toolkit.release_of(folder)
+        name = f"{release}-{hashlib.sha256(bytes(folder)).hexdigest()[:8]}"
+    else:
+        name = release = options.release or pins.pinned_release(options.cuda or pins.DEFAULT_MAJOR)
+    major = pins.major_of(release)
+    libraries = options.libraries or (
+        pins.PINNED.get(major, release) if options.toolkit else release
+    )
+    if options.cuda and options.cuda != str(major):
+        raise BuildError(f"CUDA={options.cuda} does not fit headers of release {release}")
+    if pins.major_of(libraries) != major:
+        raise BuildError(f"LIBRARIES={libraries} does not fit headers of release {release}")
+
+    threading = "t" if distribution.FREE_THREADED else ""
+    settings = {
+        "major": major,
+        "toolkit_name": name,
+        "libraries": libraries,
+        "pinned": pins.PINNED.get(major, ""),
+        "default_release": pins.PINNED[pins.DEFAULT_MAJOR],
+        "releases": ",".join(pins.RELEASES),
+        "python_tag": f"cp{sys.version_info.major}{sys.version_info.minor}{threading}",
+        "extension_name": distribution.EXTENSION_NAME,
+    }
+    print(*(f"{key}:={value}" for key, value in settings.items()))
+
+
+if __name__ == "__main__":
+    run_script(main)

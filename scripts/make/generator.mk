@@ -1,0 +1,49 @@
+# cubind-gen, and generated/.
+
+generator_sources := $(sort $(shell find generator -name '*.c'))
+generator_objects := $(generator_sources:%.c=$(generator_folder)/%.o) $(generator_folder)/embedded.o
+generator_flags := -std=c11 -O2 -Igenerator -D_XOPEN_SOURCE=700
+# A link to libclang's prefix, which is not known until system-packages has run.
+llvm := $(generator_folder)/llvm
+llvm_prefix = $(shell readlink -f $(llvm))
+compile_generator = $(CC) $(generator_flags) $(warnings) $(sanitizer_flags) $(CFLAGS)
+link_generator = $(CC) $(sanitizer_flags) $(LDFLAGS) $(generator_objects) \
+    -L$(llvm_prefix)/lib -Wl,-rpath,$(llvm_prefix)/lib -lclang
+
+.PHONY: generator generate check-generated bump install
+
+generator: $(generator) ## build cubind-gen
+
+$(generator_folder)/compile-command: FORCE | system-packages
+	$(call remember,$(compile_generator) $(llvm_prefix))
+
+$(generator_folder)/link-command: FORCE | system-packages
+	$(call remember,$(link_generator))
+
+$(generator_folder)/embedded.c: FORCE
+	$(quiet)$(PYTHON) scripts/embed.py $@ $(wildcard templates/*.m4 generator/rules/*.rules)
+
+$(generator_folder)/embedded.o: $(generator_folder)/embedded.c $(generator_folder)/compile-command
+	$(call say,CC,$<) $(compile_generator) -MMD -MP -c $< -o $@
+
+$(generator_folder)/%.o: %.c $(generator_folder)/compile-command
+	@mkdir -p $(@D)
+	$(call say,CC,$<) $(compile_generator) $(if $(filter generator/parse/%,$<),-isystem $(llvm)/include) \
+	    -MMD -MP -c $< -o $@
+
+$(generator): $(generator_objects) $(generator_folder)/link-command
+	$(call say,LINK,$@) $(link_generator) -o $@
+
+-include $(generator_objects:.o=.d)
+
+generate: $(generator) $(venv_made) ## rewrite generated/; ALL=1 includes every release's manifest
+	$(quiet)$(venv_python) scripts/generated.py update $(generator) $(if $(ALL),--all)
+
+check-generated: $(generator) $(venv_made) ## fail with a diff if generated/ is not what the generator makes
+	$(quiet)$(venv_python) scripts/generated.py check $(generator) $(if $(ALL),--all)
+
+bump: $(generator) $(venv_made) ## RELEASE=13.N: report on that release, regenerate and pin it
+	$(quiet)$(venv_python) scripts/bump.py $(generator) $(call quote,$(RELEASE))
+
+install: $(generator) ## install cubind-gen under PREFIX
+	install -D -m 755 $(generator) $(call quote,$(DESTDIR)$(PREFIX)/bin/cubind-gen)

@@ -1,0 +1,1 @@
+# The slow checks. Each part is a target of its own.

@@ -1,0 +1,23 @@
+# System packages, the virtual environment and NVIDIA's headers.
+
+system = $(quiet)$(PYTHON) scripts/system.py
+install_packages = $(quiet)$(venv_python) scripts/environment.py --release $(libraries)
+venv_made := $(venv)/made-by-$(python_tag)
+
+.PHONY: system-packages run-packages
+
+system-packages:
+	$(system) libc venv python-headers m4 libclang --link-libclang $(generator_folder)/llvm
+
+$(venv_made): | system-packages
+	$(call say,VENV,$(venv)) $(PYTHON) -m venv --clear $(venv)
+	@touch $@
+
+run-packages: $(venv_made)
+	$(install_packages) run libraries
+
+# A toolkit on disk can change at any time.
+$(toolkit)/linked: scripts/pins.toml $(if $(TOOLKIT),FORCE) | $(venv_made)
+	$(quiet)$(venv_python) scripts/toolkit.py --link $(toolkit) \
+	    $(if $(TOOLKIT),--folder=$(call quote,$(TOOLKIT)),$(toolkit_name))
+	@touch $@

@@ -1,0 +1,48 @@
+# Each folder of tests/ runs in a process of its own, because a process can hold only one library
+# of each name: the stand-in or the real one.
+
+test_folders := $(sort $(patsubst tests/%/,%,$(dir $(wildcard tests/*/test_*.py))))
+TESTS ?= $(test_folders)
+MARKS ?= not matrix
+
+# Python itself is not instrumented, so a sanitizer's runtime has to be loaded ahead of it. The C++
+# runtime follows, for the sanitizer to find the functions that it wraps.
+sanitizer := $(if $(findstring address,$(SANITIZE)),asan,$(if $(findstring thread,$(SANITIZE)),tsan))
+runtime_path = $(shell $(CC) -print-file-name=$1)
+sanitizer_runtime = $(call runtime_path,$(if $(findstring clang,$(CC)),$\
+    libclang_rt.$(sanitizer)-$(shell uname -m).so,lib$(sanitizer).so))
+run_environment = $(if $(sanitizer),$(sanitizer_environment))
+sanitizer_environment = LD_PRELOAD='$(sanitizer_runtime) $(call runtime_path,libstdc++.so.6)' \
+    ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0:allocator_may_return_null=1 \
+    $(if $(filter asan,$(sanitizer)),PYTHONMALLOC=malloc)
+
+# Tests that run make start afresh, whatever options this make was given.
+test_environment = env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS \
+    CUBIND_GEN="$$PWD/$(generator)" CUBIND_TOOLKIT="$$PWD/$(toolkit)" \
+    CUBIND_WHEEL="$$(realpath -m $(wheel))" CUBIND_SANITIZE=$(SANITIZE)
+# pytest's status when the marks select nothing in a folder.
+nothing_selected := 5
+pytest = $(venv_python) -m pytest -m $(call quote,$(MARKS)) $(PYTEST_ARGS) tests/$1 \
+    || [ $$? = $(nothing_selected) ]
+
+.PHONY: test test-packages bench $(test_folders:%=test-%) $(test_folders:%=pytest-%)
+
+test: package $(generator) $(toolkit)/linked test-packages ## run every test that this machine can run
+	@$(MAKE) --keep-going --output-sync=target $(TESTS:%=pytest-%)
+
+test-packages: $(venv_made) | system-packages
+	$(system) git
+	$(install_packages) test oracle
+
+test-%: ## run one folder of tests/, as in `make test-real`
+	@echo 'no tests in tests/$*; the folders are: $(test_folders)' >&2; exit 2
+
+$(filter-out test-generator,$(test_folders:%=test-%)): package
+$(test_folders:%=test-%): test-%: $(generator) $(toolkit)/linked test-packages
+	$(quiet)$(test_environment) $(run_environment) $(call pytest,$*)
+
+$(test_folders:%=pytest-%): pytest-%:
+	$(call say,TEST,tests/$*) $(test_environment) $(run_environment) $(call pytest,$*)
+
+bench: package $(toolkit)/linked test-packages ## measure call overhead; BENCH_ARGS goes to the benchmark
+	$(test_environment) $(venv_python) tests/bench/run.py $(BENCH_ARGS)

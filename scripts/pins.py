@@ -1,0 +1,51 @@
+"""Reads pins.toml."""
+
+import re
+import tomllib
+
+from common import ROOT, BuildError
+
+PATH = ROOT / "scripts" / "pins.toml"
+_PINS = tomllib.loads(PATH.read_text())
+
+# The distribution `cubind` is this major for good, so that no upgrade crosses majors.
+DEFAULT_MAJOR = 13
+PINNED: dict[int, str] = {int(major): release for major, release in _PINS["pinned"].items()}
+ORACLE: dict[int, str] = {int(major): package for major, package in _PINS["oracle"].items()}
+RELEASES: dict[str, dict[str, str]] = _PINS["releases"]
+PACKAGES: dict[str, list[str]] = _PINS["packages"]
+
+WHEELS = {
+    "runtime": "nvidia-cuda-runtime",
+    "nvrtc": "nvidia-cuda-nvrtc",
+    "nvjitlink": "nvidia-nvjitlink",
+}
+LIBRARIES = ("nvrtc", "nvjitlink")
+
+
+def numbers(release: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([1-9]\d)\.(0|[1-9]\d?)", release)
+    if not match:
+        raise BuildError(f"'{release}' is no CUDA release: expected MAJOR.MINOR, such as 12.9")
+    return int(match[1]), int(match[2])
+
+
+def major_of(release: str) -> int:
+    return numbers(release)[0]
+
+
+def pinned_release(major: int | str) -> str:
+    for known, release in PINNED.items():
+        if str(known) == str(major):
+            return release
+    raise BuildError(f"no release of CUDA '{major}' is pinned: choose from {sorted(PINNED)}")
+
+
+def wheel_name(component: str, major: int) -> str:
+    return WHEELS[component] + ("-cu12" if major == 12 else "")
+
+
+def requirement(component: str, release: str) -> str:
+    """The pinned wheel, or the newest one of a release that has no pins yet."""
+    version = RELEASES.get(release, {}).get(component, f"{release}.*")
+    return f"{wheel_name(component, major_of(release))}=={version}"
