@@ -17,4 +17,5 @@ typedef struct {
 } Options;
 
 int generate_command(const Options *options);
+int api_command(const Options *options);
 int explain_command(const Options *options);

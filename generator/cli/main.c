@@ -53,6 +53,8 @@ static const Command COMMANDS[] = {
     {"generate", generate_command, 0, INCLUDE | OUT | RULES | STRICT, INCLUDE | OUT,
      "--include DIR... --out DIR [--rules FILE]... [--strict]",
      "Writes the bindings' C and type stubs."},
+    {"api", api_command, 0, INCLUDE | HEADER, INCLUDE, "--include DIR... [--header NAME]...",
+     "Prints the headers' manifest."},
     {"explain", explain_command, 1, INCLUDE | RULES, INCLUDE,
      "FUNCTION --include DIR... [--rules FILE]...",
      "Shows a function's prototype, rules, Python signature and checks."},

@@ -1,5 +1,6 @@
 #include "model/api.h"
 
+#include "support/memory.h"
 #include "support/text.h"
 
 #include <inttypes.h>
@@ -32,6 +33,25 @@ int64_t type_size(const Type *type) {
     default:
         return type->size;
     }
+}
+
+int64_t type_alignment(const Type *type) {
+    switch (type->kind) {
+    case TYPE_TYPEDEF:
+        return type->alias->alignment ? type->alias->alignment : type_alignment(type->alias->type);
+    case TYPE_ARRAY:
+        return type_alignment(type->target);
+    case TYPE_RECORD:
+        return type->record->alignment;
+    default:
+        return type_size(type);
+    }
+}
+
+Type *new_type(Type value) {
+    Type *type = NEW(Type);
+    *type = value;
+    return type;
 }
 
 static const char *tagged(const char *keyword, const Declaration *declared) {
@@ -98,4 +118,15 @@ const char *symbol_without_release(const char *symbol) {
 
 bool is_release_constant(const char *name) {
     return equal(name, "CUDA_VERSION") || equal(name, "CUDART_VERSION");
+}
+
+size_t length_without_version(const char *name) {
+    const char *suffix = strrchr(name, '_');
+    bool is_version =
+        suffix && suffix[1] == 'v' && suffix[2] && !suffix[2 + strspn(suffix + 2, "0123456789")];
+    return is_version ? (size_t)(suffix - name) : strlen(name);
+}
+
+const char *integer_text(int64_t value, bool is_unsigned) {
+    return is_unsigned ? format("%" PRIu64, (uint64_t)value) : format("%" PRId64, value);
 }

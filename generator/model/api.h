@@ -82,6 +82,7 @@ struct Type {
     TypeKind kind;
     bool is_const;
     const char *name;     /* void, integer, float: "unsigned int", "size_t" */
+    const char *builtin;  /* the same behind a system typedef: "unsigned long" */
     int size;             /* integer, float */
     bool is_signed;       /* integer */
     Type *target;         /* pointer, array */
@@ -107,6 +108,7 @@ typedef struct {
     Declaration declared;
     int64_t value;
     bool is_unsigned;
+    const char *alias_of; /* the enumerator or macro that is its whole text, or null */
 } Constant;
 
 typedef struct {
@@ -125,6 +127,11 @@ bool type_is_const(const Type *type);
 
 int64_t type_size(const Type *type); /* 0 for void, a function or an incomplete type */
 
+int64_t type_alignment(const Type *type);
+
+/* A copy in the arena. */
+Type *new_type(Type value);
+
 /* As C writes it: "const CUgraphNode *nodes". With the name "" it is the bare type. */
 const char *type_declare(const Type *type, const char *name);
 
@@ -136,3 +143,9 @@ const char *symbol_without_release(const char *symbol);
 
 /* Whether a constant of this name is the release's number. */
 bool is_release_constant(const char *name);
+
+/* The length of `name` without a final `_v2` or the like. */
+size_t length_without_version(const char *name);
+
+/* In decimal. */
+const char *integer_text(int64_t value, bool is_unsigned);

@@ -5,6 +5,7 @@
 
 enum {
     MAX_HEADER_BYTES = 32 << 20,
+    MAX_MANIFEST_BYTES = 64 << 20,
     MAX_TYPE_DEPTH = 64,       /* pointers, arrays, callbacks and typedefs within one type */
     MAX_TYPE_PARTS = 4096,     /* the same, counted over all of a callback's parameters */
     MAX_RECORD_DEPTH = 64,     /* structs within structs */

@@ -52,11 +52,6 @@ static bool is_written_out(const Unit *unit, CXCursor function, const char *name
     return text && offset + strlen(name) <= size && memcmp(text + offset, name, strlen(name)) == 0;
 }
 
-static bool has_version_suffix(const char *name) {
-    const char *suffix = strrchr(name, '_');
-    return suffix && suffix[1] == 'v' && suffix[2] && !suffix[2 + strspn(suffix + 2, "0123456789")];
-}
-
 /* A `_v2` that only a macro writes is the symbol behind a name, and no name of its own. */
 static List public_names(const Unit *unit, CXCursor function, const Aliases *aliases) {
     const char *name = cursor_name(function);
@@ -65,7 +60,8 @@ static List public_names(const Unit *unit, CXCursor function, const Aliases *ali
     if (macros)
         EACH(char, macro, *macros)
             list_add(&names, macro);
-    bool is_hidden = macros && has_version_suffix(name) && !is_written_out(unit, function, name);
+    bool is_hidden =
+        macros && name[length_without_version(name)] && !is_written_out(unit, function, name);
     if (!is_hidden && !map_get(&aliases->target_of, name))
         list_add(&names, name);
     return names;

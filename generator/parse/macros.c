@@ -10,6 +10,7 @@ typedef struct {
     CXCursor cursor; /* of the last definition */
     bool is_measured;
     bool is_expression;
+    const char *only_word;
     long tokens; /* once expanded, not counting what function-like macros repeat */
 } Macro;
 
@@ -55,6 +56,8 @@ static void measure(Macros *macros, Macro *macro, int depth) {
     }
     macro->is_expression &= open == 0;
     macro->tokens = total;
+    if (tokens.count == 1 && is_identifier(tokens.items[0]))
+        macro->only_word = tokens.items[0];
     if (total > MAX_MACRO_TOKENS)
         fail(macros->where, "a macro expands to more than the limit of %d tokens",
              MAX_MACRO_TOKENS);
@@ -72,16 +75,17 @@ List expression_macros(Unit *unit, const List *top_level) {
         if (unit_header(unit, *cursor) && !clang_Cursor_isMacroFunctionLike(*cursor))
             list_add(&own, macro);
     }
-    List declarations = {0};
+    List constants = {0};
     EACH(Macro, macro, own) {
-        Declaration *declared = NEW(Declaration);
-        *declared = unit_declaration(unit, macro->cursor);
-        if (map_get(&macros.by_name, declared->name) != macro)
+        Constant *constant = NEW(Constant);
+        constant->declared = unit_declaration(unit, macro->cursor);
+        if (map_get(&macros.by_name, constant->declared.name) != macro)
             continue;
-        macros.where = declared->location;
+        macros.where = constant->declared.location;
         measure(&macros, macro, 1);
+        constant->alias_of = macro->only_word;
         if (macro->is_expression && macro->tokens)
-            list_add(&declarations, declared);
+            list_add(&constants, constant);
     }
-    return declarations;
+    return constants;
 }

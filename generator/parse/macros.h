@@ -3,5 +3,6 @@
 
 #include "parse/unit.h"
 
-/* A list of Declaration. Macros that would derail the parser in an expression are left out. */
+/* A list of Constant with no values yet. Macros that would derail the parser in an expression are
+ * left out. */
 List expression_macros(Unit *unit, const List *top_level);

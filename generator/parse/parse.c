@@ -6,10 +6,9 @@
 #include "parse/macros.h"
 #include "parse/probe.h"
 #include "support/memory.h"
-#include "support/text.h"
 
 static void add_once(List *list, Map *listed, const void *item) {
-    const char *key = format("%p", item);
+    const char *key = address_key(item);
     if (!map_get(listed, key))
         list_add(list, item);
     map_put(listed, key, item);
@@ -38,18 +37,18 @@ static void list_types(Api *api, TypeReader *reader, Map *listed, const List *cu
 static Aliases read_macros(Api *api, Unit *unit, const List *top_level) {
     List macros = expression_macros(unit, top_level);
     List names = {0};
-    EACH(Declaration, macro, macros)
-        list_add(&names, macro->name);
+    EACH(Constant, macro, macros)
+        list_add(&names, macro->declared.name);
     const Meaning *meanings = probe_names(unit->sources, false, &names);
     Aliases aliases = {0};
-    EACH(Declaration, macro, macros) {
+    EACH(Constant, macro, macros) {
         const Meaning *meaning = &meanings[macro_index];
         if (meaning->function)
-            add_alias(&aliases, macro->name, meaning->function);
+            add_alias(&aliases, macro->declared.name, meaning->function);
         if (meaning->is_value) {
-            Constant *constant = NEW(Constant);
-            *constant = (Constant){*macro, meaning->value, meaning->is_unsigned};
-            list_add(&api->constants, constant);
+            macro->value = meaning->value;
+            macro->is_unsigned = meaning->is_unsigned;
+            list_add(&api->constants, macro);
         }
     }
     return aliases;

@@ -196,15 +196,9 @@ static Type *scalar(TypeKind kind, CXType source) {
         name = strchr(name, ' ') + 1;
     Type *type = NEW(Type);
     type->kind = kind;
-    type->name = name;
+    type->name = type->builtin = name;
     type->size = kind == TYPE_VOID ? 0 : (int)clang_Type_getSizeOf(canonical);
     type->is_signed = is_signed_kind(canonical.kind);
-    return type;
-}
-
-static Type *holding(Type value) {
-    Type *type = NEW(Type);
-    *type = value;
     return type;
 }
 
@@ -217,7 +211,7 @@ static Type *read_typedef_use(TypeReader *reader, CXType source, Site site) {
         type->name = cursor_name(cursor);
         return type;
     }
-    return holding(
+    return new_type(
         (Type){.kind = TYPE_TYPEDEF, .alias = read_typedef_at(reader, cursor, site.depth)});
 }
 
@@ -233,27 +227,27 @@ static Type *read_unqualified(TypeReader *reader, CXType source, Site site) {
     case CXType_Float128:
         return scalar(TYPE_FLOAT, source);
     case CXType_Pointer:
-        return holding((Type){.kind = TYPE_POINTER,
-                              .target = read_type(reader, clang_getPointeeType(source), site)});
+        return new_type((Type){.kind = TYPE_POINTER,
+                               .target = read_type(reader, clang_getPointeeType(source), site)});
     case CXType_ConstantArray:
     case CXType_IncompleteArray:
     case CXType_VariableArray:
-        return holding(
+        return new_type(
             (Type){.kind = TYPE_ARRAY,
                    .target = read_type(reader, clang_getArrayElementType(source), site),
                    .length = source.kind == CXType_ConstantArray ? clang_getArraySize(source) : 0});
     case CXType_FunctionProto:
     case CXType_FunctionNoProto:
-        return holding(
+        return new_type(
             (Type){.kind = TYPE_FUNCTION, .signature = read_function_type(reader, source, site)});
     case CXType_Typedef:
         return read_typedef_use(reader, source, site);
     case CXType_Record:
-        return holding((Type){.kind = TYPE_RECORD,
-                              .record = read_record(reader, clang_getTypeDeclaration(source))});
+        return new_type((Type){.kind = TYPE_RECORD,
+                               .record = read_record(reader, clang_getTypeDeclaration(source))});
     case CXType_Enum:
-        return holding((Type){.kind = TYPE_ENUM,
-                              .enumeration = read_enum(reader, clang_getTypeDeclaration(source))});
+        return new_type((Type){.kind = TYPE_ENUM,
+                               .enumeration = read_enum(reader, clang_getTypeDeclaration(source))});
     default:
         if (!is_integer_kind(source.kind))
             fail(site.location, "the type '%s' is not supported",

@@ -3,7 +3,11 @@
 
 #include <setjmp.h>
 
-enum { EXIT_FINE = 0, EXIT_FINDINGS = 1, EXIT_COULD_NOT_RUN = 2 };
+enum {
+    EXIT_FINE = 0,
+    EXIT_FINDINGS = 1,
+    EXIT_COULD_NOT_RUN = 2
+};
 
 /* With line 0 only the file is shown; with no file, the program's name. */
 typedef struct {

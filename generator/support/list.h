@@ -15,6 +15,6 @@ void list_sort(List *list, int (*compare)(const void *, const void *));
 
 /* EACH(Function, function, api->functions) { ... }. Items must not be null. */
 #define EACH(type, item, list)                                                                     \
-    for (type *item, *item##_once = (type *)1; item##_once; item##_once = NULL)                    \
+    for (type * item, *item##_once = (type *)1; item##_once; item##_once = NULL)                   \
         for (size_t item##_index = 0;                                                              \
              item##_index < (list).count && (item = (list).items[item##_index]); item##_index++)

@@ -45,3 +45,7 @@ void map_put(Map *map, const char *key, const void *value) {
     /* A map holds const and mutable values alike. */
     memcpy(&slot->value, &value, sizeof value);
 }
+
+const char *address_key(const void *object) {
+    return format("%p", object);
+}

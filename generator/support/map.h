@@ -13,3 +13,6 @@ void *map_get(const Map *map, const char *key);
 
 /* Replaces an earlier value. The key is not copied. */
 void map_put(Map *map, const char *key, const void *value);
+
+/* A key that stands for an object's identity. */
+const char *address_key(const void *object);

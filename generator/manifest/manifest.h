@@ -1,0 +1,24 @@
+/* The manifest: an API as sorted lines of `KIND NAME ATTRIBUTE... [: C declaration]`.
+ *
+ * It holds what a comparison needs and nothing that churns: no line numbers, no order of
+ * declaration, no per-release suffix. Types of other headers are there if the API uses them.
+ * Members of anonymous structs and unions count as their parent's. */
+#pragma once
+
+#include "model/api.h"
+#include "support/lines.h"
+
+/* A sorted list of Line, each located at the declaration that it comes from. This gives the
+ * untagged types of `api` their names in the manifest: "{CUfoo_st.member}". */
+List manifest_facts(Api *api);
+
+const char *manifest_text(const List *facts);
+
+/* In this model each list is sorted by name, and members are sorted by offset. */
+Api *api_from_facts(List *facts, const char *path);
+
+Api *parse_manifest(const char *path, const char *text);
+
+bool is_untagged(const Declaration *declared);
+
+void sort_facts(List *facts);
