@@ -1,0 +1,102 @@
+// What every stub of the stand-in libraries enters. It notes whether the caller holds the GIL and
+// hands the call to the Python recorder. With no recorder it answers by itself, taking no lock, for
+// tests that count allocations or look for races.
+
+#include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+enum {
+    MOST_SYMBOLS = 4096,
+    MOST_CALLBACK_ARGUMENTS = 5,
+    HANDLE_STEP = 16
+};
+
+typedef int (*GilCheck)(void);
+typedef intptr_t (*Recorder)(int symbol, void **arguments, int gil_held);
+typedef intptr_t (*Callback)(intptr_t, intptr_t, intptr_t, intptr_t, intptr_t);
+
+typedef struct {
+    Callback callback;
+    intptr_t arguments[MOST_CALLBACK_ARGUMENTS];
+    intptr_t result;
+} Firing;
+
+// Python sets these while no call is running.
+GilCheck standin_gil_check;
+Recorder standin_recorder;
+intptr_t standin_status;
+uint32_t standin_handle_outputs[MOST_SYMBOLS]; // a bit for each argument that receives a handle
+
+atomic_long standin_count;
+
+intptr_t standin_enter(int symbol, void **arguments) {
+    if (standin_recorder) {
+        return standin_recorder(symbol, arguments, standin_gil_check());
+    }
+    long serial = atomic_fetch_add_explicit(&standin_count, 1, memory_order_relaxed) + 1;
+    uint32_t outputs = standin_status == 0 ? standin_handle_outputs[symbol] : 0;
+    for (int i = 0; outputs != 0; i++, outputs >>= 1) {
+        intptr_t *handle = outputs & 1 ? *(intptr_t **)arguments[i] : NULL;
+        if (handle) {
+            *handle = serial * HANDLE_STEP;
+        }
+    }
+    return standin_status;
+}
+
+// Every CUDA callback takes only integers and pointers, so one type can call them all.
+static void *fire_once(void *data) {
+    Firing *firing = data;
+    const intptr_t *words = firing->arguments;
+    firing->result = firing->callback(words[0], words[1], words[2], words[3], words[4]);
+    return NULL;
+}
+
+static void *fire_forever(void *data) {
+    for (;;) {
+        fire_once(data);
+    }
+    return NULL;
+}
+
+static pthread_t start(void *(*run)(void *), Firing *firing) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run, firing) != 0) {
+        abort();
+    }
+    return thread;
+}
+
+// Calls back from a new thread that Python has never seen, and waits for it.
+void standin_fire(Firing *firing) {
+    pthread_join(start(fire_once, firing), NULL);
+}
+
+// Keeps calling back until the process ends.
+void standin_fire_forever(const Firing *firing) {
+    static Firing kept;
+    kept = *firing;
+    pthread_detach(start(fire_forever, &kept));
+}
+
+static Firing last_firing;
+
+static void fire_last(void) {
+    standin_fire(&last_firing);
+}
+
+// Calls back after the interpreter has been finalized.
+void standin_fire_at_exit(const Firing *firing) {
+    last_firing = *firing;
+    if (atexit(fire_last) != 0) {
+        abort();
+    }
+}
+
+size_t standin_heap_in_use(void) {
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}

@@ -1,0 +1,272 @@
+"""The declarations of the three headers.
+
+The preprocessor expands them, pycparser finds their structure, and a compiled program gives every
+number: sizes, offsets, signs and values.
+"""
+
+import functools
+import pickle
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pycparser import c_ast, c_generator, c_parser
+
+from standin.toolchain import HEADERS, cache_folder, compile_c, published
+
+POINTER_SIZE = 8
+STANDARD_INTEGERS = ("size_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t", "int32_t", "int64_t")
+
+
+@dataclass(eq=False, repr=False)
+class Type:
+    kind: str  # void, int, float, enum, handle, callback, record, pointer or array
+    name: str = ""  # as the declaration spells it; empty for a type with no name
+    size: int = 0
+    signed: bool = False
+    const: bool = False
+    alignment: int = 0  # of a record
+    target: "Type | None" = None  # of a pointer or an array
+    length: int = 0  # of an array
+    names: list = field(default_factory=list)  # a record's or an enum's tag and typedefs
+    members: dict = field(default_factory=dict)  # of a record, anonymous unions flattened
+    values: dict = field(default_factory=dict)  # of an enum
+
+    def __repr__(self):
+        return f"<{self.kind} {self.name or self.target or ''}>"
+
+
+@dataclass
+class Member:
+    type: Type
+    offset: int
+
+
+@dataclass(eq=False)
+class Function:
+    library: str
+    name: str  # what a C programmer writes
+    symbol: str
+    per_thread_symbol: str
+    result: Type
+    parameters: dict  # name to Type, in order
+    prototype: str  # C text, with `@` for the function's name
+
+
+@dataclass
+class Header:
+    functions: dict  # by public name
+    retired: dict  # by symbol: older ABIs, which the library exports and the header hides
+    types: dict  # by typedef name and by tag
+    macros: dict  # name to integer value
+
+
+@functools.cache
+def header(library):
+    path = cache_folder() / f"{library}.pickle"
+    if not path.exists():
+        with published(path) as scratch:
+            scratch.write_bytes(pickle.dumps(read_header(library)))
+    return pickle.loads(path.read_bytes())
+
+
+@functools.cache
+def functions():
+    return {name: found for lib in HEADERS for name, found in header(lib).functions.items()}
+
+
+@functools.cache
+def types():
+    return {name: found for lib in HEADERS for name, found in header(lib).types.items()}
+
+
+def release():
+    version = header("driver").macros["CUDA_VERSION"]
+    return version // 1000, version % 1000 // 10
+
+
+def include_line(library):
+    return f"#define NVJITLINK_NO_INLINE\n#include <{HEADERS[library]}>\n"
+
+
+def preprocess(library, *options):
+    """Gives the header's own declarations as a syntax tree, and its object-like macros."""
+    text = compile_c("-E", "-dD", *options, source=include_line(library))
+    code, macros, inside = [f"typedef int {name};" for name in STANDARD_INTEGERS], [], False
+    for line in text.splitlines():
+        if marker := re.match(r'# \d+ "(.*)"', line):
+            inside = Path(marker[1]).name == HEADERS[library]
+        elif inside and (macro := re.match(r"#define ([A-Za-z]\w*) +\S", line)):
+            macros.append(macro[1])
+        elif line.startswith("#undef"):
+            macros = [name for name in macros if name != line.split()[1]]
+        elif inside and not line.startswith("#"):
+            code.append(re.sub(r"__attribute__\s*\(\((\w+|\w+\(.*?\))\)\)", "", line))
+    return c_parser.CParser().parse("\n".join(code)).ext[len(STANDARD_INTEGERS) :], macros
+
+
+def expand(library, names, *options):
+    source = include_line(library) + "@ " + " ".join(names)
+    expanded = compile_c("-E", "-P", *options, source=source).rpartition("@")[2]
+    return dict(zip(names, expanded.split(), strict=True))
+
+
+def evaluate(library, expressions):
+    lines = [f'printf("%lld\\n", (long long)({expression}));' for expression in expressions]
+    source = "#include <stddef.h>\n#include <stdio.h>\n" + include_line(library)
+    source += "int main(void) {\n" + "\n".join(lines) + "\n}"
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
+        compile_c("-o", f"{folder}/probe", source=source)
+        printed = subprocess.check_output([f"{folder}/probe"], env={}, text=True)
+    return dict(zip(expressions, map(int, printed.split()), strict=True))
+
+
+def prototypes(nodes):
+    found = (node for node in nodes if isinstance(node, c_ast.Decl))
+    return {node.name: node for node in found if isinstance(node.type, c_ast.FuncDecl)}
+
+
+def public_names(library, declared, macros):
+    """Maps each name that a C programmer may call to its symbol."""
+    if library == "nvjitlink":
+        return {re.sub(r"^__|_\d+_\d+$", "", symbol): symbol for symbol in declared}
+    renamed = expand(library, [name for name in macros if re.match("cu[A-Z]", name)])
+    renamed = {name: symbol for name, symbol in renamed.items() if symbol in declared}
+    hidden = {symbol for symbol in renamed.values() if re.search(r"_v\d+$", symbol)}
+    return {symbol: symbol for symbol in declared if symbol not in hidden} | renamed
+
+
+def read_header(library):
+    nodes, macros = preprocess(library)
+    declared = prototypes(nodes)
+    symbols = public_names(library, declared, macros)
+    per_thread, hidden = symbols, {}
+    if library == "driver":
+        per_thread = expand(library, list(symbols), "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")
+        hidden = prototypes(preprocess(library, "-D__CUDA_API_VERSION_INTERNAL")[0])
+    current = {*symbols.values(), *per_thread.values()}
+
+    def build(ask):
+        resolver = Resolver(nodes, ask)
+        return Header(
+            functions={
+                name: resolver.function(library, name, declared[symbol], per_thread[name])
+                for name, symbol in symbols.items()
+            },
+            retired={
+                symbol: resolver.retired_function(library, node)
+                for symbol, node in hidden.items()
+                if symbol not in current
+            },
+            types=resolver.named_types(),
+            macros={name: ask(name) for name in macros if name.isupper()},
+        )
+
+    # The first pass only gathers the questions for the compiler.
+    questions = {}
+    build(lambda expression: questions.setdefault(expression, 0))
+    return build(evaluate(library, list(questions)).__getitem__)
+
+
+class Resolver(c_ast.NodeVisitor):
+    """Turns syntax into Types. `ask` gives the value of a C constant expression."""
+
+    def __init__(self, nodes, ask):
+        self.ask = ask
+        self.typedefs = {node.name: node for node in nodes if isinstance(node, c_ast.Typedef)}
+        self.bodies = {}  # by tag
+        self.resolved = {}  # by the node that has the body
+        for node in nodes:
+            self.visit(node)
+
+    def generic_visit(self, node):
+        if getattr(node, "decls", None) or isinstance(node, c_ast.Enum) and node.values:
+            self.bodies[node.name] = node
+        super().generic_visit(node)
+
+    def named_types(self):
+        found = {tag: self.tagged(node, "") for tag, node in self.bodies.items() if tag}
+        for name in self.typedefs:
+            found[name] = self.named(name)
+            if name not in found[name].names and found[name].kind in ("record", "enum"):
+                found[name].names.append(name)
+        return found
+
+    def function(self, library, name, node, per_thread_symbol):
+        listed = [parameter for parameter in node.type.args.params if parameter.name]
+        text = c_generator.CGenerator().visit(node).removeprefix("extern ")
+        return Function(
+            library=library,
+            name=name,
+            symbol=node.name,
+            per_thread_symbol=per_thread_symbol,
+            result=self.resolve(node.type.type),
+            parameters={parameter.name: self.resolve(parameter.type) for parameter in listed},
+            prototype=text.replace(f"{node.name}(", "@("),
+        )
+
+    def retired_function(self, library, node):
+        try:
+            return self.function(library, node.name, node, node.name)
+        except KeyError:  # Its types are hidden too. That it was reached is all a test needs.
+            status = self.named("CUresult")
+            return Function(library, node.name, node.name, node.name, status, {}, "int @(void)")
+
+    def resolve(self, node, spelling=""):
+        """`spelling` names the type in C, for a struct or an enum that has no tag."""
+        if isinstance(node, c_ast.ArrayDecl):
+            item = self.resolve(node.type)
+            length = self.ask(c_generator.CGenerator().visit(node.dim))
+            return Type("array", size=item.size * length, target=item, length=length)
+        if isinstance(node, c_ast.PtrDecl):
+            if isinstance(node.type, c_ast.FuncDecl):
+                return Type("callback", size=POINTER_SIZE)
+            pointee = getattr(node.type, "type", None)
+            if isinstance(pointee, c_ast.Struct) and pointee.name not in self.bodies:
+                return Type("handle", size=POINTER_SIZE)
+            target = self.resolve(node.type)
+            return Type("pointer", size=POINTER_SIZE, const="const" in node.quals, target=target)
+        if isinstance(node.type, c_ast.IdentifierType):
+            found = self.named(" ".join(node.type.names))
+        else:
+            found = self.tagged(node.type, spelling)
+        return replace(found, const="const" in node.quals)
+
+    def named(self, name):
+        if name in self.typedefs:
+            return replace(self.resolve(self.typedefs[name].type, name), name=name)
+        if name == "void":
+            return Type("void", name, size=1)
+        if name.startswith("CU"):
+            raise KeyError(name)
+        return self.number("float" if name in ("float", "double") else "int", name, name)
+
+    def number(self, kind, name, spelling):
+        return Type(kind, name, self.ask(f"sizeof({spelling})"), self.ask(f"({spelling})-1 < 0"))
+
+    def tagged(self, node, spelling):
+        if node.name:
+            node = self.bodies[node.name]
+            spelling = f"{type(node).__name__.lower()} {node.name}"
+        if node in self.resolved:
+            return self.resolved[node]
+        if isinstance(node, c_ast.Enum):
+            found = self.resolved[node] = self.number("enum", node.name or "", spelling)
+            found.values.update({item.name: self.ask(item.name) for item in node.values})
+        else:
+            found = Type("record", node.name or "", self.ask(f"sizeof({spelling})"))
+            found.alignment = self.ask(f"_Alignof({spelling})")
+            self.resolved[node] = found
+            found.members.update(self.members(node, spelling))
+        found.names.extend([node.name] if node.name else [])
+        return found
+
+    def members(self, node, spelling):
+        for member in node.decls:
+            if member.name is None:
+                yield from self.members(member.type, spelling)
+            else:
+                inner = self.resolve(member.type, f"__typeof__((({spelling} *)0)->{member.name})")
+                yield member.name, Member(inner, self.ask(f"offsetof({spelling}, {member.name})"))

@@ -1,0 +1,67 @@
+"""Builds the stand-in libraries: for each symbol, a stub that enters core.c."""
+
+import functools
+import hashlib
+
+from standin.headers import header, include_line, release
+from standin.toolchain import HEADERS, SOURCES, cache_folder, compile_c, published
+
+
+def soname(library):
+    major, _ = release()
+    names = {"driver": "cuda.so.1", "nvrtc": f"nvrtc.so.{major}"}
+    return "lib" + names.get(library, f"nvJitLink.so.{major}")
+
+
+@functools.cache
+def exports():
+    """Maps each symbol to its function. A symbol's position is the number that its stub passes."""
+    major, minor = release()
+    found = {}
+    for library in HEADERS:
+        for function in header(library).functions.values():
+            symbols = [function.symbol, function.per_thread_symbol]
+            if function.symbol.startswith("__nvJitLink"):
+                symbols += [f"__{function.name}_{major}_{older}" for older in range(minor)]
+                symbols += [function.name]
+            found |= dict.fromkeys(symbols, function)
+        found |= header(library).retired
+    return found
+
+
+def stub(number, symbol, function):
+    # The label keeps the header's renaming macros away from the symbol.
+    prototype = function.prototype.replace("@", f"stub{number}")
+    addresses = "".join(f"(void *)&{name}, " for name in function.parameters)
+    result = "const char *" if function.result.kind == "pointer" else "int"
+    return (
+        f'{prototype} __asm__("{symbol}");\n'
+        f"{prototype} {{\n"
+        f"    return ({result})standin_enter({number}, (void *[]){{{addresses}0}});\n"
+        "}\n"
+    )
+
+
+def link(path, *options, source=None):
+    if not path.exists():
+        with published(path) as scratch:
+            shared = ["-shared", "-fPIC", "-pthread", f"-Wl,-soname,{path.name}", "-o", scratch]
+            compile_c(*shared, *options, source=source)
+    return path
+
+
+def build_core():
+    return link(cache_folder() / "libstandin.so", "-O1", SOURCES / "core.c")
+
+
+def build(library, without=()):
+    """Gives the path of a library. `without` names symbols to leave out, as an older one would."""
+    variant = hashlib.sha256(" ".join(sorted(without)).encode()).hexdigest()[:8]
+    source = include_line(library) + "long standin_enter(int symbol, void **arguments);\n"
+    source += "".join(
+        stub(number, symbol, function)
+        for number, (symbol, function) in enumerate(exports().items())
+        if function.library == library and symbol not in without
+    )
+    path = cache_folder() / variant / soname(library)
+    return link(path, "-Wl,--no-as-needed,-rpath,$ORIGIN/..", build_core(), source=source)

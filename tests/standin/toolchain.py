@@ -1,0 +1,65 @@
+"""Runs the C compiler on the toolkit under test, and names the folder that caches the results."""
+
+import functools
+import hashlib
+import os
+import shlex
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+SOURCES = Path(__file__).parent
+REPOSITORY = SOURCES.parent.parent
+HEADERS = {"driver": "cuda.h", "nvrtc": "nvrtc.h", "nvjitlink": "nvJitLink.h"}
+
+
+@functools.cache
+def header_path(name):
+    root = Path(os.environ["CUBIND_TOOLKIT"]).resolve()
+    for pattern in ("nvidia/*/include", "include", "targets/*/include", "."):
+        for path in root.glob(f"{pattern}/{name}"):
+            return path
+    raise FileNotFoundError(f"CUBIND_TOOLKIT is {root}, which has no {name}")
+
+
+def include_folders():
+    return sorted({header_path(name).parent for name in HEADERS.values()})
+
+
+def compile_c(*arguments, source=None):
+    """Gives the compiler's output. `source` is C text, read after the files in `arguments`."""
+    command = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11", "-w"]
+    command += [f"-I{folder}" for folder in include_folders()]
+    command += [str(argument) for argument in arguments]
+    command += ["-x", "c", "-"] if source else []
+    # A sanitizer's runtime, preloaded for the tests, would report the compiler's own leaks.
+    environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+    done = subprocess.run(
+        command, input=source, env=environment, capture_output=True, text=True, check=False
+    )
+    if done.returncode != 0:
+        raise RuntimeError(f"{shlex.join(command)} failed:\n{done.stderr}")
+    return done.stdout
+
+
+@functools.cache
+def cache_folder():
+    digest = hashlib.sha256()
+    inputs = [header_path(name) for name in HEADERS.values()]
+    inputs += [SOURCES / name for name in ("toolchain.py", "headers.py", "libraries.py", "core.c")]
+    for path in inputs:
+        digest.update(path.read_bytes())
+    folder = REPOSITORY / "build" / "standin" / digest.hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def published(path):
+    """Gives a scratch path that becomes `path` at the end, so no other run sees half a file."""
+    path.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        scratch = Path(folder, path.name)
+        yield scratch
+        scratch.replace(path)
