@@ -33,6 +33,6 @@ distclean: ## remove all that make created
 	rm -rf dist build .venv
 
 help:
-	@sed -n 's/^\([a-zA-Z%-]*\):.* ## /\1|/p' $(MAKEFILE_LIST) \
-	    | while IFS='|' read -r target text; do printf '  %-22s %s\n' "$$target" "$$text"; done
+	@sed -n 's/^\([a-z0-9%-]*\):.* ## /\1|/p' $(MAKEFILE_LIST) \
+	    | while IFS='|' read -r target text; do printf '  %-24s %s\n' "$$target" "$$text"; done
 	@echo; sed -n 's/^#: /  /p' scripts/make/settings.mk

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pins
 import toolkit
-from common import locked, run, run_script
+from common import BuildError, locked, run, run_script
 
 VENV = Path(sys.prefix)
 
@@ -18,7 +18,9 @@ def pip(*arguments: str | Path) -> None:
 
 def requirements(group: str, release: str) -> list[str]:
     if group == "oracle":
-        return [pins.ORACLE[pins.major_of(release)]]
+        if oracle := pins.ORACLE.get(pins.major_of(release)):
+            return [oracle]
+        raise BuildError(f"{pins.PATH} names no oracle for CUDA {pins.major_of(release)}")
     if group == "libraries":
         return [str(toolkit.fetch_wheel(component, release)) for component in pins.LIBRARIES]
     return pins.PACKAGES[group]

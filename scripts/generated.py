@@ -52,17 +52,22 @@ def manifest(generator: Path, release: str) -> bytes:
     return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
 
 
-def expected_tree(generator: Path, folder: Path, *, every_manifest: bool) -> Tree:
+def manifests(options: argparse.Namespace) -> Tree:
     """A manifest costs a download, so those of unpinned releases are made only if absent."""
     tree: Tree = {}
-    for major, release in pins.PINNED.items():
-        files = bindings(generator, toolkit.fetch(release))
-        tree |= {f"cuda{major}" / path: content for path, content in files.items()}
     for release in pins.RELEASES:
-        path = Path("api", f"{release}.txt")
-        wanted = every_manifest or release in pins.PINNED.values() or not (folder / path).exists()
-        tree[path] = manifest(generator, release) if wanted else None
+        path = Path(f"{release}.txt")
+        absent = not (options.folder / "api" / path).exists()
+        wanted = options.all or absent or release in pins.PINNED.values()
+        tree[path] = manifest(options.generator, release) if wanted else None
     return tree
+
+
+def expected_tree(options: argparse.Namespace) -> Tree:
+    folders = {"api": manifests(options)}
+    for major, release in pins.PINNED.items():
+        folders[f"cuda{major}"] = bindings(options.generator, toolkit.fetch(release))
+    return {name / path: tree[path] for name, tree in folders.items() for path in tree}
 
 
 def unified_diff(name: str, found: bytes, expected: bytes) -> str:
@@ -88,15 +93,18 @@ def differences(expected: Tree, folder: Path) -> list[str]:
     return findings
 
 
+def update_manifests(options: argparse.Namespace) -> int:
+    write_tree(manifests(options), options.folder / "api")
+    return 0
+
+
 def update(options: argparse.Namespace) -> int:
-    expected = expected_tree(options.generator, options.folder, every_manifest=options.all)
-    write_tree(expected, options.folder)
+    write_tree(expected_tree(options), options.folder)
     return 0
 
 
 def check(options: argparse.Namespace) -> int:
-    expected = expected_tree(options.generator, options.folder, every_manifest=options.all)
-    if findings := differences(expected, options.folder):
+    if findings := differences(expected_tree(options), options.folder):
         advice = "make generate ALL=1" if options.all else "make generate"
         print(*findings, f"error: {options.folder.name}/ is stale: run `{advice}`", sep="\n")
         return 1
@@ -118,8 +126,12 @@ def compare(options: argparse.Namespace) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for action, purpose in ((update, "rewrite generated/"), (check, "fail if generated/ differs")):
-        command = commands.add_parser(action.__name__, help=purpose)
+    for action, purpose in (
+        (update_manifests, "rewrite generated/api"),
+        (update, "rewrite generated/"),
+        (check, "fail if generated/ differs"),
+    ):
+        command = commands.add_parser(action.__name__.replace("_", "-"), help=purpose)
         command.add_argument("generator", type=Path)
         command.add_argument(
             "--all", action="store_true", help="every manifest, not just the pins'"

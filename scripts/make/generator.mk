@@ -36,14 +36,21 @@ $(generator): $(generator_objects) $(generator_folder)/link-command
 
 -include $(generator_objects:.o=.d)
 
+# The generator carries releases.rules, which follows from the manifests: hence its second build.
 generate: $(generator) $(venv_made) ## rewrite generated/; ALL=1 includes every release's manifest
-	$(quiet)$(venv_python) scripts/generated.py update $(generator) $(if $(ALL),--all)
+	$(quiet)$(venv_python) scripts/generated.py update-manifests $(generator) $(if $(ALL),--all)
+	$(quiet)$(PYTHON) scripts/releases.py
+	@$(MAKE) generator
+	$(quiet)$(venv_python) scripts/generated.py update $(generator)
 
 check-generated: $(generator) $(venv_made) ## fail with a diff if generated/ is not what the generator makes
 	$(quiet)$(venv_python) scripts/generated.py check $(generator) $(if $(ALL),--all)
+	$(quiet)$(PYTHON) scripts/releases.py --out /dev/stdout | diff -u generator/rules/releases.rules - \
+	    || { echo 'error: releases.rules is stale: run `make generate`'; exit 1; }
 
 bump: $(generator) $(venv_made) ## RELEASE=13.N: report on that release, regenerate and pin it
 	$(quiet)$(venv_python) scripts/bump.py $(generator) $(call quote,$(RELEASE))
+	@$(MAKE) generate
 
 install: $(generator) ## install cubind-gen under PREFIX
 	install -D -m 755 $(generator) $(call quote,$(DESTDIR)$(PREFIX)/bin/cubind-gen)
