@@ -1,0 +1,45 @@
+import re
+
+import pytest
+
+from checkout import PINS, ROOT, committed_copy, from_make, git, run
+
+NEWEST = PINS["pinned"]["13"]
+
+
+def test_the_installed_generator_needs_no_checkout(tmp_path):
+    run("make", "install", f"PREFIX={tmp_path}/my prefix")
+    program = tmp_path / "my prefix" / "bin" / "cubind-gen"
+    assert bytes(ROOT) not in program.read_bytes()
+    options = "--include", from_make("CUBIND_TOOLKIT"), "--out", "out"
+    run(program, "generate", *options, cwd=tmp_path)
+    assert "def cuInit(" in (tmp_path / "out" / "driver.pyi").read_text()
+
+
+@pytest.mark.matrix
+def test_make_builds_once_and_shows_a_stale_generated_folder(tmp_path):
+    folder = committed_copy(tmp_path / "a checkout")
+    assert "nvJitLink linked it" in run("make", "CFLAGS=-O0", cwd=folder)
+    assert git(folder, "status", "--porcelain") == ""
+
+    with (folder / "generated" / "cuda13" / "nvrtc.pyi").open("a") as stub:
+        stub.write("# by hand\n")
+    again = run("make", "CFLAGS=-O0", cwd=folder)
+    assert re.findall(r"^  (?:CC|LINK|GEN|PIP) .*", again, re.MULTILINE) == []
+    assert "generated/cuda13 is stale" in again
+    assert "-# by hand" in run("make", "check-generated", "CFLAGS=-O0", cwd=folder, status=2)
+
+
+@pytest.mark.matrix
+def test_a_bump_from_the_previous_release_arrives_at_the_present_tree(tmp_path):
+    folder = committed_copy(tmp_path / "checkout")
+    previous = list(PINS["releases"])[-2]
+    pins = folder / "scripts" / "pins.toml"
+    older = re.sub(rf'^"{NEWEST}" = .*\n', "", pins.read_text(), flags=re.MULTILINE)
+    pins.write_text(older.replace(f'13 = "{NEWEST}"', f'13 = "{previous}"'))
+    run("make", "generate", cwd=folder)
+    assert f" D generated/api/{NEWEST}.txt" in git(folder, "status", "--porcelain")
+
+    report = run("make", "bump", f"RELEASE={NEWEST}", cwd=folder)
+    assert f"Changes from {previous} to {NEWEST}" in report
+    assert git(folder, "status", "--porcelain") == ""
