@@ -14,9 +14,6 @@ from cubind import _native, driver, nvjitlink, nvrtc
 
 _T = TypeVar("_T")
 _MAJOR = driver.CUDA_VERSION // 1000
-_DISTRIBUTION = "cubind" if _MAJOR == 13 else f"cubind-cu{_MAJOR}"
-_INSTALL_TOOLKIT = f"pip install '{_DISTRIBUTION}[toolkit]'"
-_INSTALL_DRIVER = f"to use a GPU, install an NVIDIA driver for CUDA {_MAJOR}.0 or later"
 _SOURCE = 'extern "C" __global__ void answer(int *out) { *out = 42; }'
 
 
@@ -39,7 +36,9 @@ def _release(version: int) -> str:
 def _describe_driver() -> str:
     version = _value(driver.cuDriverGetVersion())
     found = f"CUDA {_release(version)}, {_native.library_path('driver')}"
-    return found if version // 1000 >= _MAJOR else f"{found}\ntoo old: {_INSTALL_DRIVER}"
+    if version // 1000 < _MAJOR:
+        return f"{found}\nToo old: install NVIDIA's driver for CUDA {_MAJOR}.0 or later."
+    return found
 
 
 def _describe_device(ordinal: int) -> str:
@@ -109,11 +108,11 @@ def _show(label: str, text: str) -> None:
     print(f"{label:<11}" + text.strip().replace("\n", "\n" + " " * 11))
 
 
-def _try(label: str, describe: Callable[[], str], advice: str = "") -> bool:
+def _try(label: str, describe: Callable[[], str]) -> bool:
     try:
         _show(label, describe())
     except cubind.UnavailableError as error:
-        _show(label, f"not found; {advice}\n{error}" if advice else f"not found\n{error}")
+        _show(label, f"not found\n{error}")
     except (RuntimeError, nvjitlink.nvJitLinkError) as error:
         _show(label, f"failed: {error}")
     else:
@@ -125,12 +124,9 @@ def _main() -> int:
     argparse.ArgumentParser(prog="python -m cubind", description=__doc__).parse_args()
     _show("cubind", f"{cubind.__version__}, generated from CUDA {_release(driver.CUDA_VERSION)}")
     _show("Python", f"{platform.python_version()}, {sys.executable}")
-    if _try("driver", _describe_driver, _INSTALL_DRIVER):
+    if _try("driver", _describe_driver):
         _try("devices", _describe_devices)
-    found = [
-        _try("NVRTC", _describe_nvrtc, _INSTALL_TOOLKIT),
-        _try("nvJitLink", _describe_nvjitlink, _INSTALL_TOOLKIT),
-    ]
+    found = [_try("NVRTC", _describe_nvrtc), _try("nvJitLink", _describe_nvjitlink)]
     return 0 if all(found) and _try("kernel", _compile_and_link) else 1
 
 

@@ -43,7 +43,7 @@ class Machine:
             assert fields[library].startswith(f"{MAJOR}.")
             assert str(self.folder / "env") in fields[library]
         assert fields["kernel"].startswith("compiled and linked")
-        assert "devices" in fields or "install an NVIDIA driver" in fields["driver"]
+        assert "devices" in fields or "Install NVIDIA's driver" in report
 
 
 @pytest.fixture
@@ -57,6 +57,20 @@ def machine(tmp_path):
 def test_the_wheel(machine):
     machine.install(f"{from_make('CUBIND_WHEEL')}[toolkit]")
     machine.assert_works()
+
+
+def test_without_the_extra_it_says_what_to_install(machine):
+    machine.install("--no-deps", from_make("CUBIND_WHEEL"))
+    # The system's loader may know a toolkit, which no variable can hide from it.
+    program = """
+import runpy
+from cubind import _native
+_native.try_loading = lambda name, only_if_loaded: "no such file"
+runpy.run_module("cubind", run_name="__main__")
+"""
+    report = machine.run(machine.python, "-c", program, status=1)
+    assert re.findall(r"^(\w+) +not found", report, re.MULTILINE)[-2:] == ["NVRTC", "nvJitLink"]
+    assert f"pip install '{NAME}[toolkit]'" in report
 
 
 def test_a_git_url(machine, tmp_path):
