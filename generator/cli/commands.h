@@ -18,4 +18,5 @@ typedef struct {
 
 int generate_command(const Options *options);
 int api_command(const Options *options);
+int diff_command(const Options *options);
 int explain_command(const Options *options);

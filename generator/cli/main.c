@@ -55,6 +55,10 @@ static const Command COMMANDS[] = {
      "Writes the bindings' C and type stubs."},
     {"api", api_command, 0, INCLUDE | HEADER, INCLUDE, "--include DIR... [--header NAME]...",
      "Prints the headers' manifest."},
+    {"diff", diff_command, 2, HEADER | FORMAT | FAIL_ON | ACCEPT, 0,
+     "OLD NEW [--header NAME]... [--format text|json|markdown]\n"
+     "                  [--fail-on break|review|never] [--accept FILE]",
+     "Reports what changed. OLD and NEW are include folders, toolkit roots or manifests."},
     {"explain", explain_command, 1, INCLUDE | RULES, INCLUDE,
      "FUNCTION --include DIR... [--rules FILE]...",
      "Shows a function's prototype, rules, Python signature and checks."},

@@ -60,7 +60,7 @@ static const char *take(Parser *parser, size_t length) {
     return taken;
 }
 
-static bool accept(Parser *parser, const char *token) {
+static bool consume(Parser *parser, const char *token) {
     size_t length = strlen(token);
     if (!starts_with(parser->rest, token))
         return false;
@@ -78,13 +78,13 @@ static _Noreturn void expected(const Parser *parser, const char *what) {
 }
 
 static void expect(Parser *parser, const char *token) {
-    if (!accept(parser, token))
+    if (!consume(parser, token))
         expected(parser, format("'%s'", token));
 }
 
 static Type *parse_base(Parser *parser) {
     for (size_t index = 0; index < sizeof BUILTINS / sizeof *BUILTINS; index++)
-        if (accept(parser, BUILTINS[index].name))
+        if (consume(parser, BUILTINS[index].name))
             return new_type((Type){.kind = BUILTINS[index].kind,
                                    .name = BUILTINS[index].name,
                                    .builtin = BUILTINS[index].name,
@@ -106,29 +106,29 @@ static Type *parse_base(Parser *parser) {
 
 static Signature *parse_parameters(Parser *parser, int depth) {
     Signature *signature = NEW(Signature);
-    if (accept(parser, "void)"))
+    if (consume(parser, "void)"))
         return signature;
     do {
-        signature->variadic = accept(parser, "...");
+        signature->variadic = consume(parser, "...");
         if (signature->variadic)
             break;
         Parameter *parameter = NEW(Parameter);
         parameter->location = parser->where;
         parameter->type = parse_one(parser, &parameter->name, depth);
         list_add(&signature->parameters, parameter);
-    } while (accept(parser, ","));
+    } while (consume(parser, ","));
     expect(parser, ")");
     return signature;
 }
 
 static Type *parse_suffixes(Parser *parser, Type *type, int depth) {
     check_type_depth(depth, parser->where);
-    if (accept(parser, "(")) {
+    if (consume(parser, "(")) {
         Signature *signature = parse_parameters(parser, depth + 1);
         signature->result = type;
         return new_type((Type){.kind = TYPE_FUNCTION, .signature = signature});
     }
-    if (!accept(parser, "["))
+    if (!consume(parser, "["))
         return type;
     size_t digits = strspn(parser->rest, "0123456789");
     if (digits > 18)
@@ -141,9 +141,9 @@ static Type *parse_suffixes(Parser *parser, Type *type, int depth) {
 
 static Type *parse_declarator(Parser *parser, Type *type, const char **name, int depth) {
     check_type_depth(depth, parser->where);
-    if (accept(parser, "*")) {
+    if (consume(parser, "*")) {
         type = new_type(
-            (Type){.kind = TYPE_POINTER, .target = type, .is_const = accept(parser, "const")});
+            (Type){.kind = TYPE_POINTER, .target = type, .is_const = consume(parser, "const")});
         return parse_declarator(parser, type, name, depth + 1);
     }
     if (!starts_with(parser->rest, "(*")) {
@@ -160,7 +160,7 @@ static Type *parse_declarator(Parser *parser, Type *type, const char **name, int
 }
 
 static Type *parse_one(Parser *parser, const char **name, int depth) {
-    bool is_const = accept(parser, "const");
+    bool is_const = consume(parser, "const");
     Type *base = parse_base(parser);
     base->is_const = is_const;
     return parse_declarator(parser, base, name, depth);

@@ -13,6 +13,9 @@ enum {
     MAX_RECORD_BYTES = 1 << 30,
     MAX_MACRO_DEPTH = 256,
     MAX_MACRO_TOKENS = 1 << 16, /* once expanded */
+    /* Processor time and memory for each started MiB of the named headers. */
+    CLANG_SECONDS_PER_MEGABYTE = 5,
+    CLANG_MEGABYTES_PER_MEGABYTE = 512,
 };
 
 void check_type_depth(int depth, Location where);

@@ -11,6 +11,7 @@ typedef struct {
     bool is_measured;
     bool is_expression;
     const char *only_word;
+    int height;  /* of the macros that it expands through */
     long tokens; /* once expanded, not counting what function-like macros repeat */
 } Macro;
 
@@ -33,12 +34,16 @@ static List spelt_tokens(const Unit *unit, CXCursor cursor) {
     return spelt;
 }
 
-static void measure(Macros *macros, Macro *macro, int depth) {
-    if (macro->is_measured)
-        return;
+static void check_depth(const Macros *macros, int depth) {
     if (depth > MAX_MACRO_DEPTH)
         fail(macros->where, "macros are nested deeper than the limit of %d levels",
              MAX_MACRO_DEPTH);
+}
+
+static void measure(Macros *macros, Macro *macro, int depth) {
+    if (macro->is_measured)
+        return;
+    check_depth(macros, depth);
     /* Set first: within its own expansion a macro's name is a plain word. */
     *macro = (Macro){.cursor = macro->cursor, .is_measured = true, .is_expression = true};
     List tokens = spelt_tokens(macros->unit, macro->cursor);
@@ -48,6 +53,8 @@ static void measure(Macros *macros, Macro *macro, int depth) {
         Macro *inner = map_get(&macros->by_name, token);
         if (inner)
             measure(macros, inner, depth + 1);
+        if (inner && inner != macro && inner->height >= macro->height)
+            macro->height = inner->height + 1;
         total += inner && inner->tokens ? inner->tokens : 1;
         open += (*token == '(' || *token == '[') - (*token == ')' || *token == ']');
         if (open < 0 || strchr("{};", *token) || equal(token, "_Pragma") ||
@@ -56,6 +63,7 @@ static void measure(Macros *macros, Macro *macro, int depth) {
     }
     macro->is_expression &= open == 0;
     macro->tokens = total;
+    check_depth(macros, macro->height);
     if (tokens.count == 1 && is_identifier(tokens.items[0]))
         macro->only_word = tokens.items[0];
     if (total > MAX_MACRO_TOKENS)

@@ -3,6 +3,7 @@
 #include "parse/parse.h"
 
 #include "parse/functions.h"
+#include "parse/guard.h"
 #include "parse/macros.h"
 #include "parse/probe.h"
 #include "support/memory.h"
@@ -79,6 +80,7 @@ static void read_release(Api *api) {
 
 Api *parse_headers(const List *folders, const List *headers) {
     Sources sources = find_sources(folders, headers);
+    guard_start(&sources);
     Unit *unit = unit_open(&sources, false, "");
     List top_level = cursor_children(clang_getTranslationUnitCursor(unit->clang));
     require_content(unit, &top_level);
@@ -95,6 +97,7 @@ Api *parse_headers(const List *folders, const List *headers) {
     unit_close(unit);
 
     add_per_thread_symbols(&sources, &api->functions);
+    guard_stop();
     read_release(api);
     return api;
 }

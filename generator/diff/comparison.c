@@ -1,0 +1,35 @@
+#include "diff/comparison.h"
+
+#include "support/memory.h"
+
+void add_finding(Comparison *comparison, DiffRule rule, Subject subject, const char *detail) {
+    Finding *finding = NEW(Finding);
+    *finding = (Finding){.rule = rule, .subject = subject, .detail = detail};
+    list_add(&comparison->findings, finding);
+}
+
+void compare_deprecation(Comparison *comparison, Subject subject, bool old, bool new) {
+    if (old != new)
+        add_finding(comparison, new ? DEPRECATED : DEPRECATION_LIFTED, subject,
+                    new ? "now deprecated" : "no longer deprecated");
+}
+
+bool is_own(const Side *side, const Declaration *declared) {
+    return map_get(&side->headers, declared->header) != NULL;
+}
+
+void queue_typedef(Comparison *comparison, const Typedef *old) {
+    if (!map_get(&comparison->queued_typedefs, old->declared.name))
+        list_add(&comparison->typedef_queue, old);
+    map_put(&comparison->queued_typedefs, old->declared.name, old);
+}
+
+void queue_tag(Comparison *comparison, Tag *old) {
+    if (!old->is_queued)
+        list_add(&comparison->tag_queue, old);
+    old->is_queued = old->partner->is_queued = true;
+}
+
+void add_clause(Text *text, const char *clause) {
+    text_format(text, "%s%s", text->length ? "; " : "", clause);
+}

@@ -1,0 +1,73 @@
+/* What a comparison finds. */
+#pragma once
+
+#include "support/diagnostic.h"
+#include "support/list.h"
+
+typedef enum {
+    LEVEL_BREAK,
+    LEVEL_REVIEW,
+    LEVEL_OK,
+    LEVEL_COUNT,
+} Level;
+
+typedef enum {
+    FUNCTION_REMOVED,
+    TYPE_REMOVED,
+    MEMBER_REMOVED,
+    ENUMERATOR_REMOVED,
+    CONSTANT_REMOVED,
+    SYMBOL_CHANGED,
+    SIGNATURE_CHANGED,
+    TYPE_CHANGED,
+    LAYOUT_CHANGED,
+    ALIGNMENT_CHANGED,
+    MEMBER_RENAMED,
+    VALUE_CHANGED,
+    CONST_LOST,
+    CONST_GAINED_DEEP,
+    PARAMETER_RENAMED,
+    DEPRECATED,
+    RESERVED_USED,
+    SENTINEL_MOVED,
+    CONST_GAINED,
+    DEPRECATION_LIFTED,
+    FUNCTION_ADDED,
+    TYPE_ADDED,
+    MEMBER_ADDED,
+    ENUMERATOR_ADDED,
+    CONSTANT_ADDED,
+    DIFF_RULE_COUNT,
+} DiffRule;
+
+typedef struct {
+    const char *declaration; /* null where the thing does not exist */
+    Location location;
+} Excerpt;
+
+/* What a finding is about. */
+typedef struct {
+    const char *name; /* the public name of a function, type or constant */
+    const char *part; /* its parameter or member, or null */
+    Excerpt old, new;
+} Subject;
+
+typedef struct {
+    DiffRule rule;
+    Subject subject;
+    const char *detail;
+    const char *accepted; /* the reason in the accept file, or null */
+} Finding;
+
+const char *diff_rule_name(DiffRule rule);
+Level diff_rule_level(DiffRule rule);
+const char *level_name(Level level);
+
+/* "name" or "name.part" */
+const char *subject_path(const Subject *subject);
+
+/* The same subject, one parameter or member further in. */
+Subject subject_within(Subject subject, const char *part);
+
+/* Sorted by level, rule and name, with one finding for each rule and subject. */
+List distinct_findings(List *findings);
