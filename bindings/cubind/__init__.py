@@ -1,0 +1,73 @@
+"""Python bindings for the CUDA driver, NVRTC and nvJitLink, generated from their headers."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False  # importing typing would take longer than importing the bindings
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+__version__ = "0.1.0"
+__all__ = [
+    "CUDAError",
+    "CUDAWarning",
+    "ClosedError",
+    "LengthError",
+    "PostCallError",
+    "UnavailableError",
+    "available",
+]
+
+
+class UnavailableError(RuntimeError):
+    """A CUDA library, or a function of it, is missing on this machine."""
+
+
+class PostCallError(RuntimeError):
+    """CUDA reported success, but its outputs break what the call promises."""
+
+
+class LengthError(RuntimeError, ValueError):
+    """A list or buffer is shorter than the call needs."""
+
+
+class ClosedError(RuntimeError):
+    """A closed object of cubind.safe was used."""
+
+
+class CUDAWarning(RuntimeWarning):
+    """A resource of cubind.safe could not be destroyed when it was dropped."""
+
+
+class CUDAError(RuntimeError):
+    """A call through cubind.safe failed.
+
+    `status` is the library's enumerator, `function` the name of the call, `log` the compiler's or
+    linker's text if there is one, and `outputs` what the call reports in spite of the failure.
+    """
+
+    def __init__(
+        self, status: int, function: str, log: str | None = None, outputs: tuple[object, ...] = ()
+    ) -> None:
+        super().__init__(status, function)
+        self.status = status
+        self.function = function
+        self.log = log
+        self.outputs = outputs
+
+    def __str__(self) -> str:
+        name = getattr(self.status, "name", None) or "unknown status"
+        return f"{self.function}: {name} ({int(self.status)})\n{self.log or ''}".rstrip()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Outputs can hold handles, which mean nothing in another process.
+        return type(self), self.args, {**vars(self), "outputs": ()}
+
+
+def available(function: Callable[..., object]) -> bool:
+    """Whether this machine's CUDA libraries have `function`, such as `driver.cuInit`."""
+    from cubind import _native
+
+    package, _, library = (getattr(function, "__module__", None) or "").rpartition(".")
+    if package not in ("cubind", "cubind.safe") or not hasattr(function, "__self__"):
+        raise TypeError(f"available(): {function!r} is not a CUDA function of cubind")
+    return _native.available(library, function.__name__)

@@ -1,0 +1,112 @@
+#include "runtime/buffers.h"
+
+#include "runtime/errors.h"
+#include "runtime/handles.h"
+#include "runtime/python.h"
+
+bool cb_is_address(PyObject *object) {
+    if (object == Py_None || PyLong_Check(object))
+        return true;
+    /* A NumPy integer scalar has a buffer too, and a 0-d array has __index__ too. */
+    if (cb_has_slot(object, Py_sq_length) || cb_has_slot(object, Py_mp_length))
+        return false;
+    return cb_has_slot(object, Py_nb_index) ||
+           (cb_has_slot(object, Py_nb_int) && !cb_has_slot(object, Py_nb_float));
+}
+
+static bool store_address(const cb_site *site, PyObject *object, void *to) {
+    if (object == Py_None) {
+        cb_write_bits(to, sizeof(void *), 0);
+        return true;
+    }
+    cb_handle *handle = cb_as_handle(object);
+    if (!handle)
+        return cb_store_integer(site, &cb_address, object, to);
+    if (!(handle->type->traits & (CB_ARRAY_PROTOCOL | CB_NUMBER)))
+        return cb_raise_type(site, "an address or a buffer", object);
+    cb_write_bits(to, sizeof(void *), cb_handle_value(handle));
+    return cb_handle_use(site, object, to);
+}
+
+static void release_buffer(cb_call *Py_UNUSED(call), void *payload) {
+    PyBuffer_Release(payload);
+}
+
+static bool get_buffer(const cb_site *site, PyObject *object, unsigned usage, Py_buffer *view) {
+    if (PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS) < 0) {
+        view->obj = NULL;
+        return cb_reraise(site);
+    }
+    bool fills_bytes =
+        usage & CB_FILLS_BYTES && PyBytes_Check(object) && site->call && !site->call->safe;
+    if (!view->readonly || !(usage & CB_WRITTEN) || fills_bytes)
+        return true;
+    PyBuffer_Release(view);
+    return cb_raise(site, PyExc_TypeError, "CUDA writes to this buffer, but it is read-only");
+}
+
+static Py_ssize_t lock_for_call(const cb_site *site, PyObject *object, unsigned usage, void *to) {
+    Py_buffer *view = cb_defer(site->call, release_buffer, sizeof *view);
+    if (!view || !get_buffer(site, object, usage, view))
+        return -1;
+    void *address = view->buf;
+    /* The interpreter shares every bytes object of length 0 or 1. */
+    if (usage & CB_WRITTEN && view->readonly && view->len <= 1 &&
+        !(address = cb_scratch(site->call, 2, 1, 1)))
+        return -1;
+    memcpy(to, &address, sizeof address);
+    return view->len;
+}
+
+static Py_ssize_t lock_for_keeps(const cb_site *site, PyObject *object, unsigned usage, void *to) {
+    Py_buffer view;
+    if (!get_buffer(site, object, usage, &view))
+        return -1;
+    memcpy(to, &view.buf, sizeof view.buf);
+    PyObject *lock = PyMemoryView_FromObject(object);
+    bool kept = lock ? cb_keeps_add(site->keeps, to, object, lock) : cb_reraise(site);
+    Py_XDECREF(lock);
+    PyBuffer_Release(&view);
+    return kept ? view.len : -1;
+}
+
+Py_ssize_t cb_lock_buffer(const cb_site *site, PyObject *object, unsigned usage, void *to) {
+    return (site->keeps ? lock_for_keeps : lock_for_call)(site, object, usage, to);
+}
+
+size_t cb_view_length(PyObject *view) {
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(view, &buffer, PyBUF_FULL_RO) < 0) {
+        PyErr_Clear();
+        return 0;
+    }
+    PyBuffer_Release(&buffer);
+    return (size_t)buffer.len;
+}
+
+static bool is_ctypes_pointer(PyObject *object) {
+    return cb_is_ctypes(object, "c_void_p") || cb_is_ctypes(object, "c_char_p") ||
+           cb_is_ctypes(object, "_Pointer");
+}
+
+bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {
+    if (PyLong_CheckExact(object))
+        return cb_store_integer(site, &cb_address, object, to);
+    if (usage & CB_ON_DEVICE && object != Py_None && !cb_as_handle(object)) {
+        int found = cb_store_gpu_array(site, object, to);
+        if (found)
+            return found > 0;
+    }
+    if (cb_is_address(object))
+        return store_address(site, object, to);
+    if (!PyObject_CheckBuffer(object))
+        return cb_raise_type(site, "an address or a buffer", object);
+    if (usage & CB_UNSIZED && is_ctypes_pointer(object))
+        return cb_raise(site, PyExc_TypeError,
+                        "a ctypes pointer would be taken as the 8 bytes that hold it; pass its "
+                        ".value, or ctypes.addressof() for those bytes");
+    Py_ssize_t length = cb_lock_buffer(site, object, usage, to);
+    if (length < 0)
+        return false;
+    return (size_t)length >= size || cb_raise_short(site, "byte", (size_t)length, size);
+}

@@ -1,0 +1,153 @@
+/* The end of a call, and the resources that it holds until then. */
+#include "runtime/call.h"
+
+#include "runtime/errors.h"
+#include "runtime/values.h"
+
+#include <string.h>
+
+typedef struct cb_cleanup {
+    struct cb_cleanup *next;
+    cb_action *action;
+    _Alignas(16) char payload[];
+} cb_cleanup;
+
+void (*cb_closed_and_unpinned)(cb_state *state);
+
+static void *push_cleanup(cb_call *call, cb_cleanup *cleanup, cb_action *action) {
+    cleanup->next = call->cleanups;
+    cleanup->action = action;
+    call->cleanups = cleanup;
+    return cleanup->payload;
+}
+
+static void free_chunk(cb_call *Py_UNUSED(call), void *payload) {
+    PyMem_Free((char *)payload - offsetof(cb_cleanup, payload));
+}
+
+static char *align_up(char *address, size_t alignment) {
+    return address + (-(uintptr_t)address & (alignment - 1));
+}
+
+void *cb_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PY_SSIZE_T_MAX / 2)
+        return PyErr_NoMemory();
+    if (CB_LIKELY(call->scratch_used + alignment + bytes <= CB_SCRATCH)) {
+        char *start = align_up(call->scratch + call->scratch_used, alignment);
+        call->scratch_used = (size_t)(start - call->scratch) + bytes;
+        return memset(start, 0, bytes);
+    }
+    cb_cleanup *chunk = PyMem_Calloc(1, sizeof *chunk + alignment + bytes);
+    if (!chunk)
+        return PyErr_NoMemory();
+    return align_up(push_cleanup(call, chunk, free_chunk), alignment);
+}
+
+void *cb_defer(cb_call *call, cb_action *action, size_t payload_size) {
+    cb_cleanup *cleanup = cb_scratch(call, 1, sizeof *cleanup + payload_size, _Alignof(cb_cleanup));
+    return cleanup ? push_cleanup(call, cleanup, action) : NULL;
+}
+
+static void drop_reference(cb_call *Py_UNUSED(call), void *payload) {
+    Py_DECREF(*(PyObject **)payload);
+}
+
+bool cb_hold(cb_call *call, PyObject *object) {
+    PyObject **held = cb_defer(call, drop_reference, sizeof(PyObject *));
+    if (held)
+        *held = Py_NewRef(object);
+    return held;
+}
+
+static inline void unpin(cb_state *state) {
+    if (!CB_LIKELY(CB_SUBTRACT(*state, 1) != CB_CLOSED))
+        cb_closed_and_unpinned(state);
+}
+
+static void unpin_later(cb_call *Py_UNUSED(call), void *payload) {
+    unpin(*(cb_state **)payload);
+}
+
+bool cb_record_pin(cb_call *call, cb_state *state) {
+    cb_state **record = call->pin_count < CB_INLINE_PINS
+                            ? &call->pins[call->pin_count++]
+                            : cb_defer(call, unpin_later, sizeof state);
+    if (record)
+        *record = state;
+    else
+        unpin(state);
+    return record;
+}
+
+static inline void clean_up(cb_call *call) {
+    for (int i = 0; i < call->pin_count; i++)
+        unpin(call->pins[i]);
+    for (cb_cleanup *cleanup = call->cleanups, *next; cleanup; cleanup = next) {
+        next = cleanup->next;
+        cleanup->action(call, cleanup->payload);
+    }
+}
+
+static PyObject *drop_outputs(cb_call *call) {
+    for (int i = 0; i < call->function->output_count; i++)
+        Py_XDECREF(call->outputs[i]);
+    return NULL;
+}
+
+/* Takes the references to `status`, which may be null, and to the outputs. */
+static inline PyObject *pack(cb_call *call, PyObject *status) {
+    int first = status != NULL, count = call->function->output_count;
+    PyObject *result = PyTuple_New(first + count);
+    if (!result) {
+        Py_XDECREF(status);
+        return drop_outputs(call);
+    }
+    if (status)
+        PyTuple_SetItem(result, 0, status);
+    for (int i = 0; i < count; i++)
+        PyTuple_SetItem(result, first + i,
+                        call->outputs[i] ? call->outputs[i] : Py_NewRef(Py_None));
+    return result;
+}
+
+static PyObject *finish_failed(cb_call *call) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    clean_up(call);
+    if (type) {
+        drop_outputs(call);
+        PyErr_Restore(type, error, traceback);
+        return NULL;
+    }
+    const cb_library *library = call->function->library;
+    PyObject *status = cb_enum_member(library->status, call->status);
+    if (!status)
+        return drop_outputs(call);
+    if (!call->safe && !library->raises)
+        return pack(call, status);
+    PyObject *outputs = pack(call, NULL);
+    if (outputs)
+        cb_raise_status(call, status, outputs);
+    Py_XDECREF(outputs);
+    Py_DECREF(status);
+    return NULL;
+}
+
+PyObject *cb_finish(cb_call *call) {
+    if (!CB_LIKELY(call->succeeded && !call->stopped))
+        return finish_failed(call);
+    clean_up(call);
+    const cb_library *library = call->function->library;
+    int count = call->function->output_count;
+    if (call->safe || library->raises) {
+        if (count > 1)
+            return pack(call, NULL);
+        return count && call->outputs[0] ? call->outputs[0] : Py_NewRef(Py_None);
+    }
+    return count ? pack(call, Py_NewRef(library->success)) : Py_NewRef(library->success_alone);
+}
+
+PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs) {
+    return function->wrapper(Py_None, args, nargs, NULL);
+}

@@ -1,0 +1,198 @@
+/* Reading and assigning the members of a struct. */
+#include "runtime/buffers.h"
+#include "runtime/callbacks.h"
+#include "runtime/errors.h"
+#include "runtime/handles.h"
+#include "runtime/kernel_params.h"
+#include "runtime/lists.h"
+#include "runtime/structs.h"
+
+static bool is_handle(const cb_type *type) {
+    return type->kind == CB_OPAQUE || type->kind == CB_SCALAR;
+}
+
+static PyObject *get_value(cb_struct *root, const cb_type *type, char *at, bool raw) {
+    if (type->kind == CB_STRUCT)
+        return cb_new_view(root, type, at, raw);
+    if (is_handle(type)) {
+        cb_keep keep = cb_find_keep(root, at);
+        cb_handle *handle = keep.object ? cb_as_handle(keep.object) : NULL;
+        if (handle && (handle->type == type || handle->type == type->accepts))
+            return keep.object;
+        cb_drop_keep(keep);
+    }
+    uint64_t bits = 0;
+    cb_acquire(&root->lock);
+    cb_write_bits(&bits, type->size, cb_read_bits(at, type->size, false));
+    cb_release(&root->lock);
+    return cb_load(type, &bits);
+}
+
+/* `count` items, of which those past `stored` are null. */
+static PyObject *get_items(cb_struct *root, const cb_type *type, char *at, size_t stored,
+                           size_t count, bool raw) {
+    PyObject *items = count <= PY_SSIZE_T_MAX ? PyList_New((Py_ssize_t)count) : PyErr_NoMemory();
+    for (size_t i = 0; items && i < count; i++) {
+        PyObject *item = i < stored ? get_value(root, type, at + i * type->size, raw)
+                                    : cb_load(type, &(uint64_t){0});
+        if (!item || PyList_SetItem(items, (Py_ssize_t)i, item) < 0)
+            Py_CLEAR(items);
+    }
+    return items;
+}
+
+/* A count in a union arm that is not in use can be anything, and repr reads every arm. */
+enum {
+    MOST_NULL_ITEMS = 1 << 16
+};
+
+static PyObject *get_list(cb_struct *self, const cb_member *member) {
+    char *at = self->data + member->offset, *pointer = cb_read_pointer(at);
+    size_t count = member->extent ? cb_read_field(member->extent[0], self->data) : 1;
+    cb_keep keep = cb_find_keep(self->root, at);
+    cb_struct *block = cb_as_block(keep.object);
+    PyObject *items;
+    if (block && block->type == member->type)
+        items = get_items(block, block->type, block->data, block->count, block->count, false);
+    else if (keep.object && PyLong_Check(keep.object))
+        items = Py_NewRef(keep.object);
+    else if (pointer && self->raw)
+        items = get_items(self->root, member->type, pointer, count, count, true);
+    else if (member->usage & CB_OUTPUT && is_handle(member->type) && count <= MOST_NULL_ITEMS)
+        items = get_items(self->root, member->type, NULL, 0, count, false);
+    else
+        items = PyList_New(0);
+    cb_drop_keep(keep);
+    return items;
+}
+
+/* What was assigned, if it was a callable or goes with one; else the number. */
+static PyObject *get_callback_part(cb_struct *self, const cb_member *member) {
+    char *at = self->data + member->offset;
+    cb_keep keep = cb_find_keep(self->root, at);
+    cb_keep partner = cb_find_keep(self->root, self->data + member->extent[0].offset);
+    bool is_object = keep.object && (member->form == CB_FORM_CALLBACK || partner.object ||
+                                     (!keep.bytes && !cb_is_address(keep.object)));
+    PyObject *value =
+        is_object ? Py_NewRef(keep.object) : get_value(self->root, member->type, at, false);
+    cb_drop_keep(keep);
+    cb_drop_keep(partner);
+    return value;
+}
+
+PyObject *cb_get_member(PyObject *object, void *closure) {
+    cb_struct *self = (cb_struct *)object;
+    const cb_member *member = closure;
+    char *at = self->data + member->offset;
+    size_t count;
+    switch (member->form) {
+    case CB_FORM_ARRAY:
+        count = member->size / member->type->size;
+        return get_items(self->root, member->type, at, count, count, self->raw);
+    case CB_FORM_BYTES:
+        return PyBytes_FromStringAndSize(at, member->size);
+    case CB_FORM_LIST:
+        return get_list(self, member);
+    case CB_FORM_CALLBACK:
+    case CB_FORM_CONTEXT:
+        return get_callback_part(self, member);
+    default:
+        return get_value(self->root, member->type, at,
+                         self->raw && cb_is_selected(member, self->data));
+    }
+}
+
+static bool check_exact_length(const cb_site *site, Py_ssize_t given, size_t length) {
+    return (size_t)given == length || cb_raise(site, cb_exception("LengthError"),
+                                               "takes exactly %zu items, not %zd", length, given);
+}
+
+static bool store_array(const cb_site *site, const cb_type *type, PyObject *value, size_t length,
+                        char *to) {
+    cb_sequence items;
+    if (!cb_open_sequence(site, type, value, 0, &items))
+        return false;
+    bool stored = check_exact_length(site, (Py_ssize_t)items.length, length) &&
+                  cb_store_items(site, type, &items, length, to);
+    cb_close_sequence(&items);
+    return stored;
+}
+
+static bool store_bytes(const cb_site *site, PyObject *value, size_t length, char *to) {
+    static const cb_type either_sign = {"a byte", .kind = CB_INTEGER, CB_LAYOUT(char),
+                                        .least = INT8_MIN, .most = UINT8_MAX};
+    if (!PyObject_CheckBuffer(value))
+        return store_array(site, &either_sign, value, length, to);
+    Py_buffer view;
+    if (PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0)
+        return cb_reraise(site);
+    bool fits = check_exact_length(site, view.len, length);
+    if (fits)
+        memcpy(to, view.buf, length);
+    PyBuffer_Release(&view);
+    return fits;
+}
+
+static bool store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
+    switch (member->form) {
+    case CB_FORM_ARRAY:
+        return store_array(site, member->type, value, member->size / member->type->size, to);
+    case CB_FORM_BYTES:
+        return store_bytes(site, value, member->size, to);
+    case CB_FORM_BUFFER: /* its size is checked at the call, when the other members are set */
+        return cb_store_buffer(site, value, 0, member->usage, to);
+    case CB_FORM_LIST:
+        return cb_store_list(site, member->type, value, CB_ALL_ITEMS, member->usage, to);
+    case CB_FORM_KERNEL_PARAMS:
+        return cb_store_kernel_params(site, value, to);
+    case CB_FORM_LAUNCH_EXTRA:
+        return cb_store_launch_extra(site, value, to);
+    case CB_FORM_CALLBACK:
+        return cb_store_callback_member(site, member->type, value, to);
+    case CB_FORM_CONTEXT:
+        return cb_store_context_member(site, value, to);
+    default:
+        return cb_store(site, member->type, value, to);
+    }
+}
+
+/* An int that needs no conversion, into a struct where it displaces nothing. */
+static bool set_plain_int(cb_struct *self, const cb_member *member, PyObject *value) {
+    const cb_type *type = member->type;
+    uint64_t bits;
+    if (member->form != CB_FORM_VALUE || !type->most ||
+        !(PyLong_CheckExact(value) || (type->kind == CB_ENUM && Py_IS_TYPE(value, type->python))) ||
+        !cb_fitting_int(value, type, &bits))
+        return false;
+    cb_struct *root = self->root;
+    cb_acquire(&root->lock);
+    bool is_free = !CB_READ(root->state) && !root->keeps.count;
+    if (is_free)
+        cb_write_bits(self->data + member->offset, member->size, bits);
+    cb_release(&root->lock);
+    return is_free;
+}
+
+/* The value is converted aside, so a failure leaves the struct as it was. */
+static bool set_converted(cb_struct *self, const cb_member *member, PyObject *value) {
+    cb_keeps keeps = {0};
+    cb_site site = {.owner = self->type, .member = member, .keeps = &keeps};
+    if (!value)
+        return cb_raise(&site, PyExc_AttributeError, "a member cannot be deleted");
+    _Alignas(16) char small[256];
+    char *bytes = member->size <= sizeof small ? small : PyMem_Malloc(member->size);
+    bool assigned = (bytes || PyErr_NoMemory()) && store_member(&site, member, value, bytes) &&
+                    cb_write_struct(&site, self->root, self->data + member->offset, bytes,
+                                    member->size, &keeps);
+    if (keeps.capacity)
+        cb_keeps_clear(&keeps);
+    if (bytes != small)
+        PyMem_Free(bytes);
+    return assigned;
+}
+
+int cb_set_member(PyObject *object, PyObject *value, void *member) {
+    cb_struct *self = (cb_struct *)object;
+    return (value && set_plain_int(self, member, value)) || set_converted(self, member, value) ? 0
+                                                                                               : -1;
+}

@@ -1,0 +1,15 @@
+/* Every call to the operating system. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Null if it fails, or if `only_if_loaded` and the process does not have the library yet. */
+void *cb_open_library(const char *name, bool only_if_loaded);
+/* Why this thread's last cb_open_library failed. */
+const char *cb_loader_error(void);
+void *cb_find_symbol(void *library, const char *name);
+const char *cb_library_file(void *library);
+
+const char *cb_environment(const char *name);
+void cb_sleep_one_ms(void);
+void cb_run_in_forked_child(void (*action)(void));
