@@ -1,0 +1,103 @@
+/* Why a function is bound as it is, or why it is not. */
+#include "cli/commands.h"
+
+#include "emit/describe.h"
+#include "emit/emit.h"
+#include "parse/parse.h"
+#include "plan/suggest.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const BoundFunction *find_function(const Plan *plan, const char *name) {
+    const BoundFunction *found = map_get(&plan->functions, name);
+    EACH(Function, source, plan->api->functions) {
+        const BoundFunction *function = map_get(&plan->functions, source->declared.name);
+        if (!found && (equal(function->name, name) || equal(source->symbol, name)))
+            found = function;
+    }
+    if (!found)
+        fail(NOWHERE, "CUDA %d.%d has no function %s", plan->api->major, plan->api->minor, name);
+    return found;
+}
+
+static void print_rules(Plan *plan, const BoundFunction *function) {
+    const char *name = function->function->declared.name;
+    printf("\nRules\n");
+    if (function->rule)
+        printf("  %s %s  # %s:%d\n", name, function->rule->text, function->rule->location.file,
+               function->rule->location.line);
+    EACH(Slot, slot, function->slots) {
+        const Rule *rule = slot->rule;
+        if (rule)
+            printf("  %s.%s %s  # %s:%d\n", name, joined(&rule->parts, "|"), rule->text,
+                   rule->location.file, rule->location.line);
+        else
+            printf("  # %s has none\n", slot->name);
+    }
+    printf("\nWhat names and types alone would suggest\n");
+    EACH(Slot, slot, function->slots) {
+        const char *words = suggest_for_parameter(plan, function->function, slot->parameter);
+        if (words)
+            printf("  %s.%s %s\n", name, slot->name, words);
+    }
+}
+
+static void print_checks(const Slot *slot) {
+    const char *name = slot->keywords.items[0];
+    const struct {
+        bool applies;
+        const char *text;
+    } checks[] = {
+        {slot->shape == SHAPE_VALUE && slot->type->kind != KIND_OPAQUE,
+         "is of its type, and in range"},
+        {slot->shape <= SHAPE_CLEARED && slot->type->kind == KIND_OPAQUE,
+         "is of its type, alive, and pinned during the call"},
+        {has_word(slot->rule, "destroys") || has_word(slot->rule, "exclusive"),
+         "is used by no other running call"},
+        {slot->shape == SHAPE_STRING, "has no NUL before its end"},
+        {slot->shape == SHAPE_BUFFER && slot->usage & USE_WRITTEN, "is writable"},
+        {slot->index >= 0 && slot->extent.is_given, "is long enough"},
+        {slot->shape == SHAPE_STRUCT,
+         "has no count above its list's length, and is frozen during the call"},
+        {has_word(slot->rule, "chosen_by"), "has a known type for the enumerator given"},
+        {has_word(slot->rule, "nonnull"), "is not null after a success"},
+        {has_word(slot->rule, "text"), "ends inside its buffer after a success"},
+        {(slot->is_capacity && !slot->is_total) || slot->shape == SHAPE_SIZE_OF,
+         "is at most the room given after a success"},
+        {slot->position >= 0 && !has_word(slot->rule, "valid_on_error"),
+         "is not read after a failure"},
+    };
+    for (size_t i = 0; i < sizeof checks / sizeof *checks; i++)
+        if (checks[i].applies)
+            printf("  %s %s\n", name, checks[i].text);
+}
+
+int explain_command(const Options *options) {
+    const Rules *rules = load_rules(&options->rules);
+    Plan *plan = make_plan(parse_headers(&options->includes, &options->headers), rules);
+    const BoundFunction *function = find_function(plan, options->operands.items[0]);
+    const Function *source = function->function;
+    printf("%s\n  declared at %s:%d, since CUDA %s\n  symbol %s%s%s\n",
+           signature_declare(source->signature, source->declared.name), source->declared.header,
+           source->declared.location.line, function->added, source->symbol,
+           source->per_thread_symbol ? ", or with per-thread streams " : "",
+           source->per_thread_symbol ? source->per_thread_symbol : "");
+    print_rules(plan, function);
+    EACH(Problem, problem, plan->problems) {
+        if (equal(problem->subject, source->declared.name))
+            report_problem(problem, "warning");
+    }
+    if (function->is_left_out)
+        return EXIT_FINDINGS;
+    printf("\nPython\n  cubind.%s.%s(%s) -> %s\n", function->library->name, function->name,
+           python_parameters(function), python_result(function));
+    EACH(Slot, slot, function->slots) {
+        printf("  %s: %s\n", (char *)slot->keywords.items[0], describe_slot(slot));
+    }
+    printf("\nChecks\n  the GIL is released during the call\n");
+    EACH(Slot, slot, function->slots) {
+        print_checks(slot);
+    }
+    return EXIT_FINE;
+}

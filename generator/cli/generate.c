@@ -1,0 +1,40 @@
+#include "cli/commands.h"
+
+#include "emit/emit.h"
+#include "emit/output.h"
+#include "parse/parse.h"
+
+#include <stdio.h>
+
+static void print_summary(const Plan *plan) {
+    printf("CUDA %d.%d\n", plan->api->major, plan->api->minor);
+    EACH(Library, library, plan->libraries) {
+        int of_kind[KIND_STRUCT + 1] = {0};
+        EACH(BoundType, type, library->types) {
+            of_kind[type->kind] += !type->definition;
+        }
+        printf("  %-9s %zu functions, %d enums, %d structs and unions, %d handles, %d scalar "
+               "types, %d callback types, %zu constants\n",
+               library->name, library->functions.count, of_kind[KIND_ENUM], of_kind[KIND_STRUCT],
+               of_kind[KIND_OPAQUE], of_kind[KIND_SCALAR], of_kind[KIND_CALLBACK],
+               library->constants.count);
+    }
+    /* The rules language has no way to name a hand-written body, so there can be none. */
+    printf("  0 hand-written bodies, %d declarations left out\n", plan->left_out_count);
+}
+
+int generate_command(const Options *options) {
+    const Rules *rules = load_rules(&options->rules);
+    const Plan *plan = make_plan(parse_headers(&options->includes, &options->headers), rules);
+    EACH(Problem, problem, plan->problems) {
+        report_problem(problem, options->strict ? "error" : "warning");
+    }
+    if (options->strict && plan->problems.count) {
+        report(IN_FILE(options->out), "note", "nothing is written, because of --strict");
+        return EXIT_FINDINGS;
+    }
+    List files = emit_bindings(plan);
+    replace_output(options->out, &files);
+    print_summary(plan);
+    return EXIT_FINE;
+}

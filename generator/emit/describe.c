@@ -1,0 +1,129 @@
+#include "emit/describe.h"
+
+#include "emit/emit.h"
+
+static const char *keyword(const Slot *slot) {
+    return slot->keywords.items[0];
+}
+
+const char *python_parameters(const BoundFunction *function) {
+    List names = {0};
+    EACH(Slot, slot, function->slots) {
+        if (slot->index >= 0)
+            list_add(&names, format("%s%s", keyword(slot), slot->is_optional ? "=0" : ""));
+    }
+    return joined(&names, ", ");
+}
+
+static const char *type_words(const BoundType *type) {
+    static const char *const builtin[] = {[KIND_INTEGER] = "int",
+                                          [KIND_BOOLEAN] = "bool",
+                                          [KIND_FLOAT] = "float",
+                                          [KIND_ADDRESS] = "address",
+                                          [KIND_STRING] = "bytes"};
+    if (has_word(type->rule, "as_int"))
+        return "handle (int)";
+    return type->library ? type->name : builtin[type->kind];
+}
+
+static const char *extent_words(const Extent *extent) {
+    if (extent->sizer)
+        return format("%s()", extent->sizer->name);
+    if (!extent->slot)
+        return c_number(extent->number);
+    if (extent->divisor)
+        return format("ceil(%s / %s)", keyword(extent->slot), keyword(extent->divisor));
+    return extent->number ? format("%s - %ld", keyword(extent->slot), extent->number)
+                          : keyword(extent->slot);
+}
+
+static const char *describe_buffer(const Slot *slot) {
+    return format(
+        "%saddress, or %sbuffer%s", slot->usage & USE_ON_DEVICE ? "GPU array, " : "",
+        slot->usage & USE_FILLS_BYTES ? "bytes or writable "
+        : slot->usage & USE_WRITTEN   ? "writable "
+                                      : "",
+        slot->extent.is_given ? format(" of at least %s bytes", extent_words(&slot->extent)) : "");
+}
+
+const char *describe_slot(const Slot *slot) {
+    const char *type = type_words(slot->type), *extent = extent_words(&slot->extent);
+    const char *or_none = slot->usage & USE_NULLABLE ? ", or None" : "";
+    const char *updated = slot->usage & USE_WRITTEN ? "; updated in place" : "";
+    switch (slot->shape) {
+    case SHAPE_STRING:
+        return format("%s%s", slot->usage & USE_PATH ? "path" : "bytes or str", or_none);
+    case SHAPE_BUFFER:
+        return describe_buffer(slot);
+    case SHAPE_STRUCT:
+        return format("%s, or None%s", type, updated);
+    case SHAPE_LIST:
+        return format("list of at least %s %s%s%s", extent,
+                      slot->type->kind == KIND_STRING ? "bytes or str" : type, or_none, updated);
+    case SHAPE_KERNEL_PARAMS:
+        return "(values, types), buffer of addresses, address, or None";
+    case SHAPE_LAUNCH_EXTRA:
+        return "list of keys and values, address, or None";
+    case SHAPE_CALLBACK:
+        return "callable, or address of a function";
+    case SHAPE_CONTEXT:
+        return format("any object for a callable %s, else address or buffer",
+                      keyword(slot->partner));
+    case SHAPE_OPTION_KEYS:
+        return format("list of at least %s %s", extent_words(&slot->partner->extent), type);
+    case SHAPE_OPTION_VALUES:
+        return format("list of a value for each of %s", keyword(slot->partner));
+    case SHAPE_CHOSEN:
+    case SHAPE_OUT_CHOSEN:
+        return format("value of the type that %s chooses", keyword(slot->partner));
+    case SHAPE_OUT_CHOSEN_LIST:
+        return format("list of a value for each of %s", keyword(slot->partner));
+    case SHAPE_OUT_BYTES:
+        return format("%s bytes", extent);
+    case SHAPE_OUT_LIST:
+    case SHAPE_OUT_LENT_LIST:
+        return format("list of %s %s", extent, type);
+    case SHAPE_SIZE_OF:
+        return format("the size of %s", keyword(slot->partner));
+    default:
+        return format("%s%s%s", type, or_none,
+                      has_word(slot->rule, "destroys") ? "; dead afterwards" : "");
+    }
+}
+
+const char *python_result(const BoundFunction *function) {
+    List names = {0};
+    if (!function->library->prefix)
+        list_add(&names, "status");
+    if (function->returns_text)
+        list_add(&names, "text");
+    EACH(Slot, slot, function->slots) {
+        if (slot->position >= 0)
+            list_add(&names, keyword(slot));
+    }
+    if (function->library->prefix && names.count <= 1)
+        return names.count ? names.items[0] : "None";
+    return format("(%s%s)", joined(&names, ", "), names.count == 1 ? "," : "");
+}
+
+const char *docstring(const BoundFunction *function) {
+    const Function *source = function->function;
+    Text text = {0};
+    text_format(&text, "%s($module, /%s%s)\n--\n\n%s\n\n", function->name,
+                function->argument_count ? ", " : "", python_parameters(function),
+                signature_declare(source->signature, source->declared.name));
+    EACH(Slot, slot, function->slots) {
+        if (slot->index >= 0)
+            text_format(&text, "%s: %s\n", keyword(slot), describe_slot(slot));
+    }
+    text_format(&text, "Returns %s\n", python_result(function));
+    EACH(Slot, slot, function->slots) {
+        if (slot->position >= 0)
+            text_format(&text, "  %s: %s\n", keyword(slot), describe_slot(slot));
+    }
+    text_format(&text, "\nSince CUDA %s.%s", function->added,
+                source->declared.deprecated ? " Deprecated." : "");
+    if (function->library->manual)
+        text_format(&text, " %s", function->library->manual);
+    return text_string(&text);
+}

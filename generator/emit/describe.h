@@ -1,0 +1,15 @@
+/* A function in words, built from facts alone: no sentence of NVIDIA's is copied. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* "hGraph, numNodes=0" */
+const char *python_parameters(const BoundFunction *function);
+
+/* "(status, nodes, numNodes)" */
+const char *python_result(const BoundFunction *function);
+
+/* What a parameter takes or gives. */
+const char *describe_slot(const Slot *slot);
+
+const char *docstring(const BoundFunction *function);

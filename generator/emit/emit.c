@@ -1,0 +1,103 @@
+/* Which files there are, and what goes in each. */
+#include "emit/emit.h"
+
+#include "plan/names.h"
+#include "support/memory.h"
+
+#include <string.h>
+
+/* A smaller library has all its wrappers in one file. */
+enum {
+    FEWEST_FUNCTIONS_TO_SPLIT = 100
+};
+
+static void begin_c_file(Text *script, const Library *library, const char *name) {
+    MACRO(script, "c_file", library->name, name);
+}
+
+/* CUDA_MEM goes in functions_mem.c. */
+static const char *file_of(const BoundFunction *function) {
+    const char *group = function->function->group;
+    if (!group || function->library->functions.count < FEWEST_FUNCTIONS_TO_SPLIT)
+        return "functions";
+    char *name = format("functions_%s", strchr(group, '_') ? strchr(group, '_') + 1 : group);
+    for (char *c = name; *c; c++)
+        *c = lower_case(*c);
+    return name;
+}
+
+static void emit_functions(Text *script, const Library *library) {
+    Map by_file = {0};
+    List files = {0};
+    EACH(BoundFunction, function, library->functions) {
+        const char *file = file_of(function);
+        if (!map_get(&by_file, file)) {
+            map_put(&by_file, file, NEW(Text));
+            list_add(&files, file);
+        }
+        emit_wrapper(map_get(&by_file, file), function);
+    }
+    EACH(char, file, files) {
+        begin_c_file(script, library, file);
+        text_add(script, text_string(map_get(&by_file, file)));
+    }
+}
+
+static void emit_declarations(Text *script, const Library *library) {
+    Text lines = {0};
+    EACH(BoundType, type, library->types) {
+        if (type->definition)
+            MACRO(&lines, "declare_typedef", type->definition);
+        MACRO(&lines, "declare_type", type->descriptor);
+        if (type->choices.count)
+            MACRO(&lines, "declare_choices", type->c_names.items[0]);
+    }
+    EACH(BoundFunction, function, library->functions) {
+        MACRO(&lines, "declare_function", c_function(function));
+    }
+    MACRO_AROUND(script, &lines, "declarations", library->name, library->header);
+}
+
+static void emit_library(Text *script, const Plan *plan, const Library *library) {
+    Text types = {0}, constants = {0}, functions = {0};
+    bool minor_in_symbol = false, has_per_thread_symbols = false;
+    EACH(BoundType, type, library->types) {
+        MACRO(&types, "address_of", type->descriptor);
+    }
+    EACH(Constant, constant, library->constants) {
+        MACRO(&constants, "constant", python_identifier(constant->declared.name),
+              constant->declared.name, constant->is_unsigned ? "false" : "true");
+    }
+    EACH(BoundFunction, function, library->functions) {
+        const Function *source = function->function;
+        MACRO(&functions, "address_of", c_function(function));
+        minor_in_symbol |= !equal(source->symbol, symbol_without_release(source->symbol));
+        has_per_thread_symbols |= source->per_thread_symbol != NULL;
+    }
+    begin_c_file(script, library, "library");
+    MACRO_AROUND(script, &types, "type_list");
+    MACRO_AROUND(script, &constants, "constant_list");
+    MACRO_AROUND(script, &functions, "function_list");
+    MACRO(script, "library", library->name, library->soname, c_number(plan->api->major),
+          c_number(plan->api->minor), library->prefix ? "true" : "false",
+          minor_in_symbol ? "true" : "false", has_per_thread_symbols ? "true" : "false",
+          library->status->descriptor, library->invalid_handle);
+}
+
+List emit_bindings(const Plan *plan) {
+    Text script = {0}, libraries = {0};
+    EACH(Library, library, plan->libraries) {
+        emit_declarations(&script, library);
+        begin_c_file(&script, library, "enums");
+        emit_enums(&script, library);
+        begin_c_file(&script, library, "handles");
+        emit_handles(&script, library);
+        begin_c_file(&script, library, "structs");
+        emit_structs(&script, library);
+        emit_functions(&script, library);
+        emit_library(&script, plan, library);
+        MACRO(&libraries, "each_library", library->name);
+    }
+    MACRO_AROUND(&script, &libraries, "libraries");
+    return expand(&script);
+}

@@ -1,0 +1,24 @@
+/* The plan as macro calls. Each emitter appends to the script. */
+#pragma once
+
+#include "emit/m4.h"
+#include "plan/plan.h"
+
+/* A list of OutputFile. */
+List emit_bindings(const Plan *plan);
+
+void emit_wrapper(Text *script, const BoundFunction *function);
+
+void emit_enums(Text *script, const Library *library);
+void emit_handles(Text *script, const Library *library);
+void emit_structs(Text *script, const Library *library);
+
+/* c_text.c: pieces of C */
+
+const char *c_number(long number);
+const char *c_usage(unsigned usage);
+const char *c_form(Form form);
+/* A string literal, continued on a new line after each line of `text`. "NULL" for null. */
+const char *c_string(const char *text);
+const char *c_function(const BoundFunction *function);
+const char *joined(const List *strings, const char *separator);

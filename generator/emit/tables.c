@@ -1,0 +1,149 @@
+/* Enums, handles, callbacks and structs, as the tables that the runtime reads. */
+#include "emit/emit.h"
+
+#include "plan/names.h"
+
+static const char *traits_of(const BoundType *type) {
+    const char *protocol = word_argument(type->rule, "protocol", 0);
+    const struct {
+        bool holds;
+        const char *name;
+    } traits[] = {
+        {has_word(type->rule, "number"), "CB_NUMBER"},
+        {type->is_portable, "CB_PORTABLE"},
+        {protocol && equal(protocol, "stream"), "CB_STREAM_PROTOCOL"},
+        {protocol && equal(protocol, "array"), "CB_ARRAY_PROTOCOL"},
+        {has_word(type->rule, "as_int"), "CB_AS_INT"},
+        {type->is_anchor, "CB_ANCHOR"},
+        {type->has_lists, "CB_HAS_LISTS"},
+    };
+    List names = {0};
+    for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)
+        if (traits[i].holds)
+            list_add(&names, traits[i].name);
+    return names.count ? joined(&names, " | ") : "0";
+}
+
+static const char *main_name(const BoundType *type) {
+    return type->c_names.items[0];
+}
+
+/* `details` are further fields of the cb_type. */
+static void emit_type(Text *script, const BoundType *type, const char *kind, Text *details) {
+    if (type->aliases.count)
+        MACRO(details, "detail", "aliases", c_string(joined(&type->aliases, " ")));
+    MACRO_AROUND(script, details, "type", type->descriptor, type->name, kind, traits_of(type));
+}
+
+static void emit_choices(Text *script, const BoundType *selector) {
+    Text rows = {0};
+    EACH(Choice, choice, selector->choices) {
+        if (choice->type)
+            MACRO(&rows, "choice", choice->key, choice->type->descriptor, c_form(choice->form),
+                  c_usage(choice->usage), choice->extent ? choice->extent : "-1");
+        else
+            MACRO(&rows, "no_choice", choice->key);
+    }
+    MACRO_AROUND(script, &rows, "choices", main_name(selector), selector->descriptor);
+}
+
+void emit_enums(Text *script, const Library *library) {
+    EACH(BoundType, type, library->types) {
+        if (type->kind != KIND_ENUM)
+            continue;
+        Text rows = {0}, details = {0};
+        EACH(Enumerator, enumerator, type->enumeration->enumerators) {
+            MACRO(&rows, "enumerator", python_enumerator_name(type, enumerator->name),
+                  enumerator->name);
+        }
+        MACRO_AROUND(script, &rows, "enumerators", main_name(type));
+        MACRO(&details, "range", type->c_name);
+        MACRO(&details, "rows", "enumerators", main_name(type));
+        emit_type(script, type, "CB_ENUM", &details);
+        if (type->choices.count)
+            emit_choices(script, type);
+    }
+}
+
+static void emit_trampoline(Text *script, const BoundType *type) {
+    Text passes = {0};
+    List parameters = {0}, forwarded = {0};
+    const char *token = "cb_thread_token";
+    EACH(Field, field, type->fields) {
+        const char *local = local_name(field->name);
+        list_add(&parameters, type_declare(field->c_type, local));
+        list_add(&forwarded, field->form == FORM_CONTEXT ? "run.callback->native_context" : local);
+        if (field->form == FORM_CONTEXT) {
+            MACRO(&passes, "pass_data");
+            token = local;
+        } else if (field->form == FORM_BYTES) {
+            MACRO(&passes, "pass_text", local, local_name(field->extent.items[0]));
+        } else {
+            MACRO(&passes, "pass", field->type->descriptor,
+                  format("%s%s", field->by_pointer ? "" : "&", local));
+        }
+    }
+    MACRO_AROUND(script, &passes, "trampoline", main_name(type), type->c_name,
+                 parameters.count ? joined(&parameters, ", ") : "void", token,
+                 joined(&forwarded, ", "), type_declare(type->signature->result, ""),
+                 type->result ? type->result->descriptor : "");
+}
+
+void emit_handles(Text *script, const Library *library) {
+    static const char *const kinds[] = {[KIND_SCALAR] = "CB_SCALAR",
+                                        [KIND_OPAQUE] = "CB_OPAQUE",
+                                        [KIND_CALLBACK] = "CB_CALLBACK",
+                                        [KIND_STRUCT] = NULL};
+    EACH(BoundType, type, library->types) {
+        if (!kinds[type->kind])
+            continue;
+        Text details = {0};
+        MACRO(&details, "range", type->kind == KIND_SCALAR ? type->c_name : "uintptr_t");
+        if (type->accepts)
+            MACRO(&details, "detail", "accepts", format("&%s", type->accepts->descriptor));
+        if (type->log) {
+            MACRO(&details, "detail", "log_size", format("&%s", c_function(type->log_size)));
+            MACRO(&details, "detail", "log", format("&%s", c_function(type->log)));
+        }
+        if (type->is_callable) {
+            emit_trampoline(script, type);
+            MACRO(&details, "detail", "trampoline",
+                  format("(void (*)(void))trampoline_%s", main_name(type)));
+        }
+        emit_type(script, type, kinds[type->kind], &details);
+    }
+}
+
+static void emit_member(Text *rows, const BoundType *owner, const Field *field) {
+    Text details = {0}, terms = {0};
+    if (field->form != FORM_VALUE)
+        MACRO(&details, "member_detail", "form", c_form(field->form));
+    if (field->usage)
+        MACRO(&details, "member_detail", "usage", c_usage(field->usage));
+    EACH(char, term, field->extent) {
+        MACRO(&terms, is_identifier(term) ? "field_term" : "number_term", owner->c_name, term);
+    }
+    if (field->extent.count)
+        MACRO_AROUND(&details, &terms, "extent", c_number((long)field->extent.count));
+    if (field->selector)
+        MACRO(&details, "when", owner->c_name, field->selector, field->selected);
+    MACRO_AROUND(rows, &details, "member", field->python_name, field->type->descriptor,
+                 owner->c_name, field->name);
+}
+
+void emit_structs(Text *script, const Library *library) {
+    EACH(BoundType, type, library->types) {
+        if (type->kind != KIND_STRUCT)
+            continue;
+        Text rows = {0}, details = {0};
+        EACH(Field, field, type->fields) {
+            emit_member(&rows, type, field);
+        }
+        MACRO(&details, "layout", type->c_name);
+        if (type->fields.count) {
+            MACRO_AROUND(script, &rows, "members", main_name(type));
+            MACRO(&details, "rows", "members", main_name(type));
+        }
+        emit_type(script, type, "CB_STRUCT", &details);
+    }
+}

@@ -1,0 +1,298 @@
+/* One macro call for each thing that a wrapper does with a parameter. templates/parameters.m4 has
+ * the C for each, phase by phase. */
+#include "emit/emit.h"
+
+#include "emit/describe.h"
+
+static const char *capacity_of(const Slot *slot) {
+    return slot->is_capacity ? format("%s_room", slot->local) : slot->local;
+}
+
+static const char *size_local(const Slot *slot) {
+    return format("%s_size", slot->local);
+}
+
+static const char *extent_of(const Slot *slot) {
+    const Extent *extent = &slot->extent;
+    if (extent->sizer)
+        return size_local(slot);
+    if (!extent->slot)
+        return c_number(extent->number);
+    if (extent->divisor)
+        return format("cb_divide_up(%s, %s)", capacity_of(extent->slot),
+                      capacity_of(extent->divisor));
+    if (extent->number)
+        return format("cb_minus(%s, %ld)", capacity_of(extent->slot), extent->number);
+    return capacity_of(extent->slot);
+}
+
+static const char *declaration(const Slot *slot) {
+    return type_declare(slot->parameter->type, slot->local);
+}
+
+static const Type *pointee(const Slot *slot) {
+    return type_resolve(slot->parameter->type)->target;
+}
+
+static const char *pointee_declaration(const Slot *slot) {
+    return type_declare(pointee(slot), slot->local);
+}
+
+static const char *choices_of(const Slot *selector) {
+    return format("cb_choices_%s", (char *)selector->type->c_names.items[0]);
+}
+
+static const char *as_number(const Slot *handle) {
+    return format("(uintptr_t)%s", handle->local);
+}
+
+static const char *emit_value(Text *steps, const Slot *slot) {
+    static const char *const converters[] = {[KIND_INTEGER] = "integer",
+                                             [KIND_ENUM] = "enum",
+                                             [KIND_SCALAR] = "scalar",
+                                             [KIND_OPAQUE] = "handle",
+                                             [KIND_STRUCT] = NULL};
+    const char *index = c_number(slot->index), *type = slot->type->descriptor;
+    const char *converter = converters[slot->type->kind];
+    Type plain = *slot->parameter->type;
+    plain.is_const = false;
+    if (has_word(slot->rule, "destroys") || has_word(slot->rule, "exclusive"))
+        MACRO(steps, "claimed", declaration(slot), type_declare(&plain, ""), index, type,
+              has_word(slot->rule, "destroys") ? "CB_DESTROY" : "CB_ALONE");
+    else if (converter)
+        MACRO(steps, "value", declaration(slot), type_declare(&plain, ""), index, type, converter);
+    else
+        MACRO(steps, "copied", type_declare(&plain, slot->local), slot->local, index, type);
+    if (has_word(slot->rule, "per_thread"))
+        MACRO(steps, "per_thread_flag", slot->local, word_argument(slot->rule, "per_thread", 0),
+              word_argument(slot->rule, "per_thread", 1));
+    if (has_word(slot->rule, "reports"))
+        MACRO(steps, "reports", type, as_number(slot));
+    return slot->local;
+}
+
+static const char *emit_callback(Text *steps, const Slot *slot) {
+    bool once = has_word(slot->rule, "once") || slot->queued;
+    MACRO(steps, "callback", slot->local, c_number(slot->index),
+          c_number(slot->partner ? slot->partner->index : -1), slot->type->descriptor,
+          once ? "true" : "false");
+    return format("(%s)%s.function", slot->type->c_name, slot->local);
+}
+
+static void emit_lifetime(Text *steps, const Slot *slot) {
+    if (has_word(slot->rule, "once"))
+        MACRO(steps, "lives_once");
+    if (slot->queued)
+        MACRO(steps, "lives_in", "stream", slot->queued->local);
+    if (slot->in_graph)
+        MACRO(steps, "lives_in", "graph", slot->in_graph->local);
+    if (slot->in_node)
+        MACRO(steps, "lives_in_node", slot->in_node->local);
+    if (slot->until && slot->shape == SHAPE_OPTION_VALUES)
+        MACRO(steps, "options_live_until", slot->until->type->descriptor, as_number(slot->until),
+              slot->local);
+    else if (slot->until)
+        MACRO(steps, "lives_until", slot->until->type->descriptor, as_number(slot->until));
+}
+
+static void emit_sizer(Text *steps, const BoundFunction *function, const Slot *slot) {
+    const BoundFunction *sizer = slot->extent.sizer;
+    const Slot *size = sizer->slots.items[sizer->slots.count - 1];
+    List arguments = {0};
+    EACH(Slot, theirs, sizer->slots) {
+        list_add(&arguments, theirs == size ? format("&%s", size_local(slot))
+                                            : find_slot(function, theirs->name)->local);
+    }
+    MACRO(steps, "sized_by", type_declare(pointee(size), size_local(slot)), sizer->function->symbol,
+          c_function(sizer), joined(&arguments, ", "), function->library->status->c_name);
+}
+
+/* Each of the following gives the expression that CUDA is called with. */
+
+static const char *emit_input(Text *steps, const Slot *slot) {
+    const char *local = slot->local, *index = c_number(slot->index), *type = slot->type->descriptor;
+    const char *usage = c_usage(slot->usage);
+    const Slot *partner = slot->partner;
+    switch (slot->shape) {
+    case SHAPE_STRING:
+        MACRO(steps, "string", declaration(slot), index, usage);
+        return local;
+    case SHAPE_BUFFER:
+        MACRO(steps, "buffer", declaration(slot), index, extent_of(slot), usage);
+        return local;
+    case SHAPE_STRUCT:
+        MACRO(steps, "struct", declaration(slot), index, type);
+        if (slot->usage & USE_WRITTEN && slot->type->has_lists)
+            MACRO(steps, "updated_struct", index, type);
+        return local;
+    case SHAPE_LIST:
+        MACRO(steps, "list", declaration(slot), index, type, extent_of(slot), usage);
+        return local;
+    case SHAPE_KERNEL_PARAMS:
+    case SHAPE_LAUNCH_EXTRA:
+        MACRO(steps, slot->shape == SHAPE_KERNEL_PARAMS ? "kernel_params" : "launch_extra",
+              declaration(slot), index);
+        return local;
+    case SHAPE_CALLBACK:
+        return emit_callback(steps, slot);
+    case SHAPE_CONTEXT:
+        return format("%s.context", partner->local);
+    case SHAPE_OPTION_KEYS:
+        return format("%s.keys", partner->local);
+    case SHAPE_OPTION_VALUES:
+        MACRO(steps, "options", local, c_number(partner->index), index, choices_of(partner),
+              extent_of(slot));
+        return format("%s.values", local);
+    case SHAPE_CHOSEN:
+        MACRO(steps, "chosen", local,
+              has_word(slot->rule, "immediate") ? "chosen_immediate" : "chosen", index,
+              choices_of(partner), c_number(partner->index), partner->local);
+        return format("%s.data", local);
+    case SHAPE_CLEARED:
+        MACRO(steps, "claimed", pointee_declaration(slot), slot->type->c_name, index, type,
+              "CB_CLEAR");
+        return format("&%s", local);
+    default:
+        return emit_value(steps, slot);
+    }
+}
+
+static const char *emit_updated(Text *steps, const Slot *slot) {
+    const char *local = slot->local, *index = c_number(slot->index), *type = slot->type->descriptor;
+    const char *pointer = slot->usage & USE_NULLABLE
+                              ? format("call.args[%s] == Py_None ? NULL : &%s", index, local)
+                              : format("&%s", local);
+    MACRO(steps, slot->usage & USE_NULLABLE ? "copied_unless_none" : "copied",
+          pointee_declaration(slot), local, index, type);
+    if (slot->is_capacity)
+        MACRO(steps, "capacity", capacity_of(slot), local);
+    if (slot->is_capacity && !slot->is_total)
+        MACRO(steps, "assume", format("(size_t)%s <= %s", local, capacity_of(slot)),
+              c_string(format("'%s' is at most the room that it was given", slot->name)));
+    MACRO(steps, "updated", c_number(slot->position), index, type, pointer);
+    return pointer;
+}
+
+static void emit_nonnull(Text *steps, const Slot *slot) {
+    Text condition = {0};
+    text_add(&condition, slot->local);
+    EACH(Slot, size, slot->nonzero) {
+        text_format(&condition, " || !%s", size->local);
+    }
+    MACRO(steps, "assume", text_string(&condition),
+          c_string(format("'%s' is not null", slot->name)));
+}
+
+static const char *emit_out_value(Text *steps, const Slot *slot) {
+    const char *position = c_number(slot->position), *type = slot->type->descriptor;
+    bool is_handle = slot->type->kind == KIND_OPAQUE || slot->type->kind == KIND_SCALAR;
+    const char *number =
+        slot->type->kind == KIND_OPAQUE ? as_number(slot) : format("(uint64_t)%s", slot->local);
+    const BoundFunction *destroy = slot->ownership ? slot->ownership->destroy : NULL;
+    MACRO(steps, "out", pointee_declaration(slot));
+    if (has_word(slot->rule, "nonnull"))
+        emit_nonnull(steps, slot);
+    if (is_handle)
+        MACRO(steps, "return_handle", position, type, number);
+    else
+        MACRO(steps, "return_value", position, type, slot->local);
+    if (has_word(slot->rule, "valid_on_error") && destroy)
+        MACRO(steps, "destroy_on_error", position, type, number, c_function(destroy));
+    else if (has_word(slot->rule, "valid_on_error"))
+        MACRO(steps, "value_on_error", position, type, slot->local);
+    return format("&%s", slot->local);
+}
+
+static const char *emit_out_chosen(Text *steps, const Slot *slot) {
+    const Slot *selector = slot->partner;
+    const char *position = c_number(slot->position), *index = c_number(selector->index);
+    if (slot->shape == SHAPE_OUT_CHOSEN)
+        MACRO(steps, "out_chosen", slot->local, position, choices_of(selector), index,
+              selector->local,
+              slot->extent.is_given ? format("cb_given_size(%s)", extent_of(slot)) : "CB_OWN_SIZE");
+    else
+        MACRO(steps, "out_chosen_list", slot->local, position, choices_of(selector), index,
+              selector->local, slot->extent.is_given ? slot->extent.slot->local : "NULL",
+              extent_of(selector));
+    return format("%s.data", slot->local);
+}
+
+static const char *emit_output(Text *steps, const Slot *slot) {
+    const char *local = slot->local, *position = c_number(slot->position),
+               *type = slot->type->descriptor;
+    switch (slot->shape) {
+    case SHAPE_OUT_VALUE:
+        return emit_out_value(steps, slot);
+    case SHAPE_OUT_STRUCT:
+        MACRO(steps, "out_struct", local, position, type);
+        if (has_word(slot->rule, "valid_on_error"))
+            MACRO(steps, "struct_on_error", local, position);
+        return format("(%s *)%s->data", slot->type->c_name, local);
+    case SHAPE_OUT_BYTES:
+        MACRO(steps, "out_bytes", declaration(slot), local, position, extent_of(slot));
+        return local;
+    case SHAPE_OUT_LIST:
+        MACRO(steps, "out_list", declaration(slot), local, position, type, extent_of(slot),
+              has_word(slot->rule, "query") ? "CB_NULLABLE" : "0");
+        return local;
+    case SHAPE_OUT_LENT_LIST:
+        MACRO(steps, "out", pointee_declaration(slot));
+        if (!(slot->usage & USE_NULLABLE))
+            MACRO(steps, "assume", format("%s || !%s", local, extent_of(slot)),
+                  c_string(format("'%s' is not null if it has items", slot->name)));
+        MACRO(steps, "return_list", local, position, type, extent_of(slot));
+        return format("&%s", local);
+    case SHAPE_SIZE_OF:
+        MACRO(steps, "size_of", pointee_declaration(slot), slot->partner->local);
+        MACRO(steps, "assume", format("%s <= %s.size", local, slot->partner->local),
+              c_string(format("'%s' is at most the room that it was given", slot->name)));
+        return format("&%s", local);
+    default:
+        return emit_out_chosen(steps, slot);
+    }
+}
+
+static const char *emit_slot(Text *steps, const BoundFunction *function, const Slot *slot) {
+    if (slot->extent.sizer)
+        emit_sizer(steps, function, slot);
+    const char *argument = slot->shape < SHAPE_UPDATED    ? emit_input(steps, slot)
+                           : slot->shape == SHAPE_UPDATED ? emit_updated(steps, slot)
+                                                          : emit_output(steps, slot);
+    if (has_word(slot->rule, "text"))
+        MACRO(steps, "assume", format("cb_ends_inside(%s, %s)", slot->local, extent_of(slot)),
+              c_string(format("the text in '%s' ends inside its buffer", slot->name)));
+    emit_lifetime(steps, slot);
+    return argument;
+}
+
+static void emit_description(Text *script, const BoundFunction *function) {
+    const Function *source = function->function;
+    List parameters = {0};
+    int required = 0;
+    EACH(Slot, slot, function->slots) {
+        if (slot->index >= 0)
+            list_add(&parameters, joined(&slot->keywords, "|"));
+        required += slot->index >= 0 && !slot->is_optional;
+    }
+    MACRO(script, "description", source->declared.name, function->name, function->library->name,
+          joined(&parameters, " "),
+          format("%d, %d, %d", function->argument_count, required, function->output_count),
+          source->symbol, c_string(source->per_thread_symbol), function->added,
+          c_string(docstring(function)));
+}
+
+void emit_wrapper(Text *script, const BoundFunction *function) {
+    Text steps = {0};
+    List arguments = {0};
+    EACH(Slot, slot, function->slots) {
+        list_add(&arguments, emit_slot(&steps, function, slot));
+    }
+    const Function *source = function->function;
+    if (function->returns_text)
+        MACRO(&steps, "returns_text");
+    MACRO_AROUND(
+        script, &steps, "wrapper", source->declared.name, source->symbol,
+        type_declare(source->signature->result, function->returns_text ? "reply" : "status"),
+        joined(&arguments, ", "), function->returns_text ? "0" : "status");
+    emit_description(script, function);
+}

@@ -1,0 +1,77 @@
+/* The table of an enum whose enumerators choose the type of a value. */
+#include "plan/planner.h"
+
+#include "support/memory.h"
+#include "support/text.h"
+
+static bool is_enumerator_of(const BoundType *selector, const char *name) {
+    EACH(Enumerator, enumerator, selector->enumeration->enumerators) {
+        if (equal(enumerator->name, name))
+            return true;
+    }
+    return false;
+}
+
+static const char *plan_choice(Plan *plan, const BoundType *selector, const Rule *rule,
+                               Choice *choice) {
+    const char *type = word_argument(rule, "type", 0);
+    const char *bytes = word_argument(rule, "bytes", 0), *count = word_argument(rule, "count", 0);
+    if (has_word(rule, "none"))
+        return word_misfit(rule, " none ");
+    if (!type && !bytes)
+        return "no rule gives the type of its value";
+    if (!(choice->type = named_type(plan, type ? type : "uint8")))
+        return format("there is no type %s", type);
+    choice->usage = usage_of(rule);
+    choice->extent = bytes ? bytes : count;
+    if (bytes && has_word(rule, "text")) {
+        choice->form = FORM_BYTES;
+        return *bytes >= '1' && *bytes <= '9' ? word_misfit(rule, " text bytes path ")
+                                              : "its size is no number";
+    }
+    if (choice->extent && !is_enumerator_of(selector, choice->extent))
+        return format("%s is not of the same enum", choice->extent);
+    if (bytes) {
+        choice->form = FORM_BUFFER;
+        return word_misfit(rule, " in out bytes ");
+    }
+    if (count || has_word(rule, "list") || has_word(rule, "or_one")) {
+        choice->form = FORM_LIST;
+        return word_misfit(rule, " type count list or_one ");
+    }
+    choice->usage = choice->usage & USE_WRITTEN ? USE_OUTPUT : 0;
+    return word_misfit(rule, " type out inout ");
+}
+
+/* An attribute is stored where a pointer points, an option in the pointer's own place. */
+static const char *place_misfit(const Choice *choice, bool is_option) {
+    if (is_option && (choice->form == FORM_BYTES || (choice->form == FORM_VALUE && choice->type &&
+                                                     choice->type->kind == KIND_STRUCT)))
+        return "its value does not fit the slot of an option";
+    if (!is_option &&
+        (choice->form == FORM_BUFFER || (choice->form == FORM_LIST && choice->extent)))
+        return "only an option's size can be given by another";
+    return NULL;
+}
+
+void plan_choices(Plan *plan, BoundType *selector, bool is_option) {
+    if (selector->is_planned)
+        return;
+    selector->is_planned = true;
+    const char *name = selector->c_names.items[0];
+    EACH(Enumerator, enumerator, selector->enumeration->enumerators) {
+        Choice *choice = NEW(Choice);
+        const char *misfit =
+            plan_choice(plan, selector, type_rule(plan, selector, enumerator->name), choice);
+        if (misfit || (misfit = place_misfit(choice, is_option))) {
+            Problem *problem = add_problem(plan, enumerator->location, name,
+                                           "%s cannot be used: %s", enumerator->name, misfit);
+            list_add(&problem->suggestions, format("%s.%s %s", name, enumerator->name,
+                                                   suggest_for_choice(enumerator->name)));
+            plan->left_out_count++;
+            *choice = (Choice){0};
+        }
+        choice->key = enumerator->name;
+        list_add(&selector->choices, choice);
+    }
+}

@@ -1,0 +1,255 @@
+/* The members of structs and the parameters of callbacks. A pointer among them needs a rule. */
+#include "plan/planner.h"
+
+#include "plan/names.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+typedef struct {
+    Field field;
+    const Rule *rule;
+    Location location;
+    bool is_bit_field, is_union_arm;
+} Draft;
+
+static Draft *new_draft(Plan *plan, const BoundType *owner, const char *name, const Type *type,
+                        Location location) {
+    Draft *draft = NEW(Draft);
+    draft->field = (Field){.name = name, .python_name = python_identifier(name), .c_type = type};
+    draft->rule = type_rule(plan, owner, name);
+    draft->location = location;
+    return draft;
+}
+
+/* The members of an anonymous struct or union are the parent's own. */
+static void draft_members(Plan *plan, const BoundType *owner, const Record *record, List *drafts) {
+    EACH(Member, member, record->members) {
+        const Type *resolved = type_resolve(member->type);
+        if (!member->name && resolved->kind == TYPE_RECORD)
+            draft_members(plan, owner, resolved->record, drafts);
+        if (!member->name)
+            continue;
+        Draft *draft = new_draft(plan, owner, member->name, member->type, member->location);
+        draft->is_bit_field = member->bit_width;
+        draft->is_union_arm = record->is_union;
+        list_add(drafts, draft);
+    }
+}
+
+static Draft *find_draft(const List *drafts, const char *name) {
+    EACH(Draft, draft, *drafts) {
+        if (equal(draft->field.name, name))
+            return draft;
+    }
+    return NULL;
+}
+
+static const char *take_extent(Plan *plan, const List *drafts, Draft *draft, const char *word) {
+    const char *term;
+    for (size_t i = 0; (term = word_argument(draft->rule, word, i)); i++) {
+        const Draft *other = find_draft(drafts, term);
+        bool is_number = *term >= '0' && *term <= '9';
+        if (!is_number &&
+            (!other || other->is_bit_field || !is_count(value_type(plan, other->field.c_type))))
+            return format("there is no integer '%s' beside it", term);
+        list_add(&draft->field.extent, term);
+    }
+    return NULL;
+}
+
+static BoundType *member_value_type(Plan *plan, BoundType *owner, const Field *field,
+                                    const Type *type) {
+    const Type *resolved = type_resolve(type);
+    BoundType *bound = value_type(plan, type);
+    if (!bound && type == field->c_type && resolved->kind == TYPE_RECORD &&
+        resolved->record->is_complete) {
+        const char *name = format("%s_%s", (char *)owner->c_names.items[0], field->name);
+        bound = add_unnamed_type(plan, owner->library, KIND_STRUCT, name, resolved->record);
+        bound->record = resolved->record;
+        bound->definition =
+            format("__typeof__(((%s *)0)->%s) %s", owner->c_name, field->name, bound->c_name);
+    }
+    if (bound && bound->kind == KIND_STRUCT)
+        plan_struct(plan, bound);
+    return bound;
+}
+
+static const char *plan_value_member(Plan *plan, BoundType *owner, Draft *draft) {
+    Field *field = &draft->field;
+    const Type *resolved = type_resolve(field->c_type);
+    bool is_array = resolved->kind == TYPE_ARRAY;
+    field->type =
+        member_value_type(plan, owner, field, is_array ? resolved->target : field->c_type);
+    field->form = !is_array                                 ? FORM_VALUE
+                  : is_byte(type_resolve(resolved->target)) ? FORM_BYTES
+                                                            : FORM_ARRAY;
+    if (!field->type || draft->is_bit_field ||
+        (is_array && (resolved->length <= 0 || !field->type->is_portable)))
+        return "no rule can express its type";
+    if (draft->is_union_arm && (field->type->has_lists || field->type->has_callback) &&
+        !has_word(draft->rule, "when"))
+        return "it has pointers that are followed, so its rule must say 'when' this arm is in use";
+    return word_misfit(draft->rule, field->form == FORM_BYTES ? " when hex " : " when ");
+}
+
+static const char *plan_callback_member(Plan *plan, const List *drafts, Draft *draft) {
+    const char *name = word_argument(draft->rule, "callback", 0);
+    Draft *context = name ? find_draft(drafts, name) : NULL;
+    BoundType *type = draft->field.type = value_type(plan, draft->field.c_type);
+    if (type)
+        plan_callback(plan, type);
+    if (!context || item_type(plan, context->field.c_type) != named_type(plan, "address"))
+        return "its rule must name, in 'callback', the void * member that goes with it";
+    if (!type || !type->is_callable)
+        return "its type is left out";
+    draft->field.form = FORM_CALLBACK;
+    list_add(&draft->field.extent, name);
+    return word_misfit(draft->rule, " callback ");
+}
+
+static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *draft,
+                                       const Type *pointee) {
+    Field *field = &draft->field;
+    const Rule *rule = draft->rule;
+    const char *misfit = direction_misfit(rule, pointee);
+    if (misfit)
+        return misfit;
+    field->type = named_type(plan, "address");
+    if (has_word(rule, "kernel_params") || has_word(rule, "launch_extra")) {
+        field->form = has_word(rule, "kernel_params") ? FORM_KERNEL_PARAMS : FORM_LAUNCH_EXTRA;
+        return item_type(plan, pointee) != field->type
+                   ? "it is not a void **"
+                   : word_misfit(rule, " in unconst kernel_params launch_extra ");
+    }
+    if (has_word(rule, "address") || has_word(rule, "bytes") || has_word(rule, "pitched")) {
+        field->form = FORM_BUFFER;
+        misfit = take_extent(plan, drafts, draft, has_word(rule, "bytes") ? "bytes" : "pitched");
+        return misfit ? misfit
+                      : word_misfit(rule, " in inout unconst address bytes pitched device when ");
+    }
+    field->form = FORM_LIST;
+    field->usage |= has_word(rule, "out") ? USE_OUTPUT : 0;
+    if (!(field->type = value_type(plan, pointee)) ||
+        !(has_word(rule, "count") || has_word(rule, "or_one")))
+        return "its rule does not say how much it points at";
+    misfit = take_extent(plan, drafts, draft, "count");
+    return misfit
+               ? misfit
+               : word_misfit(rule, " in out inout unconst count nullable or_one or_address when ");
+}
+
+static const char *take_selector(Plan *plan, const List *drafts, Draft *draft) {
+    Field *field = &draft->field;
+    field->selector = word_argument(draft->rule, "when", 0);
+    field->selected = word_argument(draft->rule, "when", 1);
+    const Draft *selector = field->selector ? find_draft(drafts, field->selector) : NULL;
+    if (field->selector && (!selector || type_resolve(selector->field.c_type)->kind != TYPE_ENUM))
+        return format("there is no enum '%s' beside it", field->selector);
+    if (field->selector && !map_get(&plan->enumerators, field->selected))
+        return format("there is no enumerator %s", field->selected);
+    return NULL;
+}
+
+static const char *plan_member(Plan *plan, BoundType *owner, const List *drafts, Draft *draft) {
+    Field *field = &draft->field;
+    const Type *pointee = pointee_of(plan, field->c_type);
+    field->usage = usage_of(draft->rule);
+    if (callback_signature(field->c_type))
+        return plan_callback_member(plan, drafts, draft);
+    for (size_t i = 0; pointee && i < drafts->count; i++) {
+        const Draft *other = drafts->items[i];
+        const char *context = word_argument(other->rule, "callback", 0);
+        if (context && equal(context, field->name)) {
+            field->form = FORM_CONTEXT;
+            field->type = named_type(plan, "address");
+            list_add(&field->extent, other->field.name);
+            return word_misfit(draft->rule, " context ");
+        }
+    }
+    const char *misfit = pointee ? plan_pointer_member(plan, drafts, draft, pointee)
+                                 : plan_value_member(plan, owner, draft);
+    return misfit ? misfit : take_selector(plan, drafts, draft);
+}
+
+static void report_field(Plan *plan, const BoundType *owner, const Draft *draft,
+                         const char *outcome, const char *misfit) {
+    const char *name = owner->c_names.items[0];
+    Problem *problem = add_problem(plan, draft->location, name, "%s.%s %s: %s", name,
+                                   draft->field.name, outcome, misfit);
+    const char *words = suggest_for_field(plan, owner, &draft->field, draft->is_union_arm);
+    if (words)
+        list_add(&problem->suggestions, format("%s.%s %s", name, draft->field.name, words));
+    plan->left_out_count++;
+}
+
+void plan_struct(Plan *plan, BoundType *type) {
+    if (type->is_planned)
+        return;
+    type->is_planned = type->is_portable = true;
+    List drafts = {0};
+    draft_members(plan, type, type->record, &drafts);
+    EACH(Draft, draft, drafts) {
+        const Field *field = &draft->field;
+        const char *misfit = plan_member(plan, type, &drafts, draft);
+        type->is_portable &= !misfit && field->form <= FORM_BYTES && field->type->is_portable;
+        if (misfit) {
+            report_field(plan, type, draft, "is left out", misfit);
+            continue;
+        }
+        type->has_lists |= field->form == FORM_LIST || field->type->has_lists;
+        type->has_callback |= field->form == FORM_CALLBACK || field->type->has_callback;
+        list_add(&type->fields, field);
+    }
+}
+
+static const char *plan_callback_parameter(Plan *plan, const List *drafts, Draft *draft) {
+    Field *field = &draft->field;
+    const Type *pointee =
+        is_string(field->c_type) && !draft->rule ? NULL : pointee_of(plan, field->c_type);
+    field->type = item_type(plan, field->c_type);
+    if (!pointee)
+        return field->type ? word_misfit(draft->rule, " ") : "no rule can express its type";
+    if (has_word(draft->rule, "context")) {
+        field->form = FORM_CONTEXT;
+        return field->type == named_type(plan, "address") ? word_misfit(draft->rule, " context ")
+                                                          : "it is not a void *";
+    }
+    const char *misfit = direction_misfit(draft->rule, pointee);
+    if (misfit || (misfit = word_misfit(draft->rule, " in unconst address bytes ")))
+        return misfit;
+    if (has_word(draft->rule, "bytes")) {
+        field->form = FORM_BYTES;
+        return take_extent(plan, drafts, draft, "bytes");
+    }
+    field->by_pointer = !has_word(draft->rule, "address");
+    field->type = field->by_pointer ? value_type(plan, pointee) : named_type(plan, "address");
+    return field->type ? NULL : "its rule does not say what it points at";
+}
+
+enum {
+    MOST_CALLBACK_PARAMETERS = 8
+}; /* the runtime's CB_MOST_CALLBACK_ARGUMENTS */
+
+void plan_callback(Plan *plan, BoundType *type) {
+    if (type->is_planned)
+        return;
+    type->is_planned = true;
+    const Signature *signature = type->signature;
+    bool is_void = type_resolve(signature->result)->kind == TYPE_VOID;
+    type->result = is_void ? NULL : value_type(plan, signature->result);
+    type->is_callable = !signature->variadic &&
+                        signature->parameters.count <= MOST_CALLBACK_PARAMETERS &&
+                        (is_void || (type->result && type->result->kind != KIND_STRUCT));
+    List drafts = {0};
+    EACH(Parameter, parameter, signature->parameters) {
+        list_add(&drafts, new_draft(plan, type, parameter_name(parameter, parameter_index),
+                                    parameter->type, parameter->location));
+    }
+    EACH(Draft, draft, drafts) {
+        const char *misfit = plan_callback_parameter(plan, &drafts, draft);
+        if (misfit)
+            report_field(plan, type, draft, "keeps this callback type from being used", misfit);
+        type->is_callable &= !misfit;
+        list_add(&type->fields, &draft->field);
+    }
+}

@@ -1,0 +1,193 @@
+/* Plans each function, or leaves it out: first the shapes of all parameters, then their links. */
+#include "plan/planner.h"
+
+#include "plan/names.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+/* The runtime's CB_MOST_PARAMETERS and CB_MOST_OUTPUTS. */
+enum {
+    MOST_PARAMETERS = 24,
+    MOST_OUTPUTS = 8
+};
+
+static bool contains(const List *names, const char *name) {
+    EACH(char, other, *names) {
+        if (equal(other, name))
+            return true;
+    }
+    return false;
+}
+
+Slot *find_slot(const BoundFunction *function, const char *name) {
+    EACH(Slot, slot, function->slots) {
+        if (equal(slot->name, name) || (slot->rule && contains(&slot->rule->parts, name)))
+            return slot;
+    }
+    return NULL;
+}
+
+static void add_keyword(Slot *slot, const char *keyword) {
+    if (keyword && !contains(&slot->keywords, keyword))
+        list_add(&slot->keywords, keyword);
+}
+
+static Slot *new_slot(const Plan *plan, const BoundFunction *function, const Parameter *parameter,
+                      size_t index) {
+    Slot *slot = NEW(Slot);
+    slot->parameter = parameter;
+    slot->name = parameter_name(parameter, index);
+    slot->local = local_name(slot->name);
+    slot->rule =
+        find_rule(plan->rules, plan->release, function->function->declared.name, slot->name);
+    add_keyword(slot, word_argument(slot->rule, "keyword", 0));
+    add_keyword(
+        slot, word_argument(find_rule(plan->rules, plan->release, "*", slot->name), "keyword", 0));
+    add_keyword(slot, python_parameter_name(function->library, slot->name));
+    for (size_t i = 0; slot->rule && i < slot->rule->parts.count; i++)
+        add_keyword(slot, python_parameter_name(function->library, slot->rule->parts.items[i]));
+    return slot;
+}
+
+static Problem *leave_out(Plan *plan, BoundFunction *function, Location where, const char *reason) {
+    const char *name = function->function->declared.name;
+    plan->left_out_count += !function->is_left_out;
+    function->is_left_out = true;
+    return add_problem(plan, where, name, "%s is left out: %s", name, reason);
+}
+
+static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
+                          const char *misfit) {
+    if (!misfit)
+        return;
+    const char *origin = slot->rule ? format(" (rule at %s:%d)", slot->rule->location.file,
+                                             slot->rule->location.line)
+                                    : "";
+    Problem *problem = leave_out(plan, function, slot->parameter->location,
+                                 format("parameter '%s'%s: %s", slot->name, origin, misfit));
+    const char *words = suggest_for_parameter(plan, function->function, slot->parameter);
+    const Type *pointee = pointee_of(plan, slot->parameter->type);
+    if (has_word(slot->rule, "in") && !has_word(slot->rule, "unconst") && pointee &&
+        !type_is_const(pointee))
+        words = format("%s unconst", slot->rule->text);
+    if (words)
+        list_add(&problem->suggestions,
+                 format("%s.%s %s", function->function->declared.name, slot->name, words));
+}
+
+static const char *signature_misfit(Plan *plan, BoundFunction *function) {
+    const Signature *signature = function->function->signature;
+    const char *answer = word_argument(function->rule, "answers", 0);
+    function->returns_text = is_string(signature->result);
+    if (signature->variadic || signature->parameters.count > MOST_PARAMETERS)
+        return format("it has more than %d parameters, or any number", MOST_PARAMETERS);
+    if (!function->returns_text && value_type(plan, signature->result) != function->library->status)
+        return format("it returns neither %s nor a string", function->library->status->c_name);
+    if (answer && !map_get(&plan->enumerators, answer))
+        return format("there is no enumerator %s", answer);
+    return word_misfit(function->rule, " answers destroys_nothing ");
+}
+
+/* A rule for a parameter that is gone may mean that another took over its job. */
+static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
+    const Declaration *declared = &function->function->declared;
+    List rules = rules_of_parts(plan->rules, plan->release, declared->name);
+    EACH(Rule, rule, rules) {
+        bool is_used = false;
+        EACH(Slot, slot, function->slots) {
+            is_used |= contains(&rule->parts, slot->name);
+        }
+        if (!is_used)
+            leave_out(plan, function, declared->location,
+                      format("it has no parameter '%s' (rule at %s:%d); list the new name beside "
+                             "the old, as in "
+                             "%s.NEW|%s, or end the rule with before(%d.%d)",
+                             (char *)rule->parts.items[0], rule->location.file, rule->location.line,
+                             declared->name, (char *)rule->parts.items[0], plan->api->major,
+                             plan->api->minor));
+    }
+}
+
+static BoundFunction *shape_function(Plan *plan, const Function *source) {
+    BoundFunction *function = NEW(BoundFunction);
+    const char *name = source->declared.name;
+    const char *added = map_get(&plan->rules->added, symbol_without_release(source->symbol));
+    function->function = source;
+    function->library = library_of(plan, &source->declared);
+    function->name = python_function_name(function->library, name);
+    function->rule = find_rule(plan->rules, plan->release, name, NULL);
+    function->added = added ? added : format("%d.%d", plan->api->major, plan->api->minor);
+    const char *misfit = signature_misfit(plan, function);
+    if (misfit) {
+        leave_out(plan, function, source->declared.location, misfit);
+        return function;
+    }
+    EACH(Parameter, parameter, source->signature->parameters) {
+        list_add(&function->slots, new_slot(plan, function, parameter, parameter_index));
+    }
+    EACH(Slot, slot, function->slots) {
+        leave_out_for(plan, function, slot, choose_shape(plan, function, slot));
+    }
+    check_rules_have_parameters(plan, function);
+    return function;
+}
+
+static void number_slots(Plan *plan, BoundFunction *function) {
+    int callbacks = 0;
+    Slot *last = NULL;
+    function->output_count = function->returns_text;
+    EACH(Slot, slot, function->slots) {
+        bool is_output = slot->shape >= SHAPE_UPDATED && slot->shape != SHAPE_SIZE_OF;
+        slot->index = slot->shape <= SHAPE_UPDATED ? function->argument_count++ : -1;
+        slot->position = is_output ? function->output_count++ : -1;
+        last = slot->index >= 0 ? slot : last;
+        callbacks += slot->shape == SHAPE_CALLBACK ||
+                     (slot->shape == SHAPE_STRUCT && slot->type->has_callback);
+    }
+    if (last)
+        last->is_optional = last->is_total;
+    if (function->output_count > MOST_OUTPUTS || callbacks > 1)
+        leave_out(plan, function, function->function->declared.location,
+                  format("it has more than %d outputs, or more than one callback", MOST_OUTPUTS));
+}
+
+static void link_function(Plan *plan, BoundFunction *function) {
+    EACH(Slot, slot, function->slots) {
+        leave_out_for(plan, function, slot, link_slot(plan, function, slot));
+    }
+    number_slots(plan, function);
+}
+
+static bool loses_dependency(Plan *plan, BoundFunction *function) {
+    EACH(Slot, slot, function->slots) {
+        const BoundFunction *needed =
+            slot->ownership ? slot->ownership->destroy : slot->extent.sizer;
+        if (!function->is_left_out && needed && needed->is_left_out)
+            return leave_out(plan, function, slot->parameter->location,
+                             format("it needs %s", needed->function->declared.name));
+    }
+    return false;
+}
+
+void plan_functions(Plan *plan) {
+    List all = {0};
+    EACH(Function, source, plan->api->functions) {
+        BoundFunction *function = shape_function(plan, source);
+        map_put(&plan->functions, source->declared.name, function);
+        list_add(&all, function);
+    }
+    EACH(BoundFunction, function, all) {
+        if (!function->is_left_out)
+            link_function(plan, function);
+    }
+    for (bool changed = true; changed;) {
+        changed = false;
+        EACH(BoundFunction, function, all) {
+            changed |= loses_dependency(plan, function);
+        }
+    }
+    EACH(BoundFunction, function, all) {
+        if (!function->is_left_out)
+            list_add(&function->library->functions, function);
+    }
+}

@@ -1,0 +1,168 @@
+/* Resolves the names in a parameter's rule, once every parameter has its shape. */
+#include "plan/planner.h"
+
+#include "support/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *link_count(Plan *plan, BoundFunction *function, Slot *slot, const char *name,
+                              Slot **count) {
+    *count = find_slot(function, name);
+    Shape shape = *count ? (*count)->shape : SHAPE_SIZE_OF;
+    bool fits =
+        slot->shape == SHAPE_OUT_LENT_LIST ? shape == SHAPE_OUT_VALUE
+        : slot->shape == SHAPE_OUT_CHOSEN_LIST
+            ? shape == SHAPE_LIST && (*count)->type == named_type(plan, "uint64")
+        : slot->usage & USE_WRITTEN
+            ? shape == SHAPE_VALUE || (shape == SHAPE_UPDATED && !((*count)->usage & USE_NULLABLE))
+            : shape == SHAPE_VALUE;
+    if (!fits || !is_count((*count)->type))
+        return format("there is no parameter '%s' that can give its length", name);
+    if (shape == SHAPE_VALUE && (*count)->type == named_type(plan, "int32"))
+        (*count)->type = named_type(plan, "count32");
+    (*count)->is_capacity |= shape == SHAPE_UPDATED;
+    (*count)->is_total |= has_word(slot->rule, "query");
+    if (has_word(slot->rule, "query") && shape != SHAPE_UPDATED)
+        return format("a query needs '%s' to be inout", name);
+    return NULL;
+}
+
+static const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot) {
+    const char *text =
+        word_argument(slot->rule, has_word(slot->rule, "count") ? "count" : "bytes", 0);
+    if (!text)
+        return slot->shape == SHAPE_OPTION_VALUES ? "its rule has no 'count'" : NULL;
+    Extent *extent = &slot->extent;
+    size_t length = identifier_length(text);
+    extent->is_given = true;
+    if (slot->shape == SHAPE_OUT_CHOSEN_LIST && (!length || text[length]))
+        return "its sizes must be a list";
+    if (text[length] != '/')
+        extent->number = strtol(text + length + (text[length] == '-'), NULL, 10);
+    const char *misfit =
+        length ? link_count(plan, function, slot, copy_bytes(text, length), &extent->slot) : NULL;
+    if (!misfit && text[length] == '/')
+        misfit = link_count(plan, function, slot, text + length + 1, &extent->divisor);
+    return misfit;
+}
+
+/* The size function takes parameters of this one, by their names, and then its output. */
+static const char *link_sizer(Plan *plan, BoundFunction *function, Slot *slot) {
+    const char *name = word_argument(slot->rule, "size_from", 0);
+    if (!name)
+        return NULL;
+    BoundFunction *sizer = map_get(&plan->functions, name);
+    if (!sizer || sizer->is_left_out || sizer->library != function->library || !sizer->slots.count)
+        return format("%s is missing or left out", name);
+    EACH(Slot, theirs, sizer->slots) {
+        const Slot *ours = find_slot(function, theirs->name);
+        bool is_last = theirs_index + 1 == sizer->slots.count;
+        if (is_last ? theirs->shape != SHAPE_OUT_VALUE || !is_count(theirs->type)
+                    : !ours || ours->shape != SHAPE_VALUE || ours->type != theirs->type)
+            return format("%s cannot be called for its size", name);
+    }
+    slot->extent = (Extent){.is_given = true, .sizer = sizer};
+    return NULL;
+}
+
+static const char *link_selector(Plan *plan, BoundFunction *function, Slot *slot) {
+    bool is_option = slot->shape == SHAPE_OPTION_VALUES;
+    const char *name = word_argument(slot->rule, is_option ? "options" : "chosen_by", 0);
+    if (!name)
+        return NULL;
+    Slot *selector = slot->partner = find_slot(function, name);
+    Shape wanted = is_option                              ? SHAPE_OPTION_KEYS
+                   : slot->shape == SHAPE_OUT_CHOSEN_LIST ? SHAPE_LIST
+                                                          : SHAPE_VALUE;
+    if (!selector || selector->shape != wanted || selector->type->kind != KIND_ENUM ||
+        (wanted == SHAPE_LIST && selector->usage))
+        return format("there is no enum parameter '%s' that can choose its type", name);
+    const Slot *sizes = wanted == SHAPE_LIST ? slot->extent.slot : NULL;
+    if (sizes && (sizes->usage || !equal(word_argument(sizes->rule, "count", 0),
+                                         word_argument(selector->rule, "count", 0))))
+        return format("'%s' and '%s' must have one count", sizes->name, name);
+    plan_choices(plan, selector->type, is_option);
+    return NULL;
+}
+
+static const char *link_partner(BoundFunction *function, Slot *slot) {
+    const char *name;
+    if ((name = word_argument(slot->rule, "size_of", 0)) &&
+        (!(slot->partner = find_slot(function, name)) ||
+         (slot->partner->shape != SHAPE_CHOSEN && slot->partner->shape != SHAPE_OUT_CHOSEN)))
+        return format("there is no parameter '%s' with a chosen type", name);
+    if ((name = word_argument(slot->rule, "callback", 0)) &&
+        (!(slot->partner = find_slot(function, name)) || slot->partner->shape != SHAPE_CONTEXT))
+        return format("there is no void * parameter '%s'", name);
+    if ((name = word_argument(slot->rule, "kernel_params", 0)) &&
+        (!(slot->partner = find_slot(function, name)) || slot->partner->shape != SHAPE_VALUE))
+        return format("there is no kernel '%s'", name);
+    return NULL;
+}
+
+static const char *link_scope(BoundFunction *function, Slot *slot, const char *word, Slot **scope) {
+    const char *name = word_argument(slot->rule, word, 0);
+    if (!name)
+        return NULL;
+    *scope = find_slot(function, name);
+    bool may_be_output = scope == &slot->until;
+    if (!*scope || (*scope)->type->kind != KIND_OPAQUE ||
+        ((*scope)->shape != SHAPE_VALUE && (!may_be_output || (*scope)->shape != SHAPE_OUT_VALUE)))
+        return format("there is no handle '%s'", name);
+    (*scope)->type->is_anchor |= may_be_output;
+    return NULL;
+}
+
+static bool has_context(const BoundType *callback) {
+    EACH(Field, field, callback->fields) {
+        if (field->form == FORM_CONTEXT)
+            return true;
+    }
+    return false;
+}
+
+static const char *link_lifetime(BoundFunction *function, Slot *slot) {
+    const char *misfit;
+    if ((misfit = link_scope(function, slot, "queued", &slot->queued)) ||
+        (misfit = link_scope(function, slot, "in_graph", &slot->in_graph)) ||
+        (misfit = link_scope(function, slot, "in_node", &slot->in_node)) ||
+        (misfit = link_scope(function, slot, "until", &slot->until)) ||
+        (misfit = link_scope(function, slot, "held_by", &slot->held_by)))
+        return misfit;
+    if (slot->shape != SHAPE_CALLBACK && (slot->shape != SHAPE_STRUCT || !slot->type->has_callback))
+        return NULL;
+    bool is_kept = slot->queued || slot->in_graph || slot->in_node || slot->until ||
+                   has_word(slot->rule, "once");
+    if (is_kept == has_word(slot->rule, "during_call"))
+        return "its rule must say for how long CUDA may call back";
+    if (slot->shape == SHAPE_CALLBACK && has_context(slot->type) != (slot->partner != NULL))
+        return "a context must be named both here and in the rules of the callback's type";
+    if (slot->shape == SHAPE_CALLBACK && !slot->partner && is_kept)
+        return "a callback without a context can only be called 'during_call'";
+    return NULL;
+}
+
+static const char *link_conditions(Plan *plan, BoundFunction *function, Slot *slot) {
+    const char *name;
+    for (size_t i = 0; (name = word_argument(slot->rule, "nonnull", i)); i++) {
+        Slot *size = find_slot(function, name);
+        if (!size || size->shape != SHAPE_VALUE || !is_count(size->type))
+            return format("there is no integer parameter '%s'", name);
+        list_add(&slot->nonzero, size);
+    }
+    for (size_t i = 0; (name = word_argument(slot->rule, "per_thread", i)); i++)
+        if (!map_get(&plan->enumerators, name) || !is_count(slot->type))
+            return format("%s is no flag for it", name);
+    return NULL;
+}
+
+const char *link_slot(Plan *plan, BoundFunction *function, Slot *slot) {
+    const char *misfit;
+    (void)((misfit = link_extent(plan, function, slot)) ||
+           (misfit = link_sizer(plan, function, slot)) ||
+           (misfit = link_selector(plan, function, slot)) ||
+           (misfit = link_partner(function, slot)) || (misfit = link_lifetime(function, slot)) ||
+           (misfit = link_conditions(plan, function, slot)));
+    return misfit ? misfit : link_ownership(plan, function, slot);
+}

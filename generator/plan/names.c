@@ -1,0 +1,68 @@
+#include "plan/names.h"
+
+#include "support/text.h"
+
+#include <string.h>
+
+static const char *unless_among(const char *name, const char *taken) {
+    return strstr(taken, format(" %s ", name)) ? format("%s_", name) : name;
+}
+
+const char *python_identifier(const char *name) {
+    return unless_among(name,
+                        " False None True and as assert async await class def del elif except "
+                        "finally from global import in is lambda nonlocal not or pass raise "
+                        "try with yield ");
+}
+
+const char *local_name(const char *name) {
+    return unless_among(name, " args call entry keywords layer nargs reply run status thread ");
+}
+
+const char *parameter_name(const Parameter *parameter, size_t index) {
+    return *parameter->name ? parameter->name : format("arg%zu", index);
+}
+
+static bool is_upper(char letter) {
+    return letter >= 'A' && letter <= 'Z';
+}
+
+static bool is_lower(char letter) {
+    return letter >= 'a' && letter <= 'z';
+}
+
+char lower_case(char letter) {
+    return (char)(is_upper(letter) ? letter - 'A' + 'a' : letter);
+}
+
+/* GetLTOIRSize becomes get_ltoir_size. */
+static const char *snake_case(const char *name) {
+    Text text = {0};
+    for (const char *c = name; *c; c++) {
+        if (c > name && is_upper(*c) && c[-1] != '_' && (!is_upper(c[-1]) || is_lower(c[1])))
+            text_add(&text, "_");
+        text_format(&text, "%c", lower_case(*c));
+    }
+    return text_string(&text);
+}
+
+static const char *without_prefix(const char *name, const char *prefix) {
+    bool has_it = prefix && starts_with(name, prefix) && is_identifier(name + strlen(prefix));
+    return has_it ? name + strlen(prefix) : name;
+}
+
+const char *python_parameter_name(const Library *library, const char *name) {
+    return python_identifier(library->prefix ? snake_case(name) : name);
+}
+
+const char *python_function_name(const Library *library, const char *name) {
+    return python_parameter_name(library, without_prefix(name, library->prefix));
+}
+
+const char *python_type_name(const Library *library, const char *name) {
+    return python_identifier(without_prefix(name, library->prefix));
+}
+
+const char *python_enumerator_name(const BoundType *type, const char *name) {
+    return python_identifier(without_prefix(name, word_argument(type->rule, "prefix", 0)));
+}

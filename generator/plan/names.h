@@ -1,0 +1,20 @@
+/* C names to Python names. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* With a trailing underscore if Python reserves it. */
+const char *python_identifier(const char *name);
+
+const char *python_function_name(const Library *library, const char *name);
+const char *python_parameter_name(const Library *library, const char *name);
+const char *python_type_name(const Library *library, const char *name);
+const char *python_enumerator_name(const BoundType *type, const char *name);
+
+/* With a trailing underscore if a wrapper or a trampoline uses the name itself. */
+const char *local_name(const char *name);
+
+/* The name, or argN for a parameter that has none. */
+const char *parameter_name(const Parameter *parameter, size_t index);
+
+char lower_case(char letter);

@@ -1,0 +1,145 @@
+/* Who destroys what. Every handle that a function gives out must be stated as owned or borrowed. */
+#include "plan/planner.h"
+
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <string.h>
+
+bool is_resource(const BoundType *type) {
+    return type->kind == KIND_OPAQUE || type->kind == KIND_ADDRESS ||
+           (type->kind == KIND_SCALAR && !type->is_portable);
+}
+
+Slot *ended_slot(const BoundFunction *function) {
+    EACH(Slot, slot, function->slots) {
+        if (has_word(slot->rule, "destroys") || has_word(slot->rule, "releases"))
+            return slot;
+    }
+    return NULL;
+}
+
+static const char *link_relative(BoundFunction *function, const Slot *slot, const char *word,
+                                 Slot **relative) {
+    const char *name = word_argument(slot->rule, word, 0);
+    if (name && (!(*relative = find_slot(function, name)) || (*relative)->shape >= SHAPE_UPDATED))
+        return format("there is no input '%s'", name);
+    return NULL;
+}
+
+static bool can_pass(const Slot *ours, const Slot *theirs) {
+    bool is_one_value =
+        ours->shape == SHAPE_VALUE || ours->shape == SHAPE_OUT_VALUE || ours->shape == SHAPE_BUFFER;
+    return is_one_value && theirs->shape <= SHAPE_CLEARED && ours->type == theirs->type;
+}
+
+static const char *link_destroy(Plan *plan, BoundFunction *function, Slot *slot) {
+    Ownership *ownership = slot->ownership;
+    const char *name = word_argument(slot->rule, "owned", 0), *argument;
+    BoundFunction *destroy = ownership->destroy = map_get(&plan->functions, name);
+    if (!destroy || destroy->is_left_out || destroy->library != function->library)
+        return format("%s is missing or left out", name);
+    if (!ended_slot(destroy))
+        return format("no parameter of %s 'destroys' or 'releases'", name);
+    for (size_t i = 1; (argument = word_argument(slot->rule, "owned", i)); i++) {
+        if (!find_slot(function, argument))
+            return format("there is no parameter '%s'", argument);
+        list_add(&ownership->arguments, find_slot(function, argument));
+    }
+    if (!ownership->arguments.count)
+        list_add(&ownership->arguments, slot);
+    bool fits = ownership->arguments.count == destroy->slots.count;
+    for (size_t i = 0; fits && i < destroy->slots.count; i++) {
+        const Slot *ours = ownership->arguments.items[i];
+        fits =
+            can_pass(ours, destroy->slots.items[i]) && (ours == slot || ours->shape == SHAPE_VALUE);
+    }
+    return fits ? NULL : format("%s takes other arguments", name);
+}
+
+const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
+    bool is_owned = has_word(slot->rule, "owned");
+    if (!is_owned && !has_word(slot->rule, "borrowed")) {
+        bool gives_out = slot->shape == SHAPE_OUT_VALUE || slot->shape == SHAPE_OUT_LIST ||
+                         slot->shape == SHAPE_OUT_LENT_LIST;
+        return gives_out && is_resource(slot->type)
+                   ? "it gives out a handle, and its rule says neither 'owned' nor 'borrowed'"
+                   : NULL;
+    }
+    if (!is_resource(slot->type) && slot->type->kind != KIND_SCALAR)
+        return "only a handle or an address is owned or borrowed";
+    Ownership *ownership = slot->ownership = NEW(Ownership);
+    const char *misfit =
+        link_relative(function, slot, is_owned ? "parent" : "borrowed", &ownership->parent);
+    if (misfit || (misfit = link_relative(function, slot, "holds_like", &ownership->holds_like)))
+        return misfit;
+    return is_owned ? link_destroy(plan, function, slot) : NULL;
+}
+
+static BoundFunction *function_for_type(Plan *plan, const BoundType *type, const char *word,
+                                        size_t index, size_t arity) {
+    const char *name = word_argument(type->rule, word, index);
+    BoundFunction *function = name ? map_get(&plan->functions, name) : NULL;
+    if (!name)
+        return NULL;
+    if (function && !function->is_left_out && function->slots.count == arity &&
+        ((Slot *)function->slots.items[0])->type == type)
+        return function;
+    add_problem(plan, type->rule->location, type->c_name,
+                "'%s' is ignored: %s is missing, is left out or takes no %s", word, name,
+                type->c_name);
+    return NULL;
+}
+
+static void link_type(Plan *plan, BoundType *type, Map *named) {
+    type->destroy = function_for_type(plan, type, "owned", 0, 1);
+    if (type->destroy)
+        map_put(named, type->destroy->function->declared.name, type);
+    type->log_size = function_for_type(plan, type, "log", 0, 2);
+    type->log = type->log_size ? function_for_type(plan, type, "log", 1, 2) : NULL;
+}
+
+bool sounds_like_destroy(const char *name) {
+    static const char *const verbs[] = {"Destroy",    "Free",  "Release", "Unload", "Unregister",
+                                        "Deregister", "Unmap", "Close",   "Detach"};
+    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
+        if (strstr(name, verbs[i]))
+            return true;
+    return false;
+}
+
+static void check_is_named(Plan *plan, const BoundFunction *function, const Map *named) {
+    const Declaration *declared = &function->function->declared;
+    const Slot *ended = ended_slot(function),
+               *first = function->slots.count ? function->slots.items[0] : NULL;
+    if (map_get(named, declared->name) || has_word(function->rule, "destroys_nothing") ||
+        (!ended && !sounds_like_destroy(declared->name)))
+        return;
+    Problem *problem = add_problem(plan, declared->location, declared->name,
+                                   "%s seems to destroy something, but no rule is 'owned(%s)'",
+                                   declared->name, declared->name);
+    if (!ended && first && is_resource(first->type))
+        list_add(&problem->suggestions,
+                 format("%s.%s %s", declared->name, first->name,
+                        suggest_for_parameter(plan, function->function, first->parameter)));
+    else if (!ended)
+        list_add(&problem->suggestions, format("%s destroys_nothing", declared->name));
+}
+
+void check_destroy_functions(Plan *plan) {
+    Map named = {0};
+    EACH(Library, library, plan->libraries) {
+        EACH(BoundType, type, library->types) {
+            link_type(plan, type, &named);
+        }
+        EACH(BoundFunction, function, library->functions) {
+            EACH(Slot, slot, function->slots) {
+                if (slot->ownership && slot->ownership->destroy)
+                    map_put(&named, slot->ownership->destroy->function->declared.name, slot);
+            }
+        }
+        EACH(BoundFunction, function, library->functions) {
+            check_is_named(plan, function, &named);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+/* The binding plan: the API model with every decision made. Emitters read nothing else. */
+#pragma once
+
+#include "model/api.h"
+#include "plan/rules.h"
+
+typedef struct Library Library;
+typedef struct BoundType BoundType;
+typedef struct BoundFunction BoundFunction;
+typedef struct Slot Slot;
+
+/* As the runtime's cb_kind. */
+typedef enum {
+    KIND_INTEGER,
+    KIND_BOOLEAN,
+    KIND_FLOAT,
+    KIND_ADDRESS,
+    KIND_STRING,
+    KIND_ENUM,
+    KIND_SCALAR,
+    KIND_OPAQUE,
+    KIND_CALLBACK,
+    KIND_STRUCT,
+} Kind;
+
+/* As the runtime's cb_form. */
+typedef enum {
+    FORM_VALUE,
+    FORM_ARRAY,
+    FORM_BYTES,
+    FORM_BUFFER,
+    FORM_LIST,
+    FORM_KERNEL_PARAMS,
+    FORM_LAUNCH_EXTRA,
+    FORM_CALLBACK,
+    FORM_CONTEXT,
+} Form;
+
+/* As the runtime's usage flags. */
+enum {
+    USE_WRITTEN = 1 << 0,
+    USE_NULLABLE = 1 << 1,
+    USE_PATH = 1 << 2,
+    USE_ON_DEVICE = 1 << 3,
+    USE_FILLS_BYTES = 1 << 4,
+    USE_OR_ONE = 1 << 5,
+    USE_OR_ADDRESS = 1 << 6,
+    USE_HEX = 1 << 7,
+    USE_OUTPUT = 1 << 8,
+    USE_UNSIZED = 1 << 9,
+};
+
+/* A member of a struct, or a parameter of a callback. */
+typedef struct {
+    const char *name, *python_name;
+    const Type *c_type;
+    BoundType *type; /* of the value, or of one item */
+    Form form;
+    unsigned usage;
+    List extent;                     /* char: names of other fields, or a number */
+    const char *selector, *selected; /* a field, and the enumerator that puts this one in use */
+    bool by_pointer;                 /* a callback's parameter that points at its value */
+} Field;
+
+/* The value that goes with an enumerator. */
+typedef struct {
+    const char *key;
+    BoundType *type; /* null for none */
+    Form form;
+    unsigned usage;
+    const char *extent; /* a number or another enumerator; may be null */
+} Choice;
+
+struct BoundType {
+    Kind kind;
+    const char *name;       /* of the Python class; starts with _ if C has no name for the type */
+    const char *c_name;     /* "CUstream", "struct tag" */
+    const char *definition; /* for a type that C has no name for: the typedef of `c_name` */
+    const char *descriptor; /* the runtime's cb_type */
+    List c_names;           /* char: every name that a rule can use; the first is the main one */
+    List aliases;           /* char: the other names in Python */
+    Library *library;       /* null for the runtime's own types */
+    const Rule *rule;
+    Location location;
+    const Enum *enumeration;
+    const Record *record;
+    const Signature *signature;
+    List fields;  /* Field */
+    List choices; /* Choice, if some function's argument selects with this enum */
+    BoundType *accepts;
+    BoundType *result; /* of a callback; null for void */
+    BoundFunction *log_size, *log, *destroy;
+    bool is_planned, is_portable, has_lists, has_callback, is_anchor;
+    bool is_callable; /* a callback type with a trampoline */
+};
+
+typedef enum {
+    /* arguments */
+    SHAPE_VALUE,
+    SHAPE_STRING,
+    SHAPE_BUFFER,
+    SHAPE_STRUCT,
+    SHAPE_LIST,
+    SHAPE_KERNEL_PARAMS,
+    SHAPE_LAUNCH_EXTRA,
+    SHAPE_CALLBACK,
+    SHAPE_CONTEXT,
+    SHAPE_OPTION_KEYS,
+    SHAPE_OPTION_VALUES,
+    SHAPE_CHOSEN,
+    SHAPE_CLEARED, /* a pointer to a handle, which is destroyed and set to null */
+    /* an argument and an output */
+    SHAPE_UPDATED,
+    /* outputs */
+    SHAPE_OUT_VALUE,
+    SHAPE_OUT_STRUCT,
+    SHAPE_OUT_BYTES,
+    SHAPE_OUT_LIST,
+    SHAPE_OUT_LENT_LIST, /* CUDA's own array */
+    SHAPE_OUT_CHOSEN,
+    SHAPE_OUT_CHOSEN_LIST,
+    /* neither */
+    SHAPE_SIZE_OF,
+} Shape;
+
+/* `slot - number`, `slot / divisor` rounded up, `number` alone, or what `sizer` says. */
+typedef struct {
+    bool is_given;
+    Slot *slot, *divisor;
+    long number;
+    BoundFunction *sizer;
+} Extent;
+
+/* What cubind.safe makes of a slot: an owner, or a handle that keeps `parent` alive. */
+typedef struct {
+    BoundFunction *destroy; /* null if borrowed */
+    List arguments;         /* Slot: what `destroy` is called with */
+    Slot *parent;
+    Slot *holds_like; /* it keeps alive what this one does */
+} Ownership;
+
+/* One C parameter. */
+struct Slot {
+    const Parameter *parameter;
+    const char *name;
+    const char *local; /* its variable in the wrapper */
+    List keywords;     /* char: the first is its name in Python */
+    const Rule *rule;
+    Shape shape;
+    BoundType *type; /* of the value, or of one item */
+    unsigned usage;
+    Extent extent;
+    Slot *partner; /* the selector, the context or callback, the keys or values, the sized value */
+    int index;     /* among the Python arguments, or -1 */
+    int position;  /* among the outputs, or -1 */
+    bool is_capacity; /* it says how much room there is, and CUDA how much was used */
+    bool is_total;    /* ... or how much there is in all */
+    bool is_optional;
+    Slot *queued, *in_graph, *in_node, *until, *held_by;
+    List nonzero; /* Slot: a `nonnull` output may be null if one of these is 0 */
+    Ownership *ownership;
+};
+
+struct BoundFunction {
+    const Function *function;
+    const char *name; /* in Python */
+    const char *added;
+    Library *library;
+    const Rule *rule;
+    List slots; /* Slot */
+    int argument_count, output_count;
+    bool returns_text; /* in place of a status */
+    bool is_left_out;
+};
+
+struct Library {
+    const char *name, *header, *soname, *manual;
+    const char *prefix; /* for a pythonic library: what its names lose. Else null */
+    BoundType *status;
+    const char *invalid_handle;
+    const Rule *rule;
+    List types;     /* BoundType */
+    List functions; /* BoundFunction, without those left out */
+    List constants; /* Constant */
+};
+
+typedef struct {
+    const Api *api;
+    const Rules *rules;
+    int release;
+    List libraries;  /* Library */
+    Map functions;   /* C name: BoundFunction, those left out too */
+    Map types;       /* any name: BoundType */
+    Map enumerators; /* name: Enumerator */
+    List problems;   /* Problem */
+    int left_out_count;
+} Plan;
+
+/* Something that the rules do not cover. */
+typedef struct {
+    Location location;
+    const char *subject; /* the function or type */
+    const char *message;
+    List suggestions; /* char: whole rule lines */
+} Problem;
+
+Plan *make_plan(const Api *api, const Rules *rules);
+
+void report_problem(const Problem *problem, const char *severity);
+
+/* By the header's name, or by any other that its rule lists. Null if there is none. */
+Slot *find_slot(const BoundFunction *function, const char *name);
+
+/* The parameter that the function destroys or releases, or null. */
+Slot *ended_slot(const BoundFunction *function);

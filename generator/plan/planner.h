@@ -1,0 +1,63 @@
+/* What the passes of the planner share. */
+#pragma once
+
+#include "plan/plan.h"
+#include "plan/suggest.h"
+
+Problem *add_problem(Plan *plan, Location where, const char *subject, const char *pattern, ...)
+    __attribute__((format(printf, 4, 5)));
+
+Library *library_of(const Plan *plan, const Declaration *declared);
+
+/* types.c */
+
+void plan_types(Plan *plan);
+
+/* The type as one value: a number, an enum, a handle or a struct. Null for anything else. */
+BoundType *value_type(Plan *plan, const Type *type);
+/* The same, and also a string or an address: what a pointer or a list can hold. */
+BoundType *item_type(Plan *plan, const Type *type);
+/* By a name from a header, or by one of the runtime's: "uint32". */
+BoundType *named_type(const Plan *plan, const char *name);
+
+/* For a struct or callback that C has no name for. */
+BoundType *add_unnamed_type(Plan *plan, Library *library, Kind kind, const char *name,
+                            const void *declaration);
+
+/* What `type` points at, or null if it is no pointer or is a value such as a handle. */
+const Type *pointee_of(Plan *plan, const Type *type);
+/* Null unless `type` is a pointer to a function. */
+const Signature *callback_signature(const Type *type);
+bool is_string(const Type *type);
+bool is_byte(const Type *type);
+bool is_count(const BoundType *type);
+
+/* The rule for the type or one of its parts, under any of the type's names. */
+const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part);
+
+/* fields.c */
+
+void plan_struct(Plan *plan, BoundType *type);
+void plan_callback(Plan *plan, BoundType *type);
+
+/* choices.c */
+
+void plan_choices(Plan *plan, BoundType *selector, bool is_option);
+
+/* fit.c: each gives the reason why a rule does not fit, or null. */
+
+/* Whether the rule's direction agrees with the pointer's const. */
+const char *direction_misfit(const Rule *rule, const Type *pointee);
+/* `allowed` is a list of words, each between spaces. */
+const char *word_misfit(const Rule *rule, const char *allowed);
+unsigned usage_of(const Rule *rule);
+
+/* functions.c, shapes.c, links.c, ownership.c */
+
+void plan_functions(Plan *plan);
+const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot);
+const char *link_slot(Plan *plan, BoundFunction *function, Slot *slot);
+const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot);
+bool is_resource(const BoundType *type);
+bool sounds_like_destroy(const char *name);
+void check_destroy_functions(Plan *plan);

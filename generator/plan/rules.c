@@ -1,0 +1,258 @@
+/* A rule is one line. This pass checks its syntax and its vocabulary. */
+#include "plan/rules.h"
+
+#include "plan/vocabulary.h"
+#include "support/embedded.h"
+#include "support/files.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LARGEST_FILE = 16 << 20,
+    LONGEST_LINE = 4096,
+    MOST_RULES_FOR_A_SUBJECT = 64
+};
+
+static const char digits[] = "0123456789";
+
+typedef struct {
+    const char *path, *line, *at;
+    int line_number;
+} Cursor;
+
+static Location here(const Cursor *cursor) {
+    return (Location){cursor->path, cursor->line_number, (int)(cursor->at - cursor->line) + 1};
+}
+
+static void skip_blanks(Cursor *cursor) {
+    cursor->at += strspn(cursor->at, " \t");
+}
+
+static bool at_end(Cursor *cursor) {
+    skip_blanks(cursor);
+    return !*cursor->at || *cursor->at == '#';
+}
+
+static bool accept(Cursor *cursor, char expected) {
+    bool found = *cursor->at == expected;
+    cursor->at += found;
+    return found;
+}
+
+static const char *take(Cursor *cursor, size_t length, const char *expected) {
+    if (!length)
+        fail(here(cursor), "expected %s", expected);
+    cursor->at += length;
+    return copy_bytes(cursor->at - length, length);
+}
+
+static const char *take_name(Cursor *cursor, const char *expected) {
+    return take(cursor, identifier_length(cursor->at), expected);
+}
+
+static List take_names(Cursor *cursor, const char *expected) {
+    List names = {0};
+    do
+        list_add(&names, take_name(cursor, expected));
+    while (accept(cursor, '|'));
+    return names;
+}
+
+static void take_subject(Cursor *cursor, Rule *rule) {
+    if (accept(cursor, '@')) {
+        list_add(&rule->owners, format("@%s", take_name(cursor, "the name of a library")));
+        return;
+    }
+    bool is_any = accept(cursor, '*');
+    if (is_any)
+        list_add(&rule->owners, "*");
+    else
+        rule->owners = take_names(cursor, "the name of a function or a type");
+    if (accept(cursor, '.'))
+        rule->parts = take_names(cursor, "the name of a parameter, a member or an enumerator");
+    else if (is_any)
+        fail(here(cursor), "expected '.' and the name of a parameter");
+}
+
+static Word *take_word(Cursor *cursor) {
+    static const char in_argument[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                      "0123456789_.-/:";
+    Word *word = NEW(Word);
+    word->location = here(cursor);
+    word->name = take_name(cursor, "a word");
+    if (!accept(cursor, '('))
+        return word;
+    do {
+        skip_blanks(cursor);
+        list_add(&word->arguments, take(cursor, strspn(cursor->at, in_argument), "an argument"));
+        skip_blanks(cursor);
+    } while (accept(cursor, ','));
+    if (!accept(cursor, ')'))
+        fail(here(cursor), "expected ',' or ')'");
+    return word;
+}
+
+static int release_of(const Rule *rule, const char *name, int absent) {
+    const char *text = word_argument(rule, name, 0);
+    if (!text)
+        return absent;
+    size_t major = strspn(text, digits);
+    size_t minor = text[major] == '.' ? strspn(text + major + 1, digits) : 0;
+    if (!major || major > 3 || !minor || minor > 3 || text[major + 1 + minor])
+        fail(find_word(rule, name)->location, "'%s' is not a release, such as 13.0", text);
+    return release_number((int)strtol(text, NULL, 10), (int)strtol(text + major + 1, NULL, 10));
+}
+
+static Rule *take_rule(Cursor *cursor) {
+    Rule *rule = NEW(Rule);
+    rule->location = here(cursor);
+    take_subject(cursor, rule);
+    if (*cursor->at && !strchr(" \t#", *cursor->at))
+        fail(here(cursor), "expected a space after the subject");
+    skip_blanks(cursor);
+    const char *start = cursor->at, *end = start;
+    while (!at_end(cursor)) {
+        Word *word = take_word(cursor);
+        check_word(rule, word);
+        list_add(&rule->words, word);
+        end = cursor->at;
+    }
+    rule->text = copy_bytes(start, (size_t)(end - start));
+    if (!rule->words.count && rule->parts.count < 2)
+        fail(here(cursor), "expected a word, such as 'in' or 'out'");
+    rule->since = release_of(rule, "since", 0);
+    rule->before = release_of(rule, "before", INT_MAX);
+    if (rule->since >= rule->before)
+        fail(rule->location, "this rule holds for no release");
+    return rule;
+}
+
+static List *list_at(Map *map, const char *key) {
+    List *list = map_get(map, key);
+    if (!list)
+        map_put(map, key, list = NEW(List));
+    return list;
+}
+
+static const char *subject_key(const char *owner, const char *part) {
+    return part ? format("%s.%s", owner, part) : owner;
+}
+
+static void file_under(Rules *rules, const char *subject, const Rule *rule) {
+    List *others = list_at(&rules->by_subject, subject);
+    EACH(Rule, other, *others) {
+        if (other->file_number == rule->file_number && other->since < rule->before &&
+            rule->since < other->before)
+            fail(rule->location, "%s already has a rule, on line %d", subject,
+                 other->location.line);
+    }
+    if (others->count == MOST_RULES_FOR_A_SUBJECT)
+        fail(rule->location, "%s has more than %d rules", subject, MOST_RULES_FOR_A_SUBJECT);
+    if (*subject == '@' && !others->count)
+        list_add(&rules->libraries, subject);
+    list_add(others, rule);
+}
+
+static void add_rule(Rules *rules, Rule *rule) {
+    rule->file_number = rules->file_count;
+    bool is_history = release_of(rule, "added", -1) >= 0;
+    if (is_history && rule->words.count > 1)
+        fail(rule->location, "'added' stands alone, because it is about a symbol");
+    EACH(char, owner, rule->owners) {
+        if (is_history)
+            map_put(&rules->added, owner, word_argument(rule, "added", 0));
+        else if (!rule->parts.count)
+            file_under(rules, owner, rule);
+        else
+            list_add(list_at(&rules->by_owner, owner), rule);
+        EACH(char, part, rule->parts) {
+            file_under(rules, subject_key(owner, part), rule);
+        }
+    }
+}
+
+/* A file without this line is of format 1, so that a suggested rule can be pasted on its own. */
+static bool take_format(Cursor *cursor) {
+    if (!starts_with(cursor->at, "format ") && !starts_with(cursor->at, "format\t"))
+        return false;
+    cursor->at += strlen("format");
+    skip_blanks(cursor);
+    Location where = here(cursor);
+    const char *version = take(cursor, strspn(cursor->at, digits), "the format's number");
+    if (!equal(version, "1"))
+        fail(where, "rules of format %s need a later cubind-gen; this one reads format 1", version);
+    if (!at_end(cursor))
+        fail(here(cursor), "expected the end of the line");
+    return true;
+}
+
+void parse_rules(Rules *rules, const char *path, const char *text) {
+    rules->file_count++;
+    Cursor cursor = {.path = path};
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        cursor.line_number++;
+        cursor.line = cursor.at = copy_bytes(text, length);
+        text += length + (text[length] != 0);
+        if (length > LONGEST_LINE)
+            fail(here(&cursor), "the line is longer than %d bytes", LONGEST_LINE);
+        if (!at_end(&cursor) && !take_format(&cursor))
+            add_rule(rules, take_rule(&cursor));
+    }
+}
+
+Rules *load_rules(const List *paths) {
+    Rules *rules = NEW(Rules);
+    for (const EmbeddedFile *file = embedded_files; file->path; file++)
+        if (ends_with(file->path, ".rules"))
+            parse_rules(rules, file->path, file->text);
+    EACH(char, path, *paths) {
+        parse_rules(rules, path, read_text_file(path, LARGEST_FILE));
+    }
+    return rules;
+}
+
+const Rule *find_rule(const Rules *rules, int release, const char *owner, const char *part) {
+    const List *candidates = map_get(&rules->by_subject, subject_key(owner, part));
+    for (size_t i = candidates ? candidates->count : 0; i > 0; i--) {
+        const Rule *rule = candidates->items[i - 1];
+        if (rule->since <= release && release < rule->before)
+            return rule;
+    }
+    return NULL;
+}
+
+List rules_of_parts(const Rules *rules, int release, const char *owner) {
+    List in_force = {0};
+    const List *all = map_get(&rules->by_owner, owner);
+    for (size_t i = 0; all && i < all->count; i++) {
+        const Rule *rule = all->items[i];
+        bool replaced = false;
+        EACH(char, part, rule->parts) {
+            replaced |= find_rule(rules, release, owner, part) != rule;
+        }
+        if (!replaced)
+            list_add(&in_force, rule);
+    }
+    return in_force;
+}
+
+const Word *find_word(const Rule *rule, const char *name) {
+    for (size_t i = 0; rule && i < rule->words.count; i++)
+        if (equal(((Word *)rule->words.items[i])->name, name))
+            return rule->words.items[i];
+    return NULL;
+}
+
+bool has_word(const Rule *rule, const char *name) {
+    return find_word(rule, name);
+}
+
+const char *word_argument(const Rule *rule, const char *name, size_t index) {
+    const Word *word = find_word(rule, name);
+    return word && index < word->arguments.count ? word->arguments.items[index] : NULL;
+}

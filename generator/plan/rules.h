@@ -1,0 +1,57 @@
+/* Rules files, parsed. Whether a rule fits its declaration is for the planner to say. */
+#pragma once
+
+#include "support/diagnostic.h"
+#include "support/list.h"
+#include "support/map.h"
+
+#include <stdbool.h>
+
+typedef struct {
+    const char *name;
+    List arguments; /* char */
+    Location location;
+} Word;
+
+/* `owner|owner.part|part word word(argument, argument)`. Several owners share the rule; several
+ * parts are names of one parameter. The owner is `@name` for a library, `*` for any function. */
+typedef struct {
+    List owners;      /* char */
+    List parts;       /* char; none for a rule about the owner itself */
+    List words;       /* Word */
+    const char *text; /* the words, as written */
+    Location location;
+    int file_number;
+    int since, before; /* releases, as release_number gives them */
+} Rule;
+
+/* A zeroed Rules is empty. */
+typedef struct {
+    Map by_owner;   /* List of Rule */
+    Map by_subject; /* "owner.part" or "owner": List of Rule */
+    Map added;      /* symbol: the release that brought it */
+    List libraries; /* char: "@driver" */
+    int file_count;
+} Rules;
+
+/* Fails on a malformed rule. A rule replaces those of earlier files for the same subject. */
+void parse_rules(Rules *rules, const char *path, const char *text);
+
+/* The built-in files, and then those named. */
+Rules *load_rules(const List *paths);
+
+static inline int release_number(int major, int minor) {
+    return major * 1000 + minor;
+}
+
+/* The rule in force for a release, or null. `part` is null for the owner itself. */
+const Rule *find_rule(const Rules *rules, int release, const char *owner, const char *part);
+
+/* The rules in force about the parts of an owner. */
+List rules_of_parts(const Rules *rules, int release, const char *owner);
+
+/* All of these take a null rule. */
+const Word *find_word(const Rule *rule, const char *name);
+bool has_word(const Rule *rule, const char *name);
+/* Null if the word or that argument is absent. */
+const char *word_argument(const Rule *rule, const char *name, size_t index);

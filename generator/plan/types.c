@@ -1,0 +1,280 @@
+/* Gives each enum, handle, scalar typedef, callback and struct of the headers one class. */
+#include "plan/planner.h"
+
+#include "plan/names.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <string.h>
+
+static void add_builtin(Plan *plan, Kind kind, const char *name) {
+    BoundType *type = NEW(BoundType);
+    *type = (BoundType){.kind = kind,
+                        .name = name,
+                        .descriptor = format("cb_%s", name),
+                        .is_planned = true,
+                        .is_portable = kind != KIND_ADDRESS && kind != KIND_STRING};
+    map_put(&plan->types, name, type);
+}
+
+static void add_builtins(Plan *plan) {
+    for (int bits = 8; bits <= 64; bits *= 2) {
+        add_builtin(plan, KIND_INTEGER, format("int%d", bits));
+        add_builtin(plan, KIND_INTEGER, format("uint%d", bits));
+    }
+    add_builtin(plan, KIND_INTEGER, "count32");
+    add_builtin(plan, KIND_BOOLEAN, "bool8");
+    add_builtin(plan, KIND_BOOLEAN, "bool32");
+    add_builtin(plan, KIND_FLOAT, "float32");
+    add_builtin(plan, KIND_FLOAT, "float64");
+    add_builtin(plan, KIND_ADDRESS, "address");
+    add_builtin(plan, KIND_STRING, "string");
+}
+
+BoundType *named_type(const Plan *plan, const char *name) {
+    return map_get(&plan->types, name);
+}
+
+/* Records and enums are filed under their address, since many have no name. */
+static const char *identity(const void *declaration) {
+    return format("%p", declaration);
+}
+
+const Signature *callback_signature(const Type *type) {
+    type = type_resolve(type);
+    const Type *target = type->kind == TYPE_POINTER ? type_resolve(type->target) : NULL;
+    return target && target->kind == TYPE_FUNCTION ? target->signature : NULL;
+}
+
+BoundType *value_type(Plan *plan, const Type *type) {
+    for (; type->kind == TYPE_TYPEDEF; type = type->alias->type) {
+        BoundType *bound = named_type(plan, identity(type->alias));
+        if (bound)
+            return bound;
+    }
+    switch (type->kind) {
+    case TYPE_INTEGER:
+        return named_type(plan, format("%sint%d", type->is_signed ? "" : "u", type->size * 8));
+    case TYPE_FLOAT:
+        return named_type(plan, format("float%d", type->size * 8));
+    case TYPE_ENUM:
+        return named_type(plan, identity(type->enumeration));
+    case TYPE_RECORD:
+        return named_type(plan, identity(type->record));
+    default:
+        return NULL;
+    }
+}
+
+bool is_byte(const Type *type) {
+    return type->kind == TYPE_INTEGER && type->size == 1;
+}
+
+bool is_string(const Type *type) {
+    type = type_resolve(type);
+    return type->kind == TYPE_POINTER && type_is_const(type->target) &&
+           is_byte(type_resolve(type->target)) && equal(type_resolve(type->target)->name, "char");
+}
+
+bool is_count(const BoundType *type) {
+    return type && (type->kind == KIND_INTEGER ||
+                    (type->kind == KIND_SCALAR && has_word(type->rule, "number")));
+}
+
+const Type *pointee_of(Plan *plan, const Type *type) {
+    const Type *resolved = type_resolve(type);
+    return resolved->kind == TYPE_POINTER && !value_type(plan, type) ? resolved->target : NULL;
+}
+
+BoundType *item_type(Plan *plan, const Type *type) {
+    const Type *pointee = pointee_of(plan, type);
+    if (is_string(type))
+        return named_type(plan, "string");
+    if (pointee && type_resolve(pointee)->kind == TYPE_VOID)
+        return named_type(plan, "address");
+    return value_type(plan, type);
+}
+
+const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part) {
+    const Rule *newest = NULL;
+    EACH(char, name, type->c_names) {
+        const Rule *rule = find_rule(plan->rules, plan->release, name, part);
+        if (rule && (!newest || rule->file_number > newest->file_number))
+            newest = rule;
+    }
+    return newest;
+}
+
+static BoundType *add_type(Library *library, Kind kind, Location location) {
+    BoundType *type = NEW(BoundType);
+    *type = (BoundType){.kind = kind, .library = library, .location = location};
+    list_add(&library->types, type);
+    return type;
+}
+
+BoundType *add_unnamed_type(Plan *plan, Library *library, Kind kind, const char *name,
+                            const void *declaration) {
+    BoundType *type = add_type(library, kind, NOWHERE);
+    type->name = format("_%s", name);
+    type->c_name = format("cb_c_%s", name);
+    type->descriptor = format("cb_type_%s", name);
+    list_add(&type->c_names, name);
+    map_put(&plan->types, identity(declaration), type);
+    return type;
+}
+
+/* An enum or record gets its class when the first name for it turns up. */
+static BoundType *tagged_type(Plan *plan, const Type *type) {
+    bool is_enum = type->kind == TYPE_ENUM;
+    const Declaration *declared = is_enum ? &type->enumeration->declared : &type->record->declared;
+    Library *library = library_of(plan, declared);
+    BoundType *bound = value_type(plan, type);
+    if (bound || !library || (!is_enum && !type->record->is_complete))
+        return bound;
+    bound = add_type(library, is_enum ? KIND_ENUM : KIND_STRUCT, declared->location);
+    bound->enumeration = is_enum ? type->enumeration : NULL;
+    bound->record = is_enum ? NULL : type->record;
+    map_put(&plan->types, identity(is_enum ? (const void *)type->enumeration : type->record),
+            bound);
+    return bound;
+}
+
+static bool is_opaque(const Type *type) {
+    const Type *target = type->kind == TYPE_POINTER ? type_resolve(type->target) : NULL;
+    return target && target->kind == TYPE_RECORD && !target->record->is_complete;
+}
+
+static bool differ_in_version(const char *left, const char *right) {
+    size_t length = length_without_version(left);
+    return length == length_without_version(right) && !strncmp(left, right, length);
+}
+
+static BoundType *type_for_typedef(Plan *plan, const Typedef *alias) {
+    const Type *resolved = type_resolve(alias->type);
+    if (resolved->kind == TYPE_ENUM || resolved->kind == TYPE_RECORD)
+        return tagged_type(plan, resolved);
+    /* An integer typedef of another is a type of its own, unless it is just its latest version. */
+    BoundType *earlier = alias->type->kind == TYPE_TYPEDEF ? value_type(plan, alias->type) : NULL;
+    if (earlier && earlier->library &&
+        (earlier->kind != KIND_SCALAR ||
+         differ_in_version(alias->declared.name, earlier->c_names.items[0])))
+        return earlier;
+    const Signature *signature = callback_signature(resolved);
+    if (!signature && !is_opaque(resolved) &&
+        (resolved->kind != TYPE_INTEGER || !value_type(plan, resolved)))
+        return NULL;
+    Kind kind = signature ? KIND_CALLBACK : is_opaque(resolved) ? KIND_OPAQUE : KIND_SCALAR;
+    BoundType *type = add_type(library_of(plan, &alias->declared), kind, alias->declared.location);
+    type->signature = signature;
+    return type;
+}
+
+/* The first name without a version leads. */
+static void add_name(Plan *plan, BoundType *type, const char *name, const char *c_name) {
+    if (named_type(plan, name) == type)
+        return;
+    list_add(&type->c_names, name);
+    map_put(&plan->types, name, type);
+    const char *leader = type->c_names.items[0];
+    bool is_tag = !equal(name, c_name);
+    if (type->c_name &&
+        (is_tag || !leader[length_without_version(leader)] || name[length_without_version(name)]))
+        return;
+    type->c_names.items[type->c_names.count - 1] = type->c_names.items[0];
+    type->c_names.items[0] = format("%s", name);
+    type->c_name = c_name;
+}
+
+static void name_tags(Plan *plan) {
+    EACH(Record, record, plan->api->records) {
+        const char *tag = record->declared.name;
+        BoundType *type =
+            tag ? tagged_type(plan, &(Type){.kind = TYPE_RECORD, .record = record}) : NULL;
+        if (type && (!named_type(plan, tag) || !type->c_name))
+            add_name(plan, type, tag, format("%s %s", record->is_union ? "union" : "struct", tag));
+    }
+    EACH(Enum, enumeration, plan->api->enums) {
+        const char *tag = enumeration->declared.name;
+        Type as_type = {.kind = TYPE_ENUM, .enumeration = enumeration};
+        bool has_typedef = value_type(plan, &as_type);
+        if (tag && !has_typedef)
+            add_name(plan, tagged_type(plan, &as_type), tag, format("enum %s", tag));
+        EACH(Enumerator, enumerator, enumeration->enumerators) {
+            map_put(&plan->enumerators, enumerator->name, enumerator);
+            if (tag || has_typedef)
+                continue;
+            Constant *constant = NEW(Constant);
+            *constant = (Constant){.declared.name = enumerator->name, .value = enumerator->value};
+            list_add(&library_of(plan, &enumeration->declared)->constants, constant);
+        }
+    }
+}
+
+static const char *type_rule_misfit(Plan *plan, BoundType *type) {
+    static const char *const allowed[] = {
+        [KIND_ENUM] = " alias prefix ",
+        [KIND_SCALAR] = " alias number portable protocol owned ",
+        [KIND_OPAQUE] = " alias protocol owned accepts as_int log ",
+        [KIND_CALLBACK] = " alias ",
+        [KIND_STRUCT] = " alias ",
+    };
+    const char *protocol = word_argument(type->rule, "protocol", 0);
+    if (protocol && !equal(protocol, "stream") && !equal(protocol, "array"))
+        fail(type->rule->location, "the protocols are 'stream' and 'array', not '%s'", protocol);
+    /* The other handle may be of a later release. */
+    const char *accepted = word_argument(type->rule, "accepts", 0);
+    type->accepts = accepted ? named_type(plan, accepted) : NULL;
+    if (type->accepts && (type->accepts->kind != KIND_OPAQUE ||
+                          has_word(type_rule(plan, type->accepts, NULL), "accepts")))
+        return format("%s is no handle, or accepts another itself", accepted);
+    return word_misfit(type->rule, allowed[type->kind]);
+}
+
+static void apply_type_rule(Plan *plan, BoundType *type) {
+    const char *name = type->c_names.items[0];
+    type->name = python_type_name(type->library, name);
+    type->descriptor = format("cb_type_%s", name);
+    type->rule = type_rule(plan, type, NULL);
+    const char *misfit = type_rule_misfit(plan, type);
+    if (misfit) {
+        add_problem(plan, type->rule->location, name, "the rule for %s is ignored: %s", name,
+                    misfit);
+        type->rule = NULL;
+        type->accepts = NULL;
+    }
+    EACH(char, other, type->c_names) {
+        if (other_index)
+            list_add(&type->aliases, python_type_name(type->library, other));
+    }
+    const char *alias;
+    for (size_t i = 0; (alias = word_argument(type->rule, "alias", i)); i++)
+        if (!named_type(plan, alias))
+            list_add(&type->aliases, alias);
+    type->is_portable = type->kind == KIND_ENUM || has_word(type->rule, "number") ||
+                        has_word(type->rule, "portable");
+}
+
+void plan_types(Plan *plan) {
+    add_builtins(plan);
+    EACH(Typedef, alias, plan->api->typedefs) {
+        BoundType *type = type_for_typedef(plan, alias);
+        if (!type)
+            continue;
+        map_put(&plan->types, identity(alias), type);
+        add_name(plan, type, alias->declared.name, alias->declared.name);
+    }
+    name_tags(plan);
+    EACH(Library, library, plan->libraries) {
+        EACH(BoundType, type, library->types) {
+            apply_type_rule(plan, type);
+        }
+    }
+    EACH(Library, library, plan->libraries) {
+        EACH(BoundType, type, library->types) {
+            if (type->kind == KIND_STRUCT)
+                plan_struct(plan, type);
+            if (type->kind == KIND_CALLBACK)
+                plan_callback(plan, type);
+        }
+    }
+}

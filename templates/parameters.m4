@@ -1,0 +1,114 @@
+cbm_note([|What a wrapper does with each kind of parameter. wrapper.m4 explains the phases.|])
+
+cbm_note([|value(DECLARATION, C TYPE, INDEX, TYPE, CONVERTER): a number, an enum or a handle|])
+cbm_step(value, values, [|    $1 = ($2)cb_in_$5(&call, $3, &$4);|])
+
+cbm_note([|claimed(DECLARATION, C TYPE, INDEX, TYPE, CLAIM): a handle that no other call may use|])
+cbm_step(claimed, values, [|    $1 = ($2)cb_in_claimed(&call, $3, &$4, $5);|])
+
+cbm_note([|copied(DECLARATION, NAME, INDEX, TYPE): any value, converted into a local|])
+cbm_step(copied, values, [|    $1 = {0};
+    cb_in_value(&call, $3, &$4, &$2);|])
+cbm_step(copied_unless_none, values, [|    $1 = {0};
+    if (call.args[$3] != Py_None)
+        cb_in_value(&call, $3, &$4, &$2);|])
+
+cbm_note([|per_thread_flag(NAME, FLAG, OTHER FLAG): what the header's inline wrapper would add|])
+cbm_step(per_thread_flag, ready, [|    if (cb_entry(&call, call.function) && cb_per_thread_streams && !($1 & $3))
+        $1 |= $2;|])
+
+cbm_note([|string(DECLARATION, INDEX, USAGE)|])
+cbm_step(string, values, [|    $1 = cb_in_string(&call, $2, $3);|])
+
+cbm_note([|struct(DECLARATION, INDEX, TYPE), and updated_struct(INDEX, TYPE) if CUDA sets lists in it|])
+cbm_step(struct, values, [|    $1 = cb_in_struct(&call, $2, &$3);|])
+cbm_step(updated_struct, result, [|            cb_adopt_argument(&call, $1, &$2);|])
+
+cbm_note([|kernel_params(DECLARATION, INDEX) and launch_extra(DECLARATION, INDEX)|])
+cbm_step(kernel_params, values, [|    $1 = cb_in_kernel_params(&call, $2);|])
+cbm_step(launch_extra, values, [|    $1 = cb_in_launch_extra(&call, $2);|])
+
+cbm_note([|buffer(DECLARATION, INDEX, SIZE, USAGE)|])
+cbm_step(buffer, memory, [|    $1 = cb_in_buffer(&call, $2, $3, $4);|])
+
+cbm_note([|list(DECLARATION, INDEX, TYPE, COUNT, USAGE)|])
+cbm_step(list, memory, [|    $1 = cb_in_list(&call, $2, &$3, $4, $5);|])
+
+cbm_note([|sized_by(DECLARATION, SYMBOL, FUNCTION, ARGUMENTS, STATUS TYPE): the first of two calls|])
+cbm_step(sized_by, sizes, [|    $1 = 0;
+    if (cb_entry(&call, call.function) && cb_entry(&call, &$3)) {
+        __typeof__($2) *entry = cb_entry(&call, &$3);
+        PyThreadState *thread = PyEval_SaveThread();
+        $5 status = entry($4);
+        PyEval_RestoreThread(thread);
+        cb_require(&call, status);
+    }|])
+
+cbm_note([|chosen(NAME, CONVERTER, INDEX, CHOICES, SELECTOR INDEX, SELECTOR)|])
+cbm_step(chosen, memory, [|    cb_chosen $1 = cb_in_$2(&call, $3, &$4, $5, $6);|])
+
+cbm_note([|size_of(DECLARATION, CHOSEN VALUE)|])
+cbm_step(size_of, ready, [|    $1 = $2.size;|])
+
+cbm_note([|options(NAME, KEYS INDEX, INDEX, CHOICES, COUNT)|])
+cbm_step(options, memory, [|    cb_options $1 = cb_in_options(&call, $2, $3, &$4, $5);|])
+cbm_step(options, after, [|        cb_report_options(&call, $1.storage);|])
+
+cbm_note([|options_live_until(TYPE, HANDLE, OPTIONS), and reports(TYPE, HANDLE) where CUDA then fills them|])
+cbm_step(options_live_until, keep, [|            cb_attach_options(&call, &$1, $2, $3.storage);|])
+cbm_step(reports, after, [|        cb_report_attached_options(&call, &$1, $2);|])
+
+cbm_note([|callback(NAME, INDEX, CONTEXT INDEX, TYPE, ONCE)|])
+cbm_step(callback, values, [|    cb_callback_argument $1 = cb_in_callback(&call, $2, $3, &$4, $5);|])
+
+cbm_note([|How long the callback lives: lives_in(stream or graph, HANDLE), lives_until(TYPE, HANDLE)|])
+cbm_step(lives_once, keep, [|            cb_scope_once(&call);|])
+cbm_step(lives_in, keep, [|            cb_scope_$1(&call, $2);|])
+cbm_step(lives_in_node, ready, [|    cb_scope_node(&call, $1);|])
+cbm_step(lives_until, keep, [|            cb_scope_handle(&call, &$1, $2);|])
+
+cbm_note([|capacity(NAME OF THE COPY, NAME): a count that CUDA overwrites|])
+cbm_step(capacity, values, [|    const size_t $1 = $2;|])
+
+cbm_note([|updated(POSITION, INDEX, TYPE, POINTER): an argument that is an output too|])
+cbm_step(updated, result, [|            cb_return_updated(&call, $1, $2, &$3, $4);|])
+
+cbm_note([|out(DECLARATION), with return_value(POSITION, TYPE, NAME) or return_handle(POSITION, TYPE, NUMBER)|])
+cbm_step(out, room, [|    $1 = 0;|])
+cbm_step(return_value, result, [|            cb_return_value(&call, $1, &$2, &$3);|])
+cbm_step(return_handle, result, [|            cb_return_handle(&call, $1, &$2, $3);|])
+cbm_step(value_on_error, salvage, [|            cb_return_value(&call, $1, &$2, &$3);|])
+
+cbm_note([|destroy_on_error(POSITION, TYPE, NUMBER, FUNCTION): a handle that a failed call has made|])
+cbm_step(destroy_on_error, salvage, [|            cb_return_log_and_destroy(&call, $1, &$2, $3, &$4);|])
+
+cbm_note([|return_list(NAME, POSITION, TYPE, COUNT): a copy of CUDA's own array|])
+cbm_step(return_list, result, [|            cb_return_list(&call, $2, &$3, $1, $4);|])
+
+cbm_note([|returns_text: the function gives a string in place of a status|])
+cbm_step(returns_text, check, [|            cb_assume(&call, reply, "the text is not null");|])
+cbm_step(returns_text, result, [|            cb_return_value(&call, 0, &cb_string, &reply);|])
+
+cbm_note([|out_struct(NAME, POSITION, TYPE)|])
+cbm_step(out_struct, room, [|    cb_struct *$1 = cb_out_struct(&call, &$3);|])
+cbm_step(out_struct, result, [|            cb_return_struct(&call, $2, $1);|])
+cbm_step(struct_on_error, salvage, [|            cb_return_struct(&call, $2, $1);|])
+
+cbm_note([|out_bytes(DECLARATION, NAME, POSITION, SIZE)|])
+cbm_step(out_bytes, room, [|    $1 = cb_out_bytes(&call, $4);|])
+cbm_step(out_bytes, result, [|            cb_return_bytes(&call, $3, $2, $4);|])
+
+cbm_note([|out_list(DECLARATION, NAME, POSITION, TYPE, COUNT, USAGE)|])
+cbm_step(out_list, room, [|    $1 = cb_out_list(&call, &$4, $5, $6);|])
+cbm_step(out_list, result, [|            cb_return_list(&call, $3, &$4, $2, $5);|])
+
+cbm_note([|out_chosen(NAME, POSITION, CHOICES, SELECTOR INDEX, SELECTOR, SIZE)|])
+cbm_step(out_chosen, room, [|    cb_chosen $1 = cb_out_chosen(&call, &$3, $4, $5, $6);|])
+cbm_step(out_chosen, result, [|            cb_return_chosen(&call, $2, $1);|])
+
+cbm_note([|out_chosen_list(NAME, POSITION, CHOICES, SELECTORS INDEX, SELECTORS, SIZES, COUNT)|])
+cbm_step(out_chosen_list, room, [|    cb_chosen_list $1 = cb_out_chosen_list(&call, &$3, $4, $5, $6, $7);|])
+cbm_step(out_chosen_list, result, [|            cb_return_chosen_list(&call, $2, $1);|])
+
+cbm_note([|assume(CONDITION, WORDS)|])
+cbm_step(assume, check, [|            cb_assume(&call, $1, $2);|])

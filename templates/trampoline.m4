@@ -1,0 +1,32 @@
+cbm_note([|The C function that CUDA calls in place of a Python callable.
+
+cbm_trampoline(NAME, C TYPE, PARAMETERS, TOKEN, FORWARDED ARGUMENTS, RESULT C TYPE, RESULT TYPE, PASSES)
+RESULT TYPE is empty for void.|])
+m4_define([|cbm_trampoline|], [|
+static $6 trampoline_$1($3) {
+    cb_invocation run;
+m4_ifelse($7, , , [|    $6 reply = 0;
+|])m4_dnl
+    if (cb_callback_enter(&run, $4)) {
+        if (run.callback->native) {
+            PyThreadState *thread = PyEval_SaveThread();
+            m4_ifelse($7, , , [|reply = |])(($2)run.callback->native)($5);
+            PyEval_RestoreThread(thread);
+        } else {
+$8[||]m4_dnl
+            cb_callback_call(&run, m4_ifelse($7, , [|NULL, NULL|], [|&$7, &reply|]));
+        }
+        cb_callback_leave(&run);
+    }
+m4_ifelse($7, , , [|    return reply;
+|])m4_dnl
+}
+|])
+
+cbm_note([|cbm_pass(TYPE, POINTER), cbm_pass_text(TEXT, LENGTH)|])
+m4_define([|cbm_pass|], [|            cb_callback_pass(&run, &$1, $2);
+|])
+m4_define([|cbm_pass_text|], [|            cb_callback_pass_text(&run, $1, $2);
+|])
+m4_define([|cbm_pass_data|], [|            cb_callback_pass_data(&run);
+|])

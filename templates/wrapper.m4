@@ -1,0 +1,60 @@
+cbm_note([|
+The shape of every wrapper. Its steps, from parameters.m4, are replayed once for each phase:
+
+    values   arguments that stand alone
+    sizes    calls that ask how large an output will be
+    memory   arguments whose length another gives
+    room     storage for outputs
+    ready    what needs all of the above
+    keep     after a success: what CUDA now refers to is kept alive
+    check    the assumptions about a success
+    result   its outputs
+    salvage  after a failure: the outputs that are valid even so
+    after    whether the call succeeded or not
+|])
+
+cbm_note([|cbm_phase(PHASE, STEPS)|])
+m4_define([|cbm_phase|], [|m4_define([|cbm_current|], [|$1|])$2|])
+m4_define([|cbm_length|], [|m4_len([|$*|])|])
+cbm_note([|cbm_if_any(PHASES, THEN, ELSE), where PHASES are calls of cbm_phase.|])
+m4_define([|cbm_if_any|], [|m4_ifelse(cbm_length($1), 0, [|$3|], [|$2|])|])
+
+cbm_note([|cbm_wrapper(NAME, SYMBOL, DECLARATION OF THE RESULT, ARGUMENTS, STATUS, STEPS)|])
+m4_define([|cbm_wrapper|], [|
+static PyObject *wrap_$1(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    cb_call call;
+    if (!cb_begin(&call, &cb_function_$1, layer, args, nargs, keywords))
+        return NULL;
+cbm_phase(values, [|$6|])m4_dnl
+cbm_phase(sizes, [|$6|])m4_dnl
+cbm_phase(memory, [|$6|])m4_dnl
+cbm_phase(room, [|$6|])m4_dnl
+cbm_phase(ready, [|$6|])m4_dnl
+    __typeof__($2) *entry = cb_entry(&call, &cb_function_$1);
+    if (entry) {
+        PyThreadState *thread = PyEval_SaveThread();
+        $3 = entry($4);
+        PyEval_RestoreThread(thread);
+cbm_if_any([|cbm_on_success([|$6|])|], [|m4_dnl
+        if (cb_succeeded(&call, $5)) {
+cbm_on_success([|$6|])m4_dnl
+        }cbm_if_any([|cbm_phase(salvage, [|$6|])|], [| else {
+cbm_phase(salvage, [|$6|])m4_dnl
+        }|])|], [|        cb_succeeded(&call, $5);|])
+cbm_phase(after, [|$6|])m4_dnl
+    }
+    return cb_finish(&call);
+}
+|])
+m4_define([|cbm_on_success|],
+[|cbm_phase(keep, [|$1|])cbm_phase(check, [|$1|])cbm_phase(result, [|$1|])|])
+
+cbm_note([|cbm_description(NAME, PYTHON NAME, LIBRARY, PARAMETERS, COUNTS, SYMBOL, PER-THREAD SYMBOL, RELEASE, DOC)|])
+m4_define([|cbm_description|], [|
+const cb_function cb_function_$1 = {
+    "$2", "$4", $5,
+    .symbol = "$6", .per_thread_symbol = $7, .added = "$8",
+    .library = &cb_library_$3, .cache = &(cb_function_cache){0}, .wrapper = wrap_$1,
+    .doc = $9,
+};
+|])
