@@ -57,8 +57,8 @@ static void measure(Macros *macros, Macro *macro, int depth) {
             macro->height = inner->height + 1;
         total += inner && inner->tokens ? inner->tokens : 1;
         open += (*token == '(' || *token == '[') - (*token == ')' || *token == ']');
-        if (open < 0 || strchr("{};", *token) || equal(token, "_Pragma") ||
-            (inner && !inner->is_expression))
+        if (open < 0 || (!open && *token == ',') || strchr("{};", *token) ||
+            equal(token, "_Pragma") || (inner && !inner->is_expression))
             macro->is_expression = false;
     }
     macro->is_expression &= open == 0;
