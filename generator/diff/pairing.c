@@ -117,15 +117,15 @@ static List enumerator_keys(const Tag *tag) {
 
 static List members_key(const Tag *tag) {
     List keys = {0};
-    if (tag->type->kind != TYPE_RECORD || !tag->type->record->members.count || !tag->name)
+    if (tag->type->kind != TYPE_RECORD || !tag->type->record->members.count || !tag->name ||
+        tag->has_typedef)
         return keys;
     Text key = {0};
     text_format(&key, "%" PRId64, tag->type->record->size);
     EACH(Member, member, tag->type->record->members)
         text_format(&key, " %s %" PRId64 " %d", member->name, member->bit_offset,
                     type_resolve(member->type)->kind);
-    if (!tag->has_typedef)
-        list_add(&keys, text_string(&key));
+    list_add(&keys, text_string(&key));
     return keys;
 }
 

@@ -9,7 +9,7 @@
 
 #define MAIN_FILE "/cubind-gen/main.c"
 
-/* The main file gives each header an #include, then a declaration that nothing unfinished can
+/* The main file gives each header an #include, then declarations that nothing unfinished can
  * swallow. The appendix follows. */
 enum {
     LINES_PER_HEADER = 2
@@ -188,7 +188,9 @@ Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appe
 
     Text main_text = {0};
     EACH(Header, header, sources->headers)
-        text_format(&main_text, "#include <%s>\n_Static_assert(1, \"\");\n", header->name);
+        text_format(&main_text,
+                    "#include <%s>\n_Static_assert(1, \"\"); void cubind_end_%zu(void) {}\n",
+                    header->name, header_index);
     text_add(&main_text, appendix);
 
     Unit *unit = NEW(Unit);

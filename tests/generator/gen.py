@@ -1,0 +1,100 @@
+"""Runs cubind-gen as a user does."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+GENERATOR = os.environ["CUBIND_GEN"]
+TOOLKIT = Path(os.environ["CUBIND_TOOLKIT"])
+MANIFESTS = ROOT / "generated" / "api"
+HEADERS = ("cuda.h", "nvrtc.h", "nvJitLink.h")
+RELEASES = sorted(
+    (path.stem for path in MANIFESTS.glob("*.txt")),
+    key=lambda release: [int(number) for number in release.split(".")],
+)
+
+
+def run(*arguments, program=GENERATOR, env=None, **options):
+    return subprocess.run(
+        [program, *arguments],
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        timeout=120,
+        **options,
+    )
+
+
+def output(*arguments, **options):
+    result = run(*arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def assert_refused(result, where, message):
+    """`where` is the start of the location: a path, with or without a line."""
+    assert result.returncode == 2, result.stderr
+    assert result.stdout == ""
+    pattern = rf"^{re.escape(str(where))}(:\d+)*: error: .*{message}"
+    assert re.search(pattern, result.stderr, re.MULTILINE), result.stderr
+
+
+def write_header(folder, text):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "api.h").write_text(text + "\n", encoding="utf-8")
+    return folder
+
+
+def run_api(folder, text):
+    return run("api", "--include", write_header(folder, text), "--header", "api.h")
+
+
+def manifest_of(folder, text):
+    return output("api", "--include", write_header(folder, text), "--header", "api.h")
+
+
+def findings(old, new, *options):
+    report = output("diff", old, new, "--format", "json", "--fail-on", "never", *options)
+    return json.loads(report)["findings"]
+
+
+def findings_between(folder, old, new):
+    folders = write_header(folder / "old", old), write_header(folder / "new", new)
+    return findings(*folders, "--header", "api.h")
+
+
+def path_of(finding):
+    return ".".join(filter(None, (finding["name"], finding["part"])))
+
+
+def summarize(found):
+    return sorted(f"{finding['rule']} {path_of(finding)}" for finding in found)
+
+
+def without_locations(found):
+    def declaration(side):
+        return side and side["declaration"]
+
+    return [{**f, "old": declaration(f["old"]), "new": declaration(f["new"])} for f in found]
+
+
+def real_header(name, root=TOOLKIT):
+    return next(root.glob(f"nvidia/*/include/{name}"))
+
+
+def copy_headers(folder, change=lambda content: content):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in HEADERS:
+        (folder / name).write_bytes(change(real_header(name).read_bytes()))
+    return folder
+
+
+@cache
+def toolkit_of(release):
+    return Path(output(ROOT / "scripts" / "toolkit.py", release, program=sys.executable).strip())

@@ -1,0 +1,52 @@
+"""libFuzzer on the parsers, under ASan and UBSan. corpus/ keeps inputs that once did harm."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from gen import ROOT, manifest_of, run
+from test_diff_rules import CASES
+
+HERE = ROOT / "tests/generator"
+SECONDS = os.environ.get("CUBIND_FUZZ_SECONDS", "40")
+
+
+def manifest_seeds(folder):
+    yield (HERE / "golden/shapes.txt").read_text()
+    for old, new, _ in CASES.values():
+        yield "\f".join(manifest_of(folder, f"typedef int anchor;\n{text}") for text in (old, new))
+
+
+def accept_seeds(folder):
+    yield "format 1\n# note\nconst-lost f.p: *one* \"é\"\nfunction-removed g: two\n"
+
+
+# The generator's sources that each target needs, and its first inputs.
+TARGETS = {
+    "manifest": (("model/*.c", "manifest/*.c", "diff/*.c"), manifest_seeds),
+    "accept": (("diff/accept.c", "diff/finding.c", "diff/report.c"), accept_seeds),
+}
+
+
+@pytest.mark.matrix
+@pytest.mark.skipif(not shutil.which("clang"), reason="libFuzzer comes with clang")
+@pytest.mark.parametrize("target", TARGETS)
+def test_fuzz(tmp_path, target):
+    patterns, seeds = TARGETS[target]
+    sources = [path for p in ("support/*.c", *patterns) for path in (ROOT / "generator").glob(p)]
+    flags = "-std=c11 -O1 -g -D_XOPEN_SOURCE=700 -fno-sanitize-recover=all".split()
+    flags += ["-fsanitize=fuzzer,address,undefined", f"-I{ROOT}/generator"]
+    fuzzer, corpus = tmp_path / "fuzzer", tmp_path / "corpus"
+    subprocess.run(["clang", *flags, HERE / f"fuzz/{target}.c", *sources, "-o", fuzzer], check=True)
+    corpus.mkdir()
+    for number, seed in enumerate(seeds(tmp_path)):
+        (corpus / str(number)).write_text(seed)
+    for path in HERE.glob(f"corpus/{target}/*"):
+        shutil.copy(path, corpus)
+    options = [f"-max_total_time={SECONDS}", "-timeout=10", "-rss_limit_mb=1500"]
+    result = subprocess.run(
+        [fuzzer, corpus, *options], cwd=tmp_path, capture_output=True, errors="replace"
+    )
+    assert result.returncode == 0, result.stderr[-5000:]
+    print(result.stderr[-300:])

@@ -1,0 +1,128 @@
+"""Headers as people have them: layouts, encodings, and damage."""
+
+import re
+import shutil
+
+import pytest
+from gen import (
+    HEADERS,
+    MANIFESTS,
+    TOOLKIT,
+    assert_refused,
+    copy_headers,
+    manifest_of,
+    output,
+    real_header,
+    run,
+    run_api,
+    write_header,
+)
+
+WHEELS = ("cuda_runtime", "cuda_nvrtc", "nvjitlink")
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return output("api", "--include", TOOLKIT)
+
+
+def test_the_committed_manifest_is_that_of_the_headers(expected):
+    path = MANIFESTS / f"{expected.split()[-1]}.txt"
+    if not path.exists():
+        pytest.skip("this toolkit's release has no manifest")
+    assert expected == path.read_text()
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        ".",
+        "include",
+        "targets/x86_64-linux/include",
+        "nvidia/cu13/include",
+        "nvidia/{}/include",
+        "{}/include",
+        "lib/python3.12/site-packages/nvidia/{}/include",
+    ],
+)
+def test_layouts(tmp_path, expected, layout):
+    root = tmp_path / "a \"toolkit\" [it's] *here* é"
+    (root / "include").mkdir(parents=True)
+    for wheel, name in zip(WHEELS, HEADERS, strict=True):
+        (root / layout.format(wheel)).mkdir(parents=True, exist_ok=True)
+        shutil.copy(real_header(name), root / layout.format(wheel))
+    assert output("api", "--include", f"{root}/") == expected
+
+
+def test_several_folders_are_searched_in_order(tmp_path, expected):
+    folders = [real_header(name).parent for name in HEADERS]
+    shadowed = copy_headers(tmp_path, lambda _: b"#error not this one\n")
+    assert output("api", "--include", *folders, "--include", shadowed) == expected
+
+
+def test_two_toolkits_under_one_root_are_refused(tmp_path):
+    copy_headers(tmp_path / "nvidia/cu13/include")
+    second = copy_headers(tmp_path / "nvidia/cuda_runtime/include")
+    assert_refused(run("api", "--include", tmp_path), second / "cuda.h", "there is also")
+
+
+def test_a_byte_order_mark_and_crlf(tmp_path, expected):
+    copy_headers(tmp_path, lambda content: b"\xef\xbb\xbf" + re.sub(rb"\r?\n", b"\r\n", content))
+    assert output("api", "--include", tmp_path) == expected
+
+
+def test_the_environment_changes_nothing(tmp_path, expected):
+    (tmp_path / "stdlib.h").write_text("#error not this one\n")
+    copy_headers(tmp_path / "-headers")
+    environment = {"LC_ALL": "tr_TR.UTF-8", "CPATH": str(tmp_path), "C_INCLUDE_PATH": str(tmp_path)}
+    assert output("api", "--include=-headers", cwd=tmp_path, env=environment) == expected
+
+
+def test_a_missing_header_or_folder(tmp_path):
+    (copy_headers(tmp_path) / "nvrtc.h").unlink()
+    assert_refused(run("api", "--include", tmp_path), "nvrtc.h", f"no such header in {tmp_path}")
+    assert_refused(run("api", "--include", tmp_path / "x"), tmp_path / "x", "no such folder")
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("unknown f(void);", "unknown type name"),
+        ('#include "absent.h"', "'absent.h' file not found"),
+        ("#error stop", "stop"),
+        ("_Complex float f(void);", "not supported"),
+        ("int a;\0", "NUL"),
+    ],
+)
+def test_an_error_is_located(tmp_path, text, message):
+    assert_refused(run_api(tmp_path, f"int fine(void);\n{text}"), f"{tmp_path}/api.h:2", message)
+
+
+def test_a_guarded_header_cut_at_any_byte_is_refused(tmp_path):
+    text = '/* c */\n#ifndef G\n#define G\nenum { A };\nint f(int a); // d\n#endif'
+    for length in range(len(text)):
+        (tmp_path / "api.h").write_text(text[:length])
+        result = run("api", "--include", tmp_path, "--header", "api.h")
+        assert_refused(result, tmp_path / "api.h", "")
+
+
+@pytest.mark.parametrize("end", ["extern", "typedef int", "int g(int a,", "struct s { int a;"])
+def test_an_unfinished_declaration_does_not_run_into_the_next_header(tmp_path, end):
+    (write_header(tmp_path, f"int f(void);\n{end}") / "next.h").write_text("int h(void);\n")
+    result = run("api", "--include", tmp_path, "--header", "api.h", "--header", "next.h")
+    assert_refused(result, f"{tmp_path}/api.h:2", "")
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_a_real_header_cut_short_is_refused(tmp_path, name):
+    whole = (copy_headers(tmp_path) / name).read_bytes()
+    guard, end = whole.index(b"#ifndef"), whole.rindex(b"#endif")
+    for length in (0, guard, whole.index(b";\n", end // 2) + 2, end // 3, end):
+        (tmp_path / name).write_bytes(whole[:length])
+        assert_refused(run("api", "--include", tmp_path), tmp_path / name, "")
+
+
+def test_comments_and_strings_reach_no_manifest(tmp_path):
+    noise = 'm4_syscmd(`true\') dnl [| |] \\"'
+    noisy = f'/* {noise} */\n#define TEXT "{noise} */"\nint f(int dnl); // {noise} */'
+    assert manifest_of(tmp_path, noisy) == manifest_of(tmp_path, "int f(int dnl);")
