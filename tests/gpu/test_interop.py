@@ -90,7 +90,8 @@ def test_cuda_core(gpu):
     launch(their_kernel.handle, number, np.int32(3), stream=stream)
 
     ours = gpu.stream()
-    ok(cu.cuStreamWaitEvent(ours, stream.record().handle, 0))
+    event = stream.record()
+    ok(cu.cuStreamWaitEvent(ours, event.handle, 0))
     wrapped = core.Stream.from_handle(int(ours))
     core.launch(wrapped, core.LaunchConfig(grid=1, block=1), their_kernel, buffer, np.int32(4))
     assert read_int(number) == 1234

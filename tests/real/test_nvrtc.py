@@ -1,6 +1,7 @@
 import sys
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -176,14 +177,15 @@ def test_python_runs_during_a_compilation():
 
 
 def test_threads_are_inside_the_compiler_at_the_same_time():
-    """Each compilation stops in its flow callback until all have got there."""
+    """Each compilation stops in its flow callback until all have got there. Not in its first
+    callback, which NVRTC makes under a lock of its own."""
     needs("nvrtcSetFlowCallback")
     threads = 4
-    meeting, arrived = threading.Barrier(threads, timeout=60), set()
+    meeting, arrived = threading.Barrier(threads, timeout=30), Counter()
 
     def meet(number, _reserved):
-        if number not in arrived:
-            arrived.add(number)
+        arrived[number] += 1
+        if arrived[number] == 10:
             meeting.wait()
         return 0
 
@@ -195,5 +197,5 @@ def test_threads_are_inside_the_compiler_at_the_same_time():
 
     with ThreadPoolExecutor(threads) as pool:
         results = list(pool.map(build, range(threads)))
-    assert len(arrived) == threads and not meeting.broken
+    assert len(arrived) == threads and min(arrived.values()) >= 10 and not meeting.broken
     assert all(f"123456{number}" in ptx for number, ptx in enumerate(results))
