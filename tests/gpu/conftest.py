@@ -23,10 +23,13 @@ def pytest_configure(config):
     config.stash[TERMINAL] = os.dup(2)
 
 
-@pytest.fixture(autouse=True)
-def gpu(pytestconfig):
+def pytest_runtest_setup():
     if reason := why_no_gpu():
         pytest.skip(reason)
+
+
+@pytest.fixture(autouse=True)
+def gpu(pytestconfig):
     # A deadlock on the GIL stops every timeout that needs Python to run.
     terminal = pytestconfig.stash[TERMINAL]
     faulthandler.dump_traceback_later(SECONDS_PER_TEST, exit=True, file=terminal)

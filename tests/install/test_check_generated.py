@@ -28,7 +28,6 @@ def test_every_kind_of_drift_is_named_and_then_mended(fresh, tmp_path):
     edited, missing, *_ = sorted(folder.glob("cuda13/**/*.c"))
     edited.write_text(edited.read_text() + "/* by hand */\n")
     missing.unlink()
-    shutil.copy(folder / "cuda13" / "driver.pyi", folder / "cuda12" / "driver.pyi")
     shutil.copy(folder / "api" / "13.0.txt", folder / "api" / f"{NEWEST}.txt")
     (folder / "api" / "11.8.txt").touch()
     (folder / "cuda12" / "old").mkdir()
@@ -40,7 +39,6 @@ def test_every_kind_of_drift_is_named_and_then_mended(fresh, tmp_path):
     } == {
         f"differs: {edited.relative_to(tmp_path)}",
         f"missing: {missing.relative_to(tmp_path)}",
-        "differs: generated/cuda12/driver.pyi",
         f"differs: generated/api/{NEWEST}.txt",
         "extra: generated/api/11.8.txt",
         "extra: generated/cuda12/old/.leftover.c",

@@ -11,9 +11,9 @@ def test_the_installed_generator_needs_no_checkout(tmp_path):
     run("make", "install", f"PREFIX={tmp_path}/my prefix")
     program = tmp_path / "my prefix" / "bin" / "cubind-gen"
     assert bytes(ROOT) not in program.read_bytes()
-    options = "--include", from_make("CUBIND_TOOLKIT"), "--out", "out"
-    run(program, "generate", *options, cwd=tmp_path)
-    assert "def cuInit(" in (tmp_path / "out" / "driver.pyi").read_text()
+    toolkit = from_make("CUBIND_TOOLKIT")
+    run(program, "generate", "--include", toolkit, "--out", "out", cwd=tmp_path)
+    run("diff", "-r", tmp_path / "out", ROOT / "build" / "generated" / toolkit.name)
 
 
 @pytest.mark.matrix

@@ -74,7 +74,8 @@ runpy.run_module("cubind", run_name="__main__")
 
 
 def test_a_git_url(machine, tmp_path):
-    url = committed_copy(tmp_path / "repository").as_uri()
+    # Older pips refuse a named requirement whose URL has no host.
+    url = committed_copy(tmp_path / "repository").as_uri().replace("//", "//localhost", 1)
     settings = [] if MAJOR == 13 else [f"--config-settings=cuda={MAJOR}"]
     machine.install(*settings, f"{NAME}[toolkit] @ git+{url}")
     machine.assert_works()
