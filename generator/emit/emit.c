@@ -2,6 +2,7 @@
 #include "emit/emit.h"
 
 #include "plan/names.h"
+#include "stubs/stubs.h"
 #include "support/memory.h"
 
 #include <string.h>
@@ -99,5 +100,6 @@ List emit_bindings(const Plan *plan) {
         MACRO(&libraries, "each_library", library->name);
     }
     MACRO_AROUND(&script, &libraries, "libraries");
+    emit_stubs(&script, plan);
     return expand(&script);
 }
