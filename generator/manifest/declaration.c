@@ -54,9 +54,13 @@ size_t label_length(const char *text) {
     return text[length] == '}' ? length + 1 : 0;
 }
 
+static void skip(Parser *parser, size_t length) {
+    parser->rest += length + strspn(parser->rest + length, " \t");
+}
+
 static const char *take(Parser *parser, size_t length) {
     const char *taken = copy_bytes(parser->rest, length);
-    parser->rest += length + strspn(parser->rest + length, " \t");
+    skip(parser, length);
     return taken;
 }
 
@@ -68,7 +72,7 @@ static bool consume(Parser *parser, const char *token) {
     const char *last_word = strrchr(token, ' ') ? strrchr(token, ' ') + 1 : token;
     if (identifier_length(parser->rest + (last_word - token)) > strlen(last_word))
         return false;
-    take(parser, length);
+    skip(parser, length);
     return true;
 }
 

@@ -10,6 +10,8 @@
 #include <string.h>
 
 static const char *unescaped(const Fact *fact, const char *word) {
+    if (!strchr(word, '%'))
+        return word;
     Text text = {0};
     for (; *word; word++) {
         char byte = *word;

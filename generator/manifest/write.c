@@ -32,7 +32,10 @@ static bool is_first_visit(Writer *writer, const char *key) {
 static const char *escaped(const char *word) {
     Text text = {0};
     for (const unsigned char *byte = (const unsigned char *)word; *byte; byte++)
-        text_format(&text, *byte <= ' ' || *byte == '%' || *byte == ':' ? "%%%02X" : "%c", *byte);
+        if (*byte <= ' ' || *byte == '%' || *byte == ':')
+            text_format(&text, "%%%02X", *byte);
+        else
+            text_add_bytes(&text, (const char *)byte, 1);
     return text_string(&text);
 }
 

@@ -10,10 +10,10 @@
 /* Lengthens the text and returns the new part, which is followed by a terminator. */
 static char *extend(Text *text, size_t length) {
     size_t needed = text->length + length + 1;
-    if (needed > text->capacity) {
+    if (!text->bytes || needed > text->capacity) {
         text->capacity = needed > 2 * text->capacity ? needed : 2 * text->capacity;
         char *bytes = allocate(text->capacity);
-        if (text->length)
+        if (text->bytes)
             memcpy(bytes, text->bytes, text->length);
         text->bytes = bytes;
     }
@@ -23,13 +23,17 @@ static char *extend(Text *text, size_t length) {
 }
 
 static void add_formatted(Text *text, const char *pattern, va_list arguments) {
+    char short_text[256];
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, pattern, again);
+    int length = vsnprintf(short_text, sizeof short_text, pattern, again);
     va_end(again);
     if (length < 0)
         fail(NOWHERE, "a text is too long");
-    vsnprintf(extend(text, (size_t)length), (size_t)length + 1, pattern, arguments);
+    if ((size_t)length < sizeof short_text)
+        text_add_bytes(text, short_text, (size_t)length);
+    else
+        vsnprintf(extend(text, (size_t)length), (size_t)length + 1, pattern, arguments);
 }
 
 void text_add(Text *text, const char *string) {

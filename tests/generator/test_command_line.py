@@ -2,6 +2,7 @@ import re
 import subprocess
 
 import pytest
+
 from gen import GENERATOR, ROOT, TOOLKIT, assert_refused, output, run
 
 COMMANDS = ("generate", "api", "diff", "explain")

@@ -5,6 +5,7 @@ import random
 from dataclasses import dataclass, field
 
 import pytest
+
 from gen import findings, findings_between, manifest_of, summarize, without_locations
 
 SCALARS = ("char", "short", "int", "unsigned", "long", "float", "double")
@@ -119,7 +120,9 @@ class Struct:
             case 4:
                 return self.only_alone("reserved-used", spare="long used; long reserved[3];")
             case 5:
-                return self.only_alone("alignment-changed", attribute="__attribute__((aligned(64)))")
+                return self.only_alone(
+                    "alignment-changed", attribute="__attribute__((aligned(64)))"
+                )
             case _:
                 return flip_const(rng, self.name, self.members)
         return [f"layout-changed {self.name}"]

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import pairwise
 
 import pytest
+
 from gen import (
     MANIFESTS,
     RELEASES,

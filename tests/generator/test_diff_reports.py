@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+
 from gen import MANIFESTS, assert_refused, manifest_of, output, path_of, run, write_header
 
 BASE = "int f(const char *a, const char *b); int g(int n);"

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from gen import ROOT, findings_between, summarize, write_header
 
 LEVELS = {

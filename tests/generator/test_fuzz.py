@@ -5,7 +5,8 @@ import shutil
 import subprocess
 
 import pytest
-from gen import ROOT, manifest_of, run
+
+from gen import ROOT, manifest_of
 from test_diff_rules import CASES
 
 HERE = ROOT / "tests/generator"
@@ -19,7 +20,7 @@ def manifest_seeds(folder):
 
 
 def accept_seeds(folder):
-    yield "format 1\n# note\nconst-lost f.p: *one* \"é\"\nfunction-removed g: two\n"
+    yield 'format 1\n# note\nconst-lost f.p: *one* "é"\nfunction-removed g: two\n'
 
 
 # The generator's sources that each target needs, and its first inputs.

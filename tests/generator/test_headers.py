@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+
 from gen import (
     HEADERS,
     MANIFESTS,
@@ -46,7 +47,7 @@ def test_the_committed_manifest_is_that_of_the_headers(expected):
     ],
 )
 def test_layouts(tmp_path, expected, layout):
-    root = tmp_path / "a \"toolkit\" [it's] *here* é"
+    root = tmp_path / 'a "toolkit" [it\'s] *here* é'
     (root / "include").mkdir(parents=True)
     for wheel, name in zip(WHEELS, HEADERS, strict=True):
         (root / layout.format(wheel)).mkdir(parents=True, exist_ok=True)
@@ -99,7 +100,7 @@ def test_an_error_is_located(tmp_path, text, message):
 
 
 def test_a_guarded_header_cut_at_any_byte_is_refused(tmp_path):
-    text = '/* c */\n#ifndef G\n#define G\nenum { A };\nint f(int a); // d\n#endif'
+    text = "/* c */\n#ifndef G\n#define G\nenum { A };\nint f(int a); // d\n#endif"
     for length in range(len(text)):
         (tmp_path / "api.h").write_text(text[:length])
         result = run("api", "--include", tmp_path, "--header", "api.h")
@@ -123,6 +124,6 @@ def test_a_real_header_cut_short_is_refused(tmp_path, name):
 
 
 def test_comments_and_strings_reach_no_manifest(tmp_path):
-    noise = 'm4_syscmd(`true\') dnl [| |] \\"'
+    noise = "m4_syscmd(`true') dnl [| |] \\\""
     noisy = f'/* {noise} */\n#define TEXT "{noise} */"\nint f(int dnl); // {noise} */'
     assert manifest_of(tmp_path, noisy) == manifest_of(tmp_path, "int f(int dnl);")

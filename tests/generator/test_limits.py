@@ -5,6 +5,7 @@ import resource
 import subprocess
 
 import pytest
+
 from gen import GENERATOR, MANIFESTS, assert_refused, manifest_of, run, run_api, write_header
 
 
