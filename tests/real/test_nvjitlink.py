@@ -56,6 +56,8 @@ def test_inputs_come_from_files(ptx, tmp_path, spell):
 
 
 def test_logs_tell_what_happened(ptx):
+    if not cubind.available(nvjitlink.version):
+        pytest.skip("the first releases of nvJitLink print to stderr instead")
     with linker(TARGET, "-verbose") as handle:
         nvjitlink.add_data(handle, InputType.PTX, ptx[0], len(ptx[0]), "caller")
         with pytest.raises(nvJitLinkError):
