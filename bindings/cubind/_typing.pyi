@@ -1,0 +1,90 @@
+"""What the generated stubs share. This module exists for type checkers only.
+
+Every handle has __int__ and __index__. So no type here asks for just those, or an event would pass
+for a stream or a size.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from os import PathLike
+from typing import (
+    Generic,
+    Protocol,
+    Self,
+    SupportsFloat,
+    SupportsInt,
+    TypeAlias,
+    TypeVar,
+)
+
+from typing_extensions import Buffer
+
+_Read_co = TypeVar("_Read_co", covariant=True)
+_Written_contra = TypeVar("_Written_contra", contravariant=True)
+
+# A callback's user data, which comes back as it was given.
+Data = TypeVar("Data")
+
+class Handle:
+    def __init__(self, init_value: SupportsInt | None = 0, _ptr: Int = 0) -> None: ...
+    def __int__(self) -> int: ...
+    def __index__(self) -> int: ...
+    def getPtr(self) -> int: ...
+
+class Number(Handle):
+    """A handle that is an ordinary integer, such as cuuint64_t or CUdevice."""
+
+class DevicePointer(Handle): ...
+
+class Struct:
+    def getPtr(self) -> int: ...
+
+class Member(Generic[_Read_co, _Written_contra]):
+    """A struct's member, which takes more types than it gives."""
+
+    def __get__(self, instance: Struct, owner: type | None = None, /) -> _Read_co: ...
+    def __set__(self, instance: Struct, value: _Written_contra, /) -> None: ...
+
+class Items(Protocol[_Read_co]):
+    """A list, a tuple or an array. Neither str nor bytes has this __contains__."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[_Read_co]: ...
+    def __getitem__(self, index: int, /) -> _Read_co: ...
+    def __contains__(self, value: object, /) -> bool: ...
+
+class _Integral(Protocol):
+    """NumPy's integers."""
+
+    def __index__(self) -> int: ...
+    def __invert__(self) -> Self: ...
+
+class _HostArray(Protocol):
+    """NumPy's arrays and scalars, which declare no __buffer__ before Python 3.12."""
+
+    @property
+    def __array_interface__(self) -> object: ...
+
+class DeviceArray(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> object: ...
+
+class Stream(Protocol):
+    @property
+    def __cuda_stream__(self) -> object: ...
+
+Int: TypeAlias = int | _Integral | Number
+Float: TypeAlias = SupportsFloat
+Text: TypeAlias = str | bytes | bytearray
+Path: TypeAlias = Text | PathLike[str] | PathLike[bytes]
+# What stands in for any handle.
+Raw: TypeAlias = int | _Integral | None
+Bytes: TypeAlias = Buffer | _HostArray
+Memory: TypeAlias = Raw | Number | DevicePointer | Bytes
+ByteItems: TypeAlias = Bytes | Items[Int]
+
+KernelParams: TypeAlias = tuple[Sequence[object], Sequence[type | None]] | Memory
+# A value that knows its own C type.
+KernelArgument: TypeAlias = Handle | Struct | IntEnum | DeviceArray | Bytes
+LaunchExtra: TypeAlias = Items[Memory] | Memory
+OptionValue: TypeAlias = Memory | Float | Struct | Items[Text | Memory | Struct]

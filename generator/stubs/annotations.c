@@ -1,0 +1,192 @@
+#include "stubs/annotations.h"
+
+#include "emit/emit.h"
+#include "support/text.h"
+
+bool has_protocol(const BoundType *type, const char *protocol) {
+    const char *own = word_argument(type->rule, "protocol", 0);
+    return own && equal(own, protocol);
+}
+
+static const char *taken_handle(const BoundType *type) {
+    if (has_word(type->rule, "as_int") || has_word(type->rule, "number"))
+        return "_t.Int";
+    return format("%s%s%s%s | _t.Raw", type->name,
+                  type->accepts ? format(" | %s", type->accepts->name) : "",
+                  has_protocol(type, "stream") ? " | _t.Stream" : "",
+                  has_protocol(type, "array") ? " | _t.DeviceArray" : "");
+}
+
+const char *taken_value(const BoundType *type) {
+    switch (type->kind) {
+    case KIND_INTEGER:
+    case KIND_BOOLEAN:
+        return "_t.Int";
+    case KIND_FLOAT:
+        return "_t.Float";
+    case KIND_ADDRESS:
+        return "_t.Memory";
+    case KIND_STRING:
+        return "_t.Text";
+    case KIND_ENUM:
+        return format("%s | _t.Int", type->name);
+    case KIND_STRUCT:
+        return type->name;
+    default:
+        return taken_handle(type);
+    }
+}
+
+const char *given_value(const BoundType *type) {
+    static const char *const builtin[] = {[KIND_INTEGER] = "int",
+                                          [KIND_BOOLEAN] = "bool",
+                                          [KIND_FLOAT] = "float",
+                                          [KIND_ADDRESS] = "int",
+                                          [KIND_STRING] = "bytes"};
+    if (has_word(type->rule, "as_int"))
+        return "int";
+    return type->library ? type->name : builtin[type->kind];
+}
+
+static const char *or_none(const char *annotation, bool applies) {
+    return applies && !ends_with(annotation, "_t.Raw") ? format("%s | None", annotation)
+                                                       : annotation;
+}
+
+static const char *taken_text(unsigned usage) {
+    return or_none(usage & USE_PATH ? "_t.Path" : "_t.Text", usage & USE_NULLABLE);
+}
+
+static const char *taken_buffer(unsigned usage) {
+    return usage & USE_ON_DEVICE ? "_t.Memory | _t.DeviceArray" : "_t.Memory";
+}
+
+static const char *taken_list(const BoundType *item, unsigned usage) {
+    return format("_t.Items[%s]%s%s | None", taken_value(item),
+                  usage & USE_OR_ONE ? format(" | %s", item->name) : "",
+                  usage & USE_OR_ADDRESS ? " | int" : "");
+}
+
+static const char *callable(const BoundType *type, const char *data) {
+    List arguments = {0};
+    EACH(Field, field, type->fields) {
+        list_add(&arguments, field->form == FORM_CONTEXT ? data
+                             : field->form == FORM_BYTES ? "bytes"
+                                                         : given_value(field->type));
+    }
+    return format("Callable[[%s], %s]", joined(&arguments, ", "),
+                  type->result ? or_none(taken_value(type->result), true) : "object");
+}
+
+const char *taken_by_member(const Field *field) {
+    switch (field->form) {
+    case FORM_ARRAY:
+        return format("_t.Items[%s]", taken_value(field->type));
+    case FORM_BYTES:
+        return "_t.ByteItems";
+    case FORM_BUFFER:
+        return taken_buffer(field->usage);
+    case FORM_LIST:
+        return taken_list(field->type, field->usage);
+    case FORM_KERNEL_PARAMS:
+        return "_t.KernelParams";
+    case FORM_LAUNCH_EXTRA:
+        return "_t.LaunchExtra";
+    case FORM_CALLBACK: /* nothing ties its data's type to another member's */
+        return format("%s | %s", callable(field->type, "Never"), taken_value(field->type));
+    case FORM_CONTEXT:
+        return "builtins.object";
+    default:
+        return taken_value(field->type);
+    }
+}
+
+/* Within a class, a member can hide the built-in of its name. */
+const char *given_by_member(const Field *field) {
+    switch (field->form) {
+    case FORM_ARRAY:
+    case FORM_LIST:
+        return format("builtins.list[%s]", given_value(field->type));
+    case FORM_BYTES:
+        return "builtins.bytes";
+    case FORM_CALLBACK:
+        return format("%s | %s", callable(field->type, "Never"), field->type->name);
+    case FORM_CONTEXT:
+        return "builtins.object";
+    default:
+        return given_value(field->type);
+    }
+}
+
+const char *given_by_choice(const Choice *choice) {
+    if (!choice->type)
+        return NULL;
+    return choice->form == FORM_BYTES  ? "bytes"
+           : choice->form == FORM_LIST ? format("list[%s]", given_value(choice->type))
+                                       : given_value(choice->type);
+}
+
+static const char *taken_by_choice(const Choice *choice) {
+    if (!choice->type)
+        return NULL;
+    return choice->form == FORM_BYTES ? taken_text(choice->usage) : taken_value(choice->type);
+}
+
+static const char *any_choice(const Slot *slot, const char *(*annotate)(const Choice *)) {
+    List distinct = {0};
+    Map seen = {0};
+    EACH(Choice, choice, slot->partner->type->choices) {
+        const char *annotation = annotate(choice);
+        if (!annotation || map_get(&seen, annotation))
+            continue;
+        map_put(&seen, annotation, choice);
+        list_add(&distinct, annotation);
+    }
+    return distinct.count ? joined(&distinct, " | ") : "Never";
+}
+
+const char *taken_by_slot(const Slot *slot) {
+    switch (slot->shape) {
+    case SHAPE_STRING:
+        return taken_text(slot->usage);
+    case SHAPE_BUFFER:
+        return taken_buffer(slot->usage);
+    case SHAPE_STRUCT:
+        return or_none(slot->type->name, true);
+    case SHAPE_LIST:
+    case SHAPE_OPTION_KEYS:
+        return taken_list(slot->type, slot->usage);
+    case SHAPE_KERNEL_PARAMS:
+        return "_t.KernelParams";
+    case SHAPE_LAUNCH_EXTRA:
+        return "_t.LaunchExtra";
+    case SHAPE_CALLBACK:
+        return format("%s | %s", callable(slot->type, "_t.Data"), taken_value(slot->type));
+    case SHAPE_CONTEXT:
+        return "_t.Data";
+    case SHAPE_OPTION_VALUES:
+        return "_t.Items[_t.OptionValue] | None";
+    case SHAPE_CHOSEN:
+        return any_choice(slot, taken_by_choice);
+    default:
+        return or_none(taken_value(slot->type), slot->usage & USE_NULLABLE);
+    }
+}
+
+const char *given_by_slot(const Slot *slot) {
+    switch (slot->shape) {
+    case SHAPE_OUT_BYTES:
+        return "bytes";
+    case SHAPE_OUT_LIST:
+    case SHAPE_OUT_LENT_LIST:
+        return format("list[%s]", given_value(slot->type));
+    case SHAPE_OUT_CHOSEN:
+        return any_choice(slot, given_by_choice);
+    case SHAPE_OUT_CHOSEN_LIST:
+        return format("list[%s]", any_choice(slot, given_by_choice));
+    default:
+        return or_none(given_value(slot->type),
+                       slot->usage & USE_NULLABLE ||
+                           (slot->type->kind == KIND_STRING && !has_word(slot->rule, "nonnull")));
+    }
+}

@@ -1,0 +1,22 @@
+/* Python's types for what the runtime takes and gives.
+ *
+ * They describe a call that succeeds. If every output could be None, every correct program would
+ * need an assertion after every call. */
+#pragma once
+
+#include "plan/plan.h"
+
+bool has_protocol(const BoundType *type, const char *protocol);
+
+/* For one value of a type. */
+const char *taken_value(const BoundType *type);
+const char *given_value(const BoundType *type);
+
+const char *taken_by_member(const Field *field);
+const char *given_by_member(const Field *field);
+
+const char *taken_by_slot(const Slot *slot);
+const char *given_by_slot(const Slot *slot);
+
+/* Null for an enumerator that has no value. */
+const char *given_by_choice(const Choice *choice);

@@ -1,0 +1,41 @@
+#include "stubs/definitions.h"
+
+#include "emit/emit.h"
+#include "plan/names.h"
+#include "stubs/annotations.h"
+
+static void emit_enum(Text *script, const BoundType *type) {
+    Text lines = {0};
+    EACH(Enumerator, enumerator, type->enumeration->enumerators) {
+        MACRO(&lines, "stub_enumerator", python_enumerator_name(type, enumerator->name),
+              integer_text(enumerator->value, false));
+    }
+    MACRO_AROUND(script, &lines, "stub_enum", type->name);
+}
+
+static void emit_struct(Text *script, const BoundType *type) {
+    Text members = {0};
+    EACH(Field, field, type->fields) {
+        MACRO(&members, "stub_member", field->python_name, given_by_member(field),
+              taken_by_member(field));
+    }
+    MACRO_AROUND(script, &members, "stub_struct", type->name);
+}
+
+static const char *handle_base(const BoundType *type) {
+    if (has_protocol(type, "array"))
+        return "_t.DevicePointer";
+    return type->is_portable ? "_t.Number" : "_t.Handle";
+}
+
+void emit_class_stub(Text *script, const BoundType *type) {
+    if (type->kind == KIND_ENUM)
+        emit_enum(script, type);
+    else if (type->kind == KIND_STRUCT)
+        emit_struct(script, type);
+    else
+        MACRO(script, "stub_handle", type->name, handle_base(type));
+    EACH(char, alias, type->aliases) {
+        MACRO(script, "stub_alias", alias, type->name);
+    }
+}

@@ -1,0 +1,85 @@
+/* A function whose output has a chosen type gets an overload for each such type. */
+#include "stubs/definitions.h"
+
+#include "emit/emit.h"
+#include "plan/names.h"
+#include "stubs/annotations.h"
+#include "support/memory.h"
+
+/* The enumerators that give an output one type. A zeroed Overload narrows nothing. */
+typedef struct {
+    const Slot *selector, *output;
+    List enumerators; /* char */
+    const char *gives;
+} Overload;
+
+static void add_overloads(List *overloads, const Slot *output) {
+    const BoundType *selector = output->partner->type;
+    Map by_type = {0};
+    EACH(Choice, choice, selector->choices) {
+        const char *gives = given_by_choice(choice);
+        if (!gives)
+            continue;
+        Overload *overload = map_get(&by_type, gives);
+        if (!overload) {
+            map_put(&by_type, gives, overload = NEW(Overload));
+            *overload = (Overload){.selector = output->partner, .output = output, .gives = gives};
+            list_add(overloads, overload);
+        }
+        list_add(&overload->enumerators,
+                 format("%s.%s", selector->name, python_enumerator_name(selector, choice->key)));
+    }
+    if (overloads->count == 1)
+        overloads->count = 0;
+}
+
+static List overloads_of(const BoundFunction *function) {
+    List overloads = {0};
+    EACH(Slot, slot, function->slots) {
+        if (slot->shape == SHAPE_OUT_CHOSEN && !overloads.count)
+            add_overloads(&overloads, slot);
+    }
+    list_add(&overloads, NEW(Overload));
+    return overloads;
+}
+
+static const char *parameter_type(const Slot *slot, const Overload *overload) {
+    return slot == overload->selector ? format("Literal[%s]", joined(&overload->enumerators, ", "))
+                                      : taken_by_slot(slot);
+}
+
+static const char *bare_result(const List *outputs) {
+    if (outputs->count > 1)
+        return format("tuple[%s]", joined(outputs, ", "));
+    return outputs->count ? outputs->items[0] : "None";
+}
+
+static const char *status_signature(Text *parameters, const BoundFunction *function,
+                                    const Overload *overload) {
+    const Library *library = function->library;
+    List outputs = {0};
+    if (!library->prefix)
+        list_add(&outputs, library->status->name);
+    if (function->returns_text)
+        list_add(&outputs, "bytes");
+    EACH(Slot, slot, function->slots) {
+        if (slot->index >= 0)
+            MACRO(parameters, "stub_parameter", slot->keywords.items[0],
+                  parameter_type(slot, overload), slot->is_optional ? "0" : "");
+        if (slot->position >= 0)
+            list_add(&outputs, slot == overload->output ? overload->gives : given_by_slot(slot));
+    }
+    return library->prefix ? bare_result(&outputs) : format("tuple[%s]", joined(&outputs, ", "));
+}
+
+void emit_function_stub(Text *script, const BoundFunction *function) {
+    const Declaration *declared = &function->function->declared;
+    List overloads = overloads_of(function);
+    EACH(Overload, overload, overloads) {
+        Text parameters = {0};
+        const char *result = status_signature(&parameters, function, overload);
+        MACRO_AROUND(script, &parameters, "stub_function", function->name,
+                     overloads.count > 1 ? "true" : "false",
+                     declared->deprecated ? declared->name : "", result);
+    }
+}

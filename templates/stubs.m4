@@ -1,0 +1,79 @@
+cbm_note([|The .pyi files. _t is bindings/cubind/_typing.pyi, and @40 is an at sign.|])
+
+cbm_note([|cbm_stub_file(PATH, NAMES) of cbm_stub_export(NAME)|])
+m4_define([|cbm_stub_file|], [|cbm_file($1.pyi)# cbm_banner
+import builtins
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Final, Literal, Never, final, overload
+
+from typing_extensions import deprecated
+
+from cubind import _typing as _t
+
+__all__ = [
+$2]
+|])
+m4_define([|cbm_stub_export|], [|    "$1",
+|])
+
+m4_define([|cbm_stub_sizeof|], [|
+def sizeof(objType: type[_t.Handle | _t.Struct | IntEnum]) -> int: ...
+|])
+
+cbm_note([|cbm_stub_error(NAME, STATUS)|])
+m4_define([|cbm_stub_error|], [|
+class $1(Exception):
+    status: $2
+    log: str | None
+    def __init__(self, status: int, log: str | None = None) -> None: ...
+|])
+
+cbm_note([|cbm_stub_constants(LINES) of cbm_stub_constant(NAME)|])
+m4_define([|cbm_stub_constants|], [|
+$1|])
+m4_define([|cbm_stub_constant|], [|$1: Final[int]
+|])
+
+cbm_note([|cbm_stub_alias(NAME, CLASS)|])
+m4_define([|cbm_stub_alias|], [|$1 = $2
+|])
+
+cbm_note([|cbm_stub_enum(NAME, LINES) of cbm_stub_enumerator(NAME, VALUE). The class only acts
+like an IntEnum, but that lets an enumerator choose an overload.|])
+m4_define([|cbm_stub_enum|], [|
+@40final
+class $1(IntEnum):
+$2|])
+m4_define([|cbm_stub_enumerator|], [|    $1 = $2
+|])
+
+cbm_note([|cbm_stub_handle(NAME, BASES)|])
+m4_define([|cbm_stub_handle|], [|
+class $1($2): ...
+|])
+
+cbm_note([|cbm_stub_struct(NAME, MEMBERS) of cbm_stub_member(NAME, GIVES, TAKES)|])
+m4_define([|cbm_stub_struct|], [|
+class $1(_t.Struct):
+m4_define([|cbm_stub_member|], [|    $|][|1: _t.Member[$|][|2, $|][|3]
+|])$2    def __init__(
+        self,
+        _ptr: _t.Int = 0,
+m4_ifelse([|$2|], [||], [||], [|        *,
+|])m4_define([|cbm_stub_member|], [|        $|][|1: $|][|3 = ...,
+|])$2    ) -> None: ...
+|])
+
+cbm_note([|cbm_stub_function(NAME, IS OVERLOAD, DEPRECATED C NAME, RESULT, PARAMETERS)
+of cbm_stub_parameter(NAME, TYPE, DEFAULT) and cbm_stub_keywords_only|])
+m4_define([|cbm_stub_function|], [|
+m4_ifelse([|$2|], [|true|], [|@40overload
+|])m4_ifelse([|$3|], [||], [||], [|@40deprecated("NVIDIA deprecates $3")
+|])def $1(m4_ifelse([|$5|], [||], [||], [|
+|])$5) -> $4: ...
+|])
+m4_define([|cbm_stub_parameter|], [|    $1: $2[||]m4_ifelse([|$3|], [||], [||], [| = $3|]),
+|])
+m4_define([|cbm_stub_keywords_only|], [|    *,
+|])
