@@ -28,7 +28,7 @@ static bool is_first_visit(Writer *writer, const char *key) {
     return is_first;
 }
 
-/* Header names and symbols may hold what separates words here. */
+/* Header names may hold what separates words here. */
 static const char *escaped(const char *word) {
     Text text = {0};
     for (const unsigned char *byte = (const unsigned char *)word; *byte; byte++)
@@ -165,10 +165,8 @@ static void write_function(Writer *writer, const Function *function) {
     write_signature(writer, function->signature, name);
     add_fact(writer, function->declared.location,
              format("function %s %s symbol=%s%s: %s", name, origin(&function->declared),
-                    escaped(symbol_without_release(function->symbol)),
-                    per_thread
-                        ? format(" per-thread=%s", escaped(symbol_without_release(per_thread)))
-                        : "",
+                    symbol_without_release(function->symbol),
+                    per_thread ? format(" per-thread=%s", symbol_without_release(per_thread)) : "",
                     signature_declare(function->signature, name)));
     if (function->inline_signature) {
         write_signature(writer, function->inline_signature, name);

@@ -93,6 +93,8 @@ List read_functions(TypeReader *reader, const List *top_level, const Aliases *al
         Function model = {.declared = unit_declaration(reader->unit, *cursor),
                           .symbol = symbol_name(exported),
                           .signature = read_signature(reader, exported)};
+        if (!is_identifier(model.symbol))
+            fail(model.declared.location, "this function's asm label is not an identifier");
         if (!clang_equalCursors(exported, *cursor))
             model.inline_signature = read_signature(reader, *cursor);
         model.group = scan_to(&scanners, header, model.declared.location.line)->group;
@@ -120,7 +122,7 @@ void add_per_thread_symbols(const Sources *sources, const List *functions) {
     const Meaning *meanings = probe_names(sources, true, &names);
     EACH(Function, function, *functions) {
         const char *symbol = meanings[function_index].symbol;
-        if (symbol && !equal(symbol, function->symbol))
+        if (symbol && is_identifier(symbol) && !equal(symbol, function->symbol))
             function->per_thread_symbol = symbol;
     }
     /* A name that only a macro declared is renamed with that macro. */

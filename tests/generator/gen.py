@@ -98,3 +98,36 @@ def copy_headers(folder, change=lambda content: content):
 @cache
 def toolkit_of(release):
     return Path(output(ROOT / "scripts" / "toolkit.py", release, program=sys.executable).strip())
+
+
+def edit_header(path, old, new):
+    """White space in `old` stands for any."""
+    pattern = r"\s*".join(map(re.escape, old.split()))
+    text, count = re.subn(pattern, lambda _: new, path.read_text(), count=1)
+    assert count == 1, f"{old} is not in {path}"
+    path.write_text(text)
+
+
+def read_tree(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
+
+
+def run_generate(headers, out, *arguments, **options):
+    return run("generate", "--include", headers, "--out", out, *arguments, **options)
+
+
+def generated_tree(headers, out, *arguments, **options):
+    result = run_generate(headers, out, "--strict", *arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return read_tree(out)
+
+
+def binds(tree, name):
+    """Whether the generated C has the name as a string, as it does for all that Python sees."""
+    return any(f'"{name}"'.encode() in text for path, text in tree.items() if path.endswith(".c"))
+
+
+def check_syntax(sources, *flags):
+    compiler = os.environ.get("CC", "cc").split()
+    subprocess.run([*compiler, "-std=c11", "-fsyntax-only", *flags, *sources], check=True)

@@ -1,8 +1,6 @@
 """What `api` writes, and what the reader makes of it."""
 
-import os
 import re
-import subprocess
 
 import pytest
 
@@ -13,6 +11,7 @@ from gen import (
     ROOT,
     TOOLKIT,
     assert_refused,
+    check_syntax,
     findings,
     output,
     real_header,
@@ -67,9 +66,7 @@ def test_the_compiler_agrees_with_the_real_manifest(tmp_path):
         lines += [f'_Static_assert({check.format(*match)}, "");' for match in matches]
     (tmp_path / "check.c").write_text("\n".join(lines) + "\n")
     includes = [f"-I{real_header(name).parent}" for name in HEADERS]
-    compiler = os.environ.get("CC", "cc").split()
-    command = [*compiler, "-std=c11", "-w", "-fsyntax-only", *includes, tmp_path / "check.c"]
-    subprocess.run(command, check=True)
+    check_syntax([tmp_path / "check.c"], "-w", *includes)
 
 
 @pytest.mark.parametrize(
