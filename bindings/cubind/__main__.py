@@ -22,10 +22,9 @@ def _check(status: int) -> None:
         raise RuntimeError(repr(status))
 
 
-def _value(result: tuple[int, _T | None]) -> _T:
+def _value(result: tuple[int, _T]) -> _T:
     status, output = result
     _check(status)
-    assert output is not None
     return output
 
 

@@ -19,10 +19,10 @@ def check(result: tuple[int]) -> None:
         raise RuntimeError(f"CUDA failed with {result[0]!r}")
 
 
-def value(result: tuple[int, T | None]) -> T:
-    """For a call with one output, which is None after a failure."""
+def value(result: tuple[int, T]) -> T:
+    """For a call with one output."""
     status, output = result
-    if status != 0 or output is None:
+    if status != 0:
         raise RuntimeError(f"CUDA failed with {status!r}")
     return output
 
