@@ -1,0 +1,68 @@
+"""What the three modules cost before the first call: import time, memory and disk space."""
+
+import importlib.util
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import child
+from rows import BINDINGS, CUBIND
+
+MODULES = ("driver", "nvrtc", "nvjitlink")
+# It imports nothing beforehand that a package might otherwise pay for.
+_IMPORT = """
+import time
+def resident_kib():
+    with open("/proc/self/status", "rb") as status:
+        return int(status.read().partition(b"VmRSS:")[2].split()[0])
+before, start = resident_kib(), time.perf_counter()
+from {package} import driver, nvrtc, nvjitlink
+print(time.perf_counter() - start, resident_kib() - before)
+"""
+
+
+def _import_once(package):
+    command = [sys.executable, "-P", "-c", _IMPORT.format(package=package)]
+    ended = subprocess.run(command, capture_output=True, timeout=child.TIME_LIMIT)
+    if ended.returncode:
+        raise RuntimeError(child.reason_for(ended))
+    seconds, kib = ended.stdout.split()[-2:]
+    return {"ms": 1e3 * float(seconds), "MB": int(kib) * 1024 / 1e6}
+
+
+def _medians(samples):
+    if failures := [sample for sample in samples if "error" in sample]:
+        return failures[0]
+    # The first import fills the caches of the disk and of the byte code.
+    return {key: statistics.median(sample[key] for sample in samples[1:]) for key in samples[0]}
+
+
+def imports(packages, rounds):
+    samples = {package: [] for package in packages}
+    for _ in range(1 + rounds):
+        for package in packages:
+            samples[package].append(child.attempt(_import_once, package))
+    return {package: _medians(taken) for package, taken in samples.items()}
+
+
+def _megabytes(files):
+    return {"MB": sum(file.stat().st_size for file in files) / 1e6}
+
+
+def _cubind_size():
+    folder = Path(importlib.util.find_spec(CUBIND).origin).parent
+    return _megabytes(
+        file for file in folder.rglob("*") if file.is_file() and file.suffix != ".pyc"
+    )
+
+
+def _bindings_size():
+    """The three modules' own files, without the other modules that they load."""
+    specs = (importlib.util.find_spec(f"{BINDINGS}.{module}") for module in MODULES)
+    return _megabytes(Path(spec.origin) for spec in specs)
+
+
+def sizes(packages):
+    measures = {CUBIND: _cubind_size, BINDINGS: _bindings_size}
+    return {name: child.attempt(size) for name, size in measures.items() if name in packages}

@@ -1,0 +1,119 @@
+/* A libcuda.so.1 that sets its outputs and succeeds, so that a timing holds the binding alone.
+ * Parameters after the last one that a function uses are left out. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    SUCCESS,
+    INVALID_VALUE
+};
+enum {
+    SYMBOL_FOUND,
+    SYMBOL_NOT_FOUND
+};
+
+static char context;
+static char host_memory[4096];
+/* A kernel's handle is the element whose index is its number of parameters. */
+static char kernels[257];
+
+/* Live handles must differ, since owners are found by value. Threads share no counter. */
+static uintptr_t new_handle(void) {
+    static _Thread_local uintptr_t offset __attribute__((tls_model("initial-exec")));
+    offset += 256;
+    return (uintptr_t)&offset + offset;
+}
+
+#define SUCCEEDS(name)                                                                             \
+    int name(void) {                                                                               \
+        return SUCCESS;                                                                            \
+    }
+#define WRITES(name, type, value)                                                                  \
+    int name(type *output) {                                                                       \
+        *output = value;                                                                           \
+        return SUCCESS;                                                                            \
+    }
+#define CREATES(name) WRITES(name, uintptr_t, new_handle())
+
+SUCCEEDS(cuCtxPushCurrent_v2)
+SUCCEEDS(cuCtxSetCurrent)
+SUCCEEDS(cuCtxSynchronize)
+SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
+SUCCEEDS(cuEventDestroy_v2)
+SUCCEEDS(cuEventRecord)
+SUCCEEDS(cuGraphDestroy)
+SUCCEEDS(cuInit)
+SUCCEEDS(cuLaunchKernel)
+SUCCEEDS(cuLaunchKernelEx)
+SUCCEEDS(cuMemFreeAsync)
+SUCCEEDS(cuMemFreeHost)
+SUCCEEDS(cuMemFree_v2)
+SUCCEEDS(cuMemcpyHtoDAsync_v2)
+SUCCEEDS(cuModuleUnload)
+SUCCEEDS(cuStreamDestroy_v2)
+SUCCEEDS(cuTensorMapEncodeTiled)
+SUCCEEDS(cuThreadExchangeStreamCaptureMode)
+
+WRITES(cuCtxGetCurrent, void *, &context)
+WRITES(cuCtxPopCurrent_v2, void *, &context)
+WRITES(cuDeviceGet, int, 0)
+WRITES(cuDeviceGetAttribute, int, 132)
+WRITES(cuDevicePrimaryCtxRetain, void *, &context)
+WRITES(cuDriverGetVersion, int, 13000)
+WRITES(cuMemAllocHost_v2, void *, host_memory)
+WRITES(cuPointerGetAttribute, int, 0)
+
+CREATES(cuEventCreate)
+CREATES(cuGraphAddKernelNode_v2)
+CREATES(cuGraphCreate)
+CREATES(cuMemAllocAsync)
+CREATES(cuMemAlloc_v2)
+CREATES(cuModuleLoadData)
+CREATES(cuStreamCreate)
+
+int cuDeviceGetName(char *name, int size) {
+    snprintf(name, size, "null driver");
+    return SUCCESS;
+}
+
+int cuStreamGetCaptureInfo_v2(void *stream, int *capture_status) {
+    (void)stream;
+    *capture_status = 0;
+    return SUCCESS;
+}
+
+/* Names and parameters are those of workload.py. */
+int cuModuleGetFunction(char **function, void *module, const char *name) {
+    (void)module;
+    *function = &kernels[strtoul(name + 1, NULL, 10) % sizeof kernels];
+    return SUCCESS;
+}
+
+int cuFuncGetParamInfo(const char *function, size_t index, size_t *offset, size_t *size) {
+    static const size_t offsets[] = {0, 8, 16, 24, 28, 32};
+    if (index >= (size_t)(function - kernels))
+        return INVALID_VALUE;
+    size_t place = index % 5;
+    *offset = index / 5 * offsets[5] + offsets[place];
+    if (size != NULL)
+        *size = offsets[place + 1] - offsets[place];
+    return SUCCESS;
+}
+
+int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags,
+                        int *symbol_status) {
+    (void)version, (void)flags;
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    char second_version[256];
+    snprintf(second_version, sizeof second_version, "%s_v2", name);
+    void *newer = dlsym(library, second_version);
+    *function = newer != NULL ? newer : dlsym(library, name);
+    if (symbol_status != NULL)
+        *symbol_status = *function != NULL ? SYMBOL_FOUND : SYMBOL_NOT_FOUND;
+    return SUCCESS;
+}

@@ -1,0 +1,218 @@
+"""What is timed: for each row, the statement that a user of each contestant would write.
+
+The names in the statements come from contestants.py.
+"""
+
+from dataclasses import dataclass
+
+CUBIND, SAFE, BINDINGS = "cubind", "cubind.safe", "cuda.bindings"
+CTYPES, FLOOR, CORE, CUPY = "ctypes", "floor", "cuda.core", "CuPy"
+CONTESTANTS = (CUBIND, SAFE, BINDINGS, CTYPES, FLOOR, CORE, CUPY)
+NEED_A_GPU = (CORE, CUPY)
+
+
+@dataclass
+class Row:
+    statements: dict[str, str]
+    creates: bool
+
+
+ROWS: dict[str, Row] = {}
+
+
+def row(name, status=None, *, creates=False, **others):
+    """`status` is for cubind and cuda.bindings; `...` means the same statement."""
+    keys = {"safe": SAFE, "ctypes": CTYPES, "floor": FLOOR, "core": CORE, "cupy": CUPY}
+    statements = {CUBIND: status, BINDINGS: status} if status else {}
+    statements |= {keys[key]: status if text is ... else text for key, text in others.items()}
+    ROWS[name] = Row(statements, creates)
+
+
+def typed_launch(count):
+    return f"launch, {count} typed arguments"
+
+
+def _launch(count, *last):
+    return f"driver.cuLaunchKernel(k{count}, 1, 1, 1, 32, 1, 1, 0, stream, {', '.join(last)})"
+
+
+def _typed_launch_row(count, **more):
+    row(
+        typed_launch(count),
+        _launch(count, f"typed{count}", "0"),
+        safe=_launch(count, f"typed{count}"),
+        ctypes=f"cells = [type_(value) for value, type_ in zip(*typed{count})]\n"
+        + _launch(count, f"(c_void_p * {count})(*map(addressof, cells))", "0"),
+        core=f"launch(stream, config, k{count}, *flat{count})",
+        cupy=f"k{count}((1,), (32,), flat{count})",
+        **more,
+    )
+
+
+# The rows that have a floor.
+row(
+    "get current context",
+    "driver.cuCtxGetCurrent()",
+    safe=...,
+    floor=...,
+    ctypes="out = c_void_p(); driver.cuCtxGetCurrent(byref(out)); out.value",
+)
+row("set current context", "driver.cuCtxSetCurrent(context)", safe=..., floor=..., ctypes=...)
+row(
+    "device attribute",
+    "driver.cuDeviceGetAttribute(multiprocessors, device)",
+    safe=...,
+    floor=...,
+    ctypes="out = c_int(); driver.cuDeviceGetAttribute(byref(out), multiprocessors, device)\n"
+    "out.value",
+)
+row(
+    "event create and destroy",
+    "driver.cuEventDestroy(driver.cuEventCreate(2)[1])",
+    safe="driver.cuEventCreate(2).close()",
+    floor=...,
+    ctypes="out = c_void_p(); driver.cuEventCreate(byref(out), 2); driver.cuEventDestroy(out)",
+    core="device.create_event().close()",
+    creates=True,
+)
+row(
+    "event record",
+    "driver.cuEventRecord(event, stream)",
+    safe=...,
+    floor=...,
+    ctypes=...,
+    core="stream.record(event)",
+    cupy="event.record(stream)",
+)
+row(
+    "event record, int handles",
+    "driver.cuEventRecord(event_int, stream_int)",
+    safe=...,
+    floor=...,
+    ctypes=...,
+)
+row(
+    "alloc and free, async",
+    "driver.cuMemFreeAsync(driver.cuMemAllocAsync(256, stream)[1], stream)",
+    safe="driver.cuMemAllocAsync(256, stream).close()",
+    floor=...,
+    ctypes="out = c_uint64(); driver.cuMemAllocAsync(byref(out), 256, stream)\n"
+    "driver.cuMemFreeAsync(out, stream)",
+    core="device.allocate(256, stream=stream).close()",
+    creates=True,
+)
+row(
+    "copy 64 B, address",
+    "driver.cuMemcpyHtoDAsync(memory, host, 64, stream)",
+    safe="driver.cuMemcpyHtoDAsync(memory, host, stream, ByteCount=64)",
+    floor=...,
+    ctypes=...,
+    cupy="memory.copy_from_host_async(host, 64, stream)",
+)
+PACKED_LAUNCH = _launch(5, "packed", "0")
+row("launch, packed arguments", PACKED_LAUNCH, safe=_launch(5, "packed"), floor=..., ctypes=...)
+_typed_launch_row(5, floor=PACKED_LAUNCH)
+
+# Other calls.
+_typed_launch_row(16)
+_typed_launch_row(256)
+row("launch, 5 flat arguments", safe=_launch(5, "flat5"))
+row(
+    "launch with attributes",
+    "driver.cuLaunchKernelEx(config, k5, packed, 0)",
+    safe="driver.cuLaunchKernelEx(config, k5, packed)",
+    ctypes="driver.cuLaunchKernelEx(byref(config), k5, packed, 0)",
+)
+_FILL_CONFIG = (
+    "c = driver.CUlaunchConfig(); c.gridDimX = c.gridDimY = c.gridDimZ = 1; c.blockDimX = 32\n"
+    "c.hStream = stream\n"
+)
+_BUILD_CONFIG = _FILL_CONFIG + (
+    "c.blockDimY = c.blockDimZ = 1\n"
+    "a = driver.CUlaunchAttribute(); a.id = priority; a.value.priority = 0\n"
+    "c.attrs = [a]; c.numAttrs = 1\n"
+)
+row(
+    "fill attributes and launch",
+    _BUILD_CONFIG + "driver.cuLaunchKernelEx(c, k5, typed5, 0)",
+    safe=_BUILD_CONFIG + "driver.cuLaunchKernelEx(c, k5, typed5)",
+)
+row("event record, keywords", "driver.cuEventRecord(hEvent=event, hStream=stream)", safe=...)
+row(
+    "launch, keywords",
+    "driver.cuLaunchKernel(f=k5, gridDimX=1, gridDimY=1, gridDimZ=1, blockDimX=32, blockDimY=1,"
+    " blockDimZ=1, sharedMemBytes=0, hStream=stream, kernelParams=packed, extra=0)",
+    safe=...,
+)
+row(
+    "copy 64 B, buffer",
+    "driver.cuMemcpyHtoDAsync(memory, host_buffer, 64, stream)",
+    safe="driver.cuMemcpyHtoDAsync(memory, host_buffer, stream)",
+    core="small.copy_from(host_buffer, stream=stream)",
+)
+row(
+    "pointer attribute",
+    "driver.cuPointerGetAttribute(ordinal, memory)",
+    safe=...,
+    ctypes="out = c_int(); driver.cuPointerGetAttribute(byref(out), ordinal, memory); out.value",
+)
+_TENSOR = "address, dims, strides, box, steps, interleave, swizzle, promotion, fill"
+row(
+    "encode a tensor map",
+    f"driver.cuTensorMapEncodeTiled(float32, 2, {_TENSOR})",
+    safe=f"driver.cuTensorMapEncodeTiled(float32, {_TENSOR})",
+    ctypes="out = TensorMapRoom(); aligned = addressof(out) + 127 & -128\n"
+    f"driver.cuTensorMapEncodeTiled(aligned, float32, 2, {_TENSOR})",
+)
+row(
+    "build a graph of 8 kernels",
+    "graph = driver.cuGraphCreate(0)[1]; last = []\n"
+    "for _ in range(8): last = [driver.cuGraphAddKernelNode(graph, last, len(last), node)[1]]\n"
+    "driver.cuGraphDestroy(graph)",
+    safe="graph = driver.cuGraphCreate(0); last = []\n"
+    "for _ in range(8): last = [driver.cuGraphAddKernelNode(graph, last, node)]\n"
+    "del graph, last",
+    ctypes="graph = c_void_p(); driver.cuGraphCreate(byref(graph), 0); last = None\n"
+    "for n in range(8):\n"
+    "    new = byref(c_void_p())\n"
+    "    driver.cuGraphAddKernelNode(new, graph, last, n > 0, byref(node)); last = new\n"
+    "driver.cuGraphDestroy(graph)",
+    creates=True,
+)
+
+# Owners that are dropped rather than closed.
+DROPS = ("event create and drop", "stream create and drop", "alloc and drop, async")
+row(
+    DROPS[0],
+    safe="driver.cuEventCreate(2)",
+    core="device.create_event()",
+    cupy="cuda.Event(disable_timing=True)",
+    creates=True,
+)
+row(
+    DROPS[1],
+    safe="driver.cuStreamCreate(1)",
+    core="device.create_stream()",
+    cupy="cuda.Stream(non_blocking=True)",
+    creates=True,
+)
+row(
+    DROPS[2],
+    safe="driver.cuMemAllocAsync(256, stream)",
+    core="device.allocate(256, stream=stream)",
+    cupy="cuda.malloc_async(256)",
+    creates=True,
+)
+
+# No driver call. cubind.safe has the same classes as cubind.
+row("status check", "status != driver.CUresult.CUDA_SUCCESS")
+row("enum from int", "driver.CUresult(700)")
+row("enum name", "status.name")
+row("enum value", "status.value")
+row("enum flags", "blocking | untimed")
+row("handle to int", "int(stream)")
+row("struct create", "driver.CUDA_MEMCPY3D()")
+row("member read", "config.blockDimX", ctypes=...)
+row("member write", "config.blockDimX = 32", ctypes=...)
+row("nested member write", "attribute.value.clusterDim.x = 1")
+row("fill launch config", _FILL_CONFIG)

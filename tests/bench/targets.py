@@ -1,0 +1,115 @@
+"""The speed targets, each a ratio of two figures of one run."""
+
+import operator
+import statistics
+from dataclasses import dataclass
+
+import free_threading
+from rows import BINDINGS, CORE, CUBIND, CUPY, DROPS, FLOOR, ROWS, SAFE, typed_launch
+
+# Two figures this close are a tie.
+TIE = 1.03
+_RELATIONS = {"at most": operator.le, "at least": operator.ge, "below": operator.lt}
+
+
+@dataclass
+class Target:
+    measure: str
+    relation: str
+    limit: float
+    # By row, or under "" where there is only one; None for what was not measured.
+    ratios: dict[str, float | None]
+
+    def _measured(self):
+        return {row: ratio for row, ratio in self.ratios.items() if ratio is not None}
+
+    def misses(self):
+        holds = _RELATIONS[self.relation]
+        return {row: r for row, r in self._measured().items() if not holds(r, self.limit)}
+
+    def worst(self):
+        choose = min if self.relation == "at least" else max
+        return choose(self._measured().values(), default=None)
+
+    def verdict(self):
+        measured, wanted = len(self._measured()), len(self.ratios)
+        if self.misses():
+            return "missed"
+        if measured == 0:
+            return "not measured"
+        return "met" if measured == wanted else f"incomplete: {measured} of {wanted} rows"
+
+
+def lookup(tree, *path):
+    for key in path:
+        if key not in tree:
+            return None
+        tree = tree[key]
+    return tree
+
+
+def _divide(top, bottom):
+    return top / bottom if top is not None and bottom else None
+
+
+def _rows_of(*names):
+    return [row for row, entry in ROWS.items() if set(names) <= set(entry.statements)]
+
+
+def _ratios(parts, driver, top, bottom, rows=None):
+    def ns(row, name):
+        return lookup(parts, driver, "rows", row, name, "ns")
+
+    return {row: _divide(ns(row, top), ns(row, bottom)) for row in rows or _rows_of(top, bottom)}
+
+
+def _mean_over_floor(parts):
+    ratios = list(_ratios(parts, "null", CUBIND, FLOOR).values())
+    mean = None if None in ratios else statistics.geometric_mean(ratios)
+    measure = f"null driver: cubind / floor, geometric mean of {len(ratios)} rows"
+    return Target(measure, "at most", 1, {"": mean})
+
+
+def _call_targets(parts):
+    yield _mean_over_floor(parts)
+    for driver in "null", "real":
+        ratios = _ratios(parts, driver, CUBIND, BINDINGS)
+        yield Target(f"{driver} driver: cubind / cuda.bindings, every row", "at most", TIE, ratios)
+    for row in typed_launch(5), typed_launch(16):
+        (ratio,) = _ratios(parts, "null", BINDINGS, CUBIND, [row]).values()
+        yield Target(f"null driver: cuda.bindings / cubind, {row}", "at least", 10, {"": ratio})
+    row = typed_launch(5)
+    for peer, *bound in (FLOOR, "at most", 1.08), (CORE, "below", 1), (CUPY, "below", 1):
+        (ratio,) = _ratios(parts, "real", CUBIND, peer, [row]).values()
+        yield Target(f"real driver: cubind / {peer}, {row}", *bound, {"": ratio})
+    rows = [row for row in _rows_of(SAFE, CUBIND) if not ROWS[row].creates]
+    for driver in "null", "real":
+        measure = f"{driver} driver: cubind.safe / cubind, calls that create nothing"
+        yield Target(measure, "at most", 1.2, _ratios(parts, driver, SAFE, CUBIND, rows))
+    ratios = _ratios(parts, "real", SAFE, CORE, DROPS)
+    yield Target("real driver: cubind.safe / cuda.core, create and drop", "below", 1, ratios)
+
+
+def _footprint_targets(parts):
+    for measure, part, unit, limit in (
+        ("import time", "import", "ms", 0.1),
+        ("import memory", "import", "MB", 0.25),
+        ("installed size", "size", "MB", 0.5),
+    ):
+        ratio = _divide(lookup(parts, part, CUBIND, unit), lookup(parts, part, BINDINGS, unit))
+        yield Target(f"{measure}: cubind / cuda.bindings", "at most", limit, {"": ratio})
+
+
+def _scaling_targets(parts):
+    ratio = _divide(*(lookup(parts, "nvrtc", CUBIND, way) for way in ("threads", "processes")))
+    yield Target("NVRTC: speed-up of threads / of processes", "at least", 0.9, {"": ratio})
+    rates = lookup(parts, "free-threaded", "rows") or {}
+    ratios = {
+        row: _divide(lookup(rates, row, "two"), lookup(rates, row, "one"))
+        for row in free_threading.ROWS
+    }
+    yield Target("free-threaded Python: two threads / one", "at least", 1.7, ratios)
+
+
+def evaluate(parts):
+    return [*_call_targets(parts), *_footprint_targets(parts), *_scaling_targets(parts)]
