@@ -4,10 +4,8 @@
 #include "emit/describe.h"
 #include "emit/emit.h"
 #include "parse/parse.h"
-#include "plan/suggest.h"
 
 #include <stdio.h>
-#include <string.h>
 
 static const BoundFunction *find_function(const Plan *plan, const char *name) {
     const BoundFunction *found = map_get(&plan->functions, name);
@@ -21,26 +19,24 @@ static const BoundFunction *find_function(const Plan *plan, const char *name) {
     return found;
 }
 
-static void print_rules(Plan *plan, const BoundFunction *function) {
+static void print_rule(const char *function, const Rule *rule) {
+    if (rule)
+        printf("  %s%s%s%s%s  # %s:%d\n", function, rule->parts.count ? "." : "",
+               joined(&rule->parts, "|"), *rule->text ? " " : "", rule->text, rule->location.file,
+               rule->location.line);
+}
+
+static void print_rules(const BoundFunction *function) {
     const char *name = function->function->declared.name;
+    bool has_rules = function->rule;
     printf("\nRules\n");
-    if (function->rule)
-        printf("  %s %s  # %s:%d\n", name, function->rule->text, function->rule->location.file,
-               function->rule->location.line);
+    print_rule(name, function->rule);
     EACH(Slot, slot, function->slots) {
-        const Rule *rule = slot->rule;
-        if (rule)
-            printf("  %s.%s %s  # %s:%d\n", name, joined(&rule->parts, "|"), rule->text,
-                   rule->location.file, rule->location.line);
-        else
-            printf("  # %s has none\n", slot->name);
+        print_rule(name, slot->rule);
+        has_rules |= slot->rule != NULL;
     }
-    printf("\nWhat names and types alone would suggest\n");
-    EACH(Slot, slot, function->slots) {
-        const char *words = suggest_for_parameter(plan, function->function, slot->parameter);
-        if (words)
-            printf("  %s.%s %s\n", name, slot->name, words);
-    }
+    if (!has_rules)
+        printf("  none\n");
 }
 
 static void print_checks(const Slot *slot) {
@@ -75,7 +71,7 @@ static void print_checks(const Slot *slot) {
 
 int explain_command(const Options *options) {
     const Rules *rules = load_rules(&options->rules);
-    Plan *plan = make_plan(parse_headers(&options->includes, &options->headers), rules);
+    const Plan *plan = make_plan(parse_headers(&options->includes, &options->headers), rules);
     const BoundFunction *function = find_function(plan, options->operands.items[0]);
     const Function *source = function->function;
     printf("%s\n  declared at %s:%d, since CUDA %s\n  symbol %s%s%s\n",
@@ -83,7 +79,8 @@ int explain_command(const Options *options) {
            source->declared.location.line, function->added, source->symbol,
            source->per_thread_symbol ? ", or with per-thread streams " : "",
            source->per_thread_symbol ? source->per_thread_symbol : "");
-    print_rules(plan, function);
+    print_rules(function);
+    fflush(stdout);
     EACH(Problem, problem, plan->problems) {
         if (equal(problem->subject, source->declared.name))
             report_problem(problem, "warning");

@@ -1,174 +1,232 @@
-/* Guesses from names and types, for a person to check. */
-#include "plan/planner.h"
+/* Guesses a parameter's rule from names and types, for a person to check. */
+#include "plan/subject.h"
 
-#include "plan/names.h"
+#include "plan/terms.h"
 #include "support/text.h"
 
 #include <string.h>
 
-/* Whether `name` holds one of the `fragments`, which are lower case and end in a space each. */
-static bool mentions(const char *name, const char *fragments) {
-    char *lowered = format("%s", name);
-    for (char *c = lowered; *c; c++)
-        *c = lower_case(*c);
-    for (const char *end; (end = strchr(fragments, ' ')); fragments = end + 1)
-        if (strstr(lowered, copy_bytes(fragments, (size_t)(end - fragments))))
-            return true;
-    return false;
+static bool reads_out(const Subject *own) {
+    return does(own, "get enumerate export query dump");
 }
 
-#define COUNT_NAMES "num count nb rank "
-#define SIZE_NAMES "bytecount bytesize numbytes size len "
+/* Scores for best_other */
 
-/* The nearest integer with a fitting name; of two as near, the later one. */
-static const char *nearest(Plan *plan, const List *parameters, const Parameter *own,
-                           const char *names, bool by_pointer) {
-    size_t position = 0, best_distance = SIZE_MAX;
-    while (parameters->items[position] != own)
-        position++;
-    const char *best = NULL;
-    EACH(Parameter, other, *parameters) {
-        const Type *pointee = by_pointer ? pointee_of(plan, other->type) : NULL;
-        size_t distance = other_index > position ? other_index - position : position - other_index;
-        if (other != own && is_count(value_type(plan, pointee ? pointee : other->type)) &&
-            mentions(other->name, names) && distance <= best_distance) {
-            best = other->name;
-            best_distance = distance;
+static bool is_length(const Subject *own) {
+    return is_count(own->type) && sounds_like_count(own->name) && !mentions(own->name, "sizes");
+}
+
+static int as_count(const Subject *own, const Subject *other) {
+    /* numThings counts the things; what is left goes by a plain `count`. */
+    return is_length(other) ? affinity(own, other) + 100 * equal(other->name, "count") : 0;
+}
+
+static int as_selector(const Subject *own, const Subject *other) {
+    return has_kind(other, KIND_ENUM) ? affinity(own, other) : 0;
+}
+
+static int as_new_handle(const Subject *own, const Subject *other) {
+    (void)own;
+    return has_kind(other, KIND_OPAQUE) && is_writable(other);
+}
+
+static int as_context(const Subject *own, const Subject *other) {
+    return points_at_void(other) ? affinity(own, other) : 0;
+}
+
+static int as_callback(const Subject *own, const Subject *other) {
+    (void)own;
+    return callback_signature(other->parameter->type) != NULL;
+}
+
+static int as_option_values(const Subject *own, const Subject *other) {
+    return other->position == own->position + 1 && has_kind(own, KIND_ENUM) && own->pointee &&
+           has_kind(other, KIND_ADDRESS) && other->pointee && !reads_out(own);
+}
+
+static int as_option_keys(const Subject *own, const Subject *other) {
+    return as_option_values(other, own);
+}
+
+static int as_chosen(const Subject *own, const Subject *other) {
+    return points_at_void(other) && does(own, "attribute");
+}
+
+/* Direction and extent */
+
+/* Outputs come first or, in a function that starts with a value, last. */
+static bool is_output(const Subject *own) {
+    Subject first = subject_at(own->plan, own->function, 0);
+    if (!is_writable(own) || mentions(own->name, "out dst result ret"))
+        return is_writable(own);
+    if (does(own, "set replace") && !reads_out(own))
+        return false;
+    if (has_kind(own, KIND_STRUCT) || points_at_void(own))
+        return own->position ? reads_out(own) && !is_writable(&first)
+                             : reads_out(own) || (own->type && does(own, "create encode split"));
+    return true;
+}
+
+/* Whether `own` is one of a row of pointers that ends at `count`. */
+static bool leads_to(const Subject *own, const Subject *count) {
+    for (int i = own->position + 1; i < count->position; i++)
+        if (!subject_at(own->plan, own->function, (size_t)i).pointee)
+            return false;
+    return own->position < count->position;
+}
+
+static Subject count_of(const Subject *own) {
+    Subject count = best_other(own, as_count);
+    if (!count.name || !own->pointee || points_at_void(own) || is_length(own))
+        return (Subject){0};
+    bool is_made =
+        own->position == 0 && is_writable(own) && !reads_out(own) && !has_kind(own, KIND_STRUCT);
+    bool is_list = sounds_like_list(own->name) || (!is_made && leads_to(own, &count)) ||
+                   (mentions(count.name, "rank") && is_count(own->type));
+    return is_list ? count : (Subject){0};
+}
+
+static int as_measured(const Subject *own, const Subject *other) {
+    bool is_buffer =
+        other->pointee && (points_at_void(other) || is_byte(type_resolve(other->pointee)));
+    Subject measure = is_buffer ? best_other(other, as_size) : count_of(other);
+    bool is_lent = !is_buffer && !other->type;
+    return is_writable(other) && !is_lent && measure.parameter == own->parameter;
+}
+
+/* Callbacks */
+
+static const char *lifetime(const Subject *own) {
+    Subject handle = best_other(own, as_handle), made = best_other(own, as_new_handle);
+    if (made.name && does(own, "register"))
+        return format("until(%s)", made.name);
+    if (!handle.name)
+        return "once";
+    const char *word = mentions(handle.name, "stream")  ? "queued"
+                       : mentions(handle.name, "exec")  ? "until"
+                       : mentions(handle.name, "node")  ? "in_node"
+                       : mentions(handle.name, "graph") ? "in_graph"
+                                                        : "until";
+    return format("%s(%s)", word, handle.name);
+}
+
+static const char *suggest_callback(const Subject *own) {
+    const char *context = best_other(own, as_context).name;
+    return context ? format("callback(%s) %s", context, lifetime(own)) : "callback during_call";
+}
+
+/* Pointers */
+
+static const char *suggest_untyped(const Subject *own) {
+    const char *sizer = format("%sSize", own->function->declared.name);
+    const char *selector = best_other(own, as_selector).name;
+    Subject size = best_other(own, as_size);
+    bool is_text = !points_at_void(own);
+    bool is_out = is_text ? is_writable(own) && reads_out(own) : is_output(own);
+    const char *direction = is_out ? "out" : input_words(own);
+    EACH(Function, other, own->plan->api->functions) {
+        if (is_out && equal(other->declared.name, sizer))
+            return format("out size_from(%s)%s", sizer, mentions(own->name, "log") ? " text" : "");
+    }
+    if (selector && (does(own, "attribute") || mentions(own->name, "handle")))
+        return format("%s chosen_by(%s)%s", direction, selector,
+                      does(own, "import") ? " immediate" : "");
+    if (size.name)
+        return format("%s bytes(%s)%s", direction, size.name,
+                      is_out && is_text && !size.pointee ? " text" : "");
+    return format("%s address", is_out ? "inout" : input_words(own));
+}
+
+/* void ** that is no list of addresses */
+static const char *suggest_table(const Subject *own, const char *count) {
+    const char *keys = best_other(own, as_option_keys).name;
+    const char *kernel = best_other(own, as_handle).name,
+               *selector = best_other(own, as_selector).name;
+    if (keys && count)
+        return format("inout options(%s) count(%s)", keys, count);
+    if (mentions(own->name, "params") && does(own, "launch"))
+        return format("%s kernel_params%s", input_words(own), kernel ? format("(%s)", kernel) : "");
+    if (mentions(own->name, "extra"))
+        return format("%s launch_extra", input_words(own));
+    return selector && does(own, "attributes") ? format("out chosen_by(%s)", selector) : NULL;
+}
+
+static const char *suggest_list(const Subject *own, const Subject *count) {
+    bool selects = does(own, "attributes") && (has_kind(own, KIND_ENUM) || is_count(own->type));
+    bool is_out = is_output(own) && !selects &&
+                  (reads_out(own) || count->pointee || mentions(own->name, "out result"));
+    if (!is_out)
+        return format("%s count(%s)", input_words(own), count->name);
+    const Type *lent = own->type ? NULL : pointee_of(own->plan, own->pointee);
+    Subject item = *own;
+    item.type = lent ? value_type(own->plan, lent) : own->type;
+    return format("out count(%s)%s%s", count->name, count->pointee && !lent ? " query" : "",
+                  suggest_ownership(&item, false));
+}
+
+static const char *suggest_single(const Subject *own) {
+    const char *chosen = best_other(own, as_chosen).name;
+    if (is_writable(own) && is_count(own->type) && chosen && sounds_like_size(own->name))
+        return format("inout size_of(%s)", chosen);
+    if (is_writable(own) && (does(own, "exchange") || best_other(own, as_measured).name))
+        return "inout";
+    if (is_writable(own) && own->position == 0 && does(own, "set replace") &&
+        has_kind(own, KIND_STRUCT))
+        return "inout";
+    if (own->type && own->type->has_callback && !is_output(own))
+        return format("%s %s", input_words(own), lifetime(own));
+    if (!is_output(own) && (has_kind(own, KIND_STRUCT) || !is_writable(own)))
+        return input_words(own);
+    return format("out%s", mentions(own->name, "error fail") ? " valid_on_error"
+                                                             : suggest_ownership(own, true));
+}
+
+/* A new version of a function mostly treats a parameter as an earlier one does. */
+static const char *rule_of_other_version(const Subject *own) {
+    const char *name = own->function->declared.name;
+    size_t stem = length_without_version(name);
+    const char *declaration = type_declare(own->parameter->type, own->name), *words = NULL;
+    EACH(Function, other, own->plan->api->functions) {
+        const char *version = other->declared.name;
+        if (other == own->function || length_without_version(version) != stem ||
+            strncmp(version, name, stem) != 0)
+            continue;
+        const Rule *rule = find_rule(own->plan->rules, own->plan->release, version, own->name);
+        bool has_direction =
+            has_word(rule, "in") || has_word(rule, "out") || has_word(rule, "inout");
+        EACH(Parameter, theirs, *parameters_of(other)) {
+            if ((has_direction || has_word(rule, "callback")) &&
+                equal(type_declare(theirs->type, theirs->name), declaration))
+                words = rule->text;
         }
     }
-    return best;
-}
-
-static const char *first_of_kind(Plan *plan, const Function *function, Kind kind) {
-    EACH(Parameter, parameter, function->signature->parameters) {
-        const BoundType *type = item_type(plan, parameter->type);
-        if (type && type->kind == kind)
-            return parameter->name;
-    }
-    return NULL;
-}
-
-static const char *input(const Type *pointee) {
-    return type_is_const(pointee) ? "in" : "in unconst";
-}
-
-static bool reads_out(const Function *function) {
-    return mentions(function->declared.name, "get enumerate export query ");
-}
-
-static const char *likely_destroy(Plan *plan, const BoundType *type) {
-    const char *stated = word_argument(type->rule, "owned", 0);
-    for (size_t i = 0; !stated && i < plan->api->functions.count; i++) {
-        const Function *function = plan->api->functions.items[i];
-        const List *parameters = &function->signature->parameters;
-        if (parameters->count == 1 && sounds_like_destroy(function->declared.name) &&
-            item_type(plan, ((Parameter *)parameters->items[0])->type) == type)
-            stated = function->declared.name;
-    }
-    return stated;
-}
-
-static const char *ownership(Plan *plan, const Function *function, const BoundType *type) {
-    if (!is_resource(type))
-        return "";
-    const char *name = function->declared.name,
-               *parent = first_of_kind(plan, function, KIND_OPAQUE);
-    bool creates =
-        !mentions(name, "get addmem ") &&
-        mentions(name, "create alloc import load open retain instantiate clone register ");
-    const char *destroy = creates ? likely_destroy(plan, type) : NULL;
-    if (destroy)
-        return format(" nonnull owned(%s)", destroy);
-    return parent ? format(" borrowed(%s)", parent) : " borrowed";
-}
-
-static const char *suggest_untyped(Plan *plan, const Function *function, const Parameter *parameter,
-                                   const Type *pointee) {
-    const char *name = function->declared.name, *sizer = format("%sSize", name);
-    const char *size =
-        nearest(plan, &function->signature->parameters, parameter, SIZE_NAMES, false);
-    const char *selector = first_of_kind(plan, function, KIND_ENUM);
-    bool is_out =
-        !type_is_const(pointee) && (reads_out(function) || mentions(parameter->name, "dst out "));
-    const char *direction = is_out ? "out" : input(pointee);
-    EACH(Function, other, plan->api->functions) {
-        if (is_out && equal(other->declared.name, sizer))
-            return format("out size_from(%s)", sizer);
-    }
-    if (selector && mentions(name, "attribute handle "))
-        return format("%s chosen_by(%s)", direction, selector);
-    if (size)
-        return format("%s bytes(%s)%s", direction, size,
-                      is_out && is_byte(type_resolve(pointee)) ? " text" : "");
-    return format("%s address", input(pointee));
-}
-
-static const char *suggest_typed(Plan *plan, const Function *function, const Parameter *parameter,
-                                 const Type *pointee) {
-    const List *parameters = &function->signature->parameters;
-    const BoundType *type = item_type(plan, pointee);
-    const char *name = parameter->name;
-    bool is_plural =
-        (ends_with(name, "s") && !mentions(name, "params flags status props bytes ")) ||
-        mentions(name, "array list data ");
-    bool is_length = is_count(type) && mentions(name, COUNT_NAMES);
-    const char *count =
-        is_plural && !is_length ? nearest(plan, parameters, parameter, COUNT_NAMES, true) : NULL;
-    if (type_is_const(pointee))
-        return count ? format("in count(%s)", count) : "in";
-    if (count && reads_out(function)) {
-        bool is_query = !nearest(plan, parameters, parameter, COUNT_NAMES, false);
-        return format("out count(%s)%s%s", count, is_query ? " query" : "",
-                      type ? ownership(plan, function, type) : "");
-    }
-    if (count)
-        return format("in unconst count(%s)", count);
-    if (type && type->kind == KIND_STRUCT && !reads_out(function) &&
-        parameter != parameters->items[0])
-        return "in unconst";
-    return format("out%s", type ? ownership(plan, function, type) : "");
+    return words;
 }
 
 const char *suggest_for_parameter(Plan *plan, const Function *function,
                                   const Parameter *parameter) {
-    const Type *pointee = pointee_of(plan, parameter->type);
-    const BoundType *type = value_type(plan, parameter->type);
-    if (callback_signature(parameter->type)) {
-        const char *context = first_of_kind(plan, function, KIND_ADDRESS);
-        return context ? format("callback(%s) once", context) : "callback during_call";
-    }
-    if (type && is_resource(type) && sounds_like_destroy(function->declared.name))
-        return type->kind == KIND_OPAQUE ? "destroys" : "releases";
-    if (!pointee || is_string(parameter->type))
+    size_t position = 0;
+    while (parameters_of(function)->items[position] != parameter)
+        position++;
+    const Subject subject = subject_at(plan, function, position), *own = &subject;
+    const char *words = rule_of_other_version(own);
+    if (words)
+        return words;
+    if (callback_signature(parameter->type))
+        return suggest_callback(own);
+    bool comes_first =
+        position == 0 || (has_kind(own, KIND_OPAQUE) && !best_other(own, as_handle).name);
+    if (comes_first && sounds_like_destroy(function->declared.name) && !does(own, "get add") &&
+        (words = suggest_ending(own)))
+        return words;
+    /* A callback's context and a list of option keys are named in their partner's rule. */
+    if (!own->pointee || is_string(parameter->type) || best_other(own, as_option_values).name ||
+        (points_at_void(own) && best_other(own, as_callback).name))
         return NULL;
-    if (type_resolve(pointee)->kind == TYPE_VOID || is_byte(type_resolve(pointee)))
-        return suggest_untyped(plan, function, parameter, pointee);
-    if (mentions(parameter->name, "kernelparams "))
-        return "in unconst kernel_params";
-    return suggest_typed(plan, function, parameter, pointee);
-}
-
-const char *suggest_for_field(Plan *plan, const BoundType *owner, const Field *field,
-                              bool is_union_arm) {
-    const Type *pointee = pointee_of(plan, field->c_type);
-    if (callback_signature(field->c_type))
-        return "callback(userData)";
-    if (!pointee)
-        return is_union_arm ? "when(type, ENUMERATOR)" : NULL;
-    if (!value_type(plan, pointee))
-        return owner->kind == KIND_CALLBACK ? "context" : format("%s address", input(pointee));
-    for (size_t i = 0; owner->record && i < owner->record->members.count; i++) {
-        const Member *member = owner->record->members.items[i];
-        if (member->name && is_count(value_type(plan, member->type)) &&
-            mentions(member->name, COUNT_NAMES))
-            return format("%s count(%s)", input(pointee), member->name);
-    }
-    return owner->record ? format("%s or_one", input(pointee)) : input(pointee);
-}
-
-const char *suggest_for_choice(const char *enumerator) {
-    if (ends_with(enumerator, "_MAX") || mentions(enumerator, "_num_ "))
-        return "none";
-    return mentions(enumerator, "_size _addr _mem_current _mem_high ") ? "type(uint64)"
-                                                                       : "type(int32)";
+    if (points_at_void(own) || is_byte(type_resolve(own->pointee)))
+        return suggest_untyped(own);
+    Subject count = count_of(own);
+    if (has_kind(own, KIND_ADDRESS) && (words = suggest_table(own, count.name)))
+        return words;
+    return count.name ? suggest_list(own, &count) : suggest_single(own);
 }

@@ -1,0 +1,81 @@
+/* Guesses who destroys a handle. */
+#include "plan/subject.h"
+
+#include "plan/terms.h"
+#include "support/text.h"
+
+#include <string.h>
+
+static int as_parent(const Subject *own, const Subject *other) {
+    bool is_memory = !other->pointee && other->type && is_resource(other->type);
+    return 2 * as_handle(own, other) + (is_memory || points_at_void(other));
+}
+
+/* ", a, b": the parameters of ours that `destroy` would be called with, or null if none fit. */
+static const char *destroy_arguments(const Subject *own, const Function *destroy) {
+    Text names = {0};
+    for (size_t i = 0; i < parameters_of(destroy)->count; i++) {
+        const BoundType *wanted =
+            item_type(own->plan, ((Parameter *)parameters_of(destroy)->items[i])->type);
+        wanted = wanted ? wanted : subject_at(own->plan, destroy, i).type;
+        const char *name = wanted == own->type ? own->name : NULL;
+        EACH(Parameter, ours, *parameters_of(own->function)) {
+            if (!name && wanted && value_type(own->plan, ours->type) == wanted)
+                name = ours->name;
+        }
+        if (!name)
+            return NULL;
+        text_format(&names, ", %s", name);
+    }
+    return text_string(&names);
+}
+
+static const char *likely_destroy(const Subject *own) {
+    const char *name = own->function->declared.name, *itself = format(", %s", own->name);
+    const char *usual = word_argument(own->type->rule, "owned", 0), *best = usual;
+    int best_score = 0;
+    EACH(Function, other, own->plan->api->functions) {
+        const char *destroy = other->declared.name;
+        const char *arguments = sounds_like_destroy(destroy) ? destroy_arguments(own, other) : NULL;
+        bool undoes_retain = does(own, "retain") && mentions(destroy, "release");
+        if (!arguments ||
+            (!strstr(format("%s,", arguments), format("%s,", itself)) && !undoes_retain))
+            continue;
+        /* Each word that only the other name has counts against it. */
+        int score = 100 + 4 * shared_terms(destroy, name) - 2 * shared_terms(destroy, destroy) +
+                    (usual && equal(usual, destroy));
+        if (score > best_score) {
+            best = format("%s%s", destroy, equal(arguments, itself) ? "" : arguments);
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+const char *suggest_ownership(const Subject *own, bool is_one) {
+    if (!own->type || !is_resource(own->type))
+        return is_one && has_kind(own, KIND_STRING) ? " nonnull" : "";
+    bool creates =
+        is_one && !does(own, "get add find") &&
+        does(own, "create alloc import load open retain instantiate clone register reserve attach "
+                  "end");
+    const char *destroy = creates ? likely_destroy(own) : NULL;
+    if (destroy) {
+        const char *size = has_kind(own, KIND_OPAQUE) ? NULL : best_other(own, as_size).name;
+        return format(" nonnull%s owned(%s)", size ? format("(%s)", size) : "", destroy);
+    }
+    const char *parent = best_other(own, as_parent).name;
+    bool is_nonnull = is_one && has_kind(own, KIND_OPAQUE) && !does(own, "current");
+    return format("%s borrowed%s%s", is_nonnull ? " nonnull" : "",
+                  parent ? format("(%s)", parent) : "",
+                  parent && does(own, "add") ? " holds_arguments" : "");
+}
+
+const char *suggest_ending(const Subject *own) {
+    bool is_counted = does(own, "release detach");
+    if (points_at_void(own))
+        return format("%s address releases", input_words(own));
+    if (!has_kind(own, KIND_OPAQUE))
+        return has_kind(own, KIND_SCALAR) && !own->pointee ? "releases" : NULL;
+    return own->pointee ? "inout destroys" : is_counted ? "releases" : "destroys";
+}

@@ -1,0 +1,80 @@
+/* Guesses the rule for a member, a callback's parameter or an enumerator, for a person to check. */
+#include "plan/planner.h"
+
+#include "plan/terms.h"
+#include "support/text.h"
+
+/* The integer beside `field` with a fitting name, and the most words in common with it. */
+static const char *measure_of(Plan *plan, const BoundType *owner, const Field *field,
+                              bool (*fits)(const char *name), int least_shared) {
+    const char *best = NULL;
+    int best_score = least_shared - 1;
+    for (size_t i = 0; owner->record && i < owner->record->members.count; i++) {
+        const Member *member = owner->record->members.items[i];
+        if (!member->name || !fits(member->name) || !is_count(value_type(plan, member->type)))
+            continue;
+        if (shared_terms(member->name, field->name) > best_score) {
+            best = member->name;
+            best_score = shared_terms(member->name, field->name);
+        }
+    }
+    return best;
+}
+
+static bool is_total_size(const char *name) {
+    return sounds_like_size(name) && !mentions(name, "in offset pitch");
+}
+
+static const char *suggest_for_callback(Plan *plan, const BoundType *owner, const Type *pointee,
+                                        const char *input) {
+    if (type_resolve(pointee)->kind == TYPE_VOID)
+        return "context";
+    EACH(Parameter, other, owner->signature->parameters) {
+        if (is_byte(type_resolve(pointee)) && sounds_like_size(other->name) &&
+            is_count(value_type(plan, other->type)))
+            return format("%s bytes(%s)", input, other->name);
+    }
+    return input;
+}
+
+static const char *context_of(Plan *plan, const BoundType *owner) {
+    for (size_t i = 0; owner->record && i < owner->record->members.count; i++) {
+        const Member *member = owner->record->members.items[i];
+        if (member->name && item_type(plan, member->type) == named_type(plan, "address"))
+            return member->name;
+    }
+    return NULL;
+}
+
+const char *suggest_for_field(Plan *plan, const BoundType *owner, const Field *field,
+                              bool is_union_arm) {
+    const Type *pointee = pointee_of(plan, field->c_type);
+    const char *name = field->name, *context = context_of(plan, owner);
+    if (callback_signature(field->c_type))
+        return context ? format("callback(%s)", context) : NULL;
+    if (!pointee)
+        return is_union_arm ? "when(type, ENUMERATOR)" : NULL;
+    const char *input = type_is_const(pointee) ? "in" : "in unconst";
+    if (owner->kind == KIND_CALLBACK)
+        return suggest_for_callback(plan, owner, pointee, input);
+    if (item_type(plan, pointee) == named_type(plan, "address") && mentions(name, "params extra"))
+        return format("%s %s", input, mentions(name, "extra") ? "launch_extra" : "kernel_params");
+    const char *direction = !type_is_const(pointee) && mentions(name, "dst out") ? "inout" : input;
+    if (!value_type(plan, pointee) || is_byte(type_resolve(pointee))) {
+        const char *size = measure_of(plan, owner, field, is_total_size, 1);
+        return size ? format("%s bytes(%s)", direction, size) : format("%s address", direction);
+    }
+    const char *count = measure_of(plan, owner, field, sounds_like_count, 0);
+    return count ? format("%s count(%s)", direction, count) : format("%s or_one", direction);
+}
+
+const char *suggest_for_choice(const char *enumerator) {
+    if (ends_with(enumerator, "_MAX") || mentions(enumerator, "num"))
+        return "none";
+    if (mentions(enumerator, "size addr threshold current high") && !mentions(enumerator, "bytes"))
+        return "type(uint64)";
+    if (ends_with(enumerator, "_POINTER"))
+        return "type(address)";
+    return mentions(enumerator, "count flags type types level mode") ? "type(uint32)"
+                                                                     : "type(int32)";
+}
