@@ -46,6 +46,26 @@ static const char *context_of(Plan *plan, const BoundType *owner) {
     return NULL;
 }
 
+/* The enumerator with the most words of the arm's name, and then the fewest others. */
+static const char *suggest_for_arm(const BoundType *owner, const char *arm) {
+    const char *words = NULL;
+    int best_score = 0;
+    EACH(Member, member, owner->record->members) {
+        const Type *type = type_resolve(member->type);
+        if (!member->name || type->kind != TYPE_ENUM)
+            continue;
+        EACH(Enumerator, enumerator, type->enumeration->enumerators) {
+            const char *name = enumerator->name;
+            int score = 100 * shared_terms(arm, name) - shared_terms(name, name);
+            if (score > best_score) {
+                words = format("when(%s, %s)", member->name, name);
+                best_score = score;
+            }
+        }
+    }
+    return words;
+}
+
 const char *suggest_for_field(Plan *plan, const BoundType *owner, const Field *field,
                               bool is_union_arm) {
     const Type *pointee = pointee_of(plan, field->c_type);
@@ -53,7 +73,7 @@ const char *suggest_for_field(Plan *plan, const BoundType *owner, const Field *f
     if (callback_signature(field->c_type))
         return context ? format("callback(%s)", context) : NULL;
     if (!pointee)
-        return is_union_arm ? "when(type, ENUMERATOR)" : NULL;
+        return is_union_arm ? suggest_for_arm(owner, name) : NULL;
     const char *input = type_is_const(pointee) ? "in" : "in unconst";
     if (owner->kind == KIND_CALLBACK)
         return suggest_for_callback(plan, owner, pointee, input);

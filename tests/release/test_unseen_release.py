@@ -71,6 +71,11 @@ UNCOVERED = {
         "CUlaunchConfig.gates is left out: it is a pointer, and has no rule",
         ["CUlaunchConfig.gates in count(numGates)"],
     ),
+    "union arm": (
+        "typedef struct { CUnewMode mode; union { CUlaunchConfig fast; int i; }; } CUnewChoice;",
+        "CUnewChoice.fast is left out: it has pointers that are followed",
+        ["CUnewChoice.fast when(mode, CU_NEW_MODE_FAST)"],
+    ),
     "attribute": (
         (r"(?=CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES *=)", "CU_NEW_SIZE = 99,\n"),
         "CU_NEW_SIZE cannot be used: no rule gives the type of its value",
