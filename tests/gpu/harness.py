@@ -52,6 +52,11 @@ def raw_driver():
     return ctypes.CDLL("libcuda.so.1")
 
 
+def address(value):
+    """A handle or an address as an argument of raw_driver()."""
+    return POINTER(int(value))
+
+
 def attribute(name):
     selector = getattr(C, f"CU_DEVICE_ATTRIBUTE_{name}")
     return ok(cu.cuDeviceGetAttribute(selector, ok(cu.cuDeviceGet(0))))
@@ -128,9 +133,9 @@ def read_int(pointer):
     return int(download(pointer, np.int32, 1)[0])
 
 
-def host_array(address, dtype, count):
+def host_array(memory, dtype, count):
     size = np.dtype(dtype).itemsize * count
-    return np.frombuffer((ctypes.c_char * size).from_address(int(address)), dtype)
+    return np.frombuffer((ctypes.c_char * size).from_address(int(memory)), dtype)
 
 
 def device_location():
@@ -175,8 +180,8 @@ class Gpu(ExitStack):
     def pinned(self, dtype, count):
         """A zeroed host array that the GPU can reach at the same address."""
         size = np.dtype(dtype).itemsize * count
-        address = self.own(cu.cuMemHostAlloc(size, cu.CU_MEMHOSTALLOC_DEVICEMAP), cu.cuMemFreeHost)
-        array = host_array(address, dtype, count)
+        memory = self.own(cu.cuMemHostAlloc(size, cu.CU_MEMHOSTALLOC_DEVICEMAP), cu.cuMemFreeHost)
+        array = host_array(memory, dtype, count)
         array[:] = 0
         return array
 
@@ -215,8 +220,8 @@ class Gpu(ExitStack):
     def hold(self, stream):
         """Keeps the stream busy until the returned function is called."""
         flags = self.pinned(np.int32, 2)
-        address = flags.ctypes.data
-        launch("wait_for", cu.CUdeviceptr(address), cu.CUdeviceptr(address + 4), stream=stream)
+        flag = flags.ctypes.data
+        launch("wait_for", cu.CUdeviceptr(flag), cu.CUdeviceptr(flag + 4), stream=stream)
         return lambda: flags.__setitem__(0, 1)
 
 

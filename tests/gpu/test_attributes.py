@@ -6,7 +6,7 @@ import ctypes
 import pytest
 
 from cubind import driver as cu
-from harness import C, cuda13, device_location, kernel, raw_driver
+from harness import C, address, cuda13, device_location, kernel, raw_driver
 from toolchain import ok
 
 ROOM = 2048
@@ -40,10 +40,6 @@ def assert_same(result, status, written):
     expected = int.from_bytes(written, "little", signed=len(written) == 4)
     found = int(result[1])
     assert written and found == expected, f"the driver wrote {len(written)} bytes: {written.hex()}"
-
-
-def address(value):
-    return ctypes.c_uint64(int(value))
 
 
 def test_every_device_attribute(gpu):

@@ -29,7 +29,9 @@ def test_device_is_the_one_that_nvidia_smi_lists(gpu):
     name = ok(cu.cuDeviceGetName(100, gpu.device))
     identity = uuid.UUID(bytes=ok(cu.cuDeviceGetUuid(gpu.device)).bytes)
     bus = text(ok(cu.cuDeviceGetPCIBusId(32, gpu.device)))
-    assert name == (text(name).encode() + b"\0").ljust(100)
+    over_spaces = ctypes.create_string_buffer(b" " * 100, 100)
+    assert raw_driver().cuDeviceGetName(over_spaces, 100, 0) == 0
+    assert name == over_spaces.raw
     assert f"{text(name)}, GPU-{identity}, 0000{bus.upper()}" in listed.splitlines()
     assert ok(cu.cuDeviceGetByPCIBusId(bus)) == gpu.device
 

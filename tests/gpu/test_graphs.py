@@ -7,6 +7,7 @@ import pytest
 from cubind import driver as cu
 from harness import (
     C,
+    address,
     append_digit,
     cubin,
     cuda13,
@@ -15,6 +16,7 @@ from harness import (
     download,
     kernel,
     launch,
+    raw_driver,
     read_int,
     replay,
     require,
@@ -128,8 +130,8 @@ def test_edges_keep_their_data(gpu):
         from_port=cu.CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
         type=C.CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC,
     )
-    plain = cu.CUgraphEdgeData()
-    ok(cu.cuGraphAddDependencies(graph, [first, second], [second, third], [early, plain], 2))
+    ok(cu.cuGraphAddDependencies(graph, [first], [second], [early], 1))
+    ok(cu.cuGraphAddDependencies(graph, [second], [third], [cu.CUgraphEdgeData()], 1))
     sources, targets, edges, count = ok(cu.cuGraphGetEdges(graph, 2))
     gc.collect()
     found = {(sources[i], targets[i], edges[i].from_port, edges[i].type) for i in range(count)}
@@ -141,6 +143,26 @@ def test_edges_keep_their_data(gpu):
     ok(cu.cuGraphAddDependencies(graph, [third], [first], None, 1))
     replay(gpu.instantiate(graph))
     assert read_int(number) == 231
+
+
+@cuda13
+def test_a_list_of_edge_data_has_the_effect_of_the_same_c_array(gpu):
+    """Driver 580 gives both edges the first item's data, so the driver is the reference."""
+    require_hopper()
+    number, graphs = gpu.alloc(4), [gpu.graph(), gpu.graph()]
+    ours, raw = ([add_digit(graph, number, 1) for _ in range(3)] for graph in graphs)
+    data = [cu.CUgraphEdgeData(from_port=1, type=1), cu.CUgraphEdgeData()]
+    ok(cu.cuGraphAddDependencies(graphs[0], ours[:2], ours[1:], data, 2))
+    ends = [(ctypes.c_void_p * 2)(*map(int, nodes)) for nodes in (raw[:2], raw[1:])]
+    array, count = bytes([1, 0, 1]).ljust(16, b"\0"), ctypes.c_size_t(2)
+    assert raw_driver().cuGraphAddDependencies_v2(address(graphs[1]), *ends, array, count) == 0
+
+    def incoming(nodes):
+        edges = [ok(cu.cuGraphNodeGetDependencies(node, 1))[1][0] for node in nodes[1:]]
+        return [(edge.from_port, edge.type) for edge in edges]
+
+    assert incoming(ours) == incoming(raw)
+    assert incoming(ours)[0] == (1, 1)
 
 
 def test_kernel_nodes_are_read_changed_and_disabled(gpu):
@@ -259,21 +281,35 @@ def test_an_update_says_why_it_failed(gpu):
 
 
 def test_instantiation_writes_into_its_parameters(gpu):
-    number, stream = gpu.alloc(4), gpu.stream()
+    number = gpu.alloc(4)
     params = cu.CUDA_GRAPH_INSTANTIATE_PARAMS(
-        flags=int(
-            C.CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD | C.CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY
-        ),
-        hUploadStream=stream,
+        flags=C.CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD,
+        hUploadStream=gpu.stream(),
         result_out=C.CUDA_GRAPH_INSTANTIATE_ERROR,
     )
     created = cu.cuGraphInstantiateWithParams(chain(gpu, number, 6)[0], params)
-    executable = gpu.own(created, cu.cuGraphExecDestroy)
-    assert params.result_out is C.CUDA_GRAPH_INSTANTIATE_SUCCESS
-    flags = int(ok(cu.cuGraphExecGetFlags(executable)))
-    assert flags & C.CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY
-    replay(executable)
-    assert read_int(number) == 6
+    replay(gpu.own(created, cu.cuGraphExecDestroy))
+    assert (params.result_out, read_int(number)) == (C.CUDA_GRAPH_INSTANTIATE_SUCCESS, 6)
+
+
+@pytest.mark.parametrize("name", ["AUTO_FREE_ON_LAUNCH", "USE_NODE_PRIORITY"])
+def test_instantiation_flags_read_back_as_they_do_in_c(gpu, name):
+    """Driver 580 does not report every flag that it was given."""
+    flag = int(getattr(C, f"CUDA_GRAPH_INSTANTIATE_FLAG_{name}"))
+    graph, _ = chain(gpu, gpu.alloc(4), 1)
+    raw, expected = ctypes.c_void_p(), ctypes.c_uint64(2**64 - 1)
+    instantiate = raw_driver().cuGraphInstantiateWithFlags
+    assert instantiate(ctypes.byref(raw), address(graph), ctypes.c_uint64(flag)) == 0
+    gpu.callback(cu.cuGraphExecDestroy, raw.value)
+    assert raw_driver().cuGraphExecGetFlags(raw, ctypes.byref(expected)) == 0
+
+    params = cu.CUDA_GRAPH_INSTANTIATE_PARAMS(flags=flag)
+    for created in (
+        cu.cuGraphInstantiate(graph, flag),
+        cu.cuGraphInstantiateWithParams(graph, params),
+    ):
+        flags = ok(cu.cuGraphExecGetFlags(gpu.own(created, cu.cuGraphExecDestroy)))
+        assert int(flags) == expected.value
 
 
 def test_a_graph_prints_itself(gpu, tmp_path):

@@ -1,9 +1,11 @@
+import ctypes
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from cubind import driver as cu
-from harness import C, attribute, download, launch
+from harness import C, address, attribute, download, launch, raw_driver
 from toolchain import ok
 
 PICTURE = np.arange(32, dtype=np.float32).reshape(4, 8)
@@ -76,7 +78,14 @@ def test_filtering_and_the_border_colour(gpu):
     to_the_right = np.hstack([PICTURE[:, 1:], np.full((4, 1), 100, np.float32)])
     assert_array_equal(sample(gpu, source, shift=0.5), (PICTURE + to_the_right) / 2)
     found = ok(cu.cuTexObjectGetTextureDesc(source))
-    assert {name: getattr(found, name) for name in settings} == settings
+    assert (found.addressMode, found.filterMode) == (
+        settings["addressMode"],
+        settings["filterMode"],
+    )
+    # Driver 580 does not give the border colour back.
+    expected = ctypes.create_string_buffer(cu.sizeof(cu.CUDA_TEXTURE_DESC))
+    assert raw_driver().cuTexObjectGetTextureDesc(expected, address(source)) == 0
+    assert ctypes.string_at(found.getPtr(), len(expected)) == expected.raw
 
 
 def test_a_view_of_an_array(gpu):
