@@ -1,6 +1,8 @@
-"""The exceptions for a failed call, which the runtime raises."""
+"""The exceptions for a failed call, which the runtime raises or warns with."""
 
-from cubind import CUDAError
+import warnings
+
+from cubind import CUDAError, CUDAWarning
 
 
 def _log_among(outputs: tuple[object, ...]) -> str | None:
@@ -12,12 +14,34 @@ def _log_among(outputs: tuple[object, ...]) -> str | None:
     return None
 
 
-def cuda_error(status: int, function: str, outputs: tuple[object, ...]) -> Exception:
+def cuda_error(
+    status: int, function: str, log: str | None, outputs: tuple[object, ...]
+) -> Exception:
     details = tuple(output for output in outputs if not isinstance(output, str | bytes | None))
-    return CUDAError(status, function, _log_among(outputs), details)
+    return CUDAError(status, function, log or _log_among(outputs), details)
 
 
-def link_error(status: int, function: str, outputs: tuple[object, ...]) -> Exception:
+def link_error(
+    status: int, function: str, log: str | None, outputs: tuple[object, ...]
+) -> Exception:
     from cubind.nvjitlink import nvJitLinkError
 
-    return nvJitLinkError(status, _log_among(outputs))
+    return nvJitLinkError(status, log or _log_among(outputs))
+
+
+def note_second_failure(first: BaseException, second: BaseException) -> None:
+    first.add_note(f"Clean-up failed too: {second}")
+    for note in getattr(second, "__notes__", ()):
+        first.add_note(note)
+
+
+def close_error(status: int, function: str, handle: object, first: Exception | None) -> Exception:
+    error = CUDAError(status, function)
+    if first is None:
+        return error
+    first.add_note(f"Clean-up of {handle!r} failed too: {error}")
+    return first
+
+
+def warn_of_drop(status: int, function: str, handle: object, first: None) -> None:
+    warnings.warn(f"dropping {handle!r} failed in {CUDAError(status, function)}", CUDAWarning, 2)

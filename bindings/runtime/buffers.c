@@ -7,6 +7,9 @@
 bool cb_is_address(PyObject *object) {
     if (object == Py_None || PyLong_Check(object))
         return true;
+    const cb_handle *handle = cb_as_handle(object);
+    if (handle)
+        return !cb_has_size(handle);
     /* A NumPy integer scalar has a buffer too, and a 0-d array has __index__ too. */
     if (cb_has_slot(object, Py_sq_length) || cb_has_slot(object, Py_mp_length))
         return false;
@@ -106,7 +109,7 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
                         "a ctypes pointer would be taken as the 8 bytes that hold it; pass its "
                         ".value, or ctypes.addressof() for those bytes");
     Py_ssize_t length = cb_lock_buffer(site, object, usage, to);
-    if (length < 0)
+    if (length < 0 || (!site->keeps && cb_as_handle(object) && !cb_handle_use(site, object, NULL)))
         return false;
     return (size_t)length >= size || cb_raise_short(site, "byte", (size_t)length, size);
 }

@@ -2,6 +2,7 @@
 #include "runtime/call.h"
 
 #include "runtime/errors.h"
+#include "runtime/safe_hooks.h"
 #include "runtime/values.h"
 
 #include <string.h>
@@ -11,8 +12,6 @@ typedef struct cb_cleanup {
     cb_action *action;
     _Alignas(16) char payload[];
 } cb_cleanup;
-
-void (*cb_closed_and_unpinned)(cb_state *state);
 
 static void *push_cleanup(cb_call *call, cb_cleanup *cleanup, cb_action *action) {
     cleanup->next = call->cleanups;
@@ -60,13 +59,8 @@ bool cb_hold(cb_call *call, PyObject *object) {
     return held;
 }
 
-static inline void unpin(cb_state *state) {
-    if (!CB_LIKELY(CB_SUBTRACT(*state, 1) != CB_CLOSED))
-        cb_closed_and_unpinned(state);
-}
-
 static void unpin_later(cb_call *Py_UNUSED(call), void *payload) {
-    unpin(*(cb_state **)payload);
+    cb_unpin(*(cb_state **)payload);
 }
 
 bool cb_record_pin(cb_call *call, cb_state *state) {
@@ -76,13 +70,23 @@ bool cb_record_pin(cb_call *call, cb_state *state) {
     if (record)
         *record = state;
     else
-        unpin(state);
+        cb_unpin(state);
     return record;
+}
+
+bool cb_each_pin(cb_call *call, bool (*visit)(cb_state *state, void *context), void *context) {
+    for (int i = 0; i < call->pin_count; i++)
+        if (!visit(call->pins[i], context))
+            return false;
+    for (cb_cleanup *cleanup = call->cleanups; cleanup; cleanup = cleanup->next)
+        if (cleanup->action == unpin_later && !visit(cb_read_pointer(cleanup->payload), context))
+            return false;
+    return true;
 }
 
 static inline void clean_up(cb_call *call) {
     for (int i = 0; i < call->pin_count; i++)
-        unpin(call->pins[i]);
+        cb_unpin(call->pins[i]);
     for (cb_cleanup *cleanup = call->cleanups, *next; cleanup; cleanup = next) {
         next = cleanup->next;
         cleanup->action(call, cleanup->payload);
@@ -90,7 +94,7 @@ static inline void clean_up(cb_call *call) {
 }
 
 static PyObject *drop_outputs(cb_call *call) {
-    for (int i = 0; i < call->function->output_count; i++)
+    for (int i = 0; i < call->function->output_count + call->has_made; i++)
         Py_XDECREF(call->outputs[i]);
     return NULL;
 }
@@ -120,6 +124,10 @@ static PyObject *finish_failed(cb_call *call) {
         PyErr_Restore(type, error, traceback);
         return NULL;
     }
+    if (call->safe && call->status == call->function->answer) {
+        drop_outputs(call);
+        return Py_NewRef(Py_False);
+    }
     const cb_library *library = call->function->library;
     PyObject *status = cb_enum_member(library->status, call->status);
     if (!status)
@@ -134,18 +142,27 @@ static PyObject *finish_failed(cb_call *call) {
     return NULL;
 }
 
+static inline PyObject *bare_result(cb_call *call) {
+    int count = call->function->output_count;
+    if (count > 1)
+        return pack(call, NULL);
+    if ((count || call->has_made) && call->outputs[0])
+        return call->outputs[0];
+    return Py_NewRef(call->function->answer ? Py_True : Py_None);
+}
+
 PyObject *cb_finish(cb_call *call) {
+    const cb_function *function = call->function;
+    if (!CB_LIKELY(!CB_READ(cb_safe_attention) && !(call->safe && function->cache->lifetimes)))
+        cb_safe_finish(call);
     if (!CB_LIKELY(call->succeeded && !call->stopped))
         return finish_failed(call);
     clean_up(call);
-    const cb_library *library = call->function->library;
-    int count = call->function->output_count;
-    if (call->safe || library->raises) {
-        if (count > 1)
-            return pack(call, NULL);
-        return count && call->outputs[0] ? call->outputs[0] : Py_NewRef(Py_None);
-    }
-    return count ? pack(call, Py_NewRef(library->success)) : Py_NewRef(library->success_alone);
+    const cb_library *library = function->library;
+    if (call->safe || library->raises)
+        return bare_result(call);
+    return function->output_count ? pack(call, Py_NewRef(library->success))
+                                  : Py_NewRef(library->success_alone);
 }
 
 PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs) {

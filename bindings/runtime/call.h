@@ -20,7 +20,8 @@ enum {
     CB_VIEW = 1 << 24,    /* the value is in someone else's storage */
     CB_CLAIMED = 1 << 25, /* a running call destroys it or needs it alone */
     CB_DEAD = 1 << 26,
-    CB_CLOSED = 1 << 27, /* an owner of cubind.safe; whoever unpins it last tells that layer */
+    CB_OWNER = 1 << 27,  /* of cubind.safe */
+    CB_CLOSED = 1 << 28, /* only with CB_OWNER; whoever unpins it last tells that layer */
 };
 
 typedef struct cb_call cb_call;
@@ -31,8 +32,12 @@ struct cb_call {
     PyObject *const *args;
     struct cb_cleanup *cleanups;
     struct cb_bound_callback *callback;
+    PyObject *layer;
+    void *stream; /* that the work goes to, if `has_stream` */
     int status;
-    bool stopped; /* by an exception, or else with `status` */
+    bool has_stream;
+    bool has_made; /* cubind.safe has put an owner in outputs[0] of a function without outputs */
+    bool stopped;  /* by an exception, or else with `status` */
     bool succeeded;
     bool safe; /* called through cubind.safe */
     uint8_t pin_count;
@@ -47,7 +52,7 @@ bool cb_bind_arguments(cb_call *call, Py_ssize_t nargs, PyObject *keywords);
 /* The name of a parameter, as a new str. */
 PyObject *cb_parameter_name(const cb_function *function, int index);
 
-/* `layer` is the function's __self__: a plain module for the status modules. */
+/* `layer` is the function's __self__: a plain module for the status modules, None for cb_invoke. */
 static inline bool cb_begin(cb_call *call, const cb_function *function, PyObject *layer,
                             PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
     call->function = function;
@@ -55,7 +60,8 @@ static inline bool cb_begin(cb_call *call, const cb_function *function, PyObject
     call->cleanups = NULL;
     call->callback = NULL;
     call->status = 0;
-    call->stopped = call->succeeded = false;
+    call->layer = layer;
+    call->has_stream = call->has_made = call->stopped = call->succeeded = false;
     call->safe = !PyModule_CheckExact(layer);
     call->pin_count = 0;
     call->scratch_used = 0;
@@ -129,5 +135,14 @@ bool cb_record_pin(cb_call *call, cb_state *state);
 /* Calls another wrapper as cubind.safe does: a bare result, or an exception. */
 PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs);
 
-/* Set by cubind.safe: the last call that used a closed owner has ended. */
-extern void (*cb_closed_and_unpinned)(cb_state *state);
+/* Visits the state word of everything that the call has pinned. */
+bool cb_each_pin(cb_call *call, bool (*visit)(cb_state *state, void *context), void *context);
+
+static inline const char *cb_called_name(const cb_call *call) {
+    return call->safe ? call->function->c_name : call->function->name;
+}
+
+static inline void cb_note_stream(cb_call *call, void *stream) {
+    call->stream = stream;
+    call->has_stream = true;
+}

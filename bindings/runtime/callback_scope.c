@@ -2,14 +2,11 @@
  * time, and it tells through the destructor of a user object. Where nothing tells, the lease is
  * kept for good: a leak, but never a missed call. */
 #include "runtime/callbacks.h"
+#include "runtime/capture_info.h"
 #include "runtime/handles.h"
 #include "runtime/library.h"
 
 #include <cuda.h>
-
-/* The header's prototype changes between releases; this symbol's does not. */
-typedef CUresult capture_info_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                                 CUgraph *graph, const CUgraphNode **dependencies, size_t *count);
 
 static void follow(cb_callback *leader, PyObject *lease) {
     if (PyList_Append(leader->leases, lease) < 0) {
@@ -66,16 +63,11 @@ void cb_scope_graph(cb_call *call, void *graph) {
 void cb_scope_stream(cb_call *call, void *stream) {
     if (!call->callback)
         return;
-    capture_info_v2 *query = cb_optional_symbol(
-        call->function->library,
-        cb_per_thread_streams ? "cuStreamGetCaptureInfo_v2_ptsz" : "cuStreamGetCaptureInfo_v2");
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    CUgraph graph = NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    bool known = query && query(stream, &status, NULL, &graph, NULL, NULL) == CUDA_SUCCESS;
+    cb_capture_info capture = cb_query_capture(call->function->library, stream);
     PyEval_RestoreThread(thread);
-    if (known && status == CU_STREAM_CAPTURE_STATUS_ACTIVE)
-        cb_scope_graph(call, graph);
+    if (capture.graph)
+        cb_scope_graph(call, capture.graph);
     else
         cb_scope_once(call);
 }

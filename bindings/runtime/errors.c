@@ -1,5 +1,6 @@
 #include "runtime/errors.h"
 
+#include "runtime/handles.h"
 #include "runtime/python.h"
 
 #include <stdarg.h>
@@ -20,7 +21,7 @@ static PyObject *describe(const cb_site *site) {
             return PyUnicode_FromFormat("%s.%s", site->owner->name, site->member->name);
         return PyUnicode_FromFormat("%s()", site->owner->name);
     }
-    const char *function = site->call->function->name;
+    const char *function = cb_called_name(site->call);
     PyObject *name = cb_parameter_name(site->call->function, site->index), *text = NULL;
     if (name && site->member)
         text = PyUnicode_FromFormat("%s() argument %R, %s.%s", function, name, site->owner->name,
@@ -81,13 +82,20 @@ void cb_broken_assumption(cb_call *call, const char *assumption) {
         return;
     call->stopped = true;
     PyErr_Format(cb_exception("PostCallError"), "%s() succeeded, but broke the assumption that %s",
-                 call->function->name, assumption);
+                 cb_called_name(call), assumption);
+}
+
+static PyObject *log_for(const cb_call *call) {
+    bool wants_log = call->safe && call->layer != Py_None && call->function->parameter_count;
+    const cb_handle *first = wants_log ? cb_as_handle(call->args[0]) : NULL;
+    return first ? cb_read_log(first->type, call->args[0]) : Py_NewRef(Py_None);
 }
 
 void cb_raise_status(cb_call *call, PyObject *status, PyObject *outputs) {
     PyObject *make = cb_import("cubind._failures", call->safe ? "cuda_error" : "link_error");
-    PyObject *error =
-        make ? PyObject_CallFunction(make, "OsO", status, call->function->name, outputs) : NULL;
+    PyObject *error = make ? PyObject_CallFunction(make, "OsNO", status, cb_called_name(call),
+                                                   log_for(call), outputs)
+                           : NULL;
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);

@@ -1,5 +1,6 @@
 /* Calls that destroy a handle or need it alone, and the objects that live until it is destroyed. */
 #include "runtime/handles.h"
+#include "runtime/safe_hooks.h"
 
 /* (type, value) to a list of objects. Dictionary operations are atomic in every build. */
 static PyObject *attachments;
@@ -32,6 +33,10 @@ PyObject *cb_attached(const cb_type *type, uint64_t value) {
     return look_up("get", type, value);
 }
 
+PyObject *cb_take_attached(const cb_type *type, uint64_t value) {
+    return type->traits & CB_ANCHOR ? look_up("pop", type, value) : NULL;
+}
+
 typedef struct {
     cb_handle *handle; /* null if the argument is a plain number or a view */
     cb_handle *view;
@@ -52,11 +57,16 @@ static void restore_attachments(const claim_record *record) {
 static void end_claim(cb_call *call, void *payload) {
     claim_record *record = payload;
     bool destroyed = call->succeeded && record->claim != CB_ALONE;
+    cb_state destroyed_mark = destroyed ? CB_DEAD : 0;
     cb_handle *handle = record->handle ? record->handle : record->view;
     if (handle && destroyed && record->claim == CB_CLEAR)
         cb_write_bits(cb_handle_slot(handle), record->type->size, 0);
+    if (record->handle && destroyed && CB_READ(handle->state) & CB_OWNER) {
+        cb_safe_destroyed(&handle->state);
+        destroyed_mark = 0;
+    }
     if (record->handle &&
-        CB_ADD(handle->state, (cb_state)((destroyed ? CB_DEAD : 0) - CB_CLAIMED)) == CB_CLOSED)
+        CB_ADD(handle->state, (cb_state)(destroyed_mark - CB_CLAIMED)) == (CB_OWNER | CB_CLOSED))
         cb_closed_and_unpinned(&handle->state);
     if (record->attached && !destroyed)
         restore_attachments(record);
@@ -72,10 +82,10 @@ static bool take_claim(const cb_site *site, PyObject *object, claim_record *reco
         Py_XDECREF((PyObject *)handle);
         return cb_store_handle(site, record->type, object, &record->value);
     }
-    cb_state unused = 0;
+    cb_state unused = CB_READ(handle->state) & CB_OWNER;
     if (cb_is_view(handle)) {
         record->view = handle;
-    } else if (CB_REPLACE(handle->state, unused, CB_CLAIMED)) {
+    } else if (CB_REPLACE(handle->state, unused, unused | CB_CLAIMED)) {
         record->handle = handle;
     } else {
         cb_refuse_handle(site, handle);
@@ -97,7 +107,7 @@ uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_claim c
     if (!cb_proceed(call, take_claim(CB_ARGUMENT(call, index), call->args[index], record)))
         return 0;
     /* Taken now, because CUDA may hand the same value to another thread before we return. */
-    if (type->traits & CB_ANCHOR && claim != CB_ALONE)
-        record->attached = look_up("pop", type, record->value);
+    if (claim != CB_ALONE)
+        record->attached = cb_take_attached(type, record->value);
     return record->value;
 }

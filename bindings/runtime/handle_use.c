@@ -21,11 +21,11 @@ bool cb_handle_use(const cb_site *site, PyObject *object, void *at) {
     if (site->keeps)
         return !at || handle->type->size != 8 || cb_keeps_add(site->keeps, at, object, NULL);
     if (!site->call)
-        return true;
+        return !(CB_READ(handle->state) & CB_CLOSED) || cb_refuse_handle(site, handle);
     if (!cb_hold(site->call, object))
         return false;
-    return cb_try_pin(handle, 0) ? cb_record_pin(site->call, &handle->state)
-                                 : cb_refuse_handle(site, handle);
+    return cb_try_pin(handle) ? cb_record_pin(site->call, &handle->state)
+                              : cb_refuse_handle(site, handle);
 }
 
 static bool fits(const cb_type *given, const cb_type *wanted) {

@@ -28,6 +28,9 @@ static inline bool cb_can_be_marked(cb_handle *handle) {
     return handle->type->kind == CB_OPAQUE || !Py_IS_TYPE(&handle->ob_base, handle->type->python);
 }
 
+/* Host memory of cubind.safe is a buffer, if its size is known. */
+bool cb_has_size(const cb_handle *handle);
+
 static inline void *cb_handle_slot(cb_handle *handle) {
     return cb_is_view(handle) ? (void *)handle->value : &handle->value;
 }
@@ -52,10 +55,10 @@ PyObject *cb_handle_for(const cb_type *type, uint64_t value);
 /* A new reference to the handle that `object` is or carries. Null, with no exception, if none. */
 cb_handle *cb_handle_in(const cb_type *type, PyObject *object);
 
-/* Pins the handle unless it has a mark other than those `allowed`. */
-static inline bool cb_try_pin(cb_handle *handle, cb_state allowed) {
+/* Pins the handle unless it is a view, claimed, dead or closed. */
+static inline bool cb_try_pin(cb_handle *handle) {
     cb_state state = CB_READ(handle->state);
-    while (CB_LIKELY(!(state & ~(CB_PINS | allowed))))
+    while (CB_LIKELY(!(state & ~(CB_PINS | CB_OWNER))))
         if (CB_REPLACE(handle->state, state, state + 1))
             return true;
     return false;
@@ -85,6 +88,8 @@ uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_claim c
 bool cb_attach(const cb_type *type, uint64_t value, PyObject *object);
 /* A new reference to the list of them, or null, with no exception, if there are none. */
 PyObject *cb_attached(const cb_type *type, uint64_t value);
+/* The same, and the handle no longer keeps them. */
+PyObject *cb_take_attached(const cb_type *type, uint64_t value);
 
 /* The compiler's or linker's log as a str, or None if it cannot be had. Never raises. */
 PyObject *cb_read_log(const cb_type *type, PyObject *handle);

@@ -58,7 +58,8 @@ void *cb_load_library(cb_library *library, const char *wanted_by) {
 }
 
 void *cb_optional_symbol(const cb_library *library, const char *symbol) {
-    return cb_find_symbol(CB_READ_SHARED(library->loaded), symbol);
+    void *loaded = CB_READ_SHARED(library->loaded);
+    return loaded ? cb_find_symbol(loaded, symbol) : NULL;
 }
 
 /* A library exports each function under the suffix of every minor release up to its own. */

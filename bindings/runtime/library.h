@@ -11,3 +11,10 @@ void *cb_load_library(cb_library *library, const char *wanted_by);
 
 /* For the runtime's own calls into a loaded library. Null, with no exception, if it lacks one. */
 void *cb_optional_symbol(const cb_library *library, const char *symbol);
+
+static inline void *cb_cached_symbol(void **cache, const cb_library *library, const char *symbol) {
+    void *entry = CB_READ_SHARED(*cache);
+    if (!entry && (entry = cb_optional_symbol(library, symbol)))
+        CB_WRITE_SHARED(*cache, entry);
+    return entry;
+}

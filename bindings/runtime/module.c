@@ -104,7 +104,8 @@ static PyObject *available(PyObject *Py_UNUSED(self), PyObject *args) {
         !(library = cb_find_library(library_name)))
         return NULL;
     const cb_function *const *function = library->functions;
-    while (*function && strcmp((*function)->name, name) != 0)
+    while (*function && strcmp((*function)->name, name) != 0 &&
+           strcmp((*function)->c_name, name) != 0)
         function++;
     if (!*function)
         return PyErr_Format(PyExc_TypeError, "%s is no function of %s", name, library->name);
@@ -137,8 +138,10 @@ static PyObject *try_loading(PyObject *Py_UNUSED(self), PyObject *args) {
     return error ? PyUnicode_DecodeFSDefault(error) : Py_NewRef(Py_None);
 }
 
-static int set_up(PyObject *Py_UNUSED(module)) {
+static int set_up(PyObject *module) {
     static PyInterpreterState *home;
+    if (PyModule_AddFunctions(module, cb_safe_methods) < 0)
+        return -1;
     if (home == PyInterpreterState_Get())
         return 0;
     if (home) {

@@ -130,12 +130,15 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
             state->callback_root = root;
         }
     } else if (keep.view) {
-        ok = member->form != CB_FORM_BUFFER || check_buffer(state, member, data, keep.view);
+        ok = (member->form != CB_FORM_BUFFER || check_buffer(state, member, data, keep.view)) &&
+             use_kept(state, keep.object);
     } else if (keep.object) {
         ok = use_kept(state, keep.object);
     }
     if (member->form == CB_FORM_CALLBACK)
         state->callback_type = member->type;
+    if (member->type->traits & CB_STREAM_PROTOCOL && !state->depth)
+        cb_note_stream(state->site.call, cb_read_pointer(at));
     cb_drop_keep(keep);
     return ok;
 }

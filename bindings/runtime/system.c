@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <pthread.h>
+
 #include <stdlib.h>
 #include <time.h>
 
@@ -35,4 +35,12 @@ void cb_sleep_one_ms(void) {
 
 void cb_run_in_forked_child(void (*action)(void)) {
     pthread_atfork(NULL, NULL, action);
+}
+
+void cb_lock_mutex(cb_mutex *mutex) {
+    pthread_mutex_lock(mutex);
+}
+
+void cb_unlock_mutex(cb_mutex *mutex) {
+    pthread_mutex_unlock(mutex);
 }

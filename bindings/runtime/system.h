@@ -1,6 +1,7 @@
 /* Every call to the operating system. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 
 /* Null if it fails, or if `only_if_loaded` and the process does not have the library yet. */
@@ -12,4 +13,10 @@ const char *cb_library_file(void *library);
 
 const char *cb_environment(const char *name);
 void cb_sleep_one_ms(void);
+
+/* Usable without the GIL. Never wait for the GIL while holding one. */
+typedef pthread_mutex_t cb_mutex;
+#define CB_UNLOCKED PTHREAD_MUTEX_INITIALIZER
+void cb_lock_mutex(cb_mutex *mutex);
+void cb_unlock_mutex(cb_mutex *mutex);
 void cb_run_in_forked_child(void (*action)(void));

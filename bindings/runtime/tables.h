@@ -91,6 +91,7 @@ typedef struct {
 struct cb_type {
     const char *name;
     const char *aliases; /* separated by spaces */
+    const char *c_name;
     uint8_t kind;
     bool is_signed;
     uint16_t traits;
@@ -167,6 +168,8 @@ typedef struct {
     void *entry;        /* set on first use, with CB_WRITE_SHARED */
     PyObject *keywords; /* likewise */
     PyMethodDef method;
+    const struct cb_safe_function *lifetimes; /* set if cubind.safe has work after a success */
+    const struct cb_destroyer *destroyer;     /* set by cubind.safe too */
 } cb_function_cache;
 
 typedef PyObject *cb_wrapper(PyObject *layer, PyObject *const *args, Py_ssize_t nargs,
@@ -184,6 +187,8 @@ struct cb_function {
     cb_function_cache *cache;
     cb_wrapper *wrapper;
     const char *doc;
+    const char *c_name;
+    int answer; /* a status that cubind.safe returns as False, with success as True; or 0 */
 };
 
 #define CB_COUNT(array) (sizeof(array) / sizeof *(array))

@@ -1,6 +1,7 @@
 #include "runtime/wrapper.h"
 
 #include "runtime/buffers.h"
+#include "runtime/errors.h"
 #include "runtime/kernel_params.h"
 #include "runtime/lists.h"
 
@@ -54,10 +55,25 @@ void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, un
     return items;
 }
 
-void *cb_in_kernel_params(cb_call *call, int index) {
+static bool is_flat(PyObject *object) {
+    if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object))
+        return false;
+    PyObject *first = Py_SIZE(object) == 2 ? PySequence_GetItem(object, 0) : NULL;
+    bool is_pair =
+        first && (PyTuple_CheckExact(first) || PyTuple_Check(first) || PyList_Check(first));
+    Py_XDECREF(first);
+    return !is_pair;
+}
+
+void *cb_in_kernel_params(cb_call *call, int index, int kernel) {
     void *arguments = NULL;
-    if (!is_plain_address(call->args[index], &arguments))
-        CONVERT(cb_store_kernel_params, call->args[index], &arguments);
+    if (is_plain_address(call->args[index], &arguments) || call->stopped)
+        return arguments;
+    const cb_site *site = CB_ARGUMENT(call, index);
+    PyObject *object = call->args[index];
+    cb_proceed(call, call->safe && is_flat(object)
+                         ? cb_store_flat_params(site, object, kernel, &arguments)
+                         : cb_store_kernel_params(site, object, &arguments));
     return arguments;
 }
 
@@ -76,7 +92,11 @@ void *cb_out_list(cb_call *call, const cb_type *item, size_t count, unsigned usa
     return items;
 }
 
-void *cb_out_bytes(cb_call *call, size_t size) {
+void *cb_out_bytes(cb_call *call, int size_index, size_t size) {
+    /* The driver takes the room for a NUL for granted. */
+    if (!size && !call->stopped)
+        cb_proceed(call, cb_raise(CB_ARGUMENT(call, size_index), cb_exception("LengthError"),
+                                  "must be at least 1"));
     char *text = cb_out_list(call, &cb_uint8, size, 0);
     return text ? memset(text, ' ', size) : NULL;
 }

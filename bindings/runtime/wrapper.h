@@ -7,6 +7,7 @@
 #include "runtime/choices.h"
 #include "runtime/handles.h"
 #include "runtime/library.h"
+#include "runtime/safe_hooks.h"
 #include "runtime/structs.h"
 
 uint64_t cb_in_any(cb_call *call, int index, const cb_type *type);
@@ -36,7 +37,7 @@ static inline uint64_t cb_in_scalar(cb_call *call, int index, const cb_type *typ
 
 /* The caller's arguments keep the handle alive, so it needs a pin and no reference. */
 static inline bool cb_pin_argument(cb_call *call, cb_handle *handle) {
-    if (!CB_LIKELY(call->pin_count < CB_INLINE_PINS && cb_try_pin(handle, 0)))
+    if (!CB_LIKELY(call->pin_count < CB_INLINE_PINS && cb_try_pin(handle)))
         return false;
     call->pins[call->pin_count++] = &handle->state;
     return true;
@@ -54,13 +55,14 @@ void cb_in_value(cb_call *call, int index, const cb_type *type, void *to);
 const char *cb_in_string(cb_call *call, int index, unsigned usage);
 void *cb_in_buffer(cb_call *call, int index, size_t size, unsigned usage);
 void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage);
-void *cb_in_kernel_params(cb_call *call, int index);
+/* `kernel` is the index of the argument that is launched, or -1. */
+void *cb_in_kernel_params(cb_call *call, int index, int kernel);
 void *cb_in_launch_extra(cb_call *call, int index);
 
 /* Null if `count` is 0 and the usage is CB_NULLABLE. */
 void *cb_out_list(cb_call *call, const cb_type *item, size_t count, unsigned usage);
 /* Filled with spaces, which is what cuda.bindings returns after the NUL. */
-void *cb_out_bytes(cb_call *call, size_t size);
+void *cb_out_bytes(cb_call *call, int size_index, size_t size);
 /* Held until the call ends. */
 cb_struct *cb_out_struct(cb_call *call, const cb_type *type);
 
@@ -82,6 +84,12 @@ void cb_return_updated(cb_call *call, int position, int index, const cb_type *ty
 
 /* After CUDA has updated the struct that was given. */
 void cb_adopt_argument(cb_call *call, int index, const cb_type *type);
+
+/* An owner is always pinned, so most calls need not look. */
+static inline void cb_note_released(cb_call *call, int index) {
+    if (call->pin_count)
+        cb_safe_released(call, index);
+}
 
 static inline bool cb_ends_inside(const void *text, size_t size) {
     return !size || !text || memchr(text, 0, size);

@@ -1,0 +1,7 @@
+"""The CUDA functions with exceptions, and with handles that own their resources."""
+
+from cubind.safe._adoption import borrow, own
+from cubind.safe._capture import capture
+from cubind.safe._layer import HostMemory, Owner
+
+__all__ = ["HostMemory", "Owner", "borrow", "capture", "own"]

@@ -1,0 +1,112 @@
+"""Sending pools, pool memory and events to another process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.reduction import DupFd
+from typing import Protocol
+
+from cubind import _native
+from cubind.safe import driver as cu
+
+_FILE_DESCRIPTOR = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+
+
+class _SentDescriptor(Protocol):
+    def detach(self) -> int: ...
+
+
+class _ExportedPool:
+    """One for each pool, since a spawned child cannot be given the same descriptor twice."""
+
+    def __init__(self, pool: cu.CUmemoryPool, home_devices: int) -> None:
+        self._descriptor = -1
+        # Ordinals differ between processes that see different devices.
+        self._device = _uuid(home_devices.bit_length() - 1 if home_devices else cu.cuCtxGetDevice())
+        self._descriptor = int(cu.cuMemPoolExportToShareableHandle(pool, _FILE_DESCRIPTOR, 0))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _import_pool, (DupFd(self._descriptor), self._device)
+
+    def __del__(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+
+
+def _uuid(device: int | cu.CUdevice) -> bytes:
+    return cu.cuDeviceGetUuid(device).bytes
+
+
+def _find_device(uuid: bytes) -> cu.CUdevice:
+    cu.cuInit(0)
+    for device in map(cu.cuDeviceGet, range(cu.cuDeviceGetCount())):
+        if _uuid(device) == uuid:
+            return device
+    raise RuntimeError(f"this process cannot see the GPU {uuid.hex()} that the object belongs to")
+
+
+@contextmanager
+def _some_context(device: cu.CUdevice) -> Iterator[None]:
+    """Unpickling comes before the receiver's own code, which may not have made a context yet."""
+    if int(cu.cuCtxGetCurrent()):
+        yield
+        return
+    with cu.cuDevicePrimaryCtxRetain(device) as context:  # what is imported keeps it
+        cu.cuCtxPushCurrent(context)
+        try:
+            yield
+        finally:
+            cu.cuCtxPopCurrent()
+
+
+def _import_pool(sent: _SentDescriptor, uuid: bytes) -> tuple[cu.OwnedCUmemoryPool, cu.CUdevice]:
+    descriptor = sent.detach()
+    try:
+        device = _find_device(uuid)
+        with _some_context(device):
+            pool = cu.cuMemPoolImportFromShareableHandle(descriptor, _FILE_DESCRIPTOR, 0)
+    finally:
+        os.close(descriptor)
+    return pool, device
+
+
+def _receive_pool(imported: tuple[cu.OwnedCUmemoryPool, cu.CUdevice]) -> cu.OwnedCUmemoryPool:
+    return imported[0]
+
+
+def _receive_memory(
+    imported: tuple[cu.OwnedCUmemoryPool, cu.CUdevice], data: cu.CUmemPoolPtrExportData
+) -> cu.OwnedCUdeviceptr:
+    pool, device = imported
+    with _some_context(device):
+        return cu.cuMemPoolImportPointer(pool, data)
+
+
+def _receive_event(handle: cu.CUipcEventHandle, uuid: bytes) -> cu.OwnedCUevent:
+    with _some_context(_find_device(uuid)):
+        return cu.cuIpcOpenEventHandle(handle)
+
+
+def _exported(pool: cu.CUmemoryPool) -> object:
+    notes = _native.notes(pool)
+    if notes is None:
+        raise TypeError("only a pool that cubind.safe owns, and memory from it, can be sent")
+    home_devices = notes["home_devices"]
+    if "exported" not in notes and isinstance(home_devices, int):
+        notes.setdefault("exported", _ExportedPool(pool, home_devices))
+    return notes["exported"]
+
+
+def reduce_owner(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[object, ...]:
+    int(owner)  # refuses a closed one
+    if isinstance(owner, cu.CUmemoryPool):
+        return _receive_pool, (_exported(owner),)
+    if isinstance(owner, cu.CUdeviceptr):
+        attribute = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
+        pool = cu.CUmemoryPool(cu.cuPointerGetAttribute(attribute, owner))
+        return _receive_memory, (_exported(pool), cu.cuMemPoolExportPointer(owner))
+    if isinstance(owner, cu.CUevent):
+        return _receive_event, (cu.cuIpcGetEventHandle(owner), _uuid(cu.cuCtxGetDevice()))
+    raise TypeError(f"cannot pickle {owner!r}: only pools, pool memory and events can be sent")

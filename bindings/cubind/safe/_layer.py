@@ -1,0 +1,21 @@
+"""What the three modules of cubind.safe have in common."""
+
+import sys
+from types import ModuleType
+
+from cubind import _native
+
+Owner, HostMemory = _native.safe_classes()
+
+
+class _Layer(ModuleType):
+    """The `__self__` of a safe function."""
+
+
+def populate(name: str, status_module: ModuleType) -> list[str]:
+    """Fills the module `name`, and gives its `__all__`."""
+    module = sys.modules[name]
+    _native.populate_safe(module, name.rpartition(".")[2], _Layer(name))
+    if hasattr(status_module, "sizeof"):
+        vars(module)["sizeof"] = status_module.sizeof
+    return [public for public in vars(module) if not public.startswith("_")]

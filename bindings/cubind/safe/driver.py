@@ -1,0 +1,6 @@
+"""The CUDA driver API, with bare results, exceptions and owners."""
+
+from cubind import driver as _status
+from cubind.safe import _layer
+
+__all__ = _layer.populate(__name__, _status)

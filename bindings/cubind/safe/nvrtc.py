@@ -1,0 +1,6 @@
+"""NVRTC, with bare results, exceptions and owners."""
+
+from cubind import nvrtc as _status
+from cubind.safe import _layer
+
+__all__ = _layer.populate(__name__, _status)

@@ -1,0 +1,108 @@
+/* Kernel arguments as a flat tuple of self-typed values, checked against the kernel. */
+#include "driver/declarations.h"
+#include "runtime/errors.h"
+#include "runtime/kernel_params.h"
+#include "runtime/lists.h"
+#include "runtime/python.h"
+#include "safe/owners.h"
+
+#include <stdlib.h>
+
+typedef struct cb_kernel_signature {
+    bool is_known;
+    size_t count, sizes[];
+} signature;
+
+/* cuFuncGetParamInfo and cuKernelGetParamInfo, which headers before 12.4 lack. */
+typedef CUresult parameter_query(void *kernel, size_t index, size_t *offset, size_t *size);
+
+static signature *read_signature(parameter_query *query, void *kernel) {
+    signature *found = calloc(1, sizeof *found);
+    CUresult status = CUDA_ERROR_NOT_SUPPORTED;
+    for (size_t offset, size;
+         found && query &&
+         (status = query(kernel, found->count, &offset, &size)) == CUDA_SUCCESS;) {
+        signature *longer = realloc(found, sizeof *found + (found->count + 1) * sizeof size);
+        if (!longer)
+            return found;
+        found = longer;
+        found->sizes[found->count++] = size;
+    }
+    if (found)
+        found->is_known = status == CUDA_ERROR_INVALID_VALUE; /* past the last one */
+    return found;
+}
+
+static signature *query_signature(void *kernel, bool is_library_kernel) {
+    static void *function_entry, *kernel_entry;
+    PyThreadState *thread = PyEval_SaveThread();
+    signature *found = read_signature(
+        is_library_kernel
+            ? cb_cached_symbol(&kernel_entry, &cb_library_driver, "cuKernelGetParamInfo")
+            : cb_cached_symbol(&function_entry, &cb_library_driver, "cuFuncGetParamInfo"),
+        kernel);
+    PyEval_RestoreThread(thread);
+    return found;
+}
+
+static void free_signature(cb_call *Py_UNUSED(call), void *payload) {
+    free(*(signature **)payload);
+}
+
+/* Null if it cannot be told. A bare number could be either kind of kernel, so it is not asked. */
+static const signature *signature_of(cb_call *call, int index) {
+    cb_handle *handle = index < 0 ? NULL : cb_as_handle(call->args[index]);
+    cb_owner *owner = handle ? cb_owner_with_state(&handle->state) : NULL;
+    signature *found = owner ? CB_READ(owner->signature) : NULL;
+    if (found || !handle || !cb_handle_value(handle) || !cb_entry(call, call->function))
+        return found;
+    signature **passing = cb_defer(call, free_signature, sizeof(signature *)), *none = NULL;
+    if (!cb_proceed(call, passing))
+        return NULL;
+    found = query_signature((void *)cb_handle_value(handle), handle->type == &cb_type_CUkernel);
+    if (!owner || !found || !found->is_known || !CB_REPLACE(owner->signature, none, found))
+        *passing = found;
+    return found;
+}
+
+static Py_ssize_t store_argument(const cb_site *site, PyObject *value, uint64_t *cell,
+                                 void **argument) {
+    *argument = cell;
+    if (value == Py_None)
+        return sizeof(void *);
+    bool may_be_array =
+        !cb_as_handle(value) && (!PyObject_CheckBuffer(value) || PySequence_Check(value));
+    int found = may_be_array ? cb_store_gpu_array(site, value, cell) : 0;
+    if (found)
+        return found > 0 ? (Py_ssize_t)sizeof(void *) : -1;
+    return cb_store_self_typed(site, value, cell, argument);
+}
+
+static bool store_values(const cb_site *site, PyObject *values, const signature *kernel, void *to) {
+    size_t count = (size_t)Py_SIZE(values);
+    if (kernel && count != kernel->count)
+        return cb_raise(site, PyExc_TypeError, "the kernel takes %zu arguments, not %zu",
+                        kernel->count, count);
+    cb_site inner;
+    void **arguments = (void **)cb_site_room(site, NULL, count, 2 * sizeof(void *), to, &inner);
+    for (size_t i = 0; arguments && i < count; i++) {
+        uint64_t *cell = (uint64_t *)(arguments + count) + i;
+        Py_ssize_t size =
+            store_argument(&inner, PyTuple_GetItem(values, (Py_ssize_t)i), cell, &arguments[i]);
+        if (size < 0)
+            return false;
+        if (kernel && size && (size_t)size != kernel->sizes[i])
+            return cb_raise(site, PyExc_TypeError,
+                            "item %zu has %zd bytes, but the kernel's parameter has %zu", i, size,
+                            kernel->sizes[i]);
+    }
+    return arguments;
+}
+
+bool cb_store_flat_params(const cb_site *site, PyObject *values, int kernel, void *to) {
+    const signature *known = signature_of(site->call, kernel);
+    PyObject *tuple = site->call->stopped ? NULL : PySequence_Tuple(values);
+    bool stored = tuple && store_values(site, tuple, known && known->is_known ? known : NULL, to);
+    Py_XDECREF(tuple);
+    return stored;
+}

@@ -1,0 +1,79 @@
+/* Fills the modules of cubind.safe. */
+#include "runtime/module.h"
+#include "runtime/safe_hooks.h"
+#include "safe/owners.h"
+
+/* safe_classes() -> (Owner, HostMemory) */
+static PyObject *safe_classes(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
+    if (!cb_host_memory.owner_class) {
+        if (!cb_make_owner_base() || !cb_make_owner_class(&cb_host_memory, NULL))
+            return NULL;
+        cb_watch_forks();
+    }
+    return PyTuple_Pack(2, cb_owner_base, cb_host_memory.owner_class);
+}
+
+static bool add_owner_classes(PyObject *module, const cb_safe_library *safe) {
+    for (const cb_owner_type *const *kind = safe->owner_types; *kind; kind++) {
+        cb_type *type = (*kind)->type;
+        if (type != &cb_host_memory &&
+            ((!type->owner_class && !cb_make_owner_class(type, safe->library->name)) ||
+             PyModule_AddType(module, type->owner_class) < 0))
+            return false;
+    }
+    return true;
+}
+
+/* A pythonic library's types are also there under their C names, as its functions are. */
+static bool add_c_names(PyObject *module, const cb_library *library) {
+    for (cb_type *const *type = library->types; library->raises && *type; type++)
+        if (PyModule_AddObjectRef(module, (*type)->c_name, (PyObject *)(*type)->python) < 0)
+            return false;
+    return true;
+}
+
+static bool add_functions(PyObject *module, const cb_safe_library *safe, PyObject *layer) {
+    for (const cb_safe_function *const *each = safe->functions; *each; each++) {
+        const cb_safe_function *function = *each;
+        const cb_function *signature = &function->signature;
+        cb_function_cache *cache = function->function->cache;
+        if (function->product_count || function->held_by != CB_NONE || function->lent != CB_NONE)
+            cache->lifetimes = function;
+        cache->destroyer = function->destroyer;
+        signature->cache->method = CB_METHOD(
+            signature->name, signature->wrapper ? signature->wrapper : function->function->wrapper,
+            signature->doc);
+        if (!cb_add_function(module, &signature->cache->method, layer))
+            return false;
+    }
+    return true;
+}
+
+/* populate_safe(module, library, layer), after the status module. `layer` is the functions'
+ * __self__: of a subclass of the module type, which is how a wrapper tells the two layers apart. */
+static PyObject *populate_safe(PyObject *Py_UNUSED(self), PyObject *args) {
+    PyObject *module, *name, *layer;
+    const cb_library *library;
+    if (!PyArg_ParseTuple(args, "O!OO", &PyModule_Type, &module, &name, &layer) ||
+        !(library = cb_find_library(name)))
+        return NULL;
+    if (!library->success || !cb_owner_base)
+        return PyErr_Format(PyExc_ImportError, "import cubind.safe.%s instead", library->name);
+    const cb_safe_library *const *safe = cb_safe_libraries;
+    while ((*safe)->library != library)
+        safe++;
+    bool added = cb_add_types_and_constants(module, library) && add_c_names(module, library) &&
+                 add_owner_classes(module, *safe) && add_functions(module, *safe, layer);
+    return added ? Py_NewRef(Py_None) : NULL;
+}
+
+PyMethodDef cb_safe_methods[] = {
+    {"safe_classes", safe_classes, METH_NOARGS, NULL},
+    {"populate_safe", populate_safe, METH_VARARGS, NULL},
+    {"own", cb_own, METH_O, NULL},
+    {"borrow", cb_borrow, METH_VARARGS, NULL},
+    {"notes", cb_notes, METH_O, NULL},
+    {"begin_recording", cb_begin_recording, METH_O, NULL},
+    {"end_recording", cb_end_recording, METH_VARARGS, NULL},
+    {0},
+};

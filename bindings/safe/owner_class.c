@@ -1,0 +1,209 @@
+/* The Python classes of owners: for each handle class, a subclass that is also an Owner. */
+#include "runtime/errors.h"
+#include "runtime/python.h"
+#include "runtime/safe_hooks.h"
+#include "safe/owners.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+PyTypeObject *cb_owner_base;
+
+/* Its own class is private: an address that nobody owns is an int. */
+cb_type cb_host_memory = {"HostMemory", .kind = CB_SCALAR, .traits = CB_NUMBER,
+                          CB_RANGE(uintptr_t)};
+
+static cb_owner *require_owner(PyObject *self) {
+    cb_owner *owner = cb_as_owner(self);
+    if (!owner)
+        PyErr_Format(PyExc_TypeError, "%R was not made by cubind.safe", self);
+    return owner;
+}
+
+static bool is_closed(const cb_owner *owner) {
+    return CB_READ(owner->handle.state) & CB_CLOSED;
+}
+
+static void *raise_closed(const cb_owner *owner) {
+    return PyErr_Format(cb_exception("ClosedError"), "the %s is closed", owner->handle.type->name);
+}
+
+static PyObject *owner_close(PyObject *self, PyObject *Py_UNUSED(none)) {
+    cb_owner *owner = require_owner(self);
+    return owner && cb_close(owner, CB_RAISE) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *owner_enter(PyObject *self, PyObject *Py_UNUSED(none)) {
+    cb_owner *owner = require_owner(self);
+    return !owner ? NULL : is_closed(owner) ? raise_closed(owner) : Py_NewRef(self);
+}
+
+static PyObject *owner_exit(PyObject *self, PyObject *args) {
+    PyObject *type, *first, *traceback, *second;
+    if (!PyArg_UnpackTuple(args, "__exit__", 3, 3, &type, &first, &traceback))
+        return NULL;
+    PyObject *result = owner_close(self, NULL);
+    if (result || first == Py_None)
+        return result;
+    PyErr_Fetch(&type, &second, &traceback);
+    PyErr_NormalizeException(&type, &second, &traceback);
+    PyObject *add_note = cb_import("cubind._failures", "note_second_failure");
+    result = add_note ? PyObject_CallFunctionObjArgs(add_note, first, second, NULL) : NULL;
+    Py_XDECREF(add_note);
+    Py_DECREF(type);
+    Py_DECREF(second);
+    Py_XDECREF(traceback);
+    return result;
+}
+
+static PyObject *owner_detach(PyObject *self, PyObject *Py_UNUSED(none)) {
+    cb_owner *owner = require_owner(self);
+    if (!owner)
+        return NULL;
+    const cb_type *type = owner->handle.type;
+    if (!cb_try_pin(&owner->handle)) {
+        cb_refuse_handle(&(cb_site){.owner = type}, &owner->handle);
+        return NULL;
+    }
+    PyObject *plain = type == &cb_host_memory ? PyLong_FromUnsignedLongLong(owner->handle.value)
+                                              : cb_handle_for(type, owner->handle.value);
+    if (plain && owner->is_borrowed) {
+        cb_close(owner, CB_WARN);
+    } else if (plain) {
+        Py_XINCREF(owner->resource->keep); /* we will not learn when CUDA is done with it */
+        cb_disown(owner);
+    }
+    cb_unpin(&owner->handle.state);
+    return plain;
+}
+
+static PyObject *owner_reduce(PyObject *self, PyObject *Py_UNUSED(none)) {
+    PyObject *reduce = cb_import("cubind.safe._ipc", "reduce_owner");
+    PyObject *reduced = reduce ? PyObject_CallFunctionObjArgs(reduce, self, NULL) : NULL;
+    Py_XDECREF(reduce);
+    return reduced;
+}
+
+static PyObject *owner_is_closed(PyObject *self, void *Py_UNUSED(closure)) {
+    cb_owner *owner = require_owner(self);
+    return owner ? PyBool_FromLong(is_closed(owner)) : NULL;
+}
+
+bool cb_make_owner_base(void) {
+    static PyMethodDef methods[] = {
+        {"close", owner_close, METH_NOARGS,
+         "close($self, /)\n--\n\nCloses at once. The resource is destroyed when nothing needs it "
+         "any more."},
+        {"detach", owner_detach, METH_NOARGS,
+         "detach($self, /)\n--\n\nCloses without destroying, and gives the plain handle."},
+        {"__enter__", owner_enter, METH_NOARGS, NULL},
+        {"__exit__", owner_exit, METH_VARARGS, NULL},
+        {0}};
+    static PyGetSetDef getters[] = {{.name = "is_closed", .get = owner_is_closed}, {0}};
+    static char doc[] = "A handle that keeps a CUDA resource alive until it is closed or dropped.";
+    PyType_Slot slots[] = {
+        {Py_tp_methods, methods}, {Py_tp_getset, getters}, {Py_tp_doc, doc}, {0}};
+    PyType_Spec spec = {"cubind.safe.Owner", .slots = slots,
+                        .flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE |
+                                 Py_TPFLAGS_DISALLOW_INSTANTIATION};
+    return (cb_owner_base = (PyTypeObject *)PyType_FromSpec(&spec));
+}
+
+/* Other libraries take a handle through these, so this is where they refuse a closed one. */
+static PyObject *owner_int(PyObject *self) {
+    const cb_owner *owner = (cb_owner *)self;
+    return is_closed(owner) ? raise_closed(owner)
+                            : cb_int_from_bits(owner->handle.value, owner->handle.type->is_signed);
+}
+
+static PyObject *owner_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
+    cb_owner *owner = (cb_owner *)self;
+    return is_closed(owner) ? raise_closed(owner) : PyLong_FromVoidPtr(&owner->handle.value);
+}
+
+/* The collector may count `keep` as this owner's only while nothing else uses the resource. */
+static int owner_traverse(PyObject *self, visitproc visit, void *arg) {
+    const cb_resource *resource = ((cb_owner *)self)->resource;
+    Py_VISIT(Py_TYPE(self));
+    if (resource && resource->keep && resource->users == 1)
+        Py_VISIT(resource->keep);
+    return 0;
+}
+
+static void owner_drop(PyObject *self) {
+    cb_owner *owner = (cb_owner *)self;
+    cb_lock_registry();
+    if (owner->resource && !owner->is_borrowed && !is_closed(owner))
+        owner->resource->is_abandoned = owner->resource->kind->is_explicit;
+    cb_resource *resource = cb_close_locked(owner);
+    cb_unlock_registry();
+    cb_release_resource(resource, CB_WARN);
+}
+
+static void owner_dealloc(PyObject *self) {
+    PyTypeObject *class = Py_TYPE(self);
+    PyObject_GC_UnTrack(self);
+    owner_drop(self);
+    free(((cb_owner *)self)->signature);
+    PyObject_GC_Del(self);
+    Py_DECREF(class);
+}
+
+/* A view pins the owner, as a running call does. */
+static int host_get_buffer(PyObject *self, Py_buffer *view, int flags) {
+    cb_owner *owner = (cb_owner *)self;
+    view->obj = NULL;
+    if (!owner->size && !is_closed(owner) && owner->handle.value) {
+        PyErr_SetString(PyExc_BufferError, "the size of this HostMemory is not known");
+        return -1;
+    }
+    if (!cb_try_pin(&owner->handle)) {
+        raise_closed(owner);
+        return -1;
+    }
+    PyObject *registered = owner->resource ? owner->resource->keep : NULL;
+    PyObject *flag = registered ? cb_optional_attribute(registered, "readonly") : NULL;
+    void *bytes = owner->size ? (void *)owner->handle.value : self;
+    int result =
+        PyBuffer_FillInfo(view, self, bytes, (Py_ssize_t)owner->size, flag == Py_True, flags);
+    Py_XDECREF(flag);
+    if (result < 0)
+        cb_unpin(&owner->handle.state);
+    return result;
+}
+
+static void host_release_buffer(PyObject *self, Py_buffer *Py_UNUSED(view)) {
+    cb_unpin(&((cb_owner *)self)->handle.state);
+}
+
+bool cb_make_owner_class(cb_type *type, const char *library) {
+    static PyMethodDef methods[] = {
+        {"getPtr", owner_get_ptr, METH_NOARGS,
+         "getPtr($self, /)\n--\n\nThe address of the slot that holds the value."},
+        {"__reduce__", owner_reduce, METH_NOARGS, NULL},
+        {0}};
+    bool is_host = type == &cb_host_memory;
+    if (is_host && !cb_make_handle_class(type, "_native"))
+        return false;
+    char name[256] = "cubind.safe.HostMemory";
+    if (!is_host)
+        snprintf(name, sizeof name, "cubind.safe.%s.Owned%s", library, type->c_name);
+    PyType_Slot slots[] = {{Py_tp_dealloc, owner_dealloc},
+                           {Py_tp_traverse, owner_traverse},
+                           {Py_tp_finalize, owner_drop},
+                           {Py_nb_int, owner_int},
+                           {Py_nb_index, owner_int},
+                           {Py_tp_methods, methods},
+                           {is_host ? Py_bf_getbuffer : 0, host_get_buffer},
+                           {Py_bf_releasebuffer, host_release_buffer},
+                           {0}};
+    PyType_Spec spec = {
+        name, sizeof(cb_owner), 0,
+        Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    PyObject *bases = PyTuple_Pack(2, type->python, cb_owner_base);
+    type->owner_class = bases ? (PyTypeObject *)PyType_FromSpecWithBases(&spec, bases) : NULL;
+    Py_XDECREF(bases);
+    if (type->owner_class)
+        cb_share((PyObject *)type->owner_class);
+    return type->owner_class;
+}

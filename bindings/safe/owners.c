@@ -1,0 +1,108 @@
+/* Making and closing owners. */
+#include "safe/owners.h"
+
+#include "runtime/safe_hooks.h"
+
+PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
+                       bool is_borrowed) {
+    cb_owner *owner = (cb_owner *)PyType_GenericAlloc(type->owner_class, 0);
+    if (!owner) {
+        cb_release_resource(resource, CB_WARN);
+        return NULL;
+    }
+    owner->handle.state = CB_OWNER;
+    owner->handle.type = type;
+    owner->handle.value = value;
+    owner->resource = resource;
+    owner->is_borrowed = is_borrowed;
+    if (resource && !is_borrowed && !resource->is_shared) {
+        cb_lock_registry();
+        resource->owner = resource->owner ? resource->owner : owner;
+        cb_unlock_registry();
+    }
+    return (PyObject *)owner;
+}
+
+static cb_resource *take_resource(cb_owner *owner) {
+    cb_resource *resource = owner->resource;
+    owner->resource = NULL;
+    if (resource && resource->owner == owner)
+        resource->owner = NULL;
+    return resource;
+}
+
+cb_resource *cb_close_locked(cb_owner *owner) {
+    cb_state state = CB_READ(owner->handle.state);
+    while (!(state & CB_CLOSED))
+        if (CB_REPLACE(owner->handle.state, state, state | CB_CLOSED))
+            return state == CB_OWNER ? take_resource(owner) : NULL;
+    return NULL;
+}
+
+bool cb_close(cb_owner *owner, cb_on_failure on_failure) {
+    cb_lock_registry();
+    cb_resource *resource = cb_close_locked(owner);
+    cb_unlock_registry();
+    return cb_release_resource(resource, on_failure);
+}
+
+void cb_closed_and_unpinned(cb_state *state) {
+    cb_lock_registry();
+    cb_resource *resource = take_resource(cb_owner_with_state(state));
+    cb_unlock_registry();
+    cb_release_resource(resource, CB_WARN);
+}
+
+void cb_disown(cb_owner *owner) {
+    cb_lock_registry();
+    cb_resource *resource = owner->resource;
+    /* A borrowed handle can be the very thing that its parent owns. */
+    if (resource && (!owner->is_borrowed || (resource->kind->type == owner->handle.type &&
+                                             resource->value == owner->handle.value))) {
+        resource->destroyer = NULL;
+        cb_unregister(resource);
+        if (resource->owner && resource->owner != owner && cb_close_locked(resource->owner))
+            resource->users--; /* `owner` is still one */
+    }
+    cb_close_locked(owner);
+    cb_unlock_registry();
+}
+
+void cb_safe_destroyed(cb_state *state) {
+    cb_disown(cb_owner_with_state(state));
+}
+
+void cb_safe_released(cb_call *call, int index) {
+    cb_owner *owner = cb_as_owner(call->args[index]);
+    if (!owner || !owner->resource)
+        return;
+    /* Unmapping the start of a reservation, say, does not end the reservation. */
+    const cb_destroyer *own = owner->resource->destroyer,
+                       *called = call->function->cache->destroyer;
+    if (own && cb_family(own) == cb_family(called))
+        cb_disown(owner);
+}
+
+void cb_safe_moved(cb_call *call, int index) {
+    cb_owner *owner = cb_as_owner(call->args[index]);
+    if (owner && !owner->is_borrowed)
+        cb_disown(owner);
+}
+
+cb_resource *cb_use_argument(PyObject *object) {
+    cb_owner *owner = cb_as_owner(object);
+    cb_handle *handle = cb_as_handle(object);
+    if (!owner)
+        return handle ? cb_use_by_value(handle->type, cb_handle_value(handle)) : NULL;
+    cb_lock_registry();
+    cb_resource *resource = owner->resource;
+    if (resource)
+        resource->users++;
+    cb_unlock_registry();
+    return resource;
+}
+
+bool cb_has_size(const cb_handle *handle) {
+    return handle->type == &cb_host_memory && CB_READ(handle->state) & CB_OWNER &&
+           ((const cb_owner *)handle)->size;
+}

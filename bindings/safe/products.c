@@ -1,0 +1,231 @@
+/* After a successful call: owners for what it made, and the links that keep others alive. */
+#include "driver/declarations.h"
+#include "runtime/capture_info.h"
+#include "safe/owners.h"
+
+bool cb_record_surroundings(cb_resource *resource) {
+    const cb_destroyer *destroyer = resource->destroyer;
+    if (destroyer->function->library != &cb_library_driver || resource->kind->is_explicit)
+        return true;
+    bool is_ordered = destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended;
+    PyThreadState *thread = PyEval_SaveThread();
+    resource->context = cb_current_context();
+    if (is_ordered)
+        resource->capture_id =
+            cb_query_capture(&cb_library_driver, (void *)resource->arguments[destroyer->stream]).id;
+    PyEval_RestoreThread(thread);
+    return !resource->context ||
+           cb_add_parent(resource,
+                         cb_use_by_value(&cb_type_CUcontext, (uintptr_t)resource->context));
+}
+
+typedef struct {
+    cb_resource *holder;
+    uint64_t except_from_capture;
+} holding;
+
+static bool hold_pinned(cb_state *state, void *context) {
+    const holding *hold = context;
+    const cb_owner *owner = cb_owner_with_state(state);
+    cb_resource *resource = owner ? owner->resource : NULL;
+    /* A graph refers to no stream, and memory of its own capture is freed by its own nodes. */
+    if (!resource || owner->handle.type->traits & CB_STREAM_PROTOCOL ||
+        (resource->capture_id && resource->capture_id == hold->except_from_capture))
+        return true;
+    return cb_hold_resource(hold->holder, resource);
+}
+
+bool cb_hold_call_owners(cb_call *call, cb_resource *holder, uint64_t except_from_capture) {
+    return cb_each_pin(call, hold_pinned, &(holding){holder, except_from_capture});
+}
+
+/* The wrapper has converted the argument already, so this cannot fail for a well-behaved one. */
+static uint64_t value_of(cb_call *call, int index, const cb_type *type) {
+    cb_handle *handle = cb_as_handle(call->args[index]);
+    if (handle)
+        return cb_handle_value(handle);
+    uint64_t value = 0;
+    cb_proceed(call, !call->stopped &&
+                         cb_store(CB_ARGUMENT(call, index), type, call->args[index], &value));
+    return value;
+}
+
+static bool keep_buffer(cb_call *call, cb_resource *resource, PyObject *object) {
+    if (cb_as_handle(object) || PyLong_Check(object) || !PyObject_CheckBuffer(object))
+        return true;
+    return cb_proceed(call, (resource->keep = PyMemoryView_FromObject(object)) != NULL);
+}
+
+static bool link_relatives(cb_call *call, const cb_product *product, cb_resource *resource) {
+    PyObject *parent = product->parent == CB_NONE ? NULL : call->args[product->parent];
+    if (product->input != CB_NONE &&
+        (!cb_add_parent(resource, cb_use_argument(call->args[product->input])) ||
+         !keep_buffer(call, resource, call->args[product->input])))
+        return false;
+    if (parent && !(cb_as_struct(parent) ? cb_hold_call_owners(call, resource, 0)
+                                         : cb_add_parent(resource, cb_use_argument(parent))))
+        return false;
+    for (int i = 0; i < product->destroyer->function->parameter_count; i++)
+        if (product->arguments[i] != CB_ITSELF &&
+            !cb_add_parent(resource, cb_use_argument(call->args[product->arguments[i]])))
+            return false;
+    cb_resource *model =
+        product->holds_like == CB_NONE ? NULL : cb_use_argument(call->args[product->holds_like]);
+    bool held = !model || cb_hold_resource(resource, model);
+    cb_release_resource(model, CB_WARN);
+    return held;
+}
+
+static PyObject *pool_properties(const cb_call *call) {
+    return call->function == &cb_function_cuMemPoolCreate ? call->args[0] : NULL;
+}
+
+static cb_resource *new_resource(cb_call *call, const cb_product *product, uint64_t value) {
+    const cb_destroyer *destroyer = product->destroyer;
+    cb_resource *resource = cb_new_resource(product->kind, value);
+    if (!resource)
+        return NULL;
+    for (int i = 0; i < destroyer->function->parameter_count; i++)
+        resource->arguments[i] =
+            product->arguments[i] == CB_ITSELF
+                ? value
+                : value_of(call, product->arguments[i],
+                           i == destroyer->stream ? &cb_type_CUstream : &cb_uint64);
+    /* An empty allocation is open, but there is nothing to free. */
+    resource->destroyer = value || product->kind->type->traits & CB_PORTABLE ? destroyer : NULL;
+    return resource;
+}
+
+static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
+    bool is_new = true;
+    cb_resource *resource =
+        product->is_shared ? cb_take_import(&is_new) : new_resource(call, product, value);
+    if (!resource)
+        return PyErr_NoMemory();
+    if (is_new && cb_is_pool(resource))
+        cb_find_home_devices(resource, pool_properties(call));
+    if (is_new && resource->destroyer &&
+        (!cb_record_surroundings(resource) || call->stopped ||
+         !link_relatives(call, product, resource))) {
+        cb_release_resource(resource, CB_WARN);
+        return NULL;
+    }
+    if (!product->is_shared && resource->destroyer)
+        cb_register(resource, value);
+    cb_owner *owner = (cb_owner *)cb_new_owner(product->kind->type, value, resource, false);
+    if (owner && value && product->size != CB_NONE)
+        owner->size = value_of(call, product->size, &cb_uint64);
+    return (PyObject *)owner;
+}
+
+/* What is created in a borrowed context must find, by its value, the parent of that context. */
+static cb_resource *stand_in_for(const cb_product *product, uint64_t value, cb_resource *parent) {
+    cb_resource *resource =
+        parent && product->kind->is_explicit ? cb_new_resource(product->kind, value) : NULL;
+    if (!resource)
+        return parent;
+    cb_add_parent(resource, parent);
+    cb_register(resource, value);
+    return resource;
+}
+
+static PyObject *owner_for(cb_call *call, const cb_product *product, uint64_t value) {
+    if (product->destroyer)
+        return own(call, product, value);
+    cb_resource *parent = cb_use_argument(call->args[product->parent]);
+    return cb_new_owner(product->kind->type, value, stand_in_for(product, value, parent), true);
+}
+
+static uint64_t output_value(PyObject *output) {
+    cb_handle *handle = cb_as_handle(output);
+    return handle ? handle->value : PyLong_AsUnsignedLongLong(output);
+}
+
+static bool replace_items(cb_call *call, const cb_product *product, PyObject *list) {
+    for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
+        PyObject *owner = owner_for(call, product, output_value(PyList_GetItem(list, i)));
+        if (!owner || PyList_SetItem(list, i, owner) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Loans are in the registry under their stream, as resources of no kind. */
+static bool is_loan(const cb_resource *resource, const void *Py_UNUSED(nothing)) {
+    return !resource->kind;
+}
+
+static cb_resource *end_loan(uint64_t stream) {
+    cb_lock_registry();
+    cb_resource *loan = cb_search(stream, is_loan, NULL);
+    if (loan)
+        cb_unregister(loan);
+    cb_unlock_registry();
+    return loan;
+}
+
+static bool begin_loan(cb_call *call, const cb_safe_function *function) {
+    uint64_t stream = value_of(call, function->lent_to, &cb_type_CUstream);
+    cb_release_resource(end_loan(stream), CB_WARN);
+    cb_resource *loan = cb_new_resource(NULL, value_of(call, function->lent, &cb_uint64));
+    if (!loan)
+        return PyErr_NoMemory();
+    cb_add_parent(loan, cb_use_argument(call->args[function->lent]));
+    cb_register(loan, stream);
+    return true;
+}
+
+static bool produce(cb_call *call, const cb_product *product, const cb_resource *loan) {
+    if (product->position == CB_NONE) {
+        call->has_made = true;
+        PyObject *owner = own(
+            call, product,
+            value_of(call, product->input,
+                     product->kind->type == &cb_host_memory ? &cb_address : product->kind->type));
+        return (call->outputs[0] = owner);
+    }
+    PyObject **output = &call->outputs[product->position];
+    if (PyList_CheckExact(*output))
+        return replace_items(call, product, *output);
+    uint64_t value = output_value(*output);
+    PyObject *owner = loan && loan->value == value
+                          ? cb_new_owner(product->kind->type, value, cb_use(loan->parents[0]), true)
+                          : owner_for(call, product, value);
+    Py_DECREF(*output);
+    return (*output = owner);
+}
+
+static bool hold_in_argument(cb_call *call, int index) {
+    cb_resource *holder = cb_use_argument(call->args[index]);
+    bool held = !holder || !holder->kind->holds || cb_hold_call_owners(call, holder, 0);
+    cb_release_resource(holder, CB_WARN);
+    return held;
+}
+
+static void settle_lifetimes(cb_call *call, const cb_safe_function *function) {
+    bool may_end_loan = function->product_count && function->products->unless_lent;
+    cb_resource *loan = may_end_loan && !call->stopped ? end_loan((uintptr_t)call->stream) : NULL;
+    bool ok = call->succeeded && !call->stopped;
+    for (int i = 0; ok && i < function->product_count; i++)
+        ok = cb_proceed(call, produce(call, &function->products[i], loan));
+    if (ok && function->held_by != CB_NONE)
+        ok = cb_proceed(call, hold_in_argument(call, function->held_by));
+    if (ok && function->lent != CB_NONE)
+        cb_proceed(call, begin_loan(call, function));
+    cb_release_resource(loan, CB_WARN);
+    if (function->product_count && function->products->is_shared)
+        cb_release_resource(cb_take_import(&ok), CB_WARN); /* left over if the call stopped */
+}
+
+void cb_safe_finish(cb_call *call) {
+    if (call->layer == Py_None)
+        return;
+    if (call->safe && call->function->cache->lifetimes)
+        settle_lifetimes(call, call->function->cache->lifetimes);
+    if (!CB_READ(cb_safe_attention))
+        return;
+    if (call->succeeded && !call->stopped && call->has_stream)
+        cb_note_captured_call(call);
+    if (call->safe && !call->stopped)
+        cb_retry_held_back();
+}

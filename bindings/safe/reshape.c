@@ -1,0 +1,222 @@
+/* Safe functions whose signature differs from the status function's: this fills in the counts,
+ * sizes and buffers, calls the same wrapper, and trims its result. */
+#include "runtime/buffers.h"
+#include "runtime/errors.h"
+#include "runtime/keywords.h"
+#include "safe/owners.h"
+
+enum {
+    TEXT_ROOM = 1024
+};
+
+typedef struct {
+    const cb_safe_function *function;
+    PyObject *layer;
+    PyObject *given[CB_MOST_PARAMETERS], *args[CB_MOST_PARAMETERS];
+    uint32_t made; /* which of `args` are new references */
+    PyObject *buffer;
+} reshaping;
+
+/* cb_match_arguments gives False for a parameter that was left out. */
+static PyObject *given_or_none(const reshaping *state, int index) {
+    bool is_absent =
+        index >= state->function->signature.required && state->given[index] == Py_False;
+    return is_absent ? Py_None : state->given[index];
+}
+
+static PyObject *refuse(const reshaping *state, int index, PyObject *exception,
+                        const char *problem) {
+    const cb_safe_function *function = state->function;
+    PyObject *name = cb_parameter_name(&function->signature, function->arguments[index].other);
+    if (name)
+        PyErr_Format(exception, "%s() argument %R: %s", function->signature.name, name, problem);
+    Py_XDECREF(name);
+    return NULL;
+}
+
+/* What has no length is one item, or else the wrapper will refuse it. */
+static Py_ssize_t length_of(PyObject *list) {
+    return list == Py_None ? 0 : PySequence_Check(list) ? PySequence_Size(list) : 1;
+}
+
+static PyObject *common_length(const reshaping *state, int count_index) {
+    const cb_safe_argument *arguments = state->function->arguments;
+    PyObject *first = state->args[arguments[count_index].other];
+    if (PyLong_CheckExact(first))
+        return refuse(state, arguments[count_index].other, PyExc_TypeError,
+                      "expected a list or a tuple, not int");
+    Py_ssize_t length = length_of(first);
+    for (int i = 0; length >= 0 && i < state->function->function->parameter_count; i++) {
+        Py_ssize_t own = arguments[i].count == count_index ? length_of(state->args[i]) : length;
+        if (own < 0)
+            return NULL;
+        if (own != length && (own || !arguments[i].may_be_empty))
+            return refuse(state, i, cb_exception("LengthError"),
+                          "must be as long as the lists beside it");
+    }
+    return length < 0 ? NULL : PyLong_FromSsize_t(length);
+}
+
+static PyObject *size_of(const reshaping *state, const cb_safe_argument *argument) {
+    PyObject *buffer = state->args[argument->other],
+             *stated = given_or_none(state, argument->keyword);
+    if (stated != Py_None)
+        return Py_NewRef(stated);
+    Py_buffer view;
+    if (!PyObject_CheckBuffer(buffer) || cb_is_address(buffer)) {
+        const cb_owner *owner = cb_as_owner(buffer);
+        if (owner && !owner->handle.value)
+            return PyLong_FromLong(0);
+        return refuse(state, argument->other, PyExc_TypeError,
+                      "is no buffer, so its size must be given by keyword");
+    }
+    if (PyObject_GetBuffer(buffer, &view, PyBUF_STRIDES) < 0)
+        return NULL;
+    PyBuffer_Release(&view);
+    return PyLong_FromSsize_t(view.len);
+}
+
+static PyObject *call_wrapper(const reshaping *state) {
+    const cb_function *function = state->function->function;
+    return function->wrapper(state->layer, state->args, function->parameter_count, NULL);
+}
+
+static PyObject *total_of(reshaping *state, int index) {
+    const cb_safe_argument *argument = &state->function->arguments[index];
+    PyObject *stated = argument->keyword == CB_NONE ? Py_False : state->given[argument->keyword];
+    if (!PyLong_Check(stated) || PyObject_IsTrue(stated))
+        return Py_NewRef(stated);
+    state->args[index] = Py_False;
+    PyObject *outputs = call_wrapper(state);
+    PyObject *total = outputs ? PySequence_GetItem(outputs, argument->other) : NULL;
+    Py_XDECREF(outputs);
+    return total;
+}
+
+static PyObject *ask_sizer(const reshaping *state, const cb_safe_argument *argument) {
+    return argument->sizer->wrapper(state->layer, &state->args[argument->other], 1, NULL);
+}
+
+static PyObject *new_buffer(reshaping *state, const cb_safe_argument *argument) {
+    PyObject *size = ask_sizer(state, argument);
+    state->buffer =
+        size ? PyObject_CallFunctionObjArgs((PyObject *)&PyByteArray_Type, size, NULL) : NULL;
+    Py_XDECREF(size);
+    return state->buffer;
+}
+
+static PyObject *derive(reshaping *state, int index) {
+    const cb_safe_argument *argument = &state->function->arguments[index];
+    switch (argument->source) {
+    case CB_FROM_LENGTH:
+        return common_length(state, index);
+    case CB_FROM_SIZE:
+        return size_of(state, argument);
+    case CB_FROM_TEXT_ROOM:
+        return PyLong_FromLong(TEXT_ROOM);
+    case CB_FROM_TOTAL:
+        return total_of(state, index);
+    case CB_FROM_COUNTER:
+        return ask_sizer(state, argument);
+    default:
+        return new_buffer(state, argument);
+    }
+}
+
+static bool fill_arguments(reshaping *state) {
+    const cb_safe_argument *arguments = state->function->arguments;
+    int count = state->function->function->parameter_count;
+    for (int i = 0; i < count; i++)
+        if (arguments[i].source == CB_FROM_CALLER)
+            state->args[i] = given_or_none(state, arguments[i].other);
+    for (int i = 0; i < count; i++) {
+        if (arguments[i].source == CB_FROM_CALLER)
+            continue;
+        if (!(state->args[i] = derive(state, i)))
+            return false;
+        state->made |= 1U << i;
+    }
+    return true;
+}
+
+static PyObject *as_text(PyObject *bytes) {
+    if (!PyBytes_Check(bytes) && !PyByteArray_Check(bytes))
+        return Py_NewRef(bytes);
+    /* Both end in a NUL. */
+    const char *text = PyBytes_Check(bytes) ? PyBytes_AsString(bytes) : PyByteArray_AsString(bytes);
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+static PyObject *trim(const reshaping *state, const cb_safe_result *result, PyObject *outputs) {
+    bool is_tuple = state->function->function->output_count > 1;
+    PyObject *value = result->position == CB_NONE ? state->buffer
+                      : is_tuple                  ? PyTuple_GetItem(outputs, result->position)
+                                                  : outputs;
+    if (result->is_text)
+        return as_text(value);
+    if (result->position == CB_NONE)
+        return PyBytes_FromObject(value);
+    if (result->count == CB_NONE)
+        return Py_NewRef(value);
+    Py_ssize_t filled = PyNumber_AsSsize_t(PyTuple_GetItem(outputs, result->count), NULL);
+    return PyList_GetSlice(value, 0, filled);
+}
+
+/* Takes `outputs`. */
+static PyObject *shape_result(const reshaping *state, PyObject *outputs) {
+    const cb_safe_function *function = state->function;
+    if (!outputs || !function->trims_result)
+        return outputs;
+    PyObject *result = !function->result_count       ? Py_NewRef(Py_None)
+                       : function->result_count == 1 ? trim(state, function->results, outputs)
+                                                     : PyTuple_New(function->result_count);
+    for (int i = 0; result && function->result_count > 1 && i < function->result_count; i++) {
+        PyObject *item = trim(state, &function->results[i], outputs);
+        if (!item || PyTuple_SetItem(result, i, item) < 0)
+            Py_CLEAR(result);
+    }
+    Py_DECREF(outputs);
+    return result;
+}
+
+static int exchange_mode(int mode) {
+    PyThreadState *thread = PyEval_SaveThread();
+    mode = cb_exchange_capture_mode(mode);
+    PyEval_RestoreThread(thread);
+    return mode;
+}
+
+static PyObject *call(const reshaping *state) {
+    const cb_safe_function *function = state->function;
+    int closed = function->destroyer ? cb_close_through(function->destroyer, state->args) : 0;
+    if (closed)
+        return closed > 0 ? Py_NewRef(Py_None) : NULL;
+    if (!function->is_relaxed)
+        return call_wrapper(state);
+    int mode = exchange_mode(CB_RELAXED_CAPTURE);
+    PyObject *outputs = call_wrapper(state);
+    exchange_mode(mode);
+    return outputs;
+}
+
+PyObject *cb_reshape(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
+                     Py_ssize_t nargs, PyObject *keywords) {
+    if (nargs > function->positional)
+        return PyErr_Format(PyExc_TypeError,
+                            "%s() takes at most %d positional arguments (%zd given)%s",
+                            function->signature.name, function->positional, nargs,
+                            function->positional < function->function->parameter_count
+                                ? "; counts and sizes follow from the others"
+                                : "");
+    reshaping state;
+    state.function = function;
+    state.layer = layer;
+    state.made = 0;
+    state.buffer = NULL;
+    bool is_filled = cb_match_arguments(&function->signature, args, nargs, keywords, state.given) &&
+                     fill_arguments(&state);
+    PyObject *result = is_filled ? shape_result(&state, call(&state)) : NULL;
+    for (; state.made; state.made &= state.made - 1)
+        Py_DECREF(state.args[__builtin_ctz(state.made)]);
+    return result;
+}

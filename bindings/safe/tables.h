@@ -1,0 +1,98 @@
+/* How generated code describes cubind.safe: what differs from the status modules, as data. */
+#pragma once
+
+#include "runtime/tables.h"
+
+enum {
+    CB_NONE = -1,
+    CB_ITSELF = -2,
+    CB_MOST_DESTROY_ARGUMENTS = 3
+};
+
+/* A function that ends a resource, callable without Python. */
+typedef struct cb_destroyer {
+    const cb_function *function;
+    int (*call)(void *entry, const uint64_t *arguments);
+    const cb_type *type;             /* of the argument that it ends */
+    int8_t ended;                    /* that argument */
+    int8_t stream;                   /* the argument that orders it, or CB_NONE */
+    const struct cb_destroyer *like; /* another that ends the same resources, or null */
+} cb_destroyer;
+
+/* A handle type that has owners. */
+typedef struct {
+    cb_type *type;
+    const cb_destroyer *destroyer; /* for an adopted handle, or null */
+    bool is_explicit;              /* collection never destroys it */
+    bool holds;                    /* it keeps alive the owners that it is given */
+} cb_owner_type;
+
+/* The owner of a `void *`. */
+extern cb_type cb_host_memory;
+
+/* Indexes are those of the status function's arguments, or CB_NONE. */
+typedef struct {
+    const cb_owner_type *kind;
+    const cb_destroyer *destroyer; /* null if borrowed */
+    int8_t position;               /* the output that gets an owner; CB_NONE if `input` does */
+    int8_t input;
+    int8_t arguments[CB_MOST_DESTROY_ARGUMENTS]; /* of the destroyer; CB_ITSELF for the handle */
+    int8_t parent, holds_like, size;
+    bool unless_lent; /* the call's stream may have been lent this very handle */
+    bool is_shared;   /* CUDA may give a handle that is open already, and one destroy ends both */
+} cb_product;
+
+/* Where an argument of the status function comes from. */
+typedef enum {
+    CB_FROM_CALLER,    /* `other` is its index among the safe function's */
+    CB_FROM_LENGTH,    /* of the list in argument `other` */
+    CB_FROM_SIZE,      /* of the buffer in argument `other`, unless given as keyword `keyword` */
+    CB_FROM_TEXT_ROOM, /* enough for any name */
+    CB_FROM_TOTAL,     /* a first call with 0 gives it in output `other` */
+    CB_FROM_COUNTER,   /* `sizer` gives it, for argument `other` */
+    CB_FROM_SIZER,     /* a new buffer of the size that `sizer` gives for argument `other` */
+} cb_source;
+
+typedef struct {
+    uint8_t source;
+    int8_t other;
+    int8_t keyword; /* with CB_FROM_SIZE and CB_FROM_TOTAL: where the caller may give it */
+    int8_t count;   /* of a list: the argument that its length must equal */
+    bool may_be_empty;
+    const cb_function *sizer;
+} cb_safe_argument;
+
+/* One item of the safe function's result. */
+typedef struct {
+    int8_t position; /* an output of the status function, or CB_NONE for the new buffer */
+    int8_t count;    /* the output that says how much of this list is filled */
+    bool is_text;
+} cb_safe_result;
+
+typedef struct cb_safe_function {
+    cb_function signature; /* as Python sees it. Its wrapper is the status one where they agree */
+    const cb_function *function;
+    uint8_t positional; /* the rest of the parameters are keyword-only */
+    uint8_t result_count, product_count;
+    bool trims_result;
+    bool is_relaxed; /* it may do what a capture forbids, but does no harm to one */
+    const cb_safe_argument *arguments;
+    const cb_safe_result *results;
+    const cb_product *products;
+    const cb_destroyer *destroyer; /* if this is one */
+    int8_t held_by;                /* this argument keeps the call's owners alive */
+    int8_t lent, lent_to;          /* a stream borrows a handle until its capture ends */
+} cb_safe_function;
+
+typedef struct {
+    cb_library *library;
+    const cb_safe_function *const *functions; /* both end with a null */
+    const cb_owner_type *const *owner_types;
+} cb_safe_library;
+
+/* Generated, and ended by a null. */
+extern const cb_safe_library *const cb_safe_libraries[];
+
+/* Calls the status wrapper for a function whose safe signature differs. */
+PyObject *cb_reshape(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
+                     Py_ssize_t nargs, PyObject *keywords);
