@@ -63,12 +63,21 @@ cb_library cb_library_$1 = {
 |])
 
 cbm_note([|cbm_libraries(CALLS) of cbm_each_library(NAME)|])
+m4_define([|cbm_for_libraries|], [|m4_define([|cbm_each_library|], [|$2|])$1|])
 m4_define([|cbm_libraries|], [|cbm_file(libraries.c)/* cbm_banner */
-#include "runtime/tables.h"
+#include "safe/tables.h"
 
-m4_define([|cbm_each_library|], [|extern cb_library cb_library_$|][|1;
-|])$1
+cbm_for_libraries([|$1|], [|extern cb_library cb_library_|]cbm_name[|;
+extern const cb_safe_library cb_safe_library_|]cbm_name[|;
+|])
 cb_library *const cb_libraries[] = {
-m4_define([|cbm_each_library|], [|cbm_address_of(cb_library_$|][|1)|])$1    NULL,
+cbm_for_libraries([|$1|], [|    &cb_library_|]cbm_name[|,
+|])    NULL,
+};
+
+const cb_safe_library *const cb_safe_libraries[] = {
+cbm_for_libraries([|$1|], [|    &cb_safe_library_|]cbm_name[|,
+|])    NULL,
 };
 |])
+m4_define([|cbm_name|], [|$[||]1|])

@@ -24,8 +24,8 @@ cbm_note([|struct(DECLARATION, INDEX, TYPE), and updated_struct(INDEX, TYPE) if 
 cbm_step(struct, values, [|    $1 = cb_in_struct(&call, $2, &$3);|])
 cbm_step(updated_struct, result, [|            cb_adopt_argument(&call, $1, &$2);|])
 
-cbm_note([|kernel_params(DECLARATION, INDEX) and launch_extra(DECLARATION, INDEX)|])
-cbm_step(kernel_params, values, [|    $1 = cb_in_kernel_params(&call, $2);|])
+cbm_note([|kernel_params(DECLARATION, INDEX, KERNEL INDEX) and launch_extra(DECLARATION, INDEX)|])
+cbm_step(kernel_params, values, [|    $1 = cb_in_kernel_params(&call, $2, $3);|])
 cbm_step(launch_extra, values, [|    $1 = cb_in_launch_extra(&call, $2);|])
 
 cbm_note([|buffer(DECLARATION, INDEX, SIZE, USAGE)|])
@@ -94,8 +94,8 @@ cbm_step(out_struct, room, [|    cb_struct *$1 = cb_out_struct(&call, &$3);|])
 cbm_step(out_struct, result, [|            cb_return_struct(&call, $2, $1);|])
 cbm_step(struct_on_error, salvage, [|            cb_return_struct(&call, $2, $1);|])
 
-cbm_note([|out_bytes(DECLARATION, NAME, POSITION, SIZE)|])
-cbm_step(out_bytes, room, [|    $1 = cb_out_bytes(&call, $4);|])
+cbm_note([|out_bytes(DECLARATION, NAME, POSITION, SIZE, SIZE INDEX)|])
+cbm_step(out_bytes, room, [|    $1 = cb_out_bytes(&call, $5, $4);|])
 cbm_step(out_bytes, result, [|            cb_return_bytes(&call, $3, $2, $4);|])
 
 cbm_note([|out_list(DECLARATION, NAME, POSITION, TYPE, COUNT, USAGE)|])
@@ -112,3 +112,11 @@ cbm_step(out_chosen_list, result, [|            cb_return_chosen_list(&call, $2,
 
 cbm_note([|assume(CONDITION, WORDS)|])
 cbm_step(assume, check, [|            cb_assume(&call, $1, $2);|])
+
+cbm_note([|What cubind.safe must hear of: stream(NAME), releases(INDEX), moves(INDEX, FLAGS, FLAG), shared(NUMBER)|])
+cbm_step(stream, values, [|    cb_note_stream(&call, $1);|])
+cbm_step(releases, keep, [|            cb_note_released(&call, $1);|])
+cbm_step(moves, keep, [|            if ($2 & $3)
+                cb_safe_moved(&call, $1);|])
+cbm_step(shared, lock, [|        cb_begin_import(&call);|])
+cbm_step(shared, unlock, [|        cb_end_import(&call, status, $1);|])

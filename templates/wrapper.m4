@@ -6,6 +6,8 @@ The shape of every wrapper. Its steps, from parameters.m4, are replayed once for
     memory   arguments whose length another gives
     room     storage for outputs
     ready    what needs all of the above
+    lock     without the GIL, just before the call
+    unlock   and just after it
     keep     after a success: what CUDA now refers to is kept alive
     check    the assumptions about a success
     result   its outputs
@@ -33,7 +35,9 @@ cbm_phase(ready, [|$6|])m4_dnl
     __typeof__($2) *entry = cb_entry(&call, &cb_function_$1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+cbm_phase(lock, [|$6|])m4_dnl
         $3 = entry($4);
+cbm_phase(unlock, [|$6|])m4_dnl
         PyEval_RestoreThread(thread);
 cbm_if_any([|cbm_on_success([|$6|])|], [|m4_dnl
         if (cb_succeeded(&call, $5)) {
@@ -49,12 +53,12 @@ cbm_phase(after, [|$6|])m4_dnl
 m4_define([|cbm_on_success|],
 [|cbm_phase(keep, [|$1|])cbm_phase(check, [|$1|])cbm_phase(result, [|$1|])|])
 
-cbm_note([|cbm_description(NAME, PYTHON NAME, LIBRARY, PARAMETERS, COUNTS, SYMBOL, PER-THREAD SYMBOL, RELEASE, DOC)|])
+cbm_note([|cbm_description(NAME, PYTHON NAME, LIBRARY, PARAMETERS, COUNTS, SYMBOL, RELEASE, DOC, DETAILS)|])
 m4_define([|cbm_description|], [|
 const cb_function cb_function_$1 = {
     "$2", "$4", $5,
-    .symbol = "$6", .per_thread_symbol = $7, .added = "$8",
+    .c_name = "$1", .symbol = "$6", .added = "$7",
     .library = &cb_library_$3, .cache = &(cb_function_cache){0}, .wrapper = wrap_$1,
-    .doc = $9,
+$9    .doc = $8,
 };
 |])

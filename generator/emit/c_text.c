@@ -58,3 +58,8 @@ const char *c_string(const char *text) {
 const char *c_function(const BoundFunction *function) {
     return format("cb_function_%s", function->function->declared.name);
 }
+
+const char *c_prototype(const BoundFunction *function) {
+    const Function *source = function->function;
+    return source->inline_signature ? source->symbol : source->declared.name;
+}

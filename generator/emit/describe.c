@@ -106,6 +106,14 @@ const char *python_result(const BoundFunction *function) {
     return format("(%s%s)", joined(&names, ", "), names.count == 1 ? "," : "");
 }
 
+static const char *with_history(Text *text, const BoundFunction *function) {
+    text_format(text, "\nSince CUDA %s.%s", function->added,
+                function->function->declared.deprecated ? " Deprecated." : "");
+    if (function->library->manual)
+        text_format(text, " %s", function->library->manual);
+    return text_string(text);
+}
+
 const char *docstring(const BoundFunction *function) {
     const Function *source = function->function;
     Text text = {0};
@@ -121,9 +129,63 @@ const char *docstring(const BoundFunction *function) {
         if (slot->position >= 0)
             text_format(&text, "  %s: %s\n", keyword(slot), describe_slot(slot));
     }
-    text_format(&text, "\nSince CUDA %s.%s", function->added,
-                source->declared.deprecated ? " Deprecated." : "");
-    if (function->library->manual)
-        text_format(&text, " %s", function->library->manual);
-    return text_string(&text);
+    return with_history(&text, function);
+}
+
+static const char *describe_safe_parameter(const SafeArgument *parameter) {
+    const Slot *slot = parameter->slot;
+    const char *type = slot->type->kind == KIND_STRING ? "bytes or str"
+                       : slot->type->library           ? slot->type->name
+                                                       : type_words(slot->type);
+    if (parameter->source == FROM_SIZE)
+        return format("int; by default the size of %s", keyword(parameter->other));
+    if (slot->shape == SHAPE_LIST || slot->shape == SHAPE_OPTION_KEYS)
+        return format("list of %s%s", type, slot->usage & USE_WRITTEN ? "; updated in place" : "");
+    if (slot->shape == SHAPE_KERNEL_PARAMS)
+        return format("tuple of self-typed values, %s", describe_slot(slot));
+    if (has_word(slot->rule, "destroys") || has_word(slot->rule, "releases"))
+        return format("%s; its owner is closed", type);
+    return has_word(slot->type->rule, "as_int") ? type : describe_slot(slot);
+}
+
+static const char *describe_safe_result(const SafeResult *result) {
+    const Slot *slot = result->slot;
+    if (!slot || (result->is_text && slot->shape != SHAPE_OUT_CHOSEN))
+        return "str";
+    const char *owner = slot->type->library ? format("Owned%s", slot->type->c_name) : "HostMemory";
+    if (slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST)
+        return format("list of %s", result->is_owner ? owner : type_words(slot->type));
+    if (result->is_owner && slot->ownership->destroy)
+        return format("%s, which calls %s", owner,
+                      slot->ownership->destroy->function->declared.name);
+    if (result->is_owner)
+        return format("%s, which keeps %s alive", owner, keyword(slot->ownership->parent));
+    return slot->shape == SHAPE_BUFFER ? "bytes" : describe_slot(slot);
+}
+
+const char *safe_docstring(const SafeFunction *safe) {
+    const Function *source = safe->function->function;
+    Text text = {0};
+    text_format(&text, "%s($module, /", source->declared.name);
+    bool has_star = false;
+    EACH(SafeArgument, parameter, safe->parameters) {
+        text_format(&text, ", %s%s%s", parameter->is_keyword_only && !has_star ? "*, " : "",
+                    (char *)parameter->keywords.items[0], parameter->is_optional ? "=None" : "");
+        has_star |= parameter->is_keyword_only;
+    }
+    text_format(&text, ")\n--\n\n%s\n\n",
+                signature_declare(source->signature, source->declared.name));
+    EACH(SafeArgument, parameter, safe->parameters) {
+        text_format(&text, "%s: %s\n", (char *)parameter->keywords.items[0],
+                    describe_safe_parameter(parameter));
+    }
+    text_format(&text, "Returns%s\n",
+                safe->answers         ? " a bool"
+                : safe->results.count ? ""
+                                      : " None");
+    EACH(SafeResult, result, safe->results) {
+        text_format(&text, "  %s: %s\n", result->slot ? keyword(result->slot) : "text",
+                    describe_safe_result(result));
+    }
+    return with_history(&text, safe->function);
 }

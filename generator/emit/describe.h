@@ -1,7 +1,7 @@
 /* A function in words, built from facts alone: no sentence of NVIDIA's is copied. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/safe.h"
 
 /* "hGraph, numNodes=0" */
 const char *python_parameters(const BoundFunction *function);
@@ -13,3 +13,4 @@ const char *python_result(const BoundFunction *function);
 const char *describe_slot(const Slot *slot);
 
 const char *docstring(const BoundFunction *function);
+const char *safe_docstring(const SafeFunction *safe);

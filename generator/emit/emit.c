@@ -97,6 +97,7 @@ List emit_bindings(const Plan *plan) {
         emit_structs(&script, library);
         emit_functions(&script, library);
         emit_library(&script, plan, library);
+        emit_safe(&script, library);
         MACRO(&libraries, "each_library", library->name);
     }
     MACRO_AROUND(&script, &libraries, "libraries");

@@ -13,6 +13,8 @@ void emit_enums(Text *script, const Library *library);
 void emit_handles(Text *script, const Library *library);
 void emit_structs(Text *script, const Library *library);
 
+void emit_safe(Text *script, const Library *library);
+
 /* c_text.c: pieces of C */
 
 const char *c_number(long number);
@@ -21,4 +23,6 @@ const char *c_form(Form form);
 /* A string literal, continued on a new line after each line of `text`. "NULL" for null. */
 const char *c_string(const char *text);
 const char *c_function(const BoundFunction *function);
+/* A name that the header declares with the symbol's type. */
+const char *c_prototype(const BoundFunction *function);
 const char *joined(const List *strings, const char *separator);

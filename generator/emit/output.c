@@ -56,7 +56,8 @@ static void write_draft(List *made, const char *path, const char *text) {
     FILE *file = fopen(draft_path(path), "w");
     if (file)
         list_add(made, draft_path(path));
-    if (!file || (fputs(text, file) < 0) | (fclose(file) != 0))
+    bool is_written = file && fputs(text, file) >= 0;
+    if (!file || fclose(file) != 0 || !is_written)
         give_up(made, path, format("cannot write this file: %s", strerror(errno)));
 }
 

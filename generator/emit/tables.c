@@ -11,7 +11,7 @@ static const char *traits_of(const BoundType *type) {
     } traits[] = {
         {has_word(type->rule, "number"), "CB_NUMBER"},
         {type->is_portable, "CB_PORTABLE"},
-        {protocol && equal(protocol, "stream"), "CB_STREAM_PROTOCOL"},
+        {is_stream(type), "CB_STREAM_PROTOCOL"},
         {protocol && equal(protocol, "array"), "CB_ARRAY_PROTOCOL"},
         {has_word(type->rule, "as_int"), "CB_AS_INT"},
         {type->is_anchor, "CB_ANCHOR"},
@@ -30,6 +30,7 @@ static const char *main_name(const BoundType *type) {
 
 /* `details` are further fields of the cb_type. */
 static void emit_type(Text *script, const BoundType *type, const char *kind, Text *details) {
+    MACRO(details, "detail", "c_name", c_string(main_name(type)));
     if (type->aliases.count)
         MACRO(details, "detail", "aliases", c_string(joined(&type->aliases, " ")));
     MACRO_AROUND(script, details, "type", type->descriptor, type->name, kind, traits_of(type));

@@ -66,6 +66,10 @@ static const char *emit_value(Text *steps, const Slot *slot) {
     if (has_word(slot->rule, "per_thread"))
         MACRO(steps, "per_thread_flag", slot->local, word_argument(slot->rule, "per_thread", 0),
               word_argument(slot->rule, "per_thread", 1));
+    if (is_stream(slot->type))
+        MACRO(steps, "stream", slot->local);
+    if (slot->moved_if)
+        MACRO(steps, "moves", index, slot->moved_if->local, word_argument(slot->rule, "moves", 1));
     if (has_word(slot->rule, "reports"))
         MACRO(steps, "reports", type, as_number(slot));
     return slot->local;
@@ -97,13 +101,14 @@ static void emit_lifetime(Text *steps, const Slot *slot) {
 
 static void emit_sizer(Text *steps, const BoundFunction *function, const Slot *slot) {
     const BoundFunction *sizer = slot->extent.sizer;
-    const Slot *size = sizer->slots.items[sizer->slots.count - 1];
+    const Slot *size = NULL;
     List arguments = {0};
     EACH(Slot, theirs, sizer->slots) {
+        size = theirs->position == 0 ? theirs : size;
         list_add(&arguments, theirs == size ? format("&%s", size_local(slot))
                                             : find_slot(function, theirs->name)->local);
     }
-    MACRO(steps, "sized_by", type_declare(pointee(size), size_local(slot)), sizer->function->symbol,
+    MACRO(steps, "sized_by", type_declare(pointee(size), size_local(slot)), c_prototype(sizer),
           c_function(sizer), joined(&arguments, ", "), function->library->status->c_name);
 }
 
@@ -129,9 +134,11 @@ static const char *emit_input(Text *steps, const Slot *slot) {
         MACRO(steps, "list", declaration(slot), index, type, extent_of(slot), usage);
         return local;
     case SHAPE_KERNEL_PARAMS:
+        MACRO(steps, "kernel_params", declaration(slot), index,
+              c_number(partner ? partner->index : -1));
+        return local;
     case SHAPE_LAUNCH_EXTRA:
-        MACRO(steps, slot->shape == SHAPE_KERNEL_PARAMS ? "kernel_params" : "launch_extra",
-              declaration(slot), index);
+        MACRO(steps, "launch_extra", declaration(slot), index);
         return local;
     case SHAPE_CALLBACK:
         return emit_callback(steps, slot);
@@ -190,6 +197,8 @@ static const char *emit_out_value(Text *steps, const Slot *slot) {
         slot->type->kind == KIND_OPAQUE ? as_number(slot) : format("(uint64_t)%s", slot->local);
     const BoundFunction *destroy = slot->ownership ? slot->ownership->destroy : NULL;
     MACRO(steps, "out", pointee_declaration(slot));
+    if (has_word(slot->rule, "shared"))
+        MACRO(steps, "shared", number);
     if (has_word(slot->rule, "nonnull"))
         emit_nonnull(steps, slot);
     if (is_handle)
@@ -229,7 +238,8 @@ static const char *emit_output(Text *steps, const Slot *slot) {
             MACRO(steps, "struct_on_error", local, position);
         return format("(%s *)%s->data", slot->type->c_name, local);
     case SHAPE_OUT_BYTES:
-        MACRO(steps, "out_bytes", declaration(slot), local, position, extent_of(slot));
+        MACRO(steps, "out_bytes", declaration(slot), local, position, extent_of(slot),
+              c_number(slot->extent.slot ? slot->extent.slot->index : -1));
         return local;
     case SHAPE_OUT_LIST:
         MACRO(steps, "out_list", declaration(slot), local, position, type, extent_of(slot),
@@ -261,6 +271,8 @@ static const char *emit_slot(Text *steps, const BoundFunction *function, const S
     if (has_word(slot->rule, "text"))
         MACRO(steps, "assume", format("cb_ends_inside(%s, %s)", slot->local, extent_of(slot)),
               c_string(format("the text in '%s' ends inside its buffer", slot->name)));
+    if (has_word(slot->rule, "releases"))
+        MACRO(steps, "releases", c_number(slot->index));
     emit_lifetime(steps, slot);
     return argument;
 }
@@ -274,11 +286,15 @@ static void emit_description(Text *script, const BoundFunction *function) {
             list_add(&parameters, joined(&slot->keywords, "|"));
         required += slot->index >= 0 && !slot->is_optional;
     }
-    MACRO(script, "description", source->declared.name, function->name, function->library->name,
-          joined(&parameters, " "),
-          format("%d, %d, %d", function->argument_count, required, function->output_count),
-          source->symbol, c_string(source->per_thread_symbol), function->added,
-          c_string(docstring(function)));
+    Text details = {0};
+    if (source->per_thread_symbol)
+        MACRO(&details, "detail", "per_thread_symbol", c_string(source->per_thread_symbol));
+    if (has_word(function->rule, "answers"))
+        MACRO(&details, "detail", "answer", word_argument(function->rule, "answers", 0));
+    MACRO_AROUND(script, &details, "description", source->declared.name, function->name,
+                 function->library->name, joined(&parameters, " "),
+                 format("%d, %d, %d", function->argument_count, required, function->output_count),
+                 source->symbol, function->added, c_string(docstring(function)));
 }
 
 void emit_wrapper(Text *script, const BoundFunction *function) {
@@ -291,7 +307,7 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     if (function->returns_text)
         MACRO(&steps, "returns_text");
     MACRO_AROUND(
-        script, &steps, "wrapper", source->declared.name, source->symbol,
+        script, &steps, "wrapper", source->declared.name, c_prototype(function),
         type_declare(source->signature->result, function->returns_text ? "reply" : "status"),
         joined(&arguments, ", "), function->returns_text ? "0" : "status");
     emit_description(script, function);

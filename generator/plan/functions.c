@@ -79,13 +79,15 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     const Signature *signature = function->function->signature;
     const char *answer = word_argument(function->rule, "answers", 0);
     function->returns_text = is_string(signature->result);
+    if (!is_identifier(function->name))
+        return "Python has no such names";
     if (signature->variadic || signature->parameters.count > MOST_PARAMETERS)
         return format("it has more than %d parameters, or any number", MOST_PARAMETERS);
     if (!function->returns_text && value_type(plan, signature->result) != function->library->status)
         return format("it returns neither %s nor a string", function->library->status->c_name);
     if (answer && !map_get(&plan->enumerators, answer))
         return format("there is no enumerator %s", answer);
-    return word_misfit(function->rule, " answers destroys_nothing ");
+    return word_misfit(function->rule, " answers destroys_nothing like relaxed ");
 }
 
 /* A rule for a parameter that is gone may mean that another took over its job. */
@@ -108,6 +110,18 @@ static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
     }
 }
 
+/* The name must do in C and in Python, and stand for one parameter. */
+static const char *name_misfit(const BoundFunction *function, const Slot *slot) {
+    EACH(Slot, other, function->slots) {
+        EACH(char, keyword, slot->keywords) {
+            if (other != slot &&
+                (contains(&other->keywords, keyword) || equal(other->local, slot->local)))
+                return format("it would have the same name as '%s'", other->name);
+        }
+    }
+    return is_identifier(slot->name) ? NULL : "Python has no such names";
+}
+
 static BoundFunction *shape_function(Plan *plan, const Function *source) {
     BoundFunction *function = NEW(BoundFunction);
     const char *name = source->declared.name;
@@ -126,7 +140,8 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
         list_add(&function->slots, new_slot(plan, function, parameter, parameter_index));
     }
     EACH(Slot, slot, function->slots) {
-        leave_out_for(plan, function, slot, choose_shape(plan, function, slot));
+        misfit = choose_shape(plan, function, slot);
+        leave_out_for(plan, function, slot, misfit ? misfit : name_misfit(function, slot));
     }
     check_rules_have_parameters(plan, function);
     return function;
@@ -146,6 +161,10 @@ static void number_slots(Plan *plan, BoundFunction *function) {
     }
     if (last)
         last->is_optional = last->is_total;
+    EACH(Slot, slot, function->slots) {
+        if (slot->ownership && slot->position < 0 && function->output_count)
+            leave_out_for(plan, function, slot, "an input can be owned only if there is no output");
+    }
     if (function->output_count > MOST_OUTPUTS || callbacks > 1)
         leave_out(plan, function, function->function->declared.location,
                   format("it has more than %d outputs, or more than one callback", MOST_OUTPUTS));
@@ -160,8 +179,10 @@ static void link_function(Plan *plan, BoundFunction *function) {
 
 static bool loses_dependency(Plan *plan, BoundFunction *function) {
     EACH(Slot, slot, function->slots) {
-        const BoundFunction *needed =
-            slot->ownership ? slot->ownership->destroy : slot->extent.sizer;
+        const BoundFunction *needed = slot->counter        ? slot->counter
+                                      : slot->extent.sizer ? slot->extent.sizer
+                                      : slot->ownership    ? slot->ownership->destroy
+                                                           : NULL;
         if (!function->is_left_out && needed && needed->is_left_out)
             return leave_out(plan, function, slot->parameter->location,
                              format("it needs %s", needed->function->declared.name));

@@ -47,22 +47,29 @@ static const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot) 
     return misfit;
 }
 
-/* The size function takes parameters of this one, by their names, and then its output. */
+/* The size function takes parameters of this one, by their names, and has one output. */
 static const char *link_sizer(Plan *plan, BoundFunction *function, Slot *slot) {
-    const char *name = word_argument(slot->rule, "size_from", 0);
+    bool is_counter = has_word(slot->rule, "count_from");
+    const char *name = word_argument(slot->rule, is_counter ? "count_from" : "size_from", 0);
     if (!name)
         return NULL;
     BoundFunction *sizer = map_get(&plan->functions, name);
     if (!sizer || sizer->is_left_out || sizer->library != function->library || !sizer->slots.count)
         return format("%s is missing or left out", name);
+    int sizes = 0;
     EACH(Slot, theirs, sizer->slots) {
         const Slot *ours = find_slot(function, theirs->name);
-        bool is_last = theirs_index + 1 == sizer->slots.count;
-        if (is_last ? theirs->shape != SHAPE_OUT_VALUE || !is_count(theirs->type)
-                    : !ours || ours->shape != SHAPE_VALUE || ours->type != theirs->type)
+        bool is_size = theirs->shape == SHAPE_OUT_VALUE && is_count(theirs->type);
+        sizes += is_size;
+        if (is_size ? sizes > 1 : !ours || ours->shape != SHAPE_VALUE || ours->type != theirs->type)
             return format("%s cannot be called for its size", name);
     }
-    slot->extent = (Extent){.is_given = true, .sizer = sizer};
+    if (!sizes || (is_counter && !slot->extent.slot))
+        return format("%s gives no size for it", name);
+    if (is_counter)
+        slot->counter = sizer;
+    else
+        slot->extent = (Extent){.is_given = true, .sizer = sizer};
     return NULL;
 }
 
@@ -128,7 +135,8 @@ static const char *link_lifetime(BoundFunction *function, Slot *slot) {
         (misfit = link_scope(function, slot, "in_graph", &slot->in_graph)) ||
         (misfit = link_scope(function, slot, "in_node", &slot->in_node)) ||
         (misfit = link_scope(function, slot, "until", &slot->until)) ||
-        (misfit = link_scope(function, slot, "held_by", &slot->held_by)))
+        (misfit = link_scope(function, slot, "held_by", &slot->held_by)) ||
+        (misfit = link_scope(function, slot, "lent_to", &slot->lent_to)))
         return misfit;
     if (slot->shape != SHAPE_CALLBACK && (slot->shape != SHAPE_STRUCT || !slot->type->has_callback))
         return NULL;
@@ -151,6 +159,11 @@ static const char *link_conditions(Plan *plan, BoundFunction *function, Slot *sl
             return format("there is no integer parameter '%s'", name);
         list_add(&slot->nonzero, size);
     }
+    if ((name = word_argument(slot->rule, "moves", 0)) &&
+        (!(slot->moved_if = find_slot(function, name)) || slot->moved_if->shape != SHAPE_VALUE ||
+         !is_count(slot->moved_if->type) ||
+         !map_get(&plan->enumerators, word_argument(slot->rule, "moves", 1))))
+        return format("there is no parameter '%s' with that flag", name);
     for (size_t i = 0; (name = word_argument(slot->rule, "per_thread", i)); i++)
         if (!map_get(&plan->enumerators, name) || !is_count(slot->type))
             return format("%s is no flag for it", name);

@@ -1,6 +1,7 @@
 /* Who destroys what. Every handle that a function gives out must be stated as owned or borrowed. */
 #include "plan/planner.h"
 
+#include "plan/safe.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -39,8 +40,10 @@ static const char *link_destroy(Plan *plan, BoundFunction *function, Slot *slot)
     BoundFunction *destroy = ownership->destroy = map_get(&plan->functions, name);
     if (!destroy || destroy->is_left_out || destroy->library != function->library)
         return format("%s is missing or left out", name);
-    if (!ended_slot(destroy))
-        return format("no parameter of %s 'destroys' or 'releases'", name);
+    if (!is_destroyer(destroy))
+        return format(
+            "no parameter of %s 'destroys' or 'releases', or it takes more than plain values",
+            name);
     for (size_t i = 1; (argument = word_argument(slot->rule, "owned", i)); i++) {
         if (!find_slot(function, argument))
             return format("there is no parameter '%s'", argument);
@@ -60,6 +63,8 @@ static const char *link_destroy(Plan *plan, BoundFunction *function, Slot *slot)
 const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
     bool is_owned = has_word(slot->rule, "owned");
     if (!is_owned && !has_word(slot->rule, "borrowed")) {
+        if (has_word(slot->rule, "holds_arguments") || has_word(slot->rule, "shared"))
+            return "its rule says neither 'owned' nor 'borrowed'";
         bool gives_out = slot->shape == SHAPE_OUT_VALUE || slot->shape == SHAPE_OUT_LIST ||
                          slot->shape == SHAPE_OUT_LENT_LIST;
         return gives_out && is_resource(slot->type)
@@ -73,6 +78,11 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
         link_relative(function, slot, is_owned ? "parent" : "borrowed", &ownership->parent);
     if (misfit || (misfit = link_relative(function, slot, "holds_like", &ownership->holds_like)))
         return misfit;
+    if (has_word(slot->rule, "holds_arguments") && !ownership->parent)
+        return "'holds_arguments' needs a parent to hold them";
+    if (has_word(slot->rule, "shared") && (!is_owned || word_argument(slot->rule, "owned", 1)))
+        return "what is 'shared' must be owned, and destroyed by its value alone";
+    slot->type->is_owned |= makes_owner(slot) || is_owned;
     return is_owned ? link_destroy(plan, function, slot) : NULL;
 }
 
@@ -126,6 +136,17 @@ static void check_is_named(Plan *plan, const BoundFunction *function, const Map 
         list_add(&problem->suggestions, format("%s destroys_nothing", declared->name));
 }
 
+static void link_like(Plan *plan, BoundFunction *function) {
+    const char *name = word_argument(function->rule, "like", 0);
+    BoundFunction *other = name ? map_get(&plan->functions, name) : NULL;
+    if (other && !other->is_left_out && !has_word(other->rule, "like") && is_destroyer(other) &&
+        is_destroyer(function) && ended_slot(other)->type == ended_slot(function)->type)
+        function->like = other;
+    else if (name)
+        add_problem(plan, function->rule->location, function->function->declared.name,
+                    "'like' is ignored: %s does not end the same handles", name);
+}
+
 void check_destroy_functions(Plan *plan) {
     Map named = {0};
     EACH(Library, library, plan->libraries) {
@@ -140,6 +161,7 @@ void check_destroy_functions(Plan *plan) {
         }
         EACH(BoundFunction, function, library->functions) {
             check_is_named(plan, function, &named);
+            link_like(plan, function);
         }
     }
 }

@@ -90,7 +90,7 @@ struct BoundType {
     BoundType *accepts;
     BoundType *result; /* of a callback; null for void */
     BoundFunction *log_size, *log, *destroy;
-    bool is_planned, is_portable, has_lists, has_callback, is_anchor;
+    bool is_planned, is_portable, has_lists, has_callback, is_anchor, is_owned;
     bool is_callable; /* a callback type with a trampoline */
 };
 
@@ -156,8 +156,10 @@ struct Slot {
     bool is_capacity; /* it says how much room there is, and CUDA how much was used */
     bool is_total;    /* ... or how much there is in all */
     bool is_optional;
-    Slot *queued, *in_graph, *in_node, *until, *held_by;
-    List nonzero; /* Slot: a `nonnull` output may be null if one of these is 0 */
+    Slot *queued, *in_graph, *in_node, *until, *held_by, *lent_to;
+    Slot *moved_if;         /* the flags that can hand this handle over to CUDA */
+    BoundFunction *counter; /* says how long this output list can be */
+    List nonzero;           /* Slot: a `nonnull` output may be null if one of these is 0 */
     Ownership *ownership;
 };
 
@@ -169,7 +171,8 @@ struct BoundFunction {
     const Rule *rule;
     List slots; /* Slot */
     int argument_count, output_count;
-    bool returns_text; /* in place of a status */
+    BoundFunction *like; /* another that ends the same resources */
+    bool returns_text;   /* in place of a status */
     bool is_left_out;
 };
 
@@ -213,3 +216,5 @@ Slot *find_slot(const BoundFunction *function, const char *name);
 
 /* The parameter that the function destroys or releases, or null. */
 Slot *ended_slot(const BoundFunction *function);
+
+bool is_stream(const BoundType *type);

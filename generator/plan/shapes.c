@@ -5,7 +5,7 @@
 #include "support/text.h"
 
 #define LIFETIMES "during_call once queued in_graph in_node until "
-#define OWNERSHIP "owned borrowed parent shared holds_like holds_arguments "
+#define OWNERSHIP "owned borrowed parent shared holds_like holds_arguments unless_lent "
 
 static const char *take(Slot *slot, Shape shape, BoundType *type, const char *allowed) {
     slot->shape = shape;
@@ -45,7 +45,8 @@ static const char *shape_value(Slot *slot, BoundType *type) {
     if (!type || (type->kind == KIND_STRUCT && type->has_callback))
         return "no rule can express its type";
     return take(slot, SHAPE_VALUE, type,
-                type->kind == KIND_OPAQUE   ? " destroys releases exclusive reports owned parent "
+                type->kind == KIND_OPAQUE
+                    ? " destroys releases exclusive reports owned parent lent_to moves "
                 : type->kind == KIND_SCALAR ? " releases owned parent per_thread "
                                             : " per_thread ");
 }
@@ -99,7 +100,7 @@ static const char *shape_list(Plan *plan, Slot *slot, const Type *pointee) {
         return take(slot, SHAPE_OUT_LENT_LIST, value_type(plan, lent),
                     " out count nullable borrowed ");
     if (has_word(slot->rule, "out"))
-        return take(slot, SHAPE_OUT_LIST, item, " out count size_from query borrowed ");
+        return take(slot, SHAPE_OUT_LIST, item, " out count size_from count_from query borrowed ");
     if (item && item->has_callback)
         return "a list cannot hold callbacks";
     if (item && item->kind != KIND_STRUCT && has_word(slot->rule, "inout"))

@@ -76,6 +76,11 @@ bool is_string(const Type *type) {
            is_byte(type_resolve(type->target)) && equal(type_resolve(type->target)->name, "char");
 }
 
+bool is_stream(const BoundType *type) {
+    const char *protocol = word_argument(type->rule, "protocol", 0);
+    return protocol && equal(protocol, "stream");
+}
+
 bool is_count(const BoundType *type) {
     return type && (type->kind == KIND_INTEGER ||
                     (type->kind == KIND_SCALAR && has_word(type->rule, "number")));
@@ -214,7 +219,7 @@ static const char *type_rule_misfit(Plan *plan, BoundType *type) {
     static const char *const allowed[] = {
         [KIND_ENUM] = " alias prefix ",
         [KIND_SCALAR] = " alias number portable protocol owned ",
-        [KIND_OPAQUE] = " alias protocol owned accepts as_int log ",
+        [KIND_OPAQUE] = " alias protocol owned accepts as_int log explicit holds ",
         [KIND_CALLBACK] = " alias ",
         [KIND_STRUCT] = " alias ",
     };

@@ -51,6 +51,7 @@ static const struct Entry {
     {"kernel_params", PART, 0, 1, EXTENT, NAMES},
     {"launch_extra", PART, 0, 0, EXTENT, NAMES},
     FLAG("query", PART),
+    WORD("count_from", PART, 1, 1),
     /* what else is accepted */
     FLAG("nullable", PART),
     FLAG("path", PART),
@@ -95,6 +96,13 @@ static const struct Entry {
     WORD("held_by", PART, 1, 1),
     WORD("holds_like", PART, 1, 1),
     FLAG("holds_arguments", PART),
+    FLAG("holds", OWNER),
+    FLAG("explicit", OWNER),
+    WORD("like", OWNER, 1, 1),
+    FLAG("relaxed", OWNER),
+    WORD("moves", PART, 2, 2),
+    WORD("lent_to", PART, 1, 1),
+    FLAG("unless_lent", PART),
     /* types */
     FLAG("number", OWNER),
     FLAG("portable", OWNER),

@@ -9,6 +9,7 @@ cb_type cb_type_CUipcMem_flags = {
     "CUipcMem_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUipcMem_flags),
     .enumerators = enumerators_of_CUipcMem_flags, .count = CB_COUNT(enumerators_of_CUipcMem_flags),
+    .c_name = "CUipcMem_flags",
 };
 
 static const cb_enumerator enumerators_of_CUmemAttach_flags[] = {
@@ -21,6 +22,7 @@ cb_type cb_type_CUmemAttach_flags = {
     "CUmemAttach_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemAttach_flags),
     .enumerators = enumerators_of_CUmemAttach_flags, .count = CB_COUNT(enumerators_of_CUmemAttach_flags),
+    .c_name = "CUmemAttach_flags",
 };
 
 static const cb_enumerator enumerators_of_CUctx_flags[] = {
@@ -42,6 +44,7 @@ cb_type cb_type_CUctx_flags = {
     "CUctx_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUctx_flags),
     .enumerators = enumerators_of_CUctx_flags, .count = CB_COUNT(enumerators_of_CUctx_flags),
+    .c_name = "CUctx_flags",
 };
 
 static const cb_enumerator enumerators_of_CUevent_sched_flags[] = {
@@ -55,6 +58,7 @@ cb_type cb_type_CUevent_sched_flags = {
     "CUevent_sched_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUevent_sched_flags),
     .enumerators = enumerators_of_CUevent_sched_flags, .count = CB_COUNT(enumerators_of_CUevent_sched_flags),
+    .c_name = "CUevent_sched_flags",
 };
 
 static const cb_enumerator enumerators_of_cl_event_flags[] = {
@@ -68,6 +72,7 @@ cb_type cb_type_cl_event_flags = {
     "cl_event_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(cl_event_flags),
     .enumerators = enumerators_of_cl_event_flags, .count = CB_COUNT(enumerators_of_cl_event_flags),
+    .c_name = "cl_event_flags",
 };
 
 static const cb_enumerator enumerators_of_cl_context_flags[] = {
@@ -81,6 +86,7 @@ cb_type cb_type_cl_context_flags = {
     "cl_context_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(cl_context_flags),
     .enumerators = enumerators_of_cl_context_flags, .count = CB_COUNT(enumerators_of_cl_context_flags),
+    .c_name = "cl_context_flags",
 };
 
 static const cb_enumerator enumerators_of_CUstream_flags[] = {
@@ -92,6 +98,7 @@ cb_type cb_type_CUstream_flags = {
     "CUstream_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUstream_flags),
     .enumerators = enumerators_of_CUstream_flags, .count = CB_COUNT(enumerators_of_CUstream_flags),
+    .c_name = "CUstream_flags",
 };
 
 static const cb_enumerator enumerators_of_CUevent_flags[] = {
@@ -105,6 +112,7 @@ cb_type cb_type_CUevent_flags = {
     "CUevent_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUevent_flags),
     .enumerators = enumerators_of_CUevent_flags, .count = CB_COUNT(enumerators_of_CUevent_flags),
+    .c_name = "CUevent_flags",
 };
 
 static const cb_enumerator enumerators_of_CUevent_record_flags[] = {
@@ -116,6 +124,7 @@ cb_type cb_type_CUevent_record_flags = {
     "CUevent_record_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUevent_record_flags),
     .enumerators = enumerators_of_CUevent_record_flags, .count = CB_COUNT(enumerators_of_CUevent_record_flags),
+    .c_name = "CUevent_record_flags",
 };
 
 static const cb_enumerator enumerators_of_CUevent_wait_flags[] = {
@@ -127,6 +136,7 @@ cb_type cb_type_CUevent_wait_flags = {
     "CUevent_wait_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUevent_wait_flags),
     .enumerators = enumerators_of_CUevent_wait_flags, .count = CB_COUNT(enumerators_of_CUevent_wait_flags),
+    .c_name = "CUevent_wait_flags",
 };
 
 static const cb_enumerator enumerators_of_CUstreamWaitValue_flags[] = {
@@ -141,6 +151,7 @@ cb_type cb_type_CUstreamWaitValue_flags = {
     "CUstreamWaitValue_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUstreamWaitValue_flags),
     .enumerators = enumerators_of_CUstreamWaitValue_flags, .count = CB_COUNT(enumerators_of_CUstreamWaitValue_flags),
+    .c_name = "CUstreamWaitValue_flags",
 };
 
 static const cb_enumerator enumerators_of_CUstreamWriteValue_flags[] = {
@@ -152,6 +163,7 @@ cb_type cb_type_CUstreamWriteValue_flags = {
     "CUstreamWriteValue_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUstreamWriteValue_flags),
     .enumerators = enumerators_of_CUstreamWriteValue_flags, .count = CB_COUNT(enumerators_of_CUstreamWriteValue_flags),
+    .c_name = "CUstreamWriteValue_flags",
 };
 
 static const cb_enumerator enumerators_of_CUstreamBatchMemOpType[] = {
@@ -167,6 +179,7 @@ cb_type cb_type_CUstreamBatchMemOpType = {
     "CUstreamBatchMemOpType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUstreamBatchMemOpType),
     .enumerators = enumerators_of_CUstreamBatchMemOpType, .count = CB_COUNT(enumerators_of_CUstreamBatchMemOpType),
+    .c_name = "CUstreamBatchMemOpType",
 };
 
 static const cb_enumerator enumerators_of_CUstreamMemoryBarrier_flags[] = {
@@ -178,6 +191,7 @@ cb_type cb_type_CUstreamMemoryBarrier_flags = {
     "CUstreamMemoryBarrier_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUstreamMemoryBarrier_flags),
     .enumerators = enumerators_of_CUstreamMemoryBarrier_flags, .count = CB_COUNT(enumerators_of_CUstreamMemoryBarrier_flags),
+    .c_name = "CUstreamMemoryBarrier_flags",
 };
 
 static const cb_enumerator enumerators_of_CUoccupancy_flags[] = {
@@ -189,6 +203,7 @@ cb_type cb_type_CUoccupancy_flags = {
     "CUoccupancy_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUoccupancy_flags),
     .enumerators = enumerators_of_CUoccupancy_flags, .count = CB_COUNT(enumerators_of_CUoccupancy_flags),
+    .c_name = "CUoccupancy_flags",
 };
 
 static const cb_enumerator enumerators_of_CUstreamUpdateCaptureDependencies_flags[] = {
@@ -200,6 +215,7 @@ cb_type cb_type_CUstreamUpdateCaptureDependencies_flags = {
     "CUstreamUpdateCaptureDependencies_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUstreamUpdateCaptureDependencies_flags),
     .enumerators = enumerators_of_CUstreamUpdateCaptureDependencies_flags, .count = CB_COUNT(enumerators_of_CUstreamUpdateCaptureDependencies_flags),
+    .c_name = "CUstreamUpdateCaptureDependencies_flags",
 };
 
 static const cb_enumerator enumerators_of_CUasyncNotificationType[] = {
@@ -210,6 +226,7 @@ cb_type cb_type_CUasyncNotificationType = {
     "CUasyncNotificationType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUasyncNotificationType),
     .enumerators = enumerators_of_CUasyncNotificationType, .count = CB_COUNT(enumerators_of_CUasyncNotificationType),
+    .c_name = "CUasyncNotificationType",
 };
 
 static const cb_enumerator enumerators_of_CUarray_format[] = {
@@ -271,6 +288,7 @@ cb_type cb_type_CUarray_format = {
     "CUarray_format", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUarray_format),
     .enumerators = enumerators_of_CUarray_format, .count = CB_COUNT(enumerators_of_CUarray_format),
+    .c_name = "CUarray_format",
 };
 
 static const cb_enumerator enumerators_of_CUaddress_mode[] = {
@@ -284,6 +302,7 @@ cb_type cb_type_CUaddress_mode = {
     "CUaddress_mode", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUaddress_mode),
     .enumerators = enumerators_of_CUaddress_mode, .count = CB_COUNT(enumerators_of_CUaddress_mode),
+    .c_name = "CUaddress_mode",
 };
 
 static const cb_enumerator enumerators_of_CUfilter_mode[] = {
@@ -295,6 +314,7 @@ cb_type cb_type_CUfilter_mode = {
     "CUfilter_mode", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUfilter_mode),
     .enumerators = enumerators_of_CUfilter_mode, .count = CB_COUNT(enumerators_of_CUfilter_mode),
+    .c_name = "CUfilter_mode",
 };
 
 static const cb_enumerator enumerators_of_CUdevice_attribute[] = {
@@ -454,6 +474,7 @@ cb_type cb_type_CUdevice_attribute = {
     "CUdevice_attribute", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUdevice_attribute),
     .enumerators = enumerators_of_CUdevice_attribute, .count = CB_COUNT(enumerators_of_CUdevice_attribute),
+    .c_name = "CUdevice_attribute",
 };
 
 static const cb_enumerator enumerators_of_CUpointer_attribute[] = {
@@ -484,6 +505,7 @@ cb_type cb_type_CUpointer_attribute = {
     "CUpointer_attribute", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUpointer_attribute),
     .enumerators = enumerators_of_CUpointer_attribute, .count = CB_COUNT(enumerators_of_CUpointer_attribute),
+    .c_name = "CUpointer_attribute",
 };
 
 static const cb_choice choices_of_CUpointer_attribute[] = {
@@ -536,6 +558,7 @@ cb_type cb_type_CUfunction_attribute = {
     "CUfunction_attribute", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUfunction_attribute),
     .enumerators = enumerators_of_CUfunction_attribute, .count = CB_COUNT(enumerators_of_CUfunction_attribute),
+    .c_name = "CUfunction_attribute",
 };
 
 static const cb_enumerator enumerators_of_CUfunc_cache[] = {
@@ -549,6 +572,7 @@ cb_type cb_type_CUfunc_cache = {
     "CUfunc_cache", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUfunc_cache),
     .enumerators = enumerators_of_CUfunc_cache, .count = CB_COUNT(enumerators_of_CUfunc_cache),
+    .c_name = "CUfunc_cache",
 };
 
 static const cb_enumerator enumerators_of_CUsharedconfig[] = {
@@ -561,6 +585,7 @@ cb_type cb_type_CUsharedconfig = {
     "CUsharedconfig", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUsharedconfig),
     .enumerators = enumerators_of_CUsharedconfig, .count = CB_COUNT(enumerators_of_CUsharedconfig),
+    .c_name = "CUsharedconfig",
 };
 
 static const cb_enumerator enumerators_of_CUshared_carveout[] = {
@@ -573,6 +598,7 @@ cb_type cb_type_CUshared_carveout = {
     "CUshared_carveout", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUshared_carveout),
     .enumerators = enumerators_of_CUshared_carveout, .count = CB_COUNT(enumerators_of_CUshared_carveout),
+    .c_name = "CUshared_carveout",
 };
 
 static const cb_enumerator enumerators_of_CUmemorytype[] = {
@@ -586,6 +612,7 @@ cb_type cb_type_CUmemorytype = {
     "CUmemorytype", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemorytype),
     .enumerators = enumerators_of_CUmemorytype, .count = CB_COUNT(enumerators_of_CUmemorytype),
+    .c_name = "CUmemorytype",
 };
 
 static const cb_enumerator enumerators_of_CUcomputemode[] = {
@@ -598,6 +625,7 @@ cb_type cb_type_CUcomputemode = {
     "CUcomputemode", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUcomputemode),
     .enumerators = enumerators_of_CUcomputemode, .count = CB_COUNT(enumerators_of_CUcomputemode),
+    .c_name = "CUcomputemode",
 };
 
 static const cb_enumerator enumerators_of_CUmem_advise[] = {
@@ -613,6 +641,7 @@ cb_type cb_type_CUmem_advise = {
     "CUmem_advise", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmem_advise),
     .enumerators = enumerators_of_CUmem_advise, .count = CB_COUNT(enumerators_of_CUmem_advise),
+    .c_name = "CUmem_advise",
 };
 
 static const cb_enumerator enumerators_of_CUmem_range_attribute[] = {
@@ -630,6 +659,7 @@ cb_type cb_type_CUmem_range_attribute = {
     "CUmem_range_attribute", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmem_range_attribute),
     .enumerators = enumerators_of_CUmem_range_attribute, .count = CB_COUNT(enumerators_of_CUmem_range_attribute),
+    .c_name = "CUmem_range_attribute",
 };
 
 static const cb_choice choices_of_CUmem_range_attribute[] = {
@@ -687,6 +717,7 @@ cb_type cb_type_CUjit_option = {
     "CUjit_option", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUjit_option),
     .enumerators = enumerators_of_CUjit_option, .count = CB_COUNT(enumerators_of_CUjit_option),
+    .c_name = "CUjit_option",
 };
 
 static const cb_choice choices_of_CUjit_option[] = {
@@ -770,6 +801,7 @@ cb_type cb_type_CUjit_target = {
     "CUjit_target", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUjit_target),
     .enumerators = enumerators_of_CUjit_target, .count = CB_COUNT(enumerators_of_CUjit_target),
+    .c_name = "CUjit_target",
 };
 
 static const cb_enumerator enumerators_of_CUjit_fallback[] = {
@@ -781,6 +813,7 @@ cb_type cb_type_CUjit_fallback = {
     "CUjit_fallback", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUjit_fallback),
     .enumerators = enumerators_of_CUjit_fallback, .count = CB_COUNT(enumerators_of_CUjit_fallback),
+    .c_name = "CUjit_fallback",
 };
 
 static const cb_enumerator enumerators_of_CUjit_cacheMode[] = {
@@ -793,6 +826,7 @@ cb_type cb_type_CUjit_cacheMode = {
     "CUjit_cacheMode", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUjit_cacheMode),
     .enumerators = enumerators_of_CUjit_cacheMode, .count = CB_COUNT(enumerators_of_CUjit_cacheMode),
+    .c_name = "CUjit_cacheMode",
 };
 
 static const cb_enumerator enumerators_of_CUjitInputType[] = {
@@ -809,6 +843,7 @@ cb_type cb_type_CUjitInputType = {
     "CUjitInputType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUjitInputType),
     .enumerators = enumerators_of_CUjitInputType, .count = CB_COUNT(enumerators_of_CUjitInputType),
+    .c_name = "CUjitInputType",
 };
 
 static const cb_enumerator enumerators_of_CUgraphicsRegisterFlags[] = {
@@ -823,6 +858,7 @@ cb_type cb_type_CUgraphicsRegisterFlags = {
     "CUgraphicsRegisterFlags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphicsRegisterFlags),
     .enumerators = enumerators_of_CUgraphicsRegisterFlags, .count = CB_COUNT(enumerators_of_CUgraphicsRegisterFlags),
+    .c_name = "CUgraphicsRegisterFlags",
 };
 
 static const cb_enumerator enumerators_of_CUgraphicsMapResourceFlags[] = {
@@ -835,6 +871,7 @@ cb_type cb_type_CUgraphicsMapResourceFlags = {
     "CUgraphicsMapResourceFlags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphicsMapResourceFlags),
     .enumerators = enumerators_of_CUgraphicsMapResourceFlags, .count = CB_COUNT(enumerators_of_CUgraphicsMapResourceFlags),
+    .c_name = "CUgraphicsMapResourceFlags",
 };
 
 static const cb_enumerator enumerators_of_CUarray_cubemap_face[] = {
@@ -850,6 +887,7 @@ cb_type cb_type_CUarray_cubemap_face = {
     "CUarray_cubemap_face", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUarray_cubemap_face),
     .enumerators = enumerators_of_CUarray_cubemap_face, .count = CB_COUNT(enumerators_of_CUarray_cubemap_face),
+    .c_name = "CUarray_cubemap_face",
 };
 
 static const cb_enumerator enumerators_of_CUlimit[] = {
@@ -870,6 +908,7 @@ cb_type cb_type_CUlimit = {
     "CUlimit", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUlimit),
     .enumerators = enumerators_of_CUlimit, .count = CB_COUNT(enumerators_of_CUlimit),
+    .c_name = "CUlimit",
 };
 
 static const cb_enumerator enumerators_of_CUresourcetype[] = {
@@ -883,6 +922,7 @@ cb_type cb_type_CUresourcetype = {
     "CUresourcetype", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUresourcetype),
     .enumerators = enumerators_of_CUresourcetype, .count = CB_COUNT(enumerators_of_CUresourcetype),
+    .c_name = "CUresourcetype",
 };
 
 static const cb_enumerator enumerators_of_CUaccessProperty[] = {
@@ -895,6 +935,7 @@ cb_type cb_type_CUaccessProperty = {
     "CUaccessProperty", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUaccessProperty),
     .enumerators = enumerators_of_CUaccessProperty, .count = CB_COUNT(enumerators_of_CUaccessProperty),
+    .c_name = "CUaccessProperty",
 };
 
 static const cb_enumerator enumerators_of_CUgraphConditionalNodeType[] = {
@@ -907,6 +948,7 @@ cb_type cb_type_CUgraphConditionalNodeType = {
     "CUgraphConditionalNodeType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphConditionalNodeType),
     .enumerators = enumerators_of_CUgraphConditionalNodeType, .count = CB_COUNT(enumerators_of_CUgraphConditionalNodeType),
+    .c_name = "CUgraphConditionalNodeType",
 };
 
 static const cb_enumerator enumerators_of_CUgraphNodeType[] = {
@@ -930,6 +972,7 @@ cb_type cb_type_CUgraphNodeType = {
     "CUgraphNodeType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphNodeType),
     .enumerators = enumerators_of_CUgraphNodeType, .count = CB_COUNT(enumerators_of_CUgraphNodeType),
+    .c_name = "CUgraphNodeType",
 };
 
 static const cb_enumerator enumerators_of_CUgraphDependencyType[] = {
@@ -941,6 +984,7 @@ cb_type cb_type_CUgraphDependencyType = {
     "CUgraphDependencyType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphDependencyType),
     .enumerators = enumerators_of_CUgraphDependencyType, .count = CB_COUNT(enumerators_of_CUgraphDependencyType),
+    .c_name = "CUgraphDependencyType",
 };
 
 static const cb_enumerator enumerators_of_CUgraphInstantiateResult[] = {
@@ -956,6 +1000,7 @@ cb_type cb_type_CUgraphInstantiateResult = {
     "CUgraphInstantiateResult", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphInstantiateResult),
     .enumerators = enumerators_of_CUgraphInstantiateResult, .count = CB_COUNT(enumerators_of_CUgraphInstantiateResult),
+    .c_name = "CUgraphInstantiateResult",
 };
 
 static const cb_enumerator enumerators_of_CUsynchronizationPolicy[] = {
@@ -969,6 +1014,7 @@ cb_type cb_type_CUsynchronizationPolicy = {
     "CUsynchronizationPolicy", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUsynchronizationPolicy),
     .enumerators = enumerators_of_CUsynchronizationPolicy, .count = CB_COUNT(enumerators_of_CUsynchronizationPolicy),
+    .c_name = "CUsynchronizationPolicy",
 };
 
 static const cb_enumerator enumerators_of_CUclusterSchedulingPolicy[] = {
@@ -981,6 +1027,7 @@ cb_type cb_type_CUclusterSchedulingPolicy = {
     "CUclusterSchedulingPolicy", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUclusterSchedulingPolicy),
     .enumerators = enumerators_of_CUclusterSchedulingPolicy, .count = CB_COUNT(enumerators_of_CUclusterSchedulingPolicy),
+    .c_name = "CUclusterSchedulingPolicy",
 };
 
 static const cb_enumerator enumerators_of_CUlaunchMemSyncDomain[] = {
@@ -992,6 +1039,7 @@ cb_type cb_type_CUlaunchMemSyncDomain = {
     "CUlaunchMemSyncDomain", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUlaunchMemSyncDomain),
     .enumerators = enumerators_of_CUlaunchMemSyncDomain, .count = CB_COUNT(enumerators_of_CUlaunchMemSyncDomain),
+    .c_name = "CUlaunchMemSyncDomain",
 };
 
 static const cb_enumerator enumerators_of_CUlaunchAttributeID[] = {
@@ -1016,6 +1064,7 @@ cb_type cb_type_CUlaunchAttributeID = {
     "CUlaunchAttributeID", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUlaunchAttributeID),
     .enumerators = enumerators_of_CUlaunchAttributeID, .count = CB_COUNT(enumerators_of_CUlaunchAttributeID),
+    .c_name = "CUlaunchAttributeID",
     .aliases = "CUkernelNodeAttrID CUstreamAttrID",
 };
 
@@ -1029,6 +1078,7 @@ cb_type cb_type_CUstreamCaptureStatus = {
     "CUstreamCaptureStatus", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUstreamCaptureStatus),
     .enumerators = enumerators_of_CUstreamCaptureStatus, .count = CB_COUNT(enumerators_of_CUstreamCaptureStatus),
+    .c_name = "CUstreamCaptureStatus",
 };
 
 static const cb_enumerator enumerators_of_CUstreamCaptureMode[] = {
@@ -1041,6 +1091,7 @@ cb_type cb_type_CUstreamCaptureMode = {
     "CUstreamCaptureMode", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUstreamCaptureMode),
     .enumerators = enumerators_of_CUstreamCaptureMode, .count = CB_COUNT(enumerators_of_CUstreamCaptureMode),
+    .c_name = "CUstreamCaptureMode",
 };
 
 static const cb_enumerator enumerators_of_CUdriverProcAddress_flags[] = {
@@ -1053,6 +1104,7 @@ cb_type cb_type_CUdriverProcAddress_flags = {
     "CUdriverProcAddress_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUdriverProcAddress_flags),
     .enumerators = enumerators_of_CUdriverProcAddress_flags, .count = CB_COUNT(enumerators_of_CUdriverProcAddress_flags),
+    .c_name = "CUdriverProcAddress_flags",
 };
 
 static const cb_enumerator enumerators_of_CUdriverProcAddressQueryResult[] = {
@@ -1065,6 +1117,7 @@ cb_type cb_type_CUdriverProcAddressQueryResult = {
     "CUdriverProcAddressQueryResult", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUdriverProcAddressQueryResult),
     .enumerators = enumerators_of_CUdriverProcAddressQueryResult, .count = CB_COUNT(enumerators_of_CUdriverProcAddressQueryResult),
+    .c_name = "CUdriverProcAddressQueryResult",
 };
 
 static const cb_enumerator enumerators_of_CUexecAffinityType[] = {
@@ -1076,6 +1129,7 @@ cb_type cb_type_CUexecAffinityType = {
     "CUexecAffinityType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUexecAffinityType),
     .enumerators = enumerators_of_CUexecAffinityType, .count = CB_COUNT(enumerators_of_CUexecAffinityType),
+    .c_name = "CUexecAffinityType",
 };
 
 static const cb_enumerator enumerators_of_CUcigDataType[] = {
@@ -1087,6 +1141,7 @@ cb_type cb_type_CUcigDataType = {
     "CUcigDataType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUcigDataType),
     .enumerators = enumerators_of_CUcigDataType, .count = CB_COUNT(enumerators_of_CUcigDataType),
+    .c_name = "CUcigDataType",
 };
 
 static const cb_enumerator enumerators_of_CUlibraryOption[] = {
@@ -1099,6 +1154,7 @@ cb_type cb_type_CUlibraryOption = {
     "CUlibraryOption", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUlibraryOption),
     .enumerators = enumerators_of_CUlibraryOption, .count = CB_COUNT(enumerators_of_CUlibraryOption),
+    .c_name = "CUlibraryOption",
 };
 
 static const cb_choice choices_of_CUlibraryOption[] = {
@@ -1216,6 +1272,7 @@ cb_type cb_type_CUresult = {
     "CUresult", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUresult),
     .enumerators = enumerators_of_CUresult, .count = CB_COUNT(enumerators_of_CUresult),
+    .c_name = "CUresult",
 };
 
 static const cb_enumerator enumerators_of_CUdevice_P2PAttribute[] = {
@@ -1230,6 +1287,7 @@ cb_type cb_type_CUdevice_P2PAttribute = {
     "CUdevice_P2PAttribute", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUdevice_P2PAttribute),
     .enumerators = enumerators_of_CUdevice_P2PAttribute, .count = CB_COUNT(enumerators_of_CUdevice_P2PAttribute),
+    .c_name = "CUdevice_P2PAttribute",
 };
 
 static const cb_enumerator enumerators_of_CUresourceViewFormat[] = {
@@ -1274,6 +1332,7 @@ cb_type cb_type_CUresourceViewFormat = {
     "CUresourceViewFormat", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUresourceViewFormat),
     .enumerators = enumerators_of_CUresourceViewFormat, .count = CB_COUNT(enumerators_of_CUresourceViewFormat),
+    .c_name = "CUresourceViewFormat",
 };
 
 static const cb_enumerator enumerators_of_CUtensorMapDataType[] = {
@@ -1299,6 +1358,7 @@ cb_type cb_type_CUtensorMapDataType = {
     "CUtensorMapDataType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUtensorMapDataType),
     .enumerators = enumerators_of_CUtensorMapDataType, .count = CB_COUNT(enumerators_of_CUtensorMapDataType),
+    .c_name = "CUtensorMapDataType",
 };
 
 static const cb_enumerator enumerators_of_CUtensorMapInterleave[] = {
@@ -1311,6 +1371,7 @@ cb_type cb_type_CUtensorMapInterleave = {
     "CUtensorMapInterleave", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUtensorMapInterleave),
     .enumerators = enumerators_of_CUtensorMapInterleave, .count = CB_COUNT(enumerators_of_CUtensorMapInterleave),
+    .c_name = "CUtensorMapInterleave",
 };
 
 static const cb_enumerator enumerators_of_CUtensorMapSwizzle[] = {
@@ -1327,6 +1388,7 @@ cb_type cb_type_CUtensorMapSwizzle = {
     "CUtensorMapSwizzle", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUtensorMapSwizzle),
     .enumerators = enumerators_of_CUtensorMapSwizzle, .count = CB_COUNT(enumerators_of_CUtensorMapSwizzle),
+    .c_name = "CUtensorMapSwizzle",
 };
 
 static const cb_enumerator enumerators_of_CUtensorMapL2promotion[] = {
@@ -1340,6 +1402,7 @@ cb_type cb_type_CUtensorMapL2promotion = {
     "CUtensorMapL2promotion", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUtensorMapL2promotion),
     .enumerators = enumerators_of_CUtensorMapL2promotion, .count = CB_COUNT(enumerators_of_CUtensorMapL2promotion),
+    .c_name = "CUtensorMapL2promotion",
 };
 
 static const cb_enumerator enumerators_of_CUtensorMapFloatOOBfill[] = {
@@ -1351,6 +1414,7 @@ cb_type cb_type_CUtensorMapFloatOOBfill = {
     "CUtensorMapFloatOOBfill", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUtensorMapFloatOOBfill),
     .enumerators = enumerators_of_CUtensorMapFloatOOBfill, .count = CB_COUNT(enumerators_of_CUtensorMapFloatOOBfill),
+    .c_name = "CUtensorMapFloatOOBfill",
 };
 
 static const cb_enumerator enumerators_of_CUtensorMapIm2ColWideMode[] = {
@@ -1362,6 +1426,7 @@ cb_type cb_type_CUtensorMapIm2ColWideMode = {
     "CUtensorMapIm2ColWideMode", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUtensorMapIm2ColWideMode),
     .enumerators = enumerators_of_CUtensorMapIm2ColWideMode, .count = CB_COUNT(enumerators_of_CUtensorMapIm2ColWideMode),
+    .c_name = "CUtensorMapIm2ColWideMode",
 };
 
 static const cb_enumerator enumerators_of_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS[] = {
@@ -1374,6 +1439,7 @@ cb_type cb_type_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS = {
     "CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS),
     .enumerators = enumerators_of_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS, .count = CB_COUNT(enumerators_of_CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS),
+    .c_name = "CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS",
 };
 
 static const cb_enumerator enumerators_of_CUexternalMemoryHandleType[] = {
@@ -1391,6 +1457,7 @@ cb_type cb_type_CUexternalMemoryHandleType = {
     "CUexternalMemoryHandleType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUexternalMemoryHandleType),
     .enumerators = enumerators_of_CUexternalMemoryHandleType, .count = CB_COUNT(enumerators_of_CUexternalMemoryHandleType),
+    .c_name = "CUexternalMemoryHandleType",
 };
 
 static const cb_enumerator enumerators_of_CUexternalSemaphoreHandleType[] = {
@@ -1410,6 +1477,7 @@ cb_type cb_type_CUexternalSemaphoreHandleType = {
     "CUexternalSemaphoreHandleType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUexternalSemaphoreHandleType),
     .enumerators = enumerators_of_CUexternalSemaphoreHandleType, .count = CB_COUNT(enumerators_of_CUexternalSemaphoreHandleType),
+    .c_name = "CUexternalSemaphoreHandleType",
 };
 
 static const cb_enumerator enumerators_of_CUmemAllocationHandleType[] = {
@@ -1425,6 +1493,7 @@ cb_type cb_type_CUmemAllocationHandleType = {
     "CUmemAllocationHandleType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemAllocationHandleType),
     .enumerators = enumerators_of_CUmemAllocationHandleType, .count = CB_COUNT(enumerators_of_CUmemAllocationHandleType),
+    .c_name = "CUmemAllocationHandleType",
 };
 
 static const cb_choice choices_of_CUmemAllocationHandleType[] = {
@@ -1449,6 +1518,7 @@ cb_type cb_type_CUmemAccess_flags = {
     "CUmemAccess_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemAccess_flags),
     .enumerators = enumerators_of_CUmemAccess_flags, .count = CB_COUNT(enumerators_of_CUmemAccess_flags),
+    .c_name = "CUmemAccess_flags",
 };
 
 static const cb_enumerator enumerators_of_CUmemLocationType[] = {
@@ -1464,6 +1534,7 @@ cb_type cb_type_CUmemLocationType = {
     "CUmemLocationType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemLocationType),
     .enumerators = enumerators_of_CUmemLocationType, .count = CB_COUNT(enumerators_of_CUmemLocationType),
+    .c_name = "CUmemLocationType",
 };
 
 static const cb_enumerator enumerators_of_CUmemAllocationType[] = {
@@ -1476,6 +1547,7 @@ cb_type cb_type_CUmemAllocationType = {
     "CUmemAllocationType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemAllocationType),
     .enumerators = enumerators_of_CUmemAllocationType, .count = CB_COUNT(enumerators_of_CUmemAllocationType),
+    .c_name = "CUmemAllocationType",
 };
 
 static const cb_enumerator enumerators_of_CUmemAllocationGranularity_flags[] = {
@@ -1487,6 +1559,7 @@ cb_type cb_type_CUmemAllocationGranularity_flags = {
     "CUmemAllocationGranularity_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemAllocationGranularity_flags),
     .enumerators = enumerators_of_CUmemAllocationGranularity_flags, .count = CB_COUNT(enumerators_of_CUmemAllocationGranularity_flags),
+    .c_name = "CUmemAllocationGranularity_flags",
 };
 
 static const cb_enumerator enumerators_of_CUmemRangeHandleType[] = {
@@ -1498,6 +1571,7 @@ cb_type cb_type_CUmemRangeHandleType = {
     "CUmemRangeHandleType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemRangeHandleType),
     .enumerators = enumerators_of_CUmemRangeHandleType, .count = CB_COUNT(enumerators_of_CUmemRangeHandleType),
+    .c_name = "CUmemRangeHandleType",
 };
 
 static const cb_choice choices_of_CUmemRangeHandleType[] = {
@@ -1515,6 +1589,7 @@ cb_type cb_type_CUmemRangeFlags = {
     "CUmemRangeFlags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemRangeFlags),
     .enumerators = enumerators_of_CUmemRangeFlags, .count = CB_COUNT(enumerators_of_CUmemRangeFlags),
+    .c_name = "CUmemRangeFlags",
 };
 
 static const cb_enumerator enumerators_of_CUarraySparseSubresourceType[] = {
@@ -1526,6 +1601,7 @@ cb_type cb_type_CUarraySparseSubresourceType = {
     "CUarraySparseSubresourceType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUarraySparseSubresourceType),
     .enumerators = enumerators_of_CUarraySparseSubresourceType, .count = CB_COUNT(enumerators_of_CUarraySparseSubresourceType),
+    .c_name = "CUarraySparseSubresourceType",
 };
 
 static const cb_enumerator enumerators_of_CUmemOperationType[] = {
@@ -1537,6 +1613,7 @@ cb_type cb_type_CUmemOperationType = {
     "CUmemOperationType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemOperationType),
     .enumerators = enumerators_of_CUmemOperationType, .count = CB_COUNT(enumerators_of_CUmemOperationType),
+    .c_name = "CUmemOperationType",
 };
 
 static const cb_enumerator enumerators_of_CUmemHandleType[] = {
@@ -1547,6 +1624,7 @@ cb_type cb_type_CUmemHandleType = {
     "CUmemHandleType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemHandleType),
     .enumerators = enumerators_of_CUmemHandleType, .count = CB_COUNT(enumerators_of_CUmemHandleType),
+    .c_name = "CUmemHandleType",
 };
 
 static const cb_enumerator enumerators_of_CUmemAllocationCompType[] = {
@@ -1558,6 +1636,7 @@ cb_type cb_type_CUmemAllocationCompType = {
     "CUmemAllocationCompType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemAllocationCompType),
     .enumerators = enumerators_of_CUmemAllocationCompType, .count = CB_COUNT(enumerators_of_CUmemAllocationCompType),
+    .c_name = "CUmemAllocationCompType",
 };
 
 static const cb_enumerator enumerators_of_CUmulticastGranularity_flags[] = {
@@ -1569,6 +1648,7 @@ cb_type cb_type_CUmulticastGranularity_flags = {
     "CUmulticastGranularity_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmulticastGranularity_flags),
     .enumerators = enumerators_of_CUmulticastGranularity_flags, .count = CB_COUNT(enumerators_of_CUmulticastGranularity_flags),
+    .c_name = "CUmulticastGranularity_flags",
 };
 
 static const cb_enumerator enumerators_of_CUgraphExecUpdateResult[] = {
@@ -1587,6 +1667,7 @@ cb_type cb_type_CUgraphExecUpdateResult = {
     "CUgraphExecUpdateResult", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphExecUpdateResult),
     .enumerators = enumerators_of_CUgraphExecUpdateResult, .count = CB_COUNT(enumerators_of_CUgraphExecUpdateResult),
+    .c_name = "CUgraphExecUpdateResult",
 };
 
 static const cb_enumerator enumerators_of_CUmemPool_attribute[] = {
@@ -1604,6 +1685,7 @@ cb_type cb_type_CUmemPool_attribute = {
     "CUmemPool_attribute", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemPool_attribute),
     .enumerators = enumerators_of_CUmemPool_attribute, .count = CB_COUNT(enumerators_of_CUmemPool_attribute),
+    .c_name = "CUmemPool_attribute",
 };
 
 static const cb_choice choices_of_CUmemPool_attribute[] = {
@@ -1628,6 +1710,7 @@ cb_type cb_type_CUmemcpyFlags = {
     "CUmemcpyFlags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemcpyFlags),
     .enumerators = enumerators_of_CUmemcpyFlags, .count = CB_COUNT(enumerators_of_CUmemcpyFlags),
+    .c_name = "CUmemcpyFlags",
 };
 
 static const cb_enumerator enumerators_of_CUmemcpySrcAccessOrder[] = {
@@ -1642,6 +1725,7 @@ cb_type cb_type_CUmemcpySrcAccessOrder = {
     "CUmemcpySrcAccessOrder", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemcpySrcAccessOrder),
     .enumerators = enumerators_of_CUmemcpySrcAccessOrder, .count = CB_COUNT(enumerators_of_CUmemcpySrcAccessOrder),
+    .c_name = "CUmemcpySrcAccessOrder",
 };
 
 static const cb_enumerator enumerators_of_CUmemcpy3DOperandType[] = {
@@ -1654,6 +1738,7 @@ cb_type cb_type_CUmemcpy3DOperandType = {
     "CUmemcpy3DOperandType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemcpy3DOperandType),
     .enumerators = enumerators_of_CUmemcpy3DOperandType, .count = CB_COUNT(enumerators_of_CUmemcpy3DOperandType),
+    .c_name = "CUmemcpy3DOperandType",
 };
 
 static const cb_enumerator enumerators_of_CUgraphMem_attribute[] = {
@@ -1667,6 +1752,7 @@ cb_type cb_type_CUgraphMem_attribute = {
     "CUgraphMem_attribute", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphMem_attribute),
     .enumerators = enumerators_of_CUgraphMem_attribute, .count = CB_COUNT(enumerators_of_CUgraphMem_attribute),
+    .c_name = "CUgraphMem_attribute",
 };
 
 static const cb_choice choices_of_CUgraphMem_attribute[] = {
@@ -1687,6 +1773,7 @@ cb_type cb_type_CUgraphChildGraphNodeOwnership = {
     "CUgraphChildGraphNodeOwnership", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphChildGraphNodeOwnership),
     .enumerators = enumerators_of_CUgraphChildGraphNodeOwnership, .count = CB_COUNT(enumerators_of_CUgraphChildGraphNodeOwnership),
+    .c_name = "CUgraphChildGraphNodeOwnership",
 };
 
 static const cb_enumerator enumerators_of_CUflushGPUDirectRDMAWritesOptions[] = {
@@ -1698,6 +1785,7 @@ cb_type cb_type_CUflushGPUDirectRDMAWritesOptions = {
     "CUflushGPUDirectRDMAWritesOptions", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUflushGPUDirectRDMAWritesOptions),
     .enumerators = enumerators_of_CUflushGPUDirectRDMAWritesOptions, .count = CB_COUNT(enumerators_of_CUflushGPUDirectRDMAWritesOptions),
+    .c_name = "CUflushGPUDirectRDMAWritesOptions",
 };
 
 static const cb_enumerator enumerators_of_CUGPUDirectRDMAWritesOrdering[] = {
@@ -1710,6 +1798,7 @@ cb_type cb_type_CUGPUDirectRDMAWritesOrdering = {
     "CUGPUDirectRDMAWritesOrdering", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUGPUDirectRDMAWritesOrdering),
     .enumerators = enumerators_of_CUGPUDirectRDMAWritesOrdering, .count = CB_COUNT(enumerators_of_CUGPUDirectRDMAWritesOrdering),
+    .c_name = "CUGPUDirectRDMAWritesOrdering",
 };
 
 static const cb_enumerator enumerators_of_CUflushGPUDirectRDMAWritesScope[] = {
@@ -1721,6 +1810,7 @@ cb_type cb_type_CUflushGPUDirectRDMAWritesScope = {
     "CUflushGPUDirectRDMAWritesScope", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUflushGPUDirectRDMAWritesScope),
     .enumerators = enumerators_of_CUflushGPUDirectRDMAWritesScope, .count = CB_COUNT(enumerators_of_CUflushGPUDirectRDMAWritesScope),
+    .c_name = "CUflushGPUDirectRDMAWritesScope",
 };
 
 static const cb_enumerator enumerators_of_CUflushGPUDirectRDMAWritesTarget[] = {
@@ -1731,6 +1821,7 @@ cb_type cb_type_CUflushGPUDirectRDMAWritesTarget = {
     "CUflushGPUDirectRDMAWritesTarget", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUflushGPUDirectRDMAWritesTarget),
     .enumerators = enumerators_of_CUflushGPUDirectRDMAWritesTarget, .count = CB_COUNT(enumerators_of_CUflushGPUDirectRDMAWritesTarget),
+    .c_name = "CUflushGPUDirectRDMAWritesTarget",
 };
 
 static const cb_enumerator enumerators_of_CUgraphDebugDot_flags[] = {
@@ -1756,6 +1847,7 @@ cb_type cb_type_CUgraphDebugDot_flags = {
     "CUgraphDebugDot_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphDebugDot_flags),
     .enumerators = enumerators_of_CUgraphDebugDot_flags, .count = CB_COUNT(enumerators_of_CUgraphDebugDot_flags),
+    .c_name = "CUgraphDebugDot_flags",
 };
 
 static const cb_enumerator enumerators_of_CUuserObject_flags[] = {
@@ -1766,6 +1858,7 @@ cb_type cb_type_CUuserObject_flags = {
     "CUuserObject_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUuserObject_flags),
     .enumerators = enumerators_of_CUuserObject_flags, .count = CB_COUNT(enumerators_of_CUuserObject_flags),
+    .c_name = "CUuserObject_flags",
 };
 
 static const cb_enumerator enumerators_of_CUuserObjectRetain_flags[] = {
@@ -1776,6 +1869,7 @@ cb_type cb_type_CUuserObjectRetain_flags = {
     "CUuserObjectRetain_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUuserObjectRetain_flags),
     .enumerators = enumerators_of_CUuserObjectRetain_flags, .count = CB_COUNT(enumerators_of_CUuserObjectRetain_flags),
+    .c_name = "CUuserObjectRetain_flags",
 };
 
 static const cb_enumerator enumerators_of_CUgraphInstantiate_flags[] = {
@@ -1789,6 +1883,7 @@ cb_type cb_type_CUgraphInstantiate_flags = {
     "CUgraphInstantiate_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgraphInstantiate_flags),
     .enumerators = enumerators_of_CUgraphInstantiate_flags, .count = CB_COUNT(enumerators_of_CUgraphInstantiate_flags),
+    .c_name = "CUgraphInstantiate_flags",
 };
 
 static const cb_enumerator enumerators_of_CUdeviceNumaConfig[] = {
@@ -1800,6 +1895,7 @@ cb_type cb_type_CUdeviceNumaConfig = {
     "CUdeviceNumaConfig", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUdeviceNumaConfig),
     .enumerators = enumerators_of_CUdeviceNumaConfig, .count = CB_COUNT(enumerators_of_CUdeviceNumaConfig),
+    .c_name = "CUdeviceNumaConfig",
 };
 
 static const cb_enumerator enumerators_of_CUprocessState[] = {
@@ -1813,6 +1909,7 @@ cb_type cb_type_CUprocessState = {
     "CUprocessState", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUprocessState),
     .enumerators = enumerators_of_CUprocessState, .count = CB_COUNT(enumerators_of_CUprocessState),
+    .c_name = "CUprocessState",
 };
 
 static const cb_enumerator enumerators_of_CUmoduleLoadingMode[] = {
@@ -1824,6 +1921,7 @@ cb_type cb_type_CUmoduleLoadingMode = {
     "CUmoduleLoadingMode", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmoduleLoadingMode),
     .enumerators = enumerators_of_CUmoduleLoadingMode, .count = CB_COUNT(enumerators_of_CUmoduleLoadingMode),
+    .c_name = "CUmoduleLoadingMode",
 };
 
 static const cb_enumerator enumerators_of_CUmemDecompressAlgorithm[] = {
@@ -1837,6 +1935,7 @@ cb_type cb_type_CUmemDecompressAlgorithm = {
     "CUmemDecompressAlgorithm", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUmemDecompressAlgorithm),
     .enumerators = enumerators_of_CUmemDecompressAlgorithm, .count = CB_COUNT(enumerators_of_CUmemDecompressAlgorithm),
+    .c_name = "CUmemDecompressAlgorithm",
 };
 
 static const cb_enumerator enumerators_of_CUfunctionLoadingState[] = {
@@ -1849,6 +1948,7 @@ cb_type cb_type_CUfunctionLoadingState = {
     "CUfunctionLoadingState", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUfunctionLoadingState),
     .enumerators = enumerators_of_CUfunctionLoadingState, .count = CB_COUNT(enumerators_of_CUfunctionLoadingState),
+    .c_name = "CUfunctionLoadingState",
 };
 
 static const cb_enumerator enumerators_of_CUcoredumpSettings[] = {
@@ -1866,6 +1966,7 @@ cb_type cb_type_CUcoredumpSettings = {
     "CUcoredumpSettings", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUcoredumpSettings),
     .enumerators = enumerators_of_CUcoredumpSettings, .count = CB_COUNT(enumerators_of_CUcoredumpSettings),
+    .c_name = "CUcoredumpSettings",
 };
 
 static const cb_choice choices_of_CUcoredumpSettings[] = {
@@ -1896,6 +1997,7 @@ cb_type cb_type_CUCoredumpGenerationFlags = {
     "CUCoredumpGenerationFlags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUCoredumpGenerationFlags),
     .enumerators = enumerators_of_CUCoredumpGenerationFlags, .count = CB_COUNT(enumerators_of_CUCoredumpGenerationFlags),
+    .c_name = "CUCoredumpGenerationFlags",
 };
 
 static const cb_enumerator enumerators_of_CUgreenCtxCreate_flags[] = {
@@ -1906,6 +2008,7 @@ cb_type cb_type_CUgreenCtxCreate_flags = {
     "CUgreenCtxCreate_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUgreenCtxCreate_flags),
     .enumerators = enumerators_of_CUgreenCtxCreate_flags, .count = CB_COUNT(enumerators_of_CUgreenCtxCreate_flags),
+    .c_name = "CUgreenCtxCreate_flags",
 };
 
 static const cb_enumerator enumerators_of_CUdevSmResourceSplit_flags[] = {
@@ -1917,6 +2020,7 @@ cb_type cb_type_CUdevSmResourceSplit_flags = {
     "CUdevSmResourceSplit_flags", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUdevSmResourceSplit_flags),
     .enumerators = enumerators_of_CUdevSmResourceSplit_flags, .count = CB_COUNT(enumerators_of_CUdevSmResourceSplit_flags),
+    .c_name = "CUdevSmResourceSplit_flags",
 };
 
 static const cb_enumerator enumerators_of_CUdevResourceType[] = {
@@ -1928,6 +2032,7 @@ cb_type cb_type_CUdevResourceType = {
     "CUdevResourceType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUdevResourceType),
     .enumerators = enumerators_of_CUdevResourceType, .count = CB_COUNT(enumerators_of_CUdevResourceType),
+    .c_name = "CUdevResourceType",
 };
 
 static const cb_enumerator enumerators_of_CUlogLevel[] = {
@@ -1939,4 +2044,5 @@ cb_type cb_type_CUlogLevel = {
     "CUlogLevel", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(CUlogLevel),
     .enumerators = enumerators_of_CUlogLevel, .count = CB_COUNT(enumerators_of_CUlogLevel),
+    .c_name = "CUlogLevel",
 };

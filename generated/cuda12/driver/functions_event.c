@@ -22,7 +22,7 @@ static PyObject *wrap_cuEventCreate(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuEventCreate = {
     "cuEventCreate", "Flags", 1, 1, 1,
-    .symbol = "cuEventCreate", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuEventCreate", .symbol = "cuEventCreate", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventCreate,
     .doc = "cuEventCreate($module, /, Flags)\n"
            "--\n\n"
@@ -39,6 +39,7 @@ static PyObject *wrap_cuEventRecord(PyObject *layer, PyObject *const *args, Py_s
         return NULL;
     CUevent hEvent = (CUevent)cb_in_handle(&call, 0, &cb_type_CUevent);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuEventRecord) *entry = cb_entry(&call, &cb_function_cuEventRecord);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -51,8 +52,9 @@ static PyObject *wrap_cuEventRecord(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuEventRecord = {
     "cuEventRecord", "hEvent hStream", 2, 2, 0,
-    .symbol = "cuEventRecord", .per_thread_symbol = "cuEventRecord_ptsz", .added = "12.0",
+    .c_name = "cuEventRecord", .symbol = "cuEventRecord", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventRecord,
+    .per_thread_symbol = "cuEventRecord_ptsz",
     .doc = "cuEventRecord($module, /, hEvent, hStream)\n"
            "--\n\n"
            "CUresult cuEventRecord(CUevent hEvent, CUstream hStream)\n\n"
@@ -68,6 +70,7 @@ static PyObject *wrap_cuEventRecordWithFlags(PyObject *layer, PyObject *const *a
         return NULL;
     CUevent hEvent = (CUevent)cb_in_handle(&call, 0, &cb_type_CUevent);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(cuEventRecordWithFlags) *entry = cb_entry(&call, &cb_function_cuEventRecordWithFlags);
     if (entry) {
@@ -81,8 +84,9 @@ static PyObject *wrap_cuEventRecordWithFlags(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuEventRecordWithFlags = {
     "cuEventRecordWithFlags", "hEvent hStream flags", 3, 3, 0,
-    .symbol = "cuEventRecordWithFlags", .per_thread_symbol = "cuEventRecordWithFlags_ptsz", .added = "12.0",
+    .c_name = "cuEventRecordWithFlags", .symbol = "cuEventRecordWithFlags", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventRecordWithFlags,
+    .per_thread_symbol = "cuEventRecordWithFlags_ptsz",
     .doc = "cuEventRecordWithFlags($module, /, hEvent, hStream, flags)\n"
            "--\n\n"
            "CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)\n\n"
@@ -110,8 +114,9 @@ static PyObject *wrap_cuEventQuery(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuEventQuery = {
     "cuEventQuery", "hEvent", 1, 1, 0,
-    .symbol = "cuEventQuery", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuEventQuery", .symbol = "cuEventQuery", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventQuery,
+    .answer = CUDA_ERROR_NOT_READY,
     .doc = "cuEventQuery($module, /, hEvent)\n"
            "--\n\n"
            "CUresult cuEventQuery(CUevent hEvent)\n\n"
@@ -137,7 +142,7 @@ static PyObject *wrap_cuEventSynchronize(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuEventSynchronize = {
     "cuEventSynchronize", "hEvent", 1, 1, 0,
-    .symbol = "cuEventSynchronize", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuEventSynchronize", .symbol = "cuEventSynchronize", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventSynchronize,
     .doc = "cuEventSynchronize($module, /, hEvent)\n"
            "--\n\n"
@@ -152,7 +157,7 @@ static PyObject *wrap_cuEventDestroy(PyObject *layer, PyObject *const *args, Py_
     if (!cb_begin(&call, &cb_function_cuEventDestroy, layer, args, nargs, keywords))
         return NULL;
     CUevent hEvent = (CUevent)cb_in_claimed(&call, 0, &cb_type_CUevent, CB_DESTROY);
-    __typeof__(cuEventDestroy_v2) *entry = cb_entry(&call, &cb_function_cuEventDestroy);
+    __typeof__(cuEventDestroy) *entry = cb_entry(&call, &cb_function_cuEventDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(hEvent);
@@ -164,7 +169,7 @@ static PyObject *wrap_cuEventDestroy(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuEventDestroy = {
     "cuEventDestroy", "hEvent", 1, 1, 0,
-    .symbol = "cuEventDestroy_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuEventDestroy", .symbol = "cuEventDestroy_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventDestroy,
     .doc = "cuEventDestroy($module, /, hEvent)\n"
            "--\n\n"
@@ -195,7 +200,7 @@ static PyObject *wrap_cuEventElapsedTime(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuEventElapsedTime = {
     "cuEventElapsedTime", "hStart hEnd", 2, 2, 1,
-    .symbol = "cuEventElapsedTime", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuEventElapsedTime", .symbol = "cuEventElapsedTime", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventElapsedTime,
     .doc = "cuEventElapsedTime($module, /, hStart, hEnd)\n"
            "--\n\n"
@@ -228,7 +233,7 @@ static PyObject *wrap_cuEventElapsedTime_v2(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuEventElapsedTime_v2 = {
     "cuEventElapsedTime_v2", "hStart hEnd", 2, 2, 1,
-    .symbol = "cuEventElapsedTime_v2", .per_thread_symbol = NULL, .added = "12.8",
+    .c_name = "cuEventElapsedTime_v2", .symbol = "cuEventElapsedTime_v2", .added = "12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventElapsedTime_v2,
     .doc = "cuEventElapsedTime_v2($module, /, hStart, hEnd)\n"
            "--\n\n"

@@ -22,7 +22,7 @@ static PyObject *wrap_cuFuncGetAttribute(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuFuncGetAttribute = {
     "cuFuncGetAttribute", "attrib hfunc", 2, 2, 1,
-    .symbol = "cuFuncGetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuFuncGetAttribute", .symbol = "cuFuncGetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncGetAttribute,
     .doc = "cuFuncGetAttribute($module, /, attrib, hfunc)\n"
            "--\n\n"
@@ -53,7 +53,7 @@ static PyObject *wrap_cuFuncSetAttribute(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuFuncSetAttribute = {
     "cuFuncSetAttribute", "hfunc attrib value", 3, 3, 0,
-    .symbol = "cuFuncSetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuFuncSetAttribute", .symbol = "cuFuncSetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncSetAttribute,
     .doc = "cuFuncSetAttribute($module, /, hfunc, attrib, value)\n"
            "--\n\n"
@@ -83,7 +83,7 @@ static PyObject *wrap_cuFuncSetCacheConfig(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuFuncSetCacheConfig = {
     "cuFuncSetCacheConfig", "hfunc config", 2, 2, 0,
-    .symbol = "cuFuncSetCacheConfig", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuFuncSetCacheConfig", .symbol = "cuFuncSetCacheConfig", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncSetCacheConfig,
     .doc = "cuFuncSetCacheConfig($module, /, hfunc, config)\n"
            "--\n\n"
@@ -115,7 +115,7 @@ static PyObject *wrap_cuFuncGetModule(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuFuncGetModule = {
     "cuFuncGetModule", "hfunc", 1, 1, 1,
-    .symbol = "cuFuncGetModule", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuFuncGetModule", .symbol = "cuFuncGetModule", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncGetModule,
     .doc = "cuFuncGetModule($module, /, hfunc)\n"
            "--\n\n"
@@ -147,7 +147,7 @@ static PyObject *wrap_cuFuncGetName(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuFuncGetName = {
     "cuFuncGetName", "hfunc", 1, 1, 1,
-    .symbol = "cuFuncGetName", .per_thread_symbol = NULL, .added = "12.3",
+    .c_name = "cuFuncGetName", .symbol = "cuFuncGetName", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncGetName,
     .doc = "cuFuncGetName($module, /, hfunc)\n"
            "--\n\n"
@@ -181,7 +181,7 @@ static PyObject *wrap_cuFuncGetParamInfo(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuFuncGetParamInfo = {
     "cuFuncGetParamInfo", "func paramIndex", 2, 2, 2,
-    .symbol = "cuFuncGetParamInfo", .per_thread_symbol = NULL, .added = "12.4",
+    .c_name = "cuFuncGetParamInfo", .symbol = "cuFuncGetParamInfo", .added = "12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncGetParamInfo,
     .doc = "cuFuncGetParamInfo($module, /, func, paramIndex)\n"
            "--\n\n"
@@ -214,7 +214,7 @@ static PyObject *wrap_cuFuncIsLoaded(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuFuncIsLoaded = {
     "cuFuncIsLoaded", "function", 1, 1, 1,
-    .symbol = "cuFuncIsLoaded", .per_thread_symbol = NULL, .added = "12.4",
+    .c_name = "cuFuncIsLoaded", .symbol = "cuFuncIsLoaded", .added = "12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncIsLoaded,
     .doc = "cuFuncIsLoaded($module, /, function)\n"
            "--\n\n"
@@ -242,7 +242,7 @@ static PyObject *wrap_cuFuncLoad(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuFuncLoad = {
     "cuFuncLoad", "function", 1, 1, 0,
-    .symbol = "cuFuncLoad", .per_thread_symbol = NULL, .added = "12.4",
+    .c_name = "cuFuncLoad", .symbol = "cuFuncLoad", .added = "12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncLoad,
     .doc = "cuFuncLoad($module, /, function)\n"
            "--\n\n"
@@ -265,7 +265,8 @@ static PyObject *wrap_cuLaunchKernel(PyObject *layer, PyObject *const *args, Py_
     unsigned int blockDimZ = (unsigned int)cb_in_integer(&call, 6, &cb_uint32);
     unsigned int sharedMemBytes = (unsigned int)cb_in_integer(&call, 7, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 8, &cb_type_CUstream);
-    void **kernelParams = cb_in_kernel_params(&call, 9);
+    cb_note_stream(&call, hStream);
+    void **kernelParams = cb_in_kernel_params(&call, 9, 0);
     void **extra = cb_in_launch_extra(&call, 10);
     __typeof__(cuLaunchKernel) *entry = cb_entry(&call, &cb_function_cuLaunchKernel);
     if (entry) {
@@ -279,8 +280,9 @@ static PyObject *wrap_cuLaunchKernel(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuLaunchKernel = {
     "cuLaunchKernel", "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams extra", 11, 11, 0,
-    .symbol = "cuLaunchKernel", .per_thread_symbol = "cuLaunchKernel_ptsz", .added = "12.0",
+    .c_name = "cuLaunchKernel", .symbol = "cuLaunchKernel", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchKernel,
+    .per_thread_symbol = "cuLaunchKernel_ptsz",
     .doc = "cuLaunchKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra)\n"
            "--\n\n"
            "CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra)\n\n"
@@ -305,7 +307,7 @@ static PyObject *wrap_cuLaunchKernelEx(PyObject *layer, PyObject *const *args, P
         return NULL;
     const CUlaunchConfig *config = cb_in_struct(&call, 0, &cb_type_CUlaunchConfig);
     CUfunction f = (CUfunction)cb_in_handle(&call, 1, &cb_type_CUfunction);
-    void **kernelParams = cb_in_kernel_params(&call, 2);
+    void **kernelParams = cb_in_kernel_params(&call, 2, 1);
     void **extra = cb_in_launch_extra(&call, 3);
     __typeof__(cuLaunchKernelEx) *entry = cb_entry(&call, &cb_function_cuLaunchKernelEx);
     if (entry) {
@@ -319,8 +321,9 @@ static PyObject *wrap_cuLaunchKernelEx(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuLaunchKernelEx = {
     "cuLaunchKernelEx", "config f kernelParams extra", 4, 4, 0,
-    .symbol = "cuLaunchKernelEx", .per_thread_symbol = "cuLaunchKernelEx_ptsz", .added = "12.0",
+    .c_name = "cuLaunchKernelEx", .symbol = "cuLaunchKernelEx", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchKernelEx,
+    .per_thread_symbol = "cuLaunchKernelEx_ptsz",
     .doc = "cuLaunchKernelEx($module, /, config, f, kernelParams, extra)\n"
            "--\n\n"
            "CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)\n\n"
@@ -345,7 +348,8 @@ static PyObject *wrap_cuLaunchCooperativeKernel(PyObject *layer, PyObject *const
     unsigned int blockDimZ = (unsigned int)cb_in_integer(&call, 6, &cb_uint32);
     unsigned int sharedMemBytes = (unsigned int)cb_in_integer(&call, 7, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 8, &cb_type_CUstream);
-    void **kernelParams = cb_in_kernel_params(&call, 9);
+    cb_note_stream(&call, hStream);
+    void **kernelParams = cb_in_kernel_params(&call, 9, 0);
     __typeof__(cuLaunchCooperativeKernel) *entry = cb_entry(&call, &cb_function_cuLaunchCooperativeKernel);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -358,8 +362,9 @@ static PyObject *wrap_cuLaunchCooperativeKernel(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuLaunchCooperativeKernel = {
     "cuLaunchCooperativeKernel", "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams", 10, 10, 0,
-    .symbol = "cuLaunchCooperativeKernel", .per_thread_symbol = "cuLaunchCooperativeKernel_ptsz", .added = "12.0",
+    .c_name = "cuLaunchCooperativeKernel", .symbol = "cuLaunchCooperativeKernel", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchCooperativeKernel,
+    .per_thread_symbol = "cuLaunchCooperativeKernel_ptsz",
     .doc = "cuLaunchCooperativeKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams)\n"
            "--\n\n"
            "CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)\n\n"
@@ -396,7 +401,7 @@ static PyObject *wrap_cuLaunchCooperativeKernelMultiDevice(PyObject *layer, PyOb
 
 const cb_function cb_function_cuLaunchCooperativeKernelMultiDevice = {
     "cuLaunchCooperativeKernelMultiDevice", "launchParamsList numDevices flags", 3, 3, 0,
-    .symbol = "cuLaunchCooperativeKernelMultiDevice", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuLaunchCooperativeKernelMultiDevice", .symbol = "cuLaunchCooperativeKernelMultiDevice", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchCooperativeKernelMultiDevice,
     .doc = "cuLaunchCooperativeKernelMultiDevice($module, /, launchParamsList, numDevices, flags)\n"
            "--\n\n"
@@ -413,6 +418,7 @@ static PyObject *wrap_cuLaunchHostFunc(PyObject *layer, PyObject *const *args, P
     if (!cb_begin(&call, &cb_function_cuLaunchHostFunc, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     cb_callback_argument fn = cb_in_callback(&call, 1, 2, &cb_type_CUhostFn, true);
     __typeof__(cuLaunchHostFunc) *entry = cb_entry(&call, &cb_function_cuLaunchHostFunc);
     if (entry) {
@@ -428,8 +434,9 @@ static PyObject *wrap_cuLaunchHostFunc(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuLaunchHostFunc = {
     "cuLaunchHostFunc", "hStream fn userData", 3, 3, 0,
-    .symbol = "cuLaunchHostFunc", .per_thread_symbol = "cuLaunchHostFunc_ptsz", .added = "12.0",
+    .c_name = "cuLaunchHostFunc", .symbol = "cuLaunchHostFunc", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchHostFunc,
+    .per_thread_symbol = "cuLaunchHostFunc_ptsz",
     .doc = "cuLaunchHostFunc($module, /, hStream, fn, userData)\n"
            "--\n\n"
            "CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)\n\n"

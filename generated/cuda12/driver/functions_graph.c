@@ -22,7 +22,7 @@ static PyObject *wrap_cuGraphCreate(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuGraphCreate = {
     "cuGraphCreate", "flags", 1, 1, 1,
-    .symbol = "cuGraphCreate", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphCreate", .symbol = "cuGraphCreate", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphCreate,
     .doc = "cuGraphCreate($module, /, flags)\n"
            "--\n\n"
@@ -42,7 +42,7 @@ static PyObject *wrap_cuGraphAddKernelNode(PyObject *layer, PyObject *const *arg
     const CUDA_KERNEL_NODE_PARAMS *nodeParams = cb_in_struct(&call, 3, &cb_type_CUDA_KERNEL_NODE_PARAMS);
     const CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     CUgraphNode phGraphNode = 0;
-    __typeof__(cuGraphAddKernelNode_v2) *entry = cb_entry(&call, &cb_function_cuGraphAddKernelNode);
+    __typeof__(cuGraphAddKernelNode) *entry = cb_entry(&call, &cb_function_cuGraphAddKernelNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
@@ -57,7 +57,7 @@ static PyObject *wrap_cuGraphAddKernelNode(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphAddKernelNode = {
     "cuGraphAddKernelNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .symbol = "cuGraphAddKernelNode_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddKernelNode", .symbol = "cuGraphAddKernelNode_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddKernelNode,
     .doc = "cuGraphAddKernelNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -77,7 +77,7 @@ static PyObject *wrap_cuGraphKernelNodeGetParams(PyObject *layer, PyObject *cons
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams = cb_out_struct(&call, &cb_type_CUDA_KERNEL_NODE_PARAMS);
-    __typeof__(cuGraphKernelNodeGetParams_v2) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeGetParams);
+    __typeof__(cuGraphKernelNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(hNode, (CUDA_KERNEL_NODE_PARAMS *)nodeParams->data);
@@ -91,7 +91,7 @@ static PyObject *wrap_cuGraphKernelNodeGetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphKernelNodeGetParams = {
     "cuGraphKernelNodeGetParams", "hNode", 1, 1, 1,
-    .symbol = "cuGraphKernelNodeGetParams_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphKernelNodeGetParams", .symbol = "cuGraphKernelNodeGetParams_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeGetParams,
     .doc = "cuGraphKernelNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -108,7 +108,7 @@ static PyObject *wrap_cuGraphKernelNodeSetParams(PyObject *layer, PyObject *cons
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     const CUDA_KERNEL_NODE_PARAMS *nodeParams = cb_in_struct(&call, 1, &cb_type_CUDA_KERNEL_NODE_PARAMS);
-    __typeof__(cuGraphKernelNodeSetParams_v2) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeSetParams);
+    __typeof__(cuGraphKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(hNode, nodeParams);
@@ -120,7 +120,7 @@ static PyObject *wrap_cuGraphKernelNodeSetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphKernelNodeSetParams = {
     "cuGraphKernelNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .symbol = "cuGraphKernelNodeSetParams_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphKernelNodeSetParams", .symbol = "cuGraphKernelNodeSetParams_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeSetParams,
     .doc = "cuGraphKernelNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -156,7 +156,7 @@ static PyObject *wrap_cuGraphAddMemcpyNode(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphAddMemcpyNode = {
     "cuGraphAddMemcpyNode", "hGraph dependencies numDependencies copyParams ctx", 5, 5, 1,
-    .symbol = "cuGraphAddMemcpyNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddMemcpyNode", .symbol = "cuGraphAddMemcpyNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemcpyNode,
     .doc = "cuGraphAddMemcpyNode($module, /, hGraph, dependencies, numDependencies, copyParams, ctx)\n"
            "--\n\n"
@@ -191,7 +191,7 @@ static PyObject *wrap_cuGraphMemcpyNodeGetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphMemcpyNodeGetParams = {
     "cuGraphMemcpyNodeGetParams", "hNode", 1, 1, 1,
-    .symbol = "cuGraphMemcpyNodeGetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphMemcpyNodeGetParams", .symbol = "cuGraphMemcpyNodeGetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemcpyNodeGetParams,
     .doc = "cuGraphMemcpyNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -220,7 +220,7 @@ static PyObject *wrap_cuGraphMemcpyNodeSetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphMemcpyNodeSetParams = {
     "cuGraphMemcpyNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .symbol = "cuGraphMemcpyNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphMemcpyNodeSetParams", .symbol = "cuGraphMemcpyNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemcpyNodeSetParams,
     .doc = "cuGraphMemcpyNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -256,7 +256,7 @@ static PyObject *wrap_cuGraphAddMemsetNode(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphAddMemsetNode = {
     "cuGraphAddMemsetNode", "hGraph dependencies numDependencies memsetParams ctx", 5, 5, 1,
-    .symbol = "cuGraphAddMemsetNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddMemsetNode", .symbol = "cuGraphAddMemsetNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemsetNode,
     .doc = "cuGraphAddMemsetNode($module, /, hGraph, dependencies, numDependencies, memsetParams, ctx)\n"
            "--\n\n"
@@ -291,7 +291,7 @@ static PyObject *wrap_cuGraphMemsetNodeGetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphMemsetNodeGetParams = {
     "cuGraphMemsetNodeGetParams", "hNode", 1, 1, 1,
-    .symbol = "cuGraphMemsetNodeGetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphMemsetNodeGetParams", .symbol = "cuGraphMemsetNodeGetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemsetNodeGetParams,
     .doc = "cuGraphMemsetNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -320,7 +320,7 @@ static PyObject *wrap_cuGraphMemsetNodeSetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphMemsetNodeSetParams = {
     "cuGraphMemsetNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .symbol = "cuGraphMemsetNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphMemsetNodeSetParams", .symbol = "cuGraphMemsetNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemsetNodeSetParams,
     .doc = "cuGraphMemsetNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -356,7 +356,7 @@ static PyObject *wrap_cuGraphAddHostNode(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphAddHostNode = {
     "cuGraphAddHostNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .symbol = "cuGraphAddHostNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddHostNode", .symbol = "cuGraphAddHostNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddHostNode,
     .doc = "cuGraphAddHostNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -390,7 +390,7 @@ static PyObject *wrap_cuGraphHostNodeGetParams(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphHostNodeGetParams = {
     "cuGraphHostNodeGetParams", "hNode", 1, 1, 1,
-    .symbol = "cuGraphHostNodeGetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphHostNodeGetParams", .symbol = "cuGraphHostNodeGetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphHostNodeGetParams,
     .doc = "cuGraphHostNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -420,7 +420,7 @@ static PyObject *wrap_cuGraphHostNodeSetParams(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphHostNodeSetParams = {
     "cuGraphHostNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .symbol = "cuGraphHostNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphHostNodeSetParams", .symbol = "cuGraphHostNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphHostNodeSetParams,
     .doc = "cuGraphHostNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -455,7 +455,7 @@ static PyObject *wrap_cuGraphAddChildGraphNode(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphAddChildGraphNode = {
     "cuGraphAddChildGraphNode", "hGraph dependencies numDependencies childGraph", 4, 4, 1,
-    .symbol = "cuGraphAddChildGraphNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddChildGraphNode", .symbol = "cuGraphAddChildGraphNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddChildGraphNode,
     .doc = "cuGraphAddChildGraphNode($module, /, hGraph, dependencies, numDependencies, childGraph)\n"
            "--\n\n"
@@ -490,7 +490,7 @@ static PyObject *wrap_cuGraphChildGraphNodeGetGraph(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphChildGraphNodeGetGraph = {
     "cuGraphChildGraphNodeGetGraph", "hNode", 1, 1, 1,
-    .symbol = "cuGraphChildGraphNodeGetGraph", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphChildGraphNodeGetGraph", .symbol = "cuGraphChildGraphNodeGetGraph", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphChildGraphNodeGetGraph,
     .doc = "cuGraphChildGraphNodeGetGraph($module, /, hNode)\n"
            "--\n\n"
@@ -524,7 +524,7 @@ static PyObject *wrap_cuGraphAddEmptyNode(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuGraphAddEmptyNode = {
     "cuGraphAddEmptyNode", "hGraph dependencies numDependencies", 3, 3, 1,
-    .symbol = "cuGraphAddEmptyNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddEmptyNode", .symbol = "cuGraphAddEmptyNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddEmptyNode,
     .doc = "cuGraphAddEmptyNode($module, /, hGraph, dependencies, numDependencies)\n"
            "--\n\n"
@@ -561,7 +561,7 @@ static PyObject *wrap_cuGraphAddEventRecordNode(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuGraphAddEventRecordNode = {
     "cuGraphAddEventRecordNode", "hGraph dependencies numDependencies event", 4, 4, 1,
-    .symbol = "cuGraphAddEventRecordNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddEventRecordNode", .symbol = "cuGraphAddEventRecordNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddEventRecordNode,
     .doc = "cuGraphAddEventRecordNode($module, /, hGraph, dependencies, numDependencies, event)\n"
            "--\n\n"
@@ -595,7 +595,7 @@ static PyObject *wrap_cuGraphEventRecordNodeGetEvent(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphEventRecordNodeGetEvent = {
     "cuGraphEventRecordNodeGetEvent", "hNode", 1, 1, 1,
-    .symbol = "cuGraphEventRecordNodeGetEvent", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphEventRecordNodeGetEvent", .symbol = "cuGraphEventRecordNodeGetEvent", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventRecordNodeGetEvent,
     .doc = "cuGraphEventRecordNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
@@ -624,7 +624,7 @@ static PyObject *wrap_cuGraphEventRecordNodeSetEvent(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphEventRecordNodeSetEvent = {
     "cuGraphEventRecordNodeSetEvent", "hNode event", 2, 2, 0,
-    .symbol = "cuGraphEventRecordNodeSetEvent", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphEventRecordNodeSetEvent", .symbol = "cuGraphEventRecordNodeSetEvent", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventRecordNodeSetEvent,
     .doc = "cuGraphEventRecordNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
@@ -659,7 +659,7 @@ static PyObject *wrap_cuGraphAddEventWaitNode(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuGraphAddEventWaitNode = {
     "cuGraphAddEventWaitNode", "hGraph dependencies numDependencies event", 4, 4, 1,
-    .symbol = "cuGraphAddEventWaitNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddEventWaitNode", .symbol = "cuGraphAddEventWaitNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddEventWaitNode,
     .doc = "cuGraphAddEventWaitNode($module, /, hGraph, dependencies, numDependencies, event)\n"
            "--\n\n"
@@ -693,7 +693,7 @@ static PyObject *wrap_cuGraphEventWaitNodeGetEvent(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphEventWaitNodeGetEvent = {
     "cuGraphEventWaitNodeGetEvent", "hNode", 1, 1, 1,
-    .symbol = "cuGraphEventWaitNodeGetEvent", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphEventWaitNodeGetEvent", .symbol = "cuGraphEventWaitNodeGetEvent", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventWaitNodeGetEvent,
     .doc = "cuGraphEventWaitNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
@@ -722,7 +722,7 @@ static PyObject *wrap_cuGraphEventWaitNodeSetEvent(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphEventWaitNodeSetEvent = {
     "cuGraphEventWaitNodeSetEvent", "hNode event", 2, 2, 0,
-    .symbol = "cuGraphEventWaitNodeSetEvent", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphEventWaitNodeSetEvent", .symbol = "cuGraphEventWaitNodeSetEvent", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventWaitNodeSetEvent,
     .doc = "cuGraphEventWaitNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
@@ -757,7 +757,7 @@ static PyObject *wrap_cuGraphAddExternalSemaphoresSignalNode(PyObject *layer, Py
 
 const cb_function cb_function_cuGraphAddExternalSemaphoresSignalNode = {
     "cuGraphAddExternalSemaphoresSignalNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .symbol = "cuGraphAddExternalSemaphoresSignalNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddExternalSemaphoresSignalNode", .symbol = "cuGraphAddExternalSemaphoresSignalNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddExternalSemaphoresSignalNode,
     .doc = "cuGraphAddExternalSemaphoresSignalNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -791,7 +791,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresSignalNodeGetParams(PyObject *lay
 
 const cb_function cb_function_cuGraphExternalSemaphoresSignalNodeGetParams = {
     "cuGraphExternalSemaphoresSignalNodeGetParams", "hNode", 1, 1, 1,
-    .symbol = "cuGraphExternalSemaphoresSignalNodeGetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExternalSemaphoresSignalNodeGetParams", .symbol = "cuGraphExternalSemaphoresSignalNodeGetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresSignalNodeGetParams,
     .doc = "cuGraphExternalSemaphoresSignalNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -820,7 +820,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresSignalNodeSetParams(PyObject *lay
 
 const cb_function cb_function_cuGraphExternalSemaphoresSignalNodeSetParams = {
     "cuGraphExternalSemaphoresSignalNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .symbol = "cuGraphExternalSemaphoresSignalNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExternalSemaphoresSignalNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresSignalNodeSetParams,
     .doc = "cuGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -855,7 +855,7 @@ static PyObject *wrap_cuGraphAddExternalSemaphoresWaitNode(PyObject *layer, PyOb
 
 const cb_function cb_function_cuGraphAddExternalSemaphoresWaitNode = {
     "cuGraphAddExternalSemaphoresWaitNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .symbol = "cuGraphAddExternalSemaphoresWaitNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddExternalSemaphoresWaitNode", .symbol = "cuGraphAddExternalSemaphoresWaitNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddExternalSemaphoresWaitNode,
     .doc = "cuGraphAddExternalSemaphoresWaitNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -889,7 +889,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresWaitNodeGetParams(PyObject *layer
 
 const cb_function cb_function_cuGraphExternalSemaphoresWaitNodeGetParams = {
     "cuGraphExternalSemaphoresWaitNodeGetParams", "hNode", 1, 1, 1,
-    .symbol = "cuGraphExternalSemaphoresWaitNodeGetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExternalSemaphoresWaitNodeGetParams", .symbol = "cuGraphExternalSemaphoresWaitNodeGetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresWaitNodeGetParams,
     .doc = "cuGraphExternalSemaphoresWaitNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -918,7 +918,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresWaitNodeSetParams(PyObject *layer
 
 const cb_function cb_function_cuGraphExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExternalSemaphoresWaitNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .symbol = "cuGraphExternalSemaphoresWaitNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExternalSemaphoresWaitNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresWaitNodeSetParams,
     .doc = "cuGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -953,7 +953,7 @@ static PyObject *wrap_cuGraphAddBatchMemOpNode(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphAddBatchMemOpNode = {
     "cuGraphAddBatchMemOpNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .symbol = "cuGraphAddBatchMemOpNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddBatchMemOpNode", .symbol = "cuGraphAddBatchMemOpNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddBatchMemOpNode,
     .doc = "cuGraphAddBatchMemOpNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -987,7 +987,7 @@ static PyObject *wrap_cuGraphBatchMemOpNodeGetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphBatchMemOpNodeGetParams = {
     "cuGraphBatchMemOpNodeGetParams", "hNode", 1, 1, 1,
-    .symbol = "cuGraphBatchMemOpNodeGetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphBatchMemOpNodeGetParams", .symbol = "cuGraphBatchMemOpNodeGetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphBatchMemOpNodeGetParams,
     .doc = "cuGraphBatchMemOpNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -1016,7 +1016,7 @@ static PyObject *wrap_cuGraphBatchMemOpNodeSetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphBatchMemOpNodeSetParams = {
     "cuGraphBatchMemOpNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .symbol = "cuGraphBatchMemOpNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphBatchMemOpNodeSetParams", .symbol = "cuGraphBatchMemOpNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphBatchMemOpNodeSetParams,
     .doc = "cuGraphBatchMemOpNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -1046,7 +1046,7 @@ static PyObject *wrap_cuGraphExecBatchMemOpNodeSetParams(PyObject *layer, PyObje
 
 const cb_function cb_function_cuGraphExecBatchMemOpNodeSetParams = {
     "cuGraphExecBatchMemOpNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .symbol = "cuGraphExecBatchMemOpNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecBatchMemOpNodeSetParams", .symbol = "cuGraphExecBatchMemOpNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecBatchMemOpNodeSetParams,
     .doc = "cuGraphExecBatchMemOpNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -1083,7 +1083,7 @@ static PyObject *wrap_cuGraphAddMemAllocNode(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuGraphAddMemAllocNode = {
     "cuGraphAddMemAllocNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .symbol = "cuGraphAddMemAllocNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddMemAllocNode", .symbol = "cuGraphAddMemAllocNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemAllocNode,
     .doc = "cuGraphAddMemAllocNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -1117,7 +1117,7 @@ static PyObject *wrap_cuGraphMemAllocNodeGetParams(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphMemAllocNodeGetParams = {
     "cuGraphMemAllocNodeGetParams", "hNode", 1, 1, 1,
-    .symbol = "cuGraphMemAllocNodeGetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphMemAllocNodeGetParams", .symbol = "cuGraphMemAllocNodeGetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemAllocNodeGetParams,
     .doc = "cuGraphMemAllocNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -1152,7 +1152,7 @@ static PyObject *wrap_cuGraphAddMemFreeNode(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuGraphAddMemFreeNode = {
     "cuGraphAddMemFreeNode", "hGraph dependencies numDependencies dptr", 4, 4, 1,
-    .symbol = "cuGraphAddMemFreeNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddMemFreeNode", .symbol = "cuGraphAddMemFreeNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemFreeNode,
     .doc = "cuGraphAddMemFreeNode($module, /, hGraph, dependencies, numDependencies, dptr)\n"
            "--\n\n"
@@ -1186,7 +1186,7 @@ static PyObject *wrap_cuGraphMemFreeNodeGetParams(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuGraphMemFreeNodeGetParams = {
     "cuGraphMemFreeNodeGetParams", "hNode", 1, 1, 1,
-    .symbol = "cuGraphMemFreeNodeGetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphMemFreeNodeGetParams", .symbol = "cuGraphMemFreeNodeGetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemFreeNodeGetParams,
     .doc = "cuGraphMemFreeNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -1214,7 +1214,7 @@ static PyObject *wrap_cuDeviceGraphMemTrim(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuDeviceGraphMemTrim = {
     "cuDeviceGraphMemTrim", "device", 1, 1, 0,
-    .symbol = "cuDeviceGraphMemTrim", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGraphMemTrim", .symbol = "cuDeviceGraphMemTrim", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGraphMemTrim,
     .doc = "cuDeviceGraphMemTrim($module, /, device)\n"
            "--\n\n"
@@ -1245,7 +1245,7 @@ static PyObject *wrap_cuDeviceGetGraphMemAttribute(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuDeviceGetGraphMemAttribute = {
     "cuDeviceGetGraphMemAttribute", "device attr", 2, 2, 1,
-    .symbol = "cuDeviceGetGraphMemAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetGraphMemAttribute", .symbol = "cuDeviceGetGraphMemAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetGraphMemAttribute,
     .doc = "cuDeviceGetGraphMemAttribute($module, /, device, attr)\n"
            "--\n\n"
@@ -1276,7 +1276,7 @@ static PyObject *wrap_cuDeviceSetGraphMemAttribute(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuDeviceSetGraphMemAttribute = {
     "cuDeviceSetGraphMemAttribute", "device attr value", 3, 3, 0,
-    .symbol = "cuDeviceSetGraphMemAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceSetGraphMemAttribute", .symbol = "cuDeviceSetGraphMemAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceSetGraphMemAttribute,
     .doc = "cuDeviceSetGraphMemAttribute($module, /, device, attr, value)\n"
            "--\n\n"
@@ -1309,7 +1309,7 @@ static PyObject *wrap_cuGraphClone(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuGraphClone = {
     "cuGraphClone", "originalGraph", 1, 1, 1,
-    .symbol = "cuGraphClone", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphClone", .symbol = "cuGraphClone", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphClone,
     .doc = "cuGraphClone($module, /, originalGraph)\n"
            "--\n\n"
@@ -1342,7 +1342,7 @@ static PyObject *wrap_cuGraphNodeFindInClone(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuGraphNodeFindInClone = {
     "cuGraphNodeFindInClone", "hOriginalNode hClonedGraph", 2, 2, 1,
-    .symbol = "cuGraphNodeFindInClone", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphNodeFindInClone", .symbol = "cuGraphNodeFindInClone", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeFindInClone,
     .doc = "cuGraphNodeFindInClone($module, /, hOriginalNode, hClonedGraph)\n"
            "--\n\n"
@@ -1374,7 +1374,7 @@ static PyObject *wrap_cuGraphNodeGetType(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphNodeGetType = {
     "cuGraphNodeGetType", "hNode", 1, 1, 1,
-    .symbol = "cuGraphNodeGetType", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphNodeGetType", .symbol = "cuGraphNodeGetType", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetType,
     .doc = "cuGraphNodeGetType($module, /, hNode)\n"
            "--\n\n"
@@ -1409,7 +1409,7 @@ static PyObject *wrap_cuGraphGetNodes(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuGraphGetNodes = {
     "cuGraphGetNodes", "hGraph numNodes", 2, 1, 2,
-    .symbol = "cuGraphGetNodes", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphGetNodes", .symbol = "cuGraphGetNodes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphGetNodes,
     .doc = "cuGraphGetNodes($module, /, hGraph, numNodes=0)\n"
            "--\n\n"
@@ -1446,7 +1446,7 @@ static PyObject *wrap_cuGraphGetRootNodes(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuGraphGetRootNodes = {
     "cuGraphGetRootNodes", "hGraph numRootNodes", 2, 1, 2,
-    .symbol = "cuGraphGetRootNodes", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphGetRootNodes", .symbol = "cuGraphGetRootNodes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphGetRootNodes,
     .doc = "cuGraphGetRootNodes($module, /, hGraph, numRootNodes=0)\n"
            "--\n\n"
@@ -1485,7 +1485,7 @@ static PyObject *wrap_cuGraphGetEdges(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuGraphGetEdges = {
     "cuGraphGetEdges", "hGraph numEdges", 2, 1, 3,
-    .symbol = "cuGraphGetEdges", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphGetEdges", .symbol = "cuGraphGetEdges", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphGetEdges,
     .doc = "cuGraphGetEdges($module, /, hGraph, numEdges=0)\n"
            "--\n\n"
@@ -1527,7 +1527,7 @@ static PyObject *wrap_cuGraphGetEdges_v2(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphGetEdges_v2 = {
     "cuGraphGetEdges_v2", "hGraph numEdges", 2, 1, 4,
-    .symbol = "cuGraphGetEdges_v2", .per_thread_symbol = NULL, .added = "12.3",
+    .c_name = "cuGraphGetEdges_v2", .symbol = "cuGraphGetEdges_v2", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphGetEdges_v2,
     .doc = "cuGraphGetEdges_v2($module, /, hGraph, numEdges=0)\n"
            "--\n\n"
@@ -1566,7 +1566,7 @@ static PyObject *wrap_cuGraphNodeGetDependencies(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphNodeGetDependencies = {
     "cuGraphNodeGetDependencies", "hNode numDependencies", 2, 1, 2,
-    .symbol = "cuGraphNodeGetDependencies", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphNodeGetDependencies", .symbol = "cuGraphNodeGetDependencies", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetDependencies,
     .doc = "cuGraphNodeGetDependencies($module, /, hNode, numDependencies=0)\n"
            "--\n\n"
@@ -1605,7 +1605,7 @@ static PyObject *wrap_cuGraphNodeGetDependencies_v2(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphNodeGetDependencies_v2 = {
     "cuGraphNodeGetDependencies_v2", "hNode numDependencies", 2, 1, 3,
-    .symbol = "cuGraphNodeGetDependencies_v2", .per_thread_symbol = NULL, .added = "12.3",
+    .c_name = "cuGraphNodeGetDependencies_v2", .symbol = "cuGraphNodeGetDependencies_v2", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetDependencies_v2,
     .doc = "cuGraphNodeGetDependencies_v2($module, /, hNode, numDependencies=0)\n"
            "--\n\n"
@@ -1643,7 +1643,7 @@ static PyObject *wrap_cuGraphNodeGetDependentNodes(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphNodeGetDependentNodes = {
     "cuGraphNodeGetDependentNodes", "hNode numDependentNodes", 2, 1, 2,
-    .symbol = "cuGraphNodeGetDependentNodes", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphNodeGetDependentNodes", .symbol = "cuGraphNodeGetDependentNodes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetDependentNodes,
     .doc = "cuGraphNodeGetDependentNodes($module, /, hNode, numDependentNodes=0)\n"
            "--\n\n"
@@ -1682,7 +1682,7 @@ static PyObject *wrap_cuGraphNodeGetDependentNodes_v2(PyObject *layer, PyObject 
 
 const cb_function cb_function_cuGraphNodeGetDependentNodes_v2 = {
     "cuGraphNodeGetDependentNodes_v2", "hNode numDependentNodes", 2, 1, 3,
-    .symbol = "cuGraphNodeGetDependentNodes_v2", .per_thread_symbol = NULL, .added = "12.3",
+    .c_name = "cuGraphNodeGetDependentNodes_v2", .symbol = "cuGraphNodeGetDependentNodes_v2", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetDependentNodes_v2,
     .doc = "cuGraphNodeGetDependentNodes_v2($module, /, hNode, numDependentNodes=0)\n"
            "--\n\n"
@@ -1716,7 +1716,7 @@ static PyObject *wrap_cuGraphAddDependencies(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuGraphAddDependencies = {
     "cuGraphAddDependencies", "hGraph from_ to numDependencies", 4, 4, 0,
-    .symbol = "cuGraphAddDependencies", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphAddDependencies", .symbol = "cuGraphAddDependencies", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddDependencies,
     .doc = "cuGraphAddDependencies($module, /, hGraph, from_, to, numDependencies)\n"
            "--\n\n"
@@ -1750,7 +1750,7 @@ static PyObject *wrap_cuGraphAddDependencies_v2(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuGraphAddDependencies_v2 = {
     "cuGraphAddDependencies_v2", "hGraph from_ to edgeData numDependencies", 5, 5, 0,
-    .symbol = "cuGraphAddDependencies_v2", .per_thread_symbol = NULL, .added = "12.3",
+    .c_name = "cuGraphAddDependencies_v2", .symbol = "cuGraphAddDependencies_v2", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddDependencies_v2,
     .doc = "cuGraphAddDependencies_v2($module, /, hGraph, from_, to, edgeData, numDependencies)\n"
            "--\n\n"
@@ -1784,7 +1784,7 @@ static PyObject *wrap_cuGraphRemoveDependencies(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuGraphRemoveDependencies = {
     "cuGraphRemoveDependencies", "hGraph from_ to numDependencies", 4, 4, 0,
-    .symbol = "cuGraphRemoveDependencies", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphRemoveDependencies", .symbol = "cuGraphRemoveDependencies", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphRemoveDependencies,
     .doc = "cuGraphRemoveDependencies($module, /, hGraph, from_, to, numDependencies)\n"
            "--\n\n"
@@ -1818,7 +1818,7 @@ static PyObject *wrap_cuGraphRemoveDependencies_v2(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphRemoveDependencies_v2 = {
     "cuGraphRemoveDependencies_v2", "hGraph from_ to edgeData numDependencies", 5, 5, 0,
-    .symbol = "cuGraphRemoveDependencies_v2", .per_thread_symbol = NULL, .added = "12.3",
+    .c_name = "cuGraphRemoveDependencies_v2", .symbol = "cuGraphRemoveDependencies_v2", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphRemoveDependencies_v2,
     .doc = "cuGraphRemoveDependencies_v2($module, /, hGraph, from_, to, edgeData, numDependencies)\n"
            "--\n\n"
@@ -1849,7 +1849,7 @@ static PyObject *wrap_cuGraphDestroyNode(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphDestroyNode = {
     "cuGraphDestroyNode", "hNode", 1, 1, 0,
-    .symbol = "cuGraphDestroyNode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphDestroyNode", .symbol = "cuGraphDestroyNode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphDestroyNode,
     .doc = "cuGraphDestroyNode($module, /, hNode)\n"
            "--\n\n"
@@ -1866,7 +1866,7 @@ static PyObject *wrap_cuGraphInstantiate(PyObject *layer, PyObject *const *args,
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUgraphExec phGraphExec = 0;
-    __typeof__(cuGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cuGraphInstantiate);
+    __typeof__(cuGraphInstantiate) *entry = cb_entry(&call, &cb_function_cuGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&phGraphExec, hGraph, flags);
@@ -1881,7 +1881,7 @@ static PyObject *wrap_cuGraphInstantiate(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphInstantiate = {
     "cuGraphInstantiate", "hGraph flags", 2, 2, 1,
-    .symbol = "cuGraphInstantiateWithFlags", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphInstantiate", .symbol = "cuGraphInstantiateWithFlags", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphInstantiate,
     .doc = "cuGraphInstantiate($module, /, hGraph, flags)\n"
            "--\n\n"
@@ -1915,7 +1915,7 @@ static PyObject *wrap_cuGraphInstantiateWithFlags(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuGraphInstantiateWithFlags = {
     "cuGraphInstantiateWithFlags", "hGraph flags", 2, 2, 1,
-    .symbol = "cuGraphInstantiateWithFlags", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphInstantiateWithFlags", .symbol = "cuGraphInstantiateWithFlags", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphInstantiateWithFlags,
     .doc = "cuGraphInstantiateWithFlags($module, /, hGraph, flags)\n"
            "--\n\n"
@@ -1949,8 +1949,9 @@ static PyObject *wrap_cuGraphInstantiateWithParams(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphInstantiateWithParams = {
     "cuGraphInstantiateWithParams", "hGraph instantiateParams", 2, 2, 1,
-    .symbol = "cuGraphInstantiateWithParams", .per_thread_symbol = "cuGraphInstantiateWithParams_ptsz", .added = "12.0",
+    .c_name = "cuGraphInstantiateWithParams", .symbol = "cuGraphInstantiateWithParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphInstantiateWithParams,
+    .per_thread_symbol = "cuGraphInstantiateWithParams_ptsz",
     .doc = "cuGraphInstantiateWithParams($module, /, hGraph, instantiateParams)\n"
            "--\n\n"
            "CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)\n\n"
@@ -1981,7 +1982,7 @@ static PyObject *wrap_cuGraphExecGetFlags(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuGraphExecGetFlags = {
     "cuGraphExecGetFlags", "hGraphExec", 1, 1, 1,
-    .symbol = "cuGraphExecGetFlags", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecGetFlags", .symbol = "cuGraphExecGetFlags", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecGetFlags,
     .doc = "cuGraphExecGetFlags($module, /, hGraphExec)\n"
            "--\n\n"
@@ -1999,7 +2000,7 @@ static PyObject *wrap_cuGraphExecKernelNodeSetParams(PyObject *layer, PyObject *
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     const CUDA_KERNEL_NODE_PARAMS *nodeParams = cb_in_struct(&call, 2, &cb_type_CUDA_KERNEL_NODE_PARAMS);
-    __typeof__(cuGraphExecKernelNodeSetParams_v2) *entry = cb_entry(&call, &cb_function_cuGraphExecKernelNodeSetParams);
+    __typeof__(cuGraphExecKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(hGraphExec, hNode, nodeParams);
@@ -2011,7 +2012,7 @@ static PyObject *wrap_cuGraphExecKernelNodeSetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphExecKernelNodeSetParams = {
     "cuGraphExecKernelNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .symbol = "cuGraphExecKernelNodeSetParams_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecKernelNodeSetParams", .symbol = "cuGraphExecKernelNodeSetParams_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecKernelNodeSetParams,
     .doc = "cuGraphExecKernelNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2043,7 +2044,7 @@ static PyObject *wrap_cuGraphExecMemcpyNodeSetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphExecMemcpyNodeSetParams = {
     "cuGraphExecMemcpyNodeSetParams", "hGraphExec hNode copyParams ctx", 4, 4, 0,
-    .symbol = "cuGraphExecMemcpyNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecMemcpyNodeSetParams", .symbol = "cuGraphExecMemcpyNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecMemcpyNodeSetParams,
     .doc = "cuGraphExecMemcpyNodeSetParams($module, /, hGraphExec, hNode, copyParams, ctx)\n"
            "--\n\n"
@@ -2076,7 +2077,7 @@ static PyObject *wrap_cuGraphExecMemsetNodeSetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphExecMemsetNodeSetParams = {
     "cuGraphExecMemsetNodeSetParams", "hGraphExec hNode memsetParams ctx", 4, 4, 0,
-    .symbol = "cuGraphExecMemsetNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecMemsetNodeSetParams", .symbol = "cuGraphExecMemsetNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecMemsetNodeSetParams,
     .doc = "cuGraphExecMemsetNodeSetParams($module, /, hGraphExec, hNode, memsetParams, ctx)\n"
            "--\n\n"
@@ -2111,7 +2112,7 @@ static PyObject *wrap_cuGraphExecHostNodeSetParams(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphExecHostNodeSetParams = {
     "cuGraphExecHostNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .symbol = "cuGraphExecHostNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecHostNodeSetParams", .symbol = "cuGraphExecHostNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecHostNodeSetParams,
     .doc = "cuGraphExecHostNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2142,7 +2143,7 @@ static PyObject *wrap_cuGraphExecChildGraphNodeSetParams(PyObject *layer, PyObje
 
 const cb_function cb_function_cuGraphExecChildGraphNodeSetParams = {
     "cuGraphExecChildGraphNodeSetParams", "hGraphExec hNode childGraph", 3, 3, 0,
-    .symbol = "cuGraphExecChildGraphNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecChildGraphNodeSetParams", .symbol = "cuGraphExecChildGraphNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecChildGraphNodeSetParams,
     .doc = "cuGraphExecChildGraphNodeSetParams($module, /, hGraphExec, hNode, childGraph)\n"
            "--\n\n"
@@ -2173,7 +2174,7 @@ static PyObject *wrap_cuGraphExecEventRecordNodeSetEvent(PyObject *layer, PyObje
 
 const cb_function cb_function_cuGraphExecEventRecordNodeSetEvent = {
     "cuGraphExecEventRecordNodeSetEvent", "hGraphExec hNode event", 3, 3, 0,
-    .symbol = "cuGraphExecEventRecordNodeSetEvent", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecEventRecordNodeSetEvent", .symbol = "cuGraphExecEventRecordNodeSetEvent", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecEventRecordNodeSetEvent,
     .doc = "cuGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -2204,7 +2205,7 @@ static PyObject *wrap_cuGraphExecEventWaitNodeSetEvent(PyObject *layer, PyObject
 
 const cb_function cb_function_cuGraphExecEventWaitNodeSetEvent = {
     "cuGraphExecEventWaitNodeSetEvent", "hGraphExec hNode event", 3, 3, 0,
-    .symbol = "cuGraphExecEventWaitNodeSetEvent", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecEventWaitNodeSetEvent", .symbol = "cuGraphExecEventWaitNodeSetEvent", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecEventWaitNodeSetEvent,
     .doc = "cuGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -2235,7 +2236,7 @@ static PyObject *wrap_cuGraphExecExternalSemaphoresSignalNodeSetParams(PyObject 
 
 const cb_function cb_function_cuGraphExecExternalSemaphoresSignalNodeSetParams = {
     "cuGraphExecExternalSemaphoresSignalNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .symbol = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecExternalSemaphoresSignalNodeSetParams,
     .doc = "cuGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2266,7 +2267,7 @@ static PyObject *wrap_cuGraphExecExternalSemaphoresWaitNodeSetParams(PyObject *l
 
 const cb_function cb_function_cuGraphExecExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExecExternalSemaphoresWaitNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .symbol = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecExternalSemaphoresWaitNodeSetParams,
     .doc = "cuGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2297,7 +2298,7 @@ static PyObject *wrap_cuGraphNodeSetEnabled(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuGraphNodeSetEnabled = {
     "cuGraphNodeSetEnabled", "hGraphExec hNode isEnabled", 3, 3, 0,
-    .symbol = "cuGraphNodeSetEnabled", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphNodeSetEnabled", .symbol = "cuGraphNodeSetEnabled", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeSetEnabled,
     .doc = "cuGraphNodeSetEnabled($module, /, hGraphExec, hNode, isEnabled)\n"
            "--\n\n"
@@ -2330,7 +2331,7 @@ static PyObject *wrap_cuGraphNodeGetEnabled(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuGraphNodeGetEnabled = {
     "cuGraphNodeGetEnabled", "hGraphExec hNode", 2, 2, 1,
-    .symbol = "cuGraphNodeGetEnabled", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphNodeGetEnabled", .symbol = "cuGraphNodeGetEnabled", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetEnabled,
     .doc = "cuGraphNodeGetEnabled($module, /, hGraphExec, hNode)\n"
            "--\n\n"
@@ -2348,6 +2349,7 @@ static PyObject *wrap_cuGraphUpload(PyObject *layer, PyObject *const *args, Py_s
         return NULL;
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuGraphUpload) *entry = cb_entry(&call, &cb_function_cuGraphUpload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2360,8 +2362,9 @@ static PyObject *wrap_cuGraphUpload(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuGraphUpload = {
     "cuGraphUpload", "hGraphExec hStream", 2, 2, 0,
-    .symbol = "cuGraphUpload", .per_thread_symbol = "cuGraphUpload_ptsz", .added = "12.0",
+    .c_name = "cuGraphUpload", .symbol = "cuGraphUpload", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphUpload,
+    .per_thread_symbol = "cuGraphUpload_ptsz",
     .doc = "cuGraphUpload($module, /, hGraphExec, hStream)\n"
            "--\n\n"
            "CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)\n\n"
@@ -2377,6 +2380,7 @@ static PyObject *wrap_cuGraphLaunch(PyObject *layer, PyObject *const *args, Py_s
         return NULL;
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuGraphLaunch) *entry = cb_entry(&call, &cb_function_cuGraphLaunch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2389,8 +2393,9 @@ static PyObject *wrap_cuGraphLaunch(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuGraphLaunch = {
     "cuGraphLaunch", "hGraphExec hStream", 2, 2, 0,
-    .symbol = "cuGraphLaunch", .per_thread_symbol = "cuGraphLaunch_ptsz", .added = "12.0",
+    .c_name = "cuGraphLaunch", .symbol = "cuGraphLaunch", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphLaunch,
+    .per_thread_symbol = "cuGraphLaunch_ptsz",
     .doc = "cuGraphLaunch($module, /, hGraphExec, hStream)\n"
            "--\n\n"
            "CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)\n\n"
@@ -2417,7 +2422,7 @@ static PyObject *wrap_cuGraphExecDestroy(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphExecDestroy = {
     "cuGraphExecDestroy", "hGraphExec", 1, 1, 0,
-    .symbol = "cuGraphExecDestroy", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecDestroy", .symbol = "cuGraphExecDestroy", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecDestroy,
     .doc = "cuGraphExecDestroy($module, /, hGraphExec)\n"
            "--\n\n"
@@ -2444,7 +2449,7 @@ static PyObject *wrap_cuGraphDestroy(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuGraphDestroy = {
     "cuGraphDestroy", "hGraph", 1, 1, 0,
-    .symbol = "cuGraphDestroy", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphDestroy", .symbol = "cuGraphDestroy", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphDestroy,
     .doc = "cuGraphDestroy($module, /, hGraph)\n"
            "--\n\n"
@@ -2461,7 +2466,7 @@ static PyObject *wrap_cuGraphExecUpdate(PyObject *layer, PyObject *const *args, 
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 1, &cb_type_CUgraph);
     cb_struct *resultInfo = cb_out_struct(&call, &cb_type_CUgraphExecUpdateResultInfo);
-    __typeof__(cuGraphExecUpdate_v2) *entry = cb_entry(&call, &cb_function_cuGraphExecUpdate);
+    __typeof__(cuGraphExecUpdate) *entry = cb_entry(&call, &cb_function_cuGraphExecUpdate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(hGraphExec, hGraph, (CUgraphExecUpdateResultInfo *)resultInfo->data);
@@ -2477,7 +2482,7 @@ static PyObject *wrap_cuGraphExecUpdate(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuGraphExecUpdate = {
     "cuGraphExecUpdate", "hGraphExec hGraph", 2, 2, 1,
-    .symbol = "cuGraphExecUpdate_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphExecUpdate", .symbol = "cuGraphExecUpdate_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecUpdate,
     .doc = "cuGraphExecUpdate($module, /, hGraphExec, hGraph)\n"
            "--\n\n"
@@ -2507,7 +2512,7 @@ static PyObject *wrap_cuGraphKernelNodeCopyAttributes(PyObject *layer, PyObject 
 
 const cb_function cb_function_cuGraphKernelNodeCopyAttributes = {
     "cuGraphKernelNodeCopyAttributes", "dst src", 2, 2, 0,
-    .symbol = "cuGraphKernelNodeCopyAttributes", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphKernelNodeCopyAttributes", .symbol = "cuGraphKernelNodeCopyAttributes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeCopyAttributes,
     .doc = "cuGraphKernelNodeCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
@@ -2539,7 +2544,7 @@ static PyObject *wrap_cuGraphKernelNodeGetAttribute(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphKernelNodeGetAttribute = {
     "cuGraphKernelNodeGetAttribute", "hNode attr", 2, 2, 1,
-    .symbol = "cuGraphKernelNodeGetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphKernelNodeGetAttribute", .symbol = "cuGraphKernelNodeGetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeGetAttribute,
     .doc = "cuGraphKernelNodeGetAttribute($module, /, hNode, attr)\n"
            "--\n\n"
@@ -2570,7 +2575,7 @@ static PyObject *wrap_cuGraphKernelNodeSetAttribute(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphKernelNodeSetAttribute = {
     "cuGraphKernelNodeSetAttribute", "hNode attr value", 3, 3, 0,
-    .symbol = "cuGraphKernelNodeSetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphKernelNodeSetAttribute", .symbol = "cuGraphKernelNodeSetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeSetAttribute,
     .doc = "cuGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
@@ -2601,7 +2606,7 @@ static PyObject *wrap_cuGraphDebugDotPrint(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphDebugDotPrint = {
     "cuGraphDebugDotPrint", "hGraph path flags", 3, 3, 0,
-    .symbol = "cuGraphDebugDotPrint", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphDebugDotPrint", .symbol = "cuGraphDebugDotPrint", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphDebugDotPrint,
     .doc = "cuGraphDebugDotPrint($module, /, hGraph, path, flags)\n"
            "--\n\n"
@@ -2637,7 +2642,7 @@ static PyObject *wrap_cuUserObjectCreate(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuUserObjectCreate = {
     "cuUserObjectCreate", "ptr destroy initialRefcount flags", 4, 4, 1,
-    .symbol = "cuUserObjectCreate", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuUserObjectCreate", .symbol = "cuUserObjectCreate", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuUserObjectCreate,
     .doc = "cuUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
@@ -2669,7 +2674,7 @@ static PyObject *wrap_cuUserObjectRetain(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuUserObjectRetain = {
     "cuUserObjectRetain", "object count", 2, 2, 0,
-    .symbol = "cuUserObjectRetain", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuUserObjectRetain", .symbol = "cuUserObjectRetain", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuUserObjectRetain,
     .doc = "cuUserObjectRetain($module, /, object, count)\n"
            "--\n\n"
@@ -2691,14 +2696,16 @@ static PyObject *wrap_cuUserObjectRelease(PyObject *layer, PyObject *const *args
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(object, count);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuUserObjectRelease = {
     "cuUserObjectRelease", "object count", 2, 2, 0,
-    .symbol = "cuUserObjectRelease", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuUserObjectRelease", .symbol = "cuUserObjectRelease", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuUserObjectRelease,
     .doc = "cuUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
@@ -2722,14 +2729,17 @@ static PyObject *wrap_cuGraphRetainUserObject(PyObject *layer, PyObject *const *
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(graph, object, count, flags);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            if (flags & CU_GRAPH_USER_OBJECT_MOVE)
+                cb_safe_moved(&call, 1);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuGraphRetainUserObject = {
     "cuGraphRetainUserObject", "graph object count flags", 4, 4, 0,
-    .symbol = "cuGraphRetainUserObject", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphRetainUserObject", .symbol = "cuGraphRetainUserObject", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphRetainUserObject,
     .doc = "cuGraphRetainUserObject($module, /, graph, object, count, flags)\n"
            "--\n\n"
@@ -2761,7 +2771,7 @@ static PyObject *wrap_cuGraphReleaseUserObject(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphReleaseUserObject = {
     "cuGraphReleaseUserObject", "graph object count", 3, 3, 0,
-    .symbol = "cuGraphReleaseUserObject", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphReleaseUserObject", .symbol = "cuGraphReleaseUserObject", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphReleaseUserObject,
     .doc = "cuGraphReleaseUserObject($module, /, graph, object, count)\n"
            "--\n\n"
@@ -2799,7 +2809,7 @@ static PyObject *wrap_cuGraphAddNode(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuGraphAddNode = {
     "cuGraphAddNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .symbol = "cuGraphAddNode", .per_thread_symbol = NULL, .added = "12.2",
+    .c_name = "cuGraphAddNode", .symbol = "cuGraphAddNode", .added = "12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddNode,
     .doc = "cuGraphAddNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -2840,7 +2850,7 @@ static PyObject *wrap_cuGraphAddNode_v2(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuGraphAddNode_v2 = {
     "cuGraphAddNode_v2", "hGraph dependencies dependencyData numDependencies nodeParams", 5, 5, 1,
-    .symbol = "cuGraphAddNode_v2", .per_thread_symbol = NULL, .added = "12.3",
+    .c_name = "cuGraphAddNode_v2", .symbol = "cuGraphAddNode_v2", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddNode_v2,
     .doc = "cuGraphAddNode_v2($module, /, hGraph, dependencies, dependencyData, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -2874,7 +2884,7 @@ static PyObject *wrap_cuGraphNodeSetParams(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphNodeSetParams = {
     "cuGraphNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .symbol = "cuGraphNodeSetParams", .per_thread_symbol = NULL, .added = "12.2",
+    .c_name = "cuGraphNodeSetParams", .symbol = "cuGraphNodeSetParams", .added = "12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeSetParams,
     .doc = "cuGraphNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -2907,7 +2917,7 @@ static PyObject *wrap_cuGraphExecNodeSetParams(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphExecNodeSetParams = {
     "cuGraphExecNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .symbol = "cuGraphExecNodeSetParams", .per_thread_symbol = NULL, .added = "12.2",
+    .c_name = "cuGraphExecNodeSetParams", .symbol = "cuGraphExecNodeSetParams", .added = "12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecNodeSetParams,
     .doc = "cuGraphExecNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2942,7 +2952,7 @@ static PyObject *wrap_cuGraphConditionalHandleCreate(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphConditionalHandleCreate = {
     "cuGraphConditionalHandleCreate", "hGraph ctx defaultLaunchValue flags", 4, 4, 1,
-    .symbol = "cuGraphConditionalHandleCreate", .per_thread_symbol = NULL, .added = "12.3",
+    .c_name = "cuGraphConditionalHandleCreate", .symbol = "cuGraphConditionalHandleCreate", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphConditionalHandleCreate,
     .doc = "cuGraphConditionalHandleCreate($module, /, hGraph, ctx, defaultLaunchValue, flags)\n"
            "--\n\n"

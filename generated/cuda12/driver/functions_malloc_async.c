@@ -7,20 +7,24 @@ static PyObject *wrap_cuMemFreeAsync(PyObject *layer, PyObject *const *args, Py_
         return NULL;
     CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemFreeAsync) *entry = cb_entry(&call, &cb_function_cuMemFreeAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dptr, hStream);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuMemFreeAsync = {
     "cuMemFreeAsync", "dptr hStream", 2, 2, 0,
-    .symbol = "cuMemFreeAsync", .per_thread_symbol = "cuMemFreeAsync_ptsz", .added = "12.0",
+    .c_name = "cuMemFreeAsync", .symbol = "cuMemFreeAsync", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemFreeAsync,
+    .per_thread_symbol = "cuMemFreeAsync_ptsz",
     .doc = "cuMemFreeAsync($module, /, dptr, hStream)\n"
            "--\n\n"
            "CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)\n\n"
@@ -36,6 +40,7 @@ static PyObject *wrap_cuMemAllocAsync(PyObject *layer, PyObject *const *args, Py
         return NULL;
     size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUdeviceptr dptr = 0;
     __typeof__(cuMemAllocAsync) *entry = cb_entry(&call, &cb_function_cuMemAllocAsync);
     if (entry) {
@@ -52,8 +57,9 @@ static PyObject *wrap_cuMemAllocAsync(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemAllocAsync = {
     "cuMemAllocAsync", "bytesize hStream", 2, 2, 1,
-    .symbol = "cuMemAllocAsync", .per_thread_symbol = "cuMemAllocAsync_ptsz", .added = "12.0",
+    .c_name = "cuMemAllocAsync", .symbol = "cuMemAllocAsync", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocAsync,
+    .per_thread_symbol = "cuMemAllocAsync_ptsz",
     .doc = "cuMemAllocAsync($module, /, bytesize, hStream)\n"
            "--\n\n"
            "CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)\n\n"
@@ -82,7 +88,7 @@ static PyObject *wrap_cuMemPoolTrimTo(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemPoolTrimTo = {
     "cuMemPoolTrimTo", "pool minBytesToKeep", 2, 2, 0,
-    .symbol = "cuMemPoolTrimTo", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolTrimTo", .symbol = "cuMemPoolTrimTo", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolTrimTo,
     .doc = "cuMemPoolTrimTo($module, /, pool, minBytesToKeep)\n"
            "--\n\n"
@@ -112,7 +118,7 @@ static PyObject *wrap_cuMemPoolSetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuMemPoolSetAttribute = {
     "cuMemPoolSetAttribute", "pool attr value", 3, 3, 0,
-    .symbol = "cuMemPoolSetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolSetAttribute", .symbol = "cuMemPoolSetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolSetAttribute,
     .doc = "cuMemPoolSetAttribute($module, /, pool, attr, value)\n"
            "--\n\n"
@@ -145,7 +151,7 @@ static PyObject *wrap_cuMemPoolGetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuMemPoolGetAttribute = {
     "cuMemPoolGetAttribute", "pool attr", 2, 2, 1,
-    .symbol = "cuMemPoolGetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolGetAttribute", .symbol = "cuMemPoolGetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolGetAttribute,
     .doc = "cuMemPoolGetAttribute($module, /, pool, attr)\n"
            "--\n\n"
@@ -176,7 +182,7 @@ static PyObject *wrap_cuMemPoolSetAccess(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemPoolSetAccess = {
     "cuMemPoolSetAccess", "pool map count", 3, 3, 0,
-    .symbol = "cuMemPoolSetAccess", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolSetAccess", .symbol = "cuMemPoolSetAccess", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolSetAccess,
     .doc = "cuMemPoolSetAccess($module, /, pool, map, count)\n"
            "--\n\n"
@@ -209,7 +215,7 @@ static PyObject *wrap_cuMemPoolGetAccess(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemPoolGetAccess = {
     "cuMemPoolGetAccess", "memPool location", 2, 2, 1,
-    .symbol = "cuMemPoolGetAccess", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolGetAccess", .symbol = "cuMemPoolGetAccess", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolGetAccess,
     .doc = "cuMemPoolGetAccess($module, /, memPool, location)\n"
            "--\n\n"
@@ -242,7 +248,7 @@ static PyObject *wrap_cuMemPoolCreate(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemPoolCreate = {
     "cuMemPoolCreate", "poolProps", 1, 1, 1,
-    .symbol = "cuMemPoolCreate", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolCreate", .symbol = "cuMemPoolCreate", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolCreate,
     .doc = "cuMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
@@ -263,14 +269,16 @@ static PyObject *wrap_cuMemPoolDestroy(PyObject *layer, PyObject *const *args, P
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(pool);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuMemPoolDestroy = {
     "cuMemPoolDestroy", "pool", 1, 1, 0,
-    .symbol = "cuMemPoolDestroy", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolDestroy", .symbol = "cuMemPoolDestroy", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolDestroy,
     .doc = "cuMemPoolDestroy($module, /, pool)\n"
            "--\n\n"
@@ -287,6 +295,7 @@ static PyObject *wrap_cuMemAllocFromPoolAsync(PyObject *layer, PyObject *const *
     size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUdeviceptr dptr = 0;
     __typeof__(cuMemAllocFromPoolAsync) *entry = cb_entry(&call, &cb_function_cuMemAllocFromPoolAsync);
     if (entry) {
@@ -303,8 +312,9 @@ static PyObject *wrap_cuMemAllocFromPoolAsync(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMemAllocFromPoolAsync = {
     "cuMemAllocFromPoolAsync", "bytesize pool hStream", 3, 3, 1,
-    .symbol = "cuMemAllocFromPoolAsync", .per_thread_symbol = "cuMemAllocFromPoolAsync_ptsz", .added = "12.0",
+    .c_name = "cuMemAllocFromPoolAsync", .symbol = "cuMemAllocFromPoolAsync", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocFromPoolAsync,
+    .per_thread_symbol = "cuMemAllocFromPoolAsync_ptsz",
     .doc = "cuMemAllocFromPoolAsync($module, /, bytesize, pool, hStream)\n"
            "--\n\n"
            "CUresult cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream)\n\n"
@@ -338,7 +348,7 @@ static PyObject *wrap_cuMemPoolExportToShareableHandle(PyObject *layer, PyObject
 
 const cb_function cb_function_cuMemPoolExportToShareableHandle = {
     "cuMemPoolExportToShareableHandle", "pool handleType flags", 3, 3, 1,
-    .symbol = "cuMemPoolExportToShareableHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolExportToShareableHandle", .symbol = "cuMemPoolExportToShareableHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolExportToShareableHandle,
     .doc = "cuMemPoolExportToShareableHandle($module, /, pool, handleType, flags)\n"
            "--\n\n"
@@ -362,7 +372,9 @@ static PyObject *wrap_cuMemPoolImportFromShareableHandle(PyObject *layer, PyObje
     __typeof__(cuMemPoolImportFromShareableHandle) *entry = cb_entry(&call, &cb_function_cuMemPoolImportFromShareableHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_begin_import(&call);
         CUresult status = entry(&pool_out, handle.data, handleType, flags);
+        cb_end_import(&call, status, (uintptr_t)pool_out);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, pool_out, "'pool_out' is not null");
@@ -374,7 +386,7 @@ static PyObject *wrap_cuMemPoolImportFromShareableHandle(PyObject *layer, PyObje
 
 const cb_function cb_function_cuMemPoolImportFromShareableHandle = {
     "cuMemPoolImportFromShareableHandle", "handle handleType flags", 3, 3, 1,
-    .symbol = "cuMemPoolImportFromShareableHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolImportFromShareableHandle", .symbol = "cuMemPoolImportFromShareableHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolImportFromShareableHandle,
     .doc = "cuMemPoolImportFromShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
@@ -407,7 +419,7 @@ static PyObject *wrap_cuMemPoolExportPointer(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemPoolExportPointer = {
     "cuMemPoolExportPointer", "ptr", 1, 1, 1,
-    .symbol = "cuMemPoolExportPointer", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolExportPointer", .symbol = "cuMemPoolExportPointer", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolExportPointer,
     .doc = "cuMemPoolExportPointer($module, /, ptr)\n"
            "--\n\n"
@@ -428,7 +440,9 @@ static PyObject *wrap_cuMemPoolImportPointer(PyObject *layer, PyObject *const *a
     __typeof__(cuMemPoolImportPointer) *entry = cb_entry(&call, &cb_function_cuMemPoolImportPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_begin_import(&call);
         CUresult status = entry(&ptr_out, pool, shareData);
+        cb_end_import(&call, status, (uint64_t)ptr_out);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, ptr_out, "'ptr_out' is not null");
@@ -440,7 +454,7 @@ static PyObject *wrap_cuMemPoolImportPointer(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemPoolImportPointer = {
     "cuMemPoolImportPointer", "pool shareData", 2, 2, 1,
-    .symbol = "cuMemPoolImportPointer", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemPoolImportPointer", .symbol = "cuMemPoolImportPointer", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolImportPointer,
     .doc = "cuMemPoolImportPointer($module, /, pool, shareData)\n"
            "--\n\n"

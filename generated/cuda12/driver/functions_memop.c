@@ -6,10 +6,11 @@ static PyObject *wrap_cuStreamWaitValue32(PyObject *layer, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamWaitValue32, layer, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     CUdeviceptr addr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     cuuint32_t value = (cuuint32_t)cb_in_scalar(&call, 2, &cb_type_cuuint32_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    __typeof__(cuStreamWaitValue32_v2) *entry = cb_entry(&call, &cb_function_cuStreamWaitValue32);
+    __typeof__(cuStreamWaitValue32) *entry = cb_entry(&call, &cb_function_cuStreamWaitValue32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(stream, addr, value, flags);
@@ -21,8 +22,9 @@ static PyObject *wrap_cuStreamWaitValue32(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamWaitValue32 = {
     "cuStreamWaitValue32", "stream addr value flags", 4, 4, 0,
-    .symbol = "cuStreamWaitValue32_v2", .per_thread_symbol = "cuStreamWaitValue32_v2_ptsz", .added = "12.0",
+    .c_name = "cuStreamWaitValue32", .symbol = "cuStreamWaitValue32_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWaitValue32,
+    .per_thread_symbol = "cuStreamWaitValue32_v2_ptsz",
     .doc = "cuStreamWaitValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)\n\n"
@@ -39,10 +41,11 @@ static PyObject *wrap_cuStreamWaitValue64(PyObject *layer, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamWaitValue64, layer, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     CUdeviceptr addr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     cuuint64_t value = (cuuint64_t)cb_in_scalar(&call, 2, &cb_type_cuuint64_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    __typeof__(cuStreamWaitValue64_v2) *entry = cb_entry(&call, &cb_function_cuStreamWaitValue64);
+    __typeof__(cuStreamWaitValue64) *entry = cb_entry(&call, &cb_function_cuStreamWaitValue64);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(stream, addr, value, flags);
@@ -54,8 +57,9 @@ static PyObject *wrap_cuStreamWaitValue64(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamWaitValue64 = {
     "cuStreamWaitValue64", "stream addr value flags", 4, 4, 0,
-    .symbol = "cuStreamWaitValue64_v2", .per_thread_symbol = "cuStreamWaitValue64_v2_ptsz", .added = "12.0",
+    .c_name = "cuStreamWaitValue64", .symbol = "cuStreamWaitValue64_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWaitValue64,
+    .per_thread_symbol = "cuStreamWaitValue64_v2_ptsz",
     .doc = "cuStreamWaitValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)\n\n"
@@ -72,10 +76,11 @@ static PyObject *wrap_cuStreamWriteValue32(PyObject *layer, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuStreamWriteValue32, layer, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     CUdeviceptr addr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     cuuint32_t value = (cuuint32_t)cb_in_scalar(&call, 2, &cb_type_cuuint32_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    __typeof__(cuStreamWriteValue32_v2) *entry = cb_entry(&call, &cb_function_cuStreamWriteValue32);
+    __typeof__(cuStreamWriteValue32) *entry = cb_entry(&call, &cb_function_cuStreamWriteValue32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(stream, addr, value, flags);
@@ -87,8 +92,9 @@ static PyObject *wrap_cuStreamWriteValue32(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamWriteValue32 = {
     "cuStreamWriteValue32", "stream addr value flags", 4, 4, 0,
-    .symbol = "cuStreamWriteValue32_v2", .per_thread_symbol = "cuStreamWriteValue32_v2_ptsz", .added = "12.0",
+    .c_name = "cuStreamWriteValue32", .symbol = "cuStreamWriteValue32_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWriteValue32,
+    .per_thread_symbol = "cuStreamWriteValue32_v2_ptsz",
     .doc = "cuStreamWriteValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)\n\n"
@@ -105,10 +111,11 @@ static PyObject *wrap_cuStreamWriteValue64(PyObject *layer, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuStreamWriteValue64, layer, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     CUdeviceptr addr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     cuuint64_t value = (cuuint64_t)cb_in_scalar(&call, 2, &cb_type_cuuint64_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    __typeof__(cuStreamWriteValue64_v2) *entry = cb_entry(&call, &cb_function_cuStreamWriteValue64);
+    __typeof__(cuStreamWriteValue64) *entry = cb_entry(&call, &cb_function_cuStreamWriteValue64);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(stream, addr, value, flags);
@@ -120,8 +127,9 @@ static PyObject *wrap_cuStreamWriteValue64(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamWriteValue64 = {
     "cuStreamWriteValue64", "stream addr value flags", 4, 4, 0,
-    .symbol = "cuStreamWriteValue64_v2", .per_thread_symbol = "cuStreamWriteValue64_v2_ptsz", .added = "12.0",
+    .c_name = "cuStreamWriteValue64", .symbol = "cuStreamWriteValue64_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWriteValue64,
+    .per_thread_symbol = "cuStreamWriteValue64_v2_ptsz",
     .doc = "cuStreamWriteValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)\n\n"
@@ -138,10 +146,11 @@ static PyObject *wrap_cuStreamBatchMemOp(PyObject *layer, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cuStreamBatchMemOp, layer, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     unsigned int count = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUstreamBatchMemOpParams *paramArray = cb_in_list(&call, 2, &cb_type_CUstreamBatchMemOpParams, count, 0);
-    __typeof__(cuStreamBatchMemOp_v2) *entry = cb_entry(&call, &cb_function_cuStreamBatchMemOp);
+    __typeof__(cuStreamBatchMemOp) *entry = cb_entry(&call, &cb_function_cuStreamBatchMemOp);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(stream, count, paramArray, flags);
@@ -153,8 +162,9 @@ static PyObject *wrap_cuStreamBatchMemOp(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuStreamBatchMemOp = {
     "cuStreamBatchMemOp", "stream count paramArray flags", 4, 4, 0,
-    .symbol = "cuStreamBatchMemOp_v2", .per_thread_symbol = "cuStreamBatchMemOp_v2_ptsz", .added = "12.0",
+    .c_name = "cuStreamBatchMemOp", .symbol = "cuStreamBatchMemOp_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBatchMemOp,
+    .per_thread_symbol = "cuStreamBatchMemOp_v2_ptsz",
     .doc = "cuStreamBatchMemOp($module, /, stream, count, paramArray, flags)\n"
            "--\n\n"
            "CUresult cuStreamBatchMemOp(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)\n\n"

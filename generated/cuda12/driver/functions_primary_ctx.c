@@ -22,7 +22,7 @@ static PyObject *wrap_cuDevicePrimaryCtxRetain(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuDevicePrimaryCtxRetain = {
     "cuDevicePrimaryCtxRetain", "dev", 1, 1, 1,
-    .symbol = "cuDevicePrimaryCtxRetain", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxRetain", .symbol = "cuDevicePrimaryCtxRetain", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxRetain,
     .doc = "cuDevicePrimaryCtxRetain($module, /, dev)\n"
            "--\n\n"
@@ -38,19 +38,21 @@ static PyObject *wrap_cuDevicePrimaryCtxRelease(PyObject *layer, PyObject *const
     if (!cb_begin(&call, &cb_function_cuDevicePrimaryCtxRelease, layer, args, nargs, keywords))
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
-    __typeof__(cuDevicePrimaryCtxRelease_v2) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxRelease);
+    __typeof__(cuDevicePrimaryCtxRelease) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxRelease);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dev);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuDevicePrimaryCtxRelease = {
     "cuDevicePrimaryCtxRelease", "dev", 1, 1, 0,
-    .symbol = "cuDevicePrimaryCtxRelease_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxRelease", .symbol = "cuDevicePrimaryCtxRelease_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxRelease,
     .doc = "cuDevicePrimaryCtxRelease($module, /, dev)\n"
            "--\n\n"
@@ -66,7 +68,7 @@ static PyObject *wrap_cuDevicePrimaryCtxSetFlags(PyObject *layer, PyObject *cons
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
-    __typeof__(cuDevicePrimaryCtxSetFlags_v2) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxSetFlags);
+    __typeof__(cuDevicePrimaryCtxSetFlags) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxSetFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dev, flags);
@@ -78,7 +80,7 @@ static PyObject *wrap_cuDevicePrimaryCtxSetFlags(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuDevicePrimaryCtxSetFlags = {
     "cuDevicePrimaryCtxSetFlags", "dev flags", 2, 2, 0,
-    .symbol = "cuDevicePrimaryCtxSetFlags_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxSetFlags", .symbol = "cuDevicePrimaryCtxSetFlags_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxSetFlags,
     .doc = "cuDevicePrimaryCtxSetFlags($module, /, dev, flags)\n"
            "--\n\n"
@@ -111,7 +113,7 @@ static PyObject *wrap_cuDevicePrimaryCtxGetState(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuDevicePrimaryCtxGetState = {
     "cuDevicePrimaryCtxGetState", "dev", 1, 1, 2,
-    .symbol = "cuDevicePrimaryCtxGetState", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxGetState", .symbol = "cuDevicePrimaryCtxGetState", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxGetState,
     .doc = "cuDevicePrimaryCtxGetState($module, /, dev)\n"
            "--\n\n"
@@ -128,7 +130,7 @@ static PyObject *wrap_cuDevicePrimaryCtxReset(PyObject *layer, PyObject *const *
     if (!cb_begin(&call, &cb_function_cuDevicePrimaryCtxReset, layer, args, nargs, keywords))
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
-    __typeof__(cuDevicePrimaryCtxReset_v2) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxReset);
+    __typeof__(cuDevicePrimaryCtxReset) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxReset);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dev);
@@ -140,7 +142,7 @@ static PyObject *wrap_cuDevicePrimaryCtxReset(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuDevicePrimaryCtxReset = {
     "cuDevicePrimaryCtxReset", "dev", 1, 1, 0,
-    .symbol = "cuDevicePrimaryCtxReset_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxReset", .symbol = "cuDevicePrimaryCtxReset_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxReset,
     .doc = "cuDevicePrimaryCtxReset($module, /, dev)\n"
            "--\n\n"

@@ -22,7 +22,7 @@ static PyObject *wrap_cuSurfObjectCreate(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuSurfObjectCreate = {
     "cuSurfObjectCreate", "pResDesc", 1, 1, 1,
-    .symbol = "cuSurfObjectCreate", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuSurfObjectCreate", .symbol = "cuSurfObjectCreate", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfObjectCreate,
     .doc = "cuSurfObjectCreate($module, /, pResDesc)\n"
            "--\n\n"
@@ -43,14 +43,16 @@ static PyObject *wrap_cuSurfObjectDestroy(PyObject *layer, PyObject *const *args
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(surfObject);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuSurfObjectDestroy = {
     "cuSurfObjectDestroy", "surfObject", 1, 1, 0,
-    .symbol = "cuSurfObjectDestroy", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuSurfObjectDestroy", .symbol = "cuSurfObjectDestroy", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfObjectDestroy,
     .doc = "cuSurfObjectDestroy($module, /, surfObject)\n"
            "--\n\n"
@@ -80,7 +82,7 @@ static PyObject *wrap_cuSurfObjectGetResourceDesc(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuSurfObjectGetResourceDesc = {
     "cuSurfObjectGetResourceDesc", "surfObject", 1, 1, 1,
-    .symbol = "cuSurfObjectGetResourceDesc", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuSurfObjectGetResourceDesc", .symbol = "cuSurfObjectGetResourceDesc", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfObjectGetResourceDesc,
     .doc = "cuSurfObjectGetResourceDesc($module, /, surfObject)\n"
            "--\n\n"

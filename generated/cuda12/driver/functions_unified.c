@@ -22,7 +22,7 @@ static PyObject *wrap_cuPointerGetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuPointerGetAttribute = {
     "cuPointerGetAttribute", "attribute ptr", 2, 2, 1,
-    .symbol = "cuPointerGetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuPointerGetAttribute", .symbol = "cuPointerGetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerGetAttribute,
     .doc = "cuPointerGetAttribute($module, /, attribute, ptr)\n"
            "--\n\n"
@@ -42,6 +42,7 @@ static PyObject *wrap_cuMemPrefetchAsync(PyObject *layer, PyObject *const *args,
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUdevice dstDevice = (CUdevice)cb_in_scalar(&call, 2, &cb_type_CUdevice);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemPrefetchAsync) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -54,8 +55,9 @@ static PyObject *wrap_cuMemPrefetchAsync(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemPrefetchAsync = {
     "cuMemPrefetchAsync", "devPtr count dstDevice hStream", 4, 4, 0,
-    .symbol = "cuMemPrefetchAsync", .per_thread_symbol = "cuMemPrefetchAsync_ptsz", .added = "12.0",
+    .c_name = "cuMemPrefetchAsync", .symbol = "cuMemPrefetchAsync", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchAsync,
+    .per_thread_symbol = "cuMemPrefetchAsync_ptsz",
     .doc = "cuMemPrefetchAsync($module, /, devPtr, count, dstDevice, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice dstDevice, CUstream hStream)\n\n"
@@ -77,6 +79,7 @@ static PyObject *wrap_cuMemPrefetchAsync_v2(PyObject *layer, PyObject *const *ar
     cb_in_value(&call, 2, &cb_type_CUmemLocation, &location);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemPrefetchAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -89,8 +92,9 @@ static PyObject *wrap_cuMemPrefetchAsync_v2(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuMemPrefetchAsync_v2 = {
     "cuMemPrefetchAsync_v2", "devPtr count location flags hStream", 5, 5, 0,
-    .symbol = "cuMemPrefetchAsync_v2", .per_thread_symbol = "cuMemPrefetchAsync_v2_ptsz", .added = "12.2",
+    .c_name = "cuMemPrefetchAsync_v2", .symbol = "cuMemPrefetchAsync_v2", .added = "12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchAsync_v2,
+    .per_thread_symbol = "cuMemPrefetchAsync_v2_ptsz",
     .doc = "cuMemPrefetchAsync_v2($module, /, devPtr, count, location, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)\n\n"
@@ -123,7 +127,7 @@ static PyObject *wrap_cuMemAdvise(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemAdvise = {
     "cuMemAdvise", "devPtr count advice device", 4, 4, 0,
-    .symbol = "cuMemAdvise", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemAdvise", .symbol = "cuMemAdvise", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAdvise,
     .doc = "cuMemAdvise($module, /, devPtr, count, advice, device)\n"
            "--\n\n"
@@ -157,7 +161,7 @@ static PyObject *wrap_cuMemAdvise_v2(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemAdvise_v2 = {
     "cuMemAdvise_v2", "devPtr count advice location", 4, 4, 0,
-    .symbol = "cuMemAdvise_v2", .per_thread_symbol = NULL, .added = "12.2",
+    .c_name = "cuMemAdvise_v2", .symbol = "cuMemAdvise_v2", .added = "12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAdvise_v2,
     .doc = "cuMemAdvise_v2($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
@@ -193,7 +197,7 @@ static PyObject *wrap_cuMemRangeGetAttribute(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemRangeGetAttribute = {
     "cuMemRangeGetAttribute", "dataSize attribute devPtr count", 4, 4, 1,
-    .symbol = "cuMemRangeGetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemRangeGetAttribute", .symbol = "cuMemRangeGetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRangeGetAttribute,
     .doc = "cuMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
@@ -231,7 +235,7 @@ static PyObject *wrap_cuMemRangeGetAttributes(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMemRangeGetAttributes = {
     "cuMemRangeGetAttributes", "dataSizes attributes numAttributes devPtr count", 5, 5, 1,
-    .symbol = "cuMemRangeGetAttributes", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemRangeGetAttributes", .symbol = "cuMemRangeGetAttributes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRangeGetAttributes,
     .doc = "cuMemRangeGetAttributes($module, /, dataSizes, attributes, numAttributes, devPtr, count)\n"
            "--\n\n"
@@ -265,7 +269,7 @@ static PyObject *wrap_cuPointerSetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuPointerSetAttribute = {
     "cuPointerSetAttribute", "value attribute ptr", 3, 3, 0,
-    .symbol = "cuPointerSetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuPointerSetAttribute", .symbol = "cuPointerSetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerSetAttribute,
     .doc = "cuPointerSetAttribute($module, /, value, attribute, ptr)\n"
            "--\n\n"
@@ -299,7 +303,7 @@ static PyObject *wrap_cuPointerGetAttributes(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuPointerGetAttributes = {
     "cuPointerGetAttributes", "numAttributes attributes ptr", 3, 3, 1,
-    .symbol = "cuPointerGetAttributes", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuPointerGetAttributes", .symbol = "cuPointerGetAttributes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerGetAttributes,
     .doc = "cuPointerGetAttributes($module, /, numAttributes, attributes, ptr)\n"
            "--\n\n"

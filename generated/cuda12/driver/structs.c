@@ -9,6 +9,7 @@ cb_type cb_type_CUuuid = {
     "CUuuid", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUuuid),
     .members = members_of_CUuuid, .count = CB_COUNT(members_of_CUuuid),
+    .c_name = "CUuuid",
     .aliases = "CUuuid_st",
 };
 
@@ -20,6 +21,7 @@ cb_type cb_type_CUmemFabricHandle = {
     "CUmemFabricHandle", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemFabricHandle),
     .members = members_of_CUmemFabricHandle, .count = CB_COUNT(members_of_CUmemFabricHandle),
+    .c_name = "CUmemFabricHandle",
     .aliases = "CUmemFabricHandle_v1 CUmemFabricHandle_st",
 };
 
@@ -31,6 +33,7 @@ cb_type cb_type_CUipcEventHandle = {
     "CUipcEventHandle", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUipcEventHandle),
     .members = members_of_CUipcEventHandle, .count = CB_COUNT(members_of_CUipcEventHandle),
+    .c_name = "CUipcEventHandle",
     .aliases = "CUipcEventHandle_v1 CUipcEventHandle_st",
 };
 
@@ -42,6 +45,7 @@ cb_type cb_type_CUipcMemHandle = {
     "CUipcMemHandle", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUipcMemHandle),
     .members = members_of_CUipcMemHandle, .count = CB_COUNT(members_of_CUipcMemHandle),
+    .c_name = "CUipcMemHandle",
     .aliases = "CUipcMemHandle_v1 CUipcMemHandle_st",
 };
 
@@ -58,6 +62,7 @@ cb_type cb_type_CUstreamBatchMemOpParams = {
     "CUstreamBatchMemOpParams", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUstreamBatchMemOpParams),
     .members = members_of_CUstreamBatchMemOpParams, .count = CB_COUNT(members_of_CUstreamBatchMemOpParams),
+    .c_name = "CUstreamBatchMemOpParams",
     .aliases = "CUstreamBatchMemOpParams_v1 CUstreamBatchMemOpParams_union",
 };
 
@@ -75,6 +80,7 @@ cb_type cb_type_CUDA_BATCH_MEM_OP_NODE_PARAMS = {
     "CUDA_BATCH_MEM_OP_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_BATCH_MEM_OP_NODE_PARAMS),
     .members = members_of_CUDA_BATCH_MEM_OP_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_BATCH_MEM_OP_NODE_PARAMS),
+    .c_name = "CUDA_BATCH_MEM_OP_NODE_PARAMS",
     .aliases = "CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st",
 };
 
@@ -92,6 +98,7 @@ cb_type cb_type_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = {
     "CUDA_BATCH_MEM_OP_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_BATCH_MEM_OP_NODE_PARAMS_v2),
     .members = members_of_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2),
+    .c_name = "CUDA_BATCH_MEM_OP_NODE_PARAMS_v2",
     .aliases = "CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st",
 };
 
@@ -104,6 +111,7 @@ cb_type cb_type_CUasyncNotificationInfo = {
     "CUasyncNotificationInfo", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUasyncNotificationInfo),
     .members = members_of_CUasyncNotificationInfo, .count = CB_COUNT(members_of_CUasyncNotificationInfo),
+    .c_name = "CUasyncNotificationInfo",
     .aliases = "CUasyncNotificationInfo_st",
 };
 
@@ -124,6 +132,7 @@ cb_type cb_type_CUdevprop = {
     "CUdevprop", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUdevprop),
     .members = members_of_CUdevprop, .count = CB_COUNT(members_of_CUdevprop),
+    .c_name = "CUdevprop",
     .aliases = "CUdevprop_v1 CUdevprop_st",
 };
 
@@ -142,6 +151,7 @@ cb_type cb_type_CUaccessPolicyWindow = {
     "CUaccessPolicyWindow", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUaccessPolicyWindow),
     .members = members_of_CUaccessPolicyWindow, .count = CB_COUNT(members_of_CUaccessPolicyWindow),
+    .c_name = "CUaccessPolicyWindow",
     .aliases = "CUaccessPolicyWindow_v1 CUaccessPolicyWindow_st",
 };
 
@@ -162,6 +172,7 @@ cb_type cb_type_CUDA_KERNEL_NODE_PARAMS_v1 = {
     "CUDA_KERNEL_NODE_PARAMS_v1", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_KERNEL_NODE_PARAMS_v1),
     .members = members_of_CUDA_KERNEL_NODE_PARAMS_v1, .count = CB_COUNT(members_of_CUDA_KERNEL_NODE_PARAMS_v1),
+    .c_name = "CUDA_KERNEL_NODE_PARAMS_v1",
     .aliases = "CUDA_KERNEL_NODE_PARAMS_st",
 };
 
@@ -184,6 +195,7 @@ cb_type cb_type_CUDA_KERNEL_NODE_PARAMS = {
     "CUDA_KERNEL_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_KERNEL_NODE_PARAMS),
     .members = members_of_CUDA_KERNEL_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_KERNEL_NODE_PARAMS),
+    .c_name = "CUDA_KERNEL_NODE_PARAMS",
     .aliases = "CUDA_KERNEL_NODE_PARAMS_v2 CUDA_KERNEL_NODE_PARAMS_v2_st",
 };
 
@@ -206,6 +218,7 @@ cb_type cb_type_CUDA_KERNEL_NODE_PARAMS_v3 = {
     "CUDA_KERNEL_NODE_PARAMS_v3", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_KERNEL_NODE_PARAMS_v3),
     .members = members_of_CUDA_KERNEL_NODE_PARAMS_v3, .count = CB_COUNT(members_of_CUDA_KERNEL_NODE_PARAMS_v3),
+    .c_name = "CUDA_KERNEL_NODE_PARAMS_v3",
     .aliases = "CUDA_KERNEL_NODE_PARAMS_v3_st",
 };
 
@@ -222,6 +235,7 @@ cb_type cb_type_CUDA_MEMSET_NODE_PARAMS = {
     "CUDA_MEMSET_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMSET_NODE_PARAMS),
     .members = members_of_CUDA_MEMSET_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_MEMSET_NODE_PARAMS),
+    .c_name = "CUDA_MEMSET_NODE_PARAMS",
     .aliases = "CUDA_MEMSET_NODE_PARAMS_v1 CUDA_MEMSET_NODE_PARAMS_st",
 };
 
@@ -239,6 +253,7 @@ cb_type cb_type_CUDA_MEMSET_NODE_PARAMS_v2 = {
     "CUDA_MEMSET_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMSET_NODE_PARAMS_v2),
     .members = members_of_CUDA_MEMSET_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_MEMSET_NODE_PARAMS_v2),
+    .c_name = "CUDA_MEMSET_NODE_PARAMS_v2",
     .aliases = "CUDA_MEMSET_NODE_PARAMS_v2_st",
 };
 
@@ -257,6 +272,7 @@ cb_type cb_type_CUDA_HOST_NODE_PARAMS = {
     "CUDA_HOST_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_HOST_NODE_PARAMS),
     .members = members_of_CUDA_HOST_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_HOST_NODE_PARAMS),
+    .c_name = "CUDA_HOST_NODE_PARAMS",
     .aliases = "CUDA_HOST_NODE_PARAMS_v1 CUDA_HOST_NODE_PARAMS_st",
 };
 
@@ -275,6 +291,7 @@ cb_type cb_type_CUDA_HOST_NODE_PARAMS_v2 = {
     "CUDA_HOST_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_HOST_NODE_PARAMS_v2),
     .members = members_of_CUDA_HOST_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_HOST_NODE_PARAMS_v2),
+    .c_name = "CUDA_HOST_NODE_PARAMS_v2",
     .aliases = "CUDA_HOST_NODE_PARAMS_v2_st",
 };
 
@@ -293,6 +310,7 @@ cb_type cb_type_CUDA_CONDITIONAL_NODE_PARAMS = {
     "CUDA_CONDITIONAL_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_CONDITIONAL_NODE_PARAMS),
     .members = members_of_CUDA_CONDITIONAL_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_CONDITIONAL_NODE_PARAMS),
+    .c_name = "CUDA_CONDITIONAL_NODE_PARAMS",
 };
 
 static const cb_member members_of_CUgraphEdgeData[] = {
@@ -306,6 +324,7 @@ cb_type cb_type_CUgraphEdgeData = {
     "CUgraphEdgeData", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUgraphEdgeData),
     .members = members_of_CUgraphEdgeData, .count = CB_COUNT(members_of_CUgraphEdgeData),
+    .c_name = "CUgraphEdgeData",
     .aliases = "CUgraphEdgeData_st",
 };
 
@@ -320,6 +339,7 @@ cb_type cb_type_CUDA_GRAPH_INSTANTIATE_PARAMS = {
     "CUDA_GRAPH_INSTANTIATE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_GRAPH_INSTANTIATE_PARAMS),
     .members = members_of_CUDA_GRAPH_INSTANTIATE_PARAMS, .count = CB_COUNT(members_of_CUDA_GRAPH_INSTANTIATE_PARAMS),
+    .c_name = "CUDA_GRAPH_INSTANTIATE_PARAMS",
     .aliases = "CUDA_GRAPH_INSTANTIATE_PARAMS_st",
 };
 
@@ -332,6 +352,7 @@ cb_type cb_type_CUlaunchMemSyncDomainMap = {
     "CUlaunchMemSyncDomainMap", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUlaunchMemSyncDomainMap),
     .members = members_of_CUlaunchMemSyncDomainMap, .count = CB_COUNT(members_of_CUlaunchMemSyncDomainMap),
+    .c_name = "CUlaunchMemSyncDomainMap",
     .aliases = "CUlaunchMemSyncDomainMap_st",
 };
 
@@ -357,6 +378,7 @@ cb_type cb_type_CUlaunchAttributeValue = {
     "CUlaunchAttributeValue", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUlaunchAttributeValue),
     .members = members_of_CUlaunchAttributeValue, .count = CB_COUNT(members_of_CUlaunchAttributeValue),
+    .c_name = "CUlaunchAttributeValue",
     .aliases = "CUkernelNodeAttrValue_v1 CUkernelNodeAttrValue CUstreamAttrValue_v1 CUstreamAttrValue CUlaunchAttributeValue_union",
 };
 
@@ -370,6 +392,7 @@ cb_type cb_type_CUlaunchAttribute = {
     "CUlaunchAttribute", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUlaunchAttribute),
     .members = members_of_CUlaunchAttribute, .count = CB_COUNT(members_of_CUlaunchAttribute),
+    .c_name = "CUlaunchAttribute",
     .aliases = "CUlaunchAttribute_st",
 };
 
@@ -393,6 +416,7 @@ cb_type cb_type_CUlaunchConfig = {
     "CUlaunchConfig", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUlaunchConfig),
     .members = members_of_CUlaunchConfig, .count = CB_COUNT(members_of_CUlaunchConfig),
+    .c_name = "CUlaunchConfig",
     .aliases = "CUlaunchConfig_st",
 };
 
@@ -404,6 +428,7 @@ cb_type cb_type_CUexecAffinitySmCount = {
     "CUexecAffinitySmCount", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUexecAffinitySmCount),
     .members = members_of_CUexecAffinitySmCount, .count = CB_COUNT(members_of_CUexecAffinitySmCount),
+    .c_name = "CUexecAffinitySmCount",
     .aliases = "CUexecAffinitySmCount_v1 CUexecAffinitySmCount_st",
 };
 
@@ -416,6 +441,7 @@ cb_type cb_type_CUexecAffinityParam = {
     "CUexecAffinityParam", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUexecAffinityParam),
     .members = members_of_CUexecAffinityParam, .count = CB_COUNT(members_of_CUexecAffinityParam),
+    .c_name = "CUexecAffinityParam",
     .aliases = "CUexecAffinityParam_v1 CUexecAffinityParam_st",
 };
 
@@ -428,6 +454,7 @@ cb_type cb_type_CUctxCigParam = {
     "CUctxCigParam", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUctxCigParam),
     .members = members_of_CUctxCigParam, .count = CB_COUNT(members_of_CUctxCigParam),
+    .c_name = "CUctxCigParam",
     .aliases = "CUctxCigParam_st",
 };
 
@@ -444,6 +471,7 @@ cb_type cb_type_CUctxCreateParams = {
     "CUctxCreateParams", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUctxCreateParams),
     .members = members_of_CUctxCreateParams, .count = CB_COUNT(members_of_CUctxCreateParams),
+    .c_name = "CUctxCreateParams",
     .aliases = "CUctxCreateParams_st",
 };
 
@@ -464,6 +492,7 @@ cb_type cb_type_CUlibraryHostUniversalFunctionAndDataTable = {
     "CUlibraryHostUniversalFunctionAndDataTable", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUlibraryHostUniversalFunctionAndDataTable),
     .members = members_of_CUlibraryHostUniversalFunctionAndDataTable, .count = CB_COUNT(members_of_CUlibraryHostUniversalFunctionAndDataTable),
+    .c_name = "CUlibraryHostUniversalFunctionAndDataTable",
     .aliases = "CUlibraryHostUniversalFunctionAndDataTable_st",
 };
 
@@ -508,6 +537,7 @@ cb_type cb_type_CUDA_MEMCPY2D = {
     "CUDA_MEMCPY2D", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY2D),
     .members = members_of_CUDA_MEMCPY2D, .count = CB_COUNT(members_of_CUDA_MEMCPY2D),
+    .c_name = "CUDA_MEMCPY2D",
     .aliases = "CUDA_MEMCPY2D_v2 CUDA_MEMCPY2D_st",
 };
 
@@ -567,6 +597,7 @@ cb_type cb_type_CUDA_MEMCPY3D = {
     "CUDA_MEMCPY3D", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY3D),
     .members = members_of_CUDA_MEMCPY3D, .count = CB_COUNT(members_of_CUDA_MEMCPY3D),
+    .c_name = "CUDA_MEMCPY3D",
     .aliases = "CUDA_MEMCPY3D_v2 CUDA_MEMCPY3D_st",
 };
 
@@ -626,6 +657,7 @@ cb_type cb_type_CUDA_MEMCPY3D_PEER = {
     "CUDA_MEMCPY3D_PEER", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY3D_PEER),
     .members = members_of_CUDA_MEMCPY3D_PEER, .count = CB_COUNT(members_of_CUDA_MEMCPY3D_PEER),
+    .c_name = "CUDA_MEMCPY3D_PEER",
     .aliases = "CUDA_MEMCPY3D_PEER_v1 CUDA_MEMCPY3D_PEER_st",
 };
 
@@ -640,6 +672,7 @@ cb_type cb_type_CUDA_MEMCPY_NODE_PARAMS = {
     "CUDA_MEMCPY_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY_NODE_PARAMS),
     .members = members_of_CUDA_MEMCPY_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_MEMCPY_NODE_PARAMS),
+    .c_name = "CUDA_MEMCPY_NODE_PARAMS",
     .aliases = "CUDA_MEMCPY_NODE_PARAMS_st",
 };
 
@@ -654,6 +687,7 @@ cb_type cb_type_CUDA_ARRAY_DESCRIPTOR = {
     "CUDA_ARRAY_DESCRIPTOR", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_ARRAY_DESCRIPTOR),
     .members = members_of_CUDA_ARRAY_DESCRIPTOR, .count = CB_COUNT(members_of_CUDA_ARRAY_DESCRIPTOR),
+    .c_name = "CUDA_ARRAY_DESCRIPTOR",
     .aliases = "CUDA_ARRAY_DESCRIPTOR_v2 CUDA_ARRAY_DESCRIPTOR_st",
 };
 
@@ -670,6 +704,7 @@ cb_type cb_type_CUDA_ARRAY3D_DESCRIPTOR = {
     "CUDA_ARRAY3D_DESCRIPTOR", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_ARRAY3D_DESCRIPTOR),
     .members = members_of_CUDA_ARRAY3D_DESCRIPTOR, .count = CB_COUNT(members_of_CUDA_ARRAY3D_DESCRIPTOR),
+    .c_name = "CUDA_ARRAY3D_DESCRIPTOR",
     .aliases = "CUDA_ARRAY3D_DESCRIPTOR_v2 CUDA_ARRAY3D_DESCRIPTOR_st",
 };
 
@@ -685,6 +720,7 @@ cb_type cb_type_CUDA_ARRAY_SPARSE_PROPERTIES = {
     "CUDA_ARRAY_SPARSE_PROPERTIES", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_ARRAY_SPARSE_PROPERTIES),
     .members = members_of_CUDA_ARRAY_SPARSE_PROPERTIES, .count = CB_COUNT(members_of_CUDA_ARRAY_SPARSE_PROPERTIES),
+    .c_name = "CUDA_ARRAY_SPARSE_PROPERTIES",
     .aliases = "CUDA_ARRAY_SPARSE_PROPERTIES_v1 CUDA_ARRAY_SPARSE_PROPERTIES_st",
 };
 
@@ -698,6 +734,7 @@ cb_type cb_type_CUDA_ARRAY_MEMORY_REQUIREMENTS = {
     "CUDA_ARRAY_MEMORY_REQUIREMENTS", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_ARRAY_MEMORY_REQUIREMENTS),
     .members = members_of_CUDA_ARRAY_MEMORY_REQUIREMENTS, .count = CB_COUNT(members_of_CUDA_ARRAY_MEMORY_REQUIREMENTS),
+    .c_name = "CUDA_ARRAY_MEMORY_REQUIREMENTS",
     .aliases = "CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 CUDA_ARRAY_MEMORY_REQUIREMENTS_st",
 };
 
@@ -711,6 +748,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC = {
     "CUDA_RESOURCE_DESC", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_RESOURCE_DESC),
     .members = members_of_CUDA_RESOURCE_DESC, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC),
+    .c_name = "CUDA_RESOURCE_DESC",
     .aliases = "CUDA_RESOURCE_DESC_v1 CUDA_RESOURCE_DESC_st",
 };
 
@@ -731,6 +769,7 @@ cb_type cb_type_CUDA_TEXTURE_DESC = {
     "CUDA_TEXTURE_DESC", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_TEXTURE_DESC),
     .members = members_of_CUDA_TEXTURE_DESC, .count = CB_COUNT(members_of_CUDA_TEXTURE_DESC),
+    .c_name = "CUDA_TEXTURE_DESC",
     .aliases = "CUDA_TEXTURE_DESC_v1 CUDA_TEXTURE_DESC_st",
 };
 
@@ -750,6 +789,7 @@ cb_type cb_type_CUDA_RESOURCE_VIEW_DESC = {
     "CUDA_RESOURCE_VIEW_DESC", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_RESOURCE_VIEW_DESC),
     .members = members_of_CUDA_RESOURCE_VIEW_DESC, .count = CB_COUNT(members_of_CUDA_RESOURCE_VIEW_DESC),
+    .c_name = "CUDA_RESOURCE_VIEW_DESC",
     .aliases = "CUDA_RESOURCE_VIEW_DESC_v1 CUDA_RESOURCE_VIEW_DESC_st",
 };
 
@@ -761,6 +801,7 @@ cb_type cb_type_CUtensorMap = {
     "CUtensorMap", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUtensorMap),
     .members = members_of_CUtensorMap, .count = CB_COUNT(members_of_CUtensorMap),
+    .c_name = "CUtensorMap",
     .aliases = "CUtensorMap_st",
 };
 
@@ -773,6 +814,7 @@ cb_type cb_type_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = {
     "CUDA_POINTER_ATTRIBUTE_P2P_TOKENS", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_POINTER_ATTRIBUTE_P2P_TOKENS),
     .members = members_of_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS, .count = CB_COUNT(members_of_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS),
+    .c_name = "CUDA_POINTER_ATTRIBUTE_P2P_TOKENS",
     .aliases = "CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st",
 };
 
@@ -793,6 +835,7 @@ cb_type cb_type_CUDA_LAUNCH_PARAMS = {
     "CUDA_LAUNCH_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_LAUNCH_PARAMS),
     .members = members_of_CUDA_LAUNCH_PARAMS, .count = CB_COUNT(members_of_CUDA_LAUNCH_PARAMS),
+    .c_name = "CUDA_LAUNCH_PARAMS",
     .aliases = "CUDA_LAUNCH_PARAMS_v1 CUDA_LAUNCH_PARAMS_st",
 };
 
@@ -808,6 +851,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC = {
     "CUDA_EXTERNAL_MEMORY_HANDLE_DESC", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EXTERNAL_MEMORY_HANDLE_DESC),
     .members = members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC),
+    .c_name = "CUDA_EXTERNAL_MEMORY_HANDLE_DESC",
     .aliases = "CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st",
 };
 
@@ -822,6 +866,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_BUFFER_DESC = {
     "CUDA_EXTERNAL_MEMORY_BUFFER_DESC", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_EXTERNAL_MEMORY_BUFFER_DESC),
     .members = members_of_CUDA_EXTERNAL_MEMORY_BUFFER_DESC, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_BUFFER_DESC),
+    .c_name = "CUDA_EXTERNAL_MEMORY_BUFFER_DESC",
     .aliases = "CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st",
 };
 
@@ -836,6 +881,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = {
     "CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC),
     .members = members_of_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC),
+    .c_name = "CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC",
     .aliases = "CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st",
 };
 
@@ -850,6 +896,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = {
     "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC",
     .aliases = "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st",
 };
 
@@ -863,6 +910,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = {
     "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS",
     .aliases = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st",
 };
 
@@ -876,6 +924,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = {
     "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS",
     .aliases = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st",
 };
 
@@ -895,6 +944,7 @@ cb_type cb_type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = {
     "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS),
     .members = members_of_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS),
+    .c_name = "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS",
     .aliases = "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st",
 };
 
@@ -914,6 +964,7 @@ cb_type cb_type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = {
     "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2),
     .members = members_of_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2),
+    .c_name = "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2",
     .aliases = "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st",
 };
 
@@ -933,6 +984,7 @@ cb_type cb_type_CUDA_EXT_SEM_WAIT_NODE_PARAMS = {
     "CUDA_EXT_SEM_WAIT_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_EXT_SEM_WAIT_NODE_PARAMS),
     .members = members_of_CUDA_EXT_SEM_WAIT_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_EXT_SEM_WAIT_NODE_PARAMS),
+    .c_name = "CUDA_EXT_SEM_WAIT_NODE_PARAMS",
     .aliases = "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 CUDA_EXT_SEM_WAIT_NODE_PARAMS_st",
 };
 
@@ -952,6 +1004,7 @@ cb_type cb_type_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = {
     "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2),
     .members = members_of_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2),
+    .c_name = "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2",
     .aliases = "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st",
 };
 
@@ -973,6 +1026,7 @@ cb_type cb_type_CUarrayMapInfo = {
     "CUarrayMapInfo", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUarrayMapInfo),
     .members = members_of_CUarrayMapInfo, .count = CB_COUNT(members_of_CUarrayMapInfo),
+    .c_name = "CUarrayMapInfo",
     .aliases = "CUarrayMapInfo_v1 CUarrayMapInfo_st",
 };
 
@@ -985,6 +1039,7 @@ cb_type cb_type_CUmemLocation = {
     "CUmemLocation", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemLocation),
     .members = members_of_CUmemLocation, .count = CB_COUNT(members_of_CUmemLocation),
+    .c_name = "CUmemLocation",
     .aliases = "CUmemLocation_v1 CUmemLocation_st",
 };
 
@@ -1000,6 +1055,7 @@ cb_type cb_type_CUmemAllocationProp = {
     "CUmemAllocationProp", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUmemAllocationProp),
     .members = members_of_CUmemAllocationProp, .count = CB_COUNT(members_of_CUmemAllocationProp),
+    .c_name = "CUmemAllocationProp",
     .aliases = "CUmemAllocationProp_v1 CUmemAllocationProp_st",
 };
 
@@ -1014,6 +1070,7 @@ cb_type cb_type_CUmulticastObjectProp = {
     "CUmulticastObjectProp", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmulticastObjectProp),
     .members = members_of_CUmulticastObjectProp, .count = CB_COUNT(members_of_CUmulticastObjectProp),
+    .c_name = "CUmulticastObjectProp",
     .aliases = "CUmulticastObjectProp_v1 CUmulticastObjectProp_st",
 };
 
@@ -1026,6 +1083,7 @@ cb_type cb_type_CUmemAccessDesc = {
     "CUmemAccessDesc", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemAccessDesc),
     .members = members_of_CUmemAccessDesc, .count = CB_COUNT(members_of_CUmemAccessDesc),
+    .c_name = "CUmemAccessDesc",
     .aliases = "CUmemAccessDesc_v1 CUmemAccessDesc_st",
 };
 
@@ -1039,6 +1097,7 @@ cb_type cb_type_CUgraphExecUpdateResultInfo = {
     "CUgraphExecUpdateResultInfo", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUgraphExecUpdateResultInfo),
     .members = members_of_CUgraphExecUpdateResultInfo, .count = CB_COUNT(members_of_CUgraphExecUpdateResultInfo),
+    .c_name = "CUgraphExecUpdateResultInfo",
     .aliases = "CUgraphExecUpdateResultInfo_v1 CUgraphExecUpdateResultInfo_st",
 };
 
@@ -1056,6 +1115,7 @@ cb_type cb_type_CUmemPoolProps = {
     "CUmemPoolProps", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUmemPoolProps),
     .members = members_of_CUmemPoolProps, .count = CB_COUNT(members_of_CUmemPoolProps),
+    .c_name = "CUmemPoolProps",
     .aliases = "CUmemPoolProps_v1 CUmemPoolProps_st",
 };
 
@@ -1067,6 +1127,7 @@ cb_type cb_type_CUmemPoolPtrExportData = {
     "CUmemPoolPtrExportData", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemPoolPtrExportData),
     .members = members_of_CUmemPoolPtrExportData, .count = CB_COUNT(members_of_CUmemPoolPtrExportData),
+    .c_name = "CUmemPoolPtrExportData",
     .aliases = "CUmemPoolPtrExportData_v1 CUmemPoolPtrExportData_st",
 };
 
@@ -1081,6 +1142,7 @@ cb_type cb_type_CUmemcpyAttributes = {
     "CUmemcpyAttributes", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemcpyAttributes),
     .members = members_of_CUmemcpyAttributes, .count = CB_COUNT(members_of_CUmemcpyAttributes),
+    .c_name = "CUmemcpyAttributes",
     .aliases = "CUmemcpyAttributes_v1 CUmemcpyAttributes_st",
 };
 
@@ -1094,6 +1156,7 @@ cb_type cb_type_CUoffset3D = {
     "CUoffset3D", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUoffset3D),
     .members = members_of_CUoffset3D, .count = CB_COUNT(members_of_CUoffset3D),
+    .c_name = "CUoffset3D",
     .aliases = "CUoffset3D_v1 CUoffset3D_st",
 };
 
@@ -1107,6 +1170,7 @@ cb_type cb_type_CUextent3D = {
     "CUextent3D", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUextent3D),
     .members = members_of_CUextent3D, .count = CB_COUNT(members_of_CUextent3D),
+    .c_name = "CUextent3D",
     .aliases = "CUextent3D_v1 CUextent3D_st",
 };
 
@@ -1119,6 +1183,7 @@ cb_type cb_type_CUmemcpy3DOperand = {
     "CUmemcpy3DOperand", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUmemcpy3DOperand),
     .members = members_of_CUmemcpy3DOperand, .count = CB_COUNT(members_of_CUmemcpy3DOperand),
+    .c_name = "CUmemcpy3DOperand",
     .aliases = "CUmemcpy3DOperand_v1 CUmemcpy3DOperand_st",
 };
 
@@ -1134,6 +1199,7 @@ cb_type cb_type_CUDA_MEMCPY3D_BATCH_OP = {
     "CUDA_MEMCPY3D_BATCH_OP", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY3D_BATCH_OP),
     .members = members_of_CUDA_MEMCPY3D_BATCH_OP, .count = CB_COUNT(members_of_CUDA_MEMCPY3D_BATCH_OP),
+    .c_name = "CUDA_MEMCPY3D_BATCH_OP",
     .aliases = "CUDA_MEMCPY3D_BATCH_OP_v1 CUDA_MEMCPY3D_BATCH_OP_st",
 };
 
@@ -1152,6 +1218,7 @@ cb_type cb_type_CUDA_MEM_ALLOC_NODE_PARAMS = {
     "CUDA_MEM_ALLOC_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_MEM_ALLOC_NODE_PARAMS),
     .members = members_of_CUDA_MEM_ALLOC_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_MEM_ALLOC_NODE_PARAMS),
+    .c_name = "CUDA_MEM_ALLOC_NODE_PARAMS",
     .aliases = "CUDA_MEM_ALLOC_NODE_PARAMS_v1 CUDA_MEM_ALLOC_NODE_PARAMS_v1_st",
 };
 
@@ -1170,6 +1237,7 @@ cb_type cb_type_CUDA_MEM_ALLOC_NODE_PARAMS_v2 = {
     "CUDA_MEM_ALLOC_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_MEM_ALLOC_NODE_PARAMS_v2),
     .members = members_of_CUDA_MEM_ALLOC_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_MEM_ALLOC_NODE_PARAMS_v2),
+    .c_name = "CUDA_MEM_ALLOC_NODE_PARAMS_v2",
     .aliases = "CUDA_MEM_ALLOC_NODE_PARAMS_v2_st",
 };
 
@@ -1181,6 +1249,7 @@ cb_type cb_type_CUDA_MEM_FREE_NODE_PARAMS = {
     "CUDA_MEM_FREE_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEM_FREE_NODE_PARAMS),
     .members = members_of_CUDA_MEM_FREE_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_MEM_FREE_NODE_PARAMS),
+    .c_name = "CUDA_MEM_FREE_NODE_PARAMS",
     .aliases = "CUDA_MEM_FREE_NODE_PARAMS_st",
 };
 
@@ -1193,6 +1262,7 @@ cb_type cb_type_CUDA_CHILD_GRAPH_NODE_PARAMS = {
     "CUDA_CHILD_GRAPH_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_CHILD_GRAPH_NODE_PARAMS),
     .members = members_of_CUDA_CHILD_GRAPH_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_CHILD_GRAPH_NODE_PARAMS),
+    .c_name = "CUDA_CHILD_GRAPH_NODE_PARAMS",
     .aliases = "CUDA_CHILD_GRAPH_NODE_PARAMS_st",
 };
 
@@ -1204,6 +1274,7 @@ cb_type cb_type_CUDA_EVENT_RECORD_NODE_PARAMS = {
     "CUDA_EVENT_RECORD_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EVENT_RECORD_NODE_PARAMS),
     .members = members_of_CUDA_EVENT_RECORD_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_EVENT_RECORD_NODE_PARAMS),
+    .c_name = "CUDA_EVENT_RECORD_NODE_PARAMS",
     .aliases = "CUDA_EVENT_RECORD_NODE_PARAMS_st",
 };
 
@@ -1215,6 +1286,7 @@ cb_type cb_type_CUDA_EVENT_WAIT_NODE_PARAMS = {
     "CUDA_EVENT_WAIT_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EVENT_WAIT_NODE_PARAMS),
     .members = members_of_CUDA_EVENT_WAIT_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_EVENT_WAIT_NODE_PARAMS),
+    .c_name = "CUDA_EVENT_WAIT_NODE_PARAMS",
     .aliases = "CUDA_EVENT_WAIT_NODE_PARAMS_st",
 };
 
@@ -1255,6 +1327,7 @@ cb_type cb_type_CUgraphNodeParams = {
     "CUgraphNodeParams", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUgraphNodeParams),
     .members = members_of_CUgraphNodeParams, .count = CB_COUNT(members_of_CUgraphNodeParams),
+    .c_name = "CUgraphNodeParams",
     .aliases = "CUgraphNodeParams_st",
 };
 
@@ -1268,6 +1341,7 @@ cb_type cb_type_CUcheckpointLockArgs = {
     "CUcheckpointLockArgs", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUcheckpointLockArgs),
     .members = members_of_CUcheckpointLockArgs, .count = CB_COUNT(members_of_CUcheckpointLockArgs),
+    .c_name = "CUcheckpointLockArgs",
     .aliases = "CUcheckpointLockArgs_st",
 };
 
@@ -1279,6 +1353,7 @@ cb_type cb_type_CUcheckpointCheckpointArgs = {
     "CUcheckpointCheckpointArgs", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUcheckpointCheckpointArgs),
     .members = members_of_CUcheckpointCheckpointArgs, .count = CB_COUNT(members_of_CUcheckpointCheckpointArgs),
+    .c_name = "CUcheckpointCheckpointArgs",
     .aliases = "CUcheckpointCheckpointArgs_st",
 };
 
@@ -1290,6 +1365,7 @@ cb_type cb_type_CUcheckpointRestoreArgs = {
     "CUcheckpointRestoreArgs", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUcheckpointRestoreArgs),
     .members = members_of_CUcheckpointRestoreArgs, .count = CB_COUNT(members_of_CUcheckpointRestoreArgs),
+    .c_name = "CUcheckpointRestoreArgs",
     .aliases = "CUcheckpointRestoreArgs_st",
 };
 
@@ -1301,6 +1377,7 @@ cb_type cb_type_CUcheckpointUnlockArgs = {
     "CUcheckpointUnlockArgs", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUcheckpointUnlockArgs),
     .members = members_of_CUcheckpointUnlockArgs, .count = CB_COUNT(members_of_CUcheckpointUnlockArgs),
+    .c_name = "CUcheckpointUnlockArgs",
     .aliases = "CUcheckpointUnlockArgs_st",
 };
 
@@ -1327,6 +1404,7 @@ cb_type cb_type_CUmemDecompressParams = {
     "CUmemDecompressParams", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUmemDecompressParams),
     .members = members_of_CUmemDecompressParams, .count = CB_COUNT(members_of_CUmemDecompressParams),
+    .c_name = "CUmemDecompressParams",
     .aliases = "CUmemDecompressParams_st",
 };
 
@@ -1338,6 +1416,7 @@ cb_type cb_type_CUdevSmResource = {
     "CUdevSmResource", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUdevSmResource),
     .members = members_of_CUdevSmResource, .count = CB_COUNT(members_of_CUdevSmResource),
+    .c_name = "CUdevSmResource",
     .aliases = "CUdevSmResource_st",
 };
 
@@ -1352,6 +1431,7 @@ cb_type cb_type_CUdevResource = {
     "CUdevResource", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUdevResource),
     .members = members_of_CUdevResource, .count = CB_COUNT(members_of_CUdevResource),
+    .c_name = "CUdevResource",
     .aliases = "CUdevResource_v1 CUdevResource_st",
 };
 
@@ -1368,6 +1448,7 @@ cb_type cb_type_CUstreamMemOpWaitValueParams_st = {
     "CUstreamMemOpWaitValueParams_st", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(struct CUstreamMemOpWaitValueParams_st),
     .members = members_of_CUstreamMemOpWaitValueParams_st, .count = CB_COUNT(members_of_CUstreamMemOpWaitValueParams_st),
+    .c_name = "CUstreamMemOpWaitValueParams_st",
 };
 
 static const cb_member members_of_CUstreamMemOpWriteValueParams_st[] = {
@@ -1383,6 +1464,7 @@ cb_type cb_type_CUstreamMemOpWriteValueParams_st = {
     "CUstreamMemOpWriteValueParams_st", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(struct CUstreamMemOpWriteValueParams_st),
     .members = members_of_CUstreamMemOpWriteValueParams_st, .count = CB_COUNT(members_of_CUstreamMemOpWriteValueParams_st),
+    .c_name = "CUstreamMemOpWriteValueParams_st",
 };
 
 static const cb_member members_of_CUstreamMemOpFlushRemoteWritesParams_st[] = {
@@ -1394,6 +1476,7 @@ cb_type cb_type_CUstreamMemOpFlushRemoteWritesParams_st = {
     "CUstreamMemOpFlushRemoteWritesParams_st", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(struct CUstreamMemOpFlushRemoteWritesParams_st),
     .members = members_of_CUstreamMemOpFlushRemoteWritesParams_st, .count = CB_COUNT(members_of_CUstreamMemOpFlushRemoteWritesParams_st),
+    .c_name = "CUstreamMemOpFlushRemoteWritesParams_st",
 };
 
 static const cb_member members_of_CUstreamMemOpMemoryBarrierParams_st[] = {
@@ -1405,6 +1488,7 @@ cb_type cb_type_CUstreamMemOpMemoryBarrierParams_st = {
     "CUstreamMemOpMemoryBarrierParams_st", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(struct CUstreamMemOpMemoryBarrierParams_st),
     .members = members_of_CUstreamMemOpMemoryBarrierParams_st, .count = CB_COUNT(members_of_CUstreamMemOpMemoryBarrierParams_st),
+    .c_name = "CUstreamMemOpMemoryBarrierParams_st",
 };
 
 static const cb_member members_of_CUasyncNotificationInfo_info[] = {
@@ -1415,6 +1499,7 @@ cb_type cb_type_CUasyncNotificationInfo_info = {
     "_CUasyncNotificationInfo_info", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUasyncNotificationInfo_info),
     .members = members_of_CUasyncNotificationInfo_info, .count = CB_COUNT(members_of_CUasyncNotificationInfo_info),
+    .c_name = "CUasyncNotificationInfo_info",
 };
 
 static const cb_member members_of_CUasyncNotificationInfo_info_overBudget[] = {
@@ -1425,6 +1510,7 @@ cb_type cb_type_CUasyncNotificationInfo_info_overBudget = {
     "_CUasyncNotificationInfo_info_overBudget", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUasyncNotificationInfo_info_overBudget),
     .members = members_of_CUasyncNotificationInfo_info_overBudget, .count = CB_COUNT(members_of_CUasyncNotificationInfo_info_overBudget),
+    .c_name = "CUasyncNotificationInfo_info_overBudget",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_clusterDim[] = {
@@ -1437,6 +1523,7 @@ cb_type cb_type_CUlaunchAttributeValue_clusterDim = {
     "_CUlaunchAttributeValue_clusterDim", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_clusterDim),
     .members = members_of_CUlaunchAttributeValue_clusterDim, .count = CB_COUNT(members_of_CUlaunchAttributeValue_clusterDim),
+    .c_name = "CUlaunchAttributeValue_clusterDim",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_programmaticEvent[] = {
@@ -1449,6 +1536,7 @@ cb_type cb_type_CUlaunchAttributeValue_programmaticEvent = {
     "_CUlaunchAttributeValue_programmaticEvent", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_programmaticEvent),
     .members = members_of_CUlaunchAttributeValue_programmaticEvent, .count = CB_COUNT(members_of_CUlaunchAttributeValue_programmaticEvent),
+    .c_name = "CUlaunchAttributeValue_programmaticEvent",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_launchCompletionEvent[] = {
@@ -1460,6 +1548,7 @@ cb_type cb_type_CUlaunchAttributeValue_launchCompletionEvent = {
     "_CUlaunchAttributeValue_launchCompletionEvent", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_launchCompletionEvent),
     .members = members_of_CUlaunchAttributeValue_launchCompletionEvent, .count = CB_COUNT(members_of_CUlaunchAttributeValue_launchCompletionEvent),
+    .c_name = "CUlaunchAttributeValue_launchCompletionEvent",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_preferredClusterDim[] = {
@@ -1472,6 +1561,7 @@ cb_type cb_type_CUlaunchAttributeValue_preferredClusterDim = {
     "_CUlaunchAttributeValue_preferredClusterDim", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_preferredClusterDim),
     .members = members_of_CUlaunchAttributeValue_preferredClusterDim, .count = CB_COUNT(members_of_CUlaunchAttributeValue_preferredClusterDim),
+    .c_name = "CUlaunchAttributeValue_preferredClusterDim",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_deviceUpdatableKernelNode[] = {
@@ -1483,6 +1573,7 @@ cb_type cb_type_CUlaunchAttributeValue_deviceUpdatableKernelNode = {
     "_CUlaunchAttributeValue_deviceUpdatableKernelNode", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_deviceUpdatableKernelNode),
     .members = members_of_CUlaunchAttributeValue_deviceUpdatableKernelNode, .count = CB_COUNT(members_of_CUlaunchAttributeValue_deviceUpdatableKernelNode),
+    .c_name = "CUlaunchAttributeValue_deviceUpdatableKernelNode",
 };
 
 static const cb_member members_of_CUexecAffinityParam_param[] = {
@@ -1493,6 +1584,7 @@ cb_type cb_type_CUexecAffinityParam_param = {
     "_CUexecAffinityParam_param", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUexecAffinityParam_param),
     .members = members_of_CUexecAffinityParam_param, .count = CB_COUNT(members_of_CUexecAffinityParam_param),
+    .c_name = "CUexecAffinityParam_param",
 };
 
 static const cb_member members_of_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent[] = {
@@ -1505,6 +1597,7 @@ cb_type cb_type_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent = {
     "_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent),
     .members = members_of_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent, .count = CB_COUNT(members_of_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent),
+    .c_name = "CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res[] = {
@@ -1519,6 +1612,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res = {
     "_CUDA_RESOURCE_DESC_res", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res),
     .members = members_of_CUDA_RESOURCE_DESC_res, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res),
+    .c_name = "CUDA_RESOURCE_DESC_res",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_array[] = {
@@ -1529,6 +1623,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_array = {
     "_CUDA_RESOURCE_DESC_res_array", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_array),
     .members = members_of_CUDA_RESOURCE_DESC_res_array, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_array),
+    .c_name = "CUDA_RESOURCE_DESC_res_array",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_mipmap[] = {
@@ -1539,6 +1634,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_mipmap = {
     "_CUDA_RESOURCE_DESC_res_mipmap", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_mipmap),
     .members = members_of_CUDA_RESOURCE_DESC_res_mipmap, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_mipmap),
+    .c_name = "CUDA_RESOURCE_DESC_res_mipmap",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_linear[] = {
@@ -1552,6 +1648,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_linear = {
     "_CUDA_RESOURCE_DESC_res_linear", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_linear),
     .members = members_of_CUDA_RESOURCE_DESC_res_linear, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_linear),
+    .c_name = "CUDA_RESOURCE_DESC_res_linear",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_pitch2D[] = {
@@ -1567,6 +1664,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_pitch2D = {
     "_CUDA_RESOURCE_DESC_res_pitch2D", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_pitch2D),
     .members = members_of_CUDA_RESOURCE_DESC_res_pitch2D, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_pitch2D),
+    .c_name = "CUDA_RESOURCE_DESC_res_pitch2D",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_reserved[] = {
@@ -1577,6 +1675,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_reserved = {
     "_CUDA_RESOURCE_DESC_res_reserved", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_reserved),
     .members = members_of_CUDA_RESOURCE_DESC_res_reserved, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_reserved),
+    .c_name = "CUDA_RESOURCE_DESC_res_reserved",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle[] = {
@@ -1589,6 +1688,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle = {
     "_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle),
     .members = members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle),
+    .c_name = "CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32[] = {
@@ -1600,6 +1700,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32 = {
     "_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32),
     .members = members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32),
+    .c_name = "CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle[] = {
@@ -1612,6 +1713,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle = {
     "_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32[] = {
@@ -1623,6 +1725,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32 = {
     "_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params[] = {
@@ -1636,6 +1739,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params = {
     "_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence[] = {
@@ -1646,6 +1750,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence = {
     "_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync[] = {
@@ -1657,6 +1762,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync = {
     "_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex[] = {
@@ -1667,6 +1773,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex = {
     "_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params[] = {
@@ -1680,6 +1787,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params = {
     "_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence[] = {
@@ -1690,6 +1798,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence = {
     "_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync[] = {
@@ -1701,6 +1810,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync = {
     "_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex[] = {
@@ -1712,6 +1822,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex = {
     "_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex",
 };
 
 static const cb_member members_of_CUarrayMapInfo_resource[] = {
@@ -1723,6 +1834,7 @@ cb_type cb_type_CUarrayMapInfo_resource = {
     "_CUarrayMapInfo_resource", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUarrayMapInfo_resource),
     .members = members_of_CUarrayMapInfo_resource, .count = CB_COUNT(members_of_CUarrayMapInfo_resource),
+    .c_name = "CUarrayMapInfo_resource",
 };
 
 static const cb_member members_of_CUarrayMapInfo_subresource[] = {
@@ -1734,6 +1846,7 @@ cb_type cb_type_CUarrayMapInfo_subresource = {
     "_CUarrayMapInfo_subresource", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUarrayMapInfo_subresource),
     .members = members_of_CUarrayMapInfo_subresource, .count = CB_COUNT(members_of_CUarrayMapInfo_subresource),
+    .c_name = "CUarrayMapInfo_subresource",
 };
 
 static const cb_member members_of_CUarrayMapInfo_subresource_sparseLevel[] = {
@@ -1751,6 +1864,7 @@ cb_type cb_type_CUarrayMapInfo_subresource_sparseLevel = {
     "_CUarrayMapInfo_subresource_sparseLevel", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUarrayMapInfo_subresource_sparseLevel),
     .members = members_of_CUarrayMapInfo_subresource_sparseLevel, .count = CB_COUNT(members_of_CUarrayMapInfo_subresource_sparseLevel),
+    .c_name = "CUarrayMapInfo_subresource_sparseLevel",
 };
 
 static const cb_member members_of_CUarrayMapInfo_subresource_miptail[] = {
@@ -1763,6 +1877,7 @@ cb_type cb_type_CUarrayMapInfo_subresource_miptail = {
     "_CUarrayMapInfo_subresource_miptail", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUarrayMapInfo_subresource_miptail),
     .members = members_of_CUarrayMapInfo_subresource_miptail, .count = CB_COUNT(members_of_CUarrayMapInfo_subresource_miptail),
+    .c_name = "CUarrayMapInfo_subresource_miptail",
 };
 
 static const cb_member members_of_CUarrayMapInfo_memHandle[] = {
@@ -1773,6 +1888,7 @@ cb_type cb_type_CUarrayMapInfo_memHandle = {
     "_CUarrayMapInfo_memHandle", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUarrayMapInfo_memHandle),
     .members = members_of_CUarrayMapInfo_memHandle, .count = CB_COUNT(members_of_CUarrayMapInfo_memHandle),
+    .c_name = "CUarrayMapInfo_memHandle",
 };
 
 static const cb_member members_of_CUmemAllocationProp_allocFlags[] = {
@@ -1786,6 +1902,7 @@ cb_type cb_type_CUmemAllocationProp_allocFlags = {
     "_CUmemAllocationProp_allocFlags", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUmemAllocationProp_allocFlags),
     .members = members_of_CUmemAllocationProp_allocFlags, .count = CB_COUNT(members_of_CUmemAllocationProp_allocFlags),
+    .c_name = "CUmemAllocationProp_allocFlags",
 };
 
 static const cb_member members_of_CUmemcpy3DOperand_op[] = {
@@ -1797,6 +1914,7 @@ cb_type cb_type_CUmemcpy3DOperand_op = {
     "_CUmemcpy3DOperand_op", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUmemcpy3DOperand_op),
     .members = members_of_CUmemcpy3DOperand_op, .count = CB_COUNT(members_of_CUmemcpy3DOperand_op),
+    .c_name = "CUmemcpy3DOperand_op",
 };
 
 static const cb_member members_of_CUmemcpy3DOperand_op_ptr[] = {
@@ -1810,6 +1928,7 @@ cb_type cb_type_CUmemcpy3DOperand_op_ptr = {
     "_CUmemcpy3DOperand_op_ptr", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUmemcpy3DOperand_op_ptr),
     .members = members_of_CUmemcpy3DOperand_op_ptr, .count = CB_COUNT(members_of_CUmemcpy3DOperand_op_ptr),
+    .c_name = "CUmemcpy3DOperand_op_ptr",
 };
 
 static const cb_member members_of_CUmemcpy3DOperand_op_array[] = {
@@ -1821,4 +1940,5 @@ cb_type cb_type_CUmemcpy3DOperand_op_array = {
     "_CUmemcpy3DOperand_op_array", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUmemcpy3DOperand_op_array),
     .members = members_of_CUmemcpy3DOperand_op_array, .count = CB_COUNT(members_of_CUmemcpy3DOperand_op_array),
+    .c_name = "CUmemcpy3DOperand_op_array",
 };

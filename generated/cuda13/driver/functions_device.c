@@ -21,7 +21,7 @@ static PyObject *wrap_cuDeviceGet(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuDeviceGet = {
     "cuDeviceGet", "ordinal", 1, 1, 1,
-    .symbol = "cuDeviceGet", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGet", .symbol = "cuDeviceGet", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGet,
     .doc = "cuDeviceGet($module, /, ordinal)\n"
            "--\n\n"
@@ -51,7 +51,7 @@ static PyObject *wrap_cuDeviceGetCount(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuDeviceGetCount = {
     "cuDeviceGetCount", "", 0, 0, 1,
-    .symbol = "cuDeviceGetCount", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetCount", .symbol = "cuDeviceGetCount", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetCount,
     .doc = "cuDeviceGetCount($module, /)\n"
            "--\n\n"
@@ -67,7 +67,7 @@ static PyObject *wrap_cuDeviceGetName(PyObject *layer, PyObject *const *args, Py
         return NULL;
     int len = (int)cb_in_integer(&call, 0, &cb_count32);
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 1, &cb_type_CUdevice);
-    char *name = cb_out_bytes(&call, len);
+    char *name = cb_out_bytes(&call, 0, len);
     __typeof__(cuDeviceGetName) *entry = cb_entry(&call, &cb_function_cuDeviceGetName);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -83,7 +83,7 @@ static PyObject *wrap_cuDeviceGetName(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuDeviceGetName = {
     "cuDeviceGetName", "length|len dev", 2, 2, 1,
-    .symbol = "cuDeviceGetName", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetName", .symbol = "cuDeviceGetName", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetName,
     .doc = "cuDeviceGetName($module, /, length, dev)\n"
            "--\n\n"
@@ -101,7 +101,7 @@ static PyObject *wrap_cuDeviceGetUuid(PyObject *layer, PyObject *const *args, Py
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
     cb_struct *uuid = cb_out_struct(&call, &cb_type_CUuuid);
-    __typeof__(cuDeviceGetUuid_v2) *entry = cb_entry(&call, &cb_function_cuDeviceGetUuid);
+    __typeof__(cuDeviceGetUuid) *entry = cb_entry(&call, &cb_function_cuDeviceGetUuid);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry((CUuuid *)uuid->data, dev);
@@ -115,7 +115,7 @@ static PyObject *wrap_cuDeviceGetUuid(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuDeviceGetUuid = {
     "cuDeviceGetUuid", "dev", 1, 1, 1,
-    .symbol = "cuDeviceGetUuid_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetUuid", .symbol = "cuDeviceGetUuid_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetUuid,
     .doc = "cuDeviceGetUuid($module, /, dev)\n"
            "--\n\n"
@@ -131,7 +131,7 @@ static PyObject *wrap_cuDeviceGetLuid(PyObject *layer, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuDeviceGetLuid, layer, args, nargs, keywords))
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
-    char *luid = cb_out_bytes(&call, 8);
+    char *luid = cb_out_bytes(&call, -1, 8);
     unsigned int deviceNodeMask = 0;
     __typeof__(cuDeviceGetLuid) *entry = cb_entry(&call, &cb_function_cuDeviceGetLuid);
     if (entry) {
@@ -148,7 +148,7 @@ static PyObject *wrap_cuDeviceGetLuid(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuDeviceGetLuid = {
     "cuDeviceGetLuid", "dev", 1, 1, 2,
-    .symbol = "cuDeviceGetLuid", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetLuid", .symbol = "cuDeviceGetLuid", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetLuid,
     .doc = "cuDeviceGetLuid($module, /, dev)\n"
            "--\n\n"
@@ -166,7 +166,7 @@ static PyObject *wrap_cuDeviceTotalMem(PyObject *layer, PyObject *const *args, P
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
     size_t bytes = 0;
-    __typeof__(cuDeviceTotalMem_v2) *entry = cb_entry(&call, &cb_function_cuDeviceTotalMem);
+    __typeof__(cuDeviceTotalMem) *entry = cb_entry(&call, &cb_function_cuDeviceTotalMem);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&bytes, dev);
@@ -180,7 +180,7 @@ static PyObject *wrap_cuDeviceTotalMem(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuDeviceTotalMem = {
     "cuDeviceTotalMem", "dev", 1, 1, 1,
-    .symbol = "cuDeviceTotalMem_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceTotalMem", .symbol = "cuDeviceTotalMem_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceTotalMem,
     .doc = "cuDeviceTotalMem($module, /, dev)\n"
            "--\n\n"
@@ -213,7 +213,7 @@ static PyObject *wrap_cuDeviceGetTexture1DLinearMaxWidth(PyObject *layer, PyObje
 
 const cb_function cb_function_cuDeviceGetTexture1DLinearMaxWidth = {
     "cuDeviceGetTexture1DLinearMaxWidth", "pformat|format numChannels dev", 3, 3, 1,
-    .symbol = "cuDeviceGetTexture1DLinearMaxWidth", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetTexture1DLinearMaxWidth", .symbol = "cuDeviceGetTexture1DLinearMaxWidth", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetTexture1DLinearMaxWidth,
     .doc = "cuDeviceGetTexture1DLinearMaxWidth($module, /, pformat, numChannels, dev)\n"
            "--\n\n"
@@ -247,7 +247,7 @@ static PyObject *wrap_cuDeviceGetAttribute(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuDeviceGetAttribute = {
     "cuDeviceGetAttribute", "attrib dev", 2, 2, 1,
-    .symbol = "cuDeviceGetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetAttribute", .symbol = "cuDeviceGetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetAttribute,
     .doc = "cuDeviceGetAttribute($module, /, attrib, dev)\n"
            "--\n\n"
@@ -281,7 +281,7 @@ static PyObject *wrap_cuDeviceGetHostAtomicCapabilities(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuDeviceGetHostAtomicCapabilities = {
     "cuDeviceGetHostAtomicCapabilities", "operations count dev", 3, 3, 1,
-    .symbol = "cuDeviceGetHostAtomicCapabilities", .per_thread_symbol = NULL, .added = "13.0",
+    .c_name = "cuDeviceGetHostAtomicCapabilities", .symbol = "cuDeviceGetHostAtomicCapabilities", .added = "13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetHostAtomicCapabilities,
     .doc = "cuDeviceGetHostAtomicCapabilities($module, /, operations, count, dev)\n"
            "--\n\n"
@@ -313,7 +313,7 @@ static PyObject *wrap_cuDeviceGetNvSciSyncAttributes(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuDeviceGetNvSciSyncAttributes = {
     "cuDeviceGetNvSciSyncAttributes", "nvSciSyncAttrList dev flags", 3, 3, 0,
-    .symbol = "cuDeviceGetNvSciSyncAttributes", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetNvSciSyncAttributes", .symbol = "cuDeviceGetNvSciSyncAttributes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetNvSciSyncAttributes,
     .doc = "cuDeviceGetNvSciSyncAttributes($module, /, nvSciSyncAttrList, dev, flags)\n"
            "--\n\n"
@@ -343,7 +343,7 @@ static PyObject *wrap_cuDeviceSetMemPool(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuDeviceSetMemPool = {
     "cuDeviceSetMemPool", "dev pool", 2, 2, 0,
-    .symbol = "cuDeviceSetMemPool", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceSetMemPool", .symbol = "cuDeviceSetMemPool", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceSetMemPool,
     .doc = "cuDeviceSetMemPool($module, /, dev, pool)\n"
            "--\n\n"
@@ -375,7 +375,7 @@ static PyObject *wrap_cuDeviceGetMemPool(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuDeviceGetMemPool = {
     "cuDeviceGetMemPool", "dev", 1, 1, 1,
-    .symbol = "cuDeviceGetMemPool", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetMemPool", .symbol = "cuDeviceGetMemPool", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetMemPool,
     .doc = "cuDeviceGetMemPool($module, /, dev)\n"
            "--\n\n"
@@ -407,7 +407,7 @@ static PyObject *wrap_cuDeviceGetDefaultMemPool(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuDeviceGetDefaultMemPool = {
     "cuDeviceGetDefaultMemPool", "dev", 1, 1, 1,
-    .symbol = "cuDeviceGetDefaultMemPool", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetDefaultMemPool", .symbol = "cuDeviceGetDefaultMemPool", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetDefaultMemPool,
     .doc = "cuDeviceGetDefaultMemPool($module, /, dev)\n"
            "--\n\n"
@@ -439,7 +439,7 @@ static PyObject *wrap_cuDeviceGetExecAffinitySupport(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuDeviceGetExecAffinitySupport = {
     "cuDeviceGetExecAffinitySupport", "typename|type dev", 2, 2, 1,
-    .symbol = "cuDeviceGetExecAffinitySupport", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetExecAffinitySupport", .symbol = "cuDeviceGetExecAffinitySupport", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetExecAffinitySupport,
     .doc = "cuDeviceGetExecAffinitySupport($module, /, typename, dev)\n"
            "--\n\n"
@@ -469,7 +469,7 @@ static PyObject *wrap_cuFlushGPUDirectRDMAWrites(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuFlushGPUDirectRDMAWrites = {
     "cuFlushGPUDirectRDMAWrites", "target scope", 2, 2, 0,
-    .symbol = "cuFlushGPUDirectRDMAWrites", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuFlushGPUDirectRDMAWrites", .symbol = "cuFlushGPUDirectRDMAWrites", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFlushGPUDirectRDMAWrites,
     .doc = "cuFlushGPUDirectRDMAWrites($module, /, target, scope)\n"
            "--\n\n"

@@ -12,7 +12,7 @@ static PyObject *wrap_cuGetProcAddress(PyObject *layer, PyObject *const *args, P
     CUdriverProcAddressQueryResult symbolStatus = 0;
     if (cb_entry(&call, call.function) && cb_per_thread_streams && !(flags & CU_GET_PROC_ADDRESS_LEGACY_STREAM))
         flags |= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
-    __typeof__(cuGetProcAddress_v2) *entry = cb_entry(&call, &cb_function_cuGetProcAddress);
+    __typeof__(cuGetProcAddress) *entry = cb_entry(&call, &cb_function_cuGetProcAddress);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(symbol, &pfn, cudaVersion, flags, &symbolStatus);
@@ -29,7 +29,7 @@ static PyObject *wrap_cuGetProcAddress(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuGetProcAddress = {
     "cuGetProcAddress", "symbol cudaVersion flags", 3, 3, 2,
-    .symbol = "cuGetProcAddress_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGetProcAddress", .symbol = "cuGetProcAddress_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetProcAddress,
     .doc = "cuGetProcAddress($module, /, symbol, cudaVersion, flags)\n"
            "--\n\n"

@@ -8,6 +8,7 @@ static PyObject *wrap_cuFabricCpyBatchAsync(PyObject *layer, PyObject *const *ar
     size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUDA_FABRIC_COPY_BATCH_OP *opList = cb_in_list(&call, 1, &cb_type_CUDA_FABRIC_COPY_BATCH_OP, numOps, 0);
     __typeof__(cuFabricCpyBatchAsync) *entry = cb_entry(&call, &cb_function_cuFabricCpyBatchAsync);
     if (entry) {
@@ -21,8 +22,9 @@ static PyObject *wrap_cuFabricCpyBatchAsync(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuFabricCpyBatchAsync = {
     "cuFabricCpyBatchAsync", "numOps opList flags hStream", 4, 4, 0,
-    .symbol = "cuFabricCpyBatchAsync", .per_thread_symbol = "cuFabricCpyBatchAsync_ptsz", .added = "13.5",
+    .c_name = "cuFabricCpyBatchAsync", .symbol = "cuFabricCpyBatchAsync", .added = "13.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFabricCpyBatchAsync,
+    .per_thread_symbol = "cuFabricCpyBatchAsync_ptsz",
     .doc = "cuFabricCpyBatchAsync($module, /, numOps, opList, flags, hStream)\n"
            "--\n\n"
            "CUresult cuFabricCpyBatchAsync(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList, unsigned long long flags, CUstream hStream)\n\n"

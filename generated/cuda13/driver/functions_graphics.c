@@ -18,7 +18,7 @@ static PyObject *wrap_cuGraphicsUnregisterResource(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphicsUnregisterResource = {
     "cuGraphicsUnregisterResource", "resource", 1, 1, 0,
-    .symbol = "cuGraphicsUnregisterResource", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphicsUnregisterResource", .symbol = "cuGraphicsUnregisterResource", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsUnregisterResource,
     .doc = "cuGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
@@ -51,7 +51,7 @@ static PyObject *wrap_cuGraphicsSubResourceGetMappedArray(PyObject *layer, PyObj
 
 const cb_function cb_function_cuGraphicsSubResourceGetMappedArray = {
     "cuGraphicsSubResourceGetMappedArray", "resource arrayIndex mipLevel", 3, 3, 1,
-    .symbol = "cuGraphicsSubResourceGetMappedArray", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphicsSubResourceGetMappedArray", .symbol = "cuGraphicsSubResourceGetMappedArray", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsSubResourceGetMappedArray,
     .doc = "cuGraphicsSubResourceGetMappedArray($module, /, resource, arrayIndex, mipLevel)\n"
            "--\n\n"
@@ -85,7 +85,7 @@ static PyObject *wrap_cuGraphicsResourceGetMappedMipmappedArray(PyObject *layer,
 
 const cb_function cb_function_cuGraphicsResourceGetMappedMipmappedArray = {
     "cuGraphicsResourceGetMappedMipmappedArray", "resource", 1, 1, 1,
-    .symbol = "cuGraphicsResourceGetMappedMipmappedArray", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphicsResourceGetMappedMipmappedArray", .symbol = "cuGraphicsResourceGetMappedMipmappedArray", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsResourceGetMappedMipmappedArray,
     .doc = "cuGraphicsResourceGetMappedMipmappedArray($module, /, resource)\n"
            "--\n\n"
@@ -103,7 +103,7 @@ static PyObject *wrap_cuGraphicsResourceGetMappedPointer(PyObject *layer, PyObje
     CUgraphicsResource resource = (CUgraphicsResource)cb_in_handle(&call, 0, &cb_type_CUgraphicsResource);
     CUdeviceptr pDevPtr = 0;
     size_t pSize = 0;
-    __typeof__(cuGraphicsResourceGetMappedPointer_v2) *entry = cb_entry(&call, &cb_function_cuGraphicsResourceGetMappedPointer);
+    __typeof__(cuGraphicsResourceGetMappedPointer) *entry = cb_entry(&call, &cb_function_cuGraphicsResourceGetMappedPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&pDevPtr, &pSize, resource);
@@ -118,7 +118,7 @@ static PyObject *wrap_cuGraphicsResourceGetMappedPointer(PyObject *layer, PyObje
 
 const cb_function cb_function_cuGraphicsResourceGetMappedPointer = {
     "cuGraphicsResourceGetMappedPointer", "resource", 1, 1, 2,
-    .symbol = "cuGraphicsResourceGetMappedPointer_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphicsResourceGetMappedPointer", .symbol = "cuGraphicsResourceGetMappedPointer_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsResourceGetMappedPointer,
     .doc = "cuGraphicsResourceGetMappedPointer($module, /, resource)\n"
            "--\n\n"
@@ -136,7 +136,7 @@ static PyObject *wrap_cuGraphicsResourceSetMapFlags(PyObject *layer, PyObject *c
         return NULL;
     CUgraphicsResource resource = (CUgraphicsResource)cb_in_handle(&call, 0, &cb_type_CUgraphicsResource);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
-    __typeof__(cuGraphicsResourceSetMapFlags_v2) *entry = cb_entry(&call, &cb_function_cuGraphicsResourceSetMapFlags);
+    __typeof__(cuGraphicsResourceSetMapFlags) *entry = cb_entry(&call, &cb_function_cuGraphicsResourceSetMapFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(resource, flags);
@@ -148,7 +148,7 @@ static PyObject *wrap_cuGraphicsResourceSetMapFlags(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphicsResourceSetMapFlags = {
     "cuGraphicsResourceSetMapFlags", "resource flags", 2, 2, 0,
-    .symbol = "cuGraphicsResourceSetMapFlags_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuGraphicsResourceSetMapFlags", .symbol = "cuGraphicsResourceSetMapFlags_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsResourceSetMapFlags,
     .doc = "cuGraphicsResourceSetMapFlags($module, /, resource, flags)\n"
            "--\n\n"
@@ -165,6 +165,7 @@ static PyObject *wrap_cuGraphicsMapResources(PyObject *layer, PyObject *const *a
         return NULL;
     unsigned int count = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUgraphicsResource *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
     __typeof__(cuGraphicsMapResources) *entry = cb_entry(&call, &cb_function_cuGraphicsMapResources);
     if (entry) {
@@ -178,8 +179,9 @@ static PyObject *wrap_cuGraphicsMapResources(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuGraphicsMapResources = {
     "cuGraphicsMapResources", "count resources hStream", 3, 3, 0,
-    .symbol = "cuGraphicsMapResources", .per_thread_symbol = "cuGraphicsMapResources_ptsz", .added = "12.0",
+    .c_name = "cuGraphicsMapResources", .symbol = "cuGraphicsMapResources", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsMapResources,
+    .per_thread_symbol = "cuGraphicsMapResources_ptsz",
     .doc = "cuGraphicsMapResources($module, /, count, resources, hStream)\n"
            "--\n\n"
            "CUresult cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream)\n\n"
@@ -196,6 +198,7 @@ static PyObject *wrap_cuGraphicsUnmapResources(PyObject *layer, PyObject *const 
         return NULL;
     unsigned int count = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUgraphicsResource *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
     __typeof__(cuGraphicsUnmapResources) *entry = cb_entry(&call, &cb_function_cuGraphicsUnmapResources);
     if (entry) {
@@ -209,8 +212,9 @@ static PyObject *wrap_cuGraphicsUnmapResources(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphicsUnmapResources = {
     "cuGraphicsUnmapResources", "count resources hStream", 3, 3, 0,
-    .symbol = "cuGraphicsUnmapResources", .per_thread_symbol = "cuGraphicsUnmapResources_ptsz", .added = "12.0",
+    .c_name = "cuGraphicsUnmapResources", .symbol = "cuGraphicsUnmapResources", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsUnmapResources,
+    .per_thread_symbol = "cuGraphicsUnmapResources_ptsz",
     .doc = "cuGraphicsUnmapResources($module, /, count, resources, hStream)\n"
            "--\n\n"
            "CUresult cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream)\n\n"

@@ -21,7 +21,7 @@ static PyObject *wrap_cuLogicalEndpointIdReserve(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuLogicalEndpointIdReserve = {
     "cuLogicalEndpointIdReserve", "count", 1, 1, 1,
-    .symbol = "cuLogicalEndpointIdReserve", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointIdReserve", .symbol = "cuLogicalEndpointIdReserve", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointIdReserve,
     .doc = "cuLogicalEndpointIdReserve($module, /, count)\n"
            "--\n\n"
@@ -43,14 +43,16 @@ static PyObject *wrap_cuLogicalEndpointIdRelease(PyObject *layer, PyObject *cons
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(baseLeId, count);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuLogicalEndpointIdRelease = {
     "cuLogicalEndpointIdRelease", "baseLeId count", 2, 2, 0,
-    .symbol = "cuLogicalEndpointIdRelease", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointIdRelease", .symbol = "cuLogicalEndpointIdRelease", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointIdRelease,
     .doc = "cuLogicalEndpointIdRelease($module, /, baseLeId, count)\n"
            "--\n\n"
@@ -79,7 +81,7 @@ static PyObject *wrap_cuLogicalEndpointCreate(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuLogicalEndpointCreate = {
     "cuLogicalEndpointCreate", "leId prop", 2, 2, 0,
-    .symbol = "cuLogicalEndpointCreate", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointCreate", .symbol = "cuLogicalEndpointCreate", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointCreate,
     .doc = "cuLogicalEndpointCreate($module, /, leId, prop)\n"
            "--\n\n"
@@ -108,7 +110,7 @@ static PyObject *wrap_cuLogicalEndpointAddDevice(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuLogicalEndpointAddDevice = {
     "cuLogicalEndpointAddDevice", "leId dev", 2, 2, 0,
-    .symbol = "cuLogicalEndpointAddDevice", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointAddDevice", .symbol = "cuLogicalEndpointAddDevice", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointAddDevice,
     .doc = "cuLogicalEndpointAddDevice($module, /, leId, dev)\n"
            "--\n\n"
@@ -129,14 +131,16 @@ static PyObject *wrap_cuLogicalEndpointDestroy(PyObject *layer, PyObject *const 
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(leId);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuLogicalEndpointDestroy = {
     "cuLogicalEndpointDestroy", "leId", 1, 1, 0,
-    .symbol = "cuLogicalEndpointDestroy", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointDestroy", .symbol = "cuLogicalEndpointDestroy", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointDestroy,
     .doc = "cuLogicalEndpointDestroy($module, /, leId)\n"
            "--\n\n"
@@ -168,7 +172,7 @@ static PyObject *wrap_cuLogicalEndpointBindAddr(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuLogicalEndpointBindAddr = {
     "cuLogicalEndpointBindAddr", "leId dev offset ptr size flags", 6, 6, 0,
-    .symbol = "cuLogicalEndpointBindAddr", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointBindAddr", .symbol = "cuLogicalEndpointBindAddr", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointBindAddr,
     .doc = "cuLogicalEndpointBindAddr($module, /, leId, dev, offset, ptr, size, flags)\n"
            "--\n\n"
@@ -206,7 +210,7 @@ static PyObject *wrap_cuLogicalEndpointBindMem(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuLogicalEndpointBindMem = {
     "cuLogicalEndpointBindMem", "leId dev offset memHandle memOffset size flags", 7, 7, 0,
-    .symbol = "cuLogicalEndpointBindMem", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointBindMem", .symbol = "cuLogicalEndpointBindMem", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointBindMem,
     .doc = "cuLogicalEndpointBindMem($module, /, leId, dev, offset, memHandle, memOffset, size, flags)\n"
            "--\n\n"
@@ -242,7 +246,7 @@ static PyObject *wrap_cuLogicalEndpointUnbind(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuLogicalEndpointUnbind = {
     "cuLogicalEndpointUnbind", "leId dev offset size", 4, 4, 0,
-    .symbol = "cuLogicalEndpointUnbind", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointUnbind", .symbol = "cuLogicalEndpointUnbind", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointUnbind,
     .doc = "cuLogicalEndpointUnbind($module, /, leId, dev, offset, size)\n"
            "--\n\n"
@@ -276,7 +280,7 @@ static PyObject *wrap_cuLogicalEndpointExport(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuLogicalEndpointExport = {
     "cuLogicalEndpointExport", "leId handleType", 2, 2, 1,
-    .symbol = "cuLogicalEndpointExport", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointExport", .symbol = "cuLogicalEndpointExport", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointExport,
     .doc = "cuLogicalEndpointExport($module, /, leId, handleType)\n"
            "--\n\n"
@@ -307,7 +311,7 @@ static PyObject *wrap_cuLogicalEndpointImport(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuLogicalEndpointImport = {
     "cuLogicalEndpointImport", "leId handle handleType", 3, 3, 0,
-    .symbol = "cuLogicalEndpointImport", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointImport", .symbol = "cuLogicalEndpointImport", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointImport,
     .doc = "cuLogicalEndpointImport($module, /, leId, handle, handleType)\n"
            "--\n\n"
@@ -341,7 +345,7 @@ static PyObject *wrap_cuLogicalEndpointGetLimits(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuLogicalEndpointGetLimits = {
     "cuLogicalEndpointGetLimits", "prop", 1, 1, 2,
-    .symbol = "cuLogicalEndpointGetLimits", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointGetLimits", .symbol = "cuLogicalEndpointGetLimits", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointGetLimits,
     .doc = "cuLogicalEndpointGetLimits($module, /, prop)\n"
            "--\n\n"
@@ -374,7 +378,7 @@ static PyObject *wrap_cuLogicalEndpointQuery(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuLogicalEndpointQuery = {
     "cuLogicalEndpointQuery", "leId count", 2, 2, 1,
-    .symbol = "cuLogicalEndpointQuery", .per_thread_symbol = NULL, .added = "13.3",
+    .c_name = "cuLogicalEndpointQuery", .symbol = "cuLogicalEndpointQuery", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointQuery,
     .doc = "cuLogicalEndpointQuery($module, /, leId, count)\n"
            "--\n\n"

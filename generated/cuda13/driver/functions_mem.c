@@ -7,7 +7,7 @@ static PyObject *wrap_cuMemGetInfo(PyObject *layer, PyObject *const *args, Py_ss
         return NULL;
     size_t free = 0;
     size_t total = 0;
-    __typeof__(cuMemGetInfo_v2) *entry = cb_entry(&call, &cb_function_cuMemGetInfo);
+    __typeof__(cuMemGetInfo) *entry = cb_entry(&call, &cb_function_cuMemGetInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&free, &total);
@@ -22,7 +22,7 @@ static PyObject *wrap_cuMemGetInfo(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemGetInfo = {
     "cuMemGetInfo", "", 0, 0, 2,
-    .symbol = "cuMemGetInfo_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemGetInfo", .symbol = "cuMemGetInfo_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetInfo,
     .doc = "cuMemGetInfo($module, /)\n"
            "--\n\n"
@@ -39,7 +39,7 @@ static PyObject *wrap_cuMemAlloc(PyObject *layer, PyObject *const *args, Py_ssiz
         return NULL;
     size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     CUdeviceptr dptr = 0;
-    __typeof__(cuMemAlloc_v2) *entry = cb_entry(&call, &cb_function_cuMemAlloc);
+    __typeof__(cuMemAlloc) *entry = cb_entry(&call, &cb_function_cuMemAlloc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&dptr, bytesize);
@@ -54,7 +54,7 @@ static PyObject *wrap_cuMemAlloc(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuMemAlloc = {
     "cuMemAlloc", "bytesize", 1, 1, 1,
-    .symbol = "cuMemAlloc_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemAlloc", .symbol = "cuMemAlloc_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAlloc,
     .doc = "cuMemAlloc($module, /, bytesize)\n"
            "--\n\n"
@@ -74,7 +74,7 @@ static PyObject *wrap_cuMemAllocPitch(PyObject *layer, PyObject *const *args, Py
     unsigned int ElementSizeBytes = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     CUdeviceptr dptr = 0;
     size_t pPitch = 0;
-    __typeof__(cuMemAllocPitch_v2) *entry = cb_entry(&call, &cb_function_cuMemAllocPitch);
+    __typeof__(cuMemAllocPitch) *entry = cb_entry(&call, &cb_function_cuMemAllocPitch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&dptr, &pPitch, WidthInBytes, Height, ElementSizeBytes);
@@ -90,7 +90,7 @@ static PyObject *wrap_cuMemAllocPitch(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemAllocPitch = {
     "cuMemAllocPitch", "WidthInBytes Height ElementSizeBytes", 3, 3, 2,
-    .symbol = "cuMemAllocPitch_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemAllocPitch", .symbol = "cuMemAllocPitch_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocPitch,
     .doc = "cuMemAllocPitch($module, /, WidthInBytes, Height, ElementSizeBytes)\n"
            "--\n\n"
@@ -109,19 +109,21 @@ static PyObject *wrap_cuMemFree(PyObject *layer, PyObject *const *args, Py_ssize
     if (!cb_begin(&call, &cb_function_cuMemFree, layer, args, nargs, keywords))
         return NULL;
     CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    __typeof__(cuMemFree_v2) *entry = cb_entry(&call, &cb_function_cuMemFree);
+    __typeof__(cuMemFree) *entry = cb_entry(&call, &cb_function_cuMemFree);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dptr);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuMemFree = {
     "cuMemFree", "dptr", 1, 1, 0,
-    .symbol = "cuMemFree_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemFree", .symbol = "cuMemFree_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemFree,
     .doc = "cuMemFree($module, /, dptr)\n"
            "--\n\n"
@@ -138,7 +140,7 @@ static PyObject *wrap_cuMemGetAddressRange(PyObject *layer, PyObject *const *arg
     CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     CUdeviceptr pbase = 0;
     size_t psize = 0;
-    __typeof__(cuMemGetAddressRange_v2) *entry = cb_entry(&call, &cb_function_cuMemGetAddressRange);
+    __typeof__(cuMemGetAddressRange) *entry = cb_entry(&call, &cb_function_cuMemGetAddressRange);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&pbase, &psize, dptr);
@@ -153,7 +155,7 @@ static PyObject *wrap_cuMemGetAddressRange(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuMemGetAddressRange = {
     "cuMemGetAddressRange", "dptr", 1, 1, 2,
-    .symbol = "cuMemGetAddressRange_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemGetAddressRange", .symbol = "cuMemGetAddressRange_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAddressRange,
     .doc = "cuMemGetAddressRange($module, /, dptr)\n"
            "--\n\n"
@@ -171,7 +173,7 @@ static PyObject *wrap_cuMemAllocHost(PyObject *layer, PyObject *const *args, Py_
         return NULL;
     size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     void *pp = 0;
-    __typeof__(cuMemAllocHost_v2) *entry = cb_entry(&call, &cb_function_cuMemAllocHost);
+    __typeof__(cuMemAllocHost) *entry = cb_entry(&call, &cb_function_cuMemAllocHost);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&pp, bytesize);
@@ -186,7 +188,7 @@ static PyObject *wrap_cuMemAllocHost(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemAllocHost = {
     "cuMemAllocHost", "bytesize", 1, 1, 1,
-    .symbol = "cuMemAllocHost_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemAllocHost", .symbol = "cuMemAllocHost_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocHost,
     .doc = "cuMemAllocHost($module, /, bytesize)\n"
            "--\n\n"
@@ -207,14 +209,16 @@ static PyObject *wrap_cuMemFreeHost(PyObject *layer, PyObject *const *args, Py_s
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(p);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuMemFreeHost = {
     "cuMemFreeHost", "p", 1, 1, 0,
-    .symbol = "cuMemFreeHost", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemFreeHost", .symbol = "cuMemFreeHost", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemFreeHost,
     .doc = "cuMemFreeHost($module, /, p)\n"
            "--\n\n"
@@ -246,7 +250,7 @@ static PyObject *wrap_cuMemHostAlloc(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemHostAlloc = {
     "cuMemHostAlloc", "bytesize Flags", 2, 2, 1,
-    .symbol = "cuMemHostAlloc", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemHostAlloc", .symbol = "cuMemHostAlloc", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostAlloc,
     .doc = "cuMemHostAlloc($module, /, bytesize, Flags)\n"
            "--\n\n"
@@ -265,7 +269,7 @@ static PyObject *wrap_cuMemHostGetDevicePointer(PyObject *layer, PyObject *const
     unsigned int Flags = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     void *p = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
     CUdeviceptr pdptr = 0;
-    __typeof__(cuMemHostGetDevicePointer_v2) *entry = cb_entry(&call, &cb_function_cuMemHostGetDevicePointer);
+    __typeof__(cuMemHostGetDevicePointer) *entry = cb_entry(&call, &cb_function_cuMemHostGetDevicePointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&pdptr, p, Flags);
@@ -279,7 +283,7 @@ static PyObject *wrap_cuMemHostGetDevicePointer(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuMemHostGetDevicePointer = {
     "cuMemHostGetDevicePointer", "p Flags", 2, 2, 1,
-    .symbol = "cuMemHostGetDevicePointer_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemHostGetDevicePointer", .symbol = "cuMemHostGetDevicePointer_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostGetDevicePointer,
     .doc = "cuMemHostGetDevicePointer($module, /, p, Flags)\n"
            "--\n\n"
@@ -311,7 +315,7 @@ static PyObject *wrap_cuMemHostGetFlags(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemHostGetFlags = {
     "cuMemHostGetFlags", "p", 1, 1, 1,
-    .symbol = "cuMemHostGetFlags", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemHostGetFlags", .symbol = "cuMemHostGetFlags", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostGetFlags,
     .doc = "cuMemHostGetFlags($module, /, p)\n"
            "--\n\n"
@@ -344,7 +348,7 @@ static PyObject *wrap_cuMemAllocManaged(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemAllocManaged = {
     "cuMemAllocManaged", "bytesize flags", 2, 2, 1,
-    .symbol = "cuMemAllocManaged", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemAllocManaged", .symbol = "cuMemAllocManaged", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocManaged,
     .doc = "cuMemAllocManaged($module, /, bytesize, flags)\n"
            "--\n\n"
@@ -379,7 +383,7 @@ static PyObject *wrap_cuDeviceRegisterAsyncNotification(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuDeviceRegisterAsyncNotification = {
     "cuDeviceRegisterAsyncNotification", "device callbackFunc userData", 3, 3, 1,
-    .symbol = "cuDeviceRegisterAsyncNotification", .per_thread_symbol = NULL, .added = "12.4",
+    .c_name = "cuDeviceRegisterAsyncNotification", .symbol = "cuDeviceRegisterAsyncNotification", .added = "12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceRegisterAsyncNotification,
     .doc = "cuDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData)\n"
            "--\n\n"
@@ -410,7 +414,7 @@ static PyObject *wrap_cuDeviceUnregisterAsyncNotification(PyObject *layer, PyObj
 
 const cb_function cb_function_cuDeviceUnregisterAsyncNotification = {
     "cuDeviceUnregisterAsyncNotification", "device callback", 2, 2, 0,
-    .symbol = "cuDeviceUnregisterAsyncNotification", .per_thread_symbol = NULL, .added = "12.4",
+    .c_name = "cuDeviceUnregisterAsyncNotification", .symbol = "cuDeviceUnregisterAsyncNotification", .added = "12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceUnregisterAsyncNotification,
     .doc = "cuDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
@@ -441,7 +445,7 @@ static PyObject *wrap_cuDeviceGetByPCIBusId(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuDeviceGetByPCIBusId = {
     "cuDeviceGetByPCIBusId", "pciBusId", 1, 1, 1,
-    .symbol = "cuDeviceGetByPCIBusId", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetByPCIBusId", .symbol = "cuDeviceGetByPCIBusId", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetByPCIBusId,
     .doc = "cuDeviceGetByPCIBusId($module, /, pciBusId)\n"
            "--\n\n"
@@ -458,7 +462,7 @@ static PyObject *wrap_cuDeviceGetPCIBusId(PyObject *layer, PyObject *const *args
         return NULL;
     int len = (int)cb_in_integer(&call, 0, &cb_count32);
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 1, &cb_type_CUdevice);
-    char *pciBusId = cb_out_bytes(&call, len);
+    char *pciBusId = cb_out_bytes(&call, 0, len);
     __typeof__(cuDeviceGetPCIBusId) *entry = cb_entry(&call, &cb_function_cuDeviceGetPCIBusId);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -474,7 +478,7 @@ static PyObject *wrap_cuDeviceGetPCIBusId(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuDeviceGetPCIBusId = {
     "cuDeviceGetPCIBusId", "length|len dev", 2, 2, 1,
-    .symbol = "cuDeviceGetPCIBusId", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuDeviceGetPCIBusId", .symbol = "cuDeviceGetPCIBusId", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetPCIBusId,
     .doc = "cuDeviceGetPCIBusId($module, /, length, dev)\n"
            "--\n\n"
@@ -506,7 +510,7 @@ static PyObject *wrap_cuIpcGetEventHandle(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuIpcGetEventHandle = {
     "cuIpcGetEventHandle", "event", 1, 1, 1,
-    .symbol = "cuIpcGetEventHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuIpcGetEventHandle", .symbol = "cuIpcGetEventHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcGetEventHandle,
     .doc = "cuIpcGetEventHandle($module, /, event)\n"
            "--\n\n"
@@ -539,7 +543,7 @@ static PyObject *wrap_cuIpcOpenEventHandle(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuIpcOpenEventHandle = {
     "cuIpcOpenEventHandle", "handle", 1, 1, 1,
-    .symbol = "cuIpcOpenEventHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuIpcOpenEventHandle", .symbol = "cuIpcOpenEventHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcOpenEventHandle,
     .doc = "cuIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
@@ -570,7 +574,7 @@ static PyObject *wrap_cuIpcGetMemHandle(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuIpcGetMemHandle = {
     "cuIpcGetMemHandle", "dptr", 1, 1, 1,
-    .symbol = "cuIpcGetMemHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuIpcGetMemHandle", .symbol = "cuIpcGetMemHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcGetMemHandle,
     .doc = "cuIpcGetMemHandle($module, /, dptr)\n"
            "--\n\n"
@@ -589,7 +593,7 @@ static PyObject *wrap_cuIpcOpenMemHandle(PyObject *layer, PyObject *const *args,
     cb_in_value(&call, 0, &cb_type_CUipcMemHandle, &handle);
     unsigned int Flags = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     CUdeviceptr pdptr = 0;
-    __typeof__(cuIpcOpenMemHandle_v2) *entry = cb_entry(&call, &cb_function_cuIpcOpenMemHandle);
+    __typeof__(cuIpcOpenMemHandle) *entry = cb_entry(&call, &cb_function_cuIpcOpenMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&pdptr, handle, Flags);
@@ -604,7 +608,7 @@ static PyObject *wrap_cuIpcOpenMemHandle(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuIpcOpenMemHandle = {
     "cuIpcOpenMemHandle", "handle Flags", 2, 2, 1,
-    .symbol = "cuIpcOpenMemHandle_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuIpcOpenMemHandle", .symbol = "cuIpcOpenMemHandle_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcOpenMemHandle,
     .doc = "cuIpcOpenMemHandle($module, /, handle, Flags)\n"
            "--\n\n"
@@ -626,14 +630,16 @@ static PyObject *wrap_cuIpcCloseMemHandle(PyObject *layer, PyObject *const *args
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dptr);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuIpcCloseMemHandle = {
     "cuIpcCloseMemHandle", "dptr", 1, 1, 0,
-    .symbol = "cuIpcCloseMemHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuIpcCloseMemHandle", .symbol = "cuIpcCloseMemHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcCloseMemHandle,
     .doc = "cuIpcCloseMemHandle($module, /, dptr)\n"
            "--\n\n"
@@ -650,7 +656,7 @@ static PyObject *wrap_cuMemHostRegister(PyObject *layer, PyObject *const *args, 
     size_t bytesize = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned int Flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     void *p = cb_in_buffer(&call, 0, bytesize, 0);
-    __typeof__(cuMemHostRegister_v2) *entry = cb_entry(&call, &cb_function_cuMemHostRegister);
+    __typeof__(cuMemHostRegister) *entry = cb_entry(&call, &cb_function_cuMemHostRegister);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(p, bytesize, Flags);
@@ -662,7 +668,7 @@ static PyObject *wrap_cuMemHostRegister(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemHostRegister = {
     "cuMemHostRegister", "p bytesize Flags", 3, 3, 0,
-    .symbol = "cuMemHostRegister_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemHostRegister", .symbol = "cuMemHostRegister_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostRegister,
     .doc = "cuMemHostRegister($module, /, p, bytesize, Flags)\n"
            "--\n\n"
@@ -684,14 +690,16 @@ static PyObject *wrap_cuMemHostUnregister(PyObject *layer, PyObject *const *args
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(p);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuMemHostUnregister = {
     "cuMemHostUnregister", "p", 1, 1, 0,
-    .symbol = "cuMemHostUnregister", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemHostUnregister", .symbol = "cuMemHostUnregister", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostUnregister,
     .doc = "cuMemHostUnregister($module, /, p)\n"
            "--\n\n"
@@ -720,8 +728,9 @@ static PyObject *wrap_cuMemcpy(PyObject *layer, PyObject *const *args, Py_ssize_
 
 const cb_function cb_function_cuMemcpy = {
     "cuMemcpy", "dst src ByteCount", 3, 3, 0,
-    .symbol = "cuMemcpy", .per_thread_symbol = "cuMemcpy_ptds", .added = "12.0",
+    .c_name = "cuMemcpy", .symbol = "cuMemcpy", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy,
+    .per_thread_symbol = "cuMemcpy_ptds",
     .doc = "cuMemcpy($module, /, dst, src, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)\n\n"
@@ -753,8 +762,9 @@ static PyObject *wrap_cuMemcpyPeer(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyPeer = {
     "cuMemcpyPeer", "dstDevice dstContext srcDevice srcContext ByteCount", 5, 5, 0,
-    .symbol = "cuMemcpyPeer", .per_thread_symbol = "cuMemcpyPeer_ptds", .added = "12.0",
+    .c_name = "cuMemcpyPeer", .symbol = "cuMemcpyPeer", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyPeer,
+    .per_thread_symbol = "cuMemcpyPeer_ptds",
     .doc = "cuMemcpyPeer($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)\n\n"
@@ -774,7 +784,7 @@ static PyObject *wrap_cuMemcpyHtoD(PyObject *layer, PyObject *const *args, Py_ss
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const void *srcHost = cb_in_buffer(&call, 1, ByteCount, 0);
-    __typeof__(cuMemcpyHtoD_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoD);
+    __typeof__(cuMemcpyHtoD) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoD);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, srcHost, ByteCount);
@@ -786,8 +796,9 @@ static PyObject *wrap_cuMemcpyHtoD(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyHtoD = {
     "cuMemcpyHtoD", "dstDevice srcHost ByteCount", 3, 3, 0,
-    .symbol = "cuMemcpyHtoD_v2", .per_thread_symbol = "cuMemcpyHtoD_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpyHtoD", .symbol = "cuMemcpyHtoD_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoD,
+    .per_thread_symbol = "cuMemcpyHtoD_v2_ptds",
     .doc = "cuMemcpyHtoD($module, /, dstDevice, srcHost, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)\n\n"
@@ -805,7 +816,7 @@ static PyObject *wrap_cuMemcpyDtoH(PyObject *layer, PyObject *const *args, Py_ss
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN);
-    __typeof__(cuMemcpyDtoH_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoH);
+    __typeof__(cuMemcpyDtoH) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoH);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstHost, srcDevice, ByteCount);
@@ -817,8 +828,9 @@ static PyObject *wrap_cuMemcpyDtoH(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyDtoH = {
     "cuMemcpyDtoH", "dstHost srcDevice ByteCount", 3, 3, 0,
-    .symbol = "cuMemcpyDtoH_v2", .per_thread_symbol = "cuMemcpyDtoH_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpyDtoH", .symbol = "cuMemcpyDtoH_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoH,
+    .per_thread_symbol = "cuMemcpyDtoH_v2_ptds",
     .doc = "cuMemcpyDtoH($module, /, dstHost, srcDevice, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
@@ -836,7 +848,7 @@ static PyObject *wrap_cuMemcpyDtoD(PyObject *layer, PyObject *const *args, Py_ss
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    __typeof__(cuMemcpyDtoD_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoD);
+    __typeof__(cuMemcpyDtoD) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoD);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, srcDevice, ByteCount);
@@ -848,8 +860,9 @@ static PyObject *wrap_cuMemcpyDtoD(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyDtoD = {
     "cuMemcpyDtoD", "dstDevice srcDevice ByteCount", 3, 3, 0,
-    .symbol = "cuMemcpyDtoD_v2", .per_thread_symbol = "cuMemcpyDtoD_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpyDtoD", .symbol = "cuMemcpyDtoD_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoD,
+    .per_thread_symbol = "cuMemcpyDtoD_v2_ptds",
     .doc = "cuMemcpyDtoD($module, /, dstDevice, srcDevice, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoD(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
@@ -868,7 +881,7 @@ static PyObject *wrap_cuMemcpyDtoA(PyObject *layer, PyObject *const *args, Py_ss
     size_t dstOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 2, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
-    __typeof__(cuMemcpyDtoA_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoA);
+    __typeof__(cuMemcpyDtoA) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoA);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstArray, dstOffset, srcDevice, ByteCount);
@@ -880,8 +893,9 @@ static PyObject *wrap_cuMemcpyDtoA(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyDtoA = {
     "cuMemcpyDtoA", "dstArray dstOffset srcDevice ByteCount", 4, 4, 0,
-    .symbol = "cuMemcpyDtoA_v2", .per_thread_symbol = "cuMemcpyDtoA_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpyDtoA", .symbol = "cuMemcpyDtoA_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoA,
+    .per_thread_symbol = "cuMemcpyDtoA_v2_ptds",
     .doc = "cuMemcpyDtoA($module, /, dstArray, dstOffset, srcDevice, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoA(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
@@ -901,7 +915,7 @@ static PyObject *wrap_cuMemcpyAtoD(PyObject *layer, PyObject *const *args, Py_ss
     CUarray srcArray = (CUarray)cb_in_handle(&call, 1, &cb_type_CUarray);
     size_t srcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
-    __typeof__(cuMemcpyAtoD_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoD);
+    __typeof__(cuMemcpyAtoD) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoD);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, srcArray, srcOffset, ByteCount);
@@ -913,8 +927,9 @@ static PyObject *wrap_cuMemcpyAtoD(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyAtoD = {
     "cuMemcpyAtoD", "dstDevice srcArray srcOffset ByteCount", 4, 4, 0,
-    .symbol = "cuMemcpyAtoD_v2", .per_thread_symbol = "cuMemcpyAtoD_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpyAtoD", .symbol = "cuMemcpyAtoD_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoD,
+    .per_thread_symbol = "cuMemcpyAtoD_v2_ptds",
     .doc = "cuMemcpyAtoD($module, /, dstDevice, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoD(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
@@ -934,7 +949,7 @@ static PyObject *wrap_cuMemcpyHtoA(PyObject *layer, PyObject *const *args, Py_ss
     size_t dstOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     const void *srcHost = cb_in_buffer(&call, 2, ByteCount, 0);
-    __typeof__(cuMemcpyHtoA_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoA);
+    __typeof__(cuMemcpyHtoA) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoA);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstArray, dstOffset, srcHost, ByteCount);
@@ -946,8 +961,9 @@ static PyObject *wrap_cuMemcpyHtoA(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyHtoA = {
     "cuMemcpyHtoA", "dstArray dstOffset srcHost ByteCount", 4, 4, 0,
-    .symbol = "cuMemcpyHtoA_v2", .per_thread_symbol = "cuMemcpyHtoA_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpyHtoA", .symbol = "cuMemcpyHtoA_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoA,
+    .per_thread_symbol = "cuMemcpyHtoA_v2_ptds",
     .doc = "cuMemcpyHtoA($module, /, dstArray, dstOffset, srcHost, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoA(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount)\n\n"
@@ -967,7 +983,7 @@ static PyObject *wrap_cuMemcpyAtoH(PyObject *layer, PyObject *const *args, Py_ss
     size_t srcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN);
-    __typeof__(cuMemcpyAtoH_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoH);
+    __typeof__(cuMemcpyAtoH) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoH);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstHost, srcArray, srcOffset, ByteCount);
@@ -979,8 +995,9 @@ static PyObject *wrap_cuMemcpyAtoH(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyAtoH = {
     "cuMemcpyAtoH", "dstHost srcArray srcOffset ByteCount", 4, 4, 0,
-    .symbol = "cuMemcpyAtoH_v2", .per_thread_symbol = "cuMemcpyAtoH_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpyAtoH", .symbol = "cuMemcpyAtoH_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoH,
+    .per_thread_symbol = "cuMemcpyAtoH_v2_ptds",
     .doc = "cuMemcpyAtoH($module, /, dstHost, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoH(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
@@ -1001,7 +1018,7 @@ static PyObject *wrap_cuMemcpyAtoA(PyObject *layer, PyObject *const *args, Py_ss
     CUarray srcArray = (CUarray)cb_in_handle(&call, 2, &cb_type_CUarray);
     size_t srcOffset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    __typeof__(cuMemcpyAtoA_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoA);
+    __typeof__(cuMemcpyAtoA) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoA);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
@@ -1013,8 +1030,9 @@ static PyObject *wrap_cuMemcpyAtoA(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyAtoA = {
     "cuMemcpyAtoA", "dstArray dstOffset srcArray srcOffset ByteCount", 5, 5, 0,
-    .symbol = "cuMemcpyAtoA_v2", .per_thread_symbol = "cuMemcpyAtoA_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpyAtoA", .symbol = "cuMemcpyAtoA_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoA,
+    .per_thread_symbol = "cuMemcpyAtoA_v2_ptds",
     .doc = "cuMemcpyAtoA($module, /, dstArray, dstOffset, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoA(CUarray dstArray, size_t dstOffset, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
@@ -1032,7 +1050,7 @@ static PyObject *wrap_cuMemcpy2D(PyObject *layer, PyObject *const *args, Py_ssiz
     if (!cb_begin(&call, &cb_function_cuMemcpy2D, layer, args, nargs, keywords))
         return NULL;
     const CUDA_MEMCPY2D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY2D);
-    __typeof__(cuMemcpy2D_v2) *entry = cb_entry(&call, &cb_function_cuMemcpy2D);
+    __typeof__(cuMemcpy2D) *entry = cb_entry(&call, &cb_function_cuMemcpy2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(pCopy);
@@ -1044,8 +1062,9 @@ static PyObject *wrap_cuMemcpy2D(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuMemcpy2D = {
     "cuMemcpy2D", "pCopy", 1, 1, 0,
-    .symbol = "cuMemcpy2D_v2", .per_thread_symbol = "cuMemcpy2D_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpy2D", .symbol = "cuMemcpy2D_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy2D,
+    .per_thread_symbol = "cuMemcpy2D_v2_ptds",
     .doc = "cuMemcpy2D($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy2D(const CUDA_MEMCPY2D *pCopy)\n\n"
@@ -1059,7 +1078,7 @@ static PyObject *wrap_cuMemcpy2DUnaligned(PyObject *layer, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuMemcpy2DUnaligned, layer, args, nargs, keywords))
         return NULL;
     const CUDA_MEMCPY2D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY2D);
-    __typeof__(cuMemcpy2DUnaligned_v2) *entry = cb_entry(&call, &cb_function_cuMemcpy2DUnaligned);
+    __typeof__(cuMemcpy2DUnaligned) *entry = cb_entry(&call, &cb_function_cuMemcpy2DUnaligned);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(pCopy);
@@ -1071,8 +1090,9 @@ static PyObject *wrap_cuMemcpy2DUnaligned(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuMemcpy2DUnaligned = {
     "cuMemcpy2DUnaligned", "pCopy", 1, 1, 0,
-    .symbol = "cuMemcpy2DUnaligned_v2", .per_thread_symbol = "cuMemcpy2DUnaligned_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpy2DUnaligned", .symbol = "cuMemcpy2DUnaligned_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy2DUnaligned,
+    .per_thread_symbol = "cuMemcpy2DUnaligned_v2_ptds",
     .doc = "cuMemcpy2DUnaligned($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D *pCopy)\n\n"
@@ -1086,7 +1106,7 @@ static PyObject *wrap_cuMemcpy3D(PyObject *layer, PyObject *const *args, Py_ssiz
     if (!cb_begin(&call, &cb_function_cuMemcpy3D, layer, args, nargs, keywords))
         return NULL;
     const CUDA_MEMCPY3D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D);
-    __typeof__(cuMemcpy3D_v2) *entry = cb_entry(&call, &cb_function_cuMemcpy3D);
+    __typeof__(cuMemcpy3D) *entry = cb_entry(&call, &cb_function_cuMemcpy3D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(pCopy);
@@ -1098,8 +1118,9 @@ static PyObject *wrap_cuMemcpy3D(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuMemcpy3D = {
     "cuMemcpy3D", "pCopy", 1, 1, 0,
-    .symbol = "cuMemcpy3D_v2", .per_thread_symbol = "cuMemcpy3D_v2_ptds", .added = "12.0",
+    .c_name = "cuMemcpy3D", .symbol = "cuMemcpy3D_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3D,
+    .per_thread_symbol = "cuMemcpy3D_v2_ptds",
     .doc = "cuMemcpy3D($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy3D(const CUDA_MEMCPY3D *pCopy)\n\n"
@@ -1125,8 +1146,9 @@ static PyObject *wrap_cuMemcpy3DPeer(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemcpy3DPeer = {
     "cuMemcpy3DPeer", "pCopy", 1, 1, 0,
-    .symbol = "cuMemcpy3DPeer", .per_thread_symbol = "cuMemcpy3DPeer_ptds", .added = "12.0",
+    .c_name = "cuMemcpy3DPeer", .symbol = "cuMemcpy3DPeer", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DPeer,
+    .per_thread_symbol = "cuMemcpy3DPeer_ptds",
     .doc = "cuMemcpy3DPeer($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)\n\n"
@@ -1143,6 +1165,7 @@ static PyObject *wrap_cuMemcpyAsync(PyObject *layer, PyObject *const *args, Py_s
     CUdeviceptr src = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemcpyAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1155,8 +1178,9 @@ static PyObject *wrap_cuMemcpyAsync(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuMemcpyAsync = {
     "cuMemcpyAsync", "dst src ByteCount hStream", 4, 4, 0,
-    .symbol = "cuMemcpyAsync", .per_thread_symbol = "cuMemcpyAsync_ptsz", .added = "12.0",
+    .c_name = "cuMemcpyAsync", .symbol = "cuMemcpyAsync", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAsync,
+    .per_thread_symbol = "cuMemcpyAsync_ptsz",
     .doc = "cuMemcpyAsync($module, /, dst, src, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)\n\n"
@@ -1178,6 +1202,7 @@ static PyObject *wrap_cuMemcpyPeerAsync(PyObject *layer, PyObject *const *args, 
     CUcontext srcContext = (CUcontext)cb_in_handle(&call, 3, &cb_type_CUcontext);
     size_t ByteCount = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemcpyPeerAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1190,8 +1215,9 @@ static PyObject *wrap_cuMemcpyPeerAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyPeerAsync = {
     "cuMemcpyPeerAsync", "dstDevice dstContext srcDevice srcContext ByteCount hStream", 6, 6, 0,
-    .symbol = "cuMemcpyPeerAsync", .per_thread_symbol = "cuMemcpyPeerAsync_ptsz", .added = "12.0",
+    .c_name = "cuMemcpyPeerAsync", .symbol = "cuMemcpyPeerAsync", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyPeerAsync,
+    .per_thread_symbol = "cuMemcpyPeerAsync_ptsz",
     .doc = "cuMemcpyPeerAsync($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)\n\n"
@@ -1212,8 +1238,9 @@ static PyObject *wrap_cuMemcpyHtoDAsync(PyObject *layer, PyObject *const *args, 
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     const void *srcHost = cb_in_buffer(&call, 1, ByteCount, 0);
-    __typeof__(cuMemcpyHtoDAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoDAsync);
+    __typeof__(cuMemcpyHtoDAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoDAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, srcHost, ByteCount, hStream);
@@ -1225,8 +1252,9 @@ static PyObject *wrap_cuMemcpyHtoDAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyHtoDAsync = {
     "cuMemcpyHtoDAsync", "dstDevice srcHost ByteCount hStream", 4, 4, 0,
-    .symbol = "cuMemcpyHtoDAsync_v2", .per_thread_symbol = "cuMemcpyHtoDAsync_v2_ptsz", .added = "12.0",
+    .c_name = "cuMemcpyHtoDAsync", .symbol = "cuMemcpyHtoDAsync_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoDAsync,
+    .per_thread_symbol = "cuMemcpyHtoDAsync_v2_ptsz",
     .doc = "cuMemcpyHtoDAsync($module, /, dstDevice, srcHost, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream)\n\n"
@@ -1245,8 +1273,9 @@ static PyObject *wrap_cuMemcpyDtoHAsync(PyObject *layer, PyObject *const *args, 
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN);
-    __typeof__(cuMemcpyDtoHAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoHAsync);
+    __typeof__(cuMemcpyDtoHAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoHAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstHost, srcDevice, ByteCount, hStream);
@@ -1258,8 +1287,9 @@ static PyObject *wrap_cuMemcpyDtoHAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyDtoHAsync = {
     "cuMemcpyDtoHAsync", "dstHost srcDevice ByteCount hStream", 4, 4, 0,
-    .symbol = "cuMemcpyDtoHAsync_v2", .per_thread_symbol = "cuMemcpyDtoHAsync_v2_ptsz", .added = "12.0",
+    .c_name = "cuMemcpyDtoHAsync", .symbol = "cuMemcpyDtoHAsync_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoHAsync,
+    .per_thread_symbol = "cuMemcpyDtoHAsync_v2_ptsz",
     .doc = "cuMemcpyDtoHAsync($module, /, dstHost, srcDevice, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)\n\n"
@@ -1279,7 +1309,8 @@ static PyObject *wrap_cuMemcpyDtoDAsync(PyObject *layer, PyObject *const *args, 
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    __typeof__(cuMemcpyDtoDAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoDAsync);
+    cb_note_stream(&call, hStream);
+    __typeof__(cuMemcpyDtoDAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoDAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, srcDevice, ByteCount, hStream);
@@ -1291,8 +1322,9 @@ static PyObject *wrap_cuMemcpyDtoDAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyDtoDAsync = {
     "cuMemcpyDtoDAsync", "dstDevice srcDevice ByteCount hStream", 4, 4, 0,
-    .symbol = "cuMemcpyDtoDAsync_v2", .per_thread_symbol = "cuMemcpyDtoDAsync_v2_ptsz", .added = "12.0",
+    .c_name = "cuMemcpyDtoDAsync", .symbol = "cuMemcpyDtoDAsync_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoDAsync,
+    .per_thread_symbol = "cuMemcpyDtoDAsync_v2_ptsz",
     .doc = "cuMemcpyDtoDAsync($module, /, dstDevice, srcDevice, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)\n\n"
@@ -1312,8 +1344,9 @@ static PyObject *wrap_cuMemcpyHtoAAsync(PyObject *layer, PyObject *const *args, 
     size_t dstOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     const void *srcHost = cb_in_buffer(&call, 2, ByteCount, 0);
-    __typeof__(cuMemcpyHtoAAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoAAsync);
+    __typeof__(cuMemcpyHtoAAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoAAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstArray, dstOffset, srcHost, ByteCount, hStream);
@@ -1325,8 +1358,9 @@ static PyObject *wrap_cuMemcpyHtoAAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyHtoAAsync = {
     "cuMemcpyHtoAAsync", "dstArray dstOffset srcHost ByteCount hStream", 5, 5, 0,
-    .symbol = "cuMemcpyHtoAAsync_v2", .per_thread_symbol = "cuMemcpyHtoAAsync_v2_ptsz", .added = "12.0",
+    .c_name = "cuMemcpyHtoAAsync", .symbol = "cuMemcpyHtoAAsync_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoAAsync,
+    .per_thread_symbol = "cuMemcpyHtoAAsync_v2_ptsz",
     .doc = "cuMemcpyHtoAAsync($module, /, dstArray, dstOffset, srcHost, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoAAsync(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream)\n\n"
@@ -1347,8 +1381,9 @@ static PyObject *wrap_cuMemcpyAtoHAsync(PyObject *layer, PyObject *const *args, 
     size_t srcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN);
-    __typeof__(cuMemcpyAtoHAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoHAsync);
+    __typeof__(cuMemcpyAtoHAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoHAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstHost, srcArray, srcOffset, ByteCount, hStream);
@@ -1360,8 +1395,9 @@ static PyObject *wrap_cuMemcpyAtoHAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyAtoHAsync = {
     "cuMemcpyAtoHAsync", "dstHost srcArray srcOffset ByteCount hStream", 5, 5, 0,
-    .symbol = "cuMemcpyAtoHAsync_v2", .per_thread_symbol = "cuMemcpyAtoHAsync_v2_ptsz", .added = "12.0",
+    .c_name = "cuMemcpyAtoHAsync", .symbol = "cuMemcpyAtoHAsync_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoHAsync,
+    .per_thread_symbol = "cuMemcpyAtoHAsync_v2_ptsz",
     .doc = "cuMemcpyAtoHAsync($module, /, dstHost, srcArray, srcOffset, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoHAsync(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream)\n\n"
@@ -1380,7 +1416,8 @@ static PyObject *wrap_cuMemcpy2DAsync(PyObject *layer, PyObject *const *args, Py
         return NULL;
     const CUDA_MEMCPY2D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY2D);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    __typeof__(cuMemcpy2DAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemcpy2DAsync);
+    cb_note_stream(&call, hStream);
+    __typeof__(cuMemcpy2DAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy2DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(pCopy, hStream);
@@ -1392,8 +1429,9 @@ static PyObject *wrap_cuMemcpy2DAsync(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemcpy2DAsync = {
     "cuMemcpy2DAsync", "pCopy hStream", 2, 2, 0,
-    .symbol = "cuMemcpy2DAsync_v2", .per_thread_symbol = "cuMemcpy2DAsync_v2_ptsz", .added = "12.0",
+    .c_name = "cuMemcpy2DAsync", .symbol = "cuMemcpy2DAsync_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy2DAsync,
+    .per_thread_symbol = "cuMemcpy2DAsync_v2_ptsz",
     .doc = "cuMemcpy2DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream)\n\n"
@@ -1409,7 +1447,8 @@ static PyObject *wrap_cuMemcpy3DAsync(PyObject *layer, PyObject *const *args, Py
         return NULL;
     const CUDA_MEMCPY3D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    __typeof__(cuMemcpy3DAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemcpy3DAsync);
+    cb_note_stream(&call, hStream);
+    __typeof__(cuMemcpy3DAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(pCopy, hStream);
@@ -1421,8 +1460,9 @@ static PyObject *wrap_cuMemcpy3DAsync(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemcpy3DAsync = {
     "cuMemcpy3DAsync", "pCopy hStream", 2, 2, 0,
-    .symbol = "cuMemcpy3DAsync_v2", .per_thread_symbol = "cuMemcpy3DAsync_v2_ptsz", .added = "12.0",
+    .c_name = "cuMemcpy3DAsync", .symbol = "cuMemcpy3DAsync_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DAsync,
+    .per_thread_symbol = "cuMemcpy3DAsync_v2_ptsz",
     .doc = "cuMemcpy3DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D *pCopy, CUstream hStream)\n\n"
@@ -1438,6 +1478,7 @@ static PyObject *wrap_cuMemcpy3DPeerAsync(PyObject *layer, PyObject *const *args
         return NULL;
     const CUDA_MEMCPY3D_PEER *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D_PEER);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemcpy3DPeerAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1450,8 +1491,9 @@ static PyObject *wrap_cuMemcpy3DPeerAsync(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuMemcpy3DPeerAsync = {
     "cuMemcpy3DPeerAsync", "pCopy hStream", 2, 2, 0,
-    .symbol = "cuMemcpy3DPeerAsync", .per_thread_symbol = "cuMemcpy3DPeerAsync_ptsz", .added = "12.0",
+    .c_name = "cuMemcpy3DPeerAsync", .symbol = "cuMemcpy3DPeerAsync", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DPeerAsync,
+    .per_thread_symbol = "cuMemcpy3DPeerAsync_ptsz",
     .doc = "cuMemcpy3DPeerAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)\n\n"
@@ -1468,12 +1510,13 @@ static PyObject *wrap_cuMemcpyBatchAsync(PyObject *layer, PyObject *const *args,
     size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t numAttrs = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUdeviceptr *dsts = cb_in_list(&call, 0, &cb_type_CUdeviceptr, count, 0);
     CUdeviceptr *srcs = cb_in_list(&call, 1, &cb_type_CUdeviceptr, count, 0);
     size_t *sizes = cb_in_list(&call, 2, &cb_uint64, count, 0);
     CUmemcpyAttributes *attrs = cb_in_list(&call, 4, &cb_type_CUmemcpyAttributes, numAttrs, 0);
     size_t *attrsIdxs = cb_in_list(&call, 5, &cb_uint64, numAttrs, 0);
-    __typeof__(cuMemcpyBatchAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemcpyBatchAsync);
+    __typeof__(cuMemcpyBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream);
@@ -1485,8 +1528,9 @@ static PyObject *wrap_cuMemcpyBatchAsync(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemcpyBatchAsync = {
     "cuMemcpyBatchAsync", "dsts srcs sizes count attrs attrsIdxs numAttrs hStream", 8, 8, 0,
-    .symbol = "cuMemcpyBatchAsync_v2", .per_thread_symbol = "cuMemcpyBatchAsync_v2_ptsz", .added = "13.0",
+    .c_name = "cuMemcpyBatchAsync", .symbol = "cuMemcpyBatchAsync_v2", .added = "13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyBatchAsync,
+    .per_thread_symbol = "cuMemcpyBatchAsync_v2_ptsz",
     .doc = "cuMemcpyBatchAsync($module, /, dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream)\n\n"
@@ -1509,8 +1553,9 @@ static PyObject *wrap_cuMemcpy3DBatchAsync(PyObject *layer, PyObject *const *arg
     size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUDA_MEMCPY3D_BATCH_OP *opList = cb_in_list(&call, 1, &cb_type_CUDA_MEMCPY3D_BATCH_OP, numOps, 0);
-    __typeof__(cuMemcpy3DBatchAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemcpy3DBatchAsync);
+    __typeof__(cuMemcpy3DBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(numOps, opList, flags, hStream);
@@ -1522,8 +1567,9 @@ static PyObject *wrap_cuMemcpy3DBatchAsync(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuMemcpy3DBatchAsync = {
     "cuMemcpy3DBatchAsync", "numOps opList flags hStream", 4, 4, 0,
-    .symbol = "cuMemcpy3DBatchAsync_v2", .per_thread_symbol = "cuMemcpy3DBatchAsync_v2_ptsz", .added = "13.0",
+    .c_name = "cuMemcpy3DBatchAsync", .symbol = "cuMemcpy3DBatchAsync_v2", .added = "13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DBatchAsync,
+    .per_thread_symbol = "cuMemcpy3DBatchAsync_v2_ptsz",
     .doc = "cuMemcpy3DBatchAsync($module, /, numOps, opList, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)\n\n"
@@ -1544,6 +1590,7 @@ static PyObject *wrap_cuMemcpyWithAttributesAsync(PyObject *layer, PyObject *con
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUmemcpyAttributes *attr = cb_in_struct(&call, 3, &cb_type_CUmemcpyAttributes);
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemcpyWithAttributesAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyWithAttributesAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1556,8 +1603,9 @@ static PyObject *wrap_cuMemcpyWithAttributesAsync(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuMemcpyWithAttributesAsync = {
     "cuMemcpyWithAttributesAsync", "dst src size attr hStream", 5, 5, 0,
-    .symbol = "cuMemcpyWithAttributesAsync", .per_thread_symbol = "cuMemcpyWithAttributesAsync_ptsz", .added = "13.2",
+    .c_name = "cuMemcpyWithAttributesAsync", .symbol = "cuMemcpyWithAttributesAsync", .added = "13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyWithAttributesAsync,
+    .per_thread_symbol = "cuMemcpyWithAttributesAsync_ptsz",
     .doc = "cuMemcpyWithAttributesAsync($module, /, dst, src, size, attr, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size, CUmemcpyAttributes *attr, CUstream hStream)\n\n"
@@ -1577,6 +1625,7 @@ static PyObject *wrap_cuMemcpy3DWithAttributesAsync(PyObject *layer, PyObject *c
     CUDA_MEMCPY3D_BATCH_OP *op = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D_BATCH_OP);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemcpy3DWithAttributesAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DWithAttributesAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1589,8 +1638,9 @@ static PyObject *wrap_cuMemcpy3DWithAttributesAsync(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuMemcpy3DWithAttributesAsync = {
     "cuMemcpy3DWithAttributesAsync", "op flags hStream", 3, 3, 0,
-    .symbol = "cuMemcpy3DWithAttributesAsync", .per_thread_symbol = "cuMemcpy3DWithAttributesAsync_ptsz", .added = "13.2",
+    .c_name = "cuMemcpy3DWithAttributesAsync", .symbol = "cuMemcpy3DWithAttributesAsync", .added = "13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DWithAttributesAsync,
+    .per_thread_symbol = "cuMemcpy3DWithAttributesAsync_ptsz",
     .doc = "cuMemcpy3DWithAttributesAsync($module, /, op, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags, CUstream hStream)\n\n"
@@ -1608,7 +1658,7 @@ static PyObject *wrap_cuMemsetD8(PyObject *layer, PyObject *const *args, Py_ssiz
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     unsigned char uc = (unsigned char)cb_in_integer(&call, 1, &cb_uint8);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    __typeof__(cuMemsetD8_v2) *entry = cb_entry(&call, &cb_function_cuMemsetD8);
+    __typeof__(cuMemsetD8) *entry = cb_entry(&call, &cb_function_cuMemsetD8);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, uc, N);
@@ -1620,8 +1670,9 @@ static PyObject *wrap_cuMemsetD8(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuMemsetD8 = {
     "cuMemsetD8", "dstDevice uc N", 3, 3, 0,
-    .symbol = "cuMemsetD8_v2", .per_thread_symbol = "cuMemsetD8_v2_ptds", .added = "12.0",
+    .c_name = "cuMemsetD8", .symbol = "cuMemsetD8_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD8,
+    .per_thread_symbol = "cuMemsetD8_v2_ptds",
     .doc = "cuMemsetD8($module, /, dstDevice, uc, N)\n"
            "--\n\n"
            "CUresult cuMemsetD8(CUdeviceptr dstDevice, unsigned char uc, size_t N)\n\n"
@@ -1639,7 +1690,7 @@ static PyObject *wrap_cuMemsetD16(PyObject *layer, PyObject *const *args, Py_ssi
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     unsigned short us = (unsigned short)cb_in_integer(&call, 1, &cb_uint16);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    __typeof__(cuMemsetD16_v2) *entry = cb_entry(&call, &cb_function_cuMemsetD16);
+    __typeof__(cuMemsetD16) *entry = cb_entry(&call, &cb_function_cuMemsetD16);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, us, N);
@@ -1651,8 +1702,9 @@ static PyObject *wrap_cuMemsetD16(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemsetD16 = {
     "cuMemsetD16", "dstDevice us N", 3, 3, 0,
-    .symbol = "cuMemsetD16_v2", .per_thread_symbol = "cuMemsetD16_v2_ptds", .added = "12.0",
+    .c_name = "cuMemsetD16", .symbol = "cuMemsetD16_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD16,
+    .per_thread_symbol = "cuMemsetD16_v2_ptds",
     .doc = "cuMemsetD16($module, /, dstDevice, us, N)\n"
            "--\n\n"
            "CUresult cuMemsetD16(CUdeviceptr dstDevice, unsigned short us, size_t N)\n\n"
@@ -1670,7 +1722,7 @@ static PyObject *wrap_cuMemsetD32(PyObject *layer, PyObject *const *args, Py_ssi
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     unsigned int ui = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    __typeof__(cuMemsetD32_v2) *entry = cb_entry(&call, &cb_function_cuMemsetD32);
+    __typeof__(cuMemsetD32) *entry = cb_entry(&call, &cb_function_cuMemsetD32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, ui, N);
@@ -1682,8 +1734,9 @@ static PyObject *wrap_cuMemsetD32(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemsetD32 = {
     "cuMemsetD32", "dstDevice ui N", 3, 3, 0,
-    .symbol = "cuMemsetD32_v2", .per_thread_symbol = "cuMemsetD32_v2_ptds", .added = "12.0",
+    .c_name = "cuMemsetD32", .symbol = "cuMemsetD32_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD32,
+    .per_thread_symbol = "cuMemsetD32_v2_ptds",
     .doc = "cuMemsetD32($module, /, dstDevice, ui, N)\n"
            "--\n\n"
            "CUresult cuMemsetD32(CUdeviceptr dstDevice, unsigned int ui, size_t N)\n\n"
@@ -1703,7 +1756,7 @@ static PyObject *wrap_cuMemsetD2D8(PyObject *layer, PyObject *const *args, Py_ss
     unsigned char uc = (unsigned char)cb_in_integer(&call, 2, &cb_uint8);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    __typeof__(cuMemsetD2D8_v2) *entry = cb_entry(&call, &cb_function_cuMemsetD2D8);
+    __typeof__(cuMemsetD2D8) *entry = cb_entry(&call, &cb_function_cuMemsetD2D8);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, dstPitch, uc, Width, Height);
@@ -1715,8 +1768,9 @@ static PyObject *wrap_cuMemsetD2D8(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemsetD2D8 = {
     "cuMemsetD2D8", "dstDevice dstPitch uc Width Height", 5, 5, 0,
-    .symbol = "cuMemsetD2D8_v2", .per_thread_symbol = "cuMemsetD2D8_v2_ptds", .added = "12.0",
+    .c_name = "cuMemsetD2D8", .symbol = "cuMemsetD2D8_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D8,
+    .per_thread_symbol = "cuMemsetD2D8_v2_ptds",
     .doc = "cuMemsetD2D8($module, /, dstDevice, dstPitch, uc, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D8(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height)\n\n"
@@ -1738,7 +1792,7 @@ static PyObject *wrap_cuMemsetD2D16(PyObject *layer, PyObject *const *args, Py_s
     unsigned short us = (unsigned short)cb_in_integer(&call, 2, &cb_uint16);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    __typeof__(cuMemsetD2D16_v2) *entry = cb_entry(&call, &cb_function_cuMemsetD2D16);
+    __typeof__(cuMemsetD2D16) *entry = cb_entry(&call, &cb_function_cuMemsetD2D16);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, dstPitch, us, Width, Height);
@@ -1750,8 +1804,9 @@ static PyObject *wrap_cuMemsetD2D16(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuMemsetD2D16 = {
     "cuMemsetD2D16", "dstDevice dstPitch us Width Height", 5, 5, 0,
-    .symbol = "cuMemsetD2D16_v2", .per_thread_symbol = "cuMemsetD2D16_v2_ptds", .added = "12.0",
+    .c_name = "cuMemsetD2D16", .symbol = "cuMemsetD2D16_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D16,
+    .per_thread_symbol = "cuMemsetD2D16_v2_ptds",
     .doc = "cuMemsetD2D16($module, /, dstDevice, dstPitch, us, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D16(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height)\n\n"
@@ -1773,7 +1828,7 @@ static PyObject *wrap_cuMemsetD2D32(PyObject *layer, PyObject *const *args, Py_s
     unsigned int ui = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    __typeof__(cuMemsetD2D32_v2) *entry = cb_entry(&call, &cb_function_cuMemsetD2D32);
+    __typeof__(cuMemsetD2D32) *entry = cb_entry(&call, &cb_function_cuMemsetD2D32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(dstDevice, dstPitch, ui, Width, Height);
@@ -1785,8 +1840,9 @@ static PyObject *wrap_cuMemsetD2D32(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuMemsetD2D32 = {
     "cuMemsetD2D32", "dstDevice dstPitch ui Width Height", 5, 5, 0,
-    .symbol = "cuMemsetD2D32_v2", .per_thread_symbol = "cuMemsetD2D32_v2_ptds", .added = "12.0",
+    .c_name = "cuMemsetD2D32", .symbol = "cuMemsetD2D32_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D32,
+    .per_thread_symbol = "cuMemsetD2D32_v2_ptds",
     .doc = "cuMemsetD2D32($module, /, dstDevice, dstPitch, ui, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D32(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height)\n\n"
@@ -1807,6 +1863,7 @@ static PyObject *wrap_cuMemsetD8Async(PyObject *layer, PyObject *const *args, Py
     unsigned char uc = (unsigned char)cb_in_integer(&call, 1, &cb_uint8);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemsetD8Async) *entry = cb_entry(&call, &cb_function_cuMemsetD8Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1819,8 +1876,9 @@ static PyObject *wrap_cuMemsetD8Async(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemsetD8Async = {
     "cuMemsetD8Async", "dstDevice uc N hStream", 4, 4, 0,
-    .symbol = "cuMemsetD8Async", .per_thread_symbol = "cuMemsetD8Async_ptsz", .added = "12.0",
+    .c_name = "cuMemsetD8Async", .symbol = "cuMemsetD8Async", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD8Async,
+    .per_thread_symbol = "cuMemsetD8Async_ptsz",
     .doc = "cuMemsetD8Async($module, /, dstDevice, uc, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)\n\n"
@@ -1840,6 +1898,7 @@ static PyObject *wrap_cuMemsetD16Async(PyObject *layer, PyObject *const *args, P
     unsigned short us = (unsigned short)cb_in_integer(&call, 1, &cb_uint16);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemsetD16Async) *entry = cb_entry(&call, &cb_function_cuMemsetD16Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1852,8 +1911,9 @@ static PyObject *wrap_cuMemsetD16Async(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuMemsetD16Async = {
     "cuMemsetD16Async", "dstDevice us N hStream", 4, 4, 0,
-    .symbol = "cuMemsetD16Async", .per_thread_symbol = "cuMemsetD16Async_ptsz", .added = "12.0",
+    .c_name = "cuMemsetD16Async", .symbol = "cuMemsetD16Async", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD16Async,
+    .per_thread_symbol = "cuMemsetD16Async_ptsz",
     .doc = "cuMemsetD16Async($module, /, dstDevice, us, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)\n\n"
@@ -1873,6 +1933,7 @@ static PyObject *wrap_cuMemsetD32Async(PyObject *layer, PyObject *const *args, P
     unsigned int ui = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemsetD32Async) *entry = cb_entry(&call, &cb_function_cuMemsetD32Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1885,8 +1946,9 @@ static PyObject *wrap_cuMemsetD32Async(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuMemsetD32Async = {
     "cuMemsetD32Async", "dstDevice ui N hStream", 4, 4, 0,
-    .symbol = "cuMemsetD32Async", .per_thread_symbol = "cuMemsetD32Async_ptsz", .added = "12.0",
+    .c_name = "cuMemsetD32Async", .symbol = "cuMemsetD32Async", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD32Async,
+    .per_thread_symbol = "cuMemsetD32Async_ptsz",
     .doc = "cuMemsetD32Async($module, /, dstDevice, ui, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)\n\n"
@@ -1908,6 +1970,7 @@ static PyObject *wrap_cuMemsetD2D8Async(PyObject *layer, PyObject *const *args, 
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemsetD2D8Async) *entry = cb_entry(&call, &cb_function_cuMemsetD2D8Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1920,8 +1983,9 @@ static PyObject *wrap_cuMemsetD2D8Async(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemsetD2D8Async = {
     "cuMemsetD2D8Async", "dstDevice dstPitch uc Width Height hStream", 6, 6, 0,
-    .symbol = "cuMemsetD2D8Async", .per_thread_symbol = "cuMemsetD2D8Async_ptsz", .added = "12.0",
+    .c_name = "cuMemsetD2D8Async", .symbol = "cuMemsetD2D8Async", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D8Async,
+    .per_thread_symbol = "cuMemsetD2D8Async_ptsz",
     .doc = "cuMemsetD2D8Async($module, /, dstDevice, dstPitch, uc, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream)\n\n"
@@ -1945,6 +2009,7 @@ static PyObject *wrap_cuMemsetD2D16Async(PyObject *layer, PyObject *const *args,
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemsetD2D16Async) *entry = cb_entry(&call, &cb_function_cuMemsetD2D16Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1957,8 +2022,9 @@ static PyObject *wrap_cuMemsetD2D16Async(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemsetD2D16Async = {
     "cuMemsetD2D16Async", "dstDevice dstPitch us Width Height hStream", 6, 6, 0,
-    .symbol = "cuMemsetD2D16Async", .per_thread_symbol = "cuMemsetD2D16Async_ptsz", .added = "12.0",
+    .c_name = "cuMemsetD2D16Async", .symbol = "cuMemsetD2D16Async", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D16Async,
+    .per_thread_symbol = "cuMemsetD2D16Async_ptsz",
     .doc = "cuMemsetD2D16Async($module, /, dstDevice, dstPitch, us, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream)\n\n"
@@ -1982,6 +2048,7 @@ static PyObject *wrap_cuMemsetD2D32Async(PyObject *layer, PyObject *const *args,
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuMemsetD2D32Async) *entry = cb_entry(&call, &cb_function_cuMemsetD2D32Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1994,8 +2061,9 @@ static PyObject *wrap_cuMemsetD2D32Async(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemsetD2D32Async = {
     "cuMemsetD2D32Async", "dstDevice dstPitch ui Width Height hStream", 6, 6, 0,
-    .symbol = "cuMemsetD2D32Async", .per_thread_symbol = "cuMemsetD2D32Async_ptsz", .added = "12.0",
+    .c_name = "cuMemsetD2D32Async", .symbol = "cuMemsetD2D32Async", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D32Async,
+    .per_thread_symbol = "cuMemsetD2D32Async_ptsz",
     .doc = "cuMemsetD2D32Async($module, /, dstDevice, dstPitch, ui, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream)\n\n"
@@ -2015,7 +2083,7 @@ static PyObject *wrap_cuArrayCreate(PyObject *layer, PyObject *const *args, Py_s
         return NULL;
     const CUDA_ARRAY_DESCRIPTOR *pAllocateArray = cb_in_struct(&call, 0, &cb_type_CUDA_ARRAY_DESCRIPTOR);
     CUarray pHandle = 0;
-    __typeof__(cuArrayCreate_v2) *entry = cb_entry(&call, &cb_function_cuArrayCreate);
+    __typeof__(cuArrayCreate) *entry = cb_entry(&call, &cb_function_cuArrayCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&pHandle, pAllocateArray);
@@ -2030,7 +2098,7 @@ static PyObject *wrap_cuArrayCreate(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuArrayCreate = {
     "cuArrayCreate", "pAllocateArray", 1, 1, 1,
-    .symbol = "cuArrayCreate_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuArrayCreate", .symbol = "cuArrayCreate_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayCreate,
     .doc = "cuArrayCreate($module, /, pAllocateArray)\n"
            "--\n\n"
@@ -2047,7 +2115,7 @@ static PyObject *wrap_cuArrayGetDescriptor(PyObject *layer, PyObject *const *arg
         return NULL;
     CUarray hArray = (CUarray)cb_in_handle(&call, 0, &cb_type_CUarray);
     cb_struct *pArrayDescriptor = cb_out_struct(&call, &cb_type_CUDA_ARRAY_DESCRIPTOR);
-    __typeof__(cuArrayGetDescriptor_v2) *entry = cb_entry(&call, &cb_function_cuArrayGetDescriptor);
+    __typeof__(cuArrayGetDescriptor) *entry = cb_entry(&call, &cb_function_cuArrayGetDescriptor);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry((CUDA_ARRAY_DESCRIPTOR *)pArrayDescriptor->data, hArray);
@@ -2061,7 +2129,7 @@ static PyObject *wrap_cuArrayGetDescriptor(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuArrayGetDescriptor = {
     "cuArrayGetDescriptor", "hArray", 1, 1, 1,
-    .symbol = "cuArrayGetDescriptor_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuArrayGetDescriptor", .symbol = "cuArrayGetDescriptor_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayGetDescriptor,
     .doc = "cuArrayGetDescriptor($module, /, hArray)\n"
            "--\n\n"
@@ -2092,7 +2160,7 @@ static PyObject *wrap_cuArrayGetSparseProperties(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuArrayGetSparseProperties = {
     "cuArrayGetSparseProperties", "array", 1, 1, 1,
-    .symbol = "cuArrayGetSparseProperties", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuArrayGetSparseProperties", .symbol = "cuArrayGetSparseProperties", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayGetSparseProperties,
     .doc = "cuArrayGetSparseProperties($module, /, array)\n"
            "--\n\n"
@@ -2123,7 +2191,7 @@ static PyObject *wrap_cuMipmappedArrayGetSparseProperties(PyObject *layer, PyObj
 
 const cb_function cb_function_cuMipmappedArrayGetSparseProperties = {
     "cuMipmappedArrayGetSparseProperties", "mipmap", 1, 1, 1,
-    .symbol = "cuMipmappedArrayGetSparseProperties", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMipmappedArrayGetSparseProperties", .symbol = "cuMipmappedArrayGetSparseProperties", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayGetSparseProperties,
     .doc = "cuMipmappedArrayGetSparseProperties($module, /, mipmap)\n"
            "--\n\n"
@@ -2155,7 +2223,7 @@ static PyObject *wrap_cuArrayGetMemoryRequirements(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuArrayGetMemoryRequirements = {
     "cuArrayGetMemoryRequirements", "array device", 2, 2, 1,
-    .symbol = "cuArrayGetMemoryRequirements", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuArrayGetMemoryRequirements", .symbol = "cuArrayGetMemoryRequirements", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayGetMemoryRequirements,
     .doc = "cuArrayGetMemoryRequirements($module, /, array, device)\n"
            "--\n\n"
@@ -2188,7 +2256,7 @@ static PyObject *wrap_cuMipmappedArrayGetMemoryRequirements(PyObject *layer, PyO
 
 const cb_function cb_function_cuMipmappedArrayGetMemoryRequirements = {
     "cuMipmappedArrayGetMemoryRequirements", "mipmap device", 2, 2, 1,
-    .symbol = "cuMipmappedArrayGetMemoryRequirements", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMipmappedArrayGetMemoryRequirements", .symbol = "cuMipmappedArrayGetMemoryRequirements", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayGetMemoryRequirements,
     .doc = "cuMipmappedArrayGetMemoryRequirements($module, /, mipmap, device)\n"
            "--\n\n"
@@ -2222,7 +2290,7 @@ static PyObject *wrap_cuArrayGetPlane(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuArrayGetPlane = {
     "cuArrayGetPlane", "hArray planeIdx", 2, 2, 1,
-    .symbol = "cuArrayGetPlane", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuArrayGetPlane", .symbol = "cuArrayGetPlane", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayGetPlane,
     .doc = "cuArrayGetPlane($module, /, hArray, planeIdx)\n"
            "--\n\n"
@@ -2251,7 +2319,7 @@ static PyObject *wrap_cuArrayDestroy(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuArrayDestroy = {
     "cuArrayDestroy", "hArray", 1, 1, 0,
-    .symbol = "cuArrayDestroy", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuArrayDestroy", .symbol = "cuArrayDestroy", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayDestroy,
     .doc = "cuArrayDestroy($module, /, hArray)\n"
            "--\n\n"
@@ -2267,7 +2335,7 @@ static PyObject *wrap_cuArray3DCreate(PyObject *layer, PyObject *const *args, Py
         return NULL;
     const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray = cb_in_struct(&call, 0, &cb_type_CUDA_ARRAY3D_DESCRIPTOR);
     CUarray pHandle = 0;
-    __typeof__(cuArray3DCreate_v2) *entry = cb_entry(&call, &cb_function_cuArray3DCreate);
+    __typeof__(cuArray3DCreate) *entry = cb_entry(&call, &cb_function_cuArray3DCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(&pHandle, pAllocateArray);
@@ -2282,7 +2350,7 @@ static PyObject *wrap_cuArray3DCreate(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuArray3DCreate = {
     "cuArray3DCreate", "pAllocateArray", 1, 1, 1,
-    .symbol = "cuArray3DCreate_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuArray3DCreate", .symbol = "cuArray3DCreate_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArray3DCreate,
     .doc = "cuArray3DCreate($module, /, pAllocateArray)\n"
            "--\n\n"
@@ -2299,7 +2367,7 @@ static PyObject *wrap_cuArray3DGetDescriptor(PyObject *layer, PyObject *const *a
         return NULL;
     CUarray hArray = (CUarray)cb_in_handle(&call, 0, &cb_type_CUarray);
     cb_struct *pArrayDescriptor = cb_out_struct(&call, &cb_type_CUDA_ARRAY3D_DESCRIPTOR);
-    __typeof__(cuArray3DGetDescriptor_v2) *entry = cb_entry(&call, &cb_function_cuArray3DGetDescriptor);
+    __typeof__(cuArray3DGetDescriptor) *entry = cb_entry(&call, &cb_function_cuArray3DGetDescriptor);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry((CUDA_ARRAY3D_DESCRIPTOR *)pArrayDescriptor->data, hArray);
@@ -2313,7 +2381,7 @@ static PyObject *wrap_cuArray3DGetDescriptor(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuArray3DGetDescriptor = {
     "cuArray3DGetDescriptor", "hArray", 1, 1, 1,
-    .symbol = "cuArray3DGetDescriptor_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuArray3DGetDescriptor", .symbol = "cuArray3DGetDescriptor_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArray3DGetDescriptor,
     .doc = "cuArray3DGetDescriptor($module, /, hArray)\n"
            "--\n\n"
@@ -2346,7 +2414,7 @@ static PyObject *wrap_cuMipmappedArrayCreate(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMipmappedArrayCreate = {
     "cuMipmappedArrayCreate", "pMipmappedArrayDesc numMipmapLevels", 2, 2, 1,
-    .symbol = "cuMipmappedArrayCreate", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMipmappedArrayCreate", .symbol = "cuMipmappedArrayCreate", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayCreate,
     .doc = "cuMipmappedArrayCreate($module, /, pMipmappedArrayDesc, numMipmapLevels)\n"
            "--\n\n"
@@ -2380,7 +2448,7 @@ static PyObject *wrap_cuMipmappedArrayGetLevel(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuMipmappedArrayGetLevel = {
     "cuMipmappedArrayGetLevel", "hMipmappedArray level", 2, 2, 1,
-    .symbol = "cuMipmappedArrayGetLevel", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMipmappedArrayGetLevel", .symbol = "cuMipmappedArrayGetLevel", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayGetLevel,
     .doc = "cuMipmappedArrayGetLevel($module, /, hMipmappedArray, level)\n"
            "--\n\n"
@@ -2409,7 +2477,7 @@ static PyObject *wrap_cuMipmappedArrayDestroy(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMipmappedArrayDestroy = {
     "cuMipmappedArrayDestroy", "hMipmappedArray", 1, 1, 0,
-    .symbol = "cuMipmappedArrayDestroy", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMipmappedArrayDestroy", .symbol = "cuMipmappedArrayDestroy", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayDestroy,
     .doc = "cuMipmappedArrayDestroy($module, /, hMipmappedArray)\n"
            "--\n\n"
@@ -2442,7 +2510,7 @@ static PyObject *wrap_cuMemGetHandleForAddressRange(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuMemGetHandleForAddressRange = {
     "cuMemGetHandleForAddressRange", "dptr size handleType flags", 4, 4, 1,
-    .symbol = "cuMemGetHandleForAddressRange", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemGetHandleForAddressRange", .symbol = "cuMemGetHandleForAddressRange", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetHandleForAddressRange,
     .doc = "cuMemGetHandleForAddressRange($module, /, dptr, size, handleType, flags)\n"
            "--\n\n"
@@ -2463,6 +2531,7 @@ static PyObject *wrap_cuMemBatchDecompressAsync(PyObject *layer, PyObject *const
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     CUstream stream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     CUmemDecompressParams *paramsArray = cb_in_list(&call, 0, &cb_type_CUmemDecompressParams, count, CB_OR_ONE);
     size_t errorIndex = 0;
     __typeof__(cuMemBatchDecompressAsync) *entry = cb_entry(&call, &cb_function_cuMemBatchDecompressAsync);
@@ -2481,8 +2550,9 @@ static PyObject *wrap_cuMemBatchDecompressAsync(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuMemBatchDecompressAsync = {
     "cuMemBatchDecompressAsync", "paramsArray count flags stream", 4, 4, 1,
-    .symbol = "cuMemBatchDecompressAsync", .per_thread_symbol = "cuMemBatchDecompressAsync_ptsz", .added = "12.8",
+    .c_name = "cuMemBatchDecompressAsync", .symbol = "cuMemBatchDecompressAsync", .added = "12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemBatchDecompressAsync,
+    .per_thread_symbol = "cuMemBatchDecompressAsync_ptsz",
     .doc = "cuMemBatchDecompressAsync($module, /, paramsArray, count, flags, stream)\n"
            "--\n\n"
            "CUresult cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex, CUstream stream)\n\n"

@@ -22,7 +22,7 @@ static PyObject *wrap_cuStreamCreate(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuStreamCreate = {
     "cuStreamCreate", "Flags", 1, 1, 1,
-    .symbol = "cuStreamCreate", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuStreamCreate", .symbol = "cuStreamCreate", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamCreate,
     .doc = "cuStreamCreate($module, /, Flags)\n"
            "--\n\n"
@@ -55,7 +55,7 @@ static PyObject *wrap_cuStreamCreateWithPriority(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuStreamCreateWithPriority = {
     "cuStreamCreateWithPriority", "flags priority", 2, 2, 1,
-    .symbol = "cuStreamCreateWithPriority", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuStreamCreateWithPriority", .symbol = "cuStreamCreateWithPriority", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamCreateWithPriority,
     .doc = "cuStreamCreateWithPriority($module, /, flags, priority)\n"
            "--\n\n"
@@ -72,6 +72,7 @@ static PyObject *wrap_cuStreamBeginCaptureToCig(PyObject *layer, PyObject *const
     if (!cb_begin(&call, &cb_function_cuStreamBeginCaptureToCig, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUstreamCigCaptureParams *streamCigCaptureParams = cb_in_struct(&call, 1, &cb_type_CUstreamCigCaptureParams);
     __typeof__(cuStreamBeginCaptureToCig) *entry = cb_entry(&call, &cb_function_cuStreamBeginCaptureToCig);
     if (entry) {
@@ -85,8 +86,9 @@ static PyObject *wrap_cuStreamBeginCaptureToCig(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuStreamBeginCaptureToCig = {
     "cuStreamBeginCaptureToCig", "hStream streamCigCaptureParams", 2, 2, 0,
-    .symbol = "cuStreamBeginCaptureToCig", .per_thread_symbol = "cuStreamBeginCaptureToCig_ptsz", .added = "13.2",
+    .c_name = "cuStreamBeginCaptureToCig", .symbol = "cuStreamBeginCaptureToCig", .added = "13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBeginCaptureToCig,
+    .per_thread_symbol = "cuStreamBeginCaptureToCig_ptsz",
     .doc = "cuStreamBeginCaptureToCig($module, /, hStream, streamCigCaptureParams)\n"
            "--\n\n"
            "CUresult cuStreamBeginCaptureToCig(CUstream hStream, CUstreamCigCaptureParams *streamCigCaptureParams)\n\n"
@@ -101,6 +103,7 @@ static PyObject *wrap_cuStreamEndCaptureToCig(PyObject *layer, PyObject *const *
     if (!cb_begin(&call, &cb_function_cuStreamEndCaptureToCig, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuStreamEndCaptureToCig) *entry = cb_entry(&call, &cb_function_cuStreamEndCaptureToCig);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -113,8 +116,9 @@ static PyObject *wrap_cuStreamEndCaptureToCig(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuStreamEndCaptureToCig = {
     "cuStreamEndCaptureToCig", "hStream", 1, 1, 0,
-    .symbol = "cuStreamEndCaptureToCig", .per_thread_symbol = "cuStreamEndCaptureToCig_ptsz", .added = "13.2",
+    .c_name = "cuStreamEndCaptureToCig", .symbol = "cuStreamEndCaptureToCig", .added = "13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamEndCaptureToCig,
+    .per_thread_symbol = "cuStreamEndCaptureToCig_ptsz",
     .doc = "cuStreamEndCaptureToCig($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamEndCaptureToCig(CUstream hStream)\n\n"
@@ -128,6 +132,7 @@ static PyObject *wrap_cuStreamGetPriority(PyObject *layer, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamGetPriority, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     int priority = 0;
     __typeof__(cuStreamGetPriority) *entry = cb_entry(&call, &cb_function_cuStreamGetPriority);
     if (entry) {
@@ -143,8 +148,9 @@ static PyObject *wrap_cuStreamGetPriority(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamGetPriority = {
     "cuStreamGetPriority", "hStream", 1, 1, 1,
-    .symbol = "cuStreamGetPriority", .per_thread_symbol = "cuStreamGetPriority_ptsz", .added = "12.0",
+    .c_name = "cuStreamGetPriority", .symbol = "cuStreamGetPriority", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetPriority,
+    .per_thread_symbol = "cuStreamGetPriority_ptsz",
     .doc = "cuStreamGetPriority($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetPriority(CUstream hStream, int *priority)\n\n"
@@ -159,6 +165,7 @@ static PyObject *wrap_cuStreamGetDevice(PyObject *layer, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuStreamGetDevice, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUdevice device = 0;
     __typeof__(cuStreamGetDevice) *entry = cb_entry(&call, &cb_function_cuStreamGetDevice);
     if (entry) {
@@ -174,8 +181,9 @@ static PyObject *wrap_cuStreamGetDevice(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuStreamGetDevice = {
     "cuStreamGetDevice", "hStream", 1, 1, 1,
-    .symbol = "cuStreamGetDevice", .per_thread_symbol = "cuStreamGetDevice_ptsz", .added = "12.8",
+    .c_name = "cuStreamGetDevice", .symbol = "cuStreamGetDevice", .added = "12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetDevice,
+    .per_thread_symbol = "cuStreamGetDevice_ptsz",
     .doc = "cuStreamGetDevice($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetDevice(CUstream hStream, CUdevice *device)\n\n"
@@ -190,6 +198,7 @@ static PyObject *wrap_cuStreamGetFlags(PyObject *layer, PyObject *const *args, P
     if (!cb_begin(&call, &cb_function_cuStreamGetFlags, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     unsigned int flags = 0;
     __typeof__(cuStreamGetFlags) *entry = cb_entry(&call, &cb_function_cuStreamGetFlags);
     if (entry) {
@@ -205,8 +214,9 @@ static PyObject *wrap_cuStreamGetFlags(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuStreamGetFlags = {
     "cuStreamGetFlags", "hStream", 1, 1, 1,
-    .symbol = "cuStreamGetFlags", .per_thread_symbol = "cuStreamGetFlags_ptsz", .added = "12.0",
+    .c_name = "cuStreamGetFlags", .symbol = "cuStreamGetFlags", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetFlags,
+    .per_thread_symbol = "cuStreamGetFlags_ptsz",
     .doc = "cuStreamGetFlags($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetFlags(CUstream hStream, unsigned int *flags)\n\n"
@@ -221,6 +231,7 @@ static PyObject *wrap_cuStreamGetId(PyObject *layer, PyObject *const *args, Py_s
     if (!cb_begin(&call, &cb_function_cuStreamGetId, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     unsigned long long streamId = 0;
     __typeof__(cuStreamGetId) *entry = cb_entry(&call, &cb_function_cuStreamGetId);
     if (entry) {
@@ -236,8 +247,9 @@ static PyObject *wrap_cuStreamGetId(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuStreamGetId = {
     "cuStreamGetId", "hStream", 1, 1, 1,
-    .symbol = "cuStreamGetId", .per_thread_symbol = "cuStreamGetId_ptsz", .added = "12.0",
+    .c_name = "cuStreamGetId", .symbol = "cuStreamGetId", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetId,
+    .per_thread_symbol = "cuStreamGetId_ptsz",
     .doc = "cuStreamGetId($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId)\n\n"
@@ -252,6 +264,7 @@ static PyObject *wrap_cuStreamGetCtx(PyObject *layer, PyObject *const *args, Py_
     if (!cb_begin(&call, &cb_function_cuStreamGetCtx, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUcontext pctx = 0;
     __typeof__(cuStreamGetCtx) *entry = cb_entry(&call, &cb_function_cuStreamGetCtx);
     if (entry) {
@@ -267,8 +280,9 @@ static PyObject *wrap_cuStreamGetCtx(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuStreamGetCtx = {
     "cuStreamGetCtx", "hStream", 1, 1, 1,
-    .symbol = "cuStreamGetCtx", .per_thread_symbol = "cuStreamGetCtx_ptsz", .added = "12.0",
+    .c_name = "cuStreamGetCtx", .symbol = "cuStreamGetCtx", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetCtx,
+    .per_thread_symbol = "cuStreamGetCtx_ptsz",
     .doc = "cuStreamGetCtx($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)\n\n"
@@ -283,6 +297,7 @@ static PyObject *wrap_cuStreamGetCtx_v2(PyObject *layer, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuStreamGetCtx_v2, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUcontext pCtx = 0;
     CUgreenCtx pGreenCtx = 0;
     __typeof__(cuStreamGetCtx_v2) *entry = cb_entry(&call, &cb_function_cuStreamGetCtx_v2);
@@ -300,8 +315,9 @@ static PyObject *wrap_cuStreamGetCtx_v2(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuStreamGetCtx_v2 = {
     "cuStreamGetCtx_v2", "hStream", 1, 1, 2,
-    .symbol = "cuStreamGetCtx_v2", .per_thread_symbol = "cuStreamGetCtx_v2_ptsz", .added = "12.5",
+    .c_name = "cuStreamGetCtx_v2", .symbol = "cuStreamGetCtx_v2", .added = "12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetCtx_v2,
+    .per_thread_symbol = "cuStreamGetCtx_v2_ptsz",
     .doc = "cuStreamGetCtx_v2($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)\n\n"
@@ -317,6 +333,7 @@ static PyObject *wrap_cuStreamWaitEvent(PyObject *layer, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuStreamWaitEvent, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUevent hEvent = (CUevent)cb_in_handle(&call, 1, &cb_type_CUevent);
     unsigned int Flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(cuStreamWaitEvent) *entry = cb_entry(&call, &cb_function_cuStreamWaitEvent);
@@ -331,8 +348,9 @@ static PyObject *wrap_cuStreamWaitEvent(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuStreamWaitEvent = {
     "cuStreamWaitEvent", "hStream hEvent Flags", 3, 3, 0,
-    .symbol = "cuStreamWaitEvent", .per_thread_symbol = "cuStreamWaitEvent_ptsz", .added = "12.0",
+    .c_name = "cuStreamWaitEvent", .symbol = "cuStreamWaitEvent", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWaitEvent,
+    .per_thread_symbol = "cuStreamWaitEvent_ptsz",
     .doc = "cuStreamWaitEvent($module, /, hStream, hEvent, Flags)\n"
            "--\n\n"
            "CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)\n\n"
@@ -348,6 +366,7 @@ static PyObject *wrap_cuStreamAddCallback(PyObject *layer, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamAddCallback, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     cb_callback_argument callback = cb_in_callback(&call, 1, 2, &cb_type_CUstreamCallback, true);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     __typeof__(cuStreamAddCallback) *entry = cb_entry(&call, &cb_function_cuStreamAddCallback);
@@ -364,8 +383,9 @@ static PyObject *wrap_cuStreamAddCallback(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamAddCallback = {
     "cuStreamAddCallback", "hStream callback userData flags", 4, 4, 0,
-    .symbol = "cuStreamAddCallback", .per_thread_symbol = "cuStreamAddCallback_ptsz", .added = "12.0",
+    .c_name = "cuStreamAddCallback", .symbol = "cuStreamAddCallback", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamAddCallback,
+    .per_thread_symbol = "cuStreamAddCallback_ptsz",
     .doc = "cuStreamAddCallback($module, /, hStream, callback, userData, flags)\n"
            "--\n\n"
            "CUresult cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags)\n\n"
@@ -382,8 +402,9 @@ static PyObject *wrap_cuStreamBeginCapture(PyObject *layer, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuStreamBeginCapture, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 1, &cb_type_CUstreamCaptureMode);
-    __typeof__(cuStreamBeginCapture_v2) *entry = cb_entry(&call, &cb_function_cuStreamBeginCapture);
+    __typeof__(cuStreamBeginCapture) *entry = cb_entry(&call, &cb_function_cuStreamBeginCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(hStream, mode);
@@ -395,8 +416,9 @@ static PyObject *wrap_cuStreamBeginCapture(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamBeginCapture = {
     "cuStreamBeginCapture", "hStream mode", 2, 2, 0,
-    .symbol = "cuStreamBeginCapture_v2", .per_thread_symbol = "cuStreamBeginCapture_v2_ptsz", .added = "12.0",
+    .c_name = "cuStreamBeginCapture", .symbol = "cuStreamBeginCapture_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBeginCapture,
+    .per_thread_symbol = "cuStreamBeginCapture_v2_ptsz",
     .doc = "cuStreamBeginCapture($module, /, hStream, mode)\n"
            "--\n\n"
            "CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode)\n\n"
@@ -411,6 +433,7 @@ static PyObject *wrap_cuStreamBeginRecaptureToGraph(PyObject *layer, PyObject *c
     if (!cb_begin(&call, &cb_function_cuStreamBeginRecaptureToGraph, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 1, &cb_type_CUstreamCaptureMode);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 2, &cb_type_CUgraph);
     cb_callback_argument callbackFunc = cb_in_callback(&call, 3, 4, &cb_type_CUgraphRecaptureCallback, false);
@@ -428,8 +451,9 @@ static PyObject *wrap_cuStreamBeginRecaptureToGraph(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuStreamBeginRecaptureToGraph = {
     "cuStreamBeginRecaptureToGraph", "hStream mode hGraph callbackFunc userData", 5, 5, 0,
-    .symbol = "cuStreamBeginRecaptureToGraph", .per_thread_symbol = "cuStreamBeginRecaptureToGraph_ptsz", .added = "13.3",
+    .c_name = "cuStreamBeginRecaptureToGraph", .symbol = "cuStreamBeginRecaptureToGraph", .added = "13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBeginRecaptureToGraph,
+    .per_thread_symbol = "cuStreamBeginRecaptureToGraph_ptsz",
     .doc = "cuStreamBeginRecaptureToGraph($module, /, hStream, mode, hGraph, callbackFunc, userData)\n"
            "--\n\n"
            "CUresult cuStreamBeginRecaptureToGraph(CUstream hStream, CUstreamCaptureMode mode, CUgraph hGraph, CUgraphRecaptureCallback callbackFunc, void *userData)\n\n"
@@ -447,6 +471,7 @@ static PyObject *wrap_cuStreamBeginCaptureToGraph(PyObject *layer, PyObject *con
     if (!cb_begin(&call, &cb_function_cuStreamBeginCaptureToGraph, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 1, &cb_type_CUgraph);
     size_t numDependencies = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 5, &cb_type_CUstreamCaptureMode);
@@ -464,8 +489,9 @@ static PyObject *wrap_cuStreamBeginCaptureToGraph(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuStreamBeginCaptureToGraph = {
     "cuStreamBeginCaptureToGraph", "hStream hGraph dependencies dependencyData numDependencies mode", 6, 6, 0,
-    .symbol = "cuStreamBeginCaptureToGraph", .per_thread_symbol = "cuStreamBeginCaptureToGraph_ptsz", .added = "12.3",
+    .c_name = "cuStreamBeginCaptureToGraph", .symbol = "cuStreamBeginCaptureToGraph", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBeginCaptureToGraph,
+    .per_thread_symbol = "cuStreamBeginCaptureToGraph_ptsz",
     .doc = "cuStreamBeginCaptureToGraph($module, /, hStream, hGraph, dependencies, dependencyData, numDependencies, mode)\n"
            "--\n\n"
            "CUresult cuStreamBeginCaptureToGraph(CUstream hStream, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUstreamCaptureMode mode)\n\n"
@@ -499,7 +525,7 @@ static PyObject *wrap_cuThreadExchangeStreamCaptureMode(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuThreadExchangeStreamCaptureMode = {
     "cuThreadExchangeStreamCaptureMode", "mode", 1, 1, 1,
-    .symbol = "cuThreadExchangeStreamCaptureMode", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuThreadExchangeStreamCaptureMode", .symbol = "cuThreadExchangeStreamCaptureMode", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuThreadExchangeStreamCaptureMode,
     .doc = "cuThreadExchangeStreamCaptureMode($module, /, mode)\n"
            "--\n\n"
@@ -515,6 +541,7 @@ static PyObject *wrap_cuStreamEndCapture(PyObject *layer, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cuStreamEndCapture, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUgraph phGraph = 0;
     __typeof__(cuStreamEndCapture) *entry = cb_entry(&call, &cb_function_cuStreamEndCapture);
     if (entry) {
@@ -531,8 +558,9 @@ static PyObject *wrap_cuStreamEndCapture(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuStreamEndCapture = {
     "cuStreamEndCapture", "hStream", 1, 1, 1,
-    .symbol = "cuStreamEndCapture", .per_thread_symbol = "cuStreamEndCapture_ptsz", .added = "12.0",
+    .c_name = "cuStreamEndCapture", .symbol = "cuStreamEndCapture", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamEndCapture,
+    .per_thread_symbol = "cuStreamEndCapture_ptsz",
     .doc = "cuStreamEndCapture($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)\n\n"
@@ -547,6 +575,7 @@ static PyObject *wrap_cuStreamIsCapturing(PyObject *layer, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamIsCapturing, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUstreamCaptureStatus captureStatus = 0;
     __typeof__(cuStreamIsCapturing) *entry = cb_entry(&call, &cb_function_cuStreamIsCapturing);
     if (entry) {
@@ -562,8 +591,9 @@ static PyObject *wrap_cuStreamIsCapturing(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamIsCapturing = {
     "cuStreamIsCapturing", "hStream", 1, 1, 1,
-    .symbol = "cuStreamIsCapturing", .per_thread_symbol = "cuStreamIsCapturing_ptsz", .added = "12.0",
+    .c_name = "cuStreamIsCapturing", .symbol = "cuStreamIsCapturing", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamIsCapturing,
+    .per_thread_symbol = "cuStreamIsCapturing_ptsz",
     .doc = "cuStreamIsCapturing($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)\n\n"
@@ -578,13 +608,14 @@ static PyObject *wrap_cuStreamGetCaptureInfo(PyObject *layer, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamGetCaptureInfo, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUstreamCaptureStatus captureStatus_out = 0;
     cuuint64_t id_out = 0;
     CUgraph graph_out = 0;
     const CUgraphNode *dependencies_out = 0;
     const CUgraphEdgeData *edgeData_out = 0;
     size_t numDependencies_out = 0;
-    __typeof__(cuStreamGetCaptureInfo_v3) *entry = cb_entry(&call, &cb_function_cuStreamGetCaptureInfo);
+    __typeof__(cuStreamGetCaptureInfo) *entry = cb_entry(&call, &cb_function_cuStreamGetCaptureInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(hStream, &captureStatus_out, &id_out, &graph_out, &dependencies_out, &edgeData_out, &numDependencies_out);
@@ -604,8 +635,9 @@ static PyObject *wrap_cuStreamGetCaptureInfo(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuStreamGetCaptureInfo = {
     "cuStreamGetCaptureInfo", "hStream", 1, 1, 6,
-    .symbol = "cuStreamGetCaptureInfo_v3", .per_thread_symbol = "cuStreamGetCaptureInfo_v3_ptsz", .added = "12.3",
+    .c_name = "cuStreamGetCaptureInfo", .symbol = "cuStreamGetCaptureInfo_v3", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetCaptureInfo,
+    .per_thread_symbol = "cuStreamGetCaptureInfo_v3_ptsz",
     .doc = "cuStreamGetCaptureInfo($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *captureStatus_out, cuuint64_t *id_out, CUgraph *graph_out, const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out, size_t *numDependencies_out)\n\n"
@@ -625,11 +657,12 @@ static PyObject *wrap_cuStreamUpdateCaptureDependencies(PyObject *layer, PyObjec
     if (!cb_begin(&call, &cb_function_cuStreamUpdateCaptureDependencies, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     size_t numDependencies = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 4, &cb_uint32);
     CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     const CUgraphEdgeData *dependencyData = cb_in_list(&call, 2, &cb_type_CUgraphEdgeData, numDependencies, CB_NULLABLE);
-    __typeof__(cuStreamUpdateCaptureDependencies_v2) *entry = cb_entry(&call, &cb_function_cuStreamUpdateCaptureDependencies);
+    __typeof__(cuStreamUpdateCaptureDependencies) *entry = cb_entry(&call, &cb_function_cuStreamUpdateCaptureDependencies);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(hStream, dependencies, dependencyData, numDependencies, flags);
@@ -641,8 +674,9 @@ static PyObject *wrap_cuStreamUpdateCaptureDependencies(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuStreamUpdateCaptureDependencies = {
     "cuStreamUpdateCaptureDependencies", "hStream dependencies dependencyData numDependencies flags", 5, 5, 0,
-    .symbol = "cuStreamUpdateCaptureDependencies_v2", .per_thread_symbol = "cuStreamUpdateCaptureDependencies_v2_ptsz", .added = "12.3",
+    .c_name = "cuStreamUpdateCaptureDependencies", .symbol = "cuStreamUpdateCaptureDependencies_v2", .added = "12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamUpdateCaptureDependencies,
+    .per_thread_symbol = "cuStreamUpdateCaptureDependencies_v2_ptsz",
     .doc = "cuStreamUpdateCaptureDependencies($module, /, hStream, dependencies, dependencyData, numDependencies, flags)\n"
            "--\n\n"
            "CUresult cuStreamUpdateCaptureDependencies(CUstream hStream, CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, unsigned int flags)\n\n"
@@ -660,6 +694,7 @@ static PyObject *wrap_cuStreamAttachMemAsync(PyObject *layer, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamAttachMemAsync, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t length = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
@@ -675,8 +710,9 @@ static PyObject *wrap_cuStreamAttachMemAsync(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuStreamAttachMemAsync = {
     "cuStreamAttachMemAsync", "hStream dptr length flags", 4, 4, 0,
-    .symbol = "cuStreamAttachMemAsync", .per_thread_symbol = "cuStreamAttachMemAsync_ptsz", .added = "12.0",
+    .c_name = "cuStreamAttachMemAsync", .symbol = "cuStreamAttachMemAsync", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamAttachMemAsync,
+    .per_thread_symbol = "cuStreamAttachMemAsync_ptsz",
     .doc = "cuStreamAttachMemAsync($module, /, hStream, dptr, length, flags)\n"
            "--\n\n"
            "CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)\n\n"
@@ -693,6 +729,7 @@ static PyObject *wrap_cuStreamQuery(PyObject *layer, PyObject *const *args, Py_s
     if (!cb_begin(&call, &cb_function_cuStreamQuery, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuStreamQuery) *entry = cb_entry(&call, &cb_function_cuStreamQuery);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -705,8 +742,10 @@ static PyObject *wrap_cuStreamQuery(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuStreamQuery = {
     "cuStreamQuery", "hStream", 1, 1, 0,
-    .symbol = "cuStreamQuery", .per_thread_symbol = "cuStreamQuery_ptsz", .added = "12.0",
+    .c_name = "cuStreamQuery", .symbol = "cuStreamQuery", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamQuery,
+    .per_thread_symbol = "cuStreamQuery_ptsz",
+    .answer = CUDA_ERROR_NOT_READY,
     .doc = "cuStreamQuery($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamQuery(CUstream hStream)\n\n"
@@ -720,6 +759,7 @@ static PyObject *wrap_cuStreamSynchronize(PyObject *layer, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamSynchronize, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     __typeof__(cuStreamSynchronize) *entry = cb_entry(&call, &cb_function_cuStreamSynchronize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -732,8 +772,9 @@ static PyObject *wrap_cuStreamSynchronize(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamSynchronize = {
     "cuStreamSynchronize", "hStream", 1, 1, 0,
-    .symbol = "cuStreamSynchronize", .per_thread_symbol = "cuStreamSynchronize_ptsz", .added = "12.0",
+    .c_name = "cuStreamSynchronize", .symbol = "cuStreamSynchronize", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamSynchronize,
+    .per_thread_symbol = "cuStreamSynchronize_ptsz",
     .doc = "cuStreamSynchronize($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamSynchronize(CUstream hStream)\n\n"
@@ -747,7 +788,8 @@ static PyObject *wrap_cuStreamDestroy(PyObject *layer, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuStreamDestroy, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_claimed(&call, 0, &cb_type_CUstream, CB_DESTROY);
-    __typeof__(cuStreamDestroy_v2) *entry = cb_entry(&call, &cb_function_cuStreamDestroy);
+    cb_note_stream(&call, hStream);
+    __typeof__(cuStreamDestroy) *entry = cb_entry(&call, &cb_function_cuStreamDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(hStream);
@@ -759,7 +801,7 @@ static PyObject *wrap_cuStreamDestroy(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuStreamDestroy = {
     "cuStreamDestroy", "hStream", 1, 1, 0,
-    .symbol = "cuStreamDestroy_v2", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuStreamDestroy", .symbol = "cuStreamDestroy_v2", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamDestroy,
     .doc = "cuStreamDestroy($module, /, hStream)\n"
            "--\n\n"
@@ -774,7 +816,9 @@ static PyObject *wrap_cuStreamCopyAttributes(PyObject *layer, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamCopyAttributes, layer, args, nargs, keywords))
         return NULL;
     CUstream dst = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, dst);
     CUstream src = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
+    cb_note_stream(&call, src);
     __typeof__(cuStreamCopyAttributes) *entry = cb_entry(&call, &cb_function_cuStreamCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -787,8 +831,9 @@ static PyObject *wrap_cuStreamCopyAttributes(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuStreamCopyAttributes = {
     "cuStreamCopyAttributes", "dst src", 2, 2, 0,
-    .symbol = "cuStreamCopyAttributes", .per_thread_symbol = "cuStreamCopyAttributes_ptsz", .added = "12.0",
+    .c_name = "cuStreamCopyAttributes", .symbol = "cuStreamCopyAttributes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamCopyAttributes,
+    .per_thread_symbol = "cuStreamCopyAttributes_ptsz",
     .doc = "cuStreamCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
            "CUresult cuStreamCopyAttributes(CUstream dst, CUstream src)\n\n"
@@ -803,6 +848,7 @@ static PyObject *wrap_cuStreamGetAttribute(PyObject *layer, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuStreamGetAttribute, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUstreamAttrID attr = (CUstreamAttrID)cb_in_enum(&call, 1, &cb_type_CUlaunchAttributeID);
     cb_struct *value_out = cb_out_struct(&call, &cb_type_CUlaunchAttributeValue);
     __typeof__(cuStreamGetAttribute) *entry = cb_entry(&call, &cb_function_cuStreamGetAttribute);
@@ -819,8 +865,9 @@ static PyObject *wrap_cuStreamGetAttribute(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamGetAttribute = {
     "cuStreamGetAttribute", "hStream attr", 2, 2, 1,
-    .symbol = "cuStreamGetAttribute", .per_thread_symbol = "cuStreamGetAttribute_ptsz", .added = "12.0",
+    .c_name = "cuStreamGetAttribute", .symbol = "cuStreamGetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetAttribute,
+    .per_thread_symbol = "cuStreamGetAttribute_ptsz",
     .doc = "cuStreamGetAttribute($module, /, hStream, attr)\n"
            "--\n\n"
            "CUresult cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr, CUstreamAttrValue *value_out)\n\n"
@@ -836,6 +883,7 @@ static PyObject *wrap_cuStreamSetAttribute(PyObject *layer, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuStreamSetAttribute, layer, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUstreamAttrID attr = (CUstreamAttrID)cb_in_enum(&call, 1, &cb_type_CUlaunchAttributeID);
     const CUstreamAttrValue *value = cb_in_struct(&call, 2, &cb_type_CUlaunchAttributeValue);
     __typeof__(cuStreamSetAttribute) *entry = cb_entry(&call, &cb_function_cuStreamSetAttribute);
@@ -850,8 +898,9 @@ static PyObject *wrap_cuStreamSetAttribute(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamSetAttribute = {
     "cuStreamSetAttribute", "hStream attr value", 3, 3, 0,
-    .symbol = "cuStreamSetAttribute", .per_thread_symbol = "cuStreamSetAttribute_ptsz", .added = "12.0",
+    .c_name = "cuStreamSetAttribute", .symbol = "cuStreamSetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamSetAttribute,
+    .per_thread_symbol = "cuStreamSetAttribute_ptsz",
     .doc = "cuStreamSetAttribute($module, /, hStream, attr, value)\n"
            "--\n\n"
            "CUresult cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr, const CUstreamAttrValue *value)\n\n"

@@ -24,7 +24,7 @@ static PyObject *wrap_cuTexObjectCreate(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuTexObjectCreate = {
     "cuTexObjectCreate", "pResDesc pTexDesc pResViewDesc", 3, 3, 1,
-    .symbol = "cuTexObjectCreate", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuTexObjectCreate", .symbol = "cuTexObjectCreate", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectCreate,
     .doc = "cuTexObjectCreate($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
@@ -47,14 +47,16 @@ static PyObject *wrap_cuTexObjectDestroy(PyObject *layer, PyObject *const *args,
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(texObject);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuTexObjectDestroy = {
     "cuTexObjectDestroy", "texObject", 1, 1, 0,
-    .symbol = "cuTexObjectDestroy", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuTexObjectDestroy", .symbol = "cuTexObjectDestroy", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectDestroy,
     .doc = "cuTexObjectDestroy($module, /, texObject)\n"
            "--\n\n"
@@ -84,7 +86,7 @@ static PyObject *wrap_cuTexObjectGetResourceDesc(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuTexObjectGetResourceDesc = {
     "cuTexObjectGetResourceDesc", "texObject", 1, 1, 1,
-    .symbol = "cuTexObjectGetResourceDesc", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuTexObjectGetResourceDesc", .symbol = "cuTexObjectGetResourceDesc", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectGetResourceDesc,
     .doc = "cuTexObjectGetResourceDesc($module, /, texObject)\n"
            "--\n\n"
@@ -115,7 +117,7 @@ static PyObject *wrap_cuTexObjectGetTextureDesc(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuTexObjectGetTextureDesc = {
     "cuTexObjectGetTextureDesc", "texObject", 1, 1, 1,
-    .symbol = "cuTexObjectGetTextureDesc", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuTexObjectGetTextureDesc", .symbol = "cuTexObjectGetTextureDesc", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectGetTextureDesc,
     .doc = "cuTexObjectGetTextureDesc($module, /, texObject)\n"
            "--\n\n"
@@ -146,7 +148,7 @@ static PyObject *wrap_cuTexObjectGetResourceViewDesc(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuTexObjectGetResourceViewDesc = {
     "cuTexObjectGetResourceViewDesc", "texObject", 1, 1, 1,
-    .symbol = "cuTexObjectGetResourceViewDesc", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuTexObjectGetResourceViewDesc", .symbol = "cuTexObjectGetResourceViewDesc", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectGetResourceViewDesc,
     .doc = "cuTexObjectGetResourceViewDesc($module, /, texObject)\n"
            "--\n\n"

@@ -22,7 +22,7 @@ static PyObject *wrap_cuPointerGetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuPointerGetAttribute = {
     "cuPointerGetAttribute", "attribute ptr", 2, 2, 1,
-    .symbol = "cuPointerGetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuPointerGetAttribute", .symbol = "cuPointerGetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerGetAttribute,
     .doc = "cuPointerGetAttribute($module, /, attribute, ptr)\n"
            "--\n\n"
@@ -44,7 +44,8 @@ static PyObject *wrap_cuMemPrefetchAsync(PyObject *layer, PyObject *const *args,
     cb_in_value(&call, 2, &cb_type_CUmemLocation, &location);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    __typeof__(cuMemPrefetchAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync);
+    cb_note_stream(&call, hStream);
+    __typeof__(cuMemPrefetchAsync) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(devPtr, count, location, flags, hStream);
@@ -56,8 +57,9 @@ static PyObject *wrap_cuMemPrefetchAsync(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemPrefetchAsync = {
     "cuMemPrefetchAsync", "devPtr count location flags hStream", 5, 5, 0,
-    .symbol = "cuMemPrefetchAsync_v2", .per_thread_symbol = "cuMemPrefetchAsync_v2_ptsz", .added = "12.2",
+    .c_name = "cuMemPrefetchAsync", .symbol = "cuMemPrefetchAsync_v2", .added = "12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchAsync,
+    .per_thread_symbol = "cuMemPrefetchAsync_v2_ptsz",
     .doc = "cuMemPrefetchAsync($module, /, devPtr, count, location, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)\n\n"
@@ -79,7 +81,7 @@ static PyObject *wrap_cuMemAdvise(PyObject *layer, PyObject *const *args, Py_ssi
     CUmem_advise advice = (CUmem_advise)cb_in_enum(&call, 2, &cb_type_CUmem_advise);
     CUmemLocation location = {0};
     cb_in_value(&call, 3, &cb_type_CUmemLocation, &location);
-    __typeof__(cuMemAdvise_v2) *entry = cb_entry(&call, &cb_function_cuMemAdvise);
+    __typeof__(cuMemAdvise) *entry = cb_entry(&call, &cb_function_cuMemAdvise);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(devPtr, count, advice, location);
@@ -91,7 +93,7 @@ static PyObject *wrap_cuMemAdvise(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemAdvise = {
     "cuMemAdvise", "devPtr count advice location", 4, 4, 0,
-    .symbol = "cuMemAdvise_v2", .per_thread_symbol = NULL, .added = "12.2",
+    .c_name = "cuMemAdvise", .symbol = "cuMemAdvise_v2", .added = "12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAdvise,
     .doc = "cuMemAdvise($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
@@ -112,6 +114,7 @@ static PyObject *wrap_cuMemPrefetchBatchAsync(PyObject *layer, PyObject *const *
     size_t numPrefetchLocs = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 6, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUdeviceptr *dptrs = cb_in_list(&call, 0, &cb_type_CUdeviceptr, count, 0);
     size_t *sizes = cb_in_list(&call, 1, &cb_uint64, count, 0);
     CUmemLocation *prefetchLocs = cb_in_list(&call, 3, &cb_type_CUmemLocation, numPrefetchLocs, 0);
@@ -128,8 +131,9 @@ static PyObject *wrap_cuMemPrefetchBatchAsync(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMemPrefetchBatchAsync = {
     "cuMemPrefetchBatchAsync", "dptrs sizes count prefetchLocs prefetchLocIdxs numPrefetchLocs flags hStream", 8, 8, 0,
-    .symbol = "cuMemPrefetchBatchAsync", .per_thread_symbol = "cuMemPrefetchBatchAsync_ptsz", .added = "13.0",
+    .c_name = "cuMemPrefetchBatchAsync", .symbol = "cuMemPrefetchBatchAsync", .added = "13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchBatchAsync,
+    .per_thread_symbol = "cuMemPrefetchBatchAsync_ptsz",
     .doc = "cuMemPrefetchBatchAsync($module, /, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)\n\n"
@@ -152,6 +156,7 @@ static PyObject *wrap_cuMemDiscardBatchAsync(PyObject *layer, PyObject *const *a
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 3, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUdeviceptr *dptrs = cb_in_list(&call, 0, &cb_type_CUdeviceptr, count, 0);
     size_t *sizes = cb_in_list(&call, 1, &cb_uint64, count, 0);
     __typeof__(cuMemDiscardBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemDiscardBatchAsync);
@@ -166,8 +171,9 @@ static PyObject *wrap_cuMemDiscardBatchAsync(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemDiscardBatchAsync = {
     "cuMemDiscardBatchAsync", "dptrs sizes count flags hStream", 5, 5, 0,
-    .symbol = "cuMemDiscardBatchAsync", .per_thread_symbol = "cuMemDiscardBatchAsync_ptsz", .added = "13.0",
+    .c_name = "cuMemDiscardBatchAsync", .symbol = "cuMemDiscardBatchAsync", .added = "13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemDiscardBatchAsync,
+    .per_thread_symbol = "cuMemDiscardBatchAsync_ptsz",
     .doc = "cuMemDiscardBatchAsync($module, /, dptrs, sizes, count, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream)\n\n"
@@ -188,6 +194,7 @@ static PyObject *wrap_cuMemDiscardAndPrefetchBatchAsync(PyObject *layer, PyObjec
     size_t numPrefetchLocs = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 6, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUdeviceptr *dptrs = cb_in_list(&call, 0, &cb_type_CUdeviceptr, count, 0);
     size_t *sizes = cb_in_list(&call, 1, &cb_uint64, count, 0);
     CUmemLocation *prefetchLocs = cb_in_list(&call, 3, &cb_type_CUmemLocation, numPrefetchLocs, 0);
@@ -204,8 +211,9 @@ static PyObject *wrap_cuMemDiscardAndPrefetchBatchAsync(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuMemDiscardAndPrefetchBatchAsync = {
     "cuMemDiscardAndPrefetchBatchAsync", "dptrs sizes count prefetchLocs prefetchLocIdxs numPrefetchLocs flags hStream", 8, 8, 0,
-    .symbol = "cuMemDiscardAndPrefetchBatchAsync", .per_thread_symbol = "cuMemDiscardAndPrefetchBatchAsync_ptsz", .added = "13.0",
+    .c_name = "cuMemDiscardAndPrefetchBatchAsync", .symbol = "cuMemDiscardAndPrefetchBatchAsync", .added = "13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemDiscardAndPrefetchBatchAsync,
+    .per_thread_symbol = "cuMemDiscardAndPrefetchBatchAsync_ptsz",
     .doc = "cuMemDiscardAndPrefetchBatchAsync($module, /, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)\n\n"
@@ -242,7 +250,7 @@ static PyObject *wrap_cuMemGetLocationInfo(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuMemGetLocationInfo = {
     "cuMemGetLocationInfo", "ptr size summaryGranularity samplingGranularity location_out", 5, 5, 0,
-    .symbol = "cuMemGetLocationInfo", .per_thread_symbol = NULL, .added = "13.4",
+    .c_name = "cuMemGetLocationInfo", .symbol = "cuMemGetLocationInfo", .added = "13.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetLocationInfo,
     .doc = "cuMemGetLocationInfo($module, /, ptr, size, summaryGranularity, samplingGranularity, location_out)\n"
            "--\n\n"
@@ -279,7 +287,7 @@ static PyObject *wrap_cuMemRangeGetAttribute(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemRangeGetAttribute = {
     "cuMemRangeGetAttribute", "dataSize attribute devPtr count", 4, 4, 1,
-    .symbol = "cuMemRangeGetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemRangeGetAttribute", .symbol = "cuMemRangeGetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRangeGetAttribute,
     .doc = "cuMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
@@ -317,7 +325,7 @@ static PyObject *wrap_cuMemRangeGetAttributes(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMemRangeGetAttributes = {
     "cuMemRangeGetAttributes", "dataSizes attributes numAttributes devPtr count", 5, 5, 1,
-    .symbol = "cuMemRangeGetAttributes", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemRangeGetAttributes", .symbol = "cuMemRangeGetAttributes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRangeGetAttributes,
     .doc = "cuMemRangeGetAttributes($module, /, dataSizes, attributes, numAttributes, devPtr, count)\n"
            "--\n\n"
@@ -351,7 +359,7 @@ static PyObject *wrap_cuPointerSetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuPointerSetAttribute = {
     "cuPointerSetAttribute", "value attribute ptr", 3, 3, 0,
-    .symbol = "cuPointerSetAttribute", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuPointerSetAttribute", .symbol = "cuPointerSetAttribute", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerSetAttribute,
     .doc = "cuPointerSetAttribute($module, /, value, attribute, ptr)\n"
            "--\n\n"
@@ -385,7 +393,7 @@ static PyObject *wrap_cuPointerGetAttributes(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuPointerGetAttributes = {
     "cuPointerGetAttributes", "numAttributes attributes ptr", 3, 3, 1,
-    .symbol = "cuPointerGetAttributes", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuPointerGetAttributes", .symbol = "cuPointerGetAttributes", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerGetAttributes,
     .doc = "cuPointerGetAttributes($module, /, numAttributes, attributes, ptr)\n"
            "--\n\n"

@@ -25,7 +25,7 @@ static PyObject *wrap_cuMemAddressReserve(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuMemAddressReserve = {
     "cuMemAddressReserve", "size alignment addr flags", 4, 4, 1,
-    .symbol = "cuMemAddressReserve", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemAddressReserve", .symbol = "cuMemAddressReserve", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAddressReserve,
     .doc = "cuMemAddressReserve($module, /, size, alignment, addr, flags)\n"
            "--\n\n"
@@ -50,14 +50,16 @@ static PyObject *wrap_cuMemAddressFree(PyObject *layer, PyObject *const *args, P
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(ptr, size);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuMemAddressFree = {
     "cuMemAddressFree", "ptr size", 2, 2, 0,
-    .symbol = "cuMemAddressFree", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemAddressFree", .symbol = "cuMemAddressFree", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAddressFree,
     .doc = "cuMemAddressFree($module, /, ptr, size)\n"
            "--\n\n"
@@ -91,7 +93,7 @@ static PyObject *wrap_cuMemCreate(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemCreate = {
     "cuMemCreate", "size prop flags", 3, 3, 1,
-    .symbol = "cuMemCreate", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemCreate", .symbol = "cuMemCreate", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemCreate,
     .doc = "cuMemCreate($module, /, size, prop, flags)\n"
            "--\n\n"
@@ -114,14 +116,16 @@ static PyObject *wrap_cuMemRelease(PyObject *layer, PyObject *const *args, Py_ss
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(handle);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuMemRelease = {
     "cuMemRelease", "handle", 1, 1, 0,
-    .symbol = "cuMemRelease", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemRelease", .symbol = "cuMemRelease", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRelease,
     .doc = "cuMemRelease($module, /, handle)\n"
            "--\n\n"
@@ -152,7 +156,7 @@ static PyObject *wrap_cuMemMap(PyObject *layer, PyObject *const *args, Py_ssize_
 
 const cb_function cb_function_cuMemMap = {
     "cuMemMap", "ptr size offset handle flags", 5, 5, 0,
-    .symbol = "cuMemMap", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemMap", .symbol = "cuMemMap", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemMap,
     .doc = "cuMemMap($module, /, ptr, size, offset, handle, flags)\n"
            "--\n\n"
@@ -172,6 +176,7 @@ static PyObject *wrap_cuMemMapArrayAsync(PyObject *layer, PyObject *const *args,
         return NULL;
     unsigned int count = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUarrayMapInfo *mapInfoList = cb_in_list(&call, 0, &cb_type_CUarrayMapInfo, count, 0);
     __typeof__(cuMemMapArrayAsync) *entry = cb_entry(&call, &cb_function_cuMemMapArrayAsync);
     if (entry) {
@@ -185,8 +190,9 @@ static PyObject *wrap_cuMemMapArrayAsync(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemMapArrayAsync = {
     "cuMemMapArrayAsync", "mapInfoList count hStream", 3, 3, 0,
-    .symbol = "cuMemMapArrayAsync", .per_thread_symbol = "cuMemMapArrayAsync_ptsz", .added = "12.0",
+    .c_name = "cuMemMapArrayAsync", .symbol = "cuMemMapArrayAsync", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemMapArrayAsync,
+    .per_thread_symbol = "cuMemMapArrayAsync_ptsz",
     .doc = "cuMemMapArrayAsync($module, /, mapInfoList, count, hStream)\n"
            "--\n\n"
            "CUresult cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream)\n\n"
@@ -208,14 +214,16 @@ static PyObject *wrap_cuMemUnmap(PyObject *layer, PyObject *const *args, Py_ssiz
         PyThreadState *thread = PyEval_SaveThread();
         CUresult status = entry(ptr, size);
         PyEval_RestoreThread(thread);
-        cb_succeeded(&call, status);
+        if (cb_succeeded(&call, status)) {
+            cb_note_released(&call, 0);
+        }
     }
     return cb_finish(&call);
 }
 
 const cb_function cb_function_cuMemUnmap = {
     "cuMemUnmap", "ptr size", 2, 2, 0,
-    .symbol = "cuMemUnmap", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemUnmap", .symbol = "cuMemUnmap", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemUnmap,
     .doc = "cuMemUnmap($module, /, ptr, size)\n"
            "--\n\n"
@@ -246,7 +254,7 @@ static PyObject *wrap_cuMemSetAccess(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemSetAccess = {
     "cuMemSetAccess", "ptr size desc count", 4, 4, 0,
-    .symbol = "cuMemSetAccess", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemSetAccess", .symbol = "cuMemSetAccess", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemSetAccess,
     .doc = "cuMemSetAccess($module, /, ptr, size, desc, count)\n"
            "--\n\n"
@@ -280,7 +288,7 @@ static PyObject *wrap_cuMemGetAccess(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemGetAccess = {
     "cuMemGetAccess", "location ptr", 2, 2, 1,
-    .symbol = "cuMemGetAccess", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemGetAccess", .symbol = "cuMemGetAccess", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAccess,
     .doc = "cuMemGetAccess($module, /, location, ptr)\n"
            "--\n\n"
@@ -314,7 +322,7 @@ static PyObject *wrap_cuMemExportToShareableHandle(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuMemExportToShareableHandle = {
     "cuMemExportToShareableHandle", "handle handleType flags", 3, 3, 1,
-    .symbol = "cuMemExportToShareableHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemExportToShareableHandle", .symbol = "cuMemExportToShareableHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemExportToShareableHandle,
     .doc = "cuMemExportToShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
@@ -349,7 +357,7 @@ static PyObject *wrap_cuMemImportFromShareableHandle(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuMemImportFromShareableHandle = {
     "cuMemImportFromShareableHandle", "osHandle shHandleType", 2, 2, 1,
-    .symbol = "cuMemImportFromShareableHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemImportFromShareableHandle", .symbol = "cuMemImportFromShareableHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemImportFromShareableHandle,
     .doc = "cuMemImportFromShareableHandle($module, /, osHandle, shHandleType)\n"
            "--\n\n"
@@ -382,7 +390,7 @@ static PyObject *wrap_cuMemGetAllocationGranularity(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuMemGetAllocationGranularity = {
     "cuMemGetAllocationGranularity", "prop option", 2, 2, 1,
-    .symbol = "cuMemGetAllocationGranularity", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemGetAllocationGranularity", .symbol = "cuMemGetAllocationGranularity", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAllocationGranularity,
     .doc = "cuMemGetAllocationGranularity($module, /, prop, option)\n"
            "--\n\n"
@@ -414,7 +422,7 @@ static PyObject *wrap_cuMemGetAllocationPropertiesFromHandle(PyObject *layer, Py
 
 const cb_function cb_function_cuMemGetAllocationPropertiesFromHandle = {
     "cuMemGetAllocationPropertiesFromHandle", "handle", 1, 1, 1,
-    .symbol = "cuMemGetAllocationPropertiesFromHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemGetAllocationPropertiesFromHandle", .symbol = "cuMemGetAllocationPropertiesFromHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAllocationPropertiesFromHandle,
     .doc = "cuMemGetAllocationPropertiesFromHandle($module, /, handle)\n"
            "--\n\n"
@@ -446,7 +454,7 @@ static PyObject *wrap_cuMemRetainAllocationHandle(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuMemRetainAllocationHandle = {
     "cuMemRetainAllocationHandle", "addr", 1, 1, 1,
-    .symbol = "cuMemRetainAllocationHandle", .per_thread_symbol = NULL, .added = "12.0",
+    .c_name = "cuMemRetainAllocationHandle", .symbol = "cuMemRetainAllocationHandle", .added = "12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRetainAllocationHandle,
     .doc = "cuMemRetainAllocationHandle($module, /, addr)\n"
            "--\n\n"

@@ -4,22 +4,26 @@
 cb_type cb_type_cuuint32_t = {
     "cuuint32_t", .kind = CB_SCALAR, .traits = CB_NUMBER | CB_PORTABLE,
     CB_RANGE(cuuint32_t),
+    .c_name = "cuuint32_t",
 };
 
 cb_type cb_type_cuuint64_t = {
     "cuuint64_t", .kind = CB_SCALAR, .traits = CB_NUMBER | CB_PORTABLE,
     CB_RANGE(cuuint64_t),
+    .c_name = "cuuint64_t",
 };
 
 cb_type cb_type_CUdeviceptr = {
     "CUdeviceptr", .kind = CB_SCALAR, .traits = CB_ARRAY_PROTOCOL,
     CB_RANGE(CUdeviceptr),
+    .c_name = "CUdeviceptr",
     .aliases = "CUdeviceptr_v2",
 };
 
 cb_type cb_type_CUdevice = {
     "CUdevice", .kind = CB_SCALAR, .traits = CB_PORTABLE,
     CB_RANGE(CUdevice),
+    .c_name = "CUdevice",
     .aliases = "CUdevice_v1",
 };
 
@@ -27,129 +31,154 @@ cb_type cb_type_CUcontext = {
     "CUcontext", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
     .accepts = &cb_type_CUgreenCtx,
+    .c_name = "CUcontext",
 };
 
 cb_type cb_type_CUmodule = {
     "CUmodule", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUmodule",
 };
 
 cb_type cb_type_CUfunction = {
     "CUfunction", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
     .accepts = &cb_type_CUkernel,
+    .c_name = "CUfunction",
 };
 
 cb_type cb_type_CUlibrary = {
     "CUlibrary", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
     CB_RANGE(uintptr_t),
+    .c_name = "CUlibrary",
 };
 
 cb_type cb_type_CUkernel = {
     "CUkernel", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUkernel",
 };
 
 cb_type cb_type_CUarray = {
     "CUarray", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUarray",
 };
 
 cb_type cb_type_CUmipmappedArray = {
     "CUmipmappedArray", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUmipmappedArray",
 };
 
 cb_type cb_type_CUtexref = {
     "CUtexref", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUtexref",
 };
 
 cb_type cb_type_CUsurfref = {
     "CUsurfref", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUsurfref",
 };
 
 cb_type cb_type_CUevent = {
     "CUevent", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUevent",
 };
 
 cb_type cb_type_CUstream = {
     "CUstream", .kind = CB_OPAQUE, .traits = CB_STREAM_PROTOCOL,
     CB_RANGE(uintptr_t),
+    .c_name = "CUstream",
 };
 
 cb_type cb_type_CUgraphicsResource = {
     "CUgraphicsResource", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUgraphicsResource",
 };
 
 cb_type cb_type_CUtexObject = {
     "CUtexObject", .kind = CB_SCALAR, .traits = 0,
     CB_RANGE(CUtexObject),
+    .c_name = "CUtexObject",
     .aliases = "CUtexObject_v1",
 };
 
 cb_type cb_type_CUsurfObject = {
     "CUsurfObject", .kind = CB_SCALAR, .traits = 0,
     CB_RANGE(CUsurfObject),
+    .c_name = "CUsurfObject",
     .aliases = "CUsurfObject_v1",
 };
 
 cb_type cb_type_CUexternalMemory = {
     "CUexternalMemory", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUexternalMemory",
 };
 
 cb_type cb_type_CUexternalSemaphore = {
     "CUexternalSemaphore", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUexternalSemaphore",
 };
 
 cb_type cb_type_CUgraph = {
     "CUgraph", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUgraph",
 };
 
 cb_type cb_type_CUgraphNode = {
     "CUgraphNode", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUgraphNode",
 };
 
 cb_type cb_type_CUgraphExec = {
     "CUgraphExec", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
     CB_RANGE(uintptr_t),
+    .c_name = "CUgraphExec",
 };
 
 cb_type cb_type_CUmemoryPool = {
     "CUmemoryPool", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUmemoryPool",
 };
 
 cb_type cb_type_CUuserObject = {
     "CUuserObject", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUuserObject",
 };
 
 cb_type cb_type_CUgraphConditionalHandle = {
     "CUgraphConditionalHandle", .kind = CB_SCALAR, .traits = 0,
     CB_RANGE(CUgraphConditionalHandle),
+    .c_name = "CUgraphConditionalHandle",
 };
 
 cb_type cb_type_CUgraphDeviceNode = {
     "CUgraphDeviceNode", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUgraphDeviceNode",
 };
 
 cb_type cb_type_CUasyncCallbackHandle = {
     "CUasyncCallbackHandle", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
     CB_RANGE(uintptr_t),
+    .c_name = "CUasyncCallbackHandle",
 };
 
 cb_type cb_type_CUgreenCtx = {
     "CUgreenCtx", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUgreenCtx",
 };
 
 static void trampoline_CUasyncCallback(CUasyncNotificationInfo *info, void *userData, CUasyncCallbackHandle callback) {
@@ -173,11 +202,13 @@ cb_type cb_type_CUasyncCallback = {
     "CUasyncCallback", .kind = CB_CALLBACK, .traits = 0,
     CB_RANGE(uintptr_t),
     .trampoline = (void (*)(void))trampoline_CUasyncCallback,
+    .c_name = "CUasyncCallback",
 };
 
 cb_type cb_type_CUlinkState = {
     "CUlinkState", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
     CB_RANGE(uintptr_t),
+    .c_name = "CUlinkState",
 };
 
 static void trampoline_CUhostFn(void *userData) {
@@ -199,6 +230,7 @@ cb_type cb_type_CUhostFn = {
     "CUhostFn", .kind = CB_CALLBACK, .traits = 0,
     CB_RANGE(uintptr_t),
     .trampoline = (void (*)(void))trampoline_CUhostFn,
+    .c_name = "CUhostFn",
 };
 
 static void trampoline_CUstreamCallback(CUstream hStream, CUresult status_, void *userData) {
@@ -222,6 +254,7 @@ cb_type cb_type_CUstreamCallback = {
     "CUstreamCallback", .kind = CB_CALLBACK, .traits = 0,
     CB_RANGE(uintptr_t),
     .trampoline = (void (*)(void))trampoline_CUstreamCallback,
+    .c_name = "CUstreamCallback",
 };
 
 static size_t trampoline_CUoccupancyB2DSize(int blockSize) {
@@ -245,22 +278,26 @@ cb_type cb_type_CUoccupancyB2DSize = {
     "CUoccupancyB2DSize", .kind = CB_CALLBACK, .traits = 0,
     CB_RANGE(uintptr_t),
     .trampoline = (void (*)(void))trampoline_CUoccupancyB2DSize,
+    .c_name = "CUoccupancyB2DSize",
 };
 
 cb_type cb_type_CUmemGenericAllocationHandle = {
     "CUmemGenericAllocationHandle", .kind = CB_SCALAR, .traits = 0,
     CB_RANGE(CUmemGenericAllocationHandle),
+    .c_name = "CUmemGenericAllocationHandle",
     .aliases = "CUmemGenericAllocationHandle_v1",
 };
 
 cb_type cb_type_CUcheckpointOperationHandle = {
     "CUcheckpointOperationHandle", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUcheckpointOperationHandle",
 };
 
 cb_type cb_type_CUlogicalEndpointId = {
     "CUlogicalEndpointId", .kind = CB_SCALAR, .traits = CB_PORTABLE,
     CB_RANGE(CUlogicalEndpointId),
+    .c_name = "CUlogicalEndpointId",
 };
 
 static CUresult trampoline_CUgraphRecaptureCallback(void *data, CUgraphNode node, const CUgraphNodeParams *originalParams, const CUgraphNodeParams *recaptureParams, CUgraphRecaptureStatus status_) {
@@ -288,11 +325,13 @@ cb_type cb_type_CUgraphRecaptureCallback = {
     "CUgraphRecaptureCallback", .kind = CB_CALLBACK, .traits = 0,
     CB_RANGE(uintptr_t),
     .trampoline = (void (*)(void))trampoline_CUgraphRecaptureCallback,
+    .c_name = "CUgraphRecaptureCallback",
 };
 
 cb_type cb_type_CUcoredumpCallbackHandle = {
     "CUcoredumpCallbackHandle", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
     CB_RANGE(uintptr_t),
+    .c_name = "CUcoredumpCallbackHandle",
 };
 
 static void trampoline_CUcoredumpStatusCallback(void *userData, int pid, CUdevice dev) {
@@ -316,16 +355,19 @@ cb_type cb_type_CUcoredumpStatusCallback = {
     "CUcoredumpStatusCallback", .kind = CB_CALLBACK, .traits = 0,
     CB_RANGE(uintptr_t),
     .trampoline = (void (*)(void))trampoline_CUcoredumpStatusCallback,
+    .c_name = "CUcoredumpStatusCallback",
 };
 
 cb_type cb_type_CUdevResourceDesc = {
     "CUdevResourceDesc", .kind = CB_OPAQUE, .traits = 0,
     CB_RANGE(uintptr_t),
+    .c_name = "CUdevResourceDesc",
 };
 
 cb_type cb_type_CUlogsCallbackHandle = {
     "CUlogsCallbackHandle", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
     CB_RANGE(uintptr_t),
+    .c_name = "CUlogsCallbackHandle",
 };
 
 static void trampoline_CUlogsCallback(void *data, CUlogLevel logLevel, char *message, size_t length) {
@@ -350,9 +392,11 @@ cb_type cb_type_CUlogsCallback = {
     "CUlogsCallback", .kind = CB_CALLBACK, .traits = 0,
     CB_RANGE(uintptr_t),
     .trampoline = (void (*)(void))trampoline_CUlogsCallback,
+    .c_name = "CUlogsCallback",
 };
 
 cb_type cb_type_CUlogIterator = {
     "CUlogIterator", .kind = CB_SCALAR, .traits = CB_PORTABLE,
     CB_RANGE(CUlogIterator),
+    .c_name = "CUlogIterator",
 };

@@ -9,6 +9,7 @@ cb_type cb_type_CUuuid = {
     "CUuuid", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUuuid),
     .members = members_of_CUuuid, .count = CB_COUNT(members_of_CUuuid),
+    .c_name = "CUuuid",
     .aliases = "CUuuid_st",
 };
 
@@ -20,6 +21,7 @@ cb_type cb_type_CUmemFabricHandle = {
     "CUmemFabricHandle", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemFabricHandle),
     .members = members_of_CUmemFabricHandle, .count = CB_COUNT(members_of_CUmemFabricHandle),
+    .c_name = "CUmemFabricHandle",
     .aliases = "CUmemFabricHandle_v1 CUmemFabricHandle_st",
 };
 
@@ -31,6 +33,7 @@ cb_type cb_type_CUipcEventHandle = {
     "CUipcEventHandle", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUipcEventHandle),
     .members = members_of_CUipcEventHandle, .count = CB_COUNT(members_of_CUipcEventHandle),
+    .c_name = "CUipcEventHandle",
     .aliases = "CUipcEventHandle_v1 CUipcEventHandle_st",
 };
 
@@ -42,6 +45,7 @@ cb_type cb_type_CUipcMemHandle = {
     "CUipcMemHandle", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUipcMemHandle),
     .members = members_of_CUipcMemHandle, .count = CB_COUNT(members_of_CUipcMemHandle),
+    .c_name = "CUipcMemHandle",
     .aliases = "CUipcMemHandle_v1 CUipcMemHandle_st",
 };
 
@@ -59,6 +63,7 @@ cb_type cb_type_CUstreamBatchMemOpParams = {
     "CUstreamBatchMemOpParams", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUstreamBatchMemOpParams),
     .members = members_of_CUstreamBatchMemOpParams, .count = CB_COUNT(members_of_CUstreamBatchMemOpParams),
+    .c_name = "CUstreamBatchMemOpParams",
     .aliases = "CUstreamBatchMemOpParams_v1 CUstreamBatchMemOpParams_union",
 };
 
@@ -76,6 +81,7 @@ cb_type cb_type_CUDA_BATCH_MEM_OP_NODE_PARAMS = {
     "CUDA_BATCH_MEM_OP_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_BATCH_MEM_OP_NODE_PARAMS),
     .members = members_of_CUDA_BATCH_MEM_OP_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_BATCH_MEM_OP_NODE_PARAMS),
+    .c_name = "CUDA_BATCH_MEM_OP_NODE_PARAMS",
     .aliases = "CUDA_BATCH_MEM_OP_NODE_PARAMS_v1 CUDA_BATCH_MEM_OP_NODE_PARAMS_v1_st",
 };
 
@@ -93,6 +99,7 @@ cb_type cb_type_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2 = {
     "CUDA_BATCH_MEM_OP_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_BATCH_MEM_OP_NODE_PARAMS_v2),
     .members = members_of_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_BATCH_MEM_OP_NODE_PARAMS_v2),
+    .c_name = "CUDA_BATCH_MEM_OP_NODE_PARAMS_v2",
     .aliases = "CUDA_BATCH_MEM_OP_NODE_PARAMS_v2_st",
 };
 
@@ -105,6 +112,7 @@ cb_type cb_type_CUasyncNotificationInfo = {
     "CUasyncNotificationInfo", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUasyncNotificationInfo),
     .members = members_of_CUasyncNotificationInfo, .count = CB_COUNT(members_of_CUasyncNotificationInfo),
+    .c_name = "CUasyncNotificationInfo",
     .aliases = "CUasyncNotificationInfo_st",
 };
 
@@ -125,6 +133,7 @@ cb_type cb_type_CUdevprop = {
     "CUdevprop", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUdevprop),
     .members = members_of_CUdevprop, .count = CB_COUNT(members_of_CUdevprop),
+    .c_name = "CUdevprop",
     .aliases = "CUdevprop_v1 CUdevprop_st",
 };
 
@@ -143,6 +152,7 @@ cb_type cb_type_CUaccessPolicyWindow = {
     "CUaccessPolicyWindow", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUaccessPolicyWindow),
     .members = members_of_CUaccessPolicyWindow, .count = CB_COUNT(members_of_CUaccessPolicyWindow),
+    .c_name = "CUaccessPolicyWindow",
     .aliases = "CUaccessPolicyWindow_v1 CUaccessPolicyWindow_st",
 };
 
@@ -163,6 +173,7 @@ cb_type cb_type_CUDA_KERNEL_NODE_PARAMS_v1 = {
     "CUDA_KERNEL_NODE_PARAMS_v1", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_KERNEL_NODE_PARAMS_v1),
     .members = members_of_CUDA_KERNEL_NODE_PARAMS_v1, .count = CB_COUNT(members_of_CUDA_KERNEL_NODE_PARAMS_v1),
+    .c_name = "CUDA_KERNEL_NODE_PARAMS_v1",
     .aliases = "CUDA_KERNEL_NODE_PARAMS_st",
 };
 
@@ -185,6 +196,7 @@ cb_type cb_type_CUDA_KERNEL_NODE_PARAMS = {
     "CUDA_KERNEL_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_KERNEL_NODE_PARAMS),
     .members = members_of_CUDA_KERNEL_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_KERNEL_NODE_PARAMS),
+    .c_name = "CUDA_KERNEL_NODE_PARAMS",
     .aliases = "CUDA_KERNEL_NODE_PARAMS_v2 CUDA_KERNEL_NODE_PARAMS_v2_st",
 };
 
@@ -207,6 +219,7 @@ cb_type cb_type_CUDA_KERNEL_NODE_PARAMS_v3 = {
     "CUDA_KERNEL_NODE_PARAMS_v3", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_KERNEL_NODE_PARAMS_v3),
     .members = members_of_CUDA_KERNEL_NODE_PARAMS_v3, .count = CB_COUNT(members_of_CUDA_KERNEL_NODE_PARAMS_v3),
+    .c_name = "CUDA_KERNEL_NODE_PARAMS_v3",
     .aliases = "CUDA_KERNEL_NODE_PARAMS_v3_st",
 };
 
@@ -223,6 +236,7 @@ cb_type cb_type_CUDA_MEMSET_NODE_PARAMS = {
     "CUDA_MEMSET_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMSET_NODE_PARAMS),
     .members = members_of_CUDA_MEMSET_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_MEMSET_NODE_PARAMS),
+    .c_name = "CUDA_MEMSET_NODE_PARAMS",
     .aliases = "CUDA_MEMSET_NODE_PARAMS_v1 CUDA_MEMSET_NODE_PARAMS_st",
 };
 
@@ -240,6 +254,7 @@ cb_type cb_type_CUDA_MEMSET_NODE_PARAMS_v2 = {
     "CUDA_MEMSET_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMSET_NODE_PARAMS_v2),
     .members = members_of_CUDA_MEMSET_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_MEMSET_NODE_PARAMS_v2),
+    .c_name = "CUDA_MEMSET_NODE_PARAMS_v2",
     .aliases = "CUDA_MEMSET_NODE_PARAMS_v2_st",
 };
 
@@ -258,6 +273,7 @@ cb_type cb_type_CUDA_HOST_NODE_PARAMS = {
     "CUDA_HOST_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_HOST_NODE_PARAMS),
     .members = members_of_CUDA_HOST_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_HOST_NODE_PARAMS),
+    .c_name = "CUDA_HOST_NODE_PARAMS",
     .aliases = "CUDA_HOST_NODE_PARAMS_v1 CUDA_HOST_NODE_PARAMS_st",
 };
 
@@ -279,6 +295,7 @@ cb_type cb_type_CUDA_HOST_NODE_PARAMS_v2 = {
     "CUDA_HOST_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_HOST_NODE_PARAMS_v2),
     .members = members_of_CUDA_HOST_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_HOST_NODE_PARAMS_v2),
+    .c_name = "CUDA_HOST_NODE_PARAMS_v2",
     .aliases = "CUDA_HOST_NODE_PARAMS_v2_st",
 };
 
@@ -297,6 +314,7 @@ cb_type cb_type_CUDA_CONDITIONAL_NODE_PARAMS = {
     "CUDA_CONDITIONAL_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_CONDITIONAL_NODE_PARAMS),
     .members = members_of_CUDA_CONDITIONAL_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_CONDITIONAL_NODE_PARAMS),
+    .c_name = "CUDA_CONDITIONAL_NODE_PARAMS",
 };
 
 static const cb_member members_of_CUgraphEdgeData[] = {
@@ -310,6 +328,7 @@ cb_type cb_type_CUgraphEdgeData = {
     "CUgraphEdgeData", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUgraphEdgeData),
     .members = members_of_CUgraphEdgeData, .count = CB_COUNT(members_of_CUgraphEdgeData),
+    .c_name = "CUgraphEdgeData",
     .aliases = "CUgraphEdgeData_st",
 };
 
@@ -324,6 +343,7 @@ cb_type cb_type_CUDA_GRAPH_INSTANTIATE_PARAMS = {
     "CUDA_GRAPH_INSTANTIATE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_GRAPH_INSTANTIATE_PARAMS),
     .members = members_of_CUDA_GRAPH_INSTANTIATE_PARAMS, .count = CB_COUNT(members_of_CUDA_GRAPH_INSTANTIATE_PARAMS),
+    .c_name = "CUDA_GRAPH_INSTANTIATE_PARAMS",
     .aliases = "CUDA_GRAPH_INSTANTIATE_PARAMS_st",
 };
 
@@ -336,6 +356,7 @@ cb_type cb_type_CUlaunchMemSyncDomainMap = {
     "CUlaunchMemSyncDomainMap", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUlaunchMemSyncDomainMap),
     .members = members_of_CUlaunchMemSyncDomainMap, .count = CB_COUNT(members_of_CUlaunchMemSyncDomainMap),
+    .c_name = "CUlaunchMemSyncDomainMap",
     .aliases = "CUlaunchMemSyncDomainMap_st",
 };
 
@@ -364,6 +385,7 @@ cb_type cb_type_CUlaunchAttributeValue = {
     "CUlaunchAttributeValue", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUlaunchAttributeValue),
     .members = members_of_CUlaunchAttributeValue, .count = CB_COUNT(members_of_CUlaunchAttributeValue),
+    .c_name = "CUlaunchAttributeValue",
     .aliases = "CUkernelNodeAttrValue_v1 CUkernelNodeAttrValue CUstreamAttrValue_v1 CUstreamAttrValue CUlaunchAttributeValue_union",
 };
 
@@ -377,6 +399,7 @@ cb_type cb_type_CUlaunchAttribute = {
     "CUlaunchAttribute", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUlaunchAttribute),
     .members = members_of_CUlaunchAttribute, .count = CB_COUNT(members_of_CUlaunchAttribute),
+    .c_name = "CUlaunchAttribute",
     .aliases = "CUlaunchAttribute_st",
 };
 
@@ -400,6 +423,7 @@ cb_type cb_type_CUlaunchConfig = {
     "CUlaunchConfig", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUlaunchConfig),
     .members = members_of_CUlaunchConfig, .count = CB_COUNT(members_of_CUlaunchConfig),
+    .c_name = "CUlaunchConfig",
     .aliases = "CUlaunchConfig_st",
 };
 
@@ -411,6 +435,7 @@ cb_type cb_type_CUexecAffinitySmCount = {
     "CUexecAffinitySmCount", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUexecAffinitySmCount),
     .members = members_of_CUexecAffinitySmCount, .count = CB_COUNT(members_of_CUexecAffinitySmCount),
+    .c_name = "CUexecAffinitySmCount",
     .aliases = "CUexecAffinitySmCount_v1 CUexecAffinitySmCount_st",
 };
 
@@ -423,6 +448,7 @@ cb_type cb_type_CUexecAffinityParam = {
     "CUexecAffinityParam", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUexecAffinityParam),
     .members = members_of_CUexecAffinityParam, .count = CB_COUNT(members_of_CUexecAffinityParam),
+    .c_name = "CUexecAffinityParam",
     .aliases = "CUexecAffinityParam_v1 CUexecAffinityParam_st",
 };
 
@@ -435,6 +461,7 @@ cb_type cb_type_CUctxCigParam = {
     "CUctxCigParam", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUctxCigParam),
     .members = members_of_CUctxCigParam, .count = CB_COUNT(members_of_CUctxCigParam),
+    .c_name = "CUctxCigParam",
     .aliases = "CUctxCigParam_st",
 };
 
@@ -451,6 +478,7 @@ cb_type cb_type_CUctxCreateParams = {
     "CUctxCreateParams", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUctxCreateParams),
     .members = members_of_CUctxCreateParams, .count = CB_COUNT(members_of_CUctxCreateParams),
+    .c_name = "CUctxCreateParams",
     .aliases = "CUctxCreateParams_st",
 };
 
@@ -463,6 +491,7 @@ cb_type cb_type_CUstreamCigParam = {
     "CUstreamCigParam", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUstreamCigParam),
     .members = members_of_CUstreamCigParam, .count = CB_COUNT(members_of_CUstreamCigParam),
+    .c_name = "CUstreamCigParam",
     .aliases = "CUstreamCigParam_st",
 };
 
@@ -474,6 +503,7 @@ cb_type cb_type_CUstreamCigCaptureParams = {
     "CUstreamCigCaptureParams", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUstreamCigCaptureParams),
     .members = members_of_CUstreamCigCaptureParams, .count = CB_COUNT(members_of_CUstreamCigCaptureParams),
+    .c_name = "CUstreamCigCaptureParams",
     .aliases = "CUstreamCigCaptureParams_st",
 };
 
@@ -494,6 +524,7 @@ cb_type cb_type_CUlibraryHostUniversalFunctionAndDataTable = {
     "CUlibraryHostUniversalFunctionAndDataTable", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUlibraryHostUniversalFunctionAndDataTable),
     .members = members_of_CUlibraryHostUniversalFunctionAndDataTable, .count = CB_COUNT(members_of_CUlibraryHostUniversalFunctionAndDataTable),
+    .c_name = "CUlibraryHostUniversalFunctionAndDataTable",
     .aliases = "CUlibraryHostUniversalFunctionAndDataTable_st",
 };
 
@@ -538,6 +569,7 @@ cb_type cb_type_CUDA_MEMCPY2D = {
     "CUDA_MEMCPY2D", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY2D),
     .members = members_of_CUDA_MEMCPY2D, .count = CB_COUNT(members_of_CUDA_MEMCPY2D),
+    .c_name = "CUDA_MEMCPY2D",
     .aliases = "CUDA_MEMCPY2D_v2 CUDA_MEMCPY2D_st",
 };
 
@@ -597,6 +629,7 @@ cb_type cb_type_CUDA_MEMCPY3D = {
     "CUDA_MEMCPY3D", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY3D),
     .members = members_of_CUDA_MEMCPY3D, .count = CB_COUNT(members_of_CUDA_MEMCPY3D),
+    .c_name = "CUDA_MEMCPY3D",
     .aliases = "CUDA_MEMCPY3D_v2 CUDA_MEMCPY3D_st",
 };
 
@@ -656,6 +689,7 @@ cb_type cb_type_CUDA_MEMCPY3D_PEER = {
     "CUDA_MEMCPY3D_PEER", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY3D_PEER),
     .members = members_of_CUDA_MEMCPY3D_PEER, .count = CB_COUNT(members_of_CUDA_MEMCPY3D_PEER),
+    .c_name = "CUDA_MEMCPY3D_PEER",
     .aliases = "CUDA_MEMCPY3D_PEER_v1 CUDA_MEMCPY3D_PEER_st",
 };
 
@@ -670,6 +704,7 @@ cb_type cb_type_CUDA_MEMCPY_NODE_PARAMS = {
     "CUDA_MEMCPY_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY_NODE_PARAMS),
     .members = members_of_CUDA_MEMCPY_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_MEMCPY_NODE_PARAMS),
+    .c_name = "CUDA_MEMCPY_NODE_PARAMS",
     .aliases = "CUDA_MEMCPY_NODE_PARAMS_st",
 };
 
@@ -684,6 +719,7 @@ cb_type cb_type_CUDA_ARRAY_DESCRIPTOR = {
     "CUDA_ARRAY_DESCRIPTOR", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_ARRAY_DESCRIPTOR),
     .members = members_of_CUDA_ARRAY_DESCRIPTOR, .count = CB_COUNT(members_of_CUDA_ARRAY_DESCRIPTOR),
+    .c_name = "CUDA_ARRAY_DESCRIPTOR",
     .aliases = "CUDA_ARRAY_DESCRIPTOR_v2 CUDA_ARRAY_DESCRIPTOR_st",
 };
 
@@ -700,6 +736,7 @@ cb_type cb_type_CUDA_ARRAY3D_DESCRIPTOR = {
     "CUDA_ARRAY3D_DESCRIPTOR", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_ARRAY3D_DESCRIPTOR),
     .members = members_of_CUDA_ARRAY3D_DESCRIPTOR, .count = CB_COUNT(members_of_CUDA_ARRAY3D_DESCRIPTOR),
+    .c_name = "CUDA_ARRAY3D_DESCRIPTOR",
     .aliases = "CUDA_ARRAY3D_DESCRIPTOR_v2 CUDA_ARRAY3D_DESCRIPTOR_st",
 };
 
@@ -715,6 +752,7 @@ cb_type cb_type_CUDA_ARRAY_SPARSE_PROPERTIES = {
     "CUDA_ARRAY_SPARSE_PROPERTIES", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_ARRAY_SPARSE_PROPERTIES),
     .members = members_of_CUDA_ARRAY_SPARSE_PROPERTIES, .count = CB_COUNT(members_of_CUDA_ARRAY_SPARSE_PROPERTIES),
+    .c_name = "CUDA_ARRAY_SPARSE_PROPERTIES",
     .aliases = "CUDA_ARRAY_SPARSE_PROPERTIES_v1 CUDA_ARRAY_SPARSE_PROPERTIES_st",
 };
 
@@ -728,6 +766,7 @@ cb_type cb_type_CUDA_ARRAY_MEMORY_REQUIREMENTS = {
     "CUDA_ARRAY_MEMORY_REQUIREMENTS", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_ARRAY_MEMORY_REQUIREMENTS),
     .members = members_of_CUDA_ARRAY_MEMORY_REQUIREMENTS, .count = CB_COUNT(members_of_CUDA_ARRAY_MEMORY_REQUIREMENTS),
+    .c_name = "CUDA_ARRAY_MEMORY_REQUIREMENTS",
     .aliases = "CUDA_ARRAY_MEMORY_REQUIREMENTS_v1 CUDA_ARRAY_MEMORY_REQUIREMENTS_st",
 };
 
@@ -741,6 +780,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC = {
     "CUDA_RESOURCE_DESC", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_RESOURCE_DESC),
     .members = members_of_CUDA_RESOURCE_DESC, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC),
+    .c_name = "CUDA_RESOURCE_DESC",
     .aliases = "CUDA_RESOURCE_DESC_v1 CUDA_RESOURCE_DESC_st",
 };
 
@@ -761,6 +801,7 @@ cb_type cb_type_CUDA_TEXTURE_DESC = {
     "CUDA_TEXTURE_DESC", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_TEXTURE_DESC),
     .members = members_of_CUDA_TEXTURE_DESC, .count = CB_COUNT(members_of_CUDA_TEXTURE_DESC),
+    .c_name = "CUDA_TEXTURE_DESC",
     .aliases = "CUDA_TEXTURE_DESC_v1 CUDA_TEXTURE_DESC_st",
 };
 
@@ -780,6 +821,7 @@ cb_type cb_type_CUDA_RESOURCE_VIEW_DESC = {
     "CUDA_RESOURCE_VIEW_DESC", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_RESOURCE_VIEW_DESC),
     .members = members_of_CUDA_RESOURCE_VIEW_DESC, .count = CB_COUNT(members_of_CUDA_RESOURCE_VIEW_DESC),
+    .c_name = "CUDA_RESOURCE_VIEW_DESC",
     .aliases = "CUDA_RESOURCE_VIEW_DESC_v1 CUDA_RESOURCE_VIEW_DESC_st",
 };
 
@@ -791,6 +833,7 @@ cb_type cb_type_CUtensorMap = {
     "CUtensorMap", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUtensorMap),
     .members = members_of_CUtensorMap, .count = CB_COUNT(members_of_CUtensorMap),
+    .c_name = "CUtensorMap",
     .aliases = "CUtensorMap_st",
 };
 
@@ -803,6 +846,7 @@ cb_type cb_type_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS = {
     "CUDA_POINTER_ATTRIBUTE_P2P_TOKENS", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_POINTER_ATTRIBUTE_P2P_TOKENS),
     .members = members_of_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS, .count = CB_COUNT(members_of_CUDA_POINTER_ATTRIBUTE_P2P_TOKENS),
+    .c_name = "CUDA_POINTER_ATTRIBUTE_P2P_TOKENS",
     .aliases = "CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_v1 CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st",
 };
 
@@ -823,6 +867,7 @@ cb_type cb_type_CUDA_LAUNCH_PARAMS = {
     "CUDA_LAUNCH_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_LAUNCH_PARAMS),
     .members = members_of_CUDA_LAUNCH_PARAMS, .count = CB_COUNT(members_of_CUDA_LAUNCH_PARAMS),
+    .c_name = "CUDA_LAUNCH_PARAMS",
     .aliases = "CUDA_LAUNCH_PARAMS_v1 CUDA_LAUNCH_PARAMS_st",
 };
 
@@ -838,6 +883,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC = {
     "CUDA_EXTERNAL_MEMORY_HANDLE_DESC", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EXTERNAL_MEMORY_HANDLE_DESC),
     .members = members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC),
+    .c_name = "CUDA_EXTERNAL_MEMORY_HANDLE_DESC",
     .aliases = "CUDA_EXTERNAL_MEMORY_HANDLE_DESC_v1 CUDA_EXTERNAL_MEMORY_HANDLE_DESC_st",
 };
 
@@ -852,6 +898,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_BUFFER_DESC = {
     "CUDA_EXTERNAL_MEMORY_BUFFER_DESC", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_EXTERNAL_MEMORY_BUFFER_DESC),
     .members = members_of_CUDA_EXTERNAL_MEMORY_BUFFER_DESC, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_BUFFER_DESC),
+    .c_name = "CUDA_EXTERNAL_MEMORY_BUFFER_DESC",
     .aliases = "CUDA_EXTERNAL_MEMORY_BUFFER_DESC_v1 CUDA_EXTERNAL_MEMORY_BUFFER_DESC_st",
 };
 
@@ -866,6 +913,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC = {
     "CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC),
     .members = members_of_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC),
+    .c_name = "CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC",
     .aliases = "CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_v1 CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC_st",
 };
 
@@ -880,6 +928,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC = {
     "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC",
     .aliases = "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_v1 CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_st",
 };
 
@@ -893,6 +942,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS = {
     "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS",
     .aliases = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_st",
 };
 
@@ -906,6 +956,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS = {
     "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS",
     .aliases = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_v1 CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_st",
 };
 
@@ -925,6 +976,7 @@ cb_type cb_type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS = {
     "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS),
     .members = members_of_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS),
+    .c_name = "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS",
     .aliases = "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v1 CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_st",
 };
 
@@ -946,6 +998,7 @@ cb_type cb_type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2 = {
     "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2),
     .members = members_of_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2),
+    .c_name = "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2",
     .aliases = "CUDA_EXT_SEM_SIGNAL_NODE_PARAMS_v2_st",
 };
 
@@ -965,6 +1018,7 @@ cb_type cb_type_CUDA_EXT_SEM_WAIT_NODE_PARAMS = {
     "CUDA_EXT_SEM_WAIT_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_EXT_SEM_WAIT_NODE_PARAMS),
     .members = members_of_CUDA_EXT_SEM_WAIT_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_EXT_SEM_WAIT_NODE_PARAMS),
+    .c_name = "CUDA_EXT_SEM_WAIT_NODE_PARAMS",
     .aliases = "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v1 CUDA_EXT_SEM_WAIT_NODE_PARAMS_st",
 };
 
@@ -986,6 +1040,7 @@ cb_type cb_type_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2 = {
     "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2),
     .members = members_of_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2),
+    .c_name = "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2",
     .aliases = "CUDA_EXT_SEM_WAIT_NODE_PARAMS_v2_st",
 };
 
@@ -1007,6 +1062,7 @@ cb_type cb_type_CUarrayMapInfo = {
     "CUarrayMapInfo", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUarrayMapInfo),
     .members = members_of_CUarrayMapInfo, .count = CB_COUNT(members_of_CUarrayMapInfo),
+    .c_name = "CUarrayMapInfo",
     .aliases = "CUarrayMapInfo_v1 CUarrayMapInfo_st",
 };
 
@@ -1020,6 +1076,7 @@ cb_type cb_type_CUmemLocation = {
     "CUmemLocation", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemLocation),
     .members = members_of_CUmemLocation, .count = CB_COUNT(members_of_CUmemLocation),
+    .c_name = "CUmemLocation",
     .aliases = "CUmemLocation_v1 CUmemLocation_st",
 };
 
@@ -1035,6 +1092,7 @@ cb_type cb_type_CUmemAllocationProp = {
     "CUmemAllocationProp", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUmemAllocationProp),
     .members = members_of_CUmemAllocationProp, .count = CB_COUNT(members_of_CUmemAllocationProp),
+    .c_name = "CUmemAllocationProp",
     .aliases = "CUmemAllocationProp_v1 CUmemAllocationProp_st",
 };
 
@@ -1049,6 +1107,7 @@ cb_type cb_type_CUmulticastObjectProp = {
     "CUmulticastObjectProp", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmulticastObjectProp),
     .members = members_of_CUmulticastObjectProp, .count = CB_COUNT(members_of_CUmulticastObjectProp),
+    .c_name = "CUmulticastObjectProp",
     .aliases = "CUmulticastObjectProp_v1 CUmulticastObjectProp_st",
 };
 
@@ -1061,6 +1120,7 @@ cb_type cb_type_CUmemAccessDesc = {
     "CUmemAccessDesc", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemAccessDesc),
     .members = members_of_CUmemAccessDesc, .count = CB_COUNT(members_of_CUmemAccessDesc),
+    .c_name = "CUmemAccessDesc",
     .aliases = "CUmemAccessDesc_v1 CUmemAccessDesc_st",
 };
 
@@ -1074,6 +1134,7 @@ cb_type cb_type_CUgraphExecUpdateResultInfo = {
     "CUgraphExecUpdateResultInfo", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUgraphExecUpdateResultInfo),
     .members = members_of_CUgraphExecUpdateResultInfo, .count = CB_COUNT(members_of_CUgraphExecUpdateResultInfo),
+    .c_name = "CUgraphExecUpdateResultInfo",
     .aliases = "CUgraphExecUpdateResultInfo_v1 CUgraphExecUpdateResultInfo_st",
 };
 
@@ -1092,6 +1153,7 @@ cb_type cb_type_CUmemPoolProps = {
     "CUmemPoolProps", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUmemPoolProps),
     .members = members_of_CUmemPoolProps, .count = CB_COUNT(members_of_CUmemPoolProps),
+    .c_name = "CUmemPoolProps",
     .aliases = "CUmemPoolProps_v1 CUmemPoolProps_st",
 };
 
@@ -1103,6 +1165,7 @@ cb_type cb_type_CUmemPoolPtrExportData = {
     "CUmemPoolPtrExportData", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemPoolPtrExportData),
     .members = members_of_CUmemPoolPtrExportData, .count = CB_COUNT(members_of_CUmemPoolPtrExportData),
+    .c_name = "CUmemPoolPtrExportData",
     .aliases = "CUmemPoolPtrExportData_v1 CUmemPoolPtrExportData_st",
 };
 
@@ -1117,6 +1180,7 @@ cb_type cb_type_CUmemcpyAttributes = {
     "CUmemcpyAttributes", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUmemcpyAttributes),
     .members = members_of_CUmemcpyAttributes, .count = CB_COUNT(members_of_CUmemcpyAttributes),
+    .c_name = "CUmemcpyAttributes",
     .aliases = "CUmemcpyAttributes_v1 CUmemcpyAttributes_st",
 };
 
@@ -1130,6 +1194,7 @@ cb_type cb_type_CUoffset3D = {
     "CUoffset3D", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUoffset3D),
     .members = members_of_CUoffset3D, .count = CB_COUNT(members_of_CUoffset3D),
+    .c_name = "CUoffset3D",
     .aliases = "CUoffset3D_v1 CUoffset3D_st",
 };
 
@@ -1143,6 +1208,7 @@ cb_type cb_type_CUextent3D = {
     "CUextent3D", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUextent3D),
     .members = members_of_CUextent3D, .count = CB_COUNT(members_of_CUextent3D),
+    .c_name = "CUextent3D",
     .aliases = "CUextent3D_v1 CUextent3D_st",
 };
 
@@ -1155,6 +1221,7 @@ cb_type cb_type_CUmemcpy3DOperand = {
     "CUmemcpy3DOperand", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUmemcpy3DOperand),
     .members = members_of_CUmemcpy3DOperand, .count = CB_COUNT(members_of_CUmemcpy3DOperand),
+    .c_name = "CUmemcpy3DOperand",
     .aliases = "CUmemcpy3DOperand_v1 CUmemcpy3DOperand_st",
 };
 
@@ -1170,6 +1237,7 @@ cb_type cb_type_CUDA_MEMCPY3D_BATCH_OP = {
     "CUDA_MEMCPY3D_BATCH_OP", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEMCPY3D_BATCH_OP),
     .members = members_of_CUDA_MEMCPY3D_BATCH_OP, .count = CB_COUNT(members_of_CUDA_MEMCPY3D_BATCH_OP),
+    .c_name = "CUDA_MEMCPY3D_BATCH_OP",
     .aliases = "CUDA_MEMCPY3D_BATCH_OP_v1 CUDA_MEMCPY3D_BATCH_OP_st",
 };
 
@@ -1188,6 +1256,7 @@ cb_type cb_type_CUDA_MEM_ALLOC_NODE_PARAMS = {
     "CUDA_MEM_ALLOC_NODE_PARAMS", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_MEM_ALLOC_NODE_PARAMS),
     .members = members_of_CUDA_MEM_ALLOC_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_MEM_ALLOC_NODE_PARAMS),
+    .c_name = "CUDA_MEM_ALLOC_NODE_PARAMS",
     .aliases = "CUDA_MEM_ALLOC_NODE_PARAMS_v1 CUDA_MEM_ALLOC_NODE_PARAMS_v1_st",
 };
 
@@ -1206,6 +1275,7 @@ cb_type cb_type_CUDA_MEM_ALLOC_NODE_PARAMS_v2 = {
     "CUDA_MEM_ALLOC_NODE_PARAMS_v2", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_MEM_ALLOC_NODE_PARAMS_v2),
     .members = members_of_CUDA_MEM_ALLOC_NODE_PARAMS_v2, .count = CB_COUNT(members_of_CUDA_MEM_ALLOC_NODE_PARAMS_v2),
+    .c_name = "CUDA_MEM_ALLOC_NODE_PARAMS_v2",
     .aliases = "CUDA_MEM_ALLOC_NODE_PARAMS_v2_st",
 };
 
@@ -1217,6 +1287,7 @@ cb_type cb_type_CUDA_MEM_FREE_NODE_PARAMS = {
     "CUDA_MEM_FREE_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_MEM_FREE_NODE_PARAMS),
     .members = members_of_CUDA_MEM_FREE_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_MEM_FREE_NODE_PARAMS),
+    .c_name = "CUDA_MEM_FREE_NODE_PARAMS",
     .aliases = "CUDA_MEM_FREE_NODE_PARAMS_st",
 };
 
@@ -1229,6 +1300,7 @@ cb_type cb_type_CUDA_CHILD_GRAPH_NODE_PARAMS = {
     "CUDA_CHILD_GRAPH_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_CHILD_GRAPH_NODE_PARAMS),
     .members = members_of_CUDA_CHILD_GRAPH_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_CHILD_GRAPH_NODE_PARAMS),
+    .c_name = "CUDA_CHILD_GRAPH_NODE_PARAMS",
     .aliases = "CUDA_CHILD_GRAPH_NODE_PARAMS_st",
 };
 
@@ -1242,6 +1314,7 @@ cb_type cb_type_CUDA_EVENT_RECORD_NODE_PARAMS = {
     "CUDA_EVENT_RECORD_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EVENT_RECORD_NODE_PARAMS),
     .members = members_of_CUDA_EVENT_RECORD_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_EVENT_RECORD_NODE_PARAMS),
+    .c_name = "CUDA_EVENT_RECORD_NODE_PARAMS",
     .aliases = "CUDA_EVENT_RECORD_NODE_PARAMS_st",
 };
 
@@ -1253,6 +1326,7 @@ cb_type cb_type_CUDA_EVENT_WAIT_NODE_PARAMS = {
     "CUDA_EVENT_WAIT_NODE_PARAMS", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_EVENT_WAIT_NODE_PARAMS),
     .members = members_of_CUDA_EVENT_WAIT_NODE_PARAMS, .count = CB_COUNT(members_of_CUDA_EVENT_WAIT_NODE_PARAMS),
+    .c_name = "CUDA_EVENT_WAIT_NODE_PARAMS",
     .aliases = "CUDA_EVENT_WAIT_NODE_PARAMS_st",
 };
 
@@ -1287,6 +1361,7 @@ cb_type cb_type_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1 = {
     "CUDA_MEMCPY_BATCH_NODE_PARAMS_V1", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1),
     .members = members_of_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, .count = CB_COUNT(members_of_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1),
+    .c_name = "CUDA_MEMCPY_BATCH_NODE_PARAMS_V1",
     .aliases = "CUDA_MEMCPY_BATCH_NODE_PARAMS CUDA_MEMCPY_BATCH_NODE_PARAMS_V1_st",
 };
 
@@ -1301,6 +1376,7 @@ cb_type cb_type_CUDA_FABRIC_COPY_BATCH_OP = {
     "CUDA_FABRIC_COPY_BATCH_OP", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUDA_FABRIC_COPY_BATCH_OP),
     .members = members_of_CUDA_FABRIC_COPY_BATCH_OP, .count = CB_COUNT(members_of_CUDA_FABRIC_COPY_BATCH_OP),
+    .c_name = "CUDA_FABRIC_COPY_BATCH_OP",
     .aliases = "CUDA_FABRIC_COPY_BATCH_OP_v1 CUDA_FABRIC_COPY_BATCH_OP_st",
 };
 
@@ -1319,6 +1395,7 @@ cb_type cb_type_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1 = {
     "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1),
     .members = members_of_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1, .count = CB_COUNT(members_of_CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1),
+    .c_name = "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1",
     .aliases = "CUDA_FABRIC_CPY_BATCH_NODE_PARAMS CUDA_FABRIC_CPY_BATCH_NODE_PARAMS_V1_st",
 };
 
@@ -1364,6 +1441,7 @@ cb_type cb_type_CUgraphNodeParams = {
     "CUgraphNodeParams", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUgraphNodeParams),
     .members = members_of_CUgraphNodeParams, .count = CB_COUNT(members_of_CUgraphNodeParams),
+    .c_name = "CUgraphNodeParams",
     .aliases = "CUgraphNodeParams_st",
 };
 
@@ -1377,6 +1455,7 @@ cb_type cb_type_CUcheckpointCustomStoragePerDeviceData = {
     "CUcheckpointCustomStoragePerDeviceData", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUcheckpointCustomStoragePerDeviceData),
     .members = members_of_CUcheckpointCustomStoragePerDeviceData, .count = CB_COUNT(members_of_CUcheckpointCustomStoragePerDeviceData),
+    .c_name = "CUcheckpointCustomStoragePerDeviceData",
     .aliases = "CUcheckpointCustomStoragePerDeviceData_st",
 };
 
@@ -1393,6 +1472,7 @@ cb_type cb_type_CUcheckpointCustomStorageInfo = {
     "CUcheckpointCustomStorageInfo", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUcheckpointCustomStorageInfo),
     .members = members_of_CUcheckpointCustomStorageInfo, .count = CB_COUNT(members_of_CUcheckpointCustomStorageInfo),
+    .c_name = "CUcheckpointCustomStorageInfo",
     .aliases = "CUcheckpointCustomStorageInfo_st",
 };
 
@@ -1406,6 +1486,7 @@ cb_type cb_type_CUcheckpointLockArgs = {
     "CUcheckpointLockArgs", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUcheckpointLockArgs),
     .members = members_of_CUcheckpointLockArgs, .count = CB_COUNT(members_of_CUcheckpointLockArgs),
+    .c_name = "CUcheckpointLockArgs",
     .aliases = "CUcheckpointLockArgs_st",
 };
 
@@ -1421,6 +1502,7 @@ cb_type cb_type_CUcheckpointCheckpointArgs = {
     "CUcheckpointCheckpointArgs", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUcheckpointCheckpointArgs),
     .members = members_of_CUcheckpointCheckpointArgs, .count = CB_COUNT(members_of_CUcheckpointCheckpointArgs),
+    .c_name = "CUcheckpointCheckpointArgs",
     .aliases = "CUcheckpointCheckpointArgs_st",
 };
 
@@ -1433,6 +1515,7 @@ cb_type cb_type_CUcheckpointGpuPair = {
     "CUcheckpointGpuPair", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUcheckpointGpuPair),
     .members = members_of_CUcheckpointGpuPair, .count = CB_COUNT(members_of_CUcheckpointGpuPair),
+    .c_name = "CUcheckpointGpuPair",
     .aliases = "CUcheckpointGpuPair_st",
 };
 
@@ -1454,6 +1537,7 @@ cb_type cb_type_CUcheckpointRestoreArgs = {
     "CUcheckpointRestoreArgs", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUcheckpointRestoreArgs),
     .members = members_of_CUcheckpointRestoreArgs, .count = CB_COUNT(members_of_CUcheckpointRestoreArgs),
+    .c_name = "CUcheckpointRestoreArgs",
     .aliases = "CUcheckpointRestoreArgs_st",
 };
 
@@ -1465,6 +1549,7 @@ cb_type cb_type_CUcheckpointUnlockArgs = {
     "CUcheckpointUnlockArgs", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUcheckpointUnlockArgs),
     .members = members_of_CUcheckpointUnlockArgs, .count = CB_COUNT(members_of_CUcheckpointUnlockArgs),
+    .c_name = "CUcheckpointUnlockArgs",
     .aliases = "CUcheckpointUnlockArgs_st",
 };
 
@@ -1491,6 +1576,7 @@ cb_type cb_type_CUmemDecompressParams = {
     "CUmemDecompressParams", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUmemDecompressParams),
     .members = members_of_CUmemDecompressParams, .count = CB_COUNT(members_of_CUmemDecompressParams),
+    .c_name = "CUmemDecompressParams",
     .aliases = "CUmemDecompressParams_st",
 };
 
@@ -1503,6 +1589,7 @@ cb_type cb_type_CUcliqueInfo = {
     "CUcliqueInfo", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUcliqueInfo),
     .members = members_of_CUcliqueInfo, .count = CB_COUNT(members_of_CUcliqueInfo),
+    .c_name = "CUcliqueInfo",
     .aliases = "CUcliqueInfo_st",
 };
 
@@ -1514,6 +1601,7 @@ cb_type cb_type_CUlogicalEndpointFabricHandle = {
     "CUlogicalEndpointFabricHandle", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUlogicalEndpointFabricHandle),
     .members = members_of_CUlogicalEndpointFabricHandle, .count = CB_COUNT(members_of_CUlogicalEndpointFabricHandle),
+    .c_name = "CUlogicalEndpointFabricHandle",
     .aliases = "CUlogicalEndpointFabricHandle_st",
 };
 
@@ -1530,6 +1618,7 @@ cb_type cb_type_CUlogicalEndpointProp = {
     "CUlogicalEndpointProp", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUlogicalEndpointProp),
     .members = members_of_CUlogicalEndpointProp, .count = CB_COUNT(members_of_CUlogicalEndpointProp),
+    .c_name = "CUlogicalEndpointProp",
     .aliases = "CUlogicalEndpointProp_struct",
 };
 
@@ -1542,6 +1631,7 @@ cb_type cb_type_CUfabricCpyOperand = {
     "CUfabricCpyOperand", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(CUfabricCpyOperand),
     .members = members_of_CUfabricCpyOperand, .count = CB_COUNT(members_of_CUfabricCpyOperand),
+    .c_name = "CUfabricCpyOperand",
     .aliases = "CUfabricCpyOperand_st",
 };
 
@@ -1557,6 +1647,7 @@ cb_type cb_type_CUdevSmResource = {
     "CUdevSmResource", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUdevSmResource),
     .members = members_of_CUdevSmResource, .count = CB_COUNT(members_of_CUdevSmResource),
+    .c_name = "CUdevSmResource",
     .aliases = "CUdevSmResource_st",
 };
 
@@ -1570,6 +1661,7 @@ cb_type cb_type_CUdevWorkqueueConfigResource = {
     "CUdevWorkqueueConfigResource", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUdevWorkqueueConfigResource),
     .members = members_of_CUdevWorkqueueConfigResource, .count = CB_COUNT(members_of_CUdevWorkqueueConfigResource),
+    .c_name = "CUdevWorkqueueConfigResource",
     .aliases = "CUdevWorkqueueConfigResource_st",
 };
 
@@ -1581,6 +1673,7 @@ cb_type cb_type_CUdevWorkqueueResource = {
     "CUdevWorkqueueResource", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CUdevWorkqueueResource),
     .members = members_of_CUdevWorkqueueResource, .count = CB_COUNT(members_of_CUdevWorkqueueResource),
+    .c_name = "CUdevWorkqueueResource",
     .aliases = "CUdevWorkqueueResource_st",
 };
 
@@ -1597,6 +1690,7 @@ cb_type cb_type_CU_DEV_SM_RESOURCE_GROUP_PARAMS = {
     "CU_DEV_SM_RESOURCE_GROUP_PARAMS", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(CU_DEV_SM_RESOURCE_GROUP_PARAMS),
     .members = members_of_CU_DEV_SM_RESOURCE_GROUP_PARAMS, .count = CB_COUNT(members_of_CU_DEV_SM_RESOURCE_GROUP_PARAMS),
+    .c_name = "CU_DEV_SM_RESOURCE_GROUP_PARAMS",
     .aliases = "CU_DEV_SM_RESOURCE_GROUP_PARAMS_st",
 };
 
@@ -1614,6 +1708,7 @@ cb_type cb_type_CUdevResource = {
     "CUdevResource", .kind = CB_STRUCT, .traits = CB_HAS_LISTS,
     CB_LAYOUT(CUdevResource),
     .members = members_of_CUdevResource, .count = CB_COUNT(members_of_CUdevResource),
+    .c_name = "CUdevResource",
     .aliases = "CUdevResource_v1 CUdevResource_st",
 };
 
@@ -1630,6 +1725,7 @@ cb_type cb_type_CUstreamMemOpWaitValueParams_st = {
     "CUstreamMemOpWaitValueParams_st", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(struct CUstreamMemOpWaitValueParams_st),
     .members = members_of_CUstreamMemOpWaitValueParams_st, .count = CB_COUNT(members_of_CUstreamMemOpWaitValueParams_st),
+    .c_name = "CUstreamMemOpWaitValueParams_st",
 };
 
 static const cb_member members_of_CUstreamMemOpWriteValueParams_st[] = {
@@ -1645,6 +1741,7 @@ cb_type cb_type_CUstreamMemOpWriteValueParams_st = {
     "CUstreamMemOpWriteValueParams_st", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(struct CUstreamMemOpWriteValueParams_st),
     .members = members_of_CUstreamMemOpWriteValueParams_st, .count = CB_COUNT(members_of_CUstreamMemOpWriteValueParams_st),
+    .c_name = "CUstreamMemOpWriteValueParams_st",
 };
 
 static const cb_member members_of_CUstreamMemOpFlushRemoteWritesParams_st[] = {
@@ -1656,6 +1753,7 @@ cb_type cb_type_CUstreamMemOpFlushRemoteWritesParams_st = {
     "CUstreamMemOpFlushRemoteWritesParams_st", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(struct CUstreamMemOpFlushRemoteWritesParams_st),
     .members = members_of_CUstreamMemOpFlushRemoteWritesParams_st, .count = CB_COUNT(members_of_CUstreamMemOpFlushRemoteWritesParams_st),
+    .c_name = "CUstreamMemOpFlushRemoteWritesParams_st",
 };
 
 static const cb_member members_of_CUstreamMemOpMemoryBarrierParams_st[] = {
@@ -1667,6 +1765,7 @@ cb_type cb_type_CUstreamMemOpMemoryBarrierParams_st = {
     "CUstreamMemOpMemoryBarrierParams_st", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(struct CUstreamMemOpMemoryBarrierParams_st),
     .members = members_of_CUstreamMemOpMemoryBarrierParams_st, .count = CB_COUNT(members_of_CUstreamMemOpMemoryBarrierParams_st),
+    .c_name = "CUstreamMemOpMemoryBarrierParams_st",
 };
 
 static const cb_member members_of_CUstreamMemOpAtomicReductionParams_st[] = {
@@ -1683,6 +1782,7 @@ cb_type cb_type_CUstreamMemOpAtomicReductionParams_st = {
     "CUstreamMemOpAtomicReductionParams_st", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(struct CUstreamMemOpAtomicReductionParams_st),
     .members = members_of_CUstreamMemOpAtomicReductionParams_st, .count = CB_COUNT(members_of_CUstreamMemOpAtomicReductionParams_st),
+    .c_name = "CUstreamMemOpAtomicReductionParams_st",
 };
 
 static const cb_member members_of_CUasyncNotificationInfo_info[] = {
@@ -1693,6 +1793,7 @@ cb_type cb_type_CUasyncNotificationInfo_info = {
     "_CUasyncNotificationInfo_info", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUasyncNotificationInfo_info),
     .members = members_of_CUasyncNotificationInfo_info, .count = CB_COUNT(members_of_CUasyncNotificationInfo_info),
+    .c_name = "CUasyncNotificationInfo_info",
 };
 
 static const cb_member members_of_CUasyncNotificationInfo_info_overBudget[] = {
@@ -1703,6 +1804,7 @@ cb_type cb_type_CUasyncNotificationInfo_info_overBudget = {
     "_CUasyncNotificationInfo_info_overBudget", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUasyncNotificationInfo_info_overBudget),
     .members = members_of_CUasyncNotificationInfo_info_overBudget, .count = CB_COUNT(members_of_CUasyncNotificationInfo_info_overBudget),
+    .c_name = "CUasyncNotificationInfo_info_overBudget",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_clusterDim[] = {
@@ -1715,6 +1817,7 @@ cb_type cb_type_CUlaunchAttributeValue_clusterDim = {
     "_CUlaunchAttributeValue_clusterDim", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_clusterDim),
     .members = members_of_CUlaunchAttributeValue_clusterDim, .count = CB_COUNT(members_of_CUlaunchAttributeValue_clusterDim),
+    .c_name = "CUlaunchAttributeValue_clusterDim",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_programmaticEvent[] = {
@@ -1727,6 +1830,7 @@ cb_type cb_type_CUlaunchAttributeValue_programmaticEvent = {
     "_CUlaunchAttributeValue_programmaticEvent", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_programmaticEvent),
     .members = members_of_CUlaunchAttributeValue_programmaticEvent, .count = CB_COUNT(members_of_CUlaunchAttributeValue_programmaticEvent),
+    .c_name = "CUlaunchAttributeValue_programmaticEvent",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_launchCompletionEvent[] = {
@@ -1738,6 +1842,7 @@ cb_type cb_type_CUlaunchAttributeValue_launchCompletionEvent = {
     "_CUlaunchAttributeValue_launchCompletionEvent", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_launchCompletionEvent),
     .members = members_of_CUlaunchAttributeValue_launchCompletionEvent, .count = CB_COUNT(members_of_CUlaunchAttributeValue_launchCompletionEvent),
+    .c_name = "CUlaunchAttributeValue_launchCompletionEvent",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_preferredClusterDim[] = {
@@ -1750,6 +1855,7 @@ cb_type cb_type_CUlaunchAttributeValue_preferredClusterDim = {
     "_CUlaunchAttributeValue_preferredClusterDim", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_preferredClusterDim),
     .members = members_of_CUlaunchAttributeValue_preferredClusterDim, .count = CB_COUNT(members_of_CUlaunchAttributeValue_preferredClusterDim),
+    .c_name = "CUlaunchAttributeValue_preferredClusterDim",
 };
 
 static const cb_member members_of_CUlaunchAttributeValue_deviceUpdatableKernelNode[] = {
@@ -1761,6 +1867,7 @@ cb_type cb_type_CUlaunchAttributeValue_deviceUpdatableKernelNode = {
     "_CUlaunchAttributeValue_deviceUpdatableKernelNode", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUlaunchAttributeValue_deviceUpdatableKernelNode),
     .members = members_of_CUlaunchAttributeValue_deviceUpdatableKernelNode, .count = CB_COUNT(members_of_CUlaunchAttributeValue_deviceUpdatableKernelNode),
+    .c_name = "CUlaunchAttributeValue_deviceUpdatableKernelNode",
 };
 
 static const cb_member members_of_CUexecAffinityParam_param[] = {
@@ -1771,6 +1878,7 @@ cb_type cb_type_CUexecAffinityParam_param = {
     "_CUexecAffinityParam_param", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUexecAffinityParam_param),
     .members = members_of_CUexecAffinityParam_param, .count = CB_COUNT(members_of_CUexecAffinityParam_param),
+    .c_name = "CUexecAffinityParam_param",
 };
 
 static const cb_member members_of_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent[] = {
@@ -1783,6 +1891,7 @@ cb_type cb_type_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent = {
     "_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent),
     .members = members_of_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent, .count = CB_COUNT(members_of_CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent),
+    .c_name = "CUDA_ARRAY_SPARSE_PROPERTIES_tileExtent",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res[] = {
@@ -1797,6 +1906,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res = {
     "_CUDA_RESOURCE_DESC_res", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res),
     .members = members_of_CUDA_RESOURCE_DESC_res, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res),
+    .c_name = "CUDA_RESOURCE_DESC_res",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_array[] = {
@@ -1807,6 +1917,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_array = {
     "_CUDA_RESOURCE_DESC_res_array", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_array),
     .members = members_of_CUDA_RESOURCE_DESC_res_array, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_array),
+    .c_name = "CUDA_RESOURCE_DESC_res_array",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_mipmap[] = {
@@ -1817,6 +1928,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_mipmap = {
     "_CUDA_RESOURCE_DESC_res_mipmap", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_mipmap),
     .members = members_of_CUDA_RESOURCE_DESC_res_mipmap, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_mipmap),
+    .c_name = "CUDA_RESOURCE_DESC_res_mipmap",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_linear[] = {
@@ -1830,6 +1942,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_linear = {
     "_CUDA_RESOURCE_DESC_res_linear", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_linear),
     .members = members_of_CUDA_RESOURCE_DESC_res_linear, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_linear),
+    .c_name = "CUDA_RESOURCE_DESC_res_linear",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_pitch2D[] = {
@@ -1845,6 +1958,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_pitch2D = {
     "_CUDA_RESOURCE_DESC_res_pitch2D", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_pitch2D),
     .members = members_of_CUDA_RESOURCE_DESC_res_pitch2D, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_pitch2D),
+    .c_name = "CUDA_RESOURCE_DESC_res_pitch2D",
 };
 
 static const cb_member members_of_CUDA_RESOURCE_DESC_res_reserved[] = {
@@ -1855,6 +1969,7 @@ cb_type cb_type_CUDA_RESOURCE_DESC_res_reserved = {
     "_CUDA_RESOURCE_DESC_res_reserved", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_RESOURCE_DESC_res_reserved),
     .members = members_of_CUDA_RESOURCE_DESC_res_reserved, .count = CB_COUNT(members_of_CUDA_RESOURCE_DESC_res_reserved),
+    .c_name = "CUDA_RESOURCE_DESC_res_reserved",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle[] = {
@@ -1867,6 +1982,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle = {
     "_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle),
     .members = members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle),
+    .c_name = "CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32[] = {
@@ -1878,6 +1994,7 @@ cb_type cb_type_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32 = {
     "_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32),
     .members = members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32, .count = CB_COUNT(members_of_CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32),
+    .c_name = "CUDA_EXTERNAL_MEMORY_HANDLE_DESC_handle_win32",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle[] = {
@@ -1890,6 +2007,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle = {
     "_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32[] = {
@@ -1901,6 +2019,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32 = {
     "_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC_handle_win32",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params[] = {
@@ -1914,6 +2033,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params = {
     "_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence[] = {
@@ -1924,6 +2044,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence = {
     "_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_fence",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync[] = {
@@ -1935,6 +2056,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync = {
     "_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_nvSciSync",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex[] = {
@@ -1945,6 +2067,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex = {
     "_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS_params_keyedMutex",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params[] = {
@@ -1958,6 +2081,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params = {
     "_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence[] = {
@@ -1968,6 +2092,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence = {
     "_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_fence",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync[] = {
@@ -1979,6 +2104,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync = {
     "_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_nvSciSync",
 };
 
 static const cb_member members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex[] = {
@@ -1990,6 +2116,7 @@ cb_type cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex = {
     "_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex),
     .members = members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex, .count = CB_COUNT(members_of_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex),
+    .c_name = "CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS_params_keyedMutex",
 };
 
 static const cb_member members_of_CUarrayMapInfo_resource[] = {
@@ -2001,6 +2128,7 @@ cb_type cb_type_CUarrayMapInfo_resource = {
     "_CUarrayMapInfo_resource", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUarrayMapInfo_resource),
     .members = members_of_CUarrayMapInfo_resource, .count = CB_COUNT(members_of_CUarrayMapInfo_resource),
+    .c_name = "CUarrayMapInfo_resource",
 };
 
 static const cb_member members_of_CUarrayMapInfo_subresource[] = {
@@ -2012,6 +2140,7 @@ cb_type cb_type_CUarrayMapInfo_subresource = {
     "_CUarrayMapInfo_subresource", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUarrayMapInfo_subresource),
     .members = members_of_CUarrayMapInfo_subresource, .count = CB_COUNT(members_of_CUarrayMapInfo_subresource),
+    .c_name = "CUarrayMapInfo_subresource",
 };
 
 static const cb_member members_of_CUarrayMapInfo_subresource_sparseLevel[] = {
@@ -2029,6 +2158,7 @@ cb_type cb_type_CUarrayMapInfo_subresource_sparseLevel = {
     "_CUarrayMapInfo_subresource_sparseLevel", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUarrayMapInfo_subresource_sparseLevel),
     .members = members_of_CUarrayMapInfo_subresource_sparseLevel, .count = CB_COUNT(members_of_CUarrayMapInfo_subresource_sparseLevel),
+    .c_name = "CUarrayMapInfo_subresource_sparseLevel",
 };
 
 static const cb_member members_of_CUarrayMapInfo_subresource_miptail[] = {
@@ -2041,6 +2171,7 @@ cb_type cb_type_CUarrayMapInfo_subresource_miptail = {
     "_CUarrayMapInfo_subresource_miptail", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUarrayMapInfo_subresource_miptail),
     .members = members_of_CUarrayMapInfo_subresource_miptail, .count = CB_COUNT(members_of_CUarrayMapInfo_subresource_miptail),
+    .c_name = "CUarrayMapInfo_subresource_miptail",
 };
 
 static const cb_member members_of_CUarrayMapInfo_memHandle[] = {
@@ -2051,6 +2182,7 @@ cb_type cb_type_CUarrayMapInfo_memHandle = {
     "_CUarrayMapInfo_memHandle", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUarrayMapInfo_memHandle),
     .members = members_of_CUarrayMapInfo_memHandle, .count = CB_COUNT(members_of_CUarrayMapInfo_memHandle),
+    .c_name = "CUarrayMapInfo_memHandle",
 };
 
 static const cb_member members_of_CUmemLocation_localized[] = {
@@ -2062,6 +2194,7 @@ cb_type cb_type_CUmemLocation_localized = {
     "_CUmemLocation_localized", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUmemLocation_localized),
     .members = members_of_CUmemLocation_localized, .count = CB_COUNT(members_of_CUmemLocation_localized),
+    .c_name = "CUmemLocation_localized",
 };
 
 static const cb_member members_of_CUmemAllocationProp_allocFlags[] = {
@@ -2075,6 +2208,7 @@ cb_type cb_type_CUmemAllocationProp_allocFlags = {
     "_CUmemAllocationProp_allocFlags", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUmemAllocationProp_allocFlags),
     .members = members_of_CUmemAllocationProp_allocFlags, .count = CB_COUNT(members_of_CUmemAllocationProp_allocFlags),
+    .c_name = "CUmemAllocationProp_allocFlags",
 };
 
 static const cb_member members_of_CUmemcpy3DOperand_op[] = {
@@ -2086,6 +2220,7 @@ cb_type cb_type_CUmemcpy3DOperand_op = {
     "_CUmemcpy3DOperand_op", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUmemcpy3DOperand_op),
     .members = members_of_CUmemcpy3DOperand_op, .count = CB_COUNT(members_of_CUmemcpy3DOperand_op),
+    .c_name = "CUmemcpy3DOperand_op",
 };
 
 static const cb_member members_of_CUmemcpy3DOperand_op_ptr[] = {
@@ -2099,6 +2234,7 @@ cb_type cb_type_CUmemcpy3DOperand_op_ptr = {
     "_CUmemcpy3DOperand_op_ptr", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUmemcpy3DOperand_op_ptr),
     .members = members_of_CUmemcpy3DOperand_op_ptr, .count = CB_COUNT(members_of_CUmemcpy3DOperand_op_ptr),
+    .c_name = "CUmemcpy3DOperand_op_ptr",
 };
 
 static const cb_member members_of_CUmemcpy3DOperand_op_array[] = {
@@ -2110,6 +2246,7 @@ cb_type cb_type_CUmemcpy3DOperand_op_array = {
     "_CUmemcpy3DOperand_op_array", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUmemcpy3DOperand_op_array),
     .members = members_of_CUmemcpy3DOperand_op_array, .count = CB_COUNT(members_of_CUmemcpy3DOperand_op_array),
+    .c_name = "CUmemcpy3DOperand_op_array",
 };
 
 static const cb_member members_of_CUfabricCpyOperand_op[] = {
@@ -2121,6 +2258,7 @@ cb_type cb_type_CUfabricCpyOperand_op = {
     "_CUfabricCpyOperand_op", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUfabricCpyOperand_op),
     .members = members_of_CUfabricCpyOperand_op, .count = CB_COUNT(members_of_CUfabricCpyOperand_op),
+    .c_name = "CUfabricCpyOperand_op",
 };
 
 static const cb_member members_of_CUfabricCpyOperand_op_ptr[] = {
@@ -2132,6 +2270,7 @@ cb_type cb_type_CUfabricCpyOperand_op_ptr = {
     "_CUfabricCpyOperand_op_ptr", .kind = CB_STRUCT, .traits = 0,
     CB_LAYOUT(cb_c_CUfabricCpyOperand_op_ptr),
     .members = members_of_CUfabricCpyOperand_op_ptr, .count = CB_COUNT(members_of_CUfabricCpyOperand_op_ptr),
+    .c_name = "CUfabricCpyOperand_op_ptr",
 };
 
 static const cb_member members_of_CUfabricCpyOperand_op_le[] = {
@@ -2143,6 +2282,7 @@ cb_type cb_type_CUfabricCpyOperand_op_le = {
     "_CUfabricCpyOperand_op_le", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUfabricCpyOperand_op_le),
     .members = members_of_CUfabricCpyOperand_op_le, .count = CB_COUNT(members_of_CUfabricCpyOperand_op_le),
+    .c_name = "CUfabricCpyOperand_op_le",
 };
 
 static const cb_member members_of_CUlogicalEndpointProp_unicast[] = {
@@ -2153,6 +2293,7 @@ cb_type cb_type_CUlogicalEndpointProp_unicast = {
     "_CUlogicalEndpointProp_unicast", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUlogicalEndpointProp_unicast),
     .members = members_of_CUlogicalEndpointProp_unicast, .count = CB_COUNT(members_of_CUlogicalEndpointProp_unicast),
+    .c_name = "CUlogicalEndpointProp_unicast",
 };
 
 static const cb_member members_of_CUlogicalEndpointProp_multicast[] = {
@@ -2163,4 +2304,5 @@ cb_type cb_type_CUlogicalEndpointProp_multicast = {
     "_CUlogicalEndpointProp_multicast", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(cb_c_CUlogicalEndpointProp_multicast),
     .members = members_of_CUlogicalEndpointProp_multicast, .count = CB_COUNT(members_of_CUlogicalEndpointProp_multicast),
+    .c_name = "CUlogicalEndpointProp_multicast",
 };

@@ -27,6 +27,7 @@ cb_type cb_type_nvJitLinkResult = {
     "Result", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(nvJitLinkResult),
     .enumerators = enumerators_of_nvJitLinkResult, .count = CB_COUNT(enumerators_of_nvJitLinkResult),
+    .c_name = "nvJitLinkResult",
 };
 
 static const cb_enumerator enumerators_of_nvJitLinkInputType[] = {
@@ -45,4 +46,5 @@ cb_type cb_type_nvJitLinkInputType = {
     "InputType", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(nvJitLinkInputType),
     .enumerators = enumerators_of_nvJitLinkInputType, .count = CB_COUNT(enumerators_of_nvJitLinkInputType),
+    .c_name = "nvJitLinkInputType",
 };

@@ -6,4 +6,5 @@ cb_type cb_type_nvJitLinkHandle = {
     CB_RANGE(uintptr_t),
     .log_size = &cb_function_nvJitLinkGetErrorLogSize,
     .log = &cb_function_nvJitLinkGetErrorLog,
+    .c_name = "nvJitLinkHandle",
 };

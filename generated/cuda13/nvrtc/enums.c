@@ -27,4 +27,5 @@ cb_type cb_type_nvrtcResult = {
     "nvrtcResult", .kind = CB_ENUM, .traits = CB_PORTABLE,
     CB_RANGE(nvrtcResult),
     .enumerators = enumerators_of_nvrtcResult, .count = CB_COUNT(enumerators_of_nvrtcResult),
+    .c_name = "nvrtcResult",
 };

@@ -6,6 +6,7 @@ cb_type cb_type_nvrtcProgram = {
     CB_RANGE(uintptr_t),
     .log_size = &cb_function_nvrtcGetProgramLogSize,
     .log = &cb_function_nvrtcGetProgramLog,
+    .c_name = "nvrtcProgram",
 };
 
 static int trampoline_nvrtcSetFlowCallback_callback(void *arg0, void *arg1) {
@@ -30,4 +31,5 @@ cb_type cb_type_nvrtcSetFlowCallback_callback = {
     "_nvrtcSetFlowCallback_callback", .kind = CB_CALLBACK, .traits = 0,
     CB_RANGE(uintptr_t),
     .trampoline = (void (*)(void))trampoline_nvrtcSetFlowCallback_callback,
+    .c_name = "nvrtcSetFlowCallback_callback",
 };

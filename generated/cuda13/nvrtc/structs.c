@@ -14,4 +14,5 @@ cb_type cb_type_nvrtcBundledHeadersInfo = {
     "nvrtcBundledHeadersInfo", .kind = CB_STRUCT, .traits = CB_PORTABLE,
     CB_LAYOUT(nvrtcBundledHeadersInfo),
     .members = members_of_nvrtcBundledHeadersInfo, .count = CB_COUNT(members_of_nvrtcBundledHeadersInfo),
+    .c_name = "nvrtcBundledHeadersInfo",
 };

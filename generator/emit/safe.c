@@ -1,0 +1,183 @@
+/* The tables of cubind.safe. Its functions run the status modules' wrappers. */
+#include "emit/emit.h"
+
+#include "emit/describe.h"
+#include "plan/safe.h"
+
+static const char *c_name(const BoundFunction *function) {
+    return function->function->declared.name;
+}
+
+static const char *index_of(const Slot *slot) {
+    return slot ? c_number(slot->index) : "CB_NONE";
+}
+
+static const char *destroyer_of(const BoundFunction *function) {
+    return function && is_destroyer(function) ? format("&destroyer_%s", c_name(function)) : "NULL";
+}
+
+static const char *c_bool(bool value) {
+    return value ? "true" : "false";
+}
+
+static void emit_destroyer(Text *script, const BoundFunction *function) {
+    List arguments = {0};
+    const Slot *stream = NULL, *ended = ended_slot(function);
+    EACH(Slot, slot, function->slots) {
+        const char *type =
+            slot->type->library ? slot->type->c_name : type_declare(slot->parameter->type, "");
+        const char *value = format("(%s)arguments[%d]", type, slot->index);
+        list_add(&arguments,
+                 slot->shape == SHAPE_CLEARED ? format("&(%s){%s}", type, value) : value);
+        stream = is_stream(slot->type) ? slot : stream;
+    }
+    MACRO(script, "destroyer", c_name(function), c_prototype(function), joined(&arguments, ", "),
+          ended->type->descriptor, index_of(ended), index_of(stream), destroyer_of(function->like));
+}
+
+static const char *owner_type_of(const BoundType *type) {
+    return type->library ? type->c_names.items[0] : "host_memory";
+}
+
+static void emit_product(Text *rows, const Slot *slot) {
+    const Ownership *ownership = slot->ownership;
+    List arguments = {0};
+    EACH(Slot, argument, ownership->arguments) {
+        list_add(&arguments, argument == slot ? "CB_ITSELF" : index_of(argument));
+    }
+    const Slot *size = slot->type->library        ? NULL
+                       : slot->nonzero.count == 1 ? slot->nonzero.items[0]
+                                                  : slot->extent.slot;
+    MACRO(rows, "product", owner_type_of(slot->type), destroyer_of(ownership->destroy),
+          slot->position < 0 ? format("CB_NONE, %d", slot->index)
+                             : format("%d, CB_NONE", slot->position),
+          arguments.count ? joined(&arguments, ", ") : "0", index_of(ownership->parent),
+          index_of(ownership->holds_like), index_of(size),
+          c_bool(has_word(slot->rule, "unless_lent")), c_bool(has_word(slot->rule, "shared")));
+}
+
+static const Slot *counted_by(const SafeFunction *safe, const Slot *slot) {
+    const Extent *extent =
+        slot->shape == SHAPE_OPTION_KEYS ? &slot->partner->extent : &slot->extent;
+    const SafeArgument *count = extent->slot && !extent->number && !extent->divisor
+                                    ? safe->arguments.items[extent->slot->index]
+                                    : NULL;
+    return count && count->source == FROM_LENGTH ? extent->slot : NULL;
+}
+
+static void emit_argument(Text *rows, const SafeFunction *safe, const SafeArgument *argument) {
+    static const char *const sources[] = {
+        [FROM_CALLER] = "CALLER",       [FROM_LENGTH] = "LENGTH", [FROM_SIZE] = "SIZE",
+        [FROM_TEXT_ROOM] = "TEXT_ROOM", [FROM_TOTAL] = "TOTAL",   [FROM_COUNTER] = "COUNTER",
+        [FROM_SIZER] = "SIZER"};
+    const Slot *slot = argument->slot;
+    const char *own = argument->index < 0 ? "CB_NONE" : c_number(argument->index);
+    const char *other = argument->source == FROM_CALLER      ? own
+                        : argument->source == FROM_TOTAL     ? c_number(slot->position)
+                        : argument->source == FROM_TEXT_ROOM ? "CB_NONE"
+                                                             : index_of(argument->other);
+    MACRO(rows, "safe_argument", slot->name, sources[argument->source], other, own,
+          index_of(counted_by(safe, slot)), c_bool(slot->usage & USE_NULLABLE),
+          argument->sizer ? format("&%s", c_function(argument->sizer)) : "NULL");
+}
+
+static void emit_reshaping(Text *script, Text *details, const SafeFunction *safe) {
+    const char *name = c_name(safe->function);
+    Text arguments = {0}, results = {0};
+    EACH(SafeArgument, argument, safe->arguments) {
+        emit_argument(&arguments, safe, argument);
+    }
+    EACH(SafeResult, result, safe->results) {
+        int position = result->slot ? result->slot->position : 0;
+        MACRO(&results, "safe_result", position < 0 ? "CB_NONE" : c_number(position),
+              result->count ? c_number(result->count->position) : "CB_NONE",
+              c_bool(result->is_text));
+    }
+    MACRO(script, "reshaper", name);
+    MACRO(details, "detail", "signature.wrapper", format("reshape_%s", name));
+    if (safe->arguments.count)
+        MACRO_AROUND(details, &arguments, "safe_rows", "argument");
+    if (safe->trims_result)
+        MACRO(details, "detail", "trims_result", "true");
+    if (safe->trims_result && safe->results.count) {
+        MACRO_AROUND(details, &results, "safe_rows", "result");
+        MACRO(details, "detail", "result_count", c_number((long)safe->results.count));
+    }
+}
+
+static void emit_lifetimes(Text *details, const BoundFunction *function) {
+    Text products = {0};
+    int product_count = 0;
+    const Slot *holder = NULL, *lent = NULL;
+    EACH(Slot, slot, function->slots) {
+        if (makes_owner(slot))
+            emit_product(&products, slot);
+        product_count += makes_owner(slot);
+        holder = has_word(slot->rule, "holds_arguments") ? slot->ownership->parent
+                 : slot->held_by                         ? slot->held_by
+                                                         : holder;
+        lent = slot->lent_to ? slot : lent;
+    }
+    if (product_count) {
+        MACRO_AROUND(details, &products, "product_rows");
+        MACRO(details, "detail", "product_count", c_number(product_count));
+    }
+    if (is_destroyer(function))
+        MACRO(details, "detail", "destroyer", destroyer_of(function));
+    if (has_word(function->rule, "relaxed"))
+        MACRO(details, "detail", "is_relaxed", "true");
+    MACRO(details, "holders", index_of(holder), index_of(lent),
+          index_of(lent ? lent->lent_to : NULL));
+}
+
+static void emit_function(Text *script, const BoundFunction *function) {
+    const SafeFunction *safe = plan_safe(function);
+    Text details = {0};
+    List parameters = {0};
+    int required = 0, positional = 0;
+    EACH(SafeArgument, parameter, safe->parameters) {
+        list_add(&parameters, joined(&parameter->keywords, "|"));
+        required += !parameter->is_optional;
+        positional += !parameter->is_keyword_only;
+    }
+    if (safe->is_reshaped)
+        emit_reshaping(script, &details, safe);
+    emit_lifetimes(&details, function);
+    MACRO_AROUND(script, &details, "safe_function", c_name(function), joined(&parameters, " "),
+                 c_number((long)parameters.count), c_number(required), c_number(positional),
+                 c_string(safe_docstring(safe)));
+}
+
+void emit_safe(Text *script, const Library *library) {
+    Text kinds = {0}, functions = {0};
+    bool has_host_memory = false;
+    MACRO(script, "safe_file", library->name);
+    /* One that is like another comes after it. */
+    for (int is_like = 0; is_like <= 1; is_like++) {
+        EACH(BoundFunction, function, library->functions) {
+            if (is_destroyer(function) && (function->like != NULL) == is_like)
+                emit_destroyer(script, function);
+        }
+    }
+    EACH(BoundFunction, function, library->functions) {
+        EACH(Slot, slot, function->slots) {
+            has_host_memory |= makes_owner(slot) && !slot->type->library;
+        }
+    }
+    if (has_host_memory)
+        MACRO(script, "owner_type", "host_memory", "cb_host_memory", "NULL", "false", "false");
+    EACH(BoundType, type, library->types) {
+        if (!has_owners(type))
+            continue;
+        MACRO(script, "owner_type", owner_type_of(type), type->descriptor,
+              destroyer_of(type->destroy), c_bool(has_word(type->rule, "explicit")),
+              c_bool(has_word(type->rule, "holds")));
+        MACRO(&kinds, "address_of", format("owners_of_%s", owner_type_of(type)));
+    }
+    EACH(BoundFunction, function, library->functions) {
+        emit_function(script, function);
+        MACRO(&functions, "address_of", format("safe_%s", c_name(function)));
+    }
+    MACRO_AROUND(script, &kinds, "owner_type_list");
+    MACRO_AROUND(script, &functions, "safe_library", library->name);
+}

@@ -1,0 +1,174 @@
+#include "plan/safe.h"
+
+#include "plan/names.h"
+#include "plan/planner.h"
+#include "support/memory.h"
+
+bool makes_owner(const Slot *slot) {
+    return slot->ownership && (slot->ownership->destroy || slot->ownership->parent);
+}
+
+bool has_owners(const BoundType *type) {
+    return type->library && (is_resource(type) || type->is_owned);
+}
+
+bool is_destroyer(const BoundFunction *function) {
+    enum {
+        MOST_ARGUMENTS = 3
+    }; /* the runtime's CB_MOST_DESTROY_ARGUMENTS */
+    bool is_plain = function->slots.count <= MOST_ARGUMENTS && !function->returns_text;
+    EACH(Slot, slot, function->slots) {
+        is_plain &= slot->shape == SHAPE_CLEARED ||
+                    (slot->shape == SHAPE_BUFFER && !slot->extent.is_given) ||
+                    (slot->shape == SHAPE_VALUE && slot->type->kind != KIND_STRUCT &&
+                     slot->type->kind != KIND_FLOAT);
+    }
+    return is_plain && ended_slot(function);
+}
+
+/* The argument of `function` that a function of one argument takes, or null. */
+static const Slot *sole_argument(const BoundFunction *function, const BoundFunction *sizer) {
+    EACH(Slot, theirs, sizer->slots) {
+        if (theirs->index == 0 && sizer->argument_count == 1)
+            return find_slot(function, theirs->name);
+    }
+    return NULL;
+}
+
+/* What `user`, whose extent is this argument, can tell about it. */
+static void learn_from(const BoundFunction *function, const Slot *user, SafeArgument *argument) {
+    argument->other = user;
+    if (user->shape == SHAPE_OPTION_VALUES)
+        *argument = (SafeArgument){argument->slot, FROM_LENGTH, .other = user->partner};
+    else if (user->shape == SHAPE_LIST && !(user->usage & USE_NULLABLE))
+        argument->source = FROM_LENGTH;
+    else if (user->shape == SHAPE_BUFFER && !(user->usage & USE_ON_DEVICE))
+        argument->source = FROM_SIZE;
+    else if (user->shape == SHAPE_OUT_BYTES && has_word(user->rule, "text"))
+        argument->source = FROM_TEXT_ROOM;
+    else if (user->counter && sole_argument(function, user->counter))
+        *argument = (SafeArgument){argument->slot, FROM_COUNTER,
+                                   sole_argument(function, user->counter), .sizer = user->counter};
+    else if (argument->slot->is_total)
+        argument->source = FROM_TOTAL;
+}
+
+static SafeArgument *plan_argument(const BoundFunction *function, const Slot *slot) {
+    SafeArgument *argument = NEW(SafeArgument);
+    argument->slot = slot;
+    const BoundFunction *sizer = slot->extent.sizer;
+    if (sizer && sole_argument(function, sizer))
+        *argument =
+            (SafeArgument){slot, FROM_SIZER, sole_argument(function, sizer), .sizer = sizer};
+    EACH(Slot, user, function->slots) {
+        const Extent *extent = &user->extent;
+        if (argument->source == FROM_CALLER && extent->slot == slot && !extent->number &&
+            !extent->divisor)
+            learn_from(function, user, argument);
+    }
+    argument->index = -1;
+    if (function->library->prefix)
+        list_add(&argument->keywords, python_identifier(slot->name));
+    else
+        argument->keywords = slot->keywords;
+    return argument;
+}
+
+static void add_parameter(SafeFunction *safe, SafeArgument *argument) {
+    argument->index = (int)safe->parameters.count;
+    list_add(&safe->parameters, argument);
+}
+
+static bool has_empty_default(const Slot *slot) {
+    return (slot->shape == SHAPE_LIST && !(slot->usage & USE_WRITTEN)) ||
+           slot->shape == SHAPE_OPTION_KEYS || slot->shape == SHAPE_OPTION_VALUES ||
+           slot->shape == SHAPE_LAUNCH_EXTRA || slot->shape == SHAPE_CONTEXT;
+}
+
+static void plan_parameters(SafeFunction *safe) {
+    /* A total that the status function demands is also a wish, such as a number of groups. */
+    EACH(SafeArgument, argument, safe->arguments) {
+        if (argument->source == FROM_CALLER ||
+            (argument->source == FROM_TOTAL && !argument->slot->is_optional))
+            add_parameter(safe, argument);
+        safe->is_reshaped |= argument->source != FROM_CALLER;
+    }
+    for (size_t i = safe->parameters.count; i > 0; i--) {
+        SafeArgument *argument = safe->parameters.items[i - 1];
+        if (!has_empty_default(argument->slot))
+            break;
+        argument->is_optional = true;
+        safe->is_reshaped = true;
+    }
+    EACH(SafeArgument, argument, safe->arguments) {
+        if (argument->source != FROM_SIZE)
+            continue;
+        argument->is_optional = argument->is_keyword_only = true;
+        add_parameter(safe, argument);
+    }
+}
+
+static bool is_list(const Slot *slot) {
+    return slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST;
+}
+
+static bool counts_a_list(const BoundFunction *function, const Slot *slot) {
+    EACH(Slot, list, function->slots) {
+        if (is_list(list) && list->extent.slot == slot)
+            return true;
+    }
+    return false;
+}
+
+static bool is_text(const Slot *slot) {
+    bool may_be_text = false;
+    for (size_t i = 0; slot->shape == SHAPE_OUT_CHOSEN && i < slot->partner->type->choices.count;
+         i++)
+        may_be_text |= ((Choice *)slot->partner->type->choices.items[i])->form == FORM_BYTES;
+    return may_be_text || has_word(slot->rule, "text") ||
+           (slot->shape == SHAPE_OUT_VALUE && slot->type->kind == KIND_STRING);
+}
+
+static void add_result(SafeFunction *safe, SafeResult result) {
+    SafeResult *added = NEW(SafeResult);
+    *added = result;
+    list_add(&safe->results, added);
+    safe->trims_result |= result.is_text || result.count ||
+                          (result.slot && result.slot->position < 0 && !result.is_owner);
+}
+
+static void plan_results(SafeFunction *safe) {
+    const BoundFunction *function = safe->function;
+    if (function->returns_text)
+        add_result(safe, (SafeResult){.is_text = true});
+    EACH(Slot, slot, function->slots) {
+        const SafeArgument *argument = slot->index < 0 ? NULL : safe->arguments.items[slot->index];
+        if (slot->position < 0 && !makes_owner(slot) &&
+            (!argument || argument->source != FROM_SIZER))
+            continue;
+        /* The text that explains a failure is the exception's log. */
+        if (counts_a_list(function, slot) ||
+            (is_text(slot) && has_word(slot->rule, "valid_on_error"))) {
+            safe->trims_result = true;
+            continue;
+        }
+        const Slot *count = is_list(slot) ? slot->extent.slot : NULL;
+        add_result(safe, (SafeResult){slot, count && count->position >= 0 ? count : NULL,
+                                      is_text(slot), makes_owner(slot)});
+    }
+}
+
+SafeFunction *plan_safe(const BoundFunction *function) {
+    SafeFunction *safe = NEW(SafeFunction);
+    safe->function = function;
+    safe->answers = has_word(function->rule, "answers");
+    EACH(Slot, slot, function->slots) {
+        if (slot->index >= 0)
+            list_add(&safe->arguments, plan_argument(function, slot));
+    }
+    plan_parameters(safe);
+    plan_results(safe);
+    safe->is_reshaped |= safe->trims_result || function->library->prefix ||
+                         is_destroyer(function) || has_word(function->rule, "relaxed");
+    return safe;
+}
