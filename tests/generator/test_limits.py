@@ -6,7 +6,16 @@ import subprocess
 
 import pytest
 
-from gen import GENERATOR, MANIFESTS, assert_refused, manifest_of, run, run_api, write_header
+from gen import (
+    GENERATOR,
+    MANIFESTS,
+    assert_refused,
+    copy_headers,
+    manifest_of,
+    run,
+    run_api,
+    write_header,
+)
 
 
 def chain(first, link, count):
@@ -86,37 +95,47 @@ def test_files_that_are_too_large(tmp_path):
 
 
 UNIT = """
-/** \\defgroup group{new} Text */
 typedef enum e{new}_enum {{ A{new}, B{new} = VALUE, E{new}_MAX }} e{new};
-typedef struct s{new}_st {{ e{new} kind; struct s{old}_st *next; union {{ int a; }} u; }} s{new};
+typedef struct s{new}_st {{ e{new} kind; union {{ int a; float b; }} u; }} s{new};
 #define C{new} ((void *){new})
 #define f{new} f{new}_v2
-int f{new}(CONST s{new} *in, e{new} *out);
+CUresult f{new}(s{new} item, e{new} NAME);
 """
 
 
-def cost_of_diff(folder, units):
-    """The least processor time of three runs, and the peak memory."""
-    for side, value, const in (("old", "1", "const"), ("new", "2", "")):
-        unit = UNIT.replace("VALUE", value).replace("CONST", const)
-        write_header(folder / side, chain("", unit, units))
-    command = [GENERATOR, "diff", folder / "old", folder / "new", "--header", "api.h"]
+def write_units(folder, units, value, name):
+    """The real headers, with made-up declarations at the end of cuda.h."""
+    text = chain("", UNIT.replace("VALUE", value).replace("NAME", name), units)
+    with (copy_headers(folder) / "cuda.h").open("a") as header:
+        header.write(text)
+    return folder
+
+
+def cost(folder, command, units):
+    """The least processor time of two runs, and the peak memory."""
+    new = write_units(folder / "new", units, "2", "after")
+    if command == "diff":
+        arguments = [write_units(folder / "old", units, "1", "before"), new, "--fail-on=never"]
+        expected = f": {units} break, {2 * units} review, 0 ok"
+    else:
+        arguments = ["--include", new, "--out", folder / "out"]
+        expected = " 0 declarations left out"
     usages = []
-    for _ in range(3):
+    for _ in range(2):
         with (folder / "report").open("w") as report:
-            child = subprocess.Popen(command, stdout=report)
+            child = subprocess.Popen([GENERATOR, command, *arguments], stdout=report)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
-        assert child.returncode == 1
+        assert child.returncode == 0
+        assert expected in (folder / "report").read_text()
         usages.append(usage)
-    assert f": {2 * units} break, {units} review, 0 ok" in (folder / "report").read_text()
-    return min(usage.ru_utime + usage.ru_stime for usage in usages), usages[0].ru_maxrss
+    return min(usage.ru_utime + usage.ru_stime for usage in usages), usages[0].ru_maxrss >> 10
 
 
-@pytest.mark.parametrize("units", [200, pytest.param(2000, marks=pytest.mark.matrix)])
-def test_ten_times_the_size_costs_about_ten_times_as_much(tmp_path, units):
-    small, large = cost_of_diff(tmp_path, units), cost_of_diff(tmp_path, 10 * units)
-    print(f"seconds and KiB: {small} and {large}")
-    # The bound on time leaves room for a busy machine; quadratic work would be far above it.
-    assert large[0] < 16 * small[0]
+@pytest.mark.parametrize("command", ["diff", "generate"])
+@pytest.mark.parametrize("units", [200, pytest.param(1000, marks=pytest.mark.matrix)])
+def test_ten_times_the_declarations_cost_at_most_twelve_times_as_much(tmp_path, command, units):
+    small, large = cost(tmp_path, command, units), cost(tmp_path, command, 10 * units)
+    print(f"\n{command}, {units} and {10 * units} units: {small} and {large} (seconds, MiB)")
+    assert large[0] < 12 * small[0]
     assert large[1] < 12 * small[1]
