@@ -77,3 +77,43 @@ m4_define([|cbm_stub_parameter|], [|    $1: $2[||]m4_ifelse([|$3|], [||], [||], 
 |])
 m4_define([|cbm_stub_keywords_only|], [|    *,
 |])
+
+cbm_note([|cbm_stub_safe_imports(LIBRARY, NAMES) of cbm_stub_import(NAME)|])
+m4_define([|cbm_stub_safe_imports|], [|
+from cubind.$1 import (
+$2)
+from cubind.safe._layer import HostMemory, Owner
+
+|])
+m4_define([|cbm_stub_import|], [|    $1,
+|])
+
+cbm_note([|cbm_stub_owner(NAME, HANDLE CLASS, DETACHED)|])
+m4_define([|cbm_stub_owner|], [|
+@40final
+class $1($2, Owner):
+    def detach(self) -> $3: ...
+|])
+
+cbm_note([|cbm_stub_adoption_file(MODULES) of cbm_stub_import(NAME)|])
+m4_define([|cbm_stub_adoption_file|], [|cbm_file(safe/_adoption.pyi)# cbm_banner
+from typing import SupportsInt, overload
+
+from cubind import _typing as _t
+from cubind.safe import (
+$1)
+from cubind.safe._layer import Owner
+
+|])
+
+cbm_note([|cbm_stub_owns(OVERLOADS) of cbm_stub_own(HANDLE, OWNER), and the same for borrow. The
+last overload is for another library's handle, whose class is known only at run time.|])
+m4_define([|cbm_stub_owns|], [|$1[||]cbm_stub_own(SupportsInt, Owner)
+|])
+m4_define([|cbm_stub_own|], [|@40overload
+def own(handle: $1) -> $2: ...
+|])
+m4_define([|cbm_stub_borrows|], [|$1[||]cbm_stub_borrow(SupportsInt, Owner)|])
+m4_define([|cbm_stub_borrow|], [|@40overload
+def borrow(handle: $1, owner: object = None) -> $2: ...
+|])

@@ -19,6 +19,8 @@ from typing import (
 
 from typing_extensions import Buffer
 
+from cubind._int_handle import IntHandle as IntHandle
+
 _Read_co = TypeVar("_Read_co", covariant=True)
 _Written_contra = TypeVar("_Written_contra", contravariant=True)
 
@@ -35,6 +37,9 @@ class Number(Handle):
     """A handle that is an ordinary integer, such as cuuint64_t or CUdevice."""
 
 class DevicePointer(Handle): ...
+
+class BoxedInt(Handle):
+    """The class that cubind.safe has for a handle that is otherwise an IntHandle."""
 
 class Struct:
     def getPtr(self) -> int: ...
@@ -84,7 +89,7 @@ Memory: TypeAlias = Raw | Number | DevicePointer | Bytes
 ByteItems: TypeAlias = Bytes | Items[Int]
 
 KernelParams: TypeAlias = tuple[Sequence[object], Sequence[type | None]] | Memory
-# A value that knows its own C type.
-KernelArgument: TypeAlias = Handle | Struct | IntEnum | DeviceArray | Bytes
+# Values that know their own C types.
+KernelArguments: TypeAlias = Sequence[Handle | Struct | IntEnum | DeviceArray | Bytes | None]
 LaunchExtra: TypeAlias = Items[Memory] | Memory
 OptionValue: TypeAlias = Memory | Float | Struct | Items[Text | Memory | Struct]

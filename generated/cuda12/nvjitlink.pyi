@@ -74,14 +74,14 @@ class nvJitLinkError(Exception):
 def create(
     num_options: _t.Int,
     options: _t.Items[_t.Text] | int | None,
-) -> int: ...
+) -> _t.IntHandle: ...
 
 def destroy(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
 ) -> None: ...
 
 def add_data(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
     input_type: InputType | _t.Int,
     data: _t.Memory,
     size: _t.Int,
@@ -89,48 +89,48 @@ def add_data(
 ) -> None: ...
 
 def add_file(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
     input_type: InputType | _t.Int,
     file_name: _t.Path,
 ) -> None: ...
 
 def complete(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
 ) -> None: ...
 
 def get_linked_cubin_size(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
 ) -> int: ...
 
 def get_linked_cubin(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
     cubin: _t.Memory,
 ) -> None: ...
 
 def get_linked_ptx_size(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
 ) -> int: ...
 
 def get_linked_ptx(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
     ptx: _t.Memory,
 ) -> None: ...
 
 def get_error_log_size(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
 ) -> int: ...
 
 def get_error_log(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
     log: _t.Memory,
 ) -> None: ...
 
 def get_info_log_size(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
 ) -> int: ...
 
 def get_info_log(
-    handle: _t.Int,
+    handle: _t.Int | _t.BoxedInt,
     log: _t.Memory,
 ) -> None: ...
 

@@ -9,7 +9,9 @@ bool has_protocol(const BoundType *type, const char *protocol) {
 }
 
 static const char *taken_handle(const BoundType *type) {
-    if (has_word(type->rule, "as_int") || has_word(type->rule, "number"))
+    if (has_word(type->rule, "as_int"))
+        return "_t.Int | _t.BoxedInt";
+    if (has_word(type->rule, "number"))
         return "_t.Int";
     return format("%s%s%s%s | _t.Raw", type->name,
                   type->accepts ? format(" | %s", type->accepts->name) : "",
@@ -44,7 +46,7 @@ const char *given_value(const BoundType *type) {
                                           [KIND_ADDRESS] = "int",
                                           [KIND_STRING] = "bytes"};
     if (has_word(type->rule, "as_int"))
-        return "int";
+        return "_t.IntHandle";
     return type->library ? type->name : builtin[type->kind];
 }
 
@@ -126,6 +128,11 @@ const char *given_by_choice(const Choice *choice) {
                                        : given_value(choice->type);
 }
 
+const char *safely_given_by_choice(const Choice *choice) {
+    const char *given = given_by_choice(choice);
+    return given && equal(given, "bytes") ? "str" : given;
+}
+
 static const char *taken_by_choice(const Choice *choice) {
     if (!choice->type)
         return NULL;
@@ -173,6 +180,11 @@ const char *taken_by_slot(const Slot *slot) {
     }
 }
 
+static bool may_give_none(const Slot *slot) {
+    return slot->usage & USE_NULLABLE ||
+           (slot->type->kind == KIND_STRING && !has_word(slot->rule, "nonnull"));
+}
+
 const char *given_by_slot(const Slot *slot) {
     switch (slot->shape) {
     case SHAPE_OUT_BYTES:
@@ -185,8 +197,41 @@ const char *given_by_slot(const Slot *slot) {
     case SHAPE_OUT_CHOSEN_LIST:
         return format("list[%s]", any_choice(slot, given_by_choice));
     default:
-        return or_none(given_value(slot->type),
-                       slot->usage & USE_NULLABLE ||
-                           (slot->type->kind == KIND_STRING && !has_word(slot->rule, "nonnull")));
+        return or_none(given_value(slot->type), may_give_none(slot));
     }
+}
+
+const char *owner_class(const BoundType *type) {
+    return type->library ? format("Owned%s", type->c_name) : "HostMemory";
+}
+
+static bool is_measured(const SafeFunction *safe, const Slot *list) {
+    const Slot *count = list->extent.slot;
+    return count && ((SafeArgument *)safe->arguments.items[count->index])->source == FROM_LENGTH;
+}
+
+const char *taken_by_safe_parameter(const SafeFunction *safe, const SafeArgument *parameter) {
+    const Slot *slot = parameter->slot;
+    if (parameter->source == FROM_SIZE)
+        return or_none(taken_by_slot(slot), true);
+    if (slot->shape == SHAPE_KERNEL_PARAMS)
+        return "_t.KernelArguments | _t.KernelParams";
+    if (slot->shape == SHAPE_LIST && is_measured(safe, slot))
+        return taken_list(slot->type, slot->usage & ~(unsigned)USE_OR_ADDRESS);
+    return taken_by_slot(slot);
+}
+
+const char *given_by_safe_result(const SafeResult *result) {
+    const Slot *slot = result->slot;
+    if (!slot)
+        return "str";
+    if (result->is_owner)
+        return slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST
+                   ? format("list[%s]", owner_class(slot->type))
+                   : owner_class(slot->type);
+    if (slot->shape == SHAPE_OUT_CHOSEN)
+        return any_choice(slot, safely_given_by_choice);
+    if (result->is_text)
+        return or_none("str", slot->shape == SHAPE_OUT_VALUE && may_give_none(slot));
+    return slot->position < 0 ? "bytes" : given_by_slot(slot);
 }

@@ -4,7 +4,7 @@
  * need an assertion after every call. */
 #pragma once
 
-#include "plan/plan.h"
+#include "plan/safe.h"
 
 bool has_protocol(const BoundType *type, const char *protocol);
 
@@ -20,3 +20,8 @@ const char *given_by_slot(const Slot *slot);
 
 /* Null for an enumerator that has no value. */
 const char *given_by_choice(const Choice *choice);
+const char *safely_given_by_choice(const Choice *choice);
+
+const char *owner_class(const BoundType *type);
+const char *taken_by_safe_parameter(const SafeFunction *safe, const SafeArgument *parameter);
+const char *given_by_safe_result(const SafeResult *result);

@@ -8,3 +8,4 @@
 void emit_class_stub(Text *script, const BoundType *type);
 
 void emit_function_stub(Text *script, const BoundFunction *function);
+void emit_safe_function_stub(Text *script, const BoundFunction *function);

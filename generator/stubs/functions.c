@@ -13,11 +13,13 @@ typedef struct {
     const char *gives;
 } Overload;
 
-static void add_overloads(List *overloads, const Slot *output) {
+typedef const char *ChoiceAnnotation(const Choice *choice);
+
+static void add_overloads(List *overloads, const Slot *output, ChoiceAnnotation *annotate) {
     const BoundType *selector = output->partner->type;
     Map by_type = {0};
     EACH(Choice, choice, selector->choices) {
-        const char *gives = given_by_choice(choice);
+        const char *gives = annotate(choice);
         if (!gives)
             continue;
         Overload *overload = map_get(&by_type, gives);
@@ -33,19 +35,19 @@ static void add_overloads(List *overloads, const Slot *output) {
         overloads->count = 0;
 }
 
-static List overloads_of(const BoundFunction *function) {
+static List overloads_of(const BoundFunction *function, ChoiceAnnotation *annotate) {
     List overloads = {0};
     EACH(Slot, slot, function->slots) {
         if (slot->shape == SHAPE_OUT_CHOSEN && !overloads.count)
-            add_overloads(&overloads, slot);
+            add_overloads(&overloads, slot, annotate);
     }
     list_add(&overloads, NEW(Overload));
     return overloads;
 }
 
-static const char *parameter_type(const Slot *slot, const Overload *overload) {
+static const char *narrowed(const char *annotation, const Slot *slot, const Overload *overload) {
     return slot == overload->selector ? format("Literal[%s]", joined(&overload->enumerators, ", "))
-                                      : taken_by_slot(slot);
+                                      : annotation;
 }
 
 static const char *bare_result(const List *outputs) {
@@ -65,21 +67,62 @@ static const char *status_signature(Text *parameters, const BoundFunction *funct
     EACH(Slot, slot, function->slots) {
         if (slot->index >= 0)
             MACRO(parameters, "stub_parameter", slot->keywords.items[0],
-                  parameter_type(slot, overload), slot->is_optional ? "0" : "");
+                  narrowed(taken_by_slot(slot), slot, overload), slot->is_optional ? "0" : "");
         if (slot->position >= 0)
             list_add(&outputs, slot == overload->output ? overload->gives : given_by_slot(slot));
     }
     return library->prefix ? bare_result(&outputs) : format("tuple[%s]", joined(&outputs, ", "));
 }
 
-void emit_function_stub(Text *script, const BoundFunction *function) {
+/* A callback's data has a type variable, which None does not fit. */
+static const char *safe_default(const SafeArgument *parameter) {
+    if (!parameter->is_optional)
+        return "";
+    return parameter->slot->shape == SHAPE_CONTEXT ? "..." : "None";
+}
+
+static const char *safe_signature(Text *parameters, const BoundFunction *function,
+                                  const Overload *overload) {
+    const SafeFunction *safe = plan_safe(function);
+    bool is_positional = true;
+    EACH(SafeArgument, parameter, safe->parameters) {
+        if (is_positional && parameter->is_keyword_only)
+            MACRO(parameters, "stub_keywords_only");
+        is_positional = !parameter->is_keyword_only;
+        MACRO(parameters, "stub_parameter", parameter->keywords.items[0],
+              narrowed(taken_by_safe_parameter(safe, parameter), parameter->slot, overload),
+              safe_default(parameter));
+    }
+    List outputs = {0};
+    EACH(SafeResult, result, safe->results) {
+        bool is_narrowed = overload->output && result->slot == overload->output;
+        list_add(&outputs, is_narrowed ? overload->gives : given_by_safe_result(result));
+    }
+    return safe->answers ? "bool" : bare_result(&outputs);
+}
+
+/* Emits the parameters, and gives the result's type. */
+typedef const char *SignatureWriter(Text *parameters, const BoundFunction *function,
+                                    const Overload *overload);
+
+static void emit_overloads(Text *script, const BoundFunction *function, const char *name,
+                           SignatureWriter *signature, ChoiceAnnotation *annotate) {
     const Declaration *declared = &function->function->declared;
-    List overloads = overloads_of(function);
+    List overloads = overloads_of(function, annotate);
     EACH(Overload, overload, overloads) {
         Text parameters = {0};
-        const char *result = status_signature(&parameters, function, overload);
-        MACRO_AROUND(script, &parameters, "stub_function", function->name,
+        const char *result = signature(&parameters, function, overload);
+        MACRO_AROUND(script, &parameters, "stub_function", name,
                      overloads.count > 1 ? "true" : "false",
                      declared->deprecated ? declared->name : "", result);
     }
+}
+
+void emit_function_stub(Text *script, const BoundFunction *function) {
+    emit_overloads(script, function, function->name, status_signature, given_by_choice);
+}
+
+void emit_safe_function_stub(Text *script, const BoundFunction *function) {
+    emit_overloads(script, function, function->function->declared.name, safe_signature,
+                   safely_given_by_choice);
 }

@@ -3,17 +3,18 @@
 
 #include "emit/m4.h"
 #include "plan/names.h"
+#include "stubs/annotations.h"
 #include "stubs/definitions.h"
 
 static bool has_class(const BoundType *type) {
     return !has_word(type->rule, "as_int");
 }
 
-/* The public names of a library's classes and constants. */
+/* The names of a library's classes and constants. */
 static List shared_names(const Library *library) {
     List names = {0};
     EACH(BoundType, type, library->types) {
-        if (!has_class(type) || type->definition)
+        if (!has_class(type))
             continue;
         list_add(&names, type->name);
         EACH(char, alias, type->aliases) {
@@ -62,8 +63,82 @@ static void emit_status_module(Text *script, const Library *library) {
     }
 }
 
+/* What a safe module has under the same name as its status module. */
+static List reexported_names(const Library *library) {
+    List names = shared_names(library);
+    if (!library->prefix)
+        list_add(&names, "sizeof");
+    return names;
+}
+
+/* A pythonic library's types are also there under their C names, as its functions are. */
+static bool gains_c_name(const BoundType *type) {
+    return type->library->prefix && (!has_class(type) || !equal(type->name, type->c_name));
+}
+
+static void emit_safe_classes(Text *script, List *names, const BoundType *type) {
+    if (gains_c_name(type))
+        list_add(names, type->c_name);
+    if (!has_class(type))
+        MACRO(script, "stub_handle", type->c_name, "_t.BoxedInt");
+    else if (gains_c_name(type))
+        MACRO(script, "stub_alias", type->c_name, type->name);
+    if (has_owners(type)) {
+        list_add(names, owner_class(type));
+        MACRO(script, "stub_owner", owner_class(type), has_class(type) ? type->name : type->c_name,
+              given_value(type));
+    }
+}
+
+static void emit_safe_module(Text *script, const Library *library) {
+    List names = reexported_names(library);
+    Text imports = {0}, definitions = {0};
+    EACH(char, name, names) {
+        MACRO(&imports, "stub_import", name);
+    }
+    EACH(BoundType, type, library->types) {
+        emit_safe_classes(&definitions, &names, type);
+    }
+    EACH(BoundFunction, function, library->functions) {
+        list_add(&names, function->function->declared.name);
+        emit_safe_function_stub(&definitions, function);
+    }
+    begin_file(script, format("safe/%s", library->name), &names);
+    MACRO_AROUND(script, &imports, "stub_safe_imports", library->name);
+    text_add(script, text_string(&definitions));
+}
+
+static void emit_adoptions(Text *owns, Text *borrows, const BoundType *type) {
+    const char *module = type->library->name, *owner = format("%s.%s", module, owner_class(type));
+    const char *handle = has_class(type) ? format("%s.%s", module, type->name) : given_value(type);
+    if (type->destroy)
+        MACRO(owns, "stub_own", handle, owner);
+    MACRO(borrows, "stub_borrow", handle, owner);
+    if (has_protocol(type, "stream"))
+        MACRO(borrows, "stub_borrow", "_t.Stream", owner);
+    if (has_protocol(type, "array"))
+        MACRO(borrows, "stub_borrow", "_t.DeviceArray", owner);
+}
+
+/* own() and borrow() give the owner's class that goes with the handle's. */
+static void emit_adoption_module(Text *script, const Plan *plan) {
+    Text modules = {0}, owns = {0}, borrows = {0};
+    EACH(Library, library, plan->libraries) {
+        MACRO(&modules, "stub_import", library->name);
+        EACH(BoundType, type, library->types) {
+            if (has_owners(type))
+                emit_adoptions(&owns, &borrows, type);
+        }
+    }
+    MACRO_AROUND(script, &modules, "stub_adoption_file");
+    MACRO_AROUND(script, &owns, "stub_owns");
+    MACRO_AROUND(script, &borrows, "stub_borrows");
+}
+
 void emit_stubs(Text *script, const Plan *plan) {
     EACH(Library, library, plan->libraries) {
         emit_status_module(script, library);
+        emit_safe_module(script, library);
     }
+    emit_adoption_module(script, plan);
 }
