@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing.reduction import DupFd
-from typing import Protocol
+from typing import Final, Protocol
 
 from cubind import _native
 from cubind.safe import driver as cu
 
-_FILE_DESCRIPTOR = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+_FILE_DESCRIPTOR: Final = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
 
 class _SentDescriptor(Protocol):
@@ -104,7 +104,7 @@ def reduce_owner(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[
     if isinstance(owner, cu.CUmemoryPool):
         return _receive_pool, (_exported(owner),)
     if isinstance(owner, cu.CUdeviceptr):
-        attribute = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
+        attribute: Final = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
         pool = cu.CUmemoryPool(cu.cuPointerGetAttribute(attribute, owner))
         return _receive_memory, (_exported(pool), cu.cuMemPoolExportPointer(owner))
     if isinstance(owner, cu.CUevent):

@@ -1,0 +1,266 @@
+"""Owners on a real driver, where a use after destruction is a crash or a wrong value."""
+
+import gc
+import itertools
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import cubind
+from cubind import driver as status
+from cubind import safe
+from cubind.safe import driver as cu
+from harness import C, cubin, cuda13, device_location, download, eventually, read_int, require
+from safe_harness import (
+    MEGABYTE,
+    append_digit,
+    is_allocated,
+    launch,
+    new_pool,
+    new_stream,
+    own_kernel,
+    replay,
+    strict,
+    upload,
+    used,
+    zero,
+)
+from toolchain import ok
+
+pytestmark = strict
+NUMBERS = np.arange(32, dtype=np.float32)
+
+
+@pytest.mark.parametrize("route", ["close", "with", "cuMemFree", "status cuMemFree", "drop"])
+def test_memory_is_freed_by(route):
+    memory = cu.cuMemAlloc(4 * MEGABYTE)
+    address = int(memory)
+    assert is_allocated(address)
+    if route == "with":
+        with memory:
+            pass
+    elif route == "close":
+        memory.close()
+    elif route != "drop":
+        (status if "status" in route else cu).cuMemFree(memory)
+    assert is_allocated(address) == (route == "drop")
+    del memory
+    assert not is_allocated(address)
+
+
+def test_a_closed_stream_is_not_the_default_stream():
+    stream, number = new_stream(), zero()
+    stream.close()
+    with pytest.raises(cubind.ClosedError, match="CUstream"):
+        cu.cuStreamQuery(stream)
+    with pytest.raises(cubind.ClosedError):
+        append_digit(number, 1, stream)
+    append_digit(number, 2, safe.borrow(cu.CUstream(0)))
+    assert read_int(number) == 2
+
+
+def test_an_empty_allocation_is_open():
+    with cu.cuMemAllocAsync(0, new_stream()) as nothing:
+        assert (int(nothing), nothing.is_closed) == (0, False)
+
+
+def test_ownership_is_given_away_and_taken_back():
+    plain = cu.cuMemAlloc(4 * MEGABYTE).detach()
+    assert is_allocated(plain)
+    safe.own(plain)
+    assert not is_allocated(plain)
+
+
+def test_a_function_and_a_global_keep_their_module():
+    module = cu.cuModuleLoadData(cubin())
+    function = cu.cuModuleGetFunction(module, "scale_counter")
+    counter, factor = (cu.cuModuleGetGlobal(module, name)[0] for name in ("counter", "factor"))
+    module.close()
+    cu.cuMemcpyHtoD(factor, np.array([6], np.int32))
+    launch(function)
+    cu.cuCtxSynchronize()
+    del function, factor
+    assert read_int(counter) == 42
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+def test_pool_stream_and_memory_close_in_any_order(order):
+    pool, stream, out = new_pool(), new_stream(), zero()
+    memory = cu.cuMemAllocFromPoolAsync(4, pool, stream)
+    cu.cuMemsetD32Async(memory, 42, 1, stream)
+    cu.cuStreamSynchronize(stream)
+    for index in order:
+        (pool, stream, memory)[index].close()
+        if not memory.is_closed:
+            cu.cuMemcpyDtoD(out, memory, 4)
+            assert read_int(out) == 42
+
+
+def test_a_drop_works_on_a_thread_with_no_context():
+    pool = new_pool()
+    doomed = [cu.cuMemAlloc(4 * MEGABYTE), cu.cuMemAllocFromPoolAsync(MEGABYTE, pool, None)]
+    doomed += [new_stream(), own_kernel("nothing"), cu.cuMemAllocHost(64)]
+    address = int(doomed[0])
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(doomed.clear).result()
+        assert int(thread.submit(cu.cuCtxGetCurrent).result()) == 0
+    assert not is_allocated(address) and used(pool) == 0
+
+
+def test_a_drop_in_a_host_function_is_held_back():
+    stream, doomed, ran = new_stream(), [cu.cuMemAlloc(4 * MEGABYTE)], threading.Event()
+    address = int(doomed[0])
+    cu.cuLaunchHostFunc(stream, lambda _: (doomed.clear(), ran.set()))
+    ok(status.cuStreamSynchronize(stream))
+    assert ran.is_set() and is_allocated(address)
+    cu.cuCtxSynchronize()
+    assert not is_allocated(address)
+
+
+@cuda13
+@pytest.mark.isolated
+def test_a_closed_context_works_until_its_children_go(gpu):
+    context = cu.cuCtxCreate(None, 0, 0)
+    plain = cu.CUcontext(int(context))
+    stream, number, function = new_stream(), zero(), own_kernel("append_digit")
+    context.close()
+    append_digit(number, 7, stream, function)
+    assert read_int(number) == 7
+    assert cu.cuCtxPopCurrent() == plain
+    del stream, number, function
+    assert cu.cuCtxGetCurrent() == gpu.context
+
+
+@pytest.mark.isolated
+def test_the_primary_context_is_released_after_its_children(gpu):
+    context = cu.cuDevicePrimaryCtxRetain(0)
+    ok(status.cuDevicePrimaryCtxRelease(0))  # the fixture's reference
+    try:
+        cu.cuCtxSetCurrent(context)
+        number = zero()
+        context.close()
+        assert read_int(number) == 0 and cu.cuDevicePrimaryCtxGetState(0)[1]
+        del number
+        assert not cu.cuDevicePrimaryCtxGetState(0)[1]
+    finally:
+        ok(status.cuDevicePrimaryCtxRetain(0))
+
+
+@pytest.mark.isolated
+def test_a_stream_keeps_its_green_context():
+    everything = cu.cuDeviceGetDevResource(0, C.CU_DEV_RESOURCE_TYPE_SM)
+    description = cu.cuDevResourceGenerateDesc([everything])
+    number = zero()
+    with cu.cuGreenCtxCreate(description, 0, C.CU_GREEN_CTX_DEFAULT_STREAM) as green:
+        stream = cu.cuGreenCtxStreamCreate(green, C.CU_STREAM_NON_BLOCKING, 0)
+    cu.cuMemsetD32Async(number, 42, 1, stream)
+    cu.cuStreamSynchronize(stream)
+    stream.close()
+    assert read_int(number) == 42
+
+
+def test_a_view_keeps_pinned_memory():
+    with cu.cuMemHostAlloc(NUMBERS.nbytes, cu.CU_MEMHOSTALLOC_DEVICEMAP) as pinned:
+        address, view = int(pinned), np.frombuffer(pinned, np.float32)
+    cu.cuMemcpyDtoH(view, upload(NUMBERS))
+    assert_array_equal(view, NUMBERS)
+    assert status.cuMemHostGetFlags(address)[0] == 0
+    del view
+    assert status.cuMemHostGetFlags(address)[0] != 0
+
+
+def test_registered_memory_keeps_its_buffer():
+    require("HOST_REGISTER_SUPPORTED")
+    array = np.full(MEGABYTE, 4, np.int32)
+    alive = weakref.ref(array)
+    registered = cu.cuMemHostRegister(array, cu.CU_MEMHOSTREGISTER_DEVICEMAP)
+    on_device = cu.cuMemHostGetDevicePointer(registered, 0)
+    del array, registered
+    append_digit(on_device, 2)
+    cu.cuCtxSynchronize()
+    assert alive()[0] == 42
+    del on_device
+    assert alive() is None
+
+
+def test_a_texture_keeps_its_memory():
+    backing, out = cu.CUDA_RESOURCE_DESC(resType=C.CU_RESOURCE_TYPE_LINEAR), cu.cuMemAlloc(128)
+    linear = backing.res.linear
+    linear.devPtr, linear.sizeInBytes = upload(NUMBERS), NUMBERS.nbytes
+    linear.format, linear.numChannels = C.CU_AD_FORMAT_FLOAT, 1
+    texture, address = (
+        cu.cuTexObjectCreate(backing, cu.CUDA_TEXTURE_DESC(), None),
+        int(linear.devPtr),
+    )
+    del backing, linear
+    launch("fetch_1d", out, texture, block=32)
+    assert_array_equal(download(out, np.float32, 32), NUMBERS)
+    assert is_allocated(address)
+    del texture
+    assert not is_allocated(address)
+
+
+def test_a_surface_keeps_a_level_which_keeps_its_mipmap():
+    shape = cu.CUDA_ARRAY3D_DESCRIPTOR(Width=8, Height=4, Flags=cu.CUDA_ARRAY3D_SURFACE_LDST)
+    shape.Format, shape.NumChannels = C.CU_AD_FORMAT_FLOAT, 1
+    backing, out = cu.CUDA_RESOURCE_DESC(resType=C.CU_RESOURCE_TYPE_ARRAY), cu.cuMemAlloc(128)
+    backing.res.array.hArray = cu.cuMipmappedArrayGetLevel(cu.cuMipmappedArrayCreate(shape, 2), 0)
+    surface = cu.cuSurfObjectCreate(backing)
+    texture = cu.cuTexObjectCreate(backing, cu.CUDA_TEXTURE_DESC(), None)
+    del backing
+    launch("write_surface", surface, grid=4, block=8)
+    launch("sample_2d", out, texture, np.float32(0), grid=4, block=8)
+    assert_array_equal(download(out, np.float32, 32), NUMBERS)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+def test_virtual_memory_closes_in_any_order(order):
+    require("VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED")
+    where = device_location()
+    properties = cu.CUmemAllocationProp(type=C.CU_MEM_ALLOCATION_TYPE_PINNED, location=where)
+    page = cu.cuMemGetAllocationGranularity(properties, C.CU_MEM_ALLOC_GRANULARITY_MINIMUM)
+    reserved, physical = cu.cuMemAddressReserve(page, 0, 0, 0), cu.cuMemCreate(page, properties, 0)
+    mapping, address = cu.cuMemMap(reserved, page, 0, physical, 0), int(reserved)
+    grant = cu.CUmemAccessDesc(location=where, flags=C.CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+    cu.cuMemSetAccess(mapping, page, [grant])
+    for index in order:
+        (reserved, physical, mapping)[index].close()
+        if not mapping.is_closed:
+            cu.cuMemsetD32(mapping, 40 + index, 1)
+            assert read_int(mapping) == 40 + index
+    assert status.cuMemRetainAllocationHandle(address)[0] != 0
+
+
+def test_a_graph_keeps_what_its_nodes_were_given():
+    graph, stream, memory = cu.cuGraphCreate(0), new_stream(), cu.cuMemAlloc(4 * MEGABYTE)
+    address = int(memory)
+    fill = cu.CUDA_MEMSET_NODE_PARAMS(dst=memory, value=4, elementSize=4, width=1, height=1)
+    first = cu.cuGraphAddMemsetNode(graph, [], fill, cu.cuCtxGetCurrent())
+    call = cu.CUDA_KERNEL_NODE_PARAMS(func=own_kernel("append_digit"))
+    call.gridDimX = call.gridDimY = call.gridDimZ = 1
+    call.blockDimX = call.blockDimY = call.blockDimZ = 1
+    call.kernelParams = (memory, np.int32(2)), (None, None)
+    second = cu.cuGraphAddKernelNode(graph, [first], call)
+    cu.cuGraphAddEventRecordNode(graph, [second], cu.cuEventCreate(0))
+    clone = cu.cuGraphClone(graph)
+    del graph, memory, fill, first, call, second
+    gc.collect()
+    replay(clone, stream)
+    assert read_int(address) == 42
+    del clone
+    assert not is_allocated(address)
+
+
+def test_a_user_object_is_released_by_its_last_owner():
+    destroyed = []
+    flags = C.CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
+    first = cu.cuUserObjectCreate("payload", destroyed.append, 2, flags)
+    second = cu.cuUserObjectRetain(first, 3)
+    first.close()
+    assert not eventually(lambda: destroyed, seconds=0.2)
+    second.close()
+    assert eventually(lambda: destroyed) == ["payload"]
