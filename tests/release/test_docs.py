@@ -1,0 +1,84 @@
+"""The reference pages: their commands and code run, and what they quote is there."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from generator.gen import GENERATOR, ROOT, TOOLKIT, copy_headers, output
+from rulebook import built_in_rules, parse_rules
+
+NAMES = ("architecture", "command-line", "guarantees", "regenerating", "rules")
+PAGES = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in NAMES}
+
+
+def blocks(page, label):
+    """(what follows the label, the text) for each fenced block."""
+    found = re.findall(rf"^```{label}(.*)\n((?s:.*?))^```$", PAGES[page], re.MULTILINE)
+    assert found
+    return found
+
+
+def test_every_word_is_described_and_no_other():
+    source = (ROOT / "generator" / "plan" / "vocabulary.c").read_text()
+    words = set(re.findall(r'^    (?:\{|WORD\(|FLAG\()"(\w+)"', source, re.MULTILINE))
+    tables = re.findall(r"^\| Word \|.*?\n\n", PAGES["rules"] + "\n", re.MULTILINE | re.DOTALL)
+    cells = " ".join(re.findall(r"^\|(.*?)\|", "".join(tables), re.MULTILINE))
+    assert set(re.findall(r"(?: |^)`(\w+)", cells)) == words
+    assert {word for rule in built_in_rules() for word in rule.words} <= words
+
+
+def test_every_command_and_option_is_described():
+    usage = output("--help")
+    for name in re.findall(r"--[\w-]+|(?<=cubind-gen )\w+", usage):
+        assert re.search(rf"[`\[ ]{name}\b", PAGES["command-line"]), name
+
+
+@pytest.mark.parametrize("page", ["command-line", "regenerating"])
+def test_commands_print_what_is_shown(page, tmp_path):
+    """Three dots stand for any text, and on a line of their own for any lines."""
+    copy_headers(tmp_path / "include")
+    path = f"{Path(GENERATOR).parent}:{os.environ['PATH']}"
+    environment = {**os.environ, "PATH": path, "TOOLKIT": str(TOOLKIT)}
+    for _, block in blocks(page, "console"):
+        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+            shell = ["sh", "-c", f"exec 2>&1; {command}"]
+            result = subprocess.run(shell, cwd=tmp_path, env=environment, capture_output=True)
+            pattern = "".join(
+                r"(.*\n)*" if line == "..." else re.escape(line).replace(r"\.\.\.", ".*") + "\n"
+                for line in shown.splitlines()
+            )
+            assert re.fullmatch(pattern, result.stdout.decode()), result.stdout.decode()
+            assert result.returncode == (1 if "error:" in shown else 0)
+
+
+def test_the_code_runs():
+    names = {}
+    for _, code in blocks("guarantees", "python"):
+        exec(code, names)
+
+
+def test_quotations_are_in_their_files():
+    for path, text in blocks("architecture", r"\w+ "):
+        assert text in (ROOT / path).read_text(), path
+
+
+@pytest.mark.parametrize("page", ["architecture", "rules"])
+def test_the_rules_shown_are_built_in(page):
+    def facts(rules):
+        return [(owner, rule.parts, rule.words) for rule in rules for owner in rule.owners]
+
+    for _, text in blocks(page, "rules"):
+        for fact in facts(parse_rules(page, text)):
+            assert fact in facts(built_in_rules())
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_and_paths_exist(page):
+    for link in re.findall(r"\]\(([\w-]+\.md)", PAGES[page]):
+        assert (ROOT / "docs" / link).exists(), link
+    folders = "bindings|generator|scripts|templates|tests"
+    for path in re.findall(rf"`((?:{folders})/[\w./]*)", PAGES[page]):
+        assert (ROOT / path).exists(), path
