@@ -19,6 +19,15 @@ static bool is_usable(PyObject *object) {
     return is_usable;
 }
 
+static bool take_up_abandoned(cb_resource *context) {
+    cb_lock_registry();
+    bool is_taken = context->abandoned == 1;
+    context->abandoned -= is_taken;
+    context->users -= is_taken;
+    cb_unlock_registry();
+    return is_taken;
+}
+
 /* own(handle) */
 PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
     const cb_owner_type *kind = owner_type_of(handle);
@@ -29,13 +38,13 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
                             kind->type->name);
     uint64_t value = cb_handle_value((cb_handle *)handle);
     cb_resource *resource = cb_use_by_value(kind->type, value);
+    if (resource && !cb_as_owner(handle) && take_up_abandoned(resource))
+        return cb_new_owner(kind->type, value, resource, false);
     cb_release_resource(resource, CB_WARN);
     if (resource || !value || cb_as_owner(handle))
         return PyErr_Format(PyExc_ValueError, "%R is null, or has an owner already", handle);
-    if (!cb_resolve(kind->destroyer->function))
+    if (!cb_resolve(kind->destroyer->function) || !(resource = cb_new_resource(kind, value)))
         return NULL;
-    if (!(resource = cb_new_resource(kind, value)))
-        return PyErr_NoMemory();
     resource->destroyer = kind->destroyer;
     resource->arguments[0] = value;
     cb_record_surroundings(resource); /* cannot fail for a first parent */
@@ -45,26 +54,33 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
     return cb_new_owner(kind->type, value, resource, false);
 }
 
+static PyObject *new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *itself,
+                              cb_resource *kept, PyObject *keep) {
+    if (!keep && (!kept || kept == itself || (!itself && !kind->is_explicit)))
+        return cb_new_owner(kind->type, value, cb_use(itself ? itself : kept), true);
+    cb_owner *borrower = (cb_owner *)cb_new_borrower(kind, value, cb_use(itself), keep);
+    if (borrower)
+        cb_add_parent(borrower->resource, cb_use(kept)); /* cannot fail for a second parent */
+    return (PyObject *)borrower;
+}
+
 /* borrow(handle, owner) */
 PyObject *cb_borrow(PyObject *Py_UNUSED(self), PyObject *args) {
     PyObject *handle, *keep;
     const cb_owner_type *kind;
-    if (!PyArg_ParseTuple(args, "OO", &handle, &keep) || !(kind = owner_type_of(handle)) ||
-        !is_usable(handle) || (cb_as_owner(keep) && !is_usable(keep)))
+    if (!PyArg_ParseTuple(args, "OO", &handle, &keep) || !(kind = owner_type_of(handle)))
         return NULL;
+    /* Used before the check, since another thread may close them. */
+    cb_resource *itself = cb_use_argument(handle);
+    cb_resource *kept = cb_as_owner(keep) && keep != handle ? cb_use_argument(keep) : NULL;
     uint64_t value = cb_handle_value((cb_handle *)handle);
-    if (keep == Py_None || cb_as_owner(keep))
-        return cb_new_owner(kind->type, value, cb_use_argument(keep == Py_None ? handle : keep),
-                            true);
-    cb_resource *resource = cb_new_resource(kind, value);
-    if (!resource)
-        return PyErr_NoMemory();
-    resource->keep = Py_NewRef(keep);
-    cb_add_parent(resource, cb_use_argument(handle));
-    /* What is created in a context finds it by its value. */
-    if (kind->is_explicit)
-        cb_register(resource, value);
-    return cb_new_owner(kind->type, value, resource, true);
+    PyObject *borrower = NULL;
+    if (is_usable(handle) && (!cb_as_owner(keep) || is_usable(keep)))
+        borrower = new_borrower(kind, value, itself, kept,
+                                keep == Py_None || cb_as_owner(keep) ? NULL : keep);
+    cb_release_resource(itself, CB_WARN);
+    cb_release_resource(kept, CB_WARN);
+    return borrower;
 }
 
 /* notes(handle) -> dict | None: it lives as long as the resource that this handle is. */
@@ -75,9 +91,10 @@ PyObject *cb_notes(PyObject *Py_UNUSED(self), PyObject *object) {
         return Py_NewRef(Py_None);
     PyObject *notes = CB_READ(resource->notes);
     if (!notes)
-        notes =
-            cb_publish(&resource->notes, Py_BuildValue("{sK}", "home_devices",
-                                                       (unsigned long long)resource->home_devices));
+        notes = cb_publish(&resource->notes,
+                           Py_BuildValue("{sKsK}", "home_devices",
+                                         (unsigned long long)resource->home_devices, "context",
+                                         (unsigned long long)resource->context));
     Py_XINCREF(notes);
     cb_release_resource(resource, CB_WARN);
     return notes;

@@ -9,7 +9,7 @@
 typedef struct recording {
     struct recording *next;
     uint64_t id, origin;
-    cb_resource *holder, *held_back;
+    cb_resource *holder, *held_back; /* the origin is the holder's parent */
 } recording;
 static recording *recordings;
 
@@ -58,19 +58,26 @@ bool cb_hold_back_in_capture(uint64_t id, cb_resource *resource) {
     return ours;
 }
 
-uint64_t cb_capture_origin(uint64_t id, uint64_t otherwise) {
+/* A closed fork has been joined, and more work on it would need another join. */
+uint64_t cb_stream_for_free(const cb_resource *memory, uint64_t stream) {
     cb_lock_registry();
-    uint64_t origin = *find(id) ? (*find(id))->origin : otherwise;
+    const recording *ours = *find(memory->capture_id);
+    for (int i = 0; ours && i < memory->parent_count; i++) {
+        const cb_resource *parent = memory->parents[i];
+        if (parent->value == stream && parent->destroyer && !parent->owner)
+            stream = ours->origin;
+    }
     cb_unlock_registry();
-    return origin;
+    return stream;
 }
 
-/* begin_recording(stream: int) -> int, for a stream that has just begun to capture. */
+/* begin_recording(stream: Owner) -> int, for a stream that has just begun to capture. */
 PyObject *cb_begin_recording(PyObject *Py_UNUSED(self), PyObject *stream) {
     static const cb_owner_type like_a_graph = {.holds = true};
-    uint64_t origin = PyLong_AsUnsignedLongLong(stream);
-    if (PyErr_Occurred())
-        return NULL;
+    const cb_owner *owner = cb_as_owner(stream);
+    if (!owner)
+        return PyErr_Format(PyExc_TypeError, "%R is no owner", stream);
+    uint64_t origin = owner->handle.value;
     uint64_t id = capture_id((void *)origin);
     if (!id)
         return PyErr_Format(PyExc_RuntimeError,
@@ -84,6 +91,7 @@ PyObject *cb_begin_recording(PyObject *Py_UNUSED(self), PyObject *stream) {
         free(holder);
         return PyErr_NoMemory();
     }
+    cb_add_parent(holder, cb_use_argument(stream));
     cb_lock_registry();
     *added = (recording){.next = recordings, .id = id, .origin = origin, .holder = holder};
     recordings = added;

@@ -1,5 +1,7 @@
 /* A C destroy function, called through cubind.safe, closes the owner of its argument. */
 #include "driver/declarations.h"
+#include "runtime/callbacks.h"
+#include "runtime/capture_info.h"
 #include "runtime/errors.h"
 #include "safe/owners.h"
 
@@ -16,10 +18,16 @@ static bool is_ended_by(const cb_resource *resource, const void *wanted) {
            resource->arguments[own->ended] == asked->arguments[asked->destroyer->ended];
 }
 
+static bool is_abandoned_and_ended_by(const cb_resource *resource, const void *wanted) {
+    return resource->abandoned && is_ended_by(resource, wanted);
+}
+
 static cb_resource *search(const request *asked) {
-    if (asked->destroyer->type == &cb_type_CUdevice)
-        return cb_search_all(is_ended_by, asked);
-    return cb_search(asked->arguments[asked->destroyer->ended], is_ended_by, asked);
+    if (asked->destroyer->type != &cb_type_CUdevice)
+        return cb_search(asked->arguments[asked->destroyer->ended], is_ended_by, asked);
+    /* A release of the primary context pairs best with a retain whose owner is gone. */
+    cb_resource *abandoned = cb_search_all(is_abandoned_and_ended_by, asked);
+    return abandoned ? abandoned : cb_search_all(is_ended_by, asked);
 }
 
 /* Under the lock. Only the stream of a free can be chosen anew. */
@@ -29,7 +37,7 @@ static const char *retarget(cb_resource *resource, request *asked) {
          i++)
         if (i != destroyer->stream && asked->arguments[i] != resource->arguments[i])
             return "its other arguments differ from those that it was made with; detach() it first";
-    if (resource->is_shared || (resource->capture_id && destroyer->stream == CB_NONE))
+    if (resource->import || (resource->capture_id && destroyer->stream == CB_NONE))
         return NULL;
     if (asked->stream && resource->parent_count == CB_MOST_INLINE_PARENTS)
         return "it has too many parents";
@@ -61,18 +69,36 @@ static verdict close_resource(cb_owner *given, request *asked, cb_resource **rel
     }
     if (!resource)
         return NOT_OURS;
-    cb_owner *owner = is_direct ? given : resource->owner;
-    if (!owner && resource->is_shared) {
-        *refusal = "several imports share it; close the owner instead";
-        return REFUSED;
-    }
-    if (owner ? CB_READ(owner->handle.state) & CB_CLOSED : !resource->is_abandoned)
+    cb_owner *owner = resource->owner;
+    if (owner ? CB_READ(owner->handle.state) & CB_CLOSED : !resource->abandoned)
         return CLOSED_BEFORE;
     if ((*refusal = retarget(resource, asked)))
         return REFUSED;
-    resource->is_abandoned = false;
-    *released = owner ? cb_close_locked(owner) : NULL;
+    if (!owner && --resource->abandoned)
+        return NOT_OURS; /* the children keep another reference */
+    *released = owner ? cb_close_locked(owner) : resource;
     return CLOSED_NOW;
+}
+
+/* The last of an import's owners frees it, so the free cannot be put on each one's stream. */
+static void wait_for_stream_of_import(cb_call *call, const request *asked) {
+    const cb_destroyer *destroyer = asked->destroyer;
+    cb_resource *memory = cb_use_by_value(destroyer->type, asked->arguments[destroyer->ended]);
+    bool is_import = memory && memory->import && !cb_callback_depth;
+    cb_release_resource(memory, CB_WARN);
+    __typeof__(cuStreamSynchronize) *synchronize =
+        is_import ? cb_entry(call, &cb_function_cuStreamSynchronize) : NULL;
+    if (!synchronize)
+        return;
+    CUstream stream = (CUstream)asked->arguments[destroyer->stream];
+    PyThreadState *thread = PyEval_SaveThread();
+    int mode = cb_exchange_capture_mode(CB_RELAXED_CAPTURE);
+    CUresult status = cb_query_capture(&cb_library_driver, stream).is_capturing
+                          ? CUDA_SUCCESS
+                          : synchronize(stream);
+    cb_exchange_capture_mode(mode);
+    PyEval_RestoreThread(thread);
+    cb_require(call, (int)status);
 }
 
 static int close_owner(cb_call *call, request *asked) {
@@ -80,9 +106,9 @@ static int close_owner(cb_call *call, request *asked) {
     const cb_site *site = CB_ARGUMENT(call, destroyer->ended);
     cb_resource *released = NULL;
     const char *refusal = NULL;
+    cb_owner *given = cb_as_owner(call->args[destroyer->ended]);
     cb_lock_registry();
-    verdict outcome =
-        close_resource(cb_as_owner(call->args[destroyer->ended]), asked, &released, &refusal);
+    verdict outcome = close_resource(given, asked, &released, &refusal);
     cb_unlock_registry();
     if (outcome == CLOSED_BEFORE)
         return cb_raise(site, cb_exception("ClosedError"), "the %s is closed",
@@ -90,7 +116,11 @@ static int close_owner(cb_call *call, request *asked) {
                1;
     if (outcome == REFUSED)
         return cb_raise(site, PyExc_ValueError, "%s", refusal) - 1;
-    return cb_release_resource(released, CB_RAISE) ? outcome == CLOSED_NOW : -1;
+    /* A borrowed handle for the same thing is closed too, and may have been its last user. */
+    bool ended = cb_release_resource(released, CB_RAISE);
+    if (outcome == CLOSED_NOW && given && given->is_borrowed)
+        ended &= cb_close(given, ended ? CB_RAISE : CB_WARN);
+    return ended ? outcome == CLOSED_NOW : -1;
 }
 
 /* The argument that ends must not be pinned, or it could not be destroyed before we return. */
@@ -116,8 +146,10 @@ int cb_close_through(const cb_destroyer *destroyer, PyObject *const *args) {
     request asked = {.destroyer = destroyer};
     for (int i = 0; i < function->parameter_count; i++)
         convert(&call, destroyer, i, &asked.arguments[i]);
-    if (!call.stopped && destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended)
-        asked.stream = cb_use_argument(args[destroyer->stream]);
+    int stream = destroyer->stream;
+    if (!call.stopped && stream != CB_NONE && stream != destroyer->ended &&
+        cb_proceed(&call, cb_use_stream(args[stream], asked.arguments[stream], &asked.stream)))
+        wait_for_stream_of_import(&call, &asked);
     int closed = call.stopped ? -1 : close_owner(&call, &asked);
     cb_release_resource(asked.stream, CB_WARN);
     call.succeeded = cb_proceed(&call, closed >= 0);

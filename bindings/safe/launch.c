@@ -4,6 +4,7 @@
 #include "runtime/kernel_params.h"
 #include "runtime/lists.h"
 #include "runtime/python.h"
+#include "runtime/wrapper.h"
 #include "safe/owners.h"
 
 #include <stdlib.h>
@@ -33,14 +34,18 @@ static signature *read_signature(parameter_query *query, void *kernel) {
     return found;
 }
 
+/* A launch takes a function or a library's kernel, and each query refuses the other kind. */
 static signature *query_signature(void *kernel, bool is_library_kernel) {
     static void *function_entry, *kernel_entry;
     PyThreadState *thread = PyEval_SaveThread();
-    signature *found = read_signature(
-        is_library_kernel
-            ? cb_cached_symbol(&kernel_entry, &cb_library_driver, "cuKernelGetParamInfo")
-            : cb_cached_symbol(&function_entry, &cb_library_driver, "cuFuncGetParamInfo"),
-        kernel);
+    parameter_query *queries[] = {
+        cb_cached_symbol(&function_entry, &cb_library_driver, "cuFuncGetParamInfo"),
+        cb_cached_symbol(&kernel_entry, &cb_library_driver, "cuKernelGetParamInfo")};
+    signature *found = read_signature(queries[is_library_kernel], kernel);
+    if (found && !found->is_known) {
+        free(found);
+        found = read_signature(queries[!is_library_kernel], kernel);
+    }
     PyEval_RestoreThread(thread);
     return found;
 }
@@ -49,29 +54,63 @@ static void free_signature(cb_call *Py_UNUSED(call), void *payload) {
     free(*(signature **)payload);
 }
 
-/* Null if it cannot be told. A bare number could be either kind of kernel, so it is not asked. */
+/* Null if it cannot be told. */
 static const signature *signature_of(cb_call *call, int index) {
-    cb_handle *handle = index < 0 ? NULL : cb_as_handle(call->args[index]);
+    if (index < 0)
+        return NULL;
+    PyObject *object = call->args[index];
+    cb_handle *handle = cb_as_handle(object);
     cb_owner *owner = handle ? cb_owner_with_state(&handle->state) : NULL;
     signature *found = owner ? CB_READ(owner->signature) : NULL;
-    if (found || !handle || !cb_handle_value(handle) || !cb_entry(call, call->function))
+    if (found)
         return found;
+    uint64_t kernel = 0;
+    if (handle)
+        kernel = cb_handle_value(handle);
+    else if (!cb_proceed(call,
+                         cb_store(CB_ARGUMENT(call, index), &cb_type_CUfunction, object, &kernel)))
+        return NULL;
+    if (!kernel || !cb_entry(call, call->function))
+        return NULL;
     signature **passing = cb_defer(call, free_signature, sizeof(signature *)), *none = NULL;
     if (!cb_proceed(call, passing))
         return NULL;
-    found = query_signature((void *)cb_handle_value(handle), handle->type == &cb_type_CUkernel);
+    found = query_signature((void *)kernel, handle && handle->type == &cb_type_CUkernel);
     if (!owner || !found || !found->is_known || !CB_REPLACE(owner->signature, none, found))
         *passing = found;
     return found;
 }
 
+/* The size of a NumPy or ctypes scalar that fits the cell, or 0 for anything else. */
+static Py_ssize_t store_scalar(PyObject *value, uint64_t *cell) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(value, &view, PyBUF_STRIDES) < 0) {
+        PyErr_Clear();
+        return 0;
+    }
+    Py_ssize_t size = view.ndim == 0 && (size_t)view.len <= sizeof *cell ? view.len : 0;
+    memcpy(cell, view.buf, (size_t)size);
+    PyBuffer_Release(&view);
+    return size;
+}
+
 static Py_ssize_t store_argument(const cb_site *site, PyObject *value, uint64_t *cell,
                                  void **argument) {
     *argument = cell;
+    if (Py_IS_TYPE(value, cb_type_CUdeviceptr.owner_class) &&
+        cb_pin_argument(site->call, (cb_handle *)value)) {
+        *cell = ((cb_handle *)value)->value;
+        return sizeof(CUdeviceptr);
+    }
     if (value == Py_None)
         return sizeof(void *);
-    bool may_be_array =
-        !cb_as_handle(value) && (!PyObject_CheckBuffer(value) || PySequence_Check(value));
+    bool may_be_array = !PyObject_CheckBuffer(value) || PySequence_Check(value);
+    Py_ssize_t size = may_be_array || Py_IS_TYPE(value, cb_host_memory.owner_class)
+                          ? 0
+                          : store_scalar(value, cell);
+    if (size)
+        return size;
+    may_be_array = may_be_array && !cb_as_handle(value);
     int found = may_be_array ? cb_store_gpu_array(site, value, cell) : 0;
     if (found)
         return found > 0 ? (Py_ssize_t)sizeof(void *) : -1;
@@ -101,8 +140,14 @@ static bool store_values(const cb_site *site, PyObject *values, const signature 
 
 bool cb_store_flat_params(const cb_site *site, PyObject *values, int kernel, void *to) {
     const signature *known = signature_of(site->call, kernel);
-    PyObject *tuple = site->call->stopped ? NULL : PySequence_Tuple(values);
-    bool stored = tuple && store_values(site, tuple, known && known->is_known ? known : NULL, to);
+    if (site->call->stopped)
+        return false;
+    known = known && known->is_known ? known : NULL;
+    if (PyTuple_CheckExact(values))
+        return store_values(site, values, known, to);
+    /* A list may change during the call, and pinned items must outlive it. */
+    PyObject *tuple = PySequence_Tuple(values);
+    bool stored = tuple && cb_hold(site->call, tuple) && store_values(site, tuple, known, to);
     Py_XDECREF(tuple);
     return stored;
 }

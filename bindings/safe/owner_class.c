@@ -38,10 +38,10 @@ static PyObject *owner_enter(PyObject *self, PyObject *Py_UNUSED(none)) {
     return !owner ? NULL : is_closed(owner) ? raise_closed(owner) : Py_NewRef(self);
 }
 
-static PyObject *owner_exit(PyObject *self, PyObject *args) {
-    PyObject *type, *first, *traceback, *second;
-    if (!PyArg_UnpackTuple(args, "__exit__", 3, 3, &type, &first, &traceback))
-        return NULL;
+static PyObject *owner_exit(PyObject *self, PyObject *const *args, Py_ssize_t nargs) {
+    if (nargs != 3)
+        return PyErr_Format(PyExc_TypeError, "__exit__() takes 3 arguments (%zd given)", nargs);
+    PyObject *first = args[1], *type, *second, *traceback;
     PyObject *result = owner_close(self, NULL);
     if (result || first == Py_None)
         return result;
@@ -97,7 +97,7 @@ bool cb_make_owner_base(void) {
         {"detach", owner_detach, METH_NOARGS,
          "detach($self, /)\n--\n\nCloses without destroying, and gives the plain handle."},
         {"__enter__", owner_enter, METH_NOARGS, NULL},
-        {"__exit__", owner_exit, METH_VARARGS, NULL},
+        {"__exit__", (PyCFunction)(void (*)(void))owner_exit, METH_FASTCALL, NULL},
         {0}};
     static PyGetSetDef getters[] = {{.name = "is_closed", .get = owner_is_closed}, {0}};
     static char doc[] = "A handle that keeps a CUDA resource alive until it is closed or dropped.";
@@ -133,9 +133,9 @@ static int owner_traverse(PyObject *self, visitproc visit, void *arg) {
 static void owner_drop(PyObject *self) {
     cb_owner *owner = (cb_owner *)self;
     cb_lock_registry();
-    if (owner->resource && !owner->is_borrowed && !is_closed(owner))
-        owner->resource->is_abandoned = owner->resource->kind->is_explicit;
     cb_resource *resource = cb_close_locked(owner);
+    if (resource && !owner->is_borrowed && resource->kind->is_explicit)
+        resource = cb_abandon(resource);
     cb_unlock_registry();
     cb_release_resource(resource, CB_WARN);
 }
@@ -143,7 +143,8 @@ static void owner_drop(PyObject *self) {
 static void owner_dealloc(PyObject *self) {
     PyTypeObject *class = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
-    owner_drop(self);
+    if (((cb_owner *)self)->resource)
+        owner_drop(self);
     free(((cb_owner *)self)->signature);
     PyObject_GC_Del(self);
     Py_DECREF(class);

@@ -1,11 +1,12 @@
 /* Making and closing owners. */
 #include "safe/owners.h"
 
+#include "driver/declarations.h"
 #include "runtime/safe_hooks.h"
 
 PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
                        bool is_borrowed) {
-    cb_owner *owner = (cb_owner *)PyType_GenericAlloc(type->owner_class, 0);
+    cb_owner *owner = PyObject_GC_New(cb_owner, type->owner_class);
     if (!owner) {
         cb_release_resource(resource, CB_WARN);
         return NULL;
@@ -15,12 +16,32 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
     owner->handle.value = value;
     owner->resource = resource;
     owner->is_borrowed = is_borrowed;
-    if (resource && !is_borrowed && !resource->is_shared) {
+    owner->size = 0;
+    owner->signature = NULL;
+    if (resource && !is_borrowed) {
         cb_lock_registry();
-        resource->owner = resource->owner ? resource->owner : owner;
+        resource->owner = owner;
         cb_unlock_registry();
     }
+    /* The others can be part of no cycle, and so stay open for the finalizers of one. */
+    if (resource && resource->keep)
+        PyObject_GC_Track(owner);
     return (PyObject *)owner;
+}
+
+PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *parent,
+                          PyObject *keep) {
+    cb_resource *resource = cb_new_resource(kind, value);
+    if (!resource) {
+        cb_release_resource(parent, CB_WARN);
+        return NULL;
+    }
+    resource->keep = Py_XNewRef(keep);
+    cb_add_parent(resource, parent);
+    /* What is created in a context finds it by its value. */
+    if (kind->is_explicit)
+        cb_register(resource, value);
+    return cb_new_owner(kind->type, value, resource, true);
 }
 
 static cb_resource *take_resource(cb_owner *owner) {
@@ -61,6 +82,8 @@ void cb_disown(cb_owner *owner) {
                                              resource->value == owner->handle.value))) {
         resource->destroyer = NULL;
         cb_unregister(resource);
+        resource->users -= resource->abandoned != 0;
+        resource->abandoned = 0;
         if (resource->owner && resource->owner != owner && cb_close_locked(resource->owner))
             resource->users--; /* `owner` is still one */
     }
@@ -100,6 +123,17 @@ cb_resource *cb_use_argument(PyObject *object) {
         resource->users++;
     cb_unlock_registry();
     return resource;
+}
+
+bool cb_use_stream(PyObject *object, uint64_t value, cb_resource **use) {
+    static const cb_owner_type foreign_stream = {.type = &cb_type_CUstream};
+    *use =
+        cb_as_owner(object) ? cb_use_argument(object) : cb_use_by_value(&cb_type_CUstream, value);
+    if (*use || object == Py_None || PyLong_Check(object) || cb_as_handle(object))
+        return true;
+    if ((*use = cb_new_resource(&foreign_stream, value)))
+        (*use)->keep = Py_NewRef(object);
+    return *use;
 }
 
 bool cb_has_size(const cb_handle *handle) {

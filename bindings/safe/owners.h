@@ -34,6 +34,10 @@ bool cb_make_owner_class(cb_type *type, const char *library);
 PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
                        bool is_borrowed);
 
+/* A borrowed owner with a resource of its own, which takes a use of `parent` and keeps `keep`. */
+PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *parent,
+                          PyObject *keep);
+
 /* Closed at once. The resource loses its user when no call pins the owner. */
 bool cb_close(cb_owner *owner, cb_on_failure on_failure);
 
@@ -45,6 +49,8 @@ void cb_disown(cb_owner *owner);
 
 /* Adds a user to what an argument stands for: an owner's resource, or that of the same value. */
 cb_resource *cb_use_argument(PyObject *object);
+/* The same for the stream of a later free, which may also be a number or another library's. */
+bool cb_use_stream(PyObject *object, uint64_t value, cb_resource **use);
 
 /* products.c */
 

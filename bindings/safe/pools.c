@@ -42,9 +42,15 @@ void cb_find_home_devices(cb_resource *pool, PyObject *properties) {
         pool->home_devices = is_device ? (uint64_t)1 << home.id : 0;
         return;
     }
+    PyErr_Clear();
+    cb_resource *earlier = pool->import ? cb_use_by_value(pool->kind->type, pool->value) : NULL;
+    if (earlier) { /* peers may have been given access since */
+        pool->home_devices = earlier->home_devices;
+        cb_release_resource(earlier, CB_WARN);
+        return;
+    }
     /* Older drivers do not tell where an imported or adopted pool is, so spare all that could be
      * it. */
-    PyErr_Clear();
     PyThreadState *thread = PyEval_SaveThread();
     pool->home_devices = devices_with_access((CUmemoryPool)pool->value, 0);
     PyEval_RestoreThread(thread);

@@ -3,20 +3,23 @@
 #include "runtime/capture_info.h"
 #include "safe/owners.h"
 
+#include <stdlib.h>
+
 bool cb_record_surroundings(cb_resource *resource) {
     const cb_destroyer *destroyer = resource->destroyer;
-    if (destroyer->function->library != &cb_library_driver || resource->kind->is_explicit)
+    if (destroyer->function->library != &cb_library_driver)
         return true;
-    bool is_ordered = destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended;
-    PyThreadState *thread = PyEval_SaveThread();
-    resource->context = cb_current_context();
-    if (is_ordered)
+    if (resource->kind->is_explicit)
+        return cb_add_parent(resource, cb_use_attached_context(resource));
+    resource->context =
+        cb_current_context(); /* a read of a thread's variable, which cannot block */
+    if (destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended) {
+        PyThreadState *thread = PyEval_SaveThread();
         resource->capture_id =
             cb_query_capture(&cb_library_driver, (void *)resource->arguments[destroyer->stream]).id;
-    PyEval_RestoreThread(thread);
-    return !resource->context ||
-           cb_add_parent(resource,
-                         cb_use_by_value(&cb_type_CUcontext, (uintptr_t)resource->context));
+        PyEval_RestoreThread(thread);
+    }
+    return cb_add_parent(resource, cb_use_context(resource->context));
 }
 
 typedef struct {
@@ -56,6 +59,15 @@ static bool keep_buffer(cb_call *call, cb_resource *resource, PyObject *object) 
     return cb_proceed(call, (resource->keep = PyMemoryView_FromObject(object)) != NULL);
 }
 
+static bool link_destroy_argument(cb_resource *resource, int index, PyObject *object) {
+    cb_resource *parent = NULL;
+    if (index != resource->destroyer->stream)
+        parent = cb_use_argument(object);
+    else if (!cb_use_stream(object, resource->arguments[index], &parent))
+        return false;
+    return cb_add_parent(resource, parent);
+}
+
 static bool link_relatives(cb_call *call, const cb_product *product, cb_resource *resource) {
     PyObject *parent = product->parent == CB_NONE ? NULL : call->args[product->parent];
     if (product->input != CB_NONE &&
@@ -67,7 +79,7 @@ static bool link_relatives(cb_call *call, const cb_product *product, cb_resource
         return false;
     for (int i = 0; i < product->destroyer->function->parameter_count; i++)
         if (product->arguments[i] != CB_ITSELF &&
-            !cb_add_parent(resource, cb_use_argument(call->args[product->arguments[i]])))
+            !link_destroy_argument(resource, i, call->args[product->arguments[i]]))
             return false;
     cb_resource *model =
         product->holds_like == CB_NONE ? NULL : cb_use_argument(call->args[product->holds_like]);
@@ -97,20 +109,21 @@ static cb_resource *new_resource(cb_call *call, const cb_product *product, uint6
 }
 
 static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
-    bool is_new = true;
-    cb_resource *resource =
-        product->is_shared ? cb_take_import(&is_new) : new_resource(call, product, value);
+    cb_resource *resource = new_resource(call, product, value);
     if (!resource)
+        return NULL;
+    if (product->is_shared && !(resource->import = cb_last_import())) {
+        free(resource); /* another import may be using it */
         return PyErr_NoMemory();
-    if (is_new && cb_is_pool(resource))
+    }
+    if (cb_is_pool(resource))
         cb_find_home_devices(resource, pool_properties(call));
-    if (is_new && resource->destroyer &&
-        (!cb_record_surroundings(resource) || call->stopped ||
-         !link_relatives(call, product, resource))) {
+    if (resource->destroyer && (!cb_record_surroundings(resource) || call->stopped ||
+                                !link_relatives(call, product, resource))) {
         cb_release_resource(resource, CB_WARN);
         return NULL;
     }
-    if (!product->is_shared && resource->destroyer)
+    if (resource->destroyer)
         cb_register(resource, value);
     cb_owner *owner = (cb_owner *)cb_new_owner(product->kind->type, value, resource, false);
     if (owner && value && product->size != CB_NONE)
@@ -118,22 +131,13 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
     return (PyObject *)owner;
 }
 
-/* What is created in a borrowed context must find, by its value, the parent of that context. */
-static cb_resource *stand_in_for(const cb_product *product, uint64_t value, cb_resource *parent) {
-    cb_resource *resource =
-        parent && product->kind->is_explicit ? cb_new_resource(product->kind, value) : NULL;
-    if (!resource)
-        return parent;
-    cb_add_parent(resource, parent);
-    cb_register(resource, value);
-    return resource;
-}
-
 static PyObject *owner_for(cb_call *call, const cb_product *product, uint64_t value) {
     if (product->destroyer)
         return own(call, product, value);
     cb_resource *parent = cb_use_argument(call->args[product->parent]);
-    return cb_new_owner(product->kind->type, value, stand_in_for(product, value, parent), true);
+    if (!parent || !product->kind->is_explicit || parent->value == value)
+        return cb_new_owner(product->kind->type, value, parent, true);
+    return cb_new_borrower(product->kind, value, parent, NULL);
 }
 
 static uint64_t output_value(PyObject *output) {
@@ -169,7 +173,7 @@ static bool begin_loan(cb_call *call, const cb_safe_function *function) {
     cb_release_resource(end_loan(stream), CB_WARN);
     cb_resource *loan = cb_new_resource(NULL, value_of(call, function->lent, &cb_uint64));
     if (!loan)
-        return PyErr_NoMemory();
+        return false;
     cb_add_parent(loan, cb_use_argument(call->args[function->lent]));
     cb_register(loan, stream);
     return true;
@@ -213,8 +217,6 @@ static void settle_lifetimes(cb_call *call, const cb_safe_function *function) {
     if (ok && function->lent != CB_NONE)
         cb_proceed(call, begin_loan(call, function));
     cb_release_resource(loan, CB_WARN);
-    if (function->product_count && function->products->is_shared)
-        cb_release_resource(cb_take_import(&ok), CB_WARN); /* left over if the call stopped */
 }
 
 void cb_safe_finish(cb_call *call) {

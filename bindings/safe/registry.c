@@ -4,8 +4,7 @@
 
 #include <stdlib.h>
 
-/* Held only for a few steps that neither block nor touch Python. */
-static cb_mutex registry_lock = CB_UNLOCKED;
+cb_lock cb_registry_lock;
 
 enum {
     FIRST_BUCKETS = 256
@@ -15,18 +14,10 @@ static size_t bucket_count = FIRST_BUCKETS, registered_count;
 
 unsigned cb_generation;
 
-void cb_lock_registry(void) {
-    cb_lock_mutex(&registry_lock);
-}
-
-void cb_unlock_registry(void) {
-    cb_unlock_mutex(&registry_lock);
-}
-
 static void start_generation(void) {
     cb_generation++;
-    registry_lock = (cb_mutex)CB_UNLOCKED;
-    cb_reset_import_lock();
+    cb_registry_lock = (cb_lock){0};
+    cb_forget_imports();
 }
 
 void cb_watch_forks(void) {
@@ -35,14 +26,11 @@ void cb_watch_forks(void) {
 
 cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value) {
     cb_resource *resource = malloc(sizeof *resource);
-    if (resource)
-        *resource =
-            (cb_resource){.kind = kind, .value = value, .users = 1, .generation = cb_generation};
+    if (!resource)
+        return (cb_resource *)PyErr_NoMemory();
+    *resource =
+        (cb_resource){.kind = kind, .value = value, .users = 1, .generation = cb_generation};
     return resource;
-}
-
-static size_t hash(uint64_t key, size_t slots) {
-    return (key * 0x9E3779B97F4A7C15U >> 32) & (slots - 1);
 }
 
 static void link_at(cb_resource **link, cb_resource *resource) {
@@ -66,7 +54,7 @@ static void grow(void) {
         }
         for (cb_resource *resource = oldest_first, *next; resource; resource = next) {
             next = resource->next;
-            link_at(&larger[hash(resource->key, 4 * bucket_count)], resource);
+            link_at(&larger[cb_hash(resource->key, 4 * bucket_count)], resource);
         }
     }
     if (buckets != first_buckets)
@@ -80,7 +68,7 @@ void cb_register(cb_resource *resource, uint64_t key) {
     if (++registered_count > 2 * bucket_count)
         grow();
     resource->key = key;
-    link_at(&buckets[hash(key, bucket_count)], resource);
+    link_at(&buckets[cb_hash(key, bucket_count)], resource);
     cb_unlock_registry();
 }
 
@@ -91,6 +79,7 @@ void cb_unregister(cb_resource *resource) {
     if (resource->next)
         resource->next->link = resource->link;
     resource->link = NULL;
+    resource->key = 0;
     registered_count--;
 }
 
@@ -102,7 +91,7 @@ static cb_resource *search_buckets(size_t first, size_t end, const uint64_t *key
             if ((key && resource->key != *key) || resource->generation != cb_generation ||
                 !matches(resource, wanted))
                 continue;
-            if (resource->owner || resource->is_abandoned || resource->is_shared)
+            if (resource->owner || resource->abandoned)
                 return resource;
             closed = closed ? closed : resource;
         }
@@ -111,7 +100,7 @@ static cb_resource *search_buckets(size_t first, size_t end, const uint64_t *key
 }
 
 cb_resource *cb_search(uint64_t key, cb_matcher *matches, const void *wanted) {
-    size_t bucket = hash(key, bucket_count);
+    size_t bucket = cb_hash(key, bucket_count);
     return search_buckets(bucket, bucket + 1, &key, matches, wanted);
 }
 
@@ -133,8 +122,12 @@ static bool has_type(const cb_resource *resource, const void *type) {
 }
 
 cb_resource *cb_use_by_value(const cb_type *type, uint64_t value) {
+    return cb_use_matching(value, has_type, type);
+}
+
+cb_resource *cb_use_matching(uint64_t key, cb_matcher *matches, const void *wanted) {
     cb_lock_registry();
-    cb_resource *found = cb_search(value, has_type, type);
+    cb_resource *found = cb_search(key, matches, wanted);
     if (found)
         found->users++;
     cb_unlock_registry();
@@ -143,7 +136,7 @@ cb_resource *cb_use_by_value(const cb_type *type, uint64_t value) {
 
 /* Under the lock. Gives the slot that has `item`, or the empty one where it belongs. */
 static cb_resource **slot_for(const cb_holdings *set, const cb_resource *item) {
-    size_t slot = hash((uintptr_t)item, set->capacity);
+    size_t slot = cb_hash((uintptr_t)item, set->capacity);
     while (set->slots[slot] && set->slots[slot] != item)
         slot = (slot + 1) & (set->capacity - 1);
     return &set->slots[slot];

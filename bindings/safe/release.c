@@ -6,6 +6,7 @@
 #include "safe/resources.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int cb_safe_attention;
 
@@ -13,15 +14,16 @@ int cb_safe_attention;
 static cb_resource *held_back;
 
 void cb_enqueue(cb_resource **queue, cb_resource *resource) {
-    if (resource->held_back_uses++)
-        return;
     if (queue == &held_back && !held_back)
         CB_ADD(cb_safe_attention, 1);
     resource->next_held_back = *queue;
     *queue = resource;
 }
 
+/* Takes the last use, so a resource is in one queue at most. It can be found again meanwhile. */
 static void hold_back(cb_resource *resource, uint64_t capture_id) {
+    if (resource->key)
+        cb_register(resource, resource->key);
     if (capture_id && cb_hold_back_in_capture(capture_id, resource))
         return;
     cb_lock_registry();
@@ -58,101 +60,102 @@ static void add_to_report(report *to, const cb_resource *resource, const cb_fail
 static bool take_last_use(cb_resource *resource) {
     cb_lock_registry();
     bool is_last = resource->users == 1;
+    uint64_t key = resource->key;
     if (is_last)
         cb_unregister(resource);
     else
         resource->users--;
+    resource->key = key; /* in case it is held back */
     cb_unlock_registry();
     return is_last;
 }
 
-static bool needs_destroying(const cb_resource *resource) {
-    return resource->destroyer && !resource->is_abandoned && resource->generation == cb_generation;
-}
-
-/* With a shared resource, the last use, the registry and the destroy change under one lock, so an
- * import either finds it open or comes after the destroy. */
-static bool destroy_shared(cb_resource *resource, void *entry, cb_outcome *outcome) {
-    PyThreadState *thread = PyEval_SaveThread();
-    cb_lock_imports();
-    bool is_last = take_last_use(resource);
-    if (is_last && entry && needs_destroying(resource))
-        *outcome = cb_destroy(resource, entry);
-    if (outcome->must_wait)
-        cb_register(resource, resource->key);
-    cb_unlock_imports();
-    PyEval_RestoreThread(thread);
-    return is_last;
-}
-
-static void *destroy_entry(const cb_resource *resource) {
-    cb_lock_registry();
+static cb_ending plan_ending(const cb_resource *resource) {
     const cb_destroyer *destroyer = resource->destroyer;
-    cb_unlock_registry();
-    void *entry = destroyer ? CB_READ_SHARED(destroyer->function->cache->entry) : NULL;
-    if (destroyer && !entry && !(entry = cb_resolve(destroyer->function)))
+    cb_ending ending = {0};
+    if (!destroyer)
+        return ending;
+    ending.entry = CB_READ_SHARED(destroyer->function->cache->entry);
+    if (!ending.entry && !(ending.entry = cb_resolve(destroyer->function)))
         PyErr_WriteUnraisable(NULL);
-    return entry;
+    memcpy(ending.arguments, resource->arguments, sizeof ending.arguments);
+    if (resource->capture_id && destroyer->stream != CB_NONE)
+        ending.arguments[destroyer->stream] =
+            cb_stream_for_free(resource, ending.arguments[destroyer->stream]);
+    return ending;
 }
 
-static void destroy_alone(cb_resource *resource, cb_outcome *outcome) {
-    void *entry = destroy_entry(resource);
-    PyObject *attached = cb_take_attached(resource->kind->type, resource->value);
+static void destroy(const cb_resource *resource, cb_outcome *outcome) {
+    cb_ending ending = plan_ending(resource);
+    PyObject *attached =
+        ending.entry ? cb_take_attached(resource->kind->type, resource->value) : NULL;
+    outcome->is_destroyed = ending.entry || !resource->destroyer;
     PyThreadState *thread = PyEval_SaveThread();
-    *outcome = entry ? cb_destroy(resource, entry) : (cb_outcome){0};
+    if (resource->import)
+        cb_leave_import(resource, &ending, outcome);
+    else if (ending.entry)
+        cb_destroy(resource, &ending, outcome);
     PyEval_RestoreThread(thread);
-    if (outcome->must_wait)
-        cb_register(resource, resource->key);
     if (outcome->is_destroyed) /* or else CUDA may still call them */
         Py_XDECREF(attached);
 }
 
-static void release(cb_resource *resource, report *to);
-
-static void let_go_of_relatives(cb_resource *resource, bool is_destroyed, report *to) {
-    /* What has survived its destroy may still reach Python's memory. */
-    if (is_destroyed)
-        Py_XDECREF(resource->keep);
-    Py_XDECREF(resource->notes);
-    for (size_t i = 0; i < resource->holdings.capacity; i++)
-        release(resource->holdings.slots[i], to);
-    for (int i = resource->parent_count; i > 0; i--)
-        release(resource->parents[i - 1], to);
-    free(resource->holdings.slots);
-    free(resource);
-}
-
-static void release(cb_resource *resource, report *to) {
-    if (!resource)
-        return;
-    if (cb_callback_depth) {
-        hold_back(resource, 0);
-        return;
-    }
+/* For a resource with no other use. False if it must wait for a capture. */
+static bool end(cb_resource *resource, report *to) {
     cb_outcome outcome = {.is_destroyed = true};
-    if (resource->is_shared ? !destroy_shared(resource, destroy_entry(resource), &outcome)
-                            : !take_last_use(resource))
-        return;
-    if (!resource->is_shared && needs_destroying(resource))
-        destroy_alone(resource, &outcome);
+    if ((resource->destroyer || resource->import) && resource->generation == cb_generation)
+        destroy(resource, &outcome);
     if (outcome.must_wait) {
         hold_back(resource, outcome.waits_for);
-        return;
+        return false;
     }
     for (size_t i = 0; i < CB_COUNT(outcome.failures); i++)
         if (outcome.failures[i].function)
             add_to_report(to, resource, &outcome.failures[i]);
-    let_go_of_relatives(resource, outcome.is_destroyed, to);
+    /* What has survived its destroy may still reach Python's memory. */
+    if (outcome.is_destroyed)
+        Py_XDECREF(resource->keep);
+    Py_XDECREF(resource->notes);
+    return true;
+}
+
+static void let_go_of_relative(cb_resource *relative, cb_resource **unused) {
+    if (relative && take_last_use(relative)) {
+        relative->next = *unused;
+        *unused = relative;
+    }
+}
+
+/* A loop, because a chain of parents can be longer than the stack is deep. */
+static void end_with_relatives(cb_resource *unused, report *to) {
+    for (unused->next = NULL; unused;) {
+        cb_resource *resource = unused;
+        unused = resource->next;
+        if (!end(resource, to))
+            continue;
+        for (int i = 0; i < resource->parent_count; i++)
+            let_go_of_relative(resource->parents[i], &unused);
+        for (size_t i = 0; i < resource->holdings.capacity; i++)
+            let_go_of_relative(resource->holdings.slots[i], &unused);
+        free(resource->holdings.slots);
+        free(resource);
+    }
 }
 
 bool cb_release_resource(cb_resource *resource, cb_on_failure on_failure) {
-    if (!resource)
+    if (!resource || !take_last_use(resource))
         return true;
-    PyObject *type, *pending, *traceback;
-    PyErr_Fetch(&type, &pending, &traceback);
+    if (cb_callback_depth) {
+        hold_back(resource, 0);
+        return true;
+    }
+    PyObject *type = NULL, *pending = NULL, *traceback = NULL;
+    if (PyErr_Occurred())
+        PyErr_Fetch(&type, &pending, &traceback);
     report failures = {on_failure, NULL};
-    release(resource, &failures);
-    PyErr_Restore(type, pending, traceback);
+    end_with_relatives(resource, &failures);
+    if (type)
+        PyErr_Restore(type, pending, traceback);
     if (!failures.error)
         return true;
     PyErr_SetObject((PyObject *)Py_TYPE(failures.error), failures.error);
@@ -173,11 +176,7 @@ void cb_retry(cb_resource **queue) {
     cb_unlock_registry();
     while (oldest) {
         cb_resource *resource = oldest;
-        cb_lock_registry();
         oldest = resource->next_held_back;
-        resource->users -= resource->held_back_uses - 1;
-        resource->held_back_uses = 0;
-        cb_unlock_registry();
         cb_release_resource(resource, CB_WARN);
     }
 }

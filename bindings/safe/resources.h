@@ -1,8 +1,7 @@
 /* The lifetime core. A resource is destroyed when its last user lets go. Its users are its owners,
  * its children, and the graphs that hold it; running calls pin an owner instead.
  *
- * Resources are no Python objects, so the registry can be used without the GIL, and a drop can be
- * held back after its owner has gone. */
+ * Resources are no Python objects, so a drop can be held back after its owner has gone. */
 #pragma once
 
 #include "runtime/handles.h"
@@ -18,6 +17,8 @@ typedef struct {
     size_t count, capacity;
 } cb_holdings;
 
+typedef struct cb_shared_import cb_shared_import;
+
 typedef struct cb_resource {
     const cb_owner_type *kind;
     uint64_t value;
@@ -25,33 +26,39 @@ typedef struct cb_resource {
     uint64_t capture_id;   /* of the capture that it was allocated in, or 0 */
     uint64_t home_devices; /* of a pool: those whose access is its own */
     unsigned generation;   /* counts forks */
-    bool is_shared;
     uint8_t parent_count;
     struct cb_resource *parents[CB_MOST_INLINE_PARENTS];
-    PyObject *keep;  /* a Python object that must outlive it */
-    PyObject *notes; /* a dict for cubind.safe's Python side; set with cb_publish */
+    cb_shared_import *import; /* what it has in common with other imports of its value */
+    PyObject *keep;           /* a Python object that must outlive it */
+    PyObject *notes;          /* a dict for cubind.safe's Python side; set with cb_publish */
 
     /* under the registry's lock */
     size_t users;
     const cb_destroyer *destroyer; /* null: nothing to do at its end */
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
-    bool is_abandoned; /* its owner was collected, which must not destroy it */
+    size_t abandoned; /* references to a context whose owners were collected; one use in all */
     uint64_t key;
     struct cb_resource *next, **link; /* in the registry's bucket; `link` is null outside it */
-    struct cb_owner *owner;           /* null once that has let go, and for a shared resource */
+    struct cb_owner *owner;           /* null once that has let go */
     cb_holdings holdings;
-    size_t held_back_uses;
     struct cb_resource *next_held_back;
 } cb_resource;
 
 /* registry.c */
 
-void cb_lock_registry(void);
-void cb_unlock_registry(void);
+/* The GIL, where there is one. It is held for a few steps that neither block nor touch Python. */
+extern cb_lock cb_registry_lock;
+#define cb_lock_registry() cb_acquire(&cb_registry_lock)
+#define cb_unlock_registry() cb_release(&cb_registry_lock)
+
+static inline size_t cb_hash(uint64_t key, size_t slots) {
+    return (key * 0x9E3779B97F4A7C15U >> 32) & (slots - 1);
+}
+
 extern unsigned cb_generation;
 void cb_watch_forks(void);
 
-/* With one user. It needs no GIL, so null sets no exception. */
+/* With one user. Null with MemoryError. */
 cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value);
 void cb_register(cb_resource *resource, uint64_t key);
 cb_resource *cb_use(cb_resource *resource);
@@ -65,12 +72,22 @@ void cb_unregister(cb_resource *resource);
 
 /* Adds a user to the resource that is this handle. Null if there is none. */
 cb_resource *cb_use_by_value(const cb_type *type, uint64_t value);
+cb_resource *cb_use_matching(uint64_t key, cb_matcher *matches, const void *wanted);
 
 /* Takes over one use of `parent`, which may be null. */
 bool cb_add_parent(cb_resource *child, cb_resource *parent);
 
 /* `holder` becomes a user of `item`; or, if that is a graph too, of what that holds. */
 bool cb_hold_resource(cb_resource *holder, cb_resource *item);
+
+/* contexts.c */
+
+/* Adds a user to the context or green context with this value, which can be one for both. */
+cb_resource *cb_use_context(void *context);
+/* The same for the context that `attachment` is one more reference to, if it is. */
+cb_resource *cb_use_attached_context(const cb_resource *attachment);
+/* Under the lock: takes a collected owner's use. Gives a use to release, or null. */
+cb_resource *cb_abandon(cb_resource *context);
 
 /* release.c */
 
@@ -89,7 +106,7 @@ void cb_retry(cb_resource **queue);
 /* Those that wait for a foreign capture or for the end of a callback. */
 void cb_retry_held_back(void);
 
-/* destroy.c: the driver's side. All of it runs without the GIL. */
+/* destroy.c: the driver's side. None of it needs the GIL. */
 
 typedef struct {
     const char *function; /* null if nothing has failed */
@@ -104,7 +121,12 @@ typedef struct {
     cb_failure failures[3]; /* before, in and after the destroy */
 } cb_outcome;
 
-cb_outcome cb_destroy(const cb_resource *resource, void *entry);
+typedef struct {
+    void *entry; /* of the destroyer; null if there is nothing to call */
+    uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
+} cb_ending;
+
+void cb_destroy(const cb_resource *resource, const cb_ending *ending, cb_outcome *outcome);
 void *cb_current_context(void);
 
 /* Sets this thread's capture mode, and gives the earlier one. */
@@ -131,11 +153,12 @@ int cb_revoke_peers(const cb_resource *pool);
 
 /* imports.c */
 
-void cb_lock_imports(void);
-void cb_unlock_imports(void);
-void cb_reset_import_lock(void);
-/* What the import of this thread's running call has made or found, with a use. */
-cb_resource *cb_take_import(bool *is_new);
+/* What this thread's running call has imported, or null if memory ran out. */
+cb_shared_import *cb_last_import(void);
+/* Without the GIL. The last importer destroys, unless one has left with no `ending->entry`. */
+void cb_leave_import(const cb_resource *resource, const cb_ending *ending, cb_outcome *outcome);
+/* In a forked child. */
+void cb_forget_imports(void);
 
 /* captures.c */
 
@@ -143,7 +166,7 @@ cb_resource *cb_take_import(bool *is_new);
 void cb_note_captured_call(cb_call *call);
 /* False unless the capture with this id is ours, which then takes the use until it ends. */
 bool cb_hold_back_in_capture(uint64_t id, cb_resource *resource);
-/* The stream that began our capture with this id, or `otherwise`. */
-uint64_t cb_capture_origin(uint64_t id, uint64_t otherwise);
+/* The stream on which to free memory of a capture, given the one that it was meant for. */
+uint64_t cb_stream_for_free(const cb_resource *memory, uint64_t stream);
 PyObject *cb_begin_recording(PyObject *self, PyObject *stream);
 PyObject *cb_end_recording(PyObject *self, PyObject *args);

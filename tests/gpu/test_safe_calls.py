@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 import cubind
 from cubind import driver as status
+from cubind import safe
 from cubind.safe import driver as cu
 from cubind.safe import nvjitlink, nvrtc
 from harness import C, architecture, cubin, cuda13, download, kernel, read_int, require_hopper
@@ -92,10 +93,17 @@ def from_library():
     return cu.cuLibraryGetKernel(cu.cuLibraryLoadData(cubin()), "append_digit")
 
 
+def kernel_as_function():
+    found = from_library()
+    return safe.borrow(cu.CUfunction(int(found)), owner=found)
+
+
 SOURCES = {
     "an owned function": lambda: own_kernel("append_digit"),
     "a plain function": lambda: kernel("append_digit"),
+    "a number": lambda: int(kernel("append_digit")),
     "a kernel": from_library,
+    "a kernel cast to a function": kernel_as_function,
     "a kernel's function": lambda: cu.cuKernelGetFunction(from_library()),
 }
 

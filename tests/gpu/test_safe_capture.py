@@ -125,6 +125,18 @@ def test_drops_leave_a_capture_valid_and_leak_nothing(mode, elsewhere):
     assert read_int(number) == 42
 
 
+def test_drops_on_another_thread_race_with_captures():
+    stream, number, pool = new_stream(), zero(), new_pool()
+    doomed = [cu.cuMemAllocFromPoolAsync(512, pool, stream) for _ in range(20_000)]
+    with ThreadPoolExecutor(1) as thread:
+        dropping = thread.submit(doomed.clear)
+        while not dropping.done():
+            with capture(stream) as recording:
+                append_digit(number, 1, stream)
+            assert node_types(recording.graph) == ["CU_GRAPH_NODE_TYPE_KERNEL"]
+    assert used(pool) == 0
+
+
 def test_a_free_waits_for_a_foreign_capture():
     stream, number, pool = new_stream(), zero(), new_pool()
     memory = cu.cuMemAllocFromPoolAsync(MEGABYTE, pool, stream)

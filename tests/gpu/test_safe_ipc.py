@@ -8,7 +8,16 @@ import pytest
 
 from cubind.safe import driver as cu
 from harness import C, primary_context, read_int
-from safe_harness import DESCRIPTOR, append_digit, new_pool, new_stream, strict, upload, used
+from safe_harness import (
+    DESCRIPTOR,
+    MEGABYTE,
+    append_digit,
+    new_pool,
+    new_stream,
+    strict,
+    upload,
+    used,
+)
 
 pytestmark = strict
 SPAWN = multiprocessing.get_context("spawn")
@@ -91,7 +100,24 @@ def test_closing_one_import_leaves_the_other_usable(pool, memory):
     assert read_int(memory) == 10007
 
 
-def wait_for_event(event, memory):
+def free_behind_work(memory):
+    enter_context()
+    stream, copy = new_stream(), cu.cuMemAlloc(DATA.nbytes)
+    slow = cu.cuMemAlloc(256 * MEGABYTE)
+    for _ in range(50):
+        cu.cuMemsetD8Async(slow, 0, 256 * MEGABYTE, stream)
+    cu.cuMemcpyDtoDAsync(copy, memory, DATA.nbytes, stream)
+    cu.cuMemFreeAsync(memory, stream)
+    cu.cuStreamSynchronize(stream)
+    assert contents(copy) == DATA.tolist()
+
+
+def test_an_import_is_freed_after_the_work_on_its_stream(memory):
+    run_in_child(free_behind_work, memory)
+
+
+def wait_for_event(queue, memory):
+    event = queue.get(timeout=60)
     enter_context()
     cu.cuEventSynchronize(event)
     assert cu.cuEventQuery(event) is True
@@ -104,7 +130,9 @@ def test_an_event_travels_to_a_child(memory):
     event = cu.cuEventCreate(C.CU_EVENT_INTERPROCESS | C.CU_EVENT_DISABLE_TIMING)
     append_digit(memory, 4, stream)
     cu.cuEventRecord(event, stream)
-    run_in_child(wait_for_event, event, memory)
+    queue = SPAWN.Queue()
+    queue.put(event)
+    run_in_child(wait_for_event, queue, memory)
     assert read_int(memory) == 100042
 
 

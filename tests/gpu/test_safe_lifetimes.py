@@ -163,6 +163,40 @@ def test_a_stream_keeps_its_green_context():
     assert read_int(number) == 42
 
 
+@pytest.mark.isolated
+def test_what_is_made_in_a_green_context_keeps_it():
+    everything = cu.cuDeviceGetDevResource(0, C.CU_DEV_RESOURCE_TYPE_SM)
+    description = cu.cuDevResourceGenerateDesc([everything])
+    number = zero()
+    with cu.cuGreenCtxCreate(description, 0, C.CU_GREEN_CTX_DEFAULT_STREAM) as green:
+        cu.cuCtxPushCurrent(cu.cuCtxFromGreenCtx(green))
+        stream, event = new_stream(), cu.cuEventCreate(0)
+        cu.cuCtxPopCurrent()
+    cu.cuMemsetD32Async(number, 42, 1, stream)
+    cu.cuEventRecord(event, stream)
+    cu.cuEventSynchronize(event)
+    stream.close()
+    event.close()
+    assert read_int(number) == 42
+
+
+def test_memory_keeps_another_librarys_stream():
+    class Stream:
+        def __init__(self):
+            self.handle = ok(status.cuStreamCreate(1))
+            weakref.finalize(self, status.cuStreamDestroy, self.handle)
+
+        def __cuda_stream__(self):
+            return 0, int(self.handle)
+
+    pool, stream = new_pool(), Stream()
+    memory, alive = cu.cuMemAllocFromPoolAsync(MEGABYTE, pool, stream), weakref.ref(stream)
+    del stream
+    assert alive() is not None
+    memory.close()
+    assert alive() is None and used(pool) == 0
+
+
 def test_a_view_keeps_pinned_memory():
     with cu.cuMemHostAlloc(NUMBERS.nbytes, cu.CU_MEMHOSTALLOC_DEVICEMAP) as pinned:
         address, view = int(pinned), np.frombuffer(pinned, np.float32)

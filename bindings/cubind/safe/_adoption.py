@@ -38,5 +38,6 @@ def borrow(handle: object, owner: object = None) -> object:
         ("__cuda_array_interface__", driver.CUdeviceptr),
     ):
         if hasattr(handle, protocol):
-            return _native.borrow(class_(handle), handle if owner is None else owner)
+            handle = _native.borrow(class_(handle), handle)
+            return handle if owner is None else _native.borrow(handle, owner)
     return _native.borrow(_as_our_handle(handle), owner)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import warnings
 
-from cubind import _native
+from cubind import CUDAWarning, _native
 from cubind.safe import driver as cu
 from cubind.safe._adoption import borrow
 
@@ -45,11 +46,11 @@ class capture:
         stream: cu.CUstream,
         mode: int = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
     ) -> None:
-        self._origin: cu.OwnedCUstream | None = None
+        self._origin: cu.CUstream | None = None
         self._given: cu.CUstream | None = stream
         self._mode = mode
         self._id = 0
-        self._process = os.getpid()
+        self._process = 0
         self._forks: list[cu.OwnedCUstream] = []
         self._graph: cu.OwnedCUgraph | None = None
 
@@ -57,16 +58,16 @@ class capture:
         if self._given is None:
             raise RuntimeError("a capture can be entered only once")
         given, self._given = self._given, None
-        # Borrowed, so that the capture can still be ended if the caller closes the stream.
-        origin = borrow(given if isinstance(given, cu.CUstream) else cu.CUstream(given), given)
-        with origin:
+        # The recording keeps the stream, so that it can still be ended if the caller closes that.
+        with borrow(given if isinstance(given, cu.CUstream) else cu.CUstream(given), given) as kept:
+            origin = cu.CUstream(kept)
             cu.cuStreamBeginCapture(origin, self._mode)
-            self._origin = borrow(origin)
-        try:
-            self._id = _native.begin_recording(int(self._origin))
-        except BaseException as error:
-            self._end(error)
-            raise
+            try:
+                self._origin, self._process = origin, os.getpid()
+                self._id = _native.begin_recording(kept)
+            except BaseException as error:
+                self._end(error)
+                raise
         return self
 
     def __exit__(
@@ -78,8 +79,12 @@ class capture:
         self._end(exception)
 
     def __del__(self) -> None:
-        if self._origin is not None and self._process == os.getpid():
-            self._end(RuntimeError("the capture was dropped"))
+        if getattr(self, "_origin", None) is None:
+            return
+        dropped = CUDAWarning("a capture was dropped while it was open")
+        self._end(dropped)
+        if failures := getattr(dropped, "__notes__", None):
+            warnings.warn("\n".join([str(dropped), *failures]), CUDAWarning, 2)
 
     @property
     def graph(self) -> cu.OwnedCUgraph:
@@ -92,9 +97,9 @@ class capture:
     def fork(self) -> cu.OwnedCUstream:
         """A new stream whose work follows what has been captured so far. It must be joined."""
         origin = self._open_origin()
-        fork = cu.cuStreamCreate(_NON_BLOCKING)
-        self._forks.append(fork)
         try:
+            fork = cu.cuStreamCreate(_NON_BLOCKING)
+            self._forks.append(fork)
             _order(origin, fork)
         except BaseException as error:
             self._end(error)
@@ -115,7 +120,7 @@ class capture:
             self._end(error)
             raise
 
-    def _open_origin(self) -> cu.OwnedCUstream:
+    def _open_origin(self) -> cu.CUstream:
         if self._origin is None:
             raise RuntimeError("the capture is not open")
         return self._origin
@@ -123,7 +128,7 @@ class capture:
     def _end(self, cause: BaseException | None) -> None:
         """Takes every step whatever fails. Raises only if there was no `cause` to add notes to."""
         origin, self._origin = self._origin, None
-        if origin is None:
+        if origin is None or self._process != os.getpid():
             return
         graphs: list[cu.OwnedCUgraph] = []
         first = _attempt(lambda: graphs.append(cu.cuStreamEndCapture(origin)), cause)
@@ -131,7 +136,6 @@ class capture:
             first = _attempt(self._forks.pop().close, first)
         heir = graphs[0] if graphs and first is None else None
         first = _attempt(lambda: _native.end_recording(self._id, heir), first)
-        first = _attempt(origin.close, first)
         if first is None:
             self._graph = heir
             return

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from multiprocessing.reduction import DupFd
 from typing import Final, Protocol
 
 from cubind import _native
 from cubind.safe import driver as cu
+from cubind.safe._adoption import borrow
 
 _FILE_DESCRIPTOR: Final = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 
@@ -48,17 +49,23 @@ def _find_device(uuid: bytes) -> cu.CUdevice:
 
 
 @contextmanager
+def _inside(context: int | cu.CUcontext) -> Iterator[None]:
+    cu.cuCtxPushCurrent(context)
+    try:
+        yield
+    finally:
+        cu.cuCtxPopCurrent()
+
+
+@contextmanager
 def _some_context(device: cu.CUdevice) -> Iterator[None]:
     """Unpickling comes before the receiver's own code, which may not have made a context yet."""
     if int(cu.cuCtxGetCurrent()):
         yield
         return
-    with cu.cuDevicePrimaryCtxRetain(device) as context:  # what is imported keeps it
-        cu.cuCtxPushCurrent(context)
-        try:
-            yield
-        finally:
-            cu.cuCtxPopCurrent()
+    # What is imported keeps the context.
+    with cu.cuDevicePrimaryCtxRetain(device) as context, _inside(context):
+        yield
 
 
 def _import_pool(sent: _SentDescriptor, uuid: bytes) -> tuple[cu.OwnedCUmemoryPool, cu.CUdevice]:
@@ -101,12 +108,20 @@ def _exported(pool: cu.CUmemoryPool) -> object:
 
 def reduce_owner(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[object, ...]:
     int(owner)  # refuses a closed one
+    if not isinstance(owner, cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent):
+        raise TypeError(f"cannot pickle {owner!r}: only pools, pool memory and events can be sent")
+    # A queue pickles on a thread of its own, which has no context.
+    with borrow(owner) as kept:
+        context = (_native.notes(kept) or {}).get("context")
+        with _inside(context) if isinstance(context, int) and context else nullcontext():
+            return _reduce(kept)
+
+
+def _reduce(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[object, ...]:
     if isinstance(owner, cu.CUmemoryPool):
         return _receive_pool, (_exported(owner),)
     if isinstance(owner, cu.CUdeviceptr):
         attribute: Final = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
         pool = cu.CUmemoryPool(cu.cuPointerGetAttribute(attribute, owner))
         return _receive_memory, (_exported(pool), cu.cuMemPoolExportPointer(owner))
-    if isinstance(owner, cu.CUevent):
-        return _receive_event, (cu.cuIpcGetEventHandle(owner), _uuid(cu.cuCtxGetDevice()))
-    raise TypeError(f"cannot pickle {owner!r}: only pools, pool memory and events can be sent")
+    return _receive_event, (cu.cuIpcGetEventHandle(owner), _uuid(cu.cuCtxGetDevice()))

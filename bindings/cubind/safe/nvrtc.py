@@ -3,4 +3,4 @@
 from cubind import nvrtc as _status
 from cubind.safe import _layer
 
-__all__ = [*_layer.populate(__name__, _status)]
+__all__ = list(_layer.populate(__name__, _status))
