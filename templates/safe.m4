@@ -1,6 +1,6 @@
 cbm_note([|The tables of cubind.safe. bindings/safe/tables.h explains their fields.|])
 
-m4_define([|cbm_safe_file|], [|cbm_c_file($1, safe)#include "safe/tables.h"
+m4_define([|cbm_safe_file|], [|cbm_c_file($1, safe)#include "safe/reshape.h"
 |])
 
 cbm_note([|cbm_destroyer(NAME, SYMBOL, ARGUMENTS, TYPE, ENDED INDEX, STREAM INDEX, LIKE)|])

@@ -13,3 +13,8 @@ Py_ssize_t cb_lock_buffer(const cb_site *site, PyObject *object, unsigned usage,
 
 /* The number of bytes in a cb_keep's view. */
 size_t cb_view_length(PyObject *view);
+
+static inline bool cb_is_builtin_buffer(PyObject *object) {
+    return PyBytes_CheckExact(object) || PyByteArray_CheckExact(object) ||
+           PyMemoryView_Check(object);
+}

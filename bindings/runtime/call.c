@@ -24,23 +24,14 @@ static void free_chunk(cb_call *Py_UNUSED(call), void *payload) {
     PyMem_Free((char *)payload - offsetof(cb_cleanup, payload));
 }
 
-static char *align_up(char *address, size_t alignment) {
-    return address + (-(uintptr_t)address & (alignment - 1));
-}
-
-void *cb_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
+void *cb_heap_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PY_SSIZE_T_MAX / 2)
         return PyErr_NoMemory();
-    if (CB_LIKELY(call->scratch_used + alignment + bytes <= CB_SCRATCH)) {
-        char *start = align_up(call->scratch + call->scratch_used, alignment);
-        call->scratch_used = (size_t)(start - call->scratch) + bytes;
-        return memset(start, 0, bytes);
-    }
     cb_cleanup *chunk = PyMem_Calloc(1, sizeof *chunk + alignment + bytes);
     if (!chunk)
         return PyErr_NoMemory();
-    return align_up(push_cleanup(call, chunk, free_chunk), alignment);
+    return cb_align_up(push_cleanup(call, chunk, free_chunk), alignment);
 }
 
 void *cb_defer(cb_call *call, cb_action *action, size_t payload_size) {
@@ -161,8 +152,14 @@ PyObject *cb_finish(cb_call *call) {
     const cb_library *library = function->library;
     if (call->safe || library->raises)
         return bare_result(call);
-    return function->output_count ? pack(call, Py_NewRef(library->success))
-                                  : Py_NewRef(library->success_alone);
+    if (!function->output_count)
+        return Py_NewRef(library->success_alone);
+    PyObject *output = call->outputs[0];
+    if (function->output_count > 1 || !output)
+        return pack(call, Py_NewRef(library->success));
+    PyObject *result = PyTuple_Pack(2, library->success, output);
+    Py_DECREF(output);
+    return result;
 }
 
 PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs) {

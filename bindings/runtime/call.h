@@ -6,6 +6,8 @@
 
 #include "runtime/tables.h"
 
+#include <string.h>
+
 enum {
     CB_MOST_PARAMETERS = 24,
     CB_MOST_OUTPUTS = 8,
@@ -120,8 +122,22 @@ static inline void cb_set_output(cb_call *call, int position, PyObject *object) 
 
 PyObject *cb_finish(cb_call *call);
 
+static inline char *cb_align_up(char *address, size_t alignment) {
+    return address + (-(uintptr_t)address & (alignment - 1));
+}
+
+void *cb_heap_scratch(cb_call *call, size_t count, size_t size, size_t alignment);
+
 /* Zeroed storage until the call ends, on the stack while it fits. Null with MemoryError. */
-void *cb_scratch(cb_call *call, size_t count, size_t size, size_t alignment);
+static inline void *cb_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
+    size_t bytes = count * size;
+    if (!CB_LIKELY((count | size) <= UINT16_MAX &&
+                   call->scratch_used + alignment + bytes <= CB_SCRATCH))
+        return cb_heap_scratch(call, count, size, alignment);
+    char *start = cb_align_up(call->scratch + call->scratch_used, alignment);
+    call->scratch_used = (size_t)(start - call->scratch) + bytes;
+    return memset(start, 0, bytes);
+}
 
 /* Runs `action` when the call ends, last deferred first. Gives its zeroed payload, or null. */
 void *cb_defer(cb_call *call, cb_action *action, size_t payload_size);

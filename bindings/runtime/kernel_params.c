@@ -5,6 +5,7 @@
 #include "runtime/handles.h"
 #include "runtime/lists.h"
 #include "runtime/python.h"
+#include "runtime/safe_hooks.h"
 #include "runtime/structs.h"
 
 /* An N-bit integer takes either sign's range, as a C cast would. */
@@ -59,11 +60,14 @@ static void remember(PyObject *class, const cb_type *type) {
 }
 
 static bool is_ctypes_class(PyObject *class) {
-    PyObject *simple = PyType_Check(class) ? cb_import("ctypes", "_SimpleCData") : NULL;
-    PyTypeObject *data = simple ? PyType_GetSlot((PyTypeObject *)simple, Py_tp_base) : NULL;
-    Py_XDECREF(simple);
-    PyErr_Clear();
-    return data && PyType_IsSubtype((PyTypeObject *)class, data);
+    static PyObject *simple_data;
+    if (!PyType_Check(class))
+        return false;
+    PyObject *simple = CB_READ(simple_data);
+    if (!simple && !(simple = cb_publish(&simple_data, cb_import("ctypes", "_SimpleCData"))))
+        PyErr_Clear();
+    return simple && PyType_IsSubtype((PyTypeObject *)class,
+                                      PyType_GetSlot((PyTypeObject *)simple, Py_tp_base));
 }
 
 static const cb_type *learn_type(PyObject *class) {
@@ -189,8 +193,10 @@ static bool store_through_ctypes(const cb_site *site, PyObject *class, PyObject 
     return stored;
 }
 
-static bool store_typed(const cb_site *site, PyObject *class, PyObject *value, uint64_t *cell,
-                        void **argument) {
+/* Apart, so that the loop over plain arguments stays in registers. */
+__attribute__((noinline)) static bool store_typed(const cb_site *site, PyObject *class,
+                                                  PyObject *value, uint64_t *cell,
+                                                  void **argument) {
     if (class == Py_None)
         return cb_store_self_typed(site, value, cell, argument) >= 0;
     const cb_type *type = known_type(class);
@@ -208,8 +214,7 @@ static bool store_typed(const cb_site *site, PyObject *class, PyObject *value, u
 }
 
 /* A plain int or float of a type seen before, which is nearly every argument. */
-static inline bool store_plain(PyObject *class, PyObject *value, uint64_t *cell) {
-    const cb_type *type = known_type(class);
+static inline bool store_plain(const cb_type *type, PyObject *value, uint64_t *cell) {
     if (!type)
         return false;
     if (type->kind != CB_FLOAT)
@@ -225,6 +230,25 @@ static inline bool store_plain(PyObject *class, PyObject *value, uint64_t *cell)
     return type == &cb_float64 || !__builtin_isinf(narrow);
 }
 
+/* `arguments` has room for the addresses, and after them for a cell each. */
+static inline bool fill_pairs(const cb_site *site, PyObject *values, PyObject *types,
+                              void **arguments) {
+    Py_ssize_t count = Py_SIZE(values);
+    uint64_t *cells = (uint64_t *)(arguments + count);
+    PyObject *previous = NULL;
+    const cb_type *type = NULL;
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *class = PyTuple_GetItem(types, i), *value = PyTuple_GetItem(values, i);
+        if (class != previous)
+            type = known_type(previous = class);
+        arguments[i] = &cells[i];
+        if (!CB_LIKELY(store_plain(type, value, &cells[i])) &&
+            !store_typed(site, class, value, &cells[i], &arguments[i]))
+            return false;
+    }
+    return true;
+}
+
 static bool store_pairs(const cb_site *site, PyObject *values, PyObject *types, void *to) {
     Py_ssize_t count = Py_SIZE(values);
     if (Py_SIZE(types) != count)
@@ -233,17 +257,7 @@ static bool store_pairs(const cb_site *site, PyObject *values, PyObject *types, 
     cb_site inner;
     void **arguments =
         (void **)cb_site_room(site, NULL, (size_t)count, 2 * sizeof(void *), to, &inner);
-    if (!arguments)
-        return false;
-    uint64_t *cells = (uint64_t *)(arguments + count);
-    for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *class = PyTuple_GetItem(types, i), *value = PyTuple_GetItem(values, i);
-        arguments[i] = &cells[i];
-        if (!CB_LIKELY(store_plain(class, value, &cells[i])) &&
-            !store_typed(&inner, class, value, &cells[i], &arguments[i]))
-            return false;
-    }
-    return true;
+    return arguments && fill_pairs(&inner, values, types, arguments);
 }
 
 static PyObject *as_tuple(const cb_site *site, PyObject *object) {
@@ -270,6 +284,36 @@ bool cb_store_kernel_params(const cb_site *site, PyObject *object, void *to) {
     Py_XDECREF(values);
     Py_XDECREF(pair);
     return stored;
+}
+
+static bool is_flat(PyObject *object) {
+    if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object))
+        return false;
+    PyObject *first = Py_SIZE(object) == 2 ? PySequence_GetItem(object, 0) : NULL;
+    bool is_pair = first && (PyTuple_Check(first) || PyList_Check(first));
+    Py_XDECREF(first);
+    return !is_pair;
+}
+
+void *cb_convert_kernel_params(cb_call *call, int index, int kernel) {
+    if (call->stopped)
+        return NULL;
+    const cb_site *site = CB_ARGUMENT(call, index);
+    PyObject *object = call->args[index];
+    void **arguments = NULL;
+    if (CB_LIKELY(PyTuple_CheckExact(object) && Py_SIZE(object) == 2)) {
+        PyObject *values = PyTuple_GetItem(object, 0), *types = PyTuple_GetItem(object, 1);
+        if (CB_LIKELY(PyTuple_CheckExact(values) && PyTuple_CheckExact(types) &&
+                      Py_SIZE(values) == Py_SIZE(types))) {
+            arguments = (void **)cb_scratch(call, (size_t)Py_SIZE(values), 2 * sizeof(void *), 16);
+            cb_proceed(call, arguments && fill_pairs(site, values, types, arguments));
+            return (void *)arguments;
+        }
+    }
+    cb_proceed(call, call->safe && is_flat(object)
+                         ? cb_store_flat_params(site, object, kernel, (void *)&arguments)
+                         : cb_store_kernel_params(site, object, (void *)&arguments));
+    return (void *)arguments;
 }
 
 enum {

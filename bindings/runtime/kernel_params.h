@@ -13,3 +13,6 @@ bool cb_store_launch_extra(const cb_site *site, PyObject *object, void *to);
  * if they fit. Gives their number, 0 if only a foreign object knows it, or -1. */
 Py_ssize_t cb_store_self_typed(const cb_site *site, PyObject *value, uint64_t *cell,
                                void **argument);
+
+/* A call's argument in any of its forms. `kernel` is the index of what is launched, or -1. */
+void *cb_convert_kernel_params(cb_call *call, int index, int kernel);

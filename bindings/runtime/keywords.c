@@ -1,6 +1,7 @@
 /* Keyword and default arguments. Calls that pass everything by position never come here. */
 #include "runtime/keywords.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *skip_parameters(const char *parameters, int count) {
@@ -14,49 +15,71 @@ PyObject *cb_parameter_name(const cb_function *function, int index) {
     return PyUnicode_FromStringAndSize(name, (Py_ssize_t)strcspn(name, " |"));
 }
 
-/* Each name and alias, interned, with its position. */
-static PyObject *index_keywords(const cb_function *function) {
-    PyObject *positions = PyDict_New();
-    long position = 0;
-    for (const char *name = function->parameters; positions && *name;) {
+typedef struct cb_keyword keyword;
+
+static void free_keywords(keyword *keywords) {
+    for (keyword *each = keywords; each->name; each++)
+        Py_DECREF(each->name);
+    free(keywords);
+}
+
+__attribute__((cold, noinline)) static keyword *list_keywords(const cb_function *function) {
+    const char *name = function->parameters;
+    keyword *keywords = calloc(strlen(name) / 2 + 2, sizeof *keywords);
+    if (!keywords)
+        return (keyword *)PyErr_NoMemory();
+    keyword *alias = keywords + function->parameter_count;
+    for (int position = 0; *name;) {
         size_t length = strcspn(name, " |");
-        PyObject *key = PyUnicode_FromStringAndSize(name, (Py_ssize_t)length);
-        PyObject *value = key ? PyLong_FromLong(position) : NULL;
-        if (key)
-            PyUnicode_InternInPlace(&key);
-        if (!value || PyDict_SetItem(positions, key, value) < 0)
-            Py_CLEAR(positions);
-        Py_XDECREF(key);
-        Py_XDECREF(value);
+        keyword *entry = keywords[position].name ? alias++ : &keywords[position];
+        *entry = (keyword){PyUnicode_FromStringAndSize(name, (Py_ssize_t)length), position};
+        if (!entry->name) {
+            free_keywords(keywords);
+            return NULL;
+        }
+        PyUnicode_InternInPlace(&entry->name);
         position += name[length] == ' ';
         name += length + (name[length] != 0);
     }
-    return positions;
+    return keywords;
 }
 
-static bool bind_keywords(const cb_function *function, PyObject *const *values, PyObject *keywords,
-                          PyObject **bound) {
-    PyObject *positions = CB_READ_SHARED(function->cache->keywords);
-    if (!positions)
-        positions = cb_publish(&function->cache->keywords, index_keywords(function));
-    if (!positions)
-        return false;
-    for (Py_ssize_t i = 0, count = PyTuple_Size(keywords); i < count; i++) {
-        PyObject *keyword = PyTuple_GetItem(keywords, i);
-        PyObject *position = PyDict_GetItemWithError(positions, keyword);
-        PyObject **slot = position ? &bound[PyLong_AsLong(position)] : NULL;
-        if (!slot || *slot) {
-            if (!PyErr_Occurred())
-                PyErr_Format(PyExc_TypeError, "%s() got %s argument %R", function->name,
-                             slot ? "multiple values for" : "an unexpected keyword", keyword);
+static const keyword *keywords_of(const cb_function *function) {
+    keyword *keywords = CB_READ(function->cache->keywords), *first = NULL;
+    if (CB_LIKELY(keywords) || !(keywords = list_keywords(function)) ||
+        CB_REPLACE(function->cache->keywords, first, keywords))
+        return keywords;
+    free_keywords(keywords);
+    return CB_READ(function->cache->keywords);
+}
+
+static int position_of(const keyword *known, PyObject *name) {
+    for (const keyword *each = known; each->name; each++)
+        if (each->name == name)
+            return each->position;
+    for (const keyword *each = known; each->name; each++)
+        if (!PyUnicode_Compare(each->name, name))
+            return each->position;
+    return -1;
+}
+
+static bool bind_keywords(const cb_function *function, PyObject *const *args, Py_ssize_t nargs,
+                          PyObject *names, PyObject **bound) {
+    const keyword *known = keywords_of(function);
+    for (Py_ssize_t i = 0; known && i < Py_SIZE(names); i++) {
+        PyObject *name = PyTuple_GetItem(names, i);
+        int position = position_of(known, name);
+        if (position < 0 || bound[position]) {
+            PyErr_Format(PyExc_TypeError, "%s() got %s argument %R", function->name,
+                         position < 0 ? "an unexpected keyword" : "multiple values for", name);
             return false;
         }
-        *slot = values[i];
+        bound[position] = args[nargs + i];
     }
-    return true;
+    return known;
 }
 
-static bool report_missing(const cb_function *function, int index) {
+__attribute__((cold)) static bool report_missing(const cb_function *function, int index) {
     PyObject *name = cb_parameter_name(function, index);
     if (name)
         PyErr_Format(PyExc_TypeError, "%s() missing required argument %R (position %d)",
@@ -66,7 +89,7 @@ static bool report_missing(const cb_function *function, int index) {
 }
 
 bool cb_match_arguments(const cb_function *function, PyObject *const *args, Py_ssize_t nargs,
-                        PyObject *keywords, PyObject **bound) {
+                        PyObject *keywords, PyObject *absent, PyObject **bound) {
     int count = function->parameter_count;
     if (nargs > count) {
         PyErr_Format(PyExc_TypeError, "%s() takes %s%d argument%s (%zd given)", function->name,
@@ -76,19 +99,23 @@ bool cb_match_arguments(const cb_function *function, PyObject *const *args, Py_s
     }
     for (int i = 0; i < count; i++)
         bound[i] = i < nargs ? args[i] : NULL;
-    if (keywords && !bind_keywords(function, args + nargs, keywords, bound))
+    if (keywords && !bind_keywords(function, args, nargs, keywords, bound))
         return false;
     for (int i = (int)nargs; i < count; i++) {
         if (!bound[i] && i < function->required)
             return report_missing(function, i);
         if (!bound[i])
-            bound[i] = Py_False; /* an int, 0, that needs no reference */
+            bound[i] = absent;
     }
     return true;
 }
 
 bool cb_bind_arguments(cb_call *call, Py_ssize_t nargs, PyObject *keywords) {
+    if (keywords && nargs + Py_SIZE(keywords) == call->function->parameter_count &&
+        cb_keywords_are_in_order(call->function, nargs, keywords))
+        return true;
     PyObject *const *args = call->args;
     call->args = call->bound;
-    return cb_match_arguments(call->function, args, nargs, keywords, call->bound);
+    PyObject *zero = Py_False; /* an int that needs no reference */
+    return cb_match_arguments(call->function, args, nargs, keywords, zero, call->bound);
 }

@@ -86,6 +86,15 @@ PyObject *cb_sequence_item(const cb_site *site, const cb_sequence *sequence, siz
     return item;
 }
 
+/* A short cut for the one kind of item that needs no check, pin or reference. */
+static inline bool store_own_scalar(const cb_type *item, PyObject *object, char *to) {
+    const cb_handle *handle = (const cb_handle *)object;
+    if (item->kind != CB_SCALAR || !Py_IS_TYPE(object, item->python) || cb_is_view(handle))
+        return false;
+    cb_write_bits(to, item->size, handle->value);
+    return true;
+}
+
 bool cb_store_items(const cb_site *site, const cb_type *item, const cb_sequence *sequence,
                     size_t count, char *to) {
     bool as_is = !sequence->items && (item->kind == CB_STRUCT || item->kind == CB_FLOAT);
@@ -95,7 +104,8 @@ bool cb_store_items(const cb_site *site, const cb_type *item, const cb_sequence 
             continue;
         }
         PyObject *object = cb_sequence_item(site, sequence, i);
-        bool stored = object && cb_store(site, item, object, to);
+        bool stored =
+            object && (store_own_scalar(item, object, to) || cb_store(site, item, object, to));
         Py_XDECREF(object);
         if (!stored)
             return false;

@@ -80,9 +80,7 @@ static PyObject *get_callback_part(cb_struct *self, const cb_member *member) {
     return value;
 }
 
-PyObject *cb_get_member(PyObject *object, void *closure) {
-    cb_struct *self = (cb_struct *)object;
-    const cb_member *member = closure;
+PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
     char *at = self->data + member->offset;
     size_t count;
     switch (member->form) {
@@ -156,25 +154,8 @@ static bool store_member(const cb_site *site, const cb_member *member, PyObject 
     }
 }
 
-/* An int that needs no conversion, into a struct where it displaces nothing. */
-static bool set_plain_int(cb_struct *self, const cb_member *member, PyObject *value) {
-    const cb_type *type = member->type;
-    uint64_t bits;
-    if (member->form != CB_FORM_VALUE || !type->most ||
-        !(PyLong_CheckExact(value) || (type->kind == CB_ENUM && Py_IS_TYPE(value, type->python))) ||
-        !cb_fitting_int(value, type, &bits))
-        return false;
-    cb_struct *root = self->root;
-    cb_acquire(&root->lock);
-    bool is_free = !CB_READ(root->state) && !root->keeps.count;
-    if (is_free)
-        cb_write_bits(self->data + member->offset, member->size, bits);
-    cb_release(&root->lock);
-    return is_free;
-}
-
 /* The value is converted aside, so a failure leaves the struct as it was. */
-static bool set_converted(cb_struct *self, const cb_member *member, PyObject *value) {
+bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value) {
     cb_keeps keeps = {0};
     cb_site site = {.owner = self->type, .member = member, .keeps = &keeps};
     if (!value)
@@ -189,10 +170,4 @@ static bool set_converted(cb_struct *self, const cb_member *member, PyObject *va
     if (bytes != small)
         PyMem_Free(bytes);
     return assigned;
-}
-
-int cb_set_member(PyObject *object, PyObject *value, void *member) {
-    cb_struct *self = (cb_struct *)object;
-    return (value && set_plain_int(self, member, value)) || set_converted(self, member, value) ? 0
-                                                                                               : -1;
 }

@@ -35,6 +35,19 @@ bool cb_keeps_reserve(cb_keeps *keeps, size_t more);
 bool cb_keeps_add(cb_keeps *keeps, void *at, PyObject *object, PyObject *view);
 void cb_keeps_clear(cb_keeps *keeps);
 
+/* A binary search, since a block can have very many. */
+static inline uint32_t cb_first_keep_from(const cb_keeps *keeps, const char *at) {
+    uint32_t low = 0, high = keeps->count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (keeps->items[middle].at < at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 /* Keeps `object` alive for the value that has been stored at `at`. */
 static inline bool cb_site_keep(const cb_site *site, void *at, PyObject *object) {
     if (site->keeps)

@@ -4,7 +4,6 @@
 #include "runtime/structs.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 PyTypeObject *cb_struct_base, *cb_block_class;
 
@@ -80,15 +79,11 @@ static _Thread_local struct {
 
 static void free_struct(cb_struct *self) {
     PyTypeObject *class = Py_TYPE((PyObject *)self);
-    if (self->root != self)
-        Py_XDECREF((PyObject *)self->root);
     PyObject_GC_Del(self);
     Py_DECREF(class);
 }
 
-static void struct_dealloc(PyObject *object) {
-    cb_struct *self = (cb_struct *)object;
-    PyObject_GC_UnTrack(object);
+__attribute__((noinline)) static void free_root(cb_struct *self) {
     if (!self->keeps.capacity) {
         free_struct(self);
         return;
@@ -104,6 +99,15 @@ static void struct_dealloc(PyObject *object) {
         free_struct(self);
     }
     deallocation.depth--;
+}
+
+static void struct_dealloc(PyObject *object) {
+    cb_struct *self = (cb_struct *)object;
+    PyObject_GC_UnTrack(object);
+    if (self->root == self)
+        free_root(self);
+    else
+        cb_free_view(self);
 }
 
 static PyObject *struct_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -210,17 +214,17 @@ bool cb_make_struct_bases(void) {
 }
 
 bool cb_make_struct_class(cb_type *type, const char *library) {
-    /* The class points into this for as long as the process lives. */
-    PyGetSetDef *accessors = type->accessors = calloc(type->count + 1, sizeof *accessors);
-    if (!accessors)
-        return PyErr_NoMemory();
-    for (uint32_t i = 0; i < type->count; i++)
-        accessors[i] = (PyGetSetDef){type->members[i].name, cb_get_member, cb_set_member, NULL,
-                                     (void *)(uintptr_t)&type->members[i]};
+    if (!cb_make_accessors(type) || !cb_list_checked_members(type))
+        return false;
     char doc[320];
     snprintf(doc, sizeof doc, "%s(_ptr=0, **members)\n--\n\nThe C type %s.", type->name,
              type->name);
-    PyType_Slot slots[] = {LIFETIME_SLOTS, {Py_tp_getset, accessors}, {Py_tp_doc, doc}, {0}};
+    PyType_Slot slots[] = {LIFETIME_SLOTS,
+                           {Py_tp_getset, type->accessors},
+                           {Py_tp_getattro, cb_struct_getattr},
+                           {Py_tp_setattro, cb_struct_setattr},
+                           {Py_tp_doc, doc},
+                           {0}};
     PyType_Spec spec = {.flags = FLAGS | Py_TPFLAGS_BASETYPE, .slots = slots};
     return cb_make_class(type, library, &spec, cb_struct_base);
 }

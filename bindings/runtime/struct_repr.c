@@ -11,7 +11,7 @@ static PyObject *show_value(const cb_member *member, PyObject *value) {
 }
 
 static PyObject *show_member(PyObject *self, const cb_member *member) {
-    PyObject *value = cb_get_member(self, (void *)(uintptr_t)member);
+    PyObject *value = cb_read_member((cb_struct *)self, member);
     PyObject *text = value ? show_value(member, value) : NULL, *line = NULL;
     if (text && member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT) {
         PyObject *indented = PyObject_CallMethod(text, "replace", "ss", "\n", "\n    ");

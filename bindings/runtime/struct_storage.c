@@ -24,8 +24,31 @@ cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size) {
     return block;
 }
 
+/* `a.b.c = 1` makes and drops two views. The GIL guards these, so there are none without it. */
+static cb_struct *spare_views[4];
+static size_t spare_view_count;
+
+void cb_free_view(cb_struct *view) {
+    PyObject *class = (PyObject *)Py_TYPE((PyObject *)view), *root = (PyObject *)view->root;
+    if (CB_HAS_GIL && spare_view_count < CB_COUNT(spare_views))
+        spare_views[spare_view_count++] = view;
+    else
+        PyObject_GC_Del(view);
+    Py_DECREF(class);
+    Py_XDECREF(root);
+}
+
+static cb_struct *allocate_view(PyTypeObject *class) {
+    if (!spare_view_count)
+        return (cb_struct *)PyType_GenericAlloc(class, 0);
+    cb_struct *view = spare_views[--spare_view_count];
+    view->root = NULL;
+    PyObject_GC_Track(PyObject_Init((PyObject *)view, class));
+    return view;
+}
+
 PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw) {
-    cb_struct *view = (cb_struct *)PyType_GenericAlloc(type->python, 0);
+    cb_struct *view = allocate_view(type->python);
     if (!view)
         return NULL;
     view->data = data;
@@ -45,24 +68,11 @@ static cb_keep share(cb_keep keep) {
     return keep;
 }
 
-/* Keeps are sorted by address, since a block can have very many. */
-static uint32_t first_keep_from(const cb_keeps *keeps, const char *at) {
-    uint32_t low = 0, high = keeps->count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (keeps->items[middle].at < at)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 cb_keep cb_find_keep(cb_struct *root, const char *at) {
     cb_keep found = {0};
     cb_acquire(&root->lock);
     const cb_keeps *keeps = &root->keeps;
-    uint32_t i = first_keep_from(keeps, at);
+    uint32_t i = cb_first_keep_from(keeps, at);
     if (i < keeps->count && keeps->items[i].at == at && is_current(&keeps->items[i]))
         found = share(keeps->items[i]);
     cb_release(&root->lock);
@@ -71,8 +81,8 @@ cb_keep cb_find_keep(cb_struct *root, const char *at) {
 
 bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb_keeps *keeps) {
     cb_acquire(&root->lock);
-    uint32_t first = first_keep_from(&root->keeps, from);
-    uint32_t end = first_keep_from(&root->keeps, from + size);
+    uint32_t first = cb_first_keep_from(&root->keeps, from);
+    uint32_t end = cb_first_keep_from(&root->keeps, from + size);
     bool has_room = first == end || cb_keeps_reserve(keeps, end - first);
     memcpy(to, from, size);
     for (uint32_t i = first; has_room && i < end; i++) {
@@ -89,8 +99,8 @@ bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb
 /* Under the lock. The keeps of the overwritten bytes go to `dropped`. */
 static bool replace_keeps(cb_keeps *own, char *to, const char *from, size_t size, cb_keeps *added,
                           cb_keeps *dropped) {
-    uint32_t first = first_keep_from(own, to - (sizeof(uint64_t) - 1));
-    uint32_t end = first_keep_from(own, to + size);
+    uint32_t first = cb_first_keep_from(own, to - (sizeof(uint64_t) - 1));
+    uint32_t end = cb_first_keep_from(own, to + size);
     if (!cb_keeps_reserve(own, added->count) || !cb_keeps_reserve(dropped, end - first))
         return false;
     for (uint32_t i = first; i < end; i++)

@@ -6,6 +6,8 @@
 #include "runtime/python.h"
 #include "runtime/structs.h"
 
+#include <stdlib.h>
+
 /* Far above any chain that CUDA takes. It is what ends a struct that points at itself. */
 enum {
     DEEPEST_CHAIN = 200
@@ -143,20 +145,13 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
     return ok;
 }
 
-static bool can_keep(const cb_member *member) {
-    uint8_t kind = member->type->kind;
-    if (member->form == CB_FORM_VALUE)
-        return kind == CB_OPAQUE || kind == CB_SCALAR;
-    return member->form != CB_FORM_ARRAY && member->form != CB_FORM_BYTES;
-}
-
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
     if (type->traits & CB_PORTABLE || (!root->keeps.count && !(type->traits & CB_HAS_LISTS)))
         return true;
-    for (const cb_member *member = type->members; member < type->members + type->count; member++) {
+    for (const cb_member *const *each = type->checked_members; *each; each++) {
+        const cb_member *member = *each;
         bool is_nested = member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT;
-        if ((!is_nested && !can_keep(member)) || member->usage & CB_OUTPUT ||
-            !cb_is_selected(member, data))
+        if (!cb_is_selected(member, data))
             continue;
         state->site.owner = type;
         state->site.member = member;
@@ -165,6 +160,25 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
             return false;
     }
     return true;
+}
+
+static bool needs_checking(const cb_member *member) {
+    const cb_type *type = member->type;
+    if (member->usage & CB_OUTPUT)
+        return false;
+    if (member->form != CB_FORM_VALUE)
+        return member->form != CB_FORM_ARRAY && member->form != CB_FORM_BYTES;
+    return type->kind == CB_OPAQUE || type->kind == CB_SCALAR ||
+           (type->kind == CB_STRUCT && !(type->traits & CB_PORTABLE));
+}
+
+bool cb_list_checked_members(cb_type *type) {
+    const cb_member **next = type->checked_members =
+        (const cb_member **)calloc(type->count + 1, sizeof(cb_member *));
+    for (uint32_t i = 0; next && i < type->count; i++)
+        if (needs_checking(&type->members[i]))
+            *next++ = &type->members[i];
+    return next || PyErr_NoMemory();
 }
 
 /* A struct of NVIDIA's bindings is known by the name of its class or of a base. */

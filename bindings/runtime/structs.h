@@ -41,6 +41,8 @@ static inline cb_struct *cb_as_block(PyObject *object) {
 cb_struct *cb_new_root(PyTypeObject *class, const cb_type *type, size_t size, size_t alignment);
 cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size);
 PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw);
+/* The deallocation of a view that is no longer tracked. */
+void cb_free_view(cb_struct *view);
 
 static inline cb_struct *cb_new_struct(const cb_type *type) {
     return cb_new_root(type->python, type, type->size, type->alignment);
@@ -64,8 +66,8 @@ bool cb_write_struct(const cb_site *site, cb_struct *root, char *to, const char 
 
 /* members.c */
 
-PyObject *cb_get_member(PyObject *self, void *member);
-int cb_set_member(PyObject *self, PyObject *value, void *member);
+PyObject *cb_read_member(cb_struct *self, const cb_member *member);
+bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value);
 
 static inline uint64_t cb_read_field(cb_field field, const char *data) {
     return field.size ? cb_read_bits(data + field.offset, field.size, false) : field.offset;
@@ -76,11 +78,20 @@ static inline bool cb_is_selected(const cb_member *member, const char *data) {
            (int64_t)cb_read_field(member->selector, data) == member->selected;
 }
 
+/* member_access.c */
+
+/* Fills the type's `accessors` and `named_members`. */
+bool cb_make_accessors(cb_type *type);
+PyObject *cb_struct_getattr(PyObject *self, PyObject *name);
+int cb_struct_setattr(PyObject *self, PyObject *name, PyObject *value);
+
 /* struct_repr.c */
 
 PyObject *cb_struct_repr(PyObject *self);
 
 /* struct_use.c */
+
+bool cb_list_checked_members(cb_type *type);
 
 bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object, void *to);
 

@@ -109,6 +109,8 @@ struct cb_type {
     PyTypeObject *owner_class; /* the subclass that cubind.safe returns */
     struct cb_enum_index *index;
     PyGetSetDef *accessors;
+    struct cb_named_members *named_members;
+    const cb_member **checked_members; /* those that a call must look at; ends with a null */
 };
 
 #define CB_LAYOUT(type) .size = sizeof(type), .alignment = _Alignof(type)
@@ -165,8 +167,8 @@ typedef struct {
 } cb_library;
 
 typedef struct {
-    void *entry;        /* set on first use, with CB_WRITE_SHARED */
-    PyObject *keywords; /* likewise */
+    void *entry;                 /* set on first use, with CB_WRITE_SHARED */
+    struct cb_keyword *keywords; /* set on first use, with CB_REPLACE */
     PyMethodDef method;
     const struct cb_safe_function *lifetimes; /* set if cubind.safe has work after a success */
     const struct cb_destroyer *destroyer;     /* set by cubind.safe too */

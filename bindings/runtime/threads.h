@@ -14,6 +14,8 @@
 
 #ifdef Py_GIL_DISABLED
 
+#define CB_HAS_GIL false
+
 /* Never run Python code, which includes dropping a reference, while holding one. */
 typedef PyMutex cb_lock;
 #define cb_acquire PyMutex_Lock
@@ -34,6 +36,8 @@ static inline void cb_share(PyObject *object) {
 }
 
 #else
+
+#define CB_HAS_GIL true
 
 typedef char cb_lock;
 #define cb_acquire(lock) ((void)(lock))

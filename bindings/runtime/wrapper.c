@@ -5,16 +5,22 @@
 #include "runtime/kernel_params.h"
 #include "runtime/lists.h"
 
-uint64_t cb_in_any(cb_call *call, int index, const cb_type *type) {
+__attribute__((noinline)) static uint64_t convert_any(cb_call *call, int index,
+                                                      const cb_type *type) {
     PyObject *object = call->args[index];
-    uint64_t bits = 0;
+    uint64_t bits;
     if (PyLong_CheckExact(object) && cb_fitting_int(object, type, &bits))
         return bits;
-    if (Py_IS_TYPE(object, type->owner_class) && cb_pin_argument(call, (cb_handle *)object))
-        return ((cb_handle *)object)->value;
     bits = 0;
     cb_in_value(call, index, type, &bits);
     return bits;
+}
+
+uint64_t cb_in_any(cb_call *call, int index, const cb_type *type) {
+    PyObject *object = call->args[index];
+    if (Py_IS_TYPE(object, type->owner_class) && cb_pin_argument(call, (cb_handle *)object))
+        return ((cb_handle *)object)->value;
+    return convert_any(call, index, type);
 }
 
 #define CONVERT(store, ...)                                                                        \
@@ -31,19 +37,9 @@ const char *cb_in_string(cb_call *call, int index, unsigned usage) {
     return text;
 }
 
-/* Addresses are the common case in a loop that has been tuned, so they go first. */
-static inline bool is_plain_address(PyObject *object, void **address) {
-    uint64_t bits;
-    if (!PyLong_CheckExact(object) || !cb_fitting_int(object, &cb_address, &bits))
-        return false;
-    *address = (void *)bits;
-    return true;
-}
-
-void *cb_in_buffer(cb_call *call, int index, size_t size, unsigned usage) {
+void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage) {
     void *address = NULL;
-    if (!is_plain_address(call->args[index], &address))
-        CONVERT(cb_store_buffer, call->args[index], size, usage, &address);
+    CONVERT(cb_store_buffer, call->args[index], size, usage, &address);
     return address;
 }
 
@@ -55,32 +51,9 @@ void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, un
     return items;
 }
 
-static bool is_flat(PyObject *object) {
-    if (!PyTuple_CheckExact(object) && !PyList_CheckExact(object))
-        return false;
-    PyObject *first = Py_SIZE(object) == 2 ? PySequence_GetItem(object, 0) : NULL;
-    bool is_pair =
-        first && (PyTuple_CheckExact(first) || PyTuple_Check(first) || PyList_Check(first));
-    Py_XDECREF(first);
-    return !is_pair;
-}
-
-void *cb_in_kernel_params(cb_call *call, int index, int kernel) {
-    void *arguments = NULL;
-    if (is_plain_address(call->args[index], &arguments) || call->stopped)
-        return arguments;
-    const cb_site *site = CB_ARGUMENT(call, index);
-    PyObject *object = call->args[index];
-    cb_proceed(call, call->safe && is_flat(object)
-                         ? cb_store_flat_params(site, object, kernel, &arguments)
-                         : cb_store_kernel_params(site, object, &arguments));
-    return arguments;
-}
-
-void *cb_in_launch_extra(cb_call *call, int index) {
+void *cb_convert_launch_extra(cb_call *call, int index) {
     void *extra = NULL;
-    if (!is_plain_address(call->args[index], &extra))
-        CONVERT(cb_store_launch_extra, call->args[index], &extra);
+    CONVERT(cb_store_launch_extra, call->args[index], &extra);
     return extra;
 }
 
@@ -109,11 +82,6 @@ cb_struct *cb_out_struct(cb_call *call, const cb_type *type) {
     bool held = value && cb_hold(call, (PyObject *)value);
     Py_XDECREF((PyObject *)value);
     return cb_proceed(call, held) ? value : &nothing;
-}
-
-void cb_return_value(cb_call *call, int position, const cb_type *type, const void *value) {
-    if (CB_LIKELY(!call->stopped))
-        cb_set_output(call, position, cb_load(type, value));
 }
 
 void cb_return_list(cb_call *call, int position, const cb_type *item, const void *items,

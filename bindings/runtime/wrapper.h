@@ -6,6 +6,7 @@
 #include "runtime/callbacks.h"
 #include "runtime/choices.h"
 #include "runtime/handles.h"
+#include "runtime/kernel_params.h"
 #include "runtime/library.h"
 #include "runtime/safe_hooks.h"
 #include "runtime/structs.h"
@@ -45,7 +46,9 @@ static inline bool cb_pin_argument(cb_call *call, cb_handle *handle) {
 
 static inline void *cb_in_handle(cb_call *call, int index, const cb_type *type) {
     cb_handle *handle = (cb_handle *)call->args[index];
-    if (CB_LIKELY(Py_IS_TYPE(&handle->ob_base, type->python) && cb_pin_argument(call, handle)))
+    PyTypeObject *class = Py_TYPE(&handle->ob_base);
+    if (CB_LIKELY((class == type->python || class == type->owner_class) &&
+                  cb_pin_argument(call, handle)))
         return (void *)handle->value;
     return (void *)cb_in_any(call, index, type);
 }
@@ -53,11 +56,38 @@ static inline void *cb_in_handle(cb_call *call, int index, const cb_type *type) 
 /* Any type, into `to`. */
 void cb_in_value(cb_call *call, int index, const cb_type *type, void *to);
 const char *cb_in_string(cb_call *call, int index, unsigned usage);
-void *cb_in_buffer(cb_call *call, int index, size_t size, unsigned usage);
+
 void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage);
-/* `kernel` is the index of the argument that is launched, or -1. */
-void *cb_in_kernel_params(cb_call *call, int index, int kernel);
-void *cb_in_launch_extra(cb_call *call, int index);
+
+void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage);
+void *cb_convert_launch_extra(cb_call *call, int index);
+
+/* Addresses are the common case in a loop that has been tuned, so they go first. */
+static inline bool cb_is_plain_address(PyObject *object, uint64_t *bits) {
+    *bits = 0;
+    return object == Py_None ||
+           (PyLong_CheckExact(object) && cb_fitting_int(object, &cb_uint64, bits));
+}
+
+static inline void *cb_in_buffer(cb_call *call, int index, size_t size, unsigned usage) {
+    uint64_t bits;
+    return cb_is_plain_address(call->args[index], &bits)
+               ? (void *)bits
+               : cb_convert_buffer(call, index, size, usage);
+}
+
+static inline void *cb_in_kernel_params(cb_call *call, int index, int kernel) {
+    uint64_t bits;
+    return cb_is_plain_address(call->args[index], &bits)
+               ? (void *)bits
+               : cb_convert_kernel_params(call, index, kernel);
+}
+
+static inline void *cb_in_launch_extra(cb_call *call, int index) {
+    uint64_t bits;
+    return cb_is_plain_address(call->args[index], &bits) ? (void *)bits
+                                                         : cb_convert_launch_extra(call, index);
+}
 
 /* Null if `count` is 0 and the usage is CB_NULLABLE. */
 void *cb_out_list(cb_call *call, const cb_type *item, size_t count, unsigned usage);
@@ -66,11 +96,16 @@ void *cb_out_bytes(cb_call *call, int size_index, size_t size);
 /* Held until the call ends. */
 cb_struct *cb_out_struct(cb_call *call, const cb_type *type);
 
-void cb_return_value(cb_call *call, int position, const cb_type *type, const void *value);
 void cb_return_list(cb_call *call, int position, const cb_type *item, const void *items,
                     size_t count);
 void cb_return_bytes(cb_call *call, int position, const void *bytes, size_t size);
 void cb_return_struct(cb_call *call, int position, cb_struct *value);
+
+static inline void cb_return_value(cb_call *call, int position, const cb_type *type,
+                                   const void *value) {
+    if (CB_LIKELY(!call->stopped))
+        cb_set_output(call, position, cb_load(type, value));
+}
 
 static inline void cb_return_handle(cb_call *call, int position, const cb_type *type,
                                     uint64_t value) {

@@ -1,8 +1,8 @@
 /* Safe functions whose signature differs from the status function's: this fills in the counts,
  * sizes and buffers, calls the same wrapper, and trims its result. */
+#include "safe/reshape.h"
 #include "runtime/buffers.h"
 #include "runtime/errors.h"
-#include "runtime/keywords.h"
 #include "safe/owners.h"
 
 enum {
@@ -12,21 +12,19 @@ enum {
 typedef struct {
     const cb_safe_function *function;
     PyObject *layer;
-    PyObject *given[CB_MOST_PARAMETERS], *args[CB_MOST_PARAMETERS];
+    PyObject *const *given;
+    Py_ssize_t given_count;
+    PyObject *args[CB_MOST_PARAMETERS];
     uint32_t made; /* which of `args` are new references */
     PyObject *buffer;
 } reshaping;
 
-/* cb_match_arguments gives False for a parameter that was left out. */
-static PyObject *given_or_none(const reshaping *state, int index) {
-    bool is_absent =
-        index >= state->function->signature.required && state->given[index] == Py_False;
-    return is_absent ? Py_None : state->given[index];
+static PyObject *given(const reshaping *state, int index) {
+    return index != CB_NONE && index < state->given_count ? state->given[index] : Py_None;
 }
 
-static PyObject *refuse(const reshaping *state, int index, PyObject *exception,
+static PyObject *refuse(const cb_safe_function *function, int index, PyObject *exception,
                         const char *problem) {
-    const cb_safe_function *function = state->function;
     PyObject *name = cb_parameter_name(&function->signature, function->arguments[index].other);
     if (name)
         PyErr_Format(exception, "%s() argument %R: %s", function->signature.name, name, problem);
@@ -43,7 +41,7 @@ static PyObject *common_length(const reshaping *state, int count_index) {
     const cb_safe_argument *arguments = state->function->arguments;
     PyObject *first = state->args[arguments[count_index].other];
     if (PyLong_CheckExact(first))
-        return refuse(state, arguments[count_index].other, PyExc_TypeError,
+        return refuse(state->function, arguments[count_index].other, PyExc_TypeError,
                       "expected a list or a tuple, not int");
     Py_ssize_t length = length_of(first);
     for (int i = 0; length >= 0 && i < state->function->function->parameter_count; i++) {
@@ -51,23 +49,20 @@ static PyObject *common_length(const reshaping *state, int count_index) {
         if (own < 0)
             return NULL;
         if (own != length && (own || !arguments[i].may_be_empty))
-            return refuse(state, i, cb_exception("LengthError"),
+            return refuse(state->function, i, cb_exception("LengthError"),
                           "must be as long as the lists beside it");
     }
     return length < 0 ? NULL : PyLong_FromSsize_t(length);
 }
 
-static PyObject *size_of(const reshaping *state, const cb_safe_argument *argument) {
-    PyObject *buffer = state->args[argument->other],
-             *stated = given_or_none(state, argument->keyword);
-    if (stated != Py_None)
-        return Py_NewRef(stated);
+PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObject *buffer) {
     Py_buffer view;
-    if (!PyObject_CheckBuffer(buffer) || cb_is_address(buffer)) {
+
+    if (!cb_is_builtin_buffer(buffer) && (!PyObject_CheckBuffer(buffer) || cb_is_address(buffer))) {
         const cb_owner *owner = cb_as_owner(buffer);
         if (owner && !owner->handle.value)
             return PyLong_FromLong(0);
-        return refuse(state, argument->other, PyExc_TypeError,
+        return refuse(function, index, PyExc_TypeError,
                       "is no buffer, so its size must be given by keyword");
     }
     if (PyObject_GetBuffer(buffer, &view, PyBUF_STRIDES) < 0)
@@ -83,8 +78,8 @@ static PyObject *call_wrapper(const reshaping *state) {
 
 static PyObject *total_of(reshaping *state, int index) {
     const cb_safe_argument *argument = &state->function->arguments[index];
-    PyObject *stated = argument->keyword == CB_NONE ? Py_False : state->given[argument->keyword];
-    if (!PyLong_Check(stated) || PyObject_IsTrue(stated))
+    PyObject *stated = given(state, argument->keyword);
+    if (stated != Py_None && (!PyLong_Check(stated) || PyObject_IsTrue(stated)))
         return Py_NewRef(stated);
     state->args[index] = Py_False;
     PyObject *outputs = call_wrapper(state);
@@ -111,7 +106,9 @@ static PyObject *derive(reshaping *state, int index) {
     case CB_FROM_LENGTH:
         return common_length(state, index);
     case CB_FROM_SIZE:
-        return size_of(state, argument);
+        if (given(state, argument->keyword) != Py_None)
+            return Py_NewRef(given(state, argument->keyword));
+        return cb_size_of_buffer(state->function, argument->other, state->args[argument->other]);
     case CB_FROM_TEXT_ROOM:
         return PyLong_FromLong(TEXT_ROOM);
     case CB_FROM_TOTAL:
@@ -125,13 +122,16 @@ static PyObject *derive(reshaping *state, int index) {
 
 static bool fill_arguments(reshaping *state) {
     const cb_safe_argument *arguments = state->function->arguments;
-    int count = state->function->function->parameter_count;
-    for (int i = 0; i < count; i++)
-        if (arguments[i].source == CB_FROM_CALLER)
-            state->args[i] = given_or_none(state, arguments[i].other);
-    for (int i = 0; i < count; i++) {
-        if (arguments[i].source == CB_FROM_CALLER)
-            continue;
+
+    uint32_t derived = 0;
+    for (int i = 0; i < state->function->argument_count; i++) {
+        if (CB_LIKELY(arguments[i].source == CB_FROM_CALLER))
+            state->args[i] = given(state, arguments[i].other);
+        else
+            derived |= 1U << i;
+    }
+    for (; derived; derived &= derived - 1) {
+        int i = __builtin_ctz(derived);
         if (!(state->args[i] = derive(state, i)))
             return false;
         state->made |= 1U << i;
@@ -194,13 +194,15 @@ static PyObject *call(const reshaping *state) {
     if (!function->is_relaxed)
         return call_wrapper(state);
     int mode = exchange_mode(CB_RELAXED_CAPTURE);
-    PyObject *outputs = call_wrapper(state);
+    PyObject *outputs = call_wrapper(state), *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
     exchange_mode(mode);
+    PyErr_Restore(type, error, traceback);
     return outputs;
 }
 
-PyObject *cb_reshape(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
-                     Py_ssize_t nargs, PyObject *keywords) {
+PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
+                         Py_ssize_t nargs, PyObject *keywords) {
     if (nargs > function->positional)
         return PyErr_Format(PyExc_TypeError,
                             "%s() takes at most %d positional arguments (%zd given)%s",
@@ -213,9 +215,16 @@ PyObject *cb_reshape(const cb_safe_function *function, PyObject *layer, PyObject
     state.layer = layer;
     state.made = 0;
     state.buffer = NULL;
-    bool is_filled = cb_match_arguments(&function->signature, args, nargs, keywords, state.given) &&
-                     fill_arguments(&state);
-    PyObject *result = is_filled ? shape_result(&state, call(&state)) : NULL;
+    state.given = args;
+    state.given_count = nargs;
+    PyObject *bound[CB_MOST_PARAMETERS];
+    if (keywords || nargs < function->signature.required) {
+        if (!cb_match_arguments(&function->signature, args, nargs, keywords, Py_None, bound))
+            return NULL;
+        state.given = bound;
+        state.given_count = function->signature.parameter_count;
+    }
+    PyObject *result = fill_arguments(&state) ? shape_result(&state, call(&state)) : NULL;
     for (; state.made; state.made &= state.made - 1)
         Py_DECREF(state.args[__builtin_ctz(state.made)]);
     return result;

@@ -73,7 +73,7 @@ typedef struct cb_safe_function {
     cb_function signature; /* as Python sees it. Its wrapper is the status one where they agree */
     const cb_function *function;
     uint8_t positional; /* the rest of the parameters are keyword-only */
-    uint8_t result_count, product_count;
+    uint8_t argument_count, result_count, product_count;
     bool trims_result;
     bool is_relaxed; /* it may do what a capture forbids, but does no harm to one */
     const cb_safe_argument *arguments;
@@ -92,7 +92,3 @@ typedef struct {
 
 /* Generated, and ended by a null. */
 extern const cb_safe_library *const cb_safe_libraries[];
-
-/* Calls the status wrapper for a function whose safe signature differs. */
-PyObject *cb_reshape(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
-                     Py_ssize_t nargs, PyObject *keywords);

@@ -95,8 +95,10 @@ static void emit_reshaping(Text *script, Text *details, const SafeFunction *safe
     }
     MACRO(script, "reshaper", name);
     MACRO(details, "detail", "signature.wrapper", format("reshape_%s", name));
-    if (safe->arguments.count)
+    if (safe->arguments.count) {
         MACRO_AROUND(details, &arguments, "safe_rows", "argument");
+        MACRO(details, "detail", "argument_count", c_number((long)safe->arguments.count));
+    }
     if (safe->trims_result)
         MACRO(details, "detail", "trims_result", "true");
     if (safe->trims_result && safe->results.count) {

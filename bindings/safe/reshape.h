@@ -1,0 +1,66 @@
+/* Calls the status wrapper for a function whose safe signature differs.
+ *
+ * Most such functions only have defaults, or one size that a buffer gives. That case is inline, so
+ * that the compiler reads the function's table and leaves a few moves. reshape.c has the rest. */
+#pragma once
+
+#include "runtime/keywords.h"
+#include "safe/tables.h"
+
+#define CB_UNROLLED _Pragma("GCC unroll 24")
+
+PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
+                         Py_ssize_t nargs, PyObject *keywords);
+
+/* The size of what was given for the status function's argument `index`, as a new int. */
+PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObject *buffer);
+
+__attribute__((always_inline)) static inline bool
+cb_only_reorders(const cb_safe_function *function) {
+    int sizes = 0, others = 0;
+    CB_UNROLLED
+    for (int i = 0; i < function->argument_count; i++) {
+        sizes += function->arguments[i].source == CB_FROM_SIZE;
+        others += function->arguments[i].source != CB_FROM_CALLER;
+    }
+    return others == sizes && sizes <= 1 && !function->trims_result && !function->destroyer &&
+           !function->is_relaxed;
+}
+
+__attribute__((always_inline)) static inline PyObject *
+cb_reshape(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
+           Py_ssize_t nargs, PyObject *keywords) {
+    if (!cb_only_reorders(function) || nargs > function->positional)
+        return cb_reshape_any(function, layer, args, nargs, keywords);
+    const cb_function *signature = &function->signature;
+    PyObject *bound[CB_MOST_PARAMETERS], *reordered[CB_MOST_PARAMETERS], *size = NULL;
+    if (keywords && nargs + Py_SIZE(keywords) >= signature->required &&
+        cb_keywords_are_in_order(signature, nargs, keywords)) {
+        nargs += Py_SIZE(keywords);
+    } else if (keywords || nargs < signature->required) {
+        if (!cb_match_arguments(signature, args, nargs, keywords, Py_None, bound))
+            return NULL;
+        args = bound;
+        nargs = signature->parameter_count;
+    }
+    CB_UNROLLED
+    for (int i = 0; i < function->argument_count; i++) {
+        const cb_safe_argument *argument = &function->arguments[i];
+        int given = argument->source == CB_FROM_CALLER ? argument->other : argument->keyword;
+        reordered[i] = given != CB_NONE && (given < signature->required || given < nargs)
+                           ? args[given]
+                           : Py_None;
+    }
+    CB_UNROLLED
+    for (int i = 0; i < function->argument_count; i++) {
+        const cb_safe_argument *argument = &function->arguments[i];
+        if (argument->source == CB_FROM_SIZE && reordered[i] == Py_None &&
+            !(reordered[i] = size =
+                  cb_size_of_buffer(function, argument->other, reordered[argument->other])))
+            return NULL;
+    }
+    PyObject *result =
+        function->function->wrapper(layer, reordered, function->argument_count, NULL);
+    Py_XDECREF(size);
+    return result;
+}
