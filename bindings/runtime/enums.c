@@ -2,6 +2,7 @@
 #include "runtime/python.h"
 #include "runtime/values.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -210,7 +211,9 @@ static bool add_enumerator(const cb_type *type, uint32_t position) {
 }
 
 bool cb_make_enum_class(cb_type *type, const char *library) {
-    PyType_Spec spec = {.slots = (PyType_Slot[]){{0}}};
+    char doc[320];
+    snprintf(doc, sizeof doc, "The C type %s.", type->c_name);
+    PyType_Spec spec = {.slots = (PyType_Slot[]){{Py_tp_doc, doc}, {0}}};
     if (!make_index(type) || !cb_make_class(type, library, &spec, base_class))
         return false;
     for (uint32_t i = 0; i < type->count; i++)

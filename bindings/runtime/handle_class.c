@@ -130,7 +130,7 @@ bool cb_make_handle_class(cb_type *type, const char *library) {
         return false;
     char doc[320];
     snprintf(doc, sizeof doc, "%s(init_value=0, _ptr=0)\n--\n\nThe C type %s.", type->name,
-             type->name);
+             type->c_name);
     PyType_Slot slots[] = {{Py_tp_dealloc, handle_dealloc}, {Py_tp_doc, doc}, {0}};
     PyType_Spec spec = {.flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, .slots = slots};
     return cb_make_class(type, library, &spec, cb_handle_base);

@@ -75,7 +75,8 @@ bool cb_make_class(cb_type *type, const char *library, PyType_Spec *spec, PyType
         return false;
     }
     char name[256];
-    snprintf(name, sizeof name, "cubind.%s.%s", library, type->name);
+    snprintf(name, sizeof name, "cubind.%s%s.%s", type->traits & CB_AS_INT ? "safe." : "", library,
+             type->name);
     spec->name = name;
     type->python = (PyTypeObject *)PyType_FromSpecWithBases(spec, (PyObject *)base);
     spec->name = NULL;

@@ -6,6 +6,7 @@
 #include "parse/parse.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static const BoundFunction *find_function(const Plan *plan, const char *name) {
     const BoundFunction *found = map_get(&plan->functions, name);
@@ -39,6 +40,23 @@ static void print_rules(const BoundFunction *function) {
         printf("  none\n");
 }
 
+static const char *nonnull_check(const Slot *slot) {
+    Text text = {0};
+    text_format(&text, "is not null after a success");
+    const char *size;
+    for (size_t i = 0; (size = word_argument(slot->rule, "nonnull", i)); i++)
+        text_format(&text, "%s %s is 0", i ? " or" : ", unless", size);
+    return text_string(&text);
+}
+
+static void print_safe(const BoundFunction *function) {
+    const SafeFunction *safe = plan_safe(function);
+    printf("\nSafe\n  cubind.safe.%s.%s(%s)\n", function->library->name,
+           function->function->declared.name, safe_parameters(safe));
+    for (const char *line = safe_details(safe), *end; (end = strchr(line, '\n')); line = end + 1)
+        printf("  %.*s\n", (int)(end - line), line);
+}
+
 static void print_checks(const Slot *slot) {
     const char *name = slot->keywords.items[0];
     const struct {
@@ -57,7 +75,7 @@ static void print_checks(const Slot *slot) {
         {slot->shape == SHAPE_STRUCT,
          "has no count above its list's length, and is frozen during the call"},
         {has_word(slot->rule, "chosen_by"), "has a known type for the enumerator given"},
-        {has_word(slot->rule, "nonnull"), "is not null after a success"},
+        {has_word(slot->rule, "nonnull"), nonnull_check(slot)},
         {has_word(slot->rule, "text"), "ends inside its buffer after a success"},
         {(slot->is_capacity && !slot->is_total) || slot->shape == SHAPE_SIZE_OF,
          "is at most the room given after a success"},
@@ -92,6 +110,7 @@ int explain_command(const Options *options) {
     EACH(Slot, slot, function->slots) {
         printf("  %s: %s\n", (char *)slot->keywords.items[0], describe_slot(slot));
     }
+    print_safe(function);
     printf("\nChecks\n  the GIL is released during the call\n");
     EACH(Slot, slot, function->slots) {
         print_checks(slot);

@@ -163,18 +163,20 @@ static const char *describe_safe_result(const SafeResult *result) {
     return slot->shape == SHAPE_BUFFER ? "bytes" : describe_slot(slot);
 }
 
-const char *safe_docstring(const SafeFunction *safe) {
-    const Function *source = safe->function->function;
+const char *safe_parameters(const SafeFunction *safe) {
     Text text = {0};
-    text_format(&text, "%s($module, /", source->declared.name);
     bool has_star = false;
     EACH(SafeArgument, parameter, safe->parameters) {
-        text_format(&text, ", %s%s%s", parameter->is_keyword_only && !has_star ? "*, " : "",
+        text_format(&text, "%s%s%s%s", parameter_index ? ", " : "",
+                    parameter->is_keyword_only && !has_star ? "*, " : "",
                     (char *)parameter->keywords.items[0], parameter->is_optional ? "=None" : "");
         has_star |= parameter->is_keyword_only;
     }
-    text_format(&text, ")\n--\n\n%s\n\n",
-                signature_declare(source->signature, source->declared.name));
+    return text_string(&text);
+}
+
+const char *safe_details(const SafeFunction *safe) {
+    Text text = {0};
     EACH(SafeArgument, parameter, safe->parameters) {
         text_format(&text, "%s: %s\n", (char *)parameter->keywords.items[0],
                     describe_safe_parameter(parameter));
@@ -187,5 +189,14 @@ const char *safe_docstring(const SafeFunction *safe) {
         text_format(&text, "  %s: %s\n", result->slot ? keyword(result->slot) : "text",
                     describe_safe_result(result));
     }
+    return text_string(&text);
+}
+
+const char *safe_docstring(const SafeFunction *safe) {
+    const Function *source = safe->function->function;
+    Text text = {0};
+    text_format(&text, "%s($module, /%s%s)\n--\n\n%s\n\n%s", source->declared.name,
+                safe->parameters.count ? ", " : "", safe_parameters(safe),
+                signature_declare(source->signature, source->declared.name), safe_details(safe));
     return with_history(&text, safe->function);
 }

@@ -76,9 +76,18 @@ static bool consume(Parser *parser, const char *token) {
     return true;
 }
 
+/* About 20 bytes, ending where a UTF-8 character does. */
+static int excerpt_length(const char *text) {
+    int length = 0;
+    while (text[length] && (length < 20 || (length < 24 && (text[length] & 0xC0) == 0x80)))
+        length++;
+    return length;
+}
+
 static _Noreturn void expected(const Parser *parser, const char *what) {
     fail(parser->where, "expected %s %s", what,
-         *parser->rest ? format("at '%.20s'", parser->rest) : "at the end of the line");
+         *parser->rest ? format("at '%.*s'", excerpt_length(parser->rest), parser->rest)
+                       : "at the end of the line");
 }
 
 static void expect(Parser *parser, const char *token) {

@@ -177,6 +177,8 @@ static void report_field(Plan *plan, const BoundType *owner, const Draft *draft,
     Problem *problem = add_problem(plan, draft->location, name, "%s.%s %s: %s", name,
                                    draft->field.name, outcome, misfit);
     const char *words = suggest_for_field(plan, owner, &draft->field, draft->is_union_arm);
+    if (!words && !draft->rule && owner->kind == KIND_STRUCT)
+        words = "omit";
     if (words)
         list_add(&problem->suggestions, format("%s.%s %s", name, draft->field.name, words));
     plan->left_out_count++;
@@ -190,6 +192,11 @@ void plan_struct(Plan *plan, BoundType *type) {
     draft_members(plan, type, type->record, &drafts);
     EACH(Draft, draft, drafts) {
         const Field *field = &draft->field;
+        if (has_word(draft->rule, "omit")) {
+            type->is_portable = false;
+            plan->left_out_count++;
+            continue;
+        }
         const char *misfit = plan_member(plan, type, &drafts, draft);
         type->is_portable &= !misfit && field->form <= FORM_BYTES && field->type->is_portable;
         if (misfit) {

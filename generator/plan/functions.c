@@ -70,9 +70,11 @@ static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
     if (has_word(slot->rule, "in") && !has_word(slot->rule, "unconst") && pointee &&
         !type_is_const(pointee))
         words = format("%s unconst", slot->rule->text);
+    const char *name = function->function->declared.name;
     if (words)
-        list_add(&problem->suggestions,
-                 format("%s.%s %s", function->function->declared.name, slot->name, words));
+        list_add(&problem->suggestions, format("%s.%s %s", name, slot->name, words));
+    else if (!slot->rule)
+        list_add(&problem->suggestions, format("%s omit", name));
 }
 
 static const char *signature_misfit(Plan *plan, BoundFunction *function) {
@@ -131,9 +133,16 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     function->name = python_function_name(function->library, name);
     function->rule = find_rule(plan->rules, plan->release, name, NULL);
     function->added = added ? added : format("%d.%d", plan->api->major, plan->api->minor);
+    if (has_word(function->rule, "omit")) {
+        function->is_left_out = true;
+        plan->left_out_count++;
+        return function;
+    }
     const char *misfit = signature_misfit(plan, function);
     if (misfit) {
-        leave_out(plan, function, source->declared.location, misfit);
+        Problem *problem = leave_out(plan, function, source->declared.location, misfit);
+        if (!function->rule)
+            list_add(&problem->suggestions, format("%s omit", name));
         return function;
     }
     EACH(Parameter, parameter, source->signature->parameters) {

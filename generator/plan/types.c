@@ -247,6 +247,9 @@ static void apply_type_rule(Plan *plan, BoundType *type) {
         type->rule = NULL;
         type->accepts = NULL;
     }
+    /* Only cubind.safe shows the class of an int handle, and that layer has C names. */
+    if (has_word(type->rule, "as_int"))
+        type->name = name;
     EACH(char, other, type->c_names) {
         if (other_index)
             list_add(&type->aliases, python_type_name(type->library, other));

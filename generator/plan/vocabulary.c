@@ -120,6 +120,7 @@ static const struct Entry {
     WORD("status", LIBRARY, 2, 2),
     WORD("pythonic", LIBRARY, 1, 1),
     /* releases */
+    FLAG("omit", OWNER | PART),
     {"since", EVERYWHERE, 1, 1, FREE, TEXT},
     {"before", EVERYWHERE, 1, 1, FREE, TEXT},
     {"added", OWNER, 1, 1, FREE, TEXT},

@@ -67,7 +67,7 @@ static const cb_safe_function safe_nvJitLinkDestroy = {
            "nvJitLinkDestroy($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkDestroy(nvJitLinkHandle *handle)\n\n"
-           "handle: Handle; its owner is closed\n"
+           "handle: nvJitLinkHandle; its owner is closed\n"
            "Returns None\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",
 };
@@ -97,7 +97,7 @@ static const cb_safe_function safe_nvJitLinkAddData = {
            "nvJitLinkAddData($module, /, handle, inputType, data, name, *, size=None)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkAddData(nvJitLinkHandle handle, nvJitLinkInputType inputType, const void *data, size_t size, const char *name)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "inputType: InputType\n"
            "data: address, or buffer of at least size bytes\n"
            "name: bytes or str, or None\n"
@@ -129,7 +129,7 @@ static const cb_safe_function safe_nvJitLinkAddFile = {
            "nvJitLinkAddFile($module, /, handle, inputType, fileName)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkAddFile(nvJitLinkHandle handle, nvJitLinkInputType inputType, const char *fileName)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "inputType: InputType\n"
            "fileName: path\n"
            "Returns None\n\n"
@@ -157,7 +157,7 @@ static const cb_safe_function safe_nvJitLinkComplete = {
            "nvJitLinkComplete($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkComplete(nvJitLinkHandle handle)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "Returns None\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",
 };
@@ -183,7 +183,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedCubinSize = {
            "nvJitLinkGetLinkedCubinSize($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetLinkedCubinSize(nvJitLinkHandle handle, size_t *size)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "Returns\n"
            "  size: int\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",
@@ -216,7 +216,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedCubin = {
            "nvJitLinkGetLinkedCubin($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetLinkedCubin(nvJitLinkHandle handle, void *cubin)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "Returns\n"
            "  cubin: bytes\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",
@@ -243,7 +243,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedPtxSize = {
            "nvJitLinkGetLinkedPtxSize($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetLinkedPtxSize(nvJitLinkHandle handle, size_t *size)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "Returns\n"
            "  size: int\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",
@@ -276,7 +276,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedPtx = {
            "nvJitLinkGetLinkedPtx($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetLinkedPtx(nvJitLinkHandle handle, char *ptx)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "Returns\n"
            "  ptx: str\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",
@@ -303,7 +303,7 @@ static const cb_safe_function safe_nvJitLinkGetErrorLogSize = {
            "nvJitLinkGetErrorLogSize($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetErrorLogSize(nvJitLinkHandle handle, size_t *size)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "Returns\n"
            "  size: int\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",
@@ -336,7 +336,7 @@ static const cb_safe_function safe_nvJitLinkGetErrorLog = {
            "nvJitLinkGetErrorLog($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetErrorLog(nvJitLinkHandle handle, char *log)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "Returns\n"
            "  log: str\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",
@@ -363,7 +363,7 @@ static const cb_safe_function safe_nvJitLinkGetInfoLogSize = {
            "nvJitLinkGetInfoLogSize($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetInfoLogSize(nvJitLinkHandle handle, size_t *size)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "Returns\n"
            "  size: int\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",
@@ -396,7 +396,7 @@ static const cb_safe_function safe_nvJitLinkGetInfoLog = {
            "nvJitLinkGetInfoLog($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkGetInfoLog(nvJitLinkHandle handle, char *log)\n\n"
-           "handle: Handle\n"
+           "handle: nvJitLinkHandle\n"
            "Returns\n"
            "  log: str\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvjitlink/",

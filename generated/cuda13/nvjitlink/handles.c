@@ -2,7 +2,7 @@
 #include "nvjitlink/declarations.h"
 
 cb_type cb_type_nvJitLinkHandle = {
-    "Handle", .kind = CB_OPAQUE, .traits = CB_AS_INT,
+    "nvJitLinkHandle", .kind = CB_OPAQUE, .traits = CB_AS_INT,
     CB_RANGE(uintptr_t),
     .log_size = &cb_function_nvJitLinkGetErrorLogSize,
     .log = &cb_function_nvJitLinkGetErrorLog,
