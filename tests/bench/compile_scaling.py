@@ -37,16 +37,17 @@ def _work(package, compiles, together):
     nvrtc = importlib.import_module(f"{package}.nvrtc")
     if together:
         _barrier.wait(child.TIME_LIMIT / 4)
-    start = time.monotonic()
+    start, running = time.monotonic(), time.thread_time()
     for _ in range(compiles):
         _compile(nvrtc)
-    return start, time.monotonic()
+    return start, time.monotonic(), time.thread_time() - running
 
 
-def _seconds(pool, workers, package, compiles):
+def _run(pool, workers, package, compiles):
+    """Gives the seconds that all took, and the share of its time that a worker slept."""
     jobs = [pool.submit(_work, package, compiles, workers > 1) for _ in range(workers)]
-    starts, ends = zip(*(job.result() for job in jobs), strict=True)
-    return max(ends) - min(starts)
+    starts, ends, running = zip(*(job.result() for job in jobs), strict=True)
+    return max(ends) - min(starts), 1 - sum(running) / (sum(ends) - sum(starts))
 
 
 def main(package, workers, compiles, rounds):
@@ -58,11 +59,13 @@ def main(package, workers, compiles, rounds):
     ):
         ways = (threads, 1), (threads, workers), (processes, workers)
         for way in ways:
-            _seconds(*way, package, 1)
-        samples = [[_seconds(*way, package, compiles) for way in ways] for _ in range(rounds)]
-    alone, on_threads, on_processes = map(statistics.median, zip(*samples, strict=True))
+            _run(*way, package, 1)
+        samples = [[_run(*way, package, compiles) for way in ways] for _ in range(rounds)]
+    (alone, _), (on_threads, asleep), (on_processes, _) = (
+        map(statistics.median, zip(*way, strict=True)) for way in zip(*samples, strict=True)
+    )
     return {
-        "workers": workers,
+        "asleep": 100 * asleep,
         "ms": 1e3 * alone / compiles,
         "threads": workers * alone / on_threads,
         "processes": workers * alone / on_processes,

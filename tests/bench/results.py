@@ -43,7 +43,7 @@ def new(compiler):
     versions = {"Python": platform.python_version()}
     for distribution in importlib.metadata.distributions():
         name = (distribution.name or "").lower().replace("_", "-")
-        if name.startswith(_DISTRIBUTIONS):
+        if any(f"{name}-".startswith(f"{known}-") for known in _DISTRIBUTIONS):
             # The first on the path is the one that is imported.
             versions.setdefault(name, distribution.version)
     return {

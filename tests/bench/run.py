@@ -127,10 +127,14 @@ class Benchmark:
         return footprint.sizes(self.contestants)
 
     def nvrtc(self):
-        workers = max(2, min(8, len(os.sched_getaffinity(0)) // 2))
-        request = {"workers": workers, "compiles": self._effort(3, 1), "rounds": self._effort(5, 1)}
+        most = max(2, len(os.sched_getaffinity(0)) // 2)
+        request = {"compiles": self._effort(3, 1), "rounds": self._effort(5, 1)}
         return {
-            package: child.answer(compile_scaling.__file__, request | {"package": package})
+            f"{package}, {workers} workers": child.answer(
+                compile_scaling.__file__, request | {"package": package, "workers": workers}
+            )
+            for workers in (2, 4, 8)
+            if workers <= most
             for package in self._among(CUBIND, BINDINGS)
         }
 

@@ -56,8 +56,8 @@ def _sizes(part):
 
 
 def _compiles(part):
-    header = ["package", "workers", "ms a compile", "speed-up, threads", "speed-up, processes"]
-    keys = {"workers": 0, "ms": 0, "threads": 2, "processes": 2}
+    header = ["package", "ms a compile", "speed-up, processes", "threads", "% of a thread asleep"]
+    keys = {"ms": 0, "processes": 2, "threads": 2, "asleep": 0}
     body = [[name, *(_figure(c, *key) for key in keys.items())] for name, c in part.items()]
     return _table("NVRTC in parallel", header, body)
 

@@ -101,8 +101,12 @@ def _footprint_targets(parts):
 
 
 def _scaling_targets(parts):
-    ratio = _divide(*(lookup(parts, "nvrtc", CUBIND, way) for way in ("threads", "processes")))
-    yield Target("NVRTC: speed-up of threads / of processes", "at least", 0.9, {"": ratio})
+    ratios = {
+        row: _divide(cell.get("threads"), cell.get("processes"))
+        for row, cell in parts.get("nvrtc", {}).items()
+        if row.startswith(CUBIND)
+    }
+    yield Target("NVRTC: speed-up of threads / of processes", "at least", 0.9, ratios)
     rates = lookup(parts, "free-threaded", "rows") or {}
     ratios = {
         row: _divide(lookup(rates, row, "two"), lookup(rates, row, "one"))

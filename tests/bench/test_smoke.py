@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from publish import BEGIN, END
-from rows import BINDINGS, CTYPES, CUBIND, FLOOR, ROWS
+from rows import BINDINGS, CTYPES, CUBIND, FLOOR, ROWS, SAFE
 
 HERE = Path(__file__).parent
 
@@ -20,7 +20,7 @@ def run(script, *arguments):
 
 
 def test_every_row_runs_and_is_published(tmp_path):
-    contestants = {CUBIND, BINDINGS, CTYPES, FLOOR}
+    contestants = {CUBIND, SAFE, BINDINGS, CTYPES, FLOOR}
     file, page = tmp_path / "bench.json", tmp_path / "page.md"
     parts = "--parts=null,import,size,nvrtc,gil"
     run("run.py", "--quick", parts, f"--contestants={','.join(contestants)}", "--json", file)
