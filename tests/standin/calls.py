@@ -96,6 +96,15 @@ class Call:
                 self.give(**{name: values[0]})
             elif shape.count:
                 self.outputs[name] = []
+        if self.function.name.startswith("cuGraphAddNode"):
+            self.lend_conditional_graphs()
+
+    def lend_conditional_graphs(self):
+        if conditional := (self.inputs.get("nodeParams") or {}).get("conditional"):
+            graphs = [16 * (index + 1) for index in range(conditional["size"])]
+            params = self.function.parameters["nodeParams"].target
+            value = {"conditional": {"phGraph_out": graphs}}
+            memory.write(params, self.words["nodeParams"], value, self.arena)
 
     def invent(self, name, random, item, _address, count):
         function = self.function.name

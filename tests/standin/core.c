@@ -15,7 +15,7 @@ enum {
 };
 
 typedef int (*GilCheck)(void);
-typedef intptr_t (*Recorder)(int symbol, void **arguments, int gil_held);
+typedef int (*Recorder)(int symbol, void **arguments, int gil_held);
 typedef intptr_t (*Callback)(intptr_t, intptr_t, intptr_t, intptr_t, intptr_t);
 
 typedef struct {
@@ -27,12 +27,12 @@ typedef struct {
 // Python sets these while no call is running.
 GilCheck standin_gil_check;
 Recorder standin_recorder;
-intptr_t standin_status;
+int standin_status;
 uint32_t standin_handle_outputs[MOST_SYMBOLS]; // a bit for each argument that receives a handle
 
 atomic_long standin_count;
 
-intptr_t standin_enter(int symbol, void **arguments) {
+int standin_enter(int symbol, void **arguments) {
     if (standin_recorder) {
         return standin_recorder(symbol, arguments, standin_gil_check());
     }

@@ -17,6 +17,7 @@ from pycparser import c_ast, c_generator, c_parser
 from standin.toolchain import HEADERS, cache_folder, compile_c, published
 
 POINTER_SIZE = 8
+PER_THREAD = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"
 STANDARD_INTEGERS = ("size_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t", "int32_t", "int64_t")
 
 
@@ -88,7 +89,7 @@ def release():
 
 
 def include_line(library):
-    return f"#define NVJITLINK_NO_INLINE\n#include <{HEADERS[library]}>\n"
+    return f"#include <{HEADERS[library]}>\n"
 
 
 def preprocess(library, *options):
@@ -123,6 +124,10 @@ def evaluate(library, expressions):
     return dict(zip(expressions, map(int, printed.split()), strict=True))
 
 
+def is_body(node):
+    return isinstance(node, c_ast.FuncDef)
+
+
 def prototypes(nodes):
     found = (node for node in nodes if isinstance(node, c_ast.Decl))
     return {node.name: node for node in found if isinstance(node.type, c_ast.FuncDecl)}
@@ -144,7 +149,9 @@ def read_header(library):
     symbols = public_names(library, declared, macros)
     per_thread, hidden = symbols, {}
     if library == "driver":
-        per_thread = expand(library, list(symbols), "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")
+        per_thread = expand(library, list(symbols), PER_THREAD)
+        inline = {node.decl.name for node in preprocess(library, PER_THREAD)[0] if is_body(node)}
+        per_thread |= {name: symbols[name] for name in symbols if per_thread[name] in inline}
         hidden = prototypes(preprocess(library, "-D__CUDA_API_VERSION_INTERNAL")[0])
     current = {*symbols.values(), *per_thread.values()}
 

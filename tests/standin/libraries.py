@@ -6,6 +6,8 @@ import hashlib
 from standin.headers import header, include_line, release
 from standin.toolchain import HEADERS, SOURCES, cache_folder, compile_c, published
 
+ERROR_TEXT = b"stand-in error"  # from a function that gives text in place of a status
+
 
 def soname(library):
     major, _ = release()
@@ -33,11 +35,12 @@ def stub(number, symbol, function):
     # The label keeps the header's renaming macros away from the symbol.
     prototype = function.prototype.replace("@", f"stub{number}")
     addresses = "".join(f"(void *)&{name}, " for name in function.parameters)
-    result = "const char *" if function.result.kind == "pointer" else "int"
+    result = f'"{ERROR_TEXT.decode()}"' if function.result.kind == "pointer" else "status"
     return (
         f'{prototype} __asm__("{symbol}");\n'
         f"{prototype} {{\n"
-        f"    return ({result})standin_enter({number}, (void *[]){{{addresses}0}});\n"
+        f"    int status = standin_enter({number}, (void *[]){{{addresses}0}});\n"
+        f"    return {result};\n"
         "}\n"
     )
 
@@ -57,7 +60,7 @@ def build_core():
 def build(library, without=()):
     """Gives the path of a library. `without` names symbols to leave out, as an older one would."""
     variant = hashlib.sha256(" ".join(sorted(without)).encode()).hexdigest()[:8]
-    source = include_line(library) + "long standin_enter(int symbol, void **arguments);\n"
+    source = include_line(library) + "int standin_enter(int symbol, void **arguments);\n"
     source += "".join(
         stub(number, symbol, function)
         for number, (symbol, function) in enumerate(exports().items())

@@ -6,17 +6,16 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from standin import libraries, memory
+from standin import libraries
 from standin.calls import Call
-from standin.selectors import CHAR
+from standin.headers import functions
 from standin.shapes import REPORTED, Role, shapes
 from standin.toolchain import HEADERS
 
 PATIENCE = 60  # seconds before a wait counts as a hang
-ERROR_TEXT = b"stand-in error"
 
 _Slots = ctypes.POINTER(ctypes.c_void_p)
-_Entry = ctypes.CFUNCTYPE(ctypes.c_ssize_t, ctypes.c_int, _Slots, ctypes.c_int)
+_Entry = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, _Slots, ctypes.c_int)
 
 
 class _Firing(ctypes.Structure):
@@ -41,13 +40,14 @@ class Recorder:
     calls: every Call since the last reset.
     handlers: by function name. One takes the Call, with its outputs already answered, and gives a
         status, or None for success.
+    unanswered: names of functions whose outputs only their handler writes.
     arena: the memory that the stand-in has lent to callers.
     reported: the size that NVRTC and nvJitLink give for any output.
     """
 
     def __init__(self):
         self.libraries, self.calls, self.handlers, self.arena = {}, [], {}, []
-        self.reported = REPORTED
+        self.unanswered, self.reported = set(), REPORTED
         self._errors = []
         self._exports = list(libraries.exports().items())
         self._core = ctypes.CDLL(str(libraries.build_core()))
@@ -67,25 +67,25 @@ class Recorder:
         try:
             call = Call(symbol, function, slots, bool(gil_held), self.arena, self.reported)
             self.calls.append(call)
-            call.answer()
-            status = self.handlers.get(function.name, lambda _: None)(call)
+            if self.unanswered.isdisjoint(names_of(function)):
+                call.answer()
+            handlers = [self.handlers[name] for name in names_of(function) if name in self.handlers]
+            status = handlers[0](call) if handlers else None
         except BaseException as error:  # ctypes would only print it
             self._errors.append(error)
             status = 1
-        if function.result.kind == "pointer":
-            return memory.allocate(CHAR, ERROR_TEXT, self.arena)
         return status or 0
 
     def reset(self):
         """Forgets calls and handlers, and raises what went wrong inside the stand-in."""
         errors, self.reported = self._errors[:], REPORTED
-        for held in (self.calls, self.handlers, self.arena, self._errors):
+        for held in (self.calls, self.handlers, self.unanswered, self.arena, self._errors):
             held.clear()
         if errors:
             raise errors[0]
 
     def calls_of(self, name):
-        return [call for call in self.calls if call.function.name == name]
+        return [call for call in self.calls if name in names_of(call.function)]
 
     def fail(self, name, status=1):
         """Makes a function poison its outputs and fail."""
@@ -132,7 +132,7 @@ class Recorder:
 
         Gives a function that counts the calls so far.
         """
-        ctypes.c_ssize_t.in_dll(self._core, "standin_status").value = status
+        ctypes.c_int.in_dll(self._core, "standin_status").value = status
         count = ctypes.c_long.in_dll(self._core, "standin_count")
         before = count.value
         self._set_pointer("standin_recorder", None)
@@ -142,7 +142,9 @@ class Recorder:
             self._set_pointer("standin_recorder", self._entry)
 
     def fire(self, callback, *words, when="now"):
-        """Calls a C function from a native thread: now, "forever" or "at_exit"."""
+        """Calls a C function from a native thread: "now", "forever" or "at_exit"; or "here"."""
+        if when == "here":
+            return ctypes.CFUNCTYPE(ctypes.c_uint64, *[ctypes.c_uint64] * len(words))(callback)(*words)
         firing = _Firing(callback, words)
         entry = "standin_fire" if when == "now" else f"standin_fire_{when}"
         getattr(self._core, entry)(ctypes.byref(firing))
@@ -154,6 +156,13 @@ class Recorder:
         if sanitizer:
             sanitizer.restype = ctypes.c_size_t
         return (sanitizer or self._core.standin_heap_in_use)()
+
+
+@functools.cache
+def names_of(function):
+    """One symbol can have two public names."""
+    found = [name for name, other in functions().items() if other.symbol == function.symbol]
+    return found or [function.name]
 
 
 def handle_outputs(function):

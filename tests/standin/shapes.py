@@ -106,7 +106,7 @@ PARAMETERS = {
     "*.libraryOptionValues": Shape(Role.OPTION_VALUES, "numLibraryOptions", "libraryOptions"),
     # Buffers
     "cuMemcpy*.srcHost": Shape(Role.READ, "ByteCount"),
-    "cuLinkAddData.data nvJitLinkAddData.data": Shape(Role.READ, "size"),
+    "cuLinkAddData.data nvJitLinkAddData.data *BindAddr.ptr": Shape(Role.READ, "size"),
     "cuParamSetv.ptr": Shape(Role.READ, "numbytes"),
     "cuMemcpy*.dstHost": Shape(Role.FILL, "ByteCount"),
     "cuMemHostRegister.p": Shape(Role.READ, "bytesize"),
@@ -165,6 +165,7 @@ NODE_ARMS = {
 }
 
 
+@functools.cache
 def matches(patterns, text):
     return any(fnmatchcase(text, pattern) for pattern in patterns.split())
 

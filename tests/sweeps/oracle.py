@@ -1,0 +1,48 @@
+"""cuda.bindings as a black box, running on the stand-in libraries."""
+
+import ctypes
+import functools
+import re
+
+import pytest
+
+from standin import libraries
+from standin.headers import release
+from standin.toolchain import header_path
+
+
+@functools.cache
+def load(standin):
+    """Gives the package. It looks up every driver symbol at its first call, which is made here."""
+    package = pytest.importorskip("cuda.bindings", reason="cuda-bindings is not installed")
+    if not package.__version__.startswith("{}.{}.".format(*release())):
+        pytest.skip(f"cuda-bindings {package.__version__} does not match the toolkit")
+    for name in ("driver", "nvrtc", "nvjitlink"):
+        __import__(f"cuda.bindings.{name}")
+
+    def look_up(call):
+        symbol = symbol_for(call.inputs["symbol"].decode(), call.inputs["cudaVersion"])
+        found = getattr(standin.libraries["driver"], symbol) if symbol else None
+        call.give(pfn=ctypes.cast(found, ctypes.c_void_p).value)
+
+    standin.handlers["cuGetProcAddress"] = look_up
+    package.driver.cuInit(0)
+    standin.reset()
+    return package
+
+
+def symbol_for(name, version):
+    """What cuGetProcAddress gives: each later revision in cudaTypedefs.h is one suffix back."""
+    later = sum(revision > version for revision in revisions().get(name, ()))
+    symbols = [f"{name}_v{suffix}" for suffix in range(9, 1, -1)] + [name]
+    exported = [symbol for symbol in symbols if symbol in libraries.exports()]
+    return exported[later] if later < len(exported) else None
+
+
+@functools.cache
+def revisions():
+    found = {}
+    text = header_path("cudaTypedefs.h").read_text(errors="replace")
+    for name, version in re.findall(r"\*PFN_(\w+)_v(\d+)\)", text):
+        found.setdefault(name, set()).add(int(version))
+    return found

@@ -1,0 +1,50 @@
+"""cubind differs from cuda.bindings in exactly the ways that docs/migration.md lists."""
+
+import re
+from fnmatch import fnmatchcase
+
+import cubind
+import pytest
+
+import oracle
+from comparison import differences
+from examples import MAJOR
+from standin import recorder
+from standin.toolchain import REPOSITORY
+
+
+def documented():
+    """Gives (name pattern, aspect) from the rows `| names | aspect | CUDA | ... | reason |`."""
+    page = (REPOSITORY / "docs" / "migration.md").read_text()
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in page.splitlines()]
+    for names, aspect, majors, *explanation in (row for row in rows if len(row) == 5):
+        if re.fullmatch(r"\d\d(, \d\d)*", majors) and str(MAJOR) in majors:
+            assert all(explanation), f"{names} has no reason"
+            for pattern in re.findall("`(.+?)`", names):
+                yield from ((pattern, one) for one in aspect.split(", "))
+
+
+@pytest.fixture(scope="module")
+def found():
+    standin = recorder.load()
+    return differences(cubind, oracle.load(standin), standin)
+
+
+def covers(entry, difference):
+    return entry[1] == difference[1] and fnmatchcase(difference[0], entry[0])
+
+
+def test_every_difference_is_documented(found):
+    entries = list(documented())
+    unlisted = [
+        f"{difference}: cubind {ours!s:.300}, cuda.bindings {theirs!s:.300}"
+        for difference, (ours, theirs) in sorted(found.items())
+        if not any(covers(entry, difference) for entry in entries)
+    ]
+    assert not unlisted, "\n".join(unlisted)
+
+
+def test_every_documented_difference_exists(found):
+    entries = list(documented())
+    assert entries
+    assert [entry for entry in entries if not any(covers(entry, key) for key in found)] == []

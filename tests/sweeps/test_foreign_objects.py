@@ -1,0 +1,76 @@
+"""The handles, enums and structs of cuda.bindings pass to cubind everywhere, and ours to it."""
+
+from random import Random
+
+import cubind
+import pytest
+
+import oracle
+from comparison import RawExample
+from examples import FUNCTIONS, ONE_OR_A_LIST, Example, every_function, is_wrapped, python_class, to_python
+from leaks import churn
+from records import every_record, places
+from standin import memory
+from standin.shapes import Role
+
+
+@pytest.fixture
+def peer(standin):
+    return oracle.load(standin)
+
+
+@every_function(lambda function: function.parameters)
+def test_their_objects_as_our_arguments(standin, peer, function):
+    ours = Example(cubind, function)
+    theirs = RawExample(cubind, function)
+    theirs.package = peer
+    ours.arguments = {name: theirs.argument(name) for name in ours.arguments}
+    assert ours.wrong_inputs(ours.sends(standin)) == {}
+
+
+@every_record()
+def test_their_objects_as_our_members(peer, declared):
+    builder = RawExample(peer, FUNCTIONS["cuInit"])
+    for place in places(declared):
+        record, item = (
+            python_class(cubind, declared.name)(),
+            place.type.target if place.is_list() else place.type,
+        )
+        if not hasattr(peer.driver, item.name) or item.name.endswith("_st"):
+            continue
+        value = memory.invent(item, Random(0), 1)
+        given = (
+            builder.record(item, value) if item.kind == "record" else to_python(peer, item, value)
+        )
+        place.set(record, [given] if place.is_list() else given)
+        del given
+        churn()
+        address = record.getPtr() + place.offset
+        address = memory.read(place.type, address) if place.is_list() else address
+        assert memory.contains(memory.read(item, address), value), place
+
+
+@every_function(lambda function: function.library != "nvjitlink" and function.name not in ONE_OR_A_LIST)
+def test_our_handles_and_enums_as_their_single_arguments(standin, peer, function):
+    if function.name == "cuGraphInstantiateWithFlags":  # cuda.bindings has only its other name
+        function = FUNCTIONS["cuGraphInstantiate"]
+    theirs, ours = RawExample(peer, function), Example(cubind, function)
+    expected = theirs.sends(standin).inputs
+    for name, declared in function.parameters.items():
+        if theirs.shapes[name].role is Role.VALUE and (
+            declared.kind == "enum" or is_wrapped(declared)
+        ):
+            assert (
+                theirs.sends(standin, **{name: ours.arguments[name]}).inputs[name] == expected[name]
+            )
+
+
+def test_their_struct_of_another_type_is_refused(standin, peer):
+    Example(cubind, FUNCTIONS["cuMemcpy2D"]).refuses(standin, TypeError, pCopy=peer.driver.CUuuid())
+
+
+def test_converting_by_hand(peer):
+    ours = cubind.driver.CUoffset3D(x=5)
+    assert peer.driver.CUoffset3D(ours.getPtr()).x == 5
+    assert int(peer.driver.CUgraphNode(int(cubind.driver.CUgraphNode(7)))) == 7
+    assert cubind.driver.CUoffset3D(peer.driver.CUoffset3D(ours.getPtr()).getPtr()).x == 5

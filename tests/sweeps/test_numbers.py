@@ -1,0 +1,93 @@
+"""Every integer and float parameter takes its whole range, and nothing beyond it."""
+
+import math
+
+import cubind
+import numpy
+import pytest
+
+from examples import (
+    Example,
+    every_list,
+    every_value,
+    is_count,
+    is_wrapped,
+    keyword,
+    python_name,
+    value_type,
+)
+from standin.memory import limits
+
+
+def is_integer(declared):
+    return declared.kind == "int"
+
+
+def assert_names(error, function, name):
+    assert python_name(function) in str(error)
+    assert keyword(function, name) in str(error)
+
+
+@every_value(is_integer)
+def test_the_limits_pass_and_their_neighbours_do_not(standin, function, name):
+    example, (least, most) = Example(cubind, function), limits(value_type(function, name))
+    if not is_count(function, name) and name != "dataSize":
+        for value in (least, most):
+            assert Example(cubind, function).sends(standin, **{name: value}).inputs[name] == value
+    for value in (least - 1, most + 1, 2**200, -(2**200)):
+        assert_names(example.refuses(standin, OverflowError, **{name: value}), function, name)
+
+
+@every_value(lambda declared: is_integer(declared) and not is_wrapped(declared))
+def test_what_counts_as_an_integer(standin, function, name):
+    example = Example(cubind, function)
+    value = example.values[name] if is_count(function, name) or name == "dataSize" else 3
+    for given in (
+        float(value),
+        numpy.int8(value),
+        numpy.uint64(value),
+        cubind.driver.cuuint64_t(value),
+    ):
+        assert example.sends(standin, **{name: given}).inputs[name] == value
+    with pytest.warns(DeprecationWarning, match=keyword(function, name)):
+        assert example.sends(standin, **{name: value + 0.75}).inputs[name] == value
+    for given in (math.nan, math.inf, 1e30):
+        example.refuses(standin, (TypeError, ValueError, OverflowError), **{name: given})
+    for given in ("3", b"3", [3], None, object()):
+        assert_names(example.refuses(standin, TypeError, **{name: given}), function, name)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_fraction_is_refused_when_warnings_are_errors(standin):
+    with pytest.raises(DeprecationWarning):
+        cubind.driver.cuLaunchKernel(1, 1000 / 256, 1, 1, 1, 1, 1, 0, 0, 0, 0)
+    assert standin.calls == []
+
+
+@every_value(lambda declared: declared.kind == "float")
+def test_floats(standin, function, name):
+    example = Example(cubind, function)
+    for given in (2, 0.5, -math.inf, numpy.float32(1.5)):
+        assert example.sends(standin, **{name: given}).inputs[name] == given
+    assert_names(example.refuses(standin, TypeError, **{name: "1"}), function, name)
+
+
+@every_list(is_integer)
+def test_list_items_keep_to_their_range(standin, function, name):
+    example, (least, most) = Example(cubind, function), limits(function.parameters[name].target)
+    head = example.values[name][:-1]
+    if name != "dataSizes":
+        for value in (least, most):
+            assert example.sends(standin, **{name: [*head, value]}).inputs[name] == [*head, value]
+    for value in (least - 1, most + 1):
+        error = example.refuses(standin, OverflowError, **{name: [*head, value]})
+        assert_names(error, function, name)
+
+
+@every_value(lambda declared: is_integer(declared) and declared.signed)
+def test_a_negative_number_is_passed_unless_it_is_a_count(standin, function, name):
+    example = Example(cubind, function)
+    if is_count(function, name):
+        example.refuses(standin, (ValueError, OverflowError), **{name: -1})
+    else:
+        assert example.sends(standin, **{name: -1}).inputs[name] == -1

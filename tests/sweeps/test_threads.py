@@ -1,0 +1,138 @@
+"""Many threads share handles, structs, lists and buffers. Run it under ThreadSanitizer too.
+
+The stand-ins answer in C, without a lock, so that they hide no race.
+"""
+
+import contextlib
+import copy
+import ctypes
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import cubind
+import pytest
+from cubind import driver, nvjitlink
+
+from examples import FUNCTIONS, Example
+from processes import succeeds
+
+THREADS = 8
+every_size = pytest.mark.parametrize(
+    "rounds", [300, pytest.param(20_000, marks=pytest.mark.matrix)]
+)
+
+
+@pytest.fixture(autouse=True)
+def frequent_switches():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def in_parallel(work):
+    barrier = threading.Barrier(THREADS)
+
+    def run(index):
+        barrier.wait()
+        return work(index)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(run, range(THREADS)))
+
+
+def test_every_function_from_every_thread(standin):
+    examples = [Example(cubind, function) for function in FUNCTIONS.values()]
+
+    def work(_):
+        statuses = set()
+        for example in examples:
+            # RuntimeError: another thread is inside the same destroy.
+            with contextlib.suppress(nvjitlink.nvJitLinkError, RuntimeError):
+                statuses.add(example()[0])
+        return statuses
+
+    with standin.native(2) as count:
+        assert set().union(*in_parallel(work)) <= {0, 2}
+        assert count() > THREADS * len(examples) * 0.9
+
+
+def test_first_use_from_every_thread():
+    code = """
+        from standin import recorder
+        from test_threads import test_every_function_from_every_thread
+        test_every_function_from_every_thread(recorder.load())
+    """
+    assert succeeds(code) == ""
+
+
+@every_size
+def test_a_shared_handle_is_destroyed_once(standin, rounds):
+    streams = [driver.CUstream(16 * (index + 1)) for index in range(rounds)]
+
+    def work(_):
+        destroyed = reached = 0
+        for stream in streams:
+            # RuntimeError: another thread is using the stream, or destroying it.
+            with contextlib.suppress(RuntimeError):
+                reached += driver.cuStreamQuery(stream)[0] == 0
+            with contextlib.suppress(RuntimeError):
+                destroyed += driver.cuStreamDestroy(stream)[0] == 0
+        return destroyed, reached
+
+    with standin.native() as count:
+        destroyed, reached = map(sum, zip(*in_parallel(work), work(0), strict=True))
+        assert destroyed == rounds
+        assert count() == reached + destroyed
+
+
+@every_size
+def test_a_shared_struct_list_and_buffer(standin, rounds):
+    config, params = driver.CUlaunchConfig(numAttrs=2), driver.CUDA_KERNEL_NODE_PARAMS()
+    nodes, buffer = [driver.CUgraphNode(16)] * 8, bytearray(64)
+
+    def change(step):
+        config.attrs = [driver.CUlaunchAttribute(id=1)] * (step % 4)
+        params.kernelParams = ((step, driver.CUdeviceptr(step)), (ctypes.c_int, None))
+        nodes[:] = [driver.CUgraphNode(16)] * (step % 9)
+        buffer[:] = bytes(step % 100)
+
+    actions = [
+        change,
+        lambda _: driver.cuLaunchKernelEx(config, 1, 0, 0),
+        lambda _: driver.cuGraphAddKernelNode(1, nodes, 4, params),
+        lambda _: driver.cuMemcpyDtoH(buffer, 1, 32),
+        lambda _: [attribute.id for attribute in copy.copy(config).attrs],
+    ]
+
+    def work(index):
+        for step in range(rounds):
+            with contextlib.suppress(RuntimeError, BufferError):
+                actions[(index + step) % len(actions)](step)
+
+    with standin.native() as count:
+        in_parallel(work)
+        assert count() > 0
+    assert all(attribute.id == 1 for attribute in config.attrs)
+
+
+@every_size
+def test_threads_with_their_own_resources(standin, rounds):
+    def work(_):
+        handles = []
+        for _ in range(rounds):
+            _, event = driver.cuEventCreate(0)
+            _, logger = driver.cuLogsRegisterCallback(lambda *_: None, event)
+            _, state = driver.cuLinkCreate(1, [0], [32])
+            handles.append(int(event))
+            done = (
+                driver.cuLinkDestroy(state),
+                driver.cuLogsUnregisterCallback(logger),
+                driver.cuEventDestroy(event),
+            )
+            assert done == ((0,),) * 3
+        return handles
+
+    with standin.native():
+        assert len(set().union(*in_parallel(work))) == THREADS * rounds
