@@ -140,6 +140,7 @@ def public_names(library, declared, macros):
     renamed = expand(library, [name for name in macros if re.match("cu[A-Z]", name)])
     renamed = {name: symbol for name, symbol in renamed.items() if symbol in declared}
     hidden = {symbol for symbol in renamed.values() if re.search(r"_v\d+$", symbol)}
+    renamed = {name: symbol for name, symbol in renamed.items() if name not in hidden}
     return {symbol: symbol for symbol in declared if symbol not in hidden} | renamed
 
 

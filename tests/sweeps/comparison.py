@@ -9,6 +9,7 @@ from random import Random
 
 from examples import (
     FUNCTIONS,
+    ONE_OR_A_LIST,
     TYPES,
     Example,
     is_wrapped,
@@ -25,15 +26,20 @@ from standin.shapes import Role, shapes
 
 LIBRARIES = ("driver", "nvrtc", "nvjitlink")
 # What cuda.bindings happens to import, and its classes for structs that have no name in C.
-INCIDENTAL = r"_.*|anon_(struct|union)\d+|Any|Optional|List|Enum|IntEnum|ctypes|cython"
+INCIDENTAL = r"_.*|cudaBindings.*|anon_(struct|union)\d+|Any|Optional|List|Enum|IntEnum|ctypes|cython|cuda"
+RESERVED_LINE = r" *((reserved|pad|padding)\d* :.*)?"
 
 
 class RawExample(Example):
     """Writes structs as bytes, since cuda.bindings cannot assign every member."""
 
-    def __init__(self, *arguments, **fixed):
+    def __init__(self, *arguments, bare=False, **fixed):
+        """With `bare`, a list's first item is passed in its place."""
         self.arena = []
         super().__init__(*arguments, **fixed)
+        for name, given in self.arguments.items():
+            if bare and isinstance(given, list):
+                self.arguments[name] = given[0]
 
     def argument(self, name):
         value, declared = self.values[name], self.function.parameters[name]
@@ -85,7 +91,11 @@ def variants(function):
         if shape.selector and not shape.count:
             names = {value: key for key, value in selector_enum(function, shape).values.items()}
             return [(names[key], {shape.selector: key}) for key in selectable(function, shape)]
-    return [("", {"length": length, "seed": length}) for length in (3, 4, 9)]
+    if function.name in ONE_OR_A_LIST and "Color" not in function.name:
+        return [("", {"length": 3}), (f"{function.name}(one item)", {"length": 1, "bare": True})]
+    # A tensor has at most 5 dimensions.
+    beyond = f"{function.name}(rank 9)" if "tensorRank" in function.parameters else ""
+    return [(label, {"length": n, "seed": n}) for label, n in [(beyond, 9), ("", 4), ("", 3)]]
 
 
 def describe_function(package, standin, function):
@@ -123,12 +133,17 @@ def blank(package, declared):
     return record
 
 
+def lines_of(record):
+    """The repr without reserved members, which count as added names already."""
+    return [line for line in repr(record).splitlines() if not re.fullmatch(RESERVED_LINE, line)]
+
+
 def describe_record(package, declared):
     name, record = declared.name, attempt(blank, package, declared)
     if isinstance(record, str):
         return {(name, "layout"): record}
     sizeof = getattr(package, library_of(name)).sizeof
-    found = {(name, "layout"): attempt(sizeof, type(record)), (name, "repr"): attempt(repr, record)}
+    found = {(name, "layout"): attempt(sizeof, type(record)), (name, "repr"): attempt(lines_of, record)}
     for place in places(declared):
         if attempt(place.get, record) != "raises AttributeError":
             found |= describe_member(package, declared, place)

@@ -1,5 +1,6 @@
 """Makes the stand-in driver run host functions as CUDA does: from a stream, or on each replay."""
 
+import functools
 import itertools
 from dataclasses import dataclass, field
 
@@ -8,6 +9,11 @@ from standin import libraries
 from standin.shapes import matches
 
 NODE_SETTERS = "cuGraph*HostNodeSetParams cuGraphNodeSetParams* cuGraphExecNodeSetParams"
+
+
+@functools.cache
+def names_matching(patterns):
+    return [name for name in {*FUNCTIONS, *libraries.exports()} if matches(patterns, name)]
 
 
 @dataclass
@@ -53,10 +59,8 @@ class HostWork:
             ),
             "cuGraphRetainUserObject": self.give_to_graph,
         }
-        for name in {*FUNCTIONS, *libraries.exports()}:
-            for patterns, behaviour in behaviours.items():
-                if name.startswith("cu") and matches(patterns, name):
-                    standin.handlers[name] = behaviour
+        for patterns, behaviour in behaviours.items():
+            standin.handlers |= dict.fromkeys(names_matching(patterns), behaviour)
 
     def new_graph(self, graph=None):
         handle = next(self.handles)

@@ -4,6 +4,7 @@ import gc
 import sys
 
 ROUNDS = 64
+NOISE = 2000  # the most growth that any number of rounds may show
 SMALLEST_ALLOCATION = 16
 
 
@@ -20,13 +21,14 @@ def assert_no_leak(standin, action, watched=(), rounds=ROUNDS):
     for attempt in range(8):
         if attempt > 1:
             gc.collect()
+            gc.freeze()  # Later collections need not look at these survivors again.
         before = measure()
         for _ in range(rounds):
             action()
         if attempt > 1:
             gc.collect()
         growth = [after - earlier for after, earlier in zip(measure(), before, strict=True)]
-        if max(growth) < rounds / 2:
+        if max(growth) < min(rounds / 2, NOISE):
             return
     raise AssertionError(f"{rounds} rounds kept (objects, malloc units, references) = {growth}")
 

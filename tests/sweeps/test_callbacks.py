@@ -307,7 +307,7 @@ def test_a_host_node_runs_on_each_replay_and_ends_with_its_last_graph(standin, n
 
 
 @every_host_node
-@pytest.mark.parametrize("uses", [32, pytest.param(10_000, marks=pytest.mark.matrix)])
+@pytest.mark.parametrize("uses", [32, pytest.param(100_000, marks=pytest.mark.matrix)])
 def test_host_nodes_leak_nothing(standin, name, uses):
     HostWork(standin)
     callback, payload = (lambda _: None), Payload()
@@ -320,6 +320,24 @@ def test_host_nodes_leak_nothing(standin, name, uses):
         standin.arena.clear()
 
     assert_no_leak(standin, use_once, [callback, payload], rounds=uses)
+
+
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if matches(NODE_SETTERS, name)])
+def test_a_callable_that_replaces_a_native_function_is_kept(standin, name):
+    HostWork(standin)
+    log, graph = [], driver.cuGraphCreate(0)[1]
+    node = driver.cuGraphAddHostNode(graph, None, 0, driver.CUDA_HOST_NODE_PARAMS(fn=0x1230))[1]
+    given = {"hNode": node, "nodeParams": host_params(FUNCTIONS[name], Callable(log), 7)}
+    if "Exec" in name:
+        given["hGraphExec"] = driver.cuGraphInstantiate(graph, 0)[1]
+    assert Example(cubind, FUNCTIONS[name], 0)(**given) == (0,)
+    executable = given.get("hGraphExec") or driver.cuGraphInstantiate(graph, 0)[1]
+    del given
+    driver.cuGraphDestroy(graph)
+    churn()
+    driver.cuGraphLaunch(executable, 1)
+    driver.cuStreamSynchronize(1)
+    assert [arguments for arguments, _ in log] == [(7,)]
 
 
 def test_a_struct_with_a_callable_serves_many_nodes(standin):

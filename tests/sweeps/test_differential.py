@@ -1,5 +1,6 @@
 """cubind differs from cuda.bindings in exactly the ways that docs/migration.md lists."""
 
+import doctest
 import re
 from fnmatch import fnmatchcase
 
@@ -12,11 +13,12 @@ from examples import MAJOR
 from standin import recorder
 from standin.toolchain import REPOSITORY
 
+PAGE = REPOSITORY / "docs" / "migration.md"
+
 
 def documented():
     """Gives (name pattern, aspect) from the rows `| names | aspect | CUDA | ... | reason |`."""
-    page = (REPOSITORY / "docs" / "migration.md").read_text()
-    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in page.splitlines()]
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in PAGE.read_text().splitlines()]
     for names, aspect, majors, *explanation in (row for row in rows if len(row) == 5):
         if re.fullmatch(r"\d\d(, \d\d)*", majors) and str(MAJOR) in majors:
             assert all(explanation), f"{names} has no reason"
@@ -48,3 +50,9 @@ def test_every_documented_difference_exists(found):
     entries = list(documented())
     assert entries
     assert [entry for entry in entries if not any(covers(entry, key) for key in found)] == []
+
+
+def test_the_examples_on_the_page(standin):
+    oracle.load(standin)
+    results = doctest.testfile(str(PAGE), module_relative=False)
+    assert results.attempted and not results.failed

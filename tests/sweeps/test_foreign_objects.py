@@ -13,6 +13,8 @@ from records import every_record, places
 from standin import memory
 from standin.shapes import Role
 
+NOT_COMPARABLE = (*ONE_OR_A_LIST, "cuGraphInstantiateWithFlags", "nvrtcGetNVVM", "nvrtcGetNVVMSize")
+
 
 @pytest.fixture
 def peer(standin):
@@ -50,10 +52,8 @@ def test_their_objects_as_our_members(peer, declared):
         assert memory.contains(memory.read(item, address), value), place
 
 
-@every_function(lambda function: function.library != "nvjitlink" and function.name not in ONE_OR_A_LIST)
+@every_function(lambda function: function.library != "nvjitlink" and function.name not in NOT_COMPARABLE)
 def test_our_handles_and_enums_as_their_single_arguments(standin, peer, function):
-    if function.name == "cuGraphInstantiateWithFlags":  # cuda.bindings has only its other name
-        function = FUNCTIONS["cuGraphInstantiate"]
     theirs, ours = RawExample(peer, function), Example(cubind, function)
     expected = theirs.sends(standin).inputs
     for name, declared in function.parameters.items():

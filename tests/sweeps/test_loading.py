@@ -44,6 +44,7 @@ def test_import_loads_no_library_and_no_other_package():
     folder = libraries.build("driver").parent
     code = """
         import sys
+        sys.modules.pop("cuda", None)  # A .pth file of cuda-bindings 12 imports it.
         from cubind import driver, nvjitlink, nvrtc
 
         def mapped():

@@ -7,23 +7,24 @@ import cubind
 import pytest
 from cubind import driver
 
-from examples import FUNCTIONS, Example, every_list, every_parameter, every_value, value_type
+from examples import FUNCTIONS, Example, every_function, every_list, every_parameter, every_value, value_type
 from leaks import churn
 from lifetimes import DESTROYERS, destroy, is_destroyable, live_handle
-from records import assigned_lists, holds_lists
+from records import assigned_lists, holds_lists, places
 from standin import memory
-from standin.shapes import Role
+from standin.shapes import Role, matches
+from test_handles import handle_members
 from test_kernel_arguments import HasAddress, pointed_at
+from test_options import LOGS, every_jit_list, with_options
 
 
 @contextlib.contextmanager
 def inputs_stay(standin, example):
     with standin.blocked(example.function.name, example) as (call, _):
+        before = call.read_inputs()  # with what the stand-in wrote to in-out parameters
         yield call
         churn()
-        assert call.read_inputs() == call.inputs | {
-            name: value for name, value in call.outputs.items() if name in call.inputs
-        }
+        assert call.read_inputs() == before
 
 
 @every_parameter(
@@ -44,6 +45,14 @@ def test_a_buffer_cannot_be_resized(standin, function, name):
 def test_text_keeps_its_end(standin, function, name):
     example = Example(cubind, function)
     text = example.arguments[name] = bytearray(b"some text")
+    with inputs_stay(standin, example), contextlib.suppress(BufferError):
+        text.extend(b"x" * (1 << 20))
+
+
+@every_list(memory.is_string)
+def test_text_in_a_list_keeps_its_end(standin, function, name):
+    example = Example(cubind, function)
+    text = example.arguments[name][-1] = bytearray(b"some text")
     with inputs_stay(standin, example), contextlib.suppress(BufferError):
         text.extend(b"x" * (1 << 20))
 
@@ -69,6 +78,38 @@ def test_a_list_member_may_be_reassigned(standin, function, name):
                 for changed, value in [(member, []), *((count, 1000) for count in counts)]:
                     with contextlib.suppress(RuntimeError, BufferError):
                         setattr(holder, changed, value)
+
+
+@every_value(lambda declared: declared.kind == "record")
+def test_no_member_can_be_assigned_while_a_call_points_at_the_struct(standin, function, name):
+    example = Example(cubind, function)
+    record = example.arguments[name]
+    members = [place for place in places(value_type(function, name)) if place.shape.role is not Role.OUT]
+    with inputs_stay(standin, example):
+        for place in members:
+            with pytest.raises(RuntimeError, match="in use"):
+                place.set(record, place.get(type(record)()))
+    members[0].set(record, members[0].get(record))
+
+
+@every_list(lambda item: item.kind == "record")
+def test_the_members_of_a_list_item_may_be_reassigned(standin, function, name):
+    example = Example(cubind, function)
+    record = example.arguments[name][-1]
+    with inputs_stay(standin, example):
+        for place in places(function.parameters[name].target):
+            with contextlib.suppress(RuntimeError):
+                place.set(record, place.get(type(record)()))
+
+
+@every_jit_list
+def test_a_log_among_the_options_cannot_be_resized(standin, function, name):
+    log = bytearray(16)
+    example = with_options(function, name, dict(zip(LOGS[0], [log, 16], strict=True)))
+    with inputs_stay(standin, example):
+        example.arguments[name].clear()
+        with pytest.raises(BufferError):
+            log.clear()
 
 
 @every_value(lambda declared: "srcHost" in declared.members)
@@ -125,6 +166,32 @@ def test_a_handle_in_use_cannot_be_destroyed(standin, function, name):
 def test_a_list_item_in_use_cannot_be_destroyed(standin, function, name):
     example, kind = Example(cubind, function), function.parameters[name].target.name
     assert_not_destroyed_meanwhile(standin, example, kind, example.arguments[name][-1])
+
+
+@every_value(handle_members)
+def test_a_member_in_use_cannot_be_destroyed(standin, function, name):
+    declared = value_type(function, name)
+    for member in handle_members(declared):
+        example, kind = Example(cubind, function), declared.members[member].type.name
+        handle = live_handle(kind)
+        setattr(example.arguments[name], member, handle)
+        assert_not_destroyed_meanwhile(standin, example, kind, handle)
+
+
+@every_function(lambda f: matches("nvrtcCompileProgram nvJitLinkAdd* nvJitLinkComplete", f.name))
+def test_a_call_that_changes_a_program_or_a_linker_has_it_alone(standin, function):
+    example = Example(cubind, function)
+    name, declared = next(iter(function.parameters.items()))
+    handle = example.arguments[name] = live_handle(declared.name)
+    with standin.blocked(function.name, example):
+        standin.calls.clear()
+        for other in FUNCTIONS.values():
+            if name in other.parameters and other.parameters[name].name == declared.name:
+                with pytest.raises(RuntimeError, match="in use"):
+                    Example(cubind, other)(**{name: handle})
+        assert standin.calls == []
+        example.sends(standin, **{name: live_handle(declared.name)})
+    example.sends(standin)
 
 
 @every_list(lambda item: item.kind in ("int", "handle"))

@@ -199,10 +199,11 @@ def test_a_nested_view_keeps_its_parent_and_assignment_copies(declared, place):
 
 
 @every_member(lambda place: place.type.kind == "handle" or place.type.name == "CUdeviceptr")
-def test_a_handle_member_outlives_its_struct(declared, place):
+def test_a_handle_member_reads_as_a_value(declared, place):
     record = new(declared)
     place.set(record, 0x1230)
     handle = place.get(record)
+    place.set(record, 0x4560)
     del record
     churn()
     assert int(handle) == 0x1230
@@ -246,6 +247,16 @@ def test_list_members(declared, place, length):
     del record
     churn()
     assert mismatch(place.type, views, values) is None
+
+
+def test_a_subclass_may_watch_assignments():
+    class Doubling(driver.CUoffset3D):
+        def __setattr__(self, name, value):
+            super().__setattr__(name, 2 * value)
+
+    offset = Doubling()
+    offset.x = 4
+    assert offset.x == 8
 
 
 def test_a_cycle_through_a_member_is_collected():

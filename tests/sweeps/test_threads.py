@@ -118,6 +118,24 @@ def test_a_shared_struct_list_and_buffer(standin, rounds):
 
 
 @every_size
+def test_callbacks_from_native_threads_while_others_register(standin, rounds):
+    log = []
+    _, shared = driver.cuLogsRegisterCallback(lambda data, *_: data.append(None), log)
+    words = standin.calls[-1].words
+
+    def work(_):
+        for _ in range(rounds // 10):
+            _, own = driver.cuLogsRegisterCallback(print, None)
+            standin.fire(words["callbackFunc"], words["userData"], 0, 0, 0)
+            driver.cuLogsUnregisterCallback(own)
+
+    with standin.native():
+        in_parallel(work)
+        driver.cuLogsUnregisterCallback(shared)
+    assert len(log) == THREADS * (rounds // 10)
+
+
+@every_size
 def test_threads_with_their_own_resources(standin, rounds):
     def work(_):
         handles = []
