@@ -144,7 +144,9 @@ class Recorder:
     def fire(self, callback, *words, when="now"):
         """Calls a C function from a native thread: "now", "forever" or "at_exit"; or "here"."""
         if when == "here":
-            return ctypes.CFUNCTYPE(ctypes.c_uint64, *[ctypes.c_uint64] * len(words))(callback)(*words)
+            return ctypes.CFUNCTYPE(ctypes.c_uint64, *[ctypes.c_uint64] * len(words))(callback)(
+                *words
+            )
         firing = _Firing(callback, words)
         entry = "standin_fire" if when == "now" else f"standin_fire_{when}"
         getattr(self._core, entry)(ctypes.byref(firing))

@@ -26,7 +26,9 @@ from standin.shapes import Role, shapes
 
 LIBRARIES = ("driver", "nvrtc", "nvjitlink")
 # What cuda.bindings happens to import, and its classes for structs that have no name in C.
-INCIDENTAL = r"_.*|cudaBindings.*|anon_(struct|union)\d+|Any|Optional|List|Enum|IntEnum|ctypes|cython|cuda"
+INCIDENTAL = (
+    r"_.*|cudaBindings.*|anon_(struct|union)\d+|Any|Optional|List|Enum|IntEnum|ctypes|cython|cuda"
+)
 RESERVED_LINE = r" *((reserved|pad|padding)\d* :.*)?"
 
 
@@ -143,7 +145,10 @@ def describe_record(package, declared):
     if isinstance(record, str):
         return {(name, "layout"): record}
     sizeof = getattr(package, library_of(name)).sizeof
-    found = {(name, "layout"): attempt(sizeof, type(record)), (name, "repr"): attempt(lines_of, record)}
+    found = {
+        (name, "layout"): attempt(sizeof, type(record)),
+        (name, "repr"): attempt(lines_of, record),
+    }
     for place in places(declared):
         if attempt(place.get, record) != "raises AttributeError":
             found |= describe_member(package, declared, place)

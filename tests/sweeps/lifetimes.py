@@ -1,7 +1,6 @@
 """The function that destroys each kind of opaque handle, from CUDA's documentation."""
 
 import cubind
-
 from examples import FUNCTIONS, Example, python_class
 
 _DESTROYERS = {

@@ -8,13 +8,13 @@ import copy
 import ctypes
 import functools
 
-import cubind
 import numpy
 import pytest
-from cubind import driver
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import cubind
+from cubind import driver
 from examples import FUNCTIONS, Example, is_count, python_class
 from records import RECORDS, places
 from standin.shapes import Role

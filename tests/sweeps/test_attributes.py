@@ -2,10 +2,10 @@
 
 import ctypes
 
-import cubind
 import pytest
-from cubind import driver
 
+import cubind
+from cubind import driver
 from examples import FUNCTIONS, Example, every_parameter, selectable
 from standin import memory
 from standin.selectors import BOOL, PATH, selected_type, selector_enum

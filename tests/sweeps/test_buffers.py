@@ -4,11 +4,11 @@ import array
 import ctypes
 import mmap
 
-import cubind
 import numpy
 import pytest
-from cubind import driver, nvrtc
 
+import cubind
+from cubind import driver, nvrtc
 from examples import FUNCTIONS, Example, every_parameter, keyword, python_name
 from standin.shapes import REPORTED, Role
 

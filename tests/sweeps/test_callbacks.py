@@ -6,10 +6,10 @@ import sys
 import threading
 import weakref
 
-import cubind
 import pytest
-from cubind import driver, nvrtc
 
+import cubind
+from cubind import driver, nvrtc
 from examples import FUNCTIONS, TYPES, Example, every_parameter, python_class
 from host_work import NODE_SETTERS, HostWork
 from leaks import assert_no_leak, churn
@@ -75,7 +75,9 @@ UNREGISTER = {
     "cuCoredumpRegisterCompleteCallback": lambda _, result: (
         driver.cuCoredumpDeregisterCompleteCallback(result[1])
     ),
-    "cuStreamBeginRecaptureToGraph": lambda *_: driver.cuGraphDestroy(driver.cuStreamEndCapture(1)[1]),
+    "cuStreamBeginRecaptureToGraph": lambda *_: driver.cuGraphDestroy(
+        driver.cuStreamEndCapture(1)[1]
+    ),
     "nvrtcSetFlowCallback": lambda example, _: nvrtc.nvrtcDestroyProgram(example.values["prog"]),
 }
 

@@ -9,9 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import cubind
 import pytest
 
+import cubind
 from examples import FUNCTIONS, Example, every_function, keyword
 from processes import run_python, succeeds
 from standin.shapes import shapes
@@ -60,7 +60,8 @@ def test_structs_with_other_contents(standin, function):
 @every_function(lambda function: function.parameters)
 def test_keywords(standin, function):
     spellings = [lambda name: keyword(function, name)]
-    spellings += [lambda name: "from_" if name == "from" else name] if function.library != "nvjitlink" else []
+    if function.library != "nvjitlink":
+        spellings.append(lambda name: "from_" if name == "from" else name)
     for spell in spellings:
         example = Example(cubind, function)
         example.callable(
@@ -82,13 +83,6 @@ def test_wrong_argument_counts_are_refused(standin, function):
         with pytest.raises(TypeError):
             example.callable(*positional, **named)
     assert standin.calls == []
-
-
-def test_a_renamed_keyword_keeps_both_names(standin):
-    split = cubind.driver.cuDevSmResourceSplitByCount
-    for name in ("useFlags", "flags"):
-        split(0, cubind.driver.CUdevResource(), minCount=1, **{name: 2})
-    assert [list(call.words.values())[-2] for call in standin.calls] == [2, 2]
 
 
 def test_the_stand_in_sees_a_held_gil(standin):

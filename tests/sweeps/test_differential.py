@@ -4,9 +4,9 @@ import doctest
 import re
 from fnmatch import fnmatchcase
 
-import cubind
 import pytest
 
+import cubind
 import oracle
 from comparison import differences
 from examples import MAJOR
@@ -18,7 +18,9 @@ PAGE = REPOSITORY / "docs" / "migration.md"
 
 def documented():
     """Gives (name pattern, aspect) from the rows `| names | aspect | CUDA | ... | reason |`."""
-    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in PAGE.read_text().splitlines()]
+    rows = [
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in PAGE.read_text().splitlines()
+    ]
     for names, aspect, majors, *explanation in (row for row in rows if len(row) == 5):
         if re.fullmatch(r"\d\d(, \d\d)*", majors) and str(MAJOR) in majors:
             assert all(explanation), f"{names} has no reason"

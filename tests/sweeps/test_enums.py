@@ -2,9 +2,9 @@ import copy
 import pickle
 import re
 
-import cubind
 import pytest
 
+import cubind
 from examples import JITLINK_ENUMS, TYPES, Example, every_value, python_class
 from standin import memory
 from standin.selectors import SELECTED

@@ -2,10 +2,10 @@
 
 import contextlib
 
-import cubind
 import pytest
-from cubind import driver, nvjitlink
 
+import cubind
+from cubind import driver, nvjitlink
 from examples import FUNCTIONS, Example, every_function, is_passed, python_name
 from leaks import assert_no_leak
 from standin.calls import TEXT_OUTPUTS

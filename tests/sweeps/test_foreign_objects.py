@@ -2,12 +2,20 @@
 
 from random import Random
 
-import cubind
 import pytest
 
+import cubind
 import oracle
 from comparison import RawExample
-from examples import FUNCTIONS, ONE_OR_A_LIST, Example, every_function, is_wrapped, python_class, to_python
+from examples import (
+    FUNCTIONS,
+    ONE_OR_A_LIST,
+    Example,
+    every_function,
+    is_wrapped,
+    python_class,
+    to_python,
+)
 from leaks import churn
 from records import every_record, places
 from standin import memory
@@ -52,7 +60,9 @@ def test_their_objects_as_our_members(peer, declared):
         assert memory.contains(memory.read(item, address), value), place
 
 
-@every_function(lambda function: function.library != "nvjitlink" and function.name not in NOT_COMPARABLE)
+@every_function(
+    lambda function: function.library != "nvjitlink" and function.name not in NOT_COMPARABLE
+)
 def test_our_handles_and_enums_as_their_single_arguments(standin, peer, function):
     theirs, ours = RawExample(peer, function), Example(cubind, function)
     expected = theirs.sends(standin).inputs

@@ -5,10 +5,10 @@ import ctypes
 import operator
 import re
 
-import cubind
 import pytest
-from cubind import driver, nvrtc
 
+import cubind
+from cubind import driver, nvrtc
 from examples import (
     FUNCTIONS,
     TYPES,

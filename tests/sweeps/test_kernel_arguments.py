@@ -4,11 +4,11 @@ import copy
 import ctypes
 import struct
 
-import cubind
 import numpy
 import pytest
-from cubind import driver
 
+import cubind
+from cubind import driver
 from examples import FUNCTIONS, Example, every_parameter, python_class
 from leaks import assert_no_leak, churn
 from records import RECORDS, places

@@ -1,12 +1,20 @@
 """Every list parameter: its forms, and a count above its length."""
 
-import cubind
 import ctypes
 
 import numpy
 import pytest
 
-from examples import FUNCTIONS, ONE_OR_A_LIST, Example, every_function, every_list, keyword, python_name
+import cubind
+from examples import (
+    FUNCTIONS,
+    ONE_OR_A_LIST,
+    Example,
+    every_function,
+    every_list,
+    keyword,
+    python_name,
+)
 from leaks import churn
 from standin.shapes import Role, shapes
 

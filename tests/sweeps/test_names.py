@@ -2,9 +2,9 @@
 
 import inspect
 
-import cubind
 import pytest
 
+import cubind
 from examples import (
     JITLINK_ENUMS,
     TYPES,

@@ -2,10 +2,10 @@
 
 import math
 
-import cubind
 import numpy
 import pytest
 
+import cubind
 from examples import (
     Example,
     every_list,

@@ -3,8 +3,9 @@
 import ctypes
 import pickle
 
-import cubind
 import pytest
+
+import cubind
 from cubind import nvjitlink
 
 

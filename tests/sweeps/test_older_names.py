@@ -2,9 +2,9 @@
 
 import re
 
-import cubind
 import pytest
 
+import cubind
 from examples import FUNCTIONS, Example, keyword
 from standin.headers import release
 from standin.toolchain import REPOSITORY
@@ -50,3 +50,10 @@ def test_keywords(standin, manifest):
             given = example.arguments.items()
             example.callable(**{keyword(function, spelling[now]): value for now, value in given})
             assert example.wrong_inputs(standin.calls_of(name)[-1]) == {}
+
+
+def test_a_renamed_keyword_keeps_both_names(standin):
+    split = cubind.driver.cuDevSmResourceSplitByCount
+    for name in ("useFlags", "flags"):
+        split(0, cubind.driver.CUdevResource(), minCount=1, **{name: 2})
+    assert [list(call.words.values())[-2] for call in standin.calls] == [2, 2]

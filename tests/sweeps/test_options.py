@@ -4,11 +4,11 @@ import ctypes
 import struct
 import weakref
 
-import cubind
 import numpy
 import pytest
-from cubind import driver
 
+import cubind
+from cubind import driver
 from examples import TYPES, Example, every_parameter, to_python
 from leaks import assert_no_leak, churn
 from standin import memory

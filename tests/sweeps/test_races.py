@@ -3,11 +3,19 @@
 import contextlib
 import ctypes
 
-import cubind
 import pytest
-from cubind import driver
 
-from examples import FUNCTIONS, Example, every_function, every_list, every_parameter, every_value, value_type
+import cubind
+from cubind import driver
+from examples import (
+    FUNCTIONS,
+    Example,
+    every_function,
+    every_list,
+    every_parameter,
+    every_value,
+    value_type,
+)
 from leaks import churn
 from lifetimes import DESTROYERS, destroy, is_destroyable, live_handle
 from records import assigned_lists, holds_lists, places
@@ -84,7 +92,9 @@ def test_a_list_member_may_be_reassigned(standin, function, name):
 def test_no_member_can_be_assigned_while_a_call_points_at_the_struct(standin, function, name):
     example = Example(cubind, function)
     record = example.arguments[name]
-    members = [place for place in places(value_type(function, name)) if place.shape.role is not Role.OUT]
+    members = [
+        place for place in places(value_type(function, name)) if place.shape.role is not Role.OUT
+    ]
     with inputs_stay(standin, example):
         for place in members:
             with pytest.raises(RuntimeError, match="in use"):

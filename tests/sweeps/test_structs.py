@@ -8,11 +8,11 @@ import pickle
 import weakref
 from random import Random
 
-import cubind
 import numpy
 import pytest
-from cubind import driver
 
+import cubind
+from cubind import driver
 from examples import (
     FUNCTIONS,
     TYPES,

@@ -2,9 +2,9 @@
 
 import pathlib
 
-import cubind
 import pytest
 
+import cubind
 from examples import Example, every_list, every_parameter
 from standin.memory import is_string
 from standin.shapes import Role, matches

@@ -10,10 +10,10 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import cubind
 import pytest
-from cubind import driver, nvjitlink
 
+import cubind
+from cubind import driver, nvjitlink
 from examples import FUNCTIONS, Example
 from processes import succeeds
 
