@@ -20,6 +20,7 @@ def test_prototype_rules_signature_and_checks():
     assert re.fullmatch(r"declared at cuda.h:\d+, since CUDA 12.0", place)
     assert symbol == "symbol cuDeviceGetName"
     assert sections["Python"][0] == "cubind.driver.cuDeviceGetName(length, dev) -> (status, name)"
+    assert sections["Safe"][0] == "cubind.safe.driver.cuDeviceGetName(dev)"
     assert "name ends inside its buffer after a success" in sections["Checks"]
     (rule,) = sections["Rules"]
     words, path, line = re.fullmatch(r"(.*)  # (.*):(\d+)", rule).groups()

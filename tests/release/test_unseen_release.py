@@ -86,6 +86,16 @@ UNCOVERED = {
         "CU_JIT_NEW_LEVEL cannot be used",
         ["CUjit_option.CU_JIT_NEW_LEVEL type(uint32)"],
     ),
+    "bit-field": (
+        "typedef struct { unsigned bits : 3; int plain; } CUnewBits;",
+        "CUnewBits.bits is left out: no rule can express its type",
+        ["CUnewBits.bits omit"],
+    ),
+    "variadic": (
+        "CUresult cuNewPrint(const char *format, ...);",
+        "cuNewPrint is left out",
+        ["cuNewPrint omit"],
+    ),
     "lost const": (
         (r"(?<=CUDAAPI cuMemcpyHtoD\(CUdeviceptr dstDevice, )const ", ""),
         "cuMemcpyHtoD is left out: parameter 'srcHost'",
@@ -147,6 +157,11 @@ def test_without_strict_only_the_uncovered_is_left_out(tmp_path):
     pasted = generate(include, tmp_path, "--strict", rules="\n".join(result.suggestions))
     assert (pasted.status, pasted.messages) == (0, [])
     assert pasted.binds("cuGadgetCreate")
+    assert pasted.binds("cuNewEnqueue")
+    assert "2 declarations left out" in pasted.summary
+    assert not pasted.binds("cuNewPrint")
+    assert " bits: " not in pasted.stub
+    assert " plain: " in pasted.stub
     assert " gates: " in pasted.stub
     assert_compiles(include, pasted.out)
 

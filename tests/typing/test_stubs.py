@@ -48,6 +48,14 @@ def test_stubtest_sees_a_wrong_stub(tmp_path):
         assert f"{name} " in result.stdout, result.stdout + result.stderr
 
 
+def test_the_modules_behind_the_stubs_pass_mypy(mypy_cache, tmp_path):
+    """mypy reads a stub in place of its module, so it is given copies."""
+    for number, stub in enumerate(STUBS):
+        if (source := stub.with_suffix(".py")).exists():
+            shutil.copy(source, tmp_path / f"copy{number}_{source.name}")
+    assert type_errors(mypy_cache, tmp_path) == {}
+
+
 def test_nothing_is_any(mypy_cache):
     """--strict refuses a missing annotation and a generic type without its arguments."""
     assert type_errors(mypy_cache, "--disallow-any-unimported", "-p", "cubind") == {}

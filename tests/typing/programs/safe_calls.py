@@ -39,6 +39,7 @@ def results(device: cu.CUdevice, pointer: cu.CUdeviceptr) -> None:
 
 def adoption(event: driver.CUevent) -> None:
     assert_type(safe.own(event), cu.OwnedCUevent)
+    cu.cuStreamWaitEvent(cu.CUstream(ForeignStream()), event, 0)
     stream = assert_type(safe.borrow(ForeignStream()), cu.OwnedCUstream)
     with safe.capture(stream) as recording:
         recording.join(recording.fork())
