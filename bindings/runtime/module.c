@@ -64,7 +64,7 @@ bool cb_add_function(PyObject *module, PyMethodDef *method, PyObject *self) {
     PyObject *module_name = PyModule_GetNameObject(module);
     PyObject *function = module_name ? PyCFunction_NewEx(method, self, module_name) : NULL;
     bool added = PyModule_AddObjectRef(module, method->ml_name, function) == 0;
-    if (added)
+    if (function)
         cb_share(function);
     Py_XDECREF(function);
     Py_XDECREF(module_name);
