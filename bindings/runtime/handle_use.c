@@ -29,9 +29,8 @@ bool cb_handle_use(const cb_site *site, PyObject *object, void *at) {
 }
 
 static bool fits(const cb_type *given, const cb_type *wanted) {
-    for (const cb_type *type = wanted; type; type = type->accepts)
-        if (type == given)
-            return true;
+    if (given == wanted || given == wanted->accepts)
+        return true;
     return given->kind == CB_SCALAR && wanted->kind == CB_SCALAR &&
            (given->traits | wanted->traits) & CB_NUMBER;
 }

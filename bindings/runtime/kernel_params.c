@@ -235,7 +235,7 @@ static inline bool fill_pairs(const cb_site *site, PyObject *values, PyObject *t
                               void **arguments) {
     Py_ssize_t count = Py_SIZE(values);
     uint64_t *cells = (uint64_t *)(arguments + count);
-    PyObject *previous = NULL;
+    PyObject *previous = Py_None;
     const cb_type *type = NULL;
     for (Py_ssize_t i = 0; i < count; i++) {
         PyObject *class = PyTuple_GetItem(types, i), *value = PyTuple_GetItem(values, i);

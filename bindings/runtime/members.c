@@ -162,7 +162,9 @@ bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value)
         return cb_raise(&site, PyExc_AttributeError, "a member cannot be deleted");
     _Alignas(16) char small[256];
     char *bytes = member->size <= sizeof small ? small : PyMem_Malloc(member->size);
-    bool assigned = (bytes || PyErr_NoMemory()) && store_member(&site, member, value, bytes) &&
+    if (!bytes)
+        return PyErr_NoMemory();
+    bool assigned = store_member(&site, member, value, bytes) &&
                     cb_write_struct(&site, self->root, self->data + member->offset, bytes,
                                     member->size, &keeps);
     if (keeps.capacity)

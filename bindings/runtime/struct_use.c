@@ -40,8 +40,9 @@ static bool use_block(walk *state, cb_struct *block, size_t count);
 static bool use_kept(walk *state, PyObject *object) {
     if (cb_as_handle(object))
         return cb_handle_use(&state->site, object, NULL);
-    if (cb_as_block(object))
-        return use_block(state, (cb_struct *)object, ((cb_struct *)object)->count);
+    cb_struct *block = cb_as_block(object);
+    if (block)
+        return use_block(state, block, block->count);
     return !cb_as_struct(object) || use_struct(state, (cb_struct *)object);
 }
 

@@ -44,7 +44,7 @@ static PyObject *common_length(const reshaping *state, int count_index) {
         return refuse(state->function, arguments[count_index].other, PyExc_TypeError,
                       "expected a list or a tuple, not int");
     Py_ssize_t length = length_of(first);
-    for (int i = 0; length >= 0 && i < state->function->function->parameter_count; i++) {
+    for (int i = 0; length >= 0 && i < state->function->argument_count; i++) {
         Py_ssize_t own = arguments[i].count == count_index ? length_of(state->args[i]) : length;
         if (own < 0)
             return NULL;
@@ -125,10 +125,9 @@ static bool fill_arguments(reshaping *state) {
 
     uint32_t derived = 0;
     for (int i = 0; i < state->function->argument_count; i++) {
-        if (CB_LIKELY(arguments[i].source == CB_FROM_CALLER))
-            state->args[i] = given(state, arguments[i].other);
-        else
-            derived |= 1U << i;
+        bool is_given = arguments[i].source == CB_FROM_CALLER;
+        state->args[i] = is_given ? given(state, arguments[i].other) : Py_None;
+        derived |= (uint32_t)!is_given << i;
     }
     for (; derived; derived &= derived - 1) {
         int i = __builtin_ctz(derived);

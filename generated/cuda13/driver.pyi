@@ -409,6 +409,7 @@ __all__ = [
     "CUgreenCtxCreate_flags",
     "CUdevSmResourceGroup_flags",
     "CUdevSmResourceSplitByCount_flags",
+    "CUdevSmResourceSplit_flags",
     "CUdevResourceType",
     "CUdevSmResource",
     "CUdevSmResource_st",
@@ -4193,6 +4194,7 @@ class CUdevSmResourceGroup_flags(IntEnum):
 class CUdevSmResourceSplitByCount_flags(IntEnum):
     CU_DEV_SM_RESOURCE_SPLIT_IGNORE_SM_COSCHEDULING = 1
     CU_DEV_SM_RESOURCE_SPLIT_MAX_POTENTIAL_CLUSTER_SIZE = 2
+CUdevSmResourceSplit_flags = CUdevSmResourceSplitByCount_flags
 
 @final
 class CUdevResourceType(IntEnum):

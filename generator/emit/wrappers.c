@@ -101,15 +101,16 @@ static void emit_lifetime(Text *steps, const Slot *slot) {
 
 static void emit_sizer(Text *steps, const BoundFunction *function, const Slot *slot) {
     const BoundFunction *sizer = slot->extent.sizer;
-    const Slot *size = NULL;
+    const char *size = NULL;
     List arguments = {0};
     EACH(Slot, theirs, sizer->slots) {
-        size = theirs->position == 0 ? theirs : size;
-        list_add(&arguments, theirs == size ? format("&%s", size_local(slot))
-                                            : find_slot(function, theirs->name)->local);
+        if (theirs->position == 0)
+            size = type_declare(pointee(theirs), size_local(slot));
+        list_add(&arguments, theirs->position == 0 ? format("&%s", size_local(slot))
+                                                   : find_slot(function, theirs->name)->local);
     }
-    MACRO(steps, "sized_by", type_declare(pointee(size), size_local(slot)), c_prototype(sizer),
-          c_function(sizer), joined(&arguments, ", "), function->library->status->c_name);
+    MACRO(steps, "sized_by", size, c_prototype(sizer), c_function(sizer), joined(&arguments, ", "),
+          function->library->status->c_name);
 }
 
 /* Each of the following gives the expression that CUDA is called with. */

@@ -67,13 +67,13 @@ static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
                                  format("parameter '%s'%s: %s", slot->name, origin, misfit));
     const char *words = suggest_for_parameter(plan, function->function, slot->parameter);
     const Type *pointee = pointee_of(plan, slot->parameter->type);
-    if (has_word(slot->rule, "in") && !has_word(slot->rule, "unconst") && pointee &&
+    if (slot->rule && has_word(slot->rule, "in") && !has_word(slot->rule, "unconst") && pointee &&
         !type_is_const(pointee))
         words = format("%s unconst", slot->rule->text);
     const char *name = function->function->declared.name;
     if (words)
         list_add(&problem->suggestions, format("%s.%s %s", name, slot->name, words));
-    else if (!slot->rule)
+    else if (!slot->rule && !pointee)
         list_add(&problem->suggestions, format("%s omit", name));
 }
 

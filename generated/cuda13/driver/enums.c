@@ -2340,6 +2340,7 @@ cb_type cb_type_CUdevSmResourceSplitByCount_flags = {
     CB_RANGE(CUdevSmResourceSplitByCount_flags),
     .enumerators = enumerators_of_CUdevSmResourceSplitByCount_flags, .count = CB_COUNT(enumerators_of_CUdevSmResourceSplitByCount_flags),
     .c_name = "CUdevSmResourceSplitByCount_flags",
+    .aliases = "CUdevSmResourceSplit_flags",
 };
 
 static const cb_enumerator enumerators_of_CUdevResourceType[] = {
