@@ -1,0 +1,39 @@
+import re
+from pathlib import Path
+
+from toolchain import EXAMPLES
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs" / "getting-started.md").read_text()
+README = (ROOT / "README.md").read_text()
+
+
+def programs(page):
+    return re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+
+
+def test_the_first_program_runs():
+    (code,) = programs(PAGE)
+    names = {}
+    exec(code, names)
+    assert b"42" in names["ptx"]
+
+
+def test_every_example_is_listed():
+    listed = set(re.findall(r"^\| `(\w+\.py)`", PAGE, re.MULTILINE))
+    assert listed == {path.name for path in EXAMPLES.glob("*.py")} - {"helpers.py"}
+
+
+def test_the_readme_shows_working_code():
+    status_layer, safe_layer = programs(README)
+    names = {}
+    exec(status_layer, names)
+    assert names["status"] == 0 and names["major"] >= 12
+    # tests/gpu runs that file.
+    _docstring, _blank, example = (EXAMPLES / "vector_add_safe.py").read_text().split("\n", 2)
+    assert safe_layer == example
+
+
+def test_the_readme_links_every_page():
+    linked = set(re.findall(r"\(docs/([\w-]+\.md)\)", README))
+    assert linked == {path.name for path in (ROOT / "docs").glob("*.md")}
