@@ -26,9 +26,7 @@ from standin.shapes import Role, shapes
 
 LIBRARIES = ("driver", "nvrtc", "nvjitlink")
 # What cuda.bindings happens to import, and its classes for structs that have no name in C.
-INCIDENTAL = (
-    r"_.*|cudaBindings.*|anon_(struct|union)\d+|Any|Optional|List|Enum|IntEnum|ctypes|cython|cuda"
-)
+INCIDENTAL = r"_.*|cuda(Bindings.*)?|anon_[a-z]+\d+|Any|Optional|List|(Int)?Enum|ctypes|cython"
 RESERVED_LINE = r" *((reserved|pad|padding)\d* :.*)?"
 
 

@@ -7,6 +7,9 @@ ROUNDS = 64
 NOISE = 2000  # the most growth that any number of rounds may show
 SMALLEST_ALLOCATION = 16
 
+# The cache of attribute look-ups keeps up to 4096 names alive.
+clear_caches = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
+
 
 def assert_no_leak(standin, action, watched=(), rounds=ROUNDS):
     """Fails if each run of `action` keeps a Python object, malloc's memory or a reference.
@@ -15,6 +18,7 @@ def assert_no_leak(standin, action, watched=(), rounds=ROUNDS):
     """
 
     def measure():
+        clear_caches()
         references = sum(sys.getrefcount(item) for item in watched)
         return sys.getallocatedblocks(), standin.heap_in_use() // SMALLEST_ALLOCATION, references
 

@@ -99,11 +99,7 @@ def test_the_device_list_of_a_range_has_the_size_given(standin, devices):
 def test_an_unknown_selector_is_refused_since_its_type_is_unknown(standin, function, name):
     example = Example(cubind, function, 1)
     given = [12345] if example.shapes[name].count else 12345
-    try:
-        assert example(**{name: given})[0] != 0
-    except ValueError as error:
-        assert "12345" in str(error)
-    assert standin.calls == []
+    assert "12345" in str(example.refuses(standin, ValueError, **{name: given}))
 
 
 def test_a_stream_attribute_is_a_union(standin):

@@ -6,8 +6,18 @@ import pytest
 
 import cubind
 from cubind import driver, nvjitlink
-from examples import FUNCTIONS, Example, every_function, is_passed, python_name
+from examples import (
+    FUNCTIONS,
+    Example,
+    every_function,
+    every_parameter,
+    every_value,
+    is_passed,
+    python_name,
+    value_type,
+)
 from leaks import assert_no_leak
+from lifetimes import dead_handle, is_destroyable, status_of
 from standin.calls import TEXT_OUTPUTS
 from standin.shapes import Role, matches, shapes
 
@@ -146,6 +156,27 @@ def test_a_refused_argument_leaks_nothing(standin, function):
         with standin.native() as count:
             assert_no_leak(standin, call, reference_counted(example), rounds=16)
             assert count() == 0 or any(s.count == "reported" for s in example.shapes.values())
+
+
+@every_parameter(lambda _, shape: shape.count)
+def test_a_short_list_or_buffer_leaks_nothing(standin, function, name):
+    example = Example(cubind, function, HEAP_SIZED)
+    short = example.arguments[name][:-1]
+
+    def call():
+        example.refuses(standin, cubind.LengthError, **{name: short})
+        standin.reset()
+
+    assert_no_leak(standin, call, [short, *reference_counted(example)], rounds=16)
+
+
+@every_value(is_destroyable)
+def test_a_dead_handle_leaks_nothing(standin, function, name):
+    example = Example(cubind, function)
+    example.arguments[name] = dead_handle(value_type(function, name).name)
+    with standin.native() as count:
+        assert_no_leak(standin, lambda: status_of(example), reference_counted(example), rounds=16)
+        assert count() == 0
 
 
 @pytest.mark.parametrize("leak", ["object", "malloc", "reference"])

@@ -51,8 +51,8 @@ def test_what_counts_as_an_integer(standin, function, name):
         assert example.sends(standin, **{name: given}).inputs[name] == value
     with pytest.warns(DeprecationWarning, match=keyword(function, name)):
         assert example.sends(standin, **{name: value + 0.75}).inputs[name] == value
-    for given in (math.nan, math.inf, 1e30):
-        example.refuses(standin, (TypeError, ValueError, OverflowError), **{name: given})
+    for given, error in [(math.nan, ValueError), (math.inf, OverflowError), (1e30, OverflowError)]:
+        assert_names(example.refuses(standin, error, **{name: given}), function, name)
     for given in ("3", b"3", [3], None, object()):
         assert_names(example.refuses(standin, TypeError, **{name: given}), function, name)
 
@@ -88,6 +88,6 @@ def test_list_items_keep_to_their_range(standin, function, name):
 def test_a_negative_number_is_passed_unless_it_is_a_count(standin, function, name):
     example = Example(cubind, function)
     if is_count(function, name):
-        example.refuses(standin, (ValueError, OverflowError), **{name: -1})
+        example.refuses(standin, OverflowError, **{name: -1})
     else:
         assert example.sends(standin, **{name: -1}).inputs[name] == -1

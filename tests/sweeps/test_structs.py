@@ -29,8 +29,6 @@ from records import assigned_lists, bytes_of, every_member, every_record, holds_
 from standin import memory
 from standin.shapes import Role
 
-CONVERSION_ERRORS = (TypeError, ValueError, OverflowError)
-
 
 def new(declared):
     return python_class(cubind, declared.name)()
@@ -145,10 +143,12 @@ def test_integer_members(declared):
         for value in forms:
             place.set(record, value)
             assert int(place.get(record)) == value, place
-        for value in (least - 1, most + 1):
+        for value in (least - 1, most + 1, math.inf):
             assert_refused(declared, place, value, OverflowError)
-        for value in (1000 / 256, math.nan, math.inf, numpy.float32(0.5), "1", object()):
-            assert_refused(declared, place, value, CONVERSION_ERRORS)
+        for value in (1000 / 256, math.nan, numpy.float32(0.5)):
+            assert_refused(declared, place, value, ValueError)
+        for value in ("1", object()):
+            assert_refused(declared, place, value, TypeError)
 
 
 @every_member(lambda place: place.type.kind == "enum")
@@ -157,7 +157,7 @@ def test_enum_members(declared, place):
     place.set(record, 12345)
     assert (place.get(record), place.get(record).name) == (12345, None)
     assert_refused(declared, place, 2**32, OverflowError)
-    assert_refused(declared, place, 0.5, CONVERSION_ERRORS)
+    assert_refused(declared, place, 0.5, ValueError)
 
 
 @every_member(is_bytes)
@@ -247,6 +247,18 @@ def test_list_members(declared, place, length):
     del record
     churn()
     assert mismatch(place.type, views, values) is None
+
+
+@every_member(lambda place: place.is_list())
+def test_a_refused_list_member_leaks_nothing(standin, declared, place):
+    record = new(declared)
+    items = to_python(cubind, place.type, memory.invent_items(place.type.target, Random(0), 3, 2))
+
+    def assign():
+        with pytest.raises(TypeError):
+            place.set(record, [*items, ...])
+
+    assert_no_leak(standin, assign, items, rounds=16)
 
 
 def test_a_subclass_may_watch_assignments():

@@ -10,7 +10,6 @@ from standin.memory import is_string
 from standin.shapes import Role, matches
 
 FILES = "fname path fileName pathToFile installPath"
-ERRORS = (TypeError, ValueError)
 FORMS = [
     (b"a.cu", b"a.cu"),
     (bytearray(b"a.cu"), b"a.cu"),
@@ -20,7 +19,8 @@ FORMS = [
     (b"", b""),
     (b"x" * 100_000, b"x" * 100_000),
 ]
-REFUSED = [b"a\0b", bytearray(b"a\0b"), "a\0b", b"a\0b\0", 1.5, object(), [b"a"]]
+REFUSED = [(text, ValueError) for text in (b"a\0b", bytearray(b"a\0b"), "a\0b", b"a\0b\0")]
+REFUSED += [(other, TypeError) for other in (1.5, object(), [b"a"])]
 
 every_text = every_parameter(lambda _, shape: shape.role is Role.TEXT)
 every_name = pytest.mark.parametrize("name", ["cuDeviceGetName", "cuDeviceGetPCIBusId"])
@@ -39,8 +39,8 @@ def test_the_forms_of_text(standin, function, name):
 @every_text
 def test_an_inner_nul_and_what_is_not_text_are_refused(standin, function, name):
     example = Example(cubind, function)
-    for given in REFUSED:
-        example.refuses(standin, ERRORS, **{name: given})
+    for given, error in REFUSED:
+        example.refuses(standin, error, **{name: given})
 
 
 @every_list(is_string)
@@ -48,8 +48,8 @@ def test_lists_of_text(standin, function, name):
     example = Example(cubind, function, len(FORMS))
     given, texts = map(list, zip(*FORMS, strict=True))
     assert example.sends(standin, **{name: given}).inputs[name] == texts
-    for item in (*REFUSED, None):
-        example.refuses(standin, ERRORS, **{name: [*given[:-1], item]})
+    for item, error in (*REFUSED, (None, TypeError)):
+        example.refuses(standin, error, **{name: [*given[:-1], item]})
 
 
 @every_name

@@ -31,6 +31,15 @@ def frequent_switches():
     sys.setswitchinterval(interval)
 
 
+@pytest.fixture(autouse=True)
+def no_sanitizer_report(capfd):
+    """ThreadSanitizer only prints, and pytest would hide that for a test that passes."""
+    yield
+    printed = capfd.readouterr().err
+    if "Sanitizer" in printed:
+        pytest.fail("see the sanitizer's report on stderr", pytrace=False)
+
+
 def in_parallel(work):
     barrier = threading.Barrier(THREADS)
 
@@ -90,12 +99,14 @@ def test_a_shared_handle_is_destroyed_once(standin, rounds):
 @every_size
 def test_a_shared_struct_list_and_buffer(standin, rounds):
     config, params = driver.CUlaunchConfig(numAttrs=2), driver.CUDA_KERNEL_NODE_PARAMS()
-    nodes, buffer = [driver.CUgraphNode(16)] * 8, bytearray(64)
+    # Made beforehand: ThreadSanitizer cannot see the interpreter's list hand an object over.
+    node = driver.CUgraphNode(16)
+    nodes, buffer = [node] * 8, bytearray(64)
 
     def change(step):
         config.attrs = [driver.CUlaunchAttribute(id=1)] * (step % 4)
         params.kernelParams = ((step, driver.CUdeviceptr(step)), (ctypes.c_int, None))
-        nodes[:] = [driver.CUgraphNode(16)] * (step % 9)
+        nodes[:] = [node] * (step % 9)
         buffer[:] = bytes(step % 100)
 
     actions = [
