@@ -3,7 +3,10 @@
 #include "safe/owners.h"
 
 static const cb_owner_type *owner_type_of(PyObject *object) {
+    static const cb_owner_type host_memory = {.type = &cb_host_memory};
     const cb_handle *handle = cb_as_handle(object);
+    if (handle && handle->type == &cb_host_memory)
+        return &host_memory;
     for (const cb_safe_library *const *library = cb_safe_libraries; handle && *library; library++)
         for (const cb_owner_type *const *kind = (*library)->owner_types; *kind; kind++)
             if ((*kind)->type == handle->type && handle->type->owner_class)
@@ -78,6 +81,10 @@ PyObject *cb_borrow(PyObject *Py_UNUSED(self), PyObject *args) {
     if (is_usable(handle) && (!cb_as_owner(keep) || is_usable(keep)))
         borrower = new_borrower(kind, value, itself, kept,
                                 keep == Py_None || cb_as_owner(keep) ? NULL : keep);
+    if (borrower && cb_as_owner(handle)) {
+        ((cb_owner *)borrower)->size = ((cb_owner *)handle)->size;
+        ((cb_owner *)borrower)->is_read_only = ((cb_owner *)handle)->is_read_only;
+    }
     cb_release_resource(itself, CB_WARN);
     cb_release_resource(kept, CB_WARN);
     return borrower;

@@ -5,6 +5,9 @@
 #include "runtime/errors.h"
 #include "safe/owners.h"
 
+const cb_type cb_any_integer = {"64-bit integer", .kind = CB_INTEGER, CB_LAYOUT(uint64_t),
+                                .least = INT64_MIN, .most = UINT64_MAX};
+
 typedef struct {
     const cb_destroyer *destroyer;
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
@@ -127,7 +130,7 @@ static int close_owner(cb_call *call, request *asked) {
 static void convert(cb_call *call, const cb_destroyer *destroyer, int index, uint64_t *value) {
     const cb_type *type = index == destroyer->ended    ? destroyer->type
                           : index == destroyer->stream ? &cb_type_CUstream
-                                                       : &cb_uint64;
+                                                       : &cb_any_integer;
     cb_owner *owner = index == destroyer->ended ? cb_as_owner(call->args[index]) : NULL;
     bool fits = owner && owner->handle.type == (type == &cb_address ? &cb_host_memory : type);
     if (!fits)

@@ -56,10 +56,9 @@ static void free_signature(cb_call *Py_UNUSED(call), void *payload) {
 
 /* Null if it cannot be told. */
 static const signature *signature_of(cb_call *call, int index) {
-    if (index < 0)
-        return NULL;
     PyObject *object = call->args[index];
-    cb_handle *handle = cb_as_handle(object);
+    cb_handle *handle = Py_IS_TYPE(object, cb_type_CUfunction.owner_class) ? (cb_handle *)object
+                                                                           : cb_as_handle(object);
     cb_owner *owner = handle ? cb_owner_with_state(&handle->state) : NULL;
     signature *found = owner ? CB_READ(owner->signature) : NULL;
     if (found)
@@ -78,7 +77,7 @@ static const signature *signature_of(cb_call *call, int index) {
     found = query_signature((void *)kernel, handle && handle->type == &cb_type_CUkernel);
     if (!owner || !found || !found->is_known || !CB_REPLACE(owner->signature, none, found))
         *passing = found;
-    return found;
+    return found && found->is_known ? found : NULL;
 }
 
 /* The size of a NumPy or ctypes scalar that fits the cell, or 0 for anything else. */
@@ -117,37 +116,46 @@ static Py_ssize_t store_argument(const cb_site *site, PyObject *value, uint64_t 
     return cb_store_self_typed(site, value, cell, argument);
 }
 
-static bool store_values(const cb_site *site, PyObject *values, const signature *kernel, void *to) {
-    size_t count = (size_t)Py_SIZE(values);
-    if (kernel && count != kernel->count)
+/* A size of 0 is one that is not known. */
+static bool check_sizes(const cb_site *site, const signature *kernel, const size_t *sizes,
+                        size_t count) {
+    if (count != kernel->count)
         return cb_raise(site, PyExc_TypeError, "the kernel takes %zu arguments, not %zu",
                         kernel->count, count);
+    for (size_t i = 0; i < count; i++)
+        if (sizes[i] && sizes[i] != kernel->sizes[i])
+            return cb_raise(site, PyExc_TypeError,
+                            "item %zu has %zu bytes, but the kernel's parameter has %zu", i,
+                            sizes[i], kernel->sizes[i]);
+    return true;
+}
+
+/* The values come first, so that a closed one is refused before the driver is asked anything. */
+static bool store_values(const cb_site *site, PyObject *values, int kernel, void *to) {
+    size_t count = (size_t)Py_SIZE(values);
     cb_site inner;
-    void **arguments = (void **)cb_site_room(site, NULL, count, 2 * sizeof(void *), to, &inner);
-    for (size_t i = 0; arguments && i < count; i++) {
-        uint64_t *cell = (uint64_t *)(arguments + count) + i;
-        Py_ssize_t size =
-            store_argument(&inner, PyTuple_GetItem(values, (Py_ssize_t)i), cell, &arguments[i]);
+    void **arguments = (void **)cb_site_room(site, NULL, count, 3 * sizeof(void *), to, &inner);
+    if (!arguments)
+        return false;
+    uint64_t *cells = (uint64_t *)(arguments + count);
+    size_t *sizes = (size_t *)(cells + count);
+    for (size_t i = 0; i < count; i++) {
+        Py_ssize_t size = store_argument(&inner, PyTuple_GetItem(values, (Py_ssize_t)i), &cells[i],
+                                         &arguments[i]);
         if (size < 0)
             return false;
-        if (kernel && size && (size_t)size != kernel->sizes[i])
-            return cb_raise(site, PyExc_TypeError,
-                            "item %zu has %zd bytes, but the kernel's parameter has %zu", i, size,
-                            kernel->sizes[i]);
+        sizes[i] = (size_t)size;
     }
-    return arguments;
+    const signature *known = kernel < 0 ? NULL : signature_of(site->call, kernel);
+    return known ? check_sizes(site, known, sizes, count) : !site->call->stopped;
 }
 
 bool cb_store_flat_params(const cb_site *site, PyObject *values, int kernel, void *to) {
-    const signature *known = signature_of(site->call, kernel);
-    if (site->call->stopped)
-        return false;
-    known = known && known->is_known ? known : NULL;
     if (PyTuple_CheckExact(values))
-        return store_values(site, values, known, to);
+        return store_values(site, values, kernel, to);
     /* A list may change during the call, and pinned items must outlive it. */
     PyObject *tuple = PySequence_Tuple(values);
-    bool stored = tuple && cb_hold(site->call, tuple) && store_values(site, tuple, known, to);
+    bool stored = tuple && cb_hold(site->call, tuple) && store_values(site, tuple, kernel, to);
     Py_XDECREF(tuple);
     return stored;
 }

@@ -162,12 +162,9 @@ static int host_get_buffer(PyObject *self, Py_buffer *view, int flags) {
         raise_closed(owner);
         return -1;
     }
-    PyObject *registered = owner->resource ? owner->resource->keep : NULL;
-    PyObject *flag = registered ? cb_optional_attribute(registered, "readonly") : NULL;
     void *bytes = owner->size ? (void *)owner->handle.value : self;
     int result =
-        PyBuffer_FillInfo(view, self, bytes, (Py_ssize_t)owner->size, flag == Py_True, flags);
-    Py_XDECREF(flag);
+        PyBuffer_FillInfo(view, self, bytes, (Py_ssize_t)owner->size, owner->is_read_only, flags);
     if (result < 0)
         cb_unpin(&owner->handle.state);
     return result;
@@ -189,7 +186,11 @@ bool cb_make_owner_class(cb_type *type, const char *library) {
     char name[256] = "cubind.safe.HostMemory";
     if (!is_host)
         snprintf(name, sizeof name, "cubind.safe.%s.Owned%s", library, type->c_name);
-    PyType_Slot slots[] = {{Py_tp_dealloc, owner_dealloc},
+    char doc[256] = "Host memory that CUDA knows, as an Owner, an address and a buffer.";
+    if (!is_host)
+        snprintf(doc, sizeof doc, "A %s that is also an Owner.", type->c_name);
+    PyType_Slot slots[] = {{Py_tp_doc, doc},
+                           {Py_tp_dealloc, owner_dealloc},
                            {Py_tp_traverse, owner_traverse},
                            {Py_tp_finalize, owner_drop},
                            {Py_nb_int, owner_int},

@@ -16,6 +16,7 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
     owner->handle.value = value;
     owner->resource = resource;
     owner->is_borrowed = is_borrowed;
+    owner->is_read_only = false;
     owner->size = 0;
     owner->signature = NULL;
     if (resource && !is_borrowed) {

@@ -7,6 +7,7 @@ typedef struct cb_owner {
     cb_handle handle;
     cb_resource *resource; /* changed under the registry's lock; stable while the owner is pinned */
     bool is_borrowed;      /* `resource` is its parent's */
+    bool is_read_only;     /* of host memory */
     size_t size;           /* of host memory, if known */
     struct cb_kernel_signature *signature; /* of a kernel; set on first use, with CB_REPLACE */
 } cb_owner;
@@ -61,6 +62,9 @@ bool cb_record_surroundings(cb_resource *resource);
 bool cb_hold_call_owners(cb_call *call, cb_resource *holder, uint64_t except_from_capture);
 
 /* closing.c */
+
+/* For a destroy function's other arguments, whose own types the wrappers check. */
+extern const cb_type cb_any_integer;
 
 /* The C destroy function as a close: 1, or 0 if nobody owns the argument, or -1. */
 int cb_close_through(const cb_destroyer *destroyer, PyObject *const *args);

@@ -15,19 +15,20 @@ static CUmemLocation device_location(int device) {
     return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
 }
 
-/* As a mask, of those not in `except`. */
-static uint64_t devices_with_access(CUmemoryPool pool, uint64_t except) {
+/* As a mask, of those not in `except`. `if_unknown` stands in for an answer that fails. */
+static uint64_t devices_with_access(CUmemoryPool pool, uint64_t except, bool if_unknown) {
     __typeof__(cuDeviceGetCount) *get_count = CB_DRIVER(cuDeviceGetCount);
     __typeof__(cuMemPoolGetAccess) *get_access = CB_DRIVER(cuMemPoolGetAccess);
     int count = 0;
     if (!get_count || !get_access || get_count(&count) != CUDA_SUCCESS)
-        return 0;
+        return if_unknown ? ~except : 0;
     uint64_t devices = 0;
     for (int device = 0; device < count && device < MOST_DEVICES; device++) {
         CUmemLocation location = device_location(device);
         CUmemAccess_flags access;
-        if (!(except >> device & 1) && get_access(&access, pool, &location) == CUDA_SUCCESS &&
-            access != CU_MEM_ACCESS_FLAGS_PROT_NONE)
+        if (!(except >> device & 1) && (get_access(&access, pool, &location) == CUDA_SUCCESS
+                                            ? access != CU_MEM_ACCESS_FLAGS_PROT_NONE
+                                            : if_unknown))
             devices |= (uint64_t)1 << device;
     }
     return devices;
@@ -52,14 +53,14 @@ void cb_find_home_devices(cb_resource *pool, PyObject *properties) {
     /* Older drivers do not tell where an imported or adopted pool is, so spare all that could be
      * it. */
     PyThreadState *thread = PyEval_SaveThread();
-    pool->home_devices = devices_with_access((CUmemoryPool)pool->value, 0);
+    pool->home_devices = devices_with_access((CUmemoryPool)pool->value, 0, true);
     PyEval_RestoreThread(thread);
 }
 
 int cb_revoke_peers(const cb_resource *pool) {
     __typeof__(cuMemPoolSetAccess) *set_access = CB_DRIVER(cuMemPoolSetAccess);
     uint64_t peers =
-        set_access ? devices_with_access((CUmemoryPool)pool->value, pool->home_devices) : 0;
+        set_access ? devices_with_access((CUmemoryPool)pool->value, pool->home_devices, false) : 0;
     CUresult first_failure = CUDA_SUCCESS;
     for (int device = 0; device < MOST_DEVICES; device++) {
         CUmemAccessDesc none = {device_location(device), CU_MEM_ACCESS_FLAGS_PROT_NONE};

@@ -1,6 +1,7 @@
 /* After a successful call: owners for what it made, and the links that keep others alive. */
 #include "driver/declarations.h"
 #include "runtime/capture_info.h"
+#include "runtime/python.h"
 #include "safe/owners.h"
 
 #include <stdlib.h>
@@ -102,10 +103,16 @@ static cb_resource *new_resource(cb_call *call, const cb_product *product, uint6
             product->arguments[i] == CB_ITSELF
                 ? value
                 : value_of(call, product->arguments[i],
-                           i == destroyer->stream ? &cb_type_CUstream : &cb_uint64);
+                           i == destroyer->stream ? &cb_type_CUstream : &cb_any_integer);
     /* An empty allocation is open, but there is nothing to free. */
     resource->destroyer = value || product->kind->type->traits & CB_PORTABLE ? destroyer : NULL;
     return resource;
+}
+
+static bool is_read_only(PyObject *view) {
+    PyObject *flag = view ? cb_optional_attribute(view, "readonly") : NULL;
+    Py_XDECREF(flag);
+    return flag == Py_True;
 }
 
 static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
@@ -126,8 +133,10 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
     if (resource->destroyer)
         cb_register(resource, value);
     cb_owner *owner = (cb_owner *)cb_new_owner(product->kind->type, value, resource, false);
-    if (owner && value && product->size != CB_NONE)
+    if (owner && value && product->size != CB_NONE) {
         owner->size = value_of(call, product->size, &cb_uint64);
+        owner->is_read_only = is_read_only(resource->keep);
+    }
     return (PyObject *)owner;
 }
 
