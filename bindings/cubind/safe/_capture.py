@@ -134,7 +134,7 @@ class capture:
         first = _attempt(lambda: graphs.append(cu.cuStreamEndCapture(origin)), cause)
         while self._forks:
             first = _attempt(self._forks.pop().close, first)
-        heir = graphs[0] if graphs and first is None else None
+        heir = graphs[0] if graphs else None
         first = _attempt(lambda: _native.end_recording(self._id, heir), first)
         if first is None:
             self._graph = heir

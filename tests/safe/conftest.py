@@ -1,0 +1,45 @@
+import gc
+import sys
+import warnings
+
+import pytest
+
+import cubind
+from cubind.safe import driver as cu
+from model.driver import Driver
+from standin import recorder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def collection_only_on_request():
+    """The stand-in runs Python inside CUDA calls, where a real driver could start no collection."""
+    recorder.load()
+    gc.freeze()
+    gc.disable()
+
+
+@pytest.fixture(autouse=True)
+def standin(monkeypatch):
+    """The stand-in libraries with no model. A warning that a test does not expect fails it."""
+    loaded, unraisable = recorder.load(), []
+    monkeypatch.setattr(sys, "unraisablehook", lambda info: unraisable.append(repr(info.exc_value)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", cubind.CUDAWarning)
+        yield loaded
+        gc.collect()
+    gc.freeze()
+    loaded.reset()
+    assert unraisable == []
+
+
+@pytest.fixture
+def model(standin):
+    """Every test ends with no fault, nothing left, and no setting changed."""
+    driver = Driver(standin)
+    yield driver
+    gc.collect()
+    cu.cuInit(0)  # runs what was held back
+    assert driver.ledger.faults == []
+    assert driver.ledger.left() == []
+    assert (driver.captures.open, driver.captures.mode.value) == ([], 0)
+    assert driver.contexts.stack == [driver.context]

@@ -1,0 +1,54 @@
+"""Kernels and user objects. A kernel's name gives its parameters' sizes: `kernel_8_4` has two."""
+
+import ctypes
+
+from model.ledger import Refusal
+from standin import memory
+from standin.selectors import ADDRESS
+
+
+class Kernels:
+    """launched: for each launch, the bytes of each argument."""
+
+    def __init__(self, ledger):
+        self.ledger, self.launched = ledger, []
+
+    def sizes(self, function):
+        found = self.ledger.mentioned(function)
+        name = found[0].made_with.get("name", b"") if found else b""
+        return [int(size) for size in name.split(b"_")[1:]]
+
+    def cuFuncGetParamInfo(self, call):
+        sizes = self.sizes(call.inputs.get("func") or call.inputs["kernel"])
+        index, found = call.inputs["paramIndex"], self.ledger.mentioned(call.inputs)
+        if not found or ("library" in found[0].made_with) != ("kernel" in call.inputs):
+            raise Refusal("INVALID_HANDLE")
+        if index >= len(sizes):
+            raise Refusal("INVALID_VALUE")
+        call.give(paramOffset=sum(sizes[:index]), paramSize=sizes[index])
+
+    cuKernelGetParamInfo = cuFuncGetParamInfo
+
+    def cuModuleGetFunctionCount(self, call):
+        call.give(count=2)
+
+    cuLibraryGetKernelCount = cuModuleGetFunctionCount
+
+    def arguments(self, function, address):
+        """Notes a launch, and gives the numbers among its arguments that could be handles."""
+        sizes = self.sizes(function)
+        places = memory.read_items(ADDRESS, address, len(sizes))
+        self.launched.append([ctypes.string_at(*pair) for pair in zip(places, sizes, strict=True)])
+        return [int.from_bytes(data, "little") for data in self.launched[-1]]
+
+    def cuUserObjectCreate(self, call):
+        self.ledger.create(call, None).references = call.inputs["initialRefcount"]
+
+    def cuUserObjectRetain(self, call):
+        self.ledger[call.inputs["object"]].references += call.inputs["count"]
+
+    def cuUserObjectRelease(self, call):
+        self.ledger.destroy(call, None, count=call.inputs["count"])
+
+    def cuGraphRetainUserObject(self, call):
+        self.ledger[call.inputs["object"]].foreign = True

@@ -1,0 +1,34 @@
+// Takes one protection out of the extension. mutants.py links it in with `--wrap`.
+#include "runtime/system.h"
+#include "safe/resources.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+
+#if defined(NO_IMPORT_LOCK)
+
+void __wrap_cb_lock_mutex(cb_mutex *Py_UNUSED(mutex)) {}
+void __wrap_cb_unlock_mutex(cb_mutex *Py_UNUSED(mutex)) {}
+
+#elif defined(LOCK_WITH_GIL)
+
+void __wrap_cb_lock_mutex(cb_mutex *mutex) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    pthread_mutex_lock(mutex);
+    PyGILState_Release(gil);
+}
+
+#elif defined(NO_PARENTS)
+
+bool __wrap_cb_add_parent(cb_resource *Py_UNUSED(child), cb_resource *parent) {
+    return cb_release_resource(parent, CB_WARN);
+}
+
+#elif defined(NO_CONTEXT)
+
+void *__wrap_cb_current_context(void) {
+    return NULL;
+}
+
+#endif
+
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)

@@ -1,0 +1,218 @@
+"""Threads that create, share, close and drop resources at random, while driver calls fail."""
+
+import gc
+import threading
+import warnings
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from random import Random
+
+import cubind
+from cubind import safe
+from cubind.safe import driver as cu
+from model.captures import GLOBAL
+from model.ledger import STATUS
+from recipes import OWNED, RECIPES, SIZE, export_data, is_context, make, new_context, safe_function
+
+THREADS, SLOTS, FAILURE_RATE = 4, 24, 0.03
+
+# A failure of these would rightly end in a leak, and a leak must be able to fail the test.
+RELIABLE = (
+    "cuCtxGet",
+    "cuCtxPush",
+    "cuCtxPop",
+    "cuThread",
+    "cuStreamGetCapt",
+    "cuStreamEndCapture",
+)
+# A range can be mapped, and an endpoint id used, only once.
+USED_ONCE = ("cuMemAddressReserve", "cuLogicalEndpointIdReserve")
+NAMES = [name for name in RECIPES if not is_context(name)]
+WITH_PARENTS = [name for name in NAMES if RECIPES[name].parents]
+
+
+class World:
+    """What the threads share. slots: pairs of a recipe's name and an owner."""
+
+    def __init__(self, model):
+        self.model, self.slots, self.contexts = model, [None] * SLOTS, []
+        self.pool, self.exports = (
+            make("cuMemPoolImportFromShareableHandle"),
+            [export_data() for _ in "ab"],
+        )
+        self.graph_lock = threading.Lock()  # CUDA's graphs are not for two threads at once
+        self.done = []
+
+
+class User:
+    def __init__(self, world, seed):
+        self.world, self.random, self.slots = world, Random(seed), world.slots
+        self.stream = cu.cuStreamCreate(1)  # only this thread captures on it
+        self.structs = []
+
+    def run(self, steps):
+        self.world.model.enter_context()
+        actions, weights = list(WEIGHTS), list(WEIGHTS.values())
+        for action in self.random.choices(actions, weights, k=steps):
+            with suppress(cubind.CUDAError, cubind.ClosedError, LookupError):
+                action(self)
+                self.world.done.append(action.__name__)
+            assert self.world.model.contexts.stack == [self.world.model.context]
+            assert self.world.model.captures.mode.value == GLOBAL
+
+    def put(self, name, owner):
+        self.slots[self.random.randrange(SLOTS)] = name, owner
+
+    def pick(self, *names):
+        return self.random.choice([x for x in self.slots[:] if x and (not names or x[0] in names)])
+
+    def some(self, name):
+        if name not in USED_ONCE:
+            with suppress(IndexError):
+                return self.pick(name)[1]
+        made = self.build(name)
+        if name not in USED_ONCE and not is_context(name):
+            self.put(name, made)
+        return made
+
+    def build(self, name):
+        if is_context(name):
+            self.world.contexts.append(context := make(name))
+            return context
+        parents = [self.some(parent) for parent in RECIPES[name].parents]
+        with self.world.graph_lock if "Graph" in name else nullcontext():
+            return make(name, *parents)
+
+    def memory(self):
+        return self.pick("cuMemAlloc", "cuMemAllocAsync", "cuMemPoolImportPointer")[1]
+
+    def create(self):
+        name = self.random.choice(self.random.choice([NAMES, WITH_PARENTS, ["cuMemAlloc"]]))
+        self.put(name, self.build(name))
+
+    def create_context(self):
+        retains = self.random.random() < 0.5
+        self.world.contexts.append(cu.cuDevicePrimaryCtxRetain(1) if retains else new_context())
+
+    def create_in_another_context(self):
+        chosen = self.random.choice(self.world.contexts)
+        with safe.borrow(chosen) as context:
+            cu.cuCtxPushCurrent(context)
+            try:
+                self.create()
+            finally:
+                cu.cuCtxPopCurrent()
+
+    def close_context(self):
+        self.random.choice(self.world.contexts[-4:]).close()
+
+    def allocate_on_own_stream(self):
+        self.put("cuMemAllocAsync", cu.cuMemAllocAsync(SIZE, self.stream))
+
+    def import_memory(self):
+        exported = self.random.choice(self.world.exports)
+        self.put("cuMemPoolImportPointer", cu.cuMemPoolImportPointer(self.world.pool, exported))
+
+    def share(self):
+        name, owner = self.pick()
+        self.put(name, self.random.choice([safe.borrow, lambda same: same])(owner))
+
+    def put_in_struct(self):
+        self.structs[:-2] = []
+        self.structs.append(cu.CUDA_MEMCPY2D(srcDevice=self.memory(), dstDevice=self.memory()))
+
+    def use(self):
+        cu.cuMemsetD8Async(self.memory(), 0, 1, self.some("cuStreamCreate"))
+
+    def use_struct(self):
+        cu.cuMemcpy2D(self.random.choice(self.structs))
+
+    def add_node_and_instantiate(self):
+        graph, fill = self.some("cuGraphCreate"), cu.CUDA_MEMSET_NODE_PARAMS(dst=self.memory())
+        with self.world.graph_lock:
+            cu.cuGraphAddMemsetNode(graph, [], fill, 0)
+            self.put("cuGraphInstantiate", cu.cuGraphInstantiate(graph, 0))
+
+    def capture(self):
+        with safe.capture(self.stream, GLOBAL) as recording:
+            fork = recording.fork()
+            cu.cuMemsetD8Async(self.memory(), 0, 1, fork)
+            self.drop()
+            recording.join(fork)
+        self.put("cuGraphCreate", recording.graph)
+
+    def close(self):
+        self.pick()[1].close()
+
+    def destroy_by_function(self):
+        name, owner = self.pick(*OWNED)
+        safe_function(OWNED[name].destroy)(*OWNED[name].also(owner))
+
+    def drop(self):
+        self.slots[self.random.randrange(SLOTS)] = None
+
+    def drop_in_cycle(self):
+        index = self.random.randrange(SLOTS)
+        cycle, self.slots[index] = [self.slots[index]], None
+        cycle.append(cycle)
+
+    def collect(self):
+        gc.collect(0)
+
+
+WEIGHTS = {
+    User.create: 8,
+    User.create_context: 1,
+    User.create_in_another_context: 4,
+    User.close_context: 1,
+    User.allocate_on_own_stream: 2,
+    User.import_memory: 2,
+    User.share: 3,
+    User.put_in_struct: 2,
+    User.use: 4,
+    User.use_struct: 2,
+    User.add_node_and_instantiate: 2,
+    User.capture: 2,
+    User.close: 3,
+    User.destroy_by_function: 2,
+    User.drop: 2,
+    User.drop_in_cycle: 2,
+    User.collect: 1,
+}
+
+
+def use_at_random(model, seed, steps=250):
+    """Gives the faults that the model saw, what is left, and how often each thing happened."""
+    world, dice = World(model), Random(seed)
+
+    def sabotage(call):
+        if not call.function.name.startswith(RELIABLE) and dice.random() < FAILURE_RATE:
+            world.done.append("injected failure")
+            return STATUS["CUDA_ERROR_OUT_OF_MEMORY"]
+        return None
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        users = [User(world, f"{seed}.{number}") for number in range(THREADS)]
+        sound, model.sabotage = model.sabotage, sabotage
+        with ThreadPoolExecutor(THREADS) as threads:
+            list(threads.map(lambda user: user.run(steps), users))
+        model.sabotage = sound
+        for owner in (*world.contexts, world.pool):
+            owner.close()
+        users.clear()
+        world.slots.clear()
+        gc.collect()
+        cu.cuInit(0)  # runs what was held back
+    messages = [str(each.message) for each in caught if each.category is cubind.CUDAWarning]
+    assert all(text.endswith("(2)") for text in messages), messages
+    # No lock stops a capture from beginning just before a free. That free is refused and retried.
+    model.ledger.faults[:] = [
+        fault for fault in model.ledger.faults if "earlier memory" not in fault
+    ]
+    return (
+        model.ledger.faults,
+        model.ledger.left(),
+        Counter(world.done + ["warning"] * len(messages)),
+    )

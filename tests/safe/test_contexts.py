@@ -1,0 +1,69 @@
+"""Contexts wait for their children, however they were reached and whatever became of the owner."""
+
+import pytest
+
+from cubind import safe
+from cubind.safe import driver as cu
+from recipes import make, new_context
+
+
+def child_in(context):
+    cu.cuCtxPushCurrent(context)
+    child = cu.cuEventCreate(0)
+    cu.cuCtxPopCurrent()
+    return child
+
+
+def test_a_context_whose_owner_was_collected_waits_for_its_children(model):
+    plain = cu.CUcontext(new_context())
+    child = child_in(plain)
+    cu.cuCtxDestroy(plain)
+    assert model[plain].alive
+    del child
+    assert model[plain].releases == 1
+
+
+def test_retains_whose_owners_were_collected_are_each_released_once(model):
+    kept, children = cu.cuDevicePrimaryCtxRetain(1), []
+    resource = model[kept]
+    for _ in range(3):
+        children.append(child_in(cu.cuDevicePrimaryCtxRetain(1)))
+    for _ in range(3):
+        cu.cuDevicePrimaryCtxRelease(1)
+    assert not kept.is_closed
+    kept.close()
+    while children:
+        assert resource.alive
+        children.pop()
+    assert (resource.alive, resource.releases) == (False, 4)
+
+
+def test_own_takes_up_a_context_whose_owner_was_collected(model):
+    plain = cu.CUcontext(new_context())
+    child = child_in(plain)
+    safe.own(plain).close()
+    assert model[plain].alive
+    del child
+    assert model[plain].releases == 1
+
+
+@pytest.mark.parametrize(
+    "convert", [cu.cuCtxFromGreenCtx, lambda green: green], ids=["converted", "itself"]
+)
+def test_a_green_context_waits_for_what_was_made_in_it(model, convert):
+    with make("cuGreenCtxCreate") as green:
+        resource, child = model[green], child_in(convert(green))
+    assert resource.alive
+    del child
+    assert not resource.alive
+
+
+def test_an_attachment_keeps_its_context(model):
+    with new_context() as context:
+        resource = model[context]
+        cu.cuCtxPushCurrent(context)
+        attachment = cu.cuCtxAttach(0)
+        cu.cuCtxPopCurrent()
+    assert resource.alive
+    attachment.close()
+    assert not resource.alive

@@ -1,0 +1,31 @@
+"""docs/safe.md. tests/gpu runs its code on a GPU too."""
+
+import re
+
+from model.tables import CREATES, DESTROYS
+from recipes import OWNED
+from resource_table import PAGE, TABLE, table
+
+
+def test_the_table_of_resources_is_that_of_the_rules():
+    assert TABLE.search(PAGE.read_text())[0] == table(), "run tests/safe/resource_table.py"
+
+
+def test_the_table_agrees_with_the_model():
+    pairs = {
+        made: row.split("|")[2].strip(" `")
+        for row in table().splitlines()[2:]
+        for made in re.findall(r"\w+", row.split("|")[1])
+    }
+    assert {name: pairs[name] for name in OWNED} == {x: OWNED[x].destroy for x in OWNED}
+    assert set(CREATES) <= set(pairs) and all(pairs[name] in DESTROYS for name in CREATES)
+
+
+def test_the_code_runs(model):
+    blocks, names = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL), {}
+    for block in blocks:
+        exec(block, names)
+    assert "cuGraphLaunch" in model.called()
+    names["context"].close()
+    names.clear()
+    model.enter_context()
