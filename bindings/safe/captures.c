@@ -1,4 +1,5 @@
 /* The native side of cubind.safe.capture: what a capture holds, and the drops that wait for it. */
+#include "driver/declarations.h"
 #include "runtime/capture_info.h"
 #include "runtime/safe_hooks.h"
 #include "safe/owners.h"

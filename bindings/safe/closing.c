@@ -149,7 +149,7 @@ int cb_close_through(const cb_destroyer *destroyer, PyObject *const *args) {
     request asked = {.destroyer = destroyer};
     for (int i = 0; i < function->parameter_count; i++)
         convert(&call, destroyer, i, &asked.arguments[i]);
-    int stream = destroyer->stream;
+    int8_t stream = destroyer->stream;
     if (!call.stopped && stream != CB_NONE && stream != destroyer->ended &&
         cb_proceed(&call, cb_use_stream(args[stream], asked.arguments[stream], &asked.stream)))
         wait_for_stream_of_import(&call, &asked);

@@ -1,9 +1,8 @@
 /* Destroying from any thread: in the resource's own context, and without breaking a capture. */
+#include "driver/declarations.h"
 #include "runtime/capture_info.h"
 #include "runtime/library.h"
 #include "safe/owners.h"
-
-#include <cuda.h>
 
 _Static_assert((int)CB_RELAXED_CAPTURE == (int)CU_STREAM_CAPTURE_MODE_RELAXED,
                "the header's value");
@@ -35,7 +34,7 @@ static bool note(cb_failure *failure, const cb_library *library, const char *fun
 /* Whether to go on. */
 static bool fits_captures(const cb_resource *resource, const uint64_t *arguments,
                           cb_outcome *outcome) {
-    int index = resource->destroyer->stream;
+    int8_t index = resource->destroyer->stream;
     if (index == CB_NONE)
         return true;
     cb_capture_info capture = cb_query_capture(&cb_library_driver, (void *)arguments[index]);
@@ -88,7 +87,7 @@ void cb_destroy(const cb_resource *resource, const cb_ending *ending, cb_outcome
     __typeof__(cuCtxPopCurrent) *pop = CB_DRIVER(cuCtxPopCurrent);
     /* If the context is gone, so may the resource be, and a leak is the lesser harm. */
     if (!note(&outcome->failures[0], &cb_library_driver, "cuCtxPushCurrent",
-              push && pop ? push(resource->context) : CUDA_ERROR_NOT_FOUND))
+              (int)(push && pop ? push(resource->context) : CUDA_ERROR_NOT_FOUND)))
         return;
     destroy_in_context(resource, ending, outcome);
     CUcontext popped;

@@ -77,4 +77,4 @@ static inline const cb_destroyer *cb_family(const cb_destroyer *destroyer) {
 
 PyObject *cb_own(PyObject *self, PyObject *handle);
 PyObject *cb_borrow(PyObject *self, PyObject *args);
-PyObject *cb_notes(PyObject *self, PyObject *handle);
+PyObject *cb_notes(PyObject *self, PyObject *object);

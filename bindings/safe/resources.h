@@ -136,7 +136,6 @@ enum {
 };
 
 /* The driver's own prototype for a symbol, looked up once. Null if the driver lacks it. */
-extern cb_library cb_library_driver;
 #define CB_DRIVER(function) CB_DRIVER_SYMBOL(function)
 #define CB_DRIVER_SYMBOL(symbol)                                                                   \
     __extension__({                                                                                \

@@ -32,15 +32,20 @@ def growth(one_round, rounds):
     def repeat(times):
         for number in range(times):
             one_round()
-            if number % 100 == 0:
+            if number % 100 == 99:
+                gc.collect(0)
                 cu.cuCtxSynchronize()
+        return levels()
 
-    repeat(rounds // 10)
-    before = levels()
-    repeat(rounds)
-    device, process = levels() - before
-    print(f"{rounds} rounds: device {device:+} bytes, process {process:+} bytes")
-    return device, process
+    # The driver keeps memory for the most streams that ever lived at once, so that must not vary.
+    gc.disable()
+    try:
+        before = repeat(rounds // 10)
+        steps = np.array([repeat(rounds // 10) - before for _ in range(10)]).T
+    finally:
+        gc.enable()
+    print(f"{rounds} rounds, KiB by tenths: device {steps[0] // 1024}, process {steps[1] // 1024}")
+    return steps[:, -1]
 
 
 @pytest.fixture(autouse=True)

@@ -2,8 +2,6 @@
 #include "runtime/system.h"
 #include "safe/resources.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
-
 #if defined(NO_IMPORT_LOCK)
 
 void __wrap_cb_lock_mutex(cb_mutex *Py_UNUSED(mutex)) {}
@@ -30,5 +28,3 @@ void *__wrap_cb_current_context(void) {
 }
 
 #endif
-
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)

@@ -38,6 +38,6 @@ def borrow(handle: object, owner: object = None) -> object:
         ("__cuda_array_interface__", driver.CUdeviceptr),
     ):
         if hasattr(handle, protocol):
-            handle = _native.borrow(class_(handle), handle)
+            handle = _native.borrow(class_(handle), handle)  # type: ignore[arg-type]
             return handle if owner is None else _native.borrow(handle, owner)
     return _native.borrow(_as_our_handle(handle), owner)

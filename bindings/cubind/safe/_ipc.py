@@ -111,10 +111,10 @@ def reduce_owner(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[
     if not isinstance(owner, cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent):
         raise TypeError(f"cannot pickle {owner!r}: only pools, pool memory and events can be sent")
     # A queue pickles on a thread of its own, which has no context.
-    with borrow(owner) as kept:
-        context = (_native.notes(kept) or {}).get("context")
+    with borrow(owner):  # so that its context cannot go meanwhile
+        context = (_native.notes(owner) or {}).get("context")
         with _inside(context) if isinstance(context, int) and context else nullcontext():
-            return _reduce(kept)
+            return _reduce(owner)
 
 
 def _reduce(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[object, ...]:
