@@ -33,3 +33,9 @@ bool cb_store_flat_params(const cb_site *site, PyObject *values, int kernel, voi
 /* Around an import whose result may be one that is already open. Both run without the GIL. */
 void cb_begin_import(cb_call *call);
 void cb_end_import(cb_call *call, int status, uint64_t value);
+
+/* Sets this thread's capture mode, and gives the earlier one, or -1. Given -1, it does nothing. */
+int cb_exchange_capture_mode(int mode);
+enum {
+    CB_RELAXED_CAPTURE = 2
+};

@@ -178,26 +178,12 @@ static PyObject *shape_result(const reshaping *state, PyObject *outputs) {
     return result;
 }
 
-static int exchange_mode(int mode) {
-    PyThreadState *thread = PyEval_SaveThread();
-    mode = cb_exchange_capture_mode(mode);
-    PyEval_RestoreThread(thread);
-    return mode;
-}
-
 static PyObject *call(const reshaping *state) {
     const cb_safe_function *function = state->function;
     int closed = function->destroyer ? cb_close_through(function->destroyer, state->args) : 0;
     if (closed)
         return closed > 0 ? Py_NewRef(Py_None) : NULL;
-    if (!function->is_relaxed)
-        return call_wrapper(state);
-    int mode = exchange_mode(CB_RELAXED_CAPTURE);
-    PyObject *outputs = call_wrapper(state), *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    exchange_mode(mode);
-    PyErr_Restore(type, error, traceback);
-    return outputs;
+    return call_wrapper(state);
 }
 
 PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *layer, PyObject *const *args,

@@ -23,8 +23,7 @@ cb_only_reorders(const cb_safe_function *function) {
         sizes += function->arguments[i].source == CB_FROM_SIZE;
         others += function->arguments[i].source != CB_FROM_CALLER;
     }
-    return others == sizes && sizes <= 1 && !function->trims_result && !function->destroyer &&
-           !function->is_relaxed;
+    return others == sizes && sizes <= 1 && !function->trims_result && !function->destroyer;
 }
 
 __attribute__((always_inline)) static inline PyObject *

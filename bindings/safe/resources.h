@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/handles.h"
+#include "runtime/safe_hooks.h"
 #include "safe/tables.h"
 
 enum {
@@ -128,12 +129,6 @@ typedef struct {
 
 void cb_destroy(const cb_resource *resource, const cb_ending *ending, cb_outcome *outcome);
 void *cb_current_context(void);
-
-/* Sets this thread's capture mode, and gives the earlier one. */
-int cb_exchange_capture_mode(int mode);
-enum {
-    CB_RELAXED_CAPTURE = 2
-};
 
 /* The driver's own prototype for a symbol, looked up once. Null if the driver lacks it. */
 #define CB_DRIVER(function) CB_DRIVER_SYMBOL(function)

@@ -75,7 +75,6 @@ typedef struct cb_safe_function {
     uint8_t positional; /* the rest of the parameters are keyword-only */
     uint8_t argument_count, result_count, product_count;
     bool trims_result;
-    bool is_relaxed; /* it may do what a capture forbids, but does no harm to one */
     const cb_safe_argument *arguments;
     const cb_safe_result *results;
     const cb_product *products;

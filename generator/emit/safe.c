@@ -126,8 +126,6 @@ static void emit_lifetimes(Text *details, const BoundFunction *function) {
     }
     if (is_destroyer(function))
         MACRO(details, "detail", "destroyer", destroyer_of(function));
-    if (has_word(function->rule, "relaxed"))
-        MACRO(details, "detail", "is_relaxed", "true");
     MACRO(details, "holders", index_of(holder), index_of(lent),
           index_of(lent ? lent->lent_to : NULL));
 }

@@ -307,6 +307,8 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     const Function *source = function->function;
     if (function->returns_text)
         MACRO(&steps, "returns_text");
+    if (has_word(function->rule, "relaxed"))
+        MACRO(&steps, "relaxed");
     MACRO_AROUND(
         script, &steps, "wrapper", source->declared.name, c_prototype(function),
         type_declare(source->signature->result, function->returns_text ? "reply" : "status"),

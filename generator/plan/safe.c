@@ -168,7 +168,6 @@ SafeFunction *plan_safe(const BoundFunction *function) {
     }
     plan_parameters(safe);
     plan_results(safe);
-    safe->is_reshaped |= safe->trims_result || function->library->prefix ||
-                         is_destroyer(function) || has_word(function->rule, "relaxed");
+    safe->is_reshaped |= safe->trims_result || function->library->prefix || is_destroyer(function);
     return safe;
 }

@@ -45,7 +45,9 @@ static PyObject *wrap_cuMemAllocAsync(PyObject *layer, PyObject *const *args, Py
     __typeof__(cuMemAllocAsync) *entry = cb_entry(&call, &cb_function_cuMemAllocAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        int capture_mode = call.safe ? cb_exchange_capture_mode(CB_RELAXED_CAPTURE) : -1;
         CUresult status = entry(&dptr, bytesize, hStream);
+        cb_exchange_capture_mode(capture_mode);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, dptr || !bytesize, "'dptr' is not null");
@@ -236,7 +238,9 @@ static PyObject *wrap_cuMemPoolCreate(PyObject *layer, PyObject *const *args, Py
     __typeof__(cuMemPoolCreate) *entry = cb_entry(&call, &cb_function_cuMemPoolCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        int capture_mode = call.safe ? cb_exchange_capture_mode(CB_RELAXED_CAPTURE) : -1;
         CUresult status = entry(&pool, poolProps);
+        cb_exchange_capture_mode(capture_mode);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, pool, "'pool' is not null");
@@ -300,7 +304,9 @@ static PyObject *wrap_cuMemAllocFromPoolAsync(PyObject *layer, PyObject *const *
     __typeof__(cuMemAllocFromPoolAsync) *entry = cb_entry(&call, &cb_function_cuMemAllocFromPoolAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        int capture_mode = call.safe ? cb_exchange_capture_mode(CB_RELAXED_CAPTURE) : -1;
         CUresult status = entry(&dptr, bytesize, pool, hStream);
+        cb_exchange_capture_mode(capture_mode);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, dptr || !bytesize, "'dptr' is not null");

@@ -611,23 +611,11 @@ static const cb_safe_function safe_cuDeviceSetMemPool = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
-static const cb_safe_function safe_cuDeviceGetMemPool;
-
-static PyObject *reshape_cuDeviceGetMemPool(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDeviceGetMemPool, layer, args, nargs, keywords);
-}
-
 static const cb_safe_function safe_cuDeviceGetMemPool = {
     .function = &cb_function_cuDeviceGetMemPool,
     .signature.name = "cuDeviceGetMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDeviceGetMemPool,
-    .arguments = (const cb_safe_argument[]){
-        {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dev */
-    },
-    .argument_count = 1,
-    .is_relaxed = true,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetMemPool($module, /, dev)\n"
@@ -639,23 +627,11 @@ static const cb_safe_function safe_cuDeviceGetMemPool = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
-static const cb_safe_function safe_cuDeviceGetDefaultMemPool;
-
-static PyObject *reshape_cuDeviceGetDefaultMemPool(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDeviceGetDefaultMemPool, layer, args, nargs, keywords);
-}
-
 static const cb_safe_function safe_cuDeviceGetDefaultMemPool = {
     .function = &cb_function_cuDeviceGetDefaultMemPool,
     .signature.name = "cuDeviceGetDefaultMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDeviceGetDefaultMemPool,
-    .arguments = (const cb_safe_argument[]){
-        {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dev */
-    },
-    .argument_count = 1,
-    .is_relaxed = true,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetDefaultMemPool($module, /, dev)\n"
@@ -4169,29 +4145,16 @@ static const cb_safe_function safe_cuMemFreeAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
-static const cb_safe_function safe_cuMemAllocAsync;
-
-static PyObject *reshape_cuMemAllocAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemAllocAsync, layer, args, nargs, keywords);
-}
-
 static const cb_safe_function safe_cuMemAllocAsync = {
     .function = &cb_function_cuMemAllocAsync,
     .signature.name = "cuMemAllocAsync", .signature.parameters = "bytesize hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemAllocAsync,
-    .arguments = (const cb_safe_argument[]){
-        {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* bytesize */
-        {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
-    },
-    .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 1},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .is_relaxed = true,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocAsync($module, /, bytesize, hStream)\n"
@@ -4300,28 +4263,16 @@ static const cb_safe_function safe_cuMemPoolGetAccess = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
-static const cb_safe_function safe_cuMemPoolCreate;
-
-static PyObject *reshape_cuMemPoolCreate(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemPoolCreate, layer, args, nargs, keywords);
-}
-
 static const cb_safe_function safe_cuMemPoolCreate = {
     .function = &cb_function_cuMemPoolCreate,
     .signature.name = "cuMemPoolCreate", .signature.parameters = "poolProps",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemPoolCreate,
-    .arguments = (const cb_safe_argument[]){
-        {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* poolProps */
-    },
-    .argument_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cuMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .is_relaxed = true,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolCreate($module, /, poolProps)\n"
@@ -4360,30 +4311,16 @@ static const cb_safe_function safe_cuMemPoolDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
-static const cb_safe_function safe_cuMemAllocFromPoolAsync;
-
-static PyObject *reshape_cuMemAllocFromPoolAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemAllocFromPoolAsync, layer, args, nargs, keywords);
-}
-
 static const cb_safe_function safe_cuMemAllocFromPoolAsync = {
     .function = &cb_function_cuMemAllocFromPoolAsync,
     .signature.name = "cuMemAllocFromPoolAsync", .signature.parameters = "bytesize pool hStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemAllocFromPoolAsync,
-    .arguments = (const cb_safe_argument[]){
-        {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* bytesize */
-        {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pool */
-        {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* hStream */
-    },
-    .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
          .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .is_relaxed = true,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocFromPoolAsync($module, /, bytesize, pool, hStream)\n"

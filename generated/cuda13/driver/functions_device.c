@@ -363,7 +363,9 @@ static PyObject *wrap_cuDeviceGetMemPool(PyObject *layer, PyObject *const *args,
     __typeof__(cuDeviceGetMemPool) *entry = cb_entry(&call, &cb_function_cuDeviceGetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        int capture_mode = call.safe ? cb_exchange_capture_mode(CB_RELAXED_CAPTURE) : -1;
         CUresult status = entry(&pool, dev);
+        cb_exchange_capture_mode(capture_mode);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, pool, "'pool' is not null");
@@ -395,7 +397,9 @@ static PyObject *wrap_cuDeviceGetDefaultMemPool(PyObject *layer, PyObject *const
     __typeof__(cuDeviceGetDefaultMemPool) *entry = cb_entry(&call, &cb_function_cuDeviceGetDefaultMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        int capture_mode = call.safe ? cb_exchange_capture_mode(CB_RELAXED_CAPTURE) : -1;
         CUresult status = entry(&pool_out, dev);
+        cb_exchange_capture_mode(capture_mode);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, pool_out, "'pool_out' is not null");
