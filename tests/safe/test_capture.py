@@ -1,4 +1,5 @@
 import gc
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -188,6 +189,19 @@ def test_a_stream_that_is_closed_during_its_capture_is_destroyed_after_it(model)
         stream.close()
         assert resource.alive
     assert captured_calls(model, recording) == ["cuMemsetD8Async"] and not resource.alive
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_does_not_end_its_parents_capture(model, stream):
+    with capture(stream) as recording:
+        recording.fork()
+        if (child := os.fork()) == 0:
+            try:
+                model.called()
+                recording.__exit__(None, None, None)
+            finally:
+                os._exit(len(model.called()))
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_capture_that_is_dropped_while_open_ends(model, stream):

@@ -283,6 +283,17 @@ def test_own_adopts_a_foreign_handle(model, name):
     assert model[plain].releases == 1
 
 
+def test_nvidias_bindings_take_an_owner_and_give_handles_to_adopt(model):
+    nvidia = pytest.importorskip("cuda.bindings.driver")
+    with cu.cuStreamCreate(1) as stream:
+        theirs = nvidia.CUstream(int(stream))
+        assert int(nvidia.CUstream(_ptr=stream.getPtr())) == int(stream)
+        assert safe.borrow(theirs) == stream
+        stream.detach()
+    safe.own(theirs)
+    assert model[theirs].releases == 1
+
+
 def test_own_refuses_what_it_cannot_destroy(model):
     for unowned in (5, None, cu.CUfunction(5), cu.CUdevice(0)):
         with pytest.raises(TypeError):
