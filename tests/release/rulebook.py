@@ -81,7 +81,7 @@ def add_types(parts, text):
     for name, parameters in re.findall(r"^typedef (\w+) .*\(\*\1\)\((.*)\)$", text, re.MULTILINE):
         members[name] = parameter_names(parameters)
     targets = dict(re.findall(r"^typedef (\w+) [^:]*: (?:\w+ )?(\S+) ", text, re.MULTILINE))
-    for name in re.findall(r"^typedef (\w+)", text, re.MULTILINE):
+    for name in re.findall(r"^(?:typedef|struct|union|enum) (\w+) ", text, re.MULTILINE):
         target = name
         while target not in members and targets.get(target, target) != target:
             target = targets[target]
