@@ -1,7 +1,5 @@
 """Python bindings for the CUDA driver, NVRTC and nvJitLink, generated from their headers."""
 
-from __future__ import annotations
-
 TYPE_CHECKING = False  # importing typing would take longer than importing the bindings
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -63,7 +61,7 @@ class CUDAError(RuntimeError):
         return type(self), self.args, {**vars(self), "outputs": ()}
 
 
-def available(function: Callable[..., object]) -> bool:
+def available(function: "Callable[..., object]") -> bool:
     """Whether this machine's CUDA libraries have `function`, such as `driver.cuInit`."""
     from cubind import _native
 

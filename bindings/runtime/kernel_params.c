@@ -238,7 +238,7 @@ static inline bool fill_pairs(const cb_site *site, PyObject *values, PyObject *t
     PyObject *previous = Py_None;
     const cb_type *type = NULL;
     for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject *class = PyTuple_GetItem(types, i), *value = PyTuple_GetItem(values, i);
+        PyObject *class = cb_tuple_item(types, i), *value = cb_tuple_item(values, i);
         if (class != previous)
             type = known_type(previous = class);
         arguments[i] = &cells[i];
@@ -302,7 +302,7 @@ void *cb_convert_kernel_params(cb_call *call, int index, int kernel) {
     PyObject *object = call->args[index];
     void **arguments = NULL;
     if (CB_LIKELY(PyTuple_CheckExact(object) && Py_SIZE(object) == 2)) {
-        PyObject *values = PyTuple_GetItem(object, 0), *types = PyTuple_GetItem(object, 1);
+        PyObject *values = cb_tuple_item(object, 0), *types = cb_tuple_item(object, 1);
         if (CB_LIKELY(PyTuple_CheckExact(values) && PyTuple_CheckExact(types) &&
                       Py_SIZE(values) == Py_SIZE(types))) {
             arguments = (void **)cb_scratch(call, (size_t)Py_SIZE(values), 2 * sizeof(void *), 16);

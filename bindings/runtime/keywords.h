@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/call.h"
+#include "runtime/shortcuts.h"
 
 /* A function's list of these ends with a null name. Names come first, in order, then aliases. */
 struct cb_keyword {
@@ -16,7 +17,7 @@ static inline bool cb_keywords_are_in_order(const cb_function *function, Py_ssiz
     if (!known || nargs + count > function->parameter_count)
         return false;
     for (Py_ssize_t i = 0; i < count; i++)
-        if (known[nargs + i].name != PyTuple_GetItem(names, i))
+        if (known[nargs + i].name != cb_tuple_item(names, i))
             return false;
     return true;
 }

@@ -150,9 +150,8 @@ static int set_up(PyObject *module) {
         PyErr_SetString(PyExc_ImportError, "cubind works in one interpreter of a process only");
         return -1;
     }
-    cb_find_small_ints();
-    if (!cb_make_handle_base() || !cb_make_struct_bases() || !cb_make_enum_bases() ||
-        !cb_close_callbacks_at_exit())
+    if (!cb_find_shortcuts() || !cb_make_handle_base() || !cb_make_struct_bases() ||
+        !cb_make_enum_bases() || !cb_close_callbacks_at_exit())
         return -1;
     home = PyInterpreterState_Get();
     return 0;

@@ -25,16 +25,6 @@ const cb_type cb_float64 = {"double", .kind = CB_FLOAT, CB_LAYOUT(double)};
 const cb_type cb_address = {"an address", .kind = CB_ADDRESS, CB_RANGE(uintptr_t)};
 const cb_type cb_string = {"a string", .kind = CB_STRING, CB_LAYOUT(char *)};
 
-struct cb_small_ints cb_small_ints;
-
-void cb_find_small_ints(void) {
-    /* The references are kept, so no other object can come to have one of these addresses. */
-    uintptr_t first = (uintptr_t)PyLong_FromLong(0), count = 1;
-    while (count <= 256 && (uintptr_t)PyLong_FromSize_t(count) == first + count * CB_SMALL_INT_STEP)
-        count++;
-    cb_small_ints = (struct cb_small_ints){first, count * CB_SMALL_INT_STEP};
-}
-
 static PyObject *load_float(const cb_type *type, const void *from) {
     union {
         float narrow;

@@ -2,6 +2,7 @@
  * and callback arguments all come through here. */
 #pragma once
 
+#include "runtime/shortcuts.h"
 #include "runtime/site.h"
 
 #include <string.h>
@@ -53,21 +54,10 @@ static inline PyObject *cb_int_from_bits(uint64_t bits, bool is_signed) {
     return is_signed ? PyLong_FromLong((long)bits) : PyLong_FromUnsignedLong(bits);
 }
 
-/* CPython shares the ints from 0 up, and lays them out at equal steps. If cb_find_small_ints has
- * seen that hold, the address of such an int gives its value without a call. */
-enum {
-    CB_SMALL_INT_STEP = sizeof(PyObject) + 16
-};
-extern struct cb_small_ints { uintptr_t first, span; } cb_small_ints;
-void cb_find_small_ints(void);
-
 /* The quick way for an int within the type's range. Never raises. */
 static inline bool cb_fitting_int(PyObject *number, const cb_type *type, uint64_t *bits) {
-    uintptr_t offset = (uintptr_t)number - cb_small_ints.first;
-    if (offset < cb_small_ints.span && offset % CB_SMALL_INT_STEP == 0) {
-        *bits = offset / CB_SMALL_INT_STEP;
+    if (cb_is_small_int(number, bits))
         return (int64_t)*bits <= type->most;
-    }
     int overflow;
     long value = PyLong_AsLongAndOverflow(number, &overflow);
     *bits = (uint64_t)value;
