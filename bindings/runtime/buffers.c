@@ -35,17 +35,47 @@ static void release_buffer(cb_call *Py_UNUSED(call), void *payload) {
     PyBuffer_Release(payload);
 }
 
+/* Whether a format of the struct module has one of `codes` outside the :names: of its fields. */
+static bool has_code(const char *format, const char *codes) {
+    for (bool is_name = false; format && *format; format++) {
+        is_name ^= *format == ':';
+        if (!is_name && strchr(codes, *format))
+            return true;
+    }
+    return false;
+}
+
+static const char *misfit(const Py_buffer *view, unsigned usage, bool fills_bytes) {
+    if (usage & CB_WRITTEN && view->readonly && !fills_bytes)
+        return "CUDA writes to this buffer, but it is read-only";
+    if (usage & CB_WRITTEN && has_code(view->format, "O"))
+        return "CUDA writes to this buffer, but it holds Python objects";
+    if (usage & CB_ADDRESSES &&
+        (view->len % (Py_ssize_t)sizeof(void *) ||
+         (view->format && !strchr(view->format, '&') && has_code(view->format, "efdgiIhH?O"))))
+        return "a buffer here must hold 8-byte addresses, not values";
+    return NULL;
+}
+
 static bool get_buffer(const cb_site *site, PyObject *object, unsigned usage, Py_buffer *view) {
-    if (PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS) < 0) {
+    bool wants_format = usage & (CB_WRITTEN | CB_ADDRESSES);
+    int failed =
+        PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS | (wants_format ? PyBUF_FORMAT : 0));
+    if (failed && wants_format) {
+        PyErr_Clear(); /* NumPy has no format for its dates and times */
+        failed = PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS);
+    }
+    if (failed) {
         view->obj = NULL;
         return cb_reraise(site);
     }
     bool fills_bytes =
         usage & CB_FILLS_BYTES && PyBytes_Check(object) && site->call && !site->call->safe;
-    if (!view->readonly || !(usage & CB_WRITTEN) || fills_bytes)
+    const char *reason = wants_format ? misfit(view, usage, fills_bytes) : NULL;
+    if (!reason)
         return true;
     PyBuffer_Release(view);
-    return cb_raise(site, PyExc_TypeError, "CUDA writes to this buffer, but it is read-only");
+    return cb_raise(site, PyExc_TypeError, "%s", reason);
 }
 
 static Py_ssize_t lock_for_call(const cb_site *site, PyObject *object, unsigned usage, void *to) {

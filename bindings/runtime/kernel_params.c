@@ -273,7 +273,7 @@ bool cb_store_kernel_params(const cb_site *site, PyObject *object, void *to) {
     if (PyLong_CheckExact(object))
         return cb_store_integer(site, &cb_address, object, to);
     if (!PyTuple_CheckExact(object) && !PyTuple_Check(object) && !PyList_Check(object))
-        return cb_store_buffer(site, object, 0, 0, to);
+        return cb_store_buffer(site, object, 0, CB_ADDRESSES, to);
     PyObject *pair = as_tuple(site, object), *values = NULL, *types = NULL;
     if (pair && Py_SIZE(pair) != 2)
         cb_raise(site, PyExc_TypeError, "expected (values, types), not %zd items", Py_SIZE(pair));
@@ -352,7 +352,7 @@ static bool store_extra_items(const cb_site *site, PyObject *items, void *to) {
 
 bool cb_store_launch_extra(const cb_site *site, PyObject *object, void *to) {
     if (PyLong_CheckExact(object) || (!PyTuple_Check(object) && !PyList_Check(object)))
-        return cb_store_buffer(site, object, 0, 0, to);
+        return cb_store_buffer(site, object, 0, CB_ADDRESSES, to);
     PyObject *items = PySequence_Tuple(object);
     bool stored = items && store_extra_items(site, items, to);
     Py_XDECREF(items);
