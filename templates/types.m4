@@ -42,6 +42,9 @@ $2};
 |])
 m4_define([|cbm_member|], [|    {"$1", &$2, CB_PLACE($3, $4)$5},
 |])
+cbm_note([|cbm_bit_field(PYTHON NAME, TYPE, FIRST BIT, WIDTH, DETAILS): offsetof cannot give its place|])
+m4_define([|cbm_bit_field|], [|    {"$1", &$2, CB_BITS($3, $4)$5},
+|])
 m4_define([|cbm_member_detail|], [|, .$1 = $2|])
 m4_define([|cbm_extent|], [|,
      .extent_count = $1, .extent = (const cb_field[]){$2

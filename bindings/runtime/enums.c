@@ -212,7 +212,7 @@ static bool add_enumerator(const cb_type *type, uint32_t position) {
 
 bool cb_make_enum_class(cb_type *type, const char *library) {
     char doc[320];
-    snprintf(doc, sizeof doc, "The C type %s.", type->c_name);
+    snprintf(doc, sizeof doc, "%s(value)\n--\n\nThe C type %s.", type->name, type->c_name);
     PyType_Spec spec = {.slots = (PyType_Slot[]){{Py_tp_doc, doc}, {0}}};
     if (!make_index(type) || !cb_make_class(type, library, &spec, base_class))
         return false;

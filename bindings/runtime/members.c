@@ -80,10 +80,38 @@ static PyObject *get_callback_part(cb_struct *self, const cb_member *member) {
     return value;
 }
 
+static bool has_rows(const cb_member *member) {
+    return member->extent_count && (member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES);
+}
+
+/* One item of an array of arrays, as if it were a member. */
+static cb_member row_of(const cb_member *member, uint32_t index) {
+    cb_member row = *member;
+    row.size /= row.extent++->offset;
+    row.extent_count--;
+    row.offset += index * row.size;
+    return row;
+}
+
+static PyObject *get_rows(cb_struct *self, const cb_member *member) {
+    PyObject *rows = PyList_New(member->extent->offset);
+    for (uint32_t i = 0; rows && i < member->extent->offset; i++) {
+        cb_member row = row_of(member, i);
+        PyObject *items = cb_read_member(self, &row);
+        if (!items || PyList_SetItem(rows, i, items) < 0)
+            Py_CLEAR(rows);
+    }
+    return rows;
+}
+
 PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
+    if (has_rows(member))
+        return get_rows(self, member);
     char *at = self->data + member->offset;
     size_t count;
     switch (member->form) {
+    case CB_FORM_BITS:
+        return cb_read_bit_field(self, member);
     case CB_FORM_ARRAY:
         count = member->size / member->type->size;
         return get_items(self->root, member->type, at, count, count, self->raw);
@@ -131,7 +159,24 @@ static bool store_bytes(const cb_site *site, PyObject *value, size_t length, cha
     return fits;
 }
 
+static bool store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to);
+
+static bool store_rows(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
+    if (!PySequence_Check(value))
+        return cb_raise_type(site, "a list of rows", value);
+    PyObject *rows = PySequence_Tuple(value);
+    bool stored =
+        rows ? check_exact_length(site, Py_SIZE(rows), member->extent->offset) : cb_reraise(site);
+    cb_member row = row_of(member, 0);
+    for (size_t i = 0; stored && i < member->extent->offset; i++)
+        stored = store_member(site, &row, PyTuple_GetItem(rows, (Py_ssize_t)i), to + i * row.size);
+    Py_XDECREF(rows);
+    return stored;
+}
+
 static bool store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
+    if (has_rows(member))
+        return store_rows(site, member, value, to);
     switch (member->form) {
     case CB_FORM_ARRAY:
         return store_array(site, member->type, value, member->size / member->type->size, to);
@@ -160,6 +205,8 @@ bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value)
     cb_site site = {.owner = self->type, .member = member, .keeps = &keeps};
     if (!value)
         return cb_raise(&site, PyExc_AttributeError, "a member cannot be deleted");
+    if (member->form == CB_FORM_BITS)
+        return cb_assign_bit_field(self, member, value);
     _Alignas(16) char small[256];
     char *bytes = member->size <= sizeof small ? small : PyMem_Malloc(member->size);
     if (!bytes)

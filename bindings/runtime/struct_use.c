@@ -168,7 +168,7 @@ static bool needs_checking(const cb_member *member) {
     if (member->usage & CB_OUTPUT)
         return false;
     if (member->form != CB_FORM_VALUE)
-        return member->form != CB_FORM_ARRAY && member->form != CB_FORM_BYTES;
+        return member->form > CB_FORM_BYTES;
     return type->kind == CB_OPAQUE || type->kind == CB_SCALAR ||
            (type->kind == CB_STRUCT && !(type->traits & CB_PORTABLE));
 }

@@ -78,6 +78,11 @@ static inline bool cb_is_selected(const cb_member *member, const char *data) {
            (int64_t)cb_read_field(member->selector, data) == member->selected;
 }
 
+/* bit_fields.c */
+
+PyObject *cb_read_bit_field(cb_struct *self, const cb_member *member);
+bool cb_assign_bit_field(cb_struct *self, const cb_member *member, PyObject *value);
+
 /* member_access.c */
 
 /* Fills the type's `accessors` and `named_members`. */

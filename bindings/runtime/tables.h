@@ -66,8 +66,9 @@ typedef struct {
 
 typedef enum {
     CB_FORM_VALUE,
-    CB_FORM_ARRAY,
-    CB_FORM_BYTES,
+    CB_FORM_BITS,
+    CB_FORM_ARRAY,  /* extent: the lengths of the arrays around it */
+    CB_FORM_BYTES,  /* likewise */
     CB_FORM_BUFFER, /* void *; extent: none, a size, or the 5 or 8 terms of a pitched copy */
     CB_FORM_LIST,   /* extent: none or a count */
     CB_FORM_KERNEL_PARAMS,
@@ -83,11 +84,15 @@ typedef struct {
     uint8_t form;
     uint8_t extent_count;
     uint16_t usage;
+    uint8_t first_bit, width; /* of a bit-field */
     const cb_field *extent;
     cb_field selector; /* with a size: CUDA reads the member only if this equals `selected` */
     int64_t selected;
 } cb_member;
 #define CB_PLACE(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+#define CB_BITS(first, count)                                                                      \
+    .offset = (first) / 8, .size = ((first) % 8 + (count) + 7) / 8, .first_bit = (first) % 8,      \
+    .width = (count)
 
 struct cb_type {
     const char *name;

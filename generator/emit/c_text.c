@@ -26,6 +26,7 @@ const char *c_usage(unsigned usage) {
 const char *c_form(Form form) {
     static const char *const names[] = {
         [FORM_VALUE] = "VALUE",
+        [FORM_BITS] = "BITS",
         [FORM_ARRAY] = "ARRAY",
         [FORM_BYTES] = "BYTES",
         [FORM_BUFFER] = "BUFFER",

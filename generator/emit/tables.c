@@ -128,8 +128,12 @@ static void emit_member(Text *rows, const BoundType *owner, const Field *field) 
         MACRO_AROUND(&details, &terms, "extent", c_number((long)field->extent.count));
     if (field->selector)
         MACRO(&details, "when", owner->c_name, field->selector, field->selected);
-    MACRO_AROUND(rows, &details, "member", field->python_name, field->type->descriptor,
-                 owner->c_name, field->name);
+    if (field->form == FORM_BITS)
+        MACRO_AROUND(rows, &details, "bit_field", field->python_name, field->type->descriptor,
+                     c_number(field->bit_offset), c_number(field->bit_width));
+    else
+        MACRO_AROUND(rows, &details, "member", field->python_name, field->type->descriptor,
+                     owner->c_name, field->name);
 }
 
 void emit_structs(Text *script, const Library *library) {

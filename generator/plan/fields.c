@@ -9,7 +9,7 @@ typedef struct {
     Field field;
     const Rule *rule;
     Location location;
-    bool is_bit_field, is_union_arm;
+    bool is_union_arm;
 } Draft;
 
 static Draft *new_draft(Plan *plan, const BoundType *owner, const char *name, const Type *type,
@@ -22,15 +22,17 @@ static Draft *new_draft(Plan *plan, const BoundType *owner, const char *name, co
 }
 
 /* The members of an anonymous struct or union are the parent's own. */
-static void draft_members(Plan *plan, const BoundType *owner, const Record *record, List *drafts) {
+static void draft_members(Plan *plan, const BoundType *owner, const Record *record,
+                          int64_t bit_offset, List *drafts) {
     EACH(Member, member, record->members) {
         const Type *resolved = type_resolve(member->type);
         if (!member->name && resolved->kind == TYPE_RECORD)
-            draft_members(plan, owner, resolved->record, drafts);
+            draft_members(plan, owner, resolved->record, bit_offset + member->bit_offset, drafts);
         if (!member->name)
             continue;
         Draft *draft = new_draft(plan, owner, member->name, member->type, member->location);
-        draft->is_bit_field = member->bit_width;
+        draft->field.bit_offset = bit_offset + member->bit_offset;
+        draft->field.bit_width = member->bit_width;
         draft->is_union_arm = record->is_union;
         list_add(drafts, draft);
     }
@@ -50,7 +52,7 @@ static const char *take_extent(Plan *plan, const List *drafts, Draft *draft, con
         const Draft *other = find_draft(drafts, term);
         bool is_number = *term >= '0' && *term <= '9';
         if (!is_number &&
-            (!other || other->is_bit_field || !is_count(value_type(plan, other->field.c_type))))
+            (!other || other->field.bit_width || !is_count(value_type(plan, other->field.c_type))))
             return format("there is no integer '%s' beside it", term);
         list_add(&draft->field.extent, term);
     }
@@ -74,17 +76,32 @@ static BoundType *member_value_type(Plan *plan, BoundType *owner, const Field *f
     return bound;
 }
 
+/* Null unless the field is an array. The lengths of the arrays around it become the extent. */
+static const Type *innermost_array(Field *field) {
+    const Type *array = type_resolve(field->c_type);
+    if (array->kind != TYPE_ARRAY)
+        return NULL;
+    for (; array->length > 0 && type_resolve(array->target)->kind == TYPE_ARRAY;
+         array = type_resolve(array->target))
+        list_add(&field->extent, format("%lld", (long long)array->length));
+    return array;
+}
+
+/* With up to 7 bits before it, it fits the 64 that the runtime reads at once. */
+enum {
+    WIDEST_BIT_FIELD = 57
+};
+
 static const char *plan_value_member(Plan *plan, BoundType *owner, Draft *draft) {
     Field *field = &draft->field;
-    const Type *resolved = type_resolve(field->c_type);
-    bool is_array = resolved->kind == TYPE_ARRAY;
-    field->type =
-        member_value_type(plan, owner, field, is_array ? resolved->target : field->c_type);
-    field->form = !is_array                                 ? FORM_VALUE
-                  : is_byte(type_resolve(resolved->target)) ? FORM_BYTES
-                                                            : FORM_ARRAY;
-    if (!field->type || draft->is_bit_field ||
-        (is_array && (resolved->length <= 0 || !field->type->is_portable)))
+    const Type *row = innermost_array(field), *item = row ? row->target : field->c_type;
+    field->type = member_value_type(plan, owner, field, item);
+    field->form = field->bit_width              ? FORM_BITS
+                  : !row                        ? FORM_VALUE
+                  : is_byte(type_resolve(item)) ? FORM_BYTES
+                                                : FORM_ARRAY;
+    if (!field->type || field->bit_width > WIDEST_BIT_FIELD ||
+        (row && (row->length <= 0 || !field->type->is_portable)))
         return "no rule can express its type";
     if (draft->is_union_arm && (field->type->has_lists || field->type->has_callback) &&
         !has_word(draft->rule, "when"))
@@ -189,7 +206,7 @@ void plan_struct(Plan *plan, BoundType *type) {
         return;
     type->is_planned = type->is_portable = true;
     List drafts = {0};
-    draft_members(plan, type, type->record, &drafts);
+    draft_members(plan, type, type->record, 0, &drafts);
     EACH(Draft, draft, drafts) {
         const Field *field = &draft->field;
         if (has_word(draft->rule, "omit")) {

@@ -26,6 +26,7 @@ typedef enum {
 /* As the runtime's cb_form. */
 typedef enum {
     FORM_VALUE,
+    FORM_BITS,
     FORM_ARRAY,
     FORM_BYTES,
     FORM_BUFFER,
@@ -59,7 +60,9 @@ typedef struct {
     unsigned usage;
     List extent;                     /* char: names of other fields, or a number */
     const char *selector, *selected; /* a field, and the enumerator that puts this one in use */
-    bool by_pointer;                 /* a callback's parameter that points at its value */
+    int64_t bit_offset;              /* of a bit-field, in the struct */
+    int bit_width;
+    bool by_pointer; /* a callback's parameter that points at its value */
 } Field;
 
 /* The value that goes with an enumerator. */

@@ -80,12 +80,19 @@ static const char *callable(const BoundType *type, const char *data) {
                   type->result ? or_none(taken_value(type->result), true) : "object");
 }
 
+/* The extent of an array has a length for each array around it. */
+static const char *nested(const char *container, const Field *field, const char *row) {
+    for (size_t i = 0; i < field->extent.count; i++)
+        row = format("%s[%s]", container, row);
+    return row;
+}
+
 const char *taken_by_member(const Field *field) {
     switch (field->form) {
     case FORM_ARRAY:
-        return format("_t.Items[%s]", taken_value(field->type));
+        return nested("_t.Items", field, format("_t.Items[%s]", taken_value(field->type)));
     case FORM_BYTES:
-        return "_t.ByteItems";
+        return nested("_t.Items", field, "_t.ByteItems");
     case FORM_BUFFER:
         return taken_buffer(field->usage);
     case FORM_LIST:
@@ -107,10 +114,12 @@ const char *taken_by_member(const Field *field) {
 const char *given_by_member(const Field *field) {
     switch (field->form) {
     case FORM_ARRAY:
+        return nested("builtins.list", field,
+                      format("builtins.list[%s]", given_value(field->type)));
     case FORM_LIST:
         return format("builtins.list[%s]", given_value(field->type));
     case FORM_BYTES:
-        return "builtins.bytes";
+        return nested("builtins.list", field, "builtins.bytes");
     case FORM_CALLBACK:
         return format("%s | %s", callable(field->type, "Never"), field->type->name);
     case FORM_CONTEXT:

@@ -86,10 +86,10 @@ UNCOVERED = {
         "CU_JIT_NEW_LEVEL cannot be used",
         ["CUjit_option.CU_JIT_NEW_LEVEL type(uint32)"],
     ),
-    "bit-field": (
-        "typedef struct { unsigned bits : 3; int plain; } CUnewBits;",
-        "CUnewBits.bits is left out: no rule can express its type",
-        ["CUnewBits.bits omit"],
+    "flexible array": (
+        "typedef struct { int plain; int tail[]; } CUnewOpenEnded;",
+        "CUnewOpenEnded.tail is left out: no rule can express its type",
+        ["CUnewOpenEnded.tail omit"],
     ),
     "variadic": (
         "CUresult cuNewPrint(const char *format, ...);",
@@ -160,7 +160,7 @@ def test_without_strict_only_the_uncovered_is_left_out(tmp_path):
     assert pasted.binds("cuNewEnqueue")
     assert "2 declarations left out" in pasted.summary
     assert not pasted.binds("cuNewPrint")
-    assert " bits: " not in pasted.stub
+    assert " tail: " not in pasted.stub
     assert " plain: " in pasted.stub
     assert " gates: " in pasted.stub
     assert_compiles(include, pasted.out)
