@@ -14,6 +14,10 @@
 
 #ifdef Py_GIL_DISABLED
 
+#ifdef __SANITIZE_THREAD__
+#include "runtime/thread_sanitizer.h"
+#endif
+
 #define CB_HAS_GIL false
 
 /* Never run Python code, which includes dropping a reference, while holding one. */

@@ -1,0 +1,33 @@
+/* Tells ThreadSanitizer of the order that CPython gives, which it cannot see in an interpreter that
+ * was built without it: a lock changing hands, the last reference, and memory being used again. */
+#pragma once
+
+#include <Python.h>
+#include <sanitizer/tsan_interface.h>
+
+#define CB_OBJECT_HEAP ((void *)&PyBaseObject_Type)
+
+static inline void cb_seen_decref(PyObject *object) {
+    if (!object)
+        return;
+    __tsan_release(object);
+    Py_DECREF(object);
+}
+
+static inline PyObject *cb_seen_allocate(PyTypeObject *class, Py_ssize_t items) {
+    PyObject *object = PyType_GenericAlloc(class, items);
+    __tsan_acquire(CB_OBJECT_HEAP);
+    return object;
+}
+
+#undef PyMutex_Lock
+#undef PyMutex_Unlock
+#undef Py_DECREF
+#undef Py_XDECREF
+#define PyMutex_Lock(lock) (PyMutex_Lock(lock), __tsan_acquire(lock))
+#define PyMutex_Unlock(lock) (__tsan_release(lock), PyMutex_Unlock(lock))
+#define Py_DECREF(object) cb_seen_decref((PyObject *)(object))
+#define Py_XDECREF Py_DECREF
+#define PyType_GenericAlloc cb_seen_allocate
+#define PyObject_GC_UnTrack(object) (__tsan_acquire(object), PyObject_GC_UnTrack(object))
+#define PyObject_GC_Del(object) (__tsan_release(CB_OBJECT_HEAP), PyObject_GC_Del(object))
