@@ -51,7 +51,9 @@ class Recorder:
         self._errors = []
         self._exports = list(libraries.exports().items())
         self._core = ctypes.CDLL(str(libraries.build_core()))
-        self._core.standin_heap_in_use.restype = ctypes.c_size_t
+        sanitizer = getattr(ctypes.CDLL(None), "__sanitizer_get_current_allocated_bytes", None)
+        self._heap_in_use = sanitizer or self._core.standin_heap_in_use
+        self._heap_in_use.restype = ctypes.c_size_t
         self._entry = _Entry(self._enter)
         self._set_pointer("standin_gil_check", ctypes.pythonapi.PyGILState_Check)
         self._set_pointer("standin_recorder", self._entry)
@@ -154,10 +156,7 @@ class Recorder:
 
     def heap_in_use(self):
         """Bytes that malloc has handed out."""
-        sanitizer = getattr(ctypes.CDLL(None), "__sanitizer_get_current_allocated_bytes", None)
-        if sanitizer:
-            sanitizer.restype = ctypes.c_size_t
-        return (sanitizer or self._core.standin_heap_in_use)()
+        return self._heap_in_use()
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from array import array
 
 ROUNDS = 64
 NOISE = 2000  # the most growth that any number of rounds may show
@@ -22,16 +23,18 @@ def assert_no_leak(standin, action, watched=(), rounds=ROUNDS):
         references = sum(sys.getrefcount(item) for item in watched)
         return sys.getallocatedblocks(), standin.heap_in_use() // SMALLEST_ALLOCATION, references
 
+    before = array("q", [0] * 3)  # in place, so that the measurement is no growth itself
     for attempt in range(8):
         if attempt > 1:
             gc.collect()
             gc.freeze()  # Later collections need not look at these survivors again.
-        before = measure()
+        before[:] = array("q", measure())
         for _ in range(rounds):
             action()
         if attempt > 1:
             gc.collect()
-        growth = [after - earlier for after, earlier in zip(measure(), before, strict=True)]
+        now = measure()
+        growth = [after - earlier for after, earlier in zip(now, before, strict=True)]
         if max(growth) < min(rounds / 2, NOISE):
             return
     raise AssertionError(f"{rounds} rounds kept (objects, malloc units, references) = {growth}")

@@ -90,6 +90,16 @@ def test_a_read_only_buffer_is_not_written(standin, function, name):
         example.refuses(standin, TypeError, **{name: given})
 
 
+@filled
+def test_python_objects_are_not_overwritten(standin, function, name):
+    example = Example(cubind, function, 16)
+    structured = numpy.zeros(8, [("number", "u8"), ("thing", "O")])
+    for given in (numpy.array([None] * 8), (ctypes.py_object * 8)(), structured):
+        example.refuses(standin, TypeError, **{name: given})
+    for harmless in ("M8[s]", [("Odd", "u8")]):
+        example.sends(standin, **{name: numpy.zeros(8, harmless)})
+
+
 @every_parameter(
     lambda declared, shape: (
         shape.role is Role.READ or shape.role is Role.ADDRESS and declared.target.const
@@ -194,7 +204,8 @@ def test_a_pitched_copy_does_not_write_to_read_only_memory(standin, function, na
     example = Example(cubind, function)
     copy, span = host_copy(example, name, "dst")
     copy.srcHost = bytes(span)
-    with pytest.raises(TypeError):
-        copy.dstHost = bytes(span)
-        example(**{name: copy})
+    for given in (bytes(span), numpy.array([None] * span)):
+        with pytest.raises(TypeError):
+            copy.dstHost = given
+            example(**{name: copy})
     assert standin.calls == []

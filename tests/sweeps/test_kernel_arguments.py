@@ -11,12 +11,14 @@ import cubind
 from cubind import driver
 from examples import FUNCTIONS, Example, every_parameter, python_class
 from leaks import assert_no_leak, churn
-from records import RECORDS, places
+from records import RECORDS, every_member, places
 from standin import memory
 from standin.selectors import ADDRESS
+from standin.shapes import Role
 
 INTEGERS = [ctypes.c_int8, ctypes.c_int16, ctypes.c_int32, ctypes.c_int64, ctypes.c_longlong]
 INTEGERS += [ctypes.c_uint8, ctypes.c_uint16, ctypes.c_uint32, ctypes.c_uint64, ctypes.c_size_t]
+NOT_ADDRESSES = [b"abc", *(numpy.zeros(8, kind) for kind in ("f8", "i4", "?", "O"))]
 
 
 class Pair(ctypes.Structure):
@@ -143,7 +145,7 @@ def test_what_does_not_fit_is_refused(standin, function):
     )
 
 
-@every_parameter(lambda _, shape: shape.role.name == "KERNEL_ARGUMENTS")
+@every_parameter(lambda _, shape: shape.role is Role.KERNEL_ARGUMENTS)
 def test_an_address_or_a_buffer_of_addresses(standin, function, name):
     example, table = Example(cubind, function), numpy.zeros(3, "u8")
     array = (ctypes.c_void_p * 2)()
@@ -156,6 +158,17 @@ def test_an_address_or_a_buffer_of_addresses(standin, function, name):
     ]
     for given, address in forms:
         assert example.sends(standin, **{name: given}).words[name] == address
+    example.sends(standin, **{name: struct.pack("2Q", 0, 0)})
+    for given in NOT_ADDRESSES:
+        example.refuses(standin, TypeError, **{name: given})
+
+
+@every_member(lambda place: place.shape.role is Role.KERNEL_ARGUMENTS)
+def test_a_member_takes_no_buffer_of_other_things(declared, place):
+    record = python_class(cubind, declared.name)()
+    for given in NOT_ADDRESSES:
+        with pytest.raises(TypeError):
+            place.set(record, given)
 
 
 @every_launch("kernelParams")

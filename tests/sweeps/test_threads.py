@@ -129,6 +129,42 @@ def test_a_shared_struct_list_and_buffer(standin, rounds):
 
 
 @every_size
+@pytest.mark.parametrize(
+    ("kind", "member", "values"),
+    [
+        (driver.CUoffset3D, "x", [0, 2**64 - 1]),
+        (driver.CUlaunchConfig, "hStream", [driver.CUstream(0), driver.CUstream(2**64 - 1)]),
+        (driver.CUDA_MEMCPY2D, "srcHost", [0, 2**64 - 1]),
+        (driver.CUipcMemHandle, "reserved", [bytes(64), b"\xff" * 64]),
+        (driver.CUDA_TEXTURE_DESC, "borderColor", [[0.0] * 4, [1.0] * 4]),
+        (driver.CUDA_HOST_NODE_PARAMS, "fn", [print, len]),
+        (
+            driver.CUDA_EXT_SEM_WAIT_NODE_PARAMS,
+            "extSemArray",
+            [[], [driver.CUexternalSemaphore(5)]],
+        ),
+    ],
+    ids=["number", "handle", "address", "bytes", "array", "callable", "list"],
+)
+def test_a_member_is_read_while_it_is_assigned(rounds, kind, member, values):
+    record = kind(**{member: values[0]})
+
+    def work(index):
+        seen = []
+        for step in range(rounds):
+            if index % 2:
+                setattr(record, member, values[step % 2])
+            else:
+                seen.append(getattr(record, member))
+        return seen
+
+    # An array is read an item at a time, as from a list that another thread changes.
+    whole = member != "borderColor"
+    for seen in in_parallel(work):
+        assert all(value in values if whole else set(value) <= {0, 1} for value in seen)
+
+
+@every_size
 def test_callbacks_from_native_threads_while_others_register(standin, rounds):
     log = []
     _, shared = driver.cuLogsRegisterCallback(lambda data, *_: data.append(None), log)
