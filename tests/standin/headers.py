@@ -139,7 +139,7 @@ def public_names(library, declared, macros):
         return {re.sub(r"^__|_\d+_\d+$", "", symbol): symbol for symbol in declared}
     renamed = expand(library, [name for name in macros if re.match("cu[A-Z]", name)])
     renamed = {name: symbol for name, symbol in renamed.items() if symbol in declared}
-    hidden = {symbol for symbol in renamed.values() if re.search(r"_v\d+$", symbol)}
+    hidden = {to for name, to in renamed.items() if to != name and re.search(r"_v\d+$", to)}
     renamed = {name: symbol for name, symbol in renamed.items() if name not in hidden}
     return {symbol: symbol for symbol in declared if symbol not in hidden} | renamed
 
