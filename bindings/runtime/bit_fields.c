@@ -3,9 +3,7 @@
 
 static uint64_t read_bytes(cb_struct *self, const cb_member *member) {
     uint64_t bytes = 0;
-    cb_acquire(&self->root->lock);
-    memcpy(&bytes, self->data + member->offset, member->size);
-    cb_release(&self->root->lock);
+    cb_copy_out(self->root, self->data + member->offset, member->size, &bytes);
     return bytes;
 }
 

@@ -22,9 +22,7 @@ static PyObject *get_value(cb_struct *root, const cb_type *type, char *at, bool 
         cb_drop_keep(keep);
     }
     uint64_t bits = 0;
-    cb_acquire(&root->lock);
-    cb_write_bits(&bits, type->size, cb_read_bits(at, type->size, false));
-    cb_release(&root->lock);
+    cb_copy_out(root, at, type->size, &bits);
     return cb_load(type, &bits);
 }
 
@@ -47,8 +45,11 @@ enum {
 };
 
 static PyObject *get_list(cb_struct *self, const cb_member *member) {
-    char *at = self->data + member->offset, *pointer = cb_read_pointer(at);
+    char *at = self->data + member->offset;
+    cb_acquire(&self->root->lock);
+    char *pointer = cb_read_pointer(at);
     size_t count = member->extent ? cb_read_field(member->extent[0], self->data) : 1;
+    cb_release(&self->root->lock);
     cb_keep keep = cb_find_keep(self->root, at);
     cb_struct *block = cb_as_block(keep.object);
     PyObject *items;
@@ -78,6 +79,20 @@ static PyObject *get_callback_part(cb_struct *self, const cb_member *member) {
     cb_drop_keep(keep);
     cb_drop_keep(partner);
     return value;
+}
+
+static PyObject *get_bytes(cb_struct *root, const char *at, size_t size) {
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size);
+    if (bytes)
+        cb_copy_out(root, at, size, PyBytes_AsString(bytes));
+    return bytes;
+}
+
+static bool is_selected(cb_struct *self, const cb_member *member) {
+    cb_acquire(&self->root->lock);
+    bool selected = cb_is_selected(member, self->data);
+    cb_release(&self->root->lock);
+    return selected;
 }
 
 static bool has_rows(const cb_member *member) {
@@ -116,15 +131,14 @@ PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
         count = member->size / member->type->size;
         return get_items(self->root, member->type, at, count, count, self->raw);
     case CB_FORM_BYTES:
-        return PyBytes_FromStringAndSize(at, member->size);
+        return get_bytes(self->root, at, member->size);
     case CB_FORM_LIST:
         return get_list(self, member);
     case CB_FORM_CALLBACK:
     case CB_FORM_CONTEXT:
         return get_callback_part(self, member);
     default:
-        return get_value(self->root, member->type, at,
-                         self->raw && cb_is_selected(member, self->data));
+        return get_value(self->root, member->type, at, self->raw && is_selected(self, member));
     }
 }
 

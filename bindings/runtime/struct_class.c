@@ -163,7 +163,8 @@ static PyObject *struct_reduce(PyObject *object, PyObject *Py_UNUSED(none)) {
     cb_struct *self = (cb_struct *)object;
     if (!is_portable(self->type))
         return NULL;
-    return Py_BuildValue("O()y#", Py_TYPE(object), self->data, (Py_ssize_t)self->type->size);
+    cb_member whole = {.form = CB_FORM_BYTES, .size = self->type->size};
+    return Py_BuildValue("O()N", Py_TYPE(object), cb_read_member(self, &whole));
 }
 
 static PyObject *struct_set_state(PyObject *object, PyObject *state) {

@@ -56,6 +56,12 @@ static inline void cb_drop_keep(cb_keep keep) {
     Py_XDECREF(keep.object);
 }
 
+static inline void cb_copy_out(cb_struct *root, const char *from, size_t size, void *to) {
+    cb_acquire(&root->lock);
+    memcpy(to, from, size);
+    cb_release(&root->lock);
+}
+
 /* Copies bytes out of a root, and adds what they keep alive to `keeps`. */
 bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb_keeps *keeps);
 

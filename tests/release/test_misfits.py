@@ -73,7 +73,7 @@ MEMBERS = [
     ("const int *m; float n;", "@.m in count(n)", "there is no integer 'n' beside it"),
     ("int *m;", "@.m in unconst kernel_params", "it is not a void **"),
     ("int m;", "@.m in", "'in' does not fit its type"),
-    ("int m : 3;", "", "no rule can express its type"),
+    ("long m : 60;", "", "no rule can express its type"),
     ("Notify m;", "@.m callback(data)", "the void * member that goes with it"),
     ("Mode t; union { Listed m; int i; };", "", "must say 'when' this arm is in use"),
     ("int t; int m;", "@.m when(t, MODE_A)", "there is no enum 't' beside it"),
