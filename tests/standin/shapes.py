@@ -40,11 +40,16 @@ class Shape:
         """The number of items, or None for a pointer to a single one."""
         if not self.count:
             return None
-        return max(0, eval(self.count, {"reported": reported}, values))
+        return max(0, eval(compiled(self.count), {"reported": reported}, values))
 
     @functools.cached_property
     def count_names(self):
-        return compile(self.count or "0", "count", "eval").co_names
+        return compiled(self.count or "0").co_names
+
+
+@functools.cache
+def compiled(expression):
+    return compile(expression, "count", "eval")
 
 
 IN, OUT, INOUT, UPDATE = Role.IN, Role.OUT, Role.INOUT, Role.UPDATE
