@@ -50,7 +50,7 @@ static const char *misfit(const Py_buffer *view, unsigned usage, bool fills_byte
         return "CUDA writes to this buffer, but it is read-only";
     if (usage & CB_WRITTEN && has_code(view->format, "O"))
         return "CUDA writes to this buffer, but it holds Python objects";
-    if (usage & CB_ADDRESSES &&
+    if (usage & CB_ADDRESSES && view->len &&
         (view->len % (Py_ssize_t)sizeof(void *) ||
          (view->format && !strchr(view->format, '&') && has_code(view->format, "efdgiIhH?O"))))
         return "a buffer here must hold 8-byte addresses, not values";
@@ -83,12 +83,36 @@ static Py_ssize_t lock_for_call(const cb_site *site, PyObject *object, unsigned 
     if (!view || !get_buffer(site, object, usage, view))
         return -1;
     void *address = view->buf;
-    /* The interpreter shares every bytes object of length 0 or 1. */
-    if (usage & CB_WRITTEN && view->readonly && view->len <= 1 &&
-        !(address = cb_scratch(site->call, 2, 1, 1)))
+    /* The interpreter shares every bytes object of length 0 or 1. nvJitLink gives 0 as the size of
+     * an empty log, and then writes a NUL. */
+    bool is_untouchable = view->readonly ? view->len <= 1 : !view->len && usage & CB_TEXT;
+    if (usage & CB_WRITTEN && is_untouchable && !(address = cb_scratch(site->call, 2, 1, 1)))
         return -1;
     memcpy(to, &address, sizeof address);
     return view->len;
+}
+
+static void release_lock(PyObject *capsule) {
+    Py_buffer *view = PyCapsule_GetPointer(capsule, NULL);
+    PyBuffer_Release(view);
+    PyMem_Free(view);
+}
+
+/* A memoryview, which the collector sees through; or a capsule, for items that have no format. */
+static PyObject *new_lock(PyObject *object) {
+    PyObject *lock = PyMemoryView_FromObject(object);
+    if (lock)
+        return lock;
+    PyErr_Clear();
+    Py_buffer *view = PyMem_Calloc(1, sizeof *view);
+    if (!view)
+        return PyErr_NoMemory();
+    if (PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS) == 0 &&
+        !(lock = PyCapsule_New(view, NULL, release_lock)))
+        PyBuffer_Release(view);
+    if (!lock)
+        PyMem_Free(view);
+    return lock;
 }
 
 static Py_ssize_t lock_for_keeps(const cb_site *site, PyObject *object, unsigned usage, void *to) {
@@ -96,7 +120,7 @@ static Py_ssize_t lock_for_keeps(const cb_site *site, PyObject *object, unsigned
     if (!get_buffer(site, object, usage, &view))
         return -1;
     memcpy(to, &view.buf, sizeof view.buf);
-    PyObject *lock = PyMemoryView_FromObject(object);
+    PyObject *lock = new_lock(object);
     bool kept = lock ? cb_keeps_add(site->keeps, to, object, lock) : cb_reraise(site);
     Py_XDECREF(lock);
     PyBuffer_Release(&view);
@@ -108,6 +132,8 @@ Py_ssize_t cb_lock_buffer(const cb_site *site, PyObject *object, unsigned usage,
 }
 
 size_t cb_view_length(PyObject *view) {
+    if (PyCapsule_CheckExact(view))
+        return (size_t)((Py_buffer *)PyCapsule_GetPointer(view, NULL))->len;
     Py_buffer buffer;
     if (PyObject_GetBuffer(view, &buffer, PyBUF_FULL_RO) < 0) {
         PyErr_Clear();
@@ -122,9 +148,24 @@ static bool is_ctypes_pointer(PyObject *object) {
            cb_is_ctypes(object, "_Pointer");
 }
 
+/* A size may count the NUL that follows the text, as C code's does. */
+static bool store_text(const cb_site *site, PyObject *text, size_t size, void *to) {
+    Py_ssize_t length = PyBytes_Check(text) ? PyBytes_Size(text) : 0;
+    const char *bytes =
+        PyBytes_Check(text) ? PyBytes_AsString(text) : PyUnicode_AsUTF8AndSize(text, &length);
+    if (!bytes)
+        return cb_reraise(site);
+    memcpy(to, (const void *)&bytes, sizeof bytes);
+    return size <= (size_t)length + 1 ? cb_site_keep(site, to, text)
+                                      : cb_raise_short(site, "byte", (size_t)length, size);
+}
+
 bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {
     if (PyLong_CheckExact(object))
         return cb_store_integer(site, &cb_address, object, to);
+    if (usage & CB_TEXT && !(usage & CB_WRITTEN) &&
+        (PyBytes_Check(object) || PyUnicode_Check(object)))
+        return store_text(site, object, size, to);
     if (usage & CB_ON_DEVICE && object != Py_None && !cb_as_handle(object)) {
         int found = cb_store_gpu_array(site, object, to);
         if (found)

@@ -33,13 +33,22 @@ enum {
     LONGEST_WAIT_MS = 5000
 };
 
-static PyObject *close_gate(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
+static bool is_exiting;
+
+static PyObject *note_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
+    is_exiting = true;
+    return Py_NewRef(Py_None);
+}
+
+/* atexit drops its handlers after the last has run, and those may still need callbacks. */
+static void close_gate(PyObject *Py_UNUSED(capsule)) {
+    if (!is_exiting)
+        return;
     gate_closed = true;
     PyThreadState *thread = PyEval_SaveThread();
     for (int waited = 0; threads_inside > cb_callback_depth && waited < LONGEST_WAIT_MS; waited++)
         cb_sleep_one_ms();
     PyEval_RestoreThread(thread);
-    return Py_NewRef(Py_None);
 }
 
 static void forget_other_threads(void) {
@@ -47,11 +56,13 @@ static void forget_other_threads(void) {
 }
 
 bool cb_close_callbacks_at_exit(void) {
-    static PyMethodDef definition = {"close_callbacks", close_gate, METH_NOARGS, NULL};
+    static PyMethodDef definition = {"close_callbacks", note_exit, METH_NOARGS, NULL};
     cb_run_in_forked_child(forget_other_threads);
-    PyObject *add = cb_import("atexit", "register");
+    PyObject *closer = PyCapsule_New(&is_exiting, NULL, close_gate);
+    PyObject *add = closer ? cb_import("atexit", "register") : NULL;
     PyObject *added =
-        add ? PyObject_CallFunction(add, "N", PyCFunction_New(&definition, NULL)) : NULL;
+        add ? PyObject_CallFunction(add, "N", PyCFunction_New(&definition, closer)) : NULL;
+    Py_XDECREF(closer);
     Py_XDECREF(add);
     Py_XDECREF(added);
     return added;

@@ -8,7 +8,7 @@
 
 /* Token to capsule. Dictionary operations are atomic in every build. */
 static PyObject *registry;
-static uintptr_t last_token;
+static uintptr_t last_token = (uintptr_t)1 << 62; /* far from any number that a user passes */
 
 static void free_callback(PyObject *capsule) {
     cb_callback *callback = PyCapsule_GetPointer(capsule, NULL);

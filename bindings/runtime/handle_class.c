@@ -87,7 +87,10 @@ static Py_hash_t handle_hash(PyObject *self) {
 }
 
 static PyObject *handle_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
-    return PyLong_FromVoidPtr(cb_handle_slot((cb_handle *)self));
+    cb_handle *handle = (cb_handle *)self;
+    cb_state dead = CB_DEAD; /* C code may be about to put a new handle in the slot */
+    (void)CB_REPLACE(handle->state, dead, 0);
+    return PyLong_FromVoidPtr(cb_handle_slot(handle));
 }
 
 /* A copy of an opaque handle or an owner would escape its marks, so it is the object itself. */

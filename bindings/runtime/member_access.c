@@ -83,6 +83,23 @@ int cb_struct_setattr(PyObject *self, PyObject *name, PyObject *value) {
     return member ? set_member(self, value, member) : PyObject_GenericSetAttr(self, name, value);
 }
 
+/* A class can inherit from two struct classes, but has the storage of the first alone. */
+static bool is_own(PyObject *object, const cb_member *member) {
+    const cb_type *type = ((cb_struct *)object)->type;
+    if ((uintptr_t)member - (uintptr_t)type->members < type->count * sizeof *member)
+        return true;
+    PyErr_Format(PyExc_TypeError, "'%s' is no member of %s", member->name, type->name);
+    return false;
+}
+
+static PyObject *get_by_descriptor(PyObject *object, void *member) {
+    return is_own(object, member) ? get_member(object, member) : NULL;
+}
+
+static int set_by_descriptor(PyObject *object, PyObject *value, void *member) {
+    return is_own(object, member) ? set_member(object, value, member) : -1;
+}
+
 bool cb_make_accessors(cb_type *type) {
     /* The class points into these for as long as the process lives. */
     type->accessors = calloc(type->count + 1, sizeof *type->accessors);
@@ -98,8 +115,8 @@ bool cb_make_accessors(cb_type *type) {
         PyObject *name = PyUnicode_InternFromString(type->members[i].name);
         if (!name)
             return false;
-        type->accessors[i] =
-            (PyGetSetDef){type->members[i].name, get_member, set_member, NULL, member};
+        type->accessors[i] = (PyGetSetDef){type->members[i].name, get_by_descriptor,
+                                           set_by_descriptor, NULL, member};
         *slot_for(type->named_members, name) = (struct slot){name, member};
     }
     return true;

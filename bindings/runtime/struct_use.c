@@ -43,7 +43,8 @@ static bool use_kept(walk *state, PyObject *object) {
     cb_struct *block = cb_as_block(object);
     if (block)
         return use_block(state, block, block->count);
-    return !cb_as_struct(object) || use_struct(state, (cb_struct *)object);
+    return !cb_as_struct(object) ||
+           (cb_hold(state->site.call, object) && use_struct(state, (cb_struct *)object));
 }
 
 /* Only the first `count` items reach CUDA. */
@@ -52,7 +53,8 @@ static bool use_block(walk *state, cb_struct *block, size_t count) {
         return cb_raise(&state->site, PyExc_ValueError,
                         "the structs point at each other endlessly");
     const cb_type *item = block->type;
-    bool ok = pin(state->site.call, block);
+    /* Held, because whatever keeps it is free to change as soon as its own pin is undone. */
+    bool ok = cb_hold(state->site.call, (PyObject *)block) && pin(state->site.call, block);
     if (item && item->kind == CB_STRUCT) {
         for (size_t i = 0; ok && i < count; i++)
             ok = check_members(state, block, item, block->data + i * item->size);

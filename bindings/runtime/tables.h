@@ -48,7 +48,8 @@ enum {
     CB_HEX = 1 << 7,         /* bytes that repr shows in hexadecimal */
     CB_OUTPUT = 1 << 8,      /* a member or option that CUDA itself sets */
     CB_UNSIZED = 1 << 9,     /* a buffer whose size CUDA is not told */
-    CB_ADDRESSES = 1 << 10,  /* a buffer that CUDA reads as a table of pointers */
+    CB_TEXT = 1 << 10,       /* a buffer that CUDA fills with text, or that may be given as text */
+    CB_ADDRESSES = 1 << 11,  /* a buffer that CUDA reads as a table of pointers */
 };
 
 typedef struct {

@@ -122,6 +122,9 @@ bool cb_store_integer(const cb_site *site, const cb_type *type, PyObject *object
         Py_XDECREF(number);
         if (!fits)
             return false;
+        cb_write_bits(to, type->size, bits);
+        return !site->keeps || type->size != 8 || !cb_as_handle(object) ||
+               cb_handle_use(site, object, to);
     }
     cb_write_bits(to, type->size, bits);
     return true;

@@ -40,6 +40,9 @@ const char *cb_in_string(cb_call *call, int index, unsigned usage) {
 void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage) {
     void *address = NULL;
     CONVERT(cb_store_buffer, call->args[index], size, usage, &address);
+    /* nvJitLink 12.0 counts a NUL in a log's size, but does not write it. */
+    if (usage & CB_TEXT && usage & CB_WRITTEN && address && size && !call->stopped)
+        ((char *)address)[size - 1] = 0;
     return address;
 }
 
@@ -112,6 +115,7 @@ void cb_return_updated(cb_call *call, int position, int index, const cb_type *ty
 
 void cb_adopt_argument(cb_call *call, int index, const cb_type *type) {
     cb_struct *given = cb_as_struct(call->args[index]);
-    if (given && !call->stopped)
+    /* A copy would die with a _ptr view, and leave the real struct pointing at it. */
+    if (given && !given->root->raw && !call->stopped)
         cb_proceed(call, cb_adopt(call, given->root, type, given->data, true));
 }

@@ -71,7 +71,7 @@ static inline bool cb_is_plain_address(PyObject *object, uint64_t *bits) {
 
 static inline void *cb_in_buffer(cb_call *call, int index, size_t size, unsigned usage) {
     uint64_t bits;
-    return cb_is_plain_address(call->args[index], &bits)
+    return !(usage & CB_TEXT) && cb_is_plain_address(call->args[index], &bits)
                ? (void *)bits
                : cb_convert_buffer(call, index, size, usage);
 }

@@ -5103,11 +5103,11 @@ def cuModuleLoad(
 ) -> tuple[CUresult, CUmodule]: ...
 
 def cuModuleLoadData(
-    image: _t.Memory,
+    image: _t.Memory | str,
 ) -> tuple[CUresult, CUmodule]: ...
 
 def cuModuleLoadDataEx(
-    image: _t.Memory,
+    image: _t.Memory | str,
     numOptions: _t.Int,
     options: _t.Items[CUjit_option | _t.Int] | None,
     optionValues: _t.Items[_t.OptionValue] | None,
@@ -5151,7 +5151,7 @@ def cuLinkCreate(
 def cuLinkAddData(
     state: CUlinkState | _t.Raw,
     typename: CUjitInputType | _t.Int,
-    data: _t.Memory,
+    data: _t.Memory | str,
     size: _t.Int,
     name: _t.Text | None,
     numOptions: _t.Int,
@@ -5189,7 +5189,7 @@ def cuModuleGetSurfRef(
 ) -> tuple[CUresult, CUsurfref]: ...
 
 def cuLibraryLoadData(
-    code: _t.Memory,
+    code: _t.Memory | str,
     jitOptions: _t.Items[CUjit_option | _t.Int] | None,
     jitOptionsValues: _t.Items[_t.OptionValue] | None,
     numJitOptions: _t.Int,

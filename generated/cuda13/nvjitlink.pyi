@@ -81,7 +81,7 @@ def destroy(
 def add_data(
     handle: _t.Int | _t.BoxedInt,
     input_type: InputType | _t.Int,
-    data: _t.Memory,
+    data: _t.Memory | str,
     size: _t.Int,
     name: _t.Text | None,
 ) -> None: ...

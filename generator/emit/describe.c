@@ -39,7 +39,10 @@ static const char *extent_words(const Extent *extent) {
 
 static const char *describe_buffer(const Slot *slot) {
     return format(
-        "%saddress, or %sbuffer%s", slot->usage & USE_ON_DEVICE ? "GPU array, " : "",
+        "%saddress, or %sbuffer%s",
+        slot->usage & USE_ON_DEVICE                              ? "GPU array, "
+        : slot->usage & USE_TEXT && !(slot->usage & USE_WRITTEN) ? "str, "
+                                                                 : "",
         slot->usage & USE_FILLS_BYTES ? "bytes or writable "
         : slot->usage & USE_WRITTEN   ? "writable "
                                       : "",

@@ -269,7 +269,7 @@ static const char *emit_slot(Text *steps, const BoundFunction *function, const S
     const char *argument = slot->shape < SHAPE_UPDATED    ? emit_input(steps, slot)
                            : slot->shape == SHAPE_UPDATED ? emit_updated(steps, slot)
                                                           : emit_output(steps, slot);
-    if (has_word(slot->rule, "text"))
+    if (has_word(slot->rule, "text") && has_word(slot->rule, "out"))
         MACRO(steps, "assume", format("cb_ends_inside(%s, %s)", slot->local, extent_of(slot)),
               c_string(format("the text in '%s' ends inside its buffer", slot->name)));
     if (has_word(slot->rule, "releases"))

@@ -49,6 +49,7 @@ enum {
     USE_HEX = 1 << 7,
     USE_OUTPUT = 1 << 8,
     USE_UNSIZED = 1 << 9,
+    USE_TEXT = 1 << 10,
 };
 
 /* A member of a struct, or a parameter of a callback. */

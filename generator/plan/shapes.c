@@ -77,9 +77,11 @@ static const char *shape_untyped(Plan *plan, Slot *slot, const Type *pointee) {
         return take(slot, SHAPE_OUT_BYTES,
                     is_byte(type_resolve(pointee)) ? named_type(plan, "uint8") : NULL,
                     " out bytes text ");
+    slot->usage |= has_word(rule, "text") ? USE_TEXT : 0;
     return take(slot, SHAPE_BUFFER, address,
-                has_word(rule, "size_from")
-                    ? " out size_from fills_bytes text "
+                has_word(rule, "size_from") ? " out size_from fills_bytes text "
+                : has_word(rule, "text")
+                    ? " in unconst address bytes text "
                     : " in out inout unconst address bytes device releases owned ");
 }
 

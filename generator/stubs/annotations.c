@@ -60,6 +60,8 @@ static const char *taken_text(unsigned usage) {
 }
 
 static const char *taken_buffer(unsigned usage) {
+    if (usage & USE_TEXT && !(usage & USE_WRITTEN))
+        return "_t.Memory | str";
     return usage & USE_ON_DEVICE ? "_t.Memory | _t.DeviceArray" : "_t.Memory";
 }
 

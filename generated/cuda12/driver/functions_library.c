@@ -7,7 +7,7 @@ static PyObject *wrap_cuLibraryLoadData(PyObject *layer, PyObject *const *args, 
         return NULL;
     unsigned int numJitOptions = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     unsigned int numLibraryOptions = (unsigned int)cb_in_integer(&call, 6, &cb_uint32);
-    const void *code = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
+    const void *code = cb_in_buffer(&call, 0, 0, CB_UNSIZED | CB_TEXT);
     cb_options jitOptionsValues = cb_in_options(&call, 1, 2, &cb_choices_CUjit_option, numJitOptions);
     cb_options libraryOptionValues = cb_in_options(&call, 4, 5, &cb_choices_CUlibraryOption, numLibraryOptions);
     CUlibrary library = 0;
@@ -34,7 +34,7 @@ const cb_function cb_function_cuLibraryLoadData = {
     .doc = "cuLibraryLoadData($module, /, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
            "CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
-           "code: address, or buffer\n"
+           "code: str, address, or buffer\n"
            "jitOptions: list of at least numJitOptions CUjit_option\n"
            "jitOptionsValues: list of a value for each of jitOptions\n"
            "numJitOptions: int\n"

@@ -72,7 +72,7 @@ static PyObject *wrap_nvJitLinkAddData(PyObject *layer, PyObject *const *args, P
     nvJitLinkInputType inputType = (nvJitLinkInputType)cb_in_enum(&call, 1, &cb_type_nvJitLinkInputType);
     size_t size = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     const char *name = cb_in_string(&call, 4, CB_NULLABLE);
-    const void *data = cb_in_buffer(&call, 2, size, 0);
+    const void *data = cb_in_buffer(&call, 2, size, CB_TEXT);
     __typeof__(__nvJitLinkAddData_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkAddData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -92,7 +92,7 @@ const cb_function cb_function_nvJitLinkAddData = {
            "nvJitLinkResult nvJitLinkAddData(nvJitLinkHandle handle, nvJitLinkInputType inputType, const void *data, size_t size, const char *name)\n\n"
            "handle: handle (int)\n"
            "input_type: InputType\n"
-           "data: address, or buffer of at least size bytes\n"
+           "data: str, address, or buffer of at least size bytes\n"
            "size: int\n"
            "name: bytes or str, or None\n"
            "Returns None\n\n"
@@ -269,7 +269,7 @@ static PyObject *wrap_nvJitLinkGetLinkedPtx(PyObject *layer, PyObject *const *ar
         PyEval_RestoreThread(thread);
         cb_require(&call, status);
     }
-    char *ptx = cb_in_buffer(&call, 1, ptx_size, CB_WRITTEN);
+    char *ptx = cb_in_buffer(&call, 1, ptx_size, CB_WRITTEN | CB_TEXT);
     __typeof__(__nvJitLinkGetLinkedPtx_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetLinkedPtx);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -339,7 +339,7 @@ static PyObject *wrap_nvJitLinkGetErrorLog(PyObject *layer, PyObject *const *arg
         PyEval_RestoreThread(thread);
         cb_require(&call, status);
     }
-    char *log = cb_in_buffer(&call, 1, log_size, CB_WRITTEN);
+    char *log = cb_in_buffer(&call, 1, log_size, CB_WRITTEN | CB_TEXT);
     __typeof__(__nvJitLinkGetErrorLog_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetErrorLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -409,7 +409,7 @@ static PyObject *wrap_nvJitLinkGetInfoLog(PyObject *layer, PyObject *const *args
         PyEval_RestoreThread(thread);
         cb_require(&call, status);
     }
-    char *log = cb_in_buffer(&call, 1, log_size, CB_WRITTEN);
+    char *log = cb_in_buffer(&call, 1, log_size, CB_WRITTEN | CB_TEXT);
     __typeof__(__nvJitLinkGetInfoLog_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetInfoLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

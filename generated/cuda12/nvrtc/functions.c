@@ -271,7 +271,7 @@ static PyObject *wrap_nvrtcGetPTX(PyObject *layer, PyObject *const *args, Py_ssi
         PyEval_RestoreThread(thread);
         cb_require(&call, status);
     }
-    char *ptx = cb_in_buffer(&call, 1, ptx_size, CB_WRITTEN | CB_FILLS_BYTES);
+    char *ptx = cb_in_buffer(&call, 1, ptx_size, CB_WRITTEN | CB_FILLS_BYTES | CB_TEXT);
     __typeof__(nvrtcGetPTX) *entry = cb_entry(&call, &cb_function_nvrtcGetPTX);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -613,7 +613,7 @@ static PyObject *wrap_nvrtcGetProgramLog(PyObject *layer, PyObject *const *args,
         PyEval_RestoreThread(thread);
         cb_require(&call, status);
     }
-    char *log = cb_in_buffer(&call, 1, log_size, CB_WRITTEN | CB_FILLS_BYTES);
+    char *log = cb_in_buffer(&call, 1, log_size, CB_WRITTEN | CB_FILLS_BYTES | CB_TEXT);
     __typeof__(nvrtcGetProgramLog) *entry = cb_entry(&call, &cb_function_nvrtcGetProgramLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

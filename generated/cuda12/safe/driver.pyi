@@ -1753,11 +1753,11 @@ def cuModuleLoad(
 ) -> OwnedCUmodule: ...
 
 def cuModuleLoadData(
-    image: _t.Memory,
+    image: _t.Memory | str,
 ) -> OwnedCUmodule: ...
 
 def cuModuleLoadDataEx(
-    image: _t.Memory,
+    image: _t.Memory | str,
     options: _t.Items[CUjit_option | _t.Int] | None = None,
     optionValues: _t.Items[_t.OptionValue] | None = None,
 ) -> OwnedCUmodule: ...
@@ -1798,7 +1798,7 @@ def cuLinkCreate(
 def cuLinkAddData(
     state: CUlinkState | _t.Raw,
     typename: CUjitInputType | _t.Int,
-    data: _t.Memory,
+    data: _t.Memory | str,
     name: _t.Text | None,
     options: _t.Items[CUjit_option | _t.Int] | None = None,
     optionValues: _t.Items[_t.OptionValue] | None = None,
@@ -1835,7 +1835,7 @@ def cuModuleGetSurfRef(
 ) -> OwnedCUsurfref: ...
 
 def cuLibraryLoadData(
-    code: _t.Memory,
+    code: _t.Memory | str,
     jitOptions: _t.Items[CUjit_option | _t.Int] | None = None,
     jitOptionsValues: _t.Items[_t.OptionValue] | None = None,
     libraryOptions: _t.Items[CUlibraryOption | _t.Int] | None = None,

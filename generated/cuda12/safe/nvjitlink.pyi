@@ -69,7 +69,7 @@ def nvJitLinkDestroy(
 def nvJitLinkAddData(
     handle: _t.Int | _t.BoxedInt,
     inputType: InputType | _t.Int,
-    data: _t.Memory,
+    data: _t.Memory | str,
     name: _t.Text | None,
     *,
     size: _t.Int | None = None,

@@ -37,7 +37,7 @@ static PyObject *wrap_cuModuleLoadData(PyObject *layer, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuModuleLoadData, layer, args, nargs, keywords))
         return NULL;
-    const void *image = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
+    const void *image = cb_in_buffer(&call, 0, 0, CB_UNSIZED | CB_TEXT);
     CUmodule module = 0;
     __typeof__(cuModuleLoadData) *entry = cb_entry(&call, &cb_function_cuModuleLoadData);
     if (entry) {
@@ -59,7 +59,7 @@ const cb_function cb_function_cuModuleLoadData = {
     .doc = "cuModuleLoadData($module, /, image)\n"
            "--\n\n"
            "CUresult cuModuleLoadData(CUmodule *module, const void *image)\n\n"
-           "image: address, or buffer\n"
+           "image: str, address, or buffer\n"
            "Returns (status, module)\n"
            "  module: CUmodule\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
@@ -70,7 +70,7 @@ static PyObject *wrap_cuModuleLoadDataEx(PyObject *layer, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cuModuleLoadDataEx, layer, args, nargs, keywords))
         return NULL;
     unsigned int numOptions = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
-    const void *image = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
+    const void *image = cb_in_buffer(&call, 0, 0, CB_UNSIZED | CB_TEXT);
     cb_options optionValues = cb_in_options(&call, 2, 3, &cb_choices_CUjit_option, numOptions);
     CUmodule module = 0;
     __typeof__(cuModuleLoadDataEx) *entry = cb_entry(&call, &cb_function_cuModuleLoadDataEx);
@@ -94,7 +94,7 @@ const cb_function cb_function_cuModuleLoadDataEx = {
     .doc = "cuModuleLoadDataEx($module, /, image, numOptions, options, optionValues)\n"
            "--\n\n"
            "CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues)\n\n"
-           "image: address, or buffer\n"
+           "image: str, address, or buffer\n"
            "numOptions: int\n"
            "options: list of at least numOptions CUjit_option\n"
            "optionValues: list of a value for each of options\n"
@@ -371,7 +371,7 @@ static PyObject *wrap_cuLinkAddData(PyObject *layer, PyObject *const *args, Py_s
     size_t size = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     const char *name = cb_in_string(&call, 4, CB_NULLABLE);
     unsigned int numOptions = (unsigned int)cb_in_integer(&call, 5, &cb_uint32);
-    void *data = cb_in_buffer(&call, 2, size, 0);
+    void *data = cb_in_buffer(&call, 2, size, CB_TEXT);
     cb_options optionValues = cb_in_options(&call, 6, 7, &cb_choices_CUjit_option, numOptions);
     __typeof__(cuLinkAddData) *entry = cb_entry(&call, &cb_function_cuLinkAddData);
     if (entry) {
@@ -394,7 +394,7 @@ const cb_function cb_function_cuLinkAddData = {
            "CUresult cuLinkAddData(CUlinkState state, CUjitInputType type, void *data, size_t size, const char *name, unsigned int numOptions, CUjit_option *options, void **optionValues)\n\n"
            "state: CUlinkState\n"
            "typename: CUjitInputType\n"
-           "data: address, or buffer of at least size bytes\n"
+           "data: str, address, or buffer of at least size bytes\n"
            "size: int\n"
            "name: bytes or str, or None\n"
            "numOptions: int\n"

@@ -99,7 +99,7 @@ static const cb_safe_function safe_nvJitLinkAddData = {
            "nvJitLinkResult nvJitLinkAddData(nvJitLinkHandle handle, nvJitLinkInputType inputType, const void *data, size_t size, const char *name)\n\n"
            "handle: nvJitLinkHandle\n"
            "inputType: InputType\n"
-           "data: address, or buffer of at least size bytes\n"
+           "data: str, address, or buffer of at least size bytes\n"
            "name: bytes or str, or None\n"
            "size: int; by default the size of data\n"
            "Returns None\n\n"
