@@ -18,6 +18,14 @@ def collection_only_on_request():
     gc.disable()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    yield
+    gc.collect()
+    recorder.load().reset()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def standin(monkeypatch):
     """The stand-in libraries with no model. A warning that a test does not expect fails it."""
@@ -26,8 +34,6 @@ def standin(monkeypatch):
     with warnings.catch_warnings():
         warnings.simplefilter("error", cubind.CUDAWarning)
         yield loaded
-        gc.collect()
-    gc.freeze()
     loaded.reset()
     assert unraisable == []
 

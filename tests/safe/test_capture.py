@@ -218,7 +218,7 @@ def test_a_capture_that_is_dropped_while_open_ends(model, stream):
 @every(OWNED, lambda name: not is_context(name))
 @pytest.mark.parametrize("elsewhere", [False, True], ids=["same thread", "another thread"])
 def test_a_drop_leaves_a_capture_valid(model, stream, name, elsewhere):
-    holder = [make(name)]
+    holder = model.droppable(lambda: make(name))
     with capture(stream, GLOBAL) as recording, ThreadPoolExecutor(1) as thread:
         thread.submit(holder.clear).result() if elsewhere else holder.clear()
     assert model.ledger.left() == [model[stream], model[recording.graph]]
@@ -238,7 +238,7 @@ def test_a_free_of_earlier_memory_waits_for_the_end_of_our_capture(model, stream
 
 
 def test_a_free_that_a_capture_overtakes_waits_for_it(model, stream):
-    holder = [cu.cuMemAllocAsync(SIZE, stream)]
+    holder = model.droppable(lambda: cu.cuMemAllocAsync(SIZE, stream))
     resource, recording = model[holder[0]], capture(stream)
     with model.paused("cuMemFreeAsync", holder.clear):
         recording.__enter__()

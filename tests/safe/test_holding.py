@@ -56,7 +56,7 @@ def test_a_running_call_keeps_the_items_of_a_list_that_is_emptied(model):
 
 
 def test_other_threads_run_while_a_drop_is_in_the_driver(model):
-    holder = [cu.cuMemAlloc(SIZE)]
+    holder = model.droppable(lambda: cu.cuMemAlloc(SIZE))
     with model.paused("cuMemFree", holder.clear):
         with cu.cuMemAlloc(SIZE) as other:
             resource = model[other]

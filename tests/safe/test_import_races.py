@@ -39,7 +39,7 @@ def contend_for_the_lock(model, second, moment=MOMENT):
 def import_during_the_last_free(model, moment=MOMENT):
     """A has dropped the last import but not yet freed it, while B imports again."""
     load = importer()
-    holder = [load()]
+    holder = model.droppable(load)
     with ThreadPoolExecutor(1, initializer=model.enter_context) as thread:
         with model.paused("cuMemFree", holder.clear):
             again = thread.submit(load)

@@ -96,7 +96,7 @@ def test_a_pickled_owner_arrives_as_an_import(model, kind, elsewhere):
 def test_sending_a_pool_leaks_no_descriptor(model):
     def pools_open():
         links = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
-        return sum("memfd:pool" in link for link in links)
+        return sum("exported-pool" in link for link in links)
 
     with new_pool() as pool:
         for _ in range(3):

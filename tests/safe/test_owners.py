@@ -215,7 +215,7 @@ def test_a_closed_context_waits_for_its_child(model, name, kind):
 @every(OWNED, in_context)
 @pytest.mark.parametrize("other", [False, True], ids=["no context", "another context"])
 def test_a_drop_on_another_thread_uses_the_recorded_context(model, name, other):
-    holder = [make(name)]
+    holder = model.droppable(lambda: make(name))
     resource, stack = resource_of(model, name, holder[0]), [model.foreign_context()] * other
 
     def drop():

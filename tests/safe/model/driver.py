@@ -76,6 +76,14 @@ class Driver:
                 leave.set()
         future.result()
 
+    def droppable(self, create):
+        """A list of one new object that dies on the thread that clears the list.
+
+        Without a GIL, Python would otherwise hand that job back to the thread that made it.
+        """
+        with ThreadPoolExecutor(1, initializer=self.enter_context) as thread:
+            return thread.submit(lambda: [create()]).result()
+
     def enter_context(self):
         self.contexts.stack[:] = [self.context]
 

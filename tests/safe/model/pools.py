@@ -1,6 +1,7 @@
 """Pools with peer access, and what travels between processes."""
 
 import os
+import tempfile
 
 from model.ledger import Refusal
 
@@ -70,7 +71,8 @@ class Pools:
         pool = self.ledger[call.inputs["pool"]]
         if not pool.made_with.get("poolProps", {}).get("handleTypes", 0) & POSIX_DESCRIPTOR:
             raise Refusal("INVALID_VALUE")
-        descriptor = os.memfd_create("pool")
+        descriptor, path = tempfile.mkstemp(prefix="exported-pool")
+        os.unlink(path)
         os.write(descriptor, b"%d" % pool.value)
         call.give(handle_out=descriptor)
 
