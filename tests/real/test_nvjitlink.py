@@ -101,3 +101,21 @@ def test_threads_link_the_same_bytes(ltoir):
     with ThreadPoolExecutor(4) as pool:
         jobs = [pool.submit(link, InputType.LTOIR, ltoir, TARGET, "-lto") for _ in range(4)]
     assert {job.result() for job in jobs} == {link(InputType.LTOIR, ltoir, TARGET, "-lto")}
+
+
+def test_an_empty_log_stays_inside_an_empty_buffer():
+    around = bytearray(b"AAAA")
+    with linker(TARGET) as handle:
+        size = nvjitlink.get_error_log_size(handle)
+        nvjitlink.get_error_log(handle, memoryview(around)[1 : 1 + size])
+    assert around[1 + size :] == b"AAA"[size:]
+
+
+def test_a_log_ends_in_a_nul_whatever_the_buffer_held(ptx):
+    with linker(TARGET, "-verbose") as handle:
+        for data in ptx:
+            nvjitlink.add_data(handle, InputType.PTX, data, len(data), "input")
+        nvjitlink.complete(handle)
+        log = bytearray(b" " * nvjitlink.get_info_log_size(handle))
+        nvjitlink.get_info_log(handle, log)
+    assert not log or b"\0" in log

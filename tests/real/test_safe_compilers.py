@@ -65,7 +65,8 @@ def test_linking_gives_what_the_status_module_gives():
 
 
 def test_a_link_error_carries_the_log():
-    with linker_with(CALLEE, CALLEE.replace("3 *", "4 *")) as linker:
+    # Not a doubled definition: after links on threads, nvJitLink 13.5 crashes on one.
+    with linker_with(CALLEE) as linker:
         with pytest.raises(cubind.CUDAError) as raised:
             nvjitlink.nvJitLinkAddData(linker, nvjitlink.InputType.PTX, b"no PTX\0", "bad.ptx")
             nvjitlink.nvJitLinkComplete(linker)
@@ -119,3 +120,12 @@ def test_dropped_programs_are_freed():
     assert heap_in_use() - before > 15 * len(source)
     del programs
     assert heap_in_use() - before < len(source)
+
+
+def test_ptx_goes_from_the_compiler_to_the_linker_as_it_is():
+    ptx = nvrtc.nvrtcGetPTX(compiled(KERNEL))
+    assert isinstance(ptx, str)
+    with nvjitlink.nvJitLinkCreate([ARCHITECTURE]) as linker:
+        nvjitlink.nvJitLinkAddData(linker, nvjitlink.InputType.PTX, ptx, "set.ptx")
+        nvjitlink.nvJitLinkComplete(linker)
+        assert nvjitlink.nvJitLinkGetLinkedCubin(linker).startswith(b"\x7fELF")
