@@ -113,11 +113,11 @@ cbm_step(out_chosen_list, result, [|            cb_return_chosen_list(&call, $2,
 cbm_note([|assume(CONDITION, WORDS)|])
 cbm_step(assume, check, [|            cb_assume(&call, $1, $2);|])
 
-cbm_note([|What cubind.safe must hear of: stream(NAME), releases(INDEX), moves(INDEX, FLAGS, FLAG), shared(NUMBER), relaxed|])
+cbm_note([|What cubind.safe must hear of: stream(NAME), releases(INDEX), moves(INDEX, FLAGS, FLAG, COUNT), shared(NUMBER), relaxed|])
 cbm_step(stream, values, [|    cb_note_stream(&call, $1);|])
 cbm_step(releases, keep, [|            cb_note_released(&call, $1);|])
 cbm_step(moves, keep, [|            if ($2 & $3)
-                cb_safe_moved(&call, $1);|])
+                cb_safe_moved(&call, $1, $4);|])
 cbm_step(shared, lock, [|        cb_begin_import(&call);|])
 cbm_step(shared, unlock, [|        cb_end_import(&call, status, $1);|])
 cbm_step(relaxed, lock, [|        int capture_mode = call.safe ? cb_exchange_capture_mode(CB_RELAXED_CAPTURE) : -1;|])

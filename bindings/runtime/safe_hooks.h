@@ -25,7 +25,7 @@ void cb_safe_destroyed(cb_state *state);
 
 /* The call has released or taken over what its argument, which may be an owner, stands for. */
 void cb_safe_released(cb_call *call, int index);
-void cb_safe_moved(cb_call *call, int index);
+void cb_safe_moved(cb_call *call, int index, uint64_t count);
 
 /* A tuple of self-typed kernel arguments, checked against the kernel in argument `kernel`. */
 bool cb_store_flat_params(const cb_site *site, PyObject *values, int kernel, void *to);

@@ -107,9 +107,17 @@ void cb_safe_released(cb_call *call, int index) {
         cb_disown(owner);
 }
 
-void cb_safe_moved(cb_call *call, int index) {
+/* A destroy function that takes a count has it after the handle. */
+void cb_safe_moved(cb_call *call, int index, uint64_t count) {
     cb_owner *owner = cb_as_owner(call->args[index]);
-    if (owner && !owner->is_borrowed)
+    if (!owner || owner->is_borrowed)
+        return;
+    cb_lock_registry();
+    uint64_t *references = &owner->resource->arguments[1];
+    bool keeps_some = *references > count;
+    *references -= keeps_some ? count : 0;
+    cb_unlock_registry();
+    if (!keeps_some)
         cb_disown(owner);
 }
 

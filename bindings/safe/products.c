@@ -60,6 +60,25 @@ static bool keep_buffer(cb_call *call, cb_resource *resource, PyObject *object) 
     return cb_proceed(call, (resource->keep = PyMemoryView_FromObject(object)) != NULL);
 }
 
+/* With this option the driver goes on reading the caller's image instead of copying it. */
+static bool keep_preserved_image(cb_call *call, cb_resource *library) {
+    enum {
+        IMAGE = 0,
+        LIBRARY_OPTIONS = 4
+    };
+    if (call->function != &cb_function_cuLibraryLoadData ||
+        !PySequence_Check(call->args[LIBRARY_OPTIONS]))
+        return true;
+    PyObject *option = PyLong_FromLong(CU_LIBRARY_BINARY_IS_PRESERVED), *image = call->args[IMAGE];
+    int is_preserved = option ? PySequence_Contains(call->args[LIBRARY_OPTIONS], option) : -1;
+    Py_XDECREF(option);
+    if (is_preserved <= 0)
+        return is_preserved == 0;
+    if (PyUnicode_Check(image))
+        library->keep = Py_NewRef(image);
+    return cb_add_parent(library, cb_use_argument(image)) && keep_buffer(call, library, image);
+}
+
 static bool link_destroy_argument(cb_resource *resource, int index, PyObject *object) {
     cb_resource *parent = NULL;
     if (index != resource->destroyer->stream)
@@ -74,6 +93,8 @@ static bool link_relatives(cb_call *call, const cb_product *product, cb_resource
     if (product->input != CB_NONE &&
         (!cb_add_parent(resource, cb_use_argument(call->args[product->input])) ||
          !keep_buffer(call, resource, call->args[product->input])))
+        return false;
+    if (!keep_preserved_image(call, resource))
         return false;
     if (parent && !(cb_as_struct(parent) ? cb_hold_call_owners(call, resource, 0)
                                          : cb_add_parent(resource, cb_use_argument(parent))))

@@ -69,7 +69,8 @@ static const char *emit_value(Text *steps, const Slot *slot) {
     if (is_stream(slot->type))
         MACRO(steps, "stream", slot->local);
     if (slot->moved_if)
-        MACRO(steps, "moves", index, slot->moved_if->local, word_argument(slot->rule, "moves", 1));
+        MACRO(steps, "moves", index, slot->moved_if->local, word_argument(slot->rule, "moves", 1),
+              slot->moved_count ? slot->moved_count->local : "UINT64_MAX");
     if (has_word(slot->rule, "reports"))
         MACRO(steps, "reports", type, as_number(slot));
     return slot->local;

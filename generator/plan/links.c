@@ -164,6 +164,10 @@ static const char *link_conditions(Plan *plan, BoundFunction *function, Slot *sl
          !is_count(slot->moved_if->type) ||
          !map_get(&plan->enumerators, word_argument(slot->rule, "moves", 1))))
         return format("there is no parameter '%s' with that flag", name);
+    if ((name = word_argument(slot->rule, "moves", 2)) &&
+        (!(slot->moved_count = find_slot(function, name)) ||
+         slot->moved_count->shape != SHAPE_VALUE || !is_count(slot->moved_count->type)))
+        return format("there is no integer parameter '%s'", name);
     for (size_t i = 0; (name = word_argument(slot->rule, "per_thread", i)); i++)
         if (!map_get(&plan->enumerators, name) || !is_count(slot->type))
             return format("%s is no flag for it", name);

@@ -162,6 +162,7 @@ struct Slot {
     bool is_optional;
     Slot *queued, *in_graph, *in_node, *until, *held_by, *lent_to;
     Slot *moved_if;         /* the flags that can hand this handle over to CUDA */
+    Slot *moved_count;      /* how many references they hand over */
     BoundFunction *counter; /* says how long this output list can be */
     List nonzero;           /* Slot: a `nonnull` output may be null if one of these is 0 */
     Ownership *ownership;

@@ -100,7 +100,7 @@ static const struct Entry {
     FLAG("explicit", OWNER),
     WORD("like", OWNER, 1, 1),
     FLAG("relaxed", OWNER),
-    WORD("moves", PART, 2, 2),
+    WORD("moves", PART, 2, 3),
     WORD("lent_to", PART, 1, 1),
     FLAG("unless_lent", PART),
     /* types */

@@ -369,11 +369,33 @@ def test_a_finalizer_in_a_cycle_can_still_use_its_owners(model):
     assert "cuStreamSynchronize" in model.called()
 
 
-def test_a_user_object_that_is_moved_into_a_graph_is_not_released(model):
-    created = make("cuUserObjectCreate")
-    resource = model[created]
-    cu.cuGraphRetainUserObject(cu.cuGraphCreate(0), created, 2, 1)
-    assert created.is_closed and resource.releases == 0
+@pytest.mark.parametrize("moved", [1, 3])
+def test_references_that_are_moved_into_a_graph_are_not_released(model, moved):
+    with cu.cuUserObjectCreate(None, print, 3, 1) as created:
+        resource = model[created]
+        cu.cuGraphRetainUserObject(cu.cuGraphCreate(0), created, moved, 1)
+        assert created.is_closed == (moved == 3)
+    assert resource.references == moved
+
+
+def test_a_library_keeps_its_image_only_if_it_is_preserved(model):
+    image, preserved = bytearray(b"image\0"), cu.CUlibraryOption.CU_LIBRARY_BINARY_IS_PRESERVED
+    with cu.cuLibraryLoadData(image):
+        image.append(0)
+    with cu.cuLibraryLoadData(image, None, None, [preserved], [1]), pytest.raises(BufferError):
+        image.append(0)
+    image.append(0)
+
+
+def test_a_graph_keeps_what_a_nodes_attribute_was_given(model):
+    node, value = make("cuGraphAddEmptyNode"), cu.CUlaunchAttributeValue()
+    with cu.cuEventCreate(0) as event:
+        resource, value.programmaticEvent.event = model[event], event
+        attribute = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT
+        cu.cuGraphKernelNodeSetAttribute(node, attribute, value)
+    assert resource.alive
+    del node
+    assert not resource.alive
 
 
 def test_an_object_that_holds_its_own_borrowed_handle_is_collected(model):

@@ -2731,7 +2731,7 @@ static PyObject *wrap_cuGraphRetainUserObject(PyObject *layer, PyObject *const *
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             if (flags & CU_GRAPH_USER_OBJECT_MOVE)
-                cb_safe_moved(&call, 1);
+                cb_safe_moved(&call, 1, count);
         }
     }
     return cb_finish(&call);

@@ -8620,7 +8620,7 @@ static const cb_safe_function safe_cuGraphKernelNodeSetAttribute = {
     .signature.name = "cuGraphKernelNodeSetAttribute", .signature.parameters = "hNode attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0},
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
