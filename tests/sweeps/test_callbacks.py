@@ -83,15 +83,9 @@ UNREGISTER = {
 
 every_callback = every_parameter(lambda _, shape: shape.role is Role.CALLBACK)
 quick_and_long = pytest.mark.parametrize(
-    "long",
-    [pytest.param(False, id="quick"), pytest.param(True, id="long", marks=pytest.mark.matrix)],
+    "uses",
+    [pytest.param(48, id="quick"), pytest.param(100_000, id="long", marks=pytest.mark.matrix)],
 )
-# One for each lifetime: once or captured, until unregistered, and a graph's.
-MOST_USED = ("cuLaunchHostFunc", "cuLogsRegisterCallback", "cuGraphAddHostNode")
-
-
-def uses(name, long):
-    return (100_000 if name in MOST_USED else 5_000) if long else 48
 
 
 class Callable:
@@ -223,7 +217,7 @@ def test_a_ctypes_function_is_kept_and_gets_the_address(standin, function, name)
 
 @every_callback
 @quick_and_long
-def test_uses_leak_nothing(standin, function, name, long):
+def test_uses_leak_nothing(standin, function, name, uses):
     callback, payload = (lambda *_: 0), Payload()
 
     def use_once():
@@ -231,7 +225,7 @@ def test_uses_leak_nothing(standin, function, name, long):
         standin.reset()
         LOANS.clear()
 
-    assert_no_leak(standin, use_once, [callback, payload], rounds=uses(function.name, long))
+    assert_no_leak(standin, use_once, [callback, payload], rounds=uses)
 
 
 def test_a_failed_unregister_keeps_the_callable(standin):
@@ -320,7 +314,7 @@ def test_a_host_node_runs_on_each_replay_and_ends_with_its_last_graph(standin, n
 
 @every_host_node
 @quick_and_long
-def test_host_nodes_leak_nothing(standin, name, long):
+def test_host_nodes_leak_nothing(standin, name, uses):
     HostWork(standin)
     callback, payload = (lambda _: None), Payload()
 
@@ -331,7 +325,7 @@ def test_host_nodes_leak_nothing(standin, name, long):
         standin.calls.clear()
         standin.arena.clear()
 
-    assert_no_leak(standin, use_once, [callback, payload], rounds=uses(name, long))
+    assert_no_leak(standin, use_once, [callback, payload], rounds=uses)
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if matches(NODE_SETTERS, name)])
