@@ -33,7 +33,7 @@ WITH_PARENTS = [name for name in NAMES if RECIPES[name].parents]
 
 
 class World:
-    """What the threads share. slots: pairs of a recipe's name and an owner."""
+    """What the threads share. names: for the id of an owner in a slot, its recipe."""
 
     def __init__(self, model):
         self.model, self.slots, self.contexts = model, [None] * SLOTS, []
@@ -42,7 +42,7 @@ class World:
             [export_data() for _ in "ab"],
         )
         self.graph_lock = threading.Lock()  # CUDA's graphs are not for two threads at once
-        self.done = []
+        self.names, self.done = {}, []
 
 
 class User:
@@ -62,10 +62,19 @@ class User:
             assert self.world.model.captures.mode.value == GLOBAL
 
     def put(self, name, owner):
-        self.slots[self.random.randrange(SLOTS)] = name, owner
+        # Without a GIL, a drop goes back to the thread that took the reference, if that still runs.
+        # It could then happen inside the model, whereas a real driver runs no Python.
+        self.world.names[id(owner)] = name
+        arguments = self.random.randrange(SLOTS), owner
+        previous = self.slots[arguments[0]]  # so that this thread is the one to drop it
+        thread = threading.Thread(target=self.slots.__setitem__, args=arguments)
+        thread.start()
+        thread.join()
+        del previous
 
     def pick(self, *names):
-        return self.random.choice([x for x in self.slots[:] if x and (not names or x[0] in names)])
+        found = [(self.world.names[id(owner)], owner) for owner in self.slots[:] if owner]
+        return self.random.choice([pair for pair in found if not names or pair[0] in names])
 
     def some(self, name):
         if name not in USED_ONCE:

@@ -87,6 +87,14 @@ class Driver:
     def enter_context(self):
         self.contexts.stack[:] = [self.context]
 
+    @contextmanager
+    def _alone(self):
+        assert self._lock.acquire(timeout=PATIENCE), "the model was entered from inside itself"
+        try:
+            yield
+        finally:
+            self._lock.release()
+
     def _enter(self, call):
         name = call.function.name
         if call.gil_held and name != "cuCtxGetCurrent":  # which cannot block
@@ -94,7 +102,7 @@ class Driver:
         if pause := self._pauses.pop(name, None):
             pause[0].set()
             assert pause[1].wait(PATIENCE)
-        with self._lock:
+        with self._alone():
             status = self.sabotage(call)
             try:
                 if not status or name in DESTROYS:
