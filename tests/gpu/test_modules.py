@@ -4,7 +4,7 @@ import pytest
 from cubind import driver as cu
 from cubind import nvjitlink, nvrtc
 from harness import C, append_digit, architecture, cubin, kernel, launch, ptx, read_int, require
-from toolchain import CALLEE, CALLER, compile_to, link, ok, output_of, program
+from toolchain import CALLEE, CALLER, compile_to, link, ok, output_of, program, text
 
 SMALL = """
 extern "C" __global__ void first(int *out, int x) { *out = x + 1; }
@@ -29,8 +29,9 @@ def test_a_module_loads_from_memory(gpu, kind):
     assert first_of(gpu, gpu.module(image(array) if image else array.ctypes.data)) == 42
 
 
-def test_a_module_loads_from_ptx(gpu):
-    assert first_of(gpu, gpu.module(ptx(SMALL))) == 42
+@pytest.mark.parametrize("spell", [bytes, text])
+def test_a_module_loads_from_ptx(gpu, spell):
+    assert first_of(gpu, gpu.module(spell(ptx(SMALL)))) == 42
 
 
 @pytest.mark.parametrize("spell", [str, bytes, lambda path: path], ids=["str", "bytes", "path"])
