@@ -34,6 +34,8 @@ static PyObject *refuse(const cb_safe_function *function, int index, PyObject *e
 
 /* What has no length is one item, or else the wrapper will refuse it. */
 static Py_ssize_t length_of(PyObject *list) {
+    if (PyList_CheckExact(list))
+        return PyList_Size(list);
     return list == Py_None ? 0 : PySequence_Check(list) ? PySequence_Size(list) : 1;
 }
 
