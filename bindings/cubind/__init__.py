@@ -1,8 +1,7 @@
 """Python bindings for the CUDA driver, NVRTC and nvJitLink, generated from their headers."""
 
-TYPE_CHECKING = False  # importing typing would take longer than importing the bindings
-if TYPE_CHECKING:
-    from collections.abc import Callable
+# Python has loaded this already; collections.abc and typing would slow the import.
+from _collections_abc import Callable as _Callable
 
 __version__ = "0.1.0"
 __all__ = [
@@ -61,7 +60,7 @@ class CUDAError(RuntimeError):
         return type(self), self.args, {**vars(self), "outputs": ()}
 
 
-def available(function: "Callable[..., object]") -> bool:
+def available(function: _Callable[..., object]) -> bool:
     """Whether this machine's CUDA libraries have `function`, such as `driver.cuInit`."""
     from cubind import _native
 

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import pydoc
 import re
+import sys
 from functools import cache
 
 import pytest
@@ -51,9 +52,8 @@ def test_import_star_gives_what_dir_lists(name):
     del imported["__builtins__"]
     module = importlib.import_module(name)
     assert imported
-    assert imported.keys() <= set(dir(module))
-    if name in GENERATED_MODULES:
-        assert imported.keys() == {each for each in dir(module) if not each.startswith("_")}
+    public = {each for each in dir(module) if not each.startswith("_")}
+    assert imported.keys() == {each for each in public if f"{name}.{each}" not in sys.modules}
 
 
 @every_module
