@@ -195,8 +195,9 @@ PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *layer, PyOb
                          Py_ssize_t nargs, PyObject *keywords) {
     if (nargs > function->positional)
         return PyErr_Format(PyExc_TypeError,
-                            "%s() takes at most %d positional arguments (%zd given)%s",
-                            function->signature.name, function->positional, nargs,
+                            "%s() takes at most %d positional argument%s (%zd given)%s",
+                            function->signature.name, function->positional,
+                            function->positional == 1 ? "" : "s", nargs,
                             function->positional < function->function->parameter_count
                                 ? "; counts and sizes follow from the others"
                                 : "");

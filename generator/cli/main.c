@@ -40,9 +40,9 @@ typedef struct {
 static const Option OPTIONS[] = {
     {INCLUDE, "--include", "DIR", "include folders or toolkit roots, searched in order"},
     {HEADER, "--header", "NAME", "a header to read in place of cuda.h, nvrtc.h and nvJitLink.h"},
-    {OUT, "--out", "DIR", "the folder to replace with the generated files"},
+    {OUT, "--out", "DIR", "where to write; only generated files are replaced or removed"},
     {RULES, "--rules", "FILE", "rules to add to the built-in ones"},
-    {STRICT, "--strict", NULL, "exit with status 1 if anything has to be left out"},
+    {STRICT, "--strict", NULL, "write nothing, with status 1, if the rules have a gap"},
     {FORMAT, "--format", "text|json|markdown", "the form of the report (default: text)"},
     {FAIL_ON, "--fail-on", "break|review|never",
      "the lowest level that gives status 1 (default: break)"},

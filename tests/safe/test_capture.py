@@ -367,3 +367,8 @@ def test_the_first_use_of_a_pool_leaves_a_capture_valid(model, stream, name):
     with capture(stream, GLOBAL) as recording:
         getattr(cu, name)(*FIRST_USES[name](stream))
     assert model.pools.defaults and model[recording.graph].alive
+
+
+def test_a_capture_that_has_not_begun_says_so():
+    with pytest.raises(RuntimeError, match="has not begun"):
+        _ = capture(cu.CUstream(0)).graph

@@ -90,6 +90,8 @@ class capture:
     def graph(self) -> cu.OwnedCUgraph:
         """The result, once the block has ended well."""
         if self._graph is None:
+            if self._given is not None:
+                raise RuntimeError("there is no graph: the capture has not begun; use it in `with`")
             state = "is still open" if self._origin else "has not ended well"
             raise RuntimeError(f"there is no graph: the capture {state}")
         return self._graph
