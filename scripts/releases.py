@@ -6,7 +6,8 @@ import re
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from common import ROOT
+
 HEADING = """\
 format 1
 # Made by scripts/releases.py from the manifests in generated/api; do not edit.
@@ -33,10 +34,9 @@ def release_rules(folder: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--manifests", type=Path, default=ROOT / "generated/api")
     parser.add_argument("--out", type=Path, default=ROOT / "generator/rules/releases.rules")
     options = parser.parse_args()
-    options.out.write_text(release_rules(options.manifests), encoding="utf-8")
+    options.out.write_text(release_rules(ROOT / "generated/api"), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,6 @@
 #include "runtime/safe_hooks.h"
 #include "runtime/values.h"
 
-#include <string.h>
-
 typedef struct cb_cleanup {
     struct cb_cleanup *next;
     cb_action *action;

@@ -1,5 +1,4 @@
 /* The Python classes of handles. */
-#include "runtime/errors.h"
 #include "runtime/handles.h"
 #include "runtime/python.h"
 

@@ -2,7 +2,6 @@
 
 #include "runtime/errors.h"
 #include "runtime/handles.h"
-#include "runtime/python.h"
 #include "runtime/structs.h"
 
 /* The struct module's letter for the array's items. */

@@ -1,13 +1,11 @@
 #include "runtime/values.h"
 
 #include "runtime/buffers.h"
-#include "runtime/callbacks.h"
 #include "runtime/errors.h"
 #include "runtime/handles.h"
 #include "runtime/python.h"
 #include "runtime/structs.h"
 
-#include <float.h>
 #include <math.h>
 
 #define INTEGER(type)                                                                              \

@@ -2,7 +2,7 @@
 #include "driver/declarations.h"
 #include "runtime/capture_info.h"
 #include "runtime/library.h"
-#include "safe/owners.h"
+#include "safe/resources.h"
 
 _Static_assert((int)CB_RELAXED_CAPTURE == (int)CU_STREAM_CAPTURE_MODE_RELAXED,
                "the header's value");

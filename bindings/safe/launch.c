@@ -3,7 +3,6 @@
 #include "runtime/errors.h"
 #include "runtime/kernel_params.h"
 #include "runtime/lists.h"
-#include "runtime/python.h"
 #include "runtime/wrapper.h"
 #include "safe/owners.h"
 

@@ -1,6 +1,5 @@
 /* Letting go of a resource: when it is destroyed, in what order, and who hears of a failure. */
 #include "runtime/callbacks.h"
-#include "runtime/errors.h"
 #include "runtime/python.h"
 #include "runtime/safe_hooks.h"
 #include "safe/resources.h"

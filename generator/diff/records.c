@@ -23,7 +23,7 @@ static bool is_reserved(const Member *member) {
     while (length && strchr("0123456789_", name[length - 1]))
         name[--length] = '\0';
     for (char *byte = name; *byte; byte++)
-        *byte = (char)(*byte >= 'A' && *byte <= 'Z' ? *byte - 'A' + 'a' : *byte);
+        *byte = lower_case(*byte);
     for (size_t index = 0; index < sizeof WORDS / sizeof *WORDS; index++)
         if (*name && equal(name + strspn(name, "_"), WORDS[index]))
             return true;

@@ -4,6 +4,10 @@ const char *c_number(long number) {
     return format("%ld", number);
 }
 
+const char *c_bool(bool value) {
+    return value ? "true" : "false";
+}
+
 const char *joined(const List *strings, const char *separator) {
     Text text = {0};
     EACH(char, string, *strings) {

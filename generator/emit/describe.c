@@ -75,12 +75,11 @@ const char *describe_slot(const Slot *slot) {
     case SHAPE_OPTION_KEYS:
         return format("list of at least %s %s", extent_words(&slot->partner->extent), type);
     case SHAPE_OPTION_VALUES:
+    case SHAPE_OUT_CHOSEN_LIST:
         return format("list of a value for each of %s", keyword(slot->partner));
     case SHAPE_CHOSEN:
     case SHAPE_OUT_CHOSEN:
         return format("value of the type that %s chooses", keyword(slot->partner));
-    case SHAPE_OUT_CHOSEN_LIST:
-        return format("list of a value for each of %s", keyword(slot->partner));
     case SHAPE_OUT_BYTES:
         return format("%s bytes", extent);
     case SHAPE_OUT_LIST:
@@ -155,8 +154,8 @@ static const char *describe_safe_result(const SafeResult *result) {
     const Slot *slot = result->slot;
     if (!slot || (result->is_text && slot->shape != SHAPE_OUT_CHOSEN))
         return "str";
-    const char *owner = slot->type->library ? format("Owned%s", slot->type->c_name) : "HostMemory";
-    if (slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST)
+    const char *owner = owner_class(slot->type);
+    if (gives_list(slot))
         return format("list of %s", result->is_owner ? owner : type_words(slot->type));
     if (result->is_owner && slot->ownership->destroy)
         return format("%s, which calls %s", owner,

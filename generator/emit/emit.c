@@ -67,7 +67,7 @@ static void emit_library(Text *script, const Plan *plan, const Library *library)
     }
     EACH(Constant, constant, library->constants) {
         MACRO(&constants, "constant", python_identifier(constant->declared.name),
-              constant->declared.name, constant->is_unsigned ? "false" : "true");
+              constant->declared.name, c_bool(!constant->is_unsigned));
     }
     EACH(BoundFunction, function, library->functions) {
         const Function *source = function->function;
@@ -80,9 +80,8 @@ static void emit_library(Text *script, const Plan *plan, const Library *library)
     MACRO_AROUND(script, &constants, "constant_list");
     MACRO_AROUND(script, &functions, "function_list");
     MACRO(script, "library", library->name, library->soname, c_number(plan->api->major),
-          c_number(plan->api->minor), library->prefix ? "true" : "false",
-          minor_in_symbol ? "true" : "false", has_per_thread_symbols ? "true" : "false",
-          library->status->descriptor, library->invalid_handle);
+          c_number(plan->api->minor), c_bool(library->prefix), c_bool(minor_in_symbol),
+          c_bool(has_per_thread_symbols), library->status->descriptor, library->invalid_handle);
 }
 
 List emit_bindings(const Plan *plan) {

@@ -18,6 +18,7 @@ void emit_safe(Text *script, const Library *library);
 /* c_text.c: pieces of C */
 
 const char *c_number(long number);
+const char *c_bool(bool value);
 const char *c_usage(unsigned usage);
 const char *c_form(Form form);
 /* A string literal, continued on a new line after each line of `text`. "NULL" for null. */

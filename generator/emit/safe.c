@@ -16,10 +16,6 @@ static const char *destroyer_of(const BoundFunction *function) {
     return function && is_destroyer(function) ? format("&destroyer_%s", c_name(function)) : "NULL";
 }
 
-static const char *c_bool(bool value) {
-    return value ? "true" : "false";
-}
-
 static void emit_destroyer(Text *script, const BoundFunction *function) {
     List arguments = {0};
     const Slot *stream = NULL, *ended = ended_slot(function);

@@ -4,7 +4,6 @@
 #include "plan/names.h"
 
 static const char *traits_of(const BoundType *type) {
-    const char *protocol = word_argument(type->rule, "protocol", 0);
     const struct {
         bool holds;
         const char *name;
@@ -12,7 +11,7 @@ static const char *traits_of(const BoundType *type) {
         {has_word(type->rule, "number"), "CB_NUMBER"},
         {type->is_portable, "CB_PORTABLE"},
         {is_stream(type), "CB_STREAM_PROTOCOL"},
-        {protocol && equal(protocol, "array"), "CB_ARRAY_PROTOCOL"},
+        {has_protocol(type, "array"), "CB_ARRAY_PROTOCOL"},
         {has_word(type->rule, "as_int"), "CB_AS_INT"},
         {type->is_anchor, "CB_ANCHOR"},
         {type->has_lists, "CB_HAS_LISTS"},

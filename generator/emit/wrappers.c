@@ -80,7 +80,7 @@ static const char *emit_callback(Text *steps, const Slot *slot) {
     bool once = has_word(slot->rule, "once") || slot->queued;
     MACRO(steps, "callback", slot->local, c_number(slot->index),
           c_number(slot->partner ? slot->partner->index : -1), slot->type->descriptor,
-          once ? "true" : "false");
+          c_bool(once));
     return format("(%s)%s.function", slot->type->c_name, slot->local);
 }
 

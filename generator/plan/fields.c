@@ -250,9 +250,10 @@ static const char *plan_callback_parameter(Plan *plan, const List *drafts, Draft
     return field->type ? NULL : "its rule does not say what it points at";
 }
 
+/* The runtime's CB_MOST_CALLBACK_ARGUMENTS. */
 enum {
     MOST_CALLBACK_PARAMETERS = 8
-}; /* the runtime's CB_MOST_CALLBACK_ARGUMENTS */
+};
 
 void plan_callback(Plan *plan, BoundType *type) {
     if (type->is_planned)

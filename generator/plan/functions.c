@@ -27,6 +27,10 @@ Slot *find_slot(const BoundFunction *function, const char *name) {
     return NULL;
 }
 
+bool gives_list(const Slot *slot) {
+    return slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST;
+}
+
 static void add_keyword(Slot *slot, const char *keyword) {
     if (keyword && !contains(&slot->keywords, keyword))
         list_add(&slot->keywords, keyword);

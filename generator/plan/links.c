@@ -4,7 +4,6 @@
 #include "support/text.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static const char *link_count(Plan *plan, BoundFunction *function, Slot *slot, const char *name,
                               Slot **count) {

@@ -23,18 +23,6 @@ const char *parameter_name(const Parameter *parameter, size_t index) {
     return *parameter->name ? parameter->name : format("arg%zu", index);
 }
 
-static bool is_upper(char letter) {
-    return letter >= 'A' && letter <= 'Z';
-}
-
-static bool is_lower(char letter) {
-    return letter >= 'a' && letter <= 'z';
-}
-
-char lower_case(char letter) {
-    return (char)(is_upper(letter) ? letter - 'A' + 'a' : letter);
-}
-
 /* GetLTOIRSize becomes get_ltoir_size. */
 static const char *snake_case(const char *name) {
     Text text = {0};

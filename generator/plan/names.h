@@ -16,5 +16,3 @@ const char *local_name(const char *name);
 
 /* The name, or argN for a parameter that has none. */
 const char *parameter_name(const Parameter *parameter, size_t index);
-
-char lower_case(char letter);

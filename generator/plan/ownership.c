@@ -65,8 +65,7 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
     if (!is_owned && !has_word(slot->rule, "borrowed")) {
         if (has_word(slot->rule, "holds_arguments") || has_word(slot->rule, "shared"))
             return "its rule says neither 'owned' nor 'borrowed'";
-        bool gives_out = slot->shape == SHAPE_OUT_VALUE || slot->shape == SHAPE_OUT_LIST ||
-                         slot->shape == SHAPE_OUT_LENT_LIST;
+        bool gives_out = slot->shape == SHAPE_OUT_VALUE || gives_list(slot);
         return gives_out && is_resource(slot->type)
                    ? "it gives out a handle, and its rule says neither 'owned' nor 'borrowed'"
                    : NULL;

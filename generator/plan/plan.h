@@ -85,7 +85,6 @@ struct BoundType {
     List aliases;           /* char: the other names in Python */
     Library *library;       /* null for the runtime's own types */
     const Rule *rule;
-    Location location;
     const Enum *enumeration;
     const Record *record;
     const Signature *signature;
@@ -222,4 +221,8 @@ Slot *find_slot(const BoundFunction *function, const char *name);
 /* The parameter that the function destroys or releases, or null. */
 Slot *ended_slot(const BoundFunction *function);
 
+/* Whether it is an output that Python gets as a list of its type. */
+bool gives_list(const Slot *slot);
+
+bool has_protocol(const BoundType *type, const char *protocol);
 bool is_stream(const BoundType *type);

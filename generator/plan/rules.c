@@ -96,6 +96,13 @@ static Word *take_word(Cursor *cursor) {
     return word;
 }
 
+static const Word *find_word(const Rule *rule, const char *name) {
+    for (size_t i = 0; rule && i < rule->words.count; i++)
+        if (equal(((Word *)rule->words.items[i])->name, name))
+            return rule->words.items[i];
+    return NULL;
+}
+
 static int release_of(const Rule *rule, const char *name, int absent) {
     const char *text = word_argument(rule, name, 0);
     if (!text)
@@ -239,13 +246,6 @@ List rules_of_parts(const Rules *rules, int release, const char *owner) {
             list_add(&in_force, rule);
     }
     return in_force;
-}
-
-const Word *find_word(const Rule *rule, const char *name) {
-    for (size_t i = 0; rule && i < rule->words.count; i++)
-        if (equal(((Word *)rule->words.items[i])->name, name))
-            return rule->words.items[i];
-    return NULL;
 }
 
 bool has_word(const Rule *rule, const char *name) {

@@ -50,8 +50,7 @@ const Rule *find_rule(const Rules *rules, int release, const char *owner, const 
 /* The rules in force about the parts of an owner. */
 List rules_of_parts(const Rules *rules, int release, const char *owner);
 
-/* All of these take a null rule. */
-const Word *find_word(const Rule *rule, const char *name);
+/* Both take a null rule. */
 bool has_word(const Rule *rule, const char *name);
 /* Null if the word or that argument is absent. */
 const char *word_argument(const Rule *rule, const char *name, size_t index);

@@ -3,6 +3,7 @@
 #include "plan/names.h"
 #include "plan/planner.h"
 #include "support/memory.h"
+#include "support/text.h"
 
 bool makes_owner(const Slot *slot) {
     return slot->ownership && (slot->ownership->destroy || slot->ownership->parent);
@@ -12,10 +13,15 @@ bool has_owners(const BoundType *type) {
     return type->library && (is_resource(type) || type->is_owned);
 }
 
+const char *owner_class(const BoundType *type) {
+    return type->library ? format("Owned%s", type->c_name) : "HostMemory";
+}
+
 bool is_destroyer(const BoundFunction *function) {
+    /* The runtime's CB_MOST_DESTROY_ARGUMENTS. */
     enum {
         MOST_ARGUMENTS = 3
-    }; /* the runtime's CB_MOST_DESTROY_ARGUMENTS */
+    };
     bool is_plain = function->slots.count <= MOST_ARGUMENTS && !function->returns_text;
     EACH(Slot, slot, function->slots) {
         is_plain &= slot->shape == SHAPE_CLEARED ||
@@ -108,13 +114,9 @@ static void plan_parameters(SafeFunction *safe) {
     }
 }
 
-static bool is_list(const Slot *slot) {
-    return slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST;
-}
-
 static bool counts_a_list(const BoundFunction *function, const Slot *slot) {
     EACH(Slot, list, function->slots) {
-        if (is_list(list) && list->extent.slot == slot)
+        if (gives_list(list) && list->extent.slot == slot)
             return true;
     }
     return false;
@@ -152,7 +154,7 @@ static void plan_results(SafeFunction *safe) {
             safe->trims_result = true;
             continue;
         }
-        const Slot *count = is_list(slot) ? slot->extent.slot : NULL;
+        const Slot *count = gives_list(slot) ? slot->extent.slot : NULL;
         add_result(safe, (SafeResult){slot, count && count->position >= 0 ? count : NULL,
                                       is_text(slot), makes_owner(slot)});
     }

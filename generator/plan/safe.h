@@ -49,6 +49,8 @@ bool makes_owner(const Slot *slot);
 
 /* Whether cubind.safe has the class Owned... for the type. */
 bool has_owners(const BoundType *type);
+/* The name of that class, or of HostMemory for an address. */
+const char *owner_class(const BoundType *type);
 
 /* Whether cubind.safe can call the function to end a resource. */
 bool is_destroyer(const BoundFunction *function);

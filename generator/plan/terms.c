@@ -1,18 +1,13 @@
 #include "plan/terms.h"
 
-#include "plan/names.h"
-#include "support/memory.h"
+#include "support/list.h"
 #include "support/text.h"
 
 #include <string.h>
 
-static bool is_capital(char letter) {
-    return lower_case(letter) != letter;
-}
-
 /* For a letter that is not a name's first. */
 static bool starts_term(const char *at) {
-    return is_capital(*at) && (!is_capital(at[-1]) || (at[1] >= 'a' && at[1] <= 'z'));
+    return is_upper(*at) && (!is_upper(at[-1]) || is_lower(at[1]));
 }
 
 static List terms_of(const char *name) {

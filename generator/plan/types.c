@@ -35,20 +35,16 @@ BoundType *named_type(const Plan *plan, const char *name) {
     return map_get(&plan->types, name);
 }
 
-/* Records and enums are filed under their address, since many have no name. */
-static const char *identity(const void *declaration) {
-    return format("%p", declaration);
-}
-
 const Signature *callback_signature(const Type *type) {
     type = type_resolve(type);
     const Type *target = type->kind == TYPE_POINTER ? type_resolve(type->target) : NULL;
     return target && target->kind == TYPE_FUNCTION ? target->signature : NULL;
 }
 
+/* Types are filed under their declaration's address too, since many have no name. */
 BoundType *value_type(Plan *plan, const Type *type) {
     for (; type->kind == TYPE_TYPEDEF; type = type->alias->type) {
-        BoundType *bound = named_type(plan, identity(type->alias));
+        BoundType *bound = named_type(plan, address_key(type->alias));
         if (bound)
             return bound;
     }
@@ -58,9 +54,9 @@ BoundType *value_type(Plan *plan, const Type *type) {
     case TYPE_FLOAT:
         return named_type(plan, format("float%d", type->size * 8));
     case TYPE_ENUM:
-        return named_type(plan, identity(type->enumeration));
+        return named_type(plan, address_key(type->enumeration));
     case TYPE_RECORD:
-        return named_type(plan, identity(type->record));
+        return named_type(plan, address_key(type->record));
     default:
         return NULL;
     }
@@ -76,9 +72,13 @@ bool is_string(const Type *type) {
            is_byte(type_resolve(type->target)) && equal(type_resolve(type->target)->name, "char");
 }
 
+bool has_protocol(const BoundType *type, const char *protocol) {
+    const char *own = word_argument(type->rule, "protocol", 0);
+    return own && equal(own, protocol);
+}
+
 bool is_stream(const BoundType *type) {
-    const char *protocol = word_argument(type->rule, "protocol", 0);
-    return protocol && equal(protocol, "stream");
+    return has_protocol(type, "stream");
 }
 
 bool is_count(const BoundType *type) {
@@ -110,21 +110,21 @@ const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part)
     return newest;
 }
 
-static BoundType *add_type(Library *library, Kind kind, Location location) {
+static BoundType *add_type(Library *library, Kind kind) {
     BoundType *type = NEW(BoundType);
-    *type = (BoundType){.kind = kind, .library = library, .location = location};
+    *type = (BoundType){.kind = kind, .library = library};
     list_add(&library->types, type);
     return type;
 }
 
 BoundType *add_unnamed_type(Plan *plan, Library *library, Kind kind, const char *name,
                             const void *declaration) {
-    BoundType *type = add_type(library, kind, NOWHERE);
+    BoundType *type = add_type(library, kind);
     type->name = format("_%s", name);
     type->c_name = format("cb_c_%s", name);
     type->descriptor = format("cb_type_%s", name);
     list_add(&type->c_names, name);
-    map_put(&plan->types, identity(declaration), type);
+    map_put(&plan->types, address_key(declaration), type);
     return type;
 }
 
@@ -136,10 +136,10 @@ static BoundType *tagged_type(Plan *plan, const Type *type) {
     BoundType *bound = value_type(plan, type);
     if (bound || !library || (!is_enum && !type->record->is_complete))
         return bound;
-    bound = add_type(library, is_enum ? KIND_ENUM : KIND_STRUCT, declared->location);
+    bound = add_type(library, is_enum ? KIND_ENUM : KIND_STRUCT);
     bound->enumeration = is_enum ? type->enumeration : NULL;
     bound->record = is_enum ? NULL : type->record;
-    map_put(&plan->types, identity(is_enum ? (const void *)type->enumeration : type->record),
+    map_put(&plan->types, address_key(is_enum ? (const void *)type->enumeration : type->record),
             bound);
     return bound;
 }
@@ -169,7 +169,7 @@ static BoundType *type_for_typedef(Plan *plan, const Typedef *alias) {
         (resolved->kind != TYPE_INTEGER || !value_type(plan, resolved)))
         return NULL;
     Kind kind = signature ? KIND_CALLBACK : is_opaque(resolved) ? KIND_OPAQUE : KIND_SCALAR;
-    BoundType *type = add_type(library_of(plan, &alias->declared), kind, alias->declared.location);
+    BoundType *type = add_type(library_of(plan, &alias->declared), kind);
     type->signature = signature;
     return type;
 }
@@ -268,7 +268,7 @@ void plan_types(Plan *plan) {
         BoundType *type = type_for_typedef(plan, alias);
         if (!type)
             continue;
-        map_put(&plan->types, identity(alias), type);
+        map_put(&plan->types, address_key(alias), type);
         add_name(plan, type, alias->declared.name, alias->declared.name);
     }
     name_tags(plan);

@@ -119,8 +119,9 @@ static const struct Entry {
     {"manual", LIBRARY, 1, 1, FREE, TEXT},
     WORD("status", LIBRARY, 2, 2),
     WORD("pythonic", LIBRARY, 1, 1),
-    /* releases */
+    /* leaving something out */
     FLAG("omit", OWNER | PART),
+    /* releases */
     {"since", EVERYWHERE, 1, 1, FREE, TEXT},
     {"before", EVERYWHERE, 1, 1, FREE, TEXT},
     {"added", OWNER, 1, 1, FREE, TEXT},

@@ -3,11 +3,6 @@
 #include "emit/emit.h"
 #include "support/text.h"
 
-bool has_protocol(const BoundType *type, const char *protocol) {
-    const char *own = word_argument(type->rule, "protocol", 0);
-    return own && equal(own, protocol);
-}
-
 static const char *taken_handle(const BoundType *type) {
     if (has_word(type->rule, "as_int"))
         return "_t.Int | _t.BoxedInt";
@@ -19,7 +14,7 @@ static const char *taken_handle(const BoundType *type) {
                   has_protocol(type, "array") ? " | _t.DeviceArray" : "");
 }
 
-const char *taken_value(const BoundType *type) {
+static const char *taken_value(const BoundType *type) {
     switch (type->kind) {
     case KIND_INTEGER:
     case KIND_BOOLEAN:
@@ -212,10 +207,6 @@ const char *given_by_slot(const Slot *slot) {
     }
 }
 
-const char *owner_class(const BoundType *type) {
-    return type->library ? format("Owned%s", type->c_name) : "HostMemory";
-}
-
 static bool is_measured(const SafeFunction *safe, const Slot *list) {
     const Slot *count = list->extent.slot;
     return count && ((SafeArgument *)safe->arguments.items[count->index])->source == FROM_LENGTH;
@@ -237,9 +228,8 @@ const char *given_by_safe_result(const SafeResult *result) {
     if (!slot)
         return "str";
     if (result->is_owner)
-        return slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST
-                   ? format("list[%s]", owner_class(slot->type))
-                   : owner_class(slot->type);
+        return gives_list(slot) ? format("list[%s]", owner_class(slot->type))
+                                : owner_class(slot->type);
     if (slot->shape == SHAPE_OUT_CHOSEN)
         return any_choice(slot, safely_given_by_choice);
     if (result->is_text)

@@ -6,10 +6,7 @@
 
 #include "plan/safe.h"
 
-bool has_protocol(const BoundType *type, const char *protocol);
-
 /* For one value of a type. */
-const char *taken_value(const BoundType *type);
 const char *given_value(const BoundType *type);
 
 const char *taken_by_member(const Field *field);
@@ -22,6 +19,5 @@ const char *given_by_slot(const Slot *slot);
 const char *given_by_choice(const Choice *choice);
 const char *safely_given_by_choice(const Choice *choice);
 
-const char *owner_class(const BoundType *type);
 const char *taken_by_safe_parameter(const SafeFunction *safe, const SafeArgument *parameter);
 const char *given_by_safe_result(const SafeResult *result);

@@ -1,6 +1,6 @@
 #include "stubs/definitions.h"
 
-#include "emit/emit.h"
+#include "emit/m4.h"
 #include "plan/names.h"
 #include "stubs/annotations.h"
 

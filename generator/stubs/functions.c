@@ -112,8 +112,7 @@ static void emit_overloads(Text *script, const BoundFunction *function, const ch
     EACH(Overload, overload, overloads) {
         Text parameters = {0};
         const char *result = signature(&parameters, function, overload);
-        MACRO_AROUND(script, &parameters, "stub_function", name,
-                     overloads.count > 1 ? "true" : "false",
+        MACRO_AROUND(script, &parameters, "stub_function", name, c_bool(overloads.count > 1),
                      declared->deprecated ? declared->name : "", result);
     }
 }

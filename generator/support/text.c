@@ -86,6 +86,18 @@ bool ends_with(const char *string, const char *suffix) {
     return length >= suffix_length && equal(string + length - suffix_length, suffix);
 }
 
+bool is_upper(char letter) {
+    return letter >= 'A' && letter <= 'Z';
+}
+
+bool is_lower(char letter) {
+    return letter >= 'a' && letter <= 'z';
+}
+
+char lower_case(char letter) {
+    return (char)(is_upper(letter) ? letter - 'A' + 'a' : letter);
+}
+
 size_t identifier_length(const char *string) {
     for (size_t length = 0;; length++) {
         unsigned char byte = (unsigned char)string[length];

@@ -22,6 +22,10 @@ bool equal(const char *left, const char *right);
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
 
+bool is_upper(char letter);
+bool is_lower(char letter);
+char lower_case(char letter);
+
 /* The length of the C identifier that `string` starts with; 0 if there is none. */
 size_t identifier_length(const char *string);
 bool is_identifier(const char *string);
