@@ -1,4 +1,4 @@
-"""Failures of destruction: raised, warned of or noted, and never fatal."""
+"""Failures, mostly of destruction: raised, warned of or noted, and never fatal."""
 
 import gc
 import warnings
@@ -189,3 +189,11 @@ def test_a_failed_revocation_is_reported(model):
     with pytest.raises(cubind.CUDAError, match="cuMemPoolSetAccess"):
         pool.close()
     resource.foreign = True  # Leaking it and destroying it are both sound.
+
+
+def test_an_error_has_the_outputs_that_explain_it(model):
+    with cu.cuGraphCreate(0) as graph, cu.cuGraphInstantiate(graph, 0) as executable:
+        model.fail("cuGraphExecUpdate", cu.CUresult.CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE)
+        with pytest.raises(cubind.CUDAError) as raised:
+            cu.cuGraphExecUpdate(executable, graph)
+    assert list(map(type, raised.value.outputs)) == [cu.CUgraphExecUpdateResultInfo]
