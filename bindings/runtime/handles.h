@@ -16,7 +16,7 @@ bool cb_make_handle_base(void);
 bool cb_make_handle_class(cb_type *type, const char *library);
 
 /* Null unless `object` is one of our handles. */
-static inline cb_handle *cb_as_handle(PyObject *object) {
+__attribute__((nonnull)) static inline cb_handle *cb_as_handle(PyObject *object) {
     return PyObject_TypeCheck(object, cb_handle_base) ? (cb_handle *)object : NULL;
 }
 

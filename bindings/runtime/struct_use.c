@@ -40,11 +40,10 @@ static bool use_block(walk *state, cb_struct *block, size_t count);
 static bool use_kept(walk *state, PyObject *object) {
     if (cb_as_handle(object))
         return cb_handle_use(&state->site, object, NULL);
+    if (cb_as_struct(object))
+        return cb_hold(state->site.call, object) && use_struct(state, (cb_struct *)object);
     cb_struct *block = cb_as_block(object);
-    if (block)
-        return use_block(state, block, block->count);
-    return !cb_as_struct(object) ||
-           (cb_hold(state->site.call, object) && use_struct(state, (cb_struct *)object));
+    return !block || use_block(state, block, block->count);
 }
 
 /* Only the first `count` items reach CUDA. */
