@@ -133,7 +133,7 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
             state->context_at = member->form == CB_FORM_CALLBACK ? partner : at;
             state->callback_root = root;
         }
-    } else if (keep.view) {
+    } else if (keep.object && keep.view) {
         ok = (member->form != CB_FORM_BUFFER || check_buffer(state, member, data, keep.view)) &&
              use_kept(state, keep.object);
     } else if (keep.object) {
