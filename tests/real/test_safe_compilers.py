@@ -65,6 +65,8 @@ def test_linking_gives_what_the_status_module_gives():
 
 
 def test_a_link_error_carries_the_log():
+    if not cubind.available(status_nvjitlink.version):
+        pytest.skip("nvJitLink 12.0 crashes on bad PTX, whoever calls it")
     # Not a doubled definition: after links on threads, nvJitLink 13.5 crashes on one.
     with linker_with(CALLEE) as linker:
         with pytest.raises(cubind.CUDAError) as raised:
