@@ -99,7 +99,7 @@ static void release_lock(PyObject *capsule) {
 }
 
 /* A memoryview, which the collector sees through; or a capsule, for items that have no format. */
-static PyObject *new_lock(PyObject *object) {
+PyObject *cb_new_buffer_lock(PyObject *object) {
     PyObject *lock = PyMemoryView_FromObject(object);
     if (lock)
         return lock;
@@ -120,7 +120,7 @@ static Py_ssize_t lock_for_keeps(const cb_site *site, PyObject *object, unsigned
     if (!get_buffer(site, object, usage, &view))
         return -1;
     memcpy(to, &view.buf, sizeof view.buf);
-    PyObject *lock = new_lock(object);
+    PyObject *lock = cb_new_buffer_lock(object);
     bool kept = lock ? cb_keeps_add(site->keeps, to, object, lock) : cb_reraise(site);
     Py_XDECREF(lock);
     PyBuffer_Release(&view);
@@ -131,16 +131,17 @@ Py_ssize_t cb_lock_buffer(const cb_site *site, PyObject *object, unsigned usage,
     return (site->keeps ? lock_for_keeps : lock_for_call)(site, object, usage, to);
 }
 
-size_t cb_view_length(PyObject *view) {
-    if (PyCapsule_CheckExact(view))
-        return (size_t)((Py_buffer *)PyCapsule_GetPointer(view, NULL))->len;
+cb_locked cb_what_is_locked(PyObject *lock) {
     Py_buffer buffer;
-    if (PyObject_GetBuffer(view, &buffer, PyBUF_FULL_RO) < 0) {
+    if (PyCapsule_CheckExact(lock)) {
+        buffer = *(Py_buffer *)PyCapsule_GetPointer(lock, NULL);
+    } else if (PyObject_GetBuffer(lock, &buffer, PyBUF_FULL_RO) == 0) {
+        PyBuffer_Release(&buffer);
+    } else {
         PyErr_Clear();
-        return 0;
+        return (cb_locked){0};
     }
-    PyBuffer_Release(&buffer);
-    return (size_t)buffer.len;
+    return (cb_locked){(size_t)buffer.len, buffer.readonly};
 }
 
 static bool is_ctypes_pointer(PyObject *object) {

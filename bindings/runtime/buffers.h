@@ -11,8 +11,14 @@ bool cb_is_address(PyObject *object);
 /* Locks the object's bytes and stores their address. Gives their number, or -1. */
 Py_ssize_t cb_lock_buffer(const cb_site *site, PyObject *object, unsigned usage, void *to);
 
-/* The number of bytes in a cb_keep's view. */
-size_t cb_view_length(PyObject *view);
+/* A new object that keeps the buffer of `object` locked while it lives. */
+PyObject *cb_new_buffer_lock(PyObject *object);
+
+typedef struct {
+    size_t length;
+    bool is_read_only;
+} cb_locked;
+cb_locked cb_what_is_locked(PyObject *lock);
 
 static inline bool cb_is_builtin_buffer(PyObject *object) {
     return PyBytes_CheckExact(object) || PyByteArray_CheckExact(object) ||

@@ -104,7 +104,7 @@ static bool check_buffer(walk *state, const cb_member *member, const char *data,
     size_t needed = member->extent_count > 1 ? pitched_size(member, data)
                     : member->extent         ? cb_read_field(member->extent[0], data)
                                              : 0;
-    size_t length = cb_view_length(view);
+    size_t length = cb_what_is_locked(view).length;
     return length >= needed || cb_raise_short(&state->site, "byte", length, needed);
 }
 

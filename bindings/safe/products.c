@@ -1,7 +1,7 @@
 /* After a successful call: owners for what it made, and the links that keep others alive. */
 #include "driver/declarations.h"
+#include "runtime/buffers.h"
 #include "runtime/capture_info.h"
-#include "runtime/python.h"
 #include "safe/owners.h"
 
 #include <stdlib.h>
@@ -57,7 +57,7 @@ static uint64_t value_of(cb_call *call, int index, const cb_type *type) {
 static bool keep_buffer(cb_call *call, cb_resource *resource, PyObject *object) {
     if (cb_as_handle(object) || PyLong_Check(object) || !PyObject_CheckBuffer(object))
         return true;
-    return cb_proceed(call, (resource->keep = PyMemoryView_FromObject(object)) != NULL);
+    return cb_proceed(call, (resource->keep = cb_new_buffer_lock(object)) != NULL);
 }
 
 /* With this option the driver goes on reading the caller's image instead of copying it. */
@@ -130,12 +130,6 @@ static cb_resource *new_resource(cb_call *call, const cb_product *product, uint6
     return resource;
 }
 
-static bool is_read_only(PyObject *view) {
-    PyObject *flag = view ? cb_optional_attribute(view, "readonly") : NULL;
-    Py_XDECREF(flag);
-    return flag == Py_True;
-}
-
 static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
     cb_resource *resource = new_resource(call, product, value);
     if (!resource)
@@ -156,7 +150,7 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
     cb_owner *owner = (cb_owner *)cb_new_owner(product->kind->type, value, resource, false);
     if (owner && value && product->size != CB_NONE) {
         owner->size = value_of(call, product->size, &cb_uint64);
-        owner->is_read_only = is_read_only(resource->keep);
+        owner->is_read_only = resource->keep && cb_what_is_locked(resource->keep).is_read_only;
     }
     return (PyObject *)owner;
 }

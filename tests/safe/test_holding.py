@@ -221,6 +221,15 @@ def test_registered_memory_keeps_its_buffer_locked(model, standin):
     buffer.append(0)
 
 
+@pytest.mark.parametrize("writable", [True, False])
+def test_an_array_without_a_buffer_format_can_be_registered(model, writable):
+    times = remember(np.zeros(8, "datetime64[s]"))[:]
+    times.flags.writeable = writable
+    with cu.cuMemHostRegister(times, 8) as registered:
+        assert int(registered) == times.ctypes.data
+        assert memoryview(registered).readonly != writable
+
+
 def test_a_buffer_is_released_only_after_it_is_unregistered(model):
     array, seen = remember(np.zeros(8))[:], []
     registered = cu.cuMemHostRegister(array, 0)
