@@ -8,7 +8,7 @@ cb_struct *cb_new_root(PyTypeObject *class, const cb_type *type, size_t size, si
     cb_struct *root = (cb_struct *)PyType_GenericAlloc(class, (Py_ssize_t)(size + slack));
     if (!root)
         return NULL;
-    root->data = root->storage + (slack ? -(uintptr_t)root->storage & (alignment - 1) : 0);
+    root->data = slack ? cb_align_up(root->storage, alignment) : root->storage;
     root->type = type;
     root->root = root;
     return root;

@@ -59,11 +59,13 @@ static PyObject *common_length(const reshaping *state, int count_index) {
 
 PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObject *buffer) {
     Py_buffer view;
-    if (!cb_is_builtin_buffer(buffer) && PyUnicode_Check(buffer)) {
+    bool is_builtin =
+        PyBytes_CheckExact(buffer) || PyByteArray_CheckExact(buffer) || PyMemoryView_Check(buffer);
+    if (!is_builtin && PyUnicode_Check(buffer)) {
         Py_ssize_t length;
         return PyUnicode_AsUTF8AndSize(buffer, &length) ? PyLong_FromSsize_t(length + 1) : NULL;
     }
-    if (!cb_is_builtin_buffer(buffer) && (!PyObject_CheckBuffer(buffer) || cb_is_address(buffer))) {
+    if (!is_builtin && (!PyObject_CheckBuffer(buffer) || cb_is_address(buffer))) {
         const cb_owner *owner = cb_as_owner(buffer);
         if (owner && !owner->handle.value)
             return PyLong_FromLong(0);
