@@ -54,7 +54,7 @@ def main() -> int:
         if error.returncode != FINDINGS:
             raise
         advice = (
-            f"Check the suggested rules, add them to generator/rules, and bump {release} again."
+            f"Check the suggested rules, add them in generator/libraries, and bump {release} again."
         )
         print(f"\nNothing was changed. {advice}", file=sys.stderr)
         return FINDINGS

@@ -21,7 +21,7 @@ $(generator_folder)/link-command: FORCE | system-packages
 	$(call remember,$(link_generator))
 
 $(generator_folder)/embedded.c: FORCE
-	$(quiet)$(PYTHON) scripts/embed.py $@ $(wildcard templates/*.m4 generator/rules/*.rules)
+	$(quiet)$(PYTHON) scripts/embed.py $@ $(wildcard templates/*.m4) $(shell find generator -name '*.rules')
 
 $(generator_folder)/embedded.o: $(generator_folder)/embedded.c $(generator_folder)/compile-command
 	$(call say,CC,$<) $(compile_generator) -MMD -MP -c $< -o $@

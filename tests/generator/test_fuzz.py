@@ -24,7 +24,7 @@ def accept_seeds(folder):
 
 
 def rules_seeds(folder):
-    for path in (ROOT / "generator/rules").glob("*.rules"):
+    for path in (ROOT / "generator").rglob("*.rules"):
         lines = path.read_text().splitlines(keepends=True)
         yield from ("".join(lines[start : start + 8]) for start in range(0, len(lines), 8))
 

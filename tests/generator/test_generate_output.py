@@ -68,7 +68,7 @@ def test_same_bytes_from_files_saved_on_windows(tmp_path, reference):
         return b"\xef\xbb\xbf" + re.sub(rb"\r?\n", b"\r\n", content)
 
     rules = tmp_path / "my rules.txt"
-    rules.write_bytes(as_on_windows((ROOT / "generator/rules/nvrtc.rules").read_bytes()))
+    rules.write_bytes(as_on_windows((ROOT / "generator/libraries/nvrtc/nvrtc.rules").read_bytes()))
     headers = copy_headers(tmp_path / "include", as_on_windows)
     assert generated_tree(headers, tmp_path / "out", "--rules", rules) == reference
 

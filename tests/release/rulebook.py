@@ -57,7 +57,7 @@ def parse_rules(name, text):
 @cache
 def built_in_rules():
     """Without those of releases.rules, which a script derives from the manifests."""
-    paths = sorted((ROOT / "generator" / "rules").glob("*.rules"))
+    paths = sorted((ROOT / "generator").rglob("*.rules"))
     rules = [rule for path in paths for rule in parse_rules(path.name, path.read_text())]
     return [rule for rule in rules if "added" not in rule.words]
 

@@ -11,7 +11,7 @@ TABLE = re.compile(r"^\| Made by \|.*", re.DOTALL | re.MULTILINE)
 
 def rules():
     """For each rule of a parameter: its functions, its name, and its words with their arguments."""
-    for path in sorted((ROOT / "generator" / "rules").glob("*.rules")):
+    for path in sorted((ROOT / "generator").rglob("*.rules")):
         for line in path.read_text().splitlines():
             if found := re.match(r"([\w|]+)\.(\w+)\S*\s+([^#]*)", line):
                 words = re.findall(r"(\w+)(?:\((.*?)\))?", found[3])
