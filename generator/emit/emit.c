@@ -1,8 +1,8 @@
 /* Which files there are, and what goes in each. */
 #include "emit/emit.h"
 
+#include "emit/stubs/stubs.h"
 #include "plan/names.h"
-#include "stubs/stubs.h"
 #include "support/memory.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/api.h"
-#include "plan/rules.h"
+#include "rules/rules.h"
 
 typedef struct Library Library;
 typedef struct BoundType BoundType;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "plan/suggest.h"
+#include "suggest/suggest.h"
 
 Problem *add_problem(Plan *plan, Location where, const char *subject, const char *pattern, ...)
     __attribute__((format(printf, 4, 5)));

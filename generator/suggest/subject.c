@@ -1,6 +1,6 @@
-#include "plan/subject.h"
+#include "suggest/subject.h"
 
-#include "plan/terms.h"
+#include "suggest/terms.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "stubs/annotations.h"
+#include "emit/stubs/annotations.h"
 
 #include "emit/emit.h"
 #include "support/text.h"

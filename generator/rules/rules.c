@@ -1,7 +1,7 @@
 /* A rule is one line. This pass checks its syntax and its vocabulary. */
-#include "plan/rules.h"
+#include "rules/rules.h"
 
-#include "plan/vocabulary.h"
+#include "rules/vocabulary.h"
 #include "support/embedded.h"
 #include "support/files.h"
 #include "support/memory.h"

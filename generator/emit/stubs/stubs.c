@@ -1,10 +1,10 @@
 /* Which stub files there are, and what goes in each. */
-#include "stubs/stubs.h"
+#include "emit/stubs/stubs.h"
 
 #include "emit/m4.h"
+#include "emit/stubs/annotations.h"
+#include "emit/stubs/definitions.h"
 #include "plan/names.h"
-#include "stubs/annotations.h"
-#include "stubs/definitions.h"
 
 static bool has_class(const BoundType *type) {
     return !has_word(type->rule, "as_int");

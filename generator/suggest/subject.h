@@ -33,7 +33,7 @@ int affinity(const Subject *own, const Subject *other);
 int as_size(const Subject *own, const Subject *other);
 int as_handle(const Subject *own, const Subject *other);
 
-/* suggest_ownership.c */
+/* ownership.c */
 
 /* The words after `out`, each with a space before it. */
 const char *suggest_ownership(const Subject *own, bool is_one);

@@ -1,8 +1,8 @@
-#include "stubs/definitions.h"
+#include "emit/stubs/definitions.h"
 
 #include "emit/m4.h"
+#include "emit/stubs/annotations.h"
 #include "plan/names.h"
-#include "stubs/annotations.h"
 
 static void emit_enum(Text *script, const BoundType *type) {
     Text lines = {0};

@@ -1,7 +1,7 @@
 /* Guesses the rule for a member, a callback's parameter or an enumerator, for a person to check. */
 #include "plan/planner.h"
 
-#include "plan/terms.h"
+#include "suggest/terms.h"
 #include "support/text.h"
 
 /* The integer beside `field` with a fitting name, and the most words in common with it. */

@@ -1,7 +1,7 @@
 /* Guesses a parameter's rule from names and types, for a person to check. */
-#include "plan/subject.h"
+#include "suggest/subject.h"
 
-#include "plan/terms.h"
+#include "suggest/terms.h"
 #include "support/text.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 /* A function whose output has a chosen type gets an overload for each such type. */
-#include "stubs/definitions.h"
+#include "emit/stubs/definitions.h"
 
 #include "emit/emit.h"
+#include "emit/stubs/annotations.h"
 #include "plan/names.h"
-#include "stubs/annotations.h"
 #include "support/memory.h"
 
 /* The enumerators that give an output one type. A zeroed Overload narrows nothing. */

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/rules.h"
+#include "rules/rules.h"
 
 /* Fails unless `word` exists, suits the rule's subject and its other words, and has its arguments.
  */

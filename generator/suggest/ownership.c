@@ -1,7 +1,7 @@
 /* Guesses who destroys a handle. */
-#include "plan/subject.h"
+#include "suggest/subject.h"
 
-#include "plan/terms.h"
+#include "suggest/terms.h"
 #include "support/text.h"
 
 #include <string.h>

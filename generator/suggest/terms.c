@@ -1,4 +1,4 @@
-#include "plan/terms.h"
+#include "suggest/terms.h"
 
 #include "support/list.h"
 #include "support/text.h"

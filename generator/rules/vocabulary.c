@@ -1,5 +1,5 @@
 /* Every word of the rules language. docs/rules.md says what each means. */
-#include "plan/vocabulary.h"
+#include "rules/vocabulary.h"
 
 #include "support/text.h"
 
