@@ -21,7 +21,7 @@ from common import ROOT, BuildError, files_under, run_script
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PACKAGE = ROOT / "bindings" / "cubind"
-SOURCE_FOLDERS = (Path("bindings/runtime"), Path("bindings/safe"))
+SOURCE_FOLDERS = (Path("bindings/core"), Path("bindings/safe"), Path("bindings/cuda"))
 FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 EXTENSION_NAME = "_native" + (
     sysconfig.get_config_var("EXT_SUFFIX") if FREE_THREADED else ".abi3.so"

@@ -4,7 +4,7 @@ cbm_note([|cbm_declarations(LIBRARY, HEADER, LINES)|])
 m4_define([|cbm_declarations|], [|cbm_file($1/declarations.h)/* cbm_banner */
 #pragma once
 
-#include "runtime/wrapper.h"
+#include "core/calls/wrapper.h"
 
 #include <$2>
 

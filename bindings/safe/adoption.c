@@ -1,5 +1,5 @@
 /* Owners for handles that were made elsewhere. */
-#include "runtime/errors.h"
+#include "core/calls/errors.h"
 #include "safe/owners.h"
 
 static const cb_owner_type *owner_type_of(PyObject *object) {

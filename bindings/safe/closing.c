@@ -1,8 +1,8 @@
 /* A C destroy function, called through cubind.safe, closes the owner of its argument. */
+#include "core/callbacks/callbacks.h"
+#include "core/calls/errors.h"
+#include "cuda/capture_info.h"
 #include "driver/declarations.h"
-#include "runtime/callbacks.h"
-#include "runtime/capture_info.h"
-#include "runtime/errors.h"
 #include "safe/owners.h"
 
 const cb_type cb_any_integer = {"64-bit integer", .kind = CB_INTEGER, CB_LAYOUT(uint64_t),

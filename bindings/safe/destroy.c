@@ -1,7 +1,7 @@
 /* Destroying from any thread: in the resource's own context, and without breaking a capture. */
+#include "core/loading/library.h"
+#include "cuda/capture_info.h"
 #include "driver/declarations.h"
-#include "runtime/capture_info.h"
-#include "runtime/library.h"
 #include "safe/resources.h"
 
 _Static_assert((int)CB_RELAXED_CAPTURE == (int)CU_STREAM_CAPTURE_MODE_RELAXED,

@@ -1,6 +1,6 @@
 /* Fills the modules of cubind.safe. */
-#include "runtime/module.h"
-#include "runtime/safe_hooks.h"
+#include "core/loading/module.h"
+#include "core/hooks.h"
 #include "safe/owners.h"
 
 /* safe_classes() -> (Owner, HostMemory) */

@@ -1,7 +1,7 @@
 /* The Python classes of owners: for each handle class, a subclass that is also an Owner. */
-#include "runtime/errors.h"
-#include "runtime/python.h"
-#include "runtime/safe_hooks.h"
+#include "core/calls/errors.h"
+#include "core/hooks.h"
+#include "core/support/python.h"
 #include "safe/owners.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* Making and closing owners. */
 #include "safe/owners.h"
 
+#include "core/hooks.h"
 #include "driver/declarations.h"
-#include "runtime/safe_hooks.h"
 
 PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
                        bool is_borrowed) {

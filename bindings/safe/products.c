@@ -1,7 +1,7 @@
 /* After a successful call: owners for what it made, and the links that keep others alive. */
+#include "core/values/buffers.h"
+#include "cuda/capture_info.h"
 #include "driver/declarations.h"
-#include "runtime/buffers.h"
-#include "runtime/capture_info.h"
 #include "safe/owners.h"
 
 #include <stdlib.h>

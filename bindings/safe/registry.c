@@ -1,5 +1,5 @@
 /* Finding a resource by its value, and the links between resources. */
-#include "runtime/system.h"
+#include "core/support/system.h"
 #include "safe/resources.h"
 
 #include <stdlib.h>

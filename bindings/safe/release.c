@@ -1,7 +1,7 @@
 /* Letting go of a resource: when it is destroyed, in what order, and who hears of a failure. */
-#include "runtime/callbacks.h"
-#include "runtime/python.h"
-#include "runtime/safe_hooks.h"
+#include "core/callbacks/callbacks.h"
+#include "core/hooks.h"
+#include "core/support/python.h"
 #include "safe/resources.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Safe functions whose signature differs from the status function's: this fills in the counts,
  * sizes and buffers, calls the same wrapper, and trims its result. */
 #include "safe/reshape.h"
-#include "runtime/buffers.h"
-#include "runtime/errors.h"
+#include "core/calls/errors.h"
+#include "core/values/buffers.h"
 #include "safe/owners.h"
 
 enum {

@@ -4,7 +4,7 @@
  * that the compiler reads the function's table and leaves a few moves. reshape.c has the rest. */
 #pragma once
 
-#include "runtime/keywords.h"
+#include "core/calls/keywords.h"
 #include "safe/tables.h"
 
 #define CB_UNROLLED _Pragma("GCC unroll 24")

@@ -4,8 +4,8 @@
  * Resources are no Python objects, so a drop can be held back after its owner has gone. */
 #pragma once
 
-#include "runtime/handles.h"
-#include "runtime/safe_hooks.h"
+#include "core/handles/handles.h"
+#include "core/hooks.h"
 #include "safe/tables.h"
 
 enum {

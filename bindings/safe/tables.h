@@ -1,7 +1,7 @@
 /* How generated code describes cubind.safe: what differs from the status modules, as data. */
 #pragma once
 
-#include "runtime/tables.h"
+#include "core/tables.h"
 
 enum {
     CB_NONE = -1,

@@ -1,5 +1,5 @@
 // Takes one protection out of the extension. mutants.py links it in with `--wrap`.
-#include "runtime/system.h"
+#include "core/support/system.h"
 #include "safe/resources.h"
 
 #if defined(NO_IMPORT_LOCK)

@@ -1,0 +1,86 @@
+/* Python callables as C callbacks.
+ *
+ * CUDA gets a generated trampoline and, as its context, a token: a number that is never used
+ * twice. So a call that comes too late finds nothing, where a pointer would find freed memory.
+ * The token stays registered for as long as its lease lives, and the scope decides who holds that.
+ */
+#pragma once
+
+#include "core/calls/site.h"
+
+typedef struct {
+    PyObject *capsule; /* owns this struct; a reference to the callback is one to the capsule */
+    PyObject *callable, *data;
+    PyObject *leases;              /* a list: those that end when this callback does */
+    void *native, *native_context; /* a ctypes function is called as C */
+    bool once;                     /* it ends after its first call */
+    void *founder; /* in a graph: the token of the callback that its node was made with */
+} cb_callback;
+
+typedef struct cb_bound_callback {
+    cb_callback *callback;
+    PyObject *lease;
+    void *trampoline, *token, *outer_token;
+} cb_bound_callback;
+
+typedef struct {
+    void *function, *context;
+} cb_callback_argument;
+
+/* `context_index` is -1 for a callback type without a context, which must be called in the call. */
+cb_callback_argument cb_in_callback(cb_call *call, int index, int context_index,
+                                    const cb_type *type, bool once);
+
+bool cb_store_callback_member(const cb_site *site, const cb_type *type, PyObject *object, void *to);
+bool cb_store_context_member(const cb_site *site, PyObject *object, void *to);
+/* The objects are null where the member holds a plain address. */
+bool cb_bind_callback_members(const cb_site *site, const cb_type *type, PyObject *callable,
+                              PyObject *data, void *function_at, void *context_at);
+
+/* Null, with no exception, if the token has ended. The caller drops `capsule`. */
+cb_callback *cb_find_callback(void *token);
+void cb_end_callback(void *token);
+
+/* callback_scope.c: after a success, each gives the call's lease to whoever knows when it ends. */
+
+void cb_scope_once(cb_call *call);
+void cb_scope_handle(cb_call *call, const cb_type *type, uint64_t handle);
+void cb_scope_stream(cb_call *call, void *stream);
+void cb_scope_graph(cb_call *call, void *graph);
+/* Before the call, while the node still has its earlier callback. */
+void cb_scope_node(cb_call *call, void *node);
+
+/* callback_run.c: what a trampoline does. */
+
+enum {
+    CB_MOST_CALLBACK_ARGUMENTS = 8
+};
+
+typedef struct {
+    PyGILState_STATE gil;
+    void *token;
+    cb_callback *callback;
+    int count;
+    PyObject *arguments[CB_MOST_CALLBACK_ARGUMENTS];
+} cb_invocation;
+
+/* The token of the innermost running call on this thread, for callback types without a context. */
+extern _Thread_local void *cb_thread_token;
+/* Above 0 while this thread runs for CUDA, and so must not call it. */
+extern _Thread_local int cb_callback_depth;
+
+/* Takes the GIL. False at interpreter exit. */
+bool cb_enter_python(PyGILState_STATE *gil);
+void cb_leave_python(PyGILState_STATE gil);
+
+bool cb_callback_enter(cb_invocation *run, void *token);
+/* A null `value` passes None. */
+void cb_callback_pass(cb_invocation *run, const cb_type *type, const void *value);
+void cb_callback_pass_text(cb_invocation *run, const char *text, size_t length);
+void cb_callback_pass_data(cb_invocation *run);
+/* `type` is null for void. */
+void cb_callback_call(cb_invocation *run, const cb_type *type, void *result);
+void cb_callback_leave(cb_invocation *run);
+
+/* Arranges that no callback enters Python once it has begun to exit. */
+bool cb_close_callbacks_at_exit(void);

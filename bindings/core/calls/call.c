@@ -1,0 +1,165 @@
+/* The end of a call, and the resources that it holds until then. */
+#include "core/calls/call.h"
+
+#include "core/calls/errors.h"
+#include "core/hooks.h"
+#include "core/values/values.h"
+
+typedef struct cb_cleanup {
+    struct cb_cleanup *next;
+    cb_action *action;
+    _Alignas(16) char payload[];
+} cb_cleanup;
+
+static void *push_cleanup(cb_call *call, cb_cleanup *cleanup, cb_action *action) {
+    cleanup->next = call->cleanups;
+    cleanup->action = action;
+    call->cleanups = cleanup;
+    return cleanup->payload;
+}
+
+static void free_chunk(cb_call *Py_UNUSED(call), void *payload) {
+    PyMem_Free((char *)payload - offsetof(cb_cleanup, payload));
+}
+
+void *cb_heap_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PY_SSIZE_T_MAX / 2)
+        return PyErr_NoMemory();
+    cb_cleanup *chunk = PyMem_Calloc(1, sizeof *chunk + alignment + bytes);
+    if (!chunk)
+        return PyErr_NoMemory();
+    return cb_align_up(push_cleanup(call, chunk, free_chunk), alignment);
+}
+
+void *cb_defer(cb_call *call, cb_action *action, size_t payload_size) {
+    cb_cleanup *cleanup = cb_scratch(call, 1, sizeof *cleanup + payload_size, _Alignof(cb_cleanup));
+    return cleanup ? push_cleanup(call, cleanup, action) : NULL;
+}
+
+static void drop_reference(cb_call *Py_UNUSED(call), void *payload) {
+    Py_DECREF(*(PyObject **)payload);
+}
+
+bool cb_hold(cb_call *call, PyObject *object) {
+    PyObject **held = cb_defer(call, drop_reference, sizeof(PyObject *));
+    if (held)
+        *held = Py_NewRef(object);
+    return held;
+}
+
+static void unpin_later(cb_call *Py_UNUSED(call), void *payload) {
+    cb_unpin(*(cb_state **)payload);
+}
+
+bool cb_record_pin(cb_call *call, cb_state *state) {
+    cb_state **record = call->pin_count < CB_INLINE_PINS
+                            ? &call->pins[call->pin_count++]
+                            : cb_defer(call, unpin_later, sizeof state);
+    if (record)
+        *record = state;
+    else
+        cb_unpin(state);
+    return record;
+}
+
+bool cb_each_pin(cb_call *call, bool (*visit)(cb_state *state, void *context), void *context) {
+    for (int i = 0; i < call->pin_count; i++)
+        if (!visit(call->pins[i], context))
+            return false;
+    for (cb_cleanup *cleanup = call->cleanups; cleanup; cleanup = cleanup->next)
+        if (cleanup->action == unpin_later && !visit(cb_read_pointer(cleanup->payload), context))
+            return false;
+    return true;
+}
+
+static inline void clean_up(cb_call *call) {
+    for (int i = 0; i < call->pin_count; i++)
+        cb_unpin(call->pins[i]);
+    for (cb_cleanup *cleanup = call->cleanups, *next; cleanup; cleanup = next) {
+        next = cleanup->next;
+        cleanup->action(call, cleanup->payload);
+    }
+}
+
+static PyObject *drop_outputs(cb_call *call) {
+    for (int i = 0; i < call->function->output_count + call->has_made; i++)
+        Py_XDECREF(call->outputs[i]);
+    return NULL;
+}
+
+/* Takes the references to `status`, which may be null, and to the outputs. */
+static inline PyObject *pack(cb_call *call, PyObject *status) {
+    int first = status != NULL, count = call->function->output_count;
+    PyObject *result = PyTuple_New(first + count);
+    if (!result) {
+        Py_XDECREF(status);
+        return drop_outputs(call);
+    }
+    if (status)
+        PyTuple_SetItem(result, 0, status);
+    for (int i = 0; i < count; i++)
+        PyTuple_SetItem(result, first + i,
+                        call->outputs[i] ? call->outputs[i] : Py_NewRef(Py_None));
+    return result;
+}
+
+static PyObject *finish_failed(cb_call *call) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    clean_up(call);
+    if (type) {
+        drop_outputs(call);
+        PyErr_Restore(type, error, traceback);
+        return NULL;
+    }
+    if (call->safe && call->status == call->function->answer) {
+        drop_outputs(call);
+        return Py_NewRef(Py_False);
+    }
+    const cb_library *library = call->function->library;
+    PyObject *status = cb_enum_member(library->status, call->status);
+    if (!status)
+        return drop_outputs(call);
+    if (!call->safe && !library->raises)
+        return pack(call, status);
+    PyObject *outputs = pack(call, NULL);
+    if (outputs)
+        cb_raise_status(call, status, outputs);
+    Py_XDECREF(outputs);
+    Py_DECREF(status);
+    return NULL;
+}
+
+static inline PyObject *bare_result(cb_call *call) {
+    int count = call->function->output_count;
+    if (count > 1)
+        return pack(call, NULL);
+    if ((count || call->has_made) && call->outputs[0])
+        return call->outputs[0];
+    return Py_NewRef(call->function->answer ? Py_True : Py_None);
+}
+
+PyObject *cb_finish(cb_call *call) {
+    const cb_function *function = call->function;
+    if (!CB_LIKELY(!CB_READ(cb_safe_attention) && !(call->safe && function->cache->lifetimes)))
+        cb_safe_finish(call);
+    if (!CB_LIKELY(call->succeeded && !call->stopped))
+        return finish_failed(call);
+    clean_up(call);
+    const cb_library *library = function->library;
+    if (call->safe || library->raises)
+        return bare_result(call);
+    if (!function->output_count)
+        return Py_NewRef(library->success_alone);
+    PyObject *output = call->outputs[0];
+    if (function->output_count > 1 || !output)
+        return pack(call, Py_NewRef(library->success));
+    PyObject *result = PyTuple_Pack(2, library->success, output);
+    Py_DECREF(output);
+    return result;
+}
+
+PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs) {
+    return function->wrapper(Py_None, args, nargs, NULL);
+}

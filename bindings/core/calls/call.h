@@ -1,0 +1,164 @@
+/* One call of one wrapper: its arguments, what it has pinned, and its outcome.
+ *
+ * A conversion that fails stops the call. Later conversions then do nothing and cb_entry gives
+ * null, so a wrapper needs no branch between them, and cb_finish is its only exit. */
+#pragma once
+
+#include "core/tables.h"
+
+#include <string.h>
+
+enum {
+    CB_MOST_PARAMETERS = 24,
+    CB_MOST_OUTPUTS = 8,
+    CB_INLINE_PINS = 16,
+    CB_SCRATCH = 4608
+};
+
+/* The state word of a handle or struct: the number of running calls that use it, and marks. */
+typedef uint32_t cb_state;
+enum {
+    CB_PINS = (1 << 24) - 1,
+    CB_VIEW = 1 << 24,    /* the value is in someone else's storage */
+    CB_CLAIMED = 1 << 25, /* a running call destroys it or needs it alone */
+    CB_DEAD = 1 << 26,
+    CB_OWNER = 1 << 27,  /* of cubind.safe */
+    CB_CLOSED = 1 << 28, /* only with CB_OWNER; whoever unpins it last tells that layer */
+};
+
+typedef struct cb_call cb_call;
+typedef void cb_action(cb_call *call, void *payload);
+
+struct cb_call {
+    const cb_function *function;
+    PyObject *const *args;
+    struct cb_cleanup *cleanups;
+    struct cb_bound_callback *callback;
+    PyObject *layer;
+    void *stream; /* that the work goes to, if `has_stream` */
+    int status;
+    bool has_stream;
+    bool has_made; /* cubind.safe has put an owner in outputs[0] of a function without outputs */
+    bool stopped;  /* by an exception, or else with `status` */
+    bool succeeded;
+    bool safe; /* called through cubind.safe */
+    uint8_t pin_count;
+    size_t scratch_used;
+    PyObject *outputs[CB_MOST_OUTPUTS];
+    cb_state *pins[CB_INLINE_PINS];
+    PyObject *bound[CB_MOST_PARAMETERS];
+    _Alignas(16) char scratch[CB_SCRATCH];
+};
+
+bool cb_bind_arguments(cb_call *call, Py_ssize_t nargs, PyObject *keywords);
+/* The name of a parameter, as a new str. */
+PyObject *cb_parameter_name(const cb_function *function, int index);
+
+/* `layer` is the function's __self__: a plain module for the status modules, None for cb_invoke. */
+static inline bool cb_begin(cb_call *call, const cb_function *function, PyObject *layer,
+                            PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    call->function = function;
+    call->args = args;
+    call->cleanups = NULL;
+    call->callback = NULL;
+    call->status = 0;
+    call->layer = layer;
+    call->has_stream = call->has_made = call->stopped = call->succeeded = false;
+    call->safe = !PyModule_CheckExact(layer);
+    call->pin_count = 0;
+    call->scratch_used = 0;
+    for (int i = 0; i < function->output_count; i++)
+        call->outputs[i] = NULL;
+    if (CB_LIKELY(!keywords && nargs == function->parameter_count))
+        return true;
+    return cb_bind_arguments(call, nargs, keywords);
+}
+
+/* Loads the library if need be. Null, with cubind.UnavailableError, if either is missing. */
+void *cb_resolve(const cb_function *function);
+
+/* The address to call, or null if the call has stopped. */
+static inline void *cb_entry(cb_call *call, const cb_function *function) {
+    if (call->stopped)
+        return NULL;
+    void *entry = CB_READ_SHARED(function->cache->entry);
+    if (CB_LIKELY(entry))
+        return entry;
+    entry = cb_resolve(function);
+    call->stopped = !entry;
+    return entry;
+}
+
+static inline bool cb_succeeded(cb_call *call, int status) {
+    call->status = status;
+    return call->succeeded = status == 0;
+}
+
+/* Stops the call with `status`, unless that is success. */
+static inline void cb_require(cb_call *call, int status) {
+    call->status = status;
+    call->stopped |= status != 0;
+}
+
+/* Stops the call if `ok` is false, in which case an exception or a status has been set. */
+static inline bool cb_proceed(cb_call *call, bool ok) {
+    call->stopped |= !ok;
+    return ok;
+}
+
+void cb_broken_assumption(cb_call *call, const char *assumption);
+
+/* Raises cubind.PostCallError unless the assumption holds. */
+static inline void cb_assume(cb_call *call, bool holds, const char *assumption) {
+    if (!CB_LIKELY(holds))
+        cb_broken_assumption(call, assumption);
+}
+
+/* Takes the reference. Null stops the call. */
+static inline void cb_set_output(cb_call *call, int position, PyObject *object) {
+    call->outputs[position] = object;
+    call->stopped |= !object;
+}
+
+PyObject *cb_finish(cb_call *call);
+
+static inline char *cb_align_up(char *address, size_t alignment) {
+    return address + (-(uintptr_t)address & (alignment - 1));
+}
+
+void *cb_heap_scratch(cb_call *call, size_t count, size_t size, size_t alignment);
+
+/* Zeroed storage until the call ends, on the stack while it fits. Null with MemoryError. */
+static inline void *cb_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
+    size_t bytes = count * size;
+    if (!CB_LIKELY((count | size) <= UINT16_MAX &&
+                   call->scratch_used + alignment + bytes <= CB_SCRATCH))
+        return cb_heap_scratch(call, count, size, alignment);
+    char *start = cb_align_up(call->scratch + call->scratch_used, alignment);
+    call->scratch_used = (size_t)(start - call->scratch) + bytes;
+    return memset(start, 0, bytes);
+}
+
+/* Runs `action` when the call ends, last deferred first. Gives its zeroed payload, or null. */
+void *cb_defer(cb_call *call, cb_action *action, size_t payload_size);
+
+/* Keeps a reference until the call ends. */
+bool cb_hold(cb_call *call, PyObject *object);
+
+/* Undoes, when the call ends, a pin that the caller has taken. */
+bool cb_record_pin(cb_call *call, cb_state *state);
+
+/* Calls another wrapper as cubind.safe does: a bare result, or an exception. */
+PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs);
+
+/* Visits the state word of everything that the call has pinned. */
+bool cb_each_pin(cb_call *call, bool (*visit)(cb_state *state, void *context), void *context);
+
+static inline const char *cb_called_name(const cb_call *call) {
+    return call->safe ? call->function->c_name : call->function->name;
+}
+
+static inline void cb_note_stream(cb_call *call, void *stream) {
+    call->stream = stream;
+    call->has_stream = true;
+}

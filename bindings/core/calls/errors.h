@@ -1,0 +1,18 @@
+/* Raising. Functions that return bool return false, so that `return cb_raise(...)` works. */
+#pragma once
+
+#include "core/calls/site.h"
+
+/* An exception class of the package `cubind`, borrowed. */
+PyObject *cb_exception(const char *name);
+
+/* The message starts with the site. `pattern` is PyUnicode_FromFormat's. */
+bool cb_raise(const cb_site *site, PyObject *exception, const char *pattern, ...);
+bool cb_raise_type(const cb_site *site, const char *expected, PyObject *given);
+bool cb_raise_short(const cb_site *site, const char *unit, size_t has, size_t needed);
+
+/* Adds the site to the message of a standard conversion error that is already set. */
+bool cb_reraise(const cb_site *site);
+
+/* For the layers where a failure is an exception. `outputs` are those valid after it. */
+void cb_raise_status(cb_call *call, PyObject *status, PyObject *outputs);

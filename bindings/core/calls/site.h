@@ -1,0 +1,56 @@
+/* Where a Python object is being converted to C: an argument of a call, or a member of a struct.
+ * The site names itself in errors, and keeps alive what the C value points at. */
+#pragma once
+
+#include "core/calls/call.h"
+
+/* An object that 8 bytes of a struct point at or stand for. */
+typedef struct {
+    char *at;
+    uint64_t bytes;   /* as stored; if they differ now, CUDA or a raw write has replaced them */
+    PyObject *object; /* what was assigned, or the block that holds a copy of a list */
+    PyObject *view;   /* what locks `object`'s buffer, or null */
+} cb_keep;
+
+/* Sorted by `at`. Zeroed, it is empty. It must not be moved. */
+typedef struct {
+    cb_keep *items;
+    uint32_t count, capacity;
+    cb_keep first;
+} cb_keeps;
+
+typedef struct {
+    cb_call *call; /* null when a member is assigned */
+    int index;     /* of the argument */
+    const cb_type *owner;
+    const cb_member *member;
+    cb_keeps *keeps; /* takes what must stay alive; if null, the call does */
+    bool write_back; /* CUDA updates the structs of this list */
+} cb_site;
+
+#define CB_ARGUMENT(call_, index_) (&(cb_site){.call = (call_), .index = (index_)})
+
+bool cb_keeps_reserve(cb_keeps *keeps, size_t more);
+/* Adds new references, and records the bytes that are now at `at`. */
+bool cb_keeps_add(cb_keeps *keeps, void *at, PyObject *object, PyObject *view);
+void cb_keeps_clear(cb_keeps *keeps);
+
+/* A binary search, since a block can have very many. */
+static inline uint32_t cb_first_keep_from(const cb_keeps *keeps, const char *at) {
+    uint32_t low = 0, high = keeps->count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (keeps->items[middle].at < at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Keeps `object` alive for the value that has been stored at `at`. */
+static inline bool cb_site_keep(const cb_site *site, void *at, PyObject *object) {
+    if (site->keeps)
+        return cb_keeps_add(site->keeps, at, object, NULL);
+    return !site->call || cb_hold(site->call, object);
+}

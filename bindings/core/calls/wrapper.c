@@ -1,0 +1,121 @@
+#include "core/calls/wrapper.h"
+
+#include "core/calls/errors.h"
+#include "core/values/buffers.h"
+#include "core/values/lists.h"
+#include "cuda/kernel_params.h"
+
+__attribute__((noinline)) static uint64_t convert_any(cb_call *call, int index,
+                                                      const cb_type *type) {
+    PyObject *object = call->args[index];
+    uint64_t bits;
+    if (PyLong_CheckExact(object) && cb_fitting_int(object, type, &bits))
+        return bits;
+    bits = 0;
+    cb_in_value(call, index, type, &bits);
+    return bits;
+}
+
+uint64_t cb_in_any(cb_call *call, int index, const cb_type *type) {
+    PyObject *object = call->args[index];
+    if (Py_IS_TYPE(object, type->owner_class) && cb_pin_argument(call, (cb_handle *)object))
+        return ((cb_handle *)object)->value;
+    return convert_any(call, index, type);
+}
+
+#define CONVERT(store, ...)                                                                        \
+    if (CB_LIKELY(!call->stopped))                                                                 \
+    cb_proceed(call, store(CB_ARGUMENT(call, index), __VA_ARGS__))
+
+void cb_in_value(cb_call *call, int index, const cb_type *type, void *to) {
+    CONVERT(cb_store, type, call->args[index], to);
+}
+
+const char *cb_in_string(cb_call *call, int index, unsigned usage) {
+    const char *text = NULL;
+    CONVERT(cb_store_string, call->args[index], usage, &text);
+    return text;
+}
+
+void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage) {
+    void *address = NULL;
+    CONVERT(cb_store_buffer, call->args[index], size, usage, &address);
+    /* nvJitLink 12.0 counts a NUL in a log's size, but does not write it. */
+    if (usage & CB_TEXT && usage & CB_WRITTEN && address && size && !call->stopped)
+        ((char *)address)[size - 1] = 0;
+    return address;
+}
+
+void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage) {
+    void *items = NULL;
+    cb_site site = {.call = call, .index = index, .write_back = usage & CB_WRITTEN};
+    if (!call->stopped)
+        cb_proceed(call, cb_store_list(&site, item, call->args[index], count, usage, &items));
+    return items;
+}
+
+void *cb_convert_launch_extra(cb_call *call, int index) {
+    void *extra = NULL;
+    CONVERT(cb_store_launch_extra, call->args[index], &extra);
+    return extra;
+}
+
+void *cb_out_list(cb_call *call, const cb_type *item, size_t count, unsigned usage) {
+    if (call->stopped || (!count && usage & CB_NULLABLE))
+        return NULL;
+    void *items = cb_scratch(call, count, item->size, item->alignment);
+    cb_proceed(call, items);
+    return items;
+}
+
+void *cb_out_bytes(cb_call *call, int size_index, size_t size) {
+    /* The driver takes the room for a NUL for granted. */
+    if (!size && !call->stopped)
+        cb_proceed(call, cb_raise(CB_ARGUMENT(call, size_index), cb_exception("LengthError"),
+                                  "must be at least 1"));
+    char *text = cb_out_list(call, &cb_uint8, size, 0);
+    return text ? memset(text, ' ', size) : NULL;
+}
+
+cb_struct *cb_out_struct(cb_call *call, const cb_type *type) {
+    static cb_struct nothing; /* so that the wrapper can read `data` without a branch */
+    if (call->stopped)
+        return &nothing;
+    cb_struct *value = cb_new_struct(type);
+    bool held = value && cb_hold(call, (PyObject *)value);
+    Py_XDECREF((PyObject *)value);
+    return cb_proceed(call, held) ? value : &nothing;
+}
+
+void cb_return_list(cb_call *call, int position, const cb_type *item, const void *items,
+                    size_t count) {
+    if (!call->stopped)
+        cb_set_output(call, position, cb_load_list(item, items, count));
+}
+
+void cb_return_bytes(cb_call *call, int position, const void *bytes, size_t size) {
+    if (!call->stopped)
+        cb_set_output(call, position, PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size));
+}
+
+void cb_return_struct(cb_call *call, int position, cb_struct *value) {
+    if (!call->stopped && cb_proceed(call, cb_adopt(call, value, value->type, value->data, false)))
+        cb_set_output(call, position, Py_NewRef((PyObject *)value));
+}
+
+void cb_return_updated(cb_call *call, int position, int index, const cb_type *type,
+                       const void *value) {
+    if (!value)
+        return;
+    cb_handle *given = cb_as_handle(call->args[index]);
+    if (given && given->type == type)
+        memcpy(cb_handle_slot(given), value, type->size);
+    cb_return_value(call, position, type, value);
+}
+
+void cb_adopt_argument(cb_call *call, int index, const cb_type *type) {
+    cb_struct *given = cb_as_struct(call->args[index]);
+    /* A copy would die with a _ptr view, and leave the real struct pointing at it. */
+    if (given && !given->root->raw && !call->stopped)
+        cb_proceed(call, cb_adopt(call, given->root, type, given->data, true));
+}

@@ -1,0 +1,139 @@
+/* What generated wrappers call. `cb_in_*` converts an argument, `cb_out_*` makes room for an
+ * output, and `cb_return_*` turns that into the result. All do nothing once the call has stopped.
+ */
+#pragma once
+
+#include "core/callbacks/callbacks.h"
+#include "core/handles/handles.h"
+#include "core/hooks.h"
+#include "core/loading/library.h"
+#include "core/structs/structs.h"
+#include "core/values/choices.h"
+#include "cuda/kernel_params.h"
+
+uint64_t cb_in_any(cb_call *call, int index, const cb_type *type);
+
+static inline uint64_t cb_in_integer(cb_call *call, int index, const cb_type *type) {
+    PyObject *object = call->args[index];
+    uint64_t bits;
+    if (CB_LIKELY(PyLong_CheckExact(object) && cb_fitting_int(object, type, &bits)))
+        return bits;
+    return cb_in_any(call, index, type);
+}
+
+static inline uint64_t cb_in_enum(cb_call *call, int index, const cb_type *type) {
+    PyObject *object = call->args[index];
+    uint64_t bits;
+    if (CB_LIKELY(Py_IS_TYPE(object, type->python) && cb_fitting_int(object, type, &bits)))
+        return bits;
+    return cb_in_any(call, index, type);
+}
+
+static inline uint64_t cb_in_scalar(cb_call *call, int index, const cb_type *type) {
+    cb_handle *handle = (cb_handle *)call->args[index];
+    if (CB_LIKELY(Py_IS_TYPE(&handle->ob_base, type->python) && !cb_is_view(handle)))
+        return handle->value;
+    return cb_in_any(call, index, type);
+}
+
+/* The caller's arguments keep the handle alive, so it needs a pin and no reference. */
+static inline bool cb_pin_argument(cb_call *call, cb_handle *handle) {
+    if (!CB_LIKELY(call->pin_count < CB_INLINE_PINS && cb_try_pin(handle)))
+        return false;
+    call->pins[call->pin_count++] = &handle->state;
+    return true;
+}
+
+static inline void *cb_in_handle(cb_call *call, int index, const cb_type *type) {
+    cb_handle *handle = (cb_handle *)call->args[index];
+    PyTypeObject *class = Py_TYPE(&handle->ob_base);
+    if (CB_LIKELY((class == type->python || class == type->owner_class) &&
+                  cb_pin_argument(call, handle)))
+        return (void *)handle->value;
+    return (void *)cb_in_any(call, index, type);
+}
+
+/* Any type, into `to`. */
+void cb_in_value(cb_call *call, int index, const cb_type *type, void *to);
+const char *cb_in_string(cb_call *call, int index, unsigned usage);
+
+void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage);
+
+void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage);
+void *cb_convert_launch_extra(cb_call *call, int index);
+
+/* Addresses are the common case in a loop that has been tuned, so they go first. */
+static inline bool cb_is_plain_address(PyObject *object, uint64_t *bits) {
+    *bits = 0;
+    return object == Py_None ||
+           (PyLong_CheckExact(object) && cb_fitting_int(object, &cb_uint64, bits));
+}
+
+static inline void *cb_in_buffer(cb_call *call, int index, size_t size, unsigned usage) {
+    uint64_t bits;
+    return !(usage & CB_TEXT) && cb_is_plain_address(call->args[index], &bits)
+               ? (void *)bits
+               : cb_convert_buffer(call, index, size, usage);
+}
+
+static inline void *cb_in_kernel_params(cb_call *call, int index, int kernel) {
+    uint64_t bits;
+    return cb_is_plain_address(call->args[index], &bits)
+               ? (void *)bits
+               : cb_convert_kernel_params(call, index, kernel);
+}
+
+static inline void *cb_in_launch_extra(cb_call *call, int index) {
+    uint64_t bits;
+    return cb_is_plain_address(call->args[index], &bits) ? (void *)bits
+                                                         : cb_convert_launch_extra(call, index);
+}
+
+/* Null if `count` is 0 and the usage is CB_NULLABLE. */
+void *cb_out_list(cb_call *call, const cb_type *item, size_t count, unsigned usage);
+/* Filled with spaces, which is what cuda.bindings returns after the NUL. */
+void *cb_out_bytes(cb_call *call, int size_index, size_t size);
+/* Held until the call ends. */
+cb_struct *cb_out_struct(cb_call *call, const cb_type *type);
+
+void cb_return_list(cb_call *call, int position, const cb_type *item, const void *items,
+                    size_t count);
+void cb_return_bytes(cb_call *call, int position, const void *bytes, size_t size);
+void cb_return_struct(cb_call *call, int position, cb_struct *value);
+
+static inline void cb_return_value(cb_call *call, int position, const cb_type *type,
+                                   const void *value) {
+    if (CB_LIKELY(!call->stopped))
+        cb_set_output(call, position, cb_load(type, value));
+}
+
+static inline void cb_return_handle(cb_call *call, int position, const cb_type *type,
+                                    uint64_t value) {
+    if (CB_LIKELY(!call->stopped))
+        cb_set_output(call, position, cb_handle_for(type, value));
+}
+
+/* Returns the new value, and stores it in the argument too if that is a scalar wrapper. */
+void cb_return_updated(cb_call *call, int position, int index, const cb_type *type,
+                       const void *value);
+
+/* After CUDA has updated the struct that was given. */
+void cb_adopt_argument(cb_call *call, int index, const cb_type *type);
+
+/* An owner is always pinned, so most calls need not look. */
+static inline void cb_note_released(cb_call *call, int index) {
+    if (call->pin_count)
+        cb_safe_released(call, index);
+}
+
+static inline bool cb_ends_inside(const void *text, size_t size) {
+    return !size || !text || memchr(text, 0, size);
+}
+
+static inline size_t cb_minus(size_t count, size_t less) {
+    return count > less ? count - less : 0;
+}
+
+static inline size_t cb_divide_up(size_t size, size_t part) {
+    return part ? size / part + (size % part != 0) : 0;
+}

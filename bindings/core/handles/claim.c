@@ -1,0 +1,113 @@
+/* Calls that destroy a handle or need it alone, and the objects that live until it is destroyed. */
+#include "core/handles/handles.h"
+#include "core/hooks.h"
+
+/* (type, value) to a list of objects. Dictionary operations are atomic in every build. */
+static PyObject *attachments;
+
+static PyObject *attachment_key(const cb_type *type, uint64_t value) {
+    return Py_BuildValue("(OK)", type->python, (unsigned long long)value);
+}
+
+bool cb_attach(const cb_type *type, uint64_t value, PyObject *object) {
+    PyObject *table = CB_READ(attachments) ? attachments : cb_publish(&attachments, PyDict_New());
+    PyObject *list =
+        table ? PyObject_CallMethod(table, "setdefault", "N[]", attachment_key(type, value)) : NULL;
+    bool attached = list && PyList_Append(list, object) == 0;
+    Py_XDECREF(list);
+    return attached;
+}
+
+static PyObject *look_up(const char *method, const cb_type *type, uint64_t value) {
+    PyObject *table = CB_READ(attachments);
+    PyObject *list =
+        table ? PyObject_CallMethod(table, method, "NO", attachment_key(type, value), Py_None)
+              : NULL;
+    if (list == Py_None)
+        Py_CLEAR(list);
+    PyErr_Clear();
+    return list;
+}
+
+PyObject *cb_attached(const cb_type *type, uint64_t value) {
+    return look_up("get", type, value);
+}
+
+PyObject *cb_take_attached(const cb_type *type, uint64_t value) {
+    return type->traits & CB_ANCHOR ? look_up("pop", type, value) : NULL;
+}
+
+typedef struct {
+    cb_handle *handle; /* null if the argument is a plain number or a view */
+    cb_handle *view;
+    cb_claim claim;
+    const cb_type *type;
+    uint64_t value;
+    PyObject *attached;
+} claim_record;
+
+static void restore_attachments(const claim_record *record) {
+    for (Py_ssize_t i = 0; i < PyList_Size(record->attached); i++)
+        if (!cb_attach(record->type, record->value, PyList_GetItem(record->attached, i))) {
+            PyErr_Clear();
+            Py_INCREF(record->attached); /* CUDA may still use them */
+        }
+}
+
+static void end_claim(cb_call *call, void *payload) {
+    claim_record *record = payload;
+    bool destroyed = call->succeeded && record->claim != CB_ALONE;
+    cb_state destroyed_mark = destroyed ? CB_DEAD : 0;
+    cb_handle *handle = record->handle ? record->handle : record->view;
+    if (handle && destroyed && record->claim == CB_CLEAR)
+        cb_write_bits(cb_handle_slot(handle), record->type->size, 0);
+    if (record->handle && destroyed && CB_READ(handle->state) & CB_OWNER) {
+        cb_safe_destroyed(&handle->state);
+        destroyed_mark = 0;
+    }
+    if (record->handle &&
+        CB_ADD(handle->state, (cb_state)(destroyed_mark - CB_CLAIMED)) == (CB_OWNER | CB_CLOSED))
+        cb_closed_and_unpinned(&handle->state);
+    if (record->attached && !destroyed)
+        restore_attachments(record);
+    Py_XDECREF(record->attached);
+    Py_XDECREF((PyObject *)handle);
+}
+
+static bool take_claim(const cb_site *site, PyObject *object, claim_record *record) {
+    cb_handle *handle = Py_IS_TYPE(object, record->type->python)
+                            ? (cb_handle *)Py_NewRef(object)
+                            : cb_handle_in(record->type, object);
+    if (!handle || handle->type != record->type) {
+        Py_XDECREF((PyObject *)handle);
+        return cb_store_handle(site, record->type, object, &record->value);
+    }
+    cb_state unused = CB_READ(handle->state) & CB_OWNER;
+    if (cb_is_view(handle)) {
+        record->view = handle;
+    } else if (CB_REPLACE(handle->state, unused, unused | CB_CLAIMED)) {
+        record->handle = handle;
+    } else {
+        cb_refuse_handle(site, handle);
+        Py_DECREF(handle);
+        return false;
+    }
+    record->value = cb_handle_value(handle);
+    return true;
+}
+
+uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_claim claim) {
+    if (call->stopped)
+        return 0;
+    claim_record *record = cb_defer(call, end_claim, sizeof *record);
+    if (!cb_proceed(call, record))
+        return 0;
+    record->type = type;
+    record->claim = claim;
+    if (!cb_proceed(call, take_claim(CB_ARGUMENT(call, index), call->args[index], record)))
+        return 0;
+    /* Taken now, because CUDA may hand the same value to another thread before we return. */
+    if (claim != CB_ALONE)
+        record->attached = cb_take_attached(type, record->value);
+    return record->value;
+}

@@ -1,0 +1,158 @@
+/* The Python classes of handles. */
+#include "core/handles/handles.h"
+#include "core/support/python.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+PyTypeObject *cb_handle_base;
+
+/* Ints cannot have C fields, so an int handle keeps its marks in a handle under this name. */
+static const char carried[] = "_handle";
+static PyObject *int_handle_class;
+
+static bool initial_value(const cb_site *site, PyObject *given, uint64_t *value) {
+    cb_handle *other = cb_as_handle(given);
+    PyObject *source = other ? PyNumber_Index(given) : Py_NewRef(given);
+    bool stored = source && cb_store_handle(site, site->owner, source, value);
+    Py_XDECREF(source);
+    return stored;
+}
+
+static PyObject *handle_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"init_value", "_ptr", NULL};
+    const cb_type *type = cb_type_of_class(class);
+    if (!type)
+        return PyErr_Format(PyExc_TypeError, "cannot create %R", class);
+    PyObject *given = Py_None, *pointer = NULL;
+    if (!keywords && PyTuple_Size(args) == 1)
+        given = PyTuple_GetItem(args, 0);
+    else if (!PyArg_ParseTupleAndKeywords(args, keywords, "|OO", names, &given, &pointer))
+        return NULL;
+    cb_site site = {.owner = type};
+    uint64_t value = 0, slot = 0;
+    if (!initial_value(&site, given, &value) ||
+        (pointer && !cb_store_integer(&site, &cb_address, pointer, &slot)))
+        return NULL;
+    cb_handle *handle = (cb_handle *)PyType_GenericAlloc(class, 0);
+    if (!handle)
+        return NULL;
+    handle->type = type;
+    handle->state = slot ? CB_VIEW : 0;
+    handle->value = slot ? slot : value;
+    if (slot && value && type->kind == CB_SCALAR)
+        cb_write_bits((void *)slot, type->size, value);
+    return (PyObject *)handle;
+}
+
+static void handle_dealloc(PyObject *self) {
+    PyTypeObject *class = Py_TYPE(self);
+    if (CB_LIKELY(class == ((cb_handle *)self)->type->python))
+        PyObject_Free(self);
+    else
+        ((freefunc)PyType_GetSlot(class, Py_tp_free))(self);
+    Py_DECREF(class);
+}
+
+static PyObject *handle_int(PyObject *self) {
+    cb_handle *handle = (cb_handle *)self;
+    return cb_int_from_bits(cb_handle_value(handle), handle->type->is_signed);
+}
+
+static PyObject *handle_repr(PyObject *self) {
+    cb_handle *handle = (cb_handle *)self;
+    const cb_type *type = handle->type;
+    char number[24];
+    snprintf(number, sizeof number,
+             type->kind != CB_SCALAR ? "0x%" PRIx64
+             : type->is_signed       ? "%" PRId64
+                                     : "%" PRIu64,
+             cb_handle_value(handle));
+    return PyUnicode_FromFormat("<%s %s>", type->name, number);
+}
+
+static PyObject *handle_compare(PyObject *self, PyObject *object, int operation) {
+    cb_handle *handle = (cb_handle *)self, *other = cb_as_handle(object);
+    if (!other || (operation != Py_EQ && operation != Py_NE))
+        return Py_NewRef(Py_NotImplemented);
+    bool same = handle->type == other->type && cb_handle_value(handle) == cb_handle_value(other);
+    return PyBool_FromLong(same == (operation == Py_EQ));
+}
+
+static Py_hash_t handle_hash(PyObject *self) {
+    cb_handle *handle = (cb_handle *)self;
+    uint64_t value = cb_handle_value(handle);
+    return (Py_hash_t)((value ^ value >> 8 ^ (uintptr_t)handle->type >> 4) & INT64_MAX);
+}
+
+static PyObject *handle_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
+    cb_handle *handle = (cb_handle *)self;
+    cb_state dead = CB_DEAD; /* C code may be about to put a new handle in the slot */
+    (void)CB_REPLACE(handle->state, dead, 0);
+    return PyLong_FromVoidPtr(cb_handle_slot(handle));
+}
+
+/* A copy of an opaque handle or an owner would escape its marks, so it is the object itself. */
+static PyObject *handle_copy(PyObject *self, PyObject *Py_UNUSED(memo)) {
+    cb_handle *handle = (cb_handle *)self;
+    if (cb_is_view(handle) || !cb_can_be_marked(handle))
+        return cb_new_handle(handle->type, cb_handle_value(handle));
+    return Py_NewRef(self);
+}
+
+static PyObject *handle_reduce(PyObject *self, PyObject *Py_UNUSED(none)) {
+    const cb_type *type = ((cb_handle *)self)->type;
+    if (!(type->traits & CB_PORTABLE))
+        return PyErr_Format(PyExc_TypeError, "cannot pickle a %s: it is valid only in this process",
+                            type->name);
+    return Py_BuildValue("O(N)", type->python, handle_int(self));
+}
+
+bool cb_make_handle_base(void) {
+    static PyMethodDef methods[] = {
+        {"getPtr", handle_get_ptr, METH_NOARGS,
+         "getPtr($self, /)\n--\n\nThe address of the slot that holds the value."},
+        {"__copy__", handle_copy, METH_NOARGS, NULL},
+        {"__deepcopy__", handle_copy, METH_O, NULL},
+        {"__reduce__", handle_reduce, METH_NOARGS, NULL},
+        {0}};
+    PyType_Slot slots[] = {{Py_tp_new, handle_new},         {Py_tp_init, cb_init_nothing},
+                           {Py_tp_dealloc, handle_dealloc}, {Py_tp_repr, handle_repr},
+                           {Py_tp_hash, handle_hash},       {Py_tp_richcompare, handle_compare},
+                           {Py_nb_int, handle_int},         {Py_nb_index, handle_int},
+                           {Py_tp_methods, methods},        {0}};
+    PyType_Spec spec = {"cubind._native.Handle", sizeof(cb_handle), 0,
+                        Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, slots};
+    return (cb_handle_base = (PyTypeObject *)PyType_FromSpec(&spec));
+}
+
+bool cb_make_handle_class(cb_type *type, const char *library) {
+    if (type->traits & CB_AS_INT && !int_handle_class &&
+        !(int_handle_class = cb_import("cubind._int_handle", "IntHandle")))
+        return false;
+    char doc[320];
+    snprintf(doc, sizeof doc, "%s(init_value=0, _ptr=0)\n--\n\nThe C type %s.", type->name,
+             type->c_name);
+    PyType_Slot slots[] = {{Py_tp_dealloc, handle_dealloc}, {Py_tp_doc, doc}, {0}};
+    PyType_Spec spec = {.flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, .slots = slots};
+    return cb_make_class(type, library, &spec, cb_handle_base);
+}
+
+PyObject *cb_handle_for(const cb_type *type, uint64_t value) {
+    PyObject *handle = cb_new_handle(type, value);
+    if (CB_LIKELY(!(type->traits & CB_AS_INT)) || !handle)
+        return handle;
+    PyObject *number = PyObject_CallFunctionObjArgs(int_handle_class, handle, NULL);
+    if (number && PyObject_SetAttrString(number, carried, handle) < 0)
+        Py_CLEAR(number);
+    Py_DECREF(handle);
+    return number;
+}
+
+cb_handle *cb_handle_in(const cb_type *type, PyObject *object) {
+    bool carries = type->traits & CB_AS_INT && Py_IS_TYPE(object, (PyTypeObject *)int_handle_class);
+    PyObject *found = carries ? cb_optional_attribute(object, carried) : Py_NewRef(object);
+    if (found && !cb_as_handle(found))
+        Py_CLEAR(found);
+    return (cb_handle *)found;
+}

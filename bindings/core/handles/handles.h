@@ -1,0 +1,99 @@
+/* Handles, scalar wrappers and function addresses: an integer with a type. */
+#pragma once
+
+#include "core/values/values.h"
+
+typedef struct {
+    PyObject ob_base;
+    cb_state state; /* changed with CB_ADD and CB_REPLACE */
+    const cb_type *type;
+    uint64_t value; /* of a view: the address of the value */
+} cb_handle;
+
+extern PyTypeObject *cb_handle_base;
+
+bool cb_make_handle_base(void);
+bool cb_make_handle_class(cb_type *type, const char *library);
+
+/* Null unless `object` is one of our handles. */
+__attribute__((nonnull)) static inline cb_handle *cb_as_handle(PyObject *object) {
+    return PyObject_TypeCheck(object, cb_handle_base) ? (cb_handle *)object : NULL;
+}
+
+static inline bool cb_is_view(const cb_handle *handle) {
+    return CB_READ(handle->state) & CB_VIEW;
+}
+
+static inline bool cb_can_be_marked(cb_handle *handle) {
+    return handle->type->kind == CB_OPAQUE || !Py_IS_TYPE(&handle->ob_base, handle->type->python);
+}
+
+/* Host memory of cubind.safe is a buffer, if its size is known. */
+bool cb_has_size(const cb_handle *handle);
+
+static inline void *cb_handle_slot(cb_handle *handle) {
+    return cb_is_view(handle) ? (void *)handle->value : &handle->value;
+}
+
+static inline uint64_t cb_handle_value(cb_handle *handle) {
+    return cb_read_bits(cb_handle_slot(handle), handle->type->size, handle->type->is_signed);
+}
+
+static inline PyObject *cb_new_handle(const cb_type *type, uint64_t value) {
+    cb_handle *handle = PyObject_Malloc(sizeof *handle);
+    if (!handle)
+        return PyErr_NoMemory();
+    handle->state = 0;
+    handle->type = type;
+    handle->value = value;
+    return PyObject_Init((PyObject *)handle, type->python);
+}
+
+/* What Python gets for a value from CUDA: a handle, or for CB_AS_INT an int that carries one. */
+PyObject *cb_handle_for(const cb_type *type, uint64_t value);
+
+/* A new reference to the handle that `object` is or carries. Null, with no exception, if none. */
+cb_handle *cb_handle_in(const cb_type *type, PyObject *object);
+
+/* Pins the handle unless it is a view, claimed, dead or closed. */
+static inline bool cb_try_pin(cb_handle *handle) {
+    cb_state state = CB_READ(handle->state);
+    while (CB_LIKELY(!(state & ~(CB_PINS | CB_OWNER))))
+        if (CB_REPLACE(handle->state, state, state + 1))
+            return true;
+    return false;
+}
+
+/* Pins the handle for the site's call, or has the site keep it for the value stored at `at`.
+ * A dead handle stops the call with the invalid-handle status. */
+bool cb_handle_use(const cb_site *site, PyObject *handle, void *at);
+
+/* Stops the call for the mark that the handle has. */
+bool cb_refuse_handle(const cb_site *site, const cb_handle *handle);
+
+bool cb_store_handle(const cb_site *site, const cb_type *type, PyObject *object, void *to);
+
+/* The data pointer of a GPU array: 1, or 0 if `object` is none, or -1. */
+int cb_store_gpu_array(const cb_site *site, PyObject *object, void *to);
+
+typedef enum {
+    CB_ALONE,   /* no other call may use the handle meanwhile */
+    CB_DESTROY, /* and after a success it is dead */
+    CB_CLEAR,   /* and null as well */
+} cb_claim;
+
+uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_claim claim);
+
+/* Keeps `object` alive until the handle with this value is destroyed through these bindings. */
+bool cb_attach(const cb_type *type, uint64_t value, PyObject *object);
+/* A new reference to the list of them, or null, with no exception, if there are none. */
+PyObject *cb_attached(const cb_type *type, uint64_t value);
+/* The same, and the handle no longer keeps them. */
+PyObject *cb_take_attached(const cb_type *type, uint64_t value);
+
+/* The compiler's or linker's log as a str, or None if it cannot be had. Never raises. */
+PyObject *cb_read_log(const cb_type *type, PyObject *handle);
+
+/* For a handle that a failed call has made: returns its log in its place, and destroys it. */
+void cb_return_log_and_destroy(cb_call *call, int position, const cb_type *type, uint64_t value,
+                               const cb_function *destroy);

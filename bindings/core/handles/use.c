@@ -1,0 +1,115 @@
+/* Handles as arguments: what is accepted in a handle's place, and pins. */
+#include "core/calls/errors.h"
+#include "core/handles/handles.h"
+#include "core/support/python.h"
+
+bool cb_refuse_handle(const cb_site *site, const cb_handle *handle) {
+    cb_state state = CB_READ(handle->state);
+    const char *name = handle->type->name;
+    if (state & CB_CLOSED)
+        return cb_raise(site, cb_exception("ClosedError"), "the %s is closed", name);
+    if (!(state & CB_DEAD))
+        return cb_raise(site, PyExc_RuntimeError, "the %s is in use by a running call", name);
+    site->call->status = site->call->function->library->invalid_handle;
+    return false;
+}
+
+bool cb_handle_use(const cb_site *site, PyObject *object, void *at) {
+    cb_handle *handle = (cb_handle *)object;
+    if (cb_is_view(handle) || !cb_can_be_marked(handle))
+        return true;
+    if (site->keeps)
+        return !at || handle->type->size != 8 || cb_keeps_add(site->keeps, at, object, NULL);
+    if (!site->call)
+        return !(CB_READ(handle->state) & CB_CLOSED) || cb_refuse_handle(site, handle);
+    if (!cb_hold(site->call, object))
+        return false;
+    return cb_try_pin(handle) ? cb_record_pin(site->call, &handle->state)
+                              : cb_refuse_handle(site, handle);
+}
+
+static bool fits(const cb_type *given, const cb_type *wanted) {
+    if (given == wanted || given == wanted->accepts)
+        return true;
+    return given->kind == CB_SCALAR && wanted->kind == CB_SCALAR &&
+           (given->traits | wanted->traits) & CB_NUMBER;
+}
+
+/* Stores `container[key]` as an address that `object` vouches for. Takes `container`. */
+static bool store_protocol_item(const cb_site *site, PyObject *object, PyObject *container,
+                                Py_ssize_t position, void *to) {
+    PyObject *item = container ? PySequence_GetItem(container, position) : NULL;
+    Py_XDECREF(container);
+    if (!item && PyErr_ExceptionMatches(PyExc_LookupError)) {
+        PyErr_Clear();
+        return cb_raise(site, PyExc_TypeError, "the object's CUDA protocol gives no address");
+    }
+    if (!item)
+        return cb_reraise(site);
+    PyObject *address = cb_as_handle(item) ? PyNumber_Index(item) : Py_NewRef(item);
+    bool stored = address && cb_store_integer(site, &cb_address, address, to);
+    Py_XDECREF(address);
+    Py_DECREF(item);
+    return stored && cb_site_keep(site, to, object);
+}
+
+int cb_store_gpu_array(const cb_site *site, PyObject *object, void *to) {
+    PyObject *interface = cb_optional_attribute(object, "__cuda_array_interface__");
+    if (!interface)
+        return PyErr_Occurred() ? -1 : 0;
+    PyObject *data = PyMapping_GetItemString(interface, "data");
+    Py_DECREF(interface);
+    return store_protocol_item(site, object, data, 0, to) ? 1 : -1;
+}
+
+static int store_stream(const cb_site *site, PyObject *object, void *to) {
+    PyObject *protocol = cb_optional_attribute(object, "__cuda_stream__");
+    if (!protocol)
+        return PyErr_Occurred() ? -1 : 0;
+    /* Early versions of the protocol made it a property. */
+    PyObject *pair = PyTuple_Check(protocol) ? Py_NewRef(protocol) : PyObject_CallNoArgs(protocol);
+    Py_DECREF(protocol);
+    return store_protocol_item(site, object, pair, 1, to) ? 1 : -1;
+}
+
+static bool store_foreign(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
+    int found = type->traits & CB_STREAM_PROTOCOL  ? store_stream(site, object, to)
+                : type->traits & CB_ARRAY_PROTOCOL ? cb_store_gpu_array(site, object, to)
+                                                   : 0;
+    if (found)
+        return found > 0;
+    bool has_index = cb_has_slot(object, Py_nb_index);
+    bool is_real = !has_index && cb_has_slot(object, Py_nb_float);
+    if ((!has_index && !cb_has_slot(object, Py_nb_int)) || (is_real && type->kind != CB_SCALAR))
+        return cb_raise_type(site, type->name, object);
+    return cb_store_integer(site, type, object, to) &&
+           (type->size != 8 || !site->keeps || cb_site_keep(site, to, object));
+}
+
+static bool store_ours(const cb_site *site, const cb_type *type, cb_handle *handle, void *to) {
+    PyObject *object = (PyObject *)handle;
+    if (!fits(handle->type, type))
+        return cb_raise_type(site, type->name, object);
+    if (handle->type != type && type->kind == CB_SCALAR)
+        return cb_store_integer(site, type, object, to);
+    /* A call pins first: the value of an unpinned handle can be cleared by another thread. */
+    if (!site->keeps && !cb_handle_use(site, object, NULL))
+        return false;
+    cb_write_bits(to, type->size, cb_handle_value(handle));
+    return !site->keeps || cb_handle_use(site, object, to);
+}
+
+bool cb_store_handle(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
+    if (PyLong_CheckExact(object))
+        return cb_store_integer(site, type, object, to);
+    if (object == Py_None) {
+        cb_write_bits(to, type->size, 0);
+        return true;
+    }
+    cb_handle *handle = cb_handle_in(type, object);
+    if (!handle)
+        return store_foreign(site, type, object, to);
+    bool stored = store_ours(site, type, handle, to);
+    Py_DECREF(handle);
+    return stored;
+}

@@ -1,0 +1,176 @@
+/* cubind._native, which fills the public modules from the generated tables.
+ *
+ * Classes and entry points are process-wide, so that a call reaches them without a look-up. That
+ * limits the package to one interpreter. */
+#include "core/loading/module.h"
+
+#include "core/calls/errors.h"
+#include "core/calls/wrapper.h"
+#include "core/support/python.h"
+#include "core/support/system.h"
+
+cb_library *cb_find_library(PyObject *name) {
+    for (cb_library *const *library = cb_libraries; PyUnicode_Check(name) && *library; library++)
+        if (!PyUnicode_CompareWithASCIIString(name, (*library)->name))
+            return *library;
+    PyErr_Format(PyExc_ValueError, "%R is no library of cubind", name);
+    return NULL;
+}
+
+static bool make_class(cb_type *type, const char *library) {
+    if (type->kind == CB_ENUM)
+        return cb_make_enum_class(type, library);
+    return (type->kind == CB_STRUCT ? cb_make_struct_class : cb_make_handle_class)(type, library);
+}
+
+static bool make_classes(cb_library *library) {
+    for (cb_type *const *type = library->types; *type; type++)
+        if (!make_class(*type, library->name))
+            return false;
+    if (!(library->success = cb_enum_member(library->status, 0)) ||
+        !(library->success_alone = PyTuple_Pack(1, library->success)))
+        return false;
+    cb_share(library->success_alone);
+    return true;
+}
+
+static bool add_class(PyObject *module, const cb_type *type) {
+    if (type->traits & CB_AS_INT)
+        return true;
+    bool added = PyModule_AddObjectRef(module, type->name, (PyObject *)type->python) == 0;
+    for (const char *alias = type->aliases; added && alias && *alias; alias += strspn(alias, " ")) {
+        size_t length = strcspn(alias, " ");
+        PyObject *name = PyUnicode_FromStringAndSize(alias, (Py_ssize_t)length);
+        added = name && PyObject_SetAttr(module, name, (PyObject *)type->python) == 0;
+        Py_XDECREF(name);
+        alias += length;
+    }
+    return added;
+}
+
+bool cb_add_types_and_constants(PyObject *module, const cb_library *library) {
+    bool added = true;
+    for (cb_type *const *type = library->types; added && *type; type++)
+        added = add_class(module, *type);
+    for (const cb_constant *constant = library->constants; added && constant->name; constant++) {
+        PyObject *value = cb_int_from_bits(constant->bits, constant->is_signed);
+        added = PyModule_AddObjectRef(module, constant->name, value) == 0;
+        Py_XDECREF(value);
+    }
+    return added;
+}
+
+bool cb_add_function(PyObject *module, PyMethodDef *method, PyObject *self) {
+    PyObject *module_name = PyModule_GetNameObject(module);
+    PyObject *function = module_name ? PyCFunction_NewEx(method, self, module_name) : NULL;
+    bool added = PyModule_AddObjectRef(module, method->ml_name, function) == 0;
+    if (function)
+        cb_share(function);
+    Py_XDECREF(function);
+    Py_XDECREF(module_name);
+    return added;
+}
+
+static bool add_functions(PyObject *module, const cb_library *library) {
+    bool added = true;
+    for (const cb_function *const *function = library->functions; added && *function; function++) {
+        PyMethodDef *method = &(*function)->cache->method;
+        *method = CB_METHOD((*function)->name, (*function)->wrapper, (*function)->doc);
+        added = cb_add_function(module, method, module);
+    }
+    return added;
+}
+
+static PyObject *populate(PyObject *Py_UNUSED(self), PyObject *args) {
+    PyObject *module, *name;
+    cb_library *library;
+    if (!PyArg_ParseTuple(args, "O!O", &PyModule_Type, &module, &name) ||
+        !(library = cb_find_library(name)) || (!library->success_alone && !make_classes(library)) ||
+        !cb_add_types_and_constants(module, library) || !add_functions(module, library))
+        return NULL;
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *size_of(PyObject *Py_UNUSED(self), PyObject *class) {
+    const cb_type *type = PyType_Check(class) ? cb_type_of_class((PyTypeObject *)class) : NULL;
+    if (!type)
+        return PyErr_Format(PyExc_TypeError, "sizeof(): %R is not a CUDA type", class);
+    return PyLong_FromUnsignedLong(type->size);
+}
+
+static PyObject *available(PyObject *Py_UNUSED(self), PyObject *args) {
+    PyObject *library_name;
+    const char *name;
+    const cb_library *library;
+    if (!PyArg_ParseTuple(args, "Os", &library_name, &name) ||
+        !(library = cb_find_library(library_name)))
+        return NULL;
+    const cb_function *const *function = library->functions;
+    while (*function && strcmp((*function)->name, name) != 0 &&
+           strcmp((*function)->c_name, name) != 0)
+        function++;
+    if (!*function)
+        return PyErr_Format(PyExc_TypeError, "%s is no function of %s", name, library->name);
+    if (cb_resolve(*function))
+        return Py_NewRef(Py_True);
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyObject *unavailable = cb_exception("UnavailableError");
+    PyErr_Restore(type, error, traceback);
+    if (!PyErr_ExceptionMatches(unavailable))
+        return NULL;
+    PyErr_Clear();
+    return Py_NewRef(Py_False);
+}
+
+static PyObject *library_path(PyObject *Py_UNUSED(self), PyObject *name) {
+    cb_library *library = cb_find_library(name);
+    void *loaded = library ? cb_load_library(library, library->name) : NULL;
+    return loaded ? PyUnicode_DecodeFSDefault(cb_library_file(loaded)) : NULL;
+}
+
+static PyObject *try_loading(PyObject *Py_UNUSED(self), PyObject *args) {
+    const char *name;
+    int only_if_loaded;
+    if (!PyArg_ParseTuple(args, "yp", &name, &only_if_loaded))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    const char *error = cb_open_library(name, only_if_loaded) ? NULL : cb_loader_error();
+    PyEval_RestoreThread(thread);
+    return error ? PyUnicode_DecodeFSDefault(error) : Py_NewRef(Py_None);
+}
+
+static int set_up(PyObject *module) {
+    static PyInterpreterState *home;
+    if (PyModule_AddFunctions(module, cb_safe_methods) < 0)
+        return -1;
+    if (home == PyInterpreterState_Get())
+        return 0;
+    if (home) {
+        PyErr_SetString(PyExc_ImportError, "cubind works in one interpreter of a process only");
+        return -1;
+    }
+    if (!cb_find_shortcuts() || !cb_make_handle_base() || !cb_make_struct_bases() ||
+        !cb_make_enum_bases() || !cb_close_callbacks_at_exit())
+        return -1;
+    home = PyInterpreterState_Get();
+    return 0;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyMethodDef methods[] = {{"populate", populate, METH_VARARGS, NULL},
+                                    {"sizeof", size_of, METH_O, NULL},
+                                    {"available", available, METH_VARARGS, NULL},
+                                    {"library_path", library_path, METH_O, NULL},
+                                    {"try_loading", try_loading, METH_VARARGS, NULL},
+                                    {0}};
+    static PyModuleDef_Slot slots[] = {{Py_mod_exec, set_up},
+#ifdef Py_GIL_DISABLED
+                                       {Py_mod_gil, Py_MOD_GIL_NOT_USED},
+#endif
+                                       {0}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "cubind._native",
+                                     .m_methods = methods, .m_slots = slots};
+    return PyModuleDef_Init(&definition);
+}

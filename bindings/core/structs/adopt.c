@@ -1,0 +1,75 @@
+/* Structs that CUDA has filled in become independent of CUDA's memory. */
+#include "core/callbacks/callbacks.h"
+#include "core/structs/structs.h"
+
+static bool keep_at(cb_call *call, cb_struct *root, char *at, uint64_t bytes, PyObject *object) {
+    cb_keeps keeps = {0};
+    bool kept =
+        cb_keeps_add(&keeps, &bytes, object, NULL) &&
+        cb_write_struct(&(cb_site){.call = call}, root, at, (char *)&bytes, sizeof bytes, &keeps);
+    cb_keeps_clear(&keeps);
+    return kept;
+}
+
+static bool adopt_list(cb_call *call, cb_struct *root, const cb_member *member, char *data) {
+    const cb_type *item = member->type;
+    char *at = data + member->offset;
+    const void *items = cb_read_pointer(at);
+    size_t count = member->extent ? cb_read_field(member->extent[0], data) : 1;
+    if (!items || !count) {
+        if (call && member->extent && !(member->usage & CB_NULLABLE))
+            cb_assume(call, !count, "a struct's list with a count is not null");
+        return !call || !call->stopped;
+    }
+    cb_struct *block = cb_new_block(item, count, item->size);
+    if (!block)
+        return false;
+    memcpy(block->data, items, count * item->size);
+    bool adopted = !Py_EnterRecursiveCall(" while copying a struct from CUDA");
+    if (adopted) {
+        for (size_t i = 0; adopted && item->kind == CB_STRUCT && i < count; i++)
+            adopted = cb_adopt(call, block, item, block->data + i * item->size, false);
+        Py_LeaveRecursiveCall();
+    }
+    adopted = adopted && keep_at(call, root, at, (uintptr_t)block->data, (PyObject *)block);
+    Py_DECREF(block);
+    return adopted;
+}
+
+/* Our own trampoline and token turn back into the callable and its data. */
+static bool adopt_callback(cb_call *call, cb_struct *root, const cb_member *member, char *data) {
+    char *at = data + member->offset, *context_at = data + member->extent[0].offset;
+    if (cb_read_pointer(at) != (void *)member->type->trampoline)
+        return true;
+    cb_callback *callback = cb_find_callback(cb_read_pointer(context_at));
+    if (!callback)
+        return true;
+    bool adopted =
+        keep_at(call, root, at, (uintptr_t)member->type->trampoline, callback->callable) &&
+        keep_at(call, root, context_at, 0, callback->data);
+    Py_DECREF(callback->capsule);
+    return adopted;
+}
+
+bool cb_adopt(cb_call *call, cb_struct *root, const cb_type *type, char *data, bool outputs_only) {
+    bool adopted = true;
+    for (uint32_t i = 0; adopted && !(type->traits & CB_PORTABLE) && i < type->count; i++) {
+        const cb_member *member = &type->members[i];
+        if (!cb_is_selected(member, data))
+            continue;
+        if (member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT)
+            adopted = cb_adopt(call, root, member->type, data + member->offset, outputs_only);
+        else if (member->form == CB_FORM_LIST && (!outputs_only || member->usage & CB_OUTPUT))
+            adopted = adopt_list(call, root, member, data);
+        else if (member->form == CB_FORM_CALLBACK && !outputs_only)
+            adopted = adopt_callback(call, root, member, data);
+    }
+    return adopted;
+}
+
+PyObject *cb_struct_copy_of(const cb_type *type, const void *from) {
+    cb_struct *copy = cb_new_struct(type);
+    if (copy && !cb_adopt(NULL, copy, type, memcpy(copy->data, from, type->size), false))
+        Py_CLEAR(copy);
+    return (PyObject *)copy;
+}

@@ -1,0 +1,231 @@
+/* The Python classes of structs: creation, collection, copying and pickling. */
+#include "core/calls/errors.h"
+#include "core/structs/structs.h"
+#include "core/support/python.h"
+
+#include <stdio.h>
+
+PyTypeObject *cb_struct_base, *cb_block_class;
+
+static const cb_member *find_member(const cb_type *type, PyObject *name) {
+    for (uint32_t i = 0; i < type->count; i++)
+        if (!PyUnicode_CompareWithASCIIString(name, type->members[i].name))
+            return &type->members[i];
+    return NULL;
+}
+
+static bool assign_keywords(PyObject *self, const cb_type *type, PyObject *keywords) {
+    PyObject *name, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(keywords, &position, &name, &value);) {
+        if (!PyUnicode_CompareWithASCIIString(name, "_ptr"))
+            continue;
+        if (!find_member(type, name))
+            return cb_raise(&(cb_site){.owner = type}, PyExc_TypeError, "no member %R", name);
+        if (PyObject_GenericSetAttr(self, name, value) < 0)
+            return false;
+    }
+    return true;
+}
+
+static PyObject *struct_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
+    const cb_type *type = cb_type_of_class(class);
+    if (!type)
+        return PyErr_Format(PyExc_TypeError, "cannot create %R", class);
+    Py_ssize_t count = PyTuple_Size(args);
+    PyObject *pointer = keywords ? PyDict_GetItemString(keywords, "_ptr") : NULL;
+    if (count > !pointer)
+        return PyErr_Format(PyExc_TypeError, "%s() takes only _ptr by position", type->name);
+    if (count)
+        pointer = PyTuple_GetItem(args, 0);
+    char *address = NULL;
+    if (pointer && !cb_store_integer(&(cb_site){.owner = type}, &cb_address, pointer, &address))
+        return NULL;
+    cb_struct *self = cb_new_root(class, type, address ? 0 : type->size, type->alignment);
+    if (self && address) {
+        self->data = address;
+        self->raw = true;
+    }
+    if (self && keywords && !assign_keywords((PyObject *)self, type, keywords))
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static int struct_traverse(PyObject *object, visitproc visit, void *arg) {
+    cb_struct *self = (cb_struct *)object;
+    Py_VISIT(Py_TYPE(object));
+    if (self->root != self)
+        Py_VISIT(self->root);
+    for (uint32_t i = 0; i < self->keeps.count; i++) {
+        Py_VISIT(self->keeps.items[i].object);
+        Py_VISIT(self->keeps.items[i].view);
+    }
+    return 0;
+}
+
+/* A view keeps its root: every cycle also passes through some root's keeps. */
+static int struct_clear(PyObject *object) {
+    cb_keeps_clear(&((cb_struct *)object)->keeps);
+    return 0;
+}
+
+/* Structs can be chained without limit, so deep ones wait in a queue and not on the C stack. */
+enum {
+    DEEPEST_DEALLOCATION = 64
+};
+static _Thread_local struct {
+    int depth;
+    cb_struct *waiting;
+} deallocation;
+
+static void free_struct(cb_struct *self) {
+    PyTypeObject *class = Py_TYPE((PyObject *)self);
+    PyObject_GC_Del(self);
+    Py_DECREF(class);
+}
+
+__attribute__((noinline)) static void free_root(cb_struct *self) {
+    if (!self->keeps.capacity) {
+        free_struct(self);
+        return;
+    }
+    self->data = (char *)deallocation.waiting;
+    deallocation.waiting = self;
+    if (deallocation.depth == DEEPEST_DEALLOCATION)
+        return;
+    deallocation.depth++;
+    while ((self = deallocation.waiting)) {
+        deallocation.waiting = (cb_struct *)self->data;
+        cb_keeps_clear(&self->keeps);
+        free_struct(self);
+    }
+    deallocation.depth--;
+}
+
+static void struct_dealloc(PyObject *object) {
+    cb_struct *self = (cb_struct *)object;
+    PyObject_GC_UnTrack(object);
+    if (self->root == self)
+        free_root(self);
+    else
+        cb_free_view(self);
+}
+
+static PyObject *struct_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
+    return PyLong_FromVoidPtr(((cb_struct *)self)->data);
+}
+
+static cb_struct *duplicate(cb_struct *self) {
+    bool is_block = cb_as_block((PyObject *)self);
+    size_t size = self->type->size * (is_block ? self->count : 1);
+    cb_struct *copy =
+        is_block ? cb_new_block(self->type, self->count, self->type->size)
+                 : cb_new_root(Py_TYPE((PyObject *)self), self->type, size, self->type->alignment);
+    if (copy && !cb_read_struct(self->root, self->data, size, copy->data, &copy->keeps))
+        Py_CLEAR(copy);
+    return copy;
+}
+
+static PyObject *struct_copy(PyObject *self, PyObject *Py_UNUSED(none)) {
+    return (PyObject *)duplicate((cb_struct *)self);
+}
+
+/* Lists are copied too. Buffers, handles and callables are shared. */
+static PyObject *struct_deep_copy(PyObject *self, PyObject *memo) {
+    if (Py_EnterRecursiveCall(" while copying a struct"))
+        return NULL;
+    cb_struct *copy = duplicate((cb_struct *)self);
+    for (uint32_t i = 0; copy && i < copy->keeps.count; i++) {
+        cb_keep *keep = &copy->keeps.items[i];
+        cb_struct *block = cb_as_block(keep->object);
+        if (!block || !block->type || cb_read_pointer(keep->at) != block->data)
+            continue;
+        cb_struct *own = (cb_struct *)struct_deep_copy(keep->object, memo);
+        if (!own) {
+            Py_CLEAR(copy);
+            break;
+        }
+        keep->object = (PyObject *)own;
+        cb_write_bits(keep->at, sizeof keep->bytes, keep->bytes = (uintptr_t)own->data);
+        Py_DECREF(block);
+    }
+    Py_LeaveRecursiveCall();
+    return (PyObject *)copy;
+}
+
+static bool is_portable(const cb_type *type) {
+    if (!(type->traits & CB_PORTABLE))
+        PyErr_Format(PyExc_TypeError, "cannot pickle a %s: it can hold pointers or handles",
+                     type->name);
+    return type->traits & CB_PORTABLE;
+}
+
+static PyObject *struct_reduce(PyObject *object, PyObject *Py_UNUSED(none)) {
+    cb_struct *self = (cb_struct *)object;
+    if (!is_portable(self->type))
+        return NULL;
+    cb_member whole = {.form = CB_FORM_BYTES, .size = self->type->size};
+    return Py_BuildValue("O()N", Py_TYPE(object), cb_read_member(self, &whole));
+}
+
+static PyObject *struct_set_state(PyObject *object, PyObject *state) {
+    cb_struct *self = (cb_struct *)object;
+    char *bytes;
+    Py_ssize_t size;
+    if (!is_portable(self->type) || PyBytes_AsStringAndSize(state, &bytes, &size) < 0)
+        return NULL;
+    /* Shorter is fine: structs grow at their end from release to release. */
+    if ((size_t)size > self->type->size)
+        return PyErr_Format(PyExc_ValueError, "the pickled %s is of a later CUDA release",
+                            self->type->name);
+    if (!cb_write_struct(&(cb_site){.owner = self->type}, self->root, self->data, bytes,
+                         (size_t)size, &(cb_keeps){0}))
+        return NULL;
+    return Py_NewRef(Py_None);
+}
+
+enum {
+    FLAGS = Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE
+};
+#define LIFETIME_SLOTS                                                                             \
+    {Py_tp_dealloc, struct_dealloc}, {Py_tp_traverse, struct_traverse}, {                          \
+        Py_tp_clear, struct_clear                                                                  \
+    }
+
+bool cb_make_struct_bases(void) {
+    static PyMethodDef methods[] = {
+        {"getPtr", struct_get_ptr, METH_NOARGS, "getPtr($self, /)\n--\n\nThe struct's address."},
+        {"__copy__", struct_copy, METH_NOARGS, NULL},
+        {"__deepcopy__", struct_deep_copy, METH_O, NULL},
+        {"__reduce__", struct_reduce, METH_NOARGS, NULL},
+        {"__setstate__", struct_set_state, METH_O, NULL},
+        {0}};
+    PyType_Slot slots[] = {LIFETIME_SLOTS,
+                           {Py_tp_new, struct_new},
+                           {Py_tp_init, cb_init_nothing},
+                           {Py_tp_repr, cb_struct_repr},
+                           {Py_tp_methods, methods},
+                           {0}};
+    PyType_Spec block = {"cubind._native.Block", sizeof(cb_struct), 1,
+                         FLAGS | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                         (PyType_Slot[]){LIFETIME_SLOTS, {0}}};
+    PyType_Spec base = {"cubind._native.Struct", sizeof(cb_struct), 1, FLAGS | Py_TPFLAGS_BASETYPE,
+                        slots};
+    return (cb_block_class = (PyTypeObject *)PyType_FromSpec(&block)) &&
+           (cb_struct_base = (PyTypeObject *)PyType_FromSpec(&base));
+}
+
+bool cb_make_struct_class(cb_type *type, const char *library) {
+    if (!cb_make_accessors(type) || !cb_list_checked_members(type))
+        return false;
+    char doc[320];
+    snprintf(doc, sizeof doc, "%s(_ptr=0, **members)\n--\n\nThe C type %s.", type->name,
+             type->name);
+    PyType_Slot slots[] = {LIFETIME_SLOTS,
+                           {Py_tp_getset, type->accessors},
+                           {Py_tp_getattro, cb_struct_getattr},
+                           {Py_tp_setattro, cb_struct_setattr},
+                           {Py_tp_doc, doc},
+                           {0}};
+    PyType_Spec spec = {.flags = FLAGS | Py_TPFLAGS_BASETYPE, .slots = slots};
+    return cb_make_class(type, library, &spec, cb_struct_base);
+}

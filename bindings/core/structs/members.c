@@ -1,0 +1,236 @@
+/* Reading and assigning the members of a struct. */
+#include "core/callbacks/callbacks.h"
+#include "core/calls/errors.h"
+#include "core/handles/handles.h"
+#include "core/structs/structs.h"
+#include "core/values/buffers.h"
+#include "core/values/lists.h"
+#include "cuda/kernel_params.h"
+
+static bool is_handle(const cb_type *type) {
+    return type->kind == CB_OPAQUE || type->kind == CB_SCALAR;
+}
+
+static PyObject *get_value(cb_struct *root, const cb_type *type, char *at, bool raw) {
+    if (type->kind == CB_STRUCT)
+        return cb_new_view(root, type, at, raw);
+    if (is_handle(type)) {
+        cb_keep keep = cb_find_keep(root, at);
+        cb_handle *handle = keep.object ? cb_as_handle(keep.object) : NULL;
+        if (handle && (handle->type == type || handle->type == type->accepts))
+            return keep.object;
+        cb_drop_keep(keep);
+    }
+    uint64_t bits = 0;
+    cb_copy_out(root, at, type->size, &bits);
+    return cb_load(type, &bits);
+}
+
+/* `count` items, of which those past `stored` are null. */
+static PyObject *get_items(cb_struct *root, const cb_type *type, char *at, size_t stored,
+                           size_t count, bool raw) {
+    PyObject *items = count <= PY_SSIZE_T_MAX ? PyList_New((Py_ssize_t)count) : PyErr_NoMemory();
+    for (size_t i = 0; items && i < count; i++) {
+        PyObject *item = i < stored ? get_value(root, type, at + i * type->size, raw)
+                                    : cb_load(type, &(uint64_t){0});
+        if (!item || PyList_SetItem(items, (Py_ssize_t)i, item) < 0)
+            Py_CLEAR(items);
+    }
+    return items;
+}
+
+/* A count in a union arm that is not in use can be anything, and repr reads every arm. */
+enum {
+    MOST_NULL_ITEMS = 1 << 16
+};
+
+static PyObject *get_list(cb_struct *self, const cb_member *member) {
+    char *at = self->data + member->offset;
+    cb_acquire(&self->root->lock);
+    char *pointer = cb_read_pointer(at);
+    size_t count = member->extent ? cb_read_field(member->extent[0], self->data) : 1;
+    cb_release(&self->root->lock);
+    cb_keep keep = cb_find_keep(self->root, at);
+    cb_struct *block = cb_as_block(keep.object);
+    PyObject *items;
+    if (block && block->type == member->type)
+        items = get_items(block, block->type, block->data, block->count, block->count, false);
+    else if (keep.object && PyLong_Check(keep.object))
+        items = Py_NewRef(keep.object);
+    else if (pointer && self->raw)
+        items = get_items(self->root, member->type, pointer, count, count, true);
+    else if (member->usage & CB_OUTPUT && is_handle(member->type) && count <= MOST_NULL_ITEMS)
+        items = get_items(self->root, member->type, NULL, 0, count, false);
+    else
+        items = PyList_New(0);
+    cb_drop_keep(keep);
+    return items;
+}
+
+/* What was assigned, if it was a callable or goes with one; else the number. */
+static PyObject *get_callback_part(cb_struct *self, const cb_member *member) {
+    char *at = self->data + member->offset;
+    cb_keep keep = cb_find_keep(self->root, at);
+    cb_keep partner = cb_find_keep(self->root, self->data + member->extent[0].offset);
+    bool is_object = keep.object && (member->form == CB_FORM_CALLBACK || partner.object ||
+                                     (!keep.bytes && !cb_is_address(keep.object)));
+    PyObject *value =
+        is_object ? Py_NewRef(keep.object) : get_value(self->root, member->type, at, false);
+    cb_drop_keep(keep);
+    cb_drop_keep(partner);
+    return value;
+}
+
+static PyObject *get_bytes(cb_struct *root, const char *at, size_t size) {
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size);
+    if (bytes)
+        cb_copy_out(root, at, size, PyBytes_AsString(bytes));
+    return bytes;
+}
+
+static bool is_selected(cb_struct *self, const cb_member *member) {
+    cb_acquire(&self->root->lock);
+    bool selected = cb_is_selected(member, self->data);
+    cb_release(&self->root->lock);
+    return selected;
+}
+
+static bool has_rows(const cb_member *member) {
+    return member->extent_count && (member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES);
+}
+
+/* One item of an array of arrays, as if it were a member. */
+static cb_member row_of(const cb_member *member, uint32_t index) {
+    cb_member row = *member;
+    row.size /= row.extent++->offset;
+    row.extent_count--;
+    row.offset += index * row.size;
+    return row;
+}
+
+static PyObject *get_rows(cb_struct *self, const cb_member *member) {
+    PyObject *rows = PyList_New(member->extent->offset);
+    for (uint32_t i = 0; rows && i < member->extent->offset; i++) {
+        cb_member row = row_of(member, i);
+        PyObject *items = cb_read_member(self, &row);
+        if (!items || PyList_SetItem(rows, i, items) < 0)
+            Py_CLEAR(rows);
+    }
+    return rows;
+}
+
+PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
+    if (has_rows(member))
+        return get_rows(self, member);
+    char *at = self->data + member->offset;
+    size_t count;
+    switch (member->form) {
+    case CB_FORM_BITS:
+        return cb_read_bit_field(self, member);
+    case CB_FORM_ARRAY:
+        count = member->size / member->type->size;
+        return get_items(self->root, member->type, at, count, count, self->raw);
+    case CB_FORM_BYTES:
+        return get_bytes(self->root, at, member->size);
+    case CB_FORM_LIST:
+        return get_list(self, member);
+    case CB_FORM_CALLBACK:
+    case CB_FORM_CONTEXT:
+        return get_callback_part(self, member);
+    default:
+        return get_value(self->root, member->type, at, self->raw && is_selected(self, member));
+    }
+}
+
+static bool check_exact_length(const cb_site *site, Py_ssize_t given, size_t length) {
+    return (size_t)given == length || cb_raise(site, cb_exception("LengthError"),
+                                               "takes exactly %zu items, not %zd", length, given);
+}
+
+static bool store_array(const cb_site *site, const cb_type *type, PyObject *value, size_t length,
+                        char *to) {
+    cb_sequence items;
+    if (!cb_open_sequence(site, type, value, 0, &items))
+        return false;
+    bool stored = check_exact_length(site, (Py_ssize_t)items.length, length) &&
+                  cb_store_items(site, type, &items, length, to);
+    cb_close_sequence(&items);
+    return stored;
+}
+
+static bool store_bytes(const cb_site *site, PyObject *value, size_t length, char *to) {
+    static const cb_type either_sign = {"a byte", .kind = CB_INTEGER, CB_LAYOUT(char),
+                                        .least = INT8_MIN, .most = UINT8_MAX};
+    if (!PyObject_CheckBuffer(value))
+        return store_array(site, &either_sign, value, length, to);
+    Py_buffer view;
+    if (PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0)
+        return cb_reraise(site);
+    bool fits = check_exact_length(site, view.len, length);
+    if (fits)
+        memcpy(to, view.buf, length);
+    PyBuffer_Release(&view);
+    return fits;
+}
+
+static bool store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to);
+
+static bool store_rows(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
+    if (!PySequence_Check(value))
+        return cb_raise_type(site, "a list of rows", value);
+    PyObject *rows = PySequence_Tuple(value);
+    bool stored =
+        rows ? check_exact_length(site, Py_SIZE(rows), member->extent->offset) : cb_reraise(site);
+    cb_member row = row_of(member, 0);
+    for (size_t i = 0; stored && i < member->extent->offset; i++)
+        stored = store_member(site, &row, PyTuple_GetItem(rows, (Py_ssize_t)i), to + i * row.size);
+    Py_XDECREF(rows);
+    return stored;
+}
+
+static bool store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
+    if (has_rows(member))
+        return store_rows(site, member, value, to);
+    switch (member->form) {
+    case CB_FORM_ARRAY:
+        return store_array(site, member->type, value, member->size / member->type->size, to);
+    case CB_FORM_BYTES:
+        return store_bytes(site, value, member->size, to);
+    case CB_FORM_BUFFER: /* its size is checked at the call, when the other members are set */
+        return cb_store_buffer(site, value, 0, member->usage, to);
+    case CB_FORM_LIST:
+        return cb_store_list(site, member->type, value, CB_ALL_ITEMS, member->usage, to);
+    case CB_FORM_KERNEL_PARAMS:
+        return cb_store_kernel_params(site, value, to);
+    case CB_FORM_LAUNCH_EXTRA:
+        return cb_store_launch_extra(site, value, to);
+    case CB_FORM_CALLBACK:
+        return cb_store_callback_member(site, member->type, value, to);
+    case CB_FORM_CONTEXT:
+        return cb_store_context_member(site, value, to);
+    default:
+        return cb_store(site, member->type, value, to);
+    }
+}
+
+/* The value is converted aside, so a failure leaves the struct as it was. */
+bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value) {
+    cb_keeps keeps = {0};
+    cb_site site = {.owner = self->type, .member = member, .keeps = &keeps};
+    if (!value)
+        return cb_raise(&site, PyExc_AttributeError, "a member cannot be deleted");
+    if (member->form == CB_FORM_BITS)
+        return cb_assign_bit_field(self, member, value);
+    _Alignas(16) char small[256];
+    char *bytes = member->size <= sizeof small ? small : PyMem_Malloc(member->size);
+    if (!bytes)
+        return PyErr_NoMemory();
+    bool assigned = store_member(&site, member, value, bytes) &&
+                    cb_write_struct(&site, self->root, self->data + member->offset, bytes,
+                                    member->size, &keeps);
+    if (keeps.capacity)
+        cb_keeps_clear(&keeps);
+    if (bytes != small)
+        PyMem_Free(bytes);
+    return assigned;
+}

@@ -1,0 +1,135 @@
+/* The bytes of structs, and what those bytes keep alive. */
+#include "core/calls/errors.h"
+#include "core/structs/structs.h"
+
+cb_struct *cb_new_root(PyTypeObject *class, const cb_type *type, size_t size, size_t alignment) {
+    /* The allocator gives 16. */
+    size_t slack = alignment > 16 ? alignment : 0;
+    cb_struct *root = (cb_struct *)PyType_GenericAlloc(class, (Py_ssize_t)(size + slack));
+    if (!root)
+        return NULL;
+    root->data = slack ? cb_align_up(root->storage, alignment) : root->storage;
+    root->type = type;
+    root->root = root;
+    return root;
+}
+
+cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size) {
+    if (count > PY_SSIZE_T_MAX / 2 / item_size)
+        return (cb_struct *)PyErr_NoMemory();
+    cb_struct *block =
+        cb_new_root(cb_block_class, item, count * item_size, item ? item->alignment : 0);
+    if (block)
+        block->count = count;
+    return block;
+}
+
+/* `a.b.c = 1` makes and drops two views. The GIL guards these, so there are none without it. */
+static cb_struct *spare_views[4];
+static size_t spare_view_count;
+
+void cb_free_view(cb_struct *view) {
+    PyObject *class = (PyObject *)Py_TYPE((PyObject *)view), *root = (PyObject *)view->root;
+    if (CB_HAS_GIL && spare_view_count < CB_COUNT(spare_views))
+        spare_views[spare_view_count++] = view;
+    else
+        PyObject_GC_Del(view);
+    Py_DECREF(class);
+    Py_XDECREF(root);
+}
+
+static cb_struct *allocate_view(PyTypeObject *class) {
+    if (!spare_view_count)
+        return (cb_struct *)PyType_GenericAlloc(class, 0);
+    cb_struct *view = spare_views[--spare_view_count];
+    view->root = NULL;
+    PyObject_GC_Track(PyObject_Init((PyObject *)view, class));
+    return view;
+}
+
+PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw) {
+    cb_struct *view = allocate_view(type->python);
+    if (!view)
+        return NULL;
+    view->data = data;
+    view->type = type;
+    view->root = (cb_struct *)Py_NewRef((PyObject *)root);
+    view->raw = raw;
+    return (PyObject *)view;
+}
+
+static bool is_current(const cb_keep *keep) {
+    return !memcmp(keep->at, &keep->bytes, sizeof keep->bytes);
+}
+
+static cb_keep share(cb_keep keep) {
+    Py_INCREF(keep.object);
+    Py_XINCREF(keep.view);
+    return keep;
+}
+
+cb_keep cb_find_keep(cb_struct *root, const char *at) {
+    cb_keep found = {0};
+    cb_acquire(&root->lock);
+    const cb_keeps *keeps = &root->keeps;
+    uint32_t i = cb_first_keep_from(keeps, at);
+    if (i < keeps->count && keeps->items[i].at == at && is_current(&keeps->items[i]))
+        found = share(keeps->items[i]);
+    cb_release(&root->lock);
+    return found;
+}
+
+bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb_keeps *keeps) {
+    cb_acquire(&root->lock);
+    uint32_t first = cb_first_keep_from(&root->keeps, from);
+    uint32_t end = cb_first_keep_from(&root->keeps, from + size);
+    bool has_room = first == end || cb_keeps_reserve(keeps, end - first);
+    memcpy(to, from, size);
+    for (uint32_t i = first; has_room && i < end; i++) {
+        cb_keep keep = root->keeps.items[i];
+        if (keep.at + sizeof keep.bytes > from + size)
+            continue;
+        keep.at = to + (keep.at - from);
+        keeps->items[keeps->count++] = share(keep);
+    }
+    cb_release(&root->lock);
+    return has_room || PyErr_NoMemory();
+}
+
+/* Under the lock. The keeps of the overwritten bytes go to `dropped`. */
+static bool replace_keeps(cb_keeps *own, char *to, const char *from, size_t size, cb_keeps *added,
+                          cb_keeps *dropped) {
+    uint32_t first = cb_first_keep_from(own, to - (sizeof(uint64_t) - 1));
+    uint32_t end = cb_first_keep_from(own, to + size);
+    if (!cb_keeps_reserve(own, added->count) || !cb_keeps_reserve(dropped, end - first))
+        return false;
+    for (uint32_t i = first; i < end; i++)
+        dropped->items[dropped->count++] = own->items[i];
+    if (end < own->count)
+        memmove(&own->items[first + added->count], &own->items[end],
+                (own->count - end) * sizeof(cb_keep));
+    for (uint32_t i = 0; i < added->count; i++) {
+        own->items[first + i] = added->items[i];
+        own->items[first + i].at = to + (added->items[i].at - from);
+    }
+    own->count += added->count - (end - first);
+    added->count = 0;
+    return true;
+}
+
+bool cb_write_struct(const cb_site *site, cb_struct *root, char *to, const char *from, size_t size,
+                     cb_keeps *keeps) {
+    cb_keeps dropped = {0};
+    cb_acquire(&root->lock);
+    bool in_use = CB_READ(root->state) && !site->call;
+    bool written = !in_use && ((!keeps->count && !root->keeps.count) ||
+                               replace_keeps(&root->keeps, to, from, size, keeps, &dropped));
+    if (written)
+        memcpy(to, from, size);
+    cb_release(&root->lock);
+    if (dropped.capacity)
+        cb_keeps_clear(&dropped);
+    if (in_use)
+        return cb_raise(site, PyExc_RuntimeError, "the struct is in use by a running call");
+    return written || PyErr_NoMemory();
+}

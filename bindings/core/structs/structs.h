@@ -1,0 +1,117 @@
+/* Structs and unions: one implementation that reads cb_member tables.
+ *
+ * A root has the storage, and keeps alive whatever its bytes point at. A view shares a root. A
+ * block is a root without a class of its own that holds the copy of a list. While a call uses a
+ * root it is pinned, and assigning to it raises, so CUDA never sees a pointer change under it. */
+#pragma once
+
+#include "core/values/values.h"
+
+typedef struct cb_struct {
+    PyVarObject ob_base;
+    char *data;
+    const cb_type *type;    /* of a block: the type of its items, or null for pointer tables */
+    struct cb_struct *root; /* itself, or a reference */
+    bool raw;               /* made with _ptr: pointers that we did not store are trusted too */
+
+    /* used in roots only */
+    cb_lock lock;   /* for the bytes, `keeps`, and taking a pin */
+    cb_state state; /* pins */
+    size_t count;   /* of a block's items */
+    cb_keeps keeps;
+    _Alignas(16) char storage[];
+} cb_struct;
+
+extern PyTypeObject *cb_struct_base, *cb_block_class;
+
+bool cb_make_struct_bases(void);
+bool cb_make_struct_class(cb_type *type, const char *library);
+
+__attribute__((nonnull)) static inline cb_struct *cb_as_struct(PyObject *object) {
+    return PyObject_TypeCheck(object, cb_struct_base) ? (cb_struct *)object : NULL;
+}
+
+static inline cb_struct *cb_as_block(PyObject *object) {
+    return object && Py_IS_TYPE(object, cb_block_class) ? (cb_struct *)object : NULL;
+}
+
+/* struct_storage.c */
+
+/* Zeroed. */
+cb_struct *cb_new_root(PyTypeObject *class, const cb_type *type, size_t size, size_t alignment);
+cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size);
+PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw);
+/* The deallocation of a view that is no longer tracked. */
+void cb_free_view(cb_struct *view);
+
+static inline cb_struct *cb_new_struct(const cb_type *type) {
+    return cb_new_root(type->python, type, type->size, type->alignment);
+}
+
+/* What is kept for the bytes that are now at `at`, as new references; else zeroes. */
+cb_keep cb_find_keep(cb_struct *root, const char *at);
+
+static inline void cb_drop_keep(cb_keep keep) {
+    Py_XDECREF(keep.view);
+    Py_XDECREF(keep.object);
+}
+
+static inline void cb_copy_out(cb_struct *root, const char *from, size_t size, void *to) {
+    cb_acquire(&root->lock);
+    memcpy(to, from, size);
+    cb_release(&root->lock);
+}
+
+/* Copies bytes out of a root, and adds what they keep alive to `keeps`. */
+bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb_keeps *keeps);
+
+/* Overwrites bytes of a root, and moves `keeps`, which describe `from`, with them. Raises if a
+ * call uses the root, unless the site is that call's. */
+bool cb_write_struct(const cb_site *site, cb_struct *root, char *to, const char *from, size_t size,
+                     cb_keeps *keeps);
+
+/* members.c */
+
+PyObject *cb_read_member(cb_struct *self, const cb_member *member);
+bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value);
+
+static inline uint64_t cb_read_field(cb_field field, const char *data) {
+    return field.size ? cb_read_bits(data + field.offset, field.size, false) : field.offset;
+}
+
+static inline bool cb_is_selected(const cb_member *member, const char *data) {
+    return !member->selector.size ||
+           (int64_t)cb_read_field(member->selector, data) == member->selected;
+}
+
+/* bit_fields.c */
+
+PyObject *cb_read_bit_field(cb_struct *self, const cb_member *member);
+bool cb_assign_bit_field(cb_struct *self, const cb_member *member, PyObject *value);
+
+/* member_access.c */
+
+/* Fills the type's `accessors` and `named_members`. */
+bool cb_make_accessors(cb_type *type);
+PyObject *cb_struct_getattr(PyObject *self, PyObject *name);
+int cb_struct_setattr(PyObject *self, PyObject *name, PyObject *value);
+
+/* struct_repr.c */
+
+PyObject *cb_struct_repr(PyObject *self);
+
+/* struct_use.c */
+
+bool cb_list_checked_members(cb_type *type);
+
+bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object, void *to);
+
+/* The struct's own storage, checked and pinned; or a copy where a callback had to be bound. */
+void *cb_in_struct(cb_call *call, int index, const cb_type *type);
+
+/* struct_adopt.c */
+
+/* Replaces the pointers to CUDA's own arrays, which can die at any time, by pointers to copies.
+ * With `outputs_only`, just those in members that CUDA sets. */
+bool cb_adopt(cb_call *call, cb_struct *root, const cb_type *type, char *data, bool outputs_only);
+PyObject *cb_struct_copy_of(const cb_type *type, const void *from);

@@ -1,0 +1,294 @@
+/* Structs as arguments: pinned with all that they point at, and checked against their counts. */
+#include "core/callbacks/callbacks.h"
+#include "core/calls/errors.h"
+#include "core/handles/handles.h"
+#include "core/structs/structs.h"
+#include "core/support/python.h"
+#include "core/values/buffers.h"
+
+#include <stdlib.h>
+
+/* Far above any chain that CUDA takes. It is what ends a struct that points at itself. */
+enum {
+    DEEPEST_CHAIN = 200
+};
+
+typedef struct {
+    cb_site site;
+    int depth;
+    char *callback_at, *context_at; /* of a callback that needs binding */
+    const cb_type *callback_type;
+    cb_struct *callback_root;
+} walk;
+
+static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data);
+
+static bool pin(cb_call *call, cb_struct *root) {
+    cb_acquire(&root->lock);
+    CB_ADD(root->state, 1);
+    cb_release(&root->lock);
+    return cb_record_pin(call, &root->state);
+}
+
+static bool use_struct(walk *state, cb_struct *object) {
+    return pin(state->site.call, object->root) &&
+           check_members(state, object->root, object->type, object->data);
+}
+
+static bool use_block(walk *state, cb_struct *block, size_t count);
+
+static bool use_kept(walk *state, PyObject *object) {
+    if (cb_as_handle(object))
+        return cb_handle_use(&state->site, object, NULL);
+    if (cb_as_struct(object))
+        return cb_hold(state->site.call, object) && use_struct(state, (cb_struct *)object);
+    cb_struct *block = cb_as_block(object);
+    return !block || use_block(state, block, block->count);
+}
+
+/* Only the first `count` items reach CUDA. */
+static bool use_block(walk *state, cb_struct *block, size_t count) {
+    if (++state->depth > DEEPEST_CHAIN)
+        return cb_raise(&state->site, PyExc_ValueError,
+                        "the structs point at each other endlessly");
+    const cb_type *item = block->type;
+    /* Held, because whatever keeps it is free to change as soon as its own pin is undone. */
+    bool ok = cb_hold(state->site.call, (PyObject *)block) && pin(state->site.call, block);
+    if (item && item->kind == CB_STRUCT) {
+        for (size_t i = 0; ok && i < count; i++)
+            ok = check_members(state, block, item, block->data + i * item->size);
+    } else {
+        for (uint32_t i = 0; ok && i < block->keeps.count; i++) {
+            const cb_keep *keep = &block->keeps.items[i];
+            if (!item || keep->at < block->data + count * item->size)
+                ok = use_kept(state, keep->object);
+        }
+    }
+    state->depth--;
+    return ok;
+}
+
+static size_t times_plus(size_t a, size_t b, size_t c) {
+    size_t result;
+    return __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result)
+               ? SIZE_MAX
+               : result;
+}
+
+/* One past the last byte that a pitched copy touches. */
+static size_t pitched_size(const cb_member *member, const char *data) {
+    enum {
+        X,
+        Y,
+        PITCH,
+        WIDTH,
+        HEIGHT,
+        Z,
+        SLICE_HEIGHT,
+        DEPTH,
+        TERMS
+    };
+    size_t term[TERMS] = {[DEPTH] = 1};
+    for (int i = 0; i < member->extent_count; i++)
+        term[i] = cb_read_field(member->extent[i], data);
+    if (!term[WIDTH] || !term[HEIGHT] || !term[DEPTH])
+        return 0;
+    size_t last_slice = times_plus(term[Z], 1, term[DEPTH] - 1);
+    size_t last_row = times_plus(last_slice, term[SLICE_HEIGHT] ? term[SLICE_HEIGHT] : term[HEIGHT],
+                                 times_plus(term[Y], 1, term[HEIGHT] - 1));
+    return times_plus(last_row, term[PITCH] ? term[PITCH] : term[WIDTH],
+                      times_plus(term[X], 1, term[WIDTH]));
+}
+
+static bool check_buffer(walk *state, const cb_member *member, const char *data, PyObject *view) {
+    size_t needed = member->extent_count > 1 ? pitched_size(member, data)
+                    : member->extent         ? cb_read_field(member->extent[0], data)
+                                             : 0;
+    size_t length = cb_what_is_locked(view).length;
+    return length >= needed || cb_raise_short(&state->site, "byte", length, needed);
+}
+
+static bool check_list(walk *state, const cb_member *member, const char *data, cb_keep keep) {
+    cb_struct *block = cb_as_block(keep.object);
+    if (!block && cb_read_pointer(data + member->offset))
+        return true; /* a raw address */
+    size_t length = block && block->type == member->type ? block->count : 0;
+    size_t count = member->extent ? cb_read_field(member->extent[0], data) : length;
+    if (count > length && (length || !(member->usage & CB_NULLABLE)))
+        return cb_raise_short(&state->site, "item", length, count);
+    return !length || use_block(state, block, count);
+}
+
+static bool check_kept(walk *state, cb_struct *root, const cb_member *member, char *data) {
+    char *at = data + member->offset;
+    cb_keep keep = cb_find_keep(root, at);
+    bool ok = true;
+    if (member->form == CB_FORM_LIST) {
+        ok = check_list(state, member, data, keep);
+    } else if (keep.object &&
+               (member->form == CB_FORM_CALLBACK || member->form == CB_FORM_CONTEXT)) {
+        if (member->form == CB_FORM_CALLBACK || !state->callback_at) {
+            char *partner = data + member->extent[0].offset;
+            state->callback_at = member->form == CB_FORM_CALLBACK ? at : partner;
+            state->context_at = member->form == CB_FORM_CALLBACK ? partner : at;
+            state->callback_root = root;
+        }
+    } else if (keep.object && keep.view) {
+        ok = (member->form != CB_FORM_BUFFER || check_buffer(state, member, data, keep.view)) &&
+             use_kept(state, keep.object);
+    } else if (keep.object) {
+        ok = use_kept(state, keep.object);
+    }
+    if (member->form == CB_FORM_CALLBACK)
+        state->callback_type = member->type;
+    if (member->type->traits & CB_STREAM_PROTOCOL && !state->depth)
+        cb_note_stream(state->site.call, cb_read_pointer(at));
+    cb_drop_keep(keep);
+    return ok;
+}
+
+static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
+    if (type->traits & CB_PORTABLE || (!root->keeps.count && !(type->traits & CB_HAS_LISTS)))
+        return true;
+    for (const cb_member *const *each = type->checked_members; *each; each++) {
+        const cb_member *member = *each;
+        bool is_nested = member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT;
+        if (!cb_is_selected(member, data))
+            continue;
+        state->site.owner = type;
+        state->site.member = member;
+        if (is_nested ? !check_members(state, root, member->type, data + member->offset)
+                      : !check_kept(state, root, member, data))
+            return false;
+    }
+    return true;
+}
+
+static bool needs_checking(const cb_member *member) {
+    const cb_type *type = member->type;
+    if (member->usage & CB_OUTPUT)
+        return false;
+    if (member->form != CB_FORM_VALUE)
+        return member->form > CB_FORM_BYTES;
+    return type->kind == CB_OPAQUE || type->kind == CB_SCALAR ||
+           (type->kind == CB_STRUCT && !(type->traits & CB_PORTABLE));
+}
+
+bool cb_list_checked_members(cb_type *type) {
+    const cb_member **next = type->checked_members =
+        (const cb_member **)calloc(type->count + 1, sizeof(cb_member *));
+    for (uint32_t i = 0; next && i < type->count; i++)
+        if (needs_checking(&type->members[i]))
+            *next++ = &type->members[i];
+    return next || PyErr_NoMemory();
+}
+
+/* A struct of NVIDIA's bindings is known by the name of its class or of a base. */
+static bool is_foreign_twin(const cb_type *type, PyObject *object) {
+    for (PyTypeObject *class = Py_TYPE(object); class; class = PyType_GetSlot(class, Py_tp_base)) {
+        PyObject *name = PyType_GetName(class);
+        const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
+        bool matches = text && cb_type_is_called(type, text);
+        Py_XDECREF(name);
+        PyErr_Clear();
+        if (matches)
+            return true;
+    }
+    return false;
+}
+
+static char *foreign_storage(const cb_site *site, const cb_type *type, PyObject *object) {
+    void *data = NULL;
+    int found =
+        !cb_as_struct(object) && is_foreign_twin(type, object) ? cb_call_get_ptr(object, &data) : 0;
+    if (found < 0)
+        cb_reraise(site);
+    else if (!data)
+        cb_raise_type(site, type->name, object);
+    return found > 0 ? data : NULL;
+}
+
+/* A copy of a foreign struct points into memory that the foreign object owns. */
+static bool keep_foreign(const cb_site *site, const cb_type *type, char *data, PyObject *object) {
+    for (const cb_member *member = type->members; member < type->members + type->count; member++) {
+        char *at = data + member->offset;
+        bool is_pointer = member->form >= CB_FORM_BUFFER && member->form <= CB_FORM_LAUNCH_EXTRA;
+        if (!cb_is_selected(member, data))
+            continue;
+        if (is_pointer && cb_read_pointer(at) && !cb_keeps_add(site->keeps, at, object, NULL))
+            return false;
+        if (member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT &&
+            !keep_foreign(site, member->type, at, object))
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    char *to;
+    const char *from;
+    size_t size;
+} update;
+
+static void write_back(cb_call *call, void *payload) {
+    const update *item = payload;
+    if (call->succeeded)
+        memcpy(item->to, item->from, item->size);
+}
+
+bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
+    cb_struct *ours = cb_as_struct(object);
+    if (ours && ours->type != type)
+        ours = NULL;
+    if (ours && site->keeps)
+        return cb_read_struct(ours->root, ours->data, type->size, to, site->keeps);
+    char *data = ours ? ours->data : foreign_storage(site, type, object);
+    if (!data)
+        return false;
+    if (site->keeps)
+        return keep_foreign(site, type, memcpy(to, data, type->size), object);
+    if (!cb_hold(site->call, object) || (ours && !use_struct(&(walk){.site = *site}, ours)))
+        return false;
+    memcpy(to, data, type->size);
+    if (!site->write_back)
+        return true;
+    update *item = cb_defer(site->call, write_back, sizeof *item);
+    if (item)
+        *item = (update){data, to, type->size};
+    return item;
+}
+
+/* The caller's struct must stay as it is, so CUDA gets a copy with the trampoline's context. */
+static void *bind_in_copy(const walk *state, const cb_struct *object) {
+    const cb_type *type = object->type;
+    char *copy = cb_scratch(state->site.call, 1, type->size, type->alignment);
+    if (!copy)
+        return NULL;
+    memcpy(copy, object->data, type->size);
+    cb_keep callback = cb_find_keep(object->root, state->callback_at);
+    cb_keep context = cb_find_keep(object->root, state->context_at);
+    bool bound = cb_bind_callback_members(CB_ARGUMENT(state->site.call, state->site.index),
+                                          state->callback_type, callback.object, context.object,
+                                          copy + (state->callback_at - object->data),
+                                          copy + (state->context_at - object->data));
+    cb_drop_keep(callback);
+    cb_drop_keep(context);
+    return bound ? copy : NULL;
+}
+
+void *cb_in_struct(cb_call *call, int index, const cb_type *type) {
+    PyObject *object = call->args[index];
+    if (call->stopped || object == Py_None)
+        return NULL;
+    walk state = {.site = {.call = call, .index = index}};
+    cb_struct *ours = Py_IS_TYPE(object, type->python) ? (cb_struct *)object : cb_as_struct(object);
+    void *data;
+    if (!ours || ours->type != type)
+        data = foreign_storage(&state.site, type, object);
+    else if (!use_struct(&state, ours))
+        data = NULL;
+    else
+        data = state.callback_root == ours->root ? bind_in_copy(&state, ours) : ours->data;
+    cb_proceed(call, data);
+    return data;
+}

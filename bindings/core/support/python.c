@@ -1,0 +1,108 @@
+#include "core/support/python.h"
+
+#include <stdio.h>
+#include <string.h>
+
+PyObject *cb_import(const char *module, const char *name) {
+    PyObject *imported = PyImport_ImportModule(module);
+    PyObject *attribute = imported ? PyObject_GetAttrString(imported, name) : NULL;
+    Py_XDECREF(imported);
+    return attribute;
+}
+
+PyObject *cb_optional_attribute(PyObject *object, const char *name) {
+    /* Interned, or the interpreter's attribute cache would fill with copies of the name. */
+    PyObject *key = PyUnicode_InternFromString(name);
+    PyObject *attribute = key ? PyObject_GetAttr(object, key) : NULL;
+    Py_XDECREF(key);
+    if (!attribute && PyErr_ExceptionMatches(PyExc_AttributeError))
+        PyErr_Clear();
+    return attribute;
+}
+
+bool cb_is_ctypes(PyObject *object, const char *name) {
+    /* Every ctypes class has a metaclass of its own, so most objects end here. */
+    if (Py_IS_TYPE((PyObject *)Py_TYPE(object), &PyType_Type))
+        return false;
+    PyObject *ctypes = PyMapping_GetItemString(PyImport_GetModuleDict(), "ctypes");
+    PyObject *class = ctypes ? cb_optional_attribute(ctypes, name) : NULL;
+    bool found = class && PyType_Check(class) && PyObject_TypeCheck(object, (PyTypeObject *)class);
+    Py_XDECREF(class);
+    Py_XDECREF(ctypes);
+    PyErr_Clear();
+    return found;
+}
+
+int cb_call_get_ptr(PyObject *object, void **address) {
+    PyObject *method = cb_optional_attribute(object, "getPtr");
+    if (!method)
+        return PyErr_Occurred() ? -1 : 0;
+    PyObject *result = PyObject_CallNoArgs(method);
+    Py_DECREF(method);
+    if (result)
+        *address = (void *)PyLong_AsSize_t(result);
+    Py_XDECREF(result);
+    return PyErr_Occurred() ? -1 : 1;
+}
+
+/* Open addressing by class. Entries are only added, and their classes never die. */
+enum {
+    CLASS_SLOTS = 2048
+};
+static const cb_type *classes[CLASS_SLOTS];
+static size_t class_count;
+
+static size_t find_slot(const PyTypeObject *python, const cb_type **found) {
+    size_t slot = ((uintptr_t)python >> 4) * 2654435761U % CLASS_SLOTS;
+    while ((*found = CB_READ(classes[slot])) && (*found)->python != python)
+        slot = (slot + 1) % CLASS_SLOTS;
+    return slot;
+}
+
+const cb_type *cb_type_of_class(PyTypeObject *python) {
+    const cb_type *type = NULL;
+    for (; python; python = PyType_GetSlot(python, Py_tp_base)) {
+        find_slot(python, &type);
+        if (type)
+            break;
+    }
+    return type;
+}
+
+bool cb_make_class(cb_type *type, const char *library, PyType_Spec *spec, PyTypeObject *base) {
+    if (CB_ADD(class_count, 1) >= CLASS_SLOTS) {
+        PyErr_SetString(PyExc_ImportError, "cubind: the headers declare too many types");
+        return false;
+    }
+    char name[256];
+    snprintf(name, sizeof name, "cubind.%s%s.%s", type->traits & CB_AS_INT ? "safe." : "", library,
+             type->name);
+    spec->name = name;
+    type->python = (PyTypeObject *)PyType_FromSpecWithBases(spec, (PyObject *)base);
+    spec->name = NULL;
+    if (!type->python)
+        return false;
+    cb_share((PyObject *)type->python);
+    const cb_type *none;
+    size_t slot;
+    do
+        slot = find_slot(type->python, &none);
+    while (!CB_REPLACE(classes[slot], none, type));
+    return true;
+}
+
+bool cb_type_is_called(const cb_type *type, const char *name) {
+    size_t length = strlen(name);
+    for (const char *alias = type->aliases; alias && *alias; alias += strspn(alias, " ")) {
+        size_t alias_length = strcspn(alias, " ");
+        if (alias_length == length && !memcmp(alias, name, length))
+            return true;
+        alias += alias_length;
+    }
+    return !strcmp(type->name, name);
+}
+
+int cb_init_nothing(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args),
+                    PyObject *Py_UNUSED(keywords)) {
+    return 0;
+}

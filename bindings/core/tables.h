@@ -1,0 +1,206 @@
+/* The tables in which generated code describes a library to the runtime.
+ * Fields below "set at run time" are written once, under the import lock unless noted. */
+#pragma once
+
+#include "core/support/threads.h"
+
+#include <stddef.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
+               "narrow values are kept in the low bytes of 64-bit cells");
+
+typedef struct cb_type cb_type;
+typedef struct cb_function cb_function;
+
+typedef enum {
+    CB_INTEGER,
+    CB_BOOLEAN,
+    CB_FLOAT,
+    CB_ADDRESS, /* void *, an int in Python */
+    CB_STRING,  /* const char * */
+    CB_ENUM,
+    CB_SCALAR,   /* an integer typedef with a class of its own: CUdeviceptr */
+    CB_OPAQUE,   /* a pointer to a hidden struct: CUstream */
+    CB_CALLBACK, /* a function pointer */
+    CB_STRUCT,   /* or union */
+} cb_kind;
+
+/* cb_type.traits */
+enum {
+    CB_NUMBER = 1 << 0,          /* a scalar that is just a number, so other scalars fit it */
+    CB_PORTABLE = 1 << 1,        /* means the same in another process, so it pickles */
+    CB_STREAM_PROTOCOL = 1 << 2, /* takes __cuda_stream__ */
+    CB_ARRAY_PROTOCOL = 1 << 3,  /* takes __cuda_array_interface__ */
+    CB_AS_INT = 1 << 4,          /* a handle that Python sees as an int */
+    CB_ANCHOR = 1 << 5,          /* a handle that can keep callbacks or options alive */
+    CB_HAS_LISTS = 1 << 6,       /* a struct with a counted pointer at some depth */
+};
+
+/* How a parameter, member or option is used. */
+enum {
+    CB_WRITTEN = 1 << 0,     /* CUDA writes through the pointer */
+    CB_NULLABLE = 1 << 1,    /* None is allowed whatever the count */
+    CB_PATH = 1 << 2,        /* a string that names a file */
+    CB_ON_DEVICE = 1 << 3,   /* an address that also takes GPU arrays */
+    CB_FILLS_BYTES = 1 << 4, /* an output that may be a bytes object */
+    CB_OR_ONE = 1 << 5,      /* a list that may be given as its only item */
+    CB_OR_ADDRESS = 1 << 6,  /* a list that may be given as a raw address */
+    CB_HEX = 1 << 7,         /* bytes that repr shows in hexadecimal */
+    CB_OUTPUT = 1 << 8,      /* a member or option that CUDA itself sets */
+    CB_UNSIZED = 1 << 9,     /* a buffer whose size CUDA is not told */
+    CB_TEXT = 1 << 10,       /* a buffer that CUDA fills with text, or that may be given as text */
+    CB_ADDRESSES = 1 << 11,  /* a buffer that CUDA reads as a table of pointers */
+};
+
+typedef struct {
+    const char *name;
+    int64_t value;
+} cb_enumerator;
+
+/* An integer member that another member depends on. Size 0 stands for the constant `offset`. */
+typedef struct {
+    uint32_t offset;
+    uint8_t size;
+} cb_field;
+#define CB_FIELD(type, member)                                                                     \
+    { offsetof(type, member), sizeof(((type *)0)->member) }
+
+typedef enum {
+    CB_FORM_VALUE,
+    CB_FORM_BITS,
+    CB_FORM_ARRAY,  /* extent: the lengths of the arrays around it */
+    CB_FORM_BYTES,  /* likewise */
+    CB_FORM_BUFFER, /* void *; extent: none, a size, or the 5 or 8 terms of a pitched copy */
+    CB_FORM_LIST,   /* extent: none or a count */
+    CB_FORM_KERNEL_PARAMS,
+    CB_FORM_LAUNCH_EXTRA,
+    CB_FORM_CALLBACK, /* extent: where its context is */
+    CB_FORM_CONTEXT,  /* extent: where its callback is */
+} cb_form;
+
+typedef struct {
+    const char *name;
+    const cb_type *type; /* of the value, or of one item */
+    uint32_t offset, size;
+    uint8_t form;
+    uint8_t extent_count;
+    uint16_t usage;
+    uint8_t first_bit, width; /* of a bit-field */
+    const cb_field *extent;
+    cb_field selector; /* with a size: CUDA reads the member only if this equals `selected` */
+    int64_t selected;
+} cb_member;
+#define CB_PLACE(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+#define CB_BITS(first, count)                                                                      \
+    .offset = (first) / 8, .size = ((first) % 8 + (count) + 7) / 8, .first_bit = (first) % 8,      \
+    .width = (count)
+
+struct cb_type {
+    const char *name;
+    const char *aliases; /* separated by spaces */
+    const char *c_name;
+    uint8_t kind;
+    bool is_signed;
+    uint16_t traits;
+    uint32_t size, alignment;
+    uint32_t count; /* of enumerators or members */
+    int64_t least, most;
+    const cb_enumerator *enumerators;
+    const cb_member *members;
+    const cb_type *accepts; /* another handle that CUDA allows in this one's place */
+    const cb_function *log_size, *log;
+    void (*trampoline)(void);
+
+    /* set at run time */
+    PyTypeObject *python;
+    PyTypeObject *owner_class; /* the subclass that cubind.safe returns */
+    struct cb_enum_index *index;
+    PyGetSetDef *accessors;
+    struct cb_named_members *named_members;
+    const cb_member **checked_members; /* those that a call must look at; ends with a null */
+};
+
+#define CB_LAYOUT(type) .size = sizeof(type), .alignment = _Alignof(type)
+#define CB_IS_SIGNED(type) ((type)-1 < (type)1)
+/* `most` stops at INT64_MAX; larger values take the slow path. */
+#define CB_MOST(type)                                                                              \
+    (INT64_MAX >> (sizeof(type) == 8 ? 0 : 63 - 8 * sizeof(type) + CB_IS_SIGNED(type)))
+#define CB_RANGE(type)                                                                             \
+    CB_LAYOUT(type), .is_signed = CB_IS_SIGNED(type), .most = CB_MOST(type),                       \
+                     .least = CB_IS_SIGNED(type) ? -CB_MOST(type) - 1 : 0
+
+extern const cb_type cb_int8, cb_int16, cb_int32, cb_int64;
+extern const cb_type cb_uint8, cb_uint16, cb_uint32, cb_uint64;
+extern const cb_type cb_count32; /* an int that says how long something is */
+extern const cb_type cb_bool8, cb_bool32, cb_float32, cb_float64, cb_address, cb_string;
+
+/* The value that goes with one enumerator of an attribute or option. */
+typedef struct {
+    int64_t key;
+    const cb_type *type; /* null: the enumerator stands for no value */
+    uint8_t form;        /* value, bytes, buffer or list */
+    uint16_t usage;
+    int64_t extent; /* bytes: the capacity; an option's buffer or list: the key of its length */
+} cb_choice;
+
+typedef struct {
+    const cb_type *selector;
+    const cb_choice *choices;
+    size_t count;
+} cb_choices;
+
+typedef struct {
+    const char *name;
+    uint64_t bits;
+    bool is_signed;
+} cb_constant;
+
+typedef struct {
+    const char *name; /* "driver" */
+    const char *soname;
+    int major, minor;
+    bool raises;          /* results are bare, and a failure is an exception */
+    bool minor_in_symbol; /* symbols end in the release, and older ones serve as well */
+    bool has_per_thread_symbols;
+    const cb_type *status;
+    int invalid_handle;
+    cb_type *const *types; /* each list ends with a null */
+    const cb_constant *constants;
+    const cb_function *const *functions;
+
+    /* set at run time */
+    void *loaded; /* CB_READ_SHARED */
+    PyObject *success, *success_alone;
+} cb_library;
+
+typedef struct {
+    void *entry;                 /* set on first use, with CB_WRITE_SHARED */
+    struct cb_keyword *keywords; /* set on first use, with CB_REPLACE */
+    PyMethodDef method;
+    const struct cb_safe_function *lifetimes; /* set if cubind.safe has work after a success */
+    const struct cb_destroyer *destroyer;     /* set by cubind.safe too */
+} cb_function_cache;
+
+typedef PyObject *cb_wrapper(PyObject *layer, PyObject *const *args, Py_ssize_t nargs,
+                             PyObject *keywords);
+
+struct cb_function {
+    const char *name;
+    const char *parameters; /* "typename|type dev": names with their aliases */
+    uint8_t parameter_count;
+    uint8_t required; /* the rest default to 0 */
+    uint8_t output_count;
+    const char *symbol, *per_thread_symbol;
+    const char *added; /* the release that brought the symbol */
+    cb_library *library;
+    cb_function_cache *cache;
+    cb_wrapper *wrapper;
+    const char *doc;
+    const char *c_name;
+    int answer; /* a status that cubind.safe returns as False, with success as True; or 0 */
+};
+
+#define CB_COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* Generated, and ended by a null. */
+extern cb_library *const cb_libraries[];

@@ -1,0 +1,187 @@
+#include "core/values/buffers.h"
+
+#include "core/calls/errors.h"
+#include "core/handles/handles.h"
+#include "core/support/python.h"
+
+bool cb_is_address(PyObject *object) {
+    if (object == Py_None || PyLong_Check(object))
+        return true;
+    const cb_handle *handle = cb_as_handle(object);
+    if (handle)
+        return !cb_has_size(handle);
+    /* A NumPy integer scalar has a buffer too, and a 0-d array has __index__ too. */
+    if (cb_has_slot(object, Py_sq_length) || cb_has_slot(object, Py_mp_length))
+        return false;
+    return cb_has_slot(object, Py_nb_index) ||
+           (cb_has_slot(object, Py_nb_int) && !cb_has_slot(object, Py_nb_float));
+}
+
+static bool store_address(const cb_site *site, PyObject *object, void *to) {
+    if (object == Py_None) {
+        cb_write_bits(to, sizeof(void *), 0);
+        return true;
+    }
+    cb_handle *handle = cb_as_handle(object);
+    if (!handle)
+        return cb_store_integer(site, &cb_address, object, to);
+    if (!(handle->type->traits & (CB_ARRAY_PROTOCOL | CB_NUMBER)))
+        return cb_raise_type(site, "an address or a buffer", object);
+    cb_write_bits(to, sizeof(void *), cb_handle_value(handle));
+    return cb_handle_use(site, object, to);
+}
+
+static void release_buffer(cb_call *Py_UNUSED(call), void *payload) {
+    PyBuffer_Release(payload);
+}
+
+/* Whether a format of the struct module has one of `codes` outside the :names: of its fields. */
+static bool has_code(const char *format, const char *codes) {
+    for (bool is_name = false; format && *format; format++) {
+        is_name ^= *format == ':';
+        if (!is_name && strchr(codes, *format))
+            return true;
+    }
+    return false;
+}
+
+static const char *misfit(const Py_buffer *view, unsigned usage, bool fills_bytes) {
+    if (usage & CB_WRITTEN && view->readonly && !fills_bytes)
+        return "CUDA writes to this buffer, but it is read-only";
+    if (usage & CB_WRITTEN && has_code(view->format, "O"))
+        return "CUDA writes to this buffer, but it holds Python objects";
+    if (usage & CB_ADDRESSES && view->len &&
+        (view->len % (Py_ssize_t)sizeof(void *) ||
+         (view->format && !strchr(view->format, '&') && has_code(view->format, "efdgiIhH?O"))))
+        return "a buffer here must hold 8-byte addresses, not values";
+    return NULL;
+}
+
+static bool get_buffer(const cb_site *site, PyObject *object, unsigned usage, Py_buffer *view) {
+    bool wants_format = usage & (CB_WRITTEN | CB_ADDRESSES);
+    int failed =
+        PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS | (wants_format ? PyBUF_FORMAT : 0));
+    if (failed && wants_format) {
+        PyErr_Clear(); /* NumPy has no format for its dates and times */
+        failed = PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS);
+    }
+    if (failed) {
+        view->obj = NULL;
+        return cb_reraise(site);
+    }
+    bool fills_bytes =
+        usage & CB_FILLS_BYTES && PyBytes_Check(object) && site->call && !site->call->safe;
+    const char *reason = wants_format ? misfit(view, usage, fills_bytes) : NULL;
+    if (!reason)
+        return true;
+    PyBuffer_Release(view);
+    return cb_raise(site, PyExc_TypeError, "%s", reason);
+}
+
+static Py_ssize_t lock_for_call(const cb_site *site, PyObject *object, unsigned usage, void *to) {
+    Py_buffer *view = cb_defer(site->call, release_buffer, sizeof *view);
+    if (!view || !get_buffer(site, object, usage, view))
+        return -1;
+    void *address = view->buf;
+    /* The interpreter shares every bytes object of length 0 or 1. nvJitLink gives 0 as the size of
+     * an empty log, and then writes a NUL. */
+    bool is_untouchable = view->readonly ? view->len <= 1 : !view->len && usage & CB_TEXT;
+    if (usage & CB_WRITTEN && is_untouchable && !(address = cb_scratch(site->call, 2, 1, 1)))
+        return -1;
+    memcpy(to, &address, sizeof address);
+    return view->len;
+}
+
+static void release_lock(PyObject *capsule) {
+    Py_buffer *view = PyCapsule_GetPointer(capsule, NULL);
+    PyBuffer_Release(view);
+    PyMem_Free(view);
+}
+
+/* A memoryview, which the collector sees through; or a capsule, for items that have no format. */
+PyObject *cb_new_buffer_lock(PyObject *object) {
+    PyObject *lock = PyMemoryView_FromObject(object);
+    if (lock)
+        return lock;
+    PyErr_Clear();
+    Py_buffer *view = PyMem_Calloc(1, sizeof *view);
+    if (!view)
+        return PyErr_NoMemory();
+    if (PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS) == 0 &&
+        !(lock = PyCapsule_New(view, NULL, release_lock)))
+        PyBuffer_Release(view);
+    if (!lock)
+        PyMem_Free(view);
+    return lock;
+}
+
+static Py_ssize_t lock_for_keeps(const cb_site *site, PyObject *object, unsigned usage, void *to) {
+    Py_buffer view;
+    if (!get_buffer(site, object, usage, &view))
+        return -1;
+    memcpy(to, &view.buf, sizeof view.buf);
+    PyObject *lock = cb_new_buffer_lock(object);
+    bool kept = lock ? cb_keeps_add(site->keeps, to, object, lock) : cb_reraise(site);
+    Py_XDECREF(lock);
+    PyBuffer_Release(&view);
+    return kept ? view.len : -1;
+}
+
+Py_ssize_t cb_lock_buffer(const cb_site *site, PyObject *object, unsigned usage, void *to) {
+    return (site->keeps ? lock_for_keeps : lock_for_call)(site, object, usage, to);
+}
+
+cb_locked cb_what_is_locked(PyObject *lock) {
+    Py_buffer buffer;
+    if (PyCapsule_CheckExact(lock)) {
+        buffer = *(Py_buffer *)PyCapsule_GetPointer(lock, NULL);
+    } else if (PyObject_GetBuffer(lock, &buffer, PyBUF_FULL_RO) == 0) {
+        PyBuffer_Release(&buffer);
+    } else {
+        PyErr_Clear();
+        return (cb_locked){0};
+    }
+    return (cb_locked){(size_t)buffer.len, buffer.readonly};
+}
+
+static bool is_ctypes_pointer(PyObject *object) {
+    return cb_is_ctypes(object, "c_void_p") || cb_is_ctypes(object, "c_char_p") ||
+           cb_is_ctypes(object, "_Pointer");
+}
+
+/* A size may count the NUL that follows the text, as C code's does. */
+static bool store_text(const cb_site *site, PyObject *text, size_t size, void *to) {
+    Py_ssize_t length = PyBytes_Check(text) ? PyBytes_Size(text) : 0;
+    const char *bytes =
+        PyBytes_Check(text) ? PyBytes_AsString(text) : PyUnicode_AsUTF8AndSize(text, &length);
+    if (!bytes)
+        return cb_reraise(site);
+    memcpy(to, (const void *)&bytes, sizeof bytes);
+    return size <= (size_t)length + 1 ? cb_site_keep(site, to, text)
+                                      : cb_raise_short(site, "byte", (size_t)length, size);
+}
+
+bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {
+    if (PyLong_CheckExact(object))
+        return cb_store_integer(site, &cb_address, object, to);
+    if (usage & CB_TEXT && !(usage & CB_WRITTEN) &&
+        (PyBytes_Check(object) || PyUnicode_Check(object)))
+        return store_text(site, object, size, to);
+    if (usage & CB_ON_DEVICE && object != Py_None && !cb_as_handle(object)) {
+        int found = cb_store_gpu_array(site, object, to);
+        if (found)
+            return found > 0;
+    }
+    if (cb_is_address(object))
+        return store_address(site, object, to);
+    if (!PyObject_CheckBuffer(object))
+        return cb_raise_type(site, "an address or a buffer", object);
+    if (usage & CB_UNSIZED && is_ctypes_pointer(object))
+        return cb_raise(site, PyExc_TypeError,
+                        "a ctypes pointer would be taken as the 8 bytes that hold it; pass its "
+                        ".value, or ctypes.addressof() for those bytes");
+    Py_ssize_t length = cb_lock_buffer(site, object, usage, to);
+    if (length < 0 || (!site->keeps && cb_as_handle(object) && !cb_handle_use(site, object, NULL)))
+        return false;
+    return (size_t)length >= size || cb_raise_short(site, "byte", (size_t)length, size);
+}

@@ -1,0 +1,180 @@
+#include "core/values/lists.h"
+
+#include "core/calls/errors.h"
+#include "core/handles/handles.h"
+#include "core/structs/structs.h"
+
+/* The struct module's letter for the array's items. */
+static char item_code(const Py_buffer *array) {
+    const char *format = array->format ? array->format : "B";
+    return format[strspn(format, "@=<")];
+}
+
+static bool holds(const Py_buffer *array, const cb_type *item) {
+    const char *codes = item->kind == CB_STRUCT   ? "T"
+                        : item->kind == CB_FLOAT  ? "fd"
+                        : item->kind == CB_STRING ? ""
+                                                  : "bhilqnBHILQNP";
+    return array->ndim == 1 && (size_t)array->itemsize == item->size && item_code(array) &&
+           strchr(codes, item_code(array));
+}
+
+static bool open_array(const cb_site *site, const cb_type *item, PyObject *object,
+                       cb_sequence *sequence) {
+    if (PyObject_GetBuffer(object, &sequence->array, PyBUF_RECORDS_RO) < 0)
+        return cb_reraise(site);
+    if (holds(&sequence->array, item)) {
+        sequence->length = (size_t)sequence->array.len / item->size;
+        return true;
+    }
+    PyBuffer_Release(&sequence->array);
+    return cb_raise(site, PyExc_TypeError,
+                    "an array must have one dimension and %u-byte items that stand for %s",
+                    item->size, item->name);
+}
+
+bool cb_open_sequence(const cb_site *site, const cb_type *item, PyObject *object, unsigned usage,
+                      cb_sequence *sequence) {
+    sequence->items = sequence->array.obj = NULL;
+    sequence->length = 0;
+    if (object == Py_None)
+        return true;
+    if (PyList_CheckExact(object) || PyTuple_CheckExact(object))
+        sequence->items = Py_NewRef(object);
+    else if (!PySequence_Check(object) && usage & CB_OR_ONE)
+        sequence->items = PyTuple_Pack(1, object);
+    else if (!PySequence_Check(object) || PyUnicode_Check(object) || PyBytes_Check(object) ||
+             PyByteArray_Check(object))
+        return cb_raise_type(site, "a list or a tuple", object);
+    else if (PyObject_CheckBuffer(object) && item->kind != CB_STRING && !site->write_back)
+        return open_array(site, item, object, sequence);
+    else
+        sequence->items = PySequence_Tuple(object);
+    if (!sequence->items)
+        return cb_reraise(site);
+    sequence->length = (size_t)(PyList_CheckExact(sequence->items) ? PyList_Size(sequence->items)
+                                                                   : Py_SIZE(sequence->items));
+    return true;
+}
+
+void cb_close_sequence(cb_sequence *sequence) {
+    Py_XDECREF(sequence->items);
+    if (sequence->array.obj)
+        PyBuffer_Release(&sequence->array);
+}
+
+static const char *array_item(const Py_buffer *array, size_t index) {
+    return (char *)array->buf +
+           (Py_ssize_t)index * (array->strides ? array->strides[0] : array->itemsize);
+}
+
+PyObject *cb_sequence_item(const cb_site *site, const cb_sequence *sequence, size_t index) {
+    if (!sequence->items) {
+        const Py_buffer *array = &sequence->array;
+        bool is_signed = item_code(array) >= 'a';
+        return cb_int_from_bits(
+            cb_read_bits(array_item(array, index), (size_t)array->itemsize, is_signed), is_signed);
+    }
+    if (!PyList_CheckExact(sequence->items))
+        return Py_NewRef(PyTuple_GetItem(sequence->items, (Py_ssize_t)index));
+    PyObject *item = cb_list_item(sequence->items, (Py_ssize_t)index);
+    if (!item) {
+        PyErr_Clear();
+        cb_raise(site, cb_exception("LengthError"), "the list shrank while it was read");
+    }
+    return item;
+}
+
+/* A short cut for the one kind of item that needs no check, pin or reference. */
+static inline bool store_own_scalar(const cb_type *item, PyObject *object, char *to) {
+    const cb_handle *handle = (const cb_handle *)object;
+    if (item->kind != CB_SCALAR || !Py_IS_TYPE(object, item->python) || cb_is_view(handle))
+        return false;
+    cb_write_bits(to, item->size, handle->value);
+    return true;
+}
+
+bool cb_store_items(const cb_site *site, const cb_type *item, const cb_sequence *sequence,
+                    size_t count, char *to) {
+    bool as_is = !sequence->items && (item->kind == CB_STRUCT || item->kind == CB_FLOAT);
+    for (size_t i = 0; i < count; i++, to += item->size) {
+        if (as_is) {
+            memcpy(to, array_item(&sequence->array, i), item->size);
+            continue;
+        }
+        PyObject *object = cb_sequence_item(site, sequence, i);
+        bool stored =
+            object && (store_own_scalar(item, object, to) || cb_store(site, item, object, to));
+        Py_XDECREF(object);
+        if (!stored)
+            return false;
+    }
+    return true;
+}
+
+char *cb_site_room(const cb_site *site, const cb_type *item, size_t count, size_t item_size,
+                   void *to, cb_site *inner) {
+    *inner = *site;
+    if (!site->keeps) {
+        char *room = cb_scratch(site->call, count, item_size, item ? item->alignment : 16);
+        memcpy(to, &room, sizeof room);
+        return room;
+    }
+    cb_struct *block = cb_new_block(item, count, item_size);
+    if (!block)
+        return NULL;
+    memcpy(to, &block->data, sizeof block->data);
+    inner->keeps = &block->keeps;
+    char *room = cb_keeps_add(site->keeps, to, (PyObject *)block, NULL) ? block->data : NULL;
+    Py_DECREF(block);
+    return room;
+}
+
+/* A view with _ptr is how cuda.bindings passes an array where it only takes one item. */
+static void *viewed_array(const cb_type *item, PyObject *object) {
+    cb_struct *view = cb_as_struct(object);
+    if (view)
+        return view->type == item && view->raw ? view->data : NULL;
+    cb_handle *handle = cb_as_handle(object);
+    return handle && handle->type == item && cb_is_view(handle) ? cb_handle_slot(handle) : NULL;
+}
+
+bool cb_store_list(const cb_site *site, const cb_type *item, PyObject *object, size_t count,
+                   unsigned usage, void *to) {
+    if (usage & CB_OR_ADDRESS && PyLong_CheckExact(object))
+        return cb_store_integer(site, &cb_address, object, to) &&
+               (!cb_read_pointer(to) || cb_site_keep(site, to, object));
+    void *viewed = usage & CB_OR_ONE && !site->keeps ? viewed_array(item, object) : NULL;
+    memcpy(to, &viewed, sizeof viewed);
+    if (viewed)
+        return true;
+    cb_sequence sequence;
+    if (!cb_open_sequence(site, item, object, usage, &sequence))
+        return false;
+    if ((count == CB_ALL_ITEMS && site->keeps) || (!sequence.length && usage & CB_NULLABLE))
+        count = sequence.length;
+    bool stored = count <= sequence.length || cb_raise_short(site, "item", sequence.length, count);
+    if (stored && sequence.length) {
+        cb_site inner;
+        char *room = cb_site_room(site, item, count, item->size, to, &inner);
+        stored = room && cb_store_items(&inner, item, &sequence, count, room);
+    }
+    cb_close_sequence(&sequence);
+    return stored;
+}
+
+static PyObject *load_zero(const cb_type *item) {
+    return item->kind == CB_STRUCT ? (PyObject *)cb_new_struct(item)
+                                   : cb_load(item, &(uint64_t){0});
+}
+
+PyObject *cb_load_list(const cb_type *item, const void *items, size_t count) {
+    PyObject *list = count <= PY_SSIZE_T_MAX ? PyList_New((Py_ssize_t)count) : PyErr_NoMemory();
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *object =
+            items ? cb_load(item, (const char *)items + i * item->size) : load_zero(item);
+        if (!object || PyList_SetItem(list, (Py_ssize_t)i, object) < 0)
+            Py_CLEAR(list);
+    }
+    return list;
+}

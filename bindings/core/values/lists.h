@@ -1,0 +1,35 @@
+/* Python sequences as C arrays, and back. Items are always copied. */
+#pragma once
+
+#include "core/values/values.h"
+
+/* In a member's place: the list is as long as it is, and the call checks the count. */
+#define CB_ALL_ITEMS SIZE_MAX
+
+typedef struct {
+    PyObject *items; /* a list or a tuple; null for an array or None */
+    Py_buffer array; /* in use if `array.obj` */
+    size_t length;
+} cb_sequence;
+
+bool cb_open_sequence(const cb_site *site, const cb_type *item, PyObject *object, unsigned usage,
+                      cb_sequence *sequence);
+void cb_close_sequence(cb_sequence *sequence);
+
+/* A new reference. Raises if the list has shrunk since it was opened. */
+PyObject *cb_sequence_item(const cb_site *site, const cb_sequence *sequence, size_t index);
+
+bool cb_store_items(const cb_site *site, const cb_type *item, const cb_sequence *sequence,
+                    size_t count, char *to);
+
+/* Zeroed room that lives as long as the site, with its address stored at `to`. What is stored in
+ * it goes through `inner`. `item` is null for room that Python never reads back. */
+char *cb_site_room(const cb_site *site, const cb_type *item, size_t count, size_t item_size,
+                   void *to, cb_site *inner);
+
+/* Stores the address of a copy of the first `count` items: null for None or an empty list. */
+bool cb_store_list(const cb_site *site, const cb_type *item, PyObject *object, size_t count,
+                   unsigned usage, void *to);
+
+/* A null `items` reads as zeroes. */
+PyObject *cb_load_list(const cb_type *item, const void *items, size_t count);

@@ -1,0 +1,125 @@
+/* The native side of cubind.safe.capture: what a capture holds, and the drops that wait for it. */
+#include "core/hooks.h"
+#include "cuda/capture_info.h"
+#include "driver/declarations.h"
+#include "safe/owners.h"
+
+#include <stdlib.h>
+
+/* All under the registry's lock. Each recording counts in cb_safe_attention. */
+typedef struct recording {
+    struct recording *next;
+    uint64_t id, origin;
+    cb_resource *holder, *held_back; /* the origin is the holder's parent */
+} recording;
+static recording *recordings;
+
+static recording **find(uint64_t id) {
+    recording **link = &recordings;
+    while (*link && (*link)->id != id)
+        link = &(*link)->next;
+    return link;
+}
+
+static uint64_t capture_id(void *stream) {
+    PyThreadState *thread = PyEval_SaveThread();
+    uint64_t id = cb_query_capture(&cb_library_driver, stream).id;
+    PyEval_RestoreThread(thread);
+    return id;
+}
+
+static bool is_not_worth_holding(cb_state *state, void *Py_UNUSED(context)) {
+    const cb_owner *owner = cb_owner_with_state(state);
+    return !owner || owner->handle.type->traits & CB_STREAM_PROTOCOL;
+}
+
+void cb_note_captured_call(cb_call *call) {
+    cb_lock_registry();
+    bool is_recording = recordings;
+    cb_unlock_registry();
+    if (!is_recording || cb_each_pin(call, is_not_worth_holding, NULL))
+        return;
+    uint64_t id = capture_id(call->stream);
+    cb_lock_registry();
+    cb_resource *holder = *find(id) ? (*find(id))->holder : NULL;
+    if (holder)
+        holder->users++;
+    cb_unlock_registry();
+    if (holder)
+        cb_proceed(call, cb_hold_call_owners(call, holder, id));
+    cb_release_resource(holder, CB_WARN);
+}
+
+bool cb_hold_back_in_capture(uint64_t id, cb_resource *resource) {
+    cb_lock_registry();
+    recording *ours = *find(id);
+    if (ours)
+        cb_enqueue(&ours->held_back, resource);
+    cb_unlock_registry();
+    return ours;
+}
+
+/* A closed fork has been joined, and more work on it would need another join. */
+uint64_t cb_stream_for_free(const cb_resource *memory, uint64_t stream) {
+    cb_lock_registry();
+    const recording *ours = *find(memory->capture_id);
+    for (int i = 0; ours && i < memory->parent_count; i++) {
+        const cb_resource *parent = memory->parents[i];
+        if (parent->value == stream && parent->destroyer && !parent->owner)
+            stream = ours->origin;
+    }
+    cb_unlock_registry();
+    return stream;
+}
+
+/* begin_recording(stream: Owner) -> int, for a stream that has just begun to capture. */
+PyObject *cb_begin_recording(PyObject *Py_UNUSED(self), PyObject *stream) {
+    static const cb_owner_type like_a_graph = {.holds = true};
+    const cb_owner *owner = cb_as_owner(stream);
+    if (!owner)
+        return PyErr_Format(PyExc_TypeError, "%R is no owner", stream);
+    uint64_t origin = owner->handle.value;
+    uint64_t id = capture_id((void *)origin);
+    if (!id)
+        return PyErr_Format(PyExc_RuntimeError,
+                            "the driver does not report the capture that it began");
+    PyObject *result = PyLong_FromUnsignedLongLong(id);
+    recording *added = malloc(sizeof *added);
+    cb_resource *holder = cb_new_resource(&like_a_graph, 0);
+    if (!result || !added || !holder) {
+        Py_XDECREF(result);
+        free(added);
+        free(holder);
+        return PyErr_NoMemory();
+    }
+    cb_add_parent(holder, cb_use_argument(stream));
+    cb_lock_registry();
+    *added = (recording){.next = recordings, .id = id, .origin = origin, .holder = holder};
+    recordings = added;
+    cb_unlock_registry();
+    CB_ADD(cb_safe_attention, 1);
+    return result;
+}
+
+/* end_recording(id: int, graph: Owner | None), once the capture has ended. */
+PyObject *cb_end_recording(PyObject *Py_UNUSED(self), PyObject *args) {
+    unsigned long long id;
+    PyObject *graph;
+    if (!PyArg_ParseTuple(args, "KO", &id, &graph))
+        return NULL;
+    cb_lock_registry();
+    recording **link = find(id), *ended = *link;
+    if (ended)
+        *link = ended->next;
+    cb_unlock_registry();
+    if (!ended)
+        return Py_NewRef(Py_None);
+    CB_SUBTRACT(cb_safe_attention, 1);
+    cb_resource *heir = cb_use_argument(graph);
+    bool held = !heir || cb_hold_resource(heir, ended->holder);
+    cb_release_resource(heir, CB_WARN);
+    cb_retry(&ended->held_back);
+    cb_release_resource(held ? ended->holder : NULL, CB_WARN);
+    free(ended);
+    return held ? Py_NewRef(Py_None) : NULL;
+}

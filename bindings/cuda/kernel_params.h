@@ -1,0 +1,18 @@
+/* The arguments of a kernel, in every form that a launch takes. */
+#pragma once
+
+#include "core/calls/site.h"
+
+/* An address, a buffer of addresses, or (values, types). */
+bool cb_store_kernel_params(const cb_site *site, PyObject *object, void *to);
+
+/* An address, a buffer, or a list of keys and values, which gets its end marker. */
+bool cb_store_launch_extra(const cb_site *site, PyObject *object, void *to);
+
+/* One argument that brings its own C type. Points `*argument` at its bytes, which go into `cell`
+ * if they fit. Gives their number, 0 if only a foreign object knows it, or -1. */
+Py_ssize_t cb_store_self_typed(const cb_site *site, PyObject *value, uint64_t *cell,
+                               void **argument);
+
+/* A call's argument in any of its forms. `kernel` is the index of what is launched, or -1. */
+void *cb_convert_kernel_params(cb_call *call, int index, int kernel);

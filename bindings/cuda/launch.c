@@ -1,0 +1,160 @@
+/* Kernel arguments as a flat tuple of self-typed values, checked against the kernel. */
+#include "core/calls/errors.h"
+#include "core/calls/wrapper.h"
+#include "core/values/lists.h"
+#include "cuda/kernel_params.h"
+#include "driver/declarations.h"
+#include "safe/owners.h"
+
+#include <stdlib.h>
+
+typedef struct cb_kernel_signature {
+    bool is_known;
+    size_t count, sizes[];
+} signature;
+
+/* cuFuncGetParamInfo and cuKernelGetParamInfo, which headers before 12.4 lack. */
+typedef CUresult parameter_query(void *kernel, size_t index, size_t *offset, size_t *size);
+
+static signature *read_signature(parameter_query *query, void *kernel) {
+    signature *found = calloc(1, sizeof *found);
+    CUresult status = CUDA_ERROR_NOT_SUPPORTED;
+    for (size_t offset, size;
+         found && query &&
+         (status = query(kernel, found->count, &offset, &size)) == CUDA_SUCCESS;) {
+        signature *longer = realloc(found, sizeof *found + (found->count + 1) * sizeof size);
+        if (!longer)
+            return found;
+        found = longer;
+        found->sizes[found->count++] = size;
+    }
+    if (found)
+        found->is_known = status == CUDA_ERROR_INVALID_VALUE; /* past the last one */
+    return found;
+}
+
+/* A launch takes a function or a library's kernel, and each query refuses the other kind. */
+static signature *query_signature(void *kernel, bool is_library_kernel) {
+    static void *function_entry, *kernel_entry;
+    PyThreadState *thread = PyEval_SaveThread();
+    parameter_query *queries[] = {
+        cb_cached_symbol(&function_entry, &cb_library_driver, "cuFuncGetParamInfo"),
+        cb_cached_symbol(&kernel_entry, &cb_library_driver, "cuKernelGetParamInfo")};
+    signature *found = read_signature(queries[is_library_kernel], kernel);
+    if (found && !found->is_known) {
+        free(found);
+        found = read_signature(queries[!is_library_kernel], kernel);
+    }
+    PyEval_RestoreThread(thread);
+    return found;
+}
+
+static void free_signature(cb_call *Py_UNUSED(call), void *payload) {
+    free(*(signature **)payload);
+}
+
+/* Null if it cannot be told. */
+static const signature *signature_of(cb_call *call, int index) {
+    PyObject *object = call->args[index];
+    cb_handle *handle = Py_IS_TYPE(object, cb_type_CUfunction.owner_class) ? (cb_handle *)object
+                                                                           : cb_as_handle(object);
+    cb_owner *owner = handle ? cb_owner_with_state(&handle->state) : NULL;
+    signature *found = owner ? CB_READ(owner->signature) : NULL;
+    if (found)
+        return found;
+    uint64_t kernel = 0;
+    if (handle)
+        kernel = cb_handle_value(handle);
+    else if (!cb_proceed(call,
+                         cb_store(CB_ARGUMENT(call, index), &cb_type_CUfunction, object, &kernel)))
+        return NULL;
+    if (!kernel || !cb_entry(call, call->function))
+        return NULL;
+    signature **passing = cb_defer(call, free_signature, sizeof(signature *)), *none = NULL;
+    if (!cb_proceed(call, passing))
+        return NULL;
+    found = query_signature((void *)kernel, handle && handle->type == &cb_type_CUkernel);
+    if (!owner || !found || !found->is_known || !CB_REPLACE(owner->signature, none, found))
+        *passing = found;
+    return found && found->is_known ? found : NULL;
+}
+
+/* The size of a NumPy or ctypes scalar that fits the cell, or 0 for anything else. */
+static Py_ssize_t store_scalar(PyObject *value, uint64_t *cell) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(value, &view, PyBUF_STRIDES) < 0) {
+        PyErr_Clear();
+        return 0;
+    }
+    Py_ssize_t size = view.ndim == 0 && (size_t)view.len <= sizeof *cell ? view.len : 0;
+    memcpy(cell, view.buf, (size_t)size);
+    PyBuffer_Release(&view);
+    return size;
+}
+
+static Py_ssize_t store_argument(const cb_site *site, PyObject *value, uint64_t *cell,
+                                 void **argument) {
+    *argument = cell;
+    if (Py_IS_TYPE(value, cb_type_CUdeviceptr.owner_class) &&
+        cb_pin_argument(site->call, (cb_handle *)value)) {
+        *cell = ((cb_handle *)value)->value;
+        return sizeof(CUdeviceptr);
+    }
+    if (value == Py_None)
+        return sizeof(void *);
+    bool may_be_array = !PyObject_CheckBuffer(value) || PySequence_Check(value);
+    Py_ssize_t size = may_be_array || Py_IS_TYPE(value, cb_host_memory.owner_class)
+                          ? 0
+                          : store_scalar(value, cell);
+    if (size)
+        return size;
+    may_be_array = may_be_array && !cb_as_handle(value);
+    int found = may_be_array ? cb_store_gpu_array(site, value, cell) : 0;
+    if (found)
+        return found > 0 ? (Py_ssize_t)sizeof(void *) : -1;
+    return cb_store_self_typed(site, value, cell, argument);
+}
+
+/* A size of 0 is one that is not known. */
+static bool check_sizes(const cb_site *site, const signature *kernel, const size_t *sizes,
+                        size_t count) {
+    if (count != kernel->count)
+        return cb_raise(site, PyExc_TypeError, "the kernel takes %zu arguments, not %zu",
+                        kernel->count, count);
+    for (size_t i = 0; i < count; i++)
+        if (sizes[i] && sizes[i] != kernel->sizes[i])
+            return cb_raise(site, PyExc_TypeError,
+                            "item %zu has %zu bytes, but the kernel's parameter has %zu", i,
+                            sizes[i], kernel->sizes[i]);
+    return true;
+}
+
+/* The values come first, so that a closed one is refused before the driver is asked anything. */
+static bool store_values(const cb_site *site, PyObject *values, int kernel, void *to) {
+    size_t count = (size_t)Py_SIZE(values);
+    cb_site inner;
+    void **arguments = (void **)cb_site_room(site, NULL, count, 3 * sizeof(void *), to, &inner);
+    if (!arguments)
+        return false;
+    uint64_t *cells = (uint64_t *)(arguments + count);
+    size_t *sizes = (size_t *)(cells + count);
+    for (size_t i = 0; i < count; i++) {
+        Py_ssize_t size = store_argument(&inner, PyTuple_GetItem(values, (Py_ssize_t)i), &cells[i],
+                                         &arguments[i]);
+        if (size < 0)
+            return false;
+        sizes[i] = (size_t)size;
+    }
+    const signature *known = kernel < 0 ? NULL : signature_of(site->call, kernel);
+    return known ? check_sizes(site, known, sizes, count) : !site->call->stopped;
+}
+
+bool cb_store_flat_params(const cb_site *site, PyObject *values, int kernel, void *to) {
+    if (PyTuple_CheckExact(values))
+        return store_values(site, values, kernel, to);
+    /* A list may change during the call, and pinned items must outlive it. */
+    PyObject *tuple = PySequence_Tuple(values);
+    bool stored = tuple && cb_hold(site->call, tuple) && store_values(site, tuple, kernel, to);
+    Py_XDECREF(tuple);
+    return stored;
+}
