@@ -102,10 +102,10 @@ def write_wheel(major: int, generated: Path, extension: Path, folder: Path) -> P
     binary = extension.read_bytes()
     tag = wheel_tag(binary)
     info = f"{stem(major)}.dist-info"
-    stubs = [path for path in files_under(generated) if path.suffix == ".pyi"]
+    modules = [path for path in files_under(generated) if path.suffix in (".py", ".pyi")]
     files = {
         **{f"cubind/{path}": (PACKAGE / path).read_bytes() for path in files_under(PACKAGE)},
-        **{f"cubind/{path}": (generated / path).read_bytes() for path in stubs},
+        **{f"cubind/{path}": (generated / path).read_bytes() for path in modules},
         f"cubind/{EXTENSION_NAME}": binary,
         f"{info}/METADATA": metadata(major),
         f"{info}/WHEEL": (
