@@ -43,11 +43,11 @@ void cb_note_captured_call(cb_call *call) {
     cb_lock_registry();
     cb_resource *holder = *find(id) ? (*find(id))->holder : NULL;
     if (holder)
-        holder->users++;
+        holder->references++;
     cb_unlock_registry();
     if (holder)
         cb_proceed(call, cb_hold_call_owners(call, holder, id));
-    cb_release_resource(holder, CB_WARN);
+    cb_release(holder, CB_WARN);
 }
 
 bool cb_hold_back_in_capture(uint64_t id, cb_resource *resource) {
@@ -92,7 +92,7 @@ PyObject *cb_begin_recording(PyObject *Py_UNUSED(self), PyObject *stream) {
         free(holder);
         return PyErr_NoMemory();
     }
-    cb_add_parent(holder, cb_use_argument(stream));
+    cb_add_parent(holder, cb_retain_argument(stream));
     cb_lock_registry();
     *added = (recording){.next = recordings, .id = id, .origin = origin, .holder = holder};
     recordings = added;
@@ -115,11 +115,11 @@ PyObject *cb_end_recording(PyObject *Py_UNUSED(self), PyObject *args) {
     if (!ended)
         return Py_NewRef(Py_None);
     CB_SUBTRACT(cb_safe_attention, 1);
-    cb_resource *heir = cb_use_argument(graph);
+    cb_resource *heir = cb_retain_argument(graph);
     bool held = !heir || cb_hold_resource(heir, ended->holder);
-    cb_release_resource(heir, CB_WARN);
+    cb_release(heir, CB_WARN);
     cb_retry(&ended->held_back);
-    cb_release_resource(held ? ended->holder : NULL, CB_WARN);
+    cb_release(held ? ended->holder : NULL, CB_WARN);
     free(ended);
     return held ? Py_NewRef(Py_None) : NULL;
 }

@@ -7,16 +7,16 @@ static bool is_context(const cb_resource *resource, const void *Py_UNUSED(nothin
     return resource->kind && resource->kind->is_explicit;
 }
 
-cb_resource *cb_use_context(void *context) {
-    return context ? cb_use_matching((uintptr_t)context, is_context, NULL) : NULL;
+cb_resource *cb_retain_context(void *context) {
+    return context ? cb_retain_matching((uintptr_t)context, is_context, NULL) : NULL;
 }
 
 static bool is_other_context(const cb_resource *resource, const void *destroyer) {
     return is_context(resource, NULL) && resource->destroyer != destroyer;
 }
 
-cb_resource *cb_use_attached_context(const cb_resource *attachment) {
-    return cb_use_matching(attachment->value, is_other_context, attachment->destroyer);
+cb_resource *cb_retain_attached_context(const cb_resource *attachment) {
+    return cb_retain_matching(attachment->value, is_other_context, attachment->destroyer);
 }
 
 static bool is_abandoned_like(const cb_resource *resource, const void *other) {
@@ -34,7 +34,7 @@ cb_resource *cb_abandon(cb_resource *context) {
         return context->abandoned ? NULL : context;
     }
     earlier->abandoned++;
-    earlier->users++;
+    earlier->references++;
     context->parents[context->parent_count++] = earlier;
     context->destroyer = NULL;
     cb_unregister(context);

@@ -19,12 +19,12 @@ struct cb_shared_import {
 enum {
     BUCKETS = 1024
 };
-static cb_mutex import_lock = CB_UNLOCKED;
+static cb_os_mutex import_lock = CB_UNLOCKED;
 static cb_shared_import *buckets[BUCKETS];
 static _Thread_local cb_shared_import *last_import;
 
 void cb_forget_imports(void) {
-    import_lock = (cb_mutex)CB_UNLOCKED;
+    import_lock = (cb_os_mutex)CB_UNLOCKED;
     memset((void *)buckets, 0, sizeof buckets);
 }
 
@@ -50,7 +50,7 @@ static const cb_product *product_of(const cb_call *call) {
 
 void cb_begin_import(cb_call *call) {
     if (product_of(call))
-        cb_lock_mutex(&import_lock);
+        cb_lock_os_mutex(&import_lock);
 }
 
 void cb_end_import(cb_call *call, int status, uint64_t value) {
@@ -58,7 +58,7 @@ void cb_end_import(cb_call *call, int status, uint64_t value) {
     if (!product)
         return;
     last_import = status || !value ? NULL : add_importer(product->kind->type, value);
-    cb_unlock_mutex(&import_lock);
+    cb_unlock_os_mutex(&import_lock);
 }
 
 cb_shared_import *cb_last_import(void) {
@@ -67,7 +67,7 @@ cb_shared_import *cb_last_import(void) {
 
 void cb_leave_import(const cb_resource *resource, const cb_ending *ending, cb_outcome *outcome) {
     cb_shared_import *shared = resource->import;
-    cb_lock_mutex(&import_lock);
+    cb_lock_os_mutex(&import_lock);
     bool is_last = shared->importers == 1;
     if (is_last && ending->entry && !shared->is_given_away)
         cb_destroy(resource, ending, outcome);
@@ -79,5 +79,5 @@ void cb_leave_import(const cb_resource *resource, const cb_ending *ending, cb_ou
         if (!--shared->importers)
             free(shared);
     }
-    cb_unlock_mutex(&import_lock);
+    cb_unlock_os_mutex(&import_lock);
 }

@@ -187,7 +187,7 @@ static bool store_through_ctypes(const cb_site *site, PyObject *class, PyObject 
                                  uint64_t *cell, void **argument) {
     PyObject *instance = PyObject_CallFunctionObjArgs(class, value, NULL);
     bool stored = instance ? store_bytes_of(site, instance, cell, argument) >= 0 &&
-                                 (site->keeps || cb_hold(site->call, instance))
+                                 (site->keeps || cb_keep_for_call(site->call, instance))
                            : cb_reraise(site);
     Py_XDECREF(instance);
     return stored;

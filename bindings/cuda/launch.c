@@ -154,7 +154,8 @@ bool cb_store_flat_params(const cb_site *site, PyObject *values, int kernel, voi
         return store_values(site, values, kernel, to);
     /* A list may change during the call, and pinned items must outlive it. */
     PyObject *tuple = PySequence_Tuple(values);
-    bool stored = tuple && cb_hold(site->call, tuple) && store_values(site, tuple, kernel, to);
+    bool stored =
+        tuple && cb_keep_for_call(site->call, tuple) && store_values(site, tuple, kernel, to);
     Py_XDECREF(tuple);
     return stored;
 }

@@ -44,10 +44,10 @@ void cb_find_home_devices(cb_resource *pool, PyObject *properties) {
         return;
     }
     PyErr_Clear();
-    cb_resource *earlier = pool->import ? cb_use_by_value(pool->kind->type, pool->value) : NULL;
+    cb_resource *earlier = pool->import ? cb_retain_by_value(pool->kind->type, pool->value) : NULL;
     if (earlier) { /* peers may have been given access since */
         pool->home_devices = earlier->home_devices;
-        cb_release_resource(earlier, CB_WARN);
+        cb_release(earlier, CB_WARN);
         return;
     }
     /* Older drivers do not tell where an imported or adopted pool is, so spare all that could be

@@ -26,7 +26,7 @@ static bool take_up_abandoned(cb_resource *context) {
     cb_lock_registry();
     bool is_taken = context->abandoned == 1;
     context->abandoned -= is_taken;
-    context->users -= is_taken;
+    context->references -= is_taken;
     cb_unlock_registry();
     return is_taken;
 }
@@ -40,10 +40,10 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
         return PyErr_Format(PyExc_TypeError, "nothing destroys a %s; borrow() it",
                             kind->type->name);
     uint64_t value = cb_handle_value((cb_handle *)handle);
-    cb_resource *resource = cb_use_by_value(kind->type, value);
+    cb_resource *resource = cb_retain_by_value(kind->type, value);
     if (resource && !cb_as_owner(handle) && take_up_abandoned(resource))
         return cb_new_owner(kind->type, value, resource, false);
-    cb_release_resource(resource, CB_WARN);
+    cb_release(resource, CB_WARN);
     if (resource || !value || cb_as_owner(handle))
         return PyErr_Format(PyExc_ValueError, "%R is null, or has an owner already", handle);
     if (!cb_resolve(kind->destroyer->function) || !(resource = cb_new_resource(kind, value)))
@@ -60,10 +60,10 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
 static PyObject *new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *itself,
                               cb_resource *kept, PyObject *keep) {
     if (!keep && (!kept || kept == itself || (!itself && !kind->is_explicit)))
-        return cb_new_owner(kind->type, value, cb_use(itself ? itself : kept), true);
-    cb_owner *borrower = (cb_owner *)cb_new_borrower(kind, value, cb_use(itself), keep);
+        return cb_new_owner(kind->type, value, cb_retain(itself ? itself : kept), true);
+    cb_owner *borrower = (cb_owner *)cb_new_borrower(kind, value, cb_retain(itself), keep);
     if (borrower)
-        cb_add_parent(borrower->resource, cb_use(kept)); /* cannot fail for a second parent */
+        cb_add_parent(borrower->resource, cb_retain(kept)); /* cannot fail for a second parent */
     return (PyObject *)borrower;
 }
 
@@ -74,8 +74,8 @@ PyObject *cb_borrow(PyObject *Py_UNUSED(self), PyObject *args) {
     if (!PyArg_ParseTuple(args, "OO", &handle, &keep) || !(kind = owner_type_of(handle)))
         return NULL;
     /* Used before the check, since another thread may close them. */
-    cb_resource *itself = cb_use_argument(handle);
-    cb_resource *kept = cb_as_owner(keep) && keep != handle ? cb_use_argument(keep) : NULL;
+    cb_resource *itself = cb_retain_argument(handle);
+    cb_resource *kept = cb_as_owner(keep) && keep != handle ? cb_retain_argument(keep) : NULL;
     uint64_t value = cb_handle_value((cb_handle *)handle);
     PyObject *borrower = NULL;
     if (is_usable(handle) && (!cb_as_owner(keep) || is_usable(keep)))
@@ -85,15 +85,16 @@ PyObject *cb_borrow(PyObject *Py_UNUSED(self), PyObject *args) {
         ((cb_owner *)borrower)->size = ((cb_owner *)handle)->size;
         ((cb_owner *)borrower)->is_read_only = ((cb_owner *)handle)->is_read_only;
     }
-    cb_release_resource(itself, CB_WARN);
-    cb_release_resource(kept, CB_WARN);
+    cb_release(itself, CB_WARN);
+    cb_release(kept, CB_WARN);
     return borrower;
 }
 
 /* notes(handle) -> dict | None: it lives as long as the resource that this handle is. */
 PyObject *cb_notes(PyObject *Py_UNUSED(self), PyObject *object) {
     cb_handle *handle = cb_as_handle(object);
-    cb_resource *resource = handle ? cb_use_by_value(handle->type, cb_handle_value(handle)) : NULL;
+    cb_resource *resource =
+        handle ? cb_retain_by_value(handle->type, cb_handle_value(handle)) : NULL;
     if (!resource)
         return Py_NewRef(Py_None);
     PyObject *notes = CB_READ(resource->notes);
@@ -103,6 +104,6 @@ PyObject *cb_notes(PyObject *Py_UNUSED(self), PyObject *object) {
                                          (unsigned long long)resource->home_devices, "context",
                                          (unsigned long long)resource->context));
     Py_XINCREF(notes);
-    cb_release_resource(resource, CB_WARN);
+    cb_release(resource, CB_WARN);
     return notes;
 }

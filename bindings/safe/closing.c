@@ -86,9 +86,9 @@ static verdict close_resource(cb_owner *given, request *asked, cb_resource **rel
 /* The last of an import's owners frees it, so the free cannot be put on each one's stream. */
 static void wait_for_stream_of_import(cb_call *call, const request *asked) {
     const cb_destroyer *destroyer = asked->destroyer;
-    cb_resource *memory = cb_use_by_value(destroyer->type, asked->arguments[destroyer->ended]);
+    cb_resource *memory = cb_retain_by_value(destroyer->type, asked->arguments[destroyer->ended]);
     bool is_import = memory && memory->import && !cb_callback_depth;
-    cb_release_resource(memory, CB_WARN);
+    cb_release(memory, CB_WARN);
     __typeof__(cuStreamSynchronize) *synchronize =
         is_import ? cb_entry(call, &cb_function_cuStreamSynchronize) : NULL;
     if (!synchronize)
@@ -120,7 +120,7 @@ static int close_owner(cb_call *call, request *asked) {
     if (outcome == REFUSED)
         return cb_raise(site, PyExc_ValueError, "%s", refusal) - 1;
     /* A borrowed handle for the same thing is closed too, and may have been its last user. */
-    bool ended = cb_release_resource(released, CB_RAISE);
+    bool ended = cb_release(released, CB_RAISE);
     if (outcome == CLOSED_NOW && given && given->is_borrowed)
         ended &= cb_close(given, ended ? CB_RAISE : CB_WARN);
     return ended ? outcome == CLOSED_NOW : -1;
@@ -151,10 +151,10 @@ int cb_close_through(const cb_destroyer *destroyer, PyObject *const *args) {
         convert(&call, destroyer, i, &asked.arguments[i]);
     int8_t stream = destroyer->stream;
     if (!call.stopped && stream != CB_NONE && stream != destroyer->ended &&
-        cb_proceed(&call, cb_use_stream(args[stream], asked.arguments[stream], &asked.stream)))
+        cb_proceed(&call, cb_retain_stream(args[stream], asked.arguments[stream], &asked.stream)))
         wait_for_stream_of_import(&call, &asked);
     int closed = call.stopped ? -1 : close_owner(&call, &asked);
-    cb_release_resource(asked.stream, CB_WARN);
+    cb_release(asked.stream, CB_WARN);
     call.succeeded = cb_proceed(&call, closed >= 0);
     Py_XDECREF(cb_finish(&call));
     return closed;

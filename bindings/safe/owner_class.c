@@ -125,7 +125,7 @@ static PyObject *owner_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
 static int owner_traverse(PyObject *self, visitproc visit, void *arg) {
     const cb_resource *resource = ((cb_owner *)self)->resource;
     Py_VISIT(Py_TYPE(self));
-    if (resource && resource->keep && resource->users == 1)
+    if (resource && resource->keep && resource->references == 1)
         Py_VISIT(resource->keep);
     return 0;
 }
@@ -137,7 +137,7 @@ static void owner_drop(PyObject *self) {
     if (resource && !owner->is_borrowed && resource->kind->is_explicit)
         resource = cb_abandon(resource);
     cb_unlock_registry();
-    cb_release_resource(resource, CB_WARN);
+    cb_release(resource, CB_WARN);
 }
 
 static void owner_dealloc(PyObject *self) {
@@ -206,6 +206,6 @@ bool cb_make_owner_class(cb_type *type, const char *library) {
     type->owner_class = bases ? (PyTypeObject *)PyType_FromSpecWithBases(&spec, bases) : NULL;
     Py_XDECREF(bases);
     if (type->owner_class)
-        cb_share((PyObject *)type->owner_class);
+        cb_make_immortal((PyObject *)type->owner_class);
     return type->owner_class;
 }

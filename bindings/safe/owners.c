@@ -8,7 +8,7 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
                        bool is_borrowed) {
     cb_owner *owner = PyObject_GC_New(cb_owner, type->owner_class);
     if (!owner) {
-        cb_release_resource(resource, CB_WARN);
+        cb_release(resource, CB_WARN);
         return NULL;
     }
     owner->handle.state = CB_OWNER;
@@ -34,7 +34,7 @@ PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource
                           PyObject *keep) {
     cb_resource *resource = cb_new_resource(kind, value);
     if (!resource) {
-        cb_release_resource(parent, CB_WARN);
+        cb_release(parent, CB_WARN);
         return NULL;
     }
     resource->keep = Py_XNewRef(keep);
@@ -65,14 +65,14 @@ bool cb_close(cb_owner *owner, cb_on_failure on_failure) {
     cb_lock_registry();
     cb_resource *resource = cb_close_locked(owner);
     cb_unlock_registry();
-    return cb_release_resource(resource, on_failure);
+    return cb_release(resource, on_failure);
 }
 
 void cb_closed_and_unpinned(cb_state *state) {
     cb_lock_registry();
     cb_resource *resource = take_resource(cb_owner_with_state(state));
     cb_unlock_registry();
-    cb_release_resource(resource, CB_WARN);
+    cb_release(resource, CB_WARN);
 }
 
 void cb_disown(cb_owner *owner) {
@@ -83,10 +83,10 @@ void cb_disown(cb_owner *owner) {
                                              resource->value == owner->handle.value))) {
         resource->destroyer = NULL;
         cb_unregister(resource);
-        resource->users -= resource->abandoned != 0;
+        resource->references -= resource->abandoned != 0;
         resource->abandoned = 0;
         if (resource->owner && resource->owner != owner && cb_close_locked(resource->owner))
-            resource->users--; /* `owner` is still one */
+            resource->references--; /* `owner` is still one */
     }
     cb_close_locked(owner);
     cb_unlock_registry();
@@ -121,23 +121,23 @@ void cb_safe_moved(cb_call *call, int index, uint64_t count) {
         cb_disown(owner);
 }
 
-cb_resource *cb_use_argument(PyObject *object) {
+cb_resource *cb_retain_argument(PyObject *object) {
     cb_owner *owner = cb_as_owner(object);
     cb_handle *handle = cb_as_handle(object);
     if (!owner)
-        return handle ? cb_use_by_value(handle->type, cb_handle_value(handle)) : NULL;
+        return handle ? cb_retain_by_value(handle->type, cb_handle_value(handle)) : NULL;
     cb_lock_registry();
     cb_resource *resource = owner->resource;
     if (resource)
-        resource->users++;
+        resource->references++;
     cb_unlock_registry();
     return resource;
 }
 
-bool cb_use_stream(PyObject *object, uint64_t value, cb_resource **use) {
+bool cb_retain_stream(PyObject *object, uint64_t value, cb_resource **use) {
     static const cb_owner_type foreign_stream = {.type = &cb_type_CUstream};
-    *use =
-        cb_as_owner(object) ? cb_use_argument(object) : cb_use_by_value(&cb_type_CUstream, value);
+    *use = cb_as_owner(object) ? cb_retain_argument(object)
+                               : cb_retain_by_value(&cb_type_CUstream, value);
     if (*use || object == Py_None || PyLong_Check(object) || cb_as_handle(object))
         return true;
     if ((*use = cb_new_resource(&foreign_stream, value)))

@@ -49,9 +49,9 @@ cb_resource *cb_close_locked(cb_owner *owner);
 void cb_disown(cb_owner *owner);
 
 /* Adds a user to what an argument stands for: an owner's resource, or that of the same value. */
-cb_resource *cb_use_argument(PyObject *object);
+cb_resource *cb_retain_argument(PyObject *object);
 /* The same for the stream of a later free, which may also be a number or another library's. */
-bool cb_use_stream(PyObject *object, uint64_t value, cb_resource **use);
+bool cb_retain_stream(PyObject *object, uint64_t value, cb_resource **use);
 
 /* products.c */
 

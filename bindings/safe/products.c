@@ -11,7 +11,7 @@ bool cb_record_surroundings(cb_resource *resource) {
     if (destroyer->function->library != &cb_library_driver)
         return true;
     if (resource->kind->is_explicit)
-        return cb_add_parent(resource, cb_use_attached_context(resource));
+        return cb_add_parent(resource, cb_retain_attached_context(resource));
     resource->context =
         cb_current_context(); /* a read of a thread's variable, which cannot block */
     if (destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended) {
@@ -20,7 +20,7 @@ bool cb_record_surroundings(cb_resource *resource) {
             cb_query_capture(&cb_library_driver, (void *)resource->arguments[destroyer->stream]).id;
         PyEval_RestoreThread(thread);
     }
-    return cb_add_parent(resource, cb_use_context(resource->context));
+    return cb_add_parent(resource, cb_retain_context(resource->context));
 }
 
 typedef struct {
@@ -76,14 +76,14 @@ static bool keep_preserved_image(cb_call *call, cb_resource *library) {
         return is_preserved == 0;
     if (PyUnicode_Check(image))
         library->keep = Py_NewRef(image);
-    return cb_add_parent(library, cb_use_argument(image)) && keep_buffer(call, library, image);
+    return cb_add_parent(library, cb_retain_argument(image)) && keep_buffer(call, library, image);
 }
 
 static bool link_destroy_argument(cb_resource *resource, int index, PyObject *object) {
     cb_resource *parent = NULL;
     if (index != resource->destroyer->stream)
-        parent = cb_use_argument(object);
-    else if (!cb_use_stream(object, resource->arguments[index], &parent))
+        parent = cb_retain_argument(object);
+    else if (!cb_retain_stream(object, resource->arguments[index], &parent))
         return false;
     return cb_add_parent(resource, parent);
 }
@@ -91,22 +91,22 @@ static bool link_destroy_argument(cb_resource *resource, int index, PyObject *ob
 static bool link_relatives(cb_call *call, const cb_product *product, cb_resource *resource) {
     PyObject *parent = product->parent == CB_NONE ? NULL : call->args[product->parent];
     if (product->input != CB_NONE &&
-        (!cb_add_parent(resource, cb_use_argument(call->args[product->input])) ||
+        (!cb_add_parent(resource, cb_retain_argument(call->args[product->input])) ||
          !keep_buffer(call, resource, call->args[product->input])))
         return false;
     if (!keep_preserved_image(call, resource))
         return false;
     if (parent && !(cb_as_struct(parent) ? cb_hold_call_owners(call, resource, 0)
-                                         : cb_add_parent(resource, cb_use_argument(parent))))
+                                         : cb_add_parent(resource, cb_retain_argument(parent))))
         return false;
     for (int i = 0; i < product->destroyer->function->parameter_count; i++)
         if (product->arguments[i] != CB_ITSELF &&
             !link_destroy_argument(resource, i, call->args[product->arguments[i]]))
             return false;
     cb_resource *model =
-        product->holds_like == CB_NONE ? NULL : cb_use_argument(call->args[product->holds_like]);
+        product->holds_like == CB_NONE ? NULL : cb_retain_argument(call->args[product->holds_like]);
     bool held = !model || cb_hold_resource(resource, model);
-    cb_release_resource(model, CB_WARN);
+    cb_release(model, CB_WARN);
     return held;
 }
 
@@ -142,7 +142,7 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
         cb_find_home_devices(resource, pool_properties(call));
     if (resource->destroyer && (!cb_record_surroundings(resource) || call->stopped ||
                                 !link_relatives(call, product, resource))) {
-        cb_release_resource(resource, CB_WARN);
+        cb_release(resource, CB_WARN);
         return NULL;
     }
     if (resource->destroyer)
@@ -158,7 +158,7 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
 static PyObject *owner_for(cb_call *call, const cb_product *product, uint64_t value) {
     if (product->destroyer)
         return own(call, product, value);
-    cb_resource *parent = cb_use_argument(call->args[product->parent]);
+    cb_resource *parent = cb_retain_argument(call->args[product->parent]);
     if (!parent || !product->kind->is_explicit || parent->value == value)
         return cb_new_owner(product->kind->type, value, parent, true);
     return cb_new_borrower(product->kind, value, parent, NULL);
@@ -194,11 +194,11 @@ static cb_resource *end_loan(uint64_t stream) {
 
 static bool begin_loan(cb_call *call, const cb_safe_function *function) {
     uint64_t stream = value_of(call, function->lent_to, &cb_type_CUstream);
-    cb_release_resource(end_loan(stream), CB_WARN);
+    cb_release(end_loan(stream), CB_WARN);
     cb_resource *loan = cb_new_resource(NULL, value_of(call, function->lent, &cb_uint64));
     if (!loan)
         return false;
-    cb_add_parent(loan, cb_use_argument(call->args[function->lent]));
+    cb_add_parent(loan, cb_retain_argument(call->args[function->lent]));
     cb_register(loan, stream);
     return true;
 }
@@ -216,17 +216,17 @@ static bool produce(cb_call *call, const cb_product *product, const cb_resource 
     if (PyList_CheckExact(*output))
         return replace_items(call, product, *output);
     uint64_t value = output_value(*output);
-    PyObject *owner = loan && loan->value == value
-                          ? cb_new_owner(product->kind->type, value, cb_use(loan->parents[0]), true)
-                          : owner_for(call, product, value);
+    PyObject *owner = loan && loan->value == value ? cb_new_owner(product->kind->type, value,
+                                                                  cb_retain(loan->parents[0]), true)
+                                                   : owner_for(call, product, value);
     Py_DECREF(*output);
     return (*output = owner);
 }
 
 static bool hold_in_argument(cb_call *call, int index) {
-    cb_resource *holder = cb_use_argument(call->args[index]);
+    cb_resource *holder = cb_retain_argument(call->args[index]);
     bool held = !holder || !holder->kind->holds || cb_hold_call_owners(call, holder, 0);
-    cb_release_resource(holder, CB_WARN);
+    cb_release(holder, CB_WARN);
     return held;
 }
 
@@ -240,7 +240,7 @@ static void settle_lifetimes(cb_call *call, const cb_safe_function *function) {
         ok = cb_proceed(call, hold_in_argument(call, function->held_by));
     if (ok && function->lent != CB_NONE)
         cb_proceed(call, begin_loan(call, function));
-    cb_release_resource(loan, CB_WARN);
+    cb_release(loan, CB_WARN);
 }
 
 void cb_safe_finish(cb_call *call) {

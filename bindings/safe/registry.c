@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-cb_lock cb_registry_lock;
+cb_mutex cb_registry_lock;
 
 enum {
     FIRST_BUCKETS = 256
@@ -16,7 +16,7 @@ unsigned cb_generation;
 
 static void start_generation(void) {
     cb_generation++;
-    cb_registry_lock = (cb_lock){0};
+    cb_registry_lock = (cb_mutex){0};
     cb_forget_imports();
 }
 
@@ -29,7 +29,7 @@ cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value) {
     if (!resource)
         return (cb_resource *)PyErr_NoMemory();
     *resource =
-        (cb_resource){.kind = kind, .value = value, .users = 1, .generation = cb_generation};
+        (cb_resource){.kind = kind, .value = value, .references = 1, .generation = cb_generation};
     return resource;
 }
 
@@ -108,10 +108,10 @@ cb_resource *cb_search_all(cb_matcher *matches, const void *wanted) {
     return search_buckets(0, bucket_count, NULL, matches, wanted);
 }
 
-cb_resource *cb_use(cb_resource *resource) {
+cb_resource *cb_retain(cb_resource *resource) {
     if (resource) {
         cb_lock_registry();
-        resource->users++;
+        resource->references++;
         cb_unlock_registry();
     }
     return resource;
@@ -121,15 +121,15 @@ static bool has_type(const cb_resource *resource, const void *type) {
     return resource->kind && resource->kind->type == type;
 }
 
-cb_resource *cb_use_by_value(const cb_type *type, uint64_t value) {
-    return cb_use_matching(value, has_type, type);
+cb_resource *cb_retain_by_value(const cb_type *type, uint64_t value) {
+    return cb_retain_matching(value, has_type, type);
 }
 
-cb_resource *cb_use_matching(uint64_t key, cb_matcher *matches, const void *wanted) {
+cb_resource *cb_retain_matching(uint64_t key, cb_matcher *matches, const void *wanted) {
     cb_lock_registry();
     cb_resource *found = cb_search(key, matches, wanted);
     if (found)
-        found->users++;
+        found->references++;
     cb_unlock_registry();
     return found;
 }
@@ -157,7 +157,7 @@ static bool add_holding(cb_holdings *set, cb_resource *item) {
     cb_resource **slot = slot_for(set, item);
     if (!*slot) {
         *slot = item;
-        item->users++;
+        item->references++;
         set->count++;
     }
     return true;
@@ -184,7 +184,7 @@ bool cb_add_parent(cb_resource *child, cb_resource *parent) {
     if (is_inline)
         child->parents[child->parent_count++] = parent;
     bool added = is_inline || add_holding(&child->holdings, parent);
-    parent->users -= added && !is_inline;
+    parent->references -= added && !is_inline;
     cb_unlock_registry();
     return added || PyErr_NoMemory();
 }

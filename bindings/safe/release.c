@@ -58,12 +58,12 @@ static void add_to_report(report *to, const cb_resource *resource, const cb_fail
 /* Lets go, unless this is the last use: then nobody can find the resource any more. */
 static bool take_last_use(cb_resource *resource) {
     cb_lock_registry();
-    bool is_last = resource->users == 1;
+    bool is_last = resource->references == 1;
     uint64_t key = resource->key;
     if (is_last)
         cb_unregister(resource);
     else
-        resource->users--;
+        resource->references--;
     resource->key = key; /* in case it is held back */
     cb_unlock_registry();
     return is_last;
@@ -141,7 +141,7 @@ static void end_with_relatives(cb_resource *unused, report *to) {
     }
 }
 
-bool cb_release_resource(cb_resource *resource, cb_on_failure on_failure) {
+bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
     if (!resource || !take_last_use(resource))
         return true;
     if (cb_callback_depth) {
@@ -176,7 +176,7 @@ void cb_retry(cb_resource **queue) {
     while (oldest) {
         cb_resource *resource = oldest;
         oldest = resource->next_held_back;
-        cb_release_resource(resource, CB_WARN);
+        cb_release(resource, CB_WARN);
     }
 }
 

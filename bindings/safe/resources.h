@@ -34,7 +34,7 @@ typedef struct cb_resource {
     PyObject *notes;          /* a dict for cubind.safe's Python side; set with cb_publish */
 
     /* under the registry's lock */
-    size_t users;
+    size_t references;
     const cb_destroyer *destroyer; /* null: nothing to do at its end */
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
     size_t abandoned; /* references to a context whose owners were collected; one use in all */
@@ -48,9 +48,9 @@ typedef struct cb_resource {
 /* registry.c */
 
 /* The GIL, where there is one. It is held for a few steps that neither block nor touch Python. */
-extern cb_lock cb_registry_lock;
-#define cb_lock_registry() cb_acquire(&cb_registry_lock)
-#define cb_unlock_registry() cb_release(&cb_registry_lock)
+extern cb_mutex cb_registry_lock;
+#define cb_lock_registry() cb_lock(&cb_registry_lock)
+#define cb_unlock_registry() cb_unlock(&cb_registry_lock)
 
 static inline size_t cb_hash(uint64_t key, size_t slots) {
     return (key * 0x9E3779B97F4A7C15U >> 32) & (slots - 1);
@@ -62,7 +62,7 @@ void cb_watch_forks(void);
 /* With one user. Null with MemoryError. */
 cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value);
 void cb_register(cb_resource *resource, uint64_t key);
-cb_resource *cb_use(cb_resource *resource);
+cb_resource *cb_retain(cb_resource *resource);
 
 /* Under the lock: the newest resource with this key that `matches`, preferring open ones. */
 typedef bool cb_matcher(const cb_resource *resource, const void *wanted);
@@ -72,8 +72,8 @@ cb_resource *cb_search_all(cb_matcher *matches, const void *wanted);
 void cb_unregister(cb_resource *resource);
 
 /* Adds a user to the resource that is this handle. Null if there is none. */
-cb_resource *cb_use_by_value(const cb_type *type, uint64_t value);
-cb_resource *cb_use_matching(uint64_t key, cb_matcher *matches, const void *wanted);
+cb_resource *cb_retain_by_value(const cb_type *type, uint64_t value);
+cb_resource *cb_retain_matching(uint64_t key, cb_matcher *matches, const void *wanted);
 
 /* Takes over one use of `parent`, which may be null. */
 bool cb_add_parent(cb_resource *child, cb_resource *parent);
@@ -84,9 +84,9 @@ bool cb_hold_resource(cb_resource *holder, cb_resource *item);
 /* contexts.c */
 
 /* Adds a user to the context or green context with this value, which can be one for both. */
-cb_resource *cb_use_context(void *context);
+cb_resource *cb_retain_context(void *context);
 /* The same for the context that `attachment` is one more reference to, if it is. */
-cb_resource *cb_use_attached_context(const cb_resource *attachment);
+cb_resource *cb_retain_attached_context(const cb_resource *attachment);
 /* Under the lock: takes a collected owner's use. Gives a use to release, or null. */
 cb_resource *cb_abandon(cb_resource *context);
 
@@ -98,7 +98,7 @@ typedef enum {
 } cb_on_failure;
 
 /* Lets go, and destroys what has no user left. False only with CB_RAISE. Takes null. */
-bool cb_release_resource(cb_resource *resource, cb_on_failure on_failure);
+bool cb_release(cb_resource *resource, cb_on_failure on_failure);
 
 /* Under the lock: a use whose release must wait joins a queue. */
 void cb_enqueue(cb_resource **queue, cb_resource *resource);

@@ -4,12 +4,12 @@
 
 #if defined(NO_IMPORT_LOCK)
 
-void __wrap_cb_lock_mutex(cb_mutex *Py_UNUSED(mutex)) {}
-void __wrap_cb_unlock_mutex(cb_mutex *Py_UNUSED(mutex)) {}
+void __wrap_cb_lock_os_mutex(cb_os_mutex *Py_UNUSED(mutex)) {}
+void __wrap_cb_unlock_os_mutex(cb_os_mutex *Py_UNUSED(mutex)) {}
 
 #elif defined(LOCK_WITH_GIL)
 
-void __wrap_cb_lock_mutex(cb_mutex *mutex) {
+void __wrap_cb_lock_os_mutex(cb_os_mutex *mutex) {
     PyGILState_STATE gil = PyGILState_Ensure();
     pthread_mutex_lock(mutex);
     PyGILState_Release(gil);
@@ -18,7 +18,7 @@ void __wrap_cb_lock_mutex(cb_mutex *mutex) {
 #elif defined(NO_PARENTS)
 
 bool __wrap_cb_add_parent(cb_resource *Py_UNUSED(child), cb_resource *parent) {
-    return cb_release_resource(parent, CB_WARN);
+    return cb_release(parent, CB_WARN);
 }
 
 #elif defined(NO_CONTEXT)

@@ -41,7 +41,7 @@ static void drop_reference(cb_call *Py_UNUSED(call), void *payload) {
     Py_DECREF(*(PyObject **)payload);
 }
 
-bool cb_hold(cb_call *call, PyObject *object) {
+bool cb_keep_for_call(cb_call *call, PyObject *object) {
     PyObject **held = cb_defer(call, drop_reference, sizeof(PyObject *));
     if (held)
         *held = Py_NewRef(object);

@@ -19,8 +19,8 @@ enum {
 typedef uint32_t cb_state;
 enum {
     CB_PINS = (1 << 24) - 1,
-    CB_VIEW = 1 << 24,    /* the value is in someone else's storage */
-    CB_CLAIMED = 1 << 25, /* a running call destroys it or needs it alone */
+    CB_VIEW = 1 << 24,      /* the value is in someone else's storage */
+    CB_EXCLUSIVE = 1 << 25, /* a running call destroys it or needs it alone */
     CB_DEAD = 1 << 26,
     CB_OWNER = 1 << 27,  /* of cubind.safe */
     CB_CLOSED = 1 << 28, /* only with CB_OWNER; whoever unpins it last tells that layer */
@@ -143,7 +143,7 @@ static inline void *cb_scratch(cb_call *call, size_t count, size_t size, size_t 
 void *cb_defer(cb_call *call, cb_action *action, size_t payload_size);
 
 /* Keeps a reference until the call ends. */
-bool cb_hold(cb_call *call, PyObject *object);
+bool cb_keep_for_call(cb_call *call, PyObject *object);
 
 /* Undoes, when the call ends, a pin that the caller has taken. */
 bool cb_record_pin(cb_call *call, cb_state *state);

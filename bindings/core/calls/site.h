@@ -52,5 +52,5 @@ static inline uint32_t cb_first_keep_from(const cb_keeps *keeps, const char *at)
 static inline bool cb_site_keep(const cb_site *site, void *at, PyObject *object) {
     if (site->keeps)
         return cb_keeps_add(site->keeps, at, object, NULL);
-    return !site->call || cb_hold(site->call, object);
+    return !site->call || cb_keep_for_call(site->call, object);
 }

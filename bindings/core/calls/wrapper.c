@@ -82,7 +82,7 @@ cb_struct *cb_out_struct(cb_call *call, const cb_type *type) {
     if (call->stopped)
         return &nothing;
     cb_struct *value = cb_new_struct(type);
-    bool held = value && cb_hold(call, (PyObject *)value);
+    bool held = value && cb_keep_for_call(call, (PyObject *)value);
     Py_XDECREF((PyObject *)value);
     return cb_proceed(call, held) ? value : &nothing;
 }
@@ -99,7 +99,8 @@ void cb_return_bytes(cb_call *call, int position, const void *bytes, size_t size
 }
 
 void cb_return_struct(cb_call *call, int position, cb_struct *value) {
-    if (!call->stopped && cb_proceed(call, cb_adopt(call, value, value->type, value->data, false)))
+    if (!call->stopped &&
+        cb_proceed(call, cb_make_self_contained(call, value, value->type, value->data, false)))
         cb_set_output(call, position, Py_NewRef((PyObject *)value));
 }
 
@@ -117,5 +118,5 @@ void cb_adopt_argument(cb_call *call, int index, const cb_type *type) {
     cb_struct *given = cb_as_struct(call->args[index]);
     /* A copy would die with a _ptr view, and leave the real struct pointing at it. */
     if (given && !given->root->raw && !call->stopped)
-        cb_proceed(call, cb_adopt(call, given->root, type, given->data, true));
+        cb_proceed(call, cb_make_self_contained(call, given->root, type, given->data, true));
 }

@@ -95,7 +95,7 @@ static PyObject *handle_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
 /* A copy of an opaque handle or an owner would escape its marks, so it is the object itself. */
 static PyObject *handle_copy(PyObject *self, PyObject *Py_UNUSED(memo)) {
     cb_handle *handle = (cb_handle *)self;
-    if (cb_is_view(handle) || !cb_can_be_marked(handle))
+    if (cb_is_view(handle) || !cb_has_state(handle))
         return cb_new_handle(handle->type, cb_handle_value(handle));
     return Py_NewRef(self);
 }

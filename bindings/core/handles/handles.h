@@ -24,7 +24,7 @@ static inline bool cb_is_view(const cb_handle *handle) {
     return CB_READ(handle->state) & CB_VIEW;
 }
 
-static inline bool cb_can_be_marked(cb_handle *handle) {
+static inline bool cb_has_state(cb_handle *handle) {
     return handle->type->kind == CB_OPAQUE || !Py_IS_TYPE(&handle->ob_base, handle->type->python);
 }
 
@@ -66,7 +66,7 @@ static inline bool cb_try_pin(cb_handle *handle) {
 
 /* Pins the handle for the site's call, or has the site keep it for the value stored at `at`.
  * A dead handle stops the call with the invalid-handle status. */
-bool cb_handle_use(const cb_site *site, PyObject *handle, void *at);
+bool cb_pin_or_keep_handle(const cb_site *site, PyObject *handle, void *at);
 
 /* Stops the call for the mark that the handle has. */
 bool cb_refuse_handle(const cb_site *site, const cb_handle *handle);
@@ -80,9 +80,9 @@ typedef enum {
     CB_ALONE,   /* no other call may use the handle meanwhile */
     CB_DESTROY, /* and after a success it is dead */
     CB_CLEAR,   /* and null as well */
-} cb_claim;
+} cb_exclusive_use;
 
-uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_claim claim);
+uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_exclusive_use use);
 
 /* Keeps `object` alive until the handle with this value is destroyed through these bindings. */
 bool cb_attach(const cb_type *type, uint64_t value, PyObject *object);

@@ -13,13 +13,13 @@ bool cb_per_thread_streams;
 /* The choice must not change between two functions of one process. */
 static void choose_default_stream(void) {
     static bool chosen;
-    static cb_lock lock;
-    cb_acquire(&lock);
+    static cb_mutex lock;
+    cb_lock(&lock);
     const char *setting = cb_environment("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM");
     if (!chosen)
         cb_per_thread_streams = setting && strtol(setting, NULL, 10) != 0;
     chosen = true;
-    cb_release(&lock);
+    cb_unlock(&lock);
 }
 
 static void *open_without_gil(const char *name, bool only_if_loaded) {

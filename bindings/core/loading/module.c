@@ -30,7 +30,7 @@ static bool make_classes(cb_library *library) {
     if (!(library->success = cb_enum_member(library->status, 0)) ||
         !(library->success_alone = PyTuple_Pack(1, library->success)))
         return false;
-    cb_share(library->success_alone);
+    cb_make_immortal(library->success_alone);
     return true;
 }
 
@@ -65,7 +65,7 @@ bool cb_add_function(PyObject *module, PyMethodDef *method, PyObject *self) {
     PyObject *function = module_name ? PyCFunction_NewEx(method, self, module_name) : NULL;
     bool added = PyModule_AddObjectRef(module, method->ml_name, function) == 0;
     if (function)
-        cb_share(function);
+        cb_make_immortal(function);
     Py_XDECREF(function);
     Py_XDECREF(module_name);
     return added;

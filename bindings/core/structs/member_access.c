@@ -10,9 +10,9 @@ static inline PyObject *get_member(PyObject *object, void *closure) {
     const cb_type *type = member->type;
     char *at = self->data + member->offset;
     if (member->form == CB_FORM_VALUE && type->kind == CB_INTEGER) {
-        cb_acquire(&self->root->lock);
+        cb_lock(&self->root->lock);
         uint64_t bits = cb_read_bits(at, type->size, type->is_signed);
-        cb_release(&self->root->lock);
+        cb_unlock(&self->root->lock);
         return cb_int_from_bits(bits, type->is_signed);
     }
     if (member->form == CB_FORM_VALUE && type->kind == CB_STRUCT && !self->raw)
@@ -34,11 +34,11 @@ static inline bool set_plain_int(cb_struct *self, const cb_member *member, PyObj
         return false;
     cb_struct *root = self->root;
     char *at = self->data + member->offset;
-    cb_acquire(&root->lock);
+    cb_lock(&root->lock);
     bool is_free = !CB_READ(root->state) && !displaces_a_keep(&root->keeps, at, member->size);
     if (is_free)
         cb_write_bits(at, member->size, bits);
-    cb_release(&root->lock);
+    cb_unlock(&root->lock);
     return is_free;
 }
 

@@ -46,10 +46,10 @@ enum {
 
 static PyObject *get_list(cb_struct *self, const cb_member *member) {
     char *at = self->data + member->offset;
-    cb_acquire(&self->root->lock);
+    cb_lock(&self->root->lock);
     char *pointer = cb_read_pointer(at);
     size_t count = member->extent ? cb_read_field(member->extent[0], self->data) : 1;
-    cb_release(&self->root->lock);
+    cb_unlock(&self->root->lock);
     cb_keep keep = cb_find_keep(self->root, at);
     cb_struct *block = cb_as_block(keep.object);
     PyObject *items;
@@ -89,9 +89,9 @@ static PyObject *get_bytes(cb_struct *root, const char *at, size_t size) {
 }
 
 static bool is_selected(cb_struct *self, const cb_member *member) {
-    cb_acquire(&self->root->lock);
+    cb_lock(&self->root->lock);
     bool selected = cb_is_selected(member, self->data);
-    cb_release(&self->root->lock);
+    cb_unlock(&self->root->lock);
     return selected;
 }
 

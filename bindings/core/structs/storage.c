@@ -70,17 +70,17 @@ static cb_keep share(cb_keep keep) {
 
 cb_keep cb_find_keep(cb_struct *root, const char *at) {
     cb_keep found = {0};
-    cb_acquire(&root->lock);
+    cb_lock(&root->lock);
     const cb_keeps *keeps = &root->keeps;
     uint32_t i = cb_first_keep_from(keeps, at);
     if (i < keeps->count && keeps->items[i].at == at && is_current(&keeps->items[i]))
         found = share(keeps->items[i]);
-    cb_release(&root->lock);
+    cb_unlock(&root->lock);
     return found;
 }
 
 bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb_keeps *keeps) {
-    cb_acquire(&root->lock);
+    cb_lock(&root->lock);
     uint32_t first = cb_first_keep_from(&root->keeps, from);
     uint32_t end = cb_first_keep_from(&root->keeps, from + size);
     bool has_room = first == end || cb_keeps_reserve(keeps, end - first);
@@ -92,7 +92,7 @@ bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb
         keep.at = to + (keep.at - from);
         keeps->items[keeps->count++] = share(keep);
     }
-    cb_release(&root->lock);
+    cb_unlock(&root->lock);
     return has_room || PyErr_NoMemory();
 }
 
@@ -120,13 +120,13 @@ static bool replace_keeps(cb_keeps *own, char *to, const char *from, size_t size
 bool cb_write_struct(const cb_site *site, cb_struct *root, char *to, const char *from, size_t size,
                      cb_keeps *keeps) {
     cb_keeps dropped = {0};
-    cb_acquire(&root->lock);
+    cb_lock(&root->lock);
     bool in_use = CB_READ(root->state) && !site->call;
     bool written = !in_use && ((!keeps->count && !root->keeps.count) ||
                                replace_keeps(&root->keeps, to, from, size, keeps, &dropped));
     if (written)
         memcpy(to, from, size);
-    cb_release(&root->lock);
+    cb_unlock(&root->lock);
     if (dropped.capacity)
         cb_keeps_clear(&dropped);
     if (in_use)

@@ -15,7 +15,7 @@ typedef struct cb_struct {
     bool raw;               /* made with _ptr: pointers that we did not store are trusted too */
 
     /* used in roots only */
-    cb_lock lock;   /* for the bytes, `keeps`, and taking a pin */
+    cb_mutex lock;  /* for the bytes, `keeps`, and taking a pin */
     cb_state state; /* pins */
     size_t count;   /* of a block's items */
     cb_keeps keeps;
@@ -57,9 +57,9 @@ static inline void cb_drop_keep(cb_keep keep) {
 }
 
 static inline void cb_copy_out(cb_struct *root, const char *from, size_t size, void *to) {
-    cb_acquire(&root->lock);
+    cb_lock(&root->lock);
     memcpy(to, from, size);
-    cb_release(&root->lock);
+    cb_unlock(&root->lock);
 }
 
 /* Copies bytes out of a root, and adds what they keep alive to `keeps`. */
@@ -113,5 +113,6 @@ void *cb_in_struct(cb_call *call, int index, const cb_type *type);
 
 /* Replaces the pointers to CUDA's own arrays, which can die at any time, by pointers to copies.
  * With `outputs_only`, just those in members that CUDA sets. */
-bool cb_adopt(cb_call *call, cb_struct *root, const cb_type *type, char *data, bool outputs_only);
+bool cb_make_self_contained(cb_call *call, cb_struct *root, const cb_type *type, char *data,
+                            bool outputs_only);
 PyObject *cb_struct_copy_of(const cb_type *type, const void *from);

@@ -82,7 +82,7 @@ bool cb_make_class(cb_type *type, const char *library, PyType_Spec *spec, PyType
     spec->name = NULL;
     if (!type->python)
         return false;
-    cb_share((PyObject *)type->python);
+    cb_make_immortal((PyObject *)type->python);
     const cb_type *none;
     size_t slot;
     do

@@ -37,10 +37,10 @@ void cb_run_in_forked_child(void (*action)(void)) {
     pthread_atfork(NULL, NULL, action);
 }
 
-void cb_lock_mutex(cb_mutex *mutex) {
+void cb_lock_os_mutex(cb_os_mutex *mutex) {
     pthread_mutex_lock(mutex);
 }
 
-void cb_unlock_mutex(cb_mutex *mutex) {
+void cb_unlock_os_mutex(cb_os_mutex *mutex) {
     pthread_mutex_unlock(mutex);
 }

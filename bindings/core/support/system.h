@@ -15,8 +15,8 @@ const char *cb_environment(const char *name);
 void cb_sleep_one_ms(void);
 
 /* Usable without the GIL. Never wait for the GIL while holding one. */
-typedef pthread_mutex_t cb_mutex;
+typedef pthread_mutex_t cb_os_mutex;
 #define CB_UNLOCKED PTHREAD_MUTEX_INITIALIZER
-void cb_lock_mutex(cb_mutex *mutex);
-void cb_unlock_mutex(cb_mutex *mutex);
+void cb_lock_os_mutex(cb_os_mutex *mutex);
+void cb_unlock_os_mutex(cb_os_mutex *mutex);
 void cb_run_in_forked_child(void (*action)(void));

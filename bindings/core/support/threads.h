@@ -21,9 +21,9 @@
 #define CB_HAS_GIL false
 
 /* Never run Python code, which includes dropping a reference, while holding one. */
-typedef PyMutex cb_lock;
-#define cb_acquire PyMutex_Lock
-#define cb_release PyMutex_Unlock
+typedef PyMutex cb_mutex;
+#define cb_lock PyMutex_Lock
+#define cb_unlock PyMutex_Unlock
 
 #define CB_READ(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define CB_WRITE(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
@@ -35,7 +35,7 @@ typedef PyMutex cb_lock;
 #define cb_list_item PyList_GetItemRef
 
 /* Threads would otherwise contend for the reference count of an object that all of them use. */
-static inline void cb_share(PyObject *object) {
+static inline void cb_make_immortal(PyObject *object) {
     Py_SET_REFCNT(object, (Py_ssize_t)UINT32_MAX + 1);
 }
 
@@ -43,9 +43,9 @@ static inline void cb_share(PyObject *object) {
 
 #define CB_HAS_GIL true
 
-typedef char cb_lock;
-#define cb_acquire(lock) ((void)(lock))
-#define cb_release(lock) ((void)(lock))
+typedef char cb_mutex;
+#define cb_lock(lock) ((void)(lock))
+#define cb_unlock(lock) ((void)(lock))
 
 #define CB_READ(place) (place)
 #define CB_WRITE(place, value) ((place) = (value))
@@ -53,7 +53,7 @@ typedef char cb_lock;
 #define CB_SUBTRACT(place, amount) ((place) -= (amount))
 #define CB_REPLACE(place, expected, value) ((place) == (expected) && ((place) = (value), true))
 #define cb_list_item(list, index) Py_XNewRef(PyList_GetItem(list, index))
-#define cb_share(object) ((void)(object))
+#define cb_make_immortal(object) ((void)(object))
 
 #endif
 

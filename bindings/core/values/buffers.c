@@ -28,7 +28,7 @@ static bool store_address(const cb_site *site, PyObject *object, void *to) {
     if (!(handle->type->traits & (CB_ARRAY_PROTOCOL | CB_NUMBER)))
         return cb_raise_type(site, "an address or a buffer", object);
     cb_write_bits(to, sizeof(void *), cb_handle_value(handle));
-    return cb_handle_use(site, object, to);
+    return cb_pin_or_keep_handle(site, object, to);
 }
 
 static void release_buffer(cb_call *Py_UNUSED(call), void *payload) {
@@ -181,7 +181,8 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
                         "a ctypes pointer would be taken as the 8 bytes that hold it; pass its "
                         ".value, or ctypes.addressof() for those bytes");
     Py_ssize_t length = cb_lock_buffer(site, object, usage, to);
-    if (length < 0 || (!site->keeps && cb_as_handle(object) && !cb_handle_use(site, object, NULL)))
+    if (length < 0 ||
+        (!site->keeps && cb_as_handle(object) && !cb_pin_or_keep_handle(site, object, NULL)))
         return false;
     return (size_t)length >= size || cb_raise_short(site, "byte", (size_t)length, size);
 }

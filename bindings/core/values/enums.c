@@ -204,7 +204,7 @@ static bool add_enumerator(const cb_type *type, uint32_t position) {
             !(own->value = PyLong_FromLongLong(enumerator->value)) ||
             PyList_Append(type->index->distinct, own->member) < 0)
             return false;
-        cb_share(own->member);
+        cb_make_immortal(own->member);
     }
     return PyDict_SetItem(type->index->by_name, own->name, first->member) == 0 &&
            PyObject_SetAttr((PyObject *)type->python, own->name, first->member) == 0;

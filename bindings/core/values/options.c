@@ -104,7 +104,7 @@ cb_options cb_in_options(cb_call *call, int keys_index, int values_index, const 
                                         call->args[keys_index], count, 0, &keys)))
         return (cb_options){0};
     cb_struct *block = make_table(call, keys_index, values_index, choices, keys, count);
-    bool held = block && cb_hold(call, (PyObject *)block);
+    bool held = block && cb_keep_for_call(call, (PyObject *)block);
     Py_XDECREF((PyObject *)block);
     if (!cb_proceed(call, held) || !count)
         return (cb_options){0};

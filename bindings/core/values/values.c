@@ -88,7 +88,7 @@ static PyObject *as_int(const cb_site *site, PyObject *object) {
     }
     if (!has_index && cb_has_slot(object, Py_nb_float))
         return whole_number(site, object);
-    if (handle && !cb_handle_use(site, object, NULL))
+    if (handle && !cb_pin_or_keep_handle(site, object, NULL))
         return NULL;
     PyObject *number = has_index ? PyNumber_Index(object) : PyNumber_Long(object);
     if (!number)
@@ -122,7 +122,7 @@ bool cb_store_integer(const cb_site *site, const cb_type *type, PyObject *object
             return false;
         cb_write_bits(to, type->size, bits);
         return !site->keeps || type->size != 8 || !cb_as_handle(object) ||
-               cb_handle_use(site, object, to);
+               cb_pin_or_keep_handle(site, object, to);
     }
     cb_write_bits(to, type->size, bits);
     return true;

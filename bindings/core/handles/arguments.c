@@ -14,15 +14,15 @@ bool cb_refuse_handle(const cb_site *site, const cb_handle *handle) {
     return false;
 }
 
-bool cb_handle_use(const cb_site *site, PyObject *object, void *at) {
+bool cb_pin_or_keep_handle(const cb_site *site, PyObject *object, void *at) {
     cb_handle *handle = (cb_handle *)object;
-    if (cb_is_view(handle) || !cb_can_be_marked(handle))
+    if (cb_is_view(handle) || !cb_has_state(handle))
         return true;
     if (site->keeps)
         return !at || handle->type->size != 8 || cb_keeps_add(site->keeps, at, object, NULL);
     if (!site->call)
         return !(CB_READ(handle->state) & CB_CLOSED) || cb_refuse_handle(site, handle);
-    if (!cb_hold(site->call, object))
+    if (!cb_keep_for_call(site->call, object))
         return false;
     return cb_try_pin(handle) ? cb_record_pin(site->call, &handle->state)
                               : cb_refuse_handle(site, handle);
@@ -93,10 +93,10 @@ static bool store_ours(const cb_site *site, const cb_type *type, cb_handle *hand
     if (handle->type != type && type->kind == CB_SCALAR)
         return cb_store_integer(site, type, object, to);
     /* A call pins first: the value of an unpinned handle can be cleared by another thread. */
-    if (!site->keeps && !cb_handle_use(site, object, NULL))
+    if (!site->keeps && !cb_pin_or_keep_handle(site, object, NULL))
         return false;
     cb_write_bits(to, type->size, cb_handle_value(handle));
-    return !site->keeps || cb_handle_use(site, object, to);
+    return !site->keeps || cb_pin_or_keep_handle(site, object, to);
 }
 
 bool cb_store_handle(const cb_site *site, const cb_type *type, PyObject *object, void *to) {

@@ -28,7 +28,8 @@ static bool adopt_list(cb_call *call, cb_struct *root, const cb_member *member, 
     bool adopted = !Py_EnterRecursiveCall(" while copying a struct from CUDA");
     if (adopted) {
         for (size_t i = 0; adopted && item->kind == CB_STRUCT && i < count; i++)
-            adopted = cb_adopt(call, block, item, block->data + i * item->size, false);
+            adopted =
+                cb_make_self_contained(call, block, item, block->data + i * item->size, false);
         Py_LeaveRecursiveCall();
     }
     adopted = adopted && keep_at(call, root, at, (uintptr_t)block->data, (PyObject *)block);
@@ -51,14 +52,16 @@ static bool adopt_callback(cb_call *call, cb_struct *root, const cb_member *memb
     return adopted;
 }
 
-bool cb_adopt(cb_call *call, cb_struct *root, const cb_type *type, char *data, bool outputs_only) {
+bool cb_make_self_contained(cb_call *call, cb_struct *root, const cb_type *type, char *data,
+                            bool outputs_only) {
     bool adopted = true;
     for (uint32_t i = 0; adopted && !(type->traits & CB_PORTABLE) && i < type->count; i++) {
         const cb_member *member = &type->members[i];
         if (!cb_is_selected(member, data))
             continue;
         if (member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT)
-            adopted = cb_adopt(call, root, member->type, data + member->offset, outputs_only);
+            adopted = cb_make_self_contained(call, root, member->type, data + member->offset,
+                                             outputs_only);
         else if (member->form == CB_FORM_LIST && (!outputs_only || member->usage & CB_OUTPUT))
             adopted = adopt_list(call, root, member, data);
         else if (member->form == CB_FORM_CALLBACK && !outputs_only)
@@ -69,7 +72,8 @@ bool cb_adopt(cb_call *call, cb_struct *root, const cb_type *type, char *data, b
 
 PyObject *cb_struct_copy_of(const cb_type *type, const void *from) {
     cb_struct *copy = cb_new_struct(type);
-    if (copy && !cb_adopt(NULL, copy, type, memcpy(copy->data, from, type->size), false))
+    if (copy &&
+        !cb_make_self_contained(NULL, copy, type, memcpy(copy->data, from, type->size), false))
         Py_CLEAR(copy);
     return (PyObject *)copy;
 }

@@ -24,9 +24,9 @@ typedef struct {
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data);
 
 static bool pin(cb_call *call, cb_struct *root) {
-    cb_acquire(&root->lock);
+    cb_lock(&root->lock);
     CB_ADD(root->state, 1);
-    cb_release(&root->lock);
+    cb_unlock(&root->lock);
     return cb_record_pin(call, &root->state);
 }
 
@@ -39,9 +39,9 @@ static bool use_block(walk *state, cb_struct *block, size_t count);
 
 static bool use_kept(walk *state, PyObject *object) {
     if (cb_as_handle(object))
-        return cb_handle_use(&state->site, object, NULL);
+        return cb_pin_or_keep_handle(&state->site, object, NULL);
     if (cb_as_struct(object))
-        return cb_hold(state->site.call, object) && use_struct(state, (cb_struct *)object);
+        return cb_keep_for_call(state->site.call, object) && use_struct(state, (cb_struct *)object);
     cb_struct *block = cb_as_block(object);
     return !block || use_block(state, block, block->count);
 }
@@ -53,7 +53,7 @@ static bool use_block(walk *state, cb_struct *block, size_t count) {
                         "the structs point at each other endlessly");
     const cb_type *item = block->type;
     /* Held, because whatever keeps it is free to change as soon as its own pin is undone. */
-    bool ok = cb_hold(state->site.call, (PyObject *)block) && pin(state->site.call, block);
+    bool ok = cb_keep_for_call(state->site.call, (PyObject *)block) && pin(state->site.call, block);
     if (item && item->kind == CB_STRUCT) {
         for (size_t i = 0; ok && i < count; i++)
             ok = check_members(state, block, item, block->data + i * item->size);
@@ -247,7 +247,8 @@ bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object,
         return false;
     if (site->keeps)
         return keep_foreign(site, type, memcpy(to, data, type->size), object);
-    if (!cb_hold(site->call, object) || (ours && !use_struct(&(walk){.site = *site}, ours)))
+    if (!cb_keep_for_call(site->call, object) ||
+        (ours && !use_struct(&(walk){.site = *site}, ours)))
         return false;
     memcpy(to, data, type->size);
     if (!site->write_back)

@@ -40,13 +40,13 @@ PyObject *cb_take_attached(const cb_type *type, uint64_t value) {
 typedef struct {
     cb_handle *handle; /* null if the argument is a plain number or a view */
     cb_handle *view;
-    cb_claim claim;
+    cb_exclusive_use use;
     const cb_type *type;
     uint64_t value;
     PyObject *attached;
-} claim_record;
+} exclusive_record;
 
-static void restore_attachments(const claim_record *record) {
+static void restore_attachments(const exclusive_record *record) {
     for (Py_ssize_t i = 0; i < PyList_Size(record->attached); i++)
         if (!cb_attach(record->type, record->value, PyList_GetItem(record->attached, i))) {
             PyErr_Clear();
@@ -54,19 +54,19 @@ static void restore_attachments(const claim_record *record) {
         }
 }
 
-static void end_claim(cb_call *call, void *payload) {
-    claim_record *record = payload;
-    bool destroyed = call->succeeded && record->claim != CB_ALONE;
-    cb_state destroyed_mark = destroyed ? CB_DEAD : 0;
+static void end_exclusive_use(cb_call *call, void *payload) {
+    exclusive_record *record = payload;
+    bool destroyed = call->succeeded && record->use != CB_ALONE;
+    cb_state dead_flag = destroyed ? CB_DEAD : 0;
     cb_handle *handle = record->handle ? record->handle : record->view;
-    if (handle && destroyed && record->claim == CB_CLEAR)
+    if (handle && destroyed && record->use == CB_CLEAR)
         cb_write_bits(cb_handle_slot(handle), record->type->size, 0);
     if (record->handle && destroyed && CB_READ(handle->state) & CB_OWNER) {
         cb_safe_destroyed(&handle->state);
-        destroyed_mark = 0;
+        dead_flag = 0;
     }
     if (record->handle &&
-        CB_ADD(handle->state, (cb_state)(destroyed_mark - CB_CLAIMED)) == (CB_OWNER | CB_CLOSED))
+        CB_ADD(handle->state, (cb_state)(dead_flag - CB_EXCLUSIVE)) == (CB_OWNER | CB_CLOSED))
         cb_closed_and_unpinned(&handle->state);
     if (record->attached && !destroyed)
         restore_attachments(record);
@@ -74,7 +74,7 @@ static void end_claim(cb_call *call, void *payload) {
     Py_XDECREF((PyObject *)handle);
 }
 
-static bool take_claim(const cb_site *site, PyObject *object, claim_record *record) {
+static bool begin_exclusive_use(const cb_site *site, PyObject *object, exclusive_record *record) {
     cb_handle *handle = Py_IS_TYPE(object, record->type->python)
                             ? (cb_handle *)Py_NewRef(object)
                             : cb_handle_in(record->type, object);
@@ -85,7 +85,7 @@ static bool take_claim(const cb_site *site, PyObject *object, claim_record *reco
     cb_state unused = CB_READ(handle->state) & CB_OWNER;
     if (cb_is_view(handle)) {
         record->view = handle;
-    } else if (CB_REPLACE(handle->state, unused, unused | CB_CLAIMED)) {
+    } else if (CB_REPLACE(handle->state, unused, unused | CB_EXCLUSIVE)) {
         record->handle = handle;
     } else {
         cb_refuse_handle(site, handle);
@@ -96,18 +96,18 @@ static bool take_claim(const cb_site *site, PyObject *object, claim_record *reco
     return true;
 }
 
-uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_claim claim) {
+uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_exclusive_use use) {
     if (call->stopped)
         return 0;
-    claim_record *record = cb_defer(call, end_claim, sizeof *record);
+    exclusive_record *record = cb_defer(call, end_exclusive_use, sizeof *record);
     if (!cb_proceed(call, record))
         return 0;
     record->type = type;
-    record->claim = claim;
-    if (!cb_proceed(call, take_claim(CB_ARGUMENT(call, index), call->args[index], record)))
+    record->use = use;
+    if (!cb_proceed(call, begin_exclusive_use(CB_ARGUMENT(call, index), call->args[index], record)))
         return 0;
     /* Taken now, because CUDA may hand the same value to another thread before we return. */
-    if (claim != CB_ALONE)
+    if (use != CB_ALONE)
         record->attached = cb_take_attached(type, record->value);
     return record->value;
 }
