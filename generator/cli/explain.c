@@ -4,6 +4,7 @@
 #include "emit/describe.h"
 #include "emit/emit.h"
 #include "parse/parse.h"
+#include "rules/rules.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -43,14 +44,14 @@ static void print_rules(const BoundFunction *function) {
 static const char *nonnull_check(const Slot *slot) {
     Text text = {0};
     text_format(&text, "is not null after a success");
-    const char *size;
-    for (size_t i = 0; (size = word_argument(slot->rule, "nonnull", i)); i++)
-        text_format(&text, "%s %s is 0", i ? " or" : ", unless", size);
+    EACH(Slot, size, slot->nonzero) {
+        text_format(&text, "%s %s is 0", size_index ? " or" : ", unless", size->name);
+    }
     return text_string(&text);
 }
 
 static void print_safe(const BoundFunction *function) {
-    const SafeFunction *safe = plan_safe(function);
+    const SafeFunction *safe = function->safe;
     printf("\nSafe\n  cubind.safe.%s.%s(%s)\n", function->library->name,
            function->function->declared.name, safe_parameters(safe));
     for (const char *line = safe_details(safe), *end; (end = strchr(line, '\n')); line = end + 1)
@@ -60,32 +61,26 @@ static void print_safe(const BoundFunction *function) {
 static void print_checks(const Slot *slot) {
     const char *name = slot->keywords.items[0];
     const struct {
-        bool applies;
+        unsigned check;
         const char *text;
-    } checks[] = {
-        {slot->shape == SHAPE_VALUE && slot->type->kind != KIND_OPAQUE,
-         "is of its type, and in range"},
-        {slot->shape <= SHAPE_CLEARED && slot->type->kind == KIND_OPAQUE,
-         "is of its type, alive, and pinned during the call"},
-        {has_word(slot->rule, "destroys") || has_word(slot->rule, "exclusive"),
-         "is used by no other running call"},
-        {slot->shape == SHAPE_STRING, "has no NUL before its end"},
-        {slot->shape == SHAPE_BUFFER && slot->usage & USE_WRITTEN, "is writable"},
-        {slot->index >= 0 && slot->extent.is_given, "is long enough"},
-        {slot->shape == SHAPE_STRUCT,
-         "has no count above its list's length, and is frozen during the call"},
-        {has_word(slot->rule, "chosen_by"), "has a known type for the enumerator given"},
-        {has_word(slot->rule, "nonnull"), nonnull_check(slot)},
-        {has_word(slot->rule, "text") && has_word(slot->rule, "out"),
-         "ends inside its buffer after a success"},
-        {(slot->is_capacity && !slot->is_total) || slot->shape == SHAPE_SIZE_OF,
-         "is at most the room given after a success"},
-        {slot->position >= 0 && !has_word(slot->rule, "valid_on_error"),
-         "is not read after a failure"},
+    } sentences[] = {
+        {CHECK_RANGE, "is of its type, and in range"},
+        {CHECK_ALIVE, "is of its type, alive, and pinned during the call"},
+        {CHECK_UNUSED, "is used by no other running call"},
+        {CHECK_NO_NUL, "has no NUL before its end"},
+        {CHECK_WRITABLE, "is writable"},
+        {CHECK_LENGTH, "is long enough"},
+        {CHECK_COUNTS, "has no count above its list's length, and is frozen during the call"},
+        {CHECK_CHOICE, "has a known type for the enumerator given"},
+        {CHECK_NONNULL, nonnull_check(slot)},
+        {CHECK_ITEMS_NONNULL, "is not null after a success, unless it has no items"},
+        {CHECK_TEXT_ENDS, "ends inside its buffer after a success"},
+        {CHECK_WITHIN_ROOM, "is at most the room given after a success"},
+        {CHECK_SUCCESS_FIRST, "is not read after a failure"},
     };
-    for (size_t i = 0; i < sizeof checks / sizeof *checks; i++)
-        if (checks[i].applies)
-            printf("  %s %s\n", name, checks[i].text);
+    for (size_t i = 0; i < sizeof sentences / sizeof *sentences; i++)
+        if (slot->checks & sentences[i].check)
+            printf("  %s %s\n", name, sentences[i].text);
 }
 
 int explain_command(const Options *options) {

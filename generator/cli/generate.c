@@ -3,6 +3,7 @@
 #include "emit/emit.h"
 #include "emit/output.h"
 #include "parse/parse.h"
+#include "rules/rules.h"
 
 #include <stdio.h>
 

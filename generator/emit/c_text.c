@@ -8,14 +8,6 @@ const char *c_bool(bool value) {
     return value ? "true" : "false";
 }
 
-const char *joined(const List *strings, const char *separator) {
-    Text text = {0};
-    EACH(char, string, *strings) {
-        text_format(&text, "%s%s", string_index ? separator : "", string);
-    }
-    return text_string(&text);
-}
-
 const char *c_usage(unsigned usage) {
     static const char *const names[] = {
         "CB_WRITTEN",    "CB_NULLABLE", "CB_PATH",   "CB_ON_DEVICE", "CB_FILLS_BYTES", "CB_OR_ONE",

@@ -16,14 +16,9 @@ const char *python_parameters(const BoundFunction *function) {
 }
 
 static const char *type_words(const BoundType *type) {
-    static const char *const builtin[] = {[KIND_INTEGER] = "int",
-                                          [KIND_BOOLEAN] = "bool",
-                                          [KIND_FLOAT] = "float",
-                                          [KIND_ADDRESS] = "address",
-                                          [KIND_STRING] = "bytes"};
-    if (has_word(type->rule, "as_int"))
+    if (type->is_plain_int)
         return "handle (int)";
-    return type->library ? type->name : builtin[type->kind];
+    return type->kind == KIND_ADDRESS ? "address" : type->name;
 }
 
 static const char *extent_words(const Extent *extent) {
@@ -89,7 +84,7 @@ const char *describe_slot(const Slot *slot) {
         return format("the size of %s", keyword(slot->partner));
     default:
         return format("%s%s%s", type, or_none,
-                      has_word(slot->rule, "destroys") ? "; dead afterwards" : "");
+                      slot->effect == EFFECT_DESTROYS ? "; dead afterwards" : "");
     }
 }
 
@@ -145,9 +140,9 @@ static const char *describe_safe_parameter(const SafeArgument *parameter) {
         return format("list of %s%s", type, slot->usage & USE_WRITTEN ? "; updated in place" : "");
     if (slot->shape == SHAPE_KERNEL_PARAMS)
         return format("tuple of self-typed values, %s", describe_slot(slot));
-    if (has_word(slot->rule, "destroys") || has_word(slot->rule, "releases"))
+    if (ends_resource(slot))
         return format("%s; its owner is closed", type);
-    return has_word(slot->type->rule, "as_int") ? type : describe_slot(slot);
+    return slot->type->is_plain_int ? type : describe_slot(slot);
 }
 
 static const char *describe_safe_result(const SafeResult *result) {

@@ -26,4 +26,3 @@ const char *c_string(const char *text);
 const char *c_function(const BoundFunction *function);
 /* A name that the header declares with the symbol's type. */
 const char *c_prototype(const BoundFunction *function);
-const char *joined(const List *strings, const char *separator);

@@ -13,19 +13,18 @@ static const char *index_of(const Slot *slot) {
 }
 
 static const char *destroyer_of(const BoundFunction *function) {
-    return function && is_destroyer(function) ? format("&destroyer_%s", c_name(function)) : "NULL";
+    return function && function->is_destroyer ? format("&destroyer_%s", c_name(function)) : "NULL";
 }
 
 static void emit_destroyer(Text *script, const BoundFunction *function) {
     List arguments = {0};
-    const Slot *stream = NULL, *ended = ended_slot(function);
+    const Slot *stream = function->safe->stream, *ended = function->ended;
     EACH(Slot, slot, function->slots) {
         const char *type =
             slot->type->library ? slot->type->c_name : type_declare(slot->parameter->type, "");
         const char *value = format("(%s)arguments[%d]", type, slot->index);
         list_add(&arguments,
                  slot->shape == SHAPE_CLEARED ? format("&(%s){%s}", type, value) : value);
-        stream = is_stream(slot->type) ? slot : stream;
     }
     MACRO(script, "destroyer", c_name(function), c_prototype(function), joined(&arguments, ", "),
           ended->type->descriptor, index_of(ended), index_of(stream), destroyer_of(function->like));
@@ -41,27 +40,16 @@ static void emit_product(Text *rows, const Slot *slot) {
     EACH(Slot, argument, ownership->arguments) {
         list_add(&arguments, argument == slot ? "CB_ITSELF" : index_of(argument));
     }
-    const Slot *size = slot->type->library        ? NULL
-                       : slot->nonzero.count == 1 ? slot->nonzero.items[0]
-                                                  : slot->extent.slot;
+
     MACRO(rows, "product", owner_type_of(slot->type), destroyer_of(ownership->destroy),
           slot->position < 0 ? format("CB_NONE, %d", slot->index)
                              : format("%d, CB_NONE", slot->position),
           arguments.count ? joined(&arguments, ", ") : "0", index_of(ownership->parent),
-          index_of(ownership->holds_like), index_of(size),
-          c_bool(has_word(slot->rule, "unless_lent")), c_bool(has_word(slot->rule, "shared")));
+          index_of(ownership->holds_like), index_of(ownership->size),
+          c_bool(ownership->unless_lent), c_bool(ownership->is_shared));
 }
 
-static const Slot *counted_by(const SafeFunction *safe, const Slot *slot) {
-    const Extent *extent =
-        slot->shape == SHAPE_OPTION_KEYS ? &slot->partner->extent : &slot->extent;
-    const SafeArgument *count = extent->slot && !extent->number && !extent->divisor
-                                    ? safe->arguments.items[extent->slot->index]
-                                    : NULL;
-    return count && count->source == FROM_LENGTH ? extent->slot : NULL;
-}
-
-static void emit_argument(Text *rows, const SafeFunction *safe, const SafeArgument *argument) {
+static void emit_argument(Text *rows, const SafeArgument *argument) {
     static const char *const sources[] = {
         [FROM_CALLER] = "CALLER",       [FROM_LENGTH] = "LENGTH", [FROM_SIZE] = "SIZE",
         [FROM_TEXT_ROOM] = "TEXT_ROOM", [FROM_TOTAL] = "TOTAL",   [FROM_COUNTER] = "COUNTER",
@@ -73,7 +61,7 @@ static void emit_argument(Text *rows, const SafeFunction *safe, const SafeArgume
                         : argument->source == FROM_TEXT_ROOM ? "CB_NONE"
                                                              : index_of(argument->other);
     MACRO(rows, "safe_argument", slot->name, sources[argument->source], other, own,
-          index_of(counted_by(safe, slot)), c_bool(slot->usage & USE_NULLABLE),
+          index_of(argument->count), c_bool(slot->usage & USE_NULLABLE),
           argument->sizer ? format("&%s", c_function(argument->sizer)) : "NULL");
 }
 
@@ -81,7 +69,7 @@ static void emit_reshaping(Text *script, Text *details, const SafeFunction *safe
     const char *name = c_name(safe->function);
     Text arguments = {0}, results = {0};
     EACH(SafeArgument, argument, safe->arguments) {
-        emit_argument(&arguments, safe, argument);
+        emit_argument(&arguments, argument);
     }
     EACH(SafeResult, result, safe->results) {
         int position = result->slot ? result->slot->position : 0;
@@ -106,28 +94,24 @@ static void emit_reshaping(Text *script, Text *details, const SafeFunction *safe
 static void emit_lifetimes(Text *details, const BoundFunction *function) {
     Text products = {0};
     int product_count = 0;
-    const Slot *holder = NULL, *lent = NULL;
+    const Slot *holder = function->safe->holder, *lent = function->safe->lent;
     EACH(Slot, slot, function->slots) {
         if (makes_owner(slot))
             emit_product(&products, slot);
         product_count += makes_owner(slot);
-        holder = has_word(slot->rule, "holds_arguments") ? slot->ownership->parent
-                 : slot->held_by                         ? slot->held_by
-                                                         : holder;
-        lent = slot->lent_to ? slot : lent;
     }
     if (product_count) {
         MACRO_AROUND(details, &products, "product_rows");
         MACRO(details, "detail", "product_count", c_number(product_count));
     }
-    if (is_destroyer(function))
+    if (function->is_destroyer)
         MACRO(details, "detail", "destroyer", destroyer_of(function));
     MACRO(details, "holders", index_of(holder), index_of(lent),
           index_of(lent ? lent->lent_to : NULL));
 }
 
 static void emit_function(Text *script, const BoundFunction *function) {
-    const SafeFunction *safe = plan_safe(function);
+    const SafeFunction *safe = function->safe;
     Text details = {0};
     List parameters = {0};
     int required = 0, positional = 0;
@@ -148,10 +132,10 @@ void emit_safe(Text *script, const Library *library) {
     Text kinds = {0}, functions = {0};
     bool has_host_memory = false;
     MACRO(script, "safe_file", library->name);
-    /* One that is like another comes after it. */
+    /* Emit `like(X)` destroyers last: they refer to X's table. */
     for (int is_like = 0; is_like <= 1; is_like++) {
         EACH(BoundFunction, function, library->functions) {
-            if (is_destroyer(function) && (function->like != NULL) == is_like)
+            if (function->is_destroyer && (function->like != NULL) == is_like)
                 emit_destroyer(script, function);
         }
     }
@@ -166,8 +150,7 @@ void emit_safe(Text *script, const Library *library) {
         if (!has_owners(type))
             continue;
         MACRO(script, "owner_type", owner_type_of(type), type->descriptor,
-              destroyer_of(type->destroy), c_bool(has_word(type->rule, "explicit")),
-              c_bool(has_word(type->rule, "holds")));
+              destroyer_of(type->destroy), c_bool(type->is_explicit), c_bool(type->holds));
         MACRO(&kinds, "address_of", format("owners_of_%s", owner_type_of(type)));
     }
     EACH(BoundFunction, function, library->functions) {

@@ -8,11 +8,11 @@ static const char *traits_of(const BoundType *type) {
         bool holds;
         const char *name;
     } traits[] = {
-        {has_word(type->rule, "number"), "CB_NUMBER"},
+        {type->is_number, "CB_NUMBER"},
         {type->is_portable, "CB_PORTABLE"},
-        {is_stream(type), "CB_STREAM_PROTOCOL"},
-        {has_protocol(type, "array"), "CB_ARRAY_PROTOCOL"},
-        {has_word(type->rule, "as_int"), "CB_AS_INT"},
+        {type->protocol == PROTOCOL_STREAM, "CB_STREAM_PROTOCOL"},
+        {type->protocol == PROTOCOL_ARRAY, "CB_ARRAY_PROTOCOL"},
+        {type->is_plain_int, "CB_AS_INT"},
         {type->is_anchor, "CB_ANCHOR"},
         {type->has_lists, "CB_HAS_LISTS"},
     };

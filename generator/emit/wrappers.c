@@ -56,28 +56,27 @@ static const char *emit_value(Text *steps, const Slot *slot) {
     const char *converter = converters[slot->type->kind];
     Type plain = *slot->parameter->type;
     plain.is_const = false;
-    if (has_word(slot->rule, "destroys") || has_word(slot->rule, "exclusive"))
+    if (slot->checks & CHECK_UNUSED)
         MACRO(steps, "claimed", declaration(slot), type_declare(&plain, ""), index, type,
-              has_word(slot->rule, "destroys") ? "CB_DESTROY" : "CB_ALONE");
+              slot->effect == EFFECT_DESTROYS ? "CB_DESTROY" : "CB_ALONE");
     else if (converter)
         MACRO(steps, "value", declaration(slot), type_declare(&plain, ""), index, type, converter);
     else
         MACRO(steps, "copied", type_declare(&plain, slot->local), slot->local, index, type);
-    if (has_word(slot->rule, "per_thread"))
-        MACRO(steps, "per_thread_flag", slot->local, word_argument(slot->rule, "per_thread", 0),
-              word_argument(slot->rule, "per_thread", 1));
-    if (is_stream(slot->type))
+    if (slot->per_thread_flag)
+        MACRO(steps, "per_thread_flag", slot->local, slot->per_thread_flag, slot->legacy_flag);
+    if (slot->type->protocol == PROTOCOL_STREAM)
         MACRO(steps, "stream", slot->local);
     if (slot->moved_if)
-        MACRO(steps, "moves", index, slot->moved_if->local, word_argument(slot->rule, "moves", 1),
+        MACRO(steps, "moves", index, slot->moved_if->local, slot->moved_flag,
               slot->moved_count ? slot->moved_count->local : "UINT64_MAX");
-    if (has_word(slot->rule, "reports"))
+    if (slot->reports_options)
         MACRO(steps, "reports", type, as_number(slot));
     return slot->local;
 }
 
 static const char *emit_callback(Text *steps, const Slot *slot) {
-    bool once = has_word(slot->rule, "once") || slot->queued;
+    bool once = slot->is_called_once || slot->queued;
     MACRO(steps, "callback", slot->local, c_number(slot->index),
           c_number(slot->partner ? slot->partner->index : -1), slot->type->descriptor,
           c_bool(once));
@@ -85,7 +84,7 @@ static const char *emit_callback(Text *steps, const Slot *slot) {
 }
 
 static void emit_lifetime(Text *steps, const Slot *slot) {
-    if (has_word(slot->rule, "once"))
+    if (slot->is_called_once)
         MACRO(steps, "lives_once");
     if (slot->queued)
         MACRO(steps, "lives_in", "stream", slot->queued->local);
@@ -104,11 +103,11 @@ static void emit_sizer(Text *steps, const BoundFunction *function, const Slot *s
     const BoundFunction *sizer = slot->extent.sizer;
     const char *size = NULL;
     List arguments = {0};
-    EACH(Slot, theirs, sizer->slots) {
-        if (theirs->position == 0)
-            size = type_declare(pointee(theirs), size_local(slot));
-        list_add(&arguments, theirs->position == 0 ? format("&%s", size_local(slot))
-                                                   : find_slot(function, theirs->name)->local);
+    EACH(Slot, argument, slot->extent.sizer_arguments) {
+        bool is_size = argument->shape == SHAPE_OUT_VALUE;
+        if (is_size)
+            size = type_declare(pointee(argument), size_local(slot));
+        list_add(&arguments, is_size ? format("&%s", size_local(slot)) : argument->local);
     }
     MACRO(steps, "sized_by", size, c_prototype(sizer), c_function(sizer), joined(&arguments, ", "),
           function->library->status->c_name);
@@ -153,8 +152,7 @@ static const char *emit_input(Text *steps, const Slot *slot) {
               extent_of(slot));
         return format("%s.values", local);
     case SHAPE_CHOSEN:
-        MACRO(steps, "chosen", local,
-              has_word(slot->rule, "immediate") ? "chosen_immediate" : "chosen", index,
+        MACRO(steps, "chosen", local, slot->is_immediate ? "chosen_immediate" : "chosen", index,
               choices_of(partner), c_number(partner->index), partner->local);
         return format("%s.data", local);
     case SHAPE_CLEARED:
@@ -175,7 +173,7 @@ static const char *emit_updated(Text *steps, const Slot *slot) {
           pointee_declaration(slot), local, index, type);
     if (slot->is_capacity)
         MACRO(steps, "capacity", capacity_of(slot), local);
-    if (slot->is_capacity && !slot->is_total)
+    if (slot->checks & CHECK_WITHIN_ROOM)
         MACRO(steps, "assume", format("(size_t)%s <= %s", local, capacity_of(slot)),
               c_string(format("'%s' is at most the room that it was given", slot->name)));
     MACRO(steps, "updated", c_number(slot->position), index, type, pointer);
@@ -199,17 +197,17 @@ static const char *emit_out_value(Text *steps, const Slot *slot) {
         slot->type->kind == KIND_OPAQUE ? as_number(slot) : format("(uint64_t)%s", slot->local);
     const BoundFunction *destroy = slot->ownership ? slot->ownership->destroy : NULL;
     MACRO(steps, "out", pointee_declaration(slot));
-    if (has_word(slot->rule, "shared"))
+    if (slot->ownership && slot->ownership->is_shared)
         MACRO(steps, "shared", number);
-    if (has_word(slot->rule, "nonnull"))
+    if (slot->checks & CHECK_NONNULL)
         emit_nonnull(steps, slot);
     if (is_handle)
         MACRO(steps, "return_handle", position, type, number);
     else
         MACRO(steps, "return_value", position, type, slot->local);
-    if (has_word(slot->rule, "valid_on_error") && destroy)
+    if (slot->is_valid_on_error && destroy)
         MACRO(steps, "destroy_on_error", position, type, number, c_function(destroy));
-    else if (has_word(slot->rule, "valid_on_error"))
+    else if (slot->is_valid_on_error)
         MACRO(steps, "value_on_error", position, type, slot->local);
     return format("&%s", slot->local);
 }
@@ -236,7 +234,7 @@ static const char *emit_output(Text *steps, const Slot *slot) {
         return emit_out_value(steps, slot);
     case SHAPE_OUT_STRUCT:
         MACRO(steps, "out_struct", local, position, type);
-        if (has_word(slot->rule, "valid_on_error"))
+        if (slot->is_valid_on_error)
             MACRO(steps, "struct_on_error", local, position);
         return format("(%s *)%s->data", slot->type->c_name, local);
     case SHAPE_OUT_BYTES:
@@ -245,11 +243,11 @@ static const char *emit_output(Text *steps, const Slot *slot) {
         return local;
     case SHAPE_OUT_LIST:
         MACRO(steps, "out_list", declaration(slot), local, position, type, extent_of(slot),
-              has_word(slot->rule, "query") ? "CB_NULLABLE" : "0");
+              slot->is_query ? "CB_NULLABLE" : "0");
         return local;
     case SHAPE_OUT_LENT_LIST:
         MACRO(steps, "out", pointee_declaration(slot));
-        if (!(slot->usage & USE_NULLABLE))
+        if (slot->checks & CHECK_ITEMS_NONNULL)
             MACRO(steps, "assume", format("%s || !%s", local, extent_of(slot)),
                   c_string(format("'%s' is not null if it has items", slot->name)));
         MACRO(steps, "return_list", local, position, type, extent_of(slot));
@@ -270,10 +268,10 @@ static const char *emit_slot(Text *steps, const BoundFunction *function, const S
     const char *argument = slot->shape < SHAPE_UPDATED    ? emit_input(steps, slot)
                            : slot->shape == SHAPE_UPDATED ? emit_updated(steps, slot)
                                                           : emit_output(steps, slot);
-    if (has_word(slot->rule, "text") && has_word(slot->rule, "out"))
+    if (slot->checks & CHECK_TEXT_ENDS)
         MACRO(steps, "assume", format("cb_ends_inside(%s, %s)", slot->local, extent_of(slot)),
               c_string(format("the text in '%s' ends inside its buffer", slot->name)));
-    if (has_word(slot->rule, "releases"))
+    if (slot->effect == EFFECT_RELEASES)
         MACRO(steps, "releases", c_number(slot->index));
     emit_lifetime(steps, slot);
     return argument;
@@ -291,8 +289,8 @@ static void emit_description(Text *script, const BoundFunction *function) {
     Text details = {0};
     if (source->per_thread_symbol)
         MACRO(&details, "detail", "per_thread_symbol", c_string(source->per_thread_symbol));
-    if (has_word(function->rule, "answers"))
-        MACRO(&details, "detail", "answer", word_argument(function->rule, "answers", 0));
+    if (function->answer)
+        MACRO(&details, "detail", "answer", function->answer);
     MACRO_AROUND(script, &details, "description", source->declared.name, function->name,
                  function->library->name, joined(&parameters, " "),
                  format("%d, %d, %d", function->argument_count, required, function->output_count),
@@ -308,7 +306,7 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     const Function *source = function->function;
     if (function->returns_text)
         MACRO(&steps, "returns_text");
-    if (has_word(function->rule, "relaxed"))
+    if (function->is_relaxed)
         MACRO(&steps, "relaxed");
     MACRO_AROUND(
         script, &steps, "wrapper", source->declared.name, c_prototype(function),

@@ -14,33 +14,35 @@ static bool is_enumerator_of(const BoundType *selector, const char *name) {
 
 static const char *plan_choice(Plan *plan, const BoundType *selector, const Rule *rule,
                                Choice *choice) {
-    const char *type = word_argument(rule, "type", 0);
-    const char *bytes = word_argument(rule, "bytes", 0), *count = word_argument(rule, "count", 0);
-    if (has_word(rule, "none"))
-        return word_misfit(rule, " none ");
+    const char *type = word_argument(rule, WORD_TYPE, 0);
+    const char *bytes = word_argument(rule, WORD_BYTES, 0),
+               *count = word_argument(rule, WORD_COUNT, 0);
+    if (has_word(rule, WORD_NONE))
+        return word_misfit(rule, WORDS(WORD_NONE));
     if (!type && !bytes)
         return "no rule gives the type of its value";
     if (!(choice->type = named_type(plan, type ? type : "uint8")))
         return format("there is no type %s", type);
     choice->usage = usage_of(rule);
     choice->extent = bytes ? bytes : count;
-    if (bytes && has_word(rule, "text")) {
+    if (bytes && has_word(rule, WORD_TEXT)) {
         choice->form = FORM_BYTES;
-        return *bytes >= '1' && *bytes <= '9' ? word_misfit(rule, " text bytes path ")
-                                              : "its size is no number";
+        return *bytes >= '1' && *bytes <= '9'
+                   ? word_misfit(rule, WORDS(WORD_TEXT, WORD_BYTES, WORD_PATH))
+                   : "its size is no number";
     }
     if (choice->extent && !is_enumerator_of(selector, choice->extent))
         return format("%s is not of the same enum", choice->extent);
     if (bytes) {
         choice->form = FORM_BUFFER;
-        return word_misfit(rule, " in out bytes ");
+        return word_misfit(rule, WORDS(WORD_IN, WORD_OUT, WORD_BYTES));
     }
-    if (count || has_word(rule, "list") || has_word(rule, "or_one")) {
+    if (count || has_word(rule, WORD_LIST) || has_word(rule, WORD_OR_ONE)) {
         choice->form = FORM_LIST;
-        return word_misfit(rule, " type count list or_one ");
+        return word_misfit(rule, WORDS(WORD_TYPE, WORD_COUNT, WORD_LIST, WORD_OR_ONE));
     }
     choice->usage = choice->usage & USE_WRITTEN ? USE_OUTPUT : 0;
-    return word_misfit(rule, " type out inout ");
+    return word_misfit(rule, WORDS(WORD_TYPE, WORD_OUT, WORD_INOUT));
 }
 
 /* An attribute is stored where a pointer points, an option in the pointer's own place. */

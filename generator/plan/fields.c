@@ -46,7 +46,7 @@ static Draft *find_draft(const List *drafts, const char *name) {
     return NULL;
 }
 
-static const char *take_extent(Plan *plan, const List *drafts, Draft *draft, const char *word) {
+static const char *take_extent(Plan *plan, const List *drafts, Draft *draft, WordId word) {
     const char *term;
     for (size_t i = 0; (term = word_argument(draft->rule, word, i)); i++) {
         const Draft *other = find_draft(drafts, term);
@@ -87,7 +87,7 @@ static const Type *innermost_array(Field *field) {
     return array;
 }
 
-/* With up to 7 bits before it, it fits the 64 that the runtime reads at once. */
+/* With up to 7 bits before it, it fits the 64 that the core reads at once. */
 enum {
     WIDEST_BIT_FIELD = 57
 };
@@ -104,13 +104,14 @@ static const char *plan_value_member(Plan *plan, BoundType *owner, Draft *draft)
         (row && (row->length <= 0 || !field->type->is_portable)))
         return "no rule can express its type";
     if (draft->is_union_arm && (field->type->has_lists || field->type->has_callback) &&
-        !has_word(draft->rule, "when"))
+        !has_word(draft->rule, WORD_WHEN))
         return "it has pointers that are followed, so its rule must say 'when' this arm is in use";
-    return word_misfit(draft->rule, field->form == FORM_BYTES ? " when hex " : " when ");
+    return word_misfit(draft->rule,
+                       field->form == FORM_BYTES ? WORDS(WORD_WHEN, WORD_HEX) : WORDS(WORD_WHEN));
 }
 
 static const char *plan_callback_member(Plan *plan, const List *drafts, Draft *draft) {
-    const char *name = word_argument(draft->rule, "callback", 0);
+    const char *name = word_argument(draft->rule, WORD_CALLBACK, 0);
     Draft *context = name ? find_draft(drafts, name) : NULL;
     BoundType *type = draft->field.type = value_type(plan, draft->field.c_type);
     if (type)
@@ -121,7 +122,7 @@ static const char *plan_callback_member(Plan *plan, const List *drafts, Draft *d
         return "its type is left out";
     draft->field.form = FORM_CALLBACK;
     list_add(&draft->field.extent, name);
-    return word_misfit(draft->rule, " callback ");
+    return word_misfit(draft->rule, WORDS(WORD_CALLBACK));
 }
 
 static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *draft,
@@ -132,33 +133,38 @@ static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *dr
     if (misfit)
         return misfit;
     field->type = named_type(plan, "address");
-    if (has_word(rule, "kernel_params") || has_word(rule, "launch_extra")) {
-        field->form = has_word(rule, "kernel_params") ? FORM_KERNEL_PARAMS : FORM_LAUNCH_EXTRA;
+    if (has_word(rule, WORD_KERNEL_PARAMS) || has_word(rule, WORD_LAUNCH_EXTRA)) {
+        field->form = has_word(rule, WORD_KERNEL_PARAMS) ? FORM_KERNEL_PARAMS : FORM_LAUNCH_EXTRA;
         return item_type(plan, pointee) != field->type
                    ? "it is not a void **"
-                   : word_misfit(rule, " in unconst kernel_params launch_extra ");
+                   : word_misfit(
+                         rule, WORDS(WORD_IN, WORD_UNCONST, WORD_KERNEL_PARAMS, WORD_LAUNCH_EXTRA));
     }
-    if (has_word(rule, "address") || has_word(rule, "bytes") || has_word(rule, "pitched")) {
+    if (has_word(rule, WORD_ADDRESS) || has_word(rule, WORD_BYTES) ||
+        has_word(rule, WORD_PITCHED)) {
         field->form = FORM_BUFFER;
-        misfit = take_extent(plan, drafts, draft, has_word(rule, "bytes") ? "bytes" : "pitched");
+        misfit = take_extent(plan, drafts, draft,
+                             has_word(rule, WORD_BYTES) ? WORD_BYTES : WORD_PITCHED);
         return misfit ? misfit
-                      : word_misfit(rule, " in inout unconst address bytes pitched device when ");
+                      : word_misfit(rule, WORDS(WORD_IN, WORD_INOUT, WORD_UNCONST, WORD_ADDRESS,
+                                                WORD_BYTES, WORD_PITCHED, WORD_DEVICE, WORD_WHEN));
     }
     field->form = FORM_LIST;
-    field->usage |= has_word(rule, "out") ? USE_OUTPUT : 0;
+    field->usage |= has_word(rule, WORD_OUT) ? USE_OUTPUT : 0;
     if (!(field->type = value_type(plan, pointee)) ||
-        !(has_word(rule, "count") || has_word(rule, "or_one")))
+        !(has_word(rule, WORD_COUNT) || has_word(rule, WORD_OR_ONE)))
         return "its rule does not say how much it points at";
-    misfit = take_extent(plan, drafts, draft, "count");
+    misfit = take_extent(plan, drafts, draft, WORD_COUNT);
     return misfit
                ? misfit
-               : word_misfit(rule, " in out inout unconst count nullable or_one or_address when ");
+               : word_misfit(rule, WORDS(WORD_IN, WORD_OUT, WORD_INOUT, WORD_UNCONST, WORD_COUNT,
+                                         WORD_NULLABLE, WORD_OR_ONE, WORD_OR_ADDRESS, WORD_WHEN));
 }
 
 static const char *take_selector(Plan *plan, const List *drafts, Draft *draft) {
     Field *field = &draft->field;
-    field->selector = word_argument(draft->rule, "when", 0);
-    field->selected = word_argument(draft->rule, "when", 1);
+    field->selector = word_argument(draft->rule, WORD_WHEN, 0);
+    field->selected = word_argument(draft->rule, WORD_WHEN, 1);
     const Draft *selector = field->selector ? find_draft(drafts, field->selector) : NULL;
     if (field->selector && (!selector || type_resolve(selector->field.c_type)->kind != TYPE_ENUM))
         return format("there is no enum '%s' beside it", field->selector);
@@ -175,12 +181,12 @@ static const char *plan_member(Plan *plan, BoundType *owner, const List *drafts,
         return plan_callback_member(plan, drafts, draft);
     for (size_t i = 0; pointee && i < drafts->count; i++) {
         const Draft *other = drafts->items[i];
-        const char *context = word_argument(other->rule, "callback", 0);
+        const char *context = word_argument(other->rule, WORD_CALLBACK, 0);
         if (context && equal(context, field->name)) {
             field->form = FORM_CONTEXT;
             field->type = named_type(plan, "address");
             list_add(&field->extent, other->field.name);
-            return word_misfit(draft->rule, " context ");
+            return word_misfit(draft->rule, WORDS(WORD_CONTEXT));
         }
     }
     const char *misfit = pointee ? plan_pointer_member(plan, drafts, draft, pointee)
@@ -209,7 +215,7 @@ void plan_struct(Plan *plan, BoundType *type) {
     draft_members(plan, type, type->record, 0, &drafts);
     EACH(Draft, draft, drafts) {
         const Field *field = &draft->field;
-        if (has_word(draft->rule, "omit")) {
+        if (has_word(draft->rule, WORD_OMIT)) {
             type->is_portable = false;
             plan->left_out_count++;
             continue;
@@ -232,25 +238,28 @@ static const char *plan_callback_parameter(Plan *plan, const List *drafts, Draft
         is_string(field->c_type) && !draft->rule ? NULL : pointee_of(plan, field->c_type);
     field->type = item_type(plan, field->c_type);
     if (!pointee)
-        return field->type ? word_misfit(draft->rule, " ") : "no rule can express its type";
-    if (has_word(draft->rule, "context")) {
+        return field->type ? word_misfit(draft->rule, WORDS(NO_WORD))
+                           : "no rule can express its type";
+    if (has_word(draft->rule, WORD_CONTEXT)) {
         field->form = FORM_CONTEXT;
-        return field->type == named_type(plan, "address") ? word_misfit(draft->rule, " context ")
-                                                          : "it is not a void *";
+        return field->type == named_type(plan, "address")
+                   ? word_misfit(draft->rule, WORDS(WORD_CONTEXT))
+                   : "it is not a void *";
     }
     const char *misfit = direction_misfit(draft->rule, pointee);
-    if (misfit || (misfit = word_misfit(draft->rule, " in unconst address bytes ")))
+    if (misfit ||
+        (misfit = word_misfit(draft->rule, WORDS(WORD_IN, WORD_UNCONST, WORD_ADDRESS, WORD_BYTES))))
         return misfit;
-    if (has_word(draft->rule, "bytes")) {
+    if (has_word(draft->rule, WORD_BYTES)) {
         field->form = FORM_BYTES;
-        return take_extent(plan, drafts, draft, "bytes");
+        return take_extent(plan, drafts, draft, WORD_BYTES);
     }
-    field->by_pointer = !has_word(draft->rule, "address");
+    field->by_pointer = !has_word(draft->rule, WORD_ADDRESS);
     field->type = field->by_pointer ? value_type(plan, pointee) : named_type(plan, "address");
     return field->type ? NULL : "its rule does not say what it points at";
 }
 
-/* The runtime's CB_MOST_CALLBACK_ARGUMENTS. */
+/* The core's CB_MOST_CALLBACK_ARGUMENTS. */
 enum {
     MOST_CALLBACK_PARAMETERS = 8
 };

@@ -5,23 +5,15 @@
 #include "support/memory.h"
 #include "support/text.h"
 
-/* The runtime's CB_MOST_PARAMETERS and CB_MOST_OUTPUTS. */
+/* The core's CB_MOST_PARAMETERS and CB_MOST_OUTPUTS. */
 enum {
     MOST_PARAMETERS = 24,
     MOST_OUTPUTS = 8
 };
 
-static bool contains(const List *names, const char *name) {
-    EACH(char, other, *names) {
-        if (equal(other, name))
-            return true;
-    }
-    return false;
-}
-
 Slot *find_slot(const BoundFunction *function, const char *name) {
     EACH(Slot, slot, function->slots) {
-        if (equal(slot->name, name) || (slot->rule && contains(&slot->rule->parts, name)))
+        if (equal(slot->name, name) || (slot->rule && has_string(&slot->rule->parts, name)))
             return slot;
     }
     return NULL;
@@ -31,8 +23,12 @@ bool gives_list(const Slot *slot) {
     return slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST;
 }
 
+bool ends_resource(const Slot *slot) {
+    return slot->effect == EFFECT_DESTROYS || slot->effect == EFFECT_RELEASES;
+}
+
 static void add_keyword(Slot *slot, const char *keyword) {
-    if (keyword && !contains(&slot->keywords, keyword))
+    if (keyword && !has_string(&slot->keywords, keyword))
         list_add(&slot->keywords, keyword);
 }
 
@@ -44,9 +40,9 @@ static Slot *new_slot(const Plan *plan, const BoundFunction *function, const Par
     slot->local = local_name(slot->name);
     slot->rule =
         find_rule(plan->rules, plan->release, function->function->declared.name, slot->name);
-    add_keyword(slot, word_argument(slot->rule, "keyword", 0));
-    add_keyword(
-        slot, word_argument(find_rule(plan->rules, plan->release, "*", slot->name), "keyword", 0));
+    add_keyword(slot, word_argument(slot->rule, WORD_KEYWORD, 0));
+    add_keyword(slot, word_argument(find_rule(plan->rules, plan->release, "*", slot->name),
+                                    WORD_KEYWORD, 0));
     add_keyword(slot, python_parameter_name(function->library, slot->name));
     for (size_t i = 0; slot->rule && i < slot->rule->parts.count; i++)
         add_keyword(slot, python_parameter_name(function->library, slot->rule->parts.items[i]));
@@ -71,8 +67,8 @@ static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
                                  format("parameter '%s'%s: %s", slot->name, origin, misfit));
     const char *words = suggest_for_parameter(plan, function->function, slot->parameter);
     const Type *pointee = pointee_of(plan, slot->parameter->type);
-    if (slot->rule && has_word(slot->rule, "in") && !has_word(slot->rule, "unconst") && pointee &&
-        !type_is_const(pointee))
+    if (slot->rule && has_word(slot->rule, WORD_IN) && !has_word(slot->rule, WORD_UNCONST) &&
+        pointee && !type_is_const(pointee))
         words = format("%s unconst", slot->rule->text);
     const char *name = function->function->declared.name;
     if (words)
@@ -83,7 +79,8 @@ static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
 
 static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     const Signature *signature = function->function->signature;
-    const char *answer = word_argument(function->rule, "answers", 0);
+    const char *answer = function->answer = word_argument(function->rule, WORD_ANSWERS, 0);
+    function->is_relaxed = has_word(function->rule, WORD_RELAXED);
     function->returns_text = is_string(signature->result);
     if (!is_identifier(function->name))
         return "Python has no such names";
@@ -93,7 +90,8 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
         return format("it returns neither %s nor a string", function->library->status->c_name);
     if (answer && !map_get(&plan->enumerators, answer))
         return format("there is no enumerator %s", answer);
-    return word_misfit(function->rule, " answers destroys_nothing like relaxed ");
+    return word_misfit(function->rule,
+                       WORDS(WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE, WORD_RELAXED));
 }
 
 /* A rule for a parameter that is gone may mean that another took over its job. */
@@ -103,7 +101,7 @@ static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
     EACH(Rule, rule, rules) {
         bool is_used = false;
         EACH(Slot, slot, function->slots) {
-            is_used |= contains(&rule->parts, slot->name);
+            is_used |= has_string(&rule->parts, slot->name);
         }
         if (!is_used)
             leave_out(plan, function, declared->location,
@@ -121,7 +119,7 @@ static const char *name_misfit(const BoundFunction *function, const Slot *slot) 
     EACH(Slot, other, function->slots) {
         EACH(char, keyword, slot->keywords) {
             if (other != slot &&
-                (contains(&other->keywords, keyword) || equal(other->local, slot->local)))
+                (has_string(&other->keywords, keyword) || equal(other->local, slot->local)))
                 return format("it would have the same name as '%s'", other->name);
         }
     }
@@ -137,7 +135,7 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     function->name = python_function_name(function->library, name);
     function->rule = find_rule(plan->rules, plan->release, name, NULL);
     function->added = added ? added : format("%d.%d", plan->api->major, plan->api->minor);
-    if (has_word(function->rule, "omit")) {
+    if (has_word(function->rule, WORD_OMIT)) {
         function->is_left_out = true;
         plan->left_out_count++;
         return function;
@@ -155,7 +153,10 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     EACH(Slot, slot, function->slots) {
         misfit = choose_shape(plan, function, slot);
         leave_out_for(plan, function, slot, misfit ? misfit : name_misfit(function, slot));
+        if (!function->ended && ends_resource(slot))
+            function->ended = slot;
     }
+    function->is_destroyer = !function->is_left_out && can_destroy(function);
     check_rules_have_parameters(plan, function);
     return function;
 }
@@ -203,6 +204,14 @@ static bool loses_dependency(Plan *plan, BoundFunction *function) {
     return false;
 }
 
+static void finish_function(BoundFunction *function) {
+    EACH(Slot, slot, function->slots) {
+        slot->checks = plan_checks(slot);
+    }
+    function->safe = plan_safe(function);
+    list_add(&function->library->functions, function);
+}
+
 void plan_functions(Plan *plan) {
     List all = {0};
     EACH(Function, source, plan->api->functions) {
@@ -222,6 +231,6 @@ void plan_functions(Plan *plan) {
     }
     EACH(BoundFunction, function, all) {
         if (!function->is_left_out)
-            list_add(&function->library->functions, function);
+            finish_function(function);
     }
 }

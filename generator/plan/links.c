@@ -21,15 +21,15 @@ static const char *link_count(Plan *plan, BoundFunction *function, Slot *slot, c
     if (shape == SHAPE_VALUE && (*count)->type == named_type(plan, "int32"))
         (*count)->type = named_type(plan, "count32");
     (*count)->is_capacity |= shape == SHAPE_UPDATED;
-    (*count)->is_total |= has_word(slot->rule, "query");
-    if (has_word(slot->rule, "query") && shape != SHAPE_UPDATED)
+    (*count)->is_total |= slot->is_query;
+    if (slot->is_query && shape != SHAPE_UPDATED)
         return format("a query needs '%s' to be inout", name);
     return NULL;
 }
 
 static const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot) {
     const char *text =
-        word_argument(slot->rule, has_word(slot->rule, "count") ? "count" : "bytes", 0);
+        word_argument(slot->rule, has_word(slot->rule, WORD_COUNT) ? WORD_COUNT : WORD_BYTES, 0);
     if (!text)
         return slot->shape == SHAPE_OPTION_VALUES ? "its rule has no 'count'" : NULL;
     Extent *extent = &slot->extent;
@@ -48,18 +48,20 @@ static const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot) 
 
 /* The size function takes parameters of this one, by their names, and has one output. */
 static const char *link_sizer(Plan *plan, BoundFunction *function, Slot *slot) {
-    bool is_counter = has_word(slot->rule, "count_from");
-    const char *name = word_argument(slot->rule, is_counter ? "count_from" : "size_from", 0);
+    bool is_counter = has_word(slot->rule, WORD_COUNT_FROM);
+    const char *name = word_argument(slot->rule, is_counter ? WORD_COUNT_FROM : WORD_SIZE_FROM, 0);
     if (!name)
         return NULL;
     BoundFunction *sizer = map_get(&plan->functions, name);
     if (!sizer || sizer->is_left_out || sizer->library != function->library || !sizer->slots.count)
         return format("%s is missing or left out", name);
     int sizes = 0;
+    List arguments = {0};
     EACH(Slot, theirs, sizer->slots) {
         const Slot *ours = find_slot(function, theirs->name);
         bool is_size = theirs->shape == SHAPE_OUT_VALUE && is_count(theirs->type);
         sizes += is_size;
+        list_add(&arguments, is_size ? theirs : ours);
         if (is_size ? sizes > 1 : !ours || ours->shape != SHAPE_VALUE || ours->type != theirs->type)
             return format("%s cannot be called for its size", name);
     }
@@ -68,13 +70,13 @@ static const char *link_sizer(Plan *plan, BoundFunction *function, Slot *slot) {
     if (is_counter)
         slot->counter = sizer;
     else
-        slot->extent = (Extent){.is_given = true, .sizer = sizer};
+        slot->extent = (Extent){.is_given = true, .sizer = sizer, .sizer_arguments = arguments};
     return NULL;
 }
 
 static const char *link_selector(Plan *plan, BoundFunction *function, Slot *slot) {
     bool is_option = slot->shape == SHAPE_OPTION_VALUES;
-    const char *name = word_argument(slot->rule, is_option ? "options" : "chosen_by", 0);
+    const char *name = word_argument(slot->rule, is_option ? WORD_OPTIONS : WORD_CHOSEN_BY, 0);
     if (!name)
         return NULL;
     Slot *selector = slot->partner = find_slot(function, name);
@@ -85,8 +87,8 @@ static const char *link_selector(Plan *plan, BoundFunction *function, Slot *slot
         (wanted == SHAPE_LIST && selector->usage))
         return format("there is no enum parameter '%s' that can choose its type", name);
     const Slot *sizes = wanted == SHAPE_LIST ? slot->extent.slot : NULL;
-    if (sizes && (sizes->usage || !equal(word_argument(sizes->rule, "count", 0),
-                                         word_argument(selector->rule, "count", 0))))
+    if (sizes && (sizes->usage || !equal(word_argument(sizes->rule, WORD_COUNT, 0),
+                                         word_argument(selector->rule, WORD_COUNT, 0))))
         return format("'%s' and '%s' must have one count", sizes->name, name);
     plan_choices(plan, selector->type, is_option);
     return NULL;
@@ -94,20 +96,20 @@ static const char *link_selector(Plan *plan, BoundFunction *function, Slot *slot
 
 static const char *link_partner(BoundFunction *function, Slot *slot) {
     const char *name;
-    if ((name = word_argument(slot->rule, "size_of", 0)) &&
+    if ((name = word_argument(slot->rule, WORD_SIZE_OF, 0)) &&
         (!(slot->partner = find_slot(function, name)) ||
          (slot->partner->shape != SHAPE_CHOSEN && slot->partner->shape != SHAPE_OUT_CHOSEN)))
         return format("there is no parameter '%s' with a chosen type", name);
-    if ((name = word_argument(slot->rule, "callback", 0)) &&
+    if ((name = word_argument(slot->rule, WORD_CALLBACK, 0)) &&
         (!(slot->partner = find_slot(function, name)) || slot->partner->shape != SHAPE_CONTEXT))
         return format("there is no void * parameter '%s'", name);
-    if ((name = word_argument(slot->rule, "kernel_params", 0)) &&
+    if ((name = word_argument(slot->rule, WORD_KERNEL_PARAMS, 0)) &&
         (!(slot->partner = find_slot(function, name)) || slot->partner->shape != SHAPE_VALUE))
         return format("there is no kernel '%s'", name);
     return NULL;
 }
 
-static const char *link_scope(BoundFunction *function, Slot *slot, const char *word, Slot **scope) {
+static const char *link_scope(BoundFunction *function, Slot *slot, WordId word, Slot **scope) {
     const char *name = word_argument(slot->rule, word, 0);
     if (!name)
         return NULL;
@@ -130,18 +132,18 @@ static bool has_context(const BoundType *callback) {
 
 static const char *link_lifetime(BoundFunction *function, Slot *slot) {
     const char *misfit;
-    if ((misfit = link_scope(function, slot, "queued", &slot->queued)) ||
-        (misfit = link_scope(function, slot, "in_graph", &slot->in_graph)) ||
-        (misfit = link_scope(function, slot, "in_node", &slot->in_node)) ||
-        (misfit = link_scope(function, slot, "until", &slot->until)) ||
-        (misfit = link_scope(function, slot, "held_by", &slot->held_by)) ||
-        (misfit = link_scope(function, slot, "lent_to", &slot->lent_to)))
+    if ((misfit = link_scope(function, slot, WORD_QUEUED, &slot->queued)) ||
+        (misfit = link_scope(function, slot, WORD_IN_GRAPH, &slot->in_graph)) ||
+        (misfit = link_scope(function, slot, WORD_IN_NODE, &slot->in_node)) ||
+        (misfit = link_scope(function, slot, WORD_UNTIL, &slot->until)) ||
+        (misfit = link_scope(function, slot, WORD_HELD_BY, &slot->held_by)) ||
+        (misfit = link_scope(function, slot, WORD_LENT_TO, &slot->lent_to)))
         return misfit;
     if (slot->shape != SHAPE_CALLBACK && (slot->shape != SHAPE_STRUCT || !slot->type->has_callback))
         return NULL;
-    bool is_kept = slot->queued || slot->in_graph || slot->in_node || slot->until ||
-                   has_word(slot->rule, "once");
-    if (is_kept == has_word(slot->rule, "during_call"))
+    bool is_kept =
+        slot->queued || slot->in_graph || slot->in_node || slot->until || slot->is_called_once;
+    if (is_kept == has_word(slot->rule, WORD_DURING_CALL))
         return "its rule must say for how long CUDA may call back";
     if (slot->shape == SHAPE_CALLBACK && has_context(slot->type) != (slot->partner != NULL))
         return "a context must be named both here and in the rules of the callback's type";
@@ -152,24 +154,26 @@ static const char *link_lifetime(BoundFunction *function, Slot *slot) {
 
 static const char *link_conditions(Plan *plan, BoundFunction *function, Slot *slot) {
     const char *name;
-    for (size_t i = 0; (name = word_argument(slot->rule, "nonnull", i)); i++) {
+    for (size_t i = 0; (name = word_argument(slot->rule, WORD_NONNULL, i)); i++) {
         Slot *size = find_slot(function, name);
         if (!size || size->shape != SHAPE_VALUE || !is_count(size->type))
             return format("there is no integer parameter '%s'", name);
         list_add(&slot->nonzero, size);
     }
-    if ((name = word_argument(slot->rule, "moves", 0)) &&
+    slot->moved_flag = word_argument(slot->rule, WORD_MOVES, 1);
+    if ((name = word_argument(slot->rule, WORD_MOVES, 0)) &&
         (!(slot->moved_if = find_slot(function, name)) || slot->moved_if->shape != SHAPE_VALUE ||
-         !is_count(slot->moved_if->type) ||
-         !map_get(&plan->enumerators, word_argument(slot->rule, "moves", 1))))
+         !is_count(slot->moved_if->type) || !map_get(&plan->enumerators, slot->moved_flag)))
         return format("there is no parameter '%s' with that flag", name);
-    if ((name = word_argument(slot->rule, "moves", 2)) &&
+    if ((name = word_argument(slot->rule, WORD_MOVES, 2)) &&
         (!(slot->moved_count = find_slot(function, name)) ||
          slot->moved_count->shape != SHAPE_VALUE || !is_count(slot->moved_count->type)))
         return format("there is no integer parameter '%s'", name);
-    for (size_t i = 0; (name = word_argument(slot->rule, "per_thread", i)); i++)
+    for (size_t i = 0; (name = word_argument(slot->rule, WORD_PER_THREAD, i)); i++)
         if (!map_get(&plan->enumerators, name) || !is_count(slot->type))
             return format("%s is no flag for it", name);
+    slot->per_thread_flag = word_argument(slot->rule, WORD_PER_THREAD, 0);
+    slot->legacy_flag = word_argument(slot->rule, WORD_PER_THREAD, 1);
     return NULL;
 }
 

@@ -52,5 +52,5 @@ const char *python_type_name(const Library *library, const char *name) {
 }
 
 const char *python_enumerator_name(const BoundType *type, const char *name) {
-    return python_identifier(without_prefix(name, word_argument(type->rule, "prefix", 0)));
+    return python_identifier(without_prefix(name, type->enumerator_prefix));
 }

@@ -12,15 +12,23 @@ bool is_resource(const BoundType *type) {
            (type->kind == KIND_SCALAR && !type->is_portable);
 }
 
-Slot *ended_slot(const BoundFunction *function) {
+bool can_destroy(const BoundFunction *function) {
+    /* The core's CB_MOST_DESTROY_ARGUMENTS. */
+    enum {
+        MOST_ARGUMENTS = 3
+    };
+    bool is_plain = function->slots.count <= MOST_ARGUMENTS && !function->returns_text;
     EACH(Slot, slot, function->slots) {
-        if (has_word(slot->rule, "destroys") || has_word(slot->rule, "releases"))
-            return slot;
+        is_plain &= slot->shape == SHAPE_CLEARED ||
+                    (slot->shape == SHAPE_BUFFER &&
+                     !has_any_word(slot->rule, WORDS(WORD_BYTES, WORD_SIZE_FROM))) ||
+                    (slot->shape == SHAPE_VALUE && slot->type->kind != KIND_STRUCT &&
+                     slot->type->kind != KIND_FLOAT);
     }
-    return NULL;
+    return is_plain && function->ended;
 }
 
-static const char *link_relative(BoundFunction *function, const Slot *slot, const char *word,
+static const char *link_relative(BoundFunction *function, const Slot *slot, WordId word,
                                  Slot **relative) {
     const char *name = word_argument(slot->rule, word, 0);
     if (name && (!(*relative = find_slot(function, name)) || (*relative)->shape >= SHAPE_UPDATED))
@@ -36,15 +44,15 @@ static bool can_pass(const Slot *ours, const Slot *theirs) {
 
 static const char *link_destroy(Plan *plan, BoundFunction *function, Slot *slot) {
     Ownership *ownership = slot->ownership;
-    const char *name = word_argument(slot->rule, "owned", 0), *argument;
+    const char *name = word_argument(slot->rule, WORD_OWNED, 0), *argument;
     BoundFunction *destroy = ownership->destroy = map_get(&plan->functions, name);
     if (!destroy || destroy->is_left_out || destroy->library != function->library)
         return format("%s is missing or left out", name);
-    if (!is_destroyer(destroy))
+    if (!destroy->is_destroyer)
         return format(
             "no parameter of %s 'destroys' or 'releases', or it takes more than plain values",
             name);
-    for (size_t i = 1; (argument = word_argument(slot->rule, "owned", i)); i++) {
+    for (size_t i = 1; (argument = word_argument(slot->rule, WORD_OWNED, i)); i++) {
         if (!find_slot(function, argument))
             return format("there is no parameter '%s'", argument);
         list_add(&ownership->arguments, find_slot(function, argument));
@@ -61,9 +69,9 @@ static const char *link_destroy(Plan *plan, BoundFunction *function, Slot *slot)
 }
 
 const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
-    bool is_owned = has_word(slot->rule, "owned");
-    if (!is_owned && !has_word(slot->rule, "borrowed")) {
-        if (has_word(slot->rule, "holds_arguments") || has_word(slot->rule, "shared"))
+    bool is_owned = has_word(slot->rule, WORD_OWNED);
+    if (!is_owned && !has_word(slot->rule, WORD_BORROWED)) {
+        if (has_word(slot->rule, WORD_HOLDS_ARGUMENTS) || has_word(slot->rule, WORD_SHARED))
             return "its rule says neither 'owned' nor 'borrowed'";
         bool gives_out = slot->shape == SHAPE_OUT_VALUE || gives_list(slot);
         return gives_out && is_resource(slot->type)
@@ -73,19 +81,24 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
     if (!is_resource(slot->type) && slot->type->kind != KIND_SCALAR)
         return "only a handle or an address is owned or borrowed";
     Ownership *ownership = slot->ownership = NEW(Ownership);
+    *ownership = (Ownership){.is_shared = has_word(slot->rule, WORD_SHARED),
+                             .holds_arguments = has_word(slot->rule, WORD_HOLDS_ARGUMENTS),
+                             .unless_lent = has_word(slot->rule, WORD_UNLESS_LENT)};
     const char *misfit =
-        link_relative(function, slot, is_owned ? "parent" : "borrowed", &ownership->parent);
-    if (misfit || (misfit = link_relative(function, slot, "holds_like", &ownership->holds_like)))
+        link_relative(function, slot, is_owned ? WORD_PARENT : WORD_BORROWED, &ownership->parent);
+    if (misfit || (misfit = link_relative(function, slot, WORD_HOLDS_LIKE, &ownership->holds_like)))
         return misfit;
-    if (has_word(slot->rule, "holds_arguments") && !ownership->parent)
+    if (ownership->holds_arguments && !ownership->parent)
         return "'holds_arguments' needs a parent to hold them";
-    if (has_word(slot->rule, "shared") && (!is_owned || word_argument(slot->rule, "owned", 1)))
+    if (ownership->is_shared && (!is_owned || word_argument(slot->rule, WORD_OWNED, 1)))
         return "what is 'shared' must be owned, and destroyed by its value alone";
     slot->type->is_owned |= makes_owner(slot) || is_owned;
+    if (!slot->type->library)
+        ownership->size = slot->nonzero.count == 1 ? slot->nonzero.items[0] : slot->extent.slot;
     return is_owned ? link_destroy(plan, function, slot) : NULL;
 }
 
-static BoundFunction *function_for_type(Plan *plan, const BoundType *type, const char *word,
+static BoundFunction *function_for_type(Plan *plan, const BoundType *type, WordId word,
                                         size_t index, size_t arity) {
     const char *name = word_argument(type->rule, word, index);
     BoundFunction *function = name ? map_get(&plan->functions, name) : NULL;
@@ -95,17 +108,17 @@ static BoundFunction *function_for_type(Plan *plan, const BoundType *type, const
         ((Slot *)function->slots.items[0])->type == type)
         return function;
     add_problem(plan, type->rule->location, type->c_name,
-                "'%s' is ignored: %s is missing, is left out or takes no %s", word, name,
+                "'%s' is ignored: %s is missing, is left out or takes no %s", word_name(word), name,
                 type->c_name);
     return NULL;
 }
 
 static void link_type(Plan *plan, BoundType *type, Map *named) {
-    type->destroy = function_for_type(plan, type, "owned", 0, 1);
+    type->destroy = function_for_type(plan, type, WORD_OWNED, 0, 1);
     if (type->destroy)
         map_put(named, type->destroy->function->declared.name, type);
-    type->log_size = function_for_type(plan, type, "log", 0, 2);
-    type->log = type->log_size ? function_for_type(plan, type, "log", 1, 2) : NULL;
+    type->log_size = function_for_type(plan, type, WORD_LOG, 0, 2);
+    type->log = type->log_size ? function_for_type(plan, type, WORD_LOG, 1, 2) : NULL;
 }
 
 bool sounds_like_destroy(const char *name) {
@@ -119,9 +132,9 @@ bool sounds_like_destroy(const char *name) {
 
 static void check_is_named(Plan *plan, const BoundFunction *function, const Map *named) {
     const Declaration *declared = &function->function->declared;
-    const Slot *ended = ended_slot(function),
+    const Slot *ended = function->ended,
                *first = function->slots.count ? function->slots.items[0] : NULL;
-    if (map_get(named, declared->name) || has_word(function->rule, "destroys_nothing") ||
+    if (map_get(named, declared->name) || has_word(function->rule, WORD_DESTROYS_NOTHING) ||
         (!ended && !sounds_like_destroy(declared->name)))
         return;
     Problem *problem = add_problem(plan, declared->location, declared->name,
@@ -136,10 +149,10 @@ static void check_is_named(Plan *plan, const BoundFunction *function, const Map 
 }
 
 static void link_like(Plan *plan, BoundFunction *function) {
-    const char *name = word_argument(function->rule, "like", 0);
+    const char *name = word_argument(function->rule, WORD_LIKE, 0);
     BoundFunction *other = name ? map_get(&plan->functions, name) : NULL;
-    if (other && !other->is_left_out && !has_word(other->rule, "like") && is_destroyer(other) &&
-        is_destroyer(function) && ended_slot(other)->type == ended_slot(function)->type)
+    if (other && !other->is_left_out && !has_word(other->rule, WORD_LIKE) && other->is_destroyer &&
+        function->is_destroyer && other->ended->type == function->ended->type)
         function->like = other;
     else if (name)
         add_problem(plan, function->rule->location, function->function->declared.name,

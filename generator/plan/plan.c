@@ -38,10 +38,10 @@ Library *library_of(const Plan *plan, const Declaration *declared) {
     return NULL;
 }
 
-static const char *required(const Rule *rule, const char *word, size_t index) {
+static const char *required(const Rule *rule, WordId word, size_t index) {
     const char *argument = word_argument(rule, word, index);
     if (!argument)
-        fail(rule->location, "a library needs the word '%s'", word);
+        fail(rule->location, "a library needs the word '%s'", word_name(word));
     return argument;
 }
 
@@ -55,11 +55,11 @@ static void add_library(Plan *plan, const char *subject, const Rule *rule) {
     Library *library = NEW(Library);
     *library = (Library){
         .name = subject + 1,
-        .header = required(rule, "header", 0),
-        .soname = with_major(required(rule, "soname", 0), plan->api->major),
-        .manual = word_argument(rule, "manual", 0),
-        .prefix = word_argument(rule, "pythonic", 0),
-        .invalid_handle = required(rule, "status", 1),
+        .header = required(rule, WORD_HEADER, 0),
+        .soname = with_major(required(rule, WORD_SONAME, 0), plan->api->major),
+        .manual = word_argument(rule, WORD_MANUAL, 0),
+        .prefix = word_argument(rule, WORD_PYTHONIC, 0),
+        .invalid_handle = required(rule, WORD_STATUS, 1),
         .rule = rule,
     };
     bool is_parsed = false;
@@ -72,7 +72,7 @@ static void add_library(Plan *plan, const char *subject, const Rule *rule) {
 }
 
 static void find_status(const Plan *plan, Library *library) {
-    const char *name = required(library->rule, "status", 0);
+    const char *name = required(library->rule, WORD_STATUS, 0);
     library->status = named_type(plan, name);
     if (!library->status || library->status->kind != KIND_ENUM ||
         library->status->library != library)

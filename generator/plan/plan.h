@@ -2,14 +2,18 @@
 #pragma once
 
 #include "model/api.h"
-#include "rules/rules.h"
+#include "support/map.h"
 
 typedef struct Library Library;
 typedef struct BoundType BoundType;
 typedef struct BoundFunction BoundFunction;
+typedef struct SafeFunction SafeFunction;
 typedef struct Slot Slot;
+/* Incomplete here, so that an emitter cannot read a rule. */
+typedef struct Rule Rule;
+typedef struct Rules Rules;
 
-/* As the runtime's cb_kind. */
+/* As the core's cb_kind. */
 typedef enum {
     KIND_INTEGER,
     KIND_BOOLEAN,
@@ -23,7 +27,7 @@ typedef enum {
     KIND_STRUCT,
 } Kind;
 
-/* As the runtime's cb_form. */
+/* As the core's cb_form. */
 typedef enum {
     FORM_VALUE,
     FORM_BITS,
@@ -37,7 +41,7 @@ typedef enum {
     FORM_CONTEXT,
 } Form;
 
-/* As the runtime's usage flags. */
+/* As the core's usage flags. */
 enum {
     USE_WRITTEN = 1 << 0,
     USE_NULLABLE = 1 << 1,
@@ -75,15 +79,22 @@ typedef struct {
     const char *extent; /* a number or another enumerator; may be null */
 } Choice;
 
+/* Which objects of other packages can stand in for a handle. */
+typedef enum {
+    PROTOCOL_NONE,
+    PROTOCOL_STREAM,
+    PROTOCOL_ARRAY,
+} Protocol;
+
 struct BoundType {
     Kind kind;
     const char *name;       /* of the Python class; starts with _ if C has no name for the type */
     const char *c_name;     /* "CUstream", "struct tag" */
     const char *definition; /* for a type that C has no name for: the typedef of `c_name` */
-    const char *descriptor; /* the runtime's cb_type */
+    const char *descriptor; /* the core's cb_type */
     List c_names;           /* char: every name that a rule can use; the first is the main one */
     List aliases;           /* char: the other names in Python */
-    Library *library;       /* null for the runtime's own types */
+    Library *library;       /* null for the core's own types */
     const Rule *rule;
     const Enum *enumeration;
     const Record *record;
@@ -93,7 +104,17 @@ struct BoundType {
     BoundType *accepts;
     BoundType *result; /* of a callback; null for void */
     BoundFunction *log_size, *log, *destroy;
-    bool is_planned, is_portable, has_lists, has_callback, is_anchor, is_owned;
+    const char *enumerator_prefix; /* what its enumerators lose in Python, or null */
+    Protocol protocol;
+    bool is_planned;
+    bool is_portable;             /* a value means the same in another process */
+    bool is_number;               /* a scalar that counts or measures something */
+    bool is_plain_int;            /* the status module gives this handle as an int */
+    bool has_lists, has_callback; /* among its members, at any depth */
+    bool is_anchor;   /* some callback or option lives until such a handle is destroyed */
+    bool is_owned;    /* some function gives it an owner */
+    bool is_explicit; /* its owner destroys it only when closed, never when collected */
+    bool holds;       /* its owner can keep other objects alive */
     bool is_callable; /* a callback type with a trampoline */
 };
 
@@ -132,6 +153,7 @@ typedef struct {
     Slot *slot, *divisor;
     long number;
     BoundFunction *sizer;
+    List sizer_arguments; /* Slot: ours, and the output of `sizer` itself */
 } Extent;
 
 /* What cubind.safe makes of a slot: an owner, or a handle that keeps `parent` alive. */
@@ -139,8 +161,39 @@ typedef struct {
     BoundFunction *destroy; /* null if borrowed */
     List arguments;         /* Slot: what `destroy` is called with */
     Slot *parent;
-    Slot *holds_like; /* it keeps alive what this one does */
+    Slot *holds_like;     /* it keeps alive what this one does */
+    Slot *size;           /* of the memory at an address, or null */
+    bool is_shared;       /* a second call may give the same value, which is counted */
+    bool holds_arguments; /* `parent` keeps the call's other arguments alive */
+    bool unless_lent;     /* no new owner if the value is one that was lent to the stream */
 } Ownership;
+
+/* What a call does to the handle or address that it is given. */
+typedef enum {
+    EFFECT_NONE,
+    EFFECT_EXCLUSIVE,
+    EFFECT_DESTROYS,
+    EFFECT_RELEASES,
+} Effect;
+
+/* What a wrapper checks about a parameter. `explain` has a sentence for each. */
+enum {
+    /* before the call */
+    CHECK_RANGE = 1 << 0,
+    CHECK_ALIVE = 1 << 1,
+    CHECK_UNUSED = 1 << 2,
+    CHECK_NO_NUL = 1 << 3,
+    CHECK_WRITABLE = 1 << 4,
+    CHECK_LENGTH = 1 << 5,
+    CHECK_COUNTS = 1 << 6,
+    CHECK_CHOICE = 1 << 7,
+    /* after it */
+    CHECK_NONNULL = 1 << 8,
+    CHECK_ITEMS_NONNULL = 1 << 9,
+    CHECK_TEXT_ENDS = 1 << 10,
+    CHECK_WITHIN_ROOM = 1 << 11,
+    CHECK_SUCCESS_FIRST = 1 << 12,
+};
 
 /* One C parameter. */
 struct Slot {
@@ -151,16 +204,23 @@ struct Slot {
     const Rule *rule;
     Shape shape;
     BoundType *type; /* of the value, or of one item */
-    unsigned usage;
+    unsigned usage, checks;
+    Effect effect;
     Extent extent;
     Slot *partner; /* the selector, the context or callback, the keys or values, the sized value */
     int index;     /* among the Python arguments, or -1 */
     int position;  /* among the outputs, or -1 */
     bool is_capacity; /* it says how much room there is, and CUDA how much was used */
     bool is_total;    /* ... or how much there is in all */
-    bool is_optional;
+    bool is_query;    /* a list that is passed as null if it has no room, to ask for the total */
+    bool is_optional, is_text, is_nonnull, is_valid_on_error;
+    bool is_immediate;    /* a chosen value that is passed in place of the pointer */
+    bool is_called_once;  /* a callback that is dropped after its first call */
+    bool reports_options; /* the call fills in the options that this handle was made with */
+    const char *per_thread_flag, *legacy_flag; /* the first is added unless the second is set */
     Slot *queued, *in_graph, *in_node, *until, *held_by, *lent_to;
     Slot *moved_if;         /* the flags that can hand this handle over to CUDA */
+    const char *moved_flag; /* the one among them that does */
     Slot *moved_count;      /* how many references they hand over */
     BoundFunction *counter; /* says how long this output list can be */
     List nonzero;           /* Slot: a `nonnull` output may be null if one of these is 0 */
@@ -177,6 +237,11 @@ struct BoundFunction {
     int argument_count, output_count;
     BoundFunction *like; /* another that ends the same resources */
     bool returns_text;   /* in place of a status */
+    const char *answer;  /* the status that means "no" instead of a failure, or null */
+    Slot *ended;         /* the parameter that it destroys or releases, or null */
+    SafeFunction *safe;
+    bool is_destroyer; /* cubind.safe can call it to end a resource */
+    bool is_relaxed;   /* cubind.safe calls it in relaxed capture mode */
     bool is_left_out;
 };
 
@@ -215,14 +280,7 @@ Plan *make_plan(const Api *api, const Rules *rules);
 
 void report_problem(const Problem *problem, const char *severity);
 
-/* By the header's name, or by any other that its rule lists. Null if there is none. */
-Slot *find_slot(const BoundFunction *function, const char *name);
-
-/* The parameter that the function destroys or releases, or null. */
-Slot *ended_slot(const BoundFunction *function);
-
 /* Whether it is an output that Python gets as a list of its type. */
 bool gives_list(const Slot *slot);
 
-bool has_protocol(const BoundType *type, const char *protocol);
-bool is_stream(const BoundType *type);
+bool ends_resource(const Slot *slot);

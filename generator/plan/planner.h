@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "rules/rules.h"
 #include "suggest/suggest.h"
 
 Problem *add_problem(Plan *plan, Location where, const char *subject, const char *pattern, ...)
@@ -48,11 +49,14 @@ void plan_choices(Plan *plan, BoundType *selector, bool is_option);
 
 /* Whether the rule's direction agrees with the pointer's const. */
 const char *direction_misfit(const Rule *rule, const Type *pointee);
-/* `allowed` is a list of words, each between spaces. */
-const char *word_misfit(const Rule *rule, const char *allowed);
+/* Whether it has only `allowed` words, apart from since and before. */
+const char *word_misfit(const Rule *rule, const WordId *allowed);
 unsigned usage_of(const Rule *rule);
 
-/* functions.c, shapes.c, links.c, ownership.c */
+/* functions.c, shapes.c, links.c, ownership.c, checks.c, safe.c */
+
+/* By the header's name, or by any other that its rule lists. Null if there is none. */
+Slot *find_slot(const BoundFunction *function, const char *name);
 
 void plan_functions(Plan *plan);
 const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot);
@@ -61,3 +65,7 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot);
 bool is_resource(const BoundType *type);
 bool sounds_like_destroy(const char *name);
 void check_destroy_functions(Plan *plan);
+/* Whether cubind.safe can call the function to end a resource. */
+bool can_destroy(const BoundFunction *function);
+unsigned plan_checks(const Slot *slot);
+SafeFunction *plan_safe(const BoundFunction *function);

@@ -17,22 +17,7 @@ const char *owner_class(const BoundType *type) {
     return type->library ? format("Owned%s", type->c_name) : "HostMemory";
 }
 
-bool is_destroyer(const BoundFunction *function) {
-    /* The runtime's CB_MOST_DESTROY_ARGUMENTS. */
-    enum {
-        MOST_ARGUMENTS = 3
-    };
-    bool is_plain = function->slots.count <= MOST_ARGUMENTS && !function->returns_text;
-    EACH(Slot, slot, function->slots) {
-        is_plain &= slot->shape == SHAPE_CLEARED ||
-                    (slot->shape == SHAPE_BUFFER && !slot->extent.is_given) ||
-                    (slot->shape == SHAPE_VALUE && slot->type->kind != KIND_STRUCT &&
-                     slot->type->kind != KIND_FLOAT);
-    }
-    return is_plain && ended_slot(function);
-}
-
-/* The argument of `function` that a function of one argument takes, or null. */
+/* The parameter of `function` that is passed on to `sizer`, if that takes just one. Else null. */
 static const Slot *sole_argument(const BoundFunction *function, const BoundFunction *sizer) {
     EACH(Slot, theirs, sizer->slots) {
         if (theirs->index == 0 && sizer->argument_count == 1)
@@ -41,8 +26,8 @@ static const Slot *sole_argument(const BoundFunction *function, const BoundFunct
     return NULL;
 }
 
-/* What `user`, whose extent is this argument, can tell about it. */
-static void learn_from(const BoundFunction *function, const Slot *user, SafeArgument *argument) {
+/* The argument is the length of `user`. Decides whether the caller can leave it out. */
+static void derive_from(const BoundFunction *function, const Slot *user, SafeArgument *argument) {
     argument->other = user;
     if (user->shape == SHAPE_OPTION_VALUES)
         *argument = (SafeArgument){argument->slot, FROM_LENGTH, .other = user->partner};
@@ -50,7 +35,7 @@ static void learn_from(const BoundFunction *function, const Slot *user, SafeArgu
         argument->source = FROM_LENGTH;
     else if (user->shape == SHAPE_BUFFER && !(user->usage & USE_ON_DEVICE))
         argument->source = FROM_SIZE;
-    else if (user->shape == SHAPE_OUT_BYTES && has_word(user->rule, "text"))
+    else if (user->shape == SHAPE_OUT_BYTES && user->is_text)
         argument->source = FROM_TEXT_ROOM;
     else if (user->counter && sole_argument(function, user->counter))
         *argument = (SafeArgument){argument->slot, FROM_COUNTER,
@@ -70,7 +55,7 @@ static SafeArgument *plan_argument(const BoundFunction *function, const Slot *sl
         const Extent *extent = &user->extent;
         if (argument->source == FROM_CALLER && extent->slot == slot && !extent->number &&
             !extent->divisor)
-            learn_from(function, user, argument);
+            derive_from(function, user, argument);
     }
     argument->index = -1;
     if (function->library->prefix)
@@ -92,7 +77,7 @@ static bool has_empty_default(const Slot *slot) {
 }
 
 static void plan_parameters(SafeFunction *safe) {
-    /* A total that the status function demands is also a wish, such as a number of groups. */
+    /* Keep a required in/out count as a parameter: it is also an input. */
     EACH(SafeArgument, argument, safe->arguments) {
         if (argument->source == FROM_CALLER ||
             (argument->source == FROM_TOTAL && !argument->slot->is_optional))
@@ -127,7 +112,7 @@ static bool is_text(const Slot *slot) {
     for (size_t i = 0; slot->shape == SHAPE_OUT_CHOSEN && i < slot->partner->type->choices.count;
          i++)
         may_be_text |= ((Choice *)slot->partner->type->choices.items[i])->form == FORM_BYTES;
-    return may_be_text || has_word(slot->rule, "text") ||
+    return may_be_text || slot->is_text ||
            (slot->shape == SHAPE_OUT_VALUE && slot->type->kind == KIND_STRING);
 }
 
@@ -148,9 +133,8 @@ static void plan_results(SafeFunction *safe) {
         if (slot->position < 0 && !makes_owner(slot) &&
             (!argument || argument->source != FROM_SIZER))
             continue;
-        /* The text that explains a failure is the exception's log. */
-        if (counts_a_list(function, slot) ||
-            (is_text(slot) && has_word(slot->rule, "valid_on_error"))) {
+        /* A list has its own length, and a failure's text goes into the exception. */
+        if (counts_a_list(function, slot) || (is_text(slot) && slot->is_valid_on_error)) {
             safe->trims_result = true;
             continue;
         }
@@ -160,16 +144,43 @@ static void plan_results(SafeFunction *safe) {
     }
 }
 
+/* The count that is taken from the length of this list, or null. */
+static const Slot *derived_count(const SafeFunction *safe, const Slot *list) {
+    const Extent *extent =
+        list->shape == SHAPE_OPTION_KEYS ? &list->partner->extent : &list->extent;
+    if (!extent->slot || extent->number || extent->divisor)
+        return NULL;
+    const SafeArgument *count = safe->arguments.items[extent->slot->index];
+    return count->source == FROM_LENGTH ? extent->slot : NULL;
+}
+
+static void plan_lifetimes(SafeFunction *safe) {
+    EACH(Slot, slot, safe->function->slots) {
+        if (slot->ownership && slot->ownership->holds_arguments)
+            safe->holder = slot->ownership->parent;
+        else if (slot->held_by)
+            safe->holder = slot->held_by;
+        if (slot->lent_to)
+            safe->lent = slot;
+        if (slot->type->protocol == PROTOCOL_STREAM)
+            safe->stream = slot;
+    }
+}
+
 SafeFunction *plan_safe(const BoundFunction *function) {
     SafeFunction *safe = NEW(SafeFunction);
     safe->function = function;
-    safe->answers = has_word(function->rule, "answers");
+    safe->answers = function->answer;
     EACH(Slot, slot, function->slots) {
         if (slot->index >= 0)
             list_add(&safe->arguments, plan_argument(function, slot));
     }
+    EACH(SafeArgument, argument, safe->arguments) {
+        argument->count = derived_count(safe, argument->slot);
+    }
     plan_parameters(safe);
     plan_results(safe);
-    safe->is_reshaped |= safe->trims_result || function->library->prefix || is_destroyer(function);
+    plan_lifetimes(safe);
+    safe->is_reshaped |= safe->trims_result || function->library->prefix || function->is_destroyer;
     return safe;
 }

@@ -3,7 +3,7 @@
 
 #include "plan/plan.h"
 
-/* As the runtime's cb_source. */
+/* As the core's cb_source. */
 typedef enum {
     FROM_CALLER,
     FROM_LENGTH,
@@ -18,7 +18,8 @@ typedef enum {
 typedef struct {
     const Slot *slot;
     Source source;
-    const Slot *other; /* what it follows from */
+    const Slot *other; /* the argument that it is derived from */
+    const Slot *count; /* of a list: the argument that is taken from its length, or null */
     const BoundFunction *sizer;
     List keywords;                     /* char: the first is its name in Python */
     int index;                         /* among the safe function's parameters, or -1 */
@@ -32,7 +33,7 @@ typedef struct {
     bool is_owner;     /* it is, or its items are, Owned..., or HostMemory for an address */
 } SafeResult;
 
-typedef struct {
+struct SafeFunction {
     const BoundFunction *function; /* the safe name is its C name */
     List arguments;                /* SafeArgument, in the status function's order */
     List parameters;               /* SafeArgument, in the safe function's order */
@@ -40,9 +41,10 @@ typedef struct {
     bool answers;                  /* the result is a bool */
     bool trims_result;             /* the results are not just the status function's outputs */
     bool is_reshaped;              /* the status wrapper cannot be called as it is */
-} SafeFunction;
-
-SafeFunction *plan_safe(const BoundFunction *function);
+    const Slot *holder;            /* keeps the other arguments alive; may be null */
+    const Slot *lent;              /* the argument with a `lent_to`, or null */
+    const Slot *stream;            /* the stream that the call's work is queued on, or null */
+};
 
 /* Whether the slot gets an owner. */
 bool makes_owner(const Slot *slot);
@@ -51,6 +53,3 @@ bool makes_owner(const Slot *slot);
 bool has_owners(const BoundType *type);
 /* The name of that class, or of HostMemory for an address. */
 const char *owner_class(const BoundType *type);
-
-/* Whether cubind.safe can call the function to end a resource. */
-bool is_destroyer(const BoundFunction *function);

@@ -4,19 +4,21 @@
 
 #include "support/text.h"
 
-#define LIFETIMES "during_call once queued in_graph in_node until "
-#define OWNERSHIP "owned borrowed parent shared holds_like holds_arguments unless_lent "
+#define LIFETIMES WORD_DURING_CALL, WORD_ONCE, WORD_QUEUED, WORD_IN_GRAPH, WORD_IN_NODE, WORD_UNTIL
+#define OWNERSHIP                                                                                  \
+    WORD_OWNED, WORD_BORROWED, WORD_PARENT, WORD_SHARED, WORD_HOLDS_LIKE, WORD_HOLDS_ARGUMENTS,    \
+        WORD_UNLESS_LENT
+/* The words that a shape allows, with those that every parameter may have. */
+#define ALLOW(...) WORDS(WORD_KEYWORD, WORD_HELD_BY, __VA_ARGS__)
 
-static const char *take(Slot *slot, Shape shape, BoundType *type, const char *allowed) {
+static const char *take(Slot *slot, Shape shape, BoundType *type, const WordId *allowed) {
     slot->shape = shape;
     slot->type = type;
-    if (!type)
-        return "no rule can express what it points at";
-    return word_misfit(slot->rule, format(" keyword held_by%s", allowed));
+    return type ? word_misfit(slot->rule, allowed) : "no rule can express what it points at";
 }
 
-/* Whether another parameter's rule names this one in `word`. */
-static Slot *named_by(const BoundFunction *function, const Slot *slot, const char *word) {
+/* The parameter whose rule names this one in `word`, or null. */
+static Slot *named_by(const BoundFunction *function, const Slot *slot, WordId word) {
     EACH(Slot, other, function->slots) {
         const char *name = word_argument(other->rule, word, 0);
         if (name && find_slot(function, name) == slot)
@@ -35,9 +37,9 @@ static const char *shape_callback(Plan *plan, BoundFunction *function, Slot *slo
         type->definition = type_declare(c_type, type->c_name);
     }
     plan_callback(plan, type);
-    if (!has_word(slot->rule, "callback"))
+    if (!has_word(slot->rule, WORD_CALLBACK))
         return "it is a callback, and has no rule that says so";
-    return type->is_callable ? take(slot, SHAPE_CALLBACK, type, " callback " LIFETIMES)
+    return type->is_callable ? take(slot, SHAPE_CALLBACK, type, ALLOW(WORD_CALLBACK, LIFETIMES))
                              : "its type is left out";
 }
 
@@ -46,68 +48,75 @@ static const char *shape_value(Slot *slot, BoundType *type) {
         return "no rule can express its type";
     return take(slot, SHAPE_VALUE, type,
                 type->kind == KIND_OPAQUE
-                    ? " destroys releases exclusive reports owned parent lent_to moves "
-                : type->kind == KIND_SCALAR ? " releases owned parent per_thread "
-                                            : " per_thread ");
+                    ? ALLOW(WORD_DESTROYS, WORD_RELEASES, WORD_EXCLUSIVE, WORD_REPORTS, WORD_OWNED,
+                            WORD_PARENT, WORD_LENT_TO, WORD_MOVES)
+                : type->kind == KIND_SCALAR
+                    ? ALLOW(WORD_RELEASES, WORD_OWNED, WORD_PARENT, WORD_PER_THREAD)
+                    : ALLOW(WORD_PER_THREAD));
 }
 
 /* void *, char * and void **: what they stand for is all in the rule. */
 static const char *shape_untyped(Plan *plan, Slot *slot, const Type *pointee) {
     const Rule *rule = slot->rule;
     BoundType *address = named_type(plan, "address");
-    bool is_out = has_word(rule, "out"), is_table = item_type(plan, pointee) == address;
+    bool is_out = has_word(rule, WORD_OUT), is_table = item_type(plan, pointee) == address;
     bool is_void = type_resolve(pointee)->kind == TYPE_VOID;
-    if (has_word(rule, "options"))
+    if (has_word(rule, WORD_OPTIONS))
         return take(slot, SHAPE_OPTION_VALUES, is_table ? address : NULL,
-                    " inout options count until ");
-    if (has_word(rule, "kernel_params"))
+                    ALLOW(WORD_INOUT, WORD_OPTIONS, WORD_COUNT, WORD_UNTIL));
+    if (has_word(rule, WORD_KERNEL_PARAMS))
         return take(slot, SHAPE_KERNEL_PARAMS, is_table ? address : NULL,
-                    " in unconst kernel_params ");
-    if (has_word(rule, "launch_extra"))
+                    ALLOW(WORD_IN, WORD_UNCONST, WORD_KERNEL_PARAMS));
+    if (has_word(rule, WORD_LAUNCH_EXTRA))
         return take(slot, SHAPE_LAUNCH_EXTRA, is_table ? address : NULL,
-                    " in unconst launch_extra ");
-    if (has_word(rule, "chosen_by") && is_out)
+                    ALLOW(WORD_IN, WORD_UNCONST, WORD_LAUNCH_EXTRA));
+    if (has_word(rule, WORD_CHOSEN_BY) && is_out)
         return take(slot, is_table ? SHAPE_OUT_CHOSEN_LIST : SHAPE_OUT_CHOSEN,
-                    is_table || is_void ? address : NULL, " out chosen_by bytes ");
-    if (has_word(rule, "chosen_by"))
+                    is_table || is_void ? address : NULL,
+                    ALLOW(WORD_OUT, WORD_CHOSEN_BY, WORD_BYTES));
+    if (has_word(rule, WORD_CHOSEN_BY))
         return take(slot, SHAPE_CHOSEN, is_void ? address : NULL,
-                    " in unconst chosen_by immediate ");
-    const char *size = word_argument(rule, "bytes", 0);
-    if (is_out && size && !is_void && (has_word(rule, "text") || !identifier_length(size)))
+                    ALLOW(WORD_IN, WORD_UNCONST, WORD_CHOSEN_BY, WORD_IMMEDIATE));
+    const char *size = word_argument(rule, WORD_BYTES, 0);
+    if (is_out && size && !is_void && (has_word(rule, WORD_TEXT) || !identifier_length(size)))
         return take(slot, SHAPE_OUT_BYTES,
                     is_byte(type_resolve(pointee)) ? named_type(plan, "uint8") : NULL,
-                    " out bytes text ");
-    slot->usage |= has_word(rule, "text") ? USE_TEXT : 0;
+                    ALLOW(WORD_OUT, WORD_BYTES, WORD_TEXT));
+    slot->usage |= slot->is_text ? USE_TEXT : 0;
     return take(slot, SHAPE_BUFFER, address,
-                has_word(rule, "size_from") ? " out size_from fills_bytes text "
-                : has_word(rule, "text")
-                    ? " in unconst address bytes text "
-                    : " in out inout unconst address bytes device releases owned ");
+                has_word(rule, WORD_SIZE_FROM)
+                    ? ALLOW(WORD_OUT, WORD_SIZE_FROM, WORD_FILLS_BYTES, WORD_TEXT)
+                : has_word(rule, WORD_TEXT)
+                    ? ALLOW(WORD_IN, WORD_UNCONST, WORD_ADDRESS, WORD_BYTES, WORD_TEXT)
+                    : ALLOW(WORD_IN, WORD_OUT, WORD_INOUT, WORD_UNCONST, WORD_ADDRESS, WORD_BYTES,
+                            WORD_DEVICE, WORD_RELEASES, WORD_OWNED));
 }
 
 static bool is_untyped(const Rule *rule, const Type *pointee) {
-    static const char *const words[] = {"options",   "kernel_params", "launch_extra",
-                                        "chosen_by", "bytes",         "address"};
-    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        if (has_word(rule, words[i]))
-            return true;
+    if (has_any_word(rule, WORDS(WORD_OPTIONS, WORD_KERNEL_PARAMS, WORD_LAUNCH_EXTRA,
+                                 WORD_CHOSEN_BY, WORD_BYTES, WORD_ADDRESS)))
+        return true;
     pointee = type_resolve(pointee);
-    return has_word(rule, "size_from") && (pointee->kind == TYPE_VOID || is_byte(pointee));
+    return has_word(rule, WORD_SIZE_FROM) && (pointee->kind == TYPE_VOID || is_byte(pointee));
 }
 
 static const char *shape_list(Plan *plan, Slot *slot, const Type *pointee) {
     BoundType *item = item_type(plan, pointee);
     const Type *lent = pointee_of(plan, pointee);
-    if (has_word(slot->rule, "out") && !item && lent && type_is_const(lent))
+    if (has_word(slot->rule, WORD_OUT) && !item && lent && type_is_const(lent))
         return take(slot, SHAPE_OUT_LENT_LIST, value_type(plan, lent),
-                    " out count nullable borrowed ");
-    if (has_word(slot->rule, "out"))
-        return take(slot, SHAPE_OUT_LIST, item, " out count size_from count_from query borrowed ");
+                    ALLOW(WORD_OUT, WORD_COUNT, WORD_NULLABLE, WORD_BORROWED));
+    if (has_word(slot->rule, WORD_OUT))
+        return take(slot, SHAPE_OUT_LIST, item,
+                    ALLOW(WORD_OUT, WORD_COUNT, WORD_SIZE_FROM, WORD_COUNT_FROM, WORD_QUERY,
+                          WORD_BORROWED));
     if (item && item->has_callback)
         return "a list cannot hold callbacks";
-    if (item && item->kind != KIND_STRUCT && has_word(slot->rule, "inout"))
+    if (item && item->kind != KIND_STRUCT && has_word(slot->rule, WORD_INOUT))
         return "only the items of a list of structs can be updated";
-    return take(slot, SHAPE_LIST, item, " in inout unconst count nullable or_one or_address ");
+    return take(slot, SHAPE_LIST, item,
+                ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, WORD_COUNT, WORD_NULLABLE, WORD_OR_ONE,
+                      WORD_OR_ADDRESS));
 }
 
 static const char *shape_single(Plan *plan, Slot *slot, const Type *pointee) {
@@ -115,49 +124,70 @@ static const char *shape_single(Plan *plan, Slot *slot, const Type *pointee) {
     BoundType *type = item_type(plan, pointee);
     if (type_resolve(pointee)->kind == TYPE_VOID || is_byte(type_resolve(pointee)))
         return "its rule does not say how much it points at";
-    if (type && type->kind == KIND_STRUCT && has_word(rule, "out"))
-        return take(slot, SHAPE_OUT_STRUCT, type, " out valid_on_error ");
+    if (type && type->kind == KIND_STRUCT && has_word(rule, WORD_OUT))
+        return take(slot, SHAPE_OUT_STRUCT, type, ALLOW(WORD_OUT, WORD_VALID_ON_ERROR));
     if (type && type->kind == KIND_STRUCT)
         return take(slot, SHAPE_STRUCT, type,
-                    type->has_callback ? " in inout unconst " LIFETIMES : " in inout unconst ");
-    if (has_word(rule, "out"))
-        return take(slot, SHAPE_OUT_VALUE, type, " out nonnull valid_on_error " OWNERSHIP);
-    if (has_word(rule, "in"))
+                    type->has_callback ? ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, LIFETIMES)
+                                       : ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST));
+    if (has_word(rule, WORD_OUT))
+        return take(slot, SHAPE_OUT_VALUE, type,
+                    ALLOW(WORD_OUT, WORD_NONNULL, WORD_VALID_ON_ERROR, OWNERSHIP));
+    if (has_word(rule, WORD_IN))
         return "its rule does not say how much it points at";
-    if (has_word(rule, "destroys"))
+    if (has_word(rule, WORD_DESTROYS))
         return take(slot, SHAPE_CLEARED, type && type->kind == KIND_OPAQUE ? type : NULL,
-                    " inout destroys ");
-    if (has_word(rule, "size_of"))
-        return take(slot, SHAPE_SIZE_OF, is_count(type) ? type : NULL, " inout size_of ");
-    return take(slot, SHAPE_UPDATED, value_type(plan, pointee), " inout nullable ");
+                    ALLOW(WORD_INOUT, WORD_DESTROYS));
+    if (has_word(rule, WORD_SIZE_OF))
+        return take(slot, SHAPE_SIZE_OF, is_count(type) ? type : NULL,
+                    ALLOW(WORD_INOUT, WORD_SIZE_OF));
+    return take(slot, SHAPE_UPDATED, value_type(plan, pointee), ALLOW(WORD_INOUT, WORD_NULLABLE));
+}
+
+/* The words that name no other parameter. links.c resolves the rest. */
+static void read_flags(Slot *slot) {
+    const Rule *rule = slot->rule;
+    slot->usage = usage_of(rule);
+    slot->effect = has_word(rule, WORD_DESTROYS)    ? EFFECT_DESTROYS
+                   : has_word(rule, WORD_RELEASES)  ? EFFECT_RELEASES
+                   : has_word(rule, WORD_EXCLUSIVE) ? EFFECT_EXCLUSIVE
+                                                    : EFFECT_NONE;
+    slot->is_text = has_word(rule, WORD_TEXT);
+    slot->is_nonnull = has_word(rule, WORD_NONNULL);
+    slot->is_valid_on_error = has_word(rule, WORD_VALID_ON_ERROR);
+    slot->is_immediate = has_word(rule, WORD_IMMEDIATE);
+    slot->is_query = has_word(rule, WORD_QUERY);
+    slot->is_called_once = has_word(rule, WORD_ONCE);
+    slot->reports_options = has_word(rule, WORD_REPORTS);
 }
 
 const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot) {
     const Type *c_type = slot->parameter->type, *pointee = pointee_of(plan, c_type);
     const Rule *rule = slot->rule;
-    slot->usage = usage_of(rule);
+    read_flags(slot);
     if (callback_signature(c_type))
         return shape_callback(plan, function, slot);
     if (!pointee)
         return shape_value(slot, value_type(plan, c_type));
-    if (is_string(c_type) && !has_word(rule, "bytes") && !has_word(rule, "out") &&
-        !has_word(rule, "inout"))
-        return take(slot, SHAPE_STRING, named_type(plan, "string"), " in path nullable ");
-    if ((slot->partner = named_by(function, slot, "callback")))
+    if (is_string(c_type) && !has_word(rule, WORD_BYTES) && !has_word(rule, WORD_OUT) &&
+        !has_word(rule, WORD_INOUT))
+        return take(slot, SHAPE_STRING, named_type(plan, "string"),
+                    ALLOW(WORD_IN, WORD_PATH, WORD_NULLABLE));
+    if ((slot->partner = named_by(function, slot, WORD_CALLBACK)))
         return take(slot, SHAPE_CONTEXT,
                     type_resolve(pointee)->kind == TYPE_VOID ? named_type(plan, "address") : NULL,
-                    " context ");
-    if ((slot->partner = named_by(function, slot, "options"))) {
+                    ALLOW(WORD_CONTEXT));
+    if ((slot->partner = named_by(function, slot, WORD_OPTIONS))) {
         BoundType *key = value_type(plan, pointee);
         return take(slot, SHAPE_OPTION_KEYS, key && key->kind == KIND_ENUM ? key : NULL,
-                    " in unconst ");
+                    ALLOW(WORD_IN, WORD_UNCONST));
     }
     const char *misfit = direction_misfit(rule, pointee);
     if (misfit)
         return misfit;
     if (is_untyped(rule, pointee))
         return shape_untyped(plan, slot, pointee);
-    if (has_word(rule, "count") || has_word(rule, "size_from"))
+    if (has_word(rule, WORD_COUNT) || has_word(rule, WORD_SIZE_FROM))
         return shape_list(plan, slot, pointee);
     return shape_single(plan, slot, pointee);
 }

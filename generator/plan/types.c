@@ -8,9 +8,14 @@
 #include <string.h>
 
 static void add_builtin(Plan *plan, Kind kind, const char *name) {
+    static const char *const classes[] = {[KIND_INTEGER] = "int",
+                                          [KIND_BOOLEAN] = "bool",
+                                          [KIND_FLOAT] = "float",
+                                          [KIND_ADDRESS] = "int",
+                                          [KIND_STRING] = "bytes"};
     BoundType *type = NEW(BoundType);
     *type = (BoundType){.kind = kind,
-                        .name = name,
+                        .name = classes[kind],
                         .descriptor = format("cb_%s", name),
                         .is_planned = true,
                         .is_portable = kind != KIND_ADDRESS && kind != KIND_STRING};
@@ -41,6 +46,11 @@ const Signature *callback_signature(const Type *type) {
     return target && target->kind == TYPE_FUNCTION ? target->signature : NULL;
 }
 
+static bool is_bool(const Type *type) {
+    return type->kind == TYPE_INTEGER &&
+           (equal(type->builtin, "_Bool") || equal(type->builtin, "bool"));
+}
+
 /* Types are filed under their declaration's address too, since many have no name. */
 BoundType *value_type(Plan *plan, const Type *type) {
     for (; type->kind == TYPE_TYPEDEF; type = type->alias->type) {
@@ -50,6 +60,8 @@ BoundType *value_type(Plan *plan, const Type *type) {
     }
     switch (type->kind) {
     case TYPE_INTEGER:
+        if (is_bool(type))
+            return named_type(plan, "bool8");
         return named_type(plan, format("%sint%d", type->is_signed ? "" : "u", type->size * 8));
     case TYPE_FLOAT:
         return named_type(plan, format("float%d", type->size * 8));
@@ -72,18 +84,8 @@ bool is_string(const Type *type) {
            is_byte(type_resolve(type->target)) && equal(type_resolve(type->target)->name, "char");
 }
 
-bool has_protocol(const BoundType *type, const char *protocol) {
-    const char *own = word_argument(type->rule, "protocol", 0);
-    return own && equal(own, protocol);
-}
-
-bool is_stream(const BoundType *type) {
-    return has_protocol(type, "stream");
-}
-
 bool is_count(const BoundType *type) {
-    return type && (type->kind == KIND_INTEGER ||
-                    (type->kind == KIND_SCALAR && has_word(type->rule, "number")));
+    return type && (type->kind == KIND_INTEGER || (type->kind == KIND_SCALAR && type->is_number));
 }
 
 const Type *pointee_of(Plan *plan, const Type *type) {
@@ -216,23 +218,29 @@ static void name_tags(Plan *plan) {
 }
 
 static const char *type_rule_misfit(Plan *plan, BoundType *type) {
-    static const char *const allowed[] = {
-        [KIND_ENUM] = " alias prefix ",
-        [KIND_SCALAR] = " alias number portable protocol owned ",
-        [KIND_OPAQUE] = " alias protocol owned accepts as_int log explicit holds ",
-        [KIND_CALLBACK] = " alias ",
-        [KIND_STRUCT] = " alias ",
+    const WordId *const allowed[] = {
+        [KIND_ENUM] = WORDS(WORD_ALIAS, WORD_PREFIX),
+        [KIND_SCALAR] = WORDS(WORD_ALIAS, WORD_NUMBER, WORD_PORTABLE, WORD_PROTOCOL, WORD_OWNED),
+        [KIND_OPAQUE] = WORDS(WORD_ALIAS, WORD_PROTOCOL, WORD_OWNED, WORD_ACCEPTS, WORD_AS_INT,
+                              WORD_LOG, WORD_EXPLICIT, WORD_HOLDS),
+        [KIND_CALLBACK] = WORDS(WORD_ALIAS),
+        [KIND_STRUCT] = WORDS(WORD_ALIAS),
     };
-    const char *protocol = word_argument(type->rule, "protocol", 0);
-    if (protocol && !equal(protocol, "stream") && !equal(protocol, "array"))
-        fail(type->rule->location, "the protocols are 'stream' and 'array', not '%s'", protocol);
+
     /* The other handle may be of a later release. */
-    const char *accepted = word_argument(type->rule, "accepts", 0);
+    const char *accepted = word_argument(type->rule, WORD_ACCEPTS, 0);
     type->accepts = accepted ? named_type(plan, accepted) : NULL;
     if (type->accepts && (type->accepts->kind != KIND_OPAQUE ||
-                          has_word(type_rule(plan, type->accepts, NULL), "accepts")))
+                          has_word(type_rule(plan, type->accepts, NULL), WORD_ACCEPTS)))
         return format("%s is no handle, or accepts another itself", accepted);
     return word_misfit(type->rule, allowed[type->kind]);
+}
+
+static Protocol protocol_of(const Rule *rule) {
+    const char *name = word_argument(rule, WORD_PROTOCOL, 0);
+    if (name && !equal(name, "stream") && !equal(name, "array"))
+        fail(rule->location, "the protocols are 'stream' and 'array', not '%s'", name);
+    return !name ? PROTOCOL_NONE : equal(name, "stream") ? PROTOCOL_STREAM : PROTOCOL_ARRAY;
 }
 
 static void apply_type_rule(Plan *plan, BoundType *type) {
@@ -247,19 +255,25 @@ static void apply_type_rule(Plan *plan, BoundType *type) {
         type->rule = NULL;
         type->accepts = NULL;
     }
+    type->protocol = protocol_of(type->rule);
+    type->enumerator_prefix = word_argument(type->rule, WORD_PREFIX, 0);
+    type->is_number = has_word(type->rule, WORD_NUMBER);
+    type->is_plain_int = has_word(type->rule, WORD_AS_INT);
+    type->is_explicit = has_word(type->rule, WORD_EXPLICIT);
+    type->holds = has_word(type->rule, WORD_HOLDS);
     /* Only cubind.safe shows the class of an int handle, and that layer has C names. */
-    if (has_word(type->rule, "as_int"))
+    if (type->is_plain_int)
         type->name = name;
     EACH(char, other, type->c_names) {
         if (other_index)
             list_add(&type->aliases, python_type_name(type->library, other));
     }
     const char *alias;
-    for (size_t i = 0; (alias = word_argument(type->rule, "alias", i)); i++)
+    for (size_t i = 0; (alias = word_argument(type->rule, WORD_ALIAS, i)); i++)
         if (!named_type(plan, alias))
             list_add(&type->aliases, alias);
-    type->is_portable = type->kind == KIND_ENUM || has_word(type->rule, "number") ||
-                        has_word(type->rule, "portable");
+    type->is_portable =
+        type->kind == KIND_ENUM || type->is_number || has_word(type->rule, WORD_PORTABLE);
 }
 
 void plan_types(Plan *plan) {

@@ -83,7 +83,7 @@ static Word *take_word(Cursor *cursor) {
                                       "0123456789_.-/:";
     Word *word = NEW(Word);
     word->location = here(cursor);
-    word->name = take_name(cursor, "a word");
+    word->id = look_up_word(take_name(cursor, "a word"), word->location);
     if (!accept(cursor, '('))
         return word;
     do {
@@ -96,21 +96,21 @@ static Word *take_word(Cursor *cursor) {
     return word;
 }
 
-static const Word *find_word(const Rule *rule, const char *name) {
+static const Word *find_word(const Rule *rule, WordId id) {
     for (size_t i = 0; rule && i < rule->words.count; i++)
-        if (equal(((Word *)rule->words.items[i])->name, name))
+        if (((Word *)rule->words.items[i])->id == id)
             return rule->words.items[i];
     return NULL;
 }
 
-static int release_of(const Rule *rule, const char *name, int absent) {
-    const char *text = word_argument(rule, name, 0);
+static int release_of(const Rule *rule, WordId id, int absent) {
+    const char *text = word_argument(rule, id, 0);
     if (!text)
         return absent;
     size_t major = strspn(text, digits);
     size_t minor = text[major] == '.' ? strspn(text + major + 1, digits) : 0;
     if (!major || major > 3 || !minor || minor > 3 || text[major + 1 + minor])
-        fail(find_word(rule, name)->location, "'%s' is not a release, such as 13.0", text);
+        fail(find_word(rule, id)->location, "'%s' is not a release, such as 13.0", text);
     return release_number((int)strtol(text, NULL, 10), (int)strtol(text + major + 1, NULL, 10));
 }
 
@@ -131,8 +131,8 @@ static Rule *take_rule(Cursor *cursor) {
     rule->text = copy_bytes(start, (size_t)(end - start));
     if (!rule->words.count && rule->parts.count < 2)
         fail(here(cursor), "expected a word, such as 'in' or 'out'");
-    rule->since = release_of(rule, "since", 0);
-    rule->before = release_of(rule, "before", INT_MAX);
+    rule->since = release_of(rule, WORD_SINCE, 0);
+    rule->before = release_of(rule, WORD_BEFORE, INT_MAX);
     if (rule->since >= rule->before)
         fail(rule->location, "this rule holds for no release");
     return rule;
@@ -166,12 +166,12 @@ static void file_under(Rules *rules, const char *subject, const Rule *rule) {
 
 static void add_rule(Rules *rules, Rule *rule) {
     rule->file_number = rules->file_count;
-    bool is_history = release_of(rule, "added", -1) >= 0;
+    bool is_history = release_of(rule, WORD_ADDED, -1) >= 0;
     if (is_history && rule->words.count > 1)
         fail(rule->location, "'added' stands alone, because it is about a symbol");
     EACH(char, owner, rule->owners) {
         if (is_history)
-            map_put(&rules->added, owner, word_argument(rule, "added", 0));
+            map_put(&rules->added, owner, word_argument(rule, WORD_ADDED, 0));
         else if (!rule->parts.count)
             file_under(rules, owner, rule);
         else
@@ -248,11 +248,18 @@ List rules_of_parts(const Rules *rules, int release, const char *owner) {
     return in_force;
 }
 
-bool has_word(const Rule *rule, const char *name) {
-    return find_word(rule, name);
+bool has_word(const Rule *rule, WordId id) {
+    return find_word(rule, id);
 }
 
-const char *word_argument(const Rule *rule, const char *name, size_t index) {
-    const Word *word = find_word(rule, name);
+bool has_any_word(const Rule *rule, const WordId *words) {
+    for (; *words; words++)
+        if (has_word(rule, *words))
+            return true;
+    return false;
+}
+
+const char *word_argument(const Rule *rule, WordId id, size_t index) {
+    const Word *word = find_word(rule, id);
     return word && index < word->arguments.count ? word->arguments.items[index] : NULL;
 }

@@ -7,15 +7,26 @@
 
 #include <stdbool.h>
 
+typedef enum {
+    NO_WORD,
+#define WORD(id, ...) id,
+#include "rules/words.def"
+#undef WORD
+    WORD_LIMIT
+} WordId;
+
+/* A set of words, as an array that ends with NO_WORD. */
+#define WORDS(...) ((const WordId[]){__VA_ARGS__, NO_WORD})
+
 typedef struct {
-    const char *name;
+    WordId id;
     List arguments; /* char */
     Location location;
 } Word;
 
 /* `owner|owner.part|part word word(argument, argument)`. Several owners share the rule; several
  * parts are names of one parameter. The owner is `@name` for a library, `*` for any function. */
-typedef struct {
+typedef struct Rule {
     List owners;      /* char */
     List parts;       /* char; none for a rule about the owner itself */
     List words;       /* Word */
@@ -26,7 +37,7 @@ typedef struct {
 } Rule;
 
 /* A zeroed Rules is empty. */
-typedef struct {
+typedef struct Rules {
     Map by_owner;   /* List of Rule */
     Map by_subject; /* "owner.part" or "owner": List of Rule */
     Map added;      /* symbol: the release that brought it */
@@ -50,7 +61,11 @@ const Rule *find_rule(const Rules *rules, int release, const char *owner, const 
 /* The rules in force about the parts of an owner. */
 List rules_of_parts(const Rules *rules, int release, const char *owner);
 
-/* Both take a null rule. */
-bool has_word(const Rule *rule, const char *name);
+/* As a rules file spells it. */
+const char *word_name(WordId id);
+
+/* These accept a null rule, which has no words. */
+bool has_word(const Rule *rule, WordId id);
+bool has_any_word(const Rule *rule, const WordId *words);
 /* Null if the word or that argument is absent. */
-const char *word_argument(const Rule *rule, const char *name, size_t index);
+const char *word_argument(const Rule *rule, WordId id, size_t index);

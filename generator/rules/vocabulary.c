@@ -1,4 +1,4 @@
-/* Every word of the rules language. docs/rules.md says what each means. */
+/* Checks each word of a rule against its line in words.def. */
 #include "rules/vocabulary.h"
 
 #include "support/text.h"
@@ -13,7 +13,6 @@ enum {
     EVERYWHERE = 15
 };
 
-/* A rule has at most one word of each group. */
 enum {
     FREE,
     DIRECTION,
@@ -33,105 +32,20 @@ static const struct Entry {
     int subjects, least, most, group;
     Arguments arguments;
 } vocabulary[] = {
-#define WORD(name, subjects, least, most)                                                          \
-    { name, subjects, least, most, FREE, NAMES }
-#define FLAG(name, subjects) WORD(name, subjects, 0, 0)
-    /* direction */
-    {"in", PART, 0, 0, DIRECTION, NAMES},
-    {"out", PART, 0, 0, DIRECTION, NAMES},
-    {"inout", PART, 0, 0, DIRECTION, NAMES},
-    FLAG("unconst", PART),
-    /* extent */
-    {"count", PART, 1, 1, EXTENT, EXPRESSION},
-    {"bytes", PART, 1, 1, EXTENT, EXPRESSION},
-    {"pitched", PART, 5, 8, EXTENT, NAMES},
-    {"size_from", PART, 1, 1, EXTENT, NAMES},
-    {"size_of", PART, 1, 1, EXTENT, NAMES},
-    {"address", PART, 0, 0, EXTENT, NAMES},
-    {"kernel_params", PART, 0, 1, EXTENT, NAMES},
-    {"launch_extra", PART, 0, 0, EXTENT, NAMES},
-    FLAG("query", PART),
-    WORD("count_from", PART, 1, 1),
-    /* what else is accepted */
-    FLAG("nullable", PART),
-    FLAG("path", PART),
-    FLAG("device", PART),
-    FLAG("fills_bytes", PART),
-    FLAG("or_one", PART),
-    FLAG("or_address", PART),
-    WORD("keyword", PART | ANY_FUNCTION, 1, 1),
-    WORD("per_thread", PART, 2, 2),
-    /* a type chosen by an enumerator */
-    WORD("chosen_by", PART, 1, 1),
-    WORD("options", PART, 1, 1),
-    FLAG("immediate", PART),
-    FLAG("reports", PART),
-    WORD("type", PART, 1, 1),
-    FLAG("list", PART),
-    FLAG("none", PART),
-    WORD("when", PART, 2, 2),
-    /* callbacks */
-    WORD("callback", PART, 0, 1),
-    FLAG("context", PART),
-    FLAG("during_call", PART),
-    FLAG("once", PART),
-    WORD("queued", PART, 1, 1),
-    WORD("in_graph", PART, 1, 1),
-    WORD("in_node", PART, 1, 1),
-    WORD("until", PART, 1, 1),
-    /* after the call */
-    WORD("nonnull", PART, 0, 4),
-    FLAG("text", PART),
-    FLAG("valid_on_error", PART),
-    WORD("answers", OWNER, 1, 1),
-    /* ownership */
-    {"owned", OWNER | PART, 1, 4, OWNERSHIP, NAMES},
-    {"borrowed", PART, 0, 1, OWNERSHIP, NAMES},
-    {"destroys", PART, 0, 0, ENDING, NAMES},
-    {"releases", PART, 0, 0, ENDING, NAMES},
-    {"exclusive", PART, 0, 0, ENDING, NAMES},
-    FLAG("destroys_nothing", OWNER),
-    FLAG("shared", PART),
-    WORD("parent", PART, 1, 1),
-    WORD("held_by", PART, 1, 1),
-    WORD("holds_like", PART, 1, 1),
-    FLAG("holds_arguments", PART),
-    FLAG("holds", OWNER),
-    FLAG("explicit", OWNER),
-    WORD("like", OWNER, 1, 1),
-    FLAG("relaxed", OWNER),
-    WORD("moves", PART, 2, 3),
-    WORD("lent_to", PART, 1, 1),
-    FLAG("unless_lent", PART),
-    /* types */
-    FLAG("number", OWNER),
-    FLAG("portable", OWNER),
-    FLAG("as_int", OWNER),
-    FLAG("hex", PART),
-    WORD("protocol", OWNER, 1, 1),
-    WORD("accepts", OWNER, 1, 1),
-    WORD("alias", OWNER, 1, 8),
-    WORD("prefix", OWNER, 1, 1),
-    WORD("log", OWNER, 2, 2),
-    /* libraries */
-    {"header", LIBRARY, 1, 1, FREE, TEXT},
-    {"soname", LIBRARY, 1, 1, FREE, TEXT},
-    {"manual", LIBRARY, 1, 1, FREE, TEXT},
-    WORD("status", LIBRARY, 2, 2),
-    WORD("pythonic", LIBRARY, 1, 1),
-    /* leaving something out */
-    FLAG("omit", OWNER | PART),
-    /* releases */
-    {"since", EVERYWHERE, 1, 1, FREE, TEXT},
-    {"before", EVERYWHERE, 1, 1, FREE, TEXT},
-    {"added", OWNER, 1, 1, FREE, TEXT},
+#define WORD(id, ...) [id] = {__VA_ARGS__},
+#include "rules/words.def"
+#undef WORD
 };
 
-static const struct Entry *look_up(const Word *word) {
-    for (size_t i = 0; i < sizeof vocabulary / sizeof *vocabulary; i++)
-        if (equal(vocabulary[i].name, word->name))
-            return &vocabulary[i];
-    fail(word->location, "unknown word '%s'", word->name);
+const char *word_name(WordId id) {
+    return vocabulary[id].name;
+}
+
+WordId look_up_word(const char *name, Location where) {
+    for (WordId id = NO_WORD + 1; id < WORD_LIMIT; id++)
+        if (equal(vocabulary[id].name, name))
+            return id;
+    fail(where, "unknown word '%s'", name);
 }
 
 static bool is_number(const char *text) {
@@ -151,10 +65,10 @@ static bool is_expression(const char *text) {
 static void check_arguments(const struct Entry *entry, const Word *word) {
     int count = (int)word->arguments.count;
     if ((count < entry->least || count > entry->most) && entry->least == entry->most)
-        fail(word->location, "'%s' takes %d argument%s", word->name, entry->most,
+        fail(word->location, "'%s' takes %d argument%s", entry->name, entry->most,
              entry->most == 1 ? "" : "s");
     if (count < entry->least || count > entry->most)
-        fail(word->location, "'%s' takes %d to %d arguments", word->name, entry->least,
+        fail(word->location, "'%s' takes %d to %d arguments", entry->name, entry->least,
              entry->most);
     EACH(char, argument, word->arguments) {
         if (entry->arguments == NAMES && !is_identifier(argument))
@@ -166,22 +80,22 @@ static void check_arguments(const struct Entry *entry, const Word *word) {
 }
 
 void check_word(const Rule *rule, const Word *word) {
-    const struct Entry *entry = look_up(word);
+    const struct Entry *entry = &vocabulary[word->id];
     char first = *(char *)rule->owners.items[0];
     int subject = first == '@'        ? LIBRARY
                   : first == '*'      ? ANY_FUNCTION
                   : rule->parts.count ? PART
                                       : OWNER;
     if (!(entry->subjects & subject))
-        fail(word->location, "'%s' is a word for %s", word->name,
+        fail(word->location, "'%s' is a word for %s", entry->name,
              entry->subjects & PART    ? "a parameter, a member or an enumerator"
              : entry->subjects & OWNER ? "a whole function or type"
                                        : "a library");
     check_arguments(entry, word);
     EACH(Word, earlier, rule->words) {
-        if (equal(earlier->name, word->name) ||
-            (entry->group && look_up(earlier)->group == entry->group))
-            fail(word->location, "'%s' does not go with the earlier '%s'", word->name,
-                 earlier->name);
+        if (earlier->id == word->id ||
+            (entry->group && vocabulary[earlier->id].group == entry->group))
+            fail(word->location, "'%s' does not go with the earlier '%s'", entry->name,
+                 word_name(earlier->id));
     }
 }

@@ -32,7 +32,7 @@ static const char *destroy_arguments(const Subject *own, const Function *destroy
 
 static const char *likely_destroy(const Subject *own) {
     const char *name = own->function->declared.name, *itself = format(", %s", own->name);
-    const char *usual = word_argument(own->type->rule, "owned", 0), *best = usual;
+    const char *usual = word_argument(own->type->rule, WORD_OWNED, 0), *best = usual;
     int best_score = 0;
     EACH(Function, other, own->plan->api->functions) {
         const char *destroy = other->declared.name;

@@ -193,9 +193,9 @@ static const char *rule_of_other_version(const Subject *own) {
             continue;
         const Rule *rule = find_rule(own->plan->rules, own->plan->release, version, own->name);
         bool has_direction =
-            has_word(rule, "in") || has_word(rule, "out") || has_word(rule, "inout");
+            has_word(rule, WORD_IN) || has_word(rule, WORD_OUT) || has_word(rule, WORD_INOUT);
         EACH(Parameter, theirs, *parameters_of(other)) {
-            if ((has_direction || has_word(rule, "callback")) &&
+            if ((has_direction || has_word(rule, WORD_CALLBACK)) &&
                 equal(type_declare(theirs->type, theirs->name), declaration))
                 words = rule->text;
         }

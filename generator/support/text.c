@@ -111,3 +111,19 @@ size_t identifier_length(const char *string) {
 bool is_identifier(const char *string) {
     return *string && !string[identifier_length(string)];
 }
+
+const char *joined(const List *strings, const char *separator) {
+    Text text = {0};
+    EACH(char, string, *strings) {
+        text_format(&text, "%s%s", string_index ? separator : "", string);
+    }
+    return text_string(&text);
+}
+
+bool has_string(const List *strings, const char *string) {
+    EACH(char, other, *strings) {
+        if (equal(other, string))
+            return true;
+    }
+    return false;
+}

@@ -1,6 +1,8 @@
 /* Strings in the arena. Nothing here depends on the locale. */
 #pragma once
 
+#include "support/list.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -21,6 +23,9 @@ char *copy_bytes(const char *bytes, size_t length);
 bool equal(const char *left, const char *right);
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
+
+const char *joined(const List *strings, const char *separator);
+bool has_string(const List *strings, const char *string);
 
 bool is_upper(char letter);
 bool is_lower(char letter);

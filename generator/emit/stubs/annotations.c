@@ -1,17 +1,16 @@
 #include "emit/stubs/annotations.h"
 
-#include "emit/emit.h"
 #include "support/text.h"
 
 static const char *taken_handle(const BoundType *type) {
-    if (has_word(type->rule, "as_int"))
+    if (type->is_plain_int)
         return "_t.Int | _t.BoxedInt";
-    if (has_word(type->rule, "number"))
+    if (type->is_number)
         return "_t.Int";
     return format("%s%s%s%s | _t.Raw", type->name,
                   type->accepts ? format(" | %s", type->accepts->name) : "",
-                  has_protocol(type, "stream") ? " | _t.Stream" : "",
-                  has_protocol(type, "array") ? " | _t.DeviceArray" : "");
+                  type->protocol == PROTOCOL_STREAM ? " | _t.Stream" : "",
+                  type->protocol == PROTOCOL_ARRAY ? " | _t.DeviceArray" : "");
 }
 
 static const char *taken_value(const BoundType *type) {
@@ -35,14 +34,7 @@ static const char *taken_value(const BoundType *type) {
 }
 
 const char *given_value(const BoundType *type) {
-    static const char *const builtin[] = {[KIND_INTEGER] = "int",
-                                          [KIND_BOOLEAN] = "bool",
-                                          [KIND_FLOAT] = "float",
-                                          [KIND_ADDRESS] = "int",
-                                          [KIND_STRING] = "bytes"};
-    if (has_word(type->rule, "as_int"))
-        return "_t.IntHandle";
-    return type->library ? type->name : builtin[type->kind];
+    return type->is_plain_int ? "_t.IntHandle" : type->name;
 }
 
 static const char *or_none(const char *annotation, bool applies) {
@@ -187,8 +179,7 @@ const char *taken_by_slot(const Slot *slot) {
 }
 
 static bool may_give_none(const Slot *slot) {
-    return slot->usage & USE_NULLABLE ||
-           (slot->type->kind == KIND_STRING && !has_word(slot->rule, "nonnull"));
+    return slot->usage & USE_NULLABLE || (slot->type->kind == KIND_STRING && !slot->is_nonnull);
 }
 
 const char *given_by_slot(const Slot *slot) {
@@ -207,18 +198,13 @@ const char *given_by_slot(const Slot *slot) {
     }
 }
 
-static bool is_measured(const SafeFunction *safe, const Slot *list) {
-    const Slot *count = list->extent.slot;
-    return count && ((SafeArgument *)safe->arguments.items[count->index])->source == FROM_LENGTH;
-}
-
-const char *taken_by_safe_parameter(const SafeFunction *safe, const SafeArgument *parameter) {
+const char *taken_by_safe_parameter(const SafeArgument *parameter) {
     const Slot *slot = parameter->slot;
     if (parameter->source == FROM_SIZE)
         return or_none(taken_by_slot(slot), true);
     if (slot->shape == SHAPE_KERNEL_PARAMS)
         return "_t.KernelArguments | _t.KernelParams";
-    if (slot->shape == SHAPE_LIST && is_measured(safe, slot))
+    if (slot->shape == SHAPE_LIST && parameter->count)
         return taken_list(slot->type, slot->usage & ~(unsigned)USE_OR_ADDRESS);
     return taken_by_slot(slot);
 }

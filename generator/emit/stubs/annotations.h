@@ -1,4 +1,4 @@
-/* Python's types for what the runtime takes and gives.
+/* Python's types for what the core takes and gives.
  *
  * They describe a call that succeeds. If every output could be None, every correct program would
  * need an assertion after every call. */
@@ -19,5 +19,5 @@ const char *given_by_slot(const Slot *slot);
 const char *given_by_choice(const Choice *choice);
 const char *safely_given_by_choice(const Choice *choice);
 
-const char *taken_by_safe_parameter(const SafeFunction *safe, const SafeArgument *parameter);
+const char *taken_by_safe_parameter(const SafeArgument *parameter);
 const char *given_by_safe_result(const SafeResult *result);

@@ -23,7 +23,7 @@ static void emit_struct(Text *script, const BoundType *type) {
 }
 
 static const char *handle_base(const BoundType *type) {
-    if (has_protocol(type, "array"))
+    if (type->protocol == PROTOCOL_ARRAY)
         return "_t.DevicePointer";
     return type->is_portable ? "_t.Number" : "_t.Handle";
 }

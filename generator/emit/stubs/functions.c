@@ -83,14 +83,14 @@ static const char *safe_default(const SafeArgument *parameter) {
 
 static const char *safe_signature(Text *parameters, const BoundFunction *function,
                                   const Overload *overload) {
-    const SafeFunction *safe = plan_safe(function);
+    const SafeFunction *safe = function->safe;
     bool is_positional = true;
     EACH(SafeArgument, parameter, safe->parameters) {
         if (is_positional && parameter->is_keyword_only)
             MACRO(parameters, "stub_keywords_only");
         is_positional = !parameter->is_keyword_only;
         MACRO(parameters, "stub_parameter", parameter->keywords.items[0],
-              narrowed(taken_by_safe_parameter(safe, parameter), parameter->slot, overload),
+              narrowed(taken_by_safe_parameter(parameter), parameter->slot, overload),
               safe_default(parameter));
     }
     List outputs = {0};

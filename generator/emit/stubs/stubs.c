@@ -7,7 +7,7 @@
 #include "plan/names.h"
 
 static bool has_class(const BoundType *type) {
-    return !has_word(type->rule, "as_int");
+    return !type->is_plain_int;
 }
 
 /* The names of a library's classes and constants. */
@@ -114,9 +114,9 @@ static void emit_adoptions(Text *owns, Text *borrows, const BoundType *type) {
     if (type->destroy)
         MACRO(owns, "stub_own", handle, owner);
     MACRO(borrows, "stub_borrow", handle, owner);
-    if (has_protocol(type, "stream"))
+    if (type->protocol == PROTOCOL_STREAM)
         MACRO(borrows, "stub_borrow", "_t.Stream", owner);
-    if (has_protocol(type, "array"))
+    if (type->protocol == PROTOCOL_ARRAY)
         MACRO(borrows, "stub_borrow", "_t.DeviceArray", owner);
 }
 
