@@ -59,7 +59,7 @@ def main() -> int:
         print(f"\nNothing was changed. {advice}", file=sys.stderr)
         return FINDINGS
     pin(release)
-    print(f"Pinned {release}. Move [oracle] in scripts/pins.toml once cuda-bindings has it.")
+    print(f"Pinned {release}. The tests fail until you move [oracle] in scripts/pins.toml.")
     return 0
 
 

@@ -24,15 +24,19 @@ sanitizer_environment = LD_PRELOAD='$(sanitizer_runtime) $(call runtime_path,lib
 test_environment = env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS \
     CUBIND_GEN="$$PWD/$(generator)" CUBIND_TOOLKIT="$$PWD/$(toolkit)" \
     CUBIND_WHEEL="$$(realpath -m $(wheel))" CUBIND_SANITIZE=$(SANITIZE)
-# pytest's status when the marks select nothing in a folder.
+pytest = $(venv_python) -m pytest -m $(call quote,$(MARKS)) $(PYTEST_ARGS) tests/$1
+# pytest's status when nothing is selected. With MARKS or PYTEST_ARGS given, that is fine for one
+# folder of several; `ran` then shows whether any folder had a test.
 nothing_selected := 5
-pytest = $(venv_python) -m pytest -m $(call quote,$(MARKS)) $(PYTEST_ARGS) tests/$1 \
-    || [ $$? = $(nothing_selected) ]
+filtered := $(or $(PYTEST_ARGS),$(filter-out file,$(origin MARKS)))
+ran := $(package_folder)/tests-ran
 
 .PHONY: test test-packages bench $(test_folders:%=test-%) $(test_folders:%=pytest-%)
 
 test: package $(generator) $(toolkit)/linked test-packages ## run every test that this machine can run
+	@rm -f $(ran)
 	@$(MAKE) --keep-going --output-sync=target $(TESTS:%=pytest-%)
+	@[ -e $(ran) ] || { echo 'error: no test was selected' >&2; exit 2; }
 
 test-packages: $(venv_made) | system-packages
 	$(system) git
@@ -46,7 +50,8 @@ $(test_folders:%=test-%): test-%: $(generator) $(toolkit)/linked test-packages
 	$(quiet)$(test_environment) $(run_environment) $(call pytest,$*)
 
 $(test_folders:%=pytest-%): pytest-%:
-	$(call say,TEST,tests/$*) $(test_environment) $(run_environment) $(call pytest,$*)
+	$(call say,TEST,tests/$*) $(test_environment) $(run_environment) $(call pytest,$*) \
+	    && mkdir -p $(dir $(ran)) && touch $(ran) $(if $(filtered),|| [ $$? = $(nothing_selected) ])
 
 bench: package $(toolkit)/linked test-packages ## measure call overhead; BENCH_ARGS goes to the benchmark
 	$(test_environment) $(venv_python) tests/bench/run.py $(BENCH_ARGS)

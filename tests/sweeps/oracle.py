@@ -2,21 +2,28 @@
 
 import ctypes
 import functools
+import importlib
 import re
+import tomllib
 
 import pytest
 
 from standin import libraries
 from standin.headers import release
-from standin.toolchain import header_path
+from standin.toolchain import REPOSITORY, header_path
+
+PINS = REPOSITORY / "scripts" / "pins.toml"
 
 
 @functools.cache
 def load(standin):
     """Gives the package. It looks up every driver symbol at its first call, which is made here."""
-    package = pytest.importorskip("cuda.bindings", reason="cuda-bindings is not installed")
-    if not package.__version__.startswith("{}.{}.".format(*release())):
-        pytest.skip(f"cuda-bindings {package.__version__} does not match the toolkit")
+    package, built = importlib.import_module("cuda.bindings"), "{}.{}".format(*release())
+    if not package.__version__.startswith(f"{built}."):
+        mismatch = f"cuda-bindings {package.__version__} does not match CUDA {built}"
+        if built in tomllib.loads(PINS.read_text())["pinned"].values():
+            pytest.fail(f"{mismatch}: move [oracle] in {PINS}")
+        pytest.skip(f"{mismatch}, which is not a pinned release")
     for name in ("driver", "nvrtc", "nvjitlink"):
         __import__(f"cuda.bindings.{name}")
 

@@ -101,7 +101,7 @@ def test_a_shared_struct_list_and_buffer(standin, rounds):
     config, params = driver.CUlaunchConfig(numAttrs=2), driver.CUDA_KERNEL_NODE_PARAMS()
     # Made beforehand: ThreadSanitizer cannot see the interpreter's list hand an object over.
     node = driver.CUgraphNode(16)
-    nodes, buffer = [node] * 8, bytearray(64)
+    nodes, buffer, ids = [node] * 8, bytearray(64), []
 
     def change(step):
         config.attrs = [driver.CUlaunchAttribute(id=1)] * (step % 4)
@@ -114,7 +114,7 @@ def test_a_shared_struct_list_and_buffer(standin, rounds):
         lambda _: driver.cuLaunchKernelEx(config, 1, 0, 0),
         lambda _: driver.cuGraphAddKernelNode(1, nodes, 4, params),
         lambda _: driver.cuMemcpyDtoH(buffer, 1, 32),
-        lambda _: [attribute.id for attribute in copy.copy(config).attrs],
+        lambda _: ids.extend(attribute.id for attribute in copy.copy(config).attrs),
     ]
 
     def work(index):
@@ -125,7 +125,9 @@ def test_a_shared_struct_list_and_buffer(standin, rounds):
     with standin.native() as count:
         in_parallel(work)
         assert count() > 0
-    assert all(attribute.id == 1 for attribute in config.attrs)
+    change(3)
+    ids.extend(attribute.id for attribute in config.attrs)
+    assert set(ids) == {1}
 
 
 @every_size
