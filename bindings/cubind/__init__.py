@@ -62,9 +62,11 @@ class CUDAError(RuntimeError):
 
 def available(function: _Callable[..., object]) -> bool:
     """Whether this machine's CUDA libraries have `function`, such as `driver.cuInit`."""
-    from cubind import _native
-
     package, _, library = (getattr(function, "__module__", None) or "").rpartition(".")
     if package not in ("cubind", "cubind.safe") or not hasattr(function, "__self__"):
         raise TypeError(f"available(): {function!r} is not a CUDA function of cubind")
     return _native.available(library, function.__name__)
+
+
+# Last, because the bridge hands the exceptions above to the extension.
+from cubind import _bridge, _native  # noqa: E402, F401

@@ -47,7 +47,7 @@ static PyObject *owner_exit(PyObject *self, PyObject *const *args, Py_ssize_t na
         return result;
     PyErr_Fetch(&type, &second, &traceback);
     PyErr_NormalizeException(&type, &second, &traceback);
-    PyObject *add_note = cb_import("cubind._failures", "note_second_failure");
+    PyObject *add_note = cb_import("_failures", "note_second_failure");
     result = add_note ? PyObject_CallFunctionObjArgs(add_note, first, second, NULL) : NULL;
     Py_XDECREF(add_note);
     Py_DECREF(type);
@@ -78,7 +78,7 @@ static PyObject *owner_detach(PyObject *self, PyObject *Py_UNUSED(none)) {
 }
 
 static PyObject *owner_reduce(PyObject *self, PyObject *Py_UNUSED(none)) {
-    PyObject *reduce = cb_import("cubind.safe._ipc", "reduce_owner");
+    PyObject *reduce = cb_import("_ipc", "reduce_owner");
     PyObject *reduced = reduce ? PyObject_CallFunctionObjArgs(reduce, self, NULL) : NULL;
     Py_XDECREF(reduce);
     return reduced;
@@ -103,7 +103,7 @@ bool cb_make_owner_base(void) {
     static char doc[] = "A handle that keeps a CUDA resource alive until it is closed or dropped.";
     PyType_Slot slots[] = {
         {Py_tp_methods, methods}, {Py_tp_getset, getters}, {Py_tp_doc, doc}, {0}};
-    PyType_Spec spec = {"cubind.safe.Owner", .slots = slots,
+    PyType_Spec spec = {CB_PACKAGE ".safe.Owner", .slots = slots,
                         .flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE |
                                  Py_TPFLAGS_DISALLOW_INSTANTIATION};
     return (cb_owner_base = (PyTypeObject *)PyType_FromSpec(&spec));
@@ -183,9 +183,9 @@ bool cb_make_owner_class(cb_type *type, const char *library) {
     bool is_host = type == &cb_host_memory;
     if (is_host && !cb_make_handle_class(type, "_native"))
         return false;
-    char name[256] = "cubind.safe.HostMemory";
+    char name[256] = CB_PACKAGE ".safe.HostMemory";
     if (!is_host)
-        snprintf(name, sizeof name, "cubind.safe.%s.Owned%s", library, type->c_name);
+        snprintf(name, sizeof name, CB_PACKAGE ".safe.%s.Owned%s", library, type->c_name);
     char doc[256] = "Host memory that CUDA knows, as an Owner, an address and a buffer.";
     if (!is_host)
         snprintf(doc, sizeof doc, "A %s that is also an Owner.", type->c_name);

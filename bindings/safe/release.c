@@ -38,7 +38,7 @@ typedef struct {
 
 static void add_to_report(report *to, const cb_resource *resource, const cb_failure *failure) {
     PyObject *tell =
-        cb_import("cubind._failures", to->on_failure == CB_RAISE ? "close_error" : "warn_of_drop");
+        cb_import("_failures", to->on_failure == CB_RAISE ? "close_error" : "warn_of_drop");
     PyObject *error =
         tell ? PyObject_CallFunction(
                    tell, "NsNO", cb_enum_member(failure->library->status, failure->status),

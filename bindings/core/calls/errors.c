@@ -5,16 +5,6 @@
 
 #include <stdarg.h>
 
-PyObject *cb_exception(const char *name) {
-    PyObject *exception = cb_import("cubind", name);
-    if (!exception) { /* at interpreter exit */
-        PyErr_Clear();
-        return PyExc_RuntimeError;
-    }
-    Py_DECREF(exception); /* the package keeps it */
-    return exception;
-}
-
 static PyObject *describe(const cb_site *site) {
     if (!site->call) {
         if (site->member)
@@ -92,7 +82,7 @@ static PyObject *log_for(const cb_call *call) {
 }
 
 void cb_raise_status(cb_call *call, PyObject *status, PyObject *outputs) {
-    PyObject *make = cb_import("cubind._failures", call->safe ? "cuda_error" : "link_error");
+    PyObject *make = cb_import("_failures", call->safe ? "cuda_error" : "link_error");
     PyObject *error = make ? PyObject_CallFunction(make, "OsNO", status, cb_called_name(call),
                                                    log_for(call), outputs)
                            : NULL;

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "core/calls/site.h"
-
-/* An exception class of the package `cubind`, borrowed. */
-PyObject *cb_exception(const char *name);
+#include "core/support/bridge.h"
 
 /* The message starts with the site. `pattern` is PyUnicode_FromFormat's. */
 bool cb_raise(const cb_site *site, PyObject *exception, const char *pattern, ...);

@@ -121,14 +121,14 @@ bool cb_make_handle_base(void) {
                            {Py_tp_hash, handle_hash},       {Py_tp_richcompare, handle_compare},
                            {Py_nb_int, handle_int},         {Py_nb_index, handle_int},
                            {Py_tp_methods, methods},        {0}};
-    PyType_Spec spec = {"cubind._native.Handle", sizeof(cb_handle), 0,
+    PyType_Spec spec = {CB_PACKAGE "._native.Handle", sizeof(cb_handle), 0,
                         Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, slots};
     return (cb_handle_base = (PyTypeObject *)PyType_FromSpec(&spec));
 }
 
 bool cb_make_handle_class(cb_type *type, const char *library) {
     if (type->traits & CB_AS_INT && !int_handle_class &&
-        !(int_handle_class = cb_import("cubind._int_handle", "IntHandle")))
+        !(int_handle_class = cb_import("_int_handle", "IntHandle")))
         return false;
     char doc[320];
     snprintf(doc, sizeof doc, "%s(init_value=0, _ptr=0)\n--\n\nThe C type %s.", type->name,

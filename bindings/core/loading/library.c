@@ -31,7 +31,7 @@ static void *open_without_gil(const char *name, bool only_if_loaded) {
 
 /* cubind._libraries knows where to look, and what to say if nothing is found. */
 static void *search(const cb_library *library, const char *wanted_by) {
-    PyObject *find = cb_import("cubind._libraries", "find");
+    PyObject *find = cb_import("_libraries", "find");
     PyObject *path = find ? PyObject_CallFunction(find, "ssis", library->name, library->soname,
                                                   library->major, wanted_by)
                           : NULL;

@@ -113,11 +113,7 @@ static PyObject *available(PyObject *Py_UNUSED(self), PyObject *args) {
         return PyErr_Format(PyExc_TypeError, "%s is no function of %s", name, library->name);
     if (cb_resolve(*function))
         return Py_NewRef(Py_True);
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyObject *unavailable = cb_exception("UnavailableError");
-    PyErr_Restore(type, error, traceback);
-    if (!PyErr_ExceptionMatches(unavailable))
+    if (!PyErr_ExceptionMatches(cb_exception("UnavailableError")))
         return NULL;
     PyErr_Clear();
     return Py_NewRef(Py_False);
@@ -140,26 +136,49 @@ static PyObject *try_loading(PyObject *Py_UNUSED(self), PyObject *args) {
     return error ? PyUnicode_DecodeFSDefault(error) : Py_NewRef(Py_None);
 }
 
-static int set_up(PyObject *module) {
-    static PyInterpreterState *home;
-    if (PyModule_AddFunctions(module, cb_safe_methods) < 0)
-        return -1;
-    if (home == PyInterpreterState_Get())
-        return 0;
-    if (home) {
-        PyErr_SetString(PyExc_ImportError, "cubind works in one interpreter of a process only");
-        return -1;
+/* connect(loader, exceptions), which _bridge.py calls before anything else here is used. */
+static PyObject *connect_bridge(PyObject *Py_UNUSED(self), PyObject *args) {
+    static bool has_base_classes;
+    PyObject *loader, *exceptions;
+    if (!PyArg_ParseTuple(args, "OO!", &loader, &PyDict_Type, &exceptions))
+        return NULL;
+    cb_connect_bridge(loader, exceptions);
+    if (!has_base_classes)
+        has_base_classes = cb_find_shortcuts() && cb_make_handle_base() && cb_make_struct_bases() &&
+                           cb_make_enum_bases() && cb_close_callbacks_at_exit();
+    return has_base_classes ? Py_NewRef(Py_None) : NULL;
+}
+
+static bool has_outlived_python;
+
+static void note_end_of_python(void) {
+    has_outlived_python = true;
+}
+
+/* Callbacks run in the main interpreter, and the classes die with it. */
+static bool check_interpreter(void) {
+    static bool is_watching;
+    const char *problem = PyInterpreterState_GetID(PyInterpreterState_Get()) != 0
+                              ? "works only in the main interpreter of a process"
+                          : has_outlived_python
+                              ? "cannot be imported again after Python has been finalized"
+                              : NULL;
+    if (problem) {
+        PyErr_Format(PyExc_ImportError, CB_PACKAGE " %s", problem);
+        return false;
     }
-    if (!cb_find_shortcuts() || !cb_make_handle_base() || !cb_make_struct_bases() ||
-        !cb_make_enum_bases() || !cb_close_callbacks_at_exit())
-        return -1;
-    home = PyInterpreterState_Get();
-    return 0;
+    is_watching = is_watching || Py_AtExit(note_end_of_python) == 0;
+    return true;
+}
+
+static int set_up(PyObject *module) {
+    return check_interpreter() ? PyModule_AddFunctions(module, cb_safe_methods) : -1;
 }
 
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void) {
-    static PyMethodDef methods[] = {{"populate", populate, METH_VARARGS, NULL},
+    static PyMethodDef methods[] = {{"connect", connect_bridge, METH_VARARGS, NULL},
+                                    {"populate", populate, METH_VARARGS, NULL},
                                     {"sizeof", size_of, METH_O, NULL},
                                     {"available", available, METH_VARARGS, NULL},
                                     {"library_path", library_path, METH_O, NULL},
@@ -170,7 +189,7 @@ PyMODINIT_FUNC PyInit__native(void) {
                                        {Py_mod_gil, Py_MOD_GIL_NOT_USED},
 #endif
                                        {0}};
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "cubind._native",
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = CB_PACKAGE "._native",
                                      .m_methods = methods, .m_slots = slots};
     return PyModuleDef_Init(&definition);
 }

@@ -205,11 +205,11 @@ bool cb_make_struct_bases(void) {
                            {Py_tp_repr, cb_struct_repr},
                            {Py_tp_methods, methods},
                            {0}};
-    PyType_Spec block = {"cubind._native.Block", sizeof(cb_struct), 1,
+    PyType_Spec block = {CB_PACKAGE "._native.Block", sizeof(cb_struct), 1,
                          FLAGS | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                          (PyType_Slot[]){LIFETIME_SLOTS, {0}}};
-    PyType_Spec base = {"cubind._native.Struct", sizeof(cb_struct), 1, FLAGS | Py_TPFLAGS_BASETYPE,
-                        slots};
+    PyType_Spec base = {CB_PACKAGE "._native.Struct", sizeof(cb_struct), 1,
+                        FLAGS | Py_TPFLAGS_BASETYPE, slots};
     return (cb_block_class = (PyTypeObject *)PyType_FromSpec(&block)) &&
            (cb_struct_base = (PyTypeObject *)PyType_FromSpec(&base));
 }

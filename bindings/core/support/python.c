@@ -3,13 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-PyObject *cb_import(const char *module, const char *name) {
-    PyObject *imported = PyImport_ImportModule(module);
-    PyObject *attribute = imported ? PyObject_GetAttrString(imported, name) : NULL;
-    Py_XDECREF(imported);
-    return attribute;
-}
-
 PyObject *cb_optional_attribute(PyObject *object, const char *name) {
     /* Interned, or the interpreter's attribute cache would fill with copies of the name. */
     PyObject *key = PyUnicode_InternFromString(name);
@@ -75,8 +68,8 @@ bool cb_make_class(cb_type *type, const char *library, PyType_Spec *spec, PyType
         return false;
     }
     char name[256];
-    snprintf(name, sizeof name, "cubind.%s%s.%s", type->traits & CB_AS_INT ? "safe." : "", library,
-             type->name);
+    snprintf(name, sizeof name, CB_PACKAGE ".%s%s.%s", type->traits & CB_AS_INT ? "safe." : "",
+             library, type->name);
     spec->name = name;
     type->python = (PyTypeObject *)PyType_FromSpecWithBases(spec, (PyObject *)base);
     spec->name = NULL;

@@ -1,10 +1,7 @@
 /* Small conveniences over the stable ABI. */
 #pragma once
 
-#include "core/tables.h"
-
-/* `module.name`, as a new reference. */
-PyObject *cb_import(const char *module, const char *name);
+#include "core/support/bridge.h"
 
 /* A new reference, or null: with an exception, or without one if there is no such attribute. */
 PyObject *cb_optional_attribute(PyObject *object, const char *name);

@@ -166,8 +166,8 @@ bool cb_make_enum_bases(void) {
         {Py_tp_methods, class_methods},     {0}};
     PyType_Slot slots[] = {
         {Py_tp_repr, member_repr}, {Py_tp_getset, getters}, {Py_tp_methods, methods}, {0}};
-    PyType_Spec class_spec = {"cubind._native.EnumType", .slots = class_slots};
-    PyType_Spec spec = {"cubind._native.Enum", .flags = Py_TPFLAGS_BASETYPE, .slots = slots};
+    PyType_Spec class_spec = {CB_PACKAGE "._native.EnumType", .slots = class_slots};
+    PyType_Spec spec = {CB_PACKAGE "._native.Enum", .flags = Py_TPFLAGS_BASETYPE, .slots = slots};
     metaclass = (PyTypeObject *)PyType_FromSpecWithBases(&class_spec, (PyObject *)&PyType_Type);
     if (metaclass)
         base_class = (PyTypeObject *)PyType_FromSpecWithBases(&spec, (PyObject *)&PyLong_Type);

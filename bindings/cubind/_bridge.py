@@ -1,0 +1,35 @@
+"""Hands the extension what it needs from Python.
+
+The extension imports nothing itself, because a freezer such as PyInstaller sees only the imports
+that are written in Python.
+"""
+
+from cubind import ClosedError, LengthError, PostCallError, UnavailableError
+
+from . import _native
+
+
+def _load(name: str) -> object:
+    """A module that the extension asks for. Importing them all up front would be slow."""
+    module: object
+    if name == "_failures":
+        from . import _failures as module
+    elif name == "_int_handle":
+        from . import _int_handle as module
+    elif name == "_libraries":
+        from . import _libraries as module
+    elif name == "_ipc":
+        from cubind.safe import _ipc as module
+    elif name == "atexit":
+        import atexit as module
+    elif name == "copyreg":
+        import copyreg as module
+    elif name == "ctypes":
+        import ctypes as module
+    else:
+        raise ModuleNotFoundError(f"{__name__} does not list the module {name}")
+    return module
+
+
+_ERRORS = (ClosedError, LengthError, PostCallError, UnavailableError)
+_native.connect(_load, {error.__name__: error for error in _ERRORS})
