@@ -34,14 +34,14 @@ cbm_step(buffer, memory, [|    $1 = cb_in_buffer(&call, $2, $3, $4);|])
 cbm_note([|list(DECLARATION, INDEX, TYPE, COUNT, USAGE)|])
 cbm_step(list, memory, [|    $1 = cb_in_list(&call, $2, &$3, $4, $5);|])
 
-cbm_note([|sized_by(DECLARATION, SYMBOL, FUNCTION, ARGUMENTS, STATUS TYPE): the first of two calls|])
+cbm_note([|sized_by(DECLARATION, SYMBOL, FUNCTION, ARGUMENTS, RECEIVER, STATUS): the first of two calls|])
 cbm_step(sized_by, sizes, [|    $1 = 0;
     if (cb_entry(&call, call.function) && cb_entry(&call, &$3)) {
         __typeof__($2) *entry = cb_entry(&call, &$3);
         PyThreadState *thread = PyEval_SaveThread();
-        $5 status = entry($4);
+        $5entry($4);
         PyEval_RestoreThread(thread);
-        cb_require(&call, status);
+        cb_require(&call, $6);
     }|])
 
 cbm_note([|chosen(NAME, CONVERTER, INDEX, CHOICES, SELECTOR INDEX, SELECTOR)|])
@@ -85,9 +85,11 @@ cbm_step(destroy_on_error, salvage, [|            cb_return_log_and_destroy(&cal
 cbm_note([|return_list(NAME, POSITION, TYPE, COUNT): a copy of CUDA's own array|])
 cbm_step(return_list, result, [|            cb_return_list(&call, $2, &$3, $1, $4);|])
 
-cbm_note([|returns_text: the function gives a string in place of a status|])
-cbm_step(returns_text, check, [|            cb_assume(&call, reply, "the text is not null");|])
-cbm_step(returns_text, result, [|            cb_return_value(&call, 0, &cb_string, &reply);|])
+cbm_note([|no_status: a function that returns no status always succeeds|])
+cbm_step(no_status, lock, [|        const int status = 0;|])
+
+cbm_note([|return_str(POSITION, NAME)|])
+cbm_step(return_str, result, [|            cb_return_str(&call, $1, $2);|])
 
 cbm_note([|out_struct(NAME, POSITION, TYPE)|])
 cbm_step(out_struct, room, [|    cb_struct *$1 = cb_out_struct(&call, &$3);|])

@@ -21,7 +21,7 @@ m4_define([|cbm_length|], [|m4_len([|$*|])|])
 cbm_note([|cbm_if_any(PHASES, THEN, ELSE), where PHASES are calls of cbm_phase.|])
 m4_define([|cbm_if_any|], [|m4_ifelse(cbm_length($1), 0, [|$3|], [|$2|])|])
 
-cbm_note([|cbm_wrapper(NAME, SYMBOL, DECLARATION OF THE RESULT, ARGUMENTS, STATUS, STEPS)|])
+cbm_note([|cbm_wrapper(NAME, SYMBOL, RECEIVER OF THE RESULT, ARGUMENTS, STATUS, STEPS)|])
 m4_define([|cbm_wrapper|], [|
 static PyObject *wrap_$1(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
     cb_call call;
@@ -36,7 +36,7 @@ cbm_phase(ready, [|$6|])m4_dnl
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
 cbm_phase(lock, [|$6|])m4_dnl
-        $3 = entry($4);
+        $3entry($4);
 cbm_phase(unlock, [|$6|])m4_dnl
         PyEval_RestoreThread(thread);
 cbm_if_any([|cbm_on_success([|$6|])|], [|m4_dnl

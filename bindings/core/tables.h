@@ -132,6 +132,7 @@ struct cb_type {
 extern const cb_type cb_int8, cb_int16, cb_int32, cb_int64;
 extern const cb_type cb_uint8, cb_uint16, cb_uint32, cb_uint64;
 extern const cb_type cb_count32; /* an int that says how long something is */
+extern const cb_type cb_bool;    /* C's own, which holds only 0 and 1 */
 extern const cb_type cb_bool8, cb_bool32, cb_float32, cb_float64, cb_address, cb_string;
 
 /* The value that goes with one enumerator of an attribute or option. */

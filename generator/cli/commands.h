@@ -11,6 +11,7 @@ typedef struct {
     List headers;  /* char; the three default ones unless --header was given */
     List rules;    /* char */
     const char *out;
+    const char *library; /* null for the built-in ones */
     bool strict;
     bool has_own_headers;
     const char *format, *fail_on, *accept;

@@ -45,7 +45,8 @@ static const char *describe_buffer(const Slot *slot) {
 }
 
 const char *describe_slot(const Slot *slot) {
-    const char *type = type_words(slot->type), *extent = extent_words(&slot->extent);
+    const char *type = slot->gives_str ? "str" : type_words(slot->type),
+               *extent = extent_words(&slot->extent);
     const char *or_none = slot->usage & USE_NULLABLE ? ", or None" : "";
     const char *updated = slot->usage & USE_WRITTEN ? "; updated in place" : "";
     switch (slot->shape) {
@@ -90,15 +91,14 @@ const char *describe_slot(const Slot *slot) {
 
 const char *python_result(const BoundFunction *function) {
     List names = {0};
-    if (!function->library->prefix)
+    if (!function->is_bare)
         list_add(&names, "status");
-    if (function->returns_text)
-        list_add(&names, "text");
+
     EACH(Slot, slot, function->slots) {
         if (slot->position >= 0)
             list_add(&names, keyword(slot));
     }
-    if (function->library->prefix && names.count <= 1)
+    if (function->is_bare && names.count <= 1)
         return names.count ? names.items[0] : "None";
     return format("(%s%s)", joined(&names, ", "), names.count == 1 ? "," : "");
 }
@@ -147,7 +147,7 @@ static const char *describe_safe_parameter(const SafeArgument *parameter) {
 
 static const char *describe_safe_result(const SafeResult *result) {
     const Slot *slot = result->slot;
-    if (!slot || (result->is_text && slot->shape != SHAPE_OUT_CHOSEN))
+    if (result->is_text && slot->shape != SHAPE_OUT_CHOSEN)
         return "str";
     const char *owner = owner_class(slot->type);
     if (gives_list(slot))
@@ -183,8 +183,7 @@ const char *safe_details(const SafeFunction *safe) {
                 : safe->results.count ? ""
                                       : " None");
     EACH(SafeResult, result, safe->results) {
-        text_format(&text, "  %s: %s\n", result->slot ? keyword(result->slot) : "text",
-                    describe_safe_result(result));
+        text_format(&text, "  %s: %s\n", keyword(result->slot), describe_safe_result(result));
     }
     return text_string(&text);
 }

@@ -19,7 +19,8 @@ static const char *destroyer_of(const BoundFunction *function) {
 static void emit_destroyer(Text *script, const BoundFunction *function) {
     List arguments = {0};
     const Slot *stream = function->safe->stream, *ended = function->ended;
-    EACH(Slot, slot, function->slots) {
+    List parameters = parameter_slots(function);
+    EACH(Slot, slot, parameters) {
         const char *type =
             slot->type->library ? slot->type->c_name : type_declare(slot->parameter->type, "");
         const char *value = format("(%s)arguments[%d]", type, slot->index);
@@ -27,7 +28,8 @@ static void emit_destroyer(Text *script, const BoundFunction *function) {
                  slot->shape == SHAPE_CLEARED ? format("&(%s){%s}", type, value) : value);
     }
     MACRO(script, "destroyer", c_name(function), c_prototype(function), joined(&arguments, ", "),
-          ended->type->descriptor, index_of(ended), index_of(stream), destroyer_of(function->like));
+          ended->type->descriptor, index_of(ended), index_of(stream), destroyer_of(function->like),
+          c_bool(function->returns_status));
 }
 
 static const char *owner_type_of(const BoundType *type) {
@@ -72,7 +74,7 @@ static void emit_reshaping(Text *script, Text *details, const SafeFunction *safe
         emit_argument(&arguments, argument);
     }
     EACH(SafeResult, result, safe->results) {
-        int position = result->slot ? result->slot->position : 0;
+        int position = result->slot->position;
         MACRO(&results, "safe_result", position < 0 ? "CB_NONE" : c_number(position),
               result->count ? c_number(result->count->position) : "CB_NONE",
               c_bool(result->is_text));

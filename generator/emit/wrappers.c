@@ -34,8 +34,16 @@ static const Type *pointee(const Slot *slot) {
     return type_resolve(slot->parameter->type)->target;
 }
 
+/* A typedef that brings the const is replaced by what it stands for. */
+static const Type *without_const(const Type *type) {
+    Type *plain = new_type(*type);
+    plain->is_const = false;
+    return plain->kind == TYPE_TYPEDEF && type_is_const(plain) ? without_const(plain->alias->type)
+                                                               : plain;
+}
+
 static const char *pointee_declaration(const Slot *slot) {
-    return type_declare(pointee(slot), slot->local);
+    return type_declare(without_const(pointee(slot)), slot->local);
 }
 
 static const char *choices_of(const Slot *selector) {
@@ -54,15 +62,14 @@ static const char *emit_value(Text *steps, const Slot *slot) {
                                              [KIND_STRUCT] = NULL};
     const char *index = c_number(slot->index), *type = slot->type->descriptor;
     const char *converter = converters[slot->type->kind];
-    Type plain = *slot->parameter->type;
-    plain.is_const = false;
+    const Type *plain = without_const(slot->parameter->type);
     if (slot->checks & CHECK_UNUSED)
-        MACRO(steps, "claimed", declaration(slot), type_declare(&plain, ""), index, type,
+        MACRO(steps, "claimed", declaration(slot), type_declare(plain, ""), index, type,
               slot->effect == EFFECT_DESTROYS ? "CB_DESTROY" : "CB_ALONE");
     else if (converter)
-        MACRO(steps, "value", declaration(slot), type_declare(&plain, ""), index, type, converter);
+        MACRO(steps, "value", declaration(slot), type_declare(plain, ""), index, type, converter);
     else
-        MACRO(steps, "copied", type_declare(&plain, slot->local), slot->local, index, type);
+        MACRO(steps, "copied", type_declare(plain, slot->local), slot->local, index, type);
     if (slot->per_thread_flag)
         MACRO(steps, "per_thread_flag", slot->local, slot->per_thread_flag, slot->legacy_flag);
     if (slot->type->protocol == PROTOCOL_STREAM)
@@ -99,27 +106,48 @@ static void emit_lifetime(Text *steps, const Slot *slot) {
         MACRO(steps, "lives_until", slot->until->type->descriptor, as_number(slot->until));
 }
 
-static void emit_sizer(Text *steps, const BoundFunction *function, const Slot *slot) {
+/* What stands before a call, to receive its result. */
+static const char *receiver(const BoundFunction *function, const char *name) {
+    const Type *result = function->function->signature->result;
+    return type_resolve(result)->kind == TYPE_VOID ? ""
+                                                   : format("%s = ", type_declare(result, name));
+}
+
+static void emit_sizer(Text *steps, const Slot *slot) {
     const BoundFunction *sizer = slot->extent.sizer;
-    const char *size = NULL;
+    const char *size = NULL, *receives = sizer->returns_status ? receiver(sizer, "status") : "";
     List arguments = {0};
     EACH(Slot, argument, slot->extent.sizer_arguments) {
         bool is_size = argument->shape == SHAPE_OUT_VALUE;
         if (is_size)
             size = type_declare(pointee(argument), size_local(slot));
-        list_add(&arguments, is_size ? format("&%s", size_local(slot)) : argument->local);
+        if (argument->is_result)
+            receives = format("%s = ", size_local(slot));
+        else
+            list_add(&arguments, is_size ? format("&%s", size_local(slot)) : argument->local);
     }
     MACRO(steps, "sized_by", size, c_prototype(sizer), c_function(sizer), joined(&arguments, ", "),
-          function->library->status->c_name);
+          receives, sizer->returns_status ? "status" : "0");
 }
 
 /* Each of the following gives the expression that CUDA is called with. */
+
+static const char *emit_pointed(Text *steps, const Slot *slot) {
+    const char *local = slot->local, *index = c_number(slot->index);
+    bool is_nullable = slot->usage & USE_NULLABLE;
+    MACRO(steps, is_nullable ? "copied_unless_none" : "copied", pointee_declaration(slot), local,
+          index, slot->type->descriptor);
+    return is_nullable ? format("call.args[%s] == Py_None ? NULL : &%s", index, local)
+                       : format("&%s", local);
+}
 
 static const char *emit_input(Text *steps, const Slot *slot) {
     const char *local = slot->local, *index = c_number(slot->index), *type = slot->type->descriptor;
     const char *usage = c_usage(slot->usage);
     const Slot *partner = slot->partner;
     switch (slot->shape) {
+    case SHAPE_POINTED:
+        return emit_pointed(steps, slot);
     case SHAPE_STRING:
         MACRO(steps, "string", declaration(slot), index, usage);
         return local;
@@ -166,11 +194,7 @@ static const char *emit_input(Text *steps, const Slot *slot) {
 
 static const char *emit_updated(Text *steps, const Slot *slot) {
     const char *local = slot->local, *index = c_number(slot->index), *type = slot->type->descriptor;
-    const char *pointer = slot->usage & USE_NULLABLE
-                              ? format("call.args[%s] == Py_None ? NULL : &%s", index, local)
-                              : format("&%s", local);
-    MACRO(steps, slot->usage & USE_NULLABLE ? "copied_unless_none" : "copied",
-          pointee_declaration(slot), local, index, type);
+    const char *pointer = emit_pointed(steps, slot);
     if (slot->is_capacity)
         MACRO(steps, "capacity", capacity_of(slot), local);
     if (slot->checks & CHECK_WITHIN_ROOM)
@@ -187,7 +211,8 @@ static void emit_nonnull(Text *steps, const Slot *slot) {
         text_format(&condition, " || !%s", size->local);
     }
     MACRO(steps, "assume", text_string(&condition),
-          c_string(format("'%s' is not null", slot->name)));
+          c_string(slot->is_result ? "the result is not null"
+                                   : format("'%s' is not null", slot->name)));
 }
 
 static const char *emit_out_value(Text *steps, const Slot *slot) {
@@ -196,13 +221,16 @@ static const char *emit_out_value(Text *steps, const Slot *slot) {
     const char *number =
         slot->type->kind == KIND_OPAQUE ? as_number(slot) : format("(uint64_t)%s", slot->local);
     const BoundFunction *destroy = slot->ownership ? slot->ownership->destroy : NULL;
-    MACRO(steps, "out", pointee_declaration(slot));
+    if (!slot->is_result)
+        MACRO(steps, "out", pointee_declaration(slot));
     if (slot->ownership && slot->ownership->is_shared)
         MACRO(steps, "shared", number);
     if (slot->checks & CHECK_NONNULL)
         emit_nonnull(steps, slot);
     if (is_handle)
         MACRO(steps, "return_handle", position, type, number);
+    else if (slot->gives_str)
+        MACRO(steps, "return_str", position, slot->local);
     else
         MACRO(steps, "return_value", position, type, slot->local);
     if (slot->is_valid_on_error && destroy)
@@ -262,9 +290,9 @@ static const char *emit_output(Text *steps, const Slot *slot) {
     }
 }
 
-static const char *emit_slot(Text *steps, const BoundFunction *function, const Slot *slot) {
+static const char *emit_slot(Text *steps, const Slot *slot) {
     if (slot->extent.sizer)
-        emit_sizer(steps, function, slot);
+        emit_sizer(steps, slot);
     const char *argument = slot->shape < SHAPE_UPDATED    ? emit_input(steps, slot)
                            : slot->shape == SHAPE_UPDATED ? emit_updated(steps, slot)
                                                           : emit_output(steps, slot);
@@ -301,16 +329,17 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     Text steps = {0};
     List arguments = {0};
     EACH(Slot, slot, function->slots) {
-        list_add(&arguments, emit_slot(&steps, function, slot));
+        const char *argument = emit_slot(&steps, slot);
+        if (!slot->is_result)
+            list_add(&arguments, argument);
     }
     const Function *source = function->function;
-    if (function->returns_text)
-        MACRO(&steps, "returns_text");
+    if (!function->returns_status)
+        MACRO(&steps, "no_status");
     if (function->is_relaxed)
         MACRO(&steps, "relaxed");
-    MACRO_AROUND(
-        script, &steps, "wrapper", source->declared.name, c_prototype(function),
-        type_declare(source->signature->result, function->returns_text ? "reply" : "status"),
-        joined(&arguments, ", "), function->returns_text ? "0" : "status");
+    MACRO_AROUND(script, &steps, "wrapper", source->declared.name, c_prototype(function),
+                 receiver(function, function->returns_status ? "status" : "reply"),
+                 joined(&arguments, ", "), "status");
     emit_description(script, function);
 }

@@ -4,7 +4,7 @@
 static unsigned checks_before(const Slot *slot) {
     bool is_handle = slot->type->kind == KIND_OPAQUE;
     unsigned checks = 0;
-    if (slot->shape == SHAPE_VALUE && !is_handle)
+    if (slot->shape <= SHAPE_POINTED && !is_handle)
         checks |= CHECK_RANGE;
     if (slot->shape <= SHAPE_CLEARED && is_handle)
         checks |= CHECK_ALIVE;
@@ -33,7 +33,7 @@ static unsigned checks_after(const Slot *slot) {
         checks |= CHECK_TEXT_ENDS;
     if ((slot->is_capacity && !slot->is_total) || slot->shape == SHAPE_SIZE_OF)
         checks |= CHECK_WITHIN_ROOM;
-    if (slot->position >= 0 && !slot->is_valid_on_error)
+    if (slot->position >= 0 && !slot->is_result && !slot->is_valid_on_error)
         checks |= CHECK_SUCCESS_FIRST;
     return checks;
 }

@@ -19,6 +19,15 @@ Slot *find_slot(const BoundFunction *function, const char *name) {
     return NULL;
 }
 
+List parameter_slots(const BoundFunction *function) {
+    List slots = {0};
+    EACH(Slot, slot, function->slots) {
+        if (!slot->is_result)
+            list_add(&slots, slot);
+    }
+    return slots;
+}
+
 bool gives_list(const Slot *slot) {
     return slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST;
 }
@@ -49,6 +58,25 @@ static Slot *new_slot(const Plan *plan, const BoundFunction *function, const Par
     return slot;
 }
 
+/* The result is planned as if it were written through a pointer. */
+static Slot *new_result_slot(const Plan *plan, const BoundFunction *function) {
+    const Function *source = function->function;
+    Parameter *parameter = NEW(Parameter);
+    *parameter = (Parameter){
+        .name = "return",
+        .type = new_type((Type){.kind = TYPE_POINTER, .target = source->signature->result}),
+        .location = source->declared.location};
+    Slot *slot = NEW(Slot);
+    *slot = (Slot){
+        .parameter = parameter,
+        .name = parameter->name,
+        .local = "reply",
+        .rule = find_rule(plan->rules, plan->release, source->declared.name, parameter->name),
+        .is_result = true};
+    list_add(&slot->keywords, "result");
+    return slot;
+}
+
 static Problem *leave_out(Plan *plan, BoundFunction *function, Location where, const char *reason) {
     const char *name = function->function->declared.name;
     plan->left_out_count += !function->is_left_out;
@@ -63,8 +91,10 @@ static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
     const char *origin = slot->rule ? format(" (rule at %s:%d)", slot->rule->location.file,
                                              slot->rule->location.line)
                                     : "";
-    Problem *problem = leave_out(plan, function, slot->parameter->location,
-                                 format("parameter '%s'%s: %s", slot->name, origin, misfit));
+    Problem *problem = leave_out(
+        plan, function, slot->parameter->location,
+        format("%s%s: %s", slot->is_result ? "its result" : format("parameter '%s'", slot->name),
+               origin, misfit));
     const char *words = suggest_for_parameter(plan, function->function, slot->parameter);
     const Type *pointee = pointee_of(plan, slot->parameter->type);
     if (slot->rule && has_word(slot->rule, WORD_IN) && !has_word(slot->rule, WORD_UNCONST) &&
@@ -77,17 +107,26 @@ static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
         list_add(&problem->suggestions, format("%s omit", name));
 }
 
+static bool has_result(const BoundFunction *function) {
+    return !function->returns_status &&
+           type_resolve(function->function->signature->result)->kind != TYPE_VOID;
+}
+
 static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     const Signature *signature = function->function->signature;
     const char *answer = function->answer = word_argument(function->rule, WORD_ANSWERS, 0);
     function->is_relaxed = has_word(function->rule, WORD_RELAXED);
-    function->returns_text = is_string(signature->result);
+    const BoundType *status = function->library->status;
+    function->returns_status = status && value_type(plan, signature->result) == status;
+    function->is_bare = function->library->prefix || !status;
     if (!is_identifier(function->name))
         return "Python has no such names";
     if (signature->variadic || signature->parameters.count > MOST_PARAMETERS)
         return format("it has more than %d parameters, or any number", MOST_PARAMETERS);
-    if (!function->returns_text && value_type(plan, signature->result) != function->library->status)
-        return format("it returns neither %s nor a string", function->library->status->c_name);
+    if (has_result(function) && !item_type(plan, signature->result))
+        return format("no rule can express its result, %s", type_declare(signature->result, ""));
+    if (answer && !function->returns_status)
+        return "'answers' is for a function that returns a status";
     if (answer && !map_get(&plan->enumerators, answer))
         return format("there is no enumerator %s", answer);
     return word_misfit(function->rule,
@@ -118,7 +157,7 @@ static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
 static const char *name_misfit(const BoundFunction *function, const Slot *slot) {
     EACH(Slot, other, function->slots) {
         EACH(char, keyword, slot->keywords) {
-            if (other != slot &&
+            if (other != slot && !other->is_result && !slot->is_result &&
                 (has_string(&other->keywords, keyword) || equal(other->local, slot->local)))
                 return format("it would have the same name as '%s'", other->name);
         }
@@ -147,6 +186,8 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
             list_add(&problem->suggestions, format("%s omit", name));
         return function;
     }
+    if (has_result(function))
+        list_add(&function->slots, new_result_slot(plan, function));
     EACH(Parameter, parameter, source->signature->parameters) {
         list_add(&function->slots, new_slot(plan, function, parameter, parameter_index));
     }
@@ -164,7 +205,7 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
 static void number_slots(Plan *plan, BoundFunction *function) {
     int callbacks = 0;
     Slot *last = NULL;
-    function->output_count = function->returns_text;
+
     EACH(Slot, slot, function->slots) {
         bool is_output = slot->shape >= SHAPE_UPDATED && slot->shape != SHAPE_SIZE_OF;
         slot->index = slot->shape <= SHAPE_UPDATED ? function->argument_count++ : -1;

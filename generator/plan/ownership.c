@@ -17,8 +17,9 @@ bool can_destroy(const BoundFunction *function) {
     enum {
         MOST_ARGUMENTS = 3
     };
-    bool is_plain = function->slots.count <= MOST_ARGUMENTS && !function->returns_text;
-    EACH(Slot, slot, function->slots) {
+    List parameters = parameter_slots(function);
+    bool is_plain = parameters.count <= MOST_ARGUMENTS;
+    EACH(Slot, slot, parameters) {
         is_plain &= slot->shape == SHAPE_CLEARED ||
                     (slot->shape == SHAPE_BUFFER &&
                      !has_any_word(slot->rule, WORDS(WORD_BYTES, WORD_SIZE_FROM))) ||
@@ -59,11 +60,11 @@ static const char *link_destroy(Plan *plan, BoundFunction *function, Slot *slot)
     }
     if (!ownership->arguments.count)
         list_add(&ownership->arguments, slot);
-    bool fits = ownership->arguments.count == destroy->slots.count;
-    for (size_t i = 0; fits && i < destroy->slots.count; i++) {
+    List theirs = parameter_slots(destroy);
+    bool fits = ownership->arguments.count == theirs.count;
+    for (size_t i = 0; fits && i < theirs.count; i++) {
         const Slot *ours = ownership->arguments.items[i];
-        fits =
-            can_pass(ours, destroy->slots.items[i]) && (ours == slot || ours->shape == SHAPE_VALUE);
+        fits = can_pass(ours, theirs.items[i]) && (ours == slot || ours->shape == SHAPE_VALUE);
     }
     return fits ? NULL : format("%s takes other arguments", name);
 }
@@ -104,8 +105,8 @@ static BoundFunction *function_for_type(Plan *plan, const BoundType *type, WordI
     BoundFunction *function = name ? map_get(&plan->functions, name) : NULL;
     if (!name)
         return NULL;
-    if (function && !function->is_left_out && function->slots.count == arity &&
-        ((Slot *)function->slots.items[0])->type == type)
+    List slots = function && !function->is_left_out ? parameter_slots(function) : (List){0};
+    if (slots.count == arity && ((Slot *)slots.items[0])->type == type)
         return function;
     add_problem(plan, type->rule->location, type->c_name,
                 "'%s' is ignored: %s is missing, is left out or takes no %s", word_name(word), name,
@@ -132,8 +133,8 @@ bool sounds_like_destroy(const char *name) {
 
 static void check_is_named(Plan *plan, const BoundFunction *function, const Map *named) {
     const Declaration *declared = &function->function->declared;
-    const Slot *ended = function->ended,
-               *first = function->slots.count ? function->slots.items[0] : NULL;
+    List slots = parameter_slots(function);
+    const Slot *ended = function->ended, *first = slots.count ? slots.items[0] : NULL;
     if (map_get(named, declared->name) || has_word(function->rule, WORD_DESTROYS_NOTHING) ||
         (!ended && !sounds_like_destroy(declared->name)))
         return;

@@ -121,6 +121,7 @@ struct BoundType {
 typedef enum {
     /* arguments */
     SHAPE_VALUE,
+    SHAPE_POINTED, /* one value, passed by pointer */
     SHAPE_STRING,
     SHAPE_BUFFER,
     SHAPE_STRUCT,
@@ -136,7 +137,7 @@ typedef enum {
     /* an argument and an output */
     SHAPE_UPDATED,
     /* outputs */
-    SHAPE_OUT_VALUE,
+    SHAPE_OUT_VALUE, /* also the function's own result */
     SHAPE_OUT_STRUCT,
     SHAPE_OUT_BYTES,
     SHAPE_OUT_LIST,
@@ -195,7 +196,7 @@ enum {
     CHECK_SUCCESS_FIRST = 1 << 12,
 };
 
-/* One C parameter. */
+/* One C parameter. A result that is no status is a slot too: the first, named "return". */
 struct Slot {
     const Parameter *parameter;
     const char *name;
@@ -213,6 +214,8 @@ struct Slot {
     bool is_capacity; /* it says how much room there is, and CUDA how much was used */
     bool is_total;    /* ... or how much there is in all */
     bool is_query;    /* a list that is passed as null if it has no room, to ask for the total */
+    bool is_result;
+    bool gives_str; /* a string output that is a str, and empty for null */
     bool is_optional, is_text, is_nonnull, is_valid_on_error;
     bool is_immediate;    /* a chosen value that is passed in place of the pointer */
     bool is_called_once;  /* a callback that is dropped after its first call */
@@ -236,9 +239,10 @@ struct BoundFunction {
     List slots; /* Slot */
     int argument_count, output_count;
     BoundFunction *like; /* another that ends the same resources */
-    bool returns_text;   /* in place of a status */
-    const char *answer;  /* the status that means "no" instead of a failure, or null */
-    Slot *ended;         /* the parameter that it destroys or releases, or null */
+    bool returns_status;
+    bool is_bare;       /* Python gets its outputs without a status */
+    const char *answer; /* the status that means "no" instead of a failure, or null */
+    Slot *ended;        /* the parameter that it destroys or releases, or null */
     SafeFunction *safe;
     bool is_destroyer; /* cubind.safe can call it to end a resource */
     bool is_relaxed;   /* cubind.safe calls it in relaxed capture mode */
@@ -284,3 +288,6 @@ void report_problem(const Problem *problem, const char *severity);
 bool gives_list(const Slot *slot);
 
 bool ends_resource(const Slot *slot);
+
+/* The slots without the result. */
+List parameter_slots(const BoundFunction *function);

@@ -120,21 +120,22 @@ static void add_result(SafeFunction *safe, SafeResult result) {
     SafeResult *added = NEW(SafeResult);
     *added = result;
     list_add(&safe->results, added);
-    safe->trims_result |= result.is_text || result.count ||
-                          (result.slot && result.slot->position < 0 && !result.is_owner);
+    safe->trims_result |=
+        result.is_text || result.count || (result.slot->position < 0 && !result.is_owner);
 }
 
 static void plan_results(SafeFunction *safe) {
     const BoundFunction *function = safe->function;
-    if (function->returns_text)
-        add_result(safe, (SafeResult){.is_text = true});
+
     EACH(Slot, slot, function->slots) {
         const SafeArgument *argument = slot->index < 0 ? NULL : safe->arguments.items[slot->index];
         if (slot->position < 0 && !makes_owner(slot) &&
             (!argument || argument->source != FROM_SIZER))
             continue;
-        /* A list has its own length, and a failure's text goes into the exception. */
-        if (counts_a_list(function, slot) || (is_text(slot) && slot->is_valid_on_error)) {
+        /* A list has its own length, closing an owner gives nothing, and a failure's text goes into
+         * the exception. */
+        if (counts_a_list(function, slot) || function->is_destroyer ||
+            (is_text(slot) && slot->is_valid_on_error)) {
             safe->trims_result = true;
             continue;
         }

@@ -27,7 +27,7 @@ typedef struct {
 } SafeArgument;
 
 typedef struct {
-    const Slot *slot;  /* null for the text that a function returns in place of a status */
+    const Slot *slot;
     const Slot *count; /* the output that says how much of this list is filled, or null */
     bool is_text;      /* a str. A buffer that is not text is returned as bytes */
     bool is_owner;     /* it is, or its items are, Owned..., or HostMemory for an address */

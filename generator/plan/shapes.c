@@ -27,6 +27,11 @@ static Slot *named_by(const BoundFunction *function, const Slot *slot, WordId wo
     return NULL;
 }
 
+static bool is_char(const Type *type) {
+    type = type_resolve(type);
+    return is_byte(type) && equal(type->name, "char");
+}
+
 static const char *shape_callback(Plan *plan, BoundFunction *function, Slot *slot) {
     const Type *c_type = slot->parameter->type;
     BoundType *type = value_type(plan, c_type);
@@ -119,10 +124,22 @@ static const char *shape_list(Plan *plan, Slot *slot, const Type *pointee) {
                       WORD_OR_ADDRESS));
 }
 
+static const char *shape_result(Plan *plan, const BoundFunction *function, Slot *slot) {
+    BoundType *type = item_type(plan, function->function->signature->result);
+    if (type->kind != KIND_STRING)
+        return take(slot, SHAPE_OUT_VALUE, type,
+                    type->kind == KIND_STRUCT ? WORDS(WORD_OUT)
+                                              : WORDS(WORD_OUT, WORD_NONNULL, OWNERSHIP));
+    slot->gives_str = function->library->prefix;
+    slot->is_nonnull |= !slot->gives_str && !(slot->usage & USE_NULLABLE);
+    return take(slot, SHAPE_OUT_VALUE, type, WORDS(WORD_OUT, WORD_NONNULL, WORD_NULLABLE));
+}
+
 static const char *shape_single(Plan *plan, Slot *slot, const Type *pointee) {
     const Rule *rule = slot->rule;
     BoundType *type = item_type(plan, pointee);
-    if (type_resolve(pointee)->kind == TYPE_VOID || is_byte(type_resolve(pointee)))
+    /* A char * is nearly always text, which would overrun the room for one byte. */
+    if (type_resolve(pointee)->kind == TYPE_VOID || is_char(pointee))
         return "its rule does not say how much it points at";
     if (type && type->kind == KIND_STRUCT && has_word(rule, WORD_OUT))
         return take(slot, SHAPE_OUT_STRUCT, type, ALLOW(WORD_OUT, WORD_VALID_ON_ERROR));
@@ -134,7 +151,8 @@ static const char *shape_single(Plan *plan, Slot *slot, const Type *pointee) {
         return take(slot, SHAPE_OUT_VALUE, type,
                     ALLOW(WORD_OUT, WORD_NONNULL, WORD_VALID_ON_ERROR, OWNERSHIP));
     if (has_word(rule, WORD_IN))
-        return "its rule does not say how much it points at";
+        return take(slot, SHAPE_POINTED, value_type(plan, pointee),
+                    ALLOW(WORD_IN, WORD_UNCONST, WORD_NULLABLE));
     if (has_word(rule, WORD_DESTROYS))
         return take(slot, SHAPE_CLEARED, type && type->kind == KIND_OPAQUE ? type : NULL,
                     ALLOW(WORD_INOUT, WORD_DESTROYS));
@@ -165,6 +183,8 @@ const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot) {
     const Type *c_type = slot->parameter->type, *pointee = pointee_of(plan, c_type);
     const Rule *rule = slot->rule;
     read_flags(slot);
+    if (slot->is_result)
+        return shape_result(plan, function, slot);
     if (callback_signature(c_type))
         return shape_callback(plan, function, slot);
     if (!pointee)

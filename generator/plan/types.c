@@ -28,6 +28,7 @@ static void add_builtins(Plan *plan) {
         add_builtin(plan, KIND_INTEGER, format("uint%d", bits));
     }
     add_builtin(plan, KIND_INTEGER, "count32");
+    add_builtin(plan, KIND_BOOLEAN, "bool");
     add_builtin(plan, KIND_BOOLEAN, "bool8");
     add_builtin(plan, KIND_BOOLEAN, "bool32");
     add_builtin(plan, KIND_FLOAT, "float32");
@@ -47,8 +48,7 @@ const Signature *callback_signature(const Type *type) {
 }
 
 static bool is_bool(const Type *type) {
-    return type->kind == TYPE_INTEGER &&
-           (equal(type->builtin, "_Bool") || equal(type->builtin, "bool"));
+    return type->kind == TYPE_INTEGER && equal(type->builtin, "_Bool");
 }
 
 /* Types are filed under their declaration's address too, since many have no name. */
@@ -61,7 +61,7 @@ BoundType *value_type(Plan *plan, const Type *type) {
     switch (type->kind) {
     case TYPE_INTEGER:
         if (is_bool(type))
-            return named_type(plan, "bool8");
+            return named_type(plan, "bool");
         return named_type(plan, format("%sint%d", type->is_signed ? "" : "u", type->size * 8));
     case TYPE_FLOAT:
         return named_type(plan, format("float%d", type->size * 8));

@@ -20,6 +20,16 @@ Subject subject_at(Plan *plan, const Function *function, size_t position) {
                      .position = (int)position};
 }
 
+Subject result_subject(Plan *plan, const Function *function, const Parameter *result) {
+    return (Subject){.plan = plan,
+                     .function = function,
+                     .parameter = result,
+                     .pointee = result->type->target,
+                     .type = item_type(plan, result->type->target),
+                     .name = result->name,
+                     .position = -1};
+}
+
 Subject best_other(const Subject *own, int (*score)(const Subject *, const Subject *)) {
     Subject best = {0};
     int best_score = 0;

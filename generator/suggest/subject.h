@@ -17,6 +17,9 @@ typedef struct {
 const List *parameters_of(const Function *function);
 Subject subject_at(Plan *plan, const Function *function, size_t position);
 
+/* For the result, given as the parameter that the planner makes of it. */
+Subject result_subject(Plan *plan, const Function *function, const Parameter *result);
+
 /* Whether the function's name has one of these words. */
 bool does(const Subject *own, const char *verbs);
 bool has_kind(const Subject *own, Kind kind);

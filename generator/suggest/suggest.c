@@ -205,6 +205,10 @@ static const char *rule_of_other_version(const Subject *own) {
 
 const char *suggest_for_parameter(Plan *plan, const Function *function,
                                   const Parameter *parameter) {
+    if (equal(parameter->name, "return")) {
+        const Subject result = result_subject(plan, function, parameter);
+        return format("out%s", suggest_ownership(&result, true));
+    }
     size_t position = 0;
     while (parameters_of(function)->items[position] != parameter)
         position++;

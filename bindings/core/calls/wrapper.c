@@ -98,6 +98,11 @@ void cb_return_bytes(cb_call *call, int position, const void *bytes, size_t size
         cb_set_output(call, position, PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size));
 }
 
+void cb_return_str(cb_call *call, int position, const char *text) {
+    if (!call->stopped)
+        cb_set_output(call, position, PyUnicode_FromFormat("%s", text ? text : ""));
+}
+
 void cb_return_struct(cb_call *call, int position, cb_struct *value) {
     if (!call->stopped &&
         cb_proceed(call, cb_make_self_contained(call, value, value->type, value->data, false)))

@@ -99,6 +99,8 @@ cb_struct *cb_out_struct(cb_call *call, const cb_type *type);
 void cb_return_list(cb_call *call, int position, const cb_type *item, const void *items,
                     size_t count);
 void cb_return_bytes(cb_call *call, int position, const void *bytes, size_t size);
+/* Null gives the empty string. */
+void cb_return_str(cb_call *call, int position, const char *text);
 void cb_return_struct(cb_call *call, int position, cb_struct *value);
 
 static inline void cb_return_value(cb_call *call, int position, const cb_type *type,

@@ -16,6 +16,7 @@ const cb_type cb_int32 = INTEGER(int32_t), cb_uint32 = INTEGER(uint32_t);
 const cb_type cb_int64 = INTEGER(int64_t), cb_uint64 = INTEGER(uint64_t);
 const cb_type cb_count32 = {"a count", .kind = CB_INTEGER, CB_LAYOUT(int), .is_signed = true,
                             .most = INT_MAX};
+const cb_type cb_bool = {"bool", .kind = CB_BOOLEAN, CB_LAYOUT(bool), .most = 1};
 const cb_type cb_bool8 = {"bool", .kind = CB_BOOLEAN, CB_RANGE(uint8_t)};
 const cb_type cb_bool32 = {"bool", .kind = CB_BOOLEAN, CB_RANGE(uint32_t)};
 const cb_type cb_float32 = {"float", .kind = CB_FLOAT, CB_LAYOUT(float)};

@@ -9,10 +9,11 @@ static PyObject *wrap_nvrtcGetErrorString(PyObject *layer, PyObject *const *args
     __typeof__(nvrtcGetErrorString) *entry = cb_entry(&call, &cb_function_nvrtcGetErrorString);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        const int status = 0;
         const char *reply = entry(result);
         PyEval_RestoreThread(thread);
-        if (cb_succeeded(&call, 0)) {
-            cb_assume(&call, reply, "the text is not null");
+        if (cb_succeeded(&call, status)) {
+            cb_assume(&call, reply, "the result is not null");
             cb_return_value(&call, 0, &cb_string, &reply);
         }
     }
@@ -27,7 +28,8 @@ const cb_function cb_function_nvrtcGetErrorString = {
            "--\n\n"
            "const char *nvrtcGetErrorString(nvrtcResult result)\n\n"
            "result: nvrtcResult\n"
-           "Returns (status, text)\n\n"
+           "Returns (status, result)\n"
+           "  result: bytes\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 

@@ -40,7 +40,7 @@ static const cb_safe_function safe_nvrtcGetErrorString = {
            "const char *nvrtcGetErrorString(nvrtcResult result)\n\n"
            "result: nvrtcResult\n"
            "Returns\n"
-           "  text: str\n\n"
+           "  result: str\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 

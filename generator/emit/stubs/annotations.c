@@ -179,6 +179,8 @@ const char *taken_by_slot(const Slot *slot) {
 }
 
 static bool may_give_none(const Slot *slot) {
+    if (slot->gives_str)
+        return false;
     return slot->usage & USE_NULLABLE || (slot->type->kind == KIND_STRING && !slot->is_nonnull);
 }
 
@@ -194,7 +196,7 @@ const char *given_by_slot(const Slot *slot) {
     case SHAPE_OUT_CHOSEN_LIST:
         return format("list[%s]", any_choice(slot, given_by_choice));
     default:
-        return or_none(given_value(slot->type), may_give_none(slot));
+        return slot->gives_str ? "str" : or_none(given_value(slot->type), may_give_none(slot));
     }
 }
 
@@ -211,8 +213,7 @@ const char *taken_by_safe_parameter(const SafeArgument *parameter) {
 
 const char *given_by_safe_result(const SafeResult *result) {
     const Slot *slot = result->slot;
-    if (!slot)
-        return "str";
+
     if (result->is_owner)
         return gives_list(slot) ? format("list[%s]", owner_class(slot->type))
                                 : owner_class(slot->type);

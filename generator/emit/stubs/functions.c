@@ -60,10 +60,9 @@ static const char *status_signature(Text *parameters, const BoundFunction *funct
                                     const Overload *overload) {
     const Library *library = function->library;
     List outputs = {0};
-    if (!library->prefix)
+    if (!function->is_bare)
         list_add(&outputs, library->status->name);
-    if (function->returns_text)
-        list_add(&outputs, "bytes");
+
     EACH(Slot, slot, function->slots) {
         if (slot->index >= 0)
             MACRO(parameters, "stub_parameter", slot->keywords.items[0],
@@ -71,7 +70,7 @@ static const char *status_signature(Text *parameters, const BoundFunction *funct
         if (slot->position >= 0)
             list_add(&outputs, slot == overload->output ? overload->gives : given_by_slot(slot));
     }
-    return library->prefix ? bare_result(&outputs) : format("tuple[%s]", joined(&outputs, ", "));
+    return function->is_bare ? bare_result(&outputs) : format("tuple[%s]", joined(&outputs, ", "));
 }
 
 /* A callback's data has a type variable, which None does not fit. */

@@ -1,0 +1,136 @@
+#include "cli/options.h"
+
+#include "support/diagnostic.h"
+#include "support/text.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef enum {
+    SWITCH,   /* a bool */
+    ONE,      /* a string */
+    REPEATED, /* a List */
+    SEVERAL,  /* a List, to which the bare words after the option go too */
+} Arity;
+
+static const struct Option {
+    unsigned id;
+    Arity arity;
+    size_t field;
+    const char *name;
+    const char *value; /* choices are separated by bars */
+    const char *help;
+} table[] = {
+    {OPTION_INCLUDE, SEVERAL, offsetof(Options, includes), "include", "DIR",
+     "include folders or toolkit roots, searched in order"},
+    {OPTION_HEADER, REPEATED, offsetof(Options, headers), "header", "NAME",
+     "a header to read in place of those of the built-in libraries"},
+    {OPTION_OUT, ONE, offsetof(Options, out), "out", "DIR",
+     "where to write; only generated files are replaced or removed"},
+    {OPTION_RULES, REPEATED, offsetof(Options, rules), "rules", "FILE",
+     "rules to add to the built-in ones"},
+    {OPTION_LIBRARY, ONE, offsetof(Options, library), "library", "NAME",
+     "a library of your own, which the rules describe as @NAME"},
+    {OPTION_STRICT, SWITCH, offsetof(Options, strict), "strict", "",
+     "write nothing, with status 1, if the rules have a gap"},
+    {OPTION_FORMAT, ONE, offsetof(Options, format), "format", "text|json|markdown",
+     "the form of the report (default: text)"},
+    {OPTION_FAIL_ON, ONE, offsetof(Options, fail_on), "fail-on", "break|review|never",
+     "the lowest level that gives status 1 (default: break)"},
+    {OPTION_ACCEPT, ONE, offsetof(Options, accept), "accept", "FILE",
+     "known findings, each with a reason"},
+};
+typedef struct Option Option;
+
+enum {
+    OPTION_COUNT = sizeof table / sizeof *table,
+    BARE_WORD = 1,     /* getopt's code for a word that is no option */
+    FIRST_CODE = 0x100 /* ours for table[0], beyond any letter */
+};
+
+void print_options(unsigned options) {
+    for (const Option *option = table; option < table + OPTION_COUNT; option++)
+        if (options & option->id)
+            printf("  --%s%s%s\n      %s\n", option->name, *option->value ? " " : "", option->value,
+                   option->help);
+}
+
+static _Noreturn void misuse(const Command *command, const char *problem) {
+    fail(NOWHERE, "%s\nusage: cubind-gen %s %s", problem, command->name, command->usage);
+}
+
+static void *field_of(Options *options, const Option *option) {
+    return (char *)options + option->field;
+}
+
+static void store(const Command *command, Options *options, const Option *option,
+                  const char *value) {
+    if (option->arity == SWITCH) {
+        *(bool *)field_of(options, option) = true;
+        return;
+    }
+    if (strchr(option->value, '|') &&
+        (strchr(value, '|') || !strstr(format("|%s|", option->value), format("|%s|", value))))
+        misuse(command, format("--%s takes %s, not '%s'", option->name, option->value, value));
+    if (option->arity == ONE)
+        *(const char **)field_of(options, option) = value;
+    else
+        list_add(field_of(options, option), value);
+}
+
+static void store_bare_word(const Command *command, Options *options, const Option *last,
+                            const char *word) {
+    if (options->operands.count < command->most_operands)
+        list_add(&options->operands, word);
+    else if (last && last->arity == SEVERAL)
+        list_add(field_of(options, last), word);
+    else
+        misuse(command, format("unexpected argument '%s'", word));
+}
+
+/* The option that getopt_long found in `word`, once it has passed the checks that getopt lacks. */
+static const Option *checked_option(const Command *command, int code, const char *word) {
+    bool has_failed = code < FIRST_CODE;
+    int index = (has_failed ? optopt : code) - FIRST_CODE;
+    const Option *option = index < 0 ? NULL : &table[index];
+    const char *name = copy_bytes(word, strcspn(word, "="));
+    /* An abbreviation would stop working once a later option starts the same way. */
+    if (!option || !(command->allowed & option->id) || !equal(name + 2, option->name))
+        misuse(command, format("%s has no option %s", command->name, name));
+    if (option->arity == SWITCH && has_failed)
+        misuse(command, format("%s takes no value", name));
+    if (option->arity != SWITCH &&
+        (has_failed || !*optarg || (!strchr(word, '=') && starts_with(optarg, "--"))))
+        misuse(command, format("%s needs a value: %s", name, option->value));
+    return option;
+}
+
+Options read_options(const Command *command, int count, char **words) {
+    struct option known[OPTION_COUNT + 1] = {0};
+    for (int i = 0; i < OPTION_COUNT; i++)
+        known[i] = (struct option){table[i].name, table[i].arity != SWITCH, NULL, FIRST_CODE + i};
+    Options options = {.format = "text", .fail_on = "break"};
+    unsigned given = 0;
+    const Option *last = NULL;
+    for (int at = optind, code; (code = getopt_long(count, words, "-:", known, NULL)) != -1;
+         at = optind) {
+        if (code == BARE_WORD) {
+            store_bare_word(command, &options, last, optarg);
+            continue;
+        }
+        last = checked_option(command, code, words[at]);
+        if (given & last->id && last->arity == ONE)
+            misuse(command, format("--%s is given twice", last->name));
+        given |= last->id;
+        store(command, &options, last, optarg);
+    }
+    for (int i = optind; i < count; i++) /* after "--" */
+        store_bare_word(command, &options, last, words[i]);
+    if (options.operands.count < command->fewest_operands)
+        misuse(command, "too few arguments");
+    for (const Option *option = table; option < table + OPTION_COUNT; option++)
+        if (command->required & ~given & option->id)
+            misuse(command, format("%s needs --%s %s", command->name, option->name, option->value));
+    return options;
+}
