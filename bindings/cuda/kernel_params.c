@@ -19,10 +19,12 @@ static const cb_type bits8 = EITHER_SIGN(8), bits16 = EITHER_SIGN(16), bits32 = 
 
 /* By the `_type_` letter of a ctypes class. Null: ctypes itself converts. */
 static const cb_type *type_for_code(Py_UCS4 code) {
-    static const char codes[] = "bBhHiIlLqQfdP";
-    static const cb_type *const types[] = {&bits8,      &bits8,      &bits16,    &bits16, &bits32,
-                                           &bits32,     &bits64,     &bits64,    &bits64, &bits64,
+    static const char codes[] = "bBhHiIqQfdP";
+    static const cb_type *const types[] = {&bits8,      &bits8,      &bits16,    &bits16,
+                                           &bits32,     &bits32,     &bits64,    &bits64,
                                            &cb_float32, &cb_float64, &cb_address};
+    if (code == 'l' || code == 'L')
+        return sizeof(long) == sizeof(int64_t) ? &bits64 : &bits32;
     const char *found = code && code < 128 ? strchr(codes, (int)code) : NULL;
     return found ? types[found - codes] : NULL;
 }

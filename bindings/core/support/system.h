@@ -1,8 +1,17 @@
-/* Every call to the operating system. */
+/* Every call to the operating system: system_linux.c and system_windows.c define these. */
 #pragma once
 
-#include <pthread.h>
 #include <stdbool.h>
+
+/* Usable without the GIL. Never wait for the GIL while holding one. */
+#ifdef _WIN32
+typedef void *cb_os_mutex; /* an SRWLOCK */
+#define CB_UNLOCKED 0
+#else
+#include <pthread.h>
+typedef pthread_mutex_t cb_os_mutex;
+#define CB_UNLOCKED PTHREAD_MUTEX_INITIALIZER
+#endif
 
 /* Null if it fails, or if `only_if_loaded` and the process does not have the library yet. */
 void *cb_open_library(const char *name, bool only_if_loaded);
@@ -14,9 +23,6 @@ const char *cb_library_file(void *library);
 const char *cb_environment(const char *name);
 void cb_sleep_one_ms(void);
 
-/* Usable without the GIL. Never wait for the GIL while holding one. */
-typedef pthread_mutex_t cb_os_mutex;
-#define CB_UNLOCKED PTHREAD_MUTEX_INITIALIZER
 void cb_lock_os_mutex(cb_os_mutex *mutex);
 void cb_unlock_os_mutex(cb_os_mutex *mutex);
 void cb_run_in_forked_child(void (*action)(void));

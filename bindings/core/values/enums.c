@@ -36,7 +36,7 @@ static const entry *find_number(const cb_type *type, PyObject *number) {
     if (!type || !PyLong_Check(number))
         return NULL;
     int overflow;
-    long value = PyLong_AsLongAndOverflow(number, &overflow);
+    int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
     return overflow ? NULL : find(type, value);
 }
 

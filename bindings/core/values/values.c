@@ -103,7 +103,7 @@ static bool number_bits(const cb_site *site, const cb_type *type, PyObject *numb
         return true;
     bool widest = type->size == 8 && !type->is_signed;
     if (widest) {
-        *bits = PyLong_AsUnsignedLong(number);
+        *bits = PyLong_AsUnsignedLongLong(number);
         if (!PyErr_Occurred())
             return true;
         PyErr_Clear();

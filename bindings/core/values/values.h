@@ -51,7 +51,7 @@ static inline void *cb_read_pointer(const void *from) {
 }
 
 static inline PyObject *cb_int_from_bits(uint64_t bits, bool is_signed) {
-    return is_signed ? PyLong_FromLong((long)bits) : PyLong_FromUnsignedLong(bits);
+    return is_signed ? PyLong_FromLongLong((int64_t)bits) : PyLong_FromUnsignedLongLong(bits);
 }
 
 /* The quick way for an int within the type's range. Never raises. */
@@ -59,7 +59,7 @@ static inline bool cb_fitting_int(PyObject *number, const cb_type *type, uint64_
     if (cb_is_small_int(number, bits))
         return (int64_t)*bits <= type->most;
     int overflow;
-    long value = PyLong_AsLongAndOverflow(number, &overflow);
+    int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
     *bits = (uint64_t)value;
     return !overflow && value >= type->least && value <= type->most;
 }

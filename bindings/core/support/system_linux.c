@@ -1,6 +1,8 @@
 #define _GNU_SOURCE /* NOLINT: the C library reserves the name for this use */
 #include "core/support/system.h"
 
+#ifndef _WIN32
+
 #include <dlfcn.h>
 #include <link.h>
 
@@ -44,3 +46,5 @@ void cb_lock_os_mutex(cb_os_mutex *mutex) {
 void cb_unlock_os_mutex(cb_os_mutex *mutex) {
     pthread_mutex_unlock(mutex);
 }
+
+#endif
