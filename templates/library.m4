@@ -1,18 +1,26 @@
 cbm_note([|The files that tie a library's tables and wrappers together.|])
 
-cbm_note([|cbm_declarations(LIBRARY, HEADER, LINES)|])
-m4_define([|cbm_declarations|], [|cbm_file($1/declarations.h)/* cbm_banner */
+cbm_note([|cbm_includes(LIBRARY, LINES) starts the header, and cbm_declarations(LIBRARY, LINES) ends it|])
+m4_define([|cbm_includes|], [|cbm_file($1/declarations.h)/* cbm_banner */
 #pragma once
 
 #include "core/calls/wrapper.h"
 
-#include <$2>
-
-/* What NVIDIA deprecates is bound all the same. */
+/* What is deprecated is bound all the same. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
+$2|])
+m4_define([|cbm_macro|], [|#define $1 $2
+|])
+m4_define([|cbm_include_library|], [|#include "$1/declarations.h"
+|])
+m4_define([|cbm_declare_tag|], [|$1 $2;
+|])
+m4_define([|cbm_include_header|], [|#include <$1>
+|])
+m4_define([|cbm_declarations|], [|
 extern cb_library cb_library_$1;
-$3|])
+$2|])
 m4_define([|cbm_declare_typedef|], [|typedef $1;
 |])
 m4_define([|cbm_declare_type|], [|extern cb_type $1;
@@ -44,18 +52,20 @@ $1    {0},
 m4_define([|cbm_constant|], [|    {"$1", (uint64_t)$2, $3},
 |])
 
-cbm_note([|cbm_library(NAME, SONAME, MAJOR, MINOR, RAISES, MINOR IN SYMBOL, HAS PER-THREAD SYMBOLS, STATUS, INVALID HANDLE)|])
+cbm_note([|cbm_alias_list(ROWS) of cbm_alias(NAME, TYPE)|])
+m4_define([|cbm_alias_list|], [|
+static const cb_alias aliases[] = {
+$1    {0},
+};
+|])
+m4_define([|cbm_alias|], [|    {"$1", &$2},
+|])
+
+cbm_note([|cbm_library(NAME, DETAILS)|])
 m4_define([|cbm_library|], [|
 cb_library cb_library_$1 = {
     .name = "$1",
-    .soname = "$2",
-    .major = $3,
-    .minor = $4,
-    .raises = $5,
-    .minor_in_symbol = $6,
-    .has_per_thread_symbols = $7,
-    .status = &$8,
-    .invalid_handle = $9,
+$2    .aliases = aliases,
     .types = types,
     .constants = constants,
     .functions = functions,

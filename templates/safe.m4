@@ -10,14 +10,18 @@ static int call_$1(void *entry, const uint64_t *arguments) {
     return 0;|])
 }
 
-static const cb_destroyer destroyer_$1 = {
+const cb_destroyer destroyer_$1 = {
     &cb_function_$1, call_$1, &$4, .ended = $5, .stream = $6, .like = $7,
 };
 |])
 
 cbm_note([|cbm_owner_type(NAME, TYPE, DESTROYER, IS EXPLICIT, HOLDS)|])
 m4_define([|cbm_owner_type|], [|
-static const cb_owner_type owners_of_$1 = {&$2, $3, .is_explicit = $4, .holds = $5};
+m4_ifelse($1, host_memory, [|static |])const cb_owner_type owners_of_$1 = {&$2, $3, .is_explicit = $4, .holds = $5};
+|])
+
+cbm_note([|cbm_extern(C TYPE, NAME): a table of a library that this one uses|])
+m4_define([|cbm_extern|], [|extern const $1 $2;
 |])
 
 cbm_note([|cbm_reshaper(NAME), for a function whose signature is not the status function's|])

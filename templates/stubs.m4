@@ -1,6 +1,6 @@
 cbm_note([|The .pyi files. _t is bindings/cubind/_typing.pyi, and @40 is an at sign.|])
 
-cbm_note([|cbm_stub_file(PATH, NAMES) of cbm_stub_export(NAME)|])
+cbm_note([|cbm_stub_file(PATH, PACKAGE, NAMES) of cbm_stub_export(NAME)|])
 m4_define([|cbm_stub_file|], [|cbm_file($1.pyi)# cbm_banner
 import builtins
 from collections.abc import Callable
@@ -9,12 +9,15 @@ from typing import Final, Literal, Never, final, overload
 
 from typing_extensions import deprecated
 
-from cubind import _typing as _t
+from $2 import _typing as _t
 
 __all__ = [
-$2]
+$3]
 |])
 m4_define([|cbm_stub_export|], [|    "$1",
+|])
+
+m4_define([|cbm_stub_from|], [|from $1 import $2
 |])
 
 m4_define([|cbm_stub_sizeof|], [|
@@ -69,7 +72,7 @@ cbm_note([|cbm_stub_function(NAME, IS OVERLOAD, DEPRECATED C NAME, RESULT, PARAM
 of cbm_stub_parameter(NAME, TYPE, DEFAULT) and cbm_stub_keywords_only|])
 m4_define([|cbm_stub_function|], [|
 m4_ifelse([|$2|], [|true|], [|@40overload
-|])m4_ifelse([|$3|], [||], [||], [|@40deprecated("NVIDIA deprecates $3")
+|])m4_ifelse([|$3|], [||], [||], [|@40deprecated("$3 is deprecated")
 |])def $1(m4_ifelse([|$5|], [||], [||], [|
 |])$5) -> $4: ...
 |])
@@ -78,11 +81,11 @@ m4_define([|cbm_stub_parameter|], [|    $1: $2[||]m4_ifelse([|$3|], [||], [||], 
 m4_define([|cbm_stub_keywords_only|], [|    *,
 |])
 
-cbm_note([|cbm_stub_safe_imports(LIBRARY, NAMES) of cbm_stub_import(NAME)|])
+cbm_note([|cbm_stub_safe_imports(STATUS MODULE, PACKAGE, NAMES) of cbm_stub_import(NAME)|])
 m4_define([|cbm_stub_safe_imports|], [|
-from cubind.$1 import (
-$2)
-from cubind.safe._layer import HostMemory, Owner
+from $1 import (
+$3)
+from $2.safe._layer import HostMemory, Owner
 
 |])
 m4_define([|cbm_stub_import|], [|    $1,

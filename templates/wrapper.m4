@@ -57,7 +57,7 @@ cbm_note([|cbm_description(NAME, PYTHON NAME, LIBRARY, PARAMETERS, COUNTS, SYMBO
 m4_define([|cbm_description|], [|
 const cb_function cb_function_$1 = {
     "$2", "$4", $5,
-    .c_name = "$1", .symbol = "$6", .added = "$7",
+    .c_name = "$1", .symbol = "$6", .added = $7,
     .library = &cb_library_$3, .cache = &(cb_function_cache){0}, .wrapper = wrap_$1,
 $9    .doc = $8,
 };

@@ -107,7 +107,8 @@ struct cb_type {
     int64_t least, most;
     const cb_enumerator *enumerators;
     const cb_member *members;
-    const cb_type *accepts; /* another handle that CUDA allows in this one's place */
+    const cb_type *accepts;   /* another handle that CUDA allows in this one's place */
+    const char *cubind_class; /* in a user's package: the class that cubind has for this handle */
     const cb_function *log_size, *log;
     void (*trampoline)(void);
 
@@ -156,22 +157,33 @@ typedef struct {
     bool is_signed;
 } cb_constant;
 
+/* A library's own name for a type of another library. */
 typedef struct {
-    const char *name; /* "driver" */
+    const char *name;
+    const cb_type *type;
+} cb_alias;
+
+typedef struct {
+    const char *name;
+    const char *module, *safe_module; /* their full names in Python */
     const char *soname;
     int major, minor;
     bool raises;          /* results are bare, and a failure is an exception */
+    bool renames;         /* the status module's names are not those of C */
     bool minor_in_symbol; /* symbols end in the release, and older ones serve as well */
     bool has_per_thread_symbols;
-    const cb_type *status;
-    int invalid_handle;
+    const cb_type *status; /* null if it has none */
+    int invalid_handle;    /* the status for a destroyed handle; with 0, that raises */
     cb_type *const *types; /* each list ends with a null */
+    const cb_alias *aliases;
     const cb_constant *constants;
     const cb_function *const *functions;
 
     /* set at run time */
     void *loaded; /* CB_READ_SHARED */
+    bool has_classes;
     PyObject *success, *success_alone;
+    PyObject *error; /* what its status module raises; CB_READ_SHARED */
 } cb_library;
 
 typedef struct {
@@ -192,7 +204,7 @@ struct cb_function {
     uint8_t required; /* the rest default to 0 */
     uint8_t output_count;
     const char *symbol, *per_thread_symbol;
-    const char *added; /* the release that brought the symbol */
+    const char *added; /* the release that brought the symbol, or null */
     cb_library *library;
     cb_function_cache *cache;
     cb_wrapper *wrapper;

@@ -1,4 +1,4 @@
-"""Python bindings for the CUDA driver, NVRTC and nvJitLink, generated from their headers."""
+"""Python bindings for CUDA's libraries, generated from their headers."""
 
 # Python has loaded this already; collections.abc and typing would slow the import.
 from _collections_abc import Callable as _Callable

@@ -14,6 +14,8 @@ def _load(name: str) -> object:
     module: object
     if name == "_failures":
         from . import _failures as module
+    elif name == "_foreign":
+        from . import _foreign as module
     elif name == "_int_handle":
         from . import _int_handle as module
     elif name == "_libraries":

@@ -1,6 +1,7 @@
-"""The exceptions for a failed call, which the runtime raises or warns with."""
+"""The exceptions for a failed call, which the extension raises or warns with."""
 
 import warnings
+from collections.abc import Callable
 
 from cubind import CUDAError, CUDAWarning
 
@@ -21,12 +22,10 @@ def cuda_error(
     return CUDAError(status, function, log or _log_among(outputs), details)
 
 
-def link_error(
-    status: int, function: str, log: str | None, outputs: tuple[object, ...]
+def library_error(
+    error: Callable[[int, str | None], Exception], status: int, outputs: tuple[object, ...]
 ) -> Exception:
-    from cubind.nvjitlink import nvJitLinkError
-
-    return nvJitLinkError(status, log or _log_among(outputs))
+    return error(status, _log_among(outputs))
 
 
 def note_second_failure(first: BaseException, second: BaseException) -> None:

@@ -1,8 +1,8 @@
-"""The handles of cubind.nvjitlink."""
+"""The handles that a status module gives as ints."""
 
 
 class IntHandle(int):
-    """An int that knows when it has been destroyed. The runtime keeps that in `_handle`."""
+    """An int that knows when it has been destroyed. The extension keeps that in `_handle`."""
 
     def __copy__(self) -> "IntHandle":
         return self

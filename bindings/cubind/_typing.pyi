@@ -19,7 +19,7 @@ from typing import (
 
 from typing_extensions import Buffer
 
-from cubind._int_handle import IntHandle as IntHandle
+from ._int_handle import IntHandle as IntHandle
 
 _Read_co = TypeVar("_Read_co", covariant=True)
 _Written_contra = TypeVar("_Written_contra", contravariant=True)

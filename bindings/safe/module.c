@@ -17,16 +17,16 @@ static bool add_owner_classes(PyObject *module, const cb_safe_library *safe) {
     for (const cb_owner_type *const *kind = safe->owner_types; *kind; kind++) {
         cb_type *type = (*kind)->type;
         if (type != &cb_host_memory &&
-            ((!type->owner_class && !cb_make_owner_class(type, safe->library->name)) ||
+            ((!type->owner_class && !cb_make_owner_class(type, safe->library->safe_module)) ||
              PyModule_AddType(module, type->owner_class) < 0))
             return false;
     }
     return true;
 }
 
-/* A pythonic library's types are also there under their C names, as its functions are. */
+/* Renamed types are also there under their C names, as its functions are. */
 static bool add_c_names(PyObject *module, const cb_library *library) {
-    for (cb_type *const *type = library->types; library->raises && *type; type++)
+    for (cb_type *const *type = library->types; library->renames && *type; type++)
         if (PyModule_AddObjectRef(module, (*type)->c_name, (PyObject *)(*type)->python) < 0)
             return false;
     return true;
@@ -57,8 +57,8 @@ static PyObject *populate_safe(PyObject *Py_UNUSED(self), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!OO", &PyModule_Type, &module, &name, &layer) ||
         !(library = cb_find_library(name)))
         return NULL;
-    if (!library->success || !cb_owner_base)
-        return PyErr_Format(PyExc_ImportError, "import cubind.safe.%s instead", library->name);
+    if (!library->has_classes || !cb_owner_base)
+        return PyErr_Format(PyExc_ImportError, "import %s instead", library->safe_module);
     const cb_safe_library *const *safe = cb_safe_libraries;
     while ((*safe)->library != library)
         safe++;

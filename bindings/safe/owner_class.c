@@ -174,18 +174,18 @@ static void host_release_buffer(PyObject *self, Py_buffer *Py_UNUSED(view)) {
     cb_unpin(&((cb_owner *)self)->handle.state);
 }
 
-bool cb_make_owner_class(cb_type *type, const char *library) {
+bool cb_make_owner_class(cb_type *type, const char *module) {
     static PyMethodDef methods[] = {
         {"getPtr", owner_get_ptr, METH_NOARGS,
          "getPtr($self, /)\n--\n\nThe address of the slot that holds the value."},
         {"__reduce__", owner_reduce, METH_NOARGS, NULL},
         {0}};
     bool is_host = type == &cb_host_memory;
-    if (is_host && !cb_make_handle_class(type, "_native"))
+    if (is_host && !cb_make_handle_class(type, CB_PACKAGE "._native"))
         return false;
     char name[256] = CB_PACKAGE ".safe.HostMemory";
     if (!is_host)
-        snprintf(name, sizeof name, CB_PACKAGE ".safe.%s.Owned%s", library, type->c_name);
+        snprintf(name, sizeof name, "%s.Owned%s", module, type->c_name);
     char doc[256] = "Host memory that CUDA knows, as an Owner, an address and a buffer.";
     if (!is_host)
         snprintf(doc, sizeof doc, "A %s that is also an Owner.", type->c_name);

@@ -27,7 +27,7 @@ static inline cb_owner *cb_as_owner(PyObject *object) {
 /* owner_class.c */
 
 bool cb_make_owner_base(void);
-bool cb_make_owner_class(cb_type *type, const char *library);
+bool cb_make_owner_class(cb_type *type, const char *module);
 
 /* owners.c */
 

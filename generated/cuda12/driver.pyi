@@ -4299,12 +4299,12 @@ def cuFlushGPUDirectRDMAWrites(
     scope: CUflushGPUDirectRDMAWritesScope | _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuDeviceGetProperties")
+@deprecated("cuDeviceGetProperties is deprecated")
 def cuDeviceGetProperties(
     dev: CUdevice | _t.Raw,
 ) -> tuple[CUresult, CUdevprop]: ...
 
-@deprecated("NVIDIA deprecates cuDeviceComputeCapability")
+@deprecated("cuDeviceComputeCapability is deprecated")
 def cuDeviceComputeCapability(
     dev: CUdevice | _t.Raw,
 ) -> tuple[CUresult, int, int]: ...
@@ -4415,20 +4415,20 @@ def cuCtxWaitEvent(
     hEvent: CUevent | _t.Raw,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuCtxAttach")
+@deprecated("cuCtxAttach is deprecated")
 def cuCtxAttach(
     flags: _t.Int,
 ) -> tuple[CUresult, CUcontext]: ...
 
-@deprecated("NVIDIA deprecates cuCtxDetach")
+@deprecated("cuCtxDetach is deprecated")
 def cuCtxDetach(
     ctx: CUcontext | CUgreenCtx | _t.Raw,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuCtxGetSharedMemConfig")
+@deprecated("cuCtxGetSharedMemConfig is deprecated")
 def cuCtxGetSharedMemConfig() -> tuple[CUresult, CUsharedconfig]: ...
 
-@deprecated("NVIDIA deprecates cuCtxSetSharedMemConfig")
+@deprecated("cuCtxSetSharedMemConfig is deprecated")
 def cuCtxSetSharedMemConfig(
     config: CUsharedconfig | _t.Int,
 ) -> tuple[CUresult]: ...
@@ -4511,13 +4511,13 @@ def cuLinkDestroy(
     state: CUlinkState | _t.Raw,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuModuleGetTexRef")
+@deprecated("cuModuleGetTexRef is deprecated")
 def cuModuleGetTexRef(
     hmod: CUmodule | _t.Raw,
     name: _t.Text,
 ) -> tuple[CUresult, CUtexref]: ...
 
-@deprecated("NVIDIA deprecates cuModuleGetSurfRef")
+@deprecated("cuModuleGetSurfRef is deprecated")
 def cuModuleGetSurfRef(
     hmod: CUmodule | _t.Raw,
     name: _t.Text,
@@ -5703,7 +5703,7 @@ def cuLaunchCooperativeKernel(
     kernelParams: _t.KernelParams,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuLaunchCooperativeKernelMultiDevice")
+@deprecated("cuLaunchCooperativeKernelMultiDevice is deprecated")
 def cuLaunchCooperativeKernelMultiDevice(
     launchParamsList: _t.Items[CUDA_LAUNCH_PARAMS] | None,
     numDevices: _t.Int,
@@ -5716,7 +5716,7 @@ def cuLaunchHostFunc(
     userData: _t.Data,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuFuncSetBlockShape")
+@deprecated("cuFuncSetBlockShape is deprecated")
 def cuFuncSetBlockShape(
     hfunc: CUfunction | CUkernel | _t.Raw,
     x: _t.Int,
@@ -5724,33 +5724,33 @@ def cuFuncSetBlockShape(
     z: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuFuncSetSharedSize")
+@deprecated("cuFuncSetSharedSize is deprecated")
 def cuFuncSetSharedSize(
     hfunc: CUfunction | CUkernel | _t.Raw,
     numbytes: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuParamSetSize")
+@deprecated("cuParamSetSize is deprecated")
 def cuParamSetSize(
     hfunc: CUfunction | CUkernel | _t.Raw,
     numbytes: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuParamSeti")
+@deprecated("cuParamSeti is deprecated")
 def cuParamSeti(
     hfunc: CUfunction | CUkernel | _t.Raw,
     offset: _t.Int,
     value: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuParamSetf")
+@deprecated("cuParamSetf is deprecated")
 def cuParamSetf(
     hfunc: CUfunction | CUkernel | _t.Raw,
     offset: _t.Int,
     value: _t.Float,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuParamSetv")
+@deprecated("cuParamSetv is deprecated")
 def cuParamSetv(
     hfunc: CUfunction | CUkernel | _t.Raw,
     offset: _t.Int,
@@ -5758,19 +5758,19 @@ def cuParamSetv(
     numbytes: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuLaunch")
+@deprecated("cuLaunch is deprecated")
 def cuLaunch(
     f: CUfunction | CUkernel | _t.Raw,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuLaunchGrid")
+@deprecated("cuLaunchGrid is deprecated")
 def cuLaunchGrid(
     f: CUfunction | CUkernel | _t.Raw,
     grid_width: _t.Int,
     grid_height: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuLaunchGridAsync")
+@deprecated("cuLaunchGridAsync is deprecated")
 def cuLaunchGridAsync(
     f: CUfunction | CUkernel | _t.Raw,
     grid_width: _t.Int,
@@ -5778,14 +5778,14 @@ def cuLaunchGridAsync(
     hStream: CUstream | _t.Stream | _t.Raw,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuParamSetTexRef")
+@deprecated("cuParamSetTexRef is deprecated")
 def cuParamSetTexRef(
     hfunc: CUfunction | CUkernel | _t.Raw,
     texunit: _t.Int,
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuFuncSetSharedMemConfig")
+@deprecated("cuFuncSetSharedMemConfig is deprecated")
 def cuFuncSetSharedMemConfig(
     hfunc: CUfunction | CUkernel | _t.Raw,
     config: CUsharedconfig | _t.Int,
@@ -6326,28 +6326,28 @@ def cuOccupancyMaxActiveClusters(
     config: CUlaunchConfig | None,
 ) -> tuple[CUresult, int]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetArray")
+@deprecated("cuTexRefSetArray is deprecated")
 def cuTexRefSetArray(
     hTexRef: CUtexref | _t.Raw,
     hArray: CUarray | _t.Raw,
     Flags: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetMipmappedArray")
+@deprecated("cuTexRefSetMipmappedArray is deprecated")
 def cuTexRefSetMipmappedArray(
     hTexRef: CUtexref | _t.Raw,
     hMipmappedArray: CUmipmappedArray | _t.Raw,
     Flags: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetAddress")
+@deprecated("cuTexRefSetAddress is deprecated")
 def cuTexRefSetAddress(
     hTexRef: CUtexref | _t.Raw,
     dptr: CUdeviceptr | _t.DeviceArray | _t.Raw,
     numbytes: _t.Int,
 ) -> tuple[CUresult, int]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetAddress2D")
+@deprecated("cuTexRefSetAddress2D is deprecated")
 def cuTexRefSetAddress2D(
     hTexRef: CUtexref | _t.Raw,
     desc: CUDA_ARRAY_DESCRIPTOR | None,
@@ -6355,140 +6355,140 @@ def cuTexRefSetAddress2D(
     Pitch: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetFormat")
+@deprecated("cuTexRefSetFormat is deprecated")
 def cuTexRefSetFormat(
     hTexRef: CUtexref | _t.Raw,
     fmt: CUarray_format | _t.Int,
     NumPackedComponents: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetAddressMode")
+@deprecated("cuTexRefSetAddressMode is deprecated")
 def cuTexRefSetAddressMode(
     hTexRef: CUtexref | _t.Raw,
     dim: _t.Int,
     am: CUaddress_mode | _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetFilterMode")
+@deprecated("cuTexRefSetFilterMode is deprecated")
 def cuTexRefSetFilterMode(
     hTexRef: CUtexref | _t.Raw,
     fm: CUfilter_mode | _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetMipmapFilterMode")
+@deprecated("cuTexRefSetMipmapFilterMode is deprecated")
 def cuTexRefSetMipmapFilterMode(
     hTexRef: CUtexref | _t.Raw,
     fm: CUfilter_mode | _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetMipmapLevelBias")
+@deprecated("cuTexRefSetMipmapLevelBias is deprecated")
 def cuTexRefSetMipmapLevelBias(
     hTexRef: CUtexref | _t.Raw,
     bias: _t.Float,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetMipmapLevelClamp")
+@deprecated("cuTexRefSetMipmapLevelClamp is deprecated")
 def cuTexRefSetMipmapLevelClamp(
     hTexRef: CUtexref | _t.Raw,
     minMipmapLevelClamp: _t.Float,
     maxMipmapLevelClamp: _t.Float,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetMaxAnisotropy")
+@deprecated("cuTexRefSetMaxAnisotropy is deprecated")
 def cuTexRefSetMaxAnisotropy(
     hTexRef: CUtexref | _t.Raw,
     maxAniso: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetBorderColor")
+@deprecated("cuTexRefSetBorderColor is deprecated")
 def cuTexRefSetBorderColor(
     hTexRef: CUtexref | _t.Raw,
     pBorderColor: _t.Items[_t.Float] | None,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefSetFlags")
+@deprecated("cuTexRefSetFlags is deprecated")
 def cuTexRefSetFlags(
     hTexRef: CUtexref | _t.Raw,
     Flags: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetAddress")
+@deprecated("cuTexRefGetAddress is deprecated")
 def cuTexRefGetAddress(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, CUdeviceptr]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetArray")
+@deprecated("cuTexRefGetArray is deprecated")
 def cuTexRefGetArray(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, CUarray]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetMipmappedArray")
+@deprecated("cuTexRefGetMipmappedArray is deprecated")
 def cuTexRefGetMipmappedArray(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, CUmipmappedArray]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetAddressMode")
+@deprecated("cuTexRefGetAddressMode is deprecated")
 def cuTexRefGetAddressMode(
     hTexRef: CUtexref | _t.Raw,
     dim: _t.Int,
 ) -> tuple[CUresult, CUaddress_mode]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetFilterMode")
+@deprecated("cuTexRefGetFilterMode is deprecated")
 def cuTexRefGetFilterMode(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, CUfilter_mode]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetFormat")
+@deprecated("cuTexRefGetFormat is deprecated")
 def cuTexRefGetFormat(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, CUarray_format, int]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetMipmapFilterMode")
+@deprecated("cuTexRefGetMipmapFilterMode is deprecated")
 def cuTexRefGetMipmapFilterMode(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, CUfilter_mode]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetMipmapLevelBias")
+@deprecated("cuTexRefGetMipmapLevelBias is deprecated")
 def cuTexRefGetMipmapLevelBias(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, float]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetMipmapLevelClamp")
+@deprecated("cuTexRefGetMipmapLevelClamp is deprecated")
 def cuTexRefGetMipmapLevelClamp(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, float, float]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetMaxAnisotropy")
+@deprecated("cuTexRefGetMaxAnisotropy is deprecated")
 def cuTexRefGetMaxAnisotropy(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, int]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetBorderColor")
+@deprecated("cuTexRefGetBorderColor is deprecated")
 def cuTexRefGetBorderColor(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, list[float]]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefGetFlags")
+@deprecated("cuTexRefGetFlags is deprecated")
 def cuTexRefGetFlags(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult, int]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefCreate")
+@deprecated("cuTexRefCreate is deprecated")
 def cuTexRefCreate() -> tuple[CUresult, CUtexref]: ...
 
-@deprecated("NVIDIA deprecates cuTexRefDestroy")
+@deprecated("cuTexRefDestroy is deprecated")
 def cuTexRefDestroy(
     hTexRef: CUtexref | _t.Raw,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuSurfRefSetArray")
+@deprecated("cuSurfRefSetArray is deprecated")
 def cuSurfRefSetArray(
     hSurfRef: CUsurfref | _t.Raw,
     hArray: CUarray | _t.Raw,
     Flags: _t.Int,
 ) -> tuple[CUresult]: ...
 
-@deprecated("NVIDIA deprecates cuSurfRefGetArray")
+@deprecated("cuSurfRefGetArray is deprecated")
 def cuSurfRefGetArray(
     hSurfRef: CUsurfref | _t.Raw,
 ) -> tuple[CUresult, CUarray]: ...

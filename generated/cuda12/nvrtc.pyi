@@ -112,12 +112,12 @@ def nvrtcGetCUBIN(
     cubin: _t.Memory,
 ) -> tuple[nvrtcResult]: ...
 
-@deprecated("NVIDIA deprecates nvrtcGetNVVMSize")
+@deprecated("nvrtcGetNVVMSize is deprecated")
 def nvrtcGetNVVMSize(
     prog: nvrtcProgram | _t.Raw,
 ) -> tuple[nvrtcResult, int]: ...
 
-@deprecated("NVIDIA deprecates nvrtcGetNVVM")
+@deprecated("nvrtcGetNVVM is deprecated")
 def nvrtcGetNVVM(
     prog: nvrtcProgram | _t.Raw,
     nvvm: _t.Memory,

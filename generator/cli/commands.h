@@ -8,12 +8,11 @@
 typedef struct {
     List operands; /* char */
     List includes; /* char */
-    List headers;  /* char; the three default ones unless --header was given */
+    List headers;  /* char; none for those of all built-in libraries */
     List rules;    /* char */
     const char *out;
     const char *library; /* null for the built-in ones */
     bool strict;
-    bool has_own_headers;
     const char *format, *fail_on, *accept;
 } Options;
 

@@ -1,10 +1,10 @@
 #include "cli/commands.h"
 
+#include "cli/libraries.h"
 #include "diff/compare.h"
 #include "diff/report.h"
 #include "manifest/manifest.h"
 #include "model/limits.h"
-#include "parse/parse.h"
 #include "support/files.h"
 #include "support/map.h"
 #include "support/text.h"
@@ -18,7 +18,7 @@ static Api *read_manifest(const char *path, const Options *options) {
     if (ends_with(path, ".h"))
         fail(IN_FILE(path), "name this header's folder, and give its name to --header");
     Api *api = parse_manifest(path, read_text_file(path, MAX_MANIFEST_BYTES));
-    if (!options->has_own_headers)
+    if (!options->headers.count)
         return api;
     Map listed = {0};
     EACH(char, header, api->headers)
@@ -34,7 +34,7 @@ static Api *read_manifest(const char *path, const Options *options) {
 static Api *read_headers(const char *folder, const List *headers) {
     List folders = {0};
     list_add(&folders, folder);
-    List facts = manifest_facts(parse_headers(&folders, headers));
+    List facts = manifest_facts(read_api(&folders, headers));
     return api_from_facts(&facts, folder);
 }
 

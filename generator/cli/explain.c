@@ -1,9 +1,9 @@
 /* Why a function is bound as it is, or why it is not. */
 #include "cli/commands.h"
 
+#include "cli/libraries.h"
 #include "emit/describe.h"
 #include "emit/emit.h"
-#include "parse/parse.h"
 #include "rules/rules.h"
 
 #include <stdio.h>
@@ -13,11 +13,14 @@ static const BoundFunction *find_function(const Plan *plan, const char *name) {
     const BoundFunction *found = map_get(&plan->functions, name);
     EACH(Function, source, plan->api->functions) {
         const BoundFunction *function = map_get(&plan->functions, source->declared.name);
-        if (!found && (equal(function->name, name) || equal(source->symbol, name)))
+        if (!found && function && (equal(function->name, name) || equal(source->symbol, name)))
             found = function;
     }
     if (!found)
-        fail(NOWHERE, "CUDA %d.%d has no function %s", plan->api->major, plan->api->minor, name);
+        fail(NOWHERE, "%s has no function %s",
+             plan->is_standalone ? plan->package
+                                 : format("CUDA %d.%d", plan->api->major, plan->api->minor),
+             name);
     return found;
 }
 
@@ -52,7 +55,7 @@ static const char *nonnull_check(const Slot *slot) {
 
 static void print_safe(const BoundFunction *function) {
     const SafeFunction *safe = function->safe;
-    printf("\nSafe\n  cubind.safe.%s.%s(%s)\n", function->library->name,
+    printf("\nSafe\n  %s.%s(%s)\n", function->library->safe_module,
            function->function->declared.name, safe_parameters(safe));
     for (const char *line = safe_details(safe), *end; (end = strchr(line, '\n')); line = end + 1)
         printf("  %.*s\n", (int)(end - line), line);
@@ -84,13 +87,13 @@ static void print_checks(const Slot *slot) {
 }
 
 int explain_command(const Options *options) {
-    const Rules *rules = load_rules(&options->rules);
-    const Plan *plan = make_plan(parse_headers(&options->includes, &options->headers), rules);
+    const Plan *plan = plan_for(options);
     const BoundFunction *function = find_function(plan, options->operands.items[0]);
     const Function *source = function->function;
-    printf("%s\n  declared at %s:%d, since CUDA %s\n  symbol %s%s%s\n",
+    printf("%s\n  declared at %s:%d%s\n  symbol %s%s%s\n",
            signature_declare(source->signature, source->declared.name), source->declared.header,
-           source->declared.location.line, function->added, source->symbol,
+           source->declared.location.line,
+           function->added ? format(", since %s", function->added) : "", source->symbol,
            source->per_thread_symbol ? ", or with per-thread streams " : "",
            source->per_thread_symbol ? source->per_thread_symbol : "");
     print_rules(function);
@@ -101,7 +104,7 @@ int explain_command(const Options *options) {
     }
     if (function->is_left_out)
         return EXIT_FINDINGS;
-    printf("\nPython\n  cubind.%s.%s(%s) -> %s\n", function->library->name, function->name,
+    printf("\nPython\n  %s.%s(%s) -> %s\n", function->library->module, function->name,
            python_parameters(function), python_result(function));
     EACH(Slot, slot, function->slots) {
         printf("  %s: %s\n", (char *)slot->keywords.items[0], describe_slot(slot));

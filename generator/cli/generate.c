@@ -1,14 +1,14 @@
 #include "cli/commands.h"
 
+#include "cli/libraries.h"
 #include "emit/emit.h"
 #include "emit/output.h"
-#include "parse/parse.h"
-#include "rules/rules.h"
 
 #include <stdio.h>
 
 static void print_summary(const Plan *plan) {
-    printf("CUDA %d.%d\n", plan->api->major, plan->api->minor);
+    if (!plan->is_standalone)
+        printf("CUDA %d.%d\n", plan->api->major, plan->api->minor);
     EACH(Library, library, plan->libraries) {
         int of_kind[KIND_STRUCT + 1] = {0};
         EACH(BoundType, type, library->types) {
@@ -25,8 +25,7 @@ static void print_summary(const Plan *plan) {
 }
 
 int generate_command(const Options *options) {
-    const Rules *rules = load_rules(&options->rules);
-    const Plan *plan = make_plan(parse_headers(&options->includes, &options->headers), rules);
+    const Plan *plan = plan_for(options);
     EACH(Problem, problem, plan->problems) {
         report_problem(problem, options->strict ? "error" : "warning");
     }

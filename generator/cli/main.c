@@ -27,8 +27,6 @@ static const Command COMMANDS[] = {
      "Shows a function's prototype, rules, Python signature and checks."},
 };
 
-static const char *const DEFAULT_HEADERS[] = {"cuda.h", "nvrtc.h", "nvJitLink.h"};
-
 static bool asks_for_help(const char *word) {
     return equal(word, "--help") || equal(word, "-h");
 }
@@ -63,9 +61,6 @@ static int run(int count, char **words) {
             if (asks_for_help(*word))
                 return print_help(command);
         Options options = read_options(command, count, words);
-        options.has_own_headers = options.headers.count;
-        for (size_t i = 0; !options.has_own_headers && i < COUNT(DEFAULT_HEADERS); i++)
-            list_add(&options.headers, DEFAULT_HEADERS[i]);
         return command->run(&options);
     }
     fail(NOWHERE, "no command is called '%s'; see cubind-gen --help", *words);

@@ -25,7 +25,7 @@ static const struct Option {
     {OPTION_INCLUDE, SEVERAL, offsetof(Options, includes), "include", "DIR",
      "include folders or toolkit roots, searched in order"},
     {OPTION_HEADER, REPEATED, offsetof(Options, headers), "header", "NAME",
-     "a header to read in place of those of the built-in libraries"},
+     "a header to read in place of the built-in libraries' headers"},
     {OPTION_OUT, ONE, offsetof(Options, out), "out", "DIR",
      "where to write; only generated files are replaced or removed"},
     {OPTION_RULES, REPEATED, offsetof(Options, rules), "rules", "FILE",

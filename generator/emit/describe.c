@@ -104,10 +104,15 @@ const char *python_result(const BoundFunction *function) {
 }
 
 static const char *with_history(Text *text, const BoundFunction *function) {
-    text_format(text, "\nSince CUDA %s.%s", function->added,
-                function->function->declared.deprecated ? " Deprecated." : "");
+    List notes = {0};
+    if (function->added)
+        list_add(&notes, format("Since %s.", function->added));
+    if (function->function->declared.deprecated)
+        list_add(&notes, "Deprecated.");
     if (function->library->manual)
-        text_format(text, " %s", function->library->manual);
+        list_add(&notes, function->library->manual);
+    if (notes.count)
+        text_format(text, "\n%s", joined(&notes, " "));
     return text_string(text);
 }
 

@@ -3,6 +3,7 @@
 
 #include "emit/stubs/stubs.h"
 #include "plan/names.h"
+#include "support/embedded.h"
 #include "support/memory.h"
 
 #include <string.h>
@@ -44,8 +45,29 @@ static void emit_functions(Text *script, const Library *library) {
     }
 }
 
-static void emit_declarations(Text *script, const Library *library) {
-    Text lines = {0};
+static void emit_includes(Text *lines, const Plan *plan, const Library *library) {
+    EACH(char, define, plan->api->defines) {
+        size_t length = strcspn(define, "=");
+        MACRO(lines, "macro", copy_bytes(define, length),
+              define[length] ? define + length + 1 : "1");
+    }
+    EACH(Library, used, library->uses) {
+        MACRO(lines, "include_library", used->name);
+    }
+    EACH(BoundType, type, library->types) {
+        if (type->declares_tag)
+            MACRO(lines, "declare_tag", type->record->is_union ? "union" : "struct",
+                  type->record->declared.name);
+    }
+    EACH(char, header, library->headers) {
+        MACRO(lines, "include_header", header);
+    }
+}
+
+static void emit_declarations(Text *script, const Plan *plan, const Library *library) {
+    Text includes = {0}, lines = {0};
+    emit_includes(&includes, plan, library);
+    MACRO_AROUND(script, &includes, "includes", library->name);
     EACH(BoundType, type, library->types) {
         if (type->definition)
             MACRO(&lines, "declare_typedef", type->definition);
@@ -56,14 +78,17 @@ static void emit_declarations(Text *script, const Library *library) {
     EACH(BoundFunction, function, library->functions) {
         MACRO(&lines, "declare_function", c_function(function));
     }
-    MACRO_AROUND(script, &lines, "declarations", library->name, library->header);
+    MACRO_AROUND(script, &lines, "declarations", library->name);
 }
 
-static void emit_library(Text *script, const Plan *plan, const Library *library) {
-    Text types = {0}, constants = {0}, functions = {0};
+static void emit_library(Text *script, const Library *library) {
+    Text types = {0}, aliases = {0}, constants = {0}, functions = {0};
     bool minor_in_symbol = false, has_per_thread_symbols = false;
     EACH(BoundType, type, library->types) {
         MACRO(&types, "address_of", type->descriptor);
+    }
+    EACH(Alias, alias, library->aliases) {
+        MACRO(&aliases, "alias", alias->name, alias->type->descriptor);
     }
     EACH(Constant, constant, library->constants) {
         MACRO(&constants, "constant", python_identifier(constant->declared.name),
@@ -79,15 +104,38 @@ static void emit_library(Text *script, const Plan *plan, const Library *library)
     MACRO_AROUND(script, &types, "type_list");
     MACRO_AROUND(script, &constants, "constant_list");
     MACRO_AROUND(script, &functions, "function_list");
-    MACRO(script, "library", library->name, library->soname, c_number(plan->api->major),
-          c_number(plan->api->minor), c_bool(library->prefix), c_bool(minor_in_symbol),
-          c_bool(has_per_thread_symbols), library->status->descriptor, library->invalid_handle);
+    MACRO_AROUND(script, &aliases, "alias_list");
+    const char *const fields[][2] = {
+        {"module", c_string(library->module)},
+        {"safe_module", c_string(library->safe_module)},
+        {"soname", c_string(library->soname)},
+        {"major", c_number(library->major)},
+        {"minor", c_number(library->minor)},
+        {"raises", c_bool(library->has_bare_results)},
+        {"renames", c_bool(library->renames)},
+        {"minor_in_symbol", c_bool(minor_in_symbol)},
+        {"has_per_thread_symbols", c_bool(has_per_thread_symbols)},
+        {"status", library->status ? format("&%s", library->status->descriptor) : "NULL"},
+        {"invalid_handle", library->invalid_handle ? library->invalid_handle : "0"},
+    };
+    Text details = {0};
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
+        MACRO(&details, "detail", fields[i][0], fields[i][1]);
+    MACRO_AROUND(script, &details, "library", library->name);
+}
+
+/* They stand in for headers that the library's own include, and that a build may lack. */
+static void copy_built_in_headers(List *files, const Library *library) {
+    const char *folder = format("generator/libraries/%s/include/", library->name);
+    for (const EmbeddedFile *file = embedded_files; file->path; file++)
+        if (starts_with(file->path, folder))
+            add_copy(files, file->path + strlen(folder), file->text);
 }
 
 List emit_bindings(const Plan *plan) {
     Text script = {0}, libraries = {0};
     EACH(Library, library, plan->libraries) {
-        emit_declarations(&script, library);
+        emit_declarations(&script, plan, library);
         begin_c_file(&script, library, "enums");
         emit_enums(&script, library);
         begin_c_file(&script, library, "handles");
@@ -95,11 +143,18 @@ List emit_bindings(const Plan *plan) {
         begin_c_file(&script, library, "structs");
         emit_structs(&script, library);
         emit_functions(&script, library);
-        emit_library(&script, plan, library);
+        emit_library(&script, library);
         emit_safe(&script, library);
         MACRO(&libraries, "each_library", library->name);
     }
     MACRO_AROUND(&script, &libraries, "libraries");
     emit_stubs(&script, plan);
-    return expand(&script);
+    emit_modules(&script, plan);
+    List files = expand(&script);
+    if (plan->is_standalone)
+        return as_project(plan, &files);
+    EACH(Library, library, plan->libraries) {
+        copy_built_in_headers(&files, library);
+    }
+    return files;
 }

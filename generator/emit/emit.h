@@ -15,6 +15,21 @@ void emit_structs(Text *script, const Library *library);
 
 void emit_safe(Text *script, const Library *library);
 
+/* modules.c */
+
+void emit_modules(Text *script, const Plan *plan);
+/* The name of a library's .py and .pyi files, without the extension. */
+const char *module_file(const Plan *plan, const Library *library);
+/* A string literal. "None" for null. */
+const char *python_string(const char *text);
+
+/* project.c */
+
+/* Both lists are of OutputFile. */
+List as_project(const Plan *plan, const List *bindings);
+/* Adds a file that is not made by a template, marked as generated. */
+void add_copy(List *files, const char *path, const char *text);
+
 /* c_text.c: pieces of C */
 
 const char *c_number(long number);

@@ -130,10 +130,24 @@ static void emit_function(Text *script, const BoundFunction *function) {
                  c_string(safe_docstring(safe)));
 }
 
+static void declare_used(Text *script, const Library *used) {
+    EACH(BoundType, type, used->types) {
+        if (has_owners(type))
+            MACRO(script, "extern", "cb_owner_type", format("owners_of_%s", owner_type_of(type)));
+    }
+    EACH(BoundFunction, function, used->functions) {
+        if (function->is_destroyer)
+            MACRO(script, "extern", "cb_destroyer", format("destroyer_%s", c_name(function)));
+    }
+}
+
 void emit_safe(Text *script, const Library *library) {
     Text kinds = {0}, functions = {0};
     bool has_host_memory = false;
     MACRO(script, "safe_file", library->name);
+    EACH(Library, used, library->uses) {
+        declare_used(script, used);
+    }
     /* Emit `like(X)` destroyers last: they refer to X's table. */
     for (int is_like = 0; is_like <= 1; is_like++) {
         EACH(BoundFunction, function, library->functions) {

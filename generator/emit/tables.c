@@ -99,6 +99,8 @@ void emit_handles(Text *script, const Library *library) {
             continue;
         Text details = {0};
         MACRO(&details, "range", type->kind == KIND_SCALAR ? type->c_name : "uintptr_t");
+        if (type->export.name)
+            MACRO(&details, "detail", "cubind_class", c_string(type->export.name));
         if (type->accepts)
             MACRO(&details, "detail", "accepts", format("&%s", type->accepts->descriptor));
         if (type->log) {

@@ -322,7 +322,7 @@ static void emit_description(Text *script, const BoundFunction *function) {
     MACRO_AROUND(script, &details, "description", source->declared.name, function->name,
                  function->library->name, joined(&parameters, " "),
                  format("%d, %d, %d", function->argument_count, required, function->output_count),
-                 source->symbol, function->added, c_string(docstring(function)));
+                 source->symbol, c_string(function->added), c_string(docstring(function)));
 }
 
 void emit_wrapper(Text *script, const BoundFunction *function) {

@@ -114,6 +114,8 @@ typedef struct {
 typedef struct {
     int major, minor; /* the CUDA release; 0.0 if the headers do not tell */
     List headers;     /* char */
+    List folders;     /* char: where headers were looked for; none in a manifest */
+    List defines;     /* char: NAME or NAME=VALUE; none in a manifest */
     List functions;   /* Function */
     List typedefs;    /* Typedef */
     List records;     /* Record, nested and untagged ones too */
@@ -138,7 +140,7 @@ const char *type_declare(const Type *type, const char *name);
 /* "CUresult cuInit(unsigned int Flags)" */
 const char *signature_declare(const Signature *signature, const char *name);
 
-/* `symbol` without nvJitLink's leading underscores and per-release suffix; others unchanged. */
+/* `__name_13_5`, a symbol that carries its release, gives `name`. Others are unchanged. */
 const char *symbol_without_release(const char *symbol);
 
 /* Whether a constant of this name is the release's number. */

@@ -1,6 +1,7 @@
 #include "parse/folders.h"
 
 #include "model/limits.h"
+#include "support/embedded.h"
 #include "support/files.h"
 #include "support/map.h"
 #include "support/memory.h"
@@ -17,6 +18,9 @@ static const char *const LAYOUTS[] = {
     "/nvidia/*/include",                           /* unpacked wheels, or site-packages */
     "/*/include",                                  /* the wheels' `nvidia` folder */
     "/lib/python*/site-packages/nvidia/*/include", /* a virtual environment */
+    "/*/*/include", /* a component with a tree of its own, in the last three */
+    "/nvidia/*/*/include",
+    "/lib/python*/site-packages/nvidia/*/*/include",
 };
 
 static List matching_folders(const char *root, const char *layout) {
@@ -56,6 +60,25 @@ static const char *find_header(const List *folders, const char *name) {
     return found;
 }
 
+static const char *built_in_header(const char *name) {
+    for (const EmbeddedFile *file = embedded_files; file->path; file++)
+        if (starts_with(file->path, "generator/libraries/") &&
+            ends_with(file->path, format("/include/%s", name)))
+            return file->text;
+    return NULL;
+}
+
+bool has_header(const List *roots, const char *name) {
+    EACH(char, root, *roots) {
+        for (size_t layout = 0; layout < sizeof LAYOUTS / sizeof *LAYOUTS; layout++) {
+            List folders = matching_folders(root, LAYOUTS[layout]);
+            if (find_header(&folders, name))
+                return true;
+        }
+    }
+    return built_in_header(name);
+}
+
 static List distinct_headers(const List *names) {
     List headers = {0};
     Map seen = {0};
@@ -66,6 +89,9 @@ static List distinct_headers(const List *names) {
             continue;
         Header *header = NEW(Header);
         header->name = name;
+        header->is_built_in = (header->text = built_in_header(name));
+        if (header->is_built_in)
+            header->path = format(BUILT_IN_HEADERS_FOLDER "/%s", name);
         map_put(&seen, name, header);
         list_add(&headers, header);
     }
@@ -93,7 +119,8 @@ Sources find_sources(const List *roots, const List *header_names) {
             fail(IN_FILE(header->name),
                  "no such header in %s (an include folder or a toolkit root)",
                  text_string(&searched));
-        header->text = read_text_file(header->path, MAX_HEADER_BYTES);
+        if (!header->is_built_in)
+            header->text = read_text_file(header->path, MAX_HEADER_BYTES);
     }
     return sources;
 }

@@ -3,16 +3,24 @@
 
 #include "support/list.h"
 
+#include <stdbool.h>
+
 typedef struct {
     const char *name; /* as it was asked for */
     const char *path;
     const char *text;
+    bool is_built_in; /* from the include/ of a library's folder; `path` is not on disk */
 } Header;
 
 typedef struct {
     List folders; /* char, in search order */
     List headers; /* Header */
+    List defines; /* char */
 } Sources;
+
+#define BUILT_IN_HEADERS_FOLDER "/cubind-gen/libraries"
+
+bool has_header(const List *roots, const char *name);
 
 /* Fails if a header is missing or unreadable, or if one root holds two of that name. */
 Sources find_sources(const List *roots, const List *header_names);

@@ -6,6 +6,7 @@
 #include "parse/guard.h"
 #include "parse/macros.h"
 #include "parse/probe.h"
+#include "support/files.h"
 #include "support/memory.h"
 
 static void add_once(List *list, Map *listed, const void *item) {
@@ -78,14 +79,18 @@ static void read_release(Api *api) {
     }
 }
 
-Api *parse_headers(const List *folders, const List *headers) {
+Api *parse_headers(const List *folders, const List *headers, const List *defines) {
     Sources sources = find_sources(folders, headers);
+    sources.defines = *defines;
     guard_start(&sources);
     Unit *unit = unit_open(&sources, false, "");
     List top_level = cursor_children(clang_getTranslationUnitCursor(unit->clang));
     require_content(unit, &top_level);
 
     Api *api = NEW(Api);
+    api->defines = *defines;
+    EACH(char, folder, sources.folders)
+        list_add(&api->folders, absolute_path(folder));
     EACH(Header, header, sources.headers)
         list_add(&api->headers, header->name);
     TypeReader reader = {.unit = unit};

@@ -4,5 +4,6 @@
 #include "model/api.h"
 
 /* `folders` are what the user named: include folders or toolkit roots. Fails with a located
- * message on a missing or truncated header and on any clang error. */
-Api *parse_headers(const List *folders, const List *headers);
+ * message on a missing or truncated header and on any clang error. A define is NAME or NAME=VALUE.
+ */
+Api *parse_headers(const List *folders, const List *headers, const List *defines);

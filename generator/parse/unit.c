@@ -25,6 +25,8 @@ static const char *const FIXED_ARGUMENTS[] = {
     "-fno-builtin",
     "-isystem",
     COMPILER_HEADERS_FOLDER,
+    "-I",
+    BUILT_IN_HEADERS_FOLDER,
 };
 
 char *take_string(CXString string) {
@@ -83,9 +85,11 @@ Location unit_location(Unit *unit, CXCursor cursor) {
 const Header *unit_header(const Unit *unit, CXCursor cursor) {
     CXFile file;
     clang_getExpansionLocation(clang_getCursorLocation(cursor), &file, NULL, NULL, NULL);
-    EACH(Header, header, unit->sources->headers)
-        if (file && clang_File_isEqual(file, unit->header_files[header_index]))
+    EACH(Header, header, unit->sources->headers) {
+        CXFile its_file = unit->header_files[header_index];
+        if (file && (header->is_built_in ? file == its_file : clang_File_isEqual(file, its_file)))
             return header;
+    }
     return NULL;
 }
 
@@ -156,11 +160,16 @@ static void run_clang(Unit *unit, const List *arguments, const char *main_text) 
     size_t count = 0;
     while (compiler_headers[count].path)
         count++;
-    struct CXUnsavedFile *files = allocate((count + 1) * sizeof *files);
+    struct CXUnsavedFile *files =
+        allocate((count + unit->sources->headers.count + 1) * sizeof *files);
     for (size_t index = 0; index < count; index++) {
         const EmbeddedFile *header = &compiler_headers[index];
         files[index] = (struct CXUnsavedFile){header->path, header->text, strlen(header->text)};
     }
+    EACH(Header, header, unit->sources->headers)
+        if (header->is_built_in)
+            files[count++] =
+                (struct CXUnsavedFile){header->path, header->text, strlen(header->text)};
     files[count] = (struct CXUnsavedFile){MAIN_FILE, main_text, strlen(main_text)};
 
     /* The command line alone says where headers are. */
@@ -183,6 +192,8 @@ Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appe
         list_add(&arguments, "-I");
         list_add(&arguments, folder);
     }
+    EACH(char, define, sources->defines)
+        list_add(&arguments, format("-D%s", define));
     if (per_thread_stream)
         list_add(&arguments, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM");
 

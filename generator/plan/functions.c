@@ -118,7 +118,7 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     function->is_relaxed = has_word(function->rule, WORD_RELAXED);
     const BoundType *status = function->library->status;
     function->returns_status = status && value_type(plan, signature->result) == status;
-    function->is_bare = function->library->prefix || !status;
+    function->is_bare = function->library->has_bare_results;
     if (!is_identifier(function->name))
         return "Python has no such names";
     if (signature->variadic || signature->parameters.count > MOST_PARAMETERS)
@@ -173,7 +173,9 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     function->library = library_of(plan, &source->declared);
     function->name = python_function_name(function->library, name);
     function->rule = find_rule(plan->rules, plan->release, name, NULL);
-    function->added = added ? added : format("%d.%d", plan->api->major, plan->api->minor);
+    if (!plan->is_standalone)
+        function->added = added ? format("CUDA %s", added)
+                                : format("CUDA %d.%d", plan->api->major, plan->api->minor);
     if (has_word(function->rule, WORD_OMIT)) {
         function->is_left_out = true;
         plan->left_out_count++;

@@ -40,7 +40,7 @@ static const char *without_prefix(const char *name, const char *prefix) {
 }
 
 const char *python_parameter_name(const Library *library, const char *name) {
-    return python_identifier(library->prefix ? snake_case(name) : name);
+    return python_identifier(library->is_snake_case ? snake_case(name) : name);
 }
 
 const char *python_function_name(const Library *library, const char *name) {

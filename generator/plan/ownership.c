@@ -47,7 +47,7 @@ static const char *link_destroy(Plan *plan, BoundFunction *function, Slot *slot)
     Ownership *ownership = slot->ownership;
     const char *name = word_argument(slot->rule, WORD_OWNED, 0), *argument;
     BoundFunction *destroy = ownership->destroy = map_get(&plan->functions, name);
-    if (!destroy || destroy->is_left_out || destroy->library != function->library)
+    if (!destroy || destroy->is_left_out || !can_use(function->library, destroy->library))
         return format("%s is missing or left out", name);
     if (!destroy->is_destroyer)
         return format(

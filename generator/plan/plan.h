@@ -86,6 +86,11 @@ typedef enum {
     PROTOCOL_ARRAY,
 } Protocol;
 
+/* The class that cubind has for a type in a standalone package. Zeroed if there is none. */
+typedef struct {
+    const char *module, *name;
+} Export;
+
 struct BoundType {
     Kind kind;
     const char *name;       /* of the Python class; starts with _ if C has no name for the type */
@@ -97,7 +102,7 @@ struct BoundType {
     Library *library;       /* null for the core's own types */
     const Rule *rule;
     const Enum *enumeration;
-    const Record *record;
+    const Record *record; /* a struct's own, or the incomplete one behind a handle */
     const Signature *signature;
     List fields;  /* Field */
     List choices; /* Choice, if some function's argument selects with this enum */
@@ -106,6 +111,8 @@ struct BoundType {
     BoundFunction *log_size, *log, *destroy;
     const char *enumerator_prefix; /* what its enumerators lose in Python, or null */
     Protocol protocol;
+    Export export;
+    bool declares_tag; /* a header may mention its tag only inside prototypes */
     bool is_planned;
     bool is_portable;             /* a value means the same in another process */
     bool is_number;               /* a scalar that counts or measures something */
@@ -232,8 +239,8 @@ struct Slot {
 
 struct BoundFunction {
     const Function *function;
-    const char *name; /* in Python */
-    const char *added;
+    const char *name;  /* in Python */
+    const char *added; /* "CUDA 12.4", or null if that is not known */
     Library *library;
     const Rule *rule;
     List slots; /* Slot */
@@ -249,20 +256,41 @@ struct BoundFunction {
     bool is_left_out;
 };
 
+/* A library's own name for a type of a library that it uses. */
+typedef struct {
+    const char *name;
+    BoundType *type;
+} Alias;
+
 struct Library {
-    const char *name, *header, *soname, *manual;
-    const char *prefix; /* for a pythonic library: what its names lose. Else null */
-    BoundType *status;
-    const char *invalid_handle;
-    const Rule *rule;
-    List types;     /* BoundType */
-    List functions; /* BoundFunction, without those left out */
-    List constants; /* Constant */
+    const char *name, *title, *manual;
+    const char *module, *safe_module; /* their full names in Python */
+    int major, minor;
+    List headers; /* char: those that were found */
+    List uses;    /* Library */
+    /* loading; all but the first may be null */
+    const char *soname, *wheel, *file_in_wheel, *pathfinder_name, *advice;
+    /* the style of its status module */
+    const char *prefix; /* what its names lose, or null */
+    bool is_snake_case;
+    bool renames;               /* by either of those */
+    BoundType *status;          /* may be null */
+    const char *invalid_handle; /* the status for a destroyed handle, or null to raise instead */
+    const char *error;          /* the exception for a failure, or null to return the status */
+    bool has_bare_results;
+    List aliases;    /* Alias */
+    List used_types; /* BoundType, of other libraries */
+    List types;      /* BoundType */
+    List functions;  /* BoundFunction, without those left out */
+    List constants;  /* Constant */
 };
 
 typedef struct {
     const Api *api;
     const Rules *rules;
+    const Rules *built_in; /* for a standalone package, where they are not among `rules` */
+    const char *package;
+    bool is_standalone; /* a user's own library, in a package of its own */
     int release;
     List libraries;  /* Library */
     Map functions;   /* C name: BoundFunction, those left out too */
@@ -281,6 +309,8 @@ typedef struct {
 } Problem;
 
 Plan *make_plan(const Api *api, const Rules *rules);
+/* For the standalone package of one library. */
+Plan *make_own_plan(const Api *api, const Rules *rules, const Rules *built_in, const char *library);
 
 void report_problem(const Problem *problem, const char *severity);
 

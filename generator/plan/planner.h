@@ -8,7 +8,25 @@
 Problem *add_problem(Plan *plan, Location where, const char *subject, const char *pattern, ...)
     __attribute__((format(printf, 4, 5)));
 
+/* libraries.c */
+
+/* Adds nothing if its first header was not parsed. */
+void add_library(Plan *plan, const char *name);
+/* From its version macro, or else the plan's. */
+int described_release(const Plan *plan, const char *library);
+void find_status(const Plan *plan, Library *library);
+void find_used_types(const Plan *plan, Library *library);
+
+/* Null for a header of no library. */
 Library *library_of(const Plan *plan, const Declaration *declared);
+bool can_use(const Library *library, const Library *other);
+
+/* outside_types.c */
+
+void adopt_outside_types(Plan *plan);
+/* "struct tag *" for a pointer to an incomplete type, else null. */
+const char *handle_spelling(const Type *type);
+Export export_of(const Plan *plan, const BoundType *type);
 
 /* types.c */
 
@@ -21,6 +39,9 @@ BoundType *item_type(Plan *plan, const Type *type);
 /* By a name from a header, or by one of the runtime's: "uint32". */
 BoundType *named_type(const Plan *plan, const char *name);
 
+BoundType *add_type(Library *library, Kind kind);
+BoundType *add_handle_type(Plan *plan, Library *library, const Type *pointer);
+void add_type_name(Plan *plan, BoundType *type, const char *name, const char *c_name);
 /* For a struct or callback that C has no name for. */
 BoundType *add_unnamed_type(Plan *plan, Library *library, Kind kind, const char *name,
                             const void *declaration);

@@ -14,7 +14,7 @@ bool has_owners(const BoundType *type) {
 }
 
 const char *owner_class(const BoundType *type) {
-    return type->library ? format("Owned%s", type->c_name) : "HostMemory";
+    return type->library ? format("Owned%s", (char *)type->c_names.items[0]) : "HostMemory";
 }
 
 /* The parameter of `function` that is passed on to `sizer`, if that takes just one. Else null. */
@@ -58,7 +58,7 @@ static SafeArgument *plan_argument(const BoundFunction *function, const Slot *sl
             derive_from(function, user, argument);
     }
     argument->index = -1;
-    if (function->library->prefix)
+    if (function->library->renames)
         list_add(&argument->keywords, python_identifier(slot->name));
     else
         argument->keywords = slot->keywords;
@@ -182,6 +182,6 @@ SafeFunction *plan_safe(const BoundFunction *function) {
     plan_parameters(safe);
     plan_results(safe);
     plan_lifetimes(safe);
-    safe->is_reshaped |= safe->trims_result || function->library->prefix || function->is_destroyer;
+    safe->is_reshaped |= safe->trims_result || function->library->renames || function->is_destroyer;
     return safe;
 }

@@ -130,7 +130,7 @@ static const char *shape_result(Plan *plan, const BoundFunction *function, Slot 
         return take(slot, SHAPE_OUT_VALUE, type,
                     type->kind == KIND_STRUCT ? WORDS(WORD_OUT)
                                               : WORDS(WORD_OUT, WORD_NONNULL, OWNERSHIP));
-    slot->gives_str = function->library->prefix;
+    slot->gives_str = function->library->has_bare_results;
     slot->is_nonnull |= !slot->gives_str && !(slot->usage & USE_NULLABLE);
     return take(slot, SHAPE_OUT_VALUE, type, WORDS(WORD_OUT, WORD_NONNULL, WORD_NULLABLE));
 }

@@ -5,6 +5,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <limits.h>
 #include <string.h>
 
 static void add_builtin(Plan *plan, Kind kind, const char *name) {
@@ -69,6 +70,8 @@ BoundType *value_type(Plan *plan, const Type *type) {
         return named_type(plan, address_key(type->enumeration));
     case TYPE_RECORD:
         return named_type(plan, address_key(type->record));
+    case TYPE_POINTER:
+        return handle_spelling(type) ? named_type(plan, handle_spelling(type)) : NULL;
     default:
         return NULL;
     }
@@ -112,7 +115,7 @@ const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part)
     return newest;
 }
 
-static BoundType *add_type(Library *library, Kind kind) {
+BoundType *add_type(Library *library, Kind kind) {
     BoundType *type = NEW(BoundType);
     *type = (BoundType){.kind = kind, .library = library};
     list_add(&library->types, type);
@@ -146,9 +149,12 @@ static BoundType *tagged_type(Plan *plan, const Type *type) {
     return bound;
 }
 
-static bool is_opaque(const Type *type) {
-    const Type *target = type->kind == TYPE_POINTER ? type_resolve(type->target) : NULL;
-    return target && target->kind == TYPE_RECORD && !target->record->is_complete;
+/* All pointers to one tag are one handle, whatever their typedefs. */
+BoundType *add_handle_type(Plan *plan, Library *library, const Type *pointer) {
+    BoundType *type = add_type(library, KIND_OPAQUE);
+    type->record = type_resolve(pointer->target)->record;
+    map_put(&plan->types, handle_spelling(pointer), type);
+    return type;
 }
 
 static bool differ_in_version(const char *left, const char *right) {
@@ -160,6 +166,11 @@ static BoundType *type_for_typedef(Plan *plan, const Typedef *alias) {
     const Type *resolved = type_resolve(alias->type);
     if (resolved->kind == TYPE_ENUM || resolved->kind == TYPE_RECORD)
         return tagged_type(plan, resolved);
+    Library *library = library_of(plan, &alias->declared);
+    if (handle_spelling(resolved)) {
+        BoundType *known = value_type(plan, resolved);
+        return known ? known : add_handle_type(plan, library, resolved);
+    }
     /* An integer typedef of another is a type of its own, unless it is just its latest version. */
     BoundType *earlier = alias->type->kind == TYPE_TYPEDEF ? value_type(plan, alias->type) : NULL;
     if (earlier && earlier->library &&
@@ -167,17 +178,15 @@ static BoundType *type_for_typedef(Plan *plan, const Typedef *alias) {
          differ_in_version(alias->declared.name, earlier->c_names.items[0])))
         return earlier;
     const Signature *signature = callback_signature(resolved);
-    if (!signature && !is_opaque(resolved) &&
-        (resolved->kind != TYPE_INTEGER || !value_type(plan, resolved)))
+    if (!signature && (resolved->kind != TYPE_INTEGER || !value_type(plan, resolved)))
         return NULL;
-    Kind kind = signature ? KIND_CALLBACK : is_opaque(resolved) ? KIND_OPAQUE : KIND_SCALAR;
-    BoundType *type = add_type(library_of(plan, &alias->declared), kind);
+    BoundType *type = add_type(library, signature ? KIND_CALLBACK : KIND_SCALAR);
     type->signature = signature;
     return type;
 }
 
 /* The first name without a version leads. */
-static void add_name(Plan *plan, BoundType *type, const char *name, const char *c_name) {
+void add_type_name(Plan *plan, BoundType *type, const char *name, const char *c_name) {
     if (named_type(plan, name) == type)
         return;
     list_add(&type->c_names, name);
@@ -198,14 +207,15 @@ static void name_tags(Plan *plan) {
         BoundType *type =
             tag ? tagged_type(plan, &(Type){.kind = TYPE_RECORD, .record = record}) : NULL;
         if (type && (!named_type(plan, tag) || !type->c_name))
-            add_name(plan, type, tag, format("%s %s", record->is_union ? "union" : "struct", tag));
+            add_type_name(plan, type, tag,
+                          format("%s %s", record->is_union ? "union" : "struct", tag));
     }
     EACH(Enum, enumeration, plan->api->enums) {
         const char *tag = enumeration->declared.name;
         Type as_type = {.kind = TYPE_ENUM, .enumeration = enumeration};
         bool has_typedef = value_type(plan, &as_type);
         if (tag && !has_typedef)
-            add_name(plan, tagged_type(plan, &as_type), tag, format("enum %s", tag));
+            add_type_name(plan, tagged_type(plan, &as_type), tag, format("enum %s", tag));
         EACH(Enumerator, enumerator, enumeration->enumerators) {
             map_put(&plan->enumerators, enumerator->name, enumerator);
             if (tag || has_typedef)
@@ -255,7 +265,10 @@ static void apply_type_rule(Plan *plan, BoundType *type) {
         type->rule = NULL;
         type->accepts = NULL;
     }
-    type->protocol = protocol_of(type->rule);
+    type->export = export_of(plan, type);
+    type->protocol = protocol_of(
+        type->export.name ? find_rule(plan->built_in, INT_MAX - 1, type->export.name, NULL)
+                          : type->rule);
     type->enumerator_prefix = word_argument(type->rule, WORD_PREFIX, 0);
     type->is_number = has_word(type->rule, WORD_NUMBER);
     type->is_plain_int = has_word(type->rule, WORD_AS_INT);
@@ -276,6 +289,14 @@ static void apply_type_rule(Plan *plan, BoundType *type) {
         type->kind == KIND_ENUM || type->is_number || has_word(type->rule, WORD_PORTABLE);
 }
 
+/* The name appears in the module of the library that declares it, and not in the type's own. */
+static void add_alias(Plan *plan, const Typedef *source, BoundType *type) {
+    Alias *alias = NEW(Alias);
+    *alias = (Alias){python_identifier(source->declared.name), type};
+    list_add(&library_of(plan, &source->declared)->aliases, alias);
+    map_put(&plan->types, source->declared.name, type);
+}
+
 void plan_types(Plan *plan) {
     add_builtins(plan);
     EACH(Typedef, alias, plan->api->typedefs) {
@@ -283,9 +304,13 @@ void plan_types(Plan *plan) {
         if (!type)
             continue;
         map_put(&plan->types, address_key(alias), type);
-        add_name(plan, type, alias->declared.name, alias->declared.name);
+        if (library_of(plan, &alias->declared) == type->library)
+            add_type_name(plan, type, alias->declared.name, alias->declared.name);
+        else
+            add_alias(plan, alias, type);
     }
     name_tags(plan);
+    adopt_outside_types(plan);
     EACH(Library, library, plan->libraries) {
         EACH(BoundType, type, library->types) {
             apply_type_rule(plan, type);

@@ -78,9 +78,18 @@ static void take_subject(Cursor *cursor, Rule *rule) {
         fail(here(cursor), "expected '.' and the name of a parameter");
 }
 
+static const char *take_argument(Cursor *cursor) {
+    static const char unquoted[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                   "0123456789_.-/:";
+    if (!accept(cursor, '"'))
+        return take(cursor, strspn(cursor->at, unquoted), "an argument");
+    const char *text = take(cursor, strcspn(cursor->at, "\""), "an argument");
+    if (!accept(cursor, '"'))
+        fail(here(cursor), "expected the closing quote");
+    return text;
+}
+
 static Word *take_word(Cursor *cursor) {
-    static const char in_argument[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                      "0123456789_.-/:";
     Word *word = NEW(Word);
     word->location = here(cursor);
     word->id = look_up_word(take_name(cursor, "a word"), word->location);
@@ -88,7 +97,7 @@ static Word *take_word(Cursor *cursor) {
         return word;
     do {
         skip_blanks(cursor);
-        list_add(&word->arguments, take(cursor, strspn(cursor->at, in_argument), "an argument"));
+        list_add(&word->arguments, take_argument(cursor));
         skip_blanks(cursor);
     } while (accept(cursor, ','));
     if (!accept(cursor, ')'))
@@ -96,7 +105,7 @@ static Word *take_word(Cursor *cursor) {
     return word;
 }
 
-static const Word *find_word(const Rule *rule, WordId id) {
+const Word *find_word(const Rule *rule, WordId id) {
     for (size_t i = 0; rule && i < rule->words.count; i++)
         if (((Word *)rule->words.items[i])->id == id)
             return rule->words.items[i];
@@ -149,11 +158,20 @@ static const char *subject_key(const char *owner, const char *part) {
     return part ? format("%s.%s", owner, part) : owner;
 }
 
+static bool share_a_word(const Rule *rule, const Rule *other) {
+    EACH(Word, word, rule->words) {
+        if (word->id != WORD_SINCE && word->id != WORD_BEFORE && has_word(other, word->id))
+            return true;
+    }
+    return false;
+}
+
+/* The lines about a library add up, so only those with a word in common contradict each other. */
 static void file_under(Rules *rules, const char *subject, const Rule *rule) {
     List *others = list_at(&rules->by_subject, subject);
     EACH(Rule, other, *others) {
         if (other->file_number == rule->file_number && other->since < rule->before &&
-            rule->since < other->before)
+            rule->since < other->before && (*subject != '@' || share_a_word(rule, other)))
             fail(rule->location, "%s already has a rule, on line %d", subject,
                  other->location.line);
     }
@@ -212,15 +230,23 @@ void parse_rules(Rules *rules, const char *path, const char *text) {
     }
 }
 
+static Rules *add_files(Rules *rules, const List *paths) {
+    EACH(char, path, *paths) {
+        parse_rules(rules, path, read_text_file(path, LARGEST_FILE));
+    }
+    return rules;
+}
+
 Rules *load_rules(const List *paths) {
     Rules *rules = NEW(Rules);
     for (const EmbeddedFile *file = embedded_files; file->path; file++)
         if (ends_with(file->path, ".rules"))
             parse_rules(rules, file->path, file->text);
-    EACH(char, path, *paths) {
-        parse_rules(rules, path, read_text_file(path, LARGEST_FILE));
-    }
-    return rules;
+    return add_files(rules, paths);
+}
+
+Rules *load_only_rules(const List *paths) {
+    return add_files(NEW(Rules), paths);
 }
 
 const Rule *find_rule(const Rules *rules, int release, const char *owner, const char *part) {

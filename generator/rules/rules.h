@@ -50,6 +50,8 @@ void parse_rules(Rules *rules, const char *path, const char *text);
 
 /* The built-in files, and then those named. */
 Rules *load_rules(const List *paths);
+/* Only those named. */
+Rules *load_only_rules(const List *paths);
 
 static inline int release_number(int major, int minor) {
     return major * 1000 + minor;
@@ -65,6 +67,7 @@ List rules_of_parts(const Rules *rules, int release, const char *owner);
 const char *word_name(WordId id);
 
 /* These accept a null rule, which has no words. */
+const Word *find_word(const Rule *rule, WordId id);
 bool has_word(const Rule *rule, WordId id);
 bool has_any_word(const Rule *rule, const WordId *words);
 /* Null if the word or that argument is absent. */

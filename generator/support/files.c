@@ -5,7 +5,9 @@
 #include "support/text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -49,6 +51,13 @@ char *read_text_file(const char *path, size_t limit) {
     if (content.length > limit)
         fail(IN_FILE(path), "larger than the limit of %zu bytes", limit);
     return decode_text(path, content.bytes, content.length);
+}
+
+const char *absolute_path(const char *path) {
+    char resolved[PATH_MAX];
+    if (!realpath(path, resolved))
+        fail(IN_FILE(path), "%s", strerror(errno));
+    return format("%s", resolved);
 }
 
 bool is_folder(const char *path) {

@@ -10,4 +10,7 @@ char *read_text_file(const char *path, size_t limit);
 /* The same for bytes that are already in memory. `path` is for messages. */
 char *decode_text(const char *path, const char *bytes, size_t length);
 
+/* Of something that exists. */
+const char *absolute_path(const char *path);
+
 bool is_folder(const char *path);

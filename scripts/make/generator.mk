@@ -10,6 +10,13 @@ compile_generator = $(CC) $(generator_flags) $(warnings) $(sanitizer_flags) $(CF
 link_generator = $(CC) $(sanitizer_flags) $(LDFLAGS) $(generator_objects) \
     -L$(llvm_prefix)/lib -Wl,-rpath,$(llvm_prefix)/lib -lclang
 
+# What `generate --library` copies into a user's project.
+copied := $(shell find bindings/core bindings/safe -name '*.[ch]') $(addprefix bindings/cubind/,\
+    _bridge.py _failures.py _foreign.py _int_handle.py _libraries.py _native.pyi _typing.pyi \
+    safe/_layer.py safe/_layer.pyi)
+embedded := $(wildcard templates/*.m4) $(copied) \
+    $(shell find generator -name '*.rules' -o -path 'generator/libraries/*.h')
+
 .PHONY: generator generate check-generated bump install
 
 generator: $(generator) ## build cubind-gen
@@ -21,7 +28,7 @@ $(generator_folder)/link-command: FORCE | system-packages
 	$(call remember,$(link_generator))
 
 $(generator_folder)/embedded.c: FORCE
-	$(quiet)$(PYTHON) scripts/embed.py $@ $(wildcard templates/*.m4) $(shell find generator -name '*.rules')
+	$(quiet)$(PYTHON) scripts/embed.py $@ $(embedded)
 
 $(generator_folder)/embedded.o: $(generator_folder)/embedded.c $(generator_folder)/compile-command
 	$(call say,CC,$<) $(compile_generator) -MMD -MP -c $< -o $@

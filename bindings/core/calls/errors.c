@@ -82,10 +82,14 @@ static PyObject *log_for(const cb_call *call) {
 }
 
 void cb_raise_status(cb_call *call, PyObject *status, PyObject *outputs) {
-    PyObject *make = cb_import("_failures", call->safe ? "cuda_error" : "link_error");
-    PyObject *error = make ? PyObject_CallFunction(make, "OsNO", status, cb_called_name(call),
-                                                   log_for(call), outputs)
-                           : NULL;
+    PyObject *make = cb_import("_failures", call->safe ? "cuda_error" : "library_error");
+    PyObject *error = NULL;
+    if (make && call->safe)
+        error = PyObject_CallFunction(make, "OsNO", status, cb_called_name(call), log_for(call),
+                                      outputs);
+    else if (make)
+        error = PyObject_CallFunctionObjArgs(make, CB_READ_SHARED(call->function->library->error),
+                                             status, outputs, NULL);
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);

@@ -11,6 +11,8 @@ bool cb_refuse_handle(const cb_site *site, const cb_handle *handle) {
     if (!(state & CB_DEAD))
         return cb_raise(site, PyExc_RuntimeError, "the %s is in use by a running call", name);
     site->call->status = site->call->function->library->invalid_handle;
+    if (!site->call->status)
+        cb_raise(site, cb_exception("ClosedError"), "the %s has been destroyed", name);
     return false;
 }
 
@@ -86,6 +88,20 @@ static bool store_foreign(const cb_site *site, const cb_type *type, PyObject *ob
            (type->size != 8 || !site->keeps || cb_site_keep(site, to, object));
 }
 
+/* To a user's package, cubind's handles are foreign objects. Python checks and borrows them. */
+static bool store_from_cubind(const cb_site *site, const cb_type *type, PyObject *object,
+                              void *to) {
+    PyObject *take = cb_import("_foreign", "take");
+    PyObject *taken = take ? PyObject_CallFunction(take, "Os", object, type->cubind_class) : NULL;
+    Py_XDECREF(take);
+    if (!taken)
+        return cb_reraise(site);
+    bool stored = store_foreign(site, type, taken, to) &&
+                  (!site->call || cb_keep_for_call(site->call, taken));
+    Py_DECREF(taken);
+    return stored;
+}
+
 static bool store_ours(const cb_site *site, const cb_type *type, cb_handle *handle, void *to) {
     PyObject *object = (PyObject *)handle;
     if (!fits(handle->type, type))
@@ -108,7 +124,7 @@ bool cb_store_handle(const cb_site *site, const cb_type *type, PyObject *object,
     }
     cb_handle *handle = cb_handle_in(type, object);
     if (!handle)
-        return store_foreign(site, type, object, to);
+        return (type->cubind_class ? store_from_cubind : store_foreign)(site, type, object, to);
     bool stored = store_ours(site, type, handle, to);
     Py_DECREF(handle);
     return stored;

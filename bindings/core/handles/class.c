@@ -126,7 +126,7 @@ bool cb_make_handle_base(void) {
     return (cb_handle_base = (PyTypeObject *)PyType_FromSpec(&spec));
 }
 
-bool cb_make_handle_class(cb_type *type, const char *library) {
+bool cb_make_handle_class(cb_type *type, const char *module) {
     if (type->traits & CB_AS_INT && !int_handle_class &&
         !(int_handle_class = cb_import("_int_handle", "IntHandle")))
         return false;
@@ -135,7 +135,7 @@ bool cb_make_handle_class(cb_type *type, const char *library) {
              type->c_name);
     PyType_Slot slots[] = {{Py_tp_dealloc, handle_dealloc}, {Py_tp_doc, doc}, {0}};
     PyType_Spec spec = {.flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, .slots = slots};
-    return cb_make_class(type, library, &spec, cb_handle_base);
+    return cb_make_class(type, module, &spec, cb_handle_base);
 }
 
 PyObject *cb_handle_for(const cb_type *type, uint64_t value) {

@@ -13,7 +13,7 @@ typedef struct {
 extern PyTypeObject *cb_handle_base;
 
 bool cb_make_handle_base(void);
-bool cb_make_handle_class(cb_type *type, const char *library);
+bool cb_make_handle_class(cb_type *type, const char *module);
 
 /* Null unless `object` is one of our handles. */
 __attribute__((nonnull)) static inline cb_handle *cb_as_handle(PyObject *object) {

@@ -89,9 +89,13 @@ void *cb_resolve(const cb_function *function) {
         entry = find_with_older_suffix(library, symbol);
     if (entry)
         CB_WRITE_SHARED(function->cache->entry, entry);
+    else if (function->added)
+        PyErr_Format(cb_exception("UnavailableError"),
+                     "%s needs the symbol %s, which came with %s; %s does not have it",
+                     function->name, symbol, function->added, cb_library_file(loaded));
     else
         PyErr_Format(cb_exception("UnavailableError"),
-                     "%s needs the symbol %s, which came with CUDA %s; %s does not have it",
-                     function->name, symbol, function->added, cb_library_file(loaded));
+                     "%s needs the symbol %s; %s does not have it", function->name, symbol,
+                     cb_library_file(loaded));
     return entry;
 }

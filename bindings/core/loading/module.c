@@ -13,25 +13,30 @@ cb_library *cb_find_library(PyObject *name) {
     for (cb_library *const *library = cb_libraries; PyUnicode_Check(name) && *library; library++)
         if (!PyUnicode_CompareWithASCIIString(name, (*library)->name))
             return *library;
-    PyErr_Format(PyExc_ValueError, "%R is no library of cubind", name);
+    PyErr_Format(PyExc_ValueError, "%R is no library of " CB_PACKAGE, name);
     return NULL;
 }
 
-static bool make_class(cb_type *type, const char *library) {
+static bool make_class(cb_type *type, const cb_library *library) {
+    const char *module = type->traits & CB_AS_INT ? library->safe_module : library->module;
     if (type->kind == CB_ENUM)
-        return cb_make_enum_class(type, library);
-    return (type->kind == CB_STRUCT ? cb_make_struct_class : cb_make_handle_class)(type, library);
+        return cb_make_enum_class(type, module);
+    return (type->kind == CB_STRUCT ? cb_make_struct_class : cb_make_handle_class)(type, module);
 }
 
-static bool make_classes(cb_library *library) {
-    for (cb_type *const *type = library->types; *type; type++)
-        if (!make_class(*type, library->name))
-            return false;
+static bool make_success(cb_library *library) {
     if (!(library->success = cb_enum_member(library->status, 0)) ||
         !(library->success_alone = PyTuple_Pack(1, library->success)))
         return false;
     cb_make_immortal(library->success_alone);
     return true;
+}
+
+static bool make_classes(cb_library *library) {
+    for (cb_type *const *type = library->types; *type; type++)
+        if (!make_class(*type, library))
+            return false;
+    return library->has_classes = !library->status || make_success(library);
 }
 
 static bool add_class(PyObject *module, const cb_type *type) {
@@ -52,6 +57,8 @@ bool cb_add_types_and_constants(PyObject *module, const cb_library *library) {
     bool added = true;
     for (cb_type *const *type = library->types; added && *type; type++)
         added = add_class(module, *type);
+    for (const cb_alias *alias = library->aliases; added && alias->name; alias++)
+        added = PyModule_AddObjectRef(module, alias->name, (PyObject *)alias->type->python) == 0;
     for (const cb_constant *constant = library->constants; added && constant->name; constant++) {
         PyObject *value = cb_int_from_bits(constant->bits, constant->is_signed);
         added = PyModule_AddObjectRef(module, constant->name, value) == 0;
@@ -81,13 +88,16 @@ static bool add_functions(PyObject *module, const cb_library *library) {
     return added;
 }
 
+/* populate(module, library, error), after the modules of the libraries that it uses. */
 static PyObject *populate(PyObject *Py_UNUSED(self), PyObject *args) {
-    PyObject *module, *name;
+    PyObject *module, *name, *error;
     cb_library *library;
-    if (!PyArg_ParseTuple(args, "O!O", &PyModule_Type, &module, &name) ||
-        !(library = cb_find_library(name)) || (!library->success_alone && !make_classes(library)) ||
+    if (!PyArg_ParseTuple(args, "O!OO", &PyModule_Type, &module, &name, &error) ||
+        !(library = cb_find_library(name)) || (!library->has_classes && !make_classes(library)) ||
         !cb_add_types_and_constants(module, library) || !add_functions(module, library))
         return NULL;
+    /* The class of an earlier import is not released: another thread may be raising it. */
+    CB_WRITE_SHARED(library->error, Py_NewRef(error));
     return Py_NewRef(Py_None);
 }
 

@@ -214,7 +214,7 @@ bool cb_make_struct_bases(void) {
            (cb_struct_base = (PyTypeObject *)PyType_FromSpec(&base));
 }
 
-bool cb_make_struct_class(cb_type *type, const char *library) {
+bool cb_make_struct_class(cb_type *type, const char *module) {
     if (!cb_make_accessors(type) || !cb_list_checked_members(type))
         return false;
     char doc[320];
@@ -227,5 +227,5 @@ bool cb_make_struct_class(cb_type *type, const char *library) {
                            {Py_tp_doc, doc},
                            {0}};
     PyType_Spec spec = {.flags = FLAGS | Py_TPFLAGS_BASETYPE, .slots = slots};
-    return cb_make_class(type, library, &spec, cb_struct_base);
+    return cb_make_class(type, module, &spec, cb_struct_base);
 }

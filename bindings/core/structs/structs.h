@@ -25,7 +25,7 @@ typedef struct cb_struct {
 extern PyTypeObject *cb_struct_base, *cb_block_class;
 
 bool cb_make_struct_bases(void);
-bool cb_make_struct_class(cb_type *type, const char *library);
+bool cb_make_struct_class(cb_type *type, const char *module);
 
 __attribute__((nonnull)) static inline cb_struct *cb_as_struct(PyObject *object) {
     return PyObject_TypeCheck(object, cb_struct_base) ? (cb_struct *)object : NULL;

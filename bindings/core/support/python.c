@@ -62,14 +62,13 @@ const cb_type *cb_type_of_class(PyTypeObject *python) {
     return type;
 }
 
-bool cb_make_class(cb_type *type, const char *library, PyType_Spec *spec, PyTypeObject *base) {
+bool cb_make_class(cb_type *type, const char *module, PyType_Spec *spec, PyTypeObject *base) {
     if (CB_ADD(class_count, 1) >= CLASS_SLOTS) {
         PyErr_SetString(PyExc_ImportError, "cubind: the headers declare too many types");
         return false;
     }
     char name[256];
-    snprintf(name, sizeof name, CB_PACKAGE ".%s%s.%s", type->traits & CB_AS_INT ? "safe." : "",
-             library, type->name);
+    snprintf(name, sizeof name, "%s.%s", module, type->name);
     spec->name = name;
     type->python = (PyTypeObject *)PyType_FromSpecWithBases(spec, (PyObject *)base);
     spec->name = NULL;

@@ -16,8 +16,8 @@ static inline bool cb_has_slot(PyObject *object, int slot) {
 /* `object.getPtr()`: 1 and the address, 0 if it has no such method, or -1. */
 int cb_call_get_ptr(PyObject *object, void **address);
 
-/* Makes the class `cubind.LIBRARY.NAME` for `type`, and records that they belong together. */
-bool cb_make_class(cb_type *type, const char *library, PyType_Spec *spec, PyTypeObject *base);
+/* Makes the class `MODULE.NAME` for `type`, and records that they belong together. */
+bool cb_make_class(cb_type *type, const char *module, PyType_Spec *spec, PyTypeObject *base);
 
 /* The type that a class, or the nearest of its bases, was made for. Null for a foreign class. */
 const cb_type *cb_type_of_class(PyTypeObject *python);

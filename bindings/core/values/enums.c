@@ -210,11 +210,11 @@ static bool add_enumerator(const cb_type *type, uint32_t position) {
            PyObject_SetAttr((PyObject *)type->python, own->name, first->member) == 0;
 }
 
-bool cb_make_enum_class(cb_type *type, const char *library) {
+bool cb_make_enum_class(cb_type *type, const char *module) {
     char doc[320];
     snprintf(doc, sizeof doc, "%s(value)\n--\n\nThe C type %s.", type->name, type->c_name);
     PyType_Spec spec = {.slots = (PyType_Slot[]){{Py_tp_doc, doc}, {0}}};
-    if (!make_index(type) || !cb_make_class(type, library, &spec, base_class))
+    if (!make_index(type) || !cb_make_class(type, module, &spec, base_class))
         return false;
     for (uint32_t i = 0; i < type->count; i++)
         if (!add_enumerator(type, i))

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from cubind import _native
-from cubind._int_handle import IntHandle
 from cubind.safe import driver
+from cubind.safe._handles import module_of
 
 
 def _as_our_handle(handle: object) -> object:
     """The same value in our class for it. NVIDIA's handles are known by their class's name."""
-    if isinstance(handle, IntHandle):
-        from cubind.safe import nvjitlink  # noqa: F401  (it makes the owner's class)
-
-        return vars(handle)["_handle"]
+    if isinstance(handle, int):
+        handle = getattr(handle, "_handle", handle)
     for class_ in type(handle).__mro__:
-        module = driver
-        if class_.__name__.startswith("nvrtc"):
-            from cubind.safe import nvrtc as module  # type: ignore[no-redef]
-        ours = getattr(module, class_.__name__, None)
-        if isinstance(ours, type) and hasattr(ours, "__index__"):
+        if module := module_of(class_.__name__):
+            ours = getattr(module, class_.__name__)
             return handle if isinstance(handle, ours) else ours(handle)
     return handle
 

@@ -1,9 +1,9 @@
-"""What the three modules of cubind.safe have in common."""
+"""What all safe modules have in common."""
 
 import sys
 from types import ModuleType
 
-from cubind import _native
+from .. import _native
 
 Owner, HostMemory = _native.safe_classes()
 
@@ -12,10 +12,10 @@ class _Layer(ModuleType):
     """The `__self__` of a safe function."""
 
 
-def populate(name: str, status_module: ModuleType) -> list[str]:
+def populate(name: str, library: str, status_module: ModuleType) -> list[str]:
     """Fills the module `name`, and gives its `__all__`."""
     module = sys.modules[name]
-    _native.populate_safe(module, name.rpartition(".")[2], _Layer(name))
+    _native.populate_safe(module, library, _Layer(name))
     if hasattr(status_module, "sizeof"):
         vars(module)["sizeof"] = status_module.sizeof
     return [public for public in vars(module) if not public.startswith("_")]

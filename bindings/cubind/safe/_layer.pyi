@@ -1,7 +1,7 @@
 from types import ModuleType, TracebackType
 from typing import Self, SupportsIndex, final
 
-from cubind import _typing as _t
+from .. import _typing as _t
 
 class Owner:
     @property
@@ -23,4 +23,4 @@ class HostMemory(_t.Handle, Owner):
     def __buffer__(self, flags: int, /) -> memoryview: ...
     def __release_buffer__(self, view: memoryview, /) -> None: ...
 
-def populate(name: str, status_module: ModuleType) -> list[str]: ...
+def populate(name: str, library: str, status_module: ModuleType) -> list[str]: ...

@@ -23,7 +23,7 @@ static PyObject *wrap_cuCoredumpGetAttribute(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuCoredumpGetAttribute = {
     "cuCoredumpGetAttribute", "attrib", 1, 1, 1,
-    .c_name = "cuCoredumpGetAttribute", .symbol = "cuCoredumpGetAttribute", .added = "12.1",
+    .c_name = "cuCoredumpGetAttribute", .symbol = "cuCoredumpGetAttribute", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpGetAttribute,
     .doc = "cuCoredumpGetAttribute($module, /, attrib)\n"
            "--\n\n"
@@ -56,7 +56,7 @@ static PyObject *wrap_cuCoredumpGetAttributeGlobal(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuCoredumpGetAttributeGlobal = {
     "cuCoredumpGetAttributeGlobal", "attrib", 1, 1, 1,
-    .c_name = "cuCoredumpGetAttributeGlobal", .symbol = "cuCoredumpGetAttributeGlobal", .added = "12.1",
+    .c_name = "cuCoredumpGetAttributeGlobal", .symbol = "cuCoredumpGetAttributeGlobal", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpGetAttributeGlobal,
     .doc = "cuCoredumpGetAttributeGlobal($module, /, attrib)\n"
            "--\n\n"
@@ -88,7 +88,7 @@ static PyObject *wrap_cuCoredumpSetAttribute(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuCoredumpSetAttribute = {
     "cuCoredumpSetAttribute", "attrib value", 2, 2, 0,
-    .c_name = "cuCoredumpSetAttribute", .symbol = "cuCoredumpSetAttribute", .added = "12.1",
+    .c_name = "cuCoredumpSetAttribute", .symbol = "cuCoredumpSetAttribute", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpSetAttribute,
     .doc = "cuCoredumpSetAttribute($module, /, attrib, value)\n"
            "--\n\n"
@@ -120,7 +120,7 @@ static PyObject *wrap_cuCoredumpSetAttributeGlobal(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuCoredumpSetAttributeGlobal = {
     "cuCoredumpSetAttributeGlobal", "attrib value", 2, 2, 0,
-    .c_name = "cuCoredumpSetAttributeGlobal", .symbol = "cuCoredumpSetAttributeGlobal", .added = "12.1",
+    .c_name = "cuCoredumpSetAttributeGlobal", .symbol = "cuCoredumpSetAttributeGlobal", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpSetAttributeGlobal,
     .doc = "cuCoredumpSetAttributeGlobal($module, /, attrib, value)\n"
            "--\n\n"
@@ -151,7 +151,7 @@ static PyObject *wrap_cuGetExportTable(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuGetExportTable = {
     "cuGetExportTable", "pExportTableId", 1, 1, 1,
-    .c_name = "cuGetExportTable", .symbol = "cuGetExportTable", .added = "12.0",
+    .c_name = "cuGetExportTable", .symbol = "cuGetExportTable", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetExportTable,
     .doc = "cuGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"

@@ -23,7 +23,7 @@ static PyObject *wrap_cuCtxCreate(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuCtxCreate = {
     "cuCtxCreate", "flags dev", 2, 2, 1,
-    .c_name = "cuCtxCreate", .symbol = "cuCtxCreate_v2", .added = "12.0",
+    .c_name = "cuCtxCreate", .symbol = "cuCtxCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate,
     .doc = "cuCtxCreate($module, /, flags, dev)\n"
            "--\n\n"
@@ -59,7 +59,7 @@ static PyObject *wrap_cuCtxCreate_v3(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuCtxCreate_v3 = {
     "cuCtxCreate_v3", "paramsArray numParams flags dev", 4, 4, 1,
-    .c_name = "cuCtxCreate_v3", .symbol = "cuCtxCreate_v3", .added = "12.0",
+    .c_name = "cuCtxCreate_v3", .symbol = "cuCtxCreate_v3", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate_v3,
     .doc = "cuCtxCreate_v3($module, /, paramsArray, numParams, flags, dev)\n"
            "--\n\n"
@@ -96,7 +96,7 @@ static PyObject *wrap_cuCtxCreate_v4(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuCtxCreate_v4 = {
     "cuCtxCreate_v4", "ctxCreateParams flags dev", 3, 3, 1,
-    .c_name = "cuCtxCreate_v4", .symbol = "cuCtxCreate_v4", .added = "12.5",
+    .c_name = "cuCtxCreate_v4", .symbol = "cuCtxCreate_v4", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate_v4,
     .doc = "cuCtxCreate_v4($module, /, ctxCreateParams, flags, dev)\n"
            "--\n\n"
@@ -126,7 +126,7 @@ static PyObject *wrap_cuCtxDestroy(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuCtxDestroy = {
     "cuCtxDestroy", "ctx", 1, 1, 0,
-    .c_name = "cuCtxDestroy", .symbol = "cuCtxDestroy_v2", .added = "12.0",
+    .c_name = "cuCtxDestroy", .symbol = "cuCtxDestroy_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxDestroy,
     .doc = "cuCtxDestroy($module, /, ctx)\n"
            "--\n\n"
@@ -153,7 +153,7 @@ static PyObject *wrap_cuCtxPushCurrent(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuCtxPushCurrent = {
     "cuCtxPushCurrent", "ctx", 1, 1, 0,
-    .c_name = "cuCtxPushCurrent", .symbol = "cuCtxPushCurrent_v2", .added = "12.0",
+    .c_name = "cuCtxPushCurrent", .symbol = "cuCtxPushCurrent_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxPushCurrent,
     .doc = "cuCtxPushCurrent($module, /, ctx)\n"
            "--\n\n"
@@ -182,7 +182,7 @@ static PyObject *wrap_cuCtxPopCurrent(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuCtxPopCurrent = {
     "cuCtxPopCurrent", "", 0, 0, 1,
-    .c_name = "cuCtxPopCurrent", .symbol = "cuCtxPopCurrent_v2", .added = "12.0",
+    .c_name = "cuCtxPopCurrent", .symbol = "cuCtxPopCurrent_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxPopCurrent,
     .doc = "cuCtxPopCurrent($module, /)\n"
            "--\n\n"
@@ -209,7 +209,7 @@ static PyObject *wrap_cuCtxSetCurrent(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuCtxSetCurrent = {
     "cuCtxSetCurrent", "ctx", 1, 1, 0,
-    .c_name = "cuCtxSetCurrent", .symbol = "cuCtxSetCurrent", .added = "12.0",
+    .c_name = "cuCtxSetCurrent", .symbol = "cuCtxSetCurrent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSetCurrent,
     .doc = "cuCtxSetCurrent($module, /, ctx)\n"
            "--\n\n"
@@ -238,7 +238,7 @@ static PyObject *wrap_cuCtxGetCurrent(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuCtxGetCurrent = {
     "cuCtxGetCurrent", "", 0, 0, 1,
-    .c_name = "cuCtxGetCurrent", .symbol = "cuCtxGetCurrent", .added = "12.0",
+    .c_name = "cuCtxGetCurrent", .symbol = "cuCtxGetCurrent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetCurrent,
     .doc = "cuCtxGetCurrent($module, /)\n"
            "--\n\n"
@@ -267,7 +267,7 @@ static PyObject *wrap_cuCtxGetDevice(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuCtxGetDevice = {
     "cuCtxGetDevice", "", 0, 0, 1,
-    .c_name = "cuCtxGetDevice", .symbol = "cuCtxGetDevice", .added = "12.0",
+    .c_name = "cuCtxGetDevice", .symbol = "cuCtxGetDevice", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetDevice,
     .doc = "cuCtxGetDevice($module, /)\n"
            "--\n\n"
@@ -296,7 +296,7 @@ static PyObject *wrap_cuCtxGetFlags(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuCtxGetFlags = {
     "cuCtxGetFlags", "", 0, 0, 1,
-    .c_name = "cuCtxGetFlags", .symbol = "cuCtxGetFlags", .added = "12.0",
+    .c_name = "cuCtxGetFlags", .symbol = "cuCtxGetFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetFlags,
     .doc = "cuCtxGetFlags($module, /)\n"
            "--\n\n"
@@ -323,7 +323,7 @@ static PyObject *wrap_cuCtxSetFlags(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuCtxSetFlags = {
     "cuCtxSetFlags", "flags", 1, 1, 0,
-    .c_name = "cuCtxSetFlags", .symbol = "cuCtxSetFlags", .added = "12.1",
+    .c_name = "cuCtxSetFlags", .symbol = "cuCtxSetFlags", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSetFlags,
     .doc = "cuCtxSetFlags($module, /, flags)\n"
            "--\n\n"
@@ -353,7 +353,7 @@ static PyObject *wrap_cuCtxGetId(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuCtxGetId = {
     "cuCtxGetId", "ctx", 1, 1, 1,
-    .c_name = "cuCtxGetId", .symbol = "cuCtxGetId", .added = "12.0",
+    .c_name = "cuCtxGetId", .symbol = "cuCtxGetId", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetId,
     .doc = "cuCtxGetId($module, /, ctx)\n"
            "--\n\n"
@@ -380,7 +380,7 @@ static PyObject *wrap_cuCtxSynchronize(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuCtxSynchronize = {
     "cuCtxSynchronize", "", 0, 0, 0,
-    .c_name = "cuCtxSynchronize", .symbol = "cuCtxSynchronize", .added = "12.0",
+    .c_name = "cuCtxSynchronize", .symbol = "cuCtxSynchronize", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSynchronize,
     .doc = "cuCtxSynchronize($module, /)\n"
            "--\n\n"
@@ -407,7 +407,7 @@ static PyObject *wrap_cuCtxSetLimit(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuCtxSetLimit = {
     "cuCtxSetLimit", "limit value", 2, 2, 0,
-    .c_name = "cuCtxSetLimit", .symbol = "cuCtxSetLimit", .added = "12.0",
+    .c_name = "cuCtxSetLimit", .symbol = "cuCtxSetLimit", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSetLimit,
     .doc = "cuCtxSetLimit($module, /, limit, value)\n"
            "--\n\n"
@@ -438,7 +438,7 @@ static PyObject *wrap_cuCtxGetLimit(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuCtxGetLimit = {
     "cuCtxGetLimit", "limit", 1, 1, 1,
-    .c_name = "cuCtxGetLimit", .symbol = "cuCtxGetLimit", .added = "12.0",
+    .c_name = "cuCtxGetLimit", .symbol = "cuCtxGetLimit", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetLimit,
     .doc = "cuCtxGetLimit($module, /, limit)\n"
            "--\n\n"
@@ -468,7 +468,7 @@ static PyObject *wrap_cuCtxGetCacheConfig(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuCtxGetCacheConfig = {
     "cuCtxGetCacheConfig", "", 0, 0, 1,
-    .c_name = "cuCtxGetCacheConfig", .symbol = "cuCtxGetCacheConfig", .added = "12.0",
+    .c_name = "cuCtxGetCacheConfig", .symbol = "cuCtxGetCacheConfig", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetCacheConfig,
     .doc = "cuCtxGetCacheConfig($module, /)\n"
            "--\n\n"
@@ -495,7 +495,7 @@ static PyObject *wrap_cuCtxSetCacheConfig(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuCtxSetCacheConfig = {
     "cuCtxSetCacheConfig", "config", 1, 1, 0,
-    .c_name = "cuCtxSetCacheConfig", .symbol = "cuCtxSetCacheConfig", .added = "12.0",
+    .c_name = "cuCtxSetCacheConfig", .symbol = "cuCtxSetCacheConfig", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSetCacheConfig,
     .doc = "cuCtxSetCacheConfig($module, /, config)\n"
            "--\n\n"
@@ -525,7 +525,7 @@ static PyObject *wrap_cuCtxGetApiVersion(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuCtxGetApiVersion = {
     "cuCtxGetApiVersion", "ctx", 1, 1, 1,
-    .c_name = "cuCtxGetApiVersion", .symbol = "cuCtxGetApiVersion", .added = "12.0",
+    .c_name = "cuCtxGetApiVersion", .symbol = "cuCtxGetApiVersion", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetApiVersion,
     .doc = "cuCtxGetApiVersion($module, /, ctx)\n"
            "--\n\n"
@@ -557,7 +557,7 @@ static PyObject *wrap_cuCtxGetStreamPriorityRange(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuCtxGetStreamPriorityRange = {
     "cuCtxGetStreamPriorityRange", "", 0, 0, 2,
-    .c_name = "cuCtxGetStreamPriorityRange", .symbol = "cuCtxGetStreamPriorityRange", .added = "12.0",
+    .c_name = "cuCtxGetStreamPriorityRange", .symbol = "cuCtxGetStreamPriorityRange", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetStreamPriorityRange,
     .doc = "cuCtxGetStreamPriorityRange($module, /)\n"
            "--\n\n"
@@ -584,7 +584,7 @@ static PyObject *wrap_cuCtxResetPersistingL2Cache(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuCtxResetPersistingL2Cache = {
     "cuCtxResetPersistingL2Cache", "", 0, 0, 0,
-    .c_name = "cuCtxResetPersistingL2Cache", .symbol = "cuCtxResetPersistingL2Cache", .added = "12.0",
+    .c_name = "cuCtxResetPersistingL2Cache", .symbol = "cuCtxResetPersistingL2Cache", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxResetPersistingL2Cache,
     .doc = "cuCtxResetPersistingL2Cache($module, /)\n"
            "--\n\n"
@@ -613,7 +613,7 @@ static PyObject *wrap_cuCtxGetExecAffinity(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuCtxGetExecAffinity = {
     "cuCtxGetExecAffinity", "typename|type", 1, 1, 1,
-    .c_name = "cuCtxGetExecAffinity", .symbol = "cuCtxGetExecAffinity", .added = "12.0",
+    .c_name = "cuCtxGetExecAffinity", .symbol = "cuCtxGetExecAffinity", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetExecAffinity,
     .doc = "cuCtxGetExecAffinity($module, /, typename)\n"
            "--\n\n"
@@ -642,7 +642,7 @@ static PyObject *wrap_cuCtxRecordEvent(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuCtxRecordEvent = {
     "cuCtxRecordEvent", "hCtx hEvent", 2, 2, 0,
-    .c_name = "cuCtxRecordEvent", .symbol = "cuCtxRecordEvent", .added = "12.5",
+    .c_name = "cuCtxRecordEvent", .symbol = "cuCtxRecordEvent", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxRecordEvent,
     .doc = "cuCtxRecordEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -671,7 +671,7 @@ static PyObject *wrap_cuCtxWaitEvent(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuCtxWaitEvent = {
     "cuCtxWaitEvent", "hCtx hEvent", 2, 2, 0,
-    .c_name = "cuCtxWaitEvent", .symbol = "cuCtxWaitEvent", .added = "12.5",
+    .c_name = "cuCtxWaitEvent", .symbol = "cuCtxWaitEvent", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxWaitEvent,
     .doc = "cuCtxWaitEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"

@@ -21,7 +21,7 @@ static PyObject *wrap_cuDeviceGet(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuDeviceGet = {
     "cuDeviceGet", "ordinal", 1, 1, 1,
-    .c_name = "cuDeviceGet", .symbol = "cuDeviceGet", .added = "12.0",
+    .c_name = "cuDeviceGet", .symbol = "cuDeviceGet", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGet,
     .doc = "cuDeviceGet($module, /, ordinal)\n"
            "--\n\n"
@@ -51,7 +51,7 @@ static PyObject *wrap_cuDeviceGetCount(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuDeviceGetCount = {
     "cuDeviceGetCount", "", 0, 0, 1,
-    .c_name = "cuDeviceGetCount", .symbol = "cuDeviceGetCount", .added = "12.0",
+    .c_name = "cuDeviceGetCount", .symbol = "cuDeviceGetCount", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetCount,
     .doc = "cuDeviceGetCount($module, /)\n"
            "--\n\n"
@@ -83,7 +83,7 @@ static PyObject *wrap_cuDeviceGetName(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuDeviceGetName = {
     "cuDeviceGetName", "length|len dev", 2, 2, 1,
-    .c_name = "cuDeviceGetName", .symbol = "cuDeviceGetName", .added = "12.0",
+    .c_name = "cuDeviceGetName", .symbol = "cuDeviceGetName", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetName,
     .doc = "cuDeviceGetName($module, /, length, dev)\n"
            "--\n\n"
@@ -115,7 +115,7 @@ static PyObject *wrap_cuDeviceGetUuid(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuDeviceGetUuid = {
     "cuDeviceGetUuid", "dev", 1, 1, 1,
-    .c_name = "cuDeviceGetUuid", .symbol = "cuDeviceGetUuid", .added = "12.0",
+    .c_name = "cuDeviceGetUuid", .symbol = "cuDeviceGetUuid", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetUuid,
     .doc = "cuDeviceGetUuid($module, /, dev)\n"
            "--\n\n"
@@ -146,7 +146,7 @@ static PyObject *wrap_cuDeviceGetUuid_v2(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuDeviceGetUuid_v2 = {
     "cuDeviceGetUuid_v2", "dev", 1, 1, 1,
-    .c_name = "cuDeviceGetUuid_v2", .symbol = "cuDeviceGetUuid_v2", .added = "12.0",
+    .c_name = "cuDeviceGetUuid_v2", .symbol = "cuDeviceGetUuid_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetUuid_v2,
     .doc = "cuDeviceGetUuid_v2($module, /, dev)\n"
            "--\n\n"
@@ -179,7 +179,7 @@ static PyObject *wrap_cuDeviceGetLuid(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuDeviceGetLuid = {
     "cuDeviceGetLuid", "dev", 1, 1, 2,
-    .c_name = "cuDeviceGetLuid", .symbol = "cuDeviceGetLuid", .added = "12.0",
+    .c_name = "cuDeviceGetLuid", .symbol = "cuDeviceGetLuid", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetLuid,
     .doc = "cuDeviceGetLuid($module, /, dev)\n"
            "--\n\n"
@@ -211,7 +211,7 @@ static PyObject *wrap_cuDeviceTotalMem(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuDeviceTotalMem = {
     "cuDeviceTotalMem", "dev", 1, 1, 1,
-    .c_name = "cuDeviceTotalMem", .symbol = "cuDeviceTotalMem_v2", .added = "12.0",
+    .c_name = "cuDeviceTotalMem", .symbol = "cuDeviceTotalMem_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceTotalMem,
     .doc = "cuDeviceTotalMem($module, /, dev)\n"
            "--\n\n"
@@ -244,7 +244,7 @@ static PyObject *wrap_cuDeviceGetTexture1DLinearMaxWidth(PyObject *layer, PyObje
 
 const cb_function cb_function_cuDeviceGetTexture1DLinearMaxWidth = {
     "cuDeviceGetTexture1DLinearMaxWidth", "pformat|format numChannels dev", 3, 3, 1,
-    .c_name = "cuDeviceGetTexture1DLinearMaxWidth", .symbol = "cuDeviceGetTexture1DLinearMaxWidth", .added = "12.0",
+    .c_name = "cuDeviceGetTexture1DLinearMaxWidth", .symbol = "cuDeviceGetTexture1DLinearMaxWidth", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetTexture1DLinearMaxWidth,
     .doc = "cuDeviceGetTexture1DLinearMaxWidth($module, /, pformat, numChannels, dev)\n"
            "--\n\n"
@@ -278,7 +278,7 @@ static PyObject *wrap_cuDeviceGetAttribute(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuDeviceGetAttribute = {
     "cuDeviceGetAttribute", "attrib dev", 2, 2, 1,
-    .c_name = "cuDeviceGetAttribute", .symbol = "cuDeviceGetAttribute", .added = "12.0",
+    .c_name = "cuDeviceGetAttribute", .symbol = "cuDeviceGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetAttribute,
     .doc = "cuDeviceGetAttribute($module, /, attrib, dev)\n"
            "--\n\n"
@@ -309,7 +309,7 @@ static PyObject *wrap_cuDeviceGetNvSciSyncAttributes(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuDeviceGetNvSciSyncAttributes = {
     "cuDeviceGetNvSciSyncAttributes", "nvSciSyncAttrList dev flags", 3, 3, 0,
-    .c_name = "cuDeviceGetNvSciSyncAttributes", .symbol = "cuDeviceGetNvSciSyncAttributes", .added = "12.0",
+    .c_name = "cuDeviceGetNvSciSyncAttributes", .symbol = "cuDeviceGetNvSciSyncAttributes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetNvSciSyncAttributes,
     .doc = "cuDeviceGetNvSciSyncAttributes($module, /, nvSciSyncAttrList, dev, flags)\n"
            "--\n\n"
@@ -339,7 +339,7 @@ static PyObject *wrap_cuDeviceSetMemPool(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuDeviceSetMemPool = {
     "cuDeviceSetMemPool", "dev pool", 2, 2, 0,
-    .c_name = "cuDeviceSetMemPool", .symbol = "cuDeviceSetMemPool", .added = "12.0",
+    .c_name = "cuDeviceSetMemPool", .symbol = "cuDeviceSetMemPool", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceSetMemPool,
     .doc = "cuDeviceSetMemPool($module, /, dev, pool)\n"
            "--\n\n"
@@ -373,7 +373,7 @@ static PyObject *wrap_cuDeviceGetMemPool(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuDeviceGetMemPool = {
     "cuDeviceGetMemPool", "dev", 1, 1, 1,
-    .c_name = "cuDeviceGetMemPool", .symbol = "cuDeviceGetMemPool", .added = "12.0",
+    .c_name = "cuDeviceGetMemPool", .symbol = "cuDeviceGetMemPool", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetMemPool,
     .doc = "cuDeviceGetMemPool($module, /, dev)\n"
            "--\n\n"
@@ -407,7 +407,7 @@ static PyObject *wrap_cuDeviceGetDefaultMemPool(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuDeviceGetDefaultMemPool = {
     "cuDeviceGetDefaultMemPool", "dev", 1, 1, 1,
-    .c_name = "cuDeviceGetDefaultMemPool", .symbol = "cuDeviceGetDefaultMemPool", .added = "12.0",
+    .c_name = "cuDeviceGetDefaultMemPool", .symbol = "cuDeviceGetDefaultMemPool", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetDefaultMemPool,
     .doc = "cuDeviceGetDefaultMemPool($module, /, dev)\n"
            "--\n\n"
@@ -439,7 +439,7 @@ static PyObject *wrap_cuDeviceGetExecAffinitySupport(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuDeviceGetExecAffinitySupport = {
     "cuDeviceGetExecAffinitySupport", "typename|type dev", 2, 2, 1,
-    .c_name = "cuDeviceGetExecAffinitySupport", .symbol = "cuDeviceGetExecAffinitySupport", .added = "12.0",
+    .c_name = "cuDeviceGetExecAffinitySupport", .symbol = "cuDeviceGetExecAffinitySupport", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetExecAffinitySupport,
     .doc = "cuDeviceGetExecAffinitySupport($module, /, typename, dev)\n"
            "--\n\n"
@@ -469,7 +469,7 @@ static PyObject *wrap_cuFlushGPUDirectRDMAWrites(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuFlushGPUDirectRDMAWrites = {
     "cuFlushGPUDirectRDMAWrites", "target scope", 2, 2, 0,
-    .c_name = "cuFlushGPUDirectRDMAWrites", .symbol = "cuFlushGPUDirectRDMAWrites", .added = "12.0",
+    .c_name = "cuFlushGPUDirectRDMAWrites", .symbol = "cuFlushGPUDirectRDMAWrites", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFlushGPUDirectRDMAWrites,
     .doc = "cuFlushGPUDirectRDMAWrites($module, /, target, scope)\n"
            "--\n\n"

@@ -21,7 +21,7 @@ static PyObject *wrap_cuDeviceGetProperties(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuDeviceGetProperties = {
     "cuDeviceGetProperties", "dev", 1, 1, 1,
-    .c_name = "cuDeviceGetProperties", .symbol = "cuDeviceGetProperties", .added = "12.0",
+    .c_name = "cuDeviceGetProperties", .symbol = "cuDeviceGetProperties", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetProperties,
     .doc = "cuDeviceGetProperties($module, /, dev)\n"
            "--\n\n"
@@ -54,7 +54,7 @@ static PyObject *wrap_cuDeviceComputeCapability(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuDeviceComputeCapability = {
     "cuDeviceComputeCapability", "dev", 1, 1, 2,
-    .c_name = "cuDeviceComputeCapability", .symbol = "cuDeviceComputeCapability", .added = "12.0",
+    .c_name = "cuDeviceComputeCapability", .symbol = "cuDeviceComputeCapability", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceComputeCapability,
     .doc = "cuDeviceComputeCapability($module, /, dev)\n"
            "--\n\n"

@@ -29,7 +29,7 @@ static PyObject *wrap_cuGetProcAddress(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuGetProcAddress = {
     "cuGetProcAddress", "symbol cudaVersion flags", 3, 3, 2,
-    .c_name = "cuGetProcAddress", .symbol = "cuGetProcAddress_v2", .added = "12.0",
+    .c_name = "cuGetProcAddress", .symbol = "cuGetProcAddress_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetProcAddress,
     .doc = "cuGetProcAddress($module, /, symbol, cudaVersion, flags)\n"
            "--\n\n"

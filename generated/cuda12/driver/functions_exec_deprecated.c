@@ -21,7 +21,7 @@ static PyObject *wrap_cuFuncSetBlockShape(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuFuncSetBlockShape = {
     "cuFuncSetBlockShape", "hfunc x y z", 4, 4, 0,
-    .c_name = "cuFuncSetBlockShape", .symbol = "cuFuncSetBlockShape", .added = "12.0",
+    .c_name = "cuFuncSetBlockShape", .symbol = "cuFuncSetBlockShape", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncSetBlockShape,
     .doc = "cuFuncSetBlockShape($module, /, hfunc, x, y, z)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuFuncSetSharedSize(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuFuncSetSharedSize = {
     "cuFuncSetSharedSize", "hfunc numbytes|bytes", 2, 2, 0,
-    .c_name = "cuFuncSetSharedSize", .symbol = "cuFuncSetSharedSize", .added = "12.0",
+    .c_name = "cuFuncSetSharedSize", .symbol = "cuFuncSetSharedSize", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncSetSharedSize,
     .doc = "cuFuncSetSharedSize($module, /, hfunc, numbytes)\n"
            "--\n\n"
@@ -81,7 +81,7 @@ static PyObject *wrap_cuParamSetSize(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuParamSetSize = {
     "cuParamSetSize", "hfunc numbytes", 2, 2, 0,
-    .c_name = "cuParamSetSize", .symbol = "cuParamSetSize", .added = "12.0",
+    .c_name = "cuParamSetSize", .symbol = "cuParamSetSize", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuParamSetSize,
     .doc = "cuParamSetSize($module, /, hfunc, numbytes)\n"
            "--\n\n"
@@ -111,7 +111,7 @@ static PyObject *wrap_cuParamSeti(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuParamSeti = {
     "cuParamSeti", "hfunc offset value", 3, 3, 0,
-    .c_name = "cuParamSeti", .symbol = "cuParamSeti", .added = "12.0",
+    .c_name = "cuParamSeti", .symbol = "cuParamSeti", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuParamSeti,
     .doc = "cuParamSeti($module, /, hfunc, offset, value)\n"
            "--\n\n"
@@ -143,7 +143,7 @@ static PyObject *wrap_cuParamSetf(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuParamSetf = {
     "cuParamSetf", "hfunc offset value", 3, 3, 0,
-    .c_name = "cuParamSetf", .symbol = "cuParamSetf", .added = "12.0",
+    .c_name = "cuParamSetf", .symbol = "cuParamSetf", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuParamSetf,
     .doc = "cuParamSetf($module, /, hfunc, offset, value)\n"
            "--\n\n"
@@ -175,7 +175,7 @@ static PyObject *wrap_cuParamSetv(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuParamSetv = {
     "cuParamSetv", "hfunc offset ptr numbytes", 4, 4, 0,
-    .c_name = "cuParamSetv", .symbol = "cuParamSetv", .added = "12.0",
+    .c_name = "cuParamSetv", .symbol = "cuParamSetv", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuParamSetv,
     .doc = "cuParamSetv($module, /, hfunc, offset, ptr, numbytes)\n"
            "--\n\n"
@@ -205,7 +205,7 @@ static PyObject *wrap_cuLaunch(PyObject *layer, PyObject *const *args, Py_ssize_
 
 const cb_function cb_function_cuLaunch = {
     "cuLaunch", "f", 1, 1, 0,
-    .c_name = "cuLaunch", .symbol = "cuLaunch", .added = "12.0",
+    .c_name = "cuLaunch", .symbol = "cuLaunch", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunch,
     .doc = "cuLaunch($module, /, f)\n"
            "--\n\n"
@@ -234,7 +234,7 @@ static PyObject *wrap_cuLaunchGrid(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuLaunchGrid = {
     "cuLaunchGrid", "f grid_width grid_height", 3, 3, 0,
-    .c_name = "cuLaunchGrid", .symbol = "cuLaunchGrid", .added = "12.0",
+    .c_name = "cuLaunchGrid", .symbol = "cuLaunchGrid", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchGrid,
     .doc = "cuLaunchGrid($module, /, f, grid_width, grid_height)\n"
            "--\n\n"
@@ -267,7 +267,7 @@ static PyObject *wrap_cuLaunchGridAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuLaunchGridAsync = {
     "cuLaunchGridAsync", "f grid_width grid_height hStream", 4, 4, 0,
-    .c_name = "cuLaunchGridAsync", .symbol = "cuLaunchGridAsync", .added = "12.0",
+    .c_name = "cuLaunchGridAsync", .symbol = "cuLaunchGridAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchGridAsync,
     .doc = "cuLaunchGridAsync($module, /, f, grid_width, grid_height, hStream)\n"
            "--\n\n"
@@ -299,7 +299,7 @@ static PyObject *wrap_cuParamSetTexRef(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuParamSetTexRef = {
     "cuParamSetTexRef", "hfunc texunit hTexRef", 3, 3, 0,
-    .c_name = "cuParamSetTexRef", .symbol = "cuParamSetTexRef", .added = "12.0",
+    .c_name = "cuParamSetTexRef", .symbol = "cuParamSetTexRef", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuParamSetTexRef,
     .doc = "cuParamSetTexRef($module, /, hfunc, texunit, hTexRef)\n"
            "--\n\n"
@@ -329,7 +329,7 @@ static PyObject *wrap_cuFuncSetSharedMemConfig(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuFuncSetSharedMemConfig = {
     "cuFuncSetSharedMemConfig", "hfunc config", 2, 2, 0,
-    .c_name = "cuFuncSetSharedMemConfig", .symbol = "cuFuncSetSharedMemConfig", .added = "12.0",
+    .c_name = "cuFuncSetSharedMemConfig", .symbol = "cuFuncSetSharedMemConfig", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncSetSharedMemConfig,
     .doc = "cuFuncSetSharedMemConfig($module, /, hfunc, config)\n"
            "--\n\n"

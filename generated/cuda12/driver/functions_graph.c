@@ -22,7 +22,7 @@ static PyObject *wrap_cuGraphCreate(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuGraphCreate = {
     "cuGraphCreate", "flags", 1, 1, 1,
-    .c_name = "cuGraphCreate", .symbol = "cuGraphCreate", .added = "12.0",
+    .c_name = "cuGraphCreate", .symbol = "cuGraphCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphCreate,
     .doc = "cuGraphCreate($module, /, flags)\n"
            "--\n\n"
@@ -57,7 +57,7 @@ static PyObject *wrap_cuGraphAddKernelNode(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphAddKernelNode = {
     "cuGraphAddKernelNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .c_name = "cuGraphAddKernelNode", .symbol = "cuGraphAddKernelNode_v2", .added = "12.0",
+    .c_name = "cuGraphAddKernelNode", .symbol = "cuGraphAddKernelNode_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddKernelNode,
     .doc = "cuGraphAddKernelNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -91,7 +91,7 @@ static PyObject *wrap_cuGraphKernelNodeGetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphKernelNodeGetParams = {
     "cuGraphKernelNodeGetParams", "hNode", 1, 1, 1,
-    .c_name = "cuGraphKernelNodeGetParams", .symbol = "cuGraphKernelNodeGetParams_v2", .added = "12.0",
+    .c_name = "cuGraphKernelNodeGetParams", .symbol = "cuGraphKernelNodeGetParams_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeGetParams,
     .doc = "cuGraphKernelNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -120,7 +120,7 @@ static PyObject *wrap_cuGraphKernelNodeSetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphKernelNodeSetParams = {
     "cuGraphKernelNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .c_name = "cuGraphKernelNodeSetParams", .symbol = "cuGraphKernelNodeSetParams_v2", .added = "12.0",
+    .c_name = "cuGraphKernelNodeSetParams", .symbol = "cuGraphKernelNodeSetParams_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeSetParams,
     .doc = "cuGraphKernelNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -156,7 +156,7 @@ static PyObject *wrap_cuGraphAddMemcpyNode(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphAddMemcpyNode = {
     "cuGraphAddMemcpyNode", "hGraph dependencies numDependencies copyParams ctx", 5, 5, 1,
-    .c_name = "cuGraphAddMemcpyNode", .symbol = "cuGraphAddMemcpyNode", .added = "12.0",
+    .c_name = "cuGraphAddMemcpyNode", .symbol = "cuGraphAddMemcpyNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemcpyNode,
     .doc = "cuGraphAddMemcpyNode($module, /, hGraph, dependencies, numDependencies, copyParams, ctx)\n"
            "--\n\n"
@@ -191,7 +191,7 @@ static PyObject *wrap_cuGraphMemcpyNodeGetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphMemcpyNodeGetParams = {
     "cuGraphMemcpyNodeGetParams", "hNode", 1, 1, 1,
-    .c_name = "cuGraphMemcpyNodeGetParams", .symbol = "cuGraphMemcpyNodeGetParams", .added = "12.0",
+    .c_name = "cuGraphMemcpyNodeGetParams", .symbol = "cuGraphMemcpyNodeGetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemcpyNodeGetParams,
     .doc = "cuGraphMemcpyNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -220,7 +220,7 @@ static PyObject *wrap_cuGraphMemcpyNodeSetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphMemcpyNodeSetParams = {
     "cuGraphMemcpyNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .c_name = "cuGraphMemcpyNodeSetParams", .symbol = "cuGraphMemcpyNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphMemcpyNodeSetParams", .symbol = "cuGraphMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemcpyNodeSetParams,
     .doc = "cuGraphMemcpyNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -256,7 +256,7 @@ static PyObject *wrap_cuGraphAddMemsetNode(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphAddMemsetNode = {
     "cuGraphAddMemsetNode", "hGraph dependencies numDependencies memsetParams ctx", 5, 5, 1,
-    .c_name = "cuGraphAddMemsetNode", .symbol = "cuGraphAddMemsetNode", .added = "12.0",
+    .c_name = "cuGraphAddMemsetNode", .symbol = "cuGraphAddMemsetNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemsetNode,
     .doc = "cuGraphAddMemsetNode($module, /, hGraph, dependencies, numDependencies, memsetParams, ctx)\n"
            "--\n\n"
@@ -291,7 +291,7 @@ static PyObject *wrap_cuGraphMemsetNodeGetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphMemsetNodeGetParams = {
     "cuGraphMemsetNodeGetParams", "hNode", 1, 1, 1,
-    .c_name = "cuGraphMemsetNodeGetParams", .symbol = "cuGraphMemsetNodeGetParams", .added = "12.0",
+    .c_name = "cuGraphMemsetNodeGetParams", .symbol = "cuGraphMemsetNodeGetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemsetNodeGetParams,
     .doc = "cuGraphMemsetNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -320,7 +320,7 @@ static PyObject *wrap_cuGraphMemsetNodeSetParams(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphMemsetNodeSetParams = {
     "cuGraphMemsetNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .c_name = "cuGraphMemsetNodeSetParams", .symbol = "cuGraphMemsetNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphMemsetNodeSetParams", .symbol = "cuGraphMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemsetNodeSetParams,
     .doc = "cuGraphMemsetNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -356,7 +356,7 @@ static PyObject *wrap_cuGraphAddHostNode(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphAddHostNode = {
     "cuGraphAddHostNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .c_name = "cuGraphAddHostNode", .symbol = "cuGraphAddHostNode", .added = "12.0",
+    .c_name = "cuGraphAddHostNode", .symbol = "cuGraphAddHostNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddHostNode,
     .doc = "cuGraphAddHostNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -390,7 +390,7 @@ static PyObject *wrap_cuGraphHostNodeGetParams(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphHostNodeGetParams = {
     "cuGraphHostNodeGetParams", "hNode", 1, 1, 1,
-    .c_name = "cuGraphHostNodeGetParams", .symbol = "cuGraphHostNodeGetParams", .added = "12.0",
+    .c_name = "cuGraphHostNodeGetParams", .symbol = "cuGraphHostNodeGetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphHostNodeGetParams,
     .doc = "cuGraphHostNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -420,7 +420,7 @@ static PyObject *wrap_cuGraphHostNodeSetParams(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphHostNodeSetParams = {
     "cuGraphHostNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .c_name = "cuGraphHostNodeSetParams", .symbol = "cuGraphHostNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphHostNodeSetParams", .symbol = "cuGraphHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphHostNodeSetParams,
     .doc = "cuGraphHostNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -455,7 +455,7 @@ static PyObject *wrap_cuGraphAddChildGraphNode(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphAddChildGraphNode = {
     "cuGraphAddChildGraphNode", "hGraph dependencies numDependencies childGraph", 4, 4, 1,
-    .c_name = "cuGraphAddChildGraphNode", .symbol = "cuGraphAddChildGraphNode", .added = "12.0",
+    .c_name = "cuGraphAddChildGraphNode", .symbol = "cuGraphAddChildGraphNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddChildGraphNode,
     .doc = "cuGraphAddChildGraphNode($module, /, hGraph, dependencies, numDependencies, childGraph)\n"
            "--\n\n"
@@ -490,7 +490,7 @@ static PyObject *wrap_cuGraphChildGraphNodeGetGraph(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphChildGraphNodeGetGraph = {
     "cuGraphChildGraphNodeGetGraph", "hNode", 1, 1, 1,
-    .c_name = "cuGraphChildGraphNodeGetGraph", .symbol = "cuGraphChildGraphNodeGetGraph", .added = "12.0",
+    .c_name = "cuGraphChildGraphNodeGetGraph", .symbol = "cuGraphChildGraphNodeGetGraph", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphChildGraphNodeGetGraph,
     .doc = "cuGraphChildGraphNodeGetGraph($module, /, hNode)\n"
            "--\n\n"
@@ -524,7 +524,7 @@ static PyObject *wrap_cuGraphAddEmptyNode(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuGraphAddEmptyNode = {
     "cuGraphAddEmptyNode", "hGraph dependencies numDependencies", 3, 3, 1,
-    .c_name = "cuGraphAddEmptyNode", .symbol = "cuGraphAddEmptyNode", .added = "12.0",
+    .c_name = "cuGraphAddEmptyNode", .symbol = "cuGraphAddEmptyNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddEmptyNode,
     .doc = "cuGraphAddEmptyNode($module, /, hGraph, dependencies, numDependencies)\n"
            "--\n\n"
@@ -561,7 +561,7 @@ static PyObject *wrap_cuGraphAddEventRecordNode(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuGraphAddEventRecordNode = {
     "cuGraphAddEventRecordNode", "hGraph dependencies numDependencies event", 4, 4, 1,
-    .c_name = "cuGraphAddEventRecordNode", .symbol = "cuGraphAddEventRecordNode", .added = "12.0",
+    .c_name = "cuGraphAddEventRecordNode", .symbol = "cuGraphAddEventRecordNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddEventRecordNode,
     .doc = "cuGraphAddEventRecordNode($module, /, hGraph, dependencies, numDependencies, event)\n"
            "--\n\n"
@@ -595,7 +595,7 @@ static PyObject *wrap_cuGraphEventRecordNodeGetEvent(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphEventRecordNodeGetEvent = {
     "cuGraphEventRecordNodeGetEvent", "hNode", 1, 1, 1,
-    .c_name = "cuGraphEventRecordNodeGetEvent", .symbol = "cuGraphEventRecordNodeGetEvent", .added = "12.0",
+    .c_name = "cuGraphEventRecordNodeGetEvent", .symbol = "cuGraphEventRecordNodeGetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventRecordNodeGetEvent,
     .doc = "cuGraphEventRecordNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
@@ -624,7 +624,7 @@ static PyObject *wrap_cuGraphEventRecordNodeSetEvent(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphEventRecordNodeSetEvent = {
     "cuGraphEventRecordNodeSetEvent", "hNode event", 2, 2, 0,
-    .c_name = "cuGraphEventRecordNodeSetEvent", .symbol = "cuGraphEventRecordNodeSetEvent", .added = "12.0",
+    .c_name = "cuGraphEventRecordNodeSetEvent", .symbol = "cuGraphEventRecordNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventRecordNodeSetEvent,
     .doc = "cuGraphEventRecordNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
@@ -659,7 +659,7 @@ static PyObject *wrap_cuGraphAddEventWaitNode(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuGraphAddEventWaitNode = {
     "cuGraphAddEventWaitNode", "hGraph dependencies numDependencies event", 4, 4, 1,
-    .c_name = "cuGraphAddEventWaitNode", .symbol = "cuGraphAddEventWaitNode", .added = "12.0",
+    .c_name = "cuGraphAddEventWaitNode", .symbol = "cuGraphAddEventWaitNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddEventWaitNode,
     .doc = "cuGraphAddEventWaitNode($module, /, hGraph, dependencies, numDependencies, event)\n"
            "--\n\n"
@@ -693,7 +693,7 @@ static PyObject *wrap_cuGraphEventWaitNodeGetEvent(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphEventWaitNodeGetEvent = {
     "cuGraphEventWaitNodeGetEvent", "hNode", 1, 1, 1,
-    .c_name = "cuGraphEventWaitNodeGetEvent", .symbol = "cuGraphEventWaitNodeGetEvent", .added = "12.0",
+    .c_name = "cuGraphEventWaitNodeGetEvent", .symbol = "cuGraphEventWaitNodeGetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventWaitNodeGetEvent,
     .doc = "cuGraphEventWaitNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
@@ -722,7 +722,7 @@ static PyObject *wrap_cuGraphEventWaitNodeSetEvent(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphEventWaitNodeSetEvent = {
     "cuGraphEventWaitNodeSetEvent", "hNode event", 2, 2, 0,
-    .c_name = "cuGraphEventWaitNodeSetEvent", .symbol = "cuGraphEventWaitNodeSetEvent", .added = "12.0",
+    .c_name = "cuGraphEventWaitNodeSetEvent", .symbol = "cuGraphEventWaitNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventWaitNodeSetEvent,
     .doc = "cuGraphEventWaitNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
@@ -757,7 +757,7 @@ static PyObject *wrap_cuGraphAddExternalSemaphoresSignalNode(PyObject *layer, Py
 
 const cb_function cb_function_cuGraphAddExternalSemaphoresSignalNode = {
     "cuGraphAddExternalSemaphoresSignalNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .c_name = "cuGraphAddExternalSemaphoresSignalNode", .symbol = "cuGraphAddExternalSemaphoresSignalNode", .added = "12.0",
+    .c_name = "cuGraphAddExternalSemaphoresSignalNode", .symbol = "cuGraphAddExternalSemaphoresSignalNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddExternalSemaphoresSignalNode,
     .doc = "cuGraphAddExternalSemaphoresSignalNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -791,7 +791,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresSignalNodeGetParams(PyObject *lay
 
 const cb_function cb_function_cuGraphExternalSemaphoresSignalNodeGetParams = {
     "cuGraphExternalSemaphoresSignalNodeGetParams", "hNode", 1, 1, 1,
-    .c_name = "cuGraphExternalSemaphoresSignalNodeGetParams", .symbol = "cuGraphExternalSemaphoresSignalNodeGetParams", .added = "12.0",
+    .c_name = "cuGraphExternalSemaphoresSignalNodeGetParams", .symbol = "cuGraphExternalSemaphoresSignalNodeGetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresSignalNodeGetParams,
     .doc = "cuGraphExternalSemaphoresSignalNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -820,7 +820,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresSignalNodeSetParams(PyObject *lay
 
 const cb_function cb_function_cuGraphExternalSemaphoresSignalNodeSetParams = {
     "cuGraphExternalSemaphoresSignalNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .c_name = "cuGraphExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExternalSemaphoresSignalNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresSignalNodeSetParams,
     .doc = "cuGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -855,7 +855,7 @@ static PyObject *wrap_cuGraphAddExternalSemaphoresWaitNode(PyObject *layer, PyOb
 
 const cb_function cb_function_cuGraphAddExternalSemaphoresWaitNode = {
     "cuGraphAddExternalSemaphoresWaitNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .c_name = "cuGraphAddExternalSemaphoresWaitNode", .symbol = "cuGraphAddExternalSemaphoresWaitNode", .added = "12.0",
+    .c_name = "cuGraphAddExternalSemaphoresWaitNode", .symbol = "cuGraphAddExternalSemaphoresWaitNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddExternalSemaphoresWaitNode,
     .doc = "cuGraphAddExternalSemaphoresWaitNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -889,7 +889,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresWaitNodeGetParams(PyObject *layer
 
 const cb_function cb_function_cuGraphExternalSemaphoresWaitNodeGetParams = {
     "cuGraphExternalSemaphoresWaitNodeGetParams", "hNode", 1, 1, 1,
-    .c_name = "cuGraphExternalSemaphoresWaitNodeGetParams", .symbol = "cuGraphExternalSemaphoresWaitNodeGetParams", .added = "12.0",
+    .c_name = "cuGraphExternalSemaphoresWaitNodeGetParams", .symbol = "cuGraphExternalSemaphoresWaitNodeGetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresWaitNodeGetParams,
     .doc = "cuGraphExternalSemaphoresWaitNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -918,7 +918,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresWaitNodeSetParams(PyObject *layer
 
 const cb_function cb_function_cuGraphExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExternalSemaphoresWaitNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .c_name = "cuGraphExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExternalSemaphoresWaitNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresWaitNodeSetParams,
     .doc = "cuGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -953,7 +953,7 @@ static PyObject *wrap_cuGraphAddBatchMemOpNode(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphAddBatchMemOpNode = {
     "cuGraphAddBatchMemOpNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .c_name = "cuGraphAddBatchMemOpNode", .symbol = "cuGraphAddBatchMemOpNode", .added = "12.0",
+    .c_name = "cuGraphAddBatchMemOpNode", .symbol = "cuGraphAddBatchMemOpNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddBatchMemOpNode,
     .doc = "cuGraphAddBatchMemOpNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -987,7 +987,7 @@ static PyObject *wrap_cuGraphBatchMemOpNodeGetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphBatchMemOpNodeGetParams = {
     "cuGraphBatchMemOpNodeGetParams", "hNode", 1, 1, 1,
-    .c_name = "cuGraphBatchMemOpNodeGetParams", .symbol = "cuGraphBatchMemOpNodeGetParams", .added = "12.0",
+    .c_name = "cuGraphBatchMemOpNodeGetParams", .symbol = "cuGraphBatchMemOpNodeGetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphBatchMemOpNodeGetParams,
     .doc = "cuGraphBatchMemOpNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -1016,7 +1016,7 @@ static PyObject *wrap_cuGraphBatchMemOpNodeSetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphBatchMemOpNodeSetParams = {
     "cuGraphBatchMemOpNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .c_name = "cuGraphBatchMemOpNodeSetParams", .symbol = "cuGraphBatchMemOpNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphBatchMemOpNodeSetParams", .symbol = "cuGraphBatchMemOpNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphBatchMemOpNodeSetParams,
     .doc = "cuGraphBatchMemOpNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -1046,7 +1046,7 @@ static PyObject *wrap_cuGraphExecBatchMemOpNodeSetParams(PyObject *layer, PyObje
 
 const cb_function cb_function_cuGraphExecBatchMemOpNodeSetParams = {
     "cuGraphExecBatchMemOpNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .c_name = "cuGraphExecBatchMemOpNodeSetParams", .symbol = "cuGraphExecBatchMemOpNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphExecBatchMemOpNodeSetParams", .symbol = "cuGraphExecBatchMemOpNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecBatchMemOpNodeSetParams,
     .doc = "cuGraphExecBatchMemOpNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -1083,7 +1083,7 @@ static PyObject *wrap_cuGraphAddMemAllocNode(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuGraphAddMemAllocNode = {
     "cuGraphAddMemAllocNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .c_name = "cuGraphAddMemAllocNode", .symbol = "cuGraphAddMemAllocNode", .added = "12.0",
+    .c_name = "cuGraphAddMemAllocNode", .symbol = "cuGraphAddMemAllocNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemAllocNode,
     .doc = "cuGraphAddMemAllocNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -1117,7 +1117,7 @@ static PyObject *wrap_cuGraphMemAllocNodeGetParams(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphMemAllocNodeGetParams = {
     "cuGraphMemAllocNodeGetParams", "hNode", 1, 1, 1,
-    .c_name = "cuGraphMemAllocNodeGetParams", .symbol = "cuGraphMemAllocNodeGetParams", .added = "12.0",
+    .c_name = "cuGraphMemAllocNodeGetParams", .symbol = "cuGraphMemAllocNodeGetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemAllocNodeGetParams,
     .doc = "cuGraphMemAllocNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -1152,7 +1152,7 @@ static PyObject *wrap_cuGraphAddMemFreeNode(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuGraphAddMemFreeNode = {
     "cuGraphAddMemFreeNode", "hGraph dependencies numDependencies dptr", 4, 4, 1,
-    .c_name = "cuGraphAddMemFreeNode", .symbol = "cuGraphAddMemFreeNode", .added = "12.0",
+    .c_name = "cuGraphAddMemFreeNode", .symbol = "cuGraphAddMemFreeNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemFreeNode,
     .doc = "cuGraphAddMemFreeNode($module, /, hGraph, dependencies, numDependencies, dptr)\n"
            "--\n\n"
@@ -1186,7 +1186,7 @@ static PyObject *wrap_cuGraphMemFreeNodeGetParams(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuGraphMemFreeNodeGetParams = {
     "cuGraphMemFreeNodeGetParams", "hNode", 1, 1, 1,
-    .c_name = "cuGraphMemFreeNodeGetParams", .symbol = "cuGraphMemFreeNodeGetParams", .added = "12.0",
+    .c_name = "cuGraphMemFreeNodeGetParams", .symbol = "cuGraphMemFreeNodeGetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemFreeNodeGetParams,
     .doc = "cuGraphMemFreeNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -1214,7 +1214,7 @@ static PyObject *wrap_cuDeviceGraphMemTrim(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuDeviceGraphMemTrim = {
     "cuDeviceGraphMemTrim", "device", 1, 1, 0,
-    .c_name = "cuDeviceGraphMemTrim", .symbol = "cuDeviceGraphMemTrim", .added = "12.0",
+    .c_name = "cuDeviceGraphMemTrim", .symbol = "cuDeviceGraphMemTrim", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGraphMemTrim,
     .doc = "cuDeviceGraphMemTrim($module, /, device)\n"
            "--\n\n"
@@ -1245,7 +1245,7 @@ static PyObject *wrap_cuDeviceGetGraphMemAttribute(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuDeviceGetGraphMemAttribute = {
     "cuDeviceGetGraphMemAttribute", "device attr", 2, 2, 1,
-    .c_name = "cuDeviceGetGraphMemAttribute", .symbol = "cuDeviceGetGraphMemAttribute", .added = "12.0",
+    .c_name = "cuDeviceGetGraphMemAttribute", .symbol = "cuDeviceGetGraphMemAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetGraphMemAttribute,
     .doc = "cuDeviceGetGraphMemAttribute($module, /, device, attr)\n"
            "--\n\n"
@@ -1276,7 +1276,7 @@ static PyObject *wrap_cuDeviceSetGraphMemAttribute(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuDeviceSetGraphMemAttribute = {
     "cuDeviceSetGraphMemAttribute", "device attr value", 3, 3, 0,
-    .c_name = "cuDeviceSetGraphMemAttribute", .symbol = "cuDeviceSetGraphMemAttribute", .added = "12.0",
+    .c_name = "cuDeviceSetGraphMemAttribute", .symbol = "cuDeviceSetGraphMemAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceSetGraphMemAttribute,
     .doc = "cuDeviceSetGraphMemAttribute($module, /, device, attr, value)\n"
            "--\n\n"
@@ -1309,7 +1309,7 @@ static PyObject *wrap_cuGraphClone(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuGraphClone = {
     "cuGraphClone", "originalGraph", 1, 1, 1,
-    .c_name = "cuGraphClone", .symbol = "cuGraphClone", .added = "12.0",
+    .c_name = "cuGraphClone", .symbol = "cuGraphClone", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphClone,
     .doc = "cuGraphClone($module, /, originalGraph)\n"
            "--\n\n"
@@ -1342,7 +1342,7 @@ static PyObject *wrap_cuGraphNodeFindInClone(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuGraphNodeFindInClone = {
     "cuGraphNodeFindInClone", "hOriginalNode hClonedGraph", 2, 2, 1,
-    .c_name = "cuGraphNodeFindInClone", .symbol = "cuGraphNodeFindInClone", .added = "12.0",
+    .c_name = "cuGraphNodeFindInClone", .symbol = "cuGraphNodeFindInClone", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeFindInClone,
     .doc = "cuGraphNodeFindInClone($module, /, hOriginalNode, hClonedGraph)\n"
            "--\n\n"
@@ -1374,7 +1374,7 @@ static PyObject *wrap_cuGraphNodeGetType(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphNodeGetType = {
     "cuGraphNodeGetType", "hNode", 1, 1, 1,
-    .c_name = "cuGraphNodeGetType", .symbol = "cuGraphNodeGetType", .added = "12.0",
+    .c_name = "cuGraphNodeGetType", .symbol = "cuGraphNodeGetType", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetType,
     .doc = "cuGraphNodeGetType($module, /, hNode)\n"
            "--\n\n"
@@ -1409,7 +1409,7 @@ static PyObject *wrap_cuGraphGetNodes(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuGraphGetNodes = {
     "cuGraphGetNodes", "hGraph numNodes", 2, 1, 2,
-    .c_name = "cuGraphGetNodes", .symbol = "cuGraphGetNodes", .added = "12.0",
+    .c_name = "cuGraphGetNodes", .symbol = "cuGraphGetNodes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphGetNodes,
     .doc = "cuGraphGetNodes($module, /, hGraph, numNodes=0)\n"
            "--\n\n"
@@ -1446,7 +1446,7 @@ static PyObject *wrap_cuGraphGetRootNodes(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuGraphGetRootNodes = {
     "cuGraphGetRootNodes", "hGraph numRootNodes", 2, 1, 2,
-    .c_name = "cuGraphGetRootNodes", .symbol = "cuGraphGetRootNodes", .added = "12.0",
+    .c_name = "cuGraphGetRootNodes", .symbol = "cuGraphGetRootNodes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphGetRootNodes,
     .doc = "cuGraphGetRootNodes($module, /, hGraph, numRootNodes=0)\n"
            "--\n\n"
@@ -1485,7 +1485,7 @@ static PyObject *wrap_cuGraphGetEdges(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuGraphGetEdges = {
     "cuGraphGetEdges", "hGraph numEdges", 2, 1, 3,
-    .c_name = "cuGraphGetEdges", .symbol = "cuGraphGetEdges", .added = "12.0",
+    .c_name = "cuGraphGetEdges", .symbol = "cuGraphGetEdges", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphGetEdges,
     .doc = "cuGraphGetEdges($module, /, hGraph, numEdges=0)\n"
            "--\n\n"
@@ -1527,7 +1527,7 @@ static PyObject *wrap_cuGraphGetEdges_v2(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphGetEdges_v2 = {
     "cuGraphGetEdges_v2", "hGraph numEdges", 2, 1, 4,
-    .c_name = "cuGraphGetEdges_v2", .symbol = "cuGraphGetEdges_v2", .added = "12.3",
+    .c_name = "cuGraphGetEdges_v2", .symbol = "cuGraphGetEdges_v2", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphGetEdges_v2,
     .doc = "cuGraphGetEdges_v2($module, /, hGraph, numEdges=0)\n"
            "--\n\n"
@@ -1566,7 +1566,7 @@ static PyObject *wrap_cuGraphNodeGetDependencies(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuGraphNodeGetDependencies = {
     "cuGraphNodeGetDependencies", "hNode numDependencies", 2, 1, 2,
-    .c_name = "cuGraphNodeGetDependencies", .symbol = "cuGraphNodeGetDependencies", .added = "12.0",
+    .c_name = "cuGraphNodeGetDependencies", .symbol = "cuGraphNodeGetDependencies", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetDependencies,
     .doc = "cuGraphNodeGetDependencies($module, /, hNode, numDependencies=0)\n"
            "--\n\n"
@@ -1605,7 +1605,7 @@ static PyObject *wrap_cuGraphNodeGetDependencies_v2(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphNodeGetDependencies_v2 = {
     "cuGraphNodeGetDependencies_v2", "hNode numDependencies", 2, 1, 3,
-    .c_name = "cuGraphNodeGetDependencies_v2", .symbol = "cuGraphNodeGetDependencies_v2", .added = "12.3",
+    .c_name = "cuGraphNodeGetDependencies_v2", .symbol = "cuGraphNodeGetDependencies_v2", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetDependencies_v2,
     .doc = "cuGraphNodeGetDependencies_v2($module, /, hNode, numDependencies=0)\n"
            "--\n\n"
@@ -1643,7 +1643,7 @@ static PyObject *wrap_cuGraphNodeGetDependentNodes(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphNodeGetDependentNodes = {
     "cuGraphNodeGetDependentNodes", "hNode numDependentNodes", 2, 1, 2,
-    .c_name = "cuGraphNodeGetDependentNodes", .symbol = "cuGraphNodeGetDependentNodes", .added = "12.0",
+    .c_name = "cuGraphNodeGetDependentNodes", .symbol = "cuGraphNodeGetDependentNodes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetDependentNodes,
     .doc = "cuGraphNodeGetDependentNodes($module, /, hNode, numDependentNodes=0)\n"
            "--\n\n"
@@ -1682,7 +1682,7 @@ static PyObject *wrap_cuGraphNodeGetDependentNodes_v2(PyObject *layer, PyObject 
 
 const cb_function cb_function_cuGraphNodeGetDependentNodes_v2 = {
     "cuGraphNodeGetDependentNodes_v2", "hNode numDependentNodes", 2, 1, 3,
-    .c_name = "cuGraphNodeGetDependentNodes_v2", .symbol = "cuGraphNodeGetDependentNodes_v2", .added = "12.3",
+    .c_name = "cuGraphNodeGetDependentNodes_v2", .symbol = "cuGraphNodeGetDependentNodes_v2", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetDependentNodes_v2,
     .doc = "cuGraphNodeGetDependentNodes_v2($module, /, hNode, numDependentNodes=0)\n"
            "--\n\n"
@@ -1716,7 +1716,7 @@ static PyObject *wrap_cuGraphAddDependencies(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuGraphAddDependencies = {
     "cuGraphAddDependencies", "hGraph from_ to numDependencies", 4, 4, 0,
-    .c_name = "cuGraphAddDependencies", .symbol = "cuGraphAddDependencies", .added = "12.0",
+    .c_name = "cuGraphAddDependencies", .symbol = "cuGraphAddDependencies", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddDependencies,
     .doc = "cuGraphAddDependencies($module, /, hGraph, from_, to, numDependencies)\n"
            "--\n\n"
@@ -1750,7 +1750,7 @@ static PyObject *wrap_cuGraphAddDependencies_v2(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuGraphAddDependencies_v2 = {
     "cuGraphAddDependencies_v2", "hGraph from_ to edgeData numDependencies", 5, 5, 0,
-    .c_name = "cuGraphAddDependencies_v2", .symbol = "cuGraphAddDependencies_v2", .added = "12.3",
+    .c_name = "cuGraphAddDependencies_v2", .symbol = "cuGraphAddDependencies_v2", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddDependencies_v2,
     .doc = "cuGraphAddDependencies_v2($module, /, hGraph, from_, to, edgeData, numDependencies)\n"
            "--\n\n"
@@ -1784,7 +1784,7 @@ static PyObject *wrap_cuGraphRemoveDependencies(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuGraphRemoveDependencies = {
     "cuGraphRemoveDependencies", "hGraph from_ to numDependencies", 4, 4, 0,
-    .c_name = "cuGraphRemoveDependencies", .symbol = "cuGraphRemoveDependencies", .added = "12.0",
+    .c_name = "cuGraphRemoveDependencies", .symbol = "cuGraphRemoveDependencies", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphRemoveDependencies,
     .doc = "cuGraphRemoveDependencies($module, /, hGraph, from_, to, numDependencies)\n"
            "--\n\n"
@@ -1818,7 +1818,7 @@ static PyObject *wrap_cuGraphRemoveDependencies_v2(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphRemoveDependencies_v2 = {
     "cuGraphRemoveDependencies_v2", "hGraph from_ to edgeData numDependencies", 5, 5, 0,
-    .c_name = "cuGraphRemoveDependencies_v2", .symbol = "cuGraphRemoveDependencies_v2", .added = "12.3",
+    .c_name = "cuGraphRemoveDependencies_v2", .symbol = "cuGraphRemoveDependencies_v2", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphRemoveDependencies_v2,
     .doc = "cuGraphRemoveDependencies_v2($module, /, hGraph, from_, to, edgeData, numDependencies)\n"
            "--\n\n"
@@ -1849,7 +1849,7 @@ static PyObject *wrap_cuGraphDestroyNode(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphDestroyNode = {
     "cuGraphDestroyNode", "hNode", 1, 1, 0,
-    .c_name = "cuGraphDestroyNode", .symbol = "cuGraphDestroyNode", .added = "12.0",
+    .c_name = "cuGraphDestroyNode", .symbol = "cuGraphDestroyNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphDestroyNode,
     .doc = "cuGraphDestroyNode($module, /, hNode)\n"
            "--\n\n"
@@ -1881,7 +1881,7 @@ static PyObject *wrap_cuGraphInstantiate(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphInstantiate = {
     "cuGraphInstantiate", "hGraph flags", 2, 2, 1,
-    .c_name = "cuGraphInstantiate", .symbol = "cuGraphInstantiateWithFlags", .added = "12.0",
+    .c_name = "cuGraphInstantiate", .symbol = "cuGraphInstantiateWithFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphInstantiate,
     .doc = "cuGraphInstantiate($module, /, hGraph, flags)\n"
            "--\n\n"
@@ -1915,7 +1915,7 @@ static PyObject *wrap_cuGraphInstantiateWithFlags(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuGraphInstantiateWithFlags = {
     "cuGraphInstantiateWithFlags", "hGraph flags", 2, 2, 1,
-    .c_name = "cuGraphInstantiateWithFlags", .symbol = "cuGraphInstantiateWithFlags", .added = "12.0",
+    .c_name = "cuGraphInstantiateWithFlags", .symbol = "cuGraphInstantiateWithFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphInstantiateWithFlags,
     .doc = "cuGraphInstantiateWithFlags($module, /, hGraph, flags)\n"
            "--\n\n"
@@ -1949,7 +1949,7 @@ static PyObject *wrap_cuGraphInstantiateWithParams(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphInstantiateWithParams = {
     "cuGraphInstantiateWithParams", "hGraph instantiateParams", 2, 2, 1,
-    .c_name = "cuGraphInstantiateWithParams", .symbol = "cuGraphInstantiateWithParams", .added = "12.0",
+    .c_name = "cuGraphInstantiateWithParams", .symbol = "cuGraphInstantiateWithParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphInstantiateWithParams,
     .per_thread_symbol = "cuGraphInstantiateWithParams_ptsz",
     .doc = "cuGraphInstantiateWithParams($module, /, hGraph, instantiateParams)\n"
@@ -1982,7 +1982,7 @@ static PyObject *wrap_cuGraphExecGetFlags(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuGraphExecGetFlags = {
     "cuGraphExecGetFlags", "hGraphExec", 1, 1, 1,
-    .c_name = "cuGraphExecGetFlags", .symbol = "cuGraphExecGetFlags", .added = "12.0",
+    .c_name = "cuGraphExecGetFlags", .symbol = "cuGraphExecGetFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecGetFlags,
     .doc = "cuGraphExecGetFlags($module, /, hGraphExec)\n"
            "--\n\n"
@@ -2012,7 +2012,7 @@ static PyObject *wrap_cuGraphExecKernelNodeSetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphExecKernelNodeSetParams = {
     "cuGraphExecKernelNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .c_name = "cuGraphExecKernelNodeSetParams", .symbol = "cuGraphExecKernelNodeSetParams_v2", .added = "12.0",
+    .c_name = "cuGraphExecKernelNodeSetParams", .symbol = "cuGraphExecKernelNodeSetParams_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecKernelNodeSetParams,
     .doc = "cuGraphExecKernelNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2044,7 +2044,7 @@ static PyObject *wrap_cuGraphExecMemcpyNodeSetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphExecMemcpyNodeSetParams = {
     "cuGraphExecMemcpyNodeSetParams", "hGraphExec hNode copyParams ctx", 4, 4, 0,
-    .c_name = "cuGraphExecMemcpyNodeSetParams", .symbol = "cuGraphExecMemcpyNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphExecMemcpyNodeSetParams", .symbol = "cuGraphExecMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecMemcpyNodeSetParams,
     .doc = "cuGraphExecMemcpyNodeSetParams($module, /, hGraphExec, hNode, copyParams, ctx)\n"
            "--\n\n"
@@ -2077,7 +2077,7 @@ static PyObject *wrap_cuGraphExecMemsetNodeSetParams(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphExecMemsetNodeSetParams = {
     "cuGraphExecMemsetNodeSetParams", "hGraphExec hNode memsetParams ctx", 4, 4, 0,
-    .c_name = "cuGraphExecMemsetNodeSetParams", .symbol = "cuGraphExecMemsetNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphExecMemsetNodeSetParams", .symbol = "cuGraphExecMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecMemsetNodeSetParams,
     .doc = "cuGraphExecMemsetNodeSetParams($module, /, hGraphExec, hNode, memsetParams, ctx)\n"
            "--\n\n"
@@ -2112,7 +2112,7 @@ static PyObject *wrap_cuGraphExecHostNodeSetParams(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphExecHostNodeSetParams = {
     "cuGraphExecHostNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .c_name = "cuGraphExecHostNodeSetParams", .symbol = "cuGraphExecHostNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphExecHostNodeSetParams", .symbol = "cuGraphExecHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecHostNodeSetParams,
     .doc = "cuGraphExecHostNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2143,7 +2143,7 @@ static PyObject *wrap_cuGraphExecChildGraphNodeSetParams(PyObject *layer, PyObje
 
 const cb_function cb_function_cuGraphExecChildGraphNodeSetParams = {
     "cuGraphExecChildGraphNodeSetParams", "hGraphExec hNode childGraph", 3, 3, 0,
-    .c_name = "cuGraphExecChildGraphNodeSetParams", .symbol = "cuGraphExecChildGraphNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphExecChildGraphNodeSetParams", .symbol = "cuGraphExecChildGraphNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecChildGraphNodeSetParams,
     .doc = "cuGraphExecChildGraphNodeSetParams($module, /, hGraphExec, hNode, childGraph)\n"
            "--\n\n"
@@ -2174,7 +2174,7 @@ static PyObject *wrap_cuGraphExecEventRecordNodeSetEvent(PyObject *layer, PyObje
 
 const cb_function cb_function_cuGraphExecEventRecordNodeSetEvent = {
     "cuGraphExecEventRecordNodeSetEvent", "hGraphExec hNode event", 3, 3, 0,
-    .c_name = "cuGraphExecEventRecordNodeSetEvent", .symbol = "cuGraphExecEventRecordNodeSetEvent", .added = "12.0",
+    .c_name = "cuGraphExecEventRecordNodeSetEvent", .symbol = "cuGraphExecEventRecordNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecEventRecordNodeSetEvent,
     .doc = "cuGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -2205,7 +2205,7 @@ static PyObject *wrap_cuGraphExecEventWaitNodeSetEvent(PyObject *layer, PyObject
 
 const cb_function cb_function_cuGraphExecEventWaitNodeSetEvent = {
     "cuGraphExecEventWaitNodeSetEvent", "hGraphExec hNode event", 3, 3, 0,
-    .c_name = "cuGraphExecEventWaitNodeSetEvent", .symbol = "cuGraphExecEventWaitNodeSetEvent", .added = "12.0",
+    .c_name = "cuGraphExecEventWaitNodeSetEvent", .symbol = "cuGraphExecEventWaitNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecEventWaitNodeSetEvent,
     .doc = "cuGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -2236,7 +2236,7 @@ static PyObject *wrap_cuGraphExecExternalSemaphoresSignalNodeSetParams(PyObject 
 
 const cb_function cb_function_cuGraphExecExternalSemaphoresSignalNodeSetParams = {
     "cuGraphExecExternalSemaphoresSignalNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .c_name = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecExternalSemaphoresSignalNodeSetParams,
     .doc = "cuGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2267,7 +2267,7 @@ static PyObject *wrap_cuGraphExecExternalSemaphoresWaitNodeSetParams(PyObject *l
 
 const cb_function cb_function_cuGraphExecExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExecExternalSemaphoresWaitNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .c_name = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .added = "12.0",
+    .c_name = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecExternalSemaphoresWaitNodeSetParams,
     .doc = "cuGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2298,7 +2298,7 @@ static PyObject *wrap_cuGraphNodeSetEnabled(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuGraphNodeSetEnabled = {
     "cuGraphNodeSetEnabled", "hGraphExec hNode isEnabled", 3, 3, 0,
-    .c_name = "cuGraphNodeSetEnabled", .symbol = "cuGraphNodeSetEnabled", .added = "12.0",
+    .c_name = "cuGraphNodeSetEnabled", .symbol = "cuGraphNodeSetEnabled", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeSetEnabled,
     .doc = "cuGraphNodeSetEnabled($module, /, hGraphExec, hNode, isEnabled)\n"
            "--\n\n"
@@ -2331,7 +2331,7 @@ static PyObject *wrap_cuGraphNodeGetEnabled(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuGraphNodeGetEnabled = {
     "cuGraphNodeGetEnabled", "hGraphExec hNode", 2, 2, 1,
-    .c_name = "cuGraphNodeGetEnabled", .symbol = "cuGraphNodeGetEnabled", .added = "12.0",
+    .c_name = "cuGraphNodeGetEnabled", .symbol = "cuGraphNodeGetEnabled", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeGetEnabled,
     .doc = "cuGraphNodeGetEnabled($module, /, hGraphExec, hNode)\n"
            "--\n\n"
@@ -2362,7 +2362,7 @@ static PyObject *wrap_cuGraphUpload(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuGraphUpload = {
     "cuGraphUpload", "hGraphExec hStream", 2, 2, 0,
-    .c_name = "cuGraphUpload", .symbol = "cuGraphUpload", .added = "12.0",
+    .c_name = "cuGraphUpload", .symbol = "cuGraphUpload", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphUpload,
     .per_thread_symbol = "cuGraphUpload_ptsz",
     .doc = "cuGraphUpload($module, /, hGraphExec, hStream)\n"
@@ -2393,7 +2393,7 @@ static PyObject *wrap_cuGraphLaunch(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuGraphLaunch = {
     "cuGraphLaunch", "hGraphExec hStream", 2, 2, 0,
-    .c_name = "cuGraphLaunch", .symbol = "cuGraphLaunch", .added = "12.0",
+    .c_name = "cuGraphLaunch", .symbol = "cuGraphLaunch", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphLaunch,
     .per_thread_symbol = "cuGraphLaunch_ptsz",
     .doc = "cuGraphLaunch($module, /, hGraphExec, hStream)\n"
@@ -2422,7 +2422,7 @@ static PyObject *wrap_cuGraphExecDestroy(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuGraphExecDestroy = {
     "cuGraphExecDestroy", "hGraphExec", 1, 1, 0,
-    .c_name = "cuGraphExecDestroy", .symbol = "cuGraphExecDestroy", .added = "12.0",
+    .c_name = "cuGraphExecDestroy", .symbol = "cuGraphExecDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecDestroy,
     .doc = "cuGraphExecDestroy($module, /, hGraphExec)\n"
            "--\n\n"
@@ -2449,7 +2449,7 @@ static PyObject *wrap_cuGraphDestroy(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuGraphDestroy = {
     "cuGraphDestroy", "hGraph", 1, 1, 0,
-    .c_name = "cuGraphDestroy", .symbol = "cuGraphDestroy", .added = "12.0",
+    .c_name = "cuGraphDestroy", .symbol = "cuGraphDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphDestroy,
     .doc = "cuGraphDestroy($module, /, hGraph)\n"
            "--\n\n"
@@ -2482,7 +2482,7 @@ static PyObject *wrap_cuGraphExecUpdate(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuGraphExecUpdate = {
     "cuGraphExecUpdate", "hGraphExec hGraph", 2, 2, 1,
-    .c_name = "cuGraphExecUpdate", .symbol = "cuGraphExecUpdate_v2", .added = "12.0",
+    .c_name = "cuGraphExecUpdate", .symbol = "cuGraphExecUpdate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecUpdate,
     .doc = "cuGraphExecUpdate($module, /, hGraphExec, hGraph)\n"
            "--\n\n"
@@ -2512,7 +2512,7 @@ static PyObject *wrap_cuGraphKernelNodeCopyAttributes(PyObject *layer, PyObject 
 
 const cb_function cb_function_cuGraphKernelNodeCopyAttributes = {
     "cuGraphKernelNodeCopyAttributes", "dst src", 2, 2, 0,
-    .c_name = "cuGraphKernelNodeCopyAttributes", .symbol = "cuGraphKernelNodeCopyAttributes", .added = "12.0",
+    .c_name = "cuGraphKernelNodeCopyAttributes", .symbol = "cuGraphKernelNodeCopyAttributes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeCopyAttributes,
     .doc = "cuGraphKernelNodeCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
@@ -2544,7 +2544,7 @@ static PyObject *wrap_cuGraphKernelNodeGetAttribute(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphKernelNodeGetAttribute = {
     "cuGraphKernelNodeGetAttribute", "hNode attr", 2, 2, 1,
-    .c_name = "cuGraphKernelNodeGetAttribute", .symbol = "cuGraphKernelNodeGetAttribute", .added = "12.0",
+    .c_name = "cuGraphKernelNodeGetAttribute", .symbol = "cuGraphKernelNodeGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeGetAttribute,
     .doc = "cuGraphKernelNodeGetAttribute($module, /, hNode, attr)\n"
            "--\n\n"
@@ -2575,7 +2575,7 @@ static PyObject *wrap_cuGraphKernelNodeSetAttribute(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphKernelNodeSetAttribute = {
     "cuGraphKernelNodeSetAttribute", "hNode attr value", 3, 3, 0,
-    .c_name = "cuGraphKernelNodeSetAttribute", .symbol = "cuGraphKernelNodeSetAttribute", .added = "12.0",
+    .c_name = "cuGraphKernelNodeSetAttribute", .symbol = "cuGraphKernelNodeSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeSetAttribute,
     .doc = "cuGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
@@ -2606,7 +2606,7 @@ static PyObject *wrap_cuGraphDebugDotPrint(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphDebugDotPrint = {
     "cuGraphDebugDotPrint", "hGraph path flags", 3, 3, 0,
-    .c_name = "cuGraphDebugDotPrint", .symbol = "cuGraphDebugDotPrint", .added = "12.0",
+    .c_name = "cuGraphDebugDotPrint", .symbol = "cuGraphDebugDotPrint", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphDebugDotPrint,
     .doc = "cuGraphDebugDotPrint($module, /, hGraph, path, flags)\n"
            "--\n\n"
@@ -2642,7 +2642,7 @@ static PyObject *wrap_cuUserObjectCreate(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuUserObjectCreate = {
     "cuUserObjectCreate", "ptr destroy initialRefcount flags", 4, 4, 1,
-    .c_name = "cuUserObjectCreate", .symbol = "cuUserObjectCreate", .added = "12.0",
+    .c_name = "cuUserObjectCreate", .symbol = "cuUserObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuUserObjectCreate,
     .doc = "cuUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
@@ -2674,7 +2674,7 @@ static PyObject *wrap_cuUserObjectRetain(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuUserObjectRetain = {
     "cuUserObjectRetain", "object count", 2, 2, 0,
-    .c_name = "cuUserObjectRetain", .symbol = "cuUserObjectRetain", .added = "12.0",
+    .c_name = "cuUserObjectRetain", .symbol = "cuUserObjectRetain", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuUserObjectRetain,
     .doc = "cuUserObjectRetain($module, /, object, count)\n"
            "--\n\n"
@@ -2705,7 +2705,7 @@ static PyObject *wrap_cuUserObjectRelease(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuUserObjectRelease = {
     "cuUserObjectRelease", "object count", 2, 2, 0,
-    .c_name = "cuUserObjectRelease", .symbol = "cuUserObjectRelease", .added = "12.0",
+    .c_name = "cuUserObjectRelease", .symbol = "cuUserObjectRelease", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuUserObjectRelease,
     .doc = "cuUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
@@ -2739,7 +2739,7 @@ static PyObject *wrap_cuGraphRetainUserObject(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuGraphRetainUserObject = {
     "cuGraphRetainUserObject", "graph object count flags", 4, 4, 0,
-    .c_name = "cuGraphRetainUserObject", .symbol = "cuGraphRetainUserObject", .added = "12.0",
+    .c_name = "cuGraphRetainUserObject", .symbol = "cuGraphRetainUserObject", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphRetainUserObject,
     .doc = "cuGraphRetainUserObject($module, /, graph, object, count, flags)\n"
            "--\n\n"
@@ -2771,7 +2771,7 @@ static PyObject *wrap_cuGraphReleaseUserObject(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphReleaseUserObject = {
     "cuGraphReleaseUserObject", "graph object count", 3, 3, 0,
-    .c_name = "cuGraphReleaseUserObject", .symbol = "cuGraphReleaseUserObject", .added = "12.0",
+    .c_name = "cuGraphReleaseUserObject", .symbol = "cuGraphReleaseUserObject", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphReleaseUserObject,
     .doc = "cuGraphReleaseUserObject($module, /, graph, object, count)\n"
            "--\n\n"
@@ -2809,7 +2809,7 @@ static PyObject *wrap_cuGraphAddNode(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuGraphAddNode = {
     "cuGraphAddNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
-    .c_name = "cuGraphAddNode", .symbol = "cuGraphAddNode", .added = "12.2",
+    .c_name = "cuGraphAddNode", .symbol = "cuGraphAddNode", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddNode,
     .doc = "cuGraphAddNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -2850,7 +2850,7 @@ static PyObject *wrap_cuGraphAddNode_v2(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuGraphAddNode_v2 = {
     "cuGraphAddNode_v2", "hGraph dependencies dependencyData numDependencies nodeParams", 5, 5, 1,
-    .c_name = "cuGraphAddNode_v2", .symbol = "cuGraphAddNode_v2", .added = "12.3",
+    .c_name = "cuGraphAddNode_v2", .symbol = "cuGraphAddNode_v2", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddNode_v2,
     .doc = "cuGraphAddNode_v2($module, /, hGraph, dependencies, dependencyData, numDependencies, nodeParams)\n"
            "--\n\n"
@@ -2884,7 +2884,7 @@ static PyObject *wrap_cuGraphNodeSetParams(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuGraphNodeSetParams = {
     "cuGraphNodeSetParams", "hNode nodeParams", 2, 2, 0,
-    .c_name = "cuGraphNodeSetParams", .symbol = "cuGraphNodeSetParams", .added = "12.2",
+    .c_name = "cuGraphNodeSetParams", .symbol = "cuGraphNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeSetParams,
     .doc = "cuGraphNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -2917,7 +2917,7 @@ static PyObject *wrap_cuGraphExecNodeSetParams(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphExecNodeSetParams = {
     "cuGraphExecNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
-    .c_name = "cuGraphExecNodeSetParams", .symbol = "cuGraphExecNodeSetParams", .added = "12.2",
+    .c_name = "cuGraphExecNodeSetParams", .symbol = "cuGraphExecNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecNodeSetParams,
     .doc = "cuGraphExecNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -2952,7 +2952,7 @@ static PyObject *wrap_cuGraphConditionalHandleCreate(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuGraphConditionalHandleCreate = {
     "cuGraphConditionalHandleCreate", "hGraph ctx defaultLaunchValue flags", 4, 4, 1,
-    .c_name = "cuGraphConditionalHandleCreate", .symbol = "cuGraphConditionalHandleCreate", .added = "12.3",
+    .c_name = "cuGraphConditionalHandleCreate", .symbol = "cuGraphConditionalHandleCreate", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphConditionalHandleCreate,
     .doc = "cuGraphConditionalHandleCreate($module, /, hGraph, ctx, defaultLaunchValue, flags)\n"
            "--\n\n"

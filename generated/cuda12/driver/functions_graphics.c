@@ -18,7 +18,7 @@ static PyObject *wrap_cuGraphicsUnregisterResource(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuGraphicsUnregisterResource = {
     "cuGraphicsUnregisterResource", "resource", 1, 1, 0,
-    .c_name = "cuGraphicsUnregisterResource", .symbol = "cuGraphicsUnregisterResource", .added = "12.0",
+    .c_name = "cuGraphicsUnregisterResource", .symbol = "cuGraphicsUnregisterResource", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsUnregisterResource,
     .doc = "cuGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
@@ -51,7 +51,7 @@ static PyObject *wrap_cuGraphicsSubResourceGetMappedArray(PyObject *layer, PyObj
 
 const cb_function cb_function_cuGraphicsSubResourceGetMappedArray = {
     "cuGraphicsSubResourceGetMappedArray", "resource arrayIndex mipLevel", 3, 3, 1,
-    .c_name = "cuGraphicsSubResourceGetMappedArray", .symbol = "cuGraphicsSubResourceGetMappedArray", .added = "12.0",
+    .c_name = "cuGraphicsSubResourceGetMappedArray", .symbol = "cuGraphicsSubResourceGetMappedArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsSubResourceGetMappedArray,
     .doc = "cuGraphicsSubResourceGetMappedArray($module, /, resource, arrayIndex, mipLevel)\n"
            "--\n\n"
@@ -85,7 +85,7 @@ static PyObject *wrap_cuGraphicsResourceGetMappedMipmappedArray(PyObject *layer,
 
 const cb_function cb_function_cuGraphicsResourceGetMappedMipmappedArray = {
     "cuGraphicsResourceGetMappedMipmappedArray", "resource", 1, 1, 1,
-    .c_name = "cuGraphicsResourceGetMappedMipmappedArray", .symbol = "cuGraphicsResourceGetMappedMipmappedArray", .added = "12.0",
+    .c_name = "cuGraphicsResourceGetMappedMipmappedArray", .symbol = "cuGraphicsResourceGetMappedMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsResourceGetMappedMipmappedArray,
     .doc = "cuGraphicsResourceGetMappedMipmappedArray($module, /, resource)\n"
            "--\n\n"
@@ -118,7 +118,7 @@ static PyObject *wrap_cuGraphicsResourceGetMappedPointer(PyObject *layer, PyObje
 
 const cb_function cb_function_cuGraphicsResourceGetMappedPointer = {
     "cuGraphicsResourceGetMappedPointer", "resource", 1, 1, 2,
-    .c_name = "cuGraphicsResourceGetMappedPointer", .symbol = "cuGraphicsResourceGetMappedPointer_v2", .added = "12.0",
+    .c_name = "cuGraphicsResourceGetMappedPointer", .symbol = "cuGraphicsResourceGetMappedPointer_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsResourceGetMappedPointer,
     .doc = "cuGraphicsResourceGetMappedPointer($module, /, resource)\n"
            "--\n\n"
@@ -148,7 +148,7 @@ static PyObject *wrap_cuGraphicsResourceSetMapFlags(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuGraphicsResourceSetMapFlags = {
     "cuGraphicsResourceSetMapFlags", "resource flags", 2, 2, 0,
-    .c_name = "cuGraphicsResourceSetMapFlags", .symbol = "cuGraphicsResourceSetMapFlags_v2", .added = "12.0",
+    .c_name = "cuGraphicsResourceSetMapFlags", .symbol = "cuGraphicsResourceSetMapFlags_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsResourceSetMapFlags,
     .doc = "cuGraphicsResourceSetMapFlags($module, /, resource, flags)\n"
            "--\n\n"
@@ -179,7 +179,7 @@ static PyObject *wrap_cuGraphicsMapResources(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuGraphicsMapResources = {
     "cuGraphicsMapResources", "count resources hStream", 3, 3, 0,
-    .c_name = "cuGraphicsMapResources", .symbol = "cuGraphicsMapResources", .added = "12.0",
+    .c_name = "cuGraphicsMapResources", .symbol = "cuGraphicsMapResources", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsMapResources,
     .per_thread_symbol = "cuGraphicsMapResources_ptsz",
     .doc = "cuGraphicsMapResources($module, /, count, resources, hStream)\n"
@@ -212,7 +212,7 @@ static PyObject *wrap_cuGraphicsUnmapResources(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGraphicsUnmapResources = {
     "cuGraphicsUnmapResources", "count resources hStream", 3, 3, 0,
-    .c_name = "cuGraphicsUnmapResources", .symbol = "cuGraphicsUnmapResources", .added = "12.0",
+    .c_name = "cuGraphicsUnmapResources", .symbol = "cuGraphicsUnmapResources", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsUnmapResources,
     .per_thread_symbol = "cuGraphicsUnmapResources_ptsz",
     .doc = "cuGraphicsUnmapResources($module, /, count, resources, hStream)\n"

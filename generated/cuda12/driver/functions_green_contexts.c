@@ -24,7 +24,7 @@ static PyObject *wrap_cuGreenCtxCreate(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuGreenCtxCreate = {
     "cuGreenCtxCreate", "desc dev flags", 3, 3, 1,
-    .c_name = "cuGreenCtxCreate", .symbol = "cuGreenCtxCreate", .added = "12.4",
+    .c_name = "cuGreenCtxCreate", .symbol = "cuGreenCtxCreate", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGreenCtxCreate,
     .doc = "cuGreenCtxCreate($module, /, desc, dev, flags)\n"
            "--\n\n"
@@ -54,7 +54,7 @@ static PyObject *wrap_cuGreenCtxDestroy(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuGreenCtxDestroy = {
     "cuGreenCtxDestroy", "hCtx", 1, 1, 0,
-    .c_name = "cuGreenCtxDestroy", .symbol = "cuGreenCtxDestroy", .added = "12.4",
+    .c_name = "cuGreenCtxDestroy", .symbol = "cuGreenCtxDestroy", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGreenCtxDestroy,
     .doc = "cuGreenCtxDestroy($module, /, hCtx)\n"
            "--\n\n"
@@ -85,7 +85,7 @@ static PyObject *wrap_cuCtxFromGreenCtx(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuCtxFromGreenCtx = {
     "cuCtxFromGreenCtx", "hCtx", 1, 1, 1,
-    .c_name = "cuCtxFromGreenCtx", .symbol = "cuCtxFromGreenCtx", .added = "12.4",
+    .c_name = "cuCtxFromGreenCtx", .symbol = "cuCtxFromGreenCtx", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxFromGreenCtx,
     .doc = "cuCtxFromGreenCtx($module, /, hCtx)\n"
            "--\n\n"
@@ -117,7 +117,7 @@ static PyObject *wrap_cuDeviceGetDevResource(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuDeviceGetDevResource = {
     "cuDeviceGetDevResource", "device typename|type", 2, 2, 1,
-    .c_name = "cuDeviceGetDevResource", .symbol = "cuDeviceGetDevResource", .added = "12.4",
+    .c_name = "cuDeviceGetDevResource", .symbol = "cuDeviceGetDevResource", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetDevResource,
     .doc = "cuDeviceGetDevResource($module, /, device, typename)\n"
            "--\n\n"
@@ -150,7 +150,7 @@ static PyObject *wrap_cuCtxGetDevResource(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuCtxGetDevResource = {
     "cuCtxGetDevResource", "hCtx typename|type", 2, 2, 1,
-    .c_name = "cuCtxGetDevResource", .symbol = "cuCtxGetDevResource", .added = "12.4",
+    .c_name = "cuCtxGetDevResource", .symbol = "cuCtxGetDevResource", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetDevResource,
     .doc = "cuCtxGetDevResource($module, /, hCtx, typename)\n"
            "--\n\n"
@@ -183,7 +183,7 @@ static PyObject *wrap_cuGreenCtxGetDevResource(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuGreenCtxGetDevResource = {
     "cuGreenCtxGetDevResource", "hCtx typename|type", 2, 2, 1,
-    .c_name = "cuGreenCtxGetDevResource", .symbol = "cuGreenCtxGetDevResource", .added = "12.4",
+    .c_name = "cuGreenCtxGetDevResource", .symbol = "cuGreenCtxGetDevResource", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGreenCtxGetDevResource,
     .doc = "cuGreenCtxGetDevResource($module, /, hCtx, typename)\n"
            "--\n\n"
@@ -223,7 +223,7 @@ static PyObject *wrap_cuDevSmResourceSplitByCount(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuDevSmResourceSplitByCount = {
     "cuDevSmResourceSplitByCount", "nbGroups input_|input useFlags|flags minCount", 4, 4, 3,
-    .c_name = "cuDevSmResourceSplitByCount", .symbol = "cuDevSmResourceSplitByCount", .added = "12.4",
+    .c_name = "cuDevSmResourceSplitByCount", .symbol = "cuDevSmResourceSplitByCount", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevSmResourceSplitByCount,
     .doc = "cuDevSmResourceSplitByCount($module, /, nbGroups, input_, useFlags, minCount)\n"
            "--\n\n"
@@ -261,7 +261,7 @@ static PyObject *wrap_cuDevResourceGenerateDesc(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuDevResourceGenerateDesc = {
     "cuDevResourceGenerateDesc", "resources nbResources", 2, 2, 1,
-    .c_name = "cuDevResourceGenerateDesc", .symbol = "cuDevResourceGenerateDesc", .added = "12.4",
+    .c_name = "cuDevResourceGenerateDesc", .symbol = "cuDevResourceGenerateDesc", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevResourceGenerateDesc,
     .doc = "cuDevResourceGenerateDesc($module, /, resources, nbResources)\n"
            "--\n\n"
@@ -291,7 +291,7 @@ static PyObject *wrap_cuGreenCtxRecordEvent(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuGreenCtxRecordEvent = {
     "cuGreenCtxRecordEvent", "hCtx hEvent", 2, 2, 0,
-    .c_name = "cuGreenCtxRecordEvent", .symbol = "cuGreenCtxRecordEvent", .added = "12.4",
+    .c_name = "cuGreenCtxRecordEvent", .symbol = "cuGreenCtxRecordEvent", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGreenCtxRecordEvent,
     .doc = "cuGreenCtxRecordEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -320,7 +320,7 @@ static PyObject *wrap_cuGreenCtxWaitEvent(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuGreenCtxWaitEvent = {
     "cuGreenCtxWaitEvent", "hCtx hEvent", 2, 2, 0,
-    .c_name = "cuGreenCtxWaitEvent", .symbol = "cuGreenCtxWaitEvent", .added = "12.4",
+    .c_name = "cuGreenCtxWaitEvent", .symbol = "cuGreenCtxWaitEvent", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGreenCtxWaitEvent,
     .doc = "cuGreenCtxWaitEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -352,7 +352,7 @@ static PyObject *wrap_cuStreamGetGreenCtx(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamGetGreenCtx = {
     "cuStreamGetGreenCtx", "hStream", 1, 1, 1,
-    .c_name = "cuStreamGetGreenCtx", .symbol = "cuStreamGetGreenCtx", .added = "12.4",
+    .c_name = "cuStreamGetGreenCtx", .symbol = "cuStreamGetGreenCtx", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetGreenCtx,
     .doc = "cuStreamGetGreenCtx($module, /, hStream)\n"
            "--\n\n"
@@ -386,7 +386,7 @@ static PyObject *wrap_cuGreenCtxStreamCreate(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuGreenCtxStreamCreate = {
     "cuGreenCtxStreamCreate", "greenCtx flags priority", 3, 3, 1,
-    .c_name = "cuGreenCtxStreamCreate", .symbol = "cuGreenCtxStreamCreate", .added = "12.5",
+    .c_name = "cuGreenCtxStreamCreate", .symbol = "cuGreenCtxStreamCreate", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGreenCtxStreamCreate,
     .doc = "cuGreenCtxStreamCreate($module, /, greenCtx, flags, priority)\n"
            "--\n\n"

@@ -18,7 +18,7 @@ static PyObject *wrap_cuInit(PyObject *layer, PyObject *const *args, Py_ssize_t 
 
 const cb_function cb_function_cuInit = {
     "cuInit", "Flags", 1, 1, 0,
-    .c_name = "cuInit", .symbol = "cuInit", .added = "12.0",
+    .c_name = "cuInit", .symbol = "cuInit", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuInit,
     .doc = "cuInit($module, /, Flags)\n"
            "--\n\n"

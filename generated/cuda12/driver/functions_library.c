@@ -29,7 +29,7 @@ static PyObject *wrap_cuLibraryLoadData(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuLibraryLoadData = {
     "cuLibraryLoadData", "code jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
-    .c_name = "cuLibraryLoadData", .symbol = "cuLibraryLoadData", .added = "12.0",
+    .c_name = "cuLibraryLoadData", .symbol = "cuLibraryLoadData", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryLoadData,
     .doc = "cuLibraryLoadData($module, /, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
@@ -74,7 +74,7 @@ static PyObject *wrap_cuLibraryLoadFromFile(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuLibraryLoadFromFile = {
     "cuLibraryLoadFromFile", "fileName jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
-    .c_name = "cuLibraryLoadFromFile", .symbol = "cuLibraryLoadFromFile", .added = "12.0",
+    .c_name = "cuLibraryLoadFromFile", .symbol = "cuLibraryLoadFromFile", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryLoadFromFile,
     .doc = "cuLibraryLoadFromFile($module, /, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
@@ -108,7 +108,7 @@ static PyObject *wrap_cuLibraryUnload(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuLibraryUnload = {
     "cuLibraryUnload", "library", 1, 1, 0,
-    .c_name = "cuLibraryUnload", .symbol = "cuLibraryUnload", .added = "12.0",
+    .c_name = "cuLibraryUnload", .symbol = "cuLibraryUnload", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryUnload,
     .doc = "cuLibraryUnload($module, /, library)\n"
            "--\n\n"
@@ -140,7 +140,7 @@ static PyObject *wrap_cuLibraryGetKernel(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuLibraryGetKernel = {
     "cuLibraryGetKernel", "library name", 2, 2, 1,
-    .c_name = "cuLibraryGetKernel", .symbol = "cuLibraryGetKernel", .added = "12.0",
+    .c_name = "cuLibraryGetKernel", .symbol = "cuLibraryGetKernel", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryGetKernel,
     .doc = "cuLibraryGetKernel($module, /, library, name)\n"
            "--\n\n"
@@ -172,7 +172,7 @@ static PyObject *wrap_cuLibraryGetKernelCount(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuLibraryGetKernelCount = {
     "cuLibraryGetKernelCount", "lib", 1, 1, 1,
-    .c_name = "cuLibraryGetKernelCount", .symbol = "cuLibraryGetKernelCount", .added = "12.4",
+    .c_name = "cuLibraryGetKernelCount", .symbol = "cuLibraryGetKernelCount", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryGetKernelCount,
     .doc = "cuLibraryGetKernelCount($module, /, lib)\n"
            "--\n\n"
@@ -204,7 +204,7 @@ static PyObject *wrap_cuLibraryEnumerateKernels(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuLibraryEnumerateKernels = {
     "cuLibraryEnumerateKernels", "numKernels lib", 2, 2, 1,
-    .c_name = "cuLibraryEnumerateKernels", .symbol = "cuLibraryEnumerateKernels", .added = "12.4",
+    .c_name = "cuLibraryEnumerateKernels", .symbol = "cuLibraryEnumerateKernels", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryEnumerateKernels,
     .doc = "cuLibraryEnumerateKernels($module, /, numKernels, lib)\n"
            "--\n\n"
@@ -237,7 +237,7 @@ static PyObject *wrap_cuLibraryGetModule(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuLibraryGetModule = {
     "cuLibraryGetModule", "library", 1, 1, 1,
-    .c_name = "cuLibraryGetModule", .symbol = "cuLibraryGetModule", .added = "12.0",
+    .c_name = "cuLibraryGetModule", .symbol = "cuLibraryGetModule", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryGetModule,
     .doc = "cuLibraryGetModule($module, /, library)\n"
            "--\n\n"
@@ -269,7 +269,7 @@ static PyObject *wrap_cuKernelGetFunction(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuKernelGetFunction = {
     "cuKernelGetFunction", "kernel", 1, 1, 1,
-    .c_name = "cuKernelGetFunction", .symbol = "cuKernelGetFunction", .added = "12.0",
+    .c_name = "cuKernelGetFunction", .symbol = "cuKernelGetFunction", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuKernelGetFunction,
     .doc = "cuKernelGetFunction($module, /, kernel)\n"
            "--\n\n"
@@ -301,7 +301,7 @@ static PyObject *wrap_cuKernelGetLibrary(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuKernelGetLibrary = {
     "cuKernelGetLibrary", "kernel", 1, 1, 1,
-    .c_name = "cuKernelGetLibrary", .symbol = "cuKernelGetLibrary", .added = "12.5",
+    .c_name = "cuKernelGetLibrary", .symbol = "cuKernelGetLibrary", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuKernelGetLibrary,
     .doc = "cuKernelGetLibrary($module, /, kernel)\n"
            "--\n\n"
@@ -335,7 +335,7 @@ static PyObject *wrap_cuLibraryGetGlobal(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuLibraryGetGlobal = {
     "cuLibraryGetGlobal", "library name", 2, 2, 2,
-    .c_name = "cuLibraryGetGlobal", .symbol = "cuLibraryGetGlobal", .added = "12.0",
+    .c_name = "cuLibraryGetGlobal", .symbol = "cuLibraryGetGlobal", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryGetGlobal,
     .doc = "cuLibraryGetGlobal($module, /, library, name)\n"
            "--\n\n"
@@ -371,7 +371,7 @@ static PyObject *wrap_cuLibraryGetManaged(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuLibraryGetManaged = {
     "cuLibraryGetManaged", "library name", 2, 2, 2,
-    .c_name = "cuLibraryGetManaged", .symbol = "cuLibraryGetManaged", .added = "12.0",
+    .c_name = "cuLibraryGetManaged", .symbol = "cuLibraryGetManaged", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryGetManaged,
     .doc = "cuLibraryGetManaged($module, /, library, name)\n"
            "--\n\n"
@@ -405,7 +405,7 @@ static PyObject *wrap_cuLibraryGetUnifiedFunction(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuLibraryGetUnifiedFunction = {
     "cuLibraryGetUnifiedFunction", "library symbol", 2, 2, 1,
-    .c_name = "cuLibraryGetUnifiedFunction", .symbol = "cuLibraryGetUnifiedFunction", .added = "12.0",
+    .c_name = "cuLibraryGetUnifiedFunction", .symbol = "cuLibraryGetUnifiedFunction", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryGetUnifiedFunction,
     .doc = "cuLibraryGetUnifiedFunction($module, /, library, symbol)\n"
            "--\n\n"
@@ -439,7 +439,7 @@ static PyObject *wrap_cuKernelGetAttribute(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuKernelGetAttribute = {
     "cuKernelGetAttribute", "attrib kernel dev", 3, 3, 1,
-    .c_name = "cuKernelGetAttribute", .symbol = "cuKernelGetAttribute", .added = "12.0",
+    .c_name = "cuKernelGetAttribute", .symbol = "cuKernelGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuKernelGetAttribute,
     .doc = "cuKernelGetAttribute($module, /, attrib, kernel, dev)\n"
            "--\n\n"
@@ -472,7 +472,7 @@ static PyObject *wrap_cuKernelSetAttribute(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuKernelSetAttribute = {
     "cuKernelSetAttribute", "attrib val kernel dev", 4, 4, 0,
-    .c_name = "cuKernelSetAttribute", .symbol = "cuKernelSetAttribute", .added = "12.0",
+    .c_name = "cuKernelSetAttribute", .symbol = "cuKernelSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuKernelSetAttribute,
     .doc = "cuKernelSetAttribute($module, /, attrib, val, kernel, dev)\n"
            "--\n\n"
@@ -504,7 +504,7 @@ static PyObject *wrap_cuKernelSetCacheConfig(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuKernelSetCacheConfig = {
     "cuKernelSetCacheConfig", "kernel config dev", 3, 3, 0,
-    .c_name = "cuKernelSetCacheConfig", .symbol = "cuKernelSetCacheConfig", .added = "12.0",
+    .c_name = "cuKernelSetCacheConfig", .symbol = "cuKernelSetCacheConfig", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuKernelSetCacheConfig,
     .doc = "cuKernelSetCacheConfig($module, /, kernel, config, dev)\n"
            "--\n\n"
@@ -537,7 +537,7 @@ static PyObject *wrap_cuKernelGetName(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuKernelGetName = {
     "cuKernelGetName", "hfunc", 1, 1, 1,
-    .c_name = "cuKernelGetName", .symbol = "cuKernelGetName", .added = "12.3",
+    .c_name = "cuKernelGetName", .symbol = "cuKernelGetName", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuKernelGetName,
     .doc = "cuKernelGetName($module, /, hfunc)\n"
            "--\n\n"
@@ -571,7 +571,7 @@ static PyObject *wrap_cuKernelGetParamInfo(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuKernelGetParamInfo = {
     "cuKernelGetParamInfo", "kernel paramIndex", 2, 2, 2,
-    .c_name = "cuKernelGetParamInfo", .symbol = "cuKernelGetParamInfo", .added = "12.4",
+    .c_name = "cuKernelGetParamInfo", .symbol = "cuKernelGetParamInfo", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuKernelGetParamInfo,
     .doc = "cuKernelGetParamInfo($module, /, kernel, paramIndex)\n"
            "--\n\n"

@@ -22,7 +22,7 @@ static PyObject *wrap_cuMemFreeAsync(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemFreeAsync = {
     "cuMemFreeAsync", "dptr hStream", 2, 2, 0,
-    .c_name = "cuMemFreeAsync", .symbol = "cuMemFreeAsync", .added = "12.0",
+    .c_name = "cuMemFreeAsync", .symbol = "cuMemFreeAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemFreeAsync,
     .per_thread_symbol = "cuMemFreeAsync_ptsz",
     .doc = "cuMemFreeAsync($module, /, dptr, hStream)\n"
@@ -59,7 +59,7 @@ static PyObject *wrap_cuMemAllocAsync(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemAllocAsync = {
     "cuMemAllocAsync", "bytesize hStream", 2, 2, 1,
-    .c_name = "cuMemAllocAsync", .symbol = "cuMemAllocAsync", .added = "12.0",
+    .c_name = "cuMemAllocAsync", .symbol = "cuMemAllocAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocAsync,
     .per_thread_symbol = "cuMemAllocAsync_ptsz",
     .doc = "cuMemAllocAsync($module, /, bytesize, hStream)\n"
@@ -90,7 +90,7 @@ static PyObject *wrap_cuMemPoolTrimTo(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemPoolTrimTo = {
     "cuMemPoolTrimTo", "pool minBytesToKeep", 2, 2, 0,
-    .c_name = "cuMemPoolTrimTo", .symbol = "cuMemPoolTrimTo", .added = "12.0",
+    .c_name = "cuMemPoolTrimTo", .symbol = "cuMemPoolTrimTo", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolTrimTo,
     .doc = "cuMemPoolTrimTo($module, /, pool, minBytesToKeep)\n"
            "--\n\n"
@@ -120,7 +120,7 @@ static PyObject *wrap_cuMemPoolSetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuMemPoolSetAttribute = {
     "cuMemPoolSetAttribute", "pool attr value", 3, 3, 0,
-    .c_name = "cuMemPoolSetAttribute", .symbol = "cuMemPoolSetAttribute", .added = "12.0",
+    .c_name = "cuMemPoolSetAttribute", .symbol = "cuMemPoolSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolSetAttribute,
     .doc = "cuMemPoolSetAttribute($module, /, pool, attr, value)\n"
            "--\n\n"
@@ -153,7 +153,7 @@ static PyObject *wrap_cuMemPoolGetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuMemPoolGetAttribute = {
     "cuMemPoolGetAttribute", "pool attr", 2, 2, 1,
-    .c_name = "cuMemPoolGetAttribute", .symbol = "cuMemPoolGetAttribute", .added = "12.0",
+    .c_name = "cuMemPoolGetAttribute", .symbol = "cuMemPoolGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolGetAttribute,
     .doc = "cuMemPoolGetAttribute($module, /, pool, attr)\n"
            "--\n\n"
@@ -184,7 +184,7 @@ static PyObject *wrap_cuMemPoolSetAccess(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemPoolSetAccess = {
     "cuMemPoolSetAccess", "pool map count", 3, 3, 0,
-    .c_name = "cuMemPoolSetAccess", .symbol = "cuMemPoolSetAccess", .added = "12.0",
+    .c_name = "cuMemPoolSetAccess", .symbol = "cuMemPoolSetAccess", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolSetAccess,
     .doc = "cuMemPoolSetAccess($module, /, pool, map, count)\n"
            "--\n\n"
@@ -217,7 +217,7 @@ static PyObject *wrap_cuMemPoolGetAccess(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemPoolGetAccess = {
     "cuMemPoolGetAccess", "memPool location", 2, 2, 1,
-    .c_name = "cuMemPoolGetAccess", .symbol = "cuMemPoolGetAccess", .added = "12.0",
+    .c_name = "cuMemPoolGetAccess", .symbol = "cuMemPoolGetAccess", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolGetAccess,
     .doc = "cuMemPoolGetAccess($module, /, memPool, location)\n"
            "--\n\n"
@@ -252,7 +252,7 @@ static PyObject *wrap_cuMemPoolCreate(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemPoolCreate = {
     "cuMemPoolCreate", "poolProps", 1, 1, 1,
-    .c_name = "cuMemPoolCreate", .symbol = "cuMemPoolCreate", .added = "12.0",
+    .c_name = "cuMemPoolCreate", .symbol = "cuMemPoolCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolCreate,
     .doc = "cuMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
@@ -282,7 +282,7 @@ static PyObject *wrap_cuMemPoolDestroy(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuMemPoolDestroy = {
     "cuMemPoolDestroy", "pool", 1, 1, 0,
-    .c_name = "cuMemPoolDestroy", .symbol = "cuMemPoolDestroy", .added = "12.0",
+    .c_name = "cuMemPoolDestroy", .symbol = "cuMemPoolDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolDestroy,
     .doc = "cuMemPoolDestroy($module, /, pool)\n"
            "--\n\n"
@@ -318,7 +318,7 @@ static PyObject *wrap_cuMemAllocFromPoolAsync(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMemAllocFromPoolAsync = {
     "cuMemAllocFromPoolAsync", "bytesize pool hStream", 3, 3, 1,
-    .c_name = "cuMemAllocFromPoolAsync", .symbol = "cuMemAllocFromPoolAsync", .added = "12.0",
+    .c_name = "cuMemAllocFromPoolAsync", .symbol = "cuMemAllocFromPoolAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocFromPoolAsync,
     .per_thread_symbol = "cuMemAllocFromPoolAsync_ptsz",
     .doc = "cuMemAllocFromPoolAsync($module, /, bytesize, pool, hStream)\n"
@@ -354,7 +354,7 @@ static PyObject *wrap_cuMemPoolExportToShareableHandle(PyObject *layer, PyObject
 
 const cb_function cb_function_cuMemPoolExportToShareableHandle = {
     "cuMemPoolExportToShareableHandle", "pool handleType flags", 3, 3, 1,
-    .c_name = "cuMemPoolExportToShareableHandle", .symbol = "cuMemPoolExportToShareableHandle", .added = "12.0",
+    .c_name = "cuMemPoolExportToShareableHandle", .symbol = "cuMemPoolExportToShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolExportToShareableHandle,
     .doc = "cuMemPoolExportToShareableHandle($module, /, pool, handleType, flags)\n"
            "--\n\n"
@@ -392,7 +392,7 @@ static PyObject *wrap_cuMemPoolImportFromShareableHandle(PyObject *layer, PyObje
 
 const cb_function cb_function_cuMemPoolImportFromShareableHandle = {
     "cuMemPoolImportFromShareableHandle", "handle handleType flags", 3, 3, 1,
-    .c_name = "cuMemPoolImportFromShareableHandle", .symbol = "cuMemPoolImportFromShareableHandle", .added = "12.0",
+    .c_name = "cuMemPoolImportFromShareableHandle", .symbol = "cuMemPoolImportFromShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolImportFromShareableHandle,
     .doc = "cuMemPoolImportFromShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
@@ -425,7 +425,7 @@ static PyObject *wrap_cuMemPoolExportPointer(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemPoolExportPointer = {
     "cuMemPoolExportPointer", "ptr", 1, 1, 1,
-    .c_name = "cuMemPoolExportPointer", .symbol = "cuMemPoolExportPointer", .added = "12.0",
+    .c_name = "cuMemPoolExportPointer", .symbol = "cuMemPoolExportPointer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolExportPointer,
     .doc = "cuMemPoolExportPointer($module, /, ptr)\n"
            "--\n\n"
@@ -460,7 +460,7 @@ static PyObject *wrap_cuMemPoolImportPointer(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemPoolImportPointer = {
     "cuMemPoolImportPointer", "pool shareData", 2, 2, 1,
-    .c_name = "cuMemPoolImportPointer", .symbol = "cuMemPoolImportPointer", .added = "12.0",
+    .c_name = "cuMemPoolImportPointer", .symbol = "cuMemPoolImportPointer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolImportPointer,
     .doc = "cuMemPoolImportPointer($module, /, pool, shareData)\n"
            "--\n\n"

@@ -22,7 +22,7 @@ static PyObject *wrap_cuMemGetInfo(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemGetInfo = {
     "cuMemGetInfo", "", 0, 0, 2,
-    .c_name = "cuMemGetInfo", .symbol = "cuMemGetInfo_v2", .added = "12.0",
+    .c_name = "cuMemGetInfo", .symbol = "cuMemGetInfo_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetInfo,
     .doc = "cuMemGetInfo($module, /)\n"
            "--\n\n"
@@ -54,7 +54,7 @@ static PyObject *wrap_cuMemAlloc(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuMemAlloc = {
     "cuMemAlloc", "bytesize", 1, 1, 1,
-    .c_name = "cuMemAlloc", .symbol = "cuMemAlloc_v2", .added = "12.0",
+    .c_name = "cuMemAlloc", .symbol = "cuMemAlloc_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAlloc,
     .doc = "cuMemAlloc($module, /, bytesize)\n"
            "--\n\n"
@@ -90,7 +90,7 @@ static PyObject *wrap_cuMemAllocPitch(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemAllocPitch = {
     "cuMemAllocPitch", "WidthInBytes Height ElementSizeBytes", 3, 3, 2,
-    .c_name = "cuMemAllocPitch", .symbol = "cuMemAllocPitch_v2", .added = "12.0",
+    .c_name = "cuMemAllocPitch", .symbol = "cuMemAllocPitch_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocPitch,
     .doc = "cuMemAllocPitch($module, /, WidthInBytes, Height, ElementSizeBytes)\n"
            "--\n\n"
@@ -123,7 +123,7 @@ static PyObject *wrap_cuMemFree(PyObject *layer, PyObject *const *args, Py_ssize
 
 const cb_function cb_function_cuMemFree = {
     "cuMemFree", "dptr", 1, 1, 0,
-    .c_name = "cuMemFree", .symbol = "cuMemFree_v2", .added = "12.0",
+    .c_name = "cuMemFree", .symbol = "cuMemFree_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemFree,
     .doc = "cuMemFree($module, /, dptr)\n"
            "--\n\n"
@@ -155,7 +155,7 @@ static PyObject *wrap_cuMemGetAddressRange(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuMemGetAddressRange = {
     "cuMemGetAddressRange", "dptr", 1, 1, 2,
-    .c_name = "cuMemGetAddressRange", .symbol = "cuMemGetAddressRange_v2", .added = "12.0",
+    .c_name = "cuMemGetAddressRange", .symbol = "cuMemGetAddressRange_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAddressRange,
     .doc = "cuMemGetAddressRange($module, /, dptr)\n"
            "--\n\n"
@@ -188,7 +188,7 @@ static PyObject *wrap_cuMemAllocHost(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemAllocHost = {
     "cuMemAllocHost", "bytesize", 1, 1, 1,
-    .c_name = "cuMemAllocHost", .symbol = "cuMemAllocHost_v2", .added = "12.0",
+    .c_name = "cuMemAllocHost", .symbol = "cuMemAllocHost_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocHost,
     .doc = "cuMemAllocHost($module, /, bytesize)\n"
            "--\n\n"
@@ -218,7 +218,7 @@ static PyObject *wrap_cuMemFreeHost(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuMemFreeHost = {
     "cuMemFreeHost", "p", 1, 1, 0,
-    .c_name = "cuMemFreeHost", .symbol = "cuMemFreeHost", .added = "12.0",
+    .c_name = "cuMemFreeHost", .symbol = "cuMemFreeHost", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemFreeHost,
     .doc = "cuMemFreeHost($module, /, p)\n"
            "--\n\n"
@@ -250,7 +250,7 @@ static PyObject *wrap_cuMemHostAlloc(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemHostAlloc = {
     "cuMemHostAlloc", "bytesize Flags", 2, 2, 1,
-    .c_name = "cuMemHostAlloc", .symbol = "cuMemHostAlloc", .added = "12.0",
+    .c_name = "cuMemHostAlloc", .symbol = "cuMemHostAlloc", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostAlloc,
     .doc = "cuMemHostAlloc($module, /, bytesize, Flags)\n"
            "--\n\n"
@@ -283,7 +283,7 @@ static PyObject *wrap_cuMemHostGetDevicePointer(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuMemHostGetDevicePointer = {
     "cuMemHostGetDevicePointer", "p Flags", 2, 2, 1,
-    .c_name = "cuMemHostGetDevicePointer", .symbol = "cuMemHostGetDevicePointer_v2", .added = "12.0",
+    .c_name = "cuMemHostGetDevicePointer", .symbol = "cuMemHostGetDevicePointer_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostGetDevicePointer,
     .doc = "cuMemHostGetDevicePointer($module, /, p, Flags)\n"
            "--\n\n"
@@ -315,7 +315,7 @@ static PyObject *wrap_cuMemHostGetFlags(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemHostGetFlags = {
     "cuMemHostGetFlags", "p", 1, 1, 1,
-    .c_name = "cuMemHostGetFlags", .symbol = "cuMemHostGetFlags", .added = "12.0",
+    .c_name = "cuMemHostGetFlags", .symbol = "cuMemHostGetFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostGetFlags,
     .doc = "cuMemHostGetFlags($module, /, p)\n"
            "--\n\n"
@@ -348,7 +348,7 @@ static PyObject *wrap_cuMemAllocManaged(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemAllocManaged = {
     "cuMemAllocManaged", "bytesize flags", 2, 2, 1,
-    .c_name = "cuMemAllocManaged", .symbol = "cuMemAllocManaged", .added = "12.0",
+    .c_name = "cuMemAllocManaged", .symbol = "cuMemAllocManaged", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocManaged,
     .doc = "cuMemAllocManaged($module, /, bytesize, flags)\n"
            "--\n\n"
@@ -383,7 +383,7 @@ static PyObject *wrap_cuDeviceRegisterAsyncNotification(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuDeviceRegisterAsyncNotification = {
     "cuDeviceRegisterAsyncNotification", "device callbackFunc userData", 3, 3, 1,
-    .c_name = "cuDeviceRegisterAsyncNotification", .symbol = "cuDeviceRegisterAsyncNotification", .added = "12.4",
+    .c_name = "cuDeviceRegisterAsyncNotification", .symbol = "cuDeviceRegisterAsyncNotification", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceRegisterAsyncNotification,
     .doc = "cuDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData)\n"
            "--\n\n"
@@ -414,7 +414,7 @@ static PyObject *wrap_cuDeviceUnregisterAsyncNotification(PyObject *layer, PyObj
 
 const cb_function cb_function_cuDeviceUnregisterAsyncNotification = {
     "cuDeviceUnregisterAsyncNotification", "device callback", 2, 2, 0,
-    .c_name = "cuDeviceUnregisterAsyncNotification", .symbol = "cuDeviceUnregisterAsyncNotification", .added = "12.4",
+    .c_name = "cuDeviceUnregisterAsyncNotification", .symbol = "cuDeviceUnregisterAsyncNotification", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceUnregisterAsyncNotification,
     .doc = "cuDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
@@ -445,7 +445,7 @@ static PyObject *wrap_cuDeviceGetByPCIBusId(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuDeviceGetByPCIBusId = {
     "cuDeviceGetByPCIBusId", "pciBusId", 1, 1, 1,
-    .c_name = "cuDeviceGetByPCIBusId", .symbol = "cuDeviceGetByPCIBusId", .added = "12.0",
+    .c_name = "cuDeviceGetByPCIBusId", .symbol = "cuDeviceGetByPCIBusId", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetByPCIBusId,
     .doc = "cuDeviceGetByPCIBusId($module, /, pciBusId)\n"
            "--\n\n"
@@ -478,7 +478,7 @@ static PyObject *wrap_cuDeviceGetPCIBusId(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuDeviceGetPCIBusId = {
     "cuDeviceGetPCIBusId", "length|len dev", 2, 2, 1,
-    .c_name = "cuDeviceGetPCIBusId", .symbol = "cuDeviceGetPCIBusId", .added = "12.0",
+    .c_name = "cuDeviceGetPCIBusId", .symbol = "cuDeviceGetPCIBusId", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetPCIBusId,
     .doc = "cuDeviceGetPCIBusId($module, /, length, dev)\n"
            "--\n\n"
@@ -510,7 +510,7 @@ static PyObject *wrap_cuIpcGetEventHandle(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuIpcGetEventHandle = {
     "cuIpcGetEventHandle", "event", 1, 1, 1,
-    .c_name = "cuIpcGetEventHandle", .symbol = "cuIpcGetEventHandle", .added = "12.0",
+    .c_name = "cuIpcGetEventHandle", .symbol = "cuIpcGetEventHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcGetEventHandle,
     .doc = "cuIpcGetEventHandle($module, /, event)\n"
            "--\n\n"
@@ -543,7 +543,7 @@ static PyObject *wrap_cuIpcOpenEventHandle(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuIpcOpenEventHandle = {
     "cuIpcOpenEventHandle", "handle", 1, 1, 1,
-    .c_name = "cuIpcOpenEventHandle", .symbol = "cuIpcOpenEventHandle", .added = "12.0",
+    .c_name = "cuIpcOpenEventHandle", .symbol = "cuIpcOpenEventHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcOpenEventHandle,
     .doc = "cuIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
@@ -574,7 +574,7 @@ static PyObject *wrap_cuIpcGetMemHandle(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuIpcGetMemHandle = {
     "cuIpcGetMemHandle", "dptr", 1, 1, 1,
-    .c_name = "cuIpcGetMemHandle", .symbol = "cuIpcGetMemHandle", .added = "12.0",
+    .c_name = "cuIpcGetMemHandle", .symbol = "cuIpcGetMemHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcGetMemHandle,
     .doc = "cuIpcGetMemHandle($module, /, dptr)\n"
            "--\n\n"
@@ -608,7 +608,7 @@ static PyObject *wrap_cuIpcOpenMemHandle(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuIpcOpenMemHandle = {
     "cuIpcOpenMemHandle", "handle Flags", 2, 2, 1,
-    .c_name = "cuIpcOpenMemHandle", .symbol = "cuIpcOpenMemHandle_v2", .added = "12.0",
+    .c_name = "cuIpcOpenMemHandle", .symbol = "cuIpcOpenMemHandle_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcOpenMemHandle,
     .doc = "cuIpcOpenMemHandle($module, /, handle, Flags)\n"
            "--\n\n"
@@ -639,7 +639,7 @@ static PyObject *wrap_cuIpcCloseMemHandle(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuIpcCloseMemHandle = {
     "cuIpcCloseMemHandle", "dptr", 1, 1, 0,
-    .c_name = "cuIpcCloseMemHandle", .symbol = "cuIpcCloseMemHandle", .added = "12.0",
+    .c_name = "cuIpcCloseMemHandle", .symbol = "cuIpcCloseMemHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcCloseMemHandle,
     .doc = "cuIpcCloseMemHandle($module, /, dptr)\n"
            "--\n\n"
@@ -668,7 +668,7 @@ static PyObject *wrap_cuMemHostRegister(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemHostRegister = {
     "cuMemHostRegister", "p bytesize Flags", 3, 3, 0,
-    .c_name = "cuMemHostRegister", .symbol = "cuMemHostRegister_v2", .added = "12.0",
+    .c_name = "cuMemHostRegister", .symbol = "cuMemHostRegister_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostRegister,
     .doc = "cuMemHostRegister($module, /, p, bytesize, Flags)\n"
            "--\n\n"
@@ -699,7 +699,7 @@ static PyObject *wrap_cuMemHostUnregister(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuMemHostUnregister = {
     "cuMemHostUnregister", "p", 1, 1, 0,
-    .c_name = "cuMemHostUnregister", .symbol = "cuMemHostUnregister", .added = "12.0",
+    .c_name = "cuMemHostUnregister", .symbol = "cuMemHostUnregister", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostUnregister,
     .doc = "cuMemHostUnregister($module, /, p)\n"
            "--\n\n"
@@ -728,7 +728,7 @@ static PyObject *wrap_cuMemcpy(PyObject *layer, PyObject *const *args, Py_ssize_
 
 const cb_function cb_function_cuMemcpy = {
     "cuMemcpy", "dst src ByteCount", 3, 3, 0,
-    .c_name = "cuMemcpy", .symbol = "cuMemcpy", .added = "12.0",
+    .c_name = "cuMemcpy", .symbol = "cuMemcpy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy,
     .per_thread_symbol = "cuMemcpy_ptds",
     .doc = "cuMemcpy($module, /, dst, src, ByteCount)\n"
@@ -762,7 +762,7 @@ static PyObject *wrap_cuMemcpyPeer(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyPeer = {
     "cuMemcpyPeer", "dstDevice dstContext srcDevice srcContext ByteCount", 5, 5, 0,
-    .c_name = "cuMemcpyPeer", .symbol = "cuMemcpyPeer", .added = "12.0",
+    .c_name = "cuMemcpyPeer", .symbol = "cuMemcpyPeer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyPeer,
     .per_thread_symbol = "cuMemcpyPeer_ptds",
     .doc = "cuMemcpyPeer($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount)\n"
@@ -796,7 +796,7 @@ static PyObject *wrap_cuMemcpyHtoD(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyHtoD = {
     "cuMemcpyHtoD", "dstDevice srcHost ByteCount", 3, 3, 0,
-    .c_name = "cuMemcpyHtoD", .symbol = "cuMemcpyHtoD_v2", .added = "12.0",
+    .c_name = "cuMemcpyHtoD", .symbol = "cuMemcpyHtoD_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoD,
     .per_thread_symbol = "cuMemcpyHtoD_v2_ptds",
     .doc = "cuMemcpyHtoD($module, /, dstDevice, srcHost, ByteCount)\n"
@@ -828,7 +828,7 @@ static PyObject *wrap_cuMemcpyDtoH(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyDtoH = {
     "cuMemcpyDtoH", "dstHost srcDevice ByteCount", 3, 3, 0,
-    .c_name = "cuMemcpyDtoH", .symbol = "cuMemcpyDtoH_v2", .added = "12.0",
+    .c_name = "cuMemcpyDtoH", .symbol = "cuMemcpyDtoH_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoH,
     .per_thread_symbol = "cuMemcpyDtoH_v2_ptds",
     .doc = "cuMemcpyDtoH($module, /, dstHost, srcDevice, ByteCount)\n"
@@ -860,7 +860,7 @@ static PyObject *wrap_cuMemcpyDtoD(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyDtoD = {
     "cuMemcpyDtoD", "dstDevice srcDevice ByteCount", 3, 3, 0,
-    .c_name = "cuMemcpyDtoD", .symbol = "cuMemcpyDtoD_v2", .added = "12.0",
+    .c_name = "cuMemcpyDtoD", .symbol = "cuMemcpyDtoD_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoD,
     .per_thread_symbol = "cuMemcpyDtoD_v2_ptds",
     .doc = "cuMemcpyDtoD($module, /, dstDevice, srcDevice, ByteCount)\n"
@@ -893,7 +893,7 @@ static PyObject *wrap_cuMemcpyDtoA(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyDtoA = {
     "cuMemcpyDtoA", "dstArray dstOffset srcDevice ByteCount", 4, 4, 0,
-    .c_name = "cuMemcpyDtoA", .symbol = "cuMemcpyDtoA_v2", .added = "12.0",
+    .c_name = "cuMemcpyDtoA", .symbol = "cuMemcpyDtoA_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoA,
     .per_thread_symbol = "cuMemcpyDtoA_v2_ptds",
     .doc = "cuMemcpyDtoA($module, /, dstArray, dstOffset, srcDevice, ByteCount)\n"
@@ -927,7 +927,7 @@ static PyObject *wrap_cuMemcpyAtoD(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyAtoD = {
     "cuMemcpyAtoD", "dstDevice srcArray srcOffset ByteCount", 4, 4, 0,
-    .c_name = "cuMemcpyAtoD", .symbol = "cuMemcpyAtoD_v2", .added = "12.0",
+    .c_name = "cuMemcpyAtoD", .symbol = "cuMemcpyAtoD_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoD,
     .per_thread_symbol = "cuMemcpyAtoD_v2_ptds",
     .doc = "cuMemcpyAtoD($module, /, dstDevice, srcArray, srcOffset, ByteCount)\n"
@@ -961,7 +961,7 @@ static PyObject *wrap_cuMemcpyHtoA(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyHtoA = {
     "cuMemcpyHtoA", "dstArray dstOffset srcHost ByteCount", 4, 4, 0,
-    .c_name = "cuMemcpyHtoA", .symbol = "cuMemcpyHtoA_v2", .added = "12.0",
+    .c_name = "cuMemcpyHtoA", .symbol = "cuMemcpyHtoA_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoA,
     .per_thread_symbol = "cuMemcpyHtoA_v2_ptds",
     .doc = "cuMemcpyHtoA($module, /, dstArray, dstOffset, srcHost, ByteCount)\n"
@@ -995,7 +995,7 @@ static PyObject *wrap_cuMemcpyAtoH(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyAtoH = {
     "cuMemcpyAtoH", "dstHost srcArray srcOffset ByteCount", 4, 4, 0,
-    .c_name = "cuMemcpyAtoH", .symbol = "cuMemcpyAtoH_v2", .added = "12.0",
+    .c_name = "cuMemcpyAtoH", .symbol = "cuMemcpyAtoH_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoH,
     .per_thread_symbol = "cuMemcpyAtoH_v2_ptds",
     .doc = "cuMemcpyAtoH($module, /, dstHost, srcArray, srcOffset, ByteCount)\n"
@@ -1030,7 +1030,7 @@ static PyObject *wrap_cuMemcpyAtoA(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemcpyAtoA = {
     "cuMemcpyAtoA", "dstArray dstOffset srcArray srcOffset ByteCount", 5, 5, 0,
-    .c_name = "cuMemcpyAtoA", .symbol = "cuMemcpyAtoA_v2", .added = "12.0",
+    .c_name = "cuMemcpyAtoA", .symbol = "cuMemcpyAtoA_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoA,
     .per_thread_symbol = "cuMemcpyAtoA_v2_ptds",
     .doc = "cuMemcpyAtoA($module, /, dstArray, dstOffset, srcArray, srcOffset, ByteCount)\n"
@@ -1062,7 +1062,7 @@ static PyObject *wrap_cuMemcpy2D(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuMemcpy2D = {
     "cuMemcpy2D", "pCopy", 1, 1, 0,
-    .c_name = "cuMemcpy2D", .symbol = "cuMemcpy2D_v2", .added = "12.0",
+    .c_name = "cuMemcpy2D", .symbol = "cuMemcpy2D_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy2D,
     .per_thread_symbol = "cuMemcpy2D_v2_ptds",
     .doc = "cuMemcpy2D($module, /, pCopy)\n"
@@ -1090,7 +1090,7 @@ static PyObject *wrap_cuMemcpy2DUnaligned(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuMemcpy2DUnaligned = {
     "cuMemcpy2DUnaligned", "pCopy", 1, 1, 0,
-    .c_name = "cuMemcpy2DUnaligned", .symbol = "cuMemcpy2DUnaligned_v2", .added = "12.0",
+    .c_name = "cuMemcpy2DUnaligned", .symbol = "cuMemcpy2DUnaligned_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy2DUnaligned,
     .per_thread_symbol = "cuMemcpy2DUnaligned_v2_ptds",
     .doc = "cuMemcpy2DUnaligned($module, /, pCopy)\n"
@@ -1118,7 +1118,7 @@ static PyObject *wrap_cuMemcpy3D(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuMemcpy3D = {
     "cuMemcpy3D", "pCopy", 1, 1, 0,
-    .c_name = "cuMemcpy3D", .symbol = "cuMemcpy3D_v2", .added = "12.0",
+    .c_name = "cuMemcpy3D", .symbol = "cuMemcpy3D_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3D,
     .per_thread_symbol = "cuMemcpy3D_v2_ptds",
     .doc = "cuMemcpy3D($module, /, pCopy)\n"
@@ -1146,7 +1146,7 @@ static PyObject *wrap_cuMemcpy3DPeer(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemcpy3DPeer = {
     "cuMemcpy3DPeer", "pCopy", 1, 1, 0,
-    .c_name = "cuMemcpy3DPeer", .symbol = "cuMemcpy3DPeer", .added = "12.0",
+    .c_name = "cuMemcpy3DPeer", .symbol = "cuMemcpy3DPeer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DPeer,
     .per_thread_symbol = "cuMemcpy3DPeer_ptds",
     .doc = "cuMemcpy3DPeer($module, /, pCopy)\n"
@@ -1178,7 +1178,7 @@ static PyObject *wrap_cuMemcpyAsync(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuMemcpyAsync = {
     "cuMemcpyAsync", "dst src ByteCount hStream", 4, 4, 0,
-    .c_name = "cuMemcpyAsync", .symbol = "cuMemcpyAsync", .added = "12.0",
+    .c_name = "cuMemcpyAsync", .symbol = "cuMemcpyAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAsync,
     .per_thread_symbol = "cuMemcpyAsync_ptsz",
     .doc = "cuMemcpyAsync($module, /, dst, src, ByteCount, hStream)\n"
@@ -1215,7 +1215,7 @@ static PyObject *wrap_cuMemcpyPeerAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyPeerAsync = {
     "cuMemcpyPeerAsync", "dstDevice dstContext srcDevice srcContext ByteCount hStream", 6, 6, 0,
-    .c_name = "cuMemcpyPeerAsync", .symbol = "cuMemcpyPeerAsync", .added = "12.0",
+    .c_name = "cuMemcpyPeerAsync", .symbol = "cuMemcpyPeerAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyPeerAsync,
     .per_thread_symbol = "cuMemcpyPeerAsync_ptsz",
     .doc = "cuMemcpyPeerAsync($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)\n"
@@ -1252,7 +1252,7 @@ static PyObject *wrap_cuMemcpyHtoDAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyHtoDAsync = {
     "cuMemcpyHtoDAsync", "dstDevice srcHost ByteCount hStream", 4, 4, 0,
-    .c_name = "cuMemcpyHtoDAsync", .symbol = "cuMemcpyHtoDAsync_v2", .added = "12.0",
+    .c_name = "cuMemcpyHtoDAsync", .symbol = "cuMemcpyHtoDAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoDAsync,
     .per_thread_symbol = "cuMemcpyHtoDAsync_v2_ptsz",
     .doc = "cuMemcpyHtoDAsync($module, /, dstDevice, srcHost, ByteCount, hStream)\n"
@@ -1287,7 +1287,7 @@ static PyObject *wrap_cuMemcpyDtoHAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyDtoHAsync = {
     "cuMemcpyDtoHAsync", "dstHost srcDevice ByteCount hStream", 4, 4, 0,
-    .c_name = "cuMemcpyDtoHAsync", .symbol = "cuMemcpyDtoHAsync_v2", .added = "12.0",
+    .c_name = "cuMemcpyDtoHAsync", .symbol = "cuMemcpyDtoHAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoHAsync,
     .per_thread_symbol = "cuMemcpyDtoHAsync_v2_ptsz",
     .doc = "cuMemcpyDtoHAsync($module, /, dstHost, srcDevice, ByteCount, hStream)\n"
@@ -1322,7 +1322,7 @@ static PyObject *wrap_cuMemcpyDtoDAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyDtoDAsync = {
     "cuMemcpyDtoDAsync", "dstDevice srcDevice ByteCount hStream", 4, 4, 0,
-    .c_name = "cuMemcpyDtoDAsync", .symbol = "cuMemcpyDtoDAsync_v2", .added = "12.0",
+    .c_name = "cuMemcpyDtoDAsync", .symbol = "cuMemcpyDtoDAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoDAsync,
     .per_thread_symbol = "cuMemcpyDtoDAsync_v2_ptsz",
     .doc = "cuMemcpyDtoDAsync($module, /, dstDevice, srcDevice, ByteCount, hStream)\n"
@@ -1358,7 +1358,7 @@ static PyObject *wrap_cuMemcpyHtoAAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyHtoAAsync = {
     "cuMemcpyHtoAAsync", "dstArray dstOffset srcHost ByteCount hStream", 5, 5, 0,
-    .c_name = "cuMemcpyHtoAAsync", .symbol = "cuMemcpyHtoAAsync_v2", .added = "12.0",
+    .c_name = "cuMemcpyHtoAAsync", .symbol = "cuMemcpyHtoAAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoAAsync,
     .per_thread_symbol = "cuMemcpyHtoAAsync_v2_ptsz",
     .doc = "cuMemcpyHtoAAsync($module, /, dstArray, dstOffset, srcHost, ByteCount, hStream)\n"
@@ -1395,7 +1395,7 @@ static PyObject *wrap_cuMemcpyAtoHAsync(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemcpyAtoHAsync = {
     "cuMemcpyAtoHAsync", "dstHost srcArray srcOffset ByteCount hStream", 5, 5, 0,
-    .c_name = "cuMemcpyAtoHAsync", .symbol = "cuMemcpyAtoHAsync_v2", .added = "12.0",
+    .c_name = "cuMemcpyAtoHAsync", .symbol = "cuMemcpyAtoHAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoHAsync,
     .per_thread_symbol = "cuMemcpyAtoHAsync_v2_ptsz",
     .doc = "cuMemcpyAtoHAsync($module, /, dstHost, srcArray, srcOffset, ByteCount, hStream)\n"
@@ -1429,7 +1429,7 @@ static PyObject *wrap_cuMemcpy2DAsync(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemcpy2DAsync = {
     "cuMemcpy2DAsync", "pCopy hStream", 2, 2, 0,
-    .c_name = "cuMemcpy2DAsync", .symbol = "cuMemcpy2DAsync_v2", .added = "12.0",
+    .c_name = "cuMemcpy2DAsync", .symbol = "cuMemcpy2DAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy2DAsync,
     .per_thread_symbol = "cuMemcpy2DAsync_v2_ptsz",
     .doc = "cuMemcpy2DAsync($module, /, pCopy, hStream)\n"
@@ -1460,7 +1460,7 @@ static PyObject *wrap_cuMemcpy3DAsync(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemcpy3DAsync = {
     "cuMemcpy3DAsync", "pCopy hStream", 2, 2, 0,
-    .c_name = "cuMemcpy3DAsync", .symbol = "cuMemcpy3DAsync_v2", .added = "12.0",
+    .c_name = "cuMemcpy3DAsync", .symbol = "cuMemcpy3DAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DAsync,
     .per_thread_symbol = "cuMemcpy3DAsync_v2_ptsz",
     .doc = "cuMemcpy3DAsync($module, /, pCopy, hStream)\n"
@@ -1491,7 +1491,7 @@ static PyObject *wrap_cuMemcpy3DPeerAsync(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuMemcpy3DPeerAsync = {
     "cuMemcpy3DPeerAsync", "pCopy hStream", 2, 2, 0,
-    .c_name = "cuMemcpy3DPeerAsync", .symbol = "cuMemcpy3DPeerAsync", .added = "12.0",
+    .c_name = "cuMemcpy3DPeerAsync", .symbol = "cuMemcpy3DPeerAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DPeerAsync,
     .per_thread_symbol = "cuMemcpy3DPeerAsync_ptsz",
     .doc = "cuMemcpy3DPeerAsync($module, /, pCopy, hStream)\n"
@@ -1533,7 +1533,7 @@ static PyObject *wrap_cuMemcpyBatchAsync(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemcpyBatchAsync = {
     "cuMemcpyBatchAsync", "dsts srcs sizes count attrs attrsIdxs numAttrs hStream", 8, 8, 1,
-    .c_name = "cuMemcpyBatchAsync", .symbol = "cuMemcpyBatchAsync", .added = "12.8",
+    .c_name = "cuMemcpyBatchAsync", .symbol = "cuMemcpyBatchAsync", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyBatchAsync,
     .per_thread_symbol = "cuMemcpyBatchAsync_ptsz",
     .doc = "cuMemcpyBatchAsync($module, /, dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream)\n"
@@ -1578,7 +1578,7 @@ static PyObject *wrap_cuMemcpy3DBatchAsync(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuMemcpy3DBatchAsync = {
     "cuMemcpy3DBatchAsync", "numOps opList flags hStream", 4, 4, 1,
-    .c_name = "cuMemcpy3DBatchAsync", .symbol = "cuMemcpy3DBatchAsync", .added = "12.8",
+    .c_name = "cuMemcpy3DBatchAsync", .symbol = "cuMemcpy3DBatchAsync", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DBatchAsync,
     .per_thread_symbol = "cuMemcpy3DBatchAsync_ptsz",
     .doc = "cuMemcpy3DBatchAsync($module, /, numOps, opList, flags, hStream)\n"
@@ -1612,7 +1612,7 @@ static PyObject *wrap_cuMemsetD8(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuMemsetD8 = {
     "cuMemsetD8", "dstDevice uc N", 3, 3, 0,
-    .c_name = "cuMemsetD8", .symbol = "cuMemsetD8_v2", .added = "12.0",
+    .c_name = "cuMemsetD8", .symbol = "cuMemsetD8_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD8,
     .per_thread_symbol = "cuMemsetD8_v2_ptds",
     .doc = "cuMemsetD8($module, /, dstDevice, uc, N)\n"
@@ -1644,7 +1644,7 @@ static PyObject *wrap_cuMemsetD16(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemsetD16 = {
     "cuMemsetD16", "dstDevice us N", 3, 3, 0,
-    .c_name = "cuMemsetD16", .symbol = "cuMemsetD16_v2", .added = "12.0",
+    .c_name = "cuMemsetD16", .symbol = "cuMemsetD16_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD16,
     .per_thread_symbol = "cuMemsetD16_v2_ptds",
     .doc = "cuMemsetD16($module, /, dstDevice, us, N)\n"
@@ -1676,7 +1676,7 @@ static PyObject *wrap_cuMemsetD32(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemsetD32 = {
     "cuMemsetD32", "dstDevice ui N", 3, 3, 0,
-    .c_name = "cuMemsetD32", .symbol = "cuMemsetD32_v2", .added = "12.0",
+    .c_name = "cuMemsetD32", .symbol = "cuMemsetD32_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD32,
     .per_thread_symbol = "cuMemsetD32_v2_ptds",
     .doc = "cuMemsetD32($module, /, dstDevice, ui, N)\n"
@@ -1710,7 +1710,7 @@ static PyObject *wrap_cuMemsetD2D8(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemsetD2D8 = {
     "cuMemsetD2D8", "dstDevice dstPitch uc Width Height", 5, 5, 0,
-    .c_name = "cuMemsetD2D8", .symbol = "cuMemsetD2D8_v2", .added = "12.0",
+    .c_name = "cuMemsetD2D8", .symbol = "cuMemsetD2D8_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D8,
     .per_thread_symbol = "cuMemsetD2D8_v2_ptds",
     .doc = "cuMemsetD2D8($module, /, dstDevice, dstPitch, uc, Width, Height)\n"
@@ -1746,7 +1746,7 @@ static PyObject *wrap_cuMemsetD2D16(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuMemsetD2D16 = {
     "cuMemsetD2D16", "dstDevice dstPitch us Width Height", 5, 5, 0,
-    .c_name = "cuMemsetD2D16", .symbol = "cuMemsetD2D16_v2", .added = "12.0",
+    .c_name = "cuMemsetD2D16", .symbol = "cuMemsetD2D16_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D16,
     .per_thread_symbol = "cuMemsetD2D16_v2_ptds",
     .doc = "cuMemsetD2D16($module, /, dstDevice, dstPitch, us, Width, Height)\n"
@@ -1782,7 +1782,7 @@ static PyObject *wrap_cuMemsetD2D32(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuMemsetD2D32 = {
     "cuMemsetD2D32", "dstDevice dstPitch ui Width Height", 5, 5, 0,
-    .c_name = "cuMemsetD2D32", .symbol = "cuMemsetD2D32_v2", .added = "12.0",
+    .c_name = "cuMemsetD2D32", .symbol = "cuMemsetD2D32_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D32,
     .per_thread_symbol = "cuMemsetD2D32_v2_ptds",
     .doc = "cuMemsetD2D32($module, /, dstDevice, dstPitch, ui, Width, Height)\n"
@@ -1818,7 +1818,7 @@ static PyObject *wrap_cuMemsetD8Async(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuMemsetD8Async = {
     "cuMemsetD8Async", "dstDevice uc N hStream", 4, 4, 0,
-    .c_name = "cuMemsetD8Async", .symbol = "cuMemsetD8Async", .added = "12.0",
+    .c_name = "cuMemsetD8Async", .symbol = "cuMemsetD8Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD8Async,
     .per_thread_symbol = "cuMemsetD8Async_ptsz",
     .doc = "cuMemsetD8Async($module, /, dstDevice, uc, N, hStream)\n"
@@ -1853,7 +1853,7 @@ static PyObject *wrap_cuMemsetD16Async(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuMemsetD16Async = {
     "cuMemsetD16Async", "dstDevice us N hStream", 4, 4, 0,
-    .c_name = "cuMemsetD16Async", .symbol = "cuMemsetD16Async", .added = "12.0",
+    .c_name = "cuMemsetD16Async", .symbol = "cuMemsetD16Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD16Async,
     .per_thread_symbol = "cuMemsetD16Async_ptsz",
     .doc = "cuMemsetD16Async($module, /, dstDevice, us, N, hStream)\n"
@@ -1888,7 +1888,7 @@ static PyObject *wrap_cuMemsetD32Async(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuMemsetD32Async = {
     "cuMemsetD32Async", "dstDevice ui N hStream", 4, 4, 0,
-    .c_name = "cuMemsetD32Async", .symbol = "cuMemsetD32Async", .added = "12.0",
+    .c_name = "cuMemsetD32Async", .symbol = "cuMemsetD32Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD32Async,
     .per_thread_symbol = "cuMemsetD32Async_ptsz",
     .doc = "cuMemsetD32Async($module, /, dstDevice, ui, N, hStream)\n"
@@ -1925,7 +1925,7 @@ static PyObject *wrap_cuMemsetD2D8Async(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMemsetD2D8Async = {
     "cuMemsetD2D8Async", "dstDevice dstPitch uc Width Height hStream", 6, 6, 0,
-    .c_name = "cuMemsetD2D8Async", .symbol = "cuMemsetD2D8Async", .added = "12.0",
+    .c_name = "cuMemsetD2D8Async", .symbol = "cuMemsetD2D8Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D8Async,
     .per_thread_symbol = "cuMemsetD2D8Async_ptsz",
     .doc = "cuMemsetD2D8Async($module, /, dstDevice, dstPitch, uc, Width, Height, hStream)\n"
@@ -1964,7 +1964,7 @@ static PyObject *wrap_cuMemsetD2D16Async(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemsetD2D16Async = {
     "cuMemsetD2D16Async", "dstDevice dstPitch us Width Height hStream", 6, 6, 0,
-    .c_name = "cuMemsetD2D16Async", .symbol = "cuMemsetD2D16Async", .added = "12.0",
+    .c_name = "cuMemsetD2D16Async", .symbol = "cuMemsetD2D16Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D16Async,
     .per_thread_symbol = "cuMemsetD2D16Async_ptsz",
     .doc = "cuMemsetD2D16Async($module, /, dstDevice, dstPitch, us, Width, Height, hStream)\n"
@@ -2003,7 +2003,7 @@ static PyObject *wrap_cuMemsetD2D32Async(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemsetD2D32Async = {
     "cuMemsetD2D32Async", "dstDevice dstPitch ui Width Height hStream", 6, 6, 0,
-    .c_name = "cuMemsetD2D32Async", .symbol = "cuMemsetD2D32Async", .added = "12.0",
+    .c_name = "cuMemsetD2D32Async", .symbol = "cuMemsetD2D32Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D32Async,
     .per_thread_symbol = "cuMemsetD2D32Async_ptsz",
     .doc = "cuMemsetD2D32Async($module, /, dstDevice, dstPitch, ui, Width, Height, hStream)\n"
@@ -2040,7 +2040,7 @@ static PyObject *wrap_cuArrayCreate(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuArrayCreate = {
     "cuArrayCreate", "pAllocateArray", 1, 1, 1,
-    .c_name = "cuArrayCreate", .symbol = "cuArrayCreate_v2", .added = "12.0",
+    .c_name = "cuArrayCreate", .symbol = "cuArrayCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayCreate,
     .doc = "cuArrayCreate($module, /, pAllocateArray)\n"
            "--\n\n"
@@ -2071,7 +2071,7 @@ static PyObject *wrap_cuArrayGetDescriptor(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuArrayGetDescriptor = {
     "cuArrayGetDescriptor", "hArray", 1, 1, 1,
-    .c_name = "cuArrayGetDescriptor", .symbol = "cuArrayGetDescriptor_v2", .added = "12.0",
+    .c_name = "cuArrayGetDescriptor", .symbol = "cuArrayGetDescriptor_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayGetDescriptor,
     .doc = "cuArrayGetDescriptor($module, /, hArray)\n"
            "--\n\n"
@@ -2102,7 +2102,7 @@ static PyObject *wrap_cuArrayGetSparseProperties(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuArrayGetSparseProperties = {
     "cuArrayGetSparseProperties", "array", 1, 1, 1,
-    .c_name = "cuArrayGetSparseProperties", .symbol = "cuArrayGetSparseProperties", .added = "12.0",
+    .c_name = "cuArrayGetSparseProperties", .symbol = "cuArrayGetSparseProperties", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayGetSparseProperties,
     .doc = "cuArrayGetSparseProperties($module, /, array)\n"
            "--\n\n"
@@ -2133,7 +2133,7 @@ static PyObject *wrap_cuMipmappedArrayGetSparseProperties(PyObject *layer, PyObj
 
 const cb_function cb_function_cuMipmappedArrayGetSparseProperties = {
     "cuMipmappedArrayGetSparseProperties", "mipmap", 1, 1, 1,
-    .c_name = "cuMipmappedArrayGetSparseProperties", .symbol = "cuMipmappedArrayGetSparseProperties", .added = "12.0",
+    .c_name = "cuMipmappedArrayGetSparseProperties", .symbol = "cuMipmappedArrayGetSparseProperties", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayGetSparseProperties,
     .doc = "cuMipmappedArrayGetSparseProperties($module, /, mipmap)\n"
            "--\n\n"
@@ -2165,7 +2165,7 @@ static PyObject *wrap_cuArrayGetMemoryRequirements(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuArrayGetMemoryRequirements = {
     "cuArrayGetMemoryRequirements", "array device", 2, 2, 1,
-    .c_name = "cuArrayGetMemoryRequirements", .symbol = "cuArrayGetMemoryRequirements", .added = "12.0",
+    .c_name = "cuArrayGetMemoryRequirements", .symbol = "cuArrayGetMemoryRequirements", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayGetMemoryRequirements,
     .doc = "cuArrayGetMemoryRequirements($module, /, array, device)\n"
            "--\n\n"
@@ -2198,7 +2198,7 @@ static PyObject *wrap_cuMipmappedArrayGetMemoryRequirements(PyObject *layer, PyO
 
 const cb_function cb_function_cuMipmappedArrayGetMemoryRequirements = {
     "cuMipmappedArrayGetMemoryRequirements", "mipmap device", 2, 2, 1,
-    .c_name = "cuMipmappedArrayGetMemoryRequirements", .symbol = "cuMipmappedArrayGetMemoryRequirements", .added = "12.0",
+    .c_name = "cuMipmappedArrayGetMemoryRequirements", .symbol = "cuMipmappedArrayGetMemoryRequirements", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayGetMemoryRequirements,
     .doc = "cuMipmappedArrayGetMemoryRequirements($module, /, mipmap, device)\n"
            "--\n\n"
@@ -2232,7 +2232,7 @@ static PyObject *wrap_cuArrayGetPlane(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuArrayGetPlane = {
     "cuArrayGetPlane", "hArray planeIdx", 2, 2, 1,
-    .c_name = "cuArrayGetPlane", .symbol = "cuArrayGetPlane", .added = "12.0",
+    .c_name = "cuArrayGetPlane", .symbol = "cuArrayGetPlane", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayGetPlane,
     .doc = "cuArrayGetPlane($module, /, hArray, planeIdx)\n"
            "--\n\n"
@@ -2261,7 +2261,7 @@ static PyObject *wrap_cuArrayDestroy(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuArrayDestroy = {
     "cuArrayDestroy", "hArray", 1, 1, 0,
-    .c_name = "cuArrayDestroy", .symbol = "cuArrayDestroy", .added = "12.0",
+    .c_name = "cuArrayDestroy", .symbol = "cuArrayDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayDestroy,
     .doc = "cuArrayDestroy($module, /, hArray)\n"
            "--\n\n"
@@ -2292,7 +2292,7 @@ static PyObject *wrap_cuArray3DCreate(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuArray3DCreate = {
     "cuArray3DCreate", "pAllocateArray", 1, 1, 1,
-    .c_name = "cuArray3DCreate", .symbol = "cuArray3DCreate_v2", .added = "12.0",
+    .c_name = "cuArray3DCreate", .symbol = "cuArray3DCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArray3DCreate,
     .doc = "cuArray3DCreate($module, /, pAllocateArray)\n"
            "--\n\n"
@@ -2323,7 +2323,7 @@ static PyObject *wrap_cuArray3DGetDescriptor(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuArray3DGetDescriptor = {
     "cuArray3DGetDescriptor", "hArray", 1, 1, 1,
-    .c_name = "cuArray3DGetDescriptor", .symbol = "cuArray3DGetDescriptor_v2", .added = "12.0",
+    .c_name = "cuArray3DGetDescriptor", .symbol = "cuArray3DGetDescriptor_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArray3DGetDescriptor,
     .doc = "cuArray3DGetDescriptor($module, /, hArray)\n"
            "--\n\n"
@@ -2356,7 +2356,7 @@ static PyObject *wrap_cuMipmappedArrayCreate(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMipmappedArrayCreate = {
     "cuMipmappedArrayCreate", "pMipmappedArrayDesc numMipmapLevels", 2, 2, 1,
-    .c_name = "cuMipmappedArrayCreate", .symbol = "cuMipmappedArrayCreate", .added = "12.0",
+    .c_name = "cuMipmappedArrayCreate", .symbol = "cuMipmappedArrayCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayCreate,
     .doc = "cuMipmappedArrayCreate($module, /, pMipmappedArrayDesc, numMipmapLevels)\n"
            "--\n\n"
@@ -2390,7 +2390,7 @@ static PyObject *wrap_cuMipmappedArrayGetLevel(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuMipmappedArrayGetLevel = {
     "cuMipmappedArrayGetLevel", "hMipmappedArray level", 2, 2, 1,
-    .c_name = "cuMipmappedArrayGetLevel", .symbol = "cuMipmappedArrayGetLevel", .added = "12.0",
+    .c_name = "cuMipmappedArrayGetLevel", .symbol = "cuMipmappedArrayGetLevel", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayGetLevel,
     .doc = "cuMipmappedArrayGetLevel($module, /, hMipmappedArray, level)\n"
            "--\n\n"
@@ -2419,7 +2419,7 @@ static PyObject *wrap_cuMipmappedArrayDestroy(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMipmappedArrayDestroy = {
     "cuMipmappedArrayDestroy", "hMipmappedArray", 1, 1, 0,
-    .c_name = "cuMipmappedArrayDestroy", .symbol = "cuMipmappedArrayDestroy", .added = "12.0",
+    .c_name = "cuMipmappedArrayDestroy", .symbol = "cuMipmappedArrayDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayDestroy,
     .doc = "cuMipmappedArrayDestroy($module, /, hMipmappedArray)\n"
            "--\n\n"
@@ -2452,7 +2452,7 @@ static PyObject *wrap_cuMemGetHandleForAddressRange(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuMemGetHandleForAddressRange = {
     "cuMemGetHandleForAddressRange", "dptr size handleType flags", 4, 4, 1,
-    .c_name = "cuMemGetHandleForAddressRange", .symbol = "cuMemGetHandleForAddressRange", .added = "12.0",
+    .c_name = "cuMemGetHandleForAddressRange", .symbol = "cuMemGetHandleForAddressRange", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetHandleForAddressRange,
     .doc = "cuMemGetHandleForAddressRange($module, /, dptr, size, handleType, flags)\n"
            "--\n\n"
@@ -2492,7 +2492,7 @@ static PyObject *wrap_cuMemBatchDecompressAsync(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuMemBatchDecompressAsync = {
     "cuMemBatchDecompressAsync", "paramsArray count flags stream", 4, 4, 1,
-    .c_name = "cuMemBatchDecompressAsync", .symbol = "cuMemBatchDecompressAsync", .added = "12.8",
+    .c_name = "cuMemBatchDecompressAsync", .symbol = "cuMemBatchDecompressAsync", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemBatchDecompressAsync,
     .per_thread_symbol = "cuMemBatchDecompressAsync_ptsz",
     .doc = "cuMemBatchDecompressAsync($module, /, paramsArray, count, flags, stream)\n"

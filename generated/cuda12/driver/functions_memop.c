@@ -22,7 +22,7 @@ static PyObject *wrap_cuStreamWaitValue32(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamWaitValue32 = {
     "cuStreamWaitValue32", "stream addr value flags", 4, 4, 0,
-    .c_name = "cuStreamWaitValue32", .symbol = "cuStreamWaitValue32_v2", .added = "12.0",
+    .c_name = "cuStreamWaitValue32", .symbol = "cuStreamWaitValue32_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWaitValue32,
     .per_thread_symbol = "cuStreamWaitValue32_v2_ptsz",
     .doc = "cuStreamWaitValue32($module, /, stream, addr, value, flags)\n"
@@ -57,7 +57,7 @@ static PyObject *wrap_cuStreamWaitValue64(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamWaitValue64 = {
     "cuStreamWaitValue64", "stream addr value flags", 4, 4, 0,
-    .c_name = "cuStreamWaitValue64", .symbol = "cuStreamWaitValue64_v2", .added = "12.0",
+    .c_name = "cuStreamWaitValue64", .symbol = "cuStreamWaitValue64_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWaitValue64,
     .per_thread_symbol = "cuStreamWaitValue64_v2_ptsz",
     .doc = "cuStreamWaitValue64($module, /, stream, addr, value, flags)\n"
@@ -92,7 +92,7 @@ static PyObject *wrap_cuStreamWriteValue32(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamWriteValue32 = {
     "cuStreamWriteValue32", "stream addr value flags", 4, 4, 0,
-    .c_name = "cuStreamWriteValue32", .symbol = "cuStreamWriteValue32_v2", .added = "12.0",
+    .c_name = "cuStreamWriteValue32", .symbol = "cuStreamWriteValue32_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWriteValue32,
     .per_thread_symbol = "cuStreamWriteValue32_v2_ptsz",
     .doc = "cuStreamWriteValue32($module, /, stream, addr, value, flags)\n"
@@ -127,7 +127,7 @@ static PyObject *wrap_cuStreamWriteValue64(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamWriteValue64 = {
     "cuStreamWriteValue64", "stream addr value flags", 4, 4, 0,
-    .c_name = "cuStreamWriteValue64", .symbol = "cuStreamWriteValue64_v2", .added = "12.0",
+    .c_name = "cuStreamWriteValue64", .symbol = "cuStreamWriteValue64_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWriteValue64,
     .per_thread_symbol = "cuStreamWriteValue64_v2_ptsz",
     .doc = "cuStreamWriteValue64($module, /, stream, addr, value, flags)\n"
@@ -162,7 +162,7 @@ static PyObject *wrap_cuStreamBatchMemOp(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuStreamBatchMemOp = {
     "cuStreamBatchMemOp", "stream count paramArray flags", 4, 4, 0,
-    .c_name = "cuStreamBatchMemOp", .symbol = "cuStreamBatchMemOp_v2", .added = "12.0",
+    .c_name = "cuStreamBatchMemOp", .symbol = "cuStreamBatchMemOp_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBatchMemOp,
     .per_thread_symbol = "cuStreamBatchMemOp_v2_ptsz",
     .doc = "cuStreamBatchMemOp($module, /, stream, count, paramArray, flags)\n"

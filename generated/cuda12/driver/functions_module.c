@@ -22,7 +22,7 @@ static PyObject *wrap_cuModuleLoad(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuModuleLoad = {
     "cuModuleLoad", "fname", 1, 1, 1,
-    .c_name = "cuModuleLoad", .symbol = "cuModuleLoad", .added = "12.0",
+    .c_name = "cuModuleLoad", .symbol = "cuModuleLoad", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoad,
     .doc = "cuModuleLoad($module, /, fname)\n"
            "--\n\n"
@@ -54,7 +54,7 @@ static PyObject *wrap_cuModuleLoadData(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuModuleLoadData = {
     "cuModuleLoadData", "image", 1, 1, 1,
-    .c_name = "cuModuleLoadData", .symbol = "cuModuleLoadData", .added = "12.0",
+    .c_name = "cuModuleLoadData", .symbol = "cuModuleLoadData", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoadData,
     .doc = "cuModuleLoadData($module, /, image)\n"
            "--\n\n"
@@ -89,7 +89,7 @@ static PyObject *wrap_cuModuleLoadDataEx(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuModuleLoadDataEx = {
     "cuModuleLoadDataEx", "image numOptions options optionValues", 4, 4, 1,
-    .c_name = "cuModuleLoadDataEx", .symbol = "cuModuleLoadDataEx", .added = "12.0",
+    .c_name = "cuModuleLoadDataEx", .symbol = "cuModuleLoadDataEx", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoadDataEx,
     .doc = "cuModuleLoadDataEx($module, /, image, numOptions, options, optionValues)\n"
            "--\n\n"
@@ -124,7 +124,7 @@ static PyObject *wrap_cuModuleLoadFatBinary(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuModuleLoadFatBinary = {
     "cuModuleLoadFatBinary", "fatCubin", 1, 1, 1,
-    .c_name = "cuModuleLoadFatBinary", .symbol = "cuModuleLoadFatBinary", .added = "12.0",
+    .c_name = "cuModuleLoadFatBinary", .symbol = "cuModuleLoadFatBinary", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoadFatBinary,
     .doc = "cuModuleLoadFatBinary($module, /, fatCubin)\n"
            "--\n\n"
@@ -152,7 +152,7 @@ static PyObject *wrap_cuModuleUnload(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuModuleUnload = {
     "cuModuleUnload", "hmod", 1, 1, 0,
-    .c_name = "cuModuleUnload", .symbol = "cuModuleUnload", .added = "12.0",
+    .c_name = "cuModuleUnload", .symbol = "cuModuleUnload", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleUnload,
     .doc = "cuModuleUnload($module, /, hmod)\n"
            "--\n\n"
@@ -181,7 +181,7 @@ static PyObject *wrap_cuModuleGetLoadingMode(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuModuleGetLoadingMode = {
     "cuModuleGetLoadingMode", "", 0, 0, 1,
-    .c_name = "cuModuleGetLoadingMode", .symbol = "cuModuleGetLoadingMode", .added = "12.0",
+    .c_name = "cuModuleGetLoadingMode", .symbol = "cuModuleGetLoadingMode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleGetLoadingMode,
     .doc = "cuModuleGetLoadingMode($module, /)\n"
            "--\n\n"
@@ -213,7 +213,7 @@ static PyObject *wrap_cuModuleGetFunction(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuModuleGetFunction = {
     "cuModuleGetFunction", "hmod name", 2, 2, 1,
-    .c_name = "cuModuleGetFunction", .symbol = "cuModuleGetFunction", .added = "12.0",
+    .c_name = "cuModuleGetFunction", .symbol = "cuModuleGetFunction", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleGetFunction,
     .doc = "cuModuleGetFunction($module, /, hmod, name)\n"
            "--\n\n"
@@ -245,7 +245,7 @@ static PyObject *wrap_cuModuleGetFunctionCount(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuModuleGetFunctionCount = {
     "cuModuleGetFunctionCount", "mod", 1, 1, 1,
-    .c_name = "cuModuleGetFunctionCount", .symbol = "cuModuleGetFunctionCount", .added = "12.4",
+    .c_name = "cuModuleGetFunctionCount", .symbol = "cuModuleGetFunctionCount", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleGetFunctionCount,
     .doc = "cuModuleGetFunctionCount($module, /, mod)\n"
            "--\n\n"
@@ -277,7 +277,7 @@ static PyObject *wrap_cuModuleEnumerateFunctions(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuModuleEnumerateFunctions = {
     "cuModuleEnumerateFunctions", "numFunctions mod", 2, 2, 1,
-    .c_name = "cuModuleEnumerateFunctions", .symbol = "cuModuleEnumerateFunctions", .added = "12.4",
+    .c_name = "cuModuleEnumerateFunctions", .symbol = "cuModuleEnumerateFunctions", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleEnumerateFunctions,
     .doc = "cuModuleEnumerateFunctions($module, /, numFunctions, mod)\n"
            "--\n\n"
@@ -312,7 +312,7 @@ static PyObject *wrap_cuModuleGetGlobal(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuModuleGetGlobal = {
     "cuModuleGetGlobal", "hmod name", 2, 2, 2,
-    .c_name = "cuModuleGetGlobal", .symbol = "cuModuleGetGlobal_v2", .added = "12.0",
+    .c_name = "cuModuleGetGlobal", .symbol = "cuModuleGetGlobal_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleGetGlobal,
     .doc = "cuModuleGetGlobal($module, /, hmod, name)\n"
            "--\n\n"
@@ -349,7 +349,7 @@ static PyObject *wrap_cuLinkCreate(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuLinkCreate = {
     "cuLinkCreate", "numOptions options optionValues", 3, 3, 1,
-    .c_name = "cuLinkCreate", .symbol = "cuLinkCreate_v2", .added = "12.0",
+    .c_name = "cuLinkCreate", .symbol = "cuLinkCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLinkCreate,
     .doc = "cuLinkCreate($module, /, numOptions, options, optionValues)\n"
            "--\n\n"
@@ -387,7 +387,7 @@ static PyObject *wrap_cuLinkAddData(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuLinkAddData = {
     "cuLinkAddData", "state typename|type data size name numOptions options optionValues", 8, 8, 0,
-    .c_name = "cuLinkAddData", .symbol = "cuLinkAddData_v2", .added = "12.0",
+    .c_name = "cuLinkAddData", .symbol = "cuLinkAddData_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLinkAddData,
     .doc = "cuLinkAddData($module, /, state, typename, data, size, name, numOptions, options, optionValues)\n"
            "--\n\n"
@@ -427,7 +427,7 @@ static PyObject *wrap_cuLinkAddFile(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuLinkAddFile = {
     "cuLinkAddFile", "state typename|type path numOptions options optionValues", 6, 6, 0,
-    .c_name = "cuLinkAddFile", .symbol = "cuLinkAddFile_v2", .added = "12.0",
+    .c_name = "cuLinkAddFile", .symbol = "cuLinkAddFile_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLinkAddFile,
     .doc = "cuLinkAddFile($module, /, state, typename, path, numOptions, options, optionValues)\n"
            "--\n\n"
@@ -466,7 +466,7 @@ static PyObject *wrap_cuLinkComplete(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuLinkComplete = {
     "cuLinkComplete", "state", 1, 1, 2,
-    .c_name = "cuLinkComplete", .symbol = "cuLinkComplete", .added = "12.0",
+    .c_name = "cuLinkComplete", .symbol = "cuLinkComplete", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLinkComplete,
     .doc = "cuLinkComplete($module, /, state)\n"
            "--\n\n"
@@ -495,7 +495,7 @@ static PyObject *wrap_cuLinkDestroy(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuLinkDestroy = {
     "cuLinkDestroy", "state", 1, 1, 0,
-    .c_name = "cuLinkDestroy", .symbol = "cuLinkDestroy", .added = "12.0",
+    .c_name = "cuLinkDestroy", .symbol = "cuLinkDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLinkDestroy,
     .doc = "cuLinkDestroy($module, /, state)\n"
            "--\n\n"

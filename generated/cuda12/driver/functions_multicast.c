@@ -22,7 +22,7 @@ static PyObject *wrap_cuMulticastCreate(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMulticastCreate = {
     "cuMulticastCreate", "prop", 1, 1, 1,
-    .c_name = "cuMulticastCreate", .symbol = "cuMulticastCreate", .added = "12.1",
+    .c_name = "cuMulticastCreate", .symbol = "cuMulticastCreate", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastCreate,
     .doc = "cuMulticastCreate($module, /, prop)\n"
            "--\n\n"
@@ -51,7 +51,7 @@ static PyObject *wrap_cuMulticastAddDevice(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuMulticastAddDevice = {
     "cuMulticastAddDevice", "mcHandle dev", 2, 2, 0,
-    .c_name = "cuMulticastAddDevice", .symbol = "cuMulticastAddDevice", .added = "12.1",
+    .c_name = "cuMulticastAddDevice", .symbol = "cuMulticastAddDevice", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastAddDevice,
     .doc = "cuMulticastAddDevice($module, /, mcHandle, dev)\n"
            "--\n\n"
@@ -84,7 +84,7 @@ static PyObject *wrap_cuMulticastBindMem(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMulticastBindMem = {
     "cuMulticastBindMem", "mcHandle mcOffset memHandle memOffset size flags", 6, 6, 0,
-    .c_name = "cuMulticastBindMem", .symbol = "cuMulticastBindMem", .added = "12.1",
+    .c_name = "cuMulticastBindMem", .symbol = "cuMulticastBindMem", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastBindMem,
     .doc = "cuMulticastBindMem($module, /, mcHandle, mcOffset, memHandle, memOffset, size, flags)\n"
            "--\n\n"
@@ -120,7 +120,7 @@ static PyObject *wrap_cuMulticastBindAddr(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuMulticastBindAddr = {
     "cuMulticastBindAddr", "mcHandle mcOffset memptr size flags", 5, 5, 0,
-    .c_name = "cuMulticastBindAddr", .symbol = "cuMulticastBindAddr", .added = "12.1",
+    .c_name = "cuMulticastBindAddr", .symbol = "cuMulticastBindAddr", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastBindAddr,
     .doc = "cuMulticastBindAddr($module, /, mcHandle, mcOffset, memptr, size, flags)\n"
            "--\n\n"
@@ -154,7 +154,7 @@ static PyObject *wrap_cuMulticastUnbind(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuMulticastUnbind = {
     "cuMulticastUnbind", "mcHandle dev mcOffset size", 4, 4, 0,
-    .c_name = "cuMulticastUnbind", .symbol = "cuMulticastUnbind", .added = "12.1",
+    .c_name = "cuMulticastUnbind", .symbol = "cuMulticastUnbind", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastUnbind,
     .doc = "cuMulticastUnbind($module, /, mcHandle, dev, mcOffset, size)\n"
            "--\n\n"
@@ -188,7 +188,7 @@ static PyObject *wrap_cuMulticastGetGranularity(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuMulticastGetGranularity = {
     "cuMulticastGetGranularity", "prop option", 2, 2, 1,
-    .c_name = "cuMulticastGetGranularity", .symbol = "cuMulticastGetGranularity", .added = "12.1",
+    .c_name = "cuMulticastGetGranularity", .symbol = "cuMulticastGetGranularity", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastGetGranularity,
     .doc = "cuMulticastGetGranularity($module, /, prop, option)\n"
            "--\n\n"

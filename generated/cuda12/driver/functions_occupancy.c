@@ -23,7 +23,7 @@ static PyObject *wrap_cuOccupancyMaxActiveBlocksPerMultiprocessor(PyObject *laye
 
 const cb_function cb_function_cuOccupancyMaxActiveBlocksPerMultiprocessor = {
     "cuOccupancyMaxActiveBlocksPerMultiprocessor", "func blockSize dynamicSMemSize", 3, 3, 1,
-    .c_name = "cuOccupancyMaxActiveBlocksPerMultiprocessor", .symbol = "cuOccupancyMaxActiveBlocksPerMultiprocessor", .added = "12.0",
+    .c_name = "cuOccupancyMaxActiveBlocksPerMultiprocessor", .symbol = "cuOccupancyMaxActiveBlocksPerMultiprocessor", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuOccupancyMaxActiveBlocksPerMultiprocessor,
     .doc = "cuOccupancyMaxActiveBlocksPerMultiprocessor($module, /, func, blockSize, dynamicSMemSize)\n"
            "--\n\n"
@@ -59,7 +59,7 @@ static PyObject *wrap_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(PyObj
 
 const cb_function cb_function_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = {
     "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", "func blockSize dynamicSMemSize flags", 4, 4, 1,
-    .c_name = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .symbol = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .added = "12.0",
+    .c_name = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .symbol = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     .doc = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags($module, /, func, blockSize, dynamicSMemSize, flags)\n"
            "--\n\n"
@@ -98,7 +98,7 @@ static PyObject *wrap_cuOccupancyMaxPotentialBlockSize(PyObject *layer, PyObject
 
 const cb_function cb_function_cuOccupancyMaxPotentialBlockSize = {
     "cuOccupancyMaxPotentialBlockSize", "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit", 4, 4, 2,
-    .c_name = "cuOccupancyMaxPotentialBlockSize", .symbol = "cuOccupancyMaxPotentialBlockSize", .added = "12.0",
+    .c_name = "cuOccupancyMaxPotentialBlockSize", .symbol = "cuOccupancyMaxPotentialBlockSize", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuOccupancyMaxPotentialBlockSize,
     .doc = "cuOccupancyMaxPotentialBlockSize($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit)\n"
            "--\n\n"
@@ -139,7 +139,7 @@ static PyObject *wrap_cuOccupancyMaxPotentialBlockSizeWithFlags(PyObject *layer,
 
 const cb_function cb_function_cuOccupancyMaxPotentialBlockSizeWithFlags = {
     "cuOccupancyMaxPotentialBlockSizeWithFlags", "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit flags", 5, 5, 2,
-    .c_name = "cuOccupancyMaxPotentialBlockSizeWithFlags", .symbol = "cuOccupancyMaxPotentialBlockSizeWithFlags", .added = "12.0",
+    .c_name = "cuOccupancyMaxPotentialBlockSizeWithFlags", .symbol = "cuOccupancyMaxPotentialBlockSizeWithFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuOccupancyMaxPotentialBlockSizeWithFlags,
     .doc = "cuOccupancyMaxPotentialBlockSizeWithFlags($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit, flags)\n"
            "--\n\n"
@@ -177,7 +177,7 @@ static PyObject *wrap_cuOccupancyAvailableDynamicSMemPerBlock(PyObject *layer, P
 
 const cb_function cb_function_cuOccupancyAvailableDynamicSMemPerBlock = {
     "cuOccupancyAvailableDynamicSMemPerBlock", "func numBlocks blockSize", 3, 3, 1,
-    .c_name = "cuOccupancyAvailableDynamicSMemPerBlock", .symbol = "cuOccupancyAvailableDynamicSMemPerBlock", .added = "12.0",
+    .c_name = "cuOccupancyAvailableDynamicSMemPerBlock", .symbol = "cuOccupancyAvailableDynamicSMemPerBlock", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuOccupancyAvailableDynamicSMemPerBlock,
     .doc = "cuOccupancyAvailableDynamicSMemPerBlock($module, /, func, numBlocks, blockSize)\n"
            "--\n\n"
@@ -211,7 +211,7 @@ static PyObject *wrap_cuOccupancyMaxPotentialClusterSize(PyObject *layer, PyObje
 
 const cb_function cb_function_cuOccupancyMaxPotentialClusterSize = {
     "cuOccupancyMaxPotentialClusterSize", "func config", 2, 2, 1,
-    .c_name = "cuOccupancyMaxPotentialClusterSize", .symbol = "cuOccupancyMaxPotentialClusterSize", .added = "12.0",
+    .c_name = "cuOccupancyMaxPotentialClusterSize", .symbol = "cuOccupancyMaxPotentialClusterSize", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuOccupancyMaxPotentialClusterSize,
     .doc = "cuOccupancyMaxPotentialClusterSize($module, /, func, config)\n"
            "--\n\n"
@@ -244,7 +244,7 @@ static PyObject *wrap_cuOccupancyMaxActiveClusters(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuOccupancyMaxActiveClusters = {
     "cuOccupancyMaxActiveClusters", "func config", 2, 2, 1,
-    .c_name = "cuOccupancyMaxActiveClusters", .symbol = "cuOccupancyMaxActiveClusters", .added = "12.0",
+    .c_name = "cuOccupancyMaxActiveClusters", .symbol = "cuOccupancyMaxActiveClusters", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuOccupancyMaxActiveClusters,
     .doc = "cuOccupancyMaxActiveClusters($module, /, func, config)\n"
            "--\n\n"

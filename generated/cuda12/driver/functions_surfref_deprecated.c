@@ -20,7 +20,7 @@ static PyObject *wrap_cuSurfRefSetArray(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuSurfRefSetArray = {
     "cuSurfRefSetArray", "hSurfRef hArray Flags", 3, 3, 0,
-    .c_name = "cuSurfRefSetArray", .symbol = "cuSurfRefSetArray", .added = "12.0",
+    .c_name = "cuSurfRefSetArray", .symbol = "cuSurfRefSetArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfRefSetArray,
     .doc = "cuSurfRefSetArray($module, /, hSurfRef, hArray, Flags)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuSurfRefGetArray(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuSurfRefGetArray = {
     "cuSurfRefGetArray", "hSurfRef", 1, 1, 1,
-    .c_name = "cuSurfRefGetArray", .symbol = "cuSurfRefGetArray", .added = "12.0",
+    .c_name = "cuSurfRefGetArray", .symbol = "cuSurfRefGetArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfRefGetArray,
     .doc = "cuSurfRefGetArray($module, /, hSurfRef)\n"
            "--\n\n"

@@ -24,7 +24,7 @@ static PyObject *wrap_cuTexObjectCreate(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuTexObjectCreate = {
     "cuTexObjectCreate", "pResDesc pTexDesc pResViewDesc", 3, 3, 1,
-    .c_name = "cuTexObjectCreate", .symbol = "cuTexObjectCreate", .added = "12.0",
+    .c_name = "cuTexObjectCreate", .symbol = "cuTexObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectCreate,
     .doc = "cuTexObjectCreate($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
@@ -56,7 +56,7 @@ static PyObject *wrap_cuTexObjectDestroy(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuTexObjectDestroy = {
     "cuTexObjectDestroy", "texObject", 1, 1, 0,
-    .c_name = "cuTexObjectDestroy", .symbol = "cuTexObjectDestroy", .added = "12.0",
+    .c_name = "cuTexObjectDestroy", .symbol = "cuTexObjectDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectDestroy,
     .doc = "cuTexObjectDestroy($module, /, texObject)\n"
            "--\n\n"
@@ -86,7 +86,7 @@ static PyObject *wrap_cuTexObjectGetResourceDesc(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuTexObjectGetResourceDesc = {
     "cuTexObjectGetResourceDesc", "texObject", 1, 1, 1,
-    .c_name = "cuTexObjectGetResourceDesc", .symbol = "cuTexObjectGetResourceDesc", .added = "12.0",
+    .c_name = "cuTexObjectGetResourceDesc", .symbol = "cuTexObjectGetResourceDesc", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectGetResourceDesc,
     .doc = "cuTexObjectGetResourceDesc($module, /, texObject)\n"
            "--\n\n"
@@ -117,7 +117,7 @@ static PyObject *wrap_cuTexObjectGetTextureDesc(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuTexObjectGetTextureDesc = {
     "cuTexObjectGetTextureDesc", "texObject", 1, 1, 1,
-    .c_name = "cuTexObjectGetTextureDesc", .symbol = "cuTexObjectGetTextureDesc", .added = "12.0",
+    .c_name = "cuTexObjectGetTextureDesc", .symbol = "cuTexObjectGetTextureDesc", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectGetTextureDesc,
     .doc = "cuTexObjectGetTextureDesc($module, /, texObject)\n"
            "--\n\n"
@@ -148,7 +148,7 @@ static PyObject *wrap_cuTexObjectGetResourceViewDesc(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuTexObjectGetResourceViewDesc = {
     "cuTexObjectGetResourceViewDesc", "texObject", 1, 1, 1,
-    .c_name = "cuTexObjectGetResourceViewDesc", .symbol = "cuTexObjectGetResourceViewDesc", .added = "12.0",
+    .c_name = "cuTexObjectGetResourceViewDesc", .symbol = "cuTexObjectGetResourceViewDesc", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectGetResourceViewDesc,
     .doc = "cuTexObjectGetResourceViewDesc($module, /, texObject)\n"
            "--\n\n"

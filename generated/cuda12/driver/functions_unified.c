@@ -22,7 +22,7 @@ static PyObject *wrap_cuPointerGetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuPointerGetAttribute = {
     "cuPointerGetAttribute", "attribute ptr", 2, 2, 1,
-    .c_name = "cuPointerGetAttribute", .symbol = "cuPointerGetAttribute", .added = "12.0",
+    .c_name = "cuPointerGetAttribute", .symbol = "cuPointerGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerGetAttribute,
     .doc = "cuPointerGetAttribute($module, /, attribute, ptr)\n"
            "--\n\n"
@@ -55,7 +55,7 @@ static PyObject *wrap_cuMemPrefetchAsync(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemPrefetchAsync = {
     "cuMemPrefetchAsync", "devPtr count dstDevice hStream", 4, 4, 0,
-    .c_name = "cuMemPrefetchAsync", .symbol = "cuMemPrefetchAsync", .added = "12.0",
+    .c_name = "cuMemPrefetchAsync", .symbol = "cuMemPrefetchAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchAsync,
     .per_thread_symbol = "cuMemPrefetchAsync_ptsz",
     .doc = "cuMemPrefetchAsync($module, /, devPtr, count, dstDevice, hStream)\n"
@@ -92,7 +92,7 @@ static PyObject *wrap_cuMemPrefetchAsync_v2(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuMemPrefetchAsync_v2 = {
     "cuMemPrefetchAsync_v2", "devPtr count location flags hStream", 5, 5, 0,
-    .c_name = "cuMemPrefetchAsync_v2", .symbol = "cuMemPrefetchAsync_v2", .added = "12.2",
+    .c_name = "cuMemPrefetchAsync_v2", .symbol = "cuMemPrefetchAsync_v2", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchAsync_v2,
     .per_thread_symbol = "cuMemPrefetchAsync_v2_ptsz",
     .doc = "cuMemPrefetchAsync_v2($module, /, devPtr, count, location, flags, hStream)\n"
@@ -127,7 +127,7 @@ static PyObject *wrap_cuMemAdvise(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemAdvise = {
     "cuMemAdvise", "devPtr count advice device", 4, 4, 0,
-    .c_name = "cuMemAdvise", .symbol = "cuMemAdvise", .added = "12.0",
+    .c_name = "cuMemAdvise", .symbol = "cuMemAdvise", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAdvise,
     .doc = "cuMemAdvise($module, /, devPtr, count, advice, device)\n"
            "--\n\n"
@@ -161,7 +161,7 @@ static PyObject *wrap_cuMemAdvise_v2(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemAdvise_v2 = {
     "cuMemAdvise_v2", "devPtr count advice location", 4, 4, 0,
-    .c_name = "cuMemAdvise_v2", .symbol = "cuMemAdvise_v2", .added = "12.2",
+    .c_name = "cuMemAdvise_v2", .symbol = "cuMemAdvise_v2", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAdvise_v2,
     .doc = "cuMemAdvise_v2($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
@@ -197,7 +197,7 @@ static PyObject *wrap_cuMemRangeGetAttribute(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemRangeGetAttribute = {
     "cuMemRangeGetAttribute", "dataSize attribute devPtr count", 4, 4, 1,
-    .c_name = "cuMemRangeGetAttribute", .symbol = "cuMemRangeGetAttribute", .added = "12.0",
+    .c_name = "cuMemRangeGetAttribute", .symbol = "cuMemRangeGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRangeGetAttribute,
     .doc = "cuMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
@@ -235,7 +235,7 @@ static PyObject *wrap_cuMemRangeGetAttributes(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMemRangeGetAttributes = {
     "cuMemRangeGetAttributes", "dataSizes attributes numAttributes devPtr count", 5, 5, 1,
-    .c_name = "cuMemRangeGetAttributes", .symbol = "cuMemRangeGetAttributes", .added = "12.0",
+    .c_name = "cuMemRangeGetAttributes", .symbol = "cuMemRangeGetAttributes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRangeGetAttributes,
     .doc = "cuMemRangeGetAttributes($module, /, dataSizes, attributes, numAttributes, devPtr, count)\n"
            "--\n\n"
@@ -269,7 +269,7 @@ static PyObject *wrap_cuPointerSetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuPointerSetAttribute = {
     "cuPointerSetAttribute", "value attribute ptr", 3, 3, 0,
-    .c_name = "cuPointerSetAttribute", .symbol = "cuPointerSetAttribute", .added = "12.0",
+    .c_name = "cuPointerSetAttribute", .symbol = "cuPointerSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerSetAttribute,
     .doc = "cuPointerSetAttribute($module, /, value, attribute, ptr)\n"
            "--\n\n"
@@ -303,7 +303,7 @@ static PyObject *wrap_cuPointerGetAttributes(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuPointerGetAttributes = {
     "cuPointerGetAttributes", "numAttributes attributes ptr", 3, 3, 1,
-    .c_name = "cuPointerGetAttributes", .symbol = "cuPointerGetAttributes", .added = "12.0",
+    .c_name = "cuPointerGetAttributes", .symbol = "cuPointerGetAttributes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerGetAttributes,
     .doc = "cuPointerGetAttributes($module, /, numAttributes, attributes, ptr)\n"
            "--\n\n"

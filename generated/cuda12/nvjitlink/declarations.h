@@ -3,10 +3,10 @@
 
 #include "core/calls/wrapper.h"
 
-#include <nvJitLink.h>
-
-/* What NVIDIA deprecates is bound all the same. */
+/* What is deprecated is bound all the same. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+#include <nvJitLink.h>
 
 extern cb_library cb_library_nvjitlink;
 extern cb_type cb_type_nvJitLinkResult;

@@ -25,7 +25,7 @@ static PyObject *wrap_nvJitLinkCreate(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_nvJitLinkCreate = {
     "create", "num_options|count options", 2, 2, 1,
-    .c_name = "nvJitLinkCreate", .symbol = "__nvJitLinkCreate_12_9", .added = "12.0",
+    .c_name = "nvJitLinkCreate", .symbol = "__nvJitLinkCreate_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkCreate,
     .doc = "create($module, /, num_options, options)\n"
            "--\n\n"
@@ -54,7 +54,7 @@ static PyObject *wrap_nvJitLinkDestroy(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_nvJitLinkDestroy = {
     "destroy", "handle", 1, 1, 0,
-    .c_name = "nvJitLinkDestroy", .symbol = "__nvJitLinkDestroy_12_9", .added = "12.0",
+    .c_name = "nvJitLinkDestroy", .symbol = "__nvJitLinkDestroy_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkDestroy,
     .doc = "destroy($module, /, handle)\n"
            "--\n\n"
@@ -85,7 +85,7 @@ static PyObject *wrap_nvJitLinkAddData(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_nvJitLinkAddData = {
     "add_data", "handle input_type data size name", 5, 5, 0,
-    .c_name = "nvJitLinkAddData", .symbol = "__nvJitLinkAddData_12_9", .added = "12.0",
+    .c_name = "nvJitLinkAddData", .symbol = "__nvJitLinkAddData_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkAddData,
     .doc = "add_data($module, /, handle, input_type, data, size, name)\n"
            "--\n\n"
@@ -118,7 +118,7 @@ static PyObject *wrap_nvJitLinkAddFile(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_nvJitLinkAddFile = {
     "add_file", "handle input_type file_name", 3, 3, 0,
-    .c_name = "nvJitLinkAddFile", .symbol = "__nvJitLinkAddFile_12_9", .added = "12.0",
+    .c_name = "nvJitLinkAddFile", .symbol = "__nvJitLinkAddFile_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkAddFile,
     .doc = "add_file($module, /, handle, input_type, file_name)\n"
            "--\n\n"
@@ -147,7 +147,7 @@ static PyObject *wrap_nvJitLinkComplete(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_nvJitLinkComplete = {
     "complete", "handle", 1, 1, 0,
-    .c_name = "nvJitLinkComplete", .symbol = "__nvJitLinkComplete_12_9", .added = "12.0",
+    .c_name = "nvJitLinkComplete", .symbol = "__nvJitLinkComplete_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkComplete,
     .doc = "complete($module, /, handle)\n"
            "--\n\n"
@@ -177,7 +177,7 @@ static PyObject *wrap_nvJitLinkGetLinkedCubinSize(PyObject *layer, PyObject *con
 
 const cb_function cb_function_nvJitLinkGetLinkedCubinSize = {
     "get_linked_cubin_size", "handle", 1, 1, 1,
-    .c_name = "nvJitLinkGetLinkedCubinSize", .symbol = "__nvJitLinkGetLinkedCubinSize_12_9", .added = "12.0",
+    .c_name = "nvJitLinkGetLinkedCubinSize", .symbol = "__nvJitLinkGetLinkedCubinSize_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkGetLinkedCubinSize,
     .doc = "get_linked_cubin_size($module, /, handle)\n"
            "--\n\n"
@@ -214,7 +214,7 @@ static PyObject *wrap_nvJitLinkGetLinkedCubin(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_nvJitLinkGetLinkedCubin = {
     "get_linked_cubin", "handle cubin|buffer", 2, 2, 0,
-    .c_name = "nvJitLinkGetLinkedCubin", .symbol = "__nvJitLinkGetLinkedCubin_12_9", .added = "12.0",
+    .c_name = "nvJitLinkGetLinkedCubin", .symbol = "__nvJitLinkGetLinkedCubin_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkGetLinkedCubin,
     .doc = "get_linked_cubin($module, /, handle, cubin)\n"
            "--\n\n"
@@ -245,7 +245,7 @@ static PyObject *wrap_nvJitLinkGetLinkedPtxSize(PyObject *layer, PyObject *const
 
 const cb_function cb_function_nvJitLinkGetLinkedPtxSize = {
     "get_linked_ptx_size", "handle", 1, 1, 1,
-    .c_name = "nvJitLinkGetLinkedPtxSize", .symbol = "__nvJitLinkGetLinkedPtxSize_12_9", .added = "12.0",
+    .c_name = "nvJitLinkGetLinkedPtxSize", .symbol = "__nvJitLinkGetLinkedPtxSize_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkGetLinkedPtxSize,
     .doc = "get_linked_ptx_size($module, /, handle)\n"
            "--\n\n"
@@ -284,7 +284,7 @@ static PyObject *wrap_nvJitLinkGetLinkedPtx(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_nvJitLinkGetLinkedPtx = {
     "get_linked_ptx", "handle ptx|buffer", 2, 2, 0,
-    .c_name = "nvJitLinkGetLinkedPtx", .symbol = "__nvJitLinkGetLinkedPtx_12_9", .added = "12.0",
+    .c_name = "nvJitLinkGetLinkedPtx", .symbol = "__nvJitLinkGetLinkedPtx_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkGetLinkedPtx,
     .doc = "get_linked_ptx($module, /, handle, ptx)\n"
            "--\n\n"
@@ -315,7 +315,7 @@ static PyObject *wrap_nvJitLinkGetErrorLogSize(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_nvJitLinkGetErrorLogSize = {
     "get_error_log_size", "handle", 1, 1, 1,
-    .c_name = "nvJitLinkGetErrorLogSize", .symbol = "__nvJitLinkGetErrorLogSize_12_9", .added = "12.0",
+    .c_name = "nvJitLinkGetErrorLogSize", .symbol = "__nvJitLinkGetErrorLogSize_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkGetErrorLogSize,
     .doc = "get_error_log_size($module, /, handle)\n"
            "--\n\n"
@@ -354,7 +354,7 @@ static PyObject *wrap_nvJitLinkGetErrorLog(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_nvJitLinkGetErrorLog = {
     "get_error_log", "handle log|buffer", 2, 2, 0,
-    .c_name = "nvJitLinkGetErrorLog", .symbol = "__nvJitLinkGetErrorLog_12_9", .added = "12.0",
+    .c_name = "nvJitLinkGetErrorLog", .symbol = "__nvJitLinkGetErrorLog_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkGetErrorLog,
     .doc = "get_error_log($module, /, handle, log)\n"
            "--\n\n"
@@ -385,7 +385,7 @@ static PyObject *wrap_nvJitLinkGetInfoLogSize(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_nvJitLinkGetInfoLogSize = {
     "get_info_log_size", "handle", 1, 1, 1,
-    .c_name = "nvJitLinkGetInfoLogSize", .symbol = "__nvJitLinkGetInfoLogSize_12_9", .added = "12.0",
+    .c_name = "nvJitLinkGetInfoLogSize", .symbol = "__nvJitLinkGetInfoLogSize_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkGetInfoLogSize,
     .doc = "get_info_log_size($module, /, handle)\n"
            "--\n\n"
@@ -424,7 +424,7 @@ static PyObject *wrap_nvJitLinkGetInfoLog(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_nvJitLinkGetInfoLog = {
     "get_info_log", "handle log|buffer", 2, 2, 0,
-    .c_name = "nvJitLinkGetInfoLog", .symbol = "__nvJitLinkGetInfoLog_12_9", .added = "12.0",
+    .c_name = "nvJitLinkGetInfoLog", .symbol = "__nvJitLinkGetInfoLog_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkGetInfoLog,
     .doc = "get_info_log($module, /, handle, log)\n"
            "--\n\n"
@@ -456,7 +456,7 @@ static PyObject *wrap_nvJitLinkVersion(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_nvJitLinkVersion = {
     "version", "", 0, 0, 2,
-    .c_name = "nvJitLinkVersion", .symbol = "nvJitLinkVersion", .added = "12.3",
+    .c_name = "nvJitLinkVersion", .symbol = "nvJitLinkVersion", .added = "CUDA 12.3",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkVersion,
     .doc = "version($module, /)\n"
            "--\n\n"

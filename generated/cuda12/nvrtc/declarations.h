@@ -3,10 +3,10 @@
 
 #include "core/calls/wrapper.h"
 
-#include <nvrtc.h>
-
-/* What NVIDIA deprecates is bound all the same. */
+/* What is deprecated is bound all the same. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+#include <nvrtc.h>
 
 extern cb_library cb_library_nvrtc;
 extern cb_type cb_type_nvrtcResult;

@@ -6,11 +6,11 @@ static int call_nvrtcDestroyProgram(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(nvrtcDestroyProgram) *)entry)(&(nvrtcProgram){(nvrtcProgram)arguments[0]});
 }
 
-static const cb_destroyer destroyer_nvrtcDestroyProgram = {
+const cb_destroyer destroyer_nvrtcDestroyProgram = {
     &cb_function_nvrtcDestroyProgram, call_nvrtcDestroyProgram, &cb_type_nvrtcProgram, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
-static const cb_owner_type owners_of_nvrtcProgram = {&cb_type_nvrtcProgram, &destroyer_nvrtcDestroyProgram, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_nvrtcProgram = {&cb_type_nvrtcProgram, &destroyer_nvrtcDestroyProgram, .is_explicit = false, .holds = false};
 
 static const cb_safe_function safe_nvrtcGetErrorString;
 

@@ -96,12 +96,12 @@ def nvrtcGetCUBIN(
     prog: nvrtcProgram | _t.Raw,
 ) -> bytes: ...
 
-@deprecated("NVIDIA deprecates nvrtcGetNVVMSize")
+@deprecated("nvrtcGetNVVMSize is deprecated")
 def nvrtcGetNVVMSize(
     prog: nvrtcProgram | _t.Raw,
 ) -> int: ...
 
-@deprecated("NVIDIA deprecates nvrtcGetNVVM")
+@deprecated("nvrtcGetNVVM is deprecated")
 def nvrtcGetNVVM(
     prog: nvrtcProgram | _t.Raw,
 ) -> bytes: ...

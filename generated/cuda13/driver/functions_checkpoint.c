@@ -21,7 +21,7 @@ static PyObject *wrap_cuCheckpointProcessGetRestoreThreadId(PyObject *layer, PyO
 
 const cb_function cb_function_cuCheckpointProcessGetRestoreThreadId = {
     "cuCheckpointProcessGetRestoreThreadId", "pid", 1, 1, 1,
-    .c_name = "cuCheckpointProcessGetRestoreThreadId", .symbol = "cuCheckpointProcessGetRestoreThreadId", .added = "12.8",
+    .c_name = "cuCheckpointProcessGetRestoreThreadId", .symbol = "cuCheckpointProcessGetRestoreThreadId", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCheckpointProcessGetRestoreThreadId,
     .doc = "cuCheckpointProcessGetRestoreThreadId($module, /, pid)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuCheckpointProcessGetState(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuCheckpointProcessGetState = {
     "cuCheckpointProcessGetState", "pid", 1, 1, 1,
-    .c_name = "cuCheckpointProcessGetState", .symbol = "cuCheckpointProcessGetState", .added = "12.8",
+    .c_name = "cuCheckpointProcessGetState", .symbol = "cuCheckpointProcessGetState", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCheckpointProcessGetState,
     .doc = "cuCheckpointProcessGetState($module, /, pid)\n"
            "--\n\n"
@@ -81,7 +81,7 @@ static PyObject *wrap_cuCheckpointProcessLock(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuCheckpointProcessLock = {
     "cuCheckpointProcessLock", "pid args", 2, 2, 0,
-    .c_name = "cuCheckpointProcessLock", .symbol = "cuCheckpointProcessLock", .added = "12.8",
+    .c_name = "cuCheckpointProcessLock", .symbol = "cuCheckpointProcessLock", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCheckpointProcessLock,
     .doc = "cuCheckpointProcessLock($module, /, pid, args)\n"
            "--\n\n"
@@ -110,7 +110,7 @@ static PyObject *wrap_cuCheckpointProcessCheckpoint(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuCheckpointProcessCheckpoint = {
     "cuCheckpointProcessCheckpoint", "pid args", 2, 2, 0,
-    .c_name = "cuCheckpointProcessCheckpoint", .symbol = "cuCheckpointProcessCheckpoint", .added = "12.8",
+    .c_name = "cuCheckpointProcessCheckpoint", .symbol = "cuCheckpointProcessCheckpoint", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCheckpointProcessCheckpoint,
     .doc = "cuCheckpointProcessCheckpoint($module, /, pid, args)\n"
            "--\n\n"
@@ -139,7 +139,7 @@ static PyObject *wrap_cuCheckpointProcessRestore(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuCheckpointProcessRestore = {
     "cuCheckpointProcessRestore", "pid args", 2, 2, 0,
-    .c_name = "cuCheckpointProcessRestore", .symbol = "cuCheckpointProcessRestore", .added = "12.8",
+    .c_name = "cuCheckpointProcessRestore", .symbol = "cuCheckpointProcessRestore", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCheckpointProcessRestore,
     .doc = "cuCheckpointProcessRestore($module, /, pid, args)\n"
            "--\n\n"
@@ -167,7 +167,7 @@ static PyObject *wrap_cuCheckpointOperationComplete(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuCheckpointOperationComplete = {
     "cuCheckpointOperationComplete", "handle", 1, 1, 0,
-    .c_name = "cuCheckpointOperationComplete", .symbol = "cuCheckpointOperationComplete", .added = "13.4",
+    .c_name = "cuCheckpointOperationComplete", .symbol = "cuCheckpointOperationComplete", .added = "CUDA 13.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCheckpointOperationComplete,
     .doc = "cuCheckpointOperationComplete($module, /, handle)\n"
            "--\n\n"
@@ -195,7 +195,7 @@ static PyObject *wrap_cuCheckpointProcessUnlock(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuCheckpointProcessUnlock = {
     "cuCheckpointProcessUnlock", "pid args", 2, 2, 0,
-    .c_name = "cuCheckpointProcessUnlock", .symbol = "cuCheckpointProcessUnlock", .added = "12.8",
+    .c_name = "cuCheckpointProcessUnlock", .symbol = "cuCheckpointProcessUnlock", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCheckpointProcessUnlock,
     .doc = "cuCheckpointProcessUnlock($module, /, pid, args)\n"
            "--\n\n"

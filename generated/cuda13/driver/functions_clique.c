@@ -21,7 +21,7 @@ static PyObject *wrap_cuDeviceGetFabricClusterUuid(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuDeviceGetFabricClusterUuid = {
     "cuDeviceGetFabricClusterUuid", "dev", 1, 1, 1,
-    .c_name = "cuDeviceGetFabricClusterUuid", .symbol = "cuDeviceGetFabricClusterUuid", .added = "13.4",
+    .c_name = "cuDeviceGetFabricClusterUuid", .symbol = "cuDeviceGetFabricClusterUuid", .added = "CUDA 13.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetFabricClusterUuid,
     .doc = "cuDeviceGetFabricClusterUuid($module, /, dev)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuDeviceGetCliqueCount(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuDeviceGetCliqueCount = {
     "cuDeviceGetCliqueCount", "dev", 1, 1, 1,
-    .c_name = "cuDeviceGetCliqueCount", .symbol = "cuDeviceGetCliqueCount", .added = "13.4",
+    .c_name = "cuDeviceGetCliqueCount", .symbol = "cuDeviceGetCliqueCount", .added = "CUDA 13.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetCliqueCount,
     .doc = "cuDeviceGetCliqueCount($module, /, dev)\n"
            "--\n\n"
@@ -88,7 +88,7 @@ static PyObject *wrap_cuDeviceGetCliqueInfo(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuDeviceGetCliqueInfo = {
     "cuDeviceGetCliqueInfo", "count dev", 2, 2, 2,
-    .c_name = "cuDeviceGetCliqueInfo", .symbol = "cuDeviceGetCliqueInfo", .added = "13.4",
+    .c_name = "cuDeviceGetCliqueInfo", .symbol = "cuDeviceGetCliqueInfo", .added = "CUDA 13.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetCliqueInfo,
     .doc = "cuDeviceGetCliqueInfo($module, /, count, dev)\n"
            "--\n\n"

@@ -23,7 +23,7 @@ static PyObject *wrap_cuCoredumpGetAttribute(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuCoredumpGetAttribute = {
     "cuCoredumpGetAttribute", "attrib", 1, 1, 1,
-    .c_name = "cuCoredumpGetAttribute", .symbol = "cuCoredumpGetAttribute", .added = "12.1",
+    .c_name = "cuCoredumpGetAttribute", .symbol = "cuCoredumpGetAttribute", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpGetAttribute,
     .doc = "cuCoredumpGetAttribute($module, /, attrib)\n"
            "--\n\n"
@@ -56,7 +56,7 @@ static PyObject *wrap_cuCoredumpGetAttributeGlobal(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuCoredumpGetAttributeGlobal = {
     "cuCoredumpGetAttributeGlobal", "attrib", 1, 1, 1,
-    .c_name = "cuCoredumpGetAttributeGlobal", .symbol = "cuCoredumpGetAttributeGlobal", .added = "12.1",
+    .c_name = "cuCoredumpGetAttributeGlobal", .symbol = "cuCoredumpGetAttributeGlobal", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpGetAttributeGlobal,
     .doc = "cuCoredumpGetAttributeGlobal($module, /, attrib)\n"
            "--\n\n"
@@ -88,7 +88,7 @@ static PyObject *wrap_cuCoredumpSetAttribute(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuCoredumpSetAttribute = {
     "cuCoredumpSetAttribute", "attrib value", 2, 2, 0,
-    .c_name = "cuCoredumpSetAttribute", .symbol = "cuCoredumpSetAttribute", .added = "12.1",
+    .c_name = "cuCoredumpSetAttribute", .symbol = "cuCoredumpSetAttribute", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpSetAttribute,
     .doc = "cuCoredumpSetAttribute($module, /, attrib, value)\n"
            "--\n\n"
@@ -120,7 +120,7 @@ static PyObject *wrap_cuCoredumpSetAttributeGlobal(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuCoredumpSetAttributeGlobal = {
     "cuCoredumpSetAttributeGlobal", "attrib value", 2, 2, 0,
-    .c_name = "cuCoredumpSetAttributeGlobal", .symbol = "cuCoredumpSetAttributeGlobal", .added = "12.1",
+    .c_name = "cuCoredumpSetAttributeGlobal", .symbol = "cuCoredumpSetAttributeGlobal", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpSetAttributeGlobal,
     .doc = "cuCoredumpSetAttributeGlobal($module, /, attrib, value)\n"
            "--\n\n"
@@ -153,7 +153,7 @@ static PyObject *wrap_cuCoredumpRegisterStartCallback(PyObject *layer, PyObject 
 
 const cb_function cb_function_cuCoredumpRegisterStartCallback = {
     "cuCoredumpRegisterStartCallback", "callback userData", 2, 2, 1,
-    .c_name = "cuCoredumpRegisterStartCallback", .symbol = "cuCoredumpRegisterStartCallback", .added = "13.2",
+    .c_name = "cuCoredumpRegisterStartCallback", .symbol = "cuCoredumpRegisterStartCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpRegisterStartCallback,
     .doc = "cuCoredumpRegisterStartCallback($module, /, callback, userData)\n"
            "--\n\n"
@@ -187,7 +187,7 @@ static PyObject *wrap_cuCoredumpRegisterCompleteCallback(PyObject *layer, PyObje
 
 const cb_function cb_function_cuCoredumpRegisterCompleteCallback = {
     "cuCoredumpRegisterCompleteCallback", "callback userData", 2, 2, 1,
-    .c_name = "cuCoredumpRegisterCompleteCallback", .symbol = "cuCoredumpRegisterCompleteCallback", .added = "13.2",
+    .c_name = "cuCoredumpRegisterCompleteCallback", .symbol = "cuCoredumpRegisterCompleteCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpRegisterCompleteCallback,
     .doc = "cuCoredumpRegisterCompleteCallback($module, /, callback, userData)\n"
            "--\n\n"
@@ -216,7 +216,7 @@ static PyObject *wrap_cuCoredumpDeregisterStartCallback(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuCoredumpDeregisterStartCallback = {
     "cuCoredumpDeregisterStartCallback", "callback", 1, 1, 0,
-    .c_name = "cuCoredumpDeregisterStartCallback", .symbol = "cuCoredumpDeregisterStartCallback", .added = "13.2",
+    .c_name = "cuCoredumpDeregisterStartCallback", .symbol = "cuCoredumpDeregisterStartCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpDeregisterStartCallback,
     .doc = "cuCoredumpDeregisterStartCallback($module, /, callback)\n"
            "--\n\n"
@@ -243,7 +243,7 @@ static PyObject *wrap_cuCoredumpDeregisterCompleteCallback(PyObject *layer, PyOb
 
 const cb_function cb_function_cuCoredumpDeregisterCompleteCallback = {
     "cuCoredumpDeregisterCompleteCallback", "callback", 1, 1, 0,
-    .c_name = "cuCoredumpDeregisterCompleteCallback", .symbol = "cuCoredumpDeregisterCompleteCallback", .added = "13.2",
+    .c_name = "cuCoredumpDeregisterCompleteCallback", .symbol = "cuCoredumpDeregisterCompleteCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpDeregisterCompleteCallback,
     .doc = "cuCoredumpDeregisterCompleteCallback($module, /, callback)\n"
            "--\n\n"
@@ -273,7 +273,7 @@ static PyObject *wrap_cuGetExportTable(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuGetExportTable = {
     "cuGetExportTable", "pExportTableId", 1, 1, 1,
-    .c_name = "cuGetExportTable", .symbol = "cuGetExportTable", .added = "12.0",
+    .c_name = "cuGetExportTable", .symbol = "cuGetExportTable", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetExportTable,
     .doc = "cuGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"

@@ -24,7 +24,7 @@ static PyObject *wrap_cuCtxCreate(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuCtxCreate = {
     "cuCtxCreate", "ctxCreateParams flags dev", 3, 3, 1,
-    .c_name = "cuCtxCreate", .symbol = "cuCtxCreate_v4", .added = "12.5",
+    .c_name = "cuCtxCreate", .symbol = "cuCtxCreate_v4", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate,
     .doc = "cuCtxCreate($module, /, ctxCreateParams, flags, dev)\n"
            "--\n\n"
@@ -54,7 +54,7 @@ static PyObject *wrap_cuCtxDestroy(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuCtxDestroy = {
     "cuCtxDestroy", "ctx", 1, 1, 0,
-    .c_name = "cuCtxDestroy", .symbol = "cuCtxDestroy_v2", .added = "12.0",
+    .c_name = "cuCtxDestroy", .symbol = "cuCtxDestroy_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxDestroy,
     .doc = "cuCtxDestroy($module, /, ctx)\n"
            "--\n\n"
@@ -81,7 +81,7 @@ static PyObject *wrap_cuCtxPushCurrent(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuCtxPushCurrent = {
     "cuCtxPushCurrent", "ctx", 1, 1, 0,
-    .c_name = "cuCtxPushCurrent", .symbol = "cuCtxPushCurrent_v2", .added = "12.0",
+    .c_name = "cuCtxPushCurrent", .symbol = "cuCtxPushCurrent_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxPushCurrent,
     .doc = "cuCtxPushCurrent($module, /, ctx)\n"
            "--\n\n"
@@ -110,7 +110,7 @@ static PyObject *wrap_cuCtxPopCurrent(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuCtxPopCurrent = {
     "cuCtxPopCurrent", "", 0, 0, 1,
-    .c_name = "cuCtxPopCurrent", .symbol = "cuCtxPopCurrent_v2", .added = "12.0",
+    .c_name = "cuCtxPopCurrent", .symbol = "cuCtxPopCurrent_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxPopCurrent,
     .doc = "cuCtxPopCurrent($module, /)\n"
            "--\n\n"
@@ -137,7 +137,7 @@ static PyObject *wrap_cuCtxSetCurrent(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuCtxSetCurrent = {
     "cuCtxSetCurrent", "ctx", 1, 1, 0,
-    .c_name = "cuCtxSetCurrent", .symbol = "cuCtxSetCurrent", .added = "12.0",
+    .c_name = "cuCtxSetCurrent", .symbol = "cuCtxSetCurrent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSetCurrent,
     .doc = "cuCtxSetCurrent($module, /, ctx)\n"
            "--\n\n"
@@ -166,7 +166,7 @@ static PyObject *wrap_cuCtxGetCurrent(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuCtxGetCurrent = {
     "cuCtxGetCurrent", "", 0, 0, 1,
-    .c_name = "cuCtxGetCurrent", .symbol = "cuCtxGetCurrent", .added = "12.0",
+    .c_name = "cuCtxGetCurrent", .symbol = "cuCtxGetCurrent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetCurrent,
     .doc = "cuCtxGetCurrent($module, /)\n"
            "--\n\n"
@@ -195,7 +195,7 @@ static PyObject *wrap_cuCtxGetDevice(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuCtxGetDevice = {
     "cuCtxGetDevice", "", 0, 0, 1,
-    .c_name = "cuCtxGetDevice", .symbol = "cuCtxGetDevice", .added = "12.0",
+    .c_name = "cuCtxGetDevice", .symbol = "cuCtxGetDevice", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetDevice,
     .doc = "cuCtxGetDevice($module, /)\n"
            "--\n\n"
@@ -225,7 +225,7 @@ static PyObject *wrap_cuCtxGetDevice_v2(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuCtxGetDevice_v2 = {
     "cuCtxGetDevice_v2", "ctx", 1, 1, 1,
-    .c_name = "cuCtxGetDevice_v2", .symbol = "cuCtxGetDevice_v2", .added = "13.0",
+    .c_name = "cuCtxGetDevice_v2", .symbol = "cuCtxGetDevice_v2", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetDevice_v2,
     .doc = "cuCtxGetDevice_v2($module, /, ctx)\n"
            "--\n\n"
@@ -255,7 +255,7 @@ static PyObject *wrap_cuCtxGetFlags(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuCtxGetFlags = {
     "cuCtxGetFlags", "", 0, 0, 1,
-    .c_name = "cuCtxGetFlags", .symbol = "cuCtxGetFlags", .added = "12.0",
+    .c_name = "cuCtxGetFlags", .symbol = "cuCtxGetFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetFlags,
     .doc = "cuCtxGetFlags($module, /)\n"
            "--\n\n"
@@ -282,7 +282,7 @@ static PyObject *wrap_cuCtxSetFlags(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuCtxSetFlags = {
     "cuCtxSetFlags", "flags", 1, 1, 0,
-    .c_name = "cuCtxSetFlags", .symbol = "cuCtxSetFlags", .added = "12.1",
+    .c_name = "cuCtxSetFlags", .symbol = "cuCtxSetFlags", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSetFlags,
     .doc = "cuCtxSetFlags($module, /, flags)\n"
            "--\n\n"
@@ -312,7 +312,7 @@ static PyObject *wrap_cuCtxGetId(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuCtxGetId = {
     "cuCtxGetId", "ctx", 1, 1, 1,
-    .c_name = "cuCtxGetId", .symbol = "cuCtxGetId", .added = "12.0",
+    .c_name = "cuCtxGetId", .symbol = "cuCtxGetId", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetId,
     .doc = "cuCtxGetId($module, /, ctx)\n"
            "--\n\n"
@@ -339,7 +339,7 @@ static PyObject *wrap_cuCtxSynchronize(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuCtxSynchronize = {
     "cuCtxSynchronize", "", 0, 0, 0,
-    .c_name = "cuCtxSynchronize", .symbol = "cuCtxSynchronize", .added = "12.0",
+    .c_name = "cuCtxSynchronize", .symbol = "cuCtxSynchronize", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSynchronize,
     .doc = "cuCtxSynchronize($module, /)\n"
            "--\n\n"
@@ -365,7 +365,7 @@ static PyObject *wrap_cuCtxSynchronize_v2(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuCtxSynchronize_v2 = {
     "cuCtxSynchronize_v2", "ctx", 1, 1, 0,
-    .c_name = "cuCtxSynchronize_v2", .symbol = "cuCtxSynchronize_v2", .added = "13.0",
+    .c_name = "cuCtxSynchronize_v2", .symbol = "cuCtxSynchronize_v2", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSynchronize_v2,
     .doc = "cuCtxSynchronize_v2($module, /, ctx)\n"
            "--\n\n"
@@ -393,7 +393,7 @@ static PyObject *wrap_cuCtxSetLimit(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuCtxSetLimit = {
     "cuCtxSetLimit", "limit value", 2, 2, 0,
-    .c_name = "cuCtxSetLimit", .symbol = "cuCtxSetLimit", .added = "12.0",
+    .c_name = "cuCtxSetLimit", .symbol = "cuCtxSetLimit", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSetLimit,
     .doc = "cuCtxSetLimit($module, /, limit, value)\n"
            "--\n\n"
@@ -424,7 +424,7 @@ static PyObject *wrap_cuCtxGetLimit(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuCtxGetLimit = {
     "cuCtxGetLimit", "limit", 1, 1, 1,
-    .c_name = "cuCtxGetLimit", .symbol = "cuCtxGetLimit", .added = "12.0",
+    .c_name = "cuCtxGetLimit", .symbol = "cuCtxGetLimit", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetLimit,
     .doc = "cuCtxGetLimit($module, /, limit)\n"
            "--\n\n"
@@ -454,7 +454,7 @@ static PyObject *wrap_cuCtxGetCacheConfig(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuCtxGetCacheConfig = {
     "cuCtxGetCacheConfig", "", 0, 0, 1,
-    .c_name = "cuCtxGetCacheConfig", .symbol = "cuCtxGetCacheConfig", .added = "12.0",
+    .c_name = "cuCtxGetCacheConfig", .symbol = "cuCtxGetCacheConfig", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetCacheConfig,
     .doc = "cuCtxGetCacheConfig($module, /)\n"
            "--\n\n"
@@ -481,7 +481,7 @@ static PyObject *wrap_cuCtxSetCacheConfig(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuCtxSetCacheConfig = {
     "cuCtxSetCacheConfig", "config", 1, 1, 0,
-    .c_name = "cuCtxSetCacheConfig", .symbol = "cuCtxSetCacheConfig", .added = "12.0",
+    .c_name = "cuCtxSetCacheConfig", .symbol = "cuCtxSetCacheConfig", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSetCacheConfig,
     .doc = "cuCtxSetCacheConfig($module, /, config)\n"
            "--\n\n"
@@ -511,7 +511,7 @@ static PyObject *wrap_cuCtxGetApiVersion(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuCtxGetApiVersion = {
     "cuCtxGetApiVersion", "ctx", 1, 1, 1,
-    .c_name = "cuCtxGetApiVersion", .symbol = "cuCtxGetApiVersion", .added = "12.0",
+    .c_name = "cuCtxGetApiVersion", .symbol = "cuCtxGetApiVersion", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetApiVersion,
     .doc = "cuCtxGetApiVersion($module, /, ctx)\n"
            "--\n\n"
@@ -543,7 +543,7 @@ static PyObject *wrap_cuCtxGetStreamPriorityRange(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuCtxGetStreamPriorityRange = {
     "cuCtxGetStreamPriorityRange", "", 0, 0, 2,
-    .c_name = "cuCtxGetStreamPriorityRange", .symbol = "cuCtxGetStreamPriorityRange", .added = "12.0",
+    .c_name = "cuCtxGetStreamPriorityRange", .symbol = "cuCtxGetStreamPriorityRange", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetStreamPriorityRange,
     .doc = "cuCtxGetStreamPriorityRange($module, /)\n"
            "--\n\n"
@@ -570,7 +570,7 @@ static PyObject *wrap_cuCtxResetPersistingL2Cache(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuCtxResetPersistingL2Cache = {
     "cuCtxResetPersistingL2Cache", "", 0, 0, 0,
-    .c_name = "cuCtxResetPersistingL2Cache", .symbol = "cuCtxResetPersistingL2Cache", .added = "12.0",
+    .c_name = "cuCtxResetPersistingL2Cache", .symbol = "cuCtxResetPersistingL2Cache", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxResetPersistingL2Cache,
     .doc = "cuCtxResetPersistingL2Cache($module, /)\n"
            "--\n\n"
@@ -599,7 +599,7 @@ static PyObject *wrap_cuCtxGetExecAffinity(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuCtxGetExecAffinity = {
     "cuCtxGetExecAffinity", "typename|type", 1, 1, 1,
-    .c_name = "cuCtxGetExecAffinity", .symbol = "cuCtxGetExecAffinity", .added = "12.0",
+    .c_name = "cuCtxGetExecAffinity", .symbol = "cuCtxGetExecAffinity", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetExecAffinity,
     .doc = "cuCtxGetExecAffinity($module, /, typename)\n"
            "--\n\n"
@@ -628,7 +628,7 @@ static PyObject *wrap_cuCtxRecordEvent(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuCtxRecordEvent = {
     "cuCtxRecordEvent", "hCtx hEvent", 2, 2, 0,
-    .c_name = "cuCtxRecordEvent", .symbol = "cuCtxRecordEvent", .added = "12.5",
+    .c_name = "cuCtxRecordEvent", .symbol = "cuCtxRecordEvent", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxRecordEvent,
     .doc = "cuCtxRecordEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -657,7 +657,7 @@ static PyObject *wrap_cuCtxWaitEvent(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuCtxWaitEvent = {
     "cuCtxWaitEvent", "hCtx hEvent", 2, 2, 0,
-    .c_name = "cuCtxWaitEvent", .symbol = "cuCtxWaitEvent", .added = "12.5",
+    .c_name = "cuCtxWaitEvent", .symbol = "cuCtxWaitEvent", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxWaitEvent,
     .doc = "cuCtxWaitEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"

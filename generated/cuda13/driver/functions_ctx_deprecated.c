@@ -22,7 +22,7 @@ static PyObject *wrap_cuCtxAttach(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuCtxAttach = {
     "cuCtxAttach", "flags", 1, 1, 1,
-    .c_name = "cuCtxAttach", .symbol = "cuCtxAttach", .added = "12.0",
+    .c_name = "cuCtxAttach", .symbol = "cuCtxAttach", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxAttach,
     .doc = "cuCtxAttach($module, /, flags)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuCtxDetach(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuCtxDetach = {
     "cuCtxDetach", "ctx", 1, 1, 0,
-    .c_name = "cuCtxDetach", .symbol = "cuCtxDetach", .added = "12.0",
+    .c_name = "cuCtxDetach", .symbol = "cuCtxDetach", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxDetach,
     .doc = "cuCtxDetach($module, /, ctx)\n"
            "--\n\n"
@@ -81,7 +81,7 @@ static PyObject *wrap_cuCtxGetSharedMemConfig(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuCtxGetSharedMemConfig = {
     "cuCtxGetSharedMemConfig", "", 0, 0, 1,
-    .c_name = "cuCtxGetSharedMemConfig", .symbol = "cuCtxGetSharedMemConfig", .added = "12.0",
+    .c_name = "cuCtxGetSharedMemConfig", .symbol = "cuCtxGetSharedMemConfig", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxGetSharedMemConfig,
     .doc = "cuCtxGetSharedMemConfig($module, /)\n"
            "--\n\n"
@@ -108,7 +108,7 @@ static PyObject *wrap_cuCtxSetSharedMemConfig(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuCtxSetSharedMemConfig = {
     "cuCtxSetSharedMemConfig", "config", 1, 1, 0,
-    .c_name = "cuCtxSetSharedMemConfig", .symbol = "cuCtxSetSharedMemConfig", .added = "12.0",
+    .c_name = "cuCtxSetSharedMemConfig", .symbol = "cuCtxSetSharedMemConfig", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxSetSharedMemConfig,
     .doc = "cuCtxSetSharedMemConfig($module, /, config)\n"
            "--\n\n"

@@ -22,7 +22,7 @@ static PyObject *wrap_cuGetErrorString(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuGetErrorString = {
     "cuGetErrorString", "error", 1, 1, 1,
-    .c_name = "cuGetErrorString", .symbol = "cuGetErrorString", .added = "12.0",
+    .c_name = "cuGetErrorString", .symbol = "cuGetErrorString", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetErrorString,
     .doc = "cuGetErrorString($module, /, error)\n"
            "--\n\n"
@@ -54,7 +54,7 @@ static PyObject *wrap_cuGetErrorName(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuGetErrorName = {
     "cuGetErrorName", "error", 1, 1, 1,
-    .c_name = "cuGetErrorName", .symbol = "cuGetErrorName", .added = "12.0",
+    .c_name = "cuGetErrorName", .symbol = "cuGetErrorName", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetErrorName,
     .doc = "cuGetErrorName($module, /, error)\n"
            "--\n\n"

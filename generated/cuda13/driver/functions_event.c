@@ -22,7 +22,7 @@ static PyObject *wrap_cuEventCreate(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuEventCreate = {
     "cuEventCreate", "Flags", 1, 1, 1,
-    .c_name = "cuEventCreate", .symbol = "cuEventCreate", .added = "12.0",
+    .c_name = "cuEventCreate", .symbol = "cuEventCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventCreate,
     .doc = "cuEventCreate($module, /, Flags)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuEventRecord(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuEventRecord = {
     "cuEventRecord", "hEvent hStream", 2, 2, 0,
-    .c_name = "cuEventRecord", .symbol = "cuEventRecord", .added = "12.0",
+    .c_name = "cuEventRecord", .symbol = "cuEventRecord", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventRecord,
     .per_thread_symbol = "cuEventRecord_ptsz",
     .doc = "cuEventRecord($module, /, hEvent, hStream)\n"
@@ -84,7 +84,7 @@ static PyObject *wrap_cuEventRecordWithFlags(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuEventRecordWithFlags = {
     "cuEventRecordWithFlags", "hEvent hStream flags", 3, 3, 0,
-    .c_name = "cuEventRecordWithFlags", .symbol = "cuEventRecordWithFlags", .added = "12.0",
+    .c_name = "cuEventRecordWithFlags", .symbol = "cuEventRecordWithFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventRecordWithFlags,
     .per_thread_symbol = "cuEventRecordWithFlags_ptsz",
     .doc = "cuEventRecordWithFlags($module, /, hEvent, hStream, flags)\n"
@@ -114,7 +114,7 @@ static PyObject *wrap_cuEventQuery(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuEventQuery = {
     "cuEventQuery", "hEvent", 1, 1, 0,
-    .c_name = "cuEventQuery", .symbol = "cuEventQuery", .added = "12.0",
+    .c_name = "cuEventQuery", .symbol = "cuEventQuery", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventQuery,
     .answer = CUDA_ERROR_NOT_READY,
     .doc = "cuEventQuery($module, /, hEvent)\n"
@@ -142,7 +142,7 @@ static PyObject *wrap_cuEventSynchronize(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuEventSynchronize = {
     "cuEventSynchronize", "hEvent", 1, 1, 0,
-    .c_name = "cuEventSynchronize", .symbol = "cuEventSynchronize", .added = "12.0",
+    .c_name = "cuEventSynchronize", .symbol = "cuEventSynchronize", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventSynchronize,
     .doc = "cuEventSynchronize($module, /, hEvent)\n"
            "--\n\n"
@@ -169,7 +169,7 @@ static PyObject *wrap_cuEventDestroy(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuEventDestroy = {
     "cuEventDestroy", "hEvent", 1, 1, 0,
-    .c_name = "cuEventDestroy", .symbol = "cuEventDestroy_v2", .added = "12.0",
+    .c_name = "cuEventDestroy", .symbol = "cuEventDestroy_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventDestroy,
     .doc = "cuEventDestroy($module, /, hEvent)\n"
            "--\n\n"
@@ -200,7 +200,7 @@ static PyObject *wrap_cuEventElapsedTime(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuEventElapsedTime = {
     "cuEventElapsedTime", "hStart hEnd", 2, 2, 1,
-    .c_name = "cuEventElapsedTime", .symbol = "cuEventElapsedTime_v2", .added = "12.8",
+    .c_name = "cuEventElapsedTime", .symbol = "cuEventElapsedTime_v2", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventElapsedTime,
     .doc = "cuEventElapsedTime($module, /, hStart, hEnd)\n"
            "--\n\n"

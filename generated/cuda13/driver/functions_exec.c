@@ -22,7 +22,7 @@ static PyObject *wrap_cuFuncGetAttribute(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuFuncGetAttribute = {
     "cuFuncGetAttribute", "attrib hfunc", 2, 2, 1,
-    .c_name = "cuFuncGetAttribute", .symbol = "cuFuncGetAttribute", .added = "12.0",
+    .c_name = "cuFuncGetAttribute", .symbol = "cuFuncGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncGetAttribute,
     .doc = "cuFuncGetAttribute($module, /, attrib, hfunc)\n"
            "--\n\n"
@@ -53,7 +53,7 @@ static PyObject *wrap_cuFuncSetAttribute(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuFuncSetAttribute = {
     "cuFuncSetAttribute", "hfunc attrib value", 3, 3, 0,
-    .c_name = "cuFuncSetAttribute", .symbol = "cuFuncSetAttribute", .added = "12.0",
+    .c_name = "cuFuncSetAttribute", .symbol = "cuFuncSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncSetAttribute,
     .doc = "cuFuncSetAttribute($module, /, hfunc, attrib, value)\n"
            "--\n\n"
@@ -83,7 +83,7 @@ static PyObject *wrap_cuFuncSetCacheConfig(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuFuncSetCacheConfig = {
     "cuFuncSetCacheConfig", "hfunc config", 2, 2, 0,
-    .c_name = "cuFuncSetCacheConfig", .symbol = "cuFuncSetCacheConfig", .added = "12.0",
+    .c_name = "cuFuncSetCacheConfig", .symbol = "cuFuncSetCacheConfig", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncSetCacheConfig,
     .doc = "cuFuncSetCacheConfig($module, /, hfunc, config)\n"
            "--\n\n"
@@ -115,7 +115,7 @@ static PyObject *wrap_cuFuncGetModule(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuFuncGetModule = {
     "cuFuncGetModule", "hfunc", 1, 1, 1,
-    .c_name = "cuFuncGetModule", .symbol = "cuFuncGetModule", .added = "12.0",
+    .c_name = "cuFuncGetModule", .symbol = "cuFuncGetModule", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncGetModule,
     .doc = "cuFuncGetModule($module, /, hfunc)\n"
            "--\n\n"
@@ -147,7 +147,7 @@ static PyObject *wrap_cuFuncGetName(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuFuncGetName = {
     "cuFuncGetName", "hfunc", 1, 1, 1,
-    .c_name = "cuFuncGetName", .symbol = "cuFuncGetName", .added = "12.3",
+    .c_name = "cuFuncGetName", .symbol = "cuFuncGetName", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncGetName,
     .doc = "cuFuncGetName($module, /, hfunc)\n"
            "--\n\n"
@@ -181,7 +181,7 @@ static PyObject *wrap_cuFuncGetParamInfo(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuFuncGetParamInfo = {
     "cuFuncGetParamInfo", "func paramIndex", 2, 2, 2,
-    .c_name = "cuFuncGetParamInfo", .symbol = "cuFuncGetParamInfo", .added = "12.4",
+    .c_name = "cuFuncGetParamInfo", .symbol = "cuFuncGetParamInfo", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncGetParamInfo,
     .doc = "cuFuncGetParamInfo($module, /, func, paramIndex)\n"
            "--\n\n"
@@ -214,7 +214,7 @@ static PyObject *wrap_cuFuncGetParamCount(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuFuncGetParamCount = {
     "cuFuncGetParamCount", "func", 1, 1, 1,
-    .c_name = "cuFuncGetParamCount", .symbol = "cuFuncGetParamCount", .added = "13.2",
+    .c_name = "cuFuncGetParamCount", .symbol = "cuFuncGetParamCount", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncGetParamCount,
     .doc = "cuFuncGetParamCount($module, /, func)\n"
            "--\n\n"
@@ -245,7 +245,7 @@ static PyObject *wrap_cuFuncIsLoaded(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuFuncIsLoaded = {
     "cuFuncIsLoaded", "function", 1, 1, 1,
-    .c_name = "cuFuncIsLoaded", .symbol = "cuFuncIsLoaded", .added = "12.4",
+    .c_name = "cuFuncIsLoaded", .symbol = "cuFuncIsLoaded", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncIsLoaded,
     .doc = "cuFuncIsLoaded($module, /, function)\n"
            "--\n\n"
@@ -273,7 +273,7 @@ static PyObject *wrap_cuFuncLoad(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuFuncLoad = {
     "cuFuncLoad", "function", 1, 1, 0,
-    .c_name = "cuFuncLoad", .symbol = "cuFuncLoad", .added = "12.4",
+    .c_name = "cuFuncLoad", .symbol = "cuFuncLoad", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFuncLoad,
     .doc = "cuFuncLoad($module, /, function)\n"
            "--\n\n"
@@ -311,7 +311,7 @@ static PyObject *wrap_cuLaunchKernel(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuLaunchKernel = {
     "cuLaunchKernel", "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams extra", 11, 11, 0,
-    .c_name = "cuLaunchKernel", .symbol = "cuLaunchKernel", .added = "12.0",
+    .c_name = "cuLaunchKernel", .symbol = "cuLaunchKernel", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchKernel,
     .per_thread_symbol = "cuLaunchKernel_ptsz",
     .doc = "cuLaunchKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra)\n"
@@ -352,7 +352,7 @@ static PyObject *wrap_cuLaunchKernelEx(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuLaunchKernelEx = {
     "cuLaunchKernelEx", "config f kernelParams extra", 4, 4, 0,
-    .c_name = "cuLaunchKernelEx", .symbol = "cuLaunchKernelEx", .added = "12.0",
+    .c_name = "cuLaunchKernelEx", .symbol = "cuLaunchKernelEx", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchKernelEx,
     .per_thread_symbol = "cuLaunchKernelEx_ptsz",
     .doc = "cuLaunchKernelEx($module, /, config, f, kernelParams, extra)\n"
@@ -393,7 +393,7 @@ static PyObject *wrap_cuLaunchCooperativeKernel(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuLaunchCooperativeKernel = {
     "cuLaunchCooperativeKernel", "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams", 10, 10, 0,
-    .c_name = "cuLaunchCooperativeKernel", .symbol = "cuLaunchCooperativeKernel", .added = "12.0",
+    .c_name = "cuLaunchCooperativeKernel", .symbol = "cuLaunchCooperativeKernel", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchCooperativeKernel,
     .per_thread_symbol = "cuLaunchCooperativeKernel_ptsz",
     .doc = "cuLaunchCooperativeKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams)\n"
@@ -434,7 +434,7 @@ static PyObject *wrap_cuLaunchHostFunc(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuLaunchHostFunc = {
     "cuLaunchHostFunc", "hStream fn userData", 3, 3, 0,
-    .c_name = "cuLaunchHostFunc", .symbol = "cuLaunchHostFunc", .added = "12.0",
+    .c_name = "cuLaunchHostFunc", .symbol = "cuLaunchHostFunc", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchHostFunc,
     .per_thread_symbol = "cuLaunchHostFunc_ptsz",
     .doc = "cuLaunchHostFunc($module, /, hStream, fn, userData)\n"
@@ -469,7 +469,7 @@ static PyObject *wrap_cuLaunchHostFunc_v2(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuLaunchHostFunc_v2 = {
     "cuLaunchHostFunc_v2", "hStream fn userData syncMode", 4, 4, 0,
-    .c_name = "cuLaunchHostFunc_v2", .symbol = "cuLaunchHostFunc_v2", .added = "13.2",
+    .c_name = "cuLaunchHostFunc_v2", .symbol = "cuLaunchHostFunc_v2", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchHostFunc_v2,
     .per_thread_symbol = "cuLaunchHostFunc_v2_ptsz",
     .doc = "cuLaunchHostFunc_v2($module, /, hStream, fn, userData, syncMode)\n"

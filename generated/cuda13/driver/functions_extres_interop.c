@@ -22,7 +22,7 @@ static PyObject *wrap_cuImportExternalMemory(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuImportExternalMemory = {
     "cuImportExternalMemory", "memHandleDesc", 1, 1, 1,
-    .c_name = "cuImportExternalMemory", .symbol = "cuImportExternalMemory", .added = "12.0",
+    .c_name = "cuImportExternalMemory", .symbol = "cuImportExternalMemory", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuImportExternalMemory,
     .doc = "cuImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
@@ -55,7 +55,7 @@ static PyObject *wrap_cuExternalMemoryGetMappedBuffer(PyObject *layer, PyObject 
 
 const cb_function cb_function_cuExternalMemoryGetMappedBuffer = {
     "cuExternalMemoryGetMappedBuffer", "extMem bufferDesc", 2, 2, 1,
-    .c_name = "cuExternalMemoryGetMappedBuffer", .symbol = "cuExternalMemoryGetMappedBuffer", .added = "12.0",
+    .c_name = "cuExternalMemoryGetMappedBuffer", .symbol = "cuExternalMemoryGetMappedBuffer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuExternalMemoryGetMappedBuffer,
     .doc = "cuExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
@@ -89,7 +89,7 @@ static PyObject *wrap_cuExternalMemoryGetMappedMipmappedArray(PyObject *layer, P
 
 const cb_function cb_function_cuExternalMemoryGetMappedMipmappedArray = {
     "cuExternalMemoryGetMappedMipmappedArray", "extMem mipmapDesc", 2, 2, 1,
-    .c_name = "cuExternalMemoryGetMappedMipmappedArray", .symbol = "cuExternalMemoryGetMappedMipmappedArray", .added = "12.0",
+    .c_name = "cuExternalMemoryGetMappedMipmappedArray", .symbol = "cuExternalMemoryGetMappedMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuExternalMemoryGetMappedMipmappedArray,
     .doc = "cuExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
@@ -118,7 +118,7 @@ static PyObject *wrap_cuDestroyExternalMemory(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuDestroyExternalMemory = {
     "cuDestroyExternalMemory", "extMem", 1, 1, 0,
-    .c_name = "cuDestroyExternalMemory", .symbol = "cuDestroyExternalMemory", .added = "12.0",
+    .c_name = "cuDestroyExternalMemory", .symbol = "cuDestroyExternalMemory", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDestroyExternalMemory,
     .doc = "cuDestroyExternalMemory($module, /, extMem)\n"
            "--\n\n"
@@ -149,7 +149,7 @@ static PyObject *wrap_cuImportExternalSemaphore(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuImportExternalSemaphore = {
     "cuImportExternalSemaphore", "semHandleDesc", 1, 1, 1,
-    .c_name = "cuImportExternalSemaphore", .symbol = "cuImportExternalSemaphore", .added = "12.0",
+    .c_name = "cuImportExternalSemaphore", .symbol = "cuImportExternalSemaphore", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuImportExternalSemaphore,
     .doc = "cuImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
@@ -181,7 +181,7 @@ static PyObject *wrap_cuSignalExternalSemaphoresAsync(PyObject *layer, PyObject 
 
 const cb_function cb_function_cuSignalExternalSemaphoresAsync = {
     "cuSignalExternalSemaphoresAsync", "extSemArray paramsArray numExtSems stream", 4, 4, 0,
-    .c_name = "cuSignalExternalSemaphoresAsync", .symbol = "cuSignalExternalSemaphoresAsync", .added = "12.0",
+    .c_name = "cuSignalExternalSemaphoresAsync", .symbol = "cuSignalExternalSemaphoresAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSignalExternalSemaphoresAsync,
     .per_thread_symbol = "cuSignalExternalSemaphoresAsync_ptsz",
     .doc = "cuSignalExternalSemaphoresAsync($module, /, extSemArray, paramsArray, numExtSems, stream)\n"
@@ -216,7 +216,7 @@ static PyObject *wrap_cuWaitExternalSemaphoresAsync(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuWaitExternalSemaphoresAsync = {
     "cuWaitExternalSemaphoresAsync", "extSemArray paramsArray numExtSems stream", 4, 4, 0,
-    .c_name = "cuWaitExternalSemaphoresAsync", .symbol = "cuWaitExternalSemaphoresAsync", .added = "12.0",
+    .c_name = "cuWaitExternalSemaphoresAsync", .symbol = "cuWaitExternalSemaphoresAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuWaitExternalSemaphoresAsync,
     .per_thread_symbol = "cuWaitExternalSemaphoresAsync_ptsz",
     .doc = "cuWaitExternalSemaphoresAsync($module, /, extSemArray, paramsArray, numExtSems, stream)\n"
@@ -247,7 +247,7 @@ static PyObject *wrap_cuDestroyExternalSemaphore(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuDestroyExternalSemaphore = {
     "cuDestroyExternalSemaphore", "extSem", 1, 1, 0,
-    .c_name = "cuDestroyExternalSemaphore", .symbol = "cuDestroyExternalSemaphore", .added = "12.0",
+    .c_name = "cuDestroyExternalSemaphore", .symbol = "cuDestroyExternalSemaphore", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDestroyExternalSemaphore,
     .doc = "cuDestroyExternalSemaphore($module, /, extSem)\n"
            "--\n\n"

@@ -22,7 +22,7 @@ static PyObject *wrap_cuFabricCpyBatchAsync(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuFabricCpyBatchAsync = {
     "cuFabricCpyBatchAsync", "numOps opList flags hStream", 4, 4, 0,
-    .c_name = "cuFabricCpyBatchAsync", .symbol = "cuFabricCpyBatchAsync", .added = "13.5",
+    .c_name = "cuFabricCpyBatchAsync", .symbol = "cuFabricCpyBatchAsync", .added = "CUDA 13.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFabricCpyBatchAsync,
     .per_thread_symbol = "cuFabricCpyBatchAsync_ptsz",
     .doc = "cuFabricCpyBatchAsync($module, /, numOps, opList, flags, hStream)\n"

@@ -21,7 +21,7 @@ static PyObject *wrap_cuLogicalEndpointIdReserve(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuLogicalEndpointIdReserve = {
     "cuLogicalEndpointIdReserve", "count", 1, 1, 1,
-    .c_name = "cuLogicalEndpointIdReserve", .symbol = "cuLogicalEndpointIdReserve", .added = "13.3",
+    .c_name = "cuLogicalEndpointIdReserve", .symbol = "cuLogicalEndpointIdReserve", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointIdReserve,
     .doc = "cuLogicalEndpointIdReserve($module, /, count)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuLogicalEndpointIdRelease(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuLogicalEndpointIdRelease = {
     "cuLogicalEndpointIdRelease", "baseLeId count", 2, 2, 0,
-    .c_name = "cuLogicalEndpointIdRelease", .symbol = "cuLogicalEndpointIdRelease", .added = "13.3",
+    .c_name = "cuLogicalEndpointIdRelease", .symbol = "cuLogicalEndpointIdRelease", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointIdRelease,
     .doc = "cuLogicalEndpointIdRelease($module, /, baseLeId, count)\n"
            "--\n\n"
@@ -81,7 +81,7 @@ static PyObject *wrap_cuLogicalEndpointCreate(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuLogicalEndpointCreate = {
     "cuLogicalEndpointCreate", "leId prop", 2, 2, 0,
-    .c_name = "cuLogicalEndpointCreate", .symbol = "cuLogicalEndpointCreate", .added = "13.3",
+    .c_name = "cuLogicalEndpointCreate", .symbol = "cuLogicalEndpointCreate", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointCreate,
     .doc = "cuLogicalEndpointCreate($module, /, leId, prop)\n"
            "--\n\n"
@@ -110,7 +110,7 @@ static PyObject *wrap_cuLogicalEndpointAddDevice(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuLogicalEndpointAddDevice = {
     "cuLogicalEndpointAddDevice", "leId dev", 2, 2, 0,
-    .c_name = "cuLogicalEndpointAddDevice", .symbol = "cuLogicalEndpointAddDevice", .added = "13.3",
+    .c_name = "cuLogicalEndpointAddDevice", .symbol = "cuLogicalEndpointAddDevice", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointAddDevice,
     .doc = "cuLogicalEndpointAddDevice($module, /, leId, dev)\n"
            "--\n\n"
@@ -140,7 +140,7 @@ static PyObject *wrap_cuLogicalEndpointDestroy(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuLogicalEndpointDestroy = {
     "cuLogicalEndpointDestroy", "leId", 1, 1, 0,
-    .c_name = "cuLogicalEndpointDestroy", .symbol = "cuLogicalEndpointDestroy", .added = "13.3",
+    .c_name = "cuLogicalEndpointDestroy", .symbol = "cuLogicalEndpointDestroy", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointDestroy,
     .doc = "cuLogicalEndpointDestroy($module, /, leId)\n"
            "--\n\n"
@@ -172,7 +172,7 @@ static PyObject *wrap_cuLogicalEndpointBindAddr(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuLogicalEndpointBindAddr = {
     "cuLogicalEndpointBindAddr", "leId dev offset ptr size flags", 6, 6, 0,
-    .c_name = "cuLogicalEndpointBindAddr", .symbol = "cuLogicalEndpointBindAddr", .added = "13.3",
+    .c_name = "cuLogicalEndpointBindAddr", .symbol = "cuLogicalEndpointBindAddr", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointBindAddr,
     .doc = "cuLogicalEndpointBindAddr($module, /, leId, dev, offset, ptr, size, flags)\n"
            "--\n\n"
@@ -210,7 +210,7 @@ static PyObject *wrap_cuLogicalEndpointBindMem(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuLogicalEndpointBindMem = {
     "cuLogicalEndpointBindMem", "leId dev offset memHandle memOffset size flags", 7, 7, 0,
-    .c_name = "cuLogicalEndpointBindMem", .symbol = "cuLogicalEndpointBindMem", .added = "13.3",
+    .c_name = "cuLogicalEndpointBindMem", .symbol = "cuLogicalEndpointBindMem", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointBindMem,
     .doc = "cuLogicalEndpointBindMem($module, /, leId, dev, offset, memHandle, memOffset, size, flags)\n"
            "--\n\n"
@@ -246,7 +246,7 @@ static PyObject *wrap_cuLogicalEndpointUnbind(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuLogicalEndpointUnbind = {
     "cuLogicalEndpointUnbind", "leId dev offset size", 4, 4, 0,
-    .c_name = "cuLogicalEndpointUnbind", .symbol = "cuLogicalEndpointUnbind", .added = "13.3",
+    .c_name = "cuLogicalEndpointUnbind", .symbol = "cuLogicalEndpointUnbind", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointUnbind,
     .doc = "cuLogicalEndpointUnbind($module, /, leId, dev, offset, size)\n"
            "--\n\n"
@@ -280,7 +280,7 @@ static PyObject *wrap_cuLogicalEndpointExport(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuLogicalEndpointExport = {
     "cuLogicalEndpointExport", "leId handleType", 2, 2, 1,
-    .c_name = "cuLogicalEndpointExport", .symbol = "cuLogicalEndpointExport", .added = "13.3",
+    .c_name = "cuLogicalEndpointExport", .symbol = "cuLogicalEndpointExport", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointExport,
     .doc = "cuLogicalEndpointExport($module, /, leId, handleType)\n"
            "--\n\n"
@@ -311,7 +311,7 @@ static PyObject *wrap_cuLogicalEndpointImport(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuLogicalEndpointImport = {
     "cuLogicalEndpointImport", "leId handle handleType", 3, 3, 0,
-    .c_name = "cuLogicalEndpointImport", .symbol = "cuLogicalEndpointImport", .added = "13.3",
+    .c_name = "cuLogicalEndpointImport", .symbol = "cuLogicalEndpointImport", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointImport,
     .doc = "cuLogicalEndpointImport($module, /, leId, handle, handleType)\n"
            "--\n\n"
@@ -345,7 +345,7 @@ static PyObject *wrap_cuLogicalEndpointGetLimits(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuLogicalEndpointGetLimits = {
     "cuLogicalEndpointGetLimits", "prop", 1, 1, 2,
-    .c_name = "cuLogicalEndpointGetLimits", .symbol = "cuLogicalEndpointGetLimits", .added = "13.3",
+    .c_name = "cuLogicalEndpointGetLimits", .symbol = "cuLogicalEndpointGetLimits", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointGetLimits,
     .doc = "cuLogicalEndpointGetLimits($module, /, prop)\n"
            "--\n\n"
@@ -378,7 +378,7 @@ static PyObject *wrap_cuLogicalEndpointQuery(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuLogicalEndpointQuery = {
     "cuLogicalEndpointQuery", "leId count", 2, 2, 1,
-    .c_name = "cuLogicalEndpointQuery", .symbol = "cuLogicalEndpointQuery", .added = "13.3",
+    .c_name = "cuLogicalEndpointQuery", .symbol = "cuLogicalEndpointQuery", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointQuery,
     .doc = "cuLogicalEndpointQuery($module, /, leId, count)\n"
            "--\n\n"

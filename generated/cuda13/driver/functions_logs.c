@@ -23,7 +23,7 @@ static PyObject *wrap_cuLogsRegisterCallback(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuLogsRegisterCallback = {
     "cuLogsRegisterCallback", "callbackFunc userData", 2, 2, 1,
-    .c_name = "cuLogsRegisterCallback", .symbol = "cuLogsRegisterCallback", .added = "12.9",
+    .c_name = "cuLogsRegisterCallback", .symbol = "cuLogsRegisterCallback", .added = "CUDA 12.9",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogsRegisterCallback,
     .doc = "cuLogsRegisterCallback($module, /, callbackFunc, userData)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuLogsUnregisterCallback(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuLogsUnregisterCallback = {
     "cuLogsUnregisterCallback", "callback", 1, 1, 0,
-    .c_name = "cuLogsUnregisterCallback", .symbol = "cuLogsUnregisterCallback", .added = "12.9",
+    .c_name = "cuLogsUnregisterCallback", .symbol = "cuLogsUnregisterCallback", .added = "CUDA 12.9",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogsUnregisterCallback,
     .doc = "cuLogsUnregisterCallback($module, /, callback)\n"
            "--\n\n"
@@ -82,7 +82,7 @@ static PyObject *wrap_cuLogsCurrent(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuLogsCurrent = {
     "cuLogsCurrent", "flags", 1, 1, 1,
-    .c_name = "cuLogsCurrent", .symbol = "cuLogsCurrent", .added = "12.9",
+    .c_name = "cuLogsCurrent", .symbol = "cuLogsCurrent", .added = "CUDA 12.9",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogsCurrent,
     .doc = "cuLogsCurrent($module, /, flags)\n"
            "--\n\n"
@@ -116,7 +116,7 @@ static PyObject *wrap_cuLogsDumpToFile(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuLogsDumpToFile = {
     "cuLogsDumpToFile", "iterator pathToFile flags", 3, 3, 1,
-    .c_name = "cuLogsDumpToFile", .symbol = "cuLogsDumpToFile", .added = "12.9",
+    .c_name = "cuLogsDumpToFile", .symbol = "cuLogsDumpToFile", .added = "CUDA 12.9",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogsDumpToFile,
     .doc = "cuLogsDumpToFile($module, /, iterator, pathToFile, flags)\n"
            "--\n\n"
@@ -157,7 +157,7 @@ static PyObject *wrap_cuLogsDumpToMemory(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuLogsDumpToMemory = {
     "cuLogsDumpToMemory", "iterator buffer size flags", 4, 4, 2,
-    .c_name = "cuLogsDumpToMemory", .symbol = "cuLogsDumpToMemory", .added = "12.9",
+    .c_name = "cuLogsDumpToMemory", .symbol = "cuLogsDumpToMemory", .added = "CUDA 12.9",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogsDumpToMemory,
     .doc = "cuLogsDumpToMemory($module, /, iterator, buffer, size, flags)\n"
            "--\n\n"

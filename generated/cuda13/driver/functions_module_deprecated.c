@@ -23,7 +23,7 @@ static PyObject *wrap_cuModuleGetTexRef(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuModuleGetTexRef = {
     "cuModuleGetTexRef", "hmod name", 2, 2, 1,
-    .c_name = "cuModuleGetTexRef", .symbol = "cuModuleGetTexRef", .added = "12.0",
+    .c_name = "cuModuleGetTexRef", .symbol = "cuModuleGetTexRef", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleGetTexRef,
     .doc = "cuModuleGetTexRef($module, /, hmod, name)\n"
            "--\n\n"
@@ -57,7 +57,7 @@ static PyObject *wrap_cuModuleGetSurfRef(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuModuleGetSurfRef = {
     "cuModuleGetSurfRef", "hmod name", 2, 2, 1,
-    .c_name = "cuModuleGetSurfRef", .symbol = "cuModuleGetSurfRef", .added = "12.0",
+    .c_name = "cuModuleGetSurfRef", .symbol = "cuModuleGetSurfRef", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleGetSurfRef,
     .doc = "cuModuleGetSurfRef($module, /, hmod, name)\n"
            "--\n\n"

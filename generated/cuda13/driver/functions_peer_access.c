@@ -22,7 +22,7 @@ static PyObject *wrap_cuDeviceCanAccessPeer(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuDeviceCanAccessPeer = {
     "cuDeviceCanAccessPeer", "dev peerDev", 2, 2, 1,
-    .c_name = "cuDeviceCanAccessPeer", .symbol = "cuDeviceCanAccessPeer", .added = "12.0",
+    .c_name = "cuDeviceCanAccessPeer", .symbol = "cuDeviceCanAccessPeer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceCanAccessPeer,
     .doc = "cuDeviceCanAccessPeer($module, /, dev, peerDev)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuCtxEnablePeerAccess(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuCtxEnablePeerAccess = {
     "cuCtxEnablePeerAccess", "peerContext Flags", 2, 2, 0,
-    .c_name = "cuCtxEnablePeerAccess", .symbol = "cuCtxEnablePeerAccess", .added = "12.0",
+    .c_name = "cuCtxEnablePeerAccess", .symbol = "cuCtxEnablePeerAccess", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxEnablePeerAccess,
     .doc = "cuCtxEnablePeerAccess($module, /, peerContext, Flags)\n"
            "--\n\n"
@@ -80,7 +80,7 @@ static PyObject *wrap_cuCtxDisablePeerAccess(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuCtxDisablePeerAccess = {
     "cuCtxDisablePeerAccess", "peerContext", 1, 1, 0,
-    .c_name = "cuCtxDisablePeerAccess", .symbol = "cuCtxDisablePeerAccess", .added = "12.0",
+    .c_name = "cuCtxDisablePeerAccess", .symbol = "cuCtxDisablePeerAccess", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxDisablePeerAccess,
     .doc = "cuCtxDisablePeerAccess($module, /, peerContext)\n"
            "--\n\n"
@@ -112,7 +112,7 @@ static PyObject *wrap_cuDeviceGetP2PAttribute(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuDeviceGetP2PAttribute = {
     "cuDeviceGetP2PAttribute", "attrib srcDevice dstDevice", 3, 3, 1,
-    .c_name = "cuDeviceGetP2PAttribute", .symbol = "cuDeviceGetP2PAttribute", .added = "12.0",
+    .c_name = "cuDeviceGetP2PAttribute", .symbol = "cuDeviceGetP2PAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetP2PAttribute,
     .doc = "cuDeviceGetP2PAttribute($module, /, attrib, srcDevice, dstDevice)\n"
            "--\n\n"
@@ -148,7 +148,7 @@ static PyObject *wrap_cuDeviceGetP2PAtomicCapabilities(PyObject *layer, PyObject
 
 const cb_function cb_function_cuDeviceGetP2PAtomicCapabilities = {
     "cuDeviceGetP2PAtomicCapabilities", "operations count srcDevice dstDevice", 4, 4, 1,
-    .c_name = "cuDeviceGetP2PAtomicCapabilities", .symbol = "cuDeviceGetP2PAtomicCapabilities", .added = "13.0",
+    .c_name = "cuDeviceGetP2PAtomicCapabilities", .symbol = "cuDeviceGetP2PAtomicCapabilities", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceGetP2PAtomicCapabilities,
     .doc = "cuDeviceGetP2PAtomicCapabilities($module, /, operations, count, srcDevice, dstDevice)\n"
            "--\n\n"

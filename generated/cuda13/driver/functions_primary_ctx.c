@@ -22,7 +22,7 @@ static PyObject *wrap_cuDevicePrimaryCtxRetain(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuDevicePrimaryCtxRetain = {
     "cuDevicePrimaryCtxRetain", "dev", 1, 1, 1,
-    .c_name = "cuDevicePrimaryCtxRetain", .symbol = "cuDevicePrimaryCtxRetain", .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxRetain", .symbol = "cuDevicePrimaryCtxRetain", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxRetain,
     .doc = "cuDevicePrimaryCtxRetain($module, /, dev)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuDevicePrimaryCtxRelease(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuDevicePrimaryCtxRelease = {
     "cuDevicePrimaryCtxRelease", "dev", 1, 1, 0,
-    .c_name = "cuDevicePrimaryCtxRelease", .symbol = "cuDevicePrimaryCtxRelease_v2", .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxRelease", .symbol = "cuDevicePrimaryCtxRelease_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxRelease,
     .doc = "cuDevicePrimaryCtxRelease($module, /, dev)\n"
            "--\n\n"
@@ -80,7 +80,7 @@ static PyObject *wrap_cuDevicePrimaryCtxSetFlags(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuDevicePrimaryCtxSetFlags = {
     "cuDevicePrimaryCtxSetFlags", "dev flags", 2, 2, 0,
-    .c_name = "cuDevicePrimaryCtxSetFlags", .symbol = "cuDevicePrimaryCtxSetFlags_v2", .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxSetFlags", .symbol = "cuDevicePrimaryCtxSetFlags_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxSetFlags,
     .doc = "cuDevicePrimaryCtxSetFlags($module, /, dev, flags)\n"
            "--\n\n"
@@ -113,7 +113,7 @@ static PyObject *wrap_cuDevicePrimaryCtxGetState(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuDevicePrimaryCtxGetState = {
     "cuDevicePrimaryCtxGetState", "dev", 1, 1, 2,
-    .c_name = "cuDevicePrimaryCtxGetState", .symbol = "cuDevicePrimaryCtxGetState", .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxGetState", .symbol = "cuDevicePrimaryCtxGetState", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxGetState,
     .doc = "cuDevicePrimaryCtxGetState($module, /, dev)\n"
            "--\n\n"
@@ -142,7 +142,7 @@ static PyObject *wrap_cuDevicePrimaryCtxReset(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuDevicePrimaryCtxReset = {
     "cuDevicePrimaryCtxReset", "dev", 1, 1, 0,
-    .c_name = "cuDevicePrimaryCtxReset", .symbol = "cuDevicePrimaryCtxReset_v2", .added = "12.0",
+    .c_name = "cuDevicePrimaryCtxReset", .symbol = "cuDevicePrimaryCtxReset_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxReset,
     .doc = "cuDevicePrimaryCtxReset($module, /, dev)\n"
            "--\n\n"

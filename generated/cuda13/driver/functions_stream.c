@@ -22,7 +22,7 @@ static PyObject *wrap_cuStreamCreate(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuStreamCreate = {
     "cuStreamCreate", "Flags", 1, 1, 1,
-    .c_name = "cuStreamCreate", .symbol = "cuStreamCreate", .added = "12.0",
+    .c_name = "cuStreamCreate", .symbol = "cuStreamCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamCreate,
     .doc = "cuStreamCreate($module, /, Flags)\n"
            "--\n\n"
@@ -55,7 +55,7 @@ static PyObject *wrap_cuStreamCreateWithPriority(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuStreamCreateWithPriority = {
     "cuStreamCreateWithPriority", "flags priority", 2, 2, 1,
-    .c_name = "cuStreamCreateWithPriority", .symbol = "cuStreamCreateWithPriority", .added = "12.0",
+    .c_name = "cuStreamCreateWithPriority", .symbol = "cuStreamCreateWithPriority", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamCreateWithPriority,
     .doc = "cuStreamCreateWithPriority($module, /, flags, priority)\n"
            "--\n\n"
@@ -86,7 +86,7 @@ static PyObject *wrap_cuStreamBeginCaptureToCig(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuStreamBeginCaptureToCig = {
     "cuStreamBeginCaptureToCig", "hStream streamCigCaptureParams", 2, 2, 0,
-    .c_name = "cuStreamBeginCaptureToCig", .symbol = "cuStreamBeginCaptureToCig", .added = "13.2",
+    .c_name = "cuStreamBeginCaptureToCig", .symbol = "cuStreamBeginCaptureToCig", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBeginCaptureToCig,
     .per_thread_symbol = "cuStreamBeginCaptureToCig_ptsz",
     .doc = "cuStreamBeginCaptureToCig($module, /, hStream, streamCigCaptureParams)\n"
@@ -116,7 +116,7 @@ static PyObject *wrap_cuStreamEndCaptureToCig(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuStreamEndCaptureToCig = {
     "cuStreamEndCaptureToCig", "hStream", 1, 1, 0,
-    .c_name = "cuStreamEndCaptureToCig", .symbol = "cuStreamEndCaptureToCig", .added = "13.2",
+    .c_name = "cuStreamEndCaptureToCig", .symbol = "cuStreamEndCaptureToCig", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamEndCaptureToCig,
     .per_thread_symbol = "cuStreamEndCaptureToCig_ptsz",
     .doc = "cuStreamEndCaptureToCig($module, /, hStream)\n"
@@ -148,7 +148,7 @@ static PyObject *wrap_cuStreamGetPriority(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamGetPriority = {
     "cuStreamGetPriority", "hStream", 1, 1, 1,
-    .c_name = "cuStreamGetPriority", .symbol = "cuStreamGetPriority", .added = "12.0",
+    .c_name = "cuStreamGetPriority", .symbol = "cuStreamGetPriority", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetPriority,
     .per_thread_symbol = "cuStreamGetPriority_ptsz",
     .doc = "cuStreamGetPriority($module, /, hStream)\n"
@@ -181,7 +181,7 @@ static PyObject *wrap_cuStreamGetDevice(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuStreamGetDevice = {
     "cuStreamGetDevice", "hStream", 1, 1, 1,
-    .c_name = "cuStreamGetDevice", .symbol = "cuStreamGetDevice", .added = "12.8",
+    .c_name = "cuStreamGetDevice", .symbol = "cuStreamGetDevice", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetDevice,
     .per_thread_symbol = "cuStreamGetDevice_ptsz",
     .doc = "cuStreamGetDevice($module, /, hStream)\n"
@@ -214,7 +214,7 @@ static PyObject *wrap_cuStreamGetFlags(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuStreamGetFlags = {
     "cuStreamGetFlags", "hStream", 1, 1, 1,
-    .c_name = "cuStreamGetFlags", .symbol = "cuStreamGetFlags", .added = "12.0",
+    .c_name = "cuStreamGetFlags", .symbol = "cuStreamGetFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetFlags,
     .per_thread_symbol = "cuStreamGetFlags_ptsz",
     .doc = "cuStreamGetFlags($module, /, hStream)\n"
@@ -247,7 +247,7 @@ static PyObject *wrap_cuStreamGetId(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuStreamGetId = {
     "cuStreamGetId", "hStream", 1, 1, 1,
-    .c_name = "cuStreamGetId", .symbol = "cuStreamGetId", .added = "12.0",
+    .c_name = "cuStreamGetId", .symbol = "cuStreamGetId", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetId,
     .per_thread_symbol = "cuStreamGetId_ptsz",
     .doc = "cuStreamGetId($module, /, hStream)\n"
@@ -280,7 +280,7 @@ static PyObject *wrap_cuStreamGetCtx(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuStreamGetCtx = {
     "cuStreamGetCtx", "hStream", 1, 1, 1,
-    .c_name = "cuStreamGetCtx", .symbol = "cuStreamGetCtx", .added = "12.0",
+    .c_name = "cuStreamGetCtx", .symbol = "cuStreamGetCtx", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetCtx,
     .per_thread_symbol = "cuStreamGetCtx_ptsz",
     .doc = "cuStreamGetCtx($module, /, hStream)\n"
@@ -315,7 +315,7 @@ static PyObject *wrap_cuStreamGetCtx_v2(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuStreamGetCtx_v2 = {
     "cuStreamGetCtx_v2", "hStream", 1, 1, 2,
-    .c_name = "cuStreamGetCtx_v2", .symbol = "cuStreamGetCtx_v2", .added = "12.5",
+    .c_name = "cuStreamGetCtx_v2", .symbol = "cuStreamGetCtx_v2", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetCtx_v2,
     .per_thread_symbol = "cuStreamGetCtx_v2_ptsz",
     .doc = "cuStreamGetCtx_v2($module, /, hStream)\n"
@@ -348,7 +348,7 @@ static PyObject *wrap_cuStreamWaitEvent(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuStreamWaitEvent = {
     "cuStreamWaitEvent", "hStream hEvent Flags", 3, 3, 0,
-    .c_name = "cuStreamWaitEvent", .symbol = "cuStreamWaitEvent", .added = "12.0",
+    .c_name = "cuStreamWaitEvent", .symbol = "cuStreamWaitEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWaitEvent,
     .per_thread_symbol = "cuStreamWaitEvent_ptsz",
     .doc = "cuStreamWaitEvent($module, /, hStream, hEvent, Flags)\n"
@@ -383,7 +383,7 @@ static PyObject *wrap_cuStreamAddCallback(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamAddCallback = {
     "cuStreamAddCallback", "hStream callback userData flags", 4, 4, 0,
-    .c_name = "cuStreamAddCallback", .symbol = "cuStreamAddCallback", .added = "12.0",
+    .c_name = "cuStreamAddCallback", .symbol = "cuStreamAddCallback", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamAddCallback,
     .per_thread_symbol = "cuStreamAddCallback_ptsz",
     .doc = "cuStreamAddCallback($module, /, hStream, callback, userData, flags)\n"
@@ -416,7 +416,7 @@ static PyObject *wrap_cuStreamBeginCapture(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamBeginCapture = {
     "cuStreamBeginCapture", "hStream mode", 2, 2, 0,
-    .c_name = "cuStreamBeginCapture", .symbol = "cuStreamBeginCapture_v2", .added = "12.0",
+    .c_name = "cuStreamBeginCapture", .symbol = "cuStreamBeginCapture_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBeginCapture,
     .per_thread_symbol = "cuStreamBeginCapture_v2_ptsz",
     .doc = "cuStreamBeginCapture($module, /, hStream, mode)\n"
@@ -451,7 +451,7 @@ static PyObject *wrap_cuStreamBeginRecaptureToGraph(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuStreamBeginRecaptureToGraph = {
     "cuStreamBeginRecaptureToGraph", "hStream mode hGraph callbackFunc userData", 5, 5, 0,
-    .c_name = "cuStreamBeginRecaptureToGraph", .symbol = "cuStreamBeginRecaptureToGraph", .added = "13.3",
+    .c_name = "cuStreamBeginRecaptureToGraph", .symbol = "cuStreamBeginRecaptureToGraph", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBeginRecaptureToGraph,
     .per_thread_symbol = "cuStreamBeginRecaptureToGraph_ptsz",
     .doc = "cuStreamBeginRecaptureToGraph($module, /, hStream, mode, hGraph, callbackFunc, userData)\n"
@@ -489,7 +489,7 @@ static PyObject *wrap_cuStreamBeginCaptureToGraph(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuStreamBeginCaptureToGraph = {
     "cuStreamBeginCaptureToGraph", "hStream hGraph dependencies dependencyData numDependencies mode", 6, 6, 0,
-    .c_name = "cuStreamBeginCaptureToGraph", .symbol = "cuStreamBeginCaptureToGraph", .added = "12.3",
+    .c_name = "cuStreamBeginCaptureToGraph", .symbol = "cuStreamBeginCaptureToGraph", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBeginCaptureToGraph,
     .per_thread_symbol = "cuStreamBeginCaptureToGraph_ptsz",
     .doc = "cuStreamBeginCaptureToGraph($module, /, hStream, hGraph, dependencies, dependencyData, numDependencies, mode)\n"
@@ -525,7 +525,7 @@ static PyObject *wrap_cuThreadExchangeStreamCaptureMode(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuThreadExchangeStreamCaptureMode = {
     "cuThreadExchangeStreamCaptureMode", "mode", 1, 1, 1,
-    .c_name = "cuThreadExchangeStreamCaptureMode", .symbol = "cuThreadExchangeStreamCaptureMode", .added = "12.0",
+    .c_name = "cuThreadExchangeStreamCaptureMode", .symbol = "cuThreadExchangeStreamCaptureMode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuThreadExchangeStreamCaptureMode,
     .doc = "cuThreadExchangeStreamCaptureMode($module, /, mode)\n"
            "--\n\n"
@@ -558,7 +558,7 @@ static PyObject *wrap_cuStreamEndCapture(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuStreamEndCapture = {
     "cuStreamEndCapture", "hStream", 1, 1, 1,
-    .c_name = "cuStreamEndCapture", .symbol = "cuStreamEndCapture", .added = "12.0",
+    .c_name = "cuStreamEndCapture", .symbol = "cuStreamEndCapture", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamEndCapture,
     .per_thread_symbol = "cuStreamEndCapture_ptsz",
     .doc = "cuStreamEndCapture($module, /, hStream)\n"
@@ -591,7 +591,7 @@ static PyObject *wrap_cuStreamIsCapturing(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamIsCapturing = {
     "cuStreamIsCapturing", "hStream", 1, 1, 1,
-    .c_name = "cuStreamIsCapturing", .symbol = "cuStreamIsCapturing", .added = "12.0",
+    .c_name = "cuStreamIsCapturing", .symbol = "cuStreamIsCapturing", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamIsCapturing,
     .per_thread_symbol = "cuStreamIsCapturing_ptsz",
     .doc = "cuStreamIsCapturing($module, /, hStream)\n"
@@ -635,7 +635,7 @@ static PyObject *wrap_cuStreamGetCaptureInfo(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuStreamGetCaptureInfo = {
     "cuStreamGetCaptureInfo", "hStream", 1, 1, 6,
-    .c_name = "cuStreamGetCaptureInfo", .symbol = "cuStreamGetCaptureInfo_v3", .added = "12.3",
+    .c_name = "cuStreamGetCaptureInfo", .symbol = "cuStreamGetCaptureInfo_v3", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetCaptureInfo,
     .per_thread_symbol = "cuStreamGetCaptureInfo_v3_ptsz",
     .doc = "cuStreamGetCaptureInfo($module, /, hStream)\n"
@@ -674,7 +674,7 @@ static PyObject *wrap_cuStreamUpdateCaptureDependencies(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuStreamUpdateCaptureDependencies = {
     "cuStreamUpdateCaptureDependencies", "hStream dependencies dependencyData numDependencies flags", 5, 5, 0,
-    .c_name = "cuStreamUpdateCaptureDependencies", .symbol = "cuStreamUpdateCaptureDependencies_v2", .added = "12.3",
+    .c_name = "cuStreamUpdateCaptureDependencies", .symbol = "cuStreamUpdateCaptureDependencies_v2", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamUpdateCaptureDependencies,
     .per_thread_symbol = "cuStreamUpdateCaptureDependencies_v2_ptsz",
     .doc = "cuStreamUpdateCaptureDependencies($module, /, hStream, dependencies, dependencyData, numDependencies, flags)\n"
@@ -710,7 +710,7 @@ static PyObject *wrap_cuStreamAttachMemAsync(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuStreamAttachMemAsync = {
     "cuStreamAttachMemAsync", "hStream dptr length flags", 4, 4, 0,
-    .c_name = "cuStreamAttachMemAsync", .symbol = "cuStreamAttachMemAsync", .added = "12.0",
+    .c_name = "cuStreamAttachMemAsync", .symbol = "cuStreamAttachMemAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamAttachMemAsync,
     .per_thread_symbol = "cuStreamAttachMemAsync_ptsz",
     .doc = "cuStreamAttachMemAsync($module, /, hStream, dptr, length, flags)\n"
@@ -742,7 +742,7 @@ static PyObject *wrap_cuStreamQuery(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_cuStreamQuery = {
     "cuStreamQuery", "hStream", 1, 1, 0,
-    .c_name = "cuStreamQuery", .symbol = "cuStreamQuery", .added = "12.0",
+    .c_name = "cuStreamQuery", .symbol = "cuStreamQuery", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamQuery,
     .per_thread_symbol = "cuStreamQuery_ptsz",
     .answer = CUDA_ERROR_NOT_READY,
@@ -772,7 +772,7 @@ static PyObject *wrap_cuStreamSynchronize(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuStreamSynchronize = {
     "cuStreamSynchronize", "hStream", 1, 1, 0,
-    .c_name = "cuStreamSynchronize", .symbol = "cuStreamSynchronize", .added = "12.0",
+    .c_name = "cuStreamSynchronize", .symbol = "cuStreamSynchronize", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamSynchronize,
     .per_thread_symbol = "cuStreamSynchronize_ptsz",
     .doc = "cuStreamSynchronize($module, /, hStream)\n"
@@ -801,7 +801,7 @@ static PyObject *wrap_cuStreamDestroy(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuStreamDestroy = {
     "cuStreamDestroy", "hStream", 1, 1, 0,
-    .c_name = "cuStreamDestroy", .symbol = "cuStreamDestroy_v2", .added = "12.0",
+    .c_name = "cuStreamDestroy", .symbol = "cuStreamDestroy_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamDestroy,
     .doc = "cuStreamDestroy($module, /, hStream)\n"
            "--\n\n"
@@ -831,7 +831,7 @@ static PyObject *wrap_cuStreamCopyAttributes(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuStreamCopyAttributes = {
     "cuStreamCopyAttributes", "dst src", 2, 2, 0,
-    .c_name = "cuStreamCopyAttributes", .symbol = "cuStreamCopyAttributes", .added = "12.0",
+    .c_name = "cuStreamCopyAttributes", .symbol = "cuStreamCopyAttributes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamCopyAttributes,
     .per_thread_symbol = "cuStreamCopyAttributes_ptsz",
     .doc = "cuStreamCopyAttributes($module, /, dst, src)\n"
@@ -865,7 +865,7 @@ static PyObject *wrap_cuStreamGetAttribute(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamGetAttribute = {
     "cuStreamGetAttribute", "hStream attr", 2, 2, 1,
-    .c_name = "cuStreamGetAttribute", .symbol = "cuStreamGetAttribute", .added = "12.0",
+    .c_name = "cuStreamGetAttribute", .symbol = "cuStreamGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamGetAttribute,
     .per_thread_symbol = "cuStreamGetAttribute_ptsz",
     .doc = "cuStreamGetAttribute($module, /, hStream, attr)\n"
@@ -898,7 +898,7 @@ static PyObject *wrap_cuStreamSetAttribute(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuStreamSetAttribute = {
     "cuStreamSetAttribute", "hStream attr value", 3, 3, 0,
-    .c_name = "cuStreamSetAttribute", .symbol = "cuStreamSetAttribute", .added = "12.0",
+    .c_name = "cuStreamSetAttribute", .symbol = "cuStreamSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamSetAttribute,
     .per_thread_symbol = "cuStreamSetAttribute_ptsz",
     .doc = "cuStreamSetAttribute($module, /, hStream, attr, value)\n"

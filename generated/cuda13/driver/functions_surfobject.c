@@ -22,7 +22,7 @@ static PyObject *wrap_cuSurfObjectCreate(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuSurfObjectCreate = {
     "cuSurfObjectCreate", "pResDesc", 1, 1, 1,
-    .c_name = "cuSurfObjectCreate", .symbol = "cuSurfObjectCreate", .added = "12.0",
+    .c_name = "cuSurfObjectCreate", .symbol = "cuSurfObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfObjectCreate,
     .doc = "cuSurfObjectCreate($module, /, pResDesc)\n"
            "--\n\n"
@@ -52,7 +52,7 @@ static PyObject *wrap_cuSurfObjectDestroy(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuSurfObjectDestroy = {
     "cuSurfObjectDestroy", "surfObject", 1, 1, 0,
-    .c_name = "cuSurfObjectDestroy", .symbol = "cuSurfObjectDestroy", .added = "12.0",
+    .c_name = "cuSurfObjectDestroy", .symbol = "cuSurfObjectDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfObjectDestroy,
     .doc = "cuSurfObjectDestroy($module, /, surfObject)\n"
            "--\n\n"
@@ -82,7 +82,7 @@ static PyObject *wrap_cuSurfObjectGetResourceDesc(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuSurfObjectGetResourceDesc = {
     "cuSurfObjectGetResourceDesc", "surfObject", 1, 1, 1,
-    .c_name = "cuSurfObjectGetResourceDesc", .symbol = "cuSurfObjectGetResourceDesc", .added = "12.0",
+    .c_name = "cuSurfObjectGetResourceDesc", .symbol = "cuSurfObjectGetResourceDesc", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfObjectGetResourceDesc,
     .doc = "cuSurfObjectGetResourceDesc($module, /, surfObject)\n"
            "--\n\n"

@@ -31,7 +31,7 @@ static PyObject *wrap_cuTensorMapEncodeTiled(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuTensorMapEncodeTiled = {
     "cuTensorMapEncodeTiled", "tensorDataType tensorRank globalAddress globalDim globalStrides boxDim elementStrides interleave swizzle l2Promotion oobFill", 11, 11, 1,
-    .c_name = "cuTensorMapEncodeTiled", .symbol = "cuTensorMapEncodeTiled", .added = "12.0",
+    .c_name = "cuTensorMapEncodeTiled", .symbol = "cuTensorMapEncodeTiled", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTensorMapEncodeTiled,
     .doc = "cuTensorMapEncodeTiled($module, /, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, boxDim, elementStrides, interleave, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
@@ -85,7 +85,7 @@ static PyObject *wrap_cuTensorMapEncodeIm2col(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuTensorMapEncodeIm2col = {
     "cuTensorMapEncodeIm2col", "tensorDataType tensorRank globalAddress globalDim globalStrides pixelBoxLowerCorner pixelBoxUpperCorner channelsPerPixel pixelsPerColumn elementStrides interleave swizzle l2Promotion oobFill", 14, 14, 1,
-    .c_name = "cuTensorMapEncodeIm2col", .symbol = "cuTensorMapEncodeIm2col", .added = "12.0",
+    .c_name = "cuTensorMapEncodeIm2col", .symbol = "cuTensorMapEncodeIm2col", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTensorMapEncodeIm2col,
     .doc = "cuTensorMapEncodeIm2col($module, /, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCorner, pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
@@ -143,7 +143,7 @@ static PyObject *wrap_cuTensorMapEncodeIm2colWide(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuTensorMapEncodeIm2colWide = {
     "cuTensorMapEncodeIm2colWide", "tensorDataType tensorRank globalAddress globalDim globalStrides pixelBoxLowerCornerWidth pixelBoxUpperCornerWidth channelsPerPixel pixelsPerColumn elementStrides interleave mode swizzle l2Promotion oobFill", 15, 15, 1,
-    .c_name = "cuTensorMapEncodeIm2colWide", .symbol = "cuTensorMapEncodeIm2colWide", .added = "12.8",
+    .c_name = "cuTensorMapEncodeIm2colWide", .symbol = "cuTensorMapEncodeIm2colWide", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTensorMapEncodeIm2colWide,
     .doc = "cuTensorMapEncodeIm2colWide($module, /, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, mode, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
@@ -186,7 +186,7 @@ static PyObject *wrap_cuTensorMapReplaceAddress(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuTensorMapReplaceAddress = {
     "cuTensorMapReplaceAddress", "tensorMap globalAddress", 2, 2, 0,
-    .c_name = "cuTensorMapReplaceAddress", .symbol = "cuTensorMapReplaceAddress", .added = "12.0",
+    .c_name = "cuTensorMapReplaceAddress", .symbol = "cuTensorMapReplaceAddress", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTensorMapReplaceAddress,
     .doc = "cuTensorMapReplaceAddress($module, /, tensorMap, globalAddress)\n"
            "--\n\n"
@@ -218,7 +218,7 @@ static PyObject *wrap_cuTensorMapSetAllocationClass(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuTensorMapSetAllocationClass = {
     "cuTensorMapSetAllocationClass", "tensorMap allocClass", 2, 2, 1,
-    .c_name = "cuTensorMapSetAllocationClass", .symbol = "cuTensorMapSetAllocationClass", .added = "13.5",
+    .c_name = "cuTensorMapSetAllocationClass", .symbol = "cuTensorMapSetAllocationClass", .added = "CUDA 13.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTensorMapSetAllocationClass,
     .doc = "cuTensorMapSetAllocationClass($module, /, tensorMap, allocClass)\n"
            "--\n\n"

@@ -20,7 +20,7 @@ static PyObject *wrap_cuTexRefSetArray(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuTexRefSetArray = {
     "cuTexRefSetArray", "hTexRef hArray Flags", 3, 3, 0,
-    .c_name = "cuTexRefSetArray", .symbol = "cuTexRefSetArray", .added = "12.0",
+    .c_name = "cuTexRefSetArray", .symbol = "cuTexRefSetArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetArray,
     .doc = "cuTexRefSetArray($module, /, hTexRef, hArray, Flags)\n"
            "--\n\n"
@@ -51,7 +51,7 @@ static PyObject *wrap_cuTexRefSetMipmappedArray(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuTexRefSetMipmappedArray = {
     "cuTexRefSetMipmappedArray", "hTexRef hMipmappedArray Flags", 3, 3, 0,
-    .c_name = "cuTexRefSetMipmappedArray", .symbol = "cuTexRefSetMipmappedArray", .added = "12.0",
+    .c_name = "cuTexRefSetMipmappedArray", .symbol = "cuTexRefSetMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetMipmappedArray,
     .doc = "cuTexRefSetMipmappedArray($module, /, hTexRef, hMipmappedArray, Flags)\n"
            "--\n\n"
@@ -85,7 +85,7 @@ static PyObject *wrap_cuTexRefSetAddress(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuTexRefSetAddress = {
     "cuTexRefSetAddress", "hTexRef dptr numbytes|bytes", 3, 3, 1,
-    .c_name = "cuTexRefSetAddress", .symbol = "cuTexRefSetAddress_v2", .added = "12.0",
+    .c_name = "cuTexRefSetAddress", .symbol = "cuTexRefSetAddress_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetAddress,
     .doc = "cuTexRefSetAddress($module, /, hTexRef, dptr, numbytes)\n"
            "--\n\n"
@@ -118,7 +118,7 @@ static PyObject *wrap_cuTexRefSetAddress2D(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuTexRefSetAddress2D = {
     "cuTexRefSetAddress2D", "hTexRef desc dptr Pitch", 4, 4, 0,
-    .c_name = "cuTexRefSetAddress2D", .symbol = "cuTexRefSetAddress2D_v3", .added = "12.0",
+    .c_name = "cuTexRefSetAddress2D", .symbol = "cuTexRefSetAddress2D_v3", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetAddress2D,
     .doc = "cuTexRefSetAddress2D($module, /, hTexRef, desc, dptr, Pitch)\n"
            "--\n\n"
@@ -150,7 +150,7 @@ static PyObject *wrap_cuTexRefSetFormat(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuTexRefSetFormat = {
     "cuTexRefSetFormat", "hTexRef fmt NumPackedComponents", 3, 3, 0,
-    .c_name = "cuTexRefSetFormat", .symbol = "cuTexRefSetFormat", .added = "12.0",
+    .c_name = "cuTexRefSetFormat", .symbol = "cuTexRefSetFormat", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetFormat,
     .doc = "cuTexRefSetFormat($module, /, hTexRef, fmt, NumPackedComponents)\n"
            "--\n\n"
@@ -181,7 +181,7 @@ static PyObject *wrap_cuTexRefSetAddressMode(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuTexRefSetAddressMode = {
     "cuTexRefSetAddressMode", "hTexRef dim am", 3, 3, 0,
-    .c_name = "cuTexRefSetAddressMode", .symbol = "cuTexRefSetAddressMode", .added = "12.0",
+    .c_name = "cuTexRefSetAddressMode", .symbol = "cuTexRefSetAddressMode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetAddressMode,
     .doc = "cuTexRefSetAddressMode($module, /, hTexRef, dim, am)\n"
            "--\n\n"
@@ -211,7 +211,7 @@ static PyObject *wrap_cuTexRefSetFilterMode(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuTexRefSetFilterMode = {
     "cuTexRefSetFilterMode", "hTexRef fm", 2, 2, 0,
-    .c_name = "cuTexRefSetFilterMode", .symbol = "cuTexRefSetFilterMode", .added = "12.0",
+    .c_name = "cuTexRefSetFilterMode", .symbol = "cuTexRefSetFilterMode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetFilterMode,
     .doc = "cuTexRefSetFilterMode($module, /, hTexRef, fm)\n"
            "--\n\n"
@@ -240,7 +240,7 @@ static PyObject *wrap_cuTexRefSetMipmapFilterMode(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuTexRefSetMipmapFilterMode = {
     "cuTexRefSetMipmapFilterMode", "hTexRef fm", 2, 2, 0,
-    .c_name = "cuTexRefSetMipmapFilterMode", .symbol = "cuTexRefSetMipmapFilterMode", .added = "12.0",
+    .c_name = "cuTexRefSetMipmapFilterMode", .symbol = "cuTexRefSetMipmapFilterMode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetMipmapFilterMode,
     .doc = "cuTexRefSetMipmapFilterMode($module, /, hTexRef, fm)\n"
            "--\n\n"
@@ -270,7 +270,7 @@ static PyObject *wrap_cuTexRefSetMipmapLevelBias(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuTexRefSetMipmapLevelBias = {
     "cuTexRefSetMipmapLevelBias", "hTexRef bias", 2, 2, 0,
-    .c_name = "cuTexRefSetMipmapLevelBias", .symbol = "cuTexRefSetMipmapLevelBias", .added = "12.0",
+    .c_name = "cuTexRefSetMipmapLevelBias", .symbol = "cuTexRefSetMipmapLevelBias", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetMipmapLevelBias,
     .doc = "cuTexRefSetMipmapLevelBias($module, /, hTexRef, bias)\n"
            "--\n\n"
@@ -302,7 +302,7 @@ static PyObject *wrap_cuTexRefSetMipmapLevelClamp(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuTexRefSetMipmapLevelClamp = {
     "cuTexRefSetMipmapLevelClamp", "hTexRef minMipmapLevelClamp maxMipmapLevelClamp", 3, 3, 0,
-    .c_name = "cuTexRefSetMipmapLevelClamp", .symbol = "cuTexRefSetMipmapLevelClamp", .added = "12.0",
+    .c_name = "cuTexRefSetMipmapLevelClamp", .symbol = "cuTexRefSetMipmapLevelClamp", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetMipmapLevelClamp,
     .doc = "cuTexRefSetMipmapLevelClamp($module, /, hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp)\n"
            "--\n\n"
@@ -332,7 +332,7 @@ static PyObject *wrap_cuTexRefSetMaxAnisotropy(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuTexRefSetMaxAnisotropy = {
     "cuTexRefSetMaxAnisotropy", "hTexRef maxAniso", 2, 2, 0,
-    .c_name = "cuTexRefSetMaxAnisotropy", .symbol = "cuTexRefSetMaxAnisotropy", .added = "12.0",
+    .c_name = "cuTexRefSetMaxAnisotropy", .symbol = "cuTexRefSetMaxAnisotropy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetMaxAnisotropy,
     .doc = "cuTexRefSetMaxAnisotropy($module, /, hTexRef, maxAniso)\n"
            "--\n\n"
@@ -361,7 +361,7 @@ static PyObject *wrap_cuTexRefSetBorderColor(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuTexRefSetBorderColor = {
     "cuTexRefSetBorderColor", "hTexRef pBorderColor", 2, 2, 0,
-    .c_name = "cuTexRefSetBorderColor", .symbol = "cuTexRefSetBorderColor", .added = "12.0",
+    .c_name = "cuTexRefSetBorderColor", .symbol = "cuTexRefSetBorderColor", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetBorderColor,
     .doc = "cuTexRefSetBorderColor($module, /, hTexRef, pBorderColor)\n"
            "--\n\n"
@@ -390,7 +390,7 @@ static PyObject *wrap_cuTexRefSetFlags(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuTexRefSetFlags = {
     "cuTexRefSetFlags", "hTexRef Flags", 2, 2, 0,
-    .c_name = "cuTexRefSetFlags", .symbol = "cuTexRefSetFlags", .added = "12.0",
+    .c_name = "cuTexRefSetFlags", .symbol = "cuTexRefSetFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetFlags,
     .doc = "cuTexRefSetFlags($module, /, hTexRef, Flags)\n"
            "--\n\n"
@@ -421,7 +421,7 @@ static PyObject *wrap_cuTexRefGetAddress(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuTexRefGetAddress = {
     "cuTexRefGetAddress", "hTexRef", 1, 1, 1,
-    .c_name = "cuTexRefGetAddress", .symbol = "cuTexRefGetAddress_v2", .added = "12.0",
+    .c_name = "cuTexRefGetAddress", .symbol = "cuTexRefGetAddress_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetAddress,
     .doc = "cuTexRefGetAddress($module, /, hTexRef)\n"
            "--\n\n"
@@ -452,7 +452,7 @@ static PyObject *wrap_cuTexRefGetArray(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuTexRefGetArray = {
     "cuTexRefGetArray", "hTexRef", 1, 1, 1,
-    .c_name = "cuTexRefGetArray", .symbol = "cuTexRefGetArray", .added = "12.0",
+    .c_name = "cuTexRefGetArray", .symbol = "cuTexRefGetArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetArray,
     .doc = "cuTexRefGetArray($module, /, hTexRef)\n"
            "--\n\n"
@@ -483,7 +483,7 @@ static PyObject *wrap_cuTexRefGetMipmappedArray(PyObject *layer, PyObject *const
 
 const cb_function cb_function_cuTexRefGetMipmappedArray = {
     "cuTexRefGetMipmappedArray", "hTexRef", 1, 1, 1,
-    .c_name = "cuTexRefGetMipmappedArray", .symbol = "cuTexRefGetMipmappedArray", .added = "12.0",
+    .c_name = "cuTexRefGetMipmappedArray", .symbol = "cuTexRefGetMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetMipmappedArray,
     .doc = "cuTexRefGetMipmappedArray($module, /, hTexRef)\n"
            "--\n\n"
@@ -515,7 +515,7 @@ static PyObject *wrap_cuTexRefGetAddressMode(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuTexRefGetAddressMode = {
     "cuTexRefGetAddressMode", "hTexRef dim", 2, 2, 1,
-    .c_name = "cuTexRefGetAddressMode", .symbol = "cuTexRefGetAddressMode", .added = "12.0",
+    .c_name = "cuTexRefGetAddressMode", .symbol = "cuTexRefGetAddressMode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetAddressMode,
     .doc = "cuTexRefGetAddressMode($module, /, hTexRef, dim)\n"
            "--\n\n"
@@ -547,7 +547,7 @@ static PyObject *wrap_cuTexRefGetFilterMode(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuTexRefGetFilterMode = {
     "cuTexRefGetFilterMode", "hTexRef", 1, 1, 1,
-    .c_name = "cuTexRefGetFilterMode", .symbol = "cuTexRefGetFilterMode", .added = "12.0",
+    .c_name = "cuTexRefGetFilterMode", .symbol = "cuTexRefGetFilterMode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetFilterMode,
     .doc = "cuTexRefGetFilterMode($module, /, hTexRef)\n"
            "--\n\n"
@@ -580,7 +580,7 @@ static PyObject *wrap_cuTexRefGetFormat(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_cuTexRefGetFormat = {
     "cuTexRefGetFormat", "hTexRef", 1, 1, 2,
-    .c_name = "cuTexRefGetFormat", .symbol = "cuTexRefGetFormat", .added = "12.0",
+    .c_name = "cuTexRefGetFormat", .symbol = "cuTexRefGetFormat", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetFormat,
     .doc = "cuTexRefGetFormat($module, /, hTexRef)\n"
            "--\n\n"
@@ -612,7 +612,7 @@ static PyObject *wrap_cuTexRefGetMipmapFilterMode(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuTexRefGetMipmapFilterMode = {
     "cuTexRefGetMipmapFilterMode", "hTexRef", 1, 1, 1,
-    .c_name = "cuTexRefGetMipmapFilterMode", .symbol = "cuTexRefGetMipmapFilterMode", .added = "12.0",
+    .c_name = "cuTexRefGetMipmapFilterMode", .symbol = "cuTexRefGetMipmapFilterMode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetMipmapFilterMode,
     .doc = "cuTexRefGetMipmapFilterMode($module, /, hTexRef)\n"
            "--\n\n"
@@ -643,7 +643,7 @@ static PyObject *wrap_cuTexRefGetMipmapLevelBias(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_cuTexRefGetMipmapLevelBias = {
     "cuTexRefGetMipmapLevelBias", "hTexRef", 1, 1, 1,
-    .c_name = "cuTexRefGetMipmapLevelBias", .symbol = "cuTexRefGetMipmapLevelBias", .added = "12.0",
+    .c_name = "cuTexRefGetMipmapLevelBias", .symbol = "cuTexRefGetMipmapLevelBias", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetMipmapLevelBias,
     .doc = "cuTexRefGetMipmapLevelBias($module, /, hTexRef)\n"
            "--\n\n"
@@ -676,7 +676,7 @@ static PyObject *wrap_cuTexRefGetMipmapLevelClamp(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuTexRefGetMipmapLevelClamp = {
     "cuTexRefGetMipmapLevelClamp", "hTexRef", 1, 1, 2,
-    .c_name = "cuTexRefGetMipmapLevelClamp", .symbol = "cuTexRefGetMipmapLevelClamp", .added = "12.0",
+    .c_name = "cuTexRefGetMipmapLevelClamp", .symbol = "cuTexRefGetMipmapLevelClamp", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetMipmapLevelClamp,
     .doc = "cuTexRefGetMipmapLevelClamp($module, /, hTexRef)\n"
            "--\n\n"
@@ -708,7 +708,7 @@ static PyObject *wrap_cuTexRefGetMaxAnisotropy(PyObject *layer, PyObject *const 
 
 const cb_function cb_function_cuTexRefGetMaxAnisotropy = {
     "cuTexRefGetMaxAnisotropy", "hTexRef", 1, 1, 1,
-    .c_name = "cuTexRefGetMaxAnisotropy", .symbol = "cuTexRefGetMaxAnisotropy", .added = "12.0",
+    .c_name = "cuTexRefGetMaxAnisotropy", .symbol = "cuTexRefGetMaxAnisotropy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetMaxAnisotropy,
     .doc = "cuTexRefGetMaxAnisotropy($module, /, hTexRef)\n"
            "--\n\n"
@@ -739,7 +739,7 @@ static PyObject *wrap_cuTexRefGetBorderColor(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuTexRefGetBorderColor = {
     "cuTexRefGetBorderColor", "hTexRef", 1, 1, 1,
-    .c_name = "cuTexRefGetBorderColor", .symbol = "cuTexRefGetBorderColor", .added = "12.0",
+    .c_name = "cuTexRefGetBorderColor", .symbol = "cuTexRefGetBorderColor", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetBorderColor,
     .doc = "cuTexRefGetBorderColor($module, /, hTexRef)\n"
            "--\n\n"
@@ -770,7 +770,7 @@ static PyObject *wrap_cuTexRefGetFlags(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuTexRefGetFlags = {
     "cuTexRefGetFlags", "hTexRef", 1, 1, 1,
-    .c_name = "cuTexRefGetFlags", .symbol = "cuTexRefGetFlags", .added = "12.0",
+    .c_name = "cuTexRefGetFlags", .symbol = "cuTexRefGetFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefGetFlags,
     .doc = "cuTexRefGetFlags($module, /, hTexRef)\n"
            "--\n\n"
@@ -801,7 +801,7 @@ static PyObject *wrap_cuTexRefCreate(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuTexRefCreate = {
     "cuTexRefCreate", "", 0, 0, 1,
-    .c_name = "cuTexRefCreate", .symbol = "cuTexRefCreate", .added = "12.0",
+    .c_name = "cuTexRefCreate", .symbol = "cuTexRefCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefCreate,
     .doc = "cuTexRefCreate($module, /)\n"
            "--\n\n"
@@ -828,7 +828,7 @@ static PyObject *wrap_cuTexRefDestroy(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_cuTexRefDestroy = {
     "cuTexRefDestroy", "hTexRef", 1, 1, 0,
-    .c_name = "cuTexRefDestroy", .symbol = "cuTexRefDestroy", .added = "12.0",
+    .c_name = "cuTexRefDestroy", .symbol = "cuTexRefDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefDestroy,
     .doc = "cuTexRefDestroy($module, /, hTexRef)\n"
            "--\n\n"

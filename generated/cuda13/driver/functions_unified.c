@@ -22,7 +22,7 @@ static PyObject *wrap_cuPointerGetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuPointerGetAttribute = {
     "cuPointerGetAttribute", "attribute ptr", 2, 2, 1,
-    .c_name = "cuPointerGetAttribute", .symbol = "cuPointerGetAttribute", .added = "12.0",
+    .c_name = "cuPointerGetAttribute", .symbol = "cuPointerGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerGetAttribute,
     .doc = "cuPointerGetAttribute($module, /, attribute, ptr)\n"
            "--\n\n"
@@ -57,7 +57,7 @@ static PyObject *wrap_cuMemPrefetchAsync(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemPrefetchAsync = {
     "cuMemPrefetchAsync", "devPtr count location flags hStream", 5, 5, 0,
-    .c_name = "cuMemPrefetchAsync", .symbol = "cuMemPrefetchAsync_v2", .added = "12.2",
+    .c_name = "cuMemPrefetchAsync", .symbol = "cuMemPrefetchAsync_v2", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchAsync,
     .per_thread_symbol = "cuMemPrefetchAsync_v2_ptsz",
     .doc = "cuMemPrefetchAsync($module, /, devPtr, count, location, flags, hStream)\n"
@@ -93,7 +93,7 @@ static PyObject *wrap_cuMemAdvise(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemAdvise = {
     "cuMemAdvise", "devPtr count advice location", 4, 4, 0,
-    .c_name = "cuMemAdvise", .symbol = "cuMemAdvise_v2", .added = "12.2",
+    .c_name = "cuMemAdvise", .symbol = "cuMemAdvise_v2", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAdvise,
     .doc = "cuMemAdvise($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
@@ -131,7 +131,7 @@ static PyObject *wrap_cuMemPrefetchBatchAsync(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMemPrefetchBatchAsync = {
     "cuMemPrefetchBatchAsync", "dptrs sizes count prefetchLocs prefetchLocIdxs numPrefetchLocs flags hStream", 8, 8, 0,
-    .c_name = "cuMemPrefetchBatchAsync", .symbol = "cuMemPrefetchBatchAsync", .added = "13.0",
+    .c_name = "cuMemPrefetchBatchAsync", .symbol = "cuMemPrefetchBatchAsync", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchBatchAsync,
     .per_thread_symbol = "cuMemPrefetchBatchAsync_ptsz",
     .doc = "cuMemPrefetchBatchAsync($module, /, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)\n"
@@ -171,7 +171,7 @@ static PyObject *wrap_cuMemDiscardBatchAsync(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemDiscardBatchAsync = {
     "cuMemDiscardBatchAsync", "dptrs sizes count flags hStream", 5, 5, 0,
-    .c_name = "cuMemDiscardBatchAsync", .symbol = "cuMemDiscardBatchAsync", .added = "13.0",
+    .c_name = "cuMemDiscardBatchAsync", .symbol = "cuMemDiscardBatchAsync", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemDiscardBatchAsync,
     .per_thread_symbol = "cuMemDiscardBatchAsync_ptsz",
     .doc = "cuMemDiscardBatchAsync($module, /, dptrs, sizes, count, flags, hStream)\n"
@@ -211,7 +211,7 @@ static PyObject *wrap_cuMemDiscardAndPrefetchBatchAsync(PyObject *layer, PyObjec
 
 const cb_function cb_function_cuMemDiscardAndPrefetchBatchAsync = {
     "cuMemDiscardAndPrefetchBatchAsync", "dptrs sizes count prefetchLocs prefetchLocIdxs numPrefetchLocs flags hStream", 8, 8, 0,
-    .c_name = "cuMemDiscardAndPrefetchBatchAsync", .symbol = "cuMemDiscardAndPrefetchBatchAsync", .added = "13.0",
+    .c_name = "cuMemDiscardAndPrefetchBatchAsync", .symbol = "cuMemDiscardAndPrefetchBatchAsync", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemDiscardAndPrefetchBatchAsync,
     .per_thread_symbol = "cuMemDiscardAndPrefetchBatchAsync_ptsz",
     .doc = "cuMemDiscardAndPrefetchBatchAsync($module, /, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)\n"
@@ -250,7 +250,7 @@ static PyObject *wrap_cuMemGetLocationInfo(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_cuMemGetLocationInfo = {
     "cuMemGetLocationInfo", "ptr size summaryGranularity samplingGranularity location_out", 5, 5, 0,
-    .c_name = "cuMemGetLocationInfo", .symbol = "cuMemGetLocationInfo", .added = "13.4",
+    .c_name = "cuMemGetLocationInfo", .symbol = "cuMemGetLocationInfo", .added = "CUDA 13.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetLocationInfo,
     .doc = "cuMemGetLocationInfo($module, /, ptr, size, summaryGranularity, samplingGranularity, location_out)\n"
            "--\n\n"
@@ -287,7 +287,7 @@ static PyObject *wrap_cuMemRangeGetAttribute(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuMemRangeGetAttribute = {
     "cuMemRangeGetAttribute", "dataSize attribute devPtr count", 4, 4, 1,
-    .c_name = "cuMemRangeGetAttribute", .symbol = "cuMemRangeGetAttribute", .added = "12.0",
+    .c_name = "cuMemRangeGetAttribute", .symbol = "cuMemRangeGetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRangeGetAttribute,
     .doc = "cuMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
@@ -325,7 +325,7 @@ static PyObject *wrap_cuMemRangeGetAttributes(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_cuMemRangeGetAttributes = {
     "cuMemRangeGetAttributes", "dataSizes attributes numAttributes devPtr count", 5, 5, 1,
-    .c_name = "cuMemRangeGetAttributes", .symbol = "cuMemRangeGetAttributes", .added = "12.0",
+    .c_name = "cuMemRangeGetAttributes", .symbol = "cuMemRangeGetAttributes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRangeGetAttributes,
     .doc = "cuMemRangeGetAttributes($module, /, dataSizes, attributes, numAttributes, devPtr, count)\n"
            "--\n\n"
@@ -359,7 +359,7 @@ static PyObject *wrap_cuPointerSetAttribute(PyObject *layer, PyObject *const *ar
 
 const cb_function cb_function_cuPointerSetAttribute = {
     "cuPointerSetAttribute", "value attribute ptr", 3, 3, 0,
-    .c_name = "cuPointerSetAttribute", .symbol = "cuPointerSetAttribute", .added = "12.0",
+    .c_name = "cuPointerSetAttribute", .symbol = "cuPointerSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerSetAttribute,
     .doc = "cuPointerSetAttribute($module, /, value, attribute, ptr)\n"
            "--\n\n"
@@ -393,7 +393,7 @@ static PyObject *wrap_cuPointerGetAttributes(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_cuPointerGetAttributes = {
     "cuPointerGetAttributes", "numAttributes attributes ptr", 3, 3, 1,
-    .c_name = "cuPointerGetAttributes", .symbol = "cuPointerGetAttributes", .added = "12.0",
+    .c_name = "cuPointerGetAttributes", .symbol = "cuPointerGetAttributes", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuPointerGetAttributes,
     .doc = "cuPointerGetAttributes($module, /, numAttributes, attributes, ptr)\n"
            "--\n\n"

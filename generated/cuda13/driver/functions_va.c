@@ -25,7 +25,7 @@ static PyObject *wrap_cuMemAddressReserve(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_cuMemAddressReserve = {
     "cuMemAddressReserve", "size alignment addr flags", 4, 4, 1,
-    .c_name = "cuMemAddressReserve", .symbol = "cuMemAddressReserve", .added = "12.0",
+    .c_name = "cuMemAddressReserve", .symbol = "cuMemAddressReserve", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAddressReserve,
     .doc = "cuMemAddressReserve($module, /, size, alignment, addr, flags)\n"
            "--\n\n"
@@ -59,7 +59,7 @@ static PyObject *wrap_cuMemAddressFree(PyObject *layer, PyObject *const *args, P
 
 const cb_function cb_function_cuMemAddressFree = {
     "cuMemAddressFree", "ptr size", 2, 2, 0,
-    .c_name = "cuMemAddressFree", .symbol = "cuMemAddressFree", .added = "12.0",
+    .c_name = "cuMemAddressFree", .symbol = "cuMemAddressFree", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAddressFree,
     .doc = "cuMemAddressFree($module, /, ptr, size)\n"
            "--\n\n"
@@ -93,7 +93,7 @@ static PyObject *wrap_cuMemCreate(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_cuMemCreate = {
     "cuMemCreate", "size prop flags", 3, 3, 1,
-    .c_name = "cuMemCreate", .symbol = "cuMemCreate", .added = "12.0",
+    .c_name = "cuMemCreate", .symbol = "cuMemCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemCreate,
     .doc = "cuMemCreate($module, /, size, prop, flags)\n"
            "--\n\n"
@@ -125,7 +125,7 @@ static PyObject *wrap_cuMemRelease(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_cuMemRelease = {
     "cuMemRelease", "handle", 1, 1, 0,
-    .c_name = "cuMemRelease", .symbol = "cuMemRelease", .added = "12.0",
+    .c_name = "cuMemRelease", .symbol = "cuMemRelease", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRelease,
     .doc = "cuMemRelease($module, /, handle)\n"
            "--\n\n"
@@ -156,7 +156,7 @@ static PyObject *wrap_cuMemMap(PyObject *layer, PyObject *const *args, Py_ssize_
 
 const cb_function cb_function_cuMemMap = {
     "cuMemMap", "ptr size offset handle flags", 5, 5, 0,
-    .c_name = "cuMemMap", .symbol = "cuMemMap", .added = "12.0",
+    .c_name = "cuMemMap", .symbol = "cuMemMap", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemMap,
     .doc = "cuMemMap($module, /, ptr, size, offset, handle, flags)\n"
            "--\n\n"
@@ -190,7 +190,7 @@ static PyObject *wrap_cuMemMapArrayAsync(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuMemMapArrayAsync = {
     "cuMemMapArrayAsync", "mapInfoList count hStream", 3, 3, 0,
-    .c_name = "cuMemMapArrayAsync", .symbol = "cuMemMapArrayAsync", .added = "12.0",
+    .c_name = "cuMemMapArrayAsync", .symbol = "cuMemMapArrayAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemMapArrayAsync,
     .per_thread_symbol = "cuMemMapArrayAsync_ptsz",
     .doc = "cuMemMapArrayAsync($module, /, mapInfoList, count, hStream)\n"
@@ -223,7 +223,7 @@ static PyObject *wrap_cuMemUnmap(PyObject *layer, PyObject *const *args, Py_ssiz
 
 const cb_function cb_function_cuMemUnmap = {
     "cuMemUnmap", "ptr size", 2, 2, 0,
-    .c_name = "cuMemUnmap", .symbol = "cuMemUnmap", .added = "12.0",
+    .c_name = "cuMemUnmap", .symbol = "cuMemUnmap", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemUnmap,
     .doc = "cuMemUnmap($module, /, ptr, size)\n"
            "--\n\n"
@@ -254,7 +254,7 @@ static PyObject *wrap_cuMemSetAccess(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemSetAccess = {
     "cuMemSetAccess", "ptr size desc count", 4, 4, 0,
-    .c_name = "cuMemSetAccess", .symbol = "cuMemSetAccess", .added = "12.0",
+    .c_name = "cuMemSetAccess", .symbol = "cuMemSetAccess", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemSetAccess,
     .doc = "cuMemSetAccess($module, /, ptr, size, desc, count)\n"
            "--\n\n"
@@ -288,7 +288,7 @@ static PyObject *wrap_cuMemGetAccess(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_cuMemGetAccess = {
     "cuMemGetAccess", "location ptr", 2, 2, 1,
-    .c_name = "cuMemGetAccess", .symbol = "cuMemGetAccess", .added = "12.0",
+    .c_name = "cuMemGetAccess", .symbol = "cuMemGetAccess", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAccess,
     .doc = "cuMemGetAccess($module, /, location, ptr)\n"
            "--\n\n"
@@ -322,7 +322,7 @@ static PyObject *wrap_cuMemExportToShareableHandle(PyObject *layer, PyObject *co
 
 const cb_function cb_function_cuMemExportToShareableHandle = {
     "cuMemExportToShareableHandle", "handle handleType flags", 3, 3, 1,
-    .c_name = "cuMemExportToShareableHandle", .symbol = "cuMemExportToShareableHandle", .added = "12.0",
+    .c_name = "cuMemExportToShareableHandle", .symbol = "cuMemExportToShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemExportToShareableHandle,
     .doc = "cuMemExportToShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
@@ -357,7 +357,7 @@ static PyObject *wrap_cuMemImportFromShareableHandle(PyObject *layer, PyObject *
 
 const cb_function cb_function_cuMemImportFromShareableHandle = {
     "cuMemImportFromShareableHandle", "osHandle shHandleType", 2, 2, 1,
-    .c_name = "cuMemImportFromShareableHandle", .symbol = "cuMemImportFromShareableHandle", .added = "12.0",
+    .c_name = "cuMemImportFromShareableHandle", .symbol = "cuMemImportFromShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemImportFromShareableHandle,
     .doc = "cuMemImportFromShareableHandle($module, /, osHandle, shHandleType)\n"
            "--\n\n"
@@ -390,7 +390,7 @@ static PyObject *wrap_cuMemGetAllocationGranularity(PyObject *layer, PyObject *c
 
 const cb_function cb_function_cuMemGetAllocationGranularity = {
     "cuMemGetAllocationGranularity", "prop option", 2, 2, 1,
-    .c_name = "cuMemGetAllocationGranularity", .symbol = "cuMemGetAllocationGranularity", .added = "12.0",
+    .c_name = "cuMemGetAllocationGranularity", .symbol = "cuMemGetAllocationGranularity", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAllocationGranularity,
     .doc = "cuMemGetAllocationGranularity($module, /, prop, option)\n"
            "--\n\n"
@@ -422,7 +422,7 @@ static PyObject *wrap_cuMemGetAllocationPropertiesFromHandle(PyObject *layer, Py
 
 const cb_function cb_function_cuMemGetAllocationPropertiesFromHandle = {
     "cuMemGetAllocationPropertiesFromHandle", "handle", 1, 1, 1,
-    .c_name = "cuMemGetAllocationPropertiesFromHandle", .symbol = "cuMemGetAllocationPropertiesFromHandle", .added = "12.0",
+    .c_name = "cuMemGetAllocationPropertiesFromHandle", .symbol = "cuMemGetAllocationPropertiesFromHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAllocationPropertiesFromHandle,
     .doc = "cuMemGetAllocationPropertiesFromHandle($module, /, handle)\n"
            "--\n\n"
@@ -454,7 +454,7 @@ static PyObject *wrap_cuMemRetainAllocationHandle(PyObject *layer, PyObject *con
 
 const cb_function cb_function_cuMemRetainAllocationHandle = {
     "cuMemRetainAllocationHandle", "addr", 1, 1, 1,
-    .c_name = "cuMemRetainAllocationHandle", .symbol = "cuMemRetainAllocationHandle", .added = "12.0",
+    .c_name = "cuMemRetainAllocationHandle", .symbol = "cuMemRetainAllocationHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRetainAllocationHandle,
     .doc = "cuMemRetainAllocationHandle($module, /, addr)\n"
            "--\n\n"

@@ -20,7 +20,7 @@ static PyObject *wrap_cuDriverGetVersion(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_cuDriverGetVersion = {
     "cuDriverGetVersion", "", 0, 0, 1,
-    .c_name = "cuDriverGetVersion", .symbol = "cuDriverGetVersion", .added = "12.0",
+    .c_name = "cuDriverGetVersion", .symbol = "cuDriverGetVersion", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDriverGetVersion,
     .doc = "cuDriverGetVersion($module, /)\n"
            "--\n\n"

@@ -887,16 +887,24 @@ static const cb_function *const functions[] = {
     NULL,
 };
 
+static const cb_alias aliases[] = {
+    {0},
+};
+
 cb_library cb_library_driver = {
     .name = "driver",
+    .module = "cubind.driver",
+    .safe_module = "cubind.safe.driver",
     .soname = "libcuda.so.1",
     .major = 13,
     .minor = 5,
     .raises = false,
+    .renames = false,
     .minor_in_symbol = false,
     .has_per_thread_symbols = true,
     .status = &cb_type_CUresult,
     .invalid_handle = CUDA_ERROR_INVALID_HANDLE,
+    .aliases = aliases,
     .types = types,
     .constants = constants,
     .functions = functions,

@@ -6,7 +6,7 @@ static int call_cuDevicePrimaryCtxRelease(void *entry, const uint64_t *arguments
     return (int)((__typeof__(cuDevicePrimaryCtxRelease) *)entry)((CUdevice)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuDevicePrimaryCtxRelease = {
+const cb_destroyer destroyer_cuDevicePrimaryCtxRelease = {
     &cb_function_cuDevicePrimaryCtxRelease, call_cuDevicePrimaryCtxRelease, &cb_type_CUdevice, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -14,7 +14,7 @@ static int call_cuCtxDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuCtxDestroy) *)entry)((CUcontext)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuCtxDestroy = {
+const cb_destroyer destroyer_cuCtxDestroy = {
     &cb_function_cuCtxDestroy, call_cuCtxDestroy, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -22,7 +22,7 @@ static int call_cuCtxDetach(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuCtxDetach) *)entry)((CUcontext)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuCtxDetach = {
+const cb_destroyer destroyer_cuCtxDetach = {
     &cb_function_cuCtxDetach, call_cuCtxDetach, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -30,7 +30,7 @@ static int call_cuModuleUnload(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuModuleUnload) *)entry)((CUmodule)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuModuleUnload = {
+const cb_destroyer destroyer_cuModuleUnload = {
     &cb_function_cuModuleUnload, call_cuModuleUnload, &cb_type_CUmodule, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -38,7 +38,7 @@ static int call_cuLinkDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuLinkDestroy) *)entry)((CUlinkState)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuLinkDestroy = {
+const cb_destroyer destroyer_cuLinkDestroy = {
     &cb_function_cuLinkDestroy, call_cuLinkDestroy, &cb_type_CUlinkState, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -46,7 +46,7 @@ static int call_cuLibraryUnload(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuLibraryUnload) *)entry)((CUlibrary)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuLibraryUnload = {
+const cb_destroyer destroyer_cuLibraryUnload = {
     &cb_function_cuLibraryUnload, call_cuLibraryUnload, &cb_type_CUlibrary, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -54,7 +54,7 @@ static int call_cuMemFree(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuMemFree) *)entry)((CUdeviceptr)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuMemFree = {
+const cb_destroyer destroyer_cuMemFree = {
     &cb_function_cuMemFree, call_cuMemFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -62,7 +62,7 @@ static int call_cuMemFreeHost(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuMemFreeHost) *)entry)((void *)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuMemFreeHost = {
+const cb_destroyer destroyer_cuMemFreeHost = {
     &cb_function_cuMemFreeHost, call_cuMemFreeHost, &cb_address, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -70,7 +70,7 @@ static int call_cuDeviceUnregisterAsyncNotification(void *entry, const uint64_t 
     return (int)((__typeof__(cuDeviceUnregisterAsyncNotification) *)entry)((CUdevice)arguments[0], (CUasyncCallbackHandle)arguments[1]);
 }
 
-static const cb_destroyer destroyer_cuDeviceUnregisterAsyncNotification = {
+const cb_destroyer destroyer_cuDeviceUnregisterAsyncNotification = {
     &cb_function_cuDeviceUnregisterAsyncNotification, call_cuDeviceUnregisterAsyncNotification, &cb_type_CUasyncCallbackHandle, .ended = 1, .stream = CB_NONE, .like = NULL,
 };
 
@@ -78,7 +78,7 @@ static int call_cuIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuIpcCloseMemHandle) *)entry)((CUdeviceptr)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuIpcCloseMemHandle = {
+const cb_destroyer destroyer_cuIpcCloseMemHandle = {
     &cb_function_cuIpcCloseMemHandle, call_cuIpcCloseMemHandle, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -86,7 +86,7 @@ static int call_cuMemHostUnregister(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuMemHostUnregister) *)entry)((void *)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuMemHostUnregister = {
+const cb_destroyer destroyer_cuMemHostUnregister = {
     &cb_function_cuMemHostUnregister, call_cuMemHostUnregister, &cb_address, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -94,7 +94,7 @@ static int call_cuArrayDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuArrayDestroy) *)entry)((CUarray)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuArrayDestroy = {
+const cb_destroyer destroyer_cuArrayDestroy = {
     &cb_function_cuArrayDestroy, call_cuArrayDestroy, &cb_type_CUarray, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -102,7 +102,7 @@ static int call_cuMipmappedArrayDestroy(void *entry, const uint64_t *arguments) 
     return (int)((__typeof__(cuMipmappedArrayDestroy) *)entry)((CUmipmappedArray)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuMipmappedArrayDestroy = {
+const cb_destroyer destroyer_cuMipmappedArrayDestroy = {
     &cb_function_cuMipmappedArrayDestroy, call_cuMipmappedArrayDestroy, &cb_type_CUmipmappedArray, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -110,7 +110,7 @@ static int call_cuMemAddressFree(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuMemAddressFree) *)entry)((CUdeviceptr)arguments[0], (size_t)arguments[1]);
 }
 
-static const cb_destroyer destroyer_cuMemAddressFree = {
+const cb_destroyer destroyer_cuMemAddressFree = {
     &cb_function_cuMemAddressFree, call_cuMemAddressFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -118,7 +118,7 @@ static int call_cuMemRelease(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuMemRelease) *)entry)((CUmemGenericAllocationHandle)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuMemRelease = {
+const cb_destroyer destroyer_cuMemRelease = {
     &cb_function_cuMemRelease, call_cuMemRelease, &cb_type_CUmemGenericAllocationHandle, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -126,7 +126,7 @@ static int call_cuMemUnmap(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuMemUnmap) *)entry)((CUdeviceptr)arguments[0], (size_t)arguments[1]);
 }
 
-static const cb_destroyer destroyer_cuMemUnmap = {
+const cb_destroyer destroyer_cuMemUnmap = {
     &cb_function_cuMemUnmap, call_cuMemUnmap, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -134,7 +134,7 @@ static int call_cuMemPoolDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuMemPoolDestroy) *)entry)((CUmemoryPool)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuMemPoolDestroy = {
+const cb_destroyer destroyer_cuMemPoolDestroy = {
     &cb_function_cuMemPoolDestroy, call_cuMemPoolDestroy, &cb_type_CUmemoryPool, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -142,7 +142,7 @@ static int call_cuLogicalEndpointIdRelease(void *entry, const uint64_t *argument
     return (int)((__typeof__(cuLogicalEndpointIdRelease) *)entry)((CUlogicalEndpointId)arguments[0], (cuuint32_t)arguments[1]);
 }
 
-static const cb_destroyer destroyer_cuLogicalEndpointIdRelease = {
+const cb_destroyer destroyer_cuLogicalEndpointIdRelease = {
     &cb_function_cuLogicalEndpointIdRelease, call_cuLogicalEndpointIdRelease, &cb_type_CUlogicalEndpointId, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -150,7 +150,7 @@ static int call_cuLogicalEndpointDestroy(void *entry, const uint64_t *arguments)
     return (int)((__typeof__(cuLogicalEndpointDestroy) *)entry)((CUlogicalEndpointId)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuLogicalEndpointDestroy = {
+const cb_destroyer destroyer_cuLogicalEndpointDestroy = {
     &cb_function_cuLogicalEndpointDestroy, call_cuLogicalEndpointDestroy, &cb_type_CUlogicalEndpointId, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -158,7 +158,7 @@ static int call_cuStreamDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuStreamDestroy) *)entry)((CUstream)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuStreamDestroy = {
+const cb_destroyer destroyer_cuStreamDestroy = {
     &cb_function_cuStreamDestroy, call_cuStreamDestroy, &cb_type_CUstream, .ended = 0, .stream = 0, .like = NULL,
 };
 
@@ -166,7 +166,7 @@ static int call_cuEventDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuEventDestroy) *)entry)((CUevent)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuEventDestroy = {
+const cb_destroyer destroyer_cuEventDestroy = {
     &cb_function_cuEventDestroy, call_cuEventDestroy, &cb_type_CUevent, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -174,7 +174,7 @@ static int call_cuDestroyExternalMemory(void *entry, const uint64_t *arguments) 
     return (int)((__typeof__(cuDestroyExternalMemory) *)entry)((CUexternalMemory)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuDestroyExternalMemory = {
+const cb_destroyer destroyer_cuDestroyExternalMemory = {
     &cb_function_cuDestroyExternalMemory, call_cuDestroyExternalMemory, &cb_type_CUexternalMemory, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -182,7 +182,7 @@ static int call_cuDestroyExternalSemaphore(void *entry, const uint64_t *argument
     return (int)((__typeof__(cuDestroyExternalSemaphore) *)entry)((CUexternalSemaphore)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuDestroyExternalSemaphore = {
+const cb_destroyer destroyer_cuDestroyExternalSemaphore = {
     &cb_function_cuDestroyExternalSemaphore, call_cuDestroyExternalSemaphore, &cb_type_CUexternalSemaphore, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -190,7 +190,7 @@ static int call_cuGraphDestroyNode(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuGraphDestroyNode) *)entry)((CUgraphNode)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuGraphDestroyNode = {
+const cb_destroyer destroyer_cuGraphDestroyNode = {
     &cb_function_cuGraphDestroyNode, call_cuGraphDestroyNode, &cb_type_CUgraphNode, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -198,7 +198,7 @@ static int call_cuGraphExecDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuGraphExecDestroy) *)entry)((CUgraphExec)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuGraphExecDestroy = {
+const cb_destroyer destroyer_cuGraphExecDestroy = {
     &cb_function_cuGraphExecDestroy, call_cuGraphExecDestroy, &cb_type_CUgraphExec, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -206,7 +206,7 @@ static int call_cuGraphDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuGraphDestroy) *)entry)((CUgraph)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuGraphDestroy = {
+const cb_destroyer destroyer_cuGraphDestroy = {
     &cb_function_cuGraphDestroy, call_cuGraphDestroy, &cb_type_CUgraph, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -214,7 +214,7 @@ static int call_cuUserObjectRelease(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuUserObjectRelease) *)entry)((CUuserObject)arguments[0], (unsigned int)arguments[1]);
 }
 
-static const cb_destroyer destroyer_cuUserObjectRelease = {
+const cb_destroyer destroyer_cuUserObjectRelease = {
     &cb_function_cuUserObjectRelease, call_cuUserObjectRelease, &cb_type_CUuserObject, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -222,7 +222,7 @@ static int call_cuTexRefDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuTexRefDestroy) *)entry)((CUtexref)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuTexRefDestroy = {
+const cb_destroyer destroyer_cuTexRefDestroy = {
     &cb_function_cuTexRefDestroy, call_cuTexRefDestroy, &cb_type_CUtexref, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -230,7 +230,7 @@ static int call_cuTexObjectDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuTexObjectDestroy) *)entry)((CUtexObject)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuTexObjectDestroy = {
+const cb_destroyer destroyer_cuTexObjectDestroy = {
     &cb_function_cuTexObjectDestroy, call_cuTexObjectDestroy, &cb_type_CUtexObject, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -238,7 +238,7 @@ static int call_cuSurfObjectDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuSurfObjectDestroy) *)entry)((CUsurfObject)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuSurfObjectDestroy = {
+const cb_destroyer destroyer_cuSurfObjectDestroy = {
     &cb_function_cuSurfObjectDestroy, call_cuSurfObjectDestroy, &cb_type_CUsurfObject, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -246,7 +246,7 @@ static int call_cuGraphicsUnregisterResource(void *entry, const uint64_t *argume
     return (int)((__typeof__(cuGraphicsUnregisterResource) *)entry)((CUgraphicsResource)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuGraphicsUnregisterResource = {
+const cb_destroyer destroyer_cuGraphicsUnregisterResource = {
     &cb_function_cuGraphicsUnregisterResource, call_cuGraphicsUnregisterResource, &cb_type_CUgraphicsResource, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -254,7 +254,7 @@ static int call_cuCoredumpDeregisterStartCallback(void *entry, const uint64_t *a
     return (int)((__typeof__(cuCoredumpDeregisterStartCallback) *)entry)((CUcoredumpCallbackHandle)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuCoredumpDeregisterStartCallback = {
+const cb_destroyer destroyer_cuCoredumpDeregisterStartCallback = {
     &cb_function_cuCoredumpDeregisterStartCallback, call_cuCoredumpDeregisterStartCallback, &cb_type_CUcoredumpCallbackHandle, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -262,7 +262,7 @@ static int call_cuCoredumpDeregisterCompleteCallback(void *entry, const uint64_t
     return (int)((__typeof__(cuCoredumpDeregisterCompleteCallback) *)entry)((CUcoredumpCallbackHandle)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuCoredumpDeregisterCompleteCallback = {
+const cb_destroyer destroyer_cuCoredumpDeregisterCompleteCallback = {
     &cb_function_cuCoredumpDeregisterCompleteCallback, call_cuCoredumpDeregisterCompleteCallback, &cb_type_CUcoredumpCallbackHandle, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -270,7 +270,7 @@ static int call_cuGreenCtxDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuGreenCtxDestroy) *)entry)((CUgreenCtx)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuGreenCtxDestroy = {
+const cb_destroyer destroyer_cuGreenCtxDestroy = {
     &cb_function_cuGreenCtxDestroy, call_cuGreenCtxDestroy, &cb_type_CUgreenCtx, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -278,7 +278,7 @@ static int call_cuLogsUnregisterCallback(void *entry, const uint64_t *arguments)
     return (int)((__typeof__(cuLogsUnregisterCallback) *)entry)((CUlogsCallbackHandle)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuLogsUnregisterCallback = {
+const cb_destroyer destroyer_cuLogsUnregisterCallback = {
     &cb_function_cuLogsUnregisterCallback, call_cuLogsUnregisterCallback, &cb_type_CUlogsCallbackHandle, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -286,7 +286,7 @@ static int call_cuCheckpointOperationComplete(void *entry, const uint64_t *argum
     return (int)((__typeof__(cuCheckpointOperationComplete) *)entry)((CUcheckpointOperationHandle)arguments[0]);
 }
 
-static const cb_destroyer destroyer_cuCheckpointOperationComplete = {
+const cb_destroyer destroyer_cuCheckpointOperationComplete = {
     &cb_function_cuCheckpointOperationComplete, call_cuCheckpointOperationComplete, &cb_type_CUcheckpointOperationHandle, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
@@ -294,77 +294,77 @@ static int call_cuMemFreeAsync(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuMemFreeAsync) *)entry)((CUdeviceptr)arguments[0], (CUstream)arguments[1]);
 }
 
-static const cb_destroyer destroyer_cuMemFreeAsync = {
+const cb_destroyer destroyer_cuMemFreeAsync = {
     &cb_function_cuMemFreeAsync, call_cuMemFreeAsync, &cb_type_CUdeviceptr, .ended = 0, .stream = 1, .like = &destroyer_cuMemFree,
 };
 
 static const cb_owner_type owners_of_host_memory = {&cb_host_memory, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUdeviceptr = {&cb_type_CUdeviceptr, &destroyer_cuMemFree, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUdeviceptr = {&cb_type_CUdeviceptr, &destroyer_cuMemFree, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUcontext = {&cb_type_CUcontext, &destroyer_cuCtxDestroy, .is_explicit = true, .holds = false};
+const cb_owner_type owners_of_CUcontext = {&cb_type_CUcontext, &destroyer_cuCtxDestroy, .is_explicit = true, .holds = false};
 
-static const cb_owner_type owners_of_CUmodule = {&cb_type_CUmodule, &destroyer_cuModuleUnload, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUmodule = {&cb_type_CUmodule, &destroyer_cuModuleUnload, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUfunction = {&cb_type_CUfunction, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUfunction = {&cb_type_CUfunction, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUlibrary = {&cb_type_CUlibrary, &destroyer_cuLibraryUnload, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUlibrary = {&cb_type_CUlibrary, &destroyer_cuLibraryUnload, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUkernel = {&cb_type_CUkernel, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUkernel = {&cb_type_CUkernel, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUarray = {&cb_type_CUarray, &destroyer_cuArrayDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUarray = {&cb_type_CUarray, &destroyer_cuArrayDestroy, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUmipmappedArray = {&cb_type_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUmipmappedArray = {&cb_type_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUtexref = {&cb_type_CUtexref, &destroyer_cuTexRefDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUtexref = {&cb_type_CUtexref, &destroyer_cuTexRefDestroy, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUsurfref = {&cb_type_CUsurfref, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUsurfref = {&cb_type_CUsurfref, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUevent = {&cb_type_CUevent, &destroyer_cuEventDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUevent = {&cb_type_CUevent, &destroyer_cuEventDestroy, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUstream = {&cb_type_CUstream, &destroyer_cuStreamDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUstream = {&cb_type_CUstream, &destroyer_cuStreamDestroy, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUgraphicsResource = {&cb_type_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUgraphicsResource = {&cb_type_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUtexObject = {&cb_type_CUtexObject, &destroyer_cuTexObjectDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUtexObject = {&cb_type_CUtexObject, &destroyer_cuTexObjectDestroy, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUsurfObject = {&cb_type_CUsurfObject, &destroyer_cuSurfObjectDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUsurfObject = {&cb_type_CUsurfObject, &destroyer_cuSurfObjectDestroy, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUexternalMemory = {&cb_type_CUexternalMemory, &destroyer_cuDestroyExternalMemory, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUexternalMemory = {&cb_type_CUexternalMemory, &destroyer_cuDestroyExternalMemory, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUexternalSemaphore = {&cb_type_CUexternalSemaphore, &destroyer_cuDestroyExternalSemaphore, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUexternalSemaphore = {&cb_type_CUexternalSemaphore, &destroyer_cuDestroyExternalSemaphore, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUgraph = {&cb_type_CUgraph, &destroyer_cuGraphDestroy, .is_explicit = false, .holds = true};
+const cb_owner_type owners_of_CUgraph = {&cb_type_CUgraph, &destroyer_cuGraphDestroy, .is_explicit = false, .holds = true};
 
-static const cb_owner_type owners_of_CUgraphNode = {&cb_type_CUgraphNode, &destroyer_cuGraphDestroyNode, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUgraphNode = {&cb_type_CUgraphNode, &destroyer_cuGraphDestroyNode, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUgraphExec = {&cb_type_CUgraphExec, &destroyer_cuGraphExecDestroy, .is_explicit = false, .holds = true};
+const cb_owner_type owners_of_CUgraphExec = {&cb_type_CUgraphExec, &destroyer_cuGraphExecDestroy, .is_explicit = false, .holds = true};
 
-static const cb_owner_type owners_of_CUmemoryPool = {&cb_type_CUmemoryPool, &destroyer_cuMemPoolDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUmemoryPool = {&cb_type_CUmemoryPool, &destroyer_cuMemPoolDestroy, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUuserObject = {&cb_type_CUuserObject, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUuserObject = {&cb_type_CUuserObject, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUgraphConditionalHandle = {&cb_type_CUgraphConditionalHandle, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUgraphConditionalHandle = {&cb_type_CUgraphConditionalHandle, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUgraphDeviceNode = {&cb_type_CUgraphDeviceNode, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUgraphDeviceNode = {&cb_type_CUgraphDeviceNode, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUasyncCallbackHandle = {&cb_type_CUasyncCallbackHandle, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUasyncCallbackHandle = {&cb_type_CUasyncCallbackHandle, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUgreenCtx = {&cb_type_CUgreenCtx, &destroyer_cuGreenCtxDestroy, .is_explicit = true, .holds = false};
+const cb_owner_type owners_of_CUgreenCtx = {&cb_type_CUgreenCtx, &destroyer_cuGreenCtxDestroy, .is_explicit = true, .holds = false};
 
-static const cb_owner_type owners_of_CUlinkState = {&cb_type_CUlinkState, &destroyer_cuLinkDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUlinkState = {&cb_type_CUlinkState, &destroyer_cuLinkDestroy, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUmemGenericAllocationHandle = {&cb_type_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUmemGenericAllocationHandle = {&cb_type_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUcheckpointOperationHandle = {&cb_type_CUcheckpointOperationHandle, &destroyer_cuCheckpointOperationComplete, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUcheckpointOperationHandle = {&cb_type_CUcheckpointOperationHandle, &destroyer_cuCheckpointOperationComplete, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUlogicalEndpointId = {&cb_type_CUlogicalEndpointId, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUlogicalEndpointId = {&cb_type_CUlogicalEndpointId, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUcoredumpCallbackHandle = {&cb_type_CUcoredumpCallbackHandle, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUcoredumpCallbackHandle = {&cb_type_CUcoredumpCallbackHandle, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUdevResourceDesc = {&cb_type_CUdevResourceDesc, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUdevResourceDesc = {&cb_type_CUdevResourceDesc, NULL, .is_explicit = false, .holds = false};
 
-static const cb_owner_type owners_of_CUlogsCallbackHandle = {&cb_type_CUlogsCallbackHandle, NULL, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_CUlogsCallbackHandle = {&cb_type_CUlogsCallbackHandle, NULL, .is_explicit = false, .holds = false};
 
 static const cb_safe_function safe_cuGetErrorString;
 

@@ -32,16 +32,24 @@ static const cb_function *const functions[] = {
     NULL,
 };
 
+static const cb_alias aliases[] = {
+    {0},
+};
+
 cb_library cb_library_nvjitlink = {
     .name = "nvjitlink",
+    .module = "cubind.nvjitlink",
+    .safe_module = "cubind.safe.nvjitlink",
     .soname = "libnvJitLink.so.13",
     .major = 13,
     .minor = 5,
     .raises = true,
+    .renames = true,
     .minor_in_symbol = true,
     .has_per_thread_symbols = false,
     .status = &cb_type_nvJitLinkResult,
     .invalid_handle = NVJITLINK_ERROR_INVALID_INPUT,
+    .aliases = aliases,
     .types = types,
     .constants = constants,
     .functions = functions,

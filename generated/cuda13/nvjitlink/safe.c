@@ -6,11 +6,11 @@ static int call_nvJitLinkDestroy(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(__nvJitLinkDestroy_13_5) *)entry)(&(nvJitLinkHandle){(nvJitLinkHandle)arguments[0]});
 }
 
-static const cb_destroyer destroyer_nvJitLinkDestroy = {
+const cb_destroyer destroyer_nvJitLinkDestroy = {
     &cb_function_nvJitLinkDestroy, call_nvJitLinkDestroy, &cb_type_nvJitLinkHandle, .ended = 0, .stream = CB_NONE, .like = NULL,
 };
 
-static const cb_owner_type owners_of_nvJitLinkHandle = {&cb_type_nvJitLinkHandle, &destroyer_nvJitLinkDestroy, .is_explicit = false, .holds = false};
+const cb_owner_type owners_of_nvJitLinkHandle = {&cb_type_nvJitLinkHandle, &destroyer_nvJitLinkDestroy, .is_explicit = false, .holds = false};
 
 static const cb_safe_function safe_nvJitLinkCreate;
 

@@ -22,7 +22,7 @@ static PyObject *wrap_nvrtcGetErrorString(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_nvrtcGetErrorString = {
     "nvrtcGetErrorString", "result", 1, 1, 1,
-    .c_name = "nvrtcGetErrorString", .symbol = "nvrtcGetErrorString", .added = "12.0",
+    .c_name = "nvrtcGetErrorString", .symbol = "nvrtcGetErrorString", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetErrorString,
     .doc = "nvrtcGetErrorString($module, /, result)\n"
            "--\n\n"
@@ -54,7 +54,7 @@ static PyObject *wrap_nvrtcVersion(PyObject *layer, PyObject *const *args, Py_ss
 
 const cb_function cb_function_nvrtcVersion = {
     "nvrtcVersion", "", 0, 0, 2,
-    .c_name = "nvrtcVersion", .symbol = "nvrtcVersion", .added = "12.0",
+    .c_name = "nvrtcVersion", .symbol = "nvrtcVersion", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcVersion,
     .doc = "nvrtcVersion($module, /)\n"
            "--\n\n"
@@ -84,7 +84,7 @@ static PyObject *wrap_nvrtcGetNumSupportedArchs(PyObject *layer, PyObject *const
 
 const cb_function cb_function_nvrtcGetNumSupportedArchs = {
     "nvrtcGetNumSupportedArchs", "", 0, 0, 1,
-    .c_name = "nvrtcGetNumSupportedArchs", .symbol = "nvrtcGetNumSupportedArchs", .added = "12.0",
+    .c_name = "nvrtcGetNumSupportedArchs", .symbol = "nvrtcGetNumSupportedArchs", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetNumSupportedArchs,
     .doc = "nvrtcGetNumSupportedArchs($module, /)\n"
            "--\n\n"
@@ -121,7 +121,7 @@ static PyObject *wrap_nvrtcGetSupportedArchs(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_nvrtcGetSupportedArchs = {
     "nvrtcGetSupportedArchs", "", 0, 0, 1,
-    .c_name = "nvrtcGetSupportedArchs", .symbol = "nvrtcGetSupportedArchs", .added = "12.0",
+    .c_name = "nvrtcGetSupportedArchs", .symbol = "nvrtcGetSupportedArchs", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetSupportedArchs,
     .doc = "nvrtcGetSupportedArchs($module, /)\n"
            "--\n\n"
@@ -156,7 +156,7 @@ static PyObject *wrap_nvrtcCreateProgram(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_nvrtcCreateProgram = {
     "nvrtcCreateProgram", "src name numHeaders headers includeNames", 5, 5, 1,
-    .c_name = "nvrtcCreateProgram", .symbol = "nvrtcCreateProgram", .added = "12.0",
+    .c_name = "nvrtcCreateProgram", .symbol = "nvrtcCreateProgram", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcCreateProgram,
     .doc = "nvrtcCreateProgram($module, /, src, name, numHeaders, headers, includeNames)\n"
            "--\n\n"
@@ -188,7 +188,7 @@ static PyObject *wrap_nvrtcDestroyProgram(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_nvrtcDestroyProgram = {
     "nvrtcDestroyProgram", "prog", 1, 1, 0,
-    .c_name = "nvrtcDestroyProgram", .symbol = "nvrtcDestroyProgram", .added = "12.0",
+    .c_name = "nvrtcDestroyProgram", .symbol = "nvrtcDestroyProgram", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcDestroyProgram,
     .doc = "nvrtcDestroyProgram($module, /, prog)\n"
            "--\n\n"
@@ -217,7 +217,7 @@ static PyObject *wrap_nvrtcCompileProgram(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_nvrtcCompileProgram = {
     "nvrtcCompileProgram", "prog numOptions options", 3, 3, 0,
-    .c_name = "nvrtcCompileProgram", .symbol = "nvrtcCompileProgram", .added = "12.0",
+    .c_name = "nvrtcCompileProgram", .symbol = "nvrtcCompileProgram", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcCompileProgram,
     .doc = "nvrtcCompileProgram($module, /, prog, numOptions, options)\n"
            "--\n\n"
@@ -249,7 +249,7 @@ static PyObject *wrap_nvrtcGetPTXSize(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_nvrtcGetPTXSize = {
     "nvrtcGetPTXSize", "prog", 1, 1, 1,
-    .c_name = "nvrtcGetPTXSize", .symbol = "nvrtcGetPTXSize", .added = "12.0",
+    .c_name = "nvrtcGetPTXSize", .symbol = "nvrtcGetPTXSize", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetPTXSize,
     .doc = "nvrtcGetPTXSize($module, /, prog)\n"
            "--\n\n"
@@ -288,7 +288,7 @@ static PyObject *wrap_nvrtcGetPTX(PyObject *layer, PyObject *const *args, Py_ssi
 
 const cb_function cb_function_nvrtcGetPTX = {
     "nvrtcGetPTX", "prog ptx", 2, 2, 0,
-    .c_name = "nvrtcGetPTX", .symbol = "nvrtcGetPTX", .added = "12.0",
+    .c_name = "nvrtcGetPTX", .symbol = "nvrtcGetPTX", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetPTX,
     .doc = "nvrtcGetPTX($module, /, prog, ptx)\n"
            "--\n\n"
@@ -319,7 +319,7 @@ static PyObject *wrap_nvrtcGetCUBINSize(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_nvrtcGetCUBINSize = {
     "nvrtcGetCUBINSize", "prog", 1, 1, 1,
-    .c_name = "nvrtcGetCUBINSize", .symbol = "nvrtcGetCUBINSize", .added = "12.0",
+    .c_name = "nvrtcGetCUBINSize", .symbol = "nvrtcGetCUBINSize", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetCUBINSize,
     .doc = "nvrtcGetCUBINSize($module, /, prog)\n"
            "--\n\n"
@@ -356,7 +356,7 @@ static PyObject *wrap_nvrtcGetCUBIN(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_nvrtcGetCUBIN = {
     "nvrtcGetCUBIN", "prog cubin", 2, 2, 0,
-    .c_name = "nvrtcGetCUBIN", .symbol = "nvrtcGetCUBIN", .added = "12.0",
+    .c_name = "nvrtcGetCUBIN", .symbol = "nvrtcGetCUBIN", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetCUBIN,
     .doc = "nvrtcGetCUBIN($module, /, prog, cubin)\n"
            "--\n\n"
@@ -387,7 +387,7 @@ static PyObject *wrap_nvrtcGetLTOIRSize(PyObject *layer, PyObject *const *args, 
 
 const cb_function cb_function_nvrtcGetLTOIRSize = {
     "nvrtcGetLTOIRSize", "prog", 1, 1, 1,
-    .c_name = "nvrtcGetLTOIRSize", .symbol = "nvrtcGetLTOIRSize", .added = "12.0",
+    .c_name = "nvrtcGetLTOIRSize", .symbol = "nvrtcGetLTOIRSize", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetLTOIRSize,
     .doc = "nvrtcGetLTOIRSize($module, /, prog)\n"
            "--\n\n"
@@ -424,7 +424,7 @@ static PyObject *wrap_nvrtcGetLTOIR(PyObject *layer, PyObject *const *args, Py_s
 
 const cb_function cb_function_nvrtcGetLTOIR = {
     "nvrtcGetLTOIR", "prog LTOIR", 2, 2, 0,
-    .c_name = "nvrtcGetLTOIR", .symbol = "nvrtcGetLTOIR", .added = "12.0",
+    .c_name = "nvrtcGetLTOIR", .symbol = "nvrtcGetLTOIR", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetLTOIR,
     .doc = "nvrtcGetLTOIR($module, /, prog, LTOIR)\n"
            "--\n\n"
@@ -455,7 +455,7 @@ static PyObject *wrap_nvrtcGetOptiXIRSize(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_nvrtcGetOptiXIRSize = {
     "nvrtcGetOptiXIRSize", "prog", 1, 1, 1,
-    .c_name = "nvrtcGetOptiXIRSize", .symbol = "nvrtcGetOptiXIRSize", .added = "12.0",
+    .c_name = "nvrtcGetOptiXIRSize", .symbol = "nvrtcGetOptiXIRSize", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetOptiXIRSize,
     .doc = "nvrtcGetOptiXIRSize($module, /, prog)\n"
            "--\n\n"
@@ -492,7 +492,7 @@ static PyObject *wrap_nvrtcGetOptiXIR(PyObject *layer, PyObject *const *args, Py
 
 const cb_function cb_function_nvrtcGetOptiXIR = {
     "nvrtcGetOptiXIR", "prog optixir", 2, 2, 0,
-    .c_name = "nvrtcGetOptiXIR", .symbol = "nvrtcGetOptiXIR", .added = "12.0",
+    .c_name = "nvrtcGetOptiXIR", .symbol = "nvrtcGetOptiXIR", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetOptiXIR,
     .doc = "nvrtcGetOptiXIR($module, /, prog, optixir)\n"
            "--\n\n"
@@ -523,7 +523,7 @@ static PyObject *wrap_nvrtcGetProgramLogSize(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_nvrtcGetProgramLogSize = {
     "nvrtcGetProgramLogSize", "prog", 1, 1, 1,
-    .c_name = "nvrtcGetProgramLogSize", .symbol = "nvrtcGetProgramLogSize", .added = "12.0",
+    .c_name = "nvrtcGetProgramLogSize", .symbol = "nvrtcGetProgramLogSize", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetProgramLogSize,
     .doc = "nvrtcGetProgramLogSize($module, /, prog)\n"
            "--\n\n"
@@ -562,7 +562,7 @@ static PyObject *wrap_nvrtcGetProgramLog(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_nvrtcGetProgramLog = {
     "nvrtcGetProgramLog", "prog log", 2, 2, 0,
-    .c_name = "nvrtcGetProgramLog", .symbol = "nvrtcGetProgramLog", .added = "12.0",
+    .c_name = "nvrtcGetProgramLog", .symbol = "nvrtcGetProgramLog", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetProgramLog,
     .doc = "nvrtcGetProgramLog($module, /, prog, log)\n"
            "--\n\n"
@@ -591,7 +591,7 @@ static PyObject *wrap_nvrtcAddNameExpression(PyObject *layer, PyObject *const *a
 
 const cb_function cb_function_nvrtcAddNameExpression = {
     "nvrtcAddNameExpression", "prog name_expression", 2, 2, 0,
-    .c_name = "nvrtcAddNameExpression", .symbol = "nvrtcAddNameExpression", .added = "12.0",
+    .c_name = "nvrtcAddNameExpression", .symbol = "nvrtcAddNameExpression", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcAddNameExpression,
     .doc = "nvrtcAddNameExpression($module, /, prog, name_expression)\n"
            "--\n\n"
@@ -624,7 +624,7 @@ static PyObject *wrap_nvrtcGetLoweredName(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_nvrtcGetLoweredName = {
     "nvrtcGetLoweredName", "prog name_expression", 2, 2, 1,
-    .c_name = "nvrtcGetLoweredName", .symbol = "nvrtcGetLoweredName", .added = "12.0",
+    .c_name = "nvrtcGetLoweredName", .symbol = "nvrtcGetLoweredName", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetLoweredName,
     .doc = "nvrtcGetLoweredName($module, /, prog, name_expression)\n"
            "--\n\n"
@@ -655,7 +655,7 @@ static PyObject *wrap_nvrtcGetPCHHeapSize(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_nvrtcGetPCHHeapSize = {
     "nvrtcGetPCHHeapSize", "", 0, 0, 1,
-    .c_name = "nvrtcGetPCHHeapSize", .symbol = "nvrtcGetPCHHeapSize", .added = "12.8",
+    .c_name = "nvrtcGetPCHHeapSize", .symbol = "nvrtcGetPCHHeapSize", .added = "CUDA 12.8",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetPCHHeapSize,
     .doc = "nvrtcGetPCHHeapSize($module, /)\n"
            "--\n\n"
@@ -682,7 +682,7 @@ static PyObject *wrap_nvrtcSetPCHHeapSize(PyObject *layer, PyObject *const *args
 
 const cb_function cb_function_nvrtcSetPCHHeapSize = {
     "nvrtcSetPCHHeapSize", "size", 1, 1, 0,
-    .c_name = "nvrtcSetPCHHeapSize", .symbol = "nvrtcSetPCHHeapSize", .added = "12.8",
+    .c_name = "nvrtcSetPCHHeapSize", .symbol = "nvrtcSetPCHHeapSize", .added = "CUDA 12.8",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcSetPCHHeapSize,
     .doc = "nvrtcSetPCHHeapSize($module, /, size)\n"
            "--\n\n"
@@ -709,7 +709,7 @@ static PyObject *wrap_nvrtcGetPCHCreateStatus(PyObject *layer, PyObject *const *
 
 const cb_function cb_function_nvrtcGetPCHCreateStatus = {
     "nvrtcGetPCHCreateStatus", "prog", 1, 1, 0,
-    .c_name = "nvrtcGetPCHCreateStatus", .symbol = "nvrtcGetPCHCreateStatus", .added = "12.8",
+    .c_name = "nvrtcGetPCHCreateStatus", .symbol = "nvrtcGetPCHCreateStatus", .added = "CUDA 12.8",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetPCHCreateStatus,
     .doc = "nvrtcGetPCHCreateStatus($module, /, prog)\n"
            "--\n\n"
@@ -739,7 +739,7 @@ static PyObject *wrap_nvrtcGetPCHHeapSizeRequired(PyObject *layer, PyObject *con
 
 const cb_function cb_function_nvrtcGetPCHHeapSizeRequired = {
     "nvrtcGetPCHHeapSizeRequired", "prog", 1, 1, 1,
-    .c_name = "nvrtcGetPCHHeapSizeRequired", .symbol = "nvrtcGetPCHHeapSizeRequired", .added = "12.8",
+    .c_name = "nvrtcGetPCHHeapSizeRequired", .symbol = "nvrtcGetPCHHeapSizeRequired", .added = "CUDA 12.8",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetPCHHeapSizeRequired,
     .doc = "nvrtcGetPCHHeapSizeRequired($module, /, prog)\n"
            "--\n\n"
@@ -770,7 +770,7 @@ static PyObject *wrap_nvrtcSetFlowCallback(PyObject *layer, PyObject *const *arg
 
 const cb_function cb_function_nvrtcSetFlowCallback = {
     "nvrtcSetFlowCallback", "prog callback payload", 3, 3, 0,
-    .c_name = "nvrtcSetFlowCallback", .symbol = "nvrtcSetFlowCallback", .added = "12.8",
+    .c_name = "nvrtcSetFlowCallback", .symbol = "nvrtcSetFlowCallback", .added = "CUDA 12.8",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcSetFlowCallback,
     .doc = "nvrtcSetFlowCallback($module, /, prog, callback, payload)\n"
            "--\n\n"
@@ -802,7 +802,7 @@ static PyObject *wrap_nvrtcGetTileIRSize(PyObject *layer, PyObject *const *args,
 
 const cb_function cb_function_nvrtcGetTileIRSize = {
     "nvrtcGetTileIRSize", "prog", 1, 1, 1,
-    .c_name = "nvrtcGetTileIRSize", .symbol = "nvrtcGetTileIRSize", .added = "13.2",
+    .c_name = "nvrtcGetTileIRSize", .symbol = "nvrtcGetTileIRSize", .added = "CUDA 13.2",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetTileIRSize,
     .doc = "nvrtcGetTileIRSize($module, /, prog)\n"
            "--\n\n"
@@ -839,7 +839,7 @@ static PyObject *wrap_nvrtcGetTileIR(PyObject *layer, PyObject *const *args, Py_
 
 const cb_function cb_function_nvrtcGetTileIR = {
     "nvrtcGetTileIR", "prog TileIR", 2, 2, 0,
-    .c_name = "nvrtcGetTileIR", .symbol = "nvrtcGetTileIR", .added = "13.2",
+    .c_name = "nvrtcGetTileIR", .symbol = "nvrtcGetTileIR", .added = "CUDA 13.2",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetTileIR,
     .doc = "nvrtcGetTileIR($module, /, prog, TileIR)\n"
            "--\n\n"
@@ -873,7 +873,7 @@ static PyObject *wrap_nvrtcInstallBundledHeaders(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_nvrtcInstallBundledHeaders = {
     "nvrtcInstallBundledHeaders", "installPath flags", 2, 2, 1,
-    .c_name = "nvrtcInstallBundledHeaders", .symbol = "nvrtcInstallBundledHeaders", .added = "13.3",
+    .c_name = "nvrtcInstallBundledHeaders", .symbol = "nvrtcInstallBundledHeaders", .added = "CUDA 13.3",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcInstallBundledHeaders,
     .doc = "nvrtcInstallBundledHeaders($module, /, installPath, flags)\n"
            "--\n\n"
@@ -908,7 +908,7 @@ static PyObject *wrap_nvrtcGetBundledHeadersInfo(PyObject *layer, PyObject *cons
 
 const cb_function cb_function_nvrtcGetBundledHeadersInfo = {
     "nvrtcGetBundledHeadersInfo", "", 0, 0, 2,
-    .c_name = "nvrtcGetBundledHeadersInfo", .symbol = "nvrtcGetBundledHeadersInfo", .added = "13.3",
+    .c_name = "nvrtcGetBundledHeadersInfo", .symbol = "nvrtcGetBundledHeadersInfo", .added = "CUDA 13.3",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcGetBundledHeadersInfo,
     .doc = "nvrtcGetBundledHeadersInfo($module, /)\n"
            "--\n\n"
@@ -941,7 +941,7 @@ static PyObject *wrap_nvrtcRemoveBundledHeaders(PyObject *layer, PyObject *const
 
 const cb_function cb_function_nvrtcRemoveBundledHeaders = {
     "nvrtcRemoveBundledHeaders", "installPath", 1, 1, 1,
-    .c_name = "nvrtcRemoveBundledHeaders", .symbol = "nvrtcRemoveBundledHeaders", .added = "13.3",
+    .c_name = "nvrtcRemoveBundledHeaders", .symbol = "nvrtcRemoveBundledHeaders", .added = "CUDA 13.3",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcRemoveBundledHeaders,
     .doc = "nvrtcRemoveBundledHeaders($module, /, installPath)\n"
            "--\n\n"

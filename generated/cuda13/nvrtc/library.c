@@ -49,16 +49,24 @@ static const cb_function *const functions[] = {
     NULL,
 };
 
+static const cb_alias aliases[] = {
+    {0},
+};
+
 cb_library cb_library_nvrtc = {
     .name = "nvrtc",
+    .module = "cubind.nvrtc",
+    .safe_module = "cubind.safe.nvrtc",
     .soname = "libnvrtc.so.13",
     .major = 13,
     .minor = 5,
     .raises = false,
+    .renames = false,
     .minor_in_symbol = false,
     .has_per_thread_symbols = false,
     .status = &cb_type_nvrtcResult,
     .invalid_handle = NVRTC_ERROR_INVALID_PROGRAM,
+    .aliases = aliases,
     .types = types,
     .constants = constants,
     .functions = functions,

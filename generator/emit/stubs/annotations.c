@@ -2,12 +2,17 @@
 
 #include "support/text.h"
 
+const char *exported_class(const BoundType *type) {
+    return format("_cubind_%s", type->name);
+}
+
 static const char *taken_handle(const BoundType *type) {
     if (type->is_plain_int)
         return "_t.Int | _t.BoxedInt";
     if (type->is_number)
         return "_t.Int";
-    return format("%s%s%s%s | _t.Raw", type->name,
+    return format("%s%s%s%s%s | _t.Raw", type->name,
+                  type->export.name ? format(" | %s", exported_class(type)) : "",
                   type->accepts ? format(" | %s", type->accepts->name) : "",
                   type->protocol == PROTOCOL_STREAM ? " | _t.Stream" : "",
                   type->protocol == PROTOCOL_ARRAY ? " | _t.DeviceArray" : "");

@@ -6,6 +6,9 @@
 
 #include "plan/safe.h"
 
+/* The name under which a standalone package's stub imports cubind's class for a type. */
+const char *exported_class(const BoundType *type);
+
 /* For one value of a type. */
 const char *given_value(const BoundType *type);
 

@@ -1,7 +1,7 @@
 /* Which stub files there are, and what goes in each. */
 #include "emit/stubs/stubs.h"
 
-#include "emit/m4.h"
+#include "emit/emit.h"
 #include "emit/stubs/annotations.h"
 #include "emit/stubs/definitions.h"
 #include "plan/names.h"
@@ -21,30 +21,51 @@ static List shared_names(const Library *library) {
             list_add(&names, alias);
         }
     }
+    EACH(Alias, alias, library->aliases) {
+        list_add(&names, alias->name);
+    }
     EACH(Constant, constant, library->constants) {
         list_add(&names, python_identifier(constant->declared.name));
     }
     return names;
 }
 
-static void begin_file(Text *script, const char *path, const List *names) {
+static void begin_file(Text *script, const Plan *plan, const char *path, const List *names) {
     Text exports = {0};
     EACH(char, name, *names) {
         if (*name != '_')
             MACRO(&exports, "stub_export", name);
     }
-    MACRO_AROUND(script, &exports, "stub_file", path);
+    MACRO_AROUND(script, &exports, "stub_file", path, plan->package);
 }
 
-static void emit_status_module(Text *script, const Library *library) {
+static void emit_used_types(Text *script, const Library *library, bool with_owners) {
+    EACH(BoundType, type, library->used_types) {
+        if (has_class(type))
+            MACRO(script, "stub_from", type->library->module, type->name);
+        if (with_owners && has_owners(type))
+            MACRO(script, "stub_from", type->library->safe_module, owner_class(type));
+    }
+    EACH(BoundType, type, library->types) {
+        if (type->export.name)
+            MACRO(script, "stub_from", type->export.module,
+                  format("%s as %s", type->export.name, exported_class(type)));
+    }
+}
+
+static void emit_status_module(Text *script, const Plan *plan, const Library *library) {
     List names = shared_names(library);
     Text constants = {0};
     EACH(BoundFunction, function, library->functions) {
         list_add(&names, function->name);
     }
-    const char *error = library->prefix ? format("%sError", library->prefix) : NULL;
+    const char *error = library->error;
     list_add(&names, error ? error : "sizeof");
-    begin_file(script, library->name, &names);
+    begin_file(script, plan, module_file(plan, library), &names);
+    emit_used_types(script, library, false);
+    EACH(Alias, alias, library->aliases) {
+        MACRO(script, "stub_alias", alias->name, alias->type->name);
+    }
     EACH(Constant, constant, library->constants) {
         MACRO(&constants, "stub_constant", python_identifier(constant->declared.name));
     }
@@ -66,31 +87,28 @@ static void emit_status_module(Text *script, const Library *library) {
 /* What a safe module has under the same name as its status module. */
 static List reexported_names(const Library *library) {
     List names = shared_names(library);
-    if (!library->prefix)
+    if (!library->error)
         list_add(&names, "sizeof");
     return names;
 }
 
-/* A pythonic library's types are also there under their C names, as its functions are. */
-static bool gains_c_name(const BoundType *type) {
-    return type->library->prefix && (!has_class(type) || !equal(type->name, type->c_name));
-}
-
 static void emit_safe_classes(Text *script, List *names, const BoundType *type) {
-    if (gains_c_name(type))
-        list_add(names, type->c_name);
+    const char *c_name = type->c_names.items[0];
+    /* The safe module has renamed types under their C names too, as it has functions. */
+    bool gains_c_name = !has_class(type) || (type->library->renames && !equal(type->name, c_name));
+    if (gains_c_name)
+        list_add(names, c_name);
     if (!has_class(type))
-        MACRO(script, "stub_handle", type->c_name, "_t.BoxedInt");
-    else if (gains_c_name(type))
-        MACRO(script, "stub_alias", type->c_name, type->name);
+        MACRO(script, "stub_handle", c_name, "_t.BoxedInt");
+    else if (gains_c_name)
+        MACRO(script, "stub_alias", c_name, type->name);
     if (has_owners(type)) {
         list_add(names, owner_class(type));
-        MACRO(script, "stub_owner", owner_class(type), has_class(type) ? type->name : type->c_name,
-              given_value(type));
+        MACRO(script, "stub_owner", owner_class(type), type->name, given_value(type));
     }
 }
 
-static void emit_safe_module(Text *script, const Library *library) {
+static void emit_safe_module(Text *script, const Plan *plan, const Library *library) {
     List names = reexported_names(library);
     Text imports = {0}, definitions = {0};
     EACH(char, name, names) {
@@ -103,8 +121,13 @@ static void emit_safe_module(Text *script, const Library *library) {
         list_add(&names, function->function->declared.name);
         emit_safe_function_stub(&definitions, function);
     }
-    begin_file(script, format("safe/%s", library->name), &names);
-    MACRO_AROUND(script, &imports, "stub_safe_imports", library->name);
+    if (plan->is_standalone) {
+        list_add(&names, "HostMemory");
+        list_add(&names, "Owner");
+    }
+    begin_file(script, plan, format("safe/%s", module_file(plan, library)), &names);
+    emit_used_types(script, library, true);
+    MACRO_AROUND(script, &imports, "stub_safe_imports", library->module, plan->package);
     text_add(script, text_string(&definitions));
 }
 
@@ -137,8 +160,9 @@ static void emit_adoption_module(Text *script, const Plan *plan) {
 
 void emit_stubs(Text *script, const Plan *plan) {
     EACH(Library, library, plan->libraries) {
-        emit_status_module(script, library);
-        emit_safe_module(script, library);
+        emit_status_module(script, plan, library);
+        emit_safe_module(script, plan, library);
     }
-    emit_adoption_module(script, plan);
+    if (!plan->is_standalone)
+        emit_adoption_module(script, plan);
 }

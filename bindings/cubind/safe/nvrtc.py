@@ -1,6 +1,0 @@
-"""NVRTC, with bare results, exceptions and owners."""
-
-from cubind import nvrtc as _status
-from cubind.safe import _layer
-
-__all__ = list(_layer.populate(__name__, _status))

@@ -1,0 +1,82 @@
+#include "cli/libraries.h"
+
+#include "parse/folders.h"
+#include "parse/parse.h"
+#include "rules/descriptions.h"
+#include "support/text.h"
+
+/* The first header decides whether a library is there. The others vary between releases. */
+static void add_headers(List *headers, const Description *library, const List *folders,
+                        bool is_required) {
+    List names = described_list(library, WORD_HEADER);
+    List uses = described_list(library, WORD_USES);
+    EACH(char, used, uses) {
+        const Description other = {library->rules, used, ANY_RELEASE};
+        if (!has_string(headers, described_text(&other, WORD_HEADER)))
+            return;
+    }
+    if (!names.count || (!is_required && !has_header(folders, names.items[0])))
+        return;
+    EACH(char, name, names) {
+        if (!name_index || has_header(folders, name))
+            list_add(headers, name);
+    }
+}
+
+/* A library that the user's rules add is wanted, so its absence is an error. */
+static List found_headers(const Rules *rules, const Rules *built_in, const List *folders) {
+    List headers = {0}, names = library_names(rules);
+    EACH(char, name, names) {
+        const Description library = {rules, name, ANY_RELEASE};
+        bool is_added = !has_string(&built_in->libraries, format("@%s", name));
+        required_word(&library, WORD_HEADER);
+        add_headers(&headers, &library, folders,
+                    is_added || described_word(&library, WORD_REQUIRED));
+    }
+    return headers;
+}
+
+static Api *parse_described(const Rules *rules, const List *folders, const List *headers) {
+    List defines = {0}, names = library_names(rules);
+    EACH(char, name, names) {
+        const Description library = {rules, name, ANY_RELEASE};
+        List wanted = described_list(&library, WORD_DEFINE);
+        EACH(char, define, wanted) {
+            if (has_string(headers, described_text(&library, WORD_HEADER)))
+                list_add(&defines, define);
+        }
+    }
+    return parse_headers(folders, headers, &defines);
+}
+
+Api *read_api(const List *folders, const List *headers) {
+    const Rules *rules = load_rules(&(List){0});
+    List names = headers->count ? *headers : found_headers(rules, rules, folders);
+    return parse_described(rules, folders, &names);
+}
+
+static Plan *plan_own_library(const Options *options, const Rules *built_in) {
+    const Rules *rules = load_only_rules(&options->rules);
+    const char *name = options->library;
+    if (!has_string(&rules->libraries, format("@%s", name)))
+        fail(NOWHERE,
+             "no --rules file describes the library '%s'; give one with a line such as\n"
+             "    @%s header(%s.h) soname(lib%s.so)",
+             name, name, name, name);
+    const Description library = {rules, name, ANY_RELEASE};
+    const Word *uses = described_word(&library, WORD_USES);
+    if (uses)
+        fail(uses->location, "a package of your own takes cubind's handles without 'uses'");
+    const List *headers = &required_word(&library, WORD_HEADER)->arguments;
+    return make_own_plan(parse_described(rules, &options->includes, headers), rules, built_in,
+                         name);
+}
+
+Plan *plan_for(const Options *options) {
+    const Rules *built_in = load_rules(&(List){0});
+    if (options->library)
+        return plan_own_library(options, built_in);
+    const Rules *rules = options->rules.count ? load_rules(&options->rules) : built_in;
+    List headers = found_headers(rules, built_in, &options->includes);
+    return make_plan(parse_described(rules, &options->includes, &headers), rules);
+}

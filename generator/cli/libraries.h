@@ -1,0 +1,11 @@
+/* Which libraries a command is about, and so which headers it reads. */
+#pragma once
+
+#include "cli/commands.h"
+#include "plan/plan.h"
+
+/* With no `headers`, those of every built-in library that `folders` hold. */
+Api *read_api(const List *folders, const List *headers);
+
+/* For cubind's own libraries, or for the one that --library names. */
+Plan *plan_for(const Options *options);

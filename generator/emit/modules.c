@@ -1,0 +1,87 @@
+/* The Python modules, which fill themselves from the extension's tables. */
+#include "emit/emit.h"
+
+#include "plan/safe.h"
+
+const char *python_string(const char *text) {
+    if (!text)
+        return "None";
+    Text literal = {0};
+    for (const char *c = text; *c; c++)
+        text_format(&literal, *c == '"' || *c == '\\' ? "\\%c" : *c == '\n' ? "\\n" : "%c", *c);
+    return format("\"%s\"", text_string(&literal));
+}
+
+const char *module_file(const Plan *plan, const Library *library) {
+    return plan->is_standalone ? "__init__" : library->name;
+}
+
+static void emit_status_module(Text *script, const Plan *plan, const Library *library) {
+    Text imports = {0};
+    EACH(Library, used, library->uses) {
+        MACRO(&imports, "module_import", plan->package, used->name);
+    }
+    if (plan->is_standalone)
+        MACRO(&imports, "module_bridge", plan->package);
+    const char *style = library->error    ? format("Functions raise `%s`.", library->error)
+                        : library->status ? "Each function returns `(status, *outputs)`."
+                                          : "Each function returns its outputs.";
+    MACRO_AROUND(script, &imports, "module", module_file(plan, library), plan->package,
+                 python_string(format("%s. %s", library->title, style)));
+    if (library->error)
+        MACRO(script, "module_error", library->error, library->status->name);
+    else
+        MACRO(script, "module_sizeof");
+    MACRO(script, "module_end", library->name, library->error ? library->error : "None");
+}
+
+static void emit_safe_module(Text *script, const Plan *plan, const Library *library) {
+    Text imports = {0};
+    EACH(Library, used, library->uses) {
+        MACRO(&imports, "module_import", format("%s.safe", plan->package), used->name);
+    }
+    if (plan->is_standalone)
+        MACRO(&imports, "module_owners", plan->package);
+    MACRO_AROUND(
+        script, &imports, "safe_module", module_file(plan, library), plan->package, library->name,
+        library->module,
+        python_string(format("%s, with bare results, exceptions and owners.", library->title)));
+}
+
+static void emit_descriptions(Text *script, const Plan *plan) {
+    Text rows = {0};
+    EACH(Library, library, plan->libraries) {
+        MACRO(&rows, "described_library", library->name, python_string(library->title),
+              python_string(library->wheel), python_string(library->file_in_wheel),
+              python_string(library->pathfinder_name), python_string(library->advice));
+    }
+    MACRO_AROUND(script, &rows, "described");
+}
+
+static void emit_handle_index(Text *script, const Plan *plan) {
+    Text branches = {0};
+    EACH(Library, library, plan->libraries) {
+        Text names = {0};
+        EACH(BoundType, type, library->types) {
+            if (has_owners(type))
+                MACRO(&names, "handle_name", type->c_names.items[0]);
+        }
+        EACH(Alias, alias, library->aliases) {
+            if (has_owners(alias->type))
+                MACRO(&names, "handle_name", alias->name);
+        }
+        if (names.length)
+            MACRO_AROUND(&branches, &names, "handles_of", library->name);
+    }
+    MACRO_AROUND(script, &branches, "handle_index");
+}
+
+void emit_modules(Text *script, const Plan *plan) {
+    EACH(Library, library, plan->libraries) {
+        emit_status_module(script, plan, library);
+        emit_safe_module(script, plan, library);
+    }
+    emit_descriptions(script, plan);
+    if (!plan->is_standalone)
+        emit_handle_index(script, plan);
+}

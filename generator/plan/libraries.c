@@ -1,0 +1,201 @@
+/* Each library's description as typed fields, and the types that libraries have in common. */
+#include "plan/planner.h"
+
+#include "plan/names.h"
+#include "rules/descriptions.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <string.h>
+
+Library *library_of(const Plan *plan, const Declaration *declared) {
+    EACH(Library, library, plan->libraries) {
+        if (declared->header && has_string(&library->headers, declared->header))
+            return library;
+    }
+    return NULL;
+}
+
+static Library *library_called(const Plan *plan, const char *name) {
+    EACH(Library, library, plan->libraries) {
+        if (equal(library->name, name))
+            return library;
+    }
+    return NULL;
+}
+
+bool can_use(const Library *library, const Library *other) {
+    bool is_used = other == library;
+    EACH(Library, used, library->uses) {
+        is_used |= used == other;
+    }
+    return is_used;
+}
+
+static Description description_of(const Plan *plan, const char *name) {
+    return (Description){plan->rules, name, plan->release};
+}
+
+static int macro_value(const Plan *plan, const Word *version, size_t index) {
+    const char *name = version->arguments.items[index];
+    EACH(Constant, constant, plan->api->constants) {
+        if (equal(constant->declared.name, name) && constant->value >= 0 &&
+            constant->value < (version->arguments.count == 1 ? 1000000 : 1000))
+            return (int)constant->value;
+    }
+    fail(version->location, "the headers do not define %s as a version number", name);
+}
+
+int described_release(const Plan *plan, const char *library) {
+    const Word *version =
+        described_word(&(Description){plan->rules, library, ANY_RELEASE}, WORD_VERSION);
+    if (!version)
+        return plan->release;
+    int first = macro_value(plan, version, 0);
+    return version->arguments.count == 2 ? release_number(first, macro_value(plan, version, 1))
+                                         : release_number(first / 1000, first % 1000 / 10);
+}
+
+static const char *with_major(const char *soname, int major) {
+    const char *mark = strstr(soname, "MAJOR");
+    return mark ? format("%.*s%d%s", (int)(mark - soname), soname, major, mark + strlen("MAJOR"))
+                : soname;
+}
+
+static void take_headers(const Plan *plan, Library *library, const Word *header) {
+    EACH(char, name, header->arguments) {
+        const Library *other = library_of(plan, &(Declaration){.header = name});
+        if (other)
+            fail(header->location, "@%s names %s, which belongs to @%s", library->name, name,
+                 other->name);
+        if (has_string(&plan->api->headers, name))
+            list_add(&library->headers, name);
+    }
+}
+
+static void take_style(Library *library, const Description *description) {
+    const char *pythonic = described_text(description, WORD_PYTHONIC);
+    const char *prefix = described_text(description, WORD_PREFIX);
+    const char *error = described_text(description, WORD_RAISES);
+    library->prefix = prefix ? prefix : pythonic;
+    library->is_snake_case = pythonic || described_word(description, WORD_SNAKE_CASE);
+    library->renames = library->prefix || library->is_snake_case;
+    bool has_status = described_word(description, WORD_STATUS);
+    if (error && !has_status)
+        fail(described_word(description, WORD_RAISES)->location, "'raises' needs a 'status'");
+    library->error = error || !pythonic || !has_status ? error : format("%sError", pythonic);
+    library->has_bare_results = library->error || !has_status;
+}
+
+static void take_loading(Library *library, const Description *description) {
+    library->soname =
+        with_major(required_word(description, WORD_SONAME)->arguments.items[0], library->major);
+    library->wheel = described_text(description, WORD_WHEEL);
+    library->file_in_wheel = described_text(description, WORD_FILE_IN_WHEEL);
+    library->pathfinder_name = described_text(description, WORD_PATHFINDER);
+    library->advice = described_text(description, WORD_ADVICE);
+}
+
+static void check_module_name(const char *name, Location where) {
+    if (!equal(python_identifier(name), name) || *name == '_' || equal(name, "cubind") ||
+        equal(name, "safe"))
+        fail(where, "a module cannot be called '%s'", name);
+}
+
+void add_library(Plan *plan, const char *name) {
+    const Description description = description_of(plan, name);
+    const Word *header = described_word(&description, WORD_HEADER);
+    if (!header || !has_string(&plan->api->headers, header->arguments.items[0]))
+        return;
+    check_module_name(name, header->location);
+    const char *title = described_text(&description, WORD_TITLE);
+    int release = described_release(plan, name);
+    Library *library = NEW(Library);
+    *library = (Library){
+        .name = name,
+        .title = title ? title : name,
+        .module = plan->is_standalone ? name : format("%s.%s", plan->package, name),
+        .safe_module = plan->is_standalone ? format("%s.safe", name)
+                                           : format("%s.safe.%s", plan->package, name),
+        .manual = described_text(&description, WORD_MANUAL),
+        .major = release / 1000,
+        .minor = release % 1000,
+    };
+    take_headers(plan, library, header);
+    take_style(library, &description);
+    take_loading(library, &description);
+    List uses = described_list(&description, WORD_USES);
+    EACH(char, used, uses) {
+        if (!library_called(plan, used))
+            fail(header->location, "@%s uses @%s, which this release lacks", name, used);
+        list_add(&library->uses, library_called(plan, used));
+    }
+    list_add(&plan->libraries, library);
+}
+
+static bool has_zero(const Enum *enumeration) {
+    EACH(Enumerator, enumerator, enumeration->enumerators) {
+        if (enumerator->value == 0)
+            return true;
+    }
+    return false;
+}
+
+void find_status(const Plan *plan, Library *library) {
+    const Description description = description_of(plan, library->name);
+    const Word *status = described_word(&description, WORD_STATUS);
+    if (!status)
+        return;
+    const char *name = status->arguments.items[0], *header = library->headers.items[0];
+    library->status = named_type(plan, name);
+    if (!library->status || library->status->kind != KIND_ENUM ||
+        !can_use(library, library->status->library))
+        fail(status->location, "%s declares no enum %s", header, name);
+    if (!has_zero(library->status->enumeration))
+        fail(status->location, "%s has no enumerator of value 0, which would mean success", name);
+    library->invalid_handle = status->arguments.count > 1 ? status->arguments.items[1] : NULL;
+    if (library->invalid_handle && !map_get(&plan->enumerators, library->invalid_handle))
+        fail(status->location, "%s declares no %s", header, library->invalid_handle);
+}
+
+static void note_use(const Plan *plan, Library *library, const BoundType *type) {
+    if (!type || !type->library || type->library == library)
+        return;
+    const Description description = description_of(plan, library->name);
+    if (!can_use(library, type->library))
+        fail(required_word(&description, WORD_HEADER)->location,
+             "@%s uses the type %s, so it needs the word uses(%s)", library->name, type->name,
+             type->library->name);
+    EACH(BoundType, known, library->used_types) {
+        if (known == type)
+            return;
+    }
+    list_add(&library->used_types, type);
+}
+
+static void note_choices(const Plan *plan, Library *library, const BoundType *selector) {
+    for (size_t i = 0; selector && i < selector->choices.count; i++)
+        note_use(plan, library, ((Choice *)selector->choices.items[i])->type);
+}
+
+void find_used_types(const Plan *plan, Library *library) {
+    note_use(plan, library, library->status);
+    EACH(Alias, alias, library->aliases) {
+        note_use(plan, library, alias->type);
+    }
+    EACH(BoundType, type, library->types) {
+        note_use(plan, library, type->result);
+        note_use(plan, library, type->accepts);
+        note_choices(plan, library, type);
+        EACH(Field, field, type->fields) {
+            note_use(plan, library, field->type);
+        }
+    }
+    EACH(BoundFunction, function, library->functions) {
+        EACH(Slot, slot, function->slots) {
+            note_use(plan, library, slot->type);
+            note_use(plan, library, slot->type->accepts);
+            note_choices(plan, library, slot->type);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+cbm_note([|The Python modules. The extension adds their functions and classes at import.|])
+
+cbm_note([|cbm_module(FILE, PACKAGE, DOCSTRING, IMPORTS), then the error class or sizeof, then
+cbm_module_end(LIBRARY, ERROR CLASS)|])
+m4_define([|cbm_module|], [|cbm_file($1.py)# cbm_banner
+$3
+
+import sys as _sys
+
+from $2 import _native
+$4|])
+m4_define([|cbm_module_end|], [|
+
+_native.populate(_sys.modules[__name__], "$1", $2)
+__all__ = [name for name in globals() if not name.startswith("_")]
+|])
+
+cbm_note([|cbm_module_import(PACKAGE, LIBRARY): its import makes the classes that this one uses|])
+m4_define([|cbm_module_import|], [|from $1 import $2 as _$2
+|])
+m4_define([|cbm_module_bridge|], [|from $1 import _bridge
+|])
+m4_define([|cbm_module_owners|], [|from $1.safe._layer import HostMemory, Owner
+|])
+
+m4_define([|cbm_module_sizeof|], [|
+
+def sizeof(objType: type) -> int:
+    """The size in bytes of a C type."""
+    return _native.sizeof(objType)
+|])
+
+cbm_note([|cbm_module_error(NAME, STATUS)|])
+m4_define([|cbm_module_error|], [|
+
+class $1(Exception):
+    """A call failed with `status`. `log` is the library's own text, if the call gave one."""
+
+    def __init__(self, status: int, log: str | None = None) -> None:
+        known = {int(member): member for member in globals()["$2"]}
+        self.status = known.get(status, status)
+        self.log = log
+        name = getattr(self.status, "name", None) or "unknown status"
+        super().__init__(f"{name} ({int(status)})\n{log or ''}".rstrip())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.status, self.log), vars(self)
+|])
+
+cbm_note([|cbm_safe_module(FILE, PACKAGE, LIBRARY, STATUS MODULE, DOCSTRING, IMPORTS)|])
+m4_define([|cbm_safe_module|], [|cbm_file(safe/$1.py)# cbm_banner
+$5
+
+import $4 as _status
+from $2.safe import _layer
+$6
+__all__ = _layer.populate(__name__, "$3", _status)
+|])
+
+cbm_note([|cbm_described(ROWS) of cbm_described_library(NAME, then the fields of Library)|])
+m4_define([|cbm_described|], [|cbm_file(_described.py)# cbm_banner
+"""What the libraries' descriptions say about where to find them."""
+
+from typing import NamedTuple
+
+
+class Library(NamedTuple):
+    title: str
+    wheel: str | None
+    file_in_wheel: str | None
+    pathfinder_name: str | None
+    advice: str | None
+
+
+LIBRARIES = {
+$1}
+|])
+m4_define([|cbm_described_library|], [|    "$1": Library($2, $3, $4, $5, $6),
+|])
+
+cbm_note([|cbm_handle_index(BRANCHES) of cbm_handles_of(LIBRARY, NAMES) of cbm_handle_name(NAME)|])
+m4_define([|cbm_handle_index|], [|cbm_file(safe/_handles.py)# cbm_banner
+"""Which library each kind of resource belongs to."""
+
+from types import ModuleType
+
+
+def module_of(class_name: str) -> ModuleType | None:
+    """The safe module that has a handle class of this name. It is imported if need be."""
+$1    return None
+|])
+m4_define([|cbm_handles_of|], [|    if class_name in {
+$2    }:
+        from cubind.safe import $1
+
+        return $1
+|])
+m4_define([|cbm_handle_name|], [|        "$1",
+|])
