@@ -22,8 +22,8 @@ def blocks(page, label):
 
 
 def test_every_word_is_described_and_no_other():
-    source = (ROOT / "generator" / "plan" / "vocabulary.c").read_text()
-    words = set(re.findall(r'^    (?:\{|WORD\(|FLAG\()"(\w+)"', source, re.MULTILINE))
+    source = (ROOT / "generator" / "rules" / "words.def").read_text()
+    words = set(re.findall(r'^WORD\(\w+, "(\w+)"', source, re.MULTILINE))
     tables = re.findall(r"^\| Word \|.*?\n\n", PAGES["rules"] + "\n", re.MULTILINE | re.DOTALL)
     cells = " ".join(re.findall(r"^\|(.*?)\|", "".join(tables), re.MULTILINE))
     assert set(re.findall(r"(?: |^)`(\w+)", cells)) == words

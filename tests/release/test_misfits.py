@@ -35,7 +35,7 @@ FUNCTIONS = [
     ("long double p", "", "no rule can express its type"),
     (", ".join(f"int *p{i}" for i in range(9)), ";".join(f"@.p{i} out" for i in range(9)), "8 out"),
     ("void *p", "@.p out", "does not say how much it points at"),
-    ("const int *p", "@.p in", "does not say how much it points at"),
+    ("const void *p", "@.p in", "does not say how much it points at"),
     ("int ***p", "@.p out", "no rule can express what it points at"),
     ("const int *p", "@.p in count(n)", "no parameter 'n' that can give its length"),
     ("const int *p, float n", "@.p in count(n)", "no parameter 'n' that can give its length"),

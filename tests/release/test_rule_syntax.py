@@ -49,9 +49,11 @@ MALFORMED = {
     "format 1 ^out": "expected the end of the line",
     "^f.p out " + "#" * 5000: "the line is longer than 4096 bytes",
     "^CUstream protocol(pipe)": "the protocols are 'stream' and 'array'",
-    "^@driver header(cuda.h)": "a library needs the word",
-    "^@more header(cuda.h) soname(x) status(A, B)": "cuda.h is not a header that is left",
-    "^@driver header(cuda.h) soname(x) status(CUstream, B)": "cuda.h declares no enum CUstream",
+    "^@more soname(x)": "a library needs the word",
+    "@more ^header(cuda.h) soname(x) status(A, B)": "@more names cuda.h, which belongs to @driver",
+    "@driver header(cuda.h) soname(x) ^status(CUstream, B)": "cuda.h declares no enum CUstream",
+    "@more header(nvrtc.h) ^uses(nothing)": "no library is called 'nothing'",
+    "@driver ^uses(driver)": "use each other",
 }
 
 

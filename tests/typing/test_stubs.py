@@ -49,10 +49,11 @@ def test_stubtest_sees_a_wrong_stub(tmp_path):
 
 
 def test_the_modules_behind_the_stubs_pass_mypy(mypy_cache, tmp_path):
-    """mypy reads a stub in place of its module, so it is given copies."""
-    for number, stub in enumerate(STUBS):
-        if (source := stub.with_suffix(".py")).exists():
-            shutil.copy(source, tmp_path / f"copy{number}_{source.name}")
+    """mypy reads a stub in place of its module, so it is given a copy without those stubs."""
+    copy = shutil.copytree(PACKAGE, tmp_path / "copy_of_cubind")
+    for stub in copy.rglob("*.pyi"):
+        if stub.with_suffix(".py").exists():
+            stub.unlink()
     assert type_errors(mypy_cache, tmp_path) == {}
 
 
