@@ -69,4 +69,5 @@ def available(function: _Callable[..., object]) -> bool:
 
 
 # Last, because the bridge hands the exceptions above to the extension.
-from cubind import _bridge, _native  # noqa: E402, F401
+from . import _bridge as _bridge  # noqa: E402
+from . import _native as _native  # noqa: E402
