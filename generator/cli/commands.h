@@ -13,10 +13,12 @@ typedef struct {
     const char *out;
     const char *library; /* null for the built-in ones */
     bool strict;
-    const char *format, *fail_on, *accept;
+    List used_in, excluded; /* char */
+    const char *format, *fail_on, *show, *accept, *at_most;
 } Options;
 
 int generate_command(const Options *options);
 int api_command(const Options *options);
 int diff_command(const Options *options);
+int needs_command(const Options *options);
 int explain_command(const Options *options);

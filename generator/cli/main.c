@@ -4,8 +4,12 @@
 #include "support/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define VERSION "0.1.0"
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -18,10 +22,16 @@ static const Command COMMANDS[] = {
      "Writes the bindings' C and type stubs."},
     {"api", api_command, 0, 0, OPTION_INCLUDE | OPTION_HEADER, OPTION_INCLUDE,
      "--include DIR... [--header NAME]...", "Prints the headers' manifest."},
-    {"diff", diff_command, 2, 2, OPTION_HEADER | OPTION_FORMAT | OPTION_FAIL_ON | OPTION_ACCEPT, 0,
-     "OLD NEW [--header NAME]... [--format text|json|markdown]\n"
-     "                  [--fail-on break|review|never] [--accept FILE]",
-     "Reports what changed. OLD and NEW are include folders, toolkit roots or manifests."},
+    {"diff", diff_command, 2, 2,
+     OPTION_HEADER | OPTION_FORMAT | OPTION_FAIL_ON | OPTION_ACCEPT | OPTION_SHOW | OPTION_USED_IN |
+         OPTION_EXCLUDE,
+     0,
+     "OLD NEW [--used-in PATH...] [--exclude PATTERN]... [--header NAME]...\n"
+     "                  [--format FORM] [--show LEVEL] [--fail-on LEVEL] [--accept FILE]",
+     "Reports what changed. OLD and NEW are releases, manifests or folders of headers."},
+    {"needs", needs_command, 1, SIZE_MAX, OPTION_AT_MOST | OPTION_FORMAT | OPTION_EXCLUDE, 0,
+     "PATH... [--at-most RELEASE] [--exclude PATTERN]... [--format FORM]",
+     "Prints the oldest release of each library that has all that the sources use."},
     {"explain", explain_command, 1, 1, OPTION_INCLUDE | OPTION_RULES | OPTION_LIBRARY,
      OPTION_INCLUDE, "FUNCTION --include DIR... [--rules FILE]... [--library NAME]",
      "Shows a function's prototype, rules, Python signature and checks."},
@@ -66,7 +76,21 @@ static int run(int count, char **words) {
     fail(NOWHERE, "no command is called '%s'; see cubind-gen --help", *words);
 }
 
+static void undo_inherited_state(void) {
+    /* With SIGCHLD ignored, m4's exit status is lost. The parser's time limit needs a signal too.
+     */
+    signal(SIGCHLD, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    /* The next file opened would take the number of a closed standard stream. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
 int main(int count, char **words) {
+    undo_inherited_state();
     int status = run(count - 1, words + 1);
     if (fflush(stdout) != 0 || ferror(stdout))
         fail(NOWHERE, "cannot write the output: %s", strerror(errno));

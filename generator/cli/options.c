@@ -34,12 +34,20 @@ static const struct Option {
      "a library of your own, which the rules describe as @NAME"},
     {OPTION_STRICT, SWITCH, offsetof(Options, strict), "strict", "",
      "write nothing, with status 1, if the rules have a gap"},
-    {OPTION_FORMAT, ONE, offsetof(Options, format), "format", "text|json|markdown",
+    {OPTION_FORMAT, ONE, offsetof(Options, format), "format", "text|json|markdown|github",
      "the form of the report (default: text)"},
     {OPTION_FAIL_ON, ONE, offsetof(Options, fail_on), "fail-on", "break|review|never",
      "the lowest level that gives status 1 (default: break)"},
     {OPTION_ACCEPT, ONE, offsetof(Options, accept), "accept", "FILE",
      "known findings, each with a reason"},
+    {OPTION_SHOW, ONE, offsetof(Options, show), "show", "break|review|ok",
+     "the mildest level that is listed (default: ok)"},
+    {OPTION_USED_IN, SEVERAL, offsetof(Options, used_in), "used-in", "PATH",
+     "source files or folders; only the findings that touch them are kept"},
+    {OPTION_EXCLUDE, REPEATED, offsetof(Options, excluded), "exclude", "PATTERN",
+     "names or paths of source files and folders to pass over"},
+    {OPTION_AT_MOST, ONE, offsetof(Options, at_most), "at-most", "RELEASE",
+     "give status 1 if a later release is needed"},
 };
 typedef struct Option Option;
 
@@ -110,7 +118,7 @@ Options read_options(const Command *command, int count, char **words) {
     struct option known[OPTION_COUNT + 1] = {0};
     for (int i = 0; i < OPTION_COUNT; i++)
         known[i] = (struct option){table[i].name, table[i].arity != SWITCH, NULL, FIRST_CODE + i};
-    Options options = {.format = "text", .fail_on = "break"};
+    Options options = {.format = "text", .fail_on = "break", .show = "ok"};
     unsigned given = 0;
     const Option *last = NULL;
     for (int at = optind, code; (code = getopt_long(count, words, "-:", known, NULL)) != -1;

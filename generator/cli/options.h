@@ -21,6 +21,10 @@ enum {
     OPTION_FORMAT = 1 << 6,
     OPTION_FAIL_ON = 1 << 7,
     OPTION_ACCEPT = 1 << 8,
+    OPTION_USED_IN = 1 << 9,
+    OPTION_EXCLUDE = 1 << 10,
+    OPTION_SHOW = 1 << 11,
+    OPTION_AT_MOST = 1 << 12,
 };
 
 /* `words` starts with the command's name. Fails with the usage if they are wrong. */

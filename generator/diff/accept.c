@@ -49,6 +49,11 @@ List parse_accept_file(const char *path, const char *text) {
     return entries;
 }
 
+/* cubind-gen 0.1.0 reported such macros, so a stored file may have an entry for one. */
+static bool is_about_version(const Acceptance *entry) {
+    return equal(entry->rule, diff_rule_name(VALUE_CHANGED)) && is_version_macro(entry->path);
+}
+
 List apply_acceptances(const List *acceptances, const List *findings) {
     Map by_key = {0};
     EACH(Acceptance, entry, *acceptances)
@@ -58,14 +63,17 @@ List apply_acceptances(const List *acceptances, const List *findings) {
         Acceptance *entry = map_get(&by_key, key_of(rule, subject_path(&finding->subject)));
         if (!entry)
             entry = map_get(&by_key, key_of(rule, finding->subject.name));
-        if (entry) {
+        /* cubind-gen 0.1.0 reported a macro such as FOO_MAX under the other rule. */
+ if (!entry && finding->rule == SENTINEL_MOVED)
+ entry = map_get(&by_key, key_of(diff_rule_name(VALUE_CHANGED), finding->subject.name));
+ if (entry) {
             entry->is_used = true;
             finding->accepted = entry->reason;
         }
     }
     List stale = {0};
     EACH(Acceptance, entry, *acceptances)
-        if (!entry->is_used)
+        if (!entry->is_used && !is_about_version(entry))
             list_add(&stale, entry);
     return stale;
 }

@@ -96,11 +96,11 @@ static List unmatched_families(const Side *side, const Side *other) {
 }
 
 static void report_type(Comparison *comparison, DiffRule rule, const char *name, Excerpt excerpt,
-                        const char *other_names) {
+                        List other_names) {
     Subject subject = {.name = name};
     *(rule == TYPE_ADDED ? &subject.new : &subject.old) = excerpt;
-    add_finding(comparison, rule, subject,
-                format("%s%s", rule == TYPE_ADDED ? "added" : "removed", other_names));
+    const char *detail = format("%s%s%s", rule == TYPE_ADDED ? "added" : "removed", other_names.count ? ", with " : "", joined(&other_names, ", "));
+ add_finding(comparison, rule, subject, detail)->other_names = other_names;
 }
 
 static void report_unmatched(Comparison *comparison, DiffRule rule, const Side *side,
@@ -109,19 +109,18 @@ static void report_unmatched(Comparison *comparison, DiffRule rule, const Side *
     EACH(Family, family, families) {
         /* By name, so CUfoo comes before CUfoo_v1. */
         const Typedef *first = family->typedefs.items[0];
-        Text other_names = {0};
+        List other_names = {0};
         EACH(Typedef, alias, family->typedefs)
             if (alias != first)
-                text_format(&other_names, ", %s%s", alias_index == 1 ? "with " : "",
-                            alias->declared.name);
+                list_add(&other_names, alias->declared.name);
         report_type(comparison, rule, first->declared.name,
                     family->tag ? tag_excerpt(family->tag) : typedef_excerpt(first),
-                    text_string(&other_names));
+                    other_names);
     }
     EACH(Tag, tag, side->tags)
         if (!tag->partner && tag->name && !tag->has_typedef && is_own(side, tag->declared) &&
             (tag->type->kind == TYPE_ENUM || tag->type->record->is_complete))
-            report_type(comparison, rule, tag->name, tag_excerpt(tag), "");
+            report_type(comparison, rule, tag->name, tag_excerpt(tag), (List){0});
 }
 
 List compare_apis(const Api *old, const Api *new) {

@@ -2,10 +2,11 @@
 
 #include "support/memory.h"
 
-void add_finding(Comparison *comparison, DiffRule rule, Subject subject, const char *detail) {
+Finding *add_finding(Comparison *comparison, DiffRule rule, Subject subject, const char *detail) {
     Finding *finding = NEW(Finding);
     *finding = (Finding){.rule = rule, .subject = subject, .detail = detail};
     list_add(&comparison->findings, finding);
+return finding;
 }
 
 void compare_deprecation(Comparison *comparison, Subject subject, bool old, bool new) {

@@ -36,7 +36,7 @@ typedef struct {
 } Comparison;
 
 /* comparison.c */
-void add_finding(Comparison *comparison, DiffRule rule, Subject subject, const char *detail);
+Finding *add_finding(Comparison *comparison, DiffRule rule, Subject subject, const char *detail);
 void compare_deprecation(Comparison *comparison, Subject subject, bool old, bool new);
 bool is_own(const Side *side, const Declaration *declared);
 void queue_typedef(Comparison *comparison, const Typedef *old);

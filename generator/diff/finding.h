@@ -4,6 +4,8 @@
 #include "support/diagnostic.h"
 #include "support/list.h"
 
+#include <stdbool.h>
+
 typedef enum {
     LEVEL_BREAK,
     LEVEL_REVIEW,
@@ -52,16 +54,27 @@ typedef struct {
     Excerpt old, new;
 } Subject;
 
+/* A line of the user's code that a finding touches, and the C name on it that does. */
+typedef struct {
+    Location location;
+    const char *name;
+} SourceLine;
+
 typedef struct {
     DiffRule rule;
     Subject subject;
     const char *detail;
     const char *accepted; /* the reason in the accept file, or null */
+List other_names; /* char: more names of the same declaration */
+List lines; /* SourceLine, with --used-in */
 } Finding;
 
 const char *diff_rule_name(DiffRule rule);
 Level diff_rule_level(DiffRule rule);
 const char *level_name(Level level);
+
+/* Whether a macro of this name is a library's own version number, whose change is no finding. */
+bool is_version_macro(const char *name);
 
 /* "name" or "name.part" */
 const char *subject_path(const Subject *subject);

@@ -1,5 +1,7 @@
 #include "diff/comparison.h"
 
+#include "support/memory.h"
+
 static Excerpt function_excerpt(const Function *function, const Signature *signature) {
     return (Excerpt){signature_declare(signature, function->declared.name),
                      function->declared.location};
@@ -13,7 +15,7 @@ static const char *per_thread(const Function *function) {
     return function->per_thread_symbol ? function->per_thread_symbol : function->symbol;
 }
 
-/* What a new symbol brings with it is part of that one change, except for const. */
+/* A parameter that is renamed along with a new symbol is not a finding of its own. */
 static void drop_renames(List *findings, size_t start) {
     size_t kept = start;
     for (size_t index = start; index < findings->count; index++)
@@ -46,10 +48,10 @@ static void compare_prototypes(Comparison *comparison, const Function *old, cons
                            per_thread(old), per_thread(new)));
 }
 
-static void report_removal(Comparison *comparison, const Function *old, const Function *heir) {
+static void report_removal(Comparison *comparison, const Function *old, const Function *successor) {
     Subject subject = {old->declared.name, .old = function_excerpt(old, as_called(old))};
     add_finding(comparison, FUNCTION_REMOVED, subject,
-                heir ? format("removed; its symbol is reached as %s", heir->declared.name)
+                successor ? format("removed; its symbol is reached as %s", successor->declared.name)
                      : "removed");
 }
 
@@ -88,11 +90,19 @@ void compare_functions(Comparison *comparison) {
             continue;
         }
         const char *key = format("%s %s", identity(old), identity(new));
-        if (map_get(&compared, key))
-            continue;
-        map_put(&compared, key, old);
+        const List *earlier = map_get(&compared, key);
+ if (earlier) {
+ EACH(Finding, finding, *earlier)
+ list_add(&finding->other_names, old->declared.name);
+ continue;
+ }
+ size_t start = comparison->findings.count;
         compare_prototypes(comparison, old, new, old->signature, new->signature);
         if (old->inline_signature || new->inline_signature)
             compare_prototypes(comparison, old, new, as_called(old), as_called(new));
+ List *found = NEW(List);
+ for (size_t index = start; index < comparison->findings.count; index++)
+ list_add(found, comparison->findings.items[index]);
+ map_put(&compared, key, found);
     }
 }

@@ -1,8 +1,7 @@
 #include "diff/report.h"
 
+#include "support/escape.h"
 #include "support/text.h"
-
-#include <string.h>
 
 enum {
     REPORT_FORMAT = 1
@@ -15,21 +14,36 @@ size_t count_findings(const Report *report, Level level) {
     return count;
 }
 
+static List shown_findings(const Report *report) {
+    List shown = {0};
+    EACH(Finding, finding, report->findings)
+        if (diff_rule_level(finding->rule) <= report->mildest_shown)
+            list_add(&shown, finding);
+    return shown;
+}
+
+static size_t count_hidden(const Report *report) {
+    return report->findings.count - shown_findings(report).count;
+}
+
 static size_t count_accepted(const Report *report) {
     size_t count = 0;
-    EACH(Finding, finding, report->findings)
+    List shown = shown_findings(report);
+    EACH(Finding, finding, shown)
         count += finding->accepted != NULL;
     return count;
 }
 
 static const char *summary(const Report *report) {
     Text text = {0};
-    for (Level level = 0; level < LEVEL_COUNT; level++)
+    for (Level level = 0; level <= report->mildest_shown; level++)
         text_format(&text, "%s%zu %s", level ? ", " : "", count_findings(report, level),
                     level_name(level));
     if (count_accepted(report))
         text_format(&text, ", %zu accepted", count_accepted(report));
-    if (report->stale.count)
+    if (count_hidden(report))
+text_format(&text, ", %zu hidden", count_hidden(report));
+if (report->stale.count)
         text_format(&text, ", %zu stale", report->stale.count);
     return text_string(&text);
 }
@@ -45,12 +59,15 @@ static void add_text_excerpt(Text *text, const char *side, Excerpt excerpt) {
 
 const char *text_report(const Report *report) {
     Text text = {0};
-    EACH(Finding, finding, report->findings) {
+List shown = shown_findings(report);
+EACH(Finding, finding, shown) {
         text_format(&text, "%s %s %s: %s\n", level_name(diff_rule_level(finding->rule)),
                     diff_rule_name(finding->rule), subject_path(&finding->subject),
                     finding->detail);
         add_text_excerpt(&text, "old", finding->subject.old);
         add_text_excerpt(&text, "new", finding->subject.new);
+EACH(SourceLine, line, finding->lines)
+text_format(&text, "    used %s: %s\n", place(line->location), line->name);
         if (finding->accepted)
             text_format(&text, "    accepted: %s\n", finding->accepted);
     }
@@ -60,81 +77,49 @@ const char *text_report(const Report *report) {
     return text_string(&text);
 }
 
-/* The length of the UTF-8 character at `bytes`; 0 if it is not valid. */
-static size_t character_length(const unsigned char *bytes) {
-    unsigned first = bytes[0];
-    if (first < 0xc2 || first > 0xf4)
-        return first < 0x80;
-    size_t length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-    unsigned lowest = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
-    unsigned highest = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
-    for (size_t index = 1; index < length; index++, lowest = 0x80, highest = 0xbf)
-        if (bytes[index] < lowest || bytes[index] > highest)
-            return 0;
-    return length;
-}
-
-static const char *json(const char *string) {
-    if (!string)
-        return "null";
-    Text text = {0};
-    text_add(&text, "\"");
-    while (*string) {
-        size_t length = character_length((const unsigned char *)string);
-        if (!length || (unsigned char)*string < ' ')
-            text_format(&text, "\\u%04x", length ? *string : 0xfffd);
-        else
-            text_format(&text, "%s%.*s", strchr("\"\\", *string) ? "\\" : "", (int)length, string);
-        string += length ? length : 1;
-    }
-    text_add(&text, "\"");
-    return text_string(&text);
-}
-
 static const char *json_excerpt(Excerpt excerpt) {
     return excerpt.declaration ? format("{\"declaration\": %s, \"file\": %s, \"line\": %d}",
-                                        json(excerpt.declaration), json(excerpt.location.file),
+                                        json_string(excerpt.declaration), json_string(excerpt.location.file),
                                         excerpt.location.line)
                                : "null";
+}
+
+static const char *json_lines(const List *lines) {
+    List items = {0};
+    EACH(SourceLine, line, *lines)
+        list_add(&items, format("{\"name\": %s, \"file\": %s, \"line\": %d}", json_string(line->name), json_string(line->location.file), line->location.line));
+    return lines->count ? format(", \"used\": [%s]", joined(&items, ", ")) : "";
 }
 
 const char *json_report(const Report *report) {
     Text text = {0};
     text_format(&text, "{\n  \"format\": %d,\n  \"old\": %s,\n  \"new\": %s,\n  \"findings\": [",
-                REPORT_FORMAT, json(report->old_name), json(report->new_name));
-    EACH(Finding, finding, report->findings)
+                REPORT_FORMAT, json_string(report->old_name), json_string(report->new_name));
+List shown = shown_findings(report);
+EACH(Finding, finding, shown)
         text_format(&text,
                     "%s\n    {\"level\": %s, \"rule\": %s, \"name\": %s, \"part\": %s, "
-                    "\"detail\": %s, \"old\": %s, \"new\": %s, \"accepted\": %s}",
-                    finding_index ? "," : "", json(level_name(diff_rule_level(finding->rule))),
-                    json(diff_rule_name(finding->rule)), json(finding->subject.name),
-                    json(finding->subject.part), json(finding->detail),
+                    "\"detail\": %s, \"old\": %s, \"new\": %s, \"accepted\": %s%s}",
+                    finding_index ? "," : "", json_string(level_name(diff_rule_level(finding->rule))),
+                    json_string(diff_rule_name(finding->rule)), json_string(finding->subject.name),
+                    json_string(finding->subject.part), json_string(finding->detail),
                     json_excerpt(finding->subject.old), json_excerpt(finding->subject.new),
-                    json(finding->accepted));
-    text_add(&text, "\n  ],\n  \"stale\": [");
+                    json_string(finding->accepted), json_lines(&finding->lines));
+    text_add(&text, "\n  ],\n");
+if (report->mildest_shown != LEVEL_OK)
+text_format(&text, "  \"hidden\": %zu,\n", count_hidden(report));
+text_add(&text, "  \"stale\": [");
     EACH(Acceptance, entry, report->stale)
         text_format(&text, "%s\n    {\"rule\": %s, \"name\": %s, \"file\": %s, \"line\": %d}",
-                    entry_index ? "," : "", json(entry->rule), json(entry->path),
-                    json(entry->location.file), entry->location.line);
+                    entry_index ? "," : "", json_string(entry->rule), json_string(entry->path),
+                    json_string(entry->location.file), entry->location.line);
     text_add(&text, "\n  ]\n}\n");
-    return text_string(&text);
-}
-
-/* Markdown that shows `string` as it is. An underscore inside a word means nothing there. */
-static const char *prose(const char *string) {
-    Text text = {0};
-    for (const char *byte = string; *byte; byte++) {
-        bool is_special =
-            strchr("\\`*[]<>&|~$#@!", *byte) ||
-            (*byte == '_' && (byte == string || !identifier_length(byte - 1) || byte[-1] == '_'));
-        text_format(&text, "%s%c", is_special ? "\\" : "", *byte == '\n' ? ' ' : *byte);
-    }
     return text_string(&text);
 }
 
 static void add_markdown_excerpt(Text *text, const char *side, Excerpt excerpt) {
     if (excerpt.declaration)
-        text_format(text, "  - %s %s: `%s`\n", side, prose(place(excerpt.location)),
+        text_format(text, "  - %s %s: `%s`\n", side, markdown_text(place(excerpt.location)),
                     excerpt.declaration);
 }
 
@@ -147,22 +132,48 @@ static void add_markdown_level(Text *text, const Report *report, Level level) {
             text_format(text, "\n### %s\n\n", level_name(level));
         has_heading = true;
         text_format(text, "- **%s** `%s`: %s\n", diff_rule_name(finding->rule),
-                    subject_path(&finding->subject), prose(finding->detail));
+                    subject_path(&finding->subject), markdown_text(finding->detail));
         add_markdown_excerpt(text, "old", finding->subject.old);
         add_markdown_excerpt(text, "new", finding->subject.new);
+EACH(SourceLine, line, finding->lines)
+add_markdown_excerpt(text, "used", (Excerpt){line->name, line->location});
         if (finding->accepted)
-            text_format(text, "  - accepted: %s\n", prose(finding->accepted));
+            text_format(text, "  - accepted: %s\n", markdown_text(finding->accepted));
     }
 }
 
 const char *markdown_report(const Report *report) {
     Text text = {0};
-    text_format(&text, "## %s to %s: %s\n", prose(report->old_name), prose(report->new_name),
+    text_format(&text, "## %s to %s: %s\n", markdown_text(report->old_name), markdown_text(report->new_name),
                 summary(report));
-    for (Level level = 0; level < LEVEL_COUNT; level++)
+    for (Level level = 0; level <= report->mildest_shown; level++)
         add_markdown_level(&text, report, level);
     EACH(Acceptance, entry, report->stale)
         text_format(&text, "%s- **%s** %s: %s\n", entry_index ? "" : "\n### stale\n\n", entry->rule,
-                    prose(entry->path), prose(place(entry->location)));
+                    markdown_text(entry->path), markdown_text(place(entry->location)));
+    return text_string(&text);
+}
+
+static void add_annotations(Text *text, const Report *report, const Finding *finding) {
+    static const char *const levels[LEVEL_COUNT] = {"error", "warning", "notice"};
+    const char *level = levels[finding->accepted ? LEVEL_OK : diff_rule_level(finding->rule)];
+    const char *title = format("%s in %s", diff_rule_name(finding->rule), report->new_name);
+    const char *message = format("%s: %s%s", subject_path(&finding->subject), finding->detail, finding->accepted ? format(" (accepted: %s)", finding->accepted) : "");
+    EACH(SourceLine, line, finding->lines) {
+        bool is_direct = equal(line->name, finding->subject.name);
+        text_add(text, github_annotation(level, line->location, title, is_direct ? message : format("%s (through %s)", message, line->name)));
+    }
+    if (!finding->lines.count)
+        text_add(text, github_annotation(level, NOWHERE, title, message));
+}
+
+const char *github_report(const Report *report) {
+    Text text = {0};
+    List shown = shown_findings(report);
+    EACH(Finding, finding, shown)
+        add_annotations(&text, report, finding);
+    EACH(Acceptance, entry, report->stale)
+        text_add(&text, github_annotation("error", entry->location, "stale entry", format("there is no finding '%s %s'", entry->rule, entry->path)));
+    text_format(&text, "%s to %s: %s\n", report->old_name, report->new_name, summary(report));
     return text_string(&text);
 }

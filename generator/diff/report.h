@@ -1,4 +1,4 @@
-/* The three forms of a comparison's report. They say the same. */
+/* The forms of a comparison's report. They say the same. */
 #pragma once
 
 #include "diff/accept.h"
@@ -7,11 +7,13 @@ typedef struct {
     const char *old_name, *new_name; /* "CUDA 12.9", or the operand */
     List findings;                   /* Finding */
     List stale;                      /* Acceptance */
+Level mildest_shown;
 } Report;
 
 const char *text_report(const Report *report);
 const char *json_report(const Report *report);
 const char *markdown_report(const Report *report);
+const char *github_report(const Report *report);
 
-/* Of those that are not accepted. */
+/* Of those that are not accepted, whether they are shown or not. */
 size_t count_findings(const Report *report, Level level);

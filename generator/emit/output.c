@@ -8,8 +8,11 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -73,8 +76,18 @@ static void remove_stale(const char *folder, const Map *current) {
         closedir(listing);
 }
 
-void replace_output(const char *folder, const List *files) {
-    List made = {0}, paths = {0};
+/* Another run into this folder waits until the descriptor is closed. A file system without locks
+ * is written to all the same. */
+static int lock_folder(List *made, const char *folder) {
+    make_parents(made, format("%s/", folder));
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY);
+    if (descriptor >= 0)
+        flock(descriptor, LOCK_EX);
+    return descriptor;
+}
+
+static void replace_files(const char *folder, const List *files, List made) {
+    List paths = {0};
     Map current = {0}, swept = {0};
     EACH(OutputFile, file, *files) {
         const char *path = format("%s/%s", folder, file->path);
@@ -92,4 +105,17 @@ void replace_output(const char *folder, const List *files) {
             remove_stale(parent, &current);
         map_put(&swept, parent, parent);
     }
+}
+
+void replace_output(const char *folder, const List *files) {
+    List made = {0};
+    int lock = lock_folder(&made, folder);
+    /* A signal takes effect once the folder is whole again. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    replace_files(folder, files, made);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    if (lock >= 0)
+        close(lock);
 }

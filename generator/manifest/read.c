@@ -12,14 +12,14 @@
 typedef struct {
     Type *type;
     Location location;
-} Use;
+} TypeUse;
 
 typedef struct {
     Api *api;
     TypeNames names;
     Map functions;
     Map stated; /* Fact, by what it is about */
-    List uses;  /* Use */
+    List uses;  /* TypeUse */
 } Reader;
 
 static Declaration read_declared(Fact *fact) {
@@ -30,7 +30,7 @@ static Declaration read_declared(Fact *fact) {
 }
 
 static Type *read_type(Reader *reader, Fact *fact) {
-    Use *use = NEW(Use);
+    TypeUse *use = NEW(TypeUse);
     use->location = fact->location;
     use->type = parse_declaration(&reader->names, take_declaration(fact),
                                   fact->part ? fact->part : fact->name, fact->location);
@@ -165,9 +165,9 @@ typedef struct {
     bool is_part;
     void (*declare)(Reader *reader, Fact *fact);
     void (*define)(Reader *reader, Fact *fact);
-} Kind;
+} FactKind;
 
-static const Kind KINDS[] = {
+static const FactKind KINDS[] = {
     {"constant", false, NULL, define_constant},
     {"enum", false, declare_enum, NULL},
     {"enum", true, NULL, define_enumerator},
@@ -182,7 +182,7 @@ static const Kind KINDS[] = {
     {"version", false, NULL, define_version},
 };
 
-static const Kind *kind_of(const Fact *fact) {
+static const FactKind *kind_of(const Fact *fact) {
     for (size_t index = 0; index < sizeof KINDS / sizeof *KINDS; index++)
         if (equal(KINDS[index].name, fact->kind) && KINDS[index].is_part == (fact->part != NULL))
             return &KINDS[index];
@@ -198,7 +198,7 @@ static const char *subject_of(const Fact *fact) {
 }
 
 static void declare(Reader *reader, Fact *fact) {
-    const Kind *kind = kind_of(fact);
+    const FactKind *kind = kind_of(fact);
     const char *subject = subject_of(fact);
     const Fact *other = map_get(&reader->stated, subject);
     if (other)
@@ -232,7 +232,7 @@ Api *api_from_facts(List *facts, const char *path) {
     }
     if (!reader.api->headers.count)
         fail(IN_FILE(path), "the manifest has no 'header' line");
-    EACH(Use, use, reader.uses)
+    EACH(TypeUse, use, reader.uses)
         check_type_limits(use->type, use->location);
     EACH(Record, record, reader.api->records) {
         check_record_limits(record);

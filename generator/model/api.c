@@ -90,12 +90,17 @@ const char *type_declare(const Type *type, const char *name) {
     }
 }
 
+static const char *parameter_declare(const Parameter *parameter) {
+    const Type array = {
+        .kind = TYPE_ARRAY, .target = parameter->type->target, .length = parameter->length};
+    return type_declare(parameter->length ? &array : parameter->type, parameter->name);
+}
+
 const char *signature_declare(const Signature *signature, const char *name) {
     Text text = {0};
     text_format(&text, "%s(", name);
     EACH(Parameter, parameter, signature->parameters)
-        text_format(&text, "%s%s", parameter_index ? ", " : "",
-                    type_declare(parameter->type, parameter->name));
+        text_format(&text, "%s%s", parameter_index ? ", " : "", parameter_declare(parameter));
     if (signature->variadic)
         text_add(&text, signature->parameters.count ? ", ...)" : "...)");
     else

@@ -33,6 +33,7 @@ typedef struct {
     const char *name; /* "" if unnamed */
     Type *type;
     Location location;
+    int64_t length; /* if it is written as an array of known length; `type` is then a pointer */
 } Parameter;
 
 typedef struct {
@@ -121,6 +122,9 @@ typedef struct {
     List records;     /* Record, nested and untagged ones too */
     List enums;       /* Enum */
     List constants;   /* Constant */
+    /* A named header that declares nothing itself, and those that it takes functions from. */
+    const char *facade;
+    List behind_facade; /* char */
 } Api;
 
 /* The type behind all typedefs. Use type_is_const for its qualifier. */

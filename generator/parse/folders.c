@@ -24,14 +24,12 @@ static const char *const LAYOUTS[] = {
 };
 
 static List matching_folders(const char *root, const char *layout) {
-    Text pattern = {0};
-    for (const char *byte = root; *byte; byte++)
-        if (*byte != '/' || byte[1] || byte == root)
-            text_format(&pattern, "%s%c", strchr("*?[\\", *byte) ? "\\" : "", *byte);
-    text_add(&pattern, layout);
+    size_t length = strlen(root);
+    const char *bare = copy_bytes(root, length - (length > 1 && root[length - 1] == '/'));
+    const char *pattern = format("%s%s", glob_quoted(bare), layout);
     List folders = {0};
     glob_t matches = {0};
-    if (glob(text_string(&pattern), 0, NULL, &matches) == 0)
+    if (glob(pattern, 0, NULL, &matches) == 0)
         for (size_t index = 0; index < matches.gl_pathc; index++)
             if (is_folder(matches.gl_pathv[index]))
                 list_add(&folders, format("%s", matches.gl_pathv[index]));

@@ -47,8 +47,8 @@ static bool is_written_out(const Unit *unit, CXCursor function, const char *name
     CXFile file;
     unsigned offset;
     size_t size;
-    clang_getExpansionLocation(clang_getCursorLocation(function), &file, NULL, NULL, &offset);
-    const char *text = clang_getFileContents(unit->clang, file, &size);
+    clang.getExpansionLocation(clang.getCursorLocation(function), &file, NULL, NULL, &offset);
+    const char *text = clang.getFileContents(unit->clang, file, &size);
     return text && offset + strlen(name) <= size && memcmp(text + offset, name, strlen(name)) == 0;
 }
 
@@ -87,15 +87,15 @@ List read_functions(TypeReader *reader, const List *top_level, const Aliases *al
     EACH(CXCursor, cursor, *top_level) {
         const Header *header =
             cursor->kind == CXCursor_FunctionDecl ? unit_header(reader->unit, *cursor) : NULL;
-        CXCursor exported = header ? exported_function(*cursor) : clang_getNullCursor();
-        if (!header || clang_Cursor_isNull(exported))
+        CXCursor exported = header ? exported_function(*cursor) : clang.getNullCursor();
+        if (!header || clang.Cursor_isNull(exported))
             continue;
         Function model = {.declared = unit_declaration(reader->unit, *cursor),
                           .symbol = symbol_name(exported),
                           .signature = read_signature(reader, exported)};
         if (!is_identifier(model.symbol))
             fail(model.declared.location, "this function's asm label is not an identifier");
-        if (!clang_equalCursors(exported, *cursor))
+        if (!clang.equalCursors(exported, *cursor))
             model.inline_signature = read_signature(reader, *cursor);
         model.group = scan_to(&scanners, header, model.declared.location.line)->group;
         List names = public_names(reader->unit, *cursor, aliases);

@@ -25,12 +25,12 @@ typedef struct {
 static List spelt_tokens(const Unit *unit, CXCursor cursor) {
     CXToken *tokens;
     unsigned count;
-    clang_tokenize(unit->clang, clang_getCursorExtent(cursor), &tokens, &count);
+    clang.tokenize(unit->clang, clang.getCursorExtent(cursor), &tokens, &count);
     List spelt = {0};
     for (unsigned index = 1; index < count; index++)
-        if (clang_getTokenKind(tokens[index]) != CXToken_Comment)
-            list_add(&spelt, take_string(clang_getTokenSpelling(unit->clang, tokens[index])));
-    clang_disposeTokens(unit->clang, tokens, count);
+        if (clang.getTokenKind(tokens[index]) != CXToken_Comment)
+            list_add(&spelt, take_string(clang.getTokenSpelling(unit->clang, tokens[index])));
+    clang.disposeTokens(unit->clang, tokens, count);
     return spelt;
 }
 
@@ -80,7 +80,7 @@ List expression_macros(Unit *unit, const List *top_level) {
         Macro *macro = NEW(Macro);
         macro->cursor = *cursor;
         map_put(&macros.by_name, cursor_name(*cursor), macro);
-        if (unit_header(unit, *cursor) && !clang_Cursor_isMacroFunctionLike(*cursor))
+        if (unit_header(unit, *cursor) && !clang.Cursor_isMacroFunctionLike(*cursor))
             list_add(&own, macro);
     }
     List constants = {0};

@@ -2,6 +2,7 @@
  * the per-thread default stream. */
 #include "parse/parse.h"
 
+#include "parse/facade.h"
 #include "parse/functions.h"
 #include "parse/guard.h"
 #include "parse/macros.h"
@@ -19,9 +20,9 @@ static void add_once(List *list, Map *listed, const void *item) {
 /* A type is listed where it is defined, and an inner struct before the one that holds it. */
 static void list_types(Api *api, TypeReader *reader, Map *listed, const List *cursors) {
     EACH(CXCursor, cursor, *cursors) {
-        if (!clang_isDeclaration(cursor->kind) || !unit_header(reader->unit, *cursor))
+        if (!clang.isDeclaration(cursor->kind) || !unit_header(reader->unit, *cursor))
             continue;
-        bool is_definition = clang_isCursorDefinition(*cursor);
+        bool is_definition = clang.isCursorDefinition(*cursor);
         if (cursor->kind == CXCursor_TypedefDecl) {
             add_once(&api->typedefs, listed, read_typedef(reader, *cursor));
         } else if (cursor->kind == CXCursor_EnumDecl && is_definition) {
@@ -82,9 +83,10 @@ static void read_release(Api *api) {
 Api *parse_headers(const List *folders, const List *headers, const List *defines) {
     Sources sources = find_sources(folders, headers);
     sources.defines = *defines;
+    load_libclang();
     guard_start(&sources);
     Unit *unit = unit_open(&sources, false, "");
-    List top_level = cursor_children(clang_getTranslationUnitCursor(unit->clang));
+    List top_level = cursor_children(clang.getTranslationUnitCursor(unit->clang));
     require_content(unit, &top_level);
 
     Api *api = NEW(Api);
@@ -98,6 +100,7 @@ Api *parse_headers(const List *folders, const List *headers, const List *defines
     list_types(api, &reader, &listed, &top_level);
     Aliases aliases = read_macros(api, unit, &top_level);
     api->functions = read_functions(&reader, &top_level, &aliases);
+    find_facade(api, unit, &top_level, &aliases);
     finish_records(&reader);
     unit_close(unit);
 

@@ -3,25 +3,25 @@
 static enum CXChildVisitResult add_callee(CXCursor cursor, CXCursor parent, CXClientData callees) {
     (void)parent;
     if (cursor.kind == CXCursor_CallExpr)
-        add_cursor(callees, clang_getCursorReferenced(cursor));
+        add_cursor(callees, clang.getCursorReferenced(cursor));
     return CXChildVisit_Recurse;
 }
 
 static bool has_body(CXCursor function) {
-    return !clang_Cursor_isNull(clang_getCursorDefinition(function));
+    return !clang.Cursor_isNull(clang.getCursorDefinition(function));
 }
 
 CXCursor exported_function(CXCursor function) {
     if (!has_body(function))
         return function;
     List callees = {0};
-    clang_visitChildren(clang_getCursorDefinition(function), add_callee, &callees);
+    clang.visitChildren(clang.getCursorDefinition(function), add_callee, &callees);
     if (callees.count != 1)
-        return clang_getNullCursor();
+        return clang.getNullCursor();
     CXCursor callee = *(CXCursor *)callees.items[0];
     bool forwards = callee.kind == CXCursor_FunctionDecl && !has_body(callee) &&
-                    clang_Cursor_getNumArguments(callee) == clang_Cursor_getNumArguments(function);
-    return forwards ? callee : clang_getNullCursor();
+                    clang.Cursor_getNumArguments(callee) == clang.Cursor_getNumArguments(function);
+    return forwards ? callee : clang.getNullCursor();
 }
 
 const char *symbol_name(CXCursor exported) {

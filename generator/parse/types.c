@@ -32,12 +32,12 @@ bool is_signed_kind(enum CXTypeKind kind) {
 }
 
 static Seen *look_up(TypeReader *reader, CXCursor cursor) {
-    cursor = clang_getCanonicalCursor(cursor);
+    cursor = clang.getCanonicalCursor(cursor);
     char key[16];
-    snprintf(key, sizeof key, "%x", clang_hashCursor(cursor));
+    snprintf(key, sizeof key, "%x", clang.hashCursor(cursor));
     Seen *first = map_get(&reader->seen, key);
     for (Seen *seen = first; seen; seen = seen->next)
-        if (clang_equalCursors(seen->cursor, cursor))
+        if (clang.equalCursors(seen->cursor, cursor))
             return seen;
     Seen *seen = NEW(Seen);
     *seen = (Seen){.cursor = cursor, .next = first};
@@ -62,8 +62,8 @@ static Type *read_declared_type(TypeReader *reader, CXType source, CXCursor curs
 }
 
 static CXCursor definition_of(CXCursor cursor) {
-    CXCursor definition = clang_getCursorDefinition(cursor);
-    return clang_Cursor_isNull(definition) ? cursor : definition;
+    CXCursor definition = clang.getCursorDefinition(cursor);
+    return clang.Cursor_isNull(definition) ? cursor : definition;
 }
 
 /* libclang's versions make up different names for what has no tag. Only a real tag is spelt after
@@ -71,7 +71,7 @@ static CXCursor definition_of(CXCursor cursor) {
 static Declaration tag_declaration(TypeReader *reader, CXCursor cursor) {
     Declaration declared = unit_declaration(reader->unit, cursor);
     const char *space =
-        strchr(take_string(clang_getTypeSpelling(clang_getCursorType(cursor))), ' ');
+        strchr(take_string(clang.getTypeSpelling(clang.getCursorType(cursor))), ' ');
     if (!space || !is_identifier(declared.name) || !equal(space + 1, declared.name))
         declared.name = NULL;
     return declared;
@@ -82,13 +82,13 @@ static Typedef *read_typedef_at(TypeReader *reader, CXCursor cursor, int depth) 
     if (seen->model)
         return seen->model;
     cursor = seen->cursor;
-    CXType underlying = clang_getTypedefDeclUnderlyingType(cursor);
+    CXType underlying = clang.getTypedefDeclUnderlyingType(cursor);
     Typedef *alias = NEW(Typedef);
     alias->declared = unit_declaration(reader->unit, cursor);
     alias->type = read_declared_type(reader, underlying, cursor, depth);
-    if (clang_Cursor_hasAttrs(cursor)) {
-        long long alignment = clang_Type_getAlignOf(clang_getCursorType(cursor));
-        if (alignment > 0 && alignment != clang_Type_getAlignOf(underlying))
+    if (clang.Cursor_hasAttrs(cursor)) {
+        long long alignment = clang.Type_getAlignOf(clang.getCursorType(cursor));
+        if (alignment > 0 && alignment != clang.Type_getAlignOf(underlying))
             alias->alignment = alignment;
     }
     seen->model = alias;
@@ -107,7 +107,7 @@ Record *read_record(TypeReader *reader, CXCursor cursor) {
     Record *record = NEW(Record);
     record->declared = tag_declaration(reader, cursor);
     record->is_union = cursor.kind == CXCursor_UnionDecl;
-    record->is_complete = clang_isCursorDefinition(cursor);
+    record->is_complete = clang.isCursorDefinition(cursor);
     seen->model = record;
     if (record->is_complete)
         list_add(&reader->pending, seen);
@@ -121,10 +121,10 @@ Enum *read_enum(TypeReader *reader, CXCursor cursor) {
     cursor = definition_of(seen->cursor);
     Enum *enumeration = NEW(Enum);
     enumeration->declared = tag_declaration(reader, cursor);
-    if (!clang_isCursorDefinition(cursor))
+    if (!clang.isCursorDefinition(cursor))
         fail(enumeration->declared.location, "this enum is never defined");
-    CXType integer = clang_getCanonicalType(clang_getEnumDeclIntegerType(cursor));
-    enumeration->size = (int)clang_Type_getSizeOf(integer);
+    CXType integer = clang.getCanonicalType(clang.getEnumDeclIntegerType(cursor));
+    enumeration->size = (int)clang.Type_getSizeOf(integer);
     enumeration->is_signed = is_signed_kind(integer.kind);
     List children = cursor_children(cursor);
     EACH(CXCursor, child, children) {
@@ -133,8 +133,8 @@ Enum *read_enum(TypeReader *reader, CXCursor cursor) {
         Enumerator *enumerator = NEW(Enumerator);
         enumerator->name = cursor_name(*child);
         enumerator->value = enumeration->is_signed
-                                ? clang_getEnumConstantDeclValue(*child)
-                                : (int64_t)clang_getEnumConstantDeclUnsignedValue(*child);
+                                ? clang.getEnumConstantDeclValue(*child)
+                                : (int64_t)clang.getEnumConstantDeclUnsignedValue(*child);
         enumerator->location = unit_location(reader->unit, *child);
         enumerator->deprecated = is_deprecated(*child) && !enumeration->declared.deprecated;
         list_add(&enumeration->enumerators, enumerator);
@@ -160,52 +160,54 @@ static Type *decay(Type *type) {
 
 static Signature *read_function_type(TypeReader *reader, CXType source, Site site) {
     Signature *signature = NEW(Signature);
-    bool has_prototype = clang_getCanonicalType(source).kind == CXType_FunctionProto;
-    size_t count = has_prototype ? (size_t)clang_getNumArgTypes(source) : 0;
+    bool has_prototype = clang.getCanonicalType(source).kind == CXType_FunctionProto;
+    size_t count = has_prototype ? (size_t)clang.getNumArgTypes(source) : 0;
     bool is_named = site.parameters.count >= count;
     site.parameters.count = is_named ? site.parameters.count - count : 0;
-    signature->variadic = has_prototype && clang_isFunctionTypeVariadic(source);
-    signature->result = read_type(reader, clang_getResultType(source), site);
+    signature->variadic = has_prototype && clang.isFunctionTypeVariadic(source);
+    signature->result = read_type(reader, clang.getResultType(source), site);
     for (size_t index = 0; index < count; index++) {
         Parameter *parameter = NEW(Parameter);
         Site inner = {.location = site.location, .depth = site.depth};
-        CXType type = clang_getArgType(source, (unsigned)index);
+        CXType type = clang.getArgType(source, (unsigned)index);
         parameter->name = "";
         if (is_named) {
             const CXCursor *cursor = site.parameters.items[site.parameters.count + index];
             parameter->name = cursor_name(*cursor);
             inner = site_of(reader, *cursor, site.depth);
-            type = clang_getCursorType(*cursor);
+            type = clang.getCursorType(*cursor);
         }
         parameter->location = inner.location;
-        parameter->type = decay(read_type(reader, type, inner));
+        Type *written = read_type(reader, type, inner);
+        parameter->length = type_resolve(written)->length;
+        parameter->type = decay(written);
         list_add(&signature->parameters, parameter);
     }
     return signature;
 }
 
 Signature *read_signature(TypeReader *reader, CXCursor function) {
-    const Type *type = read_declared_type(reader, clang_getCursorType(function), function, 0);
+    const Type *type = read_declared_type(reader, clang.getCursorType(function), function, 0);
     return type_resolve(type)->signature;
 }
 
 static Type *scalar(TypeKind kind, CXType source) {
-    CXType canonical = clang_getCanonicalType(source);
-    const char *name = take_string(clang_getTypeSpelling(canonical));
+    CXType canonical = clang.getCanonicalType(source);
+    const char *name = take_string(clang.getTypeSpelling(canonical));
     while (starts_with(name, "const ") || starts_with(name, "volatile "))
         name = strchr(name, ' ') + 1;
     Type *type = NEW(Type);
     type->kind = kind;
     type->name = type->builtin = name;
-    type->size = kind == TYPE_VOID ? 0 : (int)clang_Type_getSizeOf(canonical);
+    type->size = kind == TYPE_VOID ? 0 : (int)clang.Type_getSizeOf(canonical);
     type->is_signed = is_signed_kind(canonical.kind);
     return type;
 }
 
 static Type *read_typedef_use(TypeReader *reader, CXType source, Site site) {
-    CXCursor cursor = clang_getCanonicalCursor(clang_getTypeDeclaration(source));
-    if (is_integer_kind(clang_getCanonicalType(source).kind) &&
-        clang_Location_isInSystemHeader(clang_getCursorLocation(cursor)) &&
+    CXCursor cursor = clang.getCanonicalCursor(clang.getTypeDeclaration(source));
+    if (is_integer_kind(clang.getCanonicalType(source).kind) &&
+        clang.Location_isInSystemHeader(clang.getCursorLocation(cursor)) &&
         !unit_header(reader->unit, cursor)) {
         Type *type = scalar(TYPE_INTEGER, source);
         type->name = cursor_name(cursor);
@@ -228,14 +230,14 @@ static Type *read_unqualified(TypeReader *reader, CXType source, Site site) {
         return scalar(TYPE_FLOAT, source);
     case CXType_Pointer:
         return new_type((Type){.kind = TYPE_POINTER,
-                               .target = read_type(reader, clang_getPointeeType(source), site)});
+                               .target = read_type(reader, clang.getPointeeType(source), site)});
     case CXType_ConstantArray:
     case CXType_IncompleteArray:
     case CXType_VariableArray:
         return new_type(
             (Type){.kind = TYPE_ARRAY,
-                   .target = read_type(reader, clang_getArrayElementType(source), site),
-                   .length = source.kind == CXType_ConstantArray ? clang_getArraySize(source) : 0});
+                   .target = read_type(reader, clang.getArrayElementType(source), site),
+                   .length = source.kind == CXType_ConstantArray ? clang.getArraySize(source) : 0});
     case CXType_FunctionProto:
     case CXType_FunctionNoProto:
         return new_type(
@@ -244,35 +246,35 @@ static Type *read_unqualified(TypeReader *reader, CXType source, Site site) {
         return read_typedef_use(reader, source, site);
     case CXType_Record:
         return new_type((Type){.kind = TYPE_RECORD,
-                               .record = read_record(reader, clang_getTypeDeclaration(source))});
+                               .record = read_record(reader, clang.getTypeDeclaration(source))});
     case CXType_Enum:
         return new_type((Type){.kind = TYPE_ENUM,
-                               .enumeration = read_enum(reader, clang_getTypeDeclaration(source))});
+                               .enumeration = read_enum(reader, clang.getTypeDeclaration(source))});
     default:
         if (!is_integer_kind(source.kind))
             fail(site.location, "the type '%s' is not supported",
-                 take_string(clang_getTypeSpelling(source)));
+                 take_string(clang.getTypeSpelling(source)));
         return scalar(TYPE_INTEGER, source);
     }
 }
 
 static Type *read_type(TypeReader *reader, CXType source, Site site) {
     check_type_depth(site.depth++, site.location);
-    bool is_const = clang_isConstQualifiedType(source);
+    bool is_const = clang.isConstQualifiedType(source);
     if (source.kind == CXType_Elaborated)
-        source = clang_Type_getNamedType(source);
+        source = clang.Type_getNamedType(source);
     else if (source.kind == CXType_Unexposed) /* __typeof__ */
-        source = clang_getCanonicalType(source);
+        source = clang.getCanonicalType(source);
     Type *type = read_unqualified(reader, source, site);
     Type *qualified = type;
     while (qualified->kind == TYPE_ARRAY)
         qualified = qualified->target;
-    qualified->is_const |= is_const || clang_isConstQualifiedType(source);
+    qualified->is_const |= is_const || clang.isConstQualifiedType(source);
     return type;
 }
 
 static enum CXVisitorResult add_field(CXCursor field, CXClientData fields) {
-    bool is_padding = clang_Cursor_isBitField(field) && !is_identifier(cursor_name(field));
+    bool is_padding = clang.Cursor_isBitField(field) && !is_identifier(cursor_name(field));
     if (!is_padding)
         add_cursor(fields, field);
     return CXVisit_Continue;
@@ -280,15 +282,15 @@ static enum CXVisitorResult add_field(CXCursor field, CXClientData fields) {
 
 static void read_members(TypeReader *reader, Seen *seen) {
     Record *record = seen->model;
-    clang_Type_visitFields(clang_getCursorType(seen->cursor), add_field, &seen->fields);
+    clang.Type_visitFields(clang.getCursorType(seen->cursor), add_field, &seen->fields);
     EACH(CXCursor, field, seen->fields) {
         Member *member = NEW(Member);
         const char *name = cursor_name(*field);
         member->name = is_identifier(name) ? name : NULL;
-        member->type = read_declared_type(reader, clang_getCursorType(*field), *field, 0);
+        member->type = read_declared_type(reader, clang.getCursorType(*field), *field, 0);
         member->location = unit_location(reader->unit, *field);
         member->bit_width =
-            clang_Cursor_isBitField(*field) ? clang_getFieldDeclBitWidth(*field) : 0;
+            clang.Cursor_isBitField(*field) ? clang.getFieldDeclBitWidth(*field) : 0;
         member->deprecated = is_deprecated(*field);
         list_add(&record->members, member);
     }
@@ -296,14 +298,14 @@ static void read_members(TypeReader *reader, Seen *seen) {
 
 static void read_layout(const Seen *seen) {
     Record *record = seen->model;
-    record->size = clang_Type_getSizeOf(clang_getCursorType(seen->cursor));
-    record->alignment = clang_Type_getAlignOf(clang_getCursorType(seen->cursor));
+    record->size = clang.Type_getSizeOf(clang.getCursorType(seen->cursor));
+    record->alignment = clang.Type_getAlignOf(clang.getCursorType(seen->cursor));
     if (record->size < 0 || record->size > MAX_RECORD_BYTES)
         fail(record->declared.location, "a struct is larger than the limit of %d bytes",
              MAX_RECORD_BYTES);
     EACH(Member, member, record->members)
         member->bit_offset =
-            clang_Cursor_getOffsetOfField(*(const CXCursor *)seen->fields.items[member_index]);
+            clang.Cursor_getOffsetOfField(*(const CXCursor *)seen->fields.items[member_index]);
 }
 
 void finish_records(TypeReader *reader) {

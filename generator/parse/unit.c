@@ -30,18 +30,18 @@ static const char *const FIXED_ARGUMENTS[] = {
 };
 
 char *take_string(CXString string) {
-    const char *bytes = clang_getCString(string);
+    const char *bytes = clang.getCString(string);
     char *copy = copy_bytes(bytes, bytes ? strlen(bytes) : 0);
-    clang_disposeString(string);
+    clang.disposeString(string);
     return copy;
 }
 
 char *cursor_name(CXCursor cursor) {
-    return take_string(clang_getCursorSpelling(cursor));
+    return take_string(clang.getCursorSpelling(cursor));
 }
 
 bool is_deprecated(CXCursor cursor) {
-    return clang_getCursorAvailability(cursor) == CXAvailability_Deprecated;
+    return clang.getCursorAvailability(cursor) == CXAvailability_Deprecated;
 }
 
 void add_cursor(List *cursors, CXCursor cursor) {
@@ -58,36 +58,36 @@ static enum CXChildVisitResult add_child(CXCursor child, CXCursor parent, CXClie
 
 List cursor_children(CXCursor cursor) {
     List children = {0};
-    clang_visitChildren(cursor, add_child, &children);
+    clang.visitChildren(cursor, add_child, &children);
     return children;
 }
 
 static Location locate(Unit *unit, CXSourceLocation source) {
     CXFile file;
     unsigned line, column;
-    clang_getExpansionLocation(source, &file, &line, &column, NULL);
+    clang.getExpansionLocation(source, &file, &line, &column, NULL);
     if (!file)
         return NOWHERE;
-    CXString name = clang_getFileName(file);
-    const char *path = map_get(&unit->paths, clang_getCString(name));
+    CXString name = clang.getFileName(file);
+    const char *path = map_get(&unit->paths, clang.getCString(name));
     if (!path) {
-        path = format("%s", clang_getCString(name));
+        path = format("%s", clang.getCString(name));
         map_put(&unit->paths, path, path);
     }
-    clang_disposeString(name);
+    clang.disposeString(name);
     return (Location){path, (int)line, (int)column};
 }
 
 Location unit_location(Unit *unit, CXCursor cursor) {
-    return locate(unit, clang_getCursorLocation(cursor));
+    return locate(unit, clang.getCursorLocation(cursor));
 }
 
 const Header *unit_header(const Unit *unit, CXCursor cursor) {
     CXFile file;
-    clang_getExpansionLocation(clang_getCursorLocation(cursor), &file, NULL, NULL, NULL);
+    clang.getExpansionLocation(clang.getCursorLocation(cursor), &file, NULL, NULL, NULL);
     EACH(Header, header, unit->sources->headers) {
         CXFile its_file = unit->header_files[header_index];
-        if (file && (header->is_built_in ? file == its_file : clang_File_isEqual(file, its_file)))
+        if (file && (header->is_built_in ? file == its_file : clang.File_isEqual(file, its_file)))
             return header;
     }
     return NULL;
@@ -96,7 +96,7 @@ const Header *unit_header(const Unit *unit, CXCursor cursor) {
 static int appendix_line(const Unit *unit, CXSourceLocation source) {
     CXFile file;
     unsigned line;
-    clang_getExpansionLocation(source, &file, &line, NULL, NULL);
+    clang.getExpansionLocation(source, &file, &line, NULL, NULL);
     /* clang_File_isEqual cannot tell apart files that are not on disk. */
     if (file != unit->main_file)
         return -1;
@@ -104,7 +104,7 @@ static int appendix_line(const Unit *unit, CXSourceLocation source) {
 }
 
 int unit_appendix_line(const Unit *unit, CXCursor cursor) {
-    return appendix_line(unit, clang_getCursorLocation(cursor));
+    return appendix_line(unit, clang.getCursorLocation(cursor));
 }
 
 Declaration unit_declaration(Unit *unit, CXCursor cursor) {
@@ -130,25 +130,25 @@ static Location end_of(const Header *header) {
 }
 
 static _Noreturn void fail_with(Unit *unit, CXDiagnostic diagnostic) {
-    const char *message = take_string(clang_getDiagnosticSpelling(diagnostic));
-    Location where = locate(unit, clang_getDiagnosticLocation(diagnostic));
+    const char *message = take_string(clang.getDiagnosticSpelling(diagnostic));
+    Location where = locate(unit, clang.getDiagnosticLocation(diagnostic));
     if (!where.file || !equal(where.file, MAIN_FILE))
         fail(where, "%s", message);
     const List *headers = &unit->sources->headers;
     size_t index = (size_t)(where.line - 1) / LINES_PER_HEADER;
     const Header *header = headers->items[index < headers->count ? index : headers->count - 1];
-    if (clang_getDiagnosticSeverity(diagnostic) == CXDiagnostic_Fatal)
+    if (clang.getDiagnosticSeverity(diagnostic) == CXDiagnostic_Fatal)
         fail(IN_FILE(header->path), "%s", message);
     fail(end_of(header), "the header ends inside a declaration: %s", message);
 }
 
 static void check_diagnostics(Unit *unit) {
-    CXDiagnosticSet diagnostics = clang_getDiagnosticSetFromTU(unit->clang);
-    unsigned count = clang_getNumDiagnosticsInSet(diagnostics);
+    CXDiagnosticSet diagnostics = clang.getDiagnosticSetFromTU(unit->clang);
+    unsigned count = clang.getNumDiagnosticsInSet(diagnostics);
     for (unsigned index = 0; index < count; index++) {
-        CXDiagnostic diagnostic = clang_getDiagnosticInSet(diagnostics, index);
-        enum CXDiagnosticSeverity severity = clang_getDiagnosticSeverity(diagnostic);
-        int line = appendix_line(unit, clang_getDiagnosticLocation(diagnostic));
+        CXDiagnostic diagnostic = clang.getDiagnosticInSet(diagnostics, index);
+        enum CXDiagnosticSeverity severity = clang.getDiagnosticSeverity(diagnostic);
+        int line = appendix_line(unit, clang.getDiagnosticLocation(diagnostic));
         if (severity == CXDiagnostic_Error && line >= 0)
             unit->rejected[line] = true;
         else if (severity >= CXDiagnostic_Error)
@@ -175,8 +175,8 @@ static void run_clang(Unit *unit, const List *arguments, const char *main_text) 
     /* The command line alone says where headers are. */
     unsetenv("CPATH");
     unsetenv("C_INCLUDE_PATH");
-    unit->index = clang_createIndex(0, 0);
-    enum CXErrorCode error = clang_parseTranslationUnit2(
+    unit->index = clang.createIndex(0, 0);
+    enum CXErrorCode error = clang.parseTranslationUnit2(
         unit->index, MAIN_FILE, (const char *const *)arguments->items, (int)arguments->count, files,
         (unsigned)count + 1, CXTranslationUnit_DetailedPreprocessingRecord, &unit->clang);
     const Header *first = unit->sources->headers.items[0];
@@ -211,15 +211,15 @@ Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appe
         lines += *byte == '\n';
     unit->rejected = allocate(lines * sizeof(bool));
     run_clang(unit, &arguments, text_string(&main_text));
-    unit->main_file = clang_getFile(unit->clang, MAIN_FILE);
+    unit->main_file = clang.getFile(unit->clang, MAIN_FILE);
     unit->header_files = allocate(sources->headers.count * sizeof(CXFile));
     check_diagnostics(unit);
     EACH(Header, header, sources->headers)
-        unit->header_files[header_index] = clang_getFile(unit->clang, header->path);
+        unit->header_files[header_index] = clang.getFile(unit->clang, header->path);
     return unit;
 }
 
 void unit_close(Unit *unit) {
-    clang_disposeTranslationUnit(unit->clang);
-    clang_disposeIndex(unit->index);
+    clang.disposeTranslationUnit(unit->clang);
+    clang.disposeIndex(unit->index);
 }

@@ -3,9 +3,8 @@
 
 #include "model/api.h"
 #include "parse/folders.h"
+#include "parse/libclang.h"
 #include "support/map.h"
-
-#include <clang-c/Index.h>
 
 typedef struct {
     const Sources *sources;

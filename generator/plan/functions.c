@@ -1,6 +1,7 @@
 /* Plans each function, or leaves it out: first the shapes of all parameters, then their links. */
 #include "plan/planner.h"
 
+#include "manifest/history.h"
 #include "plan/names.h"
 #include "support/memory.h"
 #include "support/text.h"
@@ -165,10 +166,15 @@ static const char *name_misfit(const BoundFunction *function, const Slot *slot) 
     return is_identifier(slot->name) ? NULL : "Python has no such names";
 }
 
+static const char *first_release(const Plan *plan, const char *symbol) {
+    const char *stated = map_get(&plan->rules->added, symbol);
+    return stated || plan->is_standalone ? stated : first_release_with(symbol);
+}
+
 static BoundFunction *shape_function(Plan *plan, const Function *source) {
     BoundFunction *function = NEW(BoundFunction);
     const char *name = source->declared.name;
-    const char *added = map_get(&plan->rules->added, symbol_without_release(source->symbol));
+    const char *added = first_release(plan, symbol_without_release(source->symbol));
     function->function = source;
     function->library = library_of(plan, &source->declared);
     function->name = python_function_name(function->library, name);

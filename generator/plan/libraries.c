@@ -75,11 +75,9 @@ static void take_headers(const Plan *plan, Library *library, const Word *header)
 
 static void take_style(Library *library, const Description *description) {
     const char *pythonic = described_text(description, WORD_PYTHONIC);
-    const char *prefix = described_text(description, WORD_PREFIX);
+
     const char *error = described_text(description, WORD_RAISES);
-    library->prefix = prefix ? prefix : pythonic;
-    library->is_snake_case = pythonic || described_word(description, WORD_SNAKE_CASE);
-    library->renames = library->prefix || library->is_snake_case;
+    take_naming(library, description);
     bool has_status = described_word(description, WORD_STATUS);
     if (error && !has_status)
         fail(described_word(description, WORD_RAISES)->location, "'raises' needs a 'status'");

@@ -1,8 +1,17 @@
 #include "plan/names.h"
 
+#include "rules/descriptions.h"
 #include "support/text.h"
 
 #include <string.h>
+
+void take_naming(Library *library, const Description *description) {
+    const char *pythonic = described_text(description, WORD_PYTHONIC);
+    const char *prefix = described_text(description, WORD_PREFIX);
+    library->prefix = prefix ? prefix : pythonic;
+    library->is_snake_case = pythonic || described_word(description, WORD_SNAKE_CASE);
+    library->renames = library->prefix || library->is_snake_case;
+}
 
 static const char *unless_among(const char *name, const char *taken) {
     return strstr(taken, format(" %s ", name)) ? format("%s_", name) : name;

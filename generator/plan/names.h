@@ -3,6 +3,11 @@
 
 #include "plan/plan.h"
 
+struct Description;
+
+/* Sets the fields of `library` that its names depend on. */
+void take_naming(Library *library, const struct Description *description);
+
 /* With a trailing underscore if Python reserves it. */
 const char *python_identifier(const char *name);
 

@@ -8,7 +8,7 @@ enum {
     ANY_RELEASE = -1
 };
 
-typedef struct {
+typedef struct Description {
     const Rules *rules;
     const char *name;
     int release;

@@ -116,11 +116,9 @@ static int release_of(const Rule *rule, WordId id, int absent) {
     const char *text = word_argument(rule, id, 0);
     if (!text)
         return absent;
-    size_t major = strspn(text, digits);
-    size_t minor = text[major] == '.' ? strspn(text + major + 1, digits) : 0;
-    if (!major || major > 3 || !minor || minor > 3 || text[major + 1 + minor])
+    if (parse_release(text) < 0)
         fail(find_word(rule, id)->location, "'%s' is not a release, such as 13.0", text);
-    return release_number((int)strtol(text, NULL, 10), (int)strtol(text + major + 1, NULL, 10));
+    return parse_release(text);
 }
 
 static Rule *take_rule(Cursor *cursor) {

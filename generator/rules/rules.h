@@ -1,6 +1,7 @@
 /* Rules files, parsed. Whether a rule fits its declaration is for the planner to say. */
 #pragma once
 
+#include "model/release.h"
 #include "support/diagnostic.h"
 #include "support/list.h"
 #include "support/map.h"
@@ -52,10 +53,6 @@ void parse_rules(Rules *rules, const char *path, const char *text);
 Rules *load_rules(const List *paths);
 /* Only those named. */
 Rules *load_only_rules(const List *paths);
-
-static inline int release_number(int major, int minor) {
-    return major * 1000 + minor;
-}
 
 /* The rule in force for a release, or null. `part` is null for the owner itself. */
 const Rule *find_rule(const Rules *rules, int release, const char *owner, const char *part);

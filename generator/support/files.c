@@ -64,3 +64,10 @@ bool is_folder(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
+
+const char *glob_quoted(const char *path) {
+    Text pattern = {0};
+    for (; *path; path++)
+        text_format(&pattern, "%s%c", strchr("*?[\\", *path) ? "\\" : "", *path);
+    return text_string(&pattern);
+}

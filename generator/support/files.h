@@ -14,3 +14,6 @@ char *decode_text(const char *path, const char *bytes, size_t length);
 const char *absolute_path(const char *path);
 
 bool is_folder(const char *path);
+
+/* A pattern for glob() that matches just this path. */
+const char *glob_quoted(const char *path);

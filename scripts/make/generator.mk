@@ -1,14 +1,15 @@
 # cubind-gen, and generated/.
 
 generator_sources := $(sort $(shell find generator -name '*.c'))
-generator_objects := $(generator_sources:%.c=$(generator_folder)/%.o) $(generator_folder)/embedded.o
+generated_objects := $(generator_folder)/embedded.o $(generator_folder)/history.o
+generator_objects := $(generator_sources:%.c=$(generator_folder)/%.o) $(generated_objects)
 generator_flags := -std=c11 -O2 -Igenerator -D_XOPEN_SOURCE=700
 # A link to libclang's prefix, which is not known until system-packages has run.
 llvm := $(generator_folder)/llvm
 llvm_prefix = $(shell readlink -f $(llvm))
+libclang_flags = -isystem $(llvm)/include -DLIBCLANG_FOLDER='"$(llvm_prefix)/lib"'
 compile_generator = $(CC) $(generator_flags) $(warnings) $(sanitizer_flags) $(CFLAGS)
-link_generator = $(CC) $(sanitizer_flags) $(LDFLAGS) $(generator_objects) \
-    -L$(llvm_prefix)/lib -Wl,-rpath,$(llvm_prefix)/lib -lclang
+link_generator = $(CC) $(sanitizer_flags) $(LDFLAGS) $(generator_objects) -ldl
 
 # What `generate --library` copies into a user's project.
 copied := $(shell find bindings/core bindings/safe -name '*.[ch]') $(addprefix bindings/cubind/,\
@@ -30,12 +31,15 @@ $(generator_folder)/link-command: FORCE | system-packages
 $(generator_folder)/embedded.c: FORCE
 	$(quiet)$(PYTHON) scripts/embed.py $@ $(embedded)
 
-$(generator_folder)/embedded.o: $(generator_folder)/embedded.c $(generator_folder)/compile-command
+$(generator_folder)/history.c: FORCE
+	$(quiet)$(PYTHON) scripts/history.py $@
+
+$(generated_objects): %.o: %.c $(generator_folder)/compile-command
 	$(call say,CC,$<) $(compile_generator) -MMD -MP -c $< -o $@
 
 $(generator_folder)/%.o: %.c $(generator_folder)/compile-command
 	@mkdir -p $(@D)
-	$(call say,CC,$<) $(compile_generator) $(if $(filter generator/parse/%,$<),-isystem $(llvm)/include) \
+	$(call say,CC,$<) $(compile_generator) $(if $(filter generator/parse/%,$<),$(libclang_flags)) \
 	    -MMD -MP -c $< -o $@
 
 $(generator): $(generator_objects) $(generator_folder)/link-command
@@ -43,17 +47,14 @@ $(generator): $(generator_objects) $(generator_folder)/link-command
 
 -include $(generator_objects:.o=.d)
 
-# The generator carries releases.rules, which follows from the manifests: hence its second build.
+# The generator carries the manifests. If one changes, it is relinked before it writes the bindings.
 generate: $(generator) $(venv_made) ## rewrite generated/; ALL=1 includes every release's manifest
 	$(quiet)$(venv_python) scripts/generated.py update-manifests $(generator) $(if $(ALL),--all)
-	$(quiet)$(PYTHON) scripts/releases.py
 	@$(MAKE) generator
 	$(quiet)$(venv_python) scripts/generated.py update $(generator)
 
 check-generated: $(generator) $(venv_made) ## fail with a diff if generated/ is not what the generator makes
 	$(quiet)$(venv_python) scripts/generated.py check $(generator) $(if $(ALL),--all)
-	$(quiet)$(PYTHON) scripts/releases.py --out /dev/stdout | diff -u generator/rules/releases.rules - \
-	    || { echo 'error: releases.rules is stale: run `make generate`'; exit 1; }
 
 bump: $(generator) $(venv_made) ## RELEASE=13.N: report on that release, regenerate and pin it
 	$(quiet)$(venv_python) scripts/bump.py $(generator) $(call quote,$(RELEASE))

@@ -126,8 +126,3 @@ def test_header_narrows_a_manifest():
     assert without_locations(found) == without_locations(from_headers)
 
 
-def test_release_rules_are_current(tmp_path):
-    output(ROOT / "scripts/releases.py", "--out", tmp_path / "made", program=sys.executable)
-    made = (tmp_path / "made").read_text()
-    assert made == (ROOT / "generator/rules/releases.rules").read_text()
-    assert {"cuCtxCreate_v4 added(12.5)", "nvJitLinkCreate added(12.0)"} <= set(made.splitlines())

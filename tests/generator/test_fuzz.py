@@ -31,9 +31,9 @@ def rules_seeds(folder):
 
 # The generator's sources that each target needs, and its first inputs.
 TARGETS = {
-    "manifest": (("model/*.c", "manifest/*.c", "diff/*.c"), manifest_seeds),
+    "manifest": (("model/*.c", "manifest/[!h]*.c", "diff/*.c"), manifest_seeds),
     "accept": (("diff/accept.c", "diff/finding.c", "diff/report.c"), accept_seeds),
-    "rules": (("plan/rules.c", "plan/vocabulary.c"), rules_seeds),
+    "rules": (("rules/*.c", "model/release.c"), rules_seeds),
 }
 
 

@@ -13,8 +13,12 @@ static void exercise(char *text) {
         *second++ = '\0';
     const Api *old = parse_manifest("old", text);
     const Api *new = parse_manifest("new", second ? second : text);
-    Report result = {.old_name = "old", .new_name = "new", .findings = compare_apis(old, new)};
+    Report result = {.old_name = "old",
+                     .new_name = "new",
+                     .mildest_shown = LEVEL_OK,
+                     .findings = compare_apis(old, new)};
     text_report(&result);
     json_report(&result);
     markdown_report(&result);
+    github_report(&result);
 }

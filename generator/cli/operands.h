@@ -1,0 +1,8 @@
+/* OLD and NEW of `diff`: each a release's name, a manifest or a folder of headers. */
+#pragma once
+
+#include "cli/commands.h"
+#include "model/api.h"
+
+/* The two Api. Their `headers` are those to compare. */
+List read_operands(const Options *options);
