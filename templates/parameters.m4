@@ -63,8 +63,8 @@ cbm_step(callback, values, [|    cb_callback_argument $1 = cb_in_callback(&call,
 
 cbm_note([|How long the callback lives: lives_in(stream or graph, HANDLE), lives_until(TYPE, HANDLE)|])
 cbm_step(lives_once, keep, [|            cb_scope_once(&call);|])
-cbm_step(lives_in, keep, [|            cb_scope_$1(&call, $2);|])
-cbm_step(lives_in_node, ready, [|    cb_scope_node(&call, $1);|])
+cbm_step(lives_in, keep, [|            cb_hooks.scope_$1(&call, $2);|])
+cbm_step(lives_in_node, ready, [|    cb_hooks.scope_node(&call, $1);|])
 cbm_step(lives_until, keep, [|            cb_scope_handle(&call, &$1, $2);|])
 
 cbm_note([|capacity(NAME OF THE COPY, NAME): a count that CUDA overwrites|])
@@ -86,7 +86,7 @@ cbm_note([|return_list(NAME, POSITION, TYPE, COUNT): a copy of CUDA's own array|
 cbm_step(return_list, result, [|            cb_return_list(&call, $2, &$3, $1, $4);|])
 
 cbm_note([|no_status: a function that returns no status always succeeds|])
-cbm_step(no_status, lock, [|        const int status = 0;|])
+cbm_step(no_status, enter, [|        const int status = 0;|])
 
 cbm_note([|return_str(POSITION, NAME)|])
 cbm_step(return_str, result, [|            cb_return_str(&call, $1, $2);|])
@@ -115,12 +115,12 @@ cbm_step(out_chosen_list, result, [|            cb_return_chosen_list(&call, $2,
 cbm_note([|assume(CONDITION, WORDS)|])
 cbm_step(assume, check, [|            cb_assume(&call, $1, $2);|])
 
-cbm_note([|What cubind.safe must hear of: stream(NAME), releases(INDEX), moves(INDEX, FLAGS, FLAG, COUNT), shared(NUMBER), relaxed|])
+cbm_note([|What cubind.safe must hear of: stream(NAME), releases(INDEX), moves(INDEX, FLAGS, FLAG, COUNT)|])
 cbm_step(stream, values, [|    cb_note_stream(&call, $1);|])
 cbm_step(releases, keep, [|            cb_note_released(&call, $1);|])
 cbm_step(moves, keep, [|            if ($2 & $3)
-                cb_safe_moved(&call, $1, $4);|])
-cbm_step(shared, lock, [|        cb_begin_import(&call);|])
-cbm_step(shared, unlock, [|        cb_end_import(&call, status, $1);|])
-cbm_step(relaxed, lock, [|        int capture_mode = call.safe ? cb_exchange_capture_mode(CB_RELAXED_CAPTURE) : -1;|])
-cbm_step(relaxed, unlock, [|        cb_exchange_capture_mode(capture_mode);|])
+                cb_note_moved(&call, $1, $4);|])
+
+cbm_note([|hook(NAME, ARGUMENTS), and has_hooks once for all of a function's|])
+cbm_step(hook, hooks, [|    CB_HOOK(&call, $1, $2);|])
+cbm_step(has_hooks, enter, [|        cb_run_hooks_before_entry(&call);|])

@@ -3,7 +3,7 @@ cbm_note([|The tables of cubind.safe. bindings/safe/tables.h explains their fiel
 m4_define([|cbm_safe_file|], [|cbm_c_file($1, safe)#include "safe/reshape.h"
 |])
 
-cbm_note([|cbm_destroyer(NAME, SYMBOL, ARGUMENTS, TYPE, ENDED INDEX, STREAM INDEX, LIKE, RETURNS STATUS)|])
+cbm_note([|cbm_destroyer(NAME, SYMBOL, ARGUMENTS, TYPE, ENDED INDEX, STREAM INDEX, LIKE, RETURNS STATUS, STREAM TYPE)|])
 m4_define([|cbm_destroyer|], [|
 static int call_$1(void *entry, const uint64_t *arguments) {
     m4_ifelse($8, true, [|return (int)|])((__typeof__($2) *)entry)($3);m4_ifelse($8, true, , [|
@@ -11,7 +11,7 @@ static int call_$1(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_$1 = {
-    &cb_function_$1, call_$1, &$4, .ended = $5, .stream = $6, .like = $7,
+    &cb_function_$1, call_$1, &$4, .ended = $5, .stream = $6, .stream_type = $9, .like = $7,
 };
 |])
 
@@ -28,9 +28,14 @@ cbm_note([|cbm_reshaper(NAME), for a function whose signature is not the status 
 m4_define([|cbm_reshaper|], [|
 static const cb_safe_function safe_$1;
 
-static PyObject *reshape_$1(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_$1, layer, args, nargs, keywords);
+static PyObject *method_$1(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_$1, args, nargs, keywords);
 }
+|])
+
+cbm_note([|cbm_forwarder(NAME), for any other|])
+m4_define([|cbm_forwarder|], [|
+CB_DEFINE_METHOD(method_$1, cb_function_$1.wrapper, CB_SAFE_CALL)
 |])
 
 cbm_note([|cbm_safe_function(NAME, PARAMETERS, COUNT, REQUIRED, POSITIONAL, DOC, DETAILS)|])
@@ -39,7 +44,7 @@ static const cb_safe_function safe_$1 = {
     .function = &cb_function_$1,
     .signature.name = "$1", .signature.parameters = "$2",
     .signature.parameter_count = $3, .signature.required = $4, .positional = $5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_$1,
 $7    .signature.doc =
            $6,
 };

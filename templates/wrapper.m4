@@ -6,8 +6,8 @@ The shape of every wrapper. Its steps, from parameters.m4, are replayed once for
     memory   arguments whose length another gives
     room     storage for outputs
     ready    what needs all of the above
-    lock     without the GIL, just before the call
-    unlock   and just after it
+    hooks    hand-written C that a rule names
+    enter    without the GIL, just before the call
     keep     after a success: what CUDA now refers to is kept alive
     check    the assumptions about a success
     result   its outputs
@@ -23,21 +23,22 @@ m4_define([|cbm_if_any|], [|m4_ifelse(cbm_length($1), 0, [|$3|], [|$2|])|])
 
 cbm_note([|cbm_wrapper(NAME, SYMBOL, RECEIVER OF THE RESULT, ARGUMENTS, STATUS, STEPS)|])
 m4_define([|cbm_wrapper|], [|
-static PyObject *wrap_$1(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+static PyObject *wrap_$1(cb_mode call_mode, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
     cb_call call;
-    if (!cb_begin(&call, &cb_function_$1, layer, args, nargs, keywords))
+    if (!cb_begin(&call, &cb_function_$1, call_mode, args, nargs, keywords))
         return NULL;
 cbm_phase(values, [|$6|])m4_dnl
 cbm_phase(sizes, [|$6|])m4_dnl
 cbm_phase(memory, [|$6|])m4_dnl
 cbm_phase(room, [|$6|])m4_dnl
 cbm_phase(ready, [|$6|])m4_dnl
+cbm_phase(hooks, [|$6|])m4_dnl
     __typeof__($2) *entry = cb_entry(&call, &cb_function_$1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-cbm_phase(lock, [|$6|])m4_dnl
+cbm_phase(enter, [|$6|])m4_dnl
         $3entry($4);
-cbm_phase(unlock, [|$6|])m4_dnl
+        cb_after_entry(&call, $5);
         PyEval_RestoreThread(thread);
 cbm_if_any([|cbm_on_success([|$6|])|], [|m4_dnl
         if (cb_succeeded(&call, $5)) {
@@ -55,10 +56,12 @@ m4_define([|cbm_on_success|],
 
 cbm_note([|cbm_description(NAME, PYTHON NAME, LIBRARY, PARAMETERS, COUNTS, SYMBOL, RELEASE, DOC, DETAILS)|])
 m4_define([|cbm_description|], [|
+CB_DEFINE_METHOD(method_$1, wrap_$1, CB_STATUS_CALL)
+
 const cb_function cb_function_$1 = {
     "$2", "$4", $5,
     .c_name = "$1", .symbol = "$6", .added = $7,
-    .library = &cb_library_$3, .cache = &(cb_function_cache){0}, .wrapper = wrap_$1,
+    .library = &cb_library_$3, .cache = &(cb_function_cache){0}, .wrapper = wrap_$1, .method = method_$1,
 $9    .doc = $8,
 };
 |])

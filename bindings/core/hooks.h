@@ -1,41 +1,55 @@
-/* Where the runtime and the wrappers call into cubind.safe (bindings/safe). */
+/* How the core reaches the layers above it without naming them.
+ *
+ * A layer fills in its entries from a CB_AT_LOAD function. Each entry has a default, so the core
+ * works alone. For the hooks that a rule gives to one function, see calls/named_hooks.h. */
 #pragma once
 
 #include "core/calls/site.h"
 
-/* Its part of cubind._native. */
-extern PyMethodDef cb_safe_methods[];
+/* Runs when the extension is loaded, before Python calls it. It may not use Python. */
+#define CB_AT_LOAD __attribute__((constructor)) static void
 
-/* Not 0 while that layer must see every call: during a capture, or with a drop held back. */
-extern int cb_safe_attention;
+extern struct cb_hooks {
+    /* For a call that `is_watched`, in this order. Its arguments are still pinned. */
+    void (*after_entry)(cb_call *call); /* without the GIL, after a success */
+    void (*make_owners)(cb_call *call); /* may replace the outputs */
+    void (*after_call)(cb_call *call);  /* after the named hooks */
 
-/* Before the call's pins are undone. It may replace the outputs, and may stop the call. */
-void cb_safe_finish(cb_call *call);
+    /* At the end of a safe call, while cb_deferred_work is not 0. */
+    void (*do_deferred_work)(void);
 
-/* Nothing uses this closed owner any more. */
-void cb_closed_and_unpinned(cb_state *state);
+    /* About handles with the flag CB_OWNER. */
+    void (*closed_and_unpinned)(cb_state *owner);
+    void (*destroyed)(cb_state *owner);
+    void (*released)(cb_call *call, int index);
+    void (*moved)(cb_call *call, int index, uint64_t count);
+    bool (*is_buffer)(PyObject *owner);
+
+    /* Kernel arguments. By default, only an address or a buffer of addresses is taken. */
+    bool (*store_kernel_params)(const cb_site *site, PyObject *object, void *to);
+    bool (*store_launch_extra)(const cb_site *site, PyObject *object, void *to);
+    void *(*convert_kernel_params)(cb_call *call, int index, int kernel);
+
+    /* The call's callback may go into a graph. By default, it is kept for good if it is not `once`.
+     */
+    void (*scope_stream)(cb_call *call, void *stream);
+    void (*scope_graph)(cb_call *call, void *graph);
+    void (*scope_node)(cb_call *call, void *node);
+} cb_hooks;
+
+/* Any thread may change it, with or without the GIL. */
+extern _Atomic int cb_deferred_work;
+
+/* A layer's functions for the module _native. */
+typedef struct cb_method_list {
+    PyMethodDef *methods;
+    struct cb_method_list *next;
+} cb_method_list;
+
+void cb_register_methods(cb_method_list *list);
+int cb_add_registered_methods(PyObject *module);
 
 static inline void cb_unpin(cb_state *state) {
     if (!CB_LIKELY(CB_SUBTRACT(*state, 1) != (CB_OWNER | CB_CLOSED)))
-        cb_closed_and_unpinned(state);
+        cb_hooks.closed_and_unpinned(state);
 }
-
-/* A call has destroyed this owner's resource, so it is closed and must not do so again. */
-void cb_safe_destroyed(cb_state *state);
-
-/* The call has released or taken over what its argument, which may be an owner, stands for. */
-void cb_safe_released(cb_call *call, int index);
-void cb_safe_moved(cb_call *call, int index, uint64_t count);
-
-/* A tuple of self-typed kernel arguments, checked against the kernel in argument `kernel`. */
-bool cb_store_flat_params(const cb_site *site, PyObject *values, int kernel, void *to);
-
-/* Around an import whose result may be one that is already open. Both run without the GIL. */
-void cb_begin_import(cb_call *call);
-void cb_end_import(cb_call *call, int status, uint64_t value);
-
-/* Sets this thread's capture mode, and gives the earlier one, or -1. Given -1, it does nothing. */
-int cb_exchange_capture_mode(int mode);
-enum {
-    CB_RELAXED_CAPTURE = 2
-};

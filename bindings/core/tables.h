@@ -2,7 +2,9 @@
  * Fields below "set at run time" are written once, under the import lock unless noted. */
 #pragma once
 
-#include "core/support/threads.h"
+#include "core/support/threads.h" /* first, because Python.h must be */
+
+#include "core/support/table.h"
 
 #include <stddef.h>
 
@@ -117,7 +119,7 @@ struct cb_type {
     PyTypeObject *owner_class; /* the subclass that cubind.safe returns */
     struct cb_enum_index *index;
     PyGetSetDef *accessors;
-    struct cb_named_members *named_members;
+    cb_table named_members;            /* by the address of the interned name */
     const cb_member **checked_members; /* those that a call must look at; ends with a null */
 };
 
@@ -132,6 +134,8 @@ struct cb_type {
 
 extern const cb_type cb_int8, cb_int16, cb_int32, cb_int64;
 extern const cb_type cb_uint8, cb_uint16, cb_uint32, cb_uint64;
+extern const cb_type cb_bits8, cb_bits16, cb_bits32,
+    cb_bits64;                   /* take either sign, as a cast does */
 extern const cb_type cb_count32; /* an int that says how long something is */
 extern const cb_type cb_bool;    /* C's own, which holds only 0 and 1 */
 extern const cb_type cb_bool8, cb_bool32, cb_float32, cb_float64, cb_address, cb_string;
@@ -194,8 +198,22 @@ typedef struct {
     const struct cb_destroyer *destroyer;     /* set by cubind.safe too */
 } cb_function_cache;
 
-typedef PyObject *cb_wrapper(PyObject *layer, PyObject *const *args, Py_ssize_t nargs,
+typedef enum {
+    CB_STATUS_CALL,
+    CB_SAFE_CALL,     /* a bare result or an exception, and owners */
+    CB_INTERNAL_CALL, /* a bare result or an exception, for the extension's own use */
+} cb_mode;
+
+typedef PyObject *cb_wrapper(cb_mode mode, PyObject *const *args, Py_ssize_t nargs,
                              PyObject *keywords);
+/* What Python calls. It passes its module's mode on to a wrapper. */
+typedef PyObject *cb_method(PyObject *module, PyObject *const *args, Py_ssize_t nargs,
+                            PyObject *keywords);
+#define CB_DEFINE_METHOD(name, wrapper, mode)                                                      \
+    static PyObject *name(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs,    \
+                          PyObject *keywords) {                                                    \
+        return wrapper(mode, args, nargs, keywords);                                               \
+    }
 
 struct cb_function {
     const char *name;
@@ -208,6 +226,7 @@ struct cb_function {
     cb_library *library;
     cb_function_cache *cache;
     cb_wrapper *wrapper;
+    cb_method *method;
     const char *doc;
     const char *c_name;
     int answer; /* a status that cubind.safe returns as False, with success as True; or 0 */

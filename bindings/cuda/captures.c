@@ -1,16 +1,13 @@
 /* The native side of cubind.safe.capture: what a capture holds, and the drops that wait for it. */
-#include "core/hooks.h"
-#include "cuda/capture_info.h"
-#include "driver/declarations.h"
-#include "safe/owners.h"
+#include "cuda/lifetimes.h"
 
 #include <stdlib.h>
 
-/* All under the registry's lock. Each recording counts in cb_safe_attention. */
+/* All under the registry's lock. */
 typedef struct recording {
     struct recording *next;
     uint64_t id, origin;
-    cb_resource *holder, *held_back; /* the origin is the holder's parent */
+    cb_resource *holder; /* the origin is the holder's parent */
 } recording;
 static recording *recordings;
 
@@ -23,23 +20,12 @@ static recording **find(uint64_t id) {
 
 static uint64_t capture_id(void *stream) {
     PyThreadState *thread = PyEval_SaveThread();
-    uint64_t id = cb_query_capture(&cb_library_driver, stream).id;
+    uint64_t id = cb_query_capture((uintptr_t)stream).id;
     PyEval_RestoreThread(thread);
     return id;
 }
 
-static bool is_not_worth_holding(cb_state *state, void *Py_UNUSED(context)) {
-    const cb_owner *owner = cb_owner_with_state(state);
-    return !owner || owner->handle.type->traits & CB_STREAM_PROTOCOL;
-}
-
-void cb_note_captured_call(cb_call *call) {
-    cb_lock_registry();
-    bool is_recording = recordings;
-    cb_unlock_registry();
-    if (!is_recording || cb_each_pin(call, is_not_worth_holding, NULL))
-        return;
-    uint64_t id = capture_id(call->stream);
+void cb_note_captured_call(cb_call *call, uint64_t id) {
     cb_lock_registry();
     cb_resource *holder = *find(id) ? (*find(id))->holder : NULL;
     if (holder)
@@ -50,30 +36,23 @@ void cb_note_captured_call(cb_call *call) {
     cb_release(holder, CB_WARN);
 }
 
-bool cb_hold_back_in_capture(uint64_t id, cb_resource *resource) {
-    cb_lock_registry();
-    recording *ours = *find(id);
-    if (ours)
-        cb_enqueue(&ours->held_back, resource);
-    cb_unlock_registry();
-    return ours;
-}
-
 /* A closed fork has been joined, and more work on it would need another join. */
-uint64_t cb_stream_for_free(const cb_resource *memory, uint64_t stream) {
+void cb_choose_stream_for_free(const cb_resource *memory, cb_destruction *destruction) {
+    if (!memory->capture_id || memory->destroyer->stream == CB_NONE)
+        return;
+    uint64_t *stream = &destruction->arguments[memory->destroyer->stream];
     cb_lock_registry();
     const recording *ours = *find(memory->capture_id);
     for (int i = 0; ours && i < memory->parent_count; i++) {
         const cb_resource *parent = memory->parents[i];
-        if (parent->value == stream && parent->destroyer && !parent->owner)
-            stream = ours->origin;
+        if (parent->value == *stream && parent->destroyer && !parent->owner)
+            *stream = ours->origin;
     }
     cb_unlock_registry();
-    return stream;
 }
 
 /* begin_recording(stream: Owner) -> int, for a stream that has just begun to capture. */
-PyObject *cb_begin_recording(PyObject *Py_UNUSED(self), PyObject *stream) {
+static PyObject *begin_recording(PyObject *Py_UNUSED(self), PyObject *stream) {
     static const cb_owner_type like_a_graph = {.holds = true};
     const cb_owner *owner = cb_as_owner(stream);
     if (!owner)
@@ -97,12 +76,11 @@ PyObject *cb_begin_recording(PyObject *Py_UNUSED(self), PyObject *stream) {
     *added = (recording){.next = recordings, .id = id, .origin = origin, .holder = holder};
     recordings = added;
     cb_unlock_registry();
-    CB_ADD(cb_safe_attention, 1);
     return result;
 }
 
 /* end_recording(id: int, graph: Owner | None), once the capture has ended. */
-PyObject *cb_end_recording(PyObject *Py_UNUSED(self), PyObject *args) {
+static PyObject *end_recording(PyObject *Py_UNUSED(self), PyObject *args) {
     unsigned long long id;
     PyObject *graph;
     if (!PyArg_ParseTuple(args, "KO", &id, &graph))
@@ -114,12 +92,18 @@ PyObject *cb_end_recording(PyObject *Py_UNUSED(self), PyObject *args) {
     cb_unlock_registry();
     if (!ended)
         return Py_NewRef(Py_None);
-    CB_SUBTRACT(cb_safe_attention, 1);
     cb_resource *heir = cb_retain_argument(graph);
-    bool held = !heir || cb_hold_resource(heir, ended->holder);
+    bool held = !heir || cb_keep_resource(heir, ended->holder);
     cb_release(heir, CB_WARN);
-    cb_retry(&ended->held_back);
     cb_release(held ? ended->holder : NULL, CB_WARN);
     free(ended);
     return held ? Py_NewRef(Py_None) : NULL;
+}
+
+CB_AT_LOAD register_methods(void) {
+    static PyMethodDef methods[] = {{"begin_recording", begin_recording, METH_O, NULL},
+                                    {"end_recording", end_recording, METH_VARARGS, NULL},
+                                    {0}};
+    static cb_method_list list = {.methods = methods};
+    cb_register_methods(&list);
 }

@@ -8,57 +8,35 @@
 #include "core/values/buffers.h"
 #include "core/values/lists.h"
 
-/* An N-bit integer takes either sign's range, as a C cast would. */
-#define EITHER_SIGN(bits)                                                                          \
-    {                                                                                              \
-#bits "-bit integer", .kind = CB_INTEGER, CB_LAYOUT(uint##bits##_t),                       \
-                              .least = INT##bits##_MIN, .most = CB_MOST(uint##bits##_t)            \
-    }
-static const cb_type bits8 = EITHER_SIGN(8), bits16 = EITHER_SIGN(16), bits32 = EITHER_SIGN(32),
-                     bits64 = EITHER_SIGN(64);
-
 /* By the `_type_` letter of a ctypes class. Null: ctypes itself converts. */
 static const cb_type *type_for_code(Py_UCS4 code) {
     static const char codes[] = "bBhHiIqQfdP";
-    static const cb_type *const types[] = {&bits8,      &bits8,      &bits16,    &bits16,
-                                           &bits32,     &bits32,     &bits64,    &bits64,
+    static const cb_type *const types[] = {&cb_bits8,   &cb_bits8,   &cb_bits16, &cb_bits16,
+                                           &cb_bits32,  &cb_bits32,  &cb_bits64, &cb_bits64,
                                            &cb_float32, &cb_float64, &cb_address};
     if (code == 'l' || code == 'L')
-        return sizeof(long) == sizeof(int64_t) ? &bits64 : &bits32;
+        return sizeof(long) == sizeof(int64_t) ? &cb_bits64 : &cb_bits32;
     const char *found = code && code < 128 ? strchr(codes, (int)code) : NULL;
     return found ? types[found - codes] : NULL;
 }
 
-/* The ctypes classes seen so far, direct-mapped. A slot is filled once and keeps its class. */
+/* The ctypes classes seen so far, to their types. The table keeps them alive, so it has a limit. */
 enum {
-    KNOWN_SLOTS = 256
+    MOST_KNOWN_CLASSES = 256
 };
-static struct known_class {
-    PyObject *class;
-    const cb_type *type; /* written after `class` */
-} known_classes[KNOWN_SLOTS];
-
-static inline struct known_class *slot_for(const PyObject *class) {
-    return &known_classes[((uintptr_t) class * 0x9E3779B97F4A7C15U) >> 56];
-}
+static cb_table known_classes = {.has_unlocked_readers = true};
+static cb_mutex known_classes_lock;
 
 static inline const cb_type *known_type(const PyObject *class) {
-    struct known_class *slot = slot_for(class);
-    if (CB_READ(slot->class) != class)
-        slot = &known_classes[(slot - known_classes) ^ 1];
-    return CB_READ(slot->class) == class ? CB_READ(slot->type) : NULL;
+    return cb_table_get(&known_classes, (uintptr_t) class);
 }
 
 static void remember(PyObject *class, const cb_type *type) {
-    for (int neighbour = 0; neighbour < 2; neighbour++) {
-        struct known_class *slot = &known_classes[(slot_for(class) - known_classes) ^ neighbour];
-        PyObject *vacant = NULL;
-        if (CB_REPLACE(slot->class, vacant, class)) {
-            Py_INCREF(class);
-            CB_WRITE(slot->type, type);
-            return;
-        }
-    }
+    cb_lock(&known_classes_lock);
+    if (known_classes.count < MOST_KNOWN_CLASSES &&
+        cb_table_put(&known_classes, (uintptr_t) class, type))
+        Py_INCREF(class);
+    cb_unlock(&known_classes_lock);
 }
 
 static bool is_ctypes_class(PyObject *class) {
@@ -83,17 +61,38 @@ static const cb_type *learn_type(PyObject *class) {
     return type;
 }
 
+/* Takes `view`, which is of `value`. */
+static Py_ssize_t store_view(const cb_site *site, PyObject *value, Py_buffer *view, uint64_t *cell,
+                             void **argument) {
+    /* A struct's kernelParams follow later changes of a ctypes value, as in cuda.bindings. */
+    Py_ssize_t size = view->len;
+    bool copied = !site->keeps && (size_t)size <= sizeof *cell;
+    if (copied)
+        memcpy(cell, view->buf, (size_t)size);
+    PyBuffer_Release(view);
+    return copied ? size : cb_lock_buffer(site, value, 0, argument);
+}
+
 static Py_ssize_t store_bytes_of(const cb_site *site, PyObject *value, uint64_t *cell,
                                  void **argument) {
     Py_buffer view;
     if (PyObject_GetBuffer(value, &view, PyBUF_ANY_CONTIGUOUS) < 0)
         return cb_reraise(site) - 1;
-    /* A struct's kernelParams follow later changes of a ctypes value, as in cuda.bindings. */
-    bool copied = !site->keeps && (size_t)view.len <= sizeof *cell;
-    if (copied)
-        memcpy(cell, view.buf, (size_t)view.len);
-    PyBuffer_Release(&view);
-    return copied ? view.len : cb_lock_buffer(site, value, 0, argument);
+    return store_view(site, value, &view, cell, argument);
+}
+
+/* The commonest self-typed value: a NumPy or ctypes scalar. If so, the caller releases `view`. */
+static bool is_scalar(PyObject *value, Py_buffer *view) {
+    if (!PyObject_CheckBuffer(value))
+        return false;
+    if (PyObject_GetBuffer(value, view, PyBUF_STRIDES) < 0) {
+        PyErr_Clear();
+        return false;
+    }
+    if (view->ndim == 0)
+        return true;
+    PyBuffer_Release(view);
+    return false;
 }
 
 static Py_ssize_t store_our_struct(const cb_site *site, cb_struct *value, void **argument) {
@@ -116,20 +115,19 @@ static int store_enum(const cb_site *site, PyObject *value, uint64_t *cell) {
     Py_DECREF(members);
     PyObject *number =
         PyLong_Check(value) ? Py_NewRef(value) : PyObject_GetAttrString(value, "value");
-    bool stored = number && cb_store_integer(site, &bits32, number, cell);
+    bool stored = number && cb_store_integer(site, &cb_bits32, number, cell);
     Py_XDECREF(number);
     return stored ? 1 : -1;
 }
 
-/* A buffer that is one value: of ctypes, or a NumPy scalar, 0-d array or lone structured item. */
+/* A buffer that is one value: an array of ctypes, or a lone structured item of NumPy. */
 static bool is_one_value(PyObject *value) {
     Py_buffer view;
     if (!PyObject_CheckBuffer(value) || PyObject_GetBuffer(value, &view, PyBUF_RECORDS_RO) < 0) {
         PyErr_Clear();
         return false;
     }
-    bool is_one =
-        view.ndim == 0 || (view.len == view.itemsize && view.format && *view.format == 'T');
+    bool is_one = view.len == view.itemsize && view.format && *view.format == 'T';
     PyBuffer_Release(&view);
     return is_one || is_ctypes_class((PyObject *)Py_TYPE(value));
 }
@@ -137,6 +135,9 @@ static bool is_one_value(PyObject *value) {
 Py_ssize_t cb_store_self_typed(const cb_site *site, PyObject *value, uint64_t *cell,
                                void **argument) {
     *argument = cell;
+    Py_buffer scalar;
+    if (is_scalar(value, &scalar))
+        return store_view(site, value, &scalar, cell, argument);
     cb_handle *handle = cb_as_handle(value);
     if (handle && site->keeps && cb_is_view(handle)) {
         *argument = cb_handle_slot(handle);
@@ -181,7 +182,7 @@ static bool store_pointer(const cb_site *site, PyObject *value, uint64_t *cell) 
         return found > 0;
     if (!cb_is_address(value))
         return cb_raise_type(site, "an address for c_void_p", value);
-    return cb_store_integer(site, &bits64, value, cell);
+    return cb_store_integer(site, &cb_bits64, value, cell);
 }
 
 /* c_bool, c_char, c_wchar and the like. */
@@ -271,7 +272,7 @@ static PyObject *as_tuple(const cb_site *site, PyObject *object) {
     return NULL;
 }
 
-bool cb_store_kernel_params(const cb_site *site, PyObject *object, void *to) {
+static bool store_kernel_params(const cb_site *site, PyObject *object, void *to) {
     if (PyLong_CheckExact(object))
         return cb_store_integer(site, &cb_address, object, to);
     if (!PyTuple_CheckExact(object) && !PyTuple_Check(object) && !PyList_Check(object))
@@ -297,7 +298,7 @@ static bool is_flat(PyObject *object) {
     return !is_pair;
 }
 
-void *cb_convert_kernel_params(cb_call *call, int index, int kernel) {
+static void *convert_kernel_params(cb_call *call, int index, int kernel) {
     if (call->stopped)
         return NULL;
     const cb_site *site = CB_ARGUMENT(call, index);
@@ -312,8 +313,14 @@ void *cb_convert_kernel_params(cb_call *call, int index, int kernel) {
             return (void *)arguments;
         }
     }
-    cb_proceed(call, call->safe && is_flat(object)
+    cb_proceed(call, cb_is_safe(call) && is_flat(object)
                          ? cb_store_flat_params(site, object, kernel, (void *)&arguments)
-                         : cb_store_kernel_params(site, object, (void *)&arguments));
+                         : store_kernel_params(site, object, (void *)&arguments));
     return (void *)arguments;
+}
+
+CB_AT_LOAD register_hooks(void) {
+    cb_hooks.store_kernel_params = store_kernel_params;
+    cb_hooks.store_launch_extra = cb_store_launch_extra;
+    cb_hooks.convert_kernel_params = convert_kernel_params;
 }

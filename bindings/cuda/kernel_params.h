@@ -3,9 +3,6 @@
 
 #include "core/calls/site.h"
 
-/* An address, a buffer of addresses, or (values, types). */
-bool cb_store_kernel_params(const cb_site *site, PyObject *object, void *to);
-
 /* An address, a buffer, or a list of keys and values, which gets its end marker. */
 bool cb_store_launch_extra(const cb_site *site, PyObject *object, void *to);
 
@@ -14,5 +11,6 @@ bool cb_store_launch_extra(const cb_site *site, PyObject *object, void *to);
 Py_ssize_t cb_store_self_typed(const cb_site *site, PyObject *value, uint64_t *cell,
                                void **argument);
 
-/* A call's argument in any of its forms. `kernel` is the index of what is launched, or -1. */
-void *cb_convert_kernel_params(cb_call *call, int index, int kernel);
+/* A tuple of self-typed kernel arguments, checked against the kernel in argument `kernel`, or -1.
+ */
+bool cb_store_flat_params(const cb_site *site, PyObject *values, int kernel, void *to);

@@ -2,8 +2,8 @@
 #include "core/calls/errors.h"
 #include "core/calls/wrapper.h"
 #include "core/values/lists.h"
+#include "cuda/driver.h"
 #include "cuda/kernel_params.h"
-#include "driver/declarations.h"
 #include "safe/owners.h"
 
 #include <stdlib.h>
@@ -35,11 +35,9 @@ static signature *read_signature(parameter_query *query, void *kernel) {
 
 /* A launch takes a function or a library's kernel, and each query refuses the other kind. */
 static signature *query_signature(void *kernel, bool is_library_kernel) {
-    static void *function_entry, *kernel_entry;
     PyThreadState *thread = PyEval_SaveThread();
-    parameter_query *queries[] = {
-        cb_cached_symbol(&function_entry, &cb_library_driver, "cuFuncGetParamInfo"),
-        cb_cached_symbol(&kernel_entry, &cb_library_driver, "cuKernelGetParamInfo")};
+    parameter_query *queries[] = {CB_DRIVER_AS(parameter_query, "cuFuncGetParamInfo", NULL),
+                                  CB_DRIVER_AS(parameter_query, "cuKernelGetParamInfo", NULL)};
     signature *found = read_signature(queries[is_library_kernel], kernel);
     if (found && !found->is_known) {
         free(found);
@@ -62,12 +60,7 @@ static const signature *signature_of(cb_call *call, int index) {
     signature *found = owner ? CB_READ(owner->signature) : NULL;
     if (found)
         return found;
-    uint64_t kernel = 0;
-    if (handle)
-        kernel = cb_handle_value(handle);
-    else if (!cb_proceed(call,
-                         cb_store(CB_ARGUMENT(call, index), &cb_type_CUfunction, object, &kernel)))
-        return NULL;
+    uint64_t kernel = call->values[index];
     if (!kernel || !cb_entry(call, call->function))
         return NULL;
     signature **passing = cb_defer(call, free_signature, sizeof(signature *)), *none = NULL;
@@ -77,19 +70,6 @@ static const signature *signature_of(cb_call *call, int index) {
     if (!owner || !found || !found->is_known || !CB_REPLACE(owner->signature, none, found))
         *passing = found;
     return found && found->is_known ? found : NULL;
-}
-
-/* The size of a NumPy or ctypes scalar that fits the cell, or 0 for anything else. */
-static Py_ssize_t store_scalar(PyObject *value, uint64_t *cell) {
-    Py_buffer view;
-    if (PyObject_GetBuffer(value, &view, PyBUF_STRIDES) < 0) {
-        PyErr_Clear();
-        return 0;
-    }
-    Py_ssize_t size = view.ndim == 0 && (size_t)view.len <= sizeof *cell ? view.len : 0;
-    memcpy(cell, view.buf, (size_t)size);
-    PyBuffer_Release(&view);
-    return size;
 }
 
 static Py_ssize_t store_argument(const cb_site *site, PyObject *value, uint64_t *cell,
@@ -102,13 +82,8 @@ static Py_ssize_t store_argument(const cb_site *site, PyObject *value, uint64_t 
     }
     if (value == Py_None)
         return sizeof(void *);
-    bool may_be_array = !PyObject_CheckBuffer(value) || PySequence_Check(value);
-    Py_ssize_t size = may_be_array || Py_IS_TYPE(value, cb_host_memory.owner_class)
-                          ? 0
-                          : store_scalar(value, cell);
-    if (size)
-        return size;
-    may_be_array = may_be_array && !cb_as_handle(value);
+    bool may_be_array =
+        (!PyObject_CheckBuffer(value) || PySequence_Check(value)) && !cb_as_handle(value);
     int found = may_be_array ? cb_store_gpu_array(site, value, cell) : 0;
     if (found)
         return found > 0 ? (Py_ssize_t)sizeof(void *) : -1;

@@ -1,7 +1,5 @@
 /* The driver recycles a pool's handle with the peer access that the old pool had. */
-#include "core/support/python.h"
-#include "driver/declarations.h"
-#include "safe/resources.h"
+#include "cuda/lifetimes.h"
 
 enum {
     MOST_DEVICES = 64
@@ -34,16 +32,18 @@ static uint64_t devices_with_access(CUmemoryPool pool, uint64_t except, bool if_
     return devices;
 }
 
-void cb_find_home_devices(cb_resource *pool, PyObject *properties) {
-    void *address = NULL;
-    if (properties && cb_call_get_ptr(properties, &address) > 0) {
-        CUmemLocation home = ((const CUmemPoolProps *)address)->location;
+/* (properties). It is read when the pool gets its resource. */
+const cb_hook cb_hook_pool_created = {.is_safe_only = true};
+
+void cb_find_home_devices(cb_resource *pool, const cb_call *call) {
+    const cb_hook_run *run = call ? cb_find_hook(call, &cb_hook_pool_created) : NULL;
+    if (run) {
+        CUmemLocation home = ((const CUmemPoolProps *)cb_hook_pointer(run, 0))->location;
         bool is_device =
             home.type == CU_MEM_LOCATION_TYPE_DEVICE && home.id >= 0 && home.id < MOST_DEVICES;
         pool->home_devices = is_device ? (uint64_t)1 << home.id : 0;
         return;
     }
-    PyErr_Clear();
     cb_resource *earlier = pool->import ? cb_retain_by_value(pool->kind->type, pool->value) : NULL;
     if (earlier) { /* peers may have been given access since */
         pool->home_devices = earlier->home_devices;

@@ -50,9 +50,11 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
         return NULL;
     resource->destroyer = kind->destroyer;
     resource->arguments[0] = value;
-    cb_record_surroundings(resource); /* cannot fail for a first parent */
-    if (cb_is_pool(resource))
-        cb_find_home_devices(resource, NULL);
+    if (!cb_set_up_resource(resource, NULL)) {
+        resource->destroyer = NULL; /* it stays the caller's */
+        cb_release(resource, CB_WARN);
+        return NULL;
+    }
     cb_register(resource, value);
     return cb_new_owner(kind->type, value, resource, false);
 }
@@ -88,22 +90,4 @@ PyObject *cb_borrow(PyObject *Py_UNUSED(self), PyObject *args) {
     cb_release(itself, CB_WARN);
     cb_release(kept, CB_WARN);
     return borrower;
-}
-
-/* notes(handle) -> dict | None: it lives as long as the resource that this handle is. */
-PyObject *cb_notes(PyObject *Py_UNUSED(self), PyObject *object) {
-    cb_handle *handle = cb_as_handle(object);
-    cb_resource *resource =
-        handle ? cb_retain_by_value(handle->type, cb_handle_value(handle)) : NULL;
-    if (!resource)
-        return Py_NewRef(Py_None);
-    PyObject *notes = CB_READ(resource->notes);
-    if (!notes)
-        notes = cb_publish(&resource->notes,
-                           Py_BuildValue("{sKsK}", "home_devices",
-                                         (unsigned long long)resource->home_devices, "context",
-                                         (unsigned long long)resource->context));
-    Py_XINCREF(notes);
-    cb_release(resource, CB_WARN);
-    return notes;
 }

@@ -1,17 +1,13 @@
 /* A C destroy function, called through cubind.safe, closes the owner of its argument. */
 #include "core/callbacks/callbacks.h"
 #include "core/calls/errors.h"
-#include "cuda/capture_info.h"
-#include "driver/declarations.h"
+#include "core/calls/wrapper.h"
 #include "safe/owners.h"
-
-const cb_type cb_any_integer = {"64-bit integer", .kind = CB_INTEGER, CB_LAYOUT(uint64_t),
-                                .least = INT64_MIN, .most = UINT64_MAX};
 
 typedef struct {
     const cb_destroyer *destroyer;
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
-    cb_resource *stream; /* a use of the stream that it is to be freed on */
+    cb_resource *stream; /* a reference to the stream that it is to be freed on */
 } request;
 
 static bool is_ended_by(const cb_resource *resource, const void *wanted) {
@@ -21,16 +17,10 @@ static bool is_ended_by(const cb_resource *resource, const void *wanted) {
            resource->arguments[own->ended] == asked->arguments[asked->destroyer->ended];
 }
 
-static bool is_abandoned_and_ended_by(const cb_resource *resource, const void *wanted) {
-    return resource->abandoned && is_ended_by(resource, wanted);
-}
-
 static cb_resource *search(const request *asked) {
-    if (asked->destroyer->type != &cb_type_CUdevice)
-        return cb_search(asked->arguments[asked->destroyer->ended], is_ended_by, asked);
-    /* A release of the primary context pairs best with a retain whose owner is gone. */
-    cb_resource *abandoned = cb_search_all(is_abandoned_and_ended_by, asked);
-    return abandoned ? abandoned : cb_search_all(is_ended_by, asked);
+    const cb_destroyer *destroyer = asked->destroyer;
+    return cb_search(cb_key_ended_by(destroyer, asked->arguments[destroyer->ended]), is_ended_by,
+                     asked);
 }
 
 /* Under the lock. Only the stream of a free can be chosen anew. */
@@ -59,7 +49,7 @@ typedef enum {
     REFUSED
 } verdict;
 
-/* Under the lock. `*released` is the use that the caller must let go of. */
+/* Under the lock. `*released` is the reference that the caller must let go of. */
 static verdict close_resource(cb_owner *given, request *asked, cb_resource **released,
                               const char **refusal) {
     bool is_direct =
@@ -83,25 +73,12 @@ static verdict close_resource(cb_owner *given, request *asked, cb_resource **rel
     return CLOSED_NOW;
 }
 
-/* The last of an import's owners frees it, so the free cannot be put on each one's stream. */
-static void wait_for_stream_of_import(cb_call *call, const request *asked) {
+static void announce_stream(cb_call *call, const request *asked) {
     const cb_destroyer *destroyer = asked->destroyer;
-    cb_resource *memory = cb_retain_by_value(destroyer->type, asked->arguments[destroyer->ended]);
-    bool is_import = memory && memory->import && !cb_callback_depth;
-    cb_release(memory, CB_WARN);
-    __typeof__(cuStreamSynchronize) *synchronize =
-        is_import ? cb_entry(call, &cb_function_cuStreamSynchronize) : NULL;
-    if (!synchronize)
-        return;
-    CUstream stream = (CUstream)asked->arguments[destroyer->stream];
-    PyThreadState *thread = PyEval_SaveThread();
-    int mode = cb_exchange_capture_mode(CB_RELAXED_CAPTURE);
-    CUresult status = cb_query_capture(&cb_library_driver, stream).is_capturing
-                          ? CUDA_SUCCESS
-                          : synchronize(stream);
-    cb_exchange_capture_mode(mode);
-    PyEval_RestoreThread(thread);
-    cb_require(call, (int)status);
+    cb_resource *resource = cb_retain_by_value(destroyer->type, asked->arguments[destroyer->ended]);
+    if (resource && cb_resource_hooks.closing_on_stream)
+        cb_resource_hooks.closing_on_stream(call, resource, asked->arguments[destroyer->stream]);
+    cb_release(resource, CB_WARN);
 }
 
 static int close_owner(cb_call *call, request *asked) {
@@ -129,8 +106,8 @@ static int close_owner(cb_call *call, request *asked) {
 /* The argument that ends must not be pinned, or it could not be destroyed before we return. */
 static void convert(cb_call *call, const cb_destroyer *destroyer, int index, uint64_t *value) {
     const cb_type *type = index == destroyer->ended    ? destroyer->type
-                          : index == destroyer->stream ? &cb_type_CUstream
-                                                       : &cb_any_integer;
+                          : index == destroyer->stream ? destroyer->stream_type
+                                                       : &cb_bits64;
     cb_owner *owner = index == destroyer->ended ? cb_as_owner(call->args[index]) : NULL;
     bool fits = owner && owner->handle.type == (type == &cb_address ? &cb_host_memory : type);
     if (!fits)
@@ -145,14 +122,15 @@ static void convert(cb_call *call, const cb_destroyer *destroyer, int index, uin
 int cb_close_through(const cb_destroyer *destroyer, PyObject *const *args) {
     const cb_function *function = destroyer->function;
     cb_call call;
-    cb_begin(&call, function, Py_None, args, function->parameter_count, NULL);
+    cb_begin(&call, function, CB_INTERNAL_CALL, args, function->parameter_count, NULL);
     request asked = {.destroyer = destroyer};
     for (int i = 0; i < function->parameter_count; i++)
         convert(&call, destroyer, i, &asked.arguments[i]);
     int8_t stream = destroyer->stream;
     if (!call.stopped && stream != CB_NONE && stream != destroyer->ended &&
-        cb_proceed(&call, cb_retain_stream(args[stream], asked.arguments[stream], &asked.stream)))
-        wait_for_stream_of_import(&call, &asked);
+        cb_proceed(&call, cb_retain_stream(destroyer->stream_type, args[stream],
+                                           asked.arguments[stream], &asked.stream)))
+        announce_stream(&call, &asked);
     int closed = call.stopped ? -1 : close_owner(&call, &asked);
     cb_release(asked.stream, CB_WARN);
     call.succeeded = cb_proceed(&call, closed >= 0);

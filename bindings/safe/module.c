@@ -32,7 +32,7 @@ static bool add_c_names(PyObject *module, const cb_library *library) {
     return true;
 }
 
-static bool add_functions(PyObject *module, const cb_safe_library *safe, PyObject *layer) {
+static bool add_functions(PyObject *module, const cb_safe_library *safe) {
     for (const cb_safe_function *const *each = safe->functions; *each; each++) {
         const cb_safe_function *function = *each;
         const cb_function *signature = &function->signature;
@@ -40,21 +40,18 @@ static bool add_functions(PyObject *module, const cb_safe_library *safe, PyObjec
         if (function->product_count || function->held_by != CB_NONE || function->lent != CB_NONE)
             cache->lifetimes = function;
         cache->destroyer = function->destroyer;
-        signature->cache->method = CB_METHOD(
-            signature->name, signature->wrapper ? signature->wrapper : function->function->wrapper,
-            signature->doc);
-        if (!cb_add_function(module, &signature->cache->method, layer))
+        signature->cache->method = CB_METHOD(signature->name, signature->method, signature->doc);
+        if (!cb_add_function(module, &signature->cache->method, module))
             return false;
     }
     return true;
 }
 
-/* populate_safe(module, library, layer), after the status module. `layer` is the functions'
- * __self__: of a subclass of the module type, which is how a wrapper tells the two layers apart. */
+/* populate_safe(module, library), after the status module. */
 static PyObject *populate_safe(PyObject *Py_UNUSED(self), PyObject *args) {
-    PyObject *module, *name, *layer;
+    PyObject *module, *name;
     const cb_library *library;
-    if (!PyArg_ParseTuple(args, "O!OO", &PyModule_Type, &module, &name, &layer) ||
+    if (!PyArg_ParseTuple(args, "O!O", &PyModule_Type, &module, &name) ||
         !(library = cb_find_library(name)))
         return NULL;
     if (!library->has_classes || !cb_owner_base)
@@ -63,17 +60,18 @@ static PyObject *populate_safe(PyObject *Py_UNUSED(self), PyObject *args) {
     while ((*safe)->library != library)
         safe++;
     bool added = cb_add_types_and_constants(module, library) && add_c_names(module, library) &&
-                 add_owner_classes(module, *safe) && add_functions(module, *safe, layer);
+                 add_owner_classes(module, *safe) && add_functions(module, *safe);
     return added ? Py_NewRef(Py_None) : NULL;
 }
 
-PyMethodDef cb_safe_methods[] = {
-    {"safe_classes", safe_classes, METH_NOARGS, NULL},
-    {"populate_safe", populate_safe, METH_VARARGS, NULL},
-    {"own", cb_own, METH_O, NULL},
-    {"borrow", cb_borrow, METH_VARARGS, NULL},
-    {"notes", cb_notes, METH_O, NULL},
-    {"begin_recording", cb_begin_recording, METH_O, NULL},
-    {"end_recording", cb_end_recording, METH_VARARGS, NULL},
-    {0},
-};
+CB_AT_LOAD register_methods(void) {
+    static PyMethodDef methods[] = {
+        {"safe_classes", safe_classes, METH_NOARGS, NULL},
+        {"populate_safe", populate_safe, METH_VARARGS, NULL},
+        {"own", cb_own, METH_O, NULL},
+        {"borrow", cb_borrow, METH_VARARGS, NULL},
+        {0},
+    };
+    static cb_method_list list = {.methods = methods};
+    cb_register_methods(&list);
+}

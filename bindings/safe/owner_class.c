@@ -131,13 +131,7 @@ static int owner_traverse(PyObject *self, visitproc visit, void *arg) {
 }
 
 static void owner_drop(PyObject *self) {
-    cb_owner *owner = (cb_owner *)self;
-    cb_lock_registry();
-    cb_resource *resource = cb_close_locked(owner);
-    if (resource && !owner->is_borrowed && resource->kind->is_explicit)
-        resource = cb_abandon(resource);
-    cb_unlock_registry();
-    cb_release(resource, CB_WARN);
+    cb_drop((cb_owner *)self);
 }
 
 static void owner_dealloc(PyObject *self) {

@@ -2,7 +2,6 @@
 #include "safe/owners.h"
 
 #include "core/hooks.h"
-#include "driver/declarations.h"
 
 PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
                        bool is_borrowed) {
@@ -24,7 +23,7 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
         resource->owner = owner;
         cb_unlock_registry();
     }
-    /* The others can be part of no cycle, and so stay open for the finalizers of one. */
+    /* Track only owners that refer to Python objects; the collector never finalizes the rest. */
     if (resource && resource->keep)
         PyObject_GC_Track(owner);
     return (PyObject *)owner;
@@ -45,20 +44,38 @@ PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource
     return cb_new_owner(kind->type, value, resource, true);
 }
 
-static cb_resource *take_resource(cb_owner *owner) {
+static cb_resource *take_resource(cb_owner *owner, bool is_abandoning) {
     cb_resource *resource = owner->resource;
     owner->resource = NULL;
-    if (resource && resource->owner == owner)
+    if (resource && resource->owner == owner) {
         resource->owner = NULL;
+        if (!is_abandoning)
+            cb_search_last(resource);
+    }
     return resource;
 }
 
-cb_resource *cb_close_locked(cb_owner *owner) {
+static cb_resource *mark_closed(cb_owner *owner, bool is_abandoning) {
     cb_state state = CB_READ(owner->handle.state);
     while (!(state & CB_CLOSED))
         if (CB_REPLACE(owner->handle.state, state, state | CB_CLOSED))
-            return state == CB_OWNER ? take_resource(owner) : NULL;
+            return state == CB_OWNER ? take_resource(owner, is_abandoning) : NULL;
     return NULL;
+}
+
+cb_resource *cb_close_locked(cb_owner *owner) {
+    return mark_closed(owner, false);
+}
+
+void cb_drop(cb_owner *owner) {
+    cb_lock_registry();
+    bool is_abandoning =
+        owner->resource && !owner->is_borrowed && owner->resource->kind->is_explicit;
+    cb_resource *resource = mark_closed(owner, is_abandoning);
+    if (resource && is_abandoning)
+        resource = cb_abandon(resource);
+    cb_unlock_registry();
+    cb_release(resource, CB_WARN);
 }
 
 bool cb_close(cb_owner *owner, cb_on_failure on_failure) {
@@ -68,9 +85,9 @@ bool cb_close(cb_owner *owner, cb_on_failure on_failure) {
     return cb_release(resource, on_failure);
 }
 
-void cb_closed_and_unpinned(cb_state *state) {
+static void closed_and_unpinned(cb_state *state) {
     cb_lock_registry();
-    cb_resource *resource = take_resource(cb_owner_with_state(state));
+    cb_resource *resource = take_resource(cb_owner_with_state(state), false);
     cb_unlock_registry();
     cb_release(resource, CB_WARN);
 }
@@ -92,11 +109,11 @@ void cb_disown(cb_owner *owner) {
     cb_unlock_registry();
 }
 
-void cb_safe_destroyed(cb_state *state) {
+static void destroyed(cb_state *state) {
     cb_disown(cb_owner_with_state(state));
 }
 
-void cb_safe_released(cb_call *call, int index) {
+static void released(cb_call *call, int index) {
     cb_owner *owner = cb_as_owner(call->args[index]);
     if (!owner || !owner->resource)
         return;
@@ -108,7 +125,7 @@ void cb_safe_released(cb_call *call, int index) {
 }
 
 /* A destroy function that takes a count has it after the handle. */
-void cb_safe_moved(cb_call *call, int index, uint64_t count) {
+static void moved(cb_call *call, int index, uint64_t count) {
     cb_owner *owner = cb_as_owner(call->args[index]);
     if (!owner || owner->is_borrowed)
         return;
@@ -134,10 +151,9 @@ cb_resource *cb_retain_argument(PyObject *object) {
     return resource;
 }
 
-bool cb_retain_stream(PyObject *object, uint64_t value, cb_resource **use) {
-    static const cb_owner_type foreign_stream = {.type = &cb_type_CUstream};
-    *use = cb_as_owner(object) ? cb_retain_argument(object)
-                               : cb_retain_by_value(&cb_type_CUstream, value);
+bool cb_retain_stream(const cb_type *type, PyObject *object, uint64_t value, cb_resource **use) {
+    static const cb_owner_type foreign_stream = {0};
+    *use = cb_as_owner(object) ? cb_retain_argument(object) : cb_retain_by_value(type, value);
     if (*use || object == Py_None || PyLong_Check(object) || cb_as_handle(object))
         return true;
     if ((*use = cb_new_resource(&foreign_stream, value)))
@@ -145,7 +161,16 @@ bool cb_retain_stream(PyObject *object, uint64_t value, cb_resource **use) {
     return *use;
 }
 
-bool cb_has_size(const cb_handle *handle) {
-    return handle->type == &cb_host_memory && CB_READ(handle->state) & CB_OWNER &&
-           ((const cb_owner *)handle)->size;
+static bool is_buffer(PyObject *object) {
+    const cb_owner *owner = (const cb_owner *)object;
+    return owner->handle.type == &cb_host_memory && owner->size;
+}
+
+CB_AT_LOAD register_hooks(void) {
+    cb_hooks.closed_and_unpinned = closed_and_unpinned;
+    cb_hooks.destroyed = destroyed;
+    cb_hooks.released = released;
+    cb_hooks.moved = moved;
+    cb_hooks.is_buffer = is_buffer;
+    cb_hooks.do_deferred_work = cb_destroy_waiting;
 }

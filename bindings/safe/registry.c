@@ -1,23 +1,28 @@
-/* Finding a resource by its value, and the links between resources. */
-#include "core/support/system.h"
+/* Finding a resource by its value, and the references between resources. */
 #include "safe/resources.h"
+
+#include "core/support/system.h"
 
 #include <stdlib.h>
 
 cb_mutex cb_registry_lock;
-
-enum {
-    FIRST_BUCKETS = 256
-};
-static cb_resource *first_buckets[FIRST_BUCKETS], **buckets = first_buckets;
-static size_t bucket_count = FIRST_BUCKETS, registered_count;
-
 unsigned cb_generation;
 
+/* Key to the first resource of a ring. A counted handle can have very many in its ring, so the
+ * order is such that a search need not go far: counted abandoned ones, open ones, closed ones. */
+static cb_table rings;
+
+/* For destroyers that are not given the handle: from their argument to the handle. */
+static cb_table keys_by_argument;
+
+/* A child knows nothing of its parent's resources. Another thread may have been changing the
+ * tables, so they are not even freed. */
 static void start_generation(void) {
     cb_generation++;
     cb_registry_lock = (cb_mutex){0};
+    rings = keys_by_argument = (cb_table){0};
     cb_forget_imports();
+    cb_forget_waiting();
 }
 
 void cb_watch_forks(void) {
@@ -33,79 +38,106 @@ cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value) {
     return resource;
 }
 
-static void link_at(cb_resource **link, cb_resource *resource) {
-    resource->next = *link;
-    resource->link = link;
-    if (*link)
-        (*link)->link = &resource->next;
-    *link = resource;
+/* Such as a primary context, whose references are released by naming its device. */
+static bool is_counted(const cb_resource *resource) {
+    return resource->destroyer && resource->kind->is_explicit &&
+           resource->destroyer->type != resource->kind->type;
 }
 
-/* Without memory the table just stays crowded. */
-static void grow(void) {
-    cb_resource **larger = calloc(4 * bucket_count, sizeof(cb_resource *));
-    if (!larger)
-        return;
-    for (size_t i = 0; i < bucket_count; i++) {
-        cb_resource *oldest_first = NULL;
-        for (cb_resource *resource = buckets[i], *next; resource; resource = next) {
-            next = resource->next;
-            link_at(&oldest_first, resource);
-        }
-        for (cb_resource *resource = oldest_first, *next; resource; resource = next) {
-            next = resource->next;
-            link_at(&larger[cb_hash(resource->key, 4 * bucket_count)], resource);
-        }
-    }
-    if (buckets != first_buckets)
-        free(buckets);
-    buckets = larger;
-    bucket_count *= 4;
+static bool is_in_ring(const cb_resource *resource) {
+    return resource->is_registered && resource->generation == cb_generation;
+}
+
+static void link_before(cb_resource *next, cb_resource *resource) {
+    resource->next = next;
+    resource->previous = next->previous;
+    next->previous->next = resource;
+    next->previous = resource;
+}
+
+static void unlink_from_ring(const cb_resource *resource) {
+    resource->previous->next = resource->next;
+    resource->next->previous = resource->previous;
+}
+
+static uint64_t argument_key(const cb_destroyer *destroyer, uint64_t argument) {
+    return (uintptr_t)destroyer ^ argument << 48 ^ argument >> 16;
+}
+
+uint64_t cb_key_ended_by(const cb_destroyer *destroyer, uint64_t argument) {
+    void *key = cb_table_get(&keys_by_argument, argument_key(destroyer, argument));
+    return key ? (uintptr_t)key : argument;
 }
 
 void cb_register(cb_resource *resource, uint64_t key) {
     cb_lock_registry();
-    if (++registered_count > 2 * bucket_count)
-        grow();
+    const cb_destroyer *destroyer = resource->destroyer;
+    if (destroyer && key && resource->arguments[destroyer->ended] != key)
+        cb_table_put(&keys_by_argument,
+                     argument_key(destroyer, resource->arguments[destroyer->ended]), (void *)key);
+    cb_resource *first = cb_table_get(&rings, key);
+    bool goes_second = first && first->abandoned && is_counted(first);
     resource->key = key;
-    link_at(&buckets[cb_hash(key, bucket_count)], resource);
+    resource->next = resource->previous = resource;
+    if (first)
+        link_before(goes_second ? first->next : first, resource);
+    resource->is_registered = goes_second || cb_table_put(&rings, key, resource);
     cb_unlock_registry();
 }
 
 void cb_unregister(cb_resource *resource) {
-    if (!resource->link)
+    if (!is_in_ring(resource))
         return;
-    *resource->link = resource->next;
-    if (resource->next)
-        resource->next->link = resource->link;
-    resource->link = NULL;
-    resource->key = 0;
-    registered_count--;
+    if (resource->next == resource)
+        cb_table_remove(&rings, resource->key);
+    else if (cb_table_get(&rings, resource->key) == resource)
+        cb_table_put(&rings, resource->key, resource->next);
+    unlink_from_ring(resource);
+    resource->is_registered = false;
 }
 
-static cb_resource *search_buckets(size_t first, size_t end, const uint64_t *key,
-                                   cb_matcher *matches, const void *wanted) {
-    cb_resource *closed = NULL;
-    for (size_t i = first; i < end; i++) {
-        for (cb_resource *resource = buckets[i]; resource; resource = resource->next) {
-            if ((key && resource->key != *key) || resource->generation != cb_generation ||
-                !matches(resource, wanted))
-                continue;
-            if (resource->owner || resource->abandoned)
-                return resource;
-            closed = closed ? closed : resource;
-        }
+void cb_search_last(cb_resource *closed) {
+    if (!is_in_ring(closed) || closed->next == closed)
+        return;
+    cb_resource *first = cb_table_get(&rings, closed->key);
+    if (first == closed) {
+        cb_table_put(&rings, closed->key, closed->next);
+        return;
     }
-    return closed;
+    unlink_from_ring(closed);
+    link_before(first, closed);
 }
 
 cb_resource *cb_search(uint64_t key, cb_matcher *matches, const void *wanted) {
-    size_t bucket = cb_hash(key, bucket_count);
-    return search_buckets(bucket, bucket + 1, &key, matches, wanted);
+    cb_resource *first = cb_table_get(&rings, key);
+    for (cb_resource *each = first; each; each = each->next == first ? NULL : each->next)
+        if (matches(each, wanted))
+            return each;
+    return NULL;
 }
 
-cb_resource *cb_search_all(cb_matcher *matches, const void *wanted) {
-    return search_buckets(0, bucket_count, NULL, matches, wanted);
+/* It stays in the registry, where new children and a call of its destroy function find it. A
+ * program may retain a counted handle in a loop, so those share one resource. */
+cb_resource *cb_abandon(cb_resource *resource) {
+    if (!resource->destroyer)
+        return resource;
+    bool can_share = is_counted(resource) && is_in_ring(resource);
+    cb_resource *first = can_share ? cb_table_get(&rings, resource->key) : NULL;
+    if (first && first->abandoned && first->destroyer == resource->destroyer &&
+        resource->parent_count < CB_MOST_INLINE_PARENTS) {
+        first->abandoned++;
+        first->references++;
+        resource->parents[resource->parent_count++] = first;
+        resource->destroyer = NULL;
+        cb_unregister(resource);
+        return resource;
+    }
+    resource->abandoned = 1;
+    if (first) { /* the last of a ring comes just before its first */
+        cb_search_last(resource);
+        cb_table_put(&rings, resource->key, resource);
+    }
+    return NULL;
 }
 
 cb_resource *cb_retain(cb_resource *resource) {
@@ -134,46 +166,24 @@ cb_resource *cb_retain_matching(uint64_t key, cb_matcher *matches, const void *w
     return found;
 }
 
-/* Under the lock. Gives the slot that has `item`, or the empty one where it belongs. */
-static cb_resource **slot_for(const cb_holdings *set, const cb_resource *item) {
-    size_t slot = cb_hash((uintptr_t)item, set->capacity);
-    while (set->slots[slot] && set->slots[slot] != item)
-        slot = (slot + 1) & (set->capacity - 1);
-    return &set->slots[slot];
+/* Under the lock. */
+static bool add_kept(cb_resource *holder, cb_resource *item) {
+    size_t before = holder->kept.count;
+    bool added = cb_table_put(&holder->kept, (uintptr_t)item, item);
+    item->references += holder->kept.count - before;
+    return added;
 }
 
-static bool add_holding(cb_holdings *set, cb_resource *item) {
-    if (2 * set->count >= set->capacity) {
-        cb_holdings larger = {.count = set->count,
-                              .capacity = set->capacity ? 2 * set->capacity : 8};
-        if (!(larger.slots = calloc(larger.capacity, sizeof(cb_resource *))))
-            return false;
-        for (size_t i = 0; i < set->capacity; i++)
-            if (set->slots[i])
-                *slot_for(&larger, set->slots[i]) = set->slots[i];
-        free(set->slots);
-        *set = larger;
-    }
-    cb_resource **slot = slot_for(set, item);
-    if (!*slot) {
-        *slot = item;
-        item->references++;
-        set->count++;
-    }
-    return true;
-}
-
-bool cb_hold_resource(cb_resource *holder, cb_resource *item) {
-    bool held = true;
+bool cb_keep_resource(cb_resource *holder, cb_resource *item) {
     cb_lock_registry();
-    /* Never a graph itself, or two could hold each other for good. */
-    if (!item->kind->holds)
-        held = add_holding(&holder->holdings, item);
-    for (size_t i = 0; item->kind->holds && item != holder && held && i < item->holdings.capacity;
-         i++)
-        held = !item->holdings.slots[i] || add_holding(&holder->holdings, item->holdings.slots[i]);
+    /* Never a holder itself, or two could keep each other for good. */
+    bool is_kept = item->kind->holds || add_kept(holder, item);
+    const cb_table_entry *entry;
+    for (size_t position = 0; item->kind->holds && item != holder && is_kept &&
+                              (entry = cb_table_next(&item->kept, &position));)
+        is_kept = add_kept(holder, entry->value);
     cb_unlock_registry();
-    return held || PyErr_NoMemory();
+    return is_kept || PyErr_NoMemory();
 }
 
 bool cb_add_parent(cb_resource *child, cb_resource *parent) {
@@ -183,7 +193,7 @@ bool cb_add_parent(cb_resource *child, cb_resource *parent) {
     bool is_inline = child->parent_count < CB_MOST_INLINE_PARENTS;
     if (is_inline)
         child->parents[child->parent_count++] = parent;
-    bool added = is_inline || add_holding(&child->holdings, parent);
+    bool added = is_inline || add_kept(child, parent);
     parent->references -= added && !is_inline;
     cb_unlock_registry();
     return added || PyErr_NoMemory();

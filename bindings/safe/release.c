@@ -7,27 +7,52 @@
 #include <stdlib.h>
 #include <string.h>
 
-int cb_safe_attention;
+struct cb_resource_hooks cb_resource_hooks = {.destroy = cb_call_destroyer};
 
-/* Under the registry's lock. It counts in cb_safe_attention while it is not empty. */
-static cb_resource *held_back;
+/* Resources that wait for the same thing, each with its last reference. */
+typedef struct waiting_group {
+    uint64_t waits_for;
+    cb_resource *oldest, *newest;
+    struct waiting_group *next;
+} waiting_group;
 
-void cb_enqueue(cb_resource **queue, cb_resource *resource) {
-    if (queue == &held_back && !held_back)
-        CB_ADD(cb_safe_attention, 1);
-    resource->next_held_back = *queue;
-    *queue = resource;
+/* A callback must not call its library, so what it drops waits for a later call. */
+static const uint64_t END_OF_CALLBACK = UINT64_MAX;
+
+/* Under the registry's lock. Each group counts in cb_deferred_work. */
+static waiting_group *waiting;
+
+void cb_forget_waiting(void) {
+    waiting = NULL;
+    cb_deferred_work = 0;
 }
 
-/* Takes the last use, so a resource is in one queue at most. It can be found again meanwhile. */
-static void hold_back(cb_resource *resource, uint64_t capture_id) {
-    if (resource->key)
-        cb_register(resource, resource->key);
-    if (capture_id && cb_hold_back_in_capture(capture_id, resource))
-        return;
+/* Without memory, the resources leak. */
+static void add_to_group(uint64_t waits_for, cb_resource *oldest, cb_resource *newest) {
+    newest->next_waiting = NULL;
     cb_lock_registry();
-    cb_enqueue(&held_back, resource);
+    waiting_group **link = &waiting;
+    while (*link && (*link)->waits_for != waits_for)
+        link = &(*link)->next;
+    if (*link) {
+        (*link)->newest->next_waiting = oldest;
+        (*link)->newest = newest;
+    } else if ((*link = malloc(sizeof **link))) {
+        **link = (waiting_group){waits_for, oldest, newest, NULL};
+        cb_deferred_work++;
+    }
     cb_unlock_registry();
+}
+
+/* It can be found again meanwhile. */
+static void postpone(cb_resource *resource, uint64_t waits_for) {
+    if (resource->key) {
+        cb_register(resource, resource->key);
+        cb_lock_registry();
+        cb_search_last(resource);
+        cb_unlock_registry();
+    }
+    add_to_group(waits_for, resource, resource);
 }
 
 /* The first failure of an explicit close, with later ones as its notes. */
@@ -55,97 +80,111 @@ static void add_to_report(report *to, const cb_resource *resource, const cb_fail
         Py_XDECREF(error);
 }
 
-/* Lets go, unless this is the last use: then nobody can find the resource any more. */
-static bool take_last_use(cb_resource *resource) {
+/* Drops a reference, unless it is the last: then nobody can find the resource any more. */
+static bool take_last_reference(cb_resource *resource) {
     cb_lock_registry();
     bool is_last = resource->references == 1;
-    uint64_t key = resource->key;
+    if (!resource->is_registered && is_last)
+        resource->key = 0;
     if (is_last)
         cb_unregister(resource);
     else
         resource->references--;
-    resource->key = key; /* in case it is held back */
     cb_unlock_registry();
     return is_last;
 }
 
-static cb_ending plan_ending(const cb_resource *resource) {
-    const cb_destroyer *destroyer = resource->destroyer;
-    cb_ending ending = {0};
-    if (!destroyer)
-        return ending;
-    ending.entry = CB_READ_SHARED(destroyer->function->cache->entry);
-    if (!ending.entry && !(ending.entry = cb_resolve(destroyer->function)))
-        PyErr_WriteUnraisable(NULL);
-    memcpy(ending.arguments, resource->arguments, sizeof ending.arguments);
-    if (resource->capture_id && destroyer->stream != CB_NONE)
-        ending.arguments[destroyer->stream] =
-            cb_stream_for_free(resource, ending.arguments[destroyer->stream]);
-    return ending;
+void cb_call_destroyer(const cb_resource *resource, cb_destruction *destruction) {
+    const cb_function *function = resource->destroyer->function;
+    int status = resource->destroyer->call(destruction->entry, destruction->arguments);
+    destruction->is_destroyed = !status;
+    destruction->failures[1] =
+        (cb_failure){status ? function->c_name : NULL, function->library, status};
 }
 
-static void destroy(const cb_resource *resource, cb_outcome *outcome) {
-    cb_ending ending = plan_ending(resource);
+static void prepare(const cb_resource *resource, cb_destruction *destruction) {
+    const cb_function *function = resource->destroyer->function;
+    destruction->is_destroyed = false;
+    destruction->entry = CB_READ_SHARED(function->cache->entry);
+    if (!destruction->entry && !(destruction->entry = cb_resolve(function)))
+        PyErr_WriteUnraisable(NULL);
+    memcpy(destruction->arguments, resource->arguments, sizeof destruction->arguments);
+    if (cb_resource_hooks.prepare)
+        cb_resource_hooks.prepare(resource, destruction);
+}
+
+static void destroy(const cb_resource *resource, cb_destruction *destruction) {
+    if (resource->destroyer)
+        prepare(resource, destruction);
     PyObject *attached =
-        ending.entry ? cb_take_attached(resource->kind->type, resource->value) : NULL;
-    outcome->is_destroyed = ending.entry || !resource->destroyer;
+        destruction->entry ? cb_take_attached(resource->kind->type, resource->value) : NULL;
     PyThreadState *thread = PyEval_SaveThread();
     if (resource->import)
-        cb_leave_import(resource, &ending, outcome);
-    else if (ending.entry)
-        cb_destroy(resource, &ending, outcome);
+        cb_leave_import(resource, destruction);
+    else if (destruction->entry)
+        cb_resource_hooks.destroy(resource, destruction);
     PyEval_RestoreThread(thread);
-    if (outcome->is_destroyed) /* or else CUDA may still call them */
+    if (destruction->is_destroyed) /* or else the library may still call them */
         Py_XDECREF(attached);
 }
 
-/* For a resource with no other use. False if it must wait for a capture. */
-static bool end(cb_resource *resource, report *to) {
-    cb_outcome outcome = {.is_destroyed = true};
+/* For a resource with no other reference. Gives what it waits for, or 0 if it has ended. */
+static uint64_t end(cb_resource *resource, report *to) {
+    cb_destruction destruction = {.is_destroyed = true};
     if ((resource->destroyer || resource->import) && resource->generation == cb_generation)
-        destroy(resource, &outcome);
-    if (outcome.must_wait) {
-        hold_back(resource, outcome.waits_for);
-        return false;
+        destroy(resource, &destruction);
+    if (destruction.waits_for) {
+        postpone(resource, destruction.waits_for);
+        return destruction.waits_for;
     }
-    for (size_t i = 0; i < CB_COUNT(outcome.failures); i++)
-        if (outcome.failures[i].function)
-            add_to_report(to, resource, &outcome.failures[i]);
+    for (size_t i = 0; i < CB_COUNT(destruction.failures); i++)
+        if (destruction.failures[i].function)
+            add_to_report(to, resource, &destruction.failures[i]);
     /* What has survived its destroy may still reach Python's memory. */
-    if (outcome.is_destroyed)
+    if (destruction.is_destroyed)
         Py_XDECREF(resource->keep);
     Py_XDECREF(resource->notes);
-    return true;
+    return 0;
 }
 
-static void let_go_of_relative(cb_resource *relative, cb_resource **unused) {
-    if (relative && take_last_use(relative)) {
+static void release_relative(cb_resource *relative, cb_resource **unused) {
+    if (take_last_reference(relative)) {
         relative->next = *unused;
         *unused = relative;
     }
 }
 
-/* A loop, because a chain of parents can be longer than the stack is deep. */
-static void end_with_relatives(cb_resource *unused, report *to) {
-    for (unused->next = NULL; unused;) {
+static void free_resource(cb_resource *resource, cb_resource **unused) {
+    for (int i = 0; i < resource->parent_count; i++)
+        release_relative(resource->parents[i], unused);
+    const cb_table_entry *entry;
+    for (size_t position = 0; (entry = cb_table_next(&resource->kept, &position));)
+        release_relative(entry->value, unused);
+    cb_table_clear(&resource->kept);
+    free(resource);
+}
+
+/* Gives what `first` waits for, or 0. */
+static uint64_t end_with_relatives(cb_resource *first, report *to) {
+    uint64_t waits_for = end(first, to);
+    cb_resource *unused = NULL;
+    if (!waits_for)
+        free_resource(first, &unused);
+    /* A loop, because a chain of parents can be longer than the stack is deep. */
+    while (unused) {
         cb_resource *resource = unused;
         unused = resource->next;
         if (!end(resource, to))
-            continue;
-        for (int i = 0; i < resource->parent_count; i++)
-            let_go_of_relative(resource->parents[i], &unused);
-        for (size_t i = 0; i < resource->holdings.capacity; i++)
-            let_go_of_relative(resource->holdings.slots[i], &unused);
-        free(resource->holdings.slots);
-        free(resource);
+            free_resource(resource, &unused);
     }
+    return waits_for;
 }
 
 bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
-    if (!resource || !take_last_use(resource))
+    if (!resource || !take_last_reference(resource))
         return true;
     if (cb_callback_depth) {
-        hold_back(resource, 0);
+        postpone(resource, END_OF_CALLBACK);
         return true;
     }
     PyObject *type = NULL, *pending = NULL, *traceback = NULL;
@@ -162,25 +201,30 @@ bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
     return false;
 }
 
-void cb_retry(cb_resource **queue) {
-    cb_lock_registry();
-    cb_resource *newest = *queue, *oldest = NULL;
-    *queue = NULL;
-    if (queue == &held_back && newest)
-        CB_SUBTRACT(cb_safe_attention, 1);
-    for (cb_resource *next; newest; oldest = newest, newest = next) {
-        next = newest->next_held_back;
-        newest->next_held_back = oldest;
-    }
-    cb_unlock_registry();
-    while (oldest) {
-        cb_resource *resource = oldest;
-        oldest = resource->next_held_back;
-        cb_release(resource, CB_WARN);
+/* If one must still wait, the rest need not ask. So waiting costs the same however many do. */
+static void retry(const waiting_group *group) {
+    for (cb_resource *resource = group->oldest, *next; resource; resource = next) {
+        next = resource->next_waiting;
+        if (!take_last_reference(resource) ||
+            end_with_relatives(resource, &(report){CB_WARN, NULL}) != group->waits_for)
+            continue;
+        if (next)
+            add_to_group(group->waits_for, next, group->newest);
+        return;
     }
 }
 
-void cb_retry_held_back(void) {
-    if (!cb_callback_depth)
-        cb_retry(&held_back);
+void cb_destroy_waiting(void) {
+    if (cb_callback_depth)
+        return;
+    cb_lock_registry();
+    waiting_group *groups = waiting;
+    waiting = NULL;
+    cb_unlock_registry();
+    for (waiting_group *next; groups; groups = next) {
+        next = groups->next;
+        cb_deferred_work--;
+        retry(groups);
+        free(groups);
+    }
 }

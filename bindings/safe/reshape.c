@@ -11,7 +11,6 @@ enum {
 
 typedef struct {
     const cb_safe_function *function;
-    PyObject *layer;
     PyObject *const *given;
     Py_ssize_t given_count;
     PyObject *args[CB_MOST_PARAMETERS];
@@ -80,7 +79,7 @@ PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObjec
 
 static PyObject *call_wrapper(const reshaping *state) {
     const cb_function *function = state->function->function;
-    return function->wrapper(state->layer, state->args, function->parameter_count, NULL);
+    return function->wrapper(CB_SAFE_CALL, state->args, function->parameter_count, NULL);
 }
 
 static PyObject *total_of(reshaping *state, int index) {
@@ -96,7 +95,7 @@ static PyObject *total_of(reshaping *state, int index) {
 }
 
 static PyObject *ask_sizer(const reshaping *state, const cb_safe_argument *argument) {
-    return argument->sizer->wrapper(state->layer, &state->args[argument->other], 1, NULL);
+    return argument->sizer->wrapper(CB_SAFE_CALL, &state->args[argument->other], 1, NULL);
 }
 
 static PyObject *new_buffer(reshaping *state, const cb_safe_argument *argument) {
@@ -193,8 +192,8 @@ static PyObject *call(const reshaping *state) {
     return call_wrapper(state);
 }
 
-PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
-                         Py_ssize_t nargs, PyObject *keywords) {
+PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *const *args, Py_ssize_t nargs,
+                         PyObject *keywords) {
     if (nargs > function->positional)
         return PyErr_Format(PyExc_TypeError,
                             "%s() takes at most %d positional argument%s (%zd given)%s",
@@ -205,7 +204,6 @@ PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *layer, PyOb
                                 : "");
     reshaping state;
     state.function = function;
-    state.layer = layer;
     state.made = 0;
     state.buffer = NULL;
     state.given = args;

@@ -9,8 +9,8 @@
 
 #define CB_UNROLLED _Pragma("GCC unroll 24")
 
-PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
-                         Py_ssize_t nargs, PyObject *keywords);
+PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *const *args, Py_ssize_t nargs,
+                         PyObject *keywords);
 
 /* The size of what was given for the status function's argument `index`, as a new int. */
 PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObject *buffer);
@@ -26,11 +26,12 @@ cb_only_reorders(const cb_safe_function *function) {
     return others == sizes && sizes <= 1 && !function->trims_result && !function->destroyer;
 }
 
-__attribute__((always_inline)) static inline PyObject *
-cb_reshape(const cb_safe_function *function, PyObject *layer, PyObject *const *args,
-           Py_ssize_t nargs, PyObject *keywords) {
+__attribute__((always_inline)) static inline PyObject *cb_reshape(const cb_safe_function *function,
+                                                                  PyObject *const *args,
+                                                                  Py_ssize_t nargs,
+                                                                  PyObject *keywords) {
     if (!cb_only_reorders(function) || nargs > function->positional)
-        return cb_reshape_any(function, layer, args, nargs, keywords);
+        return cb_reshape_any(function, args, nargs, keywords);
     const cb_function *signature = &function->signature;
     PyObject *bound[CB_MOST_PARAMETERS], *reordered[CB_MOST_PARAMETERS], *size = NULL;
     if (keywords && nargs + Py_SIZE(keywords) >= signature->required &&
@@ -59,7 +60,7 @@ cb_reshape(const cb_safe_function *function, PyObject *layer, PyObject *const *a
             return NULL;
     }
     PyObject *result =
-        function->function->wrapper(layer, reordered, function->argument_count, NULL);
+        function->function->wrapper(CB_SAFE_CALL, reordered, function->argument_count, NULL);
     Py_XDECREF(size);
     return result;
 }

@@ -13,9 +13,10 @@ enum {
 typedef struct cb_destroyer {
     const cb_function *function;
     int (*call)(void *entry, const uint64_t *arguments);
-    const cb_type *type;             /* of the argument that it ends */
-    int8_t ended;                    /* that argument */
-    int8_t stream;                   /* the argument that orders it, or CB_NONE */
+    const cb_type *type; /* of the argument that it ends */
+    int8_t ended;        /* that argument */
+    int8_t stream;       /* the argument that orders it, or CB_NONE */
+    const cb_type *stream_type;
     const struct cb_destroyer *like; /* another that ends the same resources, or null */
 } cb_destroyer;
 
@@ -70,7 +71,7 @@ typedef struct {
 } cb_safe_result;
 
 typedef struct cb_safe_function {
-    cb_function signature; /* as Python sees it. Its wrapper is the status one where they agree */
+    cb_function signature; /* as Python sees it. */
     const cb_function *function;
     uint8_t positional; /* the rest of the parameters are keyword-only */
     uint8_t argument_count, result_count, product_count;

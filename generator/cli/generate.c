@@ -3,8 +3,24 @@
 #include "cli/libraries.h"
 #include "emit/emit.h"
 #include "emit/output.h"
+#include "support/text.h"
 
 #include <stdio.h>
+
+static void print_hooks(const Plan *plan) {
+    List names = {0};
+    int functions = 0;
+    EACH(Library, library, plan->libraries) {
+        EACH(BoundFunction, function, library->functions) {
+            functions += function->hooks.count > 0;
+            EACH(Hook, hook, function->hooks) {
+                if (!has_string(&names, hook->name))
+                    list_add(&names, hook->name);
+            }
+        }
+    }
+    printf("  %zu hand-written hooks in %d functions, ", names.count, functions);
+}
 
 static void print_summary(const Plan *plan) {
     if (!plan->is_standalone)
@@ -20,8 +36,8 @@ static void print_summary(const Plan *plan) {
                of_kind[KIND_OPAQUE], of_kind[KIND_SCALAR], of_kind[KIND_CALLBACK],
                library->constants.count);
     }
-    /* The rules language has no way to name a hand-written body, so there can be none. */
-    printf("  0 hand-written bodies, %d declarations left out\n", plan->left_out_count);
+    print_hooks(plan);
+    printf("%d declarations left out\n", plan->left_out_count);
 }
 
 int generate_command(const Options *options) {

@@ -29,7 +29,8 @@ static void emit_destroyer(Text *script, const BoundFunction *function) {
     }
     MACRO(script, "destroyer", c_name(function), c_prototype(function), joined(&arguments, ", "),
           ended->type->descriptor, index_of(ended), index_of(stream), destroyer_of(function->like),
-          c_bool(function->returns_status));
+          c_bool(function->returns_status),
+          stream ? format("&%s", stream->type->descriptor) : "NULL");
 }
 
 static const char *owner_type_of(const BoundType *type) {
@@ -80,7 +81,6 @@ static void emit_reshaping(Text *script, Text *details, const SafeFunction *safe
               c_bool(result->is_text));
     }
     MACRO(script, "reshaper", name);
-    MACRO(details, "detail", "signature.wrapper", format("reshape_%s", name));
     if (safe->arguments.count) {
         MACRO_AROUND(details, &arguments, "safe_rows", "argument");
         MACRO(details, "detail", "argument_count", c_number((long)safe->arguments.count));
@@ -124,6 +124,8 @@ static void emit_function(Text *script, const BoundFunction *function) {
     }
     if (safe->is_reshaped)
         emit_reshaping(script, &details, safe);
+    else
+        MACRO(script, "forwarder", c_name(function));
     emit_lifetimes(&details, function);
     MACRO_AROUND(script, &details, "safe_function", c_name(function), joined(&parameters, " "),
                  c_number((long)parameters.count), c_number(required), c_number(positional),

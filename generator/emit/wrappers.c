@@ -223,8 +223,6 @@ static const char *emit_out_value(Text *steps, const Slot *slot) {
     const BoundFunction *destroy = slot->ownership ? slot->ownership->destroy : NULL;
     if (!slot->is_result)
         MACRO(steps, "out", pointee_declaration(slot));
-    if (slot->ownership && slot->ownership->is_shared)
-        MACRO(steps, "shared", number);
     if (slot->checks & CHECK_NONNULL)
         emit_nonnull(steps, slot);
     if (is_handle)
@@ -325,9 +323,23 @@ static void emit_description(Text *script, const BoundFunction *function) {
                  source->symbol, c_string(function->added), c_string(docstring(function)));
 }
 
+/* `arguments` has the expression that the library is called with, for each of `parameters`. */
+static void emit_hook(Text *steps, const Hook *hook, const List *parameters,
+                      const List *arguments) {
+    List items = {0};
+    EACH(Slot, wanted, hook->slots) {
+        EACH(Slot, slot, *parameters) {
+            if (slot == wanted)
+                list_add(&items, format("{(uintptr_t)(%s), %d}",
+                                        (char *)arguments->items[slot_index], slot->index));
+        }
+    }
+    MACRO(steps, "hook", hook->name, joined(&items, ", "));
+}
+
 void emit_wrapper(Text *script, const BoundFunction *function) {
     Text steps = {0};
-    List arguments = {0};
+    List arguments = {0}, parameters = parameter_slots(function);
     EACH(Slot, slot, function->slots) {
         const char *argument = emit_slot(&steps, slot);
         if (!slot->is_result)
@@ -336,8 +348,11 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     const Function *source = function->function;
     if (!function->returns_status)
         MACRO(&steps, "no_status");
-    if (function->is_relaxed)
-        MACRO(&steps, "relaxed");
+    EACH(Hook, hook, function->hooks) {
+        emit_hook(&steps, hook, &parameters, &arguments);
+    }
+    if (function->hooks.count)
+        MACRO(&steps, "has_hooks");
     MACRO_AROUND(script, &steps, "wrapper", source->declared.name, c_prototype(function),
                  receiver(function, function->returns_status ? "status" : "reply"),
                  joined(&arguments, ", "), "status");

@@ -116,7 +116,6 @@ static bool has_result(const BoundFunction *function) {
 static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     const Signature *signature = function->function->signature;
     const char *answer = function->answer = word_argument(function->rule, WORD_ANSWERS, 0);
-    function->is_relaxed = has_word(function->rule, WORD_RELAXED);
     const BoundType *status = function->library->status;
     function->returns_status = status && value_type(plan, signature->result) == status;
     function->is_bare = function->library->has_bare_results;
@@ -130,8 +129,8 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
         return "'answers' is for a function that returns a status";
     if (answer && !map_get(&plan->enumerators, answer))
         return format("there is no enumerator %s", answer);
-    return word_misfit(function->rule,
-                       WORDS(WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE, WORD_RELAXED));
+    return word_misfit(function->rule, WORDS(WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE,
+                                             WORD_RELAXED, WORD_HOOK));
 }
 
 /* A rule for a parameter that is gone may mean that another took over its job. */
@@ -238,6 +237,9 @@ static void link_function(Plan *plan, BoundFunction *function) {
         leave_out_for(plan, function, slot, link_slot(plan, function, slot));
     }
     number_slots(plan, function);
+    const char *misfit = plan_hooks(function);
+    if (misfit)
+        leave_out(plan, function, function->function->declared.location, misfit);
 }
 
 static bool loses_dependency(Plan *plan, BoundFunction *function) {

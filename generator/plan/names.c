@@ -25,7 +25,7 @@ const char *python_identifier(const char *name) {
 }
 
 const char *local_name(const char *name) {
-    return unless_among(name, " args call entry keywords layer nargs reply run status thread ");
+    return unless_among(name, " args call call_mode entry keywords nargs reply run status thread ");
 }
 
 const char *parameter_name(const Parameter *parameter, size_t index) {

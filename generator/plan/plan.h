@@ -237,6 +237,12 @@ struct Slot {
     Ownership *ownership;
 };
 
+/* Hand-written C that runs around a call: the extension's cb_hook_NAME. */
+typedef struct {
+    const char *name;
+    List slots; /* Slot: what it is told of */
+} Hook;
+
 struct BoundFunction {
     const Function *function;
     const char *name;  /* in Python */
@@ -252,7 +258,7 @@ struct BoundFunction {
     Slot *ended;        /* the parameter that it destroys or releases, or null */
     SafeFunction *safe;
     bool is_destroyer; /* cubind.safe can call it to end a resource */
-    bool is_relaxed;   /* cubind.safe calls it in relaxed capture mode */
+    List hooks;        /* Hook */
     bool is_left_out;
 };
 

@@ -74,7 +74,7 @@ const char *direction_misfit(const Rule *rule, const Type *pointee);
 const char *word_misfit(const Rule *rule, const WordId *allowed);
 unsigned usage_of(const Rule *rule);
 
-/* functions.c, shapes.c, links.c, ownership.c, checks.c, safe.c */
+/* functions.c, shapes.c, links.c, ownership.c, hooks.c, checks.c, safe.c */
 
 /* By the header's name, or by any other that its rule lists. Null if there is none. */
 Slot *find_slot(const BoundFunction *function, const char *name);
@@ -88,5 +88,6 @@ bool sounds_like_destroy(const char *name);
 void check_destroy_functions(Plan *plan);
 /* Whether cubind.safe can call the function to end a resource. */
 bool can_destroy(const BoundFunction *function);
+const char *plan_hooks(BoundFunction *function);
 unsigned plan_checks(const Slot *slot);
 SafeFunction *plan_safe(const BoundFunction *function);

@@ -1,6 +1,7 @@
 // Takes one protection out of the extension. mutants.py links it in with `--wrap`.
-#include "core/support/system.h"
 #include "safe/resources.h"
+
+#include "core/support/system.h"
 
 #if defined(NO_IMPORT_LOCK)
 

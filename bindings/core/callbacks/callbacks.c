@@ -97,6 +97,7 @@ static bool bind(const cb_site *site, const cb_site *data_site, const cb_type *t
         return false;
     cb_thread_token = bound->token;
     site->call->callback = bound;
+    site->call->is_watched = true;
     return true;
 }
 

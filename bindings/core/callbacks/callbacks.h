@@ -45,10 +45,7 @@ void cb_end_callback(void *token);
 
 void cb_scope_once(cb_call *call);
 void cb_scope_handle(cb_call *call, const cb_type *type, uint64_t handle);
-void cb_scope_stream(cb_call *call, void *stream);
-void cb_scope_graph(cb_call *call, void *graph);
-/* Before the call, while the node still has its earlier callback. */
-void cb_scope_node(cb_call *call, void *node);
+void cb_follow(cb_callback *leader, PyObject *lease);
 
 /* callback_run.c: what a trampoline does. */
 

@@ -2,7 +2,7 @@
 #include "core/calls/call.h"
 
 #include "core/calls/errors.h"
-#include "core/hooks.h"
+#include "core/calls/named_hooks.h"
 #include "core/values/values.h"
 
 typedef struct cb_cleanup {
@@ -53,6 +53,7 @@ static void unpin_later(cb_call *Py_UNUSED(call), void *payload) {
 }
 
 bool cb_record_pin(cb_call *call, cb_state *state) {
+    call->is_watched |= (CB_READ(*state) & CB_OWNER) != 0;
     cb_state **record = call->pin_count < CB_INLINE_PINS
                             ? &call->pins[call->pin_count++]
                             : cb_defer(call, unpin_later, sizeof state);
@@ -83,7 +84,7 @@ static inline void clean_up(cb_call *call) {
 }
 
 static PyObject *drop_outputs(cb_call *call) {
-    for (int i = 0; i < call->function->output_count + call->has_made; i++)
+    for (int i = 0; i < call->function->output_count + call->has_extra_output; i++)
         Py_XDECREF(call->outputs[i]);
     return NULL;
 }
@@ -113,7 +114,7 @@ static PyObject *finish_failed(cb_call *call) {
         PyErr_Restore(type, error, traceback);
         return NULL;
     }
-    if (call->safe && call->status == call->function->answer) {
+    if (cb_is_safe(call) && call->status == call->function->answer) {
         drop_outputs(call);
         return Py_NewRef(Py_False);
     }
@@ -121,7 +122,7 @@ static PyObject *finish_failed(cb_call *call) {
     PyObject *status = cb_enum_member(library->status, call->status);
     if (!status)
         return drop_outputs(call);
-    if (!call->safe && !library->raises)
+    if (!cb_is_safe(call) && !library->raises)
         return pack(call, status);
     PyObject *outputs = pack(call, NULL);
     if (outputs)
@@ -135,20 +136,22 @@ static inline PyObject *bare_result(cb_call *call) {
     int count = call->function->output_count;
     if (count > 1)
         return pack(call, NULL);
-    if ((count || call->has_made) && call->outputs[0])
+    if ((count || call->has_extra_output) && call->outputs[0])
         return call->outputs[0];
     return Py_NewRef(call->function->answer ? Py_True : Py_None);
 }
 
 PyObject *cb_finish(cb_call *call) {
     const cb_function *function = call->function;
-    if (!CB_LIKELY(!CB_READ(cb_safe_attention) && !(call->safe && function->cache->lifetimes)))
-        cb_safe_finish(call);
+    if (!CB_LIKELY(!call->is_watched))
+        cb_run_hooks_at_end(call);
+    if (call->mode == CB_SAFE_CALL && !CB_LIKELY(!cb_deferred_work) && !call->stopped)
+        cb_hooks.do_deferred_work();
     if (!CB_LIKELY(call->succeeded && !call->stopped))
         return finish_failed(call);
     clean_up(call);
     const cb_library *library = function->library;
-    if (call->safe || library->raises)
+    if (cb_is_safe(call) || library->raises)
         return bare_result(call);
     if (!function->output_count)
         return Py_NewRef(library->success_alone);
@@ -161,5 +164,5 @@ PyObject *cb_finish(cb_call *call) {
 }
 
 PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs) {
-    return function->wrapper(Py_None, args, nargs, NULL);
+    return function->wrapper(CB_INTERNAL_CALL, args, nargs, NULL);
 }

@@ -15,7 +15,7 @@ enum {
     CB_SCRATCH = 4608
 };
 
-/* The state word of a handle or struct: the number of running calls that use it, and marks. */
+/* The state word of a handle or struct: the number of running calls that pin it, and flags. */
 typedef uint32_t cb_state;
 enum {
     CB_PINS = (1 << 24) - 1,
@@ -34,18 +34,22 @@ struct cb_call {
     PyObject *const *args;
     struct cb_cleanup *cleanups;
     struct cb_bound_callback *callback;
-    PyObject *layer;
-    void *stream; /* that the work goes to, if `has_stream` */
+    struct cb_hook_run *hooks;
     int status;
-    bool has_stream;
-    bool has_made; /* cubind.safe has put an owner in outputs[0] of a function without outputs */
-    bool stopped;  /* by an exception, or else with `status` */
-    bool succeeded;
-    bool safe; /* called through cubind.safe */
+    uint8_t mode;
     uint8_t pin_count;
+    bool is_watched; /* by hooks: it has an owner, a callback or a named hook, or makes owners */
+    bool has_stream;
+    bool has_extra_output; /* an owner, in outputs[0] of a function without outputs */
+    bool has_notes;
+    bool stopped; /* by an exception, or else with `status` */
+    bool succeeded;
     size_t scratch_used;
+    void *stream;      /* that the work goes to, if `has_stream` */
+    uint64_t notes[6]; /* what cb_hooks.after_entry has found out, if `has_notes` */
     PyObject *outputs[CB_MOST_OUTPUTS];
     cb_state *pins[CB_INLINE_PINS];
+    uint64_t values[CB_MOST_PARAMETERS]; /* what each number, handle or buffer was converted to */
     PyObject *bound[CB_MOST_PARAMETERS];
     _Alignas(16) char scratch[CB_SCRATCH];
 };
@@ -54,17 +58,18 @@ bool cb_bind_arguments(cb_call *call, Py_ssize_t nargs, PyObject *keywords);
 /* The name of a parameter, as a new str. */
 PyObject *cb_parameter_name(const cb_function *function, int index);
 
-/* `layer` is the function's __self__: a plain module for the status modules, None for cb_invoke. */
-static inline bool cb_begin(cb_call *call, const cb_function *function, PyObject *layer,
+static inline bool cb_begin(cb_call *call, const cb_function *function, cb_mode mode,
                             PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
     call->function = function;
     call->args = args;
     call->cleanups = NULL;
     call->callback = NULL;
     call->status = 0;
-    call->layer = layer;
-    call->has_stream = call->has_made = call->stopped = call->succeeded = false;
-    call->safe = !PyModule_CheckExact(layer);
+    call->hooks = NULL;
+    call->mode = (uint8_t)mode;
+    call->has_stream = call->has_extra_output = call->has_notes = call->stopped = call->succeeded =
+        false;
+    call->is_watched = mode == CB_SAFE_CALL && function->cache->lifetimes;
     call->pin_count = 0;
     call->scratch_used = 0;
     for (int i = 0; i < function->output_count; i++)
@@ -72,6 +77,11 @@ static inline bool cb_begin(cb_call *call, const cb_function *function, PyObject
     if (CB_LIKELY(!keywords && nargs == function->parameter_count))
         return true;
     return cb_bind_arguments(call, nargs, keywords);
+}
+
+/* Whether a failure raises and the result is bare, whatever the library's own style. */
+static inline bool cb_is_safe(const cb_call *call) {
+    return call->mode != CB_STATUS_CALL;
 }
 
 /* Loads the library if need be. Null, with cubind.UnavailableError, if either is missing. */
@@ -155,7 +165,11 @@ PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize
 bool cb_each_pin(cb_call *call, bool (*visit)(cb_state *state, void *context), void *context);
 
 static inline const char *cb_called_name(const cb_call *call) {
-    return call->safe ? call->function->c_name : call->function->name;
+    return cb_is_safe(call) ? call->function->c_name : call->function->name;
+}
+
+static inline uint64_t cb_note_value(cb_call *call, int index, uint64_t value) {
+    return call->values[index] = value;
 }
 
 static inline void cb_note_stream(cb_call *call, void *stream) {

@@ -76,15 +76,15 @@ void cb_broken_assumption(cb_call *call, const char *assumption) {
 }
 
 static PyObject *log_for(const cb_call *call) {
-    bool wants_log = call->safe && call->layer != Py_None && call->function->parameter_count;
+    bool wants_log = call->mode == CB_SAFE_CALL && call->function->parameter_count;
     const cb_handle *first = wants_log ? cb_as_handle(call->args[0]) : NULL;
     return first ? cb_read_log(first->type, call->args[0]) : Py_NewRef(Py_None);
 }
 
 void cb_raise_status(cb_call *call, PyObject *status, PyObject *outputs) {
-    PyObject *make = cb_import("_failures", call->safe ? "cuda_error" : "library_error");
+    PyObject *make = cb_import("_failures", cb_is_safe(call) ? "cuda_error" : "library_error");
     PyObject *error = NULL;
-    if (make && call->safe)
+    if (make && cb_is_safe(call))
         error = PyObject_CallFunction(make, "OsNO", status, cb_called_name(call), log_for(call),
                                       outputs);
     else if (make)

@@ -3,14 +3,13 @@
 #include "core/calls/errors.h"
 #include "core/values/buffers.h"
 #include "core/values/lists.h"
-#include "cuda/kernel_params.h"
 
 __attribute__((noinline)) static uint64_t convert_any(cb_call *call, int index,
                                                       const cb_type *type) {
     PyObject *object = call->args[index];
     uint64_t bits;
     if (PyLong_CheckExact(object) && cb_fitting_int(object, type, &bits))
-        return bits;
+        return cb_note_value(call, index, bits);
     bits = 0;
     cb_in_value(call, index, type, &bits);
     return bits;
@@ -19,7 +18,7 @@ __attribute__((noinline)) static uint64_t convert_any(cb_call *call, int index,
 uint64_t cb_in_any(cb_call *call, int index, const cb_type *type) {
     PyObject *object = call->args[index];
     if (Py_IS_TYPE(object, type->owner_class) && cb_pin_argument(call, (cb_handle *)object))
-        return ((cb_handle *)object)->value;
+        return cb_note_value(call, index, ((cb_handle *)object)->value);
     return convert_any(call, index, type);
 }
 
@@ -29,6 +28,8 @@ uint64_t cb_in_any(cb_call *call, int index, const cb_type *type) {
 
 void cb_in_value(cb_call *call, int index, const cb_type *type, void *to) {
     CONVERT(cb_store, type, call->args[index], to);
+    if (type->kind != CB_STRUCT)
+        cb_note_value(call, index, cb_read_bits(to, type->size, type->is_signed));
 }
 
 const char *cb_in_string(cb_call *call, int index, unsigned usage) {
@@ -43,7 +44,7 @@ void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage) {
     /* nvJitLink 12.0 counts a NUL in a log's size, but does not write it. */
     if (usage & CB_TEXT && usage & CB_WRITTEN && address && size && !call->stopped)
         ((char *)address)[size - 1] = 0;
-    return address;
+    return (void *)cb_note_value(call, index, (uintptr_t)address);
 }
 
 void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage) {
@@ -56,7 +57,7 @@ void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, un
 
 void *cb_convert_launch_extra(cb_call *call, int index) {
     void *extra = NULL;
-    CONVERT(cb_store_launch_extra, call->args[index], &extra);
+    CONVERT(cb_hooks.store_launch_extra, call->args[index], &extra);
     return extra;
 }
 

@@ -4,12 +4,11 @@
 #pragma once
 
 #include "core/callbacks/callbacks.h"
+#include "core/calls/named_hooks.h"
 #include "core/handles/handles.h"
-#include "core/hooks.h"
 #include "core/loading/library.h"
 #include "core/structs/structs.h"
 #include "core/values/choices.h"
-#include "cuda/kernel_params.h"
 
 uint64_t cb_in_any(cb_call *call, int index, const cb_type *type);
 
@@ -17,7 +16,7 @@ static inline uint64_t cb_in_integer(cb_call *call, int index, const cb_type *ty
     PyObject *object = call->args[index];
     uint64_t bits;
     if (CB_LIKELY(PyLong_CheckExact(object) && cb_fitting_int(object, type, &bits)))
-        return bits;
+        return cb_note_value(call, index, bits);
     return cb_in_any(call, index, type);
 }
 
@@ -25,14 +24,14 @@ static inline uint64_t cb_in_enum(cb_call *call, int index, const cb_type *type)
     PyObject *object = call->args[index];
     uint64_t bits;
     if (CB_LIKELY(Py_IS_TYPE(object, type->python) && cb_fitting_int(object, type, &bits)))
-        return bits;
+        return cb_note_value(call, index, bits);
     return cb_in_any(call, index, type);
 }
 
 static inline uint64_t cb_in_scalar(cb_call *call, int index, const cb_type *type) {
     cb_handle *handle = (cb_handle *)call->args[index];
     if (CB_LIKELY(Py_IS_TYPE(&handle->ob_base, type->python) && !cb_is_view(handle)))
-        return handle->value;
+        return cb_note_value(call, index, handle->value);
     return cb_in_any(call, index, type);
 }
 
@@ -41,6 +40,7 @@ static inline bool cb_pin_argument(cb_call *call, cb_handle *handle) {
     if (!CB_LIKELY(call->pin_count < CB_INLINE_PINS && cb_try_pin(handle)))
         return false;
     call->pins[call->pin_count++] = &handle->state;
+    call->is_watched |= (CB_READ(handle->state) & CB_OWNER) != 0;
     return true;
 }
 
@@ -49,7 +49,7 @@ static inline void *cb_in_handle(cb_call *call, int index, const cb_type *type) 
     PyTypeObject *class = Py_TYPE(&handle->ob_base);
     if (CB_LIKELY((class == type->python || class == type->owner_class) &&
                   cb_pin_argument(call, handle)))
-        return (void *)handle->value;
+        return (void *)cb_note_value(call, index, handle->value);
     return (void *)cb_in_any(call, index, type);
 }
 
@@ -72,7 +72,7 @@ static inline bool cb_is_plain_address(PyObject *object, uint64_t *bits) {
 static inline void *cb_in_buffer(cb_call *call, int index, size_t size, unsigned usage) {
     uint64_t bits;
     return !(usage & CB_TEXT) && cb_is_plain_address(call->args[index], &bits)
-               ? (void *)bits
+               ? (void *)cb_note_value(call, index, bits)
                : cb_convert_buffer(call, index, size, usage);
 }
 
@@ -80,7 +80,7 @@ static inline void *cb_in_kernel_params(cb_call *call, int index, int kernel) {
     uint64_t bits;
     return cb_is_plain_address(call->args[index], &bits)
                ? (void *)bits
-               : cb_convert_kernel_params(call, index, kernel);
+               : cb_hooks.convert_kernel_params(call, index, kernel);
 }
 
 static inline void *cb_in_launch_extra(cb_call *call, int index) {
@@ -122,10 +122,15 @@ void cb_return_updated(cb_call *call, int position, int index, const cb_type *ty
 /* After CUDA has updated the struct that was given. */
 void cb_adopt_argument(cb_call *call, int index, const cb_type *type);
 
-/* An owner is always pinned, so most calls need not look. */
+/* A call that is not watched has no owner among its arguments. */
 static inline void cb_note_released(cb_call *call, int index) {
-    if (call->pin_count)
-        cb_safe_released(call, index);
+    if (call->is_watched)
+        cb_hooks.released(call, index);
+}
+
+static inline void cb_note_moved(cb_call *call, int index, uint64_t count) {
+    if (call->is_watched)
+        cb_hooks.moved(call, index, count);
 }
 
 static inline bool cb_ends_inside(const void *text, size_t size) {

@@ -62,12 +62,12 @@ static void end_exclusive_use(cb_call *call, void *payload) {
     if (handle && destroyed && record->use == CB_CLEAR)
         cb_write_bits(cb_handle_slot(handle), record->type->size, 0);
     if (record->handle && destroyed && CB_READ(handle->state) & CB_OWNER) {
-        cb_safe_destroyed(&handle->state);
+        cb_hooks.destroyed(&handle->state);
         dead_flag = 0;
     }
     if (record->handle &&
         CB_ADD(handle->state, (cb_state)(dead_flag - CB_EXCLUSIVE)) == (CB_OWNER | CB_CLOSED))
-        cb_closed_and_unpinned(&handle->state);
+        cb_hooks.closed_and_unpinned(&handle->state);
     if (record->attached && !destroyed)
         restore_attachments(record);
     Py_XDECREF(record->attached);
@@ -109,5 +109,5 @@ uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_exclusi
     /* Taken now, because CUDA may hand the same value to another thread before we return. */
     if (use != CB_ALONE)
         record->attached = cb_take_attached(type, record->value);
-    return record->value;
+    return cb_note_value(call, index, record->value);
 }

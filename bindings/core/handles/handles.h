@@ -28,9 +28,6 @@ static inline bool cb_has_state(cb_handle *handle) {
     return handle->type->kind == CB_OPAQUE || !Py_IS_TYPE(&handle->ob_base, handle->type->python);
 }
 
-/* Host memory of cubind.safe is a buffer, if its size is known. */
-bool cb_has_size(const cb_handle *handle);
-
 static inline void *cb_handle_slot(cb_handle *handle) {
     return cb_is_view(handle) ? (void *)handle->value : &handle->value;
 }

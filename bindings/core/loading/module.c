@@ -82,7 +82,7 @@ static bool add_functions(PyObject *module, const cb_library *library) {
     bool added = true;
     for (const cb_function *const *function = library->functions; added && *function; function++) {
         PyMethodDef *method = &(*function)->cache->method;
-        *method = CB_METHOD((*function)->name, (*function)->wrapper, (*function)->doc);
+        *method = CB_METHOD((*function)->name, (*function)->method, (*function)->doc);
         added = cb_add_function(module, method, module);
     }
     return added;
@@ -182,7 +182,7 @@ static bool check_interpreter(void) {
 }
 
 static int set_up(PyObject *module) {
-    return check_interpreter() ? PyModule_AddFunctions(module, cb_safe_methods) : -1;
+    return check_interpreter() ? cb_add_registered_methods(module) : -1;
 }
 
 PyMODINIT_FUNC PyInit__native(void);

@@ -49,28 +49,12 @@ static inline int set_member(PyObject *object, PyObject *value, void *member) {
                : -1;
 }
 
-/* Open addressing by the address of an interned name. Under half of the slots are in use. */
-typedef struct cb_named_members {
-    size_t mask;
-    struct slot {
-        PyObject *name;
-        void *member;
-    } slots[];
-} named_members;
-
-static inline struct slot *slot_for(named_members *table, const PyObject *name) {
-    size_t i = (uintptr_t)name * 0x9E3779B97F4A7C15U >> 40 & table->mask;
-    while (table->slots[i].name != name && table->slots[i].name)
-        i = (i + 1) & table->mask;
-    return &table->slots[i];
-}
-
 /* Null also where the interpreter's own look-up must decide: a subclass may override a member. */
 static inline void *member_called(PyObject *object, PyObject *name) {
     const cb_type *type = ((cb_struct *)object)->type;
     if (!Py_IS_TYPE(object, type->python))
         return NULL;
-    return slot_for(type->named_members, name)->member;
+    return cb_table_get(&type->named_members, (uintptr_t)name);
 }
 
 PyObject *cb_struct_getattr(PyObject *self, PyObject *name) {
@@ -103,13 +87,8 @@ static int set_by_descriptor(PyObject *object, PyObject *value, void *member) {
 bool cb_make_accessors(cb_type *type) {
     /* The class points into these for as long as the process lives. */
     type->accessors = calloc(type->count + 1, sizeof *type->accessors);
-    size_t slots = 4;
-    while (slots <= 2 * (size_t)type->count)
-        slots *= 2;
-    type->named_members = calloc(1, sizeof(named_members) + slots * sizeof(struct slot));
-    if (!type->accessors || !type->named_members)
+    if (!type->accessors)
         return PyErr_NoMemory();
-    type->named_members->mask = slots - 1;
     for (uint32_t i = 0; i < type->count; i++) {
         void *member = (void *)(uintptr_t)&type->members[i];
         PyObject *name = PyUnicode_InternFromString(type->members[i].name);
@@ -117,7 +96,8 @@ bool cb_make_accessors(cb_type *type) {
             return false;
         type->accessors[i] = (PyGetSetDef){type->members[i].name, get_by_descriptor,
                                            set_by_descriptor, NULL, member};
-        *slot_for(type->named_members, name) = (struct slot){name, member};
+        if (!cb_table_put(&type->named_members, (uintptr_t)name, member))
+            return PyErr_NoMemory();
     }
     return true;
 }

@@ -2,10 +2,10 @@
 #include "core/callbacks/callbacks.h"
 #include "core/calls/errors.h"
 #include "core/handles/handles.h"
+#include "core/hooks.h"
 #include "core/structs/structs.h"
 #include "core/values/buffers.h"
 #include "core/values/lists.h"
-#include "cuda/kernel_params.h"
 
 static bool is_handle(const cb_type *type) {
     return type->kind == CB_OPAQUE || type->kind == CB_SCALAR;
@@ -159,10 +159,8 @@ static bool store_array(const cb_site *site, const cb_type *type, PyObject *valu
 }
 
 static bool store_bytes(const cb_site *site, PyObject *value, size_t length, char *to) {
-    static const cb_type either_sign = {"a byte", .kind = CB_INTEGER, CB_LAYOUT(char),
-                                        .least = INT8_MIN, .most = UINT8_MAX};
     if (!PyObject_CheckBuffer(value))
-        return store_array(site, &either_sign, value, length, to);
+        return store_array(site, &cb_bits8, value, length, to);
     Py_buffer view;
     if (PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0)
         return cb_reraise(site);
@@ -201,9 +199,9 @@ static bool store_member(const cb_site *site, const cb_member *member, PyObject 
     case CB_FORM_LIST:
         return cb_store_list(site, member->type, value, CB_ALL_ITEMS, member->usage, to);
     case CB_FORM_KERNEL_PARAMS:
-        return cb_store_kernel_params(site, value, to);
+        return cb_hooks.store_kernel_params(site, value, to);
     case CB_FORM_LAUNCH_EXTRA:
-        return cb_store_launch_extra(site, value, to);
+        return cb_hooks.store_launch_extra(site, value, to);
     case CB_FORM_CALLBACK:
         return cb_store_callback_member(site, member->type, value, to);
     case CB_FORM_CONTEXT:

@@ -38,35 +38,20 @@ int cb_call_get_ptr(PyObject *object, void **address) {
     return PyErr_Occurred() ? -1 : 1;
 }
 
-/* Open addressing by class. Entries are only added, and their classes never die. */
-enum {
-    CLASS_SLOTS = 2048
-};
-static const cb_type *classes[CLASS_SLOTS];
-static size_t class_count;
-
-static size_t find_slot(const PyTypeObject *python, const cb_type **found) {
-    size_t slot = ((uintptr_t)python >> 4) * 2654435761U % CLASS_SLOTS;
-    while ((*found = CB_READ(classes[slot])) && (*found)->python != python)
-        slot = (slot + 1) % CLASS_SLOTS;
-    return slot;
-}
+/* Class to cb_type. These classes never die. */
+static cb_table classes = {.has_unlocked_readers = true};
+static cb_mutex classes_lock;
 
 const cb_type *cb_type_of_class(PyTypeObject *python) {
-    const cb_type *type = NULL;
     for (; python; python = PyType_GetSlot(python, Py_tp_base)) {
-        find_slot(python, &type);
+        const cb_type *type = cb_table_get(&classes, (uintptr_t)python);
         if (type)
-            break;
+            return type;
     }
-    return type;
+    return NULL;
 }
 
 bool cb_make_class(cb_type *type, const char *module, PyType_Spec *spec, PyTypeObject *base) {
-    if (CB_ADD(class_count, 1) >= CLASS_SLOTS) {
-        PyErr_SetString(PyExc_ImportError, "cubind: the headers declare too many types");
-        return false;
-    }
     char name[256];
     snprintf(name, sizeof name, "%s.%s", module, type->name);
     spec->name = name;
@@ -75,12 +60,10 @@ bool cb_make_class(cb_type *type, const char *module, PyType_Spec *spec, PyTypeO
     if (!type->python)
         return false;
     cb_make_immortal((PyObject *)type->python);
-    const cb_type *none;
-    size_t slot;
-    do
-        slot = find_slot(type->python, &none);
-    while (!CB_REPLACE(classes[slot], none, type));
-    return true;
+    cb_lock(&classes_lock);
+    bool added = cb_table_put(&classes, (uintptr_t)type->python, type);
+    cb_unlock(&classes_lock);
+    return added || PyErr_NoMemory();
 }
 
 bool cb_type_is_called(const cb_type *type, const char *name) {

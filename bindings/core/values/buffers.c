@@ -2,6 +2,7 @@
 
 #include "core/calls/errors.h"
 #include "core/handles/handles.h"
+#include "core/hooks.h"
 #include "core/support/python.h"
 
 bool cb_is_address(PyObject *object) {
@@ -9,7 +10,7 @@ bool cb_is_address(PyObject *object) {
         return true;
     const cb_handle *handle = cb_as_handle(object);
     if (handle)
-        return !cb_has_size(handle);
+        return !(CB_READ(handle->state) & CB_OWNER && cb_hooks.is_buffer(object));
     /* A NumPy integer scalar has a buffer too, and a 0-d array has __index__ too. */
     if (cb_has_slot(object, Py_sq_length) || cb_has_slot(object, Py_mp_length))
         return false;
@@ -70,7 +71,7 @@ static bool get_buffer(const cb_site *site, PyObject *object, unsigned usage, Py
         return cb_reraise(site);
     }
     bool fills_bytes =
-        usage & CB_FILLS_BYTES && PyBytes_Check(object) && site->call && !site->call->safe;
+        usage & CB_FILLS_BYTES && PyBytes_Check(object) && site->call && !cb_is_safe(site->call);
     const char *reason = wants_format ? misfit(view, usage, fills_bytes) : NULL;
     if (!reason)
         return true;

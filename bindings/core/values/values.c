@@ -14,6 +14,15 @@ const cb_type cb_int8 = INTEGER(int8_t), cb_uint8 = INTEGER(uint8_t);
 const cb_type cb_int16 = INTEGER(int16_t), cb_uint16 = INTEGER(uint16_t);
 const cb_type cb_int32 = INTEGER(int32_t), cb_uint32 = INTEGER(uint32_t);
 const cb_type cb_int64 = INTEGER(int64_t), cb_uint64 = INTEGER(uint64_t);
+#define EITHER_SIGN(label, bits)                                                                   \
+    {                                                                                              \
+        label, .kind = CB_INTEGER, CB_LAYOUT(uint##bits##_t), .least = INT##bits##_MIN,            \
+               .most = CB_MOST(uint##bits##_t)                                                     \
+    }
+const cb_type cb_bits8 = EITHER_SIGN("8-bit integer", 8),
+              cb_bits16 = EITHER_SIGN("16-bit integer", 16);
+const cb_type cb_bits32 = EITHER_SIGN("32-bit integer", 32),
+              cb_bits64 = EITHER_SIGN("64-bit integer", 64);
 const cb_type cb_count32 = {"a count", .kind = CB_INTEGER, CB_LAYOUT(int), .is_signed = true,
                             .most = INT_MAX};
 const cb_type cb_bool = {"bool", .kind = CB_BOOLEAN, CB_LAYOUT(bool), .most = 1};
@@ -56,7 +65,7 @@ PyObject *cb_load(const cb_type *type, const void *from) {
 }
 
 static PyObject *whole_number(const cb_site *site, PyObject *object) {
-    if (site->call && site->call->safe) {
+    if (site->call && cb_is_safe(site->call)) {
         cb_raise_type(site, "an integer", object);
         return NULL;
     }

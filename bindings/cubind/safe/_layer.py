@@ -8,14 +8,10 @@ from .. import _native
 Owner, HostMemory = _native.safe_classes()
 
 
-class _Layer(ModuleType):
-    """The `__self__` of a safe function."""
-
-
 def populate(name: str, library: str, status_module: ModuleType) -> list[str]:
     """Fills the module `name`, and gives its `__all__`."""
     module = sys.modules[name]
-    _native.populate_safe(module, library, _Layer(name))
+    _native.populate_safe(module, library)
     if hasattr(status_module, "sizeof"):
         vars(module)["sizeof"] = status_module.sizeof
     return [public for public in vars(module) if not public.startswith("_")]

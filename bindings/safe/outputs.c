@@ -1,26 +1,11 @@
 /* After a successful call: owners for what it made, and the links that keep others alive. */
 #include "core/values/buffers.h"
-#include "cuda/capture_info.h"
-#include "driver/declarations.h"
 #include "safe/owners.h"
 
 #include <stdlib.h>
 
-bool cb_record_surroundings(cb_resource *resource) {
-    const cb_destroyer *destroyer = resource->destroyer;
-    if (destroyer->function->library != &cb_library_driver)
-        return true;
-    if (resource->kind->is_explicit)
-        return cb_add_parent(resource, cb_retain_attached_context(resource));
-    resource->context =
-        cb_current_context(); /* a read of a thread's variable, which cannot block */
-    if (destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended) {
-        PyThreadState *thread = PyEval_SaveThread();
-        resource->capture_id =
-            cb_query_capture(&cb_library_driver, (void *)resource->arguments[destroyer->stream]).id;
-        PyEval_RestoreThread(thread);
-    }
-    return cb_add_parent(resource, cb_retain_context(resource->context));
+bool cb_set_up_resource(cb_resource *resource, cb_call *call) {
+    return !cb_resource_hooks.created || cb_resource_hooks.created(resource, call);
 }
 
 typedef struct {
@@ -36,65 +21,34 @@ static bool hold_pinned(cb_state *state, void *context) {
     if (!resource || owner->handle.type->traits & CB_STREAM_PROTOCOL ||
         (resource->capture_id && resource->capture_id == hold->except_from_capture))
         return true;
-    return cb_hold_resource(hold->holder, resource);
+    return cb_keep_resource(hold->holder, resource);
 }
 
 bool cb_hold_call_owners(cb_call *call, cb_resource *holder, uint64_t except_from_capture) {
     return cb_each_pin(call, hold_pinned, &(holding){holder, except_from_capture});
 }
 
-/* The wrapper has converted the argument already, so this cannot fail for a well-behaved one. */
-static uint64_t value_of(cb_call *call, int index, const cb_type *type) {
-    cb_handle *handle = cb_as_handle(call->args[index]);
-    if (handle)
-        return cb_handle_value(handle);
-    uint64_t value = 0;
-    cb_proceed(call, !call->stopped &&
-                         cb_store(CB_ARGUMENT(call, index), type, call->args[index], &value));
-    return value;
-}
-
-static bool keep_buffer(cb_call *call, cb_resource *resource, PyObject *object) {
+bool cb_keep_input(cb_resource *resource, PyObject *object) {
+    if (!cb_add_parent(resource, cb_retain_argument(object)))
+        return false;
     if (cb_as_handle(object) || PyLong_Check(object) || !PyObject_CheckBuffer(object))
         return true;
-    return cb_proceed(call, (resource->keep = cb_new_buffer_lock(object)) != NULL);
-}
-
-/* With this option the driver goes on reading the caller's image instead of copying it. */
-static bool keep_preserved_image(cb_call *call, cb_resource *library) {
-    enum {
-        IMAGE = 0,
-        LIBRARY_OPTIONS = 4
-    };
-    if (call->function != &cb_function_cuLibraryLoadData ||
-        !PySequence_Check(call->args[LIBRARY_OPTIONS]))
-        return true;
-    PyObject *option = PyLong_FromLong(CU_LIBRARY_BINARY_IS_PRESERVED), *image = call->args[IMAGE];
-    int is_preserved = option ? PySequence_Contains(call->args[LIBRARY_OPTIONS], option) : -1;
-    Py_XDECREF(option);
-    if (is_preserved <= 0)
-        return is_preserved == 0;
-    if (PyUnicode_Check(image))
-        library->keep = Py_NewRef(image);
-    return cb_add_parent(library, cb_retain_argument(image)) && keep_buffer(call, library, image);
+    return (resource->keep = cb_new_buffer_lock(object)) != NULL;
 }
 
 static bool link_destroy_argument(cb_resource *resource, int index, PyObject *object) {
     cb_resource *parent = NULL;
     if (index != resource->destroyer->stream)
         parent = cb_retain_argument(object);
-    else if (!cb_retain_stream(object, resource->arguments[index], &parent))
+    else if (!cb_retain_stream(resource->destroyer->stream_type, object, resource->arguments[index],
+                               &parent))
         return false;
     return cb_add_parent(resource, parent);
 }
 
 static bool link_relatives(cb_call *call, const cb_product *product, cb_resource *resource) {
     PyObject *parent = product->parent == CB_NONE ? NULL : call->args[product->parent];
-    if (product->input != CB_NONE &&
-        (!cb_add_parent(resource, cb_retain_argument(call->args[product->input])) ||
-         !keep_buffer(call, resource, call->args[product->input])))
-        return false;
-    if (!keep_preserved_image(call, resource))
+    if (product->input != CB_NONE && !cb_keep_input(resource, call->args[product->input]))
         return false;
     if (parent && !(cb_as_struct(parent) ? cb_hold_call_owners(call, resource, 0)
                                          : cb_add_parent(resource, cb_retain_argument(parent))))
@@ -105,13 +59,9 @@ static bool link_relatives(cb_call *call, const cb_product *product, cb_resource
             return false;
     cb_resource *model =
         product->holds_like == CB_NONE ? NULL : cb_retain_argument(call->args[product->holds_like]);
-    bool held = !model || cb_hold_resource(resource, model);
+    bool held = !model || cb_keep_resource(resource, model);
     cb_release(model, CB_WARN);
     return held;
-}
-
-static PyObject *pool_properties(const cb_call *call) {
-    return call->function == &cb_function_cuMemPoolCreate ? call->args[0] : NULL;
 }
 
 static cb_resource *new_resource(cb_call *call, const cb_product *product, uint64_t value) {
@@ -121,10 +71,7 @@ static cb_resource *new_resource(cb_call *call, const cb_product *product, uint6
         return NULL;
     for (int i = 0; i < destroyer->function->parameter_count; i++)
         resource->arguments[i] =
-            product->arguments[i] == CB_ITSELF
-                ? value
-                : value_of(call, product->arguments[i],
-                           i == destroyer->stream ? &cb_type_CUstream : &cb_any_integer);
+            product->arguments[i] == CB_ITSELF ? value : call->values[product->arguments[i]];
     /* An empty allocation is open, but there is nothing to free. */
     resource->destroyer = value || product->kind->type->traits & CB_PORTABLE ? destroyer : NULL;
     return resource;
@@ -134,14 +81,12 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
     cb_resource *resource = new_resource(call, product, value);
     if (!resource)
         return NULL;
-    if (product->is_shared && !(resource->import = cb_last_import())) {
+    if (product->is_shared && !(resource->import = cb_import_of(call))) {
         free(resource); /* another import may be using it */
         return PyErr_NoMemory();
     }
-    if (cb_is_pool(resource))
-        cb_find_home_devices(resource, pool_properties(call));
-    if (resource->destroyer && (!cb_record_surroundings(resource) || call->stopped ||
-                                !link_relatives(call, product, resource))) {
+    if (resource->destroyer &&
+        (!cb_set_up_resource(resource, call) || !link_relatives(call, product, resource))) {
         cb_release(resource, CB_WARN);
         return NULL;
     }
@@ -149,7 +94,7 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
         cb_register(resource, value);
     cb_owner *owner = (cb_owner *)cb_new_owner(product->kind->type, value, resource, false);
     if (owner && value && product->size != CB_NONE) {
-        owner->size = value_of(call, product->size, &cb_uint64);
+        owner->size = call->values[product->size];
         owner->is_read_only = resource->keep && cb_what_is_locked(resource->keep).is_read_only;
     }
     return (PyObject *)owner;
@@ -193,9 +138,9 @@ static cb_resource *end_loan(uint64_t stream) {
 }
 
 static bool begin_loan(cb_call *call, const cb_safe_function *function) {
-    uint64_t stream = value_of(call, function->lent_to, &cb_type_CUstream);
+    uint64_t stream = call->values[function->lent_to];
     cb_release(end_loan(stream), CB_WARN);
-    cb_resource *loan = cb_new_resource(NULL, value_of(call, function->lent, &cb_uint64));
+    cb_resource *loan = cb_new_resource(NULL, call->values[function->lent]);
     if (!loan)
         return false;
     cb_add_parent(loan, cb_retain_argument(call->args[function->lent]));
@@ -205,11 +150,8 @@ static bool begin_loan(cb_call *call, const cb_safe_function *function) {
 
 static bool produce(cb_call *call, const cb_product *product, const cb_resource *loan) {
     if (product->position == CB_NONE) {
-        call->has_made = true;
-        PyObject *owner = own(
-            call, product,
-            value_of(call, product->input,
-                     product->kind->type == &cb_host_memory ? &cb_address : product->kind->type));
+        call->has_extra_output = true;
+        PyObject *owner = own(call, product, call->values[product->input]);
         return (call->outputs[0] = owner);
     }
     PyObject **output = &call->outputs[product->position];
@@ -243,15 +185,11 @@ static void settle_lifetimes(cb_call *call, const cb_safe_function *function) {
     cb_release(loan, CB_WARN);
 }
 
-void cb_safe_finish(cb_call *call) {
-    if (call->layer == Py_None)
-        return;
-    if (call->safe && call->function->cache->lifetimes)
+static void make_owners(cb_call *call) {
+    if (call->function->cache->lifetimes)
         settle_lifetimes(call, call->function->cache->lifetimes);
-    if (!CB_READ(cb_safe_attention))
-        return;
-    if (call->succeeded && !call->stopped && call->has_stream)
-        cb_note_captured_call(call);
-    if (call->safe && !call->stopped)
-        cb_retry_held_back();
+}
+
+CB_AT_LOAD register_hooks(void) {
+    cb_hooks.make_owners = make_owners;
 }

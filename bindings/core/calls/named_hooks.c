@@ -1,0 +1,43 @@
+#include "core/calls/named_hooks.h"
+
+void cb_start_hook(cb_call *call, cb_hook_run *run) {
+    if ((run->hook->is_safe_only && call->mode != CB_SAFE_CALL) || !cb_entry(call, call->function))
+        return;
+    run->call = call;
+    run->next = call->hooks;
+    call->hooks = run;
+    call->is_watched = true;
+    if (run->hook->before)
+        run->hook->before(run);
+}
+
+cb_hook_run *cb_find_hook(const cb_call *call, const cb_hook *hook) {
+    cb_hook_run *run = call->hooks;
+    while (run && run->hook != hook)
+        run = run->next;
+    return run;
+}
+
+void cb_run_hooks_before_entry(cb_call *call) {
+    for (cb_hook_run *run = call->hooks; run; run = run->next)
+        if (run->hook->before_without_gil)
+            run->hook->before_without_gil(run);
+}
+
+void cb_run_hooks_after_entry(cb_call *call, int status) {
+    call->status = status;
+    for (cb_hook_run *run = call->hooks; run; run = run->next)
+        if (run->hook->after_without_gil)
+            run->hook->after_without_gil(run);
+    if (!status)
+        cb_hooks.after_entry(call);
+}
+
+void cb_run_hooks_at_end(cb_call *call) {
+    if (call->mode == CB_SAFE_CALL)
+        cb_hooks.make_owners(call);
+    for (cb_hook_run *run = call->hooks; run; run = run->next)
+        if (run->hook->after)
+            run->hook->after(run);
+    cb_hooks.after_call(call);
+}

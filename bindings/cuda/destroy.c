@@ -1,0 +1,93 @@
+/* Destroying from any thread: in the resource's own context, and without breaking a capture. */
+#include "cuda/lifetimes.h"
+
+enum {
+    MOST_ATTEMPTS = 4
+};
+
+static bool note(cb_failure *failure, const char *function, int status) {
+    if (status)
+        *failure = (cb_failure){function, &cb_library_driver, status};
+    return !status;
+}
+
+/* Whether to go on. */
+static bool fits_captures(const cb_resource *resource, cb_destruction *destruction) {
+    int8_t index = resource->destroyer->stream;
+    if (index == CB_NONE)
+        return true;
+    uint64_t stream = destruction->arguments[index];
+    cb_capture_info capture = cb_query_capture(stream);
+    if (resource->capture_id) {
+        destruction->is_destroyed = capture.id != resource->capture_id; /* it is the graph's now */
+        return !destruction->is_destroyed;
+    }
+    if (capture.is_capturing)
+        destruction->waits_for =
+            capture.id ? capture.id : stream ^ (uintptr_t)resource->context << 8;
+    return !capture.is_capturing;
+}
+
+/* Another thread can begin a capture between our look and our free, which is then refused. */
+static void call_destroyer(const cb_resource *resource, cb_destruction *destruction) {
+    cb_call_destroyer(resource, destruction);
+    for (int attempt = 1; destruction->failures[1].status == CUDA_ERROR_INVALID_VALUE &&
+                          resource->destroyer->stream != CB_NONE && attempt < MOST_ATTEMPTS &&
+                          fits_captures(resource, destruction);
+         attempt++)
+        cb_call_destroyer(resource, destruction);
+}
+
+static void destroy_here(const cb_resource *resource, cb_destruction *destruction) {
+    if (!fits_captures(resource, destruction))
+        return;
+    int mode = cb_relax_capture_mode();
+    if (cb_is_pool(resource))
+        note(&destruction->failures[0], "cuMemPoolSetAccess", cb_revoke_peers(resource));
+    call_destroyer(resource, destruction);
+    cb_restore_capture_mode(mode);
+}
+
+static void destroy_in_context(const cb_resource *resource, cb_destruction *destruction) {
+    if (!resource->context || resource->context == cb_current_context()) {
+        destroy_here(resource, destruction);
+        return;
+    }
+    /* If the context is gone, so may the resource be, and a leak is the lesser harm. */
+    if (!note(&destruction->failures[0], "cuCtxPushCurrent",
+              (int)CB_CALL_DRIVER(cuCtxPushCurrent, resource->context)))
+        return;
+    destroy_here(resource, destruction);
+    CUcontext popped;
+    note(&destruction->failures[2], "cuCtxPopCurrent",
+         (int)CB_CALL_DRIVER(cuCtxPopCurrent, &popped));
+}
+
+void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction) {
+    if (!cb_runs_on_driver(resource->destroyer->function->library)) {
+        cb_call_destroyer(resource, destruction);
+        return;
+    }
+    destroy_in_context(resource, destruction);
+    /* A driver that has shut down has destroyed everything itself. The runtime's number is the
+     * same. */
+    for (size_t i = 0; i < CB_COUNT(destruction->failures); i++)
+        if (destruction->failures[i].status == CUDA_ERROR_DEINITIALIZED)
+            destruction->failures[i].function = NULL;
+}
+
+/* The last of an import's owners frees it, so the free cannot be put on each one's stream. */
+void cb_wait_for_stream_of_import(cb_call *call, const cb_resource *memory, uint64_t stream) {
+    __typeof__(cuStreamSynchronize) *synchronize =
+        memory->import && !cb_callback_depth ? cb_entry(call, &cb_function_cuStreamSynchronize)
+                                             : NULL;
+    if (!synchronize)
+        return;
+    PyThreadState *thread = PyEval_SaveThread();
+    int mode = cb_relax_capture_mode();
+    CUresult status =
+        cb_query_capture(stream).is_capturing ? CUDA_SUCCESS : synchronize((CUstream)stream);
+    cb_restore_capture_mode(mode);
+    PyEval_RestoreThread(thread);
+    cb_require(call, (int)status);
+}

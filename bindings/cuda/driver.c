@@ -1,0 +1,66 @@
+#include "cuda/driver.h"
+
+#include "core/support/system.h"
+
+void *cb_driver_symbol(void **cache, const char *symbol, const char *per_thread_symbol) {
+    /* The CUDA runtime loads the driver by itself. */
+    void *library = CB_READ_SHARED(cb_library_driver.loaded);
+    if (!library)
+        library = cb_open_library(cb_library_driver.soname, true);
+    if (per_thread_symbol && cb_per_thread_streams)
+        symbol = per_thread_symbol;
+    void *entry = library ? cb_find_symbol(library, symbol) : NULL;
+    CB_WRITE_SHARED(*cache, entry);
+    return entry;
+}
+
+CUcontext cb_current_context(void) {
+    CUcontext context = NULL;
+    return CB_CALL_DRIVER(cuCtxGetCurrent, &context) == CUDA_SUCCESS ? context : NULL;
+}
+
+/* The header's prototype changes between releases; this symbol's does not. */
+typedef CUresult capture_info_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                 CUgraph *graph, const CUgraphNode **dependencies, size_t *count);
+
+cb_capture_info cb_query_capture(uint64_t stream) {
+    capture_info_v2 *query = CB_DRIVER_AS(capture_info_v2, "cuStreamGetCaptureInfo_v2",
+                                          "cuStreamGetCaptureInfo_v2_ptsz");
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    cuuint64_t id = 0;
+    CUgraph graph = NULL;
+    CUresult result =
+        query ? query((CUstream)stream, &status, &id, &graph, NULL, NULL) : CUDA_ERROR_NOT_FOUND;
+    if (result == CUDA_SUCCESS && status == CU_STREAM_CAPTURE_STATUS_ACTIVE)
+        return (cb_capture_info){true, id, graph, NULL};
+    /* Work on the legacy stream would join, and so break, the capture of a blocking stream. */
+    return (cb_capture_info){
+        .is_capturing = result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+                        (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE)};
+}
+
+static int exchange_capture_mode(CUstreamCaptureMode mode) {
+    return CB_CALL_DRIVER(cuThreadExchangeStreamCaptureMode, &mode) == CUDA_SUCCESS ? (int)mode
+                                                                                    : -1;
+}
+
+int cb_relax_capture_mode(void) {
+    return exchange_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+void cb_restore_capture_mode(int mode) {
+    if (mode >= 0)
+        exchange_capture_mode((CUstreamCaptureMode)mode);
+}
+
+static void relax(cb_hook_run *run) {
+    run->data = (void *)(intptr_t)cb_relax_capture_mode();
+}
+
+static void restore(cb_hook_run *run) {
+    cb_restore_capture_mode((int)(intptr_t)run->data);
+}
+
+/* For the word `relaxed`. */
+const cb_hook cb_hook_relaxed = {
+    .is_safe_only = true, .before_without_gil = relax, .after_without_gil = restore};

@@ -1,0 +1,68 @@
+/* Notes the context and the capture that a call ran in, and connects CUDA to the layers below. */
+#include "cuda/lifetimes.h"
+
+_Static_assert(sizeof(cb_surroundings) <= sizeof((cb_call *)0)->notes, "it is kept there");
+
+cb_surroundings cb_surroundings_of(const cb_call *call) {
+    cb_surroundings found = {0};
+    if (call->has_notes)
+        memcpy(&found, call->notes, sizeof found);
+    return found;
+}
+
+static bool is_no_use_to_a_graph(cb_state *state, void *Py_UNUSED(context)) {
+    const cb_owner *owner = cb_owner_with_state(state);
+    return !owner || owner->handle.type->traits & CB_STREAM_PROTOCOL;
+}
+
+static void look_around(cb_call *call) {
+    const cb_safe_function *safe =
+        call->mode == CB_SAFE_CALL ? call->function->cache->lifetimes : NULL;
+    bool makes_owners = safe && safe->product_count && safe->products->destroyer;
+    bool may_be_captured =
+        call->has_stream && ((makes_owners && safe->products->destroyer->stream != CB_NONE) ||
+                             !cb_each_pin(call, is_no_use_to_a_graph, NULL));
+    if ((!makes_owners && !may_be_captured) || !cb_runs_on_driver(call->function->library))
+        return;
+    cb_surroundings found = {.context = makes_owners ? cb_current_context() : NULL};
+    if (may_be_captured)
+        found.capture = cb_query_capture((uintptr_t)call->stream);
+    memcpy(call->notes, &found, sizeof found);
+    call->has_notes = true;
+}
+
+static void after_call(cb_call *call) {
+    uint64_t id = cb_surroundings_of(call).capture.id;
+    if (id && !call->stopped)
+        cb_note_captured_call(call, id);
+}
+
+static bool created(cb_resource *resource, cb_call *call) {
+    const cb_destroyer *destroyer = resource->destroyer;
+    if (!cb_runs_on_driver(destroyer->function->library))
+        return true;
+    cb_surroundings found = {0};
+    if (call) {
+        found = cb_surroundings_of(call);
+    } else {
+        PyThreadState *thread = PyEval_SaveThread();
+        found.context = cb_current_context();
+        PyEval_RestoreThread(thread);
+    }
+    if (destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended)
+        resource->capture_id = found.capture.id;
+    if (cb_is_pool(resource))
+        cb_find_home_devices(resource, call);
+    return cb_link_to_context(resource, found.context);
+}
+
+CB_AT_LOAD register_hooks(void) {
+    cb_hooks.after_entry = look_around;
+    cb_hooks.after_call = after_call;
+    cb_resource_hooks = (struct cb_resource_hooks){
+        .created = created,
+        .closing_on_stream = cb_wait_for_stream_of_import,
+        .prepare = cb_choose_stream_for_free,
+        .destroy = cb_destroy_in_cuda,
+    };
+}
