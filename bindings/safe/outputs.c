@@ -1,4 +1,5 @@
 /* After a successful call: owners for what it made, and the links that keep others alive. */
+#include "core/structs/structs.h"
 #include "core/values/buffers.h"
 #include "safe/owners.h"
 

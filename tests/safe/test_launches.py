@@ -83,7 +83,7 @@ def test_an_owner_asks_for_its_parameters_once(model):
     launch(kernel, np.int32(1))
     model.called()
     launch(kernel, np.int32(1))
-    assert model.called() == ["cuLaunchKernel"]
+    assert model.called() == ["cuLaunchKernel", "cuStreamGetCaptureInfo_v2"]
 
 
 def test_nothing_is_checked_where_the_driver_cannot_tell(standin):

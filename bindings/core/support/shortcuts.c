@@ -1,5 +1,7 @@
 #include "core/support/shortcuts.h"
 
+#include "core/support/system.h"
+
 #include <string.h>
 
 struct cb_shortcuts cb_shortcuts;
@@ -32,6 +34,8 @@ static void find_tuple_items(void) {
 }
 
 bool cb_find_shortcuts(void) {
+    if (cb_environment("CUBIND_NO_SHORTCUTS"))
+        return true;
     find_small_ints();
     find_tuple_items();
     return !PyErr_Occurred();

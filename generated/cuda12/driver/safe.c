@@ -7,7 +7,7 @@ static int call_cuDevicePrimaryCtxRelease(void *entry, const uint64_t *arguments
 }
 
 const cb_destroyer destroyer_cuDevicePrimaryCtxRelease = {
-    &cb_function_cuDevicePrimaryCtxRelease, call_cuDevicePrimaryCtxRelease, &cb_type_CUdevice, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuDevicePrimaryCtxRelease, call_cuDevicePrimaryCtxRelease, &cb_type_CUdevice, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuCtxDestroy(void *entry, const uint64_t *arguments) {
@@ -15,7 +15,7 @@ static int call_cuCtxDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuCtxDestroy = {
-    &cb_function_cuCtxDestroy, call_cuCtxDestroy, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuCtxDestroy, call_cuCtxDestroy, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuCtxDetach(void *entry, const uint64_t *arguments) {
@@ -23,7 +23,7 @@ static int call_cuCtxDetach(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuCtxDetach = {
-    &cb_function_cuCtxDetach, call_cuCtxDetach, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuCtxDetach, call_cuCtxDetach, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuModuleUnload(void *entry, const uint64_t *arguments) {
@@ -31,7 +31,7 @@ static int call_cuModuleUnload(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuModuleUnload = {
-    &cb_function_cuModuleUnload, call_cuModuleUnload, &cb_type_CUmodule, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuModuleUnload, call_cuModuleUnload, &cb_type_CUmodule, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuLinkDestroy(void *entry, const uint64_t *arguments) {
@@ -39,7 +39,7 @@ static int call_cuLinkDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuLinkDestroy = {
-    &cb_function_cuLinkDestroy, call_cuLinkDestroy, &cb_type_CUlinkState, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuLinkDestroy, call_cuLinkDestroy, &cb_type_CUlinkState, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuLibraryUnload(void *entry, const uint64_t *arguments) {
@@ -47,7 +47,7 @@ static int call_cuLibraryUnload(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuLibraryUnload = {
-    &cb_function_cuLibraryUnload, call_cuLibraryUnload, &cb_type_CUlibrary, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuLibraryUnload, call_cuLibraryUnload, &cb_type_CUlibrary, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuMemFree(void *entry, const uint64_t *arguments) {
@@ -55,7 +55,7 @@ static int call_cuMemFree(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuMemFree = {
-    &cb_function_cuMemFree, call_cuMemFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuMemFree, call_cuMemFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuMemFreeHost(void *entry, const uint64_t *arguments) {
@@ -63,7 +63,7 @@ static int call_cuMemFreeHost(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuMemFreeHost = {
-    &cb_function_cuMemFreeHost, call_cuMemFreeHost, &cb_address, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuMemFreeHost, call_cuMemFreeHost, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuDeviceUnregisterAsyncNotification(void *entry, const uint64_t *arguments) {
@@ -71,7 +71,7 @@ static int call_cuDeviceUnregisterAsyncNotification(void *entry, const uint64_t 
 }
 
 const cb_destroyer destroyer_cuDeviceUnregisterAsyncNotification = {
-    &cb_function_cuDeviceUnregisterAsyncNotification, call_cuDeviceUnregisterAsyncNotification, &cb_type_CUasyncCallbackHandle, .ended = 1, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuDeviceUnregisterAsyncNotification, call_cuDeviceUnregisterAsyncNotification, &cb_type_CUasyncCallbackHandle, .ended = 1, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
@@ -79,7 +79,7 @@ static int call_cuIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuIpcCloseMemHandle = {
-    &cb_function_cuIpcCloseMemHandle, call_cuIpcCloseMemHandle, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuIpcCloseMemHandle, call_cuIpcCloseMemHandle, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuMemHostUnregister(void *entry, const uint64_t *arguments) {
@@ -87,7 +87,7 @@ static int call_cuMemHostUnregister(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuMemHostUnregister = {
-    &cb_function_cuMemHostUnregister, call_cuMemHostUnregister, &cb_address, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuMemHostUnregister, call_cuMemHostUnregister, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuArrayDestroy(void *entry, const uint64_t *arguments) {
@@ -95,7 +95,7 @@ static int call_cuArrayDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuArrayDestroy = {
-    &cb_function_cuArrayDestroy, call_cuArrayDestroy, &cb_type_CUarray, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuArrayDestroy, call_cuArrayDestroy, &cb_type_CUarray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuMipmappedArrayDestroy(void *entry, const uint64_t *arguments) {
@@ -103,7 +103,7 @@ static int call_cuMipmappedArrayDestroy(void *entry, const uint64_t *arguments) 
 }
 
 const cb_destroyer destroyer_cuMipmappedArrayDestroy = {
-    &cb_function_cuMipmappedArrayDestroy, call_cuMipmappedArrayDestroy, &cb_type_CUmipmappedArray, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuMipmappedArrayDestroy, call_cuMipmappedArrayDestroy, &cb_type_CUmipmappedArray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuMemAddressFree(void *entry, const uint64_t *arguments) {
@@ -111,7 +111,7 @@ static int call_cuMemAddressFree(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuMemAddressFree = {
-    &cb_function_cuMemAddressFree, call_cuMemAddressFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuMemAddressFree, call_cuMemAddressFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuMemRelease(void *entry, const uint64_t *arguments) {
@@ -119,7 +119,7 @@ static int call_cuMemRelease(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuMemRelease = {
-    &cb_function_cuMemRelease, call_cuMemRelease, &cb_type_CUmemGenericAllocationHandle, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuMemRelease, call_cuMemRelease, &cb_type_CUmemGenericAllocationHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuMemUnmap(void *entry, const uint64_t *arguments) {
@@ -127,7 +127,7 @@ static int call_cuMemUnmap(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuMemUnmap = {
-    &cb_function_cuMemUnmap, call_cuMemUnmap, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuMemUnmap, call_cuMemUnmap, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuMemPoolDestroy(void *entry, const uint64_t *arguments) {
@@ -135,7 +135,7 @@ static int call_cuMemPoolDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuMemPoolDestroy = {
-    &cb_function_cuMemPoolDestroy, call_cuMemPoolDestroy, &cb_type_CUmemoryPool, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuMemPoolDestroy, call_cuMemPoolDestroy, &cb_type_CUmemoryPool, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuStreamDestroy(void *entry, const uint64_t *arguments) {
@@ -143,7 +143,7 @@ static int call_cuStreamDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuStreamDestroy = {
-    &cb_function_cuStreamDestroy, call_cuStreamDestroy, &cb_type_CUstream, .ended = 0, .stream = 0, .like = NULL,
+    &cb_function_cuStreamDestroy, call_cuStreamDestroy, &cb_type_CUstream, .ended = 0, .stream = 0, .stream_type = &cb_type_CUstream, .like = NULL,
 };
 
 static int call_cuEventDestroy(void *entry, const uint64_t *arguments) {
@@ -151,7 +151,7 @@ static int call_cuEventDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuEventDestroy = {
-    &cb_function_cuEventDestroy, call_cuEventDestroy, &cb_type_CUevent, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuEventDestroy, call_cuEventDestroy, &cb_type_CUevent, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuDestroyExternalMemory(void *entry, const uint64_t *arguments) {
@@ -159,7 +159,7 @@ static int call_cuDestroyExternalMemory(void *entry, const uint64_t *arguments) 
 }
 
 const cb_destroyer destroyer_cuDestroyExternalMemory = {
-    &cb_function_cuDestroyExternalMemory, call_cuDestroyExternalMemory, &cb_type_CUexternalMemory, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuDestroyExternalMemory, call_cuDestroyExternalMemory, &cb_type_CUexternalMemory, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuDestroyExternalSemaphore(void *entry, const uint64_t *arguments) {
@@ -167,7 +167,7 @@ static int call_cuDestroyExternalSemaphore(void *entry, const uint64_t *argument
 }
 
 const cb_destroyer destroyer_cuDestroyExternalSemaphore = {
-    &cb_function_cuDestroyExternalSemaphore, call_cuDestroyExternalSemaphore, &cb_type_CUexternalSemaphore, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuDestroyExternalSemaphore, call_cuDestroyExternalSemaphore, &cb_type_CUexternalSemaphore, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuGraphDestroyNode(void *entry, const uint64_t *arguments) {
@@ -175,7 +175,7 @@ static int call_cuGraphDestroyNode(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuGraphDestroyNode = {
-    &cb_function_cuGraphDestroyNode, call_cuGraphDestroyNode, &cb_type_CUgraphNode, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuGraphDestroyNode, call_cuGraphDestroyNode, &cb_type_CUgraphNode, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuGraphExecDestroy(void *entry, const uint64_t *arguments) {
@@ -183,7 +183,7 @@ static int call_cuGraphExecDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuGraphExecDestroy = {
-    &cb_function_cuGraphExecDestroy, call_cuGraphExecDestroy, &cb_type_CUgraphExec, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuGraphExecDestroy, call_cuGraphExecDestroy, &cb_type_CUgraphExec, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuGraphDestroy(void *entry, const uint64_t *arguments) {
@@ -191,7 +191,7 @@ static int call_cuGraphDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuGraphDestroy = {
-    &cb_function_cuGraphDestroy, call_cuGraphDestroy, &cb_type_CUgraph, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuGraphDestroy, call_cuGraphDestroy, &cb_type_CUgraph, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuUserObjectRelease(void *entry, const uint64_t *arguments) {
@@ -199,7 +199,7 @@ static int call_cuUserObjectRelease(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuUserObjectRelease = {
-    &cb_function_cuUserObjectRelease, call_cuUserObjectRelease, &cb_type_CUuserObject, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuUserObjectRelease, call_cuUserObjectRelease, &cb_type_CUuserObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuTexRefDestroy(void *entry, const uint64_t *arguments) {
@@ -207,7 +207,7 @@ static int call_cuTexRefDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuTexRefDestroy = {
-    &cb_function_cuTexRefDestroy, call_cuTexRefDestroy, &cb_type_CUtexref, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuTexRefDestroy, call_cuTexRefDestroy, &cb_type_CUtexref, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuTexObjectDestroy(void *entry, const uint64_t *arguments) {
@@ -215,7 +215,7 @@ static int call_cuTexObjectDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuTexObjectDestroy = {
-    &cb_function_cuTexObjectDestroy, call_cuTexObjectDestroy, &cb_type_CUtexObject, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuTexObjectDestroy, call_cuTexObjectDestroy, &cb_type_CUtexObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuSurfObjectDestroy(void *entry, const uint64_t *arguments) {
@@ -223,7 +223,7 @@ static int call_cuSurfObjectDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuSurfObjectDestroy = {
-    &cb_function_cuSurfObjectDestroy, call_cuSurfObjectDestroy, &cb_type_CUsurfObject, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuSurfObjectDestroy, call_cuSurfObjectDestroy, &cb_type_CUsurfObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuGraphicsUnregisterResource(void *entry, const uint64_t *arguments) {
@@ -231,7 +231,7 @@ static int call_cuGraphicsUnregisterResource(void *entry, const uint64_t *argume
 }
 
 const cb_destroyer destroyer_cuGraphicsUnregisterResource = {
-    &cb_function_cuGraphicsUnregisterResource, call_cuGraphicsUnregisterResource, &cb_type_CUgraphicsResource, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuGraphicsUnregisterResource, call_cuGraphicsUnregisterResource, &cb_type_CUgraphicsResource, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuGreenCtxDestroy(void *entry, const uint64_t *arguments) {
@@ -239,7 +239,7 @@ static int call_cuGreenCtxDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuGreenCtxDestroy = {
-    &cb_function_cuGreenCtxDestroy, call_cuGreenCtxDestroy, &cb_type_CUgreenCtx, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuGreenCtxDestroy, call_cuGreenCtxDestroy, &cb_type_CUgreenCtx, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuLogsUnregisterCallback(void *entry, const uint64_t *arguments) {
@@ -247,7 +247,7 @@ static int call_cuLogsUnregisterCallback(void *entry, const uint64_t *arguments)
 }
 
 const cb_destroyer destroyer_cuLogsUnregisterCallback = {
-    &cb_function_cuLogsUnregisterCallback, call_cuLogsUnregisterCallback, &cb_type_CUlogsCallbackHandle, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_cuLogsUnregisterCallback, call_cuLogsUnregisterCallback, &cb_type_CUlogsCallbackHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 static int call_cuMemFreeAsync(void *entry, const uint64_t *arguments) {
@@ -255,7 +255,7 @@ static int call_cuMemFreeAsync(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_cuMemFreeAsync = {
-    &cb_function_cuMemFreeAsync, call_cuMemFreeAsync, &cb_type_CUdeviceptr, .ended = 0, .stream = 1, .like = &destroyer_cuMemFree,
+    &cb_function_cuMemFreeAsync, call_cuMemFreeAsync, &cb_type_CUdeviceptr, .ended = 0, .stream = 1, .stream_type = &cb_type_CUstream, .like = &destroyer_cuMemFree,
 };
 
 static const cb_owner_type owners_of_host_memory = {&cb_host_memory, NULL, .is_explicit = false, .holds = false};
@@ -322,16 +322,15 @@ const cb_owner_type owners_of_CUlogsCallbackHandle = {&cb_type_CUlogsCallbackHan
 
 static const cb_safe_function safe_cuGetErrorString;
 
-static PyObject *reshape_cuGetErrorString(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGetErrorString, layer, args, nargs, keywords);
+static PyObject *method_cuGetErrorString(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGetErrorString, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGetErrorString = {
     .function = &cb_function_cuGetErrorString,
     .signature.name = "cuGetErrorString", .signature.parameters = "error",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGetErrorString,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetErrorString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* error */
     },
@@ -354,16 +353,15 @@ static const cb_safe_function safe_cuGetErrorString = {
 
 static const cb_safe_function safe_cuGetErrorName;
 
-static PyObject *reshape_cuGetErrorName(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGetErrorName, layer, args, nargs, keywords);
+static PyObject *method_cuGetErrorName(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGetErrorName, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGetErrorName = {
     .function = &cb_function_cuGetErrorName,
     .signature.name = "cuGetErrorName", .signature.parameters = "error",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGetErrorName,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetErrorName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* error */
     },
@@ -384,11 +382,13 @@ static const cb_safe_function safe_cuGetErrorName = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuInit, cb_function_cuInit.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuInit = {
     .function = &cb_function_cuInit,
     .signature.name = "cuInit", .signature.parameters = "Flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuInit,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuInit($module, /, Flags)\n"
@@ -399,11 +399,13 @@ static const cb_safe_function safe_cuInit = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDriverGetVersion, cb_function_cuDriverGetVersion.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDriverGetVersion = {
     .function = &cb_function_cuDriverGetVersion,
     .signature.name = "cuDriverGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDriverGetVersion,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDriverGetVersion($module, /)\n"
@@ -414,11 +416,13 @@ static const cb_safe_function safe_cuDriverGetVersion = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGet, cb_function_cuDeviceGet.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGet = {
     .function = &cb_function_cuDeviceGet,
     .signature.name = "cuDeviceGet", .signature.parameters = "ordinal",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGet,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGet($module, /, ordinal)\n"
@@ -430,11 +434,13 @@ static const cb_safe_function safe_cuDeviceGet = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetCount, cb_function_cuDeviceGetCount.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetCount = {
     .function = &cb_function_cuDeviceGetCount,
     .signature.name = "cuDeviceGetCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetCount,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetCount($module, /)\n"
@@ -447,16 +453,15 @@ static const cb_safe_function safe_cuDeviceGetCount = {
 
 static const cb_safe_function safe_cuDeviceGetName;
 
-static PyObject *reshape_cuDeviceGetName(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDeviceGetName, layer, args, nargs, keywords);
+static PyObject *method_cuDeviceGetName(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuDeviceGetName, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuDeviceGetName = {
     .function = &cb_function_cuDeviceGetName,
     .signature.name = "cuDeviceGetName", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDeviceGetName,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_TEXT_ROOM, CB_NONE, CB_NONE, CB_NONE, false, NULL}, /* len */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dev */
@@ -478,11 +483,13 @@ static const cb_safe_function safe_cuDeviceGetName = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetUuid, cb_function_cuDeviceGetUuid.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetUuid = {
     .function = &cb_function_cuDeviceGetUuid,
     .signature.name = "cuDeviceGetUuid", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetUuid,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetUuid($module, /, dev)\n"
@@ -494,11 +501,13 @@ static const cb_safe_function safe_cuDeviceGetUuid = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetUuid_v2, cb_function_cuDeviceGetUuid_v2.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetUuid_v2 = {
     .function = &cb_function_cuDeviceGetUuid_v2,
     .signature.name = "cuDeviceGetUuid_v2", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetUuid_v2,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetUuid_v2($module, /, dev)\n"
@@ -510,11 +519,13 @@ static const cb_safe_function safe_cuDeviceGetUuid_v2 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetLuid, cb_function_cuDeviceGetLuid.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetLuid = {
     .function = &cb_function_cuDeviceGetLuid,
     .signature.name = "cuDeviceGetLuid", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetLuid,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetLuid($module, /, dev)\n"
@@ -527,11 +538,13 @@ static const cb_safe_function safe_cuDeviceGetLuid = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceTotalMem, cb_function_cuDeviceTotalMem.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceTotalMem = {
     .function = &cb_function_cuDeviceTotalMem,
     .signature.name = "cuDeviceTotalMem", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceTotalMem,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceTotalMem($module, /, dev)\n"
@@ -543,11 +556,13 @@ static const cb_safe_function safe_cuDeviceTotalMem = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetTexture1DLinearMaxWidth, cb_function_cuDeviceGetTexture1DLinearMaxWidth.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetTexture1DLinearMaxWidth = {
     .function = &cb_function_cuDeviceGetTexture1DLinearMaxWidth,
     .signature.name = "cuDeviceGetTexture1DLinearMaxWidth", .signature.parameters = "pformat|format numChannels dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetTexture1DLinearMaxWidth,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetTexture1DLinearMaxWidth($module, /, pformat, numChannels, dev)\n"
@@ -561,11 +576,13 @@ static const cb_safe_function safe_cuDeviceGetTexture1DLinearMaxWidth = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetAttribute, cb_function_cuDeviceGetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetAttribute = {
     .function = &cb_function_cuDeviceGetAttribute,
     .signature.name = "cuDeviceGetAttribute", .signature.parameters = "attrib dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetAttribute($module, /, attrib, dev)\n"
@@ -578,11 +595,13 @@ static const cb_safe_function safe_cuDeviceGetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetNvSciSyncAttributes, cb_function_cuDeviceGetNvSciSyncAttributes.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetNvSciSyncAttributes = {
     .function = &cb_function_cuDeviceGetNvSciSyncAttributes,
     .signature.name = "cuDeviceGetNvSciSyncAttributes", .signature.parameters = "nvSciSyncAttrList dev flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetNvSciSyncAttributes,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetNvSciSyncAttributes($module, /, nvSciSyncAttrList, dev, flags)\n"
@@ -595,11 +614,13 @@ static const cb_safe_function safe_cuDeviceGetNvSciSyncAttributes = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceSetMemPool, cb_function_cuDeviceSetMemPool.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceSetMemPool = {
     .function = &cb_function_cuDeviceSetMemPool,
     .signature.name = "cuDeviceSetMemPool", .signature.parameters = "dev pool",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceSetMemPool,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceSetMemPool($module, /, dev, pool)\n"
@@ -611,11 +632,13 @@ static const cb_safe_function safe_cuDeviceSetMemPool = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetMemPool, cb_function_cuDeviceGetMemPool.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetMemPool = {
     .function = &cb_function_cuDeviceGetMemPool,
     .signature.name = "cuDeviceGetMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetMemPool,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetMemPool($module, /, dev)\n"
@@ -627,11 +650,13 @@ static const cb_safe_function safe_cuDeviceGetMemPool = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetDefaultMemPool, cb_function_cuDeviceGetDefaultMemPool.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetDefaultMemPool = {
     .function = &cb_function_cuDeviceGetDefaultMemPool,
     .signature.name = "cuDeviceGetDefaultMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetDefaultMemPool,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetDefaultMemPool($module, /, dev)\n"
@@ -643,11 +668,13 @@ static const cb_safe_function safe_cuDeviceGetDefaultMemPool = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetExecAffinitySupport, cb_function_cuDeviceGetExecAffinitySupport.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetExecAffinitySupport = {
     .function = &cb_function_cuDeviceGetExecAffinitySupport,
     .signature.name = "cuDeviceGetExecAffinitySupport", .signature.parameters = "typename|type dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetExecAffinitySupport,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetExecAffinitySupport($module, /, typename, dev)\n"
@@ -660,11 +687,13 @@ static const cb_safe_function safe_cuDeviceGetExecAffinitySupport = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFlushGPUDirectRDMAWrites, cb_function_cuFlushGPUDirectRDMAWrites.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFlushGPUDirectRDMAWrites = {
     .function = &cb_function_cuFlushGPUDirectRDMAWrites,
     .signature.name = "cuFlushGPUDirectRDMAWrites", .signature.parameters = "target scope",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFlushGPUDirectRDMAWrites,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFlushGPUDirectRDMAWrites($module, /, target, scope)\n"
@@ -676,11 +705,13 @@ static const cb_safe_function safe_cuFlushGPUDirectRDMAWrites = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetProperties, cb_function_cuDeviceGetProperties.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetProperties = {
     .function = &cb_function_cuDeviceGetProperties,
     .signature.name = "cuDeviceGetProperties", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetProperties,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetProperties($module, /, dev)\n"
@@ -692,11 +723,13 @@ static const cb_safe_function safe_cuDeviceGetProperties = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceComputeCapability, cb_function_cuDeviceComputeCapability.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceComputeCapability = {
     .function = &cb_function_cuDeviceComputeCapability,
     .signature.name = "cuDeviceComputeCapability", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceComputeCapability,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceComputeCapability($module, /, dev)\n"
@@ -709,11 +742,13 @@ static const cb_safe_function safe_cuDeviceComputeCapability = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDevicePrimaryCtxRetain, cb_function_cuDevicePrimaryCtxRetain.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDevicePrimaryCtxRetain = {
     .function = &cb_function_cuDevicePrimaryCtxRetain,
     .signature.name = "cuDevicePrimaryCtxRetain", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxRetain,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuDevicePrimaryCtxRelease, 0, CB_NONE, .arguments = {0},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -732,16 +767,15 @@ static const cb_safe_function safe_cuDevicePrimaryCtxRetain = {
 
 static const cb_safe_function safe_cuDevicePrimaryCtxRelease;
 
-static PyObject *reshape_cuDevicePrimaryCtxRelease(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDevicePrimaryCtxRelease, layer, args, nargs, keywords);
+static PyObject *method_cuDevicePrimaryCtxRelease(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuDevicePrimaryCtxRelease, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuDevicePrimaryCtxRelease = {
     .function = &cb_function_cuDevicePrimaryCtxRelease,
     .signature.name = "cuDevicePrimaryCtxRelease", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDevicePrimaryCtxRelease,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxRelease,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dev */
     },
@@ -757,11 +791,13 @@ static const cb_safe_function safe_cuDevicePrimaryCtxRelease = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDevicePrimaryCtxSetFlags, cb_function_cuDevicePrimaryCtxSetFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDevicePrimaryCtxSetFlags = {
     .function = &cb_function_cuDevicePrimaryCtxSetFlags,
     .signature.name = "cuDevicePrimaryCtxSetFlags", .signature.parameters = "dev flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxSetFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxSetFlags($module, /, dev, flags)\n"
@@ -773,11 +809,13 @@ static const cb_safe_function safe_cuDevicePrimaryCtxSetFlags = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDevicePrimaryCtxGetState, cb_function_cuDevicePrimaryCtxGetState.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDevicePrimaryCtxGetState = {
     .function = &cb_function_cuDevicePrimaryCtxGetState,
     .signature.name = "cuDevicePrimaryCtxGetState", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxGetState,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxGetState($module, /, dev)\n"
@@ -790,11 +828,13 @@ static const cb_safe_function safe_cuDevicePrimaryCtxGetState = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDevicePrimaryCtxReset, cb_function_cuDevicePrimaryCtxReset.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDevicePrimaryCtxReset = {
     .function = &cb_function_cuDevicePrimaryCtxReset,
     .signature.name = "cuDevicePrimaryCtxReset", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxReset,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxReset($module, /, dev)\n"
@@ -805,11 +845,13 @@ static const cb_safe_function safe_cuDevicePrimaryCtxReset = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxCreate, cb_function_cuCtxCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxCreate = {
     .function = &cb_function_cuCtxCreate,
     .signature.name = "cuCtxCreate", .signature.parameters = "flags dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -829,16 +871,15 @@ static const cb_safe_function safe_cuCtxCreate = {
 
 static const cb_safe_function safe_cuCtxCreate_v3;
 
-static PyObject *reshape_cuCtxCreate_v3(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuCtxCreate_v3, layer, args, nargs, keywords);
+static PyObject *method_cuCtxCreate_v3(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuCtxCreate_v3, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuCtxCreate_v3 = {
     .function = &cb_function_cuCtxCreate_v3,
     .signature.name = "cuCtxCreate_v3", .signature.parameters = "paramsArray flags dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuCtxCreate_v3,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxCreate_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* paramsArray */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* numParams */
@@ -864,11 +905,13 @@ static const cb_safe_function safe_cuCtxCreate_v3 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxCreate_v4, cb_function_cuCtxCreate_v4.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxCreate_v4 = {
     .function = &cb_function_cuCtxCreate_v4,
     .signature.name = "cuCtxCreate_v4", .signature.parameters = "ctxCreateParams flags dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxCreate_v4,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -889,16 +932,15 @@ static const cb_safe_function safe_cuCtxCreate_v4 = {
 
 static const cb_safe_function safe_cuCtxDestroy;
 
-static PyObject *reshape_cuCtxDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuCtxDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuCtxDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuCtxDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuCtxDestroy = {
     .function = &cb_function_cuCtxDestroy,
     .signature.name = "cuCtxDestroy", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuCtxDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ctx */
     },
@@ -914,11 +956,13 @@ static const cb_safe_function safe_cuCtxDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxPushCurrent, cb_function_cuCtxPushCurrent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxPushCurrent = {
     .function = &cb_function_cuCtxPushCurrent,
     .signature.name = "cuCtxPushCurrent", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxPushCurrent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxPushCurrent($module, /, ctx)\n"
@@ -929,11 +973,13 @@ static const cb_safe_function safe_cuCtxPushCurrent = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxPopCurrent, cb_function_cuCtxPopCurrent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxPopCurrent = {
     .function = &cb_function_cuCtxPopCurrent,
     .signature.name = "cuCtxPopCurrent", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxPopCurrent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxPopCurrent($module, /)\n"
@@ -944,11 +990,13 @@ static const cb_safe_function safe_cuCtxPopCurrent = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxSetCurrent, cb_function_cuCtxSetCurrent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxSetCurrent = {
     .function = &cb_function_cuCtxSetCurrent,
     .signature.name = "cuCtxSetCurrent", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetCurrent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetCurrent($module, /, ctx)\n"
@@ -959,11 +1007,13 @@ static const cb_safe_function safe_cuCtxSetCurrent = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetCurrent, cb_function_cuCtxGetCurrent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetCurrent = {
     .function = &cb_function_cuCtxGetCurrent,
     .signature.name = "cuCtxGetCurrent", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetCurrent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetCurrent($module, /)\n"
@@ -974,11 +1024,13 @@ static const cb_safe_function safe_cuCtxGetCurrent = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetDevice, cb_function_cuCtxGetDevice.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetDevice = {
     .function = &cb_function_cuCtxGetDevice,
     .signature.name = "cuCtxGetDevice", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetDevice,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetDevice($module, /)\n"
@@ -989,11 +1041,13 @@ static const cb_safe_function safe_cuCtxGetDevice = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetFlags, cb_function_cuCtxGetFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetFlags = {
     .function = &cb_function_cuCtxGetFlags,
     .signature.name = "cuCtxGetFlags", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetFlags($module, /)\n"
@@ -1004,11 +1058,13 @@ static const cb_safe_function safe_cuCtxGetFlags = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxSetFlags, cb_function_cuCtxSetFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxSetFlags = {
     .function = &cb_function_cuCtxSetFlags,
     .signature.name = "cuCtxSetFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetFlags($module, /, flags)\n"
@@ -1019,11 +1075,13 @@ static const cb_safe_function safe_cuCtxSetFlags = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetId, cb_function_cuCtxGetId.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetId = {
     .function = &cb_function_cuCtxGetId,
     .signature.name = "cuCtxGetId", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetId,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetId($module, /, ctx)\n"
@@ -1035,11 +1093,13 @@ static const cb_safe_function safe_cuCtxGetId = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxSynchronize, cb_function_cuCtxSynchronize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxSynchronize = {
     .function = &cb_function_cuCtxSynchronize,
     .signature.name = "cuCtxSynchronize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSynchronize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSynchronize($module, /)\n"
@@ -1049,11 +1109,13 @@ static const cb_safe_function safe_cuCtxSynchronize = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxSetLimit, cb_function_cuCtxSetLimit.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxSetLimit = {
     .function = &cb_function_cuCtxSetLimit,
     .signature.name = "cuCtxSetLimit", .signature.parameters = "limit value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetLimit,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetLimit($module, /, limit, value)\n"
@@ -1065,11 +1127,13 @@ static const cb_safe_function safe_cuCtxSetLimit = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetLimit, cb_function_cuCtxGetLimit.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetLimit = {
     .function = &cb_function_cuCtxGetLimit,
     .signature.name = "cuCtxGetLimit", .signature.parameters = "limit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetLimit,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetLimit($module, /, limit)\n"
@@ -1081,11 +1145,13 @@ static const cb_safe_function safe_cuCtxGetLimit = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetCacheConfig, cb_function_cuCtxGetCacheConfig.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetCacheConfig = {
     .function = &cb_function_cuCtxGetCacheConfig,
     .signature.name = "cuCtxGetCacheConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetCacheConfig,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetCacheConfig($module, /)\n"
@@ -1096,11 +1162,13 @@ static const cb_safe_function safe_cuCtxGetCacheConfig = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxSetCacheConfig, cb_function_cuCtxSetCacheConfig.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxSetCacheConfig = {
     .function = &cb_function_cuCtxSetCacheConfig,
     .signature.name = "cuCtxSetCacheConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetCacheConfig,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetCacheConfig($module, /, config)\n"
@@ -1111,11 +1179,13 @@ static const cb_safe_function safe_cuCtxSetCacheConfig = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetApiVersion, cb_function_cuCtxGetApiVersion.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetApiVersion = {
     .function = &cb_function_cuCtxGetApiVersion,
     .signature.name = "cuCtxGetApiVersion", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetApiVersion,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetApiVersion($module, /, ctx)\n"
@@ -1127,11 +1197,13 @@ static const cb_safe_function safe_cuCtxGetApiVersion = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetStreamPriorityRange, cb_function_cuCtxGetStreamPriorityRange.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetStreamPriorityRange = {
     .function = &cb_function_cuCtxGetStreamPriorityRange,
     .signature.name = "cuCtxGetStreamPriorityRange", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetStreamPriorityRange,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetStreamPriorityRange($module, /)\n"
@@ -1143,11 +1215,13 @@ static const cb_safe_function safe_cuCtxGetStreamPriorityRange = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxResetPersistingL2Cache, cb_function_cuCtxResetPersistingL2Cache.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxResetPersistingL2Cache = {
     .function = &cb_function_cuCtxResetPersistingL2Cache,
     .signature.name = "cuCtxResetPersistingL2Cache", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxResetPersistingL2Cache,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxResetPersistingL2Cache($module, /)\n"
@@ -1157,11 +1231,13 @@ static const cb_safe_function safe_cuCtxResetPersistingL2Cache = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetExecAffinity, cb_function_cuCtxGetExecAffinity.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetExecAffinity = {
     .function = &cb_function_cuCtxGetExecAffinity,
     .signature.name = "cuCtxGetExecAffinity", .signature.parameters = "typename|type",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetExecAffinity,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetExecAffinity($module, /, typename)\n"
@@ -1173,11 +1249,13 @@ static const cb_safe_function safe_cuCtxGetExecAffinity = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxRecordEvent, cb_function_cuCtxRecordEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxRecordEvent = {
     .function = &cb_function_cuCtxRecordEvent,
     .signature.name = "cuCtxRecordEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxRecordEvent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxRecordEvent($module, /, hCtx, hEvent)\n"
@@ -1189,11 +1267,13 @@ static const cb_safe_function safe_cuCtxRecordEvent = {
            "Since CUDA 12.5. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxWaitEvent, cb_function_cuCtxWaitEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxWaitEvent = {
     .function = &cb_function_cuCtxWaitEvent,
     .signature.name = "cuCtxWaitEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxWaitEvent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxWaitEvent($module, /, hCtx, hEvent)\n"
@@ -1205,11 +1285,13 @@ static const cb_safe_function safe_cuCtxWaitEvent = {
            "Since CUDA 12.5. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxAttach, cb_function_cuCtxAttach.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxAttach = {
     .function = &cb_function_cuCtxAttach,
     .signature.name = "cuCtxAttach", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxAttach,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDetach, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1228,16 +1310,15 @@ static const cb_safe_function safe_cuCtxAttach = {
 
 static const cb_safe_function safe_cuCtxDetach;
 
-static PyObject *reshape_cuCtxDetach(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuCtxDetach, layer, args, nargs, keywords);
+static PyObject *method_cuCtxDetach(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuCtxDetach, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuCtxDetach = {
     .function = &cb_function_cuCtxDetach,
     .signature.name = "cuCtxDetach", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuCtxDetach,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxDetach,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ctx */
     },
@@ -1253,11 +1334,13 @@ static const cb_safe_function safe_cuCtxDetach = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetSharedMemConfig, cb_function_cuCtxGetSharedMemConfig.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetSharedMemConfig = {
     .function = &cb_function_cuCtxGetSharedMemConfig,
     .signature.name = "cuCtxGetSharedMemConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetSharedMemConfig,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetSharedMemConfig($module, /)\n"
@@ -1268,11 +1351,13 @@ static const cb_safe_function safe_cuCtxGetSharedMemConfig = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxSetSharedMemConfig, cb_function_cuCtxSetSharedMemConfig.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxSetSharedMemConfig = {
     .function = &cb_function_cuCtxSetSharedMemConfig,
     .signature.name = "cuCtxSetSharedMemConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetSharedMemConfig,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetSharedMemConfig($module, /, config)\n"
@@ -1283,11 +1368,13 @@ static const cb_safe_function safe_cuCtxSetSharedMemConfig = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuModuleLoad, cb_function_cuModuleLoad.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuModuleLoad = {
     .function = &cb_function_cuModuleLoad,
     .signature.name = "cuModuleLoad", .signature.parameters = "fname",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoad,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1304,11 +1391,13 @@ static const cb_safe_function safe_cuModuleLoad = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuModuleLoadData, cb_function_cuModuleLoadData.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuModuleLoadData = {
     .function = &cb_function_cuModuleLoadData,
     .signature.name = "cuModuleLoadData", .signature.parameters = "image",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadData,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1327,16 +1416,15 @@ static const cb_safe_function safe_cuModuleLoadData = {
 
 static const cb_safe_function safe_cuModuleLoadDataEx;
 
-static PyObject *reshape_cuModuleLoadDataEx(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuModuleLoadDataEx, layer, args, nargs, keywords);
+static PyObject *method_cuModuleLoadDataEx(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuModuleLoadDataEx, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuModuleLoadDataEx = {
     .function = &cb_function_cuModuleLoadDataEx,
     .signature.name = "cuModuleLoadDataEx", .signature.parameters = "image options optionValues",
     .signature.parameter_count = 3, .signature.required = 1, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuModuleLoadDataEx,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadDataEx,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* image */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
@@ -1362,11 +1450,13 @@ static const cb_safe_function safe_cuModuleLoadDataEx = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuModuleLoadFatBinary, cb_function_cuModuleLoadFatBinary.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuModuleLoadFatBinary = {
     .function = &cb_function_cuModuleLoadFatBinary,
     .signature.name = "cuModuleLoadFatBinary", .signature.parameters = "fatCubin",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadFatBinary,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1385,16 +1475,15 @@ static const cb_safe_function safe_cuModuleLoadFatBinary = {
 
 static const cb_safe_function safe_cuModuleUnload;
 
-static PyObject *reshape_cuModuleUnload(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuModuleUnload, layer, args, nargs, keywords);
+static PyObject *method_cuModuleUnload(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuModuleUnload, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuModuleUnload = {
     .function = &cb_function_cuModuleUnload,
     .signature.name = "cuModuleUnload", .signature.parameters = "hmod",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuModuleUnload,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleUnload,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hmod */
     },
@@ -1410,11 +1499,13 @@ static const cb_safe_function safe_cuModuleUnload = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuModuleGetLoadingMode, cb_function_cuModuleGetLoadingMode.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuModuleGetLoadingMode = {
     .function = &cb_function_cuModuleGetLoadingMode,
     .signature.name = "cuModuleGetLoadingMode", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetLoadingMode,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetLoadingMode($module, /)\n"
@@ -1425,11 +1516,13 @@ static const cb_safe_function safe_cuModuleGetLoadingMode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuModuleGetFunction, cb_function_cuModuleGetFunction.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuModuleGetFunction = {
     .function = &cb_function_cuModuleGetFunction,
     .signature.name = "cuModuleGetFunction", .signature.parameters = "hmod name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetFunction,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1447,11 +1540,13 @@ static const cb_safe_function safe_cuModuleGetFunction = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuModuleGetFunctionCount, cb_function_cuModuleGetFunctionCount.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuModuleGetFunctionCount = {
     .function = &cb_function_cuModuleGetFunctionCount,
     .signature.name = "cuModuleGetFunctionCount", .signature.parameters = "mod",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetFunctionCount,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetFunctionCount($module, /, mod)\n"
@@ -1465,16 +1560,15 @@ static const cb_safe_function safe_cuModuleGetFunctionCount = {
 
 static const cb_safe_function safe_cuModuleEnumerateFunctions;
 
-static PyObject *reshape_cuModuleEnumerateFunctions(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuModuleEnumerateFunctions, layer, args, nargs, keywords);
+static PyObject *method_cuModuleEnumerateFunctions(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuModuleEnumerateFunctions, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuModuleEnumerateFunctions = {
     .function = &cb_function_cuModuleEnumerateFunctions,
     .signature.name = "cuModuleEnumerateFunctions", .signature.parameters = "mod",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuModuleEnumerateFunctions,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleEnumerateFunctions,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_COUNTER, 1, CB_NONE, CB_NONE, false, &cb_function_cuModuleGetFunctionCount}, /* numFunctions */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* mod */
@@ -1496,11 +1590,13 @@ static const cb_safe_function safe_cuModuleEnumerateFunctions = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuModuleGetGlobal, cb_function_cuModuleGetGlobal.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuModuleGetGlobal = {
     .function = &cb_function_cuModuleGetGlobal,
     .signature.name = "cuModuleGetGlobal", .signature.parameters = "hmod name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1521,16 +1617,15 @@ static const cb_safe_function safe_cuModuleGetGlobal = {
 
 static const cb_safe_function safe_cuLinkCreate;
 
-static PyObject *reshape_cuLinkCreate(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLinkCreate, layer, args, nargs, keywords);
+static PyObject *method_cuLinkCreate(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLinkCreate, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLinkCreate = {
     .function = &cb_function_cuLinkCreate,
     .signature.name = "cuLinkCreate", .signature.parameters = "options optionValues",
     .signature.parameter_count = 2, .signature.required = 0, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLinkCreate,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkCreate,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* options */
@@ -1556,16 +1651,15 @@ static const cb_safe_function safe_cuLinkCreate = {
 
 static const cb_safe_function safe_cuLinkAddData;
 
-static PyObject *reshape_cuLinkAddData(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLinkAddData, layer, args, nargs, keywords);
+static PyObject *method_cuLinkAddData(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLinkAddData, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLinkAddData = {
     .function = &cb_function_cuLinkAddData,
     .signature.name = "cuLinkAddData", .signature.parameters = "state typename|type data name options optionValues size",
     .signature.parameter_count = 7, .signature.required = 4, .positional = 6,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLinkAddData,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkAddData,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* state */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -1595,16 +1689,15 @@ static const cb_safe_function safe_cuLinkAddData = {
 
 static const cb_safe_function safe_cuLinkAddFile;
 
-static PyObject *reshape_cuLinkAddFile(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLinkAddFile, layer, args, nargs, keywords);
+static PyObject *method_cuLinkAddFile(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLinkAddFile, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLinkAddFile = {
     .function = &cb_function_cuLinkAddFile,
     .signature.name = "cuLinkAddFile", .signature.parameters = "state typename|type path options optionValues",
     .signature.parameter_count = 5, .signature.required = 3, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLinkAddFile,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkAddFile,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* state */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* type */
@@ -1628,11 +1721,13 @@ static const cb_safe_function safe_cuLinkAddFile = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLinkComplete, cb_function_cuLinkComplete.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLinkComplete = {
     .function = &cb_function_cuLinkComplete,
     .signature.name = "cuLinkComplete", .signature.parameters = "state",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkComplete,
     .products = (const cb_product[]){
         {&owners_of_host_memory, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1652,16 +1747,15 @@ static const cb_safe_function safe_cuLinkComplete = {
 
 static const cb_safe_function safe_cuLinkDestroy;
 
-static PyObject *reshape_cuLinkDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLinkDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuLinkDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLinkDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLinkDestroy = {
     .function = &cb_function_cuLinkDestroy,
     .signature.name = "cuLinkDestroy", .signature.parameters = "state",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLinkDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* state */
     },
@@ -1677,11 +1771,13 @@ static const cb_safe_function safe_cuLinkDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuModuleGetTexRef, cb_function_cuModuleGetTexRef.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuModuleGetTexRef = {
     .function = &cb_function_cuModuleGetTexRef,
     .signature.name = "cuModuleGetTexRef", .signature.parameters = "hmod name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetTexRef,
     .products = (const cb_product[]){
         {&owners_of_CUtexref, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1699,11 +1795,13 @@ static const cb_safe_function safe_cuModuleGetTexRef = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuModuleGetSurfRef, cb_function_cuModuleGetSurfRef.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuModuleGetSurfRef = {
     .function = &cb_function_cuModuleGetSurfRef,
     .signature.name = "cuModuleGetSurfRef", .signature.parameters = "hmod name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetSurfRef,
     .products = (const cb_product[]){
         {&owners_of_CUsurfref, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1723,16 +1821,15 @@ static const cb_safe_function safe_cuModuleGetSurfRef = {
 
 static const cb_safe_function safe_cuLibraryLoadData;
 
-static PyObject *reshape_cuLibraryLoadData(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLibraryLoadData, layer, args, nargs, keywords);
+static PyObject *method_cuLibraryLoadData(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLibraryLoadData, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLibraryLoadData = {
     .function = &cb_function_cuLibraryLoadData,
     .signature.name = "cuLibraryLoadData", .signature.parameters = "code jitOptions jitOptionsValues libraryOptions libraryOptionValues",
     .signature.parameter_count = 5, .signature.required = 1, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLibraryLoadData,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryLoadData,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* code */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* jitOptions */
@@ -1765,16 +1862,15 @@ static const cb_safe_function safe_cuLibraryLoadData = {
 
 static const cb_safe_function safe_cuLibraryLoadFromFile;
 
-static PyObject *reshape_cuLibraryLoadFromFile(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLibraryLoadFromFile, layer, args, nargs, keywords);
+static PyObject *method_cuLibraryLoadFromFile(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLibraryLoadFromFile, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLibraryLoadFromFile = {
     .function = &cb_function_cuLibraryLoadFromFile,
     .signature.name = "cuLibraryLoadFromFile", .signature.parameters = "fileName jitOptions jitOptionsValues libraryOptions libraryOptionValues",
     .signature.parameter_count = 5, .signature.required = 1, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLibraryLoadFromFile,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryLoadFromFile,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* fileName */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* jitOptions */
@@ -1807,16 +1903,15 @@ static const cb_safe_function safe_cuLibraryLoadFromFile = {
 
 static const cb_safe_function safe_cuLibraryUnload;
 
-static PyObject *reshape_cuLibraryUnload(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLibraryUnload, layer, args, nargs, keywords);
+static PyObject *method_cuLibraryUnload(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLibraryUnload, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLibraryUnload = {
     .function = &cb_function_cuLibraryUnload,
     .signature.name = "cuLibraryUnload", .signature.parameters = "library",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLibraryUnload,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryUnload,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* library */
     },
@@ -1832,11 +1927,13 @@ static const cb_safe_function safe_cuLibraryUnload = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLibraryGetKernel, cb_function_cuLibraryGetKernel.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLibraryGetKernel = {
     .function = &cb_function_cuLibraryGetKernel,
     .signature.name = "cuLibraryGetKernel", .signature.parameters = "library name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetKernel,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1854,11 +1951,13 @@ static const cb_safe_function safe_cuLibraryGetKernel = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLibraryGetKernelCount, cb_function_cuLibraryGetKernelCount.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLibraryGetKernelCount = {
     .function = &cb_function_cuLibraryGetKernelCount,
     .signature.name = "cuLibraryGetKernelCount", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetKernelCount,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetKernelCount($module, /, lib)\n"
@@ -1872,16 +1971,15 @@ static const cb_safe_function safe_cuLibraryGetKernelCount = {
 
 static const cb_safe_function safe_cuLibraryEnumerateKernels;
 
-static PyObject *reshape_cuLibraryEnumerateKernels(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLibraryEnumerateKernels, layer, args, nargs, keywords);
+static PyObject *method_cuLibraryEnumerateKernels(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLibraryEnumerateKernels, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLibraryEnumerateKernels = {
     .function = &cb_function_cuLibraryEnumerateKernels,
     .signature.name = "cuLibraryEnumerateKernels", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLibraryEnumerateKernels,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryEnumerateKernels,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_COUNTER, 1, CB_NONE, CB_NONE, false, &cb_function_cuLibraryGetKernelCount}, /* numKernels */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* lib */
@@ -1903,11 +2001,13 @@ static const cb_safe_function safe_cuLibraryEnumerateKernels = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLibraryGetModule, cb_function_cuLibraryGetModule.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLibraryGetModule = {
     .function = &cb_function_cuLibraryGetModule,
     .signature.name = "cuLibraryGetModule", .signature.parameters = "library",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetModule,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1924,11 +2024,13 @@ static const cb_safe_function safe_cuLibraryGetModule = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuKernelGetFunction, cb_function_cuKernelGetFunction.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuKernelGetFunction = {
     .function = &cb_function_cuKernelGetFunction,
     .signature.name = "cuKernelGetFunction", .signature.parameters = "kernel",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetFunction,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1945,11 +2047,13 @@ static const cb_safe_function safe_cuKernelGetFunction = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuKernelGetLibrary, cb_function_cuKernelGetLibrary.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuKernelGetLibrary = {
     .function = &cb_function_cuKernelGetLibrary,
     .signature.name = "cuKernelGetLibrary", .signature.parameters = "kernel",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetLibrary,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1966,11 +2070,13 @@ static const cb_safe_function safe_cuKernelGetLibrary = {
            "Since CUDA 12.5. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLibraryGetGlobal, cb_function_cuLibraryGetGlobal.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLibraryGetGlobal = {
     .function = &cb_function_cuLibraryGetGlobal,
     .signature.name = "cuLibraryGetGlobal", .signature.parameters = "library name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -1989,11 +2095,13 @@ static const cb_safe_function safe_cuLibraryGetGlobal = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLibraryGetManaged, cb_function_cuLibraryGetManaged.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLibraryGetManaged = {
     .function = &cb_function_cuLibraryGetManaged,
     .signature.name = "cuLibraryGetManaged", .signature.parameters = "library name",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -2012,11 +2120,13 @@ static const cb_safe_function safe_cuLibraryGetManaged = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLibraryGetUnifiedFunction, cb_function_cuLibraryGetUnifiedFunction.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLibraryGetUnifiedFunction = {
     .function = &cb_function_cuLibraryGetUnifiedFunction,
     .signature.name = "cuLibraryGetUnifiedFunction", .signature.parameters = "library symbol",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetUnifiedFunction,
     .products = (const cb_product[]){
         {&owners_of_host_memory, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -2034,11 +2144,13 @@ static const cb_safe_function safe_cuLibraryGetUnifiedFunction = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuKernelGetAttribute, cb_function_cuKernelGetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuKernelGetAttribute = {
     .function = &cb_function_cuKernelGetAttribute,
     .signature.name = "cuKernelGetAttribute", .signature.parameters = "attrib kernel dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetAttribute($module, /, attrib, kernel, dev)\n"
@@ -2052,11 +2164,13 @@ static const cb_safe_function safe_cuKernelGetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuKernelSetAttribute, cb_function_cuKernelSetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuKernelSetAttribute = {
     .function = &cb_function_cuKernelSetAttribute,
     .signature.name = "cuKernelSetAttribute", .signature.parameters = "attrib val kernel dev",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelSetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelSetAttribute($module, /, attrib, val, kernel, dev)\n"
@@ -2070,11 +2184,13 @@ static const cb_safe_function safe_cuKernelSetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuKernelSetCacheConfig, cb_function_cuKernelSetCacheConfig.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuKernelSetCacheConfig = {
     .function = &cb_function_cuKernelSetCacheConfig,
     .signature.name = "cuKernelSetCacheConfig", .signature.parameters = "kernel config dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelSetCacheConfig,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelSetCacheConfig($module, /, kernel, config, dev)\n"
@@ -2089,16 +2205,15 @@ static const cb_safe_function safe_cuKernelSetCacheConfig = {
 
 static const cb_safe_function safe_cuKernelGetName;
 
-static PyObject *reshape_cuKernelGetName(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuKernelGetName, layer, args, nargs, keywords);
+static PyObject *method_cuKernelGetName(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuKernelGetName, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuKernelGetName = {
     .function = &cb_function_cuKernelGetName,
     .signature.name = "cuKernelGetName", .signature.parameters = "hfunc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuKernelGetName,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hfunc */
     },
@@ -2119,11 +2234,13 @@ static const cb_safe_function safe_cuKernelGetName = {
            "Since CUDA 12.3. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuKernelGetParamInfo, cb_function_cuKernelGetParamInfo.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuKernelGetParamInfo = {
     .function = &cb_function_cuKernelGetParamInfo,
     .signature.name = "cuKernelGetParamInfo", .signature.parameters = "kernel paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetParamInfo,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetParamInfo($module, /, kernel, paramIndex)\n"
@@ -2137,11 +2254,13 @@ static const cb_safe_function safe_cuKernelGetParamInfo = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemGetInfo, cb_function_cuMemGetInfo.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemGetInfo = {
     .function = &cb_function_cuMemGetInfo,
     .signature.name = "cuMemGetInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetInfo,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetInfo($module, /)\n"
@@ -2153,11 +2272,13 @@ static const cb_safe_function safe_cuMemGetInfo = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemAlloc, cb_function_cuMemAlloc.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemAlloc = {
     .function = &cb_function_cuMemAlloc,
     .signature.name = "cuMemAlloc", .signature.parameters = "bytesize",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAlloc,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -2174,11 +2295,13 @@ static const cb_safe_function safe_cuMemAlloc = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemAllocPitch, cb_function_cuMemAllocPitch.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemAllocPitch = {
     .function = &cb_function_cuMemAllocPitch,
     .signature.name = "cuMemAllocPitch", .signature.parameters = "WidthInBytes Height ElementSizeBytes",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocPitch,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -2200,16 +2323,15 @@ static const cb_safe_function safe_cuMemAllocPitch = {
 
 static const cb_safe_function safe_cuMemFree;
 
-static PyObject *reshape_cuMemFree(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemFree, layer, args, nargs, keywords);
+static PyObject *method_cuMemFree(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemFree, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemFree = {
     .function = &cb_function_cuMemFree,
     .signature.name = "cuMemFree", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemFree,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dptr */
     },
@@ -2225,11 +2347,13 @@ static const cb_safe_function safe_cuMemFree = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemGetAddressRange, cb_function_cuMemGetAddressRange.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemGetAddressRange = {
     .function = &cb_function_cuMemGetAddressRange,
     .signature.name = "cuMemGetAddressRange", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAddressRange,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -2247,11 +2371,13 @@ static const cb_safe_function safe_cuMemGetAddressRange = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemAllocHost, cb_function_cuMemAllocHost.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemAllocHost = {
     .function = &cb_function_cuMemAllocHost,
     .signature.name = "cuMemAllocHost", .signature.parameters = "bytesize",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocHost,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
@@ -2270,16 +2396,15 @@ static const cb_safe_function safe_cuMemAllocHost = {
 
 static const cb_safe_function safe_cuMemFreeHost;
 
-static PyObject *reshape_cuMemFreeHost(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemFreeHost, layer, args, nargs, keywords);
+static PyObject *method_cuMemFreeHost(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemFreeHost, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemFreeHost = {
     .function = &cb_function_cuMemFreeHost,
     .signature.name = "cuMemFreeHost", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemFreeHost,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemFreeHost,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* p */
     },
@@ -2295,11 +2420,13 @@ static const cb_safe_function safe_cuMemFreeHost = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemHostAlloc, cb_function_cuMemHostAlloc.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemHostAlloc = {
     .function = &cb_function_cuMemHostAlloc,
     .signature.name = "cuMemHostAlloc", .signature.parameters = "bytesize Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostAlloc,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
@@ -2317,11 +2444,13 @@ static const cb_safe_function safe_cuMemHostAlloc = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemHostGetDevicePointer, cb_function_cuMemHostGetDevicePointer.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemHostGetDevicePointer = {
     .function = &cb_function_cuMemHostGetDevicePointer,
     .signature.name = "cuMemHostGetDevicePointer", .signature.parameters = "p Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostGetDevicePointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -2339,11 +2468,13 @@ static const cb_safe_function safe_cuMemHostGetDevicePointer = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemHostGetFlags, cb_function_cuMemHostGetFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemHostGetFlags = {
     .function = &cb_function_cuMemHostGetFlags,
     .signature.name = "cuMemHostGetFlags", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostGetFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostGetFlags($module, /, p)\n"
@@ -2355,11 +2486,13 @@ static const cb_safe_function safe_cuMemHostGetFlags = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemAllocManaged, cb_function_cuMemAllocManaged.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemAllocManaged = {
     .function = &cb_function_cuMemAllocManaged,
     .signature.name = "cuMemAllocManaged", .signature.parameters = "bytesize flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -2379,16 +2512,15 @@ static const cb_safe_function safe_cuMemAllocManaged = {
 
 static const cb_safe_function safe_cuDeviceRegisterAsyncNotification;
 
-static PyObject *reshape_cuDeviceRegisterAsyncNotification(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDeviceRegisterAsyncNotification, layer, args, nargs, keywords);
+static PyObject *method_cuDeviceRegisterAsyncNotification(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuDeviceRegisterAsyncNotification, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuDeviceRegisterAsyncNotification = {
     .function = &cb_function_cuDeviceRegisterAsyncNotification,
     .signature.name = "cuDeviceRegisterAsyncNotification", .signature.parameters = "device callbackFunc userData",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDeviceRegisterAsyncNotification,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceRegisterAsyncNotification,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* callbackFunc */
@@ -2415,16 +2547,15 @@ static const cb_safe_function safe_cuDeviceRegisterAsyncNotification = {
 
 static const cb_safe_function safe_cuDeviceUnregisterAsyncNotification;
 
-static PyObject *reshape_cuDeviceUnregisterAsyncNotification(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDeviceUnregisterAsyncNotification, layer, args, nargs, keywords);
+static PyObject *method_cuDeviceUnregisterAsyncNotification(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuDeviceUnregisterAsyncNotification, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuDeviceUnregisterAsyncNotification = {
     .function = &cb_function_cuDeviceUnregisterAsyncNotification,
     .signature.name = "cuDeviceUnregisterAsyncNotification", .signature.parameters = "device callback",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDeviceUnregisterAsyncNotification,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceUnregisterAsyncNotification,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* device */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* callback */
@@ -2442,11 +2573,13 @@ static const cb_safe_function safe_cuDeviceUnregisterAsyncNotification = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetByPCIBusId, cb_function_cuDeviceGetByPCIBusId.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetByPCIBusId = {
     .function = &cb_function_cuDeviceGetByPCIBusId,
     .signature.name = "cuDeviceGetByPCIBusId", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetByPCIBusId,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetByPCIBusId($module, /, pciBusId)\n"
@@ -2460,16 +2593,15 @@ static const cb_safe_function safe_cuDeviceGetByPCIBusId = {
 
 static const cb_safe_function safe_cuDeviceGetPCIBusId;
 
-static PyObject *reshape_cuDeviceGetPCIBusId(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDeviceGetPCIBusId, layer, args, nargs, keywords);
+static PyObject *method_cuDeviceGetPCIBusId(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuDeviceGetPCIBusId, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuDeviceGetPCIBusId = {
     .function = &cb_function_cuDeviceGetPCIBusId,
     .signature.name = "cuDeviceGetPCIBusId", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDeviceGetPCIBusId,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetPCIBusId,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_TEXT_ROOM, CB_NONE, CB_NONE, CB_NONE, false, NULL}, /* len */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dev */
@@ -2491,11 +2623,13 @@ static const cb_safe_function safe_cuDeviceGetPCIBusId = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuIpcGetEventHandle, cb_function_cuIpcGetEventHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuIpcGetEventHandle = {
     .function = &cb_function_cuIpcGetEventHandle,
     .signature.name = "cuIpcGetEventHandle", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcGetEventHandle,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcGetEventHandle($module, /, event)\n"
@@ -2507,11 +2641,13 @@ static const cb_safe_function safe_cuIpcGetEventHandle = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuIpcOpenEventHandle, cb_function_cuIpcOpenEventHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuIpcOpenEventHandle = {
     .function = &cb_function_cuIpcOpenEventHandle,
     .signature.name = "cuIpcOpenEventHandle", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcOpenEventHandle,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -2528,11 +2664,13 @@ static const cb_safe_function safe_cuIpcOpenEventHandle = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuIpcGetMemHandle, cb_function_cuIpcGetMemHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuIpcGetMemHandle = {
     .function = &cb_function_cuIpcGetMemHandle,
     .signature.name = "cuIpcGetMemHandle", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcGetMemHandle,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcGetMemHandle($module, /, dptr)\n"
@@ -2544,11 +2682,13 @@ static const cb_safe_function safe_cuIpcGetMemHandle = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuIpcOpenMemHandle, cb_function_cuIpcOpenMemHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuIpcOpenMemHandle = {
     .function = &cb_function_cuIpcOpenMemHandle,
     .signature.name = "cuIpcOpenMemHandle", .signature.parameters = "handle Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcOpenMemHandle,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuIpcCloseMemHandle, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -2568,16 +2708,15 @@ static const cb_safe_function safe_cuIpcOpenMemHandle = {
 
 static const cb_safe_function safe_cuIpcCloseMemHandle;
 
-static PyObject *reshape_cuIpcCloseMemHandle(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuIpcCloseMemHandle, layer, args, nargs, keywords);
+static PyObject *method_cuIpcCloseMemHandle(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuIpcCloseMemHandle, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuIpcCloseMemHandle = {
     .function = &cb_function_cuIpcCloseMemHandle,
     .signature.name = "cuIpcCloseMemHandle", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuIpcCloseMemHandle,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcCloseMemHandle,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dptr */
     },
@@ -2595,16 +2734,15 @@ static const cb_safe_function safe_cuIpcCloseMemHandle = {
 
 static const cb_safe_function safe_cuMemHostRegister;
 
-static PyObject *reshape_cuMemHostRegister(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemHostRegister, layer, args, nargs, keywords);
+static PyObject *method_cuMemHostRegister(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemHostRegister, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemHostRegister = {
     .function = &cb_function_cuMemHostRegister,
     .signature.name = "cuMemHostRegister", .signature.parameters = "p Flags bytesize",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemHostRegister,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostRegister,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* p */
         {CB_FROM_SIZE, 0, 2, CB_NONE, false, NULL}, /* bytesize */
@@ -2631,16 +2769,15 @@ static const cb_safe_function safe_cuMemHostRegister = {
 
 static const cb_safe_function safe_cuMemHostUnregister;
 
-static PyObject *reshape_cuMemHostUnregister(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemHostUnregister, layer, args, nargs, keywords);
+static PyObject *method_cuMemHostUnregister(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemHostUnregister, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemHostUnregister = {
     .function = &cb_function_cuMemHostUnregister,
     .signature.name = "cuMemHostUnregister", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemHostUnregister,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostUnregister,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* p */
     },
@@ -2656,11 +2793,13 @@ static const cb_safe_function safe_cuMemHostUnregister = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpy, cb_function_cuMemcpy.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpy = {
     .function = &cb_function_cuMemcpy,
     .signature.name = "cuMemcpy", .signature.parameters = "dst src ByteCount",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy($module, /, dst, src, ByteCount)\n"
@@ -2673,11 +2812,13 @@ static const cb_safe_function safe_cuMemcpy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpyPeer, cb_function_cuMemcpyPeer.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpyPeer = {
     .function = &cb_function_cuMemcpyPeer,
     .signature.name = "cuMemcpyPeer", .signature.parameters = "dstDevice dstContext srcDevice srcContext ByteCount",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyPeer,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyPeer($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount)\n"
@@ -2694,16 +2835,15 @@ static const cb_safe_function safe_cuMemcpyPeer = {
 
 static const cb_safe_function safe_cuMemcpyHtoD;
 
-static PyObject *reshape_cuMemcpyHtoD(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpyHtoD, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpyHtoD(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpyHtoD, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpyHtoD = {
     .function = &cb_function_cuMemcpyHtoD,
     .signature.name = "cuMemcpyHtoD", .signature.parameters = "dstDevice srcHost ByteCount",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpyHtoD,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyHtoD,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstDevice */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcHost */
@@ -2724,16 +2864,15 @@ static const cb_safe_function safe_cuMemcpyHtoD = {
 
 static const cb_safe_function safe_cuMemcpyDtoH;
 
-static PyObject *reshape_cuMemcpyDtoH(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpyDtoH, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpyDtoH(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpyDtoH, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpyDtoH = {
     .function = &cb_function_cuMemcpyDtoH,
     .signature.name = "cuMemcpyDtoH", .signature.parameters = "dstHost srcDevice ByteCount",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpyDtoH,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoH,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstHost */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcDevice */
@@ -2752,11 +2891,13 @@ static const cb_safe_function safe_cuMemcpyDtoH = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpyDtoD, cb_function_cuMemcpyDtoD.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpyDtoD = {
     .function = &cb_function_cuMemcpyDtoD,
     .signature.name = "cuMemcpyDtoD", .signature.parameters = "dstDevice srcDevice ByteCount",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoD,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoD($module, /, dstDevice, srcDevice, ByteCount)\n"
@@ -2769,11 +2910,13 @@ static const cb_safe_function safe_cuMemcpyDtoD = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpyDtoA, cb_function_cuMemcpyDtoA.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpyDtoA = {
     .function = &cb_function_cuMemcpyDtoA,
     .signature.name = "cuMemcpyDtoA", .signature.parameters = "dstArray dstOffset srcDevice ByteCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoA,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoA($module, /, dstArray, dstOffset, srcDevice, ByteCount)\n"
@@ -2787,11 +2930,13 @@ static const cb_safe_function safe_cuMemcpyDtoA = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpyAtoD, cb_function_cuMemcpyAtoD.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpyAtoD = {
     .function = &cb_function_cuMemcpyAtoD,
     .signature.name = "cuMemcpyAtoD", .signature.parameters = "dstDevice srcArray srcOffset ByteCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoD,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoD($module, /, dstDevice, srcArray, srcOffset, ByteCount)\n"
@@ -2807,16 +2952,15 @@ static const cb_safe_function safe_cuMemcpyAtoD = {
 
 static const cb_safe_function safe_cuMemcpyHtoA;
 
-static PyObject *reshape_cuMemcpyHtoA(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpyHtoA, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpyHtoA(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpyHtoA, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpyHtoA = {
     .function = &cb_function_cuMemcpyHtoA,
     .signature.name = "cuMemcpyHtoA", .signature.parameters = "dstArray dstOffset srcHost ByteCount",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpyHtoA,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyHtoA,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstArray */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* dstOffset */
@@ -2839,16 +2983,15 @@ static const cb_safe_function safe_cuMemcpyHtoA = {
 
 static const cb_safe_function safe_cuMemcpyAtoH;
 
-static PyObject *reshape_cuMemcpyAtoH(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpyAtoH, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpyAtoH(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpyAtoH, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpyAtoH = {
     .function = &cb_function_cuMemcpyAtoH,
     .signature.name = "cuMemcpyAtoH", .signature.parameters = "dstHost srcArray srcOffset ByteCount",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpyAtoH,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoH,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstHost */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcArray */
@@ -2869,11 +3012,13 @@ static const cb_safe_function safe_cuMemcpyAtoH = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpyAtoA, cb_function_cuMemcpyAtoA.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpyAtoA = {
     .function = &cb_function_cuMemcpyAtoA,
     .signature.name = "cuMemcpyAtoA", .signature.parameters = "dstArray dstOffset srcArray srcOffset ByteCount",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoA,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoA($module, /, dstArray, dstOffset, srcArray, srcOffset, ByteCount)\n"
@@ -2888,11 +3033,13 @@ static const cb_safe_function safe_cuMemcpyAtoA = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpy2D, cb_function_cuMemcpy2D.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpy2D = {
     .function = &cb_function_cuMemcpy2D,
     .signature.name = "cuMemcpy2D", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2D,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy2D($module, /, pCopy)\n"
@@ -2903,11 +3050,13 @@ static const cb_safe_function safe_cuMemcpy2D = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpy2DUnaligned, cb_function_cuMemcpy2DUnaligned.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpy2DUnaligned = {
     .function = &cb_function_cuMemcpy2DUnaligned,
     .signature.name = "cuMemcpy2DUnaligned", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2DUnaligned,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy2DUnaligned($module, /, pCopy)\n"
@@ -2918,11 +3067,13 @@ static const cb_safe_function safe_cuMemcpy2DUnaligned = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpy3D, cb_function_cuMemcpy3D.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpy3D = {
     .function = &cb_function_cuMemcpy3D,
     .signature.name = "cuMemcpy3D", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3D,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3D($module, /, pCopy)\n"
@@ -2933,11 +3084,13 @@ static const cb_safe_function safe_cuMemcpy3D = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpy3DPeer, cb_function_cuMemcpy3DPeer.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpy3DPeer = {
     .function = &cb_function_cuMemcpy3DPeer,
     .signature.name = "cuMemcpy3DPeer", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DPeer,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DPeer($module, /, pCopy)\n"
@@ -2948,11 +3101,13 @@ static const cb_safe_function safe_cuMemcpy3DPeer = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpyAsync, cb_function_cuMemcpyAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpyAsync = {
     .function = &cb_function_cuMemcpyAsync,
     .signature.name = "cuMemcpyAsync", .signature.parameters = "dst src ByteCount hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAsync,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAsync($module, /, dst, src, ByteCount, hStream)\n"
@@ -2966,11 +3121,13 @@ static const cb_safe_function safe_cuMemcpyAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpyPeerAsync, cb_function_cuMemcpyPeerAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpyPeerAsync = {
     .function = &cb_function_cuMemcpyPeerAsync,
     .signature.name = "cuMemcpyPeerAsync", .signature.parameters = "dstDevice dstContext srcDevice srcContext ByteCount hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyPeerAsync,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyPeerAsync($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)\n"
@@ -2988,16 +3145,15 @@ static const cb_safe_function safe_cuMemcpyPeerAsync = {
 
 static const cb_safe_function safe_cuMemcpyHtoDAsync;
 
-static PyObject *reshape_cuMemcpyHtoDAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpyHtoDAsync, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpyHtoDAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpyHtoDAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpyHtoDAsync = {
     .function = &cb_function_cuMemcpyHtoDAsync,
     .signature.name = "cuMemcpyHtoDAsync", .signature.parameters = "dstDevice srcHost hStream ByteCount",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpyHtoDAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyHtoDAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstDevice */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcHost */
@@ -3020,16 +3176,15 @@ static const cb_safe_function safe_cuMemcpyHtoDAsync = {
 
 static const cb_safe_function safe_cuMemcpyDtoHAsync;
 
-static PyObject *reshape_cuMemcpyDtoHAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpyDtoHAsync, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpyDtoHAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpyDtoHAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpyDtoHAsync = {
     .function = &cb_function_cuMemcpyDtoHAsync,
     .signature.name = "cuMemcpyDtoHAsync", .signature.parameters = "dstHost srcDevice hStream ByteCount",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpyDtoHAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoHAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstHost */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcDevice */
@@ -3050,11 +3205,13 @@ static const cb_safe_function safe_cuMemcpyDtoHAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpyDtoDAsync, cb_function_cuMemcpyDtoDAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpyDtoDAsync = {
     .function = &cb_function_cuMemcpyDtoDAsync,
     .signature.name = "cuMemcpyDtoDAsync", .signature.parameters = "dstDevice srcDevice ByteCount hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoDAsync,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoDAsync($module, /, dstDevice, srcDevice, ByteCount, hStream)\n"
@@ -3070,16 +3227,15 @@ static const cb_safe_function safe_cuMemcpyDtoDAsync = {
 
 static const cb_safe_function safe_cuMemcpyHtoAAsync;
 
-static PyObject *reshape_cuMemcpyHtoAAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpyHtoAAsync, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpyHtoAAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpyHtoAAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpyHtoAAsync = {
     .function = &cb_function_cuMemcpyHtoAAsync,
     .signature.name = "cuMemcpyHtoAAsync", .signature.parameters = "dstArray dstOffset srcHost hStream ByteCount",
     .signature.parameter_count = 5, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpyHtoAAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyHtoAAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstArray */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* dstOffset */
@@ -3104,16 +3260,15 @@ static const cb_safe_function safe_cuMemcpyHtoAAsync = {
 
 static const cb_safe_function safe_cuMemcpyAtoHAsync;
 
-static PyObject *reshape_cuMemcpyAtoHAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpyAtoHAsync, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpyAtoHAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpyAtoHAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpyAtoHAsync = {
     .function = &cb_function_cuMemcpyAtoHAsync,
     .signature.name = "cuMemcpyAtoHAsync", .signature.parameters = "dstHost srcArray srcOffset hStream ByteCount",
     .signature.parameter_count = 5, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpyAtoHAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoHAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dstHost */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* srcArray */
@@ -3136,11 +3291,13 @@ static const cb_safe_function safe_cuMemcpyAtoHAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpy2DAsync, cb_function_cuMemcpy2DAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpy2DAsync = {
     .function = &cb_function_cuMemcpy2DAsync,
     .signature.name = "cuMemcpy2DAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2DAsync,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy2DAsync($module, /, pCopy, hStream)\n"
@@ -3152,11 +3309,13 @@ static const cb_safe_function safe_cuMemcpy2DAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpy3DAsync, cb_function_cuMemcpy3DAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpy3DAsync = {
     .function = &cb_function_cuMemcpy3DAsync,
     .signature.name = "cuMemcpy3DAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DAsync,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DAsync($module, /, pCopy, hStream)\n"
@@ -3168,11 +3327,13 @@ static const cb_safe_function safe_cuMemcpy3DAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemcpy3DPeerAsync, cb_function_cuMemcpy3DPeerAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemcpy3DPeerAsync = {
     .function = &cb_function_cuMemcpy3DPeerAsync,
     .signature.name = "cuMemcpy3DPeerAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DPeerAsync,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DPeerAsync($module, /, pCopy, hStream)\n"
@@ -3186,16 +3347,15 @@ static const cb_safe_function safe_cuMemcpy3DPeerAsync = {
 
 static const cb_safe_function safe_cuMemcpyBatchAsync;
 
-static PyObject *reshape_cuMemcpyBatchAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpyBatchAsync, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpyBatchAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpyBatchAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpyBatchAsync = {
     .function = &cb_function_cuMemcpyBatchAsync,
     .signature.name = "cuMemcpyBatchAsync", .signature.parameters = "dsts srcs sizes attrs attrsIdxs hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpyBatchAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyBatchAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 3, false, NULL}, /* dsts */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* srcs */
@@ -3225,16 +3385,15 @@ static const cb_safe_function safe_cuMemcpyBatchAsync = {
 
 static const cb_safe_function safe_cuMemcpy3DBatchAsync;
 
-static PyObject *reshape_cuMemcpy3DBatchAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemcpy3DBatchAsync, layer, args, nargs, keywords);
+static PyObject *method_cuMemcpy3DBatchAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemcpy3DBatchAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemcpy3DBatchAsync = {
     .function = &cb_function_cuMemcpy3DBatchAsync,
     .signature.name = "cuMemcpy3DBatchAsync", .signature.parameters = "opList flags hStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemcpy3DBatchAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DBatchAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numOps */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* opList */
@@ -3255,11 +3414,13 @@ static const cb_safe_function safe_cuMemcpy3DBatchAsync = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD8, cb_function_cuMemsetD8.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD8 = {
     .function = &cb_function_cuMemsetD8,
     .signature.name = "cuMemsetD8", .signature.parameters = "dstDevice uc N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD8,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD8($module, /, dstDevice, uc, N)\n"
@@ -3272,11 +3433,13 @@ static const cb_safe_function safe_cuMemsetD8 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD16, cb_function_cuMemsetD16.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD16 = {
     .function = &cb_function_cuMemsetD16,
     .signature.name = "cuMemsetD16", .signature.parameters = "dstDevice us N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD16,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD16($module, /, dstDevice, us, N)\n"
@@ -3289,11 +3452,13 @@ static const cb_safe_function safe_cuMemsetD16 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD32, cb_function_cuMemsetD32.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD32 = {
     .function = &cb_function_cuMemsetD32,
     .signature.name = "cuMemsetD32", .signature.parameters = "dstDevice ui N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD32,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD32($module, /, dstDevice, ui, N)\n"
@@ -3306,11 +3471,13 @@ static const cb_safe_function safe_cuMemsetD32 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD2D8, cb_function_cuMemsetD2D8.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD2D8 = {
     .function = &cb_function_cuMemsetD2D8,
     .signature.name = "cuMemsetD2D8", .signature.parameters = "dstDevice dstPitch uc Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D8,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D8($module, /, dstDevice, dstPitch, uc, Width, Height)\n"
@@ -3325,11 +3492,13 @@ static const cb_safe_function safe_cuMemsetD2D8 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD2D16, cb_function_cuMemsetD2D16.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD2D16 = {
     .function = &cb_function_cuMemsetD2D16,
     .signature.name = "cuMemsetD2D16", .signature.parameters = "dstDevice dstPitch us Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D16,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D16($module, /, dstDevice, dstPitch, us, Width, Height)\n"
@@ -3344,11 +3513,13 @@ static const cb_safe_function safe_cuMemsetD2D16 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD2D32, cb_function_cuMemsetD2D32.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD2D32 = {
     .function = &cb_function_cuMemsetD2D32,
     .signature.name = "cuMemsetD2D32", .signature.parameters = "dstDevice dstPitch ui Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D32,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D32($module, /, dstDevice, dstPitch, ui, Width, Height)\n"
@@ -3363,11 +3534,13 @@ static const cb_safe_function safe_cuMemsetD2D32 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD8Async, cb_function_cuMemsetD8Async.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD8Async = {
     .function = &cb_function_cuMemsetD8Async,
     .signature.name = "cuMemsetD8Async", .signature.parameters = "dstDevice uc N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD8Async,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD8Async($module, /, dstDevice, uc, N, hStream)\n"
@@ -3381,11 +3554,13 @@ static const cb_safe_function safe_cuMemsetD8Async = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD16Async, cb_function_cuMemsetD16Async.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD16Async = {
     .function = &cb_function_cuMemsetD16Async,
     .signature.name = "cuMemsetD16Async", .signature.parameters = "dstDevice us N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD16Async,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD16Async($module, /, dstDevice, us, N, hStream)\n"
@@ -3399,11 +3574,13 @@ static const cb_safe_function safe_cuMemsetD16Async = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD32Async, cb_function_cuMemsetD32Async.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD32Async = {
     .function = &cb_function_cuMemsetD32Async,
     .signature.name = "cuMemsetD32Async", .signature.parameters = "dstDevice ui N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD32Async,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD32Async($module, /, dstDevice, ui, N, hStream)\n"
@@ -3417,11 +3594,13 @@ static const cb_safe_function safe_cuMemsetD32Async = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD2D8Async, cb_function_cuMemsetD2D8Async.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD2D8Async = {
     .function = &cb_function_cuMemsetD2D8Async,
     .signature.name = "cuMemsetD2D8Async", .signature.parameters = "dstDevice dstPitch uc Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D8Async,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D8Async($module, /, dstDevice, dstPitch, uc, Width, Height, hStream)\n"
@@ -3437,11 +3616,13 @@ static const cb_safe_function safe_cuMemsetD2D8Async = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD2D16Async, cb_function_cuMemsetD2D16Async.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD2D16Async = {
     .function = &cb_function_cuMemsetD2D16Async,
     .signature.name = "cuMemsetD2D16Async", .signature.parameters = "dstDevice dstPitch us Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D16Async,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D16Async($module, /, dstDevice, dstPitch, us, Width, Height, hStream)\n"
@@ -3457,11 +3638,13 @@ static const cb_safe_function safe_cuMemsetD2D16Async = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemsetD2D32Async, cb_function_cuMemsetD2D32Async.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemsetD2D32Async = {
     .function = &cb_function_cuMemsetD2D32Async,
     .signature.name = "cuMemsetD2D32Async", .signature.parameters = "dstDevice dstPitch ui Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D32Async,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D32Async($module, /, dstDevice, dstPitch, ui, Width, Height, hStream)\n"
@@ -3477,11 +3660,13 @@ static const cb_safe_function safe_cuMemsetD2D32Async = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuArrayCreate, cb_function_cuArrayCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuArrayCreate = {
     .function = &cb_function_cuArrayCreate,
     .signature.name = "cuArrayCreate", .signature.parameters = "pAllocateArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayCreate,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cuArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -3498,11 +3683,13 @@ static const cb_safe_function safe_cuArrayCreate = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuArrayGetDescriptor, cb_function_cuArrayGetDescriptor.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuArrayGetDescriptor = {
     .function = &cb_function_cuArrayGetDescriptor,
     .signature.name = "cuArrayGetDescriptor", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetDescriptor,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetDescriptor($module, /, hArray)\n"
@@ -3514,11 +3701,13 @@ static const cb_safe_function safe_cuArrayGetDescriptor = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuArrayGetSparseProperties, cb_function_cuArrayGetSparseProperties.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuArrayGetSparseProperties = {
     .function = &cb_function_cuArrayGetSparseProperties,
     .signature.name = "cuArrayGetSparseProperties", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetSparseProperties,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetSparseProperties($module, /, array)\n"
@@ -3530,11 +3719,13 @@ static const cb_safe_function safe_cuArrayGetSparseProperties = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMipmappedArrayGetSparseProperties, cb_function_cuMipmappedArrayGetSparseProperties.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMipmappedArrayGetSparseProperties = {
     .function = &cb_function_cuMipmappedArrayGetSparseProperties,
     .signature.name = "cuMipmappedArrayGetSparseProperties", .signature.parameters = "mipmap",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetSparseProperties,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayGetSparseProperties($module, /, mipmap)\n"
@@ -3546,11 +3737,13 @@ static const cb_safe_function safe_cuMipmappedArrayGetSparseProperties = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuArrayGetMemoryRequirements, cb_function_cuArrayGetMemoryRequirements.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuArrayGetMemoryRequirements = {
     .function = &cb_function_cuArrayGetMemoryRequirements,
     .signature.name = "cuArrayGetMemoryRequirements", .signature.parameters = "array device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetMemoryRequirements,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetMemoryRequirements($module, /, array, device)\n"
@@ -3563,11 +3756,13 @@ static const cb_safe_function safe_cuArrayGetMemoryRequirements = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMipmappedArrayGetMemoryRequirements, cb_function_cuMipmappedArrayGetMemoryRequirements.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMipmappedArrayGetMemoryRequirements = {
     .function = &cb_function_cuMipmappedArrayGetMemoryRequirements,
     .signature.name = "cuMipmappedArrayGetMemoryRequirements", .signature.parameters = "mipmap device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetMemoryRequirements,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayGetMemoryRequirements($module, /, mipmap, device)\n"
@@ -3580,11 +3775,13 @@ static const cb_safe_function safe_cuMipmappedArrayGetMemoryRequirements = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuArrayGetPlane, cb_function_cuArrayGetPlane.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuArrayGetPlane = {
     .function = &cb_function_cuArrayGetPlane,
     .signature.name = "cuArrayGetPlane", .signature.parameters = "hArray planeIdx",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetPlane,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -3604,16 +3801,15 @@ static const cb_safe_function safe_cuArrayGetPlane = {
 
 static const cb_safe_function safe_cuArrayDestroy;
 
-static PyObject *reshape_cuArrayDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuArrayDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuArrayDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuArrayDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuArrayDestroy = {
     .function = &cb_function_cuArrayDestroy,
     .signature.name = "cuArrayDestroy", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuArrayDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hArray */
     },
@@ -3629,11 +3825,13 @@ static const cb_safe_function safe_cuArrayDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuArray3DCreate, cb_function_cuArray3DCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuArray3DCreate = {
     .function = &cb_function_cuArray3DCreate,
     .signature.name = "cuArray3DCreate", .signature.parameters = "pAllocateArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArray3DCreate,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cuArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -3650,11 +3848,13 @@ static const cb_safe_function safe_cuArray3DCreate = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuArray3DGetDescriptor, cb_function_cuArray3DGetDescriptor.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuArray3DGetDescriptor = {
     .function = &cb_function_cuArray3DGetDescriptor,
     .signature.name = "cuArray3DGetDescriptor", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArray3DGetDescriptor,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArray3DGetDescriptor($module, /, hArray)\n"
@@ -3666,11 +3866,13 @@ static const cb_safe_function safe_cuArray3DGetDescriptor = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMipmappedArrayCreate, cb_function_cuMipmappedArrayCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMipmappedArrayCreate = {
     .function = &cb_function_cuMipmappedArrayCreate,
     .signature.name = "cuMipmappedArrayCreate", .signature.parameters = "pMipmappedArrayDesc numMipmapLevels",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -3688,11 +3890,13 @@ static const cb_safe_function safe_cuMipmappedArrayCreate = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMipmappedArrayGetLevel, cb_function_cuMipmappedArrayGetLevel.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMipmappedArrayGetLevel = {
     .function = &cb_function_cuMipmappedArrayGetLevel,
     .signature.name = "cuMipmappedArrayGetLevel", .signature.parameters = "hMipmappedArray level",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetLevel,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -3712,16 +3916,15 @@ static const cb_safe_function safe_cuMipmappedArrayGetLevel = {
 
 static const cb_safe_function safe_cuMipmappedArrayDestroy;
 
-static PyObject *reshape_cuMipmappedArrayDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMipmappedArrayDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuMipmappedArrayDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMipmappedArrayDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMipmappedArrayDestroy = {
     .function = &cb_function_cuMipmappedArrayDestroy,
     .signature.name = "cuMipmappedArrayDestroy", .signature.parameters = "hMipmappedArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMipmappedArrayDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hMipmappedArray */
     },
@@ -3737,11 +3940,13 @@ static const cb_safe_function safe_cuMipmappedArrayDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemGetHandleForAddressRange, cb_function_cuMemGetHandleForAddressRange.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemGetHandleForAddressRange = {
     .function = &cb_function_cuMemGetHandleForAddressRange,
     .signature.name = "cuMemGetHandleForAddressRange", .signature.parameters = "dptr size handleType flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetHandleForAddressRange,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetHandleForAddressRange($module, /, dptr, size, handleType, flags)\n"
@@ -3758,16 +3963,15 @@ static const cb_safe_function safe_cuMemGetHandleForAddressRange = {
 
 static const cb_safe_function safe_cuMemBatchDecompressAsync;
 
-static PyObject *reshape_cuMemBatchDecompressAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemBatchDecompressAsync, layer, args, nargs, keywords);
+static PyObject *method_cuMemBatchDecompressAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemBatchDecompressAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemBatchDecompressAsync = {
     .function = &cb_function_cuMemBatchDecompressAsync,
     .signature.name = "cuMemBatchDecompressAsync", .signature.parameters = "paramsArray flags stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemBatchDecompressAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemBatchDecompressAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* paramsArray */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* count */
@@ -3788,11 +3992,13 @@ static const cb_safe_function safe_cuMemBatchDecompressAsync = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemAddressReserve, cb_function_cuMemAddressReserve.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemAddressReserve = {
     .function = &cb_function_cuMemAddressReserve,
     .signature.name = "cuMemAddressReserve", .signature.parameters = "size alignment addr flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAddressReserve,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemAddressFree, 0, CB_NONE, .arguments = {CB_ITSELF, 0},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -3814,16 +4020,15 @@ static const cb_safe_function safe_cuMemAddressReserve = {
 
 static const cb_safe_function safe_cuMemAddressFree;
 
-static PyObject *reshape_cuMemAddressFree(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemAddressFree, layer, args, nargs, keywords);
+static PyObject *method_cuMemAddressFree(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemAddressFree, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemAddressFree = {
     .function = &cb_function_cuMemAddressFree,
     .signature.name = "cuMemAddressFree", .signature.parameters = "ptr size",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemAddressFree,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAddressFree,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ptr */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* size */
@@ -3841,11 +4046,13 @@ static const cb_safe_function safe_cuMemAddressFree = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemCreate, cb_function_cuMemCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemCreate = {
     .function = &cb_function_cuMemCreate,
     .signature.name = "cuMemCreate", .signature.parameters = "size prop flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -3866,16 +4073,15 @@ static const cb_safe_function safe_cuMemCreate = {
 
 static const cb_safe_function safe_cuMemRelease;
 
-static PyObject *reshape_cuMemRelease(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemRelease, layer, args, nargs, keywords);
+static PyObject *method_cuMemRelease(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemRelease, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemRelease = {
     .function = &cb_function_cuMemRelease,
     .signature.name = "cuMemRelease", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemRelease,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRelease,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
@@ -3891,11 +4097,13 @@ static const cb_safe_function safe_cuMemRelease = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemMap, cb_function_cuMemMap.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemMap = {
     .function = &cb_function_cuMemMap,
     .signature.name = "cuMemMap", .signature.parameters = "ptr size offset handle flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemMap,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemUnmap, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
          .parent = 3, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -3918,16 +4126,15 @@ static const cb_safe_function safe_cuMemMap = {
 
 static const cb_safe_function safe_cuMemMapArrayAsync;
 
-static PyObject *reshape_cuMemMapArrayAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemMapArrayAsync, layer, args, nargs, keywords);
+static PyObject *method_cuMemMapArrayAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemMapArrayAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemMapArrayAsync = {
     .function = &cb_function_cuMemMapArrayAsync,
     .signature.name = "cuMemMapArrayAsync", .signature.parameters = "mapInfoList hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemMapArrayAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemMapArrayAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* mapInfoList */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* count */
@@ -3947,16 +4154,15 @@ static const cb_safe_function safe_cuMemMapArrayAsync = {
 
 static const cb_safe_function safe_cuMemUnmap;
 
-static PyObject *reshape_cuMemUnmap(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemUnmap, layer, args, nargs, keywords);
+static PyObject *method_cuMemUnmap(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemUnmap, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemUnmap = {
     .function = &cb_function_cuMemUnmap,
     .signature.name = "cuMemUnmap", .signature.parameters = "ptr size",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemUnmap,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemUnmap,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ptr */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* size */
@@ -3976,16 +4182,15 @@ static const cb_safe_function safe_cuMemUnmap = {
 
 static const cb_safe_function safe_cuMemSetAccess;
 
-static PyObject *reshape_cuMemSetAccess(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemSetAccess, layer, args, nargs, keywords);
+static PyObject *method_cuMemSetAccess(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemSetAccess, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemSetAccess = {
     .function = &cb_function_cuMemSetAccess,
     .signature.name = "cuMemSetAccess", .signature.parameters = "ptr size desc",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemSetAccess,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemSetAccess,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* ptr */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* size */
@@ -4005,11 +4210,13 @@ static const cb_safe_function safe_cuMemSetAccess = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemGetAccess, cb_function_cuMemGetAccess.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemGetAccess = {
     .function = &cb_function_cuMemGetAccess,
     .signature.name = "cuMemGetAccess", .signature.parameters = "location ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAccess,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAccess($module, /, location, ptr)\n"
@@ -4022,11 +4229,13 @@ static const cb_safe_function safe_cuMemGetAccess = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemExportToShareableHandle, cb_function_cuMemExportToShareableHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemExportToShareableHandle = {
     .function = &cb_function_cuMemExportToShareableHandle,
     .signature.name = "cuMemExportToShareableHandle", .signature.parameters = "handle handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemExportToShareableHandle,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemExportToShareableHandle($module, /, handle, handleType, flags)\n"
@@ -4040,11 +4249,13 @@ static const cb_safe_function safe_cuMemExportToShareableHandle = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemImportFromShareableHandle, cb_function_cuMemImportFromShareableHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemImportFromShareableHandle = {
     .function = &cb_function_cuMemImportFromShareableHandle,
     .signature.name = "cuMemImportFromShareableHandle", .signature.parameters = "osHandle shHandleType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -4062,11 +4273,13 @@ static const cb_safe_function safe_cuMemImportFromShareableHandle = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemGetAllocationGranularity, cb_function_cuMemGetAllocationGranularity.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemGetAllocationGranularity = {
     .function = &cb_function_cuMemGetAllocationGranularity,
     .signature.name = "cuMemGetAllocationGranularity", .signature.parameters = "prop option",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAllocationGranularity,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAllocationGranularity($module, /, prop, option)\n"
@@ -4079,11 +4292,13 @@ static const cb_safe_function safe_cuMemGetAllocationGranularity = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemGetAllocationPropertiesFromHandle, cb_function_cuMemGetAllocationPropertiesFromHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemGetAllocationPropertiesFromHandle = {
     .function = &cb_function_cuMemGetAllocationPropertiesFromHandle,
     .signature.name = "cuMemGetAllocationPropertiesFromHandle", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAllocationPropertiesFromHandle,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAllocationPropertiesFromHandle($module, /, handle)\n"
@@ -4095,11 +4310,13 @@ static const cb_safe_function safe_cuMemGetAllocationPropertiesFromHandle = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemRetainAllocationHandle, cb_function_cuMemRetainAllocationHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemRetainAllocationHandle = {
     .function = &cb_function_cuMemRetainAllocationHandle,
     .signature.name = "cuMemRetainAllocationHandle", .signature.parameters = "addr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRetainAllocationHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -4118,16 +4335,15 @@ static const cb_safe_function safe_cuMemRetainAllocationHandle = {
 
 static const cb_safe_function safe_cuMemFreeAsync;
 
-static PyObject *reshape_cuMemFreeAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemFreeAsync, layer, args, nargs, keywords);
+static PyObject *method_cuMemFreeAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemFreeAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemFreeAsync = {
     .function = &cb_function_cuMemFreeAsync,
     .signature.name = "cuMemFreeAsync", .signature.parameters = "dptr hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemFreeAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemFreeAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* dptr */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
@@ -4145,11 +4361,13 @@ static const cb_safe_function safe_cuMemFreeAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemAllocAsync, cb_function_cuMemAllocAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemAllocAsync = {
     .function = &cb_function_cuMemAllocAsync,
     .signature.name = "cuMemAllocAsync", .signature.parameters = "bytesize hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 1},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -4167,11 +4385,13 @@ static const cb_safe_function safe_cuMemAllocAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPoolTrimTo, cb_function_cuMemPoolTrimTo.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPoolTrimTo = {
     .function = &cb_function_cuMemPoolTrimTo,
     .signature.name = "cuMemPoolTrimTo", .signature.parameters = "pool minBytesToKeep",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolTrimTo,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolTrimTo($module, /, pool, minBytesToKeep)\n"
@@ -4183,11 +4403,13 @@ static const cb_safe_function safe_cuMemPoolTrimTo = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPoolSetAttribute, cb_function_cuMemPoolSetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPoolSetAttribute = {
     .function = &cb_function_cuMemPoolSetAttribute,
     .signature.name = "cuMemPoolSetAttribute", .signature.parameters = "pool attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolSetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolSetAttribute($module, /, pool, attr, value)\n"
@@ -4200,11 +4422,13 @@ static const cb_safe_function safe_cuMemPoolSetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPoolGetAttribute, cb_function_cuMemPoolGetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPoolGetAttribute = {
     .function = &cb_function_cuMemPoolGetAttribute,
     .signature.name = "cuMemPoolGetAttribute", .signature.parameters = "pool attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolGetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolGetAttribute($module, /, pool, attr)\n"
@@ -4219,16 +4443,15 @@ static const cb_safe_function safe_cuMemPoolGetAttribute = {
 
 static const cb_safe_function safe_cuMemPoolSetAccess;
 
-static PyObject *reshape_cuMemPoolSetAccess(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemPoolSetAccess, layer, args, nargs, keywords);
+static PyObject *method_cuMemPoolSetAccess(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemPoolSetAccess, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemPoolSetAccess = {
     .function = &cb_function_cuMemPoolSetAccess,
     .signature.name = "cuMemPoolSetAccess", .signature.parameters = "pool map",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemPoolSetAccess,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolSetAccess,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pool */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* map */
@@ -4246,11 +4469,13 @@ static const cb_safe_function safe_cuMemPoolSetAccess = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPoolGetAccess, cb_function_cuMemPoolGetAccess.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPoolGetAccess = {
     .function = &cb_function_cuMemPoolGetAccess,
     .signature.name = "cuMemPoolGetAccess", .signature.parameters = "memPool location",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolGetAccess,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolGetAccess($module, /, memPool, location)\n"
@@ -4263,11 +4488,13 @@ static const cb_safe_function safe_cuMemPoolGetAccess = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPoolCreate, cb_function_cuMemPoolCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPoolCreate = {
     .function = &cb_function_cuMemPoolCreate,
     .signature.name = "cuMemPoolCreate", .signature.parameters = "poolProps",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cuMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -4286,16 +4513,15 @@ static const cb_safe_function safe_cuMemPoolCreate = {
 
 static const cb_safe_function safe_cuMemPoolDestroy;
 
-static PyObject *reshape_cuMemPoolDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemPoolDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuMemPoolDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemPoolDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemPoolDestroy = {
     .function = &cb_function_cuMemPoolDestroy,
     .signature.name = "cuMemPoolDestroy", .signature.parameters = "pool",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemPoolDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* pool */
     },
@@ -4311,11 +4537,13 @@ static const cb_safe_function safe_cuMemPoolDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemAllocFromPoolAsync, cb_function_cuMemAllocFromPoolAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemAllocFromPoolAsync = {
     .function = &cb_function_cuMemAllocFromPoolAsync,
     .signature.name = "cuMemAllocFromPoolAsync", .signature.parameters = "bytesize pool hStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocFromPoolAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
          .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -4334,11 +4562,13 @@ static const cb_safe_function safe_cuMemAllocFromPoolAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPoolExportToShareableHandle, cb_function_cuMemPoolExportToShareableHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPoolExportToShareableHandle = {
     .function = &cb_function_cuMemPoolExportToShareableHandle,
     .signature.name = "cuMemPoolExportToShareableHandle", .signature.parameters = "pool handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolExportToShareableHandle,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolExportToShareableHandle($module, /, pool, handleType, flags)\n"
@@ -4352,11 +4582,13 @@ static const cb_safe_function safe_cuMemPoolExportToShareableHandle = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPoolImportFromShareableHandle, cb_function_cuMemPoolImportFromShareableHandle.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPoolImportFromShareableHandle = {
     .function = &cb_function_cuMemPoolImportFromShareableHandle,
     .signature.name = "cuMemPoolImportFromShareableHandle", .signature.parameters = "handle handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cuMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
@@ -4375,11 +4607,13 @@ static const cb_safe_function safe_cuMemPoolImportFromShareableHandle = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPoolExportPointer, cb_function_cuMemPoolExportPointer.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPoolExportPointer = {
     .function = &cb_function_cuMemPoolExportPointer,
     .signature.name = "cuMemPoolExportPointer", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolExportPointer,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolExportPointer($module, /, ptr)\n"
@@ -4391,11 +4625,13 @@ static const cb_safe_function safe_cuMemPoolExportPointer = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPoolImportPointer, cb_function_cuMemPoolImportPointer.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPoolImportPointer = {
     .function = &cb_function_cuMemPoolImportPointer,
     .signature.name = "cuMemPoolImportPointer", .signature.parameters = "pool shareData",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolImportPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
@@ -4413,11 +4649,13 @@ static const cb_safe_function safe_cuMemPoolImportPointer = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMulticastCreate, cb_function_cuMulticastCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMulticastCreate = {
     .function = &cb_function_cuMulticastCreate,
     .signature.name = "cuMulticastCreate", .signature.parameters = "prop",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -4434,11 +4672,13 @@ static const cb_safe_function safe_cuMulticastCreate = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMulticastAddDevice, cb_function_cuMulticastAddDevice.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMulticastAddDevice = {
     .function = &cb_function_cuMulticastAddDevice,
     .signature.name = "cuMulticastAddDevice", .signature.parameters = "mcHandle dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastAddDevice,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastAddDevice($module, /, mcHandle, dev)\n"
@@ -4450,11 +4690,13 @@ static const cb_safe_function safe_cuMulticastAddDevice = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMulticastBindMem, cb_function_cuMulticastBindMem.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMulticastBindMem = {
     .function = &cb_function_cuMulticastBindMem,
     .signature.name = "cuMulticastBindMem", .signature.parameters = "mcHandle mcOffset memHandle memOffset size flags",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindMem,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastBindMem($module, /, mcHandle, mcOffset, memHandle, memOffset, size, flags)\n"
@@ -4470,11 +4712,13 @@ static const cb_safe_function safe_cuMulticastBindMem = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMulticastBindAddr, cb_function_cuMulticastBindAddr.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMulticastBindAddr = {
     .function = &cb_function_cuMulticastBindAddr,
     .signature.name = "cuMulticastBindAddr", .signature.parameters = "mcHandle mcOffset memptr size flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindAddr,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastBindAddr($module, /, mcHandle, mcOffset, memptr, size, flags)\n"
@@ -4489,11 +4733,13 @@ static const cb_safe_function safe_cuMulticastBindAddr = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMulticastUnbind, cb_function_cuMulticastUnbind.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMulticastUnbind = {
     .function = &cb_function_cuMulticastUnbind,
     .signature.name = "cuMulticastUnbind", .signature.parameters = "mcHandle dev mcOffset size",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastUnbind,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastUnbind($module, /, mcHandle, dev, mcOffset, size)\n"
@@ -4507,11 +4753,13 @@ static const cb_safe_function safe_cuMulticastUnbind = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMulticastGetGranularity, cb_function_cuMulticastGetGranularity.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMulticastGetGranularity = {
     .function = &cb_function_cuMulticastGetGranularity,
     .signature.name = "cuMulticastGetGranularity", .signature.parameters = "prop option",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastGetGranularity,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastGetGranularity($module, /, prop, option)\n"
@@ -4524,11 +4772,13 @@ static const cb_safe_function safe_cuMulticastGetGranularity = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuPointerGetAttribute, cb_function_cuPointerGetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuPointerGetAttribute = {
     .function = &cb_function_cuPointerGetAttribute,
     .signature.name = "cuPointerGetAttribute", .signature.parameters = "attribute ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerGetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuPointerGetAttribute($module, /, attribute, ptr)\n"
@@ -4541,11 +4791,13 @@ static const cb_safe_function safe_cuPointerGetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPrefetchAsync, cb_function_cuMemPrefetchAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPrefetchAsync = {
     .function = &cb_function_cuMemPrefetchAsync,
     .signature.name = "cuMemPrefetchAsync", .signature.parameters = "devPtr count dstDevice hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPrefetchAsync,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPrefetchAsync($module, /, devPtr, count, dstDevice, hStream)\n"
@@ -4559,11 +4811,13 @@ static const cb_safe_function safe_cuMemPrefetchAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemPrefetchAsync_v2, cb_function_cuMemPrefetchAsync_v2.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemPrefetchAsync_v2 = {
     .function = &cb_function_cuMemPrefetchAsync_v2,
     .signature.name = "cuMemPrefetchAsync_v2", .signature.parameters = "devPtr count location flags hStream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPrefetchAsync_v2,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPrefetchAsync_v2($module, /, devPtr, count, location, flags, hStream)\n"
@@ -4578,11 +4832,13 @@ static const cb_safe_function safe_cuMemPrefetchAsync_v2 = {
            "Since CUDA 12.2. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemAdvise, cb_function_cuMemAdvise.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemAdvise = {
     .function = &cb_function_cuMemAdvise,
     .signature.name = "cuMemAdvise", .signature.parameters = "devPtr count advice device",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAdvise,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAdvise($module, /, devPtr, count, advice, device)\n"
@@ -4596,11 +4852,13 @@ static const cb_safe_function safe_cuMemAdvise = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemAdvise_v2, cb_function_cuMemAdvise_v2.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemAdvise_v2 = {
     .function = &cb_function_cuMemAdvise_v2,
     .signature.name = "cuMemAdvise_v2", .signature.parameters = "devPtr count advice location",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAdvise_v2,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAdvise_v2($module, /, devPtr, count, advice, location)\n"
@@ -4614,11 +4872,13 @@ static const cb_safe_function safe_cuMemAdvise_v2 = {
            "Since CUDA 12.2. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuMemRangeGetAttribute, cb_function_cuMemRangeGetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuMemRangeGetAttribute = {
     .function = &cb_function_cuMemRangeGetAttribute,
     .signature.name = "cuMemRangeGetAttribute", .signature.parameters = "dataSize attribute devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRangeGetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
@@ -4635,16 +4895,15 @@ static const cb_safe_function safe_cuMemRangeGetAttribute = {
 
 static const cb_safe_function safe_cuMemRangeGetAttributes;
 
-static PyObject *reshape_cuMemRangeGetAttributes(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuMemRangeGetAttributes, layer, args, nargs, keywords);
+static PyObject *method_cuMemRangeGetAttributes(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuMemRangeGetAttributes, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuMemRangeGetAttributes = {
     .function = &cb_function_cuMemRangeGetAttributes,
     .signature.name = "cuMemRangeGetAttributes", .signature.parameters = "dataSizes attributes devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuMemRangeGetAttributes,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRangeGetAttributes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* dataSizes */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* attributes */
@@ -4667,11 +4926,13 @@ static const cb_safe_function safe_cuMemRangeGetAttributes = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuPointerSetAttribute, cb_function_cuPointerSetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuPointerSetAttribute = {
     .function = &cb_function_cuPointerSetAttribute,
     .signature.name = "cuPointerSetAttribute", .signature.parameters = "value attribute ptr",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerSetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuPointerSetAttribute($module, /, value, attribute, ptr)\n"
@@ -4686,16 +4947,15 @@ static const cb_safe_function safe_cuPointerSetAttribute = {
 
 static const cb_safe_function safe_cuPointerGetAttributes;
 
-static PyObject *reshape_cuPointerGetAttributes(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuPointerGetAttributes, layer, args, nargs, keywords);
+static PyObject *method_cuPointerGetAttributes(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuPointerGetAttributes, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuPointerGetAttributes = {
     .function = &cb_function_cuPointerGetAttributes,
     .signature.name = "cuPointerGetAttributes", .signature.parameters = "attributes ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuPointerGetAttributes,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerGetAttributes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numAttributes */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* attributes */
@@ -4714,11 +4974,13 @@ static const cb_safe_function safe_cuPointerGetAttributes = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamCreate, cb_function_cuStreamCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamCreate = {
     .function = &cb_function_cuStreamCreate,
     .signature.name = "cuStreamCreate", .signature.parameters = "Flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -4735,11 +4997,13 @@ static const cb_safe_function safe_cuStreamCreate = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamCreateWithPriority, cb_function_cuStreamCreateWithPriority.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamCreateWithPriority = {
     .function = &cb_function_cuStreamCreateWithPriority,
     .signature.name = "cuStreamCreateWithPriority", .signature.parameters = "flags priority",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCreateWithPriority,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -4757,11 +5021,13 @@ static const cb_safe_function safe_cuStreamCreateWithPriority = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamGetPriority, cb_function_cuStreamGetPriority.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamGetPriority = {
     .function = &cb_function_cuStreamGetPriority,
     .signature.name = "cuStreamGetPriority", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetPriority,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetPriority($module, /, hStream)\n"
@@ -4773,11 +5039,13 @@ static const cb_safe_function safe_cuStreamGetPriority = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamGetDevice, cb_function_cuStreamGetDevice.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamGetDevice = {
     .function = &cb_function_cuStreamGetDevice,
     .signature.name = "cuStreamGetDevice", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetDevice,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetDevice($module, /, hStream)\n"
@@ -4789,11 +5057,13 @@ static const cb_safe_function safe_cuStreamGetDevice = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamGetFlags, cb_function_cuStreamGetFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamGetFlags = {
     .function = &cb_function_cuStreamGetFlags,
     .signature.name = "cuStreamGetFlags", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetFlags($module, /, hStream)\n"
@@ -4805,11 +5075,13 @@ static const cb_safe_function safe_cuStreamGetFlags = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamGetId, cb_function_cuStreamGetId.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamGetId = {
     .function = &cb_function_cuStreamGetId,
     .signature.name = "cuStreamGetId", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetId,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetId($module, /, hStream)\n"
@@ -4821,11 +5093,13 @@ static const cb_safe_function safe_cuStreamGetId = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamGetCtx, cb_function_cuStreamGetCtx.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamGetCtx = {
     .function = &cb_function_cuStreamGetCtx,
     .signature.name = "cuStreamGetCtx", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCtx,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetCtx($module, /, hStream)\n"
@@ -4837,11 +5111,13 @@ static const cb_safe_function safe_cuStreamGetCtx = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamGetCtx_v2, cb_function_cuStreamGetCtx_v2.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamGetCtx_v2 = {
     .function = &cb_function_cuStreamGetCtx_v2,
     .signature.name = "cuStreamGetCtx_v2", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCtx_v2,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetCtx_v2($module, /, hStream)\n"
@@ -4854,11 +5130,13 @@ static const cb_safe_function safe_cuStreamGetCtx_v2 = {
            "Since CUDA 12.5. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamWaitEvent, cb_function_cuStreamWaitEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamWaitEvent = {
     .function = &cb_function_cuStreamWaitEvent,
     .signature.name = "cuStreamWaitEvent", .signature.parameters = "hStream hEvent Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitEvent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWaitEvent($module, /, hStream, hEvent, Flags)\n"
@@ -4871,11 +5149,13 @@ static const cb_safe_function safe_cuStreamWaitEvent = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamAddCallback, cb_function_cuStreamAddCallback.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamAddCallback = {
     .function = &cb_function_cuStreamAddCallback,
     .signature.name = "cuStreamAddCallback", .signature.parameters = "hStream callback userData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamAddCallback,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamAddCallback($module, /, hStream, callback, userData, flags)\n"
@@ -4889,11 +5169,13 @@ static const cb_safe_function safe_cuStreamAddCallback = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamBeginCapture, cb_function_cuStreamBeginCapture.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamBeginCapture = {
     .function = &cb_function_cuStreamBeginCapture,
     .signature.name = "cuStreamBeginCapture", .signature.parameters = "hStream mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamBeginCapture,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamBeginCapture($module, /, hStream, mode)\n"
@@ -4907,16 +5189,15 @@ static const cb_safe_function safe_cuStreamBeginCapture = {
 
 static const cb_safe_function safe_cuStreamBeginCaptureToGraph;
 
-static PyObject *reshape_cuStreamBeginCaptureToGraph(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuStreamBeginCaptureToGraph, layer, args, nargs, keywords);
+static PyObject *method_cuStreamBeginCaptureToGraph(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuStreamBeginCaptureToGraph, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuStreamBeginCaptureToGraph = {
     .function = &cb_function_cuStreamBeginCaptureToGraph,
     .signature.name = "cuStreamBeginCaptureToGraph", .signature.parameters = "hStream hGraph dependencies dependencyData mode",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuStreamBeginCaptureToGraph,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamBeginCaptureToGraph,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hGraph */
@@ -4940,11 +5221,13 @@ static const cb_safe_function safe_cuStreamBeginCaptureToGraph = {
            "Since CUDA 12.3. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuThreadExchangeStreamCaptureMode, cb_function_cuThreadExchangeStreamCaptureMode.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuThreadExchangeStreamCaptureMode = {
     .function = &cb_function_cuThreadExchangeStreamCaptureMode,
     .signature.name = "cuThreadExchangeStreamCaptureMode", .signature.parameters = "mode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuThreadExchangeStreamCaptureMode,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuThreadExchangeStreamCaptureMode($module, /, mode)\n"
@@ -4956,11 +5239,13 @@ static const cb_safe_function safe_cuThreadExchangeStreamCaptureMode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamEndCapture, cb_function_cuStreamEndCapture.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamEndCapture = {
     .function = &cb_function_cuStreamEndCapture,
     .signature.name = "cuStreamEndCapture", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamEndCapture,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = true, .is_shared = false},
@@ -4977,11 +5262,13 @@ static const cb_safe_function safe_cuStreamEndCapture = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamIsCapturing, cb_function_cuStreamIsCapturing.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamIsCapturing = {
     .function = &cb_function_cuStreamIsCapturing,
     .signature.name = "cuStreamIsCapturing", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamIsCapturing,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamIsCapturing($module, /, hStream)\n"
@@ -4995,16 +5282,15 @@ static const cb_safe_function safe_cuStreamIsCapturing = {
 
 static const cb_safe_function safe_cuStreamGetCaptureInfo;
 
-static PyObject *reshape_cuStreamGetCaptureInfo(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuStreamGetCaptureInfo, layer, args, nargs, keywords);
+static PyObject *method_cuStreamGetCaptureInfo(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuStreamGetCaptureInfo, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuStreamGetCaptureInfo = {
     .function = &cb_function_cuStreamGetCaptureInfo,
     .signature.name = "cuStreamGetCaptureInfo", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuStreamGetCaptureInfo,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCaptureInfo,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
     },
@@ -5033,16 +5319,15 @@ static const cb_safe_function safe_cuStreamGetCaptureInfo = {
 
 static const cb_safe_function safe_cuStreamGetCaptureInfo_v3;
 
-static PyObject *reshape_cuStreamGetCaptureInfo_v3(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuStreamGetCaptureInfo_v3, layer, args, nargs, keywords);
+static PyObject *method_cuStreamGetCaptureInfo_v3(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuStreamGetCaptureInfo_v3, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuStreamGetCaptureInfo_v3 = {
     .function = &cb_function_cuStreamGetCaptureInfo_v3,
     .signature.name = "cuStreamGetCaptureInfo_v3", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuStreamGetCaptureInfo_v3,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCaptureInfo_v3,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
     },
@@ -5073,16 +5358,15 @@ static const cb_safe_function safe_cuStreamGetCaptureInfo_v3 = {
 
 static const cb_safe_function safe_cuStreamUpdateCaptureDependencies;
 
-static PyObject *reshape_cuStreamUpdateCaptureDependencies(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuStreamUpdateCaptureDependencies, layer, args, nargs, keywords);
+static PyObject *method_cuStreamUpdateCaptureDependencies(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuStreamUpdateCaptureDependencies, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuStreamUpdateCaptureDependencies = {
     .function = &cb_function_cuStreamUpdateCaptureDependencies,
     .signature.name = "cuStreamUpdateCaptureDependencies", .signature.parameters = "hStream dependencies flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuStreamUpdateCaptureDependencies,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamUpdateCaptureDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -5104,16 +5388,15 @@ static const cb_safe_function safe_cuStreamUpdateCaptureDependencies = {
 
 static const cb_safe_function safe_cuStreamUpdateCaptureDependencies_v2;
 
-static PyObject *reshape_cuStreamUpdateCaptureDependencies_v2(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuStreamUpdateCaptureDependencies_v2, layer, args, nargs, keywords);
+static PyObject *method_cuStreamUpdateCaptureDependencies_v2(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuStreamUpdateCaptureDependencies_v2, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuStreamUpdateCaptureDependencies_v2 = {
     .function = &cb_function_cuStreamUpdateCaptureDependencies_v2,
     .signature.name = "cuStreamUpdateCaptureDependencies_v2", .signature.parameters = "hStream dependencies dependencyData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuStreamUpdateCaptureDependencies_v2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamUpdateCaptureDependencies_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* dependencies */
@@ -5135,11 +5418,13 @@ static const cb_safe_function safe_cuStreamUpdateCaptureDependencies_v2 = {
            "Since CUDA 12.3. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamAttachMemAsync, cb_function_cuStreamAttachMemAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamAttachMemAsync = {
     .function = &cb_function_cuStreamAttachMemAsync,
     .signature.name = "cuStreamAttachMemAsync", .signature.parameters = "hStream dptr length flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamAttachMemAsync,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamAttachMemAsync($module, /, hStream, dptr, length, flags)\n"
@@ -5153,11 +5438,13 @@ static const cb_safe_function safe_cuStreamAttachMemAsync = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamQuery, cb_function_cuStreamQuery.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamQuery = {
     .function = &cb_function_cuStreamQuery,
     .signature.name = "cuStreamQuery", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamQuery,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamQuery($module, /, hStream)\n"
@@ -5168,11 +5455,13 @@ static const cb_safe_function safe_cuStreamQuery = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamSynchronize, cb_function_cuStreamSynchronize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamSynchronize = {
     .function = &cb_function_cuStreamSynchronize,
     .signature.name = "cuStreamSynchronize", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamSynchronize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamSynchronize($module, /, hStream)\n"
@@ -5185,16 +5474,15 @@ static const cb_safe_function safe_cuStreamSynchronize = {
 
 static const cb_safe_function safe_cuStreamDestroy;
 
-static PyObject *reshape_cuStreamDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuStreamDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuStreamDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuStreamDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuStreamDestroy = {
     .function = &cb_function_cuStreamDestroy,
     .signature.name = "cuStreamDestroy", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuStreamDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
     },
@@ -5210,11 +5498,13 @@ static const cb_safe_function safe_cuStreamDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamCopyAttributes, cb_function_cuStreamCopyAttributes.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamCopyAttributes = {
     .function = &cb_function_cuStreamCopyAttributes,
     .signature.name = "cuStreamCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCopyAttributes,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamCopyAttributes($module, /, dst, src)\n"
@@ -5226,11 +5516,13 @@ static const cb_safe_function safe_cuStreamCopyAttributes = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamGetAttribute, cb_function_cuStreamGetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamGetAttribute = {
     .function = &cb_function_cuStreamGetAttribute,
     .signature.name = "cuStreamGetAttribute", .signature.parameters = "hStream attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetAttribute($module, /, hStream, attr)\n"
@@ -5243,11 +5535,13 @@ static const cb_safe_function safe_cuStreamGetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamSetAttribute, cb_function_cuStreamSetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamSetAttribute = {
     .function = &cb_function_cuStreamSetAttribute,
     .signature.name = "cuStreamSetAttribute", .signature.parameters = "hStream attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamSetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamSetAttribute($module, /, hStream, attr, value)\n"
@@ -5260,11 +5554,13 @@ static const cb_safe_function safe_cuStreamSetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuEventCreate, cb_function_cuEventCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuEventCreate = {
     .function = &cb_function_cuEventCreate,
     .signature.name = "cuEventCreate", .signature.parameters = "Flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventCreate,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -5281,11 +5577,13 @@ static const cb_safe_function safe_cuEventCreate = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuEventRecord, cb_function_cuEventRecord.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuEventRecord = {
     .function = &cb_function_cuEventRecord,
     .signature.name = "cuEventRecord", .signature.parameters = "hEvent hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventRecord,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventRecord($module, /, hEvent, hStream)\n"
@@ -5297,11 +5595,13 @@ static const cb_safe_function safe_cuEventRecord = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuEventRecordWithFlags, cb_function_cuEventRecordWithFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuEventRecordWithFlags = {
     .function = &cb_function_cuEventRecordWithFlags,
     .signature.name = "cuEventRecordWithFlags", .signature.parameters = "hEvent hStream flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventRecordWithFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventRecordWithFlags($module, /, hEvent, hStream, flags)\n"
@@ -5314,11 +5614,13 @@ static const cb_safe_function safe_cuEventRecordWithFlags = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuEventQuery, cb_function_cuEventQuery.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuEventQuery = {
     .function = &cb_function_cuEventQuery,
     .signature.name = "cuEventQuery", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventQuery,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventQuery($module, /, hEvent)\n"
@@ -5329,11 +5631,13 @@ static const cb_safe_function safe_cuEventQuery = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuEventSynchronize, cb_function_cuEventSynchronize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuEventSynchronize = {
     .function = &cb_function_cuEventSynchronize,
     .signature.name = "cuEventSynchronize", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventSynchronize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventSynchronize($module, /, hEvent)\n"
@@ -5346,16 +5650,15 @@ static const cb_safe_function safe_cuEventSynchronize = {
 
 static const cb_safe_function safe_cuEventDestroy;
 
-static PyObject *reshape_cuEventDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuEventDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuEventDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuEventDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuEventDestroy = {
     .function = &cb_function_cuEventDestroy,
     .signature.name = "cuEventDestroy", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuEventDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hEvent */
     },
@@ -5371,11 +5674,13 @@ static const cb_safe_function safe_cuEventDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuEventElapsedTime, cb_function_cuEventElapsedTime.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuEventElapsedTime = {
     .function = &cb_function_cuEventElapsedTime,
     .signature.name = "cuEventElapsedTime", .signature.parameters = "hStart hEnd",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventElapsedTime,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventElapsedTime($module, /, hStart, hEnd)\n"
@@ -5388,11 +5693,13 @@ static const cb_safe_function safe_cuEventElapsedTime = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuEventElapsedTime_v2, cb_function_cuEventElapsedTime_v2.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuEventElapsedTime_v2 = {
     .function = &cb_function_cuEventElapsedTime_v2,
     .signature.name = "cuEventElapsedTime_v2", .signature.parameters = "hStart hEnd",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventElapsedTime_v2,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventElapsedTime_v2($module, /, hStart, hEnd)\n"
@@ -5405,11 +5712,13 @@ static const cb_safe_function safe_cuEventElapsedTime_v2 = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuImportExternalMemory, cb_function_cuImportExternalMemory.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuImportExternalMemory = {
     .function = &cb_function_cuImportExternalMemory,
     .signature.name = "cuImportExternalMemory", .signature.parameters = "memHandleDesc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuImportExternalMemory,
     .products = (const cb_product[]){
         {&owners_of_CUexternalMemory, &destroyer_cuDestroyExternalMemory, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -5426,11 +5735,13 @@ static const cb_safe_function safe_cuImportExternalMemory = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuExternalMemoryGetMappedBuffer, cb_function_cuExternalMemoryGetMappedBuffer.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuExternalMemoryGetMappedBuffer = {
     .function = &cb_function_cuExternalMemoryGetMappedBuffer,
     .signature.name = "cuExternalMemoryGetMappedBuffer", .signature.parameters = "extMem bufferDesc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuExternalMemoryGetMappedBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -5448,11 +5759,13 @@ static const cb_safe_function safe_cuExternalMemoryGetMappedBuffer = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuExternalMemoryGetMappedMipmappedArray, cb_function_cuExternalMemoryGetMappedMipmappedArray.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuExternalMemoryGetMappedMipmappedArray = {
     .function = &cb_function_cuExternalMemoryGetMappedMipmappedArray,
     .signature.name = "cuExternalMemoryGetMappedMipmappedArray", .signature.parameters = "extMem mipmapDesc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuExternalMemoryGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -5472,16 +5785,15 @@ static const cb_safe_function safe_cuExternalMemoryGetMappedMipmappedArray = {
 
 static const cb_safe_function safe_cuDestroyExternalMemory;
 
-static PyObject *reshape_cuDestroyExternalMemory(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDestroyExternalMemory, layer, args, nargs, keywords);
+static PyObject *method_cuDestroyExternalMemory(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuDestroyExternalMemory, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuDestroyExternalMemory = {
     .function = &cb_function_cuDestroyExternalMemory,
     .signature.name = "cuDestroyExternalMemory", .signature.parameters = "extMem",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDestroyExternalMemory,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDestroyExternalMemory,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* extMem */
     },
@@ -5497,11 +5809,13 @@ static const cb_safe_function safe_cuDestroyExternalMemory = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuImportExternalSemaphore, cb_function_cuImportExternalSemaphore.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuImportExternalSemaphore = {
     .function = &cb_function_cuImportExternalSemaphore,
     .signature.name = "cuImportExternalSemaphore", .signature.parameters = "semHandleDesc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuImportExternalSemaphore,
     .products = (const cb_product[]){
         {&owners_of_CUexternalSemaphore, &destroyer_cuDestroyExternalSemaphore, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -5520,16 +5834,15 @@ static const cb_safe_function safe_cuImportExternalSemaphore = {
 
 static const cb_safe_function safe_cuSignalExternalSemaphoresAsync;
 
-static PyObject *reshape_cuSignalExternalSemaphoresAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuSignalExternalSemaphoresAsync, layer, args, nargs, keywords);
+static PyObject *method_cuSignalExternalSemaphoresAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuSignalExternalSemaphoresAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuSignalExternalSemaphoresAsync = {
     .function = &cb_function_cuSignalExternalSemaphoresAsync,
     .signature.name = "cuSignalExternalSemaphoresAsync", .signature.parameters = "extSemArray paramsArray stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuSignalExternalSemaphoresAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSignalExternalSemaphoresAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* extSemArray */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* paramsArray */
@@ -5551,16 +5864,15 @@ static const cb_safe_function safe_cuSignalExternalSemaphoresAsync = {
 
 static const cb_safe_function safe_cuWaitExternalSemaphoresAsync;
 
-static PyObject *reshape_cuWaitExternalSemaphoresAsync(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuWaitExternalSemaphoresAsync, layer, args, nargs, keywords);
+static PyObject *method_cuWaitExternalSemaphoresAsync(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuWaitExternalSemaphoresAsync, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuWaitExternalSemaphoresAsync = {
     .function = &cb_function_cuWaitExternalSemaphoresAsync,
     .signature.name = "cuWaitExternalSemaphoresAsync", .signature.parameters = "extSemArray paramsArray stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuWaitExternalSemaphoresAsync,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuWaitExternalSemaphoresAsync,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 2, false, NULL}, /* extSemArray */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* paramsArray */
@@ -5582,16 +5894,15 @@ static const cb_safe_function safe_cuWaitExternalSemaphoresAsync = {
 
 static const cb_safe_function safe_cuDestroyExternalSemaphore;
 
-static PyObject *reshape_cuDestroyExternalSemaphore(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDestroyExternalSemaphore, layer, args, nargs, keywords);
+static PyObject *method_cuDestroyExternalSemaphore(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuDestroyExternalSemaphore, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuDestroyExternalSemaphore = {
     .function = &cb_function_cuDestroyExternalSemaphore,
     .signature.name = "cuDestroyExternalSemaphore", .signature.parameters = "extSem",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDestroyExternalSemaphore,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDestroyExternalSemaphore,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* extSem */
     },
@@ -5607,11 +5918,13 @@ static const cb_safe_function safe_cuDestroyExternalSemaphore = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamWaitValue32, cb_function_cuStreamWaitValue32.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamWaitValue32 = {
     .function = &cb_function_cuStreamWaitValue32,
     .signature.name = "cuStreamWaitValue32", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitValue32,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWaitValue32($module, /, stream, addr, value, flags)\n"
@@ -5625,11 +5938,13 @@ static const cb_safe_function safe_cuStreamWaitValue32 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamWaitValue64, cb_function_cuStreamWaitValue64.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamWaitValue64 = {
     .function = &cb_function_cuStreamWaitValue64,
     .signature.name = "cuStreamWaitValue64", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitValue64,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWaitValue64($module, /, stream, addr, value, flags)\n"
@@ -5643,11 +5958,13 @@ static const cb_safe_function safe_cuStreamWaitValue64 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamWriteValue32, cb_function_cuStreamWriteValue32.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamWriteValue32 = {
     .function = &cb_function_cuStreamWriteValue32,
     .signature.name = "cuStreamWriteValue32", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWriteValue32,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWriteValue32($module, /, stream, addr, value, flags)\n"
@@ -5661,11 +5978,13 @@ static const cb_safe_function safe_cuStreamWriteValue32 = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamWriteValue64, cb_function_cuStreamWriteValue64.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamWriteValue64 = {
     .function = &cb_function_cuStreamWriteValue64,
     .signature.name = "cuStreamWriteValue64", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWriteValue64,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWriteValue64($module, /, stream, addr, value, flags)\n"
@@ -5681,16 +6000,15 @@ static const cb_safe_function safe_cuStreamWriteValue64 = {
 
 static const cb_safe_function safe_cuStreamBatchMemOp;
 
-static PyObject *reshape_cuStreamBatchMemOp(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuStreamBatchMemOp, layer, args, nargs, keywords);
+static PyObject *method_cuStreamBatchMemOp(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuStreamBatchMemOp, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuStreamBatchMemOp = {
     .function = &cb_function_cuStreamBatchMemOp,
     .signature.name = "cuStreamBatchMemOp", .signature.parameters = "stream paramArray flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuStreamBatchMemOp,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamBatchMemOp,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* stream */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* count */
@@ -5710,11 +6028,13 @@ static const cb_safe_function safe_cuStreamBatchMemOp = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncGetAttribute, cb_function_cuFuncGetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncGetAttribute = {
     .function = &cb_function_cuFuncGetAttribute,
     .signature.name = "cuFuncGetAttribute", .signature.parameters = "attrib hfunc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetAttribute($module, /, attrib, hfunc)\n"
@@ -5727,11 +6047,13 @@ static const cb_safe_function safe_cuFuncGetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncSetAttribute, cb_function_cuFuncSetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncSetAttribute = {
     .function = &cb_function_cuFuncSetAttribute,
     .signature.name = "cuFuncSetAttribute", .signature.parameters = "hfunc attrib value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetAttribute($module, /, hfunc, attrib, value)\n"
@@ -5744,11 +6066,13 @@ static const cb_safe_function safe_cuFuncSetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncSetCacheConfig, cb_function_cuFuncSetCacheConfig.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncSetCacheConfig = {
     .function = &cb_function_cuFuncSetCacheConfig,
     .signature.name = "cuFuncSetCacheConfig", .signature.parameters = "hfunc config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetCacheConfig,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetCacheConfig($module, /, hfunc, config)\n"
@@ -5760,11 +6084,13 @@ static const cb_safe_function safe_cuFuncSetCacheConfig = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncGetModule, cb_function_cuFuncGetModule.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncGetModule = {
     .function = &cb_function_cuFuncGetModule,
     .signature.name = "cuFuncGetModule", .signature.parameters = "hfunc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetModule,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -5783,16 +6109,15 @@ static const cb_safe_function safe_cuFuncGetModule = {
 
 static const cb_safe_function safe_cuFuncGetName;
 
-static PyObject *reshape_cuFuncGetName(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuFuncGetName, layer, args, nargs, keywords);
+static PyObject *method_cuFuncGetName(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuFuncGetName, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuFuncGetName = {
     .function = &cb_function_cuFuncGetName,
     .signature.name = "cuFuncGetName", .signature.parameters = "hfunc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuFuncGetName,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hfunc */
     },
@@ -5813,11 +6138,13 @@ static const cb_safe_function safe_cuFuncGetName = {
            "Since CUDA 12.3. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncGetParamInfo, cb_function_cuFuncGetParamInfo.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncGetParamInfo = {
     .function = &cb_function_cuFuncGetParamInfo,
     .signature.name = "cuFuncGetParamInfo", .signature.parameters = "func paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetParamInfo,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetParamInfo($module, /, func, paramIndex)\n"
@@ -5831,11 +6158,13 @@ static const cb_safe_function safe_cuFuncGetParamInfo = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncIsLoaded, cb_function_cuFuncIsLoaded.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncIsLoaded = {
     .function = &cb_function_cuFuncIsLoaded,
     .signature.name = "cuFuncIsLoaded", .signature.parameters = "function",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncIsLoaded,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncIsLoaded($module, /, function)\n"
@@ -5847,11 +6176,13 @@ static const cb_safe_function safe_cuFuncIsLoaded = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncLoad, cb_function_cuFuncLoad.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncLoad = {
     .function = &cb_function_cuFuncLoad,
     .signature.name = "cuFuncLoad", .signature.parameters = "function",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncLoad,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncLoad($module, /, function)\n"
@@ -5864,16 +6195,15 @@ static const cb_safe_function safe_cuFuncLoad = {
 
 static const cb_safe_function safe_cuLaunchKernel;
 
-static PyObject *reshape_cuLaunchKernel(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLaunchKernel, layer, args, nargs, keywords);
+static PyObject *method_cuLaunchKernel(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLaunchKernel, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLaunchKernel = {
     .function = &cb_function_cuLaunchKernel,
     .signature.name = "cuLaunchKernel", .signature.parameters = "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams extra",
     .signature.parameter_count = 11, .signature.required = 10, .positional = 11,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLaunchKernel,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchKernel,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* f */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* gridDimX */
@@ -5910,16 +6240,15 @@ static const cb_safe_function safe_cuLaunchKernel = {
 
 static const cb_safe_function safe_cuLaunchKernelEx;
 
-static PyObject *reshape_cuLaunchKernelEx(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLaunchKernelEx, layer, args, nargs, keywords);
+static PyObject *method_cuLaunchKernelEx(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLaunchKernelEx, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLaunchKernelEx = {
     .function = &cb_function_cuLaunchKernelEx,
     .signature.name = "cuLaunchKernelEx", .signature.parameters = "config f kernelParams extra",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLaunchKernelEx,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchKernelEx,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* config */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* f */
@@ -5940,11 +6269,13 @@ static const cb_safe_function safe_cuLaunchKernelEx = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLaunchCooperativeKernel, cb_function_cuLaunchCooperativeKernel.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLaunchCooperativeKernel = {
     .function = &cb_function_cuLaunchCooperativeKernel,
     .signature.name = "cuLaunchCooperativeKernel", .signature.parameters = "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams",
     .signature.parameter_count = 10, .signature.required = 10, .positional = 10,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchCooperativeKernel,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchCooperativeKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams)\n"
@@ -5966,16 +6297,15 @@ static const cb_safe_function safe_cuLaunchCooperativeKernel = {
 
 static const cb_safe_function safe_cuLaunchCooperativeKernelMultiDevice;
 
-static PyObject *reshape_cuLaunchCooperativeKernelMultiDevice(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLaunchCooperativeKernelMultiDevice, layer, args, nargs, keywords);
+static PyObject *method_cuLaunchCooperativeKernelMultiDevice(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLaunchCooperativeKernelMultiDevice, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLaunchCooperativeKernelMultiDevice = {
     .function = &cb_function_cuLaunchCooperativeKernelMultiDevice,
     .signature.name = "cuLaunchCooperativeKernelMultiDevice", .signature.parameters = "launchParamsList flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLaunchCooperativeKernelMultiDevice,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchCooperativeKernelMultiDevice,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* launchParamsList */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* numDevices */
@@ -5995,16 +6325,15 @@ static const cb_safe_function safe_cuLaunchCooperativeKernelMultiDevice = {
 
 static const cb_safe_function safe_cuLaunchHostFunc;
 
-static PyObject *reshape_cuLaunchHostFunc(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLaunchHostFunc, layer, args, nargs, keywords);
+static PyObject *method_cuLaunchHostFunc(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLaunchHostFunc, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLaunchHostFunc = {
     .function = &cb_function_cuLaunchHostFunc,
     .signature.name = "cuLaunchHostFunc", .signature.parameters = "hStream fn userData",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLaunchHostFunc,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchHostFunc,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hStream */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* fn */
@@ -6023,11 +6352,13 @@ static const cb_safe_function safe_cuLaunchHostFunc = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncSetBlockShape, cb_function_cuFuncSetBlockShape.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncSetBlockShape = {
     .function = &cb_function_cuFuncSetBlockShape,
     .signature.name = "cuFuncSetBlockShape", .signature.parameters = "hfunc x y z",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetBlockShape,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetBlockShape($module, /, hfunc, x, y, z)\n"
@@ -6041,11 +6372,13 @@ static const cb_safe_function safe_cuFuncSetBlockShape = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncSetSharedSize, cb_function_cuFuncSetSharedSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncSetSharedSize = {
     .function = &cb_function_cuFuncSetSharedSize,
     .signature.name = "cuFuncSetSharedSize", .signature.parameters = "hfunc numbytes|bytes",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetSharedSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetSharedSize($module, /, hfunc, numbytes)\n"
@@ -6057,11 +6390,13 @@ static const cb_safe_function safe_cuFuncSetSharedSize = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuParamSetSize, cb_function_cuParamSetSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuParamSetSize = {
     .function = &cb_function_cuParamSetSize,
     .signature.name = "cuParamSetSize", .signature.parameters = "hfunc numbytes",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetSize($module, /, hfunc, numbytes)\n"
@@ -6073,11 +6408,13 @@ static const cb_safe_function safe_cuParamSetSize = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuParamSeti, cb_function_cuParamSeti.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuParamSeti = {
     .function = &cb_function_cuParamSeti,
     .signature.name = "cuParamSeti", .signature.parameters = "hfunc offset value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSeti,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSeti($module, /, hfunc, offset, value)\n"
@@ -6090,11 +6427,13 @@ static const cb_safe_function safe_cuParamSeti = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuParamSetf, cb_function_cuParamSetf.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuParamSetf = {
     .function = &cb_function_cuParamSetf,
     .signature.name = "cuParamSetf", .signature.parameters = "hfunc offset value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetf,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetf($module, /, hfunc, offset, value)\n"
@@ -6109,16 +6448,15 @@ static const cb_safe_function safe_cuParamSetf = {
 
 static const cb_safe_function safe_cuParamSetv;
 
-static PyObject *reshape_cuParamSetv(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuParamSetv, layer, args, nargs, keywords);
+static PyObject *method_cuParamSetv(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuParamSetv, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuParamSetv = {
     .function = &cb_function_cuParamSetv,
     .signature.name = "cuParamSetv", .signature.parameters = "hfunc offset ptr numbytes",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuParamSetv,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetv,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hfunc */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* offset */
@@ -6139,11 +6477,13 @@ static const cb_safe_function safe_cuParamSetv = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLaunch, cb_function_cuLaunch.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLaunch = {
     .function = &cb_function_cuLaunch,
     .signature.name = "cuLaunch", .signature.parameters = "f",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunch,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunch($module, /, f)\n"
@@ -6154,11 +6494,13 @@ static const cb_safe_function safe_cuLaunch = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLaunchGrid, cb_function_cuLaunchGrid.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLaunchGrid = {
     .function = &cb_function_cuLaunchGrid,
     .signature.name = "cuLaunchGrid", .signature.parameters = "f grid_width grid_height",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchGrid,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchGrid($module, /, f, grid_width, grid_height)\n"
@@ -6171,11 +6513,13 @@ static const cb_safe_function safe_cuLaunchGrid = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLaunchGridAsync, cb_function_cuLaunchGridAsync.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLaunchGridAsync = {
     .function = &cb_function_cuLaunchGridAsync,
     .signature.name = "cuLaunchGridAsync", .signature.parameters = "f grid_width grid_height hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchGridAsync,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchGridAsync($module, /, f, grid_width, grid_height, hStream)\n"
@@ -6189,11 +6533,13 @@ static const cb_safe_function safe_cuLaunchGridAsync = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuParamSetTexRef, cb_function_cuParamSetTexRef.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuParamSetTexRef = {
     .function = &cb_function_cuParamSetTexRef,
     .signature.name = "cuParamSetTexRef", .signature.parameters = "hfunc texunit hTexRef",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetTexRef,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetTexRef($module, /, hfunc, texunit, hTexRef)\n"
@@ -6206,11 +6552,13 @@ static const cb_safe_function safe_cuParamSetTexRef = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuFuncSetSharedMemConfig, cb_function_cuFuncSetSharedMemConfig.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuFuncSetSharedMemConfig = {
     .function = &cb_function_cuFuncSetSharedMemConfig,
     .signature.name = "cuFuncSetSharedMemConfig", .signature.parameters = "hfunc config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetSharedMemConfig,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetSharedMemConfig($module, /, hfunc, config)\n"
@@ -6222,11 +6570,13 @@ static const cb_safe_function safe_cuFuncSetSharedMemConfig = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphCreate, cb_function_cuGraphCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphCreate = {
     .function = &cb_function_cuGraphCreate,
     .signature.name = "cuGraphCreate", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -6245,16 +6595,15 @@ static const cb_safe_function safe_cuGraphCreate = {
 
 static const cb_safe_function safe_cuGraphAddKernelNode;
 
-static PyObject *reshape_cuGraphAddKernelNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddKernelNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddKernelNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddKernelNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddKernelNode = {
     .function = &cb_function_cuGraphAddKernelNode,
     .signature.name = "cuGraphAddKernelNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddKernelNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddKernelNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6280,11 +6629,13 @@ static const cb_safe_function safe_cuGraphAddKernelNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphKernelNodeGetParams, cb_function_cuGraphKernelNodeGetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphKernelNodeGetParams = {
     .function = &cb_function_cuGraphKernelNodeGetParams,
     .signature.name = "cuGraphKernelNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeGetParams,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeGetParams($module, /, hNode)\n"
@@ -6296,11 +6647,13 @@ static const cb_safe_function safe_cuGraphKernelNodeGetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphKernelNodeSetParams, cb_function_cuGraphKernelNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphKernelNodeSetParams = {
     .function = &cb_function_cuGraphKernelNodeSetParams,
     .signature.name = "cuGraphKernelNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeSetParams($module, /, hNode, nodeParams)\n"
@@ -6314,16 +6667,15 @@ static const cb_safe_function safe_cuGraphKernelNodeSetParams = {
 
 static const cb_safe_function safe_cuGraphAddMemcpyNode;
 
-static PyObject *reshape_cuGraphAddMemcpyNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddMemcpyNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddMemcpyNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddMemcpyNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddMemcpyNode = {
     .function = &cb_function_cuGraphAddMemcpyNode,
     .signature.name = "cuGraphAddMemcpyNode", .signature.parameters = "hGraph dependencies copyParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddMemcpyNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddMemcpyNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6351,11 +6703,13 @@ static const cb_safe_function safe_cuGraphAddMemcpyNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphMemcpyNodeGetParams, cb_function_cuGraphMemcpyNodeGetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphMemcpyNodeGetParams = {
     .function = &cb_function_cuGraphMemcpyNodeGetParams,
     .signature.name = "cuGraphMemcpyNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemcpyNodeGetParams,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemcpyNodeGetParams($module, /, hNode)\n"
@@ -6367,11 +6721,13 @@ static const cb_safe_function safe_cuGraphMemcpyNodeGetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphMemcpyNodeSetParams, cb_function_cuGraphMemcpyNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphMemcpyNodeSetParams = {
     .function = &cb_function_cuGraphMemcpyNodeSetParams,
     .signature.name = "cuGraphMemcpyNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemcpyNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemcpyNodeSetParams($module, /, hNode, nodeParams)\n"
@@ -6385,16 +6741,15 @@ static const cb_safe_function safe_cuGraphMemcpyNodeSetParams = {
 
 static const cb_safe_function safe_cuGraphAddMemsetNode;
 
-static PyObject *reshape_cuGraphAddMemsetNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddMemsetNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddMemsetNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddMemsetNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddMemsetNode = {
     .function = &cb_function_cuGraphAddMemsetNode,
     .signature.name = "cuGraphAddMemsetNode", .signature.parameters = "hGraph dependencies memsetParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddMemsetNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddMemsetNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6422,11 +6777,13 @@ static const cb_safe_function safe_cuGraphAddMemsetNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphMemsetNodeGetParams, cb_function_cuGraphMemsetNodeGetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphMemsetNodeGetParams = {
     .function = &cb_function_cuGraphMemsetNodeGetParams,
     .signature.name = "cuGraphMemsetNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemsetNodeGetParams,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemsetNodeGetParams($module, /, hNode)\n"
@@ -6438,11 +6795,13 @@ static const cb_safe_function safe_cuGraphMemsetNodeGetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphMemsetNodeSetParams, cb_function_cuGraphMemsetNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphMemsetNodeSetParams = {
     .function = &cb_function_cuGraphMemsetNodeSetParams,
     .signature.name = "cuGraphMemsetNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemsetNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemsetNodeSetParams($module, /, hNode, nodeParams)\n"
@@ -6456,16 +6815,15 @@ static const cb_safe_function safe_cuGraphMemsetNodeSetParams = {
 
 static const cb_safe_function safe_cuGraphAddHostNode;
 
-static PyObject *reshape_cuGraphAddHostNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddHostNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddHostNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddHostNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddHostNode = {
     .function = &cb_function_cuGraphAddHostNode,
     .signature.name = "cuGraphAddHostNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddHostNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddHostNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6491,11 +6849,13 @@ static const cb_safe_function safe_cuGraphAddHostNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphHostNodeGetParams, cb_function_cuGraphHostNodeGetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphHostNodeGetParams = {
     .function = &cb_function_cuGraphHostNodeGetParams,
     .signature.name = "cuGraphHostNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphHostNodeGetParams,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphHostNodeGetParams($module, /, hNode)\n"
@@ -6507,11 +6867,13 @@ static const cb_safe_function safe_cuGraphHostNodeGetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphHostNodeSetParams, cb_function_cuGraphHostNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphHostNodeSetParams = {
     .function = &cb_function_cuGraphHostNodeSetParams,
     .signature.name = "cuGraphHostNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphHostNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphHostNodeSetParams($module, /, hNode, nodeParams)\n"
@@ -6525,16 +6887,15 @@ static const cb_safe_function safe_cuGraphHostNodeSetParams = {
 
 static const cb_safe_function safe_cuGraphAddChildGraphNode;
 
-static PyObject *reshape_cuGraphAddChildGraphNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddChildGraphNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddChildGraphNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddChildGraphNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddChildGraphNode = {
     .function = &cb_function_cuGraphAddChildGraphNode,
     .signature.name = "cuGraphAddChildGraphNode", .signature.parameters = "hGraph dependencies childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddChildGraphNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddChildGraphNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6560,11 +6921,13 @@ static const cb_safe_function safe_cuGraphAddChildGraphNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphChildGraphNodeGetGraph, cb_function_cuGraphChildGraphNodeGetGraph.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphChildGraphNodeGetGraph = {
     .function = &cb_function_cuGraphChildGraphNodeGetGraph,
     .signature.name = "cuGraphChildGraphNodeGetGraph", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphChildGraphNodeGetGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -6583,16 +6946,15 @@ static const cb_safe_function safe_cuGraphChildGraphNodeGetGraph = {
 
 static const cb_safe_function safe_cuGraphAddEmptyNode;
 
-static PyObject *reshape_cuGraphAddEmptyNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddEmptyNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddEmptyNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddEmptyNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddEmptyNode = {
     .function = &cb_function_cuGraphAddEmptyNode,
     .signature.name = "cuGraphAddEmptyNode", .signature.parameters = "hGraph dependencies",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddEmptyNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddEmptyNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6618,16 +6980,15 @@ static const cb_safe_function safe_cuGraphAddEmptyNode = {
 
 static const cb_safe_function safe_cuGraphAddEventRecordNode;
 
-static PyObject *reshape_cuGraphAddEventRecordNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddEventRecordNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddEventRecordNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddEventRecordNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddEventRecordNode = {
     .function = &cb_function_cuGraphAddEventRecordNode,
     .signature.name = "cuGraphAddEventRecordNode", .signature.parameters = "hGraph dependencies event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddEventRecordNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddEventRecordNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6653,11 +7014,13 @@ static const cb_safe_function safe_cuGraphAddEventRecordNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphEventRecordNodeGetEvent, cb_function_cuGraphEventRecordNodeGetEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphEventRecordNodeGetEvent = {
     .function = &cb_function_cuGraphEventRecordNodeGetEvent,
     .signature.name = "cuGraphEventRecordNodeGetEvent", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventRecordNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -6674,11 +7037,13 @@ static const cb_safe_function safe_cuGraphEventRecordNodeGetEvent = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphEventRecordNodeSetEvent, cb_function_cuGraphEventRecordNodeSetEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphEventRecordNodeSetEvent = {
     .function = &cb_function_cuGraphEventRecordNodeSetEvent,
     .signature.name = "cuGraphEventRecordNodeSetEvent", .signature.parameters = "hNode event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventRecordNodeSetEvent,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventRecordNodeSetEvent($module, /, hNode, event)\n"
@@ -6692,16 +7057,15 @@ static const cb_safe_function safe_cuGraphEventRecordNodeSetEvent = {
 
 static const cb_safe_function safe_cuGraphAddEventWaitNode;
 
-static PyObject *reshape_cuGraphAddEventWaitNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddEventWaitNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddEventWaitNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddEventWaitNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddEventWaitNode = {
     .function = &cb_function_cuGraphAddEventWaitNode,
     .signature.name = "cuGraphAddEventWaitNode", .signature.parameters = "hGraph dependencies event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddEventWaitNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddEventWaitNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6727,11 +7091,13 @@ static const cb_safe_function safe_cuGraphAddEventWaitNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphEventWaitNodeGetEvent, cb_function_cuGraphEventWaitNodeGetEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphEventWaitNodeGetEvent = {
     .function = &cb_function_cuGraphEventWaitNodeGetEvent,
     .signature.name = "cuGraphEventWaitNodeGetEvent", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventWaitNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -6748,11 +7114,13 @@ static const cb_safe_function safe_cuGraphEventWaitNodeGetEvent = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphEventWaitNodeSetEvent, cb_function_cuGraphEventWaitNodeSetEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphEventWaitNodeSetEvent = {
     .function = &cb_function_cuGraphEventWaitNodeSetEvent,
     .signature.name = "cuGraphEventWaitNodeSetEvent", .signature.parameters = "hNode event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventWaitNodeSetEvent,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventWaitNodeSetEvent($module, /, hNode, event)\n"
@@ -6766,16 +7134,15 @@ static const cb_safe_function safe_cuGraphEventWaitNodeSetEvent = {
 
 static const cb_safe_function safe_cuGraphAddExternalSemaphoresSignalNode;
 
-static PyObject *reshape_cuGraphAddExternalSemaphoresSignalNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddExternalSemaphoresSignalNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddExternalSemaphoresSignalNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddExternalSemaphoresSignalNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddExternalSemaphoresSignalNode = {
     .function = &cb_function_cuGraphAddExternalSemaphoresSignalNode,
     .signature.name = "cuGraphAddExternalSemaphoresSignalNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddExternalSemaphoresSignalNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddExternalSemaphoresSignalNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6801,11 +7168,13 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresSignalNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExternalSemaphoresSignalNodeGetParams, cb_function_cuGraphExternalSemaphoresSignalNodeGetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeGetParams = {
     .function = &cb_function_cuGraphExternalSemaphoresSignalNodeGetParams,
     .signature.name = "cuGraphExternalSemaphoresSignalNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresSignalNodeGetParams,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresSignalNodeGetParams($module, /, hNode)\n"
@@ -6817,11 +7186,13 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeGetParams 
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExternalSemaphoresSignalNodeSetParams, cb_function_cuGraphExternalSemaphoresSignalNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeSetParams = {
     .function = &cb_function_cuGraphExternalSemaphoresSignalNodeSetParams,
     .signature.name = "cuGraphExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresSignalNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
@@ -6835,16 +7206,15 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeSetParams 
 
 static const cb_safe_function safe_cuGraphAddExternalSemaphoresWaitNode;
 
-static PyObject *reshape_cuGraphAddExternalSemaphoresWaitNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddExternalSemaphoresWaitNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddExternalSemaphoresWaitNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddExternalSemaphoresWaitNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddExternalSemaphoresWaitNode = {
     .function = &cb_function_cuGraphAddExternalSemaphoresWaitNode,
     .signature.name = "cuGraphAddExternalSemaphoresWaitNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddExternalSemaphoresWaitNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddExternalSemaphoresWaitNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6870,11 +7240,13 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresWaitNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExternalSemaphoresWaitNodeGetParams, cb_function_cuGraphExternalSemaphoresWaitNodeGetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeGetParams = {
     .function = &cb_function_cuGraphExternalSemaphoresWaitNodeGetParams,
     .signature.name = "cuGraphExternalSemaphoresWaitNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresWaitNodeGetParams,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresWaitNodeGetParams($module, /, hNode)\n"
@@ -6886,11 +7258,13 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeGetParams = 
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExternalSemaphoresWaitNodeSetParams, cb_function_cuGraphExternalSemaphoresWaitNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeSetParams = {
     .function = &cb_function_cuGraphExternalSemaphoresWaitNodeSetParams,
     .signature.name = "cuGraphExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresWaitNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
@@ -6904,16 +7278,15 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeSetParams = 
 
 static const cb_safe_function safe_cuGraphAddBatchMemOpNode;
 
-static PyObject *reshape_cuGraphAddBatchMemOpNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddBatchMemOpNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddBatchMemOpNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddBatchMemOpNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddBatchMemOpNode = {
     .function = &cb_function_cuGraphAddBatchMemOpNode,
     .signature.name = "cuGraphAddBatchMemOpNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddBatchMemOpNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddBatchMemOpNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -6939,11 +7312,13 @@ static const cb_safe_function safe_cuGraphAddBatchMemOpNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphBatchMemOpNodeGetParams, cb_function_cuGraphBatchMemOpNodeGetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphBatchMemOpNodeGetParams = {
     .function = &cb_function_cuGraphBatchMemOpNodeGetParams,
     .signature.name = "cuGraphBatchMemOpNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphBatchMemOpNodeGetParams,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphBatchMemOpNodeGetParams($module, /, hNode)\n"
@@ -6955,11 +7330,13 @@ static const cb_safe_function safe_cuGraphBatchMemOpNodeGetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphBatchMemOpNodeSetParams, cb_function_cuGraphBatchMemOpNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphBatchMemOpNodeSetParams = {
     .function = &cb_function_cuGraphBatchMemOpNodeSetParams,
     .signature.name = "cuGraphBatchMemOpNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphBatchMemOpNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphBatchMemOpNodeSetParams($module, /, hNode, nodeParams)\n"
@@ -6971,11 +7348,13 @@ static const cb_safe_function safe_cuGraphBatchMemOpNodeSetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecBatchMemOpNodeSetParams, cb_function_cuGraphExecBatchMemOpNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecBatchMemOpNodeSetParams = {
     .function = &cb_function_cuGraphExecBatchMemOpNodeSetParams,
     .signature.name = "cuGraphExecBatchMemOpNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecBatchMemOpNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecBatchMemOpNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
@@ -6990,16 +7369,15 @@ static const cb_safe_function safe_cuGraphExecBatchMemOpNodeSetParams = {
 
 static const cb_safe_function safe_cuGraphAddMemAllocNode;
 
-static PyObject *reshape_cuGraphAddMemAllocNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddMemAllocNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddMemAllocNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddMemAllocNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddMemAllocNode = {
     .function = &cb_function_cuGraphAddMemAllocNode,
     .signature.name = "cuGraphAddMemAllocNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddMemAllocNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddMemAllocNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7025,11 +7403,13 @@ static const cb_safe_function safe_cuGraphAddMemAllocNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphMemAllocNodeGetParams, cb_function_cuGraphMemAllocNodeGetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphMemAllocNodeGetParams = {
     .function = &cb_function_cuGraphMemAllocNodeGetParams,
     .signature.name = "cuGraphMemAllocNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemAllocNodeGetParams,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemAllocNodeGetParams($module, /, hNode)\n"
@@ -7043,16 +7423,15 @@ static const cb_safe_function safe_cuGraphMemAllocNodeGetParams = {
 
 static const cb_safe_function safe_cuGraphAddMemFreeNode;
 
-static PyObject *reshape_cuGraphAddMemFreeNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddMemFreeNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddMemFreeNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddMemFreeNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddMemFreeNode = {
     .function = &cb_function_cuGraphAddMemFreeNode,
     .signature.name = "cuGraphAddMemFreeNode", .signature.parameters = "hGraph dependencies dptr",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddMemFreeNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddMemFreeNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -7078,11 +7457,13 @@ static const cb_safe_function safe_cuGraphAddMemFreeNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphMemFreeNodeGetParams, cb_function_cuGraphMemFreeNodeGetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphMemFreeNodeGetParams = {
     .function = &cb_function_cuGraphMemFreeNodeGetParams,
     .signature.name = "cuGraphMemFreeNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemFreeNodeGetParams,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -7099,11 +7480,13 @@ static const cb_safe_function safe_cuGraphMemFreeNodeGetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGraphMemTrim, cb_function_cuDeviceGraphMemTrim.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGraphMemTrim = {
     .function = &cb_function_cuDeviceGraphMemTrim,
     .signature.name = "cuDeviceGraphMemTrim", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGraphMemTrim,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGraphMemTrim($module, /, device)\n"
@@ -7114,11 +7497,13 @@ static const cb_safe_function safe_cuDeviceGraphMemTrim = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetGraphMemAttribute, cb_function_cuDeviceGetGraphMemAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetGraphMemAttribute = {
     .function = &cb_function_cuDeviceGetGraphMemAttribute,
     .signature.name = "cuDeviceGetGraphMemAttribute", .signature.parameters = "device attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetGraphMemAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetGraphMemAttribute($module, /, device, attr)\n"
@@ -7131,11 +7516,13 @@ static const cb_safe_function safe_cuDeviceGetGraphMemAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceSetGraphMemAttribute, cb_function_cuDeviceSetGraphMemAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceSetGraphMemAttribute = {
     .function = &cb_function_cuDeviceSetGraphMemAttribute,
     .signature.name = "cuDeviceSetGraphMemAttribute", .signature.parameters = "device attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceSetGraphMemAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceSetGraphMemAttribute($module, /, device, attr, value)\n"
@@ -7148,11 +7535,13 @@ static const cb_safe_function safe_cuDeviceSetGraphMemAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphClone, cb_function_cuGraphClone.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphClone = {
     .function = &cb_function_cuGraphClone,
     .signature.name = "cuGraphClone", .signature.parameters = "originalGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -7169,11 +7558,13 @@ static const cb_safe_function safe_cuGraphClone = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphNodeFindInClone, cb_function_cuGraphNodeFindInClone.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphNodeFindInClone = {
     .function = &cb_function_cuGraphNodeFindInClone,
     .signature.name = "cuGraphNodeFindInClone", .signature.parameters = "hOriginalNode hClonedGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeFindInClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -7191,11 +7582,13 @@ static const cb_safe_function safe_cuGraphNodeFindInClone = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphNodeGetType, cb_function_cuGraphNodeGetType.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphNodeGetType = {
     .function = &cb_function_cuGraphNodeGetType,
     .signature.name = "cuGraphNodeGetType", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetType,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetType($module, /, hNode)\n"
@@ -7209,16 +7602,15 @@ static const cb_safe_function safe_cuGraphNodeGetType = {
 
 static const cb_safe_function safe_cuGraphGetNodes;
 
-static PyObject *reshape_cuGraphGetNodes(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphGetNodes, layer, args, nargs, keywords);
+static PyObject *method_cuGraphGetNodes(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphGetNodes, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphGetNodes = {
     .function = &cb_function_cuGraphGetNodes,
     .signature.name = "cuGraphGetNodes", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphGetNodes,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphGetNodes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* numNodes */
@@ -7247,16 +7639,15 @@ static const cb_safe_function safe_cuGraphGetNodes = {
 
 static const cb_safe_function safe_cuGraphGetRootNodes;
 
-static PyObject *reshape_cuGraphGetRootNodes(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphGetRootNodes, layer, args, nargs, keywords);
+static PyObject *method_cuGraphGetRootNodes(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphGetRootNodes, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphGetRootNodes = {
     .function = &cb_function_cuGraphGetRootNodes,
     .signature.name = "cuGraphGetRootNodes", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphGetRootNodes,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphGetRootNodes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* numRootNodes */
@@ -7285,16 +7676,15 @@ static const cb_safe_function safe_cuGraphGetRootNodes = {
 
 static const cb_safe_function safe_cuGraphGetEdges;
 
-static PyObject *reshape_cuGraphGetEdges(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphGetEdges, layer, args, nargs, keywords);
+static PyObject *method_cuGraphGetEdges(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphGetEdges, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphGetEdges = {
     .function = &cb_function_cuGraphGetEdges,
     .signature.name = "cuGraphGetEdges", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphGetEdges,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphGetEdges,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_TOTAL, 2, CB_NONE, CB_NONE, false, NULL}, /* numEdges */
@@ -7327,16 +7717,15 @@ static const cb_safe_function safe_cuGraphGetEdges = {
 
 static const cb_safe_function safe_cuGraphGetEdges_v2;
 
-static PyObject *reshape_cuGraphGetEdges_v2(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphGetEdges_v2, layer, args, nargs, keywords);
+static PyObject *method_cuGraphGetEdges_v2(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphGetEdges_v2, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphGetEdges_v2 = {
     .function = &cb_function_cuGraphGetEdges_v2,
     .signature.name = "cuGraphGetEdges_v2", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphGetEdges_v2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphGetEdges_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_TOTAL, 3, CB_NONE, CB_NONE, false, NULL}, /* numEdges */
@@ -7371,16 +7760,15 @@ static const cb_safe_function safe_cuGraphGetEdges_v2 = {
 
 static const cb_safe_function safe_cuGraphNodeGetDependencies;
 
-static PyObject *reshape_cuGraphNodeGetDependencies(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphNodeGetDependencies, layer, args, nargs, keywords);
+static PyObject *method_cuGraphNodeGetDependencies(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphNodeGetDependencies, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphNodeGetDependencies = {
     .function = &cb_function_cuGraphNodeGetDependencies,
     .signature.name = "cuGraphNodeGetDependencies", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphNodeGetDependencies,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
@@ -7409,16 +7797,15 @@ static const cb_safe_function safe_cuGraphNodeGetDependencies = {
 
 static const cb_safe_function safe_cuGraphNodeGetDependencies_v2;
 
-static PyObject *reshape_cuGraphNodeGetDependencies_v2(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphNodeGetDependencies_v2, layer, args, nargs, keywords);
+static PyObject *method_cuGraphNodeGetDependencies_v2(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphNodeGetDependencies_v2, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphNodeGetDependencies_v2 = {
     .function = &cb_function_cuGraphNodeGetDependencies_v2,
     .signature.name = "cuGraphNodeGetDependencies_v2", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphNodeGetDependencies_v2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetDependencies_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
         {CB_FROM_TOTAL, 2, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
@@ -7449,16 +7836,15 @@ static const cb_safe_function safe_cuGraphNodeGetDependencies_v2 = {
 
 static const cb_safe_function safe_cuGraphNodeGetDependentNodes;
 
-static PyObject *reshape_cuGraphNodeGetDependentNodes(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphNodeGetDependentNodes, layer, args, nargs, keywords);
+static PyObject *method_cuGraphNodeGetDependentNodes(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphNodeGetDependentNodes, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphNodeGetDependentNodes = {
     .function = &cb_function_cuGraphNodeGetDependentNodes,
     .signature.name = "cuGraphNodeGetDependentNodes", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphNodeGetDependentNodes,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetDependentNodes,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
         {CB_FROM_TOTAL, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependentNodes */
@@ -7487,16 +7873,15 @@ static const cb_safe_function safe_cuGraphNodeGetDependentNodes = {
 
 static const cb_safe_function safe_cuGraphNodeGetDependentNodes_v2;
 
-static PyObject *reshape_cuGraphNodeGetDependentNodes_v2(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphNodeGetDependentNodes_v2, layer, args, nargs, keywords);
+static PyObject *method_cuGraphNodeGetDependentNodes_v2(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphNodeGetDependentNodes_v2, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphNodeGetDependentNodes_v2 = {
     .function = &cb_function_cuGraphNodeGetDependentNodes_v2,
     .signature.name = "cuGraphNodeGetDependentNodes_v2", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphNodeGetDependentNodes_v2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetDependentNodes_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
         {CB_FROM_TOTAL, 2, CB_NONE, CB_NONE, false, NULL}, /* numDependentNodes */
@@ -7527,16 +7912,15 @@ static const cb_safe_function safe_cuGraphNodeGetDependentNodes_v2 = {
 
 static const cb_safe_function safe_cuGraphAddDependencies;
 
-static PyObject *reshape_cuGraphAddDependencies(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddDependencies, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddDependencies(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddDependencies, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddDependencies = {
     .function = &cb_function_cuGraphAddDependencies,
     .signature.name = "cuGraphAddDependencies", .signature.parameters = "hGraph from_ to",
     .signature.parameter_count = 3, .signature.required = 1, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddDependencies,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* from */
@@ -7558,16 +7942,15 @@ static const cb_safe_function safe_cuGraphAddDependencies = {
 
 static const cb_safe_function safe_cuGraphAddDependencies_v2;
 
-static PyObject *reshape_cuGraphAddDependencies_v2(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddDependencies_v2, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddDependencies_v2(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddDependencies_v2, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddDependencies_v2 = {
     .function = &cb_function_cuGraphAddDependencies_v2,
     .signature.name = "cuGraphAddDependencies_v2", .signature.parameters = "hGraph from_ to edgeData",
     .signature.parameter_count = 4, .signature.required = 1, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddDependencies_v2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddDependencies_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 4, false, NULL}, /* from */
@@ -7591,16 +7974,15 @@ static const cb_safe_function safe_cuGraphAddDependencies_v2 = {
 
 static const cb_safe_function safe_cuGraphRemoveDependencies;
 
-static PyObject *reshape_cuGraphRemoveDependencies(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphRemoveDependencies, layer, args, nargs, keywords);
+static PyObject *method_cuGraphRemoveDependencies(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphRemoveDependencies, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphRemoveDependencies = {
     .function = &cb_function_cuGraphRemoveDependencies,
     .signature.name = "cuGraphRemoveDependencies", .signature.parameters = "hGraph from_ to",
     .signature.parameter_count = 3, .signature.required = 1, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphRemoveDependencies,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphRemoveDependencies,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* from */
@@ -7622,16 +8004,15 @@ static const cb_safe_function safe_cuGraphRemoveDependencies = {
 
 static const cb_safe_function safe_cuGraphRemoveDependencies_v2;
 
-static PyObject *reshape_cuGraphRemoveDependencies_v2(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphRemoveDependencies_v2, layer, args, nargs, keywords);
+static PyObject *method_cuGraphRemoveDependencies_v2(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphRemoveDependencies_v2, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphRemoveDependencies_v2 = {
     .function = &cb_function_cuGraphRemoveDependencies_v2,
     .signature.name = "cuGraphRemoveDependencies_v2", .signature.parameters = "hGraph from_ to edgeData",
     .signature.parameter_count = 4, .signature.required = 1, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphRemoveDependencies_v2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphRemoveDependencies_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 4, false, NULL}, /* from */
@@ -7655,16 +8036,15 @@ static const cb_safe_function safe_cuGraphRemoveDependencies_v2 = {
 
 static const cb_safe_function safe_cuGraphDestroyNode;
 
-static PyObject *reshape_cuGraphDestroyNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphDestroyNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphDestroyNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphDestroyNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphDestroyNode = {
     .function = &cb_function_cuGraphDestroyNode,
     .signature.name = "cuGraphDestroyNode", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphDestroyNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphDestroyNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hNode */
     },
@@ -7680,11 +8060,13 @@ static const cb_safe_function safe_cuGraphDestroyNode = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphInstantiate, cb_function_cuGraphInstantiate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphInstantiate = {
     .function = &cb_function_cuGraphInstantiate,
     .signature.name = "cuGraphInstantiate", .signature.parameters = "hGraph flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -7702,11 +8084,13 @@ static const cb_safe_function safe_cuGraphInstantiate = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphInstantiateWithFlags, cb_function_cuGraphInstantiateWithFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphInstantiateWithFlags = {
     .function = &cb_function_cuGraphInstantiateWithFlags,
     .signature.name = "cuGraphInstantiateWithFlags", .signature.parameters = "hGraph flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -7724,11 +8108,13 @@ static const cb_safe_function safe_cuGraphInstantiateWithFlags = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphInstantiateWithParams, cb_function_cuGraphInstantiateWithParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphInstantiateWithParams = {
     .function = &cb_function_cuGraphInstantiateWithParams,
     .signature.name = "cuGraphInstantiateWithParams", .signature.parameters = "hGraph instantiateParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiateWithParams,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -7746,11 +8132,13 @@ static const cb_safe_function safe_cuGraphInstantiateWithParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecGetFlags, cb_function_cuGraphExecGetFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecGetFlags = {
     .function = &cb_function_cuGraphExecGetFlags,
     .signature.name = "cuGraphExecGetFlags", .signature.parameters = "hGraphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecGetFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecGetFlags($module, /, hGraphExec)\n"
@@ -7762,11 +8150,13 @@ static const cb_safe_function safe_cuGraphExecGetFlags = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecKernelNodeSetParams, cb_function_cuGraphExecKernelNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecKernelNodeSetParams = {
     .function = &cb_function_cuGraphExecKernelNodeSetParams,
     .signature.name = "cuGraphExecKernelNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecKernelNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecKernelNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
@@ -7779,11 +8169,13 @@ static const cb_safe_function safe_cuGraphExecKernelNodeSetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecMemcpyNodeSetParams, cb_function_cuGraphExecMemcpyNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecMemcpyNodeSetParams = {
     .function = &cb_function_cuGraphExecMemcpyNodeSetParams,
     .signature.name = "cuGraphExecMemcpyNodeSetParams", .signature.parameters = "hGraphExec hNode copyParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecMemcpyNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecMemcpyNodeSetParams($module, /, hGraphExec, hNode, copyParams, ctx)\n"
@@ -7797,11 +8189,13 @@ static const cb_safe_function safe_cuGraphExecMemcpyNodeSetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecMemsetNodeSetParams, cb_function_cuGraphExecMemsetNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecMemsetNodeSetParams = {
     .function = &cb_function_cuGraphExecMemsetNodeSetParams,
     .signature.name = "cuGraphExecMemsetNodeSetParams", .signature.parameters = "hGraphExec hNode memsetParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecMemsetNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecMemsetNodeSetParams($module, /, hGraphExec, hNode, memsetParams, ctx)\n"
@@ -7815,11 +8209,13 @@ static const cb_safe_function safe_cuGraphExecMemsetNodeSetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecHostNodeSetParams, cb_function_cuGraphExecHostNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecHostNodeSetParams = {
     .function = &cb_function_cuGraphExecHostNodeSetParams,
     .signature.name = "cuGraphExecHostNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecHostNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecHostNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
@@ -7832,11 +8228,13 @@ static const cb_safe_function safe_cuGraphExecHostNodeSetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecChildGraphNodeSetParams, cb_function_cuGraphExecChildGraphNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecChildGraphNodeSetParams = {
     .function = &cb_function_cuGraphExecChildGraphNodeSetParams,
     .signature.name = "cuGraphExecChildGraphNodeSetParams", .signature.parameters = "hGraphExec hNode childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecChildGraphNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecChildGraphNodeSetParams($module, /, hGraphExec, hNode, childGraph)\n"
@@ -7849,11 +8247,13 @@ static const cb_safe_function safe_cuGraphExecChildGraphNodeSetParams = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecEventRecordNodeSetEvent, cb_function_cuGraphExecEventRecordNodeSetEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecEventRecordNodeSetEvent = {
     .function = &cb_function_cuGraphExecEventRecordNodeSetEvent,
     .signature.name = "cuGraphExecEventRecordNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecEventRecordNodeSetEvent,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
@@ -7866,11 +8266,13 @@ static const cb_safe_function safe_cuGraphExecEventRecordNodeSetEvent = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecEventWaitNodeSetEvent, cb_function_cuGraphExecEventWaitNodeSetEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecEventWaitNodeSetEvent = {
     .function = &cb_function_cuGraphExecEventWaitNodeSetEvent,
     .signature.name = "cuGraphExecEventWaitNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecEventWaitNodeSetEvent,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
@@ -7883,11 +8285,13 @@ static const cb_safe_function safe_cuGraphExecEventWaitNodeSetEvent = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecExternalSemaphoresSignalNodeSetParams, cb_function_cuGraphExecExternalSemaphoresSignalNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecExternalSemaphoresSignalNodeSetParams = {
     .function = &cb_function_cuGraphExecExternalSemaphoresSignalNodeSetParams,
     .signature.name = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecExternalSemaphoresSignalNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
@@ -7900,11 +8304,13 @@ static const cb_safe_function safe_cuGraphExecExternalSemaphoresSignalNodeSetPar
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecExternalSemaphoresWaitNodeSetParams, cb_function_cuGraphExecExternalSemaphoresWaitNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecExternalSemaphoresWaitNodeSetParams = {
     .function = &cb_function_cuGraphExecExternalSemaphoresWaitNodeSetParams,
     .signature.name = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecExternalSemaphoresWaitNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
@@ -7917,11 +8323,13 @@ static const cb_safe_function safe_cuGraphExecExternalSemaphoresWaitNodeSetParam
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphNodeSetEnabled, cb_function_cuGraphNodeSetEnabled.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphNodeSetEnabled = {
     .function = &cb_function_cuGraphNodeSetEnabled,
     .signature.name = "cuGraphNodeSetEnabled", .signature.parameters = "hGraphExec hNode isEnabled",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeSetEnabled,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeSetEnabled($module, /, hGraphExec, hNode, isEnabled)\n"
@@ -7934,11 +8342,13 @@ static const cb_safe_function safe_cuGraphNodeSetEnabled = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphNodeGetEnabled, cb_function_cuGraphNodeGetEnabled.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphNodeGetEnabled = {
     .function = &cb_function_cuGraphNodeGetEnabled,
     .signature.name = "cuGraphNodeGetEnabled", .signature.parameters = "hGraphExec hNode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetEnabled,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetEnabled($module, /, hGraphExec, hNode)\n"
@@ -7951,11 +8361,13 @@ static const cb_safe_function safe_cuGraphNodeGetEnabled = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphUpload, cb_function_cuGraphUpload.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphUpload = {
     .function = &cb_function_cuGraphUpload,
     .signature.name = "cuGraphUpload", .signature.parameters = "hGraphExec hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphUpload,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphUpload($module, /, hGraphExec, hStream)\n"
@@ -7967,11 +8379,13 @@ static const cb_safe_function safe_cuGraphUpload = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphLaunch, cb_function_cuGraphLaunch.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphLaunch = {
     .function = &cb_function_cuGraphLaunch,
     .signature.name = "cuGraphLaunch", .signature.parameters = "hGraphExec hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphLaunch,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphLaunch($module, /, hGraphExec, hStream)\n"
@@ -7985,16 +8399,15 @@ static const cb_safe_function safe_cuGraphLaunch = {
 
 static const cb_safe_function safe_cuGraphExecDestroy;
 
-static PyObject *reshape_cuGraphExecDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphExecDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuGraphExecDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphExecDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphExecDestroy = {
     .function = &cb_function_cuGraphExecDestroy,
     .signature.name = "cuGraphExecDestroy", .signature.parameters = "hGraphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphExecDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraphExec */
     },
@@ -8012,16 +8425,15 @@ static const cb_safe_function safe_cuGraphExecDestroy = {
 
 static const cb_safe_function safe_cuGraphDestroy;
 
-static PyObject *reshape_cuGraphDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuGraphDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphDestroy = {
     .function = &cb_function_cuGraphDestroy,
     .signature.name = "cuGraphDestroy", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
     },
@@ -8037,11 +8449,13 @@ static const cb_safe_function safe_cuGraphDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecUpdate, cb_function_cuGraphExecUpdate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecUpdate = {
     .function = &cb_function_cuGraphExecUpdate,
     .signature.name = "cuGraphExecUpdate", .signature.parameters = "hGraphExec hGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecUpdate,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecUpdate($module, /, hGraphExec, hGraph)\n"
@@ -8054,11 +8468,13 @@ static const cb_safe_function safe_cuGraphExecUpdate = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphKernelNodeCopyAttributes, cb_function_cuGraphKernelNodeCopyAttributes.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphKernelNodeCopyAttributes = {
     .function = &cb_function_cuGraphKernelNodeCopyAttributes,
     .signature.name = "cuGraphKernelNodeCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeCopyAttributes,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeCopyAttributes($module, /, dst, src)\n"
@@ -8070,11 +8486,13 @@ static const cb_safe_function safe_cuGraphKernelNodeCopyAttributes = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphKernelNodeGetAttribute, cb_function_cuGraphKernelNodeGetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphKernelNodeGetAttribute = {
     .function = &cb_function_cuGraphKernelNodeGetAttribute,
     .signature.name = "cuGraphKernelNodeGetAttribute", .signature.parameters = "hNode attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeGetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeGetAttribute($module, /, hNode, attr)\n"
@@ -8087,11 +8505,13 @@ static const cb_safe_function safe_cuGraphKernelNodeGetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphKernelNodeSetAttribute, cb_function_cuGraphKernelNodeSetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphKernelNodeSetAttribute = {
     .function = &cb_function_cuGraphKernelNodeSetAttribute,
     .signature.name = "cuGraphKernelNodeSetAttribute", .signature.parameters = "hNode attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeSetAttribute,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
@@ -8104,11 +8524,13 @@ static const cb_safe_function safe_cuGraphKernelNodeSetAttribute = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphDebugDotPrint, cb_function_cuGraphDebugDotPrint.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphDebugDotPrint = {
     .function = &cb_function_cuGraphDebugDotPrint,
     .signature.name = "cuGraphDebugDotPrint", .signature.parameters = "hGraph path flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphDebugDotPrint,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphDebugDotPrint($module, /, hGraph, path, flags)\n"
@@ -8121,11 +8543,13 @@ static const cb_safe_function safe_cuGraphDebugDotPrint = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuUserObjectCreate, cb_function_cuUserObjectCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuUserObjectCreate = {
     .function = &cb_function_cuUserObjectCreate,
     .signature.name = "cuUserObjectCreate", .signature.parameters = "ptr destroy initialRefcount flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cuUserObjectRelease, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -8145,11 +8569,13 @@ static const cb_safe_function safe_cuUserObjectCreate = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuUserObjectRetain, cb_function_cuUserObjectRetain.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuUserObjectRetain = {
     .function = &cb_function_cuUserObjectRetain,
     .signature.name = "cuUserObjectRetain", .signature.parameters = "object count",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectRetain,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cuUserObjectRelease, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -8169,16 +8595,15 @@ static const cb_safe_function safe_cuUserObjectRetain = {
 
 static const cb_safe_function safe_cuUserObjectRelease;
 
-static PyObject *reshape_cuUserObjectRelease(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuUserObjectRelease, layer, args, nargs, keywords);
+static PyObject *method_cuUserObjectRelease(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuUserObjectRelease, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuUserObjectRelease = {
     .function = &cb_function_cuUserObjectRelease,
     .signature.name = "cuUserObjectRelease", .signature.parameters = "object count",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuUserObjectRelease,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectRelease,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* object */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* count */
@@ -8196,11 +8621,13 @@ static const cb_safe_function safe_cuUserObjectRelease = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphRetainUserObject, cb_function_cuGraphRetainUserObject.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphRetainUserObject = {
     .function = &cb_function_cuGraphRetainUserObject,
     .signature.name = "cuGraphRetainUserObject", .signature.parameters = "graph object count flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphRetainUserObject,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphRetainUserObject($module, /, graph, object, count, flags)\n"
@@ -8214,11 +8641,13 @@ static const cb_safe_function safe_cuGraphRetainUserObject = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphReleaseUserObject, cb_function_cuGraphReleaseUserObject.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphReleaseUserObject = {
     .function = &cb_function_cuGraphReleaseUserObject,
     .signature.name = "cuGraphReleaseUserObject", .signature.parameters = "graph object count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphReleaseUserObject,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphReleaseUserObject($module, /, graph, object, count)\n"
@@ -8233,16 +8662,15 @@ static const cb_safe_function safe_cuGraphReleaseUserObject = {
 
 static const cb_safe_function safe_cuGraphAddNode;
 
-static PyObject *reshape_cuGraphAddNode(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddNode, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddNode(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddNode, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddNode = {
     .function = &cb_function_cuGraphAddNode,
     .signature.name = "cuGraphAddNode", .signature.parameters = "hGraph dependencies nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddNode,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddNode,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 2, false, NULL}, /* dependencies */
@@ -8270,16 +8698,15 @@ static const cb_safe_function safe_cuGraphAddNode = {
 
 static const cb_safe_function safe_cuGraphAddNode_v2;
 
-static PyObject *reshape_cuGraphAddNode_v2(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphAddNode_v2, layer, args, nargs, keywords);
+static PyObject *method_cuGraphAddNode_v2(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphAddNode_v2, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphAddNode_v2 = {
     .function = &cb_function_cuGraphAddNode_v2,
     .signature.name = "cuGraphAddNode_v2", .signature.parameters = "hGraph dependencies dependencyData nodeParams",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphAddNode_v2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphAddNode_v2,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hGraph */
         {CB_FROM_CALLER, 1, 1, 3, false, NULL}, /* dependencies */
@@ -8307,11 +8734,13 @@ static const cb_safe_function safe_cuGraphAddNode_v2 = {
            "Since CUDA 12.3. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphNodeSetParams, cb_function_cuGraphNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphNodeSetParams = {
     .function = &cb_function_cuGraphNodeSetParams,
     .signature.name = "cuGraphNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeSetParams($module, /, hNode, nodeParams)\n"
@@ -8323,11 +8752,13 @@ static const cb_safe_function safe_cuGraphNodeSetParams = {
            "Since CUDA 12.2. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphExecNodeSetParams, cb_function_cuGraphExecNodeSetParams.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphExecNodeSetParams = {
     .function = &cb_function_cuGraphExecNodeSetParams,
     .signature.name = "cuGraphExecNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecNodeSetParams,
     .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
@@ -8340,11 +8771,13 @@ static const cb_safe_function safe_cuGraphExecNodeSetParams = {
            "Since CUDA 12.2. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphConditionalHandleCreate, cb_function_cuGraphConditionalHandleCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphConditionalHandleCreate = {
     .function = &cb_function_cuGraphConditionalHandleCreate,
     .signature.name = "cuGraphConditionalHandleCreate", .signature.parameters = "hGraph ctx defaultLaunchValue flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphConditionalHandleCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphConditionalHandle, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -8364,11 +8797,13 @@ static const cb_safe_function safe_cuGraphConditionalHandleCreate = {
            "Since CUDA 12.3. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuOccupancyMaxActiveBlocksPerMultiprocessor, cb_function_cuOccupancyMaxActiveBlocksPerMultiprocessor.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessor = {
     .function = &cb_function_cuOccupancyMaxActiveBlocksPerMultiprocessor,
     .signature.name = "cuOccupancyMaxActiveBlocksPerMultiprocessor", .signature.parameters = "func blockSize dynamicSMemSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveBlocksPerMultiprocessor,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxActiveBlocksPerMultiprocessor($module, /, func, blockSize, dynamicSMemSize)\n"
@@ -8382,11 +8817,13 @@ static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessor =
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, cb_function_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags = {
     .function = &cb_function_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     .signature.name = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .signature.parameters = "func blockSize dynamicSMemSize flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags($module, /, func, blockSize, dynamicSMemSize, flags)\n"
@@ -8401,11 +8838,13 @@ static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessorWi
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuOccupancyMaxPotentialBlockSize, cb_function_cuOccupancyMaxPotentialBlockSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSize = {
     .function = &cb_function_cuOccupancyMaxPotentialBlockSize,
     .signature.name = "cuOccupancyMaxPotentialBlockSize", .signature.parameters = "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialBlockSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxPotentialBlockSize($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit)\n"
@@ -8421,11 +8860,13 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSize = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuOccupancyMaxPotentialBlockSizeWithFlags, cb_function_cuOccupancyMaxPotentialBlockSizeWithFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSizeWithFlags = {
     .function = &cb_function_cuOccupancyMaxPotentialBlockSizeWithFlags,
     .signature.name = "cuOccupancyMaxPotentialBlockSizeWithFlags", .signature.parameters = "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialBlockSizeWithFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxPotentialBlockSizeWithFlags($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit, flags)\n"
@@ -8442,11 +8883,13 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSizeWithFlags = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuOccupancyAvailableDynamicSMemPerBlock, cb_function_cuOccupancyAvailableDynamicSMemPerBlock.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuOccupancyAvailableDynamicSMemPerBlock = {
     .function = &cb_function_cuOccupancyAvailableDynamicSMemPerBlock,
     .signature.name = "cuOccupancyAvailableDynamicSMemPerBlock", .signature.parameters = "func numBlocks blockSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyAvailableDynamicSMemPerBlock,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyAvailableDynamicSMemPerBlock($module, /, func, numBlocks, blockSize)\n"
@@ -8460,11 +8903,13 @@ static const cb_safe_function safe_cuOccupancyAvailableDynamicSMemPerBlock = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuOccupancyMaxPotentialClusterSize, cb_function_cuOccupancyMaxPotentialClusterSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuOccupancyMaxPotentialClusterSize = {
     .function = &cb_function_cuOccupancyMaxPotentialClusterSize,
     .signature.name = "cuOccupancyMaxPotentialClusterSize", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialClusterSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxPotentialClusterSize($module, /, func, config)\n"
@@ -8477,11 +8922,13 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialClusterSize = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuOccupancyMaxActiveClusters, cb_function_cuOccupancyMaxActiveClusters.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuOccupancyMaxActiveClusters = {
     .function = &cb_function_cuOccupancyMaxActiveClusters,
     .signature.name = "cuOccupancyMaxActiveClusters", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveClusters,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxActiveClusters($module, /, func, config)\n"
@@ -8494,11 +8941,13 @@ static const cb_safe_function safe_cuOccupancyMaxActiveClusters = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetArray, cb_function_cuTexRefSetArray.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetArray = {
     .function = &cb_function_cuTexRefSetArray,
     .signature.name = "cuTexRefSetArray", .signature.parameters = "hTexRef hArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetArray,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetArray($module, /, hTexRef, hArray, Flags)\n"
@@ -8511,11 +8960,13 @@ static const cb_safe_function safe_cuTexRefSetArray = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetMipmappedArray, cb_function_cuTexRefSetMipmappedArray.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetMipmappedArray = {
     .function = &cb_function_cuTexRefSetMipmappedArray,
     .signature.name = "cuTexRefSetMipmappedArray", .signature.parameters = "hTexRef hMipmappedArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmappedArray,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmappedArray($module, /, hTexRef, hMipmappedArray, Flags)\n"
@@ -8528,11 +8979,13 @@ static const cb_safe_function safe_cuTexRefSetMipmappedArray = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetAddress, cb_function_cuTexRefSetAddress.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetAddress = {
     .function = &cb_function_cuTexRefSetAddress,
     .signature.name = "cuTexRefSetAddress", .signature.parameters = "hTexRef dptr numbytes|bytes",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddress,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetAddress($module, /, hTexRef, dptr, numbytes)\n"
@@ -8546,11 +8999,13 @@ static const cb_safe_function safe_cuTexRefSetAddress = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetAddress2D, cb_function_cuTexRefSetAddress2D.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetAddress2D = {
     .function = &cb_function_cuTexRefSetAddress2D,
     .signature.name = "cuTexRefSetAddress2D", .signature.parameters = "hTexRef desc dptr Pitch",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddress2D,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetAddress2D($module, /, hTexRef, desc, dptr, Pitch)\n"
@@ -8564,11 +9019,13 @@ static const cb_safe_function safe_cuTexRefSetAddress2D = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetFormat, cb_function_cuTexRefSetFormat.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetFormat = {
     .function = &cb_function_cuTexRefSetFormat,
     .signature.name = "cuTexRefSetFormat", .signature.parameters = "hTexRef fmt NumPackedComponents",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFormat,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetFormat($module, /, hTexRef, fmt, NumPackedComponents)\n"
@@ -8581,11 +9038,13 @@ static const cb_safe_function safe_cuTexRefSetFormat = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetAddressMode, cb_function_cuTexRefSetAddressMode.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetAddressMode = {
     .function = &cb_function_cuTexRefSetAddressMode,
     .signature.name = "cuTexRefSetAddressMode", .signature.parameters = "hTexRef dim am",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddressMode,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetAddressMode($module, /, hTexRef, dim, am)\n"
@@ -8598,11 +9057,13 @@ static const cb_safe_function safe_cuTexRefSetAddressMode = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetFilterMode, cb_function_cuTexRefSetFilterMode.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetFilterMode = {
     .function = &cb_function_cuTexRefSetFilterMode,
     .signature.name = "cuTexRefSetFilterMode", .signature.parameters = "hTexRef fm",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFilterMode,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetFilterMode($module, /, hTexRef, fm)\n"
@@ -8614,11 +9075,13 @@ static const cb_safe_function safe_cuTexRefSetFilterMode = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetMipmapFilterMode, cb_function_cuTexRefSetMipmapFilterMode.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetMipmapFilterMode = {
     .function = &cb_function_cuTexRefSetMipmapFilterMode,
     .signature.name = "cuTexRefSetMipmapFilterMode", .signature.parameters = "hTexRef fm",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapFilterMode,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmapFilterMode($module, /, hTexRef, fm)\n"
@@ -8630,11 +9093,13 @@ static const cb_safe_function safe_cuTexRefSetMipmapFilterMode = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetMipmapLevelBias, cb_function_cuTexRefSetMipmapLevelBias.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetMipmapLevelBias = {
     .function = &cb_function_cuTexRefSetMipmapLevelBias,
     .signature.name = "cuTexRefSetMipmapLevelBias", .signature.parameters = "hTexRef bias",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapLevelBias,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmapLevelBias($module, /, hTexRef, bias)\n"
@@ -8646,11 +9111,13 @@ static const cb_safe_function safe_cuTexRefSetMipmapLevelBias = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetMipmapLevelClamp, cb_function_cuTexRefSetMipmapLevelClamp.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetMipmapLevelClamp = {
     .function = &cb_function_cuTexRefSetMipmapLevelClamp,
     .signature.name = "cuTexRefSetMipmapLevelClamp", .signature.parameters = "hTexRef minMipmapLevelClamp maxMipmapLevelClamp",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapLevelClamp,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmapLevelClamp($module, /, hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp)\n"
@@ -8663,11 +9130,13 @@ static const cb_safe_function safe_cuTexRefSetMipmapLevelClamp = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetMaxAnisotropy, cb_function_cuTexRefSetMaxAnisotropy.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetMaxAnisotropy = {
     .function = &cb_function_cuTexRefSetMaxAnisotropy,
     .signature.name = "cuTexRefSetMaxAnisotropy", .signature.parameters = "hTexRef maxAniso",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMaxAnisotropy,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMaxAnisotropy($module, /, hTexRef, maxAniso)\n"
@@ -8681,16 +9150,15 @@ static const cb_safe_function safe_cuTexRefSetMaxAnisotropy = {
 
 static const cb_safe_function safe_cuTexRefSetBorderColor;
 
-static PyObject *reshape_cuTexRefSetBorderColor(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuTexRefSetBorderColor, layer, args, nargs, keywords);
+static PyObject *method_cuTexRefSetBorderColor(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuTexRefSetBorderColor, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuTexRefSetBorderColor = {
     .function = &cb_function_cuTexRefSetBorderColor,
     .signature.name = "cuTexRefSetBorderColor", .signature.parameters = "hTexRef pBorderColor",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuTexRefSetBorderColor,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetBorderColor,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hTexRef */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pBorderColor */
@@ -8707,11 +9175,13 @@ static const cb_safe_function safe_cuTexRefSetBorderColor = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefSetFlags, cb_function_cuTexRefSetFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefSetFlags = {
     .function = &cb_function_cuTexRefSetFlags,
     .signature.name = "cuTexRefSetFlags", .signature.parameters = "hTexRef Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetFlags($module, /, hTexRef, Flags)\n"
@@ -8723,11 +9193,13 @@ static const cb_safe_function safe_cuTexRefSetFlags = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetAddress, cb_function_cuTexRefGetAddress.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetAddress = {
     .function = &cb_function_cuTexRefGetAddress,
     .signature.name = "cuTexRefGetAddress", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetAddress,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetAddress($module, /, hTexRef)\n"
@@ -8739,11 +9211,13 @@ static const cb_safe_function safe_cuTexRefGetAddress = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetArray, cb_function_cuTexRefGetArray.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetArray = {
     .function = &cb_function_cuTexRefGetArray,
     .signature.name = "cuTexRefGetArray", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetArray,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetArray($module, /, hTexRef)\n"
@@ -8755,11 +9229,13 @@ static const cb_safe_function safe_cuTexRefGetArray = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetMipmappedArray, cb_function_cuTexRefGetMipmappedArray.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetMipmappedArray = {
     .function = &cb_function_cuTexRefGetMipmappedArray,
     .signature.name = "cuTexRefGetMipmappedArray", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmappedArray,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmappedArray($module, /, hTexRef)\n"
@@ -8771,11 +9247,13 @@ static const cb_safe_function safe_cuTexRefGetMipmappedArray = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetAddressMode, cb_function_cuTexRefGetAddressMode.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetAddressMode = {
     .function = &cb_function_cuTexRefGetAddressMode,
     .signature.name = "cuTexRefGetAddressMode", .signature.parameters = "hTexRef dim",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetAddressMode,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetAddressMode($module, /, hTexRef, dim)\n"
@@ -8788,11 +9266,13 @@ static const cb_safe_function safe_cuTexRefGetAddressMode = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetFilterMode, cb_function_cuTexRefGetFilterMode.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetFilterMode = {
     .function = &cb_function_cuTexRefGetFilterMode,
     .signature.name = "cuTexRefGetFilterMode", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFilterMode,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetFilterMode($module, /, hTexRef)\n"
@@ -8804,11 +9284,13 @@ static const cb_safe_function safe_cuTexRefGetFilterMode = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetFormat, cb_function_cuTexRefGetFormat.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetFormat = {
     .function = &cb_function_cuTexRefGetFormat,
     .signature.name = "cuTexRefGetFormat", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFormat,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetFormat($module, /, hTexRef)\n"
@@ -8821,11 +9303,13 @@ static const cb_safe_function safe_cuTexRefGetFormat = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetMipmapFilterMode, cb_function_cuTexRefGetMipmapFilterMode.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetMipmapFilterMode = {
     .function = &cb_function_cuTexRefGetMipmapFilterMode,
     .signature.name = "cuTexRefGetMipmapFilterMode", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapFilterMode,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmapFilterMode($module, /, hTexRef)\n"
@@ -8837,11 +9321,13 @@ static const cb_safe_function safe_cuTexRefGetMipmapFilterMode = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetMipmapLevelBias, cb_function_cuTexRefGetMipmapLevelBias.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetMipmapLevelBias = {
     .function = &cb_function_cuTexRefGetMipmapLevelBias,
     .signature.name = "cuTexRefGetMipmapLevelBias", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapLevelBias,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmapLevelBias($module, /, hTexRef)\n"
@@ -8853,11 +9339,13 @@ static const cb_safe_function safe_cuTexRefGetMipmapLevelBias = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetMipmapLevelClamp, cb_function_cuTexRefGetMipmapLevelClamp.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetMipmapLevelClamp = {
     .function = &cb_function_cuTexRefGetMipmapLevelClamp,
     .signature.name = "cuTexRefGetMipmapLevelClamp", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapLevelClamp,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmapLevelClamp($module, /, hTexRef)\n"
@@ -8870,11 +9358,13 @@ static const cb_safe_function safe_cuTexRefGetMipmapLevelClamp = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetMaxAnisotropy, cb_function_cuTexRefGetMaxAnisotropy.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetMaxAnisotropy = {
     .function = &cb_function_cuTexRefGetMaxAnisotropy,
     .signature.name = "cuTexRefGetMaxAnisotropy", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMaxAnisotropy,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMaxAnisotropy($module, /, hTexRef)\n"
@@ -8886,11 +9376,13 @@ static const cb_safe_function safe_cuTexRefGetMaxAnisotropy = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetBorderColor, cb_function_cuTexRefGetBorderColor.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetBorderColor = {
     .function = &cb_function_cuTexRefGetBorderColor,
     .signature.name = "cuTexRefGetBorderColor", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetBorderColor,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetBorderColor($module, /, hTexRef)\n"
@@ -8902,11 +9394,13 @@ static const cb_safe_function safe_cuTexRefGetBorderColor = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefGetFlags, cb_function_cuTexRefGetFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefGetFlags = {
     .function = &cb_function_cuTexRefGetFlags,
     .signature.name = "cuTexRefGetFlags", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetFlags($module, /, hTexRef)\n"
@@ -8918,11 +9412,13 @@ static const cb_safe_function safe_cuTexRefGetFlags = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexRefCreate, cb_function_cuTexRefCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexRefCreate = {
     .function = &cb_function_cuTexRefCreate,
     .signature.name = "cuTexRefCreate", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefCreate,
     .products = (const cb_product[]){
         {&owners_of_CUtexref, &destroyer_cuTexRefDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -8940,16 +9436,15 @@ static const cb_safe_function safe_cuTexRefCreate = {
 
 static const cb_safe_function safe_cuTexRefDestroy;
 
-static PyObject *reshape_cuTexRefDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuTexRefDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuTexRefDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuTexRefDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuTexRefDestroy = {
     .function = &cb_function_cuTexRefDestroy,
     .signature.name = "cuTexRefDestroy", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuTexRefDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hTexRef */
     },
@@ -8965,11 +9460,13 @@ static const cb_safe_function safe_cuTexRefDestroy = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuSurfRefSetArray, cb_function_cuSurfRefSetArray.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuSurfRefSetArray = {
     .function = &cb_function_cuSurfRefSetArray,
     .signature.name = "cuSurfRefSetArray", .signature.parameters = "hSurfRef hArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfRefSetArray,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfRefSetArray($module, /, hSurfRef, hArray, Flags)\n"
@@ -8982,11 +9479,13 @@ static const cb_safe_function safe_cuSurfRefSetArray = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuSurfRefGetArray, cb_function_cuSurfRefGetArray.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuSurfRefGetArray = {
     .function = &cb_function_cuSurfRefGetArray,
     .signature.name = "cuSurfRefGetArray", .signature.parameters = "hSurfRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfRefGetArray,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfRefGetArray($module, /, hSurfRef)\n"
@@ -8998,11 +9497,13 @@ static const cb_safe_function safe_cuSurfRefGetArray = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexObjectCreate, cb_function_cuTexObjectCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexObjectCreate = {
     .function = &cb_function_cuTexObjectCreate,
     .signature.name = "cuTexObjectCreate", .signature.parameters = "pResDesc pTexDesc pResViewDesc",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUtexObject, &destroyer_cuTexObjectDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -9023,16 +9524,15 @@ static const cb_safe_function safe_cuTexObjectCreate = {
 
 static const cb_safe_function safe_cuTexObjectDestroy;
 
-static PyObject *reshape_cuTexObjectDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuTexObjectDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuTexObjectDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuTexObjectDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuTexObjectDestroy = {
     .function = &cb_function_cuTexObjectDestroy,
     .signature.name = "cuTexObjectDestroy", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuTexObjectDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* texObject */
     },
@@ -9048,11 +9548,13 @@ static const cb_safe_function safe_cuTexObjectDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexObjectGetResourceDesc, cb_function_cuTexObjectGetResourceDesc.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexObjectGetResourceDesc = {
     .function = &cb_function_cuTexObjectGetResourceDesc,
     .signature.name = "cuTexObjectGetResourceDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetResourceDesc,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectGetResourceDesc($module, /, texObject)\n"
@@ -9064,11 +9566,13 @@ static const cb_safe_function safe_cuTexObjectGetResourceDesc = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexObjectGetTextureDesc, cb_function_cuTexObjectGetTextureDesc.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexObjectGetTextureDesc = {
     .function = &cb_function_cuTexObjectGetTextureDesc,
     .signature.name = "cuTexObjectGetTextureDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetTextureDesc,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectGetTextureDesc($module, /, texObject)\n"
@@ -9080,11 +9584,13 @@ static const cb_safe_function safe_cuTexObjectGetTextureDesc = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTexObjectGetResourceViewDesc, cb_function_cuTexObjectGetResourceViewDesc.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTexObjectGetResourceViewDesc = {
     .function = &cb_function_cuTexObjectGetResourceViewDesc,
     .signature.name = "cuTexObjectGetResourceViewDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetResourceViewDesc,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectGetResourceViewDesc($module, /, texObject)\n"
@@ -9096,11 +9602,13 @@ static const cb_safe_function safe_cuTexObjectGetResourceViewDesc = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuSurfObjectCreate, cb_function_cuSurfObjectCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuSurfObjectCreate = {
     .function = &cb_function_cuSurfObjectCreate,
     .signature.name = "cuSurfObjectCreate", .signature.parameters = "pResDesc",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUsurfObject, &destroyer_cuSurfObjectDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -9119,16 +9627,15 @@ static const cb_safe_function safe_cuSurfObjectCreate = {
 
 static const cb_safe_function safe_cuSurfObjectDestroy;
 
-static PyObject *reshape_cuSurfObjectDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuSurfObjectDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuSurfObjectDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuSurfObjectDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuSurfObjectDestroy = {
     .function = &cb_function_cuSurfObjectDestroy,
     .signature.name = "cuSurfObjectDestroy", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuSurfObjectDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* surfObject */
     },
@@ -9144,11 +9651,13 @@ static const cb_safe_function safe_cuSurfObjectDestroy = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuSurfObjectGetResourceDesc, cb_function_cuSurfObjectGetResourceDesc.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuSurfObjectGetResourceDesc = {
     .function = &cb_function_cuSurfObjectGetResourceDesc,
     .signature.name = "cuSurfObjectGetResourceDesc", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectGetResourceDesc,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfObjectGetResourceDesc($module, /, surfObject)\n"
@@ -9162,16 +9671,15 @@ static const cb_safe_function safe_cuSurfObjectGetResourceDesc = {
 
 static const cb_safe_function safe_cuTensorMapEncodeTiled;
 
-static PyObject *reshape_cuTensorMapEncodeTiled(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuTensorMapEncodeTiled, layer, args, nargs, keywords);
+static PyObject *method_cuTensorMapEncodeTiled(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuTensorMapEncodeTiled, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuTensorMapEncodeTiled = {
     .function = &cb_function_cuTensorMapEncodeTiled,
     .signature.name = "cuTensorMapEncodeTiled", .signature.parameters = "tensorDataType globalAddress globalDim globalStrides boxDim elementStrides interleave swizzle l2Promotion oobFill",
     .signature.parameter_count = 10, .signature.required = 10, .positional = 10,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuTensorMapEncodeTiled,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapEncodeTiled,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* tensorDataType */
         {CB_FROM_LENGTH, 3, CB_NONE, CB_NONE, false, NULL}, /* tensorRank */
@@ -9208,16 +9716,15 @@ static const cb_safe_function safe_cuTensorMapEncodeTiled = {
 
 static const cb_safe_function safe_cuTensorMapEncodeIm2col;
 
-static PyObject *reshape_cuTensorMapEncodeIm2col(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuTensorMapEncodeIm2col, layer, args, nargs, keywords);
+static PyObject *method_cuTensorMapEncodeIm2col(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuTensorMapEncodeIm2col, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuTensorMapEncodeIm2col = {
     .function = &cb_function_cuTensorMapEncodeIm2col,
     .signature.name = "cuTensorMapEncodeIm2col", .signature.parameters = "tensorDataType globalAddress globalDim globalStrides pixelBoxLowerCorner pixelBoxUpperCorner channelsPerPixel pixelsPerColumn elementStrides interleave swizzle l2Promotion oobFill",
     .signature.parameter_count = 13, .signature.required = 13, .positional = 13,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuTensorMapEncodeIm2col,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapEncodeIm2col,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* tensorDataType */
         {CB_FROM_LENGTH, 3, CB_NONE, CB_NONE, false, NULL}, /* tensorRank */
@@ -9260,16 +9767,15 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2col = {
 
 static const cb_safe_function safe_cuTensorMapEncodeIm2colWide;
 
-static PyObject *reshape_cuTensorMapEncodeIm2colWide(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuTensorMapEncodeIm2colWide, layer, args, nargs, keywords);
+static PyObject *method_cuTensorMapEncodeIm2colWide(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuTensorMapEncodeIm2colWide, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuTensorMapEncodeIm2colWide = {
     .function = &cb_function_cuTensorMapEncodeIm2colWide,
     .signature.name = "cuTensorMapEncodeIm2colWide", .signature.parameters = "tensorDataType globalAddress globalDim globalStrides pixelBoxLowerCornerWidth pixelBoxUpperCornerWidth channelsPerPixel pixelsPerColumn elementStrides interleave mode swizzle l2Promotion oobFill",
     .signature.parameter_count = 14, .signature.required = 14, .positional = 14,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuTensorMapEncodeIm2colWide,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapEncodeIm2colWide,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* tensorDataType */
         {CB_FROM_LENGTH, 3, CB_NONE, CB_NONE, false, NULL}, /* tensorRank */
@@ -9312,11 +9818,13 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2colWide = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuTensorMapReplaceAddress, cb_function_cuTensorMapReplaceAddress.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuTensorMapReplaceAddress = {
     .function = &cb_function_cuTensorMapReplaceAddress,
     .signature.name = "cuTensorMapReplaceAddress", .signature.parameters = "tensorMap globalAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapReplaceAddress,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapReplaceAddress($module, /, tensorMap, globalAddress)\n"
@@ -9328,11 +9836,13 @@ static const cb_safe_function safe_cuTensorMapReplaceAddress = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceCanAccessPeer, cb_function_cuDeviceCanAccessPeer.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceCanAccessPeer = {
     .function = &cb_function_cuDeviceCanAccessPeer,
     .signature.name = "cuDeviceCanAccessPeer", .signature.parameters = "dev peerDev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceCanAccessPeer,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceCanAccessPeer($module, /, dev, peerDev)\n"
@@ -9345,11 +9855,13 @@ static const cb_safe_function safe_cuDeviceCanAccessPeer = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxEnablePeerAccess, cb_function_cuCtxEnablePeerAccess.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxEnablePeerAccess = {
     .function = &cb_function_cuCtxEnablePeerAccess,
     .signature.name = "cuCtxEnablePeerAccess", .signature.parameters = "peerContext Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxEnablePeerAccess,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxEnablePeerAccess($module, /, peerContext, Flags)\n"
@@ -9361,11 +9873,13 @@ static const cb_safe_function safe_cuCtxEnablePeerAccess = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxDisablePeerAccess, cb_function_cuCtxDisablePeerAccess.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxDisablePeerAccess = {
     .function = &cb_function_cuCtxDisablePeerAccess,
     .signature.name = "cuCtxDisablePeerAccess", .signature.parameters = "peerContext",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxDisablePeerAccess,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxDisablePeerAccess($module, /, peerContext)\n"
@@ -9376,11 +9890,13 @@ static const cb_safe_function safe_cuCtxDisablePeerAccess = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetP2PAttribute, cb_function_cuDeviceGetP2PAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetP2PAttribute = {
     .function = &cb_function_cuDeviceGetP2PAttribute,
     .signature.name = "cuDeviceGetP2PAttribute", .signature.parameters = "attrib srcDevice dstDevice",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetP2PAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetP2PAttribute($module, /, attrib, srcDevice, dstDevice)\n"
@@ -9396,16 +9912,15 @@ static const cb_safe_function safe_cuDeviceGetP2PAttribute = {
 
 static const cb_safe_function safe_cuGraphicsUnregisterResource;
 
-static PyObject *reshape_cuGraphicsUnregisterResource(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphicsUnregisterResource, layer, args, nargs, keywords);
+static PyObject *method_cuGraphicsUnregisterResource(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphicsUnregisterResource, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphicsUnregisterResource = {
     .function = &cb_function_cuGraphicsUnregisterResource,
     .signature.name = "cuGraphicsUnregisterResource", .signature.parameters = "resource",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphicsUnregisterResource,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsUnregisterResource,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* resource */
     },
@@ -9421,11 +9936,13 @@ static const cb_safe_function safe_cuGraphicsUnregisterResource = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphicsSubResourceGetMappedArray, cb_function_cuGraphicsSubResourceGetMappedArray.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphicsSubResourceGetMappedArray = {
     .function = &cb_function_cuGraphicsSubResourceGetMappedArray,
     .signature.name = "cuGraphicsSubResourceGetMappedArray", .signature.parameters = "resource arrayIndex mipLevel",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsSubResourceGetMappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -9444,11 +9961,13 @@ static const cb_safe_function safe_cuGraphicsSubResourceGetMappedArray = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphicsResourceGetMappedMipmappedArray, cb_function_cuGraphicsResourceGetMappedMipmappedArray.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphicsResourceGetMappedMipmappedArray = {
     .function = &cb_function_cuGraphicsResourceGetMappedMipmappedArray,
     .signature.name = "cuGraphicsResourceGetMappedMipmappedArray", .signature.parameters = "resource",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -9465,11 +9984,13 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedMipmappedArray = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphicsResourceGetMappedPointer, cb_function_cuGraphicsResourceGetMappedPointer.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphicsResourceGetMappedPointer = {
     .function = &cb_function_cuGraphicsResourceGetMappedPointer,
     .signature.name = "cuGraphicsResourceGetMappedPointer", .signature.parameters = "resource",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -9487,11 +10008,13 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedPointer = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGraphicsResourceSetMapFlags, cb_function_cuGraphicsResourceSetMapFlags.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGraphicsResourceSetMapFlags = {
     .function = &cb_function_cuGraphicsResourceSetMapFlags,
     .signature.name = "cuGraphicsResourceSetMapFlags", .signature.parameters = "resource flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceSetMapFlags,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsResourceSetMapFlags($module, /, resource, flags)\n"
@@ -9505,16 +10028,15 @@ static const cb_safe_function safe_cuGraphicsResourceSetMapFlags = {
 
 static const cb_safe_function safe_cuGraphicsMapResources;
 
-static PyObject *reshape_cuGraphicsMapResources(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphicsMapResources, layer, args, nargs, keywords);
+static PyObject *method_cuGraphicsMapResources(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphicsMapResources, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphicsMapResources = {
     .function = &cb_function_cuGraphicsMapResources,
     .signature.name = "cuGraphicsMapResources", .signature.parameters = "resources hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphicsMapResources,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsMapResources,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* resources */
@@ -9534,16 +10056,15 @@ static const cb_safe_function safe_cuGraphicsMapResources = {
 
 static const cb_safe_function safe_cuGraphicsUnmapResources;
 
-static PyObject *reshape_cuGraphicsUnmapResources(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGraphicsUnmapResources, layer, args, nargs, keywords);
+static PyObject *method_cuGraphicsUnmapResources(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGraphicsUnmapResources, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGraphicsUnmapResources = {
     .function = &cb_function_cuGraphicsUnmapResources,
     .signature.name = "cuGraphicsUnmapResources", .signature.parameters = "resources hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGraphicsUnmapResources,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsUnmapResources,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* resources */
@@ -9561,11 +10082,13 @@ static const cb_safe_function safe_cuGraphicsUnmapResources = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGetProcAddress, cb_function_cuGetProcAddress.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGetProcAddress = {
     .function = &cb_function_cuGetProcAddress,
     .signature.name = "cuGetProcAddress", .signature.parameters = "symbol cudaVersion flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetProcAddress,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetProcAddress($module, /, symbol, cudaVersion, flags)\n"
@@ -9582,16 +10105,15 @@ static const cb_safe_function safe_cuGetProcAddress = {
 
 static const cb_safe_function safe_cuCoredumpGetAttribute;
 
-static PyObject *reshape_cuCoredumpGetAttribute(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuCoredumpGetAttribute, layer, args, nargs, keywords);
+static PyObject *method_cuCoredumpGetAttribute(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuCoredumpGetAttribute, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuCoredumpGetAttribute = {
     .function = &cb_function_cuCoredumpGetAttribute,
     .signature.name = "cuCoredumpGetAttribute", .signature.parameters = "attrib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuCoredumpGetAttribute,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpGetAttribute,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* attrib */
     },
@@ -9614,16 +10136,15 @@ static const cb_safe_function safe_cuCoredumpGetAttribute = {
 
 static const cb_safe_function safe_cuCoredumpGetAttributeGlobal;
 
-static PyObject *reshape_cuCoredumpGetAttributeGlobal(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuCoredumpGetAttributeGlobal, layer, args, nargs, keywords);
+static PyObject *method_cuCoredumpGetAttributeGlobal(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuCoredumpGetAttributeGlobal, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuCoredumpGetAttributeGlobal = {
     .function = &cb_function_cuCoredumpGetAttributeGlobal,
     .signature.name = "cuCoredumpGetAttributeGlobal", .signature.parameters = "attrib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuCoredumpGetAttributeGlobal,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpGetAttributeGlobal,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* attrib */
     },
@@ -9644,11 +10165,13 @@ static const cb_safe_function safe_cuCoredumpGetAttributeGlobal = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCoredumpSetAttribute, cb_function_cuCoredumpSetAttribute.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCoredumpSetAttribute = {
     .function = &cb_function_cuCoredumpSetAttribute,
     .signature.name = "cuCoredumpSetAttribute", .signature.parameters = "attrib value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpSetAttribute,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpSetAttribute($module, /, attrib, value)\n"
@@ -9660,11 +10183,13 @@ static const cb_safe_function safe_cuCoredumpSetAttribute = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCoredumpSetAttributeGlobal, cb_function_cuCoredumpSetAttributeGlobal.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCoredumpSetAttributeGlobal = {
     .function = &cb_function_cuCoredumpSetAttributeGlobal,
     .signature.name = "cuCoredumpSetAttributeGlobal", .signature.parameters = "attrib value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpSetAttributeGlobal,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpSetAttributeGlobal($module, /, attrib, value)\n"
@@ -9676,11 +10201,13 @@ static const cb_safe_function safe_cuCoredumpSetAttributeGlobal = {
            "Since CUDA 12.1. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGetExportTable, cb_function_cuGetExportTable.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGetExportTable = {
     .function = &cb_function_cuGetExportTable,
     .signature.name = "cuGetExportTable", .signature.parameters = "pExportTableId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetExportTable,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetExportTable($module, /, pExportTableId)\n"
@@ -9692,11 +10219,13 @@ static const cb_safe_function safe_cuGetExportTable = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGreenCtxCreate, cb_function_cuGreenCtxCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGreenCtxCreate = {
     .function = &cb_function_cuGreenCtxCreate,
     .signature.name = "cuGreenCtxCreate", .signature.parameters = "desc dev flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgreenCtx, &destroyer_cuGreenCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -9717,16 +10246,15 @@ static const cb_safe_function safe_cuGreenCtxCreate = {
 
 static const cb_safe_function safe_cuGreenCtxDestroy;
 
-static PyObject *reshape_cuGreenCtxDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuGreenCtxDestroy, layer, args, nargs, keywords);
+static PyObject *method_cuGreenCtxDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuGreenCtxDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuGreenCtxDestroy = {
     .function = &cb_function_cuGreenCtxDestroy,
     .signature.name = "cuGreenCtxDestroy", .signature.parameters = "hCtx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuGreenCtxDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* hCtx */
     },
@@ -9742,11 +10270,13 @@ static const cb_safe_function safe_cuGreenCtxDestroy = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxFromGreenCtx, cb_function_cuCtxFromGreenCtx.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxFromGreenCtx = {
     .function = &cb_function_cuCtxFromGreenCtx,
     .signature.name = "cuCtxFromGreenCtx", .signature.parameters = "hCtx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxFromGreenCtx,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, NULL, 0, CB_NONE, .arguments = {0},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -9763,11 +10293,13 @@ static const cb_safe_function safe_cuCtxFromGreenCtx = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuDeviceGetDevResource, cb_function_cuDeviceGetDevResource.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuDeviceGetDevResource = {
     .function = &cb_function_cuDeviceGetDevResource,
     .signature.name = "cuDeviceGetDevResource", .signature.parameters = "device typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetDevResource,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetDevResource($module, /, device, typename)\n"
@@ -9780,11 +10312,13 @@ static const cb_safe_function safe_cuDeviceGetDevResource = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCtxGetDevResource, cb_function_cuCtxGetDevResource.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCtxGetDevResource = {
     .function = &cb_function_cuCtxGetDevResource,
     .signature.name = "cuCtxGetDevResource", .signature.parameters = "hCtx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetDevResource,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetDevResource($module, /, hCtx, typename)\n"
@@ -9797,11 +10331,13 @@ static const cb_safe_function safe_cuCtxGetDevResource = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGreenCtxGetDevResource, cb_function_cuGreenCtxGetDevResource.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGreenCtxGetDevResource = {
     .function = &cb_function_cuGreenCtxGetDevResource,
     .signature.name = "cuGreenCtxGetDevResource", .signature.parameters = "hCtx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxGetDevResource,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxGetDevResource($module, /, hCtx, typename)\n"
@@ -9816,16 +10352,15 @@ static const cb_safe_function safe_cuGreenCtxGetDevResource = {
 
 static const cb_safe_function safe_cuDevSmResourceSplitByCount;
 
-static PyObject *reshape_cuDevSmResourceSplitByCount(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDevSmResourceSplitByCount, layer, args, nargs, keywords);
+static PyObject *method_cuDevSmResourceSplitByCount(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuDevSmResourceSplitByCount, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuDevSmResourceSplitByCount = {
     .function = &cb_function_cuDevSmResourceSplitByCount,
     .signature.name = "cuDevSmResourceSplitByCount", .signature.parameters = "nbGroups input_|input useFlags|flags minCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDevSmResourceSplitByCount,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevSmResourceSplitByCount,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_TOTAL, 1, 0, CB_NONE, false, NULL}, /* nbGroups */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* input */
@@ -9856,16 +10391,15 @@ static const cb_safe_function safe_cuDevSmResourceSplitByCount = {
 
 static const cb_safe_function safe_cuDevResourceGenerateDesc;
 
-static PyObject *reshape_cuDevResourceGenerateDesc(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuDevResourceGenerateDesc, layer, args, nargs, keywords);
+static PyObject *method_cuDevResourceGenerateDesc(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuDevResourceGenerateDesc, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuDevResourceGenerateDesc = {
     .function = &cb_function_cuDevResourceGenerateDesc,
     .signature.name = "cuDevResourceGenerateDesc", .signature.parameters = "resources",
     .signature.parameter_count = 1, .signature.required = 0, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuDevResourceGenerateDesc,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevResourceGenerateDesc,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, 1, false, NULL}, /* resources */
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* nbResources */
@@ -9882,11 +10416,13 @@ static const cb_safe_function safe_cuDevResourceGenerateDesc = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGreenCtxRecordEvent, cb_function_cuGreenCtxRecordEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGreenCtxRecordEvent = {
     .function = &cb_function_cuGreenCtxRecordEvent,
     .signature.name = "cuGreenCtxRecordEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxRecordEvent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxRecordEvent($module, /, hCtx, hEvent)\n"
@@ -9898,11 +10434,13 @@ static const cb_safe_function safe_cuGreenCtxRecordEvent = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGreenCtxWaitEvent, cb_function_cuGreenCtxWaitEvent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGreenCtxWaitEvent = {
     .function = &cb_function_cuGreenCtxWaitEvent,
     .signature.name = "cuGreenCtxWaitEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxWaitEvent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxWaitEvent($module, /, hCtx, hEvent)\n"
@@ -9914,11 +10452,13 @@ static const cb_safe_function safe_cuGreenCtxWaitEvent = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuStreamGetGreenCtx, cb_function_cuStreamGetGreenCtx.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuStreamGetGreenCtx = {
     .function = &cb_function_cuStreamGetGreenCtx,
     .signature.name = "cuStreamGetGreenCtx", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetGreenCtx,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetGreenCtx($module, /, hStream)\n"
@@ -9930,11 +10470,13 @@ static const cb_safe_function safe_cuStreamGetGreenCtx = {
            "Since CUDA 12.4. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuGreenCtxStreamCreate, cb_function_cuGreenCtxStreamCreate.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuGreenCtxStreamCreate = {
     .function = &cb_function_cuGreenCtxStreamCreate,
     .signature.name = "cuGreenCtxStreamCreate", .signature.parameters = "greenCtx flags priority",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
          .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
@@ -9955,16 +10497,15 @@ static const cb_safe_function safe_cuGreenCtxStreamCreate = {
 
 static const cb_safe_function safe_cuLogsRegisterCallback;
 
-static PyObject *reshape_cuLogsRegisterCallback(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLogsRegisterCallback, layer, args, nargs, keywords);
+static PyObject *method_cuLogsRegisterCallback(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLogsRegisterCallback, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLogsRegisterCallback = {
     .function = &cb_function_cuLogsRegisterCallback,
     .signature.name = "cuLogsRegisterCallback", .signature.parameters = "callbackFunc userData",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLogsRegisterCallback,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsRegisterCallback,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* callbackFunc */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* userData */
@@ -9989,16 +10530,15 @@ static const cb_safe_function safe_cuLogsRegisterCallback = {
 
 static const cb_safe_function safe_cuLogsUnregisterCallback;
 
-static PyObject *reshape_cuLogsUnregisterCallback(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLogsUnregisterCallback, layer, args, nargs, keywords);
+static PyObject *method_cuLogsUnregisterCallback(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLogsUnregisterCallback, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLogsUnregisterCallback = {
     .function = &cb_function_cuLogsUnregisterCallback,
     .signature.name = "cuLogsUnregisterCallback", .signature.parameters = "callback",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLogsUnregisterCallback,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsUnregisterCallback,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* callback */
     },
@@ -10014,11 +10554,13 @@ static const cb_safe_function safe_cuLogsUnregisterCallback = {
            "Since CUDA 12.9. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLogsCurrent, cb_function_cuLogsCurrent.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLogsCurrent = {
     .function = &cb_function_cuLogsCurrent,
     .signature.name = "cuLogsCurrent", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsCurrent,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsCurrent($module, /, flags)\n"
@@ -10030,11 +10572,13 @@ static const cb_safe_function safe_cuLogsCurrent = {
            "Since CUDA 12.9. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuLogsDumpToFile, cb_function_cuLogsDumpToFile.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuLogsDumpToFile = {
     .function = &cb_function_cuLogsDumpToFile,
     .signature.name = "cuLogsDumpToFile", .signature.parameters = "iterator pathToFile flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsDumpToFile,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsDumpToFile($module, /, iterator, pathToFile, flags)\n"
@@ -10050,16 +10594,15 @@ static const cb_safe_function safe_cuLogsDumpToFile = {
 
 static const cb_safe_function safe_cuLogsDumpToMemory;
 
-static PyObject *reshape_cuLogsDumpToMemory(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_cuLogsDumpToMemory, layer, args, nargs, keywords);
+static PyObject *method_cuLogsDumpToMemory(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuLogsDumpToMemory, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_cuLogsDumpToMemory = {
     .function = &cb_function_cuLogsDumpToMemory,
     .signature.name = "cuLogsDumpToMemory", .signature.parameters = "iterator buffer flags size",
     .signature.parameter_count = 4, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_cuLogsDumpToMemory,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsDumpToMemory,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, true, NULL}, /* iterator */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* buffer */
@@ -10082,11 +10625,13 @@ static const cb_safe_function safe_cuLogsDumpToMemory = {
            "Since CUDA 12.9. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCheckpointProcessGetRestoreThreadId, cb_function_cuCheckpointProcessGetRestoreThreadId.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCheckpointProcessGetRestoreThreadId = {
     .function = &cb_function_cuCheckpointProcessGetRestoreThreadId,
     .signature.name = "cuCheckpointProcessGetRestoreThreadId", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessGetRestoreThreadId,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessGetRestoreThreadId($module, /, pid)\n"
@@ -10098,11 +10643,13 @@ static const cb_safe_function safe_cuCheckpointProcessGetRestoreThreadId = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCheckpointProcessGetState, cb_function_cuCheckpointProcessGetState.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCheckpointProcessGetState = {
     .function = &cb_function_cuCheckpointProcessGetState,
     .signature.name = "cuCheckpointProcessGetState", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessGetState,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessGetState($module, /, pid)\n"
@@ -10114,11 +10661,13 @@ static const cb_safe_function safe_cuCheckpointProcessGetState = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCheckpointProcessLock, cb_function_cuCheckpointProcessLock.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCheckpointProcessLock = {
     .function = &cb_function_cuCheckpointProcessLock,
     .signature.name = "cuCheckpointProcessLock", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessLock,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessLock($module, /, pid, args)\n"
@@ -10130,11 +10679,13 @@ static const cb_safe_function safe_cuCheckpointProcessLock = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCheckpointProcessCheckpoint, cb_function_cuCheckpointProcessCheckpoint.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCheckpointProcessCheckpoint = {
     .function = &cb_function_cuCheckpointProcessCheckpoint,
     .signature.name = "cuCheckpointProcessCheckpoint", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessCheckpoint,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessCheckpoint($module, /, pid, args)\n"
@@ -10146,11 +10697,13 @@ static const cb_safe_function safe_cuCheckpointProcessCheckpoint = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCheckpointProcessRestore, cb_function_cuCheckpointProcessRestore.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCheckpointProcessRestore = {
     .function = &cb_function_cuCheckpointProcessRestore,
     .signature.name = "cuCheckpointProcessRestore", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessRestore,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessRestore($module, /, pid, args)\n"
@@ -10162,11 +10715,13 @@ static const cb_safe_function safe_cuCheckpointProcessRestore = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuCheckpointProcessUnlock, cb_function_cuCheckpointProcessUnlock.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_cuCheckpointProcessUnlock = {
     .function = &cb_function_cuCheckpointProcessUnlock,
     .signature.name = "cuCheckpointProcessUnlock", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessUnlock,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessUnlock($module, /, pid, args)\n"

@@ -7,23 +7,22 @@ static int call_nvrtcDestroyProgram(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_nvrtcDestroyProgram = {
-    &cb_function_nvrtcDestroyProgram, call_nvrtcDestroyProgram, &cb_type_nvrtcProgram, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_nvrtcDestroyProgram, call_nvrtcDestroyProgram, &cb_type_nvrtcProgram, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 const cb_owner_type owners_of_nvrtcProgram = {&cb_type_nvrtcProgram, &destroyer_nvrtcDestroyProgram, .is_explicit = false, .holds = false};
 
 static const cb_safe_function safe_nvrtcGetErrorString;
 
-static PyObject *reshape_nvrtcGetErrorString(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcGetErrorString, layer, args, nargs, keywords);
+static PyObject *method_nvrtcGetErrorString(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcGetErrorString, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcGetErrorString = {
     .function = &cb_function_nvrtcGetErrorString,
     .signature.name = "nvrtcGetErrorString", .signature.parameters = "result",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcGetErrorString,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetErrorString,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* result */
     },
@@ -44,11 +43,13 @@ static const cb_safe_function safe_nvrtcGetErrorString = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcVersion, cb_function_nvrtcVersion.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcVersion = {
     .function = &cb_function_nvrtcVersion,
     .signature.name = "nvrtcVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcVersion,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcVersion($module, /)\n"
@@ -60,11 +61,13 @@ static const cb_safe_function safe_nvrtcVersion = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetNumSupportedArchs, cb_function_nvrtcGetNumSupportedArchs.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetNumSupportedArchs = {
     .function = &cb_function_nvrtcGetNumSupportedArchs,
     .signature.name = "nvrtcGetNumSupportedArchs", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetNumSupportedArchs,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetNumSupportedArchs($module, /)\n"
@@ -75,11 +78,13 @@ static const cb_safe_function safe_nvrtcGetNumSupportedArchs = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetSupportedArchs, cb_function_nvrtcGetSupportedArchs.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetSupportedArchs = {
     .function = &cb_function_nvrtcGetSupportedArchs,
     .signature.name = "nvrtcGetSupportedArchs", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetSupportedArchs,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetSupportedArchs($module, /)\n"
@@ -92,16 +97,15 @@ static const cb_safe_function safe_nvrtcGetSupportedArchs = {
 
 static const cb_safe_function safe_nvrtcCreateProgram;
 
-static PyObject *reshape_nvrtcCreateProgram(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcCreateProgram, layer, args, nargs, keywords);
+static PyObject *method_nvrtcCreateProgram(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcCreateProgram, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcCreateProgram = {
     .function = &cb_function_nvrtcCreateProgram,
     .signature.name = "nvrtcCreateProgram", .signature.parameters = "src name headers includeNames",
     .signature.parameter_count = 4, .signature.required = 2, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcCreateProgram,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcCreateProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* src */
         {CB_FROM_CALLER, 1, 1, CB_NONE, true, NULL}, /* name */
@@ -131,16 +135,15 @@ static const cb_safe_function safe_nvrtcCreateProgram = {
 
 static const cb_safe_function safe_nvrtcDestroyProgram;
 
-static PyObject *reshape_nvrtcDestroyProgram(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcDestroyProgram, layer, args, nargs, keywords);
+static PyObject *method_nvrtcDestroyProgram(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcDestroyProgram, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcDestroyProgram = {
     .function = &cb_function_nvrtcDestroyProgram,
     .signature.name = "nvrtcDestroyProgram", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcDestroyProgram,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcDestroyProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
     },
@@ -158,16 +161,15 @@ static const cb_safe_function safe_nvrtcDestroyProgram = {
 
 static const cb_safe_function safe_nvrtcCompileProgram;
 
-static PyObject *reshape_nvrtcCompileProgram(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcCompileProgram, layer, args, nargs, keywords);
+static PyObject *method_nvrtcCompileProgram(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcCompileProgram, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcCompileProgram = {
     .function = &cb_function_nvrtcCompileProgram,
     .signature.name = "nvrtcCompileProgram", .signature.parameters = "prog options",
     .signature.parameter_count = 2, .signature.required = 1, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcCompileProgram,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcCompileProgram,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
@@ -185,11 +187,13 @@ static const cb_safe_function safe_nvrtcCompileProgram = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetPTXSize, cb_function_nvrtcGetPTXSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetPTXSize = {
     .function = &cb_function_nvrtcGetPTXSize,
     .signature.name = "nvrtcGetPTXSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPTXSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetPTXSize($module, /, prog)\n"
@@ -203,16 +207,15 @@ static const cb_safe_function safe_nvrtcGetPTXSize = {
 
 static const cb_safe_function safe_nvrtcGetPTX;
 
-static PyObject *reshape_nvrtcGetPTX(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcGetPTX, layer, args, nargs, keywords);
+static PyObject *method_nvrtcGetPTX(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcGetPTX, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcGetPTX = {
     .function = &cb_function_nvrtcGetPTX,
     .signature.name = "nvrtcGetPTX", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcGetPTX,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPTX,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetPTXSize}, /* ptx */
@@ -234,11 +237,13 @@ static const cb_safe_function safe_nvrtcGetPTX = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetCUBINSize, cb_function_nvrtcGetCUBINSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetCUBINSize = {
     .function = &cb_function_nvrtcGetCUBINSize,
     .signature.name = "nvrtcGetCUBINSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetCUBINSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetCUBINSize($module, /, prog)\n"
@@ -252,16 +257,15 @@ static const cb_safe_function safe_nvrtcGetCUBINSize = {
 
 static const cb_safe_function safe_nvrtcGetCUBIN;
 
-static PyObject *reshape_nvrtcGetCUBIN(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcGetCUBIN, layer, args, nargs, keywords);
+static PyObject *method_nvrtcGetCUBIN(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcGetCUBIN, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcGetCUBIN = {
     .function = &cb_function_nvrtcGetCUBIN,
     .signature.name = "nvrtcGetCUBIN", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcGetCUBIN,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetCUBIN,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetCUBINSize}, /* cubin */
@@ -283,11 +287,13 @@ static const cb_safe_function safe_nvrtcGetCUBIN = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetNVVMSize, cb_function_nvrtcGetNVVMSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetNVVMSize = {
     .function = &cb_function_nvrtcGetNVVMSize,
     .signature.name = "nvrtcGetNVVMSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetNVVMSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetNVVMSize($module, /, prog)\n"
@@ -301,16 +307,15 @@ static const cb_safe_function safe_nvrtcGetNVVMSize = {
 
 static const cb_safe_function safe_nvrtcGetNVVM;
 
-static PyObject *reshape_nvrtcGetNVVM(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcGetNVVM, layer, args, nargs, keywords);
+static PyObject *method_nvrtcGetNVVM(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcGetNVVM, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcGetNVVM = {
     .function = &cb_function_nvrtcGetNVVM,
     .signature.name = "nvrtcGetNVVM", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcGetNVVM,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetNVVM,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetNVVMSize}, /* nvvm */
@@ -332,11 +337,13 @@ static const cb_safe_function safe_nvrtcGetNVVM = {
            "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetLTOIRSize, cb_function_nvrtcGetLTOIRSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetLTOIRSize = {
     .function = &cb_function_nvrtcGetLTOIRSize,
     .signature.name = "nvrtcGetLTOIRSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetLTOIRSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetLTOIRSize($module, /, prog)\n"
@@ -350,16 +357,15 @@ static const cb_safe_function safe_nvrtcGetLTOIRSize = {
 
 static const cb_safe_function safe_nvrtcGetLTOIR;
 
-static PyObject *reshape_nvrtcGetLTOIR(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcGetLTOIR, layer, args, nargs, keywords);
+static PyObject *method_nvrtcGetLTOIR(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcGetLTOIR, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcGetLTOIR = {
     .function = &cb_function_nvrtcGetLTOIR,
     .signature.name = "nvrtcGetLTOIR", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcGetLTOIR,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetLTOIR,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetLTOIRSize}, /* LTOIR */
@@ -381,11 +387,13 @@ static const cb_safe_function safe_nvrtcGetLTOIR = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetOptiXIRSize, cb_function_nvrtcGetOptiXIRSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetOptiXIRSize = {
     .function = &cb_function_nvrtcGetOptiXIRSize,
     .signature.name = "nvrtcGetOptiXIRSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetOptiXIRSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetOptiXIRSize($module, /, prog)\n"
@@ -399,16 +407,15 @@ static const cb_safe_function safe_nvrtcGetOptiXIRSize = {
 
 static const cb_safe_function safe_nvrtcGetOptiXIR;
 
-static PyObject *reshape_nvrtcGetOptiXIR(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcGetOptiXIR, layer, args, nargs, keywords);
+static PyObject *method_nvrtcGetOptiXIR(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcGetOptiXIR, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcGetOptiXIR = {
     .function = &cb_function_nvrtcGetOptiXIR,
     .signature.name = "nvrtcGetOptiXIR", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcGetOptiXIR,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetOptiXIR,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetOptiXIRSize}, /* optixir */
@@ -430,11 +437,13 @@ static const cb_safe_function safe_nvrtcGetOptiXIR = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetProgramLogSize, cb_function_nvrtcGetProgramLogSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetProgramLogSize = {
     .function = &cb_function_nvrtcGetProgramLogSize,
     .signature.name = "nvrtcGetProgramLogSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetProgramLogSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetProgramLogSize($module, /, prog)\n"
@@ -448,16 +457,15 @@ static const cb_safe_function safe_nvrtcGetProgramLogSize = {
 
 static const cb_safe_function safe_nvrtcGetProgramLog;
 
-static PyObject *reshape_nvrtcGetProgramLog(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcGetProgramLog, layer, args, nargs, keywords);
+static PyObject *method_nvrtcGetProgramLog(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcGetProgramLog, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcGetProgramLog = {
     .function = &cb_function_nvrtcGetProgramLog,
     .signature.name = "nvrtcGetProgramLog", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcGetProgramLog,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetProgramLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvrtcGetProgramLogSize}, /* log */
@@ -479,11 +487,13 @@ static const cb_safe_function safe_nvrtcGetProgramLog = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcAddNameExpression, cb_function_nvrtcAddNameExpression.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcAddNameExpression = {
     .function = &cb_function_nvrtcAddNameExpression,
     .signature.name = "nvrtcAddNameExpression", .signature.parameters = "prog name_expression",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcAddNameExpression,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcAddNameExpression($module, /, prog, name_expression)\n"
@@ -497,16 +507,15 @@ static const cb_safe_function safe_nvrtcAddNameExpression = {
 
 static const cb_safe_function safe_nvrtcGetLoweredName;
 
-static PyObject *reshape_nvrtcGetLoweredName(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcGetLoweredName, layer, args, nargs, keywords);
+static PyObject *method_nvrtcGetLoweredName(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcGetLoweredName, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcGetLoweredName = {
     .function = &cb_function_nvrtcGetLoweredName,
     .signature.name = "nvrtcGetLoweredName", .signature.parameters = "prog name_expression",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcGetLoweredName,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetLoweredName,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* name_expression */
@@ -529,11 +538,13 @@ static const cb_safe_function safe_nvrtcGetLoweredName = {
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetPCHHeapSize, cb_function_nvrtcGetPCHHeapSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetPCHHeapSize = {
     .function = &cb_function_nvrtcGetPCHHeapSize,
     .signature.name = "nvrtcGetPCHHeapSize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPCHHeapSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetPCHHeapSize($module, /)\n"
@@ -544,11 +555,13 @@ static const cb_safe_function safe_nvrtcGetPCHHeapSize = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcSetPCHHeapSize, cb_function_nvrtcSetPCHHeapSize.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcSetPCHHeapSize = {
     .function = &cb_function_nvrtcSetPCHHeapSize,
     .signature.name = "nvrtcSetPCHHeapSize", .signature.parameters = "size",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcSetPCHHeapSize,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcSetPCHHeapSize($module, /, size)\n"
@@ -559,11 +572,13 @@ static const cb_safe_function safe_nvrtcSetPCHHeapSize = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetPCHCreateStatus, cb_function_nvrtcGetPCHCreateStatus.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetPCHCreateStatus = {
     .function = &cb_function_nvrtcGetPCHCreateStatus,
     .signature.name = "nvrtcGetPCHCreateStatus", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPCHCreateStatus,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetPCHCreateStatus($module, /, prog)\n"
@@ -574,11 +589,13 @@ static const cb_safe_function safe_nvrtcGetPCHCreateStatus = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/nvrtc/",
 };
 
+CB_DEFINE_METHOD(method_nvrtcGetPCHHeapSizeRequired, cb_function_nvrtcGetPCHHeapSizeRequired.wrapper, CB_SAFE_CALL)
+
 static const cb_safe_function safe_nvrtcGetPCHHeapSizeRequired = {
     .function = &cb_function_nvrtcGetPCHHeapSizeRequired,
     .signature.name = "nvrtcGetPCHHeapSizeRequired", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPCHHeapSizeRequired,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetPCHHeapSizeRequired($module, /, prog)\n"
@@ -592,16 +609,15 @@ static const cb_safe_function safe_nvrtcGetPCHHeapSizeRequired = {
 
 static const cb_safe_function safe_nvrtcSetFlowCallback;
 
-static PyObject *reshape_nvrtcSetFlowCallback(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvrtcSetFlowCallback, layer, args, nargs, keywords);
+static PyObject *method_nvrtcSetFlowCallback(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvrtcSetFlowCallback, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvrtcSetFlowCallback = {
     .function = &cb_function_nvrtcSetFlowCallback,
     .signature.name = "nvrtcSetFlowCallback", .signature.parameters = "prog callback payload",
     .signature.parameter_count = 3, .signature.required = 2, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvrtcSetFlowCallback,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcSetFlowCallback,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* callback */

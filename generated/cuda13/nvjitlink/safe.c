@@ -7,23 +7,22 @@ static int call_nvJitLinkDestroy(void *entry, const uint64_t *arguments) {
 }
 
 const cb_destroyer destroyer_nvJitLinkDestroy = {
-    &cb_function_nvJitLinkDestroy, call_nvJitLinkDestroy, &cb_type_nvJitLinkHandle, .ended = 0, .stream = CB_NONE, .like = NULL,
+    &cb_function_nvJitLinkDestroy, call_nvJitLinkDestroy, &cb_type_nvJitLinkHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
 const cb_owner_type owners_of_nvJitLinkHandle = {&cb_type_nvJitLinkHandle, &destroyer_nvJitLinkDestroy, .is_explicit = false, .holds = false};
 
 static const cb_safe_function safe_nvJitLinkCreate;
 
-static PyObject *reshape_nvJitLinkCreate(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkCreate, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkCreate(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkCreate, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkCreate = {
     .function = &cb_function_nvJitLinkCreate,
     .signature.name = "nvJitLinkCreate", .signature.parameters = "options",
     .signature.parameter_count = 1, .signature.required = 0, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkCreate,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkCreate,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numOptions */
         {CB_FROM_CALLER, 0, 0, 0, false, NULL}, /* options */
@@ -47,16 +46,15 @@ static const cb_safe_function safe_nvJitLinkCreate = {
 
 static const cb_safe_function safe_nvJitLinkDestroy;
 
-static PyObject *reshape_nvJitLinkDestroy(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkDestroy, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkDestroy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkDestroy, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkDestroy = {
     .function = &cb_function_nvJitLinkDestroy,
     .signature.name = "nvJitLinkDestroy", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkDestroy,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkDestroy,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
@@ -74,16 +72,15 @@ static const cb_safe_function safe_nvJitLinkDestroy = {
 
 static const cb_safe_function safe_nvJitLinkAddData;
 
-static PyObject *reshape_nvJitLinkAddData(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkAddData, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkAddData(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkAddData, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkAddData = {
     .function = &cb_function_nvJitLinkAddData,
     .signature.name = "nvJitLinkAddData", .signature.parameters = "handle inputType data name size",
     .signature.parameter_count = 5, .signature.required = 4, .positional = 4,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkAddData,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkAddData,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* inputType */
@@ -108,16 +105,15 @@ static const cb_safe_function safe_nvJitLinkAddData = {
 
 static const cb_safe_function safe_nvJitLinkAddFile;
 
-static PyObject *reshape_nvJitLinkAddFile(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkAddFile, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkAddFile(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkAddFile, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkAddFile = {
     .function = &cb_function_nvJitLinkAddFile,
     .signature.name = "nvJitLinkAddFile", .signature.parameters = "handle inputType fileName",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkAddFile,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkAddFile,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* inputType */
@@ -138,16 +134,15 @@ static const cb_safe_function safe_nvJitLinkAddFile = {
 
 static const cb_safe_function safe_nvJitLinkComplete;
 
-static PyObject *reshape_nvJitLinkComplete(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkComplete, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkComplete(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkComplete, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkComplete = {
     .function = &cb_function_nvJitLinkComplete,
     .signature.name = "nvJitLinkComplete", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkComplete,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkComplete,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
@@ -164,16 +159,15 @@ static const cb_safe_function safe_nvJitLinkComplete = {
 
 static const cb_safe_function safe_nvJitLinkGetLinkedCubinSize;
 
-static PyObject *reshape_nvJitLinkGetLinkedCubinSize(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetLinkedCubinSize, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetLinkedCubinSize(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetLinkedCubinSize, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetLinkedCubinSize = {
     .function = &cb_function_nvJitLinkGetLinkedCubinSize,
     .signature.name = "nvJitLinkGetLinkedCubinSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetLinkedCubinSize,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedCubinSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
@@ -191,16 +185,15 @@ static const cb_safe_function safe_nvJitLinkGetLinkedCubinSize = {
 
 static const cb_safe_function safe_nvJitLinkGetLinkedCubin;
 
-static PyObject *reshape_nvJitLinkGetLinkedCubin(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetLinkedCubin, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetLinkedCubin(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetLinkedCubin, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetLinkedCubin = {
     .function = &cb_function_nvJitLinkGetLinkedCubin,
     .signature.name = "nvJitLinkGetLinkedCubin", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetLinkedCubin,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedCubin,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvJitLinkGetLinkedCubinSize}, /* cubin */
@@ -224,16 +217,15 @@ static const cb_safe_function safe_nvJitLinkGetLinkedCubin = {
 
 static const cb_safe_function safe_nvJitLinkGetLinkedPtxSize;
 
-static PyObject *reshape_nvJitLinkGetLinkedPtxSize(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetLinkedPtxSize, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetLinkedPtxSize(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetLinkedPtxSize, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetLinkedPtxSize = {
     .function = &cb_function_nvJitLinkGetLinkedPtxSize,
     .signature.name = "nvJitLinkGetLinkedPtxSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetLinkedPtxSize,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedPtxSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
@@ -251,16 +243,15 @@ static const cb_safe_function safe_nvJitLinkGetLinkedPtxSize = {
 
 static const cb_safe_function safe_nvJitLinkGetLinkedPtx;
 
-static PyObject *reshape_nvJitLinkGetLinkedPtx(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetLinkedPtx, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetLinkedPtx(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetLinkedPtx, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetLinkedPtx = {
     .function = &cb_function_nvJitLinkGetLinkedPtx,
     .signature.name = "nvJitLinkGetLinkedPtx", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetLinkedPtx,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedPtx,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvJitLinkGetLinkedPtxSize}, /* ptx */
@@ -284,16 +275,15 @@ static const cb_safe_function safe_nvJitLinkGetLinkedPtx = {
 
 static const cb_safe_function safe_nvJitLinkGetLinkedLTOIRSize;
 
-static PyObject *reshape_nvJitLinkGetLinkedLTOIRSize(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetLinkedLTOIRSize, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetLinkedLTOIRSize(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetLinkedLTOIRSize, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetLinkedLTOIRSize = {
     .function = &cb_function_nvJitLinkGetLinkedLTOIRSize,
     .signature.name = "nvJitLinkGetLinkedLTOIRSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetLinkedLTOIRSize,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedLTOIRSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
@@ -311,16 +301,15 @@ static const cb_safe_function safe_nvJitLinkGetLinkedLTOIRSize = {
 
 static const cb_safe_function safe_nvJitLinkGetLinkedLTOIR;
 
-static PyObject *reshape_nvJitLinkGetLinkedLTOIR(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetLinkedLTOIR, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetLinkedLTOIR(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetLinkedLTOIR, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetLinkedLTOIR = {
     .function = &cb_function_nvJitLinkGetLinkedLTOIR,
     .signature.name = "nvJitLinkGetLinkedLTOIR", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetLinkedLTOIR,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetLinkedLTOIR,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvJitLinkGetLinkedLTOIRSize}, /* ltoir */
@@ -344,16 +333,15 @@ static const cb_safe_function safe_nvJitLinkGetLinkedLTOIR = {
 
 static const cb_safe_function safe_nvJitLinkGetErrorLogSize;
 
-static PyObject *reshape_nvJitLinkGetErrorLogSize(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetErrorLogSize, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetErrorLogSize(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetErrorLogSize, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetErrorLogSize = {
     .function = &cb_function_nvJitLinkGetErrorLogSize,
     .signature.name = "nvJitLinkGetErrorLogSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetErrorLogSize,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetErrorLogSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
@@ -371,16 +359,15 @@ static const cb_safe_function safe_nvJitLinkGetErrorLogSize = {
 
 static const cb_safe_function safe_nvJitLinkGetErrorLog;
 
-static PyObject *reshape_nvJitLinkGetErrorLog(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetErrorLog, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetErrorLog(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetErrorLog, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetErrorLog = {
     .function = &cb_function_nvJitLinkGetErrorLog,
     .signature.name = "nvJitLinkGetErrorLog", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetErrorLog,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetErrorLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvJitLinkGetErrorLogSize}, /* log */
@@ -404,16 +391,15 @@ static const cb_safe_function safe_nvJitLinkGetErrorLog = {
 
 static const cb_safe_function safe_nvJitLinkGetInfoLogSize;
 
-static PyObject *reshape_nvJitLinkGetInfoLogSize(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetInfoLogSize, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetInfoLogSize(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetInfoLogSize, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetInfoLogSize = {
     .function = &cb_function_nvJitLinkGetInfoLogSize,
     .signature.name = "nvJitLinkGetInfoLogSize", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetInfoLogSize,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetInfoLogSize,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
@@ -431,16 +417,15 @@ static const cb_safe_function safe_nvJitLinkGetInfoLogSize = {
 
 static const cb_safe_function safe_nvJitLinkGetInfoLog;
 
-static PyObject *reshape_nvJitLinkGetInfoLog(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkGetInfoLog, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkGetInfoLog(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkGetInfoLog, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkGetInfoLog = {
     .function = &cb_function_nvJitLinkGetInfoLog,
     .signature.name = "nvJitLinkGetInfoLog", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkGetInfoLog,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkGetInfoLog,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
         {CB_FROM_SIZER, 0, CB_NONE, CB_NONE, false, &cb_function_nvJitLinkGetInfoLogSize}, /* log */
@@ -464,16 +449,15 @@ static const cb_safe_function safe_nvJitLinkGetInfoLog = {
 
 static const cb_safe_function safe_nvJitLinkVersion;
 
-static PyObject *reshape_nvJitLinkVersion(PyObject *layer, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
-    return cb_reshape(&safe_nvJitLinkVersion, layer, args, nargs, keywords);
+static PyObject *method_nvJitLinkVersion(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_nvJitLinkVersion, args, nargs, keywords);
 }
 
 static const cb_safe_function safe_nvJitLinkVersion = {
     .function = &cb_function_nvJitLinkVersion,
     .signature.name = "nvJitLinkVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
-    .signature.cache = &(cb_function_cache){0},
-    .signature.wrapper = reshape_nvJitLinkVersion,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkVersion,
     .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkVersion($module, /)\n"

@@ -97,7 +97,7 @@ class Driver:
 
     def _enter(self, call):
         name = call.function.name
-        if call.gil_held and name != "cuCtxGetCurrent":  # which cannot block
+        if call.gil_held:
             self.ledger.faults.append(f"{name} was called with the GIL held")
         if pause := self._pauses.pop(name, None):
             pause[0].set()
