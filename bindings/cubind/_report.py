@@ -1,0 +1,127 @@
+"""`python -m cubind` reports what cubind finds on this machine, and compiles and links a kernel.
+
+The exit status is 1 if NVRTC or nvJitLink is missing or fails. A missing GPU is only reported.
+"""
+
+import platform
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+import cubind
+from cubind import _native, driver, nvjitlink, nvrtc
+
+_T = TypeVar("_T")
+_MAJOR = driver.CUDA_VERSION // 1000
+_SOURCE = 'extern "C" __global__ void answer(int *out) { *out = 42; }'
+
+
+def _check(status: int) -> None:
+    if status != 0:
+        raise RuntimeError(repr(status))
+
+
+def _value(result: tuple[int, _T]) -> _T:
+    status, output = result
+    _check(status)
+    return output
+
+
+def _release(version: int) -> str:
+    return f"{version // 1000}.{version % 1000 // 10}"
+
+
+def _describe_driver() -> str:
+    version = _value(driver.cuDriverGetVersion())
+    found = f"CUDA {_release(version)}, {_native.library_path('driver')}"
+    if version // 1000 < _MAJOR:
+        return f"{found}\nToo old: install NVIDIA's driver for CUDA {_MAJOR}.0 or later."
+    return found
+
+
+def _describe_device(ordinal: int) -> str:
+    device, attributes = _value(driver.cuDeviceGet(ordinal)), driver.CUdevice_attribute
+    name = _value(driver.cuDeviceGetName(256, device)).partition(b"\0")[0].decode()
+    major, minor = (
+        _value(driver.cuDeviceGetAttribute(attribute, device))
+        for attribute in (
+            attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+            attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+        )
+    )
+    gibibytes = _value(driver.cuDeviceTotalMem(device)) / 2**30
+    return f"{ordinal}: {name}, sm_{major}{minor}, {gibibytes:.1f} GiB"
+
+
+def _describe_devices() -> str:
+    (status,) = driver.cuInit(0)
+    if status != 0:
+        return f"none (cuInit gave {status.name or int(status)})"
+    return "\n".join(map(_describe_device, range(_value(driver.cuDeviceGetCount())))) or "none"
+
+
+def _describe_nvrtc() -> str:
+    status, major, minor = nvrtc.nvrtcVersion()
+    _check(status)
+    return f"{major}.{minor}, {_native.library_path('nvrtc')}"
+
+
+def _describe_nvjitlink() -> str:
+    path = _native.library_path("nvjitlink")
+    if not cubind.available(nvjitlink.version):
+        return f"before 12.3, {path}"
+    major, minor = nvjitlink.version()
+    return f"{major}.{minor}, {path}"
+
+
+def _compile(target: str) -> bytearray:
+    program = _value(nvrtc.nvrtcCreateProgram(_SOURCE, "answer.cu", 0, None, None))
+    try:
+        (status,) = nvrtc.nvrtcCompileProgram(program, 2, [target, "-rdc=true"])
+        if status != 0:
+            log = bytearray(_value(nvrtc.nvrtcGetProgramLogSize(program)))
+            _check(*nvrtc.nvrtcGetProgramLog(program, log))
+            raise RuntimeError(f"{status!r}\n{log[:-1].decode(errors='replace')}")
+        code = bytearray(_value(nvrtc.nvrtcGetCUBINSize(program)))
+        _check(*nvrtc.nvrtcGetCUBIN(program, code))
+        return code
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+def _compile_and_link() -> str:
+    architecture = f"sm_{min(n for n in _value(nvrtc.nvrtcGetSupportedArchs()) if n >= 75)}"
+    code = _compile(f"-arch={architecture}")
+    linker = nvjitlink.create(1, [f"-arch={architecture}"])
+    try:
+        nvjitlink.add_data(linker, nvjitlink.InputType.CUBIN, code, len(code), "answer")
+        nvjitlink.complete(linker)
+        size = nvjitlink.get_linked_cubin_size(linker)
+    finally:
+        nvjitlink.destroy(linker)
+    return f"compiled and linked for {architecture}, {size} bytes"
+
+
+def _show(label: str, text: str) -> None:
+    print(f"{label:<11}" + text.strip().replace("\n", "\n" + " " * 11))
+
+
+def _try(label: str, describe: Callable[[], str]) -> bool:
+    try:
+        _show(label, describe())
+    except cubind.UnavailableError as error:
+        _show(label, f"not found\n{error}")
+    except (RuntimeError, nvjitlink.nvJitLinkError) as error:
+        _show(label, f"failed: {error}")
+    else:
+        return True
+    return False
+
+
+def main() -> int:
+    _show("cubind", f"{cubind.__version__}, generated from CUDA {_release(driver.CUDA_VERSION)}")
+    _show("Python", f"{platform.python_version()}, {sys.executable}")
+    if _try("driver", _describe_driver):
+        _try("devices", _describe_devices)
+    found = [_try("NVRTC", _describe_nvrtc), _try("nvJitLink", _describe_nvjitlink)]
+    return 0 if all(found) and _try("kernel", _compile_and_link) else 1
