@@ -17,6 +17,7 @@ include scripts/make/settings.mk
 include scripts/make/setup.mk
 include scripts/make/generator.mk
 include scripts/make/package.mk
+include scripts/make/distributions.mk
 include scripts/make/test.mk
 include scripts/make/lint.mk
 include scripts/make/matrix.mk
@@ -26,8 +27,8 @@ include scripts/make/matrix.mk
 all: package ## set up, generate, compile, install into .venv and run an example
 	$(run_environment) $(venv_python) bindings/examples/vector_add.py
 
-clean: ## remove what was built, but keep the downloads and .venv
-	rm -rf dist $(filter-out build/cache,$(wildcard build/*))
+clean: ## remove what was built, but keep the downloads, .venv and an editable install
+	rm -rf dist $(filter-out build/cache build/__editable__%,$(wildcard build/*))
 
 distclean: ## remove all that make created
 	rm -rf dist build .venv

@@ -1,97 +1,75 @@
-"""The PEP 517 backend. It compiles the committed generated/, so it needs no m4 and no libclang.
+"""setuptools' build back end, with one more setting: `--config-settings cuda=12`.
 
-The headers come from NVIDIA's wheels, as build requirements. `--config-settings cuda=12` builds
-another major. CC, CFLAGS and LDFLAGS are honoured.
+The CUDA major decides the distribution's name and which of NVIDIA's wheels hold the headers.
+setup.py learns it from CUBIND_CUDA. As a program, this file builds one distribution for make.
 """
 
+import argparse
 import os
-import shlex
-import shutil
 import sys
-import sysconfig
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any
 
-import distribution
+from setuptools import build_meta
+
+import libraries
 import pins
-import toolkit
-from common import ROOT, BuildError, run
+from common import ROOT, BuildError, run_script
 
-Settings = dict[str, str] | None
-
-
-def chosen_release(settings: Settings) -> str:
-    """An sdist's major is in its name."""
-    named = distribution.PROJECT["name"].partition("-cu")[2]
-    return pins.pinned_release((settings or {}).get("cuda") or named or pins.DEFAULT_MAJOR)
+Settings = dict[str, Any] | None
 
 
-def installed_headers(release: str) -> list[Path]:
-    for entry in map(Path, sys.path):
-        for root in (entry / "nvidia" / f"cu{pins.major_of(release)}", entry / "nvidia"):
-            try:
-                if toolkit.release_of(root) == release:
-                    return toolkit.include_folders(root)
-            except BuildError:
-                continue
-    wheels = " ".join(pins.requirement(component, release) for component in pins.WHEELS)
-    raise BuildError(f"the build needs the headers of CUDA {release}: pip install {wheels}")
+def chosen_release() -> str:
+    """An sdist holds the bindings of one major only."""
+    present = [major for major in pins.PINNED if (ROOT / "generated" / f"cuda{major}").is_dir()]
+    default = pins.DEFAULT_MAJOR if pins.DEFAULT_MAJOR in present else present[0]
+    release = pins.pinned_release(os.environ.get("CUBIND_CUDA") or default)
+    if pins.major_of(release) not in present:
+        raise BuildError(f"these sources hold no bindings for CUDA {pins.major_of(release)}")
+    return release
 
 
-def flags_from(variable: str) -> list[str]:
-    return shlex.split(os.environ.get(variable, ""))
+def apply(settings: Settings) -> Settings:
+    if settings and "cuda" in settings:
+        os.environ["CUBIND_CUDA"] = settings["cuda"]
+    # Only the strict mode can merge the hand-written and the generated modules into one package.
+    return {**(settings or {}), "editable_mode": "strict"}
 
 
-def compile_extension(release: str, generated: Path, scratch: Path) -> Path:
-    compiler = flags_from("CC") or ["cc"]
-    if not shutil.which(compiler[0]):
-        raise BuildError(f"no C compiler '{compiler[0]}': install one, or name one in CC")
-    if not Path(sysconfig.get_path("include"), "Python.h").exists():
-        raise BuildError("no Python.h: install Python's headers (python3-dev on Debian)")
-    flags = distribution.compile_flags(generated, installed_headers(release)) + flags_from("CFLAGS")
+def with_settings(hook: Callable[..., str]) -> Callable[..., str]:
+    def wrapper(directory: str, config_settings: Settings = None, *more: Any, **named: Any) -> str:
+        return hook(directory, apply(config_settings), *more, **named)
 
-    def compile_one(source: Path) -> Path:
-        result = scratch / f"{'-'.join(source.parts)}.o"
-        run(*compiler, *flags, "-c", source, "-o", result)
-        return result
-
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        objects = list(pool.map(compile_one, distribution.sources(generated)))
-    extension = scratch / distribution.EXTENSION_NAME
-    link_flags = [*distribution.LINK_FLAGS, *flags_from("LDFLAGS")]
-    run(*compiler, *link_flags, *objects, *distribution.LINK_LIBRARIES, "-o", extension)
-    return extension
+    return wrapper
 
 
 def get_requires_for_build_wheel(config_settings: Settings = None) -> list[str]:
-    release = chosen_release(config_settings)
-    return [pins.requirement(component, release) for component in pins.WHEELS]
+    apply(config_settings)
+    release = chosen_release()
+    return [libraries.requirement(wheel, release) for wheel in libraries.build_wheels(release)]
 
 
-def prepare_metadata_for_build_wheel(
-    metadata_directory: str, config_settings: Settings = None
-) -> str:
-    major = pins.major_of(chosen_release(config_settings))
-    info = Path(metadata_directory, f"{distribution.stem(major)}.dist-info")
-    info.mkdir()
-    (info / "METADATA").write_bytes(distribution.metadata(major))
-    return info.name
+get_requires_for_build_editable = get_requires_for_build_wheel
+prepare_metadata_for_build_wheel = with_settings(build_meta.prepare_metadata_for_build_wheel)
+prepare_metadata_for_build_editable = with_settings(build_meta.prepare_metadata_for_build_editable)
+build_wheel = with_settings(build_meta.build_wheel)
+build_editable = with_settings(build_meta.build_editable)
+build_sdist = with_settings(build_meta.build_sdist)
 
 
-def build_wheel(
-    wheel_directory: str, config_settings: Settings = None, metadata_directory: str | None = None
-) -> str:
-    release = chosen_release(config_settings)
-    major = pins.major_of(release)
-    generated = Path("generated", f"cuda{major}")
-    if not (ROOT / generated).is_dir():
-        raise BuildError(f"these sources hold no bindings for CUDA {major}")
-    with tempfile.TemporaryDirectory() as scratch:
-        extension = compile_extension(release, generated, Path(scratch))
-        return distribution.write_wheel(major, generated, extension, Path(wheel_directory)).name
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("product", choices=("wheel", "sdist"))
+    parser.add_argument("out", type=os.path.abspath)
+    parser.add_argument("--project", default=ROOT, help="the folder with setup.py")
+    options = parser.parse_args()
+    # With a fixed date the same input gives the same wheel, which make need not install again.
+    os.environ.setdefault("SOURCE_DATE_EPOCH", "1577836800")
+    sys.dont_write_bytecode = False  # setuptools would warn of it, though a wheel has no byte code
+    os.chdir(options.project)
+    build = build_wheel if options.product == "wheel" else build_sdist
+    build(options.out, {"--global-option": "--quiet"})
 
 
-def build_sdist(sdist_directory: str, config_settings: Settings = None) -> str:
-    major = pins.major_of(chosen_release(config_settings))
-    return distribution.write_sdist(major, Path(sdist_directory)).name
+if __name__ == "__main__":
+    run_script(main)

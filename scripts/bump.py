@@ -14,24 +14,18 @@ from common import BuildError, run_script
 FINDINGS = 1
 
 
-def with_entry(text: str, table: str, key: str, value: str) -> str:
-    """Sets one line of a table, and keeps the table sorted and the rest of the file as it is."""
-    match = re.search(rf"^\[{table}\]\n((?:.+\n)+)", text, re.MULTILINE)
-    if not match:
-        raise BuildError(f"{pins.PATH} has no table [{table}]")
-    entries = dict(line.split(" = ", 1) for line in match[1].splitlines()) | {key: value}
-    keys = sorted(entries, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
-    lines = "".join(f"{name} = {entries[name]}\n" for name in keys)
-    return text[: match.start(1)] + lines + text[match.end(1) :]
-
-
 def pin(release: str) -> None:
-    versions = ", ".join(
-        f'{component} = "{toolkit.wheel_version(toolkit.fetch_wheel(component, release))}"'
-        for component in pins.WHEELS
-    )
-    text = with_entry(pins.PATH.read_text(), "releases", f'"{release}"', f"{{ {versions} }}")
-    pins.PATH.write_text(with_entry(text, "pinned", str(pins.major_of(release)), f'"{release}"'))
+    """Changes the list of releases and the pinned ones, and keeps the rest of the file as it is."""
+    toolkit.pin_wheels(release)
+    releases = sorted({*pins.RELEASES, release}, key=pins.numbers)
+    pinned = sorted((pins.PINNED | {pins.major_of(release): release}).items())
+    text = pins.PATH.read_text()
+    for pattern, lines in (
+        (r"(?<=^releases = \[\n)(    .*\n)+", [f'    "{name}",\n' for name in releases]),
+        (r"(?<=^\[pinned\]\n)(.+\n)+", [f'{major} = "{name}"\n' for major, name in pinned]),
+    ):
+        text = re.sub(pattern, "".join(lines), text, flags=re.MULTILINE)
+    pins.PATH.write_text(text)
 
 
 def main() -> int:

@@ -5,15 +5,16 @@ import hashlib
 import sys
 from pathlib import Path
 
-import distribution
+import extension
 import pins
+import platforms
 import toolkit
-from common import BuildError, run_script
+from common import BuildError, run_script, version
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for option in ("--cuda", "--release", "--toolkit", "--libraries"):
+    for option in ("--cuda", "--release", "--toolkit", "--libraries", "--platform"):
         parser.add_argument(option, default="")
     options = parser.parse_args()
 
@@ -32,16 +33,21 @@ def main() -> None:
     if pins.major_of(libraries) != major:
         raise BuildError(f"LIBRARIES={libraries} does not fit headers of release {release}")
 
-    threading = "t" if distribution.FREE_THREADED else ""
+    threading = "t" if extension.FREE_THREADED else ""
     settings = {
         "major": major,
         "toolkit_name": name,
+        "release": release,
         "libraries": libraries,
         "pinned": pins.PINNED.get(major, ""),
         "default_release": pins.PINNED[pins.DEFAULT_MAJOR],
         "releases": ",".join(pins.RELEASES),
         "python_tag": f"cp{sys.version_info.major}{sys.version_info.minor}{threading}",
-        "extension_name": distribution.EXTENSION_NAME,
+        "extension_name": extension.file_name(options.platform),
+        "platforms": ",".join(platforms.PLATFORMS),
+        "host_platform": platforms.HOST,
+        "conda_platform": options.platform and platforms.named(options.platform).conda,
+        "version": version(),
     }
     print(*(f"{key}:={value}" for key, value in settings.items()))
 

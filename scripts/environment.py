@@ -5,6 +5,7 @@ import hashlib
 import sys
 from pathlib import Path
 
+import libraries
 import pins
 import toolkit
 from common import BuildError, locked, run, run_script
@@ -22,7 +23,7 @@ def requirements(group: str, release: str) -> list[str]:
             return [oracle]
         raise BuildError(f"{pins.PATH} names no oracle for CUDA {pins.major_of(release)}")
     if group == "libraries":
-        return [str(toolkit.fetch_wheel(component, release)) for component in pins.LIBRARIES]
+        return [str(toolkit.fetch_wheel(name, release)) for name in libraries.library_wheels(release)]
     return pins.PACKAGES[group]
 
 

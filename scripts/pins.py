@@ -12,15 +12,8 @@ _PINS = tomllib.loads(PATH.read_text())
 DEFAULT_MAJOR = 13
 PINNED: dict[int, str] = {int(major): release for major, release in _PINS["pinned"].items()}
 ORACLE: dict[int, str] = {int(major): package for major, package in _PINS["oracle"].items()}
-RELEASES: dict[str, dict[str, str]] = _PINS["releases"]
+RELEASES: list[str] = _PINS["releases"]
 PACKAGES: dict[str, list[str]] = _PINS["packages"]
-
-WHEELS = {
-    "runtime": "nvidia-cuda-runtime",
-    "nvrtc": "nvidia-cuda-nvrtc",
-    "nvjitlink": "nvidia-nvjitlink",
-}
-LIBRARIES = ("nvrtc", "nvjitlink")
 
 
 def numbers(release: str) -> tuple[int, int]:
@@ -39,13 +32,3 @@ def pinned_release(major: int | str) -> str:
         if str(known) == str(major):
             return release
     raise BuildError(f"no release of CUDA '{major}' is pinned: choose from {sorted(PINNED)}")
-
-
-def wheel_name(component: str, major: int) -> str:
-    return WHEELS[component] + ("-cu12" if major == 12 else "")
-
-
-def requirement(component: str, release: str) -> str:
-    """The pinned wheel, or the newest one of a release that has no pins yet."""
-    version = RELEASES.get(release, {}).get(component, f"{release}.*")
-    return f"{wheel_name(component, major_of(release))}=={version}"

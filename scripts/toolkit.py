@@ -6,6 +6,7 @@ CUBIND_CACHE names, build/cache by default, which several checkouts can share.
 """
 
 import argparse
+import hashlib
 import importlib.util
 import re
 import shutil
@@ -13,11 +14,13 @@ import sys
 import zipfile
 from pathlib import Path
 
+import libraries
 import pins
 from common import CACHE, ROOT, BuildError, locked, run, run_script
 
-HEADERS = ("cuda.h", "nvrtc.h", "nvJitLink.h")
-LAYOUTS = ("include", "targets/*/include", "nvidia/*/include", "*/include")
+VERSION_HEADER = "cuda.h"
+# A toolkit, a conda environment, and wheels. Some parts keep their headers in PART/include.
+LAYOUTS = ("include", "targets/*/include", "nvidia/*/include", "*/include", "nvidia/*/*/include")
 WHEEL_CACHE = CACHE / "wheels"
 
 
@@ -30,22 +33,18 @@ def python_with_pip() -> Path:
     return python
 
 
-def wheel_version(wheel: Path) -> str:
-    return wheel.name.split("-")[1]
-
-
 def cached_wheels(requirement: str) -> list[Path]:
     name, version = requirement.split("==")
     found = WHEEL_CACHE.glob(f"{name.replace('-', '_')}-{version}-*.whl")
     return sorted(found, key=lambda wheel: [int(n) for n in re.findall(r"\d+", wheel.name)])
 
 
-def fetch_wheel(component: str, release: str) -> Path:
-    requirement = pins.requirement(component, release)
-    with locked(CACHE / "locks" / f"{component}-{release}"):
+def fetch_wheel(name: str, release: str) -> Path:
+    requirement = libraries.requirement(name, release)
+    with locked(CACHE / "locks" / f"{name}-{release}"):
         if not cached_wheels(requirement):
             print(f"fetching {requirement}", file=sys.stderr)
-            partial = CACHE / "partial" / f"{component}-{release}"
+            partial = CACHE / "partial" / f"{name}-{release}"
             shutil.rmtree(partial, ignore_errors=True)
             options = ("--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:")
             run(python_with_pip(), "-m", "pip", "download", *options, "-d", partial, requirement)
@@ -56,37 +55,57 @@ def fetch_wheel(component: str, release: str) -> Path:
     return cached_wheels(requirement)[-1]
 
 
+def pin_wheels(release: str) -> None:
+    for name in libraries.build_wheels(release):
+        libraries.pin(name, fetch_wheel(name, release).name.split("-")[1], release)
+
+
+def extract_headers(wheel: Path, root: Path) -> None:
+    """nvidia/A/B/include becomes nvidia/B/include, so that one pattern finds every header."""
+    with zipfile.ZipFile(wheel) as archive:
+        for entry in archive.infolist():
+            if match := re.fullmatch(r"nvidia/(?:[^/]+/)??([^/]+/include/.+)", entry.filename):
+                entry.filename = f"nvidia/{match[1]}"
+                archive.extract(entry, root)
+
+
 def fetch(release: str) -> Path:
     """The root of the release's headers. It appears only once it is whole."""
-    wheels = [fetch_wheel(component, release) for component in pins.WHEELS]
-    root = CACHE / "headers" / "-".join(map(wheel_version, wheels))
+    wheels = [fetch_wheel(name, release) for name in libraries.build_wheels(release)]
+    digest = hashlib.sha256(" ".join(wheel.name for wheel in wheels).encode()).hexdigest()
+    root = CACHE / "headers" / f"{release}-{digest[:8]}"
     with locked(CACHE / "locks" / f"headers-{release}"):
         if not root.exists():
             partial = CACHE / "partial" / f"headers-{release}"
             shutil.rmtree(partial, ignore_errors=True)
             for wheel in wheels:
-                with zipfile.ZipFile(wheel) as archive:
-                    headers = [name for name in archive.namelist() if "/include/" in name]
-                    archive.extractall(partial, headers)
+                extract_headers(wheel, partial)
             root.parent.mkdir(exist_ok=True)
             partial.rename(root)
     return root
 
 
+def is_in_wheel(folder: Path) -> bool:
+    return folder.parent.parent.name == "nvidia"
+
+
 def include_folders(root: Path) -> list[Path]:
-    """The folders that hold the three headers, in a toolkit, conda or wheel layout."""
+    """The folders with the libraries' headers. The first is the one that names the release."""
     candidates = [root, *(folder for layout in LAYOUTS for folder in sorted(root.glob(layout)))]
+    described = libraries.described()
+    required = [VERSION_HEADER, *(library.headers[0] for library in described if library.required)]
     folders = []
-    for header in HEADERS:
-        holder = next((folder for folder in candidates if (folder / header).is_file()), None)
-        if holder is None:
+    for header in [*required, *(header for library in described for header in library.headers)]:
+        holders = [folder for folder in candidates if (folder / header).is_file()]
+        if header in required and not holders:
             raise BuildError(f"no {header} in {root} or its include folders")
-        folders.append(holder)
-    return list(dict.fromkeys(folders))
+        folders += holders[:1]
+    # What those headers include can lie in a wheel of its own.
+    return list(dict.fromkeys([*folders, *filter(is_in_wheel, candidates)]))
 
 
 def release_of(root: Path) -> str:
-    header = include_folders(root)[0] / "cuda.h"
+    header = include_folders(root)[0] / VERSION_HEADER
     match = re.search(rb"#\s*define\s+CUDA_VERSION\s+(\d+)", header.read_bytes())
     if not match:
         raise BuildError(f"{header} does not define CUDA_VERSION")
@@ -99,7 +118,7 @@ def link(root: Path, alias: Path) -> None:
     folders = include_folders(root)
     shutil.rmtree(alias, ignore_errors=True)
     for number, folder in enumerate(folders):
-        name = folder.parent.name if folder.parent.parent.name == "nvidia" else f"part{number}"
+        name = folder.parent.name if is_in_wheel(folder) else f"part{number}"
         (alias / "nvidia" / name).mkdir(parents=True)
         (alias / "nvidia" / name / "include").symlink_to(folder.resolve())
 
@@ -109,13 +128,16 @@ def main() -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("release", nargs="?", help="MAJOR.MINOR")
     source.add_argument("--folder", type=Path, help="a toolkit on disk, in place of a release")
+    source.add_argument("--pin", action="store_true", help="pin every release's unpinned wheels")
     parser.add_argument("--link", type=Path, help="link the headers here instead of printing")
     options = parser.parse_args()
-    root = options.folder or fetch(options.release)
-    if options.link:
-        link(root, options.link)
+    if options.pin:
+        for release in pins.RELEASES:
+            pin_wheels(release)
+    elif options.link:
+        link(options.folder or fetch(options.release), options.link)
     else:
-        print(root)
+        print(options.folder or fetch(options.release))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,12 @@
 
 #include <stddef.h>
 
+#ifdef _WIN32
+#define CB_FILE_NAME(on_linux, on_windows) on_windows
+#else
+#define CB_FILE_NAME(on_linux, on_windows) on_linux
+#endif
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
                "narrow values are kept in the low bytes of 64-bit cells");
 

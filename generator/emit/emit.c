@@ -108,7 +108,7 @@ static void emit_library(Text *script, const Library *library) {
     const char *const fields[][2] = {
         {"module", c_string(library->module)},
         {"safe_module", c_string(library->safe_module)},
-        {"soname", c_string(library->soname)},
+        {"soname", format("CB_FILE_NAME(%s, %s)", c_string(library->soname), c_string(library->dll))},
         {"major", c_number(library->major)},
         {"minor", c_number(library->minor)},
         {"raises", c_bool(library->has_bare_results)},

@@ -89,6 +89,8 @@ static void take_loading(Library *library, const Description *description) {
     library->soname =
         with_major(required_word(description, WORD_SONAME)->arguments.items[0], library->major);
     library->wheel = described_text(description, WORD_WHEEL);
+    const char *dll = described_text(description, WORD_DLL);
+    library->dll = dll ? with_major(dll, library->major) : library->soname;
     library->file_in_wheel = described_text(description, WORD_FILE_IN_WHEEL);
     library->pathfinder_name = described_text(description, WORD_PATHFINDER);
     library->advice = described_text(description, WORD_ADVICE);

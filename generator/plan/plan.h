@@ -275,7 +275,7 @@ struct Library {
     List headers; /* char: those that were found */
     List uses;    /* Library */
     /* loading; all but the first may be null */
-    const char *soname, *wheel, *file_in_wheel, *pathfinder_name, *advice;
+    const char *soname, *dll, *wheel, *file_in_wheel, *pathfinder_name, *advice;
     /* the style of its status module */
     const char *prefix; /* what its names lose, or null */
     bool is_snake_case;

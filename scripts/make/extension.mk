@@ -4,8 +4,8 @@ include scripts/make/recipes.mk
 include $(folder)/settings.mk
 
 objects := $(extension_sources:%.c=$(folder)/%.o)
-compile := $(CC) $(extension_flags) $(checks) $(CFLAGS)
-link := $(CC) $(extension_link_flags) $(checks) $(LDFLAGS) $(objects) $(extension_libraries)
+compile := $(extension_compiler) $(extension_flags) $(checks) $(CFLAGS)
+link := $(extension_compiler) $(extension_link_flags) $(checks) $(LDFLAGS) $(objects) $(extension_libraries)
 
 .DELETE_ON_ERROR:
 .SUFFIXES:

@@ -18,7 +18,7 @@ copied := $(shell find bindings/core bindings/safe -name '*.[ch]') $(addprefix b
 embedded := $(wildcard templates/*.m4) $(copied) \
     $(shell find generator -name '*.rules' -o -path 'generator/libraries/*.h')
 
-.PHONY: generator generate check-generated bump install
+.PHONY: generator generate check-generated bump pin-wheels install
 
 generator: $(generator) ## build cubind-gen
 
@@ -59,6 +59,9 @@ check-generated: $(generator) $(venv_made) ## fail with a diff if generated/ is 
 bump: $(generator) $(venv_made) ## RELEASE=13.N: report on that release, regenerate and pin it
 	$(quiet)$(venv_python) scripts/bump.py $(generator) $(call quote,$(RELEASE))
 	@$(MAKE) generate
+
+pin-wheels: $(venv_made) ## record the versions of a new library's wheels, for every release
+	$(quiet)$(venv_python) scripts/toolkit.py --pin
 
 install: $(generator) ## install cubind-gen under PREFIX
 	install -D -m 755 $(generator) $(call quote,$(DESTDIR)$(PREFIX)/bin/cubind-gen)

@@ -4,7 +4,7 @@ c_files := $(sort $(shell find $(wildcard generator bindings tests) -name '*.[ch
     -not -path '*/fixtures/*' -not -path '*/golden/*' -not -path '*/corpus/*'))
 c_headers := $(filter %.h,$(c_files))
 tidied := $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(c_files)))
-typed := scripts $(wildcard bindings/examples)
+typed := setup.py scripts $(wildcard bindings/examples)
 generator_tidy_flags = $(generator_flags) -isystem $(llvm)/include
 extension_tidy_flags = $$(sed -n 's/^extension_flags := //p' $(extension_settings))
 

@@ -13,17 +13,6 @@ matrix_parts := matrix-generated matrix-slow-tests matrix-libraries matrix-cuda1
 
 .PHONY: matrix matrix-tools $(matrix_parts)
 
-# $(call each,WORDS,ARGUMENTS) runs make once for each $$word, and fails at the end if any run did.
-each = +@failed=; for word in $1; do echo "== make" $2; $(MAKE) $2 || failed="$$failed $$word"; done; \
-    [ -z "$$failed" ] || { echo "$@ failed:$$failed" >&2; exit 1; }
-
-# $(call from_conda,SPECIFICATION) is a recipe for build/conda/NAME/bin/PROGRAM.
-from_conda = @command -v micromamba > /dev/null \
-        || { echo 'error: $@ comes from conda-forge: install micromamba' >&2; exit 2; }; \
-    echo '  CONDA   $1'; \
-    micromamba create --quiet --yes --override-channels --channel conda-forge \
-        --prefix "$$PWD/$(dir $(@D))" $1
-
 build/conda/%t/bin/python:
 	$(call from_conda,"python=$*.*=*_cp$(subst .,,$*)t")
 

@@ -2,21 +2,21 @@
 # a stale generated/ stays in sight.
 
 wheel_folder := $(package_folder)/wheel
-# The shell finds the wheel, whose name depends on what the extension links.
+# The shell finds the wheel, whose name setuptools chooses.
 wheel := $(if $(WHEEL),$(call quote,$(WHEEL)),$(wheel_folder)/*.whl)
 extension := $(package_folder)/$(extension_name)
 extension_settings := $(package_folder)/settings.mk
 
-.PHONY: package extension packed wheel sdist
+.PHONY: package extension packed
 
 $(staged).stamp: $(generator) $(toolkit)/linked
 	$(call say,GEN,$(staged)) $(PYTHON) scripts/generated.py stage $(generator) $(toolkit) $(staged) \
 	    $(if $(TOOLKIT),,--strict)
 	@touch $@
 
-$(extension_settings): $(staged).stamp FORCE
+$(extension_settings): $(staged).stamp FORCE $(if $(PLATFORM),platform-tools)
 	@mkdir -p $(@D)
-	$(quiet)$(PYTHON) scripts/distribution.py settings --generated $(staged) --toolkit $(toolkit) > $@
+	$(quiet)$(venv_python) scripts/extension.py $(staged) $(toolkit) --platform=$(PLATFORM) > $@
 
 # A second make, because the list of sources is known only after generation.
 extension: $(extension_settings) ## generate and compile, but do not install
@@ -26,17 +26,10 @@ ifeq ($(toolkit_name),$(pinned))
 	$(quiet)$(PYTHON) scripts/generated.py compare $(staged) generated/cuda$(major)
 endif
 
-packed: extension
+packed: extension build-packages
 	@rm -rf $(wheel_folder)
-	$(quiet)$(PYTHON) scripts/distribution.py wheel --major $(major) --generated $(staged) \
-	    --extension $(extension) --out $(wheel_folder)
+	$(quiet)CUBIND_RELEASE=$(release) CUBIND_GENERATED=$(staged) CUBIND_EXTENSION=$(extension) \
+	    CUBIND_PLATFORM=$(PLATFORM) $(venv_python) scripts/backend.py wheel $(wheel_folder)
 
 package: $(if $(WHEEL),,packed) run-packages ## rebuild what changed and install it; run nothing
 	$(install_packages) --wheel $(wheel)
-
-wheel: packed ## build a wheel in dist/
-	@mkdir -p dist
-	@cp -v $(wheel) dist/
-
-sdist: ## build a source distribution in dist/
-	$(quiet)$(PYTHON) scripts/distribution.py sdist --major $(major) --out dist

@@ -4,7 +4,7 @@ system = $(quiet)$(PYTHON) scripts/system.py
 install_packages = $(quiet)$(venv_python) scripts/environment.py --release $(libraries)
 venv_made := $(venv)/made-by-$(python_tag)
 
-.PHONY: system-packages run-packages
+.PHONY: system-packages run-packages build-packages portable-packages
 
 system-packages:
 	$(system) libc venv python-headers m4 libclang --link-libclang $(generator_folder)/llvm
@@ -16,8 +16,12 @@ $(venv_made): | system-packages
 run-packages: $(venv_made)
 	$(install_packages) run libraries
 
+build-packages portable-packages: %-packages: $(venv_made)
+	$(install_packages) $*
+
 # A toolkit on disk can change at any time.
-$(toolkit)/linked: scripts/pins.toml $(if $(TOOLKIT),FORCE) | $(venv_made)
+$(toolkit)/linked: $(wildcard generator/libraries/*/library.rules generator/libraries/*/wheels.txt) \
+    $(if $(TOOLKIT),FORCE) | $(venv_made)
 	$(quiet)$(venv_python) scripts/toolkit.py --link $(toolkit) \
 	    $(if $(TOOLKIT),--folder=$(call quote,$(TOOLKIT)),$(toolkit_name))
 	@touch $@

@@ -35,7 +35,9 @@ def test_a_bump_from_the_previous_release_arrives_at_the_present_tree(tmp_path):
     folder = committed_copy(tmp_path / "checkout")
     previous = list(PINS["releases"])[-2]
     pins = folder / "scripts" / "pins.toml"
-    older = re.sub(rf'^"{NEWEST}" = .*\n', "", pins.read_text(), flags=re.MULTILINE)
+    older = pins.read_text().replace(f'    "{NEWEST}",\n', "")
+    for versions in folder.glob("generator/libraries/*/wheels.txt"):
+        versions.write_text(re.sub(rf".*=={NEWEST}\..*\n", "", versions.read_text()))
     pins.write_text(older.replace(f'13 = "{NEWEST}"', f'13 = "{previous}"'))
     run("make", "generate", cwd=folder)
     assert f" D generated/api/{NEWEST}.txt" in git(folder, "status", "--porcelain")

@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from checkout import CACHE, PINS, committed_copy, from_make, run, script
+from checkout import CACHE, PINS, committed_copy, from_make, git, run, script
 from cubind import driver
 
 MAJOR = driver.CUDA_VERSION // 1000
@@ -20,6 +20,7 @@ HIDDEN = dict.fromkeys(("CC", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "LIBR
 
 class Machine:
     def __init__(self, folder):
+        self.installer = "pip"
         self.folder, self.python = folder, folder / "env" / "bin" / "python"
         venv.create(folder / "env", symlinks=True)
         (folder / "bin").mkdir()
@@ -30,17 +31,21 @@ class Machine:
         return run(*command, cwd=self.folder, PATH=self.folder / "bin", **HIDDEN, **options)
 
     def install(self, *arguments, status=0):
-        links = f"{(CACHE / 'wheels').as_uri()} {os.environ.get('PIP_FIND_LINKS', '')}"
-        pip = sys.executable, "-m", "pip", "--python", self.python, "install", "--no-compile"
+        links = [(CACHE / "wheels").as_uri(), *os.environ.get("PIP_FIND_LINKS", "").split()]
+        command = {
+            "pip": ["pip", "--python", self.python, "install", "--no-compile"],
+            "uv": ["uv", "pip", "install", "--python", self.python, "--system-certs"],
+        }[self.installer]
+        command += [f"--find-links={link}" for link in links]
         # Optimising would show nothing more here, and takes most of the time.
-        return self.run(*pip, *arguments, status=status, PIP_FIND_LINKS=links, CFLAGS="-O0")
+        return self.run(sys.executable, "-m", *command, *arguments, status=status, CFLAGS="-O0", PYTHONDONTWRITEBYTECODE=1)
 
-    def assert_works(self):
+    def assert_works(self, major=MAJOR):
         report = self.run(self.python, "-m", "cubind")
         fields = dict(re.findall(r"^(\w+) +(.*)", report, re.MULTILINE))
-        assert fields["cubind"].endswith(f"generated from CUDA {PINS['pinned'][str(MAJOR)]}")
+        assert fields["cubind"].endswith(f"generated from CUDA {PINS['pinned'][str(major)]}")
         for library in ("NVRTC", "nvJitLink"):
-            assert fields[library].startswith(f"{MAJOR}.")
+            assert fields[library].startswith(f"{major}.")
             assert str(self.folder / "env") in fields[library]
         assert fields["kernel"].startswith("compiled and linked")
         assert "devices" in fields or "Install NVIDIA's driver" in report
@@ -54,7 +59,18 @@ def machine(tmp_path):
     shutil.rmtree(tmp_path)
 
 
-def test_the_wheel(machine):
+both_installers = pytest.mark.parametrize("installer", ["pip", "uv"])
+
+
+def sdist_in(folder, major):
+    script("backend", "sdist", folder / "dist", CUBIND_CUDA=major)
+    (sdist,) = (folder / "dist").iterdir()
+    return sdist
+
+
+@both_installers
+def test_the_wheel(machine, installer):
+    machine.installer = installer
     machine.install(f"{from_make('CUBIND_WHEEL')}[toolkit]")
     machine.assert_works()
 
@@ -82,20 +98,40 @@ def test_a_git_url(machine, tmp_path):
 
 
 @pytest.mark.matrix
-def test_a_folder(machine, tmp_path):
+@both_installers
+def test_a_folder_for_either_major(machine, tmp_path, installer):
+    machine.installer, major = installer, 12 if installer == "uv" else MAJOR
     folder = committed_copy(tmp_path / "a checkout")
-    machine.install(f"--config-settings=cuda={MAJOR}", f"{folder}[toolkit]")
-    machine.assert_works()
+    machine.install(f"--config-settings=cuda={major}", f"{folder}[toolkit]")
+    machine.assert_works(major)
+    assert git(folder, "status", "--porcelain", "--ignored") == ""
 
 
 @pytest.mark.matrix
-def test_the_sdist(machine, tmp_path):
-    sdist = script("distribution", "sdist", f"--major={MAJOR}", "--out", tmp_path).strip()
-    machine.install(f"{sdist}[toolkit]")
+@both_installers
+def test_an_editable_install_follows_the_sources(machine, tmp_path, installer):
+    machine.installer = installer
+    folder = committed_copy(tmp_path / "a checkout")
+    machine.install(f"--config-settings=cuda={MAJOR}", "--editable", f"{folder}[toolkit]")
+    with (folder / "bindings" / "cubind" / "__init__.py").open("a") as source:
+        source.write("edited = True\n")
     machine.assert_works()
+    machine.run(machine.python, "-c", "from cubind import edited; import cubind.safe.driver")
+    assert git(folder, "status", "--porcelain") == " M bindings/cubind/__init__.py\n"
 
 
-def test_an_unknown_major_is_refused(machine, tmp_path):
-    sdist = script("distribution", "sdist", "--major=13", "--out", tmp_path).strip()
-    output = machine.install("--config-settings=cuda=11", sdist, status=1)
-    assert "no release of CUDA '11' is pinned" in output
+@pytest.mark.matrix
+@pytest.mark.parametrize(("installer", "major"), [("pip", 12), ("uv", 13)])
+def test_the_sdist(machine, tmp_path, installer, major):
+    machine.installer = installer
+    machine.install(f"{sdist_in(tmp_path, major)}[toolkit]")
+    machine.assert_works(major)
+
+
+@pytest.mark.parametrize(
+    ("major", "message"),
+    [(11, "no release of CUDA '11' is pinned"), (12, "hold no bindings for CUDA 12")],
+)
+def test_a_major_that_the_sources_lack_is_refused(machine, tmp_path, major, message):
+    sdist = sdist_in(tmp_path, 13)
+    assert message in machine.install(f"--config-settings=cuda={major}", sdist, status=1)

@@ -76,3 +76,12 @@ def test_a_failed_install_prints_the_command_to_run(tmp_path):
 
 def test_without_a_package_manager_it_names_what_is_missing(tmp_path):
     assert "then run make again: m4" in script("system", "m4", PATH=tmp_path, status=2)
+
+
+@pytest.mark.parametrize("folder", ["nvvm/include", "nvidia/cuda_nvcc/nvvm/include"])
+def test_a_header_in_a_folder_of_its_own_is_found(tmp_path, folder):
+    root = toolkit(tmp_path / "root", "wheels" if folder.startswith("nvidia") else "toolkit")
+    (root / folder).mkdir(parents=True)
+    (root / folder / "nvvm.h").touch()
+    script("toolkit", "--folder", root, "--link", tmp_path / "view")
+    assert len(list(tmp_path.glob("view/nvidia/*/include/nvvm.h"))) == 1

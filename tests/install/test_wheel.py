@@ -11,6 +11,7 @@ import pytest
 
 from checkout import from_make, run
 from cubind import driver
+from described import LIBRARIES
 
 MAJOR = driver.CUDA_VERSION // 1000
 GLIBC = {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0"}
@@ -28,7 +29,8 @@ def contents(wheel):
 
 
 def test_it_holds_only_the_package_with_its_types(contents):
-    modules = {f"cubind/{name}.pyi" for name in ("driver", "nvrtc", "nvjitlink")}
+    forms = ("cubind/{}.py", "cubind/{}.pyi", "cubind/safe/{}.py", "cubind/safe/{}.pyi")
+    modules = {form.format(name) for form in forms for name in LIBRARIES}
     assert modules | {"cubind/py.typed", "cubind/__main__.py"} <= contents.keys()
     assert [name for name in contents if not re.match(r"cubind(/|.*\.dist-info/)", name)] == []
     assert [name for name in contents if name.endswith((".c", ".h", ".pyc"))] == []
@@ -39,10 +41,10 @@ def test_its_name_and_its_extra_follow_the_major(contents):
     fields = message_from_bytes(metadata)
     suffix = {12: "-cu12", 13: ""}[MAJOR]
     assert fields["Name"] == f"cubind{suffix}"
-    assert fields.get_all("Requires-Dist")[1:] == [
-        f'nvidia-cuda-nvrtc{suffix}=={MAJOR}.*; extra == "toolkit"',
-        f'nvidia-nvjitlink{suffix}=={MAJOR}.*; extra == "toolkit"',
-    ]
+    extra = {line for line in fields.get_all("Requires-Dist") if "extra" in line}
+    wheels = {wheel for library in LIBRARIES.values() for wheel in library.words["wheel"]}
+    assert {f"nvidia-cuda-nvrtc{suffix}", f"nvidia-nvfatbin{suffix}"} <= wheels
+    assert extra == {f'{wheel}=={MAJOR}.*; extra == "toolkit"' for wheel in wheels}
 
 
 def test_it_keeps_to_the_stable_abi_of_3_11(wheel):
@@ -54,11 +56,12 @@ def test_it_keeps_to_the_stable_abi_of_3_11(wheel):
     assert [item["result"]["is_abi3_baseline_compatible"] for item in audit["wheel"]] == [True]
 
 
-def test_auditwheel_agrees_with_its_platform_tag(wheel):
-    report = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
-    needed = re.search(r'consistent with the following platform tag: "manylinux_2_(\d+)', report)
-    assert needed, report
-    assert int(needed[1]) <= int(re.search(r"manylinux_2_(\d+)", wheel.name)[1])
+@pytest.mark.matrix
+def test_make_wheel_gives_a_wheel_for_old_systems():
+    made = re.findall(r"-> '(dist/cubind[^']*)'", run("make", "wheel", f"CUDA={MAJOR}", CC=None))
+    assert made
+    for name in made:
+        assert int(re.search(r"manylinux_2_(\d+)", name)[1]) <= 28
 
 
 def test_it_links_only_glibc_and_exports_only_its_entry_point(contents, tmp_path):

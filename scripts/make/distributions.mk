@@ -1,0 +1,38 @@
+# What users install. These wheels are compiled by Zig's C compiler, for a PLATFORM, so that they do
+# not depend on the build machine's glibc. Naming CC or SANITIZE builds with that compiler instead.
+
+own_compiler := $(or $(SANITIZE),$(filter-out default,$(origin CC)))
+wheel_platform := $(or $(PLATFORM),$(if $(own_compiler),,$(filter $(host_platform),$(platforms))))
+finished_folder := $(package_folder)/finished
+platform_python := $(if $(filter-out $(host_platform),$(PLATFORM)),build/conda/$(PLATFORM)/conda-meta/history)
+majors := $(sort $(basename $(releases)))
+
+# $(call finish,FROM,TO) gives a Linux wheel the oldest manylinux tag that is true of it.
+finish = $(call say,AUDIT,$2) rm -rf $2; mkdir -p $2; $(if $(filter windows%,$(PLATFORM)),cp $1/*.whl $2,\
+    PATH="$$PWD/$(venv)/bin:$$PATH" auditwheel repair --wheel-dir $2 $1/*.whl > $2/log 2>&1 \
+    || { cat $2/log; exit 1; })
+
+.PHONY: platform-tools finished wheel bindings-wheel wheels sdist
+
+platform-tools: portable-packages $(platform_python)
+
+ifneq ($(platform_python),)
+$(platform_python):
+	$(call from_conda,--platform $(conda_platform) python=3.11)
+endif
+
+finished: packed portable-packages
+	$(call finish,$(wheel_folder),$(finished_folder))
+
+bindings-wheel: finished
+	@mkdir -p dist
+	@cp -v $(finished_folder)/*.whl dist/
+
+wheel: ## build a wheel in dist/, for glibc 2.28 and later
+	@$(MAKE) bindings-wheel PLATFORM=$(wheel_platform)
+
+wheels: ## build the wheels of every platform and both majors; needs micromamba
+	$(call each,$(foreach cuda,$(majors),$(platforms:%=$(cuda)/%)),wheel CUDA=$${word%/*} PLATFORM=$$(basename $$word))
+
+sdist: build-packages ## build a source distribution in dist/
+	$(quiet)CUBIND_CUDA=$(major) $(venv_python) scripts/backend.py sdist dist

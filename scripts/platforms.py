@@ -1,0 +1,59 @@
+"""The platforms that wheels are made for, and the compiler and the Python of each.
+
+Zig's C compiler carries the headers and link stubs of old glibc versions and of Windows, so one
+machine of any age can build for all of them.
+"""
+
+import platform as host
+import sysconfig
+from pathlib import Path
+from typing import NamedTuple
+
+from common import BuildError
+
+GLIBC = "2.28"
+
+
+class Platform(NamedTuple):
+    target: str  # as Zig names it
+    tag: str  # of a wheel; on Linux, auditwheel replaces it
+    conda: str
+
+
+PLATFORMS = {
+    "linux-x86_64": Platform(f"x86_64-linux-gnu.{GLIBC}", "linux_x86_64", "linux-64"),
+    "linux-aarch64": Platform(f"aarch64-linux-gnu.{GLIBC}", "linux_aarch64", "linux-aarch64"),
+    "windows-x86_64": Platform("x86_64-windows-gnu", "win_amd64", "win-64"),
+}
+HOST = f"linux-{host.machine()}"
+
+
+def named(name: str) -> Platform:
+    if name not in PLATFORMS:
+        raise BuildError(f"no platform is called '{name}': choose from {', '.join(PLATFORMS)}")
+    return PLATFORMS[name]
+
+
+def is_windows(name: str) -> bool:
+    return name.startswith("windows")
+
+
+def python(name: str) -> Path:
+    """Where make installs conda-forge's Python for another platform."""
+    return Path("build", "conda", name)
+
+
+def python_includes(name: str) -> list[Path]:
+    if name in ("", HOST):
+        return [*dict.fromkeys(Path(sysconfig.get_path(key)) for key in ("include", "platinclude"))]
+    return [header.parent for header in python(name).glob("include/**/Python.h")]
+
+
+def compiler(name: str) -> list[str]:
+    zig = Path(sysconfig.get_path("platlib"), "ziglang", "zig")
+    # Unlike other compilers, Zig adds debug information and run-time checks unasked.
+    command = [str(zig), "cc", "-target", named(name).target, "-g0", "-fno-sanitize=undefined"]
+    if name == HOST:
+        # Debian's pyconfig.h includes its counterpart from the folder above.
+        command += ["-idirafter", str(python_includes(name)[0].parent)]
+    return command
