@@ -14,6 +14,8 @@ class Library(NamedTuple):
 
 LIBRARIES = {
     "driver": Library("The CUDA driver API", None, None, None, "Install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH."),
+    "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin-cu12", None, "nvfatbin", None),
     "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink-cu12", None, "nvJitLink", None),
     "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc-cu12", None, "nvrtc", None),
+    "nvvm": Library("NVVM", "nvidia-cuda-nvcc-cu12", "nvidia/cuda_nvcc/nvvm/lib64/libnvvm.so", "nvvm", None),
 }

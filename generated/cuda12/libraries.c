@@ -3,21 +3,29 @@
 
 extern cb_library cb_library_driver;
 extern const cb_safe_library cb_safe_library_driver;
+extern cb_library cb_library_nvfatbin;
+extern const cb_safe_library cb_safe_library_nvfatbin;
 extern cb_library cb_library_nvjitlink;
 extern const cb_safe_library cb_safe_library_nvjitlink;
 extern cb_library cb_library_nvrtc;
 extern const cb_safe_library cb_safe_library_nvrtc;
+extern cb_library cb_library_nvvm;
+extern const cb_safe_library cb_safe_library_nvvm;
 
 cb_library *const cb_libraries[] = {
     &cb_library_driver,
+    &cb_library_nvfatbin,
     &cb_library_nvjitlink,
     &cb_library_nvrtc,
+    &cb_library_nvvm,
     NULL,
 };
 
 const cb_safe_library *const cb_safe_libraries[] = {
     &cb_safe_library_driver,
+    &cb_safe_library_nvfatbin,
     &cb_safe_library_nvjitlink,
     &cb_safe_library_nvrtc,
+    &cb_safe_library_nvvm,
     NULL,
 };

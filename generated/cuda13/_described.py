@@ -14,6 +14,8 @@ class Library(NamedTuple):
 
 LIBRARIES = {
     "driver": Library("The CUDA driver API", None, None, None, "Install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH."),
+    "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin", None, "nvfatbin", None),
     "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink", None, "nvJitLink", None),
     "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc", None, "nvrtc", None),
+    "nvvm": Library("NVVM", "nvidia-nvvm", None, "nvvm", None),
 }

@@ -8,11 +8,14 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from described import LIBRARIES, find_header
+
 ROOT = Path(__file__).resolve().parents[2]
 GENERATOR = os.environ["CUBIND_GEN"]
 TOOLKIT = Path(os.environ["CUBIND_TOOLKIT"])
 MANIFESTS = ROOT / "generated" / "api"
-HEADERS = ("cuda.h", "nvrtc.h", "nvJitLink.h")
+REQUIRED_HEADERS = ("cuda.h", "nvrtc.h", "nvJitLink.h")
+HEADERS = [name for library in LIBRARIES.values() for name in library.headers]
 RELEASES = sorted(
     (path.stem for path in MANIFESTS.glob("*.txt")),
     key=lambda release: [int(number) for number in release.split(".")],
@@ -88,9 +91,20 @@ def real_header(name, root=TOOLKIT):
     return next(root.glob(f"nvidia/*/include/{name}"))
 
 
-def copy_headers(folder, change=lambda content: content):
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in HEADERS:
+@cache
+def with_includes(names):
+    """Those headers, and all that they include from the toolkit."""
+    found = list(names)
+    for name in found:
+        included = re.findall(r'#\s*include\s*["<](.+)[">]', find_header(name).read_text("latin-1"))
+        beside = [f"{Path(name).parent}/{other}".removeprefix("./") for other in included]
+        found += sorted({other for other in included + beside if find_header(other)} - set(found))
+    return found
+
+
+def copy_headers(folder, change=lambda content: content, names=HEADERS):
+    for name in with_includes(tuple(names)):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(change(real_header(name).read_bytes()))
     return folder
 

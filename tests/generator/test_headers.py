@@ -8,6 +8,8 @@ import pytest
 from gen import (
     HEADERS,
     MANIFESTS,
+    REQUIRED_HEADERS,
+    with_includes,
     TOOLKIT,
     assert_refused,
     copy_headers,
@@ -19,7 +21,7 @@ from gen import (
     write_header,
 )
 
-WHEELS = ("cuda_runtime", "cuda_nvrtc", "nvjitlink")
+WHEELS = {"nvrtc.h": "cuda_nvrtc", "nvJitLink.h": "nvjitlink"}
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +51,10 @@ def test_the_committed_manifest_is_that_of_the_headers(expected):
 def test_layouts(tmp_path, expected, layout):
     root = tmp_path / 'a "toolkit" [it\'s] *here* é'
     (root / "include").mkdir(parents=True)
-    for wheel, name in zip(WHEELS, HEADERS, strict=True):
-        (root / layout.format(wheel)).mkdir(parents=True, exist_ok=True)
-        shutil.copy(real_header(name), root / layout.format(wheel))
+    for name in with_includes(tuple(HEADERS)):
+        path = root / layout.format(WHEELS.get(name, "cuda_runtime")) / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(real_header(name), path)
     assert output("api", "--include", f"{root}/") == expected
 
 
@@ -114,7 +117,7 @@ def test_an_unfinished_declaration_does_not_run_into_the_next_header(tmp_path, e
     assert_refused(result, f"{tmp_path}/api.h:2", "")
 
 
-@pytest.mark.parametrize("name", HEADERS)
+@pytest.mark.parametrize("name", REQUIRED_HEADERS)
 def test_a_real_header_cut_short_is_refused(tmp_path, name):
     whole = (copy_headers(tmp_path) / name).read_bytes()
     guard, end = whole.index(b"#ifndef"), whole.rindex(b"#endif")

@@ -4,6 +4,9 @@ import re
 
 import pytest
 
+from described import LIBRARIES
+from standin.plain import includes as includes_of
+from standin.toolchain import include_folders
 from gen import (
     HEADERS,
     MANIFESTS,
@@ -59,13 +62,13 @@ def test_the_compiler_agrees_with_the_real_manifest(tmp_path):
         r"constant (\w+) .*value=(\S+)": "(long long)({0}) == {1}",
         r"function ((?!nvJitLink)\w+) .*?: (.*?)\1(\(.*)": "_Generic(&{0}, {1}(*){2}: 1)",
     }
-    lines = [f"#include <{name}>" for name in ("stddef.h", *HEADERS)]
+    lines = ["#include <stddef.h>", *map(includes_of, LIBRARIES)]
     for pattern, check in checks.items():
         matches = re.findall(f"^{pattern}", manifest, re.MULTILINE)
         assert len(matches) > 50
         lines += [f'_Static_assert({check.format(*match)}, "");' for match in matches]
     (tmp_path / "check.c").write_text("\n".join(lines) + "\n")
-    includes = [f"-I{real_header(name).parent}" for name in HEADERS]
+    includes = [f"-I{folder}" for folder in include_folders()]
     check_syntax([tmp_path / "check.c"], "-w", *includes)
 
 

@@ -10,6 +10,7 @@ Nothing here uses the generator or its rules, so the tests have a second opinion
     libraries   builds the shared libraries: one stub per symbol, each entering core.c
     calls       one call: its arguments, and the outputs that the stand-in gives it
     recorder    loads the libraries, records calls and lets a test steer them
+    plain       simpler stand-ins, with no tables, for every further library
 
 A pass on a stand-in shows what the bindings send and how they treat a reply. It says nothing
 about a GPU.

@@ -5,26 +5,34 @@ import hashlib
 import os
 import shlex
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from described import FOLDER, LIBRARIES, find_header
+
 SOURCES = Path(__file__).parent
 REPOSITORY = SOURCES.parent.parent
+WINDOWS = sys.platform == "win32" or "windows" in os.environ.get("CC", "")
+# The libraries that shapes.py has tables for. plain.py stands in for the others.
 HEADERS = {"driver": "cuda.h", "nvrtc": "nvrtc.h", "nvjitlink": "nvJitLink.h"}
 
 
 @functools.cache
 def header_path(name):
-    root = Path(os.environ["CUBIND_TOOLKIT"]).resolve()
-    for pattern in ("nvidia/*/include", "include", "targets/*/include", "."):
-        for path in root.glob(f"{pattern}/{name}"):
-            return path
-    raise FileNotFoundError(f"CUBIND_TOOLKIT is {root}, which has no {name}")
+    if path := find_header(name):
+        return path
+    raise FileNotFoundError(f"CUBIND_TOOLKIT is {os.environ['CUBIND_TOOLKIT']}, which has no {name}")
 
 
+@functools.cache
 def include_folders():
-    return sorted({header_path(name).parent for name in HEADERS.values()})
+    """The toolkit's, and then the libraries' own stand-ins for system headers."""
+    headers = [name for library in LIBRARIES.values() for name in library.headers]
+    folders = [header_path(name).parent for name in headers]
+    folders += Path(os.environ["CUBIND_TOOLKIT"]).resolve().glob("nvidia/*/include")
+    return [*sorted(set(folders)), *sorted(FOLDER.glob("*/include"))]
 
 
 def compile_c(*arguments, source=None):

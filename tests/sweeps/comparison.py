@@ -14,6 +14,7 @@ from examples import (
     Example,
     is_wrapped,
     library_of,
+    module_of,
     python_class,
     python_name,
     selectable,
@@ -21,10 +22,11 @@ from examples import (
 )
 from records import RECORDS, places
 from standin import memory
+from standin.plain import PLAIN_LIBRARIES
 from standin.selectors import selector_enum
 from standin.shapes import Role, shapes
+from standin.toolchain import HEADERS
 
-LIBRARIES = ("driver", "nvrtc", "nvjitlink")
 # What cuda.bindings happens to import, and its classes for structs that have no name in C.
 INCIDENTAL = r"_.*|cuda(Bindings.*)?|anon_[a-z]+\d+|Any|Optional|List|(Int)?Enum|ctypes|cython"
 RESERVED_LINE = r" *((reserved|pad|padding)\d* :.*)?"
@@ -79,7 +81,7 @@ def plain(thing):
 def public_names(package):
     return {
         name
-        for library in LIBRARIES
+        for library in HEADERS
         for name in dir(getattr(package, library))
         if not re.fullmatch(INCIDENTAL, name)
     }
@@ -186,7 +188,7 @@ def describe(package, standin, names):
     for declared in RECORDS:
         if declared.name in names:
             found |= describe_record(package, declared)
-    for library in LIBRARIES:
+    for library in HEADERS:
         for name, thing in vars(getattr(package, library)).items():
             if name in names and hasattr(thing, "__members__"):
                 found |= {
@@ -198,11 +200,40 @@ def describe(package, standin, names):
     return found
 
 
+def outline(package, library):
+    """What shows of a library with no call: names, parameters and values, under `library.name`."""
+    found = {}
+    for name, thing in vars(module_of(package, library)).items():
+        if re.fullmatch(INCIDENTAL, name):
+            continue
+        path = f"{library}.{name}"
+        if hasattr(thing, "__members__"):
+            members = thing.__members__.items()
+            found |= {f"{path}.{key}": ("value", int(member)) for key, member in members}
+        if isinstance(thing, type):
+            found[path] = "type", issubclass(thing, Exception)
+        elif callable(thing):
+            found[path] = "parameters", list(inspect.signature(thing).parameters)
+        else:
+            found[path] = "value", thing
+    return found
+
+
+def outline_differences(ours, theirs, library):
+    mine, peer = outline(ours, library), outline(theirs, library)
+    found = {(name, "absent"): (None, name) for name in peer.keys() - mine.keys()}
+    found |= {(name, "added"): (name, None) for name in mine.keys() - peer.keys()}
+    shared = (name for name in mine.keys() & peer.keys() if mine[name] != peer[name])
+    return found | {(name, mine[name][0]): (mine[name][1], peer[name][1]) for name in shared}
+
+
 def differences(ours, theirs, standin):
     """Maps (name, aspect) to what cubind and cuda.bindings show, where that differs."""
     our_names, their_names = public_names(ours), public_names(theirs)
     found = {(name, "absent"): (None, name) for name in their_names - our_names}
     found |= {(name, "added"): (name, None) for name in our_names - their_names}
+    for library in PLAIN_LIBRARIES:
+        found |= outline_differences(ours, theirs, library)
     mine, peer = (describe(package, standin, our_names & their_names) for package in (ours, theirs))
     for key in mine.keys() | peer.keys():
         name, aspect = key

@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 
 import cubind
+from described import LIBRARIES
 
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGE = Path(cubind.__file__).parent
 SETTINGS = ROOT / "pyproject.toml"
-LIBRARIES = ("driver", "nvrtc", "nvjitlink")
 GENERATED_MODULES = [f"cubind.{layer}{name}" for layer in ("", "safe.") for name in LIBRARIES]
 
 

@@ -11,10 +11,10 @@ import pytest
 
 from checker import GENERATED_MODULES
 from cubind import driver
+from described import LIBRARIES
 from generator.gen import MANIFESTS, RELEASES
 
 RELEASE = f"{driver.CUDA_VERSION // 1000}.{driver.CUDA_VERSION % 1000 // 10}"
-HEADERS = {"driver": "cuda.h", "nvrtc": "nvrtc.h", "nvjitlink": "nvJitLink.h"}
 every_module = pytest.mark.parametrize("name", ["cubind", "cubind.safe", *GENERATED_MODULES])
 generated_modules = pytest.mark.parametrize("name", GENERATED_MODULES)
 
@@ -65,8 +65,8 @@ def test_help_shows_every_class_and_signature(name):
 
 @generated_modules
 def test_every_function_of_the_header_is_there_with_its_prototype(name):
-    header = HEADERS[name.rpartition(".")[2]]
-    declared = [text for text, (its, _) in declarations(RELEASE).items() if its == header]
+    headers = LIBRARIES[name.rpartition(".")[2]].headers
+    declared = [text for text, (its, _) in declarations(RELEASE).items() if its in headers]
     assert sorted(map(prototype_of, cuda_functions(name))) == sorted(declared)
 
 

@@ -45,6 +45,12 @@ def module_of(class_name: str) -> ModuleType | None:
 
         return driver
     if class_name in {
+        "nvFatbinHandle",
+    }:
+        from cubind.safe import nvfatbin
+
+        return nvfatbin
+    if class_name in {
         "nvJitLinkHandle",
     }:
         from cubind.safe import nvjitlink
@@ -56,4 +62,10 @@ def module_of(class_name: str) -> ModuleType | None:
         from cubind.safe import nvrtc
 
         return nvrtc
+    if class_name in {
+        "nvvmProgram",
+    }:
+        from cubind.safe import nvvm
+
+        return nvvm
     return None
