@@ -13,7 +13,8 @@ static int highest_allowed(const char *at_most, const List *releases) {
     if (parse_release(at_most) < 0)
         fail(NOWHERE, "--at-most takes a release such as 12.4, not '%s'", at_most);
     if (releases->count && parse_release(at_most) < parse_release(releases->items[0]))
-        fail(NOWHERE, "nothing is known about %s: the oldest release is %s", at_most, (char *)releases->items[0]);
+        fail(NOWHERE, "nothing is known about %s: the oldest release is %s", at_most,
+             (char *)releases->items[0]);
     return parse_release(at_most);
 }
 

@@ -64,9 +64,9 @@ List apply_acceptances(const List *acceptances, const List *findings) {
         if (!entry)
             entry = map_get(&by_key, key_of(rule, finding->subject.name));
         /* cubind-gen 0.1.0 reported a macro such as FOO_MAX under the other rule. */
- if (!entry && finding->rule == SENTINEL_MOVED)
- entry = map_get(&by_key, key_of(diff_rule_name(VALUE_CHANGED), finding->subject.name));
- if (entry) {
+        if (!entry && finding->rule == SENTINEL_MOVED)
+            entry = map_get(&by_key, key_of(diff_rule_name(VALUE_CHANGED), finding->subject.name));
+        if (entry) {
             entry->is_used = true;
             finding->accepted = entry->reason;
         }

@@ -99,8 +99,9 @@ static void report_type(Comparison *comparison, DiffRule rule, const char *name,
                         List other_names) {
     Subject subject = {.name = name};
     *(rule == TYPE_ADDED ? &subject.new : &subject.old) = excerpt;
-    const char *detail = format("%s%s%s", rule == TYPE_ADDED ? "added" : "removed", other_names.count ? ", with " : "", joined(&other_names, ", "));
- add_finding(comparison, rule, subject, detail)->other_names = other_names;
+    const char *detail = format("%s%s%s", rule == TYPE_ADDED ? "added" : "removed",
+                                other_names.count ? ", with " : "", joined(&other_names, ", "));
+    add_finding(comparison, rule, subject, detail)->other_names = other_names;
 }
 
 static void report_unmatched(Comparison *comparison, DiffRule rule, const Side *side,
@@ -114,8 +115,7 @@ static void report_unmatched(Comparison *comparison, DiffRule rule, const Side *
             if (alias != first)
                 list_add(&other_names, alias->declared.name);
         report_type(comparison, rule, first->declared.name,
-                    family->tag ? tag_excerpt(family->tag) : typedef_excerpt(first),
-                    other_names);
+                    family->tag ? tag_excerpt(family->tag) : typedef_excerpt(first), other_names);
     }
     EACH(Tag, tag, side->tags)
         if (!tag->partner && tag->name && !tag->has_typedef && is_own(side, tag->declared) &&

@@ -6,7 +6,7 @@ Finding *add_finding(Comparison *comparison, DiffRule rule, Subject subject, con
     Finding *finding = NEW(Finding);
     *finding = (Finding){.rule = rule, .subject = subject, .detail = detail};
     list_add(&comparison->findings, finding);
-return finding;
+    return finding;
 }
 
 void compare_deprecation(Comparison *comparison, Subject subject, bool old, bool new) {

@@ -51,7 +51,8 @@ const char *level_name(Level level) {
 
 bool is_version_macro(const char *name) {
 #define PART "(MAJOR|MINOR|PATCH|PATCHLEVEL|PATCH_LEVEL|BUILD|MICRO|SUBMINOR|REVISION)"
-    static const char pattern[] = "^_*[A-Za-z0-9]+_(VERSION|VER|" PART ")_*$|"
+    static const char pattern[] =
+        "^_*[A-Za-z0-9]+_(VERSION|VER|" PART ")_*$|"
         "_(API_VERSION|VERSION_CODE|(VERSION|VER)_" PART "|" PART "_VERSION)_*$";
     regex_t compiled;
     if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)

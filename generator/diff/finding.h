@@ -65,8 +65,8 @@ typedef struct {
     Subject subject;
     const char *detail;
     const char *accepted; /* the reason in the accept file, or null */
-List other_names; /* char: more names of the same declaration */
-List lines; /* SourceLine, with --used-in */
+    List other_names;     /* char: more names of the same declaration */
+    List lines;           /* SourceLine, with --used-in */
 } Finding;
 
 const char *diff_rule_name(DiffRule rule);

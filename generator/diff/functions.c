@@ -52,7 +52,7 @@ static void report_removal(Comparison *comparison, const Function *old, const Fu
     Subject subject = {old->declared.name, .old = function_excerpt(old, as_called(old))};
     add_finding(comparison, FUNCTION_REMOVED, subject,
                 successor ? format("removed; its symbol is reached as %s", successor->declared.name)
-                     : "removed");
+                          : "removed");
 }
 
 static List own_functions(const Side *side, Map *by_name) {
@@ -91,18 +91,18 @@ void compare_functions(Comparison *comparison) {
         }
         const char *key = format("%s %s", identity(old), identity(new));
         const List *earlier = map_get(&compared, key);
- if (earlier) {
- EACH(Finding, finding, *earlier)
- list_add(&finding->other_names, old->declared.name);
- continue;
- }
- size_t start = comparison->findings.count;
+        if (earlier) {
+            EACH(Finding, finding, *earlier)
+                list_add(&finding->other_names, old->declared.name);
+            continue;
+        }
+        size_t start = comparison->findings.count;
         compare_prototypes(comparison, old, new, old->signature, new->signature);
         if (old->inline_signature || new->inline_signature)
             compare_prototypes(comparison, old, new, as_called(old), as_called(new));
- List *found = NEW(List);
- for (size_t index = start; index < comparison->findings.count; index++)
- list_add(found, comparison->findings.items[index]);
- map_put(&compared, key, found);
+        List *found = NEW(List);
+        for (size_t index = start; index < comparison->findings.count; index++)
+            list_add(found, comparison->findings.items[index]);
+        map_put(&compared, key, found);
     }
 }

@@ -42,8 +42,8 @@ static const char *summary(const Report *report) {
     if (count_accepted(report))
         text_format(&text, ", %zu accepted", count_accepted(report));
     if (count_hidden(report))
-text_format(&text, ", %zu hidden", count_hidden(report));
-if (report->stale.count)
+        text_format(&text, ", %zu hidden", count_hidden(report));
+    if (report->stale.count)
         text_format(&text, ", %zu stale", report->stale.count);
     return text_string(&text);
 }
@@ -59,15 +59,15 @@ static void add_text_excerpt(Text *text, const char *side, Excerpt excerpt) {
 
 const char *text_report(const Report *report) {
     Text text = {0};
-List shown = shown_findings(report);
-EACH(Finding, finding, shown) {
+    List shown = shown_findings(report);
+    EACH(Finding, finding, shown) {
         text_format(&text, "%s %s %s: %s\n", level_name(diff_rule_level(finding->rule)),
                     diff_rule_name(finding->rule), subject_path(&finding->subject),
                     finding->detail);
         add_text_excerpt(&text, "old", finding->subject.old);
         add_text_excerpt(&text, "new", finding->subject.new);
-EACH(SourceLine, line, finding->lines)
-text_format(&text, "    used %s: %s\n", place(line->location), line->name);
+        EACH(SourceLine, line, finding->lines)
+            text_format(&text, "    used %s: %s\n", place(line->location), line->name);
         if (finding->accepted)
             text_format(&text, "    accepted: %s\n", finding->accepted);
     }
@@ -79,15 +79,17 @@ text_format(&text, "    used %s: %s\n", place(line->location), line->name);
 
 static const char *json_excerpt(Excerpt excerpt) {
     return excerpt.declaration ? format("{\"declaration\": %s, \"file\": %s, \"line\": %d}",
-                                        json_string(excerpt.declaration), json_string(excerpt.location.file),
-                                        excerpt.location.line)
+                                        json_string(excerpt.declaration),
+                                        json_string(excerpt.location.file), excerpt.location.line)
                                : "null";
 }
 
 static const char *json_lines(const List *lines) {
     List items = {0};
     EACH(SourceLine, line, *lines)
-        list_add(&items, format("{\"name\": %s, \"file\": %s, \"line\": %d}", json_string(line->name), json_string(line->location.file), line->location.line));
+        list_add(&items,
+                 format("{\"name\": %s, \"file\": %s, \"line\": %d}", json_string(line->name),
+                        json_string(line->location.file), line->location.line));
     return lines->count ? format(", \"used\": [%s]", joined(&items, ", ")) : "";
 }
 
@@ -95,20 +97,21 @@ const char *json_report(const Report *report) {
     Text text = {0};
     text_format(&text, "{\n  \"format\": %d,\n  \"old\": %s,\n  \"new\": %s,\n  \"findings\": [",
                 REPORT_FORMAT, json_string(report->old_name), json_string(report->new_name));
-List shown = shown_findings(report);
-EACH(Finding, finding, shown)
+    List shown = shown_findings(report);
+    EACH(Finding, finding, shown)
         text_format(&text,
                     "%s\n    {\"level\": %s, \"rule\": %s, \"name\": %s, \"part\": %s, "
                     "\"detail\": %s, \"old\": %s, \"new\": %s, \"accepted\": %s%s}",
-                    finding_index ? "," : "", json_string(level_name(diff_rule_level(finding->rule))),
+                    finding_index ? "," : "",
+                    json_string(level_name(diff_rule_level(finding->rule))),
                     json_string(diff_rule_name(finding->rule)), json_string(finding->subject.name),
                     json_string(finding->subject.part), json_string(finding->detail),
                     json_excerpt(finding->subject.old), json_excerpt(finding->subject.new),
                     json_string(finding->accepted), json_lines(&finding->lines));
     text_add(&text, "\n  ],\n");
-if (report->mildest_shown != LEVEL_OK)
-text_format(&text, "  \"hidden\": %zu,\n", count_hidden(report));
-text_add(&text, "  \"stale\": [");
+    if (report->mildest_shown != LEVEL_OK)
+        text_format(&text, "  \"hidden\": %zu,\n", count_hidden(report));
+    text_add(&text, "  \"stale\": [");
     EACH(Acceptance, entry, report->stale)
         text_format(&text, "%s\n    {\"rule\": %s, \"name\": %s, \"file\": %s, \"line\": %d}",
                     entry_index ? "," : "", json_string(entry->rule), json_string(entry->path),
@@ -135,8 +138,8 @@ static void add_markdown_level(Text *text, const Report *report, Level level) {
                     subject_path(&finding->subject), markdown_text(finding->detail));
         add_markdown_excerpt(text, "old", finding->subject.old);
         add_markdown_excerpt(text, "new", finding->subject.new);
-EACH(SourceLine, line, finding->lines)
-add_markdown_excerpt(text, "used", (Excerpt){line->name, line->location});
+        EACH(SourceLine, line, finding->lines)
+            add_markdown_excerpt(text, "used", (Excerpt){line->name, line->location});
         if (finding->accepted)
             text_format(text, "  - accepted: %s\n", markdown_text(finding->accepted));
     }
@@ -144,8 +147,8 @@ add_markdown_excerpt(text, "used", (Excerpt){line->name, line->location});
 
 const char *markdown_report(const Report *report) {
     Text text = {0};
-    text_format(&text, "## %s to %s: %s\n", markdown_text(report->old_name), markdown_text(report->new_name),
-                summary(report));
+    text_format(&text, "## %s to %s: %s\n", markdown_text(report->old_name),
+                markdown_text(report->new_name), summary(report));
     for (Level level = 0; level <= report->mildest_shown; level++)
         add_markdown_level(&text, report, level);
     EACH(Acceptance, entry, report->stale)
@@ -158,10 +161,14 @@ static void add_annotations(Text *text, const Report *report, const Finding *fin
     static const char *const levels[LEVEL_COUNT] = {"error", "warning", "notice"};
     const char *level = levels[finding->accepted ? LEVEL_OK : diff_rule_level(finding->rule)];
     const char *title = format("%s in %s", diff_rule_name(finding->rule), report->new_name);
-    const char *message = format("%s: %s%s", subject_path(&finding->subject), finding->detail, finding->accepted ? format(" (accepted: %s)", finding->accepted) : "");
+    const char *message =
+        format("%s: %s%s", subject_path(&finding->subject), finding->detail,
+               finding->accepted ? format(" (accepted: %s)", finding->accepted) : "");
     EACH(SourceLine, line, finding->lines) {
         bool is_direct = equal(line->name, finding->subject.name);
-        text_add(text, github_annotation(level, line->location, title, is_direct ? message : format("%s (through %s)", message, line->name)));
+        text_add(text, github_annotation(
+                           level, line->location, title,
+                           is_direct ? message : format("%s (through %s)", message, line->name)));
     }
     if (!finding->lines.count)
         text_add(text, github_annotation(level, NOWHERE, title, message));
@@ -173,7 +180,9 @@ const char *github_report(const Report *report) {
     EACH(Finding, finding, shown)
         add_annotations(&text, report, finding);
     EACH(Acceptance, entry, report->stale)
-        text_add(&text, github_annotation("error", entry->location, "stale entry", format("there is no finding '%s %s'", entry->rule, entry->path)));
+        text_add(&text, github_annotation(
+                            "error", entry->location, "stale entry",
+                            format("there is no finding '%s %s'", entry->rule, entry->path)));
     text_format(&text, "%s to %s: %s\n", report->old_name, report->new_name, summary(report));
     return text_string(&text);
 }

@@ -7,7 +7,7 @@ typedef struct {
     const char *old_name, *new_name; /* "CUDA 12.9", or the operand */
     List findings;                   /* Finding */
     List stale;                      /* Acceptance */
-Level mildest_shown;
+    Level mildest_shown;
 } Report;
 
 const char *text_report(const Report *report);

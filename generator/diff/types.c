@@ -119,14 +119,17 @@ static Map parameters_by_name(const Signature *signature) {
 
 static bool compare_parameter(Comparison *comparison, Subject subject, const char *label,
                               const Parameter *old, const Parameter *new, Text *differences) {
-    bool is_same = compare_use(comparison, subject_within(subject, label), old->type, new->type, true);
- if (!is_same)
- add_clause(differences, format("parameter %s: %s", label, type_change(old->type, new->type)));
- /* A plain pointer may have had any length, and older manifests record none. */
- bool is_resized = old->length && new->length && old->length != new->length;
- if (is_resized)
- add_clause(differences, format("parameter %s: its length goes from %" PRId64 " to %" PRId64, label, old->length, new->length));
- return is_same && !is_resized;
+    bool is_same =
+        compare_use(comparison, subject_within(subject, label), old->type, new->type, true);
+    if (!is_same)
+        add_clause(differences,
+                   format("parameter %s: %s", label, type_change(old->type, new->type)));
+    /* A plain pointer may have had any length, and older manifests record none. */
+    bool is_resized = old->length && new->length && old->length != new->length;
+    if (is_resized)
+        add_clause(differences, format("parameter %s: its length goes from %" PRId64 " to %" PRId64,
+                                       label, old->length, new->length));
+    return is_same && !is_resized;
 }
 
 static void compare_in_place(Comparison *comparison, Subject subject, const Signature *old,

@@ -80,7 +80,8 @@ static Values values_of(const Side *side) {
                                        .excerpt = {format("#define %s %s", name, text),
                                                    constant->declared.location},
                                        .alias_of = constant->alias_of,
-                                       .is_in_scope = true, .is_sentinel = has_sentinel_name(name)});
+                                       .is_in_scope = true,
+                                       .is_sentinel = has_sentinel_name(name)});
     }
     return values;
 }
@@ -118,7 +119,8 @@ void compare_values(Comparison *comparison) {
             continue;
         subject.new = new->excerpt;
         compare_deprecation(comparison, subject, old->deprecated, new->deprecated);
-        if (!equal(old->text, new->text) && (old->owner || !is_version_macro(old->name)) && !follows_its_target(&old_values, &new_values, old, new))
+        if (!equal(old->text, new->text) && (old->owner || !is_version_macro(old->name)) &&
+            !follows_its_target(&old_values, &new_values, old, new))
             add_finding(comparison,
                         old->is_sentinel && new->is_sentinel ? SENTINEL_MOVED : VALUE_CHANGED,
                         subject, format("%s becomes %s", old->text, new->text));

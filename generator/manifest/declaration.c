@@ -128,10 +128,11 @@ static Signature *parse_parameters(Parser *parser, int depth) {
         Parameter *parameter = NEW(Parameter);
         parameter->location = parser->where;
         parameter->type = parse_one(parser, &parameter->name, depth);
- if (parameter->type->kind == TYPE_ARRAY) {
- parameter->length = parameter->type->length;
- parameter->type = new_type((Type){.kind = TYPE_POINTER, .target = parameter->type->target});
- }
+        if (parameter->type->kind == TYPE_ARRAY) {
+            parameter->length = parameter->type->length;
+            parameter->type =
+                new_type((Type){.kind = TYPE_POINTER, .target = parameter->type->target});
+        }
         list_add(&signature->parameters, parameter);
     } while (consume(parser, ","));
     expect(parser, ")");

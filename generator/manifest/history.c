@@ -26,7 +26,8 @@ static const char *next_line(const char *line) {
     return strchr(line, '\n') + 1;
 }
 
-#define EACH_LINE(line) for (const char *line = next_line(merged_manifests); *line; line = next_line(line))
+#define EACH_LINE(line)                                                                            \
+    for (const char *line = next_line(merged_manifests); *line; line = next_line(line))
 
 /* A list of Line, located as in the release's own manifest. */
 static List facts_of(const List *releases, size_t index, const char *start) {

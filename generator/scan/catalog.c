@@ -26,35 +26,43 @@ Catalog *make_catalog(const Api *api) {
     Catalog *catalog = NEW(Catalog);
     catalog->api = api;
     EACH(Function, function, api->functions) {
-        add_declared(catalog, ENTRY_FUNCTION, &function->declared, (Type){.kind = TYPE_FUNCTION, .signature = function->signature});
+        add_declared(catalog, ENTRY_FUNCTION, &function->declared,
+                     (Type){.kind = TYPE_FUNCTION, .signature = function->signature});
     }
     EACH(Function, function, api->functions) {
         const Entry *named = find_entry(catalog, function->declared.name);
         if (named)
-            add_entry(catalog, (Entry){ENTRY_SYMBOL, function->symbol, named->header, named->type, .stands_for = named->name});
+            add_entry(catalog, (Entry){ENTRY_SYMBOL, function->symbol, named->header, named->type,
+                                       .stands_for = named->name});
     }
     EACH(Typedef, alias, api->typedefs) {
-        add_declared(catalog, ENTRY_TYPE, &alias->declared, (Type){.kind = TYPE_TYPEDEF, .alias = alias});
+        add_declared(catalog, ENTRY_TYPE, &alias->declared,
+                     (Type){.kind = TYPE_TYPEDEF, .alias = alias});
     }
     EACH(Record, record, api->records) {
-        add_declared(catalog, ENTRY_TYPE, &record->declared, (Type){.kind = TYPE_RECORD, .record = record});
+        add_declared(catalog, ENTRY_TYPE, &record->declared,
+                     (Type){.kind = TYPE_RECORD, .record = record});
     }
     EACH(Enum, enumeration, api->enums) {
         const Type *type = new_type((Type){.kind = TYPE_ENUM, .enumeration = enumeration});
         add_declared(catalog, ENTRY_TYPE, &enumeration->declared, *type);
         EACH(Enumerator, enumerator, enumeration->enumerators) {
-            add_entry(catalog, (Entry){ENTRY_ENUMERATOR, enumerator->name, enumeration->declared.header, .type = type});
+            add_entry(catalog, (Entry){ENTRY_ENUMERATOR, enumerator->name,
+                                       enumeration->declared.header, .type = type});
         }
     }
     EACH(Constant, constant, api->constants) {
-        add_entry(catalog, (Entry){ENTRY_CONSTANT, constant->declared.name, constant->declared.header, .stands_for = constant->alias_of});
+        add_entry(catalog, (Entry){ENTRY_CONSTANT, constant->declared.name,
+                                   constant->declared.header, .stands_for = constant->alias_of});
     }
     return catalog;
 }
 
 const char *tag_name(const Type *type) {
     type = type_resolve(type);
-    return type->kind == TYPE_RECORD ? type->record->declared.name : type->kind == TYPE_ENUM ? type->enumeration->declared.name : NULL;
+    return type->kind == TYPE_RECORD ? type->record->declared.name
+           : type->kind == TYPE_ENUM ? type->enumeration->declared.name
+                                     : NULL;
 }
 
 /* The complete struct behind any typedefs, pointers and arrays, or null. */
@@ -90,7 +98,8 @@ static void add_members(Map *reach, List *pending, const Record *record) {
         add_type(reach, pending, member->type);
         const Record *held = record_behind(member->type);
         for (size_t i = 0; held && i < held->members.count; i++)
-            map_put(reach, format("%s.%s", member->name, ((Member *)held->members.items[i])->name), held);
+            map_put(reach, format("%s.%s", member->name, ((Member *)held->members.items[i])->name),
+                    held);
     }
 }
 

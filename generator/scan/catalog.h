@@ -15,9 +15,9 @@ typedef enum {
 typedef struct {
     EntryKind kind;
     const char *name, *header;
-    const Type *type;     /* for an enumerator its enum; null for a constant */
+    const Type *type;       /* for an enumerator its enum; null for a constant */
     const char *stands_for; /* the function behind a symbol, or what a macro expands to; or null */
-    Map *reach;           /* see reach_of */
+    Map *reach;             /* see reach_of */
 } Entry;
 
 typedef struct {

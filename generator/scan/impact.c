@@ -15,7 +15,8 @@ typedef struct {
 } Change;
 
 static bool is_named(const Change *change, const char *name) {
-    return equal(name, change->finding->subject.name) || has_string(&change->finding->other_names, name);
+    return equal(name, change->finding->subject.name) ||
+           has_string(&change->finding->other_names, name);
 }
 
 static bool touches_name(const Change *change, const char *name) {
@@ -26,17 +27,22 @@ static bool touches_name(const Change *change, const char *name) {
         return false;
     /* A type of a header that was not named has no entry. */
     if (!change->entry)
-        return change->finding->subject.old.declaration && map_get(reach_of(used), change->finding->subject.name);
+        return change->finding->subject.old.declaration &&
+               map_get(reach_of(used), change->finding->subject.name);
     bool has_tag = change->tag && map_get(reach_of(used), change->tag);
     if (change->entry->kind == ENTRY_TYPE)
         return has_tag || map_get(reach_of(used), change->entry->name);
-    /* A caller may pass an enumerator as a number, so one that goes or changes matters even where it is not named. */
-    return change->entry->kind == ENTRY_ENUMERATOR && has_tag && used->type->kind == TYPE_FUNCTION && diff_rule_level(change->finding->rule) == LEVEL_BREAK;
+    /* A caller may pass an enumerator as a number, so one that goes or changes matters even where
+     * it is not named. */
+    return change->entry->kind == ENTRY_ENUMERATOR && has_tag &&
+           used->type->kind == TYPE_FUNCTION &&
+           diff_rule_level(change->finding->rule) == LEVEL_BREAK;
 }
 
 static bool touches_member(const Change *change, Usage *usage, const Use *use) {
     const char *part = change->finding->subject.part;
-    if (!change->entry || change->entry->kind != ENTRY_TYPE || !part || !equal(strrchr(part, '.') ? strrchr(part, '.') + 1 : part, use->name))
+    if (!change->entry || change->entry->kind != ENTRY_TYPE || !part ||
+        !equal(strrchr(part, '.') ? strrchr(part, '.') + 1 : part, use->name))
         return false;
     const Record **structs = structs_of_member(usage, use);
     const Record *changed = follow_members(change->entry->type, part);
@@ -46,7 +52,8 @@ static bool touches_member(const Change *change, Usage *usage, const Use *use) {
 /* One name for each line: the finding's own if it is there. */
 static void add_line(Finding *finding, const Use *use) {
     SourceLine *last = finding->lines.count ? finding->lines.items[finding->lines.count - 1] : NULL;
-    if (last && last->location.file == use->location.file && last->location.line == use->location.line) {
+    if (last && last->location.file == use->location.file &&
+        last->location.line == use->location.line) {
         if (equal(use->name, finding->subject.name))
             last->name = use->name;
         return;
@@ -67,7 +74,8 @@ static void find_lines(Finding *finding, Usage *usage) {
     }
     for (size_t i = 0; touched.count && i < usage->uses.count; i++) {
         const Use *use = usage->uses.items[i];
-        if (use->is_member ? touches_member(&change, usage, use) : map_get(&touched, use->name) != NULL)
+        if (use->is_member ? touches_member(&change, usage, use)
+                           : map_get(&touched, use->name) != NULL)
             add_line(finding, use);
     }
 }

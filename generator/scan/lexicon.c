@@ -29,9 +29,11 @@ static void add_library(Lexicon *lexicon, const Catalog *catalog, const Descript
         list_add(&lexicon->renaming_modules, module);
     EACH(Entry, entry, catalog->entries) {
         bool is_type = entry->kind == ENTRY_TYPE;
-        if (!library.renames || !has_string(&headers, entry->header) || (!is_type && entry->kind != ENTRY_FUNCTION))
+        if (!library.renames || !has_string(&headers, entry->header) ||
+            (!is_type && entry->kind != ENTRY_FUNCTION))
             continue;
-        const char *name = (is_type ? python_type_name : python_function_name)(&library, entry->name);
+        const char *name =
+            (is_type ? python_type_name : python_function_name)(&library, entry->name);
         map_put(&lexicon->python_names, format("%s.%s", module, name), entry->name);
         if (is_type)
             add_enumerators(lexicon, description, entry);
@@ -54,7 +56,8 @@ Lexicon *make_lexicon(const List *apis, const Rules *rules) {
             }
         }
         EACH(char, name, lexicon->libraries) {
-            add_library(lexicon, catalog, &(Description){rules, name, release_number(api->major, api->minor)});
+            add_library(lexicon, catalog,
+                        &(Description){rules, name, release_number(api->major, api->minor)});
         }
     }
     return lexicon;

@@ -28,7 +28,8 @@ static const Record *by_names(const Catalog *catalog, const NameSet *names, cons
 }
 
 /* With no `names`, goes by the variable. Null if no release has a struct that fits. */
-static const Record **search(const Lexicon *lexicon, const Use *use, const NameSet *names, const char *key) {
+static const Record **search(const Lexicon *lexicon, const Use *use, const NameSet *names,
+                             const char *key) {
     const Record **found = NULL;
     EACH(Catalog, catalog, lexicon->catalogs) {
         const Record *record = names ? by_names(catalog, names, key) : by_variable(catalog, use);
@@ -40,7 +41,8 @@ static const Record **search(const Lexicon *lexicon, const Use *use, const NameS
     return found;
 }
 
-static const Record **search_names(const Lexicon *lexicon, const Use *use, NameSet *names, const char *key) {
+static const Record **search_names(const Lexicon *lexicon, const Use *use, NameSet *names,
+                                   const char *key) {
     static const char nothing;
     void *found = map_get(&names->searches, key);
     if (!found) {

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     const char *library, *release;
-    bool is_oldest;  /* no older release is known, and one might do */
+    bool is_oldest; /* no older release is known, and one might do */
     bool is_too_new;
     List added;   /* Reason: what needs `release`, and all else that is too new */
     List removed; /* Reason: what the newest release lacks */

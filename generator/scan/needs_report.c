@@ -6,8 +6,9 @@
 
 static const char *verdict(const Need *need, const char *at_most) {
     return format("%s needs CUDA %s%s", need->library, need->release,
-                  need->is_too_new ? format(", which is later than %s", at_most)
-                  : need->is_oldest ? ", the oldest that is known" : "");
+                  need->is_too_new  ? format(", which is later than %s", at_most)
+                  : need->is_oldest ? ", the oldest that is known"
+                                    : "");
 }
 
 static const char *sentence(const Reason *reason, const char *verb) {
@@ -16,8 +17,10 @@ static const char *sentence(const Reason *reason, const char *verb) {
 
 static void add_lines(Text *text, const List *reasons, const char *verb, bool is_markdown) {
     EACH(Reason, reason, *reasons) {
-        const char *line = format("%s:%d: %s", reason->location.file, reason->location.line, sentence(reason, verb));
-        text_format(text, "%s%s\n", is_markdown ? "  - " : "    ", is_markdown ? markdown_text(line) : line);
+        const char *line = format("%s:%d: %s", reason->location.file, reason->location.line,
+                                  sentence(reason, verb));
+        text_format(text, "%s%s\n", is_markdown ? "  - " : "    ",
+                    is_markdown ? markdown_text(line) : line);
     }
 }
 
@@ -35,10 +38,15 @@ static const char *as_annotations(const List *needs, const char *at_most) {
     Text text = {0};
     EACH(Need, need, *needs) {
         EACH(Reason, reason, need->added) {
-            text_add(&text, github_annotation(reason->is_too_new ? "error" : "notice", reason->location, format("Needs CUDA %s", reason->release), sentence(reason, "added")));
+            text_add(&text,
+                     github_annotation(reason->is_too_new ? "error" : "notice", reason->location,
+                                       format("Needs CUDA %s", reason->release),
+                                       sentence(reason, "added")));
         }
         EACH(Reason, reason, need->removed) {
-            text_add(&text, github_annotation("warning", reason->location, format("Removed in CUDA %s", reason->release), sentence(reason, "removed")));
+            text_add(&text, github_annotation("warning", reason->location,
+                                              format("Removed in CUDA %s", reason->release),
+                                              sentence(reason, "removed")));
         }
         text_format(&text, "%s\n", verdict(need, at_most));
     }
@@ -48,7 +56,10 @@ static const char *as_annotations(const List *needs, const char *at_most) {
 static const char *json_reasons(const List *reasons) {
     List items = {0};
     EACH(Reason, reason, *reasons) {
-        list_add(&items, format("\n      {\"name\": %s, \"release\": %s, \"file\": %s, \"line\": %d}", json_string(reason->name), json_string(reason->release), json_string(reason->location.file), reason->location.line));
+        list_add(&items,
+                 format("\n      {\"name\": %s, \"release\": %s, \"file\": %s, \"line\": %d}",
+                        json_string(reason->name), json_string(reason->release),
+                        json_string(reason->location.file), reason->location.line));
     }
     return format("[%s]", joined(&items, ","));
 }
@@ -56,9 +67,14 @@ static const char *json_reasons(const List *reasons) {
 static const char *as_json(const List *needs, const char *at_most) {
     List items = {0};
     EACH(Need, need, *needs) {
-        list_add(&items, format("\n    {\"library\": %s, \"release\": %s, \"too_new\": %s, \"added\": %s, \"removed\": %s}", json_string(need->library), json_string(need->release), need->is_too_new ? "true" : "false", json_reasons(&need->added), json_reasons(&need->removed)));
+        list_add(&items, format("\n    {\"library\": %s, \"release\": %s, \"too_new\": %s, "
+                                "\"added\": %s, \"removed\": %s}",
+                                json_string(need->library), json_string(need->release),
+                                need->is_too_new ? "true" : "false", json_reasons(&need->added),
+                                json_reasons(&need->removed)));
     }
-    return format("{\n  \"format\": 1,\n  \"at_most\": %s,\n  \"needs\": [%s\n  ]\n}\n", json_string(at_most), joined(&items, ","));
+    return format("{\n  \"format\": 1,\n  \"at_most\": %s,\n  \"needs\": [%s\n  ]\n}\n",
+                  json_string(at_most), joined(&items, ","));
 }
 
 const char *needs_report(const List *needs, const char *at_most, const char *form) {

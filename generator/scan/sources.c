@@ -27,7 +27,8 @@ typedef struct {
 } Walk;
 
 static const char python_suffixes[] = " .py .pyi .pyw .pyx .pxd .pxi ";
-static const char c_suffixes[] = " .c .h .cc .hh .cpp .hpp .cxx .hxx .c++ .h++ .cppm .ixx .cu .cuh .inc .inl .ipp .tcc .tpp ";
+static const char c_suffixes[] =
+    " .c .h .cc .hh .cpp .hpp .cxx .hxx .c++ .h++ .cppm .ixx .cu .cuh .inc .inl .ipp .tcc .tpp ";
 
 /* The suffix in lower case between spaces, or "". A template such as x.pyx.in counts as x.pyx. */
 static const char *suffix_of(const char *path) {
@@ -40,7 +41,8 @@ static const char *suffix_of(const char *path) {
 
 static bool is_python_script(FILE *file) {
     char line[128];
-    bool found = fgets(line, sizeof line, file) && starts_with(line, "#!") && strstr(line, "python");
+    bool found =
+        fgets(line, sizeof line, file) && starts_with(line, "#!") && strstr(line, "python");
     return fseek(file, 0, SEEK_SET) == 0 && found;
 }
 
@@ -49,7 +51,8 @@ static bool is_python_script(FILE *file) {
 static void narrow_in_place(unsigned char *bytes, size_t length) {
     bool is_little = memcmp(bytes, "\xff\xfe", 2) == 0;
     size_t width = memcmp(bytes, is_little ? "\xff\xfe\0\0" : "\0\0\xfe\xff", 4) == 0 ? 4
-                   : is_little || memcmp(bytes, "\xfe\xff", 2) == 0 ? 2 : 1;
+                   : is_little || memcmp(bytes, "\xfe\xff", 2) == 0                   ? 2
+                                                                                      : 1;
     unsigned char *end = bytes;
     uint32_t previous = 0;
     for (size_t at = 0; at + width <= length; at += width) {
@@ -67,7 +70,8 @@ static void warn_unread(const char *path, const char *reason) {
     report(IN_FILE(path), "warning", "this is not searched: %s", reason);
 }
 
-static void read_open_file(Walk *walk, const char *path, FILE *file, size_t size, Language language) {
+static void read_open_file(Walk *walk, const char *path, FILE *file, size_t size,
+                           Language language) {
     unsigned char *bytes = calloc(size + sizeof(uint32_t), 1);
     if (!bytes)
         fail(IN_FILE(path), "out of memory");
@@ -102,8 +106,10 @@ static void visit_file(Walk *walk, const char *path, const struct stat *status, 
     is_python |= is_python_script(file);
     if (is_source && status->st_size > LARGEST_SOURCE)
         warn_unread(path, format("it is larger than %d MiB", LARGEST_SOURCE >> 20));
-    else if ((is_source || is_python) && status->st_size <= LARGEST_SOURCE && is_first_visit(walk, status))
-        read_open_file(walk, path, file, (size_t)status->st_size, is_python ? LANGUAGE_PYTHON : LANGUAGE_C);
+    else if ((is_source || is_python) && status->st_size <= LARGEST_SOURCE &&
+             is_first_visit(walk, status))
+        read_open_file(walk, path, file, (size_t)status->st_size,
+                       is_python ? LANGUAGE_PYTHON : LANGUAGE_C);
     fclose(file);
 }
 
@@ -118,7 +124,8 @@ static bool is_excluded(const Walk *walk, const char *path, const char *name) {
 
 /* What is installed in an environment is not the project's code. */
 static bool is_environment(const char *folder) {
-    return access(format("%s/pyvenv.cfg", folder), F_OK) == 0 || access(format("%s/conda-meta", folder), F_OK) == 0;
+    return access(format("%s/pyvenv.cfg", folder), F_OK) == 0 ||
+           access(format("%s/conda-meta", folder), F_OK) == 0;
 }
 
 static void visit(Walk *walk, const char *path, bool is_named);
@@ -130,7 +137,8 @@ static void visit_folder(Walk *walk, const char *folder) {
         warn_unread(folder, strerror(errno));
         return;
     }
-    const char *prefix = equal(folder, ".") ? "" : format("%s%s", folder, ends_with(folder, "/") ? "" : "/");
+    const char *prefix =
+        equal(folder, ".") ? "" : format("%s%s", folder, ends_with(folder, "/") ? "" : "/");
     for (int i = 0; i < count; i++) {
         const char *path = format("%s%s", prefix, entries[i]->d_name);
         if (!is_excluded(walk, path, entries[i]->d_name))
@@ -149,7 +157,8 @@ static void visit(Walk *walk, const char *path, bool is_named) {
             warn_unread(path, strerror(errno));
     } else if (S_ISREG(status.st_mode)) {
         visit_file(walk, path, &status, is_named);
-    } else if (S_ISDIR(status.st_mode) && (is_named || !is_environment(path)) && is_first_visit(walk, &status)) {
+    } else if (S_ISDIR(status.st_mode) && (is_named || !is_environment(path)) &&
+               is_first_visit(walk, &status)) {
         visit_folder(walk, path);
     }
 }
@@ -157,8 +166,10 @@ static void visit(Walk *walk, const char *path, bool is_named) {
 void read_sources(const List *paths, const List *excluded, SourceReader *reader, void *context) {
     Walk walk = {.excluded = excluded, .reader = reader, .context = context};
     EACH(char, path, *paths) {
-        visit(&walk, starts_with(path, "./") && identifier_length(path + 2) ? path + 2 : path, true);
+        visit(&walk, starts_with(path, "./") && identifier_length(path + 2) ? path + 2 : path,
+              true);
     }
     if (!walk.file_count)
-        fail(NOWHERE, "there is no Python, Cython, C, C++ or CUDA source in %s", joined(paths, ", "));
+        fail(NOWHERE, "there is no Python, Cython, C, C++ or CUDA source in %s",
+             joined(paths, ", "));
 }

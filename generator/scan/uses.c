@@ -51,8 +51,13 @@ static void add_use(Reader *reader, Use use) {
 
 static void add_member_use(Reader *reader, const char *word, const Chain *owner, const char *path) {
     const char *member = map_get(&reader->usage->lexicon->members, word);
-    if (member && (owner->base_type || is_distinctive(member) || map_get(&reader->usage->lexicon->members, owner->last)))
-        add_use(reader, (Use){.name = member, .is_member = true, .holder = format("%s", owner->last), .base_type = owner->base_type, .path = owner->base_type ? format("%s", path) : NULL});
+    if (member && (owner->base_type || is_distinctive(member) ||
+                   map_get(&reader->usage->lexicon->members, owner->last)))
+        add_use(reader, (Use){.name = member,
+                              .is_member = true,
+                              .holder = format("%s", owner->last),
+                              .base_type = owner->base_type,
+                              .path = owner->base_type ? format("%s", path) : NULL});
 }
 
 static void remember(Map *map, const char *word, const char *value) {
@@ -100,7 +105,8 @@ static void extend_chain(Reader *reader, const char *word, const char *meaning, 
     Chain *chain = &reader->chain;
     size_t length = strlen(chain->path);
     if (follows_dot && chain->base_type)
-        snprintf(chain->path + length, sizeof chain->path - length, "%s%s", length ? "." : "", word);
+        snprintf(chain->path + length, sizeof chain->path - length, "%s%s", length ? "." : "",
+                 word);
     if (follows_dot && !meaning)
         add_member_use(reader, word, chain, chain->path);
     if (!follows_dot || !chain->base_type) {
@@ -153,7 +159,8 @@ static void read_keyword_argument(Reader *reader) {
     bool is_tracked = reader->depth > 0 && reader->depth <= DEEPEST_BRACKETS;
     const char *called = is_tracked ? reader->before_bracket[reader->depth - 1].meaning : NULL;
     if (reader->is_python && is_type(reader, called))
-        add_member_use(reader, reader->chain.last, &(Chain){.base_type = called}, reader->chain.last);
+        add_member_use(reader, reader->chain.last, &(Chain){.base_type = called},
+                       reader->chain.last);
 }
 
 static void end_statement(Reader *reader) {
@@ -197,7 +204,8 @@ static void read_punctuation(Reader *reader, int kind) {
 
 static void forget_line(Reader *reader) {
     List *uses = &reader->usage->uses;
-    while (uses->count > reader->first_use && ((Use *)uses->items[uses->count - 1])->location.line == reader->line)
+    while (uses->count > reader->first_use &&
+           ((Use *)uses->items[uses->count - 1])->location.line == reader->line)
         uses->count--;
 }
 
@@ -223,7 +231,11 @@ static void add_name(NameSet *names, const char *name) {
 
 static void read_source(void *context, const char *path, const char *text, Language language) {
     Usage *usage = context;
-    Reader reader = {.usage = usage, .file = path, .is_python = language == LANGUAGE_PYTHON, .first_use = usage->uses.count, .in_file = NEW(NameSet)};
+    Reader reader = {.usage = usage,
+                     .file = path,
+                     .is_python = language == LANGUAGE_PYTHON,
+                     .first_use = usage->uses.count,
+                     .in_file = NEW(NameSet)};
     read_tokens(text, language, read_token, &reader);
     for (size_t i = reader.first_use; i < usage->uses.count; i++) {
         const Use *use = usage->uses.items[i];

@@ -7,7 +7,7 @@
 typedef struct {
     List list; /* char */
     Map seen;
-Map searches; /* what members.c has found through these names */
+    Map searches; /* what members.c has found through these names */
 } NameSet;
 
 typedef struct {

@@ -54,8 +54,12 @@ static const char *percent_encoded(const char *string, const char *special) {
     return text_string(&text);
 }
 
-const char *github_annotation(const char *level, Location where, const char *title, const char *message) {
+const char *github_annotation(const char *level, Location where, const char *title,
+                              const char *message) {
     static const char in_property[] = "%\r\n:,";
-    const char *place = where.file ? format("file=%s,line=%d,", percent_encoded(where.file, in_property), where.line) : "";
-    return format("::%s %stitle=%s::%s\n", level, place, percent_encoded(title, in_property), percent_encoded(message, "%\r\n"));
+    const char *place = where.file ? format("file=%s,line=%d,",
+                                            percent_encoded(where.file, in_property), where.line)
+                                   : "";
+    return format("::%s %stitle=%s::%s\n", level, place, percent_encoded(title, in_property),
+                  percent_encoded(message, "%\r\n"));
 }
