@@ -1912,26 +1912,26 @@ class CUDA_MEMSET_NODE_PARAMS_v2(_t.Struct):
 CUDA_MEMSET_NODE_PARAMS_v2_st = CUDA_MEMSET_NODE_PARAMS_v2
 
 class CUDA_HOST_NODE_PARAMS(_t.Struct):
-    fn: _t.Member[Callable[[Never], object] | CUhostFn, Callable[[Never], object] | CUhostFn | _t.Raw]
+    fn: _t.Member[Callable[[Never], builtins.object] | CUhostFn, Callable[[Never], builtins.object] | CUhostFn | _t.Raw]
     userData: _t.Member[builtins.object, builtins.object]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        fn: Callable[[Never], object] | CUhostFn | _t.Raw = ...,
+        fn: Callable[[Never], builtins.object] | CUhostFn | _t.Raw = ...,
         userData: builtins.object = ...,
     ) -> None: ...
 CUDA_HOST_NODE_PARAMS_v1 = CUDA_HOST_NODE_PARAMS
 CUDA_HOST_NODE_PARAMS_st = CUDA_HOST_NODE_PARAMS
 
 class CUDA_HOST_NODE_PARAMS_v2(_t.Struct):
-    fn: _t.Member[Callable[[Never], object] | CUhostFn, Callable[[Never], object] | CUhostFn | _t.Raw]
+    fn: _t.Member[Callable[[Never], builtins.object] | CUhostFn, Callable[[Never], builtins.object] | CUhostFn | _t.Raw]
     userData: _t.Member[builtins.object, builtins.object]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        fn: Callable[[Never], object] | CUhostFn | _t.Raw = ...,
+        fn: Callable[[Never], builtins.object] | CUhostFn | _t.Raw = ...,
         userData: builtins.object = ...,
     ) -> None: ...
 CUDA_HOST_NODE_PARAMS_v2_st = CUDA_HOST_NODE_PARAMS_v2
@@ -4665,7 +4665,7 @@ def cuMemAllocManaged(
 
 def cuDeviceRegisterAsyncNotification(
     device: CUdevice | _t.Raw,
-    callbackFunc: Callable[[CUasyncNotificationInfo, _t.Data, CUasyncCallbackHandle], object] | CUasyncCallback | _t.Raw,
+    callbackFunc: Callable[[CUasyncNotificationInfo, _t.Data, CUasyncCallbackHandle], builtins.object] | CUasyncCallback | _t.Raw,
     userData: _t.Data,
 ) -> tuple[CUresult, CUasyncCallbackHandle]: ...
 
@@ -5431,7 +5431,7 @@ def cuStreamWaitEvent(
 
 def cuStreamAddCallback(
     hStream: CUstream | _t.Stream | _t.Raw,
-    callback: Callable[[CUstream, CUresult, _t.Data], object] | CUstreamCallback | _t.Raw,
+    callback: Callable[[CUstream, CUresult, _t.Data], builtins.object] | CUstreamCallback | _t.Raw,
     userData: _t.Data,
     flags: _t.Int,
 ) -> tuple[CUresult]: ...
@@ -5712,7 +5712,7 @@ def cuLaunchCooperativeKernelMultiDevice(
 
 def cuLaunchHostFunc(
     hStream: CUstream | _t.Stream | _t.Raw,
-    fn: Callable[[_t.Data], object] | CUhostFn | _t.Raw,
+    fn: Callable[[_t.Data], builtins.object] | CUhostFn | _t.Raw,
     userData: _t.Data,
 ) -> tuple[CUresult]: ...
 
@@ -6221,7 +6221,7 @@ def cuGraphDebugDotPrint(
 
 def cuUserObjectCreate(
     ptr: _t.Data,
-    destroy: Callable[[_t.Data], object] | CUhostFn | _t.Raw,
+    destroy: Callable[[_t.Data], builtins.object] | CUhostFn | _t.Raw,
     initialRefcount: _t.Int,
     flags: _t.Int,
 ) -> tuple[CUresult, CUuserObject]: ...
@@ -6758,7 +6758,7 @@ def cuGreenCtxStreamCreate(
 ) -> tuple[CUresult, CUstream]: ...
 
 def cuLogsRegisterCallback(
-    callbackFunc: Callable[[_t.Data, CUlogLevel, bytes, int], object] | CUlogsCallback | _t.Raw,
+    callbackFunc: Callable[[_t.Data, CUlogLevel, builtins.bytes, int], builtins.object] | CUlogsCallback | _t.Raw,
     userData: _t.Data,
 ) -> tuple[CUresult, CUlogsCallbackHandle]: ...
 

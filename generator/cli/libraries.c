@@ -3,6 +3,8 @@
 #include "parse/folders.h"
 #include "parse/parse.h"
 #include "rules/descriptions.h"
+#include "suggest/suggest.h"
+#include "suggest/typos.h"
 #include "support/text.h"
 
 /* The first header decides whether a library is there. The others vary between releases. */
@@ -52,7 +54,13 @@ static Api *parse_described(const Rules *rules, const List *folders, const List 
 Api *read_api(const List *folders, const List *headers) {
     const Rules *rules = load_rules(&(List){0});
     List names = headers->count ? *headers : found_headers(rules, rules, folders);
-    return parse_described(rules, folders, &names);
+    Api *api = parse_described(rules, folders, &names);
+    if (api->facade && headers->count)
+        fail(IN_FILE(api->facade),
+             "it declares nothing itself, so nothing would be compared; also name the headers that "
+             "it includes: --header %s",
+             joined(&api->behind_facade, " --header "));
+    return api;
 }
 
 static Plan *plan_own_library(const Options *options, const Rules *built_in) {
@@ -72,11 +80,18 @@ static Plan *plan_own_library(const Options *options, const Rules *built_in) {
                          name);
 }
 
-Plan *plan_for(const Options *options) {
+static Plan *plan_from_options(const Options *options) {
     const Rules *built_in = load_rules(&(List){0});
     if (options->library)
         return plan_own_library(options, built_in);
     const Rules *rules = options->rules.count ? load_rules(&options->rules) : built_in;
     List headers = found_headers(rules, built_in, &options->includes);
     return make_plan(parse_described(rules, &options->includes, &headers), rules);
+}
+
+Plan *plan_for(const Options *options) {
+    Plan *plan = plan_from_options(options);
+    warn_of_typos(plan);
+    add_suggestions(plan);
+    return plan;
 }

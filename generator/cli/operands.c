@@ -42,13 +42,7 @@ static Api *read_manifest(const char *operand, const List *headers) {
 static Api *read_folder(const char *folder, const List *headers) {
     List folders = {0};
     list_add(&folders, folder);
-    Api *api = read_api(&folders, headers);
-    if (api->facade && headers->count)
-        fail(IN_FILE(api->facade),
-             "it declares nothing itself, so nothing would be compared; also name the headers that "
-             "it includes: --header %s",
-             joined(&api->behind_facade, " --header "));
-    List facts = manifest_facts(api);
+    List facts = manifest_facts(read_api(&folders, headers));
     return api_from_facts(&facts, folder);
 }
 

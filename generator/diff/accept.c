@@ -1,5 +1,6 @@
 #include "diff/accept.h"
 
+#include "model/api.h"
 #include "support/lines.h"
 #include "support/map.h"
 #include "support/memory.h"

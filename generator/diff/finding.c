@@ -2,7 +2,6 @@
 
 #include "support/text.h"
 
-#include <regex.h>
 #include <string.h>
 
 static const struct {
@@ -47,20 +46,6 @@ Level diff_rule_level(DiffRule rule) {
 const char *level_name(Level level) {
     static const char *const NAMES[LEVEL_COUNT] = {"break", "review", "ok"};
     return NAMES[level];
-}
-
-bool is_version_macro(const char *name) {
-#define PART "(MAJOR|MINOR|PATCH|PATCHLEVEL|PATCH_LEVEL|BUILD|MICRO|SUBMINOR|REVISION)"
-    static const char pattern[] =
-        "^_*[A-Za-z0-9]+_(VERSION|VER|" PART ")_*$|"
-        "_(API_VERSION|VERSION_CODE|(VERSION|VER)_" PART "|" PART "_VERSION)_*$";
-    regex_t compiled;
-    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
-        fail(NOWHERE, "out of memory");
-    bool matches = regexec(&compiled, name, 0, NULL, 0) == 0;
-    regfree(&compiled);
-    /* The version of a binary interface changes when that breaks. */
-    return matches && !strstr(name, "ABI");
 }
 
 const char *subject_path(const Subject *subject) {

@@ -73,9 +73,6 @@ const char *diff_rule_name(DiffRule rule);
 Level diff_rule_level(DiffRule rule);
 const char *level_name(Level level);
 
-/* Whether a macro of this name is a library's own version number, whose change is no finding. */
-bool is_version_macro(const char *name);
-
 /* "name" or "name.part" */
 const char *subject_path(const Subject *subject);
 

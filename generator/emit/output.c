@@ -40,9 +40,10 @@ static void make_parents(List *made, const char *path) {
         const char *folder = copy_bytes(path, (size_t)(slash - path));
         if (is_folder(folder))
             continue;
-        if (mkdir(folder, 0777) != 0)
+        if (mkdir(folder, 0777) == 0)
+            list_add(made, folder);
+        else if (errno != EEXIST || !is_folder(folder)) /* another run may just have made it */
             give_up(made, folder, format("cannot make this folder: %s", strerror(errno)));
-        list_add(made, folder);
     }
 }
 
@@ -64,13 +65,20 @@ static void write_draft(List *made, const char *path, const char *text) {
         give_up(made, path, format("cannot write this file: %s", strerror(errno)));
 }
 
-/* Only in the folders that hold output: one below them may be another release's. */
+/* Enters a subfolder only for a library that has gone: any other may hold another run's output. */
 static void remove_stale(const char *folder, const Map *current) {
     DIR *listing = opendir(folder);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         const char *path = format("%s/%s", folder, entry->d_name);
-        if (!map_get(current, path) && is_generated(path) && unlink(path) != 0)
+        if (map_get(current, path) || !is_generated(path))
+            continue;
+        if (unlink(path) != 0)
             report(IN_FILE(path), "warning", "cannot remove this stale file: %s", strerror(errno));
+        if (ends_with(path, ".pyi")) {
+            const char *library_folder = copy_bytes(path, strlen(path) - strlen(".pyi"));
+            remove_stale(library_folder, current);
+            rmdir(library_folder);
+        }
     }
     if (listing)
         closedir(listing);

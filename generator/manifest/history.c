@@ -89,10 +89,3 @@ const char *first_release_with(const char *symbol) {
         first = first_releases();
     return map_get(&first, symbol);
 }
-
-bool is_in_any_release(const char *identifier) {
-    for (const char *at = merged_manifests; (at = strstr(at + 1, identifier));)
-        if (strchr(" .*(={", at[-1]) && identifier_length(at) == strlen(identifier))
-            return true;
-    return false;
-}

@@ -14,6 +14,3 @@ List carried_headers(int major, int minor);
 
 /* The name of the first release that has the symbol, or null. */
 const char *first_release_with(const char *symbol);
-
-/* Whether any release has a declaration with this identifier in it. */
-bool is_in_any_release(const char *identifier);

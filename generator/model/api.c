@@ -4,6 +4,7 @@
 #include "support/text.h"
 
 #include <inttypes.h>
+#include <regex.h>
 #include <string.h>
 
 const Type *type_resolve(const Type *type) {
@@ -46,6 +47,15 @@ int64_t type_alignment(const Type *type) {
     default:
         return type_size(type);
     }
+}
+
+bool declares_several_items(const Parameter *parameter) {
+    return parameter->length > 1 || parameter->variable_length;
+}
+
+const char *declared_length(const Parameter *parameter) {
+    return parameter->variable_length ? parameter->variable_length
+                                      : integer_text(parameter->length, false);
 }
 
 Type *new_type(Type value) {
@@ -123,6 +133,20 @@ const char *symbol_without_release(const char *symbol) {
 
 bool is_release_constant(const char *name) {
     return equal(name, "CUDA_VERSION") || equal(name, "CUDART_VERSION");
+}
+
+bool is_version_macro(const char *name) {
+#define PART "(MAJOR|MINOR|PATCH|PATCHLEVEL|PATCH_LEVEL|BUILD|MICRO|SUBMINOR|REVISION)"
+    static const char pattern[] =
+        "^_*[A-Za-z0-9]+_(VERSION|VER|" PART ")_*$|"
+        "_(API_VERSION|VERSION_CODE|(VERSION|VER)_" PART "|" PART "_VERSION)_*$";
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        fail(NOWHERE, "out of memory");
+    bool matches = regexec(&compiled, name, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    /* The version of a binary interface changes when that breaks. */
+    return matches && !strstr(name, "ABI");
 }
 
 size_t length_without_version(const char *name) {

@@ -33,7 +33,9 @@ typedef struct {
     const char *name; /* "" if unnamed */
     Type *type;
     Location location;
-    int64_t length; /* if it is written as an array of known length; `type` is then a pointer */
+    /* A parameter that is written as an array has a pointer as its `type`. */
+    int64_t length;              /* the 4 of `v[4]`, or 0 */
+    const char *variable_length; /* the n of `v[n]`, or null; not in manifests */
 } Parameter;
 
 typedef struct {
@@ -135,6 +137,10 @@ int64_t type_size(const Type *type); /* 0 for void, a function or an incomplete 
 
 int64_t type_alignment(const Type *type);
 
+/* Whether it is written as an array with a length other than 1, and that length as text. */
+bool declares_several_items(const Parameter *parameter);
+const char *declared_length(const Parameter *parameter);
+
 /* A copy in the arena. */
 Type *new_type(Type value);
 
@@ -149,6 +155,9 @@ const char *symbol_without_release(const char *symbol);
 
 /* Whether a constant of this name is the release's number. */
 bool is_release_constant(const char *name);
+
+/* Whether a macro of this name is a library's own version number, whose change is no finding. */
+bool is_version_macro(const char *name);
 
 /* The length of `name` without a final `_v2` or the like. */
 size_t length_without_version(const char *name);

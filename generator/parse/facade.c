@@ -11,26 +11,41 @@ static bool has_any(const List *declarations, const char *header) {
     return false;
 }
 
+static bool has_constant_beyond_version(const Api *api, const char *header) {
+    EACH(Constant, constant, api->constants) {
+        if (equal(constant->declared.header, header) && !is_version_macro(constant->declared.name))
+            return true;
+    }
+    return false;
+}
+
+static void add_once(List *headers, const char *header) {
+    if (!has_string(headers, header))
+        list_add(headers, header);
+}
+
 void find_facade(Api *api, Unit *unit, const List *top_level, const Aliases *aliases) {
-    List unnamed = {0};
-    bool renames = false;
+    /* The headers that were not named but declare functions, and those with renamed ones. */
+    List included = {0}, renamed = {0};
     EACH(CXCursor, cursor, *top_level) {
         if (cursor->kind != CXCursor_FunctionDecl || unit_header(unit, *cursor) ||
             clang.isCursorDefinition(*cursor) ||
             clang.Location_isInSystemHeader(clang.getCursorLocation(*cursor)))
             continue;
         Declaration declared = unit_declaration(unit, *cursor);
-        renames |= map_get(&aliases->names_of, declared.name) != NULL;
-        if (!has_string(&unnamed, declared.header))
-            list_add(&unnamed, declared.header);
+        add_once(&included, declared.header);
+        if (map_get(&aliases->names_of, declared.name))
+            add_once(&renamed, declared.header);
     }
+    if (!renamed.count && (api->functions.count || !included.count))
+        return;
     EACH(char, header, api->headers) {
         bool declares = has_any(&api->functions, header) || has_any(&api->typedefs, header) ||
                         has_any(&api->records, header) || has_any(&api->enums, header) ||
-                        (has_any(&api->constants, header) && !renames);
-        if (!declares && unnamed.count && !api->facade) {
+                        (!renamed.count && has_constant_beyond_version(api, header));
+        if (!declares && !api->facade) {
             api->facade = header;
-            api->behind_facade = unnamed;
+            api->behind_facade = renamed.count ? renamed : included;
         }
     }
 }

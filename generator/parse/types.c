@@ -158,6 +158,13 @@ static Type *decay(Type *type) {
     return pointer;
 }
 
+static const char *variable_length(CXType type) {
+    if (type.kind != CXType_VariableArray)
+        return NULL;
+    const char *start = strchr(take_string(clang.getTypeSpelling(type)), '[') + 1;
+    return copy_bytes(start, strcspn(start, "]"));
+}
+
 static Signature *read_function_type(TypeReader *reader, CXType source, Site site) {
     Signature *signature = NEW(Signature);
     bool has_prototype = clang.getCanonicalType(source).kind == CXType_FunctionProto;
@@ -180,6 +187,7 @@ static Signature *read_function_type(TypeReader *reader, CXType source, Site sit
         parameter->location = inner.location;
         Type *written = read_type(reader, type, inner);
         parameter->length = type_resolve(written)->length;
+        parameter->variable_length = variable_length(type);
         parameter->type = decay(written);
         list_add(&signature->parameters, parameter);
     }

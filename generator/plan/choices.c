@@ -68,8 +68,8 @@ void plan_choices(Plan *plan, BoundType *selector, bool is_option) {
         if (misfit || (misfit = place_misfit(choice, is_option))) {
             Problem *problem = add_problem(plan, enumerator->location, name,
                                            "%s cannot be used: %s", enumerator->name, misfit);
-            list_add(&problem->suggestions, format("%s.%s %s", name, enumerator->name,
-                                                   suggest_for_choice(enumerator->name)));
+            problem->kind = PROBLEM_ENUMERATOR;
+            problem->part = enumerator->name;
             plan->left_out_count++;
             *choice = (Choice){0};
         }

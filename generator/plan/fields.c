@@ -199,11 +199,10 @@ static void report_field(Plan *plan, const BoundType *owner, const Draft *draft,
     const char *name = owner->c_names.items[0];
     Problem *problem = add_problem(plan, draft->location, name, "%s.%s %s: %s", name,
                                    draft->field.name, outcome, misfit);
-    const char *words = suggest_for_field(plan, owner, &draft->field, draft->is_union_arm);
-    if (!words && !draft->rule && owner->kind == KIND_STRUCT)
-        words = "omit";
-    if (words)
-        list_add(&problem->suggestions, format("%s.%s %s", name, draft->field.name, words));
+    problem->kind = draft->is_union_arm ? PROBLEM_UNION_ARM : PROBLEM_MEMBER;
+    problem->part = draft->field.name;
+    problem->type = owner;
+    problem->field = &draft->field;
     plan->left_out_count++;
 }
 
@@ -281,6 +280,9 @@ void plan_callback(Plan *plan, BoundType *type) {
     }
     EACH(Draft, draft, drafts) {
         const char *misfit = plan_callback_parameter(plan, &drafts, draft);
+        if (!misfit && draft->field.by_pointer &&
+            declares_several_items(signature->parameters.items[draft_index]))
+            misfit = "it is declared as an array, and its rule passes only the first item";
         if (misfit)
             report_field(plan, type, draft, "keeps this callback type from being used", misfit);
         type->is_callable &= !misfit;

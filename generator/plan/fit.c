@@ -3,6 +3,8 @@
 
 #include "support/text.h"
 
+#include <stdlib.h>
+
 const char *direction_misfit(const Rule *rule, const Type *pointee) {
     bool is_const = type_is_const(pointee), is_in = has_word(rule, WORD_IN);
     if (!is_in && !has_word(rule, WORD_OUT) && !has_word(rule, WORD_INOUT))
@@ -30,6 +32,40 @@ const char *word_misfit(const Rule *rule, const WordId *allowed) {
             return format("'%s' does not fit its type or its other words", word_name(id));
     }
     return NULL;
+}
+
+static bool has_room_for_one(const Slot *slot) {
+    switch (slot->shape) {
+    case SHAPE_STRING: /* with `in`, the rule vouches that reading stops at the NUL */
+        return !has_word(slot->rule, WORD_IN);
+    case SHAPE_POINTED:
+    case SHAPE_STRUCT:
+    case SHAPE_CLEARED:
+    case SHAPE_UPDATED:
+    case SHAPE_OUT_VALUE:
+    case SHAPE_OUT_STRUCT:
+    case SHAPE_SIZE_OF:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool is_number_below(const char *extent, int64_t needed) {
+    return extent && !identifier_length(extent) && strtoll(extent, NULL, 10) < needed;
+}
+
+const char *length_misfit(const Slot *slot) {
+    const Parameter *parameter = slot->parameter;
+    if (!declares_several_items(parameter))
+        return NULL;
+    int64_t bytes = parameter->length * type_size(parameter->type->target);
+    if (!has_room_for_one(slot) &&
+        !is_number_below(word_argument(slot->rule, WORD_COUNT, 0), parameter->length) &&
+        !is_number_below(word_argument(slot->rule, WORD_BYTES, 0), bytes))
+        return NULL;
+    return format("it is declared with %s items, and no rule makes room for them all",
+                  declared_length(parameter));
 }
 
 unsigned usage_of(const Rule *rule) {

@@ -6,6 +6,8 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <string.h>
+
 /* The core's CB_MOST_PARAMETERS and CB_MOST_OUTPUTS. */
 enum {
     MOST_PARAMETERS = 24,
@@ -82,7 +84,9 @@ static Problem *leave_out(Plan *plan, BoundFunction *function, Location where, c
     const char *name = function->function->declared.name;
     plan->left_out_count += !function->is_left_out;
     function->is_left_out = true;
-    return add_problem(plan, where, name, "%s is left out: %s", name, reason);
+    Problem *problem = add_problem(plan, where, name, "%s is left out: %s", name, reason);
+    problem->kind = PROBLEM_FUNCTION;
+    return problem;
 }
 
 static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
@@ -96,21 +100,21 @@ static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
         plan, function, slot->parameter->location,
         format("%s%s: %s", slot->is_result ? "its result" : format("parameter '%s'", slot->name),
                origin, misfit));
-    const char *words = suggest_for_parameter(plan, function->function, slot->parameter);
-    const Type *pointee = pointee_of(plan, slot->parameter->type);
-    if (slot->rule && has_word(slot->rule, WORD_IN) && !has_word(slot->rule, WORD_UNCONST) &&
-        pointee && !type_is_const(pointee))
-        words = format("%s unconst", slot->rule->text);
-    const char *name = function->function->declared.name;
-    if (words)
-        list_add(&problem->suggestions, format("%s.%s %s", name, slot->name, words));
-    else if (!slot->rule && !pointee)
-        list_add(&problem->suggestions, format("%s omit", name));
+    problem->kind = PROBLEM_PARAMETER;
+    problem->part = slot->name;
 }
 
 static bool has_result(const BoundFunction *function) {
     return !function->returns_status &&
            type_resolve(function->function->signature->result)->kind != TYPE_VOID;
+}
+
+static bool takes_any_number(const Signature *signature) {
+    bool has_va_list = false;
+    EACH(Parameter, parameter, signature->parameters) {
+        has_va_list |= strstr(type_declare(parameter->type, ""), "va_list") != NULL;
+    }
+    return signature->variadic || has_va_list;
 }
 
 static const char *signature_misfit(Plan *plan, BoundFunction *function) {
@@ -121,7 +125,7 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     function->is_bare = function->library->has_bare_results;
     if (!is_identifier(function->name))
         return "Python has no such names";
-    if (signature->variadic || signature->parameters.count > MOST_PARAMETERS)
+    if (takes_any_number(signature) || signature->parameters.count > MOST_PARAMETERS)
         return format("it has more than %d parameters, or any number", MOST_PARAMETERS);
     if (has_result(function) && !item_type(plan, signature->result))
         return format("no rule can express its result, %s", type_declare(signature->result, ""));
@@ -142,14 +146,17 @@ static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
         EACH(Slot, slot, function->slots) {
             is_used |= has_string(&rule->parts, slot->name);
         }
-        if (!is_used)
+        if (is_used)
+            continue;
+        const char *lost = rule->parts.items[0];
+        Problem *problem =
             leave_out(plan, function, declared->location,
                       format("it has no parameter '%s' (rule at %s:%d); list the new name beside "
-                             "the old, as in "
-                             "%s.NEW|%s, or end the rule with before(%d.%d)",
-                             (char *)rule->parts.items[0], rule->location.file, rule->location.line,
-                             declared->name, (char *)rule->parts.items[0], plan->api->major,
-                             plan->api->minor));
+                             "the old, as in %s.NEW|%s, or end the rule with before(%d.%d)",
+                             lost, rule->location.file, rule->location.line, declared->name, lost,
+                             function->library->major, function->library->minor));
+        problem->kind = PROBLEM_MISSING_PARAMETER;
+        problem->part = lost;
     }
 }
 
@@ -188,9 +195,7 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     }
     const char *misfit = signature_misfit(plan, function);
     if (misfit) {
-        Problem *problem = leave_out(plan, function, source->declared.location, misfit);
-        if (!function->rule)
-            list_add(&problem->suggestions, format("%s omit", name));
+        leave_out(plan, function, source->declared.location, misfit);
         return function;
     }
     if (has_result(function))
@@ -200,6 +205,7 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     }
     EACH(Slot, slot, function->slots) {
         misfit = choose_shape(plan, function, slot);
+        misfit = misfit ? misfit : length_misfit(slot);
         leave_out_for(plan, function, slot, misfit ? misfit : name_misfit(function, slot));
         if (!function->ended && ends_resource(slot))
             function->ended = slot;

@@ -52,8 +52,11 @@ const char *python_parameter_name(const Library *library, const char *name) {
     return python_identifier(library->is_snake_case ? snake_case(name) : name);
 }
 
+/* A function must not hide a name that its module's stub needs. */
 const char *python_function_name(const Library *library, const char *name) {
-    return python_parameter_name(library, without_prefix(name, library->prefix));
+    return unless_among(python_parameter_name(library, without_prefix(name, library->prefix)),
+                        " bool builtins bytes deprecated final float int list object overload str "
+                        "tuple type ");
 }
 
 const char *python_type_name(const Library *library, const char *name) {

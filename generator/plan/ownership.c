@@ -3,9 +3,8 @@
 
 #include "plan/safe.h"
 #include "support/memory.h"
+#include "support/terms.h"
 #include "support/text.h"
-
-#include <string.h>
 
 bool is_resource(const BoundType *type) {
     return type->kind == KIND_OPAQUE || type->kind == KIND_ADDRESS ||
@@ -123,30 +122,18 @@ static void link_type(Plan *plan, BoundType *type, Map *named) {
 }
 
 bool sounds_like_destroy(const char *name) {
-    static const char *const verbs[] = {"Destroy",    "Free",  "Release", "Unload", "Unregister",
-                                        "Deregister", "Unmap", "Close",   "Detach"};
-    for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
-        if (strstr(name, verbs[i]))
-            return true;
-    return false;
+    return mentions(name, "destroy free release unload unregister deregister unmap close detach");
 }
 
 static void check_is_named(Plan *plan, const BoundFunction *function, const Map *named) {
     const Declaration *declared = &function->function->declared;
-    List slots = parameter_slots(function);
-    const Slot *ended = function->ended, *first = slots.count ? slots.items[0] : NULL;
     if (map_get(named, declared->name) || has_word(function->rule, WORD_DESTROYS_NOTHING) ||
-        (!ended && !sounds_like_destroy(declared->name)))
+        (!function->ended && !sounds_like_destroy(declared->name)))
         return;
     Problem *problem = add_problem(plan, declared->location, declared->name,
                                    "%s seems to destroy something, but no rule is 'owned(%s)'",
                                    declared->name, declared->name);
-    if (!ended && first && is_resource(first->type))
-        list_add(&problem->suggestions,
-                 format("%s.%s %s", declared->name, first->name,
-                        suggest_for_parameter(plan, function->function, first->parameter)));
-    else if (!ended)
-        list_add(&problem->suggestions, format("%s destroys_nothing", declared->name));
+    problem->kind = PROBLEM_UNUSED_DESTROY;
 }
 
 static void link_like(Plan *plan, BoundFunction *function) {

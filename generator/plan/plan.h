@@ -306,12 +306,27 @@ typedef struct {
     int left_out_count;
 } Plan;
 
+typedef enum {
+    PROBLEM_IGNORED_RULE,
+    PROBLEM_FUNCTION,
+    PROBLEM_PARAMETER,
+    PROBLEM_MISSING_PARAMETER, /* a rule names one that the function lacks */
+    PROBLEM_UNUSED_DESTROY,    /* no rule is `owned` by a function that destroys */
+    PROBLEM_MEMBER,            /* or a callback's parameter */
+    PROBLEM_UNION_ARM,
+    PROBLEM_ENUMERATOR,
+} ProblemKind;
+
 /* Something that the rules do not cover. */
 typedef struct {
+    ProblemKind kind;
     Location location;
-    const char *subject; /* the function or type */
+    const char *subject; /* the name of the function or type */
+    const char *part;    /* the name of its parameter, member or enumerator, or null */
     const char *message;
-    List suggestions; /* char: whole rule lines */
+    const BoundType *type; /* for a member */
+    const Field *field;
+    List suggestions; /* char: whole rule lines, which suggest/ adds */
 } Problem;
 
 Plan *make_plan(const Api *api, const Rules *rules);

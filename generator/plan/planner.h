@@ -3,7 +3,6 @@
 
 #include "plan/plan.h"
 #include "rules/rules.h"
-#include "suggest/suggest.h"
 
 Problem *add_problem(Plan *plan, Location where, const char *subject, const char *pattern, ...)
     __attribute__((format(printf, 4, 5)));
@@ -72,6 +71,8 @@ void plan_choices(Plan *plan, BoundType *selector, bool is_option);
 const char *direction_misfit(const Rule *rule, const Type *pointee);
 /* Whether it has only `allowed` words, apart from since and before. */
 const char *word_misfit(const Rule *rule, const WordId *allowed);
+/* Whether the slot has room for all the items that a parameter such as `float v[4]` declares. */
+const char *length_misfit(const Slot *slot);
 unsigned usage_of(const Rule *rule);
 
 /* functions.c, shapes.c, links.c, ownership.c, hooks.c, checks.c, safe.c */

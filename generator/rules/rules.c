@@ -180,8 +180,9 @@ static void file_under(Rules *rules, const char *subject, const Rule *rule) {
     list_add(others, rule);
 }
 
-static void add_rule(Rules *rules, Rule *rule) {
-    rule->file_number = rules->file_count;
+static void add_rule(Rules *rules, RulesFile *file, Rule *rule) {
+    rule->file_number = (int)rules->files.count;
+    list_add(&file->rules, rule);
     bool is_history = release_of(rule, WORD_ADDED, -1) >= 0;
     if (is_history && rule->words.count > 1)
         fail(rule->location, "'added' stands alone, because it is about a symbol");
@@ -213,8 +214,10 @@ static bool take_format(Cursor *cursor) {
     return true;
 }
 
-void parse_rules(Rules *rules, const char *path, const char *text) {
-    rules->file_count++;
+RulesFile *parse_rules(Rules *rules, const char *path, const char *text) {
+    RulesFile *file = NEW(RulesFile);
+    *file = (RulesFile){.path = path, .text = text};
+    list_add(&rules->files, file);
     Cursor cursor = {.path = path};
     while (*text) {
         size_t length = strcspn(text, "\n");
@@ -224,8 +227,9 @@ void parse_rules(Rules *rules, const char *path, const char *text) {
         if (length > LONGEST_LINE)
             fail(here(&cursor), "the line is longer than %d bytes", LONGEST_LINE);
         if (!at_end(&cursor) && !take_format(&cursor))
-            add_rule(rules, take_rule(&cursor));
+            add_rule(rules, file, take_rule(&cursor));
     }
+    return file;
 }
 
 static Rules *add_files(Rules *rules, const List *paths) {
@@ -239,12 +243,21 @@ Rules *load_rules(const List *paths) {
     Rules *rules = NEW(Rules);
     for (const EmbeddedFile *file = embedded_files; file->path; file++)
         if (ends_with(file->path, ".rules"))
-            parse_rules(rules, file->path, file->text);
+            parse_rules(rules, file->path, file->text)->is_built_in = true;
     return add_files(rules, paths);
 }
 
 Rules *load_only_rules(const List *paths) {
     return add_files(NEW(Rules), paths);
+}
+
+Rules *rules_with(const Rules *rules, const char *path, const char *text) {
+    Rules *copy = NEW(Rules);
+    EACH(RulesFile, file, rules->files) {
+        parse_rules(copy, file->path, file->text)->is_built_in = file->is_built_in;
+    }
+    parse_rules(copy, path, text);
+    return copy;
 }
 
 const Rule *find_rule(const Rules *rules, int release, const char *owner, const char *part) {

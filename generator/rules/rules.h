@@ -37,22 +37,31 @@ typedef struct Rule {
     int since, before; /* releases, as release_number gives them */
 } Rule;
 
+typedef struct {
+    const char *path, *text;
+    List rules; /* Rule */
+    bool is_built_in;
+} RulesFile;
+
 /* A zeroed Rules is empty. */
 typedef struct Rules {
     Map by_owner;   /* List of Rule */
     Map by_subject; /* "owner.part" or "owner": List of Rule */
     Map added;      /* symbol: the release that brought it */
     List libraries; /* char: "@driver" */
-    int file_count;
+    List files;     /* RulesFile */
 } Rules;
 
 /* Fails on a malformed rule. A rule replaces those of earlier files for the same subject. */
-void parse_rules(Rules *rules, const char *path, const char *text);
+RulesFile *parse_rules(Rules *rules, const char *path, const char *text);
 
 /* The built-in files, and then those named. */
 Rules *load_rules(const List *paths);
 /* Only those named. */
 Rules *load_only_rules(const List *paths);
+
+/* A copy of `rules` with one more file. */
+Rules *rules_with(const Rules *rules, const char *path, const char *text);
 
 /* The rule in force for a release, or null. `part` is null for the owner itself. */
 const Rule *find_rule(const Rules *rules, int release, const char *owner, const char *part);

@@ -113,10 +113,6 @@ static void read_word_or_prefixed_string(Lexer *lexer, size_t length) {
         skip_string(lexer, lexer->is_python && strcspn(start, "fFtT\"'") < length);
 }
 
-static bool is_digit(char byte) {
-    return byte >= '0' && byte <= '9';
-}
-
 /* With its suffix, and with C++'s separators as in 1'000. */
 static void skip_number(Lexer *lexer) {
     while (is_digit(*lexer->at) || is_lower(lower_case(*lexer->at)) || *lexer->at == '.' ||

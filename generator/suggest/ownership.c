@@ -1,27 +1,28 @@
 /* Guesses who destroys a handle. */
-#include "suggest/subject.h"
+#include "suggest/view.h"
 
-#include "suggest/terms.h"
+#include "plan/names.h"
+#include "support/terms.h"
 #include "support/text.h"
 
 #include <string.h>
 
-static int as_parent(const Subject *own, const Subject *other) {
+static int as_parent(const ParameterView *own, const ParameterView *other) {
     bool is_memory = !other->pointee && other->type && is_resource(other->type);
     return 2 * as_handle(own, other) + (is_memory || points_at_void(other));
 }
 
 /* ", a, b": the parameters of ours that `destroy` would be called with, or null if none fit. */
-static const char *destroy_arguments(const Subject *own, const Function *destroy) {
+static const char *destroy_arguments(const ParameterView *own, const Function *destroy) {
     Text names = {0};
     for (size_t i = 0; i < parameters_of(destroy)->count; i++) {
         const BoundType *wanted =
             item_type(own->plan, ((Parameter *)parameters_of(destroy)->items[i])->type);
-        wanted = wanted ? wanted : subject_at(own->plan, destroy, i).type;
+        wanted = wanted ? wanted : view_at(own->plan, destroy, i).type;
         const char *name = wanted == own->type ? own->name : NULL;
         EACH(Parameter, ours, *parameters_of(own->function)) {
             if (!name && wanted && value_type(own->plan, ours->type) == wanted)
-                name = ours->name;
+                name = parameter_name(ours, ours_index);
         }
         if (!name)
             return NULL;
@@ -30,7 +31,7 @@ static const char *destroy_arguments(const Subject *own, const Function *destroy
     return text_string(&names);
 }
 
-static const char *likely_destroy(const Subject *own) {
+static const char *likely_destroy(const ParameterView *own) {
     const char *name = own->function->declared.name, *itself = format(", %s", own->name);
     const char *usual = word_argument(own->type->rule, WORD_OWNED, 0), *best = usual;
     int best_score = 0;
@@ -52,13 +53,13 @@ static const char *likely_destroy(const Subject *own) {
     return best;
 }
 
-const char *suggest_ownership(const Subject *own, bool is_one) {
+const char *guess_ownership(const ParameterView *own, bool is_one) {
     if (!own->type || !is_resource(own->type))
         return is_one && has_kind(own, KIND_STRING) ? " nonnull" : "";
-    bool creates =
-        is_one && !does(own, "get add find") &&
-        does(own, "create alloc import load open retain instantiate clone register reserve attach "
-                  "end");
+    bool creates = is_one && !does(own, "get add find") &&
+                   does(own, "create new make alloc malloc calloc allocate import load open retain "
+                             "instantiate clone register reserve attach "
+                             "end");
     const char *destroy = creates ? likely_destroy(own) : NULL;
     if (destroy) {
         const char *size = has_kind(own, KIND_OPAQUE) ? NULL : best_other(own, as_size).name;
@@ -71,7 +72,9 @@ const char *suggest_ownership(const Subject *own, bool is_one) {
                   parent && does(own, "add") ? " holds_arguments" : "");
 }
 
-const char *suggest_ending(const Subject *own) {
+const char *guess_ending(const ParameterView *own) {
+    if (!sounds_like_destroy(own->function->declared.name) || does(own, "get add set"))
+        return NULL;
     bool is_counted = does(own, "release detach");
     if (points_at_void(own))
         return format("%s address releases", input_words(own));

@@ -1,236 +1,183 @@
-/* Guesses a parameter's rule from names and types, for a person to check. */
-#include "suggest/subject.h"
+/* Tries the candidates out. It plans again with the first candidate for each problem, moves on to
+ * the next candidate wherever a problem remains, and repeats until nothing changes. */
+#include "suggest/suggest.h"
 
-#include "suggest/terms.h"
+#include "plan/planner.h"
+#include "suggest/candidates.h"
+#include "support/memory.h"
 #include "support/text.h"
 
+#include <limits.h>
 #include <string.h>
 
-static bool reads_out(const Subject *own) {
-    return does(own, "get enumerate export query dump");
+/* The search for one problem's rule. */
+typedef struct {
+    const char *owner; /* the function or type */
+    List candidates;   /* char */
+    size_t current;    /* beyond the last candidate once all have failed */
+    List lines;        /* char: the lines of the current candidate that are on trial */
+    Problem *shown_at; /* in the first plan; null if that has no problem with the owner */
+} Search;
+
+typedef struct {
+    List list;             /* Search */
+    Map by_problem;        /* Search, by problem_key */
+    Map by_subject;        /* Search, by the subject of each of its lines */
+    Map problems_by_owner; /* Problem, of the first plan */
+} Searches;
+
+static const char *problem_key(const Problem *problem) {
+    if (problem->kind == PROBLEM_UNUSED_DESTROY)
+        return format("%s as a destroy", problem->subject);
+    return problem->part ? format("%s.%s", problem->subject, problem->part) : problem->subject;
 }
 
-/* Scores for best_other */
-
-static bool is_length(const Subject *own) {
-    return is_count(own->type) && sounds_like_count(own->name) && !mentions(own->name, "sizes");
+/* Null where the generator would stop with an error. With no `plan`, only parses the rules. */
+static void *try_rules(const Plan *plan, const char *text) {
+    jmp_buf on_failure;
+    if (setjmp(on_failure)) {
+        failure_target = NULL;
+        return NULL;
+    }
+    failure_target = &on_failure;
+    Rules *rules = rules_with(plan ? plan->rules : &(Rules){0}, "suggestions", text);
+    void *result = !plan ? (void *)rules
+                   : plan->is_standalone
+                       ? make_own_plan(plan->api, rules, plan->built_in, plan->package)
+                       : make_plan(plan->api, rules);
+    failure_target = NULL;
+    return result;
 }
 
-static int as_count(const Subject *own, const Subject *other) {
-    /* numThings counts the things; what is left goes by a plain `count`. */
-    return is_length(other) ? affinity(own, other) + 100 * equal(other->name, "count") : 0;
-}
-
-static int as_selector(const Subject *own, const Subject *other) {
-    return has_kind(other, KIND_ENUM) ? affinity(own, other) : 0;
-}
-
-static int as_new_handle(const Subject *own, const Subject *other) {
-    (void)own;
-    return has_kind(other, KIND_OPAQUE) && is_writable(other);
-}
-
-static int as_context(const Subject *own, const Subject *other) {
-    return points_at_void(other) ? affinity(own, other) : 0;
-}
-
-static int as_callback(const Subject *own, const Subject *other) {
-    (void)own;
-    return callback_signature(other->parameter->type) != NULL;
-}
-
-static int as_option_values(const Subject *own, const Subject *other) {
-    return other->position == own->position + 1 && has_kind(own, KIND_ENUM) && own->pointee &&
-           has_kind(other, KIND_ADDRESS) && other->pointee && !reads_out(own);
-}
-
-static int as_option_keys(const Subject *own, const Subject *other) {
-    return as_option_values(other, own);
-}
-
-static int as_chosen(const Subject *own, const Subject *other) {
-    return points_at_void(other) && does(own, "attribute");
-}
-
-/* Direction and extent */
-
-/* Outputs come first or, in a function that starts with a value, last. */
-static bool is_output(const Subject *own) {
-    Subject first = subject_at(own->plan, own->function, 0);
-    if (!is_writable(own) || mentions(own->name, "out dst result ret"))
-        return is_writable(own);
-    if (does(own, "set replace") && !reads_out(own))
+static bool start_search(Searches *searches, Plan *plan, const Problem *problem,
+                         Problem *shown_at) {
+    const char *key = problem_key(problem);
+    if (map_get(&searches->by_problem, key) || map_get(&searches->by_subject, key))
         return false;
-    if (has_kind(own, KIND_STRUCT) || points_at_void(own))
-        return own->position ? reads_out(own) && !is_writable(&first)
-                             : reads_out(own) || (own->type && does(own, "create encode split"));
+    Search *search = NEW(Search);
+    *search = (Search){.owner = problem->subject, .shown_at = shown_at};
+    List candidates = candidates_for(plan, problem);
+    EACH(char, candidate, candidates) {
+        if (try_rules(NULL, candidate))
+            list_add(&search->candidates, candidate);
+    }
+    list_add(&searches->list, search);
+    map_put(&searches->by_problem, key, search);
     return true;
 }
 
-/* Whether `own` is one of a row of pointers that ends at `count`. */
-static bool leads_to(const Subject *own, const Subject *count) {
-    for (int i = own->position + 1; i < count->position; i++)
-        if (!subject_at(own->plan, own->function, (size_t)i).pointee)
-            return false;
-    return own->position < count->position;
+static const char *current_text(const Search *search) {
+    return search->current < search->candidates.count ? search->candidates.items[search->current]
+                                                      : "";
 }
 
-static Subject count_of(const Subject *own) {
-    Subject count = best_other(own, as_count);
-    if (!count.name || !own->pointee || points_at_void(own) || is_length(own))
-        return (Subject){0};
-    bool is_made =
-        own->position == 0 && is_writable(own) && !reads_out(own) && !has_kind(own, KIND_STRUCT);
-    bool is_list = sounds_like_list(own->name) || (!is_made && leads_to(own, &count)) ||
-                   (mentions(count.name, "rank") && is_count(own->type));
-    return is_list ? count : (Subject){0};
+static bool omits_owner(const Search *search) {
+    return equal(current_text(search), format("%s omit", search->owner));
 }
 
-static int as_measured(const Subject *own, const Subject *other) {
-    bool is_buffer =
-        other->pointee && (points_at_void(other) || is_byte(type_resolve(other->pointee)));
-    Subject measure = is_buffer ? best_other(other, as_size) : count_of(other);
-    bool is_lent = !is_buffer && !other->type;
-    return is_writable(other) && !is_lent && measure.parameter == own->parameter;
-}
-
-/* Callbacks */
-
-static const char *lifetime(const Subject *own) {
-    Subject handle = best_other(own, as_handle), made = best_other(own, as_new_handle);
-    if (made.name && does(own, "register"))
-        return format("until(%s)", made.name);
-    if (!handle.name)
-        return "once";
-    const char *word = mentions(handle.name, "stream")  ? "queued"
-                       : mentions(handle.name, "exec")  ? "until"
-                       : mentions(handle.name, "node")  ? "in_node"
-                       : mentions(handle.name, "graph") ? "in_graph"
-                                                        : "until";
-    return format("%s(%s)", word, handle.name);
-}
-
-static const char *suggest_callback(const Subject *own) {
-    const char *context = best_other(own, as_context).name;
-    return context ? format("callback(%s) %s", context, lifetime(own)) : "callback during_call";
-}
-
-/* Pointers */
-
-static const char *suggest_untyped(const Subject *own) {
-    const char *sizer = format("%sSize", own->function->declared.name);
-    const char *selector = best_other(own, as_selector).name;
-    Subject size = best_other(own, as_size);
-    bool is_text = !points_at_void(own);
-    bool is_out = is_text ? is_writable(own) && reads_out(own) : is_output(own);
-    const char *direction = is_out ? "out" : input_words(own);
-    EACH(Function, other, own->plan->api->functions) {
-        if (is_out && equal(other->declared.name, sizer))
-            return format("out size_from(%s)%s", sizer, mentions(own->name, "log") ? " text" : "");
-    }
-    if (selector && (does(own, "attribute") || mentions(own->name, "handle")))
-        return format("%s chosen_by(%s)%s", direction, selector,
-                      does(own, "import") ? " immediate" : "");
-    if (size.name)
-        return format("%s bytes(%s)%s", direction, size.name,
-                      is_out && is_text && !size.pointee ? " text" : "");
-    return format("%s address", is_out ? "inout" : input_words(own));
-}
-
-/* void ** that is no list of addresses */
-static const char *suggest_table(const Subject *own, const char *count) {
-    const char *keys = best_other(own, as_option_keys).name;
-    const char *kernel = best_other(own, as_handle).name,
-               *selector = best_other(own, as_selector).name;
-    if (keys && count)
-        return format("inout options(%s) count(%s)", keys, count);
-    if (mentions(own->name, "params") && does(own, "launch"))
-        return format("%s kernel_params%s", input_words(own), kernel ? format("(%s)", kernel) : "");
-    if (mentions(own->name, "extra"))
-        return format("%s launch_extra", input_words(own));
-    return selector && does(own, "attributes") ? format("out chosen_by(%s)", selector) : NULL;
-}
-
-static const char *suggest_list(const Subject *own, const Subject *count) {
-    bool selects = does(own, "attributes") && (has_kind(own, KIND_ENUM) || is_count(own->type));
-    bool is_out = is_output(own) && !selects &&
-                  (reads_out(own) || count->pointee || mentions(own->name, "out result"));
-    if (!is_out)
-        return format("%s count(%s)", input_words(own), count->name);
-    const Type *lent = own->type ? NULL : pointee_of(own->plan, own->pointee);
-    Subject item = *own;
-    item.type = lent ? value_type(own->plan, lent) : own->type;
-    return format("out count(%s)%s%s", count->name, count->pointee && !lent ? " query" : "",
-                  suggest_ownership(&item, false));
-}
-
-static const char *suggest_single(const Subject *own) {
-    const char *chosen = best_other(own, as_chosen).name;
-    if (is_writable(own) && is_count(own->type) && chosen && sounds_like_size(own->name))
-        return format("inout size_of(%s)", chosen);
-    if (is_writable(own) && (does(own, "exchange") || best_other(own, as_measured).name))
-        return "inout";
-    if (is_writable(own) && own->position == 0 && does(own, "set replace") &&
-        has_kind(own, KIND_STRUCT))
-        return "inout";
-    if (own->type && own->type->has_callback && !is_output(own))
-        return format("%s %s", input_words(own), lifetime(own));
-    if (!is_output(own) && (has_kind(own, KIND_STRUCT) || !is_writable(own)))
-        return input_words(own);
-    return format("out%s", mentions(own->name, "error fail") ? " valid_on_error"
-                                                             : suggest_ownership(own, true));
-}
-
-/* A new version of a function mostly treats a parameter as an earlier one does. */
-static const char *rule_of_other_version(const Subject *own) {
-    const char *name = own->function->declared.name;
-    size_t stem = length_without_version(name);
-    const char *declaration = type_declare(own->parameter->type, own->name), *words = NULL;
-    EACH(Function, other, own->plan->api->functions) {
-        const char *version = other->declared.name;
-        if (other == own->function || length_without_version(version) != stem ||
-            strncmp(version, name, stem) != 0)
+/* A subject can have only one rule, so the first line about it wins. */
+static void take_lines(Searches *searches, Search *search) {
+    for (const char *text = current_text(search); *text; text += *text == '\n') {
+        const char *line = copy_bytes(text, strcspn(text, "\n"));
+        const char *subject = copy_bytes(line, strcspn(line, "| "));
+        text += strlen(line);
+        if (map_get(&searches->by_subject, subject))
             continue;
-        const Rule *rule = find_rule(own->plan->rules, own->plan->release, version, own->name);
-        bool has_direction =
-            has_word(rule, WORD_IN) || has_word(rule, WORD_OUT) || has_word(rule, WORD_INOUT);
-        EACH(Parameter, theirs, *parameters_of(other)) {
-            if ((has_direction || has_word(rule, WORD_CALLBACK)) &&
-                equal(type_declare(theirs->type, theirs->name), declaration))
-                words = rule->text;
+        map_put(&searches->by_subject, subject, search);
+        list_add(&search->lines, line);
+    }
+}
+
+/* The rules file of all current candidates. A function that is omitted needs no other rule. */
+static const char *compose_rules(Searches *searches) {
+    Map omitted = {0};
+    EACH(Search, search, searches->list) {
+        if (omits_owner(search))
+            map_put(&omitted, search->owner, search);
+    }
+    Text text = {0};
+    searches->by_subject = (Map){0};
+    EACH(Search, search, searches->list) {
+        search->lines = (List){0};
+        if (omits_owner(search) || !map_get(&omitted, search->owner))
+            take_lines(searches, search);
+        EACH(char, line, search->lines) {
+            text_format(&text, "%s\n", line);
         }
     }
-    return words;
+    return text_string(&text);
 }
 
-const char *suggest_for_parameter(Plan *plan, const Function *function,
-                                  const Parameter *parameter) {
-    if (equal(parameter->name, "return")) {
-        const Subject result = result_subject(plan, function, parameter);
-        return format("out%s", suggest_ownership(&result, true));
+/* A problem can be the effect of one in an earlier stage, so those are solved first. */
+static int stage_of(const Problem *problem) {
+    if (problem->kind == PROBLEM_MEMBER || problem->kind == PROBLEM_UNION_ARM)
+        return 0;
+    if (problem->kind == PROBLEM_UNUSED_DESTROY)
+        return 4;
+    if (problem->kind == PROBLEM_FUNCTION)
+        return 3;
+    return sounds_like_destroy(problem->subject) ? 1 : 2;
+}
+
+/* The search whose candidate failed, if it has not yet run out of them. */
+static Search *search_to_blame(const Searches *searches, const Problem *problem) {
+    const char *key = problem_key(problem);
+    Search *search = map_get(&searches->by_subject, key);
+    search = search ? search : map_get(&searches->by_problem, key);
+    return search && search->current < search->candidates.count ? search : NULL;
+}
+
+static bool drop_failed_candidates(const Searches *searches, const Plan *trial) {
+    int earliest = INT_MAX;
+    List failed = {0};
+    Map is_listed = {0};
+    EACH(Problem, problem, trial->problems) {
+        if (search_to_blame(searches, problem) && stage_of(problem) < earliest)
+            earliest = stage_of(problem);
     }
-    size_t position = 0;
-    while (parameters_of(function)->items[position] != parameter)
-        position++;
-    const Subject subject = subject_at(plan, function, position), *own = &subject;
-    const char *words = rule_of_other_version(own);
-    if (words)
-        return words;
-    if (callback_signature(parameter->type))
-        return suggest_callback(own);
-    bool comes_first =
-        position == 0 || (has_kind(own, KIND_OPAQUE) && !best_other(own, as_handle).name);
-    if (comes_first && sounds_like_destroy(function->declared.name) && !does(own, "get add") &&
-        (words = suggest_ending(own)))
-        return words;
-    /* A callback's context and a list of option keys are named in their partner's rule. */
-    if (!own->pointee || is_string(parameter->type) || best_other(own, as_option_values).name ||
-        (points_at_void(own) && best_other(own, as_callback).name))
-        return NULL;
-    if (points_at_void(own) || is_byte(type_resolve(own->pointee)))
-        return suggest_untyped(own);
-    Subject count = count_of(own);
-    if (has_kind(own, KIND_ADDRESS) && (words = suggest_table(own, count.name)))
-        return words;
-    return count.name ? suggest_list(own, &count) : suggest_single(own);
+    EACH(Problem, problem, trial->problems) {
+        Search *search = search_to_blame(searches, problem);
+        if (!search || stage_of(problem) != earliest || map_get(&is_listed, address_key(search)))
+            continue;
+        map_put(&is_listed, address_key(search), search);
+        list_add(&failed, search);
+    }
+    EACH(Search, search, failed) {
+        search->current++;
+    }
+    return failed.count;
+}
+
+/* A rule can uncover a problem that the lack of it had hidden. */
+static bool start_new_searches(Searches *searches, Plan *trial) {
+    bool has_started = false;
+    EACH(Problem, problem, trial->problems) {
+        has_started |= start_search(searches, trial, problem,
+                                    map_get(&searches->problems_by_owner, problem->subject));
+    }
+    return has_started;
+}
+
+void add_suggestions(Plan *plan) {
+    if (!plan->problems.count)
+        return;
+    Searches searches = {0};
+    /* A renamed parameter's old rule is better than a guess for it, so those searches go first. */
+    EACH(Problem, problem, plan->problems) {
+        map_put(&searches.problems_by_owner, problem->subject, problem);
+        if (problem->kind == PROBLEM_MISSING_PARAMETER)
+            start_search(&searches, plan, problem, problem);
+    }
+    EACH(Problem, problem, plan->problems) {
+        start_search(&searches, plan, problem, problem);
+    }
+    Plan *trial;
+    do
+        trial = try_rules(plan, compose_rules(&searches));
+    while (trial &&
+           (start_new_searches(&searches, trial) || drop_failed_candidates(&searches, trial)));
+    EACH(Search, search, searches.list) {
+        for (size_t i = 0; search->shown_at && i < search->lines.count; i++)
+            list_add(&search->shown_at->suggestions, search->lines.items[i]);
+    }
 }

@@ -1,7 +1,9 @@
 /* Guesses the rule for a member, a callback's parameter or an enumerator, for a person to check. */
-#include "plan/planner.h"
+#include "suggest/guesses.h"
 
-#include "suggest/terms.h"
+#include "plan/names.h"
+#include "plan/planner.h"
+#include "support/terms.h"
 #include "support/text.h"
 
 /* The integer beside `field` with a fitting name, and the most words in common with it. */
@@ -25,12 +27,26 @@ static bool is_total_size(const char *name) {
     return sounds_like_size(name) && !mentions(name, "in offset pitch");
 }
 
-static const char *suggest_for_callback(Plan *plan, const BoundType *owner, const Type *pointee,
-                                        const char *input) {
-    if (type_resolve(pointee)->kind == TYPE_VOID)
+/* The last `void *`, unless an earlier one has the name for it. */
+static const char *context_parameter(Plan *plan, const Signature *signature) {
+    const char *best = NULL;
+    EACH(Parameter, parameter, signature->parameters) {
+        const char *name = parameter_name(parameter, parameter_index);
+        if (item_type(plan, parameter->type) == named_type(plan, "address") &&
+            (!best || !sounds_like_context(best) || sounds_like_context(name)))
+            best = name;
+    }
+    return best;
+}
+
+static const char *guess_for_callback(Plan *plan, const BoundType *owner, const Field *field,
+                                      const char *input) {
+    const Type *pointee = type_resolve(pointee_of(plan, field->c_type));
+    const char *context = context_parameter(plan, owner->signature);
+    if (context && equal(context, field->name))
         return "context";
     EACH(Parameter, other, owner->signature->parameters) {
-        if (is_byte(type_resolve(pointee)) && sounds_like_size(other->name) &&
+        if ((pointee->kind == TYPE_VOID || is_byte(pointee)) && sounds_like_size(other->name) &&
             is_count(value_type(plan, other->type)))
             return format("%s bytes(%s)", input, other->name);
     }
@@ -46,8 +62,16 @@ static const char *context_of(Plan *plan, const BoundType *owner) {
     return NULL;
 }
 
+bool is_likely_context(Plan *plan, const BoundType *owner, const Field *field) {
+    const char *context = context_of(plan, owner);
+    for (size_t i = 0; context && i < owner->record->members.count; i++)
+        if (callback_signature(((Member *)owner->record->members.items[i])->type))
+            return equal(context, field->name);
+    return false;
+}
+
 /* The enumerator with the most words of the arm's name, and then the fewest others. */
-static const char *suggest_for_arm(const BoundType *owner, const char *arm) {
+static const char *guess_for_arm(const BoundType *owner, const char *arm) {
     const char *words = NULL;
     int best_score = 0;
     EACH(Member, member, owner->record->members) {
@@ -66,17 +90,17 @@ static const char *suggest_for_arm(const BoundType *owner, const char *arm) {
     return words;
 }
 
-const char *suggest_for_field(Plan *plan, const BoundType *owner, const Field *field,
-                              bool is_union_arm) {
+const char *guess_for_field(Plan *plan, const BoundType *owner, const Field *field,
+                            bool is_union_arm) {
     const Type *pointee = pointee_of(plan, field->c_type);
     const char *name = field->name, *context = context_of(plan, owner);
     if (callback_signature(field->c_type))
         return context ? format("callback(%s)", context) : NULL;
     if (!pointee)
-        return is_union_arm ? suggest_for_arm(owner, name) : NULL;
+        return is_union_arm ? guess_for_arm(owner, name) : NULL;
     const char *input = type_is_const(pointee) ? "in" : "in unconst";
     if (owner->kind == KIND_CALLBACK)
-        return suggest_for_callback(plan, owner, pointee, input);
+        return guess_for_callback(plan, owner, field, input);
     if (item_type(plan, pointee) == named_type(plan, "address") && mentions(name, "params extra"))
         return format("%s %s", input, mentions(name, "extra") ? "launch_extra" : "kernel_params");
     const char *direction = !type_is_const(pointee) && mentions(name, "dst out") ? "inout" : input;
@@ -88,7 +112,7 @@ const char *suggest_for_field(Plan *plan, const BoundType *owner, const Field *f
     return count ? format("%s count(%s)", direction, count) : format("%s or_one", direction);
 }
 
-const char *suggest_for_choice(const char *enumerator) {
+const char *guess_for_choice(const char *enumerator) {
     if (ends_with(enumerator, "_MAX") || mentions(enumerator, "num"))
         return "none";
     if (mentions(enumerator, "size addr threshold current high") && !mentions(enumerator, "bytes"))

@@ -25,5 +25,5 @@ void report(Location where, const char *severity, const char *pattern, ...)
 /* Reports an error and exits with EXIT_COULD_NOT_RUN. */
 _Noreturn void fail(Location where, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
 
-/* Where set, by a fuzzer, nothing is printed and `fail` jumps here instead of exiting. */
+/* While this is set, nothing is printed and `fail` jumps here instead of exiting. */
 extern jmp_buf *failure_target;

@@ -94,6 +94,10 @@ bool is_lower(char letter) {
     return letter >= 'a' && letter <= 'z';
 }
 
+bool is_digit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
 char lower_case(char letter) {
     return (char)(is_upper(letter) ? letter - 'A' + 'a' : letter);
 }

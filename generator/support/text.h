@@ -29,6 +29,7 @@ bool has_string(const List *strings, const char *string);
 
 bool is_upper(char letter);
 bool is_lower(char letter);
+bool is_digit(char letter);
 char lower_case(char letter);
 
 /* The length of the C identifier that `string` starts with; 0 if there is none. */

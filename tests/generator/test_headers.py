@@ -9,7 +9,6 @@ from gen import (
     HEADERS,
     MANIFESTS,
     REQUIRED_HEADERS,
-    with_includes,
     TOOLKIT,
     assert_refused,
     copy_headers,
@@ -18,6 +17,7 @@ from gen import (
     real_header,
     run,
     run_api,
+    with_includes,
     write_header,
 )
 
@@ -67,7 +67,8 @@ def test_several_folders_are_searched_in_order(tmp_path, expected):
 def test_two_toolkits_under_one_root_are_refused(tmp_path):
     copy_headers(tmp_path / "nvidia/cu13/include")
     second = copy_headers(tmp_path / "nvidia/cuda_runtime/include")
-    assert_refused(run("api", "--include", tmp_path), second / "cuda.h", "there is also")
+    result = run("api", "--include", tmp_path, "--header", "cuda.h")
+    assert_refused(result, second / "cuda.h", "there is also")
 
 
 def test_a_byte_order_mark_and_crlf(tmp_path, expected):
@@ -130,3 +131,16 @@ def test_comments_and_strings_reach_no_manifest(tmp_path):
     noise = "m4_syscmd(`true') dnl [| |] \\\""
     noisy = f'/* {noise} */\n#define TEXT "{noise} */"\nint f(int dnl); // {noise} */'
     assert manifest_of(tmp_path, noisy) == manifest_of(tmp_path, "int f(int dnl);")
+
+
+@pytest.mark.parametrize("own", ["#define create create_v2", "#define API_VERSION 2", ""])
+def test_a_header_that_only_includes_another_is_refused(tmp_path, own):
+    for side, parameters in (("old", "int a"), ("new", "int a, int b")):
+        write_header(tmp_path / side, f'#include "inner.h"\n{own}')
+        (tmp_path / side / "inner.h").write_text(f"int create_v2({parameters});\n")
+    compare = ("diff", tmp_path / "old", tmp_path / "new", "--header", "api.h")
+    for command in (compare, ("api", "--include", tmp_path / "old", "--header", "api.h")):
+        assert_refused(run(*command), "api.h", "nothing would be compared.*--header inner.h")
+    result = run(*compare, "--header", "inner.h")
+    assert result.returncode == 1
+    assert "break signature-changed create" in result.stdout

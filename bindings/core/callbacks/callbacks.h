@@ -70,7 +70,7 @@ extern _Thread_local int cb_callback_depth;
 bool cb_enter_python(PyGILState_STATE *gil);
 void cb_leave_python(PyGILState_STATE gil);
 
-bool cb_callback_enter(cb_invocation *run, void *token);
+bool cb_callback_enter(cb_invocation *run, const void *token);
 /* A null `value` passes None. */
 void cb_callback_pass(cb_invocation *run, const cb_type *type, const void *value);
 void cb_callback_pass_text(cb_invocation *run, const char *text, size_t length);

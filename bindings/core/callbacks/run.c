@@ -68,12 +68,12 @@ bool cb_close_callbacks_at_exit(void) {
     return added;
 }
 
-bool cb_callback_enter(cb_invocation *run, void *token) {
+bool cb_callback_enter(cb_invocation *run, const void *token) {
     if (!cb_enter_python(&run->gil))
         return false;
-    run->token = token;
+    run->token = (void *)(uintptr_t)token; /* a number, never written through */
     run->count = 0;
-    if ((run->callback = cb_find_callback(token)))
+    if ((run->callback = cb_find_callback(run->token)))
         return true;
     PyErr_SetString(PyExc_RuntimeError, "cubind: CUDA called a callback whose lifetime had ended");
     PyErr_WriteUnraisable(NULL);

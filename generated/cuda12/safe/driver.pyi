@@ -1973,7 +1973,7 @@ def cuMemAllocManaged(
 
 def cuDeviceRegisterAsyncNotification(
     device: CUdevice | _t.Raw,
-    callbackFunc: Callable[[CUasyncNotificationInfo, _t.Data, CUasyncCallbackHandle], object] | CUasyncCallback | _t.Raw,
+    callbackFunc: Callable[[CUasyncNotificationInfo, _t.Data, CUasyncCallbackHandle], builtins.object] | CUasyncCallback | _t.Raw,
     userData: _t.Data = ...,
 ) -> OwnedCUasyncCallbackHandle: ...
 
@@ -2738,7 +2738,7 @@ def cuStreamWaitEvent(
 
 def cuStreamAddCallback(
     hStream: CUstream | _t.Stream | _t.Raw,
-    callback: Callable[[CUstream, CUresult, _t.Data], object] | CUstreamCallback | _t.Raw,
+    callback: Callable[[CUstream, CUresult, _t.Data], builtins.object] | CUstreamCallback | _t.Raw,
     userData: _t.Data,
     flags: _t.Int,
 ) -> None: ...
@@ -3012,7 +3012,7 @@ def cuLaunchCooperativeKernelMultiDevice(
 
 def cuLaunchHostFunc(
     hStream: CUstream | _t.Stream | _t.Raw,
-    fn: Callable[[_t.Data], object] | CUhostFn | _t.Raw,
+    fn: Callable[[_t.Data], builtins.object] | CUhostFn | _t.Raw,
     userData: _t.Data = ...,
 ) -> None: ...
 
@@ -3497,7 +3497,7 @@ def cuGraphDebugDotPrint(
 
 def cuUserObjectCreate(
     ptr: _t.Data,
-    destroy: Callable[[_t.Data], object] | CUhostFn | _t.Raw,
+    destroy: Callable[[_t.Data], builtins.object] | CUhostFn | _t.Raw,
     initialRefcount: _t.Int,
     flags: _t.Int,
 ) -> OwnedCUuserObject: ...
@@ -4026,7 +4026,7 @@ def cuGreenCtxStreamCreate(
 ) -> OwnedCUstream: ...
 
 def cuLogsRegisterCallback(
-    callbackFunc: Callable[[_t.Data, CUlogLevel, bytes, int], object] | CUlogsCallback | _t.Raw,
+    callbackFunc: Callable[[_t.Data, CUlogLevel, builtins.bytes, int], builtins.object] | CUlogsCallback | _t.Raw,
     userData: _t.Data = ...,
 ) -> OwnedCUlogsCallbackHandle: ...
 

@@ -2146,7 +2146,7 @@ def cuMemAllocManaged(
 
 def cuDeviceRegisterAsyncNotification(
     device: CUdevice | _t.Raw,
-    callbackFunc: Callable[[CUasyncNotificationInfo, _t.Data, CUasyncCallbackHandle], object] | CUasyncCallback | _t.Raw,
+    callbackFunc: Callable[[CUasyncNotificationInfo, _t.Data, CUasyncCallbackHandle], builtins.object] | CUasyncCallback | _t.Raw,
     userData: _t.Data = ...,
 ) -> OwnedCUasyncCallbackHandle: ...
 
@@ -3088,7 +3088,7 @@ def cuStreamWaitEvent(
 
 def cuStreamAddCallback(
     hStream: CUstream | _t.Stream | _t.Raw,
-    callback: Callable[[CUstream, CUresult, _t.Data], object] | CUstreamCallback | _t.Raw,
+    callback: Callable[[CUstream, CUresult, _t.Data], builtins.object] | CUstreamCallback | _t.Raw,
     userData: _t.Data,
     flags: _t.Int,
 ) -> None: ...
@@ -3353,13 +3353,13 @@ def cuLaunchCooperativeKernel(
 
 def cuLaunchHostFunc(
     hStream: CUstream | _t.Stream | _t.Raw,
-    fn: Callable[[_t.Data], object] | CUhostFn | _t.Raw,
+    fn: Callable[[_t.Data], builtins.object] | CUhostFn | _t.Raw,
     userData: _t.Data = ...,
 ) -> None: ...
 
 def cuLaunchHostFunc_v2(
     hStream: CUstream | _t.Stream | _t.Raw,
-    fn: Callable[[_t.Data], object] | CUhostFn | _t.Raw,
+    fn: Callable[[_t.Data], builtins.object] | CUhostFn | _t.Raw,
     userData: _t.Data,
     syncMode: _t.Int,
 ) -> None: ...
@@ -3847,7 +3847,7 @@ def cuGraphDebugDotPrint(
 
 def cuUserObjectCreate(
     ptr: _t.Data,
-    destroy: Callable[[_t.Data], object] | CUhostFn | _t.Raw,
+    destroy: Callable[[_t.Data], builtins.object] | CUhostFn | _t.Raw,
     initialRefcount: _t.Int,
     flags: _t.Int,
 ) -> OwnedCUuserObject: ...
@@ -4333,12 +4333,12 @@ def cuCoredumpSetAttributeGlobal(
 ) -> None: ...
 
 def cuCoredumpRegisterStartCallback(
-    callback: Callable[[_t.Data, int, CUdevice], object] | CUcoredumpStatusCallback | _t.Raw,
+    callback: Callable[[_t.Data, int, CUdevice], builtins.object] | CUcoredumpStatusCallback | _t.Raw,
     userData: _t.Data = ...,
 ) -> OwnedCUcoredumpCallbackHandle: ...
 
 def cuCoredumpRegisterCompleteCallback(
-    callback: Callable[[_t.Data, int, CUdevice], object] | CUcoredumpStatusCallback | _t.Raw,
+    callback: Callable[[_t.Data, int, CUdevice], builtins.object] | CUcoredumpStatusCallback | _t.Raw,
     userData: _t.Data = ...,
 ) -> OwnedCUcoredumpCallbackHandle: ...
 
@@ -4430,7 +4430,7 @@ def cuStreamGetDevResource(
 ) -> CUdevResource: ...
 
 def cuLogsRegisterCallback(
-    callbackFunc: Callable[[_t.Data, CUlogLevel, bytes, int], object] | CUlogsCallback | _t.Raw,
+    callbackFunc: Callable[[_t.Data, CUlogLevel, builtins.bytes, int], builtins.object] | CUlogsCallback | _t.Raw,
     userData: _t.Data = ...,
 ) -> OwnedCUlogsCallbackHandle: ...
 

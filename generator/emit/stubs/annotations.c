@@ -67,11 +67,11 @@ static const char *callable(const BoundType *type, const char *data) {
     List arguments = {0};
     EACH(Field, field, type->fields) {
         list_add(&arguments, field->form == FORM_CONTEXT ? data
-                             : field->form == FORM_BYTES ? "bytes"
+                             : field->form == FORM_BYTES ? "builtins.bytes"
                                                          : given_value(field->type));
     }
     return format("Callable[[%s], %s]", joined(&arguments, ", "),
-                  type->result ? or_none(taken_value(type->result), true) : "object");
+                  type->result ? or_none(taken_value(type->result), true) : "builtins.object");
 }
 
 /* The extent of an array has a length for each array around it. */

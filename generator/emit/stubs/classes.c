@@ -15,11 +15,13 @@ static void emit_enum(Text *script, const BoundType *type) {
 
 static void emit_struct(Text *script, const BoundType *type) {
     Text members = {0};
+    bool is_self_taken = false;
     EACH(Field, field, type->fields) {
+        is_self_taken |= equal(field->python_name, "self");
         MACRO(&members, "stub_member", field->python_name, given_by_member(field),
               taken_by_member(field));
     }
-    MACRO_AROUND(script, &members, "stub_struct", type->name);
+    MACRO_AROUND(script, &members, "stub_struct", type->name, is_self_taken ? "__self" : "self");
 }
 
 static const char *handle_base(const BoundType *type) {

@@ -1,4 +1,4 @@
-#include "suggest/terms.h"
+#include "support/terms.h"
 
 #include "support/list.h"
 #include "support/text.h"
@@ -7,6 +7,8 @@
 
 /* For a letter that is not a name's first. */
 static bool starts_term(const char *at) {
+    if (is_digit(*at))
+        return !is_digit(at[-1]);
     return is_upper(*at) && (!is_upper(at[-1]) || is_lower(at[1]));
 }
 
@@ -57,6 +59,10 @@ bool sounds_like_count(const char *name) {
 
 bool sounds_like_size(const char *name) {
     return mentions(name, "size bytesize byte bytes numbytes len length");
+}
+
+bool sounds_like_context(const char *name) {
+    return mentions(name, "user userdata context ctx payload opaque cookie");
 }
 
 bool sounds_like_list(const char *name) {

@@ -11,4 +11,5 @@ int shared_terms(const char *name, const char *other);
 
 bool sounds_like_count(const char *name);
 bool sounds_like_size(const char *name);
+bool sounds_like_context(const char *name);
 bool sounds_like_list(const char *name);

@@ -1,0 +1,146 @@
+"""Declared lengths, the suggestions that are easy to get wrong, and typos in a user's rules."""
+
+import pytest
+
+from generator.gen import TOOLKIT
+from workshop import NEXT_RELEASE, generate
+
+PRELUDE = """
+#include <stdarg.h>
+#include <stddef.h>
+typedef enum { MY_OK } status;
+typedef struct node_st *node;
+typedef struct { int x; } point;
+typedef float quad[4];
+"""
+
+
+@pytest.fixture
+def bind(tmp_path):
+    def run(declarations, rules=""):
+        (tmp_path / "my.h").write_text(f"{PRELUDE}{declarations}\n")
+        rules = f"@my header(my.h) soname(libmy.so) status(status)\n{rules}"
+        return generate(tmp_path, tmp_path, "--library", "my", "--strict", rules=rules)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "parameters, too_small, suggested",
+    [
+        ("float v[4]", "out", "out count(4)"),
+        ("float v[4]", "inout", "out count(4)"),
+        ("float v[4]", "out count(3)", "out count(4)"),
+        ("float v[static 4]", "out", "out count(4)"),
+        ("quad v", "out", "out count(4)"),
+        ("const float v[4]", "in", "in count(4)"),
+        ("const point v[2]", "in", "in count(2)"),
+        ("point v[2]", "out", "out count(2)"),
+        ("char v[64]", "out bytes(16) text", "out bytes(64) text"),
+        ("const char v[16]", "nullable", "in bytes(16)"),
+        ("int n, float v[n]", "out", "out count(n)"),
+    ],
+)
+def test_a_declared_length_needs_room(bind, parameters, too_small, suggested):
+    declaration = f"status get_box({parameters});"
+    result = bind(declaration, f"get_box.v {too_small}")
+    assert result.status == 1
+    assert result.about("no rule makes room for them all")
+    assert result.suggestions == [f"get_box.v {suggested}"]
+    assert bind(declaration, result.suggestions[0]).status == 0
+
+
+def test_a_callback_is_not_given_the_first_item_alone(bind):
+    result = bind("typedef void (*visit)(const float v[4]);", "visit.v in")
+    assert result.about("its rule passes only the first item")
+
+
+def test_an_array_of_one_is_one_value(bind):
+    assert bind("status get(float v[1]);", "get.v out").status == 0
+
+
+@pytest.mark.parametrize(
+    "declarations, expected",
+    [
+        (
+            "status myGraphMemFreeNodeGetParams(node node, point *params_out);",
+            [
+                "myGraphMemFreeNodeGetParams.params_out out",
+                "myGraphMemFreeNodeGetParams destroys_nothing",
+            ],
+        ),
+        (
+            "status myMalloc(void **devPtr, size_t size); status myFree(void *devPtr);",
+            [
+                "myMalloc.devPtr out nonnull(size) owned(myFree)",
+                "myFree.devPtr in unconst address releases",
+            ],
+        ),
+        (
+            "status myMemset2D(void *devPtr, size_t pitch, int value);",
+            ["myMemset2D.devPtr inout address"],
+        ),
+        ("status myFreezeCounter(node node); status myClosest(node node);", []),
+        (
+            "node node_new(void); void node_free(node);",
+            ["node_new.return out nonnull owned(node_free)", "node_free.arg0 destroys"],
+        ),
+        ("void node_free(node n);", ["node_free.n destroys", "node owned(node_free)"]),
+        ("status say(const char *text, va_list values);", ["say omit"]),
+        ("status get(int *value, long double precision);", ["get omit"]),
+    ],
+)
+def test_suggestions_are_accepted(bind, declarations, expected):
+    assert bind(declarations).suggestions == expected
+    pasted = bind(declarations, "\n".join(expected))
+    assert (pasted.status, pasted.messages) == (0, [])
+
+
+def test_a_renamed_parameter_keeps_its_rule(bind):
+    result = bind("status get(int *total);", "get.count inout")
+    assert result.suggestions == ["get.total|count inout"]
+
+
+def test_a_right_rule_that_waits_for_another_is_not_replaced(bind):
+    declarations = "status open_it(void **it); status close_it(void *it);"
+    result = bind(declarations, "open_it.it out owned(close_it)")
+    assert result.suggestions == ["close_it.it in unconst address releases"]
+
+
+def test_a_list_of_floats_that_takes_one_has_a_valid_stub(bind):
+    result = bind("status put(const float *v, int n);", "put.v in count(n) or_one")
+    stub = (result.out / "python/my/__init__.pyi").read_text()
+    assert "v: _t.Items[_t.Float] | float | None" in stub
+
+
+def test_a_typo_in_the_rules_of_an_own_library(bind):
+    result = bind("status get(void);", "gett omit\npoint.y omit\npoint.x omit")
+    assert result.status == 0
+    assert [message.partition("no effect: ")[2] for message in result.messages] == [
+        "gett is not in the headers",
+        "point.y is not in the headers",
+    ]
+
+
+def test_a_subject_that_no_release_has_gets_a_warning(tmp_path):
+    typos = {
+        "cuMemcpyHtoDD.srcHost in bytes(ByteCount)": "cuMemcpyHtoDD",
+        "cuInit|cuInitt destroys_nothing": "cuInitt",
+        "CUlaunchConfig.atrs omit": "CUlaunchConfig.atrs",
+        "CUjit_option.CU_JIT_MAX_REGISTER none": "CUjit_option.CU_JIT_MAX_REGISTER",
+        "CUhostFn.userDate context": "CUhostFn.userDate",
+        "*.bytse keyword(size)": "*.bytse",
+    }
+    fine = [
+        "nvrtcGetNVVMSize destroys_nothing",  # only in CUDA 12
+        "cuTensorMapEncodeIm2colWide destroys_nothing",  # not in its first releases
+        "nvrtcSetFlowCallback_callback.arg0 context",
+        f"cuFromTheFuture omit since({NEXT_RELEASE})",
+    ]
+    result = generate(TOOLKIT, tmp_path, "--strict", rules="\n".join([*typos, *fine]))
+    assert result.status == 0
+    assert result.messages == [
+        f"{tmp_path}/own.rules:{line}:1: warning: this rule has no effect: {name} is not in the "
+        "headers, nor in any known release"
+        for line, name in enumerate(typos.values(), 1)
+    ]
