@@ -79,6 +79,23 @@ def test_their_struct_of_another_type_is_refused(standin, peer):
     Example(cubind, FUNCTIONS["cuMemcpy2D"]).refuses(standin, TypeError, pCopy=peer.driver.CUuuid())
 
 
+@pytest.mark.parametrize(
+    "name", ["CUstream", "CUcontext", "CUgraphNode", "CUdeviceptr", "CUdevice"]
+)
+def test_our_handles_equal_theirs_of_the_same_class_and_value(peer, name):
+    ours, theirs = getattr(cubind.driver, name), getattr(peer.driver, name)
+    assert ours(7) == theirs(7) and not ours(7) != theirs(7)
+    assert ours(7) == type("Subclass", (theirs,), {})(7)
+    for other in (theirs(8), peer.driver.CUevent(7), 7, 7.0, None):
+        assert ours(7) != other and not ours(7) == other
+
+
+@pytest.mark.parametrize("address", [0, 0x10, 0x7F00_DEAD_BEE0])
+def test_our_handle_finds_theirs_among_keys(peer, address):
+    assert hash(cubind.driver.CUstream(address)) == hash(peer.driver.CUstream(address))
+    assert peer.driver.CUstream(address) in {cubind.driver.CUstream(address)}
+
+
 def test_converting_by_hand(peer):
     ours = cubind.driver.CUoffset3D(x=5)
     assert peer.driver.CUoffset3D(ours.getPtr()).x == 5

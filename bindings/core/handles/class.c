@@ -71,18 +71,46 @@ static PyObject *handle_repr(PyObject *self) {
     return PyUnicode_FromFormat("<%s %s>", type->name, number);
 }
 
+/* Whether `object` is another package's handle of `type`. Its class has the same name. */
+static bool is_foreign_handle(PyObject *object, const cb_type *type) {
+    if (!cb_has_slot(object, Py_nb_int) || PyLong_Check(object) ||
+        !PyObject_HasAttrString(object, "getPtr"))
+        return false;
+    bool found = false;
+    for (PyTypeObject *class = Py_TYPE(object); class && !found;
+         class = PyType_GetSlot(class, Py_tp_base)) {
+        PyObject *name = PyType_GetName(class);
+        const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
+        found = text && cb_type_is_called(type, text);
+        Py_XDECREF(name);
+        PyErr_Clear();
+    }
+    return found;
+}
+
+static PyObject *compare_as_ints(PyObject *self, PyObject *object, int operation) {
+    PyObject *ours = handle_int(self), *theirs = ours ? PyNumber_Long(object) : NULL;
+    PyObject *result = theirs ? PyObject_RichCompare(ours, theirs, operation) : NULL;
+    Py_XDECREF(ours);
+    Py_XDECREF(theirs);
+    return result;
+}
+
 static PyObject *handle_compare(PyObject *self, PyObject *object, int operation) {
     cb_handle *handle = (cb_handle *)self, *other = cb_as_handle(object);
-    if (!other || (operation != Py_EQ && operation != Py_NE))
+    if (operation != Py_EQ && operation != Py_NE)
         return Py_NewRef(Py_NotImplemented);
+    if (!other)
+        return is_foreign_handle(object, handle->type) ? compare_as_ints(self, object, operation)
+                                                       : Py_NewRef(Py_NotImplemented);
     bool same = handle->type == other->type && cb_handle_value(handle) == cb_handle_value(other);
     return PyBool_FromLong(same == (operation == Py_EQ));
 }
 
+/* That of the address, as in cuda.bindings: what is equal must hash alike. */
 static Py_hash_t handle_hash(PyObject *self) {
-    cb_handle *handle = (cb_handle *)self;
-    uint64_t value = cb_handle_value(handle);
-    return (Py_hash_t)((value ^ value >> 8 ^ (uintptr_t)handle->type >> 4) & INT64_MAX);
+    Py_hash_t hash = (Py_hash_t)cb_handle_value((cb_handle *)self);
+    return hash == -1 ? -2 : hash;
 }
 
 static PyObject *handle_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
