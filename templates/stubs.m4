@@ -100,7 +100,7 @@ class $1($2, Owner):
 
 cbm_note([|cbm_stub_adoption_file(MODULES) of cbm_stub_import(NAME)|])
 m4_define([|cbm_stub_adoption_file|], [|cbm_file(safe/_adoption.pyi)# cbm_banner
-from typing import SupportsInt, overload
+from typing import Literal, SupportsInt, overload
 
 from cubind import _typing as _t
 from cubind.safe import (

@@ -19,8 +19,9 @@ from typing import (
 
 from typing_extensions import Buffer
 
-from ._int_handle import IntHandle as IntHandle
+from . import _int_handle
 
+_Name = TypeVar("_Name")
 _Read_co = TypeVar("_Read_co", covariant=True)
 _Written_contra = TypeVar("_Written_contra", contravariant=True)
 
@@ -39,6 +40,9 @@ class Number(Handle):
     """A handle that is an ordinary integer, such as cuuint64_t or CUdevice."""
 
 class DevicePointer(Handle): ...
+
+class IntHandle(_int_handle.IntHandle, Generic[_Name]):
+    """The name of its C type tells one library's from another's."""
 
 class BoxedInt(Handle):
     """The class that cubind.safe has for a handle that is otherwise an IntHandle."""

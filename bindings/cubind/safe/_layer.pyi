@@ -1,3 +1,4 @@
+import sys
 from types import ModuleType, TracebackType
 from typing import Self, SupportsIndex, final
 
@@ -17,8 +18,15 @@ class Owner:
         /,
     ) -> None: ...
 
+# Before Python 3.12, NumPy's stubs take only a few named classes for a buffer.
+if sys.version_info >= (3, 12):
+    class _Buffer: ...
+
+else:
+    from mmap import mmap as _Buffer
+
 @final
-class HostMemory(_t.Handle, Owner):
+class HostMemory(_t.Handle, Owner, _Buffer):  # type: ignore[misc, unused-ignore]
     def detach(self) -> int: ...
     def __buffer__(self, flags: int, /) -> memoryview: ...
     def __release_buffer__(self, view: memoryview, /) -> None: ...

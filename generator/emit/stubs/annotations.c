@@ -39,7 +39,7 @@ static const char *taken_value(const BoundType *type) {
 }
 
 const char *given_value(const BoundType *type) {
-    return type->is_plain_int ? "_t.IntHandle" : type->name;
+    return type->is_plain_int ? format("_t.IntHandle[Literal[\"%s\"]]", type->name) : type->name;
 }
 
 static const char *or_none(const char *annotation, bool applies) {

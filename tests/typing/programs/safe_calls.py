@@ -5,8 +5,10 @@ from typing import assert_type
 
 import numpy as np
 
-from cubind import driver, safe
+from cubind import driver, nvjitlink, nvvm, safe
 from cubind.safe import driver as cu
+from cubind.safe.nvjitlink import OwnednvJitLinkHandle
+from cubind.safe.nvvm import OwnednvvmProgram
 
 
 class ForeignStream:
@@ -25,6 +27,7 @@ def owners(kernel: cu.CUfunction) -> None:
         cu.cuLaunchHostFunc(stream, print)
         with cu.cuMemAllocHost(16) as host:
             assert_type(host, safe.HostMemory)
+            np.frombuffer(host, np.float32)
             cu.cuMemcpyDtoH(host, memory, ByteCount=len(memoryview(host)))
         assert_type(memory.detach(), cu.CUdeviceptr)
 
@@ -39,6 +42,8 @@ def results(device: cu.CUdevice, pointer: cu.CUdeviceptr) -> None:
 
 def adoption(event: driver.CUevent) -> None:
     assert_type(safe.own(event), cu.OwnedCUevent)
+    assert_type(safe.own(nvjitlink.create(0, [])), OwnednvJitLinkHandle)
+    assert_type(safe.own(nvvm.create_program()), OwnednvvmProgram)
     cu.cuStreamWaitEvent(cu.CUstream(ForeignStream()), event, 0)
     stream = assert_type(safe.borrow(ForeignStream()), cu.OwnedCUstream)
     with safe.capture(stream) as recording:
