@@ -67,7 +67,8 @@ from typing import NamedTuple
 class Library(NamedTuple):
     title: str
     wheel: str | None
-    file_in_wheel: str | None
+    files_in_wheel: list[str]
+    companions: list[str]
     pathfinder_name: str | None
     advice: str | None
 
@@ -75,7 +76,7 @@ class Library(NamedTuple):
 LIBRARIES = {
 $1}
 |])
-m4_define([|cbm_described_library|], [|    "$1": Library($2, $3, $4, $5, $6),
+m4_define([|cbm_described_library|], [|    "$1": Library($2, $3, $4, $5, $6, $7),
 |])
 
 cbm_note([|cbm_handle_index(BRANCHES) of cbm_handles_of(LIBRARY, NAMES) of cbm_handle_name(NAME)|])

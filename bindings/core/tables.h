@@ -181,6 +181,7 @@ typedef struct {
     bool raises;          /* results are bare, and a failure is an exception */
     bool renames;         /* the status module's names are not those of C */
     bool minor_in_symbol; /* symbols end in the release, and older ones serve as well */
+    bool has_companions;  /* it opens further files, which _libraries.py loads for it */
     bool has_per_thread_symbols;
     const cb_type *status; /* null if it has none */
     int invalid_handle;    /* the status for a destroyed handle; with 0, that raises */

@@ -1,4 +1,4 @@
-"""Where to find a library that the process has not loaded yet."""
+"""Finds and loads the shared libraries."""
 
 import os
 import sys
@@ -9,6 +9,12 @@ from cubind import UnavailableError
 
 from . import _native
 from ._described import LIBRARIES, Library
+
+_WINDOWS = sys.platform == "win32"
+_FOLDERS_IN_WHEELS = ("nvidia/*/bin/x86_64", "nvidia/*/bin") if _WINDOWS else ("nvidia/*/lib",)
+_ADD_FOLDER = (
+    "pass its folder to os.add_dll_directory()" if _WINDOWS else "add its folder to LD_LIBRARY_PATH"
+)
 
 
 def _ask_pathfinder(name: str, soname: str) -> str | None:
@@ -24,17 +30,23 @@ def _ask_pathfinder(name: str, soname: str) -> str | None:
     return f"found {found.abs_path}, of another CUDA major"
 
 
-def _in_wheels(pattern: str) -> Iterator[Path]:
+def _in_wheels(library: Library, soname: str) -> Iterator[Path]:
+    patterns = library.files_in_wheel or [f"{folder}/{soname}" for folder in _FOLDERS_IN_WHEELS]
     for folder in sys.path:
-        yield from sorted(Path(folder or ".").glob(pattern))
+        for pattern in patterns:
+            yield from sorted(Path(folder).absolute().glob(pattern))
+
+
+def toolkit_advice(major: int) -> str:
+    distribution = "cubind" if major == 13 else f"cubind-cu{major}"
+    return f"pip install '{distribution}[toolkit]'"
 
 
 def _advice(library: Library, major: int) -> str:
     if library.advice or not library.wheel:
-        return library.advice or "Install it, or add its folder to LD_LIBRARY_PATH."
-    distribution = "cubind" if major == 13 else f"cubind-cu{major}"
-    wanted = f"{distribution}[toolkit]" if __package__ == "cubind" else library.wheel
-    return f"Install it with: pip install '{wanted}'"
+        return library.advice or f"Install it, or {_ADD_FOLDER}."
+    command = toolkit_advice(major) if __package__ == "cubind" else f"pip install '{library.wheel}'"
+    return f"Install it with: {command}"
 
 
 def find(name: str, soname: str, major: int, wanted_by: str) -> bytes:
@@ -49,7 +61,7 @@ def find(name: str, soname: str, major: int, wanted_by: str) -> bytes:
         attempts.append(f"cuda-pathfinder: {reason}")
     # cuda-pathfinder may be absent, and prefers the newest major where there are several.
     if library.wheel:
-        candidates[:0] = map(str, _in_wheels(library.file_in_wheel or f"nvidia/*/lib/{soname}"))
+        candidates[:0] = map(str, _in_wheels(library, soname))
     for candidate in candidates:
         reason = _native.try_loading(os.fsencode(candidate), False)
         if reason is None:
@@ -59,3 +71,10 @@ def find(name: str, soname: str, major: int, wanted_by: str) -> bytes:
     raise UnavailableError(
         f"{wanted_by} needs {soname}, which was not found. Tried:{tried}\n{_advice(library, major)}"
     )
+
+
+def load_companions(name: str, library_file: bytes) -> None:
+    """If one does not load, the library itself says so when it needs it."""
+    for pattern in LIBRARIES[name].companions:
+        for companion in Path(os.fsdecode(library_file)).resolve().parent.glob(pattern):
+            _native.try_loading(bytes(companion), False)

@@ -48,12 +48,20 @@ static void emit_safe_module(Text *script, const Plan *plan, const Library *libr
         python_string(format("%s, with bare results, exceptions and owners.", library->title)));
 }
 
+static const char *python_list(const List *texts) {
+    const char *items = "";
+    for (size_t i = 0; i < texts->count; i++)
+        items = format("%s%s%s", items, i ? ", " : "", python_string(texts->items[i]));
+    return format("[%s]", items);
+}
+
 static void emit_descriptions(Text *script, const Plan *plan) {
     Text rows = {0};
     EACH(Library, library, plan->libraries) {
         MACRO(&rows, "described_library", library->name, python_string(library->title),
-              python_string(library->wheel), python_string(library->file_in_wheel),
-              python_string(library->pathfinder_name), python_string(library->advice));
+              python_string(library->wheel), python_list(&library->files_in_wheel),
+              python_list(&library->companions), python_string(library->pathfinder_name),
+              python_string(library->advice));
     }
     MACRO_AROUND(script, &rows, "described");
 }

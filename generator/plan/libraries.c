@@ -85,13 +85,22 @@ static void take_style(Library *library, const Description *description) {
     library->has_bare_results = library->error || !has_status;
 }
 
+static List file_patterns(const Library *library, const Description *description, WordId id) {
+    const Word *word = described_word(description, id);
+    List patterns = {0};
+    for (size_t i = 0; word && i < word->arguments.count; i++)
+        list_add(&patterns, with_major(word->arguments.items[i], library->major));
+    return patterns;
+}
+
 static void take_loading(Library *library, const Description *description) {
     library->soname =
         with_major(required_word(description, WORD_SONAME)->arguments.items[0], library->major);
     library->wheel = described_text(description, WORD_WHEEL);
     const char *dll = described_text(description, WORD_DLL);
     library->dll = dll ? with_major(dll, library->major) : library->soname;
-    library->file_in_wheel = described_text(description, WORD_FILE_IN_WHEEL);
+    library->files_in_wheel = file_patterns(library, description, WORD_FILE_IN_WHEEL);
+    library->companions = file_patterns(library, description, WORD_COMPANION);
     library->pathfinder_name = described_text(description, WORD_PATHFINDER);
     library->advice = described_text(description, WORD_ADVICE);
 }

@@ -275,7 +275,8 @@ struct Library {
     List headers; /* char: those that were found */
     List uses;    /* Library */
     /* loading; all but the first may be null */
-    const char *soname, *dll, *wheel, *file_in_wheel, *pathfinder_name, *advice;
+    const char *soname, *dll, *wheel, *pathfinder_name, *advice;
+    List files_in_wheel, companions; /* patterns, each for Linux or for Windows */
     /* the style of its status module */
     const char *prefix; /* what its names lose, or null */
     bool is_snake_case;

@@ -12,10 +12,7 @@ runtime_path = $(shell $(CC) -print-file-name=$1)
 sanitizer_runtime = $(call runtime_path,$(if $(findstring clang,$(CC)),$\
     libclang_rt.$(sanitizer)-$(shell uname -m).so,lib$(sanitizer).so))
 run_environment = $(if $(sanitizer),$(sanitizer_environment))
-# A sanitizer's dlopen ignores the caller's run path, by which NVRTC finds its builtins.
-nvrtc_folder = $(dir $(shell find $(venv) -name 'libnvrtc-builtins.so*' -print -quit))
 sanitizer_environment = LD_PRELOAD='$(sanitizer_runtime) $(call runtime_path,libstdc++.so.6)' \
-    LD_LIBRARY_PATH="$$PWD/$(nvrtc_folder)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" \
     TSAN_OPTIONS=ignore_noninstrumented_modules=1:allocator_may_return_null=1 \
     ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0:allocator_may_return_null=1 \
     $(if $(filter asan,$(sanitizer)),PYTHONMALLOC=malloc)

@@ -45,6 +45,15 @@ static void *search(const cb_library *library, const char *wanted_by) {
     return loaded;
 }
 
+static bool load_companions(const cb_library *library, void *loaded) {
+    PyObject *load = cb_import("_libraries", "load_companions");
+    PyObject *done =
+        load ? PyObject_CallFunction(load, "sy", library->name, cb_library_file(loaded)) : NULL;
+    Py_XDECREF(load);
+    Py_XDECREF(done);
+    return done != NULL;
+}
+
 void *cb_load_library(cb_library *library, const char *wanted_by) {
     void *loaded = CB_READ_SHARED(library->loaded);
     if (loaded)
@@ -52,8 +61,9 @@ void *cb_load_library(cb_library *library, const char *wanted_by) {
     loaded = open_without_gil(library->soname, true);
     if (!loaded)
         loaded = search(library, wanted_by);
-    if (loaded)
-        CB_WRITE_SHARED(library->loaded, loaded);
+    if (!loaded || (library->has_companions && !load_companions(library, loaded)))
+        return NULL;
+    CB_WRITE_SHARED(library->loaded, loaded);
     return loaded;
 }
 
