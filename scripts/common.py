@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("CUBIND_CACHE") or ROOT / "build" / "cache").resolve()
@@ -54,13 +53,20 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(path for path in found if "__pycache__" not in path.parts)
 
 
-def run_script(main: Callable[[], int | None]) -> NoReturn:
-    """Exits with main's status, or with a message and status 2 when it could not run."""
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Exits with a message and status 2, in place of a traceback, when a step could not run."""
     try:
-        sys.exit(main())
+        yield
+        return
     except subprocess.CalledProcessError as error:
         message = f"`{' '.join(map(str, error.cmd))}` failed with status {error.returncode}"
     except (BuildError, OSError) as error:
         message = str(error)
     print(f"{Path(sys.argv[0]).name}: error: {message}", file=sys.stderr)
     sys.exit(2)
+
+
+def run_script(main: Callable[[], int | None]) -> None:
+    with plain_failures():
+        sys.exit(main())

@@ -23,7 +23,9 @@ def requirements(group: str, release: str) -> list[str]:
             return [oracle]
         raise BuildError(f"{pins.PATH} names no oracle for CUDA {pins.major_of(release)}")
     if group == "libraries":
-        return [str(toolkit.fetch_wheel(name, release)) for name in libraries.library_wheels(release)]
+        return [
+            str(toolkit.fetch_wheel(name, release)) for name in libraries.library_wheels(release)
+        ]
     return pins.PACKAGES[group]
 
 

@@ -32,7 +32,7 @@ class Library:
 
 def words_in_force(description: Path, release: str | None) -> dict[str, list[str]]:
     """Each word's arguments, over the lines that hold in `release`, or over all lines."""
-    found = defaultdict(list)
+    found: dict[str, list[str]] = defaultdict(list)
     for line in re.findall(r"^\s*@[^#\n]*", description.read_text("utf-8-sig"), re.MULTILINE):
         words = {
             word: arguments.replace(",", " ").split()

@@ -25,7 +25,7 @@ class Machine:
         venv.create(folder / "env", symlinks=True)
         (folder / "bin").mkdir()
         for program in PROGRAMS:
-            (folder / "bin" / program).symlink_to(shutil.which(program))
+            (folder / "bin" / program).symlink_to(shutil.which(program, path=os.defpath))
 
     def run(self, *command, **options):
         return run(*command, cwd=self.folder, PATH=self.folder / "bin", **HIDDEN, **options)
@@ -38,7 +38,15 @@ class Machine:
         }[self.installer]
         command += [f"--find-links={link}" for link in links]
         # Optimising would show nothing more here, and takes most of the time.
-        return self.run(sys.executable, "-m", *command, *arguments, status=status, CFLAGS="-O0", PYTHONDONTWRITEBYTECODE=1)
+        return self.run(
+            sys.executable,
+            "-m",
+            *command,
+            *arguments,
+            status=status,
+            CFLAGS="-O0",
+            PYTHONDONTWRITEBYTECODE=1,
+        )
 
     def assert_works(self, major=MAJOR):
         report = self.run(self.python, "-m", "cubind")
