@@ -12,7 +12,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from setuptools import Extension, find_packages, setup
+from setuptools import Extension, find_namespace_packages, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 from setuptools.command.sdist import sdist
@@ -25,7 +25,7 @@ import libraries
 import pins
 import platforms
 import toolkit
-from common import BuildError, files_under, run, version
+from common import BuildError, files_under, plain_failures, run, version
 
 PREBUILT = os.environ.get("CUBIND_EXTENSION")
 PLATFORM = os.environ.get("CUBIND_PLATFORM", "")
@@ -57,13 +57,16 @@ def compile_extension(result: Path, scratch: Path) -> None:
     link = [*recipe.compiler, *recipe.link_flags, *extension.flags_from("LDFLAGS")]
     objects = [scratch / f"{number}.o" for number in range(len(recipe.sources))]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(lambda source, out: run(*compile_, source, "-o", out), recipe.sources, objects))
+        list(
+            pool.map(lambda source, out: run(*compile_, source, "-o", out), recipe.sources, objects)
+        )
     run(*link, *objects, *recipe.libraries, "-o", result)
 
 
 class BuildExtension(build_ext):
     def finalize_options(self) -> None:
-        self.editable_mode = False  # That mode would leave the extension among the sources.
+        # That mode would leave the extension among the sources.
+        self.editable_mode = False  # type: ignore[misc]
         super().finalize_options()
 
     def get_ext_filename(self, fullname: str) -> str:
@@ -101,7 +104,7 @@ class BuildSources(sdist):
     """Holds what pip needs to build one major: no generator, since its output is included."""
 
     def make_release_tree(self, base_dir: str, files: list[str]) -> None:
-        folders = map(Path, ("bindings", "docs", GENERATED, "generator/libraries", "scripts"))
+        folders = [GENERATED, *map(Path, ("bindings", "docs", "generator/libraries", "scripts"))]
         wanted = [str(folder / path) for folder in folders for path in files_under(folder)]
         super().make_release_tree(base_dir, ["README.md", "pyproject.toml", "setup.py", *wanted])
 
@@ -109,11 +112,15 @@ class BuildSources(sdist):
 # A folder kept between builds would mix the files of the two majors.
 SCRATCH = tempfile.TemporaryDirectory()
 WHEEL_OPTIONS = {
-    **({} if extension.FREE_THREADED else {"py_limited_api": "cp{}{}".format(*extension.OLDEST_PYTHON)}),
+    **(
+        {}
+        if extension.FREE_THREADED
+        else {"py_limited_api": "cp{}{}".format(*extension.OLDEST_PYTHON)}
+    ),
     **({"plat_name": platforms.named(PLATFORM).tag} if PLATFORM else {}),
 }
 
-with SCRATCH:
+with SCRATCH, plain_failures():
     setup(
         name="cubind" if MAJOR == pins.DEFAULT_MAJOR else f"cubind-cu{MAJOR}",
         version=version(),
@@ -129,10 +136,10 @@ with SCRATCH:
             "Typing :: Typed",
         ],
         python_requires=">={}.{}".format(*extension.OLDEST_PYTHON),
-        install_requires=["cuda-pathfinder>=1.1"],
+        install_requires=["cuda-pathfinder>=1.3"],
         extras_require={"toolkit": [f"{w}=={MAJOR}.*" for w in libraries.extra_wheels(RELEASE)]},
         package_dir={"cubind": "bindings/cubind"},
-        packages=find_packages("bindings", include=["cubind*"]),
+        packages=find_namespace_packages("bindings", include=["cubind*"], exclude=["*__pycache__"]),
         package_data={"": ["*.pyi", "py.typed"]},
         ext_modules=[Extension("cubind._native", [])],
         cmdclass={"build_ext": BuildExtension, "build_py": BuildModules, "sdist": BuildSources},

@@ -12,6 +12,8 @@ __all__ = [
     "PostCallError",
     "UnavailableError",
     "available",
+    "include_dirs",
+    "install",
 ]
 
 
@@ -66,6 +68,26 @@ def available(function: _Callable[..., object]) -> bool:
     if package not in ("cubind", "cubind.safe") or not hasattr(function, "__self__"):
         raise TypeError(f"available(): {function!r} is not a CUDA function of cubind")
     return _native.available(library, function.__name__)
+
+
+def include_dirs() -> list[str]:
+    """The folders of the headers that kernels include, to suit the NVRTC in use.
+
+    Pass each to NVRTC as `-I` and the folder.
+    """
+    from . import _headers
+
+    return _headers.include_dirs()
+
+
+def install() -> None:
+    """Makes `cuda.bindings.driver` and the like be cubind's, here and in child processes.
+
+    Raises RuntimeError, and changes nothing, if NVIDIA's modules are already imported.
+    """
+    from . import _switch
+
+    _switch.install()
 
 
 # Last, because the bridge hands the exceptions above to the extension.

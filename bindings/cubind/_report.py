@@ -1,15 +1,15 @@
-"""`python -m cubind` reports what cubind finds on this machine, and compiles and links a kernel.
+"""Reports what cubind finds on this machine, and compiles and links a kernel."""
 
-The exit status is 1 if NVRTC or nvJitLink is missing or fails. A missing GPU is only reported.
-"""
-
+import importlib
 import platform
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import cubind
 from cubind import _native, driver, nvjitlink, nvrtc
+from cubind._described import LIBRARIES
 
 _T = TypeVar("_T")
 _MAJOR = driver.CUDA_VERSION // 1000
@@ -33,10 +33,10 @@ def _release(version: int) -> str:
 
 def _describe_driver() -> str:
     version = _value(driver.cuDriverGetVersion())
-    found = f"CUDA {_release(version)}, {_native.library_path('driver')}"
     if version // 1000 < _MAJOR:
-        return f"{found}\nToo old: install NVIDIA's driver for CUDA {_MAJOR}.0 or later."
-    return found
+        advice = f"install NVIDIA's driver for CUDA {_MAJOR}.0 or later"
+        return f"CUDA {_release(version)} (too old: {advice})"
+    return f"CUDA {_release(version)}"
 
 
 def _describe_device(ordinal: int) -> str:
@@ -63,15 +63,18 @@ def _describe_devices() -> str:
 def _describe_nvrtc() -> str:
     status, major, minor = nvrtc.nvrtcVersion()
     _check(status)
-    return f"{major}.{minor}, {_native.library_path('nvrtc')}"
+    return f"{major}.{minor}"
 
 
 def _describe_nvjitlink() -> str:
-    path = _native.library_path("nvjitlink")
     if not cubind.available(nvjitlink.version):
-        return f"before 12.3, {path}"
-    major, minor = nvjitlink.version()
-    return f"{major}.{minor}, {path}"
+        return "before 12.3"
+    return "{}.{}".format(*nvjitlink.version())
+
+
+def _describe_other(library: str) -> str:
+    version = getattr(importlib.import_module(f"cubind.{library}"), "version", None)
+    return "{}.{}".format(*version()) if version else "found"
 
 
 def _compile(target: str) -> bytearray:
@@ -106,22 +109,34 @@ def _show(label: str, text: str) -> None:
     print(f"{label:<11}" + text.strip().replace("\n", "\n" + " " * 11))
 
 
-def _try(label: str, describe: Callable[[], str]) -> bool:
+def _try(label: str, describe: Callable[[], str], suffix: str = "") -> bool:
     try:
-        _show(label, describe())
-    except cubind.UnavailableError as error:
-        _show(label, f"not found\n{error}")
-    except (RuntimeError, nvjitlink.nvJitLinkError) as error:
-        _show(label, f"failed: {error}")
+        _show(label, describe() + suffix)
+    except Exception as error:  # Each library has its own class.
+        _show(label, f"failed: {error}{suffix}")
     else:
         return True
     return False
 
 
+def _try_library(label: str, library: str, describe: Callable[[], str]) -> bool:
+    try:
+        file = _native.library_path(library)
+    except cubind.UnavailableError as error:
+        _show(label, f"not found\n{error}")
+        return False
+    return _try(label, describe, f", {file}")
+
+
 def main() -> int:
     _show("cubind", f"{cubind.__version__}, generated from CUDA {_release(driver.CUDA_VERSION)}")
     _show("Python", f"{platform.python_version()}, {sys.executable}")
-    if _try("driver", _describe_driver):
+    if _try_library("driver", "driver", _describe_driver):
         _try("devices", _describe_devices)
-    found = [_try("NVRTC", _describe_nvrtc), _try("nvJitLink", _describe_nvjitlink)]
-    return 0 if all(found) and _try("kernel", _compile_and_link) else 1
+    has_nvrtc = _try_library("NVRTC", "nvrtc", _describe_nvrtc)
+    has_linker = _try_library("nvJitLink", "nvjitlink", _describe_nvjitlink)
+    for library in sorted(LIBRARIES.keys() - {"driver", "nvrtc", "nvjitlink"}):
+        _try_library(library, library, partial(_describe_other, library))
+    if has_nvrtc:
+        _try("headers", lambda: "\n".join(cubind.include_dirs()))
+    return 0 if has_nvrtc and has_linker and _try("kernel", _compile_and_link) else 1

@@ -7,15 +7,16 @@ from typing import NamedTuple
 class Library(NamedTuple):
     title: str
     wheel: str | None
-    file_in_wheel: str | None
+    files_in_wheel: list[str]
+    companions: list[str]
     pathfinder_name: str | None
     advice: str | None
 
 
 LIBRARIES = {
-    "driver": Library("The CUDA driver API", None, None, None, "Install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH."),
-    "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin-cu12", None, "nvfatbin", None),
-    "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink-cu12", None, "nvJitLink", None),
-    "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc-cu12", None, "nvrtc", None),
-    "nvvm": Library("NVVM", "nvidia-cuda-nvcc-cu12", "nvidia/cuda_nvcc/nvvm/lib64/libnvvm.so", "nvvm", None),
+    "driver": Library("The CUDA driver API", None, [], [], None, "Install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH."),
+    "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin-cu12", [], [], "nvfatbin", None),
+    "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink-cu12", [], [], "nvJitLink", None),
+    "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc-cu12", [], ["libnvrtc-builtins.so.12.*", "nvrtc-builtins64_12*.dll"], "nvrtc", None),
+    "nvvm": Library("NVVM", "nvidia-cuda-nvcc-cu12", ["nvidia/cuda_nvcc/nvvm/lib64/libnvvm.so", "nvidia/cuda_nvcc/nvvm/bin/nvvm64_40_0.dll"], [], "nvvm", None),
 }

@@ -7,15 +7,16 @@ from typing import NamedTuple
 class Library(NamedTuple):
     title: str
     wheel: str | None
-    file_in_wheel: str | None
+    files_in_wheel: list[str]
+    companions: list[str]
     pathfinder_name: str | None
     advice: str | None
 
 
 LIBRARIES = {
-    "driver": Library("The CUDA driver API", None, None, None, "Install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH."),
-    "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin", None, "nvfatbin", None),
-    "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink", None, "nvJitLink", None),
-    "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc", None, "nvrtc", None),
-    "nvvm": Library("NVVM", "nvidia-nvvm", None, "nvvm", None),
+    "driver": Library("The CUDA driver API", None, [], [], None, "Install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH."),
+    "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin", [], [], "nvfatbin", None),
+    "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink", [], [], "nvJitLink", None),
+    "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc", [], ["libnvrtc-builtins.so.13.*", "nvrtc-builtins64_13*.dll"], "nvrtc", None),
+    "nvvm": Library("NVVM", "nvidia-nvvm", [], [], "nvvm", None),
 }

@@ -58,7 +58,7 @@ def get_error_string(
 def create(
     options: _t.Items[_t.Text] | int | None,
     options_count: _t.Int,
-) -> _t.IntHandle: ...
+) -> _t.IntHandle[Literal["nvFatbinHandle"]]: ...
 
 def destroy(
     handle: _t.Int | _t.BoxedInt,

@@ -72,7 +72,7 @@ class nvJitLinkError(Exception):
 def create(
     num_options: _t.Int,
     options: _t.Items[_t.Text] | int | None,
-) -> _t.IntHandle: ...
+) -> _t.IntHandle[Literal["nvJitLinkHandle"]]: ...
 
 def destroy(
     handle: _t.Int | _t.BoxedInt,

@@ -1,0 +1,252 @@
+"""Programs that import cuda.bindings run on cubind, with NVIDIA's package installed or not."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+import cubind
+from described import LIBRARIES, RELEASE
+
+MODULES = [*LIBRARIES, "utils"]
+RUN = ("-m", "cubind", "run")
+OUR_VERSION = "{}.{}.0".format(*RELEASE)
+WHOSE = "from cuda.bindings import driver; print(driver.__name__, flush=True)"
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+
+
+class Python:
+    """This interpreter, working in a folder of its own."""
+
+    def __init__(self, folder):
+        self.folder, self.executable, self.environment = folder, sys.executable, {}
+
+    def write(self, name, text=""):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text), "utf-8")
+
+    def __call__(self, *arguments, text=""):
+        done = subprocess.run(
+            [self.executable, *arguments],
+            cwd=self.folder,
+            env=os.environ | self.environment,
+            input=text,
+            capture_output=True,
+            text=True,
+        )
+        return done.returncode, done.stdout, done.stderr
+
+    def prints(self, *arguments):
+        status, output, errors = self(*arguments)
+        assert (status, errors) == (0, "")
+        return output.split()
+
+    def switched(self, code):
+        return self.prints("-c", "import cubind; cubind.install()\n" + textwrap.dedent(code))
+
+    def leave_environment(self):
+        """From now on it has no packages, neither cubind nor any of NVIDIA's."""
+        if os.environ.get("CUBIND_PLATFORM"):
+            pytest.skip("this Python cannot make an environment that starts on its platform")
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", "env"], cwd=self.folder)
+        self.executable = str(self.folder / "env" / "bin" / "python")
+        self.environment["PYTHONPATH"] = ""
+
+    def keep_only_cubind(self):
+        self.leave_environment()
+        shutil.copytree(Path(cubind.__file__).parent, self.folder / "site" / "cubind")
+        self.environment["PYTHONPATH"] = str(self.folder / "site")
+
+
+@pytest.fixture
+def python(tmp_path):
+    (tmp_path / "two words").mkdir()
+    return Python(tmp_path / "two words")
+
+
+@pytest.fixture(params=["with NVIDIA's package", "without"])
+def either(request, python):
+    if request.param == "without":
+        python.keep_only_cubind()
+    return python
+
+
+def test_every_form_of_import_gives_our_module(either):
+    code = "import importlib, importlib.util, pickle, cuda.bindings\ncuda.bindings.utils\n"
+    for name in MODULES:
+        code += textwrap.dedent(f"""
+            assert importlib.util.find_spec("cuda.bindings.{name}")
+            import cuda.bindings.{name} as first
+            from cuda.bindings import {name} as second
+            from cuda.bindings.{name} import *
+            third = importlib.import_module("cuda.bindings.{name}")
+            assert first is second is third is cuda.bindings.{name} is cubind.{name}
+            assert first.__spec__.name == first.__name__
+            print(first.__name__)
+        """)
+    code += "assert pickle.loads(pickle.dumps(CUresult(1))) is CUresult(1)"
+    assert either.switched(code) == [f"cubind.{name}" for name in MODULES]
+
+
+def test_threads_that_import_at_once_all_get_our_module(python):
+    code = """
+        import importlib, sys
+        from concurrent.futures import ThreadPoolExecutor
+        sys.setswitchinterval(1e-6)
+        found = ThreadPoolExecutor(8).map(importlib.import_module, ["cuda.bindings.driver"] * 8)
+        print(*{module.__name__ for module in found})
+    """
+    assert python.switched(code) == ["cubind.driver"]
+
+
+VERSIONS = """
+    import cuda.bindings, importlib.metadata as m
+    print(cuda.bindings.__version__, m.version("cuda-bindings"), m.version("cuda_bindings"))
+    print(sum(found.name == "cuda-bindings" for found in m.distributions()))
+"""
+
+
+def test_the_version_without_nvidias_package_is_our_release(python):
+    python.keep_only_cubind()
+    assert python.switched(VERSIONS) == [OUR_VERSION] * 3 + ["0"]
+    status, _, errors = python(*RUN, "-c", "import cuda.bindings.nvml")
+    assert status == 1 and "No module named 'cuda.bindings.nvml'" in errors
+
+
+def test_an_installed_package_keeps_its_metadata(python):
+    assert python.switched(VERSIONS)[1:] == [metadata.version("cuda-bindings")] * 2 + ["1"]
+
+
+@pytest.mark.parametrize(
+    ("installed", "reported"),
+    [(f"{RELEASE[0]}.0.3",) * 2, (f"{RELEASE[0]}.99.0", OUR_VERSION), ("11.8.7", OUR_VERSION)],
+)
+def test_the_version_promises_no_more_than_either_package_has(python, installed, reported):
+    python.keep_only_cubind()
+    python.write("site/cuda/bindings/__init__.py", f"__version__ = {installed!r}")
+    assert python.switched("import cuda.bindings as b; print(b.__version__)") == [reported]
+
+
+def test_what_we_lack_still_comes_from_nvidia(python):
+    code = f"""
+        import cuda.bindings, importlib, pkgutil
+        for found in pkgutil.iter_modules(cuda.bindings.__path__):
+            if found.name not in {MODULES} and found.name[0] != "_":
+                print(importlib.import_module("cuda.bindings." + found.name).__name__)
+    """
+    assert {"cuda.bindings.cydriver", "cuda.bindings.nvml"} <= set(python.switched(code))
+
+
+def test_children_and_their_children_are_switched(either):
+    either.write(
+        "parent.py",
+        f"""
+        import multiprocessing, os, subprocess, sys
+
+        def grandchild():
+            {WHOSE}
+            subprocess.run([sys.executable, "-c", {WHOSE!r}], check=True)
+
+        if __name__ == "__main__":
+            import cubind
+            cubind.install()
+            cubind.install()
+            os.chdir("elsewhere")
+            for method in multiprocessing.get_all_start_methods():
+                child = multiprocessing.get_context(method).Process(target=grandchild)
+                child.start()
+                child.join()
+        """,
+    )
+    (either.folder / "elsewhere").mkdir()
+    assert either.prints("parent.py") == ["cubind.driver"] * (2 if sys.platform == "win32" else 6)
+
+
+def test_a_child_finds_a_cubind_that_its_parent_added_to_the_path(python):
+    python.keep_only_cubind()
+    python.environment["PYTHONPATH"] = ""
+    code = "import subprocess, sys; sys.path.append('site'); import cubind; cubind.install()\n"
+    code += f"subprocess.run([sys.executable, '-c', {WHOSE!r}])"
+    assert python.prints("-c", code) == ["cubind.driver"]
+
+
+def test_a_child_of_another_environment_is_left_alone(python):
+    python.leave_environment()
+    other, python.executable = python.executable, sys.executable
+    child = "import sys; print('cubind' in sys.modules)"
+    code = f"import subprocess; subprocess.run([{other!r}, '-c', {child!r}])"
+    assert python.switched(code) == ["False"]
+
+
+PROGRAM = """
+    import sys
+    print(__name__, __file__, __spec__ and __spec__.name, sys.argv, sys.path, sys.flags)
+    print(sys.warnoptions, sys.stdin.read(), getattr(sys.modules.get("sitecustomize"), "mark", 0))
+    def fail():
+        raise ValueError("the program's own")
+    exec(sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["tool/program.py", "sys.exit(7)", "-h", "--", "", "a b", "-m", "run"],
+        ["tool/program.py", "fail()"],
+        ["tool/program.py", "sys.exit('a message')"],
+        ["tool/program.py", "raise KeyboardInterrupt"],
+        pytest.param(["tool/program.py", "import os; os.kill(os.getpid(), 15)"], marks=posix_only),
+        ["-m", "tool.program", "fail()", "--help"],
+        ["-c", "import sys; print(sys.argv); 1 / 0", "x"],
+        ["broken.py"],
+        ["missing.py"],
+        ["-m", "missing"],
+    ],
+    ids=lambda command: " ".join(command[:2]),
+)
+def test_a_program_behaves_as_under_plain_python(python, command):
+    python.write("tool/program.py", PROGRAM)
+    python.write("broken.py", "def (")
+    python.write("own/sitecustomize.py", "mark = 'customized'")
+    python.environment["PYTHONPATH"] = str(python.folder / "own")
+    plain = python(*command, text="typed")
+    assert plain[0] != 0
+    assert python(*RUN, *command, text="typed") == plain
+
+
+@pytest.mark.parametrize(
+    "start", ["-O -W error -m cubind", "-W error -Om cubind", "-Werror -Omcubind"]
+)
+def test_the_interpreters_options_reach_the_program(python, start):
+    code = f"import sys; print(sys.flags.optimize, *sys.warnoptions); {WHOSE}"
+    assert python.prints(*start.split(), "run", "-c", code) == ["1", "error", "cubind.driver"]
+
+
+@pytest.mark.parametrize("arguments", [RUN, (*RUN, "-I", "x.py"), ("-I", *RUN, "x.py")])
+def test_a_command_that_would_not_switch_is_refused(python, arguments):
+    status, _, errors = python(*arguments)
+    assert status == 2 and "error: run " in errors
+
+
+@pytest.mark.parametrize("imported", ["cuda.bindings.driver", "cuda.bindings.nvrtc"])
+def test_too_late_an_install_says_so_and_changes_nothing(python, imported):
+    code = f"""
+import os, sys, cubind, {imported}
+before = dict(os.environ), sys.meta_path[:]
+try:
+    cubind.install()
+except RuntimeError as error:
+    print("imported" in str(error), before == (dict(os.environ), sys.meta_path))
+{WHOSE}"""
+    assert python.prints("-c", code) == ["True", "True", "cuda.bindings.driver"]
+
+
+def test_nothing_happens_unless_asked_for(python):
+    code = f"import cubind.driver, cubind.utils, cubind.safe; {WHOSE}"
+    assert python.prints("-c", code) == ["cuda.bindings.driver"]
