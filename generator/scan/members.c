@@ -14,7 +14,16 @@ bool is_distinctive(const char *member) {
 
 static const Record *by_variable(const Catalog *catalog, const Use *use) {
     const Entry *base = use->base_type ? find_entry(catalog, use->base_type) : NULL;
-    return base && base->type ? follow_members(base->type, use->path) : NULL;
+    if (!base || !base->type)
+        return NULL;
+    if (base->kind != ENTRY_FUNCTION)
+        return follow_members(base->type, use->path);
+    EACH(Parameter, parameter, base->type->signature->parameters) {
+        const Record *record = follow_members(parameter->type, use->path);
+        if (record)
+            return record;
+    }
+    return NULL;
 }
 
 static const Record *by_names(const Catalog *catalog, const NameSet *names, const char *key) {

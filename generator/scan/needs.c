@@ -14,11 +14,14 @@ typedef struct {
 } Demand;
 
 /* The name that programs know a struct by: CUfoo and not CUfoo_v1 or CUfoo_st. */
-static const char *public_name(const Api *api, const Record *record) {
-
-    EACH(Typedef, alias, api->typedefs) {
-        if (type_resolve(alias->type)->record == record)
-            return alias->declared.name;
+static const char *public_name(const Catalog *catalog, const Record *record) {
+    EACH(Typedef, alias, catalog->api->typedefs) {
+        if (alias->type->record != record)
+            continue;
+        const char *name = alias->declared.name;
+        const Entry *plain = find_entry(catalog, copy_bytes(name, length_without_version(name)));
+        return plain && plain->type && type_resolve(plain->type)->record == record ? plain->name
+                                                                                   : name;
     }
     return record->declared.name;
 }
@@ -32,7 +35,7 @@ static bool resolve_member(Demand *demand, Usage *usage, const Use *use) {
     size_t newest = catalogs->count - 1;
     while (!structs[newest])
         newest--;
-    const char *owner = public_name(((Catalog *)catalogs->items[newest])->api, structs[newest]);
+    const char *owner = public_name(catalogs->items[newest], structs[newest]);
     /* The member may be older than the names through which it was found. */
     EACH(Catalog, catalog, *catalogs) {
         const Entry *entry = find_entry(catalog, owner);
@@ -98,20 +101,23 @@ static size_t first_index(const Demand *demand) {
     return index;
 }
 
+static bool has_all(const List *demands, size_t index) {
+    EACH(Demand, demand, *demands) {
+        if (!demand->is_in[index])
+            return false;
+    }
+    return true;
+}
+
 /* The oldest release that has everything. If none has, the one that brought the newest name. */
 static size_t needed_index(const List *demands, size_t release_count) {
     size_t newest = 0;
     EACH(Demand, demand, *demands) {
         newest = first_index(demand) > newest ? first_index(demand) : newest;
     }
-    for (size_t index = newest; index < release_count; index++) {
-        bool has_all = true;
-        EACH(Demand, demand, *demands) {
-            has_all &= demand->is_in[index];
-        }
-        if (has_all)
+    for (size_t index = newest; index < release_count; index++)
+        if (has_all(demands, index))
             return index;
-    }
     return newest;
 }
 
@@ -148,8 +154,9 @@ List find_needs(Usage *usage, int at_most) {
         size_t needed = needed_index(demands, catalogs->count);
         const Reason *overall = reason_at(catalogs, needed, demands->items[0], at_most);
         Need *need = NEW(Need);
-        *need = (Need){library, overall->release, .is_oldest = !needed,
-                       .is_too_new = overall->is_too_new};
+        *need =
+            (Need){library, overall->release, .is_oldest = !needed,
+                   .is_too_new = overall->is_too_new, .has_conflict = !has_all(demands, needed)};
         EACH(Demand, demand, *demands) {
             add_reasons(need, catalogs, needed, demand, at_most);
         }

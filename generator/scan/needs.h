@@ -15,8 +15,9 @@ typedef struct {
     const char *library, *release;
     bool is_oldest; /* no older release is known, and one might do */
     bool is_too_new;
-    List added;   /* Reason: what needs `release`, and all else that is too new */
-    List removed; /* Reason: what the newest release lacks */
+    bool has_conflict; /* no release has all the names: `release` or an earlier one removed some */
+    List added;        /* Reason: what needs `release`, and all else that is too new */
+    List removed;      /* Reason: what the newest release lacks */
 } Need;
 
 /* A Need for each library that is used. `at_most` is a release_number, or INT_MAX. */

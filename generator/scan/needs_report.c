@@ -5,10 +5,11 @@
 #include "support/text.h"
 
 static const char *verdict(const Need *need, const char *at_most) {
-    return format("%s needs CUDA %s%s", need->library, need->release,
+    return format("%s needs CUDA %s%s%s", need->library, need->release,
                   need->is_too_new  ? format(", which is later than %s", at_most)
                   : need->is_oldest ? ", the oldest that is known"
-                                    : "");
+                                    : "",
+                  need->has_conflict ? ", but no release has all the names" : "");
 }
 
 static const char *sentence(const Reason *reason, const char *verb) {
@@ -67,11 +68,12 @@ static const char *json_reasons(const List *reasons) {
 static const char *as_json(const List *needs, const char *at_most) {
     List items = {0};
     EACH(Need, need, *needs) {
-        list_add(&items, format("\n    {\"library\": %s, \"release\": %s, \"too_new\": %s, "
-                                "\"added\": %s, \"removed\": %s}",
-                                json_string(need->library), json_string(need->release),
-                                need->is_too_new ? "true" : "false", json_reasons(&need->added),
-                                json_reasons(&need->removed)));
+        list_add(&items,
+                 format("\n    {\"library\": %s, \"release\": %s, \"too_new\": %s, "
+                        "\"conflict\": %s, \"added\": %s, \"removed\": %s}",
+                        json_string(need->library), json_string(need->release),
+                        need->is_too_new ? "true" : "false", need->has_conflict ? "true" : "false",
+                        json_reasons(&need->added), json_reasons(&need->removed)));
     }
     return format("{\n  \"format\": 1,\n  \"at_most\": %s,\n  \"needs\": [%s\n  ]\n}\n",
                   json_string(at_most), joined(&items, ","));

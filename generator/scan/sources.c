@@ -46,22 +46,17 @@ static bool is_python_script(FILE *file) {
     return fseek(file, 0, SEEK_SET) == 0 && found;
 }
 
-/* Only ASCII matters here. So this keeps one byte for each code unit of the encoding that a
- * byte-order mark names, drops NULs, and makes every line end with LF. */
-static void narrow_in_place(unsigned char *bytes, size_t length) {
-    bool is_little = memcmp(bytes, "\xff\xfe", 2) == 0;
-    size_t width = memcmp(bytes, is_little ? "\xff\xfe\0\0" : "\0\0\xfe\xff", 4) == 0 ? 4
-                   : is_little || memcmp(bytes, "\xfe\xff", 2) == 0                   ? 2
-                                                                                      : 1;
-    unsigned char *end = bytes;
-    uint32_t previous = 0;
-    for (size_t at = 0; at + width <= length; at += width) {
-        uint32_t unit = 0;
-        for (size_t i = 0; i < width; i++)
-            unit = unit << 8 | bytes[at + (is_little ? width - 1 - i : i)];
-        if (unit && (unit != '\n' || previous != '\r'))
-            *end++ = (unsigned char)(unit == '\r' ? '\n' : unit < 0x80 ? unit : '?');
-        previous = unit ? unit : previous;
+/* Every name that is looked for is ASCII, so no file needs decoding: NULs are dropped, other bytes
+ * outside ASCII become spaces, and every line ends with LF. */
+static void keep_ascii(char *bytes, size_t length) {
+    char *end = bytes, previous = '\0';
+    for (size_t at = 0; at < length; at++) {
+        char byte = bytes[at];
+        if (!byte)
+            continue;
+        if (byte != '\n' || previous != '\r')
+            *end++ = (char)(byte == '\r' ? '\n' : byte & 0x80 ? ' ' : byte);
+        previous = byte;
     }
     *end = '\0';
 }
@@ -72,13 +67,13 @@ static void warn_unread(const char *path, const char *reason) {
 
 static void read_open_file(Walk *walk, const char *path, FILE *file, size_t size,
                            Language language) {
-    unsigned char *bytes = calloc(size + sizeof(uint32_t), 1);
+    char *bytes = malloc(size + 1);
     if (!bytes)
         fail(IN_FILE(path), "out of memory");
-    narrow_in_place(bytes, fread(bytes, 1, size, file));
+    keep_ascii(bytes, fread(bytes, 1, size, file));
     if (ferror(file))
         warn_unread(path, strerror(errno));
-    walk->reader(walk->context, path, (const char *)bytes, language);
+    walk->reader(walk->context, path, bytes, language);
     walk->file_count++;
     free(bytes);
 }

@@ -32,13 +32,14 @@ typedef struct {
     Chain chain;
     Chain before_bracket[DEEPEST_BRACKETS];
     int depth;
-    char target[LONGEST_WORD + 1]; /* the variable being assigned or annotated, or "" */
-    const char *declared_type;     /* a struct type that the next word would be a variable of */
-    const char *initialized_type;  /* of the last variable declared, for `{.member = ...}` */
-    const char *renamed;           /* what the word after `as` will mean */
-    const char *imported_module;   /* within `from module import ...` */
-    List starred_modules;          /* char */
-    Map meanings, variable_types;  /* char, by the file's own names */
+    char target[LONGEST_WORD + 1];   /* the variable being assigned or annotated, or "" */
+    char assigned[LONGEST_WORD + 1]; /* the same, but kept until the end of the statement */
+    const char *declared_type;       /* a struct type that the next word would be a variable of */
+    const char *initialized_type; /* of the last variable declared, for `, next` and `{.member` */
+    const char *renamed;          /* what the word after `as` will mean */
+    const char *imported_module;  /* within `from module import ...` */
+    List starred_modules;         /* char */
+    Map meanings, variable_types; /* char, by the file's own names */
 } Reader;
 
 static void add_use(Reader *reader, Use use) {
@@ -96,9 +97,9 @@ static const char *meaning_of(Reader *reader, const char *word, bool follows_dot
     return meaning;
 }
 
-static bool is_type(const Reader *reader, const char *meaning) {
+static bool is_kind(const Reader *reader, const char *meaning, EntryKind kind) {
     const Entry *entry = meaning ? map_get(&reader->usage->lexicon->entries, meaning) : NULL;
-    return entry && entry->kind == ENTRY_TYPE;
+    return entry && entry->kind == kind;
 }
 
 static void extend_chain(Reader *reader, const char *word, const char *meaning, bool follows_dot) {
@@ -148,9 +149,12 @@ static void read_word(Reader *reader, const char *word) {
         add_use(reader, (Use){.name = meaning});
     if (meaning && reader->imported_module)
         remember(&reader->meanings, word, meaning);
-    reader->declared_type = is_type(reader, meaning) ? meaning : NULL;
+    reader->declared_type = is_kind(reader, meaning, ENTRY_TYPE) ? meaning : NULL;
     if (reader->declared_type && *reader->target)
         remember(&reader->variable_types, reader->target, meaning);
+    /* In Python, a function returns the structs that it fills in. */
+    if (reader->is_python && *reader->assigned && is_kind(reader, meaning, ENTRY_FUNCTION))
+        remember(&reader->variable_types, reader->assigned, meaning);
     extend_chain(reader, word, meaning, follows_dot);
 }
 
@@ -158,7 +162,7 @@ static void read_word(Reader *reader, const char *word) {
 static void read_keyword_argument(Reader *reader) {
     bool is_tracked = reader->depth > 0 && reader->depth <= DEEPEST_BRACKETS;
     const char *called = is_tracked ? reader->before_bracket[reader->depth - 1].meaning : NULL;
-    if (reader->is_python && is_type(reader, called))
+    if (reader->is_python && is_kind(reader, called, ENTRY_TYPE))
         add_member_use(reader, reader->chain.last, &(Chain){.base_type = called},
                        reader->chain.last);
 }
@@ -169,6 +173,7 @@ static void end_statement(Reader *reader) {
         remember(&reader->meanings, reader->target, scope);
     reader->imported_module = reader->renamed = reader->initialized_type = NULL;
     reader->depth = 0;
+    *reader->assigned = '\0';
 }
 
 static void read_punctuation(Reader *reader, int kind) {
@@ -185,9 +190,11 @@ static void read_punctuation(Reader *reader, int kind) {
     if (kind == ';' || kind == TOKEN_END_OF_STATEMENT)
         end_statement(reader);
     if (kind != '*' && kind != '&')
-        reader->declared_type = NULL;
+        reader->declared_type = kind == ',' && !reader->depth ? reader->initialized_type : NULL;
     const char *target = kind == '=' || (kind == ':' && reader->is_python) ? chain->last : "";
     memcpy(reader->target, target, strlen(target) + 1);
+    if (kind == '=' && !reader->depth)
+        memcpy(reader->assigned, target, strlen(target) + 1);
 
     if ((kind == '(' || kind == '[') && reader->depth++ < DEEPEST_BRACKETS)
         reader->before_bracket[reader->depth - 1] = *chain;

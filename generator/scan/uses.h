@@ -17,7 +17,7 @@ typedef struct {
     /* For a member: */
     bool is_member;
     const char *holder;    /* the word before its dot, or "" */
-    const char *base_type; /* of the variable that the expression starts with; null if unknown */
+    const char *base_type; /* of the expression's first variable, or the function that gave it */
     const char *path;      /* the members from that variable on: "sm.flags" */
 } Use;
 

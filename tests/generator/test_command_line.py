@@ -5,7 +5,7 @@ import pytest
 
 from gen import GENERATOR, ROOT, TOOLKIT, assert_refused, output, run
 
-COMMANDS = ("generate", "api", "diff", "explain")
+COMMANDS = ("generate", "api", "diff", "needs", "explain")
 
 
 def test_help():

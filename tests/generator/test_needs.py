@@ -1,0 +1,128 @@
+"""`needs`. The releases were read from NVIDIA's headers."""
+
+import json
+import re
+
+import pytest
+
+from gen import RELEASES, assert_refused, run
+
+
+@pytest.fixture
+def needs(tmp_path):
+    def on(text, *options, name="a.py"):
+        (tmp_path / name).write_text(text)
+        return run("needs", name, *options, cwd=tmp_path)
+
+    return on
+
+
+def parsed(result):
+    return {need["library"]: need for need in json.loads(result.stdout)["needs"]}
+
+
+def reasons(need, kind="added"):
+    return [(reason["line"], reason["name"], reason["release"]) for reason in need[kind]]
+
+
+def test_each_library_has_its_own_release(needs):
+    text = """from cuda.bindings import driver, nvfatbin, nvjitlink, nvrtc
+driver.cuInit(0)
+driver.cuGraphAddNode()
+driver.cuGreenCtxCreate()
+nvjitlink.InputType.ANY
+nvfatbin.create([], 0)
+nvrtc.nvrtcVersion()
+"""
+    assert needs(text).stdout == (
+        "driver needs CUDA 12.4\n"
+        "    a.py:4: cuGreenCtxCreate was added in 12.4\n"
+        "nvfatbin needs CUDA 12.4\n"
+        "    a.py:6: nvFatbinCreate was added in 12.4\n"
+        "nvjitlink needs CUDA 12.4\n"
+        "    a.py:5: NVJITLINK_INPUT_ANY was added in 12.4\n"
+        "nvrtc needs CUDA 12.0, the oldest that is known\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("a.py", "p = driver.CUmemPoolProps()\np.usage = 1"),
+        ("a.py", "driver.CUmemPoolProps(\n  usage=1)"),
+        ("a.py", "def f(p: driver.CUmemPoolProps):\n  p.usage = 1"),
+        ("a.py", "self.p = CUmemPoolProps()\nself.p.usage = 1"),
+        ("a.pyx", "cdef cydriver.CUmemPoolProps p\np.usage = 1"),
+        ("a.c", "void f(CUmemPoolProps const *p) {\n p->usage = 1; }"),
+        ("a.c", "CUmemPoolProps all[2];\nall[i].usage = 1;"),
+        ("a.c", "CUmemPoolProps p = {\n .usage = 1 };"),
+        ("a.cpp", "CUmemPoolProps p{};\np.usage = 1;"),
+        ("a.c", "CUmemPoolProps other, p;\np.usage = 1;"),
+    ],
+)
+def test_a_member_that_is_newer_than_its_struct(needs, name, text):
+    need = parsed(needs(text, "--format", "json", name=name))["driver"]
+    assert reasons(need) == [(2, "CUmemPoolProps.usage", "12.6")]
+
+
+@pytest.mark.parametrize(
+    "text, member",
+    [
+        ("p = CUmemPoolProps()\nargs.usage = memory.usage", None),
+        ("cuInit(0)\nself.maxSize = 1", None),
+        ("cuMemPoolCreate(make())\nprops.maxSize = 1", "CUmemPoolProps.maxSize"),
+        (
+            "a = check(cuStreamGetAttribute(s, k))\nb = a.syncPolicy, a.sharedMemCarveout",
+            "CUlaunchAttributeValue.sharedMemCarveout",
+        ),
+    ],
+)
+def test_a_member_of_a_variable_without_a_declared_type(needs, text, member):
+    need = parsed(needs(text, "--format", "json"))["driver"]
+    assert [name for _, name, _ in reasons(need)] == ([member] if member else [])
+
+
+def test_a_name_that_a_later_release_removed(needs):
+    result = needs("nvrtc.nvrtcGetNVVM(p, out)", "--at-most", "12.0")
+    assert result.returncode == 0
+    assert "a.py:1: nvrtcGetNVVM was removed in 13.0" in result.stdout
+
+
+def test_names_that_no_one_release_has(needs):
+    result = needs("nvrtcGetNVVM\nnvrtcGetTileIR")
+    assert result.stdout.startswith("nvrtc needs CUDA 13.2, but no release has all the names\n")
+    assert parsed(needs("nvrtcGetNVVM\nnvrtcGetTileIR", "--format", "json"))["nvrtc"]["conflict"]
+
+
+@pytest.mark.parametrize(
+    "at_most, status, lines",
+    [("12.1", 1, [1, 2]), ("12.3", 1, [2]), ("12.4", 0, [2]), ("12.10", 0, [2])],
+)
+def test_at_most_names_every_line_that_is_too_new(needs, at_most, status, lines):
+    result = needs("cuGraphAddNode\ncuGreenCtxCreate", "--at-most", at_most, "--format", "json")
+    assert result.returncode == status
+    assert [line for line, _, _ in reasons(parsed(result)["driver"])] == lines
+
+
+@pytest.mark.parametrize("at_most, message", [("12", "such as 12.4"), ("11.8", RELEASES[0])])
+def test_a_limit_that_cannot_be_checked_is_refused(needs, at_most, message):
+    assert_refused(needs("cuInit(0)", "--at-most", at_most), "cubind-gen", message)
+
+
+def test_all_forms_say_the_same(needs):
+    def report(form):
+        return needs("cuGreenCtxCreate\nnvrtcGetNVVM", "--at-most", "12.2", "--format", form).stdout
+
+    expected = ["cuGreenCtxCreate was added in 12.4", "nvrtcGetNVVM was removed in 13.0"]
+    for form in ("text", "markdown", "github"):
+        assert re.findall(r"\w+ was .*", report(form)) == expected
+        assert "driver needs CUDA 12.4, which is later than 12.2" in report(form)
+    assert re.findall(r"::(\w+) file=a.py,line=(\d)", report("github")) == [
+        ("error", "1"),
+        ("warning", "2"),
+    ]
+
+
+def test_code_without_cuda(needs):
+    result = needs("print('cuInit')", "--at-most", "12.0")
+    assert (result.returncode, result.stdout) == (0, "No name of a CUDA library is used.\n")
