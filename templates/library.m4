@@ -61,6 +61,10 @@ $1    {0},
 m4_define([|cbm_alias|], [|    {"$1", &$2},
 |])
 
+cbm_note([|cbm_last_error(GET, PEEK, PROBE), a detail of cbm_library|])
+m4_define([|cbm_last_error|], [|    .last_error = &(cb_error_record){{.name = "$1"}, {.name = "$2"}, {.name = "$3"}},
+|])
+
 cbm_note([|cbm_library(NAME, DETAILS)|])
 m4_define([|cbm_library|], [|
 cb_library cb_library_$1 = {

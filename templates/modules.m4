@@ -1,7 +1,7 @@
 cbm_note([|The Python modules. The extension adds their functions and classes at import.|])
 
 cbm_note([|cbm_module(FILE, PACKAGE, DOCSTRING, IMPORTS), then the error class or sizeof, then
-cbm_module_end(LIBRARY, ERROR CLASS)|])
+cbm_module_populate(LIBRARY, ERROR CLASS), any cbm_module_alias(NAME, VALUE), and cbm_module_end|])
 m4_define([|cbm_module|], [|cbm_file($1.py)# cbm_banner
 $3
 
@@ -9,10 +9,13 @@ import sys as _sys
 
 from $2 import _native
 $4|])
-m4_define([|cbm_module_end|], [|
+m4_define([|cbm_module_populate|], [|
 
 _native.populate(_sys.modules[__name__], "$1", $2)
-__all__ = [name for name in globals() if not name.startswith("_")]
+|])
+m4_define([|cbm_module_alias|], [|$1 = $2
+|])
+m4_define([|cbm_module_end|], [|__all__ = [name for name in globals() if not name.startswith("_")]
 |])
 
 cbm_note([|cbm_module_import(PACKAGE, LIBRARY): its import makes the classes that this one uses|])
@@ -28,6 +31,14 @@ m4_define([|cbm_module_sizeof|], [|
 def sizeof(objType: type) -> int:
     """The size in bytes of a C type."""
     return _native.sizeof(objType)
+|])
+
+cbm_note([|cbm_module_maker(NAME, PARAMETERS, STRUCT, ARGUMENTS)|])
+m4_define([|cbm_module_maker|], [|
+
+def $1($2):
+    """A $3 with these members."""
+    return $3($4)
 |])
 
 cbm_note([|cbm_module_error(NAME, STATUS)|])
@@ -54,7 +65,7 @@ $5
 import $4 as _status
 from $2.safe import _layer
 $6
-__all__ = _layer.populate(__name__, "$3", _status)
+_layer.populate(__name__, "$3", _status)
 |])
 
 cbm_note([|cbm_described(ROWS) of cbm_described_library(NAME, then the fields of Library)|])

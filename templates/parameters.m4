@@ -34,6 +34,12 @@ cbm_step(buffer, memory, [|    $1 = cb_in_buffer(&call, $2, $3, $4);|])
 cbm_note([|list(DECLARATION, INDEX, TYPE, COUNT, USAGE)|])
 cbm_step(list, memory, [|    $1 = cb_in_list(&call, $2, &$3, $4, $5);|])
 
+cbm_note([|buffers(DECLARATION, INDEX, COUNT, SIZES, USAGE): a list of them|])
+cbm_step(buffers, room, [|    $1 = cb_in_buffers(&call, $2, $3, $4, $5);|])
+
+cbm_note([|in_place(DECLARATION, INDEX, TYPE, USAGE)|])
+cbm_step(in_place, values, [|    $1 = cb_in_place(&call, $2, &$3, $4);|])
+
 cbm_note([|sized_by(DECLARATION, SYMBOL, FUNCTION, ARGUMENTS, RECEIVER, STATUS): the first of two calls|])
 cbm_step(sized_by, sizes, [|    $1 = 0;
     if (cb_entry(&call, call.function) && cb_entry(&call, &$3)) {
@@ -87,6 +93,10 @@ cbm_step(return_list, result, [|            cb_return_list(&call, $2, &$3, $1, $
 
 cbm_note([|no_status: a function that returns no status always succeeds|])
 cbm_step(no_status, enter, [|        const int status = 0;|])
+
+cbm_note([|sets_last_error and gives_last_error(RESETS): see core/calls/last_error.h|])
+cbm_step(sets_last_error, leave, [|        cb_take_last_error(call.function->library, status);|])
+cbm_step(gives_last_error, leave, [|        status = cb_last_error(call.function->library, status, $1);|])
 
 cbm_note([|return_str(POSITION, NAME)|])
 cbm_step(return_str, result, [|            cb_return_str(&call, $1, $2);|])

@@ -8,6 +8,7 @@ The shape of every wrapper. Its steps, from parameters.m4, are replayed once for
     ready    what needs all of the above
     hooks    hand-written C that a rule names
     enter    without the GIL, just before the call
+    leave    without the GIL, just after it
     keep     after a success: what CUDA now refers to is kept alive
     check    the assumptions about a success
     result   its outputs
@@ -38,6 +39,7 @@ cbm_phase(hooks, [|$6|])m4_dnl
         PyThreadState *thread = PyEval_SaveThread();
 cbm_phase(enter, [|$6|])m4_dnl
         $3entry($4);
+cbm_phase(leave, [|$6|])m4_dnl
         cb_after_entry(&call, $5);
         PyEval_RestoreThread(thread);
 cbm_if_any([|cbm_on_success([|$6|])|], [|m4_dnl

@@ -42,6 +42,8 @@ enum {
     CB_AS_INT = 1 << 4,          /* a handle that Python sees as an int */
     CB_ANCHOR = 1 << 5,          /* a handle that can keep callbacks or options alive */
     CB_HAS_LISTS = 1 << 6,       /* a struct with a counted pointer at some depth */
+    CB_DIMENSIONS = 1 << 12,     /* a struct of sizes, for which a number or a tuple will do */
+    CB_STARTS_AT_ONE = 1 << 13,  /* it is such a struct, or has one as a member */
 };
 
 /* How a parameter, member or option is used. */
@@ -74,7 +76,7 @@ typedef struct {
     { offsetof(type, member), sizeof(((type *)0)->member) }
 
 typedef enum {
-    CB_FORM_VALUE,
+    CB_FORM_VALUE, /* extent: for a struct that begins with a buffer, as for that */
     CB_FORM_BITS,
     CB_FORM_ARRAY,  /* extent: the lengths of the arrays around it */
     CB_FORM_BYTES,  /* likewise */
@@ -82,8 +84,9 @@ typedef enum {
     CB_FORM_LIST,   /* extent: none or a count */
     CB_FORM_KERNEL_PARAMS,
     CB_FORM_LAUNCH_EXTRA,
-    CB_FORM_CALLBACK, /* extent: where its context is */
-    CB_FORM_CONTEXT,  /* extent: where its callback is */
+    CB_FORM_CALLBACK,       /* extent: where its context is */
+    CB_FORM_CONTEXT,        /* extent: where its callback is */
+    CB_FORM_HANDLE_ADDRESS, /* a void * that is set like a handle, and reads as an int */
 } cb_form;
 
 typedef struct {
@@ -173,6 +176,14 @@ typedef struct {
     const cb_type *type;
 } cb_alias;
 
+/* The functions that reach a library's record of each thread's last error. */
+typedef struct {
+    struct cb_symbol {
+        const char *name;
+        void *entry; /* set on first use, with CB_WRITE_SHARED */
+    } get, peek, probe;
+} cb_error_record;
+
 typedef struct {
     const char *name;
     const char *module, *safe_module; /* their full names in Python */
@@ -183,9 +194,11 @@ typedef struct {
     bool minor_in_symbol; /* symbols end in the release, and older ones serve as well */
     bool has_companions;  /* it opens further files, which _libraries.py loads for it */
     bool has_per_thread_symbols;
-    const cb_type *status; /* null if it has none */
-    int invalid_handle;    /* the status for a destroyed handle; with 0, that raises */
-    cb_type *const *types; /* each list ends with a null */
+    bool wants_newest;           /* of the copies that are installed, even if another is loaded */
+    cb_error_record *last_error; /* null if it keeps none */
+    const cb_type *status;       /* null if it has none */
+    int invalid_handle;          /* the status for a destroyed handle; with 0, that raises */
+    cb_type *const *types;       /* each list ends with a null */
     const cb_alias *aliases;
     const cb_constant *constants;
     const cb_function *const *functions;

@@ -42,6 +42,11 @@ def toolkit_advice(major: int) -> str:
     return f"pip install '{distribution}[toolkit]'"
 
 
+def copies(name: str, soname: str) -> tuple[bytes, ...]:
+    """The library's files in all installed wheels."""
+    return tuple(map(os.fsencode, _in_wheels(LIBRARIES[name], soname)))
+
+
 def _advice(library: Library, major: int) -> str:
     if library.advice or not library.wheel:
         return library.advice or f"Install it, or {_ADD_FOLDER}."

@@ -1,5 +1,6 @@
 /* Letting go of a resource: when it is destroyed, in what order, and who hears of a failure. */
 #include "core/callbacks/callbacks.h"
+#include "core/calls/last_error.h"
 #include "core/hooks.h"
 #include "core/support/python.h"
 #include "safe/resources.h"
@@ -97,6 +98,7 @@ static bool take_last_reference(cb_resource *resource) {
 void cb_call_destroyer(const cb_resource *resource, cb_destruction *destruction) {
     const cb_function *function = resource->destroyer->function;
     int status = resource->destroyer->call(destruction->entry, destruction->arguments);
+    cb_take_last_error(function->library, status);
     destruction->is_destroyed = !status;
     destruction->failures[1] =
         (cb_failure){status ? function->c_name : NULL, function->library, status};

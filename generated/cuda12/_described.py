@@ -19,4 +19,5 @@ LIBRARIES = {
     "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink-cu12", [], [], "nvJitLink", None),
     "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc-cu12", [], ["libnvrtc-builtins.so.12.*", "nvrtc-builtins64_12*.dll"], "nvrtc", None),
     "nvvm": Library("NVVM", "nvidia-cuda-nvcc-cu12", ["nvidia/cuda_nvcc/nvvm/lib64/libnvvm.so", "nvidia/cuda_nvcc/nvvm/bin/nvvm64_40_0.dll"], [], "nvvm", None),
+    "runtime": Library("The CUDA runtime API", "nvidia-cuda-runtime-cu12", [], [], "cudart", None),
 }

@@ -373,10 +373,30 @@ __all__ = [
     "CUlogsCallbackHandle",
     "CUlogsCallback",
     "CUlogIterator",
+    "CUoutput_mode",
+    "GLenum",
+    "GLuint",
+    "CUGLDeviceList",
+    "CUGLmap_flags",
+    "EGLint",
+    "EGLImageKHR",
+    "EGLStreamKHR",
+    "EGLSyncKHR",
+    "CUeglFrameType",
+    "CUeglResourceLocationFlags",
+    "CUeglColorFormat",
+    "CUeglFrame",
+    "CUeglFrame_v1",
+    "CUeglFrame_st",
+    "CUeglStreamConnection",
+    "VdpDevice",
+    "VdpOutputSurface",
+    "VdpVideoSurface",
     "CUstreamMemOpWaitValueParams_st",
     "CUstreamMemOpWriteValueParams_st",
     "CUstreamMemOpFlushRemoteWritesParams_st",
     "CUstreamMemOpMemoryBarrierParams_st",
+    "VdpGetProcAddress",
     "CUDA_VERSION",
     "CU_IPC_HANDLE_SIZE",
     "CU_STREAM_LEGACY",
@@ -449,6 +469,8 @@ __all__ = [
     "CU_DEVICE_INVALID",
     "RESOURCE_ABI_VERSION",
     "RESOURCE_ABI_EXTERNAL_BYTES",
+    "MAX_PLANES",
+    "CUDA_EGL_INFINITE_TIMEOUT",
     "cuGetErrorString",
     "cuGetErrorName",
     "cuInit",
@@ -902,6 +924,37 @@ __all__ = [
     "cuCheckpointProcessCheckpoint",
     "cuCheckpointProcessRestore",
     "cuCheckpointProcessUnlock",
+    "cuProfilerInitialize",
+    "cuProfilerStart",
+    "cuProfilerStop",
+    "cuGraphicsGLRegisterBuffer",
+    "cuGraphicsGLRegisterImage",
+    "cuGLGetDevices",
+    "cuGLCtxCreate",
+    "cuGLInit",
+    "cuGLRegisterBufferObject",
+    "cuGLMapBufferObject",
+    "cuGLUnmapBufferObject",
+    "cuGLUnregisterBufferObject",
+    "cuGLSetBufferObjectMapFlags",
+    "cuGLMapBufferObjectAsync",
+    "cuGLUnmapBufferObjectAsync",
+    "cuGraphicsEGLRegisterImage",
+    "cuEGLStreamConsumerConnect",
+    "cuEGLStreamConsumerConnectWithFlags",
+    "cuEGLStreamConsumerDisconnect",
+    "cuEGLStreamConsumerAcquireFrame",
+    "cuEGLStreamConsumerReleaseFrame",
+    "cuEGLStreamProducerConnect",
+    "cuEGLStreamProducerDisconnect",
+    "cuEGLStreamProducerPresentFrame",
+    "cuEGLStreamProducerReturnFrame",
+    "cuGraphicsResourceGetMappedEglFrame",
+    "cuEventCreateFromEGLSync",
+    "cuVDPAUGetDevice",
+    "cuVDPAUCtxCreate",
+    "cuGraphicsVDPAURegisterVideoSurface",
+    "cuGraphicsVDPAURegisterOutputSurface",
     "sizeof",
 ]
 
@@ -977,6 +1030,8 @@ CU_DEVICE_CPU: Final[int]
 CU_DEVICE_INVALID: Final[int]
 RESOURCE_ABI_VERSION: Final[int]
 RESOURCE_ABI_EXTERNAL_BYTES: Final[int]
+MAX_PLANES: Final[int]
+CUDA_EGL_INFINITE_TIMEOUT: Final[int]
 
 class cuuint32_t(_t.Number): ...
 
@@ -3720,6 +3775,203 @@ class CUlogsCallback(_t.Handle): ...
 
 class CUlogIterator(_t.Number): ...
 
+@final
+class CUoutput_mode(IntEnum):
+    CU_OUT_KEY_VALUE_PAIR = 0
+    CU_OUT_CSV = 1
+
+class GLenum(_t.Number): ...
+
+class GLuint(_t.Number): ...
+
+@final
+class CUGLDeviceList(IntEnum):
+    CU_GL_DEVICE_LIST_ALL = 1
+    CU_GL_DEVICE_LIST_CURRENT_FRAME = 2
+    CU_GL_DEVICE_LIST_NEXT_FRAME = 3
+
+@final
+class CUGLmap_flags(IntEnum):
+    CU_GL_MAP_RESOURCE_FLAGS_NONE = 0
+    CU_GL_MAP_RESOURCE_FLAGS_READ_ONLY = 1
+    CU_GL_MAP_RESOURCE_FLAGS_WRITE_DISCARD = 2
+
+class EGLint(_t.Number): ...
+
+class EGLImageKHR(_t.Handle): ...
+
+class EGLStreamKHR(_t.Handle): ...
+
+class EGLSyncKHR(_t.Handle): ...
+
+@final
+class CUeglFrameType(IntEnum):
+    CU_EGL_FRAME_TYPE_ARRAY = 0
+    CU_EGL_FRAME_TYPE_PITCH = 1
+
+@final
+class CUeglResourceLocationFlags(IntEnum):
+    CU_EGL_RESOURCE_LOCATION_SYSMEM = 0
+    CU_EGL_RESOURCE_LOCATION_VIDMEM = 1
+
+@final
+class CUeglColorFormat(IntEnum):
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR = 0
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR = 1
+    CU_EGL_COLOR_FORMAT_YUV422_PLANAR = 2
+    CU_EGL_COLOR_FORMAT_YUV422_SEMIPLANAR = 3
+    CU_EGL_COLOR_FORMAT_RGB = 4
+    CU_EGL_COLOR_FORMAT_BGR = 5
+    CU_EGL_COLOR_FORMAT_ARGB = 6
+    CU_EGL_COLOR_FORMAT_RGBA = 7
+    CU_EGL_COLOR_FORMAT_L = 8
+    CU_EGL_COLOR_FORMAT_R = 9
+    CU_EGL_COLOR_FORMAT_YUV444_PLANAR = 10
+    CU_EGL_COLOR_FORMAT_YUV444_SEMIPLANAR = 11
+    CU_EGL_COLOR_FORMAT_YUYV_422 = 12
+    CU_EGL_COLOR_FORMAT_UYVY_422 = 13
+    CU_EGL_COLOR_FORMAT_ABGR = 14
+    CU_EGL_COLOR_FORMAT_BGRA = 15
+    CU_EGL_COLOR_FORMAT_A = 16
+    CU_EGL_COLOR_FORMAT_RG = 17
+    CU_EGL_COLOR_FORMAT_AYUV = 18
+    CU_EGL_COLOR_FORMAT_YVU444_SEMIPLANAR = 19
+    CU_EGL_COLOR_FORMAT_YVU422_SEMIPLANAR = 20
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR = 21
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR = 22
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR = 23
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR = 24
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR = 25
+    CU_EGL_COLOR_FORMAT_VYUY_ER = 26
+    CU_EGL_COLOR_FORMAT_UYVY_ER = 27
+    CU_EGL_COLOR_FORMAT_YUYV_ER = 28
+    CU_EGL_COLOR_FORMAT_YVYU_ER = 29
+    CU_EGL_COLOR_FORMAT_YUV_ER = 30
+    CU_EGL_COLOR_FORMAT_YUVA_ER = 31
+    CU_EGL_COLOR_FORMAT_AYUV_ER = 32
+    CU_EGL_COLOR_FORMAT_YUV444_PLANAR_ER = 33
+    CU_EGL_COLOR_FORMAT_YUV422_PLANAR_ER = 34
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_ER = 35
+    CU_EGL_COLOR_FORMAT_YUV444_SEMIPLANAR_ER = 36
+    CU_EGL_COLOR_FORMAT_YUV422_SEMIPLANAR_ER = 37
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_ER = 38
+    CU_EGL_COLOR_FORMAT_YVU444_PLANAR_ER = 39
+    CU_EGL_COLOR_FORMAT_YVU422_PLANAR_ER = 40
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_ER = 41
+    CU_EGL_COLOR_FORMAT_YVU444_SEMIPLANAR_ER = 42
+    CU_EGL_COLOR_FORMAT_YVU422_SEMIPLANAR_ER = 43
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_ER = 44
+    CU_EGL_COLOR_FORMAT_BAYER_RGGB = 45
+    CU_EGL_COLOR_FORMAT_BAYER_BGGR = 46
+    CU_EGL_COLOR_FORMAT_BAYER_GRBG = 47
+    CU_EGL_COLOR_FORMAT_BAYER_GBRG = 48
+    CU_EGL_COLOR_FORMAT_BAYER10_RGGB = 49
+    CU_EGL_COLOR_FORMAT_BAYER10_BGGR = 50
+    CU_EGL_COLOR_FORMAT_BAYER10_GRBG = 51
+    CU_EGL_COLOR_FORMAT_BAYER10_GBRG = 52
+    CU_EGL_COLOR_FORMAT_BAYER12_RGGB = 53
+    CU_EGL_COLOR_FORMAT_BAYER12_BGGR = 54
+    CU_EGL_COLOR_FORMAT_BAYER12_GRBG = 55
+    CU_EGL_COLOR_FORMAT_BAYER12_GBRG = 56
+    CU_EGL_COLOR_FORMAT_BAYER14_RGGB = 57
+    CU_EGL_COLOR_FORMAT_BAYER14_BGGR = 58
+    CU_EGL_COLOR_FORMAT_BAYER14_GRBG = 59
+    CU_EGL_COLOR_FORMAT_BAYER14_GBRG = 60
+    CU_EGL_COLOR_FORMAT_BAYER20_RGGB = 61
+    CU_EGL_COLOR_FORMAT_BAYER20_BGGR = 62
+    CU_EGL_COLOR_FORMAT_BAYER20_GRBG = 63
+    CU_EGL_COLOR_FORMAT_BAYER20_GBRG = 64
+    CU_EGL_COLOR_FORMAT_YVU444_PLANAR = 65
+    CU_EGL_COLOR_FORMAT_YVU422_PLANAR = 66
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR = 67
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_RGGB = 68
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_BGGR = 69
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_GRBG = 70
+    CU_EGL_COLOR_FORMAT_BAYER_ISP_GBRG = 71
+    CU_EGL_COLOR_FORMAT_BAYER_BCCR = 72
+    CU_EGL_COLOR_FORMAT_BAYER_RCCB = 73
+    CU_EGL_COLOR_FORMAT_BAYER_CRBC = 74
+    CU_EGL_COLOR_FORMAT_BAYER_CBRC = 75
+    CU_EGL_COLOR_FORMAT_BAYER10_CCCC = 76
+    CU_EGL_COLOR_FORMAT_BAYER12_BCCR = 77
+    CU_EGL_COLOR_FORMAT_BAYER12_RCCB = 78
+    CU_EGL_COLOR_FORMAT_BAYER12_CRBC = 79
+    CU_EGL_COLOR_FORMAT_BAYER12_CBRC = 80
+    CU_EGL_COLOR_FORMAT_BAYER12_CCCC = 81
+    CU_EGL_COLOR_FORMAT_Y = 82
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_2020 = 83
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_2020 = 84
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_2020 = 85
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_2020 = 86
+    CU_EGL_COLOR_FORMAT_YUV420_SEMIPLANAR_709 = 87
+    CU_EGL_COLOR_FORMAT_YVU420_SEMIPLANAR_709 = 88
+    CU_EGL_COLOR_FORMAT_YUV420_PLANAR_709 = 89
+    CU_EGL_COLOR_FORMAT_YVU420_PLANAR_709 = 90
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_709 = 91
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_2020 = 92
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR_2020 = 93
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR = 94
+    CU_EGL_COLOR_FORMAT_Y10V10U10_422_SEMIPLANAR_709 = 95
+    CU_EGL_COLOR_FORMAT_Y_ER = 96
+    CU_EGL_COLOR_FORMAT_Y_709_ER = 97
+    CU_EGL_COLOR_FORMAT_Y10_ER = 98
+    CU_EGL_COLOR_FORMAT_Y10_709_ER = 99
+    CU_EGL_COLOR_FORMAT_Y12_ER = 100
+    CU_EGL_COLOR_FORMAT_Y12_709_ER = 101
+    CU_EGL_COLOR_FORMAT_YUVA = 102
+    CU_EGL_COLOR_FORMAT_YUV = 103
+    CU_EGL_COLOR_FORMAT_YVYU = 104
+    CU_EGL_COLOR_FORMAT_VYUY = 105
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_ER = 106
+    CU_EGL_COLOR_FORMAT_Y10V10U10_420_SEMIPLANAR_709_ER = 107
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR_ER = 108
+    CU_EGL_COLOR_FORMAT_Y10V10U10_444_SEMIPLANAR_709_ER = 109
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR_ER = 110
+    CU_EGL_COLOR_FORMAT_Y12V12U12_420_SEMIPLANAR_709_ER = 111
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR_ER = 112
+    CU_EGL_COLOR_FORMAT_Y12V12U12_444_SEMIPLANAR_709_ER = 113
+    CU_EGL_COLOR_FORMAT_UYVY_709 = 114
+    CU_EGL_COLOR_FORMAT_UYVY_709_ER = 115
+    CU_EGL_COLOR_FORMAT_UYVY_2020 = 116
+    CU_EGL_COLOR_FORMAT_MAX = 117
+
+class CUeglFrame(_t.Struct):
+    frame: _t.Member[_CUeglFrame_frame, _CUeglFrame_frame]
+    width: _t.Member[int, _t.Int]
+    height: _t.Member[int, _t.Int]
+    depth: _t.Member[int, _t.Int]
+    pitch: _t.Member[int, _t.Int]
+    planeCount: _t.Member[int, _t.Int]
+    numChannels: _t.Member[int, _t.Int]
+    frameType: _t.Member[CUeglFrameType, CUeglFrameType | _t.Int]
+    eglColorFormat: _t.Member[CUeglColorFormat, CUeglColorFormat | _t.Int]
+    cuFormat: _t.Member[CUarray_format, CUarray_format | _t.Int]
+    def __init__(
+        self,
+        _ptr: _t.Int = 0,
+        *,
+        frame: _CUeglFrame_frame = ...,
+        width: _t.Int = ...,
+        height: _t.Int = ...,
+        depth: _t.Int = ...,
+        pitch: _t.Int = ...,
+        planeCount: _t.Int = ...,
+        numChannels: _t.Int = ...,
+        frameType: CUeglFrameType | _t.Int = ...,
+        eglColorFormat: CUeglColorFormat | _t.Int = ...,
+        cuFormat: CUarray_format | _t.Int = ...,
+    ) -> None: ...
+CUeglFrame_v1 = CUeglFrame
+CUeglFrame_st = CUeglFrame
+
+class CUeglStreamConnection(_t.Handle): ...
+
+class VdpDevice(_t.Number): ...
+
+class VdpOutputSurface(_t.Number): ...
+
+class VdpVideoSurface(_t.Number): ...
+
 class CUstreamMemOpWaitValueParams_st(_t.Struct):
     operation: _t.Member[CUstreamBatchMemOpType, CUstreamBatchMemOpType | _t.Int]
     address: _t.Member[CUdeviceptr, CUdeviceptr | _t.DeviceArray | _t.Raw]
@@ -3779,6 +4031,8 @@ class CUstreamMemOpMemoryBarrierParams_st(_t.Struct):
         operation: CUstreamBatchMemOpType | _t.Int = ...,
         flags: _t.Int = ...,
     ) -> None: ...
+
+class VdpGetProcAddress(_t.Handle): ...
 
 class _CUasyncNotificationInfo_info(_t.Struct):
     overBudget: _t.Member[_CUasyncNotificationInfo_info_overBudget, _CUasyncNotificationInfo_info_overBudget]
@@ -4214,6 +4468,17 @@ class _CUmemcpy3DOperand_op_array(_t.Struct):
         *,
         array: CUarray | _t.Raw = ...,
         offset: CUoffset3D = ...,
+    ) -> None: ...
+
+class _CUeglFrame_frame(_t.Struct):
+    pArray: _t.Member[builtins.list[CUarray], _t.Items[CUarray | _t.Raw]]
+    pPitch: _t.Member[builtins.list[int], _t.Items[_t.Memory]]
+    def __init__(
+        self,
+        _ptr: _t.Int = 0,
+        *,
+        pArray: _t.Items[CUarray | _t.Raw] = ...,
+        pPitch: _t.Items[_t.Memory] = ...,
     ) -> None: ...
 
 def sizeof(objType: type[_t.Handle | _t.Struct | IntEnum]) -> int: ...
@@ -6810,3 +7075,163 @@ def cuCheckpointProcessUnlock(
     pid: _t.Int,
     args: CUcheckpointUnlockArgs | None,
 ) -> tuple[CUresult]: ...
+
+@deprecated("cuProfilerInitialize is deprecated")
+def cuProfilerInitialize(
+    configFile: _t.Path,
+    outputFile: _t.Path,
+    outputMode: CUoutput_mode | _t.Int,
+) -> tuple[CUresult]: ...
+
+def cuProfilerStart() -> tuple[CUresult]: ...
+
+def cuProfilerStop() -> tuple[CUresult]: ...
+
+def cuGraphicsGLRegisterBuffer(
+    buffer: _t.Int,
+    Flags: _t.Int,
+) -> tuple[CUresult, CUgraphicsResource]: ...
+
+def cuGraphicsGLRegisterImage(
+    image: _t.Int,
+    target: _t.Int,
+    Flags: _t.Int,
+) -> tuple[CUresult, CUgraphicsResource]: ...
+
+def cuGLGetDevices(
+    cudaDeviceCount: _t.Int,
+    deviceList: CUGLDeviceList | _t.Int,
+) -> tuple[CUresult, int, list[CUdevice]]: ...
+
+@deprecated("cuGLCtxCreate is deprecated")
+def cuGLCtxCreate(
+    Flags: _t.Int,
+    device: CUdevice | _t.Raw,
+) -> tuple[CUresult, CUcontext]: ...
+
+@deprecated("cuGLInit is deprecated")
+def cuGLInit() -> tuple[CUresult]: ...
+
+@deprecated("cuGLRegisterBufferObject is deprecated")
+def cuGLRegisterBufferObject(
+    buffer: _t.Int,
+) -> tuple[CUresult]: ...
+
+@deprecated("cuGLMapBufferObject is deprecated")
+def cuGLMapBufferObject(
+    buffer: _t.Int,
+) -> tuple[CUresult, CUdeviceptr, int]: ...
+
+@deprecated("cuGLUnmapBufferObject is deprecated")
+def cuGLUnmapBufferObject(
+    buffer: _t.Int,
+) -> tuple[CUresult]: ...
+
+@deprecated("cuGLUnregisterBufferObject is deprecated")
+def cuGLUnregisterBufferObject(
+    buffer: _t.Int,
+) -> tuple[CUresult]: ...
+
+@deprecated("cuGLSetBufferObjectMapFlags is deprecated")
+def cuGLSetBufferObjectMapFlags(
+    buffer: _t.Int,
+    Flags: _t.Int,
+) -> tuple[CUresult]: ...
+
+@deprecated("cuGLMapBufferObjectAsync is deprecated")
+def cuGLMapBufferObjectAsync(
+    buffer: _t.Int,
+    hStream: CUstream | _t.Stream | _t.Raw,
+) -> tuple[CUresult, CUdeviceptr, int]: ...
+
+@deprecated("cuGLUnmapBufferObjectAsync is deprecated")
+def cuGLUnmapBufferObjectAsync(
+    buffer: _t.Int,
+    hStream: CUstream | _t.Stream | _t.Raw,
+) -> tuple[CUresult]: ...
+
+def cuGraphicsEGLRegisterImage(
+    image: EGLImageKHR | _t.Raw,
+    flags: _t.Int,
+) -> tuple[CUresult, CUgraphicsResource]: ...
+
+def cuEGLStreamConsumerConnect(
+    stream: EGLStreamKHR | _t.Raw,
+) -> tuple[CUresult, CUeglStreamConnection]: ...
+
+def cuEGLStreamConsumerConnectWithFlags(
+    stream: EGLStreamKHR | _t.Raw,
+    flags: _t.Int,
+) -> tuple[CUresult, CUeglStreamConnection]: ...
+
+def cuEGLStreamConsumerDisconnect(
+    conn: CUeglStreamConnection | _t.Raw,
+) -> tuple[CUresult]: ...
+
+def cuEGLStreamConsumerAcquireFrame(
+    conn: CUeglStreamConnection | _t.Raw,
+    pCudaResource: CUgraphicsResource | _t.Raw,
+    pStream: CUstream | _t.Stream | _t.Raw,
+    timeout: _t.Int,
+) -> tuple[CUresult]: ...
+
+def cuEGLStreamConsumerReleaseFrame(
+    conn: CUeglStreamConnection | _t.Raw,
+    pCudaResource: CUgraphicsResource | _t.Raw,
+    pStream: CUstream | _t.Stream | _t.Raw,
+) -> tuple[CUresult]: ...
+
+def cuEGLStreamProducerConnect(
+    stream: EGLStreamKHR | _t.Raw,
+    width: _t.Int,
+    height: _t.Int,
+) -> tuple[CUresult, CUeglStreamConnection]: ...
+
+def cuEGLStreamProducerDisconnect(
+    conn: CUeglStreamConnection | _t.Raw,
+) -> tuple[CUresult]: ...
+
+def cuEGLStreamProducerPresentFrame(
+    conn: CUeglStreamConnection | _t.Raw,
+    eglframe: CUeglFrame,
+    pStream: CUstream | _t.Stream | _t.Raw,
+) -> tuple[CUresult]: ...
+
+def cuEGLStreamProducerReturnFrame(
+    conn: CUeglStreamConnection | _t.Raw,
+    eglframe: CUeglFrame | None,
+    pStream: CUstream | _t.Stream | _t.Raw,
+) -> tuple[CUresult]: ...
+
+def cuGraphicsResourceGetMappedEglFrame(
+    resource: CUgraphicsResource | _t.Raw,
+    index: _t.Int,
+    mipLevel: _t.Int,
+) -> tuple[CUresult, CUeglFrame]: ...
+
+def cuEventCreateFromEGLSync(
+    eglSync: EGLSyncKHR | _t.Raw,
+    flags: _t.Int,
+) -> tuple[CUresult, CUevent]: ...
+
+def cuVDPAUGetDevice(
+    vdpDevice: _t.Int,
+    vdpGetProcAddress: VdpGetProcAddress | _t.Raw,
+) -> tuple[CUresult, CUdevice]: ...
+
+def cuVDPAUCtxCreate(
+    flags: _t.Int,
+    device: CUdevice | _t.Raw,
+    vdpDevice: _t.Int,
+    vdpGetProcAddress: VdpGetProcAddress | _t.Raw,
+) -> tuple[CUresult, CUcontext]: ...
+
+def cuGraphicsVDPAURegisterVideoSurface(
+    vdpSurface: _t.Int,
+    flags: _t.Int,
+) -> tuple[CUresult, CUgraphicsResource]: ...
+
+def cuGraphicsVDPAURegisterOutputSurface(
+    vdpSurface: _t.Int,
+    flags: _t.Int,
+) -> tuple[CUresult, CUgraphicsResource]: ...

@@ -19,4 +19,5 @@ LIBRARIES = {
     "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink", [], [], "nvJitLink", None),
     "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc", [], ["libnvrtc-builtins.so.13.*", "nvrtc-builtins64_13*.dll"], "nvrtc", None),
     "nvvm": Library("NVVM", "nvidia-nvvm", [], [], "nvvm", None),
+    "runtime": Library("The CUDA runtime API", "nvidia-cuda-runtime", [], [], "cudart", None),
 }

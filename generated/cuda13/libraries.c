@@ -11,6 +11,8 @@ extern cb_library cb_library_nvrtc;
 extern const cb_safe_library cb_safe_library_nvrtc;
 extern cb_library cb_library_nvvm;
 extern const cb_safe_library cb_safe_library_nvvm;
+extern cb_library cb_library_runtime;
+extern const cb_safe_library cb_safe_library_runtime;
 
 cb_library *const cb_libraries[] = {
     &cb_library_driver,
@@ -18,6 +20,7 @@ cb_library *const cb_libraries[] = {
     &cb_library_nvjitlink,
     &cb_library_nvrtc,
     &cb_library_nvvm,
+    &cb_library_runtime,
     NULL,
 };
 
@@ -27,5 +30,6 @@ const cb_safe_library *const cb_safe_libraries[] = {
     &cb_safe_library_nvjitlink,
     &cb_safe_library_nvrtc,
     &cb_safe_library_nvvm,
+    &cb_safe_library_runtime,
     NULL,
 };

@@ -19,9 +19,15 @@ static void add_headers(List *headers, const Description *library, const List *f
     }
     if (!names.count || (!is_required && !has_header(folders, names.items[0])))
         return;
+    size_t needed = headers->count;
     EACH(char, name, names) {
+        /* A stand-in is there for the sake of the next real header, and is dropped with it. */
+        bool is_stand_in = name_index && has_header(&(List){0}, name);
         if (!name_index || has_header(folders, name))
             list_add(headers, name);
+        else
+            headers->count = needed;
+        needed = is_stand_in ? needed : headers->count;
     }
 }
 

@@ -31,6 +31,7 @@ const char *c_form(Form form) {
         [FORM_LAUNCH_EXTRA] = "LAUNCH_EXTRA",
         [FORM_CALLBACK] = "CALLBACK",
         [FORM_CONTEXT] = "CONTEXT",
+        [FORM_HANDLE_ADDRESS] = "HANDLE_ADDRESS",
     };
     return format("CB_FORM_%s", names[form]);
 }

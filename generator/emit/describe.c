@@ -16,6 +16,8 @@ const char *python_parameters(const BoundFunction *function) {
 }
 
 static const char *type_words(const BoundType *type) {
+    if (type->is_dimensions)
+        return format("%s (or int, or tuple)", type->name);
     if (type->is_plain_int)
         return "handle (int)";
     return type->kind == KIND_ADDRESS ? "address" : type->name;
@@ -24,6 +26,9 @@ static const char *type_words(const BoundType *type) {
 static const char *extent_words(const Extent *extent) {
     if (extent->sizer)
         return format("%s()", extent->sizer->name);
+    if (extent->rows.count)
+        return format("%s * (%s - 1) + %s", keyword(extent->rows.items[0]),
+                      keyword(extent->rows.items[2]), keyword(extent->rows.items[1]));
     if (!extent->slot)
         return c_number(extent->number);
     if (extent->divisor)
@@ -59,6 +64,11 @@ const char *describe_slot(const Slot *slot) {
     case SHAPE_LIST:
         return format("list of at least %s %s%s%s", extent,
                       slot->type->kind == KIND_STRING ? "bytes or str" : type, or_none, updated);
+    case SHAPE_BUFFERS:
+        return format("list of at least %s GPU arrays, addresses, or %sbuffers as long as %s says",
+                      extent, slot->usage & USE_WRITTEN ? "writable " : "", keyword(slot->partner));
+    case SHAPE_IN_PLACE:
+        return format("%s, the address of one, or None%s", type, updated);
     case SHAPE_KERNEL_PARAMS:
         return "(values, types), buffer of addresses, address, or None";
     case SHAPE_LAUNCH_EXTRA:
@@ -154,7 +164,7 @@ static const char *describe_safe_result(const SafeResult *result) {
     const Slot *slot = result->slot;
     if (result->is_text && slot->shape != SHAPE_OUT_CHOSEN)
         return "str";
-    const char *owner = owner_class(slot->type);
+    const char *owner = owner_class(slot->resource_type);
     if (gives_list(slot))
         return format("list of %s", result->is_owner ? owner : type_words(slot->type));
     if (result->is_owner && slot->ownership->destroy)

@@ -16,6 +16,29 @@ const char *module_file(const Plan *plan, const Library *library) {
     return plan->is_standalone ? "__init__" : library->name;
 }
 
+static void emit_maker(Text *script, const BoundType *type) {
+    List members = {0};
+    EACH(Field, field, type->fields) {
+        list_add(&members, format("%s=%s", field->python_name,
+                                  (char *)type->maker_parameters.items[field_index]));
+    }
+    MACRO(script, "module_maker", type->maker, joined(&type->maker_parameters, ", "), type->name,
+          joined(&members, ", "));
+}
+
+static void emit_other_names(Text *lines, const Library *library, bool is_safe) {
+    EACH(BoundFunction, function, library->functions) {
+        EACH(char, alias, function->aliases) {
+            MACRO(lines, "module_alias", alias,
+                  is_safe ? function->function->declared.name : function->name);
+        }
+    }
+    EACH(BoundType, type, library->types) {
+        if (is_safe && type->maker)
+            MACRO(lines, "module_alias", type->maker, format("_status.%s", type->maker));
+    }
+}
+
 static void emit_status_module(Text *script, const Plan *plan, const Library *library) {
     Text imports = {0};
     EACH(Library, used, library->uses) {
@@ -32,7 +55,13 @@ static void emit_status_module(Text *script, const Plan *plan, const Library *li
         MACRO(script, "module_error", library->error, library->status->name);
     else
         MACRO(script, "module_sizeof");
-    MACRO(script, "module_end", library->name, library->error ? library->error : "None");
+    EACH(BoundType, type, library->types) {
+        if (type->maker)
+            emit_maker(script, type);
+    }
+    MACRO(script, "module_populate", library->name, library->error ? library->error : "None");
+    emit_other_names(script, library, false);
+    MACRO(script, "module_end");
 }
 
 static void emit_safe_module(Text *script, const Plan *plan, const Library *library) {
@@ -46,6 +75,8 @@ static void emit_safe_module(Text *script, const Plan *plan, const Library *libr
         script, &imports, "safe_module", module_file(plan, library), plan->package, library->name,
         library->module,
         python_string(format("%s, with bare results, exceptions and owners.", library->title)));
+    emit_other_names(script, library, true);
+    MACRO(script, "module_end");
 }
 
 static const char *python_list(const List *texts) {

@@ -21,15 +21,15 @@ static void emit_destroyer(Text *script, const BoundFunction *function) {
     const Slot *stream = function->safe->stream, *ended = function->ended;
     List parameters = parameter_slots(function);
     EACH(Slot, slot, parameters) {
-        const char *type =
-            slot->type->library ? slot->type->c_name : type_declare(slot->parameter->type, "");
+        bool by_pointer = slot->shape == SHAPE_CLEARED || slot->shape == SHAPE_IN_PLACE;
+        const Type *c_type = slot->parameter->type;
+        const char *type = type_declare(by_pointer ? type_resolve(c_type)->target : c_type, "");
         const char *value = format("(%s)arguments[%d]", type, slot->index);
-        list_add(&arguments,
-                 slot->shape == SHAPE_CLEARED ? format("&(%s){%s}", type, value) : value);
+        list_add(&arguments, by_pointer ? format("&(%s){%s}", type, value) : value);
     }
     MACRO(script, "destroyer", c_name(function), c_prototype(function), joined(&arguments, ", "),
-          ended->type->descriptor, index_of(ended), index_of(stream), destroyer_of(function->like),
-          c_bool(function->returns_status),
+          ended->resource_type->descriptor, index_of(ended), index_of(stream),
+          destroyer_of(function->like), c_bool(function->returns_status),
           stream ? format("&%s", stream->type->descriptor) : "NULL");
 }
 
@@ -44,7 +44,7 @@ static void emit_product(Text *rows, const Slot *slot) {
         list_add(&arguments, argument == slot ? "CB_ITSELF" : index_of(argument));
     }
 
-    MACRO(rows, "product", owner_type_of(slot->type), destroyer_of(ownership->destroy),
+    MACRO(rows, "product", owner_type_of(slot->resource_type), destroyer_of(ownership->destroy),
           slot->position < 0 ? format("CB_NONE, %d", slot->index)
                              : format("%d, CB_NONE", slot->position),
           arguments.count ? joined(&arguments, ", ") : "0", index_of(ownership->parent),
@@ -159,7 +159,7 @@ void emit_safe(Text *script, const Library *library) {
     }
     EACH(BoundFunction, function, library->functions) {
         EACH(Slot, slot, function->slots) {
-            has_host_memory |= makes_owner(slot) && !slot->type->library;
+            has_host_memory |= makes_owner(slot) && !slot->resource_type->library;
         }
     }
     if (has_host_memory)

@@ -15,6 +15,8 @@ static const char *traits_of(const BoundType *type) {
         {type->is_plain_int, "CB_AS_INT"},
         {type->is_anchor, "CB_ANCHOR"},
         {type->has_lists, "CB_HAS_LISTS"},
+        {type->is_dimensions, "CB_DIMENSIONS"},
+        {type->starts_at_one, "CB_STARTS_AT_ONE"},
     };
     List names = {0};
     for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)
@@ -123,7 +125,7 @@ static void emit_member(Text *rows, const BoundType *owner, const Field *field) 
     if (field->usage)
         MACRO(&details, "member_detail", "usage", c_usage(field->usage));
     EACH(char, term, field->extent) {
-        MACRO(&terms, is_identifier(term) ? "field_term" : "number_term", owner->c_name, term);
+        MACRO(&terms, identifier_length(term) ? "field_term" : "number_term", owner->c_name, term);
     }
     if (field->extent.count)
         MACRO_AROUND(&details, &terms, "extent", c_number((long)field->extent.count));

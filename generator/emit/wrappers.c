@@ -16,6 +16,10 @@ static const char *extent_of(const Slot *slot) {
     const Extent *extent = &slot->extent;
     if (extent->sizer)
         return size_local(slot);
+    if (extent->rows.count)
+        return format("cb_size_of_rows(%s, %s, %s)", ((Slot *)extent->rows.items[0])->local,
+                      ((Slot *)extent->rows.items[1])->local,
+                      ((Slot *)extent->rows.items[2])->local);
     if (!extent->slot)
         return c_number(extent->number);
     if (extent->divisor)
@@ -183,6 +187,12 @@ static const char *emit_input(Text *steps, const Slot *slot) {
         MACRO(steps, "chosen", local, slot->is_immediate ? "chosen_immediate" : "chosen", index,
               choices_of(partner), c_number(partner->index), partner->local);
         return format("%s.data", local);
+    case SHAPE_BUFFERS:
+        MACRO(steps, "buffers", declaration(slot), index, extent_of(slot), partner->local, usage);
+        return local;
+    case SHAPE_IN_PLACE:
+        MACRO(steps, "in_place", declaration(slot), index, type, usage);
+        return local;
     case SHAPE_CLEARED:
         MACRO(steps, "claimed", pointee_declaration(slot), slot->type->c_name, index, type,
               "CB_CLEAR");
@@ -305,6 +315,10 @@ static const char *emit_slot(Text *steps, const Slot *slot) {
 
 static void emit_description(Text *script, const BoundFunction *function) {
     const Function *source = function->function;
+    const Library *library = function->library;
+    /* What the library has on record is left for its other users. */
+    const char *symbol =
+        (function == library->get_error ? library->peek_error : function)->function->symbol;
     List parameters = {0};
     int required = 0;
     EACH(Slot, slot, function->slots) {
@@ -320,7 +334,7 @@ static void emit_description(Text *script, const BoundFunction *function) {
     MACRO_AROUND(script, &details, "description", source->declared.name, function->name,
                  function->library->name, joined(&parameters, " "),
                  format("%d, %d, %d", function->argument_count, required, function->output_count),
-                 source->symbol, c_string(function->added), c_string(docstring(function)));
+                 symbol, c_string(function->added), c_string(docstring(function)));
 }
 
 /* `arguments` has the expression that the library is called with, for each of `parameters`. */
@@ -337,6 +351,14 @@ static void emit_hook(Text *steps, const Hook *hook, const List *parameters,
     MACRO(steps, "hook", hook->name, joined(&items, ", "));
 }
 
+static void emit_last_error(Text *steps, const BoundFunction *function) {
+    const Library *library = function->library;
+    if (function == library->get_error || function == library->peek_error)
+        MACRO(steps, "gives_last_error", c_bool(function == library->get_error));
+    else if (library->get_error && function->returns_status)
+        MACRO(steps, "sets_last_error");
+}
+
 void emit_wrapper(Text *script, const BoundFunction *function) {
     Text steps = {0};
     List arguments = {0}, parameters = parameter_slots(function);
@@ -348,6 +370,7 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     const Function *source = function->function;
     if (!function->returns_status)
         MACRO(&steps, "no_status");
+    emit_last_error(&steps, function);
     EACH(Hook, hook, function->hooks) {
         emit_hook(&steps, hook, &parameters, &arguments);
     }

@@ -3,18 +3,6 @@
 #include <stddef.h>
 
 const EmbeddedFile compiler_headers[] = {
-    {COMPILER_HEADERS_FOLDER "/crt/host_defines.h",
-     "#pragma once\n"
-     "#define __host__\n"
-     "#define __device__\n"
-     "#define __global__\n"
-     "#define __device_builtin__\n"
-     "#define __cudart_builtin__\n"
-     "#define __forceinline__ inline\n"
-     "#define __align__(bytes) __attribute__((aligned(bytes)))\n"
-     "#define __builtin_align__ __align__\n"
-     "#define CUDARTAPI\n"
-     "#define CUDARTAPI_CDECL\n"},
     {COMPILER_HEADERS_FOLDER "/limits.h",
      "#pragma once\n"
      "#define _GCC_LIMITS_H_\n"

@@ -1,6 +1,6 @@
 /* Stand-ins for the few headers that come with a compiler and not with the C library. libclang
- * often cannot find its own, and they differ between its versions. The runtime API also needs one
- * of nvcc's, which its wheel lacks. A header in the user's folders comes first. */
+ * often cannot find its own, and they differ between its versions. A header in the user's folders
+ * comes first. */
 #pragma once
 
 #include "support/embedded.h"

@@ -58,10 +58,15 @@ static const char *find_header(const List *folders, const char *name) {
     return found;
 }
 
+const char *built_in_header_name(const char *path) {
+    const char *folder =
+        starts_with(path, "generator/libraries/") ? strstr(path, "/include/") : NULL;
+    return folder ? folder + strlen("/include/") : NULL;
+}
+
 static const char *built_in_header(const char *name) {
     for (const EmbeddedFile *file = embedded_files; file->path; file++)
-        if (starts_with(file->path, "generator/libraries/") &&
-            ends_with(file->path, format("/include/%s", name)))
+        if (built_in_header_name(file->path) && equal(built_in_header_name(file->path), name))
             return file->text;
     return NULL;
 }

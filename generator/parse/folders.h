@@ -18,7 +18,12 @@ typedef struct {
     List defines; /* char */
 } Sources;
 
+/* A built-in header comes first if it is among those to read, and otherwise last. */
 #define BUILT_IN_HEADERS_FOLDER "/cubind-gen/libraries"
+#define LAST_RESORT_FOLDER "/cubind-gen/last-resort"
+
+/* The name under which an embedded file is included, or null if it is no library's header. */
+const char *built_in_header_name(const char *path);
 
 bool has_header(const List *roots, const char *name);
 

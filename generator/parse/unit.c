@@ -27,6 +27,8 @@ static const char *const FIXED_ARGUMENTS[] = {
     COMPILER_HEADERS_FOLDER,
     "-I",
     BUILT_IN_HEADERS_FOLDER,
+    "-idirafter",
+    LAST_RESORT_FOLDER,
 };
 
 char *take_string(CXString string) {
@@ -156,21 +158,35 @@ static void check_diagnostics(Unit *unit) {
     }
 }
 
-static void run_clang(Unit *unit, const List *arguments, const char *main_text) {
-    size_t count = 0;
-    while (compiler_headers[count].path)
-        count++;
-    struct CXUnsavedFile *files =
-        allocate((count + unit->sources->headers.count + 1) * sizeof *files);
-    for (size_t index = 0; index < count; index++) {
-        const EmbeddedFile *header = &compiler_headers[index];
-        files[index] = (struct CXUnsavedFile){header->path, header->text, strlen(header->text)};
+static void add_file(List *files, const char *path, const char *text) {
+    EmbeddedFile *file = NEW(EmbeddedFile);
+    *file = (EmbeddedFile){path, text};
+    list_add(files, file);
+}
+
+static List files_in_memory(const Sources *sources, const char *main_text) {
+    List files = {0};
+    for (const EmbeddedFile *file = compiler_headers; file->path; file++)
+        list_add(&files, file);
+    for (const EmbeddedFile *file = embedded_files; file->path; file++) {
+        const char *name = built_in_header_name(file->path);
+        if (name)
+            add_file(&files, format(LAST_RESORT_FOLDER "/%s", name), file->text);
     }
-    EACH(Header, header, unit->sources->headers)
+    EACH(Header, header, sources->headers) {
         if (header->is_built_in)
-            files[count++] =
-                (struct CXUnsavedFile){header->path, header->text, strlen(header->text)};
-    files[count] = (struct CXUnsavedFile){MAIN_FILE, main_text, strlen(main_text)};
+            add_file(&files, header->path, header->text);
+    }
+    add_file(&files, MAIN_FILE, main_text);
+    return files;
+}
+
+static void run_clang(Unit *unit, const List *arguments, const char *main_text) {
+    List texts = files_in_memory(unit->sources, main_text);
+    struct CXUnsavedFile *files = allocate(texts.count * sizeof *files);
+    EACH(EmbeddedFile, file, texts) {
+        files[file_index] = (struct CXUnsavedFile){file->path, file->text, strlen(file->text)};
+    }
 
     /* The command line alone says where headers are. */
     unsetenv("CPATH");
@@ -178,7 +194,7 @@ static void run_clang(Unit *unit, const List *arguments, const char *main_text) 
     unit->index = clang.createIndex(0, 0);
     enum CXErrorCode error = clang.parseTranslationUnit2(
         unit->index, MAIN_FILE, (const char *const *)arguments->items, (int)arguments->count, files,
-        (unsigned)count + 1, CXTranslationUnit_DetailedPreprocessingRecord, &unit->clang);
+        (unsigned)texts.count, CXTranslationUnit_DetailedPreprocessingRecord, &unit->clang);
     const Header *first = unit->sources->headers.items[0];
     if (error != CXError_Success)
         fail(IN_FILE(first->path), "libclang could not parse the headers (error %d)", error);

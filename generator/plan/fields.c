@@ -5,8 +5,11 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <string.h>
+
 typedef struct {
     Field field;
+    const BoundType *owner;
     const Rule *rule;
     Location location;
     bool is_union_arm;
@@ -16,6 +19,7 @@ static Draft *new_draft(Plan *plan, const BoundType *owner, const char *name, co
                         Location location) {
     Draft *draft = NEW(Draft);
     draft->field = (Field){.name = name, .python_name = python_identifier(name), .c_type = type};
+    draft->owner = owner;
     draft->rule = type_rule(plan, owner, name);
     draft->location = location;
     return draft;
@@ -46,16 +50,31 @@ static Draft *find_draft(const List *drafts, const char *name) {
     return NULL;
 }
 
+/* The type of `name`, or of `name.member` within it. Null if there is none, or for a bit-field. */
+static const Type *term_type(Plan *plan, const BoundType *owner, const List *drafts,
+                             const char *term) {
+    size_t length = identifier_length(term);
+    const Draft *draft = find_draft(drafts, copy_bytes(term, length));
+    if (!draft || draft->field.bit_width || !term[length])
+        return draft && !draft->field.bit_width ? draft->field.c_type : NULL;
+    const Type *outer = type_resolve(draft->field.c_type);
+    List inner = {0};
+    if (term[length] == '.' && outer->kind == TYPE_RECORD)
+        draft_members(plan, owner, outer->record, 0, &inner);
+    return term_type(plan, owner, &inner, term + length + 1);
+}
+
 static const char *take_extent(Plan *plan, const List *drafts, Draft *draft, WordId word) {
     const char *term;
     for (size_t i = 0; (term = word_argument(draft->rule, word, i)); i++) {
-        const Draft *other = find_draft(drafts, term);
-        bool is_number = *term >= '0' && *term <= '9';
-        if (!is_number &&
-            (!other || other->field.bit_width || !is_count(value_type(plan, other->field.c_type))))
+        const Type *other = term_type(plan, draft->owner, drafts, term);
+        bool is_number = *term && !term[strspn(term, "0123456789")];
+        if (!is_number && (!other || !is_count(value_type(plan, other))))
             return format("there is no integer '%s' beside it", term);
         list_add(&draft->field.extent, term);
     }
+    if (word == WORD_PITCHED && draft->field.extent.count && draft->field.extent.count < 5)
+        return "a member is 'pitched' by 5 or 8 terms";
     return NULL;
 }
 
@@ -92,17 +111,36 @@ enum {
     WIDEST_BIT_FIELD = 57
 };
 
-static const char *plan_value_member(Plan *plan, BoundType *owner, Draft *draft) {
+/* A struct that begins with a buffer, whose size only the members around that struct give. */
+static const char *plan_pitched_struct(Plan *plan, const List *drafts, Draft *draft) {
+    const Field *field = &draft->field;
+    const Field *first = field->type->fields.count ? field->type->fields.items[0] : NULL;
+    if (field->form != FORM_VALUE || !first || first->form != FORM_BUFFER)
+        return "only a pointer, or a struct that begins with one, is 'pitched'";
+    const char *misfit = take_extent(plan, drafts, draft, WORD_PITCHED);
+    return misfit ? misfit : word_misfit(draft->rule, WORDS(WORD_IN, WORD_INOUT, WORD_PITCHED));
+}
+
+static const char *plan_value_member(Plan *plan, BoundType *owner, const List *drafts,
+                                     Draft *draft) {
     Field *field = &draft->field;
     const Type *row = innermost_array(field), *item = row ? row->target : field->c_type;
-    field->type = member_value_type(plan, owner, field, item);
+    bool has_addresses = row && has_word(draft->rule, WORD_ADDRESS) &&
+                         item_type(plan, item) == named_type(plan, "address");
+    field->type =
+        has_addresses ? item_type(plan, item) : member_value_type(plan, owner, field, item);
     field->form = field->bit_width              ? FORM_BITS
                   : !row                        ? FORM_VALUE
                   : is_byte(type_resolve(item)) ? FORM_BYTES
                                                 : FORM_ARRAY;
     if (!field->type || field->bit_width > WIDEST_BIT_FIELD ||
-        (row && (row->length <= 0 || !field->type->is_portable)))
+        (row && (row->length <= 0 || field->type->has_lists || field->type->has_callback ||
+                 field->type->kind == KIND_CALLBACK)))
         return "no rule can express its type";
+    if (has_addresses)
+        return word_misfit(draft->rule, WORDS(WORD_ADDRESS));
+    if (has_word(draft->rule, WORD_PITCHED))
+        return plan_pitched_struct(plan, drafts, draft);
     if (draft->is_union_arm && (field->type->has_lists || field->type->has_callback) &&
         !has_word(draft->rule, WORD_WHEN))
         return "it has pointers that are followed, so its rule must say 'when' this arm is in use";
@@ -140,6 +178,13 @@ static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *dr
                    : word_misfit(
                          rule, WORDS(WORD_IN, WORD_UNCONST, WORD_KERNEL_PARAMS, WORD_LAUNCH_EXTRA));
     }
+    if (has_word(rule, WORD_AS)) {
+        field->form = FORM_HANDLE_ADDRESS;
+        field->type = named_type(plan, word_argument(rule, WORD_AS, 0));
+        return !field->type || field->type->kind != KIND_OPAQUE
+                   ? "'as' names no handle"
+                   : word_misfit(rule, WORDS(WORD_IN, WORD_UNCONST, WORD_AS, WORD_WHEN));
+    }
     if (has_word(rule, WORD_ADDRESS) || has_word(rule, WORD_BYTES) ||
         has_word(rule, WORD_PITCHED)) {
         field->form = FORM_BUFFER;
@@ -151,7 +196,7 @@ static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *dr
     }
     field->form = FORM_LIST;
     field->usage |= has_word(rule, WORD_OUT) ? USE_OUTPUT : 0;
-    if (!(field->type = value_type(plan, pointee)) ||
+    if (!(field->type = is_string(pointee) ? NULL : item_type(plan, pointee)) ||
         !(has_word(rule, WORD_COUNT) || has_word(rule, WORD_OR_ONE)))
         return "its rule does not say how much it points at";
     misfit = take_extent(plan, drafts, draft, WORD_COUNT);
@@ -190,7 +235,7 @@ static const char *plan_member(Plan *plan, BoundType *owner, const List *drafts,
         }
     }
     const char *misfit = pointee ? plan_pointer_member(plan, drafts, draft, pointee)
-                                 : plan_value_member(plan, owner, draft);
+                                 : plan_value_member(plan, owner, drafts, draft);
     return misfit ? misfit : take_selector(plan, drafts, draft);
 }
 
@@ -204,6 +249,23 @@ static void report_field(Plan *plan, const BoundType *owner, const Draft *draft,
     problem->type = owner;
     problem->field = &draft->field;
     plan->left_out_count++;
+}
+
+static const char *struct_misfit(BoundType *type) {
+    const char *name;
+    for (size_t i = 1; (name = word_argument(type->rule, WORD_MAKER, i)); i++)
+        list_add(&type->maker_parameters, python_identifier(name));
+    if (type->maker_parameters.count && type->maker_parameters.count != type->fields.count)
+        return "its maker needs a parameter for each member";
+    type->maker = word_argument(type->rule, WORD_MAKER, 0);
+    if (!has_word(type->rule, WORD_DIMENSIONS))
+        return NULL;
+    EACH(Field, field, type->fields) {
+        if (field->form != FORM_VALUE || field->type->kind != KIND_INTEGER)
+            return "'dimensions' is for a struct of integers";
+    }
+    type->is_dimensions = type->starts_at_one = true;
+    return NULL;
 }
 
 void plan_struct(Plan *plan, BoundType *type) {
@@ -227,8 +289,14 @@ void plan_struct(Plan *plan, BoundType *type) {
         }
         type->has_lists |= field->form == FORM_LIST || field->type->has_lists;
         type->has_callback |= field->form == FORM_CALLBACK || field->type->has_callback;
+        type->starts_at_one |=
+            field->form == FORM_VALUE && field->type->is_dimensions && !draft->is_union_arm;
         list_add(&type->fields, field);
     }
+    const char *misfit = struct_misfit(type);
+    if (misfit)
+        add_problem(plan, type->rule->location, type->name, "the rule for %s is ignored: %s",
+                    type->name, misfit);
 }
 
 static const char *plan_callback_parameter(Plan *plan, const List *drafts, Draft *draft) {

@@ -134,7 +134,7 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     if (answer && !map_get(&plan->enumerators, answer))
         return format("there is no enumerator %s", answer);
     return word_misfit(function->rule, WORDS(WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE,
-                                             WORD_RELAXED, WORD_HOOK));
+                                             WORD_RELAXED, WORD_HOOK, WORD_ALIAS));
 }
 
 /* A rule for a parameter that is gone may mean that another took over its job. */
@@ -265,6 +265,9 @@ static void finish_function(BoundFunction *function) {
     EACH(Slot, slot, function->slots) {
         slot->checks = plan_checks(slot);
     }
+    const char *alias;
+    for (size_t i = 0; (alias = word_argument(function->rule, WORD_ALIAS, i)); i++)
+        list_add(&function->aliases, python_identifier(alias));
     function->safe = plan_safe(function);
     list_add(&function->library->functions, function);
 }

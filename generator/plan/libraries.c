@@ -103,6 +103,7 @@ static void take_loading(Library *library, const Description *description) {
     library->companions = file_patterns(library, description, WORD_COMPANION);
     library->pathfinder_name = described_text(description, WORD_PATHFINDER);
     library->advice = described_text(description, WORD_ADVICE);
+    library->wants_newest = described_word(description, WORD_NEWEST);
 }
 
 static void check_module_name(const char *name, Location where) {
@@ -167,6 +168,45 @@ void find_status(const Plan *plan, Library *library) {
         fail(status->location, "%s declares no %s", header, library->invalid_handle);
 }
 
+static BoundFunction *error_function(const Plan *plan, const Library *library, const Word *word,
+                                     size_t index, int outputs) {
+    BoundFunction *function = map_get(&plan->functions, word->arguments.items[index]);
+    bool fits = function && !function->is_left_out && function->library == library &&
+                function->returns_status && function->slots.count == (size_t)outputs;
+    for (size_t i = 0; fits && i < function->slots.count; i++) {
+        const Slot *slot = function->slots.items[i];
+        fits = slot->shape == SHAPE_OUT_VALUE && is_count(slot->type);
+    }
+    if (!fits)
+        fail(word->location, "%s must return a status and take %s",
+             (char *)word->arguments.items[index], outputs ? "one integer output" : "nothing");
+    return function;
+}
+
+void find_last_error(const Plan *plan, Library *library) {
+    const Description description = description_of(plan, library->name);
+    const Word *word = described_word(&description, WORD_LAST_ERROR);
+    if (!word)
+        return;
+    library->get_error = error_function(plan, library, word, 0, 0);
+    library->peek_error = error_function(plan, library, word, 1, 0);
+    library->probe = error_function(plan, library, word, 2, 1);
+}
+
+/* A name may be of a header that was not found. */
+void add_reexports(const Plan *plan, Library *library) {
+    const Description description = description_of(plan, library->name);
+    List names = described_list(&description, WORD_REEXPORTS);
+    EACH(char, name, names) {
+        BoundType *type = named_type(plan, name);
+        if (!type || !type->library || type->library == library)
+            continue;
+        Alias *alias = NEW(Alias);
+        *alias = (Alias){name, type};
+        list_add(&library->aliases, alias);
+    }
+}
+
 static void note_use(const Plan *plan, Library *library, const BoundType *type) {
     if (!type || !type->library || type->library == library)
         return;
@@ -198,11 +238,13 @@ void find_used_types(const Plan *plan, Library *library) {
         note_choices(plan, library, type);
         EACH(Field, field, type->fields) {
             note_use(plan, library, field->type);
+            note_use(plan, library, field->type ? field->type->accepts : NULL);
         }
     }
     EACH(BoundFunction, function, library->functions) {
         EACH(Slot, slot, function->slots) {
             note_use(plan, library, slot->type);
+            note_use(plan, library, slot->resource_type);
             note_use(plan, library, slot->type->accepts);
             note_choices(plan, library, slot->type);
         }

@@ -27,7 +27,33 @@ static const char *link_count(Plan *plan, BoundFunction *function, Slot *slot, c
     return NULL;
 }
 
+static const char *link_rows(BoundFunction *function, Slot *slot) {
+    const char *name;
+    for (size_t i = 0; (name = word_argument(slot->rule, WORD_PITCHED, i)); i++) {
+        Slot *term = find_slot(function, name);
+        if (!term || term->shape != SHAPE_VALUE || !is_count(term->type))
+            return format("there is no integer parameter '%s'", name);
+        list_add(&slot->extent.rows, term);
+    }
+    slot->extent.is_given = true;
+    return slot->extent.rows.count == 3 ? NULL : "a parameter is 'pitched' by 3 terms";
+}
+
+static const char *link_sizes(Plan *plan, BoundFunction *function, Slot *slot) {
+    bool writes = has_word(slot->rule, WORD_WRITES_EACH);
+    const char *name = word_argument(slot->rule, writes ? WORD_WRITES_EACH : WORD_READS_EACH, 0);
+    const Slot *sizes = slot->partner = find_slot(function, name);
+    slot->usage |= writes ? USE_WRITTEN : 0;
+    if (!sizes || sizes->shape != SHAPE_LIST || sizes->usage ||
+        sizes->type != named_type(plan, "uint64") ||
+        !equal(word_argument(sizes->rule, WORD_COUNT, 0), word_argument(slot->rule, WORD_COUNT, 0)))
+        return format("there is no list of sizes '%s' with the same count", name);
+    return NULL;
+}
+
 static const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot) {
+    if (has_word(slot->rule, WORD_PITCHED))
+        return link_rows(function, slot);
     const char *text =
         word_argument(slot->rule, has_word(slot->rule, WORD_COUNT) ? WORD_COUNT : WORD_BYTES, 0);
     if (!text)
@@ -180,6 +206,7 @@ static const char *link_conditions(Plan *plan, BoundFunction *function, Slot *sl
 const char *link_slot(Plan *plan, BoundFunction *function, Slot *slot) {
     const char *misfit;
     (void)((misfit = link_extent(plan, function, slot)) ||
+           (slot->shape == SHAPE_BUFFERS && (misfit = link_sizes(plan, function, slot))) ||
            (misfit = link_sizer(plan, function, slot)) ||
            (misfit = link_selector(plan, function, slot)) ||
            (misfit = link_partner(function, slot)) || (misfit = link_lifetime(function, slot)) ||

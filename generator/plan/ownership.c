@@ -19,7 +19,7 @@ bool can_destroy(const BoundFunction *function) {
     List parameters = parameter_slots(function);
     bool is_plain = parameters.count <= MOST_ARGUMENTS;
     EACH(Slot, slot, parameters) {
-        is_plain &= slot->shape == SHAPE_CLEARED ||
+        is_plain &= slot->shape == SHAPE_CLEARED || slot->shape == SHAPE_IN_PLACE ||
                     (slot->shape == SHAPE_BUFFER &&
                      !has_any_word(slot->rule, WORDS(WORD_BYTES, WORD_SIZE_FROM))) ||
                     (slot->shape == SHAPE_VALUE && slot->type->kind != KIND_STRUCT &&
@@ -39,7 +39,8 @@ static const char *link_relative(BoundFunction *function, const Slot *slot, Word
 static bool can_pass(const Slot *ours, const Slot *theirs) {
     bool is_one_value =
         ours->shape == SHAPE_VALUE || ours->shape == SHAPE_OUT_VALUE || ours->shape == SHAPE_BUFFER;
-    return is_one_value && theirs->shape <= SHAPE_CLEARED && ours->type == theirs->type;
+    return is_one_value && theirs->shape <= SHAPE_CLEARED &&
+           ours->resource_type == theirs->resource_type;
 }
 
 static const char *link_destroy(Plan *plan, BoundFunction *function, Slot *slot) {
@@ -92,8 +93,8 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
         return "'holds_arguments' needs a parent to hold them";
     if (ownership->is_shared && (!is_owned || word_argument(slot->rule, WORD_OWNED, 1)))
         return "what is 'shared' must be owned, and destroyed by its value alone";
-    slot->type->is_owned |= makes_owner(slot) || is_owned;
-    if (!slot->type->library)
+    slot->resource_type->is_owned |= makes_owner(slot) || is_owned;
+    if (!slot->resource_type->library)
         ownership->size = slot->nonzero.count == 1 ? slot->nonzero.items[0] : slot->extent.slot;
     return is_owned ? link_destroy(plan, function, slot) : NULL;
 }
@@ -127,7 +128,8 @@ bool sounds_like_destroy(const char *name) {
 
 static void check_is_named(Plan *plan, const BoundFunction *function, const Map *named) {
     const Declaration *declared = &function->function->declared;
-    if (map_get(named, declared->name) || has_word(function->rule, WORD_DESTROYS_NOTHING) ||
+    if (map_get(named, declared->name) || function->like ||
+        has_word(function->rule, WORD_DESTROYS_NOTHING) ||
         (!function->ended && !sounds_like_destroy(declared->name)))
         return;
     Problem *problem = add_problem(plan, declared->location, declared->name,
@@ -139,8 +141,9 @@ static void check_is_named(Plan *plan, const BoundFunction *function, const Map 
 static void link_like(Plan *plan, BoundFunction *function) {
     const char *name = word_argument(function->rule, WORD_LIKE, 0);
     BoundFunction *other = name ? map_get(&plan->functions, name) : NULL;
-    if (other && !other->is_left_out && !has_word(other->rule, WORD_LIKE) && other->is_destroyer &&
-        function->is_destroyer && other->ended->type == function->ended->type)
+    if (other && !other->is_left_out && can_use(function->library, other->library) &&
+        !has_word(other->rule, WORD_LIKE) && other->is_destroyer && function->is_destroyer &&
+        other->ended->resource_type == function->ended->resource_type)
         function->like = other;
     else if (name)
         add_problem(plan, function->rule->location, function->function->declared.name,
@@ -160,8 +163,8 @@ void check_destroy_functions(Plan *plan) {
             }
         }
         EACH(BoundFunction, function, library->functions) {
-            check_is_named(plan, function, &named);
             link_like(plan, function);
+            check_is_named(plan, function, &named);
         }
     }
 }

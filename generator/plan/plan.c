@@ -58,6 +58,7 @@ static Plan *plan_libraries(Plan *plan) {
     plan_types(plan);
     EACH(Library, library, plan->libraries) {
         find_status(plan, library);
+        add_reexports(plan, library);
     }
     EACH(Constant, constant, plan->api->constants) {
         list_add(&library_of(plan, &constant->declared)->constants, constant);
@@ -65,6 +66,7 @@ static Plan *plan_libraries(Plan *plan) {
     plan_functions(plan);
     check_destroy_functions(plan);
     EACH(Library, library, plan->libraries) {
+        find_last_error(plan, library);
         find_used_types(plan, library);
     }
     return plan;

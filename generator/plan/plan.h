@@ -39,6 +39,7 @@ typedef enum {
     FORM_LAUNCH_EXTRA,
     FORM_CALLBACK,
     FORM_CONTEXT,
+    FORM_HANDLE_ADDRESS,
 } Form;
 
 /* As the core's usage flags. */
@@ -112,7 +113,11 @@ struct BoundType {
     const char *enumerator_prefix; /* what its enumerators lose in Python, or null */
     Protocol protocol;
     Export export;
-    bool declares_tag; /* a header may mention its tag only inside prototypes */
+    const char *maker;     /* a Python function that makes this struct, or null */
+    List maker_parameters; /* char: one for each field */
+    bool is_dimensions;    /* a struct of sizes, for which a number or a tuple will do */
+    bool starts_at_one;    /* it is such a struct, or has one as a member */
+    bool declares_tag;     /* a header may mention its tag only inside prototypes */
     bool is_planned;
     bool is_portable;             /* a value means the same in another process */
     bool is_number;               /* a scalar that counts or measures something */
@@ -140,7 +145,9 @@ typedef enum {
     SHAPE_OPTION_KEYS,
     SHAPE_OPTION_VALUES,
     SHAPE_CHOSEN,
-    SHAPE_CLEARED, /* a pointer to a handle, which is destroyed and set to null */
+    SHAPE_BUFFERS,  /* a list of them, whose sizes are another list */
+    SHAPE_IN_PLACE, /* a pointer to the very storage of a handle */
+    SHAPE_CLEARED,  /* a pointer to a handle, which is destroyed and set to null */
     /* an argument and an output */
     SHAPE_UPDATED,
     /* outputs */
@@ -155,11 +162,12 @@ typedef enum {
     SHAPE_SIZE_OF,
 } Shape;
 
-/* `slot - number`, `slot / divisor` rounded up, `number` alone, or what `sizer` says. */
+/* `slot - number`, `slot / divisor` rounded up, `number` alone, what `sizer` says, or `rows`. */
 typedef struct {
     bool is_given;
     Slot *slot, *divisor;
     long number;
+    List rows; /* Slot: a pitch, a width and a height */
     BoundFunction *sizer;
     List sizer_arguments; /* Slot: ours, and the output of `sizer` itself */
 } Extent;
@@ -211,7 +219,8 @@ struct Slot {
     List keywords;     /* char: the first is its name in Python */
     const Rule *rule;
     Shape shape;
-    BoundType *type; /* of the value, or of one item */
+    BoundType *type;          /* of the value, or of one item */
+    BoundType *resource_type; /* the same, unless it is an address that stands for a handle */
     unsigned usage, checks;
     Effect effect;
     Extent extent;
@@ -253,6 +262,7 @@ struct BoundFunction {
     int argument_count, output_count;
     BoundFunction *like; /* another that ends the same resources */
     bool returns_status;
+    List aliases;       /* char: its other names in Python */
     bool is_bare;       /* Python gets its outputs without a status */
     const char *answer; /* the status that means "no" instead of a failure, or null */
     Slot *ended;        /* the parameter that it destroys or releases, or null */
@@ -285,6 +295,9 @@ struct Library {
     const char *invalid_handle; /* the status for a destroyed handle, or null to raise instead */
     const char *error;          /* the exception for a failure, or null to return the status */
     bool has_bare_results;
+    bool wants_newest; /* of the copies that are installed, even if another is loaded */
+    /* For a library that records each thread's last error. All or none are null. */
+    BoundFunction *get_error, *peek_error, *probe;
     List aliases;    /* Alias */
     List used_types; /* BoundType, of other libraries */
     List types;      /* BoundType */

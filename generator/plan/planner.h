@@ -14,6 +14,8 @@ void add_library(Plan *plan, const char *name);
 /* From its version macro, or else the plan's. */
 int described_release(const Plan *plan, const char *library);
 void find_status(const Plan *plan, Library *library);
+void find_last_error(const Plan *plan, Library *library);
+void add_reexports(const Plan *plan, Library *library);
 void find_used_types(const Plan *plan, Library *library);
 
 /* Null for a header of no library. */

@@ -31,7 +31,8 @@ static void derive_from(const BoundFunction *function, const Slot *user, SafeArg
     argument->other = user;
     if (user->shape == SHAPE_OPTION_VALUES)
         *argument = (SafeArgument){argument->slot, FROM_LENGTH, .other = user->partner};
-    else if (user->shape == SHAPE_LIST && !(user->usage & USE_NULLABLE))
+    else if ((user->shape == SHAPE_LIST && !(user->usage & USE_NULLABLE)) ||
+             user->shape == SHAPE_BUFFERS)
         argument->source = FROM_LENGTH;
     else if (user->shape == SHAPE_BUFFER && !(user->usage & USE_ON_DEVICE))
         argument->source = FROM_SIZE;

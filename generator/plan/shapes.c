@@ -2,6 +2,7 @@
  */
 #include "plan/planner.h"
 
+#include "support/memory.h"
 #include "support/text.h"
 
 #define LIFETIMES WORD_DURING_CALL, WORD_ONCE, WORD_QUEUED, WORD_IN_GRAPH, WORD_IN_NODE, WORD_UNTIL
@@ -94,12 +95,12 @@ static const char *shape_untyped(Plan *plan, Slot *slot, const Type *pointee) {
                 : has_word(rule, WORD_TEXT)
                     ? ALLOW(WORD_IN, WORD_UNCONST, WORD_ADDRESS, WORD_BYTES, WORD_TEXT)
                     : ALLOW(WORD_IN, WORD_OUT, WORD_INOUT, WORD_UNCONST, WORD_ADDRESS, WORD_BYTES,
-                            WORD_DEVICE, WORD_RELEASES, WORD_OWNED));
+                            WORD_PITCHED, WORD_DEVICE, WORD_AS, WORD_RELEASES, WORD_OWNED));
 }
 
 static bool is_untyped(const Rule *rule, const Type *pointee) {
     if (has_any_word(rule, WORDS(WORD_OPTIONS, WORD_KERNEL_PARAMS, WORD_LAUNCH_EXTRA,
-                                 WORD_CHOSEN_BY, WORD_BYTES, WORD_ADDRESS)))
+                                 WORD_CHOSEN_BY, WORD_BYTES, WORD_PITCHED, WORD_ADDRESS)))
         return true;
     pointee = type_resolve(pointee);
     return has_word(rule, WORD_SIZE_FROM) && (pointee->kind == TYPE_VOID || is_byte(pointee));
@@ -115,6 +116,10 @@ static const char *shape_list(Plan *plan, Slot *slot, const Type *pointee) {
         return take(slot, SHAPE_OUT_LIST, item,
                     ALLOW(WORD_OUT, WORD_COUNT, WORD_SIZE_FROM, WORD_COUNT_FROM, WORD_QUERY,
                           WORD_BORROWED));
+    if (has_any_word(slot->rule, WORDS(WORD_READS_EACH, WORD_WRITES_EACH)))
+        return take(slot, SHAPE_BUFFERS, item && item->kind == KIND_ADDRESS ? item : NULL,
+                    ALLOW(WORD_IN, WORD_UNCONST, WORD_COUNT, WORD_READS_EACH, WORD_WRITES_EACH,
+                          WORD_DEVICE));
     if (item && item->has_callback)
         return "a list cannot hold callbacks";
     if (item && item->kind != KIND_STRUCT && has_word(slot->rule, WORD_INOUT))
@@ -129,7 +134,7 @@ static const char *shape_result(Plan *plan, const BoundFunction *function, Slot 
     if (type->kind != KIND_STRING)
         return take(slot, SHAPE_OUT_VALUE, type,
                     type->kind == KIND_STRUCT ? WORDS(WORD_OUT)
-                                              : WORDS(WORD_OUT, WORD_NONNULL, OWNERSHIP));
+                                              : WORDS(WORD_OUT, WORD_NONNULL, WORD_AS, OWNERSHIP));
     slot->gives_str = function->library->has_bare_results;
     slot->is_nonnull |= !slot->gives_str && !(slot->usage & USE_NULLABLE);
     return take(slot, SHAPE_OUT_VALUE, type, WORDS(WORD_OUT, WORD_NONNULL, WORD_NULLABLE));
@@ -138,6 +143,9 @@ static const char *shape_result(Plan *plan, const BoundFunction *function, Slot 
 static const char *shape_single(Plan *plan, Slot *slot, const Type *pointee) {
     const Rule *rule = slot->rule;
     BoundType *type = item_type(plan, pointee);
+    if (has_word(rule, WORD_IN_PLACE))
+        return take(slot, SHAPE_IN_PLACE, type && type->kind == KIND_OPAQUE ? type : NULL,
+                    ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, WORD_IN_PLACE, WORD_RELEASES));
     /* A char * is nearly always text, which would overrun the room for one byte. */
     if (type_resolve(pointee)->kind == TYPE_VOID || is_char(pointee))
         return "its rule does not say how much it points at";
@@ -148,8 +156,9 @@ static const char *shape_single(Plan *plan, Slot *slot, const Type *pointee) {
                     type->has_callback ? ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, LIFETIMES)
                                        : ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST));
     if (has_word(rule, WORD_OUT))
-        return take(slot, SHAPE_OUT_VALUE, type,
-                    ALLOW(WORD_OUT, WORD_NONNULL, WORD_VALID_ON_ERROR, OWNERSHIP));
+        return take(
+            slot, SHAPE_OUT_VALUE, type,
+            ALLOW(WORD_OUT, WORD_NONNULL, WORD_VALID_ON_ERROR, WORD_AS, WORD_TYPE, OWNERSHIP));
     if (has_word(rule, WORD_IN))
         return take(slot, SHAPE_POINTED, value_type(plan, pointee),
                     ALLOW(WORD_IN, WORD_UNCONST, WORD_NULLABLE));
@@ -179,10 +188,9 @@ static void read_flags(Slot *slot) {
     slot->reports_options = has_word(rule, WORD_REPORTS);
 }
 
-const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot) {
+static const char *shape_slot(Plan *plan, BoundFunction *function, Slot *slot) {
     const Type *c_type = slot->parameter->type, *pointee = pointee_of(plan, c_type);
     const Rule *rule = slot->rule;
-    read_flags(slot);
     if (slot->is_result)
         return shape_result(plan, function, slot);
     if (callback_signature(c_type))
@@ -210,4 +218,34 @@ const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot) {
     if (has_word(rule, WORD_COUNT) || has_word(rule, WORD_SIZE_FROM))
         return shape_list(plan, slot, pointee);
     return shape_single(plan, slot, pointee);
+}
+
+/* `out type(address)` on a void * stands for the void ** that the header means. */
+static const char *retype(Plan *plan, Slot *slot) {
+    const Type *c_type = slot->parameter->type;
+    if (item_type(plan, c_type) != named_type(plan, "address") ||
+        !equal(word_argument(slot->rule, WORD_TYPE, 0), "address"))
+        return "the only 'type' of a parameter is 'address', for a void *";
+    Parameter *parameter = NEW(Parameter);
+    *parameter = *slot->parameter;
+    parameter->type = new_type((Type){.kind = TYPE_POINTER, .target = parameter->type});
+    slot->parameter = parameter;
+    return NULL;
+}
+
+const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot) {
+    read_flags(slot);
+    const char *name = word_argument(slot->rule, WORD_AS, 0);
+    BoundType *handle = name ? named_type(plan, name) : NULL,
+              *address = named_type(plan, "address");
+    const char *misfit = has_word(slot->rule, WORD_TYPE) ? retype(plan, slot) : NULL;
+    if (misfit)
+        return misfit;
+    if (handle && handle->kind == KIND_OPAQUE && item_type(plan, slot->parameter->type) == address)
+        misfit = take(slot, SHAPE_VALUE, handle, ALLOW(WORD_AS));
+    else if (!(misfit = shape_slot(plan, function, slot)) && name &&
+             (!handle || handle->protocol != PROTOCOL_ARRAY || slot->type != address))
+        misfit = format("it cannot stand for a %s", name);
+    slot->resource_type = handle ? handle : slot->type;
+    return misfit;
 }

@@ -133,13 +133,19 @@ BoundType *add_unnamed_type(Plan *plan, Library *library, Kind kind, const char 
     return type;
 }
 
+static const Rule *rule_named(const Plan *plan, const char *name) {
+    return name ? find_rule(plan->rules, plan->release, name, NULL) : NULL;
+}
+
 /* An enum or record gets its class when the first name for it turns up. */
 static BoundType *tagged_type(Plan *plan, const Type *type) {
     bool is_enum = type->kind == TYPE_ENUM;
     const Declaration *declared = is_enum ? &type->enumeration->declared : &type->record->declared;
     Library *library = library_of(plan, declared);
     BoundType *bound = value_type(plan, type);
-    if (bound || !library || (!is_enum && !type->record->is_complete))
+    if (bound || !library ||
+        (!is_enum &&
+         (!type->record->is_complete || has_word(rule_named(plan, declared->name), WORD_OMIT))))
         return bound;
     bound = add_type(library, is_enum ? KIND_ENUM : KIND_STRUCT);
     bound->enumeration = is_enum ? type->enumeration : NULL;
@@ -162,8 +168,32 @@ static bool differ_in_version(const char *left, const char *right) {
     return length == length_without_version(right) && !strncmp(left, right, length);
 }
 
+/* The handle that a rule gives this typedef, or null. It may be of a later release. */
+static BoundType *same_type(Plan *plan, const Typedef *alias) {
+    const Rule *rule = rule_named(plan, alias->declared.name);
+    const char *name = word_argument(rule, WORD_SAME_AS, 0);
+    BoundType *same = name ? named_type(plan, name) : NULL;
+    if (!same)
+        return NULL;
+    const Type *resolved = type_resolve(alias->type);
+    const char *spelling = handle_spelling(resolved);
+    bool fits = spelling ? same->kind == KIND_OPAQUE
+                : callback_signature(resolved)
+                    ? same->kind == KIND_CALLBACK
+                    : same->kind == KIND_SCALAR && resolved->kind == TYPE_INTEGER;
+    if (!fits)
+        fail(rule->location, "%s and %s are not both handles, integers or callbacks",
+             alias->declared.name, name);
+    if (spelling)
+        map_put(&plan->types, spelling, same);
+    return same;
+}
+
 static BoundType *type_for_typedef(Plan *plan, const Typedef *alias) {
     const Type *resolved = type_resolve(alias->type);
+    BoundType *same = same_type(plan, alias);
+    if (same)
+        return same;
     if (resolved->kind == TYPE_ENUM || resolved->kind == TYPE_RECORD)
         return tagged_type(plan, resolved);
     Library *library = library_of(plan, &alias->declared);
@@ -230,11 +260,12 @@ static void name_tags(Plan *plan) {
 static const char *type_rule_misfit(Plan *plan, BoundType *type) {
     const WordId *const allowed[] = {
         [KIND_ENUM] = WORDS(WORD_ALIAS, WORD_PREFIX),
-        [KIND_SCALAR] = WORDS(WORD_ALIAS, WORD_NUMBER, WORD_PORTABLE, WORD_PROTOCOL, WORD_OWNED),
+        [KIND_SCALAR] =
+            WORDS(WORD_ALIAS, WORD_NUMBER, WORD_PORTABLE, WORD_PROTOCOL, WORD_OWNED, WORD_SAME_AS),
         [KIND_OPAQUE] = WORDS(WORD_ALIAS, WORD_PROTOCOL, WORD_OWNED, WORD_ACCEPTS, WORD_AS_INT,
-                              WORD_LOG, WORD_EXPLICIT, WORD_HOLDS),
-        [KIND_CALLBACK] = WORDS(WORD_ALIAS),
-        [KIND_STRUCT] = WORDS(WORD_ALIAS),
+                              WORD_LOG, WORD_EXPLICIT, WORD_HOLDS, WORD_SAME_AS),
+        [KIND_CALLBACK] = WORDS(WORD_ALIAS, WORD_SAME_AS),
+        [KIND_STRUCT] = WORDS(WORD_ALIAS, WORD_DIMENSIONS, WORD_MAKER),
     };
 
     /* The other handle may be of a later release. */

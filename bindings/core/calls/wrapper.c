@@ -1,6 +1,7 @@
 #include "core/calls/wrapper.h"
 
 #include "core/calls/errors.h"
+#include "core/support/python.h"
 #include "core/values/buffers.h"
 #include "core/values/lists.h"
 
@@ -53,6 +54,52 @@ void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, un
     if (!call->stopped)
         cb_proceed(call, cb_store_list(&site, item, call->args[index], count, usage, &items));
     return items;
+}
+
+void *cb_in_buffers(cb_call *call, int index, size_t count, const size_t *sizes, unsigned usage) {
+    const cb_site *site = CB_ARGUMENT(call, index);
+    cb_sequence items;
+    if (call->stopped ||
+        !cb_proceed(call, cb_open_sequence(site, &cb_address, call->args[index], 0, &items)))
+        return NULL;
+    bool stored = count <= items.length || cb_raise_short(site, "item", items.length, count);
+    void **table = NULL;
+    if (stored && items.length)
+        stored = (table = (void **)cb_scratch(call, count, sizeof *table, sizeof *table));
+    for (size_t i = 0; stored && i < count; i++) {
+        PyObject *item = cb_sequence_item(site, &items, i);
+        stored = item && cb_store_buffer(site, item, sizes[i], usage, (void *)&table[i]);
+        Py_XDECREF(item);
+    }
+    cb_close_sequence(&items);
+    cb_proceed(call, stored);
+    return (void *)table;
+}
+
+static bool store_place(const cb_site *site, const cb_type *type, PyObject *object, unsigned usage,
+                        void **to) {
+    cb_handle *handle = cb_as_handle(object);
+    if (!handle) {
+        if (object == Py_None || PyLong_Check(object))
+            return cb_store_buffer(site, object, 0, 0, (void *)to);
+        int found = cb_call_get_ptr(object, to);
+        return found > 0 || (found ? cb_reraise(site) : cb_raise_type(site, type->name, object));
+    }
+    if (handle->type != type)
+        return cb_raise_type(site, type->name, object);
+    if (usage & CB_WRITTEN && CB_READ(handle->state) & CB_OWNER)
+        return cb_raise(site, PyExc_TypeError, "the call would overwrite an owner; pass a new %s()",
+                        type->name);
+    *to = cb_handle_slot(handle);
+    return cb_pin_or_keep_handle(site, object, NULL);
+}
+
+void *cb_in_place(cb_call *call, int index, const cb_type *type, unsigned usage) {
+    void *place = NULL;
+    CONVERT(store_place, type, call->args[index], usage, &place);
+    if (place && cb_as_handle(call->args[index]))
+        cb_note_value(call, index, (uintptr_t)cb_read_pointer(place));
+    return place;
 }
 
 void *cb_convert_launch_extra(cb_call *call, int index) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "core/callbacks/callbacks.h"
+#include "core/calls/last_error.h"
 #include "core/calls/named_hooks.h"
 #include "core/handles/handles.h"
 #include "core/loading/library.h"
@@ -58,6 +59,11 @@ void cb_in_value(cb_call *call, int index, const cb_type *type, void *to);
 const char *cb_in_string(cb_call *call, int index, unsigned usage);
 
 void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage);
+
+/* A list of buffers, each at least as long as its item of `sizes`. */
+void *cb_in_buffers(cb_call *call, int index, size_t count, const size_t *sizes, unsigned usage);
+/* The storage of the handle that was given. An int is the address of such storage. */
+void *cb_in_place(cb_call *call, int index, const cb_type *type, unsigned usage);
 
 void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage);
 void *cb_convert_launch_extra(cb_call *call, int index);
@@ -139,6 +145,17 @@ static inline bool cb_ends_inside(const void *text, size_t size) {
 
 static inline size_t cb_minus(size_t count, size_t less) {
     return count > less ? count - less : 0;
+}
+
+/* The last row needs no padding. */
+static inline size_t cb_size_of_rows(size_t pitch, size_t width, size_t height) {
+    size_t size;
+    if (!width || !height)
+        return 0;
+    return __builtin_mul_overflow(pitch, height - 1, &size) ||
+                   __builtin_add_overflow(size, width, &size)
+               ? SIZE_MAX
+               : size;
 }
 
 static inline size_t cb_divide_up(size_t size, size_t part) {

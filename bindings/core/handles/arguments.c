@@ -1,5 +1,6 @@
 /* Handles as arguments: what is accepted in a handle's place, and pins. */
 #include "core/calls/errors.h"
+#include "core/calls/last_error.h"
 #include "core/handles/handles.h"
 #include "core/support/python.h"
 
@@ -11,6 +12,7 @@ bool cb_refuse_handle(const cb_site *site, const cb_handle *handle) {
     if (!(state & CB_DEAD))
         return cb_raise(site, PyExc_RuntimeError, "the %s is in use by a running call", name);
     site->call->status = site->call->function->library->invalid_handle;
+    cb_set_last_error(site->call->function->library, site->call->status);
     if (!site->call->status)
         cb_raise(site, cb_exception("ClosedError"), "the %s has been destroyed", name);
     return false;

@@ -54,6 +54,36 @@ static bool load_companions(const cb_library *library, void *loaded) {
     return done != NULL;
 }
 
+static int count_missing_symbols(const cb_library *library, void *loaded) {
+    int missing = 0;
+    for (const cb_function *const *function = library->functions; *function; function++)
+        missing += !cb_find_symbol(loaded, (*function)->symbol);
+    return missing;
+}
+
+/* Another package may have loaded an old release. The newest copy lacks the fewest functions. */
+static void *newest_copy(const cb_library *library, void *loaded) {
+    int missing = count_missing_symbols(library, loaded);
+    if (!missing)
+        return loaded;
+    PyObject *list = cb_import("_libraries", "copies");
+    PyObject *paths =
+        list ? PyObject_CallFunction(list, "ss", library->name, library->soname) : NULL;
+    Py_XDECREF(list);
+    if (!paths)
+        return NULL;
+    for (Py_ssize_t i = 0; missing && i < PyTuple_Size(paths); i++) {
+        void *copy = open_without_gil(PyBytes_AsString(PyTuple_GetItem(paths, i)), false);
+        int its_missing = copy ? count_missing_symbols(library, copy) : missing;
+        if (its_missing < missing) {
+            loaded = copy;
+            missing = its_missing;
+        }
+    }
+    Py_DECREF(paths);
+    return loaded;
+}
+
 void *cb_load_library(cb_library *library, const char *wanted_by) {
     void *loaded = CB_READ_SHARED(library->loaded);
     if (loaded)
@@ -61,6 +91,8 @@ void *cb_load_library(cb_library *library, const char *wanted_by) {
     loaded = open_without_gil(library->soname, true);
     if (!loaded)
         loaded = search(library, wanted_by);
+    if (loaded && library->wants_newest)
+        loaded = newest_copy(library, loaded);
     if (!loaded || (library->has_companions && !load_companions(library, loaded)))
         return NULL;
     CB_WRITE_SHARED(library->loaded, loaded);

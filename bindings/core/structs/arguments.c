@@ -108,6 +108,32 @@ static bool check_buffer(walk *state, const cb_member *member, const char *data,
     return length >= needed || cb_raise_short(&state->site, "byte", length, needed);
 }
 
+/* A nested struct that begins with a buffer, for which the outer one says how it is used. */
+static bool check_pitched(walk *state, cb_struct *root, const cb_member *member, char *data) {
+    cb_keep keep = cb_find_keep(root, data + member->offset);
+    bool ok = !keep.view || check_buffer(state, member, data, keep.view);
+    if (ok && keep.view && member->usage & CB_WRITTEN && cb_what_is_locked(keep.view).is_read_only)
+        ok = cb_raise(&state->site, PyExc_TypeError,
+                      "CUDA writes to this buffer, but it is read-only");
+    cb_drop_keep(keep);
+    return ok;
+}
+
+static bool check_array(walk *state, cb_struct *root, const cb_member *member, char *data) {
+    bool ok = true;
+    for (uint32_t offset = 0; ok && offset < member->size; offset += member->type->size) {
+        char *at = data + member->offset + offset;
+        if (member->type->kind == CB_STRUCT) {
+            ok = check_members(state, root, member->type, at);
+            continue;
+        }
+        cb_keep keep = cb_find_keep(root, at);
+        ok = !keep.object || use_kept(state, keep.object);
+        cb_drop_keep(keep);
+    }
+    return ok;
+}
+
 static bool check_list(walk *state, const cb_member *member, const char *data, cb_keep keep) {
     cb_struct *block = cb_as_block(keep.object);
     if (!block && cb_read_pointer(data + member->offset))
@@ -120,6 +146,8 @@ static bool check_list(walk *state, const cb_member *member, const char *data, c
 }
 
 static bool check_kept(walk *state, cb_struct *root, const cb_member *member, char *data) {
+    if (member->form == CB_FORM_ARRAY)
+        return check_array(state, root, member, data);
     char *at = data + member->offset;
     cb_keep keep = cb_find_keep(root, at);
     bool ok = true;
@@ -157,6 +185,8 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
             continue;
         state->site.owner = type;
         state->site.member = member;
+        if (is_nested && member->extent && !check_pitched(state, root, member, data))
+            return false;
         if (is_nested ? !check_members(state, root, member->type, data + member->offset)
                       : !check_kept(state, root, member, data))
             return false;
@@ -168,6 +198,8 @@ static bool needs_checking(const cb_member *member) {
     const cb_type *type = member->type;
     if (member->usage & CB_OUTPUT)
         return false;
+    if (member->form == CB_FORM_ARRAY)
+        return type->kind >= CB_ADDRESS && !(type->traits & CB_PORTABLE);
     if (member->form != CB_FORM_VALUE)
         return member->form > CB_FORM_BYTES;
     return type->kind == CB_OPAQUE || type->kind == CB_SCALAR ||
@@ -238,6 +270,8 @@ static void write_back(cb_call *call, void *payload) {
 
 bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
     cb_struct *ours = cb_as_struct(object);
+    if (!ours && type->traits & CB_DIMENSIONS && cb_are_dimensions(object))
+        return cb_store_dimensions(site, type, object, to);
     if (ours && ours->type != type)
         ours = NULL;
     if (ours && site->keeps)

@@ -44,6 +44,8 @@ static PyObject *struct_new(PyTypeObject *class, PyObject *args, PyObject *keywo
     if (self && address) {
         self->data = address;
         self->raw = true;
+    } else if (self && type->traits & CB_STARTS_AT_ONE) {
+        cb_start_at_one(type, self->data);
     }
     if (self && keywords && !assign_keywords((PyObject *)self, type, keywords))
         Py_CLEAR(self);

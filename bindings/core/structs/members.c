@@ -137,6 +137,8 @@ PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
     case CB_FORM_CALLBACK:
     case CB_FORM_CONTEXT:
         return get_callback_part(self, member);
+    case CB_FORM_HANDLE_ADDRESS:
+        return get_value(self->root, &cb_address, at, false);
     default:
         return get_value(self->root, member->type, at, self->raw && is_selected(self, member));
     }

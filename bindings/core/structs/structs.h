@@ -89,6 +89,14 @@ static inline bool cb_is_selected(const cb_member *member, const char *data) {
 PyObject *cb_read_bit_field(cb_struct *self, const cb_member *member);
 bool cb_assign_bit_field(cb_struct *self, const cb_member *member, PyObject *value);
 
+/* dimensions.c */
+
+/* For a new struct with CB_STARTS_AT_ONE. */
+void cb_start_at_one(const cb_type *type, char *data);
+/* Whether `object` is a number or a sequence, and so no struct of another package. */
+bool cb_are_dimensions(PyObject *object);
+bool cb_store_dimensions(const cb_site *site, const cb_type *type, PyObject *object, char *to);
+
 /* member_access.c */
 
 /* Fills the type's `accessors` and `named_members`. */

@@ -8,10 +8,9 @@ from .. import _native
 Owner, HostMemory = _native.safe_classes()
 
 
-def populate(name: str, library: str, status_module: ModuleType) -> list[str]:
-    """Fills the module `name`, and gives its `__all__`."""
+def populate(name: str, library: str, status_module: ModuleType) -> None:
+    """Fills the module `name`."""
     module = sys.modules[name]
     _native.populate_safe(module, library)
     if hasattr(status_module, "sizeof"):
         vars(module)["sizeof"] = status_module.sizeof
-    return [public for public in vars(module) if not public.startswith("_")]

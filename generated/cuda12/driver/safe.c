@@ -250,6 +250,22 @@ const cb_destroyer destroyer_cuLogsUnregisterCallback = {
     &cb_function_cuLogsUnregisterCallback, call_cuLogsUnregisterCallback, &cb_type_CUlogsCallbackHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
 };
 
+static int call_cuEGLStreamConsumerDisconnect(void *entry, const uint64_t *arguments) {
+    return (int)((__typeof__(cuEGLStreamConsumerDisconnect) *)entry)(&(CUeglStreamConnection){(CUeglStreamConnection)arguments[0]});
+}
+
+const cb_destroyer destroyer_cuEGLStreamConsumerDisconnect = {
+    &cb_function_cuEGLStreamConsumerDisconnect, call_cuEGLStreamConsumerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+};
+
+static int call_cuEGLStreamProducerDisconnect(void *entry, const uint64_t *arguments) {
+    return (int)((__typeof__(cuEGLStreamProducerDisconnect) *)entry)(&(CUeglStreamConnection){(CUeglStreamConnection)arguments[0]});
+}
+
+const cb_destroyer destroyer_cuEGLStreamProducerDisconnect = {
+    &cb_function_cuEGLStreamProducerDisconnect, call_cuEGLStreamProducerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+};
+
 static int call_cuMemFreeAsync(void *entry, const uint64_t *arguments) {
     return (int)((__typeof__(cuMemFreeAsync) *)entry)((CUdeviceptr)arguments[0], (CUstream)arguments[1]);
 }
@@ -319,6 +335,16 @@ const cb_owner_type owners_of_CUmemGenericAllocationHandle = {&cb_type_CUmemGene
 const cb_owner_type owners_of_CUdevResourceDesc = {&cb_type_CUdevResourceDesc, NULL, .is_explicit = false, .holds = false};
 
 const cb_owner_type owners_of_CUlogsCallbackHandle = {&cb_type_CUlogsCallbackHandle, NULL, .is_explicit = false, .holds = false};
+
+const cb_owner_type owners_of_EGLImageKHR = {&cb_type_EGLImageKHR, NULL, .is_explicit = false, .holds = false};
+
+const cb_owner_type owners_of_EGLStreamKHR = {&cb_type_EGLStreamKHR, NULL, .is_explicit = false, .holds = false};
+
+const cb_owner_type owners_of_EGLSyncKHR = {&cb_type_EGLSyncKHR, NULL, .is_explicit = false, .holds = false};
+
+const cb_owner_type owners_of_CUeglStreamConnection = {&cb_type_CUeglStreamConnection, NULL, .is_explicit = false, .holds = false};
+
+const cb_owner_type owners_of_VdpGetProcAddress = {&cb_type_VdpGetProcAddress, NULL, .is_explicit = false, .holds = false};
 
 static const cb_safe_function safe_cuGetErrorString;
 
@@ -10733,6 +10759,654 @@ static const cb_safe_function safe_cuCheckpointProcessUnlock = {
            "Since CUDA 12.8. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
 
+CB_DEFINE_METHOD(method_cuProfilerInitialize, cb_function_cuProfilerInitialize.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuProfilerInitialize = {
+    .function = &cb_function_cuProfilerInitialize,
+    .signature.name = "cuProfilerInitialize", .signature.parameters = "configFile outputFile outputMode",
+    .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerInitialize,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuProfilerInitialize($module, /, configFile, outputFile, outputMode)\n"
+           "--\n\n"
+           "CUresult cuProfilerInitialize(const char *configFile, const char *outputFile, CUoutput_mode outputMode)\n\n"
+           "configFile: path\n"
+           "outputFile: path\n"
+           "outputMode: CUoutput_mode\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuProfilerStart, cb_function_cuProfilerStart.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuProfilerStart = {
+    .function = &cb_function_cuProfilerStart,
+    .signature.name = "cuProfilerStart", .signature.parameters = "",
+    .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerStart,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuProfilerStart($module, /)\n"
+           "--\n\n"
+           "CUresult cuProfilerStart(void)\n\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuProfilerStop, cb_function_cuProfilerStop.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuProfilerStop = {
+    .function = &cb_function_cuProfilerStop,
+    .signature.name = "cuProfilerStop", .signature.parameters = "",
+    .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerStop,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuProfilerStop($module, /)\n"
+           "--\n\n"
+           "CUresult cuProfilerStop(void)\n\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGraphicsGLRegisterBuffer, cb_function_cuGraphicsGLRegisterBuffer.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGraphicsGLRegisterBuffer = {
+    .function = &cb_function_cuGraphicsGLRegisterBuffer,
+    .signature.name = "cuGraphicsGLRegisterBuffer", .signature.parameters = "buffer Flags",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsGLRegisterBuffer,
+    .products = (const cb_product[]){
+        {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGraphicsGLRegisterBuffer($module, /, buffer, Flags)\n"
+           "--\n\n"
+           "CUresult cuGraphicsGLRegisterBuffer(CUgraphicsResource *pCudaResource, GLuint buffer, unsigned int Flags)\n\n"
+           "buffer: GLuint\n"
+           "Flags: int\n"
+           "Returns\n"
+           "  pCudaResource: OwnedCUgraphicsResource, which calls cuGraphicsUnregisterResource\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGraphicsGLRegisterImage, cb_function_cuGraphicsGLRegisterImage.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGraphicsGLRegisterImage = {
+    .function = &cb_function_cuGraphicsGLRegisterImage,
+    .signature.name = "cuGraphicsGLRegisterImage", .signature.parameters = "image target Flags",
+    .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsGLRegisterImage,
+    .products = (const cb_product[]){
+        {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGraphicsGLRegisterImage($module, /, image, target, Flags)\n"
+           "--\n\n"
+           "CUresult cuGraphicsGLRegisterImage(CUgraphicsResource *pCudaResource, GLuint image, GLenum target, unsigned int Flags)\n\n"
+           "image: GLuint\n"
+           "target: GLenum\n"
+           "Flags: int\n"
+           "Returns\n"
+           "  pCudaResource: OwnedCUgraphicsResource, which calls cuGraphicsUnregisterResource\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLGetDevices, cb_function_cuGLGetDevices.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLGetDevices = {
+    .function = &cb_function_cuGLGetDevices,
+    .signature.name = "cuGLGetDevices", .signature.parameters = "cudaDeviceCount deviceList",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLGetDevices,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLGetDevices($module, /, cudaDeviceCount, deviceList)\n"
+           "--\n\n"
+           "CUresult cuGLGetDevices(unsigned int *pCudaDeviceCount, CUdevice *pCudaDevices, unsigned int cudaDeviceCount, CUGLDeviceList deviceList)\n\n"
+           "cudaDeviceCount: int\n"
+           "deviceList: CUGLDeviceList\n"
+           "Returns\n"
+           "  pCudaDeviceCount: int\n"
+           "  pCudaDevices: list of CUdevice\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLCtxCreate, cb_function_cuGLCtxCreate.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLCtxCreate = {
+    .function = &cb_function_cuGLCtxCreate,
+    .signature.name = "cuGLCtxCreate", .signature.parameters = "Flags device",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLCtxCreate,
+    .products = (const cb_product[]){
+        {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLCtxCreate($module, /, Flags, device)\n"
+           "--\n\n"
+           "CUresult cuGLCtxCreate(CUcontext *pCtx, unsigned int Flags, CUdevice device)\n\n"
+           "Flags: int\n"
+           "device: CUdevice\n"
+           "Returns\n"
+           "  pCtx: OwnedCUcontext, which calls cuCtxDestroy\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLInit, cb_function_cuGLInit.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLInit = {
+    .function = &cb_function_cuGLInit,
+    .signature.name = "cuGLInit", .signature.parameters = "",
+    .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLInit,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLInit($module, /)\n"
+           "--\n\n"
+           "CUresult cuGLInit(void)\n\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLRegisterBufferObject, cb_function_cuGLRegisterBufferObject.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLRegisterBufferObject = {
+    .function = &cb_function_cuGLRegisterBufferObject,
+    .signature.name = "cuGLRegisterBufferObject", .signature.parameters = "buffer",
+    .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLRegisterBufferObject,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLRegisterBufferObject($module, /, buffer)\n"
+           "--\n\n"
+           "CUresult cuGLRegisterBufferObject(GLuint buffer)\n\n"
+           "buffer: GLuint\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLMapBufferObject, cb_function_cuGLMapBufferObject.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLMapBufferObject = {
+    .function = &cb_function_cuGLMapBufferObject,
+    .signature.name = "cuGLMapBufferObject", .signature.parameters = "buffer",
+    .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLMapBufferObject,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLMapBufferObject($module, /, buffer)\n"
+           "--\n\n"
+           "CUresult cuGLMapBufferObject(CUdeviceptr *dptr, size_t *size, GLuint buffer)\n\n"
+           "buffer: GLuint\n"
+           "Returns\n"
+           "  dptr: CUdeviceptr\n"
+           "  size: int\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLUnmapBufferObject, cb_function_cuGLUnmapBufferObject.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLUnmapBufferObject = {
+    .function = &cb_function_cuGLUnmapBufferObject,
+    .signature.name = "cuGLUnmapBufferObject", .signature.parameters = "buffer",
+    .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnmapBufferObject,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLUnmapBufferObject($module, /, buffer)\n"
+           "--\n\n"
+           "CUresult cuGLUnmapBufferObject(GLuint buffer)\n\n"
+           "buffer: GLuint\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLUnregisterBufferObject, cb_function_cuGLUnregisterBufferObject.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLUnregisterBufferObject = {
+    .function = &cb_function_cuGLUnregisterBufferObject,
+    .signature.name = "cuGLUnregisterBufferObject", .signature.parameters = "buffer",
+    .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnregisterBufferObject,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLUnregisterBufferObject($module, /, buffer)\n"
+           "--\n\n"
+           "CUresult cuGLUnregisterBufferObject(GLuint buffer)\n\n"
+           "buffer: GLuint\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLSetBufferObjectMapFlags, cb_function_cuGLSetBufferObjectMapFlags.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLSetBufferObjectMapFlags = {
+    .function = &cb_function_cuGLSetBufferObjectMapFlags,
+    .signature.name = "cuGLSetBufferObjectMapFlags", .signature.parameters = "buffer Flags",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLSetBufferObjectMapFlags,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLSetBufferObjectMapFlags($module, /, buffer, Flags)\n"
+           "--\n\n"
+           "CUresult cuGLSetBufferObjectMapFlags(GLuint buffer, unsigned int Flags)\n\n"
+           "buffer: GLuint\n"
+           "Flags: int\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLMapBufferObjectAsync, cb_function_cuGLMapBufferObjectAsync.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLMapBufferObjectAsync = {
+    .function = &cb_function_cuGLMapBufferObjectAsync,
+    .signature.name = "cuGLMapBufferObjectAsync", .signature.parameters = "buffer hStream",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLMapBufferObjectAsync,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLMapBufferObjectAsync($module, /, buffer, hStream)\n"
+           "--\n\n"
+           "CUresult cuGLMapBufferObjectAsync(CUdeviceptr *dptr, size_t *size, GLuint buffer, CUstream hStream)\n\n"
+           "buffer: GLuint\n"
+           "hStream: CUstream\n"
+           "Returns\n"
+           "  dptr: CUdeviceptr\n"
+           "  size: int\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGLUnmapBufferObjectAsync, cb_function_cuGLUnmapBufferObjectAsync.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGLUnmapBufferObjectAsync = {
+    .function = &cb_function_cuGLUnmapBufferObjectAsync,
+    .signature.name = "cuGLUnmapBufferObjectAsync", .signature.parameters = "buffer hStream",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnmapBufferObjectAsync,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGLUnmapBufferObjectAsync($module, /, buffer, hStream)\n"
+           "--\n\n"
+           "CUresult cuGLUnmapBufferObjectAsync(GLuint buffer, CUstream hStream)\n\n"
+           "buffer: GLuint\n"
+           "hStream: CUstream\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. Deprecated. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGraphicsEGLRegisterImage, cb_function_cuGraphicsEGLRegisterImage.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGraphicsEGLRegisterImage = {
+    .function = &cb_function_cuGraphicsEGLRegisterImage,
+    .signature.name = "cuGraphicsEGLRegisterImage", .signature.parameters = "image flags",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsEGLRegisterImage,
+    .products = (const cb_product[]){
+        {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGraphicsEGLRegisterImage($module, /, image, flags)\n"
+           "--\n\n"
+           "CUresult cuGraphicsEGLRegisterImage(CUgraphicsResource *pCudaResource, EGLImageKHR image, unsigned int flags)\n\n"
+           "image: EGLImageKHR\n"
+           "flags: int\n"
+           "Returns\n"
+           "  pCudaResource: OwnedCUgraphicsResource, which calls cuGraphicsUnregisterResource\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuEGLStreamConsumerConnect, cb_function_cuEGLStreamConsumerConnect.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuEGLStreamConsumerConnect = {
+    .function = &cb_function_cuEGLStreamConsumerConnect,
+    .signature.name = "cuEGLStreamConsumerConnect", .signature.parameters = "stream",
+    .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerConnect,
+    .products = (const cb_product[]){
+        {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEGLStreamConsumerConnect($module, /, stream)\n"
+           "--\n\n"
+           "CUresult cuEGLStreamConsumerConnect(CUeglStreamConnection *conn, EGLStreamKHR stream)\n\n"
+           "stream: EGLStreamKHR\n"
+           "Returns\n"
+           "  conn: OwnedCUeglStreamConnection, which calls cuEGLStreamConsumerDisconnect\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuEGLStreamConsumerConnectWithFlags, cb_function_cuEGLStreamConsumerConnectWithFlags.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuEGLStreamConsumerConnectWithFlags = {
+    .function = &cb_function_cuEGLStreamConsumerConnectWithFlags,
+    .signature.name = "cuEGLStreamConsumerConnectWithFlags", .signature.parameters = "stream flags",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerConnectWithFlags,
+    .products = (const cb_product[]){
+        {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEGLStreamConsumerConnectWithFlags($module, /, stream, flags)\n"
+           "--\n\n"
+           "CUresult cuEGLStreamConsumerConnectWithFlags(CUeglStreamConnection *conn, EGLStreamKHR stream, unsigned int flags)\n\n"
+           "stream: EGLStreamKHR\n"
+           "flags: int\n"
+           "Returns\n"
+           "  conn: OwnedCUeglStreamConnection, which calls cuEGLStreamConsumerDisconnect\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+static const cb_safe_function safe_cuEGLStreamConsumerDisconnect;
+
+static PyObject *method_cuEGLStreamConsumerDisconnect(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuEGLStreamConsumerDisconnect, args, nargs, keywords);
+}
+
+static const cb_safe_function safe_cuEGLStreamConsumerDisconnect = {
+    .function = &cb_function_cuEGLStreamConsumerDisconnect,
+    .signature.name = "cuEGLStreamConsumerDisconnect", .signature.parameters = "conn",
+    .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerDisconnect,
+    .arguments = (const cb_safe_argument[]){
+        {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* conn */
+    },
+    .argument_count = 1,
+    .destroyer = &destroyer_cuEGLStreamConsumerDisconnect,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEGLStreamConsumerDisconnect($module, /, conn)\n"
+           "--\n\n"
+           "CUresult cuEGLStreamConsumerDisconnect(CUeglStreamConnection *conn)\n\n"
+           "conn: CUeglStreamConnection; its owner is closed\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuEGLStreamConsumerAcquireFrame, cb_function_cuEGLStreamConsumerAcquireFrame.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuEGLStreamConsumerAcquireFrame = {
+    .function = &cb_function_cuEGLStreamConsumerAcquireFrame,
+    .signature.name = "cuEGLStreamConsumerAcquireFrame", .signature.parameters = "conn pCudaResource pStream timeout",
+    .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerAcquireFrame,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEGLStreamConsumerAcquireFrame($module, /, conn, pCudaResource, pStream, timeout)\n"
+           "--\n\n"
+           "CUresult cuEGLStreamConsumerAcquireFrame(CUeglStreamConnection *conn, CUgraphicsResource *pCudaResource, CUstream *pStream, unsigned int timeout)\n\n"
+           "conn: CUeglStreamConnection, the address of one, or None\n"
+           "pCudaResource: CUgraphicsResource, the address of one, or None; updated in place\n"
+           "pStream: CUstream, the address of one, or None\n"
+           "timeout: int\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuEGLStreamConsumerReleaseFrame, cb_function_cuEGLStreamConsumerReleaseFrame.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuEGLStreamConsumerReleaseFrame = {
+    .function = &cb_function_cuEGLStreamConsumerReleaseFrame,
+    .signature.name = "cuEGLStreamConsumerReleaseFrame", .signature.parameters = "conn pCudaResource pStream",
+    .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerReleaseFrame,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEGLStreamConsumerReleaseFrame($module, /, conn, pCudaResource, pStream)\n"
+           "--\n\n"
+           "CUresult cuEGLStreamConsumerReleaseFrame(CUeglStreamConnection *conn, CUgraphicsResource pCudaResource, CUstream *pStream)\n\n"
+           "conn: CUeglStreamConnection, the address of one, or None\n"
+           "pCudaResource: CUgraphicsResource\n"
+           "pStream: CUstream, the address of one, or None\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuEGLStreamProducerConnect, cb_function_cuEGLStreamProducerConnect.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuEGLStreamProducerConnect = {
+    .function = &cb_function_cuEGLStreamProducerConnect,
+    .signature.name = "cuEGLStreamProducerConnect", .signature.parameters = "stream width height",
+    .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerConnect,
+    .products = (const cb_product[]){
+        {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamProducerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEGLStreamProducerConnect($module, /, stream, width, height)\n"
+           "--\n\n"
+           "CUresult cuEGLStreamProducerConnect(CUeglStreamConnection *conn, EGLStreamKHR stream, EGLint width, EGLint height)\n\n"
+           "stream: EGLStreamKHR\n"
+           "width: EGLint\n"
+           "height: EGLint\n"
+           "Returns\n"
+           "  conn: OwnedCUeglStreamConnection, which calls cuEGLStreamProducerDisconnect\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+static const cb_safe_function safe_cuEGLStreamProducerDisconnect;
+
+static PyObject *method_cuEGLStreamProducerDisconnect(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
+    return cb_reshape(&safe_cuEGLStreamProducerDisconnect, args, nargs, keywords);
+}
+
+static const cb_safe_function safe_cuEGLStreamProducerDisconnect = {
+    .function = &cb_function_cuEGLStreamProducerDisconnect,
+    .signature.name = "cuEGLStreamProducerDisconnect", .signature.parameters = "conn",
+    .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerDisconnect,
+    .arguments = (const cb_safe_argument[]){
+        {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* conn */
+    },
+    .argument_count = 1,
+    .destroyer = &destroyer_cuEGLStreamProducerDisconnect,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEGLStreamProducerDisconnect($module, /, conn)\n"
+           "--\n\n"
+           "CUresult cuEGLStreamProducerDisconnect(CUeglStreamConnection *conn)\n\n"
+           "conn: CUeglStreamConnection; its owner is closed\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuEGLStreamProducerPresentFrame, cb_function_cuEGLStreamProducerPresentFrame.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuEGLStreamProducerPresentFrame = {
+    .function = &cb_function_cuEGLStreamProducerPresentFrame,
+    .signature.name = "cuEGLStreamProducerPresentFrame", .signature.parameters = "conn eglframe pStream",
+    .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerPresentFrame,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEGLStreamProducerPresentFrame($module, /, conn, eglframe, pStream)\n"
+           "--\n\n"
+           "CUresult cuEGLStreamProducerPresentFrame(CUeglStreamConnection *conn, CUeglFrame eglframe, CUstream *pStream)\n\n"
+           "conn: CUeglStreamConnection, the address of one, or None\n"
+           "eglframe: CUeglFrame\n"
+           "pStream: CUstream, the address of one, or None\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuEGLStreamProducerReturnFrame, cb_function_cuEGLStreamProducerReturnFrame.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuEGLStreamProducerReturnFrame = {
+    .function = &cb_function_cuEGLStreamProducerReturnFrame,
+    .signature.name = "cuEGLStreamProducerReturnFrame", .signature.parameters = "conn eglframe pStream",
+    .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerReturnFrame,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEGLStreamProducerReturnFrame($module, /, conn, eglframe, pStream)\n"
+           "--\n\n"
+           "CUresult cuEGLStreamProducerReturnFrame(CUeglStreamConnection *conn, CUeglFrame *eglframe, CUstream *pStream)\n\n"
+           "conn: CUeglStreamConnection, the address of one, or None\n"
+           "eglframe: CUeglFrame, or None; updated in place\n"
+           "pStream: CUstream, the address of one, or None\n"
+           "Returns None\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGraphicsResourceGetMappedEglFrame, cb_function_cuGraphicsResourceGetMappedEglFrame.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGraphicsResourceGetMappedEglFrame = {
+    .function = &cb_function_cuGraphicsResourceGetMappedEglFrame,
+    .signature.name = "cuGraphicsResourceGetMappedEglFrame", .signature.parameters = "resource index mipLevel",
+    .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedEglFrame,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGraphicsResourceGetMappedEglFrame($module, /, resource, index, mipLevel)\n"
+           "--\n\n"
+           "CUresult cuGraphicsResourceGetMappedEglFrame(CUeglFrame *eglFrame, CUgraphicsResource resource, unsigned int index, unsigned int mipLevel)\n\n"
+           "resource: CUgraphicsResource\n"
+           "index: int\n"
+           "mipLevel: int\n"
+           "Returns\n"
+           "  eglFrame: CUeglFrame\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuEventCreateFromEGLSync, cb_function_cuEventCreateFromEGLSync.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuEventCreateFromEGLSync = {
+    .function = &cb_function_cuEventCreateFromEGLSync,
+    .signature.name = "cuEventCreateFromEGLSync", .signature.parameters = "eglSync flags",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventCreateFromEGLSync,
+    .products = (const cb_product[]){
+        {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuEventCreateFromEGLSync($module, /, eglSync, flags)\n"
+           "--\n\n"
+           "CUresult cuEventCreateFromEGLSync(CUevent *phEvent, EGLSyncKHR eglSync, unsigned int flags)\n\n"
+           "eglSync: EGLSyncKHR\n"
+           "flags: int\n"
+           "Returns\n"
+           "  phEvent: OwnedCUevent, which calls cuEventDestroy\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuVDPAUGetDevice, cb_function_cuVDPAUGetDevice.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuVDPAUGetDevice = {
+    .function = &cb_function_cuVDPAUGetDevice,
+    .signature.name = "cuVDPAUGetDevice", .signature.parameters = "vdpDevice vdpGetProcAddress",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuVDPAUGetDevice,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuVDPAUGetDevice($module, /, vdpDevice, vdpGetProcAddress)\n"
+           "--\n\n"
+           "CUresult cuVDPAUGetDevice(CUdevice *pDevice, VdpDevice vdpDevice, VdpGetProcAddress *vdpGetProcAddress)\n\n"
+           "vdpDevice: VdpDevice\n"
+           "vdpGetProcAddress: VdpGetProcAddress\n"
+           "Returns\n"
+           "  pDevice: CUdevice\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuVDPAUCtxCreate, cb_function_cuVDPAUCtxCreate.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuVDPAUCtxCreate = {
+    .function = &cb_function_cuVDPAUCtxCreate,
+    .signature.name = "cuVDPAUCtxCreate", .signature.parameters = "flags device vdpDevice vdpGetProcAddress",
+    .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuVDPAUCtxCreate,
+    .products = (const cb_product[]){
+        {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuVDPAUCtxCreate($module, /, flags, device, vdpDevice, vdpGetProcAddress)\n"
+           "--\n\n"
+           "CUresult cuVDPAUCtxCreate(CUcontext *pCtx, unsigned int flags, CUdevice device, VdpDevice vdpDevice, VdpGetProcAddress *vdpGetProcAddress)\n\n"
+           "flags: int\n"
+           "device: CUdevice\n"
+           "vdpDevice: VdpDevice\n"
+           "vdpGetProcAddress: VdpGetProcAddress\n"
+           "Returns\n"
+           "  pCtx: OwnedCUcontext, which calls cuCtxDestroy\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGraphicsVDPAURegisterVideoSurface, cb_function_cuGraphicsVDPAURegisterVideoSurface.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGraphicsVDPAURegisterVideoSurface = {
+    .function = &cb_function_cuGraphicsVDPAURegisterVideoSurface,
+    .signature.name = "cuGraphicsVDPAURegisterVideoSurface", .signature.parameters = "vdpSurface flags",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsVDPAURegisterVideoSurface,
+    .products = (const cb_product[]){
+        {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGraphicsVDPAURegisterVideoSurface($module, /, vdpSurface, flags)\n"
+           "--\n\n"
+           "CUresult cuGraphicsVDPAURegisterVideoSurface(CUgraphicsResource *pCudaResource, VdpVideoSurface vdpSurface, unsigned int flags)\n\n"
+           "vdpSurface: VdpVideoSurface\n"
+           "flags: int\n"
+           "Returns\n"
+           "  pCudaResource: OwnedCUgraphicsResource, which calls cuGraphicsUnregisterResource\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
+CB_DEFINE_METHOD(method_cuGraphicsVDPAURegisterOutputSurface, cb_function_cuGraphicsVDPAURegisterOutputSurface.wrapper, CB_SAFE_CALL)
+
+static const cb_safe_function safe_cuGraphicsVDPAURegisterOutputSurface = {
+    .function = &cb_function_cuGraphicsVDPAURegisterOutputSurface,
+    .signature.name = "cuGraphicsVDPAURegisterOutputSurface", .signature.parameters = "vdpSurface flags",
+    .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
+    .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsVDPAURegisterOutputSurface,
+    .products = (const cb_product[]){
+        {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
+    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .signature.doc =
+           "cuGraphicsVDPAURegisterOutputSurface($module, /, vdpSurface, flags)\n"
+           "--\n\n"
+           "CUresult cuGraphicsVDPAURegisterOutputSurface(CUgraphicsResource *pCudaResource, VdpOutputSurface vdpSurface, unsigned int flags)\n\n"
+           "vdpSurface: VdpOutputSurface\n"
+           "flags: int\n"
+           "Returns\n"
+           "  pCudaResource: OwnedCUgraphicsResource, which calls cuGraphicsUnregisterResource\n\n"
+           "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
+};
+
 static const cb_owner_type *const owner_types[] = {
     &owners_of_CUdeviceptr,
     &owners_of_CUcontext,
@@ -10764,6 +11438,11 @@ static const cb_owner_type *const owner_types[] = {
     &owners_of_CUmemGenericAllocationHandle,
     &owners_of_CUdevResourceDesc,
     &owners_of_CUlogsCallbackHandle,
+    &owners_of_EGLImageKHR,
+    &owners_of_EGLStreamKHR,
+    &owners_of_EGLSyncKHR,
+    &owners_of_CUeglStreamConnection,
+    &owners_of_VdpGetProcAddress,
     NULL,
 };
 
@@ -11221,6 +11900,37 @@ static const cb_safe_function *const functions[] = {
     &safe_cuCheckpointProcessCheckpoint,
     &safe_cuCheckpointProcessRestore,
     &safe_cuCheckpointProcessUnlock,
+    &safe_cuProfilerInitialize,
+    &safe_cuProfilerStart,
+    &safe_cuProfilerStop,
+    &safe_cuGraphicsGLRegisterBuffer,
+    &safe_cuGraphicsGLRegisterImage,
+    &safe_cuGLGetDevices,
+    &safe_cuGLCtxCreate,
+    &safe_cuGLInit,
+    &safe_cuGLRegisterBufferObject,
+    &safe_cuGLMapBufferObject,
+    &safe_cuGLUnmapBufferObject,
+    &safe_cuGLUnregisterBufferObject,
+    &safe_cuGLSetBufferObjectMapFlags,
+    &safe_cuGLMapBufferObjectAsync,
+    &safe_cuGLUnmapBufferObjectAsync,
+    &safe_cuGraphicsEGLRegisterImage,
+    &safe_cuEGLStreamConsumerConnect,
+    &safe_cuEGLStreamConsumerConnectWithFlags,
+    &safe_cuEGLStreamConsumerDisconnect,
+    &safe_cuEGLStreamConsumerAcquireFrame,
+    &safe_cuEGLStreamConsumerReleaseFrame,
+    &safe_cuEGLStreamProducerConnect,
+    &safe_cuEGLStreamProducerDisconnect,
+    &safe_cuEGLStreamProducerPresentFrame,
+    &safe_cuEGLStreamProducerReturnFrame,
+    &safe_cuGraphicsResourceGetMappedEglFrame,
+    &safe_cuEventCreateFromEGLSync,
+    &safe_cuVDPAUGetDevice,
+    &safe_cuVDPAUCtxCreate,
+    &safe_cuGraphicsVDPAURegisterVideoSurface,
+    &safe_cuGraphicsVDPAURegisterOutputSurface,
     NULL,
 };
 

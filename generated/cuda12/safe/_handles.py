@@ -37,6 +37,11 @@ def module_of(class_name: str) -> ModuleType | None:
         "CUmemGenericAllocationHandle",
         "CUdevResourceDesc",
         "CUlogsCallbackHandle",
+        "EGLImageKHR",
+        "EGLStreamKHR",
+        "EGLSyncKHR",
+        "CUeglStreamConnection",
+        "VdpGetProcAddress",
     }:
         from cubind.safe import driver
 
@@ -65,4 +70,36 @@ def module_of(class_name: str) -> ModuleType | None:
         from cubind.safe import nvvm
 
         return nvvm
+    if class_name in {
+        "cudaAsyncCallbackHandle_t",
+        "cudaArray_t",
+        "cudaArray_const_t",
+        "cudaMipmappedArray_t",
+        "cudaMipmappedArray_const_t",
+        "cudaStream_t",
+        "cudaEvent_t",
+        "cudaGraphicsResource_t",
+        "cudaExternalMemory_t",
+        "cudaExternalSemaphore_t",
+        "cudaGraph_t",
+        "cudaGraphNode_t",
+        "cudaUserObject_t",
+        "cudaGraphConditionalHandle",
+        "cudaFunction_t",
+        "cudaKernel_t",
+        "cudaLibrary_t",
+        "cudaMemPool_t",
+        "cudaGraphExec_t",
+        "cudaGraphDeviceNode_t",
+        "cudaSurfaceObject_t",
+        "cudaTextureObject_t",
+        "cudaEglStreamConnection",
+        "EGLImageKHR",
+        "EGLStreamKHR",
+        "EGLSyncKHR",
+        "VdpGetProcAddress",
+    }:
+        from cubind.safe import runtime
+
+        return runtime
     return None

@@ -6,7 +6,16 @@
 /* What is deprecated is bound all the same. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
+struct VdpGetProcAddress_st;
 #include <cuda.h>
+#include <cudaProfiler.h>
+#include <GL/gl.h>
+#include <cudaGL.h>
+#include <EGL/egl.h>
+#include <EGL/eglext.h>
+#include <cudaEGL.h>
+#include <vdpau/vdpau.h>
+#include <cudaVDPAU.h>
 
 extern cb_library cb_library_driver;
 extern cb_type cb_type_cuuint32_t;
@@ -281,11 +290,29 @@ extern cb_type cb_type_CUlogLevel;
 extern cb_type cb_type_CUlogsCallbackHandle;
 extern cb_type cb_type_CUlogsCallback;
 extern cb_type cb_type_CUlogIterator;
+extern cb_type cb_type_CUoutput_mode;
+extern cb_type cb_type_GLenum;
+extern cb_type cb_type_GLuint;
+extern cb_type cb_type_CUGLDeviceList;
+extern cb_type cb_type_CUGLmap_flags;
+extern cb_type cb_type_EGLint;
+extern cb_type cb_type_EGLImageKHR;
+extern cb_type cb_type_EGLStreamKHR;
+extern cb_type cb_type_EGLSyncKHR;
+extern cb_type cb_type_CUeglFrameType;
+extern cb_type cb_type_CUeglResourceLocationFlags;
+extern cb_type cb_type_CUeglColorFormat;
+extern cb_type cb_type_CUeglFrame;
+extern cb_type cb_type_CUeglStreamConnection;
+extern cb_type cb_type_VdpDevice;
+extern cb_type cb_type_VdpOutputSurface;
+extern cb_type cb_type_VdpVideoSurface;
 extern cb_type cb_type_CUstreamMemOpWaitValueParams_st;
 extern cb_type cb_type_CUstreamMemOpWriteValueParams_st;
 extern cb_type cb_type_CUstreamMemOpFlushRemoteWritesParams_st;
 extern cb_type cb_type_CUstreamMemOpMemoryBarrierParams_st;
 extern cb_type cb_type_CUstreamMemOpAtomicReductionParams_st;
+extern cb_type cb_type_VdpGetProcAddress;
 typedef __typeof__(((CUasyncNotificationInfo *)0)->info) cb_c_CUasyncNotificationInfo_info;
 extern cb_type cb_type_CUasyncNotificationInfo_info;
 typedef __typeof__(((cb_c_CUasyncNotificationInfo_info *)0)->overBudget) cb_c_CUasyncNotificationInfo_info_overBudget;
@@ -370,6 +397,8 @@ typedef __typeof__(((CUlogicalEndpointProp *)0)->unicast) cb_c_CUlogicalEndpoint
 extern cb_type cb_type_CUlogicalEndpointProp_unicast;
 typedef __typeof__(((CUlogicalEndpointProp *)0)->multicast) cb_c_CUlogicalEndpointProp_multicast;
 extern cb_type cb_type_CUlogicalEndpointProp_multicast;
+typedef __typeof__(((CUeglFrame *)0)->frame) cb_c_CUeglFrame_frame;
+extern cb_type cb_type_CUeglFrame_frame;
 extern const cb_function cb_function_cuGetErrorString;
 extern const cb_function cb_function_cuGetErrorName;
 extern const cb_function cb_function_cuInit;
@@ -863,3 +892,34 @@ extern const cb_function cb_function_cuCheckpointProcessCheckpoint;
 extern const cb_function cb_function_cuCheckpointProcessRestore;
 extern const cb_function cb_function_cuCheckpointOperationComplete;
 extern const cb_function cb_function_cuCheckpointProcessUnlock;
+extern const cb_function cb_function_cuProfilerInitialize;
+extern const cb_function cb_function_cuProfilerStart;
+extern const cb_function cb_function_cuProfilerStop;
+extern const cb_function cb_function_cuGraphicsGLRegisterBuffer;
+extern const cb_function cb_function_cuGraphicsGLRegisterImage;
+extern const cb_function cb_function_cuGLGetDevices;
+extern const cb_function cb_function_cuGLCtxCreate;
+extern const cb_function cb_function_cuGLInit;
+extern const cb_function cb_function_cuGLRegisterBufferObject;
+extern const cb_function cb_function_cuGLMapBufferObject;
+extern const cb_function cb_function_cuGLUnmapBufferObject;
+extern const cb_function cb_function_cuGLUnregisterBufferObject;
+extern const cb_function cb_function_cuGLSetBufferObjectMapFlags;
+extern const cb_function cb_function_cuGLMapBufferObjectAsync;
+extern const cb_function cb_function_cuGLUnmapBufferObjectAsync;
+extern const cb_function cb_function_cuGraphicsEGLRegisterImage;
+extern const cb_function cb_function_cuEGLStreamConsumerConnect;
+extern const cb_function cb_function_cuEGLStreamConsumerConnectWithFlags;
+extern const cb_function cb_function_cuEGLStreamConsumerDisconnect;
+extern const cb_function cb_function_cuEGLStreamConsumerAcquireFrame;
+extern const cb_function cb_function_cuEGLStreamConsumerReleaseFrame;
+extern const cb_function cb_function_cuEGLStreamProducerConnect;
+extern const cb_function cb_function_cuEGLStreamProducerDisconnect;
+extern const cb_function cb_function_cuEGLStreamProducerPresentFrame;
+extern const cb_function cb_function_cuEGLStreamProducerReturnFrame;
+extern const cb_function cb_function_cuGraphicsResourceGetMappedEglFrame;
+extern const cb_function cb_function_cuEventCreateFromEGLSync;
+extern const cb_function cb_function_cuVDPAUGetDevice;
+extern const cb_function cb_function_cuVDPAUCtxCreate;
+extern const cb_function cb_function_cuGraphicsVDPAURegisterVideoSurface;
+extern const cb_function cb_function_cuGraphicsVDPAURegisterOutputSurface;

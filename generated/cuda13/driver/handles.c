@@ -400,3 +400,69 @@ cb_type cb_type_CUlogIterator = {
     CB_RANGE(CUlogIterator),
     .c_name = "CUlogIterator",
 };
+
+cb_type cb_type_GLenum = {
+    "GLenum", .kind = CB_SCALAR, .traits = CB_NUMBER | CB_PORTABLE,
+    CB_RANGE(GLenum),
+    .c_name = "GLenum",
+};
+
+cb_type cb_type_GLuint = {
+    "GLuint", .kind = CB_SCALAR, .traits = CB_NUMBER | CB_PORTABLE,
+    CB_RANGE(GLuint),
+    .c_name = "GLuint",
+};
+
+cb_type cb_type_EGLint = {
+    "EGLint", .kind = CB_SCALAR, .traits = CB_NUMBER | CB_PORTABLE,
+    CB_RANGE(EGLint),
+    .c_name = "EGLint",
+};
+
+cb_type cb_type_EGLImageKHR = {
+    "EGLImageKHR", .kind = CB_OPAQUE, .traits = 0,
+    CB_RANGE(uintptr_t),
+    .c_name = "EGLImageKHR",
+};
+
+cb_type cb_type_EGLStreamKHR = {
+    "EGLStreamKHR", .kind = CB_OPAQUE, .traits = 0,
+    CB_RANGE(uintptr_t),
+    .c_name = "EGLStreamKHR",
+};
+
+cb_type cb_type_EGLSyncKHR = {
+    "EGLSyncKHR", .kind = CB_OPAQUE, .traits = 0,
+    CB_RANGE(uintptr_t),
+    .c_name = "EGLSyncKHR",
+};
+
+cb_type cb_type_CUeglStreamConnection = {
+    "CUeglStreamConnection", .kind = CB_OPAQUE, .traits = 0,
+    CB_RANGE(uintptr_t),
+    .c_name = "CUeglStreamConnection",
+};
+
+cb_type cb_type_VdpDevice = {
+    "VdpDevice", .kind = CB_SCALAR, .traits = CB_NUMBER | CB_PORTABLE,
+    CB_RANGE(VdpDevice),
+    .c_name = "VdpDevice",
+};
+
+cb_type cb_type_VdpOutputSurface = {
+    "VdpOutputSurface", .kind = CB_SCALAR, .traits = CB_NUMBER | CB_PORTABLE,
+    CB_RANGE(VdpOutputSurface),
+    .c_name = "VdpOutputSurface",
+};
+
+cb_type cb_type_VdpVideoSurface = {
+    "VdpVideoSurface", .kind = CB_SCALAR, .traits = CB_NUMBER | CB_PORTABLE,
+    CB_RANGE(VdpVideoSurface),
+    .c_name = "VdpVideoSurface",
+};
+
+cb_type cb_type_VdpGetProcAddress = {
+    "VdpGetProcAddress", .kind = CB_OPAQUE, .traits = 0,
+    CB_RANGE(uintptr_t),
+    .c_name = "VdpGetProcAddress",
+};

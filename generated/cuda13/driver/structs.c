@@ -1712,6 +1712,27 @@ cb_type cb_type_CUdevResource = {
     .aliases = "CUdevResource_v1 CUdevResource_st",
 };
 
+static const cb_member members_of_CUeglFrame[] = {
+    {"frame", &cb_type_CUeglFrame_frame, CB_PLACE(CUeglFrame, frame)},
+    {"width", &cb_uint32, CB_PLACE(CUeglFrame, width)},
+    {"height", &cb_uint32, CB_PLACE(CUeglFrame, height)},
+    {"depth", &cb_uint32, CB_PLACE(CUeglFrame, depth)},
+    {"pitch", &cb_uint32, CB_PLACE(CUeglFrame, pitch)},
+    {"planeCount", &cb_uint32, CB_PLACE(CUeglFrame, planeCount)},
+    {"numChannels", &cb_uint32, CB_PLACE(CUeglFrame, numChannels)},
+    {"frameType", &cb_type_CUeglFrameType, CB_PLACE(CUeglFrame, frameType)},
+    {"eglColorFormat", &cb_type_CUeglColorFormat, CB_PLACE(CUeglFrame, eglColorFormat)},
+    {"cuFormat", &cb_type_CUarray_format, CB_PLACE(CUeglFrame, cuFormat)},
+};
+
+cb_type cb_type_CUeglFrame = {
+    "CUeglFrame", .kind = CB_STRUCT, .traits = 0,
+    CB_LAYOUT(CUeglFrame),
+    .members = members_of_CUeglFrame, .count = CB_COUNT(members_of_CUeglFrame),
+    .c_name = "CUeglFrame",
+    .aliases = "CUeglFrame_v1 CUeglFrame_st",
+};
+
 static const cb_member members_of_CUstreamMemOpWaitValueParams_st[] = {
     {"operation", &cb_type_CUstreamBatchMemOpType, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, operation)},
     {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, address)},
@@ -2305,4 +2326,16 @@ cb_type cb_type_CUlogicalEndpointProp_multicast = {
     CB_LAYOUT(cb_c_CUlogicalEndpointProp_multicast),
     .members = members_of_CUlogicalEndpointProp_multicast, .count = CB_COUNT(members_of_CUlogicalEndpointProp_multicast),
     .c_name = "CUlogicalEndpointProp_multicast",
+};
+
+static const cb_member members_of_CUeglFrame_frame[] = {
+    {"pArray", &cb_type_CUarray, CB_PLACE(cb_c_CUeglFrame_frame, pArray), .form = CB_FORM_ARRAY},
+    {"pPitch", &cb_address, CB_PLACE(cb_c_CUeglFrame_frame, pPitch), .form = CB_FORM_ARRAY, .usage = CB_UNSIZED},
+};
+
+cb_type cb_type_CUeglFrame_frame = {
+    "_CUeglFrame_frame", .kind = CB_STRUCT, .traits = 0,
+    CB_LAYOUT(cb_c_CUeglFrame_frame),
+    .members = members_of_CUeglFrame_frame, .count = CB_COUNT(members_of_CUeglFrame_frame),
+    .c_name = "CUeglFrame_frame",
 };

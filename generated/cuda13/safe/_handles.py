@@ -40,6 +40,11 @@ def module_of(class_name: str) -> ModuleType | None:
         "CUcoredumpCallbackHandle",
         "CUdevResourceDesc",
         "CUlogsCallbackHandle",
+        "EGLImageKHR",
+        "EGLStreamKHR",
+        "EGLSyncKHR",
+        "CUeglStreamConnection",
+        "VdpGetProcAddress",
     }:
         from cubind.safe import driver
 
@@ -68,4 +73,39 @@ def module_of(class_name: str) -> ModuleType | None:
         from cubind.safe import nvvm
 
         return nvvm
+    if class_name in {
+        "cudaExecutionContext_t",
+        "cudaAsyncCallbackHandle_t",
+        "cudaDevResourceDesc_t",
+        "cudaArray_t",
+        "cudaArray_const_t",
+        "cudaMipmappedArray_t",
+        "cudaMipmappedArray_const_t",
+        "cudaStream_t",
+        "cudaEvent_t",
+        "cudaGraphicsResource_t",
+        "cudaExternalMemory_t",
+        "cudaExternalSemaphore_t",
+        "cudaGraph_t",
+        "cudaGraphNode_t",
+        "cudaUserObject_t",
+        "cudaGraphConditionalHandle",
+        "cudaFunction_t",
+        "cudaKernel_t",
+        "cudaLibrary_t",
+        "cudaMemPool_t",
+        "cudaGraphExec_t",
+        "cudaGraphDeviceNode_t",
+        "cudaLogsCallbackHandle",
+        "cudaSurfaceObject_t",
+        "cudaTextureObject_t",
+        "cudaEglStreamConnection",
+        "EGLImageKHR",
+        "EGLStreamKHR",
+        "EGLSyncKHR",
+        "VdpGetProcAddress",
+    }:
+        from cubind.safe import runtime
+
+        return runtime
     return None

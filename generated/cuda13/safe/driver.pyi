@@ -427,11 +427,31 @@ __all__ = [
     "CUlogsCallbackHandle",
     "CUlogsCallback",
     "CUlogIterator",
+    "CUoutput_mode",
+    "GLenum",
+    "GLuint",
+    "CUGLDeviceList",
+    "CUGLmap_flags",
+    "EGLint",
+    "EGLImageKHR",
+    "EGLStreamKHR",
+    "EGLSyncKHR",
+    "CUeglFrameType",
+    "CUeglResourceLocationFlags",
+    "CUeglColorFormat",
+    "CUeglFrame",
+    "CUeglFrame_v1",
+    "CUeglFrame_st",
+    "CUeglStreamConnection",
+    "VdpDevice",
+    "VdpOutputSurface",
+    "VdpVideoSurface",
     "CUstreamMemOpWaitValueParams_st",
     "CUstreamMemOpWriteValueParams_st",
     "CUstreamMemOpFlushRemoteWritesParams_st",
     "CUstreamMemOpMemoryBarrierParams_st",
     "CUstreamMemOpAtomicReductionParams_st",
+    "VdpGetProcAddress",
     "CUDA_VERSION",
     "CU_IPC_HANDLE_SIZE",
     "CU_STREAM_LEGACY",
@@ -504,6 +524,8 @@ __all__ = [
     "CU_DEVICE_CPU",
     "CU_DEVICE_INVALID",
     "CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID_ANY",
+    "MAX_PLANES",
+    "CUDA_EGL_INFINITE_TIMEOUT",
     "sizeof",
     "OwnedCUdeviceptr",
     "OwnedCUcontext",
@@ -538,6 +560,11 @@ __all__ = [
     "OwnedCUcoredumpCallbackHandle",
     "OwnedCUdevResourceDesc",
     "OwnedCUlogsCallbackHandle",
+    "OwnedEGLImageKHR",
+    "OwnedEGLStreamKHR",
+    "OwnedEGLSyncKHR",
+    "OwnedCUeglStreamConnection",
+    "OwnedVdpGetProcAddress",
     "cuGetErrorString",
     "cuGetErrorName",
     "cuInit",
@@ -1031,6 +1058,37 @@ __all__ = [
     "cuCheckpointProcessRestore",
     "cuCheckpointOperationComplete",
     "cuCheckpointProcessUnlock",
+    "cuProfilerInitialize",
+    "cuProfilerStart",
+    "cuProfilerStop",
+    "cuGraphicsGLRegisterBuffer",
+    "cuGraphicsGLRegisterImage",
+    "cuGLGetDevices",
+    "cuGLCtxCreate",
+    "cuGLInit",
+    "cuGLRegisterBufferObject",
+    "cuGLMapBufferObject",
+    "cuGLUnmapBufferObject",
+    "cuGLUnregisterBufferObject",
+    "cuGLSetBufferObjectMapFlags",
+    "cuGLMapBufferObjectAsync",
+    "cuGLUnmapBufferObjectAsync",
+    "cuGraphicsEGLRegisterImage",
+    "cuEGLStreamConsumerConnect",
+    "cuEGLStreamConsumerConnectWithFlags",
+    "cuEGLStreamConsumerDisconnect",
+    "cuEGLStreamConsumerAcquireFrame",
+    "cuEGLStreamConsumerReleaseFrame",
+    "cuEGLStreamProducerConnect",
+    "cuEGLStreamProducerDisconnect",
+    "cuEGLStreamProducerPresentFrame",
+    "cuEGLStreamProducerReturnFrame",
+    "cuGraphicsResourceGetMappedEglFrame",
+    "cuEventCreateFromEGLSync",
+    "cuVDPAUGetDevice",
+    "cuVDPAUCtxCreate",
+    "cuGraphicsVDPAURegisterVideoSurface",
+    "cuGraphicsVDPAURegisterOutputSurface",
 ]
 
 from cubind.driver import (
@@ -1452,11 +1510,31 @@ from cubind.driver import (
     CUlogsCallbackHandle,
     CUlogsCallback,
     CUlogIterator,
+    CUoutput_mode,
+    GLenum,
+    GLuint,
+    CUGLDeviceList,
+    CUGLmap_flags,
+    EGLint,
+    EGLImageKHR,
+    EGLStreamKHR,
+    EGLSyncKHR,
+    CUeglFrameType,
+    CUeglResourceLocationFlags,
+    CUeglColorFormat,
+    CUeglFrame,
+    CUeglFrame_v1,
+    CUeglFrame_st,
+    CUeglStreamConnection,
+    VdpDevice,
+    VdpOutputSurface,
+    VdpVideoSurface,
     CUstreamMemOpWaitValueParams_st,
     CUstreamMemOpWriteValueParams_st,
     CUstreamMemOpFlushRemoteWritesParams_st,
     CUstreamMemOpMemoryBarrierParams_st,
     CUstreamMemOpAtomicReductionParams_st,
+    VdpGetProcAddress,
     _CUasyncNotificationInfo_info,
     _CUasyncNotificationInfo_info_overBudget,
     _CUlaunchAttributeValue_clusterDim,
@@ -1499,6 +1577,7 @@ from cubind.driver import (
     _CUfabricCpyOperand_op_le,
     _CUlogicalEndpointProp_unicast,
     _CUlogicalEndpointProp_multicast,
+    _CUeglFrame_frame,
     CUDA_VERSION,
     CU_IPC_HANDLE_SIZE,
     CU_STREAM_LEGACY,
@@ -1571,6 +1650,8 @@ from cubind.driver import (
     CU_DEVICE_CPU,
     CU_DEVICE_INVALID,
     CU_DEV_SM_RESOURCE_GROUP_LOCALITY_DOMAIN_ID_ANY,
+    MAX_PLANES,
+    CUDA_EGL_INFINITE_TIMEOUT,
     sizeof,
 )
 from cubind.safe._layer import HostMemory, Owner
@@ -1707,6 +1788,26 @@ class OwnedCUdevResourceDesc(CUdevResourceDesc, Owner):
 @final
 class OwnedCUlogsCallbackHandle(CUlogsCallbackHandle, Owner):
     def detach(self) -> CUlogsCallbackHandle: ...
+
+@final
+class OwnedEGLImageKHR(EGLImageKHR, Owner):
+    def detach(self) -> EGLImageKHR: ...
+
+@final
+class OwnedEGLStreamKHR(EGLStreamKHR, Owner):
+    def detach(self) -> EGLStreamKHR: ...
+
+@final
+class OwnedEGLSyncKHR(EGLSyncKHR, Owner):
+    def detach(self) -> EGLSyncKHR: ...
+
+@final
+class OwnedCUeglStreamConnection(CUeglStreamConnection, Owner):
+    def detach(self) -> CUeglStreamConnection: ...
+
+@final
+class OwnedVdpGetProcAddress(VdpGetProcAddress, Owner):
+    def detach(self) -> VdpGetProcAddress: ...
 
 def cuGetErrorString(
     error: CUresult | _t.Int,
@@ -4487,3 +4588,163 @@ def cuCheckpointProcessUnlock(
     pid: _t.Int,
     args: CUcheckpointUnlockArgs | None,
 ) -> None: ...
+
+@deprecated("cuProfilerInitialize is deprecated")
+def cuProfilerInitialize(
+    configFile: _t.Path,
+    outputFile: _t.Path,
+    outputMode: CUoutput_mode | _t.Int,
+) -> None: ...
+
+def cuProfilerStart() -> None: ...
+
+def cuProfilerStop() -> None: ...
+
+def cuGraphicsGLRegisterBuffer(
+    buffer: _t.Int,
+    Flags: _t.Int,
+) -> OwnedCUgraphicsResource: ...
+
+def cuGraphicsGLRegisterImage(
+    image: _t.Int,
+    target: _t.Int,
+    Flags: _t.Int,
+) -> OwnedCUgraphicsResource: ...
+
+def cuGLGetDevices(
+    cudaDeviceCount: _t.Int,
+    deviceList: CUGLDeviceList | _t.Int,
+) -> tuple[int, list[CUdevice]]: ...
+
+@deprecated("cuGLCtxCreate is deprecated")
+def cuGLCtxCreate(
+    Flags: _t.Int,
+    device: CUdevice | _t.Raw,
+) -> OwnedCUcontext: ...
+
+@deprecated("cuGLInit is deprecated")
+def cuGLInit() -> None: ...
+
+@deprecated("cuGLRegisterBufferObject is deprecated")
+def cuGLRegisterBufferObject(
+    buffer: _t.Int,
+) -> None: ...
+
+@deprecated("cuGLMapBufferObject is deprecated")
+def cuGLMapBufferObject(
+    buffer: _t.Int,
+) -> tuple[CUdeviceptr, int]: ...
+
+@deprecated("cuGLUnmapBufferObject is deprecated")
+def cuGLUnmapBufferObject(
+    buffer: _t.Int,
+) -> None: ...
+
+@deprecated("cuGLUnregisterBufferObject is deprecated")
+def cuGLUnregisterBufferObject(
+    buffer: _t.Int,
+) -> None: ...
+
+@deprecated("cuGLSetBufferObjectMapFlags is deprecated")
+def cuGLSetBufferObjectMapFlags(
+    buffer: _t.Int,
+    Flags: _t.Int,
+) -> None: ...
+
+@deprecated("cuGLMapBufferObjectAsync is deprecated")
+def cuGLMapBufferObjectAsync(
+    buffer: _t.Int,
+    hStream: CUstream | _t.Stream | _t.Raw,
+) -> tuple[CUdeviceptr, int]: ...
+
+@deprecated("cuGLUnmapBufferObjectAsync is deprecated")
+def cuGLUnmapBufferObjectAsync(
+    buffer: _t.Int,
+    hStream: CUstream | _t.Stream | _t.Raw,
+) -> None: ...
+
+def cuGraphicsEGLRegisterImage(
+    image: EGLImageKHR | _t.Raw,
+    flags: _t.Int,
+) -> OwnedCUgraphicsResource: ...
+
+def cuEGLStreamConsumerConnect(
+    stream: EGLStreamKHR | _t.Raw,
+) -> OwnedCUeglStreamConnection: ...
+
+def cuEGLStreamConsumerConnectWithFlags(
+    stream: EGLStreamKHR | _t.Raw,
+    flags: _t.Int,
+) -> OwnedCUeglStreamConnection: ...
+
+def cuEGLStreamConsumerDisconnect(
+    conn: CUeglStreamConnection | _t.Raw,
+) -> None: ...
+
+def cuEGLStreamConsumerAcquireFrame(
+    conn: CUeglStreamConnection | _t.Raw,
+    pCudaResource: CUgraphicsResource | _t.Raw,
+    pStream: CUstream | _t.Stream | _t.Raw,
+    timeout: _t.Int,
+) -> None: ...
+
+def cuEGLStreamConsumerReleaseFrame(
+    conn: CUeglStreamConnection | _t.Raw,
+    pCudaResource: CUgraphicsResource | _t.Raw,
+    pStream: CUstream | _t.Stream | _t.Raw,
+) -> None: ...
+
+def cuEGLStreamProducerConnect(
+    stream: EGLStreamKHR | _t.Raw,
+    width: _t.Int,
+    height: _t.Int,
+) -> OwnedCUeglStreamConnection: ...
+
+def cuEGLStreamProducerDisconnect(
+    conn: CUeglStreamConnection | _t.Raw,
+) -> None: ...
+
+def cuEGLStreamProducerPresentFrame(
+    conn: CUeglStreamConnection | _t.Raw,
+    eglframe: CUeglFrame,
+    pStream: CUstream | _t.Stream | _t.Raw,
+) -> None: ...
+
+def cuEGLStreamProducerReturnFrame(
+    conn: CUeglStreamConnection | _t.Raw,
+    eglframe: CUeglFrame | None,
+    pStream: CUstream | _t.Stream | _t.Raw,
+) -> None: ...
+
+def cuGraphicsResourceGetMappedEglFrame(
+    resource: CUgraphicsResource | _t.Raw,
+    index: _t.Int,
+    mipLevel: _t.Int,
+) -> CUeglFrame: ...
+
+def cuEventCreateFromEGLSync(
+    eglSync: EGLSyncKHR | _t.Raw,
+    flags: _t.Int,
+) -> OwnedCUevent: ...
+
+def cuVDPAUGetDevice(
+    vdpDevice: _t.Int,
+    vdpGetProcAddress: VdpGetProcAddress | _t.Raw,
+) -> CUdevice: ...
+
+def cuVDPAUCtxCreate(
+    flags: _t.Int,
+    device: CUdevice | _t.Raw,
+    vdpDevice: _t.Int,
+    vdpGetProcAddress: VdpGetProcAddress | _t.Raw,
+) -> OwnedCUcontext: ...
+
+def cuGraphicsVDPAURegisterVideoSurface(
+    vdpSurface: _t.Int,
+    flags: _t.Int,
+) -> OwnedCUgraphicsResource: ...
+
+def cuGraphicsVDPAURegisterOutputSurface(
+    vdpSurface: _t.Int,
+    flags: _t.Int,
+) -> OwnedCUgraphicsResource: ...

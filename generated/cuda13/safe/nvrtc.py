@@ -4,4 +4,5 @@
 import cubind.nvrtc as _status
 from cubind.safe import _layer
 
-__all__ = _layer.populate(__name__, "nvrtc", _status)
+_layer.populate(__name__, "nvrtc", _status)
+__all__ = [name for name in globals() if not name.startswith("_")]

@@ -4,4 +4,5 @@
 import cubind.nvvm as _status
 from cubind.safe import _layer
 
-__all__ = _layer.populate(__name__, "nvvm", _status)
+_layer.populate(__name__, "nvvm", _status)
+__all__ = [name for name in globals() if not name.startswith("_")]

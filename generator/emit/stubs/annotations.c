@@ -32,7 +32,8 @@ static const char *taken_value(const BoundType *type) {
     case KIND_ENUM:
         return format("%s | _t.Int", type->name);
     case KIND_STRUCT:
-        return type->name;
+        return type->is_dimensions ? format("%s | _t.Int | _t.Items[_t.Int]", type->name)
+                                   : type->name;
     default:
         return taken_handle(type);
     }
@@ -118,6 +119,8 @@ const char *given_by_member(const Field *field) {
         return format("%s | %s", callable(field->type, "Never"), field->type->name);
     case FORM_CONTEXT:
         return "builtins.object";
+    case FORM_HANDLE_ADDRESS:
+        return "builtins.int";
     default:
         return given_value(field->type);
     }
@@ -166,6 +169,8 @@ const char *taken_by_slot(const Slot *slot) {
     case SHAPE_LIST:
     case SHAPE_OPTION_KEYS:
         return taken_list(slot->type, slot->usage);
+    case SHAPE_BUFFERS:
+        return format("_t.Items[%s] | None", taken_buffer(slot->usage));
     case SHAPE_KERNEL_PARAMS:
         return "_t.KernelParams";
     case SHAPE_LAUNCH_EXTRA:
@@ -220,8 +225,8 @@ const char *given_by_safe_result(const SafeResult *result) {
     const Slot *slot = result->slot;
 
     if (result->is_owner)
-        return gives_list(slot) ? format("list[%s]", owner_class(slot->type))
-                                : owner_class(slot->type);
+        return gives_list(slot) ? format("list[%s]", owner_class(slot->resource_type))
+                                : owner_class(slot->resource_type);
     if (slot->shape == SHAPE_OUT_CHOSEN)
         return any_choice(slot, safely_given_by_choice);
     if (result->is_text)

@@ -22,6 +22,13 @@ static void emit_struct(Text *script, const BoundType *type) {
               taken_by_member(field));
     }
     MACRO_AROUND(script, &members, "stub_struct", type->name, is_self_taken ? "__self" : "self");
+    Text parameters = {0};
+    EACH(char, name, type->maker_parameters) {
+        MACRO(&parameters, "stub_parameter", name, taken_by_member(type->fields.items[name_index]),
+              "");
+    }
+    if (type->maker)
+        MACRO_AROUND(script, &parameters, "stub_function", type->maker, "false", "", type->name);
 }
 
 static const char *handle_base(const BoundType *type) {

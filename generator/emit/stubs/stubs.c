@@ -17,6 +17,8 @@ static List shared_names(const Library *library) {
         if (!has_class(type))
             continue;
         list_add(&names, type->name);
+        if (type->maker)
+            list_add(&names, type->maker);
         EACH(char, alias, type->aliases) {
             list_add(&names, alias);
         }
@@ -58,13 +60,17 @@ static void emit_status_module(Text *script, const Plan *plan, const Library *li
     Text constants = {0};
     EACH(BoundFunction, function, library->functions) {
         list_add(&names, function->name);
+        EACH(char, alias, function->aliases) {
+            list_add(&names, alias);
+        }
     }
     const char *error = library->error;
     list_add(&names, error ? error : "sizeof");
     begin_file(script, plan, module_file(plan, library), &names);
     emit_used_types(script, library, false);
     EACH(Alias, alias, library->aliases) {
-        MACRO(script, "stub_alias", alias->name, alias->type->name);
+        if (!equal(alias->name, alias->type->name))
+            MACRO(script, "stub_alias", alias->name, alias->type->name);
     }
     EACH(Constant, constant, library->constants) {
         MACRO(&constants, "stub_constant", python_identifier(constant->declared.name));
@@ -81,6 +87,9 @@ static void emit_status_module(Text *script, const Plan *plan, const Library *li
         MACRO(script, "stub_sizeof");
     EACH(BoundFunction, function, library->functions) {
         emit_function_stub(script, function);
+        EACH(char, alias, function->aliases) {
+            MACRO(script, "stub_alias", alias, function->name);
+        }
     }
 }
 
@@ -120,6 +129,10 @@ static void emit_safe_module(Text *script, const Plan *plan, const Library *libr
     EACH(BoundFunction, function, library->functions) {
         list_add(&names, function->function->declared.name);
         emit_safe_function_stub(&definitions, function);
+        EACH(char, alias, function->aliases) {
+            list_add(&names, alias);
+            MACRO(&definitions, "stub_alias", alias, function->function->declared.name);
+        }
     }
     if (plan->is_standalone) {
         list_add(&names, "HostMemory");
