@@ -1,31 +1,90 @@
 """Reports what a CUDA release changes and, if the rules cover it, pins it in pins.toml."""
 
 import argparse
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import generated
+import libraries
 import pins
 import toolkit
-from common import BuildError, run_script
+from common import ROOT, BuildError, run_script
 
 FINDINGS = 1
+ORACLE = "cuda-bindings"
+# The tests restate what the rules say, so that one checks the other. These are the files to extend
+# for a new rule that has one of these words.
+TEST_TABLES = {
+    "tests/standin/shapes.py": r"count|bytes|inout|pitched|size_from|callback|chosen_by|when",
+    "tests/standin/selectors.py": r"type|none",
+    "tests/safe/model/tables.py and tests/safe/recipes.py": r"owned|borrowed|destroys|releases",
+}
 
 
-def pin(release: str) -> None:
-    """Changes the list of releases and the pinned ones, and keeps the rest of the file as it is."""
+def oracle_for(release: str) -> str | None:
+    """The requirement for the oracle's newest version of that release, if pip finds one."""
+    options = ["--quiet", "--dry-run", "--no-deps", "--ignore-installed", "--only-binary=:all:"]
+    command = [sys.executable, "-m", "pip", "install", *options, "--report=-"]
+    result = subprocess.run([*command, f"{ORACLE}=={release}.*"], capture_output=True, text=True)
+    if result.returncode:
+        return None
+    return f"{ORACLE}=={json.loads(result.stdout)['install'][0]['metadata']['version']}"
+
+
+def pin(release: str, oracle: str | None) -> None:
+    """Changes the releases and the pins, and keeps the rest of the file as it is."""
     toolkit.pin_wheels(release)
+    major = pins.major_of(release)
     releases = sorted({*pins.RELEASES, release}, key=pins.numbers)
-    pinned = sorted((pins.PINNED | {pins.major_of(release): release}).items())
-    text = pins.PATH.read_text()
-    for pattern, lines in (
-        (r"(?<=^releases = \[\n)(    .*\n)+", [f'    "{name}",\n' for name in releases]),
-        (r"(?<=^\[pinned\]\n)(.+\n)+", [f'{major} = "{name}"\n' for major, name in pinned]),
-    ):
-        text = re.sub(pattern, "".join(lines), text, flags=re.MULTILINE)
+    tables = {
+        "pinned": pins.PINNED | {major: release},
+        "oracle": pins.ORACLE | ({major: oracle} if oracle else {}),
+    }
+    lines = "".join(f'    "{name}",\n' for name in releases)
+    text = re.sub(r"(?m)(?<=^releases = \[\n)(    .*\n)+", lines, pins.PATH.read_text())
+    for name, table in tables.items():
+        lines = "".join(f'{key} = "{value}"\n' for key, value in sorted(table.items()))
+        text = re.sub(rf"(?m)(?<=^\[{name}\]\n)(.+\n)+", lines, text)
     pins.PATH.write_text(text)
+
+
+def added_names(generator: Path, previous: str, root: Path) -> set[str]:
+    """The new functions, types, members and enumerators."""
+    command = [str(generator), "diff", previous, str(root), "--fail-on=never", "--format=json"]
+    findings = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))["findings"]
+    return {found["part"] or found["name"] for found in findings if found["old"] is None}
+
+
+def tables_to_extend(names: set[str]) -> list[str]:
+    texts = [path.read_text() for path in sorted(libraries.FOLDER.rglob("*.rules"))]
+    rules = re.findall(r"(?m)^([\w|]+\.[\w|]+) +([^#\n]*)", "\n".join(texts))
+    edits = []
+    for table, pattern in TEST_TABLES.items():
+        subjects = [subject for subject, words in rules if re.search(rf"\b({pattern})\b", words)]
+        if wanted := names.intersection(re.findall(r"\w+", " ".join(subjects))):
+            edits.append(f"{table}: describe {', '.join(sorted(wanted))}")
+    return edits
+
+
+def pages_that_name(release: str) -> list[str]:
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    named = re.compile(rf"\b{re.escape(release)}\b")
+    return [str(page.relative_to(ROOT)) for page in pages if named.search(page.read_text())]
+
+
+def remaining_edits(previous: str, release: str, oracle: str | None, added: set[str]) -> list[str]:
+    edits = tables_to_extend(added)
+    if not oracle:
+        edits.append(
+            f"scripts/pins.toml: pip finds no {ORACLE} {release} yet. Bump again once it does; "
+            "until then the tests that compare with it fail"
+        )
+    if previous != release and (pages := pages_that_name(previous)):
+        edits.append(f"{', '.join(pages)}: check where they speak of {previous}")
+    return edits
 
 
 def main() -> int:
@@ -40,8 +99,7 @@ def main() -> int:
     root = toolkit.fetch(release)
 
     print(f"Changes from {previous} to {release}:", flush=True)
-    old = generated.COMMITTED / "api" / f"{previous}.txt"
-    subprocess.run([options.generator, "diff", old, root, "--fail-on", "never"], check=True)
+    subprocess.run([options.generator, "diff", previous, root, "--fail-on", "never"], check=True)
     try:
         generated.bindings(options.generator, root)
     except subprocess.CalledProcessError as error:
@@ -52,8 +110,13 @@ def main() -> int:
         )
         print(f"\nNothing was changed. {advice}", file=sys.stderr)
         return FINDINGS
-    pin(release)
-    print(f"Pinned {release}. The tests fail until you move [oracle] in scripts/pins.toml.")
+    oracle = oracle_for(release)
+    pin(release, oracle)
+    print(f"\nPinned {release}" + (f", and {oracle} as the oracle." if oracle else "."))
+    added = added_names(options.generator, previous, root)
+    for edit in remaining_edits(previous, release, oracle, added):
+        print(f"To edit: {edit}.")
+    print("Then run `make test`.")
     return 0
 
 

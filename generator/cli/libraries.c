@@ -22,7 +22,7 @@ static void add_headers(List *headers, const Description *library, const List *f
     size_t needed = headers->count;
     EACH(char, name, names) {
         /* A stand-in is there for the sake of the next real header, and is dropped with it. */
-        bool is_stand_in = name_index && has_header(&(List){0}, name);
+        bool is_stand_in = name_index && is_built_in_header(name);
         if (!name_index || has_header(folders, name))
             list_add(headers, name);
         else

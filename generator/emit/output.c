@@ -65,23 +65,40 @@ static void write_draft(List *made, const char *path, const char *text) {
         give_up(made, path, format("cannot write this file: %s", strerror(errno)));
 }
 
-/* Enters a subfolder only for a library that has gone: any other may hold another run's output. */
-static void remove_stale(const char *folder, const Map *current) {
+static List entries_of(const char *folder) {
+    List paths = {0};
     DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        const char *path = format("%s/%s", folder, entry->d_name);
-        if (map_get(current, path) || !is_generated(path))
-            continue;
-        if (unlink(path) != 0)
-            report(IN_FILE(path), "warning", "cannot remove this stale file: %s", strerror(errno));
-        if (ends_with(path, ".pyi")) {
-            const char *library_folder = copy_bytes(path, strlen(path) - strlen(".pyi"));
-            remove_stale(library_folder, current);
-            rmdir(library_folder);
-        }
-    }
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (!equal(entry->d_name, ".") && !equal(entry->d_name, ".."))
+            list_add(&paths, format("%s/%s", folder, entry->d_name));
     if (listing)
         closedir(listing);
+    return paths;
+}
+
+/* Such a folder was for a library that has gone. One with stubs or folders is another output. */
+static bool has_only_stale_c(const char *folder, const Map *current) {
+    struct stat status;
+    List paths =
+        lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) ? entries_of(folder) : (List){0};
+    EACH(char, path, paths) {
+        if (map_get(current, path) || !(ends_with(path, ".c") || ends_with(path, ".h")) ||
+            !is_generated(path))
+            return false;
+    }
+    return paths.count;
+}
+
+static void remove_stale(const char *folder, const Map *current) {
+    List paths = entries_of(folder);
+    EACH(char, path, paths) {
+        bool is_stale_folder = has_only_stale_c(path, current);
+        if (is_stale_folder)
+            remove_stale(path, current);
+        if ((is_stale_folder || (!map_get(current, path) && is_generated(path))) &&
+            remove(path) != 0)
+            report(IN_FILE(path), "warning", "cannot remove this stale file: %s", strerror(errno));
+    }
 }
 
 /* Another run into this folder waits until the descriptor is closed. A file system without locks

@@ -71,6 +71,10 @@ static const char *built_in_header(const char *name) {
     return NULL;
 }
 
+bool is_built_in_header(const char *name) {
+    return built_in_header(name);
+}
+
 bool has_header(const List *roots, const char *name) {
     EACH(char, root, *roots) {
         for (size_t layout = 0; layout < sizeof LAYOUTS / sizeof *LAYOUTS; layout++) {

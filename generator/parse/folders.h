@@ -25,6 +25,9 @@ typedef struct {
 /* The name under which an embedded file is included, or null if it is no library's header. */
 const char *built_in_header_name(const char *path);
 
+/* Whether the generator carries a small header of this name, in place of a third party's. */
+bool is_built_in_header(const char *name);
+
 bool has_header(const List *roots, const char *name);
 
 /* Fails if a header is missing or unreadable, or if one root holds two of that name. */

@@ -1,5 +1,6 @@
 #include "scan/lexicon.h"
 
+#include "parse/folders.h"
 #include "plan/names.h"
 #include "rules/descriptions.h"
 #include "support/memory.h"
@@ -20,7 +21,8 @@ static void add_enumerators(Lexicon *lexicon, const Description *description, co
 static void add_library(Lexicon *lexicon, const Catalog *catalog, const Description *description) {
     List headers = described_list(description, WORD_HEADER);
     EACH(char, header, headers) {
-        map_put(&lexicon->library_of_header, header, description->name);
+        if (!is_built_in_header(header))
+            map_put(&lexicon->library_of_header, header, description->name);
     }
     Library library = {0};
     take_naming(&library, description);

@@ -53,6 +53,17 @@ static const char *likely_destroy(const ParameterView *own) {
     return best;
 }
 
+/* " as(Type)" if the destroy function takes its address as a handle of that type. */
+static const char *type_in_destroy(const ParameterView *own, const char *destroy) {
+    const char *name = copy_bytes(destroy, identifier_length(destroy));
+    List rules = rules_of_parts(own->plan->rules, own->plan->release, name);
+    EACH(Rule, rule, rules) {
+        if (has_kind(own, KIND_ADDRESS) && has_word(rule, WORD_AS))
+            return format(" as(%s)", word_argument(rule, WORD_AS, 0));
+    }
+    return "";
+}
+
 const char *guess_ownership(const ParameterView *own, bool is_one) {
     if (!own->type || !is_resource(own->type))
         return is_one && has_kind(own, KIND_STRING) ? " nonnull" : "";
@@ -63,7 +74,8 @@ const char *guess_ownership(const ParameterView *own, bool is_one) {
     const char *destroy = creates ? likely_destroy(own) : NULL;
     if (destroy) {
         const char *size = has_kind(own, KIND_OPAQUE) ? NULL : best_other(own, as_size).name;
-        return format(" nonnull%s owned(%s)", size ? format("(%s)", size) : "", destroy);
+        return format(" nonnull%s%s owned(%s)", size ? format("(%s)", size) : "",
+                      type_in_destroy(own, destroy), destroy);
     }
     const char *parent = best_other(own, as_parent).name;
     bool is_nonnull = is_one && has_kind(own, KIND_OPAQUE) && !does(own, "current");

@@ -2,6 +2,7 @@
 
 #include "plan/names.h"
 #include "support/terms.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 
@@ -72,7 +73,9 @@ int affinity(const ParameterView *own, const ParameterView *other) {
 }
 
 int as_size(const ParameterView *own, const ParameterView *other) {
-    return is_count(other->type) && sounds_like_size(other->name) ? affinity(own, other) : 0;
+    bool is_size = sounds_like_size(other->name) ||
+                   (equal(other->name, "count") && does(own, "memset memcpy memmove"));
+    return is_count(other->type) && is_size ? affinity(own, other) : 0;
 }
 
 int as_handle(const ParameterView *own, const ParameterView *other) {

@@ -145,3 +145,21 @@ def binds(tree, name):
 def check_syntax(sources, *flags):
     compiler = os.environ.get("CC", "cc").split()
     subprocess.run([*compiler, "-std=c11", "-fsyntax-only", *flags, *sources], check=True)
+
+
+def assert_console_examples(page, folder):
+    """Runs a page's `$` lines. Three dots stand for any text, and alone on a line for any lines."""
+    text = (ROOT / "docs" / page).read_text()
+    blocks = "".join(re.findall(r"^```console\n(.*?)^```$", text, re.MULTILINE | re.DOTALL))
+    examples = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", blocks, re.MULTILINE)
+    assert examples
+    variables = {"PATH": f"{Path(GENERATOR).parent}:{os.environ['PATH']}", "TOOLKIT": str(TOOLKIT)}
+    for command, shown in examples:
+        result = run("-c", f"exec 2>&1; {command}", program="sh", cwd=folder, env=variables)
+        pattern = "".join(
+            r"(.*\n)*" if line == "..." else re.escape(line).replace(r"\.\.\.", ".*") + "\n"
+            for line in shown.splitlines()
+        )
+        assert re.fullmatch(pattern, result.stdout), result.stdout
+        fails = re.search(r"error:|^break |which is later", shown, re.MULTILINE)
+        assert result.returncode == bool(fails)

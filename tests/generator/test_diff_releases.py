@@ -1,6 +1,5 @@
 """`diff` on NVIDIA's releases. The expectations were read from the headers themselves."""
 
-import sys
 from functools import cache
 from itertools import pairwise
 
@@ -9,9 +8,8 @@ import pytest
 from gen import (
     MANIFESTS,
     RELEASES,
-    ROOT,
+    REQUIRED_HEADERS,
     findings,
-    output,
     summarize,
     toolkit_of,
     without_locations,
@@ -26,7 +24,8 @@ SAME_SIGNATURE = ["cuDeviceGetUuid", "cuEventElapsedTime"]
 
 @cache
 def between(old, new):
-    return findings(MANIFESTS / f"{old}.txt", MANIFESTS / f"{new}.txt")
+    """Without the runtime, which repeats most of the driver's changes."""
+    return findings(old, new, *(f"--header={name}" for name in REQUIRED_HEADERS))
 
 
 def details(old, new, rule):
@@ -96,7 +95,8 @@ def test_renamed_tags_and_anonymous_unions_break_nothing():
 
 
 def test_const_in_the_runtime_api():
-    found = findings(toolkit_of("12.9"), toolkit_of("13.0"), "--header", "cuda_runtime_api.h")
+    found = findings("12.9", "13.0", "--header", "cuda_runtime_api.h")
+    assert not [f for f in found if "VERSION" in f["name"]]
     assert [line for line in summarize(found) if line.startswith("const-")] == [
         "const-gained cudaMemcpyBatchAsync.dsts",
         "const-gained cudaMemcpyBatchAsync.sizes",
@@ -112,7 +112,7 @@ def test_const_in_the_runtime_api():
     ],
 )
 def test_headers_and_manifests_give_the_same_findings(old, new):
-    expected = without_locations(between(old, new))
+    expected = without_locations(findings(old, new))
     assert expected
     assert without_locations(findings(toolkit_of(old), toolkit_of(new))) == expected
     assert without_locations(findings(MANIFESTS / f"{old}.txt", toolkit_of(new))) == expected
@@ -124,5 +124,3 @@ def test_header_narrows_a_manifest():
     assert "function-removed nvrtcGetNVVM" in summarize(found)
     from_headers = findings(toolkit_of("12.9"), toolkit_of("13.0"), "--header", "nvrtc.h")
     assert without_locations(found) == without_locations(from_headers)
-
-

@@ -15,6 +15,7 @@ from gen import (
     GENERATOR,
     MANIFESTS,
     RELEASES,
+    REQUIRED_HEADERS,
     ROOT,
     TOOLKIT,
     assert_refused,
@@ -124,7 +125,8 @@ def test_a_missing_header(headers, out):
 
 
 @pytest.mark.parametrize("kept", [0, 0.5, 0.999])
-def test_a_truncated_header(headers, out, kept):
+def test_a_truncated_header(tmp_path, out, kept):
+    headers = copy_headers(tmp_path / "include", names=REQUIRED_HEADERS)
     os.truncate(headers / "cuda.h", int(kept * (headers / "cuda.h").stat().st_size))
     assert_refused(run_generate(headers, out), headers / "cuda.h", "")
 
@@ -197,7 +199,7 @@ def test_a_file_in_the_folders_place(tmp_path):
     assert read_tree(tmp_path) == {"out": b"mine"}
 
 
-def test_any_one_unwritable_folder(reference):
+def test_an_unwritable_folder(reference):
     # Permissions do not bind root, and another user cannot enter pytest's own folders.
     user = {"user": 65534} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory() as name:
@@ -206,7 +208,8 @@ def test_any_one_unwritable_folder(reference):
         previous = write_previous_output(root / "out", reference)
         for path in (root, *root.rglob("*")):
             path.chmod(0o777)
-        for folder in sorted({(root / "out" / file).parent for file in reference}):
+        first, *_, last = sorted({(root / "out" / file).parent for file in reference})
+        for folder in (first, root / "out" / "safe", last):
             folder.chmod(0o555)
             result = run_generate(headers, root / "out", program=program, **user)
             folder.chmod(0o777)

@@ -120,7 +120,7 @@ def test_an_unfinished_declaration_does_not_run_into_the_next_header(tmp_path, e
 
 @pytest.mark.parametrize("name", REQUIRED_HEADERS)
 def test_a_real_header_cut_short_is_refused(tmp_path, name):
-    whole = (copy_headers(tmp_path) / name).read_bytes()
+    whole = (copy_headers(tmp_path, names=REQUIRED_HEADERS) / name).read_bytes()
     guard, end = whole.index(b"#ifndef"), whole.rindex(b"#endif")
     for length in (0, guard, whole.index(b";\n", end // 2) + 2, end // 3, end):
         (tmp_path / name).write_bytes(whole[:length])

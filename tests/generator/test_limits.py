@@ -9,6 +9,7 @@ import pytest
 from gen import (
     GENERATOR,
     MANIFESTS,
+    REQUIRED_HEADERS,
     assert_refused,
     copy_headers,
     manifest_of,
@@ -106,7 +107,7 @@ CUresult f{new}(s{new} item, e{new} NAME);
 def write_units(folder, units, value, name):
     """The real headers, with made-up declarations at the end of cuda.h."""
     text = chain("", UNIT.replace("VALUE", value).replace("NAME", name), units)
-    with (copy_headers(folder) / "cuda.h").open("a") as header:
+    with (copy_headers(folder, names=REQUIRED_HEADERS) / "cuda.h").open("a") as header:
         header.write(text)
     return folder
 

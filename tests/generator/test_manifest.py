@@ -5,10 +5,7 @@ import re
 import pytest
 
 from described import LIBRARIES
-from standin.plain import includes as includes_of
-from standin.toolchain import include_folders
 from gen import (
-    HEADERS,
     MANIFESTS,
     RELEASES,
     ROOT,
@@ -17,9 +14,9 @@ from gen import (
     check_syntax,
     findings,
     output,
-    real_header,
     run,
 )
+from standin.toolchain import include_folders
 
 FIXTURES = ROOT / "tests/generator/fixtures"
 GOLDEN = ROOT / "tests/generator/golden/shapes.txt"
@@ -47,7 +44,7 @@ def test_committed_manifests_are_sorted_and_hold_no_paths_or_comments(release):
     assert first == "format 1"
     assert facts == sorted(set(facts))
     assert facts[-1] == f"version {release}"
-    assert not [fact for fact in facts if "/" in fact or "\\" in fact]
+    assert not [fact for fact in facts if re.search(r"[ =]/|\\|include/|//", fact)]
 
 
 def test_the_compiler_agrees_with_the_real_manifest(tmp_path):
@@ -62,7 +59,8 @@ def test_the_compiler_agrees_with_the_real_manifest(tmp_path):
         r"constant (\w+) .*value=(\S+)": "(long long)({0}) == {1}",
         r"function ((?!nvJitLink)\w+) .*?: (.*?)\1(\(.*)": "_Generic(&{0}, {1}(*){2}: 1)",
     }
-    lines = ["#include <stddef.h>", *map(includes_of, LIBRARIES)]
+    headers = [name for library in LIBRARIES.values() for name in library.words["header"]]
+    lines = [f"#include <{name}>" for name in ("stddef.h", *headers)]
     for pattern, check in checks.items():
         matches = re.findall(f"^{pattern}", manifest, re.MULTILINE)
         assert len(matches) > 50

@@ -124,5 +124,5 @@ def test_all_forms_say_the_same(needs):
 
 
 def test_code_without_cuda(needs):
-    result = needs("print('cuInit')", "--at-most", "12.0")
+    result = needs("print('cuInit', GLuint)", "--at-most", "12.0")
     assert (result.returncode, result.stdout) == (0, "No name of a CUDA library is used.\n")

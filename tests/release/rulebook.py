@@ -56,16 +56,19 @@ def parse_rules(name, text):
 
 @cache
 def built_in_rules():
-    """Without those of releases.rules, which a script derives from the manifests."""
-    paths = sorted((ROOT / "generator").rglob("*.rules"))
-    rules = [rule for path in paths for rule in parse_rules(path.name, path.read_text())]
-    return [rule for rule in rules if "added" not in rule.words]
+    folder = ROOT / "generator" / "libraries"
+    return [
+        rule
+        for path in sorted(folder.rglob("*.rules"))
+        for rule in parse_rules(path.relative_to(folder), path.read_text())
+    ]
 
 
 @dataclass
 class Release:
     parts: dict  # every name that can own a rule: the names of its parameters or members
     symbols: dict  # function: symbol
+    enumerators: set
 
 
 def parameter_names(declarations):
@@ -95,7 +98,7 @@ def add_types(parts, text):
 @cache
 def declarations_of(release):
     text = (MANIFESTS / f"{release}.txt").read_text()
-    found = Release({}, {})
+    found = Release({}, {}, set(re.findall(r"^enum \S+\.(\w+) value", text, re.MULTILINE)))
     pattern = r"^function (\w+) .*?symbol=(\w+).*?: .*?\1\((.*)\)$"
     for name, symbol, parameters in re.findall(pattern, text, re.MULTILINE):
         found.parts[name] = [] if parameters == "void" else parameter_names(parameters)

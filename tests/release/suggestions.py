@@ -19,13 +19,23 @@ DECISIVE = DEMANDED | {"count", "bytes", "pitched", "size_from", "size_of", "add
 DECISIVE |= {"kernel_params", "launch_extra", "chosen_by", "options", "immediate", "list"}
 DECISIVE |= {"owned", "borrowed", "once", "during_call", "queued", "in_graph", "in_node", "until"}
 
+TUNED_ON = ("driver/", "nvrtc/", "nvjitlink/")
+TUNED_NAMES = "Malloc|Memset|Memcpy"
+
 
 @dataclass
 class Outcome:
     subject: str
     kind: str
+    place: str
     actual: dict
     suggested: dict
+
+    @property
+    def is_held_out(self):
+        """Whether the guesses were written without a look at this rule."""
+        is_tuned = self.place.startswith(TUNED_ON) and "interop" not in self.place
+        return not is_tuned and not re.search(TUNED_NAMES, self.subject)
 
     @property
     def is_exact(self):
@@ -39,18 +49,22 @@ class Outcome:
 def kind_of(owner, part):
     if owner in declarations_of(RELEASE).symbols:
         return "parameters"
-    return "enumerators" if part.isupper() else "members"
+    return "enumerators" if part in declarations_of(RELEASE).enumerators else "members"
 
 
 def measure(folder):
-    demanded = {
-        subject: {word: value for word, value in rule.words.items() if word not in GUARDS}
-        for subject, rule in rules_in_force(built_in_rules(), RELEASE).items()
-        if subject[1] and rule.words.keys() & DEMANDED
-    }
+    # The generator stops if a function that a library's description names is left out.
+    indispensable = {name for rule in built_in_rules() for name in rule.words.get("last_error", ())}
     outcomes = {
-        f"{owner}.{part}": Outcome(f"{owner}.{part}", kind_of(owner, part), words, {})
-        for (owner, part), words in demanded.items()
+        f"{owner}.{part}": Outcome(
+            f"{owner}.{part}",
+            kind_of(owner, part),
+            rule.place,
+            {word: value for word, value in rule.words.items() if word not in GUARDS},
+            {},
+        )
+        for (owner, part), rule in rules_in_force(built_in_rules(), RELEASE).items()
+        if part and rule.words.keys() & DEMANDED and owner not in indispensable
     }
     # An enum's values are asked for only while some function that selects with it is bound.
     for kinds in (["parameters"], ["members", "enumerators"]):

@@ -1,13 +1,10 @@
 """The reference pages: their commands and code run, and what they quote is there."""
 
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from generator.gen import GENERATOR, ROOT, TOOLKIT, copy_headers, output
+from generator.gen import ROOT, assert_console_examples, copy_headers, output
 from rulebook import built_in_rules, parse_rules
 
 NAMES = ("architecture", "command-line", "guarantees", "regenerating", "rules")
@@ -38,20 +35,8 @@ def test_every_command_and_option_is_described():
 
 @pytest.mark.parametrize("page", ["command-line", "regenerating"])
 def test_commands_print_what_is_shown(page, tmp_path):
-    """Three dots stand for any text, and on a line of their own for any lines."""
     copy_headers(tmp_path / "include")
-    path = f"{Path(GENERATOR).parent}:{os.environ['PATH']}"
-    environment = {**os.environ, "PATH": path, "TOOLKIT": str(TOOLKIT)}
-    for _, block in blocks(page, "console"):
-        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-            shell = ["sh", "-c", f"exec 2>&1; {command}"]
-            result = subprocess.run(shell, cwd=tmp_path, env=environment, capture_output=True)
-            pattern = "".join(
-                r"(.*\n)*" if line == "..." else re.escape(line).replace(r"\.\.\.", ".*") + "\n"
-                for line in shown.splitlines()
-            )
-            assert re.fullmatch(pattern, result.stdout.decode()), result.stdout.decode()
-            assert result.returncode == (1 if "error:" in shown else 0)
+    assert_console_examples(f"{page}.md", tmp_path)
 
 
 def test_the_code_runs():

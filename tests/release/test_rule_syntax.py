@@ -25,7 +25,7 @@ MALFORMED = {
     "f.p count(n ^m)": "expected ',' or ')'",
     "f.p ^count": "'count' takes 1 argument",
     "f.p ^out(n)": "'out' takes 0 arguments",
-    "f.p ^pitched(a, b)": "'pitched' takes 5 to 8 arguments",
+    "f.p ^pitched(a, b)": "'pitched' takes 3 to 8 arguments",
     "f.p ^owned(9)": "'9' is not a name",
     "f.p ^bytes(n-m)": "'n-m' is none of NUMBER, NAME",
     "f.p ^bytes(12345678901)": "is none of NUMBER, NAME",

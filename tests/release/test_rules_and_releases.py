@@ -36,7 +36,10 @@ def unexplained_turns(rules):
                 continue
             identities = [(owner, part)]
             if owner in declared.symbols:
-                identities.append((declared.symbols[owner], declared.parts[owner].index(part)))
+                parameters = declared.parts[owner]
+                identities.append(
+                    (declared.symbols[owner], len(parameters), parameters.index(part))
+                )
             for identity in identities:
                 earlier = latest.get(identity, rule)
                 if earlier.direction != rule.direction and not rule.gives_reason:

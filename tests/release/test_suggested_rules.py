@@ -144,3 +144,11 @@ def test_a_subject_that_no_release_has_gets_a_warning(tmp_path):
         "headers, nor in any known release"
         for line, name in enumerate(typos.values(), 1)
     ]
+
+
+def test_the_runtimes_allocation_and_fill(tmp_path):
+    hidden = "cudaMalloc.devPtr fills_bytes\ncudaMemset.devPtr fills_bytes"
+    assert generate(TOOLKIT, tmp_path, "--strict", rules=hidden).suggestions == [
+        "cudaMalloc.devPtr out nonnull(size) as(CUdeviceptr) owned(cudaFree)",
+        "cudaMemset.devPtr out bytes(count)",
+    ]

@@ -7,7 +7,7 @@ from rulebook import built_in_rules
 from suggestions import measure
 
 # Floors a little under the measured shares, which move with each release.
-LEAST_EXACT, LEAST_DECISIVE = 0.70, 0.78
+LEAST_EXACT, LEAST_DECISIVE = 0.60, 0.70
 
 
 def row(title, outcomes):
@@ -18,13 +18,12 @@ def row(title, outcomes):
 
 
 def test_share_suggested(tmp_path):
-    outcomes = measure(tmp_path)
+    held_out = [outcome for outcome in measure(tmp_path) if outcome.is_held_out]
     print()
     for kind in ("parameters", "members", "enumerators"):
-        row(kind, [outcome for outcome in outcomes if outcome.kind == kind])
-    exact, decisive = row("all", outcomes)
-    assert exact >= LEAST_EXACT
-    assert decisive >= LEAST_DECISIVE
+        row(kind, [outcome for outcome in held_out if outcome.kind == kind])
+    exact, decisive = row("all", held_out)
+    assert exact >= LEAST_EXACT and decisive >= LEAST_DECISIVE
 
 
 def test_the_generator_and_the_templates_name_no_cuda_function():

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from generator.gen import copy_headers, real_header, run
+from generator.gen import REQUIRED_HEADERS, copy_headers, real_header, run
 
 VERSION = int(re.search(r"#define CUDA_VERSION (\d+)", real_header("cuda.h").read_text())[1])
 RELEASE = f"{VERSION // 1000}.{VERSION % 1000 // 10}"
@@ -13,7 +13,7 @@ NEXT_RELEASE = f"{VERSION // 1000}.{VERSION % 1000 // 10 + 1}"
 
 def next_release(folder, additions="", replacements=()):
     """`additions` go at the end of cuda.h. Each (pattern, text) must match in it."""
-    header = copy_headers(folder / "include") / "cuda.h"
+    header = copy_headers(folder / "include", names=REQUIRED_HEADERS) / "cuda.h"
     text = header.read_text()
     for pattern, replacement in ((r"(?<=#define CUDA_VERSION )\d+", VERSION + 10), *replacements):
         text, count = re.subn(pattern, str(replacement), text)
