@@ -21,6 +21,7 @@ include scripts/make/distributions.mk
 include scripts/make/test.mk
 include scripts/make/lint.mk
 include scripts/make/matrix.mk
+include scripts/make/platforms.mk
 
 .PHONY: all help clean distclean FORCE
 

@@ -115,7 +115,7 @@ WHEEL_OPTIONS = {
     **(
         {}
         if extension.FREE_THREADED
-        else {"py_limited_api": "cp{}{}".format(*extension.OLDEST_PYTHON)}
+        else {"py_limited_api": "cp{}{}".format(*platforms.OLDEST_PYTHON)}
     ),
     **({"plat_name": platforms.named(PLATFORM).tag} if PLATFORM else {}),
 }
@@ -135,7 +135,7 @@ with SCRATCH, plain_failures():
             "Programming Language :: Python :: 3",
             "Typing :: Typed",
         ],
-        python_requires=">={}.{}".format(*extension.OLDEST_PYTHON),
+        python_requires=">={}.{}".format(*platforms.OLDEST_PYTHON),
         install_requires=["cuda-pathfinder>=1.3"],
         extras_require={"toolkit": [f"{w}=={MAJOR}.*" for w in libraries.extra_wheels(RELEASE)]},
         package_dir={"cubind": "bindings/cubind"},

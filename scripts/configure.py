@@ -45,6 +45,7 @@ def main() -> None:
         "python_tag": f"cp{sys.version_info.major}{sys.version_info.minor}{threading}",
         "extension_name": extension.file_name(options.platform),
         "platforms": ",".join(platforms.PLATFORMS),
+        "glibc": platforms.GLIBC,
         "host_platform": platforms.HOST,
         "conda_platform": options.platform and platforms.named(options.platform).conda,
         "version": version(),

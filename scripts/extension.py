@@ -13,7 +13,6 @@ from common import ROOT, files_under, run_script
 
 SOURCE_FOLDERS = (Path("bindings/core"), Path("bindings/safe"), Path("bindings/cuda"))
 FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
-OLDEST_PYTHON = (3, 11)
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def recipe(generated: Path, includes: list[Path], platform: str = "") -> Recipe:
     flags = [
         *("-std=c11", "-O2", "-fvisibility=hidden", "-Ibindings", f"-I{generated}"),
         *(word for folder in includes for word in ("-isystem", str(folder))),
-        *([] if FREE_THREADED else ["-DPy_LIMITED_API=0x{:02x}{:02x}0000".format(*OLDEST_PYTHON)]),
+        *([] if FREE_THREADED else ["-DPy_LIMITED_API=0x{:02x}{:02x}0000".format(*platforms.OLDEST_PYTHON)]),
     ]
     if platforms.is_windows(platform):
         flags += ["-DMS_WIN64"]

@@ -1,29 +1,34 @@
 """The platforms that wheels are made for, and the compiler and the Python of each.
 
 Zig's C compiler carries the headers and link stubs of old glibc versions and of Windows, so one
-machine of any age can build for all of them.
+machine of any age can build for all of them. As a program, this prints a platform's compiler.
 """
 
 import platform as host
+import shlex
+import sys
 import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
-from common import BuildError
+from common import BuildError, run_script
 
 GLIBC = "2.28"
+OLDEST_PYTHON = (3, 11)
 
 
 class Platform(NamedTuple):
     target: str  # as Zig names it
     tag: str  # of a wheel; on Linux, auditwheel replaces it
     conda: str
+    uv: str
 
 
+_MANYLINUX = f"manylinux_{GLIBC.replace('.', '_')}"
 PLATFORMS = {
-    "linux-x86_64": Platform(f"x86_64-linux-gnu.{GLIBC}", "linux_x86_64", "linux-64"),
-    "linux-aarch64": Platform(f"aarch64-linux-gnu.{GLIBC}", "linux_aarch64", "linux-aarch64"),
-    "windows-x86_64": Platform("x86_64-windows-gnu", "win_amd64", "win-64"),
+    "linux-x86_64": Platform(f"x86_64-linux-gnu.{GLIBC}", "linux_x86_64", "linux-64", f"x86_64-{_MANYLINUX}"),
+    "linux-aarch64": Platform(f"aarch64-linux-gnu.{GLIBC}", "linux_aarch64", "linux-aarch64", f"aarch64-{_MANYLINUX}"),
+    "windows-x86_64": Platform("x86_64-windows-gnu", "win_amd64", "win-64", "x86_64-pc-windows-msvc"),
 }
 HOST = f"linux-{host.machine()}"
 
@@ -57,3 +62,7 @@ def compiler(name: str) -> list[str]:
         # Debian's pyconfig.h includes its counterpart from the folder above.
         command += ["-idirafter", str(python_includes(name)[0].parent)]
     return command
+
+
+if __name__ == "__main__":
+    run_script(lambda: print(shlex.join(compiler(sys.argv[1]))))

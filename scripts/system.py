@@ -69,6 +69,8 @@ NEEDS = {
     ),
     "m4": program("m4"),
     "git": program("git"),
+    "wine": program("wine"),
+    "qemu": Need(lambda: shutil.which("qemu-aarch64"), ("qemu-user",) * 3),
     "clang": program("clang"),
     "clang-format": program("clang-format", "clang"),
     "clang-tidy": program("clang-tidy", "clang"),

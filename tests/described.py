@@ -36,8 +36,9 @@ class Library:
                 for word, arguments in words.items():
                     self.words[word] += re.findall(r'[^\s,"]+', arguments)
 
-    def file_name(self, windows=sys.platform == "win32"):
-        return self.words["dll" if windows else "soname"][0].replace("MAJOR", str(RELEASE[0]))
+    def file_name(self):
+        word = "dll" if sys.platform == "win32" else "soname"
+        return self.words[word][0].replace("MAJOR", str(RELEASE[0]))
 
     @property
     def headers(self):

@@ -36,7 +36,8 @@ def _run(parser: argparse.ArgumentParser, program: list[str]) -> int:
     if sys.platform != "win32":
         os.execv(sys.executable, command)
     signal.signal(signal.SIGINT, lambda *_: None)  # The program gets Ctrl-C too.
-    return subprocess.call(command)
+    status = subprocess.call(command)
+    return status - 2**32 if status >= 2**31 else status  # sys.exit takes a signed 32-bit number.
 
 
 def main() -> int:

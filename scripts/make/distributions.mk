@@ -12,7 +12,7 @@ finish = $(call say,AUDIT,$2) rm -rf $2; mkdir -p $2; $(if $(filter windows%,$(P
     PATH="$$PWD/$(venv)/bin:$$PATH" auditwheel repair --wheel-dir $2 $1/*.whl > $2/log 2>&1 \
     || { cat $2/log; exit 1; })
 
-.PHONY: platform-tools finished wheel bindings-wheel wheels sdist
+.PHONY: platform-tools finished wheel bindings-wheel generator-wheel wheels sdist
 
 platform-tools: portable-packages $(platform_python)
 
@@ -28,8 +28,21 @@ bindings-wheel: finished
 	@mkdir -p dist
 	@cp -v $(finished_folder)/*.whl dist/
 
-wheel: ## build a wheel in dist/, for glibc 2.28 and later
-	@$(MAKE) bindings-wheel PLATFORM=$(wheel_platform)
+# Unlike the one in build/, this generator does not look in this machine's folder for libclang.
+shipped_folder := build/generator/shipped-$(or $(PLATFORM),$(compiler_name))
+shipped_compiler = $(if $(PLATFORM),CC="$$($(venv_python) scripts/platforms.py $(PLATFORM))")
+
+generator-wheel: build-packages platform-tools
+	@$(MAKE) generator generator_folder=$(shipped_folder) libclang_place= $(shipped_compiler)
+	@rm -rf $(shipped_folder)/wheel
+	$(quiet)CUBIND_GEN="$$PWD/$(shipped_folder)/cubind-gen" CUBIND_PLATFORM=$(PLATFORM) \
+	    $(venv_python) scripts/backend.py wheel $(shipped_folder)/wheel --project scripts/generator_wheel
+	$(call finish,$(shipped_folder)/wheel,$(shipped_folder)/finished)
+	@mkdir -p dist
+	@cp -v $(shipped_folder)/finished/*.whl dist/
+
+wheel: ## build the wheels of cubind and cubind-gen in dist/, for glibc 2.28 and later
+	@$(MAKE) bindings-wheel $(if $(filter windows%,$(PLATFORM)),,generator-wheel) PLATFORM=$(wheel_platform)
 
 wheels: ## build the wheels of every platform and both majors; needs micromamba
 	$(call each,$(foreach cuda,$(majors),$(platforms:%=$(cuda)/%)),wheel CUDA=$${word%/*} PLATFORM=$$(basename $$word))

@@ -7,7 +7,8 @@ generator_flags := -std=c11 -O2 -Igenerator -D_XOPEN_SOURCE=700
 # A link to libclang's prefix, which is not known until system-packages has run.
 llvm := $(generator_folder)/llvm
 llvm_prefix = $(shell readlink -f $(llvm))
-libclang_flags = -isystem $(llvm)/include -DLIBCLANG_FOLDER='"$(llvm_prefix)/lib"'
+libclang_place = -DLIBCLANG_FOLDER='"$(llvm_prefix)/lib"'
+libclang_flags = -isystem $(llvm)/include $(libclang_place)
 compile_generator = $(CC) $(generator_flags) $(warnings) $(sanitizer_flags) $(CFLAGS)
 link_generator = $(CC) $(sanitizer_flags) $(LDFLAGS) $(generator_objects) -ldl
 

@@ -4,7 +4,7 @@ c_files := $(sort $(shell find $(wildcard generator bindings tests) -name '*.[ch
     -not -path '*/fixtures/*' -not -path '*/golden/*' -not -path '*/corpus/*'))
 c_headers := $(filter %.h,$(c_files))
 tidied := $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(c_files)))
-typed := setup.py scripts $(wildcard bindings/examples)
+typed := setup.py $(wildcard scripts/*.py) $(wildcard bindings/examples)
 generator_tidy_flags = $(generator_flags) -isystem $(llvm)/include
 extension_tidy_flags = $$(sed -n 's/^extension_flags := //p' $(extension_settings))
 
@@ -34,7 +34,8 @@ build/lint/%.ok: %.c $(c_headers) .clang-tidy | lint-tools $(extension_settings)
 # mypy reads the installed package, where the hand-written modules lie beside the generated stubs.
 lint-python: package | lint-tools
 	$(call say,RUFF,Python) $(venv)/bin/ruff check --quiet && $(venv)/bin/ruff format --quiet --diff
-	$(call say,MYPY,Python) $(venv)/bin/mypy $(typed) && $(venv)/bin/mypy -p cubind
+	$(call say,MYPY,Python) $(venv)/bin/mypy $(typed) && MYPYPATH=scripts $(venv)/bin/mypy scripts/generator_wheel \
+	    && $(venv)/bin/mypy -p cubind
 
 format: lint-tools ## reformat the C and the Python
 	clang-format -i $(c_files)

@@ -9,7 +9,8 @@ free_threaded_python := 3.14
 package_tests := $(filter-out generator install,$(test_folders))
 
 matrix_parts := matrix-generated matrix-slow-tests matrix-libraries matrix-cuda12 matrix-releases \
-    matrix-sanitizers matrix-pythons matrix-free-threaded matrix-thread-sanitizer
+    matrix-sanitizers matrix-pythons matrix-free-threaded matrix-thread-sanitizer \
+    matrix-platforms
 
 .PHONY: matrix matrix-tools $(matrix_parts)
 

@@ -28,7 +28,7 @@ nothing_selected := 5
 filtered := $(or $(PYTEST_ARGS),$(filter-out file,$(origin MARKS)))
 ran := $(package_folder)/tests-ran
 
-.PHONY: test test-packages bench $(test_folders:%=test-%) $(test_folders:%=pytest-%)
+.PHONY: test test-packages bench benchmark $(test_folders:%=test-%) $(test_folders:%=pytest-%)
 
 test: package $(generator) $(toolkit)/linked test-packages ## run every test that this machine can run
 	@rm -f $(ran)
@@ -37,7 +37,7 @@ test: package $(generator) $(toolkit)/linked test-packages ## run every test tha
 
 test-packages: $(venv_made) | system-packages
 	$(system) git
-	$(install_packages) test oracle
+	$(install_packages) test test-tools oracle
 
 test-%: ## run one folder of tests/, as in `make test-real`
 	@echo 'no tests in tests/$*; the folders are: $(test_folders)' >&2; exit 2
@@ -50,5 +50,9 @@ $(test_folders:%=pytest-%): pytest-%:
 	$(call say,TEST,tests/$*) $(test_environment) $(run_environment) $(call pytest,$*) \
 	    && mkdir -p $(dir $(ran)) && touch $(ran) $(if $(filtered),|| [ $$? = $(nothing_selected) ])
 
-bench: package $(toolkit)/linked test-packages ## measure call overhead; BENCH_ARGS goes to the benchmark
+# The benchmark measures the build that `make wheel` ships.
+bench: ## measure call overhead; BENCH_ARGS goes to the benchmark
+	@$(MAKE) benchmark PLATFORM=$(if $(WHEEL),,$(wheel_platform))
+
+benchmark: package $(toolkit)/linked test-packages
 	$(test_environment) $(venv_python) tests/bench/run.py $(BENCH_ARGS)

@@ -45,6 +45,8 @@ WORKS, SECOND, AGAIN = "<CUstream 0x1>", "ImportError: ", "after Python has been
 def host(tmp_path_factory):
     if os.environ.get("CUBIND_SANITIZE"):
         pytest.skip("the host is not instrumented")
+    if os.environ.get("CUBIND_PLATFORM"):
+        pytest.skip("the host would be a program for this machine, not for the platform")
     folder, setting = tmp_path_factory.mktemp("host"), sysconfig.get_config_var
     (folder / "host.c").write_text(HOST)
     libraries = [f"-L{setting('LIBDIR')}", f"-L{setting('LIBPL')}", f"-lpython{setting('LDVERSION')}"]

@@ -73,7 +73,8 @@ def test_headers_are_found_by_name():
 
 
 def test_the_log_locates_an_error():
-    with program(BROKEN, "naïve name.cu") as handle:
+    # On Windows, NVRTC cannot open a source whose name is not ASCII.
+    with program(BROKEN, "a name.cu" if sys.platform == "win32" else "naïve name.cu") as handle:
         assert nvrtc.nvrtcCompileProgram(handle, 0, []) == (Result.NVRTC_ERROR_COMPILATION,)
         log = text(output_of(handle, "ProgramLog"))
     assert "name.cu(1)" in log and "undeclared_name" in log

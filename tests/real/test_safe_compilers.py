@@ -105,10 +105,12 @@ def test_handles_of_the_status_modules_are_adopted_and_given_back():
 
 def heap_in_use():
     gc.collect()
-    process = ctypes.CDLL(None)
+    process = ctypes.pythonapi
     if sanitizer := getattr(process, "__sanitizer_get_current_allocated_bytes", None):
         sanitizer.restype = ctypes.c_size_t
         return sanitizer()
+    if not hasattr(process, "mallinfo2"):
+        pytest.skip("needs glibc 2.33 to measure the heap")
     fields = [(f"field{index}", ctypes.c_size_t) for index in range(10)]
     process.mallinfo2.restype = type("Heap", (ctypes.Structure,), {"_fields_": fields})
     heap = process.mallinfo2()

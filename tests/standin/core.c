@@ -3,10 +3,16 @@
 // tests that count allocations or look for races.
 
 #include <malloc.h>
-#include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <pthread.h>
+#endif
 
 enum {
     MOST_SYMBOLS = 4096,
@@ -62,24 +68,30 @@ static void *fire_forever(void *data) {
     return NULL;
 }
 
-static pthread_t start(void *(*run)(void *), Firing *firing) {
+static void run_on_new_thread(void *(*run)(void *), Firing *firing, bool wait) {
+#ifdef _WIN32
+    HANDLE thread = CreateThread(NULL, 0, (LPTHREAD_START_ROUTINE)run, firing, 0, NULL);
+    bool ran = thread && (!wait || WaitForSingleObject(thread, INFINITE) == WAIT_OBJECT_0);
+#else
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run, firing) != 0) {
+    bool ran = pthread_create(&thread, NULL, run, firing) == 0 &&
+               (wait ? pthread_join(thread, NULL) : pthread_detach(thread)) == 0;
+#endif
+    if (!ran) {
         abort();
     }
-    return thread;
 }
 
 // Calls back from a new thread that Python has never seen, and waits for it.
 void standin_fire(Firing *firing) {
-    pthread_join(start(fire_once, firing), NULL);
+    run_on_new_thread(fire_once, firing, true);
 }
 
 // Keeps calling back until the process ends.
 void standin_fire_forever(const Firing *firing) {
     static Firing kept;
     kept = *firing;
-    pthread_detach(start(fire_forever, &kept));
+    run_on_new_thread(fire_forever, &kept, false);
 }
 
 static Firing last_firing;
@@ -97,6 +109,14 @@ void standin_fire_at_exit(const Firing *firing) {
 }
 
 size_t standin_heap_in_use(void) {
+#ifdef _WIN32
+    return 0; // The leak tests see only Python's objects here.
+#else
+#if __GLIBC_PREREQ(2, 33)
     struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
+#else
+    struct mallinfo heap = mallinfo();
+#endif
+    return (size_t)heap.uordblks + (size_t)heap.hblkhd;
+#endif
 }

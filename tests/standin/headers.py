@@ -1,14 +1,13 @@
 """The declarations of the three headers.
 
-The preprocessor expands them, pycparser finds their structure, and a compiled program gives every
+The preprocessor expands them, pycparser finds their structure, and compiled code gives every
 number: sizes, offsets, signs and values.
 """
 
+import ctypes
 import functools
 import pickle
 import re
-import subprocess
-import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -99,12 +98,12 @@ def preprocess(library, *options):
     for line in text.splitlines():
         if marker := re.match(r'# \d+ "(.*)"', line):
             inside = Path(marker[1]).name == HEADERS[library]
-        elif inside and (macro := re.match(r"#define ([A-Za-z]\w*) +\S", line)):
+        elif inside and (macro := re.match(r"#define ([A-Za-z]\w*) +(?!__stdcall)\S", line)):
             macros.append(macro[1])
         elif line.startswith("#undef"):
             macros = [name for name in macros if name != line.split()[1]]
         elif inside and not line.startswith("#"):
-            code.append(re.sub(r"__attribute__\s*\(\((\w+|\w+\(.*?\))\)\)", "", line))
+            code.append(re.sub(r"__stdcall|__attribute__\s*\(\((\w+|\w+\(.*?\))\)\)", "", line))
     return c_parser.CParser().parse("\n".join(code)).ext[len(STANDARD_INTEGERS) :], macros
 
 
@@ -115,13 +114,16 @@ def expand(library, names, *options):
 
 
 def evaluate(library, expressions):
-    lines = [f'printf("%lld\\n", (long long)({expression}));' for expression in expressions]
-    source = "#include <stddef.h>\n#include <stdio.h>\n" + include_line(library)
-    source += "int main(void) {\n" + "\n".join(lines) + "\n}"
-    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
-        compile_c("-o", f"{folder}/probe", source=source)
-        printed = subprocess.check_output([f"{folder}/probe"], env={}, text=True)
-    return dict(zip(expressions, map(int, printed.split()), strict=True))
+    """A library gives the values, since a program for another platform could not be started."""
+    lines = [f"*values++ = (long long)({expression});\n" for expression in expressions]
+    source = "#include <stddef.h>\n" + include_line(library)
+    source += f"void evaluate(long long *values) {{\n{''.join(lines)}}}"
+    path = cache_folder() / f"{library}-values.library"
+    with published(path) as scratch:
+        compile_c("-shared", "-fPIC", "-o", scratch, source=source)
+    values = (ctypes.c_longlong * len(expressions))()
+    ctypes.CDLL(str(path)).evaluate(values)
+    return dict(zip(expressions, values, strict=True))
 
 
 def is_body(node):

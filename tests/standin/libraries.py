@@ -3,16 +3,15 @@
 import functools
 import hashlib
 
+from described import LIBRARIES
 from standin.headers import header, include_line, release
-from standin.toolchain import HEADERS, SOURCES, cache_folder, compile_c, published
+from standin.toolchain import HEADERS, SOURCES, WINDOWS, cache_folder, compile_c, published
 
 ERROR_TEXT = b"stand-in error"  # from a function that gives text in place of a status
 
 
 def soname(library):
-    major, _ = release()
-    names = {"driver": "cuda.so.1", "nvrtc": f"nvrtc.so.{major}"}
-    return "lib" + names.get(library, f"nvJitLink.so.{major}")
+    return LIBRARIES[library].file_name()
 
 
 @functools.cache
@@ -48,12 +47,17 @@ def stub(number, symbol, function):
 def link(path, *options, source=None):
     if not path.exists():
         with published(path) as scratch:
-            shared = ["-shared", "-fPIC", "-pthread", f"-Wl,-soname,{path.name}", "-o", scratch]
+            shared = ["-shared", "-fPIC", "-o", scratch]
+            shared += [] if WINDOWS else ["-pthread", f"-Wl,-soname,{path.name}"]
             compile_c(*shared, *options, source=source)
     return path
 
 
 def build_core():
+    """On Windows the others link with the import library that this leaves beside it."""
+    if WINDOWS:
+        imports = f"-Wl,--out-implib,{cache_folder() / 'standin.lib'}"
+        return link(cache_folder() / "standin.dll", "-O1", imports, SOURCES / "core.c")
     return link(cache_folder() / "libstandin.so", "-O1", SOURCES / "core.c")
 
 
@@ -67,4 +71,6 @@ def build(library, without=()):
         if function.library == library and symbol not in without
     )
     path = cache_folder() / variant / soname(library)
+    if WINDOWS:
+        return link(path, build_core().with_suffix(".lib"), source=source)
     return link(path, "-Wl,--no-as-needed,-rpath,$ORIGIN/..", build_core(), source=source)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from described import LIBRARIES
 from standin.libraries import link
-from standin.toolchain import HEADERS, WINDOWS, cache_folder, compile_c, published
+from standin.toolchain import HEADERS, cache_folder, compile_c, published
 
 PLAIN_LIBRARIES = [name for name in LIBRARIES if name not in HEADERS]
 TEXT = "stand-in text"
@@ -103,7 +103,7 @@ def stub(name, number, prototype):
 def build(name):
     found = prototypes(name).values()
     stubs = "".join(stub(name, *numbered) for numbered in enumerate(found))
-    path = folder_of(name) / LIBRARIES[name].file_name(WINDOWS)
+    path = folder_of(name) / LIBRARIES[name].file_name()
     return link(path, source=includes(name) + PREAMBLE % len(found) + stubs)
 
 

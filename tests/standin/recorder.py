@@ -51,7 +51,7 @@ class Recorder:
         self._errors = []
         self._exports = list(libraries.exports().items())
         self._core = ctypes.CDLL(str(libraries.build_core()))
-        sanitizer = getattr(ctypes.CDLL(None), "__sanitizer_get_current_allocated_bytes", None)
+        sanitizer = getattr(ctypes.pythonapi, "__sanitizer_get_current_allocated_bytes", None)
         self._heap_in_use = sanitizer or self._core.standin_heap_in_use
         self._heap_in_use.restype = ctypes.c_size_t
         self._entry = _Entry(self._enter)

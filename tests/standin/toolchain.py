@@ -14,7 +14,7 @@ from described import FOLDER, LIBRARIES, find_header
 
 SOURCES = Path(__file__).parent
 REPOSITORY = SOURCES.parent.parent
-WINDOWS = sys.platform == "win32" or "windows" in os.environ.get("CC", "")
+WINDOWS = sys.platform == "win32"
 # The libraries that shapes.py has tables for. plain.py stands in for the others.
 HEADERS = {"driver": "cuda.h", "nvrtc": "nvrtc.h", "nvjitlink": "nvJitLink.h"}
 
@@ -44,7 +44,7 @@ def compile_c(*arguments, source=None):
     # A sanitizer's runtime, preloaded for the tests, would report the compiler's own leaks.
     environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
     done = subprocess.run(
-        command, input=source, env=environment, capture_output=True, text=True, check=False
+        command, input=source or "", env=environment, capture_output=True, encoding="latin-1", check=False
     )
     if done.returncode != 0:
         raise RuntimeError(f"{shlex.join(command)} failed:\n{done.stderr}")
@@ -53,7 +53,7 @@ def compile_c(*arguments, source=None):
 
 @functools.cache
 def cache_folder():
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(os.environ.get("CUBIND_PLATFORM", "").encode())
     inputs = [header_path(name) for name in HEADERS.values()]
     inputs += [SOURCES / name for name in ("toolchain.py", "headers.py", "libraries.py", "core.c")]
     for path in inputs:

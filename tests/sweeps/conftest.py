@@ -1,5 +1,6 @@
 import ctypes
 import gc
+import sys
 
 import pytest
 
@@ -20,7 +21,8 @@ def standin():
 @pytest.fixture(scope="session", autouse=True)
 def scribbling_heap():
     """Has glibc overwrite freed memory, so that a use after free shows without a sanitizer."""
-    ctypes.CDLL(None).mallopt(M_PERTURB, 0xDD)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(M_PERTURB, 0xDD)
 
 
 @pytest.fixture(scope="module", autouse=True)
