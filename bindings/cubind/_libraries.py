@@ -48,10 +48,10 @@ def copies(name: str, soname: str) -> tuple[bytes, ...]:
 
 
 def _advice(library: Library, major: int) -> str:
-    if library.advice or not library.wheel:
-        return library.advice or f"Install it, or {_ADD_FOLDER}."
+    if not library.wheel:
+        return f"{library.advice or 'Install it.'} If it is installed, {_ADD_FOLDER}."
     command = toolkit_advice(major) if __package__ == "cubind" else f"pip install '{library.wheel}'"
-    return f"Install it with: {command}"
+    return library.advice or f"Install it with: {command}"
 
 
 def find(name: str, soname: str, major: int, wanted_by: str) -> bytes:

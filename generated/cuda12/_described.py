@@ -14,7 +14,7 @@ class Library(NamedTuple):
 
 
 LIBRARIES = {
-    "driver": Library("The CUDA driver API", None, [], [], None, "Install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH."),
+    "driver": Library("The CUDA driver API", None, [], [], None, "Install NVIDIA's driver."),
     "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin-cu12", [], [], "nvfatbin", None),
     "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink-cu12", [], [], "nvJitLink", None),
     "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc-cu12", [], ["libnvrtc-builtins.so.12.*", "nvrtc-builtins64_12*.dll"], "nvrtc", None),

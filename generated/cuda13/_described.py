@@ -14,7 +14,7 @@ class Library(NamedTuple):
 
 
 LIBRARIES = {
-    "driver": Library("The CUDA driver API", None, [], [], None, "Install NVIDIA's driver, or add its folder to LD_LIBRARY_PATH."),
+    "driver": Library("The CUDA driver API", None, [], [], None, "Install NVIDIA's driver."),
     "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin", [], [], "nvfatbin", None),
     "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink", [], [], "nvJitLink", None),
     "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc", [], ["libnvrtc-builtins.so.13.*", "nvrtc-builtins64_13*.dll"], "nvrtc", None),

@@ -1,71 +1,11 @@
-"""Each way to install, in a new environment that has a C compiler and nothing else."""
+"""Each way to install."""
 
-import os
 import re
-import shutil
-import sys
-import venv
 
 import pytest
 
-from checkout import CACHE, PINS, committed_copy, from_make, git, run, script
-from cubind import driver
-
-MAJOR = driver.CUDA_VERSION // 1000
-NAME = "cubind" if MAJOR == 13 else f"cubind-cu{MAJOR}"
-# git's helpers are shell scripts, which want a few utilities.
-PROGRAMS = ("cc", "as", "ld", "git", "git-upload-pack", "sh", "uname", "sed", "basename", "dirname")
-HIDDEN = dict.fromkeys(("CC", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH"))
-
-
-class Machine:
-    def __init__(self, folder):
-        self.installer = "pip"
-        self.folder, self.python = folder, folder / "env" / "bin" / "python"
-        venv.create(folder / "env", symlinks=True)
-        (folder / "bin").mkdir()
-        for program in PROGRAMS:
-            (folder / "bin" / program).symlink_to(shutil.which(program, path=os.defpath))
-
-    def run(self, *command, **options):
-        return run(*command, cwd=self.folder, PATH=self.folder / "bin", **HIDDEN, **options)
-
-    def install(self, *arguments, status=0):
-        links = [(CACHE / "wheels").as_uri(), *os.environ.get("PIP_FIND_LINKS", "").split()]
-        command = {
-            "pip": ["pip", "--python", self.python, "install", "--no-compile"],
-            "uv": ["uv", "pip", "install", "--python", self.python, "--system-certs"],
-        }[self.installer]
-        command += [f"--find-links={link}" for link in links]
-        # Optimising would show nothing more here, and takes most of the time.
-        return self.run(
-            sys.executable,
-            "-m",
-            *command,
-            *arguments,
-            status=status,
-            CFLAGS="-O0",
-            PYTHONDONTWRITEBYTECODE=1,
-        )
-
-    def assert_works(self, major=MAJOR):
-        report = self.run(self.python, "-m", "cubind")
-        fields = dict(re.findall(r"^(\w+) +(.*)", report, re.MULTILINE))
-        assert fields["cubind"].endswith(f"generated from CUDA {PINS['pinned'][str(major)]}")
-        for library in ("NVRTC", "nvJitLink"):
-            assert fields[library].startswith(f"{major}.")
-            assert str(self.folder / "env") in fields[library]
-        assert fields["kernel"].startswith("compiled and linked")
-        assert "devices" in fields or "Install NVIDIA's driver" in report
-
-
-@pytest.fixture
-def machine(tmp_path):
-    (tmp_path / "two words").mkdir()
-    yield Machine(tmp_path / "two words")
-    # NVIDIA's libraries are large, and pytest keeps old folders.
-    shutil.rmtree(tmp_path)
-
+from checkout import committed_copy, from_make, git, script
+from machine import MAJOR, NAME
 
 both_installers = pytest.mark.parametrize("installer", ["pip", "uv"])
 
@@ -93,7 +33,8 @@ _native.try_loading = lambda name, only_if_loaded: "no such file"
 runpy.run_module("cubind", run_name="__main__")
 """
     report = machine.run(machine.python, "-c", program, status=1)
-    assert re.findall(r"^(\w+) +not found", report, re.MULTILINE)[-2:] == ["NVRTC", "nvJitLink"]
+    missing = set(re.findall(r"^(\w+) +not found", report, re.MULTILINE))
+    assert missing >= {"NVRTC", "nvJitLink", "nvvm", "nvfatbin", "runtime"}
     assert f"pip install '{NAME}[toolkit]'" in report
 
 

@@ -9,7 +9,7 @@ from email import message_from_bytes
 
 import pytest
 
-from checkout import from_make, run
+from checkout import ROOT, from_make, run
 from cubind import driver
 from described import LIBRARIES
 
@@ -57,11 +57,18 @@ def test_it_keeps_to_the_stable_abi_of_3_11(wheel):
 
 
 @pytest.mark.matrix
-def test_make_wheel_gives_a_wheel_for_old_systems():
+def test_make_wheel_gives_both_distributions_for_old_systems(machine):
     made = re.findall(r"-> '(dist/cubind[^']*)'", run("make", "wheel", f"CUDA={MAJOR}", CC=None))
-    assert made
+    assert len(made) == 2
     for name in made:
         assert int(re.search(r"manylinux_2_(\d+)", name)[1]) <= 28
+    machine.install(*(f"{ROOT / name}[toolkit]" for name in made))
+    machine.assert_works()
+
+    (generator,) = (ROOT / name for name in made if "cubind_gen" in name)
+    uvx = (sys.executable, "-m", "uv", "tool", "run", "--no-cache", "--python", machine.python)
+    for command in ([machine.python.with_name("cubind-gen")], [*uvx, "--from", generator, "cubind-gen"]):
+        assert "cuCtxCreate" in machine.run(*command, "diff", "12.9", "13.0", status=1)
 
 
 def test_it_links_only_glibc_and_exports_only_its_entry_point(contents, tmp_path):
@@ -72,3 +79,6 @@ def test_it_links_only_glibc_and_exports_only_its_entry_point(contents, tmp_path
     assert {"libc.so.6"} <= {name for name in needed if not name.startswith("ld-linux")} <= GLIBC
     symbols = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", path)
     assert symbols.split() == ["PyInit__native"]
+    # A freezer would not see an import that C makes.
+    used = run("nm", "--dynamic", "--undefined-only", path)
+    assert "PyModuleDef_Init" in used and "PyImport_Import" not in used

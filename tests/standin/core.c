@@ -97,7 +97,11 @@ void standin_fire_forever(const Firing *firing) {
 static Firing last_firing;
 
 static void fire_last(void) {
+#ifdef _WIN32
+    fire_once(&last_firing); // No thread can start while Windows unloads libraries.
+#else
     standin_fire(&last_firing);
+#endif
 }
 
 // Calls back after the interpreter has been finalized.

@@ -1,5 +1,6 @@
 """The handles, enums and structs of cuda.bindings pass to cubind everywhere, and ours to it."""
 
+from importlib import import_module
 from random import Random
 
 import pytest
@@ -88,6 +89,13 @@ def test_our_handles_equal_theirs_of_the_same_class_and_value(peer, name):
     assert ours(7) == type("Subclass", (theirs,), {})(7)
     for other in (theirs(8), peer.driver.CUevent(7), 7, 7.0, None):
         assert ours(7) != other and not ours(7) == other
+
+
+@pytest.mark.parametrize("name", ["cudaStream_t", "cudaArray_t", "cudaTextureObject_t"])
+def test_so_do_those_of_the_runtime(name):
+    ours, theirs = (import_module(f"{package}.runtime") for package in ("cubind", "cuda.bindings"))
+    assert getattr(ours, name)(7) == getattr(theirs, name)(7)
+    assert getattr(ours, name)(7) != theirs.cudaLibrary_t(7)
 
 
 @pytest.mark.parametrize("address", [0, 0x10, 0x7F00_DEAD_BEE0])

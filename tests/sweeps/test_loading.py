@@ -40,6 +40,7 @@ def sweep_without(symbols):
     return dict(line.split(" ", 1) for line in lines)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_import_loads_no_library_and_no_other_package():
     folder = libraries.build("driver").parent
     code = """
@@ -66,7 +67,7 @@ def test_import_leaves_the_gil_off():
 
 def test_a_missing_driver_is_a_clear_error(tmp_path):
     # The loader stops at a file that is no library, so this holds where a driver is installed too.
-    (tmp_path / "libcuda.so.1").write_bytes(b"")
+    (tmp_path / libraries.soname("driver")).write_bytes(b"")
     code = """
         import cubind.driver
         assert issubclass(cubind.UnavailableError, RuntimeError)
@@ -78,7 +79,8 @@ def test_a_missing_driver_is_a_clear_error(tmp_path):
                 print(repr(str(error)))
     """
     first, second = succeeds(code, LD_LIBRARY_PATH=str(tmp_path)).splitlines()
-    assert "libcuda.so.1" in first and "cuInit" in first
+    assert libraries.soname("driver") in first and "cuInit" in first
+    assert ("add_dll_directory" if sys.platform == "win32" else "LD_LIBRARY_PATH") in first
     assert first == second
 
 

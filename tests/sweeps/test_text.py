@@ -1,5 +1,6 @@
 """Every C string parameter, alone and in lists."""
 
+import os
 import pathlib
 
 import pytest
@@ -33,7 +34,7 @@ def test_the_forms_of_text(standin, function, name):
         assert example.sends(standin, **{name: given}).inputs[name] == text
     if matches(FILES, name):
         path = pathlib.Path("a b/c\udcff")
-        assert example.sends(standin, **{name: path}).inputs[name] == b"a b/c\xff"
+        assert example.sends(standin, **{name: path}).inputs[name] == os.fsencode(path)
 
 
 @every_text

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 PyTypeObject *cb_handle_base;
 
@@ -71,6 +72,14 @@ static PyObject *handle_repr(PyObject *self) {
     return PyUnicode_FromFormat("<%s %s>", type->name, number);
 }
 
+static bool is_called_in_any_library(const cb_type *type, const char *name) {
+    for (cb_library *const *library = cb_libraries; *library; library++)
+        for (const cb_alias *alias = (*library)->aliases; alias->name; alias++)
+            if (alias->type == type && !strcmp(alias->name, name))
+                return true;
+    return cb_type_is_called(type, name);
+}
+
 /* Whether `object` is another package's handle of `type`. Its class has the same name. */
 static bool is_foreign_handle(PyObject *object, const cb_type *type) {
     if (!cb_has_slot(object, Py_nb_int) || PyLong_Check(object) ||
@@ -81,7 +90,7 @@ static bool is_foreign_handle(PyObject *object, const cb_type *type) {
          class = PyType_GetSlot(class, Py_tp_base)) {
         PyObject *name = PyType_GetName(class);
         const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
-        found = text && cb_type_is_called(type, text);
+        found = text && is_called_in_any_library(type, text);
         Py_XDECREF(name);
         PyErr_Clear();
     }

@@ -51,9 +51,10 @@ static const char *misfit(const Py_buffer *view, unsigned usage, bool fills_byte
         return "CUDA writes to this buffer, but it is read-only";
     if (usage & CB_WRITTEN && has_code(view->format, "O"))
         return "CUDA writes to this buffer, but it holds Python objects";
+    const char *other_things = sizeof(long) < sizeof(void *) ? "efdgiIhH?OlL" : "efdgiIhH?O";
     if (usage & CB_ADDRESSES && view->len &&
         (view->len % (Py_ssize_t)sizeof(void *) ||
-         (view->format && !strchr(view->format, '&') && has_code(view->format, "efdgiIhH?O"))))
+         (view->format && !strchr(view->format, '&') && has_code(view->format, other_things))))
         return "a buffer here must hold 8-byte addresses, not values";
     return NULL;
 }

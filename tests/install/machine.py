@@ -1,0 +1,73 @@
+"""A new environment that has a C compiler and nothing else."""
+
+import os
+import re
+import shutil
+import sys
+import venv
+
+from checkout import CACHE, PINS, run
+from cubind import driver
+
+MAJOR = driver.CUDA_VERSION // 1000
+NAME = "cubind" if MAJOR == 13 else f"cubind-cu{MAJOR}"
+# git's helpers are shell scripts, which want a few utilities.
+PROGRAMS = ("cc", "as", "ld", "git", "git-upload-pack", "sh", "uname", "sed", "basename", "dirname")
+HIDDEN = dict.fromkeys(("CC", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH"))
+WITH_HEADERS = """
+import cubind
+from cubind.safe import nvrtc
+
+headers = "cuda_fp16.h", "cuda/std/atomic", "mma.h", "cooperative_groups.h"
+source = "".join(f"#include <{header}>\\n" for header in headers)
+source += "__global__ void count(cuda::std::atomic<int> *sum, __half *x) { *sum += (int)*x; }"
+program = nvrtc.nvrtcCreateProgram(source, "count.cu")
+nvrtc.nvrtcCompileProgram(program, ["-arch=compute_80", *("-I" + d for d in cubind.include_dirs())])
+print("compiled" if "atom." in nvrtc.nvrtcGetPTX(program) else "wrong")
+"""
+
+
+class Machine:
+    def __init__(self, folder):
+        self.installer = "pip"
+        self.folder, self.python = folder, folder / "env" / "bin" / "python"
+        venv.create(folder / "env", symlinks=True)
+        (folder / "bin").mkdir()
+        for program in PROGRAMS:
+            (folder / "bin" / program).symlink_to(shutil.which(program, path=os.defpath))
+
+    def run(self, *command, **options):
+        return run(*command, cwd=self.folder, PATH=self.folder / "bin", **HIDDEN, **options)
+
+    def install(self, *arguments, status=0):
+        links = [(CACHE / "wheels").as_uri(), *os.environ.get("PIP_FIND_LINKS", "").split()]
+        command = {
+            "pip": ["pip", "--python", self.python, "install", "--no-compile"],
+            "uv": ["uv", "pip", "install", "--python", self.python, "--system-certs"],
+        }[self.installer]
+        command += [f"--find-links={link}" for link in links]
+        # Optimising would show nothing more here, and takes most of the time.
+        return self.run(
+            sys.executable,
+            "-m",
+            *command,
+            *arguments,
+            status=status,
+            CFLAGS="-O0",
+            PYTHONDONTWRITEBYTECODE=1,
+        )
+
+    def assert_works(self, major=MAJOR):
+        report = self.run(self.python, "-m", "cubind")
+        fields = dict(re.findall(r"^(\w+) +(.*)", report, re.MULTILINE))
+        assert fields["cubind"].endswith(f"generated from CUDA {PINS['pinned'][str(major)]}")
+        for library in ("NVRTC", "nvJitLink"):
+            assert fields[library].startswith(f"{major}.")
+            assert str(self.folder / "env") in fields[library]
+        for label in ("nvvm", "nvfatbin", "runtime", "headers"):
+            assert str(self.folder / "env") in fields[label]
+        assert self.run(self.python, "-c", WITH_HEADERS) == "compiled\n"
+        assert fields["kernel"].startswith("compiled and linked")
+        assert "devices" in fields or "Install NVIDIA's driver" in report
+
+
