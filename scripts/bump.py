@@ -60,7 +60,7 @@ def added_names(generator: Path, previous: str, root: Path) -> set[str]:
 
 def tables_to_extend(names: set[str]) -> list[str]:
     texts = [path.read_text() for path in sorted(libraries.FOLDER.rglob("*.rules"))]
-    rules = re.findall(r"(?m)^([\w|]+\.[\w|]+) +([^#\n]*)", "\n".join(texts))
+    rules = re.findall(r"(?m)^ *([\w|]+\.[\w|]+) +([^#\n]*)", "\n".join(texts))
     edits = []
     for table, pattern in TEST_TABLES.items():
         subjects = [subject for subject, words in rules if re.search(rf"\b({pattern})\b", words)]

@@ -4,7 +4,6 @@
 #include "cli/libraries.h"
 #include "emit/describe.h"
 #include "emit/emit.h"
-#include "rules/rules.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,24 +23,9 @@ static const BoundFunction *find_function(const Plan *plan, const char *name) {
     return found;
 }
 
-static void print_rule(const char *function, const Rule *rule) {
-    if (rule)
-        printf("  %s%s%s%s%s  # %s:%d\n", function, rule->parts.count ? "." : "",
-               joined(&rule->parts, "|"), *rule->text ? " " : "", rule->text, rule->location.file,
-               rule->location.line);
-}
-
 static void print_rules(const BoundFunction *function) {
-    const char *name = function->function->declared.name;
-    bool has_rules = function->rule;
-    printf("\nRules\n");
-    print_rule(name, function->rule);
-    EACH(Slot, slot, function->slots) {
-        print_rule(name, slot->rule);
-        has_rules |= slot->rule != NULL;
-    }
-    if (!has_rules)
-        printf("  none\n");
+    List lines = quote_rules(function);
+    printf("\nRules\n  %s\n", lines.count ? joined(&lines, "\n  ") : "none");
 }
 
 static const char *nonnull_check(const Slot *slot) {

@@ -21,13 +21,14 @@ static void add_headers(List *headers, const Description *library, const List *f
         return;
     size_t needed = headers->count;
     EACH(char, name, names) {
-        /* A stand-in is there for the sake of the next real header, and is dropped with it. */
-        bool is_stand_in = name_index && is_built_in_header(name);
+        /* A built-in header such as GL/gl.h serves only the next real one, so it goes if that does.
+         */
+        bool is_built_in = name_index && is_built_in_header(name);
         if (!name_index || has_header(folders, name))
             list_add(headers, name);
         else
             headers->count = needed;
-        needed = is_stand_in ? needed : headers->count;
+        needed = is_built_in ? needed : headers->count;
     }
 }
 

@@ -77,8 +77,7 @@ static int run(int count, char **words) {
 }
 
 static void undo_inherited_state(void) {
-    /* With SIGCHLD ignored, m4's exit status is lost. The parser's time limit needs a signal too.
-     */
+    /* An ignored SIGCHLD loses m4's exit status, and a blocked signal the parser's time limit. */
     signal(SIGCHLD, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);

@@ -22,7 +22,7 @@ static Api *read_release_or_file(const char *operand) {
     return api;
 }
 
-/* Null for a folder. */
+/* Reads a manifest or a release by its name. Null for a folder. */
 static Api *read_manifest(const char *operand, const List *headers) {
     if (is_folder(operand))
         return NULL;
@@ -56,7 +56,8 @@ static bool is_whole_release(const Api *api) {
     return expected.count;
 }
 
-/* None, which stands for all built-in ones, unless the options or `other` name fewer or others. */
+/* The headers to read from a folder: those of --header, or else those of `other`, a manifest. If
+ * that is a plain release, the list is empty, which stands for all that the folder has. */
 static List headers_to_read(const Options *options, const Api *other) {
     if (!other || options->headers.count)
         return options->headers;
@@ -65,7 +66,8 @@ static List headers_to_read(const Options *options, const Api *other) {
     return is_default ? (List){0} : other->headers;
 }
 
-/* A built-in header that `other` was made without is no addition and no removal. */
+/* The headers of `own` to compare. If `other` is only part of a release, a library's header that it
+ * lacks is left out, since it would show as added or removed. */
 static List comparable_headers(const Api *own, const Api *other, const char *other_name) {
     List built_in = carried_headers(own->major, own->minor), kept = {0}, dropped = {0};
     bool is_whole = is_whole_release(other);

@@ -54,7 +54,7 @@ typedef struct Option Option;
 enum {
     OPTION_COUNT = sizeof table / sizeof *table,
     BARE_WORD = 1,     /* getopt's code for a word that is no option */
-    FIRST_CODE = 0x100 /* ours for table[0], beyond any letter */
+    FIRST_CODE = 0x100 /* our code for table[0]; above any letter's */
 };
 
 void print_options(unsigned options) {

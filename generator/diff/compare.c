@@ -39,7 +39,7 @@ static void compare_tags(Comparison *comparison, const Tag *old, const Tag *new)
 }
 
 /* Comparing one type may queue others. */
-static void work_off_queues(Comparison *comparison) {
+static void compare_queued_types(Comparison *comparison) {
     size_t typedefs = 0, tags = 0;
     while (typedefs < comparison->typedef_queue.count || tags < comparison->tag_queue.count) {
         if (typedefs < comparison->typedef_queue.count) {
@@ -54,21 +54,22 @@ static void work_off_queues(Comparison *comparison) {
     comparison->typedef_queue.count = comparison->tag_queue.count = 0;
 }
 
-static void compare_own_tags(Comparison *comparison) {
+static void compare_named_tags(Comparison *comparison) {
     EACH(Tag, tag, comparison->old.tags)
-        if (tag->partner && is_own(&comparison->old, tag->declared))
+        if (tag->partner && is_in_named_header(&comparison->old, tag->declared))
             queue_tag(comparison, tag);
-    work_off_queues(comparison);
+    compare_queued_types(comparison);
 }
 
 /* Typedefs of one side only that name the same thing, such as CUfoo and CUfoo_v1. */
 typedef struct {
     List typedefs;
-    const Tag *tag; /* which they name, if that is on one side only too */
+    const Tag *tag; /* the struct or enum that they name, if the other side lacks it too */
 } Family;
 
 static bool is_unmatched(const Side *side, const Side *other, const Typedef *alias) {
-    return is_own(side, &alias->declared) && !map_get(&other->typedefs, alias->declared.name);
+    return is_in_named_header(side, &alias->declared) &&
+           !map_get(&other->typedefs, alias->declared.name);
 }
 
 static List unmatched_families(const Side *side, const Side *other) {
@@ -118,7 +119,8 @@ static void report_unmatched(Comparison *comparison, DiffRule rule, const Side *
                     family->tag ? tag_excerpt(family->tag) : typedef_excerpt(first), other_names);
     }
     EACH(Tag, tag, side->tags)
-        if (!tag->partner && tag->name && !tag->has_typedef && is_own(side, tag->declared) &&
+        if (!tag->partner && tag->name && !tag->has_typedef &&
+            is_in_named_header(side, tag->declared) &&
             (tag->type->kind == TYPE_ENUM || tag->type->record->is_complete))
             report_type(comparison, rule, tag->name, tag_excerpt(tag), (List){0});
 }
@@ -129,13 +131,13 @@ List compare_apis(const Api *old, const Api *new) {
     index_side(&comparison.new, new);
     pair_by_name(&comparison);
     EACH(Typedef, alias, old->typedefs)
-        if (is_own(&comparison.old, &alias->declared) &&
+        if (is_in_named_header(&comparison.old, &alias->declared) &&
             map_get(&comparison.new.typedefs, alias->declared.name))
             queue_typedef(&comparison, alias);
     compare_functions(&comparison);
-    compare_own_tags(&comparison);
+    compare_named_tags(&comparison);
     pair_by_content(&comparison);
-    compare_own_tags(&comparison);
+    compare_named_tags(&comparison);
     report_unmatched(&comparison, TYPE_REMOVED, &comparison.old, &comparison.new);
     report_unmatched(&comparison, TYPE_ADDED, &comparison.new, &comparison.old);
     compare_values(&comparison);

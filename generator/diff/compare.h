@@ -3,6 +3,6 @@
 #include "diff/finding.h"
 #include "model/api.h"
 
-/* A sorted list of Finding. Both models come from api_from_facts. What other headers than those in
- * `headers` declare counts only where it is used. */
+/* A sorted list of Finding. Both models come from api_from_facts. A type from a header outside
+ * their `headers` is compared only if something inside uses it. */
 List compare_apis(const Api *old, const Api *new);

@@ -15,7 +15,7 @@ void compare_deprecation(Comparison *comparison, Subject subject, bool old, bool
                     new ? "now deprecated" : "no longer deprecated");
 }
 
-bool is_own(const Side *side, const Declaration *declared) {
+bool is_in_named_header(const Side *side, const Declaration *declared) {
     return map_get(&side->headers, declared->header) != NULL;
 }
 

@@ -1,7 +1,7 @@
 /* The state that the parts of a comparison share.
  *
- * One cause gives one finding because a change is charged to the innermost declaration that both
- * sides have: a typedef, struct or enum is compared once, and to its users it is then the same. */
+ * One cause gives one finding. For that, a typedef, struct or enum that both sides have is queued
+ * and compared once, on its own. Wherever it is used, it counts as unchanged. */
 #pragma once
 
 #include "diff/finding.h"
@@ -13,7 +13,7 @@
 typedef struct Tag {
     const Type *type;
     const Declaration *declared;
-    const char *name, *part; /* public; null until known, for an untagged type */
+    const char *name, *part; /* for reports; an untagged type gets those of its first use */
     bool has_typedef;        /* also through pointers, as behind a handle */
     bool is_queued;
     struct Tag *partner; /* the same type on the other side */
@@ -38,7 +38,7 @@ typedef struct {
 /* comparison.c */
 Finding *add_finding(Comparison *comparison, DiffRule rule, Subject subject, const char *detail);
 void compare_deprecation(Comparison *comparison, Subject subject, bool old, bool new);
-bool is_own(const Side *side, const Declaration *declared);
+bool is_in_named_header(const Side *side, const Declaration *declared);
 void queue_typedef(Comparison *comparison, const Typedef *old);
 void queue_tag(Comparison *comparison, Tag *old);
 /* Appends to a list of clauses that semicolons separate. */
@@ -52,7 +52,8 @@ bool pair_tags(Tag *old, Tag *new); /* true if they are partners afterwards */
 void pair_by_name(Comparison *comparison);
 void pair_by_content(Comparison *comparison);
 
-/* types.c. These report const and parameter names, and return whether all else is the same. */
+/* types.c. These add the findings about const and parameter names themselves. They return whether
+ * all else is the same, which the caller reports. */
 bool compare_types(Comparison *comparison, Subject subject, const Type *old, const Type *new);
 bool compare_signatures(Comparison *comparison, Subject subject, const Signature *old,
                         const Signature *new, Text *differences);

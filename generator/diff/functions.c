@@ -55,10 +55,10 @@ static void report_removal(Comparison *comparison, const Function *old, const Fu
                           : "removed");
 }
 
-static List own_functions(const Side *side, Map *by_name) {
+static List functions_to_compare(const Side *side, Map *by_name) {
     List functions = {0};
     EACH(Function, function, side->api->functions) {
-        if (is_own(side, &function->declared)) {
+        if (is_in_named_header(side, &function->declared)) {
             list_add(&functions, function);
             map_put(by_name, function->declared.name, function);
         }
@@ -66,7 +66,7 @@ static List own_functions(const Side *side, Map *by_name) {
     return functions;
 }
 
-/* The same for two names of one declaration, which need only one comparison. */
+/* A key that two names of one declaration share, so that it is compared only once. */
 static const char *identity(const Function *function) {
     return format("%s %s %d %s", function->symbol, per_thread(function),
                   function->declared.deprecated, signature_declare(as_called(function), ""));
@@ -74,8 +74,8 @@ static const char *identity(const Function *function) {
 
 void compare_functions(Comparison *comparison) {
     Map old_names = {0}, new_names = {0}, new_symbols = {0}, compared = {0};
-    List old_functions = own_functions(&comparison->old, &old_names);
-    List new_functions = own_functions(&comparison->new, &new_names);
+    List old_functions = functions_to_compare(&comparison->old, &old_names);
+    List new_functions = functions_to_compare(&comparison->new, &new_names);
     EACH(Function, new, new_functions) {
         map_put(&new_symbols, new->symbol, new);
         if (!map_get(&old_names, new->declared.name))

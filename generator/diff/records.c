@@ -1,5 +1,5 @@
-/* Compares a struct or union. All that happens to its layout is one finding, and none if it only
- * follows from a change that is reported elsewhere. */
+/* Compares a struct or union. All changes to its layout make one finding. There is none if they
+ * only follow from a change that is reported elsewhere, such as a member's type growing. */
 #include "diff/comparison.h"
 
 #include <inttypes.h>

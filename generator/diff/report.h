@@ -15,5 +15,5 @@ const char *json_report(const Report *report);
 const char *markdown_report(const Report *report);
 const char *github_report(const Report *report);
 
-/* Of those that are not accepted, whether they are shown or not. */
+/* Counts hidden findings too, but not accepted ones. */
 size_t count_findings(const Report *report, Level level);

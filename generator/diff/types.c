@@ -6,7 +6,7 @@
 typedef struct {
     Comparison *comparison;
     Subject subject;
-    int lost, gained; /* the deepest pointer level where const did that; -1 for none */
+    int lost, gained; /* the deepest pointer level that lost or gained const, or -1 */
 } Walk;
 
 static bool walk_types(Walk *walk, const Type *old, const Type *new, int level);
@@ -15,7 +15,7 @@ const char *type_change(const Type *old, const Type *new) {
     return format("'%s' becomes '%s'", type_declare(old, ""), type_declare(new, ""));
 }
 
-/* The first typedef on the old type's way down that is also on the new one's. */
+/* The outermost typedef that both types go through, or null. */
 static const Typedef *shared_typedef(const Type *old, const Type *new) {
     for (; old->kind == TYPE_TYPEDEF; old = old->alias->type)
         for (const Type *other = new; other->kind == TYPE_TYPEDEF; other = other->alias->type)

@@ -54,15 +54,16 @@ static void add_enumerators(Values *values, const Side *side, const Tag *tag) {
     int64_t greatest = greatest_value(enumeration);
     EACH(Enumerator, enumerator, enumeration->enumerators) {
         const char *text = integer_text(enumerator->value, !enumeration->is_signed);
-        add_value(values, (Value){.name = enumerator->name,
-                                  .text = text,
-                                  .excerpt = {format("%s = %s", enumerator->name, text),
-                                              enumerator->location},
-                                  .owner = tag,
-                                  .is_in_scope = tag->is_queued || is_own(side, tag->declared),
-                                  .is_sentinel = enumerator->value == greatest &&
-                                                 has_sentinel_name(enumerator->name),
-                                  .deprecated = enumerator->deprecated});
+        add_value(
+            values,
+            (Value){.name = enumerator->name,
+                    .text = text,
+                    .excerpt = {format("%s = %s", enumerator->name, text), enumerator->location},
+                    .owner = tag,
+                    .is_in_scope = tag->is_queued || is_in_named_header(side, tag->declared),
+                    .is_sentinel =
+                        enumerator->value == greatest && has_sentinel_name(enumerator->name),
+                    .deprecated = enumerator->deprecated});
     }
 }
 
@@ -74,7 +75,7 @@ static Values values_of(const Side *side) {
     EACH(Constant, constant, side->api->constants) {
         const char *name = constant->declared.name;
         const char *text = integer_text(constant->value, constant->is_unsigned);
-        if (is_own(side, &constant->declared) && !is_release_constant(name))
+        if (is_in_named_header(side, &constant->declared) && !is_release_constant(name))
             add_value(&values, (Value){.name = name,
                                        .text = text,
                                        .excerpt = {format("#define %s %s", name, text),
@@ -86,12 +87,12 @@ static Values values_of(const Side *side) {
     return values;
 }
 
-/* An enum that comes or goes is one finding, unless it has no name to be reported by. */
-static bool stands_alone(const Value *value) {
+/* The enumerators of an added or removed enum are covered by its finding, if it has a name. */
+static bool needs_own_finding(const Value *value) {
     return value->is_in_scope && (!value->owner || value->owner->partner || !value->owner->name);
 }
 
-static bool follows_its_target(const Values *old_values, const Values *new_values, const Value *old,
+static bool is_unchanged_alias(const Values *old_values, const Values *new_values, const Value *old,
                                const Value *new) {
     if (!old->alias_of || !new->alias_of || !equal(old->alias_of, new->alias_of))
         return false;
@@ -112,7 +113,7 @@ void compare_values(Comparison *comparison) {
     EACH(Value, old, old_values.list) {
         const Value *new = map_get(&new_values.by_name, old->name);
         Subject subject = {old->name, .old = old->excerpt};
-        if (new == NULL && stands_alone(old))
+        if (new == NULL && needs_own_finding(old))
             add_finding(comparison, old->owner ? ENUMERATOR_REMOVED : CONSTANT_REMOVED, subject,
                         membership("removed from", old));
         if (!new || !old->is_in_scope)
@@ -120,13 +121,13 @@ void compare_values(Comparison *comparison) {
         subject.new = new->excerpt;
         compare_deprecation(comparison, subject, old->deprecated, new->deprecated);
         if (!equal(old->text, new->text) && (old->owner || !is_version_macro(old->name)) &&
-            !follows_its_target(&old_values, &new_values, old, new))
+            !is_unchanged_alias(&old_values, &new_values, old, new))
             add_finding(comparison,
                         old->is_sentinel && new->is_sentinel ? SENTINEL_MOVED : VALUE_CHANGED,
                         subject, format("%s becomes %s", old->text, new->text));
     }
     EACH(Value, new, new_values.list)
-        if (!map_get(&old_values.by_name, new->name) && stands_alone(new))
+        if (!map_get(&old_values.by_name, new->name) && needs_own_finding(new))
             add_finding(comparison, new->owner ? ENUMERATOR_ADDED : CONSTANT_ADDED,
                         (Subject){new->name, .new = new->excerpt}, membership("added to", new));
 }

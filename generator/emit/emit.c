@@ -131,7 +131,7 @@ static void emit_library(Text *script, const Library *library) {
     MACRO_AROUND(script, &details, "library", library->name);
 }
 
-/* They stand in for headers that the library's own include, and that a build may lack. */
+/* Small replacements for third parties' headers, such as GL/gl.h, which a build may lack. */
 static void copy_built_in_headers(List *files, const Library *library) {
     const char *folder = format("generator/libraries/%s/include/", library->name);
     for (const EmbeddedFile *file = embedded_files; file->path; file++)

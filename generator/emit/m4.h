@@ -1,4 +1,4 @@
-/* Macro calls in, files out. */
+/* Builds a script of macro calls, and has m4 turn it into files. */
 #pragma once
 
 #include "support/list.h"

@@ -1,4 +1,4 @@
-/* Enums, handles, callbacks and structs, as the tables that the runtime reads. */
+/* Enums, handles, callbacks and structs, as the tables that the core reads. */
 #include "emit/emit.h"
 
 #include "plan/names.h"

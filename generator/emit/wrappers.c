@@ -87,10 +87,9 @@ static const char *emit_value(Text *steps, const Slot *slot) {
 }
 
 static const char *emit_callback(Text *steps, const Slot *slot) {
-    bool once = slot->is_called_once || slot->queued;
     MACRO(steps, "callback", slot->local, c_number(slot->index),
           c_number(slot->partner ? slot->partner->index : -1), slot->type->descriptor,
-          c_bool(once));
+          c_bool(slot->expires_when_run));
     return format("(%s)%s.function", slot->type->c_name, slot->local);
 }
 
@@ -315,10 +314,6 @@ static const char *emit_slot(Text *steps, const Slot *slot) {
 
 static void emit_description(Text *script, const BoundFunction *function) {
     const Function *source = function->function;
-    const Library *library = function->library;
-    /* What the library has on record is left for its other users. */
-    const char *symbol =
-        (function == library->get_error ? library->peek_error : function)->function->symbol;
     List parameters = {0};
     int required = 0;
     EACH(Slot, slot, function->slots) {
@@ -334,7 +329,7 @@ static void emit_description(Text *script, const BoundFunction *function) {
     MACRO_AROUND(script, &details, "description", source->declared.name, function->name,
                  function->library->name, joined(&parameters, " "),
                  format("%d, %d, %d", function->argument_count, required, function->output_count),
-                 symbol, c_string(function->added), c_string(docstring(function)));
+                 function->symbol, c_string(function->added), c_string(docstring(function)));
 }
 
 /* `arguments` has the expression that the library is called with, for each of `parameters`. */

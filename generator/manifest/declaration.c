@@ -13,7 +13,7 @@ typedef struct {
     Location where;
 } Parser;
 
-/* A name comes before any that it starts with. */
+/* Longer spellings come first, so that "long long" is not read as "long". */
 static const struct {
     const char *name;
     TypeKind kind;
@@ -168,7 +168,7 @@ static Type *parse_declarator(Parser *parser, Type *type, const char **name, int
         *name = take(parser, identifier_length(parser->rest));
         return parse_suffixes(parser, type, depth);
     }
-    /* What is in parentheses points to a type that is only known after them. */
+    /* In `(*name)[3]`, the pointer is read before what it points at, so that is filled in later. */
     Type *pointee = NEW(Type);
     expect(parser, "(");
     Type *whole = parse_declarator(parser, pointee, name, depth);

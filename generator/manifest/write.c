@@ -28,7 +28,7 @@ static bool is_first_visit(Writer *writer, const char *key) {
     return is_first;
 }
 
-/* Header names may hold what separates words here. */
+/* A header's name may contain the spaces and colons that separate a fact's words. */
 static const char *escaped(const char *word) {
     Text text = {0};
     for (const unsigned char *byte = (const unsigned char *)word; *byte; byte++)
@@ -51,7 +51,8 @@ static const char *without_braces(const char *label) {
     return *label == '{' ? copy_bytes(label + 1, strlen(label) - 2) : label;
 }
 
-/* A tag is not unique either if it is first seen inside a prototype. */
+/* Gives a type a unique name. Even a tag can need one: two prototypes that each declare
+ * `struct s` declare two types. */
 static void give_label(Writer *writer, Declaration *declared, const char *place) {
     const char *label = declared->name ? declared->name : format("{%s}", place);
     if (!map_get(&writer->labels, label))

@@ -18,7 +18,7 @@ static const char *const LAYOUTS[] = {
     "/nvidia/*/include",                           /* unpacked wheels, or site-packages */
     "/*/include",                                  /* the wheels' `nvidia` folder */
     "/lib/python*/site-packages/nvidia/*/include", /* a virtual environment */
-    "/*/*/include", /* a component with a tree of its own, in the last three */
+    "/*/*/include", /* the same three, for a part such as nvvm with its own tree */
     "/nvidia/*/*/include",
     "/lib/python*/site-packages/nvidia/*/*/include",
 };

@@ -18,7 +18,8 @@ typedef struct {
     List defines; /* char */
 } Sources;
 
-/* A built-in header comes first if it is among those to read, and otherwise last. */
+/* Where clang sees the built-in headers. One that is asked for by name wins over the user's
+ * folders; one that is merely included is a fallback. */
 #define BUILT_IN_HEADERS_FOLDER "/cubind-gen/libraries"
 #define LAST_RESORT_FOLDER "/cubind-gen/last-resort"
 

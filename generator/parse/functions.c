@@ -52,7 +52,8 @@ static bool is_written_out(const Unit *unit, CXCursor function, const char *name
     return text && offset + strlen(name) <= size && memcmp(text + offset, name, strlen(name)) == 0;
 }
 
-/* A `_v2` that only a macro writes is the symbol behind a name, and no name of its own. */
+/* With `#define cuFoo cuFoo_v2`, cuFoo is public. cuFoo_v2 is public too only if the header spells
+ * it out in the declaration. */
 static List public_names(const Unit *unit, CXCursor function, const Aliases *aliases) {
     const char *name = cursor_name(function);
     const List *macros = map_get(&aliases->names_of, name);
@@ -67,7 +68,7 @@ static List public_names(const Unit *unit, CXCursor function, const Aliases *ali
     return names;
 }
 
-/* Names that start with an underscore and have an inline wrapper are private to it. */
+/* Drops each function such as __foo that is meant to be called only by its inline wrapper. */
 static List without_wrapped(const List *functions) {
     Map wrapped = {0};
     EACH(Function, function, *functions)
@@ -125,7 +126,8 @@ void add_per_thread_symbols(const Sources *sources, const List *functions) {
         if (symbol && is_identifier(symbol) && !equal(symbol, function->symbol))
             function->per_thread_symbol = symbol;
     }
-    /* A name that only a macro declared is renamed with that macro. */
+    /* The per-thread macros can make a name such as cuFoo_v2 vanish. It then gets the per-thread
+     * symbol of another name for the same function. */
     Map by_symbol = {0};
     EACH(Function, function, *functions)
         if (function->per_thread_symbol)

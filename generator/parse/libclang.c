@@ -17,7 +17,7 @@
 
 struct Libclang clang;
 
-/* Of several versions, the last by name is the newest. */
+/* Tries the matches from the last by name, which is the newest version. */
 static void *open_matching(const char *pattern) {
     void *library = NULL;
     glob_t matches = {0};

@@ -11,7 +11,7 @@ typedef struct {
     bool is_measured;
     bool is_expression;
     const char *only_word;
-    int height;  /* of the macros that it expands through */
+    int height;  /* how many levels of macros it expands through */
     long tokens; /* once expanded, not counting what function-like macros repeat */
 } Macro;
 

@@ -5,7 +5,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
-/* The expression inside casts and parentheses is each one's last child. */
+/* The last child of a cast or of parentheses is the expression inside. */
 static CXCursor last_child(CXCursor cursor) {
     List children = cursor_children(cursor);
     return children.count ? *(CXCursor *)children.items[children.count - 1] : clang.getNullCursor();

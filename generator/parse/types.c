@@ -19,9 +19,9 @@ typedef struct {
     Location location;
     List parameters; /* CXCursor, those of the outermost function type last */
     int depth;
-} Site;
+} Place;
 
-static Type *read_type(TypeReader *reader, CXType source, Site site);
+static Type *read_type(TypeReader *reader, CXType source, Place place);
 
 bool is_integer_kind(enum CXTypeKind kind) {
     return kind >= CXType_Bool && kind <= CXType_Int128;
@@ -45,19 +45,19 @@ static Seen *look_up(TypeReader *reader, CXCursor cursor) {
     return seen;
 }
 
-static Site site_of(TypeReader *reader, CXCursor declaration, int depth) {
-    Site site = {.location = unit_location(reader->unit, declaration), .depth = depth};
+static Place place_of(TypeReader *reader, CXCursor declaration, int depth) {
+    Place place = {.location = unit_location(reader->unit, declaration), .depth = depth};
     List children = cursor_children(declaration);
     EACH(CXCursor, child, children)
         if (child->kind == CXCursor_ParmDecl)
-            list_add(&site.parameters, child);
-    return site;
+            list_add(&place.parameters, child);
+    return place;
 }
 
 static Type *read_declared_type(TypeReader *reader, CXType source, CXCursor cursor, int depth) {
-    Site site = site_of(reader, cursor, depth);
-    Type *type = read_type(reader, source, site);
-    check_type_limits(type, site.location);
+    Place place = place_of(reader, cursor, depth);
+    Type *type = read_type(reader, source, place);
+    check_type_limits(type, place.location);
     return type;
 }
 
@@ -165,23 +165,23 @@ static const char *variable_length(CXType type) {
     return copy_bytes(start, strcspn(start, "]"));
 }
 
-static Signature *read_function_type(TypeReader *reader, CXType source, Site site) {
+static Signature *read_function_type(TypeReader *reader, CXType source, Place place) {
     Signature *signature = NEW(Signature);
     bool has_prototype = clang.getCanonicalType(source).kind == CXType_FunctionProto;
     size_t count = has_prototype ? (size_t)clang.getNumArgTypes(source) : 0;
-    bool is_named = site.parameters.count >= count;
-    site.parameters.count = is_named ? site.parameters.count - count : 0;
+    bool is_named = place.parameters.count >= count;
+    place.parameters.count = is_named ? place.parameters.count - count : 0;
     signature->variadic = has_prototype && clang.isFunctionTypeVariadic(source);
-    signature->result = read_type(reader, clang.getResultType(source), site);
+    signature->result = read_type(reader, clang.getResultType(source), place);
     for (size_t index = 0; index < count; index++) {
         Parameter *parameter = NEW(Parameter);
-        Site inner = {.location = site.location, .depth = site.depth};
+        Place inner = {.location = place.location, .depth = place.depth};
         CXType type = clang.getArgType(source, (unsigned)index);
         parameter->name = "";
         if (is_named) {
-            const CXCursor *cursor = site.parameters.items[site.parameters.count + index];
+            const CXCursor *cursor = place.parameters.items[place.parameters.count + index];
             parameter->name = cursor_name(*cursor);
-            inner = site_of(reader, *cursor, site.depth);
+            inner = place_of(reader, *cursor, place.depth);
             type = clang.getCursorType(*cursor);
         }
         parameter->location = inner.location;
@@ -212,7 +212,7 @@ static Type *scalar(TypeKind kind, CXType source) {
     return type;
 }
 
-static Type *read_typedef_use(TypeReader *reader, CXType source, Site site) {
+static Type *read_typedef_use(TypeReader *reader, CXType source, Place place) {
     CXCursor cursor = clang.getCanonicalCursor(clang.getTypeDeclaration(source));
     if (is_integer_kind(clang.getCanonicalType(source).kind) &&
         clang.Location_isInSystemHeader(clang.getCursorLocation(cursor)) &&
@@ -222,10 +222,10 @@ static Type *read_typedef_use(TypeReader *reader, CXType source, Site site) {
         return type;
     }
     return new_type(
-        (Type){.kind = TYPE_TYPEDEF, .alias = read_typedef_at(reader, cursor, site.depth)});
+        (Type){.kind = TYPE_TYPEDEF, .alias = read_typedef_at(reader, cursor, place.depth)});
 }
 
-static Type *read_unqualified(TypeReader *reader, CXType source, Site site) {
+static Type *read_unqualified(TypeReader *reader, CXType source, Place place) {
     switch (source.kind) {
     case CXType_Void:
         return scalar(TYPE_VOID, source);
@@ -238,20 +238,20 @@ static Type *read_unqualified(TypeReader *reader, CXType source, Site site) {
         return scalar(TYPE_FLOAT, source);
     case CXType_Pointer:
         return new_type((Type){.kind = TYPE_POINTER,
-                               .target = read_type(reader, clang.getPointeeType(source), site)});
+                               .target = read_type(reader, clang.getPointeeType(source), place)});
     case CXType_ConstantArray:
     case CXType_IncompleteArray:
     case CXType_VariableArray:
         return new_type(
             (Type){.kind = TYPE_ARRAY,
-                   .target = read_type(reader, clang.getArrayElementType(source), site),
+                   .target = read_type(reader, clang.getArrayElementType(source), place),
                    .length = source.kind == CXType_ConstantArray ? clang.getArraySize(source) : 0});
     case CXType_FunctionProto:
     case CXType_FunctionNoProto:
         return new_type(
-            (Type){.kind = TYPE_FUNCTION, .signature = read_function_type(reader, source, site)});
+            (Type){.kind = TYPE_FUNCTION, .signature = read_function_type(reader, source, place)});
     case CXType_Typedef:
-        return read_typedef_use(reader, source, site);
+        return read_typedef_use(reader, source, place);
     case CXType_Record:
         return new_type((Type){.kind = TYPE_RECORD,
                                .record = read_record(reader, clang.getTypeDeclaration(source))});
@@ -260,20 +260,20 @@ static Type *read_unqualified(TypeReader *reader, CXType source, Site site) {
                                .enumeration = read_enum(reader, clang.getTypeDeclaration(source))});
     default:
         if (!is_integer_kind(source.kind))
-            fail(site.location, "the type '%s' is not supported",
+            fail(place.location, "the type '%s' is not supported",
                  take_string(clang.getTypeSpelling(source)));
         return scalar(TYPE_INTEGER, source);
     }
 }
 
-static Type *read_type(TypeReader *reader, CXType source, Site site) {
-    check_type_depth(site.depth++, site.location);
+static Type *read_type(TypeReader *reader, CXType source, Place place) {
+    check_type_depth(place.depth++, place.location);
     bool is_const = clang.isConstQualifiedType(source);
     if (source.kind == CXType_Elaborated)
         source = clang.Type_getNamedType(source);
     else if (source.kind == CXType_Unexposed) /* __typeof__ */
         source = clang.getCanonicalType(source);
-    Type *type = read_unqualified(reader, source, site);
+    Type *type = read_unqualified(reader, source, place);
     Type *qualified = type;
     while (qualified->kind == TYPE_ARRAY)
         qualified = qualified->target;

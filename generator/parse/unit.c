@@ -9,8 +9,8 @@
 
 #define MAIN_FILE "/cubind-gen/main.c"
 
-/* The main file gives each header an #include, then declarations that nothing unfinished can
- * swallow. The appendix follows. */
+/* The main file has an #include for each header. Each is followed by declarations that fail to
+ * parse if the header ends in mid-declaration. After all those comes the appendix. */
 enum {
     LINES_PER_HEADER = 2
 };

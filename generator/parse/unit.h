@@ -16,7 +16,8 @@ typedef struct {
     bool *rejected;       /* for each line of the appendix, whether it has an error */
 } Unit;
 
-/* Parses the headers and then `appendix`, whose lines may have errors. Fails on any other error. */
+/* Parses the headers and then `appendix`, our own C that asks clang about them. Errors in the
+ * appendix are recorded in `rejected`; any other error is fatal. */
 Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appendix);
 void unit_close(Unit *unit);
 

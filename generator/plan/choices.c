@@ -45,7 +45,8 @@ static const char *plan_choice(Plan *plan, const BoundType *selector, const Rule
     return word_misfit(rule, WORDS(WORD_TYPE, WORD_OUT, WORD_INOUT));
 }
 
-/* An attribute is stored where a pointer points, an option in the pointer's own place. */
+/* An option's value is stored in a `void *` itself, so it must be small. An attribute's value is
+ * behind a pointer, and has no second option that could give its size. */
 static const char *place_misfit(const Choice *choice, bool is_option) {
     if (is_option && (choice->form == FORM_BYTES || (choice->form == FORM_VALUE && choice->type &&
                                                      choice->type->kind == KIND_STRUCT)))

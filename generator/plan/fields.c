@@ -106,7 +106,7 @@ static const Type *innermost_array(Field *field) {
     return array;
 }
 
-/* With up to 7 bits before it, it fits the 64 that the core reads at once. */
+/* The core reads a bit-field as 64 bits from a byte boundary, which can be 7 bits before it. */
 enum {
     WIDEST_BIT_FIELD = 57
 };

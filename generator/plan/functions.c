@@ -137,7 +137,7 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
                                              WORD_RELAXED, WORD_HOOK, WORD_ALIAS));
 }
 
-/* A rule for a parameter that is gone may mean that another took over its job. */
+/* If a rule names a missing parameter, it may have been renamed, so binding would be unsafe. */
 static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
     const Declaration *declared = &function->function->declared;
     List rules = rules_of_parts(plan->rules, plan->release, declared->name);
@@ -160,7 +160,7 @@ static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
     }
 }
 
-/* The name must do in C and in Python, and stand for one parameter. */
+/* The name must be valid in Python, and no other parameter may end up with it. */
 static const char *name_misfit(const BoundFunction *function, const Slot *slot) {
     EACH(Slot, other, function->slots) {
         EACH(char, keyword, slot->keywords) {
@@ -182,6 +182,7 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     const char *name = source->declared.name;
     const char *added = first_release(plan, symbol_without_release(source->symbol));
     function->function = source;
+    function->symbol = source->symbol;
     function->library = library_of(plan, &source->declared);
     function->name = python_function_name(function->library, name);
     function->rule = find_rule(plan->rules, plan->release, name, NULL);

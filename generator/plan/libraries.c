@@ -191,6 +191,8 @@ void find_last_error(const Plan *plan, Library *library) {
     library->get_error = error_function(plan, library, word, 0, 0);
     library->peek_error = error_function(plan, library, word, 1, 0);
     library->probe = error_function(plan, library, word, 2, 1);
+    /* Only peek: other users of the library, such as PyTorch, must still find their error. */
+    library->get_error->symbol = library->peek_error->symbol;
 }
 
 /* A name may be of a header that was not found. */

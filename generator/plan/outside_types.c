@@ -16,7 +16,7 @@ const char *handle_spelling(const Type *type) {
                   target->record->declared.name);
 }
 
-/* An export is CLASS:TAG for a pointer, and CLASS for an integer's typedef. */
+/* The word `exports` has CLASS:TAG for a pointer, and CLASS for an integer's typedef. */
 static Export find_export(const Plan *plan, const char *tag, const char *integer) {
     List libraries = plan->built_in ? library_names(plan->built_in) : (List){0};
     EACH(char, library, libraries) {

@@ -31,6 +31,23 @@ void report_problem(const Problem *problem, const char *severity) {
     report(problem->location, severity, "%s%s", problem->message, text_string(&text));
 }
 
+static void quote_rule(List *lines, const char *function, const Rule *rule) {
+    if (rule)
+        list_add(lines, format("%s%s%s%s%s  # %s:%d", function, rule->parts.count ? "." : "",
+                               joined(&rule->parts, "|"), *rule->text ? " " : "", rule->text,
+                               rule->location.file, rule->location.line));
+}
+
+List quote_rules(const BoundFunction *function) {
+    const char *name = function->function->declared.name;
+    List lines = {0};
+    quote_rule(&lines, name, function->rule);
+    EACH(Slot, slot, function->slots) {
+        quote_rule(&lines, name, slot->rule);
+    }
+    return lines;
+}
+
 static List bound_among(const Plan *plan, const List *declarations) {
     List bound = {0};
     /* Each kind of declaration starts with its Declaration. */

@@ -228,14 +228,15 @@ struct Slot {
     int index;     /* among the Python arguments, or -1 */
     int position;  /* among the outputs, or -1 */
     bool is_capacity; /* it says how much room there is, and CUDA how much was used */
-    bool is_total;    /* ... or how much there is in all */
+    bool is_total;    /* such a count, but CUDA answers how much there is in all */
     bool is_query;    /* a list that is passed as null if it has no room, to ask for the total */
     bool is_result;
     bool gives_str; /* a string output that is a str, and empty for null */
     bool is_optional, is_text, is_nonnull, is_valid_on_error;
-    bool is_immediate;    /* a chosen value that is passed in place of the pointer */
-    bool is_called_once;  /* a callback that is dropped after its first call */
-    bool reports_options; /* the call fills in the options that this handle was made with */
+    bool is_immediate;     /* a chosen value that is passed in place of the pointer */
+    bool is_called_once;   /* a callback that is dropped after its first call */
+    bool expires_when_run; /* the same, or it is queued on a stream */
+    bool reports_options;  /* the call fills in the options that this handle was made with */
     const char *per_thread_flag, *legacy_flag; /* the first is added unless the second is set */
     Slot *queued, *in_graph, *in_node, *until, *held_by, *lent_to;
     Slot *moved_if;         /* the flags that can hand this handle over to CUDA */
@@ -254,8 +255,9 @@ typedef struct {
 
 struct BoundFunction {
     const Function *function;
-    const char *name;  /* in Python */
-    const char *added; /* "CUDA 12.4", or null if that is not known */
+    const char *name;   /* in Python */
+    const char *symbol; /* what its wrapper calls */
+    const char *added;  /* "CUDA 12.4", or null if that is not known */
     Library *library;
     const Rule *rule;
     List slots; /* Slot */
@@ -290,7 +292,7 @@ struct Library {
     /* the style of its status module */
     const char *prefix; /* what its names lose, or null */
     bool is_snake_case;
-    bool renames;               /* by either of those */
+    bool renames;               /* it has a prefix or is snake_case */
     BoundType *status;          /* may be null */
     const char *invalid_handle; /* the status for a destroyed handle, or null to raise instead */
     const char *error;          /* the exception for a failure, or null to return the status */
@@ -348,6 +350,9 @@ Plan *make_plan(const Api *api, const Rules *rules);
 Plan *make_own_plan(const Api *api, const Rules *rules, const Rules *built_in, const char *library);
 
 void report_problem(const Problem *problem, const char *severity);
+
+/* The rules that the function was planned by, each as a line that ends with its place. */
+List quote_rules(const BoundFunction *function);
 
 /* Whether it is an output that Python gets as a list of its type. */
 bool gives_list(const Slot *slot);

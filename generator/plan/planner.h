@@ -1,4 +1,5 @@
-/* What the passes of the planner share. */
+/* What the passes of the planner share. A "misfit" is the reason why a rule does not fit its
+ * declaration, as a sentence; a function that returns one returns null if the rule fits. */
 #pragma once
 
 #include "plan/plan.h"
@@ -11,7 +12,7 @@ Problem *add_problem(Plan *plan, Location where, const char *subject, const char
 
 /* Adds nothing if its first header was not parsed. */
 void add_library(Plan *plan, const char *name);
-/* From its version macro, or else the plan's. */
+/* The library's release: from its own version macro, or else the plan's release. */
 int described_release(const Plan *plan, const char *library);
 void find_status(const Plan *plan, Library *library);
 void find_last_error(const Plan *plan, Library *library);
@@ -37,7 +38,7 @@ void plan_types(Plan *plan);
 BoundType *value_type(Plan *plan, const Type *type);
 /* The same, and also a string or an address: what a pointer or a list can hold. */
 BoundType *item_type(Plan *plan, const Type *type);
-/* By a name from a header, or by one of the runtime's: "uint32". */
+/* By a name from a header, or by one of the core's: "uint32". */
 BoundType *named_type(const Plan *plan, const char *name);
 
 BoundType *add_type(Library *library, Kind kind);
@@ -67,7 +68,7 @@ void plan_callback(Plan *plan, BoundType *type);
 
 void plan_choices(Plan *plan, BoundType *selector, bool is_option);
 
-/* fit.c: each gives the reason why a rule does not fit, or null. */
+/* fit.c */
 
 /* Whether the rule's direction agrees with the pointer's const. */
 const char *direction_misfit(const Rule *rule, const Type *pointee);

@@ -185,6 +185,7 @@ static void read_flags(Slot *slot) {
     slot->is_immediate = has_word(rule, WORD_IMMEDIATE);
     slot->is_query = has_word(rule, WORD_QUERY);
     slot->is_called_once = has_word(rule, WORD_ONCE);
+    slot->expires_when_run = has_any_word(rule, WORDS(WORD_ONCE, WORD_QUEUED));
     slot->reports_options = has_word(rule, WORD_REPORTS);
 }
 

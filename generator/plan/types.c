@@ -52,7 +52,7 @@ static bool is_bool(const Type *type) {
     return type->kind == TYPE_INTEGER && equal(type->builtin, "_Bool");
 }
 
-/* Types are filed under their declaration's address too, since many have no name. */
+/* Many types have no name, so `plan->types` also has each under its declaration's address. */
 BoundType *value_type(Plan *plan, const Type *type) {
     for (; type->kind == TYPE_TYPEDEF; type = type->alias->type) {
         BoundType *bound = named_type(plan, address_key(type->alias));
@@ -201,7 +201,7 @@ static BoundType *type_for_typedef(Plan *plan, const Typedef *alias) {
         BoundType *known = value_type(plan, resolved);
         return known ? known : add_handle_type(plan, library, resolved);
     }
-    /* An integer typedef of another is a type of its own, unless it is just its latest version. */
+    /* `typedef A B` makes a new integer class, unless the two differ only in a suffix like _v2. */
     BoundType *earlier = alias->type->kind == TYPE_TYPEDEF ? value_type(plan, alias->type) : NULL;
     if (earlier && earlier->library &&
         (earlier->kind != KIND_SCALAR ||
@@ -215,7 +215,7 @@ static BoundType *type_for_typedef(Plan *plan, const Typedef *alias) {
     return type;
 }
 
-/* The first name without a version leads. */
+/* The main name, which comes first, is the earliest typedef without a suffix such as _v2. */
 void add_type_name(Plan *plan, BoundType *type, const char *name, const char *c_name) {
     if (named_type(plan, name) == type)
         return;
@@ -268,7 +268,7 @@ static const char *type_rule_misfit(Plan *plan, BoundType *type) {
         [KIND_STRUCT] = WORDS(WORD_ALIAS, WORD_DIMENSIONS, WORD_MAKER),
     };
 
-    /* The other handle may be of a later release. */
+    /* It is no misfit if these headers lack the accepted handle: a later release may add it. */
     const char *accepted = word_argument(type->rule, WORD_ACCEPTS, 0);
     type->accepts = accepted ? named_type(plan, accepted) : NULL;
     if (type->accepts && (type->accepts->kind != KIND_OPAQUE ||

@@ -27,7 +27,7 @@ typedef enum {
     TEXT
 } Arguments;
 
-static const struct Entry {
+static const struct WordSyntax {
     const char *name;
     int subjects, least, most, group;
     Arguments arguments;
@@ -62,7 +62,7 @@ static bool is_expression(const char *text) {
            (*rest == '/' && is_identifier(rest + 1));
 }
 
-static void check_arguments(const struct Entry *entry, const Word *word) {
+static void check_arguments(const struct WordSyntax *entry, const Word *word) {
     int count = (int)word->arguments.count;
     if ((count < entry->least || count > entry->most) && entry->least == entry->most)
         fail(word->location, "'%s' takes %d argument%s", entry->name, entry->most,
@@ -80,7 +80,7 @@ static void check_arguments(const struct Entry *entry, const Word *word) {
 }
 
 void check_word(const Rule *rule, const Word *word) {
-    const struct Entry *entry = &vocabulary[word->id];
+    const struct WordSyntax *entry = &vocabulary[word->id];
     char first = *(char *)rule->owners.items[0];
     int subject = first == '@'        ? LIBRARY
                   : first == '*'      ? ANY_FUNCTION

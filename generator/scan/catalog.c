@@ -73,50 +73,50 @@ static const Record *record_behind(const Type *type) {
 }
 
 /* Structs go on `pending`, so that a long chain of them needs no recursion. */
-static void add_type(Map *reach, List *pending, const Type *type) {
+static void add_type(Map *contents, List *pending, const Type *type) {
     if (type->kind == TYPE_TYPEDEF) {
-        map_put(reach, type->alias->declared.name, type);
-        add_type(reach, pending, type->alias->type);
+        map_put(contents, type->alias->declared.name, type);
+        add_type(contents, pending, type->alias->type);
     } else if (type->kind == TYPE_POINTER || type->kind == TYPE_ARRAY) {
-        add_type(reach, pending, type->target);
+        add_type(contents, pending, type->target);
     } else if (type->kind == TYPE_FUNCTION) {
         if (type_resolve(type->signature->result)->kind != TYPE_ENUM)
-            add_type(reach, pending, type->signature->result);
+            add_type(contents, pending, type->signature->result);
         EACH(Parameter, parameter, type->signature->parameters) {
-            add_type(reach, pending, parameter->type);
+            add_type(contents, pending, parameter->type);
         }
     } else if (tag_name(type)) {
-        map_put(reach, tag_name(type), type);
+        map_put(contents, tag_name(type), type);
         if (type->kind == TYPE_RECORD)
             list_add(pending, type->record);
     }
 }
 
-static void add_members(Map *reach, List *pending, const Record *record) {
+static void add_members(Map *contents, List *pending, const Record *record) {
     EACH(Member, member, record->members) {
-        map_put(reach, format(".%s", member->name), record);
-        add_type(reach, pending, member->type);
+        map_put(contents, format(".%s", member->name), record);
+        add_type(contents, pending, member->type);
         const Record *held = record_behind(member->type);
         for (size_t i = 0; held && i < held->members.count; i++)
-            map_put(reach, format("%s.%s", member->name, ((Member *)held->members.items[i])->name),
-                    held);
+            map_put(contents,
+                    format("%s.%s", member->name, ((Member *)held->members.items[i])->name), held);
     }
 }
 
-const Map *reach_of(Entry *entry) {
-    if (entry->reach)
-        return entry->reach;
-    entry->reach = NEW(Map);
+const Map *contents_of(Entry *entry) {
+    if (entry->contents)
+        return entry->contents;
+    entry->contents = NEW(Map);
     List pending = {0};
     Map done = {0};
     if (entry->type)
-        add_type(entry->reach, &pending, entry->type);
+        add_type(entry->contents, &pending, entry->type);
     EACH(Record, record, pending) {
         if (!map_get(&done, record->declared.name))
-            add_members(entry->reach, &pending, record);
+            add_members(entry->contents, &pending, record);
         map_put(&done, record->declared.name, record);
     }
-    return entry->reach;
+    return entry->contents;
 }
 
 const Record *follow_members(const Type *type, const char *path) {

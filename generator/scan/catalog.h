@@ -17,7 +17,7 @@ typedef struct {
     const char *name, *header;
     const Type *type;       /* for an enumerator its enum; null for a constant */
     const char *stands_for; /* the function behind a symbol, or what a macro expands to; or null */
-    Map *reach;             /* see reach_of */
+    Map *contents;          /* see contents_of */
 } Entry;
 
 typedef struct {
@@ -35,7 +35,7 @@ Entry *find_entry(const Catalog *catalog, const char *name);
  * does not count. The keys are each type's name, and for each member both ".member" and
  * "holder.member", where the holder is the member that holds its struct. A member's value is its
  * Record. */
-const Map *reach_of(Entry *entry);
+const Map *contents_of(Entry *entry);
 
 /* The tag of the struct, union or enum that `type` is, or null. */
 const char *tag_name(const Type *type);

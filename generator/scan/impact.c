@@ -28,10 +28,10 @@ static bool touches_name(const Change *change, const char *name) {
     /* A type of a header that was not named has no entry. */
     if (!change->entry)
         return change->finding->subject.old.declaration &&
-               map_get(reach_of(used), change->finding->subject.name);
-    bool has_tag = change->tag && map_get(reach_of(used), change->tag);
+               map_get(contents_of(used), change->finding->subject.name);
+    bool has_tag = change->tag && map_get(contents_of(used), change->tag);
     if (change->entry->kind == ENTRY_TYPE)
-        return has_tag || map_get(reach_of(used), change->entry->name);
+        return has_tag || map_get(contents_of(used), change->entry->name);
     /* A caller may pass an enumerator as a number, so one that goes or changes matters even where
      * it is not named. */
     return change->entry->kind == ENTRY_ENUMERATOR && has_tag &&
@@ -49,7 +49,7 @@ static bool touches_member(const Change *change, Usage *usage, const Use *use) {
     return structs && (changed ? structs[0] == changed : !structs[0]);
 }
 
-/* One name for each line: the finding's own if it is there. */
+/* Lists each source line once, under the finding's own name if the line has it. */
 static void add_line(Finding *finding, const Use *use) {
     SourceLine *last = finding->lines.count ? finding->lines.items[finding->lines.count - 1] : NULL;
     if (last && last->location.file == use->location.file &&

@@ -7,7 +7,7 @@
 typedef struct {
     List catalogs; /* Catalog, oldest first */
     Map entries;   /* by C name, from the newest release that has it */
-    Map members;   /* the name of any struct's member, to itself */
+    Map members;   /* the set of the names of all structs' members */
     /* Where Python has other names than C: "@module.name" and "CEnum.NAME" give the C name. */
     Map python_names;
     List renaming_modules; /* char: "@module" */

@@ -29,7 +29,7 @@ static const Record *by_variable(const Catalog *catalog, const Use *use) {
 static const Record *by_names(const Catalog *catalog, const NameSet *names, const char *key) {
     EACH(char, name, names->list) {
         Entry *entry = find_entry(catalog, name);
-        const Record *record = entry ? map_get(reach_of(entry), key) : NULL;
+        const Record *record = entry ? map_get(contents_of(entry), key) : NULL;
         if (record)
             return record;
     }

@@ -73,7 +73,8 @@ static const char *python_name(const Reader *reader, const char *scope, const ch
     return map_get(&reader->usage->lexicon->python_names, key);
 }
 
-/* What a following name is looked up in. A word such as `_nvvm` is taken for the module in it. */
+/* The module or enum in which the name after the next dot is looked up. A word that contains a
+ * module's name, such as `_nvvm`, is taken for that module. */
 static const char *scope_of(const Reader *reader, const Chain *chain) {
     if (chain->meaning || !reader->is_python)
         return chain->meaning;

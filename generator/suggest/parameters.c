@@ -17,7 +17,7 @@ static bool is_length(const ParameterView *own) {
 }
 
 static int as_count(const ParameterView *own, const ParameterView *other) {
-    /* numThings counts the things; what is left goes by a plain `count`. */
+    /* `numThings` wins for `things`. For a list with no such match, a plain `count` wins. */
     return is_length(other) ? affinity(own, other) + 100 * equal(other->name, "count") : 0;
 }
 
@@ -55,7 +55,7 @@ static int as_chosen(const ParameterView *own, const ParameterView *other) {
 
 /* Direction and extent */
 
-/* Outputs come first or, in a function that starts with a value, last. */
+/* By convention the outputs come first, or last if the first parameter is an input. */
 static bool is_output(const ParameterView *own) {
     ParameterView first = view_at(own->plan, own->function, 0);
     if (!is_writable(own) || mentions(own->name, "out dst result ret"))

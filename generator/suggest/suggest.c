@@ -32,7 +32,7 @@ static const char *problem_key(const Problem *problem) {
     return problem->part ? format("%s.%s", problem->subject, problem->part) : problem->subject;
 }
 
-/* Null where the generator would stop with an error. With no `plan`, only parses the rules. */
+/* Gives the new Plan, or with no `plan` just the parsed Rules. Null if that ends in an error. */
 static void *try_rules(const Plan *plan, const char *text) {
     jmp_buf on_failure;
     if (setjmp(on_failure)) {

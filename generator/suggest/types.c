@@ -104,7 +104,7 @@ const char *guess_for_field(Plan *plan, const BoundType *owner, const Field *fie
     if (item_type(plan, pointee) == named_type(plan, "address") && mentions(name, "params extra"))
         return format("%s %s", input, mentions(name, "extra") ? "launch_extra" : "kernel_params");
     const char *direction = !type_is_const(pointee) && mentions(name, "dst out") ? "inout" : input;
-    if (!value_type(plan, pointee) || is_byte(type_resolve(pointee))) {
+    if (!item_type(plan, pointee) || is_byte(type_resolve(pointee))) {
         const char *size = measure_of(plan, owner, field, is_total_size, 1);
         return size ? format("%s bytes(%s)", direction, size) : format("%s address", direction);
     }

@@ -32,7 +32,8 @@ const char *input_words(const ParameterView *own);
 ParameterView best_other(const ParameterView *own,
                          int (*score)(const ParameterView *, const ParameterView *));
 
-/* A shared word counts for more than any distance. Of two as near, the later one wins. */
+/* How likely `other` belongs with `own`. Words shared by their names count most, then nearness;
+ * of two equally near, the later one wins. */
 int affinity(const ParameterView *own, const ParameterView *other);
 int as_size(const ParameterView *own, const ParameterView *other);
 int as_handle(const ParameterView *own, const ParameterView *other);

@@ -9,7 +9,7 @@ enum {
     EXIT_COULD_NOT_RUN = 2
 };
 
-/* With line 0 only the file is shown; with no file, the program's name. */
+/* With line 0 only the file is shown. With no file, the program's name is shown. */
 typedef struct {
     const char *file;
     int line, column;

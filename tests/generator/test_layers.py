@@ -54,3 +54,13 @@ def test_no_cuda_header_is_included(layer):
     }
     assert included
     assert [name for name in included if name.startswith(("cu", "nv", "driver"))] == []
+
+
+def test_emitters_and_explain_read_only_the_plan():
+    generator = BINDINGS.parent / "generator"
+    sources = [*generator.glob("emit/**/*.c"), generator / "cli/explain.c"]
+    command = [*shlex.split(os.environ.get("CC", "cc")), "-MM", f"-I{generator}", *sources]
+    included = subprocess.check_output(command, text=True)
+    assert "plan/plan.h" in included
+    for private in ("generator/rules/", "generator/suggest/", "plan/planner.h"):
+        assert private not in included

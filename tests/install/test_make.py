@@ -38,10 +38,13 @@ def test_a_bump_from_the_previous_release_arrives_at_the_present_tree(tmp_path):
     older = pins.read_text().replace(f'    "{NEWEST}",\n', "")
     for versions in folder.glob("generator/libraries/*/wheels.txt"):
         versions.write_text(re.sub(rf".*=={NEWEST}\..*\n", "", versions.read_text()))
+    older = re.sub(rf"cuda-bindings=={NEWEST}\.\d+", f"cuda-bindings=={previous}.0", older)
     pins.write_text(older.replace(f'13 = "{NEWEST}"', f'13 = "{previous}"'))
     run("make", "generate", cwd=folder)
     assert f" D generated/api/{NEWEST}.txt" in git(folder, "status", "--porcelain")
 
     report = run("make", "bump", f"RELEASE={NEWEST}", cwd=folder)
     assert f"Changes from {previous} to {NEWEST}" in report
+    assert f"{PINS['oracle']['13']} as the oracle" in report
+    assert "To edit: tests/standin/shapes.py: describe " in report
     assert git(folder, "status", "--porcelain") == ""

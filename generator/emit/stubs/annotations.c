@@ -96,7 +96,7 @@ const char *taken_by_member(const Field *field) {
         return "_t.KernelParams";
     case FORM_LAUNCH_EXTRA:
         return "_t.LaunchExtra";
-    case FORM_CALLBACK: /* nothing ties its data's type to another member's */
+    case FORM_CALLBACK: /* a stub cannot link its argument to the data member's type */
         return format("%s | %s", callable(field->type, "Never"), taken_value(field->type));
     case FORM_CONTEXT:
         return "builtins.object";
