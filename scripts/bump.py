@@ -18,9 +18,9 @@ ORACLE = "cuda-bindings"
 # The tests restate what the rules say, so that one checks the other. These are the files to extend
 # for a new rule that has one of these words.
 TEST_TABLES = {
-    "tests/standin/shapes.py": r"count|bytes|inout|pitched|size_from|callback|chosen_by|when",
-    "tests/standin/selectors.py": r"type|none",
-    "tests/safe/model/tables.py and tests/safe/recipes.py": r"owned|borrowed|destroys|releases",
+    "tests/standin/shapes.py": "count bytes inout pitched size_from callback chosen_by when",
+    "tests/standin/selectors.py": "type none",
+    "tests/safe/model/tables.py and tests/safe/recipes.py": "owned borrowed destroys releases",
 }
 
 
@@ -51,21 +51,26 @@ def pin(release: str, oracle: str | None) -> None:
     pins.PATH.write_text(text)
 
 
-def added_names(generator: Path, previous: str, root: Path) -> set[str]:
-    """The new functions, types, members and enumerators."""
-    command = [str(generator), "diff", previous, str(root), "--fail-on=never", "--format=json"]
-    findings = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))["findings"]
-    return {found["part"] or found["name"] for found in findings if found["old"] is None}
+def added_names(generator: Path, previous: str, release: str) -> set[str]:
+    """The identifiers that the new release's manifest has and the previous one lacks."""
+    old = (generated.COMMITTED / "api" / f"{previous}.txt").read_text()
+    new = generated.manifest(generator, release).decode()
+    return set(re.findall(r"\w+", new)) - set(re.findall(r"\w+", old))
 
 
-def tables_to_extend(names: set[str]) -> list[str]:
-    texts = [path.read_text() for path in sorted(libraries.FOLDER.rglob("*.rules"))]
-    rules = re.findall(r"(?m)^ *([\w|]+\.[\w|]+) +([^#\n]*)", "\n".join(texts))
+def tables_to_extend(added: set[str]) -> list[str]:
+    text = "\n".join(path.read_text() for path in libraries.FOLDER.rglob("*.rules"))
+    rules = re.findall(r"(?m)^ *([\w|]+)\.([\w|]+) +([^#\n]*)", re.sub(r"\(.*?\)", "", text))
     edits = []
-    for table, pattern in TEST_TABLES.items():
-        subjects = [subject for subject, words in rules if re.search(rf"\b({pattern})\b", words)]
-        if wanted := names.intersection(re.findall(r"\w+", " ".join(subjects))):
-            edits.append(f"{table}: describe {', '.join(sorted(wanted))}")
+    for table, its_words in TEST_TABLES.items():
+        subjects = {
+            owner if owner in added else f"{owner}.{parts}"
+            for owners, parts, words in rules
+            for owner in owners.split("|")
+            if added & {owner, *parts.split("|")} and set(words.split()) & set(its_words.split())
+        }
+        if subjects:
+            edits.append(f"{table}: describe {', '.join(sorted(subjects))}")
     return edits
 
 
@@ -113,7 +118,7 @@ def main() -> int:
     oracle = oracle_for(release)
     pin(release, oracle)
     print(f"\nPinned {release}" + (f", and {oracle} as the oracle." if oracle else "."))
-    added = added_names(options.generator, previous, root)
+    added = added_names(options.generator, previous, release)
     for edit in remaining_edits(previous, release, oracle, added):
         print(f"To edit: {edit}.")
     print("Then run `make test`.")

@@ -1,5 +1,6 @@
 /* Decides which struct a word after a dot belongs to, from the best evidence that there is: the
- * variable's type, then the names that the file uses, then those that the whole tree uses. */
+ * variable's type, then the names that the file uses, then those that the whole tree uses. The last
+ * is only for Python, where a struct often arrives in a file that never names its type. */
 #include "scan/uses.h"
 
 #include "support/memory.h"
@@ -70,5 +71,6 @@ const Record **structs_of_member(Usage *usage, const Use *use) {
         return found;
     const char *key = format(".%s", use->name);
     found = search_names(lexicon, use, use->in_file, key);
-    return found ? found : search_names(lexicon, use, &usage->in_tree, key);
+    return found || !use->in_file->is_python ? found
+                                             : search_names(lexicon, use, &usage->in_tree, key);
 }

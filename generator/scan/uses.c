@@ -244,6 +244,7 @@ static void read_source(void *context, const char *path, const char *text, Langu
                      .is_python = language == LANGUAGE_PYTHON,
                      .first_use = usage->uses.count,
                      .in_file = NEW(NameSet)};
+    reader.in_file->is_python = reader.is_python;
     read_tokens(text, language, read_token, &reader);
     for (size_t i = reader.first_use; i < usage->uses.count; i++) {
         const Use *use = usage->uses.items[i];

@@ -7,7 +7,8 @@
 typedef struct {
     List list; /* char */
     Map seen;
-    Map searches; /* what members.c has found through these names */
+    bool is_python; /* of a file */
+    Map searches;   /* what members.c has found through these names */
 } NameSet;
 
 typedef struct {

@@ -126,3 +126,11 @@ def test_all_forms_say_the_same(needs):
 def test_code_without_cuda(needs):
     result = needs("print('cuInit', GLuint)", "--at-most", "12.0")
     assert (result.returncode, result.stdout) == (0, "No name of a CUDA library is used.\n")
+
+
+def test_only_python_takes_a_struct_from_another_file(tmp_path):
+    (tmp_path / "make.c").write_text("CUmemPoolProps props;")
+    (tmp_path / "other.c").write_text("int f(struct limits *l) { return l->maxSize; }")
+    (tmp_path / "use.py").write_text("def f(props): return props.maxSize")
+    [reason] = parsed(run("needs", ".", "--format=json", cwd=tmp_path))["driver"]["added"]
+    assert reason["file"] == "use.py"
