@@ -71,6 +71,8 @@ List carried_headers(int major, int minor) {
 static Map first_releases(void) {
     List releases = carried_releases();
     Map first = {0};
+    if (!releases.count)
+        return first;
     EACH_LINE(line) {
         if (!starts_with(line + releases.count, "function "))
             continue;

@@ -34,7 +34,7 @@ static void add_for_parameter(List *candidates, Plan *plan, const Problem *probl
     const char *guess = guess_for_parameter(plan, function->function, slot->parameter);
     if (depends_on_another(plan, slot->rule) || (!guess && !slot->rule))
         list_add(candidates, "");
-    if (pointee && !type_is_const(pointee) && has_word(slot->rule, WORD_IN))
+    if (pointee && !type_is_const(pointee) && slot->rule && has_word(slot->rule, WORD_IN))
         add_words(candidates, problem, format("%s unconst", slot->rule->text));
     add_words(candidates, problem, guess);
     if (callback_signature(slot->parameter->type)) {
