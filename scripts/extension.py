@@ -44,7 +44,11 @@ def recipe(generated: Path, includes: list[Path], platform: str = "") -> Recipe:
     flags = [
         *("-std=c11", "-O2", "-fvisibility=hidden", "-Ibindings", f"-I{generated}"),
         *(word for folder in includes for word in ("-isystem", str(folder))),
-        *([] if FREE_THREADED else ["-DPy_LIMITED_API=0x{:02x}{:02x}0000".format(*platforms.OLDEST_PYTHON)]),
+        *(
+            []
+            if FREE_THREADED
+            else ["-DPy_LIMITED_API=0x{:02x}{:02x}0000".format(*platforms.OLDEST_PYTHON)]
+        ),
     ]
     if platforms.is_windows(platform):
         flags += ["-DMS_WIN64"]

@@ -63,7 +63,9 @@ def write_launcher(prefix: Path, platform: str) -> None:
             "WINEDLLOVERRIDES": "ucrtbase=native,builtin",
         }
     else:
-        python = on_old_glibc(prefix) if platform == platforms.HOST else under_qemu(prefix, platform)
+        python = (
+            on_old_glibc(prefix) if platform == platforms.HOST else under_qemu(prefix, platform)
+        )
         command = [str(python)]
     variables["CC"] = shlex.join(compiler)
     exports = (f"export {name}={shlex.quote(value)}" for name, value in variables.items())

@@ -26,9 +26,15 @@ class Platform(NamedTuple):
 
 _MANYLINUX = f"manylinux_{GLIBC.replace('.', '_')}"
 PLATFORMS = {
-    "linux-x86_64": Platform(f"x86_64-linux-gnu.{GLIBC}", "linux_x86_64", "linux-64", f"x86_64-{_MANYLINUX}"),
-    "linux-aarch64": Platform(f"aarch64-linux-gnu.{GLIBC}", "linux_aarch64", "linux-aarch64", f"aarch64-{_MANYLINUX}"),
-    "windows-x86_64": Platform("x86_64-windows-gnu", "win_amd64", "win-64", "x86_64-pc-windows-msvc"),
+    "linux-x86_64": Platform(
+        f"x86_64-linux-gnu.{GLIBC}", "linux_x86_64", "linux-64", f"x86_64-{_MANYLINUX}"
+    ),
+    "linux-aarch64": Platform(
+        f"aarch64-linux-gnu.{GLIBC}", "linux_aarch64", "linux-aarch64", f"aarch64-{_MANYLINUX}"
+    ),
+    "windows-x86_64": Platform(
+        "x86_64-windows-gnu", "win_amd64", "win-64", "x86_64-pc-windows-msvc"
+    ),
 }
 HOST = f"linux-{host.machine()}"
 

@@ -46,7 +46,7 @@ def git(folder, *arguments):
 
 def committed_copy(folder):
     """A repository that holds the working tree as it is now."""
-    skipped = {".git", ".venv", "build", "dist"}
+    skipped = {".git", *(ROOT / ".gitignore").read_text().replace("/", "").split()}
 
     def ignore(parent, names):
         return skipped if Path(parent) == ROOT else {"__pycache__"}

@@ -11,5 +11,3 @@ def machine(tmp_path):
     yield Machine(tmp_path / "two words")
     # NVIDIA's libraries are large, and pytest keeps old folders.
     shutil.rmtree(tmp_path)
-
-

@@ -69,5 +69,3 @@ class Machine:
         assert self.run(self.python, "-c", WITH_HEADERS) == "compiled\n"
         assert fields["kernel"].startswith("compiled and linked")
         assert "devices" in fields or "Install NVIDIA's driver" in report
-
-

@@ -67,7 +67,10 @@ def test_make_wheel_gives_both_distributions_for_old_systems(machine):
 
     (generator,) = (ROOT / name for name in made if "cubind_gen" in name)
     uvx = (sys.executable, "-m", "uv", "tool", "run", "--no-cache", "--python", machine.python)
-    for command in ([machine.python.with_name("cubind-gen")], [*uvx, "--from", generator, "cubind-gen"]):
+    for command in (
+        [machine.python.with_name("cubind-gen")],
+        [*uvx, "--from", generator, "cubind-gen"],
+    ):
         assert "cuCtxCreate" in machine.run(*command, "diff", "12.9", "13.0", status=1)
 
 

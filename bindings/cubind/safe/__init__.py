@@ -1,7 +1,24 @@
 """The CUDA functions with exceptions, and with handles that own their resources."""
 
-from cubind.safe._adoption import borrow, own
-from cubind.safe._capture import capture
 from cubind.safe._layer import HostMemory, Owner
 
 __all__ = ["HostMemory", "Owner", "borrow", "capture", "own"]
+
+
+def __getattr__(name: str) -> object:
+    """These need cubind.safe.driver. Importing it with this package could deadlock two threads."""
+    if name == "driver":
+        import cubind.safe.driver as driver
+
+        return driver
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from cubind.safe._adoption import borrow, own
+    from cubind.safe._capture import capture
+
+    globals().update(borrow=borrow, capture=capture, own=own)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

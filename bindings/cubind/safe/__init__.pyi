@@ -1,0 +1,6 @@
+from cubind.safe import driver as driver
+from cubind.safe._adoption import borrow, own
+from cubind.safe._capture import capture
+from cubind.safe._layer import HostMemory, Owner
+
+__all__ = ["HostMemory", "Owner", "borrow", "capture", "own"]
