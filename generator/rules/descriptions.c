@@ -10,6 +10,17 @@ static bool is_in_force(const Rule *line, int release) {
     return release == ANY_RELEASE || (line->since <= release && release < line->before);
 }
 
+/* A file that names only the main header again keeps the others, which a later cubind may add. */
+static const Word *with_other_headers(const Word *header, const List *lines, int release) {
+    EACH(Rule, line, *lines) {
+        const Word *earlier = is_in_force(line, release) ? find_word(line, WORD_HEADER) : NULL;
+        if (earlier && header->arguments.count == 1 && earlier->arguments.count > 1 &&
+            equal(earlier->arguments.items[0], header->arguments.items[0]))
+            return earlier;
+    }
+    return header;
+}
+
 const Word *described_word(const Description *description, WordId id) {
     const List *lines = lines_of(description->rules, description->name);
     /* A file that describes a library afresh drops these two by not repeating them. */
@@ -20,7 +31,9 @@ const Word *described_word(const Description *description, WordId id) {
         if (!is_in_force(line, description->release) || line->file_number < oldest_file)
             continue;
         if (has_word(line, id))
-            return find_word(line, id);
+            return id == WORD_HEADER
+                       ? with_other_headers(find_word(line, id), lines, description->release)
+                       : find_word(line, id);
         if (!is_inherited && has_word(line, WORD_HEADER))
             oldest_file = line->file_number;
     }
