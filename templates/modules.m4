@@ -13,7 +13,9 @@ m4_define([|cbm_module_populate|], [|
 
 _native.populate(_sys.modules[__name__], "$1", $2)
 |])
-m4_define([|cbm_module_alias|], [|$1 = $2
+m4_define([|cbm_module_alias|], [|$1 = globals()["$2"]
+|])
+m4_define([|cbm_module_reexport|], [|$1 = _status.$1
 |])
 m4_define([|cbm_module_end|], [|__all__ = [name for name in globals() if not name.startswith("_")]
 |])
@@ -36,9 +38,9 @@ def sizeof(objType: type) -> int:
 cbm_note([|cbm_module_maker(NAME, PARAMETERS, STRUCT, ARGUMENTS)|])
 m4_define([|cbm_module_maker|], [|
 
-def $1($2):
+def $1($2) -> object:
     """A $3 with these members."""
-    return $3($4)
+    return globals()["$3"]($4)
 |])
 
 cbm_note([|cbm_module_error(NAME, STATUS)|])

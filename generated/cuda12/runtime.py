@@ -12,21 +12,21 @@ def sizeof(objType: type) -> int:
     return _native.sizeof(objType)
 
 
-def make_cudaPitchedPtr(d, p, xsz, ysz):
+def make_cudaPitchedPtr(d: object, p: object, xsz: object, ysz: object) -> object:
     """A cudaPitchedPtr with these members."""
-    return cudaPitchedPtr(ptr=d, pitch=p, xsize=xsz, ysize=ysz)
+    return globals()["cudaPitchedPtr"](ptr=d, pitch=p, xsize=xsz, ysize=ysz)
 
 
-def make_cudaExtent(w, h, d):
+def make_cudaExtent(w: object, h: object, d: object) -> object:
     """A cudaExtent with these members."""
-    return cudaExtent(width=w, height=h, depth=d)
+    return globals()["cudaExtent"](width=w, height=h, depth=d)
 
 
-def make_cudaPos(x, y, z):
+def make_cudaPos(x: object, y: object, z: object) -> object:
     """A cudaPos with these members."""
-    return cudaPos(x=x, y=y, z=z)
+    return globals()["cudaPos"](x=x, y=y, z=z)
 
 
 _native.populate(_sys.modules[__name__], "runtime", None)
-getLocalRuntimeVersion = cudaRuntimeGetVersion
+getLocalRuntimeVersion = globals()["cudaRuntimeGetVersion"]
 __all__ = [name for name in globals() if not name.startswith("_")]

@@ -742,6 +742,7 @@ from cubind.driver import VdpGetProcAddress
 from cubind.driver import VdpOutputSurface
 from cubind.driver import VdpVideoSurface
 from cubind.driver import cuuint64_t
+from cubind.driver import CUmemFabricHandle
 from cubind.driver import CUdeviceptr
 cudaDevResourceDesc_t = CUdevResourceDesc
 cudaArray_t = CUarray
@@ -4907,17 +4908,17 @@ def cudaMemPoolExportToShareableHandle(
     memPool: CUmemoryPool | _t.Raw,
     handleType: Literal[cudaMemAllocationHandleType.cudaMemHandleTypeFabric],
     flags: _t.Int,
-) -> tuple[cudaError_t, cudaMemFabricHandle_t]: ...
+) -> tuple[cudaError_t, CUmemFabricHandle]: ...
 
 @overload
 def cudaMemPoolExportToShareableHandle(
     memPool: CUmemoryPool | _t.Raw,
     handleType: cudaMemAllocationHandleType | _t.Int,
     flags: _t.Int,
-) -> tuple[cudaError_t, int | cudaMemFabricHandle_t]: ...
+) -> tuple[cudaError_t, int | CUmemFabricHandle]: ...
 
 def cudaMemPoolImportFromShareableHandle(
-    shareableHandle: _t.Memory | _t.Int | cudaMemFabricHandle_t,
+    shareableHandle: _t.Memory | _t.Int | CUmemFabricHandle,
     handleType: cudaMemAllocationHandleType | _t.Int,
     flags: _t.Int,
 ) -> tuple[cudaError_t, CUmemoryPool]: ...

@@ -17,12 +17,13 @@ const char *module_file(const Plan *plan, const Library *library) {
 }
 
 static void emit_maker(Text *script, const BoundType *type) {
-    List members = {0};
+    List parameters = {0}, members = {0};
     EACH(Field, field, type->fields) {
-        list_add(&members, format("%s=%s", field->python_name,
-                                  (char *)type->maker_parameters.items[field_index]));
+        const char *name = type->maker_parameters.items[field_index];
+        list_add(&parameters, format("%s: object", name));
+        list_add(&members, format("%s=%s", field->python_name, name));
     }
-    MACRO(script, "module_maker", type->maker, joined(&type->maker_parameters, ", "), type->name,
+    MACRO(script, "module_maker", type->maker, joined(&parameters, ", "), type->name,
           joined(&members, ", "));
 }
 
@@ -35,7 +36,7 @@ static void emit_other_names(Text *lines, const Library *library, bool is_safe) 
     }
     EACH(BoundType, type, library->types) {
         if (is_safe && type->maker)
-            MACRO(lines, "module_alias", type->maker, format("_status.%s", type->maker));
+            MACRO(lines, "module_reexport", type->maker);
     }
 }
 

@@ -144,6 +144,10 @@ static const char *plan_value_member(Plan *plan, BoundType *owner, const List *d
     if (draft->is_union_arm && (field->type->has_lists || field->type->has_callback) &&
         !has_word(draft->rule, WORD_WHEN))
         return "it has pointers that are followed, so its rule must say 'when' this arm is in use";
+    if (field->form == FORM_BYTES && !field->extent.count && has_word(draft->rule, WORD_TEXT)) {
+        field->usage |= USE_TEXT;
+        return word_misfit(draft->rule, WORDS(WORD_WHEN, WORD_TEXT));
+    }
     return word_misfit(draft->rule,
                        field->form == FORM_BYTES ? WORDS(WORD_WHEN, WORD_HEX) : WORDS(WORD_WHEN));
 }

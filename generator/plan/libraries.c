@@ -65,6 +65,8 @@ static const char *with_major(const char *soname, int major) {
 static void take_headers(const Plan *plan, Library *library, const Word *header) {
     EACH(char, name, header->arguments) {
         const Library *other = library_of(plan, &(Declaration){.header = name});
+        if (other && name_index && can_use(library, other))
+            continue; /* both need it, and it stays with the first */
         if (other)
             fail(header->location, "@%s names %s, which belongs to @%s", library->name, name,
                  other->name);
@@ -131,7 +133,6 @@ void add_library(Plan *plan, const char *name) {
         .major = release / 1000,
         .minor = release % 1000,
     };
-    take_headers(plan, library, header);
     take_style(library, &description);
     take_loading(library, &description);
     List uses = described_list(&description, WORD_USES);
@@ -140,6 +141,7 @@ void add_library(Plan *plan, const char *name) {
             fail(header->location, "@%s uses @%s, which this release lacks", name, used);
         list_add(&library->uses, library_called(plan, used));
     }
+    take_headers(plan, library, header);
     list_add(&plan->libraries, library);
 }
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from cubind.safe import driver as cu
-from cubind.safe import nvjitlink, nvrtc
+from cubind.safe import nvjitlink, nvrtc, runtime
 from model.tables import CREATES, LENDS
 from standin.headers import functions
 
 SIZE = 4096
-MODULES = {"driver": cu, "nvrtc": nvrtc, "nvjitlink": nvjitlink}
+MODULES = {"driver": cu, "nvrtc": nvrtc, "nvjitlink": nvjitlink, "runtime": runtime}
 CONTEXTS = ("cuDevicePrimaryCtxRetain", "cuCtxCreate", "cuCtxAttach", "cuGreenCtxCreate")
 
 

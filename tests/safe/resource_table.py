@@ -23,7 +23,7 @@ def rules():
 
 
 def keeps(parameter, words):
-    streams = [name for name in words["owned"][1:] if name.endswith("Stream")]
+    streams = [name for name in words["owned"][1:] if name.lower().endswith("stream")]
     kept = ([] if "out" in words else [parameter]) + words.get("parent", []) + streams
     like = [f"what `{name}` keeps" for name in words.get("holds_like", [])]
     return ", ".join([f"`{name}`" for name in kept] + like)

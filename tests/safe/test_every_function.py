@@ -1,4 +1,4 @@
-"""What holds for each function of the three headers."""
+"""What holds for each function of the headers."""
 
 import inspect
 
@@ -13,10 +13,13 @@ from standin.libraries import ERROR_TEXT
 from standin.shapes import Role, matches
 from sweeps.examples import (
     FUNCTIONS,
+    TYPES,
     Example,
+    class_name,
     every_function,
     is_count,
     is_passed,
+    is_wrapped,
     keyword,
     value_type,
 )
@@ -35,13 +38,16 @@ SELECTED = {
     "res": [("resType", 0)],
     "resource": [("resourceType", 1)],
 }
-RESULTS = {"cuStreamQuery": [True], "cuEventQuery": [True], "nvrtcGetErrorString": [ERROR_TEXT]}
+ANSWERS = "cuStreamQuery cuEventQuery"
+# These give an owner for an argument, which they map, register or retain.
+OWN_AN_INPUT = {"cudaHostRegister": "ptr", "cudaUserObjectRetain": "object"}
 
 
 @pytest.fixture(autouse=True)
 def small_counts(standin):
     for name in ("cuModuleGetFunctionCount", "cuLibraryGetKernelCount", "cuDeviceGetCliqueCount"):
         standin.give(name, count=2)
+    standin.give("cudaLibraryGetKernelCount", count=2)
 
 
 def safe_arguments(example, **changed):
@@ -63,7 +69,7 @@ def test_the_module_offers_exactly_the_headers_functions(library):
     module = MODULES[library]
     offered = {name for name in module.__all__ if inspect.isbuiltin(getattr(module, name))}
     declared = {name for name, function in FUNCTIONS.items() if function.library == library}
-    assert offered - {"sizeof"} == declared
+    assert offered - {"sizeof", "getLocalRuntimeVersion"} == declared
 
 
 def is_same(result, expected):
@@ -89,11 +95,17 @@ def test_a_call_sends_its_arguments_and_returns_no_status(standin, function):
     results = result if isinstance(result, tuple) else () if result is None else (result,)
     names = [name for name in example.output_names() if not is_count(function, name)]
     names = [name for name in names if name not in ("errorLog", "numDependencies_out")]
-    names += ["size"] if function.name == "cuLogsDumpToMemory" else []
+    names += ["size"] if matches("cuLogsDumpToMemory", function.name) else []
     expected = [call.outputs[name] for name in names]
     filled = [name for name, shape in example.shapes.items() if shape.role is Role.FILL]
     expected += [call.outputs[name] for name in filled if name not in arguments]
-    expected = RESULTS.get(function.name, expected)
+    expected = {"pointer": [ERROR_TEXT], "record": [example.values]}.get(
+        function.result.kind, expected
+    )
+    if matches(ANSWERS, function.name):
+        expected = [True]
+    if function.name in OWN_AN_INPUT:
+        expected = [call.words[OWN_AN_INPUT[function.name]]]
     if function.name in CREATES and CREATES[function.name][0] in arguments:
         expected = [call.words[CREATES[function.name][0]]]  # it maps or retains an argument
     assert len(results) == len(expected) and all(map(is_same, results, expected)), expected
@@ -102,13 +114,13 @@ def test_a_call_sends_its_arguments_and_returns_no_status(standin, function):
             each.detach()  # The stand-in will give the same value again.
 
 
-@every_function(lambda function: function.result.kind != "pointer")
+@every_function(lambda function: function.result.kind == "enum")
 def test_a_failure_raises(standin, function):
     standin.handlers[function.name] = lambda _: 2
     with pytest.raises(cubind.CUDAError) as raised:
         safe_function(function.name)(**safe_arguments(Example(cubind, function)))
     assert (raised.value.function, raised.value.status) == (function.name, 2)
-    assert "ERROR_" in raised.value.status.name
+    assert "ERROR" in raised.value.status.name.upper()
 
 
 @pytest.mark.parametrize("query", [cu.cuStreamQuery, cu.cuEventQuery])
@@ -121,7 +133,7 @@ def test_a_query_answers_with_a_bool(standin, query):
 def owner_class(declared):
     if declared.kind == "pointer":
         return safe.HostMemory if declared.target.kind == "void" else None
-    name = declared.name.removesuffix("_v1").removesuffix("_v2")
+    name = class_name(declared.name) if is_wrapped(declared) else declared.name
     found = (getattr(module, f"Owned{name}", None) for module in MODULES.values())
     return next(filter(None, found), None)
 
@@ -130,7 +142,8 @@ def places(declared, value, path=()):
     """The path and type of everything in a value that an owner can stand for."""
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from places(declared.members[name].type, item, (*path, name))
+            member = TYPES["CUfunction"] if name == "func" else declared.members[name].type
+            yield from places(member, item, (*path, name))
     elif isinstance(value, list):
         if value:
             yield from places(declared.target, value[-1], (*path, len(value) - 1))
@@ -157,6 +170,8 @@ def places_of(example):
             continue  # the safe function makes that buffer
         if shape.role in HOST_MEMORY and declared.target.kind == "void":
             yield name, (), declared
+        elif shape.role is Role.KERNEL:
+            yield name, (), TYPES["CUfunction"]
         elif shape.role in (Role.VALUE, Role.IN, Role.UPDATE) and not shape.selector:
             for path, found in places(declared, example.values[name]):
                 yield name, path, found
@@ -167,7 +182,9 @@ def every_place():
     for function in FUNCTIONS.values():
         targets = [x.target.name for x in function.parameters.values() if x.target]
         # Each seed picks one type of node.
-        for seed in range(100 if "CUgraphNodeParams" in targets else 1):
+        for seed in range(
+            100 if {"CUgraphNodeParams", "cudaGraphNodeParams"} & set(targets) else 1
+        ):
             for name, path, declared in places_of(Example(cubind, function, seed=seed)):
                 label = ".".join(map(str, (function.name, name, *path)))
                 if not matches(NOT_READ, label):

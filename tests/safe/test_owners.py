@@ -54,6 +54,8 @@ def test_the_tables_know_every_function_that_creates_or_destroys():
     destroying = "*Destroy* *Free *Unload *Release *Unregister* *Deregister* *Close*"
     by_other_means = {"cuFuncLoad", "cuGraphConditionalHandleCreate", "cuGraphDestroyNode"}
     named = {name for name in functions() if matches(f"{creating} {destroying}", name)}
+    # test_runtime.py has a table for the runtime and for graphics.
+    named -= {name for name in named if matches("cuda* cu*GL* cuVDPAU*", name)}
     assert named - by_other_means <= {*CREATES, *DESTROYS}
     assert set(CREATES) - set(OWNED) == {"cuUserObjectRetain"}
 

@@ -49,6 +49,8 @@ class Call:
 
     def read_input(self, name, shape, values):
         word, item = self.words[name], self.function.parameters[name].target
+        if shape.role is Role.IN_PLACE:
+            return memory.read(item, word) if word else None
         if shape.role is Role.TEXT:
             return ctypes.string_at(word) if word else None
         if shape.count:
@@ -66,7 +68,9 @@ class Call:
         shape, word = self.shapes[name], self.words[name]
         count = shape.length(self.inputs, self.reported)
         if not shape.selector:
-            return [(self.function.parameters[name].target, word, count)] if word else []
+            item = self.function.parameters[name].target
+            item = ADDRESS if item.kind == "void" and count is None else item
+            return [(item, word, count)] if word else []
         keys, addresses = [self.inputs[shape.selector]], [word]
         if count is not None:
             keys, addresses = keys[0], memory.read_items(ADDRESS, word, count)
@@ -96,7 +100,7 @@ class Call:
                 self.give(**{name: values[0]})
             elif shape.count:
                 self.outputs[name] = []
-        if self.function.name.startswith("cuGraphAddNode"):
+        if "GraphAddNode" in self.function.name:
             self.lend_conditional_graphs()
 
     def lend_conditional_graphs(self):
@@ -107,12 +111,14 @@ class Call:
             memory.write(params, self.words["nodeParams"], value, self.arena)
 
     def invent(self, name, random, item, _address, count):
-        function = self.function.name
+        function = self.function.name.replace("cuda", "cu", 1)
         if item is PATH:
             return b"core.%06d\0" % random.randrange(10**6)
         if matches(TEXT_OUTPUTS, f"{function}.{name}") and count:
             text = b"stand-in text " * count
             return text[: count - 1 if self.shapes[name].role is Role.FILL else count // 2] + b"\0"
+        if name == "pCudaDevices":  # cuda.bindings takes them for unsigned
+            return list(range(count))
         if count is not None:
             return memory.invent_items(item, random, count, LENT_ITEMS)
         if matches(SIZE_QUERIES, function) and "Heap" not in function:
@@ -125,7 +131,10 @@ class Call:
             return max(0, self.inputs[name] - 1)
         if any(name in other.count_names for other in self.shapes.values()):
             return self.inputs[name]
-        return memory.invent(item, random, LENT_ITEMS)
+        value = memory.invent(item, random, LENT_ITEMS)
+        if isinstance(value, dict) and "conditional" in value:
+            value["conditional"]["phGraph_out"] = [16 * (n + 1) for n in range(LENT_ITEMS)]
+        return value
 
     def invent_capture_info(self, name, random, item):
         # The bindings ask for the status and the graph themselves, and are told of no capture.

@@ -1,4 +1,4 @@
-"""The declarations of the three headers.
+"""The declarations of the libraries' headers.
 
 The preprocessor expands them, pycparser finds their structure, and compiled code gives every
 number: sizes, offsets, signs and values.
@@ -13,10 +13,15 @@ from pathlib import Path
 
 from pycparser import c_ast, c_generator, c_parser
 
+from described import LIBRARIES
 from standin.toolchain import HEADERS, cache_folder, compile_c, published
 
 POINTER_SIZE = 8
 PER_THREAD = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"
+FUNCTION_MACROS = r"cu[A-Z]|cuda\w+(Properties|SemaphoresAsync|CaptureInfo)$"
+NO_VALUES = r"CUDART_(DEVICE|CB)|CUDART\w*API\w*|\w+Attr(ID|Value)"
+VECTOR_TYPES = r"u?(char|short|int|long|longlong|float|double)[1-4](_\d+a)?"
+ATTRIBUTE = r"__stdcall|__attribute__\s*\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)"
 STANDARD_INTEGERS = ("size_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t", "int32_t", "int64_t")
 
 
@@ -27,6 +32,7 @@ class Type:
     size: int = 0
     signed: bool = False
     const: bool = False
+    tag: str = ""  # of the struct behind a handle
     alignment: int = 0  # of a record
     target: "Type | None" = None  # of a pointer or an array
     length: int = 0  # of an array
@@ -88,23 +94,34 @@ def release():
 
 
 def include_line(library):
-    return f"#include <{HEADERS[library]}>\n"
+    names = [name for one in (*LIBRARIES[library].words["uses"], library) for name in HEADERS[one]]
+    return "".join(f"#include <{name}>\n" for name in names)
 
 
 def preprocess(library, *options):
-    """Gives the header's own declarations as a syntax tree, and its object-like macros."""
-    text = compile_c("-E", "-dD", *options, source=include_line(library))
-    code, macros, inside = [f"typedef int {name};" for name in STANDARD_INTEGERS], [], False
+    """Gives the syntax trees of the libraries that it uses, its own, and its object-like macros."""
+    text = compile_c("-E", "-dD", "-D__inline__=inline", *options, source=include_line(library))
+    owners = {
+        Path(name).name: one
+        for one in (library, *LIBRARIES[library].words["uses"])  # these keep a header of both
+        for name in HEADERS[one]
+    }
+    code, macros, owner = [f"typedef int {name};" for name in STANDARD_INTEGERS], [], None
     for line in text.splitlines():
         if marker := re.match(r'# \d+ "(.*)"', line):
-            inside = Path(marker[1]).name == HEADERS[library]
-        elif inside and (macro := re.match(r"#define ([A-Za-z]\w*) +(?!__stdcall)\S", line)):
+            owner = owners.get(Path(marker[1]).name)
+            code.append(f'# 1 "{owner}"')
+        elif owner == library and (
+            macro := re.match(r"#define ([A-Za-z]\w*) +(?!__stdcall)\S", line)
+        ):
             macros.append(macro[1])
         elif line.startswith("#undef"):
             macros = [name for name in macros if name != line.split()[1]]
-        elif inside and not line.startswith("#"):
-            code.append(re.sub(r"__stdcall|__attribute__\s*\(\((\w+|\w+\(.*?\))\)\)", "", line))
-    return c_parser.CParser().parse("\n".join(code)).ext[len(STANDARD_INTEGERS) :], macros
+        elif owner and not line.startswith("#"):
+            code.append(re.sub(ATTRIBUTE, "", line))
+    nodes = c_parser.CParser().parse("\n".join(code)).ext[len(STANDARD_INTEGERS) :]
+    used = [node for node in nodes if node.coord.file != library]
+    return used, [node for node in nodes if node.coord.file == library], macros
 
 
 def expand(library, names, *options):
@@ -139,7 +156,7 @@ def public_names(library, declared, macros):
     """Maps each name that a C programmer may call to its symbol."""
     if library == "nvjitlink":
         return {re.sub(r"^__|_\d+_\d+$", "", symbol): symbol for symbol in declared}
-    renamed = expand(library, [name for name in macros if re.match("cu[A-Z]", name)])
+    renamed = expand(library, [name for name in macros if re.match(FUNCTION_MACROS, name)])
     renamed = {name: symbol for name, symbol in renamed.items() if symbol in declared}
     hidden = {to for name, to in renamed.items() if to != name and re.search(r"_v\d+$", to)}
     renamed = {name: symbol for name, symbol in renamed.items() if name not in hidden}
@@ -147,19 +164,31 @@ def public_names(library, declared, macros):
 
 
 def read_header(library):
-    nodes, macros = preprocess(library)
-    declared = prototypes(nodes)
+    used, nodes, macros = preprocess(library)
+    # The bindings come from the headers as they are for Linux.
+    declared = {name: node for name, node in prototypes(nodes).items() if "WGL" not in name}
     symbols = public_names(library, declared, macros)
     per_thread, hidden = symbols, {}
-    if library == "driver":
+    if library in ("driver", "runtime"):
         per_thread = expand(library, list(symbols), PER_THREAD)
-        inline = {node.decl.name for node in preprocess(library, PER_THREAD)[0] if is_body(node)}
-        per_thread |= {name: symbols[name] for name in symbols if per_thread[name] in inline}
-        hidden = prototypes(preprocess(library, "-D__CUDA_API_VERSION_INTERNAL")[0])
+        inline = {node.decl.name for node in preprocess(library, PER_THREAD)[1] if is_body(node)}
+        # The driver's inline wrapper adds a flag, and the runtime's call the other symbol.
+        suffix = "_ptsz" if library == "runtime" else ""
+        per_thread |= {
+            name: symbols[name] + suffix for name in symbols if per_thread[name] in inline
+        }
+    if library == "driver":
+        hidden = prototypes(preprocess(library, "-D__CUDA_API_VERSION_INTERNAL")[1])
     current = {*symbols.values(), *per_thread.values()}
+    constants = [
+        name
+        for name in macros
+        if (name.isupper() or name.startswith("cuda"))
+        and not (re.match(FUNCTION_MACROS, name) or re.fullmatch(NO_VALUES, name))
+    ]
 
     def build(ask):
-        resolver = Resolver(nodes, ask)
+        resolver = Resolver([*used, *nodes], ask)
         return Header(
             functions={
                 name: resolver.function(library, name, declared[symbol], per_thread[name])
@@ -170,8 +199,8 @@ def read_header(library):
                 for symbol, node in hidden.items()
                 if symbol not in current
             },
-            types=resolver.named_types(),
-            macros={name: ask(name) for name in macros if name.isupper()},
+            types=resolver.named_types(library),
+            macros={name: ask(name) for name in constants},
         )
 
     # The first pass only gathers the questions for the compiler.
@@ -196,13 +225,18 @@ class Resolver(c_ast.NodeVisitor):
             self.bodies[node.name] = node
         super().generic_visit(node)
 
-    def named_types(self):
+    def named_types(self, library):
         found = {tag: self.tagged(node, "") for tag, node in self.bodies.items() if tag}
         for name in self.typedefs:
             found[name] = self.named(name)
             if name not in found[name].names and found[name].kind in ("record", "enum"):
                 found[name].names.append(name)
-        return found
+        nodes = self.bodies | self.typedefs
+        return {
+            name: declared
+            for name, declared in found.items()
+            if nodes[name].coord.file == library and not re.fullmatch(VECTOR_TYPES, name)
+        }
 
     def function(self, library, name, node, per_thread_symbol):
         listed = [parameter for parameter in node.type.args.params if parameter.name]
@@ -234,15 +268,26 @@ class Resolver(c_ast.NodeVisitor):
             if isinstance(node.type, c_ast.FuncDecl):
                 return Type("callback", size=POINTER_SIZE)
             pointee = getattr(node.type, "type", None)
-            if isinstance(pointee, c_ast.Struct) and pointee.name not in self.bodies:
-                return Type("handle", size=POINTER_SIZE)
+            if self.is_incomplete(pointee):
+                return self.handle(pointee.name)
             target = self.resolve(node.type)
+            if target.name == "VdpGetProcAddress":
+                return target
             return Type("pointer", size=POINTER_SIZE, const="const" in node.quals, target=target)
         if isinstance(node.type, c_ast.IdentifierType):
             found = self.named(" ".join(node.type.names))
+        elif self.is_incomplete(node.type):
+            found = self.handle(node.type.name)
         else:
             found = self.tagged(node.type, spelling)
         return replace(found, const="const" in node.quals)
+
+    def is_incomplete(self, node):
+        return isinstance(node, c_ast.Struct) and node.name and node.name not in self.bodies
+
+    def handle(self, tag):
+        """A parameter may spell out the struct in place of its typedef."""
+        return Type("handle", f"{tag}_t", POINTER_SIZE, tag=tag)
 
     def named(self, name):
         if name in self.typedefs:

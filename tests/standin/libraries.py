@@ -34,7 +34,10 @@ def stub(number, symbol, function):
     # The label keeps the header's renaming macros away from the symbol.
     prototype = function.prototype.replace("@", f"stub{number}")
     addresses = "".join(f"(void *)&{name}, " for name in function.parameters)
-    result = f'"{ERROR_TEXT.decode()}"' if function.result.kind == "pointer" else "status"
+    result = {
+        "pointer": f'"{ERROR_TEXT.decode()}"',
+        "record": f"(struct {function.result.name}){{{', '.join(function.parameters)}}}",
+    }.get(function.result.kind, "status")
     return (
         f'{prototype} __asm__("{symbol}");\n'
         f"{prototype} {{\n"

@@ -7,7 +7,7 @@ dict for a struct. A pointer is its address, or the text or list that it points 
 import ctypes
 import struct
 
-from standin.shapes import NODE_ARMS, Role, matches, member_shape
+from standin.shapes import NODE_ARMS, Role, matches, member_shape, upper_case
 
 FLOAT_FORMATS = {4: "f", 8: "d"}
 UNUSED_MEMBERS = "reserved* pad* _* asBytes nextResource customStorageInfo_out"
@@ -27,12 +27,12 @@ def limits(declared):
 
 
 def node_arms(declared):
-    """Maps each node type to its union arm, if `declared` is CUgraphNodeParams."""
-    if "CUgraphNodeParams" not in declared.names:
+    """Maps each node type to its union arm, if `declared` holds the parameters of any node."""
+    if not {"CUgraphNodeParams", "cudaGraphNodeParams"} & set(declared.names):
         return {}
     values = declared.members["type"].type.values
-    named = {f"CU_GRAPH_NODE_TYPE_{kind}": arm for kind, arm in NODE_ARMS.items()}
-    return {values[name]: arm for name, arm in named.items() if arm in declared.members}
+    kinds = {upper_case(name).partition("_TYPE_")[2]: value for name, value in values.items()}
+    return {kinds[kind]: arm for kind, arm in NODE_ARMS.items() if kind in kinds}
 
 
 def read(declared, address, follow=True):
@@ -119,6 +119,8 @@ def invent(declared, random, length):
     if declared.kind != "int":
         return 0x7F00_0000_0000 + 256 * random.randrange(1, 2**24)
     least, most = limits(declared)
+    if declared.name == "EGLint":  # cuda.bindings takes it for unsigned
+        return random.randint(1, most)
     return random.randint(least, -2) if declared.signed else random.randint(most // 2 + 1, most - 1)
 
 

@@ -3,7 +3,7 @@
 import functools
 
 from standin.headers import POINTER_SIZE, Type, types
-from standin.shapes import matches
+from standin.shapes import matches, upper_case
 
 # The documentation gives no width for "a boolean". One byte is the least that a driver writes.
 BOOL = Type("int", "bool", 1)
@@ -77,6 +77,15 @@ SELECTED = {
     },
     "CUlibraryOption": {"*_TABLE": ADDRESS, "*_PRESERVED": UNSIGNED, "*_NUM_OPTIONS": None},
 }
+SELECTED |= {
+    "cudaMemPoolAttr": SELECTED["CUmemPool_attribute"],
+    "cudaGraphMemAttributeType": SELECTED["CUgraphMem_attribute"],
+    "cudaMemRangeAttribute": SELECTED["CUmem_range_attribute"],
+    "cudaLibraryOption": SELECTED["CUlibraryOption"],
+    "cudaMemAllocationHandleType": SELECTED["CUmemAllocationHandleType"],
+    "cudaJitOption": SELECTED["CUjit_option"]
+    | {"*_FALLBACK_STRATEGY": "cudaJit_Fallback", "*_CACHE_MODE": "cudaJit_CacheMode"},
+}
 
 
 @functools.cache
@@ -84,7 +93,8 @@ def selected_types(enum_name):
     """Maps each enumerator's value to the Type that it selects."""
     found = {}
     for name, value in types()[enum_name].values.items():
-        rows = [row for patterns, row in SELECTED[enum_name].items() if matches(patterns, name)]
+        table = SELECTED[enum_name].items()
+        rows = [row for patterns, row in table if matches(patterns, upper_case(name))]
         if not rows:
             raise LookupError(f"{__file__} gives no type for {name}")
         if rows[0]:

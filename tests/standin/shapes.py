@@ -6,6 +6,7 @@ generator's rules; a new release needs a line for each pointer that does not fit
 """
 
 import functools
+import re
 from dataclasses import dataclass
 from enum import Enum, auto
 from fnmatch import fnmatchcase
@@ -27,6 +28,8 @@ class Role(Enum):
     USER_DATA = auto()
     KERNEL_ARGUMENTS = auto()
     OPTION_VALUES = auto()
+    KERNEL = auto()  # a `void *` that is a kernel's handle
+    IN_PLACE = auto()  # points at a handle, and Python passes that handle or its address
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,31 @@ IN, OUT, INOUT, UPDATE = Role.IN, Role.OUT, Role.INOUT, Role.UPDATE
 
 # Each key is a list of `function.parameter` patterns. The first match counts.
 PARAMETERS = {
+    # Graphics
+    "*EGLStream*Connect*.conn": Shape(OUT),
+    "*EGLStream*.conn *EGLStream*.pStream *AcquireFrame.pCudaResource": Shape(Role.IN_PLACE),
+    "*ReturnFrame.eglframe": Shape(UPDATE),
+    "*GLGetDevices.pCudaDevices": Shape(OUT, "cudaDeviceCount"),
+    # The runtime, where it is not as the driver below
+    "cuda*.func cudaGetKernel.entryFuncAddr *BySymbol.symbolPtr": Shape(Role.KERNEL),
+    "cudaLaunch*.args": Shape(Role.KERNEL_ARGUMENTS),
+    "cudaMemcpy2D*.src": Shape(Role.READ, "height and width and spitch * (height - 1) + width"),
+    "cudaMemcpy2D*.dst": Shape(Role.FILL, "height and width and dpitch * (height - 1) + width"),
+    "cudaMemset2D*.devPtr": Shape(Role.FILL, "height and width and pitch * (height - 1) + width"),
+    "cudaMemcpyWith*.src cudaHostRegister.ptr cudaMemGetLoc*.devPtr": Shape(Role.READ, "size"),
+    "cudaMemcpyWith*.dst": Shape(Role.FILL, "size"),
+    "cuda*.src cudaMem[PAR][rda][evn]*.devPtr": Shape(Role.READ, "count"),
+    "cuda*.dst cudaMemset*.devPtr": Shape(Role.FILL, "count"),
+    "cudaStreamAttachMemAsync.devPtr": Shape(Role.READ, "length"),
+    "cudaGraphMemFreeNodeGetParams.dptr_out cudaPointerGetAttributes.attributes": Shape(OUT),
+    "cudaSetValidDevices.device_arr": Shape(IN, "len"),
+    "cudaSetDouble*.d cudaGraph*.pNum*": Shape(INOUT),
+    "cudaGraphGetRootNodes.pRootNodes": Shape(OUT, "pNumRootNodes"),
+    "cudaGraphNodeGetDependencies*.*": Shape(OUT, "pNumDependencies"),
+    "cudaGraphNodeGetDependentNodes*.*": Shape(OUT, "pNumDependentNodes"),
+    "cudaGraphAdd*.pDependencies": Shape(IN, "numDependencies"),
+    "cudaMemPoolSetAccess.descList": Shape(IN, "count"),
+    "cudaMemPoolImportPointer.exportData *RecaptureToGraph.callbackData": Shape(IN),
     # Inputs that are not const
     "cuCtxCreate*.ctxCreateParams cuMem*.location cuMemPoolImportPointer.shareData": Shape(IN),
     "cuMemcpyWithAttributesAsync.attr cuMemcpy3DWithAttributesAsync.op": Shape(IN),
@@ -147,10 +175,11 @@ MEMBERS = {
     "perDeviceData": Shape(IN, "deviceCount"),
     "cigParams streamCigParams nextResource": Shape(IN, "1"),
     "phGraph_out": Shape(OUT, "size"),
-    "kernelParams extra": Shape(Role.KERNEL_ARGUMENTS),
+    "kernelParams extra args": Shape(Role.KERNEL_ARGUMENTS),
+    "func": Shape(Role.KERNEL),
 }
 
-# The union arm of CUgraphNodeParams that each node type selects.
+# The union arm of CUgraphNodeParams or cudaGraphNodeParams that each node type selects.
 NODE_ARMS = {
     "KERNEL": "kernel",
     "MEMCPY": "memcpy",
@@ -167,12 +196,22 @@ NODE_ARMS = {
     "CONDITIONAL": "conditional",
     "MEMCPY_BATCH": "memcpyBatch",
     "FABRIC_CPY_BATCH": "fabricCpyBatch",
+    "EXT_SEMAPHORE_SIGNAL": "extSemSignal",
+    "EXT_SEMAPHORE_WAIT": "extSemWait",
 }
 
 
 @functools.cache
 def matches(patterns, text):
-    return any(fnmatchcase(text, pattern) for pattern in patterns.split())
+    """A pattern for a function of the driver's also holds for the runtime's of the same name."""
+    texts = (text, re.sub("^cuda", "cu", text))
+    return any(fnmatchcase(one, pattern) for pattern in patterns.split() for one in texts)
+
+
+def upper_case(enumerator):
+    """The runtime's cudaJitWallTime is spelt as the driver would: CU_JIT_WALL_TIME."""
+    words = re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", enumerator).upper()
+    return words.replace("CUDA_", "CU_", 1) if enumerator.startswith("cuda") else enumerator
 
 
 def parameter_shape(function_name, name, declared):

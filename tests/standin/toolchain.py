@@ -16,14 +16,20 @@ SOURCES = Path(__file__).parent
 REPOSITORY = SOURCES.parent.parent
 WINDOWS = sys.platform == "win32"
 # The libraries that shapes.py has tables for. plain.py stands in for the others.
-HEADERS = {"driver": "cuda.h", "nvrtc": "nvrtc.h", "nvjitlink": "nvJitLink.h"}
+HEADERS = {
+    name: LIBRARIES[name].words["header"]
+    for name in ("driver", "nvrtc", "nvjitlink", "runtime")
+    if name in LIBRARIES
+}
 
 
 @functools.cache
 def header_path(name):
-    if path := find_header(name):
+    if path := find_header(name) or next(FOLDER.glob(f"*/include/{name}"), None):
         return path
-    raise FileNotFoundError(f"CUBIND_TOOLKIT is {os.environ['CUBIND_TOOLKIT']}, which has no {name}")
+    raise FileNotFoundError(
+        f"CUBIND_TOOLKIT is {os.environ['CUBIND_TOOLKIT']}, which has no {name}"
+    )
 
 
 @functools.cache
@@ -44,7 +50,12 @@ def compile_c(*arguments, source=None):
     # A sanitizer's runtime, preloaded for the tests, would report the compiler's own leaks.
     environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
     done = subprocess.run(
-        command, input=source or "", env=environment, capture_output=True, encoding="latin-1", check=False
+        command,
+        input=source or "",
+        env=environment,
+        capture_output=True,
+        encoding="latin-1",
+        check=False,
     )
     if done.returncode != 0:
         raise RuntimeError(f"{shlex.join(command)} failed:\n{done.stderr}")
@@ -54,7 +65,7 @@ def compile_c(*arguments, source=None):
 @functools.cache
 def cache_folder():
     digest = hashlib.sha256(os.environ.get("CUBIND_PLATFORM", "").encode())
-    inputs = [header_path(name) for name in HEADERS.values()]
+    inputs = [header_path(name) for names in HEADERS.values() for name in names]
     inputs += [SOURCES / name for name in ("toolchain.py", "headers.py", "libraries.py", "core.c")]
     for path in inputs:
         digest.update(path.read_bytes())

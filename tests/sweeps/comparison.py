@@ -12,6 +12,7 @@ from examples import (
     ONE_OR_A_LIST,
     TYPES,
     Example,
+    class_name,
     is_wrapped,
     library_of,
     module_of,
@@ -29,6 +30,10 @@ from standin.toolchain import HEADERS
 
 # What cuda.bindings happens to import, and its classes for structs that have no name in C.
 INCIDENTAL = r"_.*|cuda(Bindings.*)?|anon_[a-z]+\d+|Any|Optional|List|(Int)?Enum|ctypes|cython"
+# cuda.bindings has subclasses for the type names that the header defines as macros.
+MACRO_NAMES = dict.fromkeys(
+    ["cudaStreamAttrValue", "cudaKernelNodeAttrValue"], "cudaLaunchAttributeValue"
+)
 RESERVED_LINE = r" *((reserved|pad|padding)\d* :.*)?"
 
 
@@ -54,6 +59,13 @@ class RawExample(Example):
 
     def record(self, declared, value):
         record = python_class(self.package, declared.name)()
+        if declared.name == "cudaLaunchAttributeValue":
+            name = (
+                "cudaStreamAttrValue"
+                if "Stream" in self.function.name
+                else "cudaKernelNodeAttrValue"
+            )
+            record = getattr(module_of(self.package, "runtime"), name)()
         memory.write(declared, record.getPtr(), value, self.arena)
         return record
 
@@ -68,13 +80,15 @@ def attempt(action, *arguments):
 def plain(thing):
     """The type and the content of a Python result."""
     name = type(thing).__name__
-    declared = TYPES.get(name)
+    declared = TYPES.get(MACRO_NAMES.get(name, name))
     if isinstance(thing, list | tuple):
         return name, [plain(item) for item in thing]
     if declared and declared.kind == "record":
         return declared.names[0], memory.read(declared, thing.getPtr())
-    if declared and (is_wrapped(declared) or declared.kind == "enum"):
-        return re.sub(r"_v\d$", "", name), int(thing)
+    if declared and is_wrapped(declared):
+        return class_name(name), int(thing)
+    if declared and declared.kind == "enum":
+        return name, int(thing)
     return name, thing
 
 
@@ -136,8 +150,9 @@ def blank(package, declared):
 
 
 def lines_of(record):
-    """The repr without reserved members, which count as added names already."""
-    return [line for line in repr(record).splitlines() if not re.fullmatch(RESERVED_LINE, line)]
+    """The repr without what counts as a difference already: reserved members and classes' names."""
+    text = re.sub(r"(?<=<)cuda\w+(?= \d)", lambda name: class_name(name[0]), repr(record))
+    return [line for line in text.splitlines() if not re.fullmatch(RESERVED_LINE, line)]
 
 
 def describe_record(package, declared):
@@ -195,6 +210,13 @@ def describe(package, standin, names):
                     (f"{name}.{key}", "value"): int(member)
                     for key, member in thing.__members__.items()
                 }
+            elif (
+                name in names
+                and name.startswith("cuda")
+                and hasattr(thing, "__int__")
+                and callable(thing)
+            ):
+                found[name, "class"] = thing.__name__
             elif name in names and not callable(thing):
                 found[name, "value"] = int(thing) if isinstance(thing, int) else plain(thing)
     return found

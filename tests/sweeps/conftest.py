@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from cubind import driver, nvjitlink, nvrtc  # noqa: F401 (so that `cubind.driver` and so on exist)
+from cubind import driver, nvjitlink, nvrtc, runtime  # noqa: F401 (so that `cubind.driver` and so on exist)
 from standin import recorder
 
 M_PERTURB = -6

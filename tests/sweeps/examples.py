@@ -10,13 +10,14 @@ import pytest
 from standin import headers, memory
 from standin.libraries import ERROR_TEXT
 from standin.selectors import PATH, UNSIGNED, selected_type, selected_types, selector_enum
-from standin.shapes import Role, matches, shapes
+from standin.shapes import Role, matches, shapes, upper_case
 
 FUNCTIONS = headers.functions()
 TYPES = headers.types()
 MAJOR = headers.release()[0]
 JITLINK_ENUMS = {"nvJitLinkResult": "Result", "nvJitLinkInputType": "InputType"}
 LIST_ROLES = (Role.IN, Role.UPDATE, Role.OPTION_VALUES)
+POINTS_AT_ONE = (Role.IN, Role.UPDATE, Role.INOUT, Role.IN_PLACE)
 KEYWORDS = {
     "type": "typename",
     "format": "pformat",
@@ -40,12 +41,40 @@ ONE_OR_A_LIST = (
     "cuMemBatchDecompressAsync",
     "cuMemGetLocationInfo",
     "cuTexRefSetBorderColor",
+    "cudaGraphicsMapResources",
+    "cudaGraphicsUnmapResources",
+    "cudaMemGetLocationInfo",
 )
+# The runtime's names for types of the driver's, besides pointers to the same struct.
+SAME_TYPES = {
+    "cudaArray_t": "CUarray",
+    "cudaArray_const_t": "CUarray",
+    "cudaMipmappedArray_t": "CUmipmappedArray",
+    "cudaMipmappedArray_const_t": "CUmipmappedArray",
+    "cudaGraphicsResource_t": "CUgraphicsResource",
+    "cudaExternalMemory_t": "CUexternalMemory",
+    "cudaExternalSemaphore_t": "CUexternalSemaphore",
+    "cudaTextureObject_t": "CUtexObject",
+    "cudaSurfaceObject_t": "CUsurfObject",
+    "cudaGraphConditionalHandle": "CUgraphConditionalHandle",
+    "cudaLogIterator": "CUlogIterator",
+    "cudaHostFn_t": "CUhostFn",
+}
+# They give the last error of our own calls, so both only peek at the library's record.
+LAST_ERROR = ("cudaGetLastError", "cudaPeekAtLastError")
 
 
 def is_wrapped(declared):
     """Whether Python has a class for this handle or integer type."""
     return declared.kind in ("int", "handle", "callback") and declared.name in TYPES
+
+
+@functools.cache
+def class_name(type_name):
+    """The name of the class that cubind has for a handle or an integer type."""
+    tag = TYPES[type_name].tag
+    first = next(name for name, other in TYPES.items() if other.tag == tag) if tag else type_name
+    return re.sub(r"_v\d$", "", SAME_TYPES.get(first, first))
 
 
 def python_name(function):
@@ -80,7 +109,8 @@ def is_passed(shape):
 
 
 def every_function(condition=lambda function: True):
-    chosen = [function for function in FUNCTIONS.values() if condition(function)]
+    """But for those of LAST_ERROR, which have tests of their own."""
+    chosen = [f for f in FUNCTIONS.values() if f.name not in LAST_ERROR and condition(f)]
     assert chosen
     return pytest.mark.parametrize("function", chosen, ids=lambda function: function.name)
 
@@ -172,7 +202,7 @@ def mismatch(declared, result, expected):
     elif declared.kind == "enum":
         right = kind in declared.names
     elif is_wrapped(declared):
-        right = re.sub(r"_v\d$", "", kind) == re.sub(r"_v\d$", "", declared.name)
+        right = kind == class_name(declared.name)
     else:
         right = kind == ("bool" if declared.name == "bool" else type(expected).__name__)
     if not right or (int(result) if isinstance(expected, int) else result) != expected:
@@ -208,7 +238,7 @@ class Example:
             return list(value)
         if shape.role is Role.TEXT and self.function.library == "nvjitlink":
             return value.decode()
-        if shape.role in (Role.IN, Role.UPDATE, Role.INOUT) and not shape.count:
+        if shape.role in POINTS_AT_ONE and not shape.count:
             declared = self.item_type(name)
         return to_python(self.package, declared, value)
 
@@ -254,6 +284,12 @@ class Example:
     def wrong_outputs(self, call, result):
         if self.function.result.kind == "pointer":
             return {} if result == (0, ERROR_TEXT) else {"result": result}
+        if self.function.result.kind == "record":
+            return (
+                {"result": wrong}
+                if (wrong := mismatch(self.function.result, result[1], self.values))
+                else {}
+            )
         names = self.output_names()
         if len(result) != 1 + len(names) or result[0] != 0:
             return {"result": f"{result} for the outputs {names}"}
@@ -287,7 +323,7 @@ def invent_inputs(function, random, length, fixed):
     }
     for patterns, needed in NEEDED_INPUTS.items():
         values |= needed if matches(patterns, function.name) else {}
-    if "len" in values:  # Text needs room for its NUL.
+    if "len" in values and function.name != "cudaSetValidDevices":  # Text needs room for its NUL.
         values["len"] = max(1, length)
     values |= fixed
     for shape in found.values():
@@ -298,7 +334,7 @@ def invent_inputs(function, random, length, fixed):
     for name, shape in found.items():
         if name not in values and is_passed(shape):
             values[name] = invent_input(function, name, random, length, values)
-    if function.name.startswith("cuMemRangeGetAttribute"):
+    if "MemRangeGetAttribute" in function.name:
         add_data_sizes(function, values)
     return values
 
@@ -308,7 +344,7 @@ def selectable(function, shape):
     found = selected_types(selector_enum(function, shape).name)
     if shape.role is Role.OPTION_VALUES:
         names = {value: name for name, value in selector_enum(function, shape).values.items()}
-        alone = [key for key in found if not names[key].endswith(("_BYTES", "_COUNT"))]
+        alone = [key for key in found if not upper_case(names[key]).endswith(("_BYTES", "_COUNT"))]
         return [key for key in alone if found[key] is UNSIGNED]
     if function.name == "cuPointerSetAttribute":
         return [TYPES["CUpointer_attribute"].values["CU_POINTER_ATTRIBUTE_SYNC_MEMOPS"]]
@@ -325,7 +361,7 @@ def invent_input(function, name, random, length, values):
         return memory.invent_items(declared.target, random, shape.length(values), length)
     if shape.selector:
         declared = selected_type(function, shape, values[shape.selector])
-    elif shape.role in (Role.IN, Role.UPDATE, Role.INOUT):
+    elif shape.role in POINTS_AT_ONE:
         declared = declared.target
     return b"core.%p" if declared is PATH else memory.invent(declared, random, length)
 

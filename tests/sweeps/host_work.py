@@ -9,6 +9,23 @@ from standin import libraries
 from standin.shapes import matches
 
 NODE_SETTERS = "cuGraph*HostNodeSetParams cuGraphNodeSetParams* cuGraphExecNodeSetParams"
+RUNTIME_SPELLINGS = {
+    "hGraph": "graph",
+    "hGraphExec": "graphExec",
+    "hNode": "node",
+    "nodeParams": "pNodeParams",
+    "phGraphNode": "pGraphNode",
+}
+
+
+def spelt_for(function, **values):
+    """The values under the names that the function has for these parameters of the driver's."""
+    own = function.parameters
+    return {name if name in own else RUNTIME_SPELLINGS[name]: one for name, one in values.items()}
+
+
+def given(call, name):
+    return call.inputs.get(name, call.inputs.get(RUNTIME_SPELLINGS[name]))
 
 
 @functools.cache
@@ -101,24 +118,24 @@ class HostWork:
         call.give(**{name: value for name, value in state.items() if name in call.words})
 
     def work_of(self, call):
-        params = call.inputs["nodeParams"]
+        params = given(call, "nodeParams")
         params = params.get("host", params)
         return params["fn"], params["userData"]
 
     def add_node(self, call):
         node = next(self.handles)
-        self.graphs[call.words["hGraph"]].nodes[node] = self.work_of(call)
-        call.give(phGraphNode=node)
+        self.graphs[given(call, "hGraph")].nodes[node] = self.work_of(call)
+        call.give(**spelt_for(call.function, phGraphNode=node))
 
     def owner(self, call):
-        holders = (key for key, graph in self.graphs.items() if call.words["hNode"] in graph.nodes)
-        return call.words.get("hGraphExec") or next(holders)
+        holders = (key for key, graph in self.graphs.items() if given(call, "hNode") in graph.nodes)
+        return given(call, "hGraphExec") or next(holders)
 
     def set_node(self, call):
-        self.graphs[self.owner(call)].nodes[call.words["hNode"]] = self.work_of(call)
+        self.graphs[self.owner(call)].nodes[given(call, "hNode")] = self.work_of(call)
 
     def get_node(self, call):
-        function, data = self.graphs[self.owner(call)].nodes[call.words["hNode"]]
+        function, data = self.graphs[self.owner(call)].nodes[given(call, "hNode")]
         call.give(nodeParams={"fn": function, "userData": data})
 
     def launch_graph(self, call):

@@ -4,13 +4,14 @@ import ctypes
 import functools
 import importlib
 import re
+import sys
 import tomllib
 
 import pytest
 
 from standin import libraries
-from standin.headers import release
-from standin.toolchain import REPOSITORY, header_path
+from standin.headers import functions, release
+from standin.toolchain import HEADERS, REPOSITORY, header_path
 
 PINS = REPOSITORY / "scripts" / "pins.toml"
 
@@ -24,7 +25,8 @@ def load(standin):
         if built in tomllib.loads(PINS.read_text())["pinned"].values():
             pytest.fail(f"{mismatch}: move [oracle] in {PINS}")
         pytest.skip(f"{mismatch}, which is not a pinned release")
-    for name in ("driver", "nvrtc", "nvjitlink"):
+    divert_runtime(standin)
+    for name in HEADERS:
         __import__(f"cuda.bindings.{name}")
 
     def look_up(call):
@@ -36,6 +38,18 @@ def load(standin):
     package.driver.cuInit(0)
     standin.reset()
     return package
+
+
+def divert_runtime(standin):
+    """It links the runtime statically, and calls it through the capsules of its Cython layer."""
+    assert "cuda.bindings.runtime" not in sys.modules, "it has read the capsules already"
+    set_pointer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)(
+        ("PyCapsule_SetPointer", ctypes.pythonapi)
+    )
+    for name, capsule in importlib.import_module("cuda.bindings.cyruntime").__pyx_capi__.items():
+        if name in functions():
+            stub = getattr(standin.libraries["runtime"], functions()[name].symbol)
+            set_pointer(capsule, ctypes.cast(stub, ctypes.c_void_p))
 
 
 def symbol_for(name, version):

@@ -92,7 +92,7 @@ def test_a_read_only_buffer_is_not_written(standin, function, name):
 
 @filled
 def test_python_objects_are_not_overwritten(standin, function, name):
-    example = Example(cubind, function, 16)
+    example = Example(cubind, function, 4)
     structured = numpy.zeros(8, [("number", "u8"), ("thing", "O")])
     for given in (numpy.array([None] * 8), (ctypes.py_object * 8)(), structured):
         example.refuses(standin, TypeError, **{name: given})
@@ -106,7 +106,7 @@ def test_python_objects_are_not_overwritten(standin, function, name):
     )
 )
 def test_an_input_may_be_read_only(standin, function, name):
-    example = Example(cubind, function, 64)
+    example = Example(cubind, function, 8)
     for given in (*read_only_buffers(64), bytes(64)):
         assert example.sends(standin, **{name: given}).words[name] == address_of(given)
 

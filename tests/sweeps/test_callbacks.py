@@ -9,9 +9,9 @@ import weakref
 import pytest
 
 import cubind
-from cubind import driver, nvrtc
+from cubind import driver, nvrtc, runtime
 from examples import FUNCTIONS, TYPES, Example, every_parameter, python_class
-from host_work import NODE_SETTERS, HostWork
+from host_work import NODE_SETTERS, HostWork, spelt_for
 from leaks import assert_no_leak, churn
 from processes import succeeds
 from standin import memory
@@ -29,17 +29,18 @@ def lend(type_name, value):
 def c_arguments(function, name):
     """Words to call back with, and what Python should get for each."""
     kind = function.parameters[name].name
-    if kind == "CUasyncCallback":
+    if kind in ("CUasyncCallback", "cudaAsyncCallback"):
         info = lend("CUasyncNotificationInfo", {"info": {"overBudget": {"bytesOverBudget": 77}}})
+        handle = "cudaAsyncCallbackHandle_t" if kind.startswith("cuda") else "CUasyncCallbackHandle"
         return [
             (info, lambda got: got.info.overBudget.bytesOverBudget == 77),
             DATA,
-            (8, driver.CUasyncCallbackHandle(8)),
+            (8, python_class(cubind, handle)(8)),
         ]
-    if kind == "CUlogsCallback":
+    if kind in ("CUlogsCallback", "cudaLogsCallback_t"):
         return [
             DATA,
-            (1, driver.CUlogLevel(1)),
+            (1, (driver.CUlogLevel if kind.startswith("CU") else runtime.cudaLogLevel)(1)),
             (memory.allocate(CHAR, b"hello", LOANS), b"hello"),
             (5, 5),
         ]
@@ -54,6 +55,8 @@ def c_arguments(function, name):
         ]
     return {
         "CUhostFn": [DATA],
+        "cudaHostFn_t": [DATA],
+        "cudaStreamCallback_t": [(8, driver.CUstream(8)), (2, runtime.cudaError_t(2)), DATA],
         "CUstreamCallback": [(8, driver.CUstream(8)), (2, driver.CUresult(2)), DATA],
         "CUoccupancyB2DSize": [(128, 128)],
         "CUcoredumpStatusCallback": [DATA, (42, 42), (1, driver.CUdevice(1))],
@@ -68,6 +71,10 @@ UNREGISTER = {
     "cuDeviceRegisterAsyncNotification": lambda _, result: (
         driver.cuDeviceUnregisterAsyncNotification(0, result[1])
     ),
+    "cudaDeviceRegisterAsyncNotification": lambda _, result: (
+        runtime.cudaDeviceUnregisterAsyncNotification(0, result[1])
+    ),
+    "cudaLogsRegisterCallback": lambda _, result: runtime.cudaLogsUnregisterCallback(result[1]),
     "cuLogsRegisterCallback": lambda _, result: driver.cuLogsUnregisterCallback(result[1]),
     "cuCoredumpRegisterStartCallback": lambda _, result: driver.cuCoredumpDeregisterStartCallback(
         result[1]
@@ -253,9 +260,11 @@ def test_a_callback_may_unregister_itself(standin):
 
 
 def host_params(function, callback, payload):
+    (name,) = spelt_for(function, nodeParams=None)
+    kind = python_class(cubind, function.parameters[name].target.name)
     if "Host" in function.name:
-        return driver.CUDA_HOST_NODE_PARAMS(fn=callback, userData=payload)
-    params = driver.CUgraphNodeParams(type=driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_HOST)
+        return kind(fn=callback, userData=payload)
+    params = kind(type=driver.CUgraphNodeType.CU_GRAPH_NODE_TYPE_HOST)
     params.host.userData = payload  # either order must do
     params.host.fn = callback
     return params
@@ -265,7 +274,7 @@ def graph_with_host_work(standin, name, callback, payload):
     """Gives a graph and its executable, where the function `name` has put the callback."""
     function = FUNCTIONS[name]
     example = Example(cubind, function, 0)
-    if name.startswith("cuLaunch"):
+    if "Launch" in name:
         driver.cuStreamBeginCapture(1, 0)
         assert example(fn=callback, userData=payload) == (0,)
         graph = driver.cuStreamEndCapture(1)[1]
@@ -281,7 +290,7 @@ def graph_with_host_work(standin, name, callback, payload):
         given["hGraph"] = graph
     if "Exec" in name:
         given["hGraphExec"] = driver.cuGraphInstantiate(graph, 0)[1]
-    assert example(**given)[0] == 0
+    assert example(**spelt_for(function, **given))[0] == 0
     return graph, given.get("hGraphExec") or driver.cuGraphInstantiate(graph, 0)[1]
 
 
@@ -336,7 +345,7 @@ def test_a_callable_that_replaces_a_native_function_is_kept(standin, name):
     given = {"hNode": node, "nodeParams": host_params(FUNCTIONS[name], Callable(log), 7)}
     if "Exec" in name:
         given["hGraphExec"] = driver.cuGraphInstantiate(graph, 0)[1]
-    assert Example(cubind, FUNCTIONS[name], 0)(**given) == (0,)
+    assert Example(cubind, FUNCTIONS[name], 0)(**spelt_for(FUNCTIONS[name], **given)) == (0,)
     executable = given.get("hGraphExec") or driver.cuGraphInstantiate(graph, 0)[1]
     del given
     driver.cuGraphDestroy(graph)

@@ -12,12 +12,13 @@ from pathlib import Path
 import pytest
 
 import cubind
-from examples import FUNCTIONS, Example, every_function, keyword
+from examples import FUNCTIONS, LAST_ERROR, Example, every_function, keyword
 from processes import run_python, succeeds
 from standin.shapes import shapes
 from standin.toolchain import REPOSITORY
 
 PER_THREAD = "CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM"
+STATUS_CLASSES = {"driver": "CUresult", "runtime": "cudaError_t", "nvrtc": "nvrtcResult"}
 MANY = 70  # more than a wrapper would keep on its stack
 
 
@@ -32,7 +33,7 @@ def check_call(standin, example):
     assert example.wrong_inputs(call) == {}
     assert example.wrong_outputs(call, result) == {}
     if function.library != "nvjitlink":
-        status_class = "CUresult" if function.library == "driver" else "nvrtcResult"
+        status_class = STATUS_CLASSES[function.library]
         assert type(result) is tuple and type(result[0]).__name__ == status_class
     standin.reset()
 
@@ -52,7 +53,7 @@ def test_lists_and_buffers_of_any_length(standin, function, length):
 @every_function(lambda f: any(p.target and p.target.members for p in f.parameters.values()))
 def test_structs_with_other_contents(standin, function):
     # Enough seeds to select every arm of CUgraphNodeParams.
-    takes_any_node = "CUgraphNodeParams" in function.prototype
+    takes_any_node = "raphNodeParams" in function.prototype
     for seed in range(1, 120 if takes_any_node else 3):
         check_call(standin, Example(cubind, function, length=seed % 3 + 1, seed=seed))
 
@@ -102,7 +103,7 @@ def run_every_call(**options):
 def test_every_call_in_per_thread_mode():
     assert sum(found.symbol != found.per_thread_symbol for found in FUNCTIONS.values()) > 50
     done = run_every_call(**{PER_THREAD: "1"})
-    assert f"{len(FUNCTIONS)} passed" in done.stdout, done.stdout[-3000:]
+    assert f"{len(FUNCTIONS) - len(LAST_ERROR)} passed" in done.stdout, done.stdout[-3000:]
 
 
 @pytest.mark.parametrize(
@@ -138,4 +139,4 @@ def test_the_sweep_fails_when_the_template_keeps_the_gil(tmp_path):
 
     done = run_every_call(path=[package.parent])
     failed = re.findall(r"^FAILED \S+\[(\w+)\] - .*the GIL was held", done.stdout, re.MULTILINE)
-    assert set(failed) == set(FUNCTIONS)
+    assert set(failed) == set(FUNCTIONS) - set(LAST_ERROR)

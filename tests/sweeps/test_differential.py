@@ -8,8 +8,8 @@ import pytest
 
 import cubind
 import oracle
-from comparison import differences
-from examples import MAJOR
+from comparison import INCIDENTAL, differences
+from examples import MAJOR, module_of
 from standin import recorder
 from standin.toolchain import REPOSITORY
 
@@ -52,6 +52,16 @@ def test_every_documented_difference_exists(found):
     entries = list(documented())
     assert entries
     assert [entry for entry in entries if not any(covers(entry, key) for key in found)] == []
+
+
+@pytest.mark.parametrize("library", ["driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvfatbin"])
+def test_every_public_name_exists(standin, library):
+    theirs = dir(module_of(oracle.load(standin), library))
+    public = {name for name in theirs if not re.fullmatch(INCIDENTAL, name)}
+    # For CUDA 12, cuda.bindings has these functions of CUDA 13's headers too.
+    later = {"get_linked_ltoir", "get_linked_ltoir_size", "add_tile_ir", "llvm_version"}
+    assert len(public) > 10
+    assert public - set(dir(module_of(cubind, library))) <= (later if MAJOR == 12 else set())
 
 
 def test_the_examples_on_the_page(standin):

@@ -21,12 +21,15 @@ from lifetimes import dead_handle, is_destroyable, status_of
 from standin.calls import TEXT_OUTPUTS
 from standin.shapes import Role, matches, shapes
 
-VALID_AFTER_FAILURE = "*.resultInfo *.errorIndex *.failIdx *.symbolStatus nvrtc*.errorLog"
+VALID_AFTER_FAILURE = (
+    "*.resultInfo *.errorIndex *.failIdx *.symbolStatus *.driverStatus nvrtc*.errorLog"
+)
 CREATORS = (
     "*Create *Create_v? *CreateWith* *CreateProgram cuModuleLoad* cuLibraryLoad* cuImport* "
     "cuGraphAdd*Node cuGraphAddNode* cuGraphClone cuGraphInstantiate* cuIpcOpenEventHandle "
     "cuMemPoolImportFromShareableHandle cuDevicePrimaryCtxRetain cuDevResourceGenerateDesc "
-    "cu*Register*Callback cuDeviceRegisterAsyncNotification"
+    "cu*Register*Callback cuDeviceRegisterAsyncNotification cudaMalloc*Array cuGraphics*Register* "
+    "cuEGLStream*Connect* cuEventCreateFromEGLSync"
 )
 # These report the number that exists, which may be more than was asked for.
 QUERIES = "cuGraphGetNodes cuGraphGetRootNodes cuGraphGetEdges* cuGraphNodeGetDependen*"
@@ -129,7 +132,7 @@ def test_a_call_leaks_nothing(standin, function, status):
                 # These keep their options until they are destroyed.
                 if result[0] == 0 and function.name == "cuLinkCreate":
                     driver.cuLinkDestroy(result[1])
-                elif result[0] == 0 and function.name.startswith("cuLibraryLoad"):
+                elif result[0] == 0 and "LibraryLoad" in function.name:
                     driver.cuLibraryUnload(result[1])
 
         if function.name.startswith("cuLinkAdd") and status == 0:

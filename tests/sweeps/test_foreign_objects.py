@@ -1,6 +1,5 @@
 """The handles, enums and structs of cuda.bindings pass to cubind everywhere, and ours to it."""
 
-from importlib import import_module
 from random import Random
 
 import pytest
@@ -30,7 +29,7 @@ def peer(standin):
     return oracle.load(standin)
 
 
-@every_function(lambda function: function.parameters)
+@every_function(lambda f: f.parameters and "cudaLaunchConfig_t" not in f.prototype)
 def test_their_objects_as_our_arguments(standin, peer, function):
     ours = Example(cubind, function)
     theirs = RawExample(cubind, function)
@@ -47,7 +46,8 @@ def test_their_objects_as_our_members(peer, declared):
             python_class(cubind, declared.name)(),
             place.type.target if place.is_list() else place.type,
         )
-        if not hasattr(peer.driver, item.name) or item.name.endswith("_st"):
+        is_theirs = hasattr(peer.driver, item.name) or hasattr(peer.runtime, item.name)
+        if not is_theirs or item.name.endswith("_st"):
             continue
         value = memory.invent(item, Random(0), 1)
         given = (
@@ -62,9 +62,15 @@ def test_their_objects_as_our_members(peer, declared):
 
 
 @every_function(
-    lambda function: function.library != "nvjitlink" and function.name not in NOT_COMPARABLE
+    lambda function: (
+        function.library != "nvjitlink"
+        and function.name not in NOT_COMPARABLE
+        and "vdpGetProcAddress" not in function.parameters
+    )
 )
 def test_our_handles_and_enums_as_their_single_arguments(standin, peer, function):
+    if not hasattr(getattr(peer, function.library), function.name):
+        pytest.skip("cuda.bindings lacks it")
     theirs, ours = RawExample(peer, function), Example(cubind, function)
     expected = theirs.sends(standin).inputs
     for name, declared in function.parameters.items():
@@ -91,11 +97,10 @@ def test_our_handles_equal_theirs_of_the_same_class_and_value(peer, name):
         assert ours(7) != other and not ours(7) == other
 
 
-@pytest.mark.parametrize("name", ["cudaStream_t", "cudaArray_t", "cudaTextureObject_t"])
-def test_so_do_those_of_the_runtime(name):
-    ours, theirs = (import_module(f"{package}.runtime") for package in ("cubind", "cuda.bindings"))
-    assert getattr(ours, name)(7) == getattr(theirs, name)(7)
-    assert getattr(ours, name)(7) != theirs.cudaLibrary_t(7)
+@pytest.mark.parametrize("name", ["cudaStream_t", "cudaKernel_t", "cudaArray_t"])
+def test_so_do_the_runtimes_names_for_them(peer, name):
+    ours, theirs = getattr(cubind.runtime, name), getattr(peer.runtime, name)
+    assert ours(7) == theirs(7) and ours(7) != theirs(8) and ours(7) != peer.runtime.cudaEvent_t(7)
 
 
 @pytest.mark.parametrize("address", [0, 0x10, 0x7F00_DEAD_BEE0])

@@ -8,11 +8,12 @@ import re
 import pytest
 
 import cubind
-from cubind import driver, nvrtc
+from cubind import driver, nvrtc, runtime
 from examples import (
     FUNCTIONS,
     TYPES,
     Example,
+    class_name,
     every_list,
     every_value,
     is_wrapped,
@@ -44,7 +45,8 @@ def is_handle(declared):
 
 
 def wrong_handles(kind):
-    others = [name for name in (*OPAQUE, "CUdeviceptr", "CUdevice") if name != kind]
+    kind = class_name(kind)
+    others = {class_name(name) for name in (*OPAQUE, "CUdeviceptr", "CUdevice")} - {kind}
     return [python_class(cubind, name)(2) for name in others if (name, kind) not in STANDS_FOR]
 
 
@@ -54,12 +56,11 @@ def test_value_semantics(name):
     assert int(kind()) == 0 and kind() and kind(0)
     assert int(kind(5)) == operator.index(kind(init_value=5)) == int(kind(kind(5))) == 5
     assert kind(5) == kind(5) != kind(6) and kind(1) in {kind(1)}
-    assert kind(5) != 5 and kind(5) != (driver.CUevent if name == "CUstream" else driver.CUstream)(
-        5
-    )
+    other = driver.CUevent if kind is driver.CUstream else driver.CUstream
+    assert kind(5) != 5 and kind(5) != other(5)
     assert copy.copy(kind(5)) == kind(5)
     text = "5" if TYPES[name].kind == "int" else "0x5"
-    assert re.sub(r"_v\d", "", repr(kind(5))) == re.sub(r"_v\d", "", f"<{name} {text}>")
+    assert re.sub(r"_v\d", "", repr(kind(5))) == f"<{class_name(name)} {text}>"
 
 
 @every_class
@@ -145,7 +146,7 @@ def test_a_member_of_another_type_is_refused(declared, place):
         assert int(place.get(record)) == value
 
 
-@every_value(lambda declared: declared.name == "CUstream")
+@every_value(lambda declared: declared.name in ("CUstream", "cudaStream_t"))
 def test_a_stream_takes_the_stream_protocol_before_int(standin, function, name):
     class Stream(Foreign):
         def __cuda_stream__(self):
@@ -167,6 +168,7 @@ def test_a_device_pointer_takes_the_array_interface_before_int(standin, function
 def assert_dead(standin, example, **changed):
     invalid = {
         "driver": driver.CUresult.CUDA_ERROR_INVALID_HANDLE,
+        "runtime": runtime.cudaError_t.cudaErrorInvalidResourceHandle,
         "nvrtc": nvrtc.nvrtcResult.NVRTC_ERROR_INVALID_PROGRAM,
     }
     standin.calls.clear()
@@ -212,7 +214,7 @@ def test_a_dead_member_does_not_reach_the_library(standin, function, name, dies)
         example.sends(standin)
 
 
-@every_value(lambda declared: "srcArray" in declared.members)
+@every_value(lambda declared: "srcMemoryType" in declared.members)
 def test_a_dead_array_matters_only_to_a_copy_that_uses_it(standin, function, name):
     example, array = Example(cubind, function), live_handle("CUarray")
     reused = example.arguments[name]
@@ -257,6 +259,8 @@ def test_copies_and_views_are_never_marked(standin, kind):
         "cuDevicePrimaryCtxRelease",
         "cuCtxDetach",
         "cuIpcCloseMemHandle",
+        "cudaMemPoolDestroy",
+        "cudaUserObjectRelease",
     ],
 )
 def test_pointers_pools_and_counted_handles_are_never_marked(standin, name):

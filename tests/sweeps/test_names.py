@@ -1,4 +1,4 @@
-"""Every name of the three headers is bound, and nothing else is public."""
+"""Every name of the headers is bound, and nothing else is public."""
 
 import inspect
 
@@ -17,7 +17,15 @@ from examples import (
 from standin.headers import header
 from standin.shapes import shapes
 
-C_NAMED = pytest.mark.parametrize("library", ["driver", "nvrtc"])
+# What cuda.bindings offers besides the exported functions.
+HELPERS = {
+    "sizeof",
+    "getLocalRuntimeVersion",
+    "make_cudaExtent",
+    "make_cudaPitchedPtr",
+    "make_cudaPos",
+}
+C_NAMED = pytest.mark.parametrize("library", ["driver", "nvrtc", "runtime"])
 
 
 @every_function()
@@ -33,7 +41,7 @@ def test_every_typedef_and_tag_is_a_class(library):
     types = header(library).types
     wanted = [name for name, found in types.items() if found.kind != "enum" or name == found.name]
     module = getattr(cubind, library)
-    wanted = [name for name in wanted if not name.endswith("_enum")]
+    wanted = [name for name in wanted if not name.endswith("_enum") and name != "cudaError"]
     assert [name for name in wanted if not isinstance(getattr(module, name, None), type)] == []
 
 
@@ -44,7 +52,7 @@ def test_every_macro_has_the_compilers_value(library):
 
 
 def test_sizeof_is_the_compilers():
-    for library in ("driver", "nvrtc"):
+    for library in ("driver", "nvrtc", "runtime"):
         types = {name: t for name, t in header(library).types.items() if t.kind != "enum"}
         sizeof = getattr(cubind, library).sizeof
         sizes = {name: sizeof(python_class(cubind, name)) for name in types}
@@ -53,11 +61,11 @@ def test_sizeof_is_the_compilers():
         cubind.driver.sizeof(int)
 
 
-@pytest.mark.parametrize("library", ["driver", "nvrtc", "nvjitlink"])
+@pytest.mark.parametrize("library", ["driver", "nvrtc", "nvjitlink", "runtime"])
 def test_no_function_is_invented(library):
     module = getattr(cubind, library)
     public = {name: getattr(module, name) for name in dir(module) if not name.startswith("_")}
-    bound = {name for name, found in public.items() if inspect.isroutine(found)} - {"sizeof"}
+    bound = {name for name, found in public.items() if inspect.isroutine(found)} - HELPERS
     assert bound == {python_name(function) for function in header(library).functions.values()}
 
 

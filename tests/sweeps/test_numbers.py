@@ -41,6 +41,8 @@ def test_the_limits_pass_and_their_neighbours_do_not(standin, function, name):
 @every_value(lambda declared: is_integer(declared) and not is_wrapped(declared))
 def test_what_counts_as_an_integer(standin, function, name):
     example = Example(cubind, function)
+    if function.name == "cudaDeviceUnregisterAsyncNotification":  # an object would die at once
+        example.arguments["callback"] = example.values["callback"]
     value = example.values[name] if is_count(function, name) or name == "dataSize" else 3
     for given in (
         float(value),

@@ -12,8 +12,18 @@ from cubind import driver
 from examples import TYPES, Example, every_parameter, to_python
 from leaks import assert_no_leak, churn
 from standin import memory
-from standin.selectors import ADDRESS, ADDRESSES, FLOAT, INT, LOG, STRINGS, UNSIGNED, selected_types
-from standin.shapes import Role
+from standin.selectors import (
+    ADDRESS,
+    ADDRESSES,
+    FLOAT,
+    INT,
+    LOG,
+    STRINGS,
+    UNSIGNED,
+    selected_types,
+    selector_enum,
+)
+from standin.shapes import Role, shapes
 
 JIT = driver.CUjit_option
 LOGS = [
@@ -48,7 +58,7 @@ def slot(call, name, index):
 
 @every_parameter(lambda _, shape: shape.role is Role.OPTION_VALUES)
 def test_a_number_is_stored_in_its_slot(standin, function, name):
-    enum = "CUlibraryOption" if "library" in name else "CUjit_option"
+    enum = selector_enum(function, shapes(function)[name]).name
     for key, item in selected_types(enum).items():
         if item.kind in ("int", "enum"):
             value = max(item.values.values()) if item.values else memory.limits(item)[1]
@@ -56,7 +66,7 @@ def test_a_number_is_stored_in_its_slot(standin, function, name):
             assert example.sends(standin).inputs[name] == [value], key
             example.refuses(standin, OverflowError, **{name: [2**64]})
             example.refuses(standin, TypeError, **{name: ["1"]})
-            if item in (INT, UNSIGNED) and enum == "CUjit_option":
+            if item in (INT, UNSIGNED) and "library" not in name:
                 example.refuses(standin, OverflowError, **{name: [2**32]})
 
 
@@ -105,6 +115,8 @@ def test_a_ctypes_float_receives_the_wall_time(standin, function, name):
 @every_jit_list
 @pytest.mark.parametrize(("list_key", "count_key"), LISTS)
 def test_lists_of_names_and_addresses(standin, function, name, list_key, count_key):
+    if function.library == "runtime":
+        pytest.skip("the runtime has no such option")
     declared, seen = selected_types("CUjit_option")[list_key], []
     items = [b"first", b"second"] if declared is STRINGS else [0x10, 0x20]
     standin.handlers[function.name] = lambda call: seen.append(
@@ -118,8 +130,9 @@ def test_lists_of_names_and_addresses(standin, function, name, list_key, count_k
 
 @every_library_list
 def test_the_function_table_is_passed_by_address(standin, function, name):
-    declared, seen = TYPES["CUlibraryHostUniversalFunctionAndDataTable"], []
-    table = driver.CUlibraryHostUniversalFunctionAndDataTable(dataWindowSize=9)
+    prefix = "cuda" if function.library == "runtime" else "CU"
+    declared, seen = TYPES[f"{prefix}libraryHostUniversalFunctionAndDataTable"], []
+    table = to_python(cubind, declared, {"dataWindowSize": 9})
     key = driver.CUlibraryOption.CU_LIBRARY_HOST_UNIVERSAL_FUNCTION_AND_DATA_TABLE
     standin.handlers[function.name] = lambda call: seen.append(
         memory.read(declared, call.inputs[name][0])

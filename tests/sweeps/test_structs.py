@@ -5,6 +5,7 @@ import ctypes
 import gc
 import math
 import pickle
+import struct
 import weakref
 from random import Random
 
@@ -34,6 +35,15 @@ def new(declared):
     return python_class(cubind, declared.name)()
 
 
+def initial_bytes(declared):
+    """Zeroes, but for a dim3 that is no arm of a union: its sizes start at 1."""
+    data = bytearray(declared.size)
+    parts = [(declared, 0), *((member.type, member.offset) for member in declared.members.values())]
+    for offset in (offset for part, offset in parts if part.name == "dim3"):
+        data[offset : offset + 12] = struct.pack("3I", 1, 1, 1)
+    return bytes(data)
+
+
 def filled(declared, seed=0):
     values = memory.invent(declared, Random(seed), 2)
     return to_python(cubind, declared, values), values
@@ -51,7 +61,7 @@ def assert_refused(declared, place, value, error):
     record = new(declared)
     with pytest.raises(error, match=place.path[-1]):
         place.set(record, value)
-    assert bytes_of(declared, record) == bytes(declared.size)
+    assert bytes_of(declared, record) == initial_bytes(declared)
 
 
 @every_record()
@@ -60,7 +70,7 @@ def test_a_new_struct_is_zeroed_and_aligned(declared):
     records += [copy.copy(record) for record in records]
     for record in records:
         assert record.getPtr() % declared.alignment == 0
-        assert bytes_of(declared, record) == bytes(declared.size)
+        assert bytes_of(declared, record) == initial_bytes(declared)
 
 
 @every_record()
@@ -71,7 +81,10 @@ def test_each_member_is_where_the_compiler_puts_it(declared):
             assert place.get(record).getPtr() == record.getPtr() + place.offset, place
         elif place.shape.role is Role.VALUE or is_address(place):
             value = memory.invent(place.type, Random(place.offset), 0)
-            record, expected = new(declared), ctypes.create_string_buffer(declared.size)
+            record, expected = (
+                new(declared),
+                ctypes.create_string_buffer(initial_bytes(declared), declared.size),
+            )
             memory.write(place.type, ctypes.addressof(expected) + place.offset, value, [])
             place.set(record, to_python(cubind, place.type, value))
             assert bytes_of(declared, record) == expected.raw, place
@@ -117,6 +130,7 @@ def test_a_copy_outlives_its_original(declared, duplicate):
 def test_only_a_struct_without_pointers_and_handles_pickles(declared):
     record, _ = filled(declared)
     leaves = [place.type for place in places(declared)]
+    leaves += [leaf.target for leaf in leaves if leaf.kind == "array"]
     if any(leaf.kind in ("pointer", "handle", "callback") for leaf in leaves):
         with pytest.raises(TypeError):
             pickle.dumps(record)
@@ -160,7 +174,17 @@ def test_enum_members(declared, place):
     assert_refused(declared, place, 0.5, ValueError)
 
 
-@every_member(is_bytes)
+def test_the_name_of_a_device_is_text():
+    properties = cubind.runtime.cudaDeviceProp(name=b"x" * 256)
+    assert properties.name == b"x" * 256
+    properties.name = b"NVIDIA H100"
+    assert ctypes.string_at(properties.getPtr(), 256) == b"NVIDIA H100".ljust(256, b"\0")
+    assert properties.name == b"NVIDIA H100"
+    with pytest.raises(cubind.LengthError):
+        properties.name = bytes(257)
+
+
+@every_member(lambda place: is_bytes(place) and place.path != ("name",))
 def test_byte_arrays(declared, place):
     record, length = new(declared), place.type.length
     items = ([-128, 255, 0, -1] * length)[:length]
@@ -174,10 +198,11 @@ def test_byte_arrays(declared, place):
 
 @every_member(lambda place: place.type.kind == "array" and not is_bytes(place))
 def test_other_arrays(declared, place):
-    length = place.type.length
-    assert_refused(declared, place, [1] * (length + 1), ValueError)
-    assert_refused(declared, place, [1] * (length - 1) + ["1"], TypeError)
-    if place.type.target.kind != "float":
+    length, item = place.type.length, place.type.target
+    one = new(item) if item.kind == "record" else 1
+    assert_refused(declared, place, [one] * (length + 1), ValueError)
+    assert_refused(declared, place, [one] * (length - 1) + ["1"], TypeError)
+    if item.kind not in ("float", "record"):
         assert_refused(declared, place, [1] * (length - 1) + [2**64], OverflowError)
 
 

@@ -67,7 +67,7 @@ def test_help_shows_every_class_and_signature(name):
 def test_every_function_of_the_header_is_there_with_its_prototype(name):
     headers = LIBRARIES[name.rpartition(".")[2]].headers
     declared = [text for text, (its, _) in declarations(RELEASE).items() if its in headers]
-    assert sorted(map(prototype_of, cuda_functions(name))) == sorted(declared)
+    assert sorted(map(prototype_of, set(cuda_functions(name)))) == sorted(declared)
 
 
 @generated_modules

@@ -88,6 +88,13 @@ static PyObject *get_bytes(cb_struct *root, const char *at, size_t size) {
     return bytes;
 }
 
+static PyObject *get_text(cb_struct *root, const char *at, size_t size) {
+    PyObject *whole = get_bytes(root, at, size);
+    PyObject *text = whole ? PyBytes_FromString(PyBytes_AsString(whole)) : NULL;
+    Py_XDECREF(whole);
+    return text;
+}
+
 static bool is_selected(cb_struct *self, const cb_member *member) {
     cb_lock(&self->root->lock);
     bool selected = cb_is_selected(member, self->data);
@@ -131,7 +138,7 @@ PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
         count = member->size / member->type->size;
         return get_items(self->root, member->type, at, count, count, self->raw);
     case CB_FORM_BYTES:
-        return get_bytes(self->root, at, member->size);
+        return (member->usage & CB_TEXT ? get_text : get_bytes)(self->root, at, member->size);
     case CB_FORM_LIST:
         return get_list(self, member);
     case CB_FORM_CALLBACK:
@@ -166,9 +173,10 @@ static bool store_bytes(const cb_site *site, PyObject *value, size_t length, cha
     Py_buffer view;
     if (PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0)
         return cb_reraise(site);
-    bool fits = check_exact_length(site, view.len, length);
+    bool is_shorter_text = site->member->usage & CB_TEXT && (size_t)view.len < length;
+    bool fits = is_shorter_text || check_exact_length(site, view.len, length);
     if (fits)
-        memcpy(to, view.buf, length);
+        memcpy(memset(to, 0, length), view.buf, (size_t)view.len);
     PyBuffer_Release(&view);
     return fits;
 }

@@ -2,18 +2,21 @@
 #include "core/structs/structs.h"
 
 static PyObject *show_value(const cb_member *member, PyObject *value) {
-    bool is_pointer = member->form == CB_FORM_BUFFER || member->form == CB_FORM_CONTEXT;
+    bool is_pointer = member->form == CB_FORM_BUFFER || member->form == CB_FORM_CONTEXT ||
+                      member->form == CB_FORM_HANDLE_ADDRESS;
     if (is_pointer && PyLong_CheckExact(value))
         return PyNumber_ToBase(value, 16);
     if (member->usage & CB_HEX)
         return PyObject_CallMethod(value, "hex", NULL);
+    if (member->usage & CB_TEXT)
+        return PyObject_CallMethod(value, "decode", "ss", "utf-8", "replace");
     return PyObject_Repr(value);
 }
 
 static PyObject *show_member(PyObject *self, const cb_member *member) {
     PyObject *value = cb_read_member((cb_struct *)self, member);
     PyObject *text = value ? show_value(member, value) : NULL, *line = NULL;
-    if (text && member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT) {
+    if (text && member->form <= CB_FORM_ARRAY && member->type->kind == CB_STRUCT) {
         PyObject *indented = PyObject_CallMethod(text, "replace", "ss", "\n", "\n    ");
         line = indented ? PyUnicode_FromFormat("%s :\n    %U", member->name, indented) : NULL;
         Py_XDECREF(indented);

@@ -712,9 +712,9 @@ cb_type cb_type_cudaMemcpy3DBatchOp = {
 };
 
 static const cb_member members_of_cudaDeviceProp[] = {
-    {"name", &cb_int8, CB_PLACE(struct cudaDeviceProp, name), .form = CB_FORM_BYTES},
+    {"name", &cb_int8, CB_PLACE(struct cudaDeviceProp, name), .form = CB_FORM_BYTES, .usage = CB_TEXT},
     {"uuid", &cb_type_CUuuid, CB_PLACE(struct cudaDeviceProp, uuid)},
-    {"luid", &cb_int8, CB_PLACE(struct cudaDeviceProp, luid), .form = CB_FORM_BYTES},
+    {"luid", &cb_int8, CB_PLACE(struct cudaDeviceProp, luid), .form = CB_FORM_BYTES, .usage = CB_HEX},
     {"luidDeviceNodeMask", &cb_uint32, CB_PLACE(struct cudaDeviceProp, luidDeviceNodeMask)},
     {"totalGlobalMem", &cb_uint64, CB_PLACE(struct cudaDeviceProp, totalGlobalMem)},
     {"sharedMemPerBlock", &cb_uint64, CB_PLACE(struct cudaDeviceProp, sharedMemPerBlock)},

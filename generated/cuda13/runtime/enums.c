@@ -1299,7 +1299,7 @@ static const cb_choice choices_of_cudaMemAllocationHandleType[] = {
     {cudaMemHandleTypePosixFileDescriptor, &cb_int32, CB_FORM_VALUE, 0, -1},
     {cudaMemHandleTypeWin32, &cb_address, CB_FORM_VALUE, 0, -1},
     {cudaMemHandleTypeWin32Kmt, &cb_address, CB_FORM_VALUE, 0, -1},
-    {cudaMemHandleTypeFabric, &cb_type_cudaMemFabricHandle_t, CB_FORM_VALUE, 0, -1},
+    {cudaMemHandleTypeFabric, &cb_type_CUmemFabricHandle, CB_FORM_VALUE, 0, -1},
 };
 
 const cb_choices cb_choices_cudaMemAllocationHandleType = {&cb_type_cudaMemAllocationHandleType, choices_of_cudaMemAllocationHandleType, CB_COUNT(choices_of_cudaMemAllocationHandleType)};

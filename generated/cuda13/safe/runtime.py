@@ -6,7 +6,7 @@ from cubind.safe import _layer
 from cubind.safe import driver as _driver
 
 _layer.populate(__name__, "runtime", _status)
-getLocalRuntimeVersion = cudaRuntimeGetVersion
+getLocalRuntimeVersion = globals()["cudaRuntimeGetVersion"]
 make_cudaPitchedPtr = _status.make_cudaPitchedPtr
 make_cudaExtent = _status.make_cudaExtent
 make_cudaPos = _status.make_cudaPos

@@ -770,6 +770,7 @@ from cubind.safe.driver import OwnedVdpGetProcAddress
 from cubind.driver import VdpOutputSurface
 from cubind.driver import VdpVideoSurface
 from cubind.driver import cuuint64_t
+from cubind.driver import CUmemFabricHandle
 from cubind.driver import CUdeviceptr
 from cubind.safe.driver import OwnedCUdeviceptr
 
@@ -2188,17 +2189,17 @@ def cudaMemPoolExportToShareableHandle(
     memPool: CUmemoryPool | _t.Raw,
     handleType: Literal[cudaMemAllocationHandleType.cudaMemHandleTypeFabric],
     flags: _t.Int,
-) -> cudaMemFabricHandle_t: ...
+) -> CUmemFabricHandle: ...
 
 @overload
 def cudaMemPoolExportToShareableHandle(
     memPool: CUmemoryPool | _t.Raw,
     handleType: cudaMemAllocationHandleType | _t.Int,
     flags: _t.Int,
-) -> int | cudaMemFabricHandle_t: ...
+) -> int | CUmemFabricHandle: ...
 
 def cudaMemPoolImportFromShareableHandle(
-    shareableHandle: _t.Memory | _t.Int | cudaMemFabricHandle_t,
+    shareableHandle: _t.Memory | _t.Int | CUmemFabricHandle,
     handleType: cudaMemAllocationHandleType | _t.Int,
     flags: _t.Int,
 ) -> OwnedCUmemoryPool: ...
