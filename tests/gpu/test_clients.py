@@ -1,0 +1,41 @@
+"""Clients of cuda.bindings give the same results under the switch. Each runs if it is installed."""
+
+from importlib import metadata
+from importlib.util import find_spec
+
+import pytest
+
+from clients.both_ways import FOLDER, assert_same_outcomes
+
+USERS = {
+    "cuda-core": "cuda_core",
+    "lmcache": "lmcache",
+    "nemo-toolkit": "nemo",
+    "sglang": "sglang",
+    "torch": "torch",
+    "tritonclient": "tritonclient",
+}
+
+
+def require(*distributions):
+    for name in ("cuda-bindings", *distributions):
+        try:
+            print(name, metadata.version(name))
+        except metadata.PackageNotFoundError:
+            pytest.skip(f"{name} is not installed")
+
+
+@pytest.mark.parametrize("client", USERS)
+def test_a_client(client):
+    require(client, "torch")
+    assert_same_outcomes(FOLDER / f"uses_{USERS[client]}.py")
+
+
+@pytest.mark.matrix
+def test_numba_cudas_own_driver_tests():
+    require("numba-cuda", "filecheck")
+    assert_same_outcomes(
+        *("--pyargs", "numba.cuda.tests.cudadrv", *(["-n4"] if find_spec("xdist") else [])),
+        path=[FOLDER / "old_numpy"],
+        allowed=("passed", "skipped", "failure"),
+    )
