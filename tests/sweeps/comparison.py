@@ -216,7 +216,7 @@ def describe(package, standin, names):
                 and hasattr(thing, "__int__")
                 and callable(thing)
             ):
-                found[name, "class"] = thing.__name__
+                found[name, "class"] = thing.__name__, repr(thing())
             elif name in names and not callable(thing):
                 found[name, "value"] = int(thing) if isinstance(thing, int) else plain(thing)
     return found

@@ -202,7 +202,8 @@ def mismatch(declared, result, expected):
     elif declared.kind == "enum":
         right = kind in declared.names
     elif is_wrapped(declared):
-        right = kind == class_name(declared.name)
+        # A member that was given an instance of a subclass gives that back.
+        right = kind in (class_name(declared.name), declared.name)
     else:
         right = kind == ("bool" if declared.name == "bool" else type(expected).__name__)
     if not right or (int(result) if isinstance(expected, int) else result) != expected:

@@ -103,6 +103,17 @@ def test_so_do_the_runtimes_names_for_them(peer, name):
     assert ours(7) == theirs(7) and ours(7) != theirs(8) and ours(7) != peer.runtime.cudaEvent_t(7)
 
 
+def test_a_shared_handle_has_a_class_apart_that_still_counts_the_drivers():
+    runtime, stream = import_module("cubind.runtime"), cubind.driver.CUstream(7)
+    assert len({runtime.cudaStream_t, cubind.driver.CUstream}) == 2
+    assert runtime.cudaStream_t is import_module("cubind.safe.runtime").cudaStream_t
+    assert (
+        type(runtime.cudaStream_t(7)) is runtime.cudaStream_t and runtime.cudaStream_t(7) == stream
+    )
+    assert isinstance(stream, runtime.cudaStream_t) and not isinstance(stream, runtime.cudaEvent_t)
+    assert not isinstance(stream, type("Mine", (runtime.cudaStream_t,), {}))
+
+
 @pytest.mark.parametrize("address", [0, 0x10, 0x7F00_DEAD_BEE0])
 def test_our_handle_finds_theirs_among_keys(peer, address):
     assert hash(cubind.driver.CUstream(address)) == hash(peer.driver.CUstream(address))

@@ -6,11 +6,18 @@ import shutil
 import sys
 
 from checker import GENERATED_MODULES, PACKAGE, SETTINGS, run_module, type_errors
+from cubind import runtime
 
 STUBS = sorted(PACKAGE.rglob("*.pyi"))
 EXPECTED_DIFFERENCES = [
     "cubind._typing",  # exists for checkers only
     "cubind._int_handle.IntHandle",  # wants @disjoint_base, which Python lacks before 3.15
+    # To a checker each of these is the driver's class. At run time it is a subclass.
+    *(
+        rf"cubind.(safe.)?runtime.{name}"
+        for name, thing in vars(runtime).items()
+        if hasattr(thing, "_stands_for")
+    ),
 ]
 if sys.version_info < (3, 12):
     EXPECTED_DIFFERENCES += [r"cubind.safe._layer.HostMemory.__(release_)?buffer__"]

@@ -53,12 +53,25 @@ static bool add_class(PyObject *module, const cb_type *type) {
     return added;
 }
 
+static bool add_alias(PyObject *module, const cb_library *library, const cb_alias *alias) {
+    PyTypeObject *base = alias->type->python;
+    if (!PyType_IsSubtype(base, cb_handle_base) || cb_type_is_called(alias->type, alias->name))
+        return PyModule_AddObjectRef(module, alias->name, (PyObject *)base) == 0;
+    PyObject *make = cb_import("_shared_handle", "class_for");
+    PyObject *class =
+        make ? PyObject_CallFunction(make, "ssO", library->module, alias->name, base) : NULL;
+    bool added = PyModule_AddObjectRef(module, alias->name, class) == 0;
+    Py_XDECREF(class);
+    Py_XDECREF(make);
+    return added;
+}
+
 bool cb_add_types_and_constants(PyObject *module, const cb_library *library) {
     bool added = true;
     for (cb_type *const *type = library->types; added && *type; type++)
         added = add_class(module, *type);
     for (const cb_alias *alias = library->aliases; added && alias->name; alias++)
-        added = PyModule_AddObjectRef(module, alias->name, (PyObject *)alias->type->python) == 0;
+        added = add_alias(module, library, alias);
     for (const cb_constant *constant = library->constants; added && constant->name; constant++) {
         PyObject *value = cb_int_from_bits(constant->bits, constant->is_signed);
         added = PyModule_AddObjectRef(module, constant->name, value) == 0;
