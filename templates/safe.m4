@@ -3,7 +3,7 @@ cbm_note([|The tables of cubind.safe. bindings/safe/tables.h explains their fiel
 m4_define([|cbm_safe_file|], [|cbm_c_file($1, safe)#include "safe/reshape.h"
 |])
 
-cbm_note([|cbm_destroyer(NAME, SYMBOL, ARGUMENTS, TYPE, ENDED INDEX, STREAM INDEX, LIKE, RETURNS STATUS, STREAM TYPE)|])
+cbm_note([|cbm_destroyer(NAME, SYMBOL, ARGUMENTS, TYPE, ENDED INDEX, STREAM INDEX, LIKE, RETURNS STATUS, STREAM TYPE, SPAN INDEX, REFERENCES INDEX)|])
 m4_define([|cbm_destroyer|], [|
 static int call_$1(void *entry, const uint64_t *arguments) {
     m4_ifelse($8, true, [|return (int)|])((__typeof__($2) *)entry)($3);m4_ifelse($8, true, , [|
@@ -12,6 +12,7 @@ static int call_$1(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_$1 = {
     &cb_function_$1, call_$1, &$4, .ended = $5, .stream = $6, .stream_type = $9, .like = $7,
+    .span = $10, .references = $11,
 };
 |])
 
@@ -60,14 +61,16 @@ m4_define([|cbm_safe_argument|], [|        {CB_FROM_$2, $3, $4, $5, $6, $7}, /* 
 m4_define([|cbm_safe_result|], [|        {.position = $1, .count = $2, .is_text = $3},
 |])
 
-cbm_note([|cbm_product(OWNER TYPE, DESTROYER, POSITION AND INPUT, ARGUMENTS, PARENT, HOLDS LIKE, SIZE, UNLESS LENT, IS SHARED)|])
+cbm_note([|cbm_product(OWNER TYPE, DESTROYER, POSITION AND INPUT, ARGUMENTS, PARENT, HOLDS LIKE, SIZE, UNLESS LENT, IS SHARED, PARENT TYPE)|])
 m4_define([|cbm_product_rows|], [|    .products = (const cb_product[]){
 $1    },
 |])
 m4_define([|cbm_product|], [|        {&owners_of_$1, $2, $3, .arguments = {$4},
-         .parent = $5, .holds_like = $6, .size = $7, .unless_lent = $8, .is_shared = $9},
+         .parent = $5, .parent_type = $10, .holds_like = $6, .size = {$7}, .unless_lent = $8, .is_shared = $9},
 |])
-m4_define([|cbm_holders|], [|    .held_by = $1, .lent = $2, .lent_to = $3,
+m4_define([|cbm_holding|], [|    .holding = {$1, .holder = $2, .key = $3, .replaces = $4},
+|])
+m4_define([|cbm_loan|], [|    .lent_type = $1, .lent = $2, .lent_to = $3,
 |])
 
 m4_define([|cbm_owner_type_list|], [|

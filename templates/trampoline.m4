@@ -1,6 +1,6 @@
 cbm_note([|The C function that CUDA calls in place of a Python callable.
 
-cbm_trampoline(NAME, C TYPE, PARAMETERS, TOKEN, FORWARDED ARGUMENTS, RESULT C TYPE, RESULT TYPE, PASSES)
+cbm_trampoline(NAME, C TYPE, PARAMETERS, TOKEN, FORWARDED ARGUMENTS, RESULT C TYPE, RESULT TYPE, ANSWER AFTER A FAILURE, PASSES)
 RESULT TYPE is empty for void.|])
 m4_define([|cbm_trampoline|], [|
 static $6 trampoline_$1($3) {
@@ -13,8 +13,11 @@ m4_ifelse($7, , , [|    $6 reply = 0;
             m4_ifelse($7, , , [|reply = |])(($2)run.callback->native)($5);
             PyEval_RestoreThread(thread);
         } else {
-$8[||]m4_dnl
-            cb_callback_call(&run, m4_ifelse($7, , [|NULL, NULL|], [|&$7, &reply|]));
+$9[||]m4_dnl
+m4_ifelse($7, , [|            cb_callback_call(&run, NULL, NULL);
+|], [|            if (!cb_callback_call(&run, &$7, &reply))
+                reply = ($6)$8;
+|])m4_dnl
         }
         cb_callback_leave(&run);
     }

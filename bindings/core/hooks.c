@@ -31,7 +31,8 @@ struct cb_hooks cb_hooks = {
     .scope_node = scope_once,
 };
 
-_Atomic int cb_deferred_work;
+_Atomic unsigned cb_deferred_work;
+unsigned cb_generation;
 
 static cb_method_list *method_lists;
 

@@ -12,10 +12,10 @@
 extern struct cb_hooks {
     /* For a call that `is_watched`, in this order. Its arguments are still pinned. */
     void (*after_entry)(cb_call *call); /* without the GIL, after a success */
-    void (*make_owners)(cb_call *call); /* may replace the outputs */
+    void (*make_owners)(cb_call *call); /* in a safe call; may replace the outputs */
     void (*after_call)(cb_call *call);  /* after the named hooks */
 
-    /* At the end of a safe call, while cb_deferred_work is not 0. */
+    /* At the end of a safe call, and before one that makes owners, if CB_LAYERS_HAVE_WORK. */
     void (*do_deferred_work)(void);
 
     /* About handles with the flag CB_OWNER. */
@@ -36,9 +36,6 @@ extern struct cb_hooks {
     void (*scope_graph)(cb_call *call, void *graph);
     void (*scope_node)(cb_call *call, void *node);
 } cb_hooks;
-
-/* Any thread may change it, with or without the GIL. */
-extern _Atomic int cb_deferred_work;
 
 /* A layer's functions for the module _native. */
 typedef struct cb_method_list {

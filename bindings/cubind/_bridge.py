@@ -12,7 +12,9 @@ from . import _native
 def _load(name: str) -> object:
     """A module that the extension asks for. Importing them all up front would be slow."""
     module: object
-    if name == "_failures":
+    if name == "_discards":
+        from . import _discards as module
+    elif name == "_failures":
         from . import _failures as module
     elif name == "_foreign":
         from . import _foreign as module
@@ -22,6 +24,8 @@ def _load(name: str) -> object:
         from . import _shared_handle as module
     elif name == "_libraries":
         from . import _libraries as module
+    elif name == "_long_list":
+        from . import _long_list as module
     elif name == "_ipc":
         from cubind.safe import _ipc as module
     elif name == "atexit":
@@ -30,6 +34,8 @@ def _load(name: str) -> object:
         import copyreg as module
     elif name == "ctypes":
         import ctypes as module
+    elif name == "gc":
+        import gc as module
     else:
         raise ModuleNotFoundError(f"{__name__} does not list the module {name}")
     return module

@@ -44,3 +44,11 @@ def close_error(status: int, function: str, handle: object, first: Exception | N
 
 def warn_of_drop(status: int, function: str, handle: object, first: None) -> None:
     warnings.warn(f"dropping {handle!r} failed in {CUDAError(status, function)}", CUDAWarning, 2)
+
+
+def warn_of_open_capture(failure: BaseException | None = None) -> None:
+    if failure is None:
+        outcome = ["Only its own thread could have ended it."]
+    else:
+        outcome = [f"Clean-up failed too: {failure}", *getattr(failure, "__notes__", ())]
+    warnings.warn("\n".join(["a capture was dropped while it was open", *outcome]), CUDAWarning, 2)

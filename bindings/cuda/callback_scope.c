@@ -1,10 +1,10 @@
-/* Who holds a callback's lease. Only CUDA knows when the last copy of a graph has run for the last
- * time, and it tells through the destructor of a user object. Where nothing tells, the lease is
- * kept for good: a leak, but never a missed call. */
+/* Who holds the lease of a callback in a graph. In a safe call it is among the node's uses. A
+ * status module has no later call to drop those in, so its user object takes the GIL and drops the
+ * lease. Where nothing tells, the lease is kept for good: a leak, but never a missed call. */
 #include "core/callbacks/callbacks.h"
 #include "core/handles/handles.h"
 #include "core/loading/library.h"
-#include "cuda/driver.h"
+#include "cuda/graphs.h"
 
 static void drop_lease(void *lease) {
     PyGILState_STATE gil;
@@ -28,23 +28,23 @@ static bool give_to_graph(CUgraph graph, PyObject *lease) {
     return given;
 }
 
-static void scope_graph(cb_call *call, void *graph) {
-    if (!call->callback)
-        return;
-    cb_callback *callback = call->callback->callback;
-    CB_WRITE(callback->once, false);
-    if (give_to_graph(graph, call->callback->lease))
-        CB_WRITE(callback->founder, call->callback->token);
+static void keep_in_graph(cb_call *call, void *graph, bool is_among_uses) {
+    cb_bound_callback *bound = call->callback;
+    CB_WRITE(bound->callback->once, false);
+    bound->is_held = is_among_uses;
+    if (is_among_uses || give_to_graph(graph, bound->lease))
+        CB_WRITE(bound->callback->founder, bound->token);
 }
 
-static void scope_stream(cb_call *call, void *stream) {
-    if (!call->callback)
-        return;
-    PyThreadState *thread = PyEval_SaveThread();
-    cb_capture_info capture = cb_query_capture((uintptr_t)stream);
-    PyEval_RestoreThread(thread);
-    if (capture.graph)
-        scope_graph(call, capture.graph);
+static void scope_graph(cb_call *call, void *graph) {
+    if (call->callback)
+        keep_in_graph(call, graph, cb_will_hold_callback(call));
+}
+
+static void scope_stream(cb_call *call, void *Py_UNUSED(stream)) {
+    CUgraph graph = cb_surroundings_of(call).capture.graph;
+    if (call->callback && graph)
+        keep_in_graph(call, graph, call->mode == CB_SAFE_CALL);
     else
         cb_scope_once(call);
 }
@@ -75,6 +75,10 @@ static void follow_founder(cb_call *call, void *payload) {
 static void scope_node(cb_call *call, void *node) {
     if (!call->callback || call->stopped)
         return;
+    if (cb_will_hold_callback(call)) {
+        keep_in_graph(call, NULL, true);
+        return;
+    }
     cb_callback **founder = cb_defer(call, follow_founder, sizeof(cb_callback *));
     if (!cb_proceed(call, founder) || !cb_entry(call, call->function))
         return;

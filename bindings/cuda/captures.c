@@ -1,109 +1,117 @@
-/* The native side of cubind.safe.capture: what a capture holds, and the drops that wait for it. */
-#include "cuda/lifetimes.h"
+/* Calls that a stream has captured, whoever began the capture. */
+#include "core/calls/named_hooks.h"
+#include "cuda/graphs.h"
 
-#include <stdlib.h>
+/* From the id of a capture to the root of its graph's record, which nobody owns yet. Under the
+ * registry's lock. */
+static cb_table captures;
 
-/* All under the registry's lock. */
-typedef struct recording {
-    struct recording *next;
-    uint64_t id, origin;
-    cb_resource *holder; /* the origin is the holder's parent */
-} recording;
-static recording *recordings;
-
-static recording **find(uint64_t id) {
-    recording **link = &recordings;
-    while (*link && (*link)->id != id)
-        link = &(*link)->next;
-    return link;
-}
-
-static uint64_t capture_id(void *stream) {
-    PyThreadState *thread = PyEval_SaveThread();
-    uint64_t id = cb_query_capture((uintptr_t)stream).id;
-    PyEval_RestoreThread(thread);
-    return id;
-}
-
-void cb_note_captured_call(cb_call *call, uint64_t id) {
+static cb_resource *take_capture(uint64_t id) {
     cb_lock_registry();
-    cb_resource *holder = *find(id) ? (*find(id))->holder : NULL;
-    if (holder)
-        holder->references++;
+    cb_resource *root = cb_table_remove(&captures, id);
     cb_unlock_registry();
-    if (holder)
-        cb_proceed(call, cb_hold_call_owners(call, holder, id));
-    cb_release(holder, CB_WARN);
+    return root;
 }
 
-/* A closed fork has been joined, and more work on it would need another join. */
-void cb_choose_stream_for_free(const cb_resource *memory, cb_destruction *destruction) {
-    if (!memory->capture_id || memory->destroyer->stream == CB_NONE)
+void cb_forget_capture(uint64_t id) {
+    cb_release(take_capture(id), CB_WARN);
+}
+
+/* Adds a reference. `fresh` becomes the root unless the capture has one. */
+static cb_resource *retain_root(uint64_t id, cb_resource *fresh) {
+    cb_lock_registry();
+    cb_resource *root = cb_table_get(&captures, id);
+    if (!root && fresh && cb_table_put(&captures, id, fresh))
+        (root = fresh)->references++;
+    if (root)
+        root->references++;
+    cb_unlock_registry();
+    return root;
+}
+
+/* Adds a reference to its root. */
+static cb_graph *graph_of(const cb_capture_info *capture) {
+    uint64_t value = (uintptr_t)capture->graph;
+    cb_graph *listed = cb_find_graph(value, NULL);
+    cb_resource *root = listed ? listed->root : retain_root(capture->id, NULL);
+    if (root)
+        return listed ? listed : root->graph;
+    cb_resource *fresh = cb_new_resource(&owners_of_CUgraph, value);
+    if (fresh && cb_cast_shadow(fresh) && cb_new_graph_record(fresh, value, false) &&
+        !(root = retain_root(capture->id, fresh)))
+        PyErr_NoMemory();
+    cb_release(fresh, CB_WARN);
+    return root ? root->graph : NULL;
+}
+
+static bool hold(cb_call *call, const cb_capture_info *capture, PyObject *uses) {
+    if (!capture->last_node) {
+        cb_give_to_graph((uintptr_t)capture->graph, uses, 0);
+        return true;
+    }
+    cb_graph *graph = graph_of(capture);
+    if (!graph)
+        return false;
+    cb_resource *root = graph->root;
+    cb_node *node = cb_node_in(graph, (uintptr_t)capture->last_node);
+    bool ok = node && cb_set_uses(call, node, 0, uses, false, graph->is_listed ? 0 : capture->id) &&
+              cb_show_callback(root, call);
+    cb_release(root, CB_WARN);
+    return ok;
+}
+
+void cb_hold_captured_call(cb_call *call, const cb_capture_info *capture) {
+    PyObject *uses = cb_graph_uses_of(call, capture->id);
+    cb_proceed(call, uses && (!PyList_Size(uses) || hold(call, capture, uses)));
+    Py_XDECREF(uses);
+}
+
+typedef struct {
+    cb_capture_info before;
+    bool has_ended;
+} ending;
+
+static void make_room(cb_hook_run *run) {
+    run->data = cb_scratch(run->call, 1, sizeof(ending), _Alignof(ending));
+    cb_proceed(run->call, run->data);
+}
+
+static void look_before(cb_hook_run *run) {
+    ((ending *)run->data)->before = cb_query_capture(run->arguments[0].value);
+}
+
+static void look_after(cb_hook_run *run) {
+    ending *end = run->data;
+    end->has_ended =
+        !run->call->status ||
+        (end->before.is_capturing && !cb_query_capture(run->arguments[0].value).is_capturing);
+}
+
+static void settle(cb_hook_run *run) {
+    const ending *end = run->data;
+    if (!end || !end->has_ended)
         return;
-    uint64_t *stream = &destruction->arguments[memory->destroyer->stream];
-    cb_lock_registry();
-    const recording *ours = *find(memory->capture_id);
-    for (int i = 0; ours && i < memory->parent_count; i++) {
-        const cb_resource *parent = memory->parents[i];
-        if (parent->value == *stream && parent->destroyer && !parent->owner)
-            *stream = ours->origin;
-    }
-    cb_unlock_registry();
+    cb_forget_capture(end->before.id);
+    cb_resource *lent = cb_end_loan(run->arguments[0].value);
+    /* A capture that fails destroys its graph, even one that it was only lent. */
+    if (lent && !run->call->succeeded)
+        cb_disown_resource(lent);
+    cb_release(lent, CB_WARN);
 }
 
-/* begin_recording(stream: Owner) -> int, for a stream that has just begun to capture. */
-static PyObject *begin_recording(PyObject *Py_UNUSED(self), PyObject *stream) {
-    static const cb_owner_type like_a_graph = {.holds = true};
-    const cb_owner *owner = cb_as_owner(stream);
-    if (!owner)
-        return PyErr_Format(PyExc_TypeError, "%R is no owner", stream);
-    uint64_t origin = owner->handle.value;
-    uint64_t id = capture_id((void *)origin);
-    if (!id)
-        return PyErr_Format(PyExc_RuntimeError,
-                            "the driver does not report the capture that it began");
-    PyObject *result = PyLong_FromUnsignedLongLong(id);
-    recording *added = malloc(sizeof *added);
-    cb_resource *holder = cb_new_resource(&like_a_graph, 0);
-    if (!result || !added || !holder) {
-        Py_XDECREF(result);
-        free(added);
-        free(holder);
-        return PyErr_NoMemory();
-    }
-    cb_add_parent(holder, cb_retain_argument(stream));
-    cb_lock_registry();
-    *added = (recording){.next = recordings, .id = id, .origin = origin, .holder = holder};
-    recordings = added;
-    cb_unlock_registry();
-    return result;
-}
+/* (stream) */
+const cb_hook cb_hook_capture_ended = {.before = make_room,
+                                       .before_without_gil = look_before,
+                                       .after_without_gil = look_after,
+                                       .after = settle};
 
-/* end_recording(id: int, graph: Owner | None), once the capture has ended. */
-static PyObject *end_recording(PyObject *Py_UNUSED(self), PyObject *args) {
-    unsigned long long id;
-    PyObject *graph;
-    if (!PyArg_ParseTuple(args, "KO", &id, &graph))
-        return NULL;
-    cb_lock_registry();
-    recording **link = find(id), *ended = *link;
-    if (ended)
-        *link = ended->next;
-    cb_unlock_registry();
-    if (!ended)
-        return Py_NewRef(Py_None);
-    cb_resource *heir = cb_retain_argument(graph);
-    bool held = !heir || cb_keep_resource(heir, ended->holder);
-    cb_release(heir, CB_WARN);
-    cb_release(held ? ended->holder : NULL, CB_WARN);
-    free(ended);
-    return held ? Py_NewRef(Py_None) : NULL;
-}
-
-CB_AT_LOAD register_methods(void) {
-    static PyMethodDef methods[] = {{"begin_recording", begin_recording, METH_O, NULL},
-                                    {"end_recording", end_recording, METH_VARARGS, NULL},
-                                    {0}};
-    static cb_method_list list = {.methods = methods};
-    cb_register_methods(&list);
+bool cb_adopt_capture(cb_resource *graph, const cb_call *call) {
+    const cb_hook_run *run = cb_find_hook(call, &cb_hook_capture_ended);
+    cb_resource *root = run ? take_capture(((const ending *)run->data)->before.id) : NULL;
+    if (!root)
+        return true;
+    cb_adopt_graph_record(graph, root->graph);
+    bool ok = cb_show_callbacks_of(graph, root);
+    cb_release(root, CB_WARN);
+    return ok;
 }

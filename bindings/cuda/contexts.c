@@ -1,4 +1,5 @@
 /* Resources keep the context that they were made in. */
+#include "core/callbacks/callbacks.h"
 #include "cuda/lifetimes.h"
 
 /* A green context and its CUcontext have one value. */
@@ -11,13 +12,31 @@ static bool is_other_context(const cb_resource *resource, const void *destroyer)
 }
 
 static bool is_attachment(const cb_resource *resource) {
-    return resource->destroyer->function == &cb_function_cuCtxDetach;
+    return resource->destroyer && resource->destroyer->function == &cb_function_cuCtxDetach;
+}
+
+bool cb_destroy_pops(const cb_resource *resource) {
+    return resource->destroyer && resource->destroyer->function == &cb_function_cuCtxDestroy;
+}
+
+/* The program expects it to be off the stack now, even if its children delay its destruction. */
+void cb_context_closed(const cb_resource *context) {
+    if (cb_callback_depth)
+        return;
+    PyThreadState *thread = PyEval_SaveThread();
+    CUcontext current = cb_current_context();
+    if (current == (CUcontext)context->value)
+        (void)CB_CALL_DRIVER(cuCtxPopCurrent, &current);
+    PyEval_RestoreThread(thread);
 }
 
 bool cb_link_to_context(cb_resource *resource, CUcontext current) {
-    if (is_attachment(resource))
+    resource->announces_close |= cb_destroy_pops(resource);
+    if (is_attachment(resource)) {
+        resource->context = (void *)resource->value;
         return cb_add_parent(
             resource, cb_retain_matching(resource->value, is_other_context, resource->destroyer));
+    }
     if (resource->kind->is_explicit || !current)
         return true;
     resource->context = current;

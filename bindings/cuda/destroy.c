@@ -42,9 +42,12 @@ static void destroy_here(const cb_resource *resource, cb_destruction *destructio
     if (!fits_captures(resource, destruction))
         return;
     int mode = cb_relax_capture_mode();
-    if (cb_is_pool(resource))
-        note(&destruction->failures[0], "cuMemPoolSetAccess", cb_revoke_peers(resource));
-    call_destroyer(resource, destruction);
+    /* Its close has popped it. If the program has pushed it since, that entry must stay. */
+    if (cb_destroy_pops(resource) && cb_current_context() == (CUcontext)resource->value)
+        (void)CB_CALL_DRIVER(cuCtxPushCurrent, (CUcontext)resource->value);
+    if (!resource->may_have_lost_stream ||
+        note(&destruction->failures[0], "cuMemFree", cb_wait_for_all_streams()))
+        call_destroyer(resource, destruction);
     cb_restore_capture_mode(mode);
 }
 
@@ -58,6 +61,9 @@ static void destroy_in_context(const cb_resource *resource, cb_destruction *dest
               (int)CB_CALL_DRIVER(cuCtxPushCurrent, resource->context)))
         return;
     destroy_here(resource, destruction);
+    /* The last detach destroys a context, which pops it. */
+    if (resource->context == (void *)resource->value && cb_current_context() != resource->context)
+        return;
     CUcontext popped;
     note(&destruction->failures[2], "cuCtxPopCurrent",
          (int)CB_CALL_DRIVER(cuCtxPopCurrent, &popped));
@@ -74,20 +80,4 @@ void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction
     for (size_t i = 0; i < CB_COUNT(destruction->failures); i++)
         if (destruction->failures[i].status == CUDA_ERROR_DEINITIALIZED)
             destruction->failures[i].function = NULL;
-}
-
-/* The last of an import's owners frees it, so the free cannot be put on each one's stream. */
-void cb_wait_for_stream_of_import(cb_call *call, const cb_resource *memory, uint64_t stream) {
-    __typeof__(cuStreamSynchronize) *synchronize =
-        memory->import && !cb_callback_depth ? cb_entry(call, &cb_function_cuStreamSynchronize)
-                                             : NULL;
-    if (!synchronize)
-        return;
-    PyThreadState *thread = PyEval_SaveThread();
-    int mode = cb_relax_capture_mode();
-    CUresult status =
-        cb_query_capture(stream).is_capturing ? CUDA_SUCCESS : synchronize((CUstream)stream);
-    cb_restore_capture_mode(mode);
-    PyEval_RestoreThread(thread);
-    cb_require(call, (int)status);
 }

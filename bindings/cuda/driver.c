@@ -39,6 +39,24 @@ cb_capture_info cb_query_capture(uint64_t stream) {
                         (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE)};
 }
 
+/* Unlike the above, it does not fail where an edge has data. */
+typedef CUresult capture_info_v3(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                 CUgraph *graph, const CUgraphNode **dependencies,
+                                 const void **edge_data, size_t *count);
+
+CUgraphNode cb_last_captured_node(uint64_t stream) {
+    capture_info_v3 *newer = CB_DRIVER_AS(capture_info_v3, "cuStreamGetCaptureInfo_v3", NULL);
+    capture_info_v2 *older = CB_DRIVER_AS(capture_info_v2, "cuStreamGetCaptureInfo_v2", NULL);
+    CUstream explicit = cb_explicit_stream(stream);
+    CUstreamCaptureStatus status;
+    const CUgraphNode *nodes = NULL;
+    const void *edge_data;
+    size_t count = 0;
+    CUresult result = newer ? newer(explicit, &status, NULL, NULL, &nodes, &edge_data, &count)
+                            : older(explicit, &status, NULL, NULL, &nodes, &count);
+    return result == CUDA_SUCCESS && nodes && count == 1 ? *nodes : NULL;
+}
+
 static int exchange_capture_mode(CUstreamCaptureMode mode) {
     return CB_CALL_DRIVER(cuThreadExchangeStreamCaptureMode, &mode) == CUDA_SUCCESS ? (int)mode
                                                                                     : -1;

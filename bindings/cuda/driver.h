@@ -44,11 +44,14 @@ typedef struct {
     bool is_capturing; /* even if the capture has been invalidated */
     uint64_t id;       /* these are 0 unless it is still valid */
     CUgraph graph;
-    CUgraphNode last_node; /* what new work would follow, if that is one node */
+    CUgraphNode last_node; /* see cb_last_captured_node; null unless that was asked */
 } cb_capture_info;
 
 /* A stream that the driver cannot tell about counts as not capturing. */
 cb_capture_info cb_query_capture(uint64_t stream);
+
+/* What new work on a capturing stream would follow, if that is one node. */
+CUgraphNode cb_last_captured_node(uint64_t stream);
 
 /* Lets this thread make calls that a capture forbids. Give the result to cb_restore_capture_mode.
  */

@@ -1,5 +1,8 @@
 /* The native side of _ipc.py. */
+#include "core/support/python.h"
 #include "cuda/lifetimes.h"
+
+#include <unistd.h>
 
 /* notes(handle) -> dict | None: it lives as long as the resource that this handle is. */
 static PyObject *notes_of(PyObject *Py_UNUSED(self), PyObject *object) {
@@ -19,8 +22,62 @@ static PyObject *notes_of(PyObject *Py_UNUSED(self), PyObject *object) {
     return notes;
 }
 
+/* `*result` is null, with an exception, after a failure of this step or an earlier one. */
+static void clean_up(PyObject **result, PyObject *(*step)(PyObject *context), PyObject *context) {
+    PyObject *first = cb_take_error(), *done = step(context);
+    if (!done && first)
+        cb_note_second_failure(first);
+    if (!done)
+        Py_CLEAR(*result);
+    Py_XDECREF(done);
+    cb_restore_error(first);
+}
+
+static PyObject *pop_context(PyObject *Py_UNUSED(context)) {
+    return cb_invoke(&cb_function_cuCtxPopCurrent, NULL, 0);
+}
+
+static PyObject *close_context(PyObject *context) {
+    return cb_as_owner(context) ? PyObject_CallMethod(context, "close", NULL) : Py_NewRef(Py_None);
+}
+
+/* call_in_context(get_context, action) -> action(). It closes the context if that is an owner. */
+static PyObject *call_in_context(PyObject *Py_UNUSED(self), PyObject *args) {
+    PyObject *get_context, *action, *context, *result = NULL;
+    if (!PyArg_ParseTuple(args, "OO", &get_context, &action) ||
+        !(context = PyObject_CallNoArgs(get_context)))
+        return NULL;
+    PyObject *pushed = cb_invoke(&cb_function_cuCtxPushCurrent, &context, 1);
+    if (pushed) {
+        Py_DECREF(pushed);
+        result = PyObject_CallNoArgs(action);
+        clean_up(&result, pop_context, context);
+    }
+    clean_up(&result, close_context, context);
+    Py_DECREF(context);
+    return result;
+}
+
+static void close_descriptor(PyObject *capsule) {
+    close((int)(intptr_t)PyCapsule_GetContext(capsule));
+}
+
+/* own_descriptor(open) -> (open(), an object that closes that when it is dropped) */
+static PyObject *own_descriptor(PyObject *Py_UNUSED(self), PyObject *open) {
+    PyObject *opened = PyObject_CallNoArgs(open);
+    int descriptor = opened ? PyObject_AsFileDescriptor(opened) : -1;
+    Py_XDECREF(opened);
+    PyObject *closer = descriptor < 0 ? NULL : PyCapsule_New(open, NULL, close_descriptor);
+    if (closer)
+        PyCapsule_SetContext(closer, (void *)(intptr_t)descriptor);
+    return closer ? Py_BuildValue("iN", descriptor, closer) : NULL;
+}
+
 CB_AT_LOAD register_methods(void) {
-    static PyMethodDef methods[] = {{"notes", notes_of, METH_O, NULL}, {0}};
+    static PyMethodDef methods[] = {{"notes", notes_of, METH_O, NULL},
+                                    {"call_in_context", call_in_context, METH_VARARGS, NULL},
+                                    {"own_descriptor", own_descriptor, METH_O, NULL},
+                                    {0}};
     static cb_method_list list = {.methods = methods};
     cb_register_methods(&list);
 }

@@ -4,48 +4,12 @@
 #include "core/values/lists.h"
 #include "cuda/driver.h"
 #include "cuda/kernel_params.h"
+#include "cuda/signatures.h"
 #include "safe/owners.h"
 
 #include <stdlib.h>
 
-typedef struct cb_kernel_signature {
-    bool is_known;
-    size_t count, sizes[];
-} signature;
-
-/* cuFuncGetParamInfo and cuKernelGetParamInfo, which headers before 12.4 lack. */
-typedef CUresult parameter_query(void *kernel, size_t index, size_t *offset, size_t *size);
-
-static signature *read_signature(parameter_query *query, void *kernel) {
-    signature *found = calloc(1, sizeof *found);
-    CUresult status = CUDA_ERROR_NOT_SUPPORTED;
-    for (size_t offset, size;
-         found && query &&
-         (status = query(kernel, found->count, &offset, &size)) == CUDA_SUCCESS;) {
-        signature *longer = realloc(found, sizeof *found + (found->count + 1) * sizeof size);
-        if (!longer)
-            return found;
-        found = longer;
-        found->sizes[found->count++] = size;
-    }
-    if (found)
-        found->is_known = status == CUDA_ERROR_INVALID_VALUE; /* past the last one */
-    return found;
-}
-
-/* A launch takes a function or a library's kernel, and each query refuses the other kind. */
-static signature *query_signature(void *kernel, bool is_library_kernel) {
-    PyThreadState *thread = PyEval_SaveThread();
-    parameter_query *queries[] = {CB_DRIVER_AS(parameter_query, "cuFuncGetParamInfo", NULL),
-                                  CB_DRIVER_AS(parameter_query, "cuKernelGetParamInfo", NULL)};
-    signature *found = read_signature(queries[is_library_kernel], kernel);
-    if (found && !found->is_known) {
-        free(found);
-        found = read_signature(queries[!is_library_kernel], kernel);
-    }
-    PyEval_RestoreThread(thread);
-    return found;
-}
+typedef cb_signature signature;
 
 static void free_signature(cb_call *Py_UNUSED(call), void *payload) {
     free(*(signature **)payload);
@@ -66,10 +30,12 @@ static const signature *signature_of(cb_call *call, int index) {
     signature **passing = cb_defer(call, free_signature, sizeof(signature *)), *none = NULL;
     if (!cb_proceed(call, passing))
         return NULL;
-    found = query_signature((void *)kernel, handle && handle->type == &cb_type_CUkernel);
-    if (!owner || !found || !found->is_known || !CB_REPLACE(owner->signature, none, found))
+    PyThreadState *thread = PyEval_SaveThread();
+    found = cb_read_signature((void *)kernel, handle && handle->type == &cb_type_CUkernel);
+    PyEval_RestoreThread(thread);
+    if (!owner || !found || !CB_REPLACE(owner->signature, none, found))
         *passing = found;
-    return found && found->is_known ? found : NULL;
+    return found;
 }
 
 static Py_ssize_t store_argument(const cb_site *site, PyObject *value, uint64_t *cell,

@@ -18,22 +18,30 @@ cb_surroundings cb_surroundings_of(const cb_call *call);
 /* destroy.c */
 
 void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction);
-void cb_wait_for_stream_of_import(cb_call *call, const cb_resource *memory, uint64_t stream);
 
 /* contexts.c */
 
 /* Makes the resource a child of its context. */
 bool cb_link_to_context(cb_resource *resource, CUcontext current);
+/* Whether its destroyer also takes it off the calling thread's stack. */
+bool cb_destroy_pops(const cb_resource *resource);
+void cb_context_closed(const cb_resource *context);
 
 /* pools.c */
 
-bool cb_is_pool(const cb_resource *resource);
-void cb_find_home_devices(cb_resource *pool, const cb_call *call);
-int cb_revoke_peers(const cb_resource *pool);
+void cb_pool_created(cb_resource *pool, const cb_call *call);
+void cb_pool_closed(cb_resource *pool);
 
-/* captures.c */
+/* streams.c */
 
-/* Has the capture, if it is ours, keep the call's owners. */
-void cb_note_captured_call(cb_call *call, uint64_t id);
-/* Chooses the stream on which to free memory of a capture. */
+uint64_t cb_this_thread(void);
+uint64_t cb_identify_stream(uint64_t stream);
 void cb_choose_stream_for_free(const cb_resource *memory, cb_destruction *destruction);
+void cb_closing_on_stream(cb_call *call, cb_resource *memory, uint64_t stream);
+/* Without the GIL, and in relaxed capture mode. Gives a status. */
+int cb_wait_for_all_streams(void);
+
+/* capture_class.c */
+
+/* Under the registry's lock. The stream of an open cubind.safe.capture, or 0. */
+uint64_t cb_origin_of_capture(uint64_t id);

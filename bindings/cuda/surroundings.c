@@ -1,5 +1,5 @@
 /* Notes the context and the capture that a call ran in, and connects CUDA to the layers below. */
-#include "cuda/lifetimes.h"
+#include "cuda/graphs.h"
 
 _Static_assert(sizeof(cb_surroundings) <= sizeof((cb_call *)0)->notes, "it is kept there");
 
@@ -19,22 +19,25 @@ static void look_around(cb_call *call) {
     const cb_safe_function *safe =
         call->mode == CB_SAFE_CALL ? call->function->cache->lifetimes : NULL;
     bool makes_owners = safe && safe->product_count && safe->products->destroyer;
-    bool may_be_captured =
-        call->has_stream && ((makes_owners && safe->products->destroyer->stream != CB_NONE) ||
-                             !cb_each_pin(call, is_no_use_to_a_graph, NULL));
+    bool has_uses = call->has_stream && (call->callback || call->has_host_memory ||
+                                         !cb_each_pin(call, is_no_use_to_a_graph, NULL));
+    bool may_be_captured = has_uses || (call->has_stream && makes_owners &&
+                                        safe->products->destroyer->stream != CB_NONE);
     if ((!makes_owners && !may_be_captured) || !cb_runs_on_driver(call->function->library))
         return;
     cb_surroundings found = {.context = makes_owners ? cb_current_context() : NULL};
     if (may_be_captured)
         found.capture = cb_query_capture((uintptr_t)call->stream);
+    if (has_uses && found.capture.id)
+        found.capture.last_node = cb_last_captured_node((uintptr_t)call->stream);
     memcpy(call->notes, &found, sizeof found);
     call->has_notes = true;
 }
 
 static void after_call(cb_call *call) {
-    uint64_t id = cb_surroundings_of(call).capture.id;
-    if (id && !call->stopped)
-        cb_note_captured_call(call, id);
+    cb_capture_info capture = cb_surroundings_of(call).capture;
+    if (capture.id && !call->stopped)
+        cb_hold_captured_call(call, &capture);
 }
 
 static bool created(cb_resource *resource, cb_call *call) {
@@ -49,11 +52,26 @@ static bool created(cb_resource *resource, cb_call *call) {
         found.context = cb_current_context();
         PyEval_RestoreThread(thread);
     }
-    if (destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended)
+    if (destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended) {
         resource->capture_id = found.capture.id;
-    if (cb_is_pool(resource))
-        cb_find_home_devices(resource, call);
-    return cb_link_to_context(resource, found.context);
+        resource->thread = cb_this_thread();
+    }
+    if (resource->kind->type == &cb_type_CUmemoryPool)
+        cb_pool_created(resource, call);
+    return cb_link_to_context(resource, found.context) &&
+           (resource->kind != &owners_of_CUgraph || cb_graph_created(resource, call));
+}
+
+static void closed(cb_resource *resource) {
+    if (resource->kind->type == &cb_type_CUmemoryPool)
+        cb_pool_closed(resource);
+    else
+        cb_context_closed(resource);
+}
+
+static void ended(cb_resource *resource) {
+    if (resource->kind && resource->kind->holds)
+        cb_graph_ended(resource);
 }
 
 CB_AT_LOAD register_hooks(void) {
@@ -61,8 +79,14 @@ CB_AT_LOAD register_hooks(void) {
     cb_hooks.after_call = after_call;
     cb_resource_hooks = (struct cb_resource_hooks){
         .created = created,
-        .closing_on_stream = cb_wait_for_stream_of_import,
+        .closing_on_stream = cb_closing_on_stream,
+        .closed = closed,
         .prepare = cb_choose_stream_for_free,
         .destroy = cb_destroy_in_cuda,
+        .ended = ended,
+        .find_whole = cb_find_whole_in_graph,
+        .hold = cb_hold_in_graph,
+        .identify_stream = cb_identify_stream,
+        .do_deferred_work = cb_drop_released_uses,
     };
 }

@@ -61,7 +61,9 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
 
 static PyObject *new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *itself,
                               cb_resource *kept, PyObject *keep) {
-    if (!keep && (!kept || kept == itself || (!itself && !kind->is_explicit)))
+    /* A context is found by its resource, and a holder keeps things in its own. */
+    bool needs_resource = !itself && (kind->holds || (kept && kind->is_explicit));
+    if (!keep && !needs_resource && (!itself || !kept || kept == itself))
         return cb_new_owner(kind->type, value, cb_retain(itself ? itself : kept), true);
     cb_owner *borrower = (cb_owner *)cb_new_borrower(kind, value, cb_retain(itself), keep);
     if (borrower)

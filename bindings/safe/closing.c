@@ -7,7 +7,9 @@
 typedef struct {
     const cb_destroyer *destroyer;
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
+    cb_owner *given;     /* the argument that ends, if it is an owner */
     cb_resource *stream; /* a reference to the stream that it is to be freed on */
+    bool is_not_ours;
 } request;
 
 static bool is_ended_by(const cb_resource *resource, const void *wanted) {
@@ -49,58 +51,176 @@ typedef enum {
     REFUSED
 } verdict;
 
-/* Under the lock. `*released` is the reference that the caller must let go of. */
-static verdict close_resource(cb_owner *given, request *asked, cb_resource **released,
-                              const char **refusal) {
+static cb_resource *find(const request *asked) {
+    const cb_owner *given = asked->given;
     bool is_direct =
         given && !given->is_borrowed && given->resource && is_ended_by(given->resource, asked);
-    bool is_empty = given && !given->is_borrowed && given->resource && !given->resource->destroyer;
-    cb_resource *resource = is_direct ? given->resource : search(asked);
-    if (is_empty) {
-        *released = cb_close_locked(given);
+    return is_direct ? given->resource : search(asked);
+}
+
+static bool is_open(const cb_resource *resource) {
+    return resource->owner ? !(CB_READ(resource->owner->handle.state) & CB_CLOSED)
+                           : resource->abandoned != 0;
+}
+
+typedef struct {
+    cb_resource *released;  /* the reference that the caller must let go of */
+    cb_resource *announced; /* for cb_announce_close */
+    const char *refusal;
+} aftermath;
+
+/* Under the lock. */
+static verdict close_resource(request *asked, aftermath *left) {
+    cb_owner *given = asked->given;
+    if (given && !given->is_borrowed && given->resource && !given->resource->destroyer) {
+        left->released = cb_close_locked(given); /* such as an empty allocation */
         return CLOSED_NOW;
     }
+    cb_resource *resource = find(asked);
     if (!resource)
         return NOT_OURS;
-    cb_owner *owner = resource->owner;
-    if (owner ? CB_READ(owner->handle.state) & CB_CLOSED : !resource->abandoned)
+    if (!is_open(resource))
         return CLOSED_BEFORE;
-    if ((*refusal = retarget(resource, asked)))
+    if ((left->refusal = retarget(resource, asked)))
         return REFUSED;
-    if (!owner && --resource->abandoned)
+    if (!resource->owner && --resource->abandoned)
         return NOT_OURS; /* the children keep another reference */
-    *released = owner ? cb_close_locked(owner) : resource;
+    if (resource->announces_close)
+        (left->announced = resource)->references++;
+    left->released = resource->owner ? cb_close_locked(resource->owner) : resource;
     return CLOSED_NOW;
 }
 
-static void announce_stream(cb_call *call, const request *asked) {
+/* Each argument has been converted once, and another object might give another value next time. */
+static bool call_plainly(const cb_call *call, const request *asked, bool with_handles) {
     const cb_destroyer *destroyer = asked->destroyer;
-    cb_resource *resource = cb_retain_by_value(destroyer->type, asked->arguments[destroyer->ended]);
-    if (resource && cb_resource_hooks.closing_on_stream)
-        cb_resource_hooks.closing_on_stream(call, resource, asked->arguments[destroyer->stream]);
-    cb_release(resource, CB_WARN);
+    const cb_function *function = destroyer->function;
+    PyObject *args[CB_MOST_DESTROY_ARGUMENTS] = {0};
+    bool has_all = true;
+    for (int i = 0; i < function->parameter_count; i++) {
+        PyObject *given = call->args[i];
+        bool is_kept =
+            with_handles && (PyLong_Check(given) || cb_as_handle(given) ||
+                             (i == destroyer->ended && destroyer->type->kind == CB_OPAQUE));
+        args[i] = is_kept ? Py_NewRef(given) : PyLong_FromUnsignedLongLong(asked->arguments[i]);
+        has_all &= args[i] != NULL;
+    }
+    PyObject *result =
+        has_all ? function->wrapper(CB_SAFE_CALL, args, function->parameter_count, NULL) : NULL;
+    for (int i = 0; i < function->parameter_count; i++)
+        Py_XDECREF(args[i]);
+    Py_XDECREF(result);
+    return result;
 }
 
-static int close_owner(cb_call *call, request *asked) {
+static bool close_one(cb_call *call, request *asked) {
     const cb_destroyer *destroyer = asked->destroyer;
     const cb_site *site = CB_ARGUMENT(call, destroyer->ended);
-    cb_resource *released = NULL;
-    const char *refusal = NULL;
-    cb_owner *given = cb_as_owner(call->args[destroyer->ended]);
+    aftermath left = {0};
     cb_lock_registry();
-    verdict outcome = close_resource(given, asked, &released, &refusal);
+    verdict outcome = close_resource(asked, &left);
     cb_unlock_registry();
     if (outcome == CLOSED_BEFORE)
         return cb_raise(site, cb_exception("ClosedError"), "the %s is closed",
-                        destroyer->type->name) -
-               1;
+                        destroyer->type->name);
     if (outcome == REFUSED)
-        return cb_raise(site, PyExc_ValueError, "%s", refusal) - 1;
+        return cb_raise(site, PyExc_ValueError, "%s", left.refusal);
+    if (outcome == NOT_OURS)
+        return asked->is_not_ours = true;
+    cb_announce_close(left.announced);
+    bool ended = cb_release(left.released, CB_RAISE);
     /* A borrowed handle for the same thing is closed too, and may have been its last user. */
-    bool ended = cb_release(released, CB_RAISE);
-    if (outcome == CLOSED_NOW && given && given->is_borrowed)
-        ended &= cb_close(given, ended ? CB_RAISE : CB_WARN);
-    return ended ? outcome == CLOSED_NOW : -1;
+    if (asked->given && asked->given->is_borrowed && destroyer->span == CB_NONE)
+        ended &= cb_close(asked->given, ended ? CB_RAISE : CB_WARN);
+    return ended;
+}
+
+/* Gives false if none is left. */
+static bool find_span(const cb_destroyer *destroyer, uint64_t start, uint64_t end, cb_span *found,
+                      bool *is_still_open) {
+    cb_resource *resource = cb_retain_first_span(destroyer, start, end);
+    if (!resource)
+        return false;
+    cb_lock_registry();
+    *found = resource->span;
+    *is_still_open = is_open(resource);
+    cb_unlock_registry();
+    cb_release(resource, CB_WARN);
+    return true;
+}
+
+static request part_of(const request *asked, uint64_t start, uint64_t end) {
+    request part = *asked;
+    part.given = NULL;
+    part.arguments[asked->destroyer->ended] = start;
+    part.arguments[asked->destroyer->span] = end - start;
+    return part;
+}
+
+/* One call may end several neighbours, of which only some have owners. */
+static bool close_spans(cb_call *call, request *asked) {
+    const cb_destroyer *destroyer = asked->destroyer;
+    uint64_t start = asked->arguments[destroyer->ended];
+    uint64_t end = start + asked->arguments[destroyer->span];
+    cb_span span;
+    bool is_still_open;
+    if (!find_span(destroyer, start, end, &span, &is_still_open) ||
+        (span.start == start && span.end >= end))
+        return close_one(call, asked);
+    if (span.start < start ||
+        (find_span(destroyer, end - 1, end, &span, &is_still_open) && span.end > end))
+        return cb_raise(
+            CB_ARGUMENT(call, destroyer->ended), PyExc_ValueError,
+            "the range covers only a part of one that has an owner; detach() that first");
+    while (start < end) {
+        if (!find_span(destroyer, start, end, &span, &is_still_open))
+            span = (cb_span){end, end, NULL};
+        request gap = part_of(asked, start, span.start), own = part_of(asked, span.start, span.end);
+        if ((start < span.start && !call_plainly(call, &gap, false)) ||
+            (span.start < end && is_still_open && !close_one(call, &own)))
+            return false;
+        start = span.end;
+    }
+    return true;
+}
+
+/* One call may give up some of an owner's references, or those of several owners. */
+static bool close_references(cb_call *call, request *asked) {
+    int8_t index = asked->destroyer->references;
+    uint64_t all = asked->arguments[index], left = all;
+    do {
+        cb_lock_registry();
+        cb_resource *resource = find(asked);
+        uint64_t own = resource && is_open(resource) ? resource->arguments[index] : 0;
+        if (own > left)
+            resource->arguments[index] -= left;
+        cb_unlock_registry();
+        asked->arguments[index] = own && own <= left ? own : left;
+        if (own > left || (!own && left < all))
+            return call_plainly(call, asked, false);
+        if (!close_one(call, asked))
+            return false;
+        left -= asked->arguments[index];
+        asked->given = NULL;
+    } while (left);
+    return true;
+}
+
+static bool choose_stream(cb_call *call, request *asked) {
+    static const cb_owner_type foreign_stream = {0};
+    const cb_destroyer *destroyer = asked->destroyer;
+    PyObject *object = call->args[destroyer->stream];
+    uint64_t stream = asked->arguments[destroyer->stream];
+    if (!cb_retain_stream(destroyer->stream_type, object, stream, &asked->stream)) {
+        if (!(asked->stream = cb_new_resource(&foreign_stream, stream)))
+            return false;
+        asked->stream->keep = Py_NewRef(object);
+    }
+    cb_resource *resource = cb_retain_by_value(destroyer->type, asked->arguments[destroyer->ended]);
+    if (resource && cb_resource_hooks.closing_on_stream)
+        cb_resource_hooks.closing_on_stream(call, resource, stream);
+    cb_release(resource, CB_WARN);
+    return !call->stopped;
 }
 
 /* The argument that ends must not be pinned, or it could not be destroyed before we return. */
@@ -119,21 +239,24 @@ static void convert(cb_call *call, const cb_destroyer *destroyer, int index, uin
         *value = owner->handle.value;
 }
 
-int cb_close_through(const cb_destroyer *destroyer, PyObject *const *args) {
+bool cb_close_through(const cb_destroyer *destroyer, PyObject *const *args) {
     const cb_function *function = destroyer->function;
     cb_call call;
     cb_begin(&call, function, CB_INTERNAL_CALL, args, function->parameter_count, NULL);
-    request asked = {.destroyer = destroyer};
+    request asked = {.destroyer = destroyer, .given = cb_as_owner(args[destroyer->ended])};
     for (int i = 0; i < function->parameter_count; i++)
         convert(&call, destroyer, i, &asked.arguments[i]);
-    int8_t stream = destroyer->stream;
-    if (!call.stopped && stream != CB_NONE && stream != destroyer->ended &&
-        cb_proceed(&call, cb_retain_stream(destroyer->stream_type, args[stream],
-                                           asked.arguments[stream], &asked.stream)))
-        announce_stream(&call, &asked);
-    int closed = call.stopped ? -1 : close_owner(&call, &asked);
+    if (!call.stopped && destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended)
+        cb_proceed(&call, choose_stream(&call, &asked));
+    bool closed = !call.stopped && (destroyer->span != CB_NONE         ? close_spans
+                                    : destroyer->references != CB_NONE ? close_references
+                                                                       : close_one)(&call, &asked);
     cb_release(asked.stream, CB_WARN);
-    call.succeeded = cb_proceed(&call, closed >= 0);
+    call.succeeded = cb_proceed(&call, closed);
     Py_XDECREF(cb_finish(&call));
+    if (closed && asked.is_not_ours) /* only now, because our conversion has pinned the handle */
+        return call_plainly(&call, &asked, true);
+    if (closed)
+        cb_let_layers_work();
     return closed;
 }

@@ -6,7 +6,8 @@
 /* safe_classes() -> (Owner, HostMemory) */
 static PyObject *safe_classes(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
     if (!cb_host_memory.owner_class) {
-        if (!cb_make_owner_base() || !cb_make_owner_class(&cb_host_memory, NULL))
+        if (!cb_make_owner_base() || !cb_make_owner_class(&cb_host_memory, NULL) ||
+            !cb_set_up_cycles())
             return NULL;
         cb_watch_forks();
     }
@@ -37,7 +38,7 @@ static bool add_functions(PyObject *module, const cb_safe_library *safe) {
         const cb_safe_function *function = *each;
         const cb_function *signature = &function->signature;
         cb_function_cache *cache = function->function->cache;
-        if (function->product_count || function->held_by != CB_NONE || function->lent != CB_NONE)
+        if (function->product_count || function->holding.type || function->lent != CB_NONE)
             cache->lifetimes = function;
         cache->destroyer = function->destroyer;
         signature->cache->method = CB_METHOD(signature->name, signature->method, signature->doc);

@@ -1,5 +1,7 @@
 /* After a successful call: owners for what it made, and the links that keep others alive. */
+#include "core/callbacks/callbacks.h"
 #include "core/structs/structs.h"
+#include "core/support/bridge.h"
 #include "core/values/buffers.h"
 #include "safe/owners.h"
 
@@ -9,24 +11,9 @@ bool cb_set_up_resource(cb_resource *resource, cb_call *call) {
     return !cb_resource_hooks.created || cb_resource_hooks.created(resource, call);
 }
 
-typedef struct {
-    cb_resource *holder;
-    uint64_t except_from_capture;
-} holding;
-
-static bool hold_pinned(cb_state *state, void *context) {
-    const holding *hold = context;
+static bool keep_pinned(cb_state *state, void *resource) {
     const cb_owner *owner = cb_owner_with_state(state);
-    cb_resource *resource = owner ? owner->resource : NULL;
-    /* A graph refers to no stream, and memory of its own capture is freed by its own nodes. */
-    if (!resource || owner->handle.type->traits & CB_STREAM_PROTOCOL ||
-        (resource->capture_id && resource->capture_id == hold->except_from_capture))
-        return true;
-    return cb_keep_resource(hold->holder, resource);
-}
-
-bool cb_hold_call_owners(cb_call *call, cb_resource *holder, uint64_t except_from_capture) {
-    return cb_each_pin(call, hold_pinned, &(holding){holder, except_from_capture});
+    return !owner || cb_add_parent(resource, cb_retain(owner->resource));
 }
 
 bool cb_keep_input(cb_resource *resource, PyObject *object) {
@@ -43,15 +30,16 @@ static bool link_destroy_argument(cb_resource *resource, int index, PyObject *ob
         parent = cb_retain_argument(object);
     else if (!cb_retain_stream(resource->destroyer->stream_type, object, resource->arguments[index],
                                &parent))
-        return false;
+        return cb_keep_stream_object(resource, object);
     return cb_add_parent(resource, parent);
 }
 
 static bool link_relatives(cb_call *call, const cb_product *product, cb_resource *resource) {
     PyObject *parent = product->parent == CB_NONE ? NULL : call->args[product->parent];
-    if (product->input != CB_NONE && !cb_keep_input(resource, call->args[product->input]))
+    if (product->input != CB_NONE &&
+        (!cb_keep_input(resource, call->args[product->input]) || !cb_keep_spans_around(resource)))
         return false;
-    if (parent && !(cb_as_struct(parent) ? cb_hold_call_owners(call, resource, 0)
+    if (parent && !(cb_as_struct(parent) ? cb_each_pin(call, keep_pinned, resource)
                                          : cb_add_parent(resource, cb_retain_argument(parent))))
         return false;
     for (int i = 0; i < product->destroyer->function->parameter_count; i++)
@@ -60,7 +48,7 @@ static bool link_relatives(cb_call *call, const cb_product *product, cb_resource
             return false;
     cb_resource *model =
         product->holds_like == CB_NONE ? NULL : cb_retain_argument(call->args[product->holds_like]);
-    bool held = !model || cb_keep_resource(resource, model);
+    bool held = !model || cb_hold_like(resource, model);
     cb_release(model, CB_WARN);
     return held;
 }
@@ -73,6 +61,8 @@ static cb_resource *new_resource(cb_call *call, const cb_product *product, uint6
     for (int i = 0; i < destroyer->function->parameter_count; i++)
         resource->arguments[i] =
             product->arguments[i] == CB_ITSELF ? value : call->values[product->arguments[i]];
+    if (destroyer->span != CB_NONE && resource->arguments[destroyer->span])
+        resource->span = (cb_span){value, value + resource->arguments[destroyer->span], NULL};
     /* An empty allocation is open, but there is nothing to free. */
     resource->destroyer = value || product->kind->type->traits & CB_PORTABLE ? destroyer : NULL;
     return resource;
@@ -87,27 +77,36 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
         return PyErr_NoMemory();
     }
     if (resource->destroyer &&
-        (!cb_set_up_resource(resource, call) || !link_relatives(call, product, resource))) {
+        (!link_relatives(call, product, resource) || !cb_set_up_resource(resource, call))) {
         cb_release(resource, CB_WARN);
         return NULL;
     }
+    cb_owner *owner = (cb_owner *)cb_new_owner(product->kind->type, value, resource, false);
+    if (!owner)
+        return NULL;
     if (resource->destroyer)
         cb_register(resource, value);
-    cb_owner *owner = (cb_owner *)cb_new_owner(product->kind->type, value, resource, false);
-    if (owner && value && product->size != CB_NONE) {
-        owner->size = call->values[product->size];
-        owner->is_read_only = resource->keep && cb_what_is_locked(resource->keep).is_read_only;
-    }
+    if (resource->keep && !resource->stream_watch)
+        owner->is_read_only = cb_what_is_locked(resource->keep).is_read_only;
     return (PyObject *)owner;
 }
 
-static PyObject *owner_for(cb_call *call, const cb_product *product, uint64_t value) {
-    if (product->destroyer)
-        return own(call, product, value);
-    cb_resource *parent = cb_retain_argument(call->args[product->parent]);
-    if (!parent || !product->kind->is_explicit || parent->value == value)
-        return cb_new_owner(product->kind->type, value, parent, true);
-    return cb_new_borrower(product->kind, value, parent, NULL);
+PyObject *cb_lend(cb_part *part) {
+    if (cb_resource_hooks.find_whole && !cb_resource_hooks.find_whole(part))
+        return NULL;
+    cb_resource *whole = part->whole             ? part->whole
+                         : part->source_resource ? cb_retain(part->source_resource)
+                                                 : cb_retain_by_value(part->type, part->value);
+    part->whole = NULL;
+    return cb_new_owner(part->type, part->value, whole, true);
+}
+
+static PyObject *lend(const cb_product *product, cb_part *part, uint64_t value) {
+    cb_resource *parent = part->source_resource;
+    if (parent && product->kind->is_explicit && parent->value != value)
+        return cb_new_borrower(product->kind, value, cb_retain(parent), NULL);
+    part->value = value;
+    return cb_lend(part);
 }
 
 static uint64_t output_value(PyObject *output) {
@@ -115,13 +114,31 @@ static uint64_t output_value(PyObject *output) {
     return handle ? handle->value : PyLong_AsUnsignedLongLong(output);
 }
 
-static bool replace_items(cb_call *call, const cb_product *product, PyObject *list) {
-    for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
-        PyObject *owner = owner_for(call, product, output_value(PyList_GetItem(list, i)));
-        if (!owner || PyList_SetItem(list, i, owner) < 0)
-            return false;
+/* `output` is a handle or a list of them. Gives what takes its place. */
+static PyObject *lend_all(cb_call *call, const cb_product *product, PyObject *output) {
+    cb_part part = {.type = product->kind->type,
+                    .source_type = product->parent_type,
+                    .source = call->values[product->parent],
+                    .source_resource = cb_retain_argument(call->args[product->parent])};
+    bool is_list = PyList_CheckExact(output);
+    PyObject *result = is_list ? Py_NewRef(output) : lend(product, &part, output_value(output));
+    for (Py_ssize_t i = 0; is_list && result && i < PyList_Size(output); i++) {
+        PyObject *owner = lend(product, &part, output_value(PyList_GetItem(output, i)));
+        if (!owner || PyList_SetItem(output, i, owner) < 0)
+            Py_CLEAR(result);
     }
-    return true;
+    cb_release(part.source_resource, CB_WARN);
+    return result;
+}
+
+static void note_size(const cb_call *call, const cb_product *product, cb_owner *owner) {
+    if (product->size[0] == CB_NONE)
+        return;
+    owner->size = 1;
+    for (int i = 0; i < 2 && product->size[i] != CB_NONE; i++)
+        owner->size *= product->size[i] < CB_OUTPUT_0
+                           ? call->values[product->size[i]]
+                           : output_value(call->outputs[product->size[i] - CB_OUTPUT_0]);
 }
 
 /* Loans are in the registry under their stream, as resources of no kind. */
@@ -129,66 +146,99 @@ static bool is_loan(const cb_resource *resource, const void *Py_UNUSED(nothing))
     return !resource->kind;
 }
 
-static cb_resource *end_loan(uint64_t stream) {
+static uint64_t loan_key(uint64_t stream) {
+    return cb_resource_hooks.identify_stream ? cb_resource_hooks.identify_stream(stream) : stream;
+}
+
+static cb_resource *take_loan(uint64_t stream) {
     cb_lock_registry();
-    cb_resource *loan = cb_search(stream, is_loan, NULL);
+    cb_resource *loan = cb_search(loan_key(stream), is_loan, NULL);
     if (loan)
         cb_unregister(loan);
     cb_unlock_registry();
     return loan;
 }
 
+cb_resource *cb_end_loan(uint64_t stream) {
+    cb_resource *loan = take_loan(stream), *kept = loan ? loan->parents[0] : NULL;
+    cb_resource *lent = kept && kept->value == loan->value ? cb_retain(kept) : NULL;
+    cb_release(loan, CB_WARN);
+    return lent;
+}
+
 static bool begin_loan(cb_call *call, const cb_safe_function *function) {
     uint64_t stream = call->values[function->lent_to];
-    cb_release(end_loan(stream), CB_WARN);
+    cb_release(take_loan(stream), CB_WARN);
     cb_resource *loan = cb_new_resource(NULL, call->values[function->lent]);
     if (!loan)
         return false;
-    cb_add_parent(loan, cb_retain_argument(call->args[function->lent]));
-    cb_register(loan, stream);
+    cb_resource *lent = cb_retain_argument(call->args[function->lent]);
+    cb_add_parent(loan, lent ? lent : cb_retain_by_value(function->lent_type, loan->value));
+    cb_register(loan, loan_key(stream));
     return true;
 }
 
-static bool produce(cb_call *call, const cb_product *product, const cb_resource *loan) {
-    if (product->position == CB_NONE) {
-        call->has_extra_output = true;
-        PyObject *owner = own(call, product, call->values[product->input]);
-        return (call->outputs[0] = owner);
-    }
-    PyObject **output = &call->outputs[product->position];
-    if (PyList_CheckExact(*output))
-        return replace_items(call, product, *output);
-    uint64_t value = output_value(*output);
-    PyObject *owner = loan && loan->value == value ? cb_new_owner(product->kind->type, value,
-                                                                  cb_retain(loan->parents[0]), true)
-                                                   : owner_for(call, product, value);
-    Py_DECREF(*output);
-    return (*output = owner);
+/* C gives no result here, so a program that was ported from C may not keep one. */
+static bool watch_for_discard(const cb_call *call, cb_owner *owner) {
+    PyObject *find = cb_import("_discards", "discarding_place");
+    PyObject *place = find ? PyObject_CallFunction(find, "s", cb_called_name(call)) : NULL;
+    Py_XDECREF(find);
+    if (place && place != Py_None)
+        owner->discarded_at = Py_NewRef(place);
+    Py_XDECREF(place);
+    return place;
 }
 
-static bool hold_in_argument(cb_call *call, int index) {
-    cb_resource *holder = cb_retain_argument(call->args[index]);
-    bool held = !holder || !holder->kind->holds || cb_hold_call_owners(call, holder, 0);
-    cb_release(holder, CB_WARN);
-    return held;
+static bool own_input(cb_call *call, const cb_product *product) {
+    call->has_extra_output = true;
+    cb_owner *owner = (cb_owner *)own(call, product, call->values[product->input]);
+    if ((call->outputs[0] = (PyObject *)owner))
+        note_size(call, product, owner);
+    return owner && watch_for_discard(call, owner);
+}
+
+static bool produce(cb_call *call, const cb_product *product, const cb_resource *loan) {
+    if (product->position == CB_NONE)
+        return own_input(call, product);
+    PyObject **output = &call->outputs[product->position], *plain = *output;
+    if (!product->destroyer)
+        *output = lend_all(call, product, plain);
+    else if (loan && loan->value == output_value(plain))
+        *output = cb_new_owner(product->kind->type, loan->value, cb_retain(loan->parents[0]), true);
+    else
+        *output = own(call, product, output_value(plain));
+    Py_DECREF(plain);
+    if (*output && !PyList_CheckExact(*output))
+        note_size(call, product, (cb_owner *)*output);
+    return *output;
 }
 
 static void settle_lifetimes(cb_call *call, const cb_safe_function *function) {
     bool may_end_loan = function->product_count && function->products->unless_lent;
-    cb_resource *loan = may_end_loan && !call->stopped ? end_loan((uintptr_t)call->stream) : NULL;
-    bool ok = call->succeeded && !call->stopped;
+    cb_resource *loan = may_end_loan ? take_loan((uintptr_t)call->stream) : NULL;
+    bool ok = true;
     for (int i = 0; ok && i < function->product_count; i++)
         ok = cb_proceed(call, produce(call, &function->products[i], loan));
-    if (ok && function->held_by != CB_NONE)
-        ok = cb_proceed(call, hold_in_argument(call, function->held_by));
+    if (ok && function->holding.type)
+        ok = cb_proceed(call, cb_hold(call, &function->holding));
     if (ok && function->lent != CB_NONE)
         cb_proceed(call, begin_loan(call, function));
     cb_release(loan, CB_WARN);
 }
 
+/* The call's callback lives as long as some handle. */
+static void show_callback(cb_call *call) {
+    const cb_callback *callback = call->callback->callback;
+    cb_resource *resource = cb_retain_by_value(callback->handle_type, callback->handle);
+    cb_proceed(call, cb_show_callback(resource, call));
+    cb_release(resource, CB_WARN);
+}
+
 static void make_owners(cb_call *call) {
-    if (call->function->cache->lifetimes)
+    if (call->succeeded && !call->stopped && call->function->cache->lifetimes)
         settle_lifetimes(call, call->function->cache->lifetimes);
+    if (call->succeeded && !call->stopped && call->callback && call->callback->callback->handle)
+        show_callback(call);
 }
 
 CB_AT_LOAD register_hooks(void) {

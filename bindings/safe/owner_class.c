@@ -30,7 +30,10 @@ static void *raise_closed(const cb_owner *owner) {
 
 static PyObject *owner_close(PyObject *self, PyObject *Py_UNUSED(none)) {
     cb_owner *owner = require_owner(self);
-    return owner && cb_close(owner, CB_RAISE) ? Py_NewRef(Py_None) : NULL;
+    if (!owner || !cb_close(owner, CB_RAISE))
+        return NULL;
+    cb_let_layers_work();
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *owner_enter(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -41,19 +44,11 @@ static PyObject *owner_enter(PyObject *self, PyObject *Py_UNUSED(none)) {
 static PyObject *owner_exit(PyObject *self, PyObject *const *args, Py_ssize_t nargs) {
     if (nargs != 3)
         return PyErr_Format(PyExc_TypeError, "__exit__() takes 3 arguments (%zd given)", nargs);
-    PyObject *first = args[1], *type, *second, *traceback;
     PyObject *result = owner_close(self, NULL);
-    if (result || first == Py_None)
+    if (result || args[1] == Py_None)
         return result;
-    PyErr_Fetch(&type, &second, &traceback);
-    PyErr_NormalizeException(&type, &second, &traceback);
-    PyObject *add_note = cb_import("_failures", "note_second_failure");
-    result = add_note ? PyObject_CallFunctionObjArgs(add_note, first, second, NULL) : NULL;
-    Py_XDECREF(add_note);
-    Py_DECREF(type);
-    Py_DECREF(second);
-    Py_XDECREF(traceback);
-    return result;
+    cb_note_second_failure(args[1]);
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *owner_detach(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -70,7 +65,9 @@ static PyObject *owner_detach(PyObject *self, PyObject *Py_UNUSED(none)) {
     if (plain && owner->is_borrowed) {
         cb_close(owner, CB_WARN);
     } else if (plain) {
-        Py_XINCREF(owner->resource->keep); /* we will not learn when CUDA is done with it */
+        /* We will not learn when the library is done with these. */
+        Py_XINCREF(owner->resource->stream_watch ? NULL : owner->resource->keep);
+        Py_XINCREF(CB_READ(owner->resource->held));
         cb_disown(owner);
     }
     cb_unpin(&owner->handle.state);
@@ -121,25 +118,36 @@ static PyObject *owner_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
     return is_closed(owner) ? raise_closed(owner) : PyLong_FromVoidPtr(&owner->handle.value);
 }
 
-/* The collector may count `keep` as this owner's only while nothing else uses the resource. */
+/* A finalizer runs only once, and without it the collector must not clear what the shadow shows. */
 static int owner_traverse(PyObject *self, visitproc visit, void *arg) {
-    const cb_resource *resource = ((cb_owner *)self)->resource;
+    const cb_owner *owner = (cb_owner *)self;
     Py_VISIT(Py_TYPE(self));
-    if (resource && resource->keep && resource->references == 1)
-        Py_VISIT(resource->keep);
+    if (owner->resource && owner->has_shadow && !PyObject_GC_IsFinalized(self))
+        Py_VISIT(owner->resource->shadow);
     return 0;
 }
 
-static void owner_drop(PyObject *self) {
-    cb_drop((cb_owner *)self);
+static void warn_if_discarded(PyObject *place) {
+    PyObject *pending = cb_take_error(), *warn = cb_import("_discards", "warn_if_here");
+    PyObject *warned = warn ? PyObject_CallObject(warn, place) : NULL;
+    if (warn && !warned)
+        cb_report_error(warn); /* a warning that a filter has made an error */
+    cb_dismiss_error();
+    Py_XDECREF(warned);
+    Py_XDECREF(warn);
+    cb_restore_error(pending);
 }
 
 static void owner_dealloc(PyObject *self) {
     PyTypeObject *class = Py_TYPE(self);
+    cb_owner *owner = (cb_owner *)self;
     PyObject_GC_UnTrack(self);
-    if (((cb_owner *)self)->resource)
-        owner_drop(self);
-    free(((cb_owner *)self)->signature);
+    if (owner->resource && owner->discarded_at)
+        warn_if_discarded(owner->discarded_at);
+    if (owner->resource)
+        cb_drop(owner);
+    Py_XDECREF(owner->discarded_at);
+    free(owner->signature);
     PyObject_GC_Del(self);
     Py_DECREF(class);
 }
@@ -148,7 +156,8 @@ static void owner_dealloc(PyObject *self) {
 static int host_get_buffer(PyObject *self, Py_buffer *view, int flags) {
     cb_owner *owner = (cb_owner *)self;
     view->obj = NULL;
-    if (!owner->size && !is_closed(owner) && owner->handle.value) {
+    size_t size = owner->handle.value ? owner->size : 0;
+    if (size == CB_UNKNOWN_SIZE && !is_closed(owner)) {
         PyErr_SetString(PyExc_BufferError, "the size of this HostMemory is not known");
         return -1;
     }
@@ -156,9 +165,8 @@ static int host_get_buffer(PyObject *self, Py_buffer *view, int flags) {
         raise_closed(owner);
         return -1;
     }
-    void *bytes = owner->size ? (void *)owner->handle.value : self;
-    int result =
-        PyBuffer_FillInfo(view, self, bytes, (Py_ssize_t)owner->size, owner->is_read_only, flags);
+    void *bytes = size ? (void *)owner->handle.value : self;
+    int result = PyBuffer_FillInfo(view, self, bytes, (Py_ssize_t)size, owner->is_read_only, flags);
     if (result < 0)
         cb_unpin(&owner->handle.state);
     return result;
@@ -186,7 +194,7 @@ bool cb_make_owner_class(cb_type *type, const char *module) {
     PyType_Slot slots[] = {{Py_tp_doc, doc},
                            {Py_tp_dealloc, owner_dealloc},
                            {Py_tp_traverse, owner_traverse},
-                           {Py_tp_finalize, owner_drop},
+                           {Py_tp_finalize, cb_finalize_owner},
                            {Py_nb_int, owner_int},
                            {Py_nb_index, owner_int},
                            {Py_tp_methods, methods},

@@ -3,9 +3,17 @@
 
 #include "core/hooks.h"
 
+/* Decided at its first owner, while no other thread can be making one. */
+static bool needs_shadow(const cb_resource *resource) {
+    const cb_owner_type *kind = resource->kind;
+    return (resource->keep || kind->holds || (kind->type && kind->type->traits & CB_ANCHOR)) &&
+           !resource->shadow && CB_READ(resource->references) == 1;
+}
+
 PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
                        bool is_borrowed) {
-    cb_owner *owner = PyObject_GC_New(cb_owner, type->owner_class);
+    bool is_ready = !resource || !needs_shadow(resource) || cb_cast_shadow(resource);
+    cb_owner *owner = is_ready ? PyObject_GC_New(cb_owner, type->owner_class) : NULL;
     if (!owner) {
         cb_release(resource, CB_WARN);
         return NULL;
@@ -16,17 +24,30 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
     owner->resource = resource;
     owner->is_borrowed = is_borrowed;
     owner->is_read_only = false;
-    owner->size = 0;
+    owner->has_shadow = resource && resource->shadow;
+    owner->size = CB_UNKNOWN_SIZE;
+    owner->discarded_at = NULL;
     owner->signature = NULL;
     if (resource && !is_borrowed) {
         cb_lock_registry();
         resource->owner = owner;
         cb_unlock_registry();
     }
-    /* Track only owners that refer to Python objects; the collector never finalizes the rest. */
-    if (resource && resource->keep)
+    if (owner->has_shadow) {
+        Py_INCREF((PyObject *)resource->shadow);
         PyObject_GC_Track(owner);
+    }
     return (PyObject *)owner;
+}
+
+PyObject *cb_new_part(const cb_owner *whole, const cb_type *type, uint64_t value) {
+    cb_owner *part = (cb_owner *)cb_new_owner(type, value, cb_retain(whole->resource), true);
+    uint64_t offset = value - whole->handle.value;
+    if (part && whole->size != CB_UNKNOWN_SIZE && offset <= whole->size)
+        part->size = whole->size - offset;
+    if (part)
+        part->is_read_only = whole->is_read_only;
+    return (PyObject *)part;
 }
 
 PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *parent,
@@ -47,6 +68,8 @@ PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource
 static cb_resource *take_resource(cb_owner *owner, bool is_abandoning) {
     cb_resource *resource = owner->resource;
     owner->resource = NULL;
+    if (resource && owner->has_shadow)
+        Py_DECREF((PyObject *)resource->shadow); /* never the last: the resource has one */
     if (resource && resource->owner == owner) {
         resource->owner = NULL;
         if (!is_abandoning)
@@ -78,10 +101,23 @@ void cb_drop(cb_owner *owner) {
     cb_release(resource, CB_WARN);
 }
 
+void cb_announce_close(cb_resource *closed) {
+    if (closed && closed->generation == cb_generation)
+        cb_resource_hooks.closed(closed);
+    cb_release(closed, CB_WARN);
+}
+
 bool cb_close(cb_owner *owner, cb_on_failure on_failure) {
     cb_lock_registry();
+    cb_resource *closed = owner->resource;
+    if (closed && closed->announces_close && !owner->is_borrowed &&
+        !(CB_READ(owner->handle.state) & CB_CLOSED))
+        closed->references++;
+    else
+        closed = NULL;
     cb_resource *resource = cb_close_locked(owner);
     cb_unlock_registry();
+    cb_announce_close(closed);
     return cb_release(resource, on_failure);
 }
 
@@ -92,19 +128,26 @@ static void closed_and_unpinned(cb_state *state) {
     cb_release(resource, CB_WARN);
 }
 
-void cb_disown(cb_owner *owner) {
+void cb_disown_resource(cb_resource *resource) {
     cb_lock_registry();
+    resource->destroyer = NULL;
+    cb_unregister(resource);
+    resource->references -= resource->abandoned != 0;
+    resource->abandoned = 0;
+    if (resource->owner && cb_close_locked(resource->owner))
+        resource->references--; /* the caller still has one */
+    cb_unlock_registry();
+    if (cb_resource_hooks.ended)
+        cb_resource_hooks.ended(resource);
+}
+
+void cb_disown(cb_owner *owner) {
     cb_resource *resource = owner->resource;
     /* A borrowed handle can be the very thing that its parent owns. */
     if (resource && (!owner->is_borrowed || (resource->kind->type == owner->handle.type &&
-                                             resource->value == owner->handle.value))) {
-        resource->destroyer = NULL;
-        cb_unregister(resource);
-        resource->references -= resource->abandoned != 0;
-        resource->abandoned = 0;
-        if (resource->owner && resource->owner != owner && cb_close_locked(resource->owner))
-            resource->references--; /* `owner` is still one */
-    }
+                                             resource->value == owner->handle.value)))
+        cb_disown_resource(resource);
+    cb_lock_registry();
     cb_close_locked(owner);
     cb_unlock_registry();
 }
@@ -152,18 +195,13 @@ cb_resource *cb_retain_argument(PyObject *object) {
 }
 
 bool cb_retain_stream(const cb_type *type, PyObject *object, uint64_t value, cb_resource **use) {
-    static const cb_owner_type foreign_stream = {0};
     *use = cb_as_owner(object) ? cb_retain_argument(object) : cb_retain_by_value(type, value);
-    if (*use || object == Py_None || PyLong_Check(object) || cb_as_handle(object))
-        return true;
-    if ((*use = cb_new_resource(&foreign_stream, value)))
-        (*use)->keep = Py_NewRef(object);
-    return *use;
+    return *use || object == Py_None || PyLong_Check(object) || cb_as_handle(object);
 }
 
 static bool is_buffer(PyObject *object) {
     const cb_owner *owner = (const cb_owner *)object;
-    return owner->handle.type == &cb_host_memory && owner->size;
+    return owner->handle.type == &cb_host_memory && owner->size && owner->size != CB_UNKNOWN_SIZE;
 }
 
 CB_AT_LOAD register_hooks(void) {

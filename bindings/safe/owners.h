@@ -3,12 +3,16 @@
 
 #include "safe/resources.h"
 
+#define CB_UNKNOWN_SIZE SIZE_MAX
+
 typedef struct cb_owner {
     cb_handle handle;
     cb_resource *resource; /* changed under the registry's lock; stable while the owner is pinned */
     bool is_borrowed;      /* `resource` is its parent's */
     bool is_read_only;     /* of host memory */
-    size_t size;           /* of host memory, if known */
+    bool has_shadow;       /* it holds its resource's */
+    size_t size;           /* of memory, or CB_UNKNOWN_SIZE */
+    PyObject *discarded_at; /* where it would be dropped if its call was a statement, or null */
     struct cb_kernel_signature *signature; /* of a kernel; set on first use, with CB_REPLACE */
 } cb_owner;
 
@@ -35,6 +39,10 @@ bool cb_make_owner_class(cb_type *type, const char *module);
 PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
                        bool is_borrowed);
 
+/* A borrowed owner that keeps what `whole` does. That must be pinned, or be one that no program
+ * can close. */
+PyObject *cb_new_part(const cb_owner *whole, const cb_type *type, uint64_t value);
+
 /* A borrowed owner with a resource of its own, which takes a reference to `parent` and keeps
  * `keep`. */
 PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *parent,
@@ -42,6 +50,9 @@ PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource
 
 /* Closed at once. The resource loses its reference when no call pins the owner. */
 bool cb_close(cb_owner *owner, cb_on_failure on_failure);
+
+/* Takes the reference to a resource that `announces_close`, or null. */
+void cb_announce_close(cb_resource *closed);
 
 /* What collection does: the same, except that it never destroys an `explicit` resource. */
 void cb_drop(cb_owner *owner);
@@ -51,11 +62,13 @@ cb_resource *cb_close_locked(cb_owner *owner);
 
 /* Someone else has destroyed the resource or will, so we must not. The owner must be pinned. */
 void cb_disown(cb_owner *owner);
+void cb_disown_resource(cb_resource *resource);
 
 /* Adds a reference to what an argument stands for: an owner's resource, or that of the same value.
  */
 cb_resource *cb_retain_argument(PyObject *object);
-/* The same for the stream of a later free, which may also be a number or another library's. */
+/* The same for the stream of a later free, which may also be a number. False for another library's
+ * stream, which is kept by keeping `object`. */
 bool cb_retain_stream(const cb_type *type, PyObject *object, uint64_t value, cb_resource **use);
 
 /* outputs.c */
@@ -66,13 +79,29 @@ bool cb_set_up_resource(cb_resource *resource, cb_call *call);
 /* The resource keeps an argument: an owner's resource, or a buffer, which stays locked. */
 bool cb_keep_input(cb_resource *resource, PyObject *object);
 
-/* Has `holder` hold the owners that the call has pinned. */
-bool cb_hold_call_owners(cb_call *call, cb_resource *holder, uint64_t except_from_capture);
+/* A borrowed owner for `part`, whose `whole` it clears. */
+PyObject *cb_lend(cb_part *part);
+
+/* Ends the loan to a stream. Gives a reference to what was lent if that is a resource, or null. */
+cb_resource *cb_end_loan(uint64_t stream);
+
+/* holding.c */
+
+/* A new list of what the library may go on using: a private owner for each that the call has
+ * pinned, and a lock for each host buffer. It leaves out `holder` and the memory of that capture.
+ */
+PyObject *cb_uses_of(cb_call *call, const cb_resource *holder, uint64_t capture_id);
+bool cb_hold(cb_call *call, const cb_holding *holding);
+bool cb_hold_like(cb_resource *copy, const cb_resource *model);
+
+static inline uint64_t cb_holding_key(const cb_call *call, const cb_holding *holding) {
+    return holding->key == CB_NONE ? 0 : call->values[holding->key];
+}
 
 /* closing.c */
 
-/* The C destroy function as a close: 1, or 0 if nobody owns the argument, or -1. */
-int cb_close_through(const cb_destroyer *destroyer, PyObject *const *args);
+/* The C destroy function: a close, or the plain call if nobody owns the argument. */
+bool cb_close_through(const cb_destroyer *destroyer, PyObject *const *args);
 
 static inline const cb_destroyer *cb_family(const cb_destroyer *destroyer) {
     return destroyer && destroyer->like ? destroyer->like : destroyer;

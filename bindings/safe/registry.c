@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 cb_mutex cb_registry_lock;
-unsigned cb_generation;
 
 /* Key to the first resource of a ring. A counted handle can have very many in its ring, so the
  * order is such that a search need not go far: counted abandoned ones, open ones, closed ones. */
@@ -18,10 +17,10 @@ static cb_table keys_by_argument;
 /* A child knows nothing of its parent's resources. Another thread may have been changing the
  * tables, so they are not even freed. */
 static void start_generation(void) {
-    cb_generation++;
     cb_registry_lock = (cb_mutex){0};
     rings = keys_by_argument = (cb_table){0};
     cb_forget_imports();
+    cb_forget_spans();
     cb_forget_waiting();
 }
 
@@ -82,6 +81,8 @@ void cb_register(cb_resource *resource, uint64_t key) {
     if (first)
         link_before(goes_second ? first->next : first, resource);
     resource->is_registered = goes_second || cb_table_put(&rings, key, resource);
+    if (resource->is_registered && resource->span.end)
+        cb_index_span(resource);
     cb_unlock_registry();
 }
 
@@ -93,6 +94,8 @@ void cb_unregister(cb_resource *resource) {
     else if (cb_table_get(&rings, resource->key) == resource)
         cb_table_put(&rings, resource->key, resource->next);
     unlink_from_ring(resource);
+    if (resource->span.tree)
+        cb_unindex_span(resource);
     resource->is_registered = false;
 }
 
@@ -166,26 +169,6 @@ cb_resource *cb_retain_matching(uint64_t key, cb_matcher *matches, const void *w
     return found;
 }
 
-/* Under the lock. */
-static bool add_kept(cb_resource *holder, cb_resource *item) {
-    size_t before = holder->kept.count;
-    bool added = cb_table_put(&holder->kept, (uintptr_t)item, item);
-    item->references += holder->kept.count - before;
-    return added;
-}
-
-bool cb_keep_resource(cb_resource *holder, cb_resource *item) {
-    cb_lock_registry();
-    /* Never a holder itself, or two could keep each other for good. */
-    bool is_kept = item->kind->holds || add_kept(holder, item);
-    const cb_table_entry *entry;
-    for (size_t position = 0; item->kind->holds && item != holder && is_kept &&
-                              (entry = cb_table_next(&item->kept, &position));)
-        is_kept = add_kept(holder, entry->value);
-    cb_unlock_registry();
-    return is_kept || PyErr_NoMemory();
-}
-
 bool cb_add_parent(cb_resource *child, cb_resource *parent) {
     if (!parent)
         return true;
@@ -193,8 +176,9 @@ bool cb_add_parent(cb_resource *child, cb_resource *parent) {
     bool is_inline = child->parent_count < CB_MOST_INLINE_PARENTS;
     if (is_inline)
         child->parents[child->parent_count++] = parent;
-    bool added = is_inline || add_kept(child, parent);
-    parent->references -= added && !is_inline;
+    bool is_known = !is_inline && cb_table_get(&child->more_parents, (uintptr_t)parent);
+    parent->references -= is_known;
+    bool added = is_inline || cb_table_put(&child->more_parents, (uintptr_t)parent, parent);
     cb_unlock_registry();
     return added || PyErr_NoMemory();
 }

@@ -20,12 +20,11 @@ typedef struct waiting_group {
 /* A callback must not call its library, so what it drops waits for a later call. */
 static const uint64_t END_OF_CALLBACK = UINT64_MAX;
 
-/* Under the registry's lock. Each group counts in cb_deferred_work. */
+/* Under the registry's lock. */
 static waiting_group *waiting;
 
 void cb_forget_waiting(void) {
     waiting = NULL;
-    cb_deferred_work = 0;
 }
 
 /* Without memory, the resources leak. */
@@ -40,8 +39,8 @@ static void add_to_group(uint64_t waits_for, cb_resource *oldest, cb_resource *n
         (*link)->newest = newest;
     } else if ((*link = malloc(sizeof **link))) {
         **link = (waiting_group){waits_for, oldest, newest, NULL};
-        cb_deferred_work++;
     }
+    cb_deferred_work |= CB_LAYERS_HAVE_WORK;
     cb_unlock_registry();
 }
 
@@ -72,13 +71,25 @@ static void add_to_report(report *to, const cb_resource *resource, const cb_fail
                    to->error ? to->error : Py_None)
              : NULL;
     if (!error && tell)
-        PyErr_WriteUnraisable(tell); /* a warning that a filter has made an error */
-    PyErr_Clear();
+        cb_report_error(tell); /* a warning that a filter has made an error */
+    cb_dismiss_error();
     Py_XDECREF(tell);
     if (!to->error && error != Py_None)
         to->error = error;
     else
         Py_XDECREF(error);
+}
+
+void cb_note_second_failure(PyObject *first) {
+    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
+        cb_dismiss_error();
+        return;
+    }
+    PyObject *second = cb_take_error(), *add_note = cb_import("_failures", "note_second_failure");
+    Py_XDECREF(add_note ? PyObject_CallFunctionObjArgs(add_note, first, second, NULL) : NULL);
+    cb_dismiss_error();
+    Py_XDECREF(add_note);
+    Py_DECREF(second);
 }
 
 /* Drops a reference, unless it is the last: then nobody can find the resource any more. */
@@ -109,7 +120,7 @@ static void prepare(const cb_resource *resource, cb_destruction *destruction) {
     destruction->is_destroyed = false;
     destruction->entry = CB_READ_SHARED(function->cache->entry);
     if (!destruction->entry && !(destruction->entry = cb_resolve(function)))
-        PyErr_WriteUnraisable(NULL);
+        cb_report_error(NULL);
     memcpy(destruction->arguments, resource->arguments, sizeof destruction->arguments);
     if (cb_resource_hooks.prepare)
         cb_resource_hooks.prepare(resource, destruction);
@@ -142,9 +153,15 @@ static uint64_t end(cb_resource *resource, report *to) {
     for (size_t i = 0; i < CB_COUNT(destruction.failures); i++)
         if (destruction.failures[i].function)
             add_to_report(to, resource, &destruction.failures[i]);
-    /* What has survived its destroy may still reach Python's memory. */
-    if (destruction.is_destroyed)
+    if (cb_resource_hooks.ended)
+        cb_resource_hooks.ended(resource);
+    cb_end_shadow(resource);
+    /* What has survived its destroy may still use these. */
+    if (destruction.is_destroyed) {
         Py_XDECREF(resource->keep);
+        Py_XDECREF(resource->held);
+    }
+    Py_XDECREF(resource->stream_watch);
     Py_XDECREF(resource->notes);
     return 0;
 }
@@ -160,9 +177,9 @@ static void free_resource(cb_resource *resource, cb_resource **unused) {
     for (int i = 0; i < resource->parent_count; i++)
         release_relative(resource->parents[i], unused);
     const cb_table_entry *entry;
-    for (size_t position = 0; (entry = cb_table_next(&resource->kept, &position));)
+    for (size_t position = 0; (entry = cb_table_next(&resource->more_parents, &position));)
         release_relative(entry->value, unused);
-    cb_table_clear(&resource->kept);
+    cb_table_clear(&resource->more_parents);
     free(resource);
 }
 
@@ -219,13 +236,15 @@ static void retry(const waiting_group *group) {
 void cb_destroy_waiting(void) {
     if (cb_callback_depth)
         return;
+    cb_deferred_work &= ~CB_LAYERS_HAVE_WORK;
+    if (cb_resource_hooks.do_deferred_work)
+        cb_resource_hooks.do_deferred_work();
     cb_lock_registry();
     waiting_group *groups = waiting;
     waiting = NULL;
     cb_unlock_registry();
     for (waiting_group *next; groups; groups = next) {
         next = groups->next;
-        cb_deferred_work--;
         retry(groups);
         free(groups);
     }

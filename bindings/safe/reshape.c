@@ -126,15 +126,33 @@ static PyObject *derive(reshaping *state, int index) {
     }
 }
 
+/* Before two calls take the same argument: an object may give another number each time. */
+static bool settle_numbers(reshaping *state) {
+    for (int i = 0; i < state->function->argument_count; i++) {
+        PyObject *object = state->args[i];
+        if (PyLong_Check(object) || !PyIndex_Check(object) || cb_as_handle(object) ||
+            (PySequence_Check(object) && PyObject_Length(object) >= 0))
+            continue;
+        PyErr_Clear(); /* an array of no dimensions has no length */
+        if (!(state->args[i] = PyNumber_Index(object)))
+            return false;
+        state->made |= 1U << i;
+    }
+    return true;
+}
+
 static bool fill_arguments(reshaping *state) {
     const cb_safe_argument *arguments = state->function->arguments;
-
     uint32_t derived = 0;
+    bool calls_twice = false;
     for (int i = 0; i < state->function->argument_count; i++) {
         bool is_given = arguments[i].source == CB_FROM_CALLER;
         state->args[i] = is_given ? given(state, arguments[i].other) : Py_None;
         derived |= (uint32_t)!is_given << i;
+        calls_twice |= arguments[i].source >= CB_FROM_TOTAL;
     }
+    if (calls_twice && !settle_numbers(state))
+        return false;
     for (; derived; derived &= derived - 1) {
         int i = __builtin_ctz(derived);
         if (!(state->args[i] = derive(state, i)))
@@ -186,10 +204,9 @@ static PyObject *shape_result(const reshaping *state, PyObject *outputs) {
 
 static PyObject *call(const reshaping *state) {
     const cb_safe_function *function = state->function;
-    int closed = function->destroyer ? cb_close_through(function->destroyer, state->args) : 0;
-    if (closed)
-        return closed > 0 ? Py_NewRef(Py_None) : NULL;
-    return call_wrapper(state);
+    if (!function->destroyer)
+        return call_wrapper(state);
+    return cb_close_through(function->destroyer, state->args) ? Py_NewRef(Py_None) : NULL;
 }
 
 PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *const *args, Py_ssize_t nargs,

@@ -15,6 +15,11 @@ enum {
 
 typedef struct cb_shared_import cb_shared_import;
 
+typedef struct {
+    uint64_t start, end;
+    void **tree; /* that it is in, or null */
+} cb_span;
+
 typedef struct cb_resource {
     const cb_owner_type *kind;
     uint64_t value;
@@ -24,11 +29,21 @@ typedef struct cb_resource {
     cb_shared_import *import; /* what it has in common with other imports of its value */
     PyObject *keep;           /* a Python object that must outlive it */
     PyObject *notes;          /* a dict for the Python side; set with cb_publish */
+    PyObject *held;           /* a dict of lists: see holding.c. Set with cb_publish */
+    cb_span span;             /* zeroes, unless its destroyer ends a range of values */
+
+    /* see cycles.c */
+    struct cb_shadow *shadow;
+    PyObject *stream_watch; /* if `keep` is the stream to free on: a weak reference, or None */
+    bool may_have_lost_stream;
 
     /* for cb_resource_hooks */
-    void *context;         /* current at creation */
-    uint64_t capture_id;   /* of the capture that it was allocated in, or 0 */
-    uint64_t home_devices; /* of a pool: those whose access is its own */
+    bool announces_close;
+    uint64_t thread;        /* that chose the stream to free on */
+    struct cb_graph *graph; /* the record of its nodes */
+    void *context;          /* current at creation */
+    uint64_t capture_id;    /* of the capture that it was allocated in, or 0 */
+    uint64_t home_devices;  /* of a pool: those whose access is its own */
 
     /* under the registry's lock */
     size_t references;
@@ -39,7 +54,7 @@ typedef struct cb_resource {
     uint64_t key;
     struct cb_resource *next, *previous; /* in the ring of those with its key */
     struct cb_owner *owner;              /* null once that has let go */
-    cb_table kept;                       /* resources that it refers to, besides `parents` */
+    cb_table more_parents;
     struct cb_resource *next_waiting;
 } cb_resource;
 
@@ -50,7 +65,6 @@ extern cb_mutex cb_registry_lock;
 #define cb_lock_registry() cb_lock(&cb_registry_lock)
 #define cb_unlock_registry() cb_unlock(&cb_registry_lock)
 
-extern unsigned cb_generation;
 void cb_watch_forks(void);
 
 /* With one reference. Null with MemoryError. */
@@ -76,8 +90,29 @@ cb_resource *cb_retain_matching(uint64_t key, cb_matcher *matches, const void *w
 /* Takes over one reference to `parent`, which may be null. */
 bool cb_add_parent(cb_resource *child, cb_resource *parent);
 
-/* `holder` refers to `item`; or, if that `holds` too, to what that keeps. */
-bool cb_keep_resource(cb_resource *holder, cb_resource *item);
+/* spans.c */
+
+/* Under the lock. */
+void cb_index_span(cb_resource *resource);
+void cb_unindex_span(cb_resource *resource);
+/* In a forked child. */
+void cb_forget_spans(void);
+/* The lowest that overlaps the range, of those that `destroyer` ends. Adds a reference. */
+cb_resource *cb_retain_first_span(const cb_destroyer *destroyer, uint64_t start, uint64_t end);
+/* It keeps the spans of other destroyers that it lies in, as a mapping keeps its reservations. */
+bool cb_keep_spans_around(cb_resource *resource);
+
+/* cycles.c */
+
+bool cb_set_up_cycles(void);
+bool cb_cast_shadow(cb_resource *resource);
+void cb_end_shadow(cb_resource *resource);
+/* `stream` is another library's object for the stream that the resource will be freed on. */
+bool cb_keep_stream_object(cb_resource *resource, PyObject *stream);
+/* Each tells the collector that `resource` keeps callbacks. They take null resources. */
+bool cb_show_callback(const cb_resource *resource, const cb_call *call);
+bool cb_show_callbacks_of(const cb_resource *resource, const cb_resource *other);
+void cb_finalize_owner(PyObject *owner);
 
 /* release.c */
 
@@ -88,6 +123,9 @@ typedef enum {
 
 /* Drops a reference, and destroys what has none left. False only with CB_RAISE. Takes null. */
 bool cb_release(cb_resource *resource, cb_on_failure on_failure);
+
+/* Turns the exception that is set into a note on `first`. */
+void cb_note_second_failure(PyObject *first);
 
 /* Destroys what had to wait and no longer does. */
 void cb_destroy_waiting(void);
@@ -123,15 +161,36 @@ void cb_leave_import(const cb_resource *resource, cb_destruction *destruction);
 /* In a forked child. */
 void cb_forget_imports(void);
 
+/* A handle that a call has lent, and the argument that it was asked of. */
+typedef struct {
+    const cb_type *type, *source_type;
+    uint64_t value, source;
+    cb_resource *source_resource; /* a reference or null. A hook may replace it */
+    cb_resource *whole;           /* a reference to what it must keep, if that is something else */
+} cb_part;
+
 /* What a layer above adds to the life of every resource. It sets these from a CB_AT_LOAD function,
  * and all but `destroy` may stay null. */
 extern struct cb_resource_hooks {
-    /* It has its destroyer, and is not registered yet. `call` made it, and is null for own(). */
+    /* It has its destroyer and its relatives, and is not registered yet. `call` made it, and is
+     * null for own(). */
     bool (*created)(cb_resource *resource, cb_call *call);
     /* The destroy function was called for `resource`, to run on `stream`. It may stop the call. */
-    void (*closing_on_stream)(cb_call *call, const cb_resource *resource, uint64_t stream);
+    void (*closing_on_stream)(cb_call *call, cb_resource *resource, uint64_t stream);
+    /* The program has closed one that `announces_close`. Its destruction may come much later. */
+    void (*closed)(cb_resource *resource);
     /* Just before `destroy`, with the GIL. It may change the arguments. */
     void (*prepare)(const cb_resource *resource, cb_destruction *destruction);
     /* Without the GIL. */
     void (*destroy)(const cb_resource *resource, cb_destruction *destruction);
+    /* It has been destroyed, or is no longer ours. This may come twice. */
+    void (*ended)(cb_resource *resource);
+
+    bool (*find_whole)(cb_part *part);
+    /* 1 if it has seen to the holding, 0 if the holder is none of its own, or -1. */
+    int (*hold)(cb_call *call, const cb_holding *holding);
+    /* One number for all the values that mean this stream on this thread. */
+    uint64_t (*identify_stream)(uint64_t stream);
+    /* With cb_destroy_waiting. It sets CB_LAYERS_HAVE_WORK again if some is left. */
+    void (*do_deferred_work)(void);
 } cb_resource_hooks;

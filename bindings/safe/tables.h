@@ -6,6 +6,7 @@
 enum {
     CB_NONE = -1,
     CB_ITSELF = -2,
+    CB_OUTPUT_0 = 64, /* where an index may also be that of an output */
     CB_MOST_DESTROY_ARGUMENTS = 3
 };
 
@@ -17,6 +18,8 @@ typedef struct cb_destroyer {
     int8_t ended;        /* that argument */
     int8_t stream;       /* the argument that orders it, or CB_NONE */
     const cb_type *stream_type;
+    int8_t span;       /* the argument that says how many values it ends, or CB_NONE */
+    int8_t references; /* the argument that says how many references it ends, or CB_NONE */
     const struct cb_destroyer *like; /* another that ends the same resources, or null */
 } cb_destroyer;
 
@@ -38,10 +41,20 @@ typedef struct {
     int8_t position;               /* the output that gets an owner; CB_NONE if `input` does */
     int8_t input;
     int8_t arguments[CB_MOST_DESTROY_ARGUMENTS]; /* of the destroyer; CB_ITSELF for the handle */
-    int8_t parent, holds_like, size;
+    int8_t parent, holds_like;
+    const cb_type *parent_type;
+    int8_t size[2];   /* of its memory is the product of these arguments or outputs */
     bool unless_lent; /* the call's stream may have been lent this very handle */
     bool is_shared;   /* CUDA may give a handle that is open already, and one destroy ends both */
 } cb_product;
+
+/* An argument keeps alive the owners and buffers that the call was given. */
+typedef struct {
+    const cb_type *type; /* of that argument; null if there is none */
+    int8_t holder;
+    int8_t key;    /* the argument that says which of the holder's settings this is, or CB_NONE */
+    bool replaces; /* the holder lets go of what it kept for that setting */
+} cb_holding;
 
 /* Where an argument of the status function comes from. */
 typedef enum {
@@ -80,8 +93,9 @@ typedef struct cb_safe_function {
     const cb_safe_result *results;
     const cb_product *products;
     const cb_destroyer *destroyer; /* if this is one */
-    int8_t held_by;                /* this argument keeps the call's owners alive */
-    int8_t lent, lent_to;          /* a stream borrows a handle until its capture ends */
+    cb_holding holding;
+    const cb_type *lent_type;
+    int8_t lent, lent_to; /* a stream borrows a handle until its capture ends */
 } cb_safe_function;
 
 typedef struct {

@@ -30,11 +30,21 @@ static void emit_destroyer(Text *script, const BoundFunction *function) {
     MACRO(script, "destroyer", c_name(function), c_prototype(function), joined(&arguments, ", "),
           ended->resource_type->descriptor, index_of(ended), index_of(stream),
           destroyer_of(function->like), c_bool(function->returns_status),
-          stream ? format("&%s", stream->type->descriptor) : "NULL");
+          stream ? format("&%s", stream->type->descriptor) : "NULL", index_of(ended->span),
+          index_of(ended->references));
 }
 
 static const char *owner_type_of(const BoundType *type) {
     return type->library ? type->c_names.items[0] : "host_memory";
+}
+
+static const char *size_term(const List *size, size_t index) {
+    const Slot *term = index < size->count ? size->items[index] : NULL;
+    return term && term->index < 0 ? format("CB_OUTPUT_0 + %d", term->position) : index_of(term);
+}
+
+static const char *type_of(const Slot *slot) {
+    return slot ? format("&%s", slot->type->descriptor) : "NULL";
 }
 
 static void emit_product(Text *rows, const Slot *slot) {
@@ -48,8 +58,9 @@ static void emit_product(Text *rows, const Slot *slot) {
           slot->position < 0 ? format("CB_NONE, %d", slot->index)
                              : format("%d, CB_NONE", slot->position),
           arguments.count ? joined(&arguments, ", ") : "0", index_of(ownership->parent),
-          index_of(ownership->holds_like), index_of(ownership->size),
-          c_bool(ownership->unless_lent), c_bool(ownership->is_shared));
+          index_of(ownership->holds_like),
+          format("%s, %s", size_term(&ownership->size, 0), size_term(&ownership->size, 1)),
+          c_bool(ownership->unless_lent), c_bool(ownership->is_shared), type_of(ownership->parent));
 }
 
 static void emit_argument(Text *rows, const SafeArgument *argument) {
@@ -108,8 +119,10 @@ static void emit_lifetimes(Text *details, const BoundFunction *function) {
     }
     if (function->is_destroyer)
         MACRO(details, "detail", "destroyer", destroyer_of(function));
-    MACRO(details, "holders", index_of(holder), index_of(lent),
-          index_of(lent ? lent->lent_to : NULL));
+    if (holder)
+        MACRO(details, "holding", type_of(holder), index_of(holder),
+              index_of(function->safe->held_under), c_bool(function->safe->replaces));
+    MACRO(details, "loan", type_of(lent), index_of(lent), index_of(lent ? lent->lent_to : NULL));
 }
 
 static void emit_function(Text *script, const BoundFunction *function) {

@@ -88,7 +88,7 @@ static void emit_trampoline(Text *script, const BoundType *type) {
     MACRO_AROUND(script, &passes, "trampoline", main_name(type), type->c_name,
                  parameters.count ? joined(&parameters, ", ") : "void", token,
                  joined(&forwarded, ", "), type_declare(type->signature->result, ""),
-                 type->result ? type->result->descriptor : "");
+                 type->result ? type->result->descriptor : "", c_number(type->stopping_answer));
 }
 
 void emit_handles(Text *script, const Library *library) {

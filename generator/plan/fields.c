@@ -5,6 +5,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct {
@@ -342,6 +343,8 @@ void plan_callback(Plan *plan, BoundType *type) {
     const Signature *signature = type->signature;
     bool is_void = type_resolve(signature->result)->kind == TYPE_VOID;
     type->result = is_void ? NULL : value_type(plan, signature->result);
+    const char *answer = word_argument(type_rule(plan, type, NULL), WORD_STOPS_WITH, 0);
+    type->stopping_answer = answer ? strtol(answer, NULL, 10) : 0;
     type->is_callable = !signature->variadic &&
                         signature->parameters.count <= MOST_CALLBACK_PARAMETERS &&
                         (is_void || (type->result && type->result->kind != KIND_STRUCT));

@@ -141,7 +141,10 @@ static const char *link_scope(BoundFunction *function, Slot *slot, WordId word, 
         return NULL;
     *scope = find_slot(function, name);
     bool may_be_output = scope == &slot->until;
-    if (!*scope || (*scope)->type->kind != KIND_OPAQUE ||
+    bool may_be_scalar = scope == &slot->held_by;
+    if (!*scope ||
+        ((*scope)->type->kind != KIND_OPAQUE &&
+         (!may_be_scalar || (*scope)->type->kind != KIND_SCALAR)) ||
         ((*scope)->shape != SHAPE_VALUE && (!may_be_output || (*scope)->shape != SHAPE_OUT_VALUE)))
         return format("there is no handle '%s'", name);
     (*scope)->type->is_anchor |= may_be_output;

@@ -69,7 +69,50 @@ static const char *link_destroy(Plan *plan, BoundFunction *function, Slot *slot)
     return fits ? NULL : format("%s takes other arguments", name);
 }
 
+static const char *link_number(BoundFunction *function, const char *name, Slot **number) {
+    if (name && (!(*number = find_slot(function, name)) || (*number)->shape != SHAPE_VALUE ||
+                 (*number)->type->kind == KIND_STRUCT || (*number)->type->kind == KIND_FLOAT))
+        return format("there is no integer or handle '%s' among the inputs", name);
+    return NULL;
+}
+
+static const char *link_numbers(BoundFunction *function, Slot *slot) {
+    const Rule *rule = slot->rule;
+    if ((slot->replaces = has_word(rule, WORD_REPLACES)) && !slot->held_by)
+        return "'replaces' goes with 'held_by'";
+    if (has_any_word(rule, WORDS(WORD_SPANS, WORD_REFERENCES)) && !ends_resource(slot))
+        return "'spans' and 'references' go with 'releases'";
+    const char *misfit;
+    (void)((misfit =
+                link_number(function, word_argument(rule, WORD_HELD_BY, 1), &slot->held_under)) ||
+           (misfit = link_number(function, word_argument(rule, WORD_SPANS, 0), &slot->span)) ||
+           (misfit =
+                link_number(function, word_argument(rule, WORD_REFERENCES, 0), &slot->references)));
+    return misfit;
+}
+
+static const char *link_size(BoundFunction *function, Slot *slot) {
+    List *size = &slot->ownership->size;
+    const char *name;
+    for (size_t i = 0; (name = word_argument(slot->rule, WORD_SIZED, i)); i++) {
+        Slot *term = find_slot(function, name);
+        if (!term || (term->shape != SHAPE_VALUE && term->shape != SHAPE_OUT_VALUE) ||
+            !is_count(term->type))
+            return format("there is no integer parameter '%s'", name);
+        list_add(size, term);
+    }
+    Slot *implied = slot->nonzero.count == 1 ? slot->nonzero.items[0] : slot->extent.slot;
+    bool is_memory =
+        !slot->resource_type->library || slot->resource_type->protocol == PROTOCOL_ARRAY;
+    if (!size->count && implied && is_memory && !gives_list(slot))
+        list_add(size, implied);
+    return NULL;
+}
+
 const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
+    const char *misfit = link_numbers(function, slot);
+    if (misfit)
+        return misfit;
     bool is_owned = has_word(slot->rule, WORD_OWNED);
     if (!is_owned && !has_word(slot->rule, WORD_BORROWED)) {
         if (has_word(slot->rule, WORD_HOLDS_ARGUMENTS) || has_word(slot->rule, WORD_SHARED))
@@ -85,7 +128,7 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
     *ownership = (Ownership){.is_shared = has_word(slot->rule, WORD_SHARED),
                              .holds_arguments = has_word(slot->rule, WORD_HOLDS_ARGUMENTS),
                              .unless_lent = has_word(slot->rule, WORD_UNLESS_LENT)};
-    const char *misfit =
+    misfit =
         link_relative(function, slot, is_owned ? WORD_PARENT : WORD_BORROWED, &ownership->parent);
     if (misfit || (misfit = link_relative(function, slot, WORD_HOLDS_LIKE, &ownership->holds_like)))
         return misfit;
@@ -94,8 +137,8 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
     if (ownership->is_shared && (!is_owned || word_argument(slot->rule, WORD_OWNED, 1)))
         return "what is 'shared' must be owned, and destroyed by its value alone";
     slot->resource_type->is_owned |= makes_owner(slot) || is_owned;
-    if (!slot->resource_type->library)
-        ownership->size = slot->nonzero.count == 1 ? slot->nonzero.items[0] : slot->extent.slot;
+    if ((misfit = link_size(function, slot)))
+        return misfit;
     return is_owned ? link_destroy(plan, function, slot) : NULL;
 }
 

@@ -108,7 +108,8 @@ struct BoundType {
     List fields;  /* Field */
     List choices; /* Choice, if some function's argument selects with this enum */
     BoundType *accepts;
-    BoundType *result; /* of a callback; null for void */
+    BoundType *result;    /* of a callback; null for void */
+    long stopping_answer; /* what a callback that has raised answers */
     BoundFunction *log_size, *log, *destroy;
     const char *enumerator_prefix; /* what its enumerators lose in Python, or null */
     Protocol protocol;
@@ -178,7 +179,7 @@ typedef struct {
     List arguments;         /* Slot: what `destroy` is called with */
     Slot *parent;
     Slot *holds_like;     /* it keeps alive what this one does */
-    Slot *size;           /* of the memory at an address, or null */
+    List size;            /* Slot: the size of the memory at an address is their product */
     bool is_shared;       /* a second call may give the same value, which is counted */
     bool holds_arguments; /* `parent` keeps the call's other arguments alive */
     bool unless_lent;     /* no new owner if the value is one that was lent to the stream */
@@ -239,11 +240,14 @@ struct Slot {
     bool reports_options;  /* the call fills in the options that this handle was made with */
     const char *per_thread_flag, *legacy_flag; /* the first is added unless the second is set */
     Slot *queued, *in_graph, *in_node, *until, *held_by, *lent_to;
-    Slot *moved_if;         /* the flags that can hand this handle over to CUDA */
-    const char *moved_flag; /* the one among them that does */
-    Slot *moved_count;      /* how many references they hand over */
-    BoundFunction *counter; /* says how long this output list can be */
-    List nonzero;           /* Slot: a `nonnull` output may be null if one of these is 0 */
+    Slot *held_under;        /* says which of the settings of `held_by` this is */
+    bool replaces;           /* `held_by` lets go of what it kept for that setting */
+    Slot *span, *references; /* how many values, or references to this one, the call ends */
+    Slot *moved_if;          /* the flags that can hand this handle over to CUDA */
+    const char *moved_flag;  /* the one among them that does */
+    Slot *moved_count;       /* how many references they hand over */
+    BoundFunction *counter;  /* says how long this output list can be */
+    List nonzero;            /* Slot: a `nonnull` output may be null if one of these is 0 */
     Ownership *ownership;
 };
 

@@ -162,6 +162,9 @@ static void plan_lifetimes(SafeFunction *safe) {
             safe->holder = slot->ownership->parent;
         else if (slot->held_by)
             safe->holder = slot->held_by;
+        if (slot->held_under)
+            safe->held_under = slot->held_under;
+        safe->replaces |= slot->replaces;
         if (slot->lent_to)
             safe->lent = slot;
         if (slot->type->protocol == PROTOCOL_STREAM)

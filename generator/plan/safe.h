@@ -42,6 +42,8 @@ struct SafeFunction {
     bool trims_result;             /* the results are not just the status function's outputs */
     bool is_reshaped;              /* the status wrapper cannot be called as it is */
     const Slot *holder;            /* keeps the other arguments alive; may be null */
+    const Slot *held_under;        /* says which of the holder's settings this is; may be null */
+    bool replaces;                 /* the holder lets go of what it kept for that setting */
     const Slot *lent;              /* the argument with a `lent_to`, or null */
     const Slot *stream;            /* the stream that the call's work is queued on, or null */
 };

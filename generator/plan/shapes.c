@@ -8,9 +8,9 @@
 #define LIFETIMES WORD_DURING_CALL, WORD_ONCE, WORD_QUEUED, WORD_IN_GRAPH, WORD_IN_NODE, WORD_UNTIL
 #define OWNERSHIP                                                                                  \
     WORD_OWNED, WORD_BORROWED, WORD_PARENT, WORD_SHARED, WORD_HOLDS_LIKE, WORD_HOLDS_ARGUMENTS,    \
-        WORD_UNLESS_LENT
+        WORD_UNLESS_LENT, WORD_SIZED
 /* The words that a shape allows, with those that every parameter may have. */
-#define ALLOW(...) WORDS(WORD_KEYWORD, WORD_HELD_BY, __VA_ARGS__)
+#define ALLOW(...) WORDS(WORD_KEYWORD, WORD_HELD_BY, WORD_REPLACES, __VA_ARGS__)
 
 static const char *take(Slot *slot, Shape shape, BoundType *type, const WordId *allowed) {
     slot->shape = shape;
@@ -55,10 +55,10 @@ static const char *shape_value(Slot *slot, BoundType *type) {
     return take(slot, SHAPE_VALUE, type,
                 type->kind == KIND_OPAQUE
                     ? ALLOW(WORD_DESTROYS, WORD_RELEASES, WORD_EXCLUSIVE, WORD_REPORTS, WORD_OWNED,
-                            WORD_PARENT, WORD_LENT_TO, WORD_MOVES)
-                : type->kind == KIND_SCALAR
-                    ? ALLOW(WORD_RELEASES, WORD_OWNED, WORD_PARENT, WORD_PER_THREAD)
-                    : ALLOW(WORD_PER_THREAD));
+                            WORD_PARENT, WORD_LENT_TO, WORD_MOVES, WORD_REFERENCES)
+                : type->kind == KIND_SCALAR ? ALLOW(WORD_RELEASES, WORD_SPANS, WORD_OWNED,
+                                                    WORD_SIZED, WORD_PARENT, WORD_PER_THREAD)
+                                            : ALLOW(WORD_PER_THREAD));
 }
 
 /* void *, char * and void **: what they stand for is all in the rule. */

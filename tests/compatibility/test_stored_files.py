@@ -7,7 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from generator.gen import REQUIRED_HEADERS, binds, copy_headers, findings, generated_tree, output, toolkit_of
+from generator.gen import (
+    REQUIRED_HEADERS,
+    binds,
+    copy_headers,
+    findings,
+    generated_tree,
+    output,
+    toolkit_of,
+)
 
 FOLDER = Path(__file__).parent / "fixtures" / "0.1.0"
 ORIGINAL_MODULES = {"driver", "nvrtc", "nvjitlink"}
@@ -25,7 +33,9 @@ def modules_of(tree):
 
 
 def test_the_three_original_headers_give_their_three_modules(tmp_path):
-    tree = generated_tree(copy_headers(tmp_path / "include", names=REQUIRED_HEADERS), tmp_path / "out")
+    tree = generated_tree(
+        copy_headers(tmp_path / "include", names=REQUIRED_HEADERS), tmp_path / "out"
+    )
     assert modules_of(tree) == ORIGINAL_MODULES
     assert all(binds(tree, name) for name in ("cuInit", "nvrtcVersion", "get_linked_cubin"))
 

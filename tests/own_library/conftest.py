@@ -15,7 +15,15 @@ from project import FIXTURES, generate, pip_install
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("my library")
     shutil.copytree(FIXTURES, folder / "source")
-    build = ["cc", "-shared", "-fPIC", "tally.c", "-o", "libtally.so.2", "-Wl,-soname,libtally.so.2"]
+    build = [
+        "cc",
+        "-shared",
+        "-fPIC",
+        "tally.c",
+        "-o",
+        "libtally.so.2",
+        "-Wl,-soname,libtally.so.2",
+    ]
     subprocess.run(build, cwd=folder / "source", check=True)
     result = generate(folder, "source", "source/tally.rules", "tally", "--strict")
     assert result.returncode == 0, result.stderr

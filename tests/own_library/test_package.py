@@ -101,7 +101,11 @@ def test_a_stream_closed_during_the_call_outlives_it(safe):
         pass
 
     resource = Resource()
-    stream, watch, alive = cubind.safe.borrow(driver.CUstream(8), resource), weakref.ref(resource), []
+    stream, watch, alive = (
+        cubind.safe.borrow(driver.CUstream(8), resource),
+        weakref.ref(resource),
+        [],
+    )
     del resource
 
     def close(value, data):

@@ -49,7 +49,11 @@ def host(tmp_path_factory):
         pytest.skip("the host would be a program for this machine, not for the platform")
     folder, setting = tmp_path_factory.mktemp("host"), sysconfig.get_config_var
     (folder / "host.c").write_text(HOST)
-    libraries = [f"-L{setting('LIBDIR')}", f"-L{setting('LIBPL')}", f"-lpython{setting('LDVERSION')}"]
+    libraries = [
+        f"-L{setting('LIBDIR')}",
+        f"-L{setting('LIBPL')}",
+        f"-lpython{setting('LDVERSION')}",
+    ]
     system = [*setting("LIBS").split(), *setting("SYSLIBS").split(), "-rdynamic"]
     command = ["cc", "host.c", "-o", "host", f"-I{setting('INCLUDEPY')}", *libraries, *system]
     subprocess.run([*command, f"-Wl,-rpath,{setting('LIBDIR')}"], cwd=folder, check=True)

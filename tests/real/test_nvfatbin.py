@@ -53,7 +53,11 @@ def test_nvrtc_output_goes_into_a_fatbin_as_with_cuda_bindings(cubin, ptx):
     assert fatbin.startswith(MAGIC) and cubin in fatbin and b".entry answer" in fatbin
     theirs = importlib.import_module("cuda.bindings.nvfatbin")
     assert fatbin == fatbin_of(theirs, *entries)
-    for name, arguments in (("version", ()), ("get_error_string", (0,)), ("get_error_string", (3,))):
+    for name, arguments in (
+        ("version", ()),
+        ("get_error_string", (0,)),
+        ("get_error_string", (3,)),
+    ):
         assert getattr(nvfatbin, name)(*arguments) == getattr(theirs, name)(*arguments)
 
 

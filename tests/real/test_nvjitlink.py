@@ -2,10 +2,10 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from cubind.nvjitlink import InputType, Result, nvJitLinkError
 
 import cubind
 from cubind import driver, nvjitlink
-from cubind.nvjitlink import InputType, Result, nvJitLinkError
 from toolchain import CALLEE, CALLER, compile_to, link, linker, linker_output, text
 
 TARGET = "-arch=sm_80"

@@ -19,7 +19,9 @@ from standin.toolchain import HEADERS, cache_folder, compile_c, published
 
 PLAIN_LIBRARIES = [name for name in LIBRARIES if name not in HEADERS]
 TEXT = "stand-in text"
-ATTRIBUTES = r"__attribute__\s*\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)|\bextern\b|\b__stdcall\b"
+ATTRIBUTES = (
+    r"__attribute__\s*\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)|\bextern\b|\b__stdcall\b"
+)
 PREAMBLE = """
 #include <string.h>
 int (*plain_gil_check)(void);
@@ -121,7 +123,9 @@ class Plain:
 
     def take_record(self):
         """The symbols reached since the last time, and how many calls held the GIL."""
-        reached = [symbol for symbol, count in zip(self.symbols, self._reached, strict=True) if count]
+        reached = [
+            symbol for symbol, count in zip(self.symbols, self._reached, strict=True) if count
+        ]
         held, self._gil_held.value = self._gil_held.value, 0
         ctypes.memset(self._reached, 0, ctypes.sizeof(self._reached))
         return reached, held

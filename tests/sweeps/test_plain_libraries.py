@@ -26,7 +26,9 @@ def simple_values(module, message):
     """Also an object of each class that the refusal of an earlier value named."""
     classes = [getattr(module, word, None) for word in re.findall(r"\w+", message)]
     classes = [class_ for class_ in classes if isinstance(class_, type)]
-    members = [member for class_ in classes for member in getattr(class_, "__members__", {}).values()]
+    members = [
+        member for class_ in classes for member in getattr(class_, "__members__", {}).values()
+    ]
     makers = [class_ for class_ in classes if not hasattr(class_, "__members__")]
     plain_values = [0, "text", [], bytearray(64), print, None, 1, 2, 8]
     return [*(lambda value=value: value for value in plain_values + members), *makers]

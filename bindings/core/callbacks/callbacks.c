@@ -12,6 +12,8 @@ static uintptr_t last_token = (uintptr_t)1 << 62; /* far from any number that a 
 
 static void free_callback(PyObject *capsule) {
     cb_callback *callback = PyCapsule_GetPointer(capsule, NULL);
+    cb_report_unclaimed_failure(callback);
+    cb_dismiss_witness(callback);
     Py_XDECREF(callback->callable);
     Py_XDECREF(callback->data);
     Py_XDECREF(callback->leases);

@@ -8,19 +8,27 @@
 
 #include "core/calls/site.h"
 
-typedef struct {
+typedef struct cb_callback {
     PyObject *capsule; /* owns this struct; a reference to the callback is one to the capsule */
     PyObject *callable, *data;
     PyObject *leases;              /* a list: those that end when this callback does */
     void *native, *native_context; /* a ctypes function is called as C */
     bool once;                     /* it ends after its first call */
-    void *founder; /* in a graph: the token of the callback that its node was made with */
+    void *founder;   /* in a graph: the token of the callback that its node was made with */
+    uint64_t handle; /* that it lives as long as, or 0 */
+    const cb_type *handle_type;
+    struct cb_witness *witness;
+
+    PyObject *failure; /* raised, and not yet passed on to a call */
+    unsigned long failed_on;
+    struct cb_callback *next_failed;
 } cb_callback;
 
 typedef struct cb_bound_callback {
     cb_callback *callback;
     PyObject *lease;
     void *trampoline, *token, *outer_token;
+    bool is_held; /* a layer above keeps the lease, so the scopes of the core need not */
 } cb_bound_callback;
 
 typedef struct {
@@ -41,13 +49,29 @@ bool cb_bind_callback_members(const cb_site *site, const cb_type *type, PyObject
 cb_callback *cb_find_callback(void *token);
 void cb_end_callback(void *token);
 
-/* callback_scope.c: after a success, each gives the call's lease to whoever knows when it ends. */
+/* scope.c: after a success, each gives the call's lease to whoever knows when it ends. */
 
 void cb_scope_once(cb_call *call);
 void cb_scope_handle(cb_call *call, const cb_type *type, uint64_t handle);
 void cb_follow(cb_callback *leader, PyObject *lease);
 
-/* callback_run.c: what a trampoline does. */
+/* witness.c */
+
+bool cb_make_witness_class(void);
+/* Borrowed; null with an exception. Its holder must not be cleared while the callback lives. */
+PyObject *cb_witness_of(cb_callback *callback);
+bool cb_witness_has_callback(PyObject *witness);
+void cb_dismiss_witness(cb_callback *callback);
+
+/* failures.c */
+
+/* Takes the exception that is set. */
+void cb_save_callback_failure(cb_callback *callback);
+/* Stops the call with the exception of a callback that it has led to, if there is one. */
+void cb_raise_callback_failure(cb_call *call);
+void cb_report_unclaimed_failure(cb_callback *callback);
+
+/* run.c: what a trampoline does. */
 
 enum {
     CB_MOST_CALLBACK_ARGUMENTS = 8
@@ -75,8 +99,8 @@ bool cb_callback_enter(cb_invocation *run, const void *token);
 void cb_callback_pass(cb_invocation *run, const cb_type *type, const void *value);
 void cb_callback_pass_text(cb_invocation *run, const char *text, size_t length);
 void cb_callback_pass_data(cb_invocation *run);
-/* `type` is null for void. */
-void cb_callback_call(cb_invocation *run, const cb_type *type, void *result);
+/* `type` is null for void. False if the callable has raised, now or earlier in the call. */
+bool cb_callback_call(cb_invocation *run, const cb_type *type, void *result);
 void cb_callback_leave(cb_invocation *run);
 
 /* Arranges that no callback enters Python once it has begun to exit. */

@@ -96,8 +96,9 @@ void cb_callback_pass_data(cb_invocation *run) {
     run->arguments[run->count++] = Py_NewRef(run->callback->data);
 }
 
-void cb_callback_call(cb_invocation *run, const cb_type *type, void *result) {
-    PyObject *arguments = PyErr_Occurred() ? NULL : PyTuple_New(run->count);
+bool cb_callback_call(cb_invocation *run, const cb_type *type, void *result) {
+    bool has_failed = PyErr_Occurred() || CB_READ(run->callback->failure);
+    PyObject *arguments = has_failed ? NULL : PyTuple_New(run->count);
     for (int i = 0; i < run->count; i++)
         if (arguments)
             PyTuple_SetItem(arguments, i, run->arguments[i]);
@@ -107,10 +108,14 @@ void cb_callback_call(cb_invocation *run, const cb_type *type, void *result) {
     static const cb_type callback = {.name = "the result of callback"};
     if (value && value != Py_None && type)
         cb_store(&(cb_site){.owner = &callback}, type, value, result);
-    if (PyErr_Occurred())
-        PyErr_WriteUnraisable(run->callback->callable);
+    has_failed |= PyErr_Occurred() != NULL;
+    if (PyErr_Occurred() && type)
+        cb_save_callback_failure(run->callback);
+    else if (PyErr_Occurred())
+        cb_report_error(run->callback->callable);
     Py_XDECREF(value);
     Py_XDECREF(arguments);
+    return !has_failed;
 }
 
 void cb_callback_leave(cb_invocation *run) {

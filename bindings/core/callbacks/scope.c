@@ -16,8 +16,10 @@ void cb_scope_once(cb_call *call) {
 }
 
 void cb_scope_handle(cb_call *call, const cb_type *type, uint64_t handle) {
-    if (!call->callback ||
-        (!call->stopped && cb_proceed(call, cb_attach(type, handle, call->callback->lease))))
+    if (!call->callback || call->callback->is_held)
         return;
-    Py_INCREF(call->callback->lease);
+    call->callback->callback->handle = handle;
+    call->callback->callback->handle_type = type;
+    if (call->stopped || !cb_proceed(call, cb_attach(type, handle, call->callback->lease)))
+        Py_INCREF(call->callback->lease);
 }

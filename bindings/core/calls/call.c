@@ -1,6 +1,7 @@
 /* The end of a call, and the resources that it holds until then. */
 #include "core/calls/call.h"
 
+#include "core/callbacks/callbacks.h"
 #include "core/calls/errors.h"
 #include "core/calls/named_hooks.h"
 #include "core/values/values.h"
@@ -46,6 +47,29 @@ bool cb_keep_for_call(cb_call *call, PyObject *object) {
     if (held)
         *held = Py_NewRef(object);
     return held;
+}
+
+static void drop_host_memory(cb_call *Py_UNUSED(call), void *payload) {
+    Py_CLEAR(*(PyObject **)payload); /* unlike drop_reference, so that no linker merges the two */
+}
+
+bool cb_note_host_memory(cb_call *call, PyObject *object) {
+    if (call->mode != CB_SAFE_CALL)
+        return true;
+    PyObject **held = cb_defer(call, drop_host_memory, sizeof(PyObject *));
+    if (held)
+        *held = Py_NewRef(object);
+    call->has_host_memory = call->is_watched = true;
+    return held;
+}
+
+bool cb_each_host_memory(cb_call *call, bool (*visit)(PyObject *object, void *context),
+                         void *context) {
+    for (cb_cleanup *cleanup = call->cleanups; cleanup; cleanup = cleanup->next)
+        if (cleanup->action == drop_host_memory &&
+            !visit(cb_read_pointer(cleanup->payload), context))
+            return false;
+    return true;
 }
 
 static void unpin_later(cb_call *Py_UNUSED(call), void *payload) {
@@ -141,12 +165,24 @@ static inline PyObject *bare_result(cb_call *call) {
     return Py_NewRef(call->function->answer ? Py_True : Py_None);
 }
 
+void cb_let_layers_work(void) {
+    if (cb_deferred_work & CB_LAYERS_HAVE_WORK)
+        cb_hooks.do_deferred_work();
+}
+
+__attribute__((cold, noinline)) static void see_to_deferred_work(cb_call *call) {
+    if (cb_deferred_work & CB_CALLBACK_FAILED)
+        cb_raise_callback_failure(call);
+    if (call->mode == CB_SAFE_CALL && !call->stopped)
+        cb_let_layers_work();
+}
+
 PyObject *cb_finish(cb_call *call) {
     const cb_function *function = call->function;
     if (!CB_LIKELY(!call->is_watched))
         cb_run_hooks_at_end(call);
-    if (call->mode == CB_SAFE_CALL && !CB_LIKELY(!cb_deferred_work) && !call->stopped)
-        cb_hooks.do_deferred_work();
+    if (!CB_LIKELY(!cb_deferred_work))
+        see_to_deferred_work(call);
     if (!CB_LIKELY(call->succeeded && !call->stopped))
         return finish_failed(call);
     clean_up(call);

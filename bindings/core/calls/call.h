@@ -42,7 +42,9 @@ struct cb_call {
     bool has_stream;
     bool has_extra_output; /* an owner, in outputs[0] of a function without outputs */
     bool has_notes;
-    bool stopped; /* by an exception, or else with `status` */
+    bool has_host_memory; /* see cb_note_host_memory */
+    bool has_raw_table;   /* a struct points at kernel arguments that we did not convert */
+    bool stopped;         /* by an exception, or else with `status` */
     bool succeeded;
     size_t scratch_used;
     void *stream;      /* that the work goes to, if `has_stream` */
@@ -53,6 +55,17 @@ struct cb_call {
     PyObject *bound[CB_MOST_PARAMETERS];
     _Alignas(16) char scratch[CB_SCRATCH];
 };
+
+/* What later calls must see to. Any thread may set a flag, with or without the GIL. */
+extern _Atomic unsigned cb_deferred_work;
+enum {
+    CB_CALLBACK_FAILED = 1 << 0,
+    CB_LAYERS_HAVE_WORK = 1 << 1,
+};
+void cb_let_layers_work(void);
+
+/* Counts forks. The pins of an earlier generation belong to threads that are gone. */
+extern unsigned cb_generation;
 
 bool cb_bind_arguments(cb_call *call, Py_ssize_t nargs, PyObject *keywords);
 /* The name of a parameter, as a new str. */
@@ -67,9 +80,11 @@ static inline bool cb_begin(cb_call *call, const cb_function *function, cb_mode 
     call->status = 0;
     call->hooks = NULL;
     call->mode = (uint8_t)mode;
-    call->has_stream = call->has_extra_output = call->has_notes = call->stopped = call->succeeded =
-        false;
+    call->has_stream = call->has_extra_output = call->has_notes = false;
+    call->has_host_memory = call->has_raw_table = call->stopped = call->succeeded = false;
     call->is_watched = mode == CB_SAFE_CALL && function->cache->lifetimes;
+    if (call->is_watched && !CB_LIKELY(!cb_deferred_work))
+        cb_let_layers_work(); /* so that memory is freed before more is asked for */
     call->pin_count = 0;
     call->scratch_used = 0;
     for (int i = 0; i < function->output_count; i++)
@@ -163,6 +178,11 @@ PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize
 
 /* Visits the state word of everything that the call has pinned. */
 bool cb_each_pin(cb_call *call, bool (*visit)(cb_state *state, void *context), void *context);
+
+/* For a safe call: the library may go on using this object's memory, if the call is recorded. */
+bool cb_note_host_memory(cb_call *call, PyObject *object);
+bool cb_each_host_memory(cb_call *call, bool (*visit)(PyObject *object, void *context),
+                         void *context);
 
 static inline const char *cb_called_name(const cb_call *call) {
     return cb_is_safe(call) ? call->function->c_name : call->function->name;

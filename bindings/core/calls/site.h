@@ -9,7 +9,7 @@ typedef struct {
     char *at;
     uint64_t bytes;   /* as stored; if they differ now, CUDA or a raw write has replaced them */
     PyObject *object; /* what was assigned, or the block that holds a copy of a list */
-    PyObject *view;   /* what locks `object`'s buffer, or null */
+    PyObject *view;   /* what locks `object`'s buffer, or what a block last read as; or null */
 } cb_keep;
 
 /* Sorted by `at`. Zeroed, it is empty. It must not be moved. */

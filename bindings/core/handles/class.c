@@ -20,30 +20,63 @@ static bool initial_value(const cb_site *site, PyObject *given, uint64_t *value)
     return stored;
 }
 
-static PyObject *handle_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
-    static char *names[] = {"init_value", "_ptr", NULL};
-    const cb_type *type = cb_type_of_class(class);
-    if (!type)
-        return PyErr_Format(PyExc_TypeError, "cannot create %R", class);
-    PyObject *given = Py_None, *pointer = NULL;
-    if (!keywords && PyTuple_Size(args) == 1)
-        given = PyTuple_GetItem(args, 0);
-    else if (!PyArg_ParseTupleAndKeywords(args, keywords, "|OO", names, &given, &pointer))
-        return NULL;
+static bool initialize(cb_handle *handle, PyObject *given, PyObject *pointer) {
+    const cb_type *type = handle->type;
     cb_site site = {.owner = type};
     uint64_t value = 0, slot = 0;
     if (!initial_value(&site, given, &value) ||
         (pointer && !cb_store_integer(&site, &cb_address, pointer, &slot)))
-        return NULL;
+        return false;
+    if (!slot && cb_is_view(handle))
+        return true;
+    handle->state |= slot ? CB_VIEW : 0;
+    handle->value = slot ? slot : value;
+    if (slot && value && type->kind == CB_SCALAR)
+        cb_write_bits((void *)slot, type->size, value);
+    return true;
+}
+
+static bool initialize_from(cb_handle *handle, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"init_value", "_ptr", NULL};
+    PyObject *given = Py_None, *pointer = NULL;
+    if (!keywords && PyTuple_Size(args) == 1)
+        given = PyTuple_GetItem(args, 0);
+    else if (!PyArg_ParseTupleAndKeywords(args, keywords, "|OO", names, &given, &pointer))
+        return false;
+    return initialize(handle, given, pointer);
+}
+
+/* A subclass need not call our __init__, so what looks like a value is taken for one. */
+static bool initialize_subclass(cb_handle *handle, PyObject *args, PyObject *keywords) {
+    PyObject *given = PyTuple_Size(args) ? PyTuple_GetItem(args, 0)
+                      : keywords         ? PyDict_GetItemString(keywords, "init_value")
+                                         : NULL;
+    PyObject *pointer = keywords ? PyDict_GetItemString(keywords, "_ptr") : NULL;
+    if (!initialize(handle, given ? given : Py_None, pointer) &&
+        PyErr_ExceptionMatches(PyExc_Exception))
+        PyErr_Clear();
+    return !PyErr_Occurred();
+}
+
+static PyObject *handle_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
+    const cb_type *type = cb_type_of_class(class);
+    if (!type)
+        return PyErr_Format(PyExc_TypeError, "cannot create %R", class);
     cb_handle *handle = (cb_handle *)PyType_GenericAlloc(class, 0);
     if (!handle)
         return NULL;
     handle->type = type;
-    handle->state = slot ? CB_VIEW : 0;
-    handle->value = slot ? slot : value;
-    if (slot && value && type->kind == CB_SCALAR)
-        cb_write_bits((void *)slot, type->size, value);
+    if (!(cb_overrides_init(class, type) ? initialize_subclass : initialize_from)(handle, args,
+                                                                                  keywords))
+        Py_CLEAR(handle);
     return (PyObject *)handle;
+}
+
+static int handle_init(PyObject *self, PyObject *args, PyObject *keywords) {
+    cb_handle *handle = (cb_handle *)self;
+    bool has_work = cb_overrides_init(Py_TYPE(self), handle->type) &&
+                    (PyTuple_Size(args) || (keywords && PyDict_Size(keywords)));
+    return !has_work || initialize_from(handle, args, keywords) ? 0 : -1;
 }
 
 static void handle_dealloc(PyObject *self) {
@@ -153,7 +186,7 @@ bool cb_make_handle_base(void) {
         {"__deepcopy__", handle_copy, METH_O, NULL},
         {"__reduce__", handle_reduce, METH_NOARGS, NULL},
         {0}};
-    PyType_Slot slots[] = {{Py_tp_new, handle_new},         {Py_tp_init, cb_init_nothing},
+    PyType_Slot slots[] = {{Py_tp_new, handle_new},         {Py_tp_init, handle_init},
                            {Py_tp_dealloc, handle_dealloc}, {Py_tp_repr, handle_repr},
                            {Py_tp_hash, handle_hash},       {Py_tp_richcompare, handle_compare},
                            {Py_nb_int, handle_int},         {Py_nb_index, handle_int},

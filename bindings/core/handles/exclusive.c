@@ -82,7 +82,9 @@ static bool begin_exclusive_use(const cb_site *site, PyObject *object, exclusive
         Py_XDECREF((PyObject *)handle);
         return cb_store_handle(site, record->type, object, &record->value);
     }
-    cb_state unused = CB_READ(handle->state) & CB_OWNER;
+    cb_state state = CB_READ(handle->state), unused = state & CB_OWNER;
+    if (state & CB_PINS && CB_READ(handle->generation) != cb_generation)
+        (void)CB_REPLACE(handle->state, state, state & ~(cb_state)CB_PINS);
     if (cb_is_view(handle)) {
         record->view = handle;
     } else if (CB_REPLACE(handle->state, unused, unused | CB_EXCLUSIVE)) {

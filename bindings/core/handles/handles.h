@@ -5,7 +5,8 @@
 
 typedef struct {
     PyObject ob_base;
-    cb_state state; /* changed with CB_ADD and CB_REPLACE */
+    cb_state state;      /* changed with CB_ADD and CB_REPLACE */
+    unsigned generation; /* in which it was pinned, if it is */
     const cb_type *type;
     uint64_t value; /* of a view: the address of the value */
 } cb_handle;
@@ -55,6 +56,8 @@ cb_handle *cb_handle_in(const cb_type *type, PyObject *object);
 /* Pins the handle unless it is a view, claimed, dead or closed. */
 static inline bool cb_try_pin(cb_handle *handle) {
     cb_state state = CB_READ(handle->state);
+    if (!(state & CB_PINS))
+        CB_WRITE(handle->generation, cb_generation);
     while (CB_LIKELY(!(state & ~(CB_PINS | CB_OWNER))))
         if (CB_REPLACE(handle->state, state, state + 1))
             return true;

@@ -168,7 +168,8 @@ static PyObject *connect_bridge(PyObject *Py_UNUSED(self), PyObject *args) {
     cb_connect_bridge(loader, exceptions);
     if (!has_base_classes)
         has_base_classes = cb_find_shortcuts() && cb_make_handle_base() && cb_make_struct_bases() &&
-                           cb_make_enum_bases() && cb_close_callbacks_at_exit();
+                           cb_make_enum_bases() && cb_make_witness_class() &&
+                           cb_close_callbacks_at_exit();
     return has_base_classes ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -192,6 +193,14 @@ static bool check_interpreter(void) {
     }
     is_watching = is_watching || Py_AtExit(note_end_of_python) == 0;
     return true;
+}
+
+static void count_fork(void) {
+    cb_generation++;
+}
+
+CB_AT_LOAD watch_forks(void) {
+    cb_run_in_forked_child(count_fork);
 }
 
 static int set_up(PyObject *module) {

@@ -25,6 +25,7 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
 
 static bool pin(cb_call *call, cb_struct *root) {
     cb_lock(&root->lock);
+    (void)cb_is_in_use(root); /* drops the pins from before a fork */
     CB_ADD(root->state, 1);
     cb_unlock(&root->lock);
     return cb_record_pin(call, &root->state);
@@ -42,6 +43,9 @@ static bool use_kept(walk *state, PyObject *object) {
         return cb_pin_or_keep_handle(&state->site, object, NULL);
     if (cb_as_struct(object))
         return cb_keep_for_call(state->site.call, object) && use_struct(state, (cb_struct *)object);
+    for (Py_ssize_t i = 0; PyTuple_CheckExact(object) && i < Py_SIZE(object); i++)
+        if (!use_kept(state, PyTuple_GetItem(object, i)))
+            return false;
     cb_struct *block = cb_as_block(object);
     return !block || use_block(state, block, block->count);
 }
@@ -100,18 +104,20 @@ static size_t pitched_size(const cb_member *member, const char *data) {
                       times_plus(term[X], 1, term[WIDTH]));
 }
 
-static bool check_buffer(walk *state, const cb_member *member, const char *data, PyObject *view) {
+static bool use_buffer(walk *state, const cb_member *member, const char *data, cb_keep keep) {
     size_t needed = member->extent_count > 1 ? pitched_size(member, data)
                     : member->extent         ? cb_read_field(member->extent[0], data)
                                              : 0;
-    size_t length = cb_what_is_locked(view).length;
-    return length >= needed || cb_raise_short(&state->site, "byte", length, needed);
+    size_t length = cb_what_is_locked(keep.view).length;
+    if (length < needed)
+        return cb_raise_short(&state->site, "byte", length, needed);
+    return cb_as_handle(keep.object) || cb_note_host_memory(state->site.call, keep.object);
 }
 
 /* A nested struct that begins with a buffer, for which the outer one says how it is used. */
 static bool check_pitched(walk *state, cb_struct *root, const cb_member *member, char *data) {
     cb_keep keep = cb_find_keep(root, data + member->offset);
-    bool ok = !keep.view || check_buffer(state, member, data, keep.view);
+    bool ok = !keep.view || use_buffer(state, member, data, keep);
     if (ok && keep.view && member->usage & CB_WRITTEN && cb_what_is_locked(keep.view).is_read_only)
         ok = cb_raise(&state->site, PyExc_TypeError,
                       "CUDA writes to this buffer, but it is read-only");
@@ -162,11 +168,13 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
             state->callback_root = root;
         }
     } else if (keep.object && keep.view) {
-        ok = (member->form != CB_FORM_BUFFER || check_buffer(state, member, data, keep.view)) &&
+        ok = (member->form != CB_FORM_BUFFER || use_buffer(state, member, data, keep)) &&
              use_kept(state, keep.object);
     } else if (keep.object) {
         ok = use_kept(state, keep.object);
     }
+    if (member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA)
+        state->site.call->has_raw_table |= cb_read_pointer(at) && !cb_as_block(keep.object);
     if (member->form == CB_FORM_CALLBACK)
         state->callback_type = member->type;
     if (member->type->traits & CB_STREAM_PROTOCOL && !state->depth)
@@ -175,8 +183,19 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
     return ok;
 }
 
+/* Opaque bytes that CUDA has made to describe some memory, such as a tensor map, keep that. */
+static bool use_described(walk *state, cb_struct *root, const char *data) {
+    cb_keep keep = cb_find_keep(root, data);
+    bool ok = !keep.object || use_kept(state, keep.object);
+    cb_drop_keep(keep);
+    return ok;
+}
+
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
-    if (type->traits & CB_PORTABLE || (!root->keeps.count && !(type->traits & CB_HAS_LISTS)))
+    if (type->traits & CB_PORTABLE)
+        return !root->keeps.count || use_described(state, root, data);
+    /* Only a call that keeps its arguments must know of a raw table. */
+    if (!root->keeps.count && !(type->traits & CB_HAS_LISTS) && !state->site.call->is_watched)
         return true;
     for (const cb_member *const *each = type->checked_members; *each; each++) {
         const cb_member *member = *each;
@@ -231,6 +250,8 @@ static bool is_foreign_twin(const cb_type *type, PyObject *object) {
 
 static char *foreign_storage(const cb_site *site, const cb_type *type, PyObject *object) {
     void *data = NULL;
+    if (site->call)
+        site->call->has_raw_table = true;
     int found =
         !cb_as_struct(object) && is_foreign_twin(type, object) ? cb_call_get_ptr(object, &data) : 0;
     if (found < 0)

@@ -14,42 +14,94 @@ static const cb_member *find_member(const cb_type *type, PyObject *name) {
     return NULL;
 }
 
-static bool assign_keywords(PyObject *self, const cb_type *type, PyObject *keywords) {
-    PyObject *name, *value;
-    for (Py_ssize_t position = 0; PyDict_Next(keywords, &position, &name, &value);) {
-        if (!PyUnicode_CompareWithASCIIString(name, "_ptr"))
+static bool is_given(PyObject *keywords, const cb_type *type, cb_field field) {
+    for (const cb_member *member = type->members; member < type->members + type->count; member++)
+        if (member->offset == field.offset && PyDict_GetItemString(keywords, member->name))
+            return true;
+    return false;
+}
+
+/* A count that the constructor is not given is the length of the longest list that it counts. */
+static bool fill_counts(cb_struct *self, PyObject *keywords) {
+    const cb_type *type = self->type;
+    for (const cb_member *list = type->members; list < type->members + type->count; list++) {
+        if (list->form != CB_FORM_LIST || !list->extent || !list->extent->size ||
+            !PyDict_GetItemString(keywords, list->name) || is_given(keywords, type, *list->extent))
             continue;
-        if (!find_member(type, name))
-            return cb_raise(&(cb_site){.owner = type}, PyExc_TypeError, "no member %R", name);
-        if (PyObject_GenericSetAttr(self, name, value) < 0)
-            return false;
+        cb_keep keep = cb_find_keep(self->root, self->data + list->offset);
+        const cb_struct *block = cb_as_block(keep.object);
+        size_t length = block ? block->count : 0, size = list->extent->size;
+        cb_drop_keep(keep);
+        if (size < sizeof length && length >> 8 * size)
+            return cb_raise(&(cb_site){.owner = type, .member = list}, PyExc_OverflowError,
+                            "has more items than its count can hold");
+        if (length > cb_read_field(*list->extent, self->data))
+            cb_write_bits(self->data + list->extent->offset, size, length);
     }
     return true;
 }
 
-static PyObject *struct_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
-    const cb_type *type = cb_type_of_class(class);
-    if (!type)
-        return PyErr_Format(PyExc_TypeError, "cannot create %R", class);
-    Py_ssize_t count = PyTuple_Size(args);
+static bool assign_keywords(cb_struct *self, PyObject *keywords, bool is_strict) {
+    PyObject *name, *value;
+    for (Py_ssize_t position = 0; PyDict_Next(keywords, &position, &name, &value);) {
+        if (!PyUnicode_CompareWithASCIIString(name, "_ptr"))
+            continue;
+        if (!find_member(self->type, name))
+            cb_raise(&(cb_site){.owner = self->type}, PyExc_TypeError, "no member %R", name);
+        else if (PyObject_GenericSetAttr((PyObject *)self, name, value) == 0)
+            continue;
+        if (is_strict || !PyErr_ExceptionMatches(PyExc_Exception))
+            return false;
+        PyErr_Clear();
+    }
+    return !(self->type->traits & CB_HAS_LISTS) || fill_counts(self, keywords);
+}
+
+/* `args` is null where they are a subclass's own. */
+static bool read_address(const cb_type *type, PyObject *args, PyObject *keywords, char **address) {
+    Py_ssize_t count = args ? PyTuple_Size(args) : 0;
     PyObject *pointer = keywords ? PyDict_GetItemString(keywords, "_ptr") : NULL;
     if (count > !pointer)
         return PyErr_Format(PyExc_TypeError, "%s() takes only _ptr by position", type->name);
     if (count)
         pointer = PyTuple_GetItem(args, 0);
+    return !pointer || cb_store_integer(&(cb_site){.owner = type}, &cb_address, pointer, address);
+}
+
+/* A subclass need not call our __init__, so those of its keywords that fit are taken here. */
+static PyObject *struct_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
+    const cb_type *type = cb_type_of_class(class);
+    if (!type)
+        return PyErr_Format(PyExc_TypeError, "cannot create %R", class);
+    bool is_ours = !cb_overrides_init(class, type);
     char *address = NULL;
-    if (pointer && !cb_store_integer(&(cb_site){.owner = type}, &cb_address, pointer, &address))
+    if (!read_address(type, is_ours ? args : NULL, keywords, &address))
         return NULL;
     cb_struct *self = cb_new_root(class, type, address ? 0 : type->size, type->alignment);
-    if (self && address) {
-        self->data = address;
-        self->raw = true;
-    } else if (self && type->traits & CB_STARTS_AT_ONE) {
+    if (self && address)
+        cb_begin_raw_view(self, address);
+    else if (self && type->traits & CB_STARTS_AT_ONE)
         cb_start_at_one(type, self->data);
-    }
-    if (self && keywords && !assign_keywords((PyObject *)self, type, keywords))
+    if (self && keywords && !assign_keywords(self, keywords, is_ours))
         Py_CLEAR(self);
     return (PyObject *)self;
+}
+
+static int struct_init(PyObject *object, PyObject *args, PyObject *keywords) {
+    cb_struct *self = (cb_struct *)object;
+    char *address = NULL;
+    if (!cb_overrides_init(Py_TYPE(object), self->type))
+        return 0;
+    if (!read_address(self->type, args, keywords, &address))
+        return -1;
+    if (address && !self->raw) {
+        if (self->is_exposed)
+            cb_forget_exposed(self);
+        self->is_exposed = false;
+        cb_keeps_clear(&self->keeps);
+        cb_begin_raw_view(self, address);
+    }
+    return !keywords || assign_keywords(self, keywords, true) ? 0 : -1;
 }
 
 static int struct_traverse(PyObject *object, visitproc visit, void *arg) {
@@ -57,6 +109,7 @@ static int struct_traverse(PyObject *object, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(object));
     if (self->root != self)
         Py_VISIT(self->root);
+    Py_VISIT(self->viewed);
     for (uint32_t i = 0; i < self->keeps.count; i++) {
         Py_VISIT(self->keeps.items[i].object);
         Py_VISIT(self->keeps.items[i].view);
@@ -66,7 +119,11 @@ static int struct_traverse(PyObject *object, visitproc visit, void *arg) {
 
 /* A view keeps its root: every cycle also passes through some root's keeps. */
 static int struct_clear(PyObject *object) {
-    cb_keeps_clear(&((cb_struct *)object)->keeps);
+    cb_struct *self = (cb_struct *)object;
+    if (self->raw)
+        cb_end_raw_view(self);
+    cb_keeps_clear(&self->keeps);
+    Py_CLEAR(self->viewed);
     return 0;
 }
 
@@ -86,6 +143,12 @@ static void free_struct(cb_struct *self) {
 }
 
 __attribute__((noinline)) static void free_root(cb_struct *self) {
+    if (self->is_exposed)
+        cb_forget_exposed(self);
+    if (self->raw) {
+        cb_end_raw_view(self);
+        Py_CLEAR(self->viewed);
+    }
     if (!self->keeps.capacity) {
         free_struct(self);
         return;
@@ -113,6 +176,7 @@ static void struct_dealloc(PyObject *object) {
 }
 
 static PyObject *struct_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
+    cb_note_exposed((cb_struct *)self);
     return PyLong_FromVoidPtr(((cb_struct *)self)->data);
 }
 
@@ -147,6 +211,7 @@ static PyObject *struct_deep_copy(PyObject *self, PyObject *memo) {
             break;
         }
         keep->object = (PyObject *)own;
+        Py_CLEAR(keep->view);
         cb_write_bits(keep->at, sizeof keep->bytes, keep->bytes = (uintptr_t)own->data);
         Py_DECREF(block);
     }
@@ -203,7 +268,7 @@ bool cb_make_struct_bases(void) {
         {0}};
     PyType_Slot slots[] = {LIFETIME_SLOTS,
                            {Py_tp_new, struct_new},
-                           {Py_tp_init, cb_init_nothing},
+                           {Py_tp_init, struct_init},
                            {Py_tp_repr, cb_struct_repr},
                            {Py_tp_methods, methods},
                            {0}};

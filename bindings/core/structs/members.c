@@ -4,6 +4,7 @@
 #include "core/handles/handles.h"
 #include "core/hooks.h"
 #include "core/structs/structs.h"
+#include "core/support/python.h"
 #include "core/values/buffers.h"
 #include "core/values/lists.h"
 
@@ -44,6 +45,35 @@ enum {
     MOST_NULL_ITEMS = 1 << 16
 };
 
+/* From here on, making the list anew for each read would make a loop over it slow. */
+enum {
+    LONG_LIST = 512
+};
+
+static bool can_give_again(PyObject *list) {
+    /* One reference is the struct's, and one is the caller's. */
+    PyObject *is_changed =
+        list && Py_REFCNT(list) == 2 ? cb_optional_attribute(list, "is_changed") : NULL;
+    Py_XDECREF(is_changed);
+    return is_changed == Py_False;
+}
+
+static PyObject *get_block(cb_struct *root, cb_keep keep) {
+    if (can_give_again(keep.view))
+        return Py_NewRef(keep.view);
+    cb_struct *block = (cb_struct *)keep.object;
+    PyObject *items = get_items(block, block->type, block->data, block->count, block->count, false);
+    if (!items || block->count < LONG_LIST)
+        return items;
+    PyObject *class = cb_import("_long_list", "LongList");
+    PyObject *list = class ? PyObject_CallFunctionObjArgs(class, items, NULL) : NULL;
+    Py_XDECREF(class);
+    Py_DECREF(items);
+    if (list)
+        cb_replace_view(root, keep, list);
+    return list;
+}
+
 static PyObject *get_list(cb_struct *self, const cb_member *member) {
     char *at = self->data + member->offset;
     cb_lock(&self->root->lock);
@@ -54,7 +84,7 @@ static PyObject *get_list(cb_struct *self, const cb_member *member) {
     cb_struct *block = cb_as_block(keep.object);
     PyObject *items;
     if (block && block->type == member->type)
-        items = get_items(block, block->type, block->data, block->count, block->count, false);
+        items = get_block(self->root, keep);
     else if (keep.object && PyLong_Check(keep.object))
         items = Py_NewRef(keep.object);
     else if (pointer && self->raw)

@@ -2,10 +2,11 @@
 #include "core/callbacks/callbacks.h"
 #include "core/structs/structs.h"
 
-static bool keep_at(cb_call *call, cb_struct *root, char *at, uint64_t bytes, PyObject *object) {
+bool cb_keep_at(cb_call *call, cb_struct *root, char *at, uint64_t bytes, PyObject *object,
+                PyObject *view) {
     cb_keeps keeps = {0};
     bool kept =
-        cb_keeps_add(&keeps, &bytes, object, NULL) &&
+        cb_keeps_add(&keeps, &bytes, object, view) &&
         cb_write_struct(&(cb_site){.call = call}, root, at, (char *)&bytes, sizeof bytes, &keeps);
     cb_keeps_clear(&keeps);
     return kept;
@@ -32,7 +33,8 @@ static bool adopt_list(cb_call *call, cb_struct *root, const cb_member *member, 
                 cb_make_self_contained(call, block, item, block->data + i * item->size, false);
         Py_LeaveRecursiveCall();
     }
-    adopted = adopted && keep_at(call, root, at, (uintptr_t)block->data, (PyObject *)block);
+    adopted =
+        adopted && cb_keep_at(call, root, at, (uintptr_t)block->data, (PyObject *)block, NULL);
     Py_DECREF(block);
     return adopted;
 }
@@ -46,8 +48,8 @@ static bool adopt_callback(cb_call *call, cb_struct *root, const cb_member *memb
     if (!callback)
         return true;
     bool adopted =
-        keep_at(call, root, at, (uintptr_t)member->type->trampoline, callback->callable) &&
-        keep_at(call, root, context_at, 0, callback->data);
+        cb_keep_at(call, root, at, (uintptr_t)member->type->trampoline, callback->callable, NULL) &&
+        cb_keep_at(call, root, context_at, 0, callback->data, NULL);
     Py_DECREF(callback->capsule);
     return adopted;
 }

@@ -79,6 +79,19 @@ cb_keep cb_find_keep(cb_struct *root, const char *at) {
     return found;
 }
 
+void cb_replace_view(cb_struct *root, cb_keep found, PyObject *view) {
+    PyObject *replaced = NULL;
+    cb_lock(&root->lock);
+    const cb_keeps *keeps = &root->keeps;
+    uint32_t i = cb_first_keep_from(keeps, found.at);
+    if (i < keeps->count && keeps->items[i].object == found.object) {
+        replaced = keeps->items[i].view;
+        keeps->items[i].view = Py_NewRef(view);
+    }
+    cb_unlock(&root->lock);
+    Py_XDECREF(replaced);
+}
+
 bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb_keeps *keeps) {
     cb_lock(&root->lock);
     uint32_t first = cb_first_keep_from(&root->keeps, from);
@@ -121,7 +134,7 @@ bool cb_write_struct(const cb_site *site, cb_struct *root, char *to, const char 
                      cb_keeps *keeps) {
     cb_keeps dropped = {0};
     cb_lock(&root->lock);
-    bool in_use = CB_READ(root->state) && !site->call;
+    bool in_use = cb_is_in_use(root) && !site->call;
     bool written = !in_use && ((!keeps->count && !root->keeps.count) ||
                                replace_keeps(&root->keeps, to, from, size, keeps, &dropped));
     if (written)

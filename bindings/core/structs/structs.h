@@ -15,9 +15,12 @@ typedef struct cb_struct {
     bool raw;               /* made with _ptr: pointers that we did not store are trusted too */
 
     /* used in roots only */
-    cb_mutex lock;  /* for the bytes, `keeps`, and taking a pin */
-    cb_state state; /* pins */
-    size_t count;   /* of a block's items */
+    cb_mutex lock;            /* for the bytes, `keeps`, and taking a pin */
+    cb_state state;           /* pins */
+    unsigned generation;      /* of the pins */
+    bool is_exposed;          /* by getPtr() */
+    size_t count;             /* of a block's items */
+    struct cb_struct *viewed; /* with `raw`: the root that has the bytes, if it is known */
     cb_keeps keeps;
     _Alignas(16) char storage[];
 } cb_struct;
@@ -35,7 +38,7 @@ static inline cb_struct *cb_as_block(PyObject *object) {
     return object && Py_IS_TYPE(object, cb_block_class) ? (cb_struct *)object : NULL;
 }
 
-/* struct_storage.c */
+/* storage.c */
 
 /* Zeroed. */
 cb_struct *cb_new_root(PyTypeObject *class, const cb_type *type, size_t size, size_t alignment);
@@ -50,6 +53,9 @@ static inline cb_struct *cb_new_struct(const cb_type *type) {
 
 /* What is kept for the bytes that are now at `at`, as new references; else zeroes. */
 cb_keep cb_find_keep(cb_struct *root, const char *at);
+
+/* Gives the keep that was found another `view`, if it is still there. */
+void cb_replace_view(cb_struct *root, cb_keep found, PyObject *view);
 
 static inline void cb_drop_keep(cb_keep keep) {
     Py_XDECREF(keep.view);
@@ -69,6 +75,23 @@ bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb
  * call uses the root, unless the site is that call's. */
 bool cb_write_struct(const cb_site *site, cb_struct *root, char *to, const char *from, size_t size,
                      cb_keeps *keeps);
+
+/* Under its lock. */
+static inline bool cb_is_in_use(cb_struct *root) {
+    if (root->generation != cb_generation) {
+        root->generation = cb_generation;
+        CB_WRITE(root->state, 0);
+    }
+    return CB_READ(root->state);
+}
+
+/* raw_views.c */
+
+void cb_note_exposed(cb_struct *self);
+void cb_forget_exposed(const cb_struct *root);
+void cb_begin_raw_view(cb_struct *view, char *address);
+/* The copies of lists die with the view, so the pointers to them become null. */
+void cb_end_raw_view(cb_struct *view);
 
 /* members.c */
 
@@ -104,11 +127,11 @@ bool cb_make_accessors(cb_type *type);
 PyObject *cb_struct_getattr(PyObject *self, PyObject *name);
 int cb_struct_setattr(PyObject *self, PyObject *name, PyObject *value);
 
-/* struct_repr.c */
+/* repr.c */
 
 PyObject *cb_struct_repr(PyObject *self);
 
-/* struct_use.c */
+/* arguments.c */
 
 bool cb_list_checked_members(cb_type *type);
 
@@ -117,10 +140,13 @@ bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object,
 /* The struct's own storage, checked and pinned; or a copy where a callback had to be bound. */
 void *cb_in_struct(cb_call *call, int index, const cb_type *type);
 
-/* struct_adopt.c */
+/* outputs.c */
 
 /* Replaces the pointers to CUDA's own arrays, which can die at any time, by pointers to copies.
  * With `outputs_only`, just those in members that CUDA sets. */
 bool cb_make_self_contained(cb_call *call, cb_struct *root, const cb_type *type, char *data,
                             bool outputs_only);
+/* Stores 8 bytes in a root that the call has, and keeps `object` for them. `view` may be null. */
+bool cb_keep_at(cb_call *call, cb_struct *root, char *at, uint64_t bytes, PyObject *object,
+                PyObject *view);
 PyObject *cb_struct_copy_of(const cb_type *type, const void *from);

@@ -77,7 +77,35 @@ bool cb_type_is_called(const cb_type *type, const char *name) {
     return !strcmp(type->name, name);
 }
 
-int cb_init_nothing(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args),
-                    PyObject *Py_UNUSED(keywords)) {
-    return 0;
+PyObject *cb_take_error(void) {
+    PyObject *type, *error, *traceback;
+    if (!PyErr_Occurred())
+        return NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (traceback)
+        PyException_SetTraceback(error, traceback);
+    Py_DECREF(type);
+    Py_XDECREF(traceback);
+    return error;
+}
+
+void cb_restore_error(PyObject *error) {
+    if (error)
+        PyErr_Restore(Py_NewRef((PyObject *)Py_TYPE(error)), error,
+                      PyException_GetTraceback(error));
+}
+
+void cb_dismiss_error(void) {
+    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
+        PyErr_SetInterrupt();
+    PyErr_Clear();
+}
+
+void cb_report_error(PyObject *culprit) {
+    /* A thread of the library's own has no frame. Signals never go to it. */
+    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) && PyEval_GetFrame())
+        cb_dismiss_error();
+    else
+        PyErr_WriteUnraisable(culprit);
 }

@@ -25,5 +25,22 @@ const cb_type *cb_type_of_class(PyTypeObject *python);
 /* Whether `name` is the type's name or one of its aliases. */
 bool cb_type_is_called(const cb_type *type, const char *name);
 
-/* A tp_init for classes that are complete after tp_new, so that subclasses may call it. */
-int cb_init_nothing(PyObject *self, PyObject *args, PyObject *keywords);
+/* Whether a subclass has an __init__ of its own, whose arguments may then mean anything. */
+static inline bool cb_overrides_init(PyTypeObject *class, const cb_type *type) {
+    return class != type->python &&
+           PyType_GetSlot(class, Py_tp_init) != PyType_GetSlot(type->python, Py_tp_init);
+}
+
+static inline bool cb_extend_list(PyObject *list, PyObject *items) {
+    return PyList_SetSlice(list, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, items) == 0;
+}
+
+/* Clears the exception that is set and gives it, or gives null. */
+PyObject *cb_take_error(void);
+/* Sets it again, and takes the reference. Does nothing with null. */
+void cb_restore_error(PyObject *error);
+
+/* For an exception that cannot be raised: the first drops it, and the second prints it. After
+ * either, a KeyboardInterrupt comes again at the next chance. */
+void cb_dismiss_error(void);
+void cb_report_error(PyObject *culprit);

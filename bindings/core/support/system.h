@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Usable without the GIL. Never wait for the GIL while holding one. */
 #ifdef _WIN32
@@ -22,6 +23,9 @@ const char *cb_library_file(void *library);
 
 const char *cb_environment(const char *name);
 void cb_sleep_one_ms(void);
+void cb_yield(void);
+/* Of a clock that never goes back. */
+uint64_t cb_nanoseconds(void);
 
 void cb_lock_os_mutex(cb_os_mutex *mutex);
 void cb_unlock_os_mutex(cb_os_mutex *mutex);

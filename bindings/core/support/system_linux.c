@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sched.h>
 
 #include <stdlib.h>
 #include <time.h>
@@ -33,6 +34,16 @@ const char *cb_environment(const char *name) {
 
 void cb_sleep_one_ms(void) {
     nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+}
+
+void cb_yield(void) {
+    sched_yield();
+}
+
+uint64_t cb_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 void cb_run_in_forked_child(void (*action)(void)) {

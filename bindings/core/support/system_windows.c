@@ -60,6 +60,17 @@ void cb_sleep_one_ms(void) {
     Sleep(1);
 }
 
+void cb_yield(void) {
+    SwitchToThread();
+}
+
+uint64_t cb_nanoseconds(void) {
+    LARGE_INTEGER ticks, each_second;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&each_second);
+    return (uint64_t)((double)ticks.QuadPart / (double)each_second.QuadPart * 1e9);
+}
+
 void cb_run_in_forked_child(void (*action)(void)) {
     (void)action; /* Windows has no fork. */
 }

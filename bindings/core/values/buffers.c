@@ -100,8 +100,15 @@ static void release_lock(PyObject *capsule) {
     PyMem_Free(view);
 }
 
+bool cb_is_buffer_lock(PyObject *object) {
+    return PyMemoryView_Check(object) ||
+           (PyCapsule_CheckExact(object) && PyCapsule_GetDestructor(object) == release_lock);
+}
+
 /* A memoryview, which the collector sees through; or a capsule, for items that have no format. */
 PyObject *cb_new_buffer_lock(PyObject *object) {
+    if (PyCapsule_CheckExact(object) && cb_is_buffer_lock(object))
+        return Py_NewRef(object);
     PyObject *lock = PyMemoryView_FromObject(object);
     if (lock)
         return lock;
@@ -143,7 +150,7 @@ cb_locked cb_what_is_locked(PyObject *lock) {
         PyErr_Clear();
         return (cb_locked){0};
     }
-    return (cb_locked){(size_t)buffer.len, buffer.readonly};
+    return (cb_locked){buffer.buf, (size_t)buffer.len, buffer.readonly};
 }
 
 static bool is_ctypes_pointer(PyObject *object) {
@@ -161,6 +168,13 @@ static bool store_text(const cb_site *site, PyObject *text, size_t size, void *t
     memcpy(to, (const void *)&bytes, sizeof bytes);
     return size <= (size_t)length + 1 ? cb_site_keep(site, to, text)
                                       : cb_raise_short(site, "byte", (size_t)length, size);
+}
+
+static bool use_host_memory(const cb_site *site, PyObject *object, unsigned usage) {
+    if (cb_as_handle(object))
+        return cb_pin_or_keep_handle(site, object, NULL);
+    /* Kernel arguments are copied at once. */
+    return usage & CB_ADDRESSES || cb_note_host_memory(site->call, object);
 }
 
 bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {
@@ -183,8 +197,7 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
                         "a ctypes pointer would be taken as the 8 bytes that hold it; pass its "
                         ".value, or ctypes.addressof() for those bytes");
     Py_ssize_t length = cb_lock_buffer(site, object, usage, to);
-    if (length < 0 ||
-        (!site->keeps && cb_as_handle(object) && !cb_pin_or_keep_handle(site, object, NULL)))
+    if (length < 0 || (!site->keeps && !use_host_memory(site, object, usage)))
         return false;
     return (size_t)length >= size || cb_raise_short(site, "byte", (size_t)length, size);
 }

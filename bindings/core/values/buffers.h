@@ -13,8 +13,10 @@ Py_ssize_t cb_lock_buffer(const cb_site *site, PyObject *object, unsigned usage,
 
 /* A new object that keeps the buffer of `object` locked while it lives. */
 PyObject *cb_new_buffer_lock(PyObject *object);
+bool cb_is_buffer_lock(PyObject *object);
 
 typedef struct {
+    const char *bytes;
     size_t length;
     bool is_read_only;
 } cb_locked;

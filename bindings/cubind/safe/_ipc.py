@@ -1,18 +1,22 @@
-"""Sending pools, pool memory and events to another process."""
+"""Sending pools, pool memory and events to another process.
+
+What must be undone, a pushed context or an open descriptor, is in the hands of C from the start, so
+an interrupt cannot come in between.
+"""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from functools import partial
 from multiprocessing.reduction import DupFd
-from typing import Final, Protocol
+from typing import Final, Protocol, TypeVar
 
 from cubind import _native
 from cubind.safe import driver as cu
 from cubind.safe._adoption import borrow
 
 _FILE_DESCRIPTOR: Final = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+_Result = TypeVar("_Result")
 
 
 class _SentDescriptor(Protocol):
@@ -23,17 +27,13 @@ class _ExportedPool:
     """One for each pool, since a spawned child cannot be given the same descriptor twice."""
 
     def __init__(self, pool: cu.CUmemoryPool, home_devices: int) -> None:
-        self._descriptor = -1
         # Ordinals differ between processes that see different devices.
         self._device = _uuid(home_devices.bit_length() - 1 if home_devices else cu.cuCtxGetDevice())
-        self._descriptor = int(cu.cuMemPoolExportToShareableHandle(pool, _FILE_DESCRIPTOR, 0))
+        export = partial(cu.cuMemPoolExportToShareableHandle, pool, _FILE_DESCRIPTOR, 0)
+        self._descriptor, self._closer = _native.own_descriptor(export)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _import_pool, (DupFd(self._descriptor), self._device)
-
-    def __del__(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
 
 
 def _uuid(device: int | cu.CUdevice) -> bytes:
@@ -48,35 +48,22 @@ def _find_device(uuid: bytes) -> cu.CUdevice:
     raise RuntimeError(f"this process cannot see the GPU {uuid.hex()} that the object belongs to")
 
 
-@contextmanager
-def _inside(context: int | cu.CUcontext) -> Iterator[None]:
-    cu.cuCtxPushCurrent(context)
-    try:
-        yield
-    finally:
-        cu.cuCtxPopCurrent()
-
-
-@contextmanager
-def _some_context(device: cu.CUdevice) -> Iterator[None]:
+def _in_some_context(device: cu.CUdevice, action: Callable[[], _Result]) -> _Result:
     """Unpickling comes before the receiver's own code, which may not have made a context yet."""
     if int(cu.cuCtxGetCurrent()):
-        yield
-        return
+        return action()
     # What is imported keeps the context.
-    with cu.cuDevicePrimaryCtxRetain(device) as context, _inside(context):
-        yield
+    return _native.call_in_context(partial(cu.cuDevicePrimaryCtxRetain, device), action)
 
 
 def _import_pool(sent: _SentDescriptor, uuid: bytes) -> tuple[cu.OwnedCUmemoryPool, cu.CUdevice]:
-    descriptor = sent.detach()
+    descriptor, closer = _native.own_descriptor(sent.detach)
     try:
         device = _find_device(uuid)
-        with _some_context(device):
-            pool = cu.cuMemPoolImportFromShareableHandle(descriptor, _FILE_DESCRIPTOR, 0)
+        action = partial(cu.cuMemPoolImportFromShareableHandle, descriptor, _FILE_DESCRIPTOR, 0)
+        return _in_some_context(device, action), device
     finally:
-        os.close(descriptor)
-    return pool, device
+        del closer  # a traceback would keep it
 
 
 def _receive_pool(imported: tuple[cu.OwnedCUmemoryPool, cu.CUdevice]) -> cu.OwnedCUmemoryPool:
@@ -87,13 +74,11 @@ def _receive_memory(
     imported: tuple[cu.OwnedCUmemoryPool, cu.CUdevice], data: cu.CUmemPoolPtrExportData
 ) -> cu.OwnedCUdeviceptr:
     pool, device = imported
-    with _some_context(device):
-        return cu.cuMemPoolImportPointer(pool, data)
+    return _in_some_context(device, partial(cu.cuMemPoolImportPointer, pool, data))
 
 
 def _receive_event(handle: cu.CUipcEventHandle, uuid: bytes) -> cu.OwnedCUevent:
-    with _some_context(_find_device(uuid)):
-        return cu.cuIpcOpenEventHandle(handle)
+    return _in_some_context(_find_device(uuid), partial(cu.cuIpcOpenEventHandle, handle))
 
 
 def _exported(pool: cu.CUmemoryPool) -> object:
@@ -113,8 +98,9 @@ def reduce_owner(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[
     # A queue pickles on a thread of its own, which has no context.
     with borrow(owner):  # so that its context cannot go meanwhile
         context = (_native.notes(owner) or {}).get("context")
-        with _inside(context) if isinstance(context, int) and context else nullcontext():
+        if not isinstance(context, int) or not context:
             return _reduce(owner)
+        return _native.call_in_context(partial(cu.CUcontext, context), partial(_reduce, owner))
 
 
 def _reduce(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[object, ...]:

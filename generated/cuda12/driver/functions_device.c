@@ -357,9 +357,11 @@ static PyObject *wrap_cuDeviceSetMemPool(cb_mode call_mode, PyObject *const *arg
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
     CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
+    CB_HOOK(&call, pool_chosen, {(uintptr_t)(pool), 1}, {(uintptr_t)(dev), 0});
     __typeof__(cuDeviceSetMemPool) *entry = cb_entry(&call, &cb_function_cuDeviceSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(dev, pool);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

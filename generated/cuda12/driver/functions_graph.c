@@ -83,9 +83,11 @@ static PyObject *wrap_cuGraphKernelNodeGetParams(cb_mode call_mode, PyObject *co
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams = cb_out_struct(&call, &cb_type_CUDA_KERNEL_NODE_PARAMS);
+    CB_HOOK(&call, described, {(uintptr_t)((CUDA_KERNEL_NODE_PARAMS *)nodeParams->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphKernelNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_KERNEL_NODE_PARAMS *)nodeParams->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -192,9 +194,11 @@ static PyObject *wrap_cuGraphMemcpyNodeGetParams(cb_mode call_mode, PyObject *co
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams = cb_out_struct(&call, &cb_type_CUDA_MEMCPY3D);
+    CB_HOOK(&call, described, {(uintptr_t)((CUDA_MEMCPY3D *)nodeParams->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphMemcpyNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemcpyNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_MEMCPY3D *)nodeParams->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -301,9 +305,11 @@ static PyObject *wrap_cuGraphMemsetNodeGetParams(cb_mode call_mode, PyObject *co
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams = cb_out_struct(&call, &cb_type_CUDA_MEMSET_NODE_PARAMS);
+    CB_HOOK(&call, described, {(uintptr_t)((CUDA_MEMSET_NODE_PARAMS *)nodeParams->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphMemsetNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemsetNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_MEMSET_NODE_PARAMS *)nodeParams->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -846,9 +852,11 @@ static PyObject *wrap_cuGraphExternalSemaphoresSignalNodeGetParams(cb_mode call_
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *params_out = cb_out_struct(&call, &cb_type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS);
+    CB_HOOK(&call, described, {(uintptr_t)((CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *)params_out->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphExternalSemaphoresSignalNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresSignalNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *)params_out->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -953,9 +961,11 @@ static PyObject *wrap_cuGraphExternalSemaphoresWaitNodeGetParams(cb_mode call_mo
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *params_out = cb_out_struct(&call, &cb_type_CUDA_EXT_SEM_WAIT_NODE_PARAMS);
+    CB_HOOK(&call, described, {(uintptr_t)((CUDA_EXT_SEM_WAIT_NODE_PARAMS *)params_out->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphExternalSemaphoresWaitNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresWaitNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_EXT_SEM_WAIT_NODE_PARAMS *)params_out->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1060,9 +1070,11 @@ static PyObject *wrap_cuGraphBatchMemOpNodeGetParams(cb_mode call_mode, PyObject
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams_out = cb_out_struct(&call, &cb_type_CUDA_BATCH_MEM_OP_NODE_PARAMS);
+    CB_HOOK(&call, described, {(uintptr_t)((CUDA_BATCH_MEM_OP_NODE_PARAMS *)nodeParams_out->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphBatchMemOpNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphBatchMemOpNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_BATCH_MEM_OP_NODE_PARAMS *)nodeParams_out->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1999,9 +2011,11 @@ static PyObject *wrap_cuGraphDestroyNode(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuGraphDestroyNode, call_mode, args, nargs, keywords))
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_claimed(&call, 0, &cb_type_CUgraphNode, CB_DESTROY);
+    CB_HOOK(&call, node_destroyed, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphDestroyNode) *entry = cb_entry(&call, &cb_function_cuGraphDestroyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2031,9 +2045,11 @@ static PyObject *wrap_cuGraphInstantiate(cb_mode call_mode, PyObject *const *arg
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUgraphExec phGraphExec = 0;
+    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 0});
     __typeof__(cuGraphInstantiate) *entry = cb_entry(&call, &cb_function_cuGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(&phGraphExec, hGraph, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2068,9 +2084,11 @@ static PyObject *wrap_cuGraphInstantiateWithFlags(cb_mode call_mode, PyObject *c
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUgraphExec phGraphExec = 0;
+    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 0});
     __typeof__(cuGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(&phGraphExec, hGraph, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2105,9 +2123,11 @@ static PyObject *wrap_cuGraphInstantiateWithParams(cb_mode call_mode, PyObject *
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams = cb_in_struct(&call, 1, &cb_type_CUDA_GRAPH_INSTANTIATE_PARAMS);
     CUgraphExec phGraphExec = 0;
+    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 0});
     __typeof__(cuGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(&phGraphExec, hGraph, instantiateParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2688,9 +2708,11 @@ static PyObject *wrap_cuGraphExecUpdate(cb_mode call_mode, PyObject *const *args
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 1, &cb_type_CUgraph);
     cb_struct *resultInfo = cb_out_struct(&call, &cb_type_CUgraphExecUpdateResultInfo);
+    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 1}, {(uintptr_t)(hGraphExec), 0});
     __typeof__(cuGraphExecUpdate) *entry = cb_entry(&call, &cb_function_cuGraphExecUpdate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hGraphExec, hGraph, (CUgraphExecUpdateResultInfo *)resultInfo->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2725,9 +2747,11 @@ static PyObject *wrap_cuGraphKernelNodeCopyAttributes(cb_mode call_mode, PyObjec
         return NULL;
     CUgraphNode dst = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     CUgraphNode src = (CUgraphNode)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
+    CB_HOOK(&call, attributes_copied, {(uintptr_t)(dst), 0}, {(uintptr_t)(src), 1});
     __typeof__(cuGraphKernelNodeCopyAttributes) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(dst, src);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2758,9 +2782,11 @@ static PyObject *wrap_cuGraphKernelNodeGetAttribute(cb_mode call_mode, PyObject 
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     CUkernelNodeAttrID attr = (CUkernelNodeAttrID)cb_in_enum(&call, 1, &cb_type_CUlaunchAttributeID);
     cb_struct *value_out = cb_out_struct(&call, &cb_type_CUlaunchAttributeValue);
+    CB_HOOK(&call, described, {(uintptr_t)((CUlaunchAttributeValue *)value_out->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphKernelNodeGetAttribute) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode, attr, (CUlaunchAttributeValue *)value_out->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3044,9 +3070,11 @@ static PyObject *wrap_cuGraphAddNode(cb_mode call_mode, PyObject *const *args, P
     CUgraphNodeParams *nodeParams = cb_in_struct(&call, 3, &cb_type_CUgraphNodeParams);
     const CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     CUgraphNode phGraphNode = 0;
+    CB_HOOK(&call, described, {(uintptr_t)(nodeParams), 3}, {(uintptr_t)(&phGraphNode), -1});
     __typeof__(cuGraphAddNode) *entry = cb_entry(&call, &cb_function_cuGraphAddNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3088,9 +3116,11 @@ static PyObject *wrap_cuGraphAddNode_v2(cb_mode call_mode, PyObject *const *args
     const CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     const CUgraphEdgeData *dependencyData = cb_in_list(&call, 2, &cb_type_CUgraphEdgeData, numDependencies, CB_NULLABLE);
     CUgraphNode phGraphNode = 0;
+    CB_HOOK(&call, described, {(uintptr_t)(nodeParams), 4}, {(uintptr_t)(&phGraphNode), -1});
     __typeof__(cuGraphAddNode_v2) *entry = cb_entry(&call, &cb_function_cuGraphAddNode_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, dependencyData, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -257,7 +257,7 @@ static PyObject *wrap_cuMemPoolCreate(cb_mode call_mode, PyObject *const *args, 
     const CUmemPoolProps *poolProps = cb_in_struct(&call, 0, &cb_type_CUmemPoolProps);
     CUmemoryPool pool = 0;
     CB_HOOK(&call, relaxed, );
-    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0});
+    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0}, {(uintptr_t)(&pool), -1});
     __typeof__(cuMemPoolCreate) *entry = cb_entry(&call, &cb_function_cuMemPoolCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

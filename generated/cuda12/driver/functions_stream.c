@@ -484,9 +484,11 @@ static PyObject *wrap_cuStreamEndCapture(cb_mode call_mode, PyObject *const *arg
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
     CUgraph phGraph = 0;
+    CB_HOOK(&call, capture_ended, {(uintptr_t)(hStream), 0});
     __typeof__(cuStreamEndCapture) *entry = cb_entry(&call, &cb_function_cuStreamEndCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hStream, &phGraph);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

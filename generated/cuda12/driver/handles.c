@@ -267,7 +267,8 @@ static size_t trampoline_CUoccupancyB2DSize(int blockSize) {
             PyEval_RestoreThread(thread);
         } else {
             cb_callback_pass(&run, &cb_int32, &blockSize);
-            cb_callback_call(&run, &cb_uint64, &reply);
+            if (!cb_callback_call(&run, &cb_uint64, &reply))
+                reply = (size_t)0;
         }
         cb_callback_leave(&run);
     }

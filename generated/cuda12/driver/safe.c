@@ -8,6 +8,7 @@ static int call_cuDevicePrimaryCtxRelease(void *entry, const uint64_t *arguments
 
 const cb_destroyer destroyer_cuDevicePrimaryCtxRelease = {
     &cb_function_cuDevicePrimaryCtxRelease, call_cuDevicePrimaryCtxRelease, &cb_type_CUdevice, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuCtxDestroy(void *entry, const uint64_t *arguments) {
@@ -16,6 +17,7 @@ static int call_cuCtxDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuCtxDestroy = {
     &cb_function_cuCtxDestroy, call_cuCtxDestroy, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuCtxDetach(void *entry, const uint64_t *arguments) {
@@ -24,6 +26,7 @@ static int call_cuCtxDetach(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuCtxDetach = {
     &cb_function_cuCtxDetach, call_cuCtxDetach, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuModuleUnload(void *entry, const uint64_t *arguments) {
@@ -32,6 +35,7 @@ static int call_cuModuleUnload(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuModuleUnload = {
     &cb_function_cuModuleUnload, call_cuModuleUnload, &cb_type_CUmodule, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuLinkDestroy(void *entry, const uint64_t *arguments) {
@@ -40,6 +44,7 @@ static int call_cuLinkDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuLinkDestroy = {
     &cb_function_cuLinkDestroy, call_cuLinkDestroy, &cb_type_CUlinkState, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuLibraryUnload(void *entry, const uint64_t *arguments) {
@@ -48,6 +53,7 @@ static int call_cuLibraryUnload(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuLibraryUnload = {
     &cb_function_cuLibraryUnload, call_cuLibraryUnload, &cb_type_CUlibrary, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemFree(void *entry, const uint64_t *arguments) {
@@ -56,6 +62,7 @@ static int call_cuMemFree(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemFree = {
     &cb_function_cuMemFree, call_cuMemFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemFreeHost(void *entry, const uint64_t *arguments) {
@@ -64,6 +71,7 @@ static int call_cuMemFreeHost(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemFreeHost = {
     &cb_function_cuMemFreeHost, call_cuMemFreeHost, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuDeviceUnregisterAsyncNotification(void *entry, const uint64_t *arguments) {
@@ -72,6 +80,7 @@ static int call_cuDeviceUnregisterAsyncNotification(void *entry, const uint64_t 
 
 const cb_destroyer destroyer_cuDeviceUnregisterAsyncNotification = {
     &cb_function_cuDeviceUnregisterAsyncNotification, call_cuDeviceUnregisterAsyncNotification, &cb_type_CUasyncCallbackHandle, .ended = 1, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
@@ -80,6 +89,7 @@ static int call_cuIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuIpcCloseMemHandle = {
     &cb_function_cuIpcCloseMemHandle, call_cuIpcCloseMemHandle, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemHostUnregister(void *entry, const uint64_t *arguments) {
@@ -88,6 +98,7 @@ static int call_cuMemHostUnregister(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemHostUnregister = {
     &cb_function_cuMemHostUnregister, call_cuMemHostUnregister, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuArrayDestroy(void *entry, const uint64_t *arguments) {
@@ -96,6 +107,7 @@ static int call_cuArrayDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuArrayDestroy = {
     &cb_function_cuArrayDestroy, call_cuArrayDestroy, &cb_type_CUarray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMipmappedArrayDestroy(void *entry, const uint64_t *arguments) {
@@ -104,6 +116,7 @@ static int call_cuMipmappedArrayDestroy(void *entry, const uint64_t *arguments) 
 
 const cb_destroyer destroyer_cuMipmappedArrayDestroy = {
     &cb_function_cuMipmappedArrayDestroy, call_cuMipmappedArrayDestroy, &cb_type_CUmipmappedArray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemAddressFree(void *entry, const uint64_t *arguments) {
@@ -112,6 +125,7 @@ static int call_cuMemAddressFree(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemAddressFree = {
     &cb_function_cuMemAddressFree, call_cuMemAddressFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = 1, .references = CB_NONE,
 };
 
 static int call_cuMemRelease(void *entry, const uint64_t *arguments) {
@@ -120,6 +134,7 @@ static int call_cuMemRelease(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemRelease = {
     &cb_function_cuMemRelease, call_cuMemRelease, &cb_type_CUmemGenericAllocationHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemUnmap(void *entry, const uint64_t *arguments) {
@@ -128,6 +143,7 @@ static int call_cuMemUnmap(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemUnmap = {
     &cb_function_cuMemUnmap, call_cuMemUnmap, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = 1, .references = CB_NONE,
 };
 
 static int call_cuMemPoolDestroy(void *entry, const uint64_t *arguments) {
@@ -136,6 +152,7 @@ static int call_cuMemPoolDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemPoolDestroy = {
     &cb_function_cuMemPoolDestroy, call_cuMemPoolDestroy, &cb_type_CUmemoryPool, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuStreamDestroy(void *entry, const uint64_t *arguments) {
@@ -144,6 +161,7 @@ static int call_cuStreamDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuStreamDestroy = {
     &cb_function_cuStreamDestroy, call_cuStreamDestroy, &cb_type_CUstream, .ended = 0, .stream = 0, .stream_type = &cb_type_CUstream, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuEventDestroy(void *entry, const uint64_t *arguments) {
@@ -152,6 +170,7 @@ static int call_cuEventDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuEventDestroy = {
     &cb_function_cuEventDestroy, call_cuEventDestroy, &cb_type_CUevent, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuDestroyExternalMemory(void *entry, const uint64_t *arguments) {
@@ -160,6 +179,7 @@ static int call_cuDestroyExternalMemory(void *entry, const uint64_t *arguments) 
 
 const cb_destroyer destroyer_cuDestroyExternalMemory = {
     &cb_function_cuDestroyExternalMemory, call_cuDestroyExternalMemory, &cb_type_CUexternalMemory, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuDestroyExternalSemaphore(void *entry, const uint64_t *arguments) {
@@ -168,6 +188,7 @@ static int call_cuDestroyExternalSemaphore(void *entry, const uint64_t *argument
 
 const cb_destroyer destroyer_cuDestroyExternalSemaphore = {
     &cb_function_cuDestroyExternalSemaphore, call_cuDestroyExternalSemaphore, &cb_type_CUexternalSemaphore, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGraphDestroyNode(void *entry, const uint64_t *arguments) {
@@ -176,6 +197,7 @@ static int call_cuGraphDestroyNode(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuGraphDestroyNode = {
     &cb_function_cuGraphDestroyNode, call_cuGraphDestroyNode, &cb_type_CUgraphNode, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGraphExecDestroy(void *entry, const uint64_t *arguments) {
@@ -184,6 +206,7 @@ static int call_cuGraphExecDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuGraphExecDestroy = {
     &cb_function_cuGraphExecDestroy, call_cuGraphExecDestroy, &cb_type_CUgraphExec, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGraphDestroy(void *entry, const uint64_t *arguments) {
@@ -192,6 +215,7 @@ static int call_cuGraphDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuGraphDestroy = {
     &cb_function_cuGraphDestroy, call_cuGraphDestroy, &cb_type_CUgraph, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuUserObjectRelease(void *entry, const uint64_t *arguments) {
@@ -200,6 +224,7 @@ static int call_cuUserObjectRelease(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuUserObjectRelease = {
     &cb_function_cuUserObjectRelease, call_cuUserObjectRelease, &cb_type_CUuserObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = 1,
 };
 
 static int call_cuTexRefDestroy(void *entry, const uint64_t *arguments) {
@@ -208,6 +233,7 @@ static int call_cuTexRefDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuTexRefDestroy = {
     &cb_function_cuTexRefDestroy, call_cuTexRefDestroy, &cb_type_CUtexref, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuTexObjectDestroy(void *entry, const uint64_t *arguments) {
@@ -216,6 +242,7 @@ static int call_cuTexObjectDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuTexObjectDestroy = {
     &cb_function_cuTexObjectDestroy, call_cuTexObjectDestroy, &cb_type_CUtexObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuSurfObjectDestroy(void *entry, const uint64_t *arguments) {
@@ -224,6 +251,7 @@ static int call_cuSurfObjectDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuSurfObjectDestroy = {
     &cb_function_cuSurfObjectDestroy, call_cuSurfObjectDestroy, &cb_type_CUsurfObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGraphicsUnregisterResource(void *entry, const uint64_t *arguments) {
@@ -232,6 +260,7 @@ static int call_cuGraphicsUnregisterResource(void *entry, const uint64_t *argume
 
 const cb_destroyer destroyer_cuGraphicsUnregisterResource = {
     &cb_function_cuGraphicsUnregisterResource, call_cuGraphicsUnregisterResource, &cb_type_CUgraphicsResource, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGreenCtxDestroy(void *entry, const uint64_t *arguments) {
@@ -240,6 +269,7 @@ static int call_cuGreenCtxDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuGreenCtxDestroy = {
     &cb_function_cuGreenCtxDestroy, call_cuGreenCtxDestroy, &cb_type_CUgreenCtx, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuLogsUnregisterCallback(void *entry, const uint64_t *arguments) {
@@ -248,6 +278,7 @@ static int call_cuLogsUnregisterCallback(void *entry, const uint64_t *arguments)
 
 const cb_destroyer destroyer_cuLogsUnregisterCallback = {
     &cb_function_cuLogsUnregisterCallback, call_cuLogsUnregisterCallback, &cb_type_CUlogsCallbackHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuEGLStreamConsumerDisconnect(void *entry, const uint64_t *arguments) {
@@ -256,6 +287,7 @@ static int call_cuEGLStreamConsumerDisconnect(void *entry, const uint64_t *argum
 
 const cb_destroyer destroyer_cuEGLStreamConsumerDisconnect = {
     &cb_function_cuEGLStreamConsumerDisconnect, call_cuEGLStreamConsumerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuEGLStreamProducerDisconnect(void *entry, const uint64_t *arguments) {
@@ -264,6 +296,7 @@ static int call_cuEGLStreamProducerDisconnect(void *entry, const uint64_t *argum
 
 const cb_destroyer destroyer_cuEGLStreamProducerDisconnect = {
     &cb_function_cuEGLStreamProducerDisconnect, call_cuEGLStreamProducerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemFreeAsync(void *entry, const uint64_t *arguments) {
@@ -272,6 +305,7 @@ static int call_cuMemFreeAsync(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemFreeAsync = {
     &cb_function_cuMemFreeAsync, call_cuMemFreeAsync, &cb_type_CUdeviceptr, .ended = 0, .stream = 1, .stream_type = &cb_type_CUstream, .like = &destroyer_cuMemFree,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static const cb_owner_type owners_of_host_memory = {&cb_host_memory, NULL, .is_explicit = false, .holds = false};
@@ -366,7 +400,7 @@ static const cb_safe_function safe_cuGetErrorString = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetErrorString($module, /, error)\n"
            "--\n\n"
@@ -397,7 +431,7 @@ static const cb_safe_function safe_cuGetErrorName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetErrorName($module, /, error)\n"
            "--\n\n"
@@ -415,7 +449,7 @@ static const cb_safe_function safe_cuInit = {
     .signature.name = "cuInit", .signature.parameters = "Flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuInit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuInit($module, /, Flags)\n"
            "--\n\n"
@@ -432,7 +466,7 @@ static const cb_safe_function safe_cuDriverGetVersion = {
     .signature.name = "cuDriverGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDriverGetVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDriverGetVersion($module, /)\n"
            "--\n\n"
@@ -449,7 +483,7 @@ static const cb_safe_function safe_cuDeviceGet = {
     .signature.name = "cuDeviceGet", .signature.parameters = "ordinal",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGet,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGet($module, /, ordinal)\n"
            "--\n\n"
@@ -467,7 +501,7 @@ static const cb_safe_function safe_cuDeviceGetCount = {
     .signature.name = "cuDeviceGetCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetCount($module, /)\n"
            "--\n\n"
@@ -498,7 +532,7 @@ static const cb_safe_function safe_cuDeviceGetName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetName($module, /, dev)\n"
            "--\n\n"
@@ -516,7 +550,7 @@ static const cb_safe_function safe_cuDeviceGetUuid = {
     .signature.name = "cuDeviceGetUuid", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetUuid,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetUuid($module, /, dev)\n"
            "--\n\n"
@@ -534,7 +568,7 @@ static const cb_safe_function safe_cuDeviceGetUuid_v2 = {
     .signature.name = "cuDeviceGetUuid_v2", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetUuid_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetUuid_v2($module, /, dev)\n"
            "--\n\n"
@@ -552,7 +586,7 @@ static const cb_safe_function safe_cuDeviceGetLuid = {
     .signature.name = "cuDeviceGetLuid", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetLuid,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetLuid($module, /, dev)\n"
            "--\n\n"
@@ -571,7 +605,7 @@ static const cb_safe_function safe_cuDeviceTotalMem = {
     .signature.name = "cuDeviceTotalMem", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceTotalMem,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceTotalMem($module, /, dev)\n"
            "--\n\n"
@@ -589,7 +623,7 @@ static const cb_safe_function safe_cuDeviceGetTexture1DLinearMaxWidth = {
     .signature.name = "cuDeviceGetTexture1DLinearMaxWidth", .signature.parameters = "pformat|format numChannels dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetTexture1DLinearMaxWidth,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetTexture1DLinearMaxWidth($module, /, pformat, numChannels, dev)\n"
            "--\n\n"
@@ -609,7 +643,7 @@ static const cb_safe_function safe_cuDeviceGetAttribute = {
     .signature.name = "cuDeviceGetAttribute", .signature.parameters = "attrib dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetAttribute($module, /, attrib, dev)\n"
            "--\n\n"
@@ -628,7 +662,7 @@ static const cb_safe_function safe_cuDeviceGetNvSciSyncAttributes = {
     .signature.name = "cuDeviceGetNvSciSyncAttributes", .signature.parameters = "nvSciSyncAttrList dev flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetNvSciSyncAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetNvSciSyncAttributes($module, /, nvSciSyncAttrList, dev, flags)\n"
            "--\n\n"
@@ -647,7 +681,7 @@ static const cb_safe_function safe_cuDeviceSetMemPool = {
     .signature.name = "cuDeviceSetMemPool", .signature.parameters = "dev pool",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceSetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceSetMemPool($module, /, dev, pool)\n"
            "--\n\n"
@@ -665,7 +699,7 @@ static const cb_safe_function safe_cuDeviceGetMemPool = {
     .signature.name = "cuDeviceGetMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetMemPool($module, /, dev)\n"
            "--\n\n"
@@ -683,7 +717,7 @@ static const cb_safe_function safe_cuDeviceGetDefaultMemPool = {
     .signature.name = "cuDeviceGetDefaultMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetDefaultMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetDefaultMemPool($module, /, dev)\n"
            "--\n\n"
@@ -701,7 +735,7 @@ static const cb_safe_function safe_cuDeviceGetExecAffinitySupport = {
     .signature.name = "cuDeviceGetExecAffinitySupport", .signature.parameters = "typename|type dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetExecAffinitySupport,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetExecAffinitySupport($module, /, typename, dev)\n"
            "--\n\n"
@@ -720,7 +754,7 @@ static const cb_safe_function safe_cuFlushGPUDirectRDMAWrites = {
     .signature.name = "cuFlushGPUDirectRDMAWrites", .signature.parameters = "target scope",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFlushGPUDirectRDMAWrites,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFlushGPUDirectRDMAWrites($module, /, target, scope)\n"
            "--\n\n"
@@ -738,7 +772,7 @@ static const cb_safe_function safe_cuDeviceGetProperties = {
     .signature.name = "cuDeviceGetProperties", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetProperties($module, /, dev)\n"
            "--\n\n"
@@ -756,7 +790,7 @@ static const cb_safe_function safe_cuDeviceComputeCapability = {
     .signature.name = "cuDeviceComputeCapability", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceComputeCapability,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceComputeCapability($module, /, dev)\n"
            "--\n\n"
@@ -777,10 +811,10 @@ static const cb_safe_function safe_cuDevicePrimaryCtxRetain = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxRetain,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuDevicePrimaryCtxRelease, 0, CB_NONE, .arguments = {0},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxRetain($module, /, dev)\n"
            "--\n\n"
@@ -807,7 +841,7 @@ static const cb_safe_function safe_cuDevicePrimaryCtxRelease = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuDevicePrimaryCtxRelease,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxRelease($module, /, dev)\n"
            "--\n\n"
@@ -824,7 +858,7 @@ static const cb_safe_function safe_cuDevicePrimaryCtxSetFlags = {
     .signature.name = "cuDevicePrimaryCtxSetFlags", .signature.parameters = "dev flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxSetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxSetFlags($module, /, dev, flags)\n"
            "--\n\n"
@@ -842,7 +876,7 @@ static const cb_safe_function safe_cuDevicePrimaryCtxGetState = {
     .signature.name = "cuDevicePrimaryCtxGetState", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxGetState,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxGetState($module, /, dev)\n"
            "--\n\n"
@@ -861,7 +895,7 @@ static const cb_safe_function safe_cuDevicePrimaryCtxReset = {
     .signature.name = "cuDevicePrimaryCtxReset", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxReset,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxReset($module, /, dev)\n"
            "--\n\n"
@@ -880,10 +914,10 @@ static const cb_safe_function safe_cuCtxCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxCreate($module, /, flags, dev)\n"
            "--\n\n"
@@ -915,10 +949,10 @@ static const cb_safe_function safe_cuCtxCreate_v3 = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxCreate_v3($module, /, paramsArray, flags, dev)\n"
            "--\n\n"
@@ -940,10 +974,10 @@ static const cb_safe_function safe_cuCtxCreate_v4 = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxCreate_v4,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxCreate_v4($module, /, ctxCreateParams, flags, dev)\n"
            "--\n\n"
@@ -972,7 +1006,7 @@ static const cb_safe_function safe_cuCtxDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuCtxDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxDestroy($module, /, ctx)\n"
            "--\n\n"
@@ -989,7 +1023,7 @@ static const cb_safe_function safe_cuCtxPushCurrent = {
     .signature.name = "cuCtxPushCurrent", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxPushCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxPushCurrent($module, /, ctx)\n"
            "--\n\n"
@@ -1006,7 +1040,7 @@ static const cb_safe_function safe_cuCtxPopCurrent = {
     .signature.name = "cuCtxPopCurrent", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxPopCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxPopCurrent($module, /)\n"
            "--\n\n"
@@ -1023,7 +1057,7 @@ static const cb_safe_function safe_cuCtxSetCurrent = {
     .signature.name = "cuCtxSetCurrent", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetCurrent($module, /, ctx)\n"
            "--\n\n"
@@ -1040,7 +1074,7 @@ static const cb_safe_function safe_cuCtxGetCurrent = {
     .signature.name = "cuCtxGetCurrent", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetCurrent($module, /)\n"
            "--\n\n"
@@ -1057,7 +1091,7 @@ static const cb_safe_function safe_cuCtxGetDevice = {
     .signature.name = "cuCtxGetDevice", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetDevice($module, /)\n"
            "--\n\n"
@@ -1074,7 +1108,7 @@ static const cb_safe_function safe_cuCtxGetFlags = {
     .signature.name = "cuCtxGetFlags", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetFlags($module, /)\n"
            "--\n\n"
@@ -1091,7 +1125,7 @@ static const cb_safe_function safe_cuCtxSetFlags = {
     .signature.name = "cuCtxSetFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetFlags($module, /, flags)\n"
            "--\n\n"
@@ -1108,7 +1142,7 @@ static const cb_safe_function safe_cuCtxGetId = {
     .signature.name = "cuCtxGetId", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetId($module, /, ctx)\n"
            "--\n\n"
@@ -1126,7 +1160,7 @@ static const cb_safe_function safe_cuCtxSynchronize = {
     .signature.name = "cuCtxSynchronize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSynchronize($module, /)\n"
            "--\n\n"
@@ -1142,7 +1176,7 @@ static const cb_safe_function safe_cuCtxSetLimit = {
     .signature.name = "cuCtxSetLimit", .signature.parameters = "limit value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetLimit($module, /, limit, value)\n"
            "--\n\n"
@@ -1160,7 +1194,7 @@ static const cb_safe_function safe_cuCtxGetLimit = {
     .signature.name = "cuCtxGetLimit", .signature.parameters = "limit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetLimit($module, /, limit)\n"
            "--\n\n"
@@ -1178,7 +1212,7 @@ static const cb_safe_function safe_cuCtxGetCacheConfig = {
     .signature.name = "cuCtxGetCacheConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetCacheConfig($module, /)\n"
            "--\n\n"
@@ -1195,7 +1229,7 @@ static const cb_safe_function safe_cuCtxSetCacheConfig = {
     .signature.name = "cuCtxSetCacheConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetCacheConfig($module, /, config)\n"
            "--\n\n"
@@ -1212,7 +1246,7 @@ static const cb_safe_function safe_cuCtxGetApiVersion = {
     .signature.name = "cuCtxGetApiVersion", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetApiVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetApiVersion($module, /, ctx)\n"
            "--\n\n"
@@ -1230,7 +1264,7 @@ static const cb_safe_function safe_cuCtxGetStreamPriorityRange = {
     .signature.name = "cuCtxGetStreamPriorityRange", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetStreamPriorityRange,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetStreamPriorityRange($module, /)\n"
            "--\n\n"
@@ -1248,7 +1282,7 @@ static const cb_safe_function safe_cuCtxResetPersistingL2Cache = {
     .signature.name = "cuCtxResetPersistingL2Cache", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxResetPersistingL2Cache,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxResetPersistingL2Cache($module, /)\n"
            "--\n\n"
@@ -1264,7 +1298,7 @@ static const cb_safe_function safe_cuCtxGetExecAffinity = {
     .signature.name = "cuCtxGetExecAffinity", .signature.parameters = "typename|type",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetExecAffinity,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetExecAffinity($module, /, typename)\n"
            "--\n\n"
@@ -1282,7 +1316,7 @@ static const cb_safe_function safe_cuCtxRecordEvent = {
     .signature.name = "cuCtxRecordEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxRecordEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxRecordEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -1300,7 +1334,7 @@ static const cb_safe_function safe_cuCtxWaitEvent = {
     .signature.name = "cuCtxWaitEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxWaitEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxWaitEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -1320,10 +1354,10 @@ static const cb_safe_function safe_cuCtxAttach = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxAttach,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDetach, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxAttach($module, /, flags)\n"
            "--\n\n"
@@ -1350,7 +1384,7 @@ static const cb_safe_function safe_cuCtxDetach = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuCtxDetach,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxDetach($module, /, ctx)\n"
            "--\n\n"
@@ -1367,7 +1401,7 @@ static const cb_safe_function safe_cuCtxGetSharedMemConfig = {
     .signature.name = "cuCtxGetSharedMemConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetSharedMemConfig($module, /)\n"
            "--\n\n"
@@ -1384,7 +1418,7 @@ static const cb_safe_function safe_cuCtxSetSharedMemConfig = {
     .signature.name = "cuCtxSetSharedMemConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetSharedMemConfig($module, /, config)\n"
            "--\n\n"
@@ -1403,10 +1437,10 @@ static const cb_safe_function safe_cuModuleLoad = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoad,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleLoad($module, /, fname)\n"
            "--\n\n"
@@ -1426,10 +1460,10 @@ static const cb_safe_function safe_cuModuleLoadData = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadData,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleLoadData($module, /, image)\n"
            "--\n\n"
@@ -1460,10 +1494,10 @@ static const cb_safe_function safe_cuModuleLoadDataEx = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleLoadDataEx($module, /, image, options=None, optionValues=None)\n"
            "--\n\n"
@@ -1485,10 +1519,10 @@ static const cb_safe_function safe_cuModuleLoadFatBinary = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadFatBinary,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleLoadFatBinary($module, /, fatCubin)\n"
            "--\n\n"
@@ -1515,7 +1549,7 @@ static const cb_safe_function safe_cuModuleUnload = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuModuleUnload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleUnload($module, /, hmod)\n"
            "--\n\n"
@@ -1532,7 +1566,7 @@ static const cb_safe_function safe_cuModuleGetLoadingMode = {
     .signature.name = "cuModuleGetLoadingMode", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetLoadingMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetLoadingMode($module, /)\n"
            "--\n\n"
@@ -1551,10 +1585,10 @@ static const cb_safe_function safe_cuModuleGetFunction = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetFunction,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetFunction($module, /, hmod, name)\n"
            "--\n\n"
@@ -1573,7 +1607,7 @@ static const cb_safe_function safe_cuModuleGetFunctionCount = {
     .signature.name = "cuModuleGetFunctionCount", .signature.parameters = "mod",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetFunctionCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetFunctionCount($module, /, mod)\n"
            "--\n\n"
@@ -1602,10 +1636,10 @@ static const cb_safe_function safe_cuModuleEnumerateFunctions = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleEnumerateFunctions($module, /, mod)\n"
            "--\n\n"
@@ -1625,10 +1659,10 @@ static const cb_safe_function safe_cuModuleGetGlobal = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetGlobal($module, /, hmod, name)\n"
            "--\n\n"
@@ -1660,10 +1694,10 @@ static const cb_safe_function safe_cuLinkCreate = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUlinkState, &destroyer_cuLinkDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkCreate($module, /, options=None, optionValues=None)\n"
            "--\n\n"
@@ -1697,7 +1731,7 @@ static const cb_safe_function safe_cuLinkAddData = {
         {CB_FROM_CALLER, 5, 5, 5, false, NULL}, /* optionValues */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkAddData($module, /, state, typename, data, name, options=None, optionValues=None, *, size=None)\n"
            "--\n\n"
@@ -1733,7 +1767,7 @@ static const cb_safe_function safe_cuLinkAddFile = {
         {CB_FROM_CALLER, 4, 4, 3, false, NULL}, /* optionValues */
     },
     .argument_count = 6,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkAddFile($module, /, state, typename, path, options=None, optionValues=None)\n"
            "--\n\n"
@@ -1756,10 +1790,10 @@ static const cb_safe_function safe_cuLinkComplete = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkComplete,
     .products = (const cb_product[]){
         {&owners_of_host_memory, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlinkState, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkComplete($module, /, state)\n"
            "--\n\n"
@@ -1787,7 +1821,7 @@ static const cb_safe_function safe_cuLinkDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLinkDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkDestroy($module, /, state)\n"
            "--\n\n"
@@ -1806,10 +1840,10 @@ static const cb_safe_function safe_cuModuleGetTexRef = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetTexRef,
     .products = (const cb_product[]){
         {&owners_of_CUtexref, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetTexRef($module, /, hmod, name)\n"
            "--\n\n"
@@ -1830,10 +1864,10 @@ static const cb_safe_function safe_cuModuleGetSurfRef = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetSurfRef,
     .products = (const cb_product[]){
         {&owners_of_CUsurfref, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetSurfRef($module, /, hmod, name)\n"
            "--\n\n"
@@ -1868,10 +1902,10 @@ static const cb_safe_function safe_cuLibraryLoadData = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, &destroyer_cuLibraryUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryLoadData($module, /, code, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
@@ -1909,10 +1943,10 @@ static const cb_safe_function safe_cuLibraryLoadFromFile = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, &destroyer_cuLibraryUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryLoadFromFile($module, /, fileName, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
@@ -1943,7 +1977,7 @@ static const cb_safe_function safe_cuLibraryUnload = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLibraryUnload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryUnload($module, /, library)\n"
            "--\n\n"
@@ -1962,10 +1996,10 @@ static const cb_safe_function safe_cuLibraryGetKernel = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetKernel,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetKernel($module, /, library, name)\n"
            "--\n\n"
@@ -1984,7 +2018,7 @@ static const cb_safe_function safe_cuLibraryGetKernelCount = {
     .signature.name = "cuLibraryGetKernelCount", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetKernelCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetKernelCount($module, /, lib)\n"
            "--\n\n"
@@ -2013,10 +2047,10 @@ static const cb_safe_function safe_cuLibraryEnumerateKernels = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryEnumerateKernels($module, /, lib)\n"
            "--\n\n"
@@ -2036,10 +2070,10 @@ static const cb_safe_function safe_cuLibraryGetModule = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetModule,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetModule($module, /, library)\n"
            "--\n\n"
@@ -2059,10 +2093,10 @@ static const cb_safe_function safe_cuKernelGetFunction = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetFunction,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUkernel, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetFunction($module, /, kernel)\n"
            "--\n\n"
@@ -2082,10 +2116,10 @@ static const cb_safe_function safe_cuKernelGetLibrary = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetLibrary,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUkernel, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetLibrary($module, /, kernel)\n"
            "--\n\n"
@@ -2105,10 +2139,10 @@ static const cb_safe_function safe_cuLibraryGetGlobal = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetGlobal($module, /, library, name)\n"
            "--\n\n"
@@ -2130,10 +2164,10 @@ static const cb_safe_function safe_cuLibraryGetManaged = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetManaged($module, /, library, name)\n"
            "--\n\n"
@@ -2155,10 +2189,10 @@ static const cb_safe_function safe_cuLibraryGetUnifiedFunction = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetUnifiedFunction,
     .products = (const cb_product[]){
         {&owners_of_host_memory, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetUnifiedFunction($module, /, library, symbol)\n"
            "--\n\n"
@@ -2177,7 +2211,7 @@ static const cb_safe_function safe_cuKernelGetAttribute = {
     .signature.name = "cuKernelGetAttribute", .signature.parameters = "attrib kernel dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetAttribute($module, /, attrib, kernel, dev)\n"
            "--\n\n"
@@ -2197,7 +2231,7 @@ static const cb_safe_function safe_cuKernelSetAttribute = {
     .signature.name = "cuKernelSetAttribute", .signature.parameters = "attrib val kernel dev",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelSetAttribute($module, /, attrib, val, kernel, dev)\n"
            "--\n\n"
@@ -2217,7 +2251,7 @@ static const cb_safe_function safe_cuKernelSetCacheConfig = {
     .signature.name = "cuKernelSetCacheConfig", .signature.parameters = "kernel config dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelSetCacheConfig($module, /, kernel, config, dev)\n"
            "--\n\n"
@@ -2249,7 +2283,7 @@ static const cb_safe_function safe_cuKernelGetName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetName($module, /, hfunc)\n"
            "--\n\n"
@@ -2267,7 +2301,7 @@ static const cb_safe_function safe_cuKernelGetParamInfo = {
     .signature.name = "cuKernelGetParamInfo", .signature.parameters = "kernel paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetParamInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetParamInfo($module, /, kernel, paramIndex)\n"
            "--\n\n"
@@ -2287,7 +2321,7 @@ static const cb_safe_function safe_cuMemGetInfo = {
     .signature.name = "cuMemGetInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetInfo($module, /)\n"
            "--\n\n"
@@ -2307,10 +2341,10 @@ static const cb_safe_function safe_cuMemAlloc = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAlloc,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAlloc($module, /, bytesize)\n"
            "--\n\n"
@@ -2330,10 +2364,10 @@ static const cb_safe_function safe_cuMemAllocPitch = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocPitch,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, 1}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocPitch($module, /, WidthInBytes, Height, ElementSizeBytes)\n"
            "--\n\n"
@@ -2363,7 +2397,7 @@ static const cb_safe_function safe_cuMemFree = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemFree,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemFree($module, /, dptr)\n"
            "--\n\n"
@@ -2382,10 +2416,10 @@ static const cb_safe_function safe_cuMemGetAddressRange = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAddressRange,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUdeviceptr, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAddressRange($module, /, dptr)\n"
            "--\n\n"
@@ -2406,10 +2440,10 @@ static const cb_safe_function safe_cuMemAllocHost = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocHost,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocHost($module, /, bytesize)\n"
            "--\n\n"
@@ -2436,7 +2470,7 @@ static const cb_safe_function safe_cuMemFreeHost = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemFreeHost,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemFreeHost($module, /, p)\n"
            "--\n\n"
@@ -2455,10 +2489,10 @@ static const cb_safe_function safe_cuMemHostAlloc = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostAlloc,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostAlloc($module, /, bytesize, Flags)\n"
            "--\n\n"
@@ -2479,10 +2513,10 @@ static const cb_safe_function safe_cuMemHostGetDevicePointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostGetDevicePointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_address, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostGetDevicePointer($module, /, p, Flags)\n"
            "--\n\n"
@@ -2501,7 +2535,7 @@ static const cb_safe_function safe_cuMemHostGetFlags = {
     .signature.name = "cuMemHostGetFlags", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostGetFlags($module, /, p)\n"
            "--\n\n"
@@ -2521,10 +2555,10 @@ static const cb_safe_function safe_cuMemAllocManaged = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocManaged($module, /, bytesize, flags)\n"
            "--\n\n"
@@ -2555,10 +2589,10 @@ static const cb_safe_function safe_cuDeviceRegisterAsyncNotification = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUasyncCallbackHandle, &destroyer_cuDeviceUnregisterAsyncNotification, 0, CB_NONE, .arguments = {0, CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData=None)\n"
            "--\n\n"
@@ -2588,7 +2622,7 @@ static const cb_safe_function safe_cuDeviceUnregisterAsyncNotification = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuDeviceUnregisterAsyncNotification,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
@@ -2606,7 +2640,7 @@ static const cb_safe_function safe_cuDeviceGetByPCIBusId = {
     .signature.name = "cuDeviceGetByPCIBusId", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetByPCIBusId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetByPCIBusId($module, /, pciBusId)\n"
            "--\n\n"
@@ -2638,7 +2672,7 @@ static const cb_safe_function safe_cuDeviceGetPCIBusId = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetPCIBusId($module, /, dev)\n"
            "--\n\n"
@@ -2656,7 +2690,7 @@ static const cb_safe_function safe_cuIpcGetEventHandle = {
     .signature.name = "cuIpcGetEventHandle", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcGetEventHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcGetEventHandle($module, /, event)\n"
            "--\n\n"
@@ -2676,10 +2710,10 @@ static const cb_safe_function safe_cuIpcOpenEventHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcOpenEventHandle,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
@@ -2697,7 +2731,7 @@ static const cb_safe_function safe_cuIpcGetMemHandle = {
     .signature.name = "cuIpcGetMemHandle", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcGetMemHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcGetMemHandle($module, /, dptr)\n"
            "--\n\n"
@@ -2717,10 +2751,10 @@ static const cb_safe_function safe_cuIpcOpenMemHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcOpenMemHandle,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuIpcCloseMemHandle, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcOpenMemHandle($module, /, handle, Flags)\n"
            "--\n\n"
@@ -2748,7 +2782,7 @@ static const cb_safe_function safe_cuIpcCloseMemHandle = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuIpcCloseMemHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcCloseMemHandle($module, /, dptr)\n"
            "--\n\n"
@@ -2777,10 +2811,10 @@ static const cb_safe_function safe_cuMemHostRegister = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemHostUnregister, CB_NONE, 0, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 1, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostRegister($module, /, p, Flags, *, bytesize=None)\n"
            "--\n\n"
@@ -2809,7 +2843,7 @@ static const cb_safe_function safe_cuMemHostUnregister = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemHostUnregister,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostUnregister($module, /, p)\n"
            "--\n\n"
@@ -2826,7 +2860,7 @@ static const cb_safe_function safe_cuMemcpy = {
     .signature.name = "cuMemcpy", .signature.parameters = "dst src ByteCount",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy($module, /, dst, src, ByteCount)\n"
            "--\n\n"
@@ -2845,7 +2879,7 @@ static const cb_safe_function safe_cuMemcpyPeer = {
     .signature.name = "cuMemcpyPeer", .signature.parameters = "dstDevice dstContext srcDevice srcContext ByteCount",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyPeer($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount)\n"
            "--\n\n"
@@ -2876,7 +2910,7 @@ static const cb_safe_function safe_cuMemcpyHtoD = {
         {CB_FROM_SIZE, 1, 2, CB_NONE, false, NULL}, /* ByteCount */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyHtoD($module, /, dstDevice, srcHost, *, ByteCount=None)\n"
            "--\n\n"
@@ -2905,7 +2939,7 @@ static const cb_safe_function safe_cuMemcpyDtoH = {
         {CB_FROM_SIZE, 0, 2, CB_NONE, false, NULL}, /* ByteCount */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoH($module, /, dstHost, srcDevice, *, ByteCount=None)\n"
            "--\n\n"
@@ -2924,7 +2958,7 @@ static const cb_safe_function safe_cuMemcpyDtoD = {
     .signature.name = "cuMemcpyDtoD", .signature.parameters = "dstDevice srcDevice ByteCount",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoD,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoD($module, /, dstDevice, srcDevice, ByteCount)\n"
            "--\n\n"
@@ -2943,7 +2977,7 @@ static const cb_safe_function safe_cuMemcpyDtoA = {
     .signature.name = "cuMemcpyDtoA", .signature.parameters = "dstArray dstOffset srcDevice ByteCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoA,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoA($module, /, dstArray, dstOffset, srcDevice, ByteCount)\n"
            "--\n\n"
@@ -2963,7 +2997,7 @@ static const cb_safe_function safe_cuMemcpyAtoD = {
     .signature.name = "cuMemcpyAtoD", .signature.parameters = "dstDevice srcArray srcOffset ByteCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoD,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoD($module, /, dstDevice, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
@@ -2994,7 +3028,7 @@ static const cb_safe_function safe_cuMemcpyHtoA = {
         {CB_FROM_SIZE, 2, 3, CB_NONE, false, NULL}, /* ByteCount */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyHtoA($module, /, dstArray, dstOffset, srcHost, *, ByteCount=None)\n"
            "--\n\n"
@@ -3025,7 +3059,7 @@ static const cb_safe_function safe_cuMemcpyAtoH = {
         {CB_FROM_SIZE, 0, 3, CB_NONE, false, NULL}, /* ByteCount */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoH($module, /, dstHost, srcArray, srcOffset, *, ByteCount=None)\n"
            "--\n\n"
@@ -3045,7 +3079,7 @@ static const cb_safe_function safe_cuMemcpyAtoA = {
     .signature.name = "cuMemcpyAtoA", .signature.parameters = "dstArray dstOffset srcArray srcOffset ByteCount",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoA,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoA($module, /, dstArray, dstOffset, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
@@ -3066,7 +3100,7 @@ static const cb_safe_function safe_cuMemcpy2D = {
     .signature.name = "cuMemcpy2D", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy2D($module, /, pCopy)\n"
            "--\n\n"
@@ -3083,7 +3117,7 @@ static const cb_safe_function safe_cuMemcpy2DUnaligned = {
     .signature.name = "cuMemcpy2DUnaligned", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2DUnaligned,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy2DUnaligned($module, /, pCopy)\n"
            "--\n\n"
@@ -3100,7 +3134,7 @@ static const cb_safe_function safe_cuMemcpy3D = {
     .signature.name = "cuMemcpy3D", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3D($module, /, pCopy)\n"
            "--\n\n"
@@ -3117,7 +3151,7 @@ static const cb_safe_function safe_cuMemcpy3DPeer = {
     .signature.name = "cuMemcpy3DPeer", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DPeer($module, /, pCopy)\n"
            "--\n\n"
@@ -3134,7 +3168,7 @@ static const cb_safe_function safe_cuMemcpyAsync = {
     .signature.name = "cuMemcpyAsync", .signature.parameters = "dst src ByteCount hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAsync($module, /, dst, src, ByteCount, hStream)\n"
            "--\n\n"
@@ -3154,7 +3188,7 @@ static const cb_safe_function safe_cuMemcpyPeerAsync = {
     .signature.name = "cuMemcpyPeerAsync", .signature.parameters = "dstDevice dstContext srcDevice srcContext ByteCount hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyPeerAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyPeerAsync($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)\n"
            "--\n\n"
@@ -3187,7 +3221,7 @@ static const cb_safe_function safe_cuMemcpyHtoDAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyHtoDAsync($module, /, dstDevice, srcHost, hStream, *, ByteCount=None)\n"
            "--\n\n"
@@ -3218,7 +3252,7 @@ static const cb_safe_function safe_cuMemcpyDtoHAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoHAsync($module, /, dstHost, srcDevice, hStream, *, ByteCount=None)\n"
            "--\n\n"
@@ -3238,7 +3272,7 @@ static const cb_safe_function safe_cuMemcpyDtoDAsync = {
     .signature.name = "cuMemcpyDtoDAsync", .signature.parameters = "dstDevice srcDevice ByteCount hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoDAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoDAsync($module, /, dstDevice, srcDevice, ByteCount, hStream)\n"
            "--\n\n"
@@ -3270,7 +3304,7 @@ static const cb_safe_function safe_cuMemcpyHtoAAsync = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyHtoAAsync($module, /, dstArray, dstOffset, srcHost, hStream, *, ByteCount=None)\n"
            "--\n\n"
@@ -3303,7 +3337,7 @@ static const cb_safe_function safe_cuMemcpyAtoHAsync = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoHAsync($module, /, dstHost, srcArray, srcOffset, hStream, *, ByteCount=None)\n"
            "--\n\n"
@@ -3324,7 +3358,7 @@ static const cb_safe_function safe_cuMemcpy2DAsync = {
     .signature.name = "cuMemcpy2DAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy2DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
@@ -3342,7 +3376,7 @@ static const cb_safe_function safe_cuMemcpy3DAsync = {
     .signature.name = "cuMemcpy3DAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
@@ -3360,7 +3394,7 @@ static const cb_safe_function safe_cuMemcpy3DPeerAsync = {
     .signature.name = "cuMemcpy3DPeerAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DPeerAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DPeerAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
@@ -3393,7 +3427,7 @@ static const cb_safe_function safe_cuMemcpyBatchAsync = {
         {CB_FROM_CALLER, 5, 5, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyBatchAsync($module, /, dsts, srcs, sizes, attrs, attrsIdxs, hStream)\n"
            "--\n\n"
@@ -3427,7 +3461,7 @@ static const cb_safe_function safe_cuMemcpy3DBatchAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DBatchAsync($module, /, opList, flags, hStream)\n"
            "--\n\n"
@@ -3447,7 +3481,7 @@ static const cb_safe_function safe_cuMemsetD8 = {
     .signature.name = "cuMemsetD8", .signature.parameters = "dstDevice uc N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD8($module, /, dstDevice, uc, N)\n"
            "--\n\n"
@@ -3466,7 +3500,7 @@ static const cb_safe_function safe_cuMemsetD16 = {
     .signature.name = "cuMemsetD16", .signature.parameters = "dstDevice us N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD16,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD16($module, /, dstDevice, us, N)\n"
            "--\n\n"
@@ -3485,7 +3519,7 @@ static const cb_safe_function safe_cuMemsetD32 = {
     .signature.name = "cuMemsetD32", .signature.parameters = "dstDevice ui N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD32,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD32($module, /, dstDevice, ui, N)\n"
            "--\n\n"
@@ -3504,7 +3538,7 @@ static const cb_safe_function safe_cuMemsetD2D8 = {
     .signature.name = "cuMemsetD2D8", .signature.parameters = "dstDevice dstPitch uc Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D8($module, /, dstDevice, dstPitch, uc, Width, Height)\n"
            "--\n\n"
@@ -3525,7 +3559,7 @@ static const cb_safe_function safe_cuMemsetD2D16 = {
     .signature.name = "cuMemsetD2D16", .signature.parameters = "dstDevice dstPitch us Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D16,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D16($module, /, dstDevice, dstPitch, us, Width, Height)\n"
            "--\n\n"
@@ -3546,7 +3580,7 @@ static const cb_safe_function safe_cuMemsetD2D32 = {
     .signature.name = "cuMemsetD2D32", .signature.parameters = "dstDevice dstPitch ui Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D32,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D32($module, /, dstDevice, dstPitch, ui, Width, Height)\n"
            "--\n\n"
@@ -3567,7 +3601,7 @@ static const cb_safe_function safe_cuMemsetD8Async = {
     .signature.name = "cuMemsetD8Async", .signature.parameters = "dstDevice uc N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD8Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD8Async($module, /, dstDevice, uc, N, hStream)\n"
            "--\n\n"
@@ -3587,7 +3621,7 @@ static const cb_safe_function safe_cuMemsetD16Async = {
     .signature.name = "cuMemsetD16Async", .signature.parameters = "dstDevice us N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD16Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD16Async($module, /, dstDevice, us, N, hStream)\n"
            "--\n\n"
@@ -3607,7 +3641,7 @@ static const cb_safe_function safe_cuMemsetD32Async = {
     .signature.name = "cuMemsetD32Async", .signature.parameters = "dstDevice ui N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD32Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD32Async($module, /, dstDevice, ui, N, hStream)\n"
            "--\n\n"
@@ -3627,7 +3661,7 @@ static const cb_safe_function safe_cuMemsetD2D8Async = {
     .signature.name = "cuMemsetD2D8Async", .signature.parameters = "dstDevice dstPitch uc Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D8Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D8Async($module, /, dstDevice, dstPitch, uc, Width, Height, hStream)\n"
            "--\n\n"
@@ -3649,7 +3683,7 @@ static const cb_safe_function safe_cuMemsetD2D16Async = {
     .signature.name = "cuMemsetD2D16Async", .signature.parameters = "dstDevice dstPitch us Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D16Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D16Async($module, /, dstDevice, dstPitch, us, Width, Height, hStream)\n"
            "--\n\n"
@@ -3671,7 +3705,7 @@ static const cb_safe_function safe_cuMemsetD2D32Async = {
     .signature.name = "cuMemsetD2D32Async", .signature.parameters = "dstDevice dstPitch ui Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D32Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D32Async($module, /, dstDevice, dstPitch, ui, Width, Height, hStream)\n"
            "--\n\n"
@@ -3695,10 +3729,10 @@ static const cb_safe_function safe_cuArrayCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayCreate,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cuArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayCreate($module, /, pAllocateArray)\n"
            "--\n\n"
@@ -3716,7 +3750,7 @@ static const cb_safe_function safe_cuArrayGetDescriptor = {
     .signature.name = "cuArrayGetDescriptor", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetDescriptor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetDescriptor($module, /, hArray)\n"
            "--\n\n"
@@ -3734,7 +3768,7 @@ static const cb_safe_function safe_cuArrayGetSparseProperties = {
     .signature.name = "cuArrayGetSparseProperties", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetSparseProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetSparseProperties($module, /, array)\n"
            "--\n\n"
@@ -3752,7 +3786,7 @@ static const cb_safe_function safe_cuMipmappedArrayGetSparseProperties = {
     .signature.name = "cuMipmappedArrayGetSparseProperties", .signature.parameters = "mipmap",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetSparseProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayGetSparseProperties($module, /, mipmap)\n"
            "--\n\n"
@@ -3770,7 +3804,7 @@ static const cb_safe_function safe_cuArrayGetMemoryRequirements = {
     .signature.name = "cuArrayGetMemoryRequirements", .signature.parameters = "array device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetMemoryRequirements,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetMemoryRequirements($module, /, array, device)\n"
            "--\n\n"
@@ -3789,7 +3823,7 @@ static const cb_safe_function safe_cuMipmappedArrayGetMemoryRequirements = {
     .signature.name = "cuMipmappedArrayGetMemoryRequirements", .signature.parameters = "mipmap device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetMemoryRequirements,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayGetMemoryRequirements($module, /, mipmap, device)\n"
            "--\n\n"
@@ -3810,10 +3844,10 @@ static const cb_safe_function safe_cuArrayGetPlane = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetPlane,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUarray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetPlane($module, /, hArray, planeIdx)\n"
            "--\n\n"
@@ -3841,7 +3875,7 @@ static const cb_safe_function safe_cuArrayDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuArrayDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayDestroy($module, /, hArray)\n"
            "--\n\n"
@@ -3860,10 +3894,10 @@ static const cb_safe_function safe_cuArray3DCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArray3DCreate,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cuArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArray3DCreate($module, /, pAllocateArray)\n"
            "--\n\n"
@@ -3881,7 +3915,7 @@ static const cb_safe_function safe_cuArray3DGetDescriptor = {
     .signature.name = "cuArray3DGetDescriptor", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArray3DGetDescriptor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArray3DGetDescriptor($module, /, hArray)\n"
            "--\n\n"
@@ -3901,10 +3935,10 @@ static const cb_safe_function safe_cuMipmappedArrayCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayCreate($module, /, pMipmappedArrayDesc, numMipmapLevels)\n"
            "--\n\n"
@@ -3925,10 +3959,10 @@ static const cb_safe_function safe_cuMipmappedArrayGetLevel = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetLevel,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmipmappedArray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayGetLevel($module, /, hMipmappedArray, level)\n"
            "--\n\n"
@@ -3956,7 +3990,7 @@ static const cb_safe_function safe_cuMipmappedArrayDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMipmappedArrayDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayDestroy($module, /, hMipmappedArray)\n"
            "--\n\n"
@@ -3973,7 +4007,7 @@ static const cb_safe_function safe_cuMemGetHandleForAddressRange = {
     .signature.name = "cuMemGetHandleForAddressRange", .signature.parameters = "dptr size handleType flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetHandleForAddressRange,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetHandleForAddressRange($module, /, dptr, size, handleType, flags)\n"
            "--\n\n"
@@ -4005,7 +4039,7 @@ static const cb_safe_function safe_cuMemBatchDecompressAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemBatchDecompressAsync($module, /, paramsArray, flags, stream)\n"
            "--\n\n"
@@ -4027,10 +4061,10 @@ static const cb_safe_function safe_cuMemAddressReserve = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAddressReserve,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemAddressFree, 0, CB_NONE, .arguments = {CB_ITSELF, 0},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAddressReserve($module, /, size, alignment, addr, flags)\n"
            "--\n\n"
@@ -4061,7 +4095,7 @@ static const cb_safe_function safe_cuMemAddressFree = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuMemAddressFree,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAddressFree($module, /, ptr, size)\n"
            "--\n\n"
@@ -4081,10 +4115,10 @@ static const cb_safe_function safe_cuMemCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemCreate($module, /, size, prop, flags)\n"
            "--\n\n"
@@ -4113,7 +4147,7 @@ static const cb_safe_function safe_cuMemRelease = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemRelease,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemRelease($module, /, handle)\n"
            "--\n\n"
@@ -4132,10 +4166,10 @@ static const cb_safe_function safe_cuMemMap = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemMap,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemUnmap, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
-         .parent = 3, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 3, .parent_type = &cb_type_CUmemGenericAllocationHandle, .holds_like = CB_NONE, .size = {1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemMap($module, /, ptr, size, offset, handle, flags)\n"
            "--\n\n"
@@ -4167,7 +4201,7 @@ static const cb_safe_function safe_cuMemMapArrayAsync = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemMapArrayAsync($module, /, mapInfoList, hStream)\n"
            "--\n\n"
@@ -4195,7 +4229,7 @@ static const cb_safe_function safe_cuMemUnmap = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuMemUnmap,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemUnmap($module, /, ptr, size)\n"
            "--\n\n"
@@ -4224,7 +4258,7 @@ static const cb_safe_function safe_cuMemSetAccess = {
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemSetAccess($module, /, ptr, size, desc=None)\n"
            "--\n\n"
@@ -4243,7 +4277,7 @@ static const cb_safe_function safe_cuMemGetAccess = {
     .signature.name = "cuMemGetAccess", .signature.parameters = "location ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAccess($module, /, location, ptr)\n"
            "--\n\n"
@@ -4262,7 +4296,7 @@ static const cb_safe_function safe_cuMemExportToShareableHandle = {
     .signature.name = "cuMemExportToShareableHandle", .signature.parameters = "handle handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemExportToShareableHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemExportToShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
@@ -4284,10 +4318,10 @@ static const cb_safe_function safe_cuMemImportFromShareableHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemImportFromShareableHandle($module, /, osHandle, shHandleType)\n"
            "--\n\n"
@@ -4306,7 +4340,7 @@ static const cb_safe_function safe_cuMemGetAllocationGranularity = {
     .signature.name = "cuMemGetAllocationGranularity", .signature.parameters = "prop option",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAllocationGranularity,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAllocationGranularity($module, /, prop, option)\n"
            "--\n\n"
@@ -4325,7 +4359,7 @@ static const cb_safe_function safe_cuMemGetAllocationPropertiesFromHandle = {
     .signature.name = "cuMemGetAllocationPropertiesFromHandle", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAllocationPropertiesFromHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAllocationPropertiesFromHandle($module, /, handle)\n"
            "--\n\n"
@@ -4345,10 +4379,10 @@ static const cb_safe_function safe_cuMemRetainAllocationHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRetainAllocationHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemRetainAllocationHandle($module, /, addr)\n"
            "--\n\n"
@@ -4376,7 +4410,7 @@ static const cb_safe_function safe_cuMemFreeAsync = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuMemFreeAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemFreeAsync($module, /, dptr, hStream)\n"
            "--\n\n"
@@ -4396,10 +4430,10 @@ static const cb_safe_function safe_cuMemAllocAsync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 1},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocAsync($module, /, bytesize, hStream)\n"
            "--\n\n"
@@ -4418,7 +4452,7 @@ static const cb_safe_function safe_cuMemPoolTrimTo = {
     .signature.name = "cuMemPoolTrimTo", .signature.parameters = "pool minBytesToKeep",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolTrimTo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolTrimTo($module, /, pool, minBytesToKeep)\n"
            "--\n\n"
@@ -4436,7 +4470,7 @@ static const cb_safe_function safe_cuMemPoolSetAttribute = {
     .signature.name = "cuMemPoolSetAttribute", .signature.parameters = "pool attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolSetAttribute($module, /, pool, attr, value)\n"
            "--\n\n"
@@ -4455,7 +4489,7 @@ static const cb_safe_function safe_cuMemPoolGetAttribute = {
     .signature.name = "cuMemPoolGetAttribute", .signature.parameters = "pool attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolGetAttribute($module, /, pool, attr)\n"
            "--\n\n"
@@ -4484,7 +4518,7 @@ static const cb_safe_function safe_cuMemPoolSetAccess = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolSetAccess($module, /, pool, map=None)\n"
            "--\n\n"
@@ -4502,7 +4536,7 @@ static const cb_safe_function safe_cuMemPoolGetAccess = {
     .signature.name = "cuMemPoolGetAccess", .signature.parameters = "memPool location",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolGetAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolGetAccess($module, /, memPool, location)\n"
            "--\n\n"
@@ -4523,10 +4557,10 @@ static const cb_safe_function safe_cuMemPoolCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cuMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
@@ -4553,7 +4587,7 @@ static const cb_safe_function safe_cuMemPoolDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemPoolDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolDestroy($module, /, pool)\n"
            "--\n\n"
@@ -4572,10 +4606,10 @@ static const cb_safe_function safe_cuMemAllocFromPoolAsync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocFromPoolAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocFromPoolAsync($module, /, bytesize, pool, hStream)\n"
            "--\n\n"
@@ -4595,7 +4629,7 @@ static const cb_safe_function safe_cuMemPoolExportToShareableHandle = {
     .signature.name = "cuMemPoolExportToShareableHandle", .signature.parameters = "pool handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolExportToShareableHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolExportToShareableHandle($module, /, pool, handleType, flags)\n"
            "--\n\n"
@@ -4617,10 +4651,10 @@ static const cb_safe_function safe_cuMemPoolImportFromShareableHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cuMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolImportFromShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
@@ -4640,7 +4674,7 @@ static const cb_safe_function safe_cuMemPoolExportPointer = {
     .signature.name = "cuMemPoolExportPointer", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolExportPointer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolExportPointer($module, /, ptr)\n"
            "--\n\n"
@@ -4660,10 +4694,10 @@ static const cb_safe_function safe_cuMemPoolImportPointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolImportPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
+         .parent = 0, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolImportPointer($module, /, pool, shareData)\n"
            "--\n\n"
@@ -4684,10 +4718,10 @@ static const cb_safe_function safe_cuMulticastCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastCreate($module, /, prop)\n"
            "--\n\n"
@@ -4705,7 +4739,7 @@ static const cb_safe_function safe_cuMulticastAddDevice = {
     .signature.name = "cuMulticastAddDevice", .signature.parameters = "mcHandle dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastAddDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastAddDevice($module, /, mcHandle, dev)\n"
            "--\n\n"
@@ -4723,7 +4757,8 @@ static const cb_safe_function safe_cuMulticastBindMem = {
     .signature.name = "cuMulticastBindMem", .signature.parameters = "mcHandle mcOffset memHandle memOffset size flags",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindMem,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 1, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastBindMem($module, /, mcHandle, mcOffset, memHandle, memOffset, size, flags)\n"
            "--\n\n"
@@ -4745,7 +4780,8 @@ static const cb_safe_function safe_cuMulticastBindAddr = {
     .signature.name = "cuMulticastBindAddr", .signature.parameters = "mcHandle mcOffset memptr size flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindAddr,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 1, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastBindAddr($module, /, mcHandle, mcOffset, memptr, size, flags)\n"
            "--\n\n"
@@ -4766,7 +4802,8 @@ static const cb_safe_function safe_cuMulticastUnbind = {
     .signature.name = "cuMulticastUnbind", .signature.parameters = "mcHandle dev mcOffset size",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastUnbind,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 2, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastUnbind($module, /, mcHandle, dev, mcOffset, size)\n"
            "--\n\n"
@@ -4786,7 +4823,7 @@ static const cb_safe_function safe_cuMulticastGetGranularity = {
     .signature.name = "cuMulticastGetGranularity", .signature.parameters = "prop option",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastGetGranularity,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastGetGranularity($module, /, prop, option)\n"
            "--\n\n"
@@ -4805,7 +4842,7 @@ static const cb_safe_function safe_cuPointerGetAttribute = {
     .signature.name = "cuPointerGetAttribute", .signature.parameters = "attribute ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuPointerGetAttribute($module, /, attribute, ptr)\n"
            "--\n\n"
@@ -4824,7 +4861,7 @@ static const cb_safe_function safe_cuMemPrefetchAsync = {
     .signature.name = "cuMemPrefetchAsync", .signature.parameters = "devPtr count dstDevice hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPrefetchAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPrefetchAsync($module, /, devPtr, count, dstDevice, hStream)\n"
            "--\n\n"
@@ -4844,7 +4881,7 @@ static const cb_safe_function safe_cuMemPrefetchAsync_v2 = {
     .signature.name = "cuMemPrefetchAsync_v2", .signature.parameters = "devPtr count location flags hStream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPrefetchAsync_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPrefetchAsync_v2($module, /, devPtr, count, location, flags, hStream)\n"
            "--\n\n"
@@ -4865,7 +4902,7 @@ static const cb_safe_function safe_cuMemAdvise = {
     .signature.name = "cuMemAdvise", .signature.parameters = "devPtr count advice device",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAdvise,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAdvise($module, /, devPtr, count, advice, device)\n"
            "--\n\n"
@@ -4885,7 +4922,7 @@ static const cb_safe_function safe_cuMemAdvise_v2 = {
     .signature.name = "cuMemAdvise_v2", .signature.parameters = "devPtr count advice location",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAdvise_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAdvise_v2($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
@@ -4905,7 +4942,7 @@ static const cb_safe_function safe_cuMemRangeGetAttribute = {
     .signature.name = "cuMemRangeGetAttribute", .signature.parameters = "dataSize attribute devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRangeGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
@@ -4938,7 +4975,7 @@ static const cb_safe_function safe_cuMemRangeGetAttributes = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemRangeGetAttributes($module, /, dataSizes, attributes, devPtr, count)\n"
            "--\n\n"
@@ -4959,7 +4996,7 @@ static const cb_safe_function safe_cuPointerSetAttribute = {
     .signature.name = "cuPointerSetAttribute", .signature.parameters = "value attribute ptr",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuPointerSetAttribute($module, /, value, attribute, ptr)\n"
            "--\n\n"
@@ -4988,7 +5025,7 @@ static const cb_safe_function safe_cuPointerGetAttributes = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* ptr */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuPointerGetAttributes($module, /, attributes, ptr)\n"
            "--\n\n"
@@ -5009,10 +5046,10 @@ static const cb_safe_function safe_cuStreamCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamCreate($module, /, Flags)\n"
            "--\n\n"
@@ -5032,10 +5069,10 @@ static const cb_safe_function safe_cuStreamCreateWithPriority = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCreateWithPriority,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamCreateWithPriority($module, /, flags, priority)\n"
            "--\n\n"
@@ -5054,7 +5091,7 @@ static const cb_safe_function safe_cuStreamGetPriority = {
     .signature.name = "cuStreamGetPriority", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetPriority,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetPriority($module, /, hStream)\n"
            "--\n\n"
@@ -5072,7 +5109,7 @@ static const cb_safe_function safe_cuStreamGetDevice = {
     .signature.name = "cuStreamGetDevice", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetDevice($module, /, hStream)\n"
            "--\n\n"
@@ -5090,7 +5127,7 @@ static const cb_safe_function safe_cuStreamGetFlags = {
     .signature.name = "cuStreamGetFlags", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetFlags($module, /, hStream)\n"
            "--\n\n"
@@ -5108,7 +5145,7 @@ static const cb_safe_function safe_cuStreamGetId = {
     .signature.name = "cuStreamGetId", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetId($module, /, hStream)\n"
            "--\n\n"
@@ -5126,7 +5163,7 @@ static const cb_safe_function safe_cuStreamGetCtx = {
     .signature.name = "cuStreamGetCtx", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCtx,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetCtx($module, /, hStream)\n"
            "--\n\n"
@@ -5144,7 +5181,7 @@ static const cb_safe_function safe_cuStreamGetCtx_v2 = {
     .signature.name = "cuStreamGetCtx_v2", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCtx_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetCtx_v2($module, /, hStream)\n"
            "--\n\n"
@@ -5163,7 +5200,7 @@ static const cb_safe_function safe_cuStreamWaitEvent = {
     .signature.name = "cuStreamWaitEvent", .signature.parameters = "hStream hEvent Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWaitEvent($module, /, hStream, hEvent, Flags)\n"
            "--\n\n"
@@ -5182,7 +5219,7 @@ static const cb_safe_function safe_cuStreamAddCallback = {
     .signature.name = "cuStreamAddCallback", .signature.parameters = "hStream callback userData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamAddCallback,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamAddCallback($module, /, hStream, callback, userData, flags)\n"
            "--\n\n"
@@ -5202,7 +5239,7 @@ static const cb_safe_function safe_cuStreamBeginCapture = {
     .signature.name = "cuStreamBeginCapture", .signature.parameters = "hStream mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamBeginCapture,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamBeginCapture($module, /, hStream, mode)\n"
            "--\n\n"
@@ -5233,7 +5270,7 @@ static const cb_safe_function safe_cuStreamBeginCaptureToGraph = {
         {CB_FROM_CALLER, 4, 4, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 6,
-    .held_by = CB_NONE, .lent = 1, .lent_to = 0,
+    .lent_type = &cb_type_CUgraph, .lent = 1, .lent_to = 0,
     .signature.doc =
            "cuStreamBeginCaptureToGraph($module, /, hStream, hGraph, dependencies, dependencyData, mode)\n"
            "--\n\n"
@@ -5254,7 +5291,7 @@ static const cb_safe_function safe_cuThreadExchangeStreamCaptureMode = {
     .signature.name = "cuThreadExchangeStreamCaptureMode", .signature.parameters = "mode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuThreadExchangeStreamCaptureMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuThreadExchangeStreamCaptureMode($module, /, mode)\n"
            "--\n\n"
@@ -5274,10 +5311,10 @@ static const cb_safe_function safe_cuStreamEndCapture = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamEndCapture,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = true, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = true, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamEndCapture($module, /, hStream)\n"
            "--\n\n"
@@ -5295,7 +5332,7 @@ static const cb_safe_function safe_cuStreamIsCapturing = {
     .signature.name = "cuStreamIsCapturing", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamIsCapturing,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamIsCapturing($module, /, hStream)\n"
            "--\n\n"
@@ -5329,7 +5366,7 @@ static const cb_safe_function safe_cuStreamGetCaptureInfo = {
         {.position = 3, .count = 4, .is_text = false},
     },
     .result_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetCaptureInfo($module, /, hStream)\n"
            "--\n\n"
@@ -5367,7 +5404,7 @@ static const cb_safe_function safe_cuStreamGetCaptureInfo_v3 = {
         {.position = 4, .count = 5, .is_text = false},
     },
     .result_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetCaptureInfo_v3($module, /, hStream)\n"
            "--\n\n"
@@ -5400,7 +5437,7 @@ static const cb_safe_function safe_cuStreamUpdateCaptureDependencies = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamUpdateCaptureDependencies($module, /, hStream, dependencies, flags)\n"
            "--\n\n"
@@ -5431,7 +5468,7 @@ static const cb_safe_function safe_cuStreamUpdateCaptureDependencies_v2 = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamUpdateCaptureDependencies_v2($module, /, hStream, dependencies, dependencyData, flags)\n"
            "--\n\n"
@@ -5451,7 +5488,7 @@ static const cb_safe_function safe_cuStreamAttachMemAsync = {
     .signature.name = "cuStreamAttachMemAsync", .signature.parameters = "hStream dptr length flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamAttachMemAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamAttachMemAsync($module, /, hStream, dptr, length, flags)\n"
            "--\n\n"
@@ -5471,7 +5508,7 @@ static const cb_safe_function safe_cuStreamQuery = {
     .signature.name = "cuStreamQuery", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamQuery,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamQuery($module, /, hStream)\n"
            "--\n\n"
@@ -5488,7 +5525,7 @@ static const cb_safe_function safe_cuStreamSynchronize = {
     .signature.name = "cuStreamSynchronize", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamSynchronize($module, /, hStream)\n"
            "--\n\n"
@@ -5514,7 +5551,7 @@ static const cb_safe_function safe_cuStreamDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuStreamDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamDestroy($module, /, hStream)\n"
            "--\n\n"
@@ -5531,7 +5568,7 @@ static const cb_safe_function safe_cuStreamCopyAttributes = {
     .signature.name = "cuStreamCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCopyAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
@@ -5549,7 +5586,7 @@ static const cb_safe_function safe_cuStreamGetAttribute = {
     .signature.name = "cuStreamGetAttribute", .signature.parameters = "hStream attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetAttribute($module, /, hStream, attr)\n"
            "--\n\n"
@@ -5568,7 +5605,7 @@ static const cb_safe_function safe_cuStreamSetAttribute = {
     .signature.name = "cuStreamSetAttribute", .signature.parameters = "hStream attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamSetAttribute($module, /, hStream, attr, value)\n"
            "--\n\n"
@@ -5589,10 +5626,10 @@ static const cb_safe_function safe_cuEventCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventCreate,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventCreate($module, /, Flags)\n"
            "--\n\n"
@@ -5610,7 +5647,7 @@ static const cb_safe_function safe_cuEventRecord = {
     .signature.name = "cuEventRecord", .signature.parameters = "hEvent hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventRecord,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventRecord($module, /, hEvent, hStream)\n"
            "--\n\n"
@@ -5628,7 +5665,7 @@ static const cb_safe_function safe_cuEventRecordWithFlags = {
     .signature.name = "cuEventRecordWithFlags", .signature.parameters = "hEvent hStream flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventRecordWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventRecordWithFlags($module, /, hEvent, hStream, flags)\n"
            "--\n\n"
@@ -5647,7 +5684,7 @@ static const cb_safe_function safe_cuEventQuery = {
     .signature.name = "cuEventQuery", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventQuery,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventQuery($module, /, hEvent)\n"
            "--\n\n"
@@ -5664,7 +5701,7 @@ static const cb_safe_function safe_cuEventSynchronize = {
     .signature.name = "cuEventSynchronize", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventSynchronize($module, /, hEvent)\n"
            "--\n\n"
@@ -5690,7 +5727,7 @@ static const cb_safe_function safe_cuEventDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuEventDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventDestroy($module, /, hEvent)\n"
            "--\n\n"
@@ -5707,7 +5744,7 @@ static const cb_safe_function safe_cuEventElapsedTime = {
     .signature.name = "cuEventElapsedTime", .signature.parameters = "hStart hEnd",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventElapsedTime,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventElapsedTime($module, /, hStart, hEnd)\n"
            "--\n\n"
@@ -5726,7 +5763,7 @@ static const cb_safe_function safe_cuEventElapsedTime_v2 = {
     .signature.name = "cuEventElapsedTime_v2", .signature.parameters = "hStart hEnd",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventElapsedTime_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventElapsedTime_v2($module, /, hStart, hEnd)\n"
            "--\n\n"
@@ -5747,10 +5784,10 @@ static const cb_safe_function safe_cuImportExternalMemory = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuImportExternalMemory,
     .products = (const cb_product[]){
         {&owners_of_CUexternalMemory, &destroyer_cuDestroyExternalMemory, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
@@ -5770,10 +5807,10 @@ static const cb_safe_function safe_cuExternalMemoryGetMappedBuffer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuExternalMemoryGetMappedBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
@@ -5794,10 +5831,10 @@ static const cb_safe_function safe_cuExternalMemoryGetMappedMipmappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuExternalMemoryGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
@@ -5825,7 +5862,7 @@ static const cb_safe_function safe_cuDestroyExternalMemory = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuDestroyExternalMemory,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDestroyExternalMemory($module, /, extMem)\n"
            "--\n\n"
@@ -5844,10 +5881,10 @@ static const cb_safe_function safe_cuImportExternalSemaphore = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuImportExternalSemaphore,
     .products = (const cb_product[]){
         {&owners_of_CUexternalSemaphore, &destroyer_cuDestroyExternalSemaphore, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
@@ -5876,7 +5913,7 @@ static const cb_safe_function safe_cuSignalExternalSemaphoresAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSignalExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
@@ -5906,7 +5943,7 @@ static const cb_safe_function safe_cuWaitExternalSemaphoresAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuWaitExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
@@ -5934,7 +5971,7 @@ static const cb_safe_function safe_cuDestroyExternalSemaphore = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuDestroyExternalSemaphore,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDestroyExternalSemaphore($module, /, extSem)\n"
            "--\n\n"
@@ -5951,7 +5988,7 @@ static const cb_safe_function safe_cuStreamWaitValue32 = {
     .signature.name = "cuStreamWaitValue32", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitValue32,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWaitValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
@@ -5971,7 +6008,7 @@ static const cb_safe_function safe_cuStreamWaitValue64 = {
     .signature.name = "cuStreamWaitValue64", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitValue64,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWaitValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
@@ -5991,7 +6028,7 @@ static const cb_safe_function safe_cuStreamWriteValue32 = {
     .signature.name = "cuStreamWriteValue32", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWriteValue32,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWriteValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
@@ -6011,7 +6048,7 @@ static const cb_safe_function safe_cuStreamWriteValue64 = {
     .signature.name = "cuStreamWriteValue64", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWriteValue64,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWriteValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
@@ -6042,7 +6079,7 @@ static const cb_safe_function safe_cuStreamBatchMemOp = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamBatchMemOp($module, /, stream, paramArray, flags)\n"
            "--\n\n"
@@ -6061,7 +6098,7 @@ static const cb_safe_function safe_cuFuncGetAttribute = {
     .signature.name = "cuFuncGetAttribute", .signature.parameters = "attrib hfunc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetAttribute($module, /, attrib, hfunc)\n"
            "--\n\n"
@@ -6080,7 +6117,7 @@ static const cb_safe_function safe_cuFuncSetAttribute = {
     .signature.name = "cuFuncSetAttribute", .signature.parameters = "hfunc attrib value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetAttribute($module, /, hfunc, attrib, value)\n"
            "--\n\n"
@@ -6099,7 +6136,7 @@ static const cb_safe_function safe_cuFuncSetCacheConfig = {
     .signature.name = "cuFuncSetCacheConfig", .signature.parameters = "hfunc config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetCacheConfig($module, /, hfunc, config)\n"
            "--\n\n"
@@ -6119,10 +6156,10 @@ static const cb_safe_function safe_cuFuncGetModule = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetModule,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUfunction, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetModule($module, /, hfunc)\n"
            "--\n\n"
@@ -6153,7 +6190,7 @@ static const cb_safe_function safe_cuFuncGetName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetName($module, /, hfunc)\n"
            "--\n\n"
@@ -6171,7 +6208,7 @@ static const cb_safe_function safe_cuFuncGetParamInfo = {
     .signature.name = "cuFuncGetParamInfo", .signature.parameters = "func paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetParamInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetParamInfo($module, /, func, paramIndex)\n"
            "--\n\n"
@@ -6191,7 +6228,7 @@ static const cb_safe_function safe_cuFuncIsLoaded = {
     .signature.name = "cuFuncIsLoaded", .signature.parameters = "function",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncIsLoaded,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncIsLoaded($module, /, function)\n"
            "--\n\n"
@@ -6209,7 +6246,7 @@ static const cb_safe_function safe_cuFuncLoad = {
     .signature.name = "cuFuncLoad", .signature.parameters = "function",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncLoad,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncLoad($module, /, function)\n"
            "--\n\n"
@@ -6244,7 +6281,7 @@ static const cb_safe_function safe_cuLaunchKernel = {
         {CB_FROM_CALLER, 10, 10, CB_NONE, false, NULL}, /* extra */
     },
     .argument_count = 11,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra=None)\n"
            "--\n\n"
@@ -6282,7 +6319,7 @@ static const cb_safe_function safe_cuLaunchKernelEx = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* extra */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchKernelEx($module, /, config, f, kernelParams, extra=None)\n"
            "--\n\n"
@@ -6302,7 +6339,7 @@ static const cb_safe_function safe_cuLaunchCooperativeKernel = {
     .signature.name = "cuLaunchCooperativeKernel", .signature.parameters = "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams",
     .signature.parameter_count = 10, .signature.required = 10, .positional = 10,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchCooperativeKernel,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchCooperativeKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams)\n"
            "--\n\n"
@@ -6338,7 +6375,7 @@ static const cb_safe_function safe_cuLaunchCooperativeKernelMultiDevice = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchCooperativeKernelMultiDevice($module, /, launchParamsList, flags)\n"
            "--\n\n"
@@ -6366,7 +6403,7 @@ static const cb_safe_function safe_cuLaunchHostFunc = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* userData */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchHostFunc($module, /, hStream, fn, userData=None)\n"
            "--\n\n"
@@ -6385,7 +6422,7 @@ static const cb_safe_function safe_cuFuncSetBlockShape = {
     .signature.name = "cuFuncSetBlockShape", .signature.parameters = "hfunc x y z",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetBlockShape,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetBlockShape($module, /, hfunc, x, y, z)\n"
            "--\n\n"
@@ -6405,7 +6442,7 @@ static const cb_safe_function safe_cuFuncSetSharedSize = {
     .signature.name = "cuFuncSetSharedSize", .signature.parameters = "hfunc numbytes|bytes",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetSharedSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetSharedSize($module, /, hfunc, numbytes)\n"
            "--\n\n"
@@ -6423,7 +6460,7 @@ static const cb_safe_function safe_cuParamSetSize = {
     .signature.name = "cuParamSetSize", .signature.parameters = "hfunc numbytes",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetSize($module, /, hfunc, numbytes)\n"
            "--\n\n"
@@ -6441,7 +6478,7 @@ static const cb_safe_function safe_cuParamSeti = {
     .signature.name = "cuParamSeti", .signature.parameters = "hfunc offset value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSeti,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSeti($module, /, hfunc, offset, value)\n"
            "--\n\n"
@@ -6460,7 +6497,7 @@ static const cb_safe_function safe_cuParamSetf = {
     .signature.name = "cuParamSetf", .signature.parameters = "hfunc offset value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetf,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetf($module, /, hfunc, offset, value)\n"
            "--\n\n"
@@ -6490,7 +6527,7 @@ static const cb_safe_function safe_cuParamSetv = {
         {CB_FROM_SIZE, 2, 3, CB_NONE, false, NULL}, /* numbytes */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetv($module, /, hfunc, offset, ptr, *, numbytes=None)\n"
            "--\n\n"
@@ -6510,7 +6547,7 @@ static const cb_safe_function safe_cuLaunch = {
     .signature.name = "cuLaunch", .signature.parameters = "f",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunch,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunch($module, /, f)\n"
            "--\n\n"
@@ -6527,7 +6564,7 @@ static const cb_safe_function safe_cuLaunchGrid = {
     .signature.name = "cuLaunchGrid", .signature.parameters = "f grid_width grid_height",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchGrid,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchGrid($module, /, f, grid_width, grid_height)\n"
            "--\n\n"
@@ -6546,7 +6583,7 @@ static const cb_safe_function safe_cuLaunchGridAsync = {
     .signature.name = "cuLaunchGridAsync", .signature.parameters = "f grid_width grid_height hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchGridAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchGridAsync($module, /, f, grid_width, grid_height, hStream)\n"
            "--\n\n"
@@ -6566,7 +6603,7 @@ static const cb_safe_function safe_cuParamSetTexRef = {
     .signature.name = "cuParamSetTexRef", .signature.parameters = "hfunc texunit hTexRef",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetTexRef,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetTexRef($module, /, hfunc, texunit, hTexRef)\n"
            "--\n\n"
@@ -6585,7 +6622,7 @@ static const cb_safe_function safe_cuFuncSetSharedMemConfig = {
     .signature.name = "cuFuncSetSharedMemConfig", .signature.parameters = "hfunc config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetSharedMemConfig($module, /, hfunc, config)\n"
            "--\n\n"
@@ -6605,10 +6642,10 @@ static const cb_safe_function safe_cuGraphCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphCreate($module, /, flags)\n"
            "--\n\n"
@@ -6639,10 +6676,11 @@ static const cb_safe_function safe_cuGraphAddKernelNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddKernelNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -6662,7 +6700,7 @@ static const cb_safe_function safe_cuGraphKernelNodeGetParams = {
     .signature.name = "cuGraphKernelNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -6680,7 +6718,8 @@ static const cb_safe_function safe_cuGraphKernelNodeSetParams = {
     .signature.name = "cuGraphKernelNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -6712,10 +6751,11 @@ static const cb_safe_function safe_cuGraphAddMemcpyNode = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddMemcpyNode($module, /, hGraph, dependencies, copyParams, ctx)\n"
            "--\n\n"
@@ -6736,7 +6776,7 @@ static const cb_safe_function safe_cuGraphMemcpyNodeGetParams = {
     .signature.name = "cuGraphMemcpyNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemcpyNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemcpyNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -6754,7 +6794,8 @@ static const cb_safe_function safe_cuGraphMemcpyNodeSetParams = {
     .signature.name = "cuGraphMemcpyNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemcpyNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemcpyNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -6786,10 +6827,11 @@ static const cb_safe_function safe_cuGraphAddMemsetNode = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddMemsetNode($module, /, hGraph, dependencies, memsetParams, ctx)\n"
            "--\n\n"
@@ -6810,7 +6852,7 @@ static const cb_safe_function safe_cuGraphMemsetNodeGetParams = {
     .signature.name = "cuGraphMemsetNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemsetNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemsetNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -6828,7 +6870,8 @@ static const cb_safe_function safe_cuGraphMemsetNodeSetParams = {
     .signature.name = "cuGraphMemsetNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemsetNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemsetNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -6859,10 +6902,11 @@ static const cb_safe_function safe_cuGraphAddHostNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddHostNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -6882,7 +6926,7 @@ static const cb_safe_function safe_cuGraphHostNodeGetParams = {
     .signature.name = "cuGraphHostNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphHostNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphHostNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -6900,7 +6944,8 @@ static const cb_safe_function safe_cuGraphHostNodeSetParams = {
     .signature.name = "cuGraphHostNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphHostNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphHostNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -6931,10 +6976,11 @@ static const cb_safe_function safe_cuGraphAddChildGraphNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddChildGraphNode($module, /, hGraph, dependencies, childGraph)\n"
            "--\n\n"
@@ -6956,10 +7002,10 @@ static const cb_safe_function safe_cuGraphChildGraphNodeGetGraph = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphChildGraphNodeGetGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphChildGraphNodeGetGraph($module, /, hNode)\n"
            "--\n\n"
@@ -6989,10 +7035,11 @@ static const cb_safe_function safe_cuGraphAddEmptyNode = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddEmptyNode($module, /, hGraph, dependencies=None)\n"
            "--\n\n"
@@ -7024,10 +7071,11 @@ static const cb_safe_function safe_cuGraphAddEventRecordNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddEventRecordNode($module, /, hGraph, dependencies, event)\n"
            "--\n\n"
@@ -7049,10 +7097,10 @@ static const cb_safe_function safe_cuGraphEventRecordNodeGetEvent = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventRecordNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventRecordNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
@@ -7070,7 +7118,8 @@ static const cb_safe_function safe_cuGraphEventRecordNodeSetEvent = {
     .signature.name = "cuGraphEventRecordNodeSetEvent", .signature.parameters = "hNode event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventRecordNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventRecordNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
@@ -7101,10 +7150,11 @@ static const cb_safe_function safe_cuGraphAddEventWaitNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddEventWaitNode($module, /, hGraph, dependencies, event)\n"
            "--\n\n"
@@ -7126,10 +7176,10 @@ static const cb_safe_function safe_cuGraphEventWaitNodeGetEvent = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventWaitNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventWaitNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
@@ -7147,7 +7197,8 @@ static const cb_safe_function safe_cuGraphEventWaitNodeSetEvent = {
     .signature.name = "cuGraphEventWaitNodeSetEvent", .signature.parameters = "hNode event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventWaitNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventWaitNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
@@ -7178,10 +7229,11 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresSignalNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddExternalSemaphoresSignalNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -7201,7 +7253,7 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeGetParams 
     .signature.name = "cuGraphExternalSemaphoresSignalNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresSignalNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresSignalNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7219,7 +7271,8 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeSetParams 
     .signature.name = "cuGraphExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresSignalNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -7250,10 +7303,11 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresWaitNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddExternalSemaphoresWaitNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -7273,7 +7327,7 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeGetParams = 
     .signature.name = "cuGraphExternalSemaphoresWaitNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresWaitNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresWaitNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7291,7 +7345,8 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeSetParams = 
     .signature.name = "cuGraphExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresWaitNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -7322,10 +7377,11 @@ static const cb_safe_function safe_cuGraphAddBatchMemOpNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddBatchMemOpNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -7345,7 +7401,7 @@ static const cb_safe_function safe_cuGraphBatchMemOpNodeGetParams = {
     .signature.name = "cuGraphBatchMemOpNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphBatchMemOpNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphBatchMemOpNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7363,7 +7419,8 @@ static const cb_safe_function safe_cuGraphBatchMemOpNodeSetParams = {
     .signature.name = "cuGraphBatchMemOpNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphBatchMemOpNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphBatchMemOpNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -7381,7 +7438,8 @@ static const cb_safe_function safe_cuGraphExecBatchMemOpNodeSetParams = {
     .signature.name = "cuGraphExecBatchMemOpNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecBatchMemOpNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecBatchMemOpNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -7413,10 +7471,11 @@ static const cb_safe_function safe_cuGraphAddMemAllocNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddMemAllocNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -7436,7 +7495,7 @@ static const cb_safe_function safe_cuGraphMemAllocNodeGetParams = {
     .signature.name = "cuGraphMemAllocNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemAllocNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemAllocNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7467,10 +7526,11 @@ static const cb_safe_function safe_cuGraphAddMemFreeNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddMemFreeNode($module, /, hGraph, dependencies, dptr)\n"
            "--\n\n"
@@ -7492,10 +7552,10 @@ static const cb_safe_function safe_cuGraphMemFreeNodeGetParams = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemFreeNodeGetParams,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemFreeNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7513,7 +7573,7 @@ static const cb_safe_function safe_cuDeviceGraphMemTrim = {
     .signature.name = "cuDeviceGraphMemTrim", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGraphMemTrim,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGraphMemTrim($module, /, device)\n"
            "--\n\n"
@@ -7530,7 +7590,7 @@ static const cb_safe_function safe_cuDeviceGetGraphMemAttribute = {
     .signature.name = "cuDeviceGetGraphMemAttribute", .signature.parameters = "device attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetGraphMemAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetGraphMemAttribute($module, /, device, attr)\n"
            "--\n\n"
@@ -7549,7 +7609,7 @@ static const cb_safe_function safe_cuDeviceSetGraphMemAttribute = {
     .signature.name = "cuDeviceSetGraphMemAttribute", .signature.parameters = "device attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceSetGraphMemAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceSetGraphMemAttribute($module, /, device, attr, value)\n"
            "--\n\n"
@@ -7570,10 +7630,10 @@ static const cb_safe_function safe_cuGraphClone = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphClone($module, /, originalGraph)\n"
            "--\n\n"
@@ -7593,10 +7653,10 @@ static const cb_safe_function safe_cuGraphNodeFindInClone = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeFindInClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeFindInClone($module, /, hOriginalNode, hClonedGraph)\n"
            "--\n\n"
@@ -7615,7 +7675,7 @@ static const cb_safe_function safe_cuGraphNodeGetType = {
     .signature.name = "cuGraphNodeGetType", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetType,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetType($module, /, hNode)\n"
            "--\n\n"
@@ -7649,10 +7709,10 @@ static const cb_safe_function safe_cuGraphGetNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphGetNodes($module, /, hGraph)\n"
            "--\n\n"
@@ -7686,10 +7746,10 @@ static const cb_safe_function safe_cuGraphGetRootNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphGetRootNodes($module, /, hGraph)\n"
            "--\n\n"
@@ -7724,12 +7784,12 @@ static const cb_safe_function safe_cuGraphGetEdges = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
         {&owners_of_CUgraphNode, NULL, 1, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphGetEdges($module, /, hGraph)\n"
            "--\n\n"
@@ -7766,12 +7826,12 @@ static const cb_safe_function safe_cuGraphGetEdges_v2 = {
     .result_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
         {&owners_of_CUgraphNode, NULL, 1, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphGetEdges_v2($module, /, hGraph)\n"
            "--\n\n"
@@ -7807,10 +7867,10 @@ static const cb_safe_function safe_cuGraphNodeGetDependencies = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetDependencies($module, /, hNode)\n"
            "--\n\n"
@@ -7845,10 +7905,10 @@ static const cb_safe_function safe_cuGraphNodeGetDependencies_v2 = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetDependencies_v2($module, /, hNode)\n"
            "--\n\n"
@@ -7883,10 +7943,10 @@ static const cb_safe_function safe_cuGraphNodeGetDependentNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetDependentNodes($module, /, hNode)\n"
            "--\n\n"
@@ -7921,10 +7981,10 @@ static const cb_safe_function safe_cuGraphNodeGetDependentNodes_v2 = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetDependentNodes_v2($module, /, hNode)\n"
            "--\n\n"
@@ -7954,7 +8014,7 @@ static const cb_safe_function safe_cuGraphAddDependencies = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddDependencies($module, /, hGraph, from_=None, to=None)\n"
            "--\n\n"
@@ -7985,7 +8045,7 @@ static const cb_safe_function safe_cuGraphAddDependencies_v2 = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddDependencies_v2($module, /, hGraph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
@@ -8016,7 +8076,7 @@ static const cb_safe_function safe_cuGraphRemoveDependencies = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphRemoveDependencies($module, /, hGraph, from_=None, to=None)\n"
            "--\n\n"
@@ -8047,7 +8107,7 @@ static const cb_safe_function safe_cuGraphRemoveDependencies_v2 = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphRemoveDependencies_v2($module, /, hGraph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
@@ -8076,7 +8136,7 @@ static const cb_safe_function safe_cuGraphDestroyNode = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphDestroyNode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphDestroyNode($module, /, hNode)\n"
            "--\n\n"
@@ -8095,10 +8155,10 @@ static const cb_safe_function safe_cuGraphInstantiate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphInstantiate($module, /, hGraph, flags)\n"
            "--\n\n"
@@ -8119,10 +8179,10 @@ static const cb_safe_function safe_cuGraphInstantiateWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphInstantiateWithFlags($module, /, hGraph, flags)\n"
            "--\n\n"
@@ -8143,10 +8203,10 @@ static const cb_safe_function safe_cuGraphInstantiateWithParams = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiateWithParams,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphInstantiateWithParams($module, /, hGraph, instantiateParams)\n"
            "--\n\n"
@@ -8165,7 +8225,7 @@ static const cb_safe_function safe_cuGraphExecGetFlags = {
     .signature.name = "cuGraphExecGetFlags", .signature.parameters = "hGraphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecGetFlags($module, /, hGraphExec)\n"
            "--\n\n"
@@ -8183,7 +8243,8 @@ static const cb_safe_function safe_cuGraphExecKernelNodeSetParams = {
     .signature.name = "cuGraphExecKernelNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecKernelNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecKernelNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8202,7 +8263,8 @@ static const cb_safe_function safe_cuGraphExecMemcpyNodeSetParams = {
     .signature.name = "cuGraphExecMemcpyNodeSetParams", .signature.parameters = "hGraphExec hNode copyParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecMemcpyNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecMemcpyNodeSetParams($module, /, hGraphExec, hNode, copyParams, ctx)\n"
            "--\n\n"
@@ -8222,7 +8284,8 @@ static const cb_safe_function safe_cuGraphExecMemsetNodeSetParams = {
     .signature.name = "cuGraphExecMemsetNodeSetParams", .signature.parameters = "hGraphExec hNode memsetParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecMemsetNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecMemsetNodeSetParams($module, /, hGraphExec, hNode, memsetParams, ctx)\n"
            "--\n\n"
@@ -8242,7 +8305,8 @@ static const cb_safe_function safe_cuGraphExecHostNodeSetParams = {
     .signature.name = "cuGraphExecHostNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecHostNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecHostNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8261,7 +8325,8 @@ static const cb_safe_function safe_cuGraphExecChildGraphNodeSetParams = {
     .signature.name = "cuGraphExecChildGraphNodeSetParams", .signature.parameters = "hGraphExec hNode childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecChildGraphNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecChildGraphNodeSetParams($module, /, hGraphExec, hNode, childGraph)\n"
            "--\n\n"
@@ -8280,7 +8345,8 @@ static const cb_safe_function safe_cuGraphExecEventRecordNodeSetEvent = {
     .signature.name = "cuGraphExecEventRecordNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecEventRecordNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -8299,7 +8365,8 @@ static const cb_safe_function safe_cuGraphExecEventWaitNodeSetEvent = {
     .signature.name = "cuGraphExecEventWaitNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecEventWaitNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -8318,7 +8385,8 @@ static const cb_safe_function safe_cuGraphExecExternalSemaphoresSignalNodeSetPar
     .signature.name = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecExternalSemaphoresSignalNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8337,7 +8405,8 @@ static const cb_safe_function safe_cuGraphExecExternalSemaphoresWaitNodeSetParam
     .signature.name = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecExternalSemaphoresWaitNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8356,7 +8425,7 @@ static const cb_safe_function safe_cuGraphNodeSetEnabled = {
     .signature.name = "cuGraphNodeSetEnabled", .signature.parameters = "hGraphExec hNode isEnabled",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeSetEnabled,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeSetEnabled($module, /, hGraphExec, hNode, isEnabled)\n"
            "--\n\n"
@@ -8375,7 +8444,7 @@ static const cb_safe_function safe_cuGraphNodeGetEnabled = {
     .signature.name = "cuGraphNodeGetEnabled", .signature.parameters = "hGraphExec hNode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetEnabled,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetEnabled($module, /, hGraphExec, hNode)\n"
            "--\n\n"
@@ -8394,7 +8463,7 @@ static const cb_safe_function safe_cuGraphUpload = {
     .signature.name = "cuGraphUpload", .signature.parameters = "hGraphExec hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphUpload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphUpload($module, /, hGraphExec, hStream)\n"
            "--\n\n"
@@ -8412,7 +8481,7 @@ static const cb_safe_function safe_cuGraphLaunch = {
     .signature.name = "cuGraphLaunch", .signature.parameters = "hGraphExec hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphLaunch,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphLaunch($module, /, hGraphExec, hStream)\n"
            "--\n\n"
@@ -8439,7 +8508,7 @@ static const cb_safe_function safe_cuGraphExecDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphExecDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecDestroy($module, /, hGraphExec)\n"
            "--\n\n"
@@ -8465,7 +8534,7 @@ static const cb_safe_function safe_cuGraphDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphDestroy($module, /, hGraph)\n"
            "--\n\n"
@@ -8482,7 +8551,7 @@ static const cb_safe_function safe_cuGraphExecUpdate = {
     .signature.name = "cuGraphExecUpdate", .signature.parameters = "hGraphExec hGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecUpdate,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecUpdate($module, /, hGraphExec, hGraph)\n"
            "--\n\n"
@@ -8501,7 +8570,7 @@ static const cb_safe_function safe_cuGraphKernelNodeCopyAttributes = {
     .signature.name = "cuGraphKernelNodeCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeCopyAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
@@ -8519,7 +8588,7 @@ static const cb_safe_function safe_cuGraphKernelNodeGetAttribute = {
     .signature.name = "cuGraphKernelNodeGetAttribute", .signature.parameters = "hNode attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeGetAttribute($module, /, hNode, attr)\n"
            "--\n\n"
@@ -8538,7 +8607,8 @@ static const cb_safe_function safe_cuGraphKernelNodeSetAttribute = {
     .signature.name = "cuGraphKernelNodeSetAttribute", .signature.parameters = "hNode attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeSetAttribute,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
@@ -8557,7 +8627,7 @@ static const cb_safe_function safe_cuGraphDebugDotPrint = {
     .signature.name = "cuGraphDebugDotPrint", .signature.parameters = "hGraph path flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphDebugDotPrint,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphDebugDotPrint($module, /, hGraph, path, flags)\n"
            "--\n\n"
@@ -8578,10 +8648,10 @@ static const cb_safe_function safe_cuUserObjectCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cuUserObjectRelease, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
@@ -8604,10 +8674,10 @@ static const cb_safe_function safe_cuUserObjectRetain = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectRetain,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cuUserObjectRelease, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuUserObjectRetain($module, /, object, count)\n"
            "--\n\n"
@@ -8636,7 +8706,7 @@ static const cb_safe_function safe_cuUserObjectRelease = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuUserObjectRelease,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
@@ -8654,7 +8724,7 @@ static const cb_safe_function safe_cuGraphRetainUserObject = {
     .signature.name = "cuGraphRetainUserObject", .signature.parameters = "graph object count flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphRetainUserObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphRetainUserObject($module, /, graph, object, count, flags)\n"
            "--\n\n"
@@ -8674,7 +8744,7 @@ static const cb_safe_function safe_cuGraphReleaseUserObject = {
     .signature.name = "cuGraphReleaseUserObject", .signature.parameters = "graph object count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphReleaseUserObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphReleaseUserObject($module, /, graph, object, count)\n"
            "--\n\n"
@@ -8706,10 +8776,11 @@ static const cb_safe_function safe_cuGraphAddNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -8743,10 +8814,11 @@ static const cb_safe_function safe_cuGraphAddNode_v2 = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddNode_v2($module, /, hGraph, dependencies, dependencyData, nodeParams)\n"
            "--\n\n"
@@ -8767,7 +8839,8 @@ static const cb_safe_function safe_cuGraphNodeSetParams = {
     .signature.name = "cuGraphNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -8785,7 +8858,8 @@ static const cb_safe_function safe_cuGraphExecNodeSetParams = {
     .signature.name = "cuGraphExecNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8806,10 +8880,10 @@ static const cb_safe_function safe_cuGraphConditionalHandleCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphConditionalHandleCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphConditionalHandle, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphConditionalHandleCreate($module, /, hGraph, ctx, defaultLaunchValue, flags)\n"
            "--\n\n"
@@ -8830,7 +8904,7 @@ static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessor =
     .signature.name = "cuOccupancyMaxActiveBlocksPerMultiprocessor", .signature.parameters = "func blockSize dynamicSMemSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveBlocksPerMultiprocessor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxActiveBlocksPerMultiprocessor($module, /, func, blockSize, dynamicSMemSize)\n"
            "--\n\n"
@@ -8850,7 +8924,7 @@ static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessorWi
     .signature.name = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .signature.parameters = "func blockSize dynamicSMemSize flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags($module, /, func, blockSize, dynamicSMemSize, flags)\n"
            "--\n\n"
@@ -8871,7 +8945,7 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSize = {
     .signature.name = "cuOccupancyMaxPotentialBlockSize", .signature.parameters = "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialBlockSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxPotentialBlockSize($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit)\n"
            "--\n\n"
@@ -8893,7 +8967,7 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSizeWithFlags = {
     .signature.name = "cuOccupancyMaxPotentialBlockSizeWithFlags", .signature.parameters = "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialBlockSizeWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxPotentialBlockSizeWithFlags($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit, flags)\n"
            "--\n\n"
@@ -8916,7 +8990,7 @@ static const cb_safe_function safe_cuOccupancyAvailableDynamicSMemPerBlock = {
     .signature.name = "cuOccupancyAvailableDynamicSMemPerBlock", .signature.parameters = "func numBlocks blockSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyAvailableDynamicSMemPerBlock,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyAvailableDynamicSMemPerBlock($module, /, func, numBlocks, blockSize)\n"
            "--\n\n"
@@ -8936,7 +9010,7 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialClusterSize = {
     .signature.name = "cuOccupancyMaxPotentialClusterSize", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialClusterSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxPotentialClusterSize($module, /, func, config)\n"
            "--\n\n"
@@ -8955,7 +9029,7 @@ static const cb_safe_function safe_cuOccupancyMaxActiveClusters = {
     .signature.name = "cuOccupancyMaxActiveClusters", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveClusters,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxActiveClusters($module, /, func, config)\n"
            "--\n\n"
@@ -8974,7 +9048,8 @@ static const cb_safe_function safe_cuTexRefSetArray = {
     .signature.name = "cuTexRefSetArray", .signature.parameters = "hTexRef hArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetArray($module, /, hTexRef, hArray, Flags)\n"
            "--\n\n"
@@ -8993,7 +9068,8 @@ static const cb_safe_function safe_cuTexRefSetMipmappedArray = {
     .signature.name = "cuTexRefSetMipmappedArray", .signature.parameters = "hTexRef hMipmappedArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmappedArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmappedArray($module, /, hTexRef, hMipmappedArray, Flags)\n"
            "--\n\n"
@@ -9012,7 +9088,8 @@ static const cb_safe_function safe_cuTexRefSetAddress = {
     .signature.name = "cuTexRefSetAddress", .signature.parameters = "hTexRef dptr numbytes|bytes",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetAddress($module, /, hTexRef, dptr, numbytes)\n"
            "--\n\n"
@@ -9032,7 +9109,8 @@ static const cb_safe_function safe_cuTexRefSetAddress2D = {
     .signature.name = "cuTexRefSetAddress2D", .signature.parameters = "hTexRef desc dptr Pitch",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddress2D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetAddress2D($module, /, hTexRef, desc, dptr, Pitch)\n"
            "--\n\n"
@@ -9052,7 +9130,7 @@ static const cb_safe_function safe_cuTexRefSetFormat = {
     .signature.name = "cuTexRefSetFormat", .signature.parameters = "hTexRef fmt NumPackedComponents",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFormat,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetFormat($module, /, hTexRef, fmt, NumPackedComponents)\n"
            "--\n\n"
@@ -9071,7 +9149,7 @@ static const cb_safe_function safe_cuTexRefSetAddressMode = {
     .signature.name = "cuTexRefSetAddressMode", .signature.parameters = "hTexRef dim am",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddressMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetAddressMode($module, /, hTexRef, dim, am)\n"
            "--\n\n"
@@ -9090,7 +9168,7 @@ static const cb_safe_function safe_cuTexRefSetFilterMode = {
     .signature.name = "cuTexRefSetFilterMode", .signature.parameters = "hTexRef fm",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFilterMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetFilterMode($module, /, hTexRef, fm)\n"
            "--\n\n"
@@ -9108,7 +9186,7 @@ static const cb_safe_function safe_cuTexRefSetMipmapFilterMode = {
     .signature.name = "cuTexRefSetMipmapFilterMode", .signature.parameters = "hTexRef fm",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapFilterMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmapFilterMode($module, /, hTexRef, fm)\n"
            "--\n\n"
@@ -9126,7 +9204,7 @@ static const cb_safe_function safe_cuTexRefSetMipmapLevelBias = {
     .signature.name = "cuTexRefSetMipmapLevelBias", .signature.parameters = "hTexRef bias",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapLevelBias,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmapLevelBias($module, /, hTexRef, bias)\n"
            "--\n\n"
@@ -9144,7 +9222,7 @@ static const cb_safe_function safe_cuTexRefSetMipmapLevelClamp = {
     .signature.name = "cuTexRefSetMipmapLevelClamp", .signature.parameters = "hTexRef minMipmapLevelClamp maxMipmapLevelClamp",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapLevelClamp,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmapLevelClamp($module, /, hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp)\n"
            "--\n\n"
@@ -9163,7 +9241,7 @@ static const cb_safe_function safe_cuTexRefSetMaxAnisotropy = {
     .signature.name = "cuTexRefSetMaxAnisotropy", .signature.parameters = "hTexRef maxAniso",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMaxAnisotropy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMaxAnisotropy($module, /, hTexRef, maxAniso)\n"
            "--\n\n"
@@ -9190,7 +9268,7 @@ static const cb_safe_function safe_cuTexRefSetBorderColor = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pBorderColor */
     },
     .argument_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetBorderColor($module, /, hTexRef, pBorderColor=None)\n"
            "--\n\n"
@@ -9208,7 +9286,7 @@ static const cb_safe_function safe_cuTexRefSetFlags = {
     .signature.name = "cuTexRefSetFlags", .signature.parameters = "hTexRef Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetFlags($module, /, hTexRef, Flags)\n"
            "--\n\n"
@@ -9226,7 +9304,7 @@ static const cb_safe_function safe_cuTexRefGetAddress = {
     .signature.name = "cuTexRefGetAddress", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetAddress($module, /, hTexRef)\n"
            "--\n\n"
@@ -9244,7 +9322,7 @@ static const cb_safe_function safe_cuTexRefGetArray = {
     .signature.name = "cuTexRefGetArray", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetArray($module, /, hTexRef)\n"
            "--\n\n"
@@ -9262,7 +9340,7 @@ static const cb_safe_function safe_cuTexRefGetMipmappedArray = {
     .signature.name = "cuTexRefGetMipmappedArray", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmappedArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmappedArray($module, /, hTexRef)\n"
            "--\n\n"
@@ -9280,7 +9358,7 @@ static const cb_safe_function safe_cuTexRefGetAddressMode = {
     .signature.name = "cuTexRefGetAddressMode", .signature.parameters = "hTexRef dim",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetAddressMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetAddressMode($module, /, hTexRef, dim)\n"
            "--\n\n"
@@ -9299,7 +9377,7 @@ static const cb_safe_function safe_cuTexRefGetFilterMode = {
     .signature.name = "cuTexRefGetFilterMode", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFilterMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetFilterMode($module, /, hTexRef)\n"
            "--\n\n"
@@ -9317,7 +9395,7 @@ static const cb_safe_function safe_cuTexRefGetFormat = {
     .signature.name = "cuTexRefGetFormat", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFormat,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetFormat($module, /, hTexRef)\n"
            "--\n\n"
@@ -9336,7 +9414,7 @@ static const cb_safe_function safe_cuTexRefGetMipmapFilterMode = {
     .signature.name = "cuTexRefGetMipmapFilterMode", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapFilterMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmapFilterMode($module, /, hTexRef)\n"
            "--\n\n"
@@ -9354,7 +9432,7 @@ static const cb_safe_function safe_cuTexRefGetMipmapLevelBias = {
     .signature.name = "cuTexRefGetMipmapLevelBias", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapLevelBias,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmapLevelBias($module, /, hTexRef)\n"
            "--\n\n"
@@ -9372,7 +9450,7 @@ static const cb_safe_function safe_cuTexRefGetMipmapLevelClamp = {
     .signature.name = "cuTexRefGetMipmapLevelClamp", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapLevelClamp,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmapLevelClamp($module, /, hTexRef)\n"
            "--\n\n"
@@ -9391,7 +9469,7 @@ static const cb_safe_function safe_cuTexRefGetMaxAnisotropy = {
     .signature.name = "cuTexRefGetMaxAnisotropy", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMaxAnisotropy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMaxAnisotropy($module, /, hTexRef)\n"
            "--\n\n"
@@ -9409,7 +9487,7 @@ static const cb_safe_function safe_cuTexRefGetBorderColor = {
     .signature.name = "cuTexRefGetBorderColor", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetBorderColor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetBorderColor($module, /, hTexRef)\n"
            "--\n\n"
@@ -9427,7 +9505,7 @@ static const cb_safe_function safe_cuTexRefGetFlags = {
     .signature.name = "cuTexRefGetFlags", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetFlags($module, /, hTexRef)\n"
            "--\n\n"
@@ -9447,10 +9525,10 @@ static const cb_safe_function safe_cuTexRefCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefCreate,
     .products = (const cb_product[]){
         {&owners_of_CUtexref, &destroyer_cuTexRefDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefCreate($module, /)\n"
            "--\n\n"
@@ -9476,7 +9554,7 @@ static const cb_safe_function safe_cuTexRefDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuTexRefDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefDestroy($module, /, hTexRef)\n"
            "--\n\n"
@@ -9493,7 +9571,8 @@ static const cb_safe_function safe_cuSurfRefSetArray = {
     .signature.name = "cuSurfRefSetArray", .signature.parameters = "hSurfRef hArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfRefSetArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUsurfref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfRefSetArray($module, /, hSurfRef, hArray, Flags)\n"
            "--\n\n"
@@ -9512,7 +9591,7 @@ static const cb_safe_function safe_cuSurfRefGetArray = {
     .signature.name = "cuSurfRefGetArray", .signature.parameters = "hSurfRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfRefGetArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfRefGetArray($module, /, hSurfRef)\n"
            "--\n\n"
@@ -9532,10 +9611,10 @@ static const cb_safe_function safe_cuTexObjectCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUtexObject, &destroyer_cuTexObjectDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUDA_RESOURCE_DESC, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectCreate($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
@@ -9564,7 +9643,7 @@ static const cb_safe_function safe_cuTexObjectDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuTexObjectDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectDestroy($module, /, texObject)\n"
            "--\n\n"
@@ -9581,7 +9660,7 @@ static const cb_safe_function safe_cuTexObjectGetResourceDesc = {
     .signature.name = "cuTexObjectGetResourceDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetResourceDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectGetResourceDesc($module, /, texObject)\n"
            "--\n\n"
@@ -9599,7 +9678,7 @@ static const cb_safe_function safe_cuTexObjectGetTextureDesc = {
     .signature.name = "cuTexObjectGetTextureDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetTextureDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectGetTextureDesc($module, /, texObject)\n"
            "--\n\n"
@@ -9617,7 +9696,7 @@ static const cb_safe_function safe_cuTexObjectGetResourceViewDesc = {
     .signature.name = "cuTexObjectGetResourceViewDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetResourceViewDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectGetResourceViewDesc($module, /, texObject)\n"
            "--\n\n"
@@ -9637,10 +9716,10 @@ static const cb_safe_function safe_cuSurfObjectCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUsurfObject, &destroyer_cuSurfObjectDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUDA_RESOURCE_DESC, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfObjectCreate($module, /, pResDesc)\n"
            "--\n\n"
@@ -9667,7 +9746,7 @@ static const cb_safe_function safe_cuSurfObjectDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuSurfObjectDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfObjectDestroy($module, /, surfObject)\n"
            "--\n\n"
@@ -9684,7 +9763,7 @@ static const cb_safe_function safe_cuSurfObjectGetResourceDesc = {
     .signature.name = "cuSurfObjectGetResourceDesc", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectGetResourceDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfObjectGetResourceDesc($module, /, surfObject)\n"
            "--\n\n"
@@ -9720,7 +9799,7 @@ static const cb_safe_function safe_cuTensorMapEncodeTiled = {
         {CB_FROM_CALLER, 9, 9, CB_NONE, false, NULL}, /* oobFill */
     },
     .argument_count = 11,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapEncodeTiled($module, /, tensorDataType, globalAddress, globalDim, globalStrides, boxDim, elementStrides, interleave, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
@@ -9768,7 +9847,7 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2col = {
         {CB_FROM_CALLER, 12, 12, CB_NONE, false, NULL}, /* oobFill */
     },
     .argument_count = 14,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapEncodeIm2col($module, /, tensorDataType, globalAddress, globalDim, globalStrides, pixelBoxLowerCorner, pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
@@ -9820,7 +9899,7 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2colWide = {
         {CB_FROM_CALLER, 13, 13, CB_NONE, false, NULL}, /* oobFill */
     },
     .argument_count = 15,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapEncodeIm2colWide($module, /, tensorDataType, globalAddress, globalDim, globalStrides, pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, mode, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
@@ -9851,7 +9930,7 @@ static const cb_safe_function safe_cuTensorMapReplaceAddress = {
     .signature.name = "cuTensorMapReplaceAddress", .signature.parameters = "tensorMap globalAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapReplaceAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapReplaceAddress($module, /, tensorMap, globalAddress)\n"
            "--\n\n"
@@ -9869,7 +9948,7 @@ static const cb_safe_function safe_cuDeviceCanAccessPeer = {
     .signature.name = "cuDeviceCanAccessPeer", .signature.parameters = "dev peerDev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceCanAccessPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceCanAccessPeer($module, /, dev, peerDev)\n"
            "--\n\n"
@@ -9888,7 +9967,7 @@ static const cb_safe_function safe_cuCtxEnablePeerAccess = {
     .signature.name = "cuCtxEnablePeerAccess", .signature.parameters = "peerContext Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxEnablePeerAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxEnablePeerAccess($module, /, peerContext, Flags)\n"
            "--\n\n"
@@ -9906,7 +9985,7 @@ static const cb_safe_function safe_cuCtxDisablePeerAccess = {
     .signature.name = "cuCtxDisablePeerAccess", .signature.parameters = "peerContext",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxDisablePeerAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxDisablePeerAccess($module, /, peerContext)\n"
            "--\n\n"
@@ -9923,7 +10002,7 @@ static const cb_safe_function safe_cuDeviceGetP2PAttribute = {
     .signature.name = "cuDeviceGetP2PAttribute", .signature.parameters = "attrib srcDevice dstDevice",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetP2PAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetP2PAttribute($module, /, attrib, srcDevice, dstDevice)\n"
            "--\n\n"
@@ -9952,7 +10031,7 @@ static const cb_safe_function safe_cuGraphicsUnregisterResource = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphicsUnregisterResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
@@ -9971,10 +10050,10 @@ static const cb_safe_function safe_cuGraphicsSubResourceGetMappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsSubResourceGetMappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsSubResourceGetMappedArray($module, /, resource, arrayIndex, mipLevel)\n"
            "--\n\n"
@@ -9996,10 +10075,10 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedMipmappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsResourceGetMappedMipmappedArray($module, /, resource)\n"
            "--\n\n"
@@ -10019,10 +10098,10 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedPointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsResourceGetMappedPointer($module, /, resource)\n"
            "--\n\n"
@@ -10041,7 +10120,7 @@ static const cb_safe_function safe_cuGraphicsResourceSetMapFlags = {
     .signature.name = "cuGraphicsResourceSetMapFlags", .signature.parameters = "resource flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceSetMapFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsResourceSetMapFlags($module, /, resource, flags)\n"
            "--\n\n"
@@ -10069,7 +10148,7 @@ static const cb_safe_function safe_cuGraphicsMapResources = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsMapResources($module, /, resources, hStream)\n"
            "--\n\n"
@@ -10097,7 +10176,7 @@ static const cb_safe_function safe_cuGraphicsUnmapResources = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsUnmapResources($module, /, resources, hStream)\n"
            "--\n\n"
@@ -10115,7 +10194,7 @@ static const cb_safe_function safe_cuGetProcAddress = {
     .signature.name = "cuGetProcAddress", .signature.parameters = "symbol cudaVersion flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetProcAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetProcAddress($module, /, symbol, cudaVersion, flags)\n"
            "--\n\n"
@@ -10149,7 +10228,7 @@ static const cb_safe_function safe_cuCoredumpGetAttribute = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpGetAttribute($module, /, attrib)\n"
            "--\n\n"
@@ -10180,7 +10259,7 @@ static const cb_safe_function safe_cuCoredumpGetAttributeGlobal = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpGetAttributeGlobal($module, /, attrib)\n"
            "--\n\n"
@@ -10198,7 +10277,7 @@ static const cb_safe_function safe_cuCoredumpSetAttribute = {
     .signature.name = "cuCoredumpSetAttribute", .signature.parameters = "attrib value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpSetAttribute($module, /, attrib, value)\n"
            "--\n\n"
@@ -10216,7 +10295,7 @@ static const cb_safe_function safe_cuCoredumpSetAttributeGlobal = {
     .signature.name = "cuCoredumpSetAttributeGlobal", .signature.parameters = "attrib value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpSetAttributeGlobal,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpSetAttributeGlobal($module, /, attrib, value)\n"
            "--\n\n"
@@ -10234,7 +10313,7 @@ static const cb_safe_function safe_cuGetExportTable = {
     .signature.name = "cuGetExportTable", .signature.parameters = "pExportTableId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetExportTable,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
@@ -10254,10 +10333,10 @@ static const cb_safe_function safe_cuGreenCtxCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgreenCtx, &destroyer_cuGreenCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxCreate($module, /, desc, dev, flags)\n"
            "--\n\n"
@@ -10286,7 +10365,7 @@ static const cb_safe_function safe_cuGreenCtxDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGreenCtxDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxDestroy($module, /, hCtx)\n"
            "--\n\n"
@@ -10305,10 +10384,10 @@ static const cb_safe_function safe_cuCtxFromGreenCtx = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxFromGreenCtx,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgreenCtx, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxFromGreenCtx($module, /, hCtx)\n"
            "--\n\n"
@@ -10326,7 +10405,7 @@ static const cb_safe_function safe_cuDeviceGetDevResource = {
     .signature.name = "cuDeviceGetDevResource", .signature.parameters = "device typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetDevResource($module, /, device, typename)\n"
            "--\n\n"
@@ -10345,7 +10424,7 @@ static const cb_safe_function safe_cuCtxGetDevResource = {
     .signature.name = "cuCtxGetDevResource", .signature.parameters = "hCtx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetDevResource($module, /, hCtx, typename)\n"
            "--\n\n"
@@ -10364,7 +10443,7 @@ static const cb_safe_function safe_cuGreenCtxGetDevResource = {
     .signature.name = "cuGreenCtxGetDevResource", .signature.parameters = "hCtx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxGetDevResource($module, /, hCtx, typename)\n"
            "--\n\n"
@@ -10400,7 +10479,7 @@ static const cb_safe_function safe_cuDevSmResourceSplitByCount = {
         {.position = 2, .count = CB_NONE, .is_text = false},
     },
     .result_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevSmResourceSplitByCount($module, /, nbGroups, input_, useFlags, minCount)\n"
            "--\n\n"
@@ -10431,7 +10510,7 @@ static const cb_safe_function safe_cuDevResourceGenerateDesc = {
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* nbResources */
     },
     .argument_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevResourceGenerateDesc($module, /, resources=None)\n"
            "--\n\n"
@@ -10449,7 +10528,7 @@ static const cb_safe_function safe_cuGreenCtxRecordEvent = {
     .signature.name = "cuGreenCtxRecordEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxRecordEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxRecordEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -10467,7 +10546,7 @@ static const cb_safe_function safe_cuGreenCtxWaitEvent = {
     .signature.name = "cuGreenCtxWaitEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxWaitEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxWaitEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -10485,7 +10564,7 @@ static const cb_safe_function safe_cuStreamGetGreenCtx = {
     .signature.name = "cuStreamGetGreenCtx", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetGreenCtx,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetGreenCtx($module, /, hStream)\n"
            "--\n\n"
@@ -10505,10 +10584,10 @@ static const cb_safe_function safe_cuGreenCtxStreamCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgreenCtx, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxStreamCreate($module, /, greenCtx, flags, priority)\n"
            "--\n\n"
@@ -10539,10 +10618,10 @@ static const cb_safe_function safe_cuLogsRegisterCallback = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUlogsCallbackHandle, &destroyer_cuLogsUnregisterCallback, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsRegisterCallback($module, /, callbackFunc, userData=None)\n"
            "--\n\n"
@@ -10570,7 +10649,7 @@ static const cb_safe_function safe_cuLogsUnregisterCallback = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLogsUnregisterCallback,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsUnregisterCallback($module, /, callback)\n"
            "--\n\n"
@@ -10587,7 +10666,7 @@ static const cb_safe_function safe_cuLogsCurrent = {
     .signature.name = "cuLogsCurrent", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsCurrent($module, /, flags)\n"
            "--\n\n"
@@ -10605,7 +10684,7 @@ static const cb_safe_function safe_cuLogsDumpToFile = {
     .signature.name = "cuLogsDumpToFile", .signature.parameters = "iterator pathToFile flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsDumpToFile,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsDumpToFile($module, /, iterator, pathToFile, flags)\n"
            "--\n\n"
@@ -10636,7 +10715,7 @@ static const cb_safe_function safe_cuLogsDumpToMemory = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsDumpToMemory($module, /, iterator, buffer, flags, *, size=None)\n"
            "--\n\n"
@@ -10658,7 +10737,7 @@ static const cb_safe_function safe_cuCheckpointProcessGetRestoreThreadId = {
     .signature.name = "cuCheckpointProcessGetRestoreThreadId", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessGetRestoreThreadId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessGetRestoreThreadId($module, /, pid)\n"
            "--\n\n"
@@ -10676,7 +10755,7 @@ static const cb_safe_function safe_cuCheckpointProcessGetState = {
     .signature.name = "cuCheckpointProcessGetState", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessGetState,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessGetState($module, /, pid)\n"
            "--\n\n"
@@ -10694,7 +10773,7 @@ static const cb_safe_function safe_cuCheckpointProcessLock = {
     .signature.name = "cuCheckpointProcessLock", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessLock,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessLock($module, /, pid, args)\n"
            "--\n\n"
@@ -10712,7 +10791,7 @@ static const cb_safe_function safe_cuCheckpointProcessCheckpoint = {
     .signature.name = "cuCheckpointProcessCheckpoint", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessCheckpoint,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessCheckpoint($module, /, pid, args)\n"
            "--\n\n"
@@ -10730,7 +10809,7 @@ static const cb_safe_function safe_cuCheckpointProcessRestore = {
     .signature.name = "cuCheckpointProcessRestore", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessRestore,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessRestore($module, /, pid, args)\n"
            "--\n\n"
@@ -10748,7 +10827,7 @@ static const cb_safe_function safe_cuCheckpointProcessUnlock = {
     .signature.name = "cuCheckpointProcessUnlock", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessUnlock,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessUnlock($module, /, pid, args)\n"
            "--\n\n"
@@ -10766,7 +10845,7 @@ static const cb_safe_function safe_cuProfilerInitialize = {
     .signature.name = "cuProfilerInitialize", .signature.parameters = "configFile outputFile outputMode",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerInitialize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuProfilerInitialize($module, /, configFile, outputFile, outputMode)\n"
            "--\n\n"
@@ -10785,7 +10864,7 @@ static const cb_safe_function safe_cuProfilerStart = {
     .signature.name = "cuProfilerStart", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerStart,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuProfilerStart($module, /)\n"
            "--\n\n"
@@ -10801,7 +10880,7 @@ static const cb_safe_function safe_cuProfilerStop = {
     .signature.name = "cuProfilerStop", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerStop,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuProfilerStop($module, /)\n"
            "--\n\n"
@@ -10819,10 +10898,10 @@ static const cb_safe_function safe_cuGraphicsGLRegisterBuffer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsGLRegisterBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsGLRegisterBuffer($module, /, buffer, Flags)\n"
            "--\n\n"
@@ -10843,10 +10922,10 @@ static const cb_safe_function safe_cuGraphicsGLRegisterImage = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsGLRegisterImage($module, /, image, target, Flags)\n"
            "--\n\n"
@@ -10866,7 +10945,7 @@ static const cb_safe_function safe_cuGLGetDevices = {
     .signature.name = "cuGLGetDevices", .signature.parameters = "cudaDeviceCount deviceList",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLGetDevices,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLGetDevices($module, /, cudaDeviceCount, deviceList)\n"
            "--\n\n"
@@ -10888,10 +10967,10 @@ static const cb_safe_function safe_cuGLCtxCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLCtxCreate($module, /, Flags, device)\n"
            "--\n\n"
@@ -10910,7 +10989,7 @@ static const cb_safe_function safe_cuGLInit = {
     .signature.name = "cuGLInit", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLInit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLInit($module, /)\n"
            "--\n\n"
@@ -10926,7 +11005,7 @@ static const cb_safe_function safe_cuGLRegisterBufferObject = {
     .signature.name = "cuGLRegisterBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLRegisterBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLRegisterBufferObject($module, /, buffer)\n"
            "--\n\n"
@@ -10943,7 +11022,7 @@ static const cb_safe_function safe_cuGLMapBufferObject = {
     .signature.name = "cuGLMapBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLMapBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLMapBufferObject($module, /, buffer)\n"
            "--\n\n"
@@ -10962,7 +11041,7 @@ static const cb_safe_function safe_cuGLUnmapBufferObject = {
     .signature.name = "cuGLUnmapBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnmapBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLUnmapBufferObject($module, /, buffer)\n"
            "--\n\n"
@@ -10979,7 +11058,7 @@ static const cb_safe_function safe_cuGLUnregisterBufferObject = {
     .signature.name = "cuGLUnregisterBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnregisterBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLUnregisterBufferObject($module, /, buffer)\n"
            "--\n\n"
@@ -10996,7 +11075,7 @@ static const cb_safe_function safe_cuGLSetBufferObjectMapFlags = {
     .signature.name = "cuGLSetBufferObjectMapFlags", .signature.parameters = "buffer Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLSetBufferObjectMapFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLSetBufferObjectMapFlags($module, /, buffer, Flags)\n"
            "--\n\n"
@@ -11014,7 +11093,7 @@ static const cb_safe_function safe_cuGLMapBufferObjectAsync = {
     .signature.name = "cuGLMapBufferObjectAsync", .signature.parameters = "buffer hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLMapBufferObjectAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLMapBufferObjectAsync($module, /, buffer, hStream)\n"
            "--\n\n"
@@ -11034,7 +11113,7 @@ static const cb_safe_function safe_cuGLUnmapBufferObjectAsync = {
     .signature.name = "cuGLUnmapBufferObjectAsync", .signature.parameters = "buffer hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnmapBufferObjectAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLUnmapBufferObjectAsync($module, /, buffer, hStream)\n"
            "--\n\n"
@@ -11054,10 +11133,10 @@ static const cb_safe_function safe_cuGraphicsEGLRegisterImage = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsEGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsEGLRegisterImage($module, /, image, flags)\n"
            "--\n\n"
@@ -11078,10 +11157,10 @@ static const cb_safe_function safe_cuEGLStreamConsumerConnect = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerConnect($module, /, stream)\n"
            "--\n\n"
@@ -11101,10 +11180,10 @@ static const cb_safe_function safe_cuEGLStreamConsumerConnectWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerConnectWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerConnectWithFlags($module, /, stream, flags)\n"
            "--\n\n"
@@ -11132,7 +11211,7 @@ static const cb_safe_function safe_cuEGLStreamConsumerDisconnect = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuEGLStreamConsumerDisconnect,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerDisconnect($module, /, conn)\n"
            "--\n\n"
@@ -11149,7 +11228,7 @@ static const cb_safe_function safe_cuEGLStreamConsumerAcquireFrame = {
     .signature.name = "cuEGLStreamConsumerAcquireFrame", .signature.parameters = "conn pCudaResource pStream timeout",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerAcquireFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerAcquireFrame($module, /, conn, pCudaResource, pStream, timeout)\n"
            "--\n\n"
@@ -11169,7 +11248,7 @@ static const cb_safe_function safe_cuEGLStreamConsumerReleaseFrame = {
     .signature.name = "cuEGLStreamConsumerReleaseFrame", .signature.parameters = "conn pCudaResource pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerReleaseFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerReleaseFrame($module, /, conn, pCudaResource, pStream)\n"
            "--\n\n"
@@ -11190,10 +11269,10 @@ static const cb_safe_function safe_cuEGLStreamProducerConnect = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamProducerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamProducerConnect($module, /, stream, width, height)\n"
            "--\n\n"
@@ -11222,7 +11301,7 @@ static const cb_safe_function safe_cuEGLStreamProducerDisconnect = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuEGLStreamProducerDisconnect,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamProducerDisconnect($module, /, conn)\n"
            "--\n\n"
@@ -11239,7 +11318,7 @@ static const cb_safe_function safe_cuEGLStreamProducerPresentFrame = {
     .signature.name = "cuEGLStreamProducerPresentFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerPresentFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamProducerPresentFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
@@ -11258,7 +11337,7 @@ static const cb_safe_function safe_cuEGLStreamProducerReturnFrame = {
     .signature.name = "cuEGLStreamProducerReturnFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerReturnFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamProducerReturnFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
@@ -11277,7 +11356,7 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedEglFrame = {
     .signature.name = "cuGraphicsResourceGetMappedEglFrame", .signature.parameters = "resource index mipLevel",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedEglFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsResourceGetMappedEglFrame($module, /, resource, index, mipLevel)\n"
            "--\n\n"
@@ -11299,10 +11378,10 @@ static const cb_safe_function safe_cuEventCreateFromEGLSync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventCreateFromEGLSync,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventCreateFromEGLSync($module, /, eglSync, flags)\n"
            "--\n\n"
@@ -11321,7 +11400,7 @@ static const cb_safe_function safe_cuVDPAUGetDevice = {
     .signature.name = "cuVDPAUGetDevice", .signature.parameters = "vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuVDPAUGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuVDPAUGetDevice($module, /, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
@@ -11342,10 +11421,10 @@ static const cb_safe_function safe_cuVDPAUCtxCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuVDPAUCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuVDPAUCtxCreate($module, /, flags, device, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
@@ -11368,10 +11447,10 @@ static const cb_safe_function safe_cuGraphicsVDPAURegisterVideoSurface = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsVDPAURegisterVideoSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsVDPAURegisterVideoSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"
@@ -11392,10 +11471,10 @@ static const cb_safe_function safe_cuGraphicsVDPAURegisterOutputSurface = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsVDPAURegisterOutputSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsVDPAURegisterOutputSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"

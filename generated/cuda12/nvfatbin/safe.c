@@ -8,6 +8,7 @@ static int call_nvFatbinDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_nvFatbinDestroy = {
     &cb_function_nvFatbinDestroy, call_nvFatbinDestroy, &cb_type_nvFatbinHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 const cb_owner_type owners_of_nvFatbinHandle = {&cb_type_nvFatbinHandle, &destroyer_nvFatbinDestroy, .is_explicit = false, .holds = false};
@@ -32,7 +33,7 @@ static const cb_safe_function safe_nvFatbinGetErrorString = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinGetErrorString($module, /, result)\n"
            "--\n\n"
@@ -61,10 +62,10 @@ static const cb_safe_function safe_nvFatbinCreate = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_nvFatbinHandle, &destroyer_nvFatbinDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinCreate($module, /, options=None)\n"
            "--\n\n"
@@ -91,7 +92,7 @@ static const cb_safe_function safe_nvFatbinDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvFatbinDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinDestroy($module, /, handle_indirect)\n"
            "--\n\n"
@@ -121,7 +122,7 @@ static const cb_safe_function safe_nvFatbinAddPTX = {
         {CB_FROM_CALLER, 4, 4, CB_NONE, false, NULL}, /* optionsCmdLine */
     },
     .argument_count = 6,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinAddPTX($module, /, handle, code, arch, identifier, optionsCmdLine, *, size=None)\n"
            "--\n\n"
@@ -155,7 +156,7 @@ static const cb_safe_function safe_nvFatbinAddCubin = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* identifier */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinAddCubin($module, /, handle, code, arch, identifier, *, size=None)\n"
            "--\n\n"
@@ -189,7 +190,7 @@ static const cb_safe_function safe_nvFatbinAddLTOIR = {
         {CB_FROM_CALLER, 4, 4, CB_NONE, false, NULL}, /* optionsCmdLine */
     },
     .argument_count = 6,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinAddLTOIR($module, /, handle, code, arch, identifier, optionsCmdLine, *, size=None)\n"
            "--\n\n"
@@ -222,7 +223,7 @@ static const cb_safe_function safe_nvFatbinAddIndex = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* identifier */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinAddIndex($module, /, handle, code, identifier, *, size=None)\n"
            "--\n\n"
@@ -252,7 +253,7 @@ static const cb_safe_function safe_nvFatbinAddReloc = {
         {CB_FROM_SIZE, 1, 2, CB_NONE, false, NULL}, /* size */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinAddReloc($module, /, handle, code, *, size=None)\n"
            "--\n\n"
@@ -279,7 +280,7 @@ static const cb_safe_function safe_nvFatbinSize = {
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinSize($module, /, handle)\n"
            "--\n\n"
@@ -311,7 +312,7 @@ static const cb_safe_function safe_nvFatbinGet = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = false},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinGet($module, /, handle)\n"
            "--\n\n"
@@ -333,7 +334,7 @@ static const cb_safe_function safe_nvFatbinVersion = {
     .signature.name = "nvFatbinVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvFatbinVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvFatbinVersion($module, /)\n"
            "--\n\n"

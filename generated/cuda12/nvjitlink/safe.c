@@ -8,6 +8,7 @@ static int call_nvJitLinkDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_nvJitLinkDestroy = {
     &cb_function_nvJitLinkDestroy, call_nvJitLinkDestroy, &cb_type_nvJitLinkHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 const cb_owner_type owners_of_nvJitLinkHandle = {&cb_type_nvJitLinkHandle, &destroyer_nvJitLinkDestroy, .is_explicit = false, .holds = false};
@@ -30,10 +31,10 @@ static const cb_safe_function safe_nvJitLinkCreate = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_nvJitLinkHandle, &destroyer_nvJitLinkDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkCreate($module, /, options=None)\n"
            "--\n\n"
@@ -60,7 +61,7 @@ static const cb_safe_function safe_nvJitLinkDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvJitLinkDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkDestroy($module, /, handle)\n"
            "--\n\n"
@@ -89,7 +90,7 @@ static const cb_safe_function safe_nvJitLinkAddData = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, true, NULL}, /* name */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkAddData($module, /, handle, inputType, data, name, *, size=None)\n"
            "--\n\n"
@@ -120,7 +121,7 @@ static const cb_safe_function safe_nvJitLinkAddFile = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* fileName */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkAddFile($module, /, handle, inputType, fileName)\n"
            "--\n\n"
@@ -147,7 +148,7 @@ static const cb_safe_function safe_nvJitLinkComplete = {
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkComplete($module, /, handle)\n"
            "--\n\n"
@@ -172,7 +173,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedCubinSize = {
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkGetLinkedCubinSize($module, /, handle)\n"
            "--\n\n"
@@ -204,7 +205,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedCubin = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = false},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkGetLinkedCubin($module, /, handle)\n"
            "--\n\n"
@@ -230,7 +231,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedPtxSize = {
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkGetLinkedPtxSize($module, /, handle)\n"
            "--\n\n"
@@ -262,7 +263,7 @@ static const cb_safe_function safe_nvJitLinkGetLinkedPtx = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkGetLinkedPtx($module, /, handle)\n"
            "--\n\n"
@@ -288,7 +289,7 @@ static const cb_safe_function safe_nvJitLinkGetErrorLogSize = {
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkGetErrorLogSize($module, /, handle)\n"
            "--\n\n"
@@ -320,7 +321,7 @@ static const cb_safe_function safe_nvJitLinkGetErrorLog = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkGetErrorLog($module, /, handle)\n"
            "--\n\n"
@@ -346,7 +347,7 @@ static const cb_safe_function safe_nvJitLinkGetInfoLogSize = {
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* handle */
     },
     .argument_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkGetInfoLogSize($module, /, handle)\n"
            "--\n\n"
@@ -378,7 +379,7 @@ static const cb_safe_function safe_nvJitLinkGetInfoLog = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkGetInfoLog($module, /, handle)\n"
            "--\n\n"
@@ -400,7 +401,7 @@ static const cb_safe_function safe_nvJitLinkVersion = {
     .signature.name = "nvJitLinkVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvJitLinkVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvJitLinkVersion($module, /)\n"
            "--\n\n"

@@ -20,7 +20,8 @@ static int trampoline_nvrtcSetFlowCallback_callback(void *arg0, void *arg1) {
         } else {
             cb_callback_pass_data(&run);
             cb_callback_pass(&run, &cb_address, &arg1);
-            cb_callback_call(&run, &cb_int32, &reply);
+            if (!cb_callback_call(&run, &cb_int32, &reply))
+                reply = (int)1;
         }
         cb_callback_leave(&run);
     }

@@ -8,6 +8,7 @@ static int call_nvrtcDestroyProgram(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_nvrtcDestroyProgram = {
     &cb_function_nvrtcDestroyProgram, call_nvrtcDestroyProgram, &cb_type_nvrtcProgram, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 const cb_owner_type owners_of_nvrtcProgram = {&cb_type_nvrtcProgram, &destroyer_nvrtcDestroyProgram, .is_explicit = false, .holds = false};
@@ -32,7 +33,7 @@ static const cb_safe_function safe_nvrtcGetErrorString = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetErrorString($module, /, result)\n"
            "--\n\n"
@@ -50,7 +51,7 @@ static const cb_safe_function safe_nvrtcVersion = {
     .signature.name = "nvrtcVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcVersion($module, /)\n"
            "--\n\n"
@@ -68,7 +69,7 @@ static const cb_safe_function safe_nvrtcGetNumSupportedArchs = {
     .signature.name = "nvrtcGetNumSupportedArchs", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetNumSupportedArchs,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetNumSupportedArchs($module, /)\n"
            "--\n\n"
@@ -85,7 +86,7 @@ static const cb_safe_function safe_nvrtcGetSupportedArchs = {
     .signature.name = "nvrtcGetSupportedArchs", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetSupportedArchs,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetSupportedArchs($module, /)\n"
            "--\n\n"
@@ -116,10 +117,10 @@ static const cb_safe_function safe_nvrtcCreateProgram = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_nvrtcProgram, &destroyer_nvrtcDestroyProgram, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcCreateProgram($module, /, src, name, headers=None, includeNames=None)\n"
            "--\n\n"
@@ -149,7 +150,7 @@ static const cb_safe_function safe_nvrtcDestroyProgram = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvrtcDestroyProgram,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcDestroyProgram($module, /, prog)\n"
            "--\n\n"
@@ -176,7 +177,7 @@ static const cb_safe_function safe_nvrtcCompileProgram = {
         {CB_FROM_CALLER, 1, 1, 1, false, NULL}, /* options */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcCompileProgram($module, /, prog, options=None)\n"
            "--\n\n"
@@ -194,7 +195,7 @@ static const cb_safe_function safe_nvrtcGetPTXSize = {
     .signature.name = "nvrtcGetPTXSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPTXSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetPTXSize($module, /, prog)\n"
            "--\n\n"
@@ -226,7 +227,7 @@ static const cb_safe_function safe_nvrtcGetPTX = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetPTX($module, /, prog)\n"
            "--\n\n"
@@ -244,7 +245,7 @@ static const cb_safe_function safe_nvrtcGetCUBINSize = {
     .signature.name = "nvrtcGetCUBINSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetCUBINSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetCUBINSize($module, /, prog)\n"
            "--\n\n"
@@ -276,7 +277,7 @@ static const cb_safe_function safe_nvrtcGetCUBIN = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = false},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetCUBIN($module, /, prog)\n"
            "--\n\n"
@@ -294,7 +295,7 @@ static const cb_safe_function safe_nvrtcGetNVVMSize = {
     .signature.name = "nvrtcGetNVVMSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetNVVMSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetNVVMSize($module, /, prog)\n"
            "--\n\n"
@@ -326,7 +327,7 @@ static const cb_safe_function safe_nvrtcGetNVVM = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = false},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetNVVM($module, /, prog)\n"
            "--\n\n"
@@ -344,7 +345,7 @@ static const cb_safe_function safe_nvrtcGetLTOIRSize = {
     .signature.name = "nvrtcGetLTOIRSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetLTOIRSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetLTOIRSize($module, /, prog)\n"
            "--\n\n"
@@ -376,7 +377,7 @@ static const cb_safe_function safe_nvrtcGetLTOIR = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = false},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetLTOIR($module, /, prog)\n"
            "--\n\n"
@@ -394,7 +395,7 @@ static const cb_safe_function safe_nvrtcGetOptiXIRSize = {
     .signature.name = "nvrtcGetOptiXIRSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetOptiXIRSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetOptiXIRSize($module, /, prog)\n"
            "--\n\n"
@@ -426,7 +427,7 @@ static const cb_safe_function safe_nvrtcGetOptiXIR = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = false},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetOptiXIR($module, /, prog)\n"
            "--\n\n"
@@ -444,7 +445,7 @@ static const cb_safe_function safe_nvrtcGetProgramLogSize = {
     .signature.name = "nvrtcGetProgramLogSize", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetProgramLogSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetProgramLogSize($module, /, prog)\n"
            "--\n\n"
@@ -476,7 +477,7 @@ static const cb_safe_function safe_nvrtcGetProgramLog = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetProgramLog($module, /, prog)\n"
            "--\n\n"
@@ -494,7 +495,7 @@ static const cb_safe_function safe_nvrtcAddNameExpression = {
     .signature.name = "nvrtcAddNameExpression", .signature.parameters = "prog name_expression",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcAddNameExpression,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcAddNameExpression($module, /, prog, name_expression)\n"
            "--\n\n"
@@ -526,7 +527,7 @@ static const cb_safe_function safe_nvrtcGetLoweredName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetLoweredName($module, /, prog, name_expression)\n"
            "--\n\n"
@@ -545,7 +546,7 @@ static const cb_safe_function safe_nvrtcGetPCHHeapSize = {
     .signature.name = "nvrtcGetPCHHeapSize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPCHHeapSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetPCHHeapSize($module, /)\n"
            "--\n\n"
@@ -562,7 +563,7 @@ static const cb_safe_function safe_nvrtcSetPCHHeapSize = {
     .signature.name = "nvrtcSetPCHHeapSize", .signature.parameters = "size",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcSetPCHHeapSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcSetPCHHeapSize($module, /, size)\n"
            "--\n\n"
@@ -579,7 +580,7 @@ static const cb_safe_function safe_nvrtcGetPCHCreateStatus = {
     .signature.name = "nvrtcGetPCHCreateStatus", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPCHCreateStatus,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetPCHCreateStatus($module, /, prog)\n"
            "--\n\n"
@@ -596,7 +597,7 @@ static const cb_safe_function safe_nvrtcGetPCHHeapSizeRequired = {
     .signature.name = "nvrtcGetPCHHeapSizeRequired", .signature.parameters = "prog",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvrtcGetPCHHeapSizeRequired,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcGetPCHHeapSizeRequired($module, /, prog)\n"
            "--\n\n"
@@ -624,7 +625,7 @@ static const cb_safe_function safe_nvrtcSetFlowCallback = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* payload */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvrtcSetFlowCallback($module, /, prog, callback, payload=None)\n"
            "--\n\n"

@@ -8,6 +8,7 @@ static int call_nvvmDestroyProgram(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_nvvmDestroyProgram = {
     &cb_function_nvvmDestroyProgram, call_nvvmDestroyProgram, &cb_type_nvvmProgram, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 const cb_owner_type owners_of_nvvmProgram = {&cb_type_nvvmProgram, &destroyer_nvvmDestroyProgram, .is_explicit = false, .holds = false};
@@ -32,7 +33,7 @@ static const cb_safe_function safe_nvvmGetErrorString = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmGetErrorString($module, /, result)\n"
            "--\n\n"
@@ -54,7 +55,7 @@ static const cb_safe_function safe_nvvmVersion = {
     .signature.name = "nvvmVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmVersion($module, /)\n"
            "--\n\n"
@@ -76,7 +77,7 @@ static const cb_safe_function safe_nvvmIRVersion = {
     .signature.name = "nvvmIRVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmIRVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmIRVersion($module, /)\n"
            "--\n\n"
@@ -102,10 +103,10 @@ static const cb_safe_function safe_nvvmCreateProgram = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_nvvmCreateProgram,
     .products = (const cb_product[]){
         {&owners_of_nvvmProgram, &destroyer_nvvmDestroyProgram, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmCreateProgram($module, /)\n"
            "--\n\n"
@@ -131,7 +132,7 @@ static const cb_safe_function safe_nvvmDestroyProgram = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_nvvmDestroyProgram,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmDestroyProgram($module, /, prog)\n"
            "--\n\n"
@@ -159,7 +160,7 @@ static const cb_safe_function safe_nvvmAddModuleToProgram = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, true, NULL}, /* name */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmAddModuleToProgram($module, /, prog, buffer, name, *, size=None)\n"
            "--\n\n"
@@ -190,7 +191,7 @@ static const cb_safe_function safe_nvvmLazyAddModuleToProgram = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, true, NULL}, /* name */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmLazyAddModuleToProgram($module, /, prog, buffer, name, *, size=None)\n"
            "--\n\n"
@@ -220,7 +221,7 @@ static const cb_safe_function safe_nvvmCompileProgram = {
         {CB_FROM_CALLER, 1, 1, 1, false, NULL}, /* options */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmCompileProgram($module, /, prog, options=None)\n"
            "--\n\n"
@@ -248,7 +249,7 @@ static const cb_safe_function safe_nvvmVerifyProgram = {
         {CB_FROM_CALLER, 1, 1, 1, false, NULL}, /* options */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmVerifyProgram($module, /, prog, options=None)\n"
            "--\n\n"
@@ -274,7 +275,7 @@ static const cb_safe_function safe_nvvmGetCompiledResultSize = {
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
     },
     .argument_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmGetCompiledResultSize($module, /, prog)\n"
            "--\n\n"
@@ -306,7 +307,7 @@ static const cb_safe_function safe_nvvmGetCompiledResult = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = false},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmGetCompiledResult($module, /, prog)\n"
            "--\n\n"
@@ -332,7 +333,7 @@ static const cb_safe_function safe_nvvmGetProgramLogSize = {
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* prog */
     },
     .argument_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmGetProgramLogSize($module, /, prog)\n"
            "--\n\n"
@@ -364,7 +365,7 @@ static const cb_safe_function safe_nvvmGetProgramLog = {
         {.position = CB_NONE, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "nvvmGetProgramLog($module, /, prog)\n"
            "--\n\n"

@@ -264,7 +264,7 @@ static PyObject *wrap_cudaMemPoolCreate(cb_mode call_mode, PyObject *const *args
     const struct cudaMemPoolProps *poolProps = cb_in_struct(&call, 0, &cb_type_cudaMemPoolProps);
     cudaMemPool_t memPool = 0;
     CB_HOOK(&call, relaxed, );
-    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0});
+    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0}, {(uintptr_t)(&memPool), -1});
     __typeof__(cudaMemPoolCreate) *entry = cb_entry(&call, &cb_function_cudaMemPoolCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -733,9 +733,11 @@ static PyObject *wrap_cudaStreamEndCapture(cb_mode call_mode, PyObject *const *a
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, stream);
     cudaGraph_t pGraph = 0;
+    CB_HOOK(&call, capture_ended, {(uintptr_t)(stream), 0});
     __typeof__(cudaStreamEndCapture) *entry = cb_entry(&call, &cb_function_cudaStreamEndCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(stream, &pGraph);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

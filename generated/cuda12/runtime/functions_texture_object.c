@@ -157,9 +157,11 @@ static PyObject *wrap_cudaGetTextureObjectResourceDesc(cb_mode call_mode, PyObje
         return NULL;
     cudaTextureObject_t texObject = (cudaTextureObject_t)cb_in_scalar(&call, 0, &cb_type_CUtexObject);
     cb_struct *pResDesc = cb_out_struct(&call, &cb_type_cudaResourceDesc);
+    CB_HOOK(&call, described, {(uintptr_t)((struct cudaResourceDesc *)pResDesc->data), -1});
     __typeof__(cudaGetTextureObjectResourceDesc) *entry = cb_entry(&call, &cb_function_cudaGetTextureObjectResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry((struct cudaResourceDesc *)pResDesc->data, texObject);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

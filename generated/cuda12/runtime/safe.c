@@ -77,6 +77,7 @@ static int call_cudaDeviceUnregisterAsyncNotification(void *entry, const uint64_
 
 const cb_destroyer destroyer_cudaDeviceUnregisterAsyncNotification = {
     &cb_function_cudaDeviceUnregisterAsyncNotification, call_cudaDeviceUnregisterAsyncNotification, &cb_type_cudaAsyncCallbackHandle_t, .ended = 1, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaEGLStreamConsumerDisconnect(void *entry, const uint64_t *arguments) {
@@ -85,6 +86,7 @@ static int call_cudaEGLStreamConsumerDisconnect(void *entry, const uint64_t *arg
 
 const cb_destroyer destroyer_cudaEGLStreamConsumerDisconnect = {
     &cb_function_cudaEGLStreamConsumerDisconnect, call_cudaEGLStreamConsumerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaEGLStreamProducerDisconnect(void *entry, const uint64_t *arguments) {
@@ -93,6 +95,7 @@ static int call_cudaEGLStreamProducerDisconnect(void *entry, const uint64_t *arg
 
 const cb_destroyer destroyer_cudaEGLStreamProducerDisconnect = {
     &cb_function_cudaEGLStreamProducerDisconnect, call_cudaEGLStreamProducerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
@@ -101,6 +104,7 @@ static int call_cudaIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaIpcCloseMemHandle = {
     &cb_function_cudaIpcCloseMemHandle, call_cudaIpcCloseMemHandle, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuIpcCloseMemHandle,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaStreamDestroy(void *entry, const uint64_t *arguments) {
@@ -109,6 +113,7 @@ static int call_cudaStreamDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaStreamDestroy = {
     &cb_function_cudaStreamDestroy, call_cudaStreamDestroy, &cb_type_CUstream, .ended = 0, .stream = 0, .stream_type = &cb_type_CUstream, .like = &destroyer_cuStreamDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaEventDestroy(void *entry, const uint64_t *arguments) {
@@ -117,6 +122,7 @@ static int call_cudaEventDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaEventDestroy = {
     &cb_function_cudaEventDestroy, call_cudaEventDestroy, &cb_type_CUevent, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuEventDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaDestroyExternalMemory(void *entry, const uint64_t *arguments) {
@@ -125,6 +131,7 @@ static int call_cudaDestroyExternalMemory(void *entry, const uint64_t *arguments
 
 const cb_destroyer destroyer_cudaDestroyExternalMemory = {
     &cb_function_cudaDestroyExternalMemory, call_cudaDestroyExternalMemory, &cb_type_CUexternalMemory, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuDestroyExternalMemory,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaDestroyExternalSemaphore(void *entry, const uint64_t *arguments) {
@@ -133,6 +140,7 @@ static int call_cudaDestroyExternalSemaphore(void *entry, const uint64_t *argume
 
 const cb_destroyer destroyer_cudaDestroyExternalSemaphore = {
     &cb_function_cudaDestroyExternalSemaphore, call_cudaDestroyExternalSemaphore, &cb_type_CUexternalSemaphore, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuDestroyExternalSemaphore,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFree(void *entry, const uint64_t *arguments) {
@@ -141,6 +149,7 @@ static int call_cudaFree(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFree = {
     &cb_function_cudaFree, call_cudaFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMemFree,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFreeHost(void *entry, const uint64_t *arguments) {
@@ -149,6 +158,7 @@ static int call_cudaFreeHost(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFreeHost = {
     &cb_function_cudaFreeHost, call_cudaFreeHost, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMemFreeHost,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFreeArray(void *entry, const uint64_t *arguments) {
@@ -157,6 +167,7 @@ static int call_cudaFreeArray(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFreeArray = {
     &cb_function_cudaFreeArray, call_cudaFreeArray, &cb_type_CUarray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuArrayDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFreeMipmappedArray(void *entry, const uint64_t *arguments) {
@@ -165,6 +176,7 @@ static int call_cudaFreeMipmappedArray(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFreeMipmappedArray = {
     &cb_function_cudaFreeMipmappedArray, call_cudaFreeMipmappedArray, &cb_type_CUmipmappedArray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMipmappedArrayDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaHostUnregister(void *entry, const uint64_t *arguments) {
@@ -173,6 +185,7 @@ static int call_cudaHostUnregister(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaHostUnregister = {
     &cb_function_cudaHostUnregister, call_cudaHostUnregister, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMemHostUnregister,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFreeAsync(void *entry, const uint64_t *arguments) {
@@ -181,6 +194,7 @@ static int call_cudaFreeAsync(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFreeAsync = {
     &cb_function_cudaFreeAsync, call_cudaFreeAsync, &cb_type_CUdeviceptr, .ended = 0, .stream = 1, .stream_type = &cb_type_CUstream, .like = &destroyer_cuMemFree,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaMemPoolDestroy(void *entry, const uint64_t *arguments) {
@@ -189,6 +203,7 @@ static int call_cudaMemPoolDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaMemPoolDestroy = {
     &cb_function_cudaMemPoolDestroy, call_cudaMemPoolDestroy, &cb_type_CUmemoryPool, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMemPoolDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaGraphicsUnregisterResource(void *entry, const uint64_t *arguments) {
@@ -197,6 +212,7 @@ static int call_cudaGraphicsUnregisterResource(void *entry, const uint64_t *argu
 
 const cb_destroyer destroyer_cudaGraphicsUnregisterResource = {
     &cb_function_cudaGraphicsUnregisterResource, call_cudaGraphicsUnregisterResource, &cb_type_CUgraphicsResource, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuGraphicsUnregisterResource,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaDestroyTextureObject(void *entry, const uint64_t *arguments) {
@@ -205,6 +221,7 @@ static int call_cudaDestroyTextureObject(void *entry, const uint64_t *arguments)
 
 const cb_destroyer destroyer_cudaDestroyTextureObject = {
     &cb_function_cudaDestroyTextureObject, call_cudaDestroyTextureObject, &cb_type_CUtexObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuTexObjectDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaDestroySurfaceObject(void *entry, const uint64_t *arguments) {
@@ -213,6 +230,7 @@ static int call_cudaDestroySurfaceObject(void *entry, const uint64_t *arguments)
 
 const cb_destroyer destroyer_cudaDestroySurfaceObject = {
     &cb_function_cudaDestroySurfaceObject, call_cudaDestroySurfaceObject, &cb_type_CUsurfObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuSurfObjectDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaGraphDestroyNode(void *entry, const uint64_t *arguments) {
@@ -221,6 +239,7 @@ static int call_cudaGraphDestroyNode(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaGraphDestroyNode = {
     &cb_function_cudaGraphDestroyNode, call_cudaGraphDestroyNode, &cb_type_CUgraphNode, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuGraphDestroyNode,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaGraphExecDestroy(void *entry, const uint64_t *arguments) {
@@ -229,6 +248,7 @@ static int call_cudaGraphExecDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaGraphExecDestroy = {
     &cb_function_cudaGraphExecDestroy, call_cudaGraphExecDestroy, &cb_type_CUgraphExec, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuGraphExecDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaGraphDestroy(void *entry, const uint64_t *arguments) {
@@ -237,6 +257,7 @@ static int call_cudaGraphDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaGraphDestroy = {
     &cb_function_cudaGraphDestroy, call_cudaGraphDestroy, &cb_type_CUgraph, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuGraphDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaUserObjectRelease(void *entry, const uint64_t *arguments) {
@@ -245,6 +266,7 @@ static int call_cudaUserObjectRelease(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaUserObjectRelease = {
     &cb_function_cudaUserObjectRelease, call_cudaUserObjectRelease, &cb_type_CUuserObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuUserObjectRelease,
+    .span = CB_NONE, .references = 1,
 };
 
 static int call_cudaLibraryUnload(void *entry, const uint64_t *arguments) {
@@ -253,6 +275,7 @@ static int call_cudaLibraryUnload(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaLibraryUnload = {
     &cb_function_cudaLibraryUnload, call_cudaLibraryUnload, &cb_type_CUlibrary, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuLibraryUnload,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static const cb_owner_type owners_of_host_memory = {&cb_host_memory, NULL, .is_explicit = false, .holds = false};
@@ -266,7 +289,7 @@ static const cb_safe_function safe_cudaDeviceReset = {
     .signature.name = "cudaDeviceReset", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceReset,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceReset($module, /)\n"
            "--\n\n"
@@ -282,7 +305,7 @@ static const cb_safe_function safe_cudaDeviceSynchronize = {
     .signature.name = "cudaDeviceSynchronize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSynchronize($module, /)\n"
            "--\n\n"
@@ -298,7 +321,7 @@ static const cb_safe_function safe_cudaDeviceSetLimit = {
     .signature.name = "cudaDeviceSetLimit", .signature.parameters = "limit value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetLimit($module, /, limit, value)\n"
            "--\n\n"
@@ -316,7 +339,7 @@ static const cb_safe_function safe_cudaDeviceGetLimit = {
     .signature.name = "cudaDeviceGetLimit", .signature.parameters = "limit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetLimit($module, /, limit)\n"
            "--\n\n"
@@ -334,7 +357,7 @@ static const cb_safe_function safe_cudaDeviceGetTexture1DLinearMaxWidth = {
     .signature.name = "cudaDeviceGetTexture1DLinearMaxWidth", .signature.parameters = "fmtDesc device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetTexture1DLinearMaxWidth,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetTexture1DLinearMaxWidth($module, /, fmtDesc, device)\n"
            "--\n\n"
@@ -353,7 +376,7 @@ static const cb_safe_function safe_cudaDeviceGetCacheConfig = {
     .signature.name = "cudaDeviceGetCacheConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetCacheConfig($module, /)\n"
            "--\n\n"
@@ -370,7 +393,7 @@ static const cb_safe_function safe_cudaDeviceGetStreamPriorityRange = {
     .signature.name = "cudaDeviceGetStreamPriorityRange", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetStreamPriorityRange,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetStreamPriorityRange($module, /)\n"
            "--\n\n"
@@ -388,7 +411,7 @@ static const cb_safe_function safe_cudaDeviceSetCacheConfig = {
     .signature.name = "cudaDeviceSetCacheConfig", .signature.parameters = "cacheConfig",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetCacheConfig($module, /, cacheConfig)\n"
            "--\n\n"
@@ -405,7 +428,7 @@ static const cb_safe_function safe_cudaDeviceGetByPCIBusId = {
     .signature.name = "cudaDeviceGetByPCIBusId", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetByPCIBusId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetByPCIBusId($module, /, pciBusId)\n"
            "--\n\n"
@@ -437,7 +460,7 @@ static const cb_safe_function safe_cudaDeviceGetPCIBusId = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetPCIBusId($module, /, device)\n"
            "--\n\n"
@@ -455,7 +478,7 @@ static const cb_safe_function safe_cudaIpcGetEventHandle = {
     .signature.name = "cudaIpcGetEventHandle", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcGetEventHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcGetEventHandle($module, /, event)\n"
            "--\n\n"
@@ -475,10 +498,10 @@ static const cb_safe_function safe_cudaIpcOpenEventHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcOpenEventHandle,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
@@ -496,7 +519,7 @@ static const cb_safe_function safe_cudaIpcGetMemHandle = {
     .signature.name = "cudaIpcGetMemHandle", .signature.parameters = "devPtr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcGetMemHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcGetMemHandle($module, /, devPtr)\n"
            "--\n\n"
@@ -516,10 +539,10 @@ static const cb_safe_function safe_cudaIpcOpenMemHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcOpenMemHandle,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaIpcCloseMemHandle, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcOpenMemHandle($module, /, handle, flags)\n"
            "--\n\n"
@@ -547,7 +570,7 @@ static const cb_safe_function safe_cudaIpcCloseMemHandle = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaIpcCloseMemHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcCloseMemHandle($module, /, devPtr)\n"
            "--\n\n"
@@ -564,7 +587,7 @@ static const cb_safe_function safe_cudaDeviceFlushGPUDirectRDMAWrites = {
     .signature.name = "cudaDeviceFlushGPUDirectRDMAWrites", .signature.parameters = "target scope",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceFlushGPUDirectRDMAWrites,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceFlushGPUDirectRDMAWrites($module, /, target, scope)\n"
            "--\n\n"
@@ -594,10 +617,10 @@ static const cb_safe_function safe_cudaDeviceRegisterAsyncNotification = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_cudaAsyncCallbackHandle_t, &destroyer_cudaDeviceUnregisterAsyncNotification, 0, CB_NONE, .arguments = {0, CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData=None)\n"
            "--\n\n"
@@ -627,7 +650,7 @@ static const cb_safe_function safe_cudaDeviceUnregisterAsyncNotification = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cudaDeviceUnregisterAsyncNotification,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
@@ -645,7 +668,7 @@ static const cb_safe_function safe_cudaDeviceGetSharedMemConfig = {
     .signature.name = "cudaDeviceGetSharedMemConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetSharedMemConfig($module, /)\n"
            "--\n\n"
@@ -662,7 +685,7 @@ static const cb_safe_function safe_cudaDeviceSetSharedMemConfig = {
     .signature.name = "cudaDeviceSetSharedMemConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetSharedMemConfig($module, /, config)\n"
            "--\n\n"
@@ -679,7 +702,7 @@ static const cb_safe_function safe_cudaThreadExit = {
     .signature.name = "cudaThreadExit", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaThreadExit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaThreadExit($module, /)\n"
            "--\n\n"
@@ -695,7 +718,7 @@ static const cb_safe_function safe_cudaThreadSynchronize = {
     .signature.name = "cudaThreadSynchronize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaThreadSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaThreadSynchronize($module, /)\n"
            "--\n\n"
@@ -711,7 +734,7 @@ static const cb_safe_function safe_cudaThreadSetLimit = {
     .signature.name = "cudaThreadSetLimit", .signature.parameters = "limit value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaThreadSetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaThreadSetLimit($module, /, limit, value)\n"
            "--\n\n"
@@ -729,7 +752,7 @@ static const cb_safe_function safe_cudaThreadGetLimit = {
     .signature.name = "cudaThreadGetLimit", .signature.parameters = "limit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaThreadGetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaThreadGetLimit($module, /, limit)\n"
            "--\n\n"
@@ -747,7 +770,7 @@ static const cb_safe_function safe_cudaThreadGetCacheConfig = {
     .signature.name = "cudaThreadGetCacheConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaThreadGetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaThreadGetCacheConfig($module, /)\n"
            "--\n\n"
@@ -764,7 +787,7 @@ static const cb_safe_function safe_cudaThreadSetCacheConfig = {
     .signature.name = "cudaThreadSetCacheConfig", .signature.parameters = "cacheConfig",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaThreadSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaThreadSetCacheConfig($module, /, cacheConfig)\n"
            "--\n\n"
@@ -781,7 +804,7 @@ static const cb_safe_function safe_cudaGetLastError = {
     .signature.name = "cudaGetLastError", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetLastError,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetLastError($module, /)\n"
            "--\n\n"
@@ -797,7 +820,7 @@ static const cb_safe_function safe_cudaPeekAtLastError = {
     .signature.name = "cudaPeekAtLastError", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaPeekAtLastError,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaPeekAtLastError($module, /)\n"
            "--\n\n"
@@ -826,7 +849,7 @@ static const cb_safe_function safe_cudaGetErrorName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetErrorName($module, /, error)\n"
            "--\n\n"
@@ -857,7 +880,7 @@ static const cb_safe_function safe_cudaGetErrorString = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetErrorString($module, /, error)\n"
            "--\n\n"
@@ -875,7 +898,7 @@ static const cb_safe_function safe_cudaGetDeviceCount = {
     .signature.name = "cudaGetDeviceCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDeviceCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDeviceCount($module, /)\n"
            "--\n\n"
@@ -892,7 +915,7 @@ static const cb_safe_function safe_cudaGetDeviceProperties = {
     .signature.name = "cudaGetDeviceProperties", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDeviceProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDeviceProperties($module, /, device)\n"
            "--\n\n"
@@ -910,7 +933,7 @@ static const cb_safe_function safe_cudaDeviceGetAttribute = {
     .signature.name = "cudaDeviceGetAttribute", .signature.parameters = "attr device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetAttribute($module, /, attr, device)\n"
            "--\n\n"
@@ -929,7 +952,7 @@ static const cb_safe_function safe_cudaDeviceGetDefaultMemPool = {
     .signature.name = "cudaDeviceGetDefaultMemPool", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetDefaultMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetDefaultMemPool($module, /, device)\n"
            "--\n\n"
@@ -947,7 +970,7 @@ static const cb_safe_function safe_cudaDeviceSetMemPool = {
     .signature.name = "cudaDeviceSetMemPool", .signature.parameters = "device memPool",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetMemPool($module, /, device, memPool)\n"
            "--\n\n"
@@ -965,7 +988,7 @@ static const cb_safe_function safe_cudaDeviceGetMemPool = {
     .signature.name = "cudaDeviceGetMemPool", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetMemPool($module, /, device)\n"
            "--\n\n"
@@ -983,7 +1006,7 @@ static const cb_safe_function safe_cudaDeviceGetNvSciSyncAttributes = {
     .signature.name = "cudaDeviceGetNvSciSyncAttributes", .signature.parameters = "nvSciSyncAttrList device flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetNvSciSyncAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetNvSciSyncAttributes($module, /, nvSciSyncAttrList, device, flags)\n"
            "--\n\n"
@@ -1002,7 +1025,7 @@ static const cb_safe_function safe_cudaDeviceGetP2PAttribute = {
     .signature.name = "cudaDeviceGetP2PAttribute", .signature.parameters = "attr srcDevice dstDevice",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetP2PAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetP2PAttribute($module, /, attr, srcDevice, dstDevice)\n"
            "--\n\n"
@@ -1022,7 +1045,7 @@ static const cb_safe_function safe_cudaChooseDevice = {
     .signature.name = "cudaChooseDevice", .signature.parameters = "prop",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaChooseDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaChooseDevice($module, /, prop)\n"
            "--\n\n"
@@ -1040,7 +1063,7 @@ static const cb_safe_function safe_cudaInitDevice = {
     .signature.name = "cudaInitDevice", .signature.parameters = "device deviceFlags flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaInitDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaInitDevice($module, /, device, deviceFlags, flags)\n"
            "--\n\n"
@@ -1059,7 +1082,7 @@ static const cb_safe_function safe_cudaSetDevice = {
     .signature.name = "cudaSetDevice", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSetDevice($module, /, device)\n"
            "--\n\n"
@@ -1076,7 +1099,7 @@ static const cb_safe_function safe_cudaGetDevice = {
     .signature.name = "cudaGetDevice", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDevice($module, /)\n"
            "--\n\n"
@@ -1102,7 +1125,7 @@ static const cb_safe_function safe_cudaSetValidDevices = {
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* len */
     },
     .argument_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSetValidDevices($module, /, device_arr=None)\n"
            "--\n\n"
@@ -1119,7 +1142,7 @@ static const cb_safe_function safe_cudaSetDeviceFlags = {
     .signature.name = "cudaSetDeviceFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSetDeviceFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSetDeviceFlags($module, /, flags)\n"
            "--\n\n"
@@ -1136,7 +1159,7 @@ static const cb_safe_function safe_cudaGetDeviceFlags = {
     .signature.name = "cudaGetDeviceFlags", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDeviceFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDeviceFlags($module, /)\n"
            "--\n\n"
@@ -1155,10 +1178,10 @@ static const cb_safe_function safe_cudaStreamCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamCreate($module, /)\n"
            "--\n\n"
@@ -1177,10 +1200,10 @@ static const cb_safe_function safe_cudaStreamCreateWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCreateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamCreateWithFlags($module, /, flags)\n"
            "--\n\n"
@@ -1200,10 +1223,10 @@ static const cb_safe_function safe_cudaStreamCreateWithPriority = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCreateWithPriority,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamCreateWithPriority($module, /, flags, priority)\n"
            "--\n\n"
@@ -1222,7 +1245,7 @@ static const cb_safe_function safe_cudaStreamGetPriority = {
     .signature.name = "cudaStreamGetPriority", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetPriority,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetPriority($module, /, hStream)\n"
            "--\n\n"
@@ -1240,7 +1263,7 @@ static const cb_safe_function safe_cudaStreamGetFlags = {
     .signature.name = "cudaStreamGetFlags", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetFlags($module, /, hStream)\n"
            "--\n\n"
@@ -1258,7 +1281,7 @@ static const cb_safe_function safe_cudaStreamGetId = {
     .signature.name = "cudaStreamGetId", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetId($module, /, hStream)\n"
            "--\n\n"
@@ -1276,7 +1299,7 @@ static const cb_safe_function safe_cudaStreamGetDevice = {
     .signature.name = "cudaStreamGetDevice", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetDevice($module, /, hStream)\n"
            "--\n\n"
@@ -1294,7 +1317,7 @@ static const cb_safe_function safe_cudaCtxResetPersistingL2Cache = {
     .signature.name = "cudaCtxResetPersistingL2Cache", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCtxResetPersistingL2Cache,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaCtxResetPersistingL2Cache($module, /)\n"
            "--\n\n"
@@ -1310,7 +1333,7 @@ static const cb_safe_function safe_cudaStreamCopyAttributes = {
     .signature.name = "cudaStreamCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCopyAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
@@ -1328,7 +1351,7 @@ static const cb_safe_function safe_cudaStreamGetAttribute = {
     .signature.name = "cudaStreamGetAttribute", .signature.parameters = "hStream attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetAttribute($module, /, hStream, attr)\n"
            "--\n\n"
@@ -1347,7 +1370,7 @@ static const cb_safe_function safe_cudaStreamSetAttribute = {
     .signature.name = "cudaStreamSetAttribute", .signature.parameters = "hStream attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamSetAttribute($module, /, hStream, attr, value)\n"
            "--\n\n"
@@ -1375,7 +1398,7 @@ static const cb_safe_function safe_cudaStreamDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaStreamDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamDestroy($module, /, stream)\n"
            "--\n\n"
@@ -1392,7 +1415,7 @@ static const cb_safe_function safe_cudaStreamWaitEvent = {
     .signature.name = "cudaStreamWaitEvent", .signature.parameters = "stream event flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamWaitEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamWaitEvent($module, /, stream, event, flags)\n"
            "--\n\n"
@@ -1411,7 +1434,7 @@ static const cb_safe_function safe_cudaStreamAddCallback = {
     .signature.name = "cudaStreamAddCallback", .signature.parameters = "stream callback userData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamAddCallback,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamAddCallback($module, /, stream, callback, userData, flags)\n"
            "--\n\n"
@@ -1431,7 +1454,7 @@ static const cb_safe_function safe_cudaStreamSynchronize = {
     .signature.name = "cudaStreamSynchronize", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamSynchronize($module, /, stream)\n"
            "--\n\n"
@@ -1448,7 +1471,7 @@ static const cb_safe_function safe_cudaStreamQuery = {
     .signature.name = "cudaStreamQuery", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamQuery,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamQuery($module, /, stream)\n"
            "--\n\n"
@@ -1465,7 +1488,7 @@ static const cb_safe_function safe_cudaStreamAttachMemAsync = {
     .signature.name = "cudaStreamAttachMemAsync", .signature.parameters = "stream devPtr length flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamAttachMemAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamAttachMemAsync($module, /, stream, devPtr, length, flags)\n"
            "--\n\n"
@@ -1485,7 +1508,7 @@ static const cb_safe_function safe_cudaStreamBeginCapture = {
     .signature.name = "cudaStreamBeginCapture", .signature.parameters = "stream mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamBeginCapture,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamBeginCapture($module, /, stream, mode)\n"
            "--\n\n"
@@ -1516,7 +1539,7 @@ static const cb_safe_function safe_cudaStreamBeginCaptureToGraph = {
         {CB_FROM_CALLER, 4, 4, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 6,
-    .held_by = CB_NONE, .lent = 1, .lent_to = 0,
+    .lent_type = &cb_type_CUgraph, .lent = 1, .lent_to = 0,
     .signature.doc =
            "cudaStreamBeginCaptureToGraph($module, /, stream, graph, dependencies, dependencyData, mode)\n"
            "--\n\n"
@@ -1537,7 +1560,7 @@ static const cb_safe_function safe_cudaThreadExchangeStreamCaptureMode = {
     .signature.name = "cudaThreadExchangeStreamCaptureMode", .signature.parameters = "mode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaThreadExchangeStreamCaptureMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaThreadExchangeStreamCaptureMode($module, /, mode)\n"
            "--\n\n"
@@ -1557,10 +1580,10 @@ static const cb_safe_function safe_cudaStreamEndCapture = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamEndCapture,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cudaGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = true, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = true, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamEndCapture($module, /, stream)\n"
            "--\n\n"
@@ -1578,7 +1601,7 @@ static const cb_safe_function safe_cudaStreamIsCapturing = {
     .signature.name = "cudaStreamIsCapturing", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamIsCapturing,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamIsCapturing($module, /, stream)\n"
            "--\n\n"
@@ -1612,7 +1635,7 @@ static const cb_safe_function safe_cudaStreamGetCaptureInfo = {
         {.position = 3, .count = 4, .is_text = false},
     },
     .result_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetCaptureInfo($module, /, stream)\n"
            "--\n\n"
@@ -1650,7 +1673,7 @@ static const cb_safe_function safe_cudaStreamGetCaptureInfo_v3 = {
         {.position = 4, .count = 5, .is_text = false},
     },
     .result_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetCaptureInfo_v3($module, /, stream)\n"
            "--\n\n"
@@ -1683,7 +1706,7 @@ static const cb_safe_function safe_cudaStreamUpdateCaptureDependencies = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamUpdateCaptureDependencies($module, /, stream, dependencies, flags)\n"
            "--\n\n"
@@ -1714,7 +1737,7 @@ static const cb_safe_function safe_cudaStreamUpdateCaptureDependencies_v2 = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamUpdateCaptureDependencies_v2($module, /, stream, dependencies, dependencyData, flags)\n"
            "--\n\n"
@@ -1736,10 +1759,10 @@ static const cb_safe_function safe_cudaEventCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventCreate,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventCreate($module, /)\n"
            "--\n\n"
@@ -1758,10 +1781,10 @@ static const cb_safe_function safe_cudaEventCreateWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventCreateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventCreateWithFlags($module, /, flags)\n"
            "--\n\n"
@@ -1779,7 +1802,7 @@ static const cb_safe_function safe_cudaEventRecord = {
     .signature.name = "cudaEventRecord", .signature.parameters = "event stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventRecord,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventRecord($module, /, event, stream)\n"
            "--\n\n"
@@ -1797,7 +1820,7 @@ static const cb_safe_function safe_cudaEventRecordWithFlags = {
     .signature.name = "cudaEventRecordWithFlags", .signature.parameters = "event stream flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventRecordWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventRecordWithFlags($module, /, event, stream, flags)\n"
            "--\n\n"
@@ -1816,7 +1839,7 @@ static const cb_safe_function safe_cudaEventQuery = {
     .signature.name = "cudaEventQuery", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventQuery,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventQuery($module, /, event)\n"
            "--\n\n"
@@ -1833,7 +1856,7 @@ static const cb_safe_function safe_cudaEventSynchronize = {
     .signature.name = "cudaEventSynchronize", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventSynchronize($module, /, event)\n"
            "--\n\n"
@@ -1859,7 +1882,7 @@ static const cb_safe_function safe_cudaEventDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaEventDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventDestroy($module, /, event)\n"
            "--\n\n"
@@ -1876,7 +1899,7 @@ static const cb_safe_function safe_cudaEventElapsedTime = {
     .signature.name = "cudaEventElapsedTime", .signature.parameters = "start end",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventElapsedTime,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventElapsedTime($module, /, start, end)\n"
            "--\n\n"
@@ -1895,7 +1918,7 @@ static const cb_safe_function safe_cudaEventElapsedTime_v2 = {
     .signature.name = "cudaEventElapsedTime_v2", .signature.parameters = "start end",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventElapsedTime_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventElapsedTime_v2($module, /, start, end)\n"
            "--\n\n"
@@ -1916,10 +1939,10 @@ static const cb_safe_function safe_cudaImportExternalMemory = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaImportExternalMemory,
     .products = (const cb_product[]){
         {&owners_of_CUexternalMemory, &destroyer_cudaDestroyExternalMemory, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
@@ -1939,10 +1962,10 @@ static const cb_safe_function safe_cudaExternalMemoryGetMappedBuffer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExternalMemoryGetMappedBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
@@ -1963,10 +1986,10 @@ static const cb_safe_function safe_cudaExternalMemoryGetMappedMipmappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExternalMemoryGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cudaFreeMipmappedArray, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
@@ -1994,7 +2017,7 @@ static const cb_safe_function safe_cudaDestroyExternalMemory = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroyExternalMemory,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDestroyExternalMemory($module, /, extMem)\n"
            "--\n\n"
@@ -2013,10 +2036,10 @@ static const cb_safe_function safe_cudaImportExternalSemaphore = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaImportExternalSemaphore,
     .products = (const cb_product[]){
         {&owners_of_CUexternalSemaphore, &destroyer_cudaDestroyExternalSemaphore, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
@@ -2045,7 +2068,7 @@ static const cb_safe_function safe_cudaSignalExternalSemaphoresAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSignalExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
@@ -2075,7 +2098,7 @@ static const cb_safe_function safe_cudaWaitExternalSemaphoresAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaWaitExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
@@ -2103,7 +2126,7 @@ static const cb_safe_function safe_cudaDestroyExternalSemaphore = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroyExternalSemaphore,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDestroyExternalSemaphore($module, /, extSem)\n"
            "--\n\n"
@@ -2120,7 +2143,7 @@ static const cb_safe_function safe_cudaLaunchKernel = {
     .signature.name = "cudaLaunchKernel", .signature.parameters = "func gridDim blockDim args sharedMem stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchKernel,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
@@ -2142,7 +2165,7 @@ static const cb_safe_function safe_cudaLaunchKernelExC = {
     .signature.name = "cudaLaunchKernelExC", .signature.parameters = "config func args",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchKernelExC,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchKernelExC($module, /, config, func, args)\n"
            "--\n\n"
@@ -2161,7 +2184,7 @@ static const cb_safe_function safe_cudaLaunchCooperativeKernel = {
     .signature.name = "cudaLaunchCooperativeKernel", .signature.parameters = "func gridDim blockDim args sharedMem stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchCooperativeKernel,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchCooperativeKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
@@ -2193,7 +2216,7 @@ static const cb_safe_function safe_cudaLaunchCooperativeKernelMultiDevice = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchCooperativeKernelMultiDevice($module, /, launchParamsList, flags)\n"
            "--\n\n"
@@ -2211,7 +2234,7 @@ static const cb_safe_function safe_cudaFuncSetCacheConfig = {
     .signature.name = "cudaFuncSetCacheConfig", .signature.parameters = "func cacheConfig",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncSetCacheConfig($module, /, func, cacheConfig)\n"
            "--\n\n"
@@ -2229,7 +2252,7 @@ static const cb_safe_function safe_cudaFuncGetAttributes = {
     .signature.name = "cudaFuncGetAttributes", .signature.parameters = "func",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncGetAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncGetAttributes($module, /, func)\n"
            "--\n\n"
@@ -2247,7 +2270,7 @@ static const cb_safe_function safe_cudaFuncSetAttribute = {
     .signature.name = "cudaFuncSetAttribute", .signature.parameters = "func attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncSetAttribute($module, /, func, attr, value)\n"
            "--\n\n"
@@ -2279,7 +2302,7 @@ static const cb_safe_function safe_cudaFuncGetName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncGetName($module, /, func)\n"
            "--\n\n"
@@ -2297,7 +2320,7 @@ static const cb_safe_function safe_cudaFuncGetParamInfo = {
     .signature.name = "cudaFuncGetParamInfo", .signature.parameters = "func paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncGetParamInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncGetParamInfo($module, /, func, paramIndex)\n"
            "--\n\n"
@@ -2317,7 +2340,7 @@ static const cb_safe_function safe_cudaSetDoubleForDevice = {
     .signature.name = "cudaSetDoubleForDevice", .signature.parameters = "d",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSetDoubleForDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSetDoubleForDevice($module, /, d)\n"
            "--\n\n"
@@ -2335,7 +2358,7 @@ static const cb_safe_function safe_cudaSetDoubleForHost = {
     .signature.name = "cudaSetDoubleForHost", .signature.parameters = "d",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSetDoubleForHost,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSetDoubleForHost($module, /, d)\n"
            "--\n\n"
@@ -2363,7 +2386,7 @@ static const cb_safe_function safe_cudaLaunchHostFunc = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* userData */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchHostFunc($module, /, stream, fn, userData=None)\n"
            "--\n\n"
@@ -2382,7 +2405,7 @@ static const cb_safe_function safe_cudaFuncSetSharedMemConfig = {
     .signature.name = "cudaFuncSetSharedMemConfig", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncSetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncSetSharedMemConfig($module, /, func, config)\n"
            "--\n\n"
@@ -2400,7 +2423,7 @@ static const cb_safe_function safe_cudaOccupancyMaxActiveBlocksPerMultiprocessor
     .signature.name = "cudaOccupancyMaxActiveBlocksPerMultiprocessor", .signature.parameters = "func blockSize dynamicSMemSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxActiveBlocksPerMultiprocessor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyMaxActiveBlocksPerMultiprocessor($module, /, func, blockSize, dynamicSMemSize)\n"
            "--\n\n"
@@ -2420,7 +2443,7 @@ static const cb_safe_function safe_cudaOccupancyAvailableDynamicSMemPerBlock = {
     .signature.name = "cudaOccupancyAvailableDynamicSMemPerBlock", .signature.parameters = "func numBlocks blockSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyAvailableDynamicSMemPerBlock,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyAvailableDynamicSMemPerBlock($module, /, func, numBlocks, blockSize)\n"
            "--\n\n"
@@ -2440,7 +2463,7 @@ static const cb_safe_function safe_cudaOccupancyMaxActiveBlocksPerMultiprocessor
     .signature.name = "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .signature.parameters = "func blockSize dynamicSMemSize flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags($module, /, func, blockSize, dynamicSMemSize, flags)\n"
            "--\n\n"
@@ -2461,7 +2484,7 @@ static const cb_safe_function safe_cudaOccupancyMaxPotentialClusterSize = {
     .signature.name = "cudaOccupancyMaxPotentialClusterSize", .signature.parameters = "func launchConfig",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxPotentialClusterSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyMaxPotentialClusterSize($module, /, func, launchConfig)\n"
            "--\n\n"
@@ -2480,7 +2503,7 @@ static const cb_safe_function safe_cudaOccupancyMaxActiveClusters = {
     .signature.name = "cudaOccupancyMaxActiveClusters", .signature.parameters = "func launchConfig",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxActiveClusters,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyMaxActiveClusters($module, /, func, launchConfig)\n"
            "--\n\n"
@@ -2501,10 +2524,10 @@ static const cb_safe_function safe_cudaMallocManaged = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocManaged($module, /, size, flags)\n"
            "--\n\n"
@@ -2525,10 +2548,10 @@ static const cb_safe_function safe_cudaMalloc = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMalloc($module, /, size)\n"
            "--\n\n"
@@ -2548,10 +2571,10 @@ static const cb_safe_function safe_cudaMallocHost = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocHost,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cudaFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocHost($module, /, size)\n"
            "--\n\n"
@@ -2571,10 +2594,10 @@ static const cb_safe_function safe_cudaMallocPitch = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocPitch,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, 1}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocPitch($module, /, width, height)\n"
            "--\n\n"
@@ -2596,10 +2619,10 @@ static const cb_safe_function safe_cudaMallocArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cudaFreeArray, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocArray($module, /, desc, width, height, flags)\n"
            "--\n\n"
@@ -2629,7 +2652,7 @@ static const cb_safe_function safe_cudaFree = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFree,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFree($module, /, devPtr)\n"
            "--\n\n"
@@ -2655,7 +2678,7 @@ static const cb_safe_function safe_cudaFreeHost = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFreeHost,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFreeHost($module, /, ptr)\n"
            "--\n\n"
@@ -2681,7 +2704,7 @@ static const cb_safe_function safe_cudaFreeArray = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFreeArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFreeArray($module, /, array)\n"
            "--\n\n"
@@ -2707,7 +2730,7 @@ static const cb_safe_function safe_cudaFreeMipmappedArray = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFreeMipmappedArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFreeMipmappedArray($module, /, mipmappedArray)\n"
            "--\n\n"
@@ -2726,10 +2749,10 @@ static const cb_safe_function safe_cudaHostAlloc = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostAlloc,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cudaFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostAlloc($module, /, size, flags)\n"
            "--\n\n"
@@ -2760,10 +2783,10 @@ static const cb_safe_function safe_cudaHostRegister = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cudaHostUnregister, CB_NONE, 0, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 1, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostRegister($module, /, ptr, flags, *, size=None)\n"
            "--\n\n"
@@ -2792,7 +2815,7 @@ static const cb_safe_function safe_cudaHostUnregister = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaHostUnregister,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostUnregister($module, /, ptr)\n"
            "--\n\n"
@@ -2811,10 +2834,10 @@ static const cb_safe_function safe_cudaHostGetDevicePointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostGetDevicePointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_address, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostGetDevicePointer($module, /, pHost, flags)\n"
            "--\n\n"
@@ -2833,7 +2856,7 @@ static const cb_safe_function safe_cudaHostGetFlags = {
     .signature.name = "cudaHostGetFlags", .signature.parameters = "pHost",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostGetFlags($module, /, pHost)\n"
            "--\n\n"
@@ -2851,7 +2874,7 @@ static const cb_safe_function safe_cudaMalloc3D = {
     .signature.name = "cudaMalloc3D", .signature.parameters = "extent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc3D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMalloc3D($module, /, extent)\n"
            "--\n\n"
@@ -2871,10 +2894,10 @@ static const cb_safe_function safe_cudaMalloc3DArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc3DArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cudaFreeArray, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMalloc3DArray($module, /, desc, extent, flags)\n"
            "--\n\n"
@@ -2896,10 +2919,10 @@ static const cb_safe_function safe_cudaMallocMipmappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cudaFreeMipmappedArray, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocMipmappedArray($module, /, desc, extent, numLevels, flags)\n"
            "--\n\n"
@@ -2922,10 +2945,10 @@ static const cb_safe_function safe_cudaGetMipmappedArrayLevel = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetMipmappedArrayLevel,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmipmappedArray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetMipmappedArrayLevel($module, /, mipmappedArray, level)\n"
            "--\n\n"
@@ -2944,7 +2967,7 @@ static const cb_safe_function safe_cudaMemcpy3D = {
     .signature.name = "cudaMemcpy3D", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3D($module, /, p)\n"
            "--\n\n"
@@ -2961,7 +2984,7 @@ static const cb_safe_function safe_cudaMemcpy3DPeer = {
     .signature.name = "cudaMemcpy3DPeer", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3DPeer($module, /, p)\n"
            "--\n\n"
@@ -2978,7 +3001,7 @@ static const cb_safe_function safe_cudaMemcpy3DAsync = {
     .signature.name = "cudaMemcpy3DAsync", .signature.parameters = "p stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3DAsync($module, /, p, stream)\n"
            "--\n\n"
@@ -2996,7 +3019,7 @@ static const cb_safe_function safe_cudaMemcpy3DPeerAsync = {
     .signature.name = "cudaMemcpy3DPeerAsync", .signature.parameters = "p stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DPeerAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3DPeerAsync($module, /, p, stream)\n"
            "--\n\n"
@@ -3014,7 +3037,7 @@ static const cb_safe_function safe_cudaMemGetInfo = {
     .signature.name = "cudaMemGetInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemGetInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemGetInfo($module, /)\n"
            "--\n\n"
@@ -3032,7 +3055,7 @@ static const cb_safe_function safe_cudaArrayGetInfo = {
     .signature.name = "cudaArrayGetInfo", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaArrayGetInfo($module, /, array)\n"
            "--\n\n"
@@ -3054,10 +3077,10 @@ static const cb_safe_function safe_cudaArrayGetPlane = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetPlane,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUarray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaArrayGetPlane($module, /, hArray, planeIdx)\n"
            "--\n\n"
@@ -3076,7 +3099,7 @@ static const cb_safe_function safe_cudaArrayGetMemoryRequirements = {
     .signature.name = "cudaArrayGetMemoryRequirements", .signature.parameters = "array device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetMemoryRequirements,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaArrayGetMemoryRequirements($module, /, array, device)\n"
            "--\n\n"
@@ -3095,7 +3118,7 @@ static const cb_safe_function safe_cudaMipmappedArrayGetMemoryRequirements = {
     .signature.name = "cudaMipmappedArrayGetMemoryRequirements", .signature.parameters = "mipmap device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMipmappedArrayGetMemoryRequirements,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMipmappedArrayGetMemoryRequirements($module, /, mipmap, device)\n"
            "--\n\n"
@@ -3114,7 +3137,7 @@ static const cb_safe_function safe_cudaArrayGetSparseProperties = {
     .signature.name = "cudaArrayGetSparseProperties", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetSparseProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaArrayGetSparseProperties($module, /, array)\n"
            "--\n\n"
@@ -3132,7 +3155,7 @@ static const cb_safe_function safe_cudaMipmappedArrayGetSparseProperties = {
     .signature.name = "cudaMipmappedArrayGetSparseProperties", .signature.parameters = "mipmap",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMipmappedArrayGetSparseProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMipmappedArrayGetSparseProperties($module, /, mipmap)\n"
            "--\n\n"
@@ -3150,7 +3173,7 @@ static const cb_safe_function safe_cudaMemcpy = {
     .signature.name = "cudaMemcpy", .signature.parameters = "dst src count kind",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy($module, /, dst, src, count, kind)\n"
            "--\n\n"
@@ -3170,7 +3193,7 @@ static const cb_safe_function safe_cudaMemcpyPeer = {
     .signature.name = "cudaMemcpyPeer", .signature.parameters = "dst dstDevice src srcDevice count",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyPeer($module, /, dst, dstDevice, src, srcDevice, count)\n"
            "--\n\n"
@@ -3191,7 +3214,7 @@ static const cb_safe_function safe_cudaMemcpy2D = {
     .signature.name = "cudaMemcpy2D", .signature.parameters = "dst dpitch src spitch width height kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2D($module, /, dst, dpitch, src, spitch, width, height, kind)\n"
            "--\n\n"
@@ -3214,7 +3237,7 @@ static const cb_safe_function safe_cudaMemcpy2DToArray = {
     .signature.name = "cudaMemcpy2DToArray", .signature.parameters = "dst wOffset hOffset src spitch width height kind",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DToArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DToArray($module, /, dst, wOffset, hOffset, src, spitch, width, height, kind)\n"
            "--\n\n"
@@ -3238,7 +3261,7 @@ static const cb_safe_function safe_cudaMemcpy2DFromArray = {
     .signature.name = "cudaMemcpy2DFromArray", .signature.parameters = "dst dpitch src wOffset hOffset width height kind",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DFromArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DFromArray($module, /, dst, dpitch, src, wOffset, hOffset, width, height, kind)\n"
            "--\n\n"
@@ -3262,7 +3285,7 @@ static const cb_safe_function safe_cudaMemcpy2DArrayToArray = {
     .signature.name = "cudaMemcpy2DArrayToArray", .signature.parameters = "dst wOffsetDst hOffsetDst src wOffsetSrc hOffsetSrc width height kind",
     .signature.parameter_count = 9, .signature.required = 9, .positional = 9,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DArrayToArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DArrayToArray($module, /, dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height, kind)\n"
            "--\n\n"
@@ -3287,7 +3310,7 @@ static const cb_safe_function safe_cudaMemcpyToSymbol = {
     .signature.name = "cudaMemcpyToSymbol", .signature.parameters = "symbol src count offset kind",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToSymbol,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyToSymbol($module, /, symbol, src, count, offset, kind)\n"
            "--\n\n"
@@ -3308,7 +3331,7 @@ static const cb_safe_function safe_cudaMemcpyFromSymbol = {
     .signature.name = "cudaMemcpyFromSymbol", .signature.parameters = "dst symbol count offset kind",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromSymbol,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyFromSymbol($module, /, dst, symbol, count, offset, kind)\n"
            "--\n\n"
@@ -3329,7 +3352,7 @@ static const cb_safe_function safe_cudaMemcpyAsync = {
     .signature.name = "cudaMemcpyAsync", .signature.parameters = "dst src count kind stream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyAsync($module, /, dst, src, count, kind, stream)\n"
            "--\n\n"
@@ -3350,7 +3373,7 @@ static const cb_safe_function safe_cudaMemcpyPeerAsync = {
     .signature.name = "cudaMemcpyPeerAsync", .signature.parameters = "dst dstDevice src srcDevice count stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyPeerAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyPeerAsync($module, /, dst, dstDevice, src, srcDevice, count, stream)\n"
            "--\n\n"
@@ -3387,7 +3410,7 @@ static const cb_safe_function safe_cudaMemcpyBatchAsync = {
         {CB_FROM_CALLER, 5, 5, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyBatchAsync($module, /, dsts, srcs, sizes, attrs, attrsIdxs, stream)\n"
            "--\n\n"
@@ -3421,7 +3444,7 @@ static const cb_safe_function safe_cudaMemcpy3DBatchAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3DBatchAsync($module, /, opList, flags, stream)\n"
            "--\n\n"
@@ -3441,7 +3464,7 @@ static const cb_safe_function safe_cudaMemcpy2DAsync = {
     .signature.name = "cudaMemcpy2DAsync", .signature.parameters = "dst dpitch src spitch width height kind stream",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DAsync($module, /, dst, dpitch, src, spitch, width, height, kind, stream)\n"
            "--\n\n"
@@ -3465,7 +3488,7 @@ static const cb_safe_function safe_cudaMemcpy2DToArrayAsync = {
     .signature.name = "cudaMemcpy2DToArrayAsync", .signature.parameters = "dst wOffset hOffset src spitch width height kind stream",
     .signature.parameter_count = 9, .signature.required = 9, .positional = 9,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DToArrayAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DToArrayAsync($module, /, dst, wOffset, hOffset, src, spitch, width, height, kind, stream)\n"
            "--\n\n"
@@ -3490,7 +3513,7 @@ static const cb_safe_function safe_cudaMemcpy2DFromArrayAsync = {
     .signature.name = "cudaMemcpy2DFromArrayAsync", .signature.parameters = "dst dpitch src wOffset hOffset width height kind stream",
     .signature.parameter_count = 9, .signature.required = 9, .positional = 9,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DFromArrayAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DFromArrayAsync($module, /, dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)\n"
            "--\n\n"
@@ -3515,7 +3538,7 @@ static const cb_safe_function safe_cudaMemcpyToSymbolAsync = {
     .signature.name = "cudaMemcpyToSymbolAsync", .signature.parameters = "symbol src count offset kind stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToSymbolAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyToSymbolAsync($module, /, symbol, src, count, offset, kind, stream)\n"
            "--\n\n"
@@ -3537,7 +3560,7 @@ static const cb_safe_function safe_cudaMemcpyFromSymbolAsync = {
     .signature.name = "cudaMemcpyFromSymbolAsync", .signature.parameters = "dst symbol count offset kind stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromSymbolAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyFromSymbolAsync($module, /, dst, symbol, count, offset, kind, stream)\n"
            "--\n\n"
@@ -3559,7 +3582,7 @@ static const cb_safe_function safe_cudaMemset = {
     .signature.name = "cudaMemset", .signature.parameters = "devPtr value count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset($module, /, devPtr, value, count)\n"
            "--\n\n"
@@ -3578,7 +3601,7 @@ static const cb_safe_function safe_cudaMemset2D = {
     .signature.name = "cudaMemset2D", .signature.parameters = "devPtr pitch value width height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset2D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset2D($module, /, devPtr, pitch, value, width, height)\n"
            "--\n\n"
@@ -3599,7 +3622,7 @@ static const cb_safe_function safe_cudaMemset3D = {
     .signature.name = "cudaMemset3D", .signature.parameters = "pitchedDevPtr value extent",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset3D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset3D($module, /, pitchedDevPtr, value, extent)\n"
            "--\n\n"
@@ -3618,7 +3641,7 @@ static const cb_safe_function safe_cudaMemsetAsync = {
     .signature.name = "cudaMemsetAsync", .signature.parameters = "devPtr value count stream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemsetAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemsetAsync($module, /, devPtr, value, count, stream)\n"
            "--\n\n"
@@ -3638,7 +3661,7 @@ static const cb_safe_function safe_cudaMemset2DAsync = {
     .signature.name = "cudaMemset2DAsync", .signature.parameters = "devPtr pitch value width height stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset2DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset2DAsync($module, /, devPtr, pitch, value, width, height, stream)\n"
            "--\n\n"
@@ -3660,7 +3683,7 @@ static const cb_safe_function safe_cudaMemset3DAsync = {
     .signature.name = "cudaMemset3DAsync", .signature.parameters = "pitchedDevPtr value extent stream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset3DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset3DAsync($module, /, pitchedDevPtr, value, extent, stream)\n"
            "--\n\n"
@@ -3680,7 +3703,7 @@ static const cb_safe_function safe_cudaGetSymbolAddress = {
     .signature.name = "cudaGetSymbolAddress", .signature.parameters = "symbol",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetSymbolAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetSymbolAddress($module, /, symbol)\n"
            "--\n\n"
@@ -3698,7 +3721,7 @@ static const cb_safe_function safe_cudaGetSymbolSize = {
     .signature.name = "cudaGetSymbolSize", .signature.parameters = "symbol",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetSymbolSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetSymbolSize($module, /, symbol)\n"
            "--\n\n"
@@ -3716,7 +3739,7 @@ static const cb_safe_function safe_cudaMemPrefetchAsync = {
     .signature.name = "cudaMemPrefetchAsync", .signature.parameters = "devPtr count dstDevice stream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPrefetchAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPrefetchAsync($module, /, devPtr, count, dstDevice, stream)\n"
            "--\n\n"
@@ -3736,7 +3759,7 @@ static const cb_safe_function safe_cudaMemPrefetchAsync_v2 = {
     .signature.name = "cudaMemPrefetchAsync_v2", .signature.parameters = "devPtr count location flags stream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPrefetchAsync_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPrefetchAsync_v2($module, /, devPtr, count, location, flags, stream)\n"
            "--\n\n"
@@ -3757,7 +3780,7 @@ static const cb_safe_function safe_cudaMemAdvise = {
     .signature.name = "cudaMemAdvise", .signature.parameters = "devPtr count advice device",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemAdvise,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemAdvise($module, /, devPtr, count, advice, device)\n"
            "--\n\n"
@@ -3777,7 +3800,7 @@ static const cb_safe_function safe_cudaMemAdvise_v2 = {
     .signature.name = "cudaMemAdvise_v2", .signature.parameters = "devPtr count advice location",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemAdvise_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemAdvise_v2($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
@@ -3797,7 +3820,7 @@ static const cb_safe_function safe_cudaMemRangeGetAttribute = {
     .signature.name = "cudaMemRangeGetAttribute", .signature.parameters = "dataSize attribute devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemRangeGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
@@ -3830,7 +3853,7 @@ static const cb_safe_function safe_cudaMemRangeGetAttributes = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemRangeGetAttributes($module, /, dataSizes, attributes, devPtr, count)\n"
            "--\n\n"
@@ -3851,7 +3874,7 @@ static const cb_safe_function safe_cudaMemcpyToArray = {
     .signature.name = "cudaMemcpyToArray", .signature.parameters = "dst wOffset hOffset src count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyToArray($module, /, dst, wOffset, hOffset, src, count, kind)\n"
            "--\n\n"
@@ -3873,7 +3896,7 @@ static const cb_safe_function safe_cudaMemcpyFromArray = {
     .signature.name = "cudaMemcpyFromArray", .signature.parameters = "dst src wOffset hOffset count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyFromArray($module, /, dst, src, wOffset, hOffset, count, kind)\n"
            "--\n\n"
@@ -3895,7 +3918,7 @@ static const cb_safe_function safe_cudaMemcpyArrayToArray = {
     .signature.name = "cudaMemcpyArrayToArray", .signature.parameters = "dst wOffsetDst hOffsetDst src wOffsetSrc hOffsetSrc count kind",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyArrayToArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyArrayToArray($module, /, dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind)\n"
            "--\n\n"
@@ -3919,7 +3942,7 @@ static const cb_safe_function safe_cudaMemcpyToArrayAsync = {
     .signature.name = "cudaMemcpyToArrayAsync", .signature.parameters = "dst wOffset hOffset src count kind stream",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToArrayAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyToArrayAsync($module, /, dst, wOffset, hOffset, src, count, kind, stream)\n"
            "--\n\n"
@@ -3942,7 +3965,7 @@ static const cb_safe_function safe_cudaMemcpyFromArrayAsync = {
     .signature.name = "cudaMemcpyFromArrayAsync", .signature.parameters = "dst src wOffset hOffset count kind stream",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromArrayAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyFromArrayAsync($module, /, dst, src, wOffset, hOffset, count, kind, stream)\n"
            "--\n\n"
@@ -3967,10 +3990,10 @@ static const cb_safe_function safe_cudaMallocAsync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 1},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocAsync($module, /, size, hStream)\n"
            "--\n\n"
@@ -3999,7 +4022,7 @@ static const cb_safe_function safe_cudaFreeAsync = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cudaFreeAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFreeAsync($module, /, devPtr, hStream)\n"
            "--\n\n"
@@ -4017,7 +4040,7 @@ static const cb_safe_function safe_cudaMemPoolTrimTo = {
     .signature.name = "cudaMemPoolTrimTo", .signature.parameters = "memPool minBytesToKeep",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolTrimTo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolTrimTo($module, /, memPool, minBytesToKeep)\n"
            "--\n\n"
@@ -4035,7 +4058,7 @@ static const cb_safe_function safe_cudaMemPoolSetAttribute = {
     .signature.name = "cudaMemPoolSetAttribute", .signature.parameters = "memPool attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolSetAttribute($module, /, memPool, attr, value)\n"
            "--\n\n"
@@ -4054,7 +4077,7 @@ static const cb_safe_function safe_cudaMemPoolGetAttribute = {
     .signature.name = "cudaMemPoolGetAttribute", .signature.parameters = "memPool attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolGetAttribute($module, /, memPool, attr)\n"
            "--\n\n"
@@ -4083,7 +4106,7 @@ static const cb_safe_function safe_cudaMemPoolSetAccess = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolSetAccess($module, /, memPool, descList=None)\n"
            "--\n\n"
@@ -4101,7 +4124,7 @@ static const cb_safe_function safe_cudaMemPoolGetAccess = {
     .signature.name = "cudaMemPoolGetAccess", .signature.parameters = "memPool location",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolGetAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolGetAccess($module, /, memPool, location)\n"
            "--\n\n"
@@ -4122,10 +4145,10 @@ static const cb_safe_function safe_cudaMemPoolCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cudaMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
@@ -4152,7 +4175,7 @@ static const cb_safe_function safe_cudaMemPoolDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaMemPoolDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolDestroy($module, /, memPool)\n"
            "--\n\n"
@@ -4171,10 +4194,10 @@ static const cb_safe_function safe_cudaMallocFromPoolAsync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocFromPoolAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocFromPoolAsync($module, /, size, memPool, stream)\n"
            "--\n\n"
@@ -4194,7 +4217,7 @@ static const cb_safe_function safe_cudaMemPoolExportToShareableHandle = {
     .signature.name = "cudaMemPoolExportToShareableHandle", .signature.parameters = "memPool handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolExportToShareableHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolExportToShareableHandle($module, /, memPool, handleType, flags)\n"
            "--\n\n"
@@ -4216,10 +4239,10 @@ static const cb_safe_function safe_cudaMemPoolImportFromShareableHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cudaMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolImportFromShareableHandle($module, /, shareableHandle, handleType, flags)\n"
            "--\n\n"
@@ -4239,7 +4262,7 @@ static const cb_safe_function safe_cudaMemPoolExportPointer = {
     .signature.name = "cudaMemPoolExportPointer", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolExportPointer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolExportPointer($module, /, ptr)\n"
            "--\n\n"
@@ -4259,10 +4282,10 @@ static const cb_safe_function safe_cudaMemPoolImportPointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolImportPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
+         .parent = 0, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolImportPointer($module, /, memPool, exportData)\n"
            "--\n\n"
@@ -4281,7 +4304,7 @@ static const cb_safe_function safe_cudaPointerGetAttributes = {
     .signature.name = "cudaPointerGetAttributes", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaPointerGetAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaPointerGetAttributes($module, /, ptr)\n"
            "--\n\n"
@@ -4299,7 +4322,7 @@ static const cb_safe_function safe_cudaDeviceCanAccessPeer = {
     .signature.name = "cudaDeviceCanAccessPeer", .signature.parameters = "device peerDevice",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceCanAccessPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceCanAccessPeer($module, /, device, peerDevice)\n"
            "--\n\n"
@@ -4318,7 +4341,7 @@ static const cb_safe_function safe_cudaDeviceEnablePeerAccess = {
     .signature.name = "cudaDeviceEnablePeerAccess", .signature.parameters = "peerDevice flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceEnablePeerAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceEnablePeerAccess($module, /, peerDevice, flags)\n"
            "--\n\n"
@@ -4336,7 +4359,7 @@ static const cb_safe_function safe_cudaDeviceDisablePeerAccess = {
     .signature.name = "cudaDeviceDisablePeerAccess", .signature.parameters = "peerDevice",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceDisablePeerAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceDisablePeerAccess($module, /, peerDevice)\n"
            "--\n\n"
@@ -4362,7 +4385,7 @@ static const cb_safe_function safe_cudaGraphicsUnregisterResource = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphicsUnregisterResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
@@ -4379,7 +4402,7 @@ static const cb_safe_function safe_cudaGraphicsResourceSetMapFlags = {
     .signature.name = "cudaGraphicsResourceSetMapFlags", .signature.parameters = "resource flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceSetMapFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsResourceSetMapFlags($module, /, resource, flags)\n"
            "--\n\n"
@@ -4407,7 +4430,7 @@ static const cb_safe_function safe_cudaGraphicsMapResources = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsMapResources($module, /, resources, stream)\n"
            "--\n\n"
@@ -4435,7 +4458,7 @@ static const cb_safe_function safe_cudaGraphicsUnmapResources = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsUnmapResources($module, /, resources, stream)\n"
            "--\n\n"
@@ -4455,10 +4478,10 @@ static const cb_safe_function safe_cudaGraphicsResourceGetMappedPointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceGetMappedPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsResourceGetMappedPointer($module, /, resource)\n"
            "--\n\n"
@@ -4479,10 +4502,10 @@ static const cb_safe_function safe_cudaGraphicsSubResourceGetMappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsSubResourceGetMappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsSubResourceGetMappedArray($module, /, resource, arrayIndex, mipLevel)\n"
            "--\n\n"
@@ -4504,10 +4527,10 @@ static const cb_safe_function safe_cudaGraphicsResourceGetMappedMipmappedArray =
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsResourceGetMappedMipmappedArray($module, /, resource)\n"
            "--\n\n"
@@ -4525,7 +4548,7 @@ static const cb_safe_function safe_cudaGetChannelDesc = {
     .signature.name = "cudaGetChannelDesc", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetChannelDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetChannelDesc($module, /, array)\n"
            "--\n\n"
@@ -4543,7 +4566,7 @@ static const cb_safe_function safe_cudaCreateChannelDesc = {
     .signature.name = "cudaCreateChannelDesc", .signature.parameters = "x y z w f",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCreateChannelDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaCreateChannelDesc($module, /, x, y, z, w, f)\n"
            "--\n\n"
@@ -4567,10 +4590,10 @@ static const cb_safe_function safe_cudaCreateTextureObject = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCreateTextureObject,
     .products = (const cb_product[]){
         {&owners_of_CUtexObject, &destroyer_cudaDestroyTextureObject, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_cudaResourceDesc, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaCreateTextureObject($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
@@ -4599,7 +4622,7 @@ static const cb_safe_function safe_cudaDestroyTextureObject = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroyTextureObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDestroyTextureObject($module, /, texObject)\n"
            "--\n\n"
@@ -4616,7 +4639,7 @@ static const cb_safe_function safe_cudaGetTextureObjectResourceDesc = {
     .signature.name = "cudaGetTextureObjectResourceDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetTextureObjectResourceDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetTextureObjectResourceDesc($module, /, texObject)\n"
            "--\n\n"
@@ -4634,7 +4657,7 @@ static const cb_safe_function safe_cudaGetTextureObjectTextureDesc = {
     .signature.name = "cudaGetTextureObjectTextureDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetTextureObjectTextureDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetTextureObjectTextureDesc($module, /, texObject)\n"
            "--\n\n"
@@ -4652,7 +4675,7 @@ static const cb_safe_function safe_cudaGetTextureObjectResourceViewDesc = {
     .signature.name = "cudaGetTextureObjectResourceViewDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetTextureObjectResourceViewDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetTextureObjectResourceViewDesc($module, /, texObject)\n"
            "--\n\n"
@@ -4672,10 +4695,10 @@ static const cb_safe_function safe_cudaCreateSurfaceObject = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCreateSurfaceObject,
     .products = (const cb_product[]){
         {&owners_of_CUsurfObject, &destroyer_cudaDestroySurfaceObject, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_cudaResourceDesc, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaCreateSurfaceObject($module, /, pResDesc)\n"
            "--\n\n"
@@ -4702,7 +4725,7 @@ static const cb_safe_function safe_cudaDestroySurfaceObject = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroySurfaceObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDestroySurfaceObject($module, /, surfObject)\n"
            "--\n\n"
@@ -4719,7 +4742,7 @@ static const cb_safe_function safe_cudaGetSurfaceObjectResourceDesc = {
     .signature.name = "cudaGetSurfaceObjectResourceDesc", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetSurfaceObjectResourceDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetSurfaceObjectResourceDesc($module, /, surfObject)\n"
            "--\n\n"
@@ -4737,7 +4760,7 @@ static const cb_safe_function safe_cudaDriverGetVersion = {
     .signature.name = "cudaDriverGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDriverGetVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDriverGetVersion($module, /)\n"
            "--\n\n"
@@ -4754,7 +4777,7 @@ static const cb_safe_function safe_cudaRuntimeGetVersion = {
     .signature.name = "cudaRuntimeGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaRuntimeGetVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaRuntimeGetVersion($module, /)\n"
            "--\n\n"
@@ -4773,10 +4796,10 @@ static const cb_safe_function safe_cudaGraphCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cudaGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphCreate($module, /, flags)\n"
            "--\n\n"
@@ -4807,10 +4830,11 @@ static const cb_safe_function safe_cudaGraphAddKernelNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddKernelNode($module, /, graph, pDependencies, pNodeParams)\n"
            "--\n\n"
@@ -4830,7 +4854,7 @@ static const cb_safe_function safe_cudaGraphKernelNodeGetParams = {
     .signature.name = "cudaGraphKernelNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -4848,7 +4872,8 @@ static const cb_safe_function safe_cudaGraphKernelNodeSetParams = {
     .signature.name = "cudaGraphKernelNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
@@ -4866,7 +4891,7 @@ static const cb_safe_function safe_cudaGraphKernelNodeCopyAttributes = {
     .signature.name = "cudaGraphKernelNodeCopyAttributes", .signature.parameters = "hSrc hDst",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeCopyAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeCopyAttributes($module, /, hSrc, hDst)\n"
            "--\n\n"
@@ -4884,7 +4909,7 @@ static const cb_safe_function safe_cudaGraphKernelNodeGetAttribute = {
     .signature.name = "cudaGraphKernelNodeGetAttribute", .signature.parameters = "hNode attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeGetAttribute($module, /, hNode, attr)\n"
            "--\n\n"
@@ -4903,7 +4928,8 @@ static const cb_safe_function safe_cudaGraphKernelNodeSetAttribute = {
     .signature.name = "cudaGraphKernelNodeSetAttribute", .signature.parameters = "hNode attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeSetAttribute,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
@@ -4935,10 +4961,11 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemcpyNode($module, /, graph, pDependencies, pCopyParams)\n"
            "--\n\n"
@@ -4975,10 +5002,11 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNodeToSymbol = {
     .argument_count = 8,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemcpyNodeToSymbol($module, /, graph, pDependencies, symbol, src, count, offset, kind)\n"
            "--\n\n"
@@ -5019,10 +5047,11 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNodeFromSymbol = {
     .argument_count = 8,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemcpyNodeFromSymbol($module, /, graph, pDependencies, dst, symbol, count, offset, kind)\n"
            "--\n\n"
@@ -5062,10 +5091,11 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNode1D = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemcpyNode1D($module, /, graph, pDependencies, dst, src, count, kind)\n"
            "--\n\n"
@@ -5088,7 +5118,7 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeGetParams = {
     .signature.name = "cudaGraphMemcpyNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5106,7 +5136,8 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParams = {
     .signature.name = "cudaGraphMemcpyNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
@@ -5124,7 +5155,8 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParamsToSymbol = {
     .signature.name = "cudaGraphMemcpyNodeSetParamsToSymbol", .signature.parameters = "node symbol src count offset kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParamsToSymbol,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeSetParamsToSymbol($module, /, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
@@ -5146,7 +5178,8 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParamsFromSymbol = {
     .signature.name = "cudaGraphMemcpyNodeSetParamsFromSymbol", .signature.parameters = "node dst symbol count offset kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParamsFromSymbol,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeSetParamsFromSymbol($module, /, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
@@ -5168,7 +5201,8 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParams1D = {
     .signature.name = "cudaGraphMemcpyNodeSetParams1D", .signature.parameters = "node dst src count kind",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParams1D,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeSetParams1D($module, /, node, dst, src, count, kind)\n"
            "--\n\n"
@@ -5202,10 +5236,11 @@ static const cb_safe_function safe_cudaGraphAddMemsetNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemsetNode($module, /, graph, pDependencies, pMemsetParams)\n"
            "--\n\n"
@@ -5225,7 +5260,7 @@ static const cb_safe_function safe_cudaGraphMemsetNodeGetParams = {
     .signature.name = "cudaGraphMemsetNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemsetNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemsetNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5243,7 +5278,8 @@ static const cb_safe_function safe_cudaGraphMemsetNodeSetParams = {
     .signature.name = "cudaGraphMemsetNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemsetNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemsetNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
@@ -5274,10 +5310,11 @@ static const cb_safe_function safe_cudaGraphAddHostNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddHostNode($module, /, graph, pDependencies, pNodeParams)\n"
            "--\n\n"
@@ -5297,7 +5334,7 @@ static const cb_safe_function safe_cudaGraphHostNodeGetParams = {
     .signature.name = "cudaGraphHostNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphHostNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphHostNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5315,7 +5352,8 @@ static const cb_safe_function safe_cudaGraphHostNodeSetParams = {
     .signature.name = "cudaGraphHostNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphHostNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphHostNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
@@ -5346,10 +5384,11 @@ static const cb_safe_function safe_cudaGraphAddChildGraphNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddChildGraphNode($module, /, graph, pDependencies, childGraph)\n"
            "--\n\n"
@@ -5371,10 +5410,10 @@ static const cb_safe_function safe_cudaGraphChildGraphNodeGetGraph = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphChildGraphNodeGetGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphChildGraphNodeGetGraph($module, /, node)\n"
            "--\n\n"
@@ -5404,10 +5443,11 @@ static const cb_safe_function safe_cudaGraphAddEmptyNode = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddEmptyNode($module, /, graph, pDependencies=None)\n"
            "--\n\n"
@@ -5439,10 +5479,11 @@ static const cb_safe_function safe_cudaGraphAddEventRecordNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddEventRecordNode($module, /, graph, pDependencies, event)\n"
            "--\n\n"
@@ -5464,10 +5505,10 @@ static const cb_safe_function safe_cudaGraphEventRecordNodeGetEvent = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventRecordNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphEventRecordNodeGetEvent($module, /, node)\n"
            "--\n\n"
@@ -5485,7 +5526,8 @@ static const cb_safe_function safe_cudaGraphEventRecordNodeSetEvent = {
     .signature.name = "cudaGraphEventRecordNodeSetEvent", .signature.parameters = "node event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventRecordNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphEventRecordNodeSetEvent($module, /, node, event)\n"
            "--\n\n"
@@ -5516,10 +5558,11 @@ static const cb_safe_function safe_cudaGraphAddEventWaitNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddEventWaitNode($module, /, graph, pDependencies, event)\n"
            "--\n\n"
@@ -5541,10 +5584,10 @@ static const cb_safe_function safe_cudaGraphEventWaitNodeGetEvent = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventWaitNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphEventWaitNodeGetEvent($module, /, node)\n"
            "--\n\n"
@@ -5562,7 +5605,8 @@ static const cb_safe_function safe_cudaGraphEventWaitNodeSetEvent = {
     .signature.name = "cudaGraphEventWaitNodeSetEvent", .signature.parameters = "node event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventWaitNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphEventWaitNodeSetEvent($module, /, node, event)\n"
            "--\n\n"
@@ -5593,10 +5637,11 @@ static const cb_safe_function safe_cudaGraphAddExternalSemaphoresSignalNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddExternalSemaphoresSignalNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
@@ -5616,7 +5661,7 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresSignalNodeGetParam
     .signature.name = "cudaGraphExternalSemaphoresSignalNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresSignalNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExternalSemaphoresSignalNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -5634,7 +5679,8 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresSignalNodeSetParam
     .signature.name = "cudaGraphExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresSignalNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -5665,10 +5711,11 @@ static const cb_safe_function safe_cudaGraphAddExternalSemaphoresWaitNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddExternalSemaphoresWaitNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
@@ -5688,7 +5735,7 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresWaitNodeGetParams 
     .signature.name = "cudaGraphExternalSemaphoresWaitNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresWaitNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExternalSemaphoresWaitNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -5706,7 +5753,8 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresWaitNodeSetParams 
     .signature.name = "cudaGraphExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresWaitNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -5737,10 +5785,11 @@ static const cb_safe_function safe_cudaGraphAddMemAllocNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemAllocNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
@@ -5760,7 +5809,7 @@ static const cb_safe_function safe_cudaGraphMemAllocNodeGetParams = {
     .signature.name = "cudaGraphMemAllocNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemAllocNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemAllocNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5791,10 +5840,11 @@ static const cb_safe_function safe_cudaGraphAddMemFreeNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemFreeNode($module, /, graph, pDependencies, dptr)\n"
            "--\n\n"
@@ -5816,10 +5866,10 @@ static const cb_safe_function safe_cudaGraphMemFreeNodeGetParams = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemFreeNodeGetParams,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemFreeNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5837,7 +5887,7 @@ static const cb_safe_function safe_cudaDeviceGraphMemTrim = {
     .signature.name = "cudaDeviceGraphMemTrim", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGraphMemTrim,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGraphMemTrim($module, /, device)\n"
            "--\n\n"
@@ -5854,7 +5904,7 @@ static const cb_safe_function safe_cudaDeviceGetGraphMemAttribute = {
     .signature.name = "cudaDeviceGetGraphMemAttribute", .signature.parameters = "device attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetGraphMemAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetGraphMemAttribute($module, /, device, attr)\n"
            "--\n\n"
@@ -5873,7 +5923,7 @@ static const cb_safe_function safe_cudaDeviceSetGraphMemAttribute = {
     .signature.name = "cudaDeviceSetGraphMemAttribute", .signature.parameters = "device attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetGraphMemAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetGraphMemAttribute($module, /, device, attr, value)\n"
            "--\n\n"
@@ -5894,10 +5944,10 @@ static const cb_safe_function safe_cudaGraphClone = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cudaGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphClone($module, /, originalGraph)\n"
            "--\n\n"
@@ -5917,10 +5967,10 @@ static const cb_safe_function safe_cudaGraphNodeFindInClone = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeFindInClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeFindInClone($module, /, originalNode, clonedGraph)\n"
            "--\n\n"
@@ -5939,7 +5989,7 @@ static const cb_safe_function safe_cudaGraphNodeGetType = {
     .signature.name = "cudaGraphNodeGetType", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetType,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetType($module, /, node)\n"
            "--\n\n"
@@ -5973,10 +6023,10 @@ static const cb_safe_function safe_cudaGraphGetNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphGetNodes($module, /, graph)\n"
            "--\n\n"
@@ -6010,10 +6060,10 @@ static const cb_safe_function safe_cudaGraphGetRootNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphGetRootNodes($module, /, graph)\n"
            "--\n\n"
@@ -6048,12 +6098,12 @@ static const cb_safe_function safe_cudaGraphGetEdges = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
         {&owners_of_CUgraphNode, NULL, 1, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphGetEdges($module, /, graph)\n"
            "--\n\n"
@@ -6090,12 +6140,12 @@ static const cb_safe_function safe_cudaGraphGetEdges_v2 = {
     .result_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
         {&owners_of_CUgraphNode, NULL, 1, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphGetEdges_v2($module, /, graph)\n"
            "--\n\n"
@@ -6131,10 +6181,10 @@ static const cb_safe_function safe_cudaGraphNodeGetDependencies = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetDependencies($module, /, node)\n"
            "--\n\n"
@@ -6169,10 +6219,10 @@ static const cb_safe_function safe_cudaGraphNodeGetDependencies_v2 = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetDependencies_v2($module, /, node)\n"
            "--\n\n"
@@ -6207,10 +6257,10 @@ static const cb_safe_function safe_cudaGraphNodeGetDependentNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetDependentNodes($module, /, node)\n"
            "--\n\n"
@@ -6245,10 +6295,10 @@ static const cb_safe_function safe_cudaGraphNodeGetDependentNodes_v2 = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetDependentNodes_v2($module, /, node)\n"
            "--\n\n"
@@ -6278,7 +6328,7 @@ static const cb_safe_function safe_cudaGraphAddDependencies = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddDependencies($module, /, graph, from_=None, to=None)\n"
            "--\n\n"
@@ -6309,7 +6359,7 @@ static const cb_safe_function safe_cudaGraphAddDependencies_v2 = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddDependencies_v2($module, /, graph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
@@ -6340,7 +6390,7 @@ static const cb_safe_function safe_cudaGraphRemoveDependencies = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphRemoveDependencies($module, /, graph, from_=None, to=None)\n"
            "--\n\n"
@@ -6371,7 +6421,7 @@ static const cb_safe_function safe_cudaGraphRemoveDependencies_v2 = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphRemoveDependencies_v2($module, /, graph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
@@ -6400,7 +6450,7 @@ static const cb_safe_function safe_cudaGraphDestroyNode = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphDestroyNode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphDestroyNode($module, /, node)\n"
            "--\n\n"
@@ -6419,10 +6469,10 @@ static const cb_safe_function safe_cudaGraphInstantiate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphInstantiate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cudaGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphInstantiate($module, /, graph, flags)\n"
            "--\n\n"
@@ -6443,10 +6493,10 @@ static const cb_safe_function safe_cudaGraphInstantiateWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphInstantiateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cudaGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphInstantiateWithFlags($module, /, graph, flags)\n"
            "--\n\n"
@@ -6467,10 +6517,10 @@ static const cb_safe_function safe_cudaGraphInstantiateWithParams = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphInstantiateWithParams,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cudaGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphInstantiateWithParams($module, /, graph, instantiateParams)\n"
            "--\n\n"
@@ -6489,7 +6539,7 @@ static const cb_safe_function safe_cudaGraphExecGetFlags = {
     .signature.name = "cudaGraphExecGetFlags", .signature.parameters = "graphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecGetFlags($module, /, graphExec)\n"
            "--\n\n"
@@ -6507,7 +6557,8 @@ static const cb_safe_function safe_cudaGraphExecKernelNodeSetParams = {
     .signature.name = "cudaGraphExecKernelNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecKernelNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecKernelNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
@@ -6526,7 +6577,8 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParams = {
     .signature.name = "cudaGraphExecMemcpyNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemcpyNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
@@ -6545,7 +6597,8 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParamsToSymbol = {
     .signature.name = "cudaGraphExecMemcpyNodeSetParamsToSymbol", .signature.parameters = "hGraphExec node symbol src count offset kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParamsToSymbol,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemcpyNodeSetParamsToSymbol($module, /, hGraphExec, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
@@ -6568,7 +6621,8 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParamsFromSymbol = 
     .signature.name = "cudaGraphExecMemcpyNodeSetParamsFromSymbol", .signature.parameters = "hGraphExec node dst symbol count offset kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParamsFromSymbol,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemcpyNodeSetParamsFromSymbol($module, /, hGraphExec, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
@@ -6591,7 +6645,8 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParams1D = {
     .signature.name = "cudaGraphExecMemcpyNodeSetParams1D", .signature.parameters = "hGraphExec node dst src count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParams1D,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemcpyNodeSetParams1D($module, /, hGraphExec, node, dst, src, count, kind)\n"
            "--\n\n"
@@ -6613,7 +6668,8 @@ static const cb_safe_function safe_cudaGraphExecMemsetNodeSetParams = {
     .signature.name = "cudaGraphExecMemsetNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemsetNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemsetNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
@@ -6632,7 +6688,8 @@ static const cb_safe_function safe_cudaGraphExecHostNodeSetParams = {
     .signature.name = "cudaGraphExecHostNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecHostNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecHostNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
@@ -6651,7 +6708,8 @@ static const cb_safe_function safe_cudaGraphExecChildGraphNodeSetParams = {
     .signature.name = "cudaGraphExecChildGraphNodeSetParams", .signature.parameters = "hGraphExec node childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecChildGraphNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecChildGraphNodeSetParams($module, /, hGraphExec, node, childGraph)\n"
            "--\n\n"
@@ -6670,7 +6728,8 @@ static const cb_safe_function safe_cudaGraphExecEventRecordNodeSetEvent = {
     .signature.name = "cudaGraphExecEventRecordNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecEventRecordNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -6689,7 +6748,8 @@ static const cb_safe_function safe_cudaGraphExecEventWaitNodeSetEvent = {
     .signature.name = "cudaGraphExecEventWaitNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecEventWaitNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -6708,7 +6768,8 @@ static const cb_safe_function safe_cudaGraphExecExternalSemaphoresSignalNodeSetP
     .signature.name = "cudaGraphExecExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecExternalSemaphoresSignalNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -6727,7 +6788,8 @@ static const cb_safe_function safe_cudaGraphExecExternalSemaphoresWaitNodeSetPar
     .signature.name = "cudaGraphExecExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecExternalSemaphoresWaitNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -6746,7 +6808,7 @@ static const cb_safe_function safe_cudaGraphNodeSetEnabled = {
     .signature.name = "cudaGraphNodeSetEnabled", .signature.parameters = "hGraphExec hNode isEnabled",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeSetEnabled,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeSetEnabled($module, /, hGraphExec, hNode, isEnabled)\n"
            "--\n\n"
@@ -6765,7 +6827,7 @@ static const cb_safe_function safe_cudaGraphNodeGetEnabled = {
     .signature.name = "cudaGraphNodeGetEnabled", .signature.parameters = "hGraphExec hNode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetEnabled,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetEnabled($module, /, hGraphExec, hNode)\n"
            "--\n\n"
@@ -6784,7 +6846,7 @@ static const cb_safe_function safe_cudaGraphExecUpdate = {
     .signature.name = "cudaGraphExecUpdate", .signature.parameters = "hGraphExec hGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecUpdate,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecUpdate($module, /, hGraphExec, hGraph)\n"
            "--\n\n"
@@ -6803,7 +6865,7 @@ static const cb_safe_function safe_cudaGraphUpload = {
     .signature.name = "cudaGraphUpload", .signature.parameters = "graphExec stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphUpload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphUpload($module, /, graphExec, stream)\n"
            "--\n\n"
@@ -6821,7 +6883,7 @@ static const cb_safe_function safe_cudaGraphLaunch = {
     .signature.name = "cudaGraphLaunch", .signature.parameters = "graphExec stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphLaunch,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphLaunch($module, /, graphExec, stream)\n"
            "--\n\n"
@@ -6848,7 +6910,7 @@ static const cb_safe_function safe_cudaGraphExecDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphExecDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecDestroy($module, /, graphExec)\n"
            "--\n\n"
@@ -6874,7 +6936,7 @@ static const cb_safe_function safe_cudaGraphDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphDestroy($module, /, graph)\n"
            "--\n\n"
@@ -6891,7 +6953,7 @@ static const cb_safe_function safe_cudaGraphDebugDotPrint = {
     .signature.name = "cudaGraphDebugDotPrint", .signature.parameters = "graph path flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphDebugDotPrint,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphDebugDotPrint($module, /, graph, path, flags)\n"
            "--\n\n"
@@ -6912,10 +6974,10 @@ static const cb_safe_function safe_cudaUserObjectCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaUserObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cudaUserObjectRelease, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
@@ -6938,10 +7000,10 @@ static const cb_safe_function safe_cudaUserObjectRetain = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaUserObjectRetain,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cudaUserObjectRelease, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaUserObjectRetain($module, /, object, count)\n"
            "--\n\n"
@@ -6970,7 +7032,7 @@ static const cb_safe_function safe_cudaUserObjectRelease = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cudaUserObjectRelease,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
@@ -6988,7 +7050,7 @@ static const cb_safe_function safe_cudaGraphRetainUserObject = {
     .signature.name = "cudaGraphRetainUserObject", .signature.parameters = "graph object count flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphRetainUserObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphRetainUserObject($module, /, graph, object, count, flags)\n"
            "--\n\n"
@@ -7008,7 +7070,7 @@ static const cb_safe_function safe_cudaGraphReleaseUserObject = {
     .signature.name = "cudaGraphReleaseUserObject", .signature.parameters = "graph object count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphReleaseUserObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphReleaseUserObject($module, /, graph, object, count)\n"
            "--\n\n"
@@ -7040,10 +7102,11 @@ static const cb_safe_function safe_cudaGraphAddNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
@@ -7077,10 +7140,11 @@ static const cb_safe_function safe_cudaGraphAddNode_v2 = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddNode_v2($module, /, graph, pDependencies, dependencyData, nodeParams)\n"
            "--\n\n"
@@ -7101,7 +7165,8 @@ static const cb_safe_function safe_cudaGraphNodeSetParams = {
     .signature.name = "cudaGraphNodeSetParams", .signature.parameters = "node nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeSetParams($module, /, node, nodeParams)\n"
            "--\n\n"
@@ -7119,7 +7184,8 @@ static const cb_safe_function safe_cudaGraphExecNodeSetParams = {
     .signature.name = "cudaGraphExecNodeSetParams", .signature.parameters = "graphExec node nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecNodeSetParams($module, /, graphExec, node, nodeParams)\n"
            "--\n\n"
@@ -7140,10 +7206,10 @@ static const cb_safe_function safe_cudaGraphConditionalHandleCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphConditionalHandleCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphConditionalHandle, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphConditionalHandleCreate($module, /, graph, defaultLaunchValue, flags)\n"
            "--\n\n"
@@ -7163,7 +7229,7 @@ static const cb_safe_function safe_cudaGetDriverEntryPoint = {
     .signature.name = "cudaGetDriverEntryPoint", .signature.parameters = "symbol flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDriverEntryPoint,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDriverEntryPoint($module, /, symbol, flags)\n"
            "--\n\n"
@@ -7183,7 +7249,7 @@ static const cb_safe_function safe_cudaGetDriverEntryPointByVersion = {
     .signature.name = "cudaGetDriverEntryPointByVersion", .signature.parameters = "symbol cudaVersion flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDriverEntryPointByVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDriverEntryPointByVersion($module, /, symbol, cudaVersion, flags)\n"
            "--\n\n"
@@ -7220,10 +7286,10 @@ static const cb_safe_function safe_cudaLibraryLoadData = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, &destroyer_cudaLibraryUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryLoadData($module, /, code, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
@@ -7261,10 +7327,10 @@ static const cb_safe_function safe_cudaLibraryLoadFromFile = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, &destroyer_cudaLibraryUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryLoadFromFile($module, /, fileName, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
@@ -7295,7 +7361,7 @@ static const cb_safe_function safe_cudaLibraryUnload = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaLibraryUnload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryUnload($module, /, library)\n"
            "--\n\n"
@@ -7314,10 +7380,10 @@ static const cb_safe_function safe_cudaLibraryGetKernel = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetKernel,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetKernel($module, /, library, name)\n"
            "--\n\n"
@@ -7338,10 +7404,10 @@ static const cb_safe_function safe_cudaLibraryGetGlobal = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetGlobal($module, /, library, name)\n"
            "--\n\n"
@@ -7363,10 +7429,10 @@ static const cb_safe_function safe_cudaLibraryGetManaged = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetManaged($module, /, library, name)\n"
            "--\n\n"
@@ -7388,10 +7454,10 @@ static const cb_safe_function safe_cudaLibraryGetUnifiedFunction = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetUnifiedFunction,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetUnifiedFunction($module, /, library, symbol)\n"
            "--\n\n"
@@ -7410,7 +7476,7 @@ static const cb_safe_function safe_cudaLibraryGetKernelCount = {
     .signature.name = "cudaLibraryGetKernelCount", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetKernelCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetKernelCount($module, /, lib)\n"
            "--\n\n"
@@ -7439,10 +7505,10 @@ static const cb_safe_function safe_cudaLibraryEnumerateKernels = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryEnumerateKernels($module, /, lib)\n"
            "--\n\n"
@@ -7460,7 +7526,7 @@ static const cb_safe_function safe_cudaKernelSetAttributeForDevice = {
     .signature.name = "cudaKernelSetAttributeForDevice", .signature.parameters = "kernel attr value device",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaKernelSetAttributeForDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaKernelSetAttributeForDevice($module, /, kernel, attr, value, device)\n"
            "--\n\n"
@@ -7480,7 +7546,7 @@ static const cb_safe_function safe_cudaGetExportTable = {
     .signature.name = "cudaGetExportTable", .signature.parameters = "pExportTableId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetExportTable,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
@@ -7498,7 +7564,7 @@ static const cb_safe_function safe_cudaGetFuncBySymbol = {
     .signature.name = "cudaGetFuncBySymbol", .signature.parameters = "symbolPtr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetFuncBySymbol,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetFuncBySymbol($module, /, symbolPtr)\n"
            "--\n\n"
@@ -7516,7 +7582,7 @@ static const cb_safe_function safe_cudaGetKernel = {
     .signature.name = "cudaGetKernel", .signature.parameters = "entryFuncAddr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetKernel,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetKernel($module, /, entryFuncAddr)\n"
            "--\n\n"
@@ -7534,7 +7600,7 @@ static const cb_safe_function safe_cudaProfilerStart = {
     .signature.name = "cudaProfilerStart", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaProfilerStart,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaProfilerStart($module, /)\n"
            "--\n\n"
@@ -7550,7 +7616,7 @@ static const cb_safe_function safe_cudaProfilerStop = {
     .signature.name = "cudaProfilerStop", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaProfilerStop,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaProfilerStop($module, /)\n"
            "--\n\n"
@@ -7566,7 +7632,7 @@ static const cb_safe_function safe_cudaGLGetDevices = {
     .signature.name = "cudaGLGetDevices", .signature.parameters = "cudaDeviceCount deviceList",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLGetDevices,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLGetDevices($module, /, cudaDeviceCount, deviceList)\n"
            "--\n\n"
@@ -7588,10 +7654,10 @@ static const cb_safe_function safe_cudaGraphicsGLRegisterImage = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsGLRegisterImage($module, /, image, target, flags)\n"
            "--\n\n"
@@ -7613,10 +7679,10 @@ static const cb_safe_function safe_cudaGraphicsGLRegisterBuffer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsGLRegisterBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsGLRegisterBuffer($module, /, buffer, flags)\n"
            "--\n\n"
@@ -7635,7 +7701,7 @@ static const cb_safe_function safe_cudaGLSetGLDevice = {
     .signature.name = "cudaGLSetGLDevice", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLSetGLDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLSetGLDevice($module, /, device)\n"
            "--\n\n"
@@ -7652,7 +7718,7 @@ static const cb_safe_function safe_cudaGLRegisterBufferObject = {
     .signature.name = "cudaGLRegisterBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLRegisterBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLRegisterBufferObject($module, /, bufObj)\n"
            "--\n\n"
@@ -7669,7 +7735,7 @@ static const cb_safe_function safe_cudaGLMapBufferObject = {
     .signature.name = "cudaGLMapBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLMapBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLMapBufferObject($module, /, bufObj)\n"
            "--\n\n"
@@ -7687,7 +7753,7 @@ static const cb_safe_function safe_cudaGLUnmapBufferObject = {
     .signature.name = "cudaGLUnmapBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLUnmapBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLUnmapBufferObject($module, /, bufObj)\n"
            "--\n\n"
@@ -7704,7 +7770,7 @@ static const cb_safe_function safe_cudaGLUnregisterBufferObject = {
     .signature.name = "cudaGLUnregisterBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLUnregisterBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLUnregisterBufferObject($module, /, bufObj)\n"
            "--\n\n"
@@ -7721,7 +7787,7 @@ static const cb_safe_function safe_cudaGLSetBufferObjectMapFlags = {
     .signature.name = "cudaGLSetBufferObjectMapFlags", .signature.parameters = "bufObj flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLSetBufferObjectMapFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLSetBufferObjectMapFlags($module, /, bufObj, flags)\n"
            "--\n\n"
@@ -7739,7 +7805,7 @@ static const cb_safe_function safe_cudaGLMapBufferObjectAsync = {
     .signature.name = "cudaGLMapBufferObjectAsync", .signature.parameters = "bufObj stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLMapBufferObjectAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLMapBufferObjectAsync($module, /, bufObj, stream)\n"
            "--\n\n"
@@ -7758,7 +7824,7 @@ static const cb_safe_function safe_cudaGLUnmapBufferObjectAsync = {
     .signature.name = "cudaGLUnmapBufferObjectAsync", .signature.parameters = "bufObj stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLUnmapBufferObjectAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLUnmapBufferObjectAsync($module, /, bufObj, stream)\n"
            "--\n\n"
@@ -7778,10 +7844,10 @@ static const cb_safe_function safe_cudaGraphicsEGLRegisterImage = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsEGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsEGLRegisterImage($module, /, image, flags)\n"
            "--\n\n"
@@ -7802,10 +7868,10 @@ static const cb_safe_function safe_cudaEGLStreamConsumerConnect = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cudaEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerConnect($module, /, eglStream)\n"
            "--\n\n"
@@ -7825,10 +7891,10 @@ static const cb_safe_function safe_cudaEGLStreamConsumerConnectWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerConnectWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cudaEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerConnectWithFlags($module, /, eglStream, flags)\n"
            "--\n\n"
@@ -7856,7 +7922,7 @@ static const cb_safe_function safe_cudaEGLStreamConsumerDisconnect = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaEGLStreamConsumerDisconnect,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerDisconnect($module, /, conn)\n"
            "--\n\n"
@@ -7873,7 +7939,7 @@ static const cb_safe_function safe_cudaEGLStreamConsumerAcquireFrame = {
     .signature.name = "cudaEGLStreamConsumerAcquireFrame", .signature.parameters = "conn pCudaResource pStream timeout",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerAcquireFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerAcquireFrame($module, /, conn, pCudaResource, pStream, timeout)\n"
            "--\n\n"
@@ -7893,7 +7959,7 @@ static const cb_safe_function safe_cudaEGLStreamConsumerReleaseFrame = {
     .signature.name = "cudaEGLStreamConsumerReleaseFrame", .signature.parameters = "conn pCudaResource pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerReleaseFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerReleaseFrame($module, /, conn, pCudaResource, pStream)\n"
            "--\n\n"
@@ -7914,10 +7980,10 @@ static const cb_safe_function safe_cudaEGLStreamProducerConnect = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cudaEGLStreamProducerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamProducerConnect($module, /, eglStream, width, height)\n"
            "--\n\n"
@@ -7946,7 +8012,7 @@ static const cb_safe_function safe_cudaEGLStreamProducerDisconnect = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaEGLStreamProducerDisconnect,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamProducerDisconnect($module, /, conn)\n"
            "--\n\n"
@@ -7963,7 +8029,7 @@ static const cb_safe_function safe_cudaEGLStreamProducerPresentFrame = {
     .signature.name = "cudaEGLStreamProducerPresentFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerPresentFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamProducerPresentFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
@@ -7982,7 +8048,7 @@ static const cb_safe_function safe_cudaEGLStreamProducerReturnFrame = {
     .signature.name = "cudaEGLStreamProducerReturnFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerReturnFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamProducerReturnFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
@@ -8001,7 +8067,7 @@ static const cb_safe_function safe_cudaGraphicsResourceGetMappedEglFrame = {
     .signature.name = "cudaGraphicsResourceGetMappedEglFrame", .signature.parameters = "resource index mipLevel",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceGetMappedEglFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsResourceGetMappedEglFrame($module, /, resource, index, mipLevel)\n"
            "--\n\n"
@@ -8023,10 +8089,10 @@ static const cb_safe_function safe_cudaEventCreateFromEGLSync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventCreateFromEGLSync,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventCreateFromEGLSync($module, /, eglSync, flags)\n"
            "--\n\n"
@@ -8045,7 +8111,7 @@ static const cb_safe_function safe_cudaVDPAUGetDevice = {
     .signature.name = "cudaVDPAUGetDevice", .signature.parameters = "vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaVDPAUGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaVDPAUGetDevice($module, /, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
@@ -8064,7 +8130,7 @@ static const cb_safe_function safe_cudaVDPAUSetVDPAUDevice = {
     .signature.name = "cudaVDPAUSetVDPAUDevice", .signature.parameters = "device vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaVDPAUSetVDPAUDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaVDPAUSetVDPAUDevice($module, /, device, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
@@ -8085,10 +8151,10 @@ static const cb_safe_function safe_cudaGraphicsVDPAURegisterVideoSurface = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsVDPAURegisterVideoSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsVDPAURegisterVideoSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"
@@ -8109,10 +8175,10 @@ static const cb_safe_function safe_cudaGraphicsVDPAURegisterOutputSurface = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsVDPAURegisterOutputSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsVDPAURegisterOutputSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"

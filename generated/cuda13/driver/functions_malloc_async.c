@@ -257,7 +257,7 @@ static PyObject *wrap_cuMemPoolCreate(cb_mode call_mode, PyObject *const *args, 
     const CUmemPoolProps *poolProps = cb_in_struct(&call, 0, &cb_type_CUmemPoolProps);
     CUmemoryPool pool = 0;
     CB_HOOK(&call, relaxed, );
-    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0});
+    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0}, {(uintptr_t)(&pool), -1});
     __typeof__(cuMemPoolCreate) *entry = cb_entry(&call, &cb_function_cuMemPoolCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -405,9 +405,11 @@ static PyObject *wrap_cuMemSetMemPool(cb_mode call_mode, PyObject *const *args, 
     CUmemLocation *location = cb_in_struct(&call, 0, &cb_type_CUmemLocation);
     CUmemAllocationType type = (CUmemAllocationType)cb_in_enum(&call, 1, &cb_type_CUmemAllocationType);
     CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 2, &cb_type_CUmemoryPool);
+    CB_HOOK(&call, pool_chosen, {(uintptr_t)(pool), 2}, {(uintptr_t)(location), 0}, {(uintptr_t)(type), 1});
     __typeof__(cuMemSetMemPool) *entry = cb_entry(&call, &cb_function_cuMemSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(location, type, pool);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

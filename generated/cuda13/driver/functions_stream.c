@@ -476,9 +476,11 @@ static PyObject *wrap_cuStreamBeginRecaptureToGraph(cb_mode call_mode, PyObject 
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 1, &cb_type_CUstreamCaptureMode);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 2, &cb_type_CUgraph);
     cb_callback_argument callbackFunc = cb_in_callback(&call, 3, 4, &cb_type_CUgraphRecaptureCallback, false);
+    CB_HOOK(&call, recapture_begun, {(uintptr_t)(hGraph), 2});
     __typeof__(cuStreamBeginRecaptureToGraph) *entry = cb_entry(&call, &cb_function_cuStreamBeginRecaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hStream, mode, hGraph, (CUgraphRecaptureCallback)callbackFunc.function, callbackFunc.context);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -591,9 +593,11 @@ static PyObject *wrap_cuStreamEndCapture(cb_mode call_mode, PyObject *const *arg
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
     CUgraph phGraph = 0;
+    CB_HOOK(&call, capture_ended, {(uintptr_t)(hStream), 0});
     __typeof__(cuStreamEndCapture) *entry = cb_entry(&call, &cb_function_cuStreamEndCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hStream, &phGraph);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -74,9 +74,11 @@ static PyObject *wrap_cuSurfObjectGetResourceDesc(cb_mode call_mode, PyObject *c
         return NULL;
     CUsurfObject surfObject = (CUsurfObject)cb_in_scalar(&call, 0, &cb_type_CUsurfObject);
     cb_struct *pResDesc = cb_out_struct(&call, &cb_type_CUDA_RESOURCE_DESC);
+    CB_HOOK(&call, described, {(uintptr_t)((CUDA_RESOURCE_DESC *)pResDesc->data), -1});
     __typeof__(cuSurfObjectGetResourceDesc) *entry = cb_entry(&call, &cb_function_cuSurfObjectGetResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry((CUDA_RESOURCE_DESC *)pResDesc->data, surfObject);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -78,9 +78,11 @@ static PyObject *wrap_cuTexObjectGetResourceDesc(cb_mode call_mode, PyObject *co
         return NULL;
     CUtexObject texObject = (CUtexObject)cb_in_scalar(&call, 0, &cb_type_CUtexObject);
     cb_struct *pResDesc = cb_out_struct(&call, &cb_type_CUDA_RESOURCE_DESC);
+    CB_HOOK(&call, described, {(uintptr_t)((CUDA_RESOURCE_DESC *)pResDesc->data), -1});
     __typeof__(cuTexObjectGetResourceDesc) *entry = cb_entry(&call, &cb_function_cuTexObjectGetResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry((CUDA_RESOURCE_DESC *)pResDesc->data, texObject);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -267,7 +267,8 @@ static size_t trampoline_CUoccupancyB2DSize(int blockSize) {
             PyEval_RestoreThread(thread);
         } else {
             cb_callback_pass(&run, &cb_int32, &blockSize);
-            cb_callback_call(&run, &cb_uint64, &reply);
+            if (!cb_callback_call(&run, &cb_uint64, &reply))
+                reply = (size_t)0;
         }
         cb_callback_leave(&run);
     }
@@ -314,7 +315,8 @@ static CUresult trampoline_CUgraphRecaptureCallback(void *data, CUgraphNode node
             cb_callback_pass(&run, &cb_type_CUgraphNodeParams, originalParams);
             cb_callback_pass(&run, &cb_type_CUgraphNodeParams, recaptureParams);
             cb_callback_pass(&run, &cb_type_CUgraphRecaptureStatus, &status_);
-            cb_callback_call(&run, &cb_type_CUresult, &reply);
+            if (!cb_callback_call(&run, &cb_type_CUresult, &reply))
+                reply = (CUresult)1;
         }
         cb_callback_leave(&run);
     }

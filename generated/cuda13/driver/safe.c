@@ -8,6 +8,7 @@ static int call_cuDevicePrimaryCtxRelease(void *entry, const uint64_t *arguments
 
 const cb_destroyer destroyer_cuDevicePrimaryCtxRelease = {
     &cb_function_cuDevicePrimaryCtxRelease, call_cuDevicePrimaryCtxRelease, &cb_type_CUdevice, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuCtxDestroy(void *entry, const uint64_t *arguments) {
@@ -16,6 +17,7 @@ static int call_cuCtxDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuCtxDestroy = {
     &cb_function_cuCtxDestroy, call_cuCtxDestroy, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuCtxDetach(void *entry, const uint64_t *arguments) {
@@ -24,6 +26,7 @@ static int call_cuCtxDetach(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuCtxDetach = {
     &cb_function_cuCtxDetach, call_cuCtxDetach, &cb_type_CUcontext, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuModuleUnload(void *entry, const uint64_t *arguments) {
@@ -32,6 +35,7 @@ static int call_cuModuleUnload(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuModuleUnload = {
     &cb_function_cuModuleUnload, call_cuModuleUnload, &cb_type_CUmodule, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuLinkDestroy(void *entry, const uint64_t *arguments) {
@@ -40,6 +44,7 @@ static int call_cuLinkDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuLinkDestroy = {
     &cb_function_cuLinkDestroy, call_cuLinkDestroy, &cb_type_CUlinkState, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuLibraryUnload(void *entry, const uint64_t *arguments) {
@@ -48,6 +53,7 @@ static int call_cuLibraryUnload(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuLibraryUnload = {
     &cb_function_cuLibraryUnload, call_cuLibraryUnload, &cb_type_CUlibrary, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemFree(void *entry, const uint64_t *arguments) {
@@ -56,6 +62,7 @@ static int call_cuMemFree(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemFree = {
     &cb_function_cuMemFree, call_cuMemFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemFreeHost(void *entry, const uint64_t *arguments) {
@@ -64,6 +71,7 @@ static int call_cuMemFreeHost(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemFreeHost = {
     &cb_function_cuMemFreeHost, call_cuMemFreeHost, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuDeviceUnregisterAsyncNotification(void *entry, const uint64_t *arguments) {
@@ -72,6 +80,7 @@ static int call_cuDeviceUnregisterAsyncNotification(void *entry, const uint64_t 
 
 const cb_destroyer destroyer_cuDeviceUnregisterAsyncNotification = {
     &cb_function_cuDeviceUnregisterAsyncNotification, call_cuDeviceUnregisterAsyncNotification, &cb_type_CUasyncCallbackHandle, .ended = 1, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
@@ -80,6 +89,7 @@ static int call_cuIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuIpcCloseMemHandle = {
     &cb_function_cuIpcCloseMemHandle, call_cuIpcCloseMemHandle, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemHostUnregister(void *entry, const uint64_t *arguments) {
@@ -88,6 +98,7 @@ static int call_cuMemHostUnregister(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemHostUnregister = {
     &cb_function_cuMemHostUnregister, call_cuMemHostUnregister, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuArrayDestroy(void *entry, const uint64_t *arguments) {
@@ -96,6 +107,7 @@ static int call_cuArrayDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuArrayDestroy = {
     &cb_function_cuArrayDestroy, call_cuArrayDestroy, &cb_type_CUarray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMipmappedArrayDestroy(void *entry, const uint64_t *arguments) {
@@ -104,6 +116,7 @@ static int call_cuMipmappedArrayDestroy(void *entry, const uint64_t *arguments) 
 
 const cb_destroyer destroyer_cuMipmappedArrayDestroy = {
     &cb_function_cuMipmappedArrayDestroy, call_cuMipmappedArrayDestroy, &cb_type_CUmipmappedArray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemAddressFree(void *entry, const uint64_t *arguments) {
@@ -112,6 +125,7 @@ static int call_cuMemAddressFree(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemAddressFree = {
     &cb_function_cuMemAddressFree, call_cuMemAddressFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = 1, .references = CB_NONE,
 };
 
 static int call_cuMemRelease(void *entry, const uint64_t *arguments) {
@@ -120,6 +134,7 @@ static int call_cuMemRelease(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemRelease = {
     &cb_function_cuMemRelease, call_cuMemRelease, &cb_type_CUmemGenericAllocationHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemUnmap(void *entry, const uint64_t *arguments) {
@@ -128,6 +143,7 @@ static int call_cuMemUnmap(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemUnmap = {
     &cb_function_cuMemUnmap, call_cuMemUnmap, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = 1, .references = CB_NONE,
 };
 
 static int call_cuMemPoolDestroy(void *entry, const uint64_t *arguments) {
@@ -136,6 +152,7 @@ static int call_cuMemPoolDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemPoolDestroy = {
     &cb_function_cuMemPoolDestroy, call_cuMemPoolDestroy, &cb_type_CUmemoryPool, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuLogicalEndpointIdRelease(void *entry, const uint64_t *arguments) {
@@ -144,6 +161,7 @@ static int call_cuLogicalEndpointIdRelease(void *entry, const uint64_t *argument
 
 const cb_destroyer destroyer_cuLogicalEndpointIdRelease = {
     &cb_function_cuLogicalEndpointIdRelease, call_cuLogicalEndpointIdRelease, &cb_type_CUlogicalEndpointId, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = 1, .references = CB_NONE,
 };
 
 static int call_cuLogicalEndpointDestroy(void *entry, const uint64_t *arguments) {
@@ -152,6 +170,7 @@ static int call_cuLogicalEndpointDestroy(void *entry, const uint64_t *arguments)
 
 const cb_destroyer destroyer_cuLogicalEndpointDestroy = {
     &cb_function_cuLogicalEndpointDestroy, call_cuLogicalEndpointDestroy, &cb_type_CUlogicalEndpointId, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuStreamDestroy(void *entry, const uint64_t *arguments) {
@@ -160,6 +179,7 @@ static int call_cuStreamDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuStreamDestroy = {
     &cb_function_cuStreamDestroy, call_cuStreamDestroy, &cb_type_CUstream, .ended = 0, .stream = 0, .stream_type = &cb_type_CUstream, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuEventDestroy(void *entry, const uint64_t *arguments) {
@@ -168,6 +188,7 @@ static int call_cuEventDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuEventDestroy = {
     &cb_function_cuEventDestroy, call_cuEventDestroy, &cb_type_CUevent, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuDestroyExternalMemory(void *entry, const uint64_t *arguments) {
@@ -176,6 +197,7 @@ static int call_cuDestroyExternalMemory(void *entry, const uint64_t *arguments) 
 
 const cb_destroyer destroyer_cuDestroyExternalMemory = {
     &cb_function_cuDestroyExternalMemory, call_cuDestroyExternalMemory, &cb_type_CUexternalMemory, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuDestroyExternalSemaphore(void *entry, const uint64_t *arguments) {
@@ -184,6 +206,7 @@ static int call_cuDestroyExternalSemaphore(void *entry, const uint64_t *argument
 
 const cb_destroyer destroyer_cuDestroyExternalSemaphore = {
     &cb_function_cuDestroyExternalSemaphore, call_cuDestroyExternalSemaphore, &cb_type_CUexternalSemaphore, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGraphDestroyNode(void *entry, const uint64_t *arguments) {
@@ -192,6 +215,7 @@ static int call_cuGraphDestroyNode(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuGraphDestroyNode = {
     &cb_function_cuGraphDestroyNode, call_cuGraphDestroyNode, &cb_type_CUgraphNode, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGraphExecDestroy(void *entry, const uint64_t *arguments) {
@@ -200,6 +224,7 @@ static int call_cuGraphExecDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuGraphExecDestroy = {
     &cb_function_cuGraphExecDestroy, call_cuGraphExecDestroy, &cb_type_CUgraphExec, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGraphDestroy(void *entry, const uint64_t *arguments) {
@@ -208,6 +233,7 @@ static int call_cuGraphDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuGraphDestroy = {
     &cb_function_cuGraphDestroy, call_cuGraphDestroy, &cb_type_CUgraph, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuUserObjectRelease(void *entry, const uint64_t *arguments) {
@@ -216,6 +242,7 @@ static int call_cuUserObjectRelease(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuUserObjectRelease = {
     &cb_function_cuUserObjectRelease, call_cuUserObjectRelease, &cb_type_CUuserObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = 1,
 };
 
 static int call_cuTexRefDestroy(void *entry, const uint64_t *arguments) {
@@ -224,6 +251,7 @@ static int call_cuTexRefDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuTexRefDestroy = {
     &cb_function_cuTexRefDestroy, call_cuTexRefDestroy, &cb_type_CUtexref, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuTexObjectDestroy(void *entry, const uint64_t *arguments) {
@@ -232,6 +260,7 @@ static int call_cuTexObjectDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuTexObjectDestroy = {
     &cb_function_cuTexObjectDestroy, call_cuTexObjectDestroy, &cb_type_CUtexObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuSurfObjectDestroy(void *entry, const uint64_t *arguments) {
@@ -240,6 +269,7 @@ static int call_cuSurfObjectDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuSurfObjectDestroy = {
     &cb_function_cuSurfObjectDestroy, call_cuSurfObjectDestroy, &cb_type_CUsurfObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGraphicsUnregisterResource(void *entry, const uint64_t *arguments) {
@@ -248,6 +278,7 @@ static int call_cuGraphicsUnregisterResource(void *entry, const uint64_t *argume
 
 const cb_destroyer destroyer_cuGraphicsUnregisterResource = {
     &cb_function_cuGraphicsUnregisterResource, call_cuGraphicsUnregisterResource, &cb_type_CUgraphicsResource, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuCoredumpDeregisterStartCallback(void *entry, const uint64_t *arguments) {
@@ -256,6 +287,7 @@ static int call_cuCoredumpDeregisterStartCallback(void *entry, const uint64_t *a
 
 const cb_destroyer destroyer_cuCoredumpDeregisterStartCallback = {
     &cb_function_cuCoredumpDeregisterStartCallback, call_cuCoredumpDeregisterStartCallback, &cb_type_CUcoredumpCallbackHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuCoredumpDeregisterCompleteCallback(void *entry, const uint64_t *arguments) {
@@ -264,6 +296,7 @@ static int call_cuCoredumpDeregisterCompleteCallback(void *entry, const uint64_t
 
 const cb_destroyer destroyer_cuCoredumpDeregisterCompleteCallback = {
     &cb_function_cuCoredumpDeregisterCompleteCallback, call_cuCoredumpDeregisterCompleteCallback, &cb_type_CUcoredumpCallbackHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuGreenCtxDestroy(void *entry, const uint64_t *arguments) {
@@ -272,6 +305,7 @@ static int call_cuGreenCtxDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuGreenCtxDestroy = {
     &cb_function_cuGreenCtxDestroy, call_cuGreenCtxDestroy, &cb_type_CUgreenCtx, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuLogsUnregisterCallback(void *entry, const uint64_t *arguments) {
@@ -280,6 +314,7 @@ static int call_cuLogsUnregisterCallback(void *entry, const uint64_t *arguments)
 
 const cb_destroyer destroyer_cuLogsUnregisterCallback = {
     &cb_function_cuLogsUnregisterCallback, call_cuLogsUnregisterCallback, &cb_type_CUlogsCallbackHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuCheckpointOperationComplete(void *entry, const uint64_t *arguments) {
@@ -288,6 +323,7 @@ static int call_cuCheckpointOperationComplete(void *entry, const uint64_t *argum
 
 const cb_destroyer destroyer_cuCheckpointOperationComplete = {
     &cb_function_cuCheckpointOperationComplete, call_cuCheckpointOperationComplete, &cb_type_CUcheckpointOperationHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuEGLStreamConsumerDisconnect(void *entry, const uint64_t *arguments) {
@@ -296,6 +332,7 @@ static int call_cuEGLStreamConsumerDisconnect(void *entry, const uint64_t *argum
 
 const cb_destroyer destroyer_cuEGLStreamConsumerDisconnect = {
     &cb_function_cuEGLStreamConsumerDisconnect, call_cuEGLStreamConsumerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuEGLStreamProducerDisconnect(void *entry, const uint64_t *arguments) {
@@ -304,6 +341,7 @@ static int call_cuEGLStreamProducerDisconnect(void *entry, const uint64_t *argum
 
 const cb_destroyer destroyer_cuEGLStreamProducerDisconnect = {
     &cb_function_cuEGLStreamProducerDisconnect, call_cuEGLStreamProducerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cuMemFreeAsync(void *entry, const uint64_t *arguments) {
@@ -312,6 +350,7 @@ static int call_cuMemFreeAsync(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cuMemFreeAsync = {
     &cb_function_cuMemFreeAsync, call_cuMemFreeAsync, &cb_type_CUdeviceptr, .ended = 0, .stream = 1, .stream_type = &cb_type_CUstream, .like = &destroyer_cuMemFree,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static const cb_owner_type owners_of_host_memory = {&cb_host_memory, NULL, .is_explicit = false, .holds = false};
@@ -412,7 +451,7 @@ static const cb_safe_function safe_cuGetErrorString = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetErrorString($module, /, error)\n"
            "--\n\n"
@@ -443,7 +482,7 @@ static const cb_safe_function safe_cuGetErrorName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetErrorName($module, /, error)\n"
            "--\n\n"
@@ -461,7 +500,7 @@ static const cb_safe_function safe_cuInit = {
     .signature.name = "cuInit", .signature.parameters = "Flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuInit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuInit($module, /, Flags)\n"
            "--\n\n"
@@ -478,7 +517,7 @@ static const cb_safe_function safe_cuDriverGetVersion = {
     .signature.name = "cuDriverGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDriverGetVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDriverGetVersion($module, /)\n"
            "--\n\n"
@@ -495,7 +534,7 @@ static const cb_safe_function safe_cuDeviceGet = {
     .signature.name = "cuDeviceGet", .signature.parameters = "ordinal",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGet,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGet($module, /, ordinal)\n"
            "--\n\n"
@@ -513,7 +552,7 @@ static const cb_safe_function safe_cuDeviceGetCount = {
     .signature.name = "cuDeviceGetCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetCount($module, /)\n"
            "--\n\n"
@@ -544,7 +583,7 @@ static const cb_safe_function safe_cuDeviceGetName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetName($module, /, dev)\n"
            "--\n\n"
@@ -562,7 +601,7 @@ static const cb_safe_function safe_cuDeviceGetUuid = {
     .signature.name = "cuDeviceGetUuid", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetUuid,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetUuid($module, /, dev)\n"
            "--\n\n"
@@ -580,7 +619,7 @@ static const cb_safe_function safe_cuDeviceGetLuid = {
     .signature.name = "cuDeviceGetLuid", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetLuid,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetLuid($module, /, dev)\n"
            "--\n\n"
@@ -599,7 +638,7 @@ static const cb_safe_function safe_cuDeviceTotalMem = {
     .signature.name = "cuDeviceTotalMem", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceTotalMem,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceTotalMem($module, /, dev)\n"
            "--\n\n"
@@ -617,7 +656,7 @@ static const cb_safe_function safe_cuDeviceGetTexture1DLinearMaxWidth = {
     .signature.name = "cuDeviceGetTexture1DLinearMaxWidth", .signature.parameters = "pformat|format numChannels dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetTexture1DLinearMaxWidth,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetTexture1DLinearMaxWidth($module, /, pformat, numChannels, dev)\n"
            "--\n\n"
@@ -637,7 +676,7 @@ static const cb_safe_function safe_cuDeviceGetAttribute = {
     .signature.name = "cuDeviceGetAttribute", .signature.parameters = "attrib dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetAttribute($module, /, attrib, dev)\n"
            "--\n\n"
@@ -666,7 +705,7 @@ static const cb_safe_function safe_cuDeviceGetHostAtomicCapabilities = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* dev */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetHostAtomicCapabilities($module, /, operations, dev)\n"
            "--\n\n"
@@ -685,7 +724,7 @@ static const cb_safe_function safe_cuDeviceGetNvSciSyncAttributes = {
     .signature.name = "cuDeviceGetNvSciSyncAttributes", .signature.parameters = "nvSciSyncAttrList dev flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetNvSciSyncAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetNvSciSyncAttributes($module, /, nvSciSyncAttrList, dev, flags)\n"
            "--\n\n"
@@ -704,7 +743,7 @@ static const cb_safe_function safe_cuDeviceSetMemPool = {
     .signature.name = "cuDeviceSetMemPool", .signature.parameters = "dev pool",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceSetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceSetMemPool($module, /, dev, pool)\n"
            "--\n\n"
@@ -722,7 +761,7 @@ static const cb_safe_function safe_cuDeviceGetMemPool = {
     .signature.name = "cuDeviceGetMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetMemPool($module, /, dev)\n"
            "--\n\n"
@@ -740,7 +779,7 @@ static const cb_safe_function safe_cuDeviceGetDefaultMemPool = {
     .signature.name = "cuDeviceGetDefaultMemPool", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetDefaultMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetDefaultMemPool($module, /, dev)\n"
            "--\n\n"
@@ -758,7 +797,7 @@ static const cb_safe_function safe_cuDeviceGetExecAffinitySupport = {
     .signature.name = "cuDeviceGetExecAffinitySupport", .signature.parameters = "typename|type dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetExecAffinitySupport,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetExecAffinitySupport($module, /, typename, dev)\n"
            "--\n\n"
@@ -777,7 +816,7 @@ static const cb_safe_function safe_cuFlushGPUDirectRDMAWrites = {
     .signature.name = "cuFlushGPUDirectRDMAWrites", .signature.parameters = "target scope",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFlushGPUDirectRDMAWrites,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFlushGPUDirectRDMAWrites($module, /, target, scope)\n"
            "--\n\n"
@@ -795,7 +834,7 @@ static const cb_safe_function safe_cuDeviceGetProperties = {
     .signature.name = "cuDeviceGetProperties", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetProperties($module, /, dev)\n"
            "--\n\n"
@@ -813,7 +852,7 @@ static const cb_safe_function safe_cuDeviceComputeCapability = {
     .signature.name = "cuDeviceComputeCapability", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceComputeCapability,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceComputeCapability($module, /, dev)\n"
            "--\n\n"
@@ -834,10 +873,10 @@ static const cb_safe_function safe_cuDevicePrimaryCtxRetain = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxRetain,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuDevicePrimaryCtxRelease, 0, CB_NONE, .arguments = {0},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxRetain($module, /, dev)\n"
            "--\n\n"
@@ -864,7 +903,7 @@ static const cb_safe_function safe_cuDevicePrimaryCtxRelease = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuDevicePrimaryCtxRelease,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxRelease($module, /, dev)\n"
            "--\n\n"
@@ -881,7 +920,7 @@ static const cb_safe_function safe_cuDevicePrimaryCtxSetFlags = {
     .signature.name = "cuDevicePrimaryCtxSetFlags", .signature.parameters = "dev flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxSetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxSetFlags($module, /, dev, flags)\n"
            "--\n\n"
@@ -899,7 +938,7 @@ static const cb_safe_function safe_cuDevicePrimaryCtxGetState = {
     .signature.name = "cuDevicePrimaryCtxGetState", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxGetState,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxGetState($module, /, dev)\n"
            "--\n\n"
@@ -918,7 +957,7 @@ static const cb_safe_function safe_cuDevicePrimaryCtxReset = {
     .signature.name = "cuDevicePrimaryCtxReset", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDevicePrimaryCtxReset,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevicePrimaryCtxReset($module, /, dev)\n"
            "--\n\n"
@@ -937,10 +976,10 @@ static const cb_safe_function safe_cuCtxCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxCreate($module, /, ctxCreateParams, flags, dev)\n"
            "--\n\n"
@@ -969,7 +1008,7 @@ static const cb_safe_function safe_cuCtxDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuCtxDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxDestroy($module, /, ctx)\n"
            "--\n\n"
@@ -986,7 +1025,7 @@ static const cb_safe_function safe_cuCtxPushCurrent = {
     .signature.name = "cuCtxPushCurrent", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxPushCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxPushCurrent($module, /, ctx)\n"
            "--\n\n"
@@ -1003,7 +1042,7 @@ static const cb_safe_function safe_cuCtxPopCurrent = {
     .signature.name = "cuCtxPopCurrent", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxPopCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxPopCurrent($module, /)\n"
            "--\n\n"
@@ -1020,7 +1059,7 @@ static const cb_safe_function safe_cuCtxSetCurrent = {
     .signature.name = "cuCtxSetCurrent", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetCurrent($module, /, ctx)\n"
            "--\n\n"
@@ -1037,7 +1076,7 @@ static const cb_safe_function safe_cuCtxGetCurrent = {
     .signature.name = "cuCtxGetCurrent", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetCurrent($module, /)\n"
            "--\n\n"
@@ -1054,7 +1093,7 @@ static const cb_safe_function safe_cuCtxGetDevice = {
     .signature.name = "cuCtxGetDevice", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetDevice($module, /)\n"
            "--\n\n"
@@ -1071,7 +1110,7 @@ static const cb_safe_function safe_cuCtxGetDevice_v2 = {
     .signature.name = "cuCtxGetDevice_v2", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetDevice_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetDevice_v2($module, /, ctx)\n"
            "--\n\n"
@@ -1089,7 +1128,7 @@ static const cb_safe_function safe_cuCtxGetFlags = {
     .signature.name = "cuCtxGetFlags", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetFlags($module, /)\n"
            "--\n\n"
@@ -1106,7 +1145,7 @@ static const cb_safe_function safe_cuCtxSetFlags = {
     .signature.name = "cuCtxSetFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetFlags($module, /, flags)\n"
            "--\n\n"
@@ -1123,7 +1162,7 @@ static const cb_safe_function safe_cuCtxGetId = {
     .signature.name = "cuCtxGetId", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetId($module, /, ctx)\n"
            "--\n\n"
@@ -1141,7 +1180,7 @@ static const cb_safe_function safe_cuCtxSynchronize = {
     .signature.name = "cuCtxSynchronize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSynchronize($module, /)\n"
            "--\n\n"
@@ -1157,7 +1196,7 @@ static const cb_safe_function safe_cuCtxSynchronize_v2 = {
     .signature.name = "cuCtxSynchronize_v2", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSynchronize_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSynchronize_v2($module, /, ctx)\n"
            "--\n\n"
@@ -1174,7 +1213,7 @@ static const cb_safe_function safe_cuCtxSetLimit = {
     .signature.name = "cuCtxSetLimit", .signature.parameters = "limit value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetLimit($module, /, limit, value)\n"
            "--\n\n"
@@ -1192,7 +1231,7 @@ static const cb_safe_function safe_cuCtxGetLimit = {
     .signature.name = "cuCtxGetLimit", .signature.parameters = "limit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetLimit($module, /, limit)\n"
            "--\n\n"
@@ -1210,7 +1249,7 @@ static const cb_safe_function safe_cuCtxGetCacheConfig = {
     .signature.name = "cuCtxGetCacheConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetCacheConfig($module, /)\n"
            "--\n\n"
@@ -1227,7 +1266,7 @@ static const cb_safe_function safe_cuCtxSetCacheConfig = {
     .signature.name = "cuCtxSetCacheConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetCacheConfig($module, /, config)\n"
            "--\n\n"
@@ -1244,7 +1283,7 @@ static const cb_safe_function safe_cuCtxGetApiVersion = {
     .signature.name = "cuCtxGetApiVersion", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetApiVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetApiVersion($module, /, ctx)\n"
            "--\n\n"
@@ -1262,7 +1301,7 @@ static const cb_safe_function safe_cuCtxGetStreamPriorityRange = {
     .signature.name = "cuCtxGetStreamPriorityRange", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetStreamPriorityRange,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetStreamPriorityRange($module, /)\n"
            "--\n\n"
@@ -1280,7 +1319,7 @@ static const cb_safe_function safe_cuCtxResetPersistingL2Cache = {
     .signature.name = "cuCtxResetPersistingL2Cache", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxResetPersistingL2Cache,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxResetPersistingL2Cache($module, /)\n"
            "--\n\n"
@@ -1296,7 +1335,7 @@ static const cb_safe_function safe_cuCtxGetExecAffinity = {
     .signature.name = "cuCtxGetExecAffinity", .signature.parameters = "typename|type",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetExecAffinity,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetExecAffinity($module, /, typename)\n"
            "--\n\n"
@@ -1314,7 +1353,7 @@ static const cb_safe_function safe_cuCtxRecordEvent = {
     .signature.name = "cuCtxRecordEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxRecordEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxRecordEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -1332,7 +1371,7 @@ static const cb_safe_function safe_cuCtxWaitEvent = {
     .signature.name = "cuCtxWaitEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxWaitEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxWaitEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -1352,10 +1391,10 @@ static const cb_safe_function safe_cuCtxAttach = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxAttach,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDetach, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxAttach($module, /, flags)\n"
            "--\n\n"
@@ -1382,7 +1421,7 @@ static const cb_safe_function safe_cuCtxDetach = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuCtxDetach,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxDetach($module, /, ctx)\n"
            "--\n\n"
@@ -1399,7 +1438,7 @@ static const cb_safe_function safe_cuCtxGetSharedMemConfig = {
     .signature.name = "cuCtxGetSharedMemConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetSharedMemConfig($module, /)\n"
            "--\n\n"
@@ -1416,7 +1455,7 @@ static const cb_safe_function safe_cuCtxSetSharedMemConfig = {
     .signature.name = "cuCtxSetSharedMemConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxSetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxSetSharedMemConfig($module, /, config)\n"
            "--\n\n"
@@ -1435,10 +1474,10 @@ static const cb_safe_function safe_cuModuleLoad = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoad,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleLoad($module, /, fname)\n"
            "--\n\n"
@@ -1458,10 +1497,10 @@ static const cb_safe_function safe_cuModuleLoadData = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadData,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleLoadData($module, /, image)\n"
            "--\n\n"
@@ -1492,10 +1531,10 @@ static const cb_safe_function safe_cuModuleLoadDataEx = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleLoadDataEx($module, /, image, options=None, optionValues=None)\n"
            "--\n\n"
@@ -1517,10 +1556,10 @@ static const cb_safe_function safe_cuModuleLoadFatBinary = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleLoadFatBinary,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, &destroyer_cuModuleUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleLoadFatBinary($module, /, fatCubin)\n"
            "--\n\n"
@@ -1547,7 +1586,7 @@ static const cb_safe_function safe_cuModuleUnload = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuModuleUnload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleUnload($module, /, hmod)\n"
            "--\n\n"
@@ -1564,7 +1603,7 @@ static const cb_safe_function safe_cuModuleGetLoadingMode = {
     .signature.name = "cuModuleGetLoadingMode", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetLoadingMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetLoadingMode($module, /)\n"
            "--\n\n"
@@ -1583,10 +1622,10 @@ static const cb_safe_function safe_cuModuleGetFunction = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetFunction,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetFunction($module, /, hmod, name)\n"
            "--\n\n"
@@ -1605,7 +1644,7 @@ static const cb_safe_function safe_cuModuleGetFunctionCount = {
     .signature.name = "cuModuleGetFunctionCount", .signature.parameters = "mod",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetFunctionCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetFunctionCount($module, /, mod)\n"
            "--\n\n"
@@ -1634,10 +1673,10 @@ static const cb_safe_function safe_cuModuleEnumerateFunctions = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleEnumerateFunctions($module, /, mod)\n"
            "--\n\n"
@@ -1657,10 +1696,10 @@ static const cb_safe_function safe_cuModuleGetGlobal = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetGlobal($module, /, hmod, name)\n"
            "--\n\n"
@@ -1692,10 +1731,10 @@ static const cb_safe_function safe_cuLinkCreate = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUlinkState, &destroyer_cuLinkDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkCreate($module, /, options=None, optionValues=None)\n"
            "--\n\n"
@@ -1729,7 +1768,7 @@ static const cb_safe_function safe_cuLinkAddData = {
         {CB_FROM_CALLER, 5, 5, 5, false, NULL}, /* optionValues */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkAddData($module, /, state, typename, data, name, options=None, optionValues=None, *, size=None)\n"
            "--\n\n"
@@ -1765,7 +1804,7 @@ static const cb_safe_function safe_cuLinkAddFile = {
         {CB_FROM_CALLER, 4, 4, 3, false, NULL}, /* optionValues */
     },
     .argument_count = 6,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkAddFile($module, /, state, typename, path, options=None, optionValues=None)\n"
            "--\n\n"
@@ -1788,10 +1827,10 @@ static const cb_safe_function safe_cuLinkComplete = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLinkComplete,
     .products = (const cb_product[]){
         {&owners_of_host_memory, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlinkState, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkComplete($module, /, state)\n"
            "--\n\n"
@@ -1819,7 +1858,7 @@ static const cb_safe_function safe_cuLinkDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLinkDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLinkDestroy($module, /, state)\n"
            "--\n\n"
@@ -1838,10 +1877,10 @@ static const cb_safe_function safe_cuModuleGetTexRef = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetTexRef,
     .products = (const cb_product[]){
         {&owners_of_CUtexref, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetTexRef($module, /, hmod, name)\n"
            "--\n\n"
@@ -1862,10 +1901,10 @@ static const cb_safe_function safe_cuModuleGetSurfRef = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuModuleGetSurfRef,
     .products = (const cb_product[]){
         {&owners_of_CUsurfref, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmodule, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuModuleGetSurfRef($module, /, hmod, name)\n"
            "--\n\n"
@@ -1900,10 +1939,10 @@ static const cb_safe_function safe_cuLibraryLoadData = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, &destroyer_cuLibraryUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryLoadData($module, /, code, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
@@ -1941,10 +1980,10 @@ static const cb_safe_function safe_cuLibraryLoadFromFile = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, &destroyer_cuLibraryUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryLoadFromFile($module, /, fileName, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
@@ -1975,7 +2014,7 @@ static const cb_safe_function safe_cuLibraryUnload = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLibraryUnload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryUnload($module, /, library)\n"
            "--\n\n"
@@ -1994,10 +2033,10 @@ static const cb_safe_function safe_cuLibraryGetKernel = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetKernel,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetKernel($module, /, library, name)\n"
            "--\n\n"
@@ -2016,7 +2055,7 @@ static const cb_safe_function safe_cuLibraryGetKernelCount = {
     .signature.name = "cuLibraryGetKernelCount", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetKernelCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetKernelCount($module, /, lib)\n"
            "--\n\n"
@@ -2045,10 +2084,10 @@ static const cb_safe_function safe_cuLibraryEnumerateKernels = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryEnumerateKernels($module, /, lib)\n"
            "--\n\n"
@@ -2068,10 +2107,10 @@ static const cb_safe_function safe_cuLibraryGetModule = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetModule,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetModule($module, /, library)\n"
            "--\n\n"
@@ -2091,10 +2130,10 @@ static const cb_safe_function safe_cuKernelGetFunction = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetFunction,
     .products = (const cb_product[]){
         {&owners_of_CUfunction, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUkernel, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetFunction($module, /, kernel)\n"
            "--\n\n"
@@ -2114,10 +2153,10 @@ static const cb_safe_function safe_cuKernelGetLibrary = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetLibrary,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUkernel, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetLibrary($module, /, kernel)\n"
            "--\n\n"
@@ -2137,10 +2176,10 @@ static const cb_safe_function safe_cuLibraryGetGlobal = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetGlobal($module, /, library, name)\n"
            "--\n\n"
@@ -2162,10 +2201,10 @@ static const cb_safe_function safe_cuLibraryGetManaged = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetManaged($module, /, library, name)\n"
            "--\n\n"
@@ -2187,10 +2226,10 @@ static const cb_safe_function safe_cuLibraryGetUnifiedFunction = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLibraryGetUnifiedFunction,
     .products = (const cb_product[]){
         {&owners_of_host_memory, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLibraryGetUnifiedFunction($module, /, library, symbol)\n"
            "--\n\n"
@@ -2209,7 +2248,7 @@ static const cb_safe_function safe_cuKernelGetAttribute = {
     .signature.name = "cuKernelGetAttribute", .signature.parameters = "attrib kernel dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetAttribute($module, /, attrib, kernel, dev)\n"
            "--\n\n"
@@ -2229,7 +2268,7 @@ static const cb_safe_function safe_cuKernelSetAttribute = {
     .signature.name = "cuKernelSetAttribute", .signature.parameters = "attrib val kernel dev",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelSetAttribute($module, /, attrib, val, kernel, dev)\n"
            "--\n\n"
@@ -2249,7 +2288,7 @@ static const cb_safe_function safe_cuKernelSetCacheConfig = {
     .signature.name = "cuKernelSetCacheConfig", .signature.parameters = "kernel config dev",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelSetCacheConfig($module, /, kernel, config, dev)\n"
            "--\n\n"
@@ -2281,7 +2320,7 @@ static const cb_safe_function safe_cuKernelGetName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetName($module, /, hfunc)\n"
            "--\n\n"
@@ -2299,7 +2338,7 @@ static const cb_safe_function safe_cuKernelGetParamInfo = {
     .signature.name = "cuKernelGetParamInfo", .signature.parameters = "kernel paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetParamInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetParamInfo($module, /, kernel, paramIndex)\n"
            "--\n\n"
@@ -2319,7 +2358,7 @@ static const cb_safe_function safe_cuKernelGetParamCount = {
     .signature.name = "cuKernelGetParamCount", .signature.parameters = "kernel",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuKernelGetParamCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuKernelGetParamCount($module, /, kernel)\n"
            "--\n\n"
@@ -2337,7 +2376,7 @@ static const cb_safe_function safe_cuMemGetInfo = {
     .signature.name = "cuMemGetInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetInfo($module, /)\n"
            "--\n\n"
@@ -2357,10 +2396,10 @@ static const cb_safe_function safe_cuMemAlloc = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAlloc,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAlloc($module, /, bytesize)\n"
            "--\n\n"
@@ -2380,10 +2419,10 @@ static const cb_safe_function safe_cuMemAllocPitch = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocPitch,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, 1}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocPitch($module, /, WidthInBytes, Height, ElementSizeBytes)\n"
            "--\n\n"
@@ -2413,7 +2452,7 @@ static const cb_safe_function safe_cuMemFree = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemFree,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemFree($module, /, dptr)\n"
            "--\n\n"
@@ -2432,10 +2471,10 @@ static const cb_safe_function safe_cuMemGetAddressRange = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAddressRange,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUdeviceptr, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAddressRange($module, /, dptr)\n"
            "--\n\n"
@@ -2456,10 +2495,10 @@ static const cb_safe_function safe_cuMemAllocHost = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocHost,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocHost($module, /, bytesize)\n"
            "--\n\n"
@@ -2486,7 +2525,7 @@ static const cb_safe_function safe_cuMemFreeHost = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemFreeHost,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemFreeHost($module, /, p)\n"
            "--\n\n"
@@ -2505,10 +2544,10 @@ static const cb_safe_function safe_cuMemHostAlloc = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostAlloc,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostAlloc($module, /, bytesize, Flags)\n"
            "--\n\n"
@@ -2529,10 +2568,10 @@ static const cb_safe_function safe_cuMemHostGetDevicePointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostGetDevicePointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_address, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostGetDevicePointer($module, /, p, Flags)\n"
            "--\n\n"
@@ -2551,7 +2590,7 @@ static const cb_safe_function safe_cuMemHostGetFlags = {
     .signature.name = "cuMemHostGetFlags", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemHostGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostGetFlags($module, /, p)\n"
            "--\n\n"
@@ -2571,10 +2610,10 @@ static const cb_safe_function safe_cuMemAllocManaged = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocManaged($module, /, bytesize, flags)\n"
            "--\n\n"
@@ -2605,10 +2644,10 @@ static const cb_safe_function safe_cuDeviceRegisterAsyncNotification = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUasyncCallbackHandle, &destroyer_cuDeviceUnregisterAsyncNotification, 0, CB_NONE, .arguments = {0, CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData=None)\n"
            "--\n\n"
@@ -2638,7 +2677,7 @@ static const cb_safe_function safe_cuDeviceUnregisterAsyncNotification = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuDeviceUnregisterAsyncNotification,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
@@ -2656,7 +2695,7 @@ static const cb_safe_function safe_cuDeviceGetByPCIBusId = {
     .signature.name = "cuDeviceGetByPCIBusId", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetByPCIBusId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetByPCIBusId($module, /, pciBusId)\n"
            "--\n\n"
@@ -2688,7 +2727,7 @@ static const cb_safe_function safe_cuDeviceGetPCIBusId = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetPCIBusId($module, /, dev)\n"
            "--\n\n"
@@ -2706,7 +2745,7 @@ static const cb_safe_function safe_cuIpcGetEventHandle = {
     .signature.name = "cuIpcGetEventHandle", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcGetEventHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcGetEventHandle($module, /, event)\n"
            "--\n\n"
@@ -2726,10 +2765,10 @@ static const cb_safe_function safe_cuIpcOpenEventHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcOpenEventHandle,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
@@ -2747,7 +2786,7 @@ static const cb_safe_function safe_cuIpcGetMemHandle = {
     .signature.name = "cuIpcGetMemHandle", .signature.parameters = "dptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcGetMemHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcGetMemHandle($module, /, dptr)\n"
            "--\n\n"
@@ -2767,10 +2806,10 @@ static const cb_safe_function safe_cuIpcOpenMemHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuIpcOpenMemHandle,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuIpcCloseMemHandle, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcOpenMemHandle($module, /, handle, Flags)\n"
            "--\n\n"
@@ -2798,7 +2837,7 @@ static const cb_safe_function safe_cuIpcCloseMemHandle = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuIpcCloseMemHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuIpcCloseMemHandle($module, /, dptr)\n"
            "--\n\n"
@@ -2827,10 +2866,10 @@ static const cb_safe_function safe_cuMemHostRegister = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cuMemHostUnregister, CB_NONE, 0, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 1, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostRegister($module, /, p, Flags, *, bytesize=None)\n"
            "--\n\n"
@@ -2859,7 +2898,7 @@ static const cb_safe_function safe_cuMemHostUnregister = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemHostUnregister,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemHostUnregister($module, /, p)\n"
            "--\n\n"
@@ -2876,7 +2915,7 @@ static const cb_safe_function safe_cuMemcpy = {
     .signature.name = "cuMemcpy", .signature.parameters = "dst src ByteCount",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy($module, /, dst, src, ByteCount)\n"
            "--\n\n"
@@ -2895,7 +2934,7 @@ static const cb_safe_function safe_cuMemcpyPeer = {
     .signature.name = "cuMemcpyPeer", .signature.parameters = "dstDevice dstContext srcDevice srcContext ByteCount",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyPeer($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount)\n"
            "--\n\n"
@@ -2926,7 +2965,7 @@ static const cb_safe_function safe_cuMemcpyHtoD = {
         {CB_FROM_SIZE, 1, 2, CB_NONE, false, NULL}, /* ByteCount */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyHtoD($module, /, dstDevice, srcHost, *, ByteCount=None)\n"
            "--\n\n"
@@ -2955,7 +2994,7 @@ static const cb_safe_function safe_cuMemcpyDtoH = {
         {CB_FROM_SIZE, 0, 2, CB_NONE, false, NULL}, /* ByteCount */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoH($module, /, dstHost, srcDevice, *, ByteCount=None)\n"
            "--\n\n"
@@ -2974,7 +3013,7 @@ static const cb_safe_function safe_cuMemcpyDtoD = {
     .signature.name = "cuMemcpyDtoD", .signature.parameters = "dstDevice srcDevice ByteCount",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoD,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoD($module, /, dstDevice, srcDevice, ByteCount)\n"
            "--\n\n"
@@ -2993,7 +3032,7 @@ static const cb_safe_function safe_cuMemcpyDtoA = {
     .signature.name = "cuMemcpyDtoA", .signature.parameters = "dstArray dstOffset srcDevice ByteCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoA,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoA($module, /, dstArray, dstOffset, srcDevice, ByteCount)\n"
            "--\n\n"
@@ -3013,7 +3052,7 @@ static const cb_safe_function safe_cuMemcpyAtoD = {
     .signature.name = "cuMemcpyAtoD", .signature.parameters = "dstDevice srcArray srcOffset ByteCount",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoD,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoD($module, /, dstDevice, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
@@ -3044,7 +3083,7 @@ static const cb_safe_function safe_cuMemcpyHtoA = {
         {CB_FROM_SIZE, 2, 3, CB_NONE, false, NULL}, /* ByteCount */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyHtoA($module, /, dstArray, dstOffset, srcHost, *, ByteCount=None)\n"
            "--\n\n"
@@ -3075,7 +3114,7 @@ static const cb_safe_function safe_cuMemcpyAtoH = {
         {CB_FROM_SIZE, 0, 3, CB_NONE, false, NULL}, /* ByteCount */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoH($module, /, dstHost, srcArray, srcOffset, *, ByteCount=None)\n"
            "--\n\n"
@@ -3095,7 +3134,7 @@ static const cb_safe_function safe_cuMemcpyAtoA = {
     .signature.name = "cuMemcpyAtoA", .signature.parameters = "dstArray dstOffset srcArray srcOffset ByteCount",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAtoA,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoA($module, /, dstArray, dstOffset, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
@@ -3116,7 +3155,7 @@ static const cb_safe_function safe_cuMemcpy2D = {
     .signature.name = "cuMemcpy2D", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy2D($module, /, pCopy)\n"
            "--\n\n"
@@ -3133,7 +3172,7 @@ static const cb_safe_function safe_cuMemcpy2DUnaligned = {
     .signature.name = "cuMemcpy2DUnaligned", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2DUnaligned,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy2DUnaligned($module, /, pCopy)\n"
            "--\n\n"
@@ -3150,7 +3189,7 @@ static const cb_safe_function safe_cuMemcpy3D = {
     .signature.name = "cuMemcpy3D", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3D($module, /, pCopy)\n"
            "--\n\n"
@@ -3167,7 +3206,7 @@ static const cb_safe_function safe_cuMemcpy3DPeer = {
     .signature.name = "cuMemcpy3DPeer", .signature.parameters = "pCopy",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DPeer($module, /, pCopy)\n"
            "--\n\n"
@@ -3184,7 +3223,7 @@ static const cb_safe_function safe_cuMemcpyAsync = {
     .signature.name = "cuMemcpyAsync", .signature.parameters = "dst src ByteCount hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAsync($module, /, dst, src, ByteCount, hStream)\n"
            "--\n\n"
@@ -3204,7 +3243,7 @@ static const cb_safe_function safe_cuMemcpyPeerAsync = {
     .signature.name = "cuMemcpyPeerAsync", .signature.parameters = "dstDevice dstContext srcDevice srcContext ByteCount hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyPeerAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyPeerAsync($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)\n"
            "--\n\n"
@@ -3237,7 +3276,7 @@ static const cb_safe_function safe_cuMemcpyHtoDAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyHtoDAsync($module, /, dstDevice, srcHost, hStream, *, ByteCount=None)\n"
            "--\n\n"
@@ -3268,7 +3307,7 @@ static const cb_safe_function safe_cuMemcpyDtoHAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoHAsync($module, /, dstHost, srcDevice, hStream, *, ByteCount=None)\n"
            "--\n\n"
@@ -3288,7 +3327,7 @@ static const cb_safe_function safe_cuMemcpyDtoDAsync = {
     .signature.name = "cuMemcpyDtoDAsync", .signature.parameters = "dstDevice srcDevice ByteCount hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyDtoDAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyDtoDAsync($module, /, dstDevice, srcDevice, ByteCount, hStream)\n"
            "--\n\n"
@@ -3320,7 +3359,7 @@ static const cb_safe_function safe_cuMemcpyHtoAAsync = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyHtoAAsync($module, /, dstArray, dstOffset, srcHost, hStream, *, ByteCount=None)\n"
            "--\n\n"
@@ -3353,7 +3392,7 @@ static const cb_safe_function safe_cuMemcpyAtoHAsync = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyAtoHAsync($module, /, dstHost, srcArray, srcOffset, hStream, *, ByteCount=None)\n"
            "--\n\n"
@@ -3374,7 +3413,7 @@ static const cb_safe_function safe_cuMemcpy2DAsync = {
     .signature.name = "cuMemcpy2DAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy2DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy2DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
@@ -3392,7 +3431,7 @@ static const cb_safe_function safe_cuMemcpy3DAsync = {
     .signature.name = "cuMemcpy3DAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
@@ -3410,7 +3449,7 @@ static const cb_safe_function safe_cuMemcpy3DPeerAsync = {
     .signature.name = "cuMemcpy3DPeerAsync", .signature.parameters = "pCopy hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DPeerAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DPeerAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
@@ -3443,7 +3482,7 @@ static const cb_safe_function safe_cuMemcpyBatchAsync = {
         {CB_FROM_CALLER, 5, 5, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyBatchAsync($module, /, dsts, srcs, sizes, attrs, attrsIdxs, hStream)\n"
            "--\n\n"
@@ -3476,7 +3515,7 @@ static const cb_safe_function safe_cuMemcpy3DBatchAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DBatchAsync($module, /, opList, flags, hStream)\n"
            "--\n\n"
@@ -3495,7 +3534,7 @@ static const cb_safe_function safe_cuMemcpyWithAttributesAsync = {
     .signature.name = "cuMemcpyWithAttributesAsync", .signature.parameters = "dst src size attr hStream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpyWithAttributesAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpyWithAttributesAsync($module, /, dst, src, size, attr, hStream)\n"
            "--\n\n"
@@ -3516,7 +3555,7 @@ static const cb_safe_function safe_cuMemcpy3DWithAttributesAsync = {
     .signature.name = "cuMemcpy3DWithAttributesAsync", .signature.parameters = "op flags hStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemcpy3DWithAttributesAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemcpy3DWithAttributesAsync($module, /, op, flags, hStream)\n"
            "--\n\n"
@@ -3535,7 +3574,7 @@ static const cb_safe_function safe_cuMemsetD8 = {
     .signature.name = "cuMemsetD8", .signature.parameters = "dstDevice uc N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD8($module, /, dstDevice, uc, N)\n"
            "--\n\n"
@@ -3554,7 +3593,7 @@ static const cb_safe_function safe_cuMemsetD16 = {
     .signature.name = "cuMemsetD16", .signature.parameters = "dstDevice us N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD16,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD16($module, /, dstDevice, us, N)\n"
            "--\n\n"
@@ -3573,7 +3612,7 @@ static const cb_safe_function safe_cuMemsetD32 = {
     .signature.name = "cuMemsetD32", .signature.parameters = "dstDevice ui N",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD32,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD32($module, /, dstDevice, ui, N)\n"
            "--\n\n"
@@ -3592,7 +3631,7 @@ static const cb_safe_function safe_cuMemsetD2D8 = {
     .signature.name = "cuMemsetD2D8", .signature.parameters = "dstDevice dstPitch uc Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D8($module, /, dstDevice, dstPitch, uc, Width, Height)\n"
            "--\n\n"
@@ -3613,7 +3652,7 @@ static const cb_safe_function safe_cuMemsetD2D16 = {
     .signature.name = "cuMemsetD2D16", .signature.parameters = "dstDevice dstPitch us Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D16,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D16($module, /, dstDevice, dstPitch, us, Width, Height)\n"
            "--\n\n"
@@ -3634,7 +3673,7 @@ static const cb_safe_function safe_cuMemsetD2D32 = {
     .signature.name = "cuMemsetD2D32", .signature.parameters = "dstDevice dstPitch ui Width Height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D32,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D32($module, /, dstDevice, dstPitch, ui, Width, Height)\n"
            "--\n\n"
@@ -3655,7 +3694,7 @@ static const cb_safe_function safe_cuMemsetD8Async = {
     .signature.name = "cuMemsetD8Async", .signature.parameters = "dstDevice uc N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD8Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD8Async($module, /, dstDevice, uc, N, hStream)\n"
            "--\n\n"
@@ -3675,7 +3714,7 @@ static const cb_safe_function safe_cuMemsetD16Async = {
     .signature.name = "cuMemsetD16Async", .signature.parameters = "dstDevice us N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD16Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD16Async($module, /, dstDevice, us, N, hStream)\n"
            "--\n\n"
@@ -3695,7 +3734,7 @@ static const cb_safe_function safe_cuMemsetD32Async = {
     .signature.name = "cuMemsetD32Async", .signature.parameters = "dstDevice ui N hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD32Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD32Async($module, /, dstDevice, ui, N, hStream)\n"
            "--\n\n"
@@ -3715,7 +3754,7 @@ static const cb_safe_function safe_cuMemsetD2D8Async = {
     .signature.name = "cuMemsetD2D8Async", .signature.parameters = "dstDevice dstPitch uc Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D8Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D8Async($module, /, dstDevice, dstPitch, uc, Width, Height, hStream)\n"
            "--\n\n"
@@ -3737,7 +3776,7 @@ static const cb_safe_function safe_cuMemsetD2D16Async = {
     .signature.name = "cuMemsetD2D16Async", .signature.parameters = "dstDevice dstPitch us Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D16Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D16Async($module, /, dstDevice, dstPitch, us, Width, Height, hStream)\n"
            "--\n\n"
@@ -3759,7 +3798,7 @@ static const cb_safe_function safe_cuMemsetD2D32Async = {
     .signature.name = "cuMemsetD2D32Async", .signature.parameters = "dstDevice dstPitch ui Width Height hStream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemsetD2D32Async,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemsetD2D32Async($module, /, dstDevice, dstPitch, ui, Width, Height, hStream)\n"
            "--\n\n"
@@ -3783,10 +3822,10 @@ static const cb_safe_function safe_cuArrayCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayCreate,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cuArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayCreate($module, /, pAllocateArray)\n"
            "--\n\n"
@@ -3804,7 +3843,7 @@ static const cb_safe_function safe_cuArrayGetDescriptor = {
     .signature.name = "cuArrayGetDescriptor", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetDescriptor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetDescriptor($module, /, hArray)\n"
            "--\n\n"
@@ -3822,7 +3861,7 @@ static const cb_safe_function safe_cuArrayGetSparseProperties = {
     .signature.name = "cuArrayGetSparseProperties", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetSparseProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetSparseProperties($module, /, array)\n"
            "--\n\n"
@@ -3840,7 +3879,7 @@ static const cb_safe_function safe_cuMipmappedArrayGetSparseProperties = {
     .signature.name = "cuMipmappedArrayGetSparseProperties", .signature.parameters = "mipmap",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetSparseProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayGetSparseProperties($module, /, mipmap)\n"
            "--\n\n"
@@ -3858,7 +3897,7 @@ static const cb_safe_function safe_cuArrayGetMemoryRequirements = {
     .signature.name = "cuArrayGetMemoryRequirements", .signature.parameters = "array device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetMemoryRequirements,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetMemoryRequirements($module, /, array, device)\n"
            "--\n\n"
@@ -3877,7 +3916,7 @@ static const cb_safe_function safe_cuMipmappedArrayGetMemoryRequirements = {
     .signature.name = "cuMipmappedArrayGetMemoryRequirements", .signature.parameters = "mipmap device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetMemoryRequirements,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayGetMemoryRequirements($module, /, mipmap, device)\n"
            "--\n\n"
@@ -3898,10 +3937,10 @@ static const cb_safe_function safe_cuArrayGetPlane = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArrayGetPlane,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUarray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayGetPlane($module, /, hArray, planeIdx)\n"
            "--\n\n"
@@ -3929,7 +3968,7 @@ static const cb_safe_function safe_cuArrayDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuArrayDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArrayDestroy($module, /, hArray)\n"
            "--\n\n"
@@ -3948,10 +3987,10 @@ static const cb_safe_function safe_cuArray3DCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArray3DCreate,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cuArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArray3DCreate($module, /, pAllocateArray)\n"
            "--\n\n"
@@ -3969,7 +4008,7 @@ static const cb_safe_function safe_cuArray3DGetDescriptor = {
     .signature.name = "cuArray3DGetDescriptor", .signature.parameters = "hArray",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuArray3DGetDescriptor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuArray3DGetDescriptor($module, /, hArray)\n"
            "--\n\n"
@@ -3989,10 +4028,10 @@ static const cb_safe_function safe_cuMipmappedArrayCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayCreate($module, /, pMipmappedArrayDesc, numMipmapLevels)\n"
            "--\n\n"
@@ -4013,10 +4052,10 @@ static const cb_safe_function safe_cuMipmappedArrayGetLevel = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMipmappedArrayGetLevel,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmipmappedArray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayGetLevel($module, /, hMipmappedArray, level)\n"
            "--\n\n"
@@ -4044,7 +4083,7 @@ static const cb_safe_function safe_cuMipmappedArrayDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMipmappedArrayDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMipmappedArrayDestroy($module, /, hMipmappedArray)\n"
            "--\n\n"
@@ -4061,7 +4100,7 @@ static const cb_safe_function safe_cuMemGetHandleForAddressRange = {
     .signature.name = "cuMemGetHandleForAddressRange", .signature.parameters = "dptr size handleType flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetHandleForAddressRange,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetHandleForAddressRange($module, /, dptr, size, handleType, flags)\n"
            "--\n\n"
@@ -4093,7 +4132,7 @@ static const cb_safe_function safe_cuMemBatchDecompressAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemBatchDecompressAsync($module, /, paramsArray, flags, stream)\n"
            "--\n\n"
@@ -4115,10 +4154,10 @@ static const cb_safe_function safe_cuMemAddressReserve = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAddressReserve,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemAddressFree, 0, CB_NONE, .arguments = {CB_ITSELF, 0},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAddressReserve($module, /, size, alignment, addr, flags)\n"
            "--\n\n"
@@ -4149,7 +4188,7 @@ static const cb_safe_function safe_cuMemAddressFree = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuMemAddressFree,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAddressFree($module, /, ptr, size)\n"
            "--\n\n"
@@ -4169,10 +4208,10 @@ static const cb_safe_function safe_cuMemCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemCreate($module, /, size, prop, flags)\n"
            "--\n\n"
@@ -4201,7 +4240,7 @@ static const cb_safe_function safe_cuMemRelease = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemRelease,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemRelease($module, /, handle)\n"
            "--\n\n"
@@ -4220,10 +4259,10 @@ static const cb_safe_function safe_cuMemMap = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemMap,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemUnmap, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
-         .parent = 3, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 3, .parent_type = &cb_type_CUmemGenericAllocationHandle, .holds_like = CB_NONE, .size = {1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemMap($module, /, ptr, size, offset, handle, flags)\n"
            "--\n\n"
@@ -4255,7 +4294,7 @@ static const cb_safe_function safe_cuMemMapArrayAsync = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemMapArrayAsync($module, /, mapInfoList, hStream)\n"
            "--\n\n"
@@ -4283,7 +4322,7 @@ static const cb_safe_function safe_cuMemUnmap = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuMemUnmap,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemUnmap($module, /, ptr, size)\n"
            "--\n\n"
@@ -4312,7 +4351,7 @@ static const cb_safe_function safe_cuMemSetAccess = {
         {CB_FROM_LENGTH, 2, CB_NONE, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemSetAccess($module, /, ptr, size, desc=None)\n"
            "--\n\n"
@@ -4331,7 +4370,7 @@ static const cb_safe_function safe_cuMemGetAccess = {
     .signature.name = "cuMemGetAccess", .signature.parameters = "location ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAccess($module, /, location, ptr)\n"
            "--\n\n"
@@ -4350,7 +4389,7 @@ static const cb_safe_function safe_cuMemExportToShareableHandle = {
     .signature.name = "cuMemExportToShareableHandle", .signature.parameters = "handle handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemExportToShareableHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemExportToShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
@@ -4372,10 +4411,10 @@ static const cb_safe_function safe_cuMemImportFromShareableHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemImportFromShareableHandle($module, /, osHandle, shHandleType)\n"
            "--\n\n"
@@ -4394,7 +4433,7 @@ static const cb_safe_function safe_cuMemGetAllocationGranularity = {
     .signature.name = "cuMemGetAllocationGranularity", .signature.parameters = "prop option",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAllocationGranularity,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAllocationGranularity($module, /, prop, option)\n"
            "--\n\n"
@@ -4413,7 +4452,7 @@ static const cb_safe_function safe_cuMemGetAllocationPropertiesFromHandle = {
     .signature.name = "cuMemGetAllocationPropertiesFromHandle", .signature.parameters = "handle",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetAllocationPropertiesFromHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetAllocationPropertiesFromHandle($module, /, handle)\n"
            "--\n\n"
@@ -4433,10 +4472,10 @@ static const cb_safe_function safe_cuMemRetainAllocationHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRetainAllocationHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemRetainAllocationHandle($module, /, addr)\n"
            "--\n\n"
@@ -4464,7 +4503,7 @@ static const cb_safe_function safe_cuMemFreeAsync = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuMemFreeAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemFreeAsync($module, /, dptr, hStream)\n"
            "--\n\n"
@@ -4484,10 +4523,10 @@ static const cb_safe_function safe_cuMemAllocAsync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 1},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocAsync($module, /, bytesize, hStream)\n"
            "--\n\n"
@@ -4506,7 +4545,7 @@ static const cb_safe_function safe_cuMemPoolTrimTo = {
     .signature.name = "cuMemPoolTrimTo", .signature.parameters = "pool minBytesToKeep",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolTrimTo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolTrimTo($module, /, pool, minBytesToKeep)\n"
            "--\n\n"
@@ -4524,7 +4563,7 @@ static const cb_safe_function safe_cuMemPoolSetAttribute = {
     .signature.name = "cuMemPoolSetAttribute", .signature.parameters = "pool attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolSetAttribute($module, /, pool, attr, value)\n"
            "--\n\n"
@@ -4543,7 +4582,7 @@ static const cb_safe_function safe_cuMemPoolGetAttribute = {
     .signature.name = "cuMemPoolGetAttribute", .signature.parameters = "pool attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolGetAttribute($module, /, pool, attr)\n"
            "--\n\n"
@@ -4572,7 +4611,7 @@ static const cb_safe_function safe_cuMemPoolSetAccess = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolSetAccess($module, /, pool, map=None)\n"
            "--\n\n"
@@ -4590,7 +4629,7 @@ static const cb_safe_function safe_cuMemPoolGetAccess = {
     .signature.name = "cuMemPoolGetAccess", .signature.parameters = "memPool location",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolGetAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolGetAccess($module, /, memPool, location)\n"
            "--\n\n"
@@ -4611,10 +4650,10 @@ static const cb_safe_function safe_cuMemPoolCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cuMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
@@ -4641,7 +4680,7 @@ static const cb_safe_function safe_cuMemPoolDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuMemPoolDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolDestroy($module, /, pool)\n"
            "--\n\n"
@@ -4658,7 +4697,7 @@ static const cb_safe_function safe_cuMemGetDefaultMemPool = {
     .signature.name = "cuMemGetDefaultMemPool", .signature.parameters = "location typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetDefaultMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetDefaultMemPool($module, /, location, typename)\n"
            "--\n\n"
@@ -4677,7 +4716,7 @@ static const cb_safe_function safe_cuMemGetMemPool = {
     .signature.name = "cuMemGetMemPool", .signature.parameters = "location typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetMemPool($module, /, location, typename)\n"
            "--\n\n"
@@ -4696,7 +4735,7 @@ static const cb_safe_function safe_cuMemSetMemPool = {
     .signature.name = "cuMemSetMemPool", .signature.parameters = "location typename|type pool",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemSetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemSetMemPool($module, /, location, typename, pool)\n"
            "--\n\n"
@@ -4717,10 +4756,10 @@ static const cb_safe_function safe_cuMemAllocFromPoolAsync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAllocFromPoolAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAllocFromPoolAsync($module, /, bytesize, pool, hStream)\n"
            "--\n\n"
@@ -4740,7 +4779,7 @@ static const cb_safe_function safe_cuMemPoolExportToShareableHandle = {
     .signature.name = "cuMemPoolExportToShareableHandle", .signature.parameters = "pool handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolExportToShareableHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolExportToShareableHandle($module, /, pool, handleType, flags)\n"
            "--\n\n"
@@ -4762,10 +4801,10 @@ static const cb_safe_function safe_cuMemPoolImportFromShareableHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cuMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolImportFromShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
@@ -4785,7 +4824,7 @@ static const cb_safe_function safe_cuMemPoolExportPointer = {
     .signature.name = "cuMemPoolExportPointer", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolExportPointer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolExportPointer($module, /, ptr)\n"
            "--\n\n"
@@ -4805,10 +4844,10 @@ static const cb_safe_function safe_cuMemPoolImportPointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPoolImportPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
+         .parent = 0, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPoolImportPointer($module, /, pool, shareData)\n"
            "--\n\n"
@@ -4829,10 +4868,10 @@ static const cb_safe_function safe_cuMulticastCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemGenericAllocationHandle, &destroyer_cuMemRelease, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastCreate($module, /, prop)\n"
            "--\n\n"
@@ -4850,7 +4889,7 @@ static const cb_safe_function safe_cuMulticastAddDevice = {
     .signature.name = "cuMulticastAddDevice", .signature.parameters = "mcHandle dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastAddDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastAddDevice($module, /, mcHandle, dev)\n"
            "--\n\n"
@@ -4868,7 +4907,8 @@ static const cb_safe_function safe_cuMulticastBindMem = {
     .signature.name = "cuMulticastBindMem", .signature.parameters = "mcHandle mcOffset memHandle memOffset size flags",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindMem,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 1, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastBindMem($module, /, mcHandle, mcOffset, memHandle, memOffset, size, flags)\n"
            "--\n\n"
@@ -4890,7 +4930,8 @@ static const cb_safe_function safe_cuMulticastBindMem_v2 = {
     .signature.name = "cuMulticastBindMem_v2", .signature.parameters = "mcHandle dev mcOffset memHandle memOffset size flags",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindMem_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 2, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastBindMem_v2($module, /, mcHandle, dev, mcOffset, memHandle, memOffset, size, flags)\n"
            "--\n\n"
@@ -4913,7 +4954,8 @@ static const cb_safe_function safe_cuMulticastBindAddr = {
     .signature.name = "cuMulticastBindAddr", .signature.parameters = "mcHandle mcOffset memptr size flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindAddr,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 1, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastBindAddr($module, /, mcHandle, mcOffset, memptr, size, flags)\n"
            "--\n\n"
@@ -4934,7 +4976,8 @@ static const cb_safe_function safe_cuMulticastBindAddr_v2 = {
     .signature.name = "cuMulticastBindAddr_v2", .signature.parameters = "mcHandle dev mcOffset memptr size flags",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastBindAddr_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 2, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastBindAddr_v2($module, /, mcHandle, dev, mcOffset, memptr, size, flags)\n"
            "--\n\n"
@@ -4956,7 +4999,8 @@ static const cb_safe_function safe_cuMulticastUnbind = {
     .signature.name = "cuMulticastUnbind", .signature.parameters = "mcHandle dev mcOffset size",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastUnbind,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUmemGenericAllocationHandle, .holder = 0, .key = 2, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastUnbind($module, /, mcHandle, dev, mcOffset, size)\n"
            "--\n\n"
@@ -4976,7 +5020,7 @@ static const cb_safe_function safe_cuMulticastGetGranularity = {
     .signature.name = "cuMulticastGetGranularity", .signature.parameters = "prop option",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMulticastGetGranularity,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMulticastGetGranularity($module, /, prop, option)\n"
            "--\n\n"
@@ -4995,7 +5039,7 @@ static const cb_safe_function safe_cuDeviceGetFabricClusterUuid = {
     .signature.name = "cuDeviceGetFabricClusterUuid", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetFabricClusterUuid,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetFabricClusterUuid($module, /, dev)\n"
            "--\n\n"
@@ -5013,7 +5057,7 @@ static const cb_safe_function safe_cuDeviceGetCliqueCount = {
     .signature.name = "cuDeviceGetCliqueCount", .signature.parameters = "dev",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetCliqueCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetCliqueCount($module, /, dev)\n"
            "--\n\n"
@@ -5045,7 +5089,7 @@ static const cb_safe_function safe_cuDeviceGetCliqueInfo = {
         {.position = 0, .count = 1, .is_text = false},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetCliqueInfo($module, /, dev)\n"
            "--\n\n"
@@ -5065,10 +5109,10 @@ static const cb_safe_function safe_cuLogicalEndpointIdReserve = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointIdReserve,
     .products = (const cb_product[]){
         {&owners_of_CUlogicalEndpointId, &destroyer_cuLogicalEndpointIdRelease, 0, CB_NONE, .arguments = {CB_ITSELF, 0},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointIdReserve($module, /, count)\n"
            "--\n\n"
@@ -5096,7 +5140,7 @@ static const cb_safe_function safe_cuLogicalEndpointIdRelease = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuLogicalEndpointIdRelease,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointIdRelease($module, /, baseLeId, count)\n"
            "--\n\n"
@@ -5116,10 +5160,10 @@ static const cb_safe_function safe_cuLogicalEndpointCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointCreate,
     .products = (const cb_product[]){
         {&owners_of_CUlogicalEndpointId, &destroyer_cuLogicalEndpointDestroy, CB_NONE, 0, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointCreate($module, /, leId, prop)\n"
            "--\n\n"
@@ -5138,7 +5182,7 @@ static const cb_safe_function safe_cuLogicalEndpointAddDevice = {
     .signature.name = "cuLogicalEndpointAddDevice", .signature.parameters = "leId dev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointAddDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointAddDevice($module, /, leId, dev)\n"
            "--\n\n"
@@ -5165,7 +5209,7 @@ static const cb_safe_function safe_cuLogicalEndpointDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLogicalEndpointDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointDestroy($module, /, leId)\n"
            "--\n\n"
@@ -5182,7 +5226,8 @@ static const cb_safe_function safe_cuLogicalEndpointBindAddr = {
     .signature.name = "cuLogicalEndpointBindAddr", .signature.parameters = "leId dev offset ptr size flags",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointBindAddr,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUlogicalEndpointId, .holder = 0, .key = 2, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointBindAddr($module, /, leId, dev, offset, ptr, size, flags)\n"
            "--\n\n"
@@ -5204,7 +5249,8 @@ static const cb_safe_function safe_cuLogicalEndpointBindMem = {
     .signature.name = "cuLogicalEndpointBindMem", .signature.parameters = "leId dev offset memHandle memOffset size flags",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointBindMem,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUlogicalEndpointId, .holder = 0, .key = 2, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointBindMem($module, /, leId, dev, offset, memHandle, memOffset, size, flags)\n"
            "--\n\n"
@@ -5227,7 +5273,8 @@ static const cb_safe_function safe_cuLogicalEndpointUnbind = {
     .signature.name = "cuLogicalEndpointUnbind", .signature.parameters = "leId dev offset size",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointUnbind,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUlogicalEndpointId, .holder = 0, .key = 2, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointUnbind($module, /, leId, dev, offset, size)\n"
            "--\n\n"
@@ -5247,7 +5294,7 @@ static const cb_safe_function safe_cuLogicalEndpointExport = {
     .signature.name = "cuLogicalEndpointExport", .signature.parameters = "leId handleType",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointExport,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointExport($module, /, leId, handleType)\n"
            "--\n\n"
@@ -5268,10 +5315,10 @@ static const cb_safe_function safe_cuLogicalEndpointImport = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointImport,
     .products = (const cb_product[]){
         {&owners_of_CUlogicalEndpointId, &destroyer_cuLogicalEndpointDestroy, CB_NONE, 0, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointImport($module, /, leId, handle, handleType)\n"
            "--\n\n"
@@ -5291,7 +5338,7 @@ static const cb_safe_function safe_cuLogicalEndpointGetLimits = {
     .signature.name = "cuLogicalEndpointGetLimits", .signature.parameters = "prop",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointGetLimits,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointGetLimits($module, /, prop)\n"
            "--\n\n"
@@ -5310,7 +5357,7 @@ static const cb_safe_function safe_cuLogicalEndpointQuery = {
     .signature.name = "cuLogicalEndpointQuery", .signature.parameters = "leId count",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogicalEndpointQuery,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogicalEndpointQuery($module, /, leId, count)\n"
            "--\n\n"
@@ -5340,7 +5387,7 @@ static const cb_safe_function safe_cuFabricCpyBatchAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFabricCpyBatchAsync($module, /, opList, flags, hStream)\n"
            "--\n\n"
@@ -5359,7 +5406,7 @@ static const cb_safe_function safe_cuPointerGetAttribute = {
     .signature.name = "cuPointerGetAttribute", .signature.parameters = "attribute ptr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuPointerGetAttribute($module, /, attribute, ptr)\n"
            "--\n\n"
@@ -5378,7 +5425,7 @@ static const cb_safe_function safe_cuMemPrefetchAsync = {
     .signature.name = "cuMemPrefetchAsync", .signature.parameters = "devPtr count location flags hStream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemPrefetchAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPrefetchAsync($module, /, devPtr, count, location, flags, hStream)\n"
            "--\n\n"
@@ -5399,7 +5446,7 @@ static const cb_safe_function safe_cuMemAdvise = {
     .signature.name = "cuMemAdvise", .signature.parameters = "devPtr count advice location",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemAdvise,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemAdvise($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
@@ -5434,7 +5481,7 @@ static const cb_safe_function safe_cuMemPrefetchBatchAsync = {
         {CB_FROM_CALLER, 5, 5, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemPrefetchBatchAsync($module, /, dptrs, sizes, prefetchLocs, prefetchLocIdxs, flags, hStream)\n"
            "--\n\n"
@@ -5468,7 +5515,7 @@ static const cb_safe_function safe_cuMemDiscardBatchAsync = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemDiscardBatchAsync($module, /, dptrs, sizes, flags, hStream)\n"
            "--\n\n"
@@ -5503,7 +5550,7 @@ static const cb_safe_function safe_cuMemDiscardAndPrefetchBatchAsync = {
         {CB_FROM_CALLER, 5, 5, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemDiscardAndPrefetchBatchAsync($module, /, dptrs, sizes, prefetchLocs, prefetchLocIdxs, flags, hStream)\n"
            "--\n\n"
@@ -5525,7 +5572,7 @@ static const cb_safe_function safe_cuMemGetLocationInfo = {
     .signature.name = "cuMemGetLocationInfo", .signature.parameters = "ptr size summaryGranularity samplingGranularity location_out",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemGetLocationInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemGetLocationInfo($module, /, ptr, size, summaryGranularity, samplingGranularity, location_out)\n"
            "--\n\n"
@@ -5546,7 +5593,7 @@ static const cb_safe_function safe_cuMemRangeGetAttribute = {
     .signature.name = "cuMemRangeGetAttribute", .signature.parameters = "dataSize attribute devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuMemRangeGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
@@ -5579,7 +5626,7 @@ static const cb_safe_function safe_cuMemRangeGetAttributes = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuMemRangeGetAttributes($module, /, dataSizes, attributes, devPtr, count)\n"
            "--\n\n"
@@ -5600,7 +5647,7 @@ static const cb_safe_function safe_cuPointerSetAttribute = {
     .signature.name = "cuPointerSetAttribute", .signature.parameters = "value attribute ptr",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuPointerSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuPointerSetAttribute($module, /, value, attribute, ptr)\n"
            "--\n\n"
@@ -5629,7 +5676,7 @@ static const cb_safe_function safe_cuPointerGetAttributes = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* ptr */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuPointerGetAttributes($module, /, attributes, ptr)\n"
            "--\n\n"
@@ -5650,10 +5697,10 @@ static const cb_safe_function safe_cuStreamCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamCreate($module, /, Flags)\n"
            "--\n\n"
@@ -5673,10 +5720,10 @@ static const cb_safe_function safe_cuStreamCreateWithPriority = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCreateWithPriority,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamCreateWithPriority($module, /, flags, priority)\n"
            "--\n\n"
@@ -5695,7 +5742,7 @@ static const cb_safe_function safe_cuStreamBeginCaptureToCig = {
     .signature.name = "cuStreamBeginCaptureToCig", .signature.parameters = "hStream streamCigCaptureParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamBeginCaptureToCig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamBeginCaptureToCig($module, /, hStream, streamCigCaptureParams)\n"
            "--\n\n"
@@ -5713,7 +5760,7 @@ static const cb_safe_function safe_cuStreamEndCaptureToCig = {
     .signature.name = "cuStreamEndCaptureToCig", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamEndCaptureToCig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamEndCaptureToCig($module, /, hStream)\n"
            "--\n\n"
@@ -5730,7 +5777,7 @@ static const cb_safe_function safe_cuStreamGetPriority = {
     .signature.name = "cuStreamGetPriority", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetPriority,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetPriority($module, /, hStream)\n"
            "--\n\n"
@@ -5748,7 +5795,7 @@ static const cb_safe_function safe_cuStreamGetDevice = {
     .signature.name = "cuStreamGetDevice", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetDevice($module, /, hStream)\n"
            "--\n\n"
@@ -5766,7 +5813,7 @@ static const cb_safe_function safe_cuStreamGetFlags = {
     .signature.name = "cuStreamGetFlags", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetFlags($module, /, hStream)\n"
            "--\n\n"
@@ -5784,7 +5831,7 @@ static const cb_safe_function safe_cuStreamGetId = {
     .signature.name = "cuStreamGetId", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetId($module, /, hStream)\n"
            "--\n\n"
@@ -5802,7 +5849,7 @@ static const cb_safe_function safe_cuStreamGetCtx = {
     .signature.name = "cuStreamGetCtx", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCtx,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetCtx($module, /, hStream)\n"
            "--\n\n"
@@ -5820,7 +5867,7 @@ static const cb_safe_function safe_cuStreamGetCtx_v2 = {
     .signature.name = "cuStreamGetCtx_v2", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetCtx_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetCtx_v2($module, /, hStream)\n"
            "--\n\n"
@@ -5839,7 +5886,7 @@ static const cb_safe_function safe_cuStreamWaitEvent = {
     .signature.name = "cuStreamWaitEvent", .signature.parameters = "hStream hEvent Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWaitEvent($module, /, hStream, hEvent, Flags)\n"
            "--\n\n"
@@ -5858,7 +5905,7 @@ static const cb_safe_function safe_cuStreamAddCallback = {
     .signature.name = "cuStreamAddCallback", .signature.parameters = "hStream callback userData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamAddCallback,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamAddCallback($module, /, hStream, callback, userData, flags)\n"
            "--\n\n"
@@ -5878,7 +5925,7 @@ static const cb_safe_function safe_cuStreamBeginCapture = {
     .signature.name = "cuStreamBeginCapture", .signature.parameters = "hStream mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamBeginCapture,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamBeginCapture($module, /, hStream, mode)\n"
            "--\n\n"
@@ -5908,7 +5955,7 @@ static const cb_safe_function safe_cuStreamBeginRecaptureToGraph = {
         {CB_FROM_CALLER, 4, 4, CB_NONE, false, NULL}, /* userData */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = 2, .lent_to = 0,
+    .lent_type = &cb_type_CUgraph, .lent = 2, .lent_to = 0,
     .signature.doc =
            "cuStreamBeginRecaptureToGraph($module, /, hStream, mode, hGraph, callbackFunc, userData=None)\n"
            "--\n\n"
@@ -5942,7 +5989,7 @@ static const cb_safe_function safe_cuStreamBeginCaptureToGraph = {
         {CB_FROM_CALLER, 4, 4, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 6,
-    .held_by = CB_NONE, .lent = 1, .lent_to = 0,
+    .lent_type = &cb_type_CUgraph, .lent = 1, .lent_to = 0,
     .signature.doc =
            "cuStreamBeginCaptureToGraph($module, /, hStream, hGraph, dependencies, dependencyData, mode)\n"
            "--\n\n"
@@ -5963,7 +6010,7 @@ static const cb_safe_function safe_cuThreadExchangeStreamCaptureMode = {
     .signature.name = "cuThreadExchangeStreamCaptureMode", .signature.parameters = "mode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuThreadExchangeStreamCaptureMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuThreadExchangeStreamCaptureMode($module, /, mode)\n"
            "--\n\n"
@@ -5983,10 +6030,10 @@ static const cb_safe_function safe_cuStreamEndCapture = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamEndCapture,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = true, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = true, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamEndCapture($module, /, hStream)\n"
            "--\n\n"
@@ -6004,7 +6051,7 @@ static const cb_safe_function safe_cuStreamIsCapturing = {
     .signature.name = "cuStreamIsCapturing", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamIsCapturing,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamIsCapturing($module, /, hStream)\n"
            "--\n\n"
@@ -6039,7 +6086,7 @@ static const cb_safe_function safe_cuStreamGetCaptureInfo = {
         {.position = 4, .count = 5, .is_text = false},
     },
     .result_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetCaptureInfo($module, /, hStream)\n"
            "--\n\n"
@@ -6073,7 +6120,7 @@ static const cb_safe_function safe_cuStreamUpdateCaptureDependencies = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamUpdateCaptureDependencies($module, /, hStream, dependencies, dependencyData, flags)\n"
            "--\n\n"
@@ -6093,7 +6140,7 @@ static const cb_safe_function safe_cuStreamAttachMemAsync = {
     .signature.name = "cuStreamAttachMemAsync", .signature.parameters = "hStream dptr length flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamAttachMemAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamAttachMemAsync($module, /, hStream, dptr, length, flags)\n"
            "--\n\n"
@@ -6113,7 +6160,7 @@ static const cb_safe_function safe_cuStreamQuery = {
     .signature.name = "cuStreamQuery", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamQuery,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamQuery($module, /, hStream)\n"
            "--\n\n"
@@ -6130,7 +6177,7 @@ static const cb_safe_function safe_cuStreamSynchronize = {
     .signature.name = "cuStreamSynchronize", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamSynchronize($module, /, hStream)\n"
            "--\n\n"
@@ -6156,7 +6203,7 @@ static const cb_safe_function safe_cuStreamDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuStreamDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamDestroy($module, /, hStream)\n"
            "--\n\n"
@@ -6173,7 +6220,7 @@ static const cb_safe_function safe_cuStreamCopyAttributes = {
     .signature.name = "cuStreamCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamCopyAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
@@ -6191,7 +6238,7 @@ static const cb_safe_function safe_cuStreamGetAttribute = {
     .signature.name = "cuStreamGetAttribute", .signature.parameters = "hStream attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetAttribute($module, /, hStream, attr)\n"
            "--\n\n"
@@ -6210,7 +6257,7 @@ static const cb_safe_function safe_cuStreamSetAttribute = {
     .signature.name = "cuStreamSetAttribute", .signature.parameters = "hStream attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamSetAttribute($module, /, hStream, attr, value)\n"
            "--\n\n"
@@ -6231,10 +6278,10 @@ static const cb_safe_function safe_cuEventCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventCreate,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventCreate($module, /, Flags)\n"
            "--\n\n"
@@ -6252,7 +6299,7 @@ static const cb_safe_function safe_cuEventRecord = {
     .signature.name = "cuEventRecord", .signature.parameters = "hEvent hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventRecord,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventRecord($module, /, hEvent, hStream)\n"
            "--\n\n"
@@ -6270,7 +6317,7 @@ static const cb_safe_function safe_cuEventRecordWithFlags = {
     .signature.name = "cuEventRecordWithFlags", .signature.parameters = "hEvent hStream flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventRecordWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventRecordWithFlags($module, /, hEvent, hStream, flags)\n"
            "--\n\n"
@@ -6289,7 +6336,7 @@ static const cb_safe_function safe_cuEventQuery = {
     .signature.name = "cuEventQuery", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventQuery,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventQuery($module, /, hEvent)\n"
            "--\n\n"
@@ -6306,7 +6353,7 @@ static const cb_safe_function safe_cuEventSynchronize = {
     .signature.name = "cuEventSynchronize", .signature.parameters = "hEvent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventSynchronize($module, /, hEvent)\n"
            "--\n\n"
@@ -6332,7 +6379,7 @@ static const cb_safe_function safe_cuEventDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuEventDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventDestroy($module, /, hEvent)\n"
            "--\n\n"
@@ -6349,7 +6396,7 @@ static const cb_safe_function safe_cuEventElapsedTime = {
     .signature.name = "cuEventElapsedTime", .signature.parameters = "hStart hEnd",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventElapsedTime,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventElapsedTime($module, /, hStart, hEnd)\n"
            "--\n\n"
@@ -6370,10 +6417,10 @@ static const cb_safe_function safe_cuImportExternalMemory = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuImportExternalMemory,
     .products = (const cb_product[]){
         {&owners_of_CUexternalMemory, &destroyer_cuDestroyExternalMemory, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
@@ -6393,10 +6440,10 @@ static const cb_safe_function safe_cuExternalMemoryGetMappedBuffer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuExternalMemoryGetMappedBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cuMemFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
@@ -6417,10 +6464,10 @@ static const cb_safe_function safe_cuExternalMemoryGetMappedMipmappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuExternalMemoryGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cuMipmappedArrayDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
@@ -6448,7 +6495,7 @@ static const cb_safe_function safe_cuDestroyExternalMemory = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuDestroyExternalMemory,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDestroyExternalMemory($module, /, extMem)\n"
            "--\n\n"
@@ -6467,10 +6514,10 @@ static const cb_safe_function safe_cuImportExternalSemaphore = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuImportExternalSemaphore,
     .products = (const cb_product[]){
         {&owners_of_CUexternalSemaphore, &destroyer_cuDestroyExternalSemaphore, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
@@ -6499,7 +6546,7 @@ static const cb_safe_function safe_cuSignalExternalSemaphoresAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSignalExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
@@ -6529,7 +6576,7 @@ static const cb_safe_function safe_cuWaitExternalSemaphoresAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuWaitExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
@@ -6557,7 +6604,7 @@ static const cb_safe_function safe_cuDestroyExternalSemaphore = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuDestroyExternalSemaphore,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDestroyExternalSemaphore($module, /, extSem)\n"
            "--\n\n"
@@ -6574,7 +6621,7 @@ static const cb_safe_function safe_cuStreamWaitValue32 = {
     .signature.name = "cuStreamWaitValue32", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitValue32,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWaitValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
@@ -6594,7 +6641,7 @@ static const cb_safe_function safe_cuStreamWaitValue64 = {
     .signature.name = "cuStreamWaitValue64", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWaitValue64,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWaitValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
@@ -6614,7 +6661,7 @@ static const cb_safe_function safe_cuStreamWriteValue32 = {
     .signature.name = "cuStreamWriteValue32", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWriteValue32,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWriteValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
@@ -6634,7 +6681,7 @@ static const cb_safe_function safe_cuStreamWriteValue64 = {
     .signature.name = "cuStreamWriteValue64", .signature.parameters = "stream addr value flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamWriteValue64,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamWriteValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
@@ -6665,7 +6712,7 @@ static const cb_safe_function safe_cuStreamBatchMemOp = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamBatchMemOp($module, /, stream, paramArray, flags)\n"
            "--\n\n"
@@ -6684,7 +6731,7 @@ static const cb_safe_function safe_cuFuncGetAttribute = {
     .signature.name = "cuFuncGetAttribute", .signature.parameters = "attrib hfunc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetAttribute($module, /, attrib, hfunc)\n"
            "--\n\n"
@@ -6703,7 +6750,7 @@ static const cb_safe_function safe_cuFuncSetAttribute = {
     .signature.name = "cuFuncSetAttribute", .signature.parameters = "hfunc attrib value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetAttribute($module, /, hfunc, attrib, value)\n"
            "--\n\n"
@@ -6722,7 +6769,7 @@ static const cb_safe_function safe_cuFuncSetCacheConfig = {
     .signature.name = "cuFuncSetCacheConfig", .signature.parameters = "hfunc config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetCacheConfig($module, /, hfunc, config)\n"
            "--\n\n"
@@ -6742,10 +6789,10 @@ static const cb_safe_function safe_cuFuncGetModule = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetModule,
     .products = (const cb_product[]){
         {&owners_of_CUmodule, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUfunction, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetModule($module, /, hfunc)\n"
            "--\n\n"
@@ -6776,7 +6823,7 @@ static const cb_safe_function safe_cuFuncGetName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetName($module, /, hfunc)\n"
            "--\n\n"
@@ -6794,7 +6841,7 @@ static const cb_safe_function safe_cuFuncGetParamInfo = {
     .signature.name = "cuFuncGetParamInfo", .signature.parameters = "func paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetParamInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetParamInfo($module, /, func, paramIndex)\n"
            "--\n\n"
@@ -6814,7 +6861,7 @@ static const cb_safe_function safe_cuFuncGetParamCount = {
     .signature.name = "cuFuncGetParamCount", .signature.parameters = "func",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncGetParamCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncGetParamCount($module, /, func)\n"
            "--\n\n"
@@ -6832,7 +6879,7 @@ static const cb_safe_function safe_cuFuncIsLoaded = {
     .signature.name = "cuFuncIsLoaded", .signature.parameters = "function",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncIsLoaded,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncIsLoaded($module, /, function)\n"
            "--\n\n"
@@ -6850,7 +6897,7 @@ static const cb_safe_function safe_cuFuncLoad = {
     .signature.name = "cuFuncLoad", .signature.parameters = "function",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncLoad,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncLoad($module, /, function)\n"
            "--\n\n"
@@ -6885,7 +6932,7 @@ static const cb_safe_function safe_cuLaunchKernel = {
         {CB_FROM_CALLER, 10, 10, CB_NONE, false, NULL}, /* extra */
     },
     .argument_count = 11,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra=None)\n"
            "--\n\n"
@@ -6923,7 +6970,7 @@ static const cb_safe_function safe_cuLaunchKernelEx = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* extra */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchKernelEx($module, /, config, f, kernelParams, extra=None)\n"
            "--\n\n"
@@ -6943,7 +6990,7 @@ static const cb_safe_function safe_cuLaunchCooperativeKernel = {
     .signature.name = "cuLaunchCooperativeKernel", .signature.parameters = "f gridDimX gridDimY gridDimZ blockDimX blockDimY blockDimZ sharedMemBytes hStream kernelParams",
     .signature.parameter_count = 10, .signature.required = 10, .positional = 10,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchCooperativeKernel,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchCooperativeKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams)\n"
            "--\n\n"
@@ -6979,7 +7026,7 @@ static const cb_safe_function safe_cuLaunchHostFunc = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* userData */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchHostFunc($module, /, hStream, fn, userData=None)\n"
            "--\n\n"
@@ -6998,7 +7045,7 @@ static const cb_safe_function safe_cuLaunchHostFunc_v2 = {
     .signature.name = "cuLaunchHostFunc_v2", .signature.parameters = "hStream fn userData syncMode",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchHostFunc_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchHostFunc_v2($module, /, hStream, fn, userData, syncMode)\n"
            "--\n\n"
@@ -7018,7 +7065,7 @@ static const cb_safe_function safe_cuFuncSetBlockShape = {
     .signature.name = "cuFuncSetBlockShape", .signature.parameters = "hfunc x y z",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetBlockShape,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetBlockShape($module, /, hfunc, x, y, z)\n"
            "--\n\n"
@@ -7038,7 +7085,7 @@ static const cb_safe_function safe_cuFuncSetSharedSize = {
     .signature.name = "cuFuncSetSharedSize", .signature.parameters = "hfunc numbytes|bytes",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetSharedSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetSharedSize($module, /, hfunc, numbytes)\n"
            "--\n\n"
@@ -7056,7 +7103,7 @@ static const cb_safe_function safe_cuParamSetSize = {
     .signature.name = "cuParamSetSize", .signature.parameters = "hfunc numbytes",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetSize($module, /, hfunc, numbytes)\n"
            "--\n\n"
@@ -7074,7 +7121,7 @@ static const cb_safe_function safe_cuParamSeti = {
     .signature.name = "cuParamSeti", .signature.parameters = "hfunc offset value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSeti,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSeti($module, /, hfunc, offset, value)\n"
            "--\n\n"
@@ -7093,7 +7140,7 @@ static const cb_safe_function safe_cuParamSetf = {
     .signature.name = "cuParamSetf", .signature.parameters = "hfunc offset value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetf,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetf($module, /, hfunc, offset, value)\n"
            "--\n\n"
@@ -7123,7 +7170,7 @@ static const cb_safe_function safe_cuParamSetv = {
         {CB_FROM_SIZE, 2, 3, CB_NONE, false, NULL}, /* numbytes */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetv($module, /, hfunc, offset, ptr, *, numbytes=None)\n"
            "--\n\n"
@@ -7143,7 +7190,7 @@ static const cb_safe_function safe_cuLaunch = {
     .signature.name = "cuLaunch", .signature.parameters = "f",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunch,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunch($module, /, f)\n"
            "--\n\n"
@@ -7160,7 +7207,7 @@ static const cb_safe_function safe_cuLaunchGrid = {
     .signature.name = "cuLaunchGrid", .signature.parameters = "f grid_width grid_height",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchGrid,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchGrid($module, /, f, grid_width, grid_height)\n"
            "--\n\n"
@@ -7179,7 +7226,7 @@ static const cb_safe_function safe_cuLaunchGridAsync = {
     .signature.name = "cuLaunchGridAsync", .signature.parameters = "f grid_width grid_height hStream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLaunchGridAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchGridAsync($module, /, f, grid_width, grid_height, hStream)\n"
            "--\n\n"
@@ -7209,7 +7256,7 @@ static const cb_safe_function safe_cuLaunchCooperativeKernelMultiDevice = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLaunchCooperativeKernelMultiDevice($module, /, launchParamsList, flags)\n"
            "--\n\n"
@@ -7227,7 +7274,7 @@ static const cb_safe_function safe_cuParamSetTexRef = {
     .signature.name = "cuParamSetTexRef", .signature.parameters = "hfunc texunit hTexRef",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuParamSetTexRef,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuParamSetTexRef($module, /, hfunc, texunit, hTexRef)\n"
            "--\n\n"
@@ -7246,7 +7293,7 @@ static const cb_safe_function safe_cuFuncSetSharedMemConfig = {
     .signature.name = "cuFuncSetSharedMemConfig", .signature.parameters = "hfunc config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuFuncSetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuFuncSetSharedMemConfig($module, /, hfunc, config)\n"
            "--\n\n"
@@ -7266,10 +7313,10 @@ static const cb_safe_function safe_cuGraphCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphCreate($module, /, flags)\n"
            "--\n\n"
@@ -7300,10 +7347,11 @@ static const cb_safe_function safe_cuGraphAddKernelNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddKernelNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -7323,7 +7371,7 @@ static const cb_safe_function safe_cuGraphKernelNodeGetParams = {
     .signature.name = "cuGraphKernelNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7341,7 +7389,8 @@ static const cb_safe_function safe_cuGraphKernelNodeSetParams = {
     .signature.name = "cuGraphKernelNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -7373,10 +7422,11 @@ static const cb_safe_function safe_cuGraphAddMemcpyNode = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddMemcpyNode($module, /, hGraph, dependencies, copyParams, ctx)\n"
            "--\n\n"
@@ -7397,7 +7447,7 @@ static const cb_safe_function safe_cuGraphMemcpyNodeGetParams = {
     .signature.name = "cuGraphMemcpyNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemcpyNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemcpyNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7415,7 +7465,8 @@ static const cb_safe_function safe_cuGraphMemcpyNodeSetParams = {
     .signature.name = "cuGraphMemcpyNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemcpyNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemcpyNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -7447,10 +7498,11 @@ static const cb_safe_function safe_cuGraphAddMemsetNode = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddMemsetNode($module, /, hGraph, dependencies, memsetParams, ctx)\n"
            "--\n\n"
@@ -7471,7 +7523,7 @@ static const cb_safe_function safe_cuGraphMemsetNodeGetParams = {
     .signature.name = "cuGraphMemsetNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemsetNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemsetNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7489,7 +7541,8 @@ static const cb_safe_function safe_cuGraphMemsetNodeSetParams = {
     .signature.name = "cuGraphMemsetNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemsetNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemsetNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -7520,10 +7573,11 @@ static const cb_safe_function safe_cuGraphAddHostNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddHostNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -7543,7 +7597,7 @@ static const cb_safe_function safe_cuGraphHostNodeGetParams = {
     .signature.name = "cuGraphHostNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphHostNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphHostNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7561,7 +7615,8 @@ static const cb_safe_function safe_cuGraphHostNodeSetParams = {
     .signature.name = "cuGraphHostNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphHostNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphHostNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -7592,10 +7647,11 @@ static const cb_safe_function safe_cuGraphAddChildGraphNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddChildGraphNode($module, /, hGraph, dependencies, childGraph)\n"
            "--\n\n"
@@ -7617,10 +7673,10 @@ static const cb_safe_function safe_cuGraphChildGraphNodeGetGraph = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphChildGraphNodeGetGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphChildGraphNodeGetGraph($module, /, hNode)\n"
            "--\n\n"
@@ -7650,10 +7706,11 @@ static const cb_safe_function safe_cuGraphAddEmptyNode = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddEmptyNode($module, /, hGraph, dependencies=None)\n"
            "--\n\n"
@@ -7685,10 +7742,11 @@ static const cb_safe_function safe_cuGraphAddEventRecordNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddEventRecordNode($module, /, hGraph, dependencies, event)\n"
            "--\n\n"
@@ -7710,10 +7768,10 @@ static const cb_safe_function safe_cuGraphEventRecordNodeGetEvent = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventRecordNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventRecordNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
@@ -7731,7 +7789,8 @@ static const cb_safe_function safe_cuGraphEventRecordNodeSetEvent = {
     .signature.name = "cuGraphEventRecordNodeSetEvent", .signature.parameters = "hNode event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventRecordNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventRecordNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
@@ -7762,10 +7821,11 @@ static const cb_safe_function safe_cuGraphAddEventWaitNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddEventWaitNode($module, /, hGraph, dependencies, event)\n"
            "--\n\n"
@@ -7787,10 +7847,10 @@ static const cb_safe_function safe_cuGraphEventWaitNodeGetEvent = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventWaitNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventWaitNodeGetEvent($module, /, hNode)\n"
            "--\n\n"
@@ -7808,7 +7868,8 @@ static const cb_safe_function safe_cuGraphEventWaitNodeSetEvent = {
     .signature.name = "cuGraphEventWaitNodeSetEvent", .signature.parameters = "hNode event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphEventWaitNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphEventWaitNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
@@ -7839,10 +7900,11 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresSignalNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddExternalSemaphoresSignalNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -7862,7 +7924,7 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeGetParams 
     .signature.name = "cuGraphExternalSemaphoresSignalNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresSignalNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresSignalNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7880,7 +7942,8 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresSignalNodeSetParams 
     .signature.name = "cuGraphExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresSignalNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -7911,10 +7974,11 @@ static const cb_safe_function safe_cuGraphAddExternalSemaphoresWaitNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddExternalSemaphoresWaitNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -7934,7 +7998,7 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeGetParams = 
     .signature.name = "cuGraphExternalSemaphoresWaitNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresWaitNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresWaitNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -7952,7 +8016,8 @@ static const cb_safe_function safe_cuGraphExternalSemaphoresWaitNodeSetParams = 
     .signature.name = "cuGraphExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExternalSemaphoresWaitNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -7983,10 +8048,11 @@ static const cb_safe_function safe_cuGraphAddBatchMemOpNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddBatchMemOpNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -8006,7 +8072,7 @@ static const cb_safe_function safe_cuGraphBatchMemOpNodeGetParams = {
     .signature.name = "cuGraphBatchMemOpNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphBatchMemOpNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphBatchMemOpNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -8024,7 +8090,8 @@ static const cb_safe_function safe_cuGraphBatchMemOpNodeSetParams = {
     .signature.name = "cuGraphBatchMemOpNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphBatchMemOpNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphBatchMemOpNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -8042,7 +8109,8 @@ static const cb_safe_function safe_cuGraphExecBatchMemOpNodeSetParams = {
     .signature.name = "cuGraphExecBatchMemOpNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecBatchMemOpNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecBatchMemOpNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8074,10 +8142,11 @@ static const cb_safe_function safe_cuGraphAddMemAllocNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddMemAllocNode($module, /, hGraph, dependencies, nodeParams)\n"
            "--\n\n"
@@ -8097,7 +8166,7 @@ static const cb_safe_function safe_cuGraphMemAllocNodeGetParams = {
     .signature.name = "cuGraphMemAllocNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemAllocNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemAllocNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -8128,10 +8197,11 @@ static const cb_safe_function safe_cuGraphAddMemFreeNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddMemFreeNode($module, /, hGraph, dependencies, dptr)\n"
            "--\n\n"
@@ -8153,10 +8223,10 @@ static const cb_safe_function safe_cuGraphMemFreeNodeGetParams = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphMemFreeNodeGetParams,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphMemFreeNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -8174,7 +8244,7 @@ static const cb_safe_function safe_cuDeviceGraphMemTrim = {
     .signature.name = "cuDeviceGraphMemTrim", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGraphMemTrim,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGraphMemTrim($module, /, device)\n"
            "--\n\n"
@@ -8191,7 +8261,7 @@ static const cb_safe_function safe_cuDeviceGetGraphMemAttribute = {
     .signature.name = "cuDeviceGetGraphMemAttribute", .signature.parameters = "device attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetGraphMemAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetGraphMemAttribute($module, /, device, attr)\n"
            "--\n\n"
@@ -8210,7 +8280,7 @@ static const cb_safe_function safe_cuDeviceSetGraphMemAttribute = {
     .signature.name = "cuDeviceSetGraphMemAttribute", .signature.parameters = "device attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceSetGraphMemAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceSetGraphMemAttribute($module, /, device, attr, value)\n"
            "--\n\n"
@@ -8231,10 +8301,10 @@ static const cb_safe_function safe_cuGraphClone = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cuGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphClone($module, /, originalGraph)\n"
            "--\n\n"
@@ -8254,10 +8324,10 @@ static const cb_safe_function safe_cuGraphNodeFindInClone = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeFindInClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeFindInClone($module, /, hOriginalNode, hClonedGraph)\n"
            "--\n\n"
@@ -8276,7 +8346,7 @@ static const cb_safe_function safe_cuGraphNodeGetType = {
     .signature.name = "cuGraphNodeGetType", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetType,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetType($module, /, hNode)\n"
            "--\n\n"
@@ -8296,10 +8366,10 @@ static const cb_safe_function safe_cuGraphNodeGetContainingGraph = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetContainingGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetContainingGraph($module, /, hNode)\n"
            "--\n\n"
@@ -8317,7 +8387,7 @@ static const cb_safe_function safe_cuGraphNodeGetLocalId = {
     .signature.name = "cuGraphNodeGetLocalId", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetLocalId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetLocalId($module, /, hNode)\n"
            "--\n\n"
@@ -8335,7 +8405,7 @@ static const cb_safe_function safe_cuGraphNodeGetToolsId = {
     .signature.name = "cuGraphNodeGetToolsId", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetToolsId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetToolsId($module, /, hNode)\n"
            "--\n\n"
@@ -8353,7 +8423,7 @@ static const cb_safe_function safe_cuGraphGetId = {
     .signature.name = "cuGraphGetId", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphGetId($module, /, hGraph)\n"
            "--\n\n"
@@ -8371,7 +8441,7 @@ static const cb_safe_function safe_cuGraphExecGetId = {
     .signature.name = "cuGraphExecGetId", .signature.parameters = "hGraphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecGetId($module, /, hGraphExec)\n"
            "--\n\n"
@@ -8405,10 +8475,10 @@ static const cb_safe_function safe_cuGraphGetNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphGetNodes($module, /, hGraph)\n"
            "--\n\n"
@@ -8442,10 +8512,10 @@ static const cb_safe_function safe_cuGraphGetRootNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphGetRootNodes($module, /, hGraph)\n"
            "--\n\n"
@@ -8481,12 +8551,12 @@ static const cb_safe_function safe_cuGraphGetEdges = {
     .result_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
         {&owners_of_CUgraphNode, NULL, 1, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphGetEdges($module, /, hGraph)\n"
            "--\n\n"
@@ -8523,10 +8593,10 @@ static const cb_safe_function safe_cuGraphNodeGetDependencies = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetDependencies($module, /, hNode)\n"
            "--\n\n"
@@ -8562,10 +8632,10 @@ static const cb_safe_function safe_cuGraphNodeGetDependentNodes = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetDependentNodes($module, /, hNode)\n"
            "--\n\n"
@@ -8596,7 +8666,7 @@ static const cb_safe_function safe_cuGraphAddDependencies = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddDependencies($module, /, hGraph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
@@ -8628,7 +8698,7 @@ static const cb_safe_function safe_cuGraphRemoveDependencies = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphRemoveDependencies($module, /, hGraph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
@@ -8657,7 +8727,7 @@ static const cb_safe_function safe_cuGraphDestroyNode = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphDestroyNode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphDestroyNode($module, /, hNode)\n"
            "--\n\n"
@@ -8676,10 +8746,10 @@ static const cb_safe_function safe_cuGraphInstantiate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphInstantiate($module, /, hGraph, flags)\n"
            "--\n\n"
@@ -8700,10 +8770,10 @@ static const cb_safe_function safe_cuGraphInstantiateWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphInstantiateWithFlags($module, /, hGraph, flags)\n"
            "--\n\n"
@@ -8724,10 +8794,10 @@ static const cb_safe_function safe_cuGraphInstantiateWithParams = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphInstantiateWithParams,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cuGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphInstantiateWithParams($module, /, hGraph, instantiateParams)\n"
            "--\n\n"
@@ -8746,7 +8816,7 @@ static const cb_safe_function safe_cuGraphExecGetFlags = {
     .signature.name = "cuGraphExecGetFlags", .signature.parameters = "hGraphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecGetFlags($module, /, hGraphExec)\n"
            "--\n\n"
@@ -8764,7 +8834,8 @@ static const cb_safe_function safe_cuGraphExecKernelNodeSetParams = {
     .signature.name = "cuGraphExecKernelNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecKernelNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecKernelNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8783,7 +8854,8 @@ static const cb_safe_function safe_cuGraphExecMemcpyNodeSetParams = {
     .signature.name = "cuGraphExecMemcpyNodeSetParams", .signature.parameters = "hGraphExec hNode copyParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecMemcpyNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecMemcpyNodeSetParams($module, /, hGraphExec, hNode, copyParams, ctx)\n"
            "--\n\n"
@@ -8803,7 +8875,8 @@ static const cb_safe_function safe_cuGraphExecMemsetNodeSetParams = {
     .signature.name = "cuGraphExecMemsetNodeSetParams", .signature.parameters = "hGraphExec hNode memsetParams ctx",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecMemsetNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecMemsetNodeSetParams($module, /, hGraphExec, hNode, memsetParams, ctx)\n"
            "--\n\n"
@@ -8823,7 +8896,8 @@ static const cb_safe_function safe_cuGraphExecHostNodeSetParams = {
     .signature.name = "cuGraphExecHostNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecHostNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecHostNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8842,7 +8916,8 @@ static const cb_safe_function safe_cuGraphExecChildGraphNodeSetParams = {
     .signature.name = "cuGraphExecChildGraphNodeSetParams", .signature.parameters = "hGraphExec hNode childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecChildGraphNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecChildGraphNodeSetParams($module, /, hGraphExec, hNode, childGraph)\n"
            "--\n\n"
@@ -8861,7 +8936,8 @@ static const cb_safe_function safe_cuGraphExecEventRecordNodeSetEvent = {
     .signature.name = "cuGraphExecEventRecordNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecEventRecordNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -8880,7 +8956,8 @@ static const cb_safe_function safe_cuGraphExecEventWaitNodeSetEvent = {
     .signature.name = "cuGraphExecEventWaitNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecEventWaitNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -8899,7 +8976,8 @@ static const cb_safe_function safe_cuGraphExecExternalSemaphoresSignalNodeSetPar
     .signature.name = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecExternalSemaphoresSignalNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8918,7 +8996,8 @@ static const cb_safe_function safe_cuGraphExecExternalSemaphoresWaitNodeSetParam
     .signature.name = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecExternalSemaphoresWaitNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -8937,7 +9016,7 @@ static const cb_safe_function safe_cuGraphNodeSetEnabled = {
     .signature.name = "cuGraphNodeSetEnabled", .signature.parameters = "hGraphExec hNode isEnabled",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeSetEnabled,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeSetEnabled($module, /, hGraphExec, hNode, isEnabled)\n"
            "--\n\n"
@@ -8956,7 +9035,7 @@ static const cb_safe_function safe_cuGraphNodeGetEnabled = {
     .signature.name = "cuGraphNodeGetEnabled", .signature.parameters = "hGraphExec hNode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetEnabled,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetEnabled($module, /, hGraphExec, hNode)\n"
            "--\n\n"
@@ -8975,7 +9054,7 @@ static const cb_safe_function safe_cuGraphUpload = {
     .signature.name = "cuGraphUpload", .signature.parameters = "hGraphExec hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphUpload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphUpload($module, /, hGraphExec, hStream)\n"
            "--\n\n"
@@ -8993,7 +9072,7 @@ static const cb_safe_function safe_cuGraphLaunch = {
     .signature.name = "cuGraphLaunch", .signature.parameters = "hGraphExec hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphLaunch,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphLaunch($module, /, hGraphExec, hStream)\n"
            "--\n\n"
@@ -9020,7 +9099,7 @@ static const cb_safe_function safe_cuGraphExecDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphExecDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecDestroy($module, /, hGraphExec)\n"
            "--\n\n"
@@ -9046,7 +9125,7 @@ static const cb_safe_function safe_cuGraphDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphDestroy($module, /, hGraph)\n"
            "--\n\n"
@@ -9063,7 +9142,7 @@ static const cb_safe_function safe_cuGraphExecUpdate = {
     .signature.name = "cuGraphExecUpdate", .signature.parameters = "hGraphExec hGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecUpdate,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecUpdate($module, /, hGraphExec, hGraph)\n"
            "--\n\n"
@@ -9082,7 +9161,7 @@ static const cb_safe_function safe_cuGraphKernelNodeCopyAttributes = {
     .signature.name = "cuGraphKernelNodeCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeCopyAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
@@ -9100,7 +9179,7 @@ static const cb_safe_function safe_cuGraphKernelNodeGetAttribute = {
     .signature.name = "cuGraphKernelNodeGetAttribute", .signature.parameters = "hNode attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeGetAttribute($module, /, hNode, attr)\n"
            "--\n\n"
@@ -9119,7 +9198,8 @@ static const cb_safe_function safe_cuGraphKernelNodeSetAttribute = {
     .signature.name = "cuGraphKernelNodeSetAttribute", .signature.parameters = "hNode attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphKernelNodeSetAttribute,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
@@ -9138,7 +9218,7 @@ static const cb_safe_function safe_cuGraphDebugDotPrint = {
     .signature.name = "cuGraphDebugDotPrint", .signature.parameters = "hGraph path flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphDebugDotPrint,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphDebugDotPrint($module, /, hGraph, path, flags)\n"
            "--\n\n"
@@ -9159,10 +9239,10 @@ static const cb_safe_function safe_cuUserObjectCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cuUserObjectRelease, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
@@ -9185,10 +9265,10 @@ static const cb_safe_function safe_cuUserObjectRetain = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuUserObjectRetain,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cuUserObjectRelease, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuUserObjectRetain($module, /, object, count)\n"
            "--\n\n"
@@ -9217,7 +9297,7 @@ static const cb_safe_function safe_cuUserObjectRelease = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cuUserObjectRelease,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
@@ -9235,7 +9315,7 @@ static const cb_safe_function safe_cuGraphRetainUserObject = {
     .signature.name = "cuGraphRetainUserObject", .signature.parameters = "graph object count flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphRetainUserObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphRetainUserObject($module, /, graph, object, count, flags)\n"
            "--\n\n"
@@ -9255,7 +9335,7 @@ static const cb_safe_function safe_cuGraphReleaseUserObject = {
     .signature.name = "cuGraphReleaseUserObject", .signature.parameters = "graph object count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphReleaseUserObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphReleaseUserObject($module, /, graph, object, count)\n"
            "--\n\n"
@@ -9288,10 +9368,11 @@ static const cb_safe_function safe_cuGraphAddNode = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddNode($module, /, hGraph, dependencies, dependencyData, nodeParams)\n"
            "--\n\n"
@@ -9326,10 +9407,11 @@ static const cb_safe_function safe_cuGraphAddNode_v3 = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphAddNode_v3($module, /, hGraph, dependencies, dependencyData, nodeParams)\n"
            "--\n\n"
@@ -9350,7 +9432,8 @@ static const cb_safe_function safe_cuGraphNodeSetParams = {
     .signature.name = "cuGraphNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -9368,7 +9451,8 @@ static const cb_safe_function safe_cuGraphNodeSetParams_v2 = {
     .signature.name = "cuGraphNodeSetParams_v2", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeSetParams_v2,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeSetParams_v2($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -9386,7 +9470,7 @@ static const cb_safe_function safe_cuGraphNodeGetParams = {
     .signature.name = "cuGraphNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -9404,7 +9488,8 @@ static const cb_safe_function safe_cuGraphExecNodeSetParams = {
     .signature.name = "cuGraphExecNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphExecNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphExecNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -9425,10 +9510,10 @@ static const cb_safe_function safe_cuGraphConditionalHandleCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphConditionalHandleCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphConditionalHandle, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphConditionalHandleCreate($module, /, hGraph, ctx, defaultLaunchValue, flags)\n"
            "--\n\n"
@@ -9449,7 +9534,7 @@ static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessor =
     .signature.name = "cuOccupancyMaxActiveBlocksPerMultiprocessor", .signature.parameters = "func blockSize dynamicSMemSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveBlocksPerMultiprocessor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxActiveBlocksPerMultiprocessor($module, /, func, blockSize, dynamicSMemSize)\n"
            "--\n\n"
@@ -9469,7 +9554,7 @@ static const cb_safe_function safe_cuOccupancyMaxActiveBlocksPerMultiprocessorWi
     .signature.name = "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .signature.parameters = "func blockSize dynamicSMemSize flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags($module, /, func, blockSize, dynamicSMemSize, flags)\n"
            "--\n\n"
@@ -9490,7 +9575,7 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSize = {
     .signature.name = "cuOccupancyMaxPotentialBlockSize", .signature.parameters = "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialBlockSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxPotentialBlockSize($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit)\n"
            "--\n\n"
@@ -9512,7 +9597,7 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialBlockSizeWithFlags = {
     .signature.name = "cuOccupancyMaxPotentialBlockSizeWithFlags", .signature.parameters = "func blockSizeToDynamicSMemSize dynamicSMemSize blockSizeLimit flags",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialBlockSizeWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxPotentialBlockSizeWithFlags($module, /, func, blockSizeToDynamicSMemSize, dynamicSMemSize, blockSizeLimit, flags)\n"
            "--\n\n"
@@ -9535,7 +9620,7 @@ static const cb_safe_function safe_cuOccupancyAvailableDynamicSMemPerBlock = {
     .signature.name = "cuOccupancyAvailableDynamicSMemPerBlock", .signature.parameters = "func numBlocks blockSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyAvailableDynamicSMemPerBlock,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyAvailableDynamicSMemPerBlock($module, /, func, numBlocks, blockSize)\n"
            "--\n\n"
@@ -9555,7 +9640,7 @@ static const cb_safe_function safe_cuOccupancyMaxPotentialClusterSize = {
     .signature.name = "cuOccupancyMaxPotentialClusterSize", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxPotentialClusterSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxPotentialClusterSize($module, /, func, config)\n"
            "--\n\n"
@@ -9574,7 +9659,7 @@ static const cb_safe_function safe_cuOccupancyMaxActiveClusters = {
     .signature.name = "cuOccupancyMaxActiveClusters", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuOccupancyMaxActiveClusters,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuOccupancyMaxActiveClusters($module, /, func, config)\n"
            "--\n\n"
@@ -9593,7 +9678,8 @@ static const cb_safe_function safe_cuTexRefSetArray = {
     .signature.name = "cuTexRefSetArray", .signature.parameters = "hTexRef hArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetArray($module, /, hTexRef, hArray, Flags)\n"
            "--\n\n"
@@ -9612,7 +9698,8 @@ static const cb_safe_function safe_cuTexRefSetMipmappedArray = {
     .signature.name = "cuTexRefSetMipmappedArray", .signature.parameters = "hTexRef hMipmappedArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmappedArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmappedArray($module, /, hTexRef, hMipmappedArray, Flags)\n"
            "--\n\n"
@@ -9631,7 +9718,8 @@ static const cb_safe_function safe_cuTexRefSetAddress = {
     .signature.name = "cuTexRefSetAddress", .signature.parameters = "hTexRef dptr numbytes|bytes",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetAddress($module, /, hTexRef, dptr, numbytes)\n"
            "--\n\n"
@@ -9651,7 +9739,8 @@ static const cb_safe_function safe_cuTexRefSetAddress2D = {
     .signature.name = "cuTexRefSetAddress2D", .signature.parameters = "hTexRef desc dptr Pitch",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddress2D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUtexref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetAddress2D($module, /, hTexRef, desc, dptr, Pitch)\n"
            "--\n\n"
@@ -9671,7 +9760,7 @@ static const cb_safe_function safe_cuTexRefSetFormat = {
     .signature.name = "cuTexRefSetFormat", .signature.parameters = "hTexRef fmt NumPackedComponents",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFormat,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetFormat($module, /, hTexRef, fmt, NumPackedComponents)\n"
            "--\n\n"
@@ -9690,7 +9779,7 @@ static const cb_safe_function safe_cuTexRefSetAddressMode = {
     .signature.name = "cuTexRefSetAddressMode", .signature.parameters = "hTexRef dim am",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetAddressMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetAddressMode($module, /, hTexRef, dim, am)\n"
            "--\n\n"
@@ -9709,7 +9798,7 @@ static const cb_safe_function safe_cuTexRefSetFilterMode = {
     .signature.name = "cuTexRefSetFilterMode", .signature.parameters = "hTexRef fm",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFilterMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetFilterMode($module, /, hTexRef, fm)\n"
            "--\n\n"
@@ -9727,7 +9816,7 @@ static const cb_safe_function safe_cuTexRefSetMipmapFilterMode = {
     .signature.name = "cuTexRefSetMipmapFilterMode", .signature.parameters = "hTexRef fm",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapFilterMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmapFilterMode($module, /, hTexRef, fm)\n"
            "--\n\n"
@@ -9745,7 +9834,7 @@ static const cb_safe_function safe_cuTexRefSetMipmapLevelBias = {
     .signature.name = "cuTexRefSetMipmapLevelBias", .signature.parameters = "hTexRef bias",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapLevelBias,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmapLevelBias($module, /, hTexRef, bias)\n"
            "--\n\n"
@@ -9763,7 +9852,7 @@ static const cb_safe_function safe_cuTexRefSetMipmapLevelClamp = {
     .signature.name = "cuTexRefSetMipmapLevelClamp", .signature.parameters = "hTexRef minMipmapLevelClamp maxMipmapLevelClamp",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMipmapLevelClamp,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMipmapLevelClamp($module, /, hTexRef, minMipmapLevelClamp, maxMipmapLevelClamp)\n"
            "--\n\n"
@@ -9782,7 +9871,7 @@ static const cb_safe_function safe_cuTexRefSetMaxAnisotropy = {
     .signature.name = "cuTexRefSetMaxAnisotropy", .signature.parameters = "hTexRef maxAniso",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetMaxAnisotropy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetMaxAnisotropy($module, /, hTexRef, maxAniso)\n"
            "--\n\n"
@@ -9809,7 +9898,7 @@ static const cb_safe_function safe_cuTexRefSetBorderColor = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* pBorderColor */
     },
     .argument_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetBorderColor($module, /, hTexRef, pBorderColor=None)\n"
            "--\n\n"
@@ -9827,7 +9916,7 @@ static const cb_safe_function safe_cuTexRefSetFlags = {
     .signature.name = "cuTexRefSetFlags", .signature.parameters = "hTexRef Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefSetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefSetFlags($module, /, hTexRef, Flags)\n"
            "--\n\n"
@@ -9845,7 +9934,7 @@ static const cb_safe_function safe_cuTexRefGetAddress = {
     .signature.name = "cuTexRefGetAddress", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetAddress($module, /, hTexRef)\n"
            "--\n\n"
@@ -9863,7 +9952,7 @@ static const cb_safe_function safe_cuTexRefGetArray = {
     .signature.name = "cuTexRefGetArray", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetArray($module, /, hTexRef)\n"
            "--\n\n"
@@ -9881,7 +9970,7 @@ static const cb_safe_function safe_cuTexRefGetMipmappedArray = {
     .signature.name = "cuTexRefGetMipmappedArray", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmappedArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmappedArray($module, /, hTexRef)\n"
            "--\n\n"
@@ -9899,7 +9988,7 @@ static const cb_safe_function safe_cuTexRefGetAddressMode = {
     .signature.name = "cuTexRefGetAddressMode", .signature.parameters = "hTexRef dim",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetAddressMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetAddressMode($module, /, hTexRef, dim)\n"
            "--\n\n"
@@ -9918,7 +10007,7 @@ static const cb_safe_function safe_cuTexRefGetFilterMode = {
     .signature.name = "cuTexRefGetFilterMode", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFilterMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetFilterMode($module, /, hTexRef)\n"
            "--\n\n"
@@ -9936,7 +10025,7 @@ static const cb_safe_function safe_cuTexRefGetFormat = {
     .signature.name = "cuTexRefGetFormat", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFormat,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetFormat($module, /, hTexRef)\n"
            "--\n\n"
@@ -9955,7 +10044,7 @@ static const cb_safe_function safe_cuTexRefGetMipmapFilterMode = {
     .signature.name = "cuTexRefGetMipmapFilterMode", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapFilterMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmapFilterMode($module, /, hTexRef)\n"
            "--\n\n"
@@ -9973,7 +10062,7 @@ static const cb_safe_function safe_cuTexRefGetMipmapLevelBias = {
     .signature.name = "cuTexRefGetMipmapLevelBias", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapLevelBias,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmapLevelBias($module, /, hTexRef)\n"
            "--\n\n"
@@ -9991,7 +10080,7 @@ static const cb_safe_function safe_cuTexRefGetMipmapLevelClamp = {
     .signature.name = "cuTexRefGetMipmapLevelClamp", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMipmapLevelClamp,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMipmapLevelClamp($module, /, hTexRef)\n"
            "--\n\n"
@@ -10010,7 +10099,7 @@ static const cb_safe_function safe_cuTexRefGetMaxAnisotropy = {
     .signature.name = "cuTexRefGetMaxAnisotropy", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetMaxAnisotropy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetMaxAnisotropy($module, /, hTexRef)\n"
            "--\n\n"
@@ -10028,7 +10117,7 @@ static const cb_safe_function safe_cuTexRefGetBorderColor = {
     .signature.name = "cuTexRefGetBorderColor", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetBorderColor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetBorderColor($module, /, hTexRef)\n"
            "--\n\n"
@@ -10046,7 +10135,7 @@ static const cb_safe_function safe_cuTexRefGetFlags = {
     .signature.name = "cuTexRefGetFlags", .signature.parameters = "hTexRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefGetFlags($module, /, hTexRef)\n"
            "--\n\n"
@@ -10066,10 +10155,10 @@ static const cb_safe_function safe_cuTexRefCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexRefCreate,
     .products = (const cb_product[]){
         {&owners_of_CUtexref, &destroyer_cuTexRefDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefCreate($module, /)\n"
            "--\n\n"
@@ -10095,7 +10184,7 @@ static const cb_safe_function safe_cuTexRefDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuTexRefDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexRefDestroy($module, /, hTexRef)\n"
            "--\n\n"
@@ -10112,7 +10201,8 @@ static const cb_safe_function safe_cuSurfRefSetArray = {
     .signature.name = "cuSurfRefSetArray", .signature.parameters = "hSurfRef hArray Flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfRefSetArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUsurfref, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfRefSetArray($module, /, hSurfRef, hArray, Flags)\n"
            "--\n\n"
@@ -10131,7 +10221,7 @@ static const cb_safe_function safe_cuSurfRefGetArray = {
     .signature.name = "cuSurfRefGetArray", .signature.parameters = "hSurfRef",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfRefGetArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfRefGetArray($module, /, hSurfRef)\n"
            "--\n\n"
@@ -10151,10 +10241,10 @@ static const cb_safe_function safe_cuTexObjectCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUtexObject, &destroyer_cuTexObjectDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUDA_RESOURCE_DESC, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectCreate($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
@@ -10183,7 +10273,7 @@ static const cb_safe_function safe_cuTexObjectDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuTexObjectDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectDestroy($module, /, texObject)\n"
            "--\n\n"
@@ -10200,7 +10290,7 @@ static const cb_safe_function safe_cuTexObjectGetResourceDesc = {
     .signature.name = "cuTexObjectGetResourceDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetResourceDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectGetResourceDesc($module, /, texObject)\n"
            "--\n\n"
@@ -10218,7 +10308,7 @@ static const cb_safe_function safe_cuTexObjectGetTextureDesc = {
     .signature.name = "cuTexObjectGetTextureDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetTextureDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectGetTextureDesc($module, /, texObject)\n"
            "--\n\n"
@@ -10236,7 +10326,7 @@ static const cb_safe_function safe_cuTexObjectGetResourceViewDesc = {
     .signature.name = "cuTexObjectGetResourceViewDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTexObjectGetResourceViewDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTexObjectGetResourceViewDesc($module, /, texObject)\n"
            "--\n\n"
@@ -10256,10 +10346,10 @@ static const cb_safe_function safe_cuSurfObjectCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUsurfObject, &destroyer_cuSurfObjectDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUDA_RESOURCE_DESC, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfObjectCreate($module, /, pResDesc)\n"
            "--\n\n"
@@ -10286,7 +10376,7 @@ static const cb_safe_function safe_cuSurfObjectDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuSurfObjectDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfObjectDestroy($module, /, surfObject)\n"
            "--\n\n"
@@ -10303,7 +10393,7 @@ static const cb_safe_function safe_cuSurfObjectGetResourceDesc = {
     .signature.name = "cuSurfObjectGetResourceDesc", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuSurfObjectGetResourceDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuSurfObjectGetResourceDesc($module, /, surfObject)\n"
            "--\n\n"
@@ -10339,7 +10429,7 @@ static const cb_safe_function safe_cuTensorMapEncodeTiled = {
         {CB_FROM_CALLER, 9, 9, CB_NONE, false, NULL}, /* oobFill */
     },
     .argument_count = 11,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapEncodeTiled($module, /, tensorDataType, globalAddress, globalDim, globalStrides, boxDim, elementStrides, interleave, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
@@ -10387,7 +10477,7 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2col = {
         {CB_FROM_CALLER, 12, 12, CB_NONE, false, NULL}, /* oobFill */
     },
     .argument_count = 14,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapEncodeIm2col($module, /, tensorDataType, globalAddress, globalDim, globalStrides, pixelBoxLowerCorner, pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
@@ -10439,7 +10529,7 @@ static const cb_safe_function safe_cuTensorMapEncodeIm2colWide = {
         {CB_FROM_CALLER, 13, 13, CB_NONE, false, NULL}, /* oobFill */
     },
     .argument_count = 15,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapEncodeIm2colWide($module, /, tensorDataType, globalAddress, globalDim, globalStrides, pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, mode, swizzle, l2Promotion, oobFill)\n"
            "--\n\n"
@@ -10470,7 +10560,7 @@ static const cb_safe_function safe_cuTensorMapReplaceAddress = {
     .signature.name = "cuTensorMapReplaceAddress", .signature.parameters = "tensorMap globalAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapReplaceAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapReplaceAddress($module, /, tensorMap, globalAddress)\n"
            "--\n\n"
@@ -10488,7 +10578,7 @@ static const cb_safe_function safe_cuTensorMapSetAllocationClass = {
     .signature.name = "cuTensorMapSetAllocationClass", .signature.parameters = "tensorMap allocClass",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuTensorMapSetAllocationClass,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuTensorMapSetAllocationClass($module, /, tensorMap, allocClass)\n"
            "--\n\n"
@@ -10507,7 +10597,7 @@ static const cb_safe_function safe_cuDeviceCanAccessPeer = {
     .signature.name = "cuDeviceCanAccessPeer", .signature.parameters = "dev peerDev",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceCanAccessPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceCanAccessPeer($module, /, dev, peerDev)\n"
            "--\n\n"
@@ -10526,7 +10616,7 @@ static const cb_safe_function safe_cuCtxEnablePeerAccess = {
     .signature.name = "cuCtxEnablePeerAccess", .signature.parameters = "peerContext Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxEnablePeerAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxEnablePeerAccess($module, /, peerContext, Flags)\n"
            "--\n\n"
@@ -10544,7 +10634,7 @@ static const cb_safe_function safe_cuCtxDisablePeerAccess = {
     .signature.name = "cuCtxDisablePeerAccess", .signature.parameters = "peerContext",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxDisablePeerAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxDisablePeerAccess($module, /, peerContext)\n"
            "--\n\n"
@@ -10561,7 +10651,7 @@ static const cb_safe_function safe_cuDeviceGetP2PAttribute = {
     .signature.name = "cuDeviceGetP2PAttribute", .signature.parameters = "attrib srcDevice dstDevice",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetP2PAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetP2PAttribute($module, /, attrib, srcDevice, dstDevice)\n"
            "--\n\n"
@@ -10592,7 +10682,7 @@ static const cb_safe_function safe_cuDeviceGetP2PAtomicCapabilities = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* dstDevice */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetP2PAtomicCapabilities($module, /, operations, srcDevice, dstDevice)\n"
            "--\n\n"
@@ -10621,7 +10711,7 @@ static const cb_safe_function safe_cuGraphicsUnregisterResource = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGraphicsUnregisterResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
@@ -10640,10 +10730,10 @@ static const cb_safe_function safe_cuGraphicsSubResourceGetMappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsSubResourceGetMappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsSubResourceGetMappedArray($module, /, resource, arrayIndex, mipLevel)\n"
            "--\n\n"
@@ -10665,10 +10755,10 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedMipmappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsResourceGetMappedMipmappedArray($module, /, resource)\n"
            "--\n\n"
@@ -10688,10 +10778,10 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedPointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsResourceGetMappedPointer($module, /, resource)\n"
            "--\n\n"
@@ -10710,7 +10800,7 @@ static const cb_safe_function safe_cuGraphicsResourceSetMapFlags = {
     .signature.name = "cuGraphicsResourceSetMapFlags", .signature.parameters = "resource flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceSetMapFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsResourceSetMapFlags($module, /, resource, flags)\n"
            "--\n\n"
@@ -10738,7 +10828,7 @@ static const cb_safe_function safe_cuGraphicsMapResources = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsMapResources($module, /, resources, hStream)\n"
            "--\n\n"
@@ -10766,7 +10856,7 @@ static const cb_safe_function safe_cuGraphicsUnmapResources = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* hStream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsUnmapResources($module, /, resources, hStream)\n"
            "--\n\n"
@@ -10784,7 +10874,7 @@ static const cb_safe_function safe_cuGetProcAddress = {
     .signature.name = "cuGetProcAddress", .signature.parameters = "symbol cudaVersion flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetProcAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetProcAddress($module, /, symbol, cudaVersion, flags)\n"
            "--\n\n"
@@ -10818,7 +10908,7 @@ static const cb_safe_function safe_cuCoredumpGetAttribute = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpGetAttribute($module, /, attrib)\n"
            "--\n\n"
@@ -10849,7 +10939,7 @@ static const cb_safe_function safe_cuCoredumpGetAttributeGlobal = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpGetAttributeGlobal($module, /, attrib)\n"
            "--\n\n"
@@ -10867,7 +10957,7 @@ static const cb_safe_function safe_cuCoredumpSetAttribute = {
     .signature.name = "cuCoredumpSetAttribute", .signature.parameters = "attrib value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpSetAttribute($module, /, attrib, value)\n"
            "--\n\n"
@@ -10885,7 +10975,7 @@ static const cb_safe_function safe_cuCoredumpSetAttributeGlobal = {
     .signature.name = "cuCoredumpSetAttributeGlobal", .signature.parameters = "attrib value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCoredumpSetAttributeGlobal,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpSetAttributeGlobal($module, /, attrib, value)\n"
            "--\n\n"
@@ -10914,10 +11004,10 @@ static const cb_safe_function safe_cuCoredumpRegisterStartCallback = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUcoredumpCallbackHandle, &destroyer_cuCoredumpDeregisterStartCallback, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpRegisterStartCallback($module, /, callback, userData=None)\n"
            "--\n\n"
@@ -10947,10 +11037,10 @@ static const cb_safe_function safe_cuCoredumpRegisterCompleteCallback = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUcoredumpCallbackHandle, &destroyer_cuCoredumpDeregisterCompleteCallback, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpRegisterCompleteCallback($module, /, callback, userData=None)\n"
            "--\n\n"
@@ -10978,7 +11068,7 @@ static const cb_safe_function safe_cuCoredumpDeregisterStartCallback = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuCoredumpDeregisterStartCallback,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpDeregisterStartCallback($module, /, callback)\n"
            "--\n\n"
@@ -11004,7 +11094,7 @@ static const cb_safe_function safe_cuCoredumpDeregisterCompleteCallback = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuCoredumpDeregisterCompleteCallback,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCoredumpDeregisterCompleteCallback($module, /, callback)\n"
            "--\n\n"
@@ -11021,7 +11111,7 @@ static const cb_safe_function safe_cuGetExportTable = {
     .signature.name = "cuGetExportTable", .signature.parameters = "pExportTableId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGetExportTable,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
@@ -11041,10 +11131,10 @@ static const cb_safe_function safe_cuGreenCtxCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgreenCtx, &destroyer_cuGreenCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxCreate($module, /, desc, dev, flags)\n"
            "--\n\n"
@@ -11073,7 +11163,7 @@ static const cb_safe_function safe_cuGreenCtxDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuGreenCtxDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxDestroy($module, /, hCtx)\n"
            "--\n\n"
@@ -11092,10 +11182,10 @@ static const cb_safe_function safe_cuCtxFromGreenCtx = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxFromGreenCtx,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgreenCtx, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxFromGreenCtx($module, /, hCtx)\n"
            "--\n\n"
@@ -11113,7 +11203,7 @@ static const cb_safe_function safe_cuDeviceGetDevResource = {
     .signature.name = "cuDeviceGetDevResource", .signature.parameters = "device typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuDeviceGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDeviceGetDevResource($module, /, device, typename)\n"
            "--\n\n"
@@ -11132,7 +11222,7 @@ static const cb_safe_function safe_cuCtxGetDevResource = {
     .signature.name = "cuCtxGetDevResource", .signature.parameters = "hCtx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCtxGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCtxGetDevResource($module, /, hCtx, typename)\n"
            "--\n\n"
@@ -11151,7 +11241,7 @@ static const cb_safe_function safe_cuGreenCtxGetDevResource = {
     .signature.name = "cuGreenCtxGetDevResource", .signature.parameters = "hCtx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxGetDevResource($module, /, hCtx, typename)\n"
            "--\n\n"
@@ -11187,7 +11277,7 @@ static const cb_safe_function safe_cuDevSmResourceSplitByCount = {
         {.position = 2, .count = CB_NONE, .is_text = false},
     },
     .result_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevSmResourceSplitByCount($module, /, nbGroups, input_, flags, minCount)\n"
            "--\n\n"
@@ -11220,7 +11310,7 @@ static const cb_safe_function safe_cuDevSmResourceSplit = {
         {CB_FROM_CALLER, 2, 2, 0, false, NULL}, /* groupParams */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevSmResourceSplit($module, /, input_, flags, groupParams)\n"
            "--\n\n"
@@ -11250,7 +11340,7 @@ static const cb_safe_function safe_cuDevResourceGenerateDesc = {
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* nbResources */
     },
     .argument_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuDevResourceGenerateDesc($module, /, resources=None)\n"
            "--\n\n"
@@ -11268,7 +11358,7 @@ static const cb_safe_function safe_cuGreenCtxRecordEvent = {
     .signature.name = "cuGreenCtxRecordEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxRecordEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxRecordEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -11286,7 +11376,7 @@ static const cb_safe_function safe_cuGreenCtxWaitEvent = {
     .signature.name = "cuGreenCtxWaitEvent", .signature.parameters = "hCtx hEvent",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxWaitEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxWaitEvent($module, /, hCtx, hEvent)\n"
            "--\n\n"
@@ -11304,7 +11394,7 @@ static const cb_safe_function safe_cuStreamGetGreenCtx = {
     .signature.name = "cuStreamGetGreenCtx", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetGreenCtx,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetGreenCtx($module, /, hStream)\n"
            "--\n\n"
@@ -11324,10 +11414,10 @@ static const cb_safe_function safe_cuGreenCtxStreamCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cuStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgreenCtx, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxStreamCreate($module, /, greenCtx, flags, priority)\n"
            "--\n\n"
@@ -11347,7 +11437,7 @@ static const cb_safe_function safe_cuGreenCtxGetId = {
     .signature.name = "cuGreenCtxGetId", .signature.parameters = "greenCtx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGreenCtxGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGreenCtxGetId($module, /, greenCtx)\n"
            "--\n\n"
@@ -11365,7 +11455,7 @@ static const cb_safe_function safe_cuStreamGetDevResource = {
     .signature.name = "cuStreamGetDevResource", .signature.parameters = "hStream typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuStreamGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuStreamGetDevResource($module, /, hStream, typename)\n"
            "--\n\n"
@@ -11395,10 +11485,10 @@ static const cb_safe_function safe_cuLogsRegisterCallback = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUlogsCallbackHandle, &destroyer_cuLogsUnregisterCallback, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsRegisterCallback($module, /, callbackFunc, userData=None)\n"
            "--\n\n"
@@ -11426,7 +11516,7 @@ static const cb_safe_function safe_cuLogsUnregisterCallback = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuLogsUnregisterCallback,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsUnregisterCallback($module, /, callback)\n"
            "--\n\n"
@@ -11443,7 +11533,7 @@ static const cb_safe_function safe_cuLogsCurrent = {
     .signature.name = "cuLogsCurrent", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsCurrent($module, /, flags)\n"
            "--\n\n"
@@ -11461,7 +11551,7 @@ static const cb_safe_function safe_cuLogsDumpToFile = {
     .signature.name = "cuLogsDumpToFile", .signature.parameters = "iterator pathToFile flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuLogsDumpToFile,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsDumpToFile($module, /, iterator, pathToFile, flags)\n"
            "--\n\n"
@@ -11492,7 +11582,7 @@ static const cb_safe_function safe_cuLogsDumpToMemory = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuLogsDumpToMemory($module, /, iterator, buffer, flags, *, size=None)\n"
            "--\n\n"
@@ -11514,7 +11604,7 @@ static const cb_safe_function safe_cuCheckpointProcessGetRestoreThreadId = {
     .signature.name = "cuCheckpointProcessGetRestoreThreadId", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessGetRestoreThreadId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessGetRestoreThreadId($module, /, pid)\n"
            "--\n\n"
@@ -11532,7 +11622,7 @@ static const cb_safe_function safe_cuCheckpointProcessGetState = {
     .signature.name = "cuCheckpointProcessGetState", .signature.parameters = "pid",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessGetState,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessGetState($module, /, pid)\n"
            "--\n\n"
@@ -11550,7 +11640,7 @@ static const cb_safe_function safe_cuCheckpointProcessLock = {
     .signature.name = "cuCheckpointProcessLock", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessLock,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessLock($module, /, pid, args)\n"
            "--\n\n"
@@ -11568,7 +11658,7 @@ static const cb_safe_function safe_cuCheckpointProcessCheckpoint = {
     .signature.name = "cuCheckpointProcessCheckpoint", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessCheckpoint,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessCheckpoint($module, /, pid, args)\n"
            "--\n\n"
@@ -11586,7 +11676,7 @@ static const cb_safe_function safe_cuCheckpointProcessRestore = {
     .signature.name = "cuCheckpointProcessRestore", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessRestore,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessRestore($module, /, pid, args)\n"
            "--\n\n"
@@ -11613,7 +11703,7 @@ static const cb_safe_function safe_cuCheckpointOperationComplete = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuCheckpointOperationComplete,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointOperationComplete($module, /, handle)\n"
            "--\n\n"
@@ -11630,7 +11720,7 @@ static const cb_safe_function safe_cuCheckpointProcessUnlock = {
     .signature.name = "cuCheckpointProcessUnlock", .signature.parameters = "pid args",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuCheckpointProcessUnlock,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuCheckpointProcessUnlock($module, /, pid, args)\n"
            "--\n\n"
@@ -11648,7 +11738,7 @@ static const cb_safe_function safe_cuProfilerInitialize = {
     .signature.name = "cuProfilerInitialize", .signature.parameters = "configFile outputFile outputMode",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerInitialize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuProfilerInitialize($module, /, configFile, outputFile, outputMode)\n"
            "--\n\n"
@@ -11667,7 +11757,7 @@ static const cb_safe_function safe_cuProfilerStart = {
     .signature.name = "cuProfilerStart", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerStart,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuProfilerStart($module, /)\n"
            "--\n\n"
@@ -11683,7 +11773,7 @@ static const cb_safe_function safe_cuProfilerStop = {
     .signature.name = "cuProfilerStop", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuProfilerStop,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuProfilerStop($module, /)\n"
            "--\n\n"
@@ -11701,10 +11791,10 @@ static const cb_safe_function safe_cuGraphicsGLRegisterBuffer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsGLRegisterBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsGLRegisterBuffer($module, /, buffer, Flags)\n"
            "--\n\n"
@@ -11725,10 +11815,10 @@ static const cb_safe_function safe_cuGraphicsGLRegisterImage = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsGLRegisterImage($module, /, image, target, Flags)\n"
            "--\n\n"
@@ -11748,7 +11838,7 @@ static const cb_safe_function safe_cuGLGetDevices = {
     .signature.name = "cuGLGetDevices", .signature.parameters = "cudaDeviceCount deviceList",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLGetDevices,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLGetDevices($module, /, cudaDeviceCount, deviceList)\n"
            "--\n\n"
@@ -11770,10 +11860,10 @@ static const cb_safe_function safe_cuGLCtxCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLCtxCreate($module, /, Flags, device)\n"
            "--\n\n"
@@ -11792,7 +11882,7 @@ static const cb_safe_function safe_cuGLInit = {
     .signature.name = "cuGLInit", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLInit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLInit($module, /)\n"
            "--\n\n"
@@ -11808,7 +11898,7 @@ static const cb_safe_function safe_cuGLRegisterBufferObject = {
     .signature.name = "cuGLRegisterBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLRegisterBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLRegisterBufferObject($module, /, buffer)\n"
            "--\n\n"
@@ -11825,7 +11915,7 @@ static const cb_safe_function safe_cuGLMapBufferObject = {
     .signature.name = "cuGLMapBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLMapBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLMapBufferObject($module, /, buffer)\n"
            "--\n\n"
@@ -11844,7 +11934,7 @@ static const cb_safe_function safe_cuGLUnmapBufferObject = {
     .signature.name = "cuGLUnmapBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnmapBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLUnmapBufferObject($module, /, buffer)\n"
            "--\n\n"
@@ -11861,7 +11951,7 @@ static const cb_safe_function safe_cuGLUnregisterBufferObject = {
     .signature.name = "cuGLUnregisterBufferObject", .signature.parameters = "buffer",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnregisterBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLUnregisterBufferObject($module, /, buffer)\n"
            "--\n\n"
@@ -11878,7 +11968,7 @@ static const cb_safe_function safe_cuGLSetBufferObjectMapFlags = {
     .signature.name = "cuGLSetBufferObjectMapFlags", .signature.parameters = "buffer Flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLSetBufferObjectMapFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLSetBufferObjectMapFlags($module, /, buffer, Flags)\n"
            "--\n\n"
@@ -11896,7 +11986,7 @@ static const cb_safe_function safe_cuGLMapBufferObjectAsync = {
     .signature.name = "cuGLMapBufferObjectAsync", .signature.parameters = "buffer hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLMapBufferObjectAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLMapBufferObjectAsync($module, /, buffer, hStream)\n"
            "--\n\n"
@@ -11916,7 +12006,7 @@ static const cb_safe_function safe_cuGLUnmapBufferObjectAsync = {
     .signature.name = "cuGLUnmapBufferObjectAsync", .signature.parameters = "buffer hStream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGLUnmapBufferObjectAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGLUnmapBufferObjectAsync($module, /, buffer, hStream)\n"
            "--\n\n"
@@ -11936,10 +12026,10 @@ static const cb_safe_function safe_cuGraphicsEGLRegisterImage = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsEGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsEGLRegisterImage($module, /, image, flags)\n"
            "--\n\n"
@@ -11960,10 +12050,10 @@ static const cb_safe_function safe_cuEGLStreamConsumerConnect = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerConnect($module, /, stream)\n"
            "--\n\n"
@@ -11983,10 +12073,10 @@ static const cb_safe_function safe_cuEGLStreamConsumerConnectWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerConnectWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerConnectWithFlags($module, /, stream, flags)\n"
            "--\n\n"
@@ -12014,7 +12104,7 @@ static const cb_safe_function safe_cuEGLStreamConsumerDisconnect = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuEGLStreamConsumerDisconnect,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerDisconnect($module, /, conn)\n"
            "--\n\n"
@@ -12031,7 +12121,7 @@ static const cb_safe_function safe_cuEGLStreamConsumerAcquireFrame = {
     .signature.name = "cuEGLStreamConsumerAcquireFrame", .signature.parameters = "conn pCudaResource pStream timeout",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerAcquireFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerAcquireFrame($module, /, conn, pCudaResource, pStream, timeout)\n"
            "--\n\n"
@@ -12051,7 +12141,7 @@ static const cb_safe_function safe_cuEGLStreamConsumerReleaseFrame = {
     .signature.name = "cuEGLStreamConsumerReleaseFrame", .signature.parameters = "conn pCudaResource pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamConsumerReleaseFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamConsumerReleaseFrame($module, /, conn, pCudaResource, pStream)\n"
            "--\n\n"
@@ -12072,10 +12162,10 @@ static const cb_safe_function safe_cuEGLStreamProducerConnect = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cuEGLStreamProducerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamProducerConnect($module, /, stream, width, height)\n"
            "--\n\n"
@@ -12104,7 +12194,7 @@ static const cb_safe_function safe_cuEGLStreamProducerDisconnect = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cuEGLStreamProducerDisconnect,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamProducerDisconnect($module, /, conn)\n"
            "--\n\n"
@@ -12121,7 +12211,7 @@ static const cb_safe_function safe_cuEGLStreamProducerPresentFrame = {
     .signature.name = "cuEGLStreamProducerPresentFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerPresentFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamProducerPresentFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
@@ -12140,7 +12230,7 @@ static const cb_safe_function safe_cuEGLStreamProducerReturnFrame = {
     .signature.name = "cuEGLStreamProducerReturnFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEGLStreamProducerReturnFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEGLStreamProducerReturnFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
@@ -12159,7 +12249,7 @@ static const cb_safe_function safe_cuGraphicsResourceGetMappedEglFrame = {
     .signature.name = "cuGraphicsResourceGetMappedEglFrame", .signature.parameters = "resource index mipLevel",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsResourceGetMappedEglFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsResourceGetMappedEglFrame($module, /, resource, index, mipLevel)\n"
            "--\n\n"
@@ -12181,10 +12271,10 @@ static const cb_safe_function safe_cuEventCreateFromEGLSync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuEventCreateFromEGLSync,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cuEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuEventCreateFromEGLSync($module, /, eglSync, flags)\n"
            "--\n\n"
@@ -12203,7 +12293,7 @@ static const cb_safe_function safe_cuVDPAUGetDevice = {
     .signature.name = "cuVDPAUGetDevice", .signature.parameters = "vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuVDPAUGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuVDPAUGetDevice($module, /, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
@@ -12224,10 +12314,10 @@ static const cb_safe_function safe_cuVDPAUCtxCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuVDPAUCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_CUcontext, &destroyer_cuCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuVDPAUCtxCreate($module, /, flags, device, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
@@ -12250,10 +12340,10 @@ static const cb_safe_function safe_cuGraphicsVDPAURegisterVideoSurface = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsVDPAURegisterVideoSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsVDPAURegisterVideoSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"
@@ -12274,10 +12364,10 @@ static const cb_safe_function safe_cuGraphicsVDPAURegisterOutputSurface = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cuGraphicsVDPAURegisterOutputSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cuGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cuGraphicsVDPAURegisterOutputSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"

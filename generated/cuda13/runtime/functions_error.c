@@ -317,9 +317,11 @@ static PyObject *wrap_cudaDeviceSetMemPool(cb_mode call_mode, PyObject *const *a
         return NULL;
     int device = (int)cb_in_integer(&call, 0, &cb_int32);
     cudaMemPool_t memPool = (cudaMemPool_t)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
+    CB_HOOK(&call, pool_chosen, {(uintptr_t)(memPool), 1}, {(uintptr_t)(device), 0});
     __typeof__(cudaDeviceSetMemPool) *entry = cb_entry(&call, &cb_function_cudaDeviceSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(device, memPool);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -85,9 +85,11 @@ static PyObject *wrap_cudaGraphKernelNodeGetParams(cb_mode call_mode, PyObject *
         return NULL;
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *pNodeParams = cb_out_struct(&call, &cb_type_cudaKernelNodeParams);
+    CB_HOOK(&call, described, {(uintptr_t)((struct cudaKernelNodeParams *)pNodeParams->data), -1}, {(uintptr_t)(node), 0});
     __typeof__(cudaGraphKernelNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(node, (struct cudaKernelNodeParams *)pNodeParams->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -153,9 +155,11 @@ static PyObject *wrap_cudaGraphKernelNodeCopyAttributes(cb_mode call_mode, PyObj
         return NULL;
     cudaGraphNode_t hDst = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cudaGraphNode_t hSrc = (cudaGraphNode_t)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
+    CB_HOOK(&call, attributes_copied, {(uintptr_t)(hDst), 0}, {(uintptr_t)(hSrc), 1});
     __typeof__(cudaGraphKernelNodeCopyAttributes) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(hDst, hSrc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -187,9 +191,11 @@ static PyObject *wrap_cudaGraphKernelNodeGetAttribute(cb_mode call_mode, PyObjec
     cudaGraphNode_t hNode = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cudaLaunchAttributeID attr = (cudaLaunchAttributeID)cb_in_enum(&call, 1, &cb_type_cudaLaunchAttributeID);
     cb_struct *value_out = cb_out_struct(&call, &cb_type_cudaLaunchAttributeValue);
+    CB_HOOK(&call, described, {(uintptr_t)((cudaLaunchAttributeValue *)value_out->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cudaGraphKernelNodeGetAttribute) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(hNode, attr, (cudaLaunchAttributeValue *)value_out->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -448,9 +454,11 @@ static PyObject *wrap_cudaGraphMemcpyNodeGetParams(cb_mode call_mode, PyObject *
         return NULL;
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *pNodeParams = cb_out_struct(&call, &cb_type_cudaMemcpy3DParms);
+    CB_HOOK(&call, described, {(uintptr_t)((struct cudaMemcpy3DParms *)pNodeParams->data), -1}, {(uintptr_t)(node), 0});
     __typeof__(cudaGraphMemcpyNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(node, (struct cudaMemcpy3DParms *)pNodeParams->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -679,9 +687,11 @@ static PyObject *wrap_cudaGraphMemsetNodeGetParams(cb_mode call_mode, PyObject *
         return NULL;
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *pNodeParams = cb_out_struct(&call, &cb_type_cudaMemsetParams);
+    CB_HOOK(&call, described, {(uintptr_t)((struct cudaMemsetParams *)pNodeParams->data), -1}, {(uintptr_t)(node), 0});
     __typeof__(cudaGraphMemsetNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemsetNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(node, (struct cudaMemsetParams *)pNodeParams->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1239,9 +1249,11 @@ static PyObject *wrap_cudaGraphExternalSemaphoresSignalNodeGetParams(cb_mode cal
         return NULL;
     cudaGraphNode_t hNode = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *params_out = cb_out_struct(&call, &cb_type_cudaExternalSemaphoreSignalNodeParams);
+    CB_HOOK(&call, described, {(uintptr_t)((struct cudaExternalSemaphoreSignalNodeParams *)params_out->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cudaGraphExternalSemaphoresSignalNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresSignalNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(hNode, (struct cudaExternalSemaphoreSignalNodeParams *)params_out->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1349,9 +1361,11 @@ static PyObject *wrap_cudaGraphExternalSemaphoresWaitNodeGetParams(cb_mode call_
         return NULL;
     cudaGraphNode_t hNode = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *params_out = cb_out_struct(&call, &cb_type_cudaExternalSemaphoreWaitNodeParams);
+    CB_HOOK(&call, described, {(uintptr_t)((struct cudaExternalSemaphoreWaitNodeParams *)params_out->data), -1}, {(uintptr_t)(hNode), 0});
     __typeof__(cudaGraphExternalSemaphoresWaitNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresWaitNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(hNode, (struct cudaExternalSemaphoreWaitNodeParams *)params_out->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2254,9 +2268,11 @@ static PyObject *wrap_cudaGraphDestroyNode(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cudaGraphDestroyNode, call_mode, args, nargs, keywords))
         return NULL;
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_claimed(&call, 0, &cb_type_CUgraphNode, CB_DESTROY);
+    CB_HOOK(&call, node_destroyed, {(uintptr_t)(node), 0});
     __typeof__(cudaGraphDestroyNode) *entry = cb_entry(&call, &cb_function_cudaGraphDestroyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(node);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2287,9 +2303,11 @@ static PyObject *wrap_cudaGraphInstantiate(cb_mode call_mode, PyObject *const *a
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cudaGraphExec_t pGraphExec = 0;
+    CB_HOOK(&call, executable_set, {(uintptr_t)(graph), 0});
     __typeof__(cudaGraphInstantiate) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(&pGraphExec, graph, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2325,9 +2343,11 @@ static PyObject *wrap_cudaGraphInstantiateWithFlags(cb_mode call_mode, PyObject 
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cudaGraphExec_t pGraphExec = 0;
+    CB_HOOK(&call, executable_set, {(uintptr_t)(graph), 0});
     __typeof__(cudaGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(&pGraphExec, graph, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2363,9 +2383,11 @@ static PyObject *wrap_cudaGraphInstantiateWithParams(cb_mode call_mode, PyObject
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     cudaGraphInstantiateParams *instantiateParams = cb_in_struct(&call, 1, &cb_type_cudaGraphInstantiateParams);
     cudaGraphExec_t pGraphExec = 0;
+    CB_HOOK(&call, executable_set, {(uintptr_t)(graph), 0});
     __typeof__(cudaGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(&pGraphExec, graph, instantiateParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2954,9 +2976,11 @@ static PyObject *wrap_cudaGraphExecUpdate(cb_mode call_mode, PyObject *const *ar
     cudaGraphExec_t hGraphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     cudaGraph_t hGraph = (cudaGraph_t)cb_in_handle(&call, 1, &cb_type_CUgraph);
     cb_struct *resultInfo = cb_out_struct(&call, &cb_type_cudaGraphExecUpdateResultInfo);
+    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 1}, {(uintptr_t)(hGraphExec), 0});
     __typeof__(cudaGraphExecUpdate) *entry = cb_entry(&call, &cb_function_cudaGraphExecUpdate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(hGraphExec, hGraph, (cudaGraphExecUpdateResultInfo *)resultInfo->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3348,9 +3372,11 @@ static PyObject *wrap_cudaGraphAddNode(cb_mode call_mode, PyObject *const *args,
     const cudaGraphNode_t *pDependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     const cudaGraphEdgeData *dependencyData = cb_in_list(&call, 2, &cb_type_cudaGraphEdgeData, numDependencies, CB_NULLABLE);
     cudaGraphNode_t pGraphNode = 0;
+    CB_HOOK(&call, described, {(uintptr_t)(nodeParams), 4}, {(uintptr_t)(&pGraphNode), -1});
     __typeof__(cudaGraphAddNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, dependencyData, numDependencies, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3424,9 +3450,11 @@ static PyObject *wrap_cudaGraphNodeGetParams(cb_mode call_mode, PyObject *const 
         return NULL;
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams = cb_out_struct(&call, &cb_type_cudaGraphNodeParams);
+    CB_HOOK(&call, described, {(uintptr_t)((struct cudaGraphNodeParams *)nodeParams->data), -1}, {(uintptr_t)(node), 0});
     __typeof__(cudaGraphNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(node, (struct cudaGraphNodeParams *)nodeParams->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -264,7 +264,7 @@ static PyObject *wrap_cudaMemPoolCreate(cb_mode call_mode, PyObject *const *args
     const struct cudaMemPoolProps *poolProps = cb_in_struct(&call, 0, &cb_type_cudaMemPoolProps);
     cudaMemPool_t memPool = 0;
     CB_HOOK(&call, relaxed, );
-    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0});
+    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0}, {(uintptr_t)(&memPool), -1});
     __typeof__(cudaMemPoolCreate) *entry = cb_entry(&call, &cb_function_cudaMemPoolCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -416,9 +416,11 @@ static PyObject *wrap_cudaMemSetMemPool(cb_mode call_mode, PyObject *const *args
     struct cudaMemLocation *location = cb_in_struct(&call, 0, &cb_type_cudaMemLocation);
     enum cudaMemAllocationType type = (enum cudaMemAllocationType)cb_in_enum(&call, 1, &cb_type_cudaMemAllocationType);
     cudaMemPool_t memPool = (cudaMemPool_t)cb_in_handle(&call, 2, &cb_type_CUmemoryPool);
+    CB_HOOK(&call, pool_chosen, {(uintptr_t)(memPool), 2}, {(uintptr_t)(location), 0}, {(uintptr_t)(type), 1});
     __typeof__(cudaMemSetMemPool) *entry = cb_entry(&call, &cb_function_cudaMemSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(location, type, memPool);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

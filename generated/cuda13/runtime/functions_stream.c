@@ -657,9 +657,11 @@ static PyObject *wrap_cudaStreamBeginRecaptureToGraph(cb_mode call_mode, PyObjec
     enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)cb_in_enum(&call, 1, &cb_type_cudaStreamCaptureMode);
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 2, &cb_type_CUgraph);
     struct cudaGraphRecaptureCallbackData *callbackData = cb_in_struct(&call, 3, &cb_type_cudaGraphRecaptureCallbackData);
+    CB_HOOK(&call, recapture_begun, {(uintptr_t)(graph), 2});
     __typeof__(cudaStreamBeginRecaptureToGraph) *entry = cb_entry(&call, &cb_function_cudaStreamBeginRecaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(stream, mode, graph, callbackData);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -774,9 +776,11 @@ static PyObject *wrap_cudaStreamEndCapture(cb_mode call_mode, PyObject *const *a
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, stream);
     cudaGraph_t pGraph = 0;
+    CB_HOOK(&call, capture_ended, {(uintptr_t)(stream), 0});
     __typeof__(cudaStreamEndCapture) *entry = cb_entry(&call, &cb_function_cudaStreamEndCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(stream, &pGraph);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -76,9 +76,11 @@ static PyObject *wrap_cudaGetSurfaceObjectResourceDesc(cb_mode call_mode, PyObje
         return NULL;
     cudaSurfaceObject_t surfObject = (cudaSurfaceObject_t)cb_in_scalar(&call, 0, &cb_type_CUsurfObject);
     cb_struct *pResDesc = cb_out_struct(&call, &cb_type_cudaResourceDesc);
+    CB_HOOK(&call, described, {(uintptr_t)((struct cudaResourceDesc *)pResDesc->data), -1});
     __typeof__(cudaGetSurfaceObjectResourceDesc) *entry = cb_entry(&call, &cb_function_cudaGetSurfaceObjectResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry((struct cudaResourceDesc *)pResDesc->data, surfObject);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -75,7 +75,8 @@ static cudaError_t trampoline_cudaGraphRecaptureCallback_t(void *data, cudaGraph
             cb_callback_pass(&run, &cb_type_cudaGraphNodeParams, originalParams);
             cb_callback_pass(&run, &cb_type_cudaGraphNodeParams, recaptureParams);
             cb_callback_pass(&run, &cb_type_cudaGraphRecaptureStatus, &status_);
-            cb_callback_call(&run, &cb_type_cudaError_t, &reply);
+            if (!cb_callback_call(&run, &cb_type_cudaError_t, &reply))
+                reply = (cudaError_t)1;
         }
         cb_callback_leave(&run);
     }

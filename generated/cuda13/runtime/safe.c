@@ -85,6 +85,7 @@ static int call_cudaDeviceUnregisterAsyncNotification(void *entry, const uint64_
 
 const cb_destroyer destroyer_cudaDeviceUnregisterAsyncNotification = {
     &cb_function_cudaDeviceUnregisterAsyncNotification, call_cudaDeviceUnregisterAsyncNotification, &cb_type_cudaAsyncCallbackHandle_t, .ended = 1, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaExecutionCtxDestroy(void *entry, const uint64_t *arguments) {
@@ -93,6 +94,7 @@ static int call_cudaExecutionCtxDestroy(void *entry, const uint64_t *arguments) 
 
 const cb_destroyer destroyer_cudaExecutionCtxDestroy = {
     &cb_function_cudaExecutionCtxDestroy, call_cudaExecutionCtxDestroy, &cb_type_cudaExecutionContext_t, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaEGLStreamConsumerDisconnect(void *entry, const uint64_t *arguments) {
@@ -101,6 +103,7 @@ static int call_cudaEGLStreamConsumerDisconnect(void *entry, const uint64_t *arg
 
 const cb_destroyer destroyer_cudaEGLStreamConsumerDisconnect = {
     &cb_function_cudaEGLStreamConsumerDisconnect, call_cudaEGLStreamConsumerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaEGLStreamProducerDisconnect(void *entry, const uint64_t *arguments) {
@@ -109,6 +112,7 @@ static int call_cudaEGLStreamProducerDisconnect(void *entry, const uint64_t *arg
 
 const cb_destroyer destroyer_cudaEGLStreamProducerDisconnect = {
     &cb_function_cudaEGLStreamProducerDisconnect, call_cudaEGLStreamProducerDisconnect, &cb_type_CUeglStreamConnection, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = NULL,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
@@ -117,6 +121,7 @@ static int call_cudaIpcCloseMemHandle(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaIpcCloseMemHandle = {
     &cb_function_cudaIpcCloseMemHandle, call_cudaIpcCloseMemHandle, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuIpcCloseMemHandle,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaStreamDestroy(void *entry, const uint64_t *arguments) {
@@ -125,6 +130,7 @@ static int call_cudaStreamDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaStreamDestroy = {
     &cb_function_cudaStreamDestroy, call_cudaStreamDestroy, &cb_type_CUstream, .ended = 0, .stream = 0, .stream_type = &cb_type_CUstream, .like = &destroyer_cuStreamDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaEventDestroy(void *entry, const uint64_t *arguments) {
@@ -133,6 +139,7 @@ static int call_cudaEventDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaEventDestroy = {
     &cb_function_cudaEventDestroy, call_cudaEventDestroy, &cb_type_CUevent, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuEventDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaDestroyExternalMemory(void *entry, const uint64_t *arguments) {
@@ -141,6 +148,7 @@ static int call_cudaDestroyExternalMemory(void *entry, const uint64_t *arguments
 
 const cb_destroyer destroyer_cudaDestroyExternalMemory = {
     &cb_function_cudaDestroyExternalMemory, call_cudaDestroyExternalMemory, &cb_type_CUexternalMemory, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuDestroyExternalMemory,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaDestroyExternalSemaphore(void *entry, const uint64_t *arguments) {
@@ -149,6 +157,7 @@ static int call_cudaDestroyExternalSemaphore(void *entry, const uint64_t *argume
 
 const cb_destroyer destroyer_cudaDestroyExternalSemaphore = {
     &cb_function_cudaDestroyExternalSemaphore, call_cudaDestroyExternalSemaphore, &cb_type_CUexternalSemaphore, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuDestroyExternalSemaphore,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFree(void *entry, const uint64_t *arguments) {
@@ -157,6 +166,7 @@ static int call_cudaFree(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFree = {
     &cb_function_cudaFree, call_cudaFree, &cb_type_CUdeviceptr, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMemFree,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFreeHost(void *entry, const uint64_t *arguments) {
@@ -165,6 +175,7 @@ static int call_cudaFreeHost(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFreeHost = {
     &cb_function_cudaFreeHost, call_cudaFreeHost, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMemFreeHost,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFreeArray(void *entry, const uint64_t *arguments) {
@@ -173,6 +184,7 @@ static int call_cudaFreeArray(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFreeArray = {
     &cb_function_cudaFreeArray, call_cudaFreeArray, &cb_type_CUarray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuArrayDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFreeMipmappedArray(void *entry, const uint64_t *arguments) {
@@ -181,6 +193,7 @@ static int call_cudaFreeMipmappedArray(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFreeMipmappedArray = {
     &cb_function_cudaFreeMipmappedArray, call_cudaFreeMipmappedArray, &cb_type_CUmipmappedArray, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMipmappedArrayDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaHostUnregister(void *entry, const uint64_t *arguments) {
@@ -189,6 +202,7 @@ static int call_cudaHostUnregister(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaHostUnregister = {
     &cb_function_cudaHostUnregister, call_cudaHostUnregister, &cb_address, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMemHostUnregister,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaFreeAsync(void *entry, const uint64_t *arguments) {
@@ -197,6 +211,7 @@ static int call_cudaFreeAsync(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaFreeAsync = {
     &cb_function_cudaFreeAsync, call_cudaFreeAsync, &cb_type_CUdeviceptr, .ended = 0, .stream = 1, .stream_type = &cb_type_CUstream, .like = &destroyer_cuMemFree,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaMemPoolDestroy(void *entry, const uint64_t *arguments) {
@@ -205,6 +220,7 @@ static int call_cudaMemPoolDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaMemPoolDestroy = {
     &cb_function_cudaMemPoolDestroy, call_cudaMemPoolDestroy, &cb_type_CUmemoryPool, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuMemPoolDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaGraphicsUnregisterResource(void *entry, const uint64_t *arguments) {
@@ -213,6 +229,7 @@ static int call_cudaGraphicsUnregisterResource(void *entry, const uint64_t *argu
 
 const cb_destroyer destroyer_cudaGraphicsUnregisterResource = {
     &cb_function_cudaGraphicsUnregisterResource, call_cudaGraphicsUnregisterResource, &cb_type_CUgraphicsResource, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuGraphicsUnregisterResource,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaDestroyTextureObject(void *entry, const uint64_t *arguments) {
@@ -221,6 +238,7 @@ static int call_cudaDestroyTextureObject(void *entry, const uint64_t *arguments)
 
 const cb_destroyer destroyer_cudaDestroyTextureObject = {
     &cb_function_cudaDestroyTextureObject, call_cudaDestroyTextureObject, &cb_type_CUtexObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuTexObjectDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaDestroySurfaceObject(void *entry, const uint64_t *arguments) {
@@ -229,6 +247,7 @@ static int call_cudaDestroySurfaceObject(void *entry, const uint64_t *arguments)
 
 const cb_destroyer destroyer_cudaDestroySurfaceObject = {
     &cb_function_cudaDestroySurfaceObject, call_cudaDestroySurfaceObject, &cb_type_CUsurfObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuSurfObjectDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaLogsUnregisterCallback(void *entry, const uint64_t *arguments) {
@@ -237,6 +256,7 @@ static int call_cudaLogsUnregisterCallback(void *entry, const uint64_t *argument
 
 const cb_destroyer destroyer_cudaLogsUnregisterCallback = {
     &cb_function_cudaLogsUnregisterCallback, call_cudaLogsUnregisterCallback, &cb_type_CUlogsCallbackHandle, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuLogsUnregisterCallback,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaGraphDestroyNode(void *entry, const uint64_t *arguments) {
@@ -245,6 +265,7 @@ static int call_cudaGraphDestroyNode(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaGraphDestroyNode = {
     &cb_function_cudaGraphDestroyNode, call_cudaGraphDestroyNode, &cb_type_CUgraphNode, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuGraphDestroyNode,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaGraphExecDestroy(void *entry, const uint64_t *arguments) {
@@ -253,6 +274,7 @@ static int call_cudaGraphExecDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaGraphExecDestroy = {
     &cb_function_cudaGraphExecDestroy, call_cudaGraphExecDestroy, &cb_type_CUgraphExec, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuGraphExecDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaGraphDestroy(void *entry, const uint64_t *arguments) {
@@ -261,6 +283,7 @@ static int call_cudaGraphDestroy(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaGraphDestroy = {
     &cb_function_cudaGraphDestroy, call_cudaGraphDestroy, &cb_type_CUgraph, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuGraphDestroy,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static int call_cudaUserObjectRelease(void *entry, const uint64_t *arguments) {
@@ -269,6 +292,7 @@ static int call_cudaUserObjectRelease(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaUserObjectRelease = {
     &cb_function_cudaUserObjectRelease, call_cudaUserObjectRelease, &cb_type_CUuserObject, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuUserObjectRelease,
+    .span = CB_NONE, .references = 1,
 };
 
 static int call_cudaLibraryUnload(void *entry, const uint64_t *arguments) {
@@ -277,6 +301,7 @@ static int call_cudaLibraryUnload(void *entry, const uint64_t *arguments) {
 
 const cb_destroyer destroyer_cudaLibraryUnload = {
     &cb_function_cudaLibraryUnload, call_cudaLibraryUnload, &cb_type_CUlibrary, .ended = 0, .stream = CB_NONE, .stream_type = NULL, .like = &destroyer_cuLibraryUnload,
+    .span = CB_NONE, .references = CB_NONE,
 };
 
 static const cb_owner_type owners_of_host_memory = {&cb_host_memory, NULL, .is_explicit = false, .holds = false};
@@ -292,7 +317,7 @@ static const cb_safe_function safe_cudaDeviceReset = {
     .signature.name = "cudaDeviceReset", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceReset,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceReset($module, /)\n"
            "--\n\n"
@@ -308,7 +333,7 @@ static const cb_safe_function safe_cudaDeviceSynchronize = {
     .signature.name = "cudaDeviceSynchronize", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSynchronize($module, /)\n"
            "--\n\n"
@@ -324,7 +349,7 @@ static const cb_safe_function safe_cudaDeviceSetLimit = {
     .signature.name = "cudaDeviceSetLimit", .signature.parameters = "limit value",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetLimit($module, /, limit, value)\n"
            "--\n\n"
@@ -342,7 +367,7 @@ static const cb_safe_function safe_cudaDeviceGetLimit = {
     .signature.name = "cudaDeviceGetLimit", .signature.parameters = "limit",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetLimit,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetLimit($module, /, limit)\n"
            "--\n\n"
@@ -360,7 +385,7 @@ static const cb_safe_function safe_cudaDeviceGetTexture1DLinearMaxWidth = {
     .signature.name = "cudaDeviceGetTexture1DLinearMaxWidth", .signature.parameters = "fmtDesc device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetTexture1DLinearMaxWidth,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetTexture1DLinearMaxWidth($module, /, fmtDesc, device)\n"
            "--\n\n"
@@ -379,7 +404,7 @@ static const cb_safe_function safe_cudaDeviceGetCacheConfig = {
     .signature.name = "cudaDeviceGetCacheConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetCacheConfig($module, /)\n"
            "--\n\n"
@@ -396,7 +421,7 @@ static const cb_safe_function safe_cudaDeviceGetStreamPriorityRange = {
     .signature.name = "cudaDeviceGetStreamPriorityRange", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetStreamPriorityRange,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetStreamPriorityRange($module, /)\n"
            "--\n\n"
@@ -414,7 +439,7 @@ static const cb_safe_function safe_cudaDeviceSetCacheConfig = {
     .signature.name = "cudaDeviceSetCacheConfig", .signature.parameters = "cacheConfig",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetCacheConfig($module, /, cacheConfig)\n"
            "--\n\n"
@@ -431,7 +456,7 @@ static const cb_safe_function safe_cudaDeviceGetByPCIBusId = {
     .signature.name = "cudaDeviceGetByPCIBusId", .signature.parameters = "pciBusId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetByPCIBusId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetByPCIBusId($module, /, pciBusId)\n"
            "--\n\n"
@@ -463,7 +488,7 @@ static const cb_safe_function safe_cudaDeviceGetPCIBusId = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetPCIBusId($module, /, device)\n"
            "--\n\n"
@@ -481,7 +506,7 @@ static const cb_safe_function safe_cudaIpcGetEventHandle = {
     .signature.name = "cudaIpcGetEventHandle", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcGetEventHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcGetEventHandle($module, /, event)\n"
            "--\n\n"
@@ -501,10 +526,10 @@ static const cb_safe_function safe_cudaIpcOpenEventHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcOpenEventHandle,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
@@ -522,7 +547,7 @@ static const cb_safe_function safe_cudaIpcGetMemHandle = {
     .signature.name = "cudaIpcGetMemHandle", .signature.parameters = "devPtr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcGetMemHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcGetMemHandle($module, /, devPtr)\n"
            "--\n\n"
@@ -542,10 +567,10 @@ static const cb_safe_function safe_cudaIpcOpenMemHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaIpcOpenMemHandle,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaIpcCloseMemHandle, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcOpenMemHandle($module, /, handle, flags)\n"
            "--\n\n"
@@ -573,7 +598,7 @@ static const cb_safe_function safe_cudaIpcCloseMemHandle = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaIpcCloseMemHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaIpcCloseMemHandle($module, /, devPtr)\n"
            "--\n\n"
@@ -590,7 +615,7 @@ static const cb_safe_function safe_cudaDeviceFlushGPUDirectRDMAWrites = {
     .signature.name = "cudaDeviceFlushGPUDirectRDMAWrites", .signature.parameters = "target scope",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceFlushGPUDirectRDMAWrites,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceFlushGPUDirectRDMAWrites($module, /, target, scope)\n"
            "--\n\n"
@@ -620,10 +645,10 @@ static const cb_safe_function safe_cudaDeviceRegisterAsyncNotification = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_cudaAsyncCallbackHandle_t, &destroyer_cudaDeviceUnregisterAsyncNotification, 0, CB_NONE, .arguments = {0, CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData=None)\n"
            "--\n\n"
@@ -653,7 +678,7 @@ static const cb_safe_function safe_cudaDeviceUnregisterAsyncNotification = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cudaDeviceUnregisterAsyncNotification,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
@@ -671,7 +696,7 @@ static const cb_safe_function safe_cudaDeviceGetSharedMemConfig = {
     .signature.name = "cudaDeviceGetSharedMemConfig", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetSharedMemConfig($module, /)\n"
            "--\n\n"
@@ -688,7 +713,7 @@ static const cb_safe_function safe_cudaDeviceSetSharedMemConfig = {
     .signature.name = "cudaDeviceSetSharedMemConfig", .signature.parameters = "config",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetSharedMemConfig($module, /, config)\n"
            "--\n\n"
@@ -705,7 +730,7 @@ static const cb_safe_function safe_cudaGetLastError = {
     .signature.name = "cudaGetLastError", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetLastError,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetLastError($module, /)\n"
            "--\n\n"
@@ -721,7 +746,7 @@ static const cb_safe_function safe_cudaPeekAtLastError = {
     .signature.name = "cudaPeekAtLastError", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaPeekAtLastError,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaPeekAtLastError($module, /)\n"
            "--\n\n"
@@ -750,7 +775,7 @@ static const cb_safe_function safe_cudaGetErrorName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetErrorName($module, /, error)\n"
            "--\n\n"
@@ -781,7 +806,7 @@ static const cb_safe_function safe_cudaGetErrorString = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetErrorString($module, /, error)\n"
            "--\n\n"
@@ -799,7 +824,7 @@ static const cb_safe_function safe_cudaGetDeviceCount = {
     .signature.name = "cudaGetDeviceCount", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDeviceCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDeviceCount($module, /)\n"
            "--\n\n"
@@ -816,7 +841,7 @@ static const cb_safe_function safe_cudaGetDeviceProperties = {
     .signature.name = "cudaGetDeviceProperties", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDeviceProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDeviceProperties($module, /, device)\n"
            "--\n\n"
@@ -834,7 +859,7 @@ static const cb_safe_function safe_cudaDeviceGetAttribute = {
     .signature.name = "cudaDeviceGetAttribute", .signature.parameters = "attr device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetAttribute($module, /, attr, device)\n"
            "--\n\n"
@@ -863,7 +888,7 @@ static const cb_safe_function safe_cudaDeviceGetHostAtomicCapabilities = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* device */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetHostAtomicCapabilities($module, /, operations, device)\n"
            "--\n\n"
@@ -882,7 +907,7 @@ static const cb_safe_function safe_cudaDeviceGetDefaultMemPool = {
     .signature.name = "cudaDeviceGetDefaultMemPool", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetDefaultMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetDefaultMemPool($module, /, device)\n"
            "--\n\n"
@@ -900,7 +925,7 @@ static const cb_safe_function safe_cudaDeviceSetMemPool = {
     .signature.name = "cudaDeviceSetMemPool", .signature.parameters = "device memPool",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetMemPool($module, /, device, memPool)\n"
            "--\n\n"
@@ -918,7 +943,7 @@ static const cb_safe_function safe_cudaDeviceGetMemPool = {
     .signature.name = "cudaDeviceGetMemPool", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetMemPool($module, /, device)\n"
            "--\n\n"
@@ -936,7 +961,7 @@ static const cb_safe_function safe_cudaDeviceGetNvSciSyncAttributes = {
     .signature.name = "cudaDeviceGetNvSciSyncAttributes", .signature.parameters = "nvSciSyncAttrList device flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetNvSciSyncAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetNvSciSyncAttributes($module, /, nvSciSyncAttrList, device, flags)\n"
            "--\n\n"
@@ -955,7 +980,7 @@ static const cb_safe_function safe_cudaDeviceGetP2PAttribute = {
     .signature.name = "cudaDeviceGetP2PAttribute", .signature.parameters = "attr srcDevice dstDevice",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetP2PAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetP2PAttribute($module, /, attr, srcDevice, dstDevice)\n"
            "--\n\n"
@@ -986,7 +1011,7 @@ static const cb_safe_function safe_cudaDeviceGetP2PAtomicCapabilities = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* dstDevice */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetP2PAtomicCapabilities($module, /, operations, srcDevice, dstDevice)\n"
            "--\n\n"
@@ -1006,7 +1031,7 @@ static const cb_safe_function safe_cudaChooseDevice = {
     .signature.name = "cudaChooseDevice", .signature.parameters = "prop",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaChooseDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaChooseDevice($module, /, prop)\n"
            "--\n\n"
@@ -1024,7 +1049,7 @@ static const cb_safe_function safe_cudaInitDevice = {
     .signature.name = "cudaInitDevice", .signature.parameters = "device deviceFlags flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaInitDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaInitDevice($module, /, device, deviceFlags, flags)\n"
            "--\n\n"
@@ -1043,7 +1068,7 @@ static const cb_safe_function safe_cudaSetDevice = {
     .signature.name = "cudaSetDevice", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSetDevice($module, /, device)\n"
            "--\n\n"
@@ -1060,7 +1085,7 @@ static const cb_safe_function safe_cudaGetDevice = {
     .signature.name = "cudaGetDevice", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDevice($module, /)\n"
            "--\n\n"
@@ -1086,7 +1111,7 @@ static const cb_safe_function safe_cudaSetValidDevices = {
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* len */
     },
     .argument_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSetValidDevices($module, /, device_arr=None)\n"
            "--\n\n"
@@ -1103,7 +1128,7 @@ static const cb_safe_function safe_cudaSetDeviceFlags = {
     .signature.name = "cudaSetDeviceFlags", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaSetDeviceFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSetDeviceFlags($module, /, flags)\n"
            "--\n\n"
@@ -1120,7 +1145,7 @@ static const cb_safe_function safe_cudaGetDeviceFlags = {
     .signature.name = "cudaGetDeviceFlags", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDeviceFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDeviceFlags($module, /)\n"
            "--\n\n"
@@ -1139,10 +1164,10 @@ static const cb_safe_function safe_cudaStreamCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamCreate($module, /)\n"
            "--\n\n"
@@ -1161,10 +1186,10 @@ static const cb_safe_function safe_cudaStreamCreateWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCreateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamCreateWithFlags($module, /, flags)\n"
            "--\n\n"
@@ -1184,10 +1209,10 @@ static const cb_safe_function safe_cudaStreamCreateWithPriority = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCreateWithPriority,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamCreateWithPriority($module, /, flags, priority)\n"
            "--\n\n"
@@ -1206,7 +1231,7 @@ static const cb_safe_function safe_cudaStreamGetPriority = {
     .signature.name = "cudaStreamGetPriority", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetPriority,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetPriority($module, /, hStream)\n"
            "--\n\n"
@@ -1224,7 +1249,7 @@ static const cb_safe_function safe_cudaStreamGetFlags = {
     .signature.name = "cudaStreamGetFlags", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetFlags($module, /, hStream)\n"
            "--\n\n"
@@ -1242,7 +1267,7 @@ static const cb_safe_function safe_cudaStreamGetId = {
     .signature.name = "cudaStreamGetId", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetId($module, /, hStream)\n"
            "--\n\n"
@@ -1260,7 +1285,7 @@ static const cb_safe_function safe_cudaStreamGetDevice = {
     .signature.name = "cudaStreamGetDevice", .signature.parameters = "hStream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetDevice($module, /, hStream)\n"
            "--\n\n"
@@ -1278,7 +1303,7 @@ static const cb_safe_function safe_cudaCtxResetPersistingL2Cache = {
     .signature.name = "cudaCtxResetPersistingL2Cache", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCtxResetPersistingL2Cache,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaCtxResetPersistingL2Cache($module, /)\n"
            "--\n\n"
@@ -1294,7 +1319,7 @@ static const cb_safe_function safe_cudaStreamCopyAttributes = {
     .signature.name = "cudaStreamCopyAttributes", .signature.parameters = "dst src",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamCopyAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamCopyAttributes($module, /, dst, src)\n"
            "--\n\n"
@@ -1312,7 +1337,7 @@ static const cb_safe_function safe_cudaStreamGetAttribute = {
     .signature.name = "cudaStreamGetAttribute", .signature.parameters = "hStream attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetAttribute($module, /, hStream, attr)\n"
            "--\n\n"
@@ -1331,7 +1356,7 @@ static const cb_safe_function safe_cudaStreamSetAttribute = {
     .signature.name = "cudaStreamSetAttribute", .signature.parameters = "hStream attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamSetAttribute($module, /, hStream, attr, value)\n"
            "--\n\n"
@@ -1359,7 +1384,7 @@ static const cb_safe_function safe_cudaStreamDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaStreamDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamDestroy($module, /, stream)\n"
            "--\n\n"
@@ -1376,7 +1401,7 @@ static const cb_safe_function safe_cudaStreamWaitEvent = {
     .signature.name = "cudaStreamWaitEvent", .signature.parameters = "stream event flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamWaitEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamWaitEvent($module, /, stream, event, flags)\n"
            "--\n\n"
@@ -1395,7 +1420,7 @@ static const cb_safe_function safe_cudaStreamAddCallback = {
     .signature.name = "cudaStreamAddCallback", .signature.parameters = "stream callback userData flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamAddCallback,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamAddCallback($module, /, stream, callback, userData, flags)\n"
            "--\n\n"
@@ -1415,7 +1440,7 @@ static const cb_safe_function safe_cudaStreamSynchronize = {
     .signature.name = "cudaStreamSynchronize", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamSynchronize($module, /, stream)\n"
            "--\n\n"
@@ -1432,7 +1457,7 @@ static const cb_safe_function safe_cudaStreamQuery = {
     .signature.name = "cudaStreamQuery", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamQuery,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamQuery($module, /, stream)\n"
            "--\n\n"
@@ -1449,7 +1474,7 @@ static const cb_safe_function safe_cudaStreamAttachMemAsync = {
     .signature.name = "cudaStreamAttachMemAsync", .signature.parameters = "stream devPtr length flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamAttachMemAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamAttachMemAsync($module, /, stream, devPtr, length, flags)\n"
            "--\n\n"
@@ -1469,7 +1494,7 @@ static const cb_safe_function safe_cudaStreamBeginCapture = {
     .signature.name = "cudaStreamBeginCapture", .signature.parameters = "stream mode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamBeginCapture,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamBeginCapture($module, /, stream, mode)\n"
            "--\n\n"
@@ -1487,7 +1512,7 @@ static const cb_safe_function safe_cudaStreamBeginRecaptureToGraph = {
     .signature.name = "cudaStreamBeginRecaptureToGraph", .signature.parameters = "stream mode graph callbackData",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamBeginRecaptureToGraph,
-    .held_by = CB_NONE, .lent = 2, .lent_to = 0,
+    .lent_type = &cb_type_CUgraph, .lent = 2, .lent_to = 0,
     .signature.doc =
            "cudaStreamBeginRecaptureToGraph($module, /, stream, mode, graph, callbackData)\n"
            "--\n\n"
@@ -1520,7 +1545,7 @@ static const cb_safe_function safe_cudaStreamBeginCaptureToGraph = {
         {CB_FROM_CALLER, 4, 4, CB_NONE, false, NULL}, /* mode */
     },
     .argument_count = 6,
-    .held_by = CB_NONE, .lent = 1, .lent_to = 0,
+    .lent_type = &cb_type_CUgraph, .lent = 1, .lent_to = 0,
     .signature.doc =
            "cudaStreamBeginCaptureToGraph($module, /, stream, graph, dependencies, dependencyData, mode)\n"
            "--\n\n"
@@ -1541,7 +1566,7 @@ static const cb_safe_function safe_cudaThreadExchangeStreamCaptureMode = {
     .signature.name = "cudaThreadExchangeStreamCaptureMode", .signature.parameters = "mode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaThreadExchangeStreamCaptureMode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaThreadExchangeStreamCaptureMode($module, /, mode)\n"
            "--\n\n"
@@ -1561,10 +1586,10 @@ static const cb_safe_function safe_cudaStreamEndCapture = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamEndCapture,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cudaGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = true, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = true, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamEndCapture($module, /, stream)\n"
            "--\n\n"
@@ -1582,7 +1607,7 @@ static const cb_safe_function safe_cudaStreamIsCapturing = {
     .signature.name = "cudaStreamIsCapturing", .signature.parameters = "stream",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamIsCapturing,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamIsCapturing($module, /, stream)\n"
            "--\n\n"
@@ -1617,7 +1642,7 @@ static const cb_safe_function safe_cudaStreamGetCaptureInfo = {
         {.position = 4, .count = 5, .is_text = false},
     },
     .result_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetCaptureInfo($module, /, stream)\n"
            "--\n\n"
@@ -1651,7 +1676,7 @@ static const cb_safe_function safe_cudaStreamUpdateCaptureDependencies = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamUpdateCaptureDependencies($module, /, stream, dependencies, dependencyData, flags)\n"
            "--\n\n"
@@ -1673,10 +1698,10 @@ static const cb_safe_function safe_cudaEventCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventCreate,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventCreate($module, /)\n"
            "--\n\n"
@@ -1695,10 +1720,10 @@ static const cb_safe_function safe_cudaEventCreateWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventCreateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventCreateWithFlags($module, /, flags)\n"
            "--\n\n"
@@ -1716,7 +1741,7 @@ static const cb_safe_function safe_cudaEventRecord = {
     .signature.name = "cudaEventRecord", .signature.parameters = "event stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventRecord,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventRecord($module, /, event, stream)\n"
            "--\n\n"
@@ -1734,7 +1759,7 @@ static const cb_safe_function safe_cudaEventRecordWithFlags = {
     .signature.name = "cudaEventRecordWithFlags", .signature.parameters = "event stream flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventRecordWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventRecordWithFlags($module, /, event, stream, flags)\n"
            "--\n\n"
@@ -1753,7 +1778,7 @@ static const cb_safe_function safe_cudaEventQuery = {
     .signature.name = "cudaEventQuery", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventQuery,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventQuery($module, /, event)\n"
            "--\n\n"
@@ -1770,7 +1795,7 @@ static const cb_safe_function safe_cudaEventSynchronize = {
     .signature.name = "cudaEventSynchronize", .signature.parameters = "event",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventSynchronize($module, /, event)\n"
            "--\n\n"
@@ -1796,7 +1821,7 @@ static const cb_safe_function safe_cudaEventDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaEventDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventDestroy($module, /, event)\n"
            "--\n\n"
@@ -1813,7 +1838,7 @@ static const cb_safe_function safe_cudaEventElapsedTime = {
     .signature.name = "cudaEventElapsedTime", .signature.parameters = "start end",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventElapsedTime,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventElapsedTime($module, /, start, end)\n"
            "--\n\n"
@@ -1834,10 +1859,10 @@ static const cb_safe_function safe_cudaImportExternalMemory = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaImportExternalMemory,
     .products = (const cb_product[]){
         {&owners_of_CUexternalMemory, &destroyer_cudaDestroyExternalMemory, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
@@ -1857,10 +1882,10 @@ static const cb_safe_function safe_cudaExternalMemoryGetMappedBuffer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExternalMemoryGetMappedBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
@@ -1881,10 +1906,10 @@ static const cb_safe_function safe_cudaExternalMemoryGetMappedMipmappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExternalMemoryGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cudaFreeMipmappedArray, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUexternalMemory, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
@@ -1912,7 +1937,7 @@ static const cb_safe_function safe_cudaDestroyExternalMemory = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroyExternalMemory,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDestroyExternalMemory($module, /, extMem)\n"
            "--\n\n"
@@ -1931,10 +1956,10 @@ static const cb_safe_function safe_cudaImportExternalSemaphore = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaImportExternalSemaphore,
     .products = (const cb_product[]){
         {&owners_of_CUexternalSemaphore, &destroyer_cudaDestroyExternalSemaphore, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
@@ -1963,7 +1988,7 @@ static const cb_safe_function safe_cudaSignalExternalSemaphoresAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaSignalExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
@@ -1993,7 +2018,7 @@ static const cb_safe_function safe_cudaWaitExternalSemaphoresAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaWaitExternalSemaphoresAsync($module, /, extSemArray, paramsArray, stream)\n"
            "--\n\n"
@@ -2021,7 +2046,7 @@ static const cb_safe_function safe_cudaDestroyExternalSemaphore = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroyExternalSemaphore,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDestroyExternalSemaphore($module, /, extSem)\n"
            "--\n\n"
@@ -2038,7 +2063,7 @@ static const cb_safe_function safe_cudaLaunchKernel = {
     .signature.name = "cudaLaunchKernel", .signature.parameters = "func gridDim blockDim args sharedMem stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchKernel,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
@@ -2060,7 +2085,7 @@ static const cb_safe_function safe_cudaLaunchKernelExC = {
     .signature.name = "cudaLaunchKernelExC", .signature.parameters = "config func args",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchKernelExC,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchKernelExC($module, /, config, func, args)\n"
            "--\n\n"
@@ -2079,7 +2104,7 @@ static const cb_safe_function safe_cudaLaunchCooperativeKernel = {
     .signature.name = "cudaLaunchCooperativeKernel", .signature.parameters = "func gridDim blockDim args sharedMem stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchCooperativeKernel,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchCooperativeKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
@@ -2101,7 +2126,7 @@ static const cb_safe_function safe_cudaFuncSetCacheConfig = {
     .signature.name = "cudaFuncSetCacheConfig", .signature.parameters = "func cacheConfig",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncSetCacheConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncSetCacheConfig($module, /, func, cacheConfig)\n"
            "--\n\n"
@@ -2119,7 +2144,7 @@ static const cb_safe_function safe_cudaFuncGetAttributes = {
     .signature.name = "cudaFuncGetAttributes", .signature.parameters = "func",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncGetAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncGetAttributes($module, /, func)\n"
            "--\n\n"
@@ -2137,7 +2162,7 @@ static const cb_safe_function safe_cudaFuncSetAttribute = {
     .signature.name = "cudaFuncSetAttribute", .signature.parameters = "func attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncSetAttribute($module, /, func, attr, value)\n"
            "--\n\n"
@@ -2169,7 +2194,7 @@ static const cb_safe_function safe_cudaFuncGetName = {
         {.position = 0, .count = CB_NONE, .is_text = true},
     },
     .result_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncGetName($module, /, func)\n"
            "--\n\n"
@@ -2187,7 +2212,7 @@ static const cb_safe_function safe_cudaFuncGetParamInfo = {
     .signature.name = "cudaFuncGetParamInfo", .signature.parameters = "func paramIndex",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncGetParamInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncGetParamInfo($module, /, func, paramIndex)\n"
            "--\n\n"
@@ -2207,7 +2232,7 @@ static const cb_safe_function safe_cudaFuncGetParamCount = {
     .signature.name = "cudaFuncGetParamCount", .signature.parameters = "func",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncGetParamCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncGetParamCount($module, /, func)\n"
            "--\n\n"
@@ -2235,7 +2260,7 @@ static const cb_safe_function safe_cudaLaunchHostFunc = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* userData */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchHostFunc($module, /, stream, fn, userData=None)\n"
            "--\n\n"
@@ -2254,7 +2279,7 @@ static const cb_safe_function safe_cudaLaunchHostFunc_v2 = {
     .signature.name = "cudaLaunchHostFunc_v2", .signature.parameters = "stream fn userData syncMode",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLaunchHostFunc_v2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLaunchHostFunc_v2($module, /, stream, fn, userData, syncMode)\n"
            "--\n\n"
@@ -2274,7 +2299,7 @@ static const cb_safe_function safe_cudaFuncSetSharedMemConfig = {
     .signature.name = "cudaFuncSetSharedMemConfig", .signature.parameters = "func config",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaFuncSetSharedMemConfig,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFuncSetSharedMemConfig($module, /, func, config)\n"
            "--\n\n"
@@ -2292,7 +2317,7 @@ static const cb_safe_function safe_cudaOccupancyMaxActiveBlocksPerMultiprocessor
     .signature.name = "cudaOccupancyMaxActiveBlocksPerMultiprocessor", .signature.parameters = "func blockSize dynamicSMemSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxActiveBlocksPerMultiprocessor,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyMaxActiveBlocksPerMultiprocessor($module, /, func, blockSize, dynamicSMemSize)\n"
            "--\n\n"
@@ -2312,7 +2337,7 @@ static const cb_safe_function safe_cudaOccupancyAvailableDynamicSMemPerBlock = {
     .signature.name = "cudaOccupancyAvailableDynamicSMemPerBlock", .signature.parameters = "func numBlocks blockSize",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyAvailableDynamicSMemPerBlock,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyAvailableDynamicSMemPerBlock($module, /, func, numBlocks, blockSize)\n"
            "--\n\n"
@@ -2332,7 +2357,7 @@ static const cb_safe_function safe_cudaOccupancyMaxActiveBlocksPerMultiprocessor
     .signature.name = "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", .signature.parameters = "func blockSize dynamicSMemSize flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags($module, /, func, blockSize, dynamicSMemSize, flags)\n"
            "--\n\n"
@@ -2353,7 +2378,7 @@ static const cb_safe_function safe_cudaOccupancyMaxPotentialClusterSize = {
     .signature.name = "cudaOccupancyMaxPotentialClusterSize", .signature.parameters = "func launchConfig",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxPotentialClusterSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyMaxPotentialClusterSize($module, /, func, launchConfig)\n"
            "--\n\n"
@@ -2372,7 +2397,7 @@ static const cb_safe_function safe_cudaOccupancyMaxActiveClusters = {
     .signature.name = "cudaOccupancyMaxActiveClusters", .signature.parameters = "func launchConfig",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaOccupancyMaxActiveClusters,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaOccupancyMaxActiveClusters($module, /, func, launchConfig)\n"
            "--\n\n"
@@ -2393,10 +2418,10 @@ static const cb_safe_function safe_cudaMallocManaged = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocManaged($module, /, size, flags)\n"
            "--\n\n"
@@ -2417,10 +2442,10 @@ static const cb_safe_function safe_cudaMalloc = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMalloc($module, /, size)\n"
            "--\n\n"
@@ -2440,10 +2465,10 @@ static const cb_safe_function safe_cudaMallocHost = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocHost,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cudaFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocHost($module, /, size)\n"
            "--\n\n"
@@ -2463,10 +2488,10 @@ static const cb_safe_function safe_cudaMallocPitch = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocPitch,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_OUTPUT_0 + 1, 1}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocPitch($module, /, width, height)\n"
            "--\n\n"
@@ -2488,10 +2513,10 @@ static const cb_safe_function safe_cudaMallocArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cudaFreeArray, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocArray($module, /, desc, width, height, flags)\n"
            "--\n\n"
@@ -2521,7 +2546,7 @@ static const cb_safe_function safe_cudaFree = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFree,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFree($module, /, devPtr)\n"
            "--\n\n"
@@ -2547,7 +2572,7 @@ static const cb_safe_function safe_cudaFreeHost = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFreeHost,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFreeHost($module, /, ptr)\n"
            "--\n\n"
@@ -2573,7 +2598,7 @@ static const cb_safe_function safe_cudaFreeArray = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFreeArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFreeArray($module, /, array)\n"
            "--\n\n"
@@ -2599,7 +2624,7 @@ static const cb_safe_function safe_cudaFreeMipmappedArray = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaFreeMipmappedArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFreeMipmappedArray($module, /, mipmappedArray)\n"
            "--\n\n"
@@ -2618,10 +2643,10 @@ static const cb_safe_function safe_cudaHostAlloc = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostAlloc,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cudaFreeHost, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 0, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostAlloc($module, /, size, flags)\n"
            "--\n\n"
@@ -2652,10 +2677,10 @@ static const cb_safe_function safe_cudaHostRegister = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_host_memory, &destroyer_cudaHostUnregister, CB_NONE, 0, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = 1, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {1, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostRegister($module, /, ptr, flags, *, size=None)\n"
            "--\n\n"
@@ -2684,7 +2709,7 @@ static const cb_safe_function safe_cudaHostUnregister = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaHostUnregister,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostUnregister($module, /, ptr)\n"
            "--\n\n"
@@ -2703,10 +2728,10 @@ static const cb_safe_function safe_cudaHostGetDevicePointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostGetDevicePointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_address, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostGetDevicePointer($module, /, pHost, flags)\n"
            "--\n\n"
@@ -2725,7 +2750,7 @@ static const cb_safe_function safe_cudaHostGetFlags = {
     .signature.name = "cudaHostGetFlags", .signature.parameters = "pHost",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaHostGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaHostGetFlags($module, /, pHost)\n"
            "--\n\n"
@@ -2743,7 +2768,7 @@ static const cb_safe_function safe_cudaMalloc3D = {
     .signature.name = "cudaMalloc3D", .signature.parameters = "extent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc3D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMalloc3D($module, /, extent)\n"
            "--\n\n"
@@ -2763,10 +2788,10 @@ static const cb_safe_function safe_cudaMalloc3DArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc3DArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, &destroyer_cudaFreeArray, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMalloc3DArray($module, /, desc, extent, flags)\n"
            "--\n\n"
@@ -2788,10 +2813,10 @@ static const cb_safe_function safe_cudaMallocMipmappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, &destroyer_cudaFreeMipmappedArray, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocMipmappedArray($module, /, desc, extent, numLevels, flags)\n"
            "--\n\n"
@@ -2814,10 +2839,10 @@ static const cb_safe_function safe_cudaGetMipmappedArrayLevel = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetMipmappedArrayLevel,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUmipmappedArray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetMipmappedArrayLevel($module, /, mipmappedArray, level)\n"
            "--\n\n"
@@ -2836,7 +2861,7 @@ static const cb_safe_function safe_cudaMemcpy3D = {
     .signature.name = "cudaMemcpy3D", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3D($module, /, p)\n"
            "--\n\n"
@@ -2853,7 +2878,7 @@ static const cb_safe_function safe_cudaMemcpy3DPeer = {
     .signature.name = "cudaMemcpy3DPeer", .signature.parameters = "p",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3DPeer($module, /, p)\n"
            "--\n\n"
@@ -2870,7 +2895,7 @@ static const cb_safe_function safe_cudaMemcpy3DAsync = {
     .signature.name = "cudaMemcpy3DAsync", .signature.parameters = "p stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3DAsync($module, /, p, stream)\n"
            "--\n\n"
@@ -2888,7 +2913,7 @@ static const cb_safe_function safe_cudaMemcpy3DPeerAsync = {
     .signature.name = "cudaMemcpy3DPeerAsync", .signature.parameters = "p stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DPeerAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3DPeerAsync($module, /, p, stream)\n"
            "--\n\n"
@@ -2906,7 +2931,7 @@ static const cb_safe_function safe_cudaMemGetInfo = {
     .signature.name = "cudaMemGetInfo", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemGetInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemGetInfo($module, /)\n"
            "--\n\n"
@@ -2924,7 +2949,7 @@ static const cb_safe_function safe_cudaArrayGetInfo = {
     .signature.name = "cudaArrayGetInfo", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaArrayGetInfo($module, /, array)\n"
            "--\n\n"
@@ -2946,10 +2971,10 @@ static const cb_safe_function safe_cudaArrayGetPlane = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetPlane,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUarray, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaArrayGetPlane($module, /, hArray, planeIdx)\n"
            "--\n\n"
@@ -2968,7 +2993,7 @@ static const cb_safe_function safe_cudaArrayGetMemoryRequirements = {
     .signature.name = "cudaArrayGetMemoryRequirements", .signature.parameters = "array device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetMemoryRequirements,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaArrayGetMemoryRequirements($module, /, array, device)\n"
            "--\n\n"
@@ -2987,7 +3012,7 @@ static const cb_safe_function safe_cudaMipmappedArrayGetMemoryRequirements = {
     .signature.name = "cudaMipmappedArrayGetMemoryRequirements", .signature.parameters = "mipmap device",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMipmappedArrayGetMemoryRequirements,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMipmappedArrayGetMemoryRequirements($module, /, mipmap, device)\n"
            "--\n\n"
@@ -3006,7 +3031,7 @@ static const cb_safe_function safe_cudaArrayGetSparseProperties = {
     .signature.name = "cudaArrayGetSparseProperties", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaArrayGetSparseProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaArrayGetSparseProperties($module, /, array)\n"
            "--\n\n"
@@ -3024,7 +3049,7 @@ static const cb_safe_function safe_cudaMipmappedArrayGetSparseProperties = {
     .signature.name = "cudaMipmappedArrayGetSparseProperties", .signature.parameters = "mipmap",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMipmappedArrayGetSparseProperties,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMipmappedArrayGetSparseProperties($module, /, mipmap)\n"
            "--\n\n"
@@ -3042,7 +3067,7 @@ static const cb_safe_function safe_cudaMemcpy = {
     .signature.name = "cudaMemcpy", .signature.parameters = "dst src count kind",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy($module, /, dst, src, count, kind)\n"
            "--\n\n"
@@ -3062,7 +3087,7 @@ static const cb_safe_function safe_cudaMemcpyPeer = {
     .signature.name = "cudaMemcpyPeer", .signature.parameters = "dst dstDevice src srcDevice count",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyPeer($module, /, dst, dstDevice, src, srcDevice, count)\n"
            "--\n\n"
@@ -3083,7 +3108,7 @@ static const cb_safe_function safe_cudaMemcpy2D = {
     .signature.name = "cudaMemcpy2D", .signature.parameters = "dst dpitch src spitch width height kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2D($module, /, dst, dpitch, src, spitch, width, height, kind)\n"
            "--\n\n"
@@ -3106,7 +3131,7 @@ static const cb_safe_function safe_cudaMemcpy2DToArray = {
     .signature.name = "cudaMemcpy2DToArray", .signature.parameters = "dst wOffset hOffset src spitch width height kind",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DToArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DToArray($module, /, dst, wOffset, hOffset, src, spitch, width, height, kind)\n"
            "--\n\n"
@@ -3130,7 +3155,7 @@ static const cb_safe_function safe_cudaMemcpy2DFromArray = {
     .signature.name = "cudaMemcpy2DFromArray", .signature.parameters = "dst dpitch src wOffset hOffset width height kind",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DFromArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DFromArray($module, /, dst, dpitch, src, wOffset, hOffset, width, height, kind)\n"
            "--\n\n"
@@ -3154,7 +3179,7 @@ static const cb_safe_function safe_cudaMemcpy2DArrayToArray = {
     .signature.name = "cudaMemcpy2DArrayToArray", .signature.parameters = "dst wOffsetDst hOffsetDst src wOffsetSrc hOffsetSrc width height kind",
     .signature.parameter_count = 9, .signature.required = 9, .positional = 9,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DArrayToArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DArrayToArray($module, /, dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height, kind)\n"
            "--\n\n"
@@ -3179,7 +3204,7 @@ static const cb_safe_function safe_cudaMemcpyToSymbol = {
     .signature.name = "cudaMemcpyToSymbol", .signature.parameters = "symbol src count offset kind",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToSymbol,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyToSymbol($module, /, symbol, src, count, offset, kind)\n"
            "--\n\n"
@@ -3200,7 +3225,7 @@ static const cb_safe_function safe_cudaMemcpyFromSymbol = {
     .signature.name = "cudaMemcpyFromSymbol", .signature.parameters = "dst symbol count offset kind",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromSymbol,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyFromSymbol($module, /, dst, symbol, count, offset, kind)\n"
            "--\n\n"
@@ -3221,7 +3246,7 @@ static const cb_safe_function safe_cudaMemcpyAsync = {
     .signature.name = "cudaMemcpyAsync", .signature.parameters = "dst src count kind stream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyAsync($module, /, dst, src, count, kind, stream)\n"
            "--\n\n"
@@ -3242,7 +3267,7 @@ static const cb_safe_function safe_cudaMemcpyPeerAsync = {
     .signature.name = "cudaMemcpyPeerAsync", .signature.parameters = "dst dstDevice src srcDevice count stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyPeerAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyPeerAsync($module, /, dst, dstDevice, src, srcDevice, count, stream)\n"
            "--\n\n"
@@ -3279,7 +3304,7 @@ static const cb_safe_function safe_cudaMemcpyBatchAsync = {
         {CB_FROM_CALLER, 5, 5, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyBatchAsync($module, /, dsts, srcs, sizes, attrs, attrsIdxs, stream)\n"
            "--\n\n"
@@ -3312,7 +3337,7 @@ static const cb_safe_function safe_cudaMemcpy3DBatchAsync = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3DBatchAsync($module, /, opList, flags, stream)\n"
            "--\n\n"
@@ -3331,7 +3356,7 @@ static const cb_safe_function safe_cudaMemcpyWithAttributesAsync = {
     .signature.name = "cudaMemcpyWithAttributesAsync", .signature.parameters = "dst src size attr stream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyWithAttributesAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyWithAttributesAsync($module, /, dst, src, size, attr, stream)\n"
            "--\n\n"
@@ -3352,7 +3377,7 @@ static const cb_safe_function safe_cudaMemcpy3DWithAttributesAsync = {
     .signature.name = "cudaMemcpy3DWithAttributesAsync", .signature.parameters = "op flags stream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy3DWithAttributesAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy3DWithAttributesAsync($module, /, op, flags, stream)\n"
            "--\n\n"
@@ -3371,7 +3396,7 @@ static const cb_safe_function safe_cudaMemcpy2DAsync = {
     .signature.name = "cudaMemcpy2DAsync", .signature.parameters = "dst dpitch src spitch width height kind stream",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DAsync($module, /, dst, dpitch, src, spitch, width, height, kind, stream)\n"
            "--\n\n"
@@ -3395,7 +3420,7 @@ static const cb_safe_function safe_cudaMemcpy2DToArrayAsync = {
     .signature.name = "cudaMemcpy2DToArrayAsync", .signature.parameters = "dst wOffset hOffset src spitch width height kind stream",
     .signature.parameter_count = 9, .signature.required = 9, .positional = 9,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DToArrayAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DToArrayAsync($module, /, dst, wOffset, hOffset, src, spitch, width, height, kind, stream)\n"
            "--\n\n"
@@ -3420,7 +3445,7 @@ static const cb_safe_function safe_cudaMemcpy2DFromArrayAsync = {
     .signature.name = "cudaMemcpy2DFromArrayAsync", .signature.parameters = "dst dpitch src wOffset hOffset width height kind stream",
     .signature.parameter_count = 9, .signature.required = 9, .positional = 9,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpy2DFromArrayAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpy2DFromArrayAsync($module, /, dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)\n"
            "--\n\n"
@@ -3445,7 +3470,7 @@ static const cb_safe_function safe_cudaMemcpyToSymbolAsync = {
     .signature.name = "cudaMemcpyToSymbolAsync", .signature.parameters = "symbol src count offset kind stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToSymbolAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyToSymbolAsync($module, /, symbol, src, count, offset, kind, stream)\n"
            "--\n\n"
@@ -3467,7 +3492,7 @@ static const cb_safe_function safe_cudaMemcpyFromSymbolAsync = {
     .signature.name = "cudaMemcpyFromSymbolAsync", .signature.parameters = "dst symbol count offset kind stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromSymbolAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyFromSymbolAsync($module, /, dst, symbol, count, offset, kind, stream)\n"
            "--\n\n"
@@ -3489,7 +3514,7 @@ static const cb_safe_function safe_cudaMemset = {
     .signature.name = "cudaMemset", .signature.parameters = "devPtr value count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset($module, /, devPtr, value, count)\n"
            "--\n\n"
@@ -3508,7 +3533,7 @@ static const cb_safe_function safe_cudaMemset2D = {
     .signature.name = "cudaMemset2D", .signature.parameters = "devPtr pitch value width height",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset2D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset2D($module, /, devPtr, pitch, value, width, height)\n"
            "--\n\n"
@@ -3529,7 +3554,7 @@ static const cb_safe_function safe_cudaMemset3D = {
     .signature.name = "cudaMemset3D", .signature.parameters = "pitchedDevPtr value extent",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset3D,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset3D($module, /, pitchedDevPtr, value, extent)\n"
            "--\n\n"
@@ -3548,7 +3573,7 @@ static const cb_safe_function safe_cudaMemsetAsync = {
     .signature.name = "cudaMemsetAsync", .signature.parameters = "devPtr value count stream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemsetAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemsetAsync($module, /, devPtr, value, count, stream)\n"
            "--\n\n"
@@ -3568,7 +3593,7 @@ static const cb_safe_function safe_cudaMemset2DAsync = {
     .signature.name = "cudaMemset2DAsync", .signature.parameters = "devPtr pitch value width height stream",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset2DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset2DAsync($module, /, devPtr, pitch, value, width, height, stream)\n"
            "--\n\n"
@@ -3590,7 +3615,7 @@ static const cb_safe_function safe_cudaMemset3DAsync = {
     .signature.name = "cudaMemset3DAsync", .signature.parameters = "pitchedDevPtr value extent stream",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemset3DAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemset3DAsync($module, /, pitchedDevPtr, value, extent, stream)\n"
            "--\n\n"
@@ -3610,7 +3635,7 @@ static const cb_safe_function safe_cudaGetSymbolAddress = {
     .signature.name = "cudaGetSymbolAddress", .signature.parameters = "symbol",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetSymbolAddress,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetSymbolAddress($module, /, symbol)\n"
            "--\n\n"
@@ -3628,7 +3653,7 @@ static const cb_safe_function safe_cudaGetSymbolSize = {
     .signature.name = "cudaGetSymbolSize", .signature.parameters = "symbol",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetSymbolSize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetSymbolSize($module, /, symbol)\n"
            "--\n\n"
@@ -3646,7 +3671,7 @@ static const cb_safe_function safe_cudaMemPrefetchAsync = {
     .signature.name = "cudaMemPrefetchAsync", .signature.parameters = "devPtr count location flags stream",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPrefetchAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPrefetchAsync($module, /, devPtr, count, location, flags, stream)\n"
            "--\n\n"
@@ -3682,7 +3707,7 @@ static const cb_safe_function safe_cudaMemPrefetchBatchAsync = {
         {CB_FROM_CALLER, 5, 5, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPrefetchBatchAsync($module, /, dptrs, sizes, prefetchLocs, prefetchLocIdxs, flags, stream)\n"
            "--\n\n"
@@ -3716,7 +3741,7 @@ static const cb_safe_function safe_cudaMemDiscardBatchAsync = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemDiscardBatchAsync($module, /, dptrs, sizes, flags, stream)\n"
            "--\n\n"
@@ -3751,7 +3776,7 @@ static const cb_safe_function safe_cudaMemDiscardAndPrefetchBatchAsync = {
         {CB_FROM_CALLER, 5, 5, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 8,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemDiscardAndPrefetchBatchAsync($module, /, dptrs, sizes, prefetchLocs, prefetchLocIdxs, flags, stream)\n"
            "--\n\n"
@@ -3773,7 +3798,7 @@ static const cb_safe_function safe_cudaMemGetLocationInfo = {
     .signature.name = "cudaMemGetLocationInfo", .signature.parameters = "devPtr size summaryGranularity samplingGranularity location_out",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemGetLocationInfo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemGetLocationInfo($module, /, devPtr, size, summaryGranularity, samplingGranularity, location_out)\n"
            "--\n\n"
@@ -3794,7 +3819,7 @@ static const cb_safe_function safe_cudaMemAdvise = {
     .signature.name = "cudaMemAdvise", .signature.parameters = "devPtr count advice location",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemAdvise,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemAdvise($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
@@ -3814,7 +3839,7 @@ static const cb_safe_function safe_cudaMemRangeGetAttribute = {
     .signature.name = "cudaMemRangeGetAttribute", .signature.parameters = "dataSize attribute devPtr count",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemRangeGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemRangeGetAttribute($module, /, dataSize, attribute, devPtr, count)\n"
            "--\n\n"
@@ -3847,7 +3872,7 @@ static const cb_safe_function safe_cudaMemRangeGetAttributes = {
         {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemRangeGetAttributes($module, /, dataSizes, attributes, devPtr, count)\n"
            "--\n\n"
@@ -3868,7 +3893,7 @@ static const cb_safe_function safe_cudaMemcpyToArray = {
     .signature.name = "cudaMemcpyToArray", .signature.parameters = "dst wOffset hOffset src count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyToArray($module, /, dst, wOffset, hOffset, src, count, kind)\n"
            "--\n\n"
@@ -3890,7 +3915,7 @@ static const cb_safe_function safe_cudaMemcpyFromArray = {
     .signature.name = "cudaMemcpyFromArray", .signature.parameters = "dst src wOffset hOffset count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyFromArray($module, /, dst, src, wOffset, hOffset, count, kind)\n"
            "--\n\n"
@@ -3912,7 +3937,7 @@ static const cb_safe_function safe_cudaMemcpyArrayToArray = {
     .signature.name = "cudaMemcpyArrayToArray", .signature.parameters = "dst wOffsetDst hOffsetDst src wOffsetSrc hOffsetSrc count kind",
     .signature.parameter_count = 8, .signature.required = 8, .positional = 8,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyArrayToArray,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyArrayToArray($module, /, dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind)\n"
            "--\n\n"
@@ -3936,7 +3961,7 @@ static const cb_safe_function safe_cudaMemcpyToArrayAsync = {
     .signature.name = "cudaMemcpyToArrayAsync", .signature.parameters = "dst wOffset hOffset src count kind stream",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyToArrayAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyToArrayAsync($module, /, dst, wOffset, hOffset, src, count, kind, stream)\n"
            "--\n\n"
@@ -3959,7 +3984,7 @@ static const cb_safe_function safe_cudaMemcpyFromArrayAsync = {
     .signature.name = "cudaMemcpyFromArrayAsync", .signature.parameters = "dst src wOffset hOffset count kind stream",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemcpyFromArrayAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemcpyFromArrayAsync($module, /, dst, src, wOffset, hOffset, count, kind, stream)\n"
            "--\n\n"
@@ -3984,10 +4009,10 @@ static const cb_safe_function safe_cudaMallocAsync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 1},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocAsync($module, /, size, hStream)\n"
            "--\n\n"
@@ -4016,7 +4041,7 @@ static const cb_safe_function safe_cudaFreeAsync = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cudaFreeAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaFreeAsync($module, /, devPtr, hStream)\n"
            "--\n\n"
@@ -4034,7 +4059,7 @@ static const cb_safe_function safe_cudaMemPoolTrimTo = {
     .signature.name = "cudaMemPoolTrimTo", .signature.parameters = "memPool minBytesToKeep",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolTrimTo,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolTrimTo($module, /, memPool, minBytesToKeep)\n"
            "--\n\n"
@@ -4052,7 +4077,7 @@ static const cb_safe_function safe_cudaMemPoolSetAttribute = {
     .signature.name = "cudaMemPoolSetAttribute", .signature.parameters = "memPool attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolSetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolSetAttribute($module, /, memPool, attr, value)\n"
            "--\n\n"
@@ -4071,7 +4096,7 @@ static const cb_safe_function safe_cudaMemPoolGetAttribute = {
     .signature.name = "cudaMemPoolGetAttribute", .signature.parameters = "memPool attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolGetAttribute($module, /, memPool, attr)\n"
            "--\n\n"
@@ -4100,7 +4125,7 @@ static const cb_safe_function safe_cudaMemPoolSetAccess = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* count */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolSetAccess($module, /, memPool, descList=None)\n"
            "--\n\n"
@@ -4118,7 +4143,7 @@ static const cb_safe_function safe_cudaMemPoolGetAccess = {
     .signature.name = "cudaMemPoolGetAccess", .signature.parameters = "memPool location",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolGetAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolGetAccess($module, /, memPool, location)\n"
            "--\n\n"
@@ -4139,10 +4164,10 @@ static const cb_safe_function safe_cudaMemPoolCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolCreate,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cudaMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
@@ -4169,7 +4194,7 @@ static const cb_safe_function safe_cudaMemPoolDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaMemPoolDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolDestroy($module, /, memPool)\n"
            "--\n\n"
@@ -4186,7 +4211,7 @@ static const cb_safe_function safe_cudaMemGetDefaultMemPool = {
     .signature.name = "cudaMemGetDefaultMemPool", .signature.parameters = "location typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemGetDefaultMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemGetDefaultMemPool($module, /, location, typename)\n"
            "--\n\n"
@@ -4205,7 +4230,7 @@ static const cb_safe_function safe_cudaMemGetMemPool = {
     .signature.name = "cudaMemGetMemPool", .signature.parameters = "location typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemGetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemGetMemPool($module, /, location, typename)\n"
            "--\n\n"
@@ -4224,7 +4249,7 @@ static const cb_safe_function safe_cudaMemSetMemPool = {
     .signature.name = "cudaMemSetMemPool", .signature.parameters = "location typename|type memPool",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemSetMemPool,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemSetMemPool($module, /, location, typename, memPool)\n"
            "--\n\n"
@@ -4245,10 +4270,10 @@ static const cb_safe_function safe_cudaMallocFromPoolAsync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMallocFromPoolAsync,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFreeAsync, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {0, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMallocFromPoolAsync($module, /, size, memPool, stream)\n"
            "--\n\n"
@@ -4268,7 +4293,7 @@ static const cb_safe_function safe_cudaMemPoolExportToShareableHandle = {
     .signature.name = "cudaMemPoolExportToShareableHandle", .signature.parameters = "memPool handleType flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolExportToShareableHandle,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolExportToShareableHandle($module, /, memPool, handleType, flags)\n"
            "--\n\n"
@@ -4290,10 +4315,10 @@ static const cb_safe_function safe_cudaMemPoolImportFromShareableHandle = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolImportFromShareableHandle,
     .products = (const cb_product[]){
         {&owners_of_CUmemoryPool, &destroyer_cudaMemPoolDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolImportFromShareableHandle($module, /, shareableHandle, handleType, flags)\n"
            "--\n\n"
@@ -4313,7 +4338,7 @@ static const cb_safe_function safe_cudaMemPoolExportPointer = {
     .signature.name = "cudaMemPoolExportPointer", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolExportPointer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolExportPointer($module, /, ptr)\n"
            "--\n\n"
@@ -4333,10 +4358,10 @@ static const cb_safe_function safe_cudaMemPoolImportPointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMemPoolImportPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = true},
+         .parent = 0, .parent_type = &cb_type_CUmemoryPool, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = true},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMemPoolImportPointer($module, /, memPool, exportData)\n"
            "--\n\n"
@@ -4355,7 +4380,7 @@ static const cb_safe_function safe_cudaPointerGetAttributes = {
     .signature.name = "cudaPointerGetAttributes", .signature.parameters = "ptr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaPointerGetAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaPointerGetAttributes($module, /, ptr)\n"
            "--\n\n"
@@ -4373,7 +4398,7 @@ static const cb_safe_function safe_cudaDeviceCanAccessPeer = {
     .signature.name = "cudaDeviceCanAccessPeer", .signature.parameters = "device peerDevice",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceCanAccessPeer,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceCanAccessPeer($module, /, device, peerDevice)\n"
            "--\n\n"
@@ -4392,7 +4417,7 @@ static const cb_safe_function safe_cudaDeviceEnablePeerAccess = {
     .signature.name = "cudaDeviceEnablePeerAccess", .signature.parameters = "peerDevice flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceEnablePeerAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceEnablePeerAccess($module, /, peerDevice, flags)\n"
            "--\n\n"
@@ -4410,7 +4435,7 @@ static const cb_safe_function safe_cudaDeviceDisablePeerAccess = {
     .signature.name = "cudaDeviceDisablePeerAccess", .signature.parameters = "peerDevice",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceDisablePeerAccess,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceDisablePeerAccess($module, /, peerDevice)\n"
            "--\n\n"
@@ -4436,7 +4461,7 @@ static const cb_safe_function safe_cudaGraphicsUnregisterResource = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphicsUnregisterResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
@@ -4453,7 +4478,7 @@ static const cb_safe_function safe_cudaGraphicsResourceSetMapFlags = {
     .signature.name = "cudaGraphicsResourceSetMapFlags", .signature.parameters = "resource flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceSetMapFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsResourceSetMapFlags($module, /, resource, flags)\n"
            "--\n\n"
@@ -4481,7 +4506,7 @@ static const cb_safe_function safe_cudaGraphicsMapResources = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsMapResources($module, /, resources, stream)\n"
            "--\n\n"
@@ -4509,7 +4534,7 @@ static const cb_safe_function safe_cudaGraphicsUnmapResources = {
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* stream */
     },
     .argument_count = 3,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsUnmapResources($module, /, resources, stream)\n"
            "--\n\n"
@@ -4529,10 +4554,10 @@ static const cb_safe_function safe_cudaGraphicsResourceGetMappedPointer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceGetMappedPointer,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsResourceGetMappedPointer($module, /, resource)\n"
            "--\n\n"
@@ -4553,10 +4578,10 @@ static const cb_safe_function safe_cudaGraphicsSubResourceGetMappedArray = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsSubResourceGetMappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUarray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsSubResourceGetMappedArray($module, /, resource, arrayIndex, mipLevel)\n"
            "--\n\n"
@@ -4578,10 +4603,10 @@ static const cb_safe_function safe_cudaGraphicsResourceGetMappedMipmappedArray =
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceGetMappedMipmappedArray,
     .products = (const cb_product[]){
         {&owners_of_CUmipmappedArray, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphicsResource, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsResourceGetMappedMipmappedArray($module, /, resource)\n"
            "--\n\n"
@@ -4599,7 +4624,7 @@ static const cb_safe_function safe_cudaGetChannelDesc = {
     .signature.name = "cudaGetChannelDesc", .signature.parameters = "array",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetChannelDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetChannelDesc($module, /, array)\n"
            "--\n\n"
@@ -4617,7 +4642,7 @@ static const cb_safe_function safe_cudaCreateChannelDesc = {
     .signature.name = "cudaCreateChannelDesc", .signature.parameters = "x y z w f",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCreateChannelDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaCreateChannelDesc($module, /, x, y, z, w, f)\n"
            "--\n\n"
@@ -4641,10 +4666,10 @@ static const cb_safe_function safe_cudaCreateTextureObject = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCreateTextureObject,
     .products = (const cb_product[]){
         {&owners_of_CUtexObject, &destroyer_cudaDestroyTextureObject, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_cudaResourceDesc, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaCreateTextureObject($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
@@ -4673,7 +4698,7 @@ static const cb_safe_function safe_cudaDestroyTextureObject = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroyTextureObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDestroyTextureObject($module, /, texObject)\n"
            "--\n\n"
@@ -4690,7 +4715,7 @@ static const cb_safe_function safe_cudaGetTextureObjectResourceDesc = {
     .signature.name = "cudaGetTextureObjectResourceDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetTextureObjectResourceDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetTextureObjectResourceDesc($module, /, texObject)\n"
            "--\n\n"
@@ -4708,7 +4733,7 @@ static const cb_safe_function safe_cudaGetTextureObjectTextureDesc = {
     .signature.name = "cudaGetTextureObjectTextureDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetTextureObjectTextureDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetTextureObjectTextureDesc($module, /, texObject)\n"
            "--\n\n"
@@ -4726,7 +4751,7 @@ static const cb_safe_function safe_cudaGetTextureObjectResourceViewDesc = {
     .signature.name = "cudaGetTextureObjectResourceViewDesc", .signature.parameters = "texObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetTextureObjectResourceViewDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetTextureObjectResourceViewDesc($module, /, texObject)\n"
            "--\n\n"
@@ -4746,10 +4771,10 @@ static const cb_safe_function safe_cudaCreateSurfaceObject = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaCreateSurfaceObject,
     .products = (const cb_product[]){
         {&owners_of_CUsurfObject, &destroyer_cudaDestroySurfaceObject, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_cudaResourceDesc, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaCreateSurfaceObject($module, /, pResDesc)\n"
            "--\n\n"
@@ -4776,7 +4801,7 @@ static const cb_safe_function safe_cudaDestroySurfaceObject = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaDestroySurfaceObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDestroySurfaceObject($module, /, surfObject)\n"
            "--\n\n"
@@ -4793,7 +4818,7 @@ static const cb_safe_function safe_cudaGetSurfaceObjectResourceDesc = {
     .signature.name = "cudaGetSurfaceObjectResourceDesc", .signature.parameters = "surfObject",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetSurfaceObjectResourceDesc,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetSurfaceObjectResourceDesc($module, /, surfObject)\n"
            "--\n\n"
@@ -4811,7 +4836,7 @@ static const cb_safe_function safe_cudaDriverGetVersion = {
     .signature.name = "cudaDriverGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDriverGetVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDriverGetVersion($module, /)\n"
            "--\n\n"
@@ -4828,7 +4853,7 @@ static const cb_safe_function safe_cudaRuntimeGetVersion = {
     .signature.name = "cudaRuntimeGetVersion", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaRuntimeGetVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaRuntimeGetVersion($module, /)\n"
            "--\n\n"
@@ -4856,10 +4881,10 @@ static const cb_safe_function safe_cudaLogsRegisterCallback = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUlogsCallbackHandle, &destroyer_cudaLogsUnregisterCallback, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLogsRegisterCallback($module, /, callbackFunc, userData=None)\n"
            "--\n\n"
@@ -4887,7 +4912,7 @@ static const cb_safe_function safe_cudaLogsUnregisterCallback = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaLogsUnregisterCallback,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLogsUnregisterCallback($module, /, callback)\n"
            "--\n\n"
@@ -4904,7 +4929,7 @@ static const cb_safe_function safe_cudaLogsCurrent = {
     .signature.name = "cudaLogsCurrent", .signature.parameters = "flags",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLogsCurrent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLogsCurrent($module, /, flags)\n"
            "--\n\n"
@@ -4922,7 +4947,7 @@ static const cb_safe_function safe_cudaLogsDumpToFile = {
     .signature.name = "cudaLogsDumpToFile", .signature.parameters = "iterator pathToFile flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLogsDumpToFile,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLogsDumpToFile($module, /, iterator, pathToFile, flags)\n"
            "--\n\n"
@@ -4953,7 +4978,7 @@ static const cb_safe_function safe_cudaLogsDumpToMemory = {
         {CB_FROM_CALLER, 2, 2, CB_NONE, false, NULL}, /* flags */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLogsDumpToMemory($module, /, iterator, buffer, flags, *, size=None)\n"
            "--\n\n"
@@ -4977,10 +5002,10 @@ static const cb_safe_function safe_cudaGraphCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cudaGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphCreate($module, /, flags)\n"
            "--\n\n"
@@ -5011,10 +5036,11 @@ static const cb_safe_function safe_cudaGraphAddKernelNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddKernelNode($module, /, graph, pDependencies, pNodeParams)\n"
            "--\n\n"
@@ -5034,7 +5060,7 @@ static const cb_safe_function safe_cudaGraphKernelNodeGetParams = {
     .signature.name = "cudaGraphKernelNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5052,7 +5078,8 @@ static const cb_safe_function safe_cudaGraphKernelNodeSetParams = {
     .signature.name = "cudaGraphKernelNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
@@ -5070,7 +5097,7 @@ static const cb_safe_function safe_cudaGraphKernelNodeCopyAttributes = {
     .signature.name = "cudaGraphKernelNodeCopyAttributes", .signature.parameters = "hDst hSrc",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeCopyAttributes,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeCopyAttributes($module, /, hDst, hSrc)\n"
            "--\n\n"
@@ -5088,7 +5115,7 @@ static const cb_safe_function safe_cudaGraphKernelNodeGetAttribute = {
     .signature.name = "cudaGraphKernelNodeGetAttribute", .signature.parameters = "hNode attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeGetAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeGetAttribute($module, /, hNode, attr)\n"
            "--\n\n"
@@ -5107,7 +5134,8 @@ static const cb_safe_function safe_cudaGraphKernelNodeSetAttribute = {
     .signature.name = "cudaGraphKernelNodeSetAttribute", .signature.parameters = "hNode attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphKernelNodeSetAttribute,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
@@ -5139,10 +5167,11 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemcpyNode($module, /, graph, pDependencies, pCopyParams)\n"
            "--\n\n"
@@ -5179,10 +5208,11 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNodeToSymbol = {
     .argument_count = 8,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemcpyNodeToSymbol($module, /, graph, pDependencies, symbol, src, count, offset, kind)\n"
            "--\n\n"
@@ -5223,10 +5253,11 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNodeFromSymbol = {
     .argument_count = 8,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemcpyNodeFromSymbol($module, /, graph, pDependencies, dst, symbol, count, offset, kind)\n"
            "--\n\n"
@@ -5266,10 +5297,11 @@ static const cb_safe_function safe_cudaGraphAddMemcpyNode1D = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemcpyNode1D($module, /, graph, pDependencies, dst, src, count, kind)\n"
            "--\n\n"
@@ -5292,7 +5324,7 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeGetParams = {
     .signature.name = "cudaGraphMemcpyNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5310,7 +5342,8 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParams = {
     .signature.name = "cudaGraphMemcpyNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
@@ -5328,7 +5361,8 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParamsToSymbol = {
     .signature.name = "cudaGraphMemcpyNodeSetParamsToSymbol", .signature.parameters = "node symbol src count offset kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParamsToSymbol,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeSetParamsToSymbol($module, /, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
@@ -5350,7 +5384,8 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParamsFromSymbol = {
     .signature.name = "cudaGraphMemcpyNodeSetParamsFromSymbol", .signature.parameters = "node dst symbol count offset kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParamsFromSymbol,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeSetParamsFromSymbol($module, /, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
@@ -5372,7 +5407,8 @@ static const cb_safe_function safe_cudaGraphMemcpyNodeSetParams1D = {
     .signature.name = "cudaGraphMemcpyNodeSetParams1D", .signature.parameters = "node dst src count kind",
     .signature.parameter_count = 5, .signature.required = 5, .positional = 5,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemcpyNodeSetParams1D,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemcpyNodeSetParams1D($module, /, node, dst, src, count, kind)\n"
            "--\n\n"
@@ -5406,10 +5442,11 @@ static const cb_safe_function safe_cudaGraphAddMemsetNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemsetNode($module, /, graph, pDependencies, pMemsetParams)\n"
            "--\n\n"
@@ -5429,7 +5466,7 @@ static const cb_safe_function safe_cudaGraphMemsetNodeGetParams = {
     .signature.name = "cudaGraphMemsetNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemsetNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemsetNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5447,7 +5484,8 @@ static const cb_safe_function safe_cudaGraphMemsetNodeSetParams = {
     .signature.name = "cudaGraphMemsetNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemsetNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemsetNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
@@ -5478,10 +5516,11 @@ static const cb_safe_function safe_cudaGraphAddHostNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddHostNode($module, /, graph, pDependencies, pNodeParams)\n"
            "--\n\n"
@@ -5501,7 +5540,7 @@ static const cb_safe_function safe_cudaGraphHostNodeGetParams = {
     .signature.name = "cudaGraphHostNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphHostNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphHostNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5519,7 +5558,8 @@ static const cb_safe_function safe_cudaGraphHostNodeSetParams = {
     .signature.name = "cudaGraphHostNodeSetParams", .signature.parameters = "node pNodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphHostNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphHostNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
@@ -5550,10 +5590,11 @@ static const cb_safe_function safe_cudaGraphAddChildGraphNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddChildGraphNode($module, /, graph, pDependencies, childGraph)\n"
            "--\n\n"
@@ -5575,10 +5616,10 @@ static const cb_safe_function safe_cudaGraphChildGraphNodeGetGraph = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphChildGraphNodeGetGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphChildGraphNodeGetGraph($module, /, node)\n"
            "--\n\n"
@@ -5608,10 +5649,11 @@ static const cb_safe_function safe_cudaGraphAddEmptyNode = {
     .argument_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddEmptyNode($module, /, graph, pDependencies=None)\n"
            "--\n\n"
@@ -5643,10 +5685,11 @@ static const cb_safe_function safe_cudaGraphAddEventRecordNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddEventRecordNode($module, /, graph, pDependencies, event)\n"
            "--\n\n"
@@ -5668,10 +5711,10 @@ static const cb_safe_function safe_cudaGraphEventRecordNodeGetEvent = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventRecordNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphEventRecordNodeGetEvent($module, /, node)\n"
            "--\n\n"
@@ -5689,7 +5732,8 @@ static const cb_safe_function safe_cudaGraphEventRecordNodeSetEvent = {
     .signature.name = "cudaGraphEventRecordNodeSetEvent", .signature.parameters = "node event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventRecordNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphEventRecordNodeSetEvent($module, /, node, event)\n"
            "--\n\n"
@@ -5720,10 +5764,11 @@ static const cb_safe_function safe_cudaGraphAddEventWaitNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddEventWaitNode($module, /, graph, pDependencies, event)\n"
            "--\n\n"
@@ -5745,10 +5790,10 @@ static const cb_safe_function safe_cudaGraphEventWaitNodeGetEvent = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventWaitNodeGetEvent,
     .products = (const cb_product[]){
         {&owners_of_CUevent, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphEventWaitNodeGetEvent($module, /, node)\n"
            "--\n\n"
@@ -5766,7 +5811,8 @@ static const cb_safe_function safe_cudaGraphEventWaitNodeSetEvent = {
     .signature.name = "cudaGraphEventWaitNodeSetEvent", .signature.parameters = "node event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphEventWaitNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphEventWaitNodeSetEvent($module, /, node, event)\n"
            "--\n\n"
@@ -5797,10 +5843,11 @@ static const cb_safe_function safe_cudaGraphAddExternalSemaphoresSignalNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddExternalSemaphoresSignalNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
@@ -5820,7 +5867,7 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresSignalNodeGetParam
     .signature.name = "cudaGraphExternalSemaphoresSignalNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresSignalNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExternalSemaphoresSignalNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -5838,7 +5885,8 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresSignalNodeSetParam
     .signature.name = "cudaGraphExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresSignalNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -5869,10 +5917,11 @@ static const cb_safe_function safe_cudaGraphAddExternalSemaphoresWaitNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddExternalSemaphoresWaitNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
@@ -5892,7 +5941,7 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresWaitNodeGetParams 
     .signature.name = "cudaGraphExternalSemaphoresWaitNodeGetParams", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresWaitNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExternalSemaphoresWaitNodeGetParams($module, /, hNode)\n"
            "--\n\n"
@@ -5910,7 +5959,8 @@ static const cb_safe_function safe_cudaGraphExternalSemaphoresWaitNodeSetParams 
     .signature.name = "cudaGraphExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hNode nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExternalSemaphoresWaitNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
@@ -5941,10 +5991,11 @@ static const cb_safe_function safe_cudaGraphAddMemAllocNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemAllocNode($module, /, graph, pDependencies, nodeParams)\n"
            "--\n\n"
@@ -5964,7 +6015,7 @@ static const cb_safe_function safe_cudaGraphMemAllocNodeGetParams = {
     .signature.name = "cudaGraphMemAllocNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemAllocNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemAllocNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -5995,10 +6046,11 @@ static const cb_safe_function safe_cudaGraphAddMemFreeNode = {
     .argument_count = 4,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddMemFreeNode($module, /, graph, pDependencies, dptr)\n"
            "--\n\n"
@@ -6020,10 +6072,10 @@ static const cb_safe_function safe_cudaGraphMemFreeNodeGetParams = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphMemFreeNodeGetParams,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphMemFreeNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -6041,7 +6093,7 @@ static const cb_safe_function safe_cudaDeviceGraphMemTrim = {
     .signature.name = "cudaDeviceGraphMemTrim", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGraphMemTrim,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGraphMemTrim($module, /, device)\n"
            "--\n\n"
@@ -6058,7 +6110,7 @@ static const cb_safe_function safe_cudaDeviceGetGraphMemAttribute = {
     .signature.name = "cudaDeviceGetGraphMemAttribute", .signature.parameters = "device attr",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetGraphMemAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetGraphMemAttribute($module, /, device, attr)\n"
            "--\n\n"
@@ -6077,7 +6129,7 @@ static const cb_safe_function safe_cudaDeviceSetGraphMemAttribute = {
     .signature.name = "cudaDeviceSetGraphMemAttribute", .signature.parameters = "device attr value",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceSetGraphMemAttribute,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceSetGraphMemAttribute($module, /, device, attr, value)\n"
            "--\n\n"
@@ -6098,10 +6150,10 @@ static const cb_safe_function safe_cudaGraphClone = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, &destroyer_cudaGraphDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphClone($module, /, originalGraph)\n"
            "--\n\n"
@@ -6121,10 +6173,10 @@ static const cb_safe_function safe_cudaGraphNodeFindInClone = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeFindInClone,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeFindInClone($module, /, originalNode, clonedGraph)\n"
            "--\n\n"
@@ -6143,7 +6195,7 @@ static const cb_safe_function safe_cudaGraphNodeGetType = {
     .signature.name = "cudaGraphNodeGetType", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetType,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetType($module, /, node)\n"
            "--\n\n"
@@ -6163,10 +6215,10 @@ static const cb_safe_function safe_cudaGraphNodeGetContainingGraph = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetContainingGraph,
     .products = (const cb_product[]){
         {&owners_of_CUgraph, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetContainingGraph($module, /, hNode)\n"
            "--\n\n"
@@ -6184,7 +6236,7 @@ static const cb_safe_function safe_cudaGraphNodeGetLocalId = {
     .signature.name = "cudaGraphNodeGetLocalId", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetLocalId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetLocalId($module, /, hNode)\n"
            "--\n\n"
@@ -6202,7 +6254,7 @@ static const cb_safe_function safe_cudaGraphNodeGetToolsId = {
     .signature.name = "cudaGraphNodeGetToolsId", .signature.parameters = "hNode",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetToolsId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetToolsId($module, /, hNode)\n"
            "--\n\n"
@@ -6220,7 +6272,7 @@ static const cb_safe_function safe_cudaGraphGetId = {
     .signature.name = "cudaGraphGetId", .signature.parameters = "hGraph",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphGetId($module, /, hGraph)\n"
            "--\n\n"
@@ -6238,7 +6290,7 @@ static const cb_safe_function safe_cudaGraphExecGetId = {
     .signature.name = "cudaGraphExecGetId", .signature.parameters = "hGraphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecGetId($module, /, hGraphExec)\n"
            "--\n\n"
@@ -6272,10 +6324,10 @@ static const cb_safe_function safe_cudaGraphGetNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphGetNodes($module, /, graph)\n"
            "--\n\n"
@@ -6309,10 +6361,10 @@ static const cb_safe_function safe_cudaGraphGetRootNodes = {
     .result_count = 1,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphGetRootNodes($module, /, graph)\n"
            "--\n\n"
@@ -6348,12 +6400,12 @@ static const cb_safe_function safe_cudaGraphGetEdges = {
     .result_count = 3,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
         {&owners_of_CUgraphNode, NULL, 1, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphGetEdges($module, /, graph)\n"
            "--\n\n"
@@ -6390,10 +6442,10 @@ static const cb_safe_function safe_cudaGraphNodeGetDependencies = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetDependencies($module, /, node)\n"
            "--\n\n"
@@ -6429,10 +6481,10 @@ static const cb_safe_function safe_cudaGraphNodeGetDependentNodes = {
     .result_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraphNode, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetDependentNodes($module, /, node)\n"
            "--\n\n"
@@ -6463,7 +6515,7 @@ static const cb_safe_function safe_cudaGraphAddDependencies = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddDependencies($module, /, graph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
@@ -6495,7 +6547,7 @@ static const cb_safe_function safe_cudaGraphRemoveDependencies = {
         {CB_FROM_LENGTH, 1, CB_NONE, CB_NONE, false, NULL}, /* numDependencies */
     },
     .argument_count = 5,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphRemoveDependencies($module, /, graph, from_=None, to=None, edgeData=None)\n"
            "--\n\n"
@@ -6524,7 +6576,7 @@ static const cb_safe_function safe_cudaGraphDestroyNode = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphDestroyNode,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphDestroyNode($module, /, node)\n"
            "--\n\n"
@@ -6543,10 +6595,10 @@ static const cb_safe_function safe_cudaGraphInstantiate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphInstantiate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cudaGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphInstantiate($module, /, graph, flags)\n"
            "--\n\n"
@@ -6567,10 +6619,10 @@ static const cb_safe_function safe_cudaGraphInstantiateWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphInstantiateWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cudaGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphInstantiateWithFlags($module, /, graph, flags)\n"
            "--\n\n"
@@ -6591,10 +6643,10 @@ static const cb_safe_function safe_cudaGraphInstantiateWithParams = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphInstantiateWithParams,
     .products = (const cb_product[]){
         {&owners_of_CUgraphExec, &destroyer_cudaGraphExecDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = 0, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = 0, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphInstantiateWithParams($module, /, graph, instantiateParams)\n"
            "--\n\n"
@@ -6613,7 +6665,7 @@ static const cb_safe_function safe_cudaGraphExecGetFlags = {
     .signature.name = "cudaGraphExecGetFlags", .signature.parameters = "graphExec",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecGetFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecGetFlags($module, /, graphExec)\n"
            "--\n\n"
@@ -6631,7 +6683,8 @@ static const cb_safe_function safe_cudaGraphExecKernelNodeSetParams = {
     .signature.name = "cudaGraphExecKernelNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecKernelNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecKernelNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
@@ -6650,7 +6703,8 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParams = {
     .signature.name = "cudaGraphExecMemcpyNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemcpyNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
@@ -6669,7 +6723,8 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParamsToSymbol = {
     .signature.name = "cudaGraphExecMemcpyNodeSetParamsToSymbol", .signature.parameters = "hGraphExec node symbol src count offset kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParamsToSymbol,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemcpyNodeSetParamsToSymbol($module, /, hGraphExec, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
@@ -6692,7 +6747,8 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParamsFromSymbol = 
     .signature.name = "cudaGraphExecMemcpyNodeSetParamsFromSymbol", .signature.parameters = "hGraphExec node dst symbol count offset kind",
     .signature.parameter_count = 7, .signature.required = 7, .positional = 7,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParamsFromSymbol,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemcpyNodeSetParamsFromSymbol($module, /, hGraphExec, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
@@ -6715,7 +6771,8 @@ static const cb_safe_function safe_cudaGraphExecMemcpyNodeSetParams1D = {
     .signature.name = "cudaGraphExecMemcpyNodeSetParams1D", .signature.parameters = "hGraphExec node dst src count kind",
     .signature.parameter_count = 6, .signature.required = 6, .positional = 6,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemcpyNodeSetParams1D,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemcpyNodeSetParams1D($module, /, hGraphExec, node, dst, src, count, kind)\n"
            "--\n\n"
@@ -6737,7 +6794,8 @@ static const cb_safe_function safe_cudaGraphExecMemsetNodeSetParams = {
     .signature.name = "cudaGraphExecMemsetNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecMemsetNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecMemsetNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
@@ -6756,7 +6814,8 @@ static const cb_safe_function safe_cudaGraphExecHostNodeSetParams = {
     .signature.name = "cudaGraphExecHostNodeSetParams", .signature.parameters = "hGraphExec node pNodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecHostNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecHostNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
@@ -6775,7 +6834,8 @@ static const cb_safe_function safe_cudaGraphExecChildGraphNodeSetParams = {
     .signature.name = "cudaGraphExecChildGraphNodeSetParams", .signature.parameters = "hGraphExec node childGraph",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecChildGraphNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecChildGraphNodeSetParams($module, /, hGraphExec, node, childGraph)\n"
            "--\n\n"
@@ -6794,7 +6854,8 @@ static const cb_safe_function safe_cudaGraphExecEventRecordNodeSetEvent = {
     .signature.name = "cudaGraphExecEventRecordNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecEventRecordNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -6813,7 +6874,8 @@ static const cb_safe_function safe_cudaGraphExecEventWaitNodeSetEvent = {
     .signature.name = "cudaGraphExecEventWaitNodeSetEvent", .signature.parameters = "hGraphExec hNode event",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecEventWaitNodeSetEvent,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
@@ -6832,7 +6894,8 @@ static const cb_safe_function safe_cudaGraphExecExternalSemaphoresSignalNodeSetP
     .signature.name = "cudaGraphExecExternalSemaphoresSignalNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecExternalSemaphoresSignalNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -6851,7 +6914,8 @@ static const cb_safe_function safe_cudaGraphExecExternalSemaphoresWaitNodeSetPar
     .signature.name = "cudaGraphExecExternalSemaphoresWaitNodeSetParams", .signature.parameters = "hGraphExec hNode nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecExternalSemaphoresWaitNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
@@ -6870,7 +6934,7 @@ static const cb_safe_function safe_cudaGraphNodeSetEnabled = {
     .signature.name = "cudaGraphNodeSetEnabled", .signature.parameters = "hGraphExec hNode isEnabled",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeSetEnabled,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeSetEnabled($module, /, hGraphExec, hNode, isEnabled)\n"
            "--\n\n"
@@ -6889,7 +6953,7 @@ static const cb_safe_function safe_cudaGraphNodeGetEnabled = {
     .signature.name = "cudaGraphNodeGetEnabled", .signature.parameters = "hGraphExec hNode",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetEnabled,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetEnabled($module, /, hGraphExec, hNode)\n"
            "--\n\n"
@@ -6908,7 +6972,7 @@ static const cb_safe_function safe_cudaGraphExecUpdate = {
     .signature.name = "cudaGraphExecUpdate", .signature.parameters = "hGraphExec hGraph",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecUpdate,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecUpdate($module, /, hGraphExec, hGraph)\n"
            "--\n\n"
@@ -6927,7 +6991,7 @@ static const cb_safe_function safe_cudaGraphUpload = {
     .signature.name = "cudaGraphUpload", .signature.parameters = "graphExec stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphUpload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphUpload($module, /, graphExec, stream)\n"
            "--\n\n"
@@ -6945,7 +7009,7 @@ static const cb_safe_function safe_cudaGraphLaunch = {
     .signature.name = "cudaGraphLaunch", .signature.parameters = "graphExec stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphLaunch,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphLaunch($module, /, graphExec, stream)\n"
            "--\n\n"
@@ -6972,7 +7036,7 @@ static const cb_safe_function safe_cudaGraphExecDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphExecDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecDestroy($module, /, graphExec)\n"
            "--\n\n"
@@ -6998,7 +7062,7 @@ static const cb_safe_function safe_cudaGraphDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaGraphDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphDestroy($module, /, graph)\n"
            "--\n\n"
@@ -7015,7 +7079,7 @@ static const cb_safe_function safe_cudaGraphDebugDotPrint = {
     .signature.name = "cudaGraphDebugDotPrint", .signature.parameters = "graph path flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphDebugDotPrint,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphDebugDotPrint($module, /, graph, path, flags)\n"
            "--\n\n"
@@ -7036,10 +7100,10 @@ static const cb_safe_function safe_cudaUserObjectCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaUserObjectCreate,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cudaUserObjectRelease, 0, CB_NONE, .arguments = {CB_ITSELF, 2},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
@@ -7062,10 +7126,10 @@ static const cb_safe_function safe_cudaUserObjectRetain = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaUserObjectRetain,
     .products = (const cb_product[]){
         {&owners_of_CUuserObject, &destroyer_cudaUserObjectRelease, CB_NONE, 0, .arguments = {CB_ITSELF, 1},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaUserObjectRetain($module, /, object, count)\n"
            "--\n\n"
@@ -7094,7 +7158,7 @@ static const cb_safe_function safe_cudaUserObjectRelease = {
     },
     .argument_count = 2,
     .destroyer = &destroyer_cudaUserObjectRelease,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
@@ -7112,7 +7176,7 @@ static const cb_safe_function safe_cudaGraphRetainUserObject = {
     .signature.name = "cudaGraphRetainUserObject", .signature.parameters = "graph object count flags",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphRetainUserObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphRetainUserObject($module, /, graph, object, count, flags)\n"
            "--\n\n"
@@ -7132,7 +7196,7 @@ static const cb_safe_function safe_cudaGraphReleaseUserObject = {
     .signature.name = "cudaGraphReleaseUserObject", .signature.parameters = "graph object count",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphReleaseUserObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphReleaseUserObject($module, /, graph, object, count)\n"
            "--\n\n"
@@ -7165,10 +7229,11 @@ static const cb_safe_function safe_cudaGraphAddNode = {
     .argument_count = 5,
     .products = (const cb_product[]){
         {&owners_of_CUgraphNode, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraph, .holder = 0, .key = CB_NONE, .replaces = false},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphAddNode($module, /, graph, pDependencies, dependencyData, nodeParams)\n"
            "--\n\n"
@@ -7189,7 +7254,8 @@ static const cb_safe_function safe_cudaGraphNodeSetParams = {
     .signature.name = "cudaGraphNodeSetParams", .signature.parameters = "node nodeParams",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphNode, .holder = 0, .key = CB_NONE, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeSetParams($module, /, node, nodeParams)\n"
            "--\n\n"
@@ -7207,7 +7273,7 @@ static const cb_safe_function safe_cudaGraphNodeGetParams = {
     .signature.name = "cudaGraphNodeGetParams", .signature.parameters = "node",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphNodeGetParams,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphNodeGetParams($module, /, node)\n"
            "--\n\n"
@@ -7225,7 +7291,8 @@ static const cb_safe_function safe_cudaGraphExecNodeSetParams = {
     .signature.name = "cudaGraphExecNodeSetParams", .signature.parameters = "graphExec node nodeParams",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphExecNodeSetParams,
-    .held_by = 0, .lent = CB_NONE, .lent_to = CB_NONE,
+    .holding = {&cb_type_CUgraphExec, .holder = 0, .key = 1, .replaces = true},
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphExecNodeSetParams($module, /, graphExec, node, nodeParams)\n"
            "--\n\n"
@@ -7246,10 +7313,10 @@ static const cb_safe_function safe_cudaGraphConditionalHandleCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphConditionalHandleCreate,
     .products = (const cb_product[]){
         {&owners_of_CUgraphConditionalHandle, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphConditionalHandleCreate($module, /, graph, defaultLaunchValue, flags)\n"
            "--\n\n"
@@ -7271,10 +7338,10 @@ static const cb_safe_function safe_cudaGraphConditionalHandleCreate_v2 = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphConditionalHandleCreate_v2,
     .products = (const cb_product[]){
         {&owners_of_CUgraphConditionalHandle, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUgraph, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphConditionalHandleCreate_v2($module, /, graph, ctx, defaultLaunchValue, flags)\n"
            "--\n\n"
@@ -7295,7 +7362,7 @@ static const cb_safe_function safe_cudaGetDriverEntryPoint = {
     .signature.name = "cudaGetDriverEntryPoint", .signature.parameters = "symbol flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDriverEntryPoint,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDriverEntryPoint($module, /, symbol, flags)\n"
            "--\n\n"
@@ -7315,7 +7382,7 @@ static const cb_safe_function safe_cudaGetDriverEntryPointByVersion = {
     .signature.name = "cudaGetDriverEntryPointByVersion", .signature.parameters = "symbol cudaVersion flags",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetDriverEntryPointByVersion,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetDriverEntryPointByVersion($module, /, symbol, cudaVersion, flags)\n"
            "--\n\n"
@@ -7352,10 +7419,10 @@ static const cb_safe_function safe_cudaLibraryLoadData = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, &destroyer_cudaLibraryUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryLoadData($module, /, code, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
@@ -7393,10 +7460,10 @@ static const cb_safe_function safe_cudaLibraryLoadFromFile = {
     .argument_count = 7,
     .products = (const cb_product[]){
         {&owners_of_CUlibrary, &destroyer_cudaLibraryUnload, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryLoadFromFile($module, /, fileName, jitOptions=None, jitOptionsValues=None, libraryOptions=None, libraryOptionValues=None)\n"
            "--\n\n"
@@ -7427,7 +7494,7 @@ static const cb_safe_function safe_cudaLibraryUnload = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaLibraryUnload,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryUnload($module, /, library)\n"
            "--\n\n"
@@ -7446,10 +7513,10 @@ static const cb_safe_function safe_cudaLibraryGetKernel = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetKernel,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetKernel($module, /, library, name)\n"
            "--\n\n"
@@ -7470,10 +7537,10 @@ static const cb_safe_function safe_cudaLibraryGetGlobal = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetGlobal,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetGlobal($module, /, library, name)\n"
            "--\n\n"
@@ -7495,10 +7562,10 @@ static const cb_safe_function safe_cudaLibraryGetManaged = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetManaged,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetManaged($module, /, library, name)\n"
            "--\n\n"
@@ -7520,10 +7587,10 @@ static const cb_safe_function safe_cudaLibraryGetUnifiedFunction = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetUnifiedFunction,
     .products = (const cb_product[]){
         {&owners_of_CUdeviceptr, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetUnifiedFunction($module, /, library, symbol)\n"
            "--\n\n"
@@ -7542,7 +7609,7 @@ static const cb_safe_function safe_cudaLibraryGetKernelCount = {
     .signature.name = "cudaLibraryGetKernelCount", .signature.parameters = "lib",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaLibraryGetKernelCount,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryGetKernelCount($module, /, lib)\n"
            "--\n\n"
@@ -7571,10 +7638,10 @@ static const cb_safe_function safe_cudaLibraryEnumerateKernels = {
     .argument_count = 2,
     .products = (const cb_product[]){
         {&owners_of_CUkernel, NULL, 0, CB_NONE, .arguments = {0},
-         .parent = 1, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 1, .parent_type = &cb_type_CUlibrary, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaLibraryEnumerateKernels($module, /, lib)\n"
            "--\n\n"
@@ -7592,7 +7659,7 @@ static const cb_safe_function safe_cudaKernelSetAttributeForDevice = {
     .signature.name = "cudaKernelSetAttributeForDevice", .signature.parameters = "kernel attr value device",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaKernelSetAttributeForDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaKernelSetAttributeForDevice($module, /, kernel, attr, value, device)\n"
            "--\n\n"
@@ -7612,7 +7679,7 @@ static const cb_safe_function safe_cudaDeviceGetDevResource = {
     .signature.name = "cudaDeviceGetDevResource", .signature.parameters = "device typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetDevResource($module, /, device, typename)\n"
            "--\n\n"
@@ -7648,7 +7715,7 @@ static const cb_safe_function safe_cudaDevSmResourceSplitByCount = {
         {.position = 2, .count = CB_NONE, .is_text = false},
     },
     .result_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDevSmResourceSplitByCount($module, /, nbGroups, input_, flags, minCount)\n"
            "--\n\n"
@@ -7681,7 +7748,7 @@ static const cb_safe_function safe_cudaDevSmResourceSplit = {
         {CB_FROM_CALLER, 2, 2, 0, false, NULL}, /* groupParams */
     },
     .argument_count = 4,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDevSmResourceSplit($module, /, input_, flags, groupParams)\n"
            "--\n\n"
@@ -7711,7 +7778,7 @@ static const cb_safe_function safe_cudaDevResourceGenerateDesc = {
         {CB_FROM_LENGTH, 0, CB_NONE, CB_NONE, false, NULL}, /* nbResources */
     },
     .argument_count = 2,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDevResourceGenerateDesc($module, /, resources=None)\n"
            "--\n\n"
@@ -7731,10 +7798,10 @@ static const cb_safe_function safe_cudaGreenCtxCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGreenCtxCreate,
     .products = (const cb_product[]){
         {&owners_of_cudaExecutionContext_t, &destroyer_cudaExecutionCtxDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGreenCtxCreate($module, /, desc, device, flags)\n"
            "--\n\n"
@@ -7763,7 +7830,7 @@ static const cb_safe_function safe_cudaExecutionCtxDestroy = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaExecutionCtxDestroy,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExecutionCtxDestroy($module, /, ctx)\n"
            "--\n\n"
@@ -7780,7 +7847,7 @@ static const cb_safe_function safe_cudaExecutionCtxGetDevResource = {
     .signature.name = "cudaExecutionCtxGetDevResource", .signature.parameters = "ctx typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExecutionCtxGetDevResource($module, /, ctx, typename)\n"
            "--\n\n"
@@ -7799,7 +7866,7 @@ static const cb_safe_function safe_cudaExecutionCtxGetDevice = {
     .signature.name = "cudaExecutionCtxGetDevice", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExecutionCtxGetDevice($module, /, ctx)\n"
            "--\n\n"
@@ -7817,7 +7884,7 @@ static const cb_safe_function safe_cudaExecutionCtxGetId = {
     .signature.name = "cudaExecutionCtxGetId", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxGetId,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExecutionCtxGetId($module, /, ctx)\n"
            "--\n\n"
@@ -7837,10 +7904,10 @@ static const cb_safe_function safe_cudaExecutionCtxStreamCreate = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxStreamCreate,
     .products = (const cb_product[]){
         {&owners_of_CUstream, &destroyer_cudaStreamDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = 0, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = 0, .parent_type = &cb_type_cudaExecutionContext_t, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExecutionCtxStreamCreate($module, /, ctx, flags, priority)\n"
            "--\n\n"
@@ -7860,7 +7927,7 @@ static const cb_safe_function safe_cudaExecutionCtxSynchronize = {
     .signature.name = "cudaExecutionCtxSynchronize", .signature.parameters = "ctx",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxSynchronize,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExecutionCtxSynchronize($module, /, ctx)\n"
            "--\n\n"
@@ -7877,7 +7944,7 @@ static const cb_safe_function safe_cudaStreamGetDevResource = {
     .signature.name = "cudaStreamGetDevResource", .signature.parameters = "hStream typename|type",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaStreamGetDevResource,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaStreamGetDevResource($module, /, hStream, typename)\n"
            "--\n\n"
@@ -7896,7 +7963,7 @@ static const cb_safe_function safe_cudaExecutionCtxRecordEvent = {
     .signature.name = "cudaExecutionCtxRecordEvent", .signature.parameters = "ctx event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxRecordEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExecutionCtxRecordEvent($module, /, ctx, event)\n"
            "--\n\n"
@@ -7914,7 +7981,7 @@ static const cb_safe_function safe_cudaExecutionCtxWaitEvent = {
     .signature.name = "cudaExecutionCtxWaitEvent", .signature.parameters = "ctx event",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaExecutionCtxWaitEvent,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaExecutionCtxWaitEvent($module, /, ctx, event)\n"
            "--\n\n"
@@ -7932,7 +7999,7 @@ static const cb_safe_function safe_cudaDeviceGetExecutionCtx = {
     .signature.name = "cudaDeviceGetExecutionCtx", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDeviceGetExecutionCtx,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaDeviceGetExecutionCtx($module, /, device)\n"
            "--\n\n"
@@ -7950,7 +8017,7 @@ static const cb_safe_function safe_cudaGetExportTable = {
     .signature.name = "cudaGetExportTable", .signature.parameters = "pExportTableId",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetExportTable,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
@@ -7968,7 +8035,7 @@ static const cb_safe_function safe_cudaGetFuncBySymbol = {
     .signature.name = "cudaGetFuncBySymbol", .signature.parameters = "symbolPtr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetFuncBySymbol,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetFuncBySymbol($module, /, symbolPtr)\n"
            "--\n\n"
@@ -7986,7 +8053,7 @@ static const cb_safe_function safe_cudaGetKernel = {
     .signature.name = "cudaGetKernel", .signature.parameters = "entryFuncAddr",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGetKernel,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGetKernel($module, /, entryFuncAddr)\n"
            "--\n\n"
@@ -8004,7 +8071,7 @@ static const cb_safe_function safe_cudaProfilerStart = {
     .signature.name = "cudaProfilerStart", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaProfilerStart,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaProfilerStart($module, /)\n"
            "--\n\n"
@@ -8020,7 +8087,7 @@ static const cb_safe_function safe_cudaProfilerStop = {
     .signature.name = "cudaProfilerStop", .signature.parameters = "",
     .signature.parameter_count = 0, .signature.required = 0, .positional = 0,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaProfilerStop,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaProfilerStop($module, /)\n"
            "--\n\n"
@@ -8036,7 +8103,7 @@ static const cb_safe_function safe_cudaGLGetDevices = {
     .signature.name = "cudaGLGetDevices", .signature.parameters = "cudaDeviceCount deviceList",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLGetDevices,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLGetDevices($module, /, cudaDeviceCount, deviceList)\n"
            "--\n\n"
@@ -8058,10 +8125,10 @@ static const cb_safe_function safe_cudaGraphicsGLRegisterImage = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsGLRegisterImage($module, /, image, target, flags)\n"
            "--\n\n"
@@ -8083,10 +8150,10 @@ static const cb_safe_function safe_cudaGraphicsGLRegisterBuffer = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsGLRegisterBuffer,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsGLRegisterBuffer($module, /, buffer, flags)\n"
            "--\n\n"
@@ -8105,7 +8172,7 @@ static const cb_safe_function safe_cudaGLSetGLDevice = {
     .signature.name = "cudaGLSetGLDevice", .signature.parameters = "device",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLSetGLDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLSetGLDevice($module, /, device)\n"
            "--\n\n"
@@ -8122,7 +8189,7 @@ static const cb_safe_function safe_cudaGLRegisterBufferObject = {
     .signature.name = "cudaGLRegisterBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLRegisterBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLRegisterBufferObject($module, /, bufObj)\n"
            "--\n\n"
@@ -8139,7 +8206,7 @@ static const cb_safe_function safe_cudaGLMapBufferObject = {
     .signature.name = "cudaGLMapBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLMapBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLMapBufferObject($module, /, bufObj)\n"
            "--\n\n"
@@ -8157,7 +8224,7 @@ static const cb_safe_function safe_cudaGLUnmapBufferObject = {
     .signature.name = "cudaGLUnmapBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLUnmapBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLUnmapBufferObject($module, /, bufObj)\n"
            "--\n\n"
@@ -8174,7 +8241,7 @@ static const cb_safe_function safe_cudaGLUnregisterBufferObject = {
     .signature.name = "cudaGLUnregisterBufferObject", .signature.parameters = "bufObj",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLUnregisterBufferObject,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLUnregisterBufferObject($module, /, bufObj)\n"
            "--\n\n"
@@ -8191,7 +8258,7 @@ static const cb_safe_function safe_cudaGLSetBufferObjectMapFlags = {
     .signature.name = "cudaGLSetBufferObjectMapFlags", .signature.parameters = "bufObj flags",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLSetBufferObjectMapFlags,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLSetBufferObjectMapFlags($module, /, bufObj, flags)\n"
            "--\n\n"
@@ -8209,7 +8276,7 @@ static const cb_safe_function safe_cudaGLMapBufferObjectAsync = {
     .signature.name = "cudaGLMapBufferObjectAsync", .signature.parameters = "bufObj stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLMapBufferObjectAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLMapBufferObjectAsync($module, /, bufObj, stream)\n"
            "--\n\n"
@@ -8228,7 +8295,7 @@ static const cb_safe_function safe_cudaGLUnmapBufferObjectAsync = {
     .signature.name = "cudaGLUnmapBufferObjectAsync", .signature.parameters = "bufObj stream",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGLUnmapBufferObjectAsync,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGLUnmapBufferObjectAsync($module, /, bufObj, stream)\n"
            "--\n\n"
@@ -8248,10 +8315,10 @@ static const cb_safe_function safe_cudaGraphicsEGLRegisterImage = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsEGLRegisterImage,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsEGLRegisterImage($module, /, image, flags)\n"
            "--\n\n"
@@ -8272,10 +8339,10 @@ static const cb_safe_function safe_cudaEGLStreamConsumerConnect = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cudaEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerConnect($module, /, eglStream)\n"
            "--\n\n"
@@ -8295,10 +8362,10 @@ static const cb_safe_function safe_cudaEGLStreamConsumerConnectWithFlags = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerConnectWithFlags,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cudaEGLStreamConsumerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerConnectWithFlags($module, /, eglStream, flags)\n"
            "--\n\n"
@@ -8326,7 +8393,7 @@ static const cb_safe_function safe_cudaEGLStreamConsumerDisconnect = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaEGLStreamConsumerDisconnect,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerDisconnect($module, /, conn)\n"
            "--\n\n"
@@ -8343,7 +8410,7 @@ static const cb_safe_function safe_cudaEGLStreamConsumerAcquireFrame = {
     .signature.name = "cudaEGLStreamConsumerAcquireFrame", .signature.parameters = "conn pCudaResource pStream timeout",
     .signature.parameter_count = 4, .signature.required = 4, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerAcquireFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerAcquireFrame($module, /, conn, pCudaResource, pStream, timeout)\n"
            "--\n\n"
@@ -8363,7 +8430,7 @@ static const cb_safe_function safe_cudaEGLStreamConsumerReleaseFrame = {
     .signature.name = "cudaEGLStreamConsumerReleaseFrame", .signature.parameters = "conn pCudaResource pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamConsumerReleaseFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamConsumerReleaseFrame($module, /, conn, pCudaResource, pStream)\n"
            "--\n\n"
@@ -8384,10 +8451,10 @@ static const cb_safe_function safe_cudaEGLStreamProducerConnect = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerConnect,
     .products = (const cb_product[]){
         {&owners_of_CUeglStreamConnection, &destroyer_cudaEGLStreamProducerDisconnect, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamProducerConnect($module, /, eglStream, width, height)\n"
            "--\n\n"
@@ -8416,7 +8483,7 @@ static const cb_safe_function safe_cudaEGLStreamProducerDisconnect = {
     },
     .argument_count = 1,
     .destroyer = &destroyer_cudaEGLStreamProducerDisconnect,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamProducerDisconnect($module, /, conn)\n"
            "--\n\n"
@@ -8433,7 +8500,7 @@ static const cb_safe_function safe_cudaEGLStreamProducerPresentFrame = {
     .signature.name = "cudaEGLStreamProducerPresentFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerPresentFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamProducerPresentFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
@@ -8452,7 +8519,7 @@ static const cb_safe_function safe_cudaEGLStreamProducerReturnFrame = {
     .signature.name = "cudaEGLStreamProducerReturnFrame", .signature.parameters = "conn eglframe pStream",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEGLStreamProducerReturnFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEGLStreamProducerReturnFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
@@ -8471,7 +8538,7 @@ static const cb_safe_function safe_cudaGraphicsResourceGetMappedEglFrame = {
     .signature.name = "cudaGraphicsResourceGetMappedEglFrame", .signature.parameters = "resource index mipLevel",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsResourceGetMappedEglFrame,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsResourceGetMappedEglFrame($module, /, resource, index, mipLevel)\n"
            "--\n\n"
@@ -8493,10 +8560,10 @@ static const cb_safe_function safe_cudaEventCreateFromEGLSync = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaEventCreateFromEGLSync,
     .products = (const cb_product[]){
         {&owners_of_CUevent, &destroyer_cudaEventDestroy, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaEventCreateFromEGLSync($module, /, eglSync, flags)\n"
            "--\n\n"
@@ -8515,7 +8582,7 @@ static const cb_safe_function safe_cudaVDPAUGetDevice = {
     .signature.name = "cudaVDPAUGetDevice", .signature.parameters = "vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 2, .signature.required = 2, .positional = 2,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaVDPAUGetDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaVDPAUGetDevice($module, /, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
@@ -8534,7 +8601,7 @@ static const cb_safe_function safe_cudaVDPAUSetVDPAUDevice = {
     .signature.name = "cudaVDPAUSetVDPAUDevice", .signature.parameters = "device vdpDevice vdpGetProcAddress",
     .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaVDPAUSetVDPAUDevice,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaVDPAUSetVDPAUDevice($module, /, device, vdpDevice, vdpGetProcAddress)\n"
            "--\n\n"
@@ -8555,10 +8622,10 @@ static const cb_safe_function safe_cudaGraphicsVDPAURegisterVideoSurface = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsVDPAURegisterVideoSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsVDPAURegisterVideoSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"
@@ -8579,10 +8646,10 @@ static const cb_safe_function safe_cudaGraphicsVDPAURegisterOutputSurface = {
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaGraphicsVDPAURegisterOutputSurface,
     .products = (const cb_product[]){
         {&owners_of_CUgraphicsResource, &destroyer_cudaGraphicsUnregisterResource, 0, CB_NONE, .arguments = {CB_ITSELF},
-         .parent = CB_NONE, .holds_like = CB_NONE, .size = CB_NONE, .unless_lent = false, .is_shared = false},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
     },
     .product_count = 1,
-    .held_by = CB_NONE, .lent = CB_NONE, .lent_to = CB_NONE,
+    .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaGraphicsVDPAURegisterOutputSurface($module, /, vdpSurface, flags)\n"
            "--\n\n"

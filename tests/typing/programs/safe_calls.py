@@ -4,11 +4,11 @@ import ctypes
 from typing import assert_type
 
 import numpy as np
+from cubind.safe.nvjitlink import OwnednvJitLinkHandle
+from cubind.safe.nvvm import OwnednvvmProgram
 
 from cubind import driver, nvjitlink, nvvm, safe
 from cubind.safe import driver as cu
-from cubind.safe.nvjitlink import OwnednvJitLinkHandle
-from cubind.safe.nvvm import OwnednvvmProgram
 
 
 class ForeignStream:

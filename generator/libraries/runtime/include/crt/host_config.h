@@ -1,1 +1,2 @@
-/* cuda_runtime.h includes this header of the CUDA compiler's, and needs nothing of it in host code. */
+/* cuda_runtime.h includes this header of the CUDA compiler's, and needs nothing of it in host code.
+ */

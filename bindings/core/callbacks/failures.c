@@ -1,0 +1,65 @@
+/* A callback whose answer the library uses has raised. The call that led to it raises in turn. */
+#include "core/callbacks/callbacks.h"
+#include "core/hooks.h"
+#include "core/support/python.h"
+
+/* Those with a `failure`. Under the lock. */
+static cb_callback *failed;
+static cb_mutex failed_lock;
+
+void cb_save_callback_failure(cb_callback *callback) {
+    PyObject *error = cb_take_error();
+    /* A thread of the library's own has no frame, and is in no call of ours. */
+    unsigned long thread = PyEval_GetFrame() ? PyThread_get_thread_ident() : 0;
+    cb_lock(&failed_lock);
+    if (!callback->failure) {
+        callback->failure = Py_NewRef(error);
+        callback->failed_on = thread;
+        callback->next_failed = failed;
+        failed = callback;
+        cb_deferred_work |= CB_CALLBACK_FAILED;
+    }
+    cb_unlock(&failed_lock);
+    Py_DECREF(error);
+}
+
+static bool has_led_to(const cb_call *call, const cb_callback *callback) {
+    if (callback->failed_on)
+        return callback->failed_on == PyThread_get_thread_ident();
+    if (call->callback)
+        return call->callback->callback == callback;
+    return call->function->parameter_count && call->values[0] == callback->handle;
+}
+
+/* Of `wanted`, or else of one that `call` has led to. */
+static PyObject *take_failure(const cb_callback *wanted, const cb_call *call) {
+    cb_lock(&failed_lock);
+    cb_callback **link = &failed;
+    while (*link && (wanted ? *link != wanted : !has_led_to(call, *link)))
+        link = &(*link)->next_failed;
+    PyObject *error = *link ? (*link)->failure : NULL;
+    if (error) {
+        (*link)->failure = NULL;
+        *link = (*link)->next_failed;
+    }
+    if (!failed)
+        cb_deferred_work &= ~CB_CALLBACK_FAILED;
+    cb_unlock(&failed_lock);
+    return error;
+}
+
+void cb_raise_callback_failure(cb_call *call) {
+    PyObject *error = PyErr_Occurred() ? NULL : take_failure(NULL, call);
+    call->stopped |= error != NULL;
+    cb_restore_error(error ? error : cb_take_error());
+}
+
+void cb_report_unclaimed_failure(cb_callback *callback) {
+    PyObject *error = take_failure(callback, NULL);
+    if (!error)
+        return;
+    PyObject *pending = cb_take_error();
+    cb_restore_error(error);
+    cb_report_error(callback->callable);
+    cb_restore_error(pending);
+}

@@ -1,0 +1,30 @@
+"""What a struct's member gives for a long list."""
+
+from collections.abc import Callable
+
+
+class LongList(list[object]):
+    """The struct gives it again while nobody else has it and nobody has changed it.
+
+    So `struct.items[i]` in a loop does not make a new list each time.
+    """
+
+    is_changed = False
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return list, (list(self),)
+
+
+def _noting_change(name: str) -> Callable[..., object]:
+    def change(self: LongList, *args: object, **keywords: object) -> object:
+        self.is_changed = True
+        return getattr(list, name)(self, *args, **keywords)
+
+    return change
+
+
+for _name in (
+    *("__setitem__", "__delitem__", "__iadd__", "__imul__"),
+    *("append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"),
+):
+    setattr(LongList, _name, _noting_change(_name))

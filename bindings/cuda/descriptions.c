@@ -1,0 +1,257 @@
+/* Structs in which CUDA describes a node, a texture or a tensor. They keep what they name. */
+#include "core/calls/named_hooks.h"
+#include "core/structs/structs.h"
+#include "core/values/buffers.h"
+#include "cuda/graphs.h"
+#include "cuda/signatures.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    cb_call *call;
+    cb_part node;     /* its source is 0 if the struct describes something else */
+    PyObject *uses;   /* of the node */
+    PyObject *unused; /* those that no member has named */
+    bool wants_owners;
+    cb_struct *table_root;
+    char *table_at; /* the member that points at the node's own kernel arguments */
+} reading;
+
+static bool is_kernel(const cb_type *type) {
+    return type == &cb_type_CUfunction || type == &cb_type_CUkernel;
+}
+
+/* A node that was given a library's kernel also names that kernel's function, and the reverse. */
+static PyObject *take_use(const reading *state, const cb_type *type, uint64_t value) {
+    PyObject *use = cb_use_at(state->uses, value);
+    for (Py_ssize_t i = 0; !use && is_kernel(type) && i < PyList_Size(state->uses); i++) {
+        const cb_owner *owner = cb_as_owner(PyList_GetItem(state->uses, i));
+        use = owner && is_kernel(owner->handle.type) ? PyList_GetItem(state->uses, i) : NULL;
+    }
+    for (Py_ssize_t i = PyList_Size(state->unused); use && i-- > 0;)
+        if (PyList_GetItem(state->unused, i) == use)
+            PyList_SetSlice(state->unused, i, i + 1, NULL);
+    return use;
+}
+
+/* None if it is nothing of ours. */
+static PyObject *owner_for(reading *state, const cb_type *type, uint64_t value) {
+    if (type == &cb_type_CUgraph && state->node.source) {
+        state->node.value = value;
+        return cb_lend(&state->node);
+    }
+    PyObject *use = take_use(state, type, value);
+    if (use && cb_as_owner(use))
+        return cb_new_part((cb_owner *)use, type, value);
+    cb_resource *resource = type == &cb_type_CUcontext ? NULL : cb_retain_by_value(type, value);
+    return resource ? cb_new_owner(type, value, resource, true) : Py_NewRef(Py_None);
+}
+
+static bool keep_handle(reading *state, cb_struct *root, const cb_type *type, char *at) {
+    uint64_t value = type->owner_class && type->size == 8 ? (uintptr_t)cb_read_pointer(at) : 0;
+    PyObject *owner = value ? owner_for(state, type, value) : Py_NewRef(Py_None);
+    bool ok = owner && (owner == Py_None || cb_keep_at(state->call, root, at, value, owner, NULL));
+    Py_XDECREF(owner);
+    return ok;
+}
+
+static bool keep_memory(reading *state, cb_struct *root, char *at) {
+    uint64_t address = (uintptr_t)cb_read_pointer(at);
+    PyObject *use = address ? take_use(state, &cb_address, address) : NULL;
+    if (!use)
+        return keep_handle(state, root, &cb_type_CUdeviceptr, at);
+    return cb_keep_at(state->call, root, at, address, use, cb_as_owner(use) ? NULL : use);
+}
+
+static bool read_members(reading *state, cb_struct *root, const cb_type *type, char *data,
+                         bool is_output);
+
+static bool read_list(reading *state, cb_struct *root, char *at) {
+    cb_keep keep = cb_find_keep(root, at);
+    cb_struct *block = cb_as_block(keep.object);
+    bool ok = true;
+    for (size_t i = 0; ok && block && i < block->count; i++) {
+        char *item = block->data + i * block->type->size;
+        ok = block->type->kind == CB_STRUCT ? read_members(state, block, block->type, item, true)
+                                            : keep_handle(state, block, block->type, item);
+    }
+    cb_drop_keep(keep);
+    return ok;
+}
+
+static bool read_members(reading *state, cb_struct *root, const cb_type *type, char *data,
+                         bool is_output) {
+    bool ok = true;
+    for (const cb_member *member = type->members; ok && member < type->members + type->count;
+         member++) {
+        char *at = data + member->offset;
+        if (!cb_is_selected(member, data))
+            continue;
+        if (member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT) {
+            ok = read_members(state, root, member->type, at, is_output);
+        } else if (!is_output && !(member->usage & CB_OUTPUT)) {
+            continue;
+        } else if (member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA) {
+            state->table_root = cb_read_pointer(at) ? root : state->table_root;
+            state->table_at = cb_read_pointer(at) ? at : state->table_at;
+        } else if (!state->wants_owners) {
+            continue;
+        } else if (member->form == CB_FORM_VALUE || member->form == CB_FORM_HANDLE_ADDRESS) {
+            ok = keep_handle(state, root, member->type, at);
+        } else if (member->form == CB_FORM_BUFFER) {
+            ok = keep_memory(state, root, at);
+        } else if (member->form == CB_FORM_LIST) {
+            ok = read_list(state, root, at);
+        }
+    }
+    return ok;
+}
+
+/* Each block ends in a spare slot, at which it keeps the owners among the arguments. */
+static cb_struct *new_table(size_t entries, size_t bytes) {
+    return cb_new_block(NULL, entries + bytes / sizeof(void *) + 2, sizeof(void *));
+}
+
+static cb_struct *copy_table(void *const *table, const cb_signature *signature) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < signature->count; i++)
+        bytes += signature->sizes[i] + sizeof(void *);
+    cb_struct *block = new_table(signature->count, bytes);
+    char **entries = block ? (char **)block->data : NULL;
+    char *next = block ? (char *)&entries[signature->count] : NULL;
+    for (size_t i = 0; block && i < signature->count; i++) {
+        entries[i] = memcpy(next, table[i], signature->sizes[i]);
+        next = cb_align_up(next + signature->sizes[i], sizeof(void *));
+    }
+    return block;
+}
+
+static cb_struct *copy_extra(void *const *extra) {
+    enum {
+        ENTRIES = 6
+    };
+    const void *buffer = NULL;
+    size_t size = 0;
+    for (; *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            buffer = extra[1];
+        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            size = *(const size_t *)extra[1];
+    }
+    cb_struct *block = new_table(ENTRIES, size);
+    if (!block)
+        return NULL;
+    void **entries = (void **)block->data;
+    void *own[ENTRIES] = {
+        CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)&entries[ENTRIES], CU_LAUNCH_PARAM_BUFFER_SIZE,
+        (void *)&entries[ENTRIES - 1],  CU_LAUNCH_PARAM_END,       (void *)size};
+    memcpy((void *)entries, (void *)own, sizeof own);
+    if (buffer)
+        memcpy((void *)&entries[ENTRIES], buffer, size);
+    return block;
+}
+
+/* None if the driver cannot tell how large the arguments are. */
+static PyObject *copy_arguments(const reading *state) {
+    CUDA_KERNEL_NODE_PARAMS node = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    cb_signature *signature =
+        CB_CALL_DRIVER(cuGraphKernelNodeGetParams, (CUgraphNode)state->node.source, &node)
+            ? NULL
+            : cb_read_signature(node.func, false);
+    PyEval_RestoreThread(thread);
+    if (!signature)
+        return Py_NewRef(Py_None);
+    cb_struct *block = node.kernelParams ? copy_table(node.kernelParams, signature)
+                                         : copy_extra(cb_read_pointer(state->table_at));
+    free(signature);
+    PyObject *owners = block ? PyList_AsTuple(state->unused) : NULL;
+    if (!owners || !cb_keeps_add(&block->keeps, block->data + (block->count - 1) * sizeof(void *),
+                                 owners, NULL))
+        Py_CLEAR(block);
+    Py_XDECREF(owners);
+    return (PyObject *)block;
+}
+
+/* Without a copy, the struct points into the node, and so keeps its graph. */
+static bool keep_arguments(reading *state) {
+    PyObject *kept = copy_arguments(state);
+    const void *table =
+        cb_as_block(kept) ? ((cb_struct *)kept)->data : cb_read_pointer(state->table_at);
+    if (kept == Py_None && cb_type_CUgraphNode.owner_class) {
+        Py_DECREF(kept);
+        kept = cb_new_owner(&cb_type_CUgraphNode, state->node.source,
+                            cb_retain(state->node.source_resource), true);
+    }
+    bool ok = kept && cb_keep_at(state->call, state->table_root, state->table_at, (uintptr_t)table,
+                                 kept, NULL);
+    Py_XDECREF(kept);
+    return ok;
+}
+
+/* The struct that the hook's first argument points into, unless it is another package's. */
+static cb_struct *described_in(const cb_hook_run *run) {
+    const cb_call *call = run->call;
+    if (!call->succeeded || call->stopped)
+        return NULL;
+    PyObject *object = cb_hook_object(run, 0);
+    for (int i = 0; !object && i < call->function->output_count; i++)
+        object = cb_as_struct(call->outputs[i]) ? call->outputs[i] : NULL;
+    cb_struct *found = object ? cb_as_struct(object) : NULL;
+    return found && !found->root->raw ? found : NULL;
+}
+
+static PyObject *uses_of(const cb_part *part) {
+    cb_graph *graph = cb_find_graph_of_node(part->source, part->source_resource);
+    if (!graph)
+        return PyList_New(0);
+    const cb_node *node = cb_node_in(graph, part->source);
+    PyObject *uses = node ? cb_uses_of_node(node, false) : NULL;
+    cb_release(graph->root, CB_WARN);
+    return uses;
+}
+
+static void keep_what_is_described(cb_hook_run *run) {
+    cb_call *call = run->call;
+    cb_struct *described = described_in(run);
+    bool has_node = run->argument_count > 1, is_new = has_node && !cb_hook_object(run, 1);
+    PyObject *node = !has_node ? Py_None : is_new ? call->outputs[0] : cb_hook_object(run, 1);
+    /* A status module gives no owners, but an owner's graph can be dropped by mistake there too. */
+    if (!described || (call->mode != CB_SAFE_CALL && (is_new || !cb_as_owner(node))))
+        return;
+    reading state = {.call = call,
+                     .node = {.type = &cb_type_CUgraph,
+                              .source_type = &cb_type_CUgraphNode,
+                              .source = !has_node ? 0
+                                        : is_new  ? cb_as_handle(node)->value
+                                                  : run->arguments[1].value,
+                              .source_resource = cb_retain_argument(node)},
+                     .wants_owners = call->mode == CB_SAFE_CALL};
+    state.uses = uses_of(&state.node);
+    state.unused = state.uses ? PySequence_List(state.uses) : NULL;
+    cb_proceed(call, state.unused &&
+                         read_members(&state, described->root, described->type, described->data,
+                                      !is_new) &&
+                         (!state.table_at || keep_arguments(&state)));
+    Py_XDECREF(state.unused);
+    Py_XDECREF(state.uses);
+    cb_release(state.node.source_resource, CB_WARN);
+}
+
+/* (struct, node), where the node may be the call's first output; or (struct) for no node. */
+const cb_hook cb_hook_described = {.after = keep_what_is_described};
+
+static void keep_mapped_tensor(cb_hook_run *run) {
+    cb_struct *map = described_in(run);
+    const cb_owner *memory = map ? cb_as_owner(cb_hook_object(run, 1)) : NULL;
+    if (!map)
+        return;
+    PyObject *kept = memory ? cb_new_part(memory, memory->handle.type, memory->handle.value)
+                            : Py_NewRef(Py_None);
+    cb_proceed(run->call, kept && cb_keep_at(run->call, map->root, map->data,
+                                             (uintptr_t)cb_read_pointer(map->data), kept, NULL));
+    Py_XDECREF(kept);
+}
+
+/* (tensor map, address) */
+const cb_hook cb_hook_tensor_mapped = {.is_safe_only = true, .after = keep_mapped_tensor};

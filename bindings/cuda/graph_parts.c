@@ -1,0 +1,84 @@
+/* What a handle that was read from a graph or a node must keep alive. */
+#include "core/values/buffers.h"
+#include "cuda/graphs.h"
+
+bool cb_is_use_at(PyObject *item, uint64_t value) {
+    const cb_owner *owner = cb_as_owner(item);
+    if (owner)
+        return value == owner->handle.value ||
+               (owner->size != CB_UNKNOWN_SIZE && value - owner->handle.value < owner->size);
+    cb_locked memory = cb_is_buffer_lock(item) ? cb_what_is_locked(item) : (cb_locked){0};
+    return value - (uintptr_t)memory.bytes < memory.length;
+}
+
+PyObject *cb_use_at(PyObject *uses, uint64_t value) {
+    for (Py_ssize_t i = 0; i < PyList_Size(uses); i++)
+        if (cb_is_use_at(PyList_GetItem(uses, i), value))
+            return PyList_GetItem(uses, i);
+    return NULL;
+}
+
+/* For another library's graph. The record lives as long as the owners that come from this call. */
+static cb_resource *new_unlisted_graph(uint64_t value, cb_resource *parent) {
+    cb_resource *root = cb_new_resource(&owners_of_CUgraph, value);
+    if (root &&
+        (!cb_add_parent(root, cb_retain(parent)) || !cb_new_graph_record(root, value, false))) {
+        cb_release(root, CB_WARN);
+        return NULL;
+    }
+    return root;
+}
+
+/* Gives it a record, with a reference to the root. */
+static cb_graph *record_foreign_source(cb_part *part) {
+    cb_resource *source = part->source_resource;
+    bool is_borrower =
+        source && source->kind == &owners_of_CUgraph && source->value == part->source;
+    if (is_borrower && !source->graph)
+        return cb_new_graph_record(source, source->value, false) ? cb_retain(source)->graph : NULL;
+    part->source_resource = new_unlisted_graph(part->source, source);
+    cb_release(source, CB_WARN);
+    return part->source_resource ? cb_retain(part->source_resource)->graph : NULL;
+}
+
+/* The graph that a node is in, or one that is in the node. */
+static bool find_whole_of_graph(cb_part *part, cb_graph *around) {
+    if (around && around->value == part->value)
+        return true;
+    if (around && around->is_listed) {
+        cb_node *node = cb_node_in(around, part->source);
+        return node && cb_graph_in(node, part->value);
+    }
+    const cb_graph *listed = cb_find_graph(part->value, NULL);
+    part->whole = listed ? listed->root : new_unlisted_graph(part->value, part->source_resource);
+    return part->whole;
+}
+
+/* The node may be given another event, and then lets go of this one. */
+static bool find_whole_among_uses(cb_part *part, cb_graph *graph) {
+    const cb_node *node = graph ? cb_node_in(graph, part->source) : NULL;
+    PyObject *uses = node ? cb_uses_of_node(node, false) : NULL;
+    PyObject *use = uses ? cb_use_at(uses, part->value) : NULL;
+    part->whole = use ? cb_retain_argument(use) : cb_retain_by_value(part->type, part->value);
+    Py_XDECREF(uses);
+    return uses || !graph;
+}
+
+bool cb_find_whole_in_graph(cb_part *part) {
+    bool is_of_node = part->source_type == &cb_type_CUgraphNode;
+    if (!is_of_node && part->source_type != &cb_type_CUgraph)
+        return true;
+    cb_graph *graph =
+        (is_of_node ? cb_find_graph_of_node : cb_find_graph)(part->source, part->source_resource);
+    if (!graph && !is_of_node && !(graph = record_foreign_source(part)))
+        return false;
+    bool is_found = part->type == &cb_type_CUgraphNode ? !graph || cb_node_in(graph, part->value)
+                    : !is_of_node                      ? true
+                    : part->type == &cb_type_CUgraph   ? find_whole_of_graph(part, graph)
+                                                       : find_whole_among_uses(part, graph);
+    if (graph && is_found && !part->whole)
+        part->whole = graph->root;
+    else if (graph)
+        cb_release(graph->root, CB_WARN);
+    return is_found;
+}

@@ -1,0 +1,92 @@
+/* Handles that keep what a call was given, because the library goes on using it. */
+#include "core/support/python.h"
+#include "core/values/buffers.h"
+#include "safe/owners.h"
+
+typedef struct {
+    PyObject *uses;
+    const cb_resource *holder;
+    uint64_t capture_id;
+} gathering;
+
+/* Takes the reference to `item`. */
+static bool add_use(PyObject *uses, PyObject *item) {
+    bool added = item && PyList_Append(uses, item) == 0;
+    Py_XDECREF(item);
+    return added;
+}
+
+static bool add_what_it_holds(PyObject *uses, const cb_resource *holder) {
+    PyObject *held = CB_READ(holder->held), *lists = held ? PyDict_Values(held) : NULL;
+    bool added = lists || !held;
+    for (Py_ssize_t i = 0; lists && added && i < PyList_Size(lists); i++)
+        added = cb_extend_list(uses, PyList_GetItem(lists, i));
+    Py_XDECREF(lists);
+    return added;
+}
+
+static bool add_pinned(cb_state *state, void *context) {
+    const gathering *found = context;
+    const cb_owner *owner = cb_owner_with_state(state);
+    cb_resource *resource = owner ? owner->resource : NULL;
+    /* A graph refers to no stream, and memory of its own capture is freed by its own nodes. */
+    if (!resource || resource == found->holder || owner->handle.type->traits & CB_STREAM_PROTOCOL ||
+        (resource->capture_id && resource->capture_id == found->capture_id))
+        return true;
+    /* Never a holder itself, or two could keep each other for good. */
+    if (resource->kind->holds)
+        return add_what_it_holds(found->uses, resource);
+    return add_use(found->uses, cb_new_part(owner, owner->handle.type, owner->handle.value));
+}
+
+static bool add_host_memory(PyObject *object, void *uses) {
+    return add_use(uses, cb_new_buffer_lock(object));
+}
+
+PyObject *cb_uses_of(cb_call *call, const cb_resource *holder, uint64_t capture_id) {
+    gathering found = {PyList_New(0), holder, capture_id};
+    if (found.uses && (!cb_each_pin(call, add_pinned, &found) ||
+                       !cb_each_host_memory(call, add_host_memory, found.uses)))
+        Py_CLEAR(found.uses);
+    return found.uses;
+}
+
+static PyObject *held_by(cb_resource *holder) {
+    PyObject *held = CB_READ(holder->held);
+    return held ? held : cb_publish(&holder->held, PyDict_New());
+}
+
+/* Takes the references to `key` and `uses`. */
+static bool store(cb_resource *holder, PyObject *key, PyObject *uses, bool replaces) {
+    PyObject *held = key && uses ? held_by(holder) : NULL;
+    PyObject *earlier =
+        held && !replaces ? PyObject_CallMethod(held, "setdefault", "O[]", key) : NULL;
+    bool stored = held && (replaces ? PyDict_SetItem(held, key, uses) == 0
+                                    : earlier && cb_extend_list(earlier, uses));
+    Py_XDECREF(earlier);
+    Py_XDECREF(key);
+    Py_XDECREF(uses);
+    return stored;
+}
+
+bool cb_hold(cb_call *call, const cb_holding *holding) {
+    int done = cb_resource_hooks.hold ? cb_resource_hooks.hold(call, holding) : 0;
+    cb_resource *holder = done ? NULL : cb_retain_argument(call->args[holding->holder]);
+    if (!holder)
+        return done >= 0;
+    /* Several parts of one resource can each be a holder. */
+    PyObject *key = Py_BuildValue("KK", (unsigned long long)call->values[holding->holder],
+                                  (unsigned long long)cb_holding_key(call, holding));
+    bool held = store(holder, key, cb_uses_of(call, holder, 0), holding->replaces);
+    cb_release(holder, CB_WARN);
+    return held;
+}
+
+bool cb_hold_like(cb_resource *copy, const cb_resource *model) {
+    if (!CB_READ(model->held))
+        return true;
+    PyObject *uses = PyList_New(0);
+    if (uses && !add_what_it_holds(uses, model))
+        Py_CLEAR(uses);
+    return store(copy, Py_NewRef(Py_None), uses, false);
+}
