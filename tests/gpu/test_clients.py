@@ -27,7 +27,7 @@ def require(*distributions):
 
 @pytest.mark.parametrize("client", USERS)
 def test_a_client(client):
-    require(client, "torch")
+    require(client, "torch", *(["expecttest"] if client == "torch" else []))
     assert_same_outcomes(FOLDER / f"uses_{USERS[client]}.py")
 
 
@@ -35,7 +35,8 @@ def test_a_client(client):
 def test_numba_cudas_own_driver_tests():
     require("numba-cuda", "filecheck")
     assert_same_outcomes(
-        *("--pyargs", "numba.cuda.tests.cudadrv", *(["-n4"] if find_spec("xdist") else [])),
+        FOLDER / "uses_numba_cuda.py",
+        *(["-n6"] if find_spec("xdist") else []),
         path=[FOLDER / "old_numpy"],
         allowed=("passed", "skipped", "failure"),
     )

@@ -7,6 +7,7 @@ import pytest
 import cubind
 import oracle
 from comparison import RawExample
+from cubind.safe import runtime as safe_runtime
 from examples import (
     FUNCTIONS,
     ONE_OR_A_LIST,
@@ -104,9 +105,9 @@ def test_so_do_the_runtimes_names_for_them(peer, name):
 
 
 def test_a_shared_handle_has_a_class_apart_that_still_counts_the_drivers():
-    runtime, stream = import_module("cubind.runtime"), cubind.driver.CUstream(7)
+    runtime, stream = cubind.runtime, cubind.driver.CUstream(7)
     assert len({runtime.cudaStream_t, cubind.driver.CUstream}) == 2
-    assert runtime.cudaStream_t is import_module("cubind.safe.runtime").cudaStream_t
+    assert runtime.cudaStream_t is safe_runtime.cudaStream_t
     assert (
         type(runtime.cudaStream_t(7)) is runtime.cudaStream_t and runtime.cudaStream_t(7) == stream
     )

@@ -56,7 +56,7 @@ def test_value_semantics(name):
     assert int(kind()) == 0 and kind() and kind(0)
     assert int(kind(5)) == operator.index(kind(init_value=5)) == int(kind(kind(5))) == 5
     assert kind(5) == kind(5) != kind(6) and kind(1) in {kind(1)}
-    other = driver.CUevent if kind is driver.CUstream else driver.CUstream
+    other = driver.CUevent if issubclass(kind, driver.CUstream) else driver.CUstream
     assert kind(5) != 5 and kind(5) != other(5)
     assert copy.copy(kind(5)) == kind(5)
     text = "5" if TYPES[name].kind == "int" else "0x5"
