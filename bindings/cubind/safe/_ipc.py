@@ -6,12 +6,13 @@ an interrupt cannot come in between.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from functools import partial
-from multiprocessing.reduction import DupFd
+from multiprocessing import reduction
 from typing import Final, Protocol, TypeVar
 
-from cubind import _native
+from cubind import UnavailableError, _native
 from cubind.safe import driver as cu
 from cubind.safe._adoption import borrow
 
@@ -33,7 +34,7 @@ class _ExportedPool:
         self._descriptor, self._closer = _native.own_descriptor(export)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _import_pool, (DupFd(self._descriptor), self._device)
+        return _import_pool, (reduction.DupFd(self._descriptor), self._device)
 
 
 def _uuid(device: int | cu.CUdevice) -> bytes:
@@ -95,6 +96,10 @@ def reduce_owner(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[
     int(owner)  # refuses a closed one
     if not isinstance(owner, cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent):
         raise TypeError(f"cannot pickle {owner!r}: only pools, pool memory and events can be sent")
+    if sys.platform == "win32" and not isinstance(owner, cu.CUevent):
+        raise UnavailableError(
+            "on Windows, pools and their memory cannot be sent to another process"
+        )
     # A queue pickles on a thread of its own, which has no context.
     with borrow(owner):  # so that its context cannot go meanwhile
         context = (_native.notes(owner) or {}).get("context")
