@@ -1,4 +1,4 @@
-# `make help` lists the targets and options; docs/getting-started.md explains them.
+# `make help` lists the targets and options; docs/contributing.md explains them.
 
 PYTHON ?= python3
 PREFIX ?= /usr/local

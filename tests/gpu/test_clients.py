@@ -38,5 +38,5 @@ def test_numba_cudas_own_driver_tests():
         FOLDER / "uses_numba_cuda.py",
         *(["-n6"] if find_spec("xdist") else []),
         path=[FOLDER / "old_numpy"],
-        allowed=("passed", "skipped", "failure"),
+        allowed=("passed", "skipped"),
     )

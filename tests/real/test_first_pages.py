@@ -13,7 +13,7 @@ def programs(page):
 
 
 def test_the_first_program_runs():
-    (code,) = programs(PAGE)
+    code, _with_headers = programs(PAGE)  # tests/install runs the second.
     names = {}
     exec(code, names)
     assert b"42" in names["ptx"]

@@ -250,3 +250,9 @@ except RuntimeError as error:
 def test_nothing_happens_unless_asked_for(python):
     code = f"import cubind.driver, cubind.utils, cubind.safe; {WHOSE}"
     assert python.prints("-c", code) == ["cuda.bindings.driver"]
+
+
+def test_the_program_in_the_manual(python):
+    page = (Path(__file__).parents[2] / "docs" / "switch.md").read_text()
+    code = page.partition("```python")[2].partition("```")[0]
+    assert python.prints("-c", code + WHOSE) == ["cubind.driver"]
