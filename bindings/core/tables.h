@@ -194,7 +194,7 @@ typedef struct {
     bool minor_in_symbol; /* symbols end in the release, and older ones serve as well */
     bool has_companions;  /* it opens further files, which _libraries.py loads for it */
     bool has_per_thread_symbols;
-    bool wants_newest;           /* of the copies that are installed, even if another is loaded */
+    const char *get_release;     /* a symbol by which the newest copy is chosen, or null */
     cb_error_record *last_error; /* null if it keeps none */
     const cb_type *status;       /* null if it has none */
     int invalid_handle;          /* the status for a destroyed handle; with 0, that raises */

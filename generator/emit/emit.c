@@ -123,8 +123,8 @@ static void emit_library(Text *script, const Library *library) {
     Text details = {0};
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
         MACRO(&details, "detail", fields[i][0], fields[i][1]);
-    if (library->wants_newest)
-        MACRO(&details, "detail", "wants_newest", "true");
+    if (library->get_release)
+        MACRO(&details, "detail", "get_release", c_string(library->get_release->function->symbol));
     if (library->get_error)
         MACRO(&details, "last_error", library->get_error->function->symbol,
               library->peek_error->function->symbol, library->probe->function->symbol);

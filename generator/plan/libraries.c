@@ -105,7 +105,6 @@ static void take_loading(Library *library, const Description *description) {
     library->companions = file_patterns(library, description, WORD_COMPANION);
     library->pathfinder_name = described_text(description, WORD_PATHFINDER);
     library->advice = described_text(description, WORD_ADVICE);
-    library->wants_newest = described_word(description, WORD_NEWEST);
 }
 
 static void check_module_name(const char *name, Location where) {
@@ -170,7 +169,7 @@ void find_status(const Plan *plan, Library *library) {
         fail(status->location, "%s declares no %s", header, library->invalid_handle);
 }
 
-static BoundFunction *error_function(const Plan *plan, const Library *library, const Word *word,
+static BoundFunction *named_function(const Plan *plan, const Library *library, const Word *word,
                                      size_t index, int outputs) {
     BoundFunction *function = map_get(&plan->functions, word->arguments.items[index]);
     bool fits = function && !function->is_left_out && function->library == library &&
@@ -185,14 +184,15 @@ static BoundFunction *error_function(const Plan *plan, const Library *library, c
     return function;
 }
 
-void find_last_error(const Plan *plan, Library *library) {
+void find_named_functions(const Plan *plan, Library *library) {
     const Description description = description_of(plan, library->name);
-    const Word *word = described_word(&description, WORD_LAST_ERROR);
-    if (!word)
+    const Word *word = described_word(&description, WORD_NEWEST);
+    library->get_release = word ? named_function(plan, library, word, 0, 1) : NULL;
+    if (!(word = described_word(&description, WORD_LAST_ERROR)))
         return;
-    library->get_error = error_function(plan, library, word, 0, 0);
-    library->peek_error = error_function(plan, library, word, 1, 0);
-    library->probe = error_function(plan, library, word, 2, 1);
+    library->get_error = named_function(plan, library, word, 0, 0);
+    library->peek_error = named_function(plan, library, word, 1, 0);
+    library->probe = named_function(plan, library, word, 2, 1);
     /* Only peek: other users of the library, such as PyTorch, must still find their error. */
     library->get_error->symbol = library->peek_error->symbol;
 }

@@ -83,7 +83,7 @@ static Plan *plan_libraries(Plan *plan) {
     plan_functions(plan);
     check_destroy_functions(plan);
     EACH(Library, library, plan->libraries) {
-        find_last_error(plan, library);
+        find_named_functions(plan, library);
         find_used_types(plan, library);
     }
     return plan;

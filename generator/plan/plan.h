@@ -301,7 +301,7 @@ struct Library {
     const char *invalid_handle; /* the status for a destroyed handle, or null to raise instead */
     const char *error;          /* the exception for a failure, or null to return the status */
     bool has_bare_results;
-    bool wants_newest; /* of the copies that are installed, even if another is loaded */
+    BoundFunction *get_release; /* by which the newest installed copy is chosen, or null */
     /* For a library that records each thread's last error. All or none are null. */
     BoundFunction *get_error, *peek_error, *probe;
     List aliases;    /* Alias */

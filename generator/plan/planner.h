@@ -15,7 +15,7 @@ void add_library(Plan *plan, const char *name);
 /* The library's release: from its own version macro, or else the plan's release. */
 int described_release(const Plan *plan, const char *library);
 void find_status(const Plan *plan, Library *library);
-void find_last_error(const Plan *plan, Library *library);
+void find_named_functions(const Plan *plan, Library *library);
 void add_reexports(const Plan *plan, Library *library);
 void find_used_types(const Plan *plan, Library *library);
 

@@ -6,6 +6,7 @@ A cell holds the median and the quartiles of its batches, in nanoseconds a state
 import statistics
 
 import child
+import null_runtime
 from contestants import Contestant
 from ctypes_driver import Gpu
 from rows import ROWS
@@ -104,6 +105,7 @@ def main(rows, contestants, rounds, crashes):
         child.send({"skipped": f"no usable GPU ({error})"})
         return
     child.send({"driver": gpu.describe()})
+    null_runtime.load_if_in_use()
     handles = gpu.new_handles()
     crashes = {(row, name): reason for row, name, reason in crashes}
     ready = {name: _set_up(name, handles, crashes) for name in contestants}

@@ -9,6 +9,7 @@ import tempfile
 import timeit
 
 import ctypes_driver
+import null_runtime
 import rows
 import workload
 from workload import ARGUMENT_COUNTS, DEVICE_BYTES, HOST_BYTES
@@ -28,6 +29,10 @@ _ENUMERATORS = {
     "blocking": ("CUevent_flags", "CU_EVENT_BLOCKING_SYNC", 1),
     "untimed": ("CUevent_flags", "CU_EVENT_DISABLE_TIMING", 2),
     "status": ("CUresult", "CUDA_SUCCESS", 0),
+}
+_RUNTIME_ENUMERATORS = {
+    "processors": ("cudaDeviceAttr", "cudaDevAttrMultiProcessorCount", 16),
+    "to_device": ("cudaMemcpyKind", "cudaMemcpyHostToDevice", 1),
 }
 
 
@@ -87,8 +92,23 @@ def _with_classes(driver, handles):
     }
 
 
+def _with_runtime(runtime, stream, event, memory):
+    """cuda.bindings has classes of its own for the runtime's handles."""
+    names = {"runtime": runtime, "its_stream": stream, "its_event": event, "its_memory": memory}
+    for name, (enum, enumerator, value) in _RUNTIME_ENUMERATORS.items():
+        names[name] = (
+            getattr(getattr(runtime, enum), enumerator) if hasattr(runtime, enum) else value
+        )
+    return names
+
+
 def _status_module(package, handles):
-    driver = importlib.import_module(f"{package}.driver")
+    if package == rows.BINDINGS:
+        null_runtime.divert_peer_if_in_use()
+    driver, runtime = (
+        importlib.import_module(f"{package}.{name}") for name in ("driver", "runtime")
+    )
+    stream, event = runtime.cudaStream_t(handles["stream"]), runtime.cudaEvent_t(handles["event"])
     classes = dict.fromkeys(_KERNELS, driver.CUfunction) | {
         "device": driver.CUdevice,
         "context": driver.CUcontext,
@@ -97,7 +117,8 @@ def _status_module(package, handles):
         "memory": driver.CUdeviceptr,
         "host": int,
     }
-    return _with_classes(driver, {name: classes[name](value) for name, value in handles.items()})
+    names = _with_classes(driver, {name: classes[name](value) for name, value in handles.items()})
+    return names | _with_runtime(runtime, stream, event, handles["memory"])
 
 
 def _safe(_):
@@ -113,11 +134,19 @@ def _safe(_):
         "host": int(host),
         "behind_host": host,
     } | {name: driver.cuModuleGetFunction(module, name) for name in _KERNELS}
-    return _with_classes(driver, owners) | {"flat5": workload.numpy_arguments(5, owners["memory"])}
+    runtime = importlib.import_module("cubind.safe.runtime")
+    return {
+        **_with_classes(driver, owners),
+        **_with_runtime(runtime, owners["stream"], owners["event"], owners["memory"]),
+        "flat5": workload.numpy_arguments(5, owners["memory"]),
+    }
 
 
 def _floor(handles):
-    return _with_plain_values(handles) | {"driver": importlib.import_module("floor")}
+    floor = importlib.import_module("floor")
+    importlib.import_module("cubind.runtime").cudaRuntimeGetVersion()  # loads it for the floor
+    names = _with_runtime(floor, handles["stream"], handles["event"], handles["memory"])
+    return _with_plain_values(handles) | names | {"driver": floor}
 
 
 def _ctypes(handles):
@@ -183,7 +212,7 @@ def _cupy(handles):
 
 
 class _Checked:
-    """Stands for a driver module whose functions return a status, and raises unless that is 0."""
+    """Stands for a module whose functions return a status, and raises unless that is 0."""
 
     def __init__(self, driver):
         self._driver = driver
@@ -206,7 +235,7 @@ class Contestant:
         """Runs the row once, and raises if any call in it fails."""
         names = dict(self.names)
         if self.name not in (rows.SAFE, rows.CORE, rows.CUPY):
-            names["driver"] = _Checked(names["driver"])
+            names |= {key: _Checked(names[key]) for key in ("driver", "runtime") if key in names}
         self._timer(row, names).timeit(1)
 
     def timer(self, row):

@@ -1,9 +1,14 @@
 /* The least that a binding can do if it releases the GIL: read plain integers without checking
- * them, call the driver, and return a new tuple. */
+ * them, call the library, and return a new tuple. */
 #undef Py_LIMITED_API
 #include <Python.h>
 
 #include <dlfcn.h>
+#include <string.h>
+
+#ifndef MAJOR
+#define MAJOR "13"
+#endif
 
 enum {
     MOST_ARGUMENTS = 11
@@ -55,14 +60,31 @@ INLINE PyObject *call_for_output(Function function, PyObject *const *args, Py_ss
     X(cuLaunchKernel, "", call_for_status)                                                         \
     X(cuMemAllocAsync, "", call_for_output)                                                        \
     X(cuMemFreeAsync, "", call_for_status)                                                         \
-    X(cuMemcpyHtoDAsync, "_v2", call_for_status)
+    X(cuMemcpyHtoDAsync, "_v2", call_for_status)                                                   \
+    X(cudaDeviceGetAttribute, "", call_for_output)                                                 \
+    X(cudaEventCreateWithFlags, "", call_for_output)                                               \
+    X(cudaEventDestroy, "", call_for_status)                                                       \
+    X(cudaEventRecord, "", call_for_status)                                                        \
+    X(cudaFreeAsync, "", call_for_status)                                                          \
+    X(cudaGetDevice, "", call_for_output)                                                          \
+    X(cudaGetLastError, "", call_for_status)                                                       \
+    X(cudaMallocAsync, "", call_for_output)                                                        \
+    X(cudaMemcpyAsync, "", call_for_status)                                                        \
+    X(cudaMemsetAsync, "", call_for_status)                                                        \
+    X(cudaSetDevice, "", call_for_status)                                                          \
+    X(cudaStreamSynchronize, "", call_for_status)
+
+static Function find(const char *symbol) {
+    const char *library = strncmp(symbol, "cuda", 4) ? "libcuda.so.1" : "libcudart.so." MAJOR;
+    return (Function)dlsym(dlopen(library, RTLD_NOW), symbol);
+}
 
 #define WRAPPER(name, suffix, call)                                                                \
     static PyObject *name(PyObject *module, PyObject *const *args, Py_ssize_t count) {             \
         (void)module;                                                                              \
         static Function function;                                                                  \
         if (function == NULL)                                                                      \
-            function = (Function)dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name suffix);            \
+            function = find(#name suffix);                                                         \
         return call(function, args, count);                                                        \
     }
 FUNCTIONS(WRAPPER)

@@ -17,18 +17,23 @@ def resident_kib():
     with open("/proc/self/status", "rb") as status:
         return int(status.read().partition(b"VmRSS:")[2].split()[0])
 before, start = resident_kib(), time.perf_counter()
-from {package} import driver, nvrtc, nvjitlink
+from {package} import {modules}
 print(time.perf_counter() - start, resident_kib() - before)
 """
 
 
-def _import_once(package):
-    command = [sys.executable, "-P", "-c", _IMPORT.format(package=package)]
+def _import(package, modules):
+    code = _IMPORT.format(package=package, modules=", ".join(modules))
+    command = [sys.executable, "-P", "-c", code]
     ended = subprocess.run(command, capture_output=True, timeout=child.TIME_LIMIT)
     if ended.returncode:
         raise RuntimeError(child.reason_for(ended))
     seconds, kib = ended.stdout.split()[-2:]
     return {"ms": 1e3 * float(seconds), "MB": int(kib) * 1024 / 1e6}
+
+
+def _import_once(package):
+    return _import(package, MODULES) | {"runtime ms": _import(package, ("driver", "runtime"))["ms"]}
 
 
 def _medians(samples):

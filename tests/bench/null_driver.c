@@ -3,15 +3,13 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include "null_library.h"
+
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    SUCCESS,
-    INVALID_VALUE
-};
 enum {
     SYMBOL_FOUND,
     SYMBOL_NOT_FOUND
@@ -21,24 +19,6 @@ static char context;
 static char host_memory[4096];
 /* A kernel's handle is the element whose index is its number of parameters. */
 static char kernels[257];
-
-/* Live handles must differ, since owners are found by value. Threads share no counter. */
-static uintptr_t new_handle(void) {
-    static _Thread_local uintptr_t offset __attribute__((tls_model("initial-exec")));
-    offset += 256;
-    return (uintptr_t)&offset + offset;
-}
-
-#define SUCCEEDS(name)                                                                             \
-    int name(void) {                                                                               \
-        return SUCCESS;                                                                            \
-    }
-#define WRITES(name, type, value)                                                                  \
-    int name(type *output) {                                                                       \
-        *output = value;                                                                           \
-        return SUCCESS;                                                                            \
-    }
-#define CREATES(name) WRITES(name, uintptr_t, new_handle())
 
 SUCCEEDS(cuCtxPushCurrent_v2)
 SUCCEEDS(cuCtxSetCurrent)

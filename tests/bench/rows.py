@@ -216,3 +216,38 @@ row("member read", "config.blockDimX", ctypes=...)
 row("member write", "config.blockDimX = 32", ctypes=...)
 row("nested member write", "attribute.value.clusterDim.x = 1")
 row("fill launch config", _FILL_CONFIG)
+
+# The runtime. cuda.bindings has no cudaLaunchKernel.
+RUNTIME = "runtime: "
+
+
+def _runtime_row(name, status, **others):
+    row(RUNTIME + name, status, **{"safe": ...} | others)
+
+
+_runtime_row("get device", "runtime.cudaGetDevice()", floor=...)
+_runtime_row("set device", "runtime.cudaSetDevice(0)", floor=...)
+_runtime_row("last error", "runtime.cudaGetLastError()", floor=...)
+_runtime_row("device attribute", "runtime.cudaDeviceGetAttribute(processors, 0)", floor=...)
+_runtime_row(
+    "event create and destroy",
+    "runtime.cudaEventDestroy(runtime.cudaEventCreateWithFlags(2)[1])",
+    safe="runtime.cudaEventCreateWithFlags(2).close()",
+    floor=...,
+    creates=True,
+)
+_runtime_row("event record", "runtime.cudaEventRecord(its_event, its_stream)", floor=...)
+_runtime_row("stream synchronize", "runtime.cudaStreamSynchronize(its_stream)", floor=...)
+_runtime_row(
+    "alloc and free, async",
+    "runtime.cudaFreeAsync(runtime.cudaMallocAsync(256, its_stream)[1], its_stream)",
+    safe="runtime.cudaMallocAsync(256, its_stream).close()",
+    floor=...,
+    creates=True,
+)
+_COPY = "runtime.cudaMemcpyAsync(its_memory, {}, 64, to_device, its_stream)"
+_runtime_row("copy 64 B, address", _COPY.format("host"), floor=...)
+_runtime_row("set 64 B", "runtime.cudaMemsetAsync(its_memory, 0, 64, its_stream)", floor=...)
+_runtime_row("copy 64 B, buffer", _COPY.format("host_buffer"))
+_runtime_row("pointer attributes", "runtime.cudaPointerGetAttributes(its_memory)")
+_runtime_row("device properties", "runtime.cudaGetDeviceProperties(0)")

@@ -20,6 +20,7 @@ import child
 import compile_scaling
 import footprint
 import free_threading
+import null_runtime
 import results
 import tables
 from rows import BINDINGS, CONTESTANTS, CTYPES, CUBIND, CUPY, FLOOR, NEED_A_GPU, ROWS, SAFE
@@ -99,10 +100,15 @@ class Benchmark:
         self.options = options
         self.contestants = contestants
         self.null_folder = folder / "null"
-        _compile("floor.c", folder / "floor/floor.so", f"-I{sysconfig.get_path('include')}")
+        major = importlib.import_module("cubind.driver").CUDA_VERSION // 1000
+        floor_flags = f"-I{sysconfig.get_path('include')}", f'-DMAJOR="{major}"'
+        _compile("floor.c", folder / "floor/floor.so", *floor_flags)
+        runtime = folder / "null-runtime" / f"libcudart.so.{major}"
+        _compile("null_runtime.c", runtime, f"-Wl,-soname,{runtime.name}")
         _compile("null_driver.c", self.null_folder / "libcuda.so.1", "-Wl,-soname,libcuda.so.1")
         self.on_real = _leading(dict(os.environ), "PYTHONPATH", folder / "floor")
         self.on_null = _leading(self.on_real, "LD_LIBRARY_PATH", self.null_folder)
+        self.on_null[null_runtime.VARIABLE] = str(runtime)
 
     def _among(self, *names):
         return [name for name in names if name in self.contestants]

@@ -44,8 +44,10 @@ def _calls(part):
 
 
 def _imports(part):
-    body = [[name, _figure(c, "ms", 1), _figure(c, "MB", 1)] for name, c in part.items()]
-    return _table("Importing the three modules", ["package", "ms", "resident MB"], body)
+    keys = "ms", "MB", "runtime ms"
+    body = [[name, *(_figure(cell, key, 1) for key in keys)] for name, cell in part.items()]
+    header = ["package", "driver, nvrtc and nvjitlink: ms", "resident MB", "driver and runtime: ms"]
+    return _table("Importing", header, body)
 
 
 def _sizes(part):

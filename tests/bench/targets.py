@@ -5,7 +5,7 @@ import statistics
 from dataclasses import dataclass
 
 import free_threading
-from rows import BINDINGS, CORE, CUBIND, CUPY, DROPS, FLOOR, ROWS, SAFE, typed_launch
+from rows import BINDINGS, CORE, CUBIND, CUPY, DROPS, FLOOR, ROWS, RUNTIME, SAFE, typed_launch
 
 # Two figures this close are a tie.
 TIE = 1.03
@@ -52,8 +52,9 @@ def _divide(top, bottom):
     return top / bottom if top is not None and bottom else None
 
 
-def _rows_of(*names):
-    return [row for row, entry in ROWS.items() if set(names) <= set(entry.statements)]
+def _rows_of(*names, runtime=False):
+    rows = (row for row in ROWS if row.startswith(RUNTIME) == runtime)
+    return [row for row in rows if set(names) <= set(ROWS[row].statements)]
 
 
 def _ratios(parts, driver, top, bottom, rows=None):
@@ -63,11 +64,19 @@ def _ratios(parts, driver, top, bottom, rows=None):
     return {row: _divide(ns(row, top), ns(row, bottom)) for row in rows or _rows_of(top, bottom)}
 
 
-def _mean_over_floor(parts):
-    ratios = list(_ratios(parts, "null", CUBIND, FLOOR).values())
+def _mean_over_floor(parts, part="null", library="driver", limit=1):
+    rows = _rows_of(CUBIND, FLOOR, runtime=library == "runtime")
+    ratios = list(_ratios(parts, part, CUBIND, FLOOR, rows).values())
     mean = None if None in ratios else statistics.geometric_mean(ratios)
-    measure = f"null driver: cubind / floor, geometric mean of {len(ratios)} rows"
-    return Target(measure, "at most", 1, {"": mean})
+    measure = f"{part} {library}: cubind / floor, geometric mean of {len(ratios)} rows"
+    return Target(measure, "at most", limit, {"": mean})
+
+
+def _runtime_targets(parts):
+    for part in "null", "real":
+        yield _mean_over_floor(parts, part, "runtime", 1.05)
+        ratios = _ratios(parts, part, CUBIND, BINDINGS, _rows_of(CUBIND, BINDINGS, runtime=True))
+        yield Target(f"{part} runtime: cubind / cuda.bindings, every row", "at most", TIE, ratios)
 
 
 def _call_targets(parts):
@@ -93,6 +102,7 @@ def _call_targets(parts):
 def _footprint_targets(parts):
     for measure, part, unit, limit in (
         ("import time", "import", "ms", 0.1),
+        ("import time, driver and runtime", "import", "runtime ms", 0.1),
         ("import memory", "import", "MB", 0.25),
         ("installed size", "size", "MB", 0.5),
     ):
@@ -116,4 +126,9 @@ def _scaling_targets(parts):
 
 
 def evaluate(parts):
-    return [*_call_targets(parts), *_footprint_targets(parts), *_scaling_targets(parts)]
+    return [
+        *_call_targets(parts),
+        *_runtime_targets(parts),
+        *_footprint_targets(parts),
+        *_scaling_targets(parts),
+    ]

@@ -54,17 +54,20 @@ static bool load_companions(const cb_library *library, void *loaded) {
     return done != NULL;
 }
 
-static int count_missing_symbols(const cb_library *library, void *loaded) {
-    int missing = 0;
-    for (const cb_function *const *function = library->functions; *function; function++)
-        missing += !cb_find_symbol(loaded, (*function)->symbol);
-    return missing;
+/* As 1000 * major + 10 * minor, or 0 if the copy does not tell. */
+static int release_of(const cb_library *library, void *copy) {
+    int (*get_release)(void *) = copy ? cb_find_symbol(copy, library->get_release) : NULL;
+    uint64_t release = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    bool is_told = get_release && get_release(&release) == 0;
+    PyEval_RestoreThread(thread);
+    return is_told && release / 1000 == (uint64_t)library->major ? (int)release : 0;
 }
 
-/* Another package may have loaded an old release. The newest copy lacks the fewest functions. */
+/* Another package may have loaded a release that is older than these bindings. */
 static void *newest_copy(const cb_library *library, void *loaded) {
-    int missing = count_missing_symbols(library, loaded);
-    if (!missing)
+    int release = release_of(library, loaded), wanted = 1000 * library->major + 10 * library->minor;
+    if (!release || release >= wanted)
         return loaded;
     PyObject *list = cb_import("_libraries", "copies");
     PyObject *paths =
@@ -72,12 +75,12 @@ static void *newest_copy(const cb_library *library, void *loaded) {
     Py_XDECREF(list);
     if (!paths)
         return NULL;
-    for (Py_ssize_t i = 0; missing && i < PyTuple_Size(paths); i++) {
+    for (Py_ssize_t i = 0; release < wanted && i < PyTuple_Size(paths); i++) {
         void *copy = open_without_gil(PyBytes_AsString(PyTuple_GetItem(paths, i)), false);
-        int its_missing = copy ? count_missing_symbols(library, copy) : missing;
-        if (its_missing < missing) {
+        int its_release = release_of(library, copy);
+        if (its_release > release) {
             loaded = copy;
-            missing = its_missing;
+            release = its_release;
         }
     }
     Py_DECREF(paths);
@@ -91,7 +94,7 @@ void *cb_load_library(cb_library *library, const char *wanted_by) {
     loaded = open_without_gil(library->soname, true);
     if (!loaded)
         loaded = search(library, wanted_by);
-    if (loaded && library->wants_newest)
+    if (loaded && library->get_release)
         loaded = newest_copy(library, loaded);
     if (!loaded || (library->has_companions && !load_companions(library, loaded)))
         return NULL;
