@@ -85,6 +85,9 @@ cbm_step(return_value, result, [|            cb_return_value(&call, $1, &$2, &$3
 cbm_step(return_handle, result, [|            cb_return_handle(&call, $1, &$2, $3);|])
 cbm_step(value_on_error, salvage, [|            cb_return_value(&call, $1, &$2, &$3);|])
 
+cbm_note([|return_integer(POSITION, NAME, IS SIGNED), also for an address|])
+cbm_step(return_integer, result, [|            cb_return_integer(&call, $1, (uint64_t)$2, $3);|])
+
 cbm_note([|destroy_on_error(POSITION, TYPE, NUMBER, FUNCTION): a handle that a failed call has made|])
 cbm_step(destroy_on_error, salvage, [|            cb_return_log_and_destroy(&call, $1, &$2, $3, &$4);|])
 

@@ -126,6 +126,7 @@ struct cb_type {
     /* set at run time */
     PyTypeObject *python;
     PyTypeObject *owner_class; /* the subclass that cubind.safe returns */
+    PyTypeObject *alias_class; /* the subclass that another library has for it, or null */
     struct cb_enum_index *index;
     PyGetSetDef *accessors;
     cb_table named_members;            /* by the address of the interned name */
@@ -173,7 +174,7 @@ typedef struct {
 /* A library's own name for a type of another library. */
 typedef struct {
     const char *name;
-    const cb_type *type;
+    cb_type *type;
 } cb_alias;
 
 /* The functions that reach a library's record of each thread's last error. */

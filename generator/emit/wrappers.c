@@ -236,6 +236,9 @@ static const char *emit_out_value(Text *steps, const Slot *slot) {
         emit_nonnull(steps, slot);
     if (is_handle)
         MACRO(steps, "return_handle", position, type, number);
+    else if (slot->type->kind == KIND_INTEGER || slot->type->kind == KIND_ADDRESS)
+        MACRO(steps, "return_integer", position, slot->local,
+              c_bool(type_resolve(pointee(slot))->is_signed));
     else if (slot->gives_str)
         MACRO(steps, "return_str", position, slot->local);
     else

@@ -194,8 +194,11 @@ PyObject *cb_finish(cb_call *call) {
     PyObject *output = call->outputs[0];
     if (function->output_count > 1 || !output)
         return pack(call, Py_NewRef(library->success));
-    PyObject *result = PyTuple_Pack(2, library->success, output);
-    Py_DECREF(output);
+    PyObject *result = PyTuple_New(2);
+    if (!result)
+        return drop_outputs(call);
+    cb_fill_tuple(result, 0, Py_NewRef(library->success));
+    cb_fill_tuple(result, 1, output);
     return result;
 }
 

@@ -18,7 +18,8 @@ __attribute__((noinline)) static uint64_t convert_any(cb_call *call, int index,
 
 uint64_t cb_in_any(cb_call *call, int index, const cb_type *type) {
     PyObject *object = call->args[index];
-    if (Py_IS_TYPE(object, type->owner_class) && cb_pin_argument(call, (cb_handle *)object))
+    if ((Py_IS_TYPE(object, type->owner_class) || Py_IS_TYPE(object, CB_READ(type->alias_class))) &&
+        cb_pin_argument(call, (cb_handle *)object))
         return cb_note_value(call, index, ((cb_handle *)object)->value);
     return convert_any(call, index, type);
 }

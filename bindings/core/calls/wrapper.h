@@ -115,6 +115,11 @@ static inline void cb_return_value(cb_call *call, int position, const cb_type *t
         cb_set_output(call, position, cb_load(type, value));
 }
 
+static inline void cb_return_integer(cb_call *call, int position, uint64_t bits, bool is_signed) {
+    if (CB_LIKELY(!call->stopped))
+        cb_set_output(call, position, cb_int_from_bits(bits, is_signed));
+}
+
 static inline void cb_return_handle(cb_call *call, int position, const cb_type *type,
                                     uint64_t value) {
     if (CB_LIKELY(!call->stopped))

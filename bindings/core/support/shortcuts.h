@@ -1,4 +1,4 @@
-/* The stable ABI makes a call of every read. These save two of the commonest, but only where
+/* The stable ABI makes a call of every access. These save the commonest, but only where
  * cb_find_shortcuts has seen, in the running interpreter, that they give the same answers. */
 #pragma once
 
@@ -27,4 +27,12 @@ static inline PyObject *cb_tuple_item(PyObject *tuple, Py_ssize_t index) {
     if (!CB_LIKELY(cb_shortcuts.tuple_items))
         return PyTuple_GetItem(tuple, index);
     return ((PyObject **)((char *)tuple + cb_shortcuts.tuple_items))[index];
+}
+
+/* Takes the reference, for an empty place of a tuple that no one else has seen. */
+static inline void cb_fill_tuple(PyObject *tuple, Py_ssize_t index, PyObject *item) {
+    if (CB_LIKELY(cb_shortcuts.tuple_items))
+        ((PyObject **)((char *)tuple + cb_shortcuts.tuple_items))[index] = item;
+    else
+        PyTuple_SetItem(tuple, index, item);
 }
