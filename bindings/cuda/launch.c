@@ -31,7 +31,10 @@ static const signature *signature_of(cb_call *call, int index) {
     if (!cb_proceed(call, passing))
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    found = cb_read_signature((void *)kernel, handle && handle->type == &cb_type_CUkernel);
+    const cb_library *library = call->function->library;
+    found = handle || library == &cb_library_driver
+                ? cb_read_signature((void *)kernel, handle && handle->type == &cb_type_CUkernel)
+                : cb_read_signature_of_stub(library, (void *)kernel);
     PyEval_RestoreThread(thread);
     if (!owner || !found || !CB_REPLACE(owner->signature, none, found))
         *passing = found;

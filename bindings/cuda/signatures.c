@@ -117,6 +117,18 @@ cb_signature *cb_read_signature(void *kernel, bool is_library_kernel) {
     return found ? found : read_as(kernel, !is_library_kernel);
 }
 
+cb_signature *cb_read_signature_of_stub(const cb_library *runtime, void *stub) {
+    int (*get_kernel)(void **, const void *) = cb_optional_symbol(runtime, "cudaGetKernel");
+    int (*clear_error)(void) = cb_optional_symbol(runtime, "cudaGetLastError");
+    void *kernel = NULL;
+    if (!get_kernel || !clear_error)
+        return NULL;
+    if (get_kernel(&kernel, stub) == 0)
+        return cb_read_signature(kernel, true);
+    clear_error();
+    return NULL;
+}
+
 bool cb_begins_with(void *kernel, bool is_library_kernel, const cb_signature *signature) {
     parameter_query *query = query_for(is_library_kernel);
     for (size_t i = 0, offset, size; i < signature->count; i++)

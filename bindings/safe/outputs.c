@@ -197,10 +197,20 @@ static bool own_input(cb_call *call, const cb_product *product) {
     return owner && watch_for_discard(call, owner);
 }
 
+/* The struct's first member is the address, and keeps its owner. */
+static bool own_member(cb_call *call, const cb_product *product, cb_struct *output) {
+    PyObject *owner = own(call, product, (uintptr_t)cb_read_pointer(output->data));
+    bool assigned = owner && cb_assign_member(output, output->type->members, owner);
+    Py_XDECREF(owner);
+    return assigned;
+}
+
 static bool produce(cb_call *call, const cb_product *product, const cb_resource *loan) {
     if (product->position == CB_NONE)
         return own_input(call, product);
     PyObject **output = &call->outputs[product->position], *plain = *output;
+    if (cb_as_struct(plain))
+        return own_member(call, product, (cb_struct *)plain);
     if (!product->destroyer)
         *output = lend_all(call, product, plain);
     else if (loan && loan->value == output_value(plain))

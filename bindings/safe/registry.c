@@ -119,6 +119,30 @@ cb_resource *cb_search(uint64_t key, cb_matcher *matches, const void *wanted) {
     return NULL;
 }
 
+static cb_resource *list_matching(cb_matcher *matches, const void *wanted) {
+    cb_resource *found = NULL;
+    size_t position = 0;
+    for (const cb_table_entry *ring; (ring = cb_table_next(&rings, &position));) {
+        cb_resource *first = ring->value;
+        for (cb_resource *each = first; each; each = each->next == first ? NULL : each->next) {
+            if (matches(each, wanted)) {
+                each->next_gone = found;
+                found = each;
+            }
+        }
+    }
+    return found;
+}
+
+void cb_note_gone(cb_matcher *matches, const void *wanted) {
+    cb_lock_registry();
+    for (cb_resource *gone = list_matching(matches, wanted); gone; gone = gone->next_gone) {
+        gone->destroyer = NULL;
+        cb_unregister(gone);
+    }
+    cb_unlock_registry();
+}
+
 /* It stays in the registry, where new children and a call of its destroy function find it. A
  * program may retain a counted handle in a loop, so those share one resource. */
 cb_resource *cb_abandon(cb_resource *resource) {

@@ -55,7 +55,7 @@ typedef struct cb_resource {
     struct cb_resource *next, *previous; /* in the ring of those with its key */
     struct cb_owner *owner;              /* null once that has let go */
     cb_table more_parents;
-    struct cb_resource *next_waiting;
+    struct cb_resource *next_waiting, *next_gone;
 } cb_resource;
 
 /* registry.c */
@@ -81,6 +81,9 @@ void cb_search_last(cb_resource *closed);
 void cb_unregister(cb_resource *resource);
 /* Takes the reference of an `explicit` owner that was collected. Gives one to release, or null. */
 cb_resource *cb_abandon(cb_resource *resource);
+
+/* The library has destroyed these by itself, so nothing is called at their end. */
+void cb_note_gone(cb_matcher *matches, const void *wanted);
 
 /* Each adds a reference. They take and give null. */
 cb_resource *cb_retain(cb_resource *resource);

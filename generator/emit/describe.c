@@ -170,6 +170,8 @@ static const char *describe_safe_result(const SafeResult *result) {
     if (result->is_owner && slot->ownership->destroy)
         return format("%s, which calls %s", owner,
                       slot->ownership->destroy->function->declared.name);
+    if (slot->shape == SHAPE_OUT_STRUCT && makes_owner(slot))
+        return format("%s, whose first member is an %s", slot->type->name, owner);
     if (result->is_owner)
         return format("%s, which keeps %s alive", owner, keyword(slot->ownership->parent));
     return slot->shape == SHAPE_BUFFER ? "bytes" : describe_slot(slot);

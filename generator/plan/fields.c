@@ -183,12 +183,13 @@ static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *dr
                    : word_misfit(
                          rule, WORDS(WORD_IN, WORD_UNCONST, WORD_KERNEL_PARAMS, WORD_LAUNCH_EXTRA));
     }
-    if (has_word(rule, WORD_AS)) {
+    const char *handle = word_argument(rule, WORD_AS, 0);
+    if (handle && (!(field->type = named_type(plan, handle)) ||
+                   (field->type->kind != KIND_OPAQUE && field->type->protocol != PROTOCOL_ARRAY)))
+        return format("it cannot stand for a %s", handle);
+    if (field->type->kind == KIND_OPAQUE) {
         field->form = FORM_HANDLE_ADDRESS;
-        field->type = named_type(plan, word_argument(rule, WORD_AS, 0));
-        return !field->type || field->type->kind != KIND_OPAQUE
-                   ? "'as' names no handle"
-                   : word_misfit(rule, WORDS(WORD_IN, WORD_UNCONST, WORD_AS, WORD_WHEN));
+        return word_misfit(rule, WORDS(WORD_IN, WORD_UNCONST, WORD_AS, WORD_WHEN));
     }
     if (has_word(rule, WORD_ADDRESS) || has_word(rule, WORD_BYTES) ||
         has_word(rule, WORD_PITCHED)) {
@@ -197,7 +198,7 @@ static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *dr
                              has_word(rule, WORD_BYTES) ? WORD_BYTES : WORD_PITCHED);
         return misfit ? misfit
                       : word_misfit(rule, WORDS(WORD_IN, WORD_INOUT, WORD_UNCONST, WORD_ADDRESS,
-                                                WORD_BYTES, WORD_PITCHED, WORD_DEVICE, WORD_WHEN));
+                                                WORD_BYTES, WORD_PITCHED, WORD_DEVICE, WORD_AS, WORD_WHEN));
     }
     field->form = FORM_LIST;
     field->usage |= has_word(rule, WORD_OUT) ? USE_OUTPUT : 0;

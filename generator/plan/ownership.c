@@ -38,7 +38,7 @@ static const char *link_relative(BoundFunction *function, const Slot *slot, Word
 
 static bool can_pass(const Slot *ours, const Slot *theirs) {
     bool is_one_value =
-        ours->shape == SHAPE_VALUE || ours->shape == SHAPE_OUT_VALUE || ours->shape == SHAPE_BUFFER;
+        ours->shape == SHAPE_VALUE || ours->shape == SHAPE_OUT_VALUE || ours->shape == SHAPE_BUFFER || ours->shape == SHAPE_OUT_STRUCT;
     return is_one_value && theirs->shape <= SHAPE_CLEARED &&
            ours->resource_type == theirs->resource_type;
 }
@@ -122,7 +122,7 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
                    ? "it gives out a handle, and its rule says neither 'owned' nor 'borrowed'"
                    : NULL;
     }
-    if (!is_resource(slot->type) && slot->type->kind != KIND_SCALAR)
+    if (!is_resource(slot->resource_type) && slot->type->kind != KIND_SCALAR)
         return "only a handle or an address is owned or borrowed";
     Ownership *ownership = slot->ownership = NEW(Ownership);
     *ownership = (Ownership){.is_shared = has_word(slot->rule, WORD_SHARED),

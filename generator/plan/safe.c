@@ -142,7 +142,7 @@ static void plan_results(SafeFunction *safe) {
         }
         const Slot *count = gives_list(slot) ? slot->extent.slot : NULL;
         add_result(safe, (SafeResult){slot, count && count->position >= 0 ? count : NULL,
-                                      is_text(slot), makes_owner(slot)});
+                                      is_text(slot), makes_owner(slot) && slot->shape != SHAPE_OUT_STRUCT});
     }
 }
 

@@ -150,7 +150,7 @@ static const char *shape_single(Plan *plan, Slot *slot, const Type *pointee) {
     if (type_resolve(pointee)->kind == TYPE_VOID || is_char(pointee))
         return "its rule does not say how much it points at";
     if (type && type->kind == KIND_STRUCT && has_word(rule, WORD_OUT))
-        return take(slot, SHAPE_OUT_STRUCT, type, ALLOW(WORD_OUT, WORD_VALID_ON_ERROR));
+        return take(slot, SHAPE_OUT_STRUCT, type, has_word(rule, WORD_AS) ? ALLOW(WORD_OUT, WORD_AS, WORD_OWNED) : ALLOW(WORD_OUT, WORD_VALID_ON_ERROR));
     if (type && type->kind == KIND_STRUCT)
         return take(slot, SHAPE_STRUCT, type,
                     type->has_callback ? ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, LIFETIMES)
@@ -234,6 +234,13 @@ static const char *retype(Plan *plan, Slot *slot) {
     return NULL;
 }
 
+/* Whether it is an output struct whose first member is an address that stands for `handle`. */
+static bool begins_with(const Slot *slot, const BoundType *handle) {
+    const List *fields = &slot->type->fields;
+    const Field *first = slot->shape == SHAPE_OUT_STRUCT && fields->count ? fields->items[0] : NULL;
+    return first && first->form == FORM_BUFFER && first->type == handle;
+}
+
 const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot) {
     read_flags(slot);
     const char *name = word_argument(slot->rule, WORD_AS, 0);
@@ -245,7 +252,8 @@ const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot) {
     if (handle && handle->kind == KIND_OPAQUE && item_type(plan, slot->parameter->type) == address)
         misfit = take(slot, SHAPE_VALUE, handle, ALLOW(WORD_AS));
     else if (!(misfit = shape_slot(plan, function, slot)) && name &&
-             (!handle || handle->protocol != PROTOCOL_ARRAY || slot->type != address))
+             (!handle || handle->protocol != PROTOCOL_ARRAY ||
+              (slot->type != address && !begins_with(slot, handle))))
         misfit = format("it cannot stand for a %s", name);
     slot->resource_type = handle ? handle : slot->type;
     return misfit;

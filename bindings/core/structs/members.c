@@ -27,6 +27,15 @@ static PyObject *get_value(cb_struct *root, const cb_type *type, char *at, bool 
     return cb_load(type, &bits);
 }
 
+/* An int, unless the address stands for a handle of `type` and an owner has been stored. */
+static PyObject *get_address(cb_struct *root, const cb_type *type, char *at) {
+    cb_keep keep = is_handle(type) ? cb_find_keep(root, at) : (cb_keep){0};
+    if (keep.object && Py_IS_TYPE(keep.object, type->owner_class))
+        return keep.object;
+    cb_drop_keep(keep);
+    return get_value(root, &cb_address, at, false);
+}
+
 /* `count` items, of which those past `stored` are null. */
 static PyObject *get_items(cb_struct *root, const cb_type *type, char *at, size_t stored,
                            size_t count, bool raw) {
@@ -174,6 +183,8 @@ PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
     case CB_FORM_CALLBACK:
     case CB_FORM_CONTEXT:
         return get_callback_part(self, member);
+    case CB_FORM_BUFFER:
+        return get_address(self->root, member->type, at);
     case CB_FORM_HANDLE_ADDRESS:
         return get_value(self->root, &cb_address, at, false);
     default:

@@ -119,6 +119,8 @@ const char *given_by_member(const Field *field) {
         return format("%s | %s", callable(field->type, "Never"), field->type->name);
     case FORM_CONTEXT:
         return "builtins.object";
+    case FORM_BUFFER: /* it gives back an owner of the handle that it stands for */
+        return field->type->library ? format("builtins.int | %s", field->type->name) : "int";
     case FORM_HANDLE_ADDRESS:
         return "builtins.int";
     default:
