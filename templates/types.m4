@@ -53,5 +53,7 @@ m4_define([|cbm_field_term|], [|
          CB_FIELD($1, $2),|])
 m4_define([|cbm_number_term|], [|
          {.offset = $2},|])
+m4_define([|cbm_item_size|], [|,
+     .item_size = CB_FIELD($1, $2), .is_item_size_of_handle = $3|])
 m4_define([|cbm_when|], [|,
      .selector = CB_FIELD($1, $2), .selected = $3|])

@@ -18,6 +18,10 @@ static void scope_once(cb_call *call, void *Py_UNUSED(handle)) {
     cb_scope_once(call);
 }
 
+static size_t one_byte(uint64_t Py_UNUSED(handle)) {
+    return 1;
+}
+
 /* The other entries are reached only through owners, and the layer that makes owners sets them. */
 struct cb_hooks cb_hooks = {
     .after_entry = ignore_call,
@@ -26,6 +30,7 @@ struct cb_hooks cb_hooks = {
     .store_kernel_params = store_address_table,
     .store_launch_extra = store_address_table,
     .convert_kernel_params = convert_address_table,
+    .item_size_of = one_byte,
     .scope_stream = scope_once,
     .scope_graph = scope_once,
     .scope_node = scope_once,

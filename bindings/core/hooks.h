@@ -30,6 +30,9 @@ extern struct cb_hooks {
     bool (*store_launch_extra)(const cb_site *site, PyObject *object, void *to);
     void *(*convert_kernel_params)(cb_call *call, int index, int kernel);
 
+    /* The bytes in an item of what the handle holds, which may be null. By default, 1. */
+    size_t (*item_size_of)(uint64_t handle);
+
     /* The call's callback may go into a graph. By default, it is kept for good if it is not `once`.
      */
     void (*scope_stream)(cb_call *call, void *stream);

@@ -97,7 +97,10 @@ typedef struct {
     uint8_t extent_count;
     uint16_t usage;
     uint8_t first_bit, width; /* of a bit-field */
+    bool is_item_size_of_handle;
     const cb_field *extent;
+    cb_field
+        item_size; /* with a size: the bytes in a unit of a pitched width, or a handle's items */
     cb_field selector; /* with a size: CUDA reads the member only if this equals `selected` */
     int64_t selected;
 } cb_member;

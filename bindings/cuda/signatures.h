@@ -9,7 +9,8 @@ typedef struct cb_kernel_signature {
 
 /* Without the GIL. From malloc, or null if the driver cannot tell. */
 cb_signature *cb_read_signature(void *kernel, bool is_library_kernel);
-/* The same for an address given to the runtime. It may be host code, which the driver cannot read. */
+/* The same for an address given to the runtime. It may be host code, which the driver cannot read.
+ */
 cb_signature *cb_read_signature_of_stub(const cb_library *runtime, void *stub);
 
 /* Without the GIL. Whether the kernel has these parameters, though it may have more. */

@@ -685,9 +685,9 @@ from cubind.driver import VdpDevice
 from cubind.driver import VdpGetProcAddress
 from cubind.driver import VdpOutputSurface
 from cubind.driver import VdpVideoSurface
+from cubind.driver import CUdeviceptr
 from cubind.driver import cuuint64_t
 from cubind.driver import CUmemFabricHandle
-from cubind.driver import CUdeviceptr
 cudaArray_t = CUarray
 cudaArray_const_t = CUarray
 cudaMipmappedArray_t = CUmipmappedArray
@@ -1440,7 +1440,7 @@ class cudaArrayMemoryRequirements(_t.Struct):
     ) -> None: ...
 
 class cudaPitchedPtr(_t.Struct):
-    ptr: _t.Member[int, _t.Memory | _t.DeviceArray]
+    ptr: _t.Member[builtins.int | CUdeviceptr, _t.Memory | _t.DeviceArray]
     pitch: _t.Member[int, _t.Int]
     xsize: _t.Member[int, _t.Int]
     ysize: _t.Member[int, _t.Int]

@@ -129,6 +129,9 @@ static void emit_member(Text *rows, const BoundType *owner, const Field *field) 
     }
     if (field->extent.count)
         MACRO_AROUND(&details, &terms, "extent", c_number((long)field->extent.count));
+    if (field->item_size)
+        MACRO(&details, "item_size", owner->c_name, field->item_size,
+              c_bool(field->is_item_size_of_handle));
     if (field->selector)
         MACRO(&details, "when", owner->c_name, field->selector, field->selected);
     if (field->form == FORM_BITS)

@@ -65,6 +65,17 @@ static const Type *term_type(Plan *plan, const BoundType *owner, const List *dra
     return term_type(plan, owner, &inner, term + length + 1);
 }
 
+static const char *take_item_size(Plan *plan, const List *drafts, Draft *draft) {
+    const char *name = draft->field.item_size = word_argument(draft->rule, WORD_IN_ITEMS_OF, 0);
+    const Type *c_type = name ? term_type(plan, draft->owner, drafts, name) : NULL;
+    const BoundType *type = c_type ? value_type(plan, c_type) : NULL;
+    draft->field.is_item_size_of_handle = type && type->kind == KIND_OPAQUE;
+    if (name && (!has_word(draft->rule, WORD_PITCHED) ||
+                 (!is_count(type) && !draft->field.is_item_size_of_handle)))
+        return format("'in_items_of' needs 'pitched', and an integer or a handle '%s'", name);
+    return NULL;
+}
+
 static const char *take_extent(Plan *plan, const List *drafts, Draft *draft, WordId word) {
     const char *term;
     for (size_t i = 0; (term = word_argument(draft->rule, word, i)); i++) {
@@ -76,7 +87,7 @@ static const char *take_extent(Plan *plan, const List *drafts, Draft *draft, Wor
     }
     if (word == WORD_PITCHED && draft->field.extent.count && draft->field.extent.count < 5)
         return "a member is 'pitched' by 5 or 8 terms";
-    return NULL;
+    return take_item_size(plan, drafts, draft);
 }
 
 static BoundType *member_value_type(Plan *plan, BoundType *owner, const Field *field,
@@ -119,7 +130,9 @@ static const char *plan_pitched_struct(Plan *plan, const List *drafts, Draft *dr
     if (field->form != FORM_VALUE || !first || first->form != FORM_BUFFER)
         return "only a pointer, or a struct that begins with one, is 'pitched'";
     const char *misfit = take_extent(plan, drafts, draft, WORD_PITCHED);
-    return misfit ? misfit : word_misfit(draft->rule, WORDS(WORD_IN, WORD_INOUT, WORD_PITCHED));
+    return misfit ? misfit
+                  : word_misfit(draft->rule,
+                                WORDS(WORD_IN, WORD_INOUT, WORD_PITCHED, WORD_IN_ITEMS_OF));
 }
 
 static const char *plan_value_member(Plan *plan, BoundType *owner, const List *drafts,
@@ -198,7 +211,8 @@ static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *dr
                              has_word(rule, WORD_BYTES) ? WORD_BYTES : WORD_PITCHED);
         return misfit ? misfit
                       : word_misfit(rule, WORDS(WORD_IN, WORD_INOUT, WORD_UNCONST, WORD_ADDRESS,
-                                                WORD_BYTES, WORD_PITCHED, WORD_DEVICE, WORD_AS, WORD_WHEN));
+                                                WORD_BYTES, WORD_PITCHED, WORD_IN_ITEMS_OF,
+                                                WORD_DEVICE, WORD_AS, WORD_WHEN));
     }
     field->form = FORM_LIST;
     field->usage |= has_word(rule, WORD_OUT) ? USE_OUTPUT : 0;

@@ -37,8 +37,8 @@ static const char *link_relative(BoundFunction *function, const Slot *slot, Word
 }
 
 static bool can_pass(const Slot *ours, const Slot *theirs) {
-    bool is_one_value =
-        ours->shape == SHAPE_VALUE || ours->shape == SHAPE_OUT_VALUE || ours->shape == SHAPE_BUFFER || ours->shape == SHAPE_OUT_STRUCT;
+    bool is_one_value = ours->shape == SHAPE_VALUE || ours->shape == SHAPE_OUT_VALUE ||
+                        ours->shape == SHAPE_BUFFER || ours->shape == SHAPE_OUT_STRUCT;
     return is_one_value && theirs->shape <= SHAPE_CLEARED &&
            ours->resource_type == theirs->resource_type;
 }

@@ -66,6 +66,8 @@ typedef struct {
     unsigned usage;
     List extent;                     /* char: names of other fields, or a number */
     const char *selector, *selected; /* a field, and the enumerator that puts this one in use */
+    const char *item_size;           /* the field that says how large a unit of the width is */
+    bool is_item_size_of_handle;     /* that field is no number, and the library must be asked */
     int64_t bit_offset;              /* of a bit-field, in the struct */
     int bit_width;
     bool by_pointer; /* a callback's parameter that points at its value */

@@ -141,8 +141,9 @@ static void plan_results(SafeFunction *safe) {
             continue;
         }
         const Slot *count = gives_list(slot) ? slot->extent.slot : NULL;
-        add_result(safe, (SafeResult){slot, count && count->position >= 0 ? count : NULL,
-                                      is_text(slot), makes_owner(slot) && slot->shape != SHAPE_OUT_STRUCT});
+        add_result(safe,
+                   (SafeResult){slot, count && count->position >= 0 ? count : NULL, is_text(slot),
+                                makes_owner(slot) && slot->shape != SHAPE_OUT_STRUCT});
     }
 }
 

@@ -150,7 +150,9 @@ static const char *shape_single(Plan *plan, Slot *slot, const Type *pointee) {
     if (type_resolve(pointee)->kind == TYPE_VOID || is_char(pointee))
         return "its rule does not say how much it points at";
     if (type && type->kind == KIND_STRUCT && has_word(rule, WORD_OUT))
-        return take(slot, SHAPE_OUT_STRUCT, type, has_word(rule, WORD_AS) ? ALLOW(WORD_OUT, WORD_AS, WORD_OWNED) : ALLOW(WORD_OUT, WORD_VALID_ON_ERROR));
+        return take(slot, SHAPE_OUT_STRUCT, type,
+                    has_word(rule, WORD_AS) ? ALLOW(WORD_OUT, WORD_AS, WORD_OWNED)
+                                            : ALLOW(WORD_OUT, WORD_VALID_ON_ERROR));
     if (type && type->kind == KIND_STRUCT)
         return take(slot, SHAPE_STRUCT, type,
                     type->has_callback ? ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, LIFETIMES)

@@ -19,7 +19,11 @@ R = SimpleNamespace(
         for name, member in enum.__members__.items()
     }
 )
-TO_DEVICE, TO_HOST, ANY_WAY = R.cudaMemcpyHostToDevice, R.cudaMemcpyDeviceToHost, R.cudaMemcpyDefault
+TO_DEVICE, TO_HOST, ANY_WAY = (
+    R.cudaMemcpyHostToDevice,
+    R.cudaMemcpyDeviceToHost,
+    R.cudaMemcpyDefault,
+)
 
 
 def require_runtime_functions(*names):

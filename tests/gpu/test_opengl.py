@@ -28,7 +28,9 @@ class OpenGl:
         except OSError:
             pytest.skip("needs libEGL")
         self._find.restype = c_void_p
-        display = self.call("eglGetPlatformDisplayEXT", EGL_PLATFORM_DEVICE_EXT, self._device(), None)
+        display = self.call(
+            "eglGetPlatformDisplayEXT", EGL_PLATFORM_DEVICE_EXT, self._device(), None
+        )
         assert self.call("eglInitialize", display, None, None)
         assert self.call("eglBindAPI", EGL_OPENGL_API)
         context = self.call("eglCreateContext", display, None, None, None)

@@ -52,7 +52,9 @@ def test_pinned_and_registered_memory(gpu):
     host_array(pinned, np.float32, 8)[:] = numbered(8)
     registered = np.zeros(8, np.float32)
     ok(rt.cudaHostRegister(registered, registered.nbytes, rt.cudaHostRegisterMapped))
-    out, given = (cu.CUdeviceptr(ok(rt.cudaHostGetDevicePointer(p, 0))) for p in (registered, pinned))
+    out, given = (
+        cu.CUdeviceptr(ok(rt.cudaHostGetDevicePointer(p, 0))) for p in (registered, pinned)
+    )
     run("add", out, given, given, np.int32(8), block=8)
     ok(rt.cudaDeviceSynchronize())
     ok(rt.cudaHostUnregister(registered))
@@ -104,7 +106,9 @@ def test_3d_copies(gpu):
     part.srcPos, part.extent = rt.make_cudaPos(1, 2, 1), rt.make_cudaExtent(5, 3, 3)
     ok(rt.cudaMemcpy3D(part))
     assert (back[:3, :3, :5] == values[1:, 2:, 1:]).all() and back.sum() == values[1:, 2:, 1:].sum()
-    assert ok(cu.cuArray3DGetDescriptor(array)).Depth == ok(rt.cudaArrayGetInfo(array))[1].depth == 4
+    assert (
+        ok(cu.cuArray3DGetDescriptor(array)).Depth == ok(rt.cudaArrayGetInfo(array))[1].depth == 4
+    )
 
 
 @pytest.mark.parametrize("short", [0, 1])

@@ -71,7 +71,9 @@ def test_a_streams_priority(gpu):
     _, greatest = ok(rt.cudaDeviceGetStreamPriorityRange())
     stream = gpu.own(rt.cudaStreamCreateWithPriority(0, greatest), cu.cuStreamDestroy)
     assert ok(cu.cuStreamGetPriority(stream)) == greatest < 0
-    assert ok(rt.cudaStreamGetAttribute(stream, rt.cudaStreamAttributePriority)).priority == greatest
+    assert (
+        ok(rt.cudaStreamGetAttribute(stream, rt.cudaStreamAttributePriority)).priority == greatest
+    )
 
 
 def test_callbacks_run_in_order(gpu):
@@ -113,7 +115,11 @@ def test_a_launch_with_attributes(gpu):
 def test_a_cooperative_launch(gpu):
     blocks = attribute("MULTIPROCESSOR_COUNT")
     arrived, seen = gpu.alloc(4), gpu.alloc(4 * blocks)
-    ok(rt.cudaLaunchCooperativeKernel(runtime_kernel("meet"), blocks, 1, arguments(arrived, seen), 0, 0))
+    ok(
+        rt.cudaLaunchCooperativeKernel(
+            runtime_kernel("meet"), blocks, 1, arguments(arrived, seen), 0, 0
+        )
+    )
     assert (download(seen, np.int32, blocks) == blocks).all()
 
 
@@ -165,7 +171,11 @@ def test_the_kernels_and_symbols_of_compiled_host_code(gpu, tmp_path):
     assert read_int(ok(rt.cudaGetSymbolAddress(table))) == 10
 
     graph = gpu.graph()
-    first = ok(rt.cudaGraphAddKernelNode(graph, None, 0, rt.cudaKernelNodeParams(func=scale, kernelParams=arguments(np.int32(3)))))
+    first = ok(
+        rt.cudaGraphAddKernelNode(
+            graph, None, 0, rt.cudaKernelNodeParams(func=scale, kernelParams=arguments(np.int32(3)))
+        )
+    )
     assert safe_runtime.cudaGraphKernelNodeGetParams(first).func == scale
     ok(rt.cudaGraphAddMemcpyNodeFromSymbol(graph, [first], 1, back, table, 4, 0, TO_HOST))
     replay(gpu, graph)

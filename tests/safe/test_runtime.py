@@ -122,7 +122,9 @@ def test_the_status_module_closes_an_owner_that_it_frees(standin):
     assert len(standin.calls_of("cudaFree")) == 1
 
 
-@pytest.mark.parametrize("name", [name for name in RESOURCES if RESOURCES[name][0] in DEVICE_MEMORY])
+@pytest.mark.parametrize(
+    "name", [name for name in RESOURCES if RESOURCES[name][0] in DEVICE_MEMORY]
+)
 def test_device_memory_is_no_host_buffer(standin, name):
     with make(name) as memory:
         assert type(memory) is cu.OwnedCUdeviceptr
@@ -131,7 +133,12 @@ def test_device_memory_is_no_host_buffer(standin, name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, f in FUNCTIONS.items() if matches("cuda*Get*", name) and "Attributes" not in name and "void **" in f.prototype]
+    "name",
+    [
+        name
+        for name, f in FUNCTIONS.items()
+        if matches("cuda*Get*", name) and "Attributes" not in name and "void **" in f.prototype
+    ],
 )
 def test_nor_is_an_address_that_is_only_lent(name):
     made = make(name)
@@ -164,7 +171,11 @@ def test_memory_keeps_a_stream_of_the_other_library(standin):
     memory = rt.cudaMallocAsync(64, cu.cuStreamCreate(1))
     assert not standin.calls_of("cuStreamDestroy")
     memory.close()
-    ended = [call.function.name for call in standin.calls if matches("*Free* *Destroy", call.symbol.removesuffix("_v2"))]
+    ended = [
+        call.function.name
+        for call in standin.calls
+        if matches("*Free* *Destroy", call.symbol.removesuffix("_v2"))
+    ]
     assert ended == ["cudaFreeAsync", "cuStreamDestroy"]
 
 
@@ -197,5 +208,10 @@ def test_the_address_of_host_code_never_reaches_the_driver(standin):
     standin.handlers |= dict.fromkeys(["cuKernelGetParamInfo", "cuFuncGetParamInfo"], lambda _: 1)
     standin.handlers |= dict.fromkeys(["cuFuncGetParamCount", "cuFuncGetAttribute"], lambda _: 1)
     rt.cudaLaunchKernel(0x5000, 1, 1, (), 0, None)
-    given = [word for call in standin.calls if call.function.library == "driver" for word in call.words.values()]
+    given = [
+        word
+        for call in standin.calls
+        if call.function.library == "driver"
+        for word in call.words.values()
+    ]
     assert 0x1000 in given and 0x5000 not in given

@@ -12,7 +12,7 @@ from lifetimes import dead_handle
 from records import every_member
 from standin.shapes import Role, matches
 
-INVALID_HANDLE = 400
+INVALID_HANDLE, FLOAT = 400, 0x20
 COPIES_3D = ["cudaMemcpy3D", "cudaMemcpy3DAsync", "cudaMemcpy3DPeer", "cudaGraphAddMemcpyNode"]
 
 
@@ -97,15 +97,33 @@ def test_a_buffer_in_a_3d_copy(standin, name, side):
     def give(memory):
         setattr(copy, f"{side}Ptr", runtime.make_cudaPitchedPtr(memory, 16, 5, 4))
 
-    give(bytearray(span))
-    example.sends(standin)
-    give(bytearray(span - 1))
-    assert f"{side}Ptr" in str(example.refuses(standin, cubind.LengthError))
+    standin.give("cuArray3DGetDescriptor", pArrayDescriptor={"Format": FLOAT, "NumChannels": 2})
+    other = "dstArray" if side == "src" else "srcArray"
+    for array, more in (0x50, 5 * 7), (None, 0):
+        setattr(copy, other, array)
+        give(bytearray(span + more - 1))
+        assert f"{side}Ptr" in str(example.refuses(standin, cubind.LengthError))
+        give(bytearray(span + more))
+        example.sends(standin)
+    setattr(copy, other, dead_handle("CUarray"))
+    standin.calls.clear()
+    assert (example()[0], standin.calls) == (INVALID_HANDLE, [])
+    setattr(copy, other, None)
     give(bytes(span))
     if side == "src":
         example.sends(standin)
     else:
         example.refuses(standin, TypeError)
+
+
+def test_the_width_of_a_memset_node_is_in_elements(standin):
+    example = Example(cubind, FUNCTIONS["cudaGraphAddMemsetNode"])
+    fill = runtime.cudaMemsetParams(
+        dst=bytearray(32 + 12), pitch=32, elementSize=4, width=3, height=2
+    )
+    example.sends(standin, pMemsetParams=fill)
+    fill.dst = bytearray(32 + 11)
+    example.refuses(standin, cubind.LengthError, pMemsetParams=fill)
 
 
 @every_parameter(

@@ -2,6 +2,7 @@
 #include "core/callbacks/callbacks.h"
 #include "core/calls/errors.h"
 #include "core/handles/handles.h"
+#include "core/hooks.h"
 #include "core/structs/structs.h"
 #include "core/support/python.h"
 #include "core/values/buffers.h"
@@ -95,6 +96,11 @@ static size_t pitched_size(const cb_member *member, const char *data) {
     size_t term[TERMS] = {[DEPTH] = 1};
     for (int i = 0; i < member->extent_count; i++)
         term[i] = cb_read_field(member->extent[i], data);
+    if (member->item_size.size) {
+        uint64_t item = cb_read_field(member->item_size, data);
+        size_t size = member->is_item_size_of_handle ? cb_hooks.item_size_of(item) : item;
+        term[WIDTH] = times_plus(term[WIDTH], size, 0);
+    }
     if (!term[WIDTH] || !term[HEIGHT] || !term[DEPTH])
         return 0;
     size_t last_slice = times_plus(term[Z], 1, term[DEPTH] - 1);
@@ -104,7 +110,19 @@ static size_t pitched_size(const cb_member *member, const char *data) {
                       times_plus(term[X], 1, term[WIDTH]));
 }
 
-static bool use_buffer(walk *state, const cb_member *member, const char *data, cb_keep keep) {
+static bool use_handle_at(walk *state, cb_struct *root, const char *at) {
+    cb_keep keep = cb_find_keep(root, at);
+    bool ok = !keep.object || use_kept(state, keep.object);
+    cb_drop_keep(keep);
+    return ok;
+}
+
+static bool use_buffer(walk *state, cb_struct *root, const cb_member *member, const char *data,
+                       cb_keep keep) {
+    /* It must be alive before the library is asked about its items. */
+    if (member->is_item_size_of_handle &&
+        !use_handle_at(state, root, data + member->item_size.offset))
+        return false;
     size_t needed = member->extent_count > 1 ? pitched_size(member, data)
                     : member->extent         ? cb_read_field(member->extent[0], data)
                                              : 0;
@@ -117,7 +135,7 @@ static bool use_buffer(walk *state, const cb_member *member, const char *data, c
 /* A nested struct that begins with a buffer, for which the outer one says how it is used. */
 static bool check_pitched(walk *state, cb_struct *root, const cb_member *member, char *data) {
     cb_keep keep = cb_find_keep(root, data + member->offset);
-    bool ok = !keep.view || use_buffer(state, member, data, keep);
+    bool ok = !keep.view || use_buffer(state, root, member, data, keep);
     if (ok && keep.view && member->usage & CB_WRITTEN && cb_what_is_locked(keep.view).is_read_only)
         ok = cb_raise(&state->site, PyExc_TypeError,
                       "CUDA writes to this buffer, but it is read-only");
@@ -129,13 +147,8 @@ static bool check_array(walk *state, cb_struct *root, const cb_member *member, c
     bool ok = true;
     for (uint32_t offset = 0; ok && offset < member->size; offset += member->type->size) {
         char *at = data + member->offset + offset;
-        if (member->type->kind == CB_STRUCT) {
-            ok = check_members(state, root, member->type, at);
-            continue;
-        }
-        cb_keep keep = cb_find_keep(root, at);
-        ok = !keep.object || use_kept(state, keep.object);
-        cb_drop_keep(keep);
+        ok = member->type->kind == CB_STRUCT ? check_members(state, root, member->type, at)
+                                             : use_handle_at(state, root, at);
     }
     return ok;
 }
@@ -168,7 +181,7 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
             state->callback_root = root;
         }
     } else if (keep.object && keep.view) {
-        ok = (member->form != CB_FORM_BUFFER || use_buffer(state, member, data, keep)) &&
+        ok = (member->form != CB_FORM_BUFFER || use_buffer(state, root, member, data, keep)) &&
              use_kept(state, keep.object);
     } else if (keep.object) {
         ok = use_kept(state, keep.object);

@@ -156,7 +156,7 @@ static PyObject *wrap_cuGetExportTable(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &ppExportTable);
+            cb_return_integer(&call, 0, (uint64_t)ppExportTable, false);
         }
     }
     return cb_finish(&call);

@@ -316,7 +316,7 @@ static PyObject *wrap_cuCtxGetFlags(cb_mode call_mode, PyObject *const *args, Py
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &flags);
+            cb_return_integer(&call, 0, (uint64_t)flags, false);
         }
     }
     return cb_finish(&call);
@@ -379,7 +379,7 @@ static PyObject *wrap_cuCtxGetId(cb_mode call_mode, PyObject *const *args, Py_ss
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &ctxId);
+            cb_return_integer(&call, 0, (uint64_t)ctxId, false);
         }
     }
     return cb_finish(&call);
@@ -473,7 +473,7 @@ static PyObject *wrap_cuCtxGetLimit(cb_mode call_mode, PyObject *const *args, Py
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &pvalue);
+            cb_return_integer(&call, 0, (uint64_t)pvalue, false);
         }
     }
     return cb_finish(&call);
@@ -569,7 +569,7 @@ static PyObject *wrap_cuCtxGetApiVersion(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &version);
+            cb_return_integer(&call, 0, (uint64_t)version, false);
         }
     }
     return cb_finish(&call);
@@ -603,8 +603,8 @@ static PyObject *wrap_cuCtxGetStreamPriorityRange(cb_mode call_mode, PyObject *c
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &leastPriority);
-            cb_return_value(&call, 1, &cb_int32, &greatestPriority);
+            cb_return_integer(&call, 0, (uint64_t)leastPriority, true);
+            cb_return_integer(&call, 1, (uint64_t)greatestPriority, true);
         }
     }
     return cb_finish(&call);

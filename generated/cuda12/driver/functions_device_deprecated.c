@@ -49,8 +49,8 @@ static PyObject *wrap_cuDeviceComputeCapability(cb_mode call_mode, PyObject *con
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &major);
-            cb_return_value(&call, 1, &cb_int32, &minor);
+            cb_return_integer(&call, 0, (uint64_t)major, true);
+            cb_return_integer(&call, 1, (uint64_t)minor, true);
         }
     }
     return cb_finish(&call);

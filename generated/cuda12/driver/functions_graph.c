@@ -2551,7 +2551,7 @@ static PyObject *wrap_cuGraphNodeGetEnabled(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &isEnabled);
+            cb_return_integer(&call, 0, (uint64_t)isEnabled, false);
         }
     }
     return cb_finish(&call);

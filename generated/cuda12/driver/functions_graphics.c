@@ -120,7 +120,7 @@ static PyObject *wrap_cuGraphicsResourceGetMappedPointer(cb_mode call_mode, PyOb
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_return_handle(&call, 0, &cb_type_CUdeviceptr, (uint64_t)pDevPtr);
-            cb_return_value(&call, 1, &cb_uint64, &pSize);
+            cb_return_integer(&call, 1, (uint64_t)pSize, false);
         }
     }
     return cb_finish(&call);

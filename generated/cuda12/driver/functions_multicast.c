@@ -196,7 +196,7 @@ static PyObject *wrap_cuMulticastGetGranularity(cb_mode call_mode, PyObject *con
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &granularity);
+            cb_return_integer(&call, 0, (uint64_t)granularity, false);
         }
     }
     return cb_finish(&call);

@@ -15,7 +15,7 @@ static PyObject *wrap_cuDeviceCanAccessPeer(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &canAccessPeer);
+            cb_return_integer(&call, 0, (uint64_t)canAccessPeer, true);
         }
     }
     return cb_finish(&call);
@@ -114,7 +114,7 @@ static PyObject *wrap_cuDeviceGetP2PAttribute(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &value);
+            cb_return_integer(&call, 0, (uint64_t)value, true);
         }
     }
     return cb_finish(&call);

@@ -87,7 +87,7 @@ static PyObject *wrap_cuStreamGetPriority(cb_mode call_mode, PyObject *const *ar
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &priority);
+            cb_return_integer(&call, 0, (uint64_t)priority, true);
         }
     }
     return cb_finish(&call);
@@ -159,7 +159,7 @@ static PyObject *wrap_cuStreamGetFlags(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &flags);
+            cb_return_integer(&call, 0, (uint64_t)flags, false);
         }
     }
     return cb_finish(&call);
@@ -195,7 +195,7 @@ static PyObject *wrap_cuStreamGetId(cb_mode call_mode, PyObject *const *args, Py
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &streamId);
+            cb_return_integer(&call, 0, (uint64_t)streamId, false);
         }
     }
     return cb_finish(&call);
@@ -575,7 +575,7 @@ static PyObject *wrap_cuStreamGetCaptureInfo(cb_mode call_mode, PyObject *const 
             cb_return_handle(&call, 1, &cb_type_cuuint64_t, (uint64_t)id_out);
             cb_return_handle(&call, 2, &cb_type_CUgraph, (uintptr_t)graph_out);
             cb_return_list(&call, 3, &cb_type_CUgraphNode, dependencies_out, numDependencies_out);
-            cb_return_value(&call, 4, &cb_uint64, &numDependencies_out);
+            cb_return_integer(&call, 4, (uint64_t)numDependencies_out, false);
         }
     }
     return cb_finish(&call);
@@ -626,7 +626,7 @@ static PyObject *wrap_cuStreamGetCaptureInfo_v3(cb_mode call_mode, PyObject *con
             cb_return_handle(&call, 2, &cb_type_CUgraph, (uintptr_t)graph_out);
             cb_return_list(&call, 3, &cb_type_CUgraphNode, dependencies_out, numDependencies_out);
             cb_return_list(&call, 4, &cb_type_CUgraphEdgeData, edgeData_out, numDependencies_out);
-            cb_return_value(&call, 5, &cb_uint64, &numDependencies_out);
+            cb_return_integer(&call, 5, (uint64_t)numDependencies_out, false);
         }
     }
     return cb_finish(&call);

@@ -305,7 +305,7 @@ static PyObject *wrap_cuMemGetAccess(cb_mode call_mode, PyObject *const *args, P
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &flags);
+            cb_return_integer(&call, 0, (uint64_t)flags, false);
         }
     }
     return cb_finish(&call);
@@ -416,7 +416,7 @@ static PyObject *wrap_cuMemGetAllocationGranularity(cb_mode call_mode, PyObject 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &granularity);
+            cb_return_integer(&call, 0, (uint64_t)granularity, false);
         }
     }
     return cb_finish(&call);

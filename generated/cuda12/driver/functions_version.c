@@ -13,7 +13,7 @@ static PyObject *wrap_cuDriverGetVersion(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &driverVersion);
+            cb_return_integer(&call, 0, (uint64_t)driverVersion, true);
         }
     }
     return cb_finish(&call);

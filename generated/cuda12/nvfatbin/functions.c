@@ -303,7 +303,7 @@ static PyObject *wrap_nvFatbinSize(cb_mode call_mode, PyObject *const *args, Py_
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &size);
+            cb_return_integer(&call, 0, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);
@@ -377,8 +377,8 @@ static PyObject *wrap_nvFatbinVersion(cb_mode call_mode, PyObject *const *args, 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &major);
-            cb_return_value(&call, 1, &cb_uint32, &minor);
+            cb_return_integer(&call, 0, (uint64_t)major, false);
+            cb_return_integer(&call, 1, (uint64_t)minor, false);
         }
     }
     return cb_finish(&call);

@@ -49,8 +49,8 @@ static PyObject *wrap_nvrtcVersion(cb_mode call_mode, PyObject *const *args, Py_
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &major);
-            cb_return_value(&call, 1, &cb_int32, &minor);
+            cb_return_integer(&call, 0, (uint64_t)major, true);
+            cb_return_integer(&call, 1, (uint64_t)minor, true);
         }
     }
     return cb_finish(&call);
@@ -83,7 +83,7 @@ static PyObject *wrap_nvrtcGetNumSupportedArchs(cb_mode call_mode, PyObject *con
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &numArchs);
+            cb_return_integer(&call, 0, (uint64_t)numArchs, true);
         }
     }
     return cb_finish(&call);
@@ -263,7 +263,7 @@ static PyObject *wrap_nvrtcGetPTXSize(cb_mode call_mode, PyObject *const *args, 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &ptxSizeRet);
+            cb_return_integer(&call, 0, (uint64_t)ptxSizeRet, false);
         }
     }
     return cb_finish(&call);
@@ -339,7 +339,7 @@ static PyObject *wrap_nvrtcGetCUBINSize(cb_mode call_mode, PyObject *const *args
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &cubinSizeRet);
+            cb_return_integer(&call, 0, (uint64_t)cubinSizeRet, false);
         }
     }
     return cb_finish(&call);
@@ -413,7 +413,7 @@ static PyObject *wrap_nvrtcGetNVVMSize(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &nvvmSizeRet);
+            cb_return_integer(&call, 0, (uint64_t)nvvmSizeRet, false);
         }
     }
     return cb_finish(&call);
@@ -487,7 +487,7 @@ static PyObject *wrap_nvrtcGetLTOIRSize(cb_mode call_mode, PyObject *const *args
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &LTOIRSizeRet);
+            cb_return_integer(&call, 0, (uint64_t)LTOIRSizeRet, false);
         }
     }
     return cb_finish(&call);
@@ -561,7 +561,7 @@ static PyObject *wrap_nvrtcGetOptiXIRSize(cb_mode call_mode, PyObject *const *ar
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &optixirSizeRet);
+            cb_return_integer(&call, 0, (uint64_t)optixirSizeRet, false);
         }
     }
     return cb_finish(&call);
@@ -635,7 +635,7 @@ static PyObject *wrap_nvrtcGetProgramLogSize(cb_mode call_mode, PyObject *const 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &logSizeRet);
+            cb_return_integer(&call, 0, (uint64_t)logSizeRet, false);
         }
     }
     return cb_finish(&call);
@@ -779,7 +779,7 @@ static PyObject *wrap_nvrtcGetPCHHeapSize(cb_mode call_mode, PyObject *const *ar
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &ret);
+            cb_return_integer(&call, 0, (uint64_t)ret, false);
         }
     }
     return cb_finish(&call);
@@ -872,7 +872,7 @@ static PyObject *wrap_nvrtcGetPCHHeapSizeRequired(cb_mode call_mode, PyObject *c
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &size);
+            cb_return_integer(&call, 0, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);

@@ -17,7 +17,7 @@ static PyObject *wrap_cudaGLGetDevices(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &pCudaDeviceCount);
+            cb_return_integer(&call, 0, (uint64_t)pCudaDeviceCount, false);
             cb_return_list(&call, 1, &cb_int32, pCudaDevices, cudaDeviceCount);
         }
     }
@@ -195,7 +195,7 @@ static PyObject *wrap_cudaGLMapBufferObject(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &devPtr);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
         }
     }
     return cb_finish(&call);
@@ -327,7 +327,7 @@ static PyObject *wrap_cudaGLMapBufferObjectAsync(cb_mode call_mode, PyObject *co
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &devPtr);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
         }
     }
     return cb_finish(&call);
@@ -836,7 +836,7 @@ static PyObject *wrap_cudaVDPAUGetDevice(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &device);
+            cb_return_integer(&call, 0, (uint64_t)device, true);
         }
     }
     return cb_finish(&call);

@@ -14,7 +14,7 @@ static PyObject *wrap_cudaDriverGetVersion(cb_mode call_mode, PyObject *const *a
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &driverVersion);
+            cb_return_integer(&call, 0, (uint64_t)driverVersion, true);
         }
     }
     return cb_finish(&call);
@@ -47,7 +47,7 @@ static PyObject *wrap_cudaRuntimeGetVersion(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &runtimeVersion);
+            cb_return_integer(&call, 0, (uint64_t)runtimeVersion, true);
         }
     }
     return cb_finish(&call);

@@ -142,7 +142,7 @@ static PyObject *wrap_cudaGetDeviceCount(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &count);
+            cb_return_integer(&call, 0, (uint64_t)count, true);
         }
     }
     return cb_finish(&call);
@@ -212,7 +212,7 @@ static PyObject *wrap_cudaDeviceGetAttribute(cb_mode call_mode, PyObject *const 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &value);
+            cb_return_integer(&call, 0, (uint64_t)value, true);
         }
     }
     return cb_finish(&call);
@@ -396,7 +396,7 @@ static PyObject *wrap_cudaDeviceGetP2PAttribute(cb_mode call_mode, PyObject *con
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &value);
+            cb_return_integer(&call, 0, (uint64_t)value, true);
         }
     }
     return cb_finish(&call);
@@ -433,7 +433,7 @@ static PyObject *wrap_cudaChooseDevice(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &device);
+            cb_return_integer(&call, 0, (uint64_t)device, true);
         }
     }
     return cb_finish(&call);
@@ -533,7 +533,7 @@ static PyObject *wrap_cudaGetDevice(cb_mode call_mode, PyObject *const *args, Py
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &device);
+            cb_return_integer(&call, 0, (uint64_t)device, true);
         }
     }
     return cb_finish(&call);
@@ -630,7 +630,7 @@ static PyObject *wrap_cudaGetDeviceFlags(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &flags);
+            cb_return_integer(&call, 0, (uint64_t)flags, false);
         }
     }
     return cb_finish(&call);

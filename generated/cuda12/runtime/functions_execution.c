@@ -317,8 +317,8 @@ static PyObject *wrap_cudaFuncGetParamInfo(cb_mode call_mode, PyObject *const *a
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &paramOffset);
-            cb_return_value(&call, 1, &cb_uint64, &paramSize);
+            cb_return_integer(&call, 0, (uint64_t)paramOffset, false);
+            cb_return_integer(&call, 1, (uint64_t)paramSize, false);
         }
     }
     return cb_finish(&call);

@@ -1559,7 +1559,7 @@ static PyObject *wrap_cudaGraphMemFreeNodeGetParams(cb_mode call_mode, PyObject 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &dptr_out);
+            cb_return_integer(&call, 0, (uint64_t)dptr_out, false);
         }
     }
     return cb_finish(&call);
@@ -2455,7 +2455,7 @@ static PyObject *wrap_cudaGraphExecGetFlags(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &flags);
+            cb_return_integer(&call, 0, (uint64_t)flags, false);
         }
     }
     return cb_finish(&call);
@@ -2971,7 +2971,7 @@ static PyObject *wrap_cudaGraphNodeGetEnabled(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &isEnabled);
+            cb_return_integer(&call, 0, (uint64_t)isEnabled, false);
         }
     }
     return cb_finish(&call);

@@ -20,7 +20,7 @@ static PyObject *wrap_cudaMallocAsync(cb_mode call_mode, PyObject *const *args, 
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, devPtr || !size, "'devPtr' is not null");
-            cb_return_value(&call, 0, &cb_address, &devPtr);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
         }
     }
     return cb_finish(&call);
@@ -349,7 +349,7 @@ static PyObject *wrap_cudaMallocFromPoolAsync(cb_mode call_mode, PyObject *const
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, ptr || !size, "'ptr' is not null");
-            cb_return_value(&call, 0, &cb_address, &ptr);
+            cb_return_integer(&call, 0, (uint64_t)ptr, false);
         }
     }
     return cb_finish(&call);
@@ -507,7 +507,7 @@ static PyObject *wrap_cudaMemPoolImportPointer(cb_mode call_mode, PyObject *cons
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, ptr, "'ptr' is not null");
-            cb_return_value(&call, 0, &cb_address, &ptr);
+            cb_return_integer(&call, 0, (uint64_t)ptr, false);
         }
     }
     return cb_finish(&call);

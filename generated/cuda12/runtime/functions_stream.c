@@ -124,7 +124,7 @@ static PyObject *wrap_cudaStreamGetPriority(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &priority);
+            cb_return_integer(&call, 0, (uint64_t)priority, true);
         }
     }
     return cb_finish(&call);
@@ -161,7 +161,7 @@ static PyObject *wrap_cudaStreamGetFlags(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &flags);
+            cb_return_integer(&call, 0, (uint64_t)flags, false);
         }
     }
     return cb_finish(&call);
@@ -198,7 +198,7 @@ static PyObject *wrap_cudaStreamGetId(cb_mode call_mode, PyObject *const *args, 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &streamId);
+            cb_return_integer(&call, 0, (uint64_t)streamId, false);
         }
     }
     return cb_finish(&call);
@@ -235,7 +235,7 @@ static PyObject *wrap_cudaStreamGetDevice(cb_mode call_mode, PyObject *const *ar
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &device);
+            cb_return_integer(&call, 0, (uint64_t)device, true);
         }
     }
     return cb_finish(&call);
@@ -824,10 +824,10 @@ static PyObject *wrap_cudaStreamGetCaptureInfo(cb_mode call_mode, PyObject *cons
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, dependencies_out || !numDependencies_out, "'dependencies_out' is not null if it has items");
             cb_return_value(&call, 0, &cb_type_cudaStreamCaptureStatus, &captureStatus_out);
-            cb_return_value(&call, 1, &cb_uint64, &id_out);
+            cb_return_integer(&call, 1, (uint64_t)id_out, false);
             cb_return_handle(&call, 2, &cb_type_CUgraph, (uintptr_t)graph_out);
             cb_return_list(&call, 3, &cb_type_CUgraphNode, dependencies_out, numDependencies_out);
-            cb_return_value(&call, 4, &cb_uint64, &numDependencies_out);
+            cb_return_integer(&call, 4, (uint64_t)numDependencies_out, false);
         }
     }
     return cb_finish(&call);
@@ -875,11 +875,11 @@ static PyObject *wrap_cudaStreamGetCaptureInfo_v3(cb_mode call_mode, PyObject *c
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, dependencies_out || !numDependencies_out, "'dependencies_out' is not null if it has items");
             cb_return_value(&call, 0, &cb_type_cudaStreamCaptureStatus, &captureStatus_out);
-            cb_return_value(&call, 1, &cb_uint64, &id_out);
+            cb_return_integer(&call, 1, (uint64_t)id_out, false);
             cb_return_handle(&call, 2, &cb_type_CUgraph, (uintptr_t)graph_out);
             cb_return_list(&call, 3, &cb_type_CUgraphNode, dependencies_out, numDependencies_out);
             cb_return_list(&call, 4, &cb_type_cudaGraphEdgeData, edgeData_out, numDependencies_out);
-            cb_return_value(&call, 5, &cb_uint64, &numDependencies_out);
+            cb_return_integer(&call, 5, (uint64_t)numDependencies_out, false);
         }
     }
     return cb_finish(&call);

@@ -5,9 +5,11 @@ static PyObject *wrap_cudaThreadExit(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaThreadExit, call_mode, args, nargs, keywords))
         return NULL;
+    CB_HOOK(&call, context_reset, );
     __typeof__(cudaThreadExit) *entry = cb_entry(&call, &cb_function_cudaThreadExit);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry();
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -106,7 +108,7 @@ static PyObject *wrap_cudaThreadGetLimit(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &pValue);
+            cb_return_integer(&call, 0, (uint64_t)pValue, false);
         }
     }
     return cb_finish(&call);

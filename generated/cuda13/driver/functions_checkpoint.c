@@ -14,7 +14,7 @@ static PyObject *wrap_cuCheckpointProcessGetRestoreThreadId(cb_mode call_mode, P
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &tid);
+            cb_return_integer(&call, 0, (uint64_t)tid, true);
         }
     }
     return cb_finish(&call);

@@ -48,7 +48,7 @@ static PyObject *wrap_cuDeviceGetCliqueCount(cb_mode call_mode, PyObject *const 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &count);
+            cb_return_integer(&call, 0, (uint64_t)count, false);
         }
     }
     return cb_finish(&call);

@@ -47,7 +47,7 @@ static PyObject *wrap_cuDeviceGetCount(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &count);
+            cb_return_integer(&call, 0, (uint64_t)count, true);
         }
     }
     return cb_finish(&call);
@@ -153,7 +153,7 @@ static PyObject *wrap_cuDeviceGetLuid(cb_mode call_mode, PyObject *const *args, 
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_return_bytes(&call, 0, luid, 8);
-            cb_return_value(&call, 1, &cb_uint32, &deviceNodeMask);
+            cb_return_integer(&call, 1, (uint64_t)deviceNodeMask, false);
         }
     }
     return cb_finish(&call);
@@ -188,7 +188,7 @@ static PyObject *wrap_cuDeviceTotalMem(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &bytes);
+            cb_return_integer(&call, 0, (uint64_t)bytes, false);
         }
     }
     return cb_finish(&call);
@@ -224,7 +224,7 @@ static PyObject *wrap_cuDeviceGetTexture1DLinearMaxWidth(cb_mode call_mode, PyOb
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &maxWidthInElements);
+            cb_return_integer(&call, 0, (uint64_t)maxWidthInElements, false);
         }
     }
     return cb_finish(&call);
@@ -261,7 +261,7 @@ static PyObject *wrap_cuDeviceGetAttribute(cb_mode call_mode, PyObject *const *a
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &pi);
+            cb_return_integer(&call, 0, (uint64_t)pi, true);
         }
     }
     return cb_finish(&call);
@@ -477,7 +477,7 @@ static PyObject *wrap_cuDeviceGetExecAffinitySupport(cb_mode call_mode, PyObject
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &pi);
+            cb_return_integer(&call, 0, (uint64_t)pi, true);
         }
     }
     return cb_finish(&call);

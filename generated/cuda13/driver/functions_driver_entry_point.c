@@ -19,7 +19,7 @@ static PyObject *wrap_cuGetProcAddress(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &pfn);
+            cb_return_integer(&call, 0, (uint64_t)pfn, false);
             cb_return_value(&call, 1, &cb_type_CUdriverProcAddressQueryResult, &symbolStatus);
         } else {
             cb_return_value(&call, 1, &cb_type_CUdriverProcAddressQueryResult, &symbolStatus);

@@ -15,7 +15,7 @@ static PyObject *wrap_cuFuncGetAttribute(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &pi);
+            cb_return_integer(&call, 0, (uint64_t)pi, true);
         }
     }
     return cb_finish(&call);
@@ -188,8 +188,8 @@ static PyObject *wrap_cuFuncGetParamInfo(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &paramOffset);
-            cb_return_value(&call, 1, &cb_uint64, &paramSize);
+            cb_return_integer(&call, 0, (uint64_t)paramOffset, false);
+            cb_return_integer(&call, 1, (uint64_t)paramSize, false);
         }
     }
     return cb_finish(&call);
@@ -225,7 +225,7 @@ static PyObject *wrap_cuFuncGetParamCount(cb_mode call_mode, PyObject *const *ar
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &paramCount);
+            cb_return_integer(&call, 0, (uint64_t)paramCount, false);
         }
     }
     return cb_finish(&call);

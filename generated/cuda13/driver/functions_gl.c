@@ -92,7 +92,7 @@ static PyObject *wrap_cuGLGetDevices(cb_mode call_mode, PyObject *const *args, P
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &pCudaDeviceCount);
+            cb_return_integer(&call, 0, (uint64_t)pCudaDeviceCount, false);
             cb_return_list(&call, 1, &cb_type_CUdevice, pCudaDevices, cudaDeviceCount);
         }
     }

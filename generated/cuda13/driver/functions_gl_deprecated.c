@@ -111,7 +111,7 @@ static PyObject *wrap_cuGLMapBufferObject(cb_mode call_mode, PyObject *const *ar
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_return_handle(&call, 0, &cb_type_CUdeviceptr, (uint64_t)dptr);
-            cb_return_value(&call, 1, &cb_uint64, &size);
+            cb_return_integer(&call, 1, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);
@@ -243,7 +243,7 @@ static PyObject *wrap_cuGLMapBufferObjectAsync(cb_mode call_mode, PyObject *cons
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_return_handle(&call, 0, &cb_type_CUdeviceptr, (uint64_t)dptr);
-            cb_return_value(&call, 1, &cb_uint64, &size);
+            cb_return_integer(&call, 1, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);

@@ -1571,7 +1571,7 @@ static PyObject *wrap_cuGraphNodeGetLocalId(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &nodeId);
+            cb_return_integer(&call, 0, (uint64_t)nodeId, false);
         }
     }
     return cb_finish(&call);
@@ -1605,7 +1605,7 @@ static PyObject *wrap_cuGraphNodeGetToolsId(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &toolsNodeId);
+            cb_return_integer(&call, 0, (uint64_t)toolsNodeId, false);
         }
     }
     return cb_finish(&call);
@@ -1639,7 +1639,7 @@ static PyObject *wrap_cuGraphGetId(cb_mode call_mode, PyObject *const *args, Py_
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &graphId);
+            cb_return_integer(&call, 0, (uint64_t)graphId, false);
         }
     }
     return cb_finish(&call);
@@ -1673,7 +1673,7 @@ static PyObject *wrap_cuGraphExecGetId(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &graphId);
+            cb_return_integer(&call, 0, (uint64_t)graphId, false);
         }
     }
     return cb_finish(&call);
@@ -2527,7 +2527,7 @@ static PyObject *wrap_cuGraphNodeGetEnabled(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &isEnabled);
+            cb_return_integer(&call, 0, (uint64_t)isEnabled, false);
         }
     }
     return cb_finish(&call);

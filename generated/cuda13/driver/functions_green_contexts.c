@@ -491,7 +491,7 @@ static PyObject *wrap_cuGreenCtxGetId(cb_mode call_mode, PyObject *const *args, 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &greenCtxId);
+            cb_return_integer(&call, 0, (uint64_t)greenCtxId, false);
         }
     }
     return cb_finish(&call);

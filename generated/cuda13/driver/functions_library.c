@@ -179,7 +179,7 @@ static PyObject *wrap_cuLibraryGetKernelCount(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &count);
+            cb_return_integer(&call, 0, (uint64_t)count, false);
         }
     }
     return cb_finish(&call);
@@ -357,7 +357,7 @@ static PyObject *wrap_cuLibraryGetGlobal(cb_mode call_mode, PyObject *const *arg
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_return_handle(&call, 0, &cb_type_CUdeviceptr, (uint64_t)dptr);
-            cb_return_value(&call, 1, &cb_uint64, &bytes);
+            cb_return_integer(&call, 1, (uint64_t)bytes, false);
         }
     }
     return cb_finish(&call);
@@ -396,7 +396,7 @@ static PyObject *wrap_cuLibraryGetManaged(cb_mode call_mode, PyObject *const *ar
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_return_handle(&call, 0, &cb_type_CUdeviceptr, (uint64_t)dptr);
-            cb_return_value(&call, 1, &cb_uint64, &bytes);
+            cb_return_integer(&call, 1, (uint64_t)bytes, false);
         }
     }
     return cb_finish(&call);
@@ -433,7 +433,7 @@ static PyObject *wrap_cuLibraryGetUnifiedFunction(cb_mode call_mode, PyObject *c
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &fptr);
+            cb_return_integer(&call, 0, (uint64_t)fptr, false);
         }
     }
     return cb_finish(&call);
@@ -470,7 +470,7 @@ static PyObject *wrap_cuKernelGetAttribute(cb_mode call_mode, PyObject *const *a
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &pi);
+            cb_return_integer(&call, 0, (uint64_t)pi, true);
         }
     }
     return cb_finish(&call);
@@ -613,8 +613,8 @@ static PyObject *wrap_cuKernelGetParamInfo(cb_mode call_mode, PyObject *const *a
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &paramOffset);
-            cb_return_value(&call, 1, &cb_uint64, &paramSize);
+            cb_return_integer(&call, 0, (uint64_t)paramOffset, false);
+            cb_return_integer(&call, 1, (uint64_t)paramSize, false);
         }
     }
     return cb_finish(&call);
@@ -650,7 +650,7 @@ static PyObject *wrap_cuKernelGetParamCount(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &paramCount);
+            cb_return_integer(&call, 0, (uint64_t)paramCount, false);
         }
     }
     return cb_finish(&call);

@@ -14,8 +14,8 @@ static PyObject *wrap_cuMemGetInfo(cb_mode call_mode, PyObject *const *args, Py_
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &free);
-            cb_return_value(&call, 1, &cb_uint64, &total);
+            cb_return_integer(&call, 0, (uint64_t)free, false);
+            cb_return_integer(&call, 1, (uint64_t)total, false);
         }
     }
     return cb_finish(&call);
@@ -89,7 +89,7 @@ static PyObject *wrap_cuMemAllocPitch(cb_mode call_mode, PyObject *const *args, 
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, dptr || !WidthInBytes || !Height, "'dptr' is not null");
             cb_return_handle(&call, 0, &cb_type_CUdeviceptr, (uint64_t)dptr);
-            cb_return_value(&call, 1, &cb_uint64, &pPitch);
+            cb_return_integer(&call, 1, (uint64_t)pPitch, false);
         }
     }
     return cb_finish(&call);
@@ -160,7 +160,7 @@ static PyObject *wrap_cuMemGetAddressRange(cb_mode call_mode, PyObject *const *a
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_return_handle(&call, 0, &cb_type_CUdeviceptr, (uint64_t)pbase);
-            cb_return_value(&call, 1, &cb_uint64, &psize);
+            cb_return_integer(&call, 1, (uint64_t)psize, false);
         }
     }
     return cb_finish(&call);
@@ -196,7 +196,7 @@ static PyObject *wrap_cuMemAllocHost(cb_mode call_mode, PyObject *const *args, P
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, pp || !bytesize, "'pp' is not null");
-            cb_return_value(&call, 0, &cb_address, &pp);
+            cb_return_integer(&call, 0, (uint64_t)pp, false);
         }
     }
     return cb_finish(&call);
@@ -264,7 +264,7 @@ static PyObject *wrap_cuMemHostAlloc(cb_mode call_mode, PyObject *const *args, P
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, pp || !bytesize, "'pp' is not null");
-            cb_return_value(&call, 0, &cb_address, &pp);
+            cb_return_integer(&call, 0, (uint64_t)pp, false);
         }
     }
     return cb_finish(&call);
@@ -335,7 +335,7 @@ static PyObject *wrap_cuMemHostGetFlags(cb_mode call_mode, PyObject *const *args
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &pFlags);
+            cb_return_integer(&call, 0, (uint64_t)pFlags, false);
         }
     }
     return cb_finish(&call);
@@ -2769,7 +2769,7 @@ static PyObject *wrap_cuMemBatchDecompressAsync(cb_mode call_mode, PyObject *con
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &errorIndex);
+            cb_return_integer(&call, 0, (uint64_t)errorIndex, false);
         } else {
             cb_return_value(&call, 0, &cb_uint64, &errorIndex);
         }

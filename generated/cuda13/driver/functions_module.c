@@ -259,7 +259,7 @@ static PyObject *wrap_cuModuleGetFunctionCount(cb_mode call_mode, PyObject *cons
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &count);
+            cb_return_integer(&call, 0, (uint64_t)count, false);
         }
     }
     return cb_finish(&call);
@@ -332,7 +332,7 @@ static PyObject *wrap_cuModuleGetGlobal(cb_mode call_mode, PyObject *const *args
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_return_handle(&call, 0, &cb_type_CUdeviceptr, (uint64_t)dptr);
-            cb_return_value(&call, 1, &cb_uint64, &bytes);
+            cb_return_integer(&call, 1, (uint64_t)bytes, false);
         }
     }
     return cb_finish(&call);
@@ -496,8 +496,8 @@ static PyObject *wrap_cuLinkComplete(cb_mode call_mode, PyObject *const *args, P
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, cubinOut, "'cubinOut' is not null");
-            cb_return_value(&call, 0, &cb_address, &cubinOut);
-            cb_return_value(&call, 1, &cb_uint64, &sizeOut);
+            cb_return_integer(&call, 0, (uint64_t)cubinOut, false);
+            cb_return_integer(&call, 1, (uint64_t)sizeOut, false);
         }
         cb_report_attached_options(&call, &cb_type_CUlinkState, (uintptr_t)state);
     }

@@ -16,7 +16,7 @@ static PyObject *wrap_cuOccupancyMaxActiveBlocksPerMultiprocessor(cb_mode call_m
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &numBlocks);
+            cb_return_integer(&call, 0, (uint64_t)numBlocks, true);
         }
     }
     return cb_finish(&call);
@@ -55,7 +55,7 @@ static PyObject *wrap_cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(cb_mo
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &numBlocks);
+            cb_return_integer(&call, 0, (uint64_t)numBlocks, true);
         }
     }
     return cb_finish(&call);
@@ -96,8 +96,8 @@ static PyObject *wrap_cuOccupancyMaxPotentialBlockSize(cb_mode call_mode, PyObje
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &minGridSize);
-            cb_return_value(&call, 1, &cb_int32, &blockSize);
+            cb_return_integer(&call, 0, (uint64_t)minGridSize, true);
+            cb_return_integer(&call, 1, (uint64_t)blockSize, true);
         }
     }
     return cb_finish(&call);
@@ -140,8 +140,8 @@ static PyObject *wrap_cuOccupancyMaxPotentialBlockSizeWithFlags(cb_mode call_mod
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &minGridSize);
-            cb_return_value(&call, 1, &cb_int32, &blockSize);
+            cb_return_integer(&call, 0, (uint64_t)minGridSize, true);
+            cb_return_integer(&call, 1, (uint64_t)blockSize, true);
         }
     }
     return cb_finish(&call);
@@ -182,7 +182,7 @@ static PyObject *wrap_cuOccupancyAvailableDynamicSMemPerBlock(cb_mode call_mode,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &dynamicSmemSize);
+            cb_return_integer(&call, 0, (uint64_t)dynamicSmemSize, false);
         }
     }
     return cb_finish(&call);
@@ -219,7 +219,7 @@ static PyObject *wrap_cuOccupancyMaxPotentialClusterSize(cb_mode call_mode, PyOb
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &clusterSize);
+            cb_return_integer(&call, 0, (uint64_t)clusterSize, true);
         }
     }
     return cb_finish(&call);
@@ -255,7 +255,7 @@ static PyObject *wrap_cuOccupancyMaxActiveClusters(cb_mode call_mode, PyObject *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &numClusters);
+            cb_return_integer(&call, 0, (uint64_t)numClusters, true);
         }
     }
     return cb_finish(&call);

@@ -114,8 +114,8 @@ static PyObject *wrap_cuDevicePrimaryCtxGetState(cb_mode call_mode, PyObject *co
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &flags);
-            cb_return_value(&call, 1, &cb_int32, &active);
+            cb_return_integer(&call, 0, (uint64_t)flags, false);
+            cb_return_integer(&call, 1, (uint64_t)active, true);
         }
     }
     return cb_finish(&call);
@@ -142,9 +142,11 @@ static PyObject *wrap_cuDevicePrimaryCtxReset(cb_mode call_mode, PyObject *const
     if (!cb_begin(&call, &cb_function_cuDevicePrimaryCtxReset, call_mode, args, nargs, keywords))
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
+    CB_HOOK(&call, context_reset, {(uintptr_t)(dev), 0});
     __typeof__(cuDevicePrimaryCtxReset) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxReset);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -84,7 +84,7 @@ static PyObject *wrap_cuTexRefSetAddress(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &ByteOffset);
+            cb_return_integer(&call, 0, (uint64_t)ByteOffset, false);
         }
     }
     return cb_finish(&call);
@@ -627,7 +627,7 @@ static PyObject *wrap_cuTexRefGetFormat(cb_mode call_mode, PyObject *const *args
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_return_value(&call, 0, &cb_type_CUarray_format, &pFormat);
-            cb_return_value(&call, 1, &cb_int32, &pNumChannels);
+            cb_return_integer(&call, 1, (uint64_t)pNumChannels, true);
         }
     }
     return cb_finish(&call);
@@ -767,7 +767,7 @@ static PyObject *wrap_cuTexRefGetMaxAnisotropy(cb_mode call_mode, PyObject *cons
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &pmaxAniso);
+            cb_return_integer(&call, 0, (uint64_t)pmaxAniso, true);
         }
     }
     return cb_finish(&call);
@@ -835,7 +835,7 @@ static PyObject *wrap_cuTexRefGetFlags(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &pFlags);
+            cb_return_integer(&call, 0, (uint64_t)pFlags, false);
         }
     }
     return cb_finish(&call);

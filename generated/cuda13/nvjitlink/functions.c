@@ -185,7 +185,7 @@ static PyObject *wrap_nvJitLinkGetLinkedCubinSize(cb_mode call_mode, PyObject *c
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &size);
+            cb_return_integer(&call, 0, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);
@@ -259,7 +259,7 @@ static PyObject *wrap_nvJitLinkGetLinkedPtxSize(cb_mode call_mode, PyObject *con
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &size);
+            cb_return_integer(&call, 0, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);
@@ -335,7 +335,7 @@ static PyObject *wrap_nvJitLinkGetLinkedLTOIRSize(cb_mode call_mode, PyObject *c
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &size);
+            cb_return_integer(&call, 0, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);
@@ -409,7 +409,7 @@ static PyObject *wrap_nvJitLinkGetErrorLogSize(cb_mode call_mode, PyObject *cons
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &size);
+            cb_return_integer(&call, 0, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);
@@ -485,7 +485,7 @@ static PyObject *wrap_nvJitLinkGetInfoLogSize(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &size);
+            cb_return_integer(&call, 0, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);
@@ -561,8 +561,8 @@ static PyObject *wrap_nvJitLinkVersion(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &major);
-            cb_return_value(&call, 1, &cb_uint32, &minor);
+            cb_return_integer(&call, 0, (uint64_t)major, false);
+            cb_return_integer(&call, 1, (uint64_t)minor, false);
         }
     }
     return cb_finish(&call);

@@ -48,8 +48,8 @@ static PyObject *wrap_nvvmVersion(cb_mode call_mode, PyObject *const *args, Py_s
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &major);
-            cb_return_value(&call, 1, &cb_int32, &minor);
+            cb_return_integer(&call, 0, (uint64_t)major, true);
+            cb_return_integer(&call, 1, (uint64_t)minor, true);
         }
     }
     return cb_finish(&call);
@@ -85,10 +85,10 @@ static PyObject *wrap_nvvmIRVersion(cb_mode call_mode, PyObject *const *args, Py
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &majorIR);
-            cb_return_value(&call, 1, &cb_int32, &minorIR);
-            cb_return_value(&call, 2, &cb_int32, &majorDbg);
-            cb_return_value(&call, 3, &cb_int32, &minorDbg);
+            cb_return_integer(&call, 0, (uint64_t)majorIR, true);
+            cb_return_integer(&call, 1, (uint64_t)minorIR, true);
+            cb_return_integer(&call, 2, (uint64_t)majorDbg, true);
+            cb_return_integer(&call, 3, (uint64_t)minorDbg, true);
         }
     }
     return cb_finish(&call);
@@ -124,7 +124,7 @@ static PyObject *wrap_nvvmLLVMVersion(cb_mode call_mode, PyObject *const *args, 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &major);
+            cb_return_integer(&call, 0, (uint64_t)major, true);
         }
     }
     return cb_finish(&call);
@@ -361,7 +361,7 @@ static PyObject *wrap_nvvmGetCompiledResultSize(cb_mode call_mode, PyObject *con
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &bufferSizeRet);
+            cb_return_integer(&call, 0, (uint64_t)bufferSizeRet, false);
         }
     }
     return cb_finish(&call);
@@ -435,7 +435,7 @@ static PyObject *wrap_nvvmGetProgramLogSize(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &bufferSizeRet);
+            cb_return_integer(&call, 0, (uint64_t)bufferSizeRet, false);
         }
     }
     return cb_finish(&call);

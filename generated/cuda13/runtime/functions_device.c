@@ -5,9 +5,11 @@ static PyObject *wrap_cudaDeviceReset(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaDeviceReset, call_mode, args, nargs, keywords))
         return NULL;
+    CB_HOOK(&call, context_reset, );
     __typeof__(cudaDeviceReset) *entry = cb_entry(&call, &cb_function_cudaDeviceReset);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry();
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -106,7 +108,7 @@ static PyObject *wrap_cudaDeviceGetLimit(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &pValue);
+            cb_return_integer(&call, 0, (uint64_t)pValue, false);
         }
     }
     return cb_finish(&call);
@@ -142,7 +144,7 @@ static PyObject *wrap_cudaDeviceGetTexture1DLinearMaxWidth(cb_mode call_mode, Py
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &maxWidthInElements);
+            cb_return_integer(&call, 0, (uint64_t)maxWidthInElements, false);
         }
     }
     return cb_finish(&call);
@@ -211,8 +213,8 @@ static PyObject *wrap_cudaDeviceGetStreamPriorityRange(cb_mode call_mode, PyObje
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &leastPriority);
-            cb_return_value(&call, 1, &cb_int32, &greatestPriority);
+            cb_return_integer(&call, 0, (uint64_t)leastPriority, true);
+            cb_return_integer(&call, 1, (uint64_t)greatestPriority, true);
         }
     }
     return cb_finish(&call);
@@ -278,7 +280,7 @@ static PyObject *wrap_cudaDeviceGetByPCIBusId(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &device);
+            cb_return_integer(&call, 0, (uint64_t)device, true);
         }
     }
     return cb_finish(&call);
@@ -461,7 +463,7 @@ static PyObject *wrap_cudaIpcOpenMemHandle(cb_mode call_mode, PyObject *const *a
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, devPtr, "'devPtr' is not null");
-            cb_return_value(&call, 0, &cb_address, &devPtr);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
         }
     }
     return cb_finish(&call);

@@ -17,7 +17,7 @@ static PyObject *wrap_cudaGetDriverEntryPoint(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &funcPtr);
+            cb_return_integer(&call, 0, (uint64_t)funcPtr, false);
             cb_return_value(&call, 1, &cb_type_cudaDriverEntryPointQueryResult, &driverStatus);
         } else {
             cb_return_value(&call, 1, &cb_type_cudaDriverEntryPointQueryResult, &driverStatus);
@@ -61,7 +61,7 @@ static PyObject *wrap_cudaGetDriverEntryPointByVersion(cb_mode call_mode, PyObje
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &funcPtr);
+            cb_return_integer(&call, 0, (uint64_t)funcPtr, false);
             cb_return_value(&call, 1, &cb_type_cudaDriverEntryPointQueryResult, &driverStatus);
         } else {
             cb_return_value(&call, 1, &cb_type_cudaDriverEntryPointQueryResult, &driverStatus);

@@ -290,7 +290,7 @@ static PyObject *wrap_cudaExecutionCtxGetDevice(cb_mode call_mode, PyObject *con
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &device);
+            cb_return_integer(&call, 0, (uint64_t)device, true);
         }
     }
     return cb_finish(&call);
@@ -325,7 +325,7 @@ static PyObject *wrap_cudaExecutionCtxGetId(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &ctxId);
+            cb_return_integer(&call, 0, (uint64_t)ctxId, false);
         }
     }
     return cb_finish(&call);
@@ -572,7 +572,7 @@ static PyObject *wrap_cudaGetExportTable(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &ppExportTable);
+            cb_return_integer(&call, 0, (uint64_t)ppExportTable, false);
         }
     }
     return cb_finish(&call);

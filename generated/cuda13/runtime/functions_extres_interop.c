@@ -53,7 +53,7 @@ static PyObject *wrap_cudaExternalMemoryGetMappedBuffer(cb_mode call_mode, PyObj
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, devPtr, "'devPtr' is not null");
-            cb_return_value(&call, 0, &cb_address, &devPtr);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
         }
     }
     return cb_finish(&call);

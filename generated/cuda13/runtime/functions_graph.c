@@ -1559,7 +1559,7 @@ static PyObject *wrap_cudaGraphMemFreeNodeGetParams(cb_mode call_mode, PyObject 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &dptr_out);
+            cb_return_integer(&call, 0, (uint64_t)dptr_out, false);
         }
     }
     return cb_finish(&call);
@@ -1842,7 +1842,7 @@ static PyObject *wrap_cudaGraphNodeGetLocalId(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &nodeId);
+            cb_return_integer(&call, 0, (uint64_t)nodeId, false);
         }
     }
     return cb_finish(&call);
@@ -1877,7 +1877,7 @@ static PyObject *wrap_cudaGraphNodeGetToolsId(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &toolsNodeId);
+            cb_return_integer(&call, 0, (uint64_t)toolsNodeId, false);
         }
     }
     return cb_finish(&call);
@@ -1912,7 +1912,7 @@ static PyObject *wrap_cudaGraphGetId(cb_mode call_mode, PyObject *const *args, P
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &graphID);
+            cb_return_integer(&call, 0, (uint64_t)graphID, false);
         }
     }
     return cb_finish(&call);
@@ -1947,7 +1947,7 @@ static PyObject *wrap_cudaGraphExecGetId(cb_mode call_mode, PyObject *const *arg
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &graphID);
+            cb_return_integer(&call, 0, (uint64_t)graphID, false);
         }
     }
     return cb_finish(&call);
@@ -2431,7 +2431,7 @@ static PyObject *wrap_cudaGraphExecGetFlags(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &flags);
+            cb_return_integer(&call, 0, (uint64_t)flags, false);
         }
     }
     return cb_finish(&call);
@@ -2947,7 +2947,7 @@ static PyObject *wrap_cudaGraphNodeGetEnabled(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &isEnabled);
+            cb_return_integer(&call, 0, (uint64_t)isEnabled, false);
         }
     }
     return cb_finish(&call);

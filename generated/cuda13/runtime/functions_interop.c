@@ -152,8 +152,8 @@ static PyObject *wrap_cudaGraphicsResourceGetMappedPointer(cb_mode call_mode, Py
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &devPtr);
-            cb_return_value(&call, 1, &cb_uint64, &size);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
+            cb_return_integer(&call, 1, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);

@@ -186,8 +186,8 @@ static PyObject *wrap_cudaLibraryGetGlobal(cb_mode call_mode, PyObject *const *a
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &dptr);
-            cb_return_value(&call, 1, &cb_uint64, &bytes);
+            cb_return_integer(&call, 0, (uint64_t)dptr, false);
+            cb_return_integer(&call, 1, (uint64_t)bytes, false);
         }
     }
     return cb_finish(&call);
@@ -226,8 +226,8 @@ static PyObject *wrap_cudaLibraryGetManaged(cb_mode call_mode, PyObject *const *
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &dptr);
-            cb_return_value(&call, 1, &cb_uint64, &bytes);
+            cb_return_integer(&call, 0, (uint64_t)dptr, false);
+            cb_return_integer(&call, 1, (uint64_t)bytes, false);
         }
     }
     return cb_finish(&call);
@@ -265,7 +265,7 @@ static PyObject *wrap_cudaLibraryGetUnifiedFunction(cb_mode call_mode, PyObject 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &fptr);
+            cb_return_integer(&call, 0, (uint64_t)fptr, false);
         }
     }
     return cb_finish(&call);
@@ -301,7 +301,7 @@ static PyObject *wrap_cudaLibraryGetKernelCount(cb_mode call_mode, PyObject *con
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &count);
+            cb_return_integer(&call, 0, (uint64_t)count, false);
         }
     }
     return cb_finish(&call);

@@ -17,7 +17,7 @@ static PyObject *wrap_cudaMallocManaged(cb_mode call_mode, PyObject *const *args
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, devPtr || !size, "'devPtr' is not null");
-            cb_return_value(&call, 0, &cb_address, &devPtr);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
         }
     }
     return cb_finish(&call);
@@ -54,7 +54,7 @@ static PyObject *wrap_cudaMalloc(cb_mode call_mode, PyObject *const *args, Py_ss
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, devPtr || !size, "'devPtr' is not null");
-            cb_return_value(&call, 0, &cb_address, &devPtr);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
         }
     }
     return cb_finish(&call);
@@ -90,7 +90,7 @@ static PyObject *wrap_cudaMallocHost(cb_mode call_mode, PyObject *const *args, P
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, ptr || !size, "'ptr' is not null");
-            cb_return_value(&call, 0, &cb_address, &ptr);
+            cb_return_integer(&call, 0, (uint64_t)ptr, false);
         }
     }
     return cb_finish(&call);
@@ -128,8 +128,8 @@ static PyObject *wrap_cudaMallocPitch(cb_mode call_mode, PyObject *const *args, 
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, devPtr || !width || !height, "'devPtr' is not null");
-            cb_return_value(&call, 0, &cb_address, &devPtr);
-            cb_return_value(&call, 1, &cb_uint64, &pitch);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
+            cb_return_integer(&call, 1, (uint64_t)pitch, false);
         }
     }
     return cb_finish(&call);
@@ -338,7 +338,7 @@ static PyObject *wrap_cudaHostAlloc(cb_mode call_mode, PyObject *const *args, Py
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, pHost || !size, "'pHost' is not null");
-            cb_return_value(&call, 0, &cb_address, &pHost);
+            cb_return_integer(&call, 0, (uint64_t)pHost, false);
         }
     }
     return cb_finish(&call);
@@ -443,7 +443,7 @@ static PyObject *wrap_cudaHostGetDevicePointer(cb_mode call_mode, PyObject *cons
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_address, &pDevice);
+            cb_return_integer(&call, 0, (uint64_t)pDevice, false);
         }
     }
     return cb_finish(&call);
@@ -479,7 +479,7 @@ static PyObject *wrap_cudaHostGetFlags(cb_mode call_mode, PyObject *const *args,
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint32, &pFlags);
+            cb_return_integer(&call, 0, (uint64_t)pFlags, false);
         }
     }
     return cb_finish(&call);
@@ -806,8 +806,8 @@ static PyObject *wrap_cudaMemGetInfo(cb_mode call_mode, PyObject *const *args, P
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &free);
-            cb_return_value(&call, 1, &cb_uint64, &total);
+            cb_return_integer(&call, 0, (uint64_t)free, false);
+            cb_return_integer(&call, 1, (uint64_t)total, false);
         }
     }
     return cb_finish(&call);
@@ -846,7 +846,7 @@ static PyObject *wrap_cudaArrayGetInfo(cb_mode call_mode, PyObject *const *args,
         if (cb_succeeded(&call, status)) {
             cb_return_struct(&call, 0, desc);
             cb_return_struct(&call, 1, extent);
-            cb_return_value(&call, 2, &cb_uint32, &flags);
+            cb_return_integer(&call, 2, (uint64_t)flags, false);
         }
     }
     return cb_finish(&call);
@@ -2122,7 +2122,7 @@ static PyObject *wrap_cudaGetSymbolAddress(cb_mode call_mode, PyObject *const *a
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
             cb_assume(&call, devPtr, "'devPtr' is not null");
-            cb_return_value(&call, 0, &cb_address, &devPtr);
+            cb_return_integer(&call, 0, (uint64_t)devPtr, false);
         }
     }
     return cb_finish(&call);
@@ -2157,7 +2157,7 @@ static PyObject *wrap_cudaGetSymbolSize(cb_mode call_mode, PyObject *const *args
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &size);
+            cb_return_integer(&call, 0, (uint64_t)size, false);
         }
     }
     return cb_finish(&call);

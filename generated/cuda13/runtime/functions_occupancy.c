@@ -17,7 +17,7 @@ static PyObject *wrap_cudaOccupancyMaxActiveBlocksPerMultiprocessor(cb_mode call
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &numBlocks);
+            cb_return_integer(&call, 0, (uint64_t)numBlocks, true);
         }
     }
     return cb_finish(&call);
@@ -56,7 +56,7 @@ static PyObject *wrap_cudaOccupancyAvailableDynamicSMemPerBlock(cb_mode call_mod
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_uint64, &dynamicSmemSize);
+            cb_return_integer(&call, 0, (uint64_t)dynamicSmemSize, false);
         }
     }
     return cb_finish(&call);
@@ -96,7 +96,7 @@ static PyObject *wrap_cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(cb_
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &numBlocks);
+            cb_return_integer(&call, 0, (uint64_t)numBlocks, true);
         }
     }
     return cb_finish(&call);
@@ -135,7 +135,7 @@ static PyObject *wrap_cudaOccupancyMaxPotentialClusterSize(cb_mode call_mode, Py
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &clusterSize);
+            cb_return_integer(&call, 0, (uint64_t)clusterSize, true);
         }
     }
     return cb_finish(&call);
@@ -172,7 +172,7 @@ static PyObject *wrap_cudaOccupancyMaxActiveClusters(cb_mode call_mode, PyObject
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &numClusters);
+            cb_return_integer(&call, 0, (uint64_t)numClusters, true);
         }
     }
     return cb_finish(&call);

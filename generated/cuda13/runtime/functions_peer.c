@@ -16,7 +16,7 @@ static PyObject *wrap_cudaDeviceCanAccessPeer(cb_mode call_mode, PyObject *const
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_value(&call, 0, &cb_int32, &canAccessPeer);
+            cb_return_integer(&call, 0, (uint64_t)canAccessPeer, true);
         }
     }
     return cb_finish(&call);

@@ -733,7 +733,7 @@ cb_library cb_library_runtime = {
     .has_per_thread_symbols = true,
     .status = &cb_type_cudaError_t,
     .invalid_handle = cudaErrorInvalidResourceHandle,
-    .wants_newest = true,
+    .get_release = "cudaRuntimeGetVersion",
     .last_error = &(cb_error_record){{.name = "cudaGetLastError"}, {.name = "cudaPeekAtLastError"}, {.name = "cudaGetDeviceCount"}},
     .aliases = aliases,
     .types = types,

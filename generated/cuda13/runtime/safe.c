@@ -2768,6 +2768,11 @@ static const cb_safe_function safe_cudaMalloc3D = {
     .signature.name = "cudaMalloc3D", .signature.parameters = "extent",
     .signature.parameter_count = 1, .signature.required = 1, .positional = 1,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaMalloc3D,
+    .products = (const cb_product[]){
+        {&owners_of_CUdeviceptr, &destroyer_cudaFree, 0, CB_NONE, .arguments = {CB_ITSELF},
+         .parent = CB_NONE, .parent_type = NULL, .holds_like = CB_NONE, .size = {CB_NONE, CB_NONE}, .unless_lent = false, .is_shared = false},
+    },
+    .product_count = 1,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
            "cudaMalloc3D($module, /, extent)\n"
@@ -2775,7 +2780,7 @@ static const cb_safe_function safe_cudaMalloc3D = {
            "cudaError_t cudaMalloc3D(struct cudaPitchedPtr *pitchedDevPtr, struct cudaExtent extent)\n\n"
            "extent: cudaExtent\n"
            "Returns\n"
-           "  pitchedDevPtr: cudaPitchedPtr\n\n"
+           "  pitchedDevPtr: cudaPitchedPtr, whose first member is an OwnedCUdeviceptr\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-runtime-api/",
 };
 

@@ -769,10 +769,10 @@ from cubind.driver import VdpGetProcAddress
 from cubind.safe.driver import OwnedVdpGetProcAddress
 from cubind.driver import VdpOutputSurface
 from cubind.driver import VdpVideoSurface
-from cubind.driver import cuuint64_t
-from cubind.driver import CUmemFabricHandle
 from cubind.driver import CUdeviceptr
 from cubind.safe.driver import OwnedCUdeviceptr
+from cubind.driver import cuuint64_t
+from cubind.driver import CUmemFabricHandle
 
 from cubind.runtime import (
     dim3,
