@@ -180,6 +180,10 @@ typedef struct {
     cb_type *type;
 } cb_alias;
 
+enum {
+    CB_SHARED_RESULTS = 256
+};
+
 /* The functions that reach a library's record of each thread's last error. */
 typedef struct {
     struct cb_symbol {
@@ -211,7 +215,8 @@ typedef struct {
     void *loaded; /* CB_READ_SHARED */
     bool has_classes;
     PyObject *success, *success_alone;
-    PyObject *error; /* what its status module raises; CB_READ_SHARED */
+    PyObject *success_with[CB_SHARED_RESULTS]; /* by a small int output; set with cb_publish */
+    PyObject *error;                           /* what its status module raises; CB_READ_SHARED */
 } cb_library;
 
 typedef struct {

@@ -140,7 +140,7 @@ def test_a_kernel_node_keeps_its_library():
     node = rt.cudaGraphAddKernelNode(graph, [], params)
     del params
     gc.collect()
-    rt.cudaGraphAddKernelNode(graph, [node], rt.cudaGraphKernelNodeGetParams(node))
+    cu.cuGraphAddKernelNode(graph, [node], cu.cuGraphKernelNodeGetParams(node))
     replay(graph, new_stream())
     assert read_int(number) == 55
 

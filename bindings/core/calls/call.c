@@ -177,6 +177,31 @@ __attribute__((cold, noinline)) static void see_to_deferred_work(cb_call *call) 
         cb_let_layers_work();
 }
 
+/* Each takes the reference to `output`. */
+
+static inline PyObject *new_pair(const cb_library *library, PyObject *output) {
+    PyObject *pair = PyTuple_New(2);
+    if (!pair) {
+        Py_DECREF(output);
+        return NULL;
+    }
+    cb_fill_tuple(pair, 0, Py_NewRef(library->success));
+    cb_fill_tuple(pair, 1, output);
+    return pair;
+}
+
+/* Python shares its small ints, so a result that holds one can be shared as well. */
+static inline PyObject *shared_pair(const cb_library *library, PyObject *output, PyObject **place) {
+    PyObject *pair = CB_READ(*place);
+    if (CB_LIKELY(pair))
+        Py_DECREF(output);
+    else if ((pair = new_pair(library, output))) {
+        cb_make_immortal(pair);
+        pair = cb_publish(place, pair);
+    }
+    return Py_XNewRef(pair);
+}
+
 PyObject *cb_finish(cb_call *call) {
     const cb_function *function = call->function;
     if (!CB_LIKELY(!call->is_watched))
@@ -186,7 +211,7 @@ PyObject *cb_finish(cb_call *call) {
     if (!CB_LIKELY(call->succeeded && !call->stopped))
         return finish_failed(call);
     clean_up(call);
-    const cb_library *library = function->library;
+    cb_library *library = function->library;
     if (cb_is_safe(call) || library->raises)
         return bare_result(call);
     if (!function->output_count)
@@ -194,12 +219,10 @@ PyObject *cb_finish(cb_call *call) {
     PyObject *output = call->outputs[0];
     if (function->output_count > 1 || !output)
         return pack(call, Py_NewRef(library->success));
-    PyObject *result = PyTuple_New(2);
-    if (!result)
-        return drop_outputs(call);
-    cb_fill_tuple(result, 0, Py_NewRef(library->success));
-    cb_fill_tuple(result, 1, output);
-    return result;
+    uint64_t number;
+    if (cb_is_small_int(output, &number) && number < CB_SHARED_RESULTS)
+        return shared_pair(library, output, &library->success_with[number]);
+    return new_pair(library, output);
 }
 
 PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs) {

@@ -51,6 +51,8 @@ static inline void *cb_read_pointer(const void *from) {
 }
 
 static inline PyObject *cb_int_from_bits(uint64_t bits, bool is_signed) {
+    if (bits < cb_shortcuts.small_int_span / CB_SMALL_INT_STEP)
+        return Py_NewRef((PyObject *)(cb_shortcuts.zero + bits * CB_SMALL_INT_STEP));
     return is_signed ? PyLong_FromLongLong((int64_t)bits) : PyLong_FromUnsignedLongLong(bits);
 }
 
