@@ -65,6 +65,12 @@ FUNCTIONS = [
     ("CUstream *p", "@.p out owned(cuStreamQuery)", "no parameter of cuStreamQuery 'destroys'"),
     ("CUstream *p", "@.p out owned(cuEventDestroy)", "cuEventDestroy takes other arguments"),
     ("CUstream *p", "@.p out owned(cuStreamDestroy, q)", "there is no parameter 'q'"),
+    ("int p", "@.p as(CUdeviceptr)", "'as' does not fit its type"),
+    ("void **p", "@.p out borrowed as(Nothing)", "it cannot stand for a Nothing"),
+    ("int p", "@.p type(address)", "the only 'type' of a parameter is 'address'"),
+    ("void *p, int n", "@.p out pitched(n, n, n, n, n)", "a parameter is 'pitched' by 3 terms"),
+    ("void *p, int n", "@.p out pitched(n, n, q)", "there is no integer parameter 'q'"),
+    ("void *const *p, int n", "@.p in count(n) reads_each(n)", "there is no list of sizes 'n'"),
 ]
 
 MEMBERS = [
@@ -78,6 +84,9 @@ MEMBERS = [
     ("Mode t; union { Listed m; int i; };", "", "must say 'when' this arm is in use"),
     ("int t; int m;", "@.m when(t, MODE_A)", "there is no enum 't' beside it"),
     ("Mode t; int m;", "@.m when(t, MODE_Z)", "there is no enumerator MODE_Z"),
+    ("void *m;", "@.m out as(Mode)", "it cannot stand for a Mode"),
+    ("void *m; int n;", "@.m out pitched(n, n, n)", "a member is 'pitched' by 5 or 8 terms"),
+    ("void *m; int n;", "@.m out bytes(n) in_items_of(n)", "'in_items_of' needs 'pitched'"),
 ]
 
 ENUMERATORS = [

@@ -1,5 +1,6 @@
 """The handles, enums and structs of cuda.bindings pass to cubind everywhere, and ours to it."""
 
+import re
 from random import Random
 
 import pytest
@@ -30,7 +31,10 @@ def peer(standin):
     return oracle.load(standin)
 
 
-@every_function(lambda f: f.parameters and "cudaLaunchConfig_t" not in f.prototype)
+# NVIDIA's bindings have no class for these two structs.
+@every_function(
+    lambda f: f.parameters and not re.search("cudaLaunch(Config_t|Params)", f.prototype)
+)
 def test_their_objects_as_our_arguments(standin, peer, function):
     ours = Example(cubind, function)
     theirs = RawExample(cubind, function)

@@ -121,8 +121,10 @@ def test_what_cuda_writes_to_a_struct_reaches_the_caller(standin, function, name
         ctypes.memset(call.words[name], 5, 1)
 
     standin.handlers[function.name] = overwrite
-    example.sends(standin)
     given = example.arguments[name]
+    if hasattr(given, "host"):  # CUDA gets a copy of a host node's struct, and only reads that
+        given = type(given)()
+    example.sends(standin, **{name: given})
     assert ctypes.string_at((given[0] if isinstance(given, list) else given).getPtr(), 1) == b"\5"
 
 
