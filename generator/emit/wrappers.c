@@ -340,10 +340,9 @@ static void emit_hook(Text *steps, const Hook *hook, const List *parameters,
                       const List *arguments) {
     List items = {0};
     EACH(Slot, wanted, hook->slots) {
-        EACH(Slot, slot, *parameters) {
-            if (slot == wanted)
-                list_add(&items, format("{(uintptr_t)(%s), %d}",
-                                        (char *)arguments->items[slot_index], slot->index));
+        EACH(char, argument, *arguments) {
+            if (parameters->items[argument_index] == wanted)
+                list_add(&items, format("{(uintptr_t)(%s), %d}", argument, wanted->index));
         }
     }
     MACRO(steps, "hook", hook->name, joined(&items, ", "));
