@@ -61,7 +61,7 @@ static bool hold(cb_call *call, const cb_capture_info *capture, PyObject *uses) 
 }
 
 void cb_hold_captured_call(cb_call *call, const cb_capture_info *capture) {
-    PyObject *uses = cb_graph_uses_of(call, capture->id);
+    PyObject *uses = cb_graph_uses_of(call, 0, capture->id);
     cb_proceed(call, uses && (!PyList_Size(uses) || hold(call, capture, uses)));
     Py_XDECREF(uses);
 }

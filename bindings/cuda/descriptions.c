@@ -9,9 +9,10 @@
 
 typedef struct {
     cb_call *call;
-    cb_part node;     /* its source is 0 if the struct describes something else */
-    PyObject *uses;   /* of the node */
-    PyObject *unused; /* those that no member has named */
+    cb_part node;   /* its source is 0 if the struct describes something else */
+    PyObject *uses; /* of the node */
+    cb_use_index index;
+    PyObject *unused; /* the same, with None for those that a member has named */
     bool wants_owners;
     cb_struct *table_root;
     char *table_at; /* the member that points at the node's own kernel arguments */
@@ -23,15 +24,15 @@ static bool is_kernel(const cb_type *type) {
 
 /* A node that was given a library's kernel also names that kernel's function, and the reverse. */
 static PyObject *take_use(const reading *state, const cb_type *type, uint64_t value) {
-    PyObject *use = cb_use_at(state->uses, value);
-    for (Py_ssize_t i = 0; !use && is_kernel(type) && i < PyList_Size(state->uses); i++) {
+    Py_ssize_t position = cb_find_use(&state->index, value);
+    for (Py_ssize_t i = 0; position < 0 && is_kernel(type) && i < PyList_Size(state->uses); i++) {
         const cb_owner *owner = cb_as_owner(PyList_GetItem(state->uses, i));
-        use = owner && is_kernel(owner->handle.type) ? PyList_GetItem(state->uses, i) : NULL;
+        position = owner && is_kernel(owner->handle.type) ? i : -1;
     }
-    for (Py_ssize_t i = PyList_Size(state->unused); use && i-- > 0;)
-        if (PyList_GetItem(state->unused, i) == use)
-            PyList_SetSlice(state->unused, i, i + 1, NULL);
-    return use;
+    if (position < 0)
+        return NULL;
+    PyList_SetItem(state->unused, position, Py_NewRef(Py_None));
+    return PyList_GetItem(state->uses, position);
 }
 
 /* None if it is nothing of ours. */
@@ -229,10 +230,11 @@ static void keep_what_is_described(cb_hook_run *run) {
                      .wants_owners = call->mode == CB_SAFE_CALL};
     state.uses = uses_of(&state.node);
     state.unused = state.uses ? PySequence_List(state.uses) : NULL;
-    cb_proceed(call, state.unused &&
+    cb_proceed(call, state.unused && cb_index_uses(&state.index, state.uses) &&
                          read_members(&state, described->root, described->type, described->data,
                                       !is_new) &&
                          (!state.table_at || keep_arguments(&state)));
+    cb_clear_use_index(&state.index);
     Py_XDECREF(state.unused);
     Py_XDECREF(state.uses);
     cb_release(state.node.source_resource, CB_WARN);

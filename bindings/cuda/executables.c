@@ -1,41 +1,51 @@
-/* What an executable keeps: a dict from each node's setting to its uses, in one user object.
+/* What an executable keeps: a dict from each node's setting to its uses.
  *
- * An executable cannot give up one of the user objects that it has inherited. So while it is made
- * or updated, those of the graph's nodes are taken out, and the dict's is put in their place. */
+ * If cubind.safe owns the executable, and made it or last updated it as a whole, the dict is also
+ * in its user object, and has the key None. Otherwise only the table here has the dict. */
 #include "core/calls/named_hooks.h"
 #include "core/calls/wrapper.h"
 #include "core/support/python.h"
-#include "core/support/system.h"
 #include "cuda/graphs.h"
 
-#include <stdlib.h>
+/* From each executable to its dict. Under the registry's lock. */
+static cb_table dicts;
 
-static PyObject *setting_key(uint64_t node, uint64_t key) {
+PyObject *cb_setting_key(uint64_t node, uint64_t key) {
     return Py_BuildValue("KK", (unsigned long long)node, (unsigned long long)key);
 }
 
-/* Gives the dict that the executable had, or None. With `replacement` null it keeps that. */
+static PyObject *find_dict(uint64_t executable) {
+    cb_lock_registry();
+    PyObject *dict = Py_XNewRef((PyObject *)cb_table_get(&dicts, executable));
+    cb_unlock_registry();
+    return dict;
+}
+
+/* Gives the one that it had. Without memory, `replacement` leaks. */
 static PyObject *exchange_dict(uint64_t executable, PyObject *replacement) {
-    PyObject *attached = cb_attached(&cb_type_CUgraphExec, executable), *found = NULL;
-    for (Py_ssize_t i = 0; attached && !found && i < PyList_Size(attached); i++) {
-        if (!PyDict_CheckExact(PyList_GetItem(attached, i)))
-            continue;
-        found = Py_NewRef(PyList_GetItem(attached, i));
-        if (replacement)
-            PyList_SetItem(attached, i, Py_NewRef(replacement));
-    }
-    Py_XDECREF(attached);
-    if (!found && replacement && !cb_attach(&cb_type_CUgraphExec, executable, replacement))
-        return NULL;
-    return found ? found : Py_NewRef(Py_None);
+    cb_lock_registry();
+    PyObject *earlier = cb_table_remove(&dicts, executable);
+    if (replacement)
+        cb_table_put(&dicts, executable, Py_NewRef(replacement));
+    cb_unlock_registry();
+    return earlier;
+}
+
+static bool is_in_user_object(PyObject *dict) {
+    return PyDict_Contains(dict, Py_None) == 1;
+}
+
+static CUcontext context_of(uint64_t executable) {
+    cb_resource *owned = cb_retain_by_value(&cb_type_CUgraphExec, executable);
+    CUcontext context = owned ? owned->context : NULL;
+    cb_release(owned, CB_WARN);
+    return context;
 }
 
 /* An upload is ordered behind all earlier launches, whoever made them and on whatever stream. */
-static void release_after_launches(uint64_t executable, PyObject *uses) {
-    cb_resource *owned = cb_retain_by_value(&cb_type_CUgraphExec, executable);
+static void release_after_launches(uint64_t executable, CUcontext context, PyObject *uses) {
     Py_INCREF(uses);
     PyThreadState *thread = PyEval_SaveThread();
-    CUcontext context = owned ? owned->context : NULL;
     bool has_pushed =
         context && context != cb_current_context() && !CB_CALL_DRIVER(cuCtxPushCurrent, context);
     int mode = cb_relax_capture_mode();
@@ -49,30 +59,99 @@ static void release_after_launches(uint64_t executable, PyObject *uses) {
     if (has_pushed)
         (void)CB_CALL_DRIVER(cuCtxPopCurrent, &context);
     PyEval_RestoreThread(thread);
-    cb_release(owned, CB_WARN);
 }
 
+static void keep_for_launches(uint64_t executable, CUcontext context, PyObject *dict) {
+    if (dict && !is_in_user_object(dict))
+        release_after_launches(executable, context, dict);
+}
+
+/* After an update, nodes still go by their handles in the first graph. Without memory, a replaced
+ * child's uses only stay longer. */
+static void copy_inner_nodes(PyObject *dict, PyObject *earlier) {
+    PyObject *key, *nodes;
+    for (Py_ssize_t position = 0; PyDict_Next(earlier, &position, &key, &nodes);)
+        if (key != Py_None &&
+            PyLong_AsUnsignedLongLong(PyTuple_GetItem(key, 1)) == CB_INNER_NODES &&
+            PyDict_SetItem(dict, key, nodes) < 0)
+            PyErr_Clear();
+}
+
+void cb_set_executable_dict(uint64_t executable, PyObject *dict, bool is_new) {
+    PyObject *earlier = exchange_dict(executable, dict);
+    if (earlier && dict && !is_new)
+        copy_inner_nodes(dict, earlier);
+    if (earlier && !is_new)
+        keep_for_launches(executable, context_of(executable), earlier);
+    Py_XDECREF(earlier);
+}
+
+void cb_executable_ends(const cb_resource *executable) {
+    PyObject *dict = exchange_dict(executable->value, NULL);
+    keep_for_launches(executable->value, executable->context, dict);
+    Py_XDECREF(dict);
+}
+
+void cb_executable_given_away(uint64_t executable) {
+    PyObject *dict = find_dict(executable);
+    if (dict && is_in_user_object(dict))
+        Py_XDECREF(exchange_dict(executable, NULL));
+    Py_XDECREF(dict);
+}
+
+static void take_dict(cb_hook_run *run) {
+    uint64_t executable = run->arguments[0].value;
+    if ((run->data = exchange_dict(executable, NULL)))
+        keep_for_launches(executable, context_of(executable), run->data);
+}
+
+static void drop_dict(cb_hook_run *run) {
+    if (run->data && !run->call->succeeded)
+        Py_XDECREF(exchange_dict(run->arguments[0].value, run->data));
+    Py_XDECREF((PyObject *)run->data);
+}
+
+/* (executable), for a call that destroys it at once. */
+const cb_hook cb_hook_executable_destroyed = {.before = take_dict, .after = drop_dict};
+
 /* An executable does not take the user objects of a new child graph, but a clone does. */
-static bool add_clone(PyObject *uses, cb_owner *child) {
-    PyObject *original = (PyObject *)child;
-    PyObject *clone = cb_function_cuGraphClone.wrapper(CB_SAFE_CALL, &original, 1, NULL);
+static bool add_clone(PyObject *uses, uint64_t child) {
+    PyObject *original = PyLong_FromUnsignedLongLong(child);
+    PyObject *clone =
+        original ? cb_function_cuGraphClone.wrapper(CB_SAFE_CALL, &original, 1, NULL) : NULL;
     if (!clone && PyErr_ExceptionMatches(PyExc_RuntimeError)) {
         PyErr_Clear(); /* not every graph can be cloned */
-        clone = cb_new_part(child, &cb_type_CUgraph, child->handle.value);
+        clone = cb_new_owner(&cb_type_CUgraph, child, cb_retain_by_value(&cb_type_CUgraph, child),
+                             true);
     }
     bool added = clone && PyList_Append(uses, clone) == 0;
     Py_XDECREF(clone);
+    Py_XDECREF(original);
     return added;
 }
 
+/* Moves the uses of the parameters of a node, and of all the nodes inside it, to `taken`. */
+static bool take_uses(PyObject *dict, uint64_t node, PyObject *taken) {
+    PyObject *key = cb_setting_key(node, 0), *inner_key = cb_setting_key(node, CB_INNER_NODES);
+    PyObject *uses = key && inner_key ? PyDict_GetItem(dict, key) : NULL;
+    bool ok = key && inner_key &&
+              (!uses || (cb_extend_list(taken, uses) && PyDict_DelItem(dict, key) == 0));
+    PyObject *inner = ok ? PyDict_GetItem(dict, inner_key) : NULL;
+    for (Py_ssize_t i = 0; inner && ok && i < PyList_Size(inner); i++)
+        ok = take_uses(dict, PyLong_AsUnsignedLongLong(PyList_GetItem(inner, i)), taken);
+    Py_XDECREF(key);
+    Py_XDECREF(inner_key);
+    return ok;
+}
+
 static bool set_uses(cb_call *call, const cb_holding *holding, PyObject *dict, PyObject *uses) {
-    PyObject *key = setting_key(cb_holding_key(call, holding), 0);
-    PyObject *earlier = key ? PyObject_CallMethod(dict, "get", "O[]", key) : NULL;
-    int leaves_out = !earlier            ? -1
+    uint64_t executable = call->values[holding->holder], node = cb_holding_key(call, holding);
+    PyObject *key = cb_setting_key(node, 0), *earlier = key ? PyList_New(0) : NULL;
+    int leaves_out = !earlier || !take_uses(dict, node, earlier) ? -1
                      : holding->replaces ? cb_carry_over(call, earlier, uses)
                                          : cb_extend_list(uses, earlier) - 1;
-    if (leaves_out > 0)
-        release_after_launches(call->values[holding->holder], earlier);
+    if (earlier && leaves_out)
+        release_after_launches(executable, context_of(executable), earlier);
     bool ok = leaves_out >= 0 && PyDict_SetItem(dict, key, uses) == 0;
     Py_XDECREF(earlier);
     Py_XDECREF(key);
@@ -80,20 +159,17 @@ static bool set_uses(cb_call *call, const cb_holding *holding, PyObject *dict, P
 }
 
 static PyObject *dict_of(uint64_t executable) {
-    PyObject *dict = exchange_dict(executable, NULL);
-    if (dict != Py_None)
-        return dict;
-    Py_DECREF(dict);
-    if ((dict = PyDict_New()) && !cb_attach(&cb_type_CUgraphExec, executable, dict))
-        Py_CLEAR(dict);
+    PyObject *dict = find_dict(executable);
+    if (!dict && (dict = PyDict_New()))
+        cb_set_executable_dict(executable, dict, true);
     return dict;
 }
 
 bool cb_hold_in_executable(cb_call *call, const cb_holding *holding) {
-    uint64_t executable = call->values[holding->holder];
-    cb_owner *child = cb_child_graph_of(call, 0);
+    uint64_t executable = call->values[holding->holder], child = cb_child_graph_of(call);
     cb_resource *owned = cb_retain_by_value(&cb_type_CUgraphExec, executable);
-    PyObject *uses = cb_graph_uses_of(call, 0), *dict = uses ? dict_of(executable) : NULL;
+    PyObject *uses = cb_graph_uses_of(call, executable, 0);
+    PyObject *dict = uses ? dict_of(executable) : NULL;
     bool ok = dict && (!child || add_clone(uses, child)) && set_uses(call, holding, dict, uses) &&
               cb_show_callback(owned, call);
     Py_XDECREF(dict);
@@ -101,133 +177,3 @@ bool cb_hold_in_executable(cb_call *call, const cb_holding *holding) {
     cb_release(owned, CB_WARN);
     return ok;
 }
-
-typedef struct {
-    uint64_t graph, node;
-    cb_setting setting;
-    bool is_taken_out;
-} found_setting;
-
-typedef struct {
-    CUgraph graph;
-    cb_resource *root;
-    found_setting *settings;
-    size_t count;
-    PyObject *dict;
-    CUuserObject object; /* that has the dict, while the graph has it */
-} substitution;
-
-/* Under the lock. Only counts, while `found->settings` is null. */
-static void find_settings(const cb_graph *graph, substitution *found) {
-    const cb_table_entry *entry;
-    for (size_t position = 0; (entry = cb_table_next(&graph->nodes, &position));) {
-        const cb_node *node = entry->value;
-        for (const cb_setting *each = node->settings; each; each = each->next, found->count++)
-            if (found->settings)
-                found->settings[found->count] =
-                    (found_setting){graph->value, node->value, *each, false};
-        for (const cb_graph *inner = node->inner; inner; inner = inner->next)
-            find_settings(inner, found);
-    }
-}
-
-static void list_settings(const cb_graph *graph, substitution *found) {
-    cb_lock_registry();
-    find_settings(graph, found);
-    found->settings = found->count ? calloc(found->count, sizeof *found->settings) : NULL;
-    found->count = 0;
-    if (found->settings)
-        find_settings(graph, found);
-    for (size_t i = 0; i < found->count; i++)
-        Py_INCREF(found->settings[i].setting.uses);
-    cb_unlock_registry();
-}
-
-static bool fill_dict(const substitution *plan) {
-    bool ok = true;
-    for (size_t i = 0; i < plan->count; i++) {
-        const found_setting *found = &plan->settings[i];
-        PyObject *key = ok ? setting_key(found->node, found->setting.key) : NULL;
-        PyObject *uses = key ? PyObject_CallMethod(plan->dict, "setdefault", "O[]", key) : NULL;
-        ok = uses && cb_extend_list(uses, found->setting.uses);
-        Py_XDECREF(uses);
-        Py_XDECREF(key);
-        Py_DECREF(found->setting.uses);
-    }
-    return ok;
-}
-
-static void end_substitution(cb_call *Py_UNUSED(call), void *payload) {
-    substitution *plan = payload;
-    free(plan->settings);
-    Py_XDECREF(plan->dict);
-    cb_release(plan->root, CB_WARN);
-}
-
-static void plan_substitution(cb_hook_run *run) {
-    substitution *plan = run->data = cb_defer(run->call, end_substitution, sizeof *plan);
-    if (!cb_proceed(run->call, plan && (plan->dict = PyDict_New())))
-        return;
-    plan->graph = cb_hook_pointer(run, 0);
-    const cb_graph *graph = cb_find_graph((uintptr_t)plan->graph, NULL);
-    if (graph) {
-        plan->root = graph->root;
-        list_settings(graph, plan);
-    }
-    /* The key None says that a user object has the dict. */
-    if (cb_proceed(run->call, fill_dict(plan) && PyDict_SetItem(plan->dict, Py_None, Py_None) == 0))
-        Py_INCREF(plan->dict);
-}
-
-/* Threads may instantiate one graph at the same time, which our changes must not disturb. */
-static cb_os_mutex substitution_lock = CB_UNLOCKED;
-
-static void substitute(cb_hook_run *run) {
-    substitution *plan = run->data;
-    cb_lock_os_mutex(&substitution_lock);
-    plan->object = cb_new_user_object(plan->dict, 0);
-    if (plan->object && CB_CALL_DRIVER(cuGraphRetainUserObject, plan->graph, plan->object, 1,
-                                       CU_GRAPH_USER_OBJECT_MOVE)) {
-        (void)CB_CALL_DRIVER(cuUserObjectRelease, plan->object, 1);
-        plan->object = NULL;
-    }
-    for (found_setting *each = plan->settings; plan->object && each < plan->settings + plan->count;
-         each++)
-        each->is_taken_out = !CB_CALL_DRIVER(cuUserObjectRetain, each->setting.object, 1) &&
-                             !CB_CALL_DRIVER(cuGraphReleaseUserObject, (CUgraph)each->graph,
-                                             each->setting.object, 1);
-}
-
-static void put_back(cb_hook_run *run) {
-    const substitution *plan = run->data;
-    for (size_t i = 0; i < plan->count; i++)
-        if (plan->settings[i].is_taken_out)
-            (void)CB_CALL_DRIVER(cuGraphRetainUserObject, (CUgraph)plan->settings[i].graph,
-                                 plan->settings[i].setting.object, 1, CU_GRAPH_USER_OBJECT_MOVE);
-    if (plan->object)
-        (void)CB_CALL_DRIVER(cuGraphReleaseUserObject, plan->graph, plan->object, 1);
-    cb_unlock_os_mutex(&substitution_lock);
-}
-
-static void give_dict(cb_hook_run *run) {
-    cb_call *call = run->call;
-    if (!call->succeeded || call->stopped)
-        return;
-    const substitution *plan = run->data;
-    bool is_new = run->argument_count == 1;
-    uint64_t executable = is_new ? cb_as_handle(call->outputs[0])->value : run->arguments[1].value;
-    PyObject *earlier = exchange_dict(executable, plan->dict);
-    if (!is_new && earlier && earlier != Py_None && !PyDict_Contains(earlier, Py_None))
-        release_after_launches(executable, earlier);
-    cb_resource *owned = cb_retain_by_value(&cb_type_CUgraphExec, executable);
-    cb_proceed(call, earlier && cb_show_callbacks_of(owned, plan->root));
-    cb_release(owned, CB_WARN);
-    Py_XDECREF(earlier);
-}
-
-/* (graph) for a call that makes an executable, and (graph, executable) for one that updates it. */
-const cb_hook cb_hook_executable_set = {.is_safe_only = true,
-                                        .before = plan_substitution,
-                                        .before_without_gil = substitute,
-                                        .after_without_gil = put_back,
-                                        .after = give_dict};

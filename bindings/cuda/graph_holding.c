@@ -6,34 +6,48 @@
 
 #include <stdlib.h>
 
-PyObject *cb_graph_uses_of(cb_call *call, uint64_t capture_id) {
-    PyObject *uses = cb_uses_of(call, NULL, capture_id);
+struct holder {
+    uint64_t executable, capture_id;
+};
+
+/* A graph is copied into a node, never referred to. Memory of a capture is freed by its nodes. */
+static bool is_no_use(const cb_owner *owner, const void *context) {
+    const struct holder *holder = context;
+    const cb_resource *resource = owner->resource;
+    const cb_type *type = resource->kind->type;
+    return type == &cb_type_CUgraph || owner->handle.type == &cb_type_CUgraphNode ||
+           (type == &cb_type_CUgraphExec && resource->value == holder->executable) ||
+           (resource->capture_id && resource->capture_id == holder->capture_id);
+}
+
+PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t capture_id) {
+    PyObject *uses = cb_uses_of(call, is_no_use, &(struct holder){executable, capture_id});
     if (uses && call->callback && call->callback->is_held &&
         PyList_Append(uses, call->callback->lease) < 0)
         Py_CLEAR(uses);
     return uses;
 }
 
-typedef struct {
-    uint64_t target;
-    cb_owner *child;
-} child_search;
+/* (child graph). It only marks that parameter. */
+const cb_hook cb_hook_child_given = {.is_safe_only = true};
 
-static bool is_no_child(cb_state *state, void *context) {
-    child_search *search = context;
-    cb_owner *owner = cb_owner_with_state(state);
-    if (owner && owner->handle.type == &cb_type_CUgraph && owner->handle.value != search->target)
-        search->child = owner;
-    return !search->child;
-}
-
-cb_owner *cb_child_graph_of(cb_call *call, uint64_t target) {
-    child_search search = {target, NULL};
-    cb_each_pin(call, is_no_child, &search);
-    return search.child;
+uint64_t cb_child_graph_of(const cb_call *call) {
+    const cb_hook_run *run = cb_find_hook(call, &cb_hook_child_given);
+    if (run)
+        return run->arguments[0].value;
+#if CUDA_VERSION >= 12020
+    if (!(run = cb_find_hook(call, &cb_hook_node_set)))
+        run = cb_find_hook(call, &cb_hook_described); /* as for a call that adds any type of node */
+    const CUgraphNodeParams *params = run ? cb_hook_pointer(run, 0) : NULL;
+    if (params && params->type == CU_GRAPH_NODE_TYPE_GRAPH)
+        return (uintptr_t)params->graph.graph;
+#endif
+    return 0;
 }
 
 static void take_from_graph(const cb_graph *graph, const cb_setting *setting) {
+    if (!setting->object)
+        return;
     PyThreadState *thread = PyEval_SaveThread();
     (void)CB_CALL_DRIVER(cuGraphReleaseUserObject, (CUgraph)graph->value, setting->object, 1);
     PyEval_RestoreThread(thread);
@@ -78,37 +92,29 @@ bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, boo
     return ok;
 }
 
-static bool is_child_node(const cb_node *node) {
-    CUgraphNodeType type;
-    PyThreadState *thread = PyEval_SaveThread();
-    bool is_child = !CB_CALL_DRIVER(cuGraphNodeGetType, (CUgraphNode)node->value, &type) &&
-                    type == CU_GRAPH_NODE_TYPE_GRAPH;
-    PyEval_RestoreThread(thread);
-    return is_child;
-}
-
 /* The graph has become part of another, and lives as long as that. */
-static bool move_into(cb_resource *parent, cb_owner *child) {
-    cb_resource *resource = child->resource;
-    if (!resource || resource->value != child->handle.value || resource == parent)
+static bool move_into(cb_resource *parent, uint64_t child) {
+    cb_resource *resource = cb_retain_by_value(&cb_type_CUgraph, child);
+    if (!resource)
         return true;
     cb_lock_registry();
     resource->destroyer = NULL;
     cb_unlock_registry();
-    return cb_add_parent(resource, cb_retain(parent));
+    bool ok = cb_add_parent(resource, cb_retain(parent));
+    cb_release(resource, CB_WARN);
+    return ok;
 }
 
-static bool note_child(cb_node *node, cb_owner *child) {
+static bool note_child(cb_node *node, uint64_t child) {
     cb_graph *graph = node->graph;
     CUgraph embedded = NULL;
     PyThreadState *thread = PyEval_SaveThread();
     bool is_found =
         !CB_CALL_DRIVER(cuGraphChildGraphNodeGetGraph, (CUgraphNode)node->value, &embedded);
     PyEval_RestoreThread(thread);
-    if (is_found && (uintptr_t)embedded == child->handle.value)
+    if (is_found && (uintptr_t)embedded == child)
         return move_into(graph->root, child);
-    cb_graph *original =
-        is_found && graph->is_listed ? cb_find_graph(child->handle.value, NULL) : NULL;
+    cb_graph *original = is_found && graph->is_listed ? cb_find_graph(child, NULL) : NULL;
     if (!original)
         return true;
     cb_graph *inner = cb_graph_in(node, (uintptr_t)embedded);
@@ -121,9 +127,9 @@ static bool note_child(cb_node *node, cb_owner *child) {
 static bool hold_in_node(cb_call *call, const cb_holding *holding, cb_node *node, PyObject *uses) {
     const cb_graph *graph = node->graph;
     uint64_t key = cb_holding_key(call, holding);
-    if (node->inner && !key && is_child_node(node))
+    uint64_t child = cb_child_graph_of(call);
+    if (child)
         cb_forget_inner_graphs(node); /* CUDA has destroyed it, and released its objects */
-    cb_owner *child = cb_child_graph_of(call, graph->value);
     return cb_set_uses(call, node, key, uses, holding->replaces, 0) &&
            (!child || note_child(node, child)) &&
            (!graph->is_listed || cb_show_callback(graph->root, call));
@@ -134,8 +140,7 @@ static bool hold_in_node(cb_call *call, const cb_holding *holding, cb_node *node
 static bool hold_for_unknown_node(cb_call *call, uint64_t node, uint64_t setting, PyObject *uses) {
     static PyObject *latest;
     PyObject *table = CB_READ(latest) ? latest : cb_publish(&latest, PyDict_New());
-    PyObject *key =
-        table ? Py_BuildValue("KK", (unsigned long long)node, (unsigned long long)setting) : NULL;
+    PyObject *key = table ? cb_setting_key(node, setting) : NULL;
     PyObject *earlier = key ? PyObject_CallMethod(table, "pop", "O[]", key) : NULL;
     bool ok = earlier && cb_carry_over(call, earlier, uses) >= 0 &&
               (!PyList_Size(uses) || PyDict_SetItem(table, key, uses) == 0);
@@ -150,7 +155,7 @@ static cb_graph *graph_of_node(PyObject *object, uint64_t value) {
 }
 
 static bool hold_in(cb_call *call, const cb_holding *holding, PyObject *object, uint64_t value) {
-    PyObject *uses = cb_graph_uses_of(call, 0);
+    PyObject *uses = cb_graph_uses_of(call, 0, 0);
     cb_graph *graph = uses ? graph_of_node(object, value) : NULL;
     cb_node *node = graph ? cb_node_in(graph, value) : NULL;
     bool ok = graph
@@ -166,7 +171,7 @@ static bool hold_in_whole_graph(cb_call *call, const cb_holding *holding) {
     const cb_owner *added = call->function->output_count ? cb_as_owner(call->outputs[0]) : NULL;
     if (added && added->handle.type == &cb_type_CUgraphNode)
         return hold_in(call, holding, call->outputs[0], added->handle.value);
-    PyObject *uses = cb_graph_uses_of(call, 0);
+    PyObject *uses = cb_graph_uses_of(call, 0, 0);
     if (uses && PyList_Size(uses))
         cb_give_to_graph(call->values[holding->holder], uses, 0);
     Py_XDECREF(uses);
@@ -218,6 +223,8 @@ bool cb_graph_created(cb_resource *resource, cb_call *call) {
 
 /* A program that has closed a graph expects its memory back, not at some later call. */
 void cb_graph_ended(cb_resource *resource) {
+    if (resource->kind->type == &cb_type_CUgraphExec && !resource->destroyer)
+        cb_executable_given_away(resource->value);
     bool frees_uses =
         resource->graph ? cb_forget_graph(resource) : resource->kind->type == &cb_type_CUgraphExec;
     if (frees_uses && resource->destroyer && resource->generation == cb_generation)
@@ -247,6 +254,19 @@ static void release_destroyed_node(cb_hook_run *run) {
 
 /* (node) */
 const cb_hook cb_hook_node_destroyed = {.after = release_destroyed_node};
+
+static void forget_replaced_child(cb_hook_run *run) {
+    cb_node *node =
+        run->call->mode != CB_SAFE_CALL && run->argument_count == 2 ? retain_node(run, 1) : NULL;
+    if (!node)
+        return;
+    cb_forget_inner_graphs(node);
+    cb_release(node->graph->root, CB_WARN);
+}
+
+/* (the parameters of any type of node, the node), without the node if it is an executable's. A safe
+ * call has seen to a replaced child already. */
+const cb_hook cb_hook_node_set = {.after = forget_replaced_child};
 
 static void copy_attribute_uses(cb_hook_run *run) {
     cb_node *to = retain_node(run, 0), *from = to ? retain_node(run, 1) : NULL;

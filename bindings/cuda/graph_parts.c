@@ -1,22 +1,5 @@
 /* What a handle that was read from a graph or a node must keep alive. */
-#include "core/values/buffers.h"
 #include "cuda/graphs.h"
-
-bool cb_is_use_at(PyObject *item, uint64_t value) {
-    const cb_owner *owner = cb_as_owner(item);
-    if (owner)
-        return value == owner->handle.value ||
-               (owner->size != CB_UNKNOWN_SIZE && value - owner->handle.value < owner->size);
-    cb_locked memory = cb_is_buffer_lock(item) ? cb_what_is_locked(item) : (cb_locked){0};
-    return value - (uintptr_t)memory.bytes < memory.length;
-}
-
-PyObject *cb_use_at(PyObject *uses, uint64_t value) {
-    for (Py_ssize_t i = 0; i < PyList_Size(uses); i++)
-        if (cb_is_use_at(PyList_GetItem(uses, i), value))
-            return PyList_GetItem(uses, i);
-    return NULL;
-}
 
 /* For another library's graph. The record lives as long as the owners that come from this call. */
 static cb_resource *new_unlisted_graph(uint64_t value, cb_resource *parent) {
@@ -58,10 +41,14 @@ static bool find_whole_of_graph(cb_part *part, cb_graph *around) {
 static bool find_whole_among_uses(cb_part *part, cb_graph *graph) {
     const cb_node *node = graph ? cb_node_in(graph, part->source) : NULL;
     PyObject *uses = node ? cb_uses_of_node(node, false) : NULL;
-    PyObject *use = uses ? cb_use_at(uses, part->value) : NULL;
-    part->whole = use ? cb_retain_argument(use) : cb_retain_by_value(part->type, part->value);
+    cb_use_index index = {0};
+    bool ok = uses ? cb_index_uses(&index, uses) : !graph;
+    Py_ssize_t position = cb_find_use(&index, part->value);
+    part->whole = position >= 0 ? cb_retain_argument(PyList_GetItem(uses, position))
+                                : cb_retain_by_value(part->type, part->value);
+    cb_clear_use_index(&index);
     Py_XDECREF(uses);
-    return uses || !graph;
+    return ok;
 }
 
 bool cb_find_whole_in_graph(cb_part *part) {

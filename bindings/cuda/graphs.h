@@ -12,11 +12,12 @@
 #include "cuda/lifetimes.h"
 
 extern const cb_owner_type owners_of_CUgraph;
+extern const struct cb_hook cb_hook_described, cb_hook_node_set;
 
 /* A node's parameters, or one of its attributes. */
 typedef struct cb_setting {
-    uint64_t key; /* 0 for the parameters */
-    CUuserObject object;
+    uint64_t key;        /* 0 for the parameters */
+    CUuserObject object; /* null if the graph no longer has it */
     PyObject *uses;
     struct cb_setting *next;
 } cb_setting;
@@ -64,10 +65,18 @@ PyObject *cb_uses_of_node(const cb_node *node, bool attributes_only);
 /* graph_parts.c */
 
 bool cb_find_whole_in_graph(cb_part *part);
-/* The item of `uses` that has this value or memory, borrowed; or null. */
-PyObject *cb_use_at(PyObject *uses, uint64_t value);
-/* Whether an owner or a buffer lock has this value or memory. */
-bool cb_is_use_at(PyObject *item, uint64_t value);
+
+/* use_index.c */
+
+typedef struct {
+    struct cb_extent *extents;
+    size_t count;
+} cb_use_index;
+
+bool cb_index_uses(cb_use_index *index, PyObject *uses);
+/* The position of an owner or a buffer lock that has this value or memory, or -1. */
+Py_ssize_t cb_find_use(const cb_use_index *index, uint64_t value);
+void cb_clear_use_index(cb_use_index *index);
 
 /* user_objects.c */
 
@@ -83,10 +92,10 @@ void cb_await_released_uses(void);
 
 /* graph_holding.c */
 
-/* cb_uses_of, and the call's callback if it `is_held`. */
-PyObject *cb_graph_uses_of(cb_call *call, uint64_t capture_id);
-/* The owner of a graph other than `target` among the call's arguments, or null. */
-cb_owner *cb_child_graph_of(cb_call *call, uint64_t target);
+/* cb_uses_of, and the call's callback if it `is_held`. `executable` is what they are for, or 0. */
+PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t capture_id);
+/* The graph that the call puts into a child node, or 0. */
+uint64_t cb_child_graph_of(const cb_call *call);
 /* Adds `uses` to the node, or puts them in the place of those with the same key. */
 bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, bool replaces,
                  uint64_t capture_id);
@@ -104,7 +113,16 @@ int cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses);
 
 /* executables.c */
 
+/* In a dict, the setting whose list has no uses, but the nodes directly inside the node. */
+#define CB_INNER_NODES (UINT64_MAX - 1)
+
+PyObject *cb_setting_key(uint64_t node, uint64_t key);
+/* `dict` may be null. Unless the executable `is_new`, its launches keep the earlier one. */
+void cb_set_executable_dict(uint64_t executable, PyObject *dict, bool is_new);
 bool cb_hold_in_executable(cb_call *call, const cb_holding *holding);
+/* Just before we destroy it. */
+void cb_executable_ends(const cb_resource *executable);
+void cb_executable_given_away(uint64_t executable);
 
 /* captures.c */
 

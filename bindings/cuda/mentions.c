@@ -3,73 +3,98 @@
 #include "core/values/buffers.h"
 #include "cuda/graphs.h"
 
-static bool bytes_mention(const char *bytes, size_t size, PyObject *item) {
-    for (size_t offset = 0; offset + sizeof(uint64_t) <= size; offset += sizeof(uint64_t)) {
-        uint64_t word = (uintptr_t)cb_read_pointer(bytes + offset);
-        if (word && cb_is_use_at(item, word))
-            return true;
-    }
-    return false;
+#include <stdlib.h>
+
+typedef struct {
+    cb_use_index old_uses, new_uses;
+    bool *is_mentioned; /* for each of the old ones */
+} search;
+
+static void note_number(const search *found, uint64_t number) {
+    Py_ssize_t position = cb_find_use(&found->old_uses, number);
+    if (position >= 0 && cb_find_use(&found->new_uses, number) < 0)
+        found->is_mentioned[position] = true;
+}
+
+static void note_bytes(const search *found, const char *bytes, size_t size) {
+    for (size_t offset = 0; offset + sizeof(uint64_t) <= size; offset += sizeof(uint64_t))
+        note_number(found, (uintptr_t)cb_read_pointer(bytes + offset));
 }
 
 /* The call has pinned these structs, so they do not change. */
-static bool struct_mentions(cb_struct *self, PyObject *item, int depth) {
+static void note_struct(const search *found, cb_struct *self, int depth) {
     enum {
         DEEPEST = 8
     };
     bool is_block = cb_as_block((PyObject *)self);
     size_t size = is_block ? (size_t)self->ob_base.ob_size : self->type->size;
-    if (bytes_mention(is_block ? self->storage : self->data, size, item))
-        return true;
+    note_bytes(found, is_block ? self->storage : self->data, size);
     const cb_keeps *keeps = &self->root->keeps;
     for (uint32_t i = 0; depth < DEEPEST && i < keeps->count; i++) {
         const cb_keep *keep = &keeps->items[i];
         cb_struct *inner =
             cb_as_block(keep->object) ? (cb_struct *)keep->object : cb_as_struct(keep->object);
-        /* Only in a table of kernel arguments is a buffer a value. */
-        cb_locked value =
-            !inner && keep->view && !self->type ? cb_what_is_locked(keep->view) : (cb_locked){0};
-        if (inner ? struct_mentions(inner, item, depth + 1)
-                  : bytes_mention(value.bytes, value.length, item))
-            return true;
+        if (inner) {
+            note_struct(found, inner, depth + 1);
+        } else if (keep->view && !self->type) { /* a buffer is a value only as a kernel argument */
+            cb_locked value = cb_what_is_locked(keep->view);
+            note_bytes(found, value.bytes, value.length);
+        }
     }
-    return false;
 }
 
-static bool call_mentions(const cb_call *call, PyObject *item) {
+static void note_call(const search *found, const cb_call *call) {
     for (int i = 0; i < call->function->parameter_count; i++) {
         PyObject *argument = call->args[i];
-        bool is_number = PyLong_Check(argument) || cb_as_handle(argument);
-        if (is_number ? cb_is_use_at(item, call->values[i])
-                      : cb_as_struct(argument) && struct_mentions((cb_struct *)argument, item, 0))
-            return true;
+        if (PyLong_Check(argument) || cb_as_handle(argument))
+            note_number(found, call->values[i]);
+        else if (cb_as_struct(argument))
+            note_struct(found, (cb_struct *)argument, 0);
     }
-    return call->has_raw_table && cb_as_owner(item);
 }
 
-static bool is_among(PyObject *item, PyObject *uses) {
-    const cb_owner *owner = cb_as_owner(item);
-    cb_locked memory = !owner && cb_is_buffer_lock(item) ? cb_what_is_locked(item) : (cb_locked){0};
-    for (Py_ssize_t i = 0; i < PyList_Size(uses); i++) {
-        PyObject *use = PyList_GetItem(uses, i);
-        const cb_owner *other = cb_as_owner(use);
-        if (owner ? other && other->resource == owner->resource
-                  : memory.length && cb_is_use_at(use, (uintptr_t)memory.bytes))
-            return true;
+/* Two uses with one identity keep the same thing. 0 for a use that is like no other. */
+static uint64_t identity(PyObject *use) {
+    const cb_owner *owner = cb_as_owner(use);
+    if (owner)
+        return (uintptr_t)owner->resource;
+    return cb_is_buffer_lock(use) ? (uintptr_t)cb_what_is_locked(use).bytes : 0;
+}
+
+/* Adds to `uses` those of `dropped` that the call mentions. */
+static int keep_mentioned(cb_call *call, PyObject *dropped, PyObject *uses) {
+    search found = {.is_mentioned = calloc((size_t)PyList_Size(dropped), sizeof(bool))};
+    bool ok = (found.is_mentioned || PyErr_NoMemory()) && cb_index_uses(&found.old_uses, dropped) &&
+              cb_index_uses(&found.new_uses, uses);
+    if (ok)
+        note_call(&found, call);
+    bool leaves_out = false;
+    for (Py_ssize_t i = 0; ok && i < PyList_Size(dropped); i++) {
+        PyObject *use = PyList_GetItem(dropped, i);
+        if (found.is_mentioned[i] || (call->has_raw_table && cb_as_owner(use)))
+            ok = PyList_Append(uses, use) == 0;
+        else
+            leaves_out = true;
     }
-    return false;
+    cb_clear_use_index(&found.old_uses);
+    cb_clear_use_index(&found.new_uses);
+    free(found.is_mentioned);
+    return ok ? leaves_out : -1;
 }
 
 int cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses) {
-    bool leaves_out = false;
-    for (Py_ssize_t i = 0; i < PyList_Size(earlier); i++) {
-        PyObject *item = PyList_GetItem(earlier, i);
-        if (is_among(item, uses))
-            continue;
-        if (!call_mentions(call, item))
-            leaves_out = true;
-        else if (PyList_Append(uses, item) < 0)
-            return -1;
+    cb_table present = {0};
+    for (Py_ssize_t i = 0; i < PyList_Size(uses); i++)
+        if (identity(PyList_GetItem(uses, i)))
+            cb_table_put(&present, identity(PyList_GetItem(uses, i)), uses);
+    PyObject *dropped = PyList_New(0);
+    for (Py_ssize_t i = 0; dropped && i < PyList_Size(earlier); i++) {
+        PyObject *use = PyList_GetItem(earlier, i);
+        if (!cb_table_get(&present, identity(use)) && PyList_Append(dropped, use) < 0)
+            Py_CLEAR(dropped);
     }
+    cb_table_clear(&present);
+    int leaves_out = !dropped ? -1 : PyList_Size(dropped) ? keep_mentioned(call, dropped, uses) : 0;
+    Py_XDECREF(dropped);
     return leaves_out;
 }

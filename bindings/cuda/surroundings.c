@@ -69,6 +69,12 @@ static void closed(cb_resource *resource) {
         cb_context_closed(resource);
 }
 
+static void prepare(const cb_resource *resource, cb_destruction *destruction) {
+    if (resource->kind->type == &cb_type_CUgraphExec)
+        cb_executable_ends(resource);
+    cb_choose_stream_for_free(resource, destruction);
+}
+
 static void ended(cb_resource *resource) {
     if (resource->kind && resource->kind->holds)
         cb_graph_ended(resource);
@@ -81,7 +87,7 @@ CB_AT_LOAD register_hooks(void) {
         .created = created,
         .closing_on_stream = cb_closing_on_stream,
         .closed = closed,
-        .prepare = cb_choose_stream_for_free,
+        .prepare = prepare,
         .destroy = cb_destroy_in_cuda,
         .ended = ended,
         .find_whole = cb_find_whole_in_graph,

@@ -5,8 +5,9 @@
 
 typedef struct {
     PyObject *uses;
-    const cb_resource *holder;
-    uint64_t capture_id;
+    cb_owner_test *is_left_out;
+    const void *context;
+    bool leaves_out_holders; /* and takes what they hold, so that two cannot keep each other */
 } gathering;
 
 /* Takes the reference to `item`. */
@@ -28,14 +29,12 @@ static bool add_what_it_holds(PyObject *uses, const cb_resource *holder) {
 static bool add_pinned(cb_state *state, void *context) {
     const gathering *found = context;
     const cb_owner *owner = cb_owner_with_state(state);
-    cb_resource *resource = owner ? owner->resource : NULL;
-    /* A graph refers to no stream, and memory of its own capture is freed by its own nodes. */
-    if (!resource || resource == found->holder || owner->handle.type->traits & CB_STREAM_PROTOCOL ||
-        (resource->capture_id && resource->capture_id == found->capture_id))
+    /* Work is queued on a stream, and does not refer to it. */
+    if (!owner || !owner->resource || owner->handle.type->traits & CB_STREAM_PROTOCOL ||
+        found->is_left_out(owner, found->context))
         return true;
-    /* Never a holder itself, or two could keep each other for good. */
-    if (resource->kind->holds)
-        return add_what_it_holds(found->uses, resource);
+    if (found->leaves_out_holders && owner->resource->kind->holds)
+        return add_what_it_holds(found->uses, owner->resource);
     return add_use(found->uses, cb_new_part(owner, owner->handle.type, owner->handle.value));
 }
 
@@ -43,12 +42,15 @@ static bool add_host_memory(PyObject *object, void *uses) {
     return add_use(uses, cb_new_buffer_lock(object));
 }
 
-PyObject *cb_uses_of(cb_call *call, const cb_resource *holder, uint64_t capture_id) {
-    gathering found = {PyList_New(0), holder, capture_id};
-    if (found.uses && (!cb_each_pin(call, add_pinned, &found) ||
-                       !cb_each_host_memory(call, add_host_memory, found.uses)))
+static PyObject *gather(cb_call *call, gathering found) {
+    if ((found.uses = PyList_New(0)) && (!cb_each_pin(call, add_pinned, &found) ||
+                                         !cb_each_host_memory(call, add_host_memory, found.uses)))
         Py_CLEAR(found.uses);
     return found.uses;
+}
+
+PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context) {
+    return gather(call, (gathering){.is_left_out = is_left_out, .context = context});
 }
 
 static PyObject *held_by(cb_resource *holder) {
@@ -69,6 +71,10 @@ static bool store(cb_resource *holder, PyObject *key, PyObject *uses, bool repla
     return stored;
 }
 
+static bool is_part_of(const cb_owner *owner, const void *holder) {
+    return owner->resource == holder;
+}
+
 bool cb_hold(cb_call *call, const cb_holding *holding) {
     int done = cb_resource_hooks.hold ? cb_resource_hooks.hold(call, holding) : 0;
     cb_resource *holder = done ? NULL : cb_retain_argument(call->args[holding->holder]);
@@ -77,7 +83,8 @@ bool cb_hold(cb_call *call, const cb_holding *holding) {
     /* Several parts of one resource can each be a holder. */
     PyObject *key = Py_BuildValue("KK", (unsigned long long)call->values[holding->holder],
                                   (unsigned long long)cb_holding_key(call, holding));
-    bool held = store(holder, key, cb_uses_of(call, holder, 0), holding->replaces);
+    gathering wanted = {.is_left_out = is_part_of, .context = holder, .leaves_out_holders = true};
+    bool held = store(holder, key, gather(call, wanted), holding->replaces);
     cb_release(holder, CB_WARN);
     return held;
 }

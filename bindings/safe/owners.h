@@ -87,10 +87,11 @@ cb_resource *cb_end_loan(uint64_t stream);
 
 /* holding.c */
 
+typedef bool cb_owner_test(const cb_owner *owner, const void *context);
+
 /* A new list of what the library may go on using: a private owner for each that the call has
- * pinned, and a lock for each host buffer. It leaves out `holder` and the memory of that capture.
- */
-PyObject *cb_uses_of(cb_call *call, const cb_resource *holder, uint64_t capture_id);
+ * pinned, and a lock for each host buffer. */
+PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context);
 bool cb_hold(cb_call *call, const cb_holding *holding);
 bool cb_hold_like(cb_resource *copy, const cb_resource *model);
 

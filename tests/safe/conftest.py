@@ -43,6 +43,7 @@ def model(standin):
     """Every test ends with no fault, nothing left, and no setting changed."""
     driver = Driver(standin)
     yield driver
+    driver.finish()
     if driver.ledger.left():  # without a GIL, every collection walks the whole heap
         gc.collect()
     cu.cuInit(0)  # runs what was held back

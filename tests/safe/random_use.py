@@ -25,6 +25,9 @@ RELIABLE = (
     "cuThread",
     "cuStreamGetCapt",
     "cuStreamEndCapture",
+    "cuUserObject",
+    "cuGraphRetainUserObject",
+    "cuGraphReleaseUserObject",
 )
 # A range can be mapped, and an endpoint id used, only once.
 USED_ONCE = ("cuMemAddressReserve", "cuLogicalEndpointIdReserve")
@@ -196,6 +199,7 @@ def use_at_random(model, seed, steps=250):
     world, dice = World(model), Random(seed)
 
     def sabotage(call):
+        model.queues.run_all()  # These threads do not wait for their work before they free.
         if not call.function.name.startswith(RELIABLE) and dice.random() < FAILURE_RATE:
             world.done.append("injected failure")
             return STATUS["CUDA_ERROR_OUT_OF_MEMORY"]
@@ -213,6 +217,7 @@ def use_at_random(model, seed, steps=250):
         users.clear()
         world.slots.clear()
         gc.collect()
+        model.finish()
         cu.cuInit(0)  # runs what was held back
     messages = [str(each.message) for each in caught if each.category is cubind.CUDAWarning]
     assert all(text.endswith("(2)") for text in messages), messages

@@ -7,7 +7,7 @@ import pytest
 
 from cubind.safe import driver as cu
 from cubind.safe import nvjitlink, nvrtc, runtime
-from model.tables import CREATES, LENDS
+from model.tables import CREATES
 from standin.headers import functions
 
 SIZE = 4096
@@ -46,7 +46,7 @@ def location(device=0):
 
 def new_pool(device=0, handle_types=1):
     return cu.cuMemPoolCreate(
-        cu.CUmemPoolProps(location=location(device), handleTypes=handle_types)
+        cu.CUmemPoolProps(allocType=1, location=location(device), handleTypes=handle_types)
     )
 
 
@@ -221,6 +221,11 @@ def first(*arguments):
     return lambda function, parent: function(parent, *arguments)[0]
 
 
+def with_node(graph):
+    cu.cuGraphAddEmptyNode(graph, [])
+    return graph
+
+
 LENT = {
     "cuModuleGetFunction cuModuleGetTexRef cuModuleGetSurfRef": lent(given("kernel"), *MODULE),
     "cuModuleEnumerateFunctions": lent(first(), *MODULE),
@@ -236,14 +241,15 @@ LENT = {
     "cuArrayGetPlane": lent(given(0), "cuArrayCreate"),
     "cuMipmappedArrayGetLevel": lent(given(0), "cuMipmappedArrayCreate"),
     "cuGraphAddEmptyNode": lent(given([]), *GRAPH),
-    "cuGraphGetNodes cuGraphGetRootNodes": lent(first(), *GRAPH),
-    "cuGraphChildGraphNodeGetGraph": lent(given(), "cuGraphAddEmptyNode"),
-    "cuGraphNodeFindInClone": lent(lambda f, clone: f(1, clone), "cuGraphClone"),
+    "cuGraphAddChildGraphNode": lent(lambda f, graph: f(graph, [], cu.cuGraphCreate(0)), *GRAPH),
+    "cuGraphGetNodes cuGraphGetRootNodes": lent(lambda f, graph: f(with_node(graph))[0], *GRAPH),
+    "cuGraphNodeGetContainingGraph": lent(given(), "cuGraphAddEmptyNode"),
+    "cuGraphChildGraphNodeGetGraph": lent(given(), "cuGraphAddChildGraphNode"),
     "cuGraphConditionalHandleCreate": lent(given(0, 0, 0), *GRAPH),
 }
 
 OWNED = {name: recipe for name, recipe in by_name(OWNED).items() if name in CREATES}
-LENT = {name: recipe for name, recipe in by_name(LENT).items() if name in LENDS}
+LENT = {name: recipe for name, recipe in by_name(LENT).items() if name in functions()}
 RECIPES = OWNED | LENT
 _remembered = []
 

@@ -247,17 +247,14 @@ def test_a_free_that_a_capture_overtakes_waits_for_it(model, stream):
     assert not resource.alive
 
 
-@pytest.mark.parametrize("lent", [False, True])
-def test_the_graph_of_a_plain_capture_has_one_owner(model, standin, lent):
-    stream, graph = cu.cuStreamCreate(1), cu.cuGraphCreate(0)
-    given = model[graph] if lent else model.ledger.add("graph")
-    standin.give("cuStreamEndCapture", phGraph=given.value)
-    cu.cuStreamBeginCaptureToGraph(stream, graph, [], None, GLOBAL)
-    graph.close()
+def test_the_graph_of_a_plain_capture_has_one_owner(model, stream):
+    with cu.cuGraphCreate(0) as graph:
+        resource = model[graph]
+        cu.cuStreamBeginCaptureToGraph(stream, graph, [], None, GLOBAL)
     result = cu.cuStreamEndCapture(stream)
-    assert given.alive
+    assert resource.alive
     result.close()
-    assert given.releases == 1
+    assert resource.releases == 1
 
 
 def test_a_held_back_free_also_follows_a_capture_that_fails(model, stream):

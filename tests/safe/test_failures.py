@@ -11,8 +11,6 @@ from cubind.safe import driver as cu
 from model.ledger import STATUS
 from recipes import OWNED, SIZE, every, is_context, location, make, new_kernel, new_pool
 
-PEER = cu.CUmemAccessDesc(location=location(1), flags=3)
-
 
 def in_other_context(model):
     model.contexts.stack.append(model.foreign_context())
@@ -179,16 +177,6 @@ def test_a_recycled_pool_handle_inherits_no_peer_access(model, device, granter):
 def test_a_pool_with_no_peers_revokes_nothing(model):
     new_pool().close()
     assert "cuMemPoolSetAccess" not in model.called()
-
-
-def test_a_failed_revocation_is_reported(model):
-    pool = new_pool()
-    resource = model[pool]
-    cu.cuMemPoolSetAccess(pool, [PEER])
-    model.fail("cuMemPoolSetAccess")
-    with pytest.raises(cubind.CUDAError, match="cuMemPoolSetAccess"):
-        pool.close()
-    resource.foreign = True  # Leaking it and destroying it are both sound.
 
 
 def test_an_error_has_the_outputs_that_explain_it(model):

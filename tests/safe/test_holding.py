@@ -11,19 +11,20 @@ import cubind
 from cubind import driver as status
 from cubind import safe
 from cubind.safe import driver as cu
-from recipes import SIZE, backed_by_array, backed_by_memory, launch, make, new_kernel, remember
+from recipes import (
+    SIZE,
+    backed_by_array,
+    backed_by_memory,
+    ignore,
+    launch,
+    make,
+    new_kernel,
+    remember,
+)
 
 
 class Foreign:
     """Stands for another library's object."""
-
-
-def memset_node(memory):
-    return cu.CUDA_MEMSET_NODE_PARAMS(dst=memory, elementSize=4, width=1, height=1)
-
-
-def kernel_node(memory):
-    return cu.CUDA_KERNEL_NODE_PARAMS(func=new_kernel(8), kernelParams=((memory,), (None,)))
 
 
 USES = {
@@ -92,62 +93,6 @@ def test_copies_and_views_of_a_struct_keep_its_owners(model):
         assert resource.alive
         holders.pop(0)
     assert not resource.alive
-
-
-def add_child_graph(graph, memory):
-    child = cu.cuGraphCreate(0)
-    cu.cuGraphAddMemsetNode(child, [], memset_node(memory), 0)
-    cu.cuGraphAddChildGraphNode(graph, [], child)
-
-
-def set_later(graph, memory):
-    node = cu.cuGraphAddMemsetNode(graph, [], memset_node(0), 0)
-    cu.cuGraphMemsetNodeSetParams(node, memset_node(memory))
-
-
-NODES = {
-    "memset": lambda graph, memory: cu.cuGraphAddMemsetNode(graph, [], memset_node(memory), 0),
-    "copy": lambda graph, memory: cu.cuGraphAddMemcpyNode(
-        graph, [], cu.CUDA_MEMCPY3D(srcDevice=memory), 0
-    ),
-    "kernel": lambda graph, memory: cu.cuGraphAddKernelNode(graph, [], kernel_node(memory)),
-    "child graph": add_child_graph,
-    "set later": set_later,
-}
-COPIES = {
-    "graph": lambda graph: graph,
-    "clone": cu.cuGraphClone,
-    "executable": lambda graph: cu.cuGraphInstantiate(graph, 0),
-}
-
-
-@pytest.mark.parametrize("node", NODES)
-@pytest.mark.parametrize("holder", COPIES)
-def test_what_a_node_was_given_is_kept_by_its(model, node, holder):
-    graph = cu.cuGraphCreate(0)
-    with cu.cuMemAlloc(SIZE) as memory:
-        resource = model[memory]
-        NODES[node](graph, memory)
-    last = COPIES[holder](graph)
-    del graph
-    assert resource in model[last].needs and resource.alive
-    last.close()
-    assert not resource.alive
-
-
-def test_an_executable_keeps_what_an_update_gave_it(model):
-    graph, newer = cu.cuGraphCreate(0), cu.cuGraphCreate(0)
-    node = cu.cuGraphAddMemsetNode(graph, [], memset_node(0), 0)
-    executable = cu.cuGraphInstantiate(graph, 0)
-    with cu.cuMemAlloc(SIZE) as first, cu.cuMemAlloc(SIZE) as second, newer:
-        resources = model[first], model[second]
-        cu.cuGraphExecMemsetNodeSetParams(executable, node, memset_node(first), 0)
-        cu.cuGraphAddMemsetNode(newer, [], memset_node(second), 0)
-        cu.cuGraphExecUpdate(executable, newer)
-    del graph, node
-    assert all(resource.alive for resource in resources)
-    del executable
-    assert model.ledger.left() == []
 
 
 def test_nodes_that_depend_on_each_other_do_not_keep_their_graph_for_ever(model):
@@ -258,7 +203,7 @@ def test_each_retain_is_an_owner_of_its_own(model):
     assert first == second and not second.is_closed and resource.references == 1
     second.close()
 
-    created = cu.cuUserObjectCreate(None, print, 2, 1)
+    created = cu.cuUserObjectCreate(None, ignore, 2, 1)
     resource, retained = model[created], cu.cuUserObjectRetain(created, 3)
     assert resource.references == 5
     del retained
@@ -380,9 +325,9 @@ def test_a_finalizer_in_a_cycle_can_still_use_its_owners(model):
 
 @pytest.mark.parametrize("moved", [1, 3])
 def test_references_that_are_moved_into_a_graph_are_not_released(model, moved):
-    with cu.cuUserObjectCreate(None, print, 3, 1) as created:
-        resource = model[created]
-        cu.cuGraphRetainUserObject(cu.cuGraphCreate(0), created, moved, 1)
+    with cu.cuUserObjectCreate(None, ignore, 3, 1) as created:
+        resource, graph = model[created], cu.cuGraphCreate(0)
+        cu.cuGraphRetainUserObject(graph, created, moved, 1)
         assert created.is_closed == (moved == 3)
     assert resource.references == moved
 

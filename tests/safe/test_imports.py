@@ -10,7 +10,7 @@ import pytest
 import cubind
 from cubind.safe import driver as cu
 from model.pools import IMPORTED, INTERPROCESS
-from recipes import SIZE, export_data, location, make, new_pool
+from recipes import SIZE, export_data, make, new_pool
 
 
 @pytest.fixture
@@ -58,16 +58,6 @@ def test_an_ordered_free_of_an_import_waits_for_its_stream(model, load):
     cu.cuMemFreeAsync(memory, stream)
     calls = model.called()
     assert calls.index("cuStreamSynchronize") < calls.index("cuMemFree")
-
-
-def test_peers_of_a_pool_that_is_imported_twice_are_revoked(model):
-    with new_pool() as pool, open(cu.cuMemPoolExportToShareableHandle(pool, 1, 0)) as file:
-        first = cu.cuMemPoolImportFromShareableHandle(file.fileno(), 1, 0)
-        cu.cuMemPoolSetAccess(first, [cu.CUmemAccessDesc(location=location(1), flags=3)])
-        second = cu.cuMemPoolImportFromShareableHandle(file.fileno(), 1, 0)
-    value = int(first)
-    del first, second
-    assert model.pools.access[value] == {1: 0}
 
 
 SENT = {

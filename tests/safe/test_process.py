@@ -8,12 +8,11 @@ from sweeps.processes import succeeds
 
 
 @every(OWNED)
-def test_a_close_or_drop_in_a_callback_waits_for_a_later_call(model, standin, name):
+def test_a_close_or_drop_in_a_callback_waits_for_a_later_call(model, name):
     holder = model.droppable(lambda: make(name))
     cu.cuLaunchHostFunc(0, lambda _: holder.pop().close() if is_context(name) else holder.clear())
-    words = standin.calls_of("cuLaunchHostFunc")[0].words
     model.called()
-    standin.fire(words["fn"], words["userData"])
+    model.finish()
     assert (holder, model.called()) == ([], [])
     cu.cuDriverGetVersion()
     assert OWNED[name].destroy in model.called()

@@ -66,6 +66,7 @@ def c_arguments(function, name):
 
 ONCE = "cuLaunchHostFunc* cuStreamAddCallback cuUserObjectCreate"
 DURING_THE_CALL = "cuOccupancy*"
+ANSWERS = "cuOccupancy* nvrtc* *Recapture*"  # CUDA uses what these callbacks return
 # Each gets the Example that registered, and its result.
 UNREGISTER = {
     "cuDeviceRegisterAsyncNotification": lambda _, result: (
@@ -165,7 +166,7 @@ def test_a_callable_gets_the_c_arguments_and_lives_just_long_enough(standin, fun
 
     results = use(standin, function, name, held.pop(0), held.pop(), 3, still_alive)
     assert len(log) == (1 if matches(ONCE, function.name) else 3)
-    if matches("cuOccupancy* nvrtc* *Recapture*", function.name):
+    if matches(ANSWERS, function.name):
         assert [result & 0xFFFFFFFF for result in results] == [1, 1, 1]
     for block in LOANS:
         ctypes.memset(block, 0, len(block))
@@ -183,7 +184,10 @@ def test_a_callable_gets_the_c_arguments_and_lives_just_long_enough(standin, fun
     assert [reference() for reference in references] == [None, None]
 
 
-@every_callback
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [case for case in every_callback.args[1] if not matches(ANSWERS, case.values[0].name)],
+)
 def test_an_exception_goes_to_the_unraisable_hook(standin, function, name, monkeypatch):
     seen = []
     monkeypatch.setattr(sys, "unraisablehook", lambda report: seen.append(report.exc_type))

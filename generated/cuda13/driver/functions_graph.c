@@ -485,9 +485,11 @@ static PyObject *wrap_cuGraphAddChildGraphNode(cb_mode call_mode, PyObject *cons
     CUgraph childGraph = (CUgraph)cb_in_handle(&call, 3, &cb_type_CUgraph);
     const CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     CUgraphNode phGraphNode = 0;
+    CB_HOOK(&call, child_given, {(uintptr_t)(childGraph), 3});
     __typeof__(cuGraphAddChildGraphNode) *entry = cb_entry(&call, &cb_function_cuGraphAddChildGraphNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, childGraph);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2316,9 +2318,11 @@ static PyObject *wrap_cuGraphExecChildGraphNodeSetParams(cb_mode call_mode, PyOb
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     CUgraph childGraph = (CUgraph)cb_in_handle(&call, 2, &cb_type_CUgraph);
+    CB_HOOK(&call, child_given, {(uintptr_t)(childGraph), 2});
     __typeof__(cuGraphExecChildGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecChildGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, childGraph);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2622,9 +2626,11 @@ static PyObject *wrap_cuGraphExecDestroy(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuGraphExecDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_claimed(&call, 0, &cb_type_CUgraphExec, CB_DESTROY);
+    CB_HOOK(&call, executable_destroyed, {(uintptr_t)(hGraphExec), 0});
     __typeof__(cuGraphExecDestroy) *entry = cb_entry(&call, &cb_function_cuGraphExecDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hGraphExec);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3138,9 +3144,11 @@ static PyObject *wrap_cuGraphNodeSetParams(cb_mode call_mode, PyObject *const *a
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     CUgraphNodeParams *nodeParams = cb_in_struct(&call, 1, &cb_type_CUgraphNodeParams);
     cb_hooks.scope_node(&call, hNode);
+    CB_HOOK(&call, node_set, {(uintptr_t)(nodeParams), 1}, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3171,9 +3179,11 @@ static PyObject *wrap_cuGraphNodeSetParams_v2(cb_mode call_mode, PyObject *const
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     CUgraphNodeParams *nodeParams = cb_in_struct(&call, 1, &cb_type_CUgraphNodeParams);
     cb_hooks.scope_node(&call, hNode);
+    CB_HOOK(&call, node_set, {(uintptr_t)(nodeParams), 1}, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphNodeSetParams_v2) *entry = cb_entry(&call, &cb_function_cuGraphNodeSetParams_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3241,9 +3251,11 @@ static PyObject *wrap_cuGraphExecNodeSetParams(cb_mode call_mode, PyObject *cons
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     CUgraphNodeParams *nodeParams = cb_in_struct(&call, 2, &cb_type_CUgraphNodeParams);
     cb_hooks.scope_node(&call, hNode);
+    CB_HOOK(&call, node_set, {(uintptr_t)(nodeParams), 2});
     __typeof__(cuGraphExecNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

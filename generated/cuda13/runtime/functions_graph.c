@@ -872,9 +872,11 @@ static PyObject *wrap_cudaGraphAddChildGraphNode(cb_mode call_mode, PyObject *co
     cudaGraph_t childGraph = (cudaGraph_t)cb_in_handle(&call, 3, &cb_type_CUgraph);
     const cudaGraphNode_t *pDependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     cudaGraphNode_t pGraphNode = 0;
+    CB_HOOK(&call, child_given, {(uintptr_t)(childGraph), 3});
     __typeof__(cudaGraphAddChildGraphNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddChildGraphNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, childGraph);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2729,9 +2731,11 @@ static PyObject *wrap_cudaGraphExecChildGraphNodeSetParams(cb_mode call_mode, Py
     cudaGraphExec_t hGraphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     cudaGraph_t childGraph = (cudaGraph_t)cb_in_handle(&call, 2, &cb_type_CUgraph);
+    CB_HOOK(&call, child_given, {(uintptr_t)(childGraph), 2});
     __typeof__(cudaGraphExecChildGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecChildGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, childGraph);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3085,9 +3089,11 @@ static PyObject *wrap_cudaGraphExecDestroy(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cudaGraphExecDestroy, call_mode, args, nargs, keywords))
         return NULL;
     cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_claimed(&call, 0, &cb_type_CUgraphExec, CB_DESTROY);
+    CB_HOOK(&call, executable_destroyed, {(uintptr_t)(graphExec), 0});
     __typeof__(cudaGraphExecDestroy) *entry = cb_entry(&call, &cb_function_cudaGraphExecDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(graphExec);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3417,9 +3423,11 @@ static PyObject *wrap_cudaGraphNodeSetParams(cb_mode call_mode, PyObject *const 
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     struct cudaGraphNodeParams *nodeParams = cb_in_struct(&call, 1, &cb_type_cudaGraphNodeParams);
     cb_hooks.scope_node(&call, node);
+    CB_HOOK(&call, node_set, {(uintptr_t)(nodeParams), 1}, {(uintptr_t)(node), 0});
     __typeof__(cudaGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(node, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3489,9 +3497,11 @@ static PyObject *wrap_cudaGraphExecNodeSetParams(cb_mode call_mode, PyObject *co
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     struct cudaGraphNodeParams *nodeParams = cb_in_struct(&call, 2, &cb_type_cudaGraphNodeParams);
     cb_hooks.scope_node(&call, node);
+    CB_HOOK(&call, node_set, {(uintptr_t)(nodeParams), 2});
     __typeof__(cudaGraphExecNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_run_hooks_before_entry(&call);
         cudaError_t status = entry(graphExec, node, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -1,23 +1,32 @@
-"""Stream capture and graphs. The statuses are those of an H200 with driver 580."""
+"""Work given to a stream, which queues it or captures it. The statuses are those of driver 580."""
 
+import itertools
 import threading
 from dataclasses import dataclass, field
 
-from model.ledger import Refusal, Resource
+from model.executables import host_call
+from model.ledger import Refusal
+from model.nodes import Graph, Node, work_of
+from model.queues import Queue, latest
 
 GLOBAL, THREAD_LOCAL, RELAXED = range(3)
 NONE, ACTIVE, INVALIDATED = range(3)
+EXTERNAL, SET_DEPENDENCIES = 1, 1
+_ids = itertools.count(1)
 
 
 @dataclass(eq=False)
 class Capture:
-    origin: Resource
+    origin: Queue
     mode: int
-    graph: Resource
+    graph: Graph
+    id: int = field(default_factory=lambda: next(_ids))
     thread: int = field(default_factory=threading.get_ident)
     status: int = ACTIVE
     work: list = field(default_factory=list)  # the names of the captured calls
-    follows: dict = field(default_factory=dict)  # for each stream and event, positions in `work`
+    follows: dict = field(default_factory=dict)  # for each queue and event, positions in `work`
+    tips: dict = field(default_factory=dict)  # and the nodes that the next one depends on
+    to_match: list | None = None  # in a recapture, the nodes that have yet to come
 
 
 class ThreadMode(threading.local):
@@ -25,93 +34,182 @@ class ThreadMode(threading.local):
 
 
 class Captures:
-    def __init__(self, ledger, contexts):
-        self.ledger, self.contexts, self.open, self.mode = ledger, contexts, [], ThreadMode()
+    def __init__(self, ledger, contexts, queues, graphs):
+        self.ledger, self.contexts, self.queues, self.graphs = ledger, contexts, queues, graphs
+        self.open, self.mode = [], ThreadMode()
 
-    def of(self, handle):
-        found = self.ledger.mentioned(int(handle))
-        return next((each for each in self.open if found and found[0] in each.follows), None)
+    def of(self, stream):
+        return self._having(self.queues.of(stream))
+
+    def _having(self, member):
+        return next((each for each in self.open if member in each.follows), None)
+
+    def _break(self, capture, name, status="STREAM_CAPTURE_UNSUPPORTED"):
+        capture.status = INVALIDATED
+        self.ledger.fault(f"{name} broke a capture", status)
 
     def check_allowed(self, name):
         """For a call that may synchronize."""
         for capture in self.open if self.mode.value != RELAXED else ():
             mine = capture.thread == threading.get_ident() and capture.mode != RELAXED
             if mine or capture.mode == self.mode.value == GLOBAL:
-                capture.status = INVALIDATED
-                self.ledger.fault(f"{name} broke a capture", "STREAM_CAPTURE_UNSUPPORTED")
+                self._break(capture, name)
 
-    def valid(self, handle):
-        capture = self.of(handle)
+    def _in_the_way_of(self, queue):
+        """The legacy stream is unusable while a blocking stream captures."""
+        others = self.queues.in_context(queue.context) if queue.is_legacy else ()
+        return next(filter(None, (self._having(x) for x in others if x.is_blocking)), None)
+
+    def valid(self, name, queue):
+        if capture := self._in_the_way_of(queue):
+            self._break(capture, f"{name} on the legacy stream", "STREAM_CAPTURE_IMPLICIT")
+        capture = self._having(queue)
         if capture and capture.status == INVALIDATED:
             raise Refusal("STREAM_CAPTURE_INVALIDATED")
         return capture
 
-    def enqueue(self, name, stream, uses):
-        if not stream:
-            self.contexts.require()
-        if capture := self.valid(stream):
-            capture.follows[self.ledger[stream]] |= {len(capture.work)}
+    def enqueue(self, call):
+        name, queue = call.function.name, self.queues.of(stream_of(call))
+        capture, work = self.valid(name, queue), work_of(call, self.ledger, self.graphs.kernels)
+        self.ledger.check_alive(name, [used.value for used in work.uses])
+        if capture and name in ("cuGraphLaunch", "cuGraphUpload", "cuStreamAddCallback"):
+            self._break(capture, name)
+        elif capture:
+            capture.follows[queue] |= {len(capture.work)}
             capture.work.append(name)
-            lasting = [used.root for used in uses if used.kind != "stream"]
-            capture.graph.needs += [used for used in lasting if not used.foreign]
+            capture.tips[queue] = [self._node_for(capture, work, capture.tips[queue])]
+        elif work.type == "HOST":
+            self.queues.add(name, queue, when_run=lambda: self.queues.due.append(host_call(work)))
+        else:
+            self.queues.add(name, queue, work.uses)
+
+    def _node_for(self, capture, work, after):
+        if work.type == "MEM_FREE":
+            work.uses = []
+        # What the graph allocates exists anew in each launch.
+        work.uses = [used for used in work.uses if "capture" not in used.made_with]
+        if capture.to_match is None:
+            return self.graphs.place(capture.graph, Node(work, after=after))
+        if not capture.to_match or capture.to_match[0].work.type != work.type:
+            capture.status = INVALIDATED
+            raise Refusal("STREAM_CAPTURE_INVALIDATED")
+        capture.to_match[0].work = work
+        return capture.to_match.pop(0)
 
     def cuThreadExchangeStreamCaptureMode(self, call):
         call.give(mode=self.mode.value)
         self.mode.value = call.inputs["mode"]
 
-    def cuStreamBeginCapture(self, call):
-        if not call.inputs["hStream"]:
+    def _begin(self, call, graph=None):
+        queue = self.queues.of(call.inputs["hStream"])
+        if queue.is_legacy:
             raise Refusal("STREAM_CAPTURE_UNSUPPORTED")
-        if self.of(call.inputs["hStream"]):
+        if self._having(queue) or any(each.graph is graph for each in self.open):
             raise Refusal("ILLEGAL_STATE")
-        stream, graph = self.ledger[call.inputs["hStream"]], self.ledger.add("graph", foreign=True)
-        self.open.append(Capture(stream, call.inputs["mode"], graph, follows={stream: frozenset()}))
+        tips = [self.graphs.find(node) for node in call.inputs.get("dependencies", ())]
+        graph = graph or self.graphs.new(self.ledger.add("graph", foreign=True))
+        capture = Capture(queue, call.inputs["mode"], graph)
+        capture.follows[queue], capture.tips[queue] = frozenset(), tips
+        self.open.append(capture)
+        return capture
+
+    def cuStreamBeginCapture(self, call):
+        self._begin(call)
+
+    def cuStreamBeginCaptureToGraph(self, call):
+        self._begin(call, self.graphs.find(call.inputs["hGraph"]))
+
+    def cuStreamBeginRecaptureToGraph(self, call):
+        capture = self._begin(call, self.graphs.find(call.inputs["hGraph"]))
+        capture.to_match = capture.graph.nodes[:]
+        self.graphs.objects.release(capture.graph.objects)
 
     def cuStreamEndCapture(self, call):
-        capture = self.of(call.inputs["hStream"])
-        if not capture:
+        queue = self.queues.of(call.inputs["hStream"])
+        if not (capture := self._having(queue)):
             raise Refusal("ILLEGAL_STATE")
-        if capture.origin.value != call.inputs["hStream"]:
+        if capture.origin is not queue:
             capture.status = INVALIDATED
             raise Refusal("STREAM_CAPTURE_UNMATCHED")
         self.open.remove(capture)
-        joined = len(capture.follows[capture.origin]) == len(capture.work)
+        handle, joined = capture.graph.handle, len(capture.follows[queue]) == len(capture.work)
         if capture.status == INVALIDATED or not joined:
-            self.ledger.release(capture.graph)
+            self.ledger.release(handle)  # even a graph that the capture was lent
             problem = "INVALIDATED" if capture.status == INVALIDATED else "UNJOINED"
             raise Refusal(f"STREAM_CAPTURE_{problem}")
-        capture.graph.foreign, capture.graph.made_with = False, {"work": capture.work}
-        call.give(phGraph=capture.graph.value)
+        handle.foreign, handle.made_with = False, {"work": capture.work}
+        call.give(phGraph=handle.value)
+
+    def _asked_about(self, call):
+        queue = self.queues.of(call.inputs["hStream"])
+        if self._in_the_way_of(queue):
+            raise Refusal("STREAM_CAPTURE_IMPLICIT")
+        return queue, self._having(queue)
 
     def cuStreamIsCapturing(self, call):
-        capture = self.of(call.inputs["hStream"])
+        _, capture = self._asked_about(call)
         call.give(captureStatus=capture.status if capture else NONE)
 
     def cuStreamGetCaptureInfo(self, call):
-        if not call.inputs["hStream"]:
-            self.contexts.require()
-        capture = self.of(call.inputs["hStream"])
-        graph = capture.graph.value if capture and capture.status == ACTIVE else 0
+        queue, capture = self._asked_about(call)
         call.give(captureStatus_out=capture.status if capture else NONE)
-        call.give(id_out=graph, graph_out=graph)
+        active = capture and capture.status == ACTIVE
+        tips = [node.handle.value for node in capture.tips[queue]] if active else []
+        call.give(id_out=capture.id if active else 0, dependencies_out=tips)
+        call.give(graph_out=capture.graph.handle.value if active else 0)
+        call.give(numDependencies_out=len(tips))
+        if "edgeData_out" in call.words:
+            call.give(edgeData_out=[{}] * len(tips))
 
     cuStreamGetCaptureInfo_v2 = cuStreamGetCaptureInfo_v3 = cuStreamGetCaptureInfo
 
+    def cuStreamUpdateCaptureDependencies(self, call):
+        queue = self.queues.of(call.inputs["hStream"])
+        if not (capture := self.valid(call.function.name, queue)):
+            raise Refusal("ILLEGAL_STATE")
+        kept = [] if call.inputs["flags"] == SET_DEPENDENCIES else capture.tips[queue]
+        capture.tips[queue] = kept + [self.graphs.find(x) for x in call.inputs["dependencies"]]
+
     def cuEventRecord(self, call):
-        if capture := self.valid(call.inputs["hStream"]):
-            stream, event = self.ledger[call.inputs["hStream"]], self.ledger[call.inputs["hEvent"]]
-            capture.follows[event] = capture.follows[stream]
+        queue, event = self.queues.of(call.inputs["hStream"]), self.ledger[call.inputs["hEvent"]]
+        if not (capture := self.valid(call.function.name, queue)):
+            self.queues.record(event, self.queues.add(call.function.name, queue))
+        elif call.inputs.get("flags") == EXTERNAL:
+            self.enqueue(call)
+        else:
+            capture.follows[event], capture.tips[event] = (
+                capture.follows[queue],
+                capture.tips[queue],
+            )
+
+    cuEventRecordWithFlags = cuEventRecord
 
     def cuStreamWaitEvent(self, call):
-        self.valid(call.inputs["hStream"])
-        if capture := self.valid(call.inputs["hEvent"]):
-            stream, event = self.ledger[call.inputs["hStream"]], self.ledger[call.inputs["hEvent"]]
-            capture.follows[stream] = capture.follows[event] | capture.follows.get(stream, set())
+        queue, event = self.queues.of(call.inputs["hStream"]), self.ledger[call.inputs["hEvent"]]
+        own, capture = self.valid(call.function.name, queue), self._having(event)
+        if own and call.inputs["Flags"] == EXTERNAL:
+            self.enqueue(call)
+        elif capture and capture.status == INVALIDATED:
+            raise Refusal("STREAM_CAPTURE_INVALIDATED")
+        elif capture:
+            capture.follows[queue] = capture.follows[event] | capture.follows.get(queue, set())
+            capture.tips[queue] = [*{*capture.tips[event], *capture.tips.get(queue, ())}]
+        else:
+            queue.follows = latest(self.queues.end_of(queue), self.queues.point_of(event))
 
     def cuStreamSynchronize(self, call):
-        if capture := self.of(call.inputs["hStream"]):
+        queue = self.queues.of(call.inputs["hStream"])
+        if capture := self.valid(call.function.name, queue):
             capture.status = INVALIDATED
             raise Refusal("STREAM_CAPTURE_UNSUPPORTED")
+        self.queues.run_until(self.queues.end_of(queue))
+
+    def cuCtxSynchronize(self, call):
+        """Not even a relaxed capture survives it."""
+        for capture in self.open:
+            if capture.origin.context is self.contexts.require():
+                self._break(capture, call.function.name)
+        self.queues.run_all(self.contexts.require())
 
     def cuStreamDestroy(self, call):
         if self.of(call.inputs["hStream"]):
@@ -119,31 +217,33 @@ class Captures:
         self.ledger.destroy(call, self.contexts.current)
 
     def cuMemAllocAsync(self, call):
-        capture = self.valid(call.inputs["hStream"])
         if call.inputs["bytesize"] == 0:
             call.give(dptr=0)
             return
         memory = self.ledger.create(call, self.contexts.current)
-        if capture:
+        memory.made_with["queue"] = self.queues.of(call.inputs["hStream"])
+        if capture := self.of(call.inputs["hStream"]):
             memory.foreign, memory.needs, memory.made_with["capture"] = True, [], capture
 
     cuMemAllocFromPoolAsync = cuMemAllocAsync
 
     def cuMemFreeAsync(self, call):
-        if call.inputs["dptr"]:
-            capture, memory = self.of(call.inputs["hStream"]), self.ledger[call.inputs["dptr"]]
-            if capture and memory.made_with.get("capture") is not capture:
-                self.ledger.fault(f"{call} frees earlier memory in a capture", "INVALID_VALUE")
-            self.ledger.destroy(call, self.contexts.current)
-
-    def cuGraphGetNodes(self, call):
-        (count,) = (name for name in call.inputs if name.startswith("num"))
-        call.give(**{count: 2})
-        self.ledger.lend(call)
-
-    cuGraphGetRootNodes = cuGraphGetNodes
+        if not call.inputs["dptr"]:
+            return
+        capture, memory = self.of(call.inputs["hStream"]), self.ledger[call.inputs["dptr"]]
+        if capture and memory.made_with.get("capture") is not capture:
+            self.ledger.fault(f"{call} frees earlier memory in a capture", "INVALID_VALUE")
+        self.enqueue(call)
+        self.queues.check_free_follows(memory, self.queues.of(call.inputs["hStream"]))
+        self.ledger.destroy(call, memory.context)  # A stream of any context may free it.
 
     def cuGraphDestroy(self, call):
-        if any(capture.graph.value == call.inputs["hGraph"] for capture in self.open):
-            self.ledger.fault(f"{call} during its capture")
+        graph = self.graphs.find(call.inputs["hGraph"])
+        if graph.handle.whole or any(graph in x.graph.all_graphs() for x in self.open):
+            self.ledger.fault(f"{call} of a graph that a node or a capture has")
         self.ledger.destroy(call, self.contexts.current)
+
+
+def stream_of(call):
+    given = call.inputs.get("config") or call.inputs
+    return given.get("hStream", given.get("stream", 0))

@@ -12,6 +12,7 @@ class Contexts(threading.local):
 
     def __init__(self, ledger, primaries):
         self.ledger, self.primaries, self.stack = ledger, primaries, []
+        self.thread = object()  # unlike a thread's number, never used again
 
     @property
     def current(self):
@@ -69,7 +70,8 @@ class Contexts(threading.local):
 
     def cuCtxAttach(self, call):
         context = self.require()
-        self.ledger.create(call, None, context.value).needs.append(context)
+        attachment = self.ledger.create(call, None, context.value)
+        attachment.context, attachment.needs = context, [context]
 
     def cuDevicePrimaryCtxRetain(self, call):
         primary = self.primaries.get(call.inputs["dev"])

@@ -1,26 +1,36 @@
 """Answers the stand-in's calls from the model, and lets a test fail or pause them."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from model.captures import Captures
 from model.contexts import Contexts
+from model.executables import Executables
+from model.graphs import Graphs
 from model.kernels import Kernels
 from model.ledger import STATUS, Ledger, Refusal
+from model.mappings import Mappings
 from model.pools import Pools
+from model.queues import Queues
+from model.runtime import as_driver_call
 from model.tables import CREATES, DESTROYS, LENDS
+from model.user_objects import UserObjects
 from standin.headers import functions
 from standin.recorder import PATIENCE
 
 UNKNOWN = STATUS["CUDA_ERROR_UNKNOWN"]
-COPIES_GRAPH = ("cuGraphInstantiate", "cuGraphClone")
-CHANGES_GRAPH = ("cuGraphAdd", "cuGraphExec", "cuGraphKernelNodeSet", "cuGraphMem", "cuGraphEvent")
+QUEUES_WORK = (
+    r"(?!cuMemFreeAsync)\w+Async|\w*Launch\w*|cuStream(AddCallback|BatchMemOp|W\w+Value\d+)"
+)
+# These destroy without waiting for the device.
+NEVER_WAIT = ("cuMemFreeAsync", "cuUserObjectRelease", "nv")
 
 
 class Driver:
     """
-    ledger, contexts, captures, pools, kernels: the parts of the model.
+    ledger, contexts, queues and so on: the parts of the model.
     sabotage: takes a Call, and gives a status for it to fail with, or None.
     context: a context that cubind did not create, current on the thread that made the model.
     """
@@ -28,9 +38,13 @@ class Driver:
     def __init__(self, standin):
         self.standin, self.ledger = standin, Ledger()
         self.contexts = Contexts(self.ledger, {})
-        self.captures = Captures(self.ledger, self.contexts)
+        self.queues = Queues(self.ledger, self.contexts)
+        self.objects, self.kernels = UserObjects(self.ledger), Kernels(self.ledger)
+        self.graphs = Graphs(self.ledger, self.objects, self.kernels)
+        self.executables = Executables(self.ledger, self.contexts, self.queues, self.graphs)
+        self.captures = Captures(self.ledger, self.contexts, self.queues, self.graphs)
         self.pools = Pools(self.ledger, self.contexts, self.captures)
-        self.kernels = Kernels(self.ledger)
+        self.mappings = Mappings(self.ledger)
         self.context = self.foreign_context()
         self.contexts.stack.append(self.context)
         self.sabotage = self._planned_failure
@@ -51,6 +65,21 @@ class Driver:
         names = [call.function.name for call in self.standin.calls]
         self.standin.calls.clear()
         return names
+
+    def finish(self):
+        """Lets the device and the driver's thread do all that they have been given."""
+        with self._alone():
+            self.queues.run_all()
+            due = self._take_callbacks(all_of_them=True)
+        self._call_back(due)
+
+    def _take_callbacks(self, all_of_them=False):
+        due, self.queues.due = self.queues.due, []
+        return due + self.objects.take_due(all_of_them)
+
+    def _call_back(self, due):
+        for function, argument in due:
+            self.standin.fire(function, argument)
 
     def fail(self, name, status=UNKNOWN, after=0):
         """Fails one call of a function. A failed destruction still takes the resource away."""
@@ -104,11 +133,14 @@ class Driver:
             assert pause[1].wait(PATIENCE)
         with self._alone():
             status = self.sabotage(call)
+            modelled = as_driver_call(call)
             try:
-                if not status or name in DESTROYS:
-                    self._perform(name, call)
+                if not status or modelled.function.name in DESTROYS:
+                    self._perform(modelled.function.name, modelled)
             except Refusal as refusal:
                 status = refusal.status
+            due = self._take_callbacks()
+        self._call_back(due)
         if status and name == "nvJitLinkCreate":
             call.give(handle=0)
         elif status and name != "cuThreadExchangeStreamCaptureMode":
@@ -118,43 +150,28 @@ class Driver:
     def _perform(self, name, call):
         if name == "cuMemHostRegister":
             call.inputs["p"] = call.words["p"]  # the address, not what it holds
-        given = self._given(name, call)
-        self.ledger.check_alive(name, given)
-        if name in DESTROYS and name != "cuMemFreeAsync" and name.startswith("cu"):
+        if "Memcpy" in name:
+            call.inputs |= {x: call.words[x] for x in ("srcHost", "dstHost") if x in call.words}
+        if "HostFunc" in name:
+            call.inputs["userData"] = call.words["userData"]
+        destroyed = DESTROYS[name][0] if name in DESTROYS else None
+        self.ledger.check_alive(name, [x for key, x in call.inputs.items() if key != destroyed])
+        if destroyed and not name.startswith(NEVER_WAIT):
             self.captures.check_allowed(name)
-        if name.endswith("Async") or "Launch" in name:
-            stream = call.inputs.get("hStream", call.inputs.get("config", {}).get("hStream"))
-            lasting = {key: value for key, value in given.items() if key != "pool"}
-            self.captures.enqueue(name, stream or 0, self.ledger.mentioned(lasting))
+        if re.fullmatch(QUEUES_WORK, name):
+            self.captures.enqueue(call)
 
-        for part in (self.contexts, self.pools, self.captures, self.kernels):
-            if special := getattr(part, name, None):
-                special(call)
-                return
-        if name in CREATES:
-            made = self.ledger.create(call, self.contexts.current)
-            if name.startswith(COPIES_GRAPH):
-                made.needs += self.ledger.mentioned(given)[0].root.needs
+        if special := self._handler(name):
+            special(call)
+        elif name in CREATES:
+            self.ledger.create(call, self.contexts.current)
         elif name in DESTROYS:
             self.ledger.destroy(call, self.contexts.current)
         elif name in LENDS:
             self.ledger.lend(call)
-        if name.startswith(CHANGES_GRAPH) and ("Add" in name or "Set" in name):
-            self._note_node(self.ledger.mentioned(given))
 
-    def _given(self, name, call):
-        """The inputs, with a launch's arguments and without what the call destroys."""
-        destroyed = DESTROYS[name][0] if name in DESTROYS else None
-        given = {key: value for key, value in call.inputs.items() if key != destroyed}
-        launch = given.get("nodeParams") if "KernelNode" in name else given
-        if launch and launch.get("kernelParams"):
-            function = launch.get("f") or launch.get("func")
-            given["arguments"] = self.kernels.arguments(function, launch["kernelParams"])
-        return given
-
-    def _note_node(self, mentioned):
-        target, *others = (found.root for found in mentioned)
-        for found in others:
-            # A child graph is copied into its node.
-            needed = found.needs if found.kind == "graph" else [found]
-            target.needs += [each for each in needed if not each.foreign and found is not target]
+    def _handler(self, name):
+        parts = (self.contexts, self.pools, self.captures, self.queues, self.kernels)
+        parts += (self.objects, self.graphs, self.executables, self.mappings)
+        named = next(filter(None, (getattr(part, name, None) for part in parts)), None)
+        return named or self.graphs.handler(name) or self.executables.handler(name)

@@ -1,4 +1,4 @@
-"""Kernels and user objects. A kernel's name gives its parameters' sizes: `kernel_8_4` has two."""
+"""Kernels. A kernel's name gives its parameters' sizes: `kernel_8_4` has two."""
 
 import ctypes
 
@@ -34,21 +34,11 @@ class Kernels:
 
     cuLibraryGetKernelCount = cuModuleGetFunctionCount
 
-    def arguments(self, function, address):
-        """Notes a launch, and gives the numbers among its arguments that could be handles."""
-        sizes = self.sizes(function)
-        places = memory.read_items(ADDRESS, address, len(sizes))
+    def arguments(self, params):
+        """Notes a launch or a node, and gives the bytes of each of its arguments."""
+        if not params.get("kernelParams"):
+            return []
+        sizes = self.sizes(params.get("f") or params.get("func") or params["kern"])
+        places = memory.read_items(ADDRESS, params["kernelParams"], len(sizes))
         self.launched.append([ctypes.string_at(*pair) for pair in zip(places, sizes, strict=True)])
-        return [int.from_bytes(data, "little") for data in self.launched[-1]]
-
-    def cuUserObjectCreate(self, call):
-        self.ledger.create(call, None).references = call.inputs["initialRefcount"]
-
-    def cuUserObjectRetain(self, call):
-        self.ledger[call.inputs["object"]].references += call.inputs["count"]
-
-    def cuUserObjectRelease(self, call):
-        self.ledger.destroy(call, None, count=call.inputs["count"])
-
-    def cuGraphRetainUserObject(self, call):
-        self.ledger[call.inputs["object"]].foreign = True
+        return self.launched[-1]

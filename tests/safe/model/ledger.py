@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from model.tables import ALIASES, CREATES, DESTROYS, IN_CONTEXT, LENDS, REPEATS
@@ -30,6 +31,7 @@ class Resource:
     needs: list = field(default_factory=list)
     whole: "Resource | None" = None  # what a lent handle is a part of
     made_with: dict = field(default_factory=dict)  # the inputs of the creating call
+    content: object = None  # of a graph, a node or an executable
     references: int = 1
     releases: int = 0  # calls that gave up references
     foreign: bool = False  # not cubind's to destroy
@@ -43,7 +45,7 @@ class Resource:
 
     @property
     def alive(self):
-        return self.root.references > 0
+        return self.references > 0 and (not self.whole or self.whole.alive)
 
 
 def numbers_in(value):
@@ -58,11 +60,15 @@ class Ledger:
     """
     resources: all that were made, in order.
     faults: what a correct caller never does.
+    watchers: each is called with a resource that has just been destroyed.
+    reuses: the kinds whose values come back after destruction, as a real driver's do.
     """
 
     def __init__(self):
         self.resources, self.faults = [], []
-        self._living, self._by_value, self._by_kind = set(), {}, {}
+        self.watchers, self.reuses = [], ()
+        self.living, self._by_value, self._by_kind = set(), {}, {}
+        self._unused = defaultdict(list)
 
     def __getitem__(self, handle):
         return self._by_value[int(handle)]
@@ -74,21 +80,26 @@ class Ledger:
         return [self._by_value[number] for number in numbers_in(value) if number in self._by_value]
 
     def left(self):
-        return [found for found in self.resources if found.alive and not found.foreign]
+        return [
+            found for found in self.resources if found.alive and not (found.foreign or found.whole)
+        ]
 
     def fault(self, text, status="INVALID_HANDLE"):
         self.faults.append(text)
         raise Refusal(status)
 
     def add(self, kind, value=None, **facts):
-        resource = Resource(kind, value or next(_addresses), **facts)
+        resource = Resource(kind, value or self._reused(kind) or next(_addresses), **facts)
         self._by_kind[kind, resource.value] = resource
-        if kind not in ALIASES:
+        if kind not in ALIASES or resource.value not in self._by_value:
             self._by_value[resource.value] = resource
         if not resource.whole:
             self.resources.append(resource)
-            self._living.add(resource)
+            self.living.add(resource)
         return resource
+
+    def _reused(self, kind):
+        return self._unused[kind].pop() if self._unused[kind] else None
 
     def check_alive(self, name, value):
         for resource in self.mentioned(value):
@@ -102,7 +113,9 @@ class Ledger:
         needs = [found.root for parent in parents for found in self.mentioned(call.inputs[parent])]
         context = context if kind in IN_CONTEXT else None
         needs += [context] if context else []
-        value = value or call.inputs.get(name) or fresh_value(call, name, kind)
+        value = (
+            value or call.inputs.get(name) or self._reused(kind) or fresh_value(call, name, kind)
+        )
         resource = self.add(kind, value, context=context, needs=needs, made_with=call.inputs)
         if name not in call.inputs:
             call.give(**{name: value})
@@ -139,9 +152,13 @@ class Ledger:
 
     def release(self, resource, count=1):
         resource.references -= count
-        if not resource.alive:
-            self._living.discard(resource)
-            for child in self._living:
+        if resource.references == 0:
+            self.living.discard(resource)
+            if resource.kind in self.reuses:
+                self._unused[resource.kind].append(resource.value)
+            for watcher in self.watchers:
+                watcher(resource)
+            for child in self.living:
                 if resource in child.needs:
                     self.faults.append(f"{resource} was destroyed before its child {child}")
 

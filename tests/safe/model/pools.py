@@ -20,11 +20,14 @@ def untoken(record):
 
 
 class Pools:
-    """access: for each pool handle, each peer's flags. A recycled handle inherits them."""
+    """
+    access: for each pool handle, each peer's flags. A recycled handle inherits them.
+    chosen: the pool that each device was given in place of its default.
+    """
 
     def __init__(self, ledger, contexts, captures):
         self.ledger, self.contexts, self.captures = ledger, contexts, captures
-        self.access, self.recycled, self.defaults = {}, [], {}
+        self.access, self.recycled, self.defaults, self.chosen = {}, [], {}, {}
 
     def device_of(self, pool):
         return self.ledger[pool].made_with.get("poolProps", {}).get("location", {}).get("id", 0)
@@ -35,17 +38,27 @@ class Pools:
             self.defaults[device] = self.ledger.add("pool", foreign=True)
         return self.defaults[device].value
 
+    def current(self, name, device):
+        chosen = self.chosen.get(device)
+        return chosen.value if chosen and chosen.alive else self.default(name, device)
+
+    def cuDeviceSetMemPool(self, call):
+        self.chosen[call.inputs["dev"]] = self.ledger[call.inputs["pool"]]
+
+    def cuMemSetMemPool(self, call):
+        self.chosen[call.inputs["location"]["id"]] = self.ledger[call.inputs["pool"]]
+
     def cuDeviceGetDefaultMemPool(self, call):
         call.give(pool_out=self.default(call.function.name, call.inputs["dev"]))
 
     def cuDeviceGetMemPool(self, call):
-        call.give(pool=self.default(call.function.name, call.inputs["dev"]))
+        call.give(pool=self.current(call.function.name, call.inputs["dev"]))
 
     def cuMemGetDefaultMemPool(self, call):
         call.give(pool_out=self.default(call.function.name, call.inputs["location"]["id"]))
 
     def cuMemGetMemPool(self, call):
-        call.give(pool=self.default(call.function.name, call.inputs["location"]["id"]))
+        call.give(pool=self.current(call.function.name, call.inputs["location"]["id"]))
 
     def cuMemAllocAsync(self, call):
         self.default(call.function.name, 0)
@@ -65,7 +78,13 @@ class Pools:
             device = entry["location"]["id"]
             if entry["flags"] == NO_ACCESS and (len(entries) > 1 or device == self.device_of(pool)):
                 self.ledger.fault(f"{call} does not revoke exactly one peer", "INVALID_VALUE")
+            if entry["flags"] == NO_ACCESS and self._is_in_use(pool):
+                self.ledger.faults.append(f"{call} revokes access under queued work")
             self.access.setdefault(pool, {})[device] = entry["flags"]
+
+    def _is_in_use(self, pool):
+        uses = (used for job in self.captures.queues.pending for used in job.uses)
+        return any(self.ledger[pool] in used.needs for used in uses)
 
     def cuMemPoolExportToShareableHandle(self, call):
         pool = self.ledger[call.inputs["pool"]]

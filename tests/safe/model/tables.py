@@ -34,7 +34,7 @@ CREATES = by_function(
         "cuMemCreate cuMemImportFromShareableHandle": ("handle", "physical memory"),
         "cuMemRetainAllocationHandle": ("handle", "physical memory"),
         "cuMulticastCreate": ("mcHandle", "physical memory"),
-        "cuMemMap": ("ptr", "mapping", "ptr", "handle"),
+        "cuMemMap": ("ptr", "mapping", "handle"),
         "cuMemPoolCreate": ("pool", "pool"),
         "cuMemPoolImportFromShareableHandle": ("pool_out", "pool"),
         "cuLogicalEndpointIdReserve": ("baseLeId", "endpoint ids"),
@@ -123,19 +123,11 @@ LENDS = by_function(
         "cuMemHostGetDevicePointer": ("pdptr", "p"),
         "cuArrayGetPlane": ("pPlaneArray", "hArray"),
         "cuMipmappedArrayGetLevel": ("pLevelArray", "hMipmappedArray"),
-        "cuGraphChildGraphNodeGetGraph": ("phGraph", "hNode"),
-        "cuGraphNodeFindInClone": ("phNode", "hClonedGraph"),
-        "cuGraphGetNodes": ("nodes", "hGraph"),
-        "cuGraphGetRootNodes": ("rootNodes", "hGraph"),
         "cuGraphConditionalHandleCreate": ("pHandle_out", "hGraph"),
         "cuGraphicsSubResourceGetMappedArray": ("pArray", "resource"),
         "cuGraphicsResourceGetMappedPointer": ("pDevPtr", "resource"),
     }
-) | {
-    name: ("phGraphNode", "hGraph")
-    for name, function in functions().items()
-    if "phGraphNode" in function.parameters
-}
+)
 
 # These die with the context that was current at their creation.
 IN_CONTEXT = {
@@ -148,4 +140,4 @@ IN_CONTEXT = {
 ALIASES = {"attachment", "endpoint", "mapping"}
 
 # What a destroying call must repeat from the creating one.
-REPEATS = {"cuMemAddressFree": "size", "cuMemUnmap": "size", "cuLogicalEndpointIdRelease": "count"}
+REPEATS = {"cuMemAddressFree": "size", "cuLogicalEndpointIdRelease": "count"}

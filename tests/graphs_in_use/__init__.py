@@ -1,0 +1,7 @@
+"""Programs that use graphs through cubind.safe. The model of tests/safe and a GPU both run them.
+
+work      each kind of node, and each way to add, capture and change it
+foreign   another library, which calls the driver without cubind
+stock     the resources of a random program, with a canary in each allocation
+program   a seeded random program
+"""

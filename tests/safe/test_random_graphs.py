@@ -1,0 +1,50 @@
+"""The random program of tests/graphs_in_use on the model, which sees every use and every leak."""
+
+import pytest
+
+from cubind.safe import driver as cu
+from graphs_in_use.program import WEIGHTS, Machine, Program
+
+SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.matrix) for seed in range(4, 100))]
+USED_BY_NODES = ("memory", "host memory", "module", "event", "external semaphore")
+
+
+class Model(Machine):
+    kinds = (*Machine.kinds, "Signal", "Wait")
+
+    def __init__(self, model, seed):
+        self.model, self.enter_thread, self.lasting = model, model.enter_context, []
+        model.objects.lag = 3 * (seed % 2)
+        if seed % 4 >= 2:
+            model.ledger.reuses = ("graph", "node", "executable", "user object", "memory", "event")
+
+    def allow_lingering(self, handle, source, only=False):
+        holder, source = self.model[handle].content, self.model[source].content
+        for graph in holder.all_graphs() if only else ():
+            graph.lingering = set()
+        holder.lingering.update(used.root for used in source.all_uses())
+        holder.lingering.update(*(graph.lingering for graph in source.all_graphs()))
+
+    def audit(self, stock):
+        self.model.finish()
+        cu.cuInit(0)  # runs what was held back
+        self.model.standin.calls.clear()
+        assert self.model.ledger.faults == []
+        needed = {self.model[owner].root for owner in stock.open_owners() + self.lasting}
+        for graph in self.model.graphs.living():
+            assert all(used.alive for used in graph.all_uses())
+            needed.update(used.root for used in graph.all_uses())
+            needed.update(*(inner.lingering for inner in graph.all_graphs()))
+        assert {x for x in self.model.ledger.left() if x.kind in USED_BY_NODES} - needed == set()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_replay_touches_what_is_gone_and_nothing_stays_unused(model, seed):
+    machine = Model(model, seed)
+    program = Program(machine, seed)
+    machine.lasting.append(program.function)
+    program.run(steps=700)
+    machine.lasting.clear()
+    assert len(program.done.keys() & {action.__name__ for action in WEIGHTS}) >= len(WEIGHTS) - 1
+    replayed = [work.type for work in model.executables.replayed]
+    assert program.stock.host_calls == replayed.count("HOST") and not program.stock.payloads
