@@ -147,6 +147,7 @@ struct cb_type {
 
 extern const cb_type cb_int8, cb_int16, cb_int32, cb_int64;
 extern const cb_type cb_uint8, cb_uint16, cb_uint32, cb_uint64;
+extern const cb_type cb_long, cb_ulong;
 extern const cb_type cb_bits8, cb_bits16, cb_bits32,
     cb_bits64;                   /* take either sign, as a cast does */
 extern const cb_type cb_count32; /* an int that says how long something is */

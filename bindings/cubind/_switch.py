@@ -53,7 +53,9 @@ class _Package:
             module.__loader__ = module.__spec__.loader = self._loader
             self._loader.exec_module(module)
         else:
-            import_module(f"{_PACKAGE}.utils")  # NVIDIA's has this attribute from the start.
+            from cubind import utils
+
+            vars(module)["utils"] = utils  # NVIDIA's has this attribute from the start.
         vars(module)["__version__"] = _version(getattr(module, "__version__", ""))
 
 

@@ -28,6 +28,8 @@ static void add_builtins(Plan *plan) {
         add_builtin(plan, KIND_INTEGER, format("int%d", bits));
         add_builtin(plan, KIND_INTEGER, format("uint%d", bits));
     }
+    add_builtin(plan, KIND_INTEGER, "long");
+    add_builtin(plan, KIND_INTEGER, "ulong");
     add_builtin(plan, KIND_INTEGER, "count32");
     add_builtin(plan, KIND_BOOLEAN, "bool");
     add_builtin(plan, KIND_BOOLEAN, "bool8");
@@ -63,6 +65,9 @@ BoundType *value_type(Plan *plan, const Type *type) {
     case TYPE_INTEGER:
         if (is_bool(type))
             return named_type(plan, "bool");
+        /* Its width is left to the compiler, because Windows has another. */
+        if (equal(type->name, "long") || equal(type->name, "unsigned long"))
+            return named_type(plan, type->is_signed ? "long" : "ulong");
         return named_type(plan, format("%sint%d", type->is_signed ? "" : "u", type->size * 8));
     case TYPE_FLOAT:
         return named_type(plan, format("float%d", type->size * 8));

@@ -1,4 +1,4 @@
-"""Imports single modules of a large project, whose other modules need much that is not installed."""
+"""Imports single modules of a large project, whose other modules need more than is installed."""
 
 import importlib
 import sys

@@ -2,8 +2,9 @@ import ctypes
 
 import numpy as np
 import pytest
-from cuda import core
 from cuda.bindings import driver
+
+from cuda import core
 
 ADD = """
 extern "C" __global__ void add(int *values, int amount) { values[threadIdx.x] += amount; }

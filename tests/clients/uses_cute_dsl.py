@@ -2,8 +2,8 @@ import os
 
 os.environ["CUTE_DSL_ARCH"] = "sm_90a"
 
-from cuda.bindings import driver, runtime  # noqa: E402
-from cutlass import Int32, cute  # noqa: E402
+from cuda.bindings import driver, runtime
+from cutlass import Int32, cute
 
 
 @cute.kernel

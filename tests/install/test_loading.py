@@ -42,7 +42,7 @@ def test_headers_of_another_major_are_not_offered(machine):
 
 
 FROZEN = """
-import pickle
+import importlib, pickle
 import cubind
 from cubind import driver, nvjitlink, safe
 from cubind.safe import nvrtc
@@ -56,6 +56,8 @@ try:
     nvrtc.nvrtcCompileProgram(nvrtc.nvrtcCreateProgram("nonsense", "bad.cu"), [])
 except cubind.CUDAError as error:
     print("bad.cu" in error.log)
+cubind.install()
+print(importlib.import_module("cuda.bindings.driver") is driver)
 """
 
 
@@ -67,4 +69,4 @@ def test_a_frozen_program_runs(machine):
     (machine.folder / "bin").symlink_to(os.path.dirname(shutil.which("objdump")))
     machine.run(machine.python, "-m", "PyInstaller", "--collect-all=nvidia", "program.py")
     shutil.rmtree(machine.folder / "env")
-    assert machine.run(machine.folder / "dist" / "program" / "program") == "True\nTrue\n"
+    assert machine.run(machine.folder / "dist" / "program" / "program") == "True\n" * 3

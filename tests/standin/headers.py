@@ -111,6 +111,8 @@ def preprocess(library, *options):
         if marker := re.match(r'# \d+ "(.*)"', line):
             owner = owners.get(Path(marker[1]).name)
             code.append(f'# 1 "{owner}"')
+        elif "HGPUNV" in line:
+            continue  # WGL, which only Windows declares, is not bound.
         elif owner == library and (
             macro := re.match(r"#define ([A-Za-z]\w*) +(?!__stdcall)\S", line)
         ):

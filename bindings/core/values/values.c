@@ -14,6 +14,7 @@ const cb_type cb_int8 = INTEGER(int8_t), cb_uint8 = INTEGER(uint8_t);
 const cb_type cb_int16 = INTEGER(int16_t), cb_uint16 = INTEGER(uint16_t);
 const cb_type cb_int32 = INTEGER(int32_t), cb_uint32 = INTEGER(uint32_t);
 const cb_type cb_int64 = INTEGER(int64_t), cb_uint64 = INTEGER(uint64_t);
+const cb_type cb_long = INTEGER(long), cb_ulong = INTEGER(unsigned long);
 #define EITHER_SIGN(label, bits)                                                                   \
     {                                                                                              \
         label, .kind = CB_INTEGER, CB_LAYOUT(uint##bits##_t), .least = INT##bits##_MIN,            \
