@@ -99,7 +99,8 @@ def stub(name, number, prototype):
         body += f'return "{TEXT}";'
     elif prototype.result != "void":
         body += f"static {prototype.result} zero; return zero;"
-    return f'{head} __asm__("{prototype.symbol}");\n{head} {{ int status = enter({number}); {body} }}\n'
+    definition = f"{head} {{ int status = enter({number}); {body} }}"
+    return f'{head} __asm__("{prototype.symbol}");\n{definition}\n'
 
 
 def build(name):

@@ -573,8 +573,8 @@ static const cb_member members_of_cudaPointerAttributes[] = {
     {"devicePointer", &cb_address, CB_PLACE(struct cudaPointerAttributes, devicePointer), .form = CB_FORM_BUFFER, .usage = CB_ON_DEVICE | CB_UNSIZED},
     {"hostPointer", &cb_address, CB_PLACE(struct cudaPointerAttributes, hostPointer), .form = CB_FORM_BUFFER, .usage = CB_UNSIZED},
     {"localityDomainOrdinal", &cb_int32, CB_PLACE(struct cudaPointerAttributes, localityDomainOrdinal)},
-    {"unused", &cb_int64, CB_PLACE(struct cudaPointerAttributes, unused)},
-    {"reserved", &cb_int64, CB_PLACE(struct cudaPointerAttributes, reserved), .form = CB_FORM_ARRAY},
+    {"unused", &cb_long, CB_PLACE(struct cudaPointerAttributes, unused)},
+    {"reserved", &cb_long, CB_PLACE(struct cudaPointerAttributes, reserved), .form = CB_FORM_ARRAY},
 };
 
 cb_type cb_type_cudaPointerAttributes = {
