@@ -3,6 +3,13 @@ cbm_note([|What a wrapper does with each kind of parameter. wrapper.m4 explains 
 cbm_note([|value(DECLARATION, C TYPE, INDEX, TYPE, CONVERTER): a number, an enum or a handle|])
 cbm_step(value, values, [|    $1 = ($2)cb_in_$5(&call, $3, &$4);|])
 
+cbm_note([|stream(DECLARATION, C TYPE, INDEX, TYPE, NAME)|])
+cbm_step(stream, stream, [|    $1 = ($2)cb_in_handle(&call, $3, &$4);
+    cb_note_stream(&call, $5);|])
+
+cbm_note([|flag(NAME, INDEX): an argument that C has no parameter for|])
+cbm_step(flag, values, [|    bool $1 = call.args[$2] != Py_None && cb_in_any(&call, $2, &cb_bool);|])
+
 cbm_note([|claimed(DECLARATION, C TYPE, INDEX, TYPE, CLAIM): a handle that no other call may use|])
 cbm_step(claimed, values, [|    $1 = ($2)cb_in_claimed(&call, $3, &$4, $5);|])
 
@@ -31,11 +38,17 @@ cbm_step(launch_extra, values, [|    $1 = cb_in_launch_extra(&call, $2);|])
 cbm_note([|buffer(DECLARATION, INDEX, SIZE, USAGE)|])
 cbm_step(buffer, memory, [|    $1 = cb_in_buffer(&call, $2, $3, $4);|])
 
+cbm_note([|memory(DECLARATION, C TYPE, memory or rows, INDEX, TYPE, SIZE OR ROWS, USAGE): a pointer that the call follows|])
+cbm_step(memory, memory, [|    $1 = ($2)cb_in_$3(&call, $4, &$5, $6, $7);|])
+
+cbm_note([|pointer_in(INDEX, ROWS, USAGE): the same for the pointer in a struct that is passed by value|])
+cbm_step(pointer_in, memory, [|    cb_check_pointer_in(&call, $1, $2, $3);|])
+
 cbm_note([|list(DECLARATION, INDEX, TYPE, COUNT, USAGE)|])
 cbm_step(list, memory, [|    $1 = cb_in_list(&call, $2, &$3, $4, $5);|])
 
-cbm_note([|buffers(DECLARATION, INDEX, COUNT, SIZES, USAGE): a list of them|])
-cbm_step(buffers, room, [|    $1 = cb_in_buffers(&call, $2, $3, $4, $5);|])
+cbm_note([|buffers(DECLARATION, INDEX, COUNT, SIZES, USAGE, TYPE): a list of them|])
+cbm_step(buffers, room, [|    $1 = cb_in_buffers(&call, $2, &$6, $3, $4, $5);|])
 
 cbm_note([|in_place(DECLARATION, INDEX, TYPE, USAGE)|])
 cbm_step(in_place, values, [|    $1 = cb_in_place(&call, $2, &$3, $4);|])
@@ -128,12 +141,11 @@ cbm_step(out_chosen_list, result, [|            cb_return_chosen_list(&call, $2,
 cbm_note([|assume(CONDITION, WORDS)|])
 cbm_step(assume, check, [|            cb_assume(&call, $1, $2);|])
 
-cbm_note([|What cubind.safe must hear of: stream(NAME), releases(INDEX), moves(INDEX, FLAGS, FLAG, COUNT)|])
-cbm_step(stream, values, [|    cb_note_stream(&call, $1);|])
+cbm_note([|What cubind.safe must hear of: releases(INDEX), moves(INDEX, FLAGS, FLAG, COUNT)|])
 cbm_step(releases, keep, [|            cb_note_released(&call, $1);|])
 cbm_step(moves, keep, [|            if ($2 & $3)
                 cb_note_moved(&call, $1, $4);|])
 
-cbm_note([|hook(NAME, ARGUMENTS), and has_hooks once for all of a function's|])
+cbm_note([|hook(NAME, ARGUMENTS), and has_hooks once for a function that has any, or may get one for an array|])
 cbm_step(hook, hooks, [|    CB_HOOK(&call, $1, $2);|])
-cbm_step(has_hooks, enter, [|        cb_run_hooks_before_entry(&call);|])
+cbm_step(has_hooks, enter, [|        cb_before_entry(&call);|])

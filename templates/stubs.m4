@@ -91,7 +91,7 @@ from $2.safe._layer import HostMemory, Owner
 m4_define([|cbm_stub_import|], [|    $1,
 |])
 
-cbm_note([|cbm_stub_owner(NAME, HANDLE CLASS, DETACHED)|])
+cbm_note([|cbm_stub_owner(NAME, OTHER BASES, DETACHED)|])
 m4_define([|cbm_stub_owner|], [|
 @40final
 class $1($2, Owner):

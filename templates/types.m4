@@ -56,4 +56,4 @@ m4_define([|cbm_number_term|], [|
 m4_define([|cbm_item_size|], [|,
      .item_size = CB_FIELD($1, $2), .is_item_size_of_handle = $3|])
 m4_define([|cbm_when|], [|,
-     .selector = CB_FIELD($1, $2), .selected = $3|])
+     .selector = CB_FIELD($1, $2), .selected = $3, .selected_too = $4|])

@@ -1,6 +1,7 @@
 cbm_note([|
 The shape of every wrapper. Its steps, from parameters.m4, are replayed once for each phase:
 
+    stream   the stream, which arrays are ordered before
     values   arguments that stand alone
     sizes    calls that ask how large an output will be
     memory   arguments whose length another gives
@@ -28,6 +29,7 @@ static PyObject *wrap_$1(cb_mode call_mode, PyObject *const *args, Py_ssize_t na
     cb_call call;
     if (!cb_begin(&call, &cb_function_$1, call_mode, args, nargs, keywords))
         return NULL;
+cbm_phase(stream, [|$6|])m4_dnl
 cbm_phase(values, [|$6|])m4_dnl
 cbm_phase(sizes, [|$6|])m4_dnl
 cbm_phase(memory, [|$6|])m4_dnl

@@ -9,6 +9,8 @@
 /* Runs when the extension is loaded, before Python calls it. It may not use Python. */
 #define CB_AT_LOAD __attribute__((constructor)) static void
 
+struct cb_struct;
+
 extern struct cb_hooks {
     /* For a call that `is_watched`, in this order. Its arguments are still pinned. */
     void (*after_entry)(cb_call *call); /* without the GIL, after a success */
@@ -24,11 +26,21 @@ extern struct cb_hooks {
     void (*released)(cb_call *call, int index);
     void (*moved)(cb_call *call, int index, uint64_t count);
     bool (*is_buffer)(PyObject *owner);
+    /* How many bytes it has, or SIZE_MAX. It need not look further than `needed`. */
+    size_t (*size_of)(PyObject *owner, size_t needed, bool *is_read_only);
+
+    /* About arrays. By default nothing is ordered. */
+    bool (*order_after)(cb_call *call, uint64_t stream);
+    /* The stream that a producer may make wait, in DLPack's numbering; or 0. */
+    uint64_t (*stream_to_order)(cb_call *call);
 
     /* Kernel arguments. By default, only an address or a buffer of addresses is taken. */
     bool (*store_kernel_params)(const cb_site *site, PyObject *object, void *to);
     bool (*store_launch_extra)(const cb_site *site, PyObject *object, void *to);
     void *(*convert_kernel_params)(cb_call *call, int index, int kernel);
+    /* For a block that `has_arguments`, in the struct at `data`. */
+    bool (*check_kernel_params)(const cb_site *site, struct cb_struct *root, const char *data,
+                                struct cb_struct *block);
 
     /* The bytes in an item of what the handle holds, which may be null. By default, 1. */
     size_t (*item_size_of)(uint64_t handle);

@@ -48,18 +48,21 @@ enum {
 
 /* How a parameter, member or option is used. */
 enum {
-    CB_WRITTEN = 1 << 0,     /* CUDA writes through the pointer */
-    CB_NULLABLE = 1 << 1,    /* None is allowed whatever the count */
-    CB_PATH = 1 << 2,        /* a string that names a file */
-    CB_ON_DEVICE = 1 << 3,   /* an address that also takes GPU arrays */
-    CB_FILLS_BYTES = 1 << 4, /* an output that may be a bytes object */
-    CB_OR_ONE = 1 << 5,      /* a list that may be given as its only item */
-    CB_OR_ADDRESS = 1 << 6,  /* a list that may be given as a raw address */
-    CB_HEX = 1 << 7,         /* bytes that repr shows in hexadecimal */
-    CB_OUTPUT = 1 << 8,      /* a member or option that CUDA itself sets */
-    CB_UNSIZED = 1 << 9,     /* a buffer whose size CUDA is not told */
-    CB_TEXT = 1 << 10,       /* a buffer that CUDA fills with text, or that may be given as text */
-    CB_ADDRESSES = 1 << 11,  /* a buffer that CUDA reads as a table of pointers */
+    CB_WRITTEN = 1 << 0,      /* CUDA writes through the pointer */
+    CB_NULLABLE = 1 << 1,     /* None is allowed whatever the count */
+    CB_PATH = 1 << 2,         /* a string that names a file */
+    CB_ON_DEVICE = 1 << 3,    /* an address that also takes GPU arrays */
+    CB_FILLS_BYTES = 1 << 4,  /* an output that may be a bytes object */
+    CB_OR_ONE = 1 << 5,       /* a list that may be given as its only item */
+    CB_OR_ADDRESS = 1 << 6,   /* a list that may be given as a raw address */
+    CB_HEX = 1 << 7,          /* bytes that repr shows in hexadecimal */
+    CB_OUTPUT = 1 << 8,       /* a member or option that CUDA itself sets */
+    CB_UNSIZED = 1 << 9,      /* a buffer whose size CUDA is not told */
+    CB_TEXT = 1 << 10,        /* a buffer that CUDA fills with text, or that may be given as text */
+    CB_ADDRESSES = 1 << 11,   /* a buffer that CUDA reads as a table of pointers */
+    CB_TOUCHED = 1 << 12,     /* the call states how many of its bytes CUDA reads or writes */
+    CB_DEVICE_ONLY = 1 << 13, /* an address that takes GPU arrays, and no host buffers */
+    CB_OR_NUMBER = 1 << 14,   /* to which a host array of one integer is that integer */
 };
 
 typedef struct {
@@ -99,10 +102,9 @@ typedef struct {
     uint8_t first_bit, width; /* of a bit-field */
     bool is_item_size_of_handle;
     const cb_field *extent;
-    cb_field
-        item_size; /* with a size: the bytes in a unit of a pitched width, or a handle's items */
-    cb_field selector; /* with a size: CUDA reads the member only if this equals `selected` */
-    int64_t selected;
+    cb_field item_size; /* with a size: the bytes in a unit of the width, or a handle with items */
+    cb_field selector;  /* with a size: CUDA reads the member only if this equals one of the two */
+    int64_t selected, selected_too;
 } cb_member;
 #define CB_PLACE(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
 #define CB_BITS(first, count)                                                                      \
@@ -203,11 +205,12 @@ typedef struct {
     bool minor_in_symbol; /* symbols end in the release, and older ones serve as well */
     bool has_companions;  /* it opens further files, which _libraries.py loads for it */
     bool has_per_thread_symbols;
-    const char *get_release;     /* a symbol by which the newest copy is chosen, or null */
-    cb_error_record *last_error; /* null if it keeps none */
-    const cb_type *status;       /* null if it has none */
-    int invalid_handle;          /* the status for a destroyed handle; with 0, that raises */
-    cb_type *const *types;       /* each list ends with a null */
+    const char *get_release;        /* a symbol by which the newest copy is chosen, or null */
+    cb_error_record *last_error;    /* null if it keeps none */
+    const cb_type *status;          /* null if it has none */
+    const cb_function *status_text; /* gives the text for a status, or is null */
+    int invalid_handle;             /* the status for a destroyed handle; with 0, that raises */
+    cb_type *const *types;          /* each list ends with a null */
     const cb_alias *aliases;
     const cb_constant *constants;
     const cb_function *const *functions;
@@ -259,6 +262,7 @@ struct cb_function {
     cb_method *method;
     const char *doc;
     const char *c_name;
+    bool only_describes; /* work, as for a graph's node, so it waits for no array */
     int answer; /* a status that cubind.safe returns as False, with success as True; or 0 */
 };
 

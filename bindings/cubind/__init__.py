@@ -42,7 +42,12 @@ class CUDAError(RuntimeError):
 
     `status` is the library's enumerator, `function` the name of the call, `log` the compiler's or
     linker's text if there is one, and `outputs` what the call reports in spite of the failure.
+    `description` is the library's text for the status, `cause` what the driver has logged about
+    this failure, and `advice` what may help. Each of those three can be None.
     """
+
+    cause: str | None = None
+    advice: str | None = None
 
     def __init__(
         self, status: int, function: str, log: str | None = None, outputs: tuple[object, ...] = ()
@@ -53,9 +58,17 @@ class CUDAError(RuntimeError):
         self.log = log
         self.outputs = outputs
 
+    @property
+    def description(self) -> str | None:
+        text = self.status.__doc__
+        return None if text == type(self.status).__doc__ else text
+
     def __str__(self) -> str:
         name = getattr(self.status, "name", None) or "unknown status"
-        return f"{self.function}: {name} ({int(self.status)})\n{self.log or ''}".rstrip()
+        summary = f"{self.function}: {name} ({int(self.status)})"
+        text = self.description
+        parts = (summary, None if text == name else text, self.cause, self.log, self.advice)
+        return "\n".join(part.rstrip() for part in parts if part)
 
     def __reduce__(self) -> tuple[object, ...]:
         # Outputs can hold handles, which mean nothing in another process.

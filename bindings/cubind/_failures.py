@@ -16,10 +16,20 @@ def _log_among(outputs: tuple[object, ...]) -> str | None:
 
 
 def cuda_error(
-    status: int, function: str, log: str | None, outputs: tuple[object, ...]
+    status: int,
+    function: str,
+    log: str | None,
+    outputs: tuple[object, ...],
+    arguments: dict[str, object] | None,
+    has_reached_cuda: bool,
 ) -> Exception:
     details = tuple(output for output in outputs if not isinstance(output, str | bytes | None))
-    return CUDAError(status, function, log or _log_among(outputs), details)
+    error = CUDAError(status, function, log or _log_among(outputs), details)
+    if arguments is not None and type(status).__module__ in ("cubind.driver", "cubind.runtime"):
+        from cubind._explain import explain
+
+        explain(error, arguments, has_reached_cuda)
+    return error
 
 
 def library_error(
@@ -43,7 +53,10 @@ def close_error(status: int, function: str, handle: object, first: Exception | N
 
 
 def warn_of_drop(status: int, function: str, handle: object, first: None) -> None:
-    warnings.warn(f"dropping {handle!r} failed in {CUDAError(status, function)}", CUDAWarning, 2)
+    name = getattr(status, "name", None) or "unknown status"
+    warnings.warn(
+        f"dropping {handle!r} failed in {function}: {name} ({int(status)})", CUDAWarning, 2
+    )
 
 
 def warn_of_open_capture(failure: BaseException | None = None) -> None:

@@ -41,6 +41,26 @@ class Number(Handle):
 
 class DevicePointer(Handle): ...
 
+class StreamHandle(Handle):
+    def __cuda_stream__(self) -> tuple[int, int]: ...
+
+class DeviceMemory:
+    """What an owner of device memory has."""
+
+    @property
+    def nbytes(self) -> int: ...
+    @property
+    def __cuda_array_interface__(self) -> dict[str, object]: ...
+    def __getitem__(self, part: slice, /) -> Self: ...
+    def __dlpack__(
+        self,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
 class IntHandle(_int_handle.IntHandle, Generic[_Name]):
     """The name of its C type tells one library's from another's."""
 
@@ -76,9 +96,16 @@ class _HostArray(Protocol):
     @property
     def __array_interface__(self) -> object: ...
 
-class DeviceArray(Protocol):
+class _HasInterface(Protocol):
     @property
     def __cuda_array_interface__(self) -> object: ...
+
+class Tensor(Protocol):
+    """Only a call finds out which device it is on."""
+
+    def __dlpack_device__(self) -> object: ...
+
+DeviceArray: TypeAlias = _HasInterface | Tensor
 
 class Stream(Protocol):
     @property
@@ -91,7 +118,7 @@ Path: TypeAlias = Text | PathLike[str] | PathLike[bytes]
 # What stands in for any handle.
 Raw: TypeAlias = int | _Integral | None
 Bytes: TypeAlias = Buffer | _HostArray
-Memory: TypeAlias = Raw | Number | DevicePointer | Bytes
+Memory: TypeAlias = Raw | Number | DevicePointer | Bytes | Tensor
 ByteItems: TypeAlias = Bytes | Items[Int]
 
 KernelParams: TypeAlias = tuple[Sequence[object], Sequence[type | None]] | Memory

@@ -3,6 +3,7 @@
 #include "core/structs/structs.h"
 #include "core/values/buffers.h"
 #include "cuda/graphs.h"
+#include "cuda/kernel_params.h"
 #include "cuda/signatures.h"
 
 #include <stdlib.h>
@@ -114,16 +115,21 @@ static cb_struct *new_table(size_t entries, size_t bytes) {
 }
 
 static cb_struct *copy_table(void *const *table, const cb_signature *signature) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < signature->count; i++)
+    size_t count = signature->count, bytes = 0;
+    for (size_t i = 0; i < count; i++)
         bytes += signature->sizes[i] + sizeof(void *);
-    cb_struct *block = new_table(signature->count, bytes);
-    char **entries = block ? (char **)block->data : NULL;
-    char *next = block ? (char *)&entries[signature->count] : NULL;
-    for (size_t i = 0; block && i < signature->count; i++) {
+    cb_struct *block = new_table(count * CB_ROOM_PER_ARGUMENT / sizeof(void *), bytes);
+    if (!block)
+        return NULL;
+    void **entries = (void **)block->data;
+    char *next = block->data + count * CB_ROOM_PER_ARGUMENT;
+    for (size_t i = 0; i < count; i++) {
         entries[i] = memcpy(next, table[i], signature->sizes[i]);
+        cb_facts_of_arguments(entries, count)[i].size = (uint32_t)signature->sizes[i];
         next = cb_align_up(next + signature->sizes[i], sizeof(void *));
     }
+    block->has_arguments = true;
+    block->count = count;
     return block;
 }
 
@@ -167,8 +173,9 @@ static PyObject *copy_arguments(const reading *state) {
                                          : copy_extra(cb_read_pointer(state->table_at));
     free(signature);
     PyObject *owners = block ? PyList_AsTuple(state->unused) : NULL;
-    if (!owners || !cb_keeps_add(&block->keeps, block->data + (block->count - 1) * sizeof(void *),
-                                 owners, NULL))
+    if (!owners ||
+        !cb_keeps_add(&block->keeps, block->data + Py_SIZE((PyObject *)block) - sizeof(void *),
+                      owners, NULL))
         Py_CLEAR(block);
     Py_XDECREF(owners);
     return (PyObject *)block;

@@ -1,6 +1,8 @@
 /* Destroying from any thread: in the resource's own context, and without breaking a capture. */
 #include "cuda/lifetimes.h"
 
+#include <stdatomic.h>
+
 enum {
     MOST_ATTEMPTS = 4
 };
@@ -69,12 +71,31 @@ static void destroy_in_context(const cb_resource *resource, cb_destruction *dest
          (int)CB_CALL_DRIVER(cuCtxPopCurrent, &popped));
 }
 
+/* After a kernel's fault every call fails alike, until there is a new context. */
+static _Atomic int known_fault;
+
+void cb_forget_fault(void) {
+    if (known_fault)
+        known_fault = 0;
+}
+
+static bool is_known_fault(const cb_destruction *destruction) {
+    int status = destruction->failures[1].status ? destruction->failures[1].status
+                                                 : destruction->failures[0].status;
+    bool is_sticky =
+        status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_LAUNCH_TIMEOUT ||
+        status == CUDA_ERROR_ASSERT || status == CUDA_ERROR_ECC_UNCORRECTABLE ||
+        (status >= CUDA_ERROR_HARDWARE_STACK_ERROR && status <= CUDA_ERROR_LAUNCH_FAILED);
+    return is_sticky && atomic_exchange(&known_fault, status) == status;
+}
+
 void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction) {
     if (!cb_runs_on_driver(resource->destroyer->function->library)) {
         cb_call_destroyer(resource, destruction);
         return;
     }
     destroy_in_context(resource, destruction);
+    destruction->is_old_news = is_known_fault(destruction);
     /* A driver that has shut down has destroyed everything itself. The runtime's number is the
      * same. */
     for (size_t i = 0; i < CB_COUNT(destruction->failures); i++)

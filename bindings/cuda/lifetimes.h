@@ -18,6 +18,8 @@ cb_surroundings cb_surroundings_of(const cb_call *call);
 /* destroy.c */
 
 void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction);
+/* Something could be created, so the next fault is a new one. */
+void cb_forget_fault(void);
 
 /* contexts.c */
 
@@ -40,6 +42,18 @@ void cb_choose_stream_for_free(const cb_resource *memory, cb_destruction *destru
 void cb_closing_on_stream(cb_call *call, cb_resource *memory, uint64_t stream);
 /* Without the GIL, and in relaxed capture mode. Gives a status. */
 int cb_wait_for_all_streams(void);
+
+/* jit_inputs.c */
+
+struct cb_hook_run;
+/* For a hook whose first argument is the image or its path. */
+void cb_keep_library_input(const struct cb_hook_run *run, bool is_file);
+
+/* ordering.c */
+
+/* Without the GIL. Makes `later` wait for the work that `earlier` has, unless a capture forbids it.
+ */
+void cb_order_streams(CUstream earlier, CUstream later);
 
 /* capture_class.c */
 

@@ -36,7 +36,8 @@ static void note_struct(const search *found, cb_struct *self, int depth) {
             cb_as_block(keep->object) ? (cb_struct *)keep->object : cb_as_struct(keep->object);
         if (inner) {
             note_struct(found, inner, depth + 1);
-        } else if (keep->view && !self->type) { /* a buffer is a value only as a kernel argument */
+        } else if (keep->view && !self->type && cb_is_buffer_lock(keep->view)) {
+            /* A buffer is a value only as a kernel argument. */
             cb_locked value = cb_what_is_locked(keep->view);
             note_bytes(found, value.bytes, value.length);
         }

@@ -4,6 +4,7 @@
 static void keep_preserved_image(cb_hook_run *run) {
     cb_call *call = run->call;
     const CUlibraryOption *options = cb_hook_pointer(run, 1);
+    cb_keep_library_input(run, false);
     bool is_preserved = false;
     for (uint64_t i = 0; call->succeeded && !call->stopped && i < run->arguments[2].value; i++)
         is_preserved |= options[i] == CU_LIBRARY_BINARY_IS_PRESERVED;

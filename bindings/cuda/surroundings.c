@@ -47,6 +47,7 @@ static bool created(cb_resource *resource, cb_call *call) {
     cb_surroundings found = {0};
     if (call) {
         found = cb_surroundings_of(call);
+        cb_forget_fault();
     } else {
         PyThreadState *thread = PyEval_SaveThread();
         found.context = cb_current_context();

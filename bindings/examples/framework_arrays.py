@@ -1,7 +1,7 @@
 """Launches a kernel on PyTorch and CuPy arrays, in their streams. All share the primary context."""
 
-import ctypes
 from importlib.util import find_spec
+from typing import Any
 
 from cubind import driver
 from helpers import check, compile_source, report, start_gpu, target_of, value
@@ -10,16 +10,15 @@ SOURCE = 'extern "C" __global__ void square(float *x) { x[threadIdx.x] *= x[thre
 COUNT = 256
 
 
-def square(kernel: driver.CUfunction, address: int, stream: int) -> None:
-    arguments = (address,), (ctypes.c_void_p,)
-    check(driver.cuLaunchKernel(kernel, 1, 1, 1, COUNT, 1, 1, 0, stream, arguments, 0))
+def square(kernel: driver.CUfunction, array: Any, stream: Any) -> None:
+    check(driver.cuLaunchKernel(kernel, 1, 1, 1, COUNT, 1, 1, 0, stream, (array,), 0))
 
 
 def with_torch(kernel: driver.CUfunction) -> list[float]:
     import torch
 
     x = torch.arange(COUNT, dtype=torch.float32, device="cuda")
-    square(kernel, x.data_ptr(), torch.cuda.current_stream().cuda_stream)
+    square(kernel, x, torch.cuda.current_stream())
     return list(x.tolist())
 
 
@@ -27,7 +26,7 @@ def with_cupy(kernel: driver.CUfunction) -> list[float]:
     import cupy
 
     x = cupy.arange(COUNT, dtype=cupy.float32)
-    square(kernel, x.data.ptr, cupy.cuda.get_current_stream().ptr)
+    square(kernel, x, cupy.cuda.get_current_stream())
     return list(x.tolist())
 
 

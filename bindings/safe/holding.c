@@ -39,7 +39,8 @@ static bool add_pinned(cb_state *state, void *context) {
 }
 
 static bool add_host_memory(PyObject *object, void *uses) {
-    return add_use(uses, cb_new_buffer_lock(object));
+    bool can_lock = PyObject_CheckBuffer(object) || cb_is_buffer_lock(object);
+    return add_use(uses, can_lock ? cb_new_buffer_lock(object) : Py_NewRef(object));
 }
 
 static PyObject *gather(cb_call *call, gathering found) {

@@ -19,9 +19,10 @@ static bool keep_pinned(cb_state *state, void *resource) {
 bool cb_keep_input(cb_resource *resource, PyObject *object) {
     if (!cb_add_parent(resource, cb_retain_argument(object)))
         return false;
-    if (cb_as_handle(object) || PyLong_Check(object) || !PyObject_CheckBuffer(object))
+    if (cb_as_handle(object) || cb_is_address(object))
         return true;
-    return (resource->keep = cb_new_buffer_lock(object)) != NULL;
+    resource->keep = PyObject_CheckBuffer(object) ? cb_new_buffer_lock(object) : Py_NewRef(object);
+    return resource->keep;
 }
 
 static bool link_destroy_argument(cb_resource *resource, int index, PyObject *object) {
@@ -86,7 +87,7 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
         return NULL;
     if (resource->destroyer)
         cb_register(resource, value);
-    if (resource->keep && !resource->stream_watch)
+    if (resource->keep && cb_is_buffer_lock(resource->keep))
         owner->is_read_only = cb_what_is_locked(resource->keep).is_read_only;
     return (PyObject *)owner;
 }

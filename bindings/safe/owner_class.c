@@ -5,9 +5,9 @@
 #include "safe/owners.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 PyTypeObject *cb_owner_base;
+struct cb_array_members cb_array_members;
 
 /* Its own class is private: an address that nobody owns is an int. */
 cb_type cb_host_memory = {"HostMemory", .kind = CB_SCALAR, .traits = CB_NUMBER,
@@ -147,7 +147,7 @@ static void owner_dealloc(PyObject *self) {
     if (owner->resource)
         cb_drop(owner);
     Py_XDECREF(owner->discarded_at);
-    free(owner->signature);
+    Py_XDECREF(owner->exported);
     PyObject_GC_Del(self);
     Py_DECREF(class);
 }
@@ -176,13 +176,23 @@ static void host_release_buffer(PyObject *self, Py_buffer *Py_UNUSED(view)) {
     cb_unpin(&((cb_owner *)self)->handle.state);
 }
 
+static PyMethodDef *methods_for(bool is_array) {
+    enum {
+        OWN = 2,
+        MOST = 8
+    };
+    static PyMethodDef methods[2][MOST] = {
+        {{"getPtr", owner_get_ptr, METH_NOARGS,
+          "getPtr($self, /)\n--\n\nThe address of the slot that holds the value."},
+         {"__reduce__", owner_reduce, METH_NOARGS, NULL}}};
+    for (int i = 0; is_array && (i < OWN || cb_array_members.methods[i - OWN].ml_name); i++)
+        methods[1][i] = i < OWN ? methods[0][i] : cb_array_members.methods[i - OWN];
+    return methods[is_array];
+}
+
 bool cb_make_owner_class(cb_type *type, const char *module) {
-    static PyMethodDef methods[] = {
-        {"getPtr", owner_get_ptr, METH_NOARGS,
-         "getPtr($self, /)\n--\n\nThe address of the slot that holds the value."},
-        {"__reduce__", owner_reduce, METH_NOARGS, NULL},
-        {0}};
     bool is_host = type == &cb_host_memory;
+    bool is_array = type->traits & CB_ARRAY_PROTOCOL && cb_array_members.methods;
     if (is_host && !cb_make_handle_class(type, CB_PACKAGE "._native"))
         return false;
     char name[256] = CB_PACKAGE ".safe.HostMemory";
@@ -191,15 +201,20 @@ bool cb_make_owner_class(cb_type *type, const char *module) {
     char doc[256] = "Host memory that CUDA knows, as an Owner, an address and a buffer.";
     if (!is_host)
         snprintf(doc, sizeof doc, "A %s that is also an Owner.", type->c_name);
+    PyType_Slot more[][2] = {
+        {{0}},
+        {{Py_bf_getbuffer, host_get_buffer}, {Py_bf_releasebuffer, host_release_buffer}},
+        {{Py_tp_getset, cb_array_members.getters}, {Py_mp_subscript, cb_array_members.subscript}}};
+    int kind = is_host ? 1 : is_array ? 2 : 0;
     PyType_Slot slots[] = {{Py_tp_doc, doc},
                            {Py_tp_dealloc, owner_dealloc},
                            {Py_tp_traverse, owner_traverse},
                            {Py_tp_finalize, cb_finalize_owner},
                            {Py_nb_int, owner_int},
                            {Py_nb_index, owner_int},
-                           {Py_tp_methods, methods},
-                           {is_host ? Py_bf_getbuffer : 0, host_get_buffer},
-                           {Py_bf_releasebuffer, host_release_buffer},
+                           {Py_tp_methods, methods_for(is_array)},
+                           more[kind][0],
+                           more[kind][1],
                            {0}};
     PyType_Spec spec = {
         name, sizeof(cb_owner), 0,

@@ -26,7 +26,7 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
     owner->is_read_only = false;
     owner->has_shadow = resource && resource->shadow;
     owner->size = CB_UNKNOWN_SIZE;
-    owner->discarded_at = NULL;
+    owner->discarded_at = owner->exported = NULL;
     owner->signature = NULL;
     if (resource && !is_borrowed) {
         cb_lock_registry();
@@ -204,7 +204,18 @@ static bool is_buffer(PyObject *object) {
     return owner->handle.type == &cb_host_memory && owner->size && owner->size != CB_UNKNOWN_SIZE;
 }
 
+/* Neighbouring reservations and mappings are used as one, through the first. */
+static size_t size_of(PyObject *object, size_t needed, bool *is_read_only) {
+    const cb_owner *owner = (const cb_owner *)object;
+    *is_read_only = owner->is_read_only;
+    if (CB_LIKELY(needed <= owner->size) || owner->is_borrowed || !owner->resource ||
+        !owner->resource->span.end)
+        return owner->size;
+    return cb_end_of_spans(owner->handle.type, owner->resource->span.end) - owner->handle.value;
+}
+
 CB_AT_LOAD register_hooks(void) {
+    cb_hooks.size_of = size_of;
     cb_hooks.closed_and_unpinned = closed_and_unpinned;
     cb_hooks.destroyed = destroyed;
     cb_hooks.released = released;

@@ -13,7 +13,8 @@ typedef struct cb_owner {
     bool has_shadow;       /* it holds its resource's */
     size_t size;           /* of memory, or CB_UNKNOWN_SIZE */
     PyObject *discarded_at; /* where it would be dropped if its call was a statement, or null */
-    struct cb_kernel_signature *signature; /* of a kernel; set on first use, with CB_REPLACE */
+    PyObject *exported; /* a part that keeps its memory for as long as this object lives, or null */
+    const struct cb_kernel_signature *signature; /* of a kernel; set on first use */
 } cb_owner;
 
 extern PyTypeObject *cb_owner_base;
@@ -29,6 +30,13 @@ static inline cb_owner *cb_as_owner(PyObject *object) {
 }
 
 /* owner_class.c */
+
+/* What a layer above gives to the owners of device memory. */
+extern struct cb_array_members {
+    PyMethodDef *methods;
+    PyGetSetDef *getters;
+    binaryfunc subscript;
+} cb_array_members;
 
 bool cb_make_owner_base(void);
 bool cb_make_owner_class(cb_type *type, const char *module);

@@ -1,8 +1,10 @@
 /* Letting go of a resource: when it is destroyed, in what order, and who hears of a failure. */
 #include "core/callbacks/callbacks.h"
 #include "core/calls/last_error.h"
+#include "core/calls/trace.h"
 #include "core/hooks.h"
 #include "core/support/python.h"
+#include "core/support/system.h"
 #include "safe/resources.h"
 
 #include <stdlib.h>
@@ -108,7 +110,10 @@ static bool take_last_reference(cb_resource *resource) {
 
 void cb_call_destroyer(const cb_resource *resource, cb_destruction *destruction) {
     const cb_function *function = resource->destroyer->function;
+    uint64_t start = cb_deferred_work & CB_TRACING ? cb_nanoseconds() : 0;
     int status = resource->destroyer->call(destruction->entry, destruction->arguments);
+    if (start)
+        cb_trace_plain_call(function, destruction->arguments, status, start);
     cb_take_last_error(function->library, status);
     destruction->is_destroyed = !status;
     destruction->failures[1] =
@@ -151,7 +156,8 @@ static uint64_t end(cb_resource *resource, report *to) {
         return destruction.waits_for;
     }
     for (size_t i = 0; i < CB_COUNT(destruction.failures); i++)
-        if (destruction.failures[i].function)
+        if (destruction.failures[i].function &&
+            (to->on_failure == CB_RAISE || !destruction.is_old_news))
             add_to_report(to, resource, &destruction.failures[i]);
     if (cb_resource_hooks.ended)
         cb_resource_hooks.ended(resource);

@@ -1,6 +1,7 @@
 /* Safe functions whose signature differs from the status function's: this fills in the counts,
  * sizes and buffers, calls the same wrapper, and trims its result. */
 #include "safe/reshape.h"
+#include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
 #include "core/values/buffers.h"
 #include "safe/owners.h"
@@ -68,6 +69,13 @@ PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObjec
         const cb_owner *owner = cb_as_owner(buffer);
         if (owner && !owner->handle.value)
             return PyLong_FromLong(0);
+        cb_array array = {0};
+        int found = cb_is_address(buffer)
+                        ? 0
+                        : cb_read_array(buffer, &(cb_array_request){.needs_facts = true}, &array);
+        Py_XDECREF(array.capsule);
+        if (found) /* the wrapper refuses one with gaps, or on a GPU */
+            return found < 0 ? NULL : PyLong_FromSize_t(array.layout.size);
         return refuse(function, index, PyExc_TypeError,
                       "is no buffer, so its size must be given by keyword");
     }

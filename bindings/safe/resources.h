@@ -104,6 +104,8 @@ void cb_forget_spans(void);
 cb_resource *cb_retain_first_span(const cb_destroyer *destroyer, uint64_t start, uint64_t end);
 /* It keeps the spans of other destroyers that it lies in, as a mapping keeps its reservations. */
 bool cb_keep_spans_around(cb_resource *resource);
+/* The first value from `start` on that no span of this type covers. */
+uint64_t cb_end_of_spans(const cb_type *type, uint64_t start);
 
 /* cycles.c */
 
@@ -149,6 +151,7 @@ typedef struct {
     uint64_t
         waits_for;     /* if not 0, nothing was done. Those with one number stop waiting together */
     bool is_destroyed; /* or had nothing to destroy */
+    bool is_old_news;  /* it failed for a reason that there has been a warning about */
     cb_failure failures[3]; /* before, in and after the destroy */
 } cb_destruction;
 

@@ -84,3 +84,18 @@ bool cb_keep_spans_around(cb_resource *resource) {
     }
     return true;
 }
+
+uint64_t cb_end_of_spans(const cb_type *type, uint64_t start) {
+    cb_lock_registry();
+    for (const family *each = families; each;) {
+        cb_span *const *entry =
+            each->destroyer->type == type
+                ? (cb_span **)tfind(&(cb_span){.start = start, .end = start + 1}, &each->tree,
+                                    compare)
+                : NULL;
+        start = entry ? (*entry)->end : start;
+        each = entry ? families : each->next;
+    }
+    cb_unlock_registry();
+    return start;
+}

@@ -2410,7 +2410,7 @@ class cudaKernelNodeParams(_t.Struct):
     gridDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     blockDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     sharedMemBytes: _t.Member[int, _t.Int]
-    kernelParams: _t.Member[int, _t.KernelParams]
+    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
     extra: _t.Member[int, _t.LaunchExtra]
     def __init__(
         self,
@@ -2420,7 +2420,7 @@ class cudaKernelNodeParams(_t.Struct):
         gridDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         blockDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         sharedMemBytes: _t.Int = ...,
-        kernelParams: _t.KernelParams = ...,
+        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
         extra: _t.LaunchExtra = ...,
     ) -> None: ...
 
@@ -2431,7 +2431,7 @@ class cudaKernelNodeParamsV2(_t.Struct):
     gridDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     blockDim: _t.Member[dim3, dim3 | _t.Int | _t.Items[_t.Int]]
     sharedMemBytes: _t.Member[int, _t.Int]
-    kernelParams: _t.Member[int, _t.KernelParams]
+    kernelParams: _t.Member[int, _t.KernelArguments | _t.KernelParams]
     extra: _t.Member[int, _t.LaunchExtra]
     ctx: _t.Member[cudaExecutionContext_t, cudaExecutionContext_t | _t.Raw]
     functionType: _t.Member[cudaKernelFunctionType, cudaKernelFunctionType | _t.Int]
@@ -2445,7 +2445,7 @@ class cudaKernelNodeParamsV2(_t.Struct):
         gridDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         blockDim: dim3 | _t.Int | _t.Items[_t.Int] = ...,
         sharedMemBytes: _t.Int = ...,
-        kernelParams: _t.KernelParams = ...,
+        kernelParams: _t.KernelArguments | _t.KernelParams = ...,
         extra: _t.LaunchExtra = ...,
         ctx: cudaExecutionContext_t | _t.Raw = ...,
         functionType: cudaKernelFunctionType | _t.Int = ...,
@@ -4219,7 +4219,7 @@ def cudaLaunchKernel(
     func: CUfunction | CUkernel | _t.Raw,
     gridDim: dim3 | _t.Int | _t.Items[_t.Int],
     blockDim: dim3 | _t.Int | _t.Items[_t.Int],
-    args: _t.KernelParams,
+    args: _t.KernelArguments | _t.KernelParams,
     sharedMem: _t.Int,
     stream: CUstream | _t.Stream | _t.Raw,
 ) -> tuple[cudaError_t]: ...
@@ -4227,14 +4227,14 @@ def cudaLaunchKernel(
 def cudaLaunchKernelExC(
     config: cudaLaunchConfig_t | None,
     func: CUfunction | CUkernel | _t.Raw,
-    args: _t.KernelParams,
+    args: _t.KernelArguments | _t.KernelParams,
 ) -> tuple[cudaError_t]: ...
 
 def cudaLaunchCooperativeKernel(
     func: CUfunction | CUkernel | _t.Raw,
     gridDim: dim3 | _t.Int | _t.Items[_t.Int],
     blockDim: dim3 | _t.Int | _t.Items[_t.Int],
-    args: _t.KernelParams,
+    args: _t.KernelArguments | _t.KernelParams,
     sharedMem: _t.Int,
     stream: CUstream | _t.Stream | _t.Raw,
 ) -> tuple[cudaError_t]: ...

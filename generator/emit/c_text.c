@@ -10,8 +10,9 @@ const char *c_bool(bool value) {
 
 const char *c_usage(unsigned usage) {
     static const char *const names[] = {
-        "CB_WRITTEN",    "CB_NULLABLE", "CB_PATH",   "CB_ON_DEVICE", "CB_FILLS_BYTES", "CB_OR_ONE",
-        "CB_OR_ADDRESS", "CB_HEX",      "CB_OUTPUT", "CB_UNSIZED",   "CB_TEXT"};
+        "CB_WRITTEN", "CB_NULLABLE",   "CB_PATH",   "CB_ON_DEVICE", "CB_FILLS_BYTES",
+        "CB_OR_ONE",  "CB_OR_ADDRESS", "CB_HEX",    "CB_OUTPUT",    "CB_UNSIZED",
+        "CB_TEXT",    "CB_ADDRESSES",  "CB_TOUCHED"};
     List used = {0};
     for (size_t bit = 0; bit < sizeof names / sizeof *names; bit++)
         if (usage >> bit & 1)

@@ -23,12 +23,27 @@ static const char *type_words(const BoundType *type) {
     return type->kind == KIND_ADDRESS ? "address" : type->name;
 }
 
+static const char *term_words(const Extent *extent, size_t index) {
+    const Term *term = extent->rows.items[index];
+    return format("%s%s", term->slot ? keyword(term->slot) : "", term->text);
+}
+
+static const char *rows_words(const Extent *extent) {
+    const char *rows = equal(term_words(extent, 7), "1")
+                           ? term_words(extent, 4)
+                           : format("%s * (%s - 1) + %s", term_words(extent, 6),
+                                    term_words(extent, 7), term_words(extent, 4));
+    return format("%s * (%s - 1) + %s%s", term_words(extent, 2), rows,
+                  extent->unit ? format("%ld * ", extent->unit) : "", term_words(extent, 3));
+}
+
 static const char *extent_words(const Extent *extent) {
     if (extent->sizer)
         return format("%s()", extent->sizer->name);
     if (extent->rows.count)
-        return format("%s * (%s - 1) + %s", keyword(extent->rows.items[0]),
-                      keyword(extent->rows.items[2]), keyword(extent->rows.items[1]));
+        return rows_words(extent);
+    if (extent->unit && extent->slot)
+        return format("%ld * %s", extent->unit, keyword(extent->slot));
     if (!extent->slot)
         return c_number(extent->number);
     if (extent->divisor)
@@ -65,12 +80,15 @@ const char *describe_slot(const Slot *slot) {
         return format("list of at least %s %s%s%s", extent,
                       slot->type->kind == KIND_STRING ? "bytes or str" : type, or_none, updated);
     case SHAPE_BUFFERS:
+        if (slot->type->protocol == PROTOCOL_ARRAY)
+            return format("list of at least %s %s, as long as %s says", extent, type,
+                          keyword(slot->partner));
         return format("list of at least %s GPU arrays, addresses, or %sbuffers as long as %s says",
                       extent, slot->usage & USE_WRITTEN ? "writable " : "", keyword(slot->partner));
     case SHAPE_IN_PLACE:
         return format("%s, the address of one, or None%s", type, updated);
     case SHAPE_KERNEL_PARAMS:
-        return "(values, types), buffer of addresses, address, or None";
+        return "tuple of values, (values, types), buffer of addresses, address, or None";
     case SHAPE_LAUNCH_EXTRA:
         return "list of keys and values, address, or None";
     case SHAPE_CALLBACK:
@@ -94,6 +112,9 @@ const char *describe_slot(const Slot *slot) {
     case SHAPE_SIZE_OF:
         return format("the size of %s", keyword(slot->partner));
     default:
+        if (slot->usage & USE_TOUCHED)
+            return format("%s of at least %s%s bytes", type, extent,
+                          slot->usage & USE_WRITTEN ? " writable" : "");
         return format("%s%s%s", type, or_none,
                       slot->effect == EFFECT_DESTROYS ? "; dead afterwards" : "");
     }

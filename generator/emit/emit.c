@@ -125,6 +125,8 @@ static void emit_library(Text *script, const Library *library) {
         MACRO(&details, "detail", fields[i][0], fields[i][1]);
     if (library->get_release)
         MACRO(&details, "detail", "get_release", c_string(library->get_release->function->symbol));
+    if (library->status_text)
+        MACRO(&details, "detail", "status_text", format("&%s", c_function(library->status_text)));
     if (library->get_error)
         MACRO(&details, "last_error", library->get_error->function->symbol,
               library->peek_error->function->symbol, library->probe->function->symbol);

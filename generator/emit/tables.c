@@ -133,7 +133,8 @@ static void emit_member(Text *rows, const BoundType *owner, const Field *field) 
         MACRO(&details, "item_size", owner->c_name, field->item_size,
               c_bool(field->is_item_size_of_handle));
     if (field->selector)
-        MACRO(&details, "when", owner->c_name, field->selector, field->selected);
+        MACRO(&details, "when", owner->c_name, field->selector, field->selected,
+              field->selected_too ? field->selected_too : field->selected);
     if (field->form == FORM_BITS)
         MACRO_AROUND(rows, &details, "bit_field", field->python_name, field->type->descriptor,
                      c_number(field->bit_offset), c_number(field->bit_width));

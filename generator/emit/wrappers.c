@@ -16,10 +16,8 @@ static const char *extent_of(const Slot *slot) {
     const Extent *extent = &slot->extent;
     if (extent->sizer)
         return size_local(slot);
-    if (extent->rows.count)
-        return format("cb_size_of_rows(%s, %s, %s)", ((Slot *)extent->rows.items[0])->local,
-                      ((Slot *)extent->rows.items[1])->local,
-                      ((Slot *)extent->rows.items[2])->local);
+    if (extent->unit && extent->slot)
+        return format("cb_times(%s, %ld)", capacity_of(extent->slot), extent->unit);
     if (!extent->slot)
         return c_number(extent->number);
     if (extent->divisor)
@@ -28,6 +26,20 @@ static const char *extent_of(const Slot *slot) {
     if (extent->number)
         return format("cb_minus(%s, %ld)", capacity_of(extent->slot), extent->number);
     return capacity_of(extent->slot);
+}
+
+static const char *rows_of(const Slot *slot) {
+    enum {
+        WIDTH = 3
+    };
+    List terms = {0};
+    EACH(Term, term, slot->extent.rows) {
+        const char *text = format("%s%s", term->slot ? term->slot->local : "", term->text);
+        bool counts_items = term_index == WIDTH && slot->extent.unit;
+        list_add(&terms,
+                 counts_items ? format("cb_times(%s, %ld)", text, slot->extent.unit) : text);
+    }
+    return format("(cb_rows){%s}", joined(&terms, ", "));
 }
 
 static const char *declaration(const Slot *slot) {
@@ -58,6 +70,19 @@ static const char *as_number(const Slot *handle) {
     return format("(uintptr_t)%s", handle->local);
 }
 
+/* A pointer of which the call touches a stated number of bytes. */
+static const char *emit_memory(Text *steps, const Slot *slot) {
+    const char *index = c_number(slot->index), *type = slot->type->descriptor;
+    const char *cast = type_declare(without_const(slot->parameter->type), "");
+    if (slot->extent.rows.count)
+        MACRO(steps, "memory", declaration(slot), cast, "rows", index, type, rows_of(slot),
+              c_usage(slot->usage));
+    else
+        MACRO(steps, "memory", declaration(slot), cast, "memory", index, type, extent_of(slot),
+              c_usage(slot->usage));
+    return slot->local;
+}
+
 static const char *emit_value(Text *steps, const Slot *slot) {
     static const char *const converters[] = {[KIND_INTEGER] = "integer",
                                              [KIND_ENUM] = "enum",
@@ -67,7 +92,16 @@ static const char *emit_value(Text *steps, const Slot *slot) {
     const char *index = c_number(slot->index), *type = slot->type->descriptor;
     const char *converter = converters[slot->type->kind];
     const Type *plain = without_const(slot->parameter->type);
-    if (slot->checks & CHECK_UNUSED)
+    if (slot->usage & USE_TOUCHED && converter)
+        return emit_memory(steps, slot);
+    if (slot->usage & USE_TOUCHED)
+        MACRO(steps, "pointer_in", index, rows_of(slot), c_usage(slot->usage));
+    if (slot->is_flag)
+        MACRO(steps, "flag", slot->local, index);
+    else if (slot->type->protocol == PROTOCOL_STREAM && !(slot->checks & CHECK_UNUSED))
+        MACRO(steps, "stream", declaration(slot), type_declare(plain, ""), index, type,
+              slot->local);
+    else if (slot->checks & CHECK_UNUSED)
         MACRO(steps, "claimed", declaration(slot), type_declare(plain, ""), index, type,
               slot->effect == EFFECT_DESTROYS ? "CB_DESTROY" : "CB_ALONE");
     else if (converter)
@@ -76,8 +110,6 @@ static const char *emit_value(Text *steps, const Slot *slot) {
         MACRO(steps, "copied", type_declare(plain, slot->local), slot->local, index, type);
     if (slot->per_thread_flag)
         MACRO(steps, "per_thread_flag", slot->local, slot->per_thread_flag, slot->legacy_flag);
-    if (slot->type->protocol == PROTOCOL_STREAM)
-        MACRO(steps, "stream", slot->local);
     if (slot->moved_if)
         MACRO(steps, "moves", index, slot->moved_if->local, slot->moved_flag,
               slot->moved_count ? slot->moved_count->local : "UINT64_MAX");
@@ -155,6 +187,8 @@ static const char *emit_input(Text *steps, const Slot *slot) {
         MACRO(steps, "string", declaration(slot), index, usage);
         return local;
     case SHAPE_BUFFER:
+        if (slot->extent.rows.count)
+            return emit_memory(steps, slot);
         MACRO(steps, "buffer", declaration(slot), index, extent_of(slot), usage);
         return local;
     case SHAPE_STRUCT:
@@ -187,7 +221,8 @@ static const char *emit_input(Text *steps, const Slot *slot) {
               choices_of(partner), c_number(partner->index), partner->local);
         return format("%s.data", local);
     case SHAPE_BUFFERS:
-        MACRO(steps, "buffers", declaration(slot), index, extent_of(slot), partner->local, usage);
+        MACRO(steps, "buffers", declaration(slot), index, extent_of(slot), partner->local, usage,
+              type);
         return local;
     case SHAPE_IN_PLACE:
         MACRO(steps, "in_place", declaration(slot), index, type, usage);
@@ -280,8 +315,10 @@ static const char *emit_output(Text *steps, const Slot *slot) {
               c_number(slot->extent.slot ? slot->extent.slot->index : -1));
         return local;
     case SHAPE_OUT_LIST:
-        MACRO(steps, "out_list", declaration(slot), local, position, type, extent_of(slot),
-              slot->is_query ? "CB_NULLABLE" : "0");
+        MACRO(steps, "out_list", declaration(slot), local, position, type,
+              slot->skipped_by ? format("%s ? 0 : %s", slot->skipped_by->local, extent_of(slot))
+                               : extent_of(slot),
+              slot->is_query || slot->skipped_by ? "CB_NULLABLE" : "0");
         return local;
     case SHAPE_OUT_LENT_LIST:
         MACRO(steps, "out", pointee_declaration(slot));
@@ -327,6 +364,8 @@ static void emit_description(Text *script, const BoundFunction *function) {
     Text details = {0};
     if (source->per_thread_symbol)
         MACRO(&details, "detail", "per_thread_symbol", c_string(source->per_thread_symbol));
+    if (function->only_describes && function->may_take_arrays)
+        MACRO(&details, "detail", "only_describes", "true");
     if (function->answer)
         MACRO(&details, "detail", "answer", function->answer);
     MACRO_AROUND(script, &details, "description", source->declared.name, function->name,
@@ -361,7 +400,7 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     List arguments = {0}, parameters = parameter_slots(function);
     EACH(Slot, slot, function->slots) {
         const char *argument = emit_slot(&steps, slot);
-        if (!slot->is_result)
+        if (!slot->is_result && !slot->is_flag)
             list_add(&arguments, argument);
     }
     const Function *source = function->function;
@@ -371,7 +410,7 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     EACH(Hook, hook, function->hooks) {
         emit_hook(&steps, hook, &parameters, &arguments);
     }
-    if (function->hooks.count)
+    if (function->hooks.count || function->may_take_arrays)
         MACRO(&steps, "has_hooks");
     MACRO_AROUND(script, &steps, "wrapper", source->declared.name, c_prototype(function),
                  receiver(function, function->returns_status ? "status" : "reply"),

@@ -12,7 +12,7 @@ static unsigned checks_before(const Slot *slot) {
         checks |= CHECK_UNUSED;
     if (slot->shape == SHAPE_STRING)
         checks |= CHECK_NO_NUL;
-    if ((slot->shape == SHAPE_BUFFER || slot->shape == SHAPE_BUFFERS) && slot->usage & USE_WRITTEN)
+    if ((slot->shape == SHAPE_BUFFER || slot->usage & USE_TOUCHED) && slot->usage & USE_WRITTEN)
         checks |= CHECK_WRITABLE;
     if (slot->index >= 0 && slot->extent.is_given)
         checks |= CHECK_LENGTH;

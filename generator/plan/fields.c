@@ -123,16 +123,21 @@ enum {
     WIDEST_BIT_FIELD = 57
 };
 
-/* A struct that begins with a buffer, whose size only the members around that struct give. */
-static const char *plan_pitched_struct(Plan *plan, const List *drafts, Draft *draft) {
+static const char *take_touched(Plan *plan, const List *drafts, Draft *draft) {
+    return take_extent(plan, drafts, draft,
+                       has_word(draft->rule, WORD_BYTES) ? WORD_BYTES : WORD_PITCHED);
+}
+
+/* A device pointer, or a struct with one pointer in it, whose size the members around it give. */
+static const char *plan_touched_member(Plan *plan, const List *drafts, Draft *draft) {
     const Field *field = &draft->field;
-    const Field *first = field->type->fields.count ? field->type->fields.items[0] : NULL;
-    if (field->form != FORM_VALUE || !first || first->form != FORM_BUFFER)
-        return "only a pointer, or a struct that begins with one, is 'pitched'";
-    const char *misfit = take_extent(plan, drafts, draft, WORD_PITCHED);
+    bool has_pointer = field->type->kind == KIND_STRUCT && !field->type->is_portable;
+    if (field->form != FORM_VALUE || (!has_pointer && field->type->protocol != PROTOCOL_ARRAY))
+        return "only a pointer, or a struct that holds one, has an extent";
+    const char *misfit = take_touched(plan, drafts, draft);
     return misfit ? misfit
-                  : word_misfit(draft->rule,
-                                WORDS(WORD_IN, WORD_INOUT, WORD_PITCHED, WORD_IN_ITEMS_OF));
+                  : word_misfit(draft->rule, WORDS(WORD_IN, WORD_INOUT, WORD_BYTES, WORD_PITCHED,
+                                                   WORD_IN_ITEMS_OF, WORD_WHEN));
 }
 
 static const char *plan_value_member(Plan *plan, BoundType *owner, const List *drafts,
@@ -153,8 +158,8 @@ static const char *plan_value_member(Plan *plan, BoundType *owner, const List *d
         return "no rule can express its type";
     if (has_addresses)
         return word_misfit(draft->rule, WORDS(WORD_ADDRESS));
-    if (has_word(draft->rule, WORD_PITCHED))
-        return plan_pitched_struct(plan, drafts, draft);
+    if (has_any_word(draft->rule, WORDS(WORD_BYTES, WORD_PITCHED)))
+        return plan_touched_member(plan, drafts, draft);
     if (draft->is_union_arm && (field->type->has_lists || field->type->has_callback) &&
         !has_word(draft->rule, WORD_WHEN))
         return "it has pointers that are followed, so its rule must say 'when' this arm is in use";
@@ -179,6 +184,24 @@ static const char *plan_callback_member(Plan *plan, const List *drafts, Draft *d
     draft->field.form = FORM_CALLBACK;
     list_add(&draft->field.extent, name);
     return word_misfit(draft->rule, WORDS(WORD_CALLBACK));
+}
+
+/* The list of sizes becomes the second term of the extent. */
+static const char *take_sizes(Plan *plan, const List *drafts, Draft *draft) {
+    bool writes = has_word(draft->rule, WORD_WRITES_EACH);
+    const char *name = word_argument(draft->rule, writes ? WORD_WRITES_EACH : WORD_READS_EACH, 0);
+    if (!name)
+        return NULL;
+    const Draft *sizes = find_draft(drafts, name);
+    const Type *size = sizes ? pointee_of(plan, sizes->field.c_type) : NULL;
+    const BoundType *item = draft->field.type;
+    if (!size || value_type(plan, size) != named_type(plan, "uint64") ||
+        !draft->field.extent.count ||
+        (item->kind != KIND_ADDRESS && item->protocol != PROTOCOL_ARRAY))
+        return format("it is no counted list of pointers, or '%s' is no list of sizes", name);
+    draft->field.usage |= writes ? USE_WRITTEN : 0;
+    list_add(&draft->field.extent, name);
+    return NULL;
 }
 
 static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *draft,
@@ -207,8 +230,7 @@ static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *dr
     if (has_word(rule, WORD_ADDRESS) || has_word(rule, WORD_BYTES) ||
         has_word(rule, WORD_PITCHED)) {
         field->form = FORM_BUFFER;
-        misfit = take_extent(plan, drafts, draft,
-                             has_word(rule, WORD_BYTES) ? WORD_BYTES : WORD_PITCHED);
+        misfit = take_touched(plan, drafts, draft);
         return misfit ? misfit
                       : word_misfit(rule, WORDS(WORD_IN, WORD_INOUT, WORD_UNCONST, WORD_ADDRESS,
                                                 WORD_BYTES, WORD_PITCHED, WORD_IN_ITEMS_OF,
@@ -219,17 +241,22 @@ static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *dr
     if (!(field->type = is_string(pointee) ? NULL : item_type(plan, pointee)) ||
         !(has_word(rule, WORD_COUNT) || has_word(rule, WORD_OR_ONE)))
         return "its rule does not say how much it points at";
-    misfit = take_extent(plan, drafts, draft, WORD_COUNT);
-    return misfit
-               ? misfit
-               : word_misfit(rule, WORDS(WORD_IN, WORD_OUT, WORD_INOUT, WORD_UNCONST, WORD_COUNT,
-                                         WORD_NULLABLE, WORD_OR_ONE, WORD_OR_ADDRESS, WORD_WHEN));
+    if (!(misfit = take_extent(plan, drafts, draft, WORD_COUNT)))
+        misfit = take_sizes(plan, drafts, draft);
+    return misfit ? misfit
+                  : word_misfit(rule,
+                                WORDS(WORD_IN, WORD_OUT, WORD_INOUT, WORD_UNCONST, WORD_COUNT,
+                                      WORD_NULLABLE, WORD_OR_ONE, WORD_OR_ADDRESS, WORD_READS_EACH,
+                                      WORD_WRITES_EACH, WORD_DEVICE, WORD_WHEN));
 }
 
 static const char *take_selector(Plan *plan, const List *drafts, Draft *draft) {
     Field *field = &draft->field;
     field->selector = word_argument(draft->rule, WORD_WHEN, 0);
     field->selected = word_argument(draft->rule, WORD_WHEN, 1);
+    field->selected_too = word_argument(draft->rule, WORD_WHEN, 2);
+    if (field->selected_too && !map_get(&plan->enumerators, field->selected_too))
+        return format("there is no enumerator %s", field->selected_too);
     const Draft *selector = field->selector ? find_draft(drafts, field->selector) : NULL;
     if (field->selector && (!selector || type_resolve(selector->field.c_type)->kind != TYPE_ENUM))
         return format("there is no enum '%s' beside it", field->selector);

@@ -3,6 +3,7 @@
 
 #include "manifest/history.h"
 #include "plan/names.h"
+#include "plan/safe.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -25,7 +26,7 @@ Slot *find_slot(const BoundFunction *function, const char *name) {
 List parameter_slots(const BoundFunction *function) {
     List slots = {0};
     EACH(Slot, slot, function->slots) {
-        if (!slot->is_result)
+        if (!slot->is_result && !slot->is_flag)
             list_add(&slots, slot);
     }
     return slots;
@@ -177,6 +178,23 @@ static const char *first_release(const Plan *plan, const char *symbol) {
     return stated || plan->is_standalone ? stated : first_release_with(symbol);
 }
 
+/* It comes after the parameters, and is false by default. */
+static void add_flag(Plan *plan, BoundFunction *function, Slot *list) {
+    const char *name = word_argument(list->rule, WORD_SKIPPED_BY, 0);
+    if (!name)
+        return;
+    Slot *flag = list->skipped_by = NEW(Slot);
+    *flag = (Slot){.parameter = list->parameter,
+                   .name = name,
+                   .local = local_name(name),
+                   .type = named_type(plan, "bool"),
+                   .is_flag = true,
+                   .is_optional = true};
+    flag->resource_type = flag->type;
+    add_keyword(flag, python_identifier(name));
+    list_add(&function->slots, flag);
+}
+
 static BoundFunction *shape_function(Plan *plan, const Function *source) {
     BoundFunction *function = NEW(BoundFunction);
     const char *name = source->declared.name;
@@ -211,6 +229,8 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
         if (!function->ended && ends_resource(slot))
             function->ended = slot;
     }
+    for (size_t i = 0, count = function->slots.count; i < count; i++)
+        add_flag(plan, function, function->slots.items[i]);
     function->is_destroyer = !function->is_left_out && can_destroy(function);
     check_rules_have_parameters(plan, function);
     return function;
@@ -229,7 +249,7 @@ static void number_slots(Plan *plan, BoundFunction *function) {
                      (slot->shape == SHAPE_STRUCT && slot->type->has_callback);
     }
     if (last)
-        last->is_optional = last->is_total;
+        last->is_optional |= last->is_total;
     EACH(Slot, slot, function->slots) {
         if (slot->ownership && slot->position < 0 && function->output_count)
             leave_out_for(plan, function, slot, "an input can be owned only if there is no output");
@@ -270,6 +290,13 @@ static void finish_function(BoundFunction *function) {
     for (size_t i = 0; (alias = word_argument(function->rule, WORD_ALIAS, i)); i++)
         list_add(&function->aliases, python_identifier(alias));
     function->safe = plan_safe(function);
+    function->only_describes = function->safe->holder;
+    EACH(Slot, slot, function->slots) {
+        function->only_describes |= slot->ownership != NULL;
+        function->may_take_arrays |= slot->index >= 0 && (slot->type->kind == KIND_ADDRESS ||
+                                                          slot->type->kind == KIND_STRUCT ||
+                                                          slot->type->protocol == PROTOCOL_ARRAY);
+    }
     list_add(&function->library->functions, function);
 }
 

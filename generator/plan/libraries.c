@@ -184,8 +184,20 @@ static BoundFunction *named_function(const Plan *plan, const Library *library, c
     return function;
 }
 
+/* An older header may lack it, and then a status has no text. */
+static BoundFunction *find_status_text(const Plan *plan, const Description *description) {
+    const Word *word = described_word(description, WORD_STATUS_TEXT);
+    BoundFunction *function = word ? map_get(&plan->functions, word->arguments.items[0]) : NULL;
+    if (!function || function->is_left_out)
+        return NULL;
+    if (function->argument_count != 1 || function->output_count != 1)
+        fail(word->location, "%s must take a status and give its text", function->name);
+    return function;
+}
+
 void find_named_functions(const Plan *plan, Library *library) {
     const Description description = description_of(plan, library->name);
+    library->status_text = find_status_text(plan, &description);
     const Word *word = described_word(&description, WORD_NEWEST);
     library->get_release = word ? named_function(plan, library, word, 0, 1) : NULL;
     if (!(word = described_word(&description, WORD_LAST_ERROR)))

@@ -1,9 +1,11 @@
 /* Resolves the names in a parameter's rule, once every parameter has its shape. */
 #include "plan/planner.h"
 
+#include "support/memory.h"
 #include "support/text.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static const char *link_count(Plan *plan, BoundFunction *function, Slot *slot, const char *name,
                               Slot **count) {
@@ -27,16 +29,43 @@ static const char *link_count(Plan *plan, BoundFunction *function, Slot *slot, c
     return NULL;
 }
 
-static const char *link_rows(BoundFunction *function, Slot *slot) {
-    const char *name;
-    for (size_t i = 0; (name = word_argument(slot->rule, WORD_PITCHED, i)); i++) {
-        Slot *term = find_slot(function, name);
-        if (!term || term->shape != SHAPE_VALUE || !is_count(term->type))
-            return format("there is no integer parameter '%s'", name);
-        list_add(&slot->extent.rows, term);
+static const Type *member_type(const Slot *slot, const char *name) {
+    const Record *record = slot->type->kind == KIND_STRUCT ? slot->type->record : NULL;
+    for (size_t i = 0; record && i < record->members.count; i++) {
+        const Member *member = record->members.items[i];
+        if (member->name && equal(member->name, name))
+            return member->type;
     }
+    return NULL;
+}
+
+static bool add_term(Plan *plan, BoundFunction *function, List *terms, const char *text) {
+    size_t length = identifier_length(text);
+    Term *term = NEW(Term);
+    *term = (Term){length ? find_slot(function, copy_bytes(text, length)) : NULL, text + length};
+    list_add(terms, term);
+    if (!length)
+        return *text && !text[strspn(text, "0123456789")];
+    if (!term->slot || term->slot->shape != SHAPE_VALUE)
+        return false;
+    const Type *member = *term->text == '.' ? member_type(term->slot, term->text + 1) : NULL;
+    return member ? is_count(value_type(plan, member)) : !*term->text && is_count(term->slot->type);
+}
+
+static const char *link_rows(Plan *plan, BoundFunction *function, Slot *slot) {
+    const char *terms[] = {"0", "0", NULL, NULL, NULL, "0", "0", "1"};
+    size_t count = 0;
+    while (word_argument(slot->rule, WORD_PITCHED, count))
+        count++;
+    if (count != 3 && count != 8)
+        return "a parameter is 'pitched' by 3 or 8 terms";
+    for (size_t i = 0; i < count; i++)
+        terms[count == 3 ? i + 2 : i] = word_argument(slot->rule, WORD_PITCHED, i);
+    for (size_t i = 0; i < sizeof terms / sizeof *terms; i++)
+        if (!add_term(plan, function, &slot->extent.rows, terms[i]))
+            return format("there is no integer parameter '%s'", terms[i]);
     slot->extent.is_given = true;
-    return slot->extent.rows.count == 3 ? NULL : "a parameter is 'pitched' by 3 terms";
+    return NULL;
 }
 
 static const char *link_sizes(Plan *plan, BoundFunction *function, Slot *slot) {
@@ -52,8 +81,14 @@ static const char *link_sizes(Plan *plan, BoundFunction *function, Slot *slot) {
 }
 
 static const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot) {
+    const char *unit = word_argument(slot->rule, WORD_IN_ITEMS_OF, 0);
+    if (unit && !(slot->extent.unit = strtol(unit, NULL, 10)))
+        return "on a parameter, 'in_items_of' takes a number";
+    if (slot->shape == SHAPE_VALUE || slot->shape == SHAPE_BUFFER || slot->shape == SHAPE_BUFFERS)
+        slot->usage |=
+            has_any_word(slot->rule, WORDS(WORD_BYTES, WORD_PITCHED, WORD_COUNT)) ? USE_TOUCHED : 0;
     if (has_word(slot->rule, WORD_PITCHED))
-        return link_rows(function, slot);
+        return link_rows(plan, function, slot);
     const char *text =
         word_argument(slot->rule, has_word(slot->rule, WORD_COUNT) ? WORD_COUNT : WORD_BYTES, 0);
     if (!text)

@@ -55,6 +55,7 @@ enum {
     USE_OUTPUT = 1 << 8,
     USE_UNSIZED = 1 << 9,
     USE_TEXT = 1 << 10,
+    USE_TOUCHED = 1 << 12,
 };
 
 /* A member of a struct, or a parameter of a callback. */
@@ -66,6 +67,7 @@ typedef struct {
     unsigned usage;
     List extent;                     /* char: names of other fields, or a number */
     const char *selector, *selected; /* a field, and the enumerator that puts this one in use */
+    const char *selected_too;        /* another such enumerator, or null */
     const char *item_size;           /* the field that says how large a unit of the width is */
     bool is_item_size_of_handle;     /* that field is no number, and the library must be asked */
     int64_t bit_offset;              /* of a bit-field, in the struct */
@@ -165,12 +167,19 @@ typedef enum {
     SHAPE_SIZE_OF,
 } Shape;
 
+/* A parameter, with `text` for a member of it such as ".width"; or a number in `text` alone. */
+typedef struct {
+    const Slot *slot;
+    const char *text;
+} Term;
+
 /* `slot - number`, `slot / divisor` rounded up, `number` alone, what `sizer` says, or `rows`. */
 typedef struct {
     bool is_given;
     Slot *slot, *divisor;
     long number;
-    List rows; /* Slot: a pitch, a width and a height */
+    List rows; /* Term: the 8 of the core's cb_rows */
+    long unit; /* the bytes of each item that it counts, or 0 for bytes */
     BoundFunction *sizer;
     List sizer_arguments; /* Slot: ours, and the output of `sizer` itself */
 } Extent;
@@ -234,7 +243,9 @@ struct Slot {
     bool is_total;    /* such a count, but CUDA answers how much there is in all */
     bool is_query;    /* a list that is passed as null if it has no room, to ask for the total */
     bool is_result;
-    bool gives_str; /* a string output that is a str, and empty for null */
+    Slot *skipped_by; /* the flag that passes this output list as null */
+    bool is_flag;     /* such a flag, which C has no parameter for */
+    bool gives_str;   /* a string output that is a str, and empty for null */
     bool is_optional, is_text, is_nonnull, is_valid_on_error;
     bool is_immediate;     /* a chosen value that is passed in place of the pointer */
     bool is_called_once;   /* a callback that is dropped after its first call */
@@ -270,10 +281,12 @@ struct BoundFunction {
     int argument_count, output_count;
     BoundFunction *like; /* another that ends the same resources */
     bool returns_status;
-    List aliases;       /* char: its other names in Python */
-    bool is_bare;       /* Python gets its outputs without a status */
-    const char *answer; /* the status that means "no" instead of a failure, or null */
-    Slot *ended;        /* the parameter that it destroys or releases, or null */
+    bool may_take_arrays; /* whose producers it may have to wait for */
+    bool only_describes;  /* work or memory, as for a graph's node, and so waits for none */
+    List aliases;         /* char: its other names in Python */
+    bool is_bare;         /* Python gets its outputs without a status */
+    const char *answer;   /* the status that means "no" instead of a failure, or null */
+    Slot *ended;          /* the parameter that it destroys or releases, or null */
     SafeFunction *safe;
     bool is_destroyer; /* cubind.safe can call it to end a resource */
     List hooks;        /* Hook */
@@ -306,11 +319,12 @@ struct Library {
     BoundFunction *get_release; /* by which the newest installed copy is chosen, or null */
     /* For a library that records each thread's last error. All or none are null. */
     BoundFunction *get_error, *peek_error, *probe;
-    List aliases;    /* Alias */
-    List used_types; /* BoundType, of other libraries */
-    List types;      /* BoundType */
-    List functions;  /* BoundFunction, without those left out */
-    List constants;  /* Constant */
+    BoundFunction *status_text; /* gives the text for a status; may be null */
+    List aliases;               /* Alias */
+    List used_types;            /* BoundType, of other libraries */
+    List types;                 /* BoundType */
+    List functions;             /* BoundFunction, without those left out */
+    List constants;             /* Constant */
 };
 
 typedef struct {

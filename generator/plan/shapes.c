@@ -52,6 +52,12 @@ static const char *shape_callback(Plan *plan, BoundFunction *function, Slot *slo
 static const char *shape_value(Slot *slot, BoundType *type) {
     if (!type || (type->kind == KIND_STRUCT && type->has_callback))
         return "no rule can express its type";
+    if (has_any_word(slot->rule, WORDS(WORD_BYTES, WORD_PITCHED)) &&
+        (type->protocol == PROTOCOL_ARRAY ||
+         (type->kind == KIND_STRUCT && has_word(slot->rule, WORD_PITCHED))))
+        return take(
+            slot, SHAPE_VALUE, type,
+            ALLOW(WORD_IN, WORD_OUT, WORD_INOUT, WORD_BYTES, WORD_PITCHED, WORD_IN_ITEMS_OF));
     return take(slot, SHAPE_VALUE, type,
                 type->kind == KIND_OPAQUE
                     ? ALLOW(WORD_DESTROYS, WORD_RELEASES, WORD_EXCLUSIVE, WORD_REPORTS, WORD_OWNED,
@@ -115,9 +121,11 @@ static const char *shape_list(Plan *plan, Slot *slot, const Type *pointee) {
     if (has_word(slot->rule, WORD_OUT))
         return take(slot, SHAPE_OUT_LIST, item,
                     ALLOW(WORD_OUT, WORD_COUNT, WORD_SIZE_FROM, WORD_COUNT_FROM, WORD_QUERY,
-                          WORD_BORROWED));
+                          WORD_SKIPPED_BY, WORD_BORROWED));
     if (has_any_word(slot->rule, WORDS(WORD_READS_EACH, WORD_WRITES_EACH)))
-        return take(slot, SHAPE_BUFFERS, item && item->kind == KIND_ADDRESS ? item : NULL,
+        return take(slot, SHAPE_BUFFERS,
+                    item && (item->kind == KIND_ADDRESS || item->protocol == PROTOCOL_ARRAY) ? item
+                                                                                             : NULL,
                     ALLOW(WORD_IN, WORD_UNCONST, WORD_COUNT, WORD_READS_EACH, WORD_WRITES_EACH,
                           WORD_DEVICE));
     if (item && item->has_callback)

@@ -2,7 +2,19 @@
 
 from xml.sax.saxutils import escape
 
-from rows import BINDINGS, CORE, CTYPES, CUBIND, CUPY, FLOOR, SAFE, typed_launch
+from rows import (
+    BINDINGS,
+    CORE,
+    CTYPES,
+    CUBIND,
+    CUPY,
+    FLAT_TENSORS,
+    FLOOR,
+    SAFE,
+    TORCH,
+    TRITON,
+    typed_launch,
+)
 from targets import lookup
 
 ROWS = (
@@ -11,12 +23,13 @@ ROWS = (
     "alloc and free, async",
     "launch, packed arguments",
     typed_launch(5),
+    FLAT_TENSORS,
 )
 COLOURS = {
     FLOOR: "#3d444d",
     CUBIND: "#0969da",
     SAFE: "#6cb6ff",
-    **dict.fromkeys((BINDINGS, CTYPES, CORE, CUPY), "#b1b8c0"),
+    **dict.fromkeys((BINDINGS, CTYPES, CORE, CUPY, TRITON, TORCH), "#b1b8c0"),
 }
 MARGIN, LABEL_WIDTH, BAR_WIDTH, PANEL_WIDTH, LINE = 16, 96, 250, 420, 16
 

@@ -9,6 +9,7 @@ import tempfile
 import timeit
 
 import ctypes_driver
+import frameworks
 import null_runtime
 import rows
 import workload
@@ -193,8 +194,7 @@ def _core(_):
 
 def _cupy(handles):
     cupy = importlib.import_module("cupy")
-    stream = cupy.cuda.Stream(non_blocking=True)
-    stream.use()
+    shared = frameworks.cupy_arrays()
     array = cupy.empty(DEVICE_BYTES, dtype="uint8")
     # CuPy reads the file when it pleases, so the file stays.
     file = tempfile.NamedTemporaryFile(suffix=".ptx")
@@ -202,8 +202,10 @@ def _cupy(handles):
     file.flush()
     module = cupy.RawModule(path=file.name)
     return _kernels_and_arguments(module.get_function, array) | {
+        **shared,
+        "raw_kernel": module.get_function("k5"),
         "cuda": cupy.cuda,
-        "stream": stream,
+        "stream": cupy.cuda.get_current_stream(),
         "event": cupy.cuda.Event(disable_timing=True),
         "memory": array.data,
         "host": handles["host"],
@@ -228,13 +230,14 @@ class Contestant:
     def __init__(self, name, handles):
         set_up = {rows.SAFE: _safe, rows.FLOOR: _floor, rows.CTYPES: _ctypes}
         set_up |= {rows.CORE: _core, rows.CUPY: _cupy}
+        set_up |= {rows.TORCH: frameworks.torch_add, rows.TRITON: frameworks.triton_kernel}
         self.name = name
         self.names = set_up[name](handles) if name in set_up else _status_module(name, handles)
 
     def verify(self, row):
         """Runs the row once, and raises if any call in it fails."""
         names = dict(self.names)
-        if self.name not in (rows.SAFE, rows.CORE, rows.CUPY):
+        if self.name not in (rows.SAFE, *rows.NEED_A_GPU):
             names |= {key: _Checked(names[key]) for key in ("driver", "runtime") if key in names}
         self._timer(row, names).timeit(1)
 
@@ -242,4 +245,6 @@ class Contestant:
         return self._timer(row, self.names)
 
     def _timer(self, row, names):
+        if framework := rows.ROWS[row].framework:
+            names = frameworks.ARRAYS[framework]() | names
         return timeit.Timer(rows.ROWS[row].statements[self.name], globals=names)

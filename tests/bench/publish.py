@@ -1,4 +1,4 @@
-"""Puts results between the markers of docs/performance.md, and draws the chart beside it."""
+"""Puts results between the markers of docs/benchmarks.md, and draws the chart beside it."""
 
 import argparse
 import sys
@@ -9,7 +9,7 @@ import results
 import tables
 
 BEGIN, END = "<!-- figures: begin -->", "<!-- figures: end -->"
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "performance.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "benchmarks.md"
 
 
 def _merge(runs):
@@ -41,7 +41,7 @@ def publish(files, page):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, help="run.py's JSON; later parts win")
-    parser.add_argument("--page", type=Path, default=PAGE, help="default: docs/performance.md")
+    parser.add_argument("--page", type=Path, default=PAGE, help="default: docs/benchmarks.md")
     options = parser.parse_args()
     try:
         publish(options.files, options.page)

@@ -7,25 +7,28 @@ from dataclasses import dataclass
 
 CUBIND, SAFE, BINDINGS = "cubind", "cubind.safe", "cuda.bindings"
 CTYPES, FLOOR, CORE, CUPY = "ctypes", "floor", "cuda.core", "CuPy"
-CONTESTANTS = (CUBIND, SAFE, BINDINGS, CTYPES, FLOOR, CORE, CUPY)
-NEED_A_GPU = (CORE, CUPY)
+TRITON, TORCH = "Triton", "torch.add"
+NEED_A_GPU = (CORE, CUPY, TRITON, TORCH)
+CONTESTANTS = (CUBIND, SAFE, BINDINGS, CTYPES, FLOOR, *NEED_A_GPU)
 
 
 @dataclass
 class Row:
     statements: dict[str, str]
     creates: bool
+    framework: str | None  # whose arrays it takes, on a real GPU
 
 
 ROWS: dict[str, Row] = {}
 
 
-def row(name, status=None, *, creates=False, **others):
+def row(name, status=None, *, creates=False, framework=None, **others):
     """`status` is for cubind and cuda.bindings; `...` means the same statement."""
     keys = {"safe": SAFE, "ctypes": CTYPES, "floor": FLOOR, "core": CORE, "cupy": CUPY}
+    keys |= {"bindings": BINDINGS, "triton": TRITON, "torch": TORCH}
     statements = {CUBIND: status, BINDINGS: status} if status else {}
     statements |= {keys[key]: status if text is ... else text for key, text in others.items()}
-    ROWS[name] = Row(statements, creates)
+    ROWS[name] = Row(statements, creates, framework)
 
 
 def typed_launch(count):
@@ -112,6 +115,37 @@ row(
 PACKED_LAUNCH = _launch(5, "packed", "0")
 row("launch, packed arguments", PACKED_LAUNCH, safe=_launch(5, "packed"), floor=..., ctypes=...)
 _typed_launch_row(5, floor=PACKED_LAUNCH)
+
+# Three arrays and two scalars. A peer that takes no tensors is given their addresses, as its users
+# write it, and CuPy has arrays of its own.
+FLAT_TENSORS, TYPED_TENSORS = "launch, 3 tensors, flat", "launch, 3 tensors, typed"
+CUPY_ARRAYS = "launch, 3 CuPy arrays"
+_ADDRESSES = "a.data_ptr(), b.data_ptr(), c.data_ptr()"
+_RAW_KERNEL = "raw_kernel((1,), (32,), (x, y, z, two, seven))"
+_PEERS_ON_TENSORS = {
+    "framework": "torch",
+    "floor": PACKED_LAUNCH,
+    "bindings": _launch(5, f"(({_ADDRESSES}, 2.0, 7), types5)", "0"),
+    "core": f"launch(stream, config, k5, {_ADDRESSES}, two, seven)",
+    "cupy": _RAW_KERNEL,
+    "triton": "nothing[(1,)](a, b, c, 2.0, 7, num_warps=1)",
+    "torch": "add(a, b, out=c)",
+}
+for _name, _given in (
+    (FLAT_TENSORS, "(a, b, c, two, seven)"),
+    (TYPED_TENSORS, "((a, b, c, 2.0, 7), types5)"),
+):
+    row(_name, _launch(5, _given, "0"), safe=_launch(5, _given), **_PEERS_ON_TENSORS)
+_ON_CUPY = "driver.cuLaunchKernel(k5, 1, 1, 1, 32, 1, 1, 0, cupy_stream, {})"
+row(
+    CUPY_ARRAYS,
+    _ON_CUPY.format("(x, y, z, two, seven), 0"),
+    safe=_ON_CUPY.format("(x, y, z, two, seven)"),
+    bindings=_ON_CUPY.format("((x.data.ptr, y.data.ptr, z.data.ptr, 2.0, 7), types5), 0"),
+    floor=_ON_CUPY.format("packed, 0"),
+    cupy=_RAW_KERNEL,
+    framework="cupy",
+)
 
 # Other calls.
 _typed_launch_row(16)

@@ -23,7 +23,8 @@ import free_threading
 import null_runtime
 import results
 import tables
-from rows import BINDINGS, CONTESTANTS, CTYPES, CUBIND, CUPY, FLOOR, NEED_A_GPU, ROWS, SAFE
+from frameworks import ARRAYS
+from rows import BINDINGS, CONTESTANTS, CTYPES, CUBIND, FLOOR, NEED_A_GPU, ROWS, SAFE
 
 HERE = Path(__file__).resolve().parent
 PARTS = ("null", "real", "import", "size", "nvrtc", "free-threaded", "gil")
@@ -76,7 +77,7 @@ def _is_installed(contestant):
     if contestant in (FLOOR, CTYPES):
         return True
     try:
-        return importlib.util.find_spec("cupy" if contestant == CUPY else contestant) is not None
+        return importlib.util.find_spec(contestant.lower().removesuffix(".add")) is not None
     except ModuleNotFoundError:
         return False
 
@@ -116,15 +117,16 @@ class Benchmark:
     def _effort(self, usual, quick):
         return quick if self.options.quick else usual
 
-    def _calls(self, contestants, environment):
-        return calls.measure(self.options.rows, contestants, self._effort(101, 3), environment)
+    def _calls(self, contestants, environment, frameworks=()):
+        rows = [row for row in self.options.rows if ROWS[row].framework in (None, *frameworks)]
+        return calls.measure(rows, contestants, self._effort(101, 3), environment)
 
     def null(self):
         names = [name for name in self.contestants if name not in NEED_A_GPU]
         return self._calls(names, self.on_null)
 
     def real(self):
-        return self._calls(self.contestants, self.on_real)
+        return self._calls(self.contestants, self.on_real, list(filter(_is_installed, ARRAYS)))
 
     def import_(self):
         return footprint.imports(self._among(CUBIND, SAFE, BINDINGS), self._effort(9, 1))

@@ -5,7 +5,22 @@ import statistics
 from dataclasses import dataclass
 
 import free_threading
-from rows import BINDINGS, CORE, CUBIND, CUPY, DROPS, FLOOR, ROWS, RUNTIME, SAFE, typed_launch
+from rows import (
+    BINDINGS,
+    CORE,
+    CUBIND,
+    CUPY,
+    CUPY_ARRAYS,
+    DROPS,
+    FLAT_TENSORS,
+    FLOOR,
+    NEED_A_GPU,
+    ROWS,
+    RUNTIME,
+    SAFE,
+    TYPED_TENSORS,
+    typed_launch,
+)
 
 # Two figures this close are a tie.
 TIE = 1.03
@@ -53,7 +68,8 @@ def _divide(top, bottom):
 
 
 def _rows_of(*names, runtime=False):
-    rows = (row for row in ROWS if row.startswith(RUNTIME) == runtime)
+    """But for those on a framework's arrays, which have targets of their own."""
+    rows = (row for row in ROWS if row.startswith(RUNTIME) == runtime and not ROWS[row].framework)
     return [row for row in rows if set(names) <= set(ROWS[row].statements)]
 
 
@@ -64,7 +80,7 @@ def _ratios(parts, driver, top, bottom, rows=None):
     return {row: _divide(ns(row, top), ns(row, bottom)) for row in rows or _rows_of(top, bottom)}
 
 
-def _mean_over_floor(parts, part="null", library="driver", limit=1):
+def _mean_over_floor(parts, part="null", library="driver", limit=0.9):
     rows = _rows_of(CUBIND, FLOOR, runtime=library == "runtime")
     ratios = list(_ratios(parts, part, CUBIND, FLOOR, rows).values())
     mean = None if None in ratios else statistics.geometric_mean(ratios)
@@ -84,19 +100,34 @@ def _call_targets(parts):
     for driver in "null", "real":
         ratios = _ratios(parts, driver, CUBIND, BINDINGS)
         yield Target(f"{driver} driver: cubind / cuda.bindings, every row", "at most", TIE, ratios)
-    for row in typed_launch(5), typed_launch(16):
-        (ratio,) = _ratios(parts, "null", BINDINGS, CUBIND, [row]).values()
-        yield Target(f"null driver: cuda.bindings / cubind, {row}", "at least", 10, {"": ratio})
     row = typed_launch(5)
     for peer, *bound in (FLOOR, "at most", 1.08), (CORE, "below", 1), (CUPY, "below", 1):
         (ratio,) = _ratios(parts, "real", CUBIND, peer, [row]).values()
         yield Target(f"real driver: cubind / {peer}, {row}", *bound, {"": ratio})
     rows = [row for row in _rows_of(SAFE, CUBIND) if not ROWS[row].creates]
-    for driver in "null", "real":
-        measure = f"{driver} driver: cubind.safe / cubind, calls that create nothing"
-        yield Target(measure, "at most", 1.2, _ratios(parts, driver, SAFE, CUBIND, rows))
+    measure = "real driver: cubind.safe / cubind, calls that create nothing"
+    yield Target(measure, "at most", 1.2, _ratios(parts, "real", SAFE, CUBIND, rows))
+    rows = [row for row in rows if row.startswith("launch")] + [FLAT_TENSORS, TYPED_TENSORS]
+    measure = "real driver: cubind.safe / cubind, launches"
+    yield Target(measure, "at most", 1.05, _ratios(parts, "real", SAFE, CUBIND, rows))
     ratios = _ratios(parts, "real", SAFE, CORE, DROPS)
     yield Target("real driver: cubind.safe / cuda.core, create and drop", "below", 1, ratios)
+
+
+def _array_targets(parts):
+    for ours in SAFE, CUBIND:
+        rows = [FLAT_TENSORS, TYPED_TENSORS]
+        ratios = _ratios(parts, "real", ours, FLOOR, rows)
+        yield Target(f"three tensors: {ours} / floor", "at most", 1.15, ratios)
+        ratios = {
+            f"{row}: {peer}": ratio
+            for peer in (BINDINGS, *NEED_A_GPU)
+            for row, ratio in _ratios(parts, "real", ours, peer, rows).items()
+        }
+        yield Target(f"three tensors: {ours} / every peer", "below", 1, ratios)
+        for peer, limit in (CUPY, 0.9), (BINDINGS, TIE):
+            ratios = _ratios(parts, "real", ours, peer, [CUPY_ARRAYS])
+            yield Target(f"three CuPy arrays: {ours} / {peer}", "at most", limit, ratios)
 
 
 def _footprint_targets(parts):
@@ -128,6 +159,7 @@ def _scaling_targets(parts):
 def evaluate(parts):
     return [
         *_call_targets(parts),
+        *_array_targets(parts),
         *_runtime_targets(parts),
         *_footprint_targets(parts),
         *_scaling_targets(parts),

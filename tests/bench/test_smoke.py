@@ -30,12 +30,13 @@ def test_every_row_runs_and_is_published(tmp_path):
     timed = {
         row: {name for name in cells if "ns" in cells[name]} for row, cells in null["rows"].items()
     }
-    assert timed == {row: contestants & entry.statements.keys() for row, entry in ROWS.items()}
+    rows = {row: entry for row, entry in ROWS.items() if not entry.framework}
+    assert timed == {row: contestants & entry.statements.keys() for row, entry in rows.items()}
 
     page.write_text(f"above\n{BEGIN}\nstale\n{END}\nbelow\n")
     run("publish.py", file, "--page", page)
     text = page.read_text()
     assert text.startswith(f"above\n{BEGIN}\n") and text.endswith(f"\n{END}\nbelow\n")
     assert "stale" not in text
-    assert [row for row in ROWS if timed[row] and f"| {row} " not in text] == []
+    assert [row for row in rows if timed[row] and f"| {row} " not in text] == []
     assert CUBIND in ElementTree.parse(page.with_suffix(".svg")).getroot().itertext()

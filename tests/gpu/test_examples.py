@@ -14,6 +14,8 @@ NAMES = sorted(path.stem for path in EXAMPLES.glob("*.py") if path.stem != "help
 def test_an_example_finds_its_results_correct(name):
     if name == "framework_arrays" and not (find_spec("torch") or find_spec("cupy")):
         pytest.skip("needs PyTorch or CuPy")
+    if name == "torch_operator" and not find_spec("torch"):
+        pytest.skip("needs PyTorch")
     assert "correct" in run_example(name)
 
 

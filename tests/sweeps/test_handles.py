@@ -160,7 +160,7 @@ def test_a_device_pointer_takes_the_array_interface_before_int(standin, function
     class Array(Foreign):
         @property
         def __cuda_array_interface__(self):
-            return {"data": (0x1230, False), "shape": (1,), "typestr": "<f4", "version": 3}
+            return {"data": (0x1230, False), "version": 3}
 
     assert Example(cubind, function).sends(standin, **{name: Array()}).inputs[name] == 0x1230
 

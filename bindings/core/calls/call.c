@@ -4,6 +4,8 @@
 #include "core/callbacks/callbacks.h"
 #include "core/calls/errors.h"
 #include "core/calls/named_hooks.h"
+#include "core/calls/trace.h"
+#include "core/support/system.h"
 #include "core/values/values.h"
 
 typedef struct cb_cleanup {
@@ -170,9 +172,18 @@ void cb_let_layers_work(void) {
         cb_hooks.do_deferred_work();
 }
 
+void cb_begin_with_deferred_work(cb_call *call) {
+    if (call->is_watched)
+        cb_let_layers_work(); /* so that memory is freed before more is asked for */
+    if (cb_deferred_work & CB_TRACING)
+        call->start = cb_nanoseconds();
+}
+
 __attribute__((cold, noinline)) static void see_to_deferred_work(cb_call *call) {
     if (cb_deferred_work & CB_CALLBACK_FAILED)
         cb_raise_callback_failure(call);
+    if (cb_deferred_work & CB_TRACING && call->mode != CB_INTERNAL_CALL)
+        cb_trace_call(call);
     if (call->mode == CB_SAFE_CALL && !call->stopped)
         cb_let_layers_work();
 }

@@ -44,9 +44,11 @@ struct cb_call {
     bool has_notes;
     bool has_host_memory; /* see cb_note_host_memory */
     bool has_raw_table;   /* a struct points at kernel arguments that we did not convert */
-    bool stopped;         /* by an exception, or else with `status` */
+    bool knows_capture, is_captured; /* what cb_hooks.stream_to_order has found out */
+    bool stopped;                    /* by an exception, or else with `status` */
     bool succeeded;
     size_t scratch_used;
+    uint64_t start;    /* in nanoseconds, with CB_TRACING */
     void *stream;      /* that the work goes to, if `has_stream` */
     uint64_t notes[6]; /* what cb_hooks.after_entry has found out, if `has_notes` */
     PyObject *outputs[CB_MOST_OUTPUTS];
@@ -61,8 +63,10 @@ extern _Atomic unsigned cb_deferred_work;
 enum {
     CB_CALLBACK_FAILED = 1 << 0,
     CB_LAYERS_HAVE_WORK = 1 << 1,
+    CB_TRACING = 1 << 2, /* for good, so that a call needs no test of its own for it */
 };
 void cb_let_layers_work(void);
+void cb_begin_with_deferred_work(cb_call *call);
 
 /* Counts forks. The pins of an earlier generation belong to threads that are gone. */
 extern unsigned cb_generation;
@@ -80,11 +84,11 @@ static inline bool cb_begin(cb_call *call, const cb_function *function, cb_mode 
     call->status = 0;
     call->hooks = NULL;
     call->mode = (uint8_t)mode;
-    call->has_stream = call->has_extra_output = call->has_notes = false;
+    call->has_stream = call->has_extra_output = call->has_notes = call->knows_capture = false;
     call->has_host_memory = call->has_raw_table = call->stopped = call->succeeded = false;
     call->is_watched = mode == CB_SAFE_CALL && function->cache->lifetimes;
-    if (call->is_watched && !CB_LIKELY(!cb_deferred_work))
-        cb_let_layers_work(); /* so that memory is freed before more is asked for */
+    if (!CB_LIKELY(!cb_deferred_work))
+        cb_begin_with_deferred_work(call);
     call->pin_count = 0;
     call->scratch_used = 0;
     for (int i = 0; i < function->output_count; i++)

@@ -28,6 +28,11 @@ bool cb_raise(const cb_site *site, PyObject *exception, const char *pattern, ...
     PyObject *problem = PyUnicode_FromFormatV(pattern, arguments);
     va_end(arguments);
     PyObject *place = problem ? describe(site) : NULL;
+    if (place && site->item) {
+        PyObject *whole = place;
+        place = PyUnicode_FromFormat("%U, item %zu", whole, site->item - 1);
+        Py_DECREF(whole);
+    }
     if (place && exception == PyExc_DeprecationWarning)
         PyErr_WarnFormat(exception, 1, "%U: %U", place, problem);
     else if (place)
@@ -81,12 +86,25 @@ static PyObject *log_for(const cb_call *call) {
     return first ? cb_read_log(first->type, call->args[0]) : Py_NewRef(Py_None);
 }
 
+/* By name. None for a call of our own, which needs no explaining. */
+static PyObject *arguments_of(const cb_call *call) {
+    PyObject *arguments = call->mode == CB_SAFE_CALL ? PyDict_New() : Py_NewRef(Py_None);
+    for (int i = 0; arguments && arguments != Py_None && i < call->function->parameter_count; i++) {
+        PyObject *name = cb_parameter_name(call->function, i);
+        if (!name || PyDict_SetItem(arguments, name, call->args[i]) < 0)
+            Py_CLEAR(arguments);
+        Py_XDECREF(name);
+    }
+    return arguments;
+}
+
 void cb_raise_status(cb_call *call, PyObject *status, PyObject *outputs) {
     PyObject *make = cb_import("_failures", cb_is_safe(call) ? "cuda_error" : "library_error");
     PyObject *error = NULL;
     if (make && cb_is_safe(call))
-        error = PyObject_CallFunction(make, "OsNO", status, cb_called_name(call), log_for(call),
-                                      outputs);
+        error =
+            PyObject_CallFunction(make, "OsNONO", status, cb_called_name(call), log_for(call),
+                                  outputs, arguments_of(call), call->stopped ? Py_False : Py_True);
     else if (make)
         error = PyObject_CallFunctionObjArgs(make, CB_READ_SHARED(call->function->library->error),
                                              status, outputs, NULL);

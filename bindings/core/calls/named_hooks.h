@@ -58,6 +58,12 @@ void cb_run_hooks_before_entry(cb_call *call);
 void cb_run_hooks_after_entry(cb_call *call, int status);
 void cb_run_hooks_at_end(cb_call *call);
 
+/* Without the GIL, in a wrapper that has hooks or may be given an array. */
+static inline void cb_before_entry(cb_call *call) {
+    if (!CB_LIKELY(!call->hooks))
+        cb_run_hooks_before_entry(call);
+}
+
 /* Without the GIL, in every wrapper. */
 static inline void cb_after_entry(cb_call *call, int status) {
     if (!CB_LIKELY(!call->is_watched))

@@ -24,9 +24,24 @@ typedef struct {
     int index;     /* of the argument */
     const cb_type *owner;
     const cb_member *member;
-    cb_keeps *keeps; /* takes what must stay alive; if null, the call does */
-    bool write_back; /* CUDA updates the structs of this list */
+    cb_keeps *keeps;           /* takes what must stay alive; if null, the call does */
+    bool write_back;           /* CUDA updates the structs of this list */
+    size_t item;               /* 1 + its place among a kernel's arguments, or 0 */
+    size_t row_end, row_pitch; /* if the memory is touched row by row: see cb_rows */
 } cb_site;
+
+/* The bytes that a 2D or 3D call touches. `height` and `depth` are 1 where it has none. */
+typedef struct {
+    size_t x, y, pitch, width, height, z, slice_height, depth;
+} cb_rows;
+
+/* Tells the site of them, and gives where they end. */
+size_t cb_describe_rows(cb_site *site, cb_rows rows);
+
+static inline size_t cb_times(size_t a, size_t b) {
+    size_t product;
+    return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
+}
 
 #define CB_ARGUMENT(call_, index_) (&(cb_site){.call = (call_), .index = (index_)})
 

@@ -40,6 +40,34 @@ const char *cb_in_string(cb_call *call, int index, unsigned usage) {
     return text;
 }
 
+/* `type` is a device pointer's, or that of a plain address. */
+static bool store_touched(const cb_site *site, const cb_type *type, PyObject *object, size_t size,
+                          unsigned usage, void *to) {
+    return type == &cb_address ? cb_store_buffer(site, object, size, usage, to)
+                               : cb_store_memory(site, type, object, size, usage, to);
+}
+
+uint64_t cb_convert_memory(cb_call *call, int index, const cb_type *type, size_t size,
+                           unsigned usage) {
+    PyObject *object = call->args[index];
+    uint64_t address = 0;
+    bool is_read_only;
+    if (Py_IS_TYPE(object, type->owner_class) && cb_pin_argument(call, (cb_handle *)object) &&
+        size <= cb_hooks.size_of(object, size, &is_read_only) && !is_read_only)
+        return cb_note_value(call, index, ((cb_handle *)object)->value);
+    CONVERT(cb_store_memory, type, object, size, usage, &address);
+    return cb_note_value(call, index, address);
+}
+
+uint64_t cb_in_rows(cb_call *call, int index, const cb_type *type, cb_rows rows, unsigned usage) {
+    cb_site site = {.call = call, .index = index};
+    size_t size = cb_describe_rows(&site, rows);
+    uint64_t address = 0;
+    if (!call->stopped)
+        cb_proceed(call, store_touched(&site, type, call->args[index], size, usage, &address));
+    return cb_note_value(call, index, address);
+}
+
 void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage) {
     void *address = NULL;
     CONVERT(cb_store_buffer, call->args[index], size, usage, &address);
@@ -57,11 +85,12 @@ void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, un
     return items;
 }
 
-void *cb_in_buffers(cb_call *call, int index, size_t count, const size_t *sizes, unsigned usage) {
+void *cb_in_buffers(cb_call *call, int index, const cb_type *type, size_t count,
+                    const size_t *sizes, unsigned usage) {
     const cb_site *site = CB_ARGUMENT(call, index);
     cb_sequence items;
     if (call->stopped ||
-        !cb_proceed(call, cb_open_sequence(site, &cb_address, call->args[index], 0, &items)))
+        !cb_proceed(call, cb_open_sequence(site, type, call->args[index], 0, &items)))
         return NULL;
     bool stored = count <= items.length || cb_raise_short(site, "item", items.length, count);
     void **table = NULL;
@@ -69,7 +98,7 @@ void *cb_in_buffers(cb_call *call, int index, size_t count, const size_t *sizes,
         stored = (table = (void **)cb_scratch(call, count, sizeof *table, sizeof *table));
     for (size_t i = 0; stored && i < count; i++) {
         PyObject *item = cb_sequence_item(site, &items, i);
-        stored = item && cb_store_buffer(site, item, sizes[i], usage, (void *)&table[i]);
+        stored = item && store_touched(site, type, item, sizes[i], usage, (void *)&table[i]);
         Py_XDECREF(item);
     }
     cb_close_sequence(&items);

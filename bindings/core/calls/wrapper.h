@@ -60,8 +60,9 @@ const char *cb_in_string(cb_call *call, int index, unsigned usage);
 
 void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage);
 
-/* A list of buffers, each at least as long as its item of `sizes`. */
-void *cb_in_buffers(cb_call *call, int index, size_t count, const size_t *sizes, unsigned usage);
+/* A list of buffers or device pointers, each at least as long as its item of `sizes`. */
+void *cb_in_buffers(cb_call *call, int index, const cb_type *type, size_t count,
+                    const size_t *sizes, unsigned usage);
 /* The storage of the handle that was given. An int is the address of such storage. */
 void *cb_in_place(cb_call *call, int index, const cb_type *type, unsigned usage);
 
@@ -81,6 +82,24 @@ static inline void *cb_in_buffer(cb_call *call, int index, size_t size, unsigned
                ? (void *)cb_note_value(call, index, bits)
                : cb_convert_buffer(call, index, size, usage);
 }
+
+uint64_t cb_convert_memory(cb_call *call, int index, const cb_type *type, size_t size,
+                           unsigned usage);
+
+/* A device pointer, of which the call touches `size` bytes. */
+static inline uint64_t cb_in_memory(cb_call *call, int index, const cb_type *type, size_t size,
+                                    unsigned usage) {
+    cb_handle *handle = (cb_handle *)call->args[index];
+    uint64_t bits;
+    if (CB_LIKELY(Py_IS_TYPE(&handle->ob_base, type->python) && !cb_is_view(handle)))
+        return cb_note_value(call, index, handle->value);
+    return cb_is_plain_address(&handle->ob_base, &bits)
+               ? cb_note_value(call, index, bits)
+               : cb_convert_memory(call, index, type, size, usage);
+}
+
+/* A device pointer or a buffer, which the call touches row by row. */
+uint64_t cb_in_rows(cb_call *call, int index, const cb_type *type, cb_rows rows, unsigned usage);
 
 static inline void *cb_in_kernel_params(cb_call *call, int index, int kernel) {
     uint64_t bits;
@@ -150,17 +169,6 @@ static inline bool cb_ends_inside(const void *text, size_t size) {
 
 static inline size_t cb_minus(size_t count, size_t less) {
     return count > less ? count - less : 0;
-}
-
-/* The last row needs no padding. */
-static inline size_t cb_size_of_rows(size_t pitch, size_t width, size_t height) {
-    size_t size;
-    if (!width || !height)
-        return 0;
-    return __builtin_mul_overflow(pitch, height - 1, &size) ||
-                   __builtin_add_overflow(size, width, &size)
-               ? SIZE_MAX
-               : size;
 }
 
 static inline size_t cb_divide_up(size_t size, size_t part) {

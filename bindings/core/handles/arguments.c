@@ -1,4 +1,5 @@
 /* Handles as arguments: what is accepted in a handle's place, and pins. */
+#include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
 #include "core/calls/last_error.h"
 #include "core/handles/handles.h"
@@ -39,11 +40,10 @@ static bool fits(const cb_type *given, const cb_type *wanted) {
            (given->traits | wanted->traits) & CB_NUMBER;
 }
 
-/* Stores `container[key]` as an address that `object` vouches for. Takes `container`. */
-static bool store_protocol_item(const cb_site *site, PyObject *object, PyObject *container,
-                                Py_ssize_t position, void *to) {
-    PyObject *item = container ? PySequence_GetItem(container, position) : NULL;
-    Py_XDECREF(container);
+/* Takes `pair`, which has the protocol's version and the stream. */
+static bool store_stream_in(const cb_site *site, PyObject *object, PyObject *pair, void *to) {
+    PyObject *item = pair ? PySequence_GetItem(pair, 1) : NULL;
+    Py_XDECREF(pair);
     if (!item && PyErr_ExceptionMatches(PyExc_LookupError)) {
         PyErr_Clear();
         return cb_raise(site, PyExc_TypeError, "the object's CUDA protocol gives no address");
@@ -57,15 +57,6 @@ static bool store_protocol_item(const cb_site *site, PyObject *object, PyObject 
     return stored && cb_site_keep(site, to, object);
 }
 
-int cb_store_gpu_array(const cb_site *site, PyObject *object, void *to) {
-    PyObject *interface = cb_optional_attribute(object, "__cuda_array_interface__");
-    if (!interface)
-        return PyErr_Occurred() ? -1 : 0;
-    PyObject *data = PyMapping_GetItemString(interface, "data");
-    Py_DECREF(interface);
-    return store_protocol_item(site, object, data, 0, to) ? 1 : -1;
-}
-
 static int store_stream(const cb_site *site, PyObject *object, void *to) {
     PyObject *protocol = cb_optional_attribute(object, "__cuda_stream__");
     if (!protocol)
@@ -73,15 +64,10 @@ static int store_stream(const cb_site *site, PyObject *object, void *to) {
     /* Early versions of the protocol made it a property. */
     PyObject *pair = PyTuple_Check(protocol) ? Py_NewRef(protocol) : PyObject_CallNoArgs(protocol);
     Py_DECREF(protocol);
-    return store_protocol_item(site, object, pair, 1, to) ? 1 : -1;
+    return store_stream_in(site, object, pair, to) ? 1 : -1;
 }
 
-static bool store_foreign(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
-    int found = type->traits & CB_STREAM_PROTOCOL  ? store_stream(site, object, to)
-                : type->traits & CB_ARRAY_PROTOCOL ? cb_store_gpu_array(site, object, to)
-                                                   : 0;
-    if (found)
-        return found > 0;
+static bool store_number(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
     bool has_index = cb_has_slot(object, Py_nb_index);
     bool is_real = !has_index && cb_has_slot(object, Py_nb_float);
     if ((!has_index && !cb_has_slot(object, Py_nb_int)) || (is_real && type->kind != CB_SCALAR))
@@ -90,16 +76,27 @@ static bool store_foreign(const cb_site *site, const cb_type *type, PyObject *ob
            (type->size != 8 || !site->keeps || cb_site_keep(site, to, object));
 }
 
+static bool store_foreign(const cb_site *site, const cb_type *type, PyObject *object, size_t size,
+                          unsigned usage, void *to) {
+    int found = type->traits & CB_STREAM_PROTOCOL ? store_stream(site, object, to)
+                : type->traits & CB_ARRAY_PROTOCOL && type->size == sizeof(void *)
+                    ? cb_store_array(site, object, size, usage | CB_DEVICE_ONLY | CB_OR_NUMBER, to)
+                    : 0;
+    return found ? found > 0 : store_number(site, type, object, to);
+}
+
 /* To a user's package, cubind's handles are foreign objects. Python checks and borrows them. */
 static bool store_from_cubind(const cb_site *site, const cb_type *type, PyObject *object,
-                              void *to) {
+                              size_t size, unsigned usage, void *to) {
     PyObject *take = cb_import("_foreign", "take");
     PyObject *taken = take ? PyObject_CallFunction(take, "Os", object, type->cubind_class) : NULL;
     Py_XDECREF(take);
     if (!taken)
         return cb_reraise(site);
-    bool stored = store_foreign(site, type, taken, to) &&
-                  (!site->call || cb_keep_for_call(site->call, taken));
+    bool stored =
+        (taken == object || usage & CB_TOUCHED ? store_foreign(site, type, taken, size, usage, to)
+                                               : store_number(site, type, taken, to)) &&
+        (!site->call || cb_keep_for_call(site->call, taken));
     Py_DECREF(taken);
     return stored;
 }
@@ -117,7 +114,8 @@ static bool store_ours(const cb_site *site, const cb_type *type, cb_handle *hand
     return !site->keeps || cb_pin_or_keep_handle(site, object, to);
 }
 
-bool cb_store_handle(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
+bool cb_store_memory(const cb_site *site, const cb_type *type, PyObject *object, size_t size,
+                     unsigned usage, void *to) {
     if (PyLong_CheckExact(object))
         return cb_store_integer(site, type, object, to);
     if (object == Py_None) {
@@ -126,8 +124,10 @@ bool cb_store_handle(const cb_site *site, const cb_type *type, PyObject *object,
     }
     cb_handle *handle = cb_handle_in(type, object);
     if (!handle)
-        return (type->cubind_class ? store_from_cubind : store_foreign)(site, type, object, to);
-    bool stored = store_ours(site, type, handle, to);
+        return (type->cubind_class ? store_from_cubind : store_foreign)(site, type, object, size,
+                                                                        usage, to);
+    bool stored = store_ours(site, type, handle, to) &&
+                  (!(usage & CB_TOUCHED) || cb_check_owner(site, (PyObject *)handle, size, usage));
     Py_DECREF(handle);
     return stored;
 }

@@ -1,5 +1,6 @@
 /* The Python classes of handles. */
 #include "core/handles/handles.h"
+#include "core/loading/library.h"
 #include "core/support/python.h"
 
 #include <inttypes.h>
@@ -196,14 +197,31 @@ bool cb_make_handle_base(void) {
     return (cb_handle_base = (PyTypeObject *)PyType_FromSpec(&spec));
 }
 
+static PyObject *stream_protocol(PyObject *self, PyObject *Py_UNUSED(none)) {
+    enum {
+        PER_THREAD_STREAM = 2
+    };
+    PyObject *value = PyNumber_Index(self); /* refuses a closed owner */
+    if (value && cb_per_thread_streams && PyObject_Not(value)) {
+        Py_DECREF(value);
+        value = PyLong_FromLong(PER_THREAD_STREAM);
+    }
+    return value ? Py_BuildValue("iN", 0, value) : NULL;
+}
+
 bool cb_make_handle_class(cb_type *type, const char *module) {
     if (type->traits & CB_AS_INT && !int_handle_class &&
         !(int_handle_class = cb_import("_int_handle", "IntHandle")))
         return false;
+    static PyMethodDef stream_methods[] = {{"__cuda_stream__", stream_protocol, METH_NOARGS, NULL},
+                                           {0}};
     char doc[320];
     snprintf(doc, sizeof doc, "%s(init_value=0, _ptr=0)\n--\n\nThe C type %s.", type->name,
              type->c_name);
-    PyType_Slot slots[] = {{Py_tp_dealloc, handle_dealloc}, {Py_tp_doc, doc}, {0}};
+    PyType_Slot slots[] = {{Py_tp_dealloc, handle_dealloc},
+                           {Py_tp_doc, doc},
+                           {type->traits & CB_STREAM_PROTOCOL ? Py_tp_methods : 0, stream_methods},
+                           {0}};
     PyType_Spec spec = {.flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, .slots = slots};
     return cb_make_class(type, module, &spec, cb_handle_base);
 }

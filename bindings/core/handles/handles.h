@@ -71,10 +71,14 @@ bool cb_pin_or_keep_handle(const cb_site *site, PyObject *handle, void *at);
 /* Stops the call for the mark that the handle has. */
 bool cb_refuse_handle(const cb_site *site, const cb_handle *handle);
 
-bool cb_store_handle(const cb_site *site, const cb_type *type, PyObject *object, void *to);
+/* For a device pointer, of which the call touches `size` bytes if the usage says so. */
+bool cb_store_memory(const cb_site *site, const cb_type *type, PyObject *object, size_t size,
+                     unsigned usage, void *to);
 
-/* The data pointer of a GPU array: 1, or 0 if `object` is none, or -1. */
-int cb_store_gpu_array(const cb_site *site, PyObject *object, void *to);
+static inline bool cb_store_handle(const cb_site *site, const cb_type *type, PyObject *object,
+                                   void *to) {
+    return cb_store_memory(site, type, object, 0, 0, to);
+}
 
 typedef enum {
     CB_ALONE,   /* no other call may use the handle meanwhile */

@@ -5,6 +5,7 @@
 #include "core/loading/module.h"
 
 #include "core/calls/errors.h"
+#include "core/calls/trace.h"
 #include "core/calls/wrapper.h"
 #include "core/support/python.h"
 #include "core/support/system.h"
@@ -36,7 +37,9 @@ static bool make_classes(cb_library *library) {
     for (cb_type *const *type = library->types; *type; type++)
         if (!make_class(*type, library))
             return false;
-    return library->has_classes = !library->status || make_success(library);
+    return library->has_classes =
+               !library->status ||
+               (make_success(library) && (!library->status_text || cb_add_status_text(library)));
 }
 
 static bool add_class(PyObject *module, const cb_type *type) {
@@ -169,6 +172,7 @@ static PyObject *connect_bridge(PyObject *Py_UNUSED(self), PyObject *args) {
     if (!PyArg_ParseTuple(args, "OO!", &loader, &PyDict_Type, &exceptions))
         return NULL;
     cb_connect_bridge(loader, exceptions);
+    cb_choose_tracing();
     if (!has_base_classes)
         has_base_classes = cb_find_shortcuts() && cb_make_handle_base() && cb_make_struct_bases() &&
                            cb_make_enum_bases() && cb_make_witness_class() &&

@@ -5,7 +5,6 @@
 #include "core/hooks.h"
 #include "core/structs/structs.h"
 #include "core/support/python.h"
-#include "core/values/buffers.h"
 
 #include <stdlib.h>
 
@@ -73,72 +72,9 @@ static bool use_block(walk *state, cb_struct *block, size_t count) {
     return ok;
 }
 
-static size_t times_plus(size_t a, size_t b, size_t c) {
-    size_t result;
-    return __builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result)
-               ? SIZE_MAX
-               : result;
-}
-
-/* One past the last byte that a pitched copy touches. */
-static size_t pitched_size(const cb_member *member, const char *data) {
-    enum {
-        X,
-        Y,
-        PITCH,
-        WIDTH,
-        HEIGHT,
-        Z,
-        SLICE_HEIGHT,
-        DEPTH,
-        TERMS
-    };
-    size_t term[TERMS] = {[DEPTH] = 1};
-    for (int i = 0; i < member->extent_count; i++)
-        term[i] = cb_read_field(member->extent[i], data);
-    if (member->item_size.size) {
-        uint64_t item = cb_read_field(member->item_size, data);
-        size_t size = member->is_item_size_of_handle ? cb_hooks.item_size_of(item) : item;
-        term[WIDTH] = times_plus(term[WIDTH], size, 0);
-    }
-    if (!term[WIDTH] || !term[HEIGHT] || !term[DEPTH])
-        return 0;
-    size_t last_slice = times_plus(term[Z], 1, term[DEPTH] - 1);
-    size_t last_row = times_plus(last_slice, term[SLICE_HEIGHT] ? term[SLICE_HEIGHT] : term[HEIGHT],
-                                 times_plus(term[Y], 1, term[HEIGHT] - 1));
-    return times_plus(last_row, term[PITCH] ? term[PITCH] : term[WIDTH],
-                      times_plus(term[X], 1, term[WIDTH]));
-}
-
 static bool use_handle_at(walk *state, cb_struct *root, const char *at) {
     cb_keep keep = cb_find_keep(root, at);
     bool ok = !keep.object || use_kept(state, keep.object);
-    cb_drop_keep(keep);
-    return ok;
-}
-
-static bool use_buffer(walk *state, cb_struct *root, const cb_member *member, const char *data,
-                       cb_keep keep) {
-    /* It must be alive before the library is asked about its items. */
-    if (member->is_item_size_of_handle &&
-        !use_handle_at(state, root, data + member->item_size.offset))
-        return false;
-    size_t needed = member->extent_count > 1 ? pitched_size(member, data)
-                    : member->extent         ? cb_read_field(member->extent[0], data)
-                                             : 0;
-    size_t length = cb_what_is_locked(keep.view).length;
-    if (length < needed)
-        return cb_raise_short(&state->site, "byte", length, needed);
-    return cb_as_handle(keep.object) || cb_note_host_memory(state->site.call, keep.object);
-}
-
-/* A nested struct that begins with a buffer, for which the outer one says how it is used. */
-static bool check_pitched(walk *state, cb_struct *root, const cb_member *member, char *data) {
-    cb_keep keep = cb_find_keep(root, data + member->offset);
-    bool ok = !keep.view || use_buffer(state, root, member, data, keep);
-    if (ok && keep.view && member->usage & CB_WRITTEN && cb_what_is_locked(keep.view).is_read_only)
-        ok = cb_raise(&state->site, PyExc_TypeError,
-                      "CUDA writes to this buffer, but it is read-only");
     cb_drop_keep(keep);
     return ok;
 }
@@ -153,7 +89,8 @@ static bool check_array(walk *state, cb_struct *root, const cb_member *member, c
     return ok;
 }
 
-static bool check_list(walk *state, const cb_member *member, const char *data, cb_keep keep) {
+static bool check_list(walk *state, cb_struct *root, const cb_member *member, const char *data,
+                       cb_keep keep) {
     cb_struct *block = cb_as_block(keep.object);
     if (!block && cb_read_pointer(data + member->offset))
         return true; /* a raw address */
@@ -161,7 +98,10 @@ static bool check_list(walk *state, const cb_member *member, const char *data, c
     size_t count = member->extent ? cb_read_field(member->extent[0], data) : length;
     if (count > length && (length || !(member->usage & CB_NULLABLE)))
         return cb_raise_short(&state->site, "item", length, count);
-    return !length || use_block(state, block, count);
+    cb_site site = state->site;
+    return !length || (use_block(state, block, count) &&
+                       (member->extent_count < 2 ||
+                        cb_check_each_extent(&site, root, member, data, block, count)));
 }
 
 static bool check_kept(walk *state, cb_struct *root, const cb_member *member, char *data) {
@@ -171,7 +111,7 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
     cb_keep keep = cb_find_keep(root, at);
     bool ok = true;
     if (member->form == CB_FORM_LIST) {
-        ok = check_list(state, member, data, keep);
+        ok = check_list(state, root, member, data, keep);
     } else if (keep.object &&
                (member->form == CB_FORM_CALLBACK || member->form == CB_FORM_CONTEXT)) {
         if (member->form == CB_FORM_CALLBACK || !state->callback_at) {
@@ -180,11 +120,14 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
             state->context_at = member->form == CB_FORM_CALLBACK ? partner : at;
             state->callback_root = root;
         }
-    } else if (keep.object && keep.view) {
-        ok = (member->form != CB_FORM_BUFFER || use_buffer(state, root, member, data, keep)) &&
-             use_kept(state, keep.object);
     } else if (keep.object) {
+        cb_site site = state->site; /* the walk moves on into what is kept */
+        cb_struct *block = cb_as_block(keep.object);
         ok = use_kept(state, keep.object);
+        if (ok && (member->form == CB_FORM_BUFFER || member->extent))
+            ok = cb_check_extent(&site, root, member, data);
+        if (ok && block && block->has_arguments && cb_is_safe(site.call))
+            ok = cb_hooks.check_kernel_params(&site, root, data, block);
     }
     if (member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA)
         state->site.call->has_raw_table |= cb_read_pointer(at) && !cb_as_block(keep.object);
@@ -217,7 +160,11 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
             continue;
         state->site.owner = type;
         state->site.member = member;
-        if (is_nested && member->extent && !check_pitched(state, root, member, data))
+        /* It must be alive before the library is asked about its items. */
+        if (member->is_item_size_of_handle &&
+            !use_handle_at(state, root, data + member->item_size.offset))
+            return false;
+        if (is_nested && member->extent && !cb_check_extent(&state->site, root, member, data))
             return false;
         if (is_nested ? !check_members(state, root, member->type, data + member->offset)
                       : !check_kept(state, root, member, data))

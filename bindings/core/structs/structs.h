@@ -19,6 +19,7 @@ typedef struct cb_struct {
     cb_state state;           /* pins */
     unsigned generation;      /* of the pins */
     bool is_exposed;          /* by getPtr() */
+    bool has_arguments;       /* a block of `count` kernel arguments that can be checked */
     size_t count;             /* of a block's items */
     struct cb_struct *viewed; /* with `raw`: the root that has the bytes, if it is known */
     cb_keeps keeps;
@@ -36,6 +37,11 @@ __attribute__((nonnull)) static inline cb_struct *cb_as_struct(PyObject *object)
 
 static inline cb_struct *cb_as_block(PyObject *object) {
     return object && Py_IS_TYPE(object, cb_block_class) ? (cb_struct *)object : NULL;
+}
+
+/* For the `keeps` of a site that stores into a block. */
+static inline cb_struct *cb_root_of_keeps(cb_keeps *keeps) {
+    return (cb_struct *)((char *)keeps - offsetof(cb_struct, keeps));
 }
 
 /* storage.c */
@@ -103,8 +109,10 @@ static inline uint64_t cb_read_field(cb_field field, const char *data) {
 }
 
 static inline bool cb_is_selected(const cb_member *member, const char *data) {
-    return !member->selector.size ||
-           (int64_t)cb_read_field(member->selector, data) == member->selected;
+    if (!member->selector.size)
+        return true;
+    int64_t value = (int64_t)cb_read_field(member->selector, data);
+    return value == member->selected || value == member->selected_too;
 }
 
 /* bit_fields.c */
@@ -139,6 +147,17 @@ bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object,
 
 /* The struct's own storage, checked and pinned; or a copy where a callback had to be bound. */
 void *cb_in_struct(cb_call *call, int index, const cb_type *type);
+
+/* extents.c */
+
+/* Checks the memory that a member points at against what the struct says is touched. */
+bool cb_check_extent(const cb_site *site, cb_struct *root, const cb_member *member,
+                     const char *data);
+/* The same for each item of a list whose sizes are another list. */
+bool cb_check_each_extent(const cb_site *site, cb_struct *root, const cb_member *member,
+                          const char *data, cb_struct *block, size_t count);
+/* For a struct argument that holds one pointer. */
+void cb_check_pointer_in(cb_call *call, int index, cb_rows rows, unsigned usage);
 
 /* outputs.c */
 

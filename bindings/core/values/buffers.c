@@ -1,5 +1,6 @@
 #include "core/values/buffers.h"
 
+#include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
 #include "core/handles/handles.h"
 #include "core/hooks.h"
@@ -183,13 +184,18 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
     if (usage & CB_TEXT && !(usage & CB_WRITTEN) &&
         (PyBytes_Check(object) || PyUnicode_Check(object)))
         return store_text(site, object, size, to);
-    if (usage & CB_ON_DEVICE && object != Py_None && !cb_as_handle(object)) {
-        int found = cb_store_gpu_array(site, object, to);
-        if (found)
-            return found > 0;
-    }
-    if (cb_is_address(object))
-        return store_address(site, object, to);
+    bool is_address = cb_is_address(object);
+    /* A table of addresses, or a host buffer that is one already, needs no second look. */
+    bool may_be_array = usage & CB_ON_DEVICE ||
+                        (!is_address && !(usage & CB_ADDRESSES) && !PyObject_CheckBuffer(object));
+    int found = may_be_array && object != Py_None && !cb_as_handle(object)
+                    ? cb_store_array(site, object, size, usage, to)
+                    : 0;
+    if (found)
+        return found > 0;
+    if (is_address)
+        return store_address(site, object, to) && (!(usage & CB_TOUCHED) || !cb_as_handle(object) ||
+                                                   cb_check_owner(site, object, size, usage));
     if (!PyObject_CheckBuffer(object))
         return cb_raise_type(site, "an address or a buffer", object);
     if (usage & CB_UNSIZED && is_ctypes_pointer(object))

@@ -167,6 +167,9 @@ static PyObject *text_holder(const cb_site *site, PyObject *object, unsigned usa
             Py_DECREF(holder);
             holder = encoded;
         }
+    } else if (PyUnicode_Check(object) && !PyUnicode_AsUTF8AndSize(object, NULL)) {
+        PyErr_Clear(); /* it may hold a path that os.fsdecode has escaped */
+        holder = PyUnicode_EncodeFSDefault(object);
     } else if (PyBytes_Check(object) || PyUnicode_Check(object)) {
         holder = Py_NewRef(object);
     } else {
@@ -218,7 +221,9 @@ bool cb_store(const cb_site *site, const cb_type *type, PyObject *object, void *
     case CB_STRING:
         return cb_store_string(site, object, 0, to);
     case CB_ADDRESS:
-        return cb_store_buffer(site, object, 0, CB_UNSIZED, to);
+        return cb_store_buffer(site, object, 0,
+                               CB_UNSIZED | (site->member ? site->member->usage & CB_ON_DEVICE : 0),
+                               to);
     default:
         return cb_store_integer(site, type, object, to);
     }

@@ -17,6 +17,7 @@ bool cb_store_string(const cb_site *site, PyObject *object, unsigned usage, cons
 /* A value that the headers do not name gives a member without a name. */
 PyObject *cb_enum_member(const cb_type *type, int64_t value);
 bool cb_make_enum_bases(void);
+bool cb_add_status_text(const cb_library *library);
 bool cb_make_enum_class(cb_type *type, const char *module);
 
 /* Widened to 64 bits, with its sign if `is_signed`. */

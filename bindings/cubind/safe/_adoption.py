@@ -28,11 +28,11 @@ def borrow(handle: object, owner: object = None) -> object:
 
     Another library's stream or GPU array is both the handle and its owner.
     """
-    for protocol, class_ in (
-        ("__cuda_stream__", driver.CUstream),
-        ("__cuda_array_interface__", driver.CUdeviceptr),
-    ):
-        if hasattr(handle, protocol):
-            handle = _native.borrow(class_(handle), handle)  # type: ignore[arg-type]
-            return handle if owner is None else _native.borrow(handle, owner)
-    return _native.borrow(_as_our_handle(handle), owner)
+    ours = _as_our_handle(handle)
+    if ours is not handle or isinstance(handle, driver.CUstream | driver.CUdeviceptr):
+        return _native.borrow(ours, owner)
+    if hasattr(handle, "__cuda_stream__"):
+        borrowed = _native.borrow(driver.CUstream(handle), handle)  # type: ignore[arg-type]
+    else:
+        borrowed = _native.borrow_array(handle) or _native.borrow(handle, None)
+    return borrowed if owner is None else _native.borrow(borrowed, owner)

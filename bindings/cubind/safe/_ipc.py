@@ -78,6 +78,12 @@ def _receive_memory(
     return _in_some_context(device, partial(cu.cuMemPoolImportPointer, pool, data))
 
 
+def _receive_part(
+    imported: tuple[cu.OwnedCUmemoryPool, cu.CUdevice], data: cu.CUmemPoolPtrExportData, part: slice
+) -> cu.OwnedCUdeviceptr:
+    return _receive_memory(imported, data)[part]
+
+
 def _receive_event(handle: cu.CUipcEventHandle, uuid: bytes) -> cu.OwnedCUevent:
     return _in_some_context(_find_device(uuid), partial(cu.cuIpcOpenEventHandle, handle))
 
@@ -92,6 +98,11 @@ def _exported(pool: cu.CUmemoryPool) -> object:
     return notes["exported"]
 
 
+def _whole(owner: object) -> object:
+    address = _native.whole_of(owner)
+    return owner if address is None else cu.CUdeviceptr(address)
+
+
 def reduce_owner(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[object, ...]:
     int(owner)  # refuses a closed one
     if not isinstance(owner, cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent):
@@ -102,7 +113,7 @@ def reduce_owner(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[
         )
     # A queue pickles on a thread of its own, which has no context.
     with borrow(owner):  # so that its context cannot go meanwhile
-        context = (_native.notes(owner) or {}).get("context")
+        context = (_native.notes(_whole(owner)) or {}).get("context")
         if not isinstance(context, int) or not context:
             return _reduce(owner)
         return _native.call_in_context(partial(cu.CUcontext, context), partial(_reduce, owner))
@@ -113,6 +124,11 @@ def _reduce(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[objec
         return _receive_pool, (_exported(owner),)
     if isinstance(owner, cu.CUdeviceptr):
         attribute: Final = cu.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
-        pool = cu.CUmemoryPool(cu.cuPointerGetAttribute(attribute, owner))
-        return _receive_memory, (_exported(pool), cu.cuMemPoolExportPointer(owner))
+        whole = _native.whole_of(owner)
+        pool = cu.CUmemoryPool(cu.cuPointerGetAttribute(attribute, whole or owner))
+        sent = _exported(pool), cu.cuMemPoolExportPointer(whole or owner)
+        if whole is None or not isinstance(owner, cu.OwnedCUdeviceptr):
+            return _receive_memory, sent
+        start = int(owner) - whole
+        return _receive_part, (*sent, slice(start, start + owner.nbytes))
     return _receive_event, (cu.cuIpcGetEventHandle(owner), _uuid(cu.cuCtxGetDevice()))

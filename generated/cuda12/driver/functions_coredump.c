@@ -83,6 +83,7 @@ static PyObject *wrap_cuCoredumpSetAttribute(cb_mode call_mode, PyObject *const 
     __typeof__(cuCoredumpSetAttribute) *entry = cb_entry(&call, &cb_function_cuCoredumpSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(attrib, value.data, &size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -118,6 +119,7 @@ static PyObject *wrap_cuCoredumpSetAttributeGlobal(cb_mode call_mode, PyObject *
     __typeof__(cuCoredumpSetAttributeGlobal) *entry = cb_entry(&call, &cb_function_cuCoredumpSetAttributeGlobal);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(attrib, value.data, &size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -152,6 +154,7 @@ static PyObject *wrap_cuGetExportTable(cb_mode call_mode, PyObject *const *args,
     __typeof__(cuGetExportTable) *entry = cb_entry(&call, &cb_function_cuGetExportTable);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&ppExportTable, pExportTableId);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -168,6 +171,7 @@ const cb_function cb_function_cuGetExportTable = {
     "cuGetExportTable", "pExportTableId", 1, 1, 1,
     .c_name = "cuGetExportTable", .symbol = "cuGetExportTable", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetExportTable, .method = method_cuGetExportTable,
+    .only_describes = true,
     .doc = "cuGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
            "CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)\n\n"

@@ -50,6 +50,7 @@ static PyObject *wrap_cuCtxCreate_v3(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cuCtxCreate_v3) *entry = cb_entry(&call, &cb_function_cuCtxCreate_v3);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pctx, paramsArray, numParams, flags, dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -67,6 +68,7 @@ const cb_function cb_function_cuCtxCreate_v3 = {
     "cuCtxCreate_v3", "paramsArray numParams flags dev", 4, 4, 1,
     .c_name = "cuCtxCreate_v3", .symbol = "cuCtxCreate_v3", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate_v3, .method = method_cuCtxCreate_v3,
+    .only_describes = true,
     .doc = "cuCtxCreate_v3($module, /, paramsArray, numParams, flags, dev)\n"
            "--\n\n"
            "CUresult cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams, unsigned int flags, CUdevice dev)\n\n"
@@ -90,6 +92,7 @@ static PyObject *wrap_cuCtxCreate_v4(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cuCtxCreate_v4) *entry = cb_entry(&call, &cb_function_cuCtxCreate_v4);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pctx, ctxCreateParams, flags, dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -107,6 +110,7 @@ const cb_function cb_function_cuCtxCreate_v4 = {
     "cuCtxCreate_v4", "ctxCreateParams flags dev", 3, 3, 1,
     .c_name = "cuCtxCreate_v4", .symbol = "cuCtxCreate_v4", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate_v4, .method = method_cuCtxCreate_v4,
+    .only_describes = true,
     .doc = "cuCtxCreate_v4($module, /, ctxCreateParams, flags, dev)\n"
            "--\n\n"
            "CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev)\n\n"

@@ -40,9 +40,9 @@ static PyObject *wrap_cuEventRecord(cb_mode call_mode, PyObject *const *args, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuEventRecord, call_mode, args, nargs, keywords))
         return NULL;
-    CUevent hEvent = (CUevent)cb_in_handle(&call, 0, &cb_type_CUevent);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    CUevent hEvent = (CUevent)cb_in_handle(&call, 0, &cb_type_CUevent);
     __typeof__(cuEventRecord) *entry = cb_entry(&call, &cb_function_cuEventRecord);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -74,9 +74,9 @@ static PyObject *wrap_cuEventRecordWithFlags(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuEventRecordWithFlags, call_mode, args, nargs, keywords))
         return NULL;
-    CUevent hEvent = (CUevent)cb_in_handle(&call, 0, &cb_type_CUevent);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    CUevent hEvent = (CUevent)cb_in_handle(&call, 0, &cb_type_CUevent);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(cuEventRecordWithFlags) *entry = cb_entry(&call, &cb_function_cuEventRecordWithFlags);
     if (entry) {

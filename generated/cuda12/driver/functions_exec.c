@@ -280,6 +280,8 @@ static PyObject *wrap_cuLaunchKernel(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuLaunchKernel, call_mode, args, nargs, keywords))
         return NULL;
+    CUstream hStream = (CUstream)cb_in_handle(&call, 8, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUfunction f = (CUfunction)cb_in_handle(&call, 0, &cb_type_CUfunction);
     unsigned int gridDimX = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int gridDimY = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
@@ -288,13 +290,12 @@ static PyObject *wrap_cuLaunchKernel(cb_mode call_mode, PyObject *const *args, P
     unsigned int blockDimY = (unsigned int)cb_in_integer(&call, 5, &cb_uint32);
     unsigned int blockDimZ = (unsigned int)cb_in_integer(&call, 6, &cb_uint32);
     unsigned int sharedMemBytes = (unsigned int)cb_in_integer(&call, 7, &cb_uint32);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 8, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
     void **kernelParams = cb_in_kernel_params(&call, 9, 0);
     void **extra = cb_in_launch_extra(&call, 10);
     __typeof__(cuLaunchKernel) *entry = cb_entry(&call, &cb_function_cuLaunchKernel);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -322,7 +323,7 @@ const cb_function cb_function_cuLaunchKernel = {
            "blockDimZ: int\n"
            "sharedMemBytes: int\n"
            "hStream: CUstream\n"
-           "kernelParams: (values, types), buffer of addresses, address, or None\n"
+           "kernelParams: tuple of values, (values, types), buffer of addresses, address, or None\n"
            "extra: list of keys and values, address, or None\n"
            "Returns (status,)\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
@@ -339,6 +340,7 @@ static PyObject *wrap_cuLaunchKernelEx(cb_mode call_mode, PyObject *const *args,
     __typeof__(cuLaunchKernelEx) *entry = cb_entry(&call, &cb_function_cuLaunchKernelEx);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(config, f, kernelParams, extra);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -359,7 +361,7 @@ const cb_function cb_function_cuLaunchKernelEx = {
            "CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)\n\n"
            "config: CUlaunchConfig, or None\n"
            "f: CUfunction\n"
-           "kernelParams: (values, types), buffer of addresses, address, or None\n"
+           "kernelParams: tuple of values, (values, types), buffer of addresses, address, or None\n"
            "extra: list of keys and values, address, or None\n"
            "Returns (status,)\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
@@ -369,6 +371,8 @@ static PyObject *wrap_cuLaunchCooperativeKernel(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuLaunchCooperativeKernel, call_mode, args, nargs, keywords))
         return NULL;
+    CUstream hStream = (CUstream)cb_in_handle(&call, 8, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUfunction f = (CUfunction)cb_in_handle(&call, 0, &cb_type_CUfunction);
     unsigned int gridDimX = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int gridDimY = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
@@ -377,12 +381,11 @@ static PyObject *wrap_cuLaunchCooperativeKernel(cb_mode call_mode, PyObject *con
     unsigned int blockDimY = (unsigned int)cb_in_integer(&call, 5, &cb_uint32);
     unsigned int blockDimZ = (unsigned int)cb_in_integer(&call, 6, &cb_uint32);
     unsigned int sharedMemBytes = (unsigned int)cb_in_integer(&call, 7, &cb_uint32);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 8, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
     void **kernelParams = cb_in_kernel_params(&call, 9, 0);
     __typeof__(cuLaunchCooperativeKernel) *entry = cb_entry(&call, &cb_function_cuLaunchCooperativeKernel);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -410,7 +413,7 @@ const cb_function cb_function_cuLaunchCooperativeKernel = {
            "blockDimZ: int\n"
            "sharedMemBytes: int\n"
            "hStream: CUstream\n"
-           "kernelParams: (values, types), buffer of addresses, address, or None\n"
+           "kernelParams: tuple of values, (values, types), buffer of addresses, address, or None\n"
            "Returns (status,)\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
 };
@@ -425,6 +428,7 @@ static PyObject *wrap_cuLaunchCooperativeKernelMultiDevice(cb_mode call_mode, Py
     __typeof__(cuLaunchCooperativeKernelMultiDevice) *entry = cb_entry(&call, &cb_function_cuLaunchCooperativeKernelMultiDevice);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(launchParamsList, numDevices, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -459,6 +463,7 @@ static PyObject *wrap_cuLaunchHostFunc(cb_mode call_mode, PyObject *const *args,
     __typeof__(cuLaunchHostFunc) *entry = cb_entry(&call, &cb_function_cuLaunchHostFunc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, (CUhostFn)fn.function, fn.context);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

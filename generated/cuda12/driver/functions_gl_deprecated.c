@@ -230,9 +230,9 @@ static PyObject *wrap_cuGLMapBufferObjectAsync(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGLMapBufferObjectAsync, call_mode, args, nargs, keywords))
         return NULL;
-    GLuint buffer = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    GLuint buffer = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     CUdeviceptr dptr = 0;
     size_t size = 0;
     __typeof__(cuGLMapBufferObjectAsync) *entry = cb_entry(&call, &cb_function_cuGLMapBufferObjectAsync);
@@ -271,9 +271,9 @@ static PyObject *wrap_cuGLUnmapBufferObjectAsync(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGLUnmapBufferObjectAsync, call_mode, args, nargs, keywords))
         return NULL;
-    GLuint buffer = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    GLuint buffer = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     __typeof__(cuGLUnmapBufferObjectAsync) *entry = cb_entry(&call, &cb_function_cuGLUnmapBufferObjectAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

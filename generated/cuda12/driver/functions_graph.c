@@ -48,6 +48,7 @@ static PyObject *wrap_cuGraphAddKernelNode(cb_mode call_mode, PyObject *const *a
     __typeof__(cuGraphAddKernelNode) *entry = cb_entry(&call, &cb_function_cuGraphAddKernelNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -65,6 +66,7 @@ const cb_function cb_function_cuGraphAddKernelNode = {
     "cuGraphAddKernelNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddKernelNode", .symbol = "cuGraphAddKernelNode_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddKernelNode, .method = method_cuGraphAddKernelNode,
+    .only_describes = true,
     .doc = "cuGraphAddKernelNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -87,7 +89,7 @@ static PyObject *wrap_cuGraphKernelNodeGetParams(cb_mode call_mode, PyObject *co
     __typeof__(cuGraphKernelNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_KERNEL_NODE_PARAMS *)nodeParams->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -122,6 +124,7 @@ static PyObject *wrap_cuGraphKernelNodeSetParams(cb_mode call_mode, PyObject *co
     __typeof__(cuGraphKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -136,6 +139,7 @@ const cb_function cb_function_cuGraphKernelNodeSetParams = {
     "cuGraphKernelNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphKernelNodeSetParams", .symbol = "cuGraphKernelNodeSetParams_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeSetParams, .method = method_cuGraphKernelNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphKernelNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphKernelNodeSetParams(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -158,6 +162,7 @@ static PyObject *wrap_cuGraphAddMemcpyNode(cb_mode call_mode, PyObject *const *a
     __typeof__(cuGraphAddMemcpyNode) *entry = cb_entry(&call, &cb_function_cuGraphAddMemcpyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, copyParams, ctx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -175,6 +180,7 @@ const cb_function cb_function_cuGraphAddMemcpyNode = {
     "cuGraphAddMemcpyNode", "hGraph dependencies numDependencies copyParams ctx", 5, 5, 1,
     .c_name = "cuGraphAddMemcpyNode", .symbol = "cuGraphAddMemcpyNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemcpyNode, .method = method_cuGraphAddMemcpyNode,
+    .only_describes = true,
     .doc = "cuGraphAddMemcpyNode($module, /, hGraph, dependencies, numDependencies, copyParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)\n\n"
@@ -198,7 +204,7 @@ static PyObject *wrap_cuGraphMemcpyNodeGetParams(cb_mode call_mode, PyObject *co
     __typeof__(cuGraphMemcpyNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemcpyNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_MEMCPY3D *)nodeParams->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -233,6 +239,7 @@ static PyObject *wrap_cuGraphMemcpyNodeSetParams(cb_mode call_mode, PyObject *co
     __typeof__(cuGraphMemcpyNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemcpyNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -247,6 +254,7 @@ const cb_function cb_function_cuGraphMemcpyNodeSetParams = {
     "cuGraphMemcpyNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphMemcpyNodeSetParams", .symbol = "cuGraphMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemcpyNodeSetParams, .method = method_cuGraphMemcpyNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphMemcpyNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)\n\n"
@@ -269,6 +277,7 @@ static PyObject *wrap_cuGraphAddMemsetNode(cb_mode call_mode, PyObject *const *a
     __typeof__(cuGraphAddMemsetNode) *entry = cb_entry(&call, &cb_function_cuGraphAddMemsetNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, memsetParams, ctx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -286,6 +295,7 @@ const cb_function cb_function_cuGraphAddMemsetNode = {
     "cuGraphAddMemsetNode", "hGraph dependencies numDependencies memsetParams ctx", 5, 5, 1,
     .c_name = "cuGraphAddMemsetNode", .symbol = "cuGraphAddMemsetNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemsetNode, .method = method_cuGraphAddMemsetNode,
+    .only_describes = true,
     .doc = "cuGraphAddMemsetNode($module, /, hGraph, dependencies, numDependencies, memsetParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)\n\n"
@@ -309,7 +319,7 @@ static PyObject *wrap_cuGraphMemsetNodeGetParams(cb_mode call_mode, PyObject *co
     __typeof__(cuGraphMemsetNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemsetNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_MEMSET_NODE_PARAMS *)nodeParams->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -344,6 +354,7 @@ static PyObject *wrap_cuGraphMemsetNodeSetParams(cb_mode call_mode, PyObject *co
     __typeof__(cuGraphMemsetNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemsetNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -358,6 +369,7 @@ const cb_function cb_function_cuGraphMemsetNodeSetParams = {
     "cuGraphMemsetNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphMemsetNodeSetParams", .symbol = "cuGraphMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemsetNodeSetParams, .method = method_cuGraphMemsetNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphMemsetNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphMemsetNodeSetParams(CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *nodeParams)\n\n"
@@ -379,6 +391,7 @@ static PyObject *wrap_cuGraphAddHostNode(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuGraphAddHostNode) *entry = cb_entry(&call, &cb_function_cuGraphAddHostNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -397,6 +410,7 @@ const cb_function cb_function_cuGraphAddHostNode = {
     "cuGraphAddHostNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddHostNode", .symbol = "cuGraphAddHostNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddHostNode, .method = method_cuGraphAddHostNode,
+    .only_describes = true,
     .doc = "cuGraphAddHostNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -453,6 +467,7 @@ static PyObject *wrap_cuGraphHostNodeSetParams(cb_mode call_mode, PyObject *cons
     __typeof__(cuGraphHostNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphHostNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -467,6 +482,7 @@ const cb_function cb_function_cuGraphHostNodeSetParams = {
     "cuGraphHostNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphHostNodeSetParams", .symbol = "cuGraphHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphHostNodeSetParams, .method = method_cuGraphHostNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphHostNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -489,7 +505,7 @@ static PyObject *wrap_cuGraphAddChildGraphNode(cb_mode call_mode, PyObject *cons
     __typeof__(cuGraphAddChildGraphNode) *entry = cb_entry(&call, &cb_function_cuGraphAddChildGraphNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, childGraph);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -819,6 +835,7 @@ static PyObject *wrap_cuGraphAddExternalSemaphoresSignalNode(cb_mode call_mode, 
     __typeof__(cuGraphAddExternalSemaphoresSignalNode) *entry = cb_entry(&call, &cb_function_cuGraphAddExternalSemaphoresSignalNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -836,6 +853,7 @@ const cb_function cb_function_cuGraphAddExternalSemaphoresSignalNode = {
     "cuGraphAddExternalSemaphoresSignalNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddExternalSemaphoresSignalNode", .symbol = "cuGraphAddExternalSemaphoresSignalNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddExternalSemaphoresSignalNode, .method = method_cuGraphAddExternalSemaphoresSignalNode,
+    .only_describes = true,
     .doc = "cuGraphAddExternalSemaphoresSignalNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddExternalSemaphoresSignalNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)\n\n"
@@ -858,7 +876,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresSignalNodeGetParams(cb_mode call_
     __typeof__(cuGraphExternalSemaphoresSignalNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresSignalNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *)params_out->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -893,6 +911,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresSignalNodeSetParams(cb_mode call_
     __typeof__(cuGraphExternalSemaphoresSignalNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresSignalNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -907,6 +926,7 @@ const cb_function cb_function_cuGraphExternalSemaphoresSignalNodeSetParams = {
     "cuGraphExternalSemaphoresSignalNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresSignalNodeSetParams, .method = method_cuGraphExternalSemaphoresSignalNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExternalSemaphoresSignalNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)\n\n"
@@ -928,6 +948,7 @@ static PyObject *wrap_cuGraphAddExternalSemaphoresWaitNode(cb_mode call_mode, Py
     __typeof__(cuGraphAddExternalSemaphoresWaitNode) *entry = cb_entry(&call, &cb_function_cuGraphAddExternalSemaphoresWaitNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -945,6 +966,7 @@ const cb_function cb_function_cuGraphAddExternalSemaphoresWaitNode = {
     "cuGraphAddExternalSemaphoresWaitNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddExternalSemaphoresWaitNode", .symbol = "cuGraphAddExternalSemaphoresWaitNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddExternalSemaphoresWaitNode, .method = method_cuGraphAddExternalSemaphoresWaitNode,
+    .only_describes = true,
     .doc = "cuGraphAddExternalSemaphoresWaitNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddExternalSemaphoresWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)\n\n"
@@ -967,7 +989,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresWaitNodeGetParams(cb_mode call_mo
     __typeof__(cuGraphExternalSemaphoresWaitNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresWaitNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_EXT_SEM_WAIT_NODE_PARAMS *)params_out->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1002,6 +1024,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresWaitNodeSetParams(cb_mode call_mo
     __typeof__(cuGraphExternalSemaphoresWaitNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresWaitNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1016,6 +1039,7 @@ const cb_function cb_function_cuGraphExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExternalSemaphoresWaitNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresWaitNodeSetParams, .method = method_cuGraphExternalSemaphoresWaitNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExternalSemaphoresWaitNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)\n\n"
@@ -1037,6 +1061,7 @@ static PyObject *wrap_cuGraphAddBatchMemOpNode(cb_mode call_mode, PyObject *cons
     __typeof__(cuGraphAddBatchMemOpNode) *entry = cb_entry(&call, &cb_function_cuGraphAddBatchMemOpNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1054,6 +1079,7 @@ const cb_function cb_function_cuGraphAddBatchMemOpNode = {
     "cuGraphAddBatchMemOpNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddBatchMemOpNode", .symbol = "cuGraphAddBatchMemOpNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddBatchMemOpNode, .method = method_cuGraphAddBatchMemOpNode,
+    .only_describes = true,
     .doc = "cuGraphAddBatchMemOpNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)\n\n"
@@ -1076,7 +1102,7 @@ static PyObject *wrap_cuGraphBatchMemOpNodeGetParams(cb_mode call_mode, PyObject
     __typeof__(cuGraphBatchMemOpNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphBatchMemOpNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hNode, (CUDA_BATCH_MEM_OP_NODE_PARAMS *)nodeParams_out->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1111,6 +1137,7 @@ static PyObject *wrap_cuGraphBatchMemOpNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cuGraphBatchMemOpNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphBatchMemOpNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1125,6 +1152,7 @@ const cb_function cb_function_cuGraphBatchMemOpNodeSetParams = {
     "cuGraphBatchMemOpNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphBatchMemOpNodeSetParams", .symbol = "cuGraphBatchMemOpNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphBatchMemOpNodeSetParams, .method = method_cuGraphBatchMemOpNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphBatchMemOpNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)\n\n"
@@ -1144,6 +1172,7 @@ static PyObject *wrap_cuGraphExecBatchMemOpNodeSetParams(cb_mode call_mode, PyOb
     __typeof__(cuGraphExecBatchMemOpNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecBatchMemOpNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1158,6 +1187,7 @@ const cb_function cb_function_cuGraphExecBatchMemOpNodeSetParams = {
     "cuGraphExecBatchMemOpNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecBatchMemOpNodeSetParams", .symbol = "cuGraphExecBatchMemOpNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecBatchMemOpNodeSetParams, .method = method_cuGraphExecBatchMemOpNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExecBatchMemOpNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)\n\n"
@@ -1180,6 +1210,7 @@ static PyObject *wrap_cuGraphAddMemAllocNode(cb_mode call_mode, PyObject *const 
     __typeof__(cuGraphAddMemAllocNode) *entry = cb_entry(&call, &cb_function_cuGraphAddMemAllocNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1198,6 +1229,7 @@ const cb_function cb_function_cuGraphAddMemAllocNode = {
     "cuGraphAddMemAllocNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddMemAllocNode", .symbol = "cuGraphAddMemAllocNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemAllocNode, .method = method_cuGraphAddMemAllocNode,
+    .only_describes = true,
     .doc = "cuGraphAddMemAllocNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)\n\n"
@@ -1256,6 +1288,7 @@ static PyObject *wrap_cuGraphAddMemFreeNode(cb_mode call_mode, PyObject *const *
     __typeof__(cuGraphAddMemFreeNode) *entry = cb_entry(&call, &cb_function_cuGraphAddMemFreeNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1273,6 +1306,7 @@ const cb_function cb_function_cuGraphAddMemFreeNode = {
     "cuGraphAddMemFreeNode", "hGraph dependencies numDependencies dptr", 4, 4, 1,
     .c_name = "cuGraphAddMemFreeNode", .symbol = "cuGraphAddMemFreeNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemFreeNode, .method = method_cuGraphAddMemFreeNode,
+    .only_describes = true,
     .doc = "cuGraphAddMemFreeNode($module, /, hGraph, dependencies, numDependencies, dptr)\n"
            "--\n\n"
            "CUresult cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUdeviceptr dptr)\n\n"
@@ -1395,6 +1429,7 @@ static PyObject *wrap_cuDeviceSetGraphMemAttribute(cb_mode call_mode, PyObject *
     __typeof__(cuDeviceSetGraphMemAttribute) *entry = cb_entry(&call, &cb_function_cuDeviceSetGraphMemAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(device, attr, value.data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1908,6 +1943,7 @@ static PyObject *wrap_cuGraphAddDependencies_v2(cb_mode call_mode, PyObject *con
     __typeof__(cuGraphAddDependencies_v2) *entry = cb_entry(&call, &cb_function_cuGraphAddDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraph, from, to, edgeData, numDependencies);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1982,6 +2018,7 @@ static PyObject *wrap_cuGraphRemoveDependencies_v2(cb_mode call_mode, PyObject *
     __typeof__(cuGraphRemoveDependencies_v2) *entry = cb_entry(&call, &cb_function_cuGraphRemoveDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraph, from, to, edgeData, numDependencies);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2017,7 +2054,7 @@ static PyObject *wrap_cuGraphDestroyNode(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuGraphDestroyNode) *entry = cb_entry(&call, &cb_function_cuGraphDestroyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hNode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2051,7 +2088,7 @@ static PyObject *wrap_cuGraphInstantiate(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuGraphInstantiate) *entry = cb_entry(&call, &cb_function_cuGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphExec, hGraph, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2090,7 +2127,7 @@ static PyObject *wrap_cuGraphInstantiateWithFlags(cb_mode call_mode, PyObject *c
     __typeof__(cuGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphExec, hGraph, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2129,7 +2166,7 @@ static PyObject *wrap_cuGraphInstantiateWithParams(cb_mode call_mode, PyObject *
     __typeof__(cuGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphExec, hGraph, instantiateParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2148,6 +2185,7 @@ const cb_function cb_function_cuGraphInstantiateWithParams = {
     .c_name = "cuGraphInstantiateWithParams", .symbol = "cuGraphInstantiateWithParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphInstantiateWithParams, .method = method_cuGraphInstantiateWithParams,
     .per_thread_symbol = "cuGraphInstantiateWithParams_ptsz",
+    .only_describes = true,
     .doc = "cuGraphInstantiateWithParams($module, /, hGraph, instantiateParams)\n"
            "--\n\n"
            "CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)\n\n"
@@ -2202,6 +2240,7 @@ static PyObject *wrap_cuGraphExecKernelNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cuGraphExecKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2216,6 +2255,7 @@ const cb_function cb_function_cuGraphExecKernelNodeSetParams = {
     "cuGraphExecKernelNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecKernelNodeSetParams", .symbol = "cuGraphExecKernelNodeSetParams_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecKernelNodeSetParams, .method = method_cuGraphExecKernelNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExecKernelNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -2237,6 +2277,7 @@ static PyObject *wrap_cuGraphExecMemcpyNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cuGraphExecMemcpyNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecMemcpyNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, copyParams, ctx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2251,6 +2292,7 @@ const cb_function cb_function_cuGraphExecMemcpyNodeSetParams = {
     "cuGraphExecMemcpyNodeSetParams", "hGraphExec hNode copyParams ctx", 4, 4, 0,
     .c_name = "cuGraphExecMemcpyNodeSetParams", .symbol = "cuGraphExecMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecMemcpyNodeSetParams, .method = method_cuGraphExecMemcpyNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExecMemcpyNodeSetParams($module, /, hGraphExec, hNode, copyParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)\n\n"
@@ -2273,6 +2315,7 @@ static PyObject *wrap_cuGraphExecMemsetNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cuGraphExecMemsetNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecMemsetNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, memsetParams, ctx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2287,6 +2330,7 @@ const cb_function cb_function_cuGraphExecMemsetNodeSetParams = {
     "cuGraphExecMemsetNodeSetParams", "hGraphExec hNode memsetParams ctx", 4, 4, 0,
     .c_name = "cuGraphExecMemsetNodeSetParams", .symbol = "cuGraphExecMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecMemsetNodeSetParams, .method = method_cuGraphExecMemsetNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExecMemsetNodeSetParams($module, /, hGraphExec, hNode, memsetParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)\n\n"
@@ -2309,6 +2353,7 @@ static PyObject *wrap_cuGraphExecHostNodeSetParams(cb_mode call_mode, PyObject *
     __typeof__(cuGraphExecHostNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecHostNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2325,6 +2370,7 @@ const cb_function cb_function_cuGraphExecHostNodeSetParams = {
     "cuGraphExecHostNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecHostNodeSetParams", .symbol = "cuGraphExecHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecHostNodeSetParams, .method = method_cuGraphExecHostNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExecHostNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -2346,7 +2392,7 @@ static PyObject *wrap_cuGraphExecChildGraphNodeSetParams(cb_mode call_mode, PyOb
     __typeof__(cuGraphExecChildGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecChildGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, childGraph);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2449,6 +2495,7 @@ static PyObject *wrap_cuGraphExecExternalSemaphoresSignalNodeSetParams(cb_mode c
     __typeof__(cuGraphExecExternalSemaphoresSignalNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecExternalSemaphoresSignalNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2463,6 +2510,7 @@ const cb_function cb_function_cuGraphExecExternalSemaphoresSignalNodeSetParams =
     "cuGraphExecExternalSemaphoresSignalNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecExternalSemaphoresSignalNodeSetParams, .method = method_cuGraphExecExternalSemaphoresSignalNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecExternalSemaphoresSignalNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)\n\n"
@@ -2483,6 +2531,7 @@ static PyObject *wrap_cuGraphExecExternalSemaphoresWaitNodeSetParams(cb_mode cal
     __typeof__(cuGraphExecExternalSemaphoresWaitNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecExternalSemaphoresWaitNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2497,6 +2546,7 @@ const cb_function cb_function_cuGraphExecExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExecExternalSemaphoresWaitNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecExternalSemaphoresWaitNodeSetParams, .method = method_cuGraphExecExternalSemaphoresWaitNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecExternalSemaphoresWaitNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)\n\n"
@@ -2581,9 +2631,9 @@ static PyObject *wrap_cuGraphUpload(cb_mode call_mode, PyObject *const *args, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGraphUpload, call_mode, args, nargs, keywords))
         return NULL;
-    CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     __typeof__(cuGraphUpload) *entry = cb_entry(&call, &cb_function_cuGraphUpload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2615,9 +2665,9 @@ static PyObject *wrap_cuGraphLaunch(cb_mode call_mode, PyObject *const *args, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGraphLaunch, call_mode, args, nargs, keywords))
         return NULL;
-    CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     __typeof__(cuGraphLaunch) *entry = cb_entry(&call, &cb_function_cuGraphLaunch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2654,7 +2704,7 @@ static PyObject *wrap_cuGraphExecDestroy(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuGraphExecDestroy) *entry = cb_entry(&call, &cb_function_cuGraphExecDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2718,7 +2768,7 @@ static PyObject *wrap_cuGraphExecUpdate(cb_mode call_mode, PyObject *const *args
     __typeof__(cuGraphExecUpdate) *entry = cb_entry(&call, &cb_function_cuGraphExecUpdate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hGraph, (CUgraphExecUpdateResultInfo *)resultInfo->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2757,7 +2807,7 @@ static PyObject *wrap_cuGraphKernelNodeCopyAttributes(cb_mode call_mode, PyObjec
     __typeof__(cuGraphKernelNodeCopyAttributes) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(dst, src);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2792,7 +2842,7 @@ static PyObject *wrap_cuGraphKernelNodeGetAttribute(cb_mode call_mode, PyObject 
     __typeof__(cuGraphKernelNodeGetAttribute) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hNode, attr, (CUlaunchAttributeValue *)value_out->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2829,6 +2879,7 @@ static PyObject *wrap_cuGraphKernelNodeSetAttribute(cb_mode call_mode, PyObject 
     __typeof__(cuGraphKernelNodeSetAttribute) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hNode, attr, value);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2843,6 +2894,7 @@ const cb_function cb_function_cuGraphKernelNodeSetAttribute = {
     "cuGraphKernelNodeSetAttribute", "hNode attr value", 3, 3, 0,
     .c_name = "cuGraphKernelNodeSetAttribute", .symbol = "cuGraphKernelNodeSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeSetAttribute, .method = method_cuGraphKernelNodeSetAttribute,
+    .only_describes = true,
     .doc = "cuGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
            "CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr, const CUkernelNodeAttrValue *value)\n\n"
@@ -2898,6 +2950,7 @@ static PyObject *wrap_cuUserObjectCreate(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuUserObjectCreate) *entry = cb_entry(&call, &cb_function_cuUserObjectCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&object_out, destroy.context, (CUhostFn)destroy.function, initialRefcount, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2916,6 +2969,7 @@ const cb_function cb_function_cuUserObjectCreate = {
     "cuUserObjectCreate", "ptr destroy initialRefcount flags", 4, 4, 1,
     .c_name = "cuUserObjectCreate", .symbol = "cuUserObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuUserObjectCreate, .method = method_cuUserObjectCreate,
+    .only_describes = true,
     .doc = "cuUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
            "CUresult cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy, unsigned int initialRefcount, unsigned int flags)\n\n"
@@ -3080,7 +3134,7 @@ static PyObject *wrap_cuGraphAddNode(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cuGraphAddNode) *entry = cb_entry(&call, &cb_function_cuGraphAddNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3100,6 +3154,7 @@ const cb_function cb_function_cuGraphAddNode = {
     "cuGraphAddNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddNode", .symbol = "cuGraphAddNode", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddNode, .method = method_cuGraphAddNode,
+    .only_describes = true,
     .doc = "cuGraphAddNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUgraphNodeParams *nodeParams)\n\n"
@@ -3126,7 +3181,7 @@ static PyObject *wrap_cuGraphAddNode_v2(cb_mode call_mode, PyObject *const *args
     __typeof__(cuGraphAddNode_v2) *entry = cb_entry(&call, &cb_function_cuGraphAddNode_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, dependencyData, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3146,6 +3201,7 @@ const cb_function cb_function_cuGraphAddNode_v2 = {
     "cuGraphAddNode_v2", "hGraph dependencies dependencyData numDependencies nodeParams", 5, 5, 1,
     .c_name = "cuGraphAddNode_v2", .symbol = "cuGraphAddNode_v2", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddNode_v2, .method = method_cuGraphAddNode_v2,
+    .only_describes = true,
     .doc = "cuGraphAddNode_v2($module, /, hGraph, dependencies, dependencyData, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddNode_v2(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams)\n\n"
@@ -3170,7 +3226,7 @@ static PyObject *wrap_cuGraphNodeSetParams(cb_mode call_mode, PyObject *const *a
     __typeof__(cuGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3185,6 +3241,7 @@ const cb_function cb_function_cuGraphNodeSetParams = {
     "cuGraphNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphNodeSetParams", .symbol = "cuGraphNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeSetParams, .method = method_cuGraphNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)\n\n"
@@ -3206,7 +3263,7 @@ static PyObject *wrap_cuGraphExecNodeSetParams(cb_mode call_mode, PyObject *cons
     __typeof__(cuGraphExecNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3223,6 +3280,7 @@ const cb_function cb_function_cuGraphExecNodeSetParams = {
     "cuGraphExecNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecNodeSetParams", .symbol = "cuGraphExecNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecNodeSetParams, .method = method_cuGraphExecNodeSetParams,
+    .only_describes = true,
     .doc = "cuGraphExecNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams)\n\n"

@@ -178,9 +178,9 @@ static PyObject *wrap_cuGraphicsMapResources(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGraphicsMapResources, call_mode, args, nargs, keywords))
         return NULL;
-    unsigned int count = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    unsigned int count = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     CUgraphicsResource *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
     __typeof__(cuGraphicsMapResources) *entry = cb_entry(&call, &cb_function_cuGraphicsMapResources);
     if (entry) {
@@ -214,9 +214,9 @@ static PyObject *wrap_cuGraphicsUnmapResources(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGraphicsUnmapResources, call_mode, args, nargs, keywords))
         return NULL;
-    unsigned int count = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    unsigned int count = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     CUgraphicsResource *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
     __typeof__(cuGraphicsUnmapResources) *entry = cb_entry(&call, &cb_function_cuGraphicsUnmapResources);
     if (entry) {

@@ -228,6 +228,7 @@ static PyObject *wrap_cuDevSmResourceSplitByCount(cb_mode call_mode, PyObject *c
     __typeof__(cuDevSmResourceSplitByCount) *entry = cb_entry(&call, &cb_function_cuDevSmResourceSplitByCount);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(result, &nbGroups, input, (CUdevResource *)remaining->data, useFlags, minCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -270,6 +271,7 @@ static PyObject *wrap_cuDevResourceGenerateDesc(cb_mode call_mode, PyObject *con
     __typeof__(cuDevResourceGenerateDesc) *entry = cb_entry(&call, &cb_function_cuDevResourceGenerateDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phDesc, resources, nbResources);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -287,6 +289,7 @@ const cb_function cb_function_cuDevResourceGenerateDesc = {
     "cuDevResourceGenerateDesc", "resources nbResources", 2, 2, 1,
     .c_name = "cuDevResourceGenerateDesc", .symbol = "cuDevResourceGenerateDesc", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevResourceGenerateDesc, .method = method_cuDevResourceGenerateDesc,
+    .only_describes = true,
     .doc = "cuDevResourceGenerateDesc($module, /, resources, nbResources)\n"
            "--\n\n"
            "CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources, unsigned int nbResources)\n\n"

@@ -7,12 +7,13 @@ static PyObject *wrap_cuStreamWaitValue32(cb_mode call_mode, PyObject *const *ar
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, stream);
-    CUdeviceptr addr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     cuuint32_t value = (cuuint32_t)cb_in_scalar(&call, 2, &cb_type_cuuint32_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CUdeviceptr addr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, 4, CB_TOUCHED);
     __typeof__(cuStreamWaitValue32) *entry = cb_entry(&call, &cb_function_cuStreamWaitValue32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(stream, addr, value, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -32,7 +33,7 @@ const cb_function cb_function_cuStreamWaitValue32 = {
            "--\n\n"
            "CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)\n\n"
            "stream: CUstream\n"
-           "addr: CUdeviceptr\n"
+           "addr: CUdeviceptr of at least 4 bytes\n"
            "value: cuuint32_t\n"
            "flags: int\n"
            "Returns (status,)\n\n"
@@ -45,12 +46,13 @@ static PyObject *wrap_cuStreamWaitValue64(cb_mode call_mode, PyObject *const *ar
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, stream);
-    CUdeviceptr addr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     cuuint64_t value = (cuuint64_t)cb_in_scalar(&call, 2, &cb_type_cuuint64_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CUdeviceptr addr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, 8, CB_TOUCHED);
     __typeof__(cuStreamWaitValue64) *entry = cb_entry(&call, &cb_function_cuStreamWaitValue64);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(stream, addr, value, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -70,7 +72,7 @@ const cb_function cb_function_cuStreamWaitValue64 = {
            "--\n\n"
            "CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)\n\n"
            "stream: CUstream\n"
-           "addr: CUdeviceptr\n"
+           "addr: CUdeviceptr of at least 8 bytes\n"
            "value: cuuint64_t\n"
            "flags: int\n"
            "Returns (status,)\n\n"
@@ -83,12 +85,13 @@ static PyObject *wrap_cuStreamWriteValue32(cb_mode call_mode, PyObject *const *a
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, stream);
-    CUdeviceptr addr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     cuuint32_t value = (cuuint32_t)cb_in_scalar(&call, 2, &cb_type_cuuint32_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CUdeviceptr addr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, 4, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuStreamWriteValue32) *entry = cb_entry(&call, &cb_function_cuStreamWriteValue32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(stream, addr, value, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -108,7 +111,7 @@ const cb_function cb_function_cuStreamWriteValue32 = {
            "--\n\n"
            "CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)\n\n"
            "stream: CUstream\n"
-           "addr: CUdeviceptr\n"
+           "addr: CUdeviceptr of at least 4 writable bytes\n"
            "value: cuuint32_t\n"
            "flags: int\n"
            "Returns (status,)\n\n"
@@ -121,12 +124,13 @@ static PyObject *wrap_cuStreamWriteValue64(cb_mode call_mode, PyObject *const *a
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, stream);
-    CUdeviceptr addr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     cuuint64_t value = (cuuint64_t)cb_in_scalar(&call, 2, &cb_type_cuuint64_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CUdeviceptr addr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, 8, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuStreamWriteValue64) *entry = cb_entry(&call, &cb_function_cuStreamWriteValue64);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(stream, addr, value, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -146,7 +150,7 @@ const cb_function cb_function_cuStreamWriteValue64 = {
            "--\n\n"
            "CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)\n\n"
            "stream: CUstream\n"
-           "addr: CUdeviceptr\n"
+           "addr: CUdeviceptr of at least 8 writable bytes\n"
            "value: cuuint64_t\n"
            "flags: int\n"
            "Returns (status,)\n\n"
@@ -165,6 +169,7 @@ static PyObject *wrap_cuStreamBatchMemOp(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuStreamBatchMemOp) *entry = cb_entry(&call, &cb_function_cuStreamBatchMemOp);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(stream, count, paramArray, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -45,6 +45,7 @@ static PyObject *wrap_cuModuleLoadData(cb_mode call_mode, PyObject *const *args,
     __typeof__(cuModuleLoadData) *entry = cb_entry(&call, &cb_function_cuModuleLoadData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&module, image);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -62,6 +63,7 @@ const cb_function cb_function_cuModuleLoadData = {
     "cuModuleLoadData", "image", 1, 1, 1,
     .c_name = "cuModuleLoadData", .symbol = "cuModuleLoadData", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoadData, .method = method_cuModuleLoadData,
+    .only_describes = true,
     .doc = "cuModuleLoadData($module, /, image)\n"
            "--\n\n"
            "CUresult cuModuleLoadData(CUmodule *module, const void *image)\n\n"
@@ -82,6 +84,7 @@ static PyObject *wrap_cuModuleLoadDataEx(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuModuleLoadDataEx) *entry = cb_entry(&call, &cb_function_cuModuleLoadDataEx);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&module, image, numOptions, optionValues.keys, optionValues.values);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -100,6 +103,7 @@ const cb_function cb_function_cuModuleLoadDataEx = {
     "cuModuleLoadDataEx", "image numOptions options optionValues", 4, 4, 1,
     .c_name = "cuModuleLoadDataEx", .symbol = "cuModuleLoadDataEx", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoadDataEx, .method = method_cuModuleLoadDataEx,
+    .only_describes = true,
     .doc = "cuModuleLoadDataEx($module, /, image, numOptions, options, optionValues)\n"
            "--\n\n"
            "CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues)\n\n"
@@ -121,6 +125,7 @@ static PyObject *wrap_cuModuleLoadFatBinary(cb_mode call_mode, PyObject *const *
     __typeof__(cuModuleLoadFatBinary) *entry = cb_entry(&call, &cb_function_cuModuleLoadFatBinary);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&module, fatCubin);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -138,6 +143,7 @@ const cb_function cb_function_cuModuleLoadFatBinary = {
     "cuModuleLoadFatBinary", "fatCubin", 1, 1, 1,
     .c_name = "cuModuleLoadFatBinary", .symbol = "cuModuleLoadFatBinary", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoadFatBinary, .method = method_cuModuleLoadFatBinary,
+    .only_describes = true,
     .doc = "cuModuleLoadFatBinary($module, /, fatCubin)\n"
            "--\n\n"
            "CUresult cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)\n\n"
@@ -365,6 +371,7 @@ static PyObject *wrap_cuLinkCreate(cb_mode call_mode, PyObject *const *args, Py_
     __typeof__(cuLinkCreate) *entry = cb_entry(&call, &cb_function_cuLinkCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(numOptions, optionValues.keys, optionValues.values, &stateOut);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -384,6 +391,7 @@ const cb_function cb_function_cuLinkCreate = {
     "cuLinkCreate", "numOptions options optionValues", 3, 3, 1,
     .c_name = "cuLinkCreate", .symbol = "cuLinkCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLinkCreate, .method = method_cuLinkCreate,
+    .only_describes = true,
     .doc = "cuLinkCreate($module, /, numOptions, options, optionValues)\n"
            "--\n\n"
            "CUresult cuLinkCreate(unsigned int numOptions, CUjit_option *options, void **optionValues, CUlinkState *stateOut)\n\n"
@@ -404,11 +412,13 @@ static PyObject *wrap_cuLinkAddData(cb_mode call_mode, PyObject *const *args, Py
     size_t size = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     const char *name = cb_in_string(&call, 4, CB_NULLABLE);
     unsigned int numOptions = (unsigned int)cb_in_integer(&call, 5, &cb_uint32);
-    void *data = cb_in_buffer(&call, 2, size, CB_TEXT);
+    void *data = cb_in_buffer(&call, 2, size, CB_TEXT | CB_TOUCHED);
     cb_options optionValues = cb_in_options(&call, 6, 7, &cb_choices_CUjit_option, numOptions);
+    CB_HOOK(&call, link_input, {(uintptr_t)(state), 0}, {(uintptr_t)(type), 1}, {(uintptr_t)(data), 2}, {(uintptr_t)(size), 3});
     __typeof__(cuLinkAddData) *entry = cb_entry(&call, &cb_function_cuLinkAddData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(state, type, data, size, name, numOptions, optionValues.keys, optionValues.values);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -449,9 +459,11 @@ static PyObject *wrap_cuLinkAddFile(cb_mode call_mode, PyObject *const *args, Py
     const char *path = cb_in_string(&call, 2, CB_PATH);
     unsigned int numOptions = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     cb_options optionValues = cb_in_options(&call, 4, 5, &cb_choices_CUjit_option, numOptions);
+    CB_HOOK(&call, link_input, {(uintptr_t)(state), 0}, {(uintptr_t)(type), 1}, {(uintptr_t)(path), 2});
     __typeof__(cuLinkAddFile) *entry = cb_entry(&call, &cb_function_cuLinkAddFile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(state, type, path, numOptions, optionValues.keys, optionValues.values);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

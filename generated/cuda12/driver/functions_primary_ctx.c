@@ -146,7 +146,7 @@ static PyObject *wrap_cuDevicePrimaryCtxReset(cb_mode call_mode, PyObject *const
     __typeof__(cuDevicePrimaryCtxReset) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxReset);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

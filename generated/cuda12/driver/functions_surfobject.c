@@ -10,6 +10,7 @@ static PyObject *wrap_cuSurfObjectCreate(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuSurfObjectCreate) *entry = cb_entry(&call, &cb_function_cuSurfObjectCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pSurfObject, pResDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -27,6 +28,7 @@ const cb_function cb_function_cuSurfObjectCreate = {
     "cuSurfObjectCreate", "pResDesc", 1, 1, 1,
     .c_name = "cuSurfObjectCreate", .symbol = "cuSurfObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfObjectCreate, .method = method_cuSurfObjectCreate,
+    .only_describes = true,
     .doc = "cuSurfObjectCreate($module, /, pResDesc)\n"
            "--\n\n"
            "CUresult cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc)\n\n"
@@ -78,7 +80,7 @@ static PyObject *wrap_cuSurfObjectGetResourceDesc(cb_mode call_mode, PyObject *c
     __typeof__(cuSurfObjectGetResourceDesc) *entry = cb_entry(&call, &cb_function_cuSurfObjectGetResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry((CUDA_RESOURCE_DESC *)pResDesc->data, surfObject);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

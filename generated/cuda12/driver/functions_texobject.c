@@ -12,6 +12,7 @@ static PyObject *wrap_cuTexObjectCreate(cb_mode call_mode, PyObject *const *args
     __typeof__(cuTexObjectCreate) *entry = cb_entry(&call, &cb_function_cuTexObjectCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pTexObject, pResDesc, pTexDesc, pResViewDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -29,6 +30,7 @@ const cb_function cb_function_cuTexObjectCreate = {
     "cuTexObjectCreate", "pResDesc pTexDesc pResViewDesc", 3, 3, 1,
     .c_name = "cuTexObjectCreate", .symbol = "cuTexObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectCreate, .method = method_cuTexObjectCreate,
+    .only_describes = true,
     .doc = "cuTexObjectCreate($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
            "CUresult cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc, const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)\n\n"
@@ -82,7 +84,7 @@ static PyObject *wrap_cuTexObjectGetResourceDesc(cb_mode call_mode, PyObject *co
     __typeof__(cuTexObjectGetResourceDesc) *entry = cb_entry(&call, &cb_function_cuTexObjectGetResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry((CUDA_RESOURCE_DESC *)pResDesc->data, texObject);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

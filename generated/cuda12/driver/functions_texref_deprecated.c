@@ -74,12 +74,13 @@ static PyObject *wrap_cuTexRefSetAddress(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuTexRefSetAddress, call_mode, args, nargs, keywords))
         return NULL;
     CUtexref hTexRef = (CUtexref)cb_in_handle(&call, 0, &cb_type_CUtexref);
-    CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t bytes = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dptr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, bytes, CB_TOUCHED);
     size_t ByteOffset = 0;
     __typeof__(cuTexRefSetAddress) *entry = cb_entry(&call, &cb_function_cuTexRefSetAddress);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&ByteOffset, hTexRef, dptr, bytes);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -96,11 +97,12 @@ const cb_function cb_function_cuTexRefSetAddress = {
     "cuTexRefSetAddress", "hTexRef dptr numbytes|bytes", 3, 3, 1,
     .c_name = "cuTexRefSetAddress", .symbol = "cuTexRefSetAddress_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetAddress, .method = method_cuTexRefSetAddress,
+    .only_describes = true,
     .doc = "cuTexRefSetAddress($module, /, hTexRef, dptr, numbytes)\n"
            "--\n\n"
            "CUresult cuTexRefSetAddress(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr, size_t bytes)\n\n"
            "hTexRef: CUtexref\n"
-           "dptr: CUdeviceptr\n"
+           "dptr: CUdeviceptr of at least numbytes bytes\n"
            "numbytes: int\n"
            "Returns (status, ByteOffset)\n"
            "  ByteOffset: int\n\n"
@@ -118,6 +120,7 @@ static PyObject *wrap_cuTexRefSetAddress2D(cb_mode call_mode, PyObject *const *a
     __typeof__(cuTexRefSetAddress2D) *entry = cb_entry(&call, &cb_function_cuTexRefSetAddress2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hTexRef, desc, dptr, Pitch);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -132,6 +135,7 @@ const cb_function cb_function_cuTexRefSetAddress2D = {
     "cuTexRefSetAddress2D", "hTexRef desc dptr Pitch", 4, 4, 0,
     .c_name = "cuTexRefSetAddress2D", .symbol = "cuTexRefSetAddress2D_v3", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetAddress2D, .method = method_cuTexRefSetAddress2D,
+    .only_describes = true,
     .doc = "cuTexRefSetAddress2D($module, /, hTexRef, desc, dptr, Pitch)\n"
            "--\n\n"
            "CUresult cuTexRefSetAddress2D(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc, CUdeviceptr dptr, size_t Pitch)\n\n"

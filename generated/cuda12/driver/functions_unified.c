@@ -11,6 +11,7 @@ static PyObject *wrap_cuPointerGetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuPointerGetAttribute) *entry = cb_entry(&call, &cb_function_cuPointerGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(data.data, attribute, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -41,14 +42,15 @@ static PyObject *wrap_cuMemPrefetchAsync(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemPrefetchAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
-    CUdevice dstDevice = (CUdevice)cb_in_scalar(&call, 2, &cb_type_CUdevice);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
+    CUdevice dstDevice = (CUdevice)cb_in_scalar(&call, 2, &cb_type_CUdevice);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     __typeof__(cuMemPrefetchAsync) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(devPtr, count, dstDevice, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -67,7 +69,7 @@ const cb_function cb_function_cuMemPrefetchAsync = {
     .doc = "cuMemPrefetchAsync($module, /, devPtr, count, dstDevice, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice dstDevice, CUstream hStream)\n\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "dstDevice: CUdevice\n"
            "hStream: CUstream\n"
@@ -79,16 +81,17 @@ static PyObject *wrap_cuMemPrefetchAsync_v2(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemPrefetchAsync_v2, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
+    CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUmemLocation location = {0};
     cb_in_value(&call, 2, &cb_type_CUmemLocation, &location);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     __typeof__(cuMemPrefetchAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(devPtr, count, location, flags, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -107,7 +110,7 @@ const cb_function cb_function_cuMemPrefetchAsync_v2 = {
     .doc = "cuMemPrefetchAsync_v2($module, /, devPtr, count, location, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)\n\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "location: CUmemLocation\n"
            "flags: int\n"
@@ -120,13 +123,14 @@ static PyObject *wrap_cuMemAdvise(cb_mode call_mode, PyObject *const *args, Py_s
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemAdvise, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUmem_advise advice = (CUmem_advise)cb_in_enum(&call, 2, &cb_type_CUmem_advise);
     CUdevice device = (CUdevice)cb_in_scalar(&call, 3, &cb_type_CUdevice);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     __typeof__(cuMemAdvise) *entry = cb_entry(&call, &cb_function_cuMemAdvise);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(devPtr, count, advice, device);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -144,7 +148,7 @@ const cb_function cb_function_cuMemAdvise = {
     .doc = "cuMemAdvise($module, /, devPtr, count, advice, device)\n"
            "--\n\n"
            "CUresult cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUdevice device)\n\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "advice: CUmem_advise\n"
            "device: CUdevice\n"
@@ -156,14 +160,15 @@ static PyObject *wrap_cuMemAdvise_v2(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemAdvise_v2, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUmem_advise advice = (CUmem_advise)cb_in_enum(&call, 2, &cb_type_CUmem_advise);
     CUmemLocation location = {0};
     cb_in_value(&call, 3, &cb_type_CUmemLocation, &location);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     __typeof__(cuMemAdvise_v2) *entry = cb_entry(&call, &cb_function_cuMemAdvise_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(devPtr, count, advice, location);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -181,7 +186,7 @@ const cb_function cb_function_cuMemAdvise_v2 = {
     .doc = "cuMemAdvise_v2($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
            "CUresult cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUmemLocation location)\n\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "advice: CUmem_advise\n"
            "location: CUmemLocation\n"
@@ -195,12 +200,13 @@ static PyObject *wrap_cuMemRangeGetAttribute(cb_mode call_mode, PyObject *const 
         return NULL;
     size_t dataSize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     CUmem_range_attribute attribute = (CUmem_range_attribute)cb_in_enum(&call, 1, &cb_type_CUmem_range_attribute);
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 2, &cb_type_CUdeviceptr);
     size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 2, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     cb_chosen data = cb_out_chosen(&call, &cb_choices_CUmem_range_attribute, 1, attribute, cb_given_size(dataSize));
     __typeof__(cuMemRangeGetAttribute) *entry = cb_entry(&call, &cb_function_cuMemRangeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(data.data, dataSize, attribute, devPtr, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -222,7 +228,7 @@ const cb_function cb_function_cuMemRangeGetAttribute = {
            "CUresult cuMemRangeGetAttribute(void *data, size_t dataSize, CUmem_range_attribute attribute, CUdeviceptr devPtr, size_t count)\n\n"
            "dataSize: int\n"
            "attribute: CUmem_range_attribute\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "Returns (status, data)\n"
            "  data: value of the type that attribute chooses\n\n"
@@ -234,14 +240,15 @@ static PyObject *wrap_cuMemRangeGetAttributes(cb_mode call_mode, PyObject *const
     if (!cb_begin(&call, &cb_function_cuMemRangeGetAttributes, call_mode, args, nargs, keywords))
         return NULL;
     size_t numAttributes = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 3, &cb_type_CUdeviceptr);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     size_t *dataSizes = cb_in_list(&call, 0, &cb_uint64, numAttributes, 0);
     CUmem_range_attribute *attributes = cb_in_list(&call, 1, &cb_type_CUmem_range_attribute, numAttributes, 0);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 3, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     cb_chosen_list data = cb_out_chosen_list(&call, &cb_choices_CUmem_range_attribute, 1, attributes, dataSizes, numAttributes);
     __typeof__(cuMemRangeGetAttributes) *entry = cb_entry(&call, &cb_function_cuMemRangeGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(data.data, dataSizes, attributes, numAttributes, devPtr, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -264,7 +271,7 @@ const cb_function cb_function_cuMemRangeGetAttributes = {
            "dataSizes: list of at least numAttributes int\n"
            "attributes: list of at least numAttributes CUmem_range_attribute\n"
            "numAttributes: int\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "Returns (status, data)\n"
            "  data: list of a value for each of attributes\n\n"
@@ -281,6 +288,7 @@ static PyObject *wrap_cuPointerSetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuPointerSetAttribute) *entry = cb_entry(&call, &cb_function_cuPointerSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(value.data, attribute, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -316,6 +324,7 @@ static PyObject *wrap_cuPointerGetAttributes(cb_mode call_mode, PyObject *const 
     __typeof__(cuPointerGetAttributes) *entry = cb_entry(&call, &cb_function_cuPointerGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(numAttributes, attributes, data.data, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

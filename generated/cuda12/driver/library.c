@@ -873,6 +873,7 @@ cb_library cb_library_driver = {
     .has_per_thread_symbols = true,
     .status = &cb_type_CUresult,
     .invalid_handle = CUDA_ERROR_INVALID_HANDLE,
+    .status_text = &cb_function_cuGetErrorString,
     .aliases = aliases,
     .types = types,
     .constants = constants,

@@ -78,10 +78,11 @@ static PyObject *wrap_nvJitLinkAddData(cb_mode call_mode, PyObject *const *args,
     nvJitLinkInputType inputType = (nvJitLinkInputType)cb_in_enum(&call, 1, &cb_type_nvJitLinkInputType);
     size_t size = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     const char *name = cb_in_string(&call, 4, CB_NULLABLE);
-    const void *data = cb_in_buffer(&call, 2, size, CB_TEXT);
+    const void *data = cb_in_buffer(&call, 2, size, CB_TEXT | CB_TOUCHED);
     __typeof__(__nvJitLinkAddData_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkAddData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, inputType, data, size, name);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -223,6 +224,7 @@ static PyObject *wrap_nvJitLinkGetLinkedCubin(cb_mode call_mode, PyObject *const
     __typeof__(__nvJitLinkGetLinkedCubin_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetLinkedCubin);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, cubin);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -297,6 +299,7 @@ static PyObject *wrap_nvJitLinkGetLinkedPtx(cb_mode call_mode, PyObject *const *
     __typeof__(__nvJitLinkGetLinkedPtx_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetLinkedPtx);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, ptx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -373,6 +376,7 @@ static PyObject *wrap_nvJitLinkGetErrorLog(cb_mode call_mode, PyObject *const *a
     __typeof__(__nvJitLinkGetErrorLog_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetErrorLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, log);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -449,6 +453,7 @@ static PyObject *wrap_nvJitLinkGetInfoLog(cb_mode call_mode, PyObject *const *ar
     __typeof__(__nvJitLinkGetInfoLog_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetInfoLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, log);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -301,6 +301,7 @@ static PyObject *wrap_nvrtcGetPTX(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(nvrtcGetPTX) *entry = cb_entry(&call, &cb_function_nvrtcGetPTX);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, ptx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -377,6 +378,7 @@ static PyObject *wrap_nvrtcGetCUBIN(cb_mode call_mode, PyObject *const *args, Py
     __typeof__(nvrtcGetCUBIN) *entry = cb_entry(&call, &cb_function_nvrtcGetCUBIN);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, cubin);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -451,6 +453,7 @@ static PyObject *wrap_nvrtcGetNVVM(cb_mode call_mode, PyObject *const *args, Py_
     __typeof__(nvrtcGetNVVM) *entry = cb_entry(&call, &cb_function_nvrtcGetNVVM);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, nvvm);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -525,6 +528,7 @@ static PyObject *wrap_nvrtcGetLTOIR(cb_mode call_mode, PyObject *const *args, Py
     __typeof__(nvrtcGetLTOIR) *entry = cb_entry(&call, &cb_function_nvrtcGetLTOIR);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, LTOIR);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -599,6 +603,7 @@ static PyObject *wrap_nvrtcGetOptiXIR(cb_mode call_mode, PyObject *const *args, 
     __typeof__(nvrtcGetOptiXIR) *entry = cb_entry(&call, &cb_function_nvrtcGetOptiXIR);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, optixir);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -673,6 +678,7 @@ static PyObject *wrap_nvrtcGetProgramLog(cb_mode call_mode, PyObject *const *arg
     __typeof__(nvrtcGetProgramLog) *entry = cb_entry(&call, &cb_function_nvrtcGetProgramLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, log);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -902,6 +908,7 @@ static PyObject *wrap_nvrtcSetFlowCallback(cb_mode call_mode, PyObject *const *a
     __typeof__(nvrtcSetFlowCallback) *entry = cb_entry(&call, &cb_function_nvrtcSetFlowCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, (cb_c_nvrtcSetFlowCallback_callback)callback.function, callback.context);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

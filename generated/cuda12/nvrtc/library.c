@@ -60,6 +60,7 @@ cb_library cb_library_nvrtc = {
     .has_per_thread_symbols = false,
     .status = &cb_type_nvrtcResult,
     .invalid_handle = NVRTC_ERROR_INVALID_PROGRAM,
+    .status_text = &cb_function_nvrtcGetErrorString,
     .aliases = aliases,
     .types = types,
     .constants = constants,

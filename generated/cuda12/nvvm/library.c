@@ -46,6 +46,7 @@ cb_library cb_library_nvvm = {
     .has_per_thread_symbols = false,
     .status = &cb_type_nvvmResult,
     .invalid_handle = NVVM_ERROR_INVALID_PROGRAM,
+    .status_text = &cb_function_nvvmGetErrorString,
     .aliases = aliases,
     .types = types,
     .constants = constants,

@@ -315,9 +315,9 @@ static PyObject *wrap_cudaGLMapBufferObjectAsync(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGLMapBufferObjectAsync, call_mode, args, nargs, keywords))
         return NULL;
-    GLuint bufObj = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    GLuint bufObj = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     void *devPtr = 0;
     __typeof__(cudaGLMapBufferObjectAsync) *entry = cb_entry(&call, &cb_function_cudaGLMapBufferObjectAsync);
     if (entry) {
@@ -353,9 +353,9 @@ static PyObject *wrap_cudaGLUnmapBufferObjectAsync(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGLUnmapBufferObjectAsync, call_mode, args, nargs, keywords))
         return NULL;
-    GLuint bufObj = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    GLuint bufObj = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     __typeof__(cudaGLUnmapBufferObjectAsync) *entry = cb_entry(&call, &cb_function_cudaGLUnmapBufferObjectAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -684,6 +684,7 @@ static PyObject *wrap_cudaEGLStreamProducerPresentFrame(cb_mode call_mode, PyObj
     __typeof__(cudaEGLStreamProducerPresentFrame) *entry = cb_entry(&call, &cb_function_cudaEGLStreamProducerPresentFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(conn, eglframe, pStream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -719,6 +720,7 @@ static PyObject *wrap_cudaEGLStreamProducerReturnFrame(cb_mode call_mode, PyObje
     __typeof__(cudaEGLStreamProducerReturnFrame) *entry = cb_entry(&call, &cb_function_cudaEGLStreamProducerReturnFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(conn, eglframe, pStream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

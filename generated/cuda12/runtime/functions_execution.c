@@ -5,6 +5,8 @@ static PyObject *wrap_cudaLaunchKernel(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaLaunchKernel, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     const void *func = (const void *)cb_in_handle(&call, 0, &cb_type_CUfunction);
     dim3 gridDim = {0};
     cb_in_value(&call, 1, &cb_type_dim3, &gridDim);
@@ -12,11 +14,10 @@ static PyObject *wrap_cudaLaunchKernel(cb_mode call_mode, PyObject *const *args,
     cb_in_value(&call, 2, &cb_type_dim3, &blockDim);
     void **args_ = cb_in_kernel_params(&call, 3, 0);
     size_t sharedMem = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
     __typeof__(cudaLaunchKernel) *entry = cb_entry(&call, &cb_function_cudaLaunchKernel);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(func, gridDim, blockDim, args_, sharedMem, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -39,7 +40,7 @@ const cb_function cb_function_cudaLaunchKernel = {
            "func: CUfunction\n"
            "gridDim: dim3 (or int, or tuple)\n"
            "blockDim: dim3 (or int, or tuple)\n"
-           "args: (values, types), buffer of addresses, address, or None\n"
+           "args: tuple of values, (values, types), buffer of addresses, address, or None\n"
            "sharedMem: int\n"
            "stream: CUstream\n"
            "Returns (status,)\n\n"
@@ -56,6 +57,7 @@ static PyObject *wrap_cudaLaunchKernelExC(cb_mode call_mode, PyObject *const *ar
     __typeof__(cudaLaunchKernelExC) *entry = cb_entry(&call, &cb_function_cudaLaunchKernelExC);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(config, func, args_);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -77,7 +79,7 @@ const cb_function cb_function_cudaLaunchKernelExC = {
            "cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args)\n\n"
            "config: cudaLaunchConfig_t, or None\n"
            "func: CUfunction\n"
-           "args: (values, types), buffer of addresses, address, or None\n"
+           "args: tuple of values, (values, types), buffer of addresses, address, or None\n"
            "Returns (status,)\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-runtime-api/",
 };
@@ -86,6 +88,8 @@ static PyObject *wrap_cudaLaunchCooperativeKernel(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaLaunchCooperativeKernel, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     const void *func = (const void *)cb_in_handle(&call, 0, &cb_type_CUfunction);
     dim3 gridDim = {0};
     cb_in_value(&call, 1, &cb_type_dim3, &gridDim);
@@ -93,11 +97,10 @@ static PyObject *wrap_cudaLaunchCooperativeKernel(cb_mode call_mode, PyObject *c
     cb_in_value(&call, 2, &cb_type_dim3, &blockDim);
     void **args_ = cb_in_kernel_params(&call, 3, 0);
     size_t sharedMem = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
     __typeof__(cudaLaunchCooperativeKernel) *entry = cb_entry(&call, &cb_function_cudaLaunchCooperativeKernel);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(func, gridDim, blockDim, args_, sharedMem, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -120,7 +123,7 @@ const cb_function cb_function_cudaLaunchCooperativeKernel = {
            "func: CUfunction\n"
            "gridDim: dim3 (or int, or tuple)\n"
            "blockDim: dim3 (or int, or tuple)\n"
-           "args: (values, types), buffer of addresses, address, or None\n"
+           "args: tuple of values, (values, types), buffer of addresses, address, or None\n"
            "sharedMem: int\n"
            "stream: CUstream\n"
            "Returns (status,)\n\n"
@@ -137,6 +140,7 @@ static PyObject *wrap_cudaLaunchCooperativeKernelMultiDevice(cb_mode call_mode, 
     __typeof__(cudaLaunchCooperativeKernelMultiDevice) *entry = cb_entry(&call, &cb_function_cudaLaunchCooperativeKernelMultiDevice);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(launchParamsList, numDevices, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -421,6 +425,7 @@ static PyObject *wrap_cudaLaunchHostFunc(cb_mode call_mode, PyObject *const *arg
     __typeof__(cudaLaunchHostFunc) *entry = cb_entry(&call, &cb_function_cudaLaunchHostFunc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream, (CUhostFn)fn.function, fn.context);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

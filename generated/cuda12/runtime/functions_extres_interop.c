@@ -10,6 +10,7 @@ static PyObject *wrap_cudaImportExternalMemory(cb_mode call_mode, PyObject *cons
     __typeof__(cudaImportExternalMemory) *entry = cb_entry(&call, &cb_function_cudaImportExternalMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&extMem_out, memHandleDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -28,6 +29,7 @@ const cb_function cb_function_cudaImportExternalMemory = {
     "cudaImportExternalMemory", "memHandleDesc", 1, 1, 1,
     .c_name = "cudaImportExternalMemory", .symbol = "cudaImportExternalMemory", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaImportExternalMemory, .method = method_cudaImportExternalMemory,
+    .only_describes = true,
     .doc = "cudaImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
            "cudaError_t cudaImportExternalMemory(cudaExternalMemory_t *extMem_out, const struct cudaExternalMemoryHandleDesc *memHandleDesc)\n\n"
@@ -47,6 +49,7 @@ static PyObject *wrap_cudaExternalMemoryGetMappedBuffer(cb_mode call_mode, PyObj
     __typeof__(cudaExternalMemoryGetMappedBuffer) *entry = cb_entry(&call, &cb_function_cudaExternalMemoryGetMappedBuffer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&devPtr, extMem, bufferDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -65,6 +68,7 @@ const cb_function cb_function_cudaExternalMemoryGetMappedBuffer = {
     "cudaExternalMemoryGetMappedBuffer", "extMem bufferDesc", 2, 2, 1,
     .c_name = "cudaExternalMemoryGetMappedBuffer", .symbol = "cudaExternalMemoryGetMappedBuffer", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaExternalMemoryGetMappedBuffer, .method = method_cudaExternalMemoryGetMappedBuffer,
+    .only_describes = true,
     .doc = "cudaExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
            "cudaError_t cudaExternalMemoryGetMappedBuffer(void **devPtr, cudaExternalMemory_t extMem, const struct cudaExternalMemoryBufferDesc *bufferDesc)\n\n"
@@ -85,6 +89,7 @@ static PyObject *wrap_cudaExternalMemoryGetMappedMipmappedArray(cb_mode call_mod
     __typeof__(cudaExternalMemoryGetMappedMipmappedArray) *entry = cb_entry(&call, &cb_function_cudaExternalMemoryGetMappedMipmappedArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&mipmap, extMem, mipmapDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -103,6 +108,7 @@ const cb_function cb_function_cudaExternalMemoryGetMappedMipmappedArray = {
     "cudaExternalMemoryGetMappedMipmappedArray", "extMem mipmapDesc", 2, 2, 1,
     .c_name = "cudaExternalMemoryGetMappedMipmappedArray", .symbol = "cudaExternalMemoryGetMappedMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaExternalMemoryGetMappedMipmappedArray, .method = method_cudaExternalMemoryGetMappedMipmappedArray,
+    .only_describes = true,
     .doc = "cudaExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
            "cudaError_t cudaExternalMemoryGetMappedMipmappedArray(cudaMipmappedArray_t *mipmap, cudaExternalMemory_t extMem, const struct cudaExternalMemoryMipmappedArrayDesc *mipmapDesc)\n\n"
@@ -153,6 +159,7 @@ static PyObject *wrap_cudaImportExternalSemaphore(cb_mode call_mode, PyObject *c
     __typeof__(cudaImportExternalSemaphore) *entry = cb_entry(&call, &cb_function_cudaImportExternalSemaphore);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&extSem_out, semHandleDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -171,6 +178,7 @@ const cb_function cb_function_cudaImportExternalSemaphore = {
     "cudaImportExternalSemaphore", "semHandleDesc", 1, 1, 1,
     .c_name = "cudaImportExternalSemaphore", .symbol = "cudaImportExternalSemaphore", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaImportExternalSemaphore, .method = method_cudaImportExternalSemaphore,
+    .only_describes = true,
     .doc = "cudaImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
            "cudaError_t cudaImportExternalSemaphore(cudaExternalSemaphore_t *extSem_out, const struct cudaExternalSemaphoreHandleDesc *semHandleDesc)\n\n"
@@ -184,14 +192,15 @@ static PyObject *wrap_cudaSignalExternalSemaphoresAsync(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaSignalExternalSemaphoresAsync, call_mode, args, nargs, keywords))
         return NULL;
-    unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     const cudaExternalSemaphore_t *extSemArray = cb_in_list(&call, 0, &cb_type_CUexternalSemaphore, numExtSems, 0);
     const struct cudaExternalSemaphoreSignalParams *paramsArray = cb_in_list(&call, 1, &cb_type_cudaExternalSemaphoreSignalParams, numExtSems, 0);
     __typeof__(cudaSignalExternalSemaphoresAsync) *entry = cb_entry(&call, &cb_function_cudaSignalExternalSemaphoresAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(extSemArray, paramsArray, numExtSems, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -223,14 +232,15 @@ static PyObject *wrap_cudaWaitExternalSemaphoresAsync(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaWaitExternalSemaphoresAsync, call_mode, args, nargs, keywords))
         return NULL;
-    unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     const cudaExternalSemaphore_t *extSemArray = cb_in_list(&call, 0, &cb_type_CUexternalSemaphore, numExtSems, 0);
     const struct cudaExternalSemaphoreWaitParams *paramsArray = cb_in_list(&call, 1, &cb_type_cudaExternalSemaphoreWaitParams, numExtSems, 0);
     __typeof__(cudaWaitExternalSemaphoresAsync) *entry = cb_entry(&call, &cb_function_cudaWaitExternalSemaphoresAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(extSemArray, paramsArray, numExtSems, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -49,6 +49,7 @@ static PyObject *wrap_cudaGraphAddKernelNode(cb_mode call_mode, PyObject *const 
     __typeof__(cudaGraphAddKernelNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddKernelNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -67,6 +68,7 @@ const cb_function cb_function_cudaGraphAddKernelNode = {
     "cudaGraphAddKernelNode", "graph pDependencies numDependencies pNodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddKernelNode", .symbol = "cudaGraphAddKernelNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddKernelNode, .method = method_cudaGraphAddKernelNode,
+    .only_describes = true,
     .doc = "cudaGraphAddKernelNode($module, /, graph, pDependencies, numDependencies, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -89,7 +91,7 @@ static PyObject *wrap_cudaGraphKernelNodeGetParams(cb_mode call_mode, PyObject *
     __typeof__(cudaGraphKernelNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(node, (struct cudaKernelNodeParams *)pNodeParams->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -125,6 +127,7 @@ static PyObject *wrap_cudaGraphKernelNodeSetParams(cb_mode call_mode, PyObject *
     __typeof__(cudaGraphKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -140,6 +143,7 @@ const cb_function cb_function_cudaGraphKernelNodeSetParams = {
     "cudaGraphKernelNodeSetParams", "node pNodeParams", 2, 2, 0,
     .c_name = "cudaGraphKernelNodeSetParams", .symbol = "cudaGraphKernelNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphKernelNodeSetParams, .method = method_cudaGraphKernelNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphKernelNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node, const struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -159,7 +163,7 @@ static PyObject *wrap_cudaGraphKernelNodeCopyAttributes(cb_mode call_mode, PyObj
     __typeof__(cudaGraphKernelNodeCopyAttributes) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(hSrc, hDst);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -195,7 +199,7 @@ static PyObject *wrap_cudaGraphKernelNodeGetAttribute(cb_mode call_mode, PyObjec
     __typeof__(cudaGraphKernelNodeGetAttribute) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(hNode, attr, (cudaLaunchAttributeValue *)value_out->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -233,6 +237,7 @@ static PyObject *wrap_cudaGraphKernelNodeSetAttribute(cb_mode call_mode, PyObjec
     __typeof__(cudaGraphKernelNodeSetAttribute) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hNode, attr, value);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -248,6 +253,7 @@ const cb_function cb_function_cudaGraphKernelNodeSetAttribute = {
     "cudaGraphKernelNodeSetAttribute", "hNode attr value", 3, 3, 0,
     .c_name = "cudaGraphKernelNodeSetAttribute", .symbol = "cudaGraphKernelNodeSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphKernelNodeSetAttribute, .method = method_cudaGraphKernelNodeSetAttribute,
+    .only_describes = true,
     .doc = "cudaGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
            "cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t hNode, cudaLaunchAttributeID attr, const cudaLaunchAttributeValue *value)\n\n"
@@ -270,6 +276,7 @@ static PyObject *wrap_cudaGraphAddMemcpyNode(cb_mode call_mode, PyObject *const 
     __typeof__(cudaGraphAddMemcpyNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemcpyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, pCopyParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -288,6 +295,7 @@ const cb_function cb_function_cudaGraphAddMemcpyNode = {
     "cudaGraphAddMemcpyNode", "graph pDependencies numDependencies pCopyParams", 4, 4, 1,
     .c_name = "cudaGraphAddMemcpyNode", .symbol = "cudaGraphAddMemcpyNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemcpyNode, .method = method_cudaGraphAddMemcpyNode,
+    .only_describes = true,
     .doc = "cudaGraphAddMemcpyNode($module, /, graph, pDependencies, numDependencies, pCopyParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaMemcpy3DParms *pCopyParams)\n\n"
@@ -311,11 +319,12 @@ static PyObject *wrap_cudaGraphAddMemcpyNodeToSymbol(cb_mode call_mode, PyObject
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
     const cudaGraphNode_t *pDependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     const void *symbol = cb_in_buffer(&call, 3, 0, CB_UNSIZED);
-    const void *src = cb_in_buffer(&call, 4, count, CB_ON_DEVICE);
+    const void *src = cb_in_buffer(&call, 4, count, CB_ON_DEVICE | CB_TOUCHED);
     cudaGraphNode_t pGraphNode = 0;
     __typeof__(cudaGraphAddMemcpyNodeToSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemcpyNodeToSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, symbol, src, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -334,6 +343,7 @@ const cb_function cb_function_cudaGraphAddMemcpyNodeToSymbol = {
     "cudaGraphAddMemcpyNodeToSymbol", "graph pDependencies numDependencies symbol src count offset kind", 8, 8, 1,
     .c_name = "cudaGraphAddMemcpyNodeToSymbol", .symbol = "cudaGraphAddMemcpyNodeToSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemcpyNodeToSymbol, .method = method_cudaGraphAddMemcpyNodeToSymbol,
+    .only_describes = true,
     .doc = "cudaGraphAddMemcpyNodeToSymbol($module, /, graph, pDependencies, numDependencies, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNodeToSymbol(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -360,12 +370,13 @@ static PyObject *wrap_cudaGraphAddMemcpyNodeFromSymbol(cb_mode call_mode, PyObje
     size_t offset = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
     const cudaGraphNode_t *pDependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
-    void *dst = cb_in_buffer(&call, 3, count, CB_WRITTEN | CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 3, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *symbol = cb_in_buffer(&call, 4, 0, CB_UNSIZED);
     cudaGraphNode_t pGraphNode = 0;
     __typeof__(cudaGraphAddMemcpyNodeFromSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemcpyNodeFromSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, dst, symbol, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -384,6 +395,7 @@ const cb_function cb_function_cudaGraphAddMemcpyNodeFromSymbol = {
     "cudaGraphAddMemcpyNodeFromSymbol", "graph pDependencies numDependencies dst symbol count offset kind", 8, 8, 1,
     .c_name = "cudaGraphAddMemcpyNodeFromSymbol", .symbol = "cudaGraphAddMemcpyNodeFromSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemcpyNodeFromSymbol, .method = method_cudaGraphAddMemcpyNodeFromSymbol,
+    .only_describes = true,
     .doc = "cudaGraphAddMemcpyNodeFromSymbol($module, /, graph, pDependencies, numDependencies, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNodeFromSymbol(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -409,12 +421,13 @@ static PyObject *wrap_cudaGraphAddMemcpyNode1D(cb_mode call_mode, PyObject *cons
     size_t count = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 6, &cb_type_cudaMemcpyKind);
     const cudaGraphNode_t *pDependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
-    void *dst = cb_in_buffer(&call, 3, count, CB_WRITTEN | CB_ON_DEVICE);
-    const void *src = cb_in_buffer(&call, 4, count, CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 3, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    const void *src = cb_in_buffer(&call, 4, count, CB_ON_DEVICE | CB_TOUCHED);
     cudaGraphNode_t pGraphNode = 0;
     __typeof__(cudaGraphAddMemcpyNode1D) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemcpyNode1D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, dst, src, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -433,6 +446,7 @@ const cb_function cb_function_cudaGraphAddMemcpyNode1D = {
     "cudaGraphAddMemcpyNode1D", "graph pDependencies numDependencies dst src count kind", 7, 7, 1,
     .c_name = "cudaGraphAddMemcpyNode1D", .symbol = "cudaGraphAddMemcpyNode1D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemcpyNode1D, .method = method_cudaGraphAddMemcpyNode1D,
+    .only_describes = true,
     .doc = "cudaGraphAddMemcpyNode1D($module, /, graph, pDependencies, numDependencies, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNode1D(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -458,7 +472,7 @@ static PyObject *wrap_cudaGraphMemcpyNodeGetParams(cb_mode call_mode, PyObject *
     __typeof__(cudaGraphMemcpyNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(node, (struct cudaMemcpy3DParms *)pNodeParams->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -494,6 +508,7 @@ static PyObject *wrap_cudaGraphMemcpyNodeSetParams(cb_mode call_mode, PyObject *
     __typeof__(cudaGraphMemcpyNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -509,6 +524,7 @@ const cb_function cb_function_cudaGraphMemcpyNodeSetParams = {
     "cudaGraphMemcpyNodeSetParams", "node pNodeParams", 2, 2, 0,
     .c_name = "cudaGraphMemcpyNodeSetParams", .symbol = "cudaGraphMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemcpyNodeSetParams, .method = method_cudaGraphMemcpyNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphMemcpyNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node, const struct cudaMemcpy3DParms *pNodeParams)\n\n"
@@ -527,10 +543,11 @@ static PyObject *wrap_cudaGraphMemcpyNodeSetParamsToSymbol(cb_mode call_mode, Py
     size_t offset = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
     const void *symbol = cb_in_buffer(&call, 1, 0, CB_UNSIZED);
-    const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE);
+    const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaGraphMemcpyNodeSetParamsToSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeSetParamsToSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(node, symbol, src, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -546,6 +563,7 @@ const cb_function cb_function_cudaGraphMemcpyNodeSetParamsToSymbol = {
     "cudaGraphMemcpyNodeSetParamsToSymbol", "node symbol src count offset kind", 6, 6, 0,
     .c_name = "cudaGraphMemcpyNodeSetParamsToSymbol", .symbol = "cudaGraphMemcpyNodeSetParamsToSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemcpyNodeSetParamsToSymbol, .method = method_cudaGraphMemcpyNodeSetParamsToSymbol,
+    .only_describes = true,
     .doc = "cudaGraphMemcpyNodeSetParamsToSymbol($module, /, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParamsToSymbol(cudaGraphNode_t node, const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -567,11 +585,12 @@ static PyObject *wrap_cudaGraphMemcpyNodeSetParamsFromSymbol(cb_mode call_mode, 
     size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t offset = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
-    void *dst = cb_in_buffer(&call, 1, count, CB_WRITTEN | CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 1, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *symbol = cb_in_buffer(&call, 2, 0, CB_UNSIZED);
     __typeof__(cudaGraphMemcpyNodeSetParamsFromSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeSetParamsFromSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(node, dst, symbol, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -587,6 +606,7 @@ const cb_function cb_function_cudaGraphMemcpyNodeSetParamsFromSymbol = {
     "cudaGraphMemcpyNodeSetParamsFromSymbol", "node dst symbol count offset kind", 6, 6, 0,
     .c_name = "cudaGraphMemcpyNodeSetParamsFromSymbol", .symbol = "cudaGraphMemcpyNodeSetParamsFromSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemcpyNodeSetParamsFromSymbol, .method = method_cudaGraphMemcpyNodeSetParamsFromSymbol,
+    .only_describes = true,
     .doc = "cudaGraphMemcpyNodeSetParamsFromSymbol($module, /, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParamsFromSymbol(cudaGraphNode_t node, void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -607,11 +627,12 @@ static PyObject *wrap_cudaGraphMemcpyNodeSetParams1D(cb_mode call_mode, PyObject
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 4, &cb_type_cudaMemcpyKind);
-    void *dst = cb_in_buffer(&call, 1, count, CB_WRITTEN | CB_ON_DEVICE);
-    const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 1, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaGraphMemcpyNodeSetParams1D) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeSetParams1D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(node, dst, src, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -627,6 +648,7 @@ const cb_function cb_function_cudaGraphMemcpyNodeSetParams1D = {
     "cudaGraphMemcpyNodeSetParams1D", "node dst src count kind", 5, 5, 0,
     .c_name = "cudaGraphMemcpyNodeSetParams1D", .symbol = "cudaGraphMemcpyNodeSetParams1D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemcpyNodeSetParams1D, .method = method_cudaGraphMemcpyNodeSetParams1D,
+    .only_describes = true,
     .doc = "cudaGraphMemcpyNodeSetParams1D($module, /, node, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParams1D(cudaGraphNode_t node, void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -651,6 +673,7 @@ static PyObject *wrap_cudaGraphAddMemsetNode(cb_mode call_mode, PyObject *const 
     __typeof__(cudaGraphAddMemsetNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemsetNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, pMemsetParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -669,6 +692,7 @@ const cb_function cb_function_cudaGraphAddMemsetNode = {
     "cudaGraphAddMemsetNode", "graph pDependencies numDependencies pMemsetParams", 4, 4, 1,
     .c_name = "cudaGraphAddMemsetNode", .symbol = "cudaGraphAddMemsetNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemsetNode, .method = method_cudaGraphAddMemsetNode,
+    .only_describes = true,
     .doc = "cudaGraphAddMemsetNode($module, /, graph, pDependencies, numDependencies, pMemsetParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemsetNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaMemsetParams *pMemsetParams)\n\n"
@@ -691,7 +715,7 @@ static PyObject *wrap_cudaGraphMemsetNodeGetParams(cb_mode call_mode, PyObject *
     __typeof__(cudaGraphMemsetNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemsetNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(node, (struct cudaMemsetParams *)pNodeParams->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -727,6 +751,7 @@ static PyObject *wrap_cudaGraphMemsetNodeSetParams(cb_mode call_mode, PyObject *
     __typeof__(cudaGraphMemsetNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemsetNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -742,6 +767,7 @@ const cb_function cb_function_cudaGraphMemsetNodeSetParams = {
     "cudaGraphMemsetNodeSetParams", "node pNodeParams", 2, 2, 0,
     .c_name = "cudaGraphMemsetNodeSetParams", .symbol = "cudaGraphMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemsetNodeSetParams, .method = method_cudaGraphMemsetNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphMemsetNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemsetNodeSetParams(cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)\n\n"
@@ -763,6 +789,7 @@ static PyObject *wrap_cudaGraphAddHostNode(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaGraphAddHostNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddHostNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -782,6 +809,7 @@ const cb_function cb_function_cudaGraphAddHostNode = {
     "cudaGraphAddHostNode", "graph pDependencies numDependencies pNodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddHostNode", .symbol = "cudaGraphAddHostNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddHostNode, .method = method_cudaGraphAddHostNode,
+    .only_describes = true,
     .doc = "cudaGraphAddHostNode($module, /, graph, pDependencies, numDependencies, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddHostNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -839,6 +867,7 @@ static PyObject *wrap_cudaGraphHostNodeSetParams(cb_mode call_mode, PyObject *co
     __typeof__(cudaGraphHostNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphHostNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -854,6 +883,7 @@ const cb_function cb_function_cudaGraphHostNodeSetParams = {
     "cudaGraphHostNodeSetParams", "node pNodeParams", 2, 2, 0,
     .c_name = "cudaGraphHostNodeSetParams", .symbol = "cudaGraphHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphHostNodeSetParams, .method = method_cudaGraphHostNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphHostNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphHostNodeSetParams(cudaGraphNode_t node, const struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -876,7 +906,7 @@ static PyObject *wrap_cudaGraphAddChildGraphNode(cb_mode call_mode, PyObject *co
     __typeof__(cudaGraphAddChildGraphNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddChildGraphNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, childGraph);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1215,6 +1245,7 @@ static PyObject *wrap_cudaGraphAddExternalSemaphoresSignalNode(cb_mode call_mode
     __typeof__(cudaGraphAddExternalSemaphoresSignalNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddExternalSemaphoresSignalNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1233,6 +1264,7 @@ const cb_function cb_function_cudaGraphAddExternalSemaphoresSignalNode = {
     "cudaGraphAddExternalSemaphoresSignalNode", "graph pDependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddExternalSemaphoresSignalNode", .symbol = "cudaGraphAddExternalSemaphoresSignalNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddExternalSemaphoresSignalNode, .method = method_cudaGraphAddExternalSemaphoresSignalNode,
+    .only_describes = true,
     .doc = "cudaGraphAddExternalSemaphoresSignalNode($module, /, graph, pDependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddExternalSemaphoresSignalNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)\n\n"
@@ -1255,7 +1287,7 @@ static PyObject *wrap_cudaGraphExternalSemaphoresSignalNodeGetParams(cb_mode cal
     __typeof__(cudaGraphExternalSemaphoresSignalNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresSignalNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(hNode, (struct cudaExternalSemaphoreSignalNodeParams *)params_out->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1291,6 +1323,7 @@ static PyObject *wrap_cudaGraphExternalSemaphoresSignalNodeSetParams(cb_mode cal
     __typeof__(cudaGraphExternalSemaphoresSignalNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresSignalNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hNode, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1306,6 +1339,7 @@ const cb_function cb_function_cudaGraphExternalSemaphoresSignalNodeSetParams = {
     "cudaGraphExternalSemaphoresSignalNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cudaGraphExternalSemaphoresSignalNodeSetParams", .symbol = "cudaGraphExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExternalSemaphoresSignalNodeSetParams, .method = method_cudaGraphExternalSemaphoresSignalNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExternalSemaphoresSignalNodeSetParams(cudaGraphNode_t hNode, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)\n\n"
@@ -1327,6 +1361,7 @@ static PyObject *wrap_cudaGraphAddExternalSemaphoresWaitNode(cb_mode call_mode, 
     __typeof__(cudaGraphAddExternalSemaphoresWaitNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddExternalSemaphoresWaitNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1345,6 +1380,7 @@ const cb_function cb_function_cudaGraphAddExternalSemaphoresWaitNode = {
     "cudaGraphAddExternalSemaphoresWaitNode", "graph pDependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddExternalSemaphoresWaitNode", .symbol = "cudaGraphAddExternalSemaphoresWaitNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddExternalSemaphoresWaitNode, .method = method_cudaGraphAddExternalSemaphoresWaitNode,
+    .only_describes = true,
     .doc = "cudaGraphAddExternalSemaphoresWaitNode($module, /, graph, pDependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddExternalSemaphoresWaitNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)\n\n"
@@ -1367,7 +1403,7 @@ static PyObject *wrap_cudaGraphExternalSemaphoresWaitNodeGetParams(cb_mode call_
     __typeof__(cudaGraphExternalSemaphoresWaitNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresWaitNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(hNode, (struct cudaExternalSemaphoreWaitNodeParams *)params_out->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1403,6 +1439,7 @@ static PyObject *wrap_cudaGraphExternalSemaphoresWaitNodeSetParams(cb_mode call_
     __typeof__(cudaGraphExternalSemaphoresWaitNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresWaitNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hNode, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1418,6 +1455,7 @@ const cb_function cb_function_cudaGraphExternalSemaphoresWaitNodeSetParams = {
     "cudaGraphExternalSemaphoresWaitNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cudaGraphExternalSemaphoresWaitNodeSetParams", .symbol = "cudaGraphExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExternalSemaphoresWaitNodeSetParams, .method = method_cudaGraphExternalSemaphoresWaitNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExternalSemaphoresWaitNodeSetParams(cudaGraphNode_t hNode, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)\n\n"
@@ -1439,6 +1477,7 @@ static PyObject *wrap_cudaGraphAddMemAllocNode(cb_mode call_mode, PyObject *cons
     __typeof__(cudaGraphAddMemAllocNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemAllocNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1458,6 +1497,7 @@ const cb_function cb_function_cudaGraphAddMemAllocNode = {
     "cudaGraphAddMemAllocNode", "graph pDependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddMemAllocNode", .symbol = "cudaGraphAddMemAllocNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemAllocNode, .method = method_cudaGraphAddMemAllocNode,
+    .only_describes = true,
     .doc = "cudaGraphAddMemAllocNode($module, /, graph, pDependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, struct cudaMemAllocNodeParams *nodeParams)\n\n"
@@ -1517,6 +1557,7 @@ static PyObject *wrap_cudaGraphAddMemFreeNode(cb_mode call_mode, PyObject *const
     __typeof__(cudaGraphAddMemFreeNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemFreeNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, dptr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1535,6 +1576,7 @@ const cb_function cb_function_cudaGraphAddMemFreeNode = {
     "cudaGraphAddMemFreeNode", "graph pDependencies numDependencies dptr", 4, 4, 1,
     .c_name = "cudaGraphAddMemFreeNode", .symbol = "cudaGraphAddMemFreeNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemFreeNode, .method = method_cudaGraphAddMemFreeNode,
+    .only_describes = true,
     .doc = "cudaGraphAddMemFreeNode($module, /, graph, pDependencies, numDependencies, dptr)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dptr)\n\n"
@@ -1660,6 +1702,7 @@ static PyObject *wrap_cudaDeviceSetGraphMemAttribute(cb_mode call_mode, PyObject
     __typeof__(cudaDeviceSetGraphMemAttribute) *entry = cb_entry(&call, &cb_function_cudaDeviceSetGraphMemAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(device, attr, value.data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2186,6 +2229,7 @@ static PyObject *wrap_cudaGraphAddDependencies_v2(cb_mode call_mode, PyObject *c
     __typeof__(cudaGraphAddDependencies_v2) *entry = cb_entry(&call, &cb_function_cudaGraphAddDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(graph, from, to, edgeData, numDependencies);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2262,6 +2306,7 @@ static PyObject *wrap_cudaGraphRemoveDependencies_v2(cb_mode call_mode, PyObject
     __typeof__(cudaGraphRemoveDependencies_v2) *entry = cb_entry(&call, &cb_function_cudaGraphRemoveDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(graph, from, to, edgeData, numDependencies);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2298,7 +2343,7 @@ static PyObject *wrap_cudaGraphDestroyNode(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaGraphDestroyNode) *entry = cb_entry(&call, &cb_function_cudaGraphDestroyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(node);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2333,7 +2378,7 @@ static PyObject *wrap_cudaGraphInstantiate(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaGraphInstantiate) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphExec, graph, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2373,7 +2418,7 @@ static PyObject *wrap_cudaGraphInstantiateWithFlags(cb_mode call_mode, PyObject 
     __typeof__(cudaGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphExec, graph, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2413,7 +2458,7 @@ static PyObject *wrap_cudaGraphInstantiateWithParams(cb_mode call_mode, PyObject
     __typeof__(cudaGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphExec, graph, instantiateParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2433,6 +2478,7 @@ const cb_function cb_function_cudaGraphInstantiateWithParams = {
     .c_name = "cudaGraphInstantiateWithParams", .symbol = "cudaGraphInstantiateWithParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphInstantiateWithParams, .method = method_cudaGraphInstantiateWithParams,
     .per_thread_symbol = "cudaGraphInstantiateWithParams_ptsz",
+    .only_describes = true,
     .doc = "cudaGraphInstantiateWithParams($module, /, graph, instantiateParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t *pGraphExec, cudaGraph_t graph, cudaGraphInstantiateParams *instantiateParams)\n\n"
@@ -2488,6 +2534,7 @@ static PyObject *wrap_cudaGraphExecKernelNodeSetParams(cb_mode call_mode, PyObje
     __typeof__(cudaGraphExecKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2503,6 +2550,7 @@ const cb_function cb_function_cudaGraphExecKernelNodeSetParams = {
     "cudaGraphExecKernelNodeSetParams", "hGraphExec node pNodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecKernelNodeSetParams", .symbol = "cudaGraphExecKernelNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecKernelNodeSetParams, .method = method_cudaGraphExecKernelNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphExecKernelNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -2523,6 +2571,7 @@ static PyObject *wrap_cudaGraphExecMemcpyNodeSetParams(cb_mode call_mode, PyObje
     __typeof__(cudaGraphExecMemcpyNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemcpyNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2538,6 +2587,7 @@ const cb_function cb_function_cudaGraphExecMemcpyNodeSetParams = {
     "cudaGraphExecMemcpyNodeSetParams", "hGraphExec node pNodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecMemcpyNodeSetParams", .symbol = "cudaGraphExecMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemcpyNodeSetParams, .method = method_cudaGraphExecMemcpyNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphExecMemcpyNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaMemcpy3DParms *pNodeParams)\n\n"
@@ -2558,10 +2608,11 @@ static PyObject *wrap_cudaGraphExecMemcpyNodeSetParamsToSymbol(cb_mode call_mode
     size_t offset = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 6, &cb_type_cudaMemcpyKind);
     const void *symbol = cb_in_buffer(&call, 2, 0, CB_UNSIZED);
-    const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE);
+    const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaGraphExecMemcpyNodeSetParamsToSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemcpyNodeSetParamsToSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, symbol, src, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2577,6 +2628,7 @@ const cb_function cb_function_cudaGraphExecMemcpyNodeSetParamsToSymbol = {
     "cudaGraphExecMemcpyNodeSetParamsToSymbol", "hGraphExec node symbol src count offset kind", 7, 7, 0,
     .c_name = "cudaGraphExecMemcpyNodeSetParamsToSymbol", .symbol = "cudaGraphExecMemcpyNodeSetParamsToSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemcpyNodeSetParamsToSymbol, .method = method_cudaGraphExecMemcpyNodeSetParamsToSymbol,
+    .only_describes = true,
     .doc = "cudaGraphExecMemcpyNodeSetParamsToSymbol($module, /, hGraphExec, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParamsToSymbol(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -2600,11 +2652,12 @@ static PyObject *wrap_cudaGraphExecMemcpyNodeSetParamsFromSymbol(cb_mode call_mo
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     size_t offset = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 6, &cb_type_cudaMemcpyKind);
-    void *dst = cb_in_buffer(&call, 2, count, CB_WRITTEN | CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 2, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *symbol = cb_in_buffer(&call, 3, 0, CB_UNSIZED);
     __typeof__(cudaGraphExecMemcpyNodeSetParamsFromSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemcpyNodeSetParamsFromSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, dst, symbol, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2620,6 +2673,7 @@ const cb_function cb_function_cudaGraphExecMemcpyNodeSetParamsFromSymbol = {
     "cudaGraphExecMemcpyNodeSetParamsFromSymbol", "hGraphExec node dst symbol count offset kind", 7, 7, 0,
     .c_name = "cudaGraphExecMemcpyNodeSetParamsFromSymbol", .symbol = "cudaGraphExecMemcpyNodeSetParamsFromSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemcpyNodeSetParamsFromSymbol, .method = method_cudaGraphExecMemcpyNodeSetParamsFromSymbol,
+    .only_describes = true,
     .doc = "cudaGraphExecMemcpyNodeSetParamsFromSymbol($module, /, hGraphExec, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParamsFromSymbol(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -2642,11 +2696,12 @@ static PyObject *wrap_cudaGraphExecMemcpyNodeSetParams1D(cb_mode call_mode, PyOb
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
-    void *dst = cb_in_buffer(&call, 2, count, CB_WRITTEN | CB_ON_DEVICE);
-    const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 2, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaGraphExecMemcpyNodeSetParams1D) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemcpyNodeSetParams1D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, dst, src, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2662,6 +2717,7 @@ const cb_function cb_function_cudaGraphExecMemcpyNodeSetParams1D = {
     "cudaGraphExecMemcpyNodeSetParams1D", "hGraphExec node dst src count kind", 6, 6, 0,
     .c_name = "cudaGraphExecMemcpyNodeSetParams1D", .symbol = "cudaGraphExecMemcpyNodeSetParams1D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemcpyNodeSetParams1D, .method = method_cudaGraphExecMemcpyNodeSetParams1D,
+    .only_describes = true,
     .doc = "cudaGraphExecMemcpyNodeSetParams1D($module, /, hGraphExec, node, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParams1D(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -2685,6 +2741,7 @@ static PyObject *wrap_cudaGraphExecMemsetNodeSetParams(cb_mode call_mode, PyObje
     __typeof__(cudaGraphExecMemsetNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemsetNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2700,6 +2757,7 @@ const cb_function cb_function_cudaGraphExecMemsetNodeSetParams = {
     "cudaGraphExecMemsetNodeSetParams", "hGraphExec node pNodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecMemsetNodeSetParams", .symbol = "cudaGraphExecMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemsetNodeSetParams, .method = method_cudaGraphExecMemsetNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphExecMemsetNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemsetNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)\n\n"
@@ -2721,6 +2779,7 @@ static PyObject *wrap_cudaGraphExecHostNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cudaGraphExecHostNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecHostNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2738,6 +2797,7 @@ const cb_function cb_function_cudaGraphExecHostNodeSetParams = {
     "cudaGraphExecHostNodeSetParams", "hGraphExec node pNodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecHostNodeSetParams", .symbol = "cudaGraphExecHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecHostNodeSetParams, .method = method_cudaGraphExecHostNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphExecHostNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecHostNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -2759,7 +2819,7 @@ static PyObject *wrap_cudaGraphExecChildGraphNodeSetParams(cb_mode call_mode, Py
     __typeof__(cudaGraphExecChildGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecChildGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, childGraph);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2865,6 +2925,7 @@ static PyObject *wrap_cudaGraphExecExternalSemaphoresSignalNodeSetParams(cb_mode
     __typeof__(cudaGraphExecExternalSemaphoresSignalNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecExternalSemaphoresSignalNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, hNode, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2880,6 +2941,7 @@ const cb_function cb_function_cudaGraphExecExternalSemaphoresSignalNodeSetParams
     "cudaGraphExecExternalSemaphoresSignalNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecExternalSemaphoresSignalNodeSetParams", .symbol = "cudaGraphExecExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecExternalSemaphoresSignalNodeSetParams, .method = method_cudaGraphExecExternalSemaphoresSignalNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecExternalSemaphoresSignalNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)\n\n"
@@ -2900,6 +2962,7 @@ static PyObject *wrap_cudaGraphExecExternalSemaphoresWaitNodeSetParams(cb_mode c
     __typeof__(cudaGraphExecExternalSemaphoresWaitNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecExternalSemaphoresWaitNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, hNode, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2915,6 +2978,7 @@ const cb_function cb_function_cudaGraphExecExternalSemaphoresWaitNodeSetParams =
     "cudaGraphExecExternalSemaphoresWaitNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecExternalSemaphoresWaitNodeSetParams", .symbol = "cudaGraphExecExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecExternalSemaphoresWaitNodeSetParams, .method = method_cudaGraphExecExternalSemaphoresWaitNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecExternalSemaphoresWaitNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)\n\n"
@@ -3008,7 +3072,7 @@ static PyObject *wrap_cudaGraphExecUpdate(cb_mode call_mode, PyObject *const *ar
     __typeof__(cudaGraphExecUpdate) *entry = cb_entry(&call, &cb_function_cudaGraphExecUpdate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, hGraph, (cudaGraphExecUpdateResultInfo *)resultInfo->data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3042,9 +3106,9 @@ static PyObject *wrap_cudaGraphUpload(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGraphUpload, call_mode, args, nargs, keywords))
         return NULL;
-    cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     __typeof__(cudaGraphUpload) *entry = cb_entry(&call, &cb_function_cudaGraphUpload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3077,9 +3141,9 @@ static PyObject *wrap_cudaGraphLaunch(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGraphLaunch, call_mode, args, nargs, keywords))
         return NULL;
-    cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     __typeof__(cudaGraphLaunch) *entry = cb_entry(&call, &cb_function_cudaGraphLaunch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3117,7 +3181,7 @@ static PyObject *wrap_cudaGraphExecDestroy(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaGraphExecDestroy) *entry = cb_entry(&call, &cb_function_cudaGraphExecDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(graphExec);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3218,6 +3282,7 @@ static PyObject *wrap_cudaUserObjectCreate(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaUserObjectCreate) *entry = cb_entry(&call, &cb_function_cudaUserObjectCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&object_out, destroy.context, (CUhostFn)destroy.function, initialRefcount, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3237,6 +3302,7 @@ const cb_function cb_function_cudaUserObjectCreate = {
     "cudaUserObjectCreate", "ptr destroy initialRefcount flags", 4, 4, 1,
     .c_name = "cudaUserObjectCreate", .symbol = "cudaUserObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaUserObjectCreate, .method = method_cudaUserObjectCreate,
+    .only_describes = true,
     .doc = "cudaUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
            "cudaError_t cudaUserObjectCreate(cudaUserObject_t *object_out, void *ptr, cudaHostFn_t destroy, unsigned int initialRefcount, unsigned int flags)\n\n"
@@ -3405,7 +3471,7 @@ static PyObject *wrap_cudaGraphAddNode(cb_mode call_mode, PyObject *const *args,
     __typeof__(cudaGraphAddNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3426,6 +3492,7 @@ const cb_function cb_function_cudaGraphAddNode = {
     "cudaGraphAddNode", "graph pDependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddNode", .symbol = "cudaGraphAddNode", .added = "CUDA 12.2",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddNode, .method = method_cudaGraphAddNode,
+    .only_describes = true,
     .doc = "cudaGraphAddNode($module, /, graph, pDependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -3452,7 +3519,7 @@ static PyObject *wrap_cudaGraphAddNode_v2(cb_mode call_mode, PyObject *const *ar
     __typeof__(cudaGraphAddNode_v2) *entry = cb_entry(&call, &cb_function_cudaGraphAddNode_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, dependencyData, numDependencies, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3473,6 +3540,7 @@ const cb_function cb_function_cudaGraphAddNode_v2 = {
     "cudaGraphAddNode_v2", "graph pDependencies dependencyData numDependencies nodeParams", 5, 5, 1,
     .c_name = "cudaGraphAddNode_v2", .symbol = "cudaGraphAddNode_v2", .added = "CUDA 12.3",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddNode_v2, .method = method_cudaGraphAddNode_v2,
+    .only_describes = true,
     .doc = "cudaGraphAddNode_v2($module, /, graph, pDependencies, dependencyData, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddNode_v2(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, const cudaGraphEdgeData *dependencyData, size_t numDependencies, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -3497,7 +3565,7 @@ static PyObject *wrap_cudaGraphNodeSetParams(cb_mode call_mode, PyObject *const 
     __typeof__(cudaGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(node, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3513,6 +3581,7 @@ const cb_function cb_function_cudaGraphNodeSetParams = {
     "cudaGraphNodeSetParams", "node nodeParams", 2, 2, 0,
     .c_name = "cudaGraphNodeSetParams", .symbol = "cudaGraphNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphNodeSetParams, .method = method_cudaGraphNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphNodeSetParams($module, /, node, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeSetParams(cudaGraphNode_t node, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -3534,7 +3603,7 @@ static PyObject *wrap_cudaGraphExecNodeSetParams(cb_mode call_mode, PyObject *co
     __typeof__(cudaGraphExecNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(graphExec, node, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3552,6 +3621,7 @@ const cb_function cb_function_cudaGraphExecNodeSetParams = {
     "cudaGraphExecNodeSetParams", "graphExec node nodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecNodeSetParams", .symbol = "cudaGraphExecNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecNodeSetParams, .method = method_cudaGraphExecNodeSetParams,
+    .only_describes = true,
     .doc = "cudaGraphExecNodeSetParams($module, /, graphExec, node, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, cudaGraphNode_t node, struct cudaGraphNodeParams *nodeParams)\n\n"

@@ -69,9 +69,9 @@ static PyObject *wrap_cudaGraphicsMapResources(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGraphicsMapResources, call_mode, args, nargs, keywords))
         return NULL;
-    int count = (int)cb_in_integer(&call, 0, &cb_count32);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 2, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    int count = (int)cb_in_integer(&call, 0, &cb_count32);
     cudaGraphicsResource_t *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
     __typeof__(cudaGraphicsMapResources) *entry = cb_entry(&call, &cb_function_cudaGraphicsMapResources);
     if (entry) {
@@ -105,9 +105,9 @@ static PyObject *wrap_cudaGraphicsUnmapResources(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGraphicsUnmapResources, call_mode, args, nargs, keywords))
         return NULL;
-    int count = (int)cb_in_integer(&call, 0, &cb_count32);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 2, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    int count = (int)cb_in_integer(&call, 0, &cb_count32);
     cudaGraphicsResource_t *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
     __typeof__(cudaGraphicsUnmapResources) *entry = cb_entry(&call, &cb_function_cudaGraphicsUnmapResources);
     if (entry) {

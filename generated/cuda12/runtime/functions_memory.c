@@ -164,6 +164,7 @@ static PyObject *wrap_cudaMallocArray(cb_mode call_mode, PyObject *const *args, 
     __typeof__(cudaMallocArray) *entry = cb_entry(&call, &cb_function_cudaMallocArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&array, desc, width, height, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -182,6 +183,7 @@ const cb_function cb_function_cudaMallocArray = {
     "cudaMallocArray", "desc width height flags", 4, 4, 1,
     .c_name = "cudaMallocArray", .symbol = "cudaMallocArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMallocArray, .method = method_cudaMallocArray,
+    .only_describes = true,
     .doc = "cudaMallocArray($module, /, desc, width, height, flags)\n"
            "--\n\n"
            "cudaError_t cudaMallocArray(cudaArray_t *array, const struct cudaChannelFormatDesc *desc, size_t width, size_t height, unsigned int flags)\n\n"
@@ -202,6 +204,7 @@ static PyObject *wrap_cudaFree(cb_mode call_mode, PyObject *const *args, Py_ssiz
     __typeof__(cudaFree) *entry = cb_entry(&call, &cb_function_cudaFree);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -235,6 +238,7 @@ static PyObject *wrap_cudaFreeHost(cb_mode call_mode, PyObject *const *args, Py_
     __typeof__(cudaFreeHost) *entry = cb_entry(&call, &cb_function_cudaFreeHost);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(ptr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -366,10 +370,11 @@ static PyObject *wrap_cudaHostRegister(cb_mode call_mode, PyObject *const *args,
         return NULL;
     size_t size = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
-    void *ptr = cb_in_buffer(&call, 0, size, 0);
+    void *ptr = cb_in_buffer(&call, 0, size, CB_TOUCHED);
     __typeof__(cudaHostRegister) *entry = cb_entry(&call, &cb_function_cudaHostRegister);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(ptr, size, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -385,6 +390,7 @@ const cb_function cb_function_cudaHostRegister = {
     "cudaHostRegister", "ptr size flags", 3, 3, 0,
     .c_name = "cudaHostRegister", .symbol = "cudaHostRegister", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaHostRegister, .method = method_cudaHostRegister,
+    .only_describes = true,
     .doc = "cudaHostRegister($module, /, ptr, size, flags)\n"
            "--\n\n"
            "cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned int flags)\n\n"
@@ -403,6 +409,7 @@ static PyObject *wrap_cudaHostUnregister(cb_mode call_mode, PyObject *const *arg
     __typeof__(cudaHostUnregister) *entry = cb_entry(&call, &cb_function_cudaHostUnregister);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(ptr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -438,6 +445,7 @@ static PyObject *wrap_cudaHostGetDevicePointer(cb_mode call_mode, PyObject *cons
     __typeof__(cudaHostGetDevicePointer) *entry = cb_entry(&call, &cb_function_cudaHostGetDevicePointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pDevice, pHost, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -455,6 +463,7 @@ const cb_function cb_function_cudaHostGetDevicePointer = {
     "cudaHostGetDevicePointer", "pHost flags", 2, 2, 1,
     .c_name = "cudaHostGetDevicePointer", .symbol = "cudaHostGetDevicePointer", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaHostGetDevicePointer, .method = method_cudaHostGetDevicePointer,
+    .only_describes = true,
     .doc = "cudaHostGetDevicePointer($module, /, pHost, flags)\n"
            "--\n\n"
            "cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned int flags)\n\n"
@@ -474,6 +483,7 @@ static PyObject *wrap_cudaHostGetFlags(cb_mode call_mode, PyObject *const *args,
     __typeof__(cudaHostGetFlags) *entry = cb_entry(&call, &cb_function_cudaHostGetFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pFlags, pHost);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -510,6 +520,7 @@ static PyObject *wrap_cudaMalloc3D(cb_mode call_mode, PyObject *const *args, Py_
     __typeof__(cudaMalloc3D) *entry = cb_entry(&call, &cb_function_cudaMalloc3D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry((struct cudaPitchedPtr *)pitchedDevPtr->data, extent);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -527,6 +538,7 @@ const cb_function cb_function_cudaMalloc3D = {
     "cudaMalloc3D", "extent", 1, 1, 1,
     .c_name = "cudaMalloc3D", .symbol = "cudaMalloc3D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMalloc3D, .method = method_cudaMalloc3D,
+    .only_describes = true,
     .doc = "cudaMalloc3D($module, /, extent)\n"
            "--\n\n"
            "cudaError_t cudaMalloc3D(struct cudaPitchedPtr *pitchedDevPtr, struct cudaExtent extent)\n\n"
@@ -548,6 +560,7 @@ static PyObject *wrap_cudaMalloc3DArray(cb_mode call_mode, PyObject *const *args
     __typeof__(cudaMalloc3DArray) *entry = cb_entry(&call, &cb_function_cudaMalloc3DArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&array, desc, extent, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -566,6 +579,7 @@ const cb_function cb_function_cudaMalloc3DArray = {
     "cudaMalloc3DArray", "desc extent flags", 3, 3, 1,
     .c_name = "cudaMalloc3DArray", .symbol = "cudaMalloc3DArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMalloc3DArray, .method = method_cudaMalloc3DArray,
+    .only_describes = true,
     .doc = "cudaMalloc3DArray($module, /, desc, extent, flags)\n"
            "--\n\n"
            "cudaError_t cudaMalloc3DArray(cudaArray_t *array, const struct cudaChannelFormatDesc *desc, struct cudaExtent extent, unsigned int flags)\n\n"
@@ -590,6 +604,7 @@ static PyObject *wrap_cudaMallocMipmappedArray(cb_mode call_mode, PyObject *cons
     __typeof__(cudaMallocMipmappedArray) *entry = cb_entry(&call, &cb_function_cudaMallocMipmappedArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&mipmappedArray, desc, extent, numLevels, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -608,6 +623,7 @@ const cb_function cb_function_cudaMallocMipmappedArray = {
     "cudaMallocMipmappedArray", "desc extent numLevels flags", 4, 4, 1,
     .c_name = "cudaMallocMipmappedArray", .symbol = "cudaMallocMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMallocMipmappedArray, .method = method_cudaMallocMipmappedArray,
+    .only_describes = true,
     .doc = "cudaMallocMipmappedArray($module, /, desc, extent, numLevels, flags)\n"
            "--\n\n"
            "cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t *mipmappedArray, const struct cudaChannelFormatDesc *desc, struct cudaExtent extent, unsigned int numLevels, unsigned int flags)\n\n"
@@ -666,6 +682,7 @@ static PyObject *wrap_cudaMemcpy3D(cb_mode call_mode, PyObject *const *args, Py_
     __typeof__(cudaMemcpy3D) *entry = cb_entry(&call, &cb_function_cudaMemcpy3D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(p);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -698,6 +715,7 @@ static PyObject *wrap_cudaMemcpy3DPeer(cb_mode call_mode, PyObject *const *args,
     __typeof__(cudaMemcpy3DPeer) *entry = cb_entry(&call, &cb_function_cudaMemcpy3DPeer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(p);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -726,12 +744,13 @@ static PyObject *wrap_cudaMemcpy3DAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpy3DAsync, call_mode, args, nargs, keywords))
         return NULL;
-    const struct cudaMemcpy3DParms *p = cb_in_struct(&call, 0, &cb_type_cudaMemcpy3DParms);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    const struct cudaMemcpy3DParms *p = cb_in_struct(&call, 0, &cb_type_cudaMemcpy3DParms);
     __typeof__(cudaMemcpy3DAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy3DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(p, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -761,12 +780,13 @@ static PyObject *wrap_cudaMemcpy3DPeerAsync(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpy3DPeerAsync, call_mode, args, nargs, keywords))
         return NULL;
-    const struct cudaMemcpy3DPeerParms *p = cb_in_struct(&call, 0, &cb_type_cudaMemcpy3DPeerParms);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    const struct cudaMemcpy3DPeerParms *p = cb_in_struct(&call, 0, &cb_type_cudaMemcpy3DPeerParms);
     __typeof__(cudaMemcpy3DPeerAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy3DPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(p, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1057,11 +1077,12 @@ static PyObject *wrap_cudaMemcpy(cb_mode call_mode, PyObject *const *args, Py_ss
         return NULL;
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 3, &cb_type_cudaMemcpyKind);
-    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
-    const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpy) *entry = cb_entry(&call, &cb_function_cudaMemcpy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, src, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1096,11 +1117,12 @@ static PyObject *wrap_cudaMemcpyPeer(cb_mode call_mode, PyObject *const *args, P
     int dstDevice = (int)cb_in_integer(&call, 1, &cb_int32);
     int srcDevice = (int)cb_in_integer(&call, 3, &cb_int32);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
-    const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpyPeer) *entry = cb_entry(&call, &cb_function_cudaMemcpyPeer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, dstDevice, src, srcDevice, count);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1137,11 +1159,12 @@ static PyObject *wrap_cudaMemcpy2D(cb_mode call_mode, PyObject *const *args, Py_
     size_t width = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 6, &cb_type_cudaMemcpyKind);
-    void *dst = cb_in_buffer(&call, 0, cb_size_of_rows(dpitch, width, height), CB_WRITTEN | CB_ON_DEVICE);
-    const void *src = cb_in_buffer(&call, 2, cb_size_of_rows(spitch, width, height), CB_ON_DEVICE);
+    void *dst = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, dpitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    const void *src = (const void *)cb_in_rows(&call, 2, &cb_address, (cb_rows){0, 0, spitch, width, height, 0, 0, 1}, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpy2D) *entry = cb_entry(&call, &cb_function_cudaMemcpy2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, dpitch, src, spitch, width, height, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1183,10 +1206,11 @@ static PyObject *wrap_cudaMemcpy2DToArray(cb_mode call_mode, PyObject *const *ar
     size_t width = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
-    const void *src = cb_in_buffer(&call, 3, cb_size_of_rows(spitch, width, height), CB_ON_DEVICE);
+    const void *src = (const void *)cb_in_rows(&call, 3, &cb_address, (cb_rows){0, 0, spitch, width, height, 0, 0, 1}, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpy2DToArray) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DToArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, wOffset, hOffset, src, spitch, width, height, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1229,10 +1253,11 @@ static PyObject *wrap_cudaMemcpy2DFromArray(cb_mode call_mode, PyObject *const *
     size_t width = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
-    void *dst = cb_in_buffer(&call, 0, cb_size_of_rows(dpitch, width, height), CB_WRITTEN | CB_ON_DEVICE);
+    void *dst = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, dpitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpy2DFromArray) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DFromArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, dpitch, src, wOffset, hOffset, width, height, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1320,10 +1345,11 @@ static PyObject *wrap_cudaMemcpyToSymbol(cb_mode call_mode, PyObject *const *arg
     size_t offset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 4, &cb_type_cudaMemcpyKind);
     const void *symbol = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
-    const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE);
+    const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpyToSymbol) *entry = cb_entry(&call, &cb_function_cudaMemcpyToSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(symbol, src, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1359,11 +1385,12 @@ static PyObject *wrap_cudaMemcpyFromSymbol(cb_mode call_mode, PyObject *const *a
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t offset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 4, &cb_type_cudaMemcpyKind);
-    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *symbol = cb_in_buffer(&call, 1, 0, CB_UNSIZED);
     __typeof__(cudaMemcpyFromSymbol) *entry = cb_entry(&call, &cb_function_cudaMemcpyFromSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, symbol, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1396,15 +1423,16 @@ static PyObject *wrap_cudaMemcpyAsync(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpyAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 3, &cb_type_cudaMemcpyKind);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 4, &cb_type_CUstream);
     cb_note_stream(&call, stream);
-    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
-    const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE);
+    size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 3, &cb_type_cudaMemcpyKind);
+    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpyAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, src, count, kind, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1437,16 +1465,17 @@ static PyObject *wrap_cudaMemcpyPeerAsync(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpyPeerAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     int dstDevice = (int)cb_in_integer(&call, 1, &cb_int32);
     int srcDevice = (int)cb_in_integer(&call, 3, &cb_int32);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
-    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
-    const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpyPeerAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, dstDevice, src, srcDevice, count, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1479,19 +1508,20 @@ static PyObject *wrap_cudaMemcpyBatchAsync(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpyBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
-    size_t numAttrs = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 7, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
+    size_t numAttrs = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     size_t *sizes = cb_in_list(&call, 2, &cb_uint64, count, 0);
     struct cudaMemcpyAttributes *attrs = cb_in_list(&call, 4, &cb_type_cudaMemcpyAttributes, numAttrs, 0);
     size_t *attrsIdxs = cb_in_list(&call, 5, &cb_uint64, numAttrs, 0);
-    void **dsts = cb_in_buffers(&call, 0, count, sizes, CB_WRITTEN | CB_ON_DEVICE);
-    void **srcs = cb_in_buffers(&call, 1, count, sizes, CB_ON_DEVICE);
+    void **dsts = cb_in_buffers(&call, 0, &cb_address, count, sizes, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    void **srcs = cb_in_buffers(&call, 1, &cb_address, count, sizes, CB_ON_DEVICE | CB_TOUCHED);
     size_t failIdx = 0;
     __typeof__(cudaMemcpyBatchAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, &failIdx, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1532,15 +1562,16 @@ static PyObject *wrap_cudaMemcpy3DBatchAsync(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpy3DBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
-    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
+    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     struct cudaMemcpy3DBatchOp *opList = cb_in_list(&call, 1, &cb_type_cudaMemcpy3DBatchOp, numOps, 0);
     size_t failIdx = 0;
     __typeof__(cudaMemcpy3DBatchAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy3DBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(numOps, opList, &failIdx, flags, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1577,18 +1608,19 @@ static PyObject *wrap_cudaMemcpy2DAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpy2DAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 7, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     size_t dpitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t spitch = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t width = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 6, &cb_type_cudaMemcpyKind);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
-    void *dst = cb_in_buffer(&call, 0, cb_size_of_rows(dpitch, width, height), CB_WRITTEN | CB_ON_DEVICE);
-    const void *src = cb_in_buffer(&call, 2, cb_size_of_rows(spitch, width, height), CB_ON_DEVICE);
+    void *dst = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, dpitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    const void *src = (const void *)cb_in_rows(&call, 2, &cb_address, (cb_rows){0, 0, spitch, width, height, 0, 0, 1}, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpy2DAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, dpitch, src, spitch, width, height, kind, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1624,6 +1656,8 @@ static PyObject *wrap_cudaMemcpy2DToArrayAsync(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpy2DToArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 8, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     cudaArray_t dst = (cudaArray_t)cb_in_handle(&call, 0, &cb_type_CUarray);
     size_t wOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t hOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
@@ -1631,12 +1665,11 @@ static PyObject *wrap_cudaMemcpy2DToArrayAsync(cb_mode call_mode, PyObject *cons
     size_t width = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 8, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
-    const void *src = cb_in_buffer(&call, 3, cb_size_of_rows(spitch, width, height), CB_ON_DEVICE);
+    const void *src = (const void *)cb_in_rows(&call, 3, &cb_address, (cb_rows){0, 0, spitch, width, height, 0, 0, 1}, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpy2DToArrayAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DToArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, wOffset, hOffset, src, spitch, width, height, kind, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1673,6 +1706,8 @@ static PyObject *wrap_cudaMemcpy2DFromArrayAsync(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpy2DFromArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 8, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     size_t dpitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     cudaArray_const_t src = (cudaArray_const_t)cb_in_handle(&call, 2, &cb_type_CUarray);
     size_t wOffset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
@@ -1680,12 +1715,11 @@ static PyObject *wrap_cudaMemcpy2DFromArrayAsync(cb_mode call_mode, PyObject *co
     size_t width = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 8, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
-    void *dst = cb_in_buffer(&call, 0, cb_size_of_rows(dpitch, width, height), CB_WRITTEN | CB_ON_DEVICE);
+    void *dst = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, dpitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpy2DFromArrayAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DFromArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, dpitch, src, wOffset, hOffset, width, height, kind, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1722,16 +1756,17 @@ static PyObject *wrap_cudaMemcpyToSymbolAsync(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpyToSymbolAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t offset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 4, &cb_type_cudaMemcpyKind);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
     const void *symbol = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
-    const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE);
+    const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpyToSymbolAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyToSymbolAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(symbol, src, count, offset, kind, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1765,16 +1800,17 @@ static PyObject *wrap_cudaMemcpyFromSymbolAsync(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpyFromSymbolAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t offset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 4, &cb_type_cudaMemcpyKind);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
-    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *symbol = cb_in_buffer(&call, 1, 0, CB_UNSIZED);
     __typeof__(cudaMemcpyFromSymbolAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyFromSymbolAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, symbol, count, offset, kind, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1810,10 +1846,11 @@ static PyObject *wrap_cudaMemset(cb_mode call_mode, PyObject *const *args, Py_ss
         return NULL;
     int value = (int)cb_in_integer(&call, 1, &cb_int32);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    void *devPtr = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
+    void *devPtr = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemset) *entry = cb_entry(&call, &cb_function_cudaMemset);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, value, count);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1848,10 +1885,11 @@ static PyObject *wrap_cudaMemset2D(cb_mode call_mode, PyObject *const *args, Py_
     int value = (int)cb_in_integer(&call, 2, &cb_int32);
     size_t width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    void *devPtr = cb_in_buffer(&call, 0, cb_size_of_rows(pitch, width, height), CB_WRITTEN | CB_ON_DEVICE);
+    void *devPtr = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, pitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemset2D) *entry = cb_entry(&call, &cb_function_cudaMemset2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, pitch, value, width, height);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1889,9 +1927,11 @@ static PyObject *wrap_cudaMemset3D(cb_mode call_mode, PyObject *const *args, Py_
     int value = (int)cb_in_integer(&call, 1, &cb_int32);
     struct cudaExtent extent = {0};
     cb_in_value(&call, 2, &cb_type_cudaExtent, &extent);
+    cb_check_pointer_in(&call, 0, (cb_rows){0, 0, pitchedDevPtr.pitch, extent.width, extent.height, 0, pitchedDevPtr.ysize, extent.depth}, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cudaMemset3D) *entry = cb_entry(&call, &cb_function_cudaMemset3D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(pitchedDevPtr, value, extent);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1911,7 +1951,7 @@ const cb_function cb_function_cudaMemset3D = {
     .doc = "cudaMemset3D($module, /, pitchedDevPtr, value, extent)\n"
            "--\n\n"
            "cudaError_t cudaMemset3D(struct cudaPitchedPtr pitchedDevPtr, int value, struct cudaExtent extent)\n\n"
-           "pitchedDevPtr: cudaPitchedPtr\n"
+           "pitchedDevPtr: cudaPitchedPtr of at least pitchedDevPtr.pitch * (pitchedDevPtr.ysize * (extent.depth - 1) + extent.height - 1) + extent.width writable bytes\n"
            "value: int\n"
            "extent: cudaExtent\n"
            "Returns (status,)\n\n"
@@ -1922,14 +1962,15 @@ static PyObject *wrap_cudaMemsetAsync(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemsetAsync, call_mode, args, nargs, keywords))
         return NULL;
-    int value = (int)cb_in_integer(&call, 1, &cb_int32);
-    size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, stream);
-    void *devPtr = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
+    int value = (int)cb_in_integer(&call, 1, &cb_int32);
+    size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    void *devPtr = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemsetAsync) *entry = cb_entry(&call, &cb_function_cudaMemsetAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, value, count, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1961,16 +2002,17 @@ static PyObject *wrap_cudaMemset2DAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemset2DAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     size_t pitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     int value = (int)cb_in_integer(&call, 2, &cb_int32);
     size_t width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
-    void *devPtr = cb_in_buffer(&call, 0, cb_size_of_rows(pitch, width, height), CB_WRITTEN | CB_ON_DEVICE);
+    void *devPtr = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, pitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemset2DAsync) *entry = cb_entry(&call, &cb_function_cudaMemset2DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, pitch, value, width, height, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2004,16 +2046,18 @@ static PyObject *wrap_cudaMemset3DAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemset3DAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     struct cudaPitchedPtr pitchedDevPtr = {0};
     cb_in_value(&call, 0, &cb_type_cudaPitchedPtr, &pitchedDevPtr);
     int value = (int)cb_in_integer(&call, 1, &cb_int32);
     struct cudaExtent extent = {0};
     cb_in_value(&call, 2, &cb_type_cudaExtent, &extent);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_check_pointer_in(&call, 0, (cb_rows){0, 0, pitchedDevPtr.pitch, extent.width, extent.height, 0, pitchedDevPtr.ysize, extent.depth}, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cudaMemset3DAsync) *entry = cb_entry(&call, &cb_function_cudaMemset3DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(pitchedDevPtr, value, extent, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2033,7 +2077,7 @@ const cb_function cb_function_cudaMemset3DAsync = {
     .doc = "cudaMemset3DAsync($module, /, pitchedDevPtr, value, extent, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr pitchedDevPtr, int value, struct cudaExtent extent, cudaStream_t stream)\n\n"
-           "pitchedDevPtr: cudaPitchedPtr\n"
+           "pitchedDevPtr: cudaPitchedPtr of at least pitchedDevPtr.pitch * (pitchedDevPtr.ysize * (extent.depth - 1) + extent.height - 1) + extent.width writable bytes\n"
            "value: int\n"
            "extent: cudaExtent\n"
            "stream: CUstream\n"
@@ -2050,6 +2094,7 @@ static PyObject *wrap_cudaGetSymbolAddress(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaGetSymbolAddress) *entry = cb_entry(&call, &cb_function_cudaGetSymbolAddress);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&devPtr, symbol);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2068,6 +2113,7 @@ const cb_function cb_function_cudaGetSymbolAddress = {
     "cudaGetSymbolAddress", "symbol", 1, 1, 1,
     .c_name = "cudaGetSymbolAddress", .symbol = "cudaGetSymbolAddress", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGetSymbolAddress, .method = method_cudaGetSymbolAddress,
+    .only_describes = true,
     .doc = "cudaGetSymbolAddress($module, /, symbol)\n"
            "--\n\n"
            "cudaError_t cudaGetSymbolAddress(void **devPtr, const void *symbol)\n\n"
@@ -2086,6 +2132,7 @@ static PyObject *wrap_cudaGetSymbolSize(cb_mode call_mode, PyObject *const *args
     __typeof__(cudaGetSymbolSize) *entry = cb_entry(&call, &cb_function_cudaGetSymbolSize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&size, symbol);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2116,14 +2163,15 @@ static PyObject *wrap_cudaMemPrefetchAsync(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemPrefetchAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
-    int dstDevice = (int)cb_in_integer(&call, 2, &cb_int32);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, stream);
-    const void *devPtr = cb_in_buffer(&call, 0, count, CB_ON_DEVICE);
+    size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
+    int dstDevice = (int)cb_in_integer(&call, 2, &cb_int32);
+    const void *devPtr = cb_in_buffer(&call, 0, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemPrefetchAsync) *entry = cb_entry(&call, &cb_function_cudaMemPrefetchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, count, dstDevice, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2155,16 +2203,17 @@ static PyObject *wrap_cudaMemPrefetchAsync_v2(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemPrefetchAsync_v2, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     struct cudaMemLocation location = {0};
     cb_in_value(&call, 2, &cb_type_cudaMemLocation, &location);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
-    const void *devPtr = cb_in_buffer(&call, 0, count, CB_ON_DEVICE);
+    const void *devPtr = cb_in_buffer(&call, 0, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemPrefetchAsync_v2) *entry = cb_entry(&call, &cb_function_cudaMemPrefetchAsync_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, count, location, flags, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2200,10 +2249,11 @@ static PyObject *wrap_cudaMemAdvise(cb_mode call_mode, PyObject *const *args, Py
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     enum cudaMemoryAdvise advice = (enum cudaMemoryAdvise)cb_in_enum(&call, 2, &cb_type_cudaMemoryAdvise);
     int device = (int)cb_in_integer(&call, 3, &cb_int32);
-    const void *devPtr = cb_in_buffer(&call, 0, count, CB_ON_DEVICE);
+    const void *devPtr = cb_in_buffer(&call, 0, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemAdvise) *entry = cb_entry(&call, &cb_function_cudaMemAdvise);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, count, advice, device);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2238,10 +2288,11 @@ static PyObject *wrap_cudaMemAdvise_v2(cb_mode call_mode, PyObject *const *args,
     enum cudaMemoryAdvise advice = (enum cudaMemoryAdvise)cb_in_enum(&call, 2, &cb_type_cudaMemoryAdvise);
     struct cudaMemLocation location = {0};
     cb_in_value(&call, 3, &cb_type_cudaMemLocation, &location);
-    const void *devPtr = cb_in_buffer(&call, 0, count, CB_ON_DEVICE);
+    const void *devPtr = cb_in_buffer(&call, 0, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemAdvise_v2) *entry = cb_entry(&call, &cb_function_cudaMemAdvise_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, count, advice, location);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2275,11 +2326,12 @@ static PyObject *wrap_cudaMemRangeGetAttribute(cb_mode call_mode, PyObject *cons
     size_t dataSize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     enum cudaMemRangeAttribute attribute = (enum cudaMemRangeAttribute)cb_in_enum(&call, 1, &cb_type_cudaMemRangeAttribute);
     size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
-    const void *devPtr = cb_in_buffer(&call, 2, count, CB_ON_DEVICE);
+    const void *devPtr = cb_in_buffer(&call, 2, count, CB_ON_DEVICE | CB_TOUCHED);
     cb_chosen data = cb_out_chosen(&call, &cb_choices_cudaMemRangeAttribute, 1, attribute, cb_given_size(dataSize));
     __typeof__(cudaMemRangeGetAttribute) *entry = cb_entry(&call, &cb_function_cudaMemRangeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(data.data, dataSize, attribute, devPtr, count);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2317,11 +2369,12 @@ static PyObject *wrap_cudaMemRangeGetAttributes(cb_mode call_mode, PyObject *con
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     size_t *dataSizes = cb_in_list(&call, 0, &cb_uint64, numAttributes, 0);
     enum cudaMemRangeAttribute *attributes = cb_in_list(&call, 1, &cb_type_cudaMemRangeAttribute, numAttributes, 0);
-    const void *devPtr = cb_in_buffer(&call, 3, count, CB_ON_DEVICE);
+    const void *devPtr = cb_in_buffer(&call, 3, count, CB_ON_DEVICE | CB_TOUCHED);
     cb_chosen_list data = cb_out_chosen_list(&call, &cb_choices_cudaMemRangeAttribute, 1, attributes, dataSizes, numAttributes);
     __typeof__(cudaMemRangeGetAttributes) *entry = cb_entry(&call, &cb_function_cudaMemRangeGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(data.data, dataSizes, attributes, numAttributes, devPtr, count);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

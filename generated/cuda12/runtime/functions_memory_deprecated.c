@@ -10,10 +10,11 @@ static PyObject *wrap_cudaMemcpyToArray(cb_mode call_mode, PyObject *const *args
     size_t hOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
-    const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE);
+    const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpyToArray) *entry = cb_entry(&call, &cb_function_cudaMemcpyToArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, wOffset, hOffset, src, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -52,10 +53,11 @@ static PyObject *wrap_cudaMemcpyFromArray(cb_mode call_mode, PyObject *const *ar
     size_t hOffset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
-    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpyFromArray) *entry = cb_entry(&call, &cb_function_cudaMemcpyFromArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, src, wOffset, hOffset, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -135,17 +137,18 @@ static PyObject *wrap_cudaMemcpyToArrayAsync(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpyToArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 6, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     cudaArray_t dst = (cudaArray_t)cb_in_handle(&call, 0, &cb_type_CUarray);
     size_t wOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t hOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 6, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
-    const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE);
+    const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpyToArrayAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyToArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, wOffset, hOffset, src, count, kind, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -180,17 +183,18 @@ static PyObject *wrap_cudaMemcpyFromArrayAsync(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMemcpyFromArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
+    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 6, &cb_type_CUstream);
+    cb_note_stream(&call, stream);
     cudaArray_const_t src = (cudaArray_const_t)cb_in_handle(&call, 1, &cb_type_CUarray);
     size_t wOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t hOffset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
-    cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 6, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
-    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE);
+    void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaMemcpyFromArrayAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyFromArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, src, wOffset, hOffset, count, kind, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

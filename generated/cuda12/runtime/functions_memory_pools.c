@@ -5,15 +5,15 @@ static PyObject *wrap_cudaMallocAsync(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMallocAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t size = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    size_t size = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     void *devPtr = 0;
     CB_HOOK(&call, relaxed, );
     __typeof__(cudaMallocAsync) *entry = cb_entry(&call, &cb_function_cudaMallocAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&devPtr, size, hStream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -53,6 +53,7 @@ static PyObject *wrap_cudaFreeAsync(cb_mode call_mode, PyObject *const *args, Py
     __typeof__(cudaFreeAsync) *entry = cb_entry(&call, &cb_function_cudaFreeAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, hStream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -123,6 +124,7 @@ static PyObject *wrap_cudaMemPoolSetAttribute(cb_mode call_mode, PyObject *const
     __typeof__(cudaMemPoolSetAttribute) *entry = cb_entry(&call, &cb_function_cudaMemPoolSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(memPool, attr, value.data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -195,6 +197,7 @@ static PyObject *wrap_cudaMemPoolSetAccess(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaMemPoolSetAccess) *entry = cb_entry(&call, &cb_function_cudaMemPoolSetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(memPool, descList, count);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -230,6 +233,7 @@ static PyObject *wrap_cudaMemPoolGetAccess(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaMemPoolGetAccess) *entry = cb_entry(&call, &cb_function_cudaMemPoolGetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&flags, memPool, location);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -268,7 +272,7 @@ static PyObject *wrap_cudaMemPoolCreate(cb_mode call_mode, PyObject *const *args
     __typeof__(cudaMemPoolCreate) *entry = cb_entry(&call, &cb_function_cudaMemPoolCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&memPool, poolProps);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -287,6 +291,7 @@ const cb_function cb_function_cudaMemPoolCreate = {
     "cudaMemPoolCreate", "poolProps", 1, 1, 1,
     .c_name = "cudaMemPoolCreate", .symbol = "cudaMemPoolCreate", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemPoolCreate, .method = method_cudaMemPoolCreate,
+    .only_describes = true,
     .doc = "cudaMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolCreate(cudaMemPool_t *memPool, const struct cudaMemPoolProps *poolProps)\n\n"
@@ -333,16 +338,16 @@ static PyObject *wrap_cudaMallocFromPoolAsync(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaMallocFromPoolAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t size = (size_t)cb_in_integer(&call, 0, &cb_uint64);
-    cudaMemPool_t memPool = (cudaMemPool_t)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 2, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    size_t size = (size_t)cb_in_integer(&call, 0, &cb_uint64);
+    cudaMemPool_t memPool = (cudaMemPool_t)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
     void *ptr = 0;
     CB_HOOK(&call, relaxed, );
     __typeof__(cudaMallocFromPoolAsync) *entry = cb_entry(&call, &cb_function_cudaMallocFromPoolAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&ptr, size, memPool, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -424,7 +429,7 @@ static PyObject *wrap_cudaMemPoolImportFromShareableHandle(cb_mode call_mode, Py
     __typeof__(cudaMemPoolImportFromShareableHandle) *entry = cb_entry(&call, &cb_function_cudaMemPoolImportFromShareableHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&memPool, shareableHandle.data, handleType, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -443,6 +448,7 @@ const cb_function cb_function_cudaMemPoolImportFromShareableHandle = {
     "cudaMemPoolImportFromShareableHandle", "shareableHandle handleType flags", 3, 3, 1,
     .c_name = "cudaMemPoolImportFromShareableHandle", .symbol = "cudaMemPoolImportFromShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemPoolImportFromShareableHandle, .method = method_cudaMemPoolImportFromShareableHandle,
+    .only_describes = true,
     .doc = "cudaMemPoolImportFromShareableHandle($module, /, shareableHandle, handleType, flags)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolImportFromShareableHandle(cudaMemPool_t *memPool, void *shareableHandle, enum cudaMemAllocationHandleType handleType, unsigned int flags)\n\n"
@@ -463,6 +469,7 @@ static PyObject *wrap_cudaMemPoolExportPointer(cb_mode call_mode, PyObject *cons
     __typeof__(cudaMemPoolExportPointer) *entry = cb_entry(&call, &cb_function_cudaMemPoolExportPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry((struct cudaMemPoolPtrExportData *)exportData->data, ptr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -500,7 +507,7 @@ static PyObject *wrap_cudaMemPoolImportPointer(cb_mode call_mode, PyObject *cons
     __typeof__(cudaMemPoolImportPointer) *entry = cb_entry(&call, &cb_function_cudaMemPoolImportPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&ptr, memPool, exportData);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -519,6 +526,7 @@ const cb_function cb_function_cudaMemPoolImportPointer = {
     "cudaMemPoolImportPointer", "memPool exportData", 2, 2, 1,
     .c_name = "cudaMemPoolImportPointer", .symbol = "cudaMemPoolImportPointer", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemPoolImportPointer, .method = method_cudaMemPoolImportPointer,
+    .only_describes = true,
     .doc = "cudaMemPoolImportPointer($module, /, memPool, exportData)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolImportPointer(void **ptr, cudaMemPool_t memPool, struct cudaMemPoolPtrExportData *exportData)\n\n"

@@ -372,6 +372,7 @@ static PyObject *wrap_cudaStreamSetAttribute(cb_mode call_mode, PyObject *const 
     __typeof__(cudaStreamSetAttribute) *entry = cb_entry(&call, &cb_function_cudaStreamSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(hStream, attr, value);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -403,7 +404,6 @@ static PyObject *wrap_cudaStreamDestroy(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cudaStreamDestroy, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_claimed(&call, 0, &cb_type_CUstream, CB_DESTROY);
-    cb_note_stream(&call, stream);
     __typeof__(cudaStreamDestroy) *entry = cb_entry(&call, &cb_function_cudaStreamDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -478,6 +478,7 @@ static PyObject *wrap_cudaStreamAddCallback(cb_mode call_mode, PyObject *const *
     __typeof__(cudaStreamAddCallback) *entry = cb_entry(&call, &cb_function_cudaStreamAddCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream, (cudaStreamCallback_t)callback.function, callback.context, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -582,10 +583,11 @@ static PyObject *wrap_cudaStreamAttachMemAsync(cb_mode call_mode, PyObject *cons
     cb_note_stream(&call, stream);
     size_t length = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    void *devPtr = cb_in_buffer(&call, 1, length, CB_ON_DEVICE);
+    void *devPtr = cb_in_buffer(&call, 1, length, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cudaStreamAttachMemAsync) *entry = cb_entry(&call, &cb_function_cudaStreamAttachMemAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream, devPtr, length, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -662,6 +664,7 @@ static PyObject *wrap_cudaStreamBeginCaptureToGraph(cb_mode call_mode, PyObject 
     __typeof__(cudaStreamBeginCaptureToGraph) *entry = cb_entry(&call, &cb_function_cudaStreamBeginCaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream, graph, dependencies, dependencyData, numDependencies, mode);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -737,7 +740,7 @@ static PyObject *wrap_cudaStreamEndCapture(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaStreamEndCapture) *entry = cb_entry(&call, &cb_function_cudaStreamEndCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(stream, &pGraph);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -958,6 +961,7 @@ static PyObject *wrap_cudaStreamUpdateCaptureDependencies_v2(cb_mode call_mode, 
     __typeof__(cudaStreamUpdateCaptureDependencies_v2) *entry = cb_entry(&call, &cb_function_cudaStreamUpdateCaptureDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream, dependencies, dependencyData, numDependencies, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -10,6 +10,7 @@ static PyObject *wrap_cudaCreateSurfaceObject(cb_mode call_mode, PyObject *const
     __typeof__(cudaCreateSurfaceObject) *entry = cb_entry(&call, &cb_function_cudaCreateSurfaceObject);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pSurfObject, pResDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -28,6 +29,7 @@ const cb_function cb_function_cudaCreateSurfaceObject = {
     "cudaCreateSurfaceObject", "pResDesc", 1, 1, 1,
     .c_name = "cudaCreateSurfaceObject", .symbol = "cudaCreateSurfaceObject", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaCreateSurfaceObject, .method = method_cudaCreateSurfaceObject,
+    .only_describes = true,
     .doc = "cudaCreateSurfaceObject($module, /, pResDesc)\n"
            "--\n\n"
            "cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t *pSurfObject, const struct cudaResourceDesc *pResDesc)\n\n"
@@ -80,7 +82,7 @@ static PyObject *wrap_cudaGetSurfaceObjectResourceDesc(cb_mode call_mode, PyObje
     __typeof__(cudaGetSurfaceObjectResourceDesc) *entry = cb_entry(&call, &cb_function_cudaGetSurfaceObjectResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry((struct cudaResourceDesc *)pResDesc->data, surfObject);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -9,7 +9,7 @@ static PyObject *wrap_cudaThreadExit(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cudaThreadExit) *entry = cb_entry(&call, &cb_function_cudaThreadExit);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry();
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -1499,7 +1499,7 @@ from cubind.safe._layer import HostMemory, Owner
 
 
 @final
-class OwnedCUdeviceptr(CUdeviceptr, Owner):
+class OwnedCUdeviceptr(CUdeviceptr, _t.DeviceMemory, Owner):
     def detach(self) -> CUdeviceptr: ...
 
 @final

@@ -83,6 +83,7 @@ static PyObject *wrap_cuCoredumpSetAttribute(cb_mode call_mode, PyObject *const 
     __typeof__(cuCoredumpSetAttribute) *entry = cb_entry(&call, &cb_function_cuCoredumpSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(attrib, value.data, &size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -118,6 +119,7 @@ static PyObject *wrap_cuCoredumpSetAttributeGlobal(cb_mode call_mode, PyObject *
     __typeof__(cuCoredumpSetAttributeGlobal) *entry = cb_entry(&call, &cb_function_cuCoredumpSetAttributeGlobal);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(attrib, value.data, &size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -152,6 +154,7 @@ static PyObject *wrap_cuCoredumpRegisterStartCallback(cb_mode call_mode, PyObjec
     __typeof__(cuCoredumpRegisterStartCallback) *entry = cb_entry(&call, &cb_function_cuCoredumpRegisterStartCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry((CUcoredumpStatusCallback)callback.function, callback.context, &callbackOut);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -170,6 +173,7 @@ const cb_function cb_function_cuCoredumpRegisterStartCallback = {
     "cuCoredumpRegisterStartCallback", "callback userData", 2, 2, 1,
     .c_name = "cuCoredumpRegisterStartCallback", .symbol = "cuCoredumpRegisterStartCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpRegisterStartCallback, .method = method_cuCoredumpRegisterStartCallback,
+    .only_describes = true,
     .doc = "cuCoredumpRegisterStartCallback($module, /, callback, userData)\n"
            "--\n\n"
            "CUresult cuCoredumpRegisterStartCallback(CUcoredumpStatusCallback callback, void *userData, CUcoredumpCallbackHandle *callbackOut)\n\n"
@@ -189,6 +193,7 @@ static PyObject *wrap_cuCoredumpRegisterCompleteCallback(cb_mode call_mode, PyOb
     __typeof__(cuCoredumpRegisterCompleteCallback) *entry = cb_entry(&call, &cb_function_cuCoredumpRegisterCompleteCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry((CUcoredumpStatusCallback)callback.function, callback.context, &callbackOut);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -207,6 +212,7 @@ const cb_function cb_function_cuCoredumpRegisterCompleteCallback = {
     "cuCoredumpRegisterCompleteCallback", "callback userData", 2, 2, 1,
     .c_name = "cuCoredumpRegisterCompleteCallback", .symbol = "cuCoredumpRegisterCompleteCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpRegisterCompleteCallback, .method = method_cuCoredumpRegisterCompleteCallback,
+    .only_describes = true,
     .doc = "cuCoredumpRegisterCompleteCallback($module, /, callback, userData)\n"
            "--\n\n"
            "CUresult cuCoredumpRegisterCompleteCallback(CUcoredumpStatusCallback callback, void *userData, CUcoredumpCallbackHandle *callbackOut)\n\n"
@@ -286,6 +292,7 @@ static PyObject *wrap_cuGetExportTable(cb_mode call_mode, PyObject *const *args,
     __typeof__(cuGetExportTable) *entry = cb_entry(&call, &cb_function_cuGetExportTable);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&ppExportTable, pExportTableId);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -302,6 +309,7 @@ const cb_function cb_function_cuGetExportTable = {
     "cuGetExportTable", "pExportTableId", 1, 1, 1,
     .c_name = "cuGetExportTable", .symbol = "cuGetExportTable", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetExportTable, .method = method_cuGetExportTable,
+    .only_describes = true,
     .doc = "cuGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
            "CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)\n\n"

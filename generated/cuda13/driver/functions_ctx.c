@@ -12,6 +12,7 @@ static PyObject *wrap_cuCtxCreate(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(cuCtxCreate) *entry = cb_entry(&call, &cb_function_cuCtxCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pctx, ctxCreateParams, flags, dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -29,6 +30,7 @@ const cb_function cb_function_cuCtxCreate = {
     "cuCtxCreate", "ctxCreateParams flags dev", 3, 3, 1,
     .c_name = "cuCtxCreate", .symbol = "cuCtxCreate_v4", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate, .method = method_cuCtxCreate,
+    .only_describes = true,
     .doc = "cuCtxCreate($module, /, ctxCreateParams, flags, dev)\n"
            "--\n\n"
            "CUresult cuCtxCreate(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev)\n\n"

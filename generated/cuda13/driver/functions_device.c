@@ -331,6 +331,7 @@ static PyObject *wrap_cuDeviceGetNvSciSyncAttributes(cb_mode call_mode, PyObject
     __typeof__(cuDeviceGetNvSciSyncAttributes) *entry = cb_entry(&call, &cb_function_cuDeviceGetNvSciSyncAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(nvSciSyncAttrList, dev, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -365,7 +366,7 @@ static PyObject *wrap_cuDeviceSetMemPool(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuDeviceSetMemPool) *entry = cb_entry(&call, &cb_function_cuDeviceSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(dev, pool);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -399,7 +400,7 @@ static PyObject *wrap_cuDeviceGetMemPool(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuDeviceGetMemPool) *entry = cb_entry(&call, &cb_function_cuDeviceGetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&pool, dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -436,7 +437,7 @@ static PyObject *wrap_cuDeviceGetDefaultMemPool(cb_mode call_mode, PyObject *con
     __typeof__(cuDeviceGetDefaultMemPool) *entry = cb_entry(&call, &cb_function_cuDeviceGetDefaultMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&pool_out, dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

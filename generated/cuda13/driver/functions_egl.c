@@ -294,6 +294,7 @@ static PyObject *wrap_cuEGLStreamProducerPresentFrame(cb_mode call_mode, PyObjec
     __typeof__(cuEGLStreamProducerPresentFrame) *entry = cb_entry(&call, &cb_function_cuEGLStreamProducerPresentFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(conn, eglframe, pStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -328,6 +329,7 @@ static PyObject *wrap_cuEGLStreamProducerReturnFrame(cb_mode call_mode, PyObject
     __typeof__(cuEGLStreamProducerReturnFrame) *entry = cb_entry(&call, &cb_function_cuEGLStreamProducerReturnFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(conn, eglframe, pStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -177,10 +177,11 @@ static PyObject *wrap_cuParamSetv(cb_mode call_mode, PyObject *const *args, Py_s
     CUfunction hfunc = (CUfunction)cb_in_handle(&call, 0, &cb_type_CUfunction);
     int offset = (int)cb_in_integer(&call, 1, &cb_int32);
     unsigned int numbytes = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    void *ptr = cb_in_buffer(&call, 2, numbytes, 0);
+    void *ptr = cb_in_buffer(&call, 2, numbytes, CB_TOUCHED);
     __typeof__(cuParamSetv) *entry = cb_entry(&call, &cb_function_cuParamSetv);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hfunc, offset, ptr, numbytes);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -274,11 +275,11 @@ static PyObject *wrap_cuLaunchGridAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuLaunchGridAsync, call_mode, args, nargs, keywords))
         return NULL;
+    CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUfunction f = (CUfunction)cb_in_handle(&call, 0, &cb_type_CUfunction);
     int grid_width = (int)cb_in_integer(&call, 1, &cb_int32);
     int grid_height = (int)cb_in_integer(&call, 2, &cb_int32);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
     __typeof__(cuLaunchGridAsync) *entry = cb_entry(&call, &cb_function_cuLaunchGridAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -317,6 +318,7 @@ static PyObject *wrap_cuLaunchCooperativeKernelMultiDevice(cb_mode call_mode, Py
     __typeof__(cuLaunchCooperativeKernelMultiDevice) *entry = cb_entry(&call, &cb_function_cuLaunchCooperativeKernelMultiDevice);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(launchParamsList, numDevices, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

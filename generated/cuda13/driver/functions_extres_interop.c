@@ -10,6 +10,7 @@ static PyObject *wrap_cuImportExternalMemory(cb_mode call_mode, PyObject *const 
     __typeof__(cuImportExternalMemory) *entry = cb_entry(&call, &cb_function_cuImportExternalMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&extMem_out, memHandleDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -27,6 +28,7 @@ const cb_function cb_function_cuImportExternalMemory = {
     "cuImportExternalMemory", "memHandleDesc", 1, 1, 1,
     .c_name = "cuImportExternalMemory", .symbol = "cuImportExternalMemory", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuImportExternalMemory, .method = method_cuImportExternalMemory,
+    .only_describes = true,
     .doc = "cuImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
            "CUresult cuImportExternalMemory(CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)\n\n"
@@ -46,6 +48,7 @@ static PyObject *wrap_cuExternalMemoryGetMappedBuffer(cb_mode call_mode, PyObjec
     __typeof__(cuExternalMemoryGetMappedBuffer) *entry = cb_entry(&call, &cb_function_cuExternalMemoryGetMappedBuffer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&devPtr, extMem, bufferDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -63,6 +66,7 @@ const cb_function cb_function_cuExternalMemoryGetMappedBuffer = {
     "cuExternalMemoryGetMappedBuffer", "extMem bufferDesc", 2, 2, 1,
     .c_name = "cuExternalMemoryGetMappedBuffer", .symbol = "cuExternalMemoryGetMappedBuffer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuExternalMemoryGetMappedBuffer, .method = method_cuExternalMemoryGetMappedBuffer,
+    .only_describes = true,
     .doc = "cuExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
            "CUresult cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)\n\n"
@@ -83,6 +87,7 @@ static PyObject *wrap_cuExternalMemoryGetMappedMipmappedArray(cb_mode call_mode,
     __typeof__(cuExternalMemoryGetMappedMipmappedArray) *entry = cb_entry(&call, &cb_function_cuExternalMemoryGetMappedMipmappedArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&mipmap, extMem, mipmapDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -100,6 +105,7 @@ const cb_function cb_function_cuExternalMemoryGetMappedMipmappedArray = {
     "cuExternalMemoryGetMappedMipmappedArray", "extMem mipmapDesc", 2, 2, 1,
     .c_name = "cuExternalMemoryGetMappedMipmappedArray", .symbol = "cuExternalMemoryGetMappedMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuExternalMemoryGetMappedMipmappedArray, .method = method_cuExternalMemoryGetMappedMipmappedArray,
+    .only_describes = true,
     .doc = "cuExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
            "CUresult cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray *mipmap, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)\n\n"
@@ -149,6 +155,7 @@ static PyObject *wrap_cuImportExternalSemaphore(cb_mode call_mode, PyObject *con
     __typeof__(cuImportExternalSemaphore) *entry = cb_entry(&call, &cb_function_cuImportExternalSemaphore);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&extSem_out, semHandleDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -166,6 +173,7 @@ const cb_function cb_function_cuImportExternalSemaphore = {
     "cuImportExternalSemaphore", "semHandleDesc", 1, 1, 1,
     .c_name = "cuImportExternalSemaphore", .symbol = "cuImportExternalSemaphore", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuImportExternalSemaphore, .method = method_cuImportExternalSemaphore,
+    .only_describes = true,
     .doc = "cuImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
            "CUresult cuImportExternalSemaphore(CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)\n\n"
@@ -179,14 +187,15 @@ static PyObject *wrap_cuSignalExternalSemaphoresAsync(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuSignalExternalSemaphoresAsync, call_mode, args, nargs, keywords))
         return NULL;
-    unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     CUstream stream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     const CUexternalSemaphore *extSemArray = cb_in_list(&call, 0, &cb_type_CUexternalSemaphore, numExtSems, 0);
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray = cb_in_list(&call, 1, &cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, numExtSems, 0);
     __typeof__(cuSignalExternalSemaphoresAsync) *entry = cb_entry(&call, &cb_function_cuSignalExternalSemaphoresAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(extSemArray, paramsArray, numExtSems, stream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -217,14 +226,15 @@ static PyObject *wrap_cuWaitExternalSemaphoresAsync(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuWaitExternalSemaphoresAsync, call_mode, args, nargs, keywords))
         return NULL;
-    unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     CUstream stream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     const CUexternalSemaphore *extSemArray = cb_in_list(&call, 0, &cb_type_CUexternalSemaphore, numExtSems, 0);
     const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray = cb_in_list(&call, 1, &cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, numExtSems, 0);
     __typeof__(cuWaitExternalSemaphoresAsync) *entry = cb_entry(&call, &cb_function_cuWaitExternalSemaphoresAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(extSemArray, paramsArray, numExtSems, stream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -5,14 +5,15 @@ static PyObject *wrap_cuFabricCpyBatchAsync(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuFabricCpyBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
-    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
+    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     CUDA_FABRIC_COPY_BATCH_OP *opList = cb_in_list(&call, 1, &cb_type_CUDA_FABRIC_COPY_BATCH_OP, numOps, 0);
     __typeof__(cuFabricCpyBatchAsync) *entry = cb_entry(&call, &cb_function_cuFabricCpyBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(numOps, opList, flags, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

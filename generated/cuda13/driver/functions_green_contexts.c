@@ -228,6 +228,7 @@ static PyObject *wrap_cuDevSmResourceSplitByCount(cb_mode call_mode, PyObject *c
     __typeof__(cuDevSmResourceSplitByCount) *entry = cb_entry(&call, &cb_function_cuDevSmResourceSplitByCount);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(result, &nbGroups, input, (CUdevResource *)remainder->data, flags, minCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -267,17 +268,19 @@ static PyObject *wrap_cuDevSmResourceSplit(cb_mode call_mode, PyObject *const *a
     unsigned int nbGroups = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     const CUdevResource *input = cb_in_struct(&call, 1, &cb_type_CUdevResource);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
+    bool query_only = call.args[4] != Py_None && cb_in_any(&call, 4, &cb_bool);
     CU_DEV_SM_RESOURCE_GROUP_PARAMS *groupParams = cb_in_list(&call, 3, &cb_type_CU_DEV_SM_RESOURCE_GROUP_PARAMS, nbGroups, CB_WRITTEN);
-    CUdevResource *result = cb_out_list(&call, &cb_type_CUdevResource, nbGroups, 0);
+    CUdevResource *result = cb_out_list(&call, &cb_type_CUdevResource, query_only ? 0 : nbGroups, CB_NULLABLE);
     cb_struct *remainder = cb_out_struct(&call, &cb_type_CUdevResource);
     __typeof__(cuDevSmResourceSplit) *entry = cb_entry(&call, &cb_function_cuDevSmResourceSplit);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(result, nbGroups, input, (CUdevResource *)remainder->data, flags, groupParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_list(&call, 0, &cb_type_CUdevResource, result, nbGroups);
+            cb_return_list(&call, 0, &cb_type_CUdevResource, result, query_only ? 0 : nbGroups);
             cb_return_struct(&call, 1, remainder);
         }
     }
@@ -287,16 +290,17 @@ static PyObject *wrap_cuDevSmResourceSplit(cb_mode call_mode, PyObject *const *a
 CB_DEFINE_METHOD(method_cuDevSmResourceSplit, wrap_cuDevSmResourceSplit, CB_STATUS_CALL)
 
 const cb_function cb_function_cuDevSmResourceSplit = {
-    "cuDevSmResourceSplit", "nbGroups input_|input flags groupParams", 4, 4, 2,
+    "cuDevSmResourceSplit", "nbGroups input_|input flags groupParams query_only", 5, 4, 2,
     .c_name = "cuDevSmResourceSplit", .symbol = "cuDevSmResourceSplit", .added = "CUDA 13.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevSmResourceSplit, .method = method_cuDevSmResourceSplit,
-    .doc = "cuDevSmResourceSplit($module, /, nbGroups, input_, flags, groupParams)\n"
+    .doc = "cuDevSmResourceSplit($module, /, nbGroups, input_, flags, groupParams, query_only=0)\n"
            "--\n\n"
            "CUresult cuDevSmResourceSplit(CUdevResource *result, unsigned int nbGroups, const CUdevResource *input, CUdevResource *remainder, unsigned int flags, CU_DEV_SM_RESOURCE_GROUP_PARAMS *groupParams)\n\n"
            "nbGroups: int\n"
            "input_: CUdevResource, or None\n"
            "flags: int\n"
            "groupParams: list of at least nbGroups CU_DEV_SM_RESOURCE_GROUP_PARAMS; updated in place\n"
+           "query_only: bool\n"
            "Returns (status, result, remainder)\n"
            "  result: list of nbGroups CUdevResource\n"
            "  remainder: CUdevResource\n\n"
@@ -313,6 +317,7 @@ static PyObject *wrap_cuDevResourceGenerateDesc(cb_mode call_mode, PyObject *con
     __typeof__(cuDevResourceGenerateDesc) *entry = cb_entry(&call, &cb_function_cuDevResourceGenerateDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phDesc, resources, nbResources);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -330,6 +335,7 @@ const cb_function cb_function_cuDevResourceGenerateDesc = {
     "cuDevResourceGenerateDesc", "resources nbResources", 2, 2, 1,
     .c_name = "cuDevResourceGenerateDesc", .symbol = "cuDevResourceGenerateDesc", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevResourceGenerateDesc, .method = method_cuDevResourceGenerateDesc,
+    .only_describes = true,
     .doc = "cuDevResourceGenerateDesc($module, /, resources, nbResources)\n"
            "--\n\n"
            "CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources, unsigned int nbResources)\n\n"

@@ -15,7 +15,7 @@ static PyObject *wrap_cuLibraryLoadData(cb_mode call_mode, PyObject *const *args
     __typeof__(cuLibraryLoadData) *entry = cb_entry(&call, &cb_function_cuLibraryLoadData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&library, code, jitOptionsValues.keys, jitOptionsValues.values, numJitOptions, libraryOptionValues.keys, libraryOptionValues.values, numLibraryOptions);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -36,6 +36,7 @@ const cb_function cb_function_cuLibraryLoadData = {
     "cuLibraryLoadData", "code jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
     .c_name = "cuLibraryLoadData", .symbol = "cuLibraryLoadData", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryLoadData, .method = method_cuLibraryLoadData,
+    .only_describes = true,
     .doc = "cuLibraryLoadData($module, /, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
            "CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -61,9 +62,11 @@ static PyObject *wrap_cuLibraryLoadFromFile(cb_mode call_mode, PyObject *const *
     cb_options jitOptionsValues = cb_in_options(&call, 1, 2, &cb_choices_CUjit_option, numJitOptions);
     cb_options libraryOptionValues = cb_in_options(&call, 4, 5, &cb_choices_CUlibraryOption, numLibraryOptions);
     CUlibrary library = 0;
+    CB_HOOK(&call, library_file_loaded, {(uintptr_t)(fileName), 0});
     __typeof__(cuLibraryLoadFromFile) *entry = cb_entry(&call, &cb_function_cuLibraryLoadFromFile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&library, fileName, jitOptionsValues.keys, jitOptionsValues.values, numJitOptions, libraryOptionValues.keys, libraryOptionValues.values, numLibraryOptions);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -84,6 +87,7 @@ const cb_function cb_function_cuLibraryLoadFromFile = {
     "cuLibraryLoadFromFile", "fileName jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
     .c_name = "cuLibraryLoadFromFile", .symbol = "cuLibraryLoadFromFile", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryLoadFromFile, .method = method_cuLibraryLoadFromFile,
+    .only_describes = true,
     .doc = "cuLibraryLoadFromFile($module, /, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
            "CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"

@@ -78,6 +78,7 @@ static PyObject *wrap_cuLogicalEndpointCreate(cb_mode call_mode, PyObject *const
     __typeof__(cuLogicalEndpointCreate) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(leId, prop);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -92,6 +93,7 @@ const cb_function cb_function_cuLogicalEndpointCreate = {
     "cuLogicalEndpointCreate", "leId prop", 2, 2, 0,
     .c_name = "cuLogicalEndpointCreate", .symbol = "cuLogicalEndpointCreate", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointCreate, .method = method_cuLogicalEndpointCreate,
+    .only_describes = true,
     .doc = "cuLogicalEndpointCreate($module, /, leId, prop)\n"
            "--\n\n"
            "CUresult cuLogicalEndpointCreate(CUlogicalEndpointId leId, const CUlogicalEndpointProp *prop)\n\n"
@@ -174,10 +176,11 @@ static PyObject *wrap_cuLogicalEndpointBindAddr(cb_mode call_mode, PyObject *con
     cuuint64_t offset = (cuuint64_t)cb_in_scalar(&call, 2, &cb_type_cuuint64_t);
     cuuint64_t size = (cuuint64_t)cb_in_scalar(&call, 4, &cb_type_cuuint64_t);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 5, &cb_uint64);
-    void *ptr = cb_in_buffer(&call, 3, size, CB_ON_DEVICE);
+    void *ptr = cb_in_buffer(&call, 3, size, CB_ON_DEVICE | CB_TOUCHED);
     __typeof__(cuLogicalEndpointBindAddr) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointBindAddr);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(leId, dev, offset, ptr, size, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -192,6 +195,7 @@ const cb_function cb_function_cuLogicalEndpointBindAddr = {
     "cuLogicalEndpointBindAddr", "leId dev offset ptr size flags", 6, 6, 0,
     .c_name = "cuLogicalEndpointBindAddr", .symbol = "cuLogicalEndpointBindAddr", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointBindAddr, .method = method_cuLogicalEndpointBindAddr,
+    .only_describes = true,
     .doc = "cuLogicalEndpointBindAddr($module, /, leId, dev, offset, ptr, size, flags)\n"
            "--\n\n"
            "CUresult cuLogicalEndpointBindAddr(CUlogicalEndpointId leId, CUdevice dev, cuuint64_t offset, void *ptr, cuuint64_t size, unsigned long long flags)\n\n"
@@ -329,6 +333,7 @@ static PyObject *wrap_cuLogicalEndpointImport(cb_mode call_mode, PyObject *const
     __typeof__(cuLogicalEndpointImport) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointImport);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(leId, handle.data, handleType);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -343,6 +348,7 @@ const cb_function cb_function_cuLogicalEndpointImport = {
     "cuLogicalEndpointImport", "leId handle handleType", 3, 3, 0,
     .c_name = "cuLogicalEndpointImport", .symbol = "cuLogicalEndpointImport", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointImport, .method = method_cuLogicalEndpointImport,
+    .only_describes = true,
     .doc = "cuLogicalEndpointImport($module, /, leId, handle, handleType)\n"
            "--\n\n"
            "CUresult cuLogicalEndpointImport(CUlogicalEndpointId leId, const void *handle, CUlogicalEndpointIpcHandleType handleType)\n\n"
@@ -363,6 +369,7 @@ static PyObject *wrap_cuLogicalEndpointGetLimits(cb_mode call_mode, PyObject *co
     __typeof__(cuLogicalEndpointGetLimits) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointGetLimits);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&bindAlignment, &maxSize, prop);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -10,6 +10,7 @@ static PyObject *wrap_cuLogsRegisterCallback(cb_mode call_mode, PyObject *const 
     __typeof__(cuLogsRegisterCallback) *entry = cb_entry(&call, &cb_function_cuLogsRegisterCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry((CUlogsCallback)callbackFunc.function, callbackFunc.context, &callback_out);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -28,6 +29,7 @@ const cb_function cb_function_cuLogsRegisterCallback = {
     "cuLogsRegisterCallback", "callbackFunc userData", 2, 2, 1,
     .c_name = "cuLogsRegisterCallback", .symbol = "cuLogsRegisterCallback", .added = "CUDA 12.9",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogsRegisterCallback, .method = method_cuLogsRegisterCallback,
+    .only_describes = true,
     .doc = "cuLogsRegisterCallback($module, /, callbackFunc, userData)\n"
            "--\n\n"
            "CUresult cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out)\n\n"
@@ -152,10 +154,11 @@ static PyObject *wrap_cuLogsDumpToMemory(cb_mode call_mode, PyObject *const *arg
     cb_in_value(&call, 2, &cb_uint64, &size);
     const size_t size_room = size;
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    char *buffer = cb_in_buffer(&call, 1, size_room, CB_WRITTEN);
+    char *buffer = cb_in_buffer(&call, 1, size_room, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuLogsDumpToMemory) *entry = cb_entry(&call, &cb_function_cuLogsDumpToMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(call.args[0] == Py_None ? NULL : &iterator, buffer, &size, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -5,12 +5,13 @@ static PyObject *wrap_cuMemFreeAsync(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemFreeAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     __typeof__(cuMemFreeAsync) *entry = cb_entry(&call, &cb_function_cuMemFreeAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dptr, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -41,15 +42,15 @@ static PyObject *wrap_cuMemAllocAsync(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemAllocAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     CUdeviceptr dptr = 0;
     CB_HOOK(&call, relaxed, );
     __typeof__(cuMemAllocAsync) *entry = cb_entry(&call, &cb_function_cuMemAllocAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&dptr, bytesize, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -120,6 +121,7 @@ static PyObject *wrap_cuMemPoolSetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuMemPoolSetAttribute) *entry = cb_entry(&call, &cb_function_cuMemPoolSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(pool, attr, value.data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -190,6 +192,7 @@ static PyObject *wrap_cuMemPoolSetAccess(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuMemPoolSetAccess) *entry = cb_entry(&call, &cb_function_cuMemPoolSetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(pool, map, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -224,6 +227,7 @@ static PyObject *wrap_cuMemPoolGetAccess(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuMemPoolGetAccess) *entry = cb_entry(&call, &cb_function_cuMemPoolGetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&flags, memPool, location);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -261,7 +265,7 @@ static PyObject *wrap_cuMemPoolCreate(cb_mode call_mode, PyObject *const *args, 
     __typeof__(cuMemPoolCreate) *entry = cb_entry(&call, &cb_function_cuMemPoolCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&pool, poolProps);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -279,6 +283,7 @@ const cb_function cb_function_cuMemPoolCreate = {
     "cuMemPoolCreate", "poolProps", 1, 1, 1,
     .c_name = "cuMemPoolCreate", .symbol = "cuMemPoolCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolCreate, .method = method_cuMemPoolCreate,
+    .only_describes = true,
     .doc = "cuMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
            "CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)\n\n"
@@ -331,7 +336,7 @@ static PyObject *wrap_cuMemGetDefaultMemPool(cb_mode call_mode, PyObject *const 
     __typeof__(cuMemGetDefaultMemPool) *entry = cb_entry(&call, &cb_function_cuMemGetDefaultMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&pool_out, location, type);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -349,6 +354,7 @@ const cb_function cb_function_cuMemGetDefaultMemPool = {
     "cuMemGetDefaultMemPool", "location typename|type", 2, 2, 1,
     .c_name = "cuMemGetDefaultMemPool", .symbol = "cuMemGetDefaultMemPool", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetDefaultMemPool, .method = method_cuMemGetDefaultMemPool,
+    .only_describes = true,
     .doc = "cuMemGetDefaultMemPool($module, /, location, typename)\n"
            "--\n\n"
            "CUresult cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location, CUmemAllocationType type)\n\n"
@@ -370,7 +376,7 @@ static PyObject *wrap_cuMemGetMemPool(cb_mode call_mode, PyObject *const *args, 
     __typeof__(cuMemGetMemPool) *entry = cb_entry(&call, &cb_function_cuMemGetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&pool, location, type);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -388,6 +394,7 @@ const cb_function cb_function_cuMemGetMemPool = {
     "cuMemGetMemPool", "location typename|type", 2, 2, 1,
     .c_name = "cuMemGetMemPool", .symbol = "cuMemGetMemPool", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetMemPool, .method = method_cuMemGetMemPool,
+    .only_describes = true,
     .doc = "cuMemGetMemPool($module, /, location, typename)\n"
            "--\n\n"
            "CUresult cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location, CUmemAllocationType type)\n\n"
@@ -409,7 +416,7 @@ static PyObject *wrap_cuMemSetMemPool(cb_mode call_mode, PyObject *const *args, 
     __typeof__(cuMemSetMemPool) *entry = cb_entry(&call, &cb_function_cuMemSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(location, type, pool);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -438,16 +445,16 @@ static PyObject *wrap_cuMemAllocFromPoolAsync(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemAllocFromPoolAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
-    CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
+    CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
     CUdeviceptr dptr = 0;
     CB_HOOK(&call, relaxed, );
     __typeof__(cuMemAllocFromPoolAsync) *entry = cb_entry(&call, &cb_function_cuMemAllocFromPoolAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&dptr, bytesize, pool, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -527,7 +534,7 @@ static PyObject *wrap_cuMemPoolImportFromShareableHandle(cb_mode call_mode, PyOb
     __typeof__(cuMemPoolImportFromShareableHandle) *entry = cb_entry(&call, &cb_function_cuMemPoolImportFromShareableHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&pool_out, handle.data, handleType, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -545,6 +552,7 @@ const cb_function cb_function_cuMemPoolImportFromShareableHandle = {
     "cuMemPoolImportFromShareableHandle", "handle handleType flags", 3, 3, 1,
     .c_name = "cuMemPoolImportFromShareableHandle", .symbol = "cuMemPoolImportFromShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolImportFromShareableHandle, .method = method_cuMemPoolImportFromShareableHandle,
+    .only_describes = true,
     .doc = "cuMemPoolImportFromShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
            "CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType, unsigned long long flags)\n\n"
@@ -565,6 +573,7 @@ static PyObject *wrap_cuMemPoolExportPointer(cb_mode call_mode, PyObject *const 
     __typeof__(cuMemPoolExportPointer) *entry = cb_entry(&call, &cb_function_cuMemPoolExportPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry((CUmemPoolPtrExportData *)shareData_out->data, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -601,7 +610,7 @@ static PyObject *wrap_cuMemPoolImportPointer(cb_mode call_mode, PyObject *const 
     __typeof__(cuMemPoolImportPointer) *entry = cb_entry(&call, &cb_function_cuMemPoolImportPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(&ptr_out, pool, shareData);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -619,6 +628,7 @@ const cb_function cb_function_cuMemPoolImportPointer = {
     "cuMemPoolImportPointer", "pool shareData", 2, 2, 1,
     .c_name = "cuMemPoolImportPointer", .symbol = "cuMemPoolImportPointer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolImportPointer, .method = method_cuMemPoolImportPointer,
+    .only_describes = true,
     .doc = "cuMemPoolImportPointer($module, /, pool, shareData)\n"
            "--\n\n"
            "CUresult cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData)\n\n"

@@ -121,6 +121,7 @@ static PyObject *wrap_cuMemFree(cb_mode call_mode, PyObject *const *args, Py_ssi
     __typeof__(cuMemFree) *entry = cb_entry(&call, &cb_function_cuMemFree);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -155,6 +156,7 @@ static PyObject *wrap_cuMemGetAddressRange(cb_mode call_mode, PyObject *const *a
     __typeof__(cuMemGetAddressRange) *entry = cb_entry(&call, &cb_function_cuMemGetAddressRange);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pbase, &psize, dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -172,6 +174,7 @@ const cb_function cb_function_cuMemGetAddressRange = {
     "cuMemGetAddressRange", "dptr", 1, 1, 2,
     .c_name = "cuMemGetAddressRange", .symbol = "cuMemGetAddressRange_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAddressRange, .method = method_cuMemGetAddressRange,
+    .only_describes = true,
     .doc = "cuMemGetAddressRange($module, /, dptr)\n"
            "--\n\n"
            "CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)\n\n"
@@ -225,6 +228,7 @@ static PyObject *wrap_cuMemFreeHost(cb_mode call_mode, PyObject *const *args, Py
     __typeof__(cuMemFreeHost) *entry = cb_entry(&call, &cb_function_cuMemFreeHost);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(p);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -296,6 +300,7 @@ static PyObject *wrap_cuMemHostGetDevicePointer(cb_mode call_mode, PyObject *con
     __typeof__(cuMemHostGetDevicePointer) *entry = cb_entry(&call, &cb_function_cuMemHostGetDevicePointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pdptr, p, Flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -312,6 +317,7 @@ const cb_function cb_function_cuMemHostGetDevicePointer = {
     "cuMemHostGetDevicePointer", "p Flags", 2, 2, 1,
     .c_name = "cuMemHostGetDevicePointer", .symbol = "cuMemHostGetDevicePointer_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostGetDevicePointer, .method = method_cuMemHostGetDevicePointer,
+    .only_describes = true,
     .doc = "cuMemHostGetDevicePointer($module, /, p, Flags)\n"
            "--\n\n"
            "CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned int Flags)\n\n"
@@ -331,6 +337,7 @@ static PyObject *wrap_cuMemHostGetFlags(cb_mode call_mode, PyObject *const *args
     __typeof__(cuMemHostGetFlags) *entry = cb_entry(&call, &cb_function_cuMemHostGetFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pFlags, p);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -403,6 +410,7 @@ static PyObject *wrap_cuDeviceRegisterAsyncNotification(cb_mode call_mode, PyObj
     __typeof__(cuDeviceRegisterAsyncNotification) *entry = cb_entry(&call, &cb_function_cuDeviceRegisterAsyncNotification);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(device, (CUasyncCallback)callbackFunc.function, callbackFunc.context, &callback);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -421,6 +429,7 @@ const cb_function cb_function_cuDeviceRegisterAsyncNotification = {
     "cuDeviceRegisterAsyncNotification", "device callbackFunc userData", 3, 3, 1,
     .c_name = "cuDeviceRegisterAsyncNotification", .symbol = "cuDeviceRegisterAsyncNotification", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceRegisterAsyncNotification, .method = method_cuDeviceRegisterAsyncNotification,
+    .only_describes = true,
     .doc = "cuDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData)\n"
            "--\n\n"
            "CUresult cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback)\n\n"
@@ -579,6 +588,7 @@ static PyObject *wrap_cuIpcOpenEventHandle(cb_mode call_mode, PyObject *const *a
     __typeof__(cuIpcOpenEventHandle) *entry = cb_entry(&call, &cb_function_cuIpcOpenEventHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&phEvent, handle);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -596,6 +606,7 @@ const cb_function cb_function_cuIpcOpenEventHandle = {
     "cuIpcOpenEventHandle", "handle", 1, 1, 1,
     .c_name = "cuIpcOpenEventHandle", .symbol = "cuIpcOpenEventHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcOpenEventHandle, .method = method_cuIpcOpenEventHandle,
+    .only_describes = true,
     .doc = "cuIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
            "CUresult cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)\n\n"
@@ -614,6 +625,7 @@ static PyObject *wrap_cuIpcGetMemHandle(cb_mode call_mode, PyObject *const *args
     __typeof__(cuIpcGetMemHandle) *entry = cb_entry(&call, &cb_function_cuIpcGetMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry((CUipcMemHandle *)pHandle->data, dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -650,6 +662,7 @@ static PyObject *wrap_cuIpcOpenMemHandle(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuIpcOpenMemHandle) *entry = cb_entry(&call, &cb_function_cuIpcOpenMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pdptr, handle, Flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -667,6 +680,7 @@ const cb_function cb_function_cuIpcOpenMemHandle = {
     "cuIpcOpenMemHandle", "handle Flags", 2, 2, 1,
     .c_name = "cuIpcOpenMemHandle", .symbol = "cuIpcOpenMemHandle_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcOpenMemHandle, .method = method_cuIpcOpenMemHandle,
+    .only_describes = true,
     .doc = "cuIpcOpenMemHandle($module, /, handle, Flags)\n"
            "--\n\n"
            "CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)\n\n"
@@ -685,6 +699,7 @@ static PyObject *wrap_cuIpcCloseMemHandle(cb_mode call_mode, PyObject *const *ar
     __typeof__(cuIpcCloseMemHandle) *entry = cb_entry(&call, &cb_function_cuIpcCloseMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -715,10 +730,11 @@ static PyObject *wrap_cuMemHostRegister(cb_mode call_mode, PyObject *const *args
         return NULL;
     size_t bytesize = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned int Flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
-    void *p = cb_in_buffer(&call, 0, bytesize, 0);
+    void *p = cb_in_buffer(&call, 0, bytesize, CB_TOUCHED);
     __typeof__(cuMemHostRegister) *entry = cb_entry(&call, &cb_function_cuMemHostRegister);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(p, bytesize, Flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -733,6 +749,7 @@ const cb_function cb_function_cuMemHostRegister = {
     "cuMemHostRegister", "p bytesize Flags", 3, 3, 0,
     .c_name = "cuMemHostRegister", .symbol = "cuMemHostRegister_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostRegister, .method = method_cuMemHostRegister,
+    .only_describes = true,
     .doc = "cuMemHostRegister($module, /, p, bytesize, Flags)\n"
            "--\n\n"
            "CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags)\n\n"
@@ -751,6 +768,7 @@ static PyObject *wrap_cuMemHostUnregister(cb_mode call_mode, PyObject *const *ar
     __typeof__(cuMemHostUnregister) *entry = cb_entry(&call, &cb_function_cuMemHostUnregister);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(p);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -779,12 +797,13 @@ static PyObject *wrap_cuMemcpy(cb_mode call_mode, PyObject *const *args, Py_ssiz
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpy, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dst = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    CUdeviceptr src = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpy) *entry = cb_entry(&call, &cb_function_cuMemcpy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dst, src, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -803,8 +822,8 @@ const cb_function cb_function_cuMemcpy = {
     .doc = "cuMemcpy($module, /, dst, src, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)\n\n"
-           "dst: CUdeviceptr\n"
-           "src: CUdeviceptr\n"
+           "dst: CUdeviceptr of at least ByteCount writable bytes\n"
+           "src: CUdeviceptr of at least ByteCount bytes\n"
            "ByteCount: int\n"
            "Returns (status,)\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
@@ -814,14 +833,15 @@ static PyObject *wrap_cuMemcpyPeer(cb_mode call_mode, PyObject *const *args, Py_
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyPeer, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     CUcontext dstContext = (CUcontext)cb_in_handle(&call, 1, &cb_type_CUcontext);
-    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 2, &cb_type_CUdeviceptr);
     CUcontext srcContext = (CUcontext)cb_in_handle(&call, 3, &cb_type_CUcontext);
     size_t ByteCount = (size_t)cb_in_integer(&call, 4, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 2, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyPeer) *entry = cb_entry(&call, &cb_function_cuMemcpyPeer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, dstContext, srcDevice, srcContext, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -840,9 +860,9 @@ const cb_function cb_function_cuMemcpyPeer = {
     .doc = "cuMemcpyPeer($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least ByteCount writable bytes\n"
            "dstContext: CUcontext\n"
-           "srcDevice: CUdeviceptr\n"
+           "srcDevice: CUdeviceptr of at least ByteCount bytes\n"
            "srcContext: CUcontext\n"
            "ByteCount: int\n"
            "Returns (status,)\n\n"
@@ -853,12 +873,13 @@ static PyObject *wrap_cuMemcpyHtoD(cb_mode call_mode, PyObject *const *args, Py_
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyHtoD, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    const void *srcHost = cb_in_buffer(&call, 1, ByteCount, 0);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    const void *srcHost = cb_in_buffer(&call, 1, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyHtoD) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoD);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, srcHost, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -877,7 +898,7 @@ const cb_function cb_function_cuMemcpyHtoD = {
     .doc = "cuMemcpyHtoD($module, /, dstDevice, srcHost, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least ByteCount writable bytes\n"
            "srcHost: address, or buffer of at least ByteCount bytes\n"
            "ByteCount: int\n"
            "Returns (status,)\n\n"
@@ -888,12 +909,13 @@ static PyObject *wrap_cuMemcpyDtoH(cb_mode call_mode, PyObject *const *args, Py_
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyDtoH, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN);
+    void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyDtoH) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoH);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstHost, srcDevice, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -913,7 +935,7 @@ const cb_function cb_function_cuMemcpyDtoH = {
            "--\n\n"
            "CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
            "dstHost: address, or writable buffer of at least ByteCount bytes\n"
-           "srcDevice: CUdeviceptr\n"
+           "srcDevice: CUdeviceptr of at least ByteCount bytes\n"
            "ByteCount: int\n"
            "Returns (status,)\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
@@ -923,12 +945,13 @@ static PyObject *wrap_cuMemcpyDtoD(cb_mode call_mode, PyObject *const *args, Py_
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyDtoD, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyDtoD) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoD);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, srcDevice, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -947,8 +970,8 @@ const cb_function cb_function_cuMemcpyDtoD = {
     .doc = "cuMemcpyDtoD($module, /, dstDevice, srcDevice, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoD(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
-           "dstDevice: CUdeviceptr\n"
-           "srcDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least ByteCount writable bytes\n"
+           "srcDevice: CUdeviceptr of at least ByteCount bytes\n"
            "ByteCount: int\n"
            "Returns (status,)\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
@@ -960,11 +983,12 @@ static PyObject *wrap_cuMemcpyDtoA(cb_mode call_mode, PyObject *const *args, Py_
         return NULL;
     CUarray dstArray = (CUarray)cb_in_handle(&call, 0, &cb_type_CUarray);
     size_t dstOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
-    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 2, &cb_type_CUdeviceptr);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
+    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 2, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyDtoA) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoA);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstArray, dstOffset, srcDevice, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -985,7 +1009,7 @@ const cb_function cb_function_cuMemcpyDtoA = {
            "CUresult cuMemcpyDtoA(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
            "dstArray: CUarray\n"
            "dstOffset: int\n"
-           "srcDevice: CUdeviceptr\n"
+           "srcDevice: CUdeviceptr of at least ByteCount bytes\n"
            "ByteCount: int\n"
            "Returns (status,)\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
@@ -995,13 +1019,14 @@ static PyObject *wrap_cuMemcpyAtoD(cb_mode call_mode, PyObject *const *args, Py_
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyAtoD, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     CUarray srcArray = (CUarray)cb_in_handle(&call, 1, &cb_type_CUarray);
     size_t srcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemcpyAtoD) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoD);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, srcArray, srcOffset, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1020,7 +1045,7 @@ const cb_function cb_function_cuMemcpyAtoD = {
     .doc = "cuMemcpyAtoD($module, /, dstDevice, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoD(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least ByteCount writable bytes\n"
            "srcArray: CUarray\n"
            "srcOffset: int\n"
            "ByteCount: int\n"
@@ -1035,10 +1060,11 @@ static PyObject *wrap_cuMemcpyHtoA(cb_mode call_mode, PyObject *const *args, Py_
     CUarray dstArray = (CUarray)cb_in_handle(&call, 0, &cb_type_CUarray);
     size_t dstOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
-    const void *srcHost = cb_in_buffer(&call, 2, ByteCount, 0);
+    const void *srcHost = cb_in_buffer(&call, 2, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyHtoA) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoA);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstArray, dstOffset, srcHost, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1072,10 +1098,11 @@ static PyObject *wrap_cuMemcpyAtoH(cb_mode call_mode, PyObject *const *args, Py_
     CUarray srcArray = (CUarray)cb_in_handle(&call, 1, &cb_type_CUarray);
     size_t srcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
-    void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN);
+    void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemcpyAtoH) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoH);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstHost, srcArray, srcOffset, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1149,6 +1176,7 @@ static PyObject *wrap_cuMemcpy2D(cb_mode call_mode, PyObject *const *args, Py_ss
     __typeof__(cuMemcpy2D) *entry = cb_entry(&call, &cb_function_cuMemcpy2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(pCopy);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1180,6 +1208,7 @@ static PyObject *wrap_cuMemcpy2DUnaligned(cb_mode call_mode, PyObject *const *ar
     __typeof__(cuMemcpy2DUnaligned) *entry = cb_entry(&call, &cb_function_cuMemcpy2DUnaligned);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(pCopy);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1211,6 +1240,7 @@ static PyObject *wrap_cuMemcpy3D(cb_mode call_mode, PyObject *const *args, Py_ss
     __typeof__(cuMemcpy3D) *entry = cb_entry(&call, &cb_function_cuMemcpy3D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(pCopy);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1242,6 +1272,7 @@ static PyObject *wrap_cuMemcpy3DPeer(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cuMemcpy3DPeer) *entry = cb_entry(&call, &cb_function_cuMemcpy3DPeer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(pCopy);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1269,14 +1300,15 @@ static PyObject *wrap_cuMemcpyAsync(cb_mode call_mode, PyObject *const *args, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dst = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    CUdeviceptr src = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
-    size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dst, src, ByteCount, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1295,8 +1327,8 @@ const cb_function cb_function_cuMemcpyAsync = {
     .doc = "cuMemcpyAsync($module, /, dst, src, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)\n\n"
-           "dst: CUdeviceptr\n"
-           "src: CUdeviceptr\n"
+           "dst: CUdeviceptr of at least ByteCount writable bytes\n"
+           "src: CUdeviceptr of at least ByteCount bytes\n"
            "ByteCount: int\n"
            "hStream: CUstream\n"
            "Returns (status,)\n\n"
@@ -1307,16 +1339,17 @@ static PyObject *wrap_cuMemcpyPeerAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyPeerAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    CUcontext dstContext = (CUcontext)cb_in_handle(&call, 1, &cb_type_CUcontext);
-    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 2, &cb_type_CUdeviceptr);
-    CUcontext srcContext = (CUcontext)cb_in_handle(&call, 3, &cb_type_CUcontext);
-    size_t ByteCount = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    CUcontext dstContext = (CUcontext)cb_in_handle(&call, 1, &cb_type_CUcontext);
+    CUcontext srcContext = (CUcontext)cb_in_handle(&call, 3, &cb_type_CUcontext);
+    size_t ByteCount = (size_t)cb_in_integer(&call, 4, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 2, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyPeerAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1335,9 +1368,9 @@ const cb_function cb_function_cuMemcpyPeerAsync = {
     .doc = "cuMemcpyPeerAsync($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least ByteCount writable bytes\n"
            "dstContext: CUcontext\n"
-           "srcDevice: CUdeviceptr\n"
+           "srcDevice: CUdeviceptr of at least ByteCount bytes\n"
            "srcContext: CUcontext\n"
            "ByteCount: int\n"
            "hStream: CUstream\n"
@@ -1349,14 +1382,15 @@ static PyObject *wrap_cuMemcpyHtoDAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyHtoDAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
-    const void *srcHost = cb_in_buffer(&call, 1, ByteCount, 0);
+    size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    const void *srcHost = cb_in_buffer(&call, 1, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyHtoDAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoDAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, srcHost, ByteCount, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1375,7 +1409,7 @@ const cb_function cb_function_cuMemcpyHtoDAsync = {
     .doc = "cuMemcpyHtoDAsync($module, /, dstDevice, srcHost, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least ByteCount writable bytes\n"
            "srcHost: address, or buffer of at least ByteCount bytes\n"
            "ByteCount: int\n"
            "hStream: CUstream\n"
@@ -1387,14 +1421,15 @@ static PyObject *wrap_cuMemcpyDtoHAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyDtoHAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
-    size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
-    void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN);
+    size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyDtoHAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoHAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstHost, srcDevice, ByteCount, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1414,7 +1449,7 @@ const cb_function cb_function_cuMemcpyDtoHAsync = {
            "--\n\n"
            "CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)\n\n"
            "dstHost: address, or writable buffer of at least ByteCount bytes\n"
-           "srcDevice: CUdeviceptr\n"
+           "srcDevice: CUdeviceptr of at least ByteCount bytes\n"
            "ByteCount: int\n"
            "hStream: CUstream\n"
            "Returns (status,)\n\n"
@@ -1425,14 +1460,15 @@ static PyObject *wrap_cuMemcpyDtoDAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyDtoDAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
-    size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyDtoDAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoDAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, srcDevice, ByteCount, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1451,8 +1487,8 @@ const cb_function cb_function_cuMemcpyDtoDAsync = {
     .doc = "cuMemcpyDtoDAsync($module, /, dstDevice, srcDevice, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)\n\n"
-           "dstDevice: CUdeviceptr\n"
-           "srcDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least ByteCount writable bytes\n"
+           "srcDevice: CUdeviceptr of at least ByteCount bytes\n"
            "ByteCount: int\n"
            "hStream: CUstream\n"
            "Returns (status,)\n\n"
@@ -1463,15 +1499,16 @@ static PyObject *wrap_cuMemcpyHtoAAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyHtoAAsync, call_mode, args, nargs, keywords))
         return NULL;
+    CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUarray dstArray = (CUarray)cb_in_handle(&call, 0, &cb_type_CUarray);
     size_t dstOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
-    const void *srcHost = cb_in_buffer(&call, 2, ByteCount, 0);
+    const void *srcHost = cb_in_buffer(&call, 2, ByteCount, CB_TOUCHED);
     __typeof__(cuMemcpyHtoAAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoAAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstArray, dstOffset, srcHost, ByteCount, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1503,15 +1540,16 @@ static PyObject *wrap_cuMemcpyAtoHAsync(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyAtoHAsync, call_mode, args, nargs, keywords))
         return NULL;
+    CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     CUarray srcArray = (CUarray)cb_in_handle(&call, 1, &cb_type_CUarray);
     size_t srcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
-    void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN);
+    void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemcpyAtoHAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoHAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstHost, srcArray, srcOffset, ByteCount, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1543,12 +1581,13 @@ static PyObject *wrap_cuMemcpy2DAsync(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpy2DAsync, call_mode, args, nargs, keywords))
         return NULL;
-    const CUDA_MEMCPY2D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY2D);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    const CUDA_MEMCPY2D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY2D);
     __typeof__(cuMemcpy2DAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy2DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(pCopy, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1577,12 +1616,13 @@ static PyObject *wrap_cuMemcpy3DAsync(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpy3DAsync, call_mode, args, nargs, keywords))
         return NULL;
-    const CUDA_MEMCPY3D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    const CUDA_MEMCPY3D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D);
     __typeof__(cuMemcpy3DAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(pCopy, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1611,12 +1651,13 @@ static PyObject *wrap_cuMemcpy3DPeerAsync(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpy3DPeerAsync, call_mode, args, nargs, keywords))
         return NULL;
-    const CUDA_MEMCPY3D_PEER *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D_PEER);
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    const CUDA_MEMCPY3D_PEER *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D_PEER);
     __typeof__(cuMemcpy3DPeerAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(pCopy, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1645,18 +1686,19 @@ static PyObject *wrap_cuMemcpyBatchAsync(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
-    size_t numAttrs = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
-    CUdeviceptr *dsts = cb_in_list(&call, 0, &cb_type_CUdeviceptr, count, 0);
-    CUdeviceptr *srcs = cb_in_list(&call, 1, &cb_type_CUdeviceptr, count, 0);
+    size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
+    size_t numAttrs = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     size_t *sizes = cb_in_list(&call, 2, &cb_uint64, count, 0);
     CUmemcpyAttributes *attrs = cb_in_list(&call, 4, &cb_type_CUmemcpyAttributes, numAttrs, 0);
     size_t *attrsIdxs = cb_in_list(&call, 5, &cb_uint64, numAttrs, 0);
+    CUdeviceptr *dsts = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr *srcs = cb_in_buffers(&call, 1, &cb_type_CUdeviceptr, count, sizes, CB_TOUCHED);
     __typeof__(cuMemcpyBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1675,8 +1717,8 @@ const cb_function cb_function_cuMemcpyBatchAsync = {
     .doc = "cuMemcpyBatchAsync($module, /, dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream)\n\n"
-           "dsts: list of at least count CUdeviceptr\n"
-           "srcs: list of at least count CUdeviceptr\n"
+           "dsts: list of at least count CUdeviceptr, as long as sizes says\n"
+           "srcs: list of at least count CUdeviceptr, as long as sizes says\n"
            "sizes: list of at least count int\n"
            "count: int\n"
            "attrs: list of at least numAttrs CUmemcpyAttributes\n"
@@ -1691,14 +1733,15 @@ static PyObject *wrap_cuMemcpy3DBatchAsync(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpy3DBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
-    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
+    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     CUDA_MEMCPY3D_BATCH_OP *opList = cb_in_list(&call, 1, &cb_type_CUDA_MEMCPY3D_BATCH_OP, numOps, 0);
     __typeof__(cuMemcpy3DBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(numOps, opList, flags, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1729,15 +1772,16 @@ static PyObject *wrap_cuMemcpyWithAttributesAsync(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpyWithAttributesAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dst = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    CUdeviceptr src = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
-    size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    CUmemcpyAttributes *attr = cb_in_struct(&call, 3, &cb_type_CUmemcpyAttributes);
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUmemcpyAttributes *attr = cb_in_struct(&call, 3, &cb_type_CUmemcpyAttributes);
+    CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, size, CB_WRITTEN | CB_TOUCHED);
+    CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, size, CB_TOUCHED);
     __typeof__(cuMemcpyWithAttributesAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyWithAttributesAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dst, src, size, attr, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1756,8 +1800,8 @@ const cb_function cb_function_cuMemcpyWithAttributesAsync = {
     .doc = "cuMemcpyWithAttributesAsync($module, /, dst, src, size, attr, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size, CUmemcpyAttributes *attr, CUstream hStream)\n\n"
-           "dst: CUdeviceptr\n"
-           "src: CUdeviceptr\n"
+           "dst: CUdeviceptr of at least size writable bytes\n"
+           "src: CUdeviceptr of at least size bytes\n"
            "size: int\n"
            "attr: CUmemcpyAttributes, or None\n"
            "hStream: CUstream\n"
@@ -1769,13 +1813,14 @@ static PyObject *wrap_cuMemcpy3DWithAttributesAsync(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemcpy3DWithAttributesAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUDA_MEMCPY3D_BATCH_OP *op = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D_BATCH_OP);
-    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    CUDA_MEMCPY3D_BATCH_OP *op = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D_BATCH_OP);
+    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     __typeof__(cuMemcpy3DWithAttributesAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DWithAttributesAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(op, flags, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1805,12 +1850,13 @@ static PyObject *wrap_cuMemsetD8(cb_mode call_mode, PyObject *const *args, Py_ss
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD8, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     unsigned char uc = (unsigned char)cb_in_integer(&call, 1, &cb_uint8);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, N, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD8) *entry = cb_entry(&call, &cb_function_cuMemsetD8);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, uc, N);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1829,7 +1875,7 @@ const cb_function cb_function_cuMemsetD8 = {
     .doc = "cuMemsetD8($module, /, dstDevice, uc, N)\n"
            "--\n\n"
            "CUresult cuMemsetD8(CUdeviceptr dstDevice, unsigned char uc, size_t N)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least N writable bytes\n"
            "uc: int\n"
            "N: int\n"
            "Returns (status,)\n\n"
@@ -1840,12 +1886,13 @@ static PyObject *wrap_cuMemsetD16(cb_mode call_mode, PyObject *const *args, Py_s
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD16, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     unsigned short us = (unsigned short)cb_in_integer(&call, 1, &cb_uint16);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, cb_times(N, 2), CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD16) *entry = cb_entry(&call, &cb_function_cuMemsetD16);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, us, N);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1864,7 +1911,7 @@ const cb_function cb_function_cuMemsetD16 = {
     .doc = "cuMemsetD16($module, /, dstDevice, us, N)\n"
            "--\n\n"
            "CUresult cuMemsetD16(CUdeviceptr dstDevice, unsigned short us, size_t N)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least 2 * N writable bytes\n"
            "us: int\n"
            "N: int\n"
            "Returns (status,)\n\n"
@@ -1875,12 +1922,13 @@ static PyObject *wrap_cuMemsetD32(cb_mode call_mode, PyObject *const *args, Py_s
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD32, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     unsigned int ui = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, cb_times(N, 4), CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD32) *entry = cb_entry(&call, &cb_function_cuMemsetD32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, ui, N);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1899,7 +1947,7 @@ const cb_function cb_function_cuMemsetD32 = {
     .doc = "cuMemsetD32($module, /, dstDevice, ui, N)\n"
            "--\n\n"
            "CUresult cuMemsetD32(CUdeviceptr dstDevice, unsigned int ui, size_t N)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least 4 * N writable bytes\n"
            "ui: int\n"
            "N: int\n"
            "Returns (status,)\n\n"
@@ -1910,14 +1958,15 @@ static PyObject *wrap_cuMemsetD2D8(cb_mode call_mode, PyObject *const *args, Py_
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD2D8, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t dstPitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned char uc = (unsigned char)cb_in_integer(&call, 2, &cb_uint8);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, Width, Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD2D8) *entry = cb_entry(&call, &cb_function_cuMemsetD2D8);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, dstPitch, uc, Width, Height);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1936,7 +1985,7 @@ const cb_function cb_function_cuMemsetD2D8 = {
     .doc = "cuMemsetD2D8($module, /, dstDevice, dstPitch, uc, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D8(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least dstPitch * (Height - 1) + Width writable bytes\n"
            "dstPitch: int\n"
            "uc: int\n"
            "Width: int\n"
@@ -1949,14 +1998,15 @@ static PyObject *wrap_cuMemsetD2D16(cb_mode call_mode, PyObject *const *args, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD2D16, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t dstPitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned short us = (unsigned short)cb_in_integer(&call, 2, &cb_uint16);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, cb_times(Width, 2), Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD2D16) *entry = cb_entry(&call, &cb_function_cuMemsetD2D16);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, dstPitch, us, Width, Height);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1975,7 +2025,7 @@ const cb_function cb_function_cuMemsetD2D16 = {
     .doc = "cuMemsetD2D16($module, /, dstDevice, dstPitch, us, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D16(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least dstPitch * (Height - 1) + 2 * Width writable bytes\n"
            "dstPitch: int\n"
            "us: int\n"
            "Width: int\n"
@@ -1988,14 +2038,15 @@ static PyObject *wrap_cuMemsetD2D32(cb_mode call_mode, PyObject *const *args, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD2D32, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t dstPitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned int ui = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, cb_times(Width, 4), Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD2D32) *entry = cb_entry(&call, &cb_function_cuMemsetD2D32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, dstPitch, ui, Width, Height);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2014,7 +2065,7 @@ const cb_function cb_function_cuMemsetD2D32 = {
     .doc = "cuMemsetD2D32($module, /, dstDevice, dstPitch, ui, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D32(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least dstPitch * (Height - 1) + 4 * Width writable bytes\n"
            "dstPitch: int\n"
            "ui: int\n"
            "Width: int\n"
@@ -2027,14 +2078,15 @@ static PyObject *wrap_cuMemsetD8Async(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD8Async, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    unsigned char uc = (unsigned char)cb_in_integer(&call, 1, &cb_uint8);
-    size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    unsigned char uc = (unsigned char)cb_in_integer(&call, 1, &cb_uint8);
+    size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, N, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD8Async) *entry = cb_entry(&call, &cb_function_cuMemsetD8Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, uc, N, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2053,7 +2105,7 @@ const cb_function cb_function_cuMemsetD8Async = {
     .doc = "cuMemsetD8Async($module, /, dstDevice, uc, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least N writable bytes\n"
            "uc: int\n"
            "N: int\n"
            "hStream: CUstream\n"
@@ -2065,14 +2117,15 @@ static PyObject *wrap_cuMemsetD16Async(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD16Async, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    unsigned short us = (unsigned short)cb_in_integer(&call, 1, &cb_uint16);
-    size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    unsigned short us = (unsigned short)cb_in_integer(&call, 1, &cb_uint16);
+    size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, cb_times(N, 2), CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD16Async) *entry = cb_entry(&call, &cb_function_cuMemsetD16Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, us, N, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2091,7 +2144,7 @@ const cb_function cb_function_cuMemsetD16Async = {
     .doc = "cuMemsetD16Async($module, /, dstDevice, us, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least 2 * N writable bytes\n"
            "us: int\n"
            "N: int\n"
            "hStream: CUstream\n"
@@ -2103,14 +2156,15 @@ static PyObject *wrap_cuMemsetD32Async(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD32Async, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
-    unsigned int ui = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
-    size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    unsigned int ui = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
+    size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, cb_times(N, 4), CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD32Async) *entry = cb_entry(&call, &cb_function_cuMemsetD32Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, ui, N, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2129,7 +2183,7 @@ const cb_function cb_function_cuMemsetD32Async = {
     .doc = "cuMemsetD32Async($module, /, dstDevice, ui, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least 4 * N writable bytes\n"
            "ui: int\n"
            "N: int\n"
            "hStream: CUstream\n"
@@ -2141,16 +2195,17 @@ static PyObject *wrap_cuMemsetD2D8Async(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD2D8Async, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
+    CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     size_t dstPitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned char uc = (unsigned char)cb_in_integer(&call, 2, &cb_uint8);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, Width, Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD2D8Async) *entry = cb_entry(&call, &cb_function_cuMemsetD2D8Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, dstPitch, uc, Width, Height, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2169,7 +2224,7 @@ const cb_function cb_function_cuMemsetD2D8Async = {
     .doc = "cuMemsetD2D8Async($module, /, dstDevice, dstPitch, uc, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least dstPitch * (Height - 1) + Width writable bytes\n"
            "dstPitch: int\n"
            "uc: int\n"
            "Width: int\n"
@@ -2183,16 +2238,17 @@ static PyObject *wrap_cuMemsetD2D16Async(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD2D16Async, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
+    CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     size_t dstPitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned short us = (unsigned short)cb_in_integer(&call, 2, &cb_uint16);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, cb_times(Width, 2), Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD2D16Async) *entry = cb_entry(&call, &cb_function_cuMemsetD2D16Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, dstPitch, us, Width, Height, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2211,7 +2267,7 @@ const cb_function cb_function_cuMemsetD2D16Async = {
     .doc = "cuMemsetD2D16Async($module, /, dstDevice, dstPitch, us, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least dstPitch * (Height - 1) + 2 * Width writable bytes\n"
            "dstPitch: int\n"
            "us: int\n"
            "Width: int\n"
@@ -2225,16 +2281,17 @@ static PyObject *wrap_cuMemsetD2D32Async(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemsetD2D32Async, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
+    CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     size_t dstPitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned int ui = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, cb_times(Width, 4), Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemsetD2D32Async) *entry = cb_entry(&call, &cb_function_cuMemsetD2D32Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstDevice, dstPitch, ui, Width, Height, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2253,7 +2310,7 @@ const cb_function cb_function_cuMemsetD2D32Async = {
     .doc = "cuMemsetD2D32Async($module, /, dstDevice, dstPitch, ui, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream)\n\n"
-           "dstDevice: CUdeviceptr\n"
+           "dstDevice: CUdeviceptr of at least dstPitch * (Height - 1) + 4 * Width writable bytes\n"
            "dstPitch: int\n"
            "ui: int\n"
            "Width: int\n"
@@ -2272,6 +2329,7 @@ static PyObject *wrap_cuArrayCreate(cb_mode call_mode, PyObject *const *args, Py
     __typeof__(cuArrayCreate) *entry = cb_entry(&call, &cb_function_cuArrayCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pHandle, pAllocateArray);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2289,6 +2347,7 @@ const cb_function cb_function_cuArrayCreate = {
     "cuArrayCreate", "pAllocateArray", 1, 1, 1,
     .c_name = "cuArrayCreate", .symbol = "cuArrayCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayCreate, .method = method_cuArrayCreate,
+    .only_describes = true,
     .doc = "cuArrayCreate($module, /, pAllocateArray)\n"
            "--\n\n"
            "CUresult cuArrayCreate(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)\n\n"
@@ -2548,6 +2607,7 @@ static PyObject *wrap_cuArray3DCreate(cb_mode call_mode, PyObject *const *args, 
     __typeof__(cuArray3DCreate) *entry = cb_entry(&call, &cb_function_cuArray3DCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pHandle, pAllocateArray);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2565,6 +2625,7 @@ const cb_function cb_function_cuArray3DCreate = {
     "cuArray3DCreate", "pAllocateArray", 1, 1, 1,
     .c_name = "cuArray3DCreate", .symbol = "cuArray3DCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArray3DCreate, .method = method_cuArray3DCreate,
+    .only_describes = true,
     .doc = "cuArray3DCreate($module, /, pAllocateArray)\n"
            "--\n\n"
            "CUresult cuArray3DCreate(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)\n\n"
@@ -2618,6 +2679,7 @@ static PyObject *wrap_cuMipmappedArrayCreate(cb_mode call_mode, PyObject *const 
     __typeof__(cuMipmappedArrayCreate) *entry = cb_entry(&call, &cb_function_cuMipmappedArrayCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pHandle, pMipmappedArrayDesc, numMipmapLevels);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2635,6 +2697,7 @@ const cb_function cb_function_cuMipmappedArrayCreate = {
     "cuMipmappedArrayCreate", "pMipmappedArrayDesc numMipmapLevels", 2, 2, 1,
     .c_name = "cuMipmappedArrayCreate", .symbol = "cuMipmappedArrayCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayCreate, .method = method_cuMipmappedArrayCreate,
+    .only_describes = true,
     .doc = "cuMipmappedArrayCreate($module, /, pMipmappedArrayDesc, numMipmapLevels)\n"
            "--\n\n"
            "CUresult cuMipmappedArrayCreate(CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels)\n\n"
@@ -2724,6 +2787,7 @@ static PyObject *wrap_cuMemGetHandleForAddressRange(cb_mode call_mode, PyObject 
     __typeof__(cuMemGetHandleForAddressRange) *entry = cb_entry(&call, &cb_function_cuMemGetHandleForAddressRange);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(handle.data, dptr, size, handleType, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2756,15 +2820,16 @@ static PyObject *wrap_cuMemBatchDecompressAsync(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemBatchDecompressAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
-    unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     CUstream stream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
+    unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     CUmemDecompressParams *paramsArray = cb_in_list(&call, 0, &cb_type_CUmemDecompressParams, count, CB_OR_ONE);
     size_t errorIndex = 0;
     __typeof__(cuMemBatchDecompressAsync) *entry = cb_entry(&call, &cb_function_cuMemBatchDecompressAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(paramsArray, count, flags, &errorIndex, stream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

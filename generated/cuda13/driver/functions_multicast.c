@@ -10,6 +10,7 @@ static PyObject *wrap_cuMulticastCreate(cb_mode call_mode, PyObject *const *args
     __typeof__(cuMulticastCreate) *entry = cb_entry(&call, &cb_function_cuMulticastCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&mcHandle, prop);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -27,6 +28,7 @@ const cb_function cb_function_cuMulticastCreate = {
     "cuMulticastCreate", "prop", 1, 1, 1,
     .c_name = "cuMulticastCreate", .symbol = "cuMulticastCreate", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastCreate, .method = method_cuMulticastCreate,
+    .only_describes = true,
     .doc = "cuMulticastCreate($module, /, prop)\n"
            "--\n\n"
            "CUresult cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle, const CUmulticastObjectProp *prop)\n\n"
@@ -156,12 +158,13 @@ static PyObject *wrap_cuMulticastBindAddr(cb_mode call_mode, PyObject *const *ar
         return NULL;
     CUmemGenericAllocationHandle mcHandle = (CUmemGenericAllocationHandle)cb_in_scalar(&call, 0, &cb_type_CUmemGenericAllocationHandle);
     size_t mcOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
-    CUdeviceptr memptr = (CUdeviceptr)cb_in_scalar(&call, 2, &cb_type_CUdeviceptr);
     size_t size = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 4, &cb_uint64);
+    CUdeviceptr memptr = (CUdeviceptr)cb_in_memory(&call, 2, &cb_type_CUdeviceptr, size, CB_TOUCHED);
     __typeof__(cuMulticastBindAddr) *entry = cb_entry(&call, &cb_function_cuMulticastBindAddr);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(mcHandle, mcOffset, memptr, size, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -176,12 +179,13 @@ const cb_function cb_function_cuMulticastBindAddr = {
     "cuMulticastBindAddr", "mcHandle mcOffset memptr size flags", 5, 5, 0,
     .c_name = "cuMulticastBindAddr", .symbol = "cuMulticastBindAddr", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastBindAddr, .method = method_cuMulticastBindAddr,
+    .only_describes = true,
     .doc = "cuMulticastBindAddr($module, /, mcHandle, mcOffset, memptr, size, flags)\n"
            "--\n\n"
            "CUresult cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags)\n\n"
            "mcHandle: CUmemGenericAllocationHandle\n"
            "mcOffset: int\n"
-           "memptr: CUdeviceptr\n"
+           "memptr: CUdeviceptr of at least size bytes\n"
            "size: int\n"
            "flags: int\n"
            "Returns (status,)\n\n"
@@ -195,12 +199,13 @@ static PyObject *wrap_cuMulticastBindAddr_v2(cb_mode call_mode, PyObject *const 
     CUmemGenericAllocationHandle mcHandle = (CUmemGenericAllocationHandle)cb_in_scalar(&call, 0, &cb_type_CUmemGenericAllocationHandle);
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 1, &cb_type_CUdevice);
     size_t mcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    CUdeviceptr memptr = (CUdeviceptr)cb_in_scalar(&call, 3, &cb_type_CUdeviceptr);
     size_t size = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 5, &cb_uint64);
+    CUdeviceptr memptr = (CUdeviceptr)cb_in_memory(&call, 3, &cb_type_CUdeviceptr, size, CB_TOUCHED);
     __typeof__(cuMulticastBindAddr_v2) *entry = cb_entry(&call, &cb_function_cuMulticastBindAddr_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(mcHandle, dev, mcOffset, memptr, size, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -215,13 +220,14 @@ const cb_function cb_function_cuMulticastBindAddr_v2 = {
     "cuMulticastBindAddr_v2", "mcHandle dev mcOffset memptr size flags", 6, 6, 0,
     .c_name = "cuMulticastBindAddr_v2", .symbol = "cuMulticastBindAddr_v2", .added = "CUDA 13.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastBindAddr_v2, .method = method_cuMulticastBindAddr_v2,
+    .only_describes = true,
     .doc = "cuMulticastBindAddr_v2($module, /, mcHandle, dev, mcOffset, memptr, size, flags)\n"
            "--\n\n"
            "CUresult cuMulticastBindAddr_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev, size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags)\n\n"
            "mcHandle: CUmemGenericAllocationHandle\n"
            "dev: CUdevice\n"
            "mcOffset: int\n"
-           "memptr: CUdeviceptr\n"
+           "memptr: CUdeviceptr of at least size bytes\n"
            "size: int\n"
            "flags: int\n"
            "Returns (status,)\n\n"
@@ -274,6 +280,7 @@ static PyObject *wrap_cuMulticastGetGranularity(cb_mode call_mode, PyObject *con
     __typeof__(cuMulticastGetGranularity) *entry = cb_entry(&call, &cb_function_cuMulticastGetGranularity);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&granularity, prop, option);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

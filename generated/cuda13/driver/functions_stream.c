@@ -83,6 +83,7 @@ static PyObject *wrap_cuStreamBeginCaptureToCig(cb_mode call_mode, PyObject *con
     __typeof__(cuStreamBeginCaptureToCig) *entry = cb_entry(&call, &cb_function_cuStreamBeginCaptureToCig);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, streamCigCaptureParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -405,6 +406,7 @@ static PyObject *wrap_cuStreamAddCallback(cb_mode call_mode, PyObject *const *ar
     __typeof__(cuStreamAddCallback) *entry = cb_entry(&call, &cb_function_cuStreamAddCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, (CUstreamCallback)callback.function, callback.context, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -480,7 +482,7 @@ static PyObject *wrap_cuStreamBeginRecaptureToGraph(cb_mode call_mode, PyObject 
     __typeof__(cuStreamBeginRecaptureToGraph) *entry = cb_entry(&call, &cb_function_cuStreamBeginRecaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hStream, mode, hGraph, (CUgraphRecaptureCallback)callbackFunc.function, callbackFunc.context);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -524,6 +526,7 @@ static PyObject *wrap_cuStreamBeginCaptureToGraph(cb_mode call_mode, PyObject *c
     __typeof__(cuStreamBeginCaptureToGraph) *entry = cb_entry(&call, &cb_function_cuStreamBeginCaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, hGraph, dependencies, dependencyData, numDependencies, mode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -597,7 +600,7 @@ static PyObject *wrap_cuStreamEndCapture(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuStreamEndCapture) *entry = cb_entry(&call, &cb_function_cuStreamEndCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(hStream, &phGraph);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -726,6 +729,7 @@ static PyObject *wrap_cuStreamUpdateCaptureDependencies(cb_mode call_mode, PyObj
     __typeof__(cuStreamUpdateCaptureDependencies) *entry = cb_entry(&call, &cb_function_cuStreamUpdateCaptureDependencies);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, dependencies, dependencyData, numDependencies, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -759,12 +763,13 @@ static PyObject *wrap_cuStreamAttachMemAsync(cb_mode call_mode, PyObject *const 
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
-    CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 1, &cb_type_CUdeviceptr);
     size_t length = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CUdeviceptr dptr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, length, CB_TOUCHED);
     __typeof__(cuStreamAttachMemAsync) *entry = cb_entry(&call, &cb_function_cuStreamAttachMemAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, dptr, length, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -784,7 +789,7 @@ const cb_function cb_function_cuStreamAttachMemAsync = {
            "--\n\n"
            "CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)\n\n"
            "hStream: CUstream\n"
-           "dptr: CUdeviceptr\n"
+           "dptr: CUdeviceptr of at least length bytes\n"
            "length: int\n"
            "flags: int\n"
            "Returns (status,)\n\n"
@@ -861,7 +866,6 @@ static PyObject *wrap_cuStreamDestroy(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuStreamDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_claimed(&call, 0, &cb_type_CUstream, CB_DESTROY);
-    cb_note_stream(&call, hStream);
     __typeof__(cuStreamDestroy) *entry = cb_entry(&call, &cb_function_cuStreamDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -971,6 +975,7 @@ static PyObject *wrap_cuStreamSetAttribute(cb_mode call_mode, PyObject *const *a
     __typeof__(cuStreamSetAttribute) *entry = cb_entry(&call, &cb_function_cuStreamSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, attr, value);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

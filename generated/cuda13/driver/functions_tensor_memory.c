@@ -21,7 +21,7 @@ static PyObject *wrap_cuTensorMapEncodeTiled(cb_mode call_mode, PyObject *const 
     __typeof__(cuTensorMapEncodeTiled) *entry = cb_entry(&call, &cb_function_cuTensorMapEncodeTiled);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry((CUtensorMap *)tensorMap->data, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, boxDim, elementStrides, interleave, swizzle, l2Promotion, oobFill);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -80,7 +80,7 @@ static PyObject *wrap_cuTensorMapEncodeIm2col(cb_mode call_mode, PyObject *const
     __typeof__(cuTensorMapEncodeIm2col) *entry = cb_entry(&call, &cb_function_cuTensorMapEncodeIm2col);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry((CUtensorMap *)tensorMap->data, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCorner, pixelBoxUpperCorner, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, swizzle, l2Promotion, oobFill);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -143,7 +143,7 @@ static PyObject *wrap_cuTensorMapEncodeIm2colWide(cb_mode call_mode, PyObject *c
     __typeof__(cuTensorMapEncodeIm2colWide) *entry = cb_entry(&call, &cb_function_cuTensorMapEncodeIm2colWide);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry((CUtensorMap *)tensorMap->data, tensorDataType, tensorRank, globalAddress, globalDim, globalStrides, pixelBoxLowerCornerWidth, pixelBoxUpperCornerWidth, channelsPerPixel, pixelsPerColumn, elementStrides, interleave, mode, swizzle, l2Promotion, oobFill);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -193,7 +193,7 @@ static PyObject *wrap_cuTensorMapReplaceAddress(cb_mode call_mode, PyObject *con
     __typeof__(cuTensorMapReplaceAddress) *entry = cb_entry(&call, &cb_function_cuTensorMapReplaceAddress);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         CUresult status = entry(tensorMap, globalAddress);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -227,6 +227,7 @@ static PyObject *wrap_cuTensorMapSetAllocationClass(cb_mode call_mode, PyObject 
     __typeof__(cuTensorMapSetAllocationClass) *entry = cb_entry(&call, &cb_function_cuTensorMapSetAllocationClass);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(tensorMap, allocClass, &outAllocClass);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -11,6 +11,7 @@ static PyObject *wrap_cuPointerGetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuPointerGetAttribute) *entry = cb_entry(&call, &cb_function_cuPointerGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(data.data, attribute, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -41,16 +42,17 @@ static PyObject *wrap_cuMemPrefetchAsync(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemPrefetchAsync, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
+    CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUmemLocation location = {0};
     cb_in_value(&call, 2, &cb_type_CUmemLocation, &location);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     __typeof__(cuMemPrefetchAsync) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(devPtr, count, location, flags, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -69,7 +71,7 @@ const cb_function cb_function_cuMemPrefetchAsync = {
     .doc = "cuMemPrefetchAsync($module, /, devPtr, count, location, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)\n\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "location: CUmemLocation\n"
            "flags: int\n"
@@ -82,14 +84,15 @@ static PyObject *wrap_cuMemAdvise(cb_mode call_mode, PyObject *const *args, Py_s
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemAdvise, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUmem_advise advice = (CUmem_advise)cb_in_enum(&call, 2, &cb_type_CUmem_advise);
     CUmemLocation location = {0};
     cb_in_value(&call, 3, &cb_type_CUmemLocation, &location);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     __typeof__(cuMemAdvise) *entry = cb_entry(&call, &cb_function_cuMemAdvise);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(devPtr, count, advice, location);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -107,7 +110,7 @@ const cb_function cb_function_cuMemAdvise = {
     .doc = "cuMemAdvise($module, /, devPtr, count, advice, location)\n"
            "--\n\n"
            "CUresult cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUmemLocation location)\n\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "advice: CUmem_advise\n"
            "location: CUmemLocation\n"
@@ -119,18 +122,19 @@ static PyObject *wrap_cuMemPrefetchBatchAsync(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemPrefetchBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
+    CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t numPrefetchLocs = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 6, &cb_uint64);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
-    CUdeviceptr *dptrs = cb_in_list(&call, 0, &cb_type_CUdeviceptr, count, 0);
     size_t *sizes = cb_in_list(&call, 1, &cb_uint64, count, 0);
     CUmemLocation *prefetchLocs = cb_in_list(&call, 3, &cb_type_CUmemLocation, numPrefetchLocs, 0);
     size_t *prefetchLocIdxs = cb_in_list(&call, 4, &cb_uint64, numPrefetchLocs, 0);
+    CUdeviceptr *dptrs = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_TOUCHED);
     __typeof__(cuMemPrefetchBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemPrefetchBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -149,7 +153,7 @@ const cb_function cb_function_cuMemPrefetchBatchAsync = {
     .doc = "cuMemPrefetchBatchAsync($module, /, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)\n\n"
-           "dptrs: list of at least count CUdeviceptr\n"
+           "dptrs: list of at least count CUdeviceptr, as long as sizes says\n"
            "sizes: list of at least count int\n"
            "count: int\n"
            "prefetchLocs: list of at least numPrefetchLocs CUmemLocation\n"
@@ -165,15 +169,16 @@ static PyObject *wrap_cuMemDiscardBatchAsync(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemDiscardBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
-    size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 3, &cb_uint64);
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
-    CUdeviceptr *dptrs = cb_in_list(&call, 0, &cb_type_CUdeviceptr, count, 0);
+    size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
+    unsigned long long flags = (unsigned long long)cb_in_integer(&call, 3, &cb_uint64);
     size_t *sizes = cb_in_list(&call, 1, &cb_uint64, count, 0);
+    CUdeviceptr *dptrs = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemDiscardBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemDiscardBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dptrs, sizes, count, flags, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -192,7 +197,7 @@ const cb_function cb_function_cuMemDiscardBatchAsync = {
     .doc = "cuMemDiscardBatchAsync($module, /, dptrs, sizes, count, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream)\n\n"
-           "dptrs: list of at least count CUdeviceptr\n"
+           "dptrs: list of at least count CUdeviceptr, as long as sizes says\n"
            "sizes: list of at least count int\n"
            "count: int\n"
            "flags: int\n"
@@ -205,18 +210,19 @@ static PyObject *wrap_cuMemDiscardAndPrefetchBatchAsync(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemDiscardAndPrefetchBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
+    CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
+    cb_note_stream(&call, hStream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t numPrefetchLocs = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 6, &cb_uint64);
-    CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
-    CUdeviceptr *dptrs = cb_in_list(&call, 0, &cb_type_CUdeviceptr, count, 0);
     size_t *sizes = cb_in_list(&call, 1, &cb_uint64, count, 0);
     CUmemLocation *prefetchLocs = cb_in_list(&call, 3, &cb_type_CUmemLocation, numPrefetchLocs, 0);
     size_t *prefetchLocIdxs = cb_in_list(&call, 4, &cb_uint64, numPrefetchLocs, 0);
+    CUdeviceptr *dptrs = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cuMemDiscardAndPrefetchBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemDiscardAndPrefetchBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -235,7 +241,7 @@ const cb_function cb_function_cuMemDiscardAndPrefetchBatchAsync = {
     .doc = "cuMemDiscardAndPrefetchBatchAsync($module, /, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)\n\n"
-           "dptrs: list of at least count CUdeviceptr\n"
+           "dptrs: list of at least count CUdeviceptr, as long as sizes says\n"
            "sizes: list of at least count int\n"
            "count: int\n"
            "prefetchLocs: list of at least numPrefetchLocs CUmemLocation\n"
@@ -251,14 +257,15 @@ static PyObject *wrap_cuMemGetLocationInfo(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemGetLocationInfo, call_mode, args, nargs, keywords))
         return NULL;
-    CUdeviceptr ptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t size = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t summaryGranularity = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t samplingGranularity = (size_t)cb_in_integer(&call, 3, &cb_uint64);
+    CUdeviceptr ptr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, size, CB_TOUCHED);
     CUmemLocation *location_out = cb_in_list(&call, 4, &cb_type_CUmemLocation, cb_divide_up(size, summaryGranularity), CB_WRITTEN | CB_OR_ONE);
     __typeof__(cuMemGetLocationInfo) *entry = cb_entry(&call, &cb_function_cuMemGetLocationInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(ptr, size, summaryGranularity, samplingGranularity, location_out);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -276,7 +283,7 @@ const cb_function cb_function_cuMemGetLocationInfo = {
     .doc = "cuMemGetLocationInfo($module, /, ptr, size, summaryGranularity, samplingGranularity, location_out)\n"
            "--\n\n"
            "CUresult cuMemGetLocationInfo(CUdeviceptr ptr, size_t size, size_t summaryGranularity, size_t samplingGranularity, CUmemLocation *location_out)\n\n"
-           "ptr: CUdeviceptr\n"
+           "ptr: CUdeviceptr of at least size bytes\n"
            "size: int\n"
            "summaryGranularity: int\n"
            "samplingGranularity: int\n"
@@ -291,12 +298,13 @@ static PyObject *wrap_cuMemRangeGetAttribute(cb_mode call_mode, PyObject *const 
         return NULL;
     size_t dataSize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     CUmem_range_attribute attribute = (CUmem_range_attribute)cb_in_enum(&call, 1, &cb_type_CUmem_range_attribute);
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 2, &cb_type_CUdeviceptr);
     size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 2, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     cb_chosen data = cb_out_chosen(&call, &cb_choices_CUmem_range_attribute, 1, attribute, cb_given_size(dataSize));
     __typeof__(cuMemRangeGetAttribute) *entry = cb_entry(&call, &cb_function_cuMemRangeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(data.data, dataSize, attribute, devPtr, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -318,7 +326,7 @@ const cb_function cb_function_cuMemRangeGetAttribute = {
            "CUresult cuMemRangeGetAttribute(void *data, size_t dataSize, CUmem_range_attribute attribute, CUdeviceptr devPtr, size_t count)\n\n"
            "dataSize: int\n"
            "attribute: CUmem_range_attribute\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "Returns (status, data)\n"
            "  data: value of the type that attribute chooses\n\n"
@@ -330,14 +338,15 @@ static PyObject *wrap_cuMemRangeGetAttributes(cb_mode call_mode, PyObject *const
     if (!cb_begin(&call, &cb_function_cuMemRangeGetAttributes, call_mode, args, nargs, keywords))
         return NULL;
     size_t numAttributes = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    CUdeviceptr devPtr = (CUdeviceptr)cb_in_scalar(&call, 3, &cb_type_CUdeviceptr);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     size_t *dataSizes = cb_in_list(&call, 0, &cb_uint64, numAttributes, 0);
     CUmem_range_attribute *attributes = cb_in_list(&call, 1, &cb_type_CUmem_range_attribute, numAttributes, 0);
+    CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 3, &cb_type_CUdeviceptr, count, CB_TOUCHED);
     cb_chosen_list data = cb_out_chosen_list(&call, &cb_choices_CUmem_range_attribute, 1, attributes, dataSizes, numAttributes);
     __typeof__(cuMemRangeGetAttributes) *entry = cb_entry(&call, &cb_function_cuMemRangeGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(data.data, dataSizes, attributes, numAttributes, devPtr, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -360,7 +369,7 @@ const cb_function cb_function_cuMemRangeGetAttributes = {
            "dataSizes: list of at least numAttributes int\n"
            "attributes: list of at least numAttributes CUmem_range_attribute\n"
            "numAttributes: int\n"
-           "devPtr: CUdeviceptr\n"
+           "devPtr: CUdeviceptr of at least count bytes\n"
            "count: int\n"
            "Returns (status, data)\n"
            "  data: list of a value for each of attributes\n\n"
@@ -377,6 +386,7 @@ static PyObject *wrap_cuPointerSetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuPointerSetAttribute) *entry = cb_entry(&call, &cb_function_cuPointerSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(value.data, attribute, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -412,6 +422,7 @@ static PyObject *wrap_cuPointerGetAttributes(cb_mode call_mode, PyObject *const 
     __typeof__(cuPointerGetAttributes) *entry = cb_entry(&call, &cb_function_cuPointerGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(numAttributes, attributes, data.data, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -13,6 +13,7 @@ static PyObject *wrap_cuMemAddressReserve(cb_mode call_mode, PyObject *const *ar
     __typeof__(cuMemAddressReserve) *entry = cb_entry(&call, &cb_function_cuMemAddressReserve);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&ptr, size, alignment, addr, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -30,6 +31,7 @@ const cb_function cb_function_cuMemAddressReserve = {
     "cuMemAddressReserve", "size alignment addr flags", 4, 4, 1,
     .c_name = "cuMemAddressReserve", .symbol = "cuMemAddressReserve", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAddressReserve, .method = method_cuMemAddressReserve,
+    .only_describes = true,
     .doc = "cuMemAddressReserve($module, /, size, alignment, addr, flags)\n"
            "--\n\n"
            "CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr, unsigned long long flags)\n\n"
@@ -51,6 +53,7 @@ static PyObject *wrap_cuMemAddressFree(cb_mode call_mode, PyObject *const *args,
     __typeof__(cuMemAddressFree) *entry = cb_entry(&call, &cb_function_cuMemAddressFree);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(ptr, size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -87,6 +90,7 @@ static PyObject *wrap_cuMemCreate(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(cuMemCreate) *entry = cb_entry(&call, &cb_function_cuMemCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&handle, size, prop, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -104,6 +108,7 @@ const cb_function cb_function_cuMemCreate = {
     "cuMemCreate", "size prop flags", 3, 3, 1,
     .c_name = "cuMemCreate", .symbol = "cuMemCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemCreate, .method = method_cuMemCreate,
+    .only_describes = true,
     .doc = "cuMemCreate($module, /, size, prop, flags)\n"
            "--\n\n"
            "CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop, unsigned long long flags)\n\n"
@@ -159,6 +164,7 @@ static PyObject *wrap_cuMemMap(cb_mode call_mode, PyObject *const *args, Py_ssiz
     __typeof__(cuMemMap) *entry = cb_entry(&call, &cb_function_cuMemMap);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(ptr, size, offset, handle, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -173,6 +179,7 @@ const cb_function cb_function_cuMemMap = {
     "cuMemMap", "ptr size offset handle flags", 5, 5, 0,
     .c_name = "cuMemMap", .symbol = "cuMemMap", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemMap, .method = method_cuMemMap,
+    .only_describes = true,
     .doc = "cuMemMap($module, /, ptr, size, offset, handle, flags)\n"
            "--\n\n"
            "CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags)\n\n"
@@ -189,13 +196,14 @@ static PyObject *wrap_cuMemMapArrayAsync(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMemMapArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
-    unsigned int count = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
+    unsigned int count = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     CUarrayMapInfo *mapInfoList = cb_in_list(&call, 0, &cb_type_CUarrayMapInfo, count, 0);
     __typeof__(cuMemMapArrayAsync) *entry = cb_entry(&call, &cb_function_cuMemMapArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(mapInfoList, count, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -230,6 +238,7 @@ static PyObject *wrap_cuMemUnmap(cb_mode call_mode, PyObject *const *args, Py_ss
     __typeof__(cuMemUnmap) *entry = cb_entry(&call, &cb_function_cuMemUnmap);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(ptr, size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -266,6 +275,7 @@ static PyObject *wrap_cuMemSetAccess(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cuMemSetAccess) *entry = cb_entry(&call, &cb_function_cuMemSetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(ptr, size, desc, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -301,6 +311,7 @@ static PyObject *wrap_cuMemGetAccess(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cuMemGetAccess) *entry = cb_entry(&call, &cb_function_cuMemGetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&flags, location, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -375,6 +386,7 @@ static PyObject *wrap_cuMemImportFromShareableHandle(cb_mode call_mode, PyObject
     __typeof__(cuMemImportFromShareableHandle) *entry = cb_entry(&call, &cb_function_cuMemImportFromShareableHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&handle, osHandle.data, shHandleType);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -392,6 +404,7 @@ const cb_function cb_function_cuMemImportFromShareableHandle = {
     "cuMemImportFromShareableHandle", "osHandle shHandleType", 2, 2, 1,
     .c_name = "cuMemImportFromShareableHandle", .symbol = "cuMemImportFromShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemImportFromShareableHandle, .method = method_cuMemImportFromShareableHandle,
+    .only_describes = true,
     .doc = "cuMemImportFromShareableHandle($module, /, osHandle, shHandleType)\n"
            "--\n\n"
            "CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType)\n\n"
@@ -412,6 +425,7 @@ static PyObject *wrap_cuMemGetAllocationGranularity(cb_mode call_mode, PyObject 
     __typeof__(cuMemGetAllocationGranularity) *entry = cb_entry(&call, &cb_function_cuMemGetAllocationGranularity);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&granularity, prop, option);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -481,6 +495,7 @@ static PyObject *wrap_cuMemRetainAllocationHandle(cb_mode call_mode, PyObject *c
     __typeof__(cuMemRetainAllocationHandle) *entry = cb_entry(&call, &cb_function_cuMemRetainAllocationHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&handle, addr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -498,6 +513,7 @@ const cb_function cb_function_cuMemRetainAllocationHandle = {
     "cuMemRetainAllocationHandle", "addr", 1, 1, 1,
     .c_name = "cuMemRetainAllocationHandle", .symbol = "cuMemRetainAllocationHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRetainAllocationHandle, .method = method_cuMemRetainAllocationHandle,
+    .only_describes = true,
     .doc = "cuMemRetainAllocationHandle($module, /, addr)\n"
            "--\n\n"
            "CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)\n\n"

@@ -111,10 +111,11 @@ static PyObject *wrap_nvFatbinAddPTX(cb_mode call_mode, PyObject *const *args, P
     const char *arch = cb_in_string(&call, 3, 0);
     const char *identifier = cb_in_string(&call, 4, 0);
     const char *optionsCmdLine = cb_in_string(&call, 5, 0);
-    const char *code = cb_in_buffer(&call, 1, size, CB_TEXT);
+    const char *code = cb_in_buffer(&call, 1, size, CB_TEXT | CB_TOUCHED);
     __typeof__(nvFatbinAddPTX) *entry = cb_entry(&call, &cb_function_nvFatbinAddPTX);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, arch, identifier, optionsCmdLine);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -150,10 +151,11 @@ static PyObject *wrap_nvFatbinAddCubin(cb_mode call_mode, PyObject *const *args,
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *arch = cb_in_string(&call, 3, 0);
     const char *identifier = cb_in_string(&call, 4, 0);
-    const void *code = cb_in_buffer(&call, 1, size, 0);
+    const void *code = cb_in_buffer(&call, 1, size, CB_TOUCHED);
     __typeof__(nvFatbinAddCubin) *entry = cb_entry(&call, &cb_function_nvFatbinAddCubin);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, arch, identifier);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -189,10 +191,11 @@ static PyObject *wrap_nvFatbinAddLTOIR(cb_mode call_mode, PyObject *const *args,
     const char *arch = cb_in_string(&call, 3, 0);
     const char *identifier = cb_in_string(&call, 4, 0);
     const char *optionsCmdLine = cb_in_string(&call, 5, 0);
-    const void *code = cb_in_buffer(&call, 1, size, 0);
+    const void *code = cb_in_buffer(&call, 1, size, CB_TOUCHED);
     __typeof__(nvFatbinAddLTOIR) *entry = cb_entry(&call, &cb_function_nvFatbinAddLTOIR);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, arch, identifier, optionsCmdLine);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -227,10 +230,11 @@ static PyObject *wrap_nvFatbinAddIndex(cb_mode call_mode, PyObject *const *args,
     nvFatbinHandle handle = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *identifier = cb_in_string(&call, 3, 0);
-    const void *code = cb_in_buffer(&call, 1, size, 0);
+    const void *code = cb_in_buffer(&call, 1, size, CB_TOUCHED);
     __typeof__(nvFatbinAddIndex) *entry = cb_entry(&call, &cb_function_nvFatbinAddIndex);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, identifier);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -262,10 +266,11 @@ static PyObject *wrap_nvFatbinAddReloc(cb_mode call_mode, PyObject *const *args,
         return NULL;
     nvFatbinHandle handle = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    const void *code = cb_in_buffer(&call, 1, size, 0);
+    const void *code = cb_in_buffer(&call, 1, size, CB_TOUCHED);
     __typeof__(nvFatbinAddReloc) *entry = cb_entry(&call, &cb_function_nvFatbinAddReloc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -298,10 +303,11 @@ static PyObject *wrap_nvFatbinAddTileIR(cb_mode call_mode, PyObject *const *args
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *identifier = cb_in_string(&call, 3, 0);
     const char *optionsCmdLine = cb_in_string(&call, 4, 0);
-    const void *code = cb_in_buffer(&call, 1, size, 0);
+    const void *code = cb_in_buffer(&call, 1, size, CB_TOUCHED);
     __typeof__(nvFatbinAddTileIR) *entry = cb_entry(&call, &cb_function_nvFatbinAddTileIR);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, identifier, optionsCmdLine);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -379,6 +385,7 @@ static PyObject *wrap_nvFatbinGet(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(nvFatbinGet) *entry = cb_entry(&call, &cb_function_nvFatbinGet);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, buffer);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -45,6 +45,7 @@ cb_library cb_library_nvfatbin = {
     .has_per_thread_symbols = false,
     .status = &cb_type_nvFatbinResult,
     .invalid_handle = NVFATBIN_ERROR_NULL_POINTER,
+    .status_text = &cb_function_nvFatbinGetErrorString,
     .aliases = aliases,
     .types = types,
     .constants = constants,

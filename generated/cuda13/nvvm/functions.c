@@ -215,10 +215,11 @@ static PyObject *wrap_nvvmAddModuleToProgram(cb_mode call_mode, PyObject *const 
     nvvmProgram prog = (nvvmProgram)cb_in_claimed(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *name = cb_in_string(&call, 3, CB_NULLABLE);
-    const char *buffer = cb_in_buffer(&call, 1, size, CB_TEXT);
+    const char *buffer = cb_in_buffer(&call, 1, size, CB_TEXT | CB_TOUCHED);
     __typeof__(nvvmAddModuleToProgram) *entry = cb_entry(&call, &cb_function_nvvmAddModuleToProgram);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvvmResult status = entry(prog, buffer, size, name);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -251,10 +252,11 @@ static PyObject *wrap_nvvmLazyAddModuleToProgram(cb_mode call_mode, PyObject *co
     nvvmProgram prog = (nvvmProgram)cb_in_claimed(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *name = cb_in_string(&call, 3, CB_NULLABLE);
-    const char *buffer = cb_in_buffer(&call, 1, size, CB_TEXT);
+    const char *buffer = cb_in_buffer(&call, 1, size, CB_TEXT | CB_TOUCHED);
     __typeof__(nvvmLazyAddModuleToProgram) *entry = cb_entry(&call, &cb_function_nvvmLazyAddModuleToProgram);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvvmResult status = entry(prog, buffer, size, name);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -399,6 +401,7 @@ static PyObject *wrap_nvvmGetCompiledResult(cb_mode call_mode, PyObject *const *
     __typeof__(nvvmGetCompiledResult) *entry = cb_entry(&call, &cb_function_nvvmGetCompiledResult);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvvmResult status = entry(prog, buffer);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -473,6 +476,7 @@ static PyObject *wrap_nvvmGetProgramLog(cb_mode call_mode, PyObject *const *args
     __typeof__(nvvmGetProgramLog) *entry = cb_entry(&call, &cb_function_nvvmGetProgramLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvvmResult status = entry(prog, buffer);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -9,7 +9,7 @@ static PyObject *wrap_cudaDeviceReset(cb_mode call_mode, PyObject *const *args, 
     __typeof__(cudaDeviceReset) *entry = cb_entry(&call, &cb_function_cudaDeviceReset);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry();
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -139,6 +139,7 @@ static PyObject *wrap_cudaDeviceGetTexture1DLinearMaxWidth(cb_mode call_mode, Py
     __typeof__(cudaDeviceGetTexture1DLinearMaxWidth) *entry = cb_entry(&call, &cb_function_cudaDeviceGetTexture1DLinearMaxWidth);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&maxWidthInElements, fmtDesc, device);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -384,6 +385,7 @@ static PyObject *wrap_cudaIpcOpenEventHandle(cb_mode call_mode, PyObject *const 
     __typeof__(cudaIpcOpenEventHandle) *entry = cb_entry(&call, &cb_function_cudaIpcOpenEventHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&event, handle);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -402,6 +404,7 @@ const cb_function cb_function_cudaIpcOpenEventHandle = {
     "cudaIpcOpenEventHandle", "handle", 1, 1, 1,
     .c_name = "cudaIpcOpenEventHandle", .symbol = "cudaIpcOpenEventHandle", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaIpcOpenEventHandle, .method = method_cudaIpcOpenEventHandle,
+    .only_describes = true,
     .doc = "cudaIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
            "cudaError_t cudaIpcOpenEventHandle(cudaEvent_t *event, cudaIpcEventHandle_t handle)\n\n"
@@ -420,6 +423,7 @@ static PyObject *wrap_cudaIpcGetMemHandle(cb_mode call_mode, PyObject *const *ar
     __typeof__(cudaIpcGetMemHandle) *entry = cb_entry(&call, &cb_function_cudaIpcGetMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry((cudaIpcMemHandle_t *)handle->data, devPtr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -457,6 +461,7 @@ static PyObject *wrap_cudaIpcOpenMemHandle(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaIpcOpenMemHandle) *entry = cb_entry(&call, &cb_function_cudaIpcOpenMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&devPtr, handle, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -475,6 +480,7 @@ const cb_function cb_function_cudaIpcOpenMemHandle = {
     "cudaIpcOpenMemHandle", "handle flags", 2, 2, 1,
     .c_name = "cudaIpcOpenMemHandle", .symbol = "cudaIpcOpenMemHandle", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaIpcOpenMemHandle, .method = method_cudaIpcOpenMemHandle,
+    .only_describes = true,
     .doc = "cudaIpcOpenMemHandle($module, /, handle, flags)\n"
            "--\n\n"
            "cudaError_t cudaIpcOpenMemHandle(void **devPtr, cudaIpcMemHandle_t handle, unsigned int flags)\n\n"
@@ -493,6 +499,7 @@ static PyObject *wrap_cudaIpcCloseMemHandle(cb_mode call_mode, PyObject *const *
     __typeof__(cudaIpcCloseMemHandle) *entry = cb_entry(&call, &cb_function_cudaIpcCloseMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(devPtr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -561,6 +568,7 @@ static PyObject *wrap_cudaDeviceRegisterAsyncNotification(cb_mode call_mode, PyO
     __typeof__(cudaDeviceRegisterAsyncNotification) *entry = cb_entry(&call, &cb_function_cudaDeviceRegisterAsyncNotification);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(device, (cudaAsyncCallback)callbackFunc.function, callbackFunc.context, &callback);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -580,6 +588,7 @@ const cb_function cb_function_cudaDeviceRegisterAsyncNotification = {
     "cudaDeviceRegisterAsyncNotification", "device callbackFunc userData", 3, 3, 1,
     .c_name = "cudaDeviceRegisterAsyncNotification", .symbol = "cudaDeviceRegisterAsyncNotification", .added = "CUDA 12.4",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDeviceRegisterAsyncNotification, .method = method_cudaDeviceRegisterAsyncNotification,
+    .only_describes = true,
     .doc = "cudaDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData)\n"
            "--\n\n"
            "cudaError_t cudaDeviceRegisterAsyncNotification(int device, cudaAsyncCallback callbackFunc, void *userData, cudaAsyncCallbackHandle_t *callback)\n\n"

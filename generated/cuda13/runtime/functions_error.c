@@ -283,7 +283,7 @@ static PyObject *wrap_cudaDeviceGetDefaultMemPool(cb_mode call_mode, PyObject *c
     __typeof__(cudaDeviceGetDefaultMemPool) *entry = cb_entry(&call, &cb_function_cudaDeviceGetDefaultMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&memPool, device);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -321,7 +321,7 @@ static PyObject *wrap_cudaDeviceSetMemPool(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaDeviceSetMemPool) *entry = cb_entry(&call, &cb_function_cudaDeviceSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(device, memPool);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -356,7 +356,7 @@ static PyObject *wrap_cudaDeviceGetMemPool(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaDeviceGetMemPool) *entry = cb_entry(&call, &cb_function_cudaDeviceGetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&memPool, device);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -394,6 +394,7 @@ static PyObject *wrap_cudaDeviceGetNvSciSyncAttributes(cb_mode call_mode, PyObje
     __typeof__(cudaDeviceGetNvSciSyncAttributes) *entry = cb_entry(&call, &cb_function_cudaDeviceGetNvSciSyncAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(nvSciSyncAttrList, device, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -508,6 +509,7 @@ static PyObject *wrap_cudaChooseDevice(cb_mode call_mode, PyObject *const *args,
     __typeof__(cudaChooseDevice) *entry = cb_entry(&call, &cb_function_cudaChooseDevice);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&device, prop);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -75,9 +75,9 @@ static PyObject *wrap_cudaEventRecord(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaEventRecord, call_mode, args, nargs, keywords))
         return NULL;
-    cudaEvent_t event = (cudaEvent_t)cb_in_handle(&call, 0, &cb_type_CUevent);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    cudaEvent_t event = (cudaEvent_t)cb_in_handle(&call, 0, &cb_type_CUevent);
     __typeof__(cudaEventRecord) *entry = cb_entry(&call, &cb_function_cudaEventRecord);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -110,9 +110,9 @@ static PyObject *wrap_cudaEventRecordWithFlags(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaEventRecordWithFlags, call_mode, args, nargs, keywords))
         return NULL;
-    cudaEvent_t event = (cudaEvent_t)cb_in_handle(&call, 0, &cb_type_CUevent);
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
     cb_note_stream(&call, stream);
+    cudaEvent_t event = (cudaEvent_t)cb_in_handle(&call, 0, &cb_type_CUevent);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(cudaEventRecordWithFlags) *entry = cb_entry(&call, &cb_function_cudaEventRecordWithFlags);
     if (entry) {

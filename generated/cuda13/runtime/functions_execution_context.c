@@ -53,6 +53,7 @@ static PyObject *wrap_cudaDevSmResourceSplitByCount(cb_mode call_mode, PyObject 
     __typeof__(cudaDevSmResourceSplitByCount) *entry = cb_entry(&call, &cb_function_cudaDevSmResourceSplitByCount);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(result, &nbGroups, input, (cudaDevResource *)remaining->data, flags, minCount);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -99,6 +100,7 @@ static PyObject *wrap_cudaDevSmResourceSplit(cb_mode call_mode, PyObject *const 
     __typeof__(cudaDevSmResourceSplit) *entry = cb_entry(&call, &cb_function_cudaDevSmResourceSplit);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(result, nbGroups, input, (cudaDevResource *)remainder->data, flags, groupParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -140,6 +142,7 @@ static PyObject *wrap_cudaDevResourceGenerateDesc(cb_mode call_mode, PyObject *c
     __typeof__(cudaDevResourceGenerateDesc) *entry = cb_entry(&call, &cb_function_cudaDevResourceGenerateDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&phDesc, resources, nbResources);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -158,6 +161,7 @@ const cb_function cb_function_cudaDevResourceGenerateDesc = {
     "cudaDevResourceGenerateDesc", "resources nbResources", 2, 2, 1,
     .c_name = "cudaDevResourceGenerateDesc", .symbol = "cudaDevResourceGenerateDesc", .added = "CUDA 13.1",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDevResourceGenerateDesc, .method = method_cudaDevResourceGenerateDesc,
+    .only_describes = true,
     .doc = "cudaDevResourceGenerateDesc($module, /, resources, nbResources)\n"
            "--\n\n"
            "cudaError_t cudaDevResourceGenerateDesc(cudaDevResourceDesc_t *phDesc, cudaDevResource *resources, unsigned int nbResources)\n\n"
@@ -567,6 +571,7 @@ static PyObject *wrap_cudaGetExportTable(cb_mode call_mode, PyObject *const *arg
     __typeof__(cudaGetExportTable) *entry = cb_entry(&call, &cb_function_cudaGetExportTable);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&ppExportTable, pExportTableId);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -584,6 +589,7 @@ const cb_function cb_function_cudaGetExportTable = {
     "cudaGetExportTable", "pExportTableId", 1, 1, 1,
     .c_name = "cudaGetExportTable", .symbol = "cudaGetExportTable", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGetExportTable, .method = method_cudaGetExportTable,
+    .only_describes = true,
     .doc = "cudaGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
            "cudaError_t cudaGetExportTable(const void **ppExportTable, const cudaUUID_t *pExportTableId)\n\n"

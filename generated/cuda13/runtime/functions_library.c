@@ -15,7 +15,7 @@ static PyObject *wrap_cudaLibraryLoadData(cb_mode call_mode, PyObject *const *ar
     __typeof__(cudaLibraryLoadData) *entry = cb_entry(&call, &cb_function_cudaLibraryLoadData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry(&library, code, jitOptionsValues.keys, jitOptionsValues.values, numJitOptions, libraryOptionValues.keys, libraryOptionValues.values, numLibraryOptions);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -37,6 +37,7 @@ const cb_function cb_function_cudaLibraryLoadData = {
     "cudaLibraryLoadData", "code jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
     .c_name = "cudaLibraryLoadData", .symbol = "cudaLibraryLoadData", .added = "CUDA 12.8",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLibraryLoadData, .method = method_cudaLibraryLoadData,
+    .only_describes = true,
     .doc = "cudaLibraryLoadData($module, /, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
            "cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum cudaJitOption *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, enum cudaLibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -62,9 +63,11 @@ static PyObject *wrap_cudaLibraryLoadFromFile(cb_mode call_mode, PyObject *const
     cb_options jitOptionsValues = cb_in_options(&call, 1, 2, &cb_choices_cudaJitOption, numJitOptions);
     cb_options libraryOptionValues = cb_in_options(&call, 4, 5, &cb_choices_cudaLibraryOption, numLibraryOptions);
     cudaLibrary_t library = 0;
+    CB_HOOK(&call, library_file_loaded, {(uintptr_t)(fileName), 0});
     __typeof__(cudaLibraryLoadFromFile) *entry = cb_entry(&call, &cb_function_cudaLibraryLoadFromFile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&library, fileName, jitOptionsValues.keys, jitOptionsValues.values, numJitOptions, libraryOptionValues.keys, libraryOptionValues.values, numLibraryOptions);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -86,6 +89,7 @@ const cb_function cb_function_cudaLibraryLoadFromFile = {
     "cudaLibraryLoadFromFile", "fileName jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
     .c_name = "cudaLibraryLoadFromFile", .symbol = "cudaLibraryLoadFromFile", .added = "CUDA 12.8",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLibraryLoadFromFile, .method = method_cudaLibraryLoadFromFile,
+    .only_describes = true,
     .doc = "cudaLibraryLoadFromFile($module, /, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
            "cudaError_t cudaLibraryLoadFromFile(cudaLibrary_t *library, const char *fileName, enum cudaJitOption *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, enum cudaLibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"

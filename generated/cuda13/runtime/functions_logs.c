@@ -10,6 +10,7 @@ static PyObject *wrap_cudaLogsRegisterCallback(cb_mode call_mode, PyObject *cons
     __typeof__(cudaLogsRegisterCallback) *entry = cb_entry(&call, &cb_function_cudaLogsRegisterCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry((cudaLogsCallback_t)callbackFunc.function, callbackFunc.context, &callback_out);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -29,6 +30,7 @@ const cb_function cb_function_cudaLogsRegisterCallback = {
     "cudaLogsRegisterCallback", "callbackFunc userData", 2, 2, 1,
     .c_name = "cudaLogsRegisterCallback", .symbol = "cudaLogsRegisterCallback", .added = "CUDA 13.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLogsRegisterCallback, .method = method_cudaLogsRegisterCallback,
+    .only_describes = true,
     .doc = "cudaLogsRegisterCallback($module, /, callbackFunc, userData)\n"
            "--\n\n"
            "cudaError_t cudaLogsRegisterCallback(cudaLogsCallback_t callbackFunc, void *userData, cudaLogsCallbackHandle *callback_out)\n\n"
@@ -156,10 +158,11 @@ static PyObject *wrap_cudaLogsDumpToMemory(cb_mode call_mode, PyObject *const *a
     cb_in_value(&call, 2, &cb_uint64, &size);
     const size_t size_room = size;
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
-    char *buffer = cb_in_buffer(&call, 1, size_room, CB_WRITTEN);
+    char *buffer = cb_in_buffer(&call, 1, size_room, CB_WRITTEN | CB_TOUCHED);
     __typeof__(cudaLogsDumpToMemory) *entry = cb_entry(&call, &cb_function_cudaLogsDumpToMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(call.args[0] == Py_None ? NULL : &iterator, buffer, &size, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

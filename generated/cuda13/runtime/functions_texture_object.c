@@ -89,6 +89,7 @@ static PyObject *wrap_cudaCreateTextureObject(cb_mode call_mode, PyObject *const
     __typeof__(cudaCreateTextureObject) *entry = cb_entry(&call, &cb_function_cudaCreateTextureObject);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&pTexObject, pResDesc, pTexDesc, pResViewDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -107,6 +108,7 @@ const cb_function cb_function_cudaCreateTextureObject = {
     "cudaCreateTextureObject", "pResDesc pTexDesc pResViewDesc", 3, 3, 1,
     .c_name = "cudaCreateTextureObject", .symbol = "cudaCreateTextureObject", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaCreateTextureObject, .method = method_cudaCreateTextureObject,
+    .only_describes = true,
     .doc = "cudaCreateTextureObject($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
            "cudaError_t cudaCreateTextureObject(cudaTextureObject_t *pTexObject, const struct cudaResourceDesc *pResDesc, const struct cudaTextureDesc *pTexDesc, const struct cudaResourceViewDesc *pResViewDesc)\n\n"
@@ -161,7 +163,7 @@ static PyObject *wrap_cudaGetTextureObjectResourceDesc(cb_mode call_mode, PyObje
     __typeof__(cudaGetTextureObjectResourceDesc) *entry = cb_entry(&call, &cb_function_cudaGetTextureObjectResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_run_hooks_before_entry(&call);
+        cb_before_entry(&call);
         cudaError_t status = entry((struct cudaResourceDesc *)pResDesc->data, texObject);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

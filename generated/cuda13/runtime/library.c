@@ -734,6 +734,7 @@ cb_library cb_library_runtime = {
     .status = &cb_type_cudaError_t,
     .invalid_handle = cudaErrorInvalidResourceHandle,
     .get_release = "cudaRuntimeGetVersion",
+    .status_text = &cb_function_cudaGetErrorString,
     .last_error = &(cb_error_record){{.name = "cudaGetLastError"}, {.name = "cudaPeekAtLastError"}, {.name = "cudaGetDeviceCount"}},
     .aliases = aliases,
     .types = types,

@@ -1658,7 +1658,7 @@ from cubind.safe._layer import HostMemory, Owner
 
 
 @final
-class OwnedCUdeviceptr(CUdeviceptr, Owner):
+class OwnedCUdeviceptr(CUdeviceptr, _t.DeviceMemory, Owner):
     def detach(self) -> CUdeviceptr: ...
 
 @final
@@ -4495,6 +4495,7 @@ def cuDevSmResourceSplit(
     input_: CUdevResource | None,
     flags: _t.Int,
     groupParams: _t.Items[CU_DEV_SM_RESOURCE_GROUP_PARAMS] | None,
+    query_only: _t.Int = None,
 ) -> tuple[list[CUdevResource], CUdevResource]: ...
 
 def cuDevResourceGenerateDesc(

@@ -93,7 +93,7 @@ const char *taken_by_member(const Field *field) {
     case FORM_LIST:
         return taken_list(field->type, field->usage);
     case FORM_KERNEL_PARAMS:
-        return "_t.KernelParams";
+        return "_t.KernelArguments | _t.KernelParams";
     case FORM_LAUNCH_EXTRA:
         return "_t.LaunchExtra";
     case FORM_CALLBACK: /* a stub cannot link its argument to the data member's type */
@@ -172,9 +172,11 @@ const char *taken_by_slot(const Slot *slot) {
     case SHAPE_OPTION_KEYS:
         return taken_list(slot->type, slot->usage);
     case SHAPE_BUFFERS:
-        return format("_t.Items[%s] | None", taken_buffer(slot->usage));
+        return format("_t.Items[%s] | None", slot->type->kind == KIND_ADDRESS
+                                                 ? taken_buffer(slot->usage)
+                                                 : taken_value(slot->type));
     case SHAPE_KERNEL_PARAMS:
-        return "_t.KernelParams";
+        return "_t.KernelArguments | _t.KernelParams";
     case SHAPE_LAUNCH_EXTRA:
         return "_t.LaunchExtra";
     case SHAPE_CALLBACK:
@@ -216,8 +218,6 @@ const char *taken_by_safe_parameter(const SafeArgument *parameter) {
     const Slot *slot = parameter->slot;
     if (parameter->source == FROM_SIZE)
         return or_none(taken_by_slot(slot), true);
-    if (slot->shape == SHAPE_KERNEL_PARAMS)
-        return "_t.KernelArguments | _t.KernelParams";
     if (slot->shape == SHAPE_LIST && parameter->count)
         return taken_list(slot->type, slot->usage & ~(unsigned)USE_OR_ADDRESS);
     return taken_by_slot(slot);

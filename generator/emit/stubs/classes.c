@@ -34,6 +34,8 @@ static void emit_struct(Text *script, const BoundType *type) {
 static const char *handle_base(const BoundType *type) {
     if (type->protocol == PROTOCOL_ARRAY)
         return "_t.DevicePointer";
+    if (type->protocol == PROTOCOL_STREAM)
+        return "_t.StreamHandle";
     return type->is_portable ? "_t.Number" : "_t.Handle";
 }
 

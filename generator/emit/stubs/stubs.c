@@ -113,7 +113,11 @@ static void emit_safe_classes(Text *script, List *names, const BoundType *type) 
         MACRO(script, "stub_alias", c_name, type->name);
     if (has_owners(type)) {
         list_add(names, owner_class(type));
-        MACRO(script, "stub_owner", owner_class(type), type->name, given_value(type));
+        MACRO(script, "stub_owner", owner_class(type),
+              format(type->protocol == PROTOCOL_ARRAY && !type->export.name ? "%s, _t.DeviceMemory"
+                                                                            : "%s",
+                     type->name),
+              given_value(type));
     }
 }
 

@@ -1,0 +1,95 @@
+/* Arrays and owners as arguments: checked against what the call touches, and ordered before it. */
+#include "core/arrays/arrays.h"
+#include "core/calls/errors.h"
+#include "core/handles/handles.h"
+#include "core/hooks.h"
+
+static cb_array_request request_for(const cb_site *site, unsigned usage) {
+    cb_call *call = site->keeps ? NULL : site->call;
+    bool is_synchronous =
+        call && usage & CB_TOUCHED && !call->has_stream && !call->function->only_describes;
+    return (cb_array_request){.ordered = call && (call->has_stream || is_synchronous) ? call : NULL,
+                              .is_synchronous = is_synchronous,
+                              .needs_facts = usage & (CB_TOUCHED | CB_WRITTEN)};
+}
+
+/* A call that steps over the gaps, row by row, may take an array that has them. */
+static bool avoids_gaps(const cb_site *site, cb_layout layout, size_t size) {
+    return size <= layout.run || (site->row_pitch && site->row_end <= layout.run && layout.step &&
+                                  site->row_pitch % layout.step == 0);
+}
+
+static bool check(const cb_site *site, const cb_array *array, size_t size, unsigned usage) {
+    if (usage & CB_WRITTEN && array->is_read_only)
+        return cb_raise(site, PyExc_TypeError, "CUDA writes to this array, but it is read-only");
+    if (array->layout.run < array->layout.size && !avoids_gaps(site, array->layout, size))
+        return cb_raise(site, PyExc_ValueError,
+                        "the array is not contiguous: it has a gap after %zu bytes",
+                        array->layout.run);
+    return size <= array->layout.size || cb_raise_short(site, "byte", array->layout.size, size);
+}
+
+static bool use(const cb_site *site, PyObject *object, const cb_array *array, size_t size,
+                unsigned usage) {
+    return check(site, array, size, usage) &&
+           (!array->names_stream || cb_hooks.order_after(site->call, array->stream)) &&
+           (array->on_device || !site->call || site->keeps ||
+            cb_note_host_memory(site->call, object));
+}
+
+static bool keep(const cb_site *site, PyObject *object, const cb_array *array, void *to) {
+    if (site->keeps) /* a `view` that locks no buffer marks an array */
+        return cb_keeps_add(site->keeps, to, object, array->capsule ? array->capsule : Py_None);
+    return cb_site_keep(site, to, object) &&
+           (!array->capsule || cb_site_keep(site, to, array->capsule));
+}
+
+static bool check_place(const cb_site *site, const cb_array *array, unsigned usage) {
+    bool takes_host = !(usage & CB_DEVICE_ONLY),
+         takes_device = usage & (CB_ON_DEVICE | CB_DEVICE_ONLY);
+    if ((array->on_host && takes_host) || (array->on_device && takes_device))
+        return true;
+    return cb_raise(site, PyExc_TypeError, "%s",
+                    array->on_host     ? "the array is on the CPU, but must be on the GPU"
+                    : array->on_device ? "the array is on the GPU, but must be a host buffer"
+                                       : "the array is on a device that CUDA cannot reach");
+}
+
+int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {
+    cb_array array;
+    cb_array_request request = request_for(site, usage);
+    int found = cb_read_array(object, &request, &array);
+    if (found <= 0)
+        return found ? cb_reraise(site) - 1 : 0;
+    cb_write_bits(to, sizeof(void *), array.address);
+    if (usage & CB_OR_NUMBER && !array.on_device && array.is_one_integer)
+        found = 0;
+    else if (!check_place(site, &array, usage) || !use(site, object, &array, size, usage) ||
+             !keep(site, object, &array, to))
+        found = -1;
+    Py_XDECREF(array.capsule);
+    return found;
+}
+
+bool cb_check_owner(const cb_site *site, PyObject *handle, size_t size, unsigned usage) {
+    if (!(CB_READ(((cb_handle *)handle)->state) & CB_OWNER))
+        return true;
+    cb_array memory = {0};
+    memory.layout.size = memory.layout.run = cb_hooks.size_of(handle, size, &memory.is_read_only);
+    return check(site, &memory, size, usage);
+}
+
+bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsigned usage) {
+    if (cb_as_handle(keep.object))
+        return cb_check_owner(site, keep.object, size, usage);
+    cb_array array = {0};
+    cb_array_request request = request_for(site, usage);
+    int found = keep.view ? cb_read_array(keep.object, &request, &array) : 0;
+    if (found > 0 && array.address != keep.bytes && array.layout.size)
+        cb_raise(site, PyExc_ValueError, "the array has moved since it was assigned");
+    bool ok = found < 0
+                  ? cb_reraise(site)
+                  : !found || (!PyErr_Occurred() && use(site, keep.object, &array, size, usage));
+    Py_XDECREF(array.capsule);
+    return ok;
+}

@@ -1,0 +1,72 @@
+/* Other libraries' arrays and tensors, by whichever protocol they offer. */
+#pragma once
+
+#include "core/calls/site.h" /* first, because Python.h must be */
+
+#include "core/arrays/dlpack.h"
+
+/* Where an array's bytes lie, from its address upward. */
+typedef struct {
+    size_t size; /* up to the end of its last item; SIZE_MAX if it does not say */
+    size_t run;  /* before the first gap; `size` if there is none */
+    size_t step; /* from one run to the next */
+} cb_layout;
+
+typedef struct {
+    uint64_t address;
+    cb_layout layout;
+    bool on_host, on_device; /* where it can be reached from */
+    bool is_read_only, is_one_integer;
+    bool names_stream; /* on which its producer may still have work */
+    uint64_t stream;
+    PyObject *capsule; /* a reference that keeps the export alive, or null */
+} cb_array;
+
+/* What a class of objects offers. */
+typedef struct {
+    const cb_dl_exchange *exchange;
+    bool has_dlpack, has_interface;
+    bool is_never_array;
+} cb_array_class;
+
+/* protocols.c */
+
+extern cb_table cb_array_classes;
+cb_array_class cb_learn_array_class(PyTypeObject *class);
+
+/* Null for a class that has not been seen yet. */
+static inline const cb_array_class *cb_known_array_class(PyObject *object) {
+    return cb_table_get(&cb_array_classes, (uintptr_t)Py_TYPE(object));
+}
+
+/* How much must be found out. */
+typedef struct {
+    cb_call *ordered; /* the call that must follow the producer's work, or null */
+    bool is_synchronous;
+    bool needs_facts; /* its layout, and whether it is read-only */
+} cb_array_request;
+
+/* 1, or 0 if `object` is no array, or -1. It sets `names_stream` only if that is left to do. */
+int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array);
+
+/* layout.c */
+
+enum {
+    CB_MOST_DIMENSIONS = 64
+};
+
+/* `strides` are in units of `stride_bits`, and null for C's order. */
+cb_layout cb_layout_of(int count, const int64_t *shape, const int64_t *strides, size_t item_bits,
+                       size_t stride_bits);
+
+/* arguments.c */
+
+/* Stores the array's address, after the checks that `usage` and the site ask for. Gives 1, or -1,
+ * or 0 if `object` is to be taken as something else: a buffer, say, or a number. */
+int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to);
+
+/* The checks alone, for what a struct has kept: an array, or an owner that the call has pinned. */
+bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsigned usage);
+
+/* For a handle that the call has pinned. */
+bool cb_check_owner(const cb_site *site, PyObject *handle, size_t size, unsigned usage);

@@ -1,0 +1,360 @@
+/* Reading an array through DLPack's C table, __dlpack__ or __cuda_array_interface__. */
+#include "core/arrays/arrays.h"
+#include "core/handles/handles.h"
+#include "core/hooks.h"
+#include "core/support/python.h"
+
+#include <stdlib.h>
+
+/* The table keeps the classes alive, so it has a limit. */
+enum {
+    MOST_CLASSES = 256
+};
+cb_table cb_array_classes = {.has_unlocked_readers = true};
+static cb_mutex classes_lock;
+
+static bool class_has(PyTypeObject *class, const char *name) {
+    PyObject *attribute = cb_optional_attribute((PyObject *)class, name);
+    Py_XDECREF(attribute);
+    cb_dismiss_error();
+    return attribute && attribute != Py_None;
+}
+
+static const cb_dl_exchange *exchange_of(PyTypeObject *class) {
+    PyObject *capsule = cb_optional_attribute((PyObject *)class, "__dlpack_c_exchange_api__");
+    const cb_dl_exchange *exchange =
+        capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
+    Py_XDECREF(capsule);
+    cb_dismiss_error();
+    while (exchange && exchange->major != CB_DLPACK_MAJOR)
+        exchange = exchange->older;
+    return exchange;
+}
+
+cb_array_class cb_learn_array_class(PyTypeObject *class) {
+    cb_array_class found = {exchange_of(class), class_has(class, "__dlpack__"),
+                            class_has(class, "__cuda_array_interface__"), false};
+    /* Such as NumPy's arrays, which are read as buffers. Others may have attributes of their own.
+     */
+    found.is_never_array = !found.exchange && !found.has_interface &&
+                           PyType_GetSlot(class, Py_bf_getbuffer) &&
+                           PyType_GetFlags(class) & Py_TPFLAGS_IMMUTABLETYPE;
+    cb_lock(&classes_lock);
+    cb_array_class *kept =
+        cb_array_classes.count < MOST_CLASSES && !cb_table_get(&cb_array_classes, (uintptr_t) class)
+            ? malloc(sizeof *kept)
+            : NULL;
+    if (kept)
+        *kept = found;
+    if (kept && cb_table_put(&cb_array_classes, (uintptr_t) class, kept))
+        Py_INCREF((PyObject *)class);
+    else
+        free(kept);
+    cb_unlock(&classes_lock);
+    return found;
+}
+
+static int malformed(const char *problem) {
+    PyErr_Format(PyExc_TypeError, "the array's protocol %s", problem);
+    return -1;
+}
+
+static int read_tensor(const cb_dl_tensor *tensor, uint64_t flags, cb_array *array) {
+    int32_t device = tensor->device_type;
+    bool is_shared = device == CB_DL_CUDA_HOST || device == CB_DL_CUDA_MANAGED;
+    if (tensor->ndim < 0 || (tensor->ndim && !tensor->shape))
+        return malformed("gives no shape");
+    size_t bits =
+        (size_t)(flags & CB_DL_PADDED && tensor->bits < 8 ? 8 : tensor->bits) * tensor->lanes;
+    array->address = (uintptr_t)tensor->data + tensor->byte_offset;
+    array->layout = cb_layout_of(tensor->ndim, tensor->shape, tensor->strides, bits, bits);
+    array->on_host = is_shared || device == CB_DL_CPU;
+    array->on_device = is_shared || device == CB_DL_CUDA;
+    array->is_read_only = flags & CB_DL_READ_ONLY;
+    array->is_one_integer = tensor->code <= CB_DL_UINT && array->layout.size * 8 == bits;
+    return 1;
+}
+
+/* The table gives the data of a lazily conjugated tensor as they were before that. */
+static int refuse_conjugated(PyObject *object) {
+    PyObject *method = cb_optional_attribute(object, "is_conj");
+    PyObject *answer = method ? PyObject_CallNoArgs(method) : NULL;
+    if (answer == Py_True)
+        PyErr_SetString(PyExc_TypeError, "the tensor is lazily conjugated; call resolve_conj()");
+    Py_XDECREF(answer);
+    Py_XDECREF(method);
+    return PyErr_Occurred() ? -1 : 1;
+}
+
+static void delete_managed(PyObject *capsule) {
+    cb_dl_managed *managed = PyCapsule_GetPointer(capsule, NULL);
+    PyObject *pending = cb_take_error();
+    if (managed->deleter)
+        managed->deleter(managed);
+    cb_restore_error(pending);
+}
+
+static int failed_in_table(void) {
+    return PyErr_Occurred() ? -1 : malformed("failed, and gave no reason");
+}
+
+static int read_by_table(PyObject *object, const cb_dl_exchange *exchange,
+                         const cb_array_request *request, cb_array *array) {
+    cb_dl_tensor tensor;
+    cb_dl_managed *managed = NULL;
+    /* Only the slower function tells whether it is read-only. */
+    if (exchange->export_managed && (request->needs_facts || !exchange->describe)) {
+        if (exchange->export_managed(object, &managed))
+            return failed_in_table();
+        if (!(array->capsule = PyCapsule_New(managed, NULL, delete_managed)))
+            return -1;
+        tensor = managed->tensor;
+    } else if (!exchange->describe || exchange->describe(object, &tensor)) {
+        return failed_in_table();
+    }
+    if (read_tensor(&tensor, managed ? managed->flags : 0, array) < 0)
+        return -1;
+    void *stream = NULL;
+    /* A call that takes a stream has been told which to use. */
+    array->names_stream =
+        request->ordered && request->is_synchronous && array->on_device && exchange->current_stream;
+    if (array->names_stream &&
+        exchange->current_stream(tensor.device_type, tensor.device_id, &stream))
+        return failed_in_table();
+    array->stream = (uintptr_t)stream;
+    return tensor.code == CB_DL_COMPLEX ? refuse_conjugated(object) : 1;
+}
+
+static PyObject *interned(PyObject **place, const char *text) {
+    PyObject *name = CB_READ(*place);
+    return name ? name : cb_publish(place, PyUnicode_InternFromString(text));
+}
+#define NAME(text)                                                                                 \
+    __extension__({                                                                                \
+        static PyObject *name_;                                                                    \
+        interned(&name_, text);                                                                    \
+    })
+
+/* With `stream` None, an array on a GPU takes that for the legacy default stream. */
+static PyObject *call_dlpack(PyObject *method, PyObject *stream) {
+    static PyObject *version, *nothing;
+    if (!CB_READ(nothing) &&
+        (!cb_publish(&version, Py_BuildValue("ii", CB_DLPACK_MAJOR, CB_DLPACK_MINOR)) ||
+         !cb_publish(&nothing, PyTuple_New(0))))
+        return NULL;
+    PyObject *keywords = PyDict_New(), *capsule = NULL;
+    if (keywords && PyDict_SetItem(keywords, NAME("stream"), stream) == 0 &&
+        PyDict_SetItem(keywords, NAME("max_version"), version) == 0)
+        capsule = PyObject_Call(method, nothing, keywords);
+    if (!capsule && keywords && PyErr_ExceptionMatches(PyExc_TypeError)) {
+        PyErr_Clear(); /* a producer from before version 1 */
+        if (PyDict_DelItem(keywords, NAME("max_version")) == 0)
+            capsule = PyObject_Call(method, nothing, keywords);
+    }
+    Py_XDECREF(keywords);
+    return capsule;
+}
+
+/* The stream for the producer to make wait: -1 for none. */
+static long long consumer_stream(const cb_array_request *request) {
+    uint64_t stream = request->ordered ? cb_hooks.stream_to_order(request->ordered) : 0;
+    return stream ? (long long)stream : -1;
+}
+
+/* The capsule stays unconsumed, so dropping it ends the export. */
+static int read_capsule(PyObject *method, long long stream, bool is_on_gpu, cb_array *array) {
+    PyObject *number = is_on_gpu ? PyLong_FromLongLong(stream) : Py_NewRef(Py_None);
+    PyObject *capsule = number ? call_dlpack(method, number) : NULL;
+    Py_XDECREF(number);
+    if (!capsule && is_on_gpu && stream == -1 && PyErr_ExceptionMatches(PyExc_Exception)) {
+        PyErr_Clear(); /* JAX takes -1 for a handle */
+        capsule = call_dlpack(method, Py_None);
+    }
+    if (!(array->capsule = capsule))
+        return -1;
+    if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+        const cb_dl_managed *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+        return managed->major == CB_DLPACK_MAJOR
+                   ? read_tensor(&managed->tensor, managed->flags, array)
+                   : malformed("is of a later version of DLPack");
+    }
+    if (!PyCapsule_IsValid(capsule, "dltensor"))
+        return malformed("gives no DLPack capsule");
+    return read_tensor(&((cb_dl_legacy *)PyCapsule_GetPointer(capsule, "dltensor"))->tensor, 0,
+                       array);
+}
+
+static int read_by_dlpack(PyObject *object, const cb_array_request *request, cb_array *array) {
+    PyObject *method = cb_optional_attribute(object, "__dlpack__");
+    if (!method)
+        return PyErr_Occurred() ? -1 : 0;
+    PyObject *device = PyObject_CallMethod(object, "__dlpack_device__", NULL);
+    PyObject *kind = device ? PySequence_GetItem(device, 0) : NULL;
+    long type = kind ? PyLong_AsLong(kind) : -1;
+    bool is_on_gpu = type == CB_DL_CUDA || type == CB_DL_CUDA_MANAGED;
+    int found =
+        PyErr_Occurred() ? -1
+        : type == CB_DL_CPU && PyObject_CheckBuffer(object)
+            ? 0
+            : read_capsule(method, is_on_gpu ? consumer_stream(request) : -1, is_on_gpu, array);
+    Py_XDECREF(kind);
+    Py_XDECREF(device);
+    Py_DECREF(method);
+    return found;
+}
+
+/* Null, with no exception, if the key is missing or None. */
+static PyObject *entry_of(PyObject *interface, PyObject *key) {
+    PyObject *value = key ? PyObject_GetItem(interface, key) : NULL;
+    if (!value && PyErr_ExceptionMatches(PyExc_KeyError))
+        PyErr_Clear();
+    if (value == Py_None)
+        Py_CLEAR(value);
+    return value;
+}
+
+/* Takes `sequence`. Gives how many it has, or -1. */
+static int read_numbers(PyObject *sequence, int64_t *numbers) {
+    Py_ssize_t count = PySequence_Size(sequence);
+    for (Py_ssize_t i = 0; i < count && i < CB_MOST_DIMENSIONS && !PyErr_Occurred(); i++) {
+        PyObject *item = PySequence_GetItem(sequence, i);
+        numbers[i] = item ? PyLong_AsLongLong(item) : 0;
+        Py_XDECREF(item);
+    }
+    Py_DECREF(sequence);
+    return PyErr_Occurred()             ? -1
+           : count > CB_MOST_DIMENSIONS ? malformed("has too many dimensions")
+                                        : (int)count;
+}
+
+/* From a text such as "<f4". 0 if it does not say. */
+static size_t item_size_of(PyObject *interface) {
+    PyObject *type = entry_of(interface, NAME("typestr"));
+    const char *text = type && PyUnicode_Check(type) ? PyUnicode_AsUTF8AndSize(type, NULL) : NULL;
+    size_t size = text ? strtoul(text + strcspn(text, "0123456789"), NULL, 10) : 0;
+    size *= text && strchr(text, 'U') ? 4 : 1; /* counts characters */
+    Py_XDECREF(type);
+    return size;
+}
+
+static bool read_layout(PyObject *interface, cb_layout *layout) {
+    int64_t shape[CB_MOST_DIMENSIONS], strides[CB_MOST_DIMENSIONS];
+    size_t item_size = item_size_of(interface);
+    PyObject *given = item_size ? entry_of(interface, NAME("shape")) : NULL;
+    int count = given ? read_numbers(given, shape) : -1;
+    if (count < 0)
+        return !PyErr_Occurred();
+    given = entry_of(interface, NAME("strides"));
+    if (given && read_numbers(given, strides) != count && !PyErr_Occurred())
+        malformed("has not one stride for each dimension");
+    if (PyErr_Occurred())
+        return false;
+    *layout = cb_layout_of(count, shape, given ? strides : NULL, 8 * item_size, 8);
+    return true;
+}
+
+/* Takes `number`. */
+static uint64_t read_address(PyObject *number) {
+    PyObject *plain = cb_has_slot(number, Py_nb_index) ? PyNumber_Index(number)
+                      : cb_has_slot(number, Py_nb_int) ? PyNumber_Long(number)
+                                                       : NULL;
+    uint64_t address = plain ? PyLong_AsUnsignedLongLong(plain) : 0;
+    if (!plain && !PyErr_Occurred())
+        malformed("gives no address");
+    Py_XDECREF(plain);
+    Py_DECREF(number);
+    return address;
+}
+
+static int read_entries(PyObject *interface, const cb_array_request *request, cb_array *array) {
+    PyObject *data = entry_of(interface, NAME("data"));
+    Py_ssize_t length = data ? PySequence_Size(data) : 0;
+    PyObject *address = length > 0 ? PySequence_GetItem(data, 0) : NULL;
+    PyObject *flag = address && length > 1 ? PySequence_GetItem(data, 1) : NULL;
+    array->is_read_only = flag && PyObject_IsTrue(flag);
+    Py_XDECREF(flag);
+    Py_XDECREF(data);
+    if (!address)
+        return PyErr_Occurred() ? -1 : malformed("gives no address");
+    array->address = read_address(address);
+    array->on_device = true;
+    PyObject *stream =
+        request->ordered && !PyErr_Occurred() ? entry_of(interface, NAME("stream")) : NULL;
+    if ((array->names_stream = stream))
+        array->stream = read_address(stream);
+    return PyErr_Occurred() || (request->needs_facts && !read_layout(interface, &array->layout))
+               ? -1
+               : 1;
+}
+
+/* Before its third version the interface could not name a stream, but __dlpack__ can order one. */
+static int order_by_dlpack(PyObject *object, const cb_array_request *request) {
+    cb_array ignored = {0};
+    if (consumer_stream(request) != -1 && read_by_dlpack(object, request, &ignored) < 0 &&
+        PyErr_ExceptionMatches(PyExc_Exception))
+        PyErr_Clear();
+    Py_XDECREF(ignored.capsule);
+    return PyErr_Occurred() ? -1 : 1;
+}
+
+static int read_by_interface(PyObject *object, cb_array_class class,
+                             const cb_array_request *request, cb_array *array) {
+    PyObject *name = NAME("__cuda_array_interface__");
+    PyObject *interface = name ? PyObject_GetAttr(object, name) : NULL;
+    if (!interface && PyErr_ExceptionMatches(PyExc_AttributeError))
+        PyErr_Clear();
+    int found = interface ? read_entries(interface, request, array) : PyErr_Occurred() ? -1 : 0;
+    if (found > 0 && class.has_dlpack && request->ordered &&
+        !PyMapping_HasKeyString(interface, "stream"))
+        found = order_by_dlpack(object, request);
+    Py_XDECREF(interface);
+    return found;
+}
+
+/* For a kernel's argument __dlpack__ is the faster, and a class with both is nearly always on a
+ * GPU. It takes a query for a capture, which only a safe call makes anyway. Gives 0 if the array
+ * must be read the long way after all. */
+static int read_quickly(PyObject *object, const cb_array_request *request, cb_array *array) {
+    bool is_safe = request->ordered && cb_is_safe(request->ordered);
+    long long stream = is_safe ? consumer_stream(request) : -1;
+    PyObject *name = stream != -1 ? NAME("__dlpack__") : NULL;
+    PyObject *method = name ? PyObject_GetAttr(object, name) : NULL;
+    int found = method ? read_capsule(method, stream, true, array) : 0;
+    Py_XDECREF(method);
+    if (found > 0 && array->on_device)
+        return 1;
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
+        return -1;
+    PyErr_Clear();
+    Py_XDECREF(array->capsule);
+    *array = (cb_array){.layout = {SIZE_MAX, SIZE_MAX, 0}};
+    return 0;
+}
+
+static int read_by_attributes(PyObject *object, cb_array_class class,
+                              const cb_array_request *request, cb_array *array) {
+    bool has_both = class.has_dlpack && class.has_interface;
+    int found = has_both && !request->needs_facts ? read_quickly(object, request, array) : 0;
+    if (found || (found = read_by_interface(object, class, request, array)))
+        return found;
+    found = read_by_dlpack(object, request, array);
+    /* JAX's arrays are read-only, but those that lack the interface have no way to say so. */
+    if (found > 0 && has_both && array->on_device && PyCapsule_IsValid(array->capsule, "dltensor"))
+        array->is_read_only = true;
+    return found;
+}
+
+int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array) {
+    const cb_array_class *known = cb_known_array_class(object);
+    cb_array_class class = known ? *known : cb_learn_array_class(Py_TYPE(object));
+    *array = (cb_array){.layout = {SIZE_MAX, SIZE_MAX, 0}};
+    int found = class.is_never_array ? 0
+                : class.exchange     ? read_by_table(object, class.exchange, request, array)
+                                     : read_by_attributes(object, class, request, array);
+    if (found <= 0 && array->capsule) {
+        PyObject *pending = cb_take_error();
+        Py_CLEAR(array->capsule);
+        cb_restore_error(pending);
+    }
+    return found;
+}

@@ -1,0 +1,92 @@
+/* How much of the memory that a struct points at is touched, and whether it has that much. */
+#include "core/arrays/arrays.h"
+#include "core/calls/errors.h"
+#include "core/handles/handles.h"
+#include "core/hooks.h"
+#include "core/structs/structs.h"
+#include "core/values/buffers.h"
+
+static size_t times_plus(size_t a, size_t b, size_t c) {
+    size_t result;
+    return __builtin_add_overflow(cb_times(a, b), c, &result) ? SIZE_MAX : result;
+}
+
+/* The last row needs no padding. */
+size_t cb_describe_rows(cb_site *site, cb_rows rows) {
+    if (!rows.width || !rows.height || !rows.depth)
+        return 0;
+    size_t last_slice = times_plus(rows.z, 1, rows.depth - 1);
+    size_t last_row = times_plus(last_slice, rows.slice_height ? rows.slice_height : rows.height,
+                                 times_plus(rows.y, 1, rows.height - 1));
+    site->row_end = times_plus(rows.x, 1, rows.width);
+    site->row_pitch = rows.pitch ? rows.pitch : rows.width;
+    return times_plus(last_row, site->row_pitch, site->row_end);
+}
+
+static size_t touched_size(cb_site *site, const cb_member *member, const char *data) {
+    size_t term[8] = {[7] = 1};
+    for (int i = 0; i < member->extent_count; i++)
+        term[i] = cb_read_field(member->extent[i], data);
+    uint64_t unit = member->item_size.size ? cb_read_field(member->item_size, data) : 1;
+    unit = member->is_item_size_of_handle ? cb_hooks.item_size_of(unit) : unit;
+    if (member->extent_count <= 1)
+        return cb_times(term[0], unit);
+    return cb_describe_rows(site, (cb_rows){term[0], term[1], term[2], cb_times(term[3], unit),
+                                            term[4], term[5], term[6], term[7]});
+}
+
+static bool check(const cb_site *site, cb_keep keep, size_t size, unsigned usage) {
+    if (!keep.view || !cb_is_buffer_lock(keep.view))
+        return !keep.object || cb_check_kept_memory(site, keep, size, usage);
+    cb_locked buffer = cb_what_is_locked(keep.view);
+    if (usage & CB_WRITTEN && buffer.is_read_only)
+        return cb_raise(site, PyExc_TypeError, "CUDA writes to this buffer, but it is read-only");
+    if (buffer.length < size)
+        return cb_raise_short(site, "byte", buffer.length, size);
+    return cb_as_handle(keep.object) || cb_note_host_memory(site->call, keep.object);
+}
+
+/* The root is pinned, so its keeps do not change. */
+static bool check_first_in(const cb_site *site, cb_struct *root, const char *at, size_t length,
+                           size_t size, unsigned usage) {
+    uint32_t first = cb_first_keep_from(&root->keeps, at);
+    if (first == root->keeps.count || root->keeps.items[first].at >= at + length)
+        return true;
+    cb_keep keep = cb_find_keep(root, root->keeps.items[first].at);
+    bool ok = check(site, keep, size, usage);
+    cb_drop_keep(keep);
+    return ok;
+}
+
+bool cb_check_extent(const cb_site *site, cb_struct *root, const cb_member *member,
+                     const char *data) {
+    cb_site own = *site;
+    uint32_t first = cb_first_keep_from(&root->keeps, data + member->offset);
+    if (first == root->keeps.count ||
+        root->keeps.items[first].at >= data + member->offset + member->size)
+        return true; /* a number, which nothing is known about */
+    size_t size = touched_size(&own, member, data);
+    return check_first_in(&own, root, data + member->offset, member->size, size,
+                          member->usage | (member->extent ? CB_TOUCHED : 0));
+}
+
+bool cb_check_each_extent(const cb_site *site, cb_struct *root, const cb_member *member,
+                          const char *data, cb_struct *block, size_t count) {
+    cb_keep keep = cb_find_keep(root, data + member->extent[1].offset);
+    const cb_struct *sizes = cb_as_block(keep.object);
+    bool ok = true;
+    for (size_t i = 0; ok && sizes && i < count && i < sizes->count; i++)
+        ok = check_first_in(site, block, block->data + i * sizeof(void *), sizeof(void *),
+                            ((const size_t *)sizes->data)[i], member->usage | CB_TOUCHED);
+    cb_drop_keep(keep);
+    return ok;
+}
+
+void cb_check_pointer_in(cb_call *call, int index, cb_rows rows, unsigned usage) {
+    cb_struct *given = call->stopped ? NULL : cb_as_struct(call->args[index]);
+    cb_site site = {.call = call, .index = index};
+    size_t size = cb_describe_rows(&site, rows);
+    if (given)
+        cb_proceed(call, check_first_in(&site, given->root, given->data, given->type->size, size,
+                                        usage | CB_TOUCHED));
+}

@@ -1,0 +1,90 @@
+"""A PyTorch operator with a backward pass, compiled by NVRTC and captured in torch.cuda.graph."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from cubind import driver
+from cubind.safe import driver as cu
+from cubind.safe import nvrtc
+from helpers import report
+
+SOURCE = """
+extern "C" __global__ void forward(float *y, const float *x, int count) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count)
+        y[i] = x[i] / (1 + expf(-x[i]));
+}
+
+extern "C" __global__ void backward(float *dx, const float *dy, const float *x, int count) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count) {
+        float sigmoid = 1 / (1 + expf(-x[i]));
+        dx[i] = dy[i] * sigmoid * (1 + x[i] * (1 - sigmoid));
+    }
+}
+"""
+BLOCK = 256
+
+cu.cuInit(0)
+CONTEXT = cu.cuDevicePrimaryCtxRetain(torch.cuda.current_device())
+cu.cuCtxSetCurrent(CONTEXT)
+program = nvrtc.nvrtcCreateProgram(SOURCE, "silu.cu")
+nvrtc.nvrtcCompileProgram(program, ["-arch=sm_{}{}".format(*torch.cuda.get_device_capability())])
+module = cu.cuModuleLoadData(nvrtc.nvrtcGetCUBIN(program))
+FORWARD, BACKWARD = (cu.cuModuleGetFunction(module, name) for name in ("forward", "backward"))
+
+
+def run(kernel: driver.CUfunction, *inputs: torch.Tensor) -> torch.Tensor:
+    cu.cuCtxSetCurrent(CONTEXT)  # PyTorch runs a backward pass on a thread of its own
+    inputs = tuple(tensor.contiguous() for tensor in inputs)
+    output = torch.empty_like(inputs[0])
+    if count := output.numel():
+        blocks, stream = -(-count // BLOCK), torch.cuda.current_stream()
+        arguments = output, *inputs, np.int32(count)
+        cu.cuLaunchKernel(kernel, blocks, 1, 1, BLOCK, 1, 1, 0, stream, arguments)
+    return output
+
+
+def forward(x: torch.Tensor) -> torch.Tensor:
+    return run(FORWARD, x)
+
+
+def save_input(ctx: Any, inputs: tuple[torch.Tensor], output: torch.Tensor) -> None:
+    ctx.save_for_backward(*inputs)
+
+
+def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:
+    return run(BACKWARD, gradient, *ctx.saved_tensors)
+
+
+silu = torch.library.custom_op("example::silu", forward, mutates_args=(), device_types="cuda")
+silu.register_autograd(backward, setup_context=save_input)
+
+
+def step(function: Any, weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    loss = function(weights).square().sum()
+    return loss.detach(), torch.autograd.grad(loss, weights)[0]
+
+
+def is_right(results: tuple[torch.Tensor, ...], weights: torch.Tensor) -> bool:
+    expected = step(torch.nn.functional.silu, weights)
+    pairs = zip(results, expected, strict=True)
+    return all(torch.allclose(ours, theirs, rtol=1e-4, atol=1e-5) for ours, theirs in pairs)
+
+
+def main() -> None:
+    weights = torch.nn.Parameter(torch.randn(1000, device="cuda"))
+    report("forward and backward", is_right(step(silu, weights), weights))
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = step(silu, weights)
+    weights.data.normal_()
+    graph.replay()
+    report("replayed on new weights", is_right(results, weights))
+
+
+if __name__ == "__main__":
+    main()
