@@ -132,7 +132,9 @@ class User:
 
     def put_in_struct(self):
         self.structs[:-2] = []
-        self.structs.append(cu.CUDA_MEMCPY2D(srcDevice=self.memory(), dstDevice=self.memory()))
+        copy = cu.CUDA_MEMCPY2D(srcDevice=self.memory(), dstDevice=self.memory())
+        copy.srcMemoryType = copy.dstMemoryType = cu.CUmemorytype.CU_MEMORYTYPE_DEVICE
+        self.structs.append(copy)
 
     def use(self):
         cu.cuMemsetD8Async(self.memory(), 0, 1, self.some("cuStreamCreate"))

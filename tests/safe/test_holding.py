@@ -27,10 +27,14 @@ class Foreign:
     """Stands for another library's object."""
 
 
+def copy_to(memory):
+    return cu.CUDA_MEMCPY2D(dstDevice=memory, dstMemoryType=cu.CUmemorytype.CU_MEMORYTYPE_DEVICE)
+
+
 USES = {
     "argument": ("cuMemsetD8", lambda memory: cu.cuMemsetD8(memory, 0, 1)),
     "status module": ("cuMemsetD8", lambda memory: status.cuMemsetD8(memory, 0, 1)),
-    "member": ("cuMemcpy2D", lambda memory: cu.cuMemcpy2D(cu.CUDA_MEMCPY2D(dstDevice=memory))),
+    "member": ("cuMemcpy2D", lambda memory: cu.cuMemcpy2D(copy_to(memory))),
     "kernel argument": ("cuLaunchKernel", lambda memory: launch(new_kernel(8), memory)),
 }
 

@@ -147,6 +147,13 @@ static bool use_described(walk *state, cb_struct *root, const char *data) {
     return ok;
 }
 
+/* What it points at is pinned first, and measured then. */
+static bool check_nested(walk *state, cb_struct *root, const cb_member *member, char *data) {
+    cb_site site = state->site;
+    return check_members(state, root, member->type, data + member->offset) &&
+           (!member->extent || cb_check_extent(&site, root, member, data));
+}
+
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
     if (type->traits & CB_PORTABLE)
         return !root->keeps.count || use_described(state, root, data);
@@ -164,10 +171,7 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
         if (member->is_item_size_of_handle &&
             !use_handle_at(state, root, data + member->item_size.offset))
             return false;
-        if (is_nested && member->extent && !cb_check_extent(&state->site, root, member, data))
-            return false;
-        if (is_nested ? !check_members(state, root, member->type, data + member->offset)
-                      : !check_kept(state, root, member, data))
+        if (!(is_nested ? check_nested : check_kept)(state, root, member, data))
             return false;
     }
     return true;
