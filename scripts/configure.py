@@ -33,6 +33,9 @@ def main() -> None:
     if pins.major_of(libraries) != major:
         raise BuildError(f"LIBRARIES={libraries} does not fit headers of release {release}")
 
+    if extension.FREE_THREADED and options.platform not in ("", platforms.HOST):
+        raise BuildError(f"a free-threaded Python cannot build for {options.platform}")
+
     threading = "t" if extension.FREE_THREADED else ""
     settings = {
         "major": major,

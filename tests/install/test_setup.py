@@ -42,6 +42,7 @@ def test_a_toolkit_that_lacks_a_header_is_refused(tmp_path):
         (["--cuda=11"], "no release of CUDA '11' is pinned"),
         (["--release=13"], "expected MAJOR.MINOR"),
         (["--cuda=12", "--release=13.0"], "CUDA=12 does not fit"),
+        (["--platform=macos"], "no platform is called 'macos'"),
         (["--libraries=12.9"], "LIBRARIES=12.9 does not fit"),
     ],
 )
