@@ -32,6 +32,7 @@ def documented():
 @pytest.fixture(scope="module")
 def found():
     standin = recorder.load()
+    cubind.runtime.cudaGetLastError()  # An earlier test may have left one.
     return differences(cubind, oracle.load(standin), standin)
 
 
