@@ -3,6 +3,7 @@
 import doctest
 import platform
 import re
+import sys
 from fnmatch import fnmatchcase
 
 import pytest
@@ -42,6 +43,9 @@ def covers(entry, difference):
 
 def test_every_difference_is_documented(found):
     entries = list(documented())
+    if sys.platform == "win32" and MAJOR == 12:
+        # Only this build of cuda.bindings starts these dimensions at 0, and not at 1.
+        entries += [("cudaKernelNodeParamsV2", "repr"), ("cudaKernelNodeParamsV2.*Dim.?", "type")]
     unlisted = [
         f"{difference}: cubind {ours!s:.300}, cuda.bindings {theirs!s:.300}"
         for difference, (ours, theirs) in sorted(found.items())
