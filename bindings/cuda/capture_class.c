@@ -11,6 +11,7 @@ typedef struct {
     PyObject *graph;
     uint64_t id, stream_identity;
     unsigned generation;
+    bool adds_to_graph;
 } capture;
 
 /* From the id of each open capture to its origin. Under the registry's lock. */
@@ -53,6 +54,19 @@ static void close_forks(capture *self, PyObject **first) {
     Py_XDECREF(forks);
 }
 
+static bool order(const capture *self, PyObject *earlier, PyObject *later);
+
+/* An unjoined fork would make the capture fail, and CUDA would destroy the graph that it adds to.
+ */
+static void join_forks(const capture *self, PyObject *origin) {
+    PyObject *forks = PyDict_Values(self->forks);
+    for (Py_ssize_t i = 0; forks && i < PyList_Size(forks); i++)
+        if (!order(self, PyList_GetItem(forks, i), origin))
+            break;
+    cb_dismiss_error();
+    Py_XDECREF(forks);
+}
+
 /* Gives `cause`, which may be null, or else the first failure: a new reference, or null. */
 static PyObject *end(capture *self, PyObject *cause) {
     PyObject *origin = self->origin, *first = Py_XNewRef(cause);
@@ -64,6 +78,8 @@ static PyObject *end(capture *self, PyObject *cause) {
     cb_lock_registry();
     cb_table_remove(&origins, self->id);
     cb_unlock_registry();
+    if (cause && self->adds_to_graph)
+        join_forks(self, origin);
     PyObject *graph = PyObject_CallMethod(self->driver, "cuStreamEndCapture", "O", origin);
     attempt(Py_XNewRef(graph), &first);
     close_forks(self, &first);
@@ -227,6 +243,7 @@ static PyObject *capture_prepare(PyObject *object, PyObject *args) {
     self->given = Py_NewRef(given);
     self->mode = Py_NewRef(mode);
     self->into = Py_NewRef(into);
+    self->adds_to_graph = into != Py_None;
     self->dependencies = Py_NewRef(dependencies);
     return Py_NewRef(Py_None);
 }

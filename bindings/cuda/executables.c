@@ -1,38 +1,49 @@
 /* What an executable keeps: a dict from each node's setting to its uses.
  *
- * If cubind.safe owns the executable, and made it or last updated it as a whole, the dict is also
- * in its user object, and has the key None. Otherwise only the table here has the dict. */
+ * Any user object makes a launch about 2 us slower, so only the table here has the dict, and we
+ * wait for the launches ourselves. If a user object has it too, the dict has the key None. */
 #include "core/calls/named_hooks.h"
 #include "core/calls/wrapper.h"
 #include "core/support/python.h"
 #include "cuda/graphs.h"
 
-/* From each executable to its dict. Under the registry's lock. */
-static cb_table dicts;
+/* From each executable to that dict, and to one from each of its nodes to a list of the nodes
+ * directly inside it. Under the registry's lock. */
+static cb_table dicts, inner_nodes;
+
+/* How long to look for the end of the launches, before that is left to a later call. */
+enum {
+    UPDATE_PATIENCE_NS = 10000,
+    CLOSE_PATIENCE_NS = 500000
+};
 
 PyObject *cb_setting_key(uint64_t node, uint64_t key) {
     return Py_BuildValue("KK", (unsigned long long)node, (unsigned long long)key);
 }
 
-static PyObject *find_dict(uint64_t executable) {
+static PyObject *find(const cb_table *table, uint64_t executable) {
     cb_lock_registry();
-    PyObject *dict = Py_XNewRef((PyObject *)cb_table_get(&dicts, executable));
+    PyObject *dict = Py_XNewRef((PyObject *)cb_table_get(table, executable));
     cb_unlock_registry();
     return dict;
 }
 
 /* Gives the one that it had. Without memory, `replacement` leaks. */
-static PyObject *exchange_dict(uint64_t executable, PyObject *replacement) {
+static PyObject *exchange(cb_table *table, uint64_t executable, PyObject *replacement) {
     cb_lock_registry();
-    PyObject *earlier = cb_table_remove(&dicts, executable);
+    PyObject *earlier = cb_table_remove(table, executable);
     if (replacement)
-        cb_table_put(&dicts, executable, Py_NewRef(replacement));
+        cb_table_put(table, executable, Py_NewRef(replacement));
     cb_unlock_registry();
     return earlier;
 }
 
 static bool is_in_user_object(PyObject *dict) {
     return PyDict_Contains(dict, Py_None) == 1;
+}
+
+static bool needs_our_wait(PyObject *dict) {
+    return dict && PyDict_Size(dict) && !is_in_user_object(dict);
 }
 
 static CUcontext context_of(uint64_t executable) {
@@ -42,77 +53,70 @@ static CUcontext context_of(uint64_t executable) {
     return context;
 }
 
-/* An upload is ordered behind all earlier launches, whoever made them and on whatever stream. */
-static void release_after_launches(uint64_t executable, CUcontext context, PyObject *uses) {
-    Py_INCREF(uses);
-    PyThreadState *thread = PyEval_SaveThread();
-    bool has_pushed =
-        context && context != cb_current_context() && !CB_CALL_DRIVER(cuCtxPushCurrent, context);
-    int mode = cb_relax_capture_mode();
-    CUstream stream;
-    if (!CB_CALL_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING)) {
-        if (!CB_CALL_DRIVER(cuGraphUpload, (CUgraphExec)executable, stream))
-            cb_release_after(stream, uses);
-        (void)CB_CALL_DRIVER(cuStreamDestroy, stream);
-    }
-    cb_restore_capture_mode(mode);
-    if (has_pushed)
-        (void)CB_CALL_DRIVER(cuCtxPopCurrent, &context);
-    PyEval_RestoreThread(thread);
-}
-
-static void keep_for_launches(uint64_t executable, CUcontext context, PyObject *dict) {
-    if (dict && !is_in_user_object(dict))
-        release_after_launches(executable, context, dict);
-}
-
-/* After an update, nodes still go by their handles in the first graph. Without memory, a replaced
- * child's uses only stay longer. */
-static void copy_inner_nodes(PyObject *dict, PyObject *earlier) {
-    PyObject *key, *nodes;
-    for (Py_ssize_t position = 0; PyDict_Next(earlier, &position, &key, &nodes);)
-        if (key != Py_None &&
-            PyLong_AsUnsignedLongLong(PyTuple_GetItem(key, 1)) == CB_INNER_NODES &&
-            PyDict_SetItem(dict, key, nodes) < 0)
-            PyErr_Clear();
-}
-
-void cb_set_executable_dict(uint64_t executable, PyObject *dict, bool is_new) {
-    PyObject *earlier = exchange_dict(executable, dict);
-    if (earlier && dict && !is_new)
-        copy_inner_nodes(dict, earlier);
-    if (earlier && !is_new)
-        keep_for_launches(executable, context_of(executable), earlier);
-    Py_XDECREF(earlier);
+void cb_executable_made(uint64_t executable, PyObject *dict, PyObject *inner) {
+    Py_XDECREF(exchange(&dicts, executable, dict));
+    Py_XDECREF(exchange(&inner_nodes, executable, inner));
 }
 
 void cb_executable_ends(const cb_resource *executable) {
-    PyObject *dict = exchange_dict(executable->value, NULL);
-    keep_for_launches(executable->value, executable->context, dict);
+    PyObject *dict = exchange(&dicts, executable->value, NULL);
+    Py_XDECREF(exchange(&inner_nodes, executable->value, NULL));
+    if (needs_our_wait(dict)) {
+        cb_keep_for_launches(executable->value, executable->context, dict, CLOSE_PATIENCE_NS);
+        if (!cb_attach(&cb_type_CUgraphExec, executable->value, dict)) /* until it is destroyed */
+            cb_dismiss_error();
+    }
     Py_XDECREF(dict);
 }
 
 void cb_executable_given_away(uint64_t executable) {
-    PyObject *dict = find_dict(executable);
+    PyObject *dict = find(&dicts, executable);
     if (dict && is_in_user_object(dict))
-        Py_XDECREF(exchange_dict(executable, NULL));
+        cb_executable_made(executable, NULL, NULL);
     Py_XDECREF(dict);
 }
 
 static void take_dict(cb_hook_run *run) {
     uint64_t executable = run->arguments[0].value;
-    if ((run->data = exchange_dict(executable, NULL)))
-        keep_for_launches(executable, context_of(executable), run->data);
+    if (needs_our_wait(run->data = exchange(&dicts, executable, NULL)))
+        cb_keep_for_launches(executable, context_of(executable), run->data, CLOSE_PATIENCE_NS);
+    Py_XDECREF(exchange(&inner_nodes, executable, NULL));
 }
 
 static void drop_dict(cb_hook_run *run) {
     if (run->data && !run->call->succeeded)
-        Py_XDECREF(exchange_dict(run->arguments[0].value, run->data));
+        Py_XDECREF(exchange(&dicts, run->arguments[0].value, run->data));
     Py_XDECREF((PyObject *)run->data);
 }
 
 /* (executable), for a call that destroys it at once. */
 const cb_hook cb_hook_executable_destroyed = {.before = take_dict, .after = drop_dict};
+
+/* CUDA has given it the graph's user objects in place of its own. It pairs nodes by their places,
+ * so we could not tell which node has got which uses. */
+static void end_dict(cb_hook_run *run) {
+    if (!run->call->succeeded)
+        return;
+    uint64_t executable = run->arguments[1].value;
+    PyObject *earlier = exchange(&dicts, executable, NULL);
+    if (needs_our_wait(earlier))
+        cb_keep_for_launches(executable, context_of(executable), earlier, UPDATE_PATIENCE_NS);
+    Py_XDECREF(earlier);
+    if (!run->call->stopped)
+        cb_proceed(run->call, cb_show_callbacks_in_executable(executable, run->arguments[0].value));
+}
+
+/* (graph, executable) */
+const cb_hook cb_hook_executable_updated = {.after = end_dict};
+
+bool cb_show_callbacks_in_executable(uint64_t executable, uint64_t graph) {
+    cb_resource *owned = cb_retain_by_value(&cb_type_CUgraphExec, executable);
+    const cb_graph *source = owned ? cb_find_graph(graph, NULL) : NULL;
+    bool ok = !source || cb_show_callbacks_of(owned, source->root);
+    cb_release(source ? source->root : NULL, CB_WARN);
+    cb_release(owned, CB_WARN);
+    return ok;
+}
 
 /* An executable does not take the user objects of a new child graph, but a clone does. */
 static bool add_clone(PyObject *uses, uint64_t child) {
@@ -131,37 +135,35 @@ static bool add_clone(PyObject *uses, uint64_t child) {
 }
 
 /* Moves the uses of the parameters of a node, and of all the nodes inside it, to `taken`. */
-static bool take_uses(PyObject *dict, uint64_t node, PyObject *taken) {
-    PyObject *key = cb_setting_key(node, 0), *inner_key = cb_setting_key(node, CB_INNER_NODES);
-    PyObject *uses = key && inner_key ? PyDict_GetItem(dict, key) : NULL;
-    bool ok = key && inner_key &&
-              (!uses || (cb_extend_list(taken, uses) && PyDict_DelItem(dict, key) == 0));
-    PyObject *inner = ok ? PyDict_GetItem(dict, inner_key) : NULL;
-    for (Py_ssize_t i = 0; inner && ok && i < PyList_Size(inner); i++)
-        ok = take_uses(dict, PyLong_AsUnsignedLongLong(PyList_GetItem(inner, i)), taken);
+static bool take_uses(PyObject *dict, PyObject *inner, uint64_t node, PyObject *taken) {
+    PyObject *key = cb_setting_key(node, 0), *uses = key ? PyDict_GetItem(dict, key) : NULL;
+    bool ok = key && (!uses || (cb_extend_list(taken, uses) && PyDict_DelItem(dict, key) == 0));
+    PyObject *nodes = ok && inner ? PyDict_GetItem(inner, key) : NULL;
+    for (Py_ssize_t i = 0; nodes && ok && i < PyList_Size(nodes); i++)
+        ok = take_uses(dict, inner, PyLong_AsUnsignedLongLong(PyList_GetItem(nodes, i)), taken);
     Py_XDECREF(key);
-    Py_XDECREF(inner_key);
     return ok;
 }
 
-static bool set_uses(cb_call *call, const cb_holding *holding, PyObject *dict, PyObject *uses) {
-    uint64_t executable = call->values[holding->holder], node = cb_holding_key(call, holding);
+static bool set_uses(cb_call *call, uint64_t executable, uint64_t node, PyObject *dict,
+                     PyObject *uses) {
     PyObject *key = cb_setting_key(node, 0), *earlier = key ? PyList_New(0) : NULL;
-    int leaves_out = !earlier || !take_uses(dict, node, earlier) ? -1
-                     : holding->replaces ? cb_carry_over(call, earlier, uses)
-                                         : cb_extend_list(uses, earlier) - 1;
+    PyObject *inner = find(&inner_nodes, executable);
+    int leaves_out =
+        earlier && take_uses(dict, inner, node, earlier) ? cb_carry_over(call, earlier, uses) : -1;
     if (earlier && leaves_out)
-        release_after_launches(executable, context_of(executable), earlier);
-    bool ok = leaves_out >= 0 && PyDict_SetItem(dict, key, uses) == 0;
+        cb_keep_for_launches(executable, context_of(executable), earlier, UPDATE_PATIENCE_NS);
+    bool ok = leaves_out >= 0 && (!PyList_Size(uses) || PyDict_SetItem(dict, key, uses) == 0);
+    Py_XDECREF(inner);
     Py_XDECREF(earlier);
     Py_XDECREF(key);
     return ok;
 }
 
 static PyObject *dict_of(uint64_t executable) {
-    PyObject *dict = find_dict(executable);
+    PyObject *dict = find(&dicts, executable);
     if (!dict && (dict = PyDict_New()))
-        cb_set_executable_dict(executable, dict, true);
+        Py_XDECREF(exchange(&dicts, executable, dict));
     return dict;
 }
 
@@ -170,7 +172,8 @@ bool cb_hold_in_executable(cb_call *call, const cb_holding *holding) {
     cb_resource *owned = cb_retain_by_value(&cb_type_CUgraphExec, executable);
     PyObject *uses = cb_graph_uses_of(call, executable, 0);
     PyObject *dict = uses ? dict_of(executable) : NULL;
-    bool ok = dict && (!child || add_clone(uses, child)) && set_uses(call, holding, dict, uses) &&
+    bool ok = dict && (!child || add_clone(uses, child)) &&
+              set_uses(call, executable, cb_holding_key(call, holding), dict, uses) &&
               cb_show_callback(owned, call);
     Py_XDECREF(dict);
     Py_XDECREF(uses);

@@ -214,6 +214,13 @@ static bool record_clone(cb_resource *clone, uint64_t original_value) {
 }
 
 bool cb_graph_created(cb_resource *resource, cb_call *call) {
+    if (cb_is_ruined(resource->value)) {
+        resource->destroyer = NULL;
+        PyErr_SetString(PyExc_RuntimeError,
+                        "the graph is unusable: a capture into one of its child "
+                        "graphs or bodies has failed");
+        return false;
+    }
     if (!cb_cast_shadow(resource) || (call && !cb_adopt_capture(resource, call)) ||
         (!resource->graph && !cb_new_graph_record(resource, resource->value, true)))
         return false;

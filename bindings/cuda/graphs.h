@@ -2,7 +2,8 @@
  *
  * What one call gives to a node is a list, its "uses". The list goes into a user object, which the
  * node's graph retains. CUDA passes that on to every clone, parent and executable, whoever makes
- * them, and tells us when the last has gone and its launches have run.
+ * them, and tells us when the last has gone and its launches have run. Only an executable that we
+ * make keeps the lists by other means: see executables.c.
  *
  * To replace a node's uses we must take their object out of the graph again, and CUDA does not
  * check that the graph has it. So the records of which node has which object are trusted only for
@@ -80,10 +81,10 @@ void cb_clear_use_index(cb_use_index *index);
 
 /* user_objects.c */
 
-/* Without the GIL. The object takes a reference to `uses`. Null, and a leak, if it fails. */
-CUuserObject cb_new_user_object(PyObject *uses, uint64_t capture_id);
-/* Without the GIL: the same, but `uses` is let go when the stream's work so far has run. */
-void cb_release_after(CUstream stream, PyObject *uses);
+/* Unless the launches so far end within `patience_ns`, a later call lets go of `uses`. The context
+ * is the executable's, or null. */
+void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
+                          uint64_t patience_ns);
 /* Null, and a leak, if it fails. */
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id);
 void cb_drop_released_uses(void);
@@ -113,12 +114,10 @@ int cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses);
 
 /* executables.c */
 
-/* In a dict, the setting whose list has no uses, but the nodes directly inside the node. */
-#define CB_INNER_NODES (UINT64_MAX - 1)
-
 PyObject *cb_setting_key(uint64_t node, uint64_t key);
-/* `dict` may be null. Unless the executable `is_new`, its launches keep the earlier one. */
-void cb_set_executable_dict(uint64_t executable, PyObject *dict, bool is_new);
+/* Its two dicts may be null. */
+void cb_executable_made(uint64_t executable, PyObject *dict, PyObject *inner);
+bool cb_show_callbacks_in_executable(uint64_t executable, uint64_t graph);
 bool cb_hold_in_executable(cb_call *call, const cb_holding *holding);
 /* Just before we destroy it. */
 void cb_executable_ends(const cb_resource *executable);
@@ -128,5 +127,7 @@ void cb_executable_given_away(uint64_t executable);
 
 void cb_hold_captured_call(cb_call *call, const cb_capture_info *capture);
 void cb_forget_capture(uint64_t id);
+/* Whether a failed capture has destroyed a graph inside it. */
+bool cb_is_ruined(uint64_t graph);
 /* For the graph that the call has got by ending a capture. */
 bool cb_adopt_capture(cb_resource *graph, const cb_call *call);

@@ -1,7 +1,7 @@
-/* Giving an executable its dict (see executables.c), when it is made or updated as a whole.
+/* Giving a new executable its dict: see executables.c.
  *
- * An executable cannot give up one of the user objects that it has inherited. So during the call,
- * those of the graph's nodes are taken out, and one with the dict is put in their place. */
+ * An executable cannot give up one of the user objects that it has inherited. So those of the
+ * graph's nodes are taken out while it is made. */
 #include "core/calls/named_hooks.h"
 #include "core/support/python.h"
 #include "core/support/system.h"
@@ -21,8 +21,8 @@ typedef struct {
     cb_resource *root;
     finding *findings;
     size_t count;
-    PyObject *dict;
-    CUuserObject object; /* that has the dict, while the graph has it */
+    PyObject *dict, *inner_nodes;
+    CUuserObject object; /* that has the dict, if one must */
 } substitution;
 
 /* Only counts, while `plan->findings` is null. */
@@ -68,53 +68,74 @@ static PyObject *list_for(PyObject *dict, uint64_t node, uint64_t setting) {
     return list;
 }
 
-static bool add_to_dict(PyObject *dict, const finding *found) {
+static bool add_to_dicts(const substitution *plan, const finding *found) {
     if (found->setting) {
-        PyObject *uses = list_for(dict, found->node, found->setting->key);
+        PyObject *uses = list_for(plan->dict, found->node, found->setting->key);
         return uses && cb_extend_list(uses, found->setting->uses);
     }
-    PyObject *nodes = list_for(dict, found->outer_node, CB_INNER_NODES);
+    PyObject *nodes = list_for(plan->inner_nodes, found->outer_node, 0);
     PyObject *node = nodes ? PyLong_FromUnsignedLongLong(found->node) : NULL;
     bool added = node && PyList_Append(nodes, node) == 0;
     Py_XDECREF(node);
     return added;
 }
 
-/* An update pairs nodes by their places in the graph, so we cannot tell which gets which uses. */
-static bool fill_dict(const substitution *plan, bool is_update) {
-    PyObject *of_all_nodes = list_for(plan->dict, 0, 0);
-    bool ok = of_all_nodes;
-    for (const finding *each = plan->findings; ok && each < plan->findings + plan->count; each++)
-        ok = is_update ? !each->setting || cb_extend_list(of_all_nodes, each->setting->uses)
-                       : add_to_dict(plan->dict, each);
-    return ok && PyDict_SetItem(plan->dict, Py_None, Py_None) == 0;
-}
-
 static void end_substitution(cb_call *Py_UNUSED(call), void *payload) {
     substitution *plan = payload;
     free(plan->findings);
     Py_XDECREF(plan->dict);
+    Py_XDECREF(plan->inner_nodes);
     cb_release(plan->root, CB_WARN);
 }
 
-static bool is_update(const cb_hook_run *run) {
-    return run->argument_count == 2;
+/* Without the GIL. True if the driver cannot tell. */
+static bool may_allocate(CUgraph graph) {
+    size_t count = 0;
+    bool has_failed = CB_CALL_DRIVER(cuGraphGetNodes, graph, NULL, &count);
+    if (has_failed || !count)
+        return has_failed;
+    CUgraphNode *nodes = (CUgraphNode *)calloc(count, sizeof(CUgraphNode));
+    bool may = !nodes || CB_CALL_DRIVER(cuGraphGetNodes, graph, nodes, &count);
+    for (size_t i = 0; !may && i < count; i++) {
+        CUgraphNodeType type;
+        CUgraph child;
+        may = CB_CALL_DRIVER(cuGraphNodeGetType, nodes[i], &type) ||
+              type == CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
+              (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+               (CB_CALL_DRIVER(cuGraphChildGraphNodeGetGraph, nodes[i], &child) ||
+                may_allocate(child)));
+    }
+    free((void *)nodes);
+    return may;
+}
+
+/* Our own wait for the launches would reserve a graph's allocations a second time. */
+static bool give_user_object_if_needed(substitution *plan) {
+    PyThreadState *thread = PyEval_SaveThread();
+    bool is_needed = may_allocate(plan->graph);
+    PyEval_RestoreThread(thread);
+    if (!is_needed)
+        return true;
+    plan->object = cb_give_to_graph((uintptr_t)plan->graph, plan->dict, 0);
+    return PyDict_SetItem(plan->dict, Py_None, Py_None) == 0;
 }
 
 static void plan_substitution(cb_hook_run *run) {
-    if (run->call->mode != CB_SAFE_CALL)
+    const cb_graph *graph =
+        run->call->mode == CB_SAFE_CALL ? cb_find_graph(run->arguments[0].value, NULL) : NULL;
+    if (!graph)
         return;
     substitution *plan = run->data = cb_defer(run->call, end_substitution, sizeof *plan);
-    if (!cb_proceed(run->call, plan && (plan->dict = PyDict_New())))
+    if (!cb_proceed(run->call, plan)) {
+        cb_release(graph->root, CB_WARN);
         return;
-    plan->graph = cb_hook_pointer(run, 0);
-    const cb_graph *graph = cb_find_graph((uintptr_t)plan->graph, NULL);
-    if (graph) {
-        plan->root = graph->root;
-        list_settings(graph, plan);
     }
-    if (cb_proceed(run->call, fill_dict(plan, is_update(run))))
-        Py_INCREF(plan->dict); /* for the user object */
+    *plan = (substitution){.graph = cb_hook_pointer(run, 0), .root = graph->root};
+    list_settings(graph, plan);
+    bool ok = (plan->dict = PyDict_New()) && (plan->inner_nodes = PyDict_New());
+    for (size_t i = 0; ok && i < plan->count; i++)
+        ok = add_to_dicts(plan, &plan->findings[i]);
+    cb_proceed(run->call, ok && (!plan->count || give_user_object_if_needed(plan)));
 }
 
 /* Threads may instantiate one graph at the same time, which our changes must not disturb. */
@@ -131,11 +152,7 @@ static void substitute(cb_hook_run *run) {
     if (!plan)
         return;
     cb_lock_os_mutex(&substitution_lock);
-    plan->object = cb_new_user_object(plan->dict, 0);
-    if (plan->object && CB_CALL_DRIVER(cuGraphRetainUserObject, plan->graph, plan->object, 1,
-                                       CU_GRAPH_USER_OBJECT_MOVE))
-        plan->object = NULL; /* the dict then leaks, with all that the executable will be given */
-    for (size_t i = 0; plan->object && i < plan->count; i++)
+    for (size_t i = 0; i < plan->count; i++)
         plan->findings[i].is_taken_out = take_out(&plan->findings[i]);
 }
 
@@ -158,19 +175,13 @@ static void give_dict(cb_hook_run *run) {
     const substitution *plan = run->data;
     if (!call->succeeded || call->stopped)
         return;
-    uint64_t executable =
-        is_update(run) ? run->arguments[1].value : cb_as_handle(call->outputs[0])->value;
-    cb_resource *owned = plan ? cb_retain_by_value(&cb_type_CUgraphExec, executable) : NULL;
-    /* We would not learn of the end of another's executable, so only its user object has that. */
-    cb_set_executable_dict(executable, owned ? plan->dict : NULL, !is_update(run));
-    if (owned)
-        cb_proceed(call, cb_show_callbacks_of(owned, plan->root));
-    cb_release(owned, CB_WARN);
+    uint64_t executable = cb_as_handle(call->outputs[0])->value;
+    cb_executable_made(executable, plan ? plan->dict : NULL, plan ? plan->inner_nodes : NULL);
+    cb_proceed(call, cb_show_callbacks_in_executable(executable, run->arguments[0].value));
 }
 
-/* (graph) for a call that makes an executable, and (graph, executable) for one that updates it. A
- * status module's call only ends the earlier dict. */
-const cb_hook cb_hook_executable_set = {.before = plan_substitution,
-                                        .before_without_gil = substitute,
-                                        .after_without_gil = put_back,
-                                        .after = give_dict};
+/* (graph). A status module's call only clears what an earlier executable of that value left. */
+const cb_hook cb_hook_instantiated = {.before = plan_substitution,
+                                      .before_without_gil = substitute,
+                                      .after_without_gil = put_back,
+                                      .after = give_dict};

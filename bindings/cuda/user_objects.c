@@ -38,7 +38,7 @@ static CUuserObject create(void *data, CUhostFn destructor) {
                : object;
 }
 
-CUuserObject cb_new_user_object(PyObject *uses, uint64_t capture_id) {
+static CUuserObject new_user_object(PyObject *uses, uint64_t capture_id) {
     keeper *own = new_keeper(uses, capture_id);
     CUuserObject object = own ? create(own, note_released) : NULL;
     if (!object)
@@ -46,16 +46,59 @@ CUuserObject cb_new_user_object(PyObject *uses, uint64_t capture_id) {
     return object;
 }
 
-void cb_release_after(CUstream stream, PyObject *uses) {
-    keeper *own = new_keeper(uses, 0);
-    if (own && CB_CALL_DRIVER(cuLaunchHostFunc, stream, note_released, own))
+static bool ends_soon(CUstream stream, uint64_t patience_ns) {
+    uint64_t deadline = cb_nanoseconds() + patience_ns;
+    CUresult status;
+    do
+        status = CB_CALL_DRIVER(cuStreamQuery, stream);
+    while (status == CUDA_ERROR_NOT_READY && cb_nanoseconds() < deadline);
+    return status == CUDA_SUCCESS;
+}
+
+typedef enum {
+    HAVE_ENDED,
+    WILL_BE_REPORTED,
+    UNKNOWN
+} launches;
+
+/* An upload is ordered behind all earlier launches, whoever made them and on whatever stream. */
+static launches watch_launches(CUgraphExec executable, keeper *own, uint64_t patience_ns) {
+    CUstream stream;
+    if (CB_CALL_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
+        return UNKNOWN;
+    launches found = CB_CALL_DRIVER(cuGraphUpload, executable, stream) ? UNKNOWN
+                     : ends_soon(stream, patience_ns)                  ? HAVE_ENDED
+                     : !own || CB_CALL_DRIVER(cuLaunchHostFunc, stream, note_released, own)
+                         ? UNKNOWN
+                         : WILL_BE_REPORTED;
+    (void)CB_CALL_DRIVER(cuStreamDestroy, stream);
+    return found;
+}
+
+void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
+                          uint64_t patience_ns) {
+    keeper *own = new_keeper(Py_NewRef(uses), 0);
+    PyThreadState *thread = PyEval_SaveThread();
+    bool has_pushed =
+        context && context != cb_current_context() && !CB_CALL_DRIVER(cuCtxPushCurrent, context);
+    int mode = cb_relax_capture_mode();
+    launches found = watch_launches((CUgraphExec)executable, own, patience_ns);
+    if (found == UNKNOWN && !cb_wait_for_all_streams())
+        found = HAVE_ENDED;
+    cb_restore_capture_mode(mode);
+    if (has_pushed)
+        (void)CB_CALL_DRIVER(cuCtxPopCurrent, &context);
+    PyEval_RestoreThread(thread);
+    if (found != WILL_BE_REPORTED)
         free(own);
+    if (found == HAVE_ENDED)
+        Py_DECREF(uses);
 }
 
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id) {
     Py_INCREF(uses);
     PyThreadState *thread = PyEval_SaveThread();
-    CUuserObject object = cb_new_user_object(uses, capture_id);
+    CUuserObject object = new_user_object(uses, capture_id);
     if (object && CB_CALL_DRIVER(cuGraphRetainUserObject, (CUgraph)graph, object, 1,
                                  CU_GRAPH_USER_OBJECT_MOVE))
         object = NULL;

@@ -91,6 +91,12 @@ static verdict close_resource(request *asked, aftermath *left) {
     return CLOSED_NOW;
 }
 
+/* Only an int, such as a device, can be negative. */
+static PyObject *new_number(uint64_t bits) {
+    return bits == (uint64_t)(int32_t)bits ? PyLong_FromLong((int32_t)bits)
+                                           : PyLong_FromUnsignedLongLong(bits);
+}
+
 /* Each argument has been converted once, and another object might give another value next time. */
 static bool call_plainly(const cb_call *call, const request *asked, bool with_handles) {
     const cb_destroyer *destroyer = asked->destroyer;
@@ -99,10 +105,11 @@ static bool call_plainly(const cb_call *call, const request *asked, bool with_ha
     bool has_all = true;
     for (int i = 0; i < function->parameter_count; i++) {
         PyObject *given = call->args[i];
-        bool is_kept =
-            with_handles && (PyLong_Check(given) || cb_as_handle(given) ||
-                             (i == destroyer->ended && destroyer->type->kind == CB_OPAQUE));
-        args[i] = is_kept ? Py_NewRef(given) : PyLong_FromUnsignedLongLong(asked->arguments[i]);
+        bool is_kept = with_handles && (PyLong_Check(given) || cb_as_handle(given));
+        bool is_handle = i == destroyer->ended && destroyer->type != &cb_address;
+        args[i] = is_kept     ? Py_NewRef(given)
+                  : is_handle ? cb_new_handle(destroyer->type, asked->arguments[i])
+                              : new_number(asked->arguments[i]);
         has_all &= args[i] != NULL;
     }
     PyObject *result =

@@ -15,7 +15,7 @@ typedef struct cb_shadow {
 } shadow;
 
 static PyTypeObject *shadow_class;
-static PyObject *garbage_owners, *after_collection;
+static PyObject *garbage_owners, *after_collection, *gc_callbacks;
 
 static int shadow_traverse(PyObject *self, visitproc visit, void *arg) {
     const cb_resource *resource = ((shadow *)self)->resource;
@@ -105,20 +105,12 @@ bool cb_show_callbacks_of(const cb_resource *resource, const cb_resource *other)
     return added;
 }
 
-static PyObject *collector_callbacks(const char *method) {
-    PyObject *callbacks = cb_import("gc", "callbacks");
-    PyObject *done =
-        callbacks ? PyObject_CallMethod(callbacks, method, "O", after_collection) : NULL;
-    Py_XDECREF(callbacks);
-    return done;
-}
-
 static PyObject *close_garbage(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(args)) {
     for (Py_ssize_t i = 0; i < PyList_Size(garbage_owners); i++)
         cb_drop((cb_owner *)PyList_GetItem(garbage_owners, i));
     PyList_SetSlice(garbage_owners, 0, PY_SSIZE_T_MAX, NULL);
     cb_let_layers_work();
-    PyObject *removed = collector_callbacks("remove");
+    PyObject *removed = PyObject_CallMethod(gc_callbacks, "remove", "O", after_collection);
     if (!removed)
         cb_dismiss_error();
     return removed ? removed : Py_NewRef(Py_None);
@@ -131,7 +123,7 @@ void cb_finalize_owner(PyObject *self) {
         return;
     PyObject *pending = cb_take_error();
     if (!PyList_Size(garbage_owners))
-        Py_XDECREF(collector_callbacks("append"));
+        (void)PyList_Append(gc_callbacks, after_collection);
     cb_dismiss_error();
     /* Back in reach, it keeps the collector from clearing what the resource still needs. */
     if (PyList_Append(garbage_owners, self) < 0)
@@ -149,6 +141,6 @@ bool cb_set_up_cycles(void) {
     PyType_Spec spec = {CB_PACKAGE "._native.Shadow", sizeof(shadow), 0,
                         Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     return (shadow_class = (PyTypeObject *)PyType_FromSpec(&spec)) &&
-           (garbage_owners = PyList_New(0)) &&
+           (garbage_owners = PyList_New(0)) && (gc_callbacks = cb_import("gc", "callbacks")) &&
            (after_collection = PyCFunction_New(&definition, NULL));
 }

@@ -6,8 +6,8 @@
 /* safe_classes() -> (Owner, HostMemory) */
 static PyObject *safe_classes(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none)) {
     if (!cb_host_memory.owner_class) {
-        if (!cb_make_owner_base() || !cb_make_owner_class(&cb_host_memory, NULL) ||
-            !cb_set_up_cycles())
+        if (!cb_set_up_cycles() || !cb_make_owner_base() ||
+            !cb_make_owner_class(&cb_host_memory, NULL))
             return NULL;
         cb_watch_forks();
     }

@@ -151,7 +151,7 @@ static uint64_t loan_key(uint64_t stream) {
     return cb_resource_hooks.identify_stream ? cb_resource_hooks.identify_stream(stream) : stream;
 }
 
-static cb_resource *take_loan(uint64_t stream) {
+cb_resource *cb_take_loan(uint64_t stream) {
     cb_lock_registry();
     cb_resource *loan = cb_search(loan_key(stream), is_loan, NULL);
     if (loan)
@@ -160,16 +160,9 @@ static cb_resource *take_loan(uint64_t stream) {
     return loan;
 }
 
-cb_resource *cb_end_loan(uint64_t stream) {
-    cb_resource *loan = take_loan(stream), *kept = loan ? loan->parents[0] : NULL;
-    cb_resource *lent = kept && kept->value == loan->value ? cb_retain(kept) : NULL;
-    cb_release(loan, CB_WARN);
-    return lent;
-}
-
 static bool begin_loan(cb_call *call, const cb_safe_function *function) {
     uint64_t stream = call->values[function->lent_to];
-    cb_release(take_loan(stream), CB_WARN);
+    cb_release(cb_take_loan(stream), CB_WARN);
     cb_resource *loan = cb_new_resource(NULL, call->values[function->lent]);
     if (!loan)
         return false;
@@ -226,7 +219,7 @@ static bool produce(cb_call *call, const cb_product *product, const cb_resource 
 
 static void settle_lifetimes(cb_call *call, const cb_safe_function *function) {
     bool may_end_loan = function->product_count && function->products->unless_lent;
-    cb_resource *loan = may_end_loan ? take_loan((uintptr_t)call->stream) : NULL;
+    cb_resource *loan = may_end_loan ? cb_take_loan((uintptr_t)call->stream) : NULL;
     bool ok = true;
     for (int i = 0; ok && i < function->product_count; i++)
         ok = cb_proceed(call, produce(call, &function->products[i], loan));

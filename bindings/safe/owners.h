@@ -90,8 +90,9 @@ bool cb_keep_input(cb_resource *resource, PyObject *object);
 /* A borrowed owner for `part`, whose `whole` it clears. */
 PyObject *cb_lend(cb_part *part);
 
-/* Ends the loan to a stream. Gives a reference to what was lent if that is a resource, or null. */
-cb_resource *cb_end_loan(uint64_t stream);
+/* Ends the loan to a stream, and gives it to be released, or null. Its value is what was lent, and
+ * its parent what that belongs to. */
+cb_resource *cb_take_loan(uint64_t stream);
 
 /* holding.c */
 

@@ -63,7 +63,7 @@ def attribute(name):
 
 
 def require(name):
-    if not attribute(name):
+    if not hasattr(C, f"CU_DEVICE_ATTRIBUTE_{name}") or not attribute(name):
         pytest.skip(f"the device lacks {name}")
 
 

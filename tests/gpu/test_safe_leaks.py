@@ -9,6 +9,7 @@ import pytest
 
 from cubind.safe import capture
 from cubind.safe import driver as cu
+from graphs_in_use import work
 from harness import C, kernel
 from safe_harness import MEGABYTE, append_digit, new_pool, new_stream, own_kernel, strict, zero
 
@@ -94,6 +95,28 @@ def test_drops_during_captures_leave_memory_level():
         cu.cuGraphInstantiate(recording.graph, 0)
 
     assert max(growth(one_round, 10_000)) < LEVEL
+
+
+@pytest.mark.parametrize("update", ["whole executable", "executable's node", "graph's node"])
+def test_100_000_updates_with_fresh_buffers_leave_memory_level(update):
+    stream, function, graph = new_stream(), kernel("append_digit"), cu.cuGraphCreate(0)
+
+    def fresh_work():
+        return work.kernel(function, cu.cuMemAllocAsync(4096, stream), np.int32(1))
+
+    node = fresh_work().add(graph)
+    executable = cu.cuGraphInstantiate(graph, 0)
+
+    def one_round():
+        if update == "executable's node":
+            fresh_work().set_in(executable, node)
+        else:
+            fresh_work().set(node)
+        if update == "whole executable":
+            cu.cuGraphExecUpdate(executable, graph)
+        cu.cuGraphLaunch(executable, stream)
+
+    assert max(growth(one_round, 100_000)) < LEVEL
 
 
 def test_the_measure_sees_a_leak():

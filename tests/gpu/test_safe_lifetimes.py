@@ -3,6 +3,7 @@
 import gc
 import itertools
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +15,17 @@ import cubind
 from cubind import driver as status
 from cubind import safe
 from cubind.safe import driver as cu
-from harness import C, cubin, cuda13, device_location, download, eventually, read_int, require
+from harness import (
+    C,
+    cubin,
+    cuda13,
+    device_location,
+    download,
+    eventually,
+    kernel,
+    read_int,
+    require,
+)
 from safe_harness import (
     MEGABYTE,
     append_digit,
@@ -33,6 +44,17 @@ from toolchain import ok
 
 pytestmark = strict
 NUMBERS = np.arange(32, dtype=np.float32)
+PHYSICAL = cu.CUmemAllocationProp(type=C.CU_MEM_ALLOCATION_TYPE_PINNED, location=device_location())
+
+
+@pytest.fixture
+def page():
+    require("VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED")
+    return cu.cuMemGetAllocationGranularity(PHYSICAL, C.CU_MEM_ALLOC_GRANULARITY_MINIMUM)
+
+
+def new_page(size):
+    return cu.cuMemCreate(size, PHYSICAL, 0)
 
 
 @pytest.mark.parametrize("route", ["close", "with", "cuMemFree", "status cuMemFree", "drop"])
@@ -111,6 +133,60 @@ def test_a_drop_works_on_a_thread_with_no_context():
     assert not is_allocated(address) and used(pool) == 0
 
 
+def test_a_free_on_another_thread_follows_the_per_thread_stream(gpu):
+    pool, per_thread, function = new_pool(), cu.CUstream(2), kernel("append_digit")
+
+    def use_slowly():
+        cu.cuCtxSetCurrent(gpu.context)
+        let_go, memory = gpu.hold(per_thread), cu.cuMemAllocFromPoolAsync(4, pool, per_thread)
+        append_digit(memory, 7, per_thread, function)
+        return [let_go, memory]
+
+    with ThreadPoolExecutor(1) as thread:
+        let_go, memory = thread.submit(use_slowly).result()
+        memory.close()
+        other = cu.cuMemAllocFromPoolAsync(4, pool, per_thread)
+        cu.cuMemsetD32Async(other, 0, 1, per_thread)
+        time.sleep(0.05)
+        let_go()
+        assert read_int(other) == 0
+
+
+@pytest.mark.isolated
+def test_a_host_pool_is_closed_under_a_queued_kernel(gpu):
+    require("HOST_NUMA_MEMORY_POOLS_SUPPORTED")
+    host = cu.CUmemLocation(type=C.CU_MEM_LOCATION_TYPE_HOST_NUMA, id=0)
+    properties = cu.CUmemPoolProps(allocType=C.CU_MEM_ALLOCATION_TYPE_PINNED, location=host)
+    stream, out, function = new_stream(), zero(), kernel("add")
+    twenty_one = upload(np.array([21], np.float32))
+    with cu.cuMemPoolCreate(properties) as pool:
+        cu.cuMemPoolSetAccess(pool, [cu.CUmemAccessDesc(location=device_location(), flags=3)])
+        with cu.cuMemAllocFromPoolAsync(4, pool, stream) as memory:
+            let_go = gpu.hold(stream)
+            launch(function, memory, twenty_one, out, np.int32(1), stream=stream)
+            launch(function, out, memory, memory, np.int32(1), stream=stream)
+    let_go()
+    assert download(out, np.float32, 1)[0] == 42
+    with cu.cuMemPoolCreate(properties) as pool:
+        assert cu.cuMemPoolGetAccess(pool, device_location()) == 0
+
+
+@pytest.mark.isolated
+def test_a_device_keeps_its_pool_until_that_is_closed():
+    cu.cuDeviceSetMemPool(0, new_pool())
+    with cu.cuMemAllocAsync(MEGABYTE, None):
+        assert used(cu.cuDeviceGetMemPool(0)) == MEGABYTE
+        assert used(cu.cuDeviceGetDefaultMemPool(0)) == 0
+    with new_pool() as pool:
+        cu.cuDeviceSetMemPool(0, pool)
+    assert cu.cuDeviceGetMemPool(0) == cu.cuDeviceGetDefaultMemPool(0)
+
+
+def test_an_occupancy_callbacks_exception_is_raised():
+    with pytest.raises(ZeroDivisionError):
+        cu.cuOccupancyMaxPotentialBlockSize(kernel("add"), lambda size: 1 // 0, 0, 0)
+
+
 def test_a_drop_in_a_host_function_is_held_back():
     stream, doomed, ran = new_stream(), [cu.cuMemAlloc(4 * MEGABYTE)], threading.Event()
     address = int(doomed[0])
@@ -128,6 +204,8 @@ def test_a_closed_context_works_until_its_children_go(gpu):
     plain = cu.CUcontext(int(context))
     stream, number, function = new_stream(), zero(), own_kernel("append_digit")
     context.close()
+    assert cu.cuCtxGetCurrent() == gpu.context
+    cu.cuCtxPushCurrent(plain)
     append_digit(number, 7, stream, function)
     assert read_int(number) == 7
     assert cu.cuCtxPopCurrent() == plain
@@ -252,14 +330,14 @@ def test_a_surface_keeps_a_level_which_keeps_its_mipmap():
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
-def test_virtual_memory_closes_in_any_order(order):
-    require("VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED")
-    where = device_location()
-    properties = cu.CUmemAllocationProp(type=C.CU_MEM_ALLOCATION_TYPE_PINNED, location=where)
-    page = cu.cuMemGetAllocationGranularity(properties, C.CU_MEM_ALLOC_GRANULARITY_MINIMUM)
-    reserved, physical = cu.cuMemAddressReserve(page, 0, 0, 0), cu.cuMemCreate(page, properties, 0)
-    mapping, address = cu.cuMemMap(reserved, page, 0, physical, 0), int(reserved)
-    grant = cu.CUmemAccessDesc(location=where, flags=C.CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+@pytest.mark.parametrize("pages_before", [0, 1])
+def test_virtual_memory_closes_in_any_order(page, order, pages_before):
+    reserved, physical = cu.cuMemAddressReserve(2 * page, 0, 0, 0), new_page(page)
+    address = int(reserved) + pages_before * page
+    mapping = cu.cuMemMap(address, page, 0, physical, 0)
+    grant = cu.CUmemAccessDesc(
+        location=device_location(), flags=C.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+    )
     cu.cuMemSetAccess(mapping, page, [grant])
     for index in order:
         (reserved, physical, mapping)[index].close()
@@ -267,6 +345,20 @@ def test_virtual_memory_closes_in_any_order(order):
             cu.cuMemsetD32(mapping, 40 + index, 1)
             assert read_int(mapping) == 40 + index
     assert status.cuMemRetainAllocationHandle(address)[0] != 0
+
+
+def test_one_unmap_closes_two_adjacent_mappings(page):
+    start = int(reserved := cu.cuMemAddressReserve(2 * page, 0, 0, 0))
+    mappings = [cu.cuMemMap(start + at, page, 0, new_page(page), 0) for at in (0, page)]
+    cu.cuMemUnmap(reserved, 2 * page)
+    assert all(mapping.is_closed for mapping in mappings) and not reserved.is_closed
+    assert status.cuMemRetainAllocationHandle(start + page)[0] != 0
+
+
+def test_a_mapping_that_is_discarded_warns(page):
+    reserved = cu.cuMemAddressReserve(page, 0, 0, 0)
+    with pytest.warns(cubind.CUDAWarning, match="keep the result"):
+        cu.cuMemMap(reserved, page, 0, new_page(page), 0)
 
 
 def test_a_graph_keeps_what_its_nodes_were_given():
@@ -286,7 +378,7 @@ def test_a_graph_keeps_what_its_nodes_were_given():
     replay(clone, stream)
     assert read_int(address) == 42
     del clone
-    assert not is_allocated(address)
+    assert eventually(lambda: cu.cuInit(0) or not is_allocated(address))
 
 
 def test_a_user_object_is_released_by_its_last_owner():

@@ -300,8 +300,9 @@ class Program:
     # Changing graphs
 
     def change_node(self):
-        nodes = self.choose(self.graphs).all_nodes()
-        node = self.choose(each for each in nodes if each.kind not in UNCHANGEABLE)
+        graph = self.choose(self.graphs)
+        fixed = UNCHANGEABLE | ({"child"} if "allocate" in graph.kinds() else set())
+        node = self.choose(each for each in graph.all_nodes() if each.kind not in fixed)
         inner = node.inner and node.inner.shape()
         self.work(node.kind, inner).set(node.handle, self.coin())
         self.look_inside(node, inner)

@@ -65,8 +65,8 @@ class Stock:
             return open_ones[-1]
         return self.random.choice(open_ones)
 
-    def _new_buffer(self):
-        if self.random.random() < 0.2:
+    def _new_buffer(self, share_of_plain=0.2):
+        if self.random.random() < share_of_plain:
             owner = cu.cuMemAlloc(256)
         else:
             owner = cu.cuMemAllocFromPoolAsync(256, self.pool, self.stream)
@@ -95,6 +95,9 @@ class Stock:
         if kind in ("Signal", "Wait"):
             imported = cu.cuImportExternalSemaphore(cu.CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC())
             return work.semaphore_work(kind, self._other(imported))
+        if kind == "write":  # such a node cannot reach a pool's memory
+            self.buffers.append(buffer := self._new_buffer(share_of_plain=1))
+            return work.write_value(buffer.owner, buffer.canary)
         buffer = self._some(self.buffers, self._new_buffer, 0.7)
         if kind == "kernel":
             function = self._some(self.functions, self._new_function, 0.1)
@@ -103,7 +106,7 @@ class Stock:
             source = self._other(cu.cuMemAllocHost(4))
             np.frombuffer(source, np.uint32)[0] = buffer.canary
             return work.upload(buffer.owner, source)
-        return (work.fill if kind == "fill" else work.write_value)(buffer.owner, buffer.canary)
+        return work.fill(buffer.owner, buffer.canary)
 
     def use_per_thread_stream(self, function):
         """Only this thread's stream uses the memory, so it may be dropped at any time."""

@@ -28,14 +28,15 @@ def short_collections():
 
 @pytest.fixture(autouse=True)
 def standin(monkeypatch):
-    """The stand-in libraries with no model. A warning that a test does not expect fails it."""
+    """The stand-in libraries with no model. A warning or a call with the GIL fails a test."""
     loaded, unraisable = recorder.load(), []
     monkeypatch.setattr(sys, "unraisablehook", lambda info: unraisable.append(repr(info.exc_value)))
     with warnings.catch_warnings():
         warnings.simplefilter("error", cubind.CUDAWarning)
         yield loaded
+    held_gil = set(loaded.held_gil)
     loaded.reset()
-    assert unraisable == []
+    assert (unraisable, held_gil) == ([], set())
 
 
 @pytest.fixture

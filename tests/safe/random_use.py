@@ -26,6 +26,7 @@ RELIABLE = (
     "cuStreamGetCapt",
     "cuStreamEndCapture",
     "cuUserObject",
+    "cuGraphExecDestroy",
     "cuGraphRetainUserObject",
     "cuGraphReleaseUserObject",
 )

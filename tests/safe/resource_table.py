@@ -1,11 +1,11 @@
-"""The table of resources in docs/safe.md, from the rules. Run this file to bring it up to date."""
+"""The table in docs/safe-resources.md, from the rules. Run this file to bring it up to date."""
 
 import re
 from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGE = ROOT / "docs" / "safe.md"
+PAGE = ROOT / "docs" / "safe-resources.md"
 TABLE = re.compile(r"^\| Made by \|.*", re.DOTALL | re.MULTILINE)
 
 

@@ -67,3 +67,51 @@ def test_an_attachment_keeps_its_context(model):
     assert resource.alive
     attachment.close()
     assert not resource.alive
+
+
+def create_and_push():
+    context = new_context()
+    cu.cuCtxPushCurrent(context)
+    return context
+
+
+CLOSES = {"close": lambda context: context.close(), "cuCtxDestroy": cu.cuCtxDestroy}
+
+
+@pytest.mark.parametrize("how", CLOSES)
+@pytest.mark.parametrize("then_current", ["the first", "another", "itself again"])
+def test_a_close_pops_a_context_and_its_late_destruction_pops_nothing(model, how, then_current):
+    context = create_and_push()
+    resource, event = model[context], cu.cuEventCreate(0)
+    CLOSES[how](context)
+    assert model.contexts.stack == [model.context] and resource.alive
+    pushed = {"another": [model.foreign_context()], "itself again": [resource]}
+    model.contexts.stack += pushed.get(then_current, [])
+    before = model.contexts.stack[:]
+    del event
+    assert model.contexts.stack == before and not resource.alive
+    model.enter_context()
+
+
+@pytest.mark.parametrize("how", CLOSES)
+def test_closing_a_context_without_children_pops_it_once(model, how):
+    cu.cuCtxPushCurrent(context := create_and_push())
+    resource = model[context]
+    CLOSES[how](context)
+    assert model.contexts.stack == [model.context, resource]
+    model.enter_context()
+
+
+def test_closing_a_context_that_is_not_current_pops_nothing(model):
+    with new_context() as context:
+        child = child_in(context)
+    assert model.contexts.stack == [model.context] and not child.is_closed
+
+
+def test_an_attachment_is_detached_in_its_own_context(model):
+    with new_context() as context:
+        cu.cuCtxPushCurrent(context)
+        attachment = cu.cuCtxAttach(0)
+        cu.cuCtxPopCurrent()
+        attachment.close()
+        assert "cuCtxDetach" in model.called() and model.ledger.faults == []

@@ -1,7 +1,10 @@
-"""docs/safe.md. tests/gpu runs its code on a GPU too."""
+"""The manual of cubind.safe. tests/gpu runs its code on a GPU too."""
 
 import re
 
+import pytest
+
+from cubind.safe import driver as cu
 from model.tables import CREATES, DESTROYS
 from recipes import OWNED
 from resource_table import PAGE, TABLE, table
@@ -21,11 +24,14 @@ def test_the_table_agrees_with_the_model():
     assert set(CREATES) <= set(pairs) and all(pairs[name] in DESTROYS for name in CREATES)
 
 
+@pytest.mark.skipif(cu.CUDA_VERSION < 13000, reason="uses the signatures of CUDA 13")
 def test_the_code_runs(model):
-    blocks, names = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL), {}
-    for block in blocks:
+    text, names = PAGE.with_name("safe.md").read_text(), {}
+    model.standin.handlers["cuMemGetAllocationGranularity"] = lambda x: x.give(granularity=4096)
+    model.kernels.declared[b"step"] = [8, 8]
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(block, names)
-    assert "cuGraphLaunch" in model.called()
+    assert {"cuGraphLaunch", "cuStreamBeginCaptureToGraph", "cuMemMap"} <= set(model.called())
     names["context"].close()
     names.clear()
     model.enter_context()

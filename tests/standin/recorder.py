@@ -41,6 +41,7 @@ class Recorder:
     handlers: by function name. One takes the Call, with its outputs already answered, and gives a
         status, or None for success.
     unanswered: names of functions whose outputs only their handler writes.
+    held_gil: the symbols that were called with the GIL held, since the last reset.
     arena: the memory that the stand-in has lent to callers.
     reported: the size that NVRTC and nvJitLink give for any output.
     """
@@ -48,7 +49,7 @@ class Recorder:
     def __init__(self):
         self.libraries, self.calls, self.handlers, self.arena = {}, [], {}, []
         self.unanswered, self.reported = set(), REPORTED
-        self._errors = []
+        self.held_gil, self._errors = set(), []
         self._exports = list(libraries.exports().items())
         self._core = ctypes.CDLL(str(libraries.build_core()))
         sanitizer = getattr(ctypes.pythonapi, "__sanitizer_get_current_allocated_bytes", None)
@@ -66,6 +67,8 @@ class Recorder:
 
     def _enter(self, number, slots, gil_held):
         symbol, function = self._exports[number]
+        if gil_held:
+            self.held_gil.add(symbol)
         try:
             call = Call(symbol, function, slots, bool(gil_held), self.arena, self.reported)
             self.calls.append(call)
@@ -83,6 +86,7 @@ class Recorder:
         errors, self.reported = self._errors[:], REPORTED
         for held in (self.calls, self.handlers, self.unanswered, self.arena, self._errors):
             held.clear()
+        self.held_gil.clear()
         if errors:
             raise errors[0]
 

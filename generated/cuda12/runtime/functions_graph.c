@@ -2374,7 +2374,7 @@ static PyObject *wrap_cudaGraphInstantiate(cb_mode call_mode, PyObject *const *a
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cudaGraphExec_t pGraphExec = 0;
-    CB_HOOK(&call, executable_set, {(uintptr_t)(graph), 0});
+    CB_HOOK(&call, instantiated, {(uintptr_t)(graph), 0});
     __typeof__(cudaGraphInstantiate) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2414,7 +2414,7 @@ static PyObject *wrap_cudaGraphInstantiateWithFlags(cb_mode call_mode, PyObject 
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cudaGraphExec_t pGraphExec = 0;
-    CB_HOOK(&call, executable_set, {(uintptr_t)(graph), 0});
+    CB_HOOK(&call, instantiated, {(uintptr_t)(graph), 0});
     __typeof__(cudaGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2454,7 +2454,7 @@ static PyObject *wrap_cudaGraphInstantiateWithParams(cb_mode call_mode, PyObject
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     cudaGraphInstantiateParams *instantiateParams = cb_in_struct(&call, 1, &cb_type_cudaGraphInstantiateParams);
     cudaGraphExec_t pGraphExec = 0;
-    CB_HOOK(&call, executable_set, {(uintptr_t)(graph), 0});
+    CB_HOOK(&call, instantiated, {(uintptr_t)(graph), 0});
     __typeof__(cudaGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3068,7 +3068,7 @@ static PyObject *wrap_cudaGraphExecUpdate(cb_mode call_mode, PyObject *const *ar
     cudaGraphExec_t hGraphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     cudaGraph_t hGraph = (cudaGraph_t)cb_in_handle(&call, 1, &cb_type_CUgraph);
     cb_struct *resultInfo = cb_out_struct(&call, &cb_type_cudaGraphExecUpdateResultInfo);
-    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 1}, {(uintptr_t)(hGraphExec), 0});
+    CB_HOOK(&call, executable_updated, {(uintptr_t)(hGraph), 1}, {(uintptr_t)(hGraphExec), 0});
     __typeof__(cudaGraphExecUpdate) *entry = cb_entry(&call, &cb_function_cudaGraphExecUpdate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

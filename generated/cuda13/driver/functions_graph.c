@@ -2060,7 +2060,7 @@ static PyObject *wrap_cuGraphInstantiate(cb_mode call_mode, PyObject *const *arg
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUgraphExec phGraphExec = 0;
-    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 0});
+    CB_HOOK(&call, instantiated, {(uintptr_t)(hGraph), 0});
     __typeof__(cuGraphInstantiate) *entry = cb_entry(&call, &cb_function_cuGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2099,7 +2099,7 @@ static PyObject *wrap_cuGraphInstantiateWithFlags(cb_mode call_mode, PyObject *c
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUgraphExec phGraphExec = 0;
-    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 0});
+    CB_HOOK(&call, instantiated, {(uintptr_t)(hGraph), 0});
     __typeof__(cuGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2138,7 +2138,7 @@ static PyObject *wrap_cuGraphInstantiateWithParams(cb_mode call_mode, PyObject *
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams = cb_in_struct(&call, 1, &cb_type_CUDA_GRAPH_INSTANTIATE_PARAMS);
     CUgraphExec phGraphExec = 0;
-    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 0});
+    CB_HOOK(&call, instantiated, {(uintptr_t)(hGraph), 0});
     __typeof__(cuGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2740,7 +2740,7 @@ static PyObject *wrap_cuGraphExecUpdate(cb_mode call_mode, PyObject *const *args
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 1, &cb_type_CUgraph);
     cb_struct *resultInfo = cb_out_struct(&call, &cb_type_CUgraphExecUpdateResultInfo);
-    CB_HOOK(&call, executable_set, {(uintptr_t)(hGraph), 1}, {(uintptr_t)(hGraphExec), 0});
+    CB_HOOK(&call, executable_updated, {(uintptr_t)(hGraph), 1}, {(uintptr_t)(hGraphExec), 0});
     __typeof__(cuGraphExecUpdate) *entry = cb_entry(&call, &cb_function_cuGraphExecUpdate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

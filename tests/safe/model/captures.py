@@ -135,6 +135,7 @@ class Captures:
         handle, joined = capture.graph.handle, len(capture.follows[queue]) == len(capture.work)
         if capture.status == INVALIDATED or not joined:
             self.ledger.release(handle)  # even a graph that the capture was lent
+            handle.root.made_with["is ruined"] = bool(handle.whole)
             problem = "INVALIDATED" if capture.status == INVALIDATED else "UNJOINED"
             raise Refusal(f"STREAM_CAPTURE_{problem}")
         handle.foreign, handle.made_with = False, {"work": capture.work}

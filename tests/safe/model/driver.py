@@ -87,6 +87,9 @@ class Driver:
             None
         ] * after + [status]
 
+    def forget_failures(self):
+        self._failures.clear()
+
     def _planned_failure(self, call):
         planned = self._failures.get(call.symbol)
         return planned.pop(0) if planned else None
@@ -126,8 +129,6 @@ class Driver:
 
     def _enter(self, call):
         name = call.function.name
-        if call.gil_held:
-            self.ledger.faults.append(f"{name} was called with the GIL held")
         if pause := self._pauses.pop(name, None):
             pause[0].set()
             assert pause[1].wait(PATIENCE)

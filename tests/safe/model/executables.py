@@ -70,7 +70,11 @@ class Executables:
         )
 
     def cuGraphUpload(self, call):
+        """It takes no time of its own."""
         self._enqueue(call)
+        point = self._last_launch[self.graphs.find(call.inputs["hGraphExec"])]
+        if sum(job.is_before(point) for job in self.queues.pending) == 1:
+            self.queues.run_until(point)
 
     def cuGraphLaunch(self, call):
         executable = self.graphs.find(call.inputs["hGraphExec"])

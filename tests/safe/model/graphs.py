@@ -23,6 +23,8 @@ class Graphs:
         found = self.ledger.mentioned(int(handle))
         if not found or found[0].content is None:
             raise Refusal("INVALID_VALUE")
+        if found[0].root.made_with.get("is ruined"):
+            self.ledger.fault(f"a crash: a failed capture destroyed a part of {found[0].root}")
         return found[0].content
 
     def new(self, handle):

@@ -8,15 +8,18 @@ from standin.selectors import ADDRESS
 
 
 class Kernels:
-    """launched: for each launch, the bytes of each argument."""
+    """
+    launched: for each launch, the bytes of each argument.
+    declared: the sizes for a name that does not spell them.
+    """
 
     def __init__(self, ledger):
-        self.ledger, self.launched = ledger, []
+        self.ledger, self.launched, self.declared = ledger, [], {}
 
     def sizes(self, function):
         found = self.ledger.mentioned(function)
         name = found[0].made_with.get("name", b"") if found else b""
-        return [int(size) for size in name.split(b"_")[1:]]
+        return self.declared.get(name) or [int(size) for size in name.split(b"_")[1:]]
 
     def cuFuncGetParamInfo(self, call):
         sizes = self.sizes(call.inputs.get("func") or call.inputs["kernel"])

@@ -131,7 +131,9 @@ class Queues:
             raise Refusal("NOT_READY")
 
     def cuMemFree(self, call):
-        for memory in self.ledger.mentioned(call.inputs["dptr"]):
-            if "queue" in memory.made_with:
-                self.check_free_follows(memory, None)
-        self.ledger.destroy(call, self.contexts.current)
+        """It waits for all streams, unless the memory is a pool's."""
+        memory = self.ledger.destroy(call, self.contexts.current)
+        if "queue" in memory.made_with:
+            self.check_free_follows(memory, None)
+        elif memory.context:
+            self.run_all(memory.context)
