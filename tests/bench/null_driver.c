@@ -26,7 +26,6 @@ SUCCEEDS(cuCtxSynchronize)
 SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
 SUCCEEDS(cuEventDestroy_v2)
 SUCCEEDS(cuEventRecord)
-SUCCEEDS(cuGraphDestroy)
 SUCCEEDS(cuInit)
 SUCCEEDS(cuLaunchKernel)
 SUCCEEDS(cuLaunchKernelEx)
@@ -55,6 +54,43 @@ CREATES(cuMemAllocAsync)
 CREATES(cuMemAlloc_v2)
 CREATES(cuModuleLoadData)
 CREATES(cuStreamCreate)
+
+typedef struct user_object {
+    void *data;
+    void (*destroy)(void *);
+    struct user_object *next;
+} user_object;
+
+/* The benchmark has one graph at a time, and each user object has one reference. */
+static user_object *in_graph;
+
+int cuUserObjectCreate(user_object **object, void *data, void (*destroy)(void *)) {
+    if ((*object = malloc(sizeof **object)) == NULL)
+        return INVALID_VALUE;
+    **object = (user_object){data, destroy, NULL};
+    return SUCCESS;
+}
+
+int cuUserObjectRelease(user_object *object) {
+    object->destroy(object->data);
+    free(object);
+    return SUCCESS;
+}
+
+int cuGraphRetainUserObject(void *graph, user_object *object) {
+    (void)graph;
+    object->next = in_graph;
+    in_graph = object;
+    return SUCCESS;
+}
+
+int cuGraphDestroy(void) {
+    for (user_object *next; in_graph != NULL; in_graph = next) {
+        next = in_graph->next;
+        cuUserObjectRelease(in_graph);
+    }
+    return SUCCESS;
+}
 
 int cuDeviceGetName(char *name, int size) {
     snprintf(name, size, "null driver");

@@ -168,11 +168,12 @@ __attribute__((noinline)) static void free_root(cb_struct *self) {
 
 static void struct_dealloc(PyObject *object) {
     cb_struct *self = (cb_struct *)object;
-    PyObject_GC_UnTrack(object);
-    if (self->root == self)
-        free_root(self);
-    else
+    if (self->root != self) {
         cb_free_view(self);
+        return;
+    }
+    PyObject_GC_UnTrack(object);
+    free_root(self);
 }
 
 static PyObject *struct_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {

@@ -24,26 +24,38 @@ cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size) {
     return block;
 }
 
-/* `a.b.c = 1` makes and drops two views. The GIL guards these, so there are none without it. */
+/* `a.b.c = 1` makes and drops two views, so a few dropped ones stay alive to be used again. The
+ * collector can show them, so they wait as empty blocks. Only the GIL guards them. */
 static cb_struct *spare_views[4];
 static size_t spare_view_count;
 
+static void change_class(cb_struct *view, PyTypeObject *class) {
+    PyObject *earlier = (PyObject *)Py_TYPE((PyObject *)view);
+    Py_SET_TYPE((PyObject *)view, (PyTypeObject *)Py_NewRef((PyObject *)class));
+    Py_DECREF(earlier);
+}
+
 void cb_free_view(cb_struct *view) {
-    PyObject *class = (PyObject *)Py_TYPE((PyObject *)view), *root = (PyObject *)view->root;
-    if (CB_HAS_GIL && spare_view_count < CB_COUNT(spare_views))
+    PyObject *root = (PyObject *)view->root;
+    view->root = NULL;
+    if (CB_HAS_GIL && root && spare_view_count < CB_COUNT(spare_views)) {
+        Py_SET_REFCNT((PyObject *)view, 1);
+        change_class(view, cb_block_class);
         spare_views[spare_view_count++] = view;
-    else
+    } else {
+        PyTypeObject *class = Py_TYPE((PyObject *)view);
+        PyObject_GC_UnTrack(view);
         PyObject_GC_Del(view);
-    Py_DECREF(class);
+        Py_DECREF(class);
+    }
     Py_XDECREF(root);
 }
 
 static cb_struct *allocate_view(PyTypeObject *class) {
-    if (!spare_view_count)
+    if (!spare_view_count || Py_REFCNT((PyObject *)spare_views[spare_view_count - 1]) != 1)
         return (cb_struct *)PyType_GenericAlloc(class, 0);
     cb_struct *view = spare_views[--spare_view_count];
-    view->root = NULL;
-    PyObject_GC_Track(PyObject_Init((PyObject *)view, class));
+    change_class(view, class);
     return view;
 }
 

@@ -50,7 +50,6 @@ static inline cb_struct *cb_root_of_keeps(cb_keeps *keeps) {
 cb_struct *cb_new_root(PyTypeObject *class, const cb_type *type, size_t size, size_t alignment);
 cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size);
 PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw);
-/* The deallocation of a view that is no longer tracked. */
 void cb_free_view(cb_struct *view);
 
 static inline cb_struct *cb_new_struct(const cb_type *type) {
