@@ -227,6 +227,7 @@ typedef struct {
     void *entry;                 /* set on first use, with CB_WRITE_SHARED */
     struct cb_keyword *keywords; /* set on first use, with CB_REPLACE */
     PyMethodDef method;
+    PyObject *last_result; /* (success, handle), to be used again once the caller has dropped it */
     const struct cb_safe_function *lifetimes; /* set if cubind.safe has work after a success */
     const struct cb_destroyer *destroyer;     /* set by cubind.safe too */
 } cb_function_cache;

@@ -253,7 +253,7 @@ const cb_hook cb_hook_described = {.after = keep_what_is_described};
 static void keep_mapped_tensor(cb_hook_run *run) {
     cb_struct *map = described_in(run);
     const cb_owner *memory = map ? cb_as_owner(cb_hook_object(run, 1)) : NULL;
-    if (!map)
+    if (!map || (!memory && !map->root->keeps.count))
         return;
     PyObject *kept = memory ? cb_new_part(memory, memory->handle.type, memory->handle.value)
                             : Py_NewRef(Py_None);

@@ -17,6 +17,7 @@ static inline bool store_number(const cb_type *type, PyObject *value, uint64_t *
         return false;
     double wide = PyFloat_AsDouble(value);
     float narrow = (float)wide;
+    *cell = 0;
     if (type == &cb_float64)
         memcpy(cell, &wide, sizeof wide);
     else
@@ -24,14 +25,31 @@ static inline bool store_number(const cb_type *type, PyObject *value, uint64_t *
     return type == &cb_float64 || !__builtin_isinf(narrow);
 }
 
-/* An owner of device memory, or a tensor that DLPack's table describes. The caller's tuple keeps
- * it. */
-static inline bool store_memory(cb_call *call, PyObject *value, uint64_t *cell) {
+/* A scalar of NumPy. */
+static bool store_scalar(PyObject *value, uint64_t *cell, cb_argument_facts *facts) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(value, &view, PyBUF_STRIDES) < 0) {
+        cb_dismiss_error();
+        return false;
+    }
+    bool fits = !view.ndim && (view.len == 4 || view.len == 8);
+    if (fits)
+        *cell = cb_read_bits(view.buf, facts->size = (uint32_t)view.len, false);
+    PyBuffer_Release(&view);
+    return fits;
+}
+
+/* An owner of device memory, a tensor that DLPack's table describes, or a scalar in a flat tuple.
+ * The caller's tuple keeps it. */
+__attribute__((noinline)) static bool store_common(cb_call *call, PyObject *value, uint64_t *cell,
+                                                   cb_argument_facts *facts) {
     if (Py_IS_TYPE(value, cb_type_CUdeviceptr.owner_class)) {
         *cell = ((cb_handle *)value)->value;
         return cb_pin_argument(call, (cb_handle *)value);
     }
     const cb_array_class *class = cb_known_array_class(value);
+    if (class && class->is_never_array && !facts->is_lenient)
+        return store_scalar(value, cell, facts);
     if (!class || !class->exchange || !class->exchange->describe)
         return false;
     cb_dl_tensor tensor;
@@ -52,9 +70,9 @@ __attribute__((noinline)) static bool store_item(const cb_site *site, size_t ind
     return cb_store_argument(&named, value, class, to);
 }
 
-/* `types` is null for a flat tuple. */
-static inline bool fill_table(const cb_site *site, PyObject *values, PyObject *types,
-                              void **table) {
+/* `types` is null for a flat tuple. Without `notes_facts`, some of those are left unset. */
+static inline __attribute__((always_inline)) bool
+fill_table(const cb_site *site, PyObject *values, PyObject *types, void **table, bool notes_facts) {
     size_t count = (size_t)Py_SIZE(values);
     uint64_t *cells = cb_argument_cells(table, count);
     cb_argument_facts *facts = cb_facts_of_arguments(table, count);
@@ -67,12 +85,13 @@ static inline bool fill_table(const cb_site *site, PyObject *values, PyObject *t
             type = cb_table_get(&cb_ctypes_classes, (uintptr_t)(previous = class));
         table[i] = &cells[i];
         if (type && CB_LIKELY(store_number(type, value, &cells[i]))) {
-            facts[i] = (cb_argument_facts){type->size, type->kind != CB_FLOAT, true};
+            if (notes_facts)
+                facts[i] = (cb_argument_facts){type->size, type->kind != CB_FLOAT, true};
             continue;
         }
         facts[i] = (cb_argument_facts){sizeof(void *), false, types != NULL};
-        bool may_be_memory = !site->keeps && (class == Py_None || type == &cb_address);
-        if (!(may_be_memory && store_memory(site->call, value, &cells[i])) &&
+        bool may_be_common = !site->keeps && (class == Py_None || type == &cb_address);
+        if (!(may_be_common && store_common(site->call, value, &cells[i], &facts[i])) &&
             !store_item(site, i, value, class, (cb_argument){&table[i], &cells[i], &facts[i]}))
             return false;
     }
@@ -107,7 +126,7 @@ static Py_ssize_t store_tuples(const cb_site *site, PyObject *values, PyObject *
         (void **)cb_site_room(site, NULL, (size_t)count, CB_ROOM_PER_ARGUMENT, to, &inner);
     if (table && site->keeps)
         cb_root_of_keeps(inner.keeps)->has_arguments = true;
-    return table && fill_table(&inner, values, types, table) ? count : -1;
+    return table && fill_table(&inner, values, types, table, true) ? count : -1;
 }
 
 static Py_ssize_t store_list(const cb_site *site, PyObject *object, void *to) {
@@ -149,8 +168,11 @@ static void *convert_kernel_params(cb_call *call, int index, int kernel) {
     void **table = NULL;
     Py_ssize_t count;
     if (CB_LIKELY(values)) {
-        table = (void **)cb_scratch(call, (size_t)Py_SIZE(values), CB_ROOM_PER_ARGUMENT, 16);
-        count = table && fill_table(site, values, types, table) ? Py_SIZE(values) : -1;
+        table = (void **)cb_unset_scratch(call, (size_t)Py_SIZE(values), CB_ROOM_PER_ARGUMENT, 16);
+        bool is_filled =
+            table && (cb_is_safe(call) ? fill_table(site, values, types, table, true)
+                                       : fill_table(site, values, types, table, false));
+        count = is_filled ? Py_SIZE(values) : -1;
     } else if (is_list(object)) {
         count = store_list(site, object, (void *)&table);
     } else {

@@ -47,7 +47,9 @@ static PyObject *common_length(const reshaping *state, int count_index) {
                       "expected a list or a tuple, not int");
     Py_ssize_t length = length_of(first);
     for (int i = 0; length >= 0 && i < state->function->argument_count; i++) {
-        Py_ssize_t own = arguments[i].count == count_index ? length_of(state->args[i]) : length;
+        if (arguments[i].count != count_index || state->args[i] == first)
+            continue;
+        Py_ssize_t own = length_of(state->args[i]);
         if (own < 0)
             return NULL;
         if (own != length && (own || !arguments[i].may_be_empty))

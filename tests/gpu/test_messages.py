@@ -172,7 +172,7 @@ def test_correct_launches_leave_nothing_in_the_drivers_log():
     with warnings.catch_warnings(action="error"):
         launch_correctly()
     status.cuLogsDumpToMemory(None, after, len(after), 0)
-    assert set(after.rstrip(b"\0").splitlines()) <= set(before.rstrip(b"\0").splitlines())
+    assert after.rstrip(b"\0") == before.rstrip(b"\0")
 
 
 def test_correct_launches_are_clean_under_compute_sanitizer():

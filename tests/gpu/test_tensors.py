@@ -103,7 +103,7 @@ def test_every_kind_of_tensor_is_its_address(torch):
 def test_tensors_with_no_plain_data_are_refused(torch):
     plain = torch.ones(8, device="cuda")
     for tensor in plain.to_sparse(), plain.to("meta"), plain.cfloat().conj():
-        with pytest.raises((TypeError, RuntimeError, BufferError), match="item 1"):
+        with pytest.raises((TypeError, BufferError), match="item 1"):
             launch("add", plain, tensor, plain, np.int32(0))
     with pytest.raises(TypeError, match=r"item 2.*CPU"):
         launch("add", plain, plain, plain.cpu(), np.int32(0))

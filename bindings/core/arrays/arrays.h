@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     const cb_dl_exchange *exchange;
     bool has_dlpack, has_interface;
-    bool is_never_array;
+    bool is_never_array, is_of_cupy;
 } cb_array_class;
 
 /* protocols.c */

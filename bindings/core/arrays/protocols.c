@@ -31,9 +31,21 @@ static const cb_dl_exchange *exchange_of(PyTypeObject *class) {
     return exchange;
 }
 
+static bool has_text(PyTypeObject *class, const char *name, const char *text) {
+    PyObject *value = cb_optional_attribute((PyObject *)class, name);
+    bool is_equal =
+        value && PyUnicode_Check(value) && !PyUnicode_CompareWithASCIIString(value, text);
+    Py_XDECREF(value);
+    cb_dismiss_error();
+    return is_equal;
+}
+
 cb_array_class cb_learn_array_class(PyTypeObject *class) {
-    cb_array_class found = {exchange_of(class), class_has(class, "__dlpack__"),
-                            class_has(class, "__cuda_array_interface__"), false};
+    cb_array_class found = {.exchange = exchange_of(class),
+                            .has_dlpack = class_has(class, "__dlpack__"),
+                            .has_interface = class_has(class, "__cuda_array_interface__")};
+    found.is_of_cupy = found.has_interface && has_text(class, "__module__", "cupy") &&
+                       has_text(class, "__name__", "ndarray");
     /* Such as NumPy's arrays, which are read as buffers. Others may have attributes of their own.
      */
     found.is_never_array = !found.exchange && !found.has_interface &&
@@ -94,8 +106,21 @@ static void delete_managed(PyObject *capsule) {
     cb_restore_error(pending);
 }
 
+/* PyTorch refuses a sparse or a meta tensor with a RuntimeError, and a long C++ backtrace. */
 static int failed_in_table(void) {
-    return PyErr_Occurred() ? -1 : malformed("failed, and gave no reason");
+    if (!PyErr_Occurred())
+        return malformed("failed, and gave no reason");
+    if (PyErr_Occurred() != PyExc_RuntimeError)
+        return -1;
+    PyObject *error = cb_take_error(), *text = PyObject_Str(error);
+    PyObject *parts = text ? PyObject_CallMethod(text, "partition", "s", "\n") : NULL;
+    if (parts)
+        PyErr_Format(PyExc_BufferError, "the array cannot be shared: %U",
+                     PyTuple_GetItem(parts, 0));
+    Py_XDECREF(parts);
+    Py_XDECREF(text);
+    Py_DECREF(error);
+    return -1;
 }
 
 static int read_by_table(PyObject *object, const cb_dl_exchange *exchange,
@@ -311,35 +336,33 @@ static int read_by_interface(PyObject *object, cb_array_class class,
     return found;
 }
 
-/* For a kernel's argument __dlpack__ is the faster, and a class with both is nearly always on a
- * GPU. It takes a query for a capture, which only a safe call makes anyway. Gives 0 if the array
- * must be read the long way after all. */
-static int read_quickly(PyObject *object, const cb_array_request *request, cb_array *array) {
-    bool is_safe = request->ordered && cb_is_safe(request->ordered);
-    long long stream = is_safe ? consumer_stream(request) : -1;
-    PyObject *name = stream != -1 ? NAME("__dlpack__") : NULL;
-    PyObject *method = name ? PyObject_GetAttr(object, name) : NULL;
-    int found = method ? read_capsule(method, stream, true, array) : 0;
-    Py_XDECREF(method);
-    if (found > 0 && array->on_device)
-        return 1;
-    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception))
-        return -1;
-    PyErr_Clear();
-    Py_XDECREF(array->capsule);
-    *array = (cb_array){.layout = {SIZE_MAX, SIZE_MAX, 0}};
-    return 0;
+/* All arrays of CuPy name the same stream, its current one. So after the first in a call, one whose
+ * address is all that matters is asked for just that, which takes a tenth of the time. */
+static int read_address_of_cupy(PyObject *object, cb_array *array) {
+    PyObject *data = NAME("data"), *ptr = NAME("ptr");
+    PyObject *memory = data && ptr ? PyObject_GetAttr(object, data) : NULL;
+    PyObject *address = memory ? PyObject_GetAttr(memory, ptr) : NULL;
+    array->address = address ? PyLong_AsUnsignedLongLong(address) : UINT64_MAX;
+    array->on_device = true;
+    Py_XDECREF(address);
+    Py_XDECREF(memory);
+    return array->address == UINT64_MAX && PyErr_Occurred() ? -1 : 1;
 }
 
 static int read_by_attributes(PyObject *object, cb_array_class class,
                               const cb_array_request *request, cb_array *array) {
-    bool has_both = class.has_dlpack && class.has_interface;
-    int found = has_both && !request->needs_facts ? read_quickly(object, request, array) : 0;
-    if (found || (found = read_by_interface(object, class, request, array)))
+    if (class.is_of_cupy && !request->needs_facts &&
+        (!request->ordered || request->ordered->follows_cupy))
+        return read_address_of_cupy(object, array);
+    int found = read_by_interface(object, class, request, array);
+    if (found > 0 && class.is_of_cupy && request->ordered)
+        request->ordered->follows_cupy = true;
+    if (found)
         return found;
     found = read_by_dlpack(object, request, array);
     /* JAX's arrays are read-only, but those that lack the interface have no way to say so. */
-    if (found > 0 && has_both && array->on_device && PyCapsule_IsValid(array->capsule, "dltensor"))
+    if (found > 0 && class.has_interface && array->on_device &&
+        PyCapsule_IsValid(array->capsule, "dltensor"))
         array->is_read_only = true;
     return found;
 }

@@ -5,8 +5,8 @@
 #include "core/calls/errors.h"
 #include "core/calls/named_hooks.h"
 #include "core/calls/trace.h"
+#include "core/calls/wrapper.h"
 #include "core/support/system.h"
-#include "core/values/values.h"
 
 typedef struct cb_cleanup {
     struct cb_cleanup *next;
@@ -213,6 +213,42 @@ static inline PyObject *shared_pair(const cb_library *library, PyObject *output,
     return Py_XNewRef(pair);
 }
 
+/* Without the GIL a count of 1 proves nothing, and from 3.14 on a tuple remembers its hash. */
+static inline bool can_reuse_results(void) {
+    return CB_HAS_GIL && Py_Version < 0x030E0000;
+}
+
+/* The handle of the function's last result, if no one else has either. */
+static inline cb_handle *dropped_handle(const cb_call *call) {
+    PyObject *pair = call->function->cache->last_result;
+    PyObject *handle = pair && Py_REFCNT(pair) == 1 ? cb_tuple_item(pair, 1) : NULL;
+    return handle && Py_REFCNT(handle) == 1 && !cb_is_safe(call) ? (cb_handle *)handle : NULL;
+}
+
+void cb_return_handle(cb_call *call, int position, const cb_type *type, uint64_t value) {
+    if (!CB_LIKELY(!call->stopped))
+        return;
+    cb_handle *handle = dropped_handle(call);
+    if (handle) {
+        handle->state = 0;
+        handle->value = value;
+    }
+    cb_set_output(call, position,
+                  handle ? Py_NewRef(&handle->ob_base) : cb_handle_for(type, value));
+    call->gives_handle = !(type->traits & CB_AS_INT);
+}
+
+static inline PyObject *pair_with_handle(const cb_function *function, PyObject *handle) {
+    PyObject *last = function->cache->last_result;
+    if (last && cb_tuple_item(last, 1) == handle) {
+        Py_DECREF(handle);
+        return Py_NewRef(last);
+    }
+    function->cache->last_result = new_pair(function->library, handle);
+    Py_XDECREF(last);
+    return Py_XNewRef(function->cache->last_result);
+}
+
 PyObject *cb_finish(cb_call *call) {
     const cb_function *function = call->function;
     if (!CB_LIKELY(!call->is_watched))
@@ -230,6 +266,8 @@ PyObject *cb_finish(cb_call *call) {
     PyObject *output = call->outputs[0];
     if (function->output_count > 1 || !output)
         return pack(call, Py_NewRef(library->success));
+    if (call->gives_handle && can_reuse_results())
+        return pair_with_handle(function, output);
     uint64_t number;
     if (cb_is_small_int(output, &number) && number < CB_SHARED_RESULTS)
         return shared_pair(library, output, &library->success_with[number]);

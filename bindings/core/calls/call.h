@@ -41,11 +41,13 @@ struct cb_call {
     bool is_watched; /* by hooks: it has an owner, a callback or a named hook, or makes owners */
     bool has_stream;
     bool has_extra_output; /* an owner, in outputs[0] of a function without outputs */
+    bool gives_handle;
     bool has_notes;
     bool has_host_memory; /* see cb_note_host_memory */
     bool has_raw_table;   /* a struct points at kernel arguments that we did not convert */
     bool knows_capture, is_captured; /* what cb_hooks.stream_to_order has found out */
-    bool stopped;                    /* by an exception, or else with `status` */
+    bool follows_cupy; /* it is ordered after the stream that an array of CuPy has named */
+    bool stopped;      /* by an exception, or else with `status` */
     bool succeeded;
     size_t scratch_used;
     uint64_t start;    /* in nanoseconds, with CB_TRACING */
@@ -86,6 +88,7 @@ static inline bool cb_begin(cb_call *call, const cb_function *function, cb_mode 
     call->mode = (uint8_t)mode;
     call->has_stream = call->has_extra_output = call->has_notes = call->knows_capture = false;
     call->has_host_memory = call->has_raw_table = call->stopped = call->succeeded = false;
+    call->follows_cupy = call->gives_handle = false;
     call->is_watched = mode == CB_SAFE_CALL && function->cache->lifetimes;
     if (!CB_LIKELY(!cb_deferred_work))
         cb_begin_with_deferred_work(call);
@@ -157,15 +160,21 @@ static inline char *cb_align_up(char *address, size_t alignment) {
 
 void *cb_heap_scratch(cb_call *call, size_t count, size_t size, size_t alignment);
 
-/* Zeroed storage until the call ends, on the stack while it fits. Null with MemoryError. */
-static inline void *cb_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
+/* Storage until the call ends, on the stack while it fits. Null with MemoryError. */
+static inline void *cb_unset_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
     size_t bytes = count * size;
     if (!CB_LIKELY((count | size) <= UINT16_MAX &&
                    call->scratch_used + alignment + bytes <= CB_SCRATCH))
         return cb_heap_scratch(call, count, size, alignment);
     char *start = cb_align_up(call->scratch + call->scratch_used, alignment);
     call->scratch_used = (size_t)(start - call->scratch) + bytes;
-    return memset(start, 0, bytes);
+    return start;
+}
+
+/* The same, zeroed. */
+static inline void *cb_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
+    void *start = cb_unset_scratch(call, count, size, alignment);
+    return start ? memset(start, 0, count * size) : NULL;
 }
 
 /* Runs `action` when the call ends, last deferred first. Gives its zeroed payload, or null. */

@@ -139,11 +139,7 @@ static inline void cb_return_integer(cb_call *call, int position, uint64_t bits,
         cb_set_output(call, position, cb_int_from_bits(bits, is_signed));
 }
 
-static inline void cb_return_handle(cb_call *call, int position, const cb_type *type,
-                                    uint64_t value) {
-    if (CB_LIKELY(!call->stopped))
-        cb_set_output(call, position, cb_handle_for(type, value));
-}
+void cb_return_handle(cb_call *call, int position, const cb_type *type, uint64_t value);
 
 /* Returns the new value, and stores it in the argument too if that is a scalar wrapper. */
 void cb_return_updated(cb_call *call, int position, int index, const cb_type *type,

@@ -158,7 +158,9 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
     if (type->traits & CB_PORTABLE)
         return !root->keeps.count || use_described(state, root, data);
     /* Only a call that keeps its arguments must know of a raw table. */
-    if (!root->keeps.count && !(type->traits & CB_HAS_LISTS) && !state->site.call->is_watched)
+    const cb_call *call = state->site.call;
+    if (!root->keeps.count && !(type->traits & CB_HAS_LISTS) &&
+        !(call->is_watched && call->function->only_describes))
         return true;
     for (const cb_member *const *each = type->checked_members; *each; each++) {
         const cb_member *member = *each;
