@@ -1,5 +1,7 @@
 import gc
+import signal
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import numpy as np
 import pytest
@@ -205,3 +207,22 @@ def test_the_first_use_of_a_pool_leaves_a_capture_valid(getter):
         scratch.close()
     replay(recording.graph, stream)
     assert read_int(number) == 42
+
+
+@pytest.mark.isolated
+def test_2000_interrupts_at_random_times_leave_a_usable_stream():
+    stream, number, random, interrupted = new_stream(), zero(), Random(0), 0
+    function = kernel("append_digit")
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for _ in range(2000):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 2e-4))
+            for _ in range(1000):
+                with capture(stream) as recording:
+                    append_digit(number, 1, side := recording.fork(), function)
+                    recording.join(side)
+        except KeyboardInterrupt:
+            interrupted += 1
+        assert not is_capturing(stream)
+    assert interrupted == 2000
+    assert_usable(stream)

@@ -197,13 +197,19 @@ WEIGHTS = {
 }
 
 
+def is_reliable(model, call):
+    """cubind's last resort for waiting is to allocate and free one byte."""
+    named = [call.inputs, *(found.made_with for found in model.ledger.mentioned(call.inputs))]
+    return call.function.name.startswith(RELIABLE) or any(x.get("bytesize") == 1 for x in named)
+
+
 def use_at_random(model, seed, steps=250):
     """Gives the faults that the model saw, what is left, and how often each thing happened."""
     world, dice = World(model), Random(seed)
 
     def sabotage(call):
         model.queues.run_all()  # These threads do not wait for their work before they free.
-        if not call.function.name.startswith(RELIABLE) and dice.random() < FAILURE_RATE:
+        if not is_reliable(model, call) and dice.random() < FAILURE_RATE:
             world.done.append("injected failure")
             return STATUS["CUDA_ERROR_OUT_OF_MEMORY"]
         return None
