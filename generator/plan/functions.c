@@ -264,7 +264,7 @@ static void link_function(Plan *plan, BoundFunction *function) {
         leave_out_for(plan, function, slot, link_slot(plan, function, slot));
     }
     number_slots(plan, function);
-    const char *misfit = plan_hooks(function);
+    const char *misfit = plan_hooks(plan, function);
     if (misfit)
         leave_out(plan, function, function->function->declared.location, misfit);
 }

@@ -30,7 +30,7 @@ static const char *plan_named_hook(BoundFunction *function, const char *name) {
     return NULL;
 }
 
-const char *plan_hooks(BoundFunction *function) {
+const char *plan_hooks(const Plan *plan, BoundFunction *function) {
     EACH(Slot, slot, function->slots) {
         if (!slot->ownership || !slot->ownership->is_shared)
             continue;
@@ -38,6 +38,9 @@ const char *plan_hooks(BoundFunction *function) {
             return "only one output parameter can be 'shared'";
         list_add(&add_hook(function, "shared")->slots, slot);
     }
+    if (plan->is_standalone &&
+        (has_word(function->rule, WORD_RELAXED) || has_word(function->rule, WORD_HOOK)))
+        return "'hook' and 'relaxed' are only for cubind's own libraries";
     if (has_word(function->rule, WORD_RELAXED))
         add_hook(function, "relaxed");
     const char *name = word_argument(function->rule, WORD_HOOK, 0);

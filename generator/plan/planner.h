@@ -92,6 +92,6 @@ bool sounds_like_destroy(const char *name);
 void check_destroy_functions(Plan *plan);
 /* Whether cubind.safe can call the function to end a resource. */
 bool can_destroy(const BoundFunction *function);
-const char *plan_hooks(BoundFunction *function);
+const char *plan_hooks(const Plan *plan, BoundFunction *function);
 unsigned plan_checks(const Slot *slot);
 SafeFunction *plan_safe(const BoundFunction *function);

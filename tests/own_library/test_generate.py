@@ -61,6 +61,12 @@ def test_a_header_may_include_cuda_s(tmp_path):
     assert_compiles(tmp_path, *toolkit.glob("nvidia/*/include"))
 
 
+@pytest.mark.parametrize("word", ["relaxed", "hook(mine)"])
+def test_a_hook_is_refused(tmp_path, word):
+    result = run(tmp_path, "void ping(void);", f"{PLAIN}\nping {word}")
+    assert result.returncode == 1 and "only for cubind's own libraries" in result.stderr
+
+
 def test_all_spellings_of_one_pointer_are_one_class(tmp_path):
     header = """typedef struct thing_s thing; typedef thing *thing_t; typedef struct thing_s *other;
                 void use(thing *a, const struct thing_s *b, thing_t c, other d, union later *e);"""

@@ -4495,7 +4495,7 @@ def cuDevSmResourceSplit(
     input_: CUdevResource | None,
     flags: _t.Int,
     groupParams: _t.Items[CU_DEV_SM_RESOURCE_GROUP_PARAMS] | None,
-    query_only: _t.Int = None,
+    query_only: _t.Int = False,
 ) -> tuple[list[CUdevResource], CUdevResource]: ...
 
 def cuDevResourceGenerateDesc(

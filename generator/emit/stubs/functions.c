@@ -77,6 +77,8 @@ static const char *status_signature(Text *parameters, const BoundFunction *funct
 static const char *safe_default(const SafeArgument *parameter) {
     if (!parameter->is_optional)
         return "";
+    if (parameter->slot->is_flag)
+        return "False";
     return parameter->slot->shape == SHAPE_CONTEXT ? "..." : "None";
 }
 
