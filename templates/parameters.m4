@@ -11,7 +11,7 @@ cbm_note([|flag(NAME, INDEX): an argument that C has no parameter for|])
 cbm_step(flag, values, [|    bool $1 = call.args[$2] != Py_None && cb_in_any(&call, $2, &cb_bool);|])
 
 cbm_note([|claimed(DECLARATION, C TYPE, INDEX, TYPE, CLAIM): a handle that no other call may use|])
-cbm_step(claimed, values, [|    $1 = ($2)cb_in_claimed(&call, $3, &$4, $5);|])
+cbm_step(claimed, values, [|    $1 = ($2)cb_in_exclusive(&call, $3, &$4, $5);|])
 
 cbm_note([|copied(DECLARATION, NAME, INDEX, TYPE): any value, converted into a local|])
 cbm_step(copied, values, [|    $1 = {0};

@@ -1,3 +1,4 @@
+/* The defaults of cb_hooks, and the functions that the layers add to the module _native. */
 #include "core/hooks.h"
 
 #include "core/callbacks/callbacks.h"

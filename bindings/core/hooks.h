@@ -1,7 +1,8 @@
-/* How the core reaches the layers above it without naming them.
+/* How the core reaches the layers above it, bindings/safe and bindings/cuda, without naming
+ * them.
  *
- * A layer fills in its entries from a CB_AT_LOAD function. Each entry has a default, so the core
- * works alone. For the hooks that a rule gives to one function, see calls/named_hooks.h. */
+ * A layer fills in its entries of cb_hooks from a CB_AT_LOAD function. The core works with none
+ * of them filled in. For the hooks that a rule gives to one function, see calls/named_hooks.h. */
 #pragma once
 
 #include "core/calls/site.h"
@@ -12,41 +13,42 @@
 struct cb_struct;
 
 extern struct cb_hooks {
-    /* For a call that `is_watched`, in this order. Its arguments are still pinned. */
+    /* These run in this order for a call that `is_watched`, while its arguments are pinned. */
     void (*after_entry)(cb_call *call); /* without the GIL, after a success */
     void (*make_owners)(cb_call *call); /* in a safe call; may replace the outputs */
     void (*after_call)(cb_call *call);  /* after the named hooks */
 
-    /* At the end of a safe call, and before one that makes owners, if CB_LAYERS_HAVE_WORK. */
+    /* Runs if CB_LAYERS_HAVE_WORK is set: after a safe call, and before one that makes owners. */
     void (*do_deferred_work)(void);
 
-    /* About handles with the flag CB_OWNER. */
+    /* These are only for owners, which are the handles with the flag CB_OWNER. */
     void (*closed_and_unpinned)(cb_state *owner);
     void (*destroyed)(cb_state *owner);
     void (*released)(cb_call *call, int index);
     void (*moved)(cb_call *call, int index, uint64_t count);
     bool (*is_buffer)(PyObject *owner);
-    /* How many bytes it has, or SIZE_MAX. It need not look further than `needed`. */
+    /* The size of the owner's memory, or SIZE_MAX if unknown. Counting may stop at `needed`. */
     size_t (*size_of)(PyObject *owner, size_t needed, bool *is_read_only);
 
-    /* About arrays. By default nothing is ordered. */
+    /* Makes the call wait for the stream that fills an array argument. By default, it does not. */
     bool (*order_after)(cb_call *call, uint64_t stream);
-    /* The stream that a producer may make wait, in DLPack's numbering; or 0. */
+    /* The call's stream, as __dlpack__ takes it, or 0. The array's library makes that stream
+     * wait. */
     uint64_t (*stream_to_order)(cb_call *call);
 
     /* Kernel arguments. By default, only an address or a buffer of addresses is taken. */
     bool (*store_kernel_params)(const cb_site *site, PyObject *object, void *to);
     bool (*store_launch_extra)(const cb_site *site, PyObject *object, void *to);
     void *(*convert_kernel_params)(cb_call *call, int index, int kernel);
-    /* For a block that `has_arguments`, in the struct at `data`. */
+    /* Checks a block that `has_arguments` against the kernel that the struct at `data` names. */
     bool (*check_kernel_params)(const cb_site *site, struct cb_struct *root, const char *data,
                                 struct cb_struct *block);
 
-    /* The bytes in an item of what the handle holds, which may be null. By default, 1. */
+    /* The size of one item of the array behind `handle`, which may be null. By default, 1. */
     size_t (*item_size_of)(uint64_t handle);
 
-    /* The call's callback may go into a graph. By default, it is kept for good if it is not `once`.
-     */
+    /* These decide how long a callback lives that may end up in a graph. The default is
+     * cb_scope_once. */
     void (*scope_stream)(cb_call *call, void *stream);
     void (*scope_graph)(cb_call *call, void *graph);
     void (*scope_node)(cb_call *call, void *node);

@@ -1,5 +1,5 @@
-/* The tables in which generated code describes a library to the runtime.
- * Fields below "set at run time" are written once, under the import lock unless noted. */
+/* The tables in which generated code describes a library to the core. Fields below "set at run
+ * time" are written once, under the import lock unless noted. */
 #pragma once
 
 #include "core/support/threads.h" /* first, because Python.h must be */
@@ -35,15 +35,15 @@ typedef enum {
 
 /* cb_type.traits */
 enum {
-    CB_NUMBER = 1 << 0,          /* a scalar that is just a number, so other scalars fit it */
+    CB_NUMBER = 1 << 0,          /* a plain number, which converts to and from other scalars */
     CB_PORTABLE = 1 << 1,        /* means the same in another process, so it pickles */
     CB_STREAM_PROTOCOL = 1 << 2, /* takes __cuda_stream__ */
     CB_ARRAY_PROTOCOL = 1 << 3,  /* takes __cuda_array_interface__ */
     CB_AS_INT = 1 << 4,          /* a handle that Python sees as an int */
-    CB_ANCHOR = 1 << 5,          /* a handle that can keep callbacks or options alive */
+    CB_ATTACHABLE = 1 << 5,      /* a handle that cb_attach can tie callbacks or options to */
     CB_HAS_LISTS = 1 << 6,       /* a struct with a counted pointer at some depth */
     CB_DIMENSIONS = 1 << 12,     /* a struct of sizes, for which a number or a tuple will do */
-    CB_STARTS_AT_ONE = 1 << 13,  /* it is such a struct, or has one as a member */
+    CB_STARTS_AT_ONE = 1 << 13,  /* a CB_DIMENSIONS struct, or one with such a member */
 };
 
 /* How a parameter, member or option is used. */
@@ -60,9 +60,9 @@ enum {
     CB_UNSIZED = 1 << 9,      /* a buffer whose size CUDA is not told */
     CB_TEXT = 1 << 10,        /* a buffer that CUDA fills with text, or that may be given as text */
     CB_ADDRESSES = 1 << 11,   /* a buffer that CUDA reads as a table of pointers */
-    CB_TOUCHED = 1 << 12,     /* the call states how many of its bytes CUDA reads or writes */
+    CB_TOUCHED = 1 << 12,     /* the call says how many bytes CUDA reads or writes */
     CB_DEVICE_ONLY = 1 << 13, /* an address that takes GPU arrays, and no host buffers */
-    CB_OR_NUMBER = 1 << 14,   /* to which a host array of one integer is that integer */
+    CB_OR_NUMBER = 1 << 14,   /* a host array of one integer counts as that integer */
 };
 
 typedef struct {
@@ -70,7 +70,8 @@ typedef struct {
     int64_t value;
 } cb_enumerator;
 
-/* An integer member that another member depends on. Size 0 stands for the constant `offset`. */
+/* Where a struct has an integer that another member depends on, such as a list's count. If
+ * `size` is 0 there is no such member, and `offset` is the value itself. */
 typedef struct {
     uint32_t offset;
     uint8_t size;
@@ -78,11 +79,12 @@ typedef struct {
 #define CB_FIELD(type, member)                                                                     \
     { offsetof(type, member), sizeof(((type *)0)->member) }
 
+/* What a member holds. "extent" says what cb_member.extent lists for that form. */
 typedef enum {
-    CB_FORM_VALUE, /* extent: for a struct that begins with a buffer, as for that */
+    CB_FORM_VALUE, /* extent: that of the buffer that a nested struct begins with */
     CB_FORM_BITS,
-    CB_FORM_ARRAY,  /* extent: the lengths of the arrays around it */
-    CB_FORM_BYTES,  /* likewise */
+    CB_FORM_ARRAY,  /* extent: for an array of arrays, the outer lengths */
+    CB_FORM_BYTES,  /* extent: as for CB_FORM_ARRAY */
     CB_FORM_BUFFER, /* void *; extent: none, a size, or the 5 or 8 terms of a pitched copy */
     CB_FORM_LIST,   /* extent: none or a count */
     CB_FORM_KERNEL_PARAMS,
@@ -102,8 +104,11 @@ typedef struct {
     uint8_t first_bit, width; /* of a bit-field */
     bool is_item_size_of_handle;
     const cb_field *extent;
-    cb_field item_size; /* with a size: the bytes in a unit of the width, or a handle with items */
-    cb_field selector;  /* with a size: CUDA reads the member only if this equals one of the two */
+    /* Optional: the member with the size of an item, or with a handle whose items have that
+     * size. */
+    cb_field item_size;
+    /* Optional: CUDA reads this member only if the selector equals `selected` or `selected_too`. */
+    cb_field selector;
     int64_t selected, selected_too;
 } cb_member;
 #define CB_PLACE(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
@@ -131,11 +136,11 @@ struct cb_type {
     /* set at run time */
     PyTypeObject *python;
     PyTypeObject *owner_class; /* the subclass that cubind.safe returns */
-    PyTypeObject *alias_class; /* the subclass that another library has for it, or null */
+    PyTypeObject *alias_class; /* the subclass for another library's name for it, or null */
     struct cb_enum_index *index;
     PyGetSetDef *accessors;
     cb_table named_members;            /* by the address of the interned name */
-    const cb_member **checked_members; /* those that a call must look at; ends with a null */
+    const cb_member **checked_members; /* those to pin or check in a call; ends with a null */
 };
 
 #define CB_LAYOUT(type) .size = sizeof(type), .alignment = _Alignof(type)
@@ -162,7 +167,9 @@ typedef struct {
     const cb_type *type; /* null: the enumerator stands for no value */
     uint8_t form;        /* value, bytes, buffer or list */
     uint16_t usage;
-    int64_t extent; /* bytes: the capacity; an option's buffer or list: the key of its length */
+    /* For bytes, the capacity; for an option's buffer or list, the key of the option that gives
+     * its length. */
+    int64_t extent;
 } cb_choice;
 
 typedef struct {
@@ -202,15 +209,15 @@ typedef struct {
     int major, minor;
     bool raises;          /* results are bare, and a failure is an exception */
     bool renames;         /* the status module's names are not those of C */
-    bool minor_in_symbol; /* symbols end in the release, and older ones serve as well */
+    bool minor_in_symbol; /* symbols end in a release number; an older one will do */
     bool has_companions;  /* it opens further files, which _libraries.py loads for it */
     bool has_per_thread_symbols;
-    const char *get_release;        /* a symbol by which the newest copy is chosen, or null */
-    cb_error_record *last_error;    /* null if it keeps none */
+    const char *get_release;        /* the symbol that tells a copy's release, or null */
+    cb_error_record *last_error;    /* null if the library records no last error */
     const cb_type *status;          /* null if it has none */
     const cb_function *status_text; /* gives the text for a status, or is null */
-    int invalid_handle;             /* the status for a destroyed handle; with 0, that raises */
-    cb_type *const *types;          /* each list ends with a null */
+    int invalid_handle;    /* the status for a destroyed handle, or 0 to raise ClosedError */
+    cb_type *const *types; /* each list ends with a null */
     const cb_alias *aliases;
     const cb_constant *constants;
     const cb_function *const *functions;
@@ -219,19 +226,23 @@ typedef struct {
     void *loaded; /* CB_READ_SHARED */
     bool has_classes;
     PyObject *success, *success_alone;
-    PyObject *success_with[CB_SHARED_RESULTS]; /* by a small int output; set with cb_publish */
-    PyObject *error;                           /* what its status module raises; CB_READ_SHARED */
+    /* The result (success, n) for each small n; set with cb_publish. */
+    PyObject *success_with[CB_SHARED_RESULTS];
+    PyObject *error; /* what its status module raises; CB_READ_SHARED */
 } cb_library;
 
 typedef struct {
     void *entry;                 /* set on first use, with CB_WRITE_SHARED */
     struct cb_keyword *keywords; /* set on first use, with CB_REPLACE */
     PyMethodDef method;
-    PyObject *last_result; /* (success, handle), to be used again once the caller has dropped it */
-    const struct cb_safe_function *lifetimes; /* set if cubind.safe has work after a success */
-    const struct cb_destroyer *destroyer;     /* set by cubind.safe too */
+    PyObject *last_result; /* (success, handle), reused once the caller has dropped it */
+    /* Set if a safe call makes owners or keeps its arguments. */
+    const struct cb_safe_function *lifetimes;
+    const struct cb_destroyer *destroyer; /* set by cubind.safe if this is a destroy function */
 } cb_function_cache;
 
+/* A status module, such as cubind.driver, returns the status and the outputs in a tuple. A bare
+ * result is the outputs without the status. */
 typedef enum {
     CB_STATUS_CALL,
     CB_SAFE_CALL,     /* a bare result or an exception, and owners */
@@ -263,8 +274,8 @@ struct cb_function {
     cb_method *method;
     const char *doc;
     const char *c_name;
-    bool only_describes; /* work, as for a graph's node, so it waits for no array */
-    int answer; /* a status that cubind.safe returns as False, with success as True; or 0 */
+    bool only_describes; /* it records work, as in a graph's node, so it waits for no array */
+    int answer; /* a status for which cubind.safe returns False (and True for success), or 0 */
 };
 
 #define CB_COUNT(array) (sizeof(array) / sizeof *(array))

@@ -67,7 +67,7 @@ static cb_callback *find_founder(CUgraphNode node, void *trampoline) {
 static void follow_founder(cb_call *call, void *payload) {
     cb_callback *founder = *(cb_callback **)payload;
     if (call->succeeded)
-        cb_follow(founder ? founder : call->callback->callback, call->callback->lease);
+        cb_give_lease(founder ? founder : call->callback->callback, call->callback->lease);
     if (founder)
         Py_DECREF(founder->capsule);
 }

@@ -37,7 +37,7 @@ static cb_graph *graph_of(const cb_capture_info *capture) {
     if (root)
         return listed ? listed : root->graph;
     cb_resource *fresh = cb_new_resource(&owners_of_CUgraph, value);
-    if (fresh && cb_cast_shadow(fresh) && cb_new_graph_record(fresh, value, false) &&
+    if (fresh && cb_make_shadow(fresh) && cb_new_graph_record(fresh, value, false) &&
         !(root = retain_root(capture->id, fresh)))
         PyErr_NoMemory();
     cb_release(fresh, CB_WARN);

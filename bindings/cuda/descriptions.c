@@ -40,7 +40,7 @@ static PyObject *take_use(const reading *state, const cb_type *type, uint64_t va
 static PyObject *owner_for(reading *state, const cb_type *type, uint64_t value) {
     if (type == &cb_type_CUgraph && state->node.source) {
         state->node.value = value;
-        return cb_lend(&state->node);
+        return cb_owner_for_part(&state->node);
     }
     PyObject *use = take_use(state, type, value);
     if (use && cb_as_owner(use))

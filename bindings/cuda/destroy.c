@@ -95,7 +95,7 @@ void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction
         return;
     }
     destroy_in_context(resource, destruction);
-    destruction->is_old_news = is_known_fault(destruction);
+    destruction->was_reported = is_known_fault(destruction);
     /* A driver that has shut down has destroyed everything itself. The runtime's number is the
      * same. */
     for (size_t i = 0; i < CB_COUNT(destruction->failures); i++)

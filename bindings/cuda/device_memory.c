@@ -13,7 +13,7 @@ static PyObject *with_open(PyObject *self, PyObject *(*action)(cb_owner *memory,
                            void *data) {
     cb_owner *memory = (cb_owner *)self;
     if (!cb_try_pin(&memory->handle)) {
-        cb_refuse_handle(&(cb_site){.owner = memory->handle.type}, &memory->handle);
+        cb_refuse_handle(&(cb_site){.container = memory->handle.type}, &memory->handle);
         return NULL;
     }
     PyObject *result = action(memory, data);

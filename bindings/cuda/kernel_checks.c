@@ -112,7 +112,7 @@ bool cb_check_launch(const cb_site *site, int kernel, void **table, size_t count
 }
 
 bool cb_check_node(const cb_site *site, cb_struct *root, const char *data, cb_struct *block) {
-    const cb_type *type = site->owner;
+    const cb_type *type = site->container;
     for (const cb_member *member = type->members; member < type->members + type->count; member++) {
         bool is_library_kernel = member->type == &cb_type_CUkernel;
         uint64_t kernel = is_library_kernel || member->type == &cb_type_CUfunction

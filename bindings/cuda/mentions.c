@@ -36,9 +36,9 @@ static void note_struct(const search *found, cb_struct *self, int depth) {
             cb_as_block(keep->object) ? (cb_struct *)keep->object : cb_as_struct(keep->object);
         if (inner) {
             note_struct(found, inner, depth + 1);
-        } else if (keep->view && !self->type && cb_is_buffer_lock(keep->view)) {
+        } else if (keep->lock_or_list && !self->type && cb_is_buffer_lock(keep->lock_or_list)) {
             /* A buffer is a value only as a kernel argument. */
-            cb_locked value = cb_what_is_locked(keep->view);
+            cb_locked value = cb_what_is_locked(keep->lock_or_list);
             note_bytes(found, value.bytes, value.length);
         }
     }

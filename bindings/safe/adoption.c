@@ -22,7 +22,7 @@ static bool is_usable(PyObject *object) {
     return is_usable;
 }
 
-static bool take_up_abandoned(cb_resource *context) {
+static bool reclaim_abandoned(cb_resource *context) {
     cb_lock_registry();
     bool is_taken = context->abandoned == 1;
     context->abandoned -= is_taken;
@@ -41,7 +41,7 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
                             kind->type->name);
     uint64_t value = cb_handle_value((cb_handle *)handle);
     cb_resource *resource = cb_retain_by_value(kind->type, value);
-    if (resource && !cb_as_owner(handle) && take_up_abandoned(resource))
+    if (resource && !cb_as_owner(handle) && reclaim_abandoned(resource))
         return cb_new_owner(kind->type, value, resource, false);
     cb_release(resource, CB_WARN);
     if (resource || !value || cb_as_owner(handle))
@@ -61,7 +61,8 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
 
 static PyObject *new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *itself,
                               cb_resource *kept, PyObject *keep) {
-    /* A context is found by its resource, and a holder keeps things in its own. */
+    /* A borrowed context needs a resource for the registry to find, and a holder needs one for
+     * its uses. */
     bool needs_resource = !itself && (kind->holds || (kept && kind->is_explicit));
     if (!keep && !needs_resource && (!itself || !kept || kept == itself))
         return cb_new_owner(kind->type, value, cb_retain(itself ? itself : kept), true);
@@ -77,7 +78,7 @@ PyObject *cb_borrow(PyObject *Py_UNUSED(self), PyObject *args) {
     const cb_owner_type *kind;
     if (!PyArg_ParseTuple(args, "OO", &handle, &keep) || !(kind = owner_type_of(handle)))
         return NULL;
-    /* Used before the check, since another thread may close them. */
+    /* Retain both before checking them, since another thread may close them. */
     cb_resource *itself = cb_retain_argument(handle);
     cb_resource *kept = cb_as_owner(keep) && keep != handle ? cb_retain_argument(keep) : NULL;
     uint64_t value = cb_handle_value((cb_handle *)handle);

@@ -7,7 +7,7 @@
 typedef struct {
     const cb_destroyer *destroyer;
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
-    cb_owner *given;     /* the argument that ends, if it is an owner */
+    cb_owner *given;     /* the argument to destroy, if it is an owner */
     cb_resource *stream; /* a reference to the stream that it is to be freed on */
     bool is_not_ours;
 } request;
@@ -25,8 +25,9 @@ static cb_resource *search(const request *asked) {
                      asked);
 }
 
-/* Under the lock. Only the stream of a free can be chosen anew. */
-static const char *retarget(cb_resource *resource, request *asked) {
+/* Under the lock. Makes the resource use the requested destroyer and stream. Gives the reason if
+ * it cannot, or null. */
+static const char *apply_request(cb_resource *resource, request *asked) {
     const cb_destroyer *destroyer = asked->destroyer;
     for (int i = 0; destroyer == resource->destroyer && i < destroyer->function->parameter_count;
          i++)
@@ -67,10 +68,10 @@ typedef struct {
     cb_resource *released;  /* the reference that the caller must let go of */
     cb_resource *announced; /* for cb_announce_close */
     const char *refusal;
-} aftermath;
+} after_unlock;
 
 /* Under the lock. */
-static verdict close_resource(request *asked, aftermath *left) {
+static verdict close_resource(request *asked, after_unlock *left) {
     cb_owner *given = asked->given;
     if (given && !given->is_borrowed && given->resource && !given->resource->destroyer) {
         left->released = cb_close_locked(given); /* such as an empty allocation */
@@ -81,10 +82,10 @@ static verdict close_resource(request *asked, aftermath *left) {
         return NOT_OURS;
     if (!is_open(resource))
         return CLOSED_BEFORE;
-    if ((left->refusal = retarget(resource, asked)))
+    if ((left->refusal = apply_request(resource, asked)))
         return REFUSED;
     if (!resource->owner && --resource->abandoned)
-        return NOT_OURS; /* the children keep another reference */
+        return NOT_OURS; /* other abandoned owners remain, so the resource stays */
     if (resource->announces_close)
         (left->announced = resource)->references++;
     left->released = resource->owner ? cb_close_locked(resource->owner) : resource;
@@ -97,8 +98,9 @@ static PyObject *new_number(uint64_t bits) {
                                            : PyLong_FromUnsignedLongLong(bits);
 }
 
-/* Each argument has been converted once, and another object might give another value next time. */
-static bool call_plainly(const cb_call *call, const request *asked, bool with_handles) {
+/* Calls the library's destroy function with the values that were converted already, since
+ * converting an object again might give another value. */
+static bool call_library(const cb_call *call, const request *asked, bool with_handles) {
     const cb_destroyer *destroyer = asked->destroyer;
     const cb_function *function = destroyer->function;
     PyObject *args[CB_MOST_DESTROY_ARGUMENTS] = {0};
@@ -123,7 +125,7 @@ static bool call_plainly(const cb_call *call, const request *asked, bool with_ha
 static bool close_one(cb_call *call, request *asked) {
     const cb_destroyer *destroyer = asked->destroyer;
     const cb_site *site = CB_ARGUMENT(call, destroyer->ended);
-    aftermath left = {0};
+    after_unlock left = {0};
     cb_lock_registry();
     verdict outcome = close_resource(asked, &left);
     cb_unlock_registry();
@@ -136,13 +138,13 @@ static bool close_one(cb_call *call, request *asked) {
         return asked->is_not_ours = true;
     cb_announce_close(left.announced);
     bool ended = cb_release(left.released, CB_RAISE);
-    /* A borrowed handle for the same thing is closed too, and may have been its last user. */
+    /* Close the borrowed owner that was passed too. It may have the resource's last reference. */
     if (asked->given && asked->given->is_borrowed && destroyer->span == CB_NONE)
         ended &= cb_close(asked->given, ended ? CB_RAISE : CB_WARN);
     return ended;
 }
 
-/* Gives false if none is left. */
+/* Finds the first of `destroyer`'s spans in the range. False if there is none. */
 static bool find_span(const cb_destroyer *destroyer, uint64_t start, uint64_t end, cb_span *found,
                       bool *is_still_open) {
     cb_resource *resource = cb_retain_first_span(destroyer, start, end);
@@ -164,7 +166,7 @@ static request part_of(const request *asked, uint64_t start, uint64_t end) {
     return part;
 }
 
-/* One call may end several neighbours, of which only some have owners. */
+/* One call may destroy several neighbouring spans, of which only some have owners. */
 static bool close_spans(cb_call *call, request *asked) {
     const cb_destroyer *destroyer = asked->destroyer;
     uint64_t start = asked->arguments[destroyer->ended];
@@ -183,7 +185,7 @@ static bool close_spans(cb_call *call, request *asked) {
         if (!find_span(destroyer, start, end, &span, &is_still_open))
             span = (cb_span){end, end, NULL};
         request gap = part_of(asked, start, span.start), own = part_of(asked, span.start, span.end);
-        if ((start < span.start && !call_plainly(call, &gap, false)) ||
+        if ((start < span.start && !call_library(call, &gap, false)) ||
             (span.start < end && is_still_open && !close_one(call, &own)))
             return false;
         start = span.end;
@@ -204,7 +206,7 @@ static bool close_references(cb_call *call, request *asked) {
         cb_unlock_registry();
         asked->arguments[index] = own && own <= left ? own : left;
         if (own > left || (!own && left < all))
-            return call_plainly(call, asked, false);
+            return call_library(call, asked, false);
         if (!close_one(call, asked))
             return false;
         left -= asked->arguments[index];
@@ -230,7 +232,8 @@ static bool choose_stream(cb_call *call, request *asked) {
     return !call->stopped;
 }
 
-/* The argument that ends must not be pinned, or it could not be destroyed before we return. */
+/* The owner to close must not be pinned, or its resource could not be destroyed before we
+ * return. */
 static void convert(cb_call *call, const cb_destroyer *destroyer, int index, uint64_t *value) {
     const cb_type *type = index == destroyer->ended    ? destroyer->type
                           : index == destroyer->stream ? destroyer->stream_type
@@ -261,8 +264,8 @@ bool cb_close_through(const cb_destroyer *destroyer, PyObject *const *args) {
     cb_release(asked.stream, CB_WARN);
     call.succeeded = cb_proceed(&call, closed);
     Py_XDECREF(cb_finish(&call));
-    if (closed && asked.is_not_ours) /* only now, because our conversion has pinned the handle */
-        return call_plainly(&call, &asked, true);
+    if (closed && asked.is_not_ours) /* after cb_finish, which unpins the handle */
+        return call_library(&call, &asked, true);
     if (closed)
         cb_let_layers_work();
     return closed;

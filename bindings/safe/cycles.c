@@ -1,16 +1,18 @@
-/* Collecting a cycle that runs through a resource, as from an object to its graph to its method.
+/* Collecting a cycle that runs through a resource: an object has a graph, whose callback is a
+ * method of that object.
  *
- * A resource is no Python object, so a shadow stands for it in the collector's eyes. The resource
- * and each of its owners hold the shadow. Owners that are found to be garbage close only when the
- * collection is over, so that every finalizer of the cycle can still use them. */
+ * A resource is not a Python object, so a shadow object stands in for it before the collector.
+ * The resource and each of its owners have a reference to the shadow. Owners that are found to
+ * be garbage close only when the collection is over, so that every finalizer of the cycle can
+ * still use them. */
 #include "core/callbacks/callbacks.h"
 #include "core/support/python.h"
 #include "safe/owners.h"
 
 typedef struct cb_shadow {
     PyObject ob_base;
-    cb_resource *resource; /* null once that has ended */
-    PyObject *witnesses;   /* a set, of the callbacks that the resource keeps */
+    cb_resource *resource; /* null once the resource has ended */
+    PyObject *witnesses;   /* a set with a witness for each callback that the resource keeps */
     Py_ssize_t prune_at;
 } shadow;
 
@@ -48,7 +50,7 @@ static void shadow_dealloc(PyObject *self) {
     Py_DECREF(shadow_class);
 }
 
-bool cb_cast_shadow(cb_resource *resource) {
+bool cb_make_shadow(cb_resource *resource) {
     if (!(resource->shadow = (shadow *)PyType_GenericAlloc(shadow_class, 0)))
         return false;
     resource->shadow->resource = resource;
@@ -65,7 +67,8 @@ void cb_end_shadow(cb_resource *resource) {
 
 bool cb_keep_stream_object(cb_resource *resource, PyObject *stream) {
     resource->keep = Py_NewRef(stream);
-    /* With a callback, a weak reference is cleared before any finalizer runs. */
+    /* The collector clears a weak reference before any finalizer runs, if it has a callback.
+     * `bool` is one that does nothing. */
     resource->stream_watch = PyWeakref_NewRef(stream, (PyObject *)&PyBool_Type);
     if (!resource->stream_watch && PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear();
@@ -125,7 +128,8 @@ void cb_finalize_owner(PyObject *self) {
     if (!PyList_Size(garbage_owners))
         (void)PyList_Append(gc_callbacks, after_collection);
     cb_dismiss_error();
-    /* Back in reach, it keeps the collector from clearing what the resource still needs. */
+    /* The list resurrects the owner, so the collector does not clear what the resource still
+     * needs. */
     if (PyList_Append(garbage_owners, self) < 0)
         Py_INCREF(self);
     cb_dismiss_error();

@@ -1,4 +1,5 @@
-/* Handles that keep what a call was given, because the library goes on using it. */
+/* A holder is a handle that keeps a call's uses, which are the owners and buffers that the
+ * library goes on using after the call. */
 #include "core/support/python.h"
 #include "core/values/buffers.h"
 #include "safe/owners.h"
@@ -7,10 +8,11 @@ typedef struct {
     PyObject *uses;
     cb_owner_test *is_left_out;
     const void *context;
-    bool leaves_out_holders; /* and takes what they hold, so that two cannot keep each other */
+    /* Take another holder's uses in its place, so that two holders cannot keep each other. */
+    bool leaves_out_holders;
 } gathering;
 
-/* Takes the reference to `item`. */
+/* Steals `item`, which may be null. */
 static bool add_use(PyObject *uses, PyObject *item) {
     bool added = item && PyList_Append(uses, item) == 0;
     Py_XDECREF(item);
@@ -29,7 +31,7 @@ static bool add_what_it_holds(PyObject *uses, const cb_resource *holder) {
 static bool add_pinned(cb_state *state, void *context) {
     const gathering *found = context;
     const cb_owner *owner = cb_owner_with_state(state);
-    /* Work is queued on a stream, and does not refer to it. */
+    /* Streams are left out: work is queued on a stream, but does not refer to it. */
     if (!owner || !owner->resource || owner->handle.type->traits & CB_STREAM_PROTOCOL ||
         found->is_left_out(owner, found->context))
         return true;
@@ -59,7 +61,7 @@ static PyObject *held_by(cb_resource *holder) {
     return held ? held : cb_publish(&holder->held, PyDict_New());
 }
 
-/* Takes the references to `key` and `uses`. */
+/* Steals `key` and `uses`. */
 static bool store(cb_resource *holder, PyObject *key, PyObject *uses, bool replaces) {
     PyObject *held = key && uses ? held_by(holder) : NULL;
     PyObject *earlier =

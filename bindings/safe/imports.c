@@ -9,7 +9,7 @@
 
 struct cb_shared_import {
     size_t importers;
-    bool is_given_away; /* then it has left the table, and is not ours to free */
+    bool is_given_away; /* an importer was detached, so the memory is not ours to free */
 };
 
 static cb_os_mutex import_lock = CB_UNLOCKED;
@@ -48,7 +48,7 @@ static void end_import(cb_hook_run *run) {
     cb_unlock_os_mutex(&import_lock);
 }
 
-/* For the word `shared`: (output). */
+/* The hook for the rule word `shared`. Its one argument is the output. */
 const cb_hook cb_hook_shared = {
     .is_safe_only = true, .before_without_gil = begin_import, .after_without_gil = end_import};
 

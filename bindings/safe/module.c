@@ -25,7 +25,7 @@ static bool add_owner_classes(PyObject *module, const cb_safe_library *safe) {
     return true;
 }
 
-/* Renamed types are also there under their C names, as its functions are. */
+/* A safe module uses the C names of functions, so it has renamed types under their C names too. */
 static bool add_c_names(PyObject *module, const cb_library *library) {
     for (cb_type *const *type = library->types; library->renames && *type; type++)
         if (PyModule_AddObjectRef(module, (*type)->c_name, (PyObject *)(*type)->python) < 0)

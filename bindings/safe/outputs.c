@@ -1,4 +1,4 @@
-/* After a successful call: owners for what it made, and the links that keep others alive. */
+/* After a successful safe call: makes owners for the outputs, and links them to their parents. */
 #include "core/callbacks/callbacks.h"
 #include "core/structs/structs.h"
 #include "core/support/bridge.h"
@@ -35,7 +35,7 @@ static bool link_destroy_argument(cb_resource *resource, int index, PyObject *ob
     return cb_add_parent(resource, parent);
 }
 
-static bool link_relatives(cb_call *call, const cb_product *product, cb_resource *resource) {
+static bool link_parents(cb_call *call, const cb_product *product, cb_resource *resource) {
     PyObject *parent = product->parent == CB_NONE ? NULL : call->args[product->parent];
     if (product->input != CB_NONE &&
         (!cb_keep_input(resource, call->args[product->input]) || !cb_keep_spans_around(resource)))
@@ -78,7 +78,7 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
         return PyErr_NoMemory();
     }
     if (resource->destroyer &&
-        (!link_relatives(call, product, resource) || !cb_set_up_resource(resource, call))) {
+        (!link_parents(call, product, resource) || !cb_set_up_resource(resource, call))) {
         cb_release(resource, CB_WARN);
         return NULL;
     }
@@ -92,7 +92,7 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
     return (PyObject *)owner;
 }
 
-PyObject *cb_lend(cb_part *part) {
+PyObject *cb_owner_for_part(cb_part *part) {
     if (cb_resource_hooks.find_whole && !cb_resource_hooks.find_whole(part))
         return NULL;
     cb_resource *whole = part->whole             ? part->whole
@@ -102,12 +102,12 @@ PyObject *cb_lend(cb_part *part) {
     return cb_new_owner(part->type, part->value, whole, true);
 }
 
-static PyObject *lend(const cb_product *product, cb_part *part, uint64_t value) {
+static PyObject *borrow_one(const cb_product *product, cb_part *part, uint64_t value) {
     cb_resource *parent = part->source_resource;
     if (parent && product->kind->is_explicit && parent->value != value)
         return cb_new_borrower(product->kind, value, cb_retain(parent), NULL);
     part->value = value;
-    return cb_lend(part);
+    return cb_owner_for_part(part);
 }
 
 static uint64_t output_value(PyObject *output) {
@@ -115,16 +115,17 @@ static uint64_t output_value(PyObject *output) {
     return handle ? handle->value : PyLong_AsUnsignedLongLong(output);
 }
 
-/* `output` is a handle or a list of them. Gives what takes its place. */
-static PyObject *lend_all(cb_call *call, const cb_product *product, PyObject *output) {
+/* `output` is a handle or a list of handles. Gives the borrowed owner, or the list of them. */
+static PyObject *borrow_output(cb_call *call, const cb_product *product, PyObject *output) {
     cb_part part = {.type = product->kind->type,
                     .source_type = product->parent_type,
                     .source = call->values[product->parent],
                     .source_resource = cb_retain_argument(call->args[product->parent])};
     bool is_list = PyList_CheckExact(output);
-    PyObject *result = is_list ? Py_NewRef(output) : lend(product, &part, output_value(output));
+    PyObject *result =
+        is_list ? Py_NewRef(output) : borrow_one(product, &part, output_value(output));
     for (Py_ssize_t i = 0; is_list && result && i < PyList_Size(output); i++) {
-        PyObject *owner = lend(product, &part, output_value(PyList_GetItem(output, i)));
+        PyObject *owner = borrow_one(product, &part, output_value(PyList_GetItem(output, i)));
         if (!owner || PyList_SetItem(output, i, owner) < 0)
             Py_CLEAR(result);
     }
@@ -172,7 +173,7 @@ static bool begin_loan(cb_call *call, const cb_safe_function *function) {
     return true;
 }
 
-/* C gives no result here, so a program that was ported from C may not keep one. */
+/* The C function has no output, so a program ported from C may drop the owner by mistake. */
 static bool watch_for_discard(const cb_call *call, cb_owner *owner) {
     PyObject *find = cb_import("_discards", "discarding_place");
     PyObject *place = find ? PyObject_CallFunction(find, "s", cb_called_name(call)) : NULL;
@@ -191,7 +192,7 @@ static bool own_input(cb_call *call, const cb_product *product) {
     return owner && watch_for_discard(call, owner);
 }
 
-/* The struct's first member is the address, and keeps its owner. */
+/* The owner is for the address in the struct's first member, and is stored in that member. */
 static bool own_member(cb_call *call, const cb_product *product, cb_struct *output) {
     PyObject *owner = own(call, product, (uintptr_t)cb_read_pointer(output->data));
     bool assigned = owner && cb_assign_member(output, output->type->members, owner);
@@ -206,7 +207,7 @@ static bool produce(cb_call *call, const cb_product *product, const cb_resource 
     if (cb_as_struct(plain))
         return own_member(call, product, (cb_struct *)plain);
     if (!product->destroyer)
-        *output = lend_all(call, product, plain);
+        *output = borrow_output(call, product, plain);
     else if (loan && loan->value == output_value(plain))
         *output = cb_new_owner(product->kind->type, loan->value, cb_retain(loan->parents[0]), true);
     else
@@ -230,7 +231,7 @@ static void settle_lifetimes(cb_call *call, const cb_safe_function *function) {
     cb_release(loan, CB_WARN);
 }
 
-/* The call's callback lives as long as some handle. */
+/* For a callback that lives as long as a handle: tells the collector that the resource keeps it. */
 static void show_callback(cb_call *call) {
     const cb_callback *callback = call->callback->callback;
     cb_resource *resource = cb_retain_by_value(callback->handle_type, callback->handle);

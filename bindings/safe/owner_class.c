@@ -9,7 +9,7 @@
 PyTypeObject *cb_owner_base;
 struct cb_array_members cb_array_members;
 
-/* Its own class is private: an address that nobody owns is an int. */
+/* Only its owner class is public, because a host address without an owner is an int. */
 cb_type cb_host_memory = {"HostMemory", .kind = CB_SCALAR, .traits = CB_NUMBER,
                           CB_RANGE(uintptr_t)};
 
@@ -57,7 +57,7 @@ static PyObject *owner_detach(PyObject *self, PyObject *Py_UNUSED(none)) {
         return NULL;
     const cb_type *type = owner->handle.type;
     if (!cb_try_pin(&owner->handle)) {
-        cb_refuse_handle(&(cb_site){.owner = type}, &owner->handle);
+        cb_refuse_handle(&(cb_site){.container = type}, &owner->handle);
         return NULL;
     }
     PyObject *plain = type == &cb_host_memory ? PyLong_FromUnsignedLongLong(owner->handle.value)
@@ -65,7 +65,7 @@ static PyObject *owner_detach(PyObject *self, PyObject *Py_UNUSED(none)) {
     if (plain && owner->is_borrowed) {
         cb_close(owner, CB_WARN);
     } else if (plain) {
-        /* We will not learn when the library is done with these. */
+        /* Leak these on purpose: we will not learn when the library is done with them. */
         Py_XINCREF(owner->resource->stream_watch ? NULL : owner->resource->keep);
         Py_XINCREF(CB_READ(owner->resource->held));
         cb_disown(owner);
@@ -106,7 +106,7 @@ bool cb_make_owner_base(void) {
     return (cb_owner_base = (PyTypeObject *)PyType_FromSpec(&spec));
 }
 
-/* Other libraries take a handle through these, so this is where they refuse a closed one. */
+/* Other libraries read a handle through int() or getPtr(), so both refuse a closed owner. */
 static PyObject *owner_int(PyObject *self) {
     const cb_owner *owner = (cb_owner *)self;
     return is_closed(owner) ? raise_closed(owner)
@@ -118,7 +118,8 @@ static PyObject *owner_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
     return is_closed(owner) ? raise_closed(owner) : PyLong_FromVoidPtr(&owner->handle.value);
 }
 
-/* A finalizer runs only once, and without it the collector must not clear what the shadow shows. */
+/* The finalizer is what stops the collector from clearing the resource's objects, and it runs
+ * only once. After that, the shadow must stay hidden. */
 static int owner_traverse(PyObject *self, visitproc visit, void *arg) {
     const cb_owner *owner = (cb_owner *)self;
     Py_VISIT(Py_TYPE(self));
@@ -152,7 +153,7 @@ static void owner_dealloc(PyObject *self) {
     Py_DECREF(class);
 }
 
-/* A view pins the owner, as a running call does. */
+/* An exported buffer pins the owner, as a running call does. */
 static int host_get_buffer(PyObject *self, Py_buffer *view, int flags) {
     cb_owner *owner = (cb_owner *)self;
     view->obj = NULL;

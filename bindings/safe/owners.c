@@ -3,16 +3,16 @@
 
 #include "core/hooks.h"
 
-/* Decided at its first owner, while no other thread can be making one. */
+/* Only a resource's first owner makes the shadow, so no two threads can both make one. */
 static bool needs_shadow(const cb_resource *resource) {
     const cb_owner_type *kind = resource->kind;
-    return (resource->keep || kind->holds || (kind->type && kind->type->traits & CB_ANCHOR)) &&
+    return (resource->keep || kind->holds || (kind->type && kind->type->traits & CB_ATTACHABLE)) &&
            !resource->shadow && CB_READ(resource->references) == 1;
 }
 
 PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
                        bool is_borrowed) {
-    bool is_ready = !resource || !needs_shadow(resource) || cb_cast_shadow(resource);
+    bool is_ready = !resource || !needs_shadow(resource) || cb_make_shadow(resource);
     cb_owner *owner = is_ready ? PyObject_GC_New(cb_owner, type->owner_class) : NULL;
     if (!owner) {
         cb_release(resource, CB_WARN);
@@ -59,7 +59,7 @@ PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource
     }
     resource->keep = Py_XNewRef(keep);
     cb_add_parent(resource, parent);
-    /* What is created in a context finds it by its value. */
+    /* Register a borrowed context, so that resources created in it can find it as their parent. */
     if (kind->is_explicit)
         cb_register(resource, value);
     return cb_new_owner(kind->type, value, resource, true);
@@ -73,7 +73,7 @@ static cb_resource *take_resource(cb_owner *owner, bool is_abandoning) {
     if (resource && resource->owner == owner) {
         resource->owner = NULL;
         if (!is_abandoning)
-            cb_search_last(resource);
+            cb_move_to_ring_end(resource);
     }
     return resource;
 }
@@ -143,7 +143,7 @@ void cb_disown_resource(cb_resource *resource) {
 
 void cb_disown(cb_owner *owner) {
     cb_resource *resource = owner->resource;
-    /* A borrowed handle can be the very thing that its parent owns. */
+    /* A borrowed owner can stand for the resource itself, and not for a part of it. */
     if (resource && (!owner->is_borrowed || (resource->kind->type == owner->handle.type &&
                                              resource->value == owner->handle.value)))
         cb_disown_resource(resource);
@@ -204,7 +204,7 @@ static bool is_buffer(PyObject *object) {
     return owner->handle.type == &cb_host_memory && owner->size && owner->size != CB_UNKNOWN_SIZE;
 }
 
-/* Neighbouring reservations and mappings are used as one, through the first. */
+/* A program uses neighbouring reservations or mappings as one range, through the first owner. */
 static size_t size_of(PyObject *object, size_t needed, bool *is_read_only) {
     const cb_owner *owner = (const cb_owner *)object;
     *is_read_only = owner->is_read_only;

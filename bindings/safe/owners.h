@@ -1,4 +1,8 @@
-/* Owners: handles that hold a reference to a resource. */
+/* An owner is a handle that has a reference to a resource (see resources.h).
+ *
+ * A borrowed owner keeps a resource alive that is not its own, so closing it destroys nothing by
+ * itself. A part is a borrowed owner for something inside a resource, such as a module's
+ * function or a slice of memory. */
 #pragma once
 
 #include "safe/resources.h"
@@ -8,13 +12,15 @@
 typedef struct cb_owner {
     cb_handle handle;
     cb_resource *resource; /* changed under the registry's lock; stable while the owner is pinned */
-    bool is_borrowed;      /* `resource` is its parent's */
+    bool is_borrowed;      /* `resource` is what this handle depends on, not its own */
     bool is_read_only;     /* of host memory */
-    bool has_shadow;       /* it holds its resource's */
+    bool has_shadow;       /* it has a reference to its resource's shadow: see cycles.c */
     size_t size;           /* of memory, or CB_UNKNOWN_SIZE */
-    PyObject *discarded_at; /* where it would be dropped if its call was a statement, or null */
-    PyObject *exported; /* a part that keeps its memory for as long as this object lives, or null */
-    const struct cb_kernel_signature *signature; /* of a kernel; set on first use */
+    /* The place in the program that would discard this owner at once, or null: see _discards.py. */
+    PyObject *discarded_at;
+    /* A part that keeps the memory alive, even after a close, until this object dies; or null. */
+    PyObject *exported;
+    const struct cb_kernel_signature *signature; /* of a kernel; set on first stream */
 } cb_owner;
 
 extern PyTypeObject *cb_owner_base;
@@ -31,7 +37,7 @@ static inline cb_owner *cb_as_owner(PyObject *object) {
 
 /* owner_class.c */
 
-/* What a layer above gives to the owners of device memory. */
+/* The methods and attributes that a layer above adds to the owners of device memory. */
 extern struct cb_array_members {
     PyMethodDef *methods;
     PyGetSetDef *getters;
@@ -47,37 +53,37 @@ bool cb_make_owner_class(cb_type *type, const char *module);
 PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
                        bool is_borrowed);
 
-/* A borrowed owner that keeps what `whole` does. That must be pinned, or be one that no program
- * can close. */
+/* A part of `whole`, which must be pinned or else be out of the program's reach. */
 PyObject *cb_new_part(const cb_owner *whole, const cb_type *type, uint64_t value);
 
-/* A borrowed owner with a resource of its own, which takes a reference to `parent` and keeps
- * `keep`. */
+/* A borrowed owner with a resource that destroys nothing, and only keeps `parent` and `keep`
+ * alive. Takes over one reference to `parent`. */
 PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *parent,
                           PyObject *keep);
 
-/* Closed at once. The resource loses its reference when no call pins the owner. */
+/* Marks the owner closed at once. Its reference to the resource is dropped when no call pins it. */
 bool cb_close(cb_owner *owner, cb_on_failure on_failure);
 
-/* Takes the reference to a resource that `announces_close`, or null. */
+/* Runs the hook `closed` for a resource that `announces_close`, and releases it. Accepts null. */
 void cb_announce_close(cb_resource *closed);
 
-/* What collection does: the same, except that it never destroys an `explicit` resource. */
+/* Closes an owner that is being collected. A resource that `is_explicit` is abandoned instead. */
 void cb_drop(cb_owner *owner);
 
-/* Under the lock: the same, but gives the reference to release now, or null. */
+/* Like cb_close, under the registry's lock. Gives the reference that the caller must release, or
+ * null. */
 cb_resource *cb_close_locked(cb_owner *owner);
 
 /* Someone else has destroyed the resource or will, so we must not. The owner must be pinned. */
 void cb_disown(cb_owner *owner);
 void cb_disown_resource(cb_resource *resource);
 
-/* Adds a reference to what an argument stands for: an owner's resource, or that of the same value.
- */
+/* Retains an argument's resource: the owner's, or for a plain handle the one with its value.
+ * Null if there is none. */
 cb_resource *cb_retain_argument(PyObject *object);
-/* The same for the stream of a later free, which may also be a number. False for another library's
- * stream, which is kept by keeping `object`. */
-bool cb_retain_stream(const cb_type *type, PyObject *object, uint64_t value, cb_resource **use);
+/* Retains the resource of a stream that something will be freed on, which may also be given as a
+ * number. False for another library's stream object, which the caller must keep instead. */
+bool cb_retain_stream(const cb_type *type, PyObject *object, uint64_t value, cb_resource **stream);
 
 /* outputs.c */
 
@@ -87,19 +93,20 @@ bool cb_set_up_resource(cb_resource *resource, cb_call *call);
 /* The resource keeps an argument: an owner's resource, or a buffer, which stays locked. */
 bool cb_keep_input(cb_resource *resource, PyObject *object);
 
-/* A borrowed owner for `part`, whose `whole` it clears. */
-PyObject *cb_lend(cb_part *part);
+/* Makes the borrowed owner for `part`, and takes over the reference in `part->whole`. */
+PyObject *cb_owner_for_part(cb_part *part);
 
-/* Ends the loan to a stream, and gives it to be released, or null. Its value is what was lent, and
- * its parent what that belongs to. */
+/* A loan records that a stream is capturing into a graph that the program gave it. This ends the
+ * stream's loan and gives it for the caller to release, or gives null. The loan's value is the
+ * graph's handle, and its parent is the graph's resource. */
 cb_resource *cb_take_loan(uint64_t stream);
 
 /* holding.c */
 
 typedef bool cb_owner_test(const cb_owner *owner, const void *context);
 
-/* A new list of what the library may go on using: a private owner for each that the call has
- * pinned, and a lock for each host buffer. */
+/* A call's uses are what the library may go on using after the call: a private part for each
+ * owner that the call has pinned, and a lock for each host buffer. Gives a new list of them. */
 PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context);
 bool cb_hold(cb_call *call, const cb_holding *holding);
 bool cb_hold_like(cb_resource *copy, const cb_resource *model);
@@ -110,7 +117,8 @@ static inline uint64_t cb_holding_key(const cb_call *call, const cb_holding *hol
 
 /* closing.c */
 
-/* The C destroy function: a close, or the plain call if nobody owns the argument. */
+/* Does what a destroy function does in cubind.safe: closes the owner of the argument, or calls
+ * the library if there is no owner. */
 bool cb_close_through(const cb_destroyer *destroyer, PyObject *const *args);
 
 static inline const cb_destroyer *cb_family(const cb_destroyer *destroyer) {

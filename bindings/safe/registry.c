@@ -7,15 +7,16 @@
 
 cb_mutex cb_registry_lock;
 
-/* Key to the first resource of a ring. A counted handle can have very many in its ring, so the
- * order is such that a search need not go far: counted abandoned ones, open ones, closed ones. */
+/* Maps a key to the first of a ring of resources. A ring of counted handles (see is_counted) can
+ * be very long, so it is ordered to keep searches short: an abandoned counted resource first,
+ * then the open ones, then the closed ones. */
 static cb_table rings;
 
-/* For destroyers that are not given the handle: from their argument to the handle. */
+/* Maps a destroyer's argument to the handle, for destroyers that do not take the handle itself. */
 static cb_table keys_by_argument;
 
-/* A child knows nothing of its parent's resources. Another thread may have been changing the
- * tables, so they are not even freed. */
+/* A forked child forgets all resources. Another thread may have been changing the tables, so
+ * they are not even freed. */
 static void start_generation(void) {
     cb_registry_lock = (cb_mutex){0};
     rings = keys_by_argument = (cb_table){0};
@@ -37,7 +38,8 @@ cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value) {
     return resource;
 }
 
-/* Such as a primary context, whose references are released by naming its device. */
+/* A counted handle is one that the library counts references to, and that is released through
+ * another value. A primary context, for example, is released by naming its device. */
 static bool is_counted(const cb_resource *resource) {
     return resource->destroyer && resource->kind->is_explicit &&
            resource->destroyer->type != resource->kind->type;
@@ -99,7 +101,7 @@ void cb_unregister(cb_resource *resource) {
     resource->is_registered = false;
 }
 
-void cb_search_last(cb_resource *closed) {
+void cb_move_to_ring_end(cb_resource *closed) {
     if (!is_in_ring(closed) || closed->next == closed)
         return;
     cb_resource *first = cb_table_get(&rings, closed->key);
@@ -143,8 +145,9 @@ void cb_note_gone(cb_matcher *matches, const void *wanted) {
     cb_unlock_registry();
 }
 
-/* It stays in the registry, where new children and a call of its destroy function find it. A
- * program may retain a counted handle in a loop, so those share one resource. */
+/* An abandoned resource stays in the registry, where new children and its destroy function find
+ * it. A program may retain a counted handle in a loop, so its abandoned owners share one
+ * resource. */
 cb_resource *cb_abandon(cb_resource *resource) {
     if (!resource->destroyer)
         return resource;
@@ -161,7 +164,7 @@ cb_resource *cb_abandon(cb_resource *resource) {
     }
     resource->abandoned = 1;
     if (first) { /* the last of a ring comes just before its first */
-        cb_search_last(resource);
+        cb_move_to_ring_end(resource);
         cb_table_put(&rings, resource->key, resource);
     }
     return NULL;

@@ -29,7 +29,7 @@ void cb_forget_waiting(void) {
     waiting = NULL;
 }
 
-/* Without memory, the resources leak. */
+/* If memory runs out, the resources leak. */
 static void add_to_group(uint64_t waits_for, cb_resource *oldest, cb_resource *newest) {
     newest->next_waiting = NULL;
     cb_lock_registry();
@@ -46,12 +46,12 @@ static void add_to_group(uint64_t waits_for, cb_resource *oldest, cb_resource *n
     cb_unlock_registry();
 }
 
-/* It can be found again meanwhile. */
+/* The resource goes back into the registry, so that it can be found while it waits. */
 static void postpone(cb_resource *resource, uint64_t waits_for) {
     if (resource->key) {
         cb_register(resource, resource->key);
         cb_lock_registry();
-        cb_search_last(resource);
+        cb_move_to_ring_end(resource);
         cb_unlock_registry();
     }
     add_to_group(waits_for, resource, resource);
@@ -94,7 +94,8 @@ void cb_note_second_failure(PyObject *first) {
     Py_DECREF(second);
 }
 
-/* Drops a reference, unless it is the last: then nobody can find the resource any more. */
+/* Drops a reference, unless it is the last. In that case it unregisters the resource and gives
+ * true. */
 static bool take_last_reference(cb_resource *resource) {
     cb_lock_registry();
     bool is_last = resource->references == 1;
@@ -142,11 +143,11 @@ static void destroy(const cb_resource *resource, cb_destruction *destruction) {
     else if (destruction->entry)
         cb_resource_hooks.destroy(resource, destruction);
     PyEval_RestoreThread(thread);
-    if (destruction->is_destroyed) /* or else the library may still call them */
+    if (destruction->is_destroyed) /* otherwise the library may still use the attachments */
         Py_XDECREF(attached);
 }
 
-/* For a resource with no other reference. Gives what it waits for, or 0 if it has ended. */
+/* Destroys a resource that has only its last reference. Gives what it must wait for, or 0. */
 static uint64_t end(cb_resource *resource, report *to) {
     cb_destruction destruction = {.is_destroyed = true};
     if ((resource->destroyer || resource->import) && resource->generation == cb_generation)
@@ -157,12 +158,12 @@ static uint64_t end(cb_resource *resource, report *to) {
     }
     for (size_t i = 0; i < CB_COUNT(destruction.failures); i++)
         if (destruction.failures[i].function &&
-            (to->on_failure == CB_RAISE || !destruction.is_old_news))
+            (to->on_failure == CB_RAISE || !destruction.was_reported))
             add_to_report(to, resource, &destruction.failures[i]);
     if (cb_resource_hooks.ended)
         cb_resource_hooks.ended(resource);
     cb_end_shadow(resource);
-    /* What has survived its destroy may still use these. */
+    /* If the destroyer failed, the library may still use these, so they leak. */
     if (destruction.is_destroyed) {
         Py_XDECREF(resource->keep);
         Py_XDECREF(resource->held);
@@ -172,25 +173,25 @@ static uint64_t end(cb_resource *resource, report *to) {
     return 0;
 }
 
-static void release_relative(cb_resource *relative, cb_resource **unused) {
-    if (take_last_reference(relative)) {
-        relative->next = *unused;
-        *unused = relative;
+static void release_parent(cb_resource *parent, cb_resource **unused) {
+    if (take_last_reference(parent)) {
+        parent->next = *unused;
+        *unused = parent;
     }
 }
 
 static void free_resource(cb_resource *resource, cb_resource **unused) {
     for (int i = 0; i < resource->parent_count; i++)
-        release_relative(resource->parents[i], unused);
+        release_parent(resource->parents[i], unused);
     const cb_table_entry *entry;
     for (size_t position = 0; (entry = cb_table_next(&resource->more_parents, &position));)
-        release_relative(entry->value, unused);
+        release_parent(entry->value, unused);
     cb_table_clear(&resource->more_parents);
     free(resource);
 }
 
 /* Gives what `first` waits for, or 0. */
-static uint64_t end_with_relatives(cb_resource *first, report *to) {
+static uint64_t end_with_parents(cb_resource *first, report *to) {
     uint64_t waits_for = end(first, to);
     cb_resource *unused = NULL;
     if (!waits_for)
@@ -216,7 +217,7 @@ bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
     if (PyErr_Occurred())
         PyErr_Fetch(&type, &pending, &traceback);
     report failures = {on_failure, NULL};
-    end_with_relatives(resource, &failures);
+    end_with_parents(resource, &failures);
     if (type)
         PyErr_Restore(type, pending, traceback);
     if (!failures.error)
@@ -226,12 +227,13 @@ bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
     return false;
 }
 
-/* If one must still wait, the rest need not ask. So waiting costs the same however many do. */
+/* If one resource must still wait, so must the rest of its group, and they are not tried. So a
+ * retry costs the same however many wait. */
 static void retry(const waiting_group *group) {
     for (cb_resource *resource = group->oldest, *next; resource; resource = next) {
         next = resource->next_waiting;
         if (!take_last_reference(resource) ||
-            end_with_relatives(resource, &(report){CB_WARN, NULL}) != group->waits_for)
+            end_with_parents(resource, &(report){CB_WARN, NULL}) != group->waits_for)
             continue;
         if (next)
             add_to_group(group->waits_for, next, group->newest);

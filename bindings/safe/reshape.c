@@ -32,7 +32,8 @@ static PyObject *refuse(const cb_safe_function *function, int index, PyObject *e
     return NULL;
 }
 
-/* What has no length is one item, or else the wrapper will refuse it. */
+/* An object that is not a sequence counts as one item. The wrapper refuses it if it needs a
+ * list. */
 static Py_ssize_t length_of(PyObject *list) {
     if (PyList_CheckExact(list))
         return PyList_Size(list);
@@ -136,8 +137,9 @@ static PyObject *derive(reshaping *state, int index) {
     }
 }
 
-/* Before two calls take the same argument: an object may give another number each time. */
-static bool settle_numbers(reshaping *state) {
+/* Converts integer-like arguments once, before two calls use them, since an object may give
+ * another number each time. */
+static bool convert_numbers_once(reshaping *state) {
     for (int i = 0; i < state->function->argument_count; i++) {
         PyObject *object = state->args[i];
         if (PyLong_Check(object) || !PyIndex_Check(object) || cb_as_handle(object) ||
@@ -161,7 +163,7 @@ static bool fill_arguments(reshaping *state) {
         derived |= (uint32_t)!is_given << i;
         calls_twice |= arguments[i].source >= CB_FROM_TOTAL;
     }
-    if (calls_twice && !settle_numbers(state))
+    if (calls_twice && !convert_numbers_once(state))
         return false;
     for (; derived; derived &= derived - 1) {
         int i = __builtin_ctz(derived);
@@ -175,7 +177,7 @@ static bool fill_arguments(reshaping *state) {
 static PyObject *as_text(PyObject *bytes) {
     if (!PyBytes_Check(bytes) && !PyByteArray_Check(bytes))
         return Py_NewRef(bytes);
-    /* Both end in a NUL. */
+    /* bytes and bytearray objects both end in a NUL. */
     const char *text = PyBytes_Check(bytes) ? PyBytes_AsString(bytes) : PyByteArray_AsString(bytes);
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
@@ -195,7 +197,7 @@ static PyObject *trim(const reshaping *state, const cb_safe_result *result, PyOb
     return PyList_GetSlice(value, 0, filled);
 }
 
-/* Takes `outputs`. */
+/* Steals `outputs`. */
 static PyObject *shape_result(const reshaping *state, PyObject *outputs) {
     const cb_safe_function *function = state->function;
     if (!outputs || !function->trims_result)

@@ -1,7 +1,8 @@
-/* Calls the status wrapper for a function whose safe signature differs.
+/* Calls the wrapper for a function whose signature in cubind.safe differs from the status
+ * module's.
  *
- * Most such functions only have defaults, or one size that a buffer gives. That case is inline, so
- * that the compiler reads the function's table and leaves a few moves. reshape.c has the rest. */
+ * Most such functions only add defaults, or take one size from a buffer. That case is inline, so
+ * that the compiler folds the function's table into a few moves. reshape.c has the rest. */
 #pragma once
 
 #include "core/calls/keywords.h"

@@ -1,6 +1,10 @@
-/* A resource is something that a library has made and must destroy. It counts references: from its
- * owners, its children and whatever else keeps it. The last one to go destroys it. A running call
- * takes no reference, and pins an owner instead.
+/* A resource is something that a library has made and must destroy. It counts references: from
+ * its owners, its children and whatever else keeps it. Releasing the last one destroys it. A
+ * running call takes no reference, and pins an owner instead.
+ *
+ * A resource's parents are the resources that must outlive it, such as its context. The registry
+ * finds a resource by its handle's value. A resource is abandoned if its owner was collected but
+ * its type `is_explicit`: it then lives until its destroy function is called.
  *
  * Resources are not Python objects, so destroying one can wait until after its owner has gone. */
 #pragma once
@@ -17,19 +21,19 @@ typedef struct cb_shared_import cb_shared_import;
 
 typedef struct {
     uint64_t start, end;
-    void **tree; /* that it is in, or null */
+    void **tree; /* the search tree that the span is in, or null */
 } cb_span;
 
 typedef struct cb_resource {
     const cb_owner_type *kind;
     uint64_t value;
-    unsigned generation; /* counts forks */
+    unsigned generation; /* cb_generation at its creation */
     uint8_t parent_count;
     struct cb_resource *parents[CB_MOST_INLINE_PARENTS];
     cb_shared_import *import; /* what it has in common with other imports of its value */
     PyObject *keep;           /* a Python object that must outlive it */
     PyObject *notes;          /* a dict for the Python side; set with cb_publish */
-    PyObject *held;           /* a dict of lists: see holding.c. Set with cb_publish */
+    PyObject *held;           /* the uses that it holds, see holding.c; set with cb_publish */
     cb_span span;             /* zeroes, unless its destroyer ends a range of values */
 
     /* see cycles.c */
@@ -39,53 +43,58 @@ typedef struct cb_resource {
 
     /* for cb_resource_hooks */
     bool announces_close;
-    uint64_t thread;        /* that chose the stream to free on */
+    uint64_t thread;        /* the thread that chose the stream to free on */
     struct cb_graph *graph; /* the record of its nodes */
     void *context;          /* current at creation */
     uint64_t capture_id;    /* of the capture that it was allocated in, or 0 */
-    uint64_t home_devices;  /* of a pool: those whose access is its own */
+    uint64_t home_devices;  /* of a pool: a bit for each device that the memory is on */
 
     /* under the registry's lock */
     size_t references;
-    const cb_destroyer *destroyer; /* null: nothing to do at its end */
+    const cb_destroyer *destroyer; /* null if nothing must be called to destroy it */
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
-    size_t abandoned; /* how many of its owners were collected unclosed; one reference in all */
+    /* The owners that were collected unclosed; together they count as one reference. */
+    size_t abandoned;
     bool is_registered;
     uint64_t key;
-    struct cb_resource *next, *previous; /* in the ring of those with its key */
-    struct cb_owner *owner;              /* null once that has let go */
+    struct cb_resource *next, *previous; /* in the ring of resources with the same key */
+    struct cb_owner *owner;              /* null once the owner has dropped its reference */
     cb_table more_parents;
     struct cb_resource *next_waiting, *next_gone;
 } cb_resource;
 
 /* registry.c */
 
-/* The GIL, where there is one. It is held for a few steps that neither block nor touch Python. */
+/* Hold this only for a few steps that neither block nor run Python code. In a build with the
+ * GIL, the GIL does its job. */
 extern cb_mutex cb_registry_lock;
 #define cb_lock_registry() cb_lock(&cb_registry_lock)
 #define cb_unlock_registry() cb_unlock(&cb_registry_lock)
 
 void cb_watch_forks(void);
 
-/* With one reference. Null with MemoryError. */
+/* The new resource has one reference. Null with MemoryError. */
 cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value);
-/* Without memory, it just cannot be found by its value. */
+/* Cannot fail: if memory runs out, the resource only cannot be found by its value. */
 void cb_register(cb_resource *resource, uint64_t key);
 
-/* Under the lock. A search gives the first match: open ones come first, and of those the newest. */
+/* Call the next five functions under the lock. A search gives the first match, trying open
+ * resources before closed ones, and newer before older. */
 typedef bool cb_matcher(const cb_resource *resource, const void *wanted);
 cb_resource *cb_search(uint64_t key, cb_matcher *matches, const void *wanted);
-/* The key of what `destroyer` ends if it is given `argument`, which may be a device, say. */
+/* The key of the resource that `destroyer` destroys when given `argument`. That is the argument
+ * itself, unless the destroyer takes something other than the handle, such as a device. */
 uint64_t cb_key_ended_by(const cb_destroyer *destroyer, uint64_t argument);
-void cb_search_last(cb_resource *closed);
+void cb_move_to_ring_end(cb_resource *closed);
 void cb_unregister(cb_resource *resource);
-/* Takes the reference of an `explicit` owner that was collected. Gives one to release, or null. */
+/* Takes over the reference of a collected owner whose type `is_explicit`. Gives a reference to
+ * release, or null. */
 cb_resource *cb_abandon(cb_resource *resource);
 
-/* The library has destroyed these by itself, so nothing is called at their end. */
+/* The library has destroyed the matching resources by itself, so their destroyers must not run. */
 void cb_note_gone(cb_matcher *matches, const void *wanted);
 
-/* Each adds a reference. They take and give null. */
+/* Each adds a reference to the resource that it gives, which may be null. */
 cb_resource *cb_retain(cb_resource *resource);
 cb_resource *cb_retain_by_value(const cb_type *type, uint64_t value);
 cb_resource *cb_retain_matching(uint64_t key, cb_matcher *matches, const void *wanted);
@@ -100,9 +109,11 @@ void cb_index_span(cb_resource *resource);
 void cb_unindex_span(cb_resource *resource);
 /* In a forked child. */
 void cb_forget_spans(void);
-/* The lowest that overlaps the range, of those that `destroyer` ends. Adds a reference. */
+/* Retains the lowest of `destroyer`'s resources whose span overlaps the range. Null if none
+ * does. */
 cb_resource *cb_retain_first_span(const cb_destroyer *destroyer, uint64_t start, uint64_t end);
-/* It keeps the spans of other destroyers that it lies in, as a mapping keeps its reservations. */
+/* Makes parents of the other destroyers' spans that the resource overlaps. This is how a mapping
+ * keeps its reservations. */
 bool cb_keep_spans_around(cb_resource *resource);
 /* The first value from `start` on that no span of this type covers. */
 uint64_t cb_end_of_spans(const cb_type *type, uint64_t start);
@@ -110,11 +121,12 @@ uint64_t cb_end_of_spans(const cb_type *type, uint64_t start);
 /* cycles.c */
 
 bool cb_set_up_cycles(void);
-bool cb_cast_shadow(cb_resource *resource);
+bool cb_make_shadow(cb_resource *resource);
 void cb_end_shadow(cb_resource *resource);
 /* `stream` is another library's object for the stream that the resource will be freed on. */
 bool cb_keep_stream_object(cb_resource *resource, PyObject *stream);
-/* Each tells the collector that `resource` keeps callbacks. They take null resources. */
+/* These tell the collector that `resource` keeps the call's callback, or the callbacks of
+ * `other`. The resources may be null. */
 bool cb_show_callback(const cb_resource *resource, const cb_call *call);
 bool cb_show_callbacks_of(const cb_resource *resource, const cb_resource *other);
 void cb_finalize_owner(PyObject *owner);
@@ -126,13 +138,14 @@ typedef enum {
     CB_RAISE
 } cb_on_failure;
 
-/* Drops a reference, and destroys what has none left. False only with CB_RAISE. Takes null. */
+/* Drops a reference, and destroys the resource if that was the last. Accepts null. Fails only
+ * with CB_RAISE. */
 bool cb_release(cb_resource *resource, cb_on_failure on_failure);
 
 /* Turns the exception that is set into a note on `first`. */
 void cb_note_second_failure(PyObject *first);
 
-/* Destroys what had to wait and no longer does. */
+/* Tries again to destroy the resources whose destruction was postponed. */
 void cb_destroy_waiting(void);
 /* In a forked child. */
 void cb_forget_waiting(void);
@@ -148,10 +161,9 @@ typedef struct {
     void *entry; /* of the destroyer; null if there is nothing to call */
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
 
-    uint64_t
-        waits_for;     /* if not 0, nothing was done. Those with one number stop waiting together */
-    bool is_destroyed; /* or had nothing to destroy */
-    bool is_old_news;  /* it failed for a reason that there has been a warning about */
+    uint64_t waits_for;     /* not 0: postponed, for the reason with this number */
+    bool is_destroyed;      /* also true if there was nothing to destroy */
+    bool was_reported;      /* an earlier warning has reported the cause of the failure */
     cb_failure failures[3]; /* before, in and after the destroy */
 } cb_destruction;
 
@@ -162,41 +174,41 @@ void cb_call_destroyer(const cb_resource *resource, cb_destruction *destruction)
 
 /* What the running call has imported, or null if memory ran out. */
 cb_shared_import *cb_import_of(const cb_call *call);
-/* Without the GIL. The last importer destroys, unless one has left with no `entry`. */
+/* Call this without the GIL. The last importer destroys the resource, unless one was detached. */
 void cb_leave_import(const cb_resource *resource, cb_destruction *destruction);
 /* In a forked child. */
 void cb_forget_imports(void);
 
-/* A handle that a call has lent, and the argument that it was asked of. */
+/* A handle that a call has returned as borrowed. The source is the argument that it came from. */
 typedef struct {
     const cb_type *type, *source_type;
     uint64_t value, source;
     cb_resource *source_resource; /* a reference or null. A hook may replace it */
-    cb_resource *whole;           /* a reference to what it must keep, if that is something else */
+    cb_resource *whole;           /* a reference to what the part must keep, if not the source */
 } cb_part;
 
 /* What a layer above adds to the life of every resource. It sets these from a CB_AT_LOAD function,
  * and all but `destroy` may stay null. */
 extern struct cb_resource_hooks {
-    /* It has its destroyer and its relatives, and is not registered yet. `call` made it, and is
-     * null for own(). */
+    /* The resource has its destroyer and parents, but is not registered yet. `call` made it, and
+     * is null for own(). */
     bool (*created)(cb_resource *resource, cb_call *call);
     /* The destroy function was called for `resource`, to run on `stream`. It may stop the call. */
     void (*closing_on_stream)(cb_call *call, cb_resource *resource, uint64_t stream);
-    /* The program has closed one that `announces_close`. Its destruction may come much later. */
+    /* The program has closed a resource that `announces_close`. It may be destroyed much later. */
     void (*closed)(cb_resource *resource);
     /* Just before `destroy`, with the GIL. It may change the arguments. */
     void (*prepare)(const cb_resource *resource, cb_destruction *destruction);
     /* Without the GIL. */
     void (*destroy)(const cb_resource *resource, cb_destruction *destruction);
-    /* It has been destroyed, or is no longer ours. This may come twice. */
+    /* The resource has been destroyed, or is no longer ours. This may be called twice. */
     void (*ended)(cb_resource *resource);
 
     bool (*find_whole)(cb_part *part);
-    /* 1 if it has seen to the holding, 0 if the holder is none of its own, or -1. */
+    /* Gives 1 if the layer has stored the call's uses, 0 to leave that to holding.c, or -1. */
     int (*hold)(cb_call *call, const cb_holding *holding);
     /* One number for all the values that mean this stream on this thread. */
     uint64_t (*identify_stream)(uint64_t stream);
-    /* With cb_destroy_waiting. It sets CB_LAYERS_HAVE_WORK again if some is left. */
+    /* Runs in cb_destroy_waiting, and must set CB_LAYERS_HAVE_WORK again if work is left. */
     void (*do_deferred_work)(void);
 } cb_resource_hooks;

@@ -1,4 +1,5 @@
-/* Finding a resource that covers a range of values, such as a mapping, by any value inside it. */
+/* A span is the range of values that a resource such as a mapping covers. This file finds the
+ * resource from any value in its span. */
 #include "safe/owners.h"
 
 #include <search.h>

@@ -6,27 +6,27 @@
 enum {
     CB_NONE = -1,
     CB_ITSELF = -2,
-    CB_OUTPUT_0 = 64, /* where an index may also be that of an output */
+    CB_OUTPUT_0 = 64, /* an index from here on is that of an output */
     CB_MOST_DESTROY_ARGUMENTS = 3
 };
 
-/* A function that ends a resource, callable without Python. */
+/* A destroyer is a library's function that destroys a resource. It can be called without Python. */
 typedef struct cb_destroyer {
     const cb_function *function;
     int (*call)(void *entry, const uint64_t *arguments);
-    const cb_type *type; /* of the argument that it ends */
-    int8_t ended;        /* that argument */
-    int8_t stream;       /* the argument that orders it, or CB_NONE */
+    const cb_type *type; /* the type of the argument `ended` */
+    int8_t ended;        /* the argument that says what to destroy */
+    int8_t stream;       /* the argument with the stream to free on, or CB_NONE */
     const cb_type *stream_type;
     int8_t span;       /* the argument that says how many values it ends, or CB_NONE */
     int8_t references; /* the argument that says how many references it ends, or CB_NONE */
-    const struct cb_destroyer *like; /* another that ends the same resources, or null */
+    const struct cb_destroyer *like; /* another destroyer for the same resources, or null */
 } cb_destroyer;
 
 /* A handle type that has owners. */
 typedef struct {
     cb_type *type;
-    const cb_destroyer *destroyer; /* for an adopted handle, or null */
+    const cb_destroyer *destroyer; /* the one that safe.own() uses, or null */
     bool is_explicit;              /* collection never destroys it */
     bool holds;                    /* it keeps alive the owners that it is given */
 } cb_owner_type;
@@ -34,7 +34,8 @@ typedef struct {
 /* The owner of a `void *`. */
 extern cb_type cb_host_memory;
 
-/* Indexes are those of the status function's arguments, or CB_NONE. */
+/* A product is a handle that a call gives an owner to. The indexes are those of the status
+ * function's arguments, or CB_NONE. */
 typedef struct {
     const cb_owner_type *kind;
     const cb_destroyer *destroyer; /* null if borrowed */
@@ -43,14 +44,14 @@ typedef struct {
     int8_t arguments[CB_MOST_DESTROY_ARGUMENTS]; /* of the destroyer; CB_ITSELF for the handle */
     int8_t parent, holds_like;
     const cb_type *parent_type;
-    int8_t size[2];   /* of its memory is the product of these arguments or outputs */
-    bool unless_lent; /* the call's stream may have been lent this very handle */
+    int8_t size[2];   /* the arguments or outputs to multiply for its size in bytes */
+    bool unless_lent; /* if the stream has a loan of this handle, the result is borrowed */
     bool is_shared;   /* CUDA may give a handle that is open already, and one destroy ends both */
 } cb_product;
 
-/* An argument keeps alive the owners and buffers that the call was given. */
+/* A holder is an argument that keeps alive the other owners and buffers that the call was given. */
 typedef struct {
-    const cb_type *type; /* of that argument; null if there is none */
+    const cb_type *type; /* the holder's type; null if the call has no holder */
     int8_t holder;
     int8_t key;    /* the argument that says which of the holder's settings this is, or CB_NONE */
     bool replaces; /* the holder lets go of what it kept for that setting */
@@ -63,7 +64,7 @@ typedef enum {
     CB_FROM_SIZE,      /* of the buffer in argument `other`, unless given as keyword `keyword` */
     CB_FROM_TEXT_ROOM, /* enough for any name */
     CB_FROM_TOTAL,     /* a first call with 0 gives it in output `other` */
-    CB_FROM_COUNTER,   /* `sizer` gives it, for argument `other` */
+    CB_FROM_COUNTER,   /* `sizer` gives the count when called with argument `other` */
     CB_FROM_SIZER,     /* a new buffer of the size that `sizer` gives for argument `other` */
 } cb_source;
 
@@ -84,7 +85,7 @@ typedef struct {
 } cb_safe_result;
 
 typedef struct cb_safe_function {
-    cb_function signature; /* as Python sees it. */
+    cb_function signature; /* the name and parameters that Python sees */
     const cb_function *function;
     uint8_t positional; /* the rest of the parameters are keyword-only */
     uint8_t argument_count, result_count, product_count;
@@ -92,10 +93,10 @@ typedef struct cb_safe_function {
     const cb_safe_argument *arguments;
     const cb_safe_result *results;
     const cb_product *products;
-    const cb_destroyer *destroyer; /* if this is one */
+    const cb_destroyer *destroyer; /* set if this function is a destroyer */
     cb_holding holding;
     const cb_type *lent_type;
-    int8_t lent, lent_to; /* a stream borrows a handle until its capture ends */
+    int8_t lent, lent_to; /* the stream `lent_to` keeps the handle `lent` until its capture ends */
 } cb_safe_function;
 
 typedef struct {

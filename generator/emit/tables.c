@@ -13,7 +13,7 @@ static const char *traits_of(const BoundType *type) {
         {type->protocol == PROTOCOL_STREAM, "CB_STREAM_PROTOCOL"},
         {type->protocol == PROTOCOL_ARRAY, "CB_ARRAY_PROTOCOL"},
         {type->is_plain_int, "CB_AS_INT"},
-        {type->is_anchor, "CB_ANCHOR"},
+        {type->is_anchor, "CB_ATTACHABLE"},
         {type->has_lists, "CB_HAS_LISTS"},
         {type->is_dimensions, "CB_DIMENSIONS"},
         {type->starts_at_one, "CB_STARTS_AT_ONE"},

@@ -84,7 +84,7 @@ bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsign
         return cb_check_owner(site, keep.object, size, usage);
     cb_array array = {0};
     cb_array_request request = request_for(site, usage);
-    int found = keep.view ? cb_read_array(keep.object, &request, &array) : 0;
+    int found = keep.lock_or_list ? cb_read_array(keep.object, &request, &array) : 0;
     if (found > 0 && array.address != keep.bytes && array.layout.size)
         cb_raise(site, PyExc_ValueError, "the array has moved since it was assigned");
     bool ok = found < 0

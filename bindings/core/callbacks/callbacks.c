@@ -6,7 +6,7 @@
 #include "core/support/python.h"
 #include "core/values/buffers.h"
 
-/* Token to capsule. Dictionary operations are atomic in every build. */
+/* Maps each token to its callback's capsule. Dictionary operations are atomic in every build. */
 static PyObject *registry;
 static uintptr_t last_token = (uintptr_t)1 << 62; /* far from any number that a user passes */
 
@@ -131,26 +131,27 @@ cb_callback_argument cb_in_callback(cb_call *call, int index, int context_index,
 bool cb_store_callback_member(const cb_site *site, const cb_type *type, PyObject *object,
                               void *to) {
     if (!PyCallable_Check(object)) {
-        /* Without keeps, so that a kept object is always a callable. */
-        return store_address(&(cb_site){.owner = site->owner, .member = site->member}, type, object,
-                             to);
+        /* This site has no keeps, so that whatever a callback member keeps is a callable. */
+        return store_address(&(cb_site){.container = site->container, .member = site->member}, type,
+                             object, to);
     }
     memcpy(to, &type->trampoline, sizeof type->trampoline);
     return cb_site_keep(site, to, object);
 }
 
-/* What the object means depends on the callback, which may be assigned later. Nor is a buffer
- * locked yet: a callable is free to resize its data. */
+/* The object is an address for a C function and plain data for a callable, and the callback
+ * member may be assigned later. So keep the object, and store its address if it has one. Its
+ * buffer is not locked yet, because a callable is free to resize its data. */
 bool cb_store_context_member(const cb_site *site, PyObject *object, void *to) {
-    cb_keeps passing = {0};
-    cb_site trial = {.owner = site->owner, .member = site->member, .keeps = &passing};
+    cb_keeps temporary = {0};
+    cb_site trial = {.container = site->container, .member = site->member, .keeps = &temporary};
     if (!cb_store(&trial, &cb_address, object, to)) {
         if (!PyErr_ExceptionMatches(PyExc_Exception))
             return false;
         PyErr_Clear();
         cb_write_bits(to, sizeof(void *), 0);
     }
-    cb_keeps_clear(&passing);
+    cb_keeps_clear(&temporary);
     return cb_site_keep(site, to, object);
 }
 

@@ -1,21 +1,23 @@
 /* Python callables as C callbacks.
  *
- * CUDA gets a generated trampoline and, as its context, a token: a number that is never used
- * twice. So a call that comes too late finds nothing, where a pointer would find freed memory.
- * The token stays registered for as long as its lease lives, and the scope decides who holds that.
- */
+ * CUDA gets a generated C function, the trampoline, and as its context a token: a number that is
+ * never used twice. So a call that comes too late finds nothing, where a pointer would find
+ * freed memory.
+ *
+ * A lease is a Python object that keeps the token registered for as long as it lives. The
+ * callback's scope decides who keeps the lease: a handle, a graph, or the callback itself. */
 #pragma once
 
 #include "core/calls/site.h"
 
 typedef struct cb_callback {
-    PyObject *capsule; /* owns this struct; a reference to the callback is one to the capsule */
+    PyObject *capsule; /* owns this struct, and counts the references to it */
     PyObject *callable, *data;
-    PyObject *leases;              /* a list: those that end when this callback does */
+    PyObject *leases;              /* a list of the leases that end when this callback does */
     void *native, *native_context; /* a ctypes function is called as C */
     bool once;                     /* it ends after its first call */
     void *founder;   /* in a graph: the token of the callback that its node was made with */
-    uint64_t handle; /* that it lives as long as, or 0 */
+    uint64_t handle; /* the handle that keeps its lease, or 0 */
     const cb_type *handle_type;
     struct cb_witness *witness;
 
@@ -28,20 +30,21 @@ typedef struct cb_bound_callback {
     cb_callback *callback;
     PyObject *lease;
     void *trampoline, *token, *outer_token;
-    bool is_held; /* a layer above keeps the lease, so the scopes of the core need not */
+    bool is_held; /* a layer above keeps the lease, so cb_scope_handle need not */
 } cb_bound_callback;
 
 typedef struct {
     void *function, *context;
 } cb_callback_argument;
 
-/* `context_index` is -1 for a callback type without a context, which must be called in the call. */
+/* `context_index` is -1 if the callback type has no context. The library must then call it
+ * before the call returns. */
 cb_callback_argument cb_in_callback(cb_call *call, int index, int context_index,
                                     const cb_type *type, bool once);
 
 bool cb_store_callback_member(const cb_site *site, const cb_type *type, PyObject *object, void *to);
 bool cb_store_context_member(const cb_site *site, PyObject *object, void *to);
-/* The objects are null where the member holds a plain address. */
+/* `callable` and `data` are null where their member holds a plain address. */
 bool cb_bind_callback_members(const cb_site *site, const cb_type *type, PyObject *callable,
                               PyObject *data, void *function_at, void *context_at);
 
@@ -49,25 +52,26 @@ bool cb_bind_callback_members(const cb_site *site, const cb_type *type, PyObject
 cb_callback *cb_find_callback(void *token);
 void cb_end_callback(void *token);
 
-/* scope.c: after a success, each gives the call's lease to whoever knows when it ends. */
+/* scope.c: after a success, these give the lease to whatever the callback must live as long as. */
 
 void cb_scope_once(cb_call *call);
 void cb_scope_handle(cb_call *call, const cb_type *type, uint64_t handle);
-void cb_follow(cb_callback *leader, PyObject *lease);
+void cb_give_lease(cb_callback *leader, PyObject *lease);
 
 /* witness.c */
 
 bool cb_make_witness_class(void);
-/* Borrowed; null with an exception. Its holder must not be cleared while the callback lives. */
+/* A borrowed reference, or null with an exception. The collector must not clear whatever holds
+ * the witness while the callback lives. */
 PyObject *cb_witness_of(cb_callback *callback);
 bool cb_witness_has_callback(PyObject *witness);
 void cb_dismiss_witness(cb_callback *callback);
 
 /* failures.c */
 
-/* Takes the exception that is set. */
+/* Moves the current exception into the callback, for a call to raise later. */
 void cb_save_callback_failure(cb_callback *callback);
-/* Stops the call with the exception of a callback that it has led to, if there is one. */
+/* If a callback that this call triggered has raised, stops the call with that exception. */
 void cb_raise_callback_failure(cb_call *call);
 void cb_report_unclaimed_failure(cb_callback *callback);
 
@@ -87,7 +91,7 @@ typedef struct {
 
 /* The token of the innermost running call on this thread, for callback types without a context. */
 extern _Thread_local void *cb_thread_token;
-/* Above 0 while this thread runs for CUDA, and so must not call it. */
+/* Above 0 while this thread is inside a callback, where it must not call CUDA. */
 extern _Thread_local int cb_callback_depth;
 
 /* Takes the GIL. False at interpreter exit. */

@@ -1,15 +1,15 @@
-/* A callback whose answer the library uses has raised. The call that led to it raises in turn. */
+/* When a callback with a result raises, the call that triggered it raises the same exception. */
 #include "core/callbacks/callbacks.h"
 #include "core/hooks.h"
 #include "core/support/python.h"
 
-/* Those with a `failure`. Under the lock. */
+/* The list of callbacks that have a `failure`. Guarded by failed_lock. */
 static cb_callback *failed;
 static cb_mutex failed_lock;
 
 void cb_save_callback_failure(cb_callback *callback) {
     PyObject *error = cb_take_error();
-    /* A thread of the library's own has no frame, and is in no call of ours. */
+    /* A thread that the library started has no Python frame, and no call of ours runs on it. */
     unsigned long thread = PyEval_GetFrame() ? PyThread_get_thread_ident() : 0;
     cb_lock(&failed_lock);
     if (!callback->failure) {
@@ -23,7 +23,7 @@ void cb_save_callback_failure(cb_callback *callback) {
     Py_DECREF(error);
 }
 
-static bool has_led_to(const cb_call *call, const cb_callback *callback) {
+static bool has_triggered(const cb_call *call, const cb_callback *callback) {
     if (callback->failed_on)
         return callback->failed_on == PyThread_get_thread_ident();
     if (call->callback)
@@ -31,11 +31,11 @@ static bool has_led_to(const cb_call *call, const cb_callback *callback) {
     return call->function->parameter_count && call->values[0] == callback->handle;
 }
 
-/* Of `wanted`, or else of one that `call` has led to. */
+/* Takes the failure of `wanted`, or if that is null, of a callback that `call` has triggered. */
 static PyObject *take_failure(const cb_callback *wanted, const cb_call *call) {
     cb_lock(&failed_lock);
     cb_callback **link = &failed;
-    while (*link && (wanted ? *link != wanted : !has_led_to(call, *link)))
+    while (*link && (wanted ? *link != wanted : !has_triggered(call, *link)))
         link = &(*link)->next_failed;
     PyObject *error = *link ? (*link)->failure : NULL;
     if (error) {

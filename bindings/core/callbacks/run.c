@@ -7,7 +7,7 @@
 _Thread_local void *cb_thread_token;
 _Thread_local int cb_callback_depth;
 
-/* Sequentially consistent: a thread that enters either is counted or sees the gate closed. */
+/* Both are sequentially consistent, so an entering thread is counted or sees the gate closed. */
 static _Atomic int threads_inside;
 static _Atomic bool gate_closed;
 
@@ -40,7 +40,8 @@ static PyObject *note_exit(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(none))
     return Py_NewRef(Py_None);
 }
 
-/* atexit drops its handlers after the last has run, and those may still need callbacks. */
+/* This is a capsule's destructor, so it runs when atexit drops its handlers. That is after the
+ * last of them has run, and any of them may still need callbacks. */
 static void close_gate(PyObject *Py_UNUSED(capsule)) {
     if (!is_exiting)
         return;
@@ -107,7 +108,7 @@ bool cb_callback_call(cb_invocation *run, const cb_type *type, void *result) {
     PyObject *value = arguments ? PyObject_CallObject(run->callback->callable, arguments) : NULL;
     static const cb_type callback = {.name = "the result of callback"};
     if (value && value != Py_None && type)
-        cb_store(&(cb_site){.owner = &callback}, type, value, result);
+        cb_store(&(cb_site){.container = &callback}, type, value, result);
     has_failed |= PyErr_Occurred() != NULL;
     if (PyErr_Occurred() && type)
         cb_save_callback_failure(run->callback);

@@ -1,18 +1,19 @@
-/* Who keeps a callback's registration, and so how long it can be called. */
+/* Who keeps a callback's lease, and so how long the callback can be called. */
 #include "core/callbacks/callbacks.h"
 #include "core/handles/handles.h"
 
-void cb_follow(cb_callback *leader, PyObject *lease) {
+void cb_give_lease(cb_callback *leader, PyObject *lease) {
     if (PyList_Append(leader->leases, lease) < 0) {
         PyErr_Clear();
         Py_INCREF(lease);
     }
 }
 
-/* The callback holds its own lease: it ends after its one call, or else never. */
+/* The callback keeps its own lease. So it ends after its first call if it is `once`, or else
+ * never. */
 void cb_scope_once(cb_call *call) {
     if (call->callback)
-        cb_follow(call->callback->callback, call->callback->lease);
+        cb_give_lease(call->callback->callback, call->callback->lease);
 }
 
 void cb_scope_handle(cb_call *call, const cb_type *type, uint64_t handle) {

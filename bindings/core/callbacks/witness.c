@@ -1,12 +1,13 @@
-/* The collector cannot see that a handle keeps a callable, since the reference is in the registry.
- * A witness reports that reference in the registry's place, and whatever keeps the handle holds the
- * witness. So a callable that refers back to its handle is found to be garbage. */
+/* The collector cannot see that a handle keeps a callable, since the reference is in the table
+ * of tokens. A witness is an object that reports this reference as its own, and the handle's
+ * owner holds the witness. So a cycle from the callable back to its handle can be collected. */
 #include "core/callbacks/callbacks.h"
 #include "core/support/bridge.h"
 
 typedef struct cb_witness {
     PyObject ob_base;
-    cb_callback *callback; /* null once that has ended; until then it holds the witness */
+    /* Null once the callback has ended; until then, the callback has a reference to the witness. */
+    cb_callback *callback;
 } witness;
 
 static PyTypeObject *witness_class;
@@ -16,7 +17,7 @@ static int witness_traverse(PyObject *self, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(self));
     if (!callback || Py_REFCNT(self) == 1)
         return 0;
-    Py_VISIT(self); /* cancels the callback's reference, which leaves those of the holders */
+    Py_VISIT(self); /* discounts the callback's own reference to the witness */
     Py_VISIT(callback->callable);
     Py_VISIT(callback->data);
     return 0;

@@ -1,4 +1,4 @@
-/* The end of a call, and the resources that it holds until then. */
+/* The end of a call: undoing its pins, freeing its temporary storage, and building its result. */
 #include "core/calls/call.h"
 
 #include "core/callbacks/callbacks.h"
@@ -45,24 +45,26 @@ static void drop_reference(cb_call *Py_UNUSED(call), void *payload) {
 }
 
 bool cb_keep_for_call(cb_call *call, PyObject *object) {
-    PyObject **held = cb_defer(call, drop_reference, sizeof(PyObject *));
-    if (held)
-        *held = Py_NewRef(object);
-    return held;
+    PyObject **kept = cb_defer(call, drop_reference, sizeof(PyObject *));
+    if (kept)
+        *kept = Py_NewRef(object);
+    return kept;
 }
 
 static void drop_host_memory(cb_call *Py_UNUSED(call), void *payload) {
-    Py_CLEAR(*(PyObject **)payload); /* unlike drop_reference, so that no linker merges the two */
+    /* Cb_each_host_memory compares addresses, so this must differ from drop_reference, or a
+     * linker could merge the two. */
+    Py_CLEAR(*(PyObject **)payload);
 }
 
 bool cb_note_host_memory(cb_call *call, PyObject *object) {
     if (call->mode != CB_SAFE_CALL)
         return true;
-    PyObject **held = cb_defer(call, drop_host_memory, sizeof(PyObject *));
-    if (held)
-        *held = Py_NewRef(object);
+    PyObject **kept = cb_defer(call, drop_host_memory, sizeof(PyObject *));
+    if (kept)
+        *kept = Py_NewRef(object);
     call->has_host_memory = call->is_watched = true;
-    return held;
+    return kept;
 }
 
 bool cb_each_host_memory(cb_call *call, bool (*visit)(PyObject *object, void *context),
@@ -115,7 +117,7 @@ static PyObject *drop_outputs(cb_call *call) {
     return NULL;
 }
 
-/* Takes the references to `status`, which may be null, and to the outputs. */
+/* Steals `status`, which may be null, and the outputs. */
 static inline PyObject *pack(cb_call *call, PyObject *status) {
     int first = status != NULL, count = call->function->output_count;
     PyObject *result = PyTuple_New(first + count);
@@ -179,7 +181,7 @@ void cb_begin_with_deferred_work(cb_call *call) {
         call->start = cb_nanoseconds();
 }
 
-__attribute__((cold, noinline)) static void see_to_deferred_work(cb_call *call) {
+__attribute__((cold, noinline)) static void end_with_deferred_work(cb_call *call) {
     if (cb_deferred_work & CB_CALLBACK_FAILED)
         cb_raise_callback_failure(call);
     if (cb_deferred_work & CB_TRACING && call->mode != CB_INTERNAL_CALL)
@@ -188,7 +190,7 @@ __attribute__((cold, noinline)) static void see_to_deferred_work(cb_call *call) 
         cb_let_layers_work();
 }
 
-/* Each takes the reference to `output`. */
+/* new_pair and shared_pair both steal `output`. */
 
 static inline PyObject *new_pair(const cb_library *library, PyObject *output) {
     PyObject *pair = PyTuple_New(2);
@@ -213,12 +215,13 @@ static inline PyObject *shared_pair(const cb_library *library, PyObject *output,
     return Py_XNewRef(pair);
 }
 
-/* Without the GIL a count of 1 proves nothing, and from 3.14 on a tuple remembers its hash. */
+/* Reusing a tuple needs the GIL, to trust its reference count. From 3.14 on, a tuple also caches
+ * its hash, which would go stale. */
 static inline bool can_reuse_results(void) {
     return CB_HAS_GIL && Py_Version < 0x030E0000;
 }
 
-/* The handle of the function's last result, if no one else has either. */
+/* The handle in the function's last result, if the program has dropped both result and handle. */
 static inline cb_handle *dropped_handle(const cb_call *call) {
     PyObject *pair = call->function->cache->last_result;
     PyObject *handle = pair && Py_REFCNT(pair) == 1 ? cb_tuple_item(pair, 1) : NULL;
@@ -254,7 +257,7 @@ PyObject *cb_finish(cb_call *call) {
     if (!CB_LIKELY(!call->is_watched))
         cb_run_hooks_at_end(call);
     if (!CB_LIKELY(!cb_deferred_work))
-        see_to_deferred_work(call);
+        end_with_deferred_work(call);
     if (!CB_LIKELY(call->succeeded && !call->stopped))
         return finish_failed(call);
     clean_up(call);

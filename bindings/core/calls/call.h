@@ -1,4 +1,7 @@
-/* One call of one wrapper: its arguments, what it has pinned, and its outcome.
+/* One call of a wrapper, which is the generated C function for one function of a library.
+ *
+ * A call pins the handles and structs among its arguments: it counts itself in their state
+ * words, so that no other thread destroys or changes them until the call ends.
  *
  * A conversion that fails stops the call. Later conversions then do nothing and cb_entry gives
  * null, so a wrapper needs no branch between them, and cb_finish is its only exit. */
@@ -19,11 +22,11 @@ enum {
 typedef uint32_t cb_state;
 enum {
     CB_PINS = (1 << 24) - 1,
-    CB_VIEW = 1 << 24,      /* the value is in someone else's storage */
+    CB_VIEW = 1 << 24,      /* made with _ptr: the value is in someone else's storage */
     CB_EXCLUSIVE = 1 << 25, /* a running call destroys it or needs it alone */
     CB_DEAD = 1 << 26,
-    CB_OWNER = 1 << 27,  /* of cubind.safe */
-    CB_CLOSED = 1 << 28, /* only with CB_OWNER; whoever unpins it last tells that layer */
+    CB_OWNER = 1 << 27,  /* an owner: a handle from cubind.safe, see safe/owners.h */
+    CB_CLOSED = 1 << 28, /* a closed owner; the last unpin calls closed_and_unpinned */
 };
 
 typedef struct cb_call cb_call;
@@ -38,20 +41,22 @@ struct cb_call {
     int status;
     uint8_t mode;
     uint8_t pin_count;
-    bool is_watched; /* by hooks: it has an owner, a callback or a named hook, or makes owners */
+    /* Hooks must run, because the call has an owner, a callback or a named hook, or makes
+     * owners. */
+    bool is_watched;
     bool has_stream;
-    bool has_extra_output; /* an owner, in outputs[0] of a function without outputs */
+    bool has_extra_output; /* outputs[0] has an owner, though the C function has no output */
     bool gives_handle;
     bool has_notes;
     bool has_host_memory; /* see cb_note_host_memory */
     bool has_raw_table;   /* a struct points at kernel arguments that we did not convert */
     bool knows_capture, is_captured; /* what cb_hooks.stream_to_order has found out */
-    bool follows_cupy; /* it is ordered after the stream that an array of CuPy has named */
+    bool follows_cupy; /* the call already waits for the stream that a CuPy array named */
     bool stopped;      /* by an exception, or else with `status` */
     bool succeeded;
     size_t scratch_used;
     uint64_t start;    /* in nanoseconds, with CB_TRACING */
-    void *stream;      /* that the work goes to, if `has_stream` */
+    void *stream;      /* the stream that the work goes to, if `has_stream` */
     uint64_t notes[6]; /* what cb_hooks.after_entry has found out, if `has_notes` */
     PyObject *outputs[CB_MOST_OUTPUTS];
     cb_state *pins[CB_INLINE_PINS];
@@ -60,12 +65,12 @@ struct cb_call {
     _Alignas(16) char scratch[CB_SCRATCH];
 };
 
-/* What later calls must see to. Any thread may set a flag, with or without the GIL. */
+/* Flags for work that a later call must do. Any thread may set one, with or without the GIL. */
 extern _Atomic unsigned cb_deferred_work;
 enum {
     CB_CALLBACK_FAILED = 1 << 0,
     CB_LAYERS_HAVE_WORK = 1 << 1,
-    CB_TRACING = 1 << 2, /* for good, so that a call needs no test of its own for it */
+    CB_TRACING = 1 << 2, /* never cleared; it is here so that one test covers tracing too */
 };
 void cb_let_layers_work(void);
 void cb_begin_with_deferred_work(cb_call *call);
@@ -106,7 +111,8 @@ static inline bool cb_is_safe(const cb_call *call) {
     return call->mode != CB_STATUS_CALL;
 }
 
-/* Loads the library if need be. Null, with cubind.UnavailableError, if either is missing. */
+/* Finds the function's symbol, loading the library first if need be. Null, with
+ * cubind.UnavailableError, if the library or the symbol is missing. */
 void *cb_resolve(const cb_function *function);
 
 /* The address to call, or null if the call has stopped. */
@@ -146,7 +152,7 @@ static inline void cb_assume(cb_call *call, bool holds, const char *assumption) 
         cb_broken_assumption(call, assumption);
 }
 
-/* Takes the reference. Null stops the call. */
+/* Steals `object`. A null object stops the call. */
 static inline void cb_set_output(cb_call *call, int position, PyObject *object) {
     call->outputs[position] = object;
     call->stopped |= !object;
@@ -171,7 +177,7 @@ static inline void *cb_unset_scratch(cb_call *call, size_t count, size_t size, s
     return start;
 }
 
-/* The same, zeroed. */
+/* Like cb_unset_scratch, but zeroed. */
 static inline void *cb_scratch(cb_call *call, size_t count, size_t size, size_t alignment) {
     void *start = cb_unset_scratch(call, count, size, alignment);
     return start ? memset(start, 0, count * size) : NULL;
@@ -192,7 +198,8 @@ PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize
 /* Visits the state word of everything that the call has pinned. */
 bool cb_each_pin(cb_call *call, bool (*visit)(cb_state *state, void *context), void *context);
 
-/* For a safe call: the library may go on using this object's memory, if the call is recorded. */
+/* Notes that a safe call was given this object's memory, in case a graph or a handle must keep
+ * it. */
 bool cb_note_host_memory(cb_call *call, PyObject *object);
 bool cb_each_host_memory(cb_call *call, bool (*visit)(PyObject *object, void *context),
                          void *context);

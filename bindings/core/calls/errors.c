@@ -8,14 +8,14 @@
 static PyObject *describe(const cb_site *site) {
     if (!site->call) {
         if (site->member)
-            return PyUnicode_FromFormat("%s.%s", site->owner->name, site->member->name);
-        return PyUnicode_FromFormat("%s()", site->owner->name);
+            return PyUnicode_FromFormat("%s.%s", site->container->name, site->member->name);
+        return PyUnicode_FromFormat("%s()", site->container->name);
     }
     const char *function = cb_called_name(site->call);
     PyObject *name = cb_parameter_name(site->call->function, site->index), *text = NULL;
     if (name && site->member)
-        text = PyUnicode_FromFormat("%s() argument %R, %s.%s", function, name, site->owner->name,
-                                    site->member->name);
+        text = PyUnicode_FromFormat("%s() argument %R, %s.%s", function, name,
+                                    site->container->name, site->member->name);
     else if (name)
         text = PyUnicode_FromFormat("%s() argument %R", function, name);
     Py_XDECREF(name);
@@ -86,7 +86,7 @@ static PyObject *log_for(const cb_call *call) {
     return first ? cb_read_log(first->type, call->args[0]) : Py_NewRef(Py_None);
 }
 
-/* By name. None for a call of our own, which needs no explaining. */
+/* A dict of the call's arguments, to explain its failure with. None for an internal call. */
 static PyObject *arguments_of(const cb_call *call) {
     PyObject *arguments = call->mode == CB_SAFE_CALL ? PyDict_New() : Py_NewRef(Py_None);
     for (int i = 0; arguments && arguments != Py_None && i < call->function->parameter_count; i++) {

@@ -1,4 +1,5 @@
-/* Raising. Functions that return bool return false, so that `return cb_raise(...)` works. */
+/* Raising exceptions. The functions that return bool always return false, so that `return
+ * cb_raise(...)` works. */
 #pragma once
 
 #include "core/calls/site.h"
@@ -12,5 +13,5 @@ bool cb_raise_short(const cb_site *site, const char *unit, size_t has, size_t ne
 /* Adds the site to the message of a standard conversion error that is already set. */
 bool cb_reraise(const cb_site *site);
 
-/* For the layers where a failure is an exception. `outputs` are those valid after it. */
+/* Raises the exception for a failed status. `outputs` are those that are valid after a failure. */
 void cb_raise_status(cb_call *call, PyObject *status, PyObject *outputs);

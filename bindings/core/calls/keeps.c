@@ -1,9 +1,10 @@
+/* The sorted list of the objects that a struct keeps alive. See cb_keeps in site.h. */
 #include "core/calls/site.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Sets no exception, since callers may hold a lock. */
+/* Sets no exception on failure, since callers may hold a lock. */
 bool cb_keeps_reserve(cb_keeps *keeps, size_t more) {
     if (!keeps->capacity) {
         keeps->items = &keeps->first;
@@ -23,13 +24,13 @@ bool cb_keeps_reserve(cb_keeps *keeps, size_t more) {
     return true;
 }
 
-bool cb_keeps_add(cb_keeps *keeps, void *at, PyObject *object, PyObject *view) {
+bool cb_keeps_add(cb_keeps *keeps, void *at, PyObject *object, PyObject *lock) {
     if (!cb_keeps_reserve(keeps, 1))
         return PyErr_NoMemory();
     cb_keep *keep = &keeps->items[keeps->count++];
     for (; keep > keeps->items && keep[-1].at > (char *)at; keep--)
         keep[0] = keep[-1];
-    *keep = (cb_keep){.at = at, .object = Py_NewRef(object), .view = Py_XNewRef(view)};
+    *keep = (cb_keep){.at = at, .object = Py_NewRef(object), .lock_or_list = Py_XNewRef(lock)};
     memcpy(&keep->bytes, at, sizeof keep->bytes);
     return true;
 }
@@ -37,7 +38,7 @@ bool cb_keeps_add(cb_keeps *keeps, void *at, PyObject *object, PyObject *view) {
 void cb_keeps_clear(cb_keeps *keeps) {
     while (keeps->count) {
         cb_keep keep = keeps->items[--keeps->count];
-        Py_XDECREF(keep.view);
+        Py_XDECREF(keep.lock_or_list);
         Py_DECREF(keep.object);
     }
     if (keeps->capacity > 1)

@@ -1,9 +1,10 @@
+/* Matching keyword and default arguments to a function's parameters. */
 #pragma once
 
 #include "core/calls/call.h"
 #include "core/support/shortcuts.h"
 
-/* A function's list of these ends with a null name. Names come first, in order, then aliases. */
+/* Each function has a list of these: its parameters in order, their aliases, and a null name. */
 struct cb_keyword {
     PyObject *name; /* interned, as the keywords of nearly every call are */
     int position;

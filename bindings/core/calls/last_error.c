@@ -24,7 +24,8 @@ static void *entry_of(const cb_library *library, struct cb_symbol *symbol) {
 void cb_move_last_error(const cb_library *library, int status) {
     int (*peek)(void) = entry_of(library, &library->last_error->peek);
     int (*get)(void) = entry_of(library, &library->last_error->get);
-    /* Some statuses, such as "not ready", are not recorded. The record is then someone else's. */
+    /* The library does not record some statuses, such as "not ready". Its record then has an
+     * error of another package, which must stay. */
     if (peek && get && peek() == status) {
         get();
         cb_set_last_error(library, status);
@@ -40,7 +41,7 @@ int cb_last_error(const cb_library *library, int recorded, bool resets) {
     int status = last.library == library ? last.status : 0;
     if (!status)
         return recorded && cannot_start(library) ? recorded : 0;
-    /* An error that the library has kept in spite of our clearing it is one that stays. */
+    /* If the library still reports the error after we cleared it, the error is sticky. */
     if (resets && status != recorded)
         last.status = 0;
     return status;

@@ -4,10 +4,10 @@
 
 #include "core/tables.h"
 
-/* For a failure that the library has not seen. */
+/* Records a failure that cubind found before it called the library. */
 void cb_set_last_error(const cb_library *library, int status);
 
-/* Call the rest without the GIL. */
+/* Call the functions below without the GIL. */
 
 void cb_move_last_error(const cb_library *library, int status);
 

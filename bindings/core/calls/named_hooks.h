@@ -17,7 +17,7 @@ typedef struct cb_hook_run {
     const cb_hook_argument *arguments;
     int argument_count;
     cb_call *call;
-    void *data; /* the hook's own; null at first */
+    void *data; /* for the hook to pass between its steps; null at first */
     struct cb_hook_run *next;
 } cb_hook_run;
 
@@ -27,13 +27,14 @@ typedef struct cb_hook {
     void (*before)(cb_hook_run *run); /* may stop the call; then only `after` follows */
     void (*before_without_gil)(cb_hook_run *run);
     void (*after_without_gil)(cb_hook_run *run); /* `call->status` is set */
-    /* Always follows `before`, possibly with an exception set. The outputs have their owners. */
+    /* Always runs if `before` did, possibly with an exception set. Outputs have owners by now. */
     void (*after)(cb_hook_run *run);
 } cb_hook;
 
 void cb_start_hook(cb_call *call, cb_hook_run *run);
 
-/* Statements for the outermost block of a wrapper. The arguments are cb_hook_argument's. */
+/* Starts a hook, given its cb_hook_arguments. Use it in the outermost block of a wrapper,
+ * because the cb_hook_run that it declares must last until cb_finish. */
 #define CB_HOOK(call, name, ...)                                                                   \
     extern __attribute__((visibility("hidden"))) const cb_hook cb_hook_##name;                     \
     const cb_hook_argument name##_arguments[] = {{0, 0}, __VA_ARGS__};                             \
@@ -45,7 +46,7 @@ static inline void *cb_hook_pointer(const cb_hook_run *run, int position) {
     return (void *)run->arguments[position].value;
 }
 
-/* Null for an output. */
+/* The Python object that was passed at `position`. Null for an output. */
 static inline PyObject *cb_hook_object(const cb_hook_run *run, int position) {
     int index = run->arguments[position].index;
     return index < 0 ? NULL : run->call->args[index];

@@ -1,18 +1,20 @@
-/* Where a Python object is being converted to C: an argument of a call, or a member of a struct.
- * The site names itself in errors, and keeps alive what the C value points at. */
+/* A site is the place where a Python object is being converted to C: an argument of a call, or a
+ * member of a struct. Errors name the site, and the site keeps alive what the C value points at. */
 #pragma once
 
 #include "core/calls/call.h"
 
-/* An object that 8 bytes of a struct point at or stand for. */
+/* A keep is a reference that a struct holds for the pointer or handle that is stored at `at`. */
 typedef struct {
     char *at;
     uint64_t bytes;   /* as stored; if they differ now, CUDA or a raw write has replaced them */
     PyObject *object; /* what was assigned, or the block that holds a copy of a list */
-    PyObject *view;   /* what locks `object`'s buffer, or what a block last read as; or null */
+    /* The lock on `object`'s buffer, or the list that was last read from the block, or null. */
+    PyObject *lock_or_list;
 } cb_keep;
 
-/* Sorted by `at`. Zeroed, it is empty. It must not be moved. */
+/* Sorted by `at`, and empty when zeroed. It must not be moved, since `items` may point at
+ * `first`. */
 typedef struct {
     cb_keep *items;
     uint32_t count, capacity;
@@ -20,13 +22,13 @@ typedef struct {
 } cb_keeps;
 
 typedef struct {
-    cb_call *call; /* null when a member is assigned */
-    int index;     /* of the argument */
-    const cb_type *owner;
+    cb_call *call;            /* null when a member is assigned */
+    int index;                /* of the argument */
+    const cb_type *container; /* the struct that has `member`, or the class being constructed */
     const cb_member *member;
-    cb_keeps *keeps;           /* takes what must stay alive; if null, the call does */
+    cb_keeps *keeps;           /* gets what must stay alive; if null, the call keeps that */
     bool write_back;           /* CUDA updates the structs of this list */
-    size_t item;               /* 1 + its place among a kernel's arguments, or 0 */
+    size_t item;               /* 1 + the index of the kernel argument, or 0 */
     size_t row_end, row_pitch; /* if the memory is touched row by row: see cb_rows */
 } cb_site;
 
@@ -35,7 +37,7 @@ typedef struct {
     size_t x, y, pitch, width, height, z, slice_height, depth;
 } cb_rows;
 
-/* Tells the site of them, and gives where they end. */
+/* Sets the site's `row_end` and `row_pitch`. Gives the offset just past the last touched byte. */
 size_t cb_describe_rows(cb_site *site, cb_rows rows);
 
 static inline size_t cb_times(size_t a, size_t b) {
@@ -47,10 +49,10 @@ static inline size_t cb_times(size_t a, size_t b) {
 
 bool cb_keeps_reserve(cb_keeps *keeps, size_t more);
 /* Adds new references, and records the bytes that are now at `at`. */
-bool cb_keeps_add(cb_keeps *keeps, void *at, PyObject *object, PyObject *view);
+bool cb_keeps_add(cb_keeps *keeps, void *at, PyObject *object, PyObject *lock);
 void cb_keeps_clear(cb_keeps *keeps);
 
-/* A binary search, since a block can have very many. */
+/* The index of the first keep at or after `at`. The search is binary, since a list can be long. */
 static inline uint32_t cb_first_keep_from(const cb_keeps *keeps, const char *at) {
     uint32_t low = 0, high = keeps->count;
     while (low < high) {

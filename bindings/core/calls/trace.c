@@ -17,7 +17,7 @@ enum {
     ROOM_FOR_END = 256
 };
 
-/* It is written at once, so that the lines of threads do not mix. */
+/* A line is built here and written in one piece, so that the lines of threads do not mix. */
 typedef struct {
     char text[LONGEST_LINE];
     size_t length;
@@ -38,7 +38,7 @@ static void add(line *to, const char *pattern, ...) {
     to->length = to->length < sizeof to->text ? to->length : sizeof to->text - 1;
 }
 
-/* Takes `text`. */
+/* Steals `text`, which may be null. */
 static void add_text(line *to, const char *pattern, PyObject *text) {
     const char *bytes = text ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
     add(to, pattern, bytes ? bytes : "?");
@@ -68,7 +68,7 @@ static bool is_zero(const char *bytes, size_t size) {
     return !size;
 }
 
-/* Only the members that are set. */
+/* Shows only the members that are not zero. */
 static void add_members(line *to, cb_struct *self, int depth) {
     const cb_type *type = self->type;
     const char *separator = "";

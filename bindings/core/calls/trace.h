@@ -1,4 +1,4 @@
-/* With CUBIND_TRACE set, a line on stderr for each call. */
+/* With CUBIND_TRACE set, each call prints a line on stderr. */
 #pragma once
 
 #include "core/calls/call.h"

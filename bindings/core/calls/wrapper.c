@@ -147,7 +147,7 @@ void *cb_out_list(cb_call *call, const cb_type *item, size_t count, unsigned usa
 }
 
 void *cb_out_bytes(cb_call *call, int size_index, size_t size) {
-    /* The driver takes the room for a NUL for granted. */
+    /* The driver always writes a NUL, even if the size is 0. */
     if (!size && !call->stopped)
         cb_proceed(call, cb_raise(CB_ARGUMENT(call, size_index), cb_exception("LengthError"),
                                   "must be at least 1"));
@@ -160,9 +160,9 @@ cb_struct *cb_out_struct(cb_call *call, const cb_type *type) {
     if (call->stopped)
         return &nothing;
     cb_struct *value = cb_new_struct(type);
-    bool held = value && cb_keep_for_call(call, (PyObject *)value);
+    bool kept = value && cb_keep_for_call(call, (PyObject *)value);
     Py_XDECREF((PyObject *)value);
-    return cb_proceed(call, held) ? value : &nothing;
+    return cb_proceed(call, kept) ? value : &nothing;
 }
 
 void cb_return_list(cb_call *call, int position, const cb_type *item, const void *items,
@@ -199,7 +199,8 @@ void cb_return_updated(cb_call *call, int position, int index, const cb_type *ty
 
 void cb_adopt_argument(cb_call *call, int index, const cb_type *type) {
     cb_struct *given = cb_as_struct(call->args[index]);
-    /* A copy would die with a _ptr view, and leave the real struct pointing at it. */
+    /* Skip a struct made with _ptr: the copies would die with it, and the real struct would
+     * dangle. */
     if (given && !given->root->raw && !call->stopped)
         cb_proceed(call, cb_make_self_contained(call, given->root, type, given->data, true));
 }

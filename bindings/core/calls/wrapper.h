@@ -54,7 +54,7 @@ static inline void *cb_in_handle(cb_call *call, int index, const cb_type *type) 
     return (void *)cb_in_any(call, index, type);
 }
 
-/* Any type, into `to`. */
+/* Converts an argument of any type, and stores it at `to`. */
 void cb_in_value(cb_call *call, int index, const cb_type *type, void *to);
 const char *cb_in_string(cb_call *call, int index, unsigned usage);
 
@@ -63,13 +63,13 @@ void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, un
 /* A list of buffers or device pointers, each at least as long as its item of `sizes`. */
 void *cb_in_buffers(cb_call *call, int index, const cb_type *type, size_t count,
                     const size_t *sizes, unsigned usage);
-/* The storage of the handle that was given. An int is the address of such storage. */
+/* The address of the given handle's value. An int argument is taken as such an address. */
 void *cb_in_place(cb_call *call, int index, const cb_type *type, unsigned usage);
 
 void *cb_convert_buffer(cb_call *call, int index, size_t size, unsigned usage);
 void *cb_convert_launch_extra(cb_call *call, int index);
 
-/* Addresses are the common case in a loop that has been tuned, so they go first. */
+/* A tuned loop usually passes plain addresses, so the wrappers test for them first. */
 static inline bool cb_is_plain_address(PyObject *object, uint64_t *bits) {
     *bits = 0;
     return object == Py_None ||
@@ -118,7 +118,7 @@ static inline void *cb_in_launch_extra(cb_call *call, int index) {
 void *cb_out_list(cb_call *call, const cb_type *item, size_t count, unsigned usage);
 /* Filled with spaces, which is what cuda.bindings returns after the NUL. */
 void *cb_out_bytes(cb_call *call, int size_index, size_t size);
-/* Held until the call ends. */
+/* A new struct, which the call keeps alive until it ends. */
 cb_struct *cb_out_struct(cb_call *call, const cb_type *type);
 
 void cb_return_list(cb_call *call, int position, const cb_type *item, const void *items,
@@ -141,11 +141,11 @@ static inline void cb_return_integer(cb_call *call, int position, uint64_t bits,
 
 void cb_return_handle(cb_call *call, int position, const cb_type *type, uint64_t value);
 
-/* Returns the new value, and stores it in the argument too if that is a scalar wrapper. */
+/* Returns the new value. If the argument is a handle object, the value is stored there too. */
 void cb_return_updated(cb_call *call, int position, int index, const cb_type *type,
                        const void *value);
 
-/* After CUDA has updated the struct that was given. */
+/* Copies the lists that CUDA has put into a struct argument: see cb_make_self_contained. */
 void cb_adopt_argument(cb_call *call, int index, const cb_type *type);
 
 /* A call that is not watched has no owner among its arguments. */

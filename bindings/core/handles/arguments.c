@@ -40,7 +40,7 @@ static bool fits(const cb_type *given, const cb_type *wanted) {
            (given->traits | wanted->traits) & CB_NUMBER;
 }
 
-/* Takes `pair`, which has the protocol's version and the stream. */
+/* Steals `pair`, which is the (version, stream) of __cuda_stream__. */
 static bool store_stream_in(const cb_site *site, PyObject *object, PyObject *pair, void *to) {
     PyObject *item = pair ? PySequence_GetItem(pair, 1) : NULL;
     Py_XDECREF(pair);
@@ -85,7 +85,8 @@ static bool store_foreign(const cb_site *site, const cb_type *type, PyObject *ob
     return found ? found > 0 : store_number(site, type, object, to);
 }
 
-/* To a user's package, cubind's handles are foreign objects. Python checks and borrows them. */
+/* A user's package has its own copy of the core, so cubind's handles are foreign objects to it.
+ * _foreign.py checks such a handle, and borrows it for the call. */
 static bool store_from_cubind(const cb_site *site, const cb_type *type, PyObject *object,
                               size_t size, unsigned usage, void *to) {
     PyObject *take = cb_import("_foreign", "take");

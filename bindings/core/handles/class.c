@@ -9,21 +9,22 @@
 
 PyTypeObject *cb_handle_base;
 
-/* Ints cannot have C fields, so an int handle keeps its marks in a handle under this name. */
-static const char carried[] = "_handle";
+/* An int cannot have C fields, so an IntHandle has a real handle, with the state, in this
+ * attribute. */
+static const char handle_attribute[] = "_handle";
 static PyObject *int_handle_class;
 
 static bool initial_value(const cb_site *site, PyObject *given, uint64_t *value) {
     cb_handle *other = cb_as_handle(given);
     PyObject *source = other ? PyNumber_Index(given) : Py_NewRef(given);
-    bool stored = source && cb_store_handle(site, site->owner, source, value);
+    bool stored = source && cb_store_handle(site, site->container, source, value);
     Py_XDECREF(source);
     return stored;
 }
 
 static bool initialize(cb_handle *handle, PyObject *given, PyObject *pointer) {
     const cb_type *type = handle->type;
-    cb_site site = {.owner = type};
+    cb_site site = {.container = type};
     uint64_t value = 0, slot = 0;
     if (!initial_value(&site, given, &value) ||
         (pointer && !cb_store_integer(&site, &cb_address, pointer, &slot)))
@@ -47,7 +48,7 @@ static bool initialize_from(cb_handle *handle, PyObject *args, PyObject *keyword
     return initialize(handle, given, pointer);
 }
 
-/* A subclass need not call our __init__, so what looks like a value is taken for one. */
+/* A subclass need not call our __init__, so its first argument is tried as the value here. */
 static bool initialize_subclass(cb_handle *handle, PyObject *args, PyObject *keywords) {
     PyObject *given = PyTuple_Size(args) ? PyTuple_GetItem(args, 0)
                       : keywords         ? PyDict_GetItemString(keywords, "init_value")
@@ -114,7 +115,7 @@ static bool is_called_in_any_library(const cb_type *type, const char *name) {
     return cb_type_is_called(type, name);
 }
 
-/* Whether `object` is another package's handle of `type`. Its class has the same name. */
+/* Whether `object` is another package's handle of `type`, judged by the name of its class. */
 static bool is_foreign_handle(PyObject *object, const cb_type *type) {
     if (!cb_has_slot(object, Py_nb_int) || PyLong_Check(object) ||
         !PyObject_HasAttrString(object, "getPtr"))
@@ -150,7 +151,7 @@ static PyObject *handle_compare(PyObject *self, PyObject *object, int operation)
     return PyBool_FromLong(same == (operation == Py_EQ));
 }
 
-/* That of the address, as in cuda.bindings: what is equal must hash alike. */
+/* The hash is the address, as in cuda.bindings, whose handles compare equal to ours. */
 static Py_hash_t handle_hash(PyObject *self) {
     Py_hash_t hash = (Py_hash_t)cb_handle_value((cb_handle *)self);
     return hash == -1 ? -2 : hash;
@@ -163,7 +164,8 @@ static PyObject *handle_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
     return PyLong_FromVoidPtr(cb_handle_slot(handle));
 }
 
-/* A copy of an opaque handle or an owner would escape its marks, so it is the object itself. */
+/* A copy of an opaque handle or an owner would not know when the original is destroyed or
+ * closed, so the object itself is returned. */
 static PyObject *handle_copy(PyObject *self, PyObject *Py_UNUSED(memo)) {
     cb_handle *handle = (cb_handle *)self;
     if (cb_is_view(handle) || !cb_has_state(handle))
@@ -231,7 +233,7 @@ PyObject *cb_handle_for(const cb_type *type, uint64_t value) {
     if (CB_LIKELY(!(type->traits & CB_AS_INT)) || !handle)
         return handle;
     PyObject *number = PyObject_CallFunctionObjArgs(int_handle_class, handle, NULL);
-    if (number && PyObject_SetAttrString(number, carried, handle) < 0)
+    if (number && PyObject_SetAttrString(number, handle_attribute, handle) < 0)
         Py_CLEAR(number);
     Py_DECREF(handle);
     return number;
@@ -239,7 +241,7 @@ PyObject *cb_handle_for(const cb_type *type, uint64_t value) {
 
 cb_handle *cb_handle_in(const cb_type *type, PyObject *object) {
     bool carries = type->traits & CB_AS_INT && Py_IS_TYPE(object, (PyTypeObject *)int_handle_class);
-    PyObject *found = carries ? cb_optional_attribute(object, carried) : Py_NewRef(object);
+    PyObject *found = carries ? cb_optional_attribute(object, handle_attribute) : Py_NewRef(object);
     if (found && !cb_as_handle(found))
         Py_CLEAR(found);
     return (cb_handle *)found;

@@ -2,7 +2,8 @@
 #include "core/handles/handles.h"
 #include "core/hooks.h"
 
-/* (type, value) to a list of objects. Dictionary operations are atomic in every build. */
+/* Maps (type, value) to the list of attached objects. Dictionary operations are atomic in every
+ * build. */
 static PyObject *attachments;
 
 static PyObject *attachment_key(const cb_type *type, uint64_t value) {
@@ -34,7 +35,7 @@ PyObject *cb_attached(const cb_type *type, uint64_t value) {
 }
 
 PyObject *cb_take_attached(const cb_type *type, uint64_t value) {
-    return type->traits & CB_ANCHOR ? look_up("pop", type, value) : NULL;
+    return type->traits & CB_ATTACHABLE ? look_up("pop", type, value) : NULL;
 }
 
 typedef struct {
@@ -98,7 +99,7 @@ static bool begin_exclusive_use(const cb_site *site, PyObject *object, exclusive
     return true;
 }
 
-uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_exclusive_use use) {
+uint64_t cb_in_exclusive(cb_call *call, int index, const cb_type *type, cb_exclusive_use use) {
     if (call->stopped)
         return 0;
     exclusive_record *record = cb_defer(call, end_exclusive_use, sizeof *record);
@@ -108,7 +109,8 @@ uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_exclusi
     record->use = use;
     if (!cb_proceed(call, begin_exclusive_use(CB_ARGUMENT(call, index), call->args[index], record)))
         return 0;
-    /* Taken now, because CUDA may hand the same value to another thread before we return. */
+    /* Take the attachments now: once the handle is destroyed, CUDA may give its value to another
+     * thread. */
     if (use != CB_ALONE)
         record->attached = cb_take_attached(type, record->value);
     return cb_note_value(call, index, record->value);

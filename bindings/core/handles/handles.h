@@ -1,4 +1,8 @@
-/* Handles, scalar wrappers and function addresses: an integer with a type. */
+/* A handle is an integer with a C type: an opaque pointer such as CUstream, a scalar such as
+ * CUdeviceptr, or a function's address.
+ *
+ * A handle made with `_ptr` is a view: its value lies in someone else's memory. A handle can
+ * have attachments, which are objects that stay alive until it is destroyed. */
 #pragma once
 
 #include "core/values/values.h"
@@ -6,7 +10,7 @@
 typedef struct {
     PyObject ob_base;
     cb_state state;      /* changed with CB_ADD and CB_REPLACE */
-    unsigned generation; /* in which it was pinned, if it is */
+    unsigned generation; /* cb_generation at the time that it was pinned */
     const cb_type *type;
     uint64_t value; /* of a view: the address of the value */
 } cb_handle;
@@ -47,13 +51,15 @@ static inline PyObject *cb_new_handle(const cb_type *type, uint64_t value) {
     return PyObject_Init((PyObject *)handle, type->python);
 }
 
-/* What Python gets for a value from CUDA: a handle, or for CB_AS_INT an int that carries one. */
+/* What Python gets for a value from CUDA: a handle, or for CB_AS_INT an int with a handle
+ * inside. */
 PyObject *cb_handle_for(const cb_type *type, uint64_t value);
 
-/* A new reference to the handle that `object` is or carries. Null, with no exception, if none. */
+/* A new reference to `object` if it is a handle, or to the handle inside a CB_AS_INT int.
+ * Otherwise null, with no exception. */
 cb_handle *cb_handle_in(const cb_type *type, PyObject *object);
 
-/* Pins the handle unless it is a view, claimed, dead or closed. */
+/* Pins the handle unless it is a view, in exclusive use, dead or closed. */
 static inline bool cb_try_pin(cb_handle *handle) {
     cb_state state = CB_READ(handle->state);
     if (!(state & CB_PINS))
@@ -68,7 +74,7 @@ static inline bool cb_try_pin(cb_handle *handle) {
  * A dead handle stops the call with the invalid-handle status. */
 bool cb_pin_or_keep_handle(const cb_site *site, PyObject *handle, void *at);
 
-/* Stops the call for the mark that the handle has. */
+/* Reports why the handle could not be pinned, by an exception or a status. Returns false. */
 bool cb_refuse_handle(const cb_site *site, const cb_handle *handle);
 
 /* For a device pointer, of which the call touches `size` bytes if the usage says so. */
@@ -82,17 +88,18 @@ static inline bool cb_store_handle(const cb_site *site, const cb_type *type, PyO
 
 typedef enum {
     CB_ALONE,   /* no other call may use the handle meanwhile */
-    CB_DESTROY, /* and after a success it is dead */
-    CB_CLEAR,   /* and null as well */
+    CB_DESTROY, /* like CB_ALONE, and a success marks the handle dead */
+    CB_CLEAR,   /* like CB_DESTROY, and a success also sets the handle to null */
 } cb_exclusive_use;
 
-uint64_t cb_in_claimed(cb_call *call, int index, const cb_type *type, cb_exclusive_use use);
+uint64_t cb_in_exclusive(cb_call *call, int index, const cb_type *type, cb_exclusive_use use);
 
 /* Keeps `object` alive until the handle with this value is destroyed through these bindings. */
 bool cb_attach(const cb_type *type, uint64_t value, PyObject *object);
-/* A new reference to the list of them, or null, with no exception, if there are none. */
+/* A new reference to the list of a handle's attachments. Null, with no exception, if it has
+ * none. */
 PyObject *cb_attached(const cb_type *type, uint64_t value);
-/* The same, and the handle no longer keeps them. */
+/* Like cb_attached, but also removes the attachments from the handle. */
 PyObject *cb_take_attached(const cb_type *type, uint64_t value);
 
 /* The compiler's or linker's log as a str, or None if it cannot be had. Never raises. */

@@ -54,7 +54,8 @@ static bool load_companions(const cb_library *library, void *loaded) {
     return done != NULL;
 }
 
-/* As 1000 * major + 10 * minor, or 0 if the copy does not tell. */
+/* The release of a loaded copy, as 1000 * major + 10 * minor. 0 if it is unknown or of another
+ * major. */
 static int release_of(const cb_library *library, void *copy) {
     int (*get_release)(void *) = copy ? cb_find_symbol(copy, library->get_release) : NULL;
     uint64_t release = 0;

@@ -9,7 +9,8 @@ extern bool cb_per_thread_streams;
 /* Null, with cubind.UnavailableError that names `wanted_by`, if the library cannot be found. */
 void *cb_load_library(cb_library *library, const char *wanted_by);
 
-/* For the runtime's own calls into a loaded library. Null, with no exception, if it lacks one. */
+/* For cubind's own calls into a loaded library. Null, with no exception, if the symbol is
+ * missing. */
 void *cb_optional_symbol(const cb_library *library, const char *symbol);
 
 static inline void *cb_cached_symbol(void **cache, const cb_library *library, const char *symbol) {

@@ -64,7 +64,7 @@ static bool add_alias(PyObject *module, const cb_library *library, const cb_alia
     PyObject *class =
         make ? PyObject_CallFunction(make, "ssO", library->module, alias->name, base) : NULL;
     bool added = PyModule_AddObjectRef(module, alias->name, class) == 0;
-    /* _shared_handle keeps the class for good. */
+    /* _shared_handle.py keeps the class alive forever, so no reference is needed here. */
     if (added && !alias->type->alias_class)
         CB_WRITE(alias->type->alias_class, (PyTypeObject *)class);
     Py_XDECREF(class);

@@ -1,8 +1,9 @@
+/* What the safe layer needs of module.c to fill its own modules. */
 #pragma once
 
 #include "core/tables.h"
 
-/* By its name, a str. Raises if there is none. */
+/* The library called `name`. Raises ValueError if there is none. */
 cb_library *cb_find_library(PyObject *name);
 
 bool cb_add_types_and_constants(PyObject *module, const cb_library *library);

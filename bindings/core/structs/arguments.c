@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* Far above any chain that CUDA takes. It is what ends a struct that points at itself. */
+/* This limit stops a struct that points at itself. No chain that CUDA takes comes near it. */
 enum {
     DEEPEST_CHAIN = 200
 };
@@ -31,32 +31,32 @@ static bool pin(cb_call *call, cb_struct *root) {
     return cb_record_pin(call, &root->state);
 }
 
-static bool use_struct(walk *state, cb_struct *object) {
+static bool pin_struct(walk *state, cb_struct *object) {
     return pin(state->site.call, object->root) &&
            check_members(state, object->root, object->type, object->data);
 }
 
-static bool use_block(walk *state, cb_struct *block, size_t count);
+static bool pin_block(walk *state, cb_struct *block, size_t count);
 
-static bool use_kept(walk *state, PyObject *object) {
+static bool pin_kept(walk *state, PyObject *object) {
     if (cb_as_handle(object))
         return cb_pin_or_keep_handle(&state->site, object, NULL);
     if (cb_as_struct(object))
-        return cb_keep_for_call(state->site.call, object) && use_struct(state, (cb_struct *)object);
+        return cb_keep_for_call(state->site.call, object) && pin_struct(state, (cb_struct *)object);
     for (Py_ssize_t i = 0; PyTuple_CheckExact(object) && i < Py_SIZE(object); i++)
-        if (!use_kept(state, PyTuple_GetItem(object, i)))
+        if (!pin_kept(state, PyTuple_GetItem(object, i)))
             return false;
     cb_struct *block = cb_as_block(object);
-    return !block || use_block(state, block, block->count);
+    return !block || pin_block(state, block, block->count);
 }
 
 /* Only the first `count` items reach CUDA. */
-static bool use_block(walk *state, cb_struct *block, size_t count) {
+static bool pin_block(walk *state, cb_struct *block, size_t count) {
     if (++state->depth > DEEPEST_CHAIN)
         return cb_raise(&state->site, PyExc_ValueError,
                         "the structs point at each other endlessly");
     const cb_type *item = block->type;
-    /* Held, because whatever keeps it is free to change as soon as its own pin is undone. */
+    /* Take a reference: the struct that keeps the block may change as soon as it is unpinned. */
     bool ok = cb_keep_for_call(state->site.call, (PyObject *)block) && pin(state->site.call, block);
     if (item && item->kind == CB_STRUCT) {
         for (size_t i = 0; ok && i < count; i++)
@@ -65,16 +65,16 @@ static bool use_block(walk *state, cb_struct *block, size_t count) {
         for (uint32_t i = 0; ok && i < block->keeps.count; i++) {
             const cb_keep *keep = &block->keeps.items[i];
             if (!item || keep->at < block->data + count * item->size)
-                ok = use_kept(state, keep->object);
+                ok = pin_kept(state, keep->object);
         }
     }
     state->depth--;
     return ok;
 }
 
-static bool use_handle_at(walk *state, cb_struct *root, const char *at) {
+static bool pin_handle_at(walk *state, cb_struct *root, const char *at) {
     cb_keep keep = cb_find_keep(root, at);
-    bool ok = !keep.object || use_kept(state, keep.object);
+    bool ok = !keep.object || pin_kept(state, keep.object);
     cb_drop_keep(keep);
     return ok;
 }
@@ -84,7 +84,7 @@ static bool check_array(walk *state, cb_struct *root, const cb_member *member, c
     for (uint32_t offset = 0; ok && offset < member->size; offset += member->type->size) {
         char *at = data + member->offset + offset;
         ok = member->type->kind == CB_STRUCT ? check_members(state, root, member->type, at)
-                                             : use_handle_at(state, root, at);
+                                             : pin_handle_at(state, root, at);
     }
     return ok;
 }
@@ -99,7 +99,7 @@ static bool check_list(walk *state, cb_struct *root, const cb_member *member, co
     if (count > length && (length || !(member->usage & CB_NULLABLE)))
         return cb_raise_short(&state->site, "item", length, count);
     cb_site site = state->site;
-    return !length || (use_block(state, block, count) &&
+    return !length || (pin_block(state, block, count) &&
                        (member->extent_count < 2 ||
                         cb_check_each_extent(&site, root, member, data, block, count)));
 }
@@ -121,9 +121,9 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
             state->callback_root = root;
         }
     } else if (keep.object) {
-        cb_site site = state->site; /* the walk moves on into what is kept */
+        cb_site site = state->site; /* a copy, since pin_kept changes the walk's site */
         cb_struct *block = cb_as_block(keep.object);
-        ok = use_kept(state, keep.object);
+        ok = pin_kept(state, keep.object);
         if (ok && (member->form == CB_FORM_BUFFER || member->extent))
             ok = cb_check_extent(&site, root, member, data);
         if (ok && block && block->has_arguments && cb_is_safe(site.call))
@@ -139,15 +139,15 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
     return ok;
 }
 
-/* Opaque bytes that CUDA has made to describe some memory, such as a tensor map, keep that. */
-static bool use_described(walk *state, cb_struct *root, const char *data) {
+/* An opaque struct that describes some memory, such as a tensor map, keeps that memory. */
+static bool pin_described_memory(walk *state, cb_struct *root, const char *data) {
     cb_keep keep = cb_find_keep(root, data);
-    bool ok = !keep.object || use_kept(state, keep.object);
+    bool ok = !keep.object || pin_kept(state, keep.object);
     cb_drop_keep(keep);
     return ok;
 }
 
-/* What it points at is pinned first, and measured then. */
+/* Pins what the nested struct points at, and only then checks its size. */
 static bool check_nested(walk *state, cb_struct *root, const cb_member *member, char *data) {
     cb_site site = state->site;
     return check_members(state, root, member->type, data + member->offset) &&
@@ -156,8 +156,9 @@ static bool check_nested(walk *state, cb_struct *root, const cb_member *member, 
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
     if (type->traits & CB_PORTABLE)
-        return !root->keeps.count || use_described(state, root, data);
-    /* Only a call that keeps its arguments must know of a raw table. */
+        return !root->keeps.count || pin_described_memory(state, root, data);
+    /* With nothing kept and no lists, the walk could only set `has_raw_table`, which matters
+     * only to a call that keeps its arguments. */
     const cb_call *call = state->site.call;
     if (!root->keeps.count && !(type->traits & CB_HAS_LISTS) &&
         !(call->is_watched && call->function->only_describes))
@@ -167,11 +168,11 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
         bool is_nested = member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT;
         if (!cb_is_selected(member, data))
             continue;
-        state->site.owner = type;
+        state->site.container = type;
         state->site.member = member;
-        /* It must be alive before the library is asked about its items. */
+        /* Pin the handle before the library is asked for the size of its items. */
         if (member->is_item_size_of_handle &&
-            !use_handle_at(state, root, data + member->item_size.offset))
+            !pin_handle_at(state, root, data + member->item_size.offset))
             return false;
         if (!(is_nested ? check_nested : check_kept)(state, root, member, data))
             return false;
@@ -201,7 +202,7 @@ bool cb_list_checked_members(cb_type *type) {
 }
 
 /* A struct of NVIDIA's bindings is known by the name of its class or of a base. */
-static bool is_foreign_twin(const cb_type *type, PyObject *object) {
+static bool is_foreign_struct(const cb_type *type, PyObject *object) {
     for (PyTypeObject *class = Py_TYPE(object); class; class = PyType_GetSlot(class, Py_tp_base)) {
         PyObject *name = PyType_GetName(class);
         const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
@@ -218,8 +219,9 @@ static char *foreign_storage(const cb_site *site, const cb_type *type, PyObject 
     void *data = NULL;
     if (site->call)
         site->call->has_raw_table = true;
-    int found =
-        !cb_as_struct(object) && is_foreign_twin(type, object) ? cb_call_get_ptr(object, &data) : 0;
+    int found = !cb_as_struct(object) && is_foreign_struct(type, object)
+                    ? cb_call_get_ptr(object, &data)
+                    : 0;
     if (found < 0)
         cb_reraise(site);
     else if (!data)
@@ -269,7 +271,7 @@ bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object,
     if (site->keeps)
         return keep_foreign(site, type, memcpy(to, data, type->size), object);
     if (!cb_keep_for_call(site->call, object) ||
-        (ours && !use_struct(&(walk){.site = *site}, ours)))
+        (ours && !pin_struct(&(walk){.site = *site}, ours)))
         return false;
     memcpy(to, data, type->size);
     if (!site->write_back)
@@ -307,7 +309,7 @@ void *cb_in_struct(cb_call *call, int index, const cb_type *type) {
     void *data;
     if (!ours || ours->type != type)
         data = foreign_storage(&state.site, type, object);
-    else if (!use_struct(&state, ours))
+    else if (!pin_struct(&state, ours))
         data = NULL;
     else
         data = state.callback_root == ours->root ? bind_in_copy(&state, ours) : ours->data;

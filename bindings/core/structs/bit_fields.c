@@ -20,7 +20,7 @@ bool cb_assign_bit_field(cb_struct *self, const cb_member *member, PyObject *val
     cb_type narrow = {"the bit-field", .kind = CB_INTEGER, CB_LAYOUT(int64_t), .is_signed = true};
     narrow.most = (int64_t)(mask >> member->type->is_signed);
     narrow.least = member->type->is_signed ? -narrow.most - 1 : 0;
-    cb_site site = {.owner = self->type, .member = member};
+    cb_site site = {.container = self->type, .member = member};
     uint64_t bits;
     if (!cb_store_integer(&site, &narrow, value, &bits))
         return false;

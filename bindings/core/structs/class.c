@@ -33,7 +33,7 @@ static bool fill_counts(cb_struct *self, PyObject *keywords) {
         size_t length = block ? block->count : 0, size = list->extent->size;
         cb_drop_keep(keep);
         if (size < sizeof length && length >> 8 * size)
-            return cb_raise(&(cb_site){.owner = type, .member = list}, PyExc_OverflowError,
+            return cb_raise(&(cb_site){.container = type, .member = list}, PyExc_OverflowError,
                             "has more items than its count can hold");
         if (length > cb_read_field(*list->extent, self->data))
             cb_write_bits(self->data + list->extent->offset, size, length);
@@ -47,7 +47,7 @@ static bool assign_keywords(cb_struct *self, PyObject *keywords, bool is_strict)
         if (!PyUnicode_CompareWithASCIIString(name, "_ptr"))
             continue;
         if (!find_member(self->type, name))
-            cb_raise(&(cb_site){.owner = self->type}, PyExc_TypeError, "no member %R", name);
+            cb_raise(&(cb_site){.container = self->type}, PyExc_TypeError, "no member %R", name);
         else if (PyObject_GenericSetAttr((PyObject *)self, name, value) == 0)
             continue;
         if (is_strict || !PyErr_ExceptionMatches(PyExc_Exception))
@@ -57,7 +57,7 @@ static bool assign_keywords(cb_struct *self, PyObject *keywords, bool is_strict)
     return !(self->type->traits & CB_HAS_LISTS) || fill_counts(self, keywords);
 }
 
-/* `args` is null where they are a subclass's own. */
+/* Reads the argument _ptr. `args` is null if they are meant for a subclass's own __init__. */
 static bool read_address(const cb_type *type, PyObject *args, PyObject *keywords, char **address) {
     Py_ssize_t count = args ? PyTuple_Size(args) : 0;
     PyObject *pointer = keywords ? PyDict_GetItemString(keywords, "_ptr") : NULL;
@@ -65,10 +65,11 @@ static bool read_address(const cb_type *type, PyObject *args, PyObject *keywords
         return PyErr_Format(PyExc_TypeError, "%s() takes only _ptr by position", type->name);
     if (count)
         pointer = PyTuple_GetItem(args, 0);
-    return !pointer || cb_store_integer(&(cb_site){.owner = type}, &cb_address, pointer, address);
+    return !pointer ||
+           cb_store_integer(&(cb_site){.container = type}, &cb_address, pointer, address);
 }
 
-/* A subclass need not call our __init__, so those of its keywords that fit are taken here. */
+/* A subclass need not call our __init__, so the keywords that name members are assigned here. */
 static PyObject *struct_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
     const cb_type *type = cb_type_of_class(class);
     if (!type)
@@ -112,12 +113,12 @@ static int struct_traverse(PyObject *object, visitproc visit, void *arg) {
     Py_VISIT(self->viewed);
     for (uint32_t i = 0; i < self->keeps.count; i++) {
         Py_VISIT(self->keeps.items[i].object);
-        Py_VISIT(self->keeps.items[i].view);
+        Py_VISIT(self->keeps.items[i].lock_or_list);
     }
     return 0;
 }
 
-/* A view keeps its root: every cycle also passes through some root's keeps. */
+/* A view's root need not be cleared, because every cycle also passes through some root's keeps. */
 static int struct_clear(PyObject *object) {
     cb_struct *self = (cb_struct *)object;
     if (self->raw)
@@ -127,7 +128,8 @@ static int struct_clear(PyObject *object) {
     return 0;
 }
 
-/* Structs can be chained without limit, so deep ones wait in a queue and not on the C stack. */
+/* Chains of structs can be of any length, so beyond this depth they are freed from a queue, to
+ * spare the C stack. */
 enum {
     DEEPEST_DEALLOCATION = 64
 };
@@ -212,7 +214,7 @@ static PyObject *struct_deep_copy(PyObject *self, PyObject *memo) {
             break;
         }
         keep->object = (PyObject *)own;
-        Py_CLEAR(keep->view);
+        Py_CLEAR(keep->lock_or_list);
         cb_write_bits(keep->at, sizeof keep->bytes, keep->bytes = (uintptr_t)own->data);
         Py_DECREF(block);
     }
@@ -245,7 +247,7 @@ static PyObject *struct_set_state(PyObject *object, PyObject *state) {
     if ((size_t)size > self->type->size)
         return PyErr_Format(PyExc_ValueError, "the pickled %s is of a later CUDA release",
                             self->type->name);
-    if (!cb_write_struct(&(cb_site){.owner = self->type}, self->root, self->data, bytes,
+    if (!cb_write_struct(&(cb_site){.container = self->type}, self->root, self->data, bytes,
                          (size_t)size, &(cb_keeps){0}))
         return NULL;
     return Py_NewRef(Py_None);

@@ -1,4 +1,4 @@
-/* How much of the memory that a struct points at is touched, and whether it has that much. */
+/* Checks that the memory behind a struct's pointer is as large as the struct's sizes say. */
 #include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
 #include "core/handles/handles.h"
@@ -36,9 +36,9 @@ static size_t touched_size(cb_site *site, const cb_member *member, const char *d
 }
 
 static bool check(const cb_site *site, cb_keep keep, size_t size, unsigned usage) {
-    if (!keep.view || !cb_is_buffer_lock(keep.view))
+    if (!keep.lock_or_list || !cb_is_buffer_lock(keep.lock_or_list))
         return !keep.object || cb_check_kept_memory(site, keep, size, usage);
-    cb_locked buffer = cb_what_is_locked(keep.view);
+    cb_locked buffer = cb_what_is_locked(keep.lock_or_list);
     if (usage & CB_WRITTEN && buffer.is_read_only)
         return cb_raise(site, PyExc_TypeError, "CUDA writes to this buffer, but it is read-only");
     if (buffer.length < size)
@@ -64,7 +64,7 @@ bool cb_check_extent(const cb_site *site, cb_struct *root, const cb_member *memb
     uint32_t first = cb_first_keep_from(&root->keeps, data + member->offset);
     if (first == root->keeps.count ||
         root->keeps.items[first].at >= data + member->offset + member->size)
-        return true; /* a number, which nothing is known about */
+        return true; /* a plain address, whose size is unknown */
     size_t size = touched_size(&own, member, data);
     return check_first_in(&own, root, data + member->offset, member->size, size,
                           member->usage | (member->extent ? CB_TOUCHED : 0));

@@ -27,7 +27,7 @@ static PyObject *get_value(cb_struct *root, const cb_type *type, char *at, bool 
     return cb_load(type, &bits);
 }
 
-/* An int, unless the address stands for a handle of `type` and an owner has been stored. */
+/* Gives the owner if one of `type` was assigned, and otherwise the address as an int. */
 static PyObject *get_address(cb_struct *root, const cb_type *type, char *at) {
     cb_keep keep = is_handle(type) ? cb_find_keep(root, at) : (cb_keep){0};
     if (keep.object && Py_IS_TYPE(keep.object, type->owner_class))
@@ -54,12 +54,12 @@ enum {
     MOST_NULL_ITEMS = 1 << 16
 };
 
-/* From here on, making the list anew for each read would make a loop over it slow. */
+/* A list of this length or more is cached, or a loop that indexes the member would be quadratic. */
 enum {
     LONG_LIST = 512
 };
 
-static bool can_give_again(PyObject *list) {
+static bool can_reuse_list(PyObject *list) {
     /* One reference is the struct's, and one is the caller's. */
     PyObject *is_changed =
         list && Py_REFCNT(list) == 2 ? cb_optional_attribute(list, "is_changed") : NULL;
@@ -68,8 +68,8 @@ static bool can_give_again(PyObject *list) {
 }
 
 static PyObject *get_block(cb_struct *root, cb_keep keep) {
-    if (can_give_again(keep.view))
-        return Py_NewRef(keep.view);
+    if (can_reuse_list(keep.lock_or_list))
+        return Py_NewRef(keep.lock_or_list);
     cb_struct *block = (cb_struct *)keep.object;
     PyObject *items = get_items(block, block->type, block->data, block->count, block->count, false);
     if (!items || block->count < LONG_LIST)
@@ -79,7 +79,7 @@ static PyObject *get_block(cb_struct *root, cb_keep keep) {
     Py_XDECREF(class);
     Py_DECREF(items);
     if (list)
-        cb_replace_view(root, keep, list);
+        cb_cache_list(root, keep, list);
     return list;
 }
 
@@ -106,7 +106,8 @@ static PyObject *get_list(cb_struct *self, const cb_member *member) {
     return items;
 }
 
-/* What was assigned, if it was a callable or goes with one; else the number. */
+/* Reads a callback or context member: the assigned object if it is a callable or a callable's
+ * data, and otherwise the address. */
 static PyObject *get_callback_part(cb_struct *self, const cb_member *member) {
     char *at = self->data + member->offset;
     cb_keep keep = cb_find_keep(self->root, at);
@@ -262,10 +263,10 @@ static bool store_member(const cb_site *site, const cb_member *member, PyObject 
     }
 }
 
-/* The value is converted aside, so a failure leaves the struct as it was. */
+/* The value is converted into a temporary, so a failure leaves the struct as it was. */
 bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value) {
     cb_keeps keeps = {0};
-    cb_site site = {.owner = self->type, .member = member, .keeps = &keeps};
+    cb_site site = {.container = self->type, .member = member, .keeps = &keeps};
     if (!value)
         return cb_raise(&site, PyExc_AttributeError, "a member cannot be deleted");
     if (member->form == CB_FORM_BITS)

@@ -3,16 +3,16 @@
 #include "core/structs/structs.h"
 
 bool cb_keep_at(cb_call *call, cb_struct *root, char *at, uint64_t bytes, PyObject *object,
-                PyObject *view) {
+                PyObject *lock) {
     cb_keeps keeps = {0};
     bool kept =
-        cb_keeps_add(&keeps, &bytes, object, view) &&
+        cb_keeps_add(&keeps, &bytes, object, lock) &&
         cb_write_struct(&(cb_site){.call = call}, root, at, (char *)&bytes, sizeof bytes, &keeps);
     cb_keeps_clear(&keeps);
     return kept;
 }
 
-static bool adopt_list(cb_call *call, cb_struct *root, const cb_member *member, char *data) {
+static bool copy_list(cb_call *call, cb_struct *root, const cb_member *member, char *data) {
     const cb_type *item = member->type;
     char *at = data + member->offset;
     const void *items = cb_read_pointer(at);
@@ -26,50 +26,48 @@ static bool adopt_list(cb_call *call, cb_struct *root, const cb_member *member, 
     if (!block)
         return false;
     memcpy(block->data, items, count * item->size);
-    bool adopted = !Py_EnterRecursiveCall(" while copying a struct from CUDA");
-    if (adopted) {
-        for (size_t i = 0; adopted && item->kind == CB_STRUCT && i < count; i++)
-            adopted =
-                cb_make_self_contained(call, block, item, block->data + i * item->size, false);
+    bool ok = !Py_EnterRecursiveCall(" while copying a struct from CUDA");
+    if (ok) {
+        for (size_t i = 0; ok && item->kind == CB_STRUCT && i < count; i++)
+            ok = cb_make_self_contained(call, block, item, block->data + i * item->size, false);
         Py_LeaveRecursiveCall();
     }
-    adopted =
-        adopted && cb_keep_at(call, root, at, (uintptr_t)block->data, (PyObject *)block, NULL);
+    ok = ok && cb_keep_at(call, root, at, (uintptr_t)block->data, (PyObject *)block, NULL);
     Py_DECREF(block);
-    return adopted;
+    return ok;
 }
 
 /* Our own trampoline and token turn back into the callable and its data. */
-static bool adopt_callback(cb_call *call, cb_struct *root, const cb_member *member, char *data) {
+static bool restore_callable(cb_call *call, cb_struct *root, const cb_member *member, char *data) {
     char *at = data + member->offset, *context_at = data + member->extent[0].offset;
     if (cb_read_pointer(at) != (void *)member->type->trampoline)
         return true;
     cb_callback *callback = cb_find_callback(cb_read_pointer(context_at));
     if (!callback)
         return true;
-    bool adopted =
+    bool ok =
         cb_keep_at(call, root, at, (uintptr_t)member->type->trampoline, callback->callable, NULL) &&
         cb_keep_at(call, root, context_at, 0, callback->data, NULL);
     Py_DECREF(callback->capsule);
-    return adopted;
+    return ok;
 }
 
 bool cb_make_self_contained(cb_call *call, cb_struct *root, const cb_type *type, char *data,
                             bool outputs_only) {
-    bool adopted = true;
-    for (uint32_t i = 0; adopted && !(type->traits & CB_PORTABLE) && i < type->count; i++) {
+    bool ok = true;
+    for (uint32_t i = 0; ok && !(type->traits & CB_PORTABLE) && i < type->count; i++) {
         const cb_member *member = &type->members[i];
         if (!cb_is_selected(member, data))
             continue;
         if (member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT)
-            adopted = cb_make_self_contained(call, root, member->type, data + member->offset,
-                                             outputs_only);
+            ok = cb_make_self_contained(call, root, member->type, data + member->offset,
+                                        outputs_only);
         else if (member->form == CB_FORM_LIST && (!outputs_only || member->usage & CB_OUTPUT))
-            adopted = adopt_list(call, root, member, data);
+            ok = copy_list(call, root, member, data);
         else if (member->form == CB_FORM_CALLBACK && !outputs_only)
-            adopted = adopt_callback(call, root, member, data);
+            ok = restore_callable(call, root, member, data);
     }
-    return adopted;
+    return ok;
 }
 
 PyObject *cb_struct_copy_of(const cb_type *type, const void *from) {

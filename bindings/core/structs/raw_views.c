@@ -1,10 +1,11 @@
 /* Structs made with `_ptr`, whose bytes are someone else's. */
 #include "core/structs/structs.h"
 
-/* From an address that getPtr() has given to its root, which the table does not keep alive. */
+/* Maps each address that getPtr() has given to its root. The table does not keep the roots
+ * alive. */
 static cb_table exposed;
 
-/* Without the GIL, a root could be dying on another thread as it is looked up. */
+/* Does nothing without the GIL, where another thread could free a root while it is looked up. */
 void cb_note_exposed(cb_struct *self) {
     cb_struct *root = self->root;
     if (CB_HAS_GIL && !root->raw && !root->is_exposed)

@@ -3,7 +3,7 @@
 #include "core/structs/structs.h"
 
 cb_struct *cb_new_root(PyTypeObject *class, const cb_type *type, size_t size, size_t alignment) {
-    /* The allocator gives 16. */
+    /* The allocator aligns to 16 bytes. */
     size_t slack = alignment > 16 ? alignment : 0;
     cb_struct *root = (cb_struct *)PyType_GenericAlloc(class, (Py_ssize_t)(size + slack));
     if (!root)
@@ -24,8 +24,9 @@ cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size) {
     return block;
 }
 
-/* `a.b.c = 1` makes and drops two views, so a few dropped ones stay alive to be used again. The
- * collector can show them, so they wait as empty blocks. Only the GIL guards them. */
+/* `a.b.c = 1` makes and drops two views, so a few dropped ones are saved for reuse. Meanwhile
+ * they have the class of blocks, which is harmless if gc.get_objects() finds them. Only the GIL
+ * guards them. */
 static cb_struct *spare_views[4];
 static size_t spare_view_count;
 
@@ -76,7 +77,7 @@ static bool is_current(const cb_keep *keep) {
 
 static cb_keep share(cb_keep keep) {
     Py_INCREF(keep.object);
-    Py_XINCREF(keep.view);
+    Py_XINCREF(keep.lock_or_list);
     return keep;
 }
 
@@ -91,14 +92,14 @@ cb_keep cb_find_keep(cb_struct *root, const char *at) {
     return found;
 }
 
-void cb_replace_view(cb_struct *root, cb_keep found, PyObject *view) {
+void cb_cache_list(cb_struct *root, cb_keep found, PyObject *list) {
     PyObject *replaced = NULL;
     cb_lock(&root->lock);
     const cb_keeps *keeps = &root->keeps;
     uint32_t i = cb_first_keep_from(keeps, found.at);
     if (i < keeps->count && keeps->items[i].object == found.object) {
-        replaced = keeps->items[i].view;
-        keeps->items[i].view = Py_NewRef(view);
+        replaced = keeps->items[i].lock_or_list;
+        keeps->items[i].lock_or_list = Py_NewRef(list);
     }
     cb_unlock(&root->lock);
     Py_XDECREF(replaced);

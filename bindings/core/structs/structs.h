@@ -1,8 +1,11 @@
 /* Structs and unions: one implementation that reads cb_member tables.
  *
- * A root has the storage, and keeps alive whatever its bytes point at. A view shares a root. A
- * block is a root without a class of its own that holds the copy of a list. While a call uses a
- * root it is pinned, and assigning to it raises, so CUDA never sees a pointer change under it. */
+ * - A root has the storage, and keeps alive whatever its bytes point at (see cb_keep).
+ * - A view is a nested struct or a list's item, whose bytes lie in a root.
+ * - A block is a root that holds the C copy of a list. The program never sees one.
+ *
+ * A call pins each root that it uses. Assigning to a pinned root raises, so CUDA never sees a
+ * pointer change under it. */
 #pragma once
 
 #include "core/values/values.h"
@@ -11,14 +14,14 @@ typedef struct cb_struct {
     PyVarObject ob_base;
     char *data;
     const cb_type *type;    /* of a block: the type of its items, or null for pointer tables */
-    struct cb_struct *root; /* itself, or a reference */
-    bool raw;               /* made with _ptr: pointers that we did not store are trusted too */
+    struct cb_struct *root; /* a root points at itself; a view has a reference to its root */
+    bool raw; /* made with _ptr, so reads also follow pointers that we did not store */
 
     /* used in roots only */
     cb_mutex lock;            /* for the bytes, `keeps`, and taking a pin */
     cb_state state;           /* pins */
     unsigned generation;      /* of the pins */
-    bool is_exposed;          /* by getPtr() */
+    bool is_exposed;          /* getPtr() has given out its address */
     bool has_arguments;       /* a block of `count` kernel arguments that can be checked */
     size_t count;             /* of a block's items */
     struct cb_struct *viewed; /* with `raw`: the root that has the bytes, if it is known */
@@ -39,14 +42,14 @@ static inline cb_struct *cb_as_block(PyObject *object) {
     return object && Py_IS_TYPE(object, cb_block_class) ? (cb_struct *)object : NULL;
 }
 
-/* For the `keeps` of a site that stores into a block. */
+/* The root that `keeps` is a field of, for a site that stores into a block. */
 static inline cb_struct *cb_root_of_keeps(cb_keeps *keeps) {
     return (cb_struct *)((char *)keeps - offsetof(cb_struct, keeps));
 }
 
 /* storage.c */
 
-/* Zeroed. */
+/* New roots and blocks are zeroed. */
 cb_struct *cb_new_root(PyTypeObject *class, const cb_type *type, size_t size, size_t alignment);
 cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size);
 PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw);
@@ -56,14 +59,14 @@ static inline cb_struct *cb_new_struct(const cb_type *type) {
     return cb_new_root(type->python, type, type->size, type->alignment);
 }
 
-/* What is kept for the bytes that are now at `at`, as new references; else zeroes. */
+/* The keep for the value that is now at `at`, with new references. All zeroes if there is none. */
 cb_keep cb_find_keep(cb_struct *root, const char *at);
 
-/* Gives the keep that was found another `view`, if it is still there. */
-void cb_replace_view(cb_struct *root, cb_keep found, PyObject *view);
+/* Sets `lock_or_list` in a keep that cb_find_keep gave, unless it has been replaced since. */
+void cb_cache_list(cb_struct *root, cb_keep found, PyObject *list);
 
 static inline void cb_drop_keep(cb_keep keep) {
-    Py_XDECREF(keep.view);
+    Py_XDECREF(keep.lock_or_list);
     Py_XDECREF(keep.object);
 }
 
@@ -76,12 +79,12 @@ static inline void cb_copy_out(cb_struct *root, const char *from, size_t size, v
 /* Copies bytes out of a root, and adds what they keep alive to `keeps`. */
 bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb_keeps *keeps);
 
-/* Overwrites bytes of a root, and moves `keeps`, which describe `from`, with them. Raises if a
- * call uses the root, unless the site is that call's. */
+/* Overwrites bytes of a root, and moves `keeps`, which describe `from`, into the root. Raises if
+ * the root is pinned, unless the site belongs to a call. */
 bool cb_write_struct(const cb_site *site, cb_struct *root, char *to, const char *from, size_t size,
                      cb_keeps *keeps);
 
-/* Under its lock. */
+/* Whether a call pins the root. The caller holds the root's lock. */
 static inline bool cb_is_in_use(cb_struct *root) {
     if (root->generation != cb_generation) {
         root->generation = cb_generation;
@@ -123,7 +126,7 @@ bool cb_assign_bit_field(cb_struct *self, const cb_member *member, PyObject *val
 
 /* For a new struct with CB_STARTS_AT_ONE. */
 void cb_start_at_one(const cb_type *type, char *data);
-/* Whether `object` is a number or a sequence, and so no struct of another package. */
+/* Whether `object` is a number or a sequence, and so cannot be another package's struct. */
 bool cb_are_dimensions(PyObject *object);
 bool cb_store_dimensions(const cb_site *site, const cb_type *type, PyObject *object, char *to);
 
@@ -152,10 +155,10 @@ void *cb_in_struct(cb_call *call, int index, const cb_type *type);
 /* Checks the memory that a member points at against what the struct says is touched. */
 bool cb_check_extent(const cb_site *site, cb_struct *root, const cb_member *member,
                      const char *data);
-/* The same for each item of a list whose sizes are another list. */
+/* Like cb_check_extent, for each pointer in a list whose sizes are in another list. */
 bool cb_check_each_extent(const cb_site *site, cb_struct *root, const cb_member *member,
                           const char *data, cb_struct *block, size_t count);
-/* For a struct argument that holds one pointer. */
+/* Like cb_check_extent, for the one pointer in a struct argument. */
 void cb_check_pointer_in(cb_call *call, int index, cb_rows rows, unsigned usage);
 
 /* outputs.c */
@@ -164,7 +167,8 @@ void cb_check_pointer_in(cb_call *call, int index, cb_rows rows, unsigned usage)
  * With `outputs_only`, just those in members that CUDA sets. */
 bool cb_make_self_contained(cb_call *call, cb_struct *root, const cb_type *type, char *data,
                             bool outputs_only);
-/* Stores 8 bytes in a root that the call has, and keeps `object` for them. `view` may be null. */
+/* Stores 8 bytes in a root that the call has pinned or made, and keeps `object` for them. `lock`
+ * may be null. */
 bool cb_keep_at(cb_call *call, cb_struct *root, char *at, uint64_t bytes, PyObject *object,
-                PyObject *view);
+                PyObject *lock);
 PyObject *cb_struct_copy_of(const cb_type *type, const void *from);

@@ -1,5 +1,6 @@
-/* What _bridge.py hands over. A second import of the package replaces both objects. The earlier
- * ones are never released, because another thread may be using them. */
+/* The module loader and the exception classes that _bridge.py hands over. A second import of the
+ * package replaces both. The earlier ones are never released, because another thread may be
+ * using them. */
 #include "core/support/bridge.h"
 
 static PyObject *module_loader, *exception_classes;

@@ -38,7 +38,7 @@ int cb_call_get_ptr(PyObject *object, void **address) {
     return PyErr_Occurred() ? -1 : 1;
 }
 
-/* Class to cb_type. These classes never die. */
+/* Maps each class to its cb_type. The classes are never freed, so their addresses are safe keys. */
 static cb_table classes = {.has_unlocked_readers = true};
 static cb_mutex classes_lock;
 
@@ -103,7 +103,7 @@ void cb_dismiss_error(void) {
 }
 
 void cb_report_error(PyObject *culprit) {
-    /* A thread of the library's own has no frame. Signals never go to it. */
+    /* A thread that the library started has no Python frame, and never handles signals. */
     if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) && PyEval_GetFrame())
         cb_dismiss_error();
     else

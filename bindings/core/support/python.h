@@ -3,7 +3,7 @@
 
 #include "core/support/bridge.h"
 
-/* A new reference, or null: with an exception, or without one if there is no such attribute. */
+/* A new reference. Null with no exception if the attribute is missing, and with one on an error. */
 PyObject *cb_optional_attribute(PyObject *object, const char *name);
 
 /* Whether `object` is of the ctypes class `name`. Never imports ctypes, and never raises. */
@@ -13,7 +13,8 @@ static inline bool cb_has_slot(PyObject *object, int slot) {
     return PyType_GetSlot(Py_TYPE(object), slot);
 }
 
-/* `object.getPtr()`: 1 and the address, 0 if it has no such method, or -1. */
+/* Calls `object.getPtr()`. Gives 1 if it stored the address, 0 if there is no such method, or
+ * -1. */
 int cb_call_get_ptr(PyObject *object, void **address);
 
 /* Makes the class `MODULE.NAME` for `type`, and records that they belong together. */
@@ -35,12 +36,12 @@ static inline bool cb_extend_list(PyObject *list, PyObject *items) {
     return PyList_SetSlice(list, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, items) == 0;
 }
 
-/* Clears the exception that is set and gives it, or gives null. */
+/* Clears the current exception and returns it. Null if none is set. */
 PyObject *cb_take_error(void);
-/* Sets it again, and takes the reference. Does nothing with null. */
+/* Makes `error` the current exception, and steals the reference. Does nothing with null. */
 void cb_restore_error(PyObject *error);
 
-/* For an exception that cannot be raised: the first drops it, and the second prints it. After
- * either, a KeyboardInterrupt comes again at the next chance. */
+/* For an exception that cannot be raised: cb_dismiss_error drops it, and cb_report_error prints
+ * it. Both arrange for a KeyboardInterrupt to be raised again at the next chance. */
 void cb_dismiss_error(void);
 void cb_report_error(PyObject *culprit);

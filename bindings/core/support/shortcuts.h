@@ -1,13 +1,14 @@
-/* The stable ABI makes a call of every access. These save the commonest, but only where
- * cb_find_shortcuts has seen, in the running interpreter, that they give the same answers. */
+/* In the stable ABI, reading an int or a tuple's item costs a function call. These shortcuts
+ * read memory directly instead, but only if cb_find_shortcuts has checked the running
+ * interpreter's layout. */
 #pragma once
 
 #include "core/support/threads.h"
 
 /* Set once, at import. */
 extern struct cb_shortcuts {
-    uintptr_t zero, small_int_span; /* the shared ints from 0 up lie at equal steps */
-    size_t tuple_items;             /* their offset in a tuple, or 0 */
+    uintptr_t zero, small_int_span; /* the interpreter's cached ints 0, 1, ... lie in one array */
+    size_t tuple_items;             /* the offset of a tuple's items, or 0 if unknown */
 } cb_shortcuts;
 
 enum {
@@ -29,7 +30,7 @@ static inline PyObject *cb_tuple_item(PyObject *tuple, Py_ssize_t index) {
     return ((PyObject **)((char *)tuple + cb_shortcuts.tuple_items))[index];
 }
 
-/* Takes the reference, for an empty place of a tuple that no one else has seen. */
+/* Steals `item`. The tuple must be new, and the place still empty. */
 static inline void cb_fill_tuple(PyObject *tuple, Py_ssize_t index, PyObject *item) {
     if (CB_LIKELY(cb_shortcuts.tuple_items))
         ((PyObject **)((char *)tuple + cb_shortcuts.tuple_items))[index] = item;

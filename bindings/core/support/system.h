@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Usable without the GIL. Never wait for the GIL while holding one. */
+/* A mutex for code that runs without the GIL. Never wait for the GIL while holding one. */
 #ifdef _WIN32
 typedef void *cb_os_mutex; /* an SRWLOCK */
 #define CB_UNLOCKED 0
@@ -24,7 +24,7 @@ const char *cb_library_file(void *library);
 const char *cb_environment(const char *name);
 void cb_sleep_one_ms(void);
 void cb_yield(void);
-/* Of a clock that never goes back. */
+/* The time on a monotonic clock. */
 uint64_t cb_nanoseconds(void);
 
 void cb_lock_os_mutex(cb_os_mutex *mutex);

@@ -1,6 +1,6 @@
-/* A hash table from numbers to pointers that are not null. Zeroed, it is empty.
+/* A hash table from numbers to non-null pointers. A zeroed cb_table is an empty one.
  *
- * It takes no lock, sets no exception and needs no GIL. */
+ * Its functions take no lock, set no exception and need no GIL. */
 #pragma once
 
 #include <stdbool.h>
@@ -43,7 +43,7 @@ static inline void *cb_table_get(const cb_table *table, uint64_t key) {
 /* Adds or replaces. False if memory ran out, which replacing never does. */
 bool cb_table_put(cb_table *table, uint64_t key, const void *value);
 
-/* Gives the value that it had, or null. */
+/* Gives the removed value, or null if the key was absent. */
 void *cb_table_remove(cb_table *table, uint64_t key);
 
 /* For a loop over a table that does not change meanwhile. `*position` starts at 0. */

@@ -1,5 +1,6 @@
-/* Tells ThreadSanitizer of the order that CPython gives, which it cannot see in an interpreter that
- * was built without it: a lock changing hands, the last reference, and memory being used again. */
+/* ThreadSanitizer cannot see the synchronization inside an interpreter that was built without
+ * it. These macros report three cases: a lock changes hands, an object loses its last reference,
+ * and an object's memory is reused. */
 #pragma once
 
 #include <Python.h>

@@ -1,4 +1,5 @@
-/* What differs between CPython with and without the GIL. With it, all of this costs nothing. */
+/* Locks and atomic operations for free-threaded CPython. In a build with the GIL, the locks do
+ * nothing and the operations are plain, except for the two _SHARED ones. */
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
@@ -20,7 +21,7 @@
 
 #define CB_HAS_GIL false
 
-/* Never run Python code, which includes dropping a reference, while holding one. */
+/* Never run Python code while holding a cb_mutex. Dropping a reference can run Python code. */
 typedef PyMutex cb_mutex;
 #define cb_lock PyMutex_Lock
 #define cb_unlock PyMutex_Unlock
@@ -57,7 +58,8 @@ typedef char cb_mutex;
 
 #endif
 
-/* Stores a new reference in `*place` unless another thread was first. Gives the one that won. */
+/* Steals `object` and stores it in `*place`, unless another thread was first. Gives what is
+ * there. */
 static inline PyObject *cb_publish(PyObject **place, PyObject *object) {
     PyObject *first = NULL;
     if (!object || CB_REPLACE(*place, first, object))

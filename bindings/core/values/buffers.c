@@ -12,7 +12,8 @@ bool cb_is_address(PyObject *object) {
     const cb_handle *handle = cb_as_handle(object);
     if (handle)
         return !(CB_READ(handle->state) & CB_OWNER && cb_hooks.is_buffer(object));
-    /* A NumPy integer scalar has a buffer too, and a 0-d array has __index__ too. */
+    /* A NumPy integer and a 0-d array both have a buffer and __index__. Only the array has
+     * __len__. */
     if (cb_has_slot(object, Py_sq_length) || cb_has_slot(object, Py_mp_length))
         return false;
     return cb_has_slot(object, Py_nb_index) ||
@@ -47,15 +48,15 @@ static bool has_code(const char *format, const char *codes) {
     return false;
 }
 
-static const char *misfit(const Py_buffer *view, unsigned usage, bool fills_bytes) {
+static const char *reason_to_refuse(const Py_buffer *view, unsigned usage, bool fills_bytes) {
     if (usage & CB_WRITTEN && view->readonly && !fills_bytes)
         return "CUDA writes to this buffer, but it is read-only";
     if (usage & CB_WRITTEN && has_code(view->format, "O"))
         return "CUDA writes to this buffer, but it holds Python objects";
-    const char *other_things = sizeof(long) < sizeof(void *) ? "efdgiIhH?OlL" : "efdgiIhH?O";
+    const char *non_address_codes = sizeof(long) < sizeof(void *) ? "efdgiIhH?OlL" : "efdgiIhH?O";
     if (usage & CB_ADDRESSES && view->len &&
         (view->len % (Py_ssize_t)sizeof(void *) ||
-         (view->format && !strchr(view->format, '&') && has_code(view->format, other_things))))
+         (view->format && !strchr(view->format, '&') && has_code(view->format, non_address_codes))))
         return "a buffer here must hold 8-byte addresses, not values";
     return NULL;
 }
@@ -74,7 +75,7 @@ static bool get_buffer(const cb_site *site, PyObject *object, unsigned usage, Py
     }
     bool fills_bytes =
         usage & CB_FILLS_BYTES && PyBytes_Check(object) && site->call && !cb_is_safe(site->call);
-    const char *reason = wants_format ? misfit(view, usage, fills_bytes) : NULL;
+    const char *reason = wants_format ? reason_to_refuse(view, usage, fills_bytes) : NULL;
     if (!reason)
         return true;
     PyBuffer_Release(view);
@@ -86,10 +87,10 @@ static Py_ssize_t lock_for_call(const cb_site *site, PyObject *object, unsigned 
     if (!view || !get_buffer(site, object, usage, view))
         return -1;
     void *address = view->buf;
-    /* The interpreter shares every bytes object of length 0 or 1. nvJitLink gives 0 as the size of
-     * an empty log, and then writes a NUL. */
-    bool is_untouchable = view->readonly ? view->len <= 1 : !view->len && usage & CB_TEXT;
-    if (usage & CB_WRITTEN && is_untouchable && !(address = cb_scratch(site->call, 2, 1, 1)))
+    /* Give CUDA scratch memory where a write would do harm: the interpreter shares every bytes
+     * object of length 0 or 1, and nvJitLink writes a NUL into a log of size 0. */
+    bool must_not_be_written = view->readonly ? view->len <= 1 : !view->len && usage & CB_TEXT;
+    if (usage & CB_WRITTEN && must_not_be_written && !(address = cb_scratch(site->call, 2, 1, 1)))
         return -1;
     memcpy(to, &address, sizeof address);
     return view->len;
@@ -106,7 +107,8 @@ bool cb_is_buffer_lock(PyObject *object) {
            (PyCapsule_CheckExact(object) && PyCapsule_GetDestructor(object) == release_lock);
 }
 
-/* A memoryview, which the collector sees through; or a capsule, for items that have no format. */
+/* The lock is a memoryview, which the collector can traverse. For items that have no format,
+ * such as NumPy's dates, it is a capsule. */
 PyObject *cb_new_buffer_lock(PyObject *object) {
     if (PyCapsule_CheckExact(object) && cb_is_buffer_lock(object))
         return Py_NewRef(object);
@@ -174,7 +176,7 @@ static bool store_text(const cb_site *site, PyObject *text, size_t size, void *t
 static bool use_host_memory(const cb_site *site, PyObject *object, unsigned usage) {
     if (cb_as_handle(object))
         return cb_pin_or_keep_handle(site, object, NULL);
-    /* Kernel arguments are copied at once. */
+    /* CUDA copies kernel arguments during the call, so their table need not be kept. */
     return usage & CB_ADDRESSES || cb_note_host_memory(site->call, object);
 }
 
@@ -185,7 +187,8 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
         (PyBytes_Check(object) || PyUnicode_Check(object)))
         return store_text(site, object, size, to);
     bool is_address = cb_is_address(object);
-    /* A table of addresses, or a host buffer that is one already, needs no second look. */
+    /* Trying the array protocols is slow, so skip them unless GPU arrays are allowed or nothing
+     * else fits. */
     bool may_be_array = usage & CB_ON_DEVICE ||
                         (!is_address && !(usage & CB_ADDRESSES) && !PyObject_CheckBuffer(object));
     int found = may_be_array && object != Py_None && !cb_as_handle(object)

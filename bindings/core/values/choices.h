@@ -22,7 +22,7 @@ static inline size_t cb_given_size(size_t size) {
 /* `selector` is the index of the argument that gave `key`. */
 cb_chosen cb_in_chosen(cb_call *call, int index, const cb_choices *choices, int selector,
                        int64_t key);
-/* The same, but a number is passed in the pointer itself. */
+/* Like cb_in_chosen, but a number is passed in the pointer itself. */
 cb_chosen cb_in_chosen_immediate(cb_call *call, int index, const cb_choices *choices, int selector,
                                  int64_t key);
 cb_chosen cb_out_chosen(cb_call *call, const cb_choices *choices, int selector, int64_t key,
@@ -45,7 +45,7 @@ void cb_return_chosen_list(cb_call *call, int position, cb_chosen_list values);
 typedef struct {
     void *keys;
     void **values;
-    PyObject *storage; /* a block that the call holds, or null if there are no options */
+    PyObject *storage; /* a block that the call keeps, or null if there are no options */
 } cb_options;
 
 cb_options cb_in_options(cb_call *call, int keys_index, int values_index, const cb_choices *choices,

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct cb_enum_index {
     size_t dense_count;
-    uint16_t *dense; /* by value: 1 + the first enumerator with it, or 0 */
+    uint16_t *dense; /* for each small value: 1 + the index of its first enumerator, or 0 */
     PyObject *by_name, *distinct;
     entry entries[];
 } cb_enum_index;

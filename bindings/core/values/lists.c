@@ -10,7 +10,7 @@ static char item_code(const Py_buffer *array) {
     return format[strspn(format, "@=<")];
 }
 
-static bool holds(const Py_buffer *array, const cb_type *item) {
+static bool has_items_of(const Py_buffer *array, const cb_type *item) {
     const char *codes = item->kind == CB_STRUCT   ? "T"
                         : item->kind == CB_FLOAT  ? "fd"
                         : item->kind == CB_STRING ? ""
@@ -23,7 +23,7 @@ static bool open_array(const cb_site *site, const cb_type *item, PyObject *objec
                        cb_sequence *sequence) {
     if (PyObject_GetBuffer(object, &sequence->array, PyBUF_RECORDS_RO) < 0)
         return cb_reraise(site);
-    if (holds(&sequence->array, item)) {
+    if (has_items_of(&sequence->array, item)) {
         sequence->length = (size_t)sequence->array.len / item->size;
         return true;
     }
@@ -130,7 +130,7 @@ char *cb_site_room(const cb_site *site, const cb_type *item, size_t count, size_
     return room;
 }
 
-/* A view with _ptr is how cuda.bindings passes an array where it only takes one item. */
+/* Programs for cuda.bindings pass an array by giving a `_ptr` object for its first item. */
 static void *viewed_array(const cb_type *item, PyObject *object) {
     cb_struct *view = cb_as_struct(object);
     if (view)

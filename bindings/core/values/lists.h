@@ -3,7 +3,8 @@
 
 #include "core/values/values.h"
 
-/* In a member's place: the list is as long as it is, and the call checks the count. */
+/* The count for a struct's member: copy the whole list, since only a call can check the real
+ * count. */
 #define CB_ALL_ITEMS SIZE_MAX
 
 typedef struct {
@@ -22,8 +23,9 @@ PyObject *cb_sequence_item(const cb_site *site, const cb_sequence *sequence, siz
 bool cb_store_items(const cb_site *site, const cb_type *item, const cb_sequence *sequence,
                     size_t count, char *to);
 
-/* Zeroed room that lives as long as the site, with its address stored at `to`. What is stored in
- * it goes through `inner`. `item` is null for room that Python never reads back. */
+/* Allocates zeroed room that the site keeps alive, and stores its address at `to`. `inner`
+ * becomes the site for storing items in the room. `item` is null for room that Python never
+ * reads back. */
 char *cb_site_room(const cb_site *site, const cb_type *item, size_t count, size_t item_size,
                    void *to, cb_site *inner);
 

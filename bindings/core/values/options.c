@@ -22,7 +22,7 @@ static int64_t key_at(option_table *table, size_t index) {
     return (int64_t)cb_read_bits(keys_of(table) + index * key->size, key->size, key->is_signed);
 }
 
-/* The largest, since the same key can be given twice. */
+/* The length that the option `key` gives. If the key is given twice, the larger one counts. */
 static size_t stated_length(option_table *table, int64_t key) {
     size_t length = 0;
     for (size_t i = 0; i < table->count; i++)
@@ -104,9 +104,9 @@ cb_options cb_in_options(cb_call *call, int keys_index, int values_index, const 
                                         call->args[keys_index], count, 0, &keys)))
         return (cb_options){0};
     cb_struct *block = make_table(call, keys_index, values_index, choices, keys, count);
-    bool held = block && cb_keep_for_call(call, (PyObject *)block);
+    bool kept = block && cb_keep_for_call(call, (PyObject *)block);
     Py_XDECREF((PyObject *)block);
-    if (!cb_proceed(call, held) || !count)
+    if (!cb_proceed(call, kept) || !count)
         return (cb_options){0};
     option_table *table = (option_table *)block->data;
     return (cb_options){keys_of(table), table->values, (PyObject *)block};

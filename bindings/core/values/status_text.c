@@ -5,12 +5,12 @@
 typedef struct {
     PyObject ob_base;
     const cb_function *ask;
-    PyObject *of_class;
+    PyObject *class_doc;
 } descriptor;
 
 static PyObject *get_text(PyObject *object, PyObject *status, PyObject *Py_UNUSED(class)) {
     const descriptor *self = (descriptor *)object;
-    /* A value with no name is one that the library would only complain about. */
+    /* Do not ask about a value that the headers lack: the library would only report an error. */
     PyObject *name = status && status != Py_None ? PyObject_GetAttrString(status, "name") : NULL;
     PyObject *answer = name && name != Py_None ? cb_invoke(self->ask, &status, 1) : NULL;
     Py_XDECREF(name);
@@ -22,7 +22,7 @@ static PyObject *get_text(PyObject *object, PyObject *status, PyObject *Py_UNUSE
     if (answer || (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)))
         return answer;
     PyErr_Clear(); /* the library may be missing, or older than its header */
-    return Py_NewRef(self->of_class);
+    return Py_NewRef(self->class_doc);
 }
 
 bool cb_add_status_text(const cb_library *library) {
@@ -35,10 +35,10 @@ bool cb_add_status_text(const cb_library *library) {
     PyObject *status = (PyObject *)library->status->python;
     descriptor *self = (descriptor *)PyType_GenericAlloc(class, 0);
     PyObject *name = self ? PyUnicode_InternFromString("__doc__") : NULL;
-    /* The class of enums refuses changes, so this goes past it. */
+    /* The metaclass of enums refuses assignments, so use the setattr of `type` itself. */
     setattrofunc set = (setattrofunc)PyType_GetSlot(&PyType_Type, Py_tp_setattro);
     bool added = name && (self->ask = library->status_text) &&
-                 (self->of_class = PyObject_GetAttr(status, name)) &&
+                 (self->class_doc = PyObject_GetAttr(status, name)) &&
                  set(status, name, (PyObject *)self) == 0;
     Py_XDECREF(name);
     Py_XDECREF((PyObject *)self);

@@ -77,7 +77,7 @@ static PyObject *whole_number(const cb_site *site, PyObject *object) {
         return NULL;
     }
     if (fabs(value) < 0x1p62 && value != (double)(int64_t)value) {
-        /* Only arguments get off with a warning: existing code passes n / 256 as a grid size. */
+        /* An argument only warns, because existing code passes n / 256 as a grid size. */
         cb_raise(site, site->call ? PyExc_DeprecationWarning : PyExc_ValueError,
                  site->call ? "%R is truncated; pass an integer" : "%R is not a whole number",
                  object);
@@ -155,38 +155,38 @@ static bool store_float(const cb_site *site, const cb_type *type, PyObject *obje
     return true;
 }
 
-/* Something immutable that holds the text. */
-static PyObject *text_holder(const cb_site *site, PyObject *object, unsigned usage) {
-    PyObject *holder;
+/* The text as a bytes or str object, which cannot change while CUDA reads it. */
+static PyObject *immutable_text(const cb_site *site, PyObject *object, unsigned usage) {
+    PyObject *source;
     if (PyByteArray_Check(object)) {
-        holder = PyBytes_FromObject(object);
+        source = PyBytes_FromObject(object);
     } else if (usage & CB_PATH) {
-        holder = PyOS_FSPath(object);
-        if (holder && PyUnicode_Check(holder)) {
-            PyObject *encoded = PyUnicode_EncodeFSDefault(holder);
-            Py_DECREF(holder);
-            holder = encoded;
+        source = PyOS_FSPath(object);
+        if (source && PyUnicode_Check(source)) {
+            PyObject *encoded = PyUnicode_EncodeFSDefault(source);
+            Py_DECREF(source);
+            source = encoded;
         }
     } else if (PyUnicode_Check(object) && !PyUnicode_AsUTF8AndSize(object, NULL)) {
         PyErr_Clear(); /* it may hold a path that os.fsdecode has escaped */
-        holder = PyUnicode_EncodeFSDefault(object);
+        source = PyUnicode_EncodeFSDefault(object);
     } else if (PyBytes_Check(object) || PyUnicode_Check(object)) {
-        holder = Py_NewRef(object);
+        source = Py_NewRef(object);
     } else {
         cb_raise_type(site, "bytes or str", object);
         return NULL;
     }
-    if (!holder)
+    if (!source)
         cb_reraise(site);
-    return holder;
+    return source;
 }
 
-static bool read_text(const cb_site *site, PyObject *holder, const char **text) {
+static bool read_text(const cb_site *site, PyObject *source, const char **text) {
     Py_ssize_t length = 0;
-    if (PyBytes_Check(holder)) {
-        *text = PyBytes_AsString(holder);
-        length = PyBytes_Size(holder);
-    } else if (!(*text = PyUnicode_AsUTF8AndSize(holder, &length))) {
+    if (PyBytes_Check(source)) {
+        *text = PyBytes_AsString(source);
+        length = PyBytes_Size(source);
+    } else if (!(*text = PyUnicode_AsUTF8AndSize(source, &length))) {
         return cb_reraise(site);
     }
     size_t end = strlen(*text);
@@ -202,9 +202,9 @@ bool cb_store_string(const cb_site *site, PyObject *object, unsigned usage, cons
         *to = NULL;
         return true;
     }
-    PyObject *holder = text_holder(site, object, usage);
-    bool stored = holder && read_text(site, holder, to) && cb_site_keep(site, to, holder);
-    Py_XDECREF(holder);
+    PyObject *source = immutable_text(site, object, usage);
+    bool stored = source && read_text(site, source, to) && cb_site_keep(site, to, source);
+    Py_XDECREF(source);
     return stored;
 }
 

@@ -126,7 +126,7 @@ static PyObject *wrap_cuCtxDestroy(cb_mode call_mode, PyObject *const *args, Py_
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuCtxDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUcontext ctx = (CUcontext)cb_in_claimed(&call, 0, &cb_type_CUcontext, CB_DESTROY);
+    CUcontext ctx = (CUcontext)cb_in_exclusive(&call, 0, &cb_type_CUcontext, CB_DESTROY);
     __typeof__(cuCtxDestroy) *entry = cb_entry(&call, &cb_function_cuCtxDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

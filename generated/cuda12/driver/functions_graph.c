@@ -2049,7 +2049,7 @@ static PyObject *wrap_cuGraphDestroyNode(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGraphDestroyNode, call_mode, args, nargs, keywords))
         return NULL;
-    CUgraphNode hNode = (CUgraphNode)cb_in_claimed(&call, 0, &cb_type_CUgraphNode, CB_DESTROY);
+    CUgraphNode hNode = (CUgraphNode)cb_in_exclusive(&call, 0, &cb_type_CUgraphNode, CB_DESTROY);
     CB_HOOK(&call, node_destroyed, {(uintptr_t)(hNode), 0});
     __typeof__(cuGraphDestroyNode) *entry = cb_entry(&call, &cb_function_cuGraphDestroyNode);
     if (entry) {
@@ -2699,7 +2699,7 @@ static PyObject *wrap_cuGraphExecDestroy(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGraphExecDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUgraphExec hGraphExec = (CUgraphExec)cb_in_claimed(&call, 0, &cb_type_CUgraphExec, CB_DESTROY);
+    CUgraphExec hGraphExec = (CUgraphExec)cb_in_exclusive(&call, 0, &cb_type_CUgraphExec, CB_DESTROY);
     CB_HOOK(&call, executable_destroyed, {(uintptr_t)(hGraphExec), 0});
     __typeof__(cuGraphExecDestroy) *entry = cb_entry(&call, &cb_function_cuGraphExecDestroy);
     if (entry) {
@@ -2731,7 +2731,7 @@ static PyObject *wrap_cuGraphDestroy(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGraphDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUgraph hGraph = (CUgraph)cb_in_claimed(&call, 0, &cb_type_CUgraph, CB_DESTROY);
+    CUgraph hGraph = (CUgraph)cb_in_exclusive(&call, 0, &cb_type_CUgraph, CB_DESTROY);
     __typeof__(cuGraphDestroy) *entry = cb_entry(&call, &cb_function_cuGraphDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -107,7 +107,7 @@ static PyObject *wrap_cuLibraryUnload(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuLibraryUnload, call_mode, args, nargs, keywords))
         return NULL;
-    CUlibrary library = (CUlibrary)cb_in_claimed(&call, 0, &cb_type_CUlibrary, CB_DESTROY);
+    CUlibrary library = (CUlibrary)cb_in_exclusive(&call, 0, &cb_type_CUlibrary, CB_DESTROY);
     __typeof__(cuLibraryUnload) *entry = cb_entry(&call, &cb_function_cuLibraryUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -446,7 +446,7 @@ static PyObject *wrap_cuDeviceUnregisterAsyncNotification(cb_mode call_mode, PyO
     if (!cb_begin(&call, &cb_function_cuDeviceUnregisterAsyncNotification, call_mode, args, nargs, keywords))
         return NULL;
     CUdevice device = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
-    CUasyncCallbackHandle callback = (CUasyncCallbackHandle)cb_in_claimed(&call, 1, &cb_type_CUasyncCallbackHandle, CB_DESTROY);
+    CUasyncCallbackHandle callback = (CUasyncCallbackHandle)cb_in_exclusive(&call, 1, &cb_type_CUasyncCallbackHandle, CB_DESTROY);
     __typeof__(cuDeviceUnregisterAsyncNotification) *entry = cb_entry(&call, &cb_function_cuDeviceUnregisterAsyncNotification);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2506,7 +2506,7 @@ static PyObject *wrap_cuArrayDestroy(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuArrayDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUarray hArray = (CUarray)cb_in_claimed(&call, 0, &cb_type_CUarray, CB_DESTROY);
+    CUarray hArray = (CUarray)cb_in_exclusive(&call, 0, &cb_type_CUarray, CB_DESTROY);
     __typeof__(cuArrayDestroy) *entry = cb_entry(&call, &cb_function_cuArrayDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2683,7 +2683,7 @@ static PyObject *wrap_cuMipmappedArrayDestroy(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuMipmappedArrayDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUmipmappedArray hMipmappedArray = (CUmipmappedArray)cb_in_claimed(&call, 0, &cb_type_CUmipmappedArray, CB_DESTROY);
+    CUmipmappedArray hMipmappedArray = (CUmipmappedArray)cb_in_exclusive(&call, 0, &cb_type_CUmipmappedArray, CB_DESTROY);
     __typeof__(cuMipmappedArrayDestroy) *entry = cb_entry(&call, &cb_function_cuMipmappedArrayDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -842,7 +842,7 @@ static PyObject *wrap_cuStreamDestroy(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuStreamDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUstream hStream = (CUstream)cb_in_claimed(&call, 0, &cb_type_CUstream, CB_DESTROY);
+    CUstream hStream = (CUstream)cb_in_exclusive(&call, 0, &cb_type_CUstream, CB_DESTROY);
     __typeof__(cuStreamDestroy) *entry = cb_entry(&call, &cb_function_cuStreamDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -48,7 +48,7 @@ cb_type cb_type_CUfunction = {
 };
 
 cb_type cb_type_CUlibrary = {
-    "CUlibrary", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
+    "CUlibrary", .kind = CB_OPAQUE, .traits = CB_ATTACHABLE,
     CB_RANGE(uintptr_t),
     .c_name = "CUlibrary",
 };
@@ -140,7 +140,7 @@ cb_type cb_type_CUgraphNode = {
 };
 
 cb_type cb_type_CUgraphExec = {
-    "CUgraphExec", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
+    "CUgraphExec", .kind = CB_OPAQUE, .traits = CB_ATTACHABLE,
     CB_RANGE(uintptr_t),
     .c_name = "CUgraphExec",
 };
@@ -170,7 +170,7 @@ cb_type cb_type_CUgraphDeviceNode = {
 };
 
 cb_type cb_type_CUasyncCallbackHandle = {
-    "CUasyncCallbackHandle", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
+    "CUasyncCallbackHandle", .kind = CB_OPAQUE, .traits = CB_ATTACHABLE,
     CB_RANGE(uintptr_t),
     .c_name = "CUasyncCallbackHandle",
 };
@@ -206,7 +206,7 @@ cb_type cb_type_CUasyncCallback = {
 };
 
 cb_type cb_type_CUlinkState = {
-    "CUlinkState", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
+    "CUlinkState", .kind = CB_OPAQUE, .traits = CB_ATTACHABLE,
     CB_RANGE(uintptr_t),
     .c_name = "CUlinkState",
 };
@@ -296,7 +296,7 @@ cb_type cb_type_CUdevResourceDesc = {
 };
 
 cb_type cb_type_CUlogsCallbackHandle = {
-    "CUlogsCallbackHandle", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
+    "CUlogsCallbackHandle", .kind = CB_OPAQUE, .traits = CB_ATTACHABLE,
     CB_RANGE(uintptr_t),
     .c_name = "CUlogsCallbackHandle",
 };

@@ -76,7 +76,7 @@ static PyObject *wrap_nvFatbinDestroy(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvFatbinDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    nvFatbinHandle handle_indirect = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_CLEAR);
+    nvFatbinHandle handle_indirect = (nvFatbinHandle)cb_in_exclusive(&call, 0, &cb_type_nvFatbinHandle, CB_CLEAR);
     __typeof__(nvFatbinDestroy) *entry = cb_entry(&call, &cb_function_nvFatbinDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -106,7 +106,7 @@ static PyObject *wrap_nvFatbinAddPTX(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvFatbinAddPTX, call_mode, args, nargs, keywords))
         return NULL;
-    nvFatbinHandle handle = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
+    nvFatbinHandle handle = (nvFatbinHandle)cb_in_exclusive(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *arch = cb_in_string(&call, 3, 0);
     const char *identifier = cb_in_string(&call, 4, 0);
@@ -147,7 +147,7 @@ static PyObject *wrap_nvFatbinAddCubin(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvFatbinAddCubin, call_mode, args, nargs, keywords))
         return NULL;
-    nvFatbinHandle handle = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
+    nvFatbinHandle handle = (nvFatbinHandle)cb_in_exclusive(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *arch = cb_in_string(&call, 3, 0);
     const char *identifier = cb_in_string(&call, 4, 0);
@@ -186,7 +186,7 @@ static PyObject *wrap_nvFatbinAddLTOIR(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvFatbinAddLTOIR, call_mode, args, nargs, keywords))
         return NULL;
-    nvFatbinHandle handle = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
+    nvFatbinHandle handle = (nvFatbinHandle)cb_in_exclusive(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *arch = cb_in_string(&call, 3, 0);
     const char *identifier = cb_in_string(&call, 4, 0);
@@ -227,7 +227,7 @@ static PyObject *wrap_nvFatbinAddIndex(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvFatbinAddIndex, call_mode, args, nargs, keywords))
         return NULL;
-    nvFatbinHandle handle = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
+    nvFatbinHandle handle = (nvFatbinHandle)cb_in_exclusive(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *identifier = cb_in_string(&call, 3, 0);
     const void *code = cb_in_buffer(&call, 1, size, CB_TOUCHED);
@@ -264,7 +264,7 @@ static PyObject *wrap_nvFatbinAddReloc(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvFatbinAddReloc, call_mode, args, nargs, keywords))
         return NULL;
-    nvFatbinHandle handle = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
+    nvFatbinHandle handle = (nvFatbinHandle)cb_in_exclusive(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const void *code = cb_in_buffer(&call, 1, size, CB_TOUCHED);
     __typeof__(nvFatbinAddReloc) *entry = cb_entry(&call, &cb_function_nvFatbinAddReloc);
@@ -299,7 +299,7 @@ static PyObject *wrap_nvFatbinSize(cb_mode call_mode, PyObject *const *args, Py_
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvFatbinSize, call_mode, args, nargs, keywords))
         return NULL;
-    nvFatbinHandle handle = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
+    nvFatbinHandle handle = (nvFatbinHandle)cb_in_exclusive(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
     size_t size = 0;
     __typeof__(nvFatbinSize) *entry = cb_entry(&call, &cb_function_nvFatbinSize);
     if (entry) {
@@ -333,7 +333,7 @@ static PyObject *wrap_nvFatbinGet(cb_mode call_mode, PyObject *const *args, Py_s
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvFatbinGet, call_mode, args, nargs, keywords))
         return NULL;
-    nvFatbinHandle handle = (nvFatbinHandle)cb_in_claimed(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
+    nvFatbinHandle handle = (nvFatbinHandle)cb_in_exclusive(&call, 0, &cb_type_nvFatbinHandle, CB_ALONE);
     size_t buffer_size = 0;
     if (cb_entry(&call, call.function) && cb_entry(&call, &cb_function_nvFatbinSize)) {
         __typeof__(nvFatbinSize) *entry = cb_entry(&call, &cb_function_nvFatbinSize);

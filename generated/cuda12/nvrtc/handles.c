@@ -2,7 +2,7 @@
 #include "nvrtc/declarations.h"
 
 cb_type cb_type_nvrtcProgram = {
-    "nvrtcProgram", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
+    "nvrtcProgram", .kind = CB_OPAQUE, .traits = CB_ATTACHABLE,
     CB_RANGE(uintptr_t),
     .log_size = &cb_function_nvrtcGetProgramLogSize,
     .log = &cb_function_nvrtcGetProgramLog,

@@ -148,7 +148,7 @@ static PyObject *wrap_nvvmDestroyProgram(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvvmDestroyProgram, call_mode, args, nargs, keywords))
         return NULL;
-    nvvmProgram prog = (nvvmProgram)cb_in_claimed(&call, 0, &cb_type_nvvmProgram, CB_CLEAR);
+    nvvmProgram prog = (nvvmProgram)cb_in_exclusive(&call, 0, &cb_type_nvvmProgram, CB_CLEAR);
     __typeof__(nvvmDestroyProgram) *entry = cb_entry(&call, &cb_function_nvvmDestroyProgram);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -178,7 +178,7 @@ static PyObject *wrap_nvvmAddModuleToProgram(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvvmAddModuleToProgram, call_mode, args, nargs, keywords))
         return NULL;
-    nvvmProgram prog = (nvvmProgram)cb_in_claimed(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
+    nvvmProgram prog = (nvvmProgram)cb_in_exclusive(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *name = cb_in_string(&call, 3, CB_NULLABLE);
     const char *buffer = cb_in_buffer(&call, 1, size, CB_TEXT | CB_TOUCHED);
@@ -215,7 +215,7 @@ static PyObject *wrap_nvvmLazyAddModuleToProgram(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvvmLazyAddModuleToProgram, call_mode, args, nargs, keywords))
         return NULL;
-    nvvmProgram prog = (nvvmProgram)cb_in_claimed(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
+    nvvmProgram prog = (nvvmProgram)cb_in_exclusive(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     const char *name = cb_in_string(&call, 3, CB_NULLABLE);
     const char *buffer = cb_in_buffer(&call, 1, size, CB_TEXT | CB_TOUCHED);
@@ -252,7 +252,7 @@ static PyObject *wrap_nvvmCompileProgram(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvvmCompileProgram, call_mode, args, nargs, keywords))
         return NULL;
-    nvvmProgram prog = (nvvmProgram)cb_in_claimed(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
+    nvvmProgram prog = (nvvmProgram)cb_in_exclusive(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
     int numOptions = (int)cb_in_integer(&call, 1, &cb_count32);
     const char **options = cb_in_list(&call, 2, &cb_string, numOptions, CB_OR_ADDRESS);
     __typeof__(nvvmCompileProgram) *entry = cb_entry(&call, &cb_function_nvvmCompileProgram);
@@ -286,7 +286,7 @@ static PyObject *wrap_nvvmVerifyProgram(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvvmVerifyProgram, call_mode, args, nargs, keywords))
         return NULL;
-    nvvmProgram prog = (nvvmProgram)cb_in_claimed(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
+    nvvmProgram prog = (nvvmProgram)cb_in_exclusive(&call, 0, &cb_type_nvvmProgram, CB_ALONE);
     int numOptions = (int)cb_in_integer(&call, 1, &cb_count32);
     const char **options = cb_in_list(&call, 2, &cb_string, numOptions, CB_OR_ADDRESS);
     __typeof__(nvvmVerifyProgram) *entry = cb_entry(&call, &cb_function_nvvmVerifyProgram);

@@ -605,7 +605,7 @@ static PyObject *wrap_cudaDeviceUnregisterAsyncNotification(cb_mode call_mode, P
     if (!cb_begin(&call, &cb_function_cudaDeviceUnregisterAsyncNotification, call_mode, args, nargs, keywords))
         return NULL;
     int device = (int)cb_in_integer(&call, 0, &cb_int32);
-    cudaAsyncCallbackHandle_t callback = (cudaAsyncCallbackHandle_t)cb_in_claimed(&call, 1, &cb_type_cudaAsyncCallbackHandle_t, CB_DESTROY);
+    cudaAsyncCallbackHandle_t callback = (cudaAsyncCallbackHandle_t)cb_in_exclusive(&call, 1, &cb_type_cudaAsyncCallbackHandle_t, CB_DESTROY);
     __typeof__(cudaDeviceUnregisterAsyncNotification) *entry = cb_entry(&call, &cb_function_cudaDeviceUnregisterAsyncNotification);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

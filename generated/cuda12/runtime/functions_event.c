@@ -210,7 +210,7 @@ static PyObject *wrap_cudaEventDestroy(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaEventDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    cudaEvent_t event = (cudaEvent_t)cb_in_claimed(&call, 0, &cb_type_CUevent, CB_DESTROY);
+    cudaEvent_t event = (cudaEvent_t)cb_in_exclusive(&call, 0, &cb_type_CUevent, CB_DESTROY);
     __typeof__(cudaEventDestroy) *entry = cb_entry(&call, &cb_function_cudaEventDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

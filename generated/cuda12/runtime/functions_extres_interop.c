@@ -123,7 +123,7 @@ static PyObject *wrap_cudaDestroyExternalMemory(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaDestroyExternalMemory, call_mode, args, nargs, keywords))
         return NULL;
-    cudaExternalMemory_t extMem = (cudaExternalMemory_t)cb_in_claimed(&call, 0, &cb_type_CUexternalMemory, CB_DESTROY);
+    cudaExternalMemory_t extMem = (cudaExternalMemory_t)cb_in_exclusive(&call, 0, &cb_type_CUexternalMemory, CB_DESTROY);
     __typeof__(cudaDestroyExternalMemory) *entry = cb_entry(&call, &cb_function_cudaDestroyExternalMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -272,7 +272,7 @@ static PyObject *wrap_cudaDestroyExternalSemaphore(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaDestroyExternalSemaphore, call_mode, args, nargs, keywords))
         return NULL;
-    cudaExternalSemaphore_t extSem = (cudaExternalSemaphore_t)cb_in_claimed(&call, 0, &cb_type_CUexternalSemaphore, CB_DESTROY);
+    cudaExternalSemaphore_t extSem = (cudaExternalSemaphore_t)cb_in_exclusive(&call, 0, &cb_type_CUexternalSemaphore, CB_DESTROY);
     __typeof__(cudaDestroyExternalSemaphore) *entry = cb_entry(&call, &cb_function_cudaDestroyExternalSemaphore);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -2338,7 +2338,7 @@ static PyObject *wrap_cudaGraphDestroyNode(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGraphDestroyNode, call_mode, args, nargs, keywords))
         return NULL;
-    cudaGraphNode_t node = (cudaGraphNode_t)cb_in_claimed(&call, 0, &cb_type_CUgraphNode, CB_DESTROY);
+    cudaGraphNode_t node = (cudaGraphNode_t)cb_in_exclusive(&call, 0, &cb_type_CUgraphNode, CB_DESTROY);
     CB_HOOK(&call, node_destroyed, {(uintptr_t)(node), 0});
     __typeof__(cudaGraphDestroyNode) *entry = cb_entry(&call, &cb_function_cudaGraphDestroyNode);
     if (entry) {
@@ -3176,7 +3176,7 @@ static PyObject *wrap_cudaGraphExecDestroy(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGraphExecDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_claimed(&call, 0, &cb_type_CUgraphExec, CB_DESTROY);
+    cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_exclusive(&call, 0, &cb_type_CUgraphExec, CB_DESTROY);
     CB_HOOK(&call, executable_destroyed, {(uintptr_t)(graphExec), 0});
     __typeof__(cudaGraphExecDestroy) *entry = cb_entry(&call, &cb_function_cudaGraphExecDestroy);
     if (entry) {
@@ -3209,7 +3209,7 @@ static PyObject *wrap_cudaGraphDestroy(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGraphDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    cudaGraph_t graph = (cudaGraph_t)cb_in_claimed(&call, 0, &cb_type_CUgraph, CB_DESTROY);
+    cudaGraph_t graph = (cudaGraph_t)cb_in_exclusive(&call, 0, &cb_type_CUgraph, CB_DESTROY);
     __typeof__(cudaGraphDestroy) *entry = cb_entry(&call, &cb_function_cudaGraphDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -5,7 +5,7 @@ static PyObject *wrap_cudaGraphicsUnregisterResource(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaGraphicsUnregisterResource, call_mode, args, nargs, keywords))
         return NULL;
-    cudaGraphicsResource_t resource = (cudaGraphicsResource_t)cb_in_claimed(&call, 0, &cb_type_CUgraphicsResource, CB_DESTROY);
+    cudaGraphicsResource_t resource = (cudaGraphicsResource_t)cb_in_exclusive(&call, 0, &cb_type_CUgraphicsResource, CB_DESTROY);
     __typeof__(cudaGraphicsUnregisterResource) *entry = cb_entry(&call, &cb_function_cudaGraphicsUnregisterResource);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

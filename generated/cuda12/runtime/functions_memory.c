@@ -268,7 +268,7 @@ static PyObject *wrap_cudaFreeArray(cb_mode call_mode, PyObject *const *args, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaFreeArray, call_mode, args, nargs, keywords))
         return NULL;
-    cudaArray_t array = (cudaArray_t)cb_in_claimed(&call, 0, &cb_type_CUarray, CB_DESTROY);
+    cudaArray_t array = (cudaArray_t)cb_in_exclusive(&call, 0, &cb_type_CUarray, CB_DESTROY);
     __typeof__(cudaFreeArray) *entry = cb_entry(&call, &cb_function_cudaFreeArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -299,7 +299,7 @@ static PyObject *wrap_cudaFreeMipmappedArray(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaFreeMipmappedArray, call_mode, args, nargs, keywords))
         return NULL;
-    cudaMipmappedArray_t mipmappedArray = (cudaMipmappedArray_t)cb_in_claimed(&call, 0, &cb_type_CUmipmappedArray, CB_DESTROY);
+    cudaMipmappedArray_t mipmappedArray = (cudaMipmappedArray_t)cb_in_exclusive(&call, 0, &cb_type_CUmipmappedArray, CB_DESTROY);
     __typeof__(cudaFreeMipmappedArray) *entry = cb_entry(&call, &cb_function_cudaFreeMipmappedArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -403,7 +403,7 @@ static PyObject *wrap_cudaStreamDestroy(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaStreamDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    cudaStream_t stream = (cudaStream_t)cb_in_claimed(&call, 0, &cb_type_CUstream, CB_DESTROY);
+    cudaStream_t stream = (cudaStream_t)cb_in_exclusive(&call, 0, &cb_type_CUstream, CB_DESTROY);
     __typeof__(cudaStreamDestroy) *entry = cb_entry(&call, &cb_function_cudaStreamDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -2,7 +2,7 @@
 #include "runtime/declarations.h"
 
 cb_type cb_type_cudaAsyncCallbackHandle_t = {
-    "cudaAsyncCallbackHandle_t", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
+    "cudaAsyncCallbackHandle_t", .kind = CB_OPAQUE, .traits = CB_ATTACHABLE,
     CB_RANGE(uintptr_t),
     .c_name = "cudaAsyncCallbackHandle_t",
 };

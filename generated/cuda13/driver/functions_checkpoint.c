@@ -172,7 +172,7 @@ static PyObject *wrap_cuCheckpointOperationComplete(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuCheckpointOperationComplete, call_mode, args, nargs, keywords))
         return NULL;
-    CUcheckpointOperationHandle handle = (CUcheckpointOperationHandle)cb_in_claimed(&call, 0, &cb_type_CUcheckpointOperationHandle, CB_DESTROY);
+    CUcheckpointOperationHandle handle = (CUcheckpointOperationHandle)cb_in_exclusive(&call, 0, &cb_type_CUcheckpointOperationHandle, CB_DESTROY);
     __typeof__(cuCheckpointOperationComplete) *entry = cb_entry(&call, &cb_function_cuCheckpointOperationComplete);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

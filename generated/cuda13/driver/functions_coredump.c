@@ -227,7 +227,7 @@ static PyObject *wrap_cuCoredumpDeregisterStartCallback(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuCoredumpDeregisterStartCallback, call_mode, args, nargs, keywords))
         return NULL;
-    CUcoredumpCallbackHandle callback = (CUcoredumpCallbackHandle)cb_in_claimed(&call, 0, &cb_type_CUcoredumpCallbackHandle, CB_DESTROY);
+    CUcoredumpCallbackHandle callback = (CUcoredumpCallbackHandle)cb_in_exclusive(&call, 0, &cb_type_CUcoredumpCallbackHandle, CB_DESTROY);
     __typeof__(cuCoredumpDeregisterStartCallback) *entry = cb_entry(&call, &cb_function_cuCoredumpDeregisterStartCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -257,7 +257,7 @@ static PyObject *wrap_cuCoredumpDeregisterCompleteCallback(cb_mode call_mode, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuCoredumpDeregisterCompleteCallback, call_mode, args, nargs, keywords))
         return NULL;
-    CUcoredumpCallbackHandle callback = (CUcoredumpCallbackHandle)cb_in_claimed(&call, 0, &cb_type_CUcoredumpCallbackHandle, CB_DESTROY);
+    CUcoredumpCallbackHandle callback = (CUcoredumpCallbackHandle)cb_in_exclusive(&call, 0, &cb_type_CUcoredumpCallbackHandle, CB_DESTROY);
     __typeof__(cuCoredumpDeregisterCompleteCallback) *entry = cb_entry(&call, &cb_function_cuCoredumpDeregisterCompleteCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

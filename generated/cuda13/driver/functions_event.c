@@ -171,7 +171,7 @@ static PyObject *wrap_cuEventDestroy(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuEventDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUevent hEvent = (CUevent)cb_in_claimed(&call, 0, &cb_type_CUevent, CB_DESTROY);
+    CUevent hEvent = (CUevent)cb_in_exclusive(&call, 0, &cb_type_CUevent, CB_DESTROY);
     __typeof__(cuEventDestroy) *entry = cb_entry(&call, &cb_function_cuEventDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -120,7 +120,7 @@ static PyObject *wrap_cuDestroyExternalMemory(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuDestroyExternalMemory, call_mode, args, nargs, keywords))
         return NULL;
-    CUexternalMemory extMem = (CUexternalMemory)cb_in_claimed(&call, 0, &cb_type_CUexternalMemory, CB_DESTROY);
+    CUexternalMemory extMem = (CUexternalMemory)cb_in_exclusive(&call, 0, &cb_type_CUexternalMemory, CB_DESTROY);
     __typeof__(cuDestroyExternalMemory) *entry = cb_entry(&call, &cb_function_cuDestroyExternalMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -265,7 +265,7 @@ static PyObject *wrap_cuDestroyExternalSemaphore(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuDestroyExternalSemaphore, call_mode, args, nargs, keywords))
         return NULL;
-    CUexternalSemaphore extSem = (CUexternalSemaphore)cb_in_claimed(&call, 0, &cb_type_CUexternalSemaphore, CB_DESTROY);
+    CUexternalSemaphore extSem = (CUexternalSemaphore)cb_in_exclusive(&call, 0, &cb_type_CUexternalSemaphore, CB_DESTROY);
     __typeof__(cuDestroyExternalSemaphore) *entry = cb_entry(&call, &cb_function_cuDestroyExternalSemaphore);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -5,7 +5,7 @@ static PyObject *wrap_cuGraphicsUnregisterResource(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGraphicsUnregisterResource, call_mode, args, nargs, keywords))
         return NULL;
-    CUgraphicsResource resource = (CUgraphicsResource)cb_in_claimed(&call, 0, &cb_type_CUgraphicsResource, CB_DESTROY);
+    CUgraphicsResource resource = (CUgraphicsResource)cb_in_exclusive(&call, 0, &cb_type_CUgraphicsResource, CB_DESTROY);
     __typeof__(cuGraphicsUnregisterResource) *entry = cb_entry(&call, &cb_function_cuGraphicsUnregisterResource);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

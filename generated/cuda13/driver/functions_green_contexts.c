@@ -44,7 +44,7 @@ static PyObject *wrap_cuGreenCtxDestroy(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuGreenCtxDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUgreenCtx hCtx = (CUgreenCtx)cb_in_claimed(&call, 0, &cb_type_CUgreenCtx, CB_DESTROY);
+    CUgreenCtx hCtx = (CUgreenCtx)cb_in_exclusive(&call, 0, &cb_type_CUgreenCtx, CB_DESTROY);
     __typeof__(cuGreenCtxDestroy) *entry = cb_entry(&call, &cb_function_cuGreenCtxDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -44,7 +44,7 @@ static PyObject *wrap_cuLogsUnregisterCallback(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuLogsUnregisterCallback, call_mode, args, nargs, keywords))
         return NULL;
-    CUlogsCallbackHandle callback = (CUlogsCallbackHandle)cb_in_claimed(&call, 0, &cb_type_CUlogsCallbackHandle, CB_DESTROY);
+    CUlogsCallbackHandle callback = (CUlogsCallbackHandle)cb_in_exclusive(&call, 0, &cb_type_CUlogsCallbackHandle, CB_DESTROY);
     __typeof__(cuLogsUnregisterCallback) *entry = cb_entry(&call, &cb_function_cuLogsUnregisterCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

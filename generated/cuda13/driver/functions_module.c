@@ -157,7 +157,7 @@ static PyObject *wrap_cuModuleUnload(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuModuleUnload, call_mode, args, nargs, keywords))
         return NULL;
-    CUmodule hmod = (CUmodule)cb_in_claimed(&call, 0, &cb_type_CUmodule, CB_DESTROY);
+    CUmodule hmod = (CUmodule)cb_in_exclusive(&call, 0, &cb_type_CUmodule, CB_DESTROY);
     __typeof__(cuModuleUnload) *entry = cb_entry(&call, &cb_function_cuModuleUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -536,7 +536,7 @@ static PyObject *wrap_cuLinkDestroy(cb_mode call_mode, PyObject *const *args, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuLinkDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUlinkState state = (CUlinkState)cb_in_claimed(&call, 0, &cb_type_CUlinkState, CB_DESTROY);
+    CUlinkState state = (CUlinkState)cb_in_exclusive(&call, 0, &cb_type_CUlinkState, CB_DESTROY);
     __typeof__(cuLinkDestroy) *entry = cb_entry(&call, &cb_function_cuLinkDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -897,7 +897,7 @@ static PyObject *wrap_cuTexRefDestroy(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuTexRefDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    CUtexref hTexRef = (CUtexref)cb_in_claimed(&call, 0, &cb_type_CUtexref, CB_DESTROY);
+    CUtexref hTexRef = (CUtexref)cb_in_exclusive(&call, 0, &cb_type_CUtexref, CB_DESTROY);
     __typeof__(cuTexRefDestroy) *entry = cb_entry(&call, &cb_function_cuTexRefDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

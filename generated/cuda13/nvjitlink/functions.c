@@ -44,7 +44,7 @@ static PyObject *wrap_nvJitLinkDestroy(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvJitLinkDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    nvJitLinkHandle handle = (nvJitLinkHandle)cb_in_claimed(&call, 0, &cb_type_nvJitLinkHandle, CB_CLEAR);
+    nvJitLinkHandle handle = (nvJitLinkHandle)cb_in_exclusive(&call, 0, &cb_type_nvJitLinkHandle, CB_CLEAR);
     __typeof__(__nvJitLinkDestroy_13_5) *entry = cb_entry(&call, &cb_function_nvJitLinkDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -74,7 +74,7 @@ static PyObject *wrap_nvJitLinkAddData(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvJitLinkAddData, call_mode, args, nargs, keywords))
         return NULL;
-    nvJitLinkHandle handle = (nvJitLinkHandle)cb_in_claimed(&call, 0, &cb_type_nvJitLinkHandle, CB_ALONE);
+    nvJitLinkHandle handle = (nvJitLinkHandle)cb_in_exclusive(&call, 0, &cb_type_nvJitLinkHandle, CB_ALONE);
     nvJitLinkInputType inputType = (nvJitLinkInputType)cb_in_enum(&call, 1, &cb_type_nvJitLinkInputType);
     size_t size = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     const char *name = cb_in_string(&call, 4, CB_NULLABLE);
@@ -113,7 +113,7 @@ static PyObject *wrap_nvJitLinkAddFile(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvJitLinkAddFile, call_mode, args, nargs, keywords))
         return NULL;
-    nvJitLinkHandle handle = (nvJitLinkHandle)cb_in_claimed(&call, 0, &cb_type_nvJitLinkHandle, CB_ALONE);
+    nvJitLinkHandle handle = (nvJitLinkHandle)cb_in_exclusive(&call, 0, &cb_type_nvJitLinkHandle, CB_ALONE);
     nvJitLinkInputType inputType = (nvJitLinkInputType)cb_in_enum(&call, 1, &cb_type_nvJitLinkInputType);
     const char *fileName = cb_in_string(&call, 2, CB_PATH);
     __typeof__(__nvJitLinkAddFile_13_5) *entry = cb_entry(&call, &cb_function_nvJitLinkAddFile);
@@ -147,7 +147,7 @@ static PyObject *wrap_nvJitLinkComplete(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvJitLinkComplete, call_mode, args, nargs, keywords))
         return NULL;
-    nvJitLinkHandle handle = (nvJitLinkHandle)cb_in_claimed(&call, 0, &cb_type_nvJitLinkHandle, CB_ALONE);
+    nvJitLinkHandle handle = (nvJitLinkHandle)cb_in_exclusive(&call, 0, &cb_type_nvJitLinkHandle, CB_ALONE);
     __typeof__(__nvJitLinkComplete_13_5) *entry = cb_entry(&call, &cb_function_nvJitLinkComplete);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

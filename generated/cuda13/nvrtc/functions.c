@@ -190,7 +190,7 @@ static PyObject *wrap_nvrtcDestroyProgram(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvrtcDestroyProgram, call_mode, args, nargs, keywords))
         return NULL;
-    nvrtcProgram prog = (nvrtcProgram)cb_in_claimed(&call, 0, &cb_type_nvrtcProgram, CB_CLEAR);
+    nvrtcProgram prog = (nvrtcProgram)cb_in_exclusive(&call, 0, &cb_type_nvrtcProgram, CB_CLEAR);
     __typeof__(nvrtcDestroyProgram) *entry = cb_entry(&call, &cb_function_nvrtcDestroyProgram);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -220,7 +220,7 @@ static PyObject *wrap_nvrtcCompileProgram(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvrtcCompileProgram, call_mode, args, nargs, keywords))
         return NULL;
-    nvrtcProgram prog = (nvrtcProgram)cb_in_claimed(&call, 0, &cb_type_nvrtcProgram, CB_ALONE);
+    nvrtcProgram prog = (nvrtcProgram)cb_in_exclusive(&call, 0, &cb_type_nvrtcProgram, CB_ALONE);
     int numOptions = (int)cb_in_integer(&call, 1, &cb_count32);
     const char *const *options = cb_in_list(&call, 2, &cb_string, numOptions, 0);
     __typeof__(nvrtcCompileProgram) *entry = cb_entry(&call, &cb_function_nvrtcCompileProgram);

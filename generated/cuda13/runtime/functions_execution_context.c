@@ -216,7 +216,7 @@ static PyObject *wrap_cudaExecutionCtxDestroy(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaExecutionCtxDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    cudaExecutionContext_t ctx = (cudaExecutionContext_t)cb_in_claimed(&call, 0, &cb_type_cudaExecutionContext_t, CB_DESTROY);
+    cudaExecutionContext_t ctx = (cudaExecutionContext_t)cb_in_exclusive(&call, 0, &cb_type_cudaExecutionContext_t, CB_DESTROY);
     __typeof__(cudaExecutionCtxDestroy) *entry = cb_entry(&call, &cb_function_cudaExecutionCtxDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -109,7 +109,7 @@ static PyObject *wrap_cudaLibraryUnload(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaLibraryUnload, call_mode, args, nargs, keywords))
         return NULL;
-    cudaLibrary_t library = (cudaLibrary_t)cb_in_claimed(&call, 0, &cb_type_CUlibrary, CB_DESTROY);
+    cudaLibrary_t library = (cudaLibrary_t)cb_in_exclusive(&call, 0, &cb_type_CUlibrary, CB_DESTROY);
     __typeof__(cudaLibraryUnload) *entry = cb_entry(&call, &cb_function_cudaLibraryUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -45,7 +45,7 @@ static PyObject *wrap_cudaLogsUnregisterCallback(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaLogsUnregisterCallback, call_mode, args, nargs, keywords))
         return NULL;
-    cudaLogsCallbackHandle callback = (cudaLogsCallbackHandle)cb_in_claimed(&call, 0, &cb_type_CUlogsCallbackHandle, CB_DESTROY);
+    cudaLogsCallbackHandle callback = (cudaLogsCallbackHandle)cb_in_exclusive(&call, 0, &cb_type_CUlogsCallbackHandle, CB_DESTROY);
     __typeof__(cudaLogsUnregisterCallback) *entry = cb_entry(&call, &cb_function_cudaLogsUnregisterCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

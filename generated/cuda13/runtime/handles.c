@@ -8,7 +8,7 @@ cb_type cb_type_cudaExecutionContext_t = {
 };
 
 cb_type cb_type_cudaAsyncCallbackHandle_t = {
-    "cudaAsyncCallbackHandle_t", .kind = CB_OPAQUE, .traits = CB_ANCHOR,
+    "cudaAsyncCallbackHandle_t", .kind = CB_OPAQUE, .traits = CB_ATTACHABLE,
     CB_RANGE(uintptr_t),
     .c_name = "cudaAsyncCallbackHandle_t",
 };
