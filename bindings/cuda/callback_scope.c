@@ -1,6 +1,9 @@
-/* Who holds the lease of a callback in a graph. In a safe call it is among the node's uses. A
- * status module has no later call to drop those in, so its user object takes the GIL and drops the
- * lease. Where nothing tells, the lease is kept for good: a leak, but never a missed call. */
+/* Who keeps the lease of a callback in a graph.
+ *
+ * In a safe call, the lease is among the node's uses. A status module has no later call that
+ * would drop uses, so there the lease gets its own user object, whose destructor takes the GIL.
+ * If we cannot learn when the callback ends, the lease is kept forever: a leak, but never a
+ * missed call. */
 #include "core/callbacks/callbacks.h"
 #include "core/handles/handles.h"
 #include "core/loading/library.h"
@@ -33,7 +36,7 @@ static void keep_in_graph(cb_call *call, void *graph, bool is_among_uses) {
     CB_WRITE(bound->callback->once, false);
     bound->is_held = is_among_uses;
     if (is_among_uses || give_to_graph(graph, bound->lease))
-        CB_WRITE(bound->callback->founder, bound->token);
+        CB_WRITE(bound->callback->original_token, bound->token);
 }
 
 static void scope_graph(cb_call *call, void *graph) {
@@ -49,8 +52,9 @@ static void scope_stream(cb_call *call, void *Py_UNUSED(stream)) {
         cb_scope_once(call);
 }
 
-/* The callback that the node was made with, whose lease all of the node's graphs hold. */
-static cb_callback *find_founder(CUgraphNode node, void *trampoline) {
+/* The callback that the node was made with. Every graph that has the node keeps that callback's
+ * lease, so a replacement is safe for as long as the original lives. */
+static cb_callback *find_original(CUgraphNode node, void *trampoline) {
     __typeof__(cuGraphHostNodeGetParams) *query = CB_DRIVER(cuGraphHostNodeGetParams);
     CUDA_HOST_NODE_PARAMS params = {0};
     PyThreadState *thread = PyEval_SaveThread();
@@ -59,17 +63,17 @@ static cb_callback *find_founder(CUgraphNode node, void *trampoline) {
     cb_callback *present = ours ? cb_find_callback(params.userData) : NULL;
     if (!present)
         return NULL;
-    cb_callback *founder = cb_find_callback(CB_READ(present->founder));
+    cb_callback *original = cb_find_callback(CB_READ(present->original_token));
     Py_DECREF(present->capsule);
-    return founder;
+    return original;
 }
 
-static void follow_founder(cb_call *call, void *payload) {
-    cb_callback *founder = *(cb_callback **)payload;
+static void give_lease_to_original(cb_call *call, void *payload) {
+    cb_callback *original = *(cb_callback **)payload;
     if (call->succeeded)
-        cb_give_lease(founder ? founder : call->callback->callback, call->callback->lease);
-    if (founder)
-        Py_DECREF(founder->capsule);
+        cb_give_lease(original ? original : call->callback->callback, call->callback->lease);
+    if (original)
+        Py_DECREF(original->capsule);
 }
 
 static void scope_node(cb_call *call, void *node) {
@@ -79,12 +83,12 @@ static void scope_node(cb_call *call, void *node) {
         keep_in_graph(call, NULL, true);
         return;
     }
-    cb_callback **founder = cb_defer(call, follow_founder, sizeof(cb_callback *));
-    if (!cb_proceed(call, founder) || !cb_entry(call, call->function))
+    cb_callback **original = cb_defer(call, give_lease_to_original, sizeof(cb_callback *));
+    if (!cb_proceed(call, original) || !cb_entry(call, call->function))
         return;
-    *founder = find_founder(node, call->callback->trampoline);
-    if (*founder)
-        CB_WRITE(call->callback->callback->founder, CB_READ((*founder)->founder));
+    *original = find_original(node, call->callback->trampoline);
+    if (*original)
+        CB_WRITE(call->callback->callback->original_token, CB_READ((*original)->original_token));
 }
 
 CB_AT_LOAD register_hooks(void) {

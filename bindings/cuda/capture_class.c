@@ -6,7 +6,7 @@ typedef struct {
     PyObject ob_base;
     PyObject *driver;                             /* the module cubind.safe.driver */
     PyObject *given, *mode, *into, *dependencies; /* until it is entered */
-    PyObject *origin; /* while it is open: an owner that keeps the stream */
+    PyObject *origin; /* while it is open: a borrowed owner of the captured stream */
     PyObject *forks;  /* a dict from each open fork's value to its owner */
     PyObject *graph;
     uint64_t id, stream_identity;
@@ -14,7 +14,7 @@ typedef struct {
     bool adds_to_graph;
 } capture;
 
-/* From the id of each open capture to its origin. Under the registry's lock. */
+/* Maps the id of each open capture to the stream that began it. Under the registry's lock. */
 static cb_table origins;
 
 uint64_t cb_origin_of_capture(uint64_t id) {
@@ -25,13 +25,14 @@ static uint64_t value_of(PyObject *handle) {
     return ((cb_handle *)handle)->value;
 }
 
-/* Takes the result of a call, and gives whether there was one. */
+/* Drops the result of a call, and gives whether the call succeeded. */
 static bool succeeds(PyObject *result) {
     Py_XDECREF(result);
     return result;
 }
 
-/* A clean-up takes every step. The first failure is the one to raise, and later ones its notes. */
+/* One step of a clean-up that goes on after failures. The first failure is saved in `*first`, to
+ * be raised, and later ones become its notes. */
 static void attempt(PyObject *result, PyObject **first) {
     if (succeeds(result))
         return;
@@ -67,7 +68,8 @@ static void join_forks(const capture *self, PyObject *origin) {
     Py_XDECREF(forks);
 }
 
-/* Gives `cause`, which may be null, or else the first failure: a new reference, or null. */
+/* Ends the capture. Gives a new reference to `cause` if there is one, or else to the first
+ * failure, or null. */
 static PyObject *end(capture *self, PyObject *cause) {
     PyObject *origin = self->origin, *first = Py_XNewRef(cause);
     self->origin = NULL;
@@ -92,7 +94,7 @@ static PyObject *end(capture *self, PyObject *cause) {
     return first;
 }
 
-/* For an exception that is set. */
+/* Ends the capture because of the current exception, which stays set. */
 static PyObject *end_and_raise(capture *self) {
     PyObject *error = cb_take_error();
     cb_restore_error(end(self, error));
@@ -105,7 +107,7 @@ static PyObject *raise_misuse(const char *message) {
     return NULL;
 }
 
-/* It keeps the stream, so that the capture can still be ended if the caller closes that. */
+/* The borrowed owner keeps the stream, so the capture can still end if the program closes it. */
 static PyObject *borrow_stream(PyObject *given) {
     PyObject *class = (PyObject *)cb_type_CUstream.python;
     PyObject *handle = PyObject_TypeCheck(given, (PyTypeObject *)class)
@@ -168,7 +170,7 @@ static bool order(const capture *self, PyObject *earlier, PyObject *later) {
         PyObject_CallMethod(self->driver, "cuEventCreate", "i", CU_EVENT_DISABLE_TIMING);
     if (!event)
         return false;
-    unsigned long long number = value_of(event); /* so that the graph does not keep it */
+    unsigned long long number = value_of(event); /* not the owner, which the graph would keep */
     PyObject *first = NULL;
     attempt(PyObject_CallMethod(self->driver, "cuEventRecord", "KO", number, earlier), &first);
     if (!first)

@@ -1,9 +1,9 @@
-/* Calls that a stream has captured, whoever began the capture. */
+/* Keeps the uses of calls that a stream has captured, whoever began the capture. */
 #include "core/calls/named_hooks.h"
 #include "cuda/graphs.h"
 
-/* From the id of a capture to the root of its graph's record, which nobody owns yet. Under the
- * registry's lock. */
+/* Maps the id of a capture to the root of its graph's record, which has no owner until the
+ * capture ends. Under the registry's lock. */
 static cb_table captures;
 
 static cb_resource *take_capture(uint64_t id) {
@@ -17,7 +17,7 @@ void cb_forget_capture(uint64_t id) {
     cb_release(take_capture(id), CB_WARN);
 }
 
-/* Adds a reference. `fresh` becomes the root unless the capture has one. */
+/* Retains the capture's root. If it has none yet, `fresh` becomes the root, unless that is null. */
 static cb_resource *retain_root(uint64_t id, cb_resource *fresh) {
     cb_lock_registry();
     cb_resource *root = cb_table_get(&captures, id);
@@ -29,7 +29,7 @@ static cb_resource *retain_root(uint64_t id, cb_resource *fresh) {
     return root;
 }
 
-/* Adds a reference to its root. */
+/* The record of the graph that is being captured. Adds a reference to its root. */
 static cb_graph *graph_of(const cb_capture_info *capture) {
     uint64_t value = (uintptr_t)capture->graph;
     cb_graph *listed = cb_find_graph(value, NULL);
@@ -105,7 +105,7 @@ static cb_resource *graph_around(const cb_resource *graph) {
     return NULL;
 }
 
-/* A capture that fails destroys its graph, even one that it was only lent. */
+/* A capture that fails destroys its graph, even a graph that the program gave it. */
 static void give_up_graph(uint64_t value, cb_resource *kept) {
     const cb_graph *listed = cb_find_graph(value, NULL);
     cb_resource *root = listed ? listed->root : NULL;
@@ -120,7 +120,7 @@ static void give_up_graph(uint64_t value, cb_resource *kept) {
     cb_release(root, CB_WARN);
 }
 
-static void settle(cb_hook_run *run) {
+static void forget_ended_capture(cb_hook_run *run) {
     const ending *end = run->data;
     if (!end || !end->has_ended)
         return;
@@ -131,11 +131,11 @@ static void settle(cb_hook_run *run) {
     cb_release(loan, CB_WARN);
 }
 
-/* (stream) */
+/* Hook arguments: (stream). */
 const cb_hook cb_hook_capture_ended = {.before = make_room,
                                        .before_without_gil = look_before,
                                        .after_without_gil = look_after,
-                                       .after = settle};
+                                       .after = forget_ended_capture};
 
 bool cb_adopt_capture(cb_resource *graph, const cb_call *call) {
     const cb_hook_run *run = cb_find_hook(call, &cb_hook_capture_ended);

@@ -11,7 +11,7 @@ static bool is_other_context(const cb_resource *resource, const void *destroyer)
     return is_context(resource, NULL) && resource->destroyer != destroyer;
 }
 
-static bool is_attachment(const cb_resource *resource) {
+static bool is_from_ctx_attach(const cb_resource *resource) {
     return resource->destroyer && resource->destroyer->function == &cb_function_cuCtxDetach;
 }
 
@@ -19,7 +19,8 @@ bool cb_destroy_pops(const cb_resource *resource) {
     return resource->destroyer && resource->destroyer->function == &cb_function_cuCtxDestroy;
 }
 
-/* The program expects it to be off the stack now, even if its children delay its destruction. */
+/* The program expects a closed context to be popped now, even if its children delay its
+ * destruction. */
 void cb_context_closed(const cb_resource *context) {
     if (cb_callback_depth)
         return;
@@ -32,7 +33,7 @@ void cb_context_closed(const cb_resource *context) {
 
 bool cb_link_to_context(cb_resource *resource, CUcontext current) {
     resource->announces_close |= cb_destroy_pops(resource);
-    if (is_attachment(resource)) {
+    if (is_from_ctx_attach(resource)) {
         resource->context = (void *)resource->value;
         return cb_add_parent(
             resource, cb_retain_matching(resource->value, is_other_context, resource->destroyer));

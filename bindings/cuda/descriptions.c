@@ -1,4 +1,5 @@
-/* Structs in which CUDA describes a node, a texture or a tensor. They keep what they name. */
+/* When CUDA describes a node, a texture or a tensor in a struct, the struct must keep alive the
+ * handles and memory that its members name. */
 #include "core/calls/named_hooks.h"
 #include "core/structs/structs.h"
 #include "core/values/buffers.h"
@@ -13,7 +14,7 @@ typedef struct {
     cb_part node;   /* its source is 0 if the struct describes something else */
     PyObject *uses; /* of the node */
     cb_use_index index;
-    PyObject *unused; /* the same, with None for those that a member has named */
+    PyObject *unused; /* a copy of `uses`, with None for those that a member has named */
     bool wants_owners;
     cb_struct *table_root;
     char *table_at; /* the member that points at the node's own kernel arguments */
@@ -36,7 +37,7 @@ static PyObject *take_use(const reading *state, const cb_type *type, uint64_t va
     return PyList_GetItem(state->uses, position);
 }
 
-/* None if it is nothing of ours. */
+/* A borrowed owner for the value, or None if no resource of ours has that value. */
 static PyObject *owner_for(reading *state, const cb_type *type, uint64_t value) {
     if (type == &cb_type_CUgraph && state->node.source) {
         state->node.value = value;
@@ -109,7 +110,7 @@ static bool read_members(reading *state, cb_struct *root, const cb_type *type, c
     return ok;
 }
 
-/* Each block ends in a spare slot, at which it keeps the owners among the arguments. */
+/* A block for kernel arguments. It ends in a spare slot, whose keep has the arguments' owners. */
 static cb_struct *new_table(size_t entries, size_t bytes) {
     return cb_new_block(NULL, entries + bytes / sizeof(void *) + 2, sizeof(void *));
 }
@@ -247,7 +248,8 @@ static void keep_what_is_described(cb_hook_run *run) {
     cb_release(state.node.source_resource, CB_WARN);
 }
 
-/* (struct, node), where the node may be the call's first output; or (struct) for no node. */
+/* Hook arguments: (struct, node), where the node may be the call's first output; or just
+ * (struct). */
 const cb_hook cb_hook_described = {.after = keep_what_is_described};
 
 static void keep_mapped_tensor(cb_hook_run *run) {
@@ -262,5 +264,5 @@ static void keep_mapped_tensor(cb_hook_run *run) {
     Py_XDECREF(kept);
 }
 
-/* (tensor map, address) */
+/* Hook arguments: (tensor map, address). */
 const cb_hook cb_hook_tensor_mapped = {.is_safe_only = true, .after = keep_mapped_tensor};

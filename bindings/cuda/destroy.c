@@ -13,15 +13,17 @@ static bool note(cb_failure *failure, const char *function, int status) {
     return !status;
 }
 
-/* Whether to go on. */
-static bool fits_captures(const cb_resource *resource, cb_destruction *destruction) {
+/* Whether to call the destroyer now. If not, `destruction` says whether the free must wait for a
+ * capture to end, or is not needed. */
+static bool may_destroy_now(const cb_resource *resource, cb_destruction *destruction) {
     int8_t index = resource->destroyer->stream;
     if (index == CB_NONE)
         return true;
     uint64_t stream = destruction->arguments[index];
     cb_capture_info capture = cb_query_capture(stream);
     if (resource->capture_id) {
-        destruction->is_destroyed = capture.id != resource->capture_id; /* it is the graph's now */
+        /* After its capture, the graph has it. */
+        destruction->is_destroyed = capture.id != resource->capture_id;
         return !destruction->is_destroyed;
     }
     if (capture.is_capturing)
@@ -30,21 +32,22 @@ static bool fits_captures(const cb_resource *resource, cb_destruction *destructi
     return !capture.is_capturing;
 }
 
-/* Another thread can begin a capture between our look and our free, which is then refused. */
+/* Another thread can begin a capture between our check and our free, which CUDA then refuses. */
 static void call_destroyer(const cb_resource *resource, cb_destruction *destruction) {
     cb_call_destroyer(resource, destruction);
     for (int attempt = 1; destruction->failures[1].status == CUDA_ERROR_INVALID_VALUE &&
                           resource->destroyer->stream != CB_NONE && attempt < MOST_ATTEMPTS &&
-                          fits_captures(resource, destruction);
+                          may_destroy_now(resource, destruction);
          attempt++)
         cb_call_destroyer(resource, destruction);
 }
 
 static void destroy_here(const cb_resource *resource, cb_destruction *destruction) {
-    if (!fits_captures(resource, destruction))
+    if (!may_destroy_now(resource, destruction))
         return;
     int mode = cb_relax_capture_mode();
-    /* Its close has popped it. If the program has pushed it since, that entry must stay. */
+    /* close() has popped the context already, and destroying it pops again. If the program has
+     * pushed it since, push one more, so that the program's entry stays. */
     if (cb_destroy_pops(resource) && cb_current_context() == (CUcontext)resource->value)
         (void)CB_CALL_DRIVER(cuCtxPushCurrent, (CUcontext)resource->value);
     if (!resource->may_have_lost_stream ||
@@ -58,7 +61,8 @@ static void destroy_in_context(const cb_resource *resource, cb_destruction *dest
         destroy_here(resource, destruction);
         return;
     }
-    /* If the context is gone, so may the resource be, and a leak is the lesser harm. */
+    /* If the context is gone, the resource may be gone too. A leak is safer than a second
+     * destroy. */
     if (!note(&destruction->failures[0], "cuCtxPushCurrent",
               (int)CB_CALL_DRIVER(cuCtxPushCurrent, resource->context)))
         return;
@@ -96,8 +100,8 @@ void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction
     }
     destroy_in_context(resource, destruction);
     destruction->was_reported = is_known_fault(destruction);
-    /* A driver that has shut down has destroyed everything itself. The runtime's number is the
-     * same. */
+    /* A driver that has shut down has destroyed everything itself. The CUDA runtime has the same
+     * number for this status. */
     for (size_t i = 0; i < CB_COUNT(destruction->failures); i++)
         if (destruction->failures[i].status == CUDA_ERROR_DEINITIALIZED)
             destruction->failures[i].function = NULL;

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 
 /* Calls `action` with the owner pinned. */
-static PyObject *with_open(PyObject *self, PyObject *(*action)(cb_owner *memory, void *data),
-                           void *data) {
+static PyObject *call_pinned(PyObject *self, PyObject *(*action)(cb_owner *memory, void *data),
+                             void *data) {
     cb_owner *memory = (cb_owner *)self;
     if (!cb_try_pin(&memory->handle)) {
         cb_refuse_handle(&(cb_site){.container = memory->handle.type}, &memory->handle);
@@ -66,7 +66,7 @@ static PyObject *give_size(cb_owner *memory, void *Py_UNUSED(data)) {
 }
 
 static PyObject *memory_nbytes(PyObject *self, void *Py_UNUSED(closure)) {
-    return with_open(self, give_size, NULL);
+    return call_pinned(self, give_size, NULL);
 }
 
 static PyObject *give_part(cb_owner *memory, void *slice) {
@@ -86,10 +86,10 @@ static PyObject *give_part(cb_owner *memory, void *slice) {
 static PyObject *memory_subscript(PyObject *self, PyObject *key) {
     if (!PySlice_Check(key))
         return PyErr_Format(PyExc_TypeError, "device memory takes a slice of bytes, as in [16:32]");
-    return with_open(self, give_part, key);
+    return call_pinned(self, give_part, key);
 }
 
-/* The stream that it was allocated on, which a consumer must follow; or null. */
+/* The stream that the memory was allocated on, which a consumer must wait for. May be null. */
 static CUstream stream_of(const cb_owner *memory) {
     const cb_resource *resource = memory->resource;
     cb_lock_registry();
@@ -105,7 +105,8 @@ static CUstream stream_of(const cb_owner *memory) {
 
 static PyObject *give_interface(cb_owner *memory, void *Py_UNUSED(data)) {
     Py_ssize_t size = size_of(memory);
-    /* A consumer keeps this very object, and cannot tell us when it is done. */
+    /* A consumer keeps only this owner and cannot tell us when it is done, so the memory must
+     * outlive a close(). */
     if (size < 0 || (!CB_READ(memory->exported) &&
                      !cb_publish(&memory->exported,
                                  cb_new_part(memory, memory->handle.type, memory->handle.value))))
@@ -118,7 +119,7 @@ static PyObject *give_interface(cb_owner *memory, void *Py_UNUSED(data)) {
 }
 
 static PyObject *memory_interface(PyObject *self, void *Py_UNUSED(closure)) {
-    return with_open(self, give_interface, NULL);
+    return call_pinned(self, give_interface, NULL);
 }
 
 /* Managed and mapped memory count as the GPU's too, because some frameworks take nothing else. */
@@ -127,7 +128,7 @@ static PyObject *give_device(cb_owner *memory, void *Py_UNUSED(data)) {
 }
 
 static PyObject *memory_dlpack_device(PyObject *self, PyObject *Py_UNUSED(none)) {
-    return with_open(self, give_device, NULL);
+    return call_pinned(self, give_device, NULL);
 }
 
 typedef struct {
@@ -137,8 +138,8 @@ typedef struct {
     PyObject *part;
 } export;
 
-/* A thread that Python does not know may be in a callback of CUDA's, and so leaves the free to a
- * later call. */
+/* A thread that Python does not know may be inside a CUDA callback, so there the free is left to
+ * a later call. */
 static void end_export(export *ended) {
     bool is_python_thread = Py_IsInitialized() && PyGILState_GetThisThreadState();
     PyGILState_STATE gil;
@@ -170,21 +171,21 @@ static void drop_capsule(PyObject *capsule) {
 typedef struct {
     long long stream; /* -1 for none */
     bool is_versioned;
-    int device_type, device; /* that are asked for, unless 0 */
-} wishes;
+    int device_type, device; /* what the consumer asks for; type 0 for no preference */
+} dlpack_request;
 
-static void let_consumer_follow(const cb_owner *memory, long long consumer) {
+static void make_consumer_wait(const cb_owner *memory, long long consumer) {
     CUstream stream = stream_of(memory);
     if (!stream || consumer == -1 || stream == (CUstream)consumer)
         return;
-    memory->resource->may_have_lost_stream = true; /* so the free waits for the consumer's too */
+    memory->resource->may_have_lost_stream = true; /* so the free waits for the consumer too */
     PyThreadState *thread = PyEval_SaveThread();
     cb_order_streams(stream, (CUstream)consumer);
     PyEval_RestoreThread(thread);
 }
 
 static PyObject *give_capsule(cb_owner *memory, void *data) {
-    const wishes *wanted = data;
+    const dlpack_request *wanted = data;
     Py_ssize_t size = size_of(memory);
     if (size < 0)
         return NULL;
@@ -217,7 +218,7 @@ static PyObject *give_capsule(cb_owner *memory, void *data) {
                     size,
                     1,
                     part};
-    let_consumer_follow(memory, wanted->stream);
+    make_consumer_wait(memory, wanted->stream);
     PyObject *capsule = wanted->is_versioned
                             ? PyCapsule_New(&own->versioned, "dltensor_versioned", drop_capsule)
                             : PyCapsule_New(&own->legacy, "dltensor", drop_capsule);
@@ -230,7 +231,7 @@ static PyObject *memory_dlpack(PyObject *self, PyObject *args, PyObject *keyword
     static char *names[] = {"stream", "max_version", "dl_device", "copy", NULL};
     PyObject *stream = Py_None, *version = Py_None, *device = Py_None, *copy = Py_None;
     int major = 0, minor;
-    wishes wanted = {0};
+    dlpack_request wanted = {0};
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|OOOO:__dlpack__", names, &stream, &version,
                                      &device, &copy) ||
         (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor)) ||
@@ -243,7 +244,7 @@ static PyObject *memory_dlpack(PyObject *self, PyObject *args, PyObject *keyword
     if (wanted.stream < -1)
         PyErr_Format(PyExc_ValueError, "%R is no stream", stream);
     wanted.stream = wanted.stream ? wanted.stream : (intptr_t)CU_STREAM_LEGACY;
-    return PyErr_Occurred() ? NULL : with_open(self, give_capsule, &wanted);
+    return PyErr_Occurred() ? NULL : call_pinned(self, give_capsule, &wanted);
 }
 
 /* borrow_array(array) -> owner | None */
@@ -279,8 +280,9 @@ static PyObject *give_whole(cb_owner *memory, void *Py_UNUSED(data)) {
 }
 
 static PyObject *whole_of(PyObject *Py_UNUSED(self), PyObject *memory) {
-    return Py_IS_TYPE(memory, cb_type_CUdeviceptr.owner_class) ? with_open(memory, give_whole, NULL)
-                                                               : Py_NewRef(Py_None);
+    return Py_IS_TYPE(memory, cb_type_CUdeviceptr.owner_class)
+               ? call_pinned(memory, give_whole, NULL)
+               : Py_NewRef(Py_None);
 }
 
 CB_AT_LOAD register_methods(void) {

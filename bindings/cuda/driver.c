@@ -1,3 +1,4 @@
+/* Finding the driver's symbols, and asking it about contexts and captures. */
 #include "cuda/driver.h"
 
 #include "core/support/system.h"
@@ -39,7 +40,7 @@ cb_capture_info cb_query_capture(uint64_t stream) {
                         (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE)};
 }
 
-/* Unlike the above, it does not fail where an edge has data. */
+/* Unlike version 2, this does not fail on an edge that has data. */
 typedef CUresult capture_info_v3(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
                                  CUgraph *graph, const CUgraphNode **dependencies,
                                  const void **edge_data, size_t *count);
@@ -79,6 +80,6 @@ static void restore(cb_hook_run *run) {
     cb_restore_capture_mode((int)(intptr_t)run->data);
 }
 
-/* For the word `relaxed`. */
+/* The hook for the rule word `relaxed`. */
 const cb_hook cb_hook_relaxed = {
     .is_safe_only = true, .before_without_gil = relax, .after_without_gil = restore};

@@ -1,17 +1,18 @@
-/* What an executable keeps: a dict from each node's setting to its uses.
+/* What an executable keeps alive: a dict from each setting of each node to its uses.
  *
- * Any user object makes a launch about 2 us slower, so only the table here has the dict, and we
- * wait for the launches ourselves. If a user object has it too, the dict has the key None. */
+ * Any user object makes a launch about 2 us slower. So the dict is normally kept only by a table
+ * here, and we wait for the launches ourselves before dropping it. Where a user object has to
+ * keep it too (see instantiation.c), the dict is marked with the key None. */
 #include "core/calls/named_hooks.h"
 #include "core/calls/wrapper.h"
 #include "core/support/python.h"
 #include "cuda/graphs.h"
 
-/* From each executable to that dict, and to one from each of its nodes to a list of the nodes
- * directly inside it. Under the registry's lock. */
+/* Both tables are by executable, and under the registry's lock. `inner_nodes` gives a dict from
+ * each node to a list of the nodes directly inside it. */
 static cb_table dicts, inner_nodes;
 
-/* How long to look for the end of the launches, before that is left to a later call. */
+/* How long to wait for launches to end, before leaving their uses to a later call. */
 enum {
     UPDATE_PATIENCE_NS = 10000,
     CLOSE_PATIENCE_NS = 500000
@@ -28,7 +29,8 @@ static PyObject *find(const cb_table *table, uint64_t executable) {
     return dict;
 }
 
-/* Gives the one that it had. Without memory, `replacement` leaks. */
+/* Replaces the executable's entry, and gives the old one. If memory runs out, `replacement`
+ * leaks. */
 static PyObject *exchange(cb_table *table, uint64_t executable, PyObject *replacement) {
     cb_lock_registry();
     PyObject *earlier = cb_table_remove(table, executable);
@@ -89,11 +91,11 @@ static void drop_dict(cb_hook_run *run) {
     Py_XDECREF((PyObject *)run->data);
 }
 
-/* (executable), for a call that destroys it at once. */
+/* Hook arguments: (executable). The call destroys it at once. */
 const cb_hook cb_hook_executable_destroyed = {.before = take_dict, .after = drop_dict};
 
-/* CUDA has given it the graph's user objects in place of its own. It pairs nodes by their places,
- * so we could not tell which node has got which uses. */
+/* An update gives the executable the graph's user objects, so its dict is no longer needed. CUDA
+ * pairs the nodes by position, so we could not tell which node got which uses anyway. */
 static void end_dict(cb_hook_run *run) {
     if (!run->call->succeeded)
         return;
@@ -106,7 +108,7 @@ static void end_dict(cb_hook_run *run) {
         cb_proceed(run->call, cb_show_callbacks_in_executable(executable, run->arguments[0].value));
 }
 
-/* (graph, executable) */
+/* Hook arguments: (graph, executable). */
 const cb_hook cb_hook_executable_updated = {.after = end_dict};
 
 bool cb_show_callbacks_in_executable(uint64_t executable, uint64_t graph) {

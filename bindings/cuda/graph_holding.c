@@ -10,8 +10,9 @@ struct holder {
     uint64_t executable, capture_id;
 };
 
-/* A graph is copied into a node, never referred to. Memory of a capture is freed by its nodes. */
-static bool is_no_use(const cb_owner *owner, const void *context) {
+/* What a node need not keep: graphs and nodes, which CUDA copies; its own executable; and memory
+ * that was allocated in the same capture, which the graph's nodes free. */
+static bool need_not_be_kept(const cb_owner *owner, const void *context) {
     const struct holder *holder = context;
     const cb_resource *resource = owner->resource;
     const cb_type *type = resource->kind->type;
@@ -21,14 +22,14 @@ static bool is_no_use(const cb_owner *owner, const void *context) {
 }
 
 PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t capture_id) {
-    PyObject *uses = cb_uses_of(call, is_no_use, &(struct holder){executable, capture_id});
+    PyObject *uses = cb_uses_of(call, need_not_be_kept, &(struct holder){executable, capture_id});
     if (uses && call->callback && call->callback->is_held &&
         PyList_Append(uses, call->callback->lease) < 0)
         Py_CLEAR(uses);
     return uses;
 }
 
-/* (child graph). It only marks that parameter. */
+/* Hook arguments: (child graph). This hook has no steps, and only tells which parameter that is. */
 const cb_hook cb_hook_child_given = {.is_safe_only = true};
 
 uint64_t cb_child_graph_of(const cb_call *call) {
@@ -81,7 +82,7 @@ bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, boo
     bool ok = true;
     cb_setting *earlier;
     while (ok && replaces && (earlier = unlink_setting(node, key))) {
-        /* `uses` has all that stays by now, so the graph can let go first. */
+        /* Carry over what is still in use before the graph releases the old user object. */
         if ((ok = cb_carry_over(call, earlier->uses, uses) >= 0))
             take_from_graph(node->graph, earlier);
         Py_DECREF(earlier->uses);
@@ -92,7 +93,7 @@ bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, boo
     return ok;
 }
 
-/* The graph has become part of another, and lives as long as that. */
+/* The child graph was moved into a node, so it now lives as long as the parent graph. */
 static bool move_into(cb_resource *parent, uint64_t child) {
     cb_resource *resource = cb_retain_by_value(&cb_type_CUgraph, child);
     if (!resource)
@@ -129,14 +130,15 @@ static bool hold_in_node(cb_call *call, const cb_holding *holding, cb_node *node
     uint64_t key = cb_holding_key(call, holding);
     uint64_t child = cb_child_graph_of(call);
     if (child)
-        cb_forget_inner_graphs(node); /* CUDA has destroyed it, and released its objects */
+        /* CUDA has destroyed the old child and released its objects. */
+        cb_forget_inner_graphs(node);
     return cb_set_uses(call, node, key, uses, holding->replaces, 0) &&
            (!child || note_child(node, child)) &&
            (!graph->is_listed || cb_show_callback(graph->root, call));
 }
 
-/* We cannot reach the graph of a node that is only a number, nor learn of its end. So its latest
- * uses are kept for good. */
+/* For a node that we have no record of, we can neither find its graph nor learn when it ends. So
+ * its latest uses are kept forever. */
 static bool hold_for_unknown_node(cb_call *call, uint64_t node, uint64_t setting, PyObject *uses) {
     static PyObject *latest;
     PyObject *table = CB_READ(latest) ? latest : cb_publish(&latest, PyDict_New());
@@ -259,7 +261,7 @@ static void release_destroyed_node(cb_hook_run *run) {
     cb_release(graph->root, CB_WARN);
 }
 
-/* (node) */
+/* Hook arguments: (node). */
 const cb_hook cb_hook_node_destroyed = {.after = release_destroyed_node};
 
 static void forget_replaced_child(cb_hook_run *run) {
@@ -271,8 +273,8 @@ static void forget_replaced_child(cb_hook_run *run) {
     cb_release(node->graph->root, CB_WARN);
 }
 
-/* (the parameters of any type of node, the node), without the node if it is an executable's. A safe
- * call has seen to a replaced child already. */
+/* Hook arguments: (generic node parameters, node), without the node for an executable. A safe
+ * call has dealt with a replaced child already, in hold_in_node. */
 const cb_hook cb_hook_node_set = {.after = forget_replaced_child};
 
 static void copy_attribute_uses(cb_hook_run *run) {
@@ -285,7 +287,7 @@ static void copy_attribute_uses(cb_hook_run *run) {
     cb_release(to ? to->graph->root : NULL, CB_WARN);
 }
 
-/* (the node that gets them, the node that has them) */
+/* Hook arguments: (destination node, source node). */
 const cb_hook cb_hook_attributes_copied = {.is_safe_only = true, .after = copy_attribute_uses};
 
 static void forget_released_objects(cb_hook_run *run) {
@@ -299,5 +301,5 @@ static void forget_released_objects(cb_hook_run *run) {
     cb_release(graph->root, CB_WARN);
 }
 
-/* (graph), of which CUDA releases every user object. */
+/* Hook arguments: (graph). CUDA releases all of that graph's user objects. */
 const cb_hook cb_hook_recapture_begun = {.after = forget_released_objects};

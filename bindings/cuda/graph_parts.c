@@ -1,7 +1,7 @@
 /* What a handle that was read from a graph or a node must keep alive. */
 #include "cuda/graphs.h"
 
-/* For another library's graph. The record lives as long as the owners that come from this call. */
+/* A root for a graph that we do not own. It lives as long as the owners that this call returns. */
 static cb_resource *new_unlisted_graph(uint64_t value, cb_resource *parent) {
     cb_resource *root = cb_new_resource(&owners_of_CUgraph, value);
     if (root &&
@@ -12,7 +12,8 @@ static cb_resource *new_unlisted_graph(uint64_t value, cb_resource *parent) {
     return root;
 }
 
-/* Gives it a record, with a reference to the root. */
+/* Makes a record for the part's source, a graph that we do not own. Adds a reference to its
+ * root. */
 static cb_graph *record_foreign_source(cb_part *part) {
     cb_resource *source = part->source_resource;
     bool is_borrower =
@@ -24,7 +25,7 @@ static cb_graph *record_foreign_source(cb_part *part) {
     return part->source_resource ? cb_retain(part->source_resource)->graph : NULL;
 }
 
-/* The graph that a node is in, or one that is in the node. */
+/* For a graph that was read from a node: the graph that the node is in, or one inside the node. */
 static bool find_whole_of_graph(cb_part *part, cb_graph *around) {
     if (around && around->value == part->value)
         return true;
@@ -37,7 +38,8 @@ static bool find_whole_of_graph(cb_part *part, cb_graph *around) {
     return part->whole;
 }
 
-/* The node may be given another event, and then lets go of this one. */
+/* A handle such as an event keeps its own resource, not the graph: the node may later be given
+ * another event, and drop this one. */
 static bool find_whole_among_uses(cb_part *part, cb_graph *graph) {
     const cb_node *node = graph ? cb_node_in(graph, part->source) : NULL;
     PyObject *uses = node ? cb_uses_of_node(node, false) : NULL;

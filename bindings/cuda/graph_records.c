@@ -80,11 +80,11 @@ cb_graph *cb_find_graph_of_node(uint64_t value, const cb_resource *source) {
     return graph;
 }
 
-void cb_adopt_graph_record(cb_resource *heir, cb_graph *graph) {
+void cb_adopt_graph_record(cb_resource *new_root, cb_graph *graph) {
     cb_lock_registry();
     graph->root->graph = NULL;
-    graph->root = heir;
-    heir->graph = graph;
+    graph->root = new_root;
+    new_root->graph = graph;
     graph->is_listed = true;
     cb_table_put(&graphs, graph->value, graph);
     const cb_table_entry *entry;
@@ -138,7 +138,7 @@ bool cb_copy_graph_record(cb_graph *copy, cb_graph *original) {
     return true;
 }
 
-/* What the following have taken apart. Its uses can only be dropped after the lock. */
+/* The settings that the free_ functions have unlinked. Their uses are dropped after unlocking. */
 typedef cb_setting *leftovers;
 
 static void unlist(cb_table *table, uint64_t value, const void *record) {

@@ -1,13 +1,16 @@
-/* How graphs keep what their nodes use.
+/* How graphs keep alive what their nodes use.
  *
- * What one call gives to a node is a list, its "uses". The list goes into a user object, which the
- * node's graph retains. CUDA passes that on to every clone, parent and executable, whoever makes
- * them, and tells us when the last has gone and its launches have run. Only an executable that we
- * make keeps the lists by other means: see executables.c.
+ * The owners and buffers that one call gives to a node are its "uses", a Python list. The list
+ * goes into a CUDA user object, which the node's graph retains. CUDA passes the user object on
+ * to every clone, parent graph and executable, whoever makes them, and tells us when the last of
+ * them has gone and its launches have run. Only an executable that we make keeps the lists by
+ * other means: see executables.c.
  *
- * To replace a node's uses we must take their object out of the graph again, and CUDA does not
- * check that the graph has it. So the records of which node has which object are trusted only for
- * as long as an owner shows that the graph is still the same one. */
+ * To replace a node's uses we must take their user object out of the graph again, and CUDA does
+ * not check that the graph has it. So we keep a record of each graph (cb_graph) and its nodes
+ * (cb_node), and trust it only while an owner shows that the graph is still the same one. The
+ * resource of the outermost graph is the root of those records. They are "listed" if we own the
+ * root. */
 #pragma once
 
 #include "cuda/lifetimes.h"
@@ -15,7 +18,7 @@
 extern const cb_owner_type owners_of_CUgraph;
 extern const struct cb_hook cb_hook_described, cb_hook_node_set;
 
-/* A node's parameters, or one of its attributes. */
+/* A setting is a node's parameters or one of its attributes. Each setting has its own uses. */
 typedef struct cb_setting {
     uint64_t key;        /* 0 for the parameters */
     CUuserObject object; /* null if the graph no longer has it */
@@ -26,16 +29,16 @@ typedef struct cb_setting {
 typedef struct {
     uint64_t value;
     struct cb_graph *graph;
-    struct cb_graph *inner; /* its child graph or its bodies */
+    struct cb_graph *inner; /* its child graph, or the bodies of a conditional node */
     cb_setting *settings;
 } cb_node;
 
 typedef struct cb_graph {
     uint64_t value;
-    cb_resource *root; /* has the outermost record, and frees all of them at its end */
-    bool is_listed;    /* we own the root, so it and its nodes can be found by value */
+    cb_resource *root; /* the outermost graph's resource, which frees all the records */
+    bool is_listed;    /* we own the root, so the graph and its nodes can be found by value */
     cb_table nodes;
-    struct cb_graph *next; /* in the same node */
+    struct cb_graph *next; /* the next graph inside the same node */
 } cb_graph;
 
 /* graph_records.c. The tables change under the registry's lock. */
@@ -45,16 +48,17 @@ cb_graph *cb_new_graph_record(cb_resource *root, uint64_t value, bool is_listed)
 cb_node *cb_node_in(cb_graph *graph, uint64_t value);
 cb_graph *cb_graph_in(cb_node *node, uint64_t value);
 
-/* `source` is the resource of the argument that had this value, or null. Each gives null if the
- * record is unknown, and else adds a reference to its root. */
+/* `source` is the resource of the argument that had this value, or null. Both give null if there
+ * is no record, and otherwise add a reference to the record's root. */
 cb_graph *cb_find_graph(uint64_t value, const cb_resource *source);
 cb_graph *cb_find_graph_of_node(uint64_t value, const cb_resource *source);
 
 /* Moves a record to the resource that has come to own its graph. */
-void cb_adopt_graph_record(cb_resource *heir, cb_graph *graph);
+void cb_adopt_graph_record(cb_resource *new_root, cb_graph *graph);
 /* For a graph that CUDA has just cloned. */
 bool cb_copy_graph_record(cb_graph *copy, cb_graph *original);
-/* These tell CUDA nothing. The first gives whether only user objects still have some uses. */
+/* These free records without calling CUDA. cb_forget_graph gives true if some uses are now kept
+ * only by a user object. */
 bool cb_forget_graph(cb_resource *root);
 void cb_forget_nodes(cb_graph *graph);
 void cb_forget_inner_graphs(cb_node *node);
@@ -81,19 +85,21 @@ void cb_clear_use_index(cb_use_index *index);
 
 /* user_objects.c */
 
-/* Unless the launches so far end within `patience_ns`, a later call lets go of `uses`. The context
- * is the executable's, or null. */
+/* Keeps `uses` until the executable's earlier launches have ended. It waits up to `patience_ns`,
+ * and then leaves the rest to a later call. `context` is the executable's, or null. */
 void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
                           uint64_t patience_ns);
-/* Null, and a leak, if it fails. */
+/* Puts `uses` in a new user object that the graph retains. On failure it gives null, and they
+ * leak. */
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id);
 void cb_drop_released_uses(void);
-/* The same, after giving CUDA's thread a moment to report what it has just been told to release. */
+/* Like cb_drop_released_uses, but first gives CUDA's thread a moment to report recent releases. */
 void cb_await_released_uses(void);
 
 /* graph_holding.c */
 
-/* cb_uses_of, and the call's callback if it `is_held`. `executable` is what they are for, or 0. */
+/* The call's uses for a node: cb_uses_of, plus the callback's lease if it `is_held`.
+ * `executable` is the one being changed, or 0. */
 PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t capture_id);
 /* The graph that the call puts into a child node, or 0. */
 uint64_t cb_child_graph_of(const cb_call *call);
@@ -108,18 +114,18 @@ void cb_graph_ended(cb_resource *resource);
 
 /* mentions.c */
 
-/* Adds those of `earlier` that the call still names by their number. Gives 1 if that leaves some
- * out, 0 if not, or -1. */
+/* Adds to `uses` those of `earlier` that the call still names by address. Gives 1 if some are
+ * left out, 0 if none are, or -1. */
 int cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses);
 
 /* executables.c */
 
 PyObject *cb_setting_key(uint64_t node, uint64_t key);
-/* Its two dicts may be null. */
+/* Sets the executable's two dicts, either of which may be null. */
 void cb_executable_made(uint64_t executable, PyObject *dict, PyObject *inner);
 bool cb_show_callbacks_in_executable(uint64_t executable, uint64_t graph);
 bool cb_hold_in_executable(cb_call *call, const cb_holding *holding);
-/* Just before we destroy it. */
+/* Call this just before destroying the executable. */
 void cb_executable_ends(const cb_resource *executable);
 void cb_executable_given_away(uint64_t executable);
 
@@ -129,5 +135,5 @@ void cb_hold_captured_call(cb_call *call, const cb_capture_info *capture);
 void cb_forget_capture(uint64_t id);
 /* Whether a failed capture has destroyed a graph inside it. */
 bool cb_is_ruined(uint64_t graph);
-/* For the graph that the call has got by ending a capture. */
+/* Moves the capture's records to `graph`, which the call has got by ending that capture. */
 bool cb_adopt_capture(cb_resource *graph, const cb_call *call);

@@ -1,7 +1,7 @@
-/* Giving a new executable its dict: see executables.c.
+/* Giving a new executable its dict of uses: see executables.c.
  *
- * An executable cannot give up one of the user objects that it has inherited. So those of the
- * graph's nodes are taken out while it is made. */
+ * An executable inherits its graph's user objects, and can never give one up. So they are taken
+ * out of the graph during the instantiation, and put back after it. */
 #include "core/calls/named_hooks.h"
 #include "core/support/python.h"
 #include "core/support/system.h"
@@ -22,10 +22,10 @@ typedef struct {
     finding *findings;
     size_t count;
     PyObject *dict, *inner_nodes;
-    CUuserObject object; /* that has the dict, if one must */
+    CUuserObject object; /* keeps the dict, if the graph may allocate */
 } substitution;
 
-/* Only counts, while `plan->findings` is null. */
+/* While `plan->findings` is null, this only counts them. */
 static void add_finding(substitution *plan, finding found) {
     if (plan->findings)
         plan->findings[plan->count] = found;
@@ -109,7 +109,8 @@ static bool may_allocate(CUgraph graph) {
     return may;
 }
 
-/* Our own wait for the launches would reserve a graph's allocations a second time. */
+/* A graph that allocates needs a user object after all: the way in which we wait for launches,
+ * cuGraphUpload, would reserve its allocations a second time. */
 static bool give_user_object_if_needed(substitution *plan) {
     PyThreadState *thread = PyEval_SaveThread();
     bool is_needed = may_allocate(plan->graph);
@@ -180,7 +181,8 @@ static void give_dict(cb_hook_run *run) {
     cb_proceed(call, cb_show_callbacks_in_executable(executable, run->arguments[0].value));
 }
 
-/* (graph). A status module's call only clears what an earlier executable of that value left. */
+/* Hook arguments: (graph). In a status module, it only clears what an earlier executable with
+ * the same value has left. */
 const cb_hook cb_hook_instantiated = {.before = plan_substitution,
                                       .before_without_gil = substitute,
                                       .after_without_gil = put_back,

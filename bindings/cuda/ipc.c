@@ -4,7 +4,7 @@
 
 #include <unistd.h>
 
-/* notes(handle) -> dict | None: it lives as long as the resource that this handle is. */
+/* notes(handle) -> dict | None. The dict lives as long as the handle's resource. */
 static PyObject *notes_of(PyObject *Py_UNUSED(self), PyObject *object) {
     cb_handle *handle = cb_as_handle(object);
     cb_resource *resource =
@@ -22,7 +22,7 @@ static PyObject *notes_of(PyObject *Py_UNUSED(self), PyObject *object) {
     return notes;
 }
 
-/* `*result` is null, with an exception, after a failure of this step or an earlier one. */
+/* Runs `step` even if an exception is set. If either has failed, `*result` ends up null. */
 static void clean_up(PyObject **result, PyObject *(*step)(PyObject *context), PyObject *context) {
     PyObject *first = cb_take_error(), *done = step(context);
     if (!done && first)
@@ -62,7 +62,7 @@ static void close_descriptor(PyObject *capsule) {
     close((int)(intptr_t)PyCapsule_GetContext(capsule));
 }
 
-/* own_descriptor(open) -> (open(), an object that closes that when it is dropped) */
+/* own_descriptor(open) -> (descriptor, closer). Dropping the closer closes what open() gave. */
 static PyObject *own_descriptor(PyObject *Py_UNUSED(self), PyObject *open) {
     PyObject *opened = PyObject_CallNoArgs(open);
     int descriptor = opened ? PyObject_AsFileDescriptor(opened) : -1;

@@ -1,9 +1,9 @@
-/* A linker, or a library that is loaded lazily, fails long after it was given its input. The input
- * is kept, so that _explain.py can compile it again for its log. */
+/* A linker, or a library that is loaded lazily, fails long after it was given its input. The
+ * input is kept, so that _explain/jit_log.py can compile it again to get the log. */
 #include "core/calls/named_hooks.h"
 #include "cuda/lifetimes.h"
 
-/* Takes `input`. */
+/* Steals `input`, which may be null. */
 static void keep(cb_call *call, const cb_type *type, uint64_t handle, PyObject *input) {
     cb_proceed(call, input && cb_attach(type, handle, input));
     Py_XDECREF(input);
@@ -26,7 +26,7 @@ static void keep_link_input(cb_hook_run *run) {
          Py_BuildValue("iNO", (int)run->arguments[1].value, input, is_file ? Py_True : Py_False));
 }
 
-/* (linker, type of input, data, size), or (linker, type of input, path) */
+/* Hook arguments: (linker, type of input, data, size), or (linker, type of input, path). */
 const cb_hook cb_hook_link_input = {.is_safe_only = true, .after = keep_link_input};
 
 void cb_keep_library_input(const cb_hook_run *run, bool is_file) {
@@ -44,7 +44,7 @@ static void keep_library_file(cb_hook_run *run) {
     cb_keep_library_input(run, true);
 }
 
-/* (path) */
+/* Hook arguments: (path). */
 const cb_hook cb_hook_library_file_loaded = {.is_safe_only = true, .after = keep_library_file};
 
 /* attached(handle) -> list | None. Its tuples are inputs: (type, data or path, is a path). */

@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-/* Signatures are kept for good, once each. `latest` is by kernel, whose value CUDA may reuse. */
+/* `distinct` keeps one copy of each signature forever. `latest` maps a kernel to its last known
+ * signature, which may be stale, since CUDA reuses the values of kernels. */
 static cb_table distinct, latest;
 static cb_mutex signatures_lock;
 
@@ -15,7 +16,7 @@ static size_t size_of(const cb_signature *signature) {
     return sizeof *signature + signature->count * sizeof *signature->sizes;
 }
 
-/* Takes `found`. */
+/* Takes over `found`, and gives the permanent copy of that signature. */
 static const cb_signature *remember(uint64_t kernel, cb_signature *found) {
     uint64_t key = found->count;
     for (size_t i = 0; i < found->count; i++)
@@ -43,7 +44,8 @@ static bool fits(const cb_argument_facts *facts, uint64_t value, size_t size) {
     return size == sizeof value || !(value >> 8 * size) || (int64_t)value >> (8 * size - 1) == -1;
 }
 
-/* The first that does not fit; or, with the wrong number of them, `count`; or SIZE_MAX. */
+/* The index of the first argument that does not fit, or `count` if their number is wrong, or
+ * SIZE_MAX if all fit. */
 static inline size_t find_misfit(const cb_signature *kernel, void **table, size_t count) {
     const cb_argument_facts *facts = cb_facts_of_arguments(table, count);
     if (count < kernel->count || (count > kernel->count && !facts->is_lenient))
@@ -121,7 +123,7 @@ bool cb_check_node(const cb_site *site, cb_struct *root, const char *data, cb_st
         if (!kernel)
             continue;
         cb_keep keep = cb_find_keep(root, data + member->offset);
-        /* It may come later in the struct, and so not be pinned yet. */
+        /* The kernel's member may come later in the struct, and so not be pinned yet. */
         bool ok = (!keep.object || !cb_as_handle(keep.object) ||
                    cb_pin_or_keep_handle(site, keep.object, NULL)) &&
                   ask_and_check(site, keep.object, kernel, is_library_kernel, (void **)block->data,

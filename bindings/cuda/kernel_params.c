@@ -9,7 +9,7 @@
 #include "core/values/lists.h"
 #include "cuda/driver.h"
 
-/* A plain int or float of a type seen before. */
+/* The fast path for a plain int or float whose ctypes class has been seen before. */
 static inline bool store_number(const cb_type *type, PyObject *value, uint64_t *cell) {
     if (type->kind != CB_FLOAT)
         return PyLong_CheckExact(value) && cb_fitting_int(value, type, cell);
@@ -25,7 +25,7 @@ static inline bool store_number(const cb_type *type, PyObject *value, uint64_t *
     return type == &cb_float64 || !__builtin_isinf(narrow);
 }
 
-/* A scalar of NumPy. */
+/* The fast path for a NumPy scalar of 4 or 8 bytes. */
 static bool store_scalar(PyObject *value, uint64_t *cell, cb_argument_facts *facts) {
     Py_buffer view;
     if (PyObject_GetBuffer(value, &view, PyBUF_STRIDES) < 0) {
@@ -39,8 +39,8 @@ static bool store_scalar(PyObject *value, uint64_t *cell, cb_argument_facts *fac
     return fits;
 }
 
-/* An owner of device memory, a tensor that DLPack's table describes, or a scalar in a flat tuple.
- * The caller's tuple keeps it. */
+/* The fast path for an owner of device memory, a tensor with DLPack's C table, or a scalar in a
+ * flat tuple. The caller's tuple keeps the value alive. False sends it to the slow path. */
 __attribute__((noinline)) static bool store_common(cb_call *call, PyObject *value, uint64_t *cell,
                                                    cb_argument_facts *facts) {
     if (Py_IS_TYPE(value, cb_type_CUdeviceptr.owner_class)) {
@@ -54,14 +54,14 @@ __attribute__((noinline)) static bool store_common(cb_call *call, PyObject *valu
         return false;
     cb_dl_tensor tensor;
     if (class->exchange->describe(value, &tensor)) {
-        cb_dismiss_error(); /* the long way raises it again */
+        cb_dismiss_error(); /* the slow path raises it again */
         return false;
     }
     *cell = (uintptr_t)tensor.data + tensor.byte_offset;
     return tensor.device_type == CB_DL_CUDA && tensor.code != CB_DL_COMPLEX;
 }
 
-/* Apart, so that the loop over common arguments stays in registers. */
+/* The slow path. It is not inlined, so that the loop over common arguments stays in registers. */
 __attribute__((noinline)) static bool store_item(const cb_site *site, size_t index, PyObject *value,
                                                  PyObject *class, cb_argument to) {
     cb_site named = *site;
@@ -70,7 +70,8 @@ __attribute__((noinline)) static bool store_item(const cb_site *site, size_t ind
     return cb_store_argument(&named, value, class, to);
 }
 
-/* `types` is null for a flat tuple. Without `notes_facts`, some of those are left unset. */
+/* `types` is null for a flat tuple. Unless `notes_facts`, the facts of plain numbers are left
+ * unset. */
 static inline __attribute__((always_inline)) bool
 fill_table(const cb_site *site, PyObject *values, PyObject *types, void **table, bool notes_facts) {
     size_t count = (size_t)Py_SIZE(values);
@@ -102,7 +103,7 @@ static bool is_list(PyObject *object) {
     return PyTuple_CheckExact(object) || PyTuple_Check(object) || PyList_Check(object);
 }
 
-/* A list may change during the call, and its items must outlive that. */
+/* A list is copied, since it may change during the call and its items must stay alive. */
 static PyObject *as_tuple(const cb_site *site, PyObject *object) {
     if (CB_LIKELY(PyTuple_CheckExact(object)))
         return Py_NewRef(object);
@@ -149,7 +150,7 @@ static bool store_kernel_params(const cb_site *site, PyObject *object, void *to)
     return store_list(site, object, to) >= 0;
 }
 
-/* The common forms, made of tuples alone. Gives null for any other. */
+/* The tuple of values, if `object` is made of exact tuples alone. Null for any other form. */
 static inline PyObject *values_of(PyObject *object, PyObject **types) {
     if (!CB_LIKELY(PyTuple_CheckExact(object)))
         return NULL;
@@ -179,7 +180,8 @@ static void *convert_kernel_params(cb_call *call, int index, int kernel) {
         cb_proceed(call, store_kernel_params(site, object, (void *)&table));
         return (void *)table;
     }
-    /* After the values, so that a closed one is refused before the driver is asked anything. */
+    /* The kernel is checked last, so that a closed argument is refused before the driver is
+     * called. */
     cb_proceed(call, count >= 0 && (!cb_is_safe(call) || kernel < 0 ||
                                     cb_check_launch(site, kernel, table, (size_t)count)));
     return (void *)table;

@@ -6,11 +6,14 @@
 /* What is known about one converted argument. */
 typedef struct {
     uint32_t size;   /* 0 if only a foreign object knows it */
-    bool is_integer; /* and in its cell, widened to 64 bits */
-    bool is_lenient; /* it came with a type, so a surplus one or another width is no error */
+    bool is_integer; /* if so, its cell has the value, widened to 64 bits */
+    /* Given as (values, types), where an extra argument or an integer of another width is no
+     * error. */
+    bool is_lenient;
 } cb_argument_facts;
 
-/* Converted arguments are their addresses, then a cell for each, and then the facts of each. */
+/* A table of converted arguments has three arrays in a row: their addresses, an 8-byte cell for
+ * each, and their facts. */
 enum {
     CB_ROOM_PER_ARGUMENT = sizeof(void *) + sizeof(uint64_t) + sizeof(cb_argument_facts)
 };
@@ -31,7 +34,7 @@ typedef struct {
     cb_argument_facts *facts;
 } cb_argument;
 
-/* From the ctypes classes seen so far to their types. */
+/* Maps the ctypes classes seen so far to their cb_types. */
 extern cb_table cb_ctypes_classes;
 
 /* `class` is None for a value that brings its own C type. */
@@ -39,9 +42,9 @@ bool cb_store_argument(const cb_site *site, PyObject *value, PyObject *class, cb
 
 /* kernel_checks.c */
 
-/* Against the kernel in the call's argument `kernel`. */
+/* Checks the arguments against the kernel that is the call's argument number `kernel`. */
 bool cb_check_launch(const cb_site *site, int kernel, void **table, size_t count);
-/* Against the kernel that a struct's member names, beside its `block` of arguments. */
+/* Checks a block of arguments against the kernel that another member of the same struct names. */
 bool cb_check_node(const cb_site *site, cb_struct *root, const char *data, cb_struct *block);
 
 /* launch_extra.c */

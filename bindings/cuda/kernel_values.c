@@ -8,7 +8,7 @@
 #include "core/values/buffers.h"
 #include "cuda/kernel_params.h"
 
-/* By the `_type_` letter of a ctypes class. Null: ctypes itself converts. */
+/* The type for the `_type_` letter of a ctypes class, or null to let ctypes convert the value. */
 static const cb_type *type_for_code(Py_UCS4 code) {
     static const char codes[] = "bBhHiIqQfdP";
     static const cb_type *const types[] = {&cb_bits8,   &cb_bits8,   &cb_bits16, &cb_bits16,
@@ -62,8 +62,9 @@ static bool set_size(cb_argument to, Py_ssize_t size) {
     return size >= 0;
 }
 
-/* Takes `view`, which is of `value`. */
-static bool store_view(const cb_site *site, PyObject *value, Py_buffer *view, cb_argument to) {
+/* Stores the bytes of `value`, and releases `view`, which is its buffer. */
+static bool store_buffer_bytes(const cb_site *site, PyObject *value, Py_buffer *view,
+                               cb_argument to) {
     Py_ssize_t size = view->len;
     const char *format =
         view->format && !view->ndim ? view->format + strspn(view->format, "@=<") : "";
@@ -83,10 +84,10 @@ static bool store_bytes_of(const cb_site *site, PyObject *value, cb_argument to)
     Py_buffer view;
     if (PyObject_GetBuffer(value, &view, PyBUF_ANY_CONTIGUOUS | PyBUF_FORMAT) < 0)
         return cb_reraise(site);
-    return store_view(site, value, &view, to);
+    return store_buffer_bytes(site, value, &view, to);
 }
 
-/* The commonest self-typed value: a NumPy or ctypes scalar. If so, the caller releases `view`. */
+/* Whether `value` is a NumPy or ctypes scalar. If so, the caller releases `view`. */
 static bool is_scalar(PyObject *value, Py_buffer *view) {
     if (!PyObject_CheckBuffer(value))
         return false;
@@ -121,10 +122,10 @@ static bool store_handle(const cb_site *site, cb_handle *handle, cb_argument to)
     return cb_store_handle(site, handle->type, (PyObject *)handle, to.cell);
 }
 
-/* The `take_` functions give 1, or 0 if the value is of another kind, or -1. */
+/* Each `try_` function gives 1 if it has stored the value, 0 if that is of another kind, or -1. */
 
 /* An enum.Enum, or a member of ours or NVIDIA's, which are ints with the same attributes. */
-static int take_enum(const cb_site *site, PyObject *value, cb_argument to) {
+static int try_enum(const cb_site *site, PyObject *value, cb_argument to) {
     PyObject *members = cb_optional_attribute((PyObject *)Py_TYPE(value), "__members__");
     if (!members)
         return PyErr_Occurred() ? -1 : 0;
@@ -139,7 +140,7 @@ static int take_enum(const cb_site *site, PyObject *value, cb_argument to) {
 }
 
 /* A buffer that is one value: an array of ctypes, or a lone structured item of NumPy. */
-static int take_compound(const cb_site *site, PyObject *value, cb_argument to) {
+static int try_compound(const cb_site *site, PyObject *value, cb_argument to) {
     Py_buffer view;
     if (!PyObject_CheckBuffer(value) || PyObject_GetBuffer(value, &view, PyBUF_RECORDS_RO) < 0) {
         cb_dismiss_error();
@@ -159,8 +160,8 @@ static bool is_numpy_scalar_class(PyObject *class) {
            !PyType_IsSubtype((PyTypeObject *)class, &PyUnicode_Type);
 }
 
-/* Such as bfloat16 and the 8-bit floats, for which a buffer has no format. */
-static int take_formatless_scalar(const cb_site *site, PyObject *value, cb_argument to) {
+/* For NumPy scalars such as bfloat16 and the 8-bit floats, whose buffers have no format. */
+static int try_formatless_scalar(const cb_site *site, PyObject *value, cb_argument to) {
     PyObject *dimensions = is_numpy_scalar_class((PyObject *)Py_TYPE(value))
                                ? cb_optional_attribute(value, "ndim")
                                : NULL;
@@ -172,7 +173,7 @@ static int take_formatless_scalar(const cb_site *site, PyObject *value, cb_argum
     return found;
 }
 
-static int take_foreign_struct(const cb_site *site, PyObject *value, cb_argument to) {
+static int try_foreign_struct(const cb_site *site, PyObject *value, cb_argument to) {
     void *address = NULL;
     if (cb_call_get_ptr(value, &address) < 0)
         return cb_reraise(site) - 1;
@@ -196,13 +197,13 @@ static bool store_self_typed(const cb_site *site, PyObject *value, cb_argument t
         return store_handle(site, (cb_handle *)value, to);
     Py_buffer scalar;
     if (!is_array_class(value) && is_scalar(value, &scalar))
-        return store_view(site, value, &scalar, to);
+        return store_buffer_bytes(site, value, &scalar, to);
     if (cb_as_struct(value))
         return store_our_struct(site, (cb_struct *)value, to);
     int found = cb_store_array(site, value, 0, CB_DEVICE_ONLY, to.cell);
-    (void)(found || (found = take_compound(site, value, to)) ||
-           (found = take_enum(site, value, to)) || (found = take_foreign_struct(site, value, to)) ||
-           (found = take_formatless_scalar(site, value, to)));
+    (void)(found || (found = try_compound(site, value, to)) ||
+           (found = try_enum(site, value, to)) || (found = try_foreign_struct(site, value, to)) ||
+           (found = try_formatless_scalar(site, value, to)));
     if (found)
         return found > 0;
     if (PyObject_HasAttrString(value, "__array_interface__"))

@@ -18,14 +18,15 @@ cb_surroundings cb_surroundings_of(const cb_call *call);
 /* destroy.c */
 
 void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction);
-/* Something could be created, so the next fault is a new one. */
+/* Call this when a resource was created: the last fault is over, so the next gets its own
+ * warning. */
 void cb_forget_fault(void);
 
 /* contexts.c */
 
 /* Makes the resource a child of its context. */
 bool cb_link_to_context(cb_resource *resource, CUcontext current);
-/* Whether its destroyer also takes it off the calling thread's stack. */
+/* Whether destroying this context also pops it off the calling thread's stack. */
 bool cb_destroy_pops(const cb_resource *resource);
 void cb_context_closed(const cb_resource *context);
 
@@ -51,8 +52,8 @@ void cb_keep_library_input(const struct cb_hook_run *run, bool is_file);
 
 /* ordering.c */
 
-/* Without the GIL. Makes `later` wait for the work that `earlier` has, unless a capture forbids it.
- */
+/* Without the GIL. Makes `later` wait for the work on `earlier`, unless that would break a
+ * capture. */
 void cb_order_streams(CUstream earlier, CUstream later);
 
 /* capture_class.c */

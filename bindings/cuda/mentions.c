@@ -1,4 +1,5 @@
-/* New parameters may name by its number what the old ones had as an owner. That is still in use. */
+/* A node's new parameters may give a plain address where the old ones gave an owner or a buffer.
+ * The node still uses that memory, so the old use must be carried over. */
 #include "core/structs/structs.h"
 #include "core/values/buffers.h"
 #include "cuda/graphs.h"
@@ -37,7 +38,8 @@ static void note_struct(const search *found, cb_struct *self, int depth) {
         if (inner) {
             note_struct(found, inner, depth + 1);
         } else if (keep->lock_or_list && !self->type && cb_is_buffer_lock(keep->lock_or_list)) {
-            /* A buffer is a value only as a kernel argument. */
+            /* Only for a kernel argument does CUDA copy a buffer's bytes, which may hold
+             * addresses. */
             cb_locked value = cb_what_is_locked(keep->lock_or_list);
             note_bytes(found, value.bytes, value.length);
         }

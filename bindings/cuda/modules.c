@@ -1,4 +1,4 @@
-/* What a loaded library goes on reading. */
+/* With CU_LIBRARY_BINARY_IS_PRESERVED, CUDA goes on reading a library's image, so it is kept. */
 #include "cuda/lifetimes.h"
 
 static void keep_preserved_image(cb_hook_run *run) {
@@ -18,5 +18,5 @@ static void keep_preserved_image(cb_hook_run *run) {
         cb_proceed(call, cb_keep_input(library, image));
 }
 
-/* (image, library options, their count) */
+/* Hook arguments: (image, library options, their count). */
 const cb_hook cb_hook_library_loaded = {.is_safe_only = true, .after = keep_preserved_image};

@@ -1,4 +1,4 @@
-/* Making a call follow the work that an array's producer has queued. */
+/* Makes a call wait for the work that an array's producer has queued on its own stream. */
 #include "core/calls/named_hooks.h"
 #include "cuda/lifetimes.h"
 
@@ -36,7 +36,7 @@ static void follow_producer(cb_hook_run *run) {
 
 static const cb_hook following = {.before_without_gil = follow_producer};
 
-/* It happens just before the call, so a call that is refused does nothing. */
+/* The wait is queued by a hook just before the call, so a call that is refused queues nothing. */
 static bool order_after(cb_call *call, uint64_t stream) {
     CUstream earlier = stream ? (CUstream)stream : CU_STREAM_LEGACY;
     if (earlier == stream_of(call) || !cb_runs_on_driver(call->function->library))

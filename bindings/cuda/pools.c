@@ -1,4 +1,5 @@
-/* Pools: the access that a new one starts with, and being the pool of a device. */
+/* Memory pools: clearing the access that a new pool inherits, and keeping a pool alive while it
+ * is a device's current pool. */
 #include "core/callbacks/callbacks.h"
 #include "core/calls/named_hooks.h"
 #include "cuda/lifetimes.h"
@@ -13,7 +14,7 @@ static CUmemLocation device_location(int device) {
     return (CUmemLocation){.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device};
 }
 
-/* As a mask, of those not in `except`. */
+/* A mask of the devices that can access the pool, leaving out those in `except`. */
 static uint64_t devices_with_access(CUmemoryPool pool, uint64_t except) {
     int count = 0;
     if (CB_CALL_DRIVER(cuDeviceGetCount, &count))
@@ -60,7 +61,7 @@ static void clear_inherited_access(cb_hook_run *run) {
     cb_restore_capture_mode(mode);
 }
 
-/* (properties, the output) */
+/* Hook arguments: (properties, the new pool). */
 const cb_hook cb_hook_pool_created = {.is_safe_only = true,
                                       .after_without_gil = clear_inherited_access};
 
@@ -83,7 +84,7 @@ void cb_pool_created(cb_resource *pool, const cb_call *call) {
     PyEval_RestoreThread(thread);
 }
 
-/* A pool that allocations of this type at this location come from. */
+/* A pool that the program has made current for one location and type of allocation. */
 typedef struct choice {
     CUmemLocation location;
     CUmemAllocationType type;
@@ -94,7 +95,7 @@ typedef struct choice {
 /* Under the registry's lock. */
 static choice *choices;
 
-/* The one for the place of `wanted`, or with its pool if that is set. */
+/* Unlinks the choice that has the pool of `wanted`, or if that is null, its location and type. */
 static choice *take_choice(const choice *wanted) {
     cb_lock_registry();
     choice **link = &choices;
@@ -135,7 +136,7 @@ static void keep_chosen_pool(cb_hook_run *run) {
     drop_choice(earlier);
 }
 
-/* (pool, device) or (pool, location, allocation type) */
+/* Hook arguments: (pool, device), or (pool, location, allocation type). */
 const cb_hook cb_hook_pool_chosen = {.after = keep_chosen_pool};
 
 static void choose_default_pool(choice *ended) {
@@ -155,7 +156,8 @@ static void choose_default_pool(choice *ended) {
 #endif
 }
 
-/* Its destruction brings back the default pool, which must not wait for its memory to be freed. */
+/* Destroying a current pool makes the default pool current again. Do that at the close, since
+ * the pool's allocations may delay its destruction. */
 void cb_pool_closed(cb_resource *pool) {
     for (choice *ended; (ended = take_choice(&(choice){.pool = pool})); drop_choice(ended)) {
         if (cb_callback_depth)

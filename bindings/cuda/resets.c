@@ -1,4 +1,5 @@
-/* Resetting a primary context destroys what was made in it, which owners must not do again. */
+/* Resetting a primary context destroys what was made in it, so owners must not destroy that
+ * again. */
 #include "cuda/lifetimes.h"
 
 /* The rule names the device, unless the function resets the current one. */

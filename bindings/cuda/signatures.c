@@ -1,5 +1,7 @@
-/* Asking for one parameter too many is an error, which tools such as compute-sanitizer report and
- * the driver logs. So the number of parameters is found out first. */
+/* Reads the sizes of a kernel's parameters from the driver.
+ *
+ * Asking for one parameter too many is an error, which the driver logs and tools such as
+ * compute-sanitizer report. So the number of parameters is found out first. */
 #include "cuda/signatures.h"
 
 #include <stdlib.h>
@@ -18,7 +20,8 @@ static parameter_query *query_for(bool is_library_kernel) {
                              : CB_DRIVER_AS(parameter_query, "cuFuncGetParamInfo", NULL);
 }
 
-/* A node has a table of addresses, and the values right after it. Any other layout is UNKNOWN. */
+/* The driver stores a node's arguments as a table of addresses, with the values right after it.
+ * Gives the length of that table, or UNKNOWN for any other layout. */
 static size_t count_entries(void *const *table) {
     if (!table)
         return 0;
@@ -63,7 +66,8 @@ static size_t count_in_node(CUgraph graph, CUfunction function) {
     return ok ? count_entries(stored.kernelParams) : UNKNOWN;
 }
 
-/* For a driver that has no call for it: a node in a scratch graph shows it. */
+/* For a driver that cannot tell the count: add the kernel to a scratch graph, and look at the
+ * node. */
 static size_t count_by_node(void *kernel, bool is_library_kernel) {
     CUfunction function = kernel;
     CUgraph graph;

@@ -1,11 +1,12 @@
-/* The stream on which memory is freed, when the one that was named cannot be used as it is. */
+/* Chooses the stream to free memory on, where the one that the program named will not do. */
 #include "core/callbacks/callbacks.h"
 #include "core/calls/wrapper.h"
 #include "cuda/lifetimes.h"
 
 uint64_t cb_this_thread(void) {
     static _Atomic uint64_t count;
-    static _Thread_local uint64_t number; /* unlike the system's, never used again */
+    /* Unlike the system's thread ids, these are never reused. */
+    static _Thread_local uint64_t number;
     return number ? number : (number = ++count);
 }
 
@@ -15,7 +16,7 @@ uint64_t cb_identify_stream(uint64_t stream) {
     return explicit == CU_STREAM_PER_THREAD ? 2 * cb_this_thread() + 1 : (uintptr_t) explicit;
 }
 
-/* A closed fork has been joined, and more work on it would need another join. */
+/* Frees on the capture's own stream in place of a closed fork, which has been joined already. */
 static uint64_t stream_in_capture(const cb_resource *memory, uint64_t stream) {
     cb_lock_registry();
     uint64_t origin = cb_origin_of_capture(memory->capture_id);
@@ -42,14 +43,15 @@ void cb_choose_stream_for_free(const cb_resource *memory, cb_destruction *destru
         *stream = stream_in_capture(memory, *stream);
 }
 
-/* cuCtxSynchronize would break any capture. A plain free waits just the same, and does not. */
+/* cuCtxSynchronize would break any capture. cuMemFree also waits for all streams, but breaks
+ * none. */
 int cb_wait_for_all_streams(void) {
     CUdeviceptr byte;
     CUresult status = CB_CALL_DRIVER(cuMemAlloc, &byte, 1);
     return (int)(status ? status : CB_CALL_DRIVER(cuMemFree, byte));
 }
 
-/* The last of an import's owners frees it, so the free cannot be put on each one's stream. */
+/* Only an import's last owner frees it, so each of the others waits for its own stream here. */
 static void wait_for_stream(cb_call *call, uint64_t stream) {
     __typeof__(cuStreamSynchronize) *synchronize = cb_entry(call, &cb_function_cuStreamSynchronize);
     if (!synchronize)
@@ -63,7 +65,7 @@ static void wait_for_stream(cb_call *call, uint64_t stream) {
     cb_require(call, (int)status);
 }
 
-/* A default stream is that of the caller's thread and context, however late the free comes. */
+/* A default stream means that of the caller's thread and context, so note both for a later free. */
 void cb_closing_on_stream(cb_call *call, cb_resource *memory, uint64_t stream) {
     memory->thread = cb_this_thread();
     if (cb_callback_depth)

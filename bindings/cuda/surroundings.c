@@ -15,7 +15,7 @@ static bool is_no_use_to_a_graph(cb_state *state, void *Py_UNUSED(context)) {
     return !owner || owner->handle.type->traits & CB_STREAM_PROTOCOL;
 }
 
-static void look_around(cb_call *call) {
+static void note_surroundings(cb_call *call) {
     const cb_safe_function *safe =
         call->mode == CB_SAFE_CALL ? call->function->cache->lifetimes : NULL;
     bool makes_owners = safe && safe->product_count && safe->products->destroyer;
@@ -82,7 +82,7 @@ static void ended(cb_resource *resource) {
 }
 
 CB_AT_LOAD register_hooks(void) {
-    cb_hooks.after_entry = look_around;
+    cb_hooks.after_entry = note_surroundings;
     cb_hooks.after_call = after_call;
     cb_resource_hooks = (struct cb_resource_hooks){
         .created = created,

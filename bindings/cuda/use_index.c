@@ -33,7 +33,7 @@ bool cb_index_uses(cb_use_index *index, PyObject *uses) {
     for (Py_ssize_t i = 0; i < count; i++)
         index->extents[i] = extent_of(uses, i);
     qsort(index->extents, (size_t)count, sizeof(extent), compare_starts);
-    /* Without those that lie inside an earlier one, the ends are in order too. */
+    /* Leave out extents that lie inside an earlier one, so that the ends are sorted too. */
     for (Py_ssize_t i = 0; i < count; i++)
         if (!index->count || index->extents[i].end > index->extents[index->count - 1].end)
             index->extents[index->count++] = index->extents[i];

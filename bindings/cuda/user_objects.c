@@ -1,5 +1,5 @@
-/* Python objects that live until CUDA reports, on a thread of its own, that it is done with them.
- * That thread may not call CUDA, so they are dropped by a later call. */
+/* Keeps uses alive until CUDA reports, on a thread of its own, that it is done with them.
+ * Dropping them may call CUDA, which that thread must not do, so a later call drops them. */
 #include "core/callbacks/callbacks.h"
 #include "core/support/system.h"
 #include "cuda/graphs.h"
@@ -116,7 +116,8 @@ void cb_drop_released_uses(void) {
     }
 }
 
-/* Destructors run in order, so once a marker's has run, so have all that were due before it. */
+/* A marker is an empty user object. CUDA runs their destructors in order, so once a marker's has
+ * run, so have all that were due before it. */
 static _Atomic uint64_t markers_sent, markers_back;
 
 enum {
@@ -128,7 +129,7 @@ static void note_marker(void *Py_UNUSED(nothing)) {
 }
 
 static void await_marker(void) {
-    static _Atomic uint64_t overdue; /* while that one is out, CUDA's thread is busy */
+    static _Atomic uint64_t overdue; /* a marker that timed out; do not wait until it is back */
     CUuserObject marker = markers_back < overdue ? NULL : create(&overdue, note_marker);
     if (!marker || CB_CALL_DRIVER(cuUserObjectRelease, marker, 1))
         return;

@@ -1,4 +1,5 @@
-/* Arrays and owners as arguments: checked against what the call touches, and ordered before it. */
+/* Arrays and owners as arguments: they must have the bytes that the call touches, and the call
+ * must wait for the work that fills them. */
 #include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
 #include "core/handles/handles.h"
@@ -29,8 +30,8 @@ static bool check(const cb_site *site, const cb_array *array, size_t size, unsig
     return size <= array->layout.size || cb_raise_short(site, "byte", array->layout.size, size);
 }
 
-static bool use(const cb_site *site, PyObject *object, const cb_array *array, size_t size,
-                unsigned usage) {
+static bool check_and_order(const cb_site *site, PyObject *object, const cb_array *array,
+                            size_t size, unsigned usage) {
     return check(site, array, size, usage) &&
            (!array->names_stream || cb_hooks.order_after(site->call, array->stream)) &&
            (array->on_device || !site->call || site->keeps ||
@@ -38,7 +39,7 @@ static bool use(const cb_site *site, PyObject *object, const cb_array *array, si
 }
 
 static bool keep(const cb_site *site, PyObject *object, const cb_array *array, void *to) {
-    if (site->keeps) /* a `view` that locks no buffer marks an array */
+    if (site->keeps) /* the capsule or None marks the keep as an array's */
         return cb_keeps_add(site->keeps, to, object, array->capsule ? array->capsule : Py_None);
     return cb_site_keep(site, to, object) &&
            (!array->capsule || cb_site_keep(site, to, array->capsule));
@@ -64,8 +65,8 @@ int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned 
     cb_write_bits(to, sizeof(void *), array.address);
     if (usage & CB_OR_NUMBER && !array.on_device && array.is_one_integer)
         found = 0;
-    else if (!check_place(site, &array, usage) || !use(site, object, &array, size, usage) ||
-             !keep(site, object, &array, to))
+    else if (!check_place(site, &array, usage) ||
+             !check_and_order(site, object, &array, size, usage) || !keep(site, object, &array, to))
         found = -1;
     Py_XDECREF(array.capsule);
     return found;
@@ -87,9 +88,9 @@ bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsign
     int found = keep.lock_or_list ? cb_read_array(keep.object, &request, &array) : 0;
     if (found > 0 && array.address != keep.bytes && array.layout.size)
         cb_raise(site, PyExc_ValueError, "the array has moved since it was assigned");
-    bool ok = found < 0
-                  ? cb_reraise(site)
-                  : !found || (!PyErr_Occurred() && use(site, keep.object, &array, size, usage));
+    bool ok = found < 0 ? cb_reraise(site)
+                        : !found || (!PyErr_Occurred() &&
+                                     check_and_order(site, keep.object, &array, size, usage));
     Py_XDECREF(array.capsule);
     return ok;
 }

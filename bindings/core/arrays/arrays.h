@@ -1,4 +1,5 @@
-/* Other libraries' arrays and tensors, by whichever protocol they offer. */
+/* Other libraries' arrays and tensors, by whichever protocol they offer. The library that an
+ * array comes from is its producer. */
 #pragma once
 
 #include "core/calls/site.h" /* first, because Python.h must be */
@@ -8,7 +9,7 @@
 /* Where an array's bytes lie, from its address upward. */
 typedef struct {
     size_t size; /* up to the end of its last item; SIZE_MAX if it does not say */
-    size_t run;  /* before the first gap; `size` if there is none */
+    size_t run;  /* the bytes before the first gap; `size` if there is none */
     size_t step; /* from one run to the next */
 } cb_layout;
 
@@ -17,7 +18,7 @@ typedef struct {
     cb_layout layout;
     bool on_host, on_device; /* where it can be reached from */
     bool is_read_only, is_one_integer;
-    bool names_stream; /* on which its producer may still have work */
+    bool names_stream; /* the call must wait for `stream`, where the producer may have work */
     uint64_t stream;
     PyObject *capsule; /* a reference that keeps the export alive, or null */
 } cb_array;
@@ -39,14 +40,15 @@ static inline const cb_array_class *cb_known_array_class(PyObject *object) {
     return cb_table_get(&cb_array_classes, (uintptr_t)Py_TYPE(object));
 }
 
-/* How much must be found out. */
+/* What the caller of cb_read_array needs to know. Asking for less is faster. */
 typedef struct {
     cb_call *ordered; /* the call that must follow the producer's work, or null */
     bool is_synchronous;
-    bool needs_facts; /* its layout, and whether it is read-only */
+    bool needs_facts; /* the array's layout, and whether it is read-only */
 } cb_array_request;
 
-/* 1, or 0 if `object` is no array, or -1. It sets `names_stream` only if that is left to do. */
+/* Gives 1 for an array, 0 for another object, or -1. It sets `names_stream` only if the producer
+ * has not ordered the streams itself. */
 int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array);
 
 /* layout.c */
@@ -65,8 +67,8 @@ cb_layout cb_layout_of(int count, const int64_t *shape, const int64_t *strides, 
  * or 0 if `object` is to be taken as something else: a buffer, say, or a number. */
 int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to);
 
-/* The checks alone, for what a struct has kept: an array, or an owner that the call has pinned. */
+/* Makes the checks of cb_store_array for what a struct keeps: an array, or a pinned owner. */
 bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsigned usage);
 
-/* For a handle that the call has pinned. */
+/* Checks the size and writability of a pinned handle's memory, if the handle is an owner. */
 bool cb_check_owner(const cb_site *site, PyObject *handle, size_t size, unsigned usage);

@@ -1,3 +1,4 @@
+/* From an array's shape and strides to the bytes that it covers, and its first gap. */
 #include "core/arrays/arrays.h"
 
 static size_t times(size_t a, size_t b) {

@@ -46,8 +46,8 @@ cb_array_class cb_learn_array_class(PyTypeObject *class) {
                             .has_interface = class_has(class, "__cuda_array_interface__")};
     found.is_of_cupy = found.has_interface && has_text(class, "__module__", "cupy") &&
                        has_text(class, "__name__", "ndarray");
-    /* Such as NumPy's arrays, which are read as buffers. Others may have attributes of their own.
-     */
+    /* An immutable class with a buffer, such as NumPy's array, is read as a buffer. Instances of
+     * other classes may have the protocols as attributes of their own. */
     found.is_never_array = !found.exchange && !found.has_interface &&
                            PyType_GetSlot(class, Py_bf_getbuffer) &&
                            PyType_GetFlags(class) & Py_TPFLAGS_IMMUTABLETYPE;
@@ -87,7 +87,7 @@ static int read_tensor(const cb_dl_tensor *tensor, uint64_t flags, cb_array *arr
     return 1;
 }
 
-/* The table gives the data of a lazily conjugated tensor as they were before that. */
+/* DLPack's C table gives the data of a lazily conjugated tensor without the conjugation. */
 static int refuse_conjugated(PyObject *object) {
     PyObject *method = cb_optional_attribute(object, "is_conj");
     PyObject *answer = method ? PyObject_CallNoArgs(method) : NULL;
@@ -140,7 +140,7 @@ static int read_by_table(PyObject *object, const cb_dl_exchange *exchange,
     if (read_tensor(&tensor, managed ? managed->flags : 0, array) < 0)
         return -1;
     void *stream = NULL;
-    /* A call that takes a stream has been told which to use. */
+    /* A call with a stream argument does not wait: the program has chosen the stream itself. */
     array->names_stream =
         request->ordered && request->is_synchronous && array->on_device && exchange->current_stream;
     if (array->names_stream &&
@@ -180,7 +180,7 @@ static PyObject *call_dlpack(PyObject *method, PyObject *stream) {
     return capsule;
 }
 
-/* The stream for the producer to make wait: -1 for none. */
+/* The `stream` argument of __dlpack__, which the producer makes wait. -1 asks for no waiting. */
 static long long consumer_stream(const cb_array_request *request) {
     uint64_t stream = request->ordered ? cb_hooks.stream_to_order(request->ordered) : 0;
     return stream ? (long long)stream : -1;
@@ -192,7 +192,7 @@ static int read_capsule(PyObject *method, long long stream, bool is_on_gpu, cb_a
     PyObject *capsule = number ? call_dlpack(method, number) : NULL;
     Py_XDECREF(number);
     if (!capsule && is_on_gpu && stream == -1 && PyErr_ExceptionMatches(PyExc_Exception)) {
-        PyErr_Clear(); /* JAX takes -1 for a handle */
+        PyErr_Clear(); /* JAX mistakes -1 for a stream */
         capsule = call_dlpack(method, Py_None);
     }
     if (!(array->capsule = capsule))
@@ -238,7 +238,7 @@ static PyObject *entry_of(PyObject *interface, PyObject *key) {
     return value;
 }
 
-/* Takes `sequence`. Gives how many it has, or -1. */
+/* Steals `sequence`. Gives its length, or -1. */
 static int read_numbers(PyObject *sequence, int64_t *numbers) {
     Py_ssize_t count = PySequence_Size(sequence);
     for (Py_ssize_t i = 0; i < count && i < CB_MOST_DIMENSIONS && !PyErr_Occurred(); i++) {
@@ -278,7 +278,7 @@ static bool read_layout(PyObject *interface, cb_layout *layout) {
     return true;
 }
 
-/* Takes `number`. */
+/* Steals `number`. */
 static uint64_t read_address(PyObject *number) {
     PyObject *plain = cb_has_slot(number, Py_nb_index) ? PyNumber_Index(number)
                       : cb_has_slot(number, Py_nb_int) ? PyNumber_Long(number)
@@ -336,8 +336,9 @@ static int read_by_interface(PyObject *object, cb_array_class class,
     return found;
 }
 
-/* All arrays of CuPy name the same stream, its current one. So after the first in a call, one whose
- * address is all that matters is asked for just that, which takes a tenth of the time. */
+/* All CuPy arrays name the same stream, CuPy's current one. So once a call waits for that
+ * stream, and needs only an array's address, it reads `data.ptr`, which takes a tenth of the
+ * time. */
 static int read_address_of_cupy(PyObject *object, cb_array *array) {
     PyObject *data = NAME("data"), *ptr = NAME("ptr");
     PyObject *memory = data && ptr ? PyObject_GetAttr(object, data) : NULL;

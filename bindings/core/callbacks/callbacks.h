@@ -16,8 +16,8 @@ typedef struct cb_callback {
     PyObject *leases;              /* a list of the leases that end when this callback does */
     void *native, *native_context; /* a ctypes function is called as C */
     bool once;                     /* it ends after its first call */
-    void *founder;   /* in a graph: the token of the callback that its node was made with */
-    uint64_t handle; /* the handle that keeps its lease, or 0 */
+    void *original_token; /* in a graph: the token of the callback that its node was made with */
+    uint64_t handle;      /* the handle that keeps its lease, or 0 */
     const cb_type *handle_type;
     struct cb_witness *witness;
 
