@@ -88,12 +88,11 @@ static bool read_members(reading *state, cb_struct *root, const cb_type *type, c
     for (const cb_member *member = type->members; ok && member < type->members + type->count;
          member++) {
         char *at = data + member->offset;
-        if (!cb_is_selected(member, data))
+        bool is_nested = member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT;
+        if (!cb_is_selected(member, data) || !(is_nested || is_output || member->usage & CB_OUTPUT))
             continue;
-        if (member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT) {
+        if (is_nested) {
             ok = read_members(state, root, member->type, at, is_output);
-        } else if (!is_output && !(member->usage & CB_OUTPUT)) {
-            continue;
         } else if (member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA) {
             state->table_root = cb_read_pointer(at) ? root : state->table_root;
             state->table_at = cb_read_pointer(at) ? at : state->table_at;

@@ -197,8 +197,9 @@ static PyObject *give_capsule(cb_owner *memory, void *data) {
         return PyErr_Format(PyExc_BufferError,
                             "only DLPack 1.0 and later can mark it as read-only");
     export *own = malloc(sizeof *own);
-    PyObject *part =
-        own ? cb_new_part(memory, memory->handle.type, memory->handle.value) : PyErr_NoMemory();
+    if (!own)
+        return PyErr_NoMemory();
+    PyObject *part = cb_new_part(memory, memory->handle.type, memory->handle.value);
     if (!part) {
         free(own);
         return NULL;

@@ -226,7 +226,7 @@ bool cb_graph_created(cb_resource *resource, cb_call *call) {
     if (!cb_make_shadow(resource) || (call && !cb_adopt_capture(resource, call)) ||
         (!resource->graph && !cb_new_graph_record(resource, resource->value, true)))
         return false;
-    int8_t original = call ? call->function->cache->lifetimes->products->holds_like : CB_NONE;
+    int original = call ? call->function->cache->lifetimes->products->holds_like : CB_NONE;
     return original == CB_NONE || record_clone(resource, call->values[original]);
 }
 

@@ -26,10 +26,10 @@ cb_graph *cb_new_graph_record(cb_resource *root, uint64_t value, bool is_listed)
 cb_node *cb_node_in(cb_graph *graph, uint64_t value) {
     cb_lock_registry();
     cb_node *node = cb_table_get(&graph->nodes, value);
-    if (!node && (node = calloc(1, sizeof *node))) {
+    if (!node && (node = PyMem_Malloc(sizeof *node))) {
         *node = (cb_node){.value = value, .graph = graph};
         if (!cb_table_put(&graph->nodes, value, node)) {
-            free(node);
+            PyMem_Free(node);
             node = NULL;
         }
     }
@@ -156,7 +156,7 @@ static void free_node(cb_node *node, leftovers *left) {
         setting->next = *left;
         *left = setting;
     }
-    free(node);
+    PyMem_Free(node);
 }
 
 static void free_nodes(cb_graph *graph, leftovers *left) {

@@ -129,7 +129,7 @@ bool cb_keep_stream_object(cb_resource *resource, PyObject *stream);
  * `other`. The resources may be null. */
 bool cb_show_callback(const cb_resource *resource, const cb_call *call);
 bool cb_show_callbacks_of(const cb_resource *resource, const cb_resource *other);
-void cb_finalize_owner(PyObject *owner);
+void cb_finalize_owner(PyObject *self);
 
 /* release.c */
 

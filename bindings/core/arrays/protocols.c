@@ -54,14 +54,14 @@ cb_array_class cb_learn_array_class(PyTypeObject *class) {
     cb_lock(&classes_lock);
     cb_array_class *kept =
         cb_array_classes.count < MOST_CLASSES && !cb_table_get(&cb_array_classes, (uintptr_t) class)
-            ? malloc(sizeof *kept)
+            ? PyMem_Malloc(sizeof *kept)
             : NULL;
     if (kept)
         *kept = found;
     if (kept && cb_table_put(&cb_array_classes, (uintptr_t) class, kept))
         Py_INCREF((PyObject *)class);
     else
-        free(kept);
+        PyMem_Free(kept);
     cb_unlock(&classes_lock);
     return found;
 }

@@ -31,11 +31,11 @@ static bool has_triggered(const cb_call *call, const cb_callback *callback) {
     return call->function->parameter_count && call->values[0] == callback->handle;
 }
 
-/* Takes the failure of `wanted`, or if that is null, of a callback that `call` has triggered. */
+/* Takes the failure of a callback that `call` has triggered, or without a call, of `wanted`. */
 static PyObject *take_failure(const cb_callback *wanted, const cb_call *call) {
     cb_lock(&failed_lock);
     cb_callback **link = &failed;
-    while (*link && (wanted ? *link != wanted : !has_triggered(call, *link)))
+    while (*link && (call ? !has_triggered(call, *link) : *link != wanted))
         link = &(*link)->next_failed;
     PyObject *error = *link ? (*link)->failure : NULL;
     if (error) {

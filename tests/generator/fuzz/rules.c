@@ -1,7 +1,7 @@
 /* Reads a rules file twice, so that it also replaces its own rules, and looks up what it holds. */
 #include "harness.h"
 
-#include "plan/rules.h"
+#include "rules/rules.h"
 #include "support/embedded.h"
 
 const EmbeddedFile embedded_files[] = {{NULL, NULL}};
@@ -12,5 +12,5 @@ static void exercise(char *text) {
     parse_rules(&rules, "second", text);
     List in_force = rules_of_parts(&rules, release_number(13, 0), "*");
     EACH(Rule, rule, in_force)
-        word_argument(rule, "count", 0);
+        word_argument(rule, WORD_COUNT, 0);
 }
