@@ -53,7 +53,7 @@ def manifest(generator: Path, release: str) -> bytes:
 
 
 def manifests(options: argparse.Namespace) -> Tree:
-    """A manifest costs a download, so those of unpinned releases are made only if absent."""
+    """A manifest costs a download, so an unpinned release's is made only if it is missing."""
     tree: Tree = {}
     for release in pins.RELEASES:
         path = Path(f"{release}.txt")

@@ -1,7 +1,7 @@
 """Writes the C file that packs every release's manifest into the generator.
 
-Most lines are the same in all releases, so each is stored once, after a `+` or `-` for each
-release. generator/manifest/history.c reads the result.
+Most lines are the same in all releases, so each is stored once. It starts with one character for
+each release: `+` if the release has the line, or `-`. generator/manifest/history.c reads this.
 """
 
 import argparse

@@ -31,7 +31,7 @@ class Library:
 
 
 def words_in_force(description: Path, release: str | None) -> dict[str, list[str]]:
-    """Each word's arguments, over the lines that hold in `release`, or over all lines."""
+    """The arguments of each word in the `@` lines that apply to `release`, or in all of them."""
     found: dict[str, list[str]] = defaultdict(list)
     for line in re.findall(r"^\s*@[^#\n]*", description.read_text("utf-8-sig"), re.MULTILINE):
         words = {
@@ -64,7 +64,7 @@ def library_wheels(release: str) -> list[str]:
 
 
 def extra_wheels(release: str) -> list[str]:
-    """The wheels of the extra `toolkit`."""
+    """The wheels that `pip install cubind[toolkit]` adds."""
     return sorted({wheel for library in described(release) for wheel in library.wheels})
 
 

@@ -8,7 +8,7 @@ from common import ROOT, BuildError
 PATH = ROOT / "scripts" / "pins.toml"
 _PINS = tomllib.loads(PATH.read_text())
 
-# The distribution `cubind` is this major for good, so that no upgrade crosses majors.
+# The distribution `cubind` always has this major, so that no upgrade crosses majors.
 DEFAULT_MAJOR = 13
 PINNED: dict[int, str] = {int(major): release for major, release in _PINS["pinned"].items()}
 ORACLE: dict[int, str] = {int(major): package for major, package in _PINS["oracle"].items()}

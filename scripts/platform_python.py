@@ -17,7 +17,7 @@ import platforms
 from common import ROOT, run, run_script
 
 TOOLS = Path(sys.executable).parent
-# A library with a run path of its own would find this machine's newer copies of these.
+# Loaded first, or a library with its own run path would find this machine's newer copies.
 PRELOADED = "libdl.so.2 libm.so.6 libpthread.so.0 librt.so.1 libutil.so.1 libstdc++.so.6".split()
 
 

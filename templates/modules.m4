@@ -20,7 +20,7 @@ m4_define([|cbm_module_reexport|], [|$1 = _status.$1
 m4_define([|cbm_module_end|], [|__all__ = [name for name in globals() if not name.startswith("_")]
 |])
 
-cbm_note([|cbm_module_import(PACKAGE, LIBRARY): its import makes the classes that this one uses|])
+cbm_note([|cbm_module_import(PACKAGE, LIBRARY): importing LIBRARY makes classes that this module uses|])
 m4_define([|cbm_module_import|], [|from $1 import $2 as _$2
 |])
 m4_define([|cbm_module_bridge|], [|from $1 import _bridge

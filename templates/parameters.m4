@@ -1,4 +1,5 @@
-cbm_note([|What a wrapper does with each kind of parameter. wrapper.m4 explains the phases.|])
+cbm_note([|What a wrapper does with each kind of parameter. wrapper.m4 explains the phases.
+INDEX counts among the Python arguments, and POSITION among the outputs. TYPE names a cb_type.|])
 
 cbm_note([|value(DECLARATION, C TYPE, INDEX, TYPE, CONVERTER): a number, an enum or a handle|])
 cbm_step(value, values, [|    $1 = ($2)cb_in_$5(&call, $3, &$4);|])
@@ -10,8 +11,8 @@ cbm_step(stream, stream, [|    $1 = ($2)cb_in_handle(&call, $3, &$4);
 cbm_note([|flag(NAME, INDEX): an argument that C has no parameter for|])
 cbm_step(flag, values, [|    bool $1 = call.args[$2] != Py_None && cb_in_any(&call, $2, &cb_bool);|])
 
-cbm_note([|claimed(DECLARATION, C TYPE, INDEX, TYPE, CLAIM): a handle that no other call may use|])
-cbm_step(claimed, values, [|    $1 = ($2)cb_in_exclusive(&call, $3, &$4, $5);|])
+cbm_note([|exclusive(DECLARATION, C TYPE, INDEX, TYPE, USE): a handle that no other call may use|])
+cbm_step(exclusive, values, [|    $1 = ($2)cb_in_exclusive(&call, $3, &$4, $5);|])
 
 cbm_note([|copied(DECLARATION, NAME, INDEX, TYPE): any value, converted into a local|])
 cbm_step(copied, values, [|    $1 = {0};
@@ -38,22 +39,22 @@ cbm_step(launch_extra, values, [|    $1 = cb_in_launch_extra(&call, $2);|])
 cbm_note([|buffer(DECLARATION, INDEX, SIZE, USAGE)|])
 cbm_step(buffer, memory, [|    $1 = cb_in_buffer(&call, $2, $3, $4);|])
 
-cbm_note([|memory(DECLARATION, C TYPE, memory or rows, INDEX, TYPE, SIZE OR ROWS, USAGE): a pointer that the call follows|])
+cbm_note([|memory(DECLARATION, C TYPE, memory or rows, INDEX, TYPE, SIZE OR ROWS, USAGE): a pointer to memory that the call reads or writes|])
 cbm_step(memory, memory, [|    $1 = ($2)cb_in_$3(&call, $4, &$5, $6, $7);|])
 
-cbm_note([|pointer_in(INDEX, ROWS, USAGE): the same for the pointer in a struct that is passed by value|])
+cbm_note([|pointer_in(INDEX, ROWS, USAGE): checks such a pointer inside a struct that is passed by value|])
 cbm_step(pointer_in, memory, [|    cb_check_pointer_in(&call, $1, $2, $3);|])
 
 cbm_note([|list(DECLARATION, INDEX, TYPE, COUNT, USAGE)|])
 cbm_step(list, memory, [|    $1 = cb_in_list(&call, $2, &$3, $4, $5);|])
 
-cbm_note([|buffers(DECLARATION, INDEX, COUNT, SIZES, USAGE, TYPE): a list of them|])
+cbm_note([|buffers(DECLARATION, INDEX, COUNT, SIZES, USAGE, TYPE): a list of buffers|])
 cbm_step(buffers, room, [|    $1 = cb_in_buffers(&call, $2, &$6, $3, $4, $5);|])
 
 cbm_note([|in_place(DECLARATION, INDEX, TYPE, USAGE)|])
 cbm_step(in_place, values, [|    $1 = cb_in_place(&call, $2, &$3, $4);|])
 
-cbm_note([|sized_by(DECLARATION, SYMBOL, FUNCTION, ARGUMENTS, RECEIVER, STATUS): the first of two calls|])
+cbm_note([|sized_by(DECLARATION, SYMBOL, FUNCTION, ARGUMENTS, RECEIVER, STATUS): asks another function for an output's size|])
 cbm_step(sized_by, sizes, [|    $1 = 0;
     if (cb_entry(&call, call.function) && cb_entry(&call, &$3)) {
         __typeof__($2) *entry = cb_entry(&call, &$3);
@@ -86,7 +87,7 @@ cbm_step(lives_in, keep, [|            cb_hooks.scope_$1(&call, $2);|])
 cbm_step(lives_in_node, ready, [|    cb_hooks.scope_node(&call, $1);|])
 cbm_step(lives_until, keep, [|            cb_scope_handle(&call, &$1, $2);|])
 
-cbm_note([|capacity(NAME OF THE COPY, NAME): a count that CUDA overwrites|])
+cbm_note([|capacity(NAME OF THE COPY, NAME): saves a count that CUDA will overwrite|])
 cbm_step(capacity, values, [|    const size_t $1 = $2;|])
 
 cbm_note([|updated(POSITION, INDEX, TYPE, POINTER): an argument that is an output too|])
@@ -141,11 +142,11 @@ cbm_step(out_chosen_list, result, [|            cb_return_chosen_list(&call, $2,
 cbm_note([|assume(CONDITION, WORDS)|])
 cbm_step(assume, check, [|            cb_assume(&call, $1, $2);|])
 
-cbm_note([|What cubind.safe must hear of: releases(INDEX), moves(INDEX, FLAGS, FLAG, COUNT)|])
+cbm_note([|These tell cubind.safe that an owner has lost references: releases(INDEX), moves(INDEX, FLAGS, FLAG, COUNT)|])
 cbm_step(releases, keep, [|            cb_note_released(&call, $1);|])
 cbm_step(moves, keep, [|            if ($2 & $3)
                 cb_note_moved(&call, $1, $4);|])
 
-cbm_note([|hook(NAME, ARGUMENTS), and has_hooks once for a function that has any, or may get one for an array|])
+cbm_note([|hook(NAME, ARGUMENTS), and has_hooks once if the function has a hook or may have to wait for an array|])
 cbm_step(hook, hooks, [|    CB_HOOK(&call, $1, $2);|])
 cbm_step(has_hooks, enter, [|        cb_before_entry(&call);|])

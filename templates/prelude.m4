@@ -1,6 +1,7 @@
 m4_divert(-1)
 # What all templates share. Arguments arrive encoded (generator/emit/m4.c), so they need no quotes.
-# The one exception is a last argument of macro calls, which a template expands where it wants them.
+# Only the last argument may be a list of macro calls, which a template expands where it wants them.
+# In the notes, "A(ROWS) of B(...)" says that ROWS is such a list of calls of B.
 m4_changequote([|, |])
 m4_changecom()
 m4_define([|cbm_note|], [||])

@@ -34,7 +34,7 @@ static PyObject *method_$1(PyObject *Py_UNUSED(module), PyObject *const *args, P
 }
 |])
 
-cbm_note([|cbm_forwarder(NAME), for any other|])
+cbm_note([|cbm_forwarder(NAME), for a function with the status function's signature|])
 m4_define([|cbm_forwarder|], [|
 CB_DEFINE_METHOD(method_$1, cb_function_$1.wrapper, CB_SAFE_CALL)
 |])

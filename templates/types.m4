@@ -1,6 +1,6 @@
 cbm_note([|The tables for enums, handles and structs. Sizes, offsets and values come from the header.|])
 
-cbm_note([|cbm_type(DESCRIPTOR, PYTHON NAME, KIND, TRAITS, DETAILS), and the details|])
+cbm_note([|cbm_type(DESCRIPTOR, PYTHON NAME, KIND, TRAITS, DETAILS). The macros after it write the DETAILS.|])
 m4_define([|cbm_type|], [|
 cb_type $1 = {
     "$2", .kind = $3, .traits = $4,

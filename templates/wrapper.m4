@@ -1,12 +1,12 @@
 cbm_note([|
 The shape of every wrapper. Its steps, from parameters.m4, are replayed once for each phase:
 
-    stream   the stream, which arrays are ordered before
+    stream   the stream, first, because array arguments are ordered against it
     values   arguments that stand alone
     sizes    calls that ask how large an output will be
-    memory   arguments whose length another gives
+    memory   arguments whose length is another argument
     room     storage for outputs
-    ready    what needs all of the above
+    ready    steps that need all arguments converted
     hooks    hand-written C that a rule names
     enter    without the GIL, just before the call
     leave    without the GIL, just after it

@@ -18,7 +18,7 @@ failure. `run` starts a Python program with cubind in place of cuda.bindings."""
 
 
 def _interpreter_options() -> list[str]:
-    """What stood before `-m cubind`, in which `-m` can be joined to the words beside it."""
+    """The options before `-m cubind`, which may also be written `-mcubind` or `-Bm cubind`."""
     words = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]
     *options, last = words[:-1] if words[-1] == "cubind" else words
     joined = last.partition("m")[0]
@@ -26,7 +26,7 @@ def _interpreter_options() -> list[str]:
 
 
 def _run(parser: argparse.ArgumentParser, program: list[str]) -> int:
-    """A new interpreter runs it, so that its arguments, exit status and tracebacks are its own."""
+    """Uses a new interpreter, so the program has its own arguments, exit status and tracebacks."""
     if not program or program[0].startswith("-") and not program[0].startswith(("-m", "-c")):
         parser.error("run needs a script, -m MODULE or -c CODE")
     if sys.flags.ignore_environment or sys.flags.no_site:

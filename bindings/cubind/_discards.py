@@ -1,4 +1,8 @@
-"""Notices a call that is a statement, so that its result is dropped at once."""
+"""Warns when a program discards the owner that a call returns.
+
+In C, a function such as cuMemHostRegister has no output. In cubind.safe it returns an owner, and
+dropping that undoes the call. The caller's byte code shows whether the result will be discarded.
+"""
 
 import sys
 import warnings

@@ -7,7 +7,7 @@ from cubind.safe import HostMemory, borrow
 
 
 def take(argument: object, class_name: str) -> object:
-    """What to pass for `argument`. It keeps the resource alive, and a closed one is refused."""
+    """Borrows a handle of cubind for one call, and refuses a closed one. Others pass through."""
     classes = type(argument).__mro__
     names = {class_.__name__ for class_ in classes if class_.__module__.startswith("cubind.")}
     if not names:

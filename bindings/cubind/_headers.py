@@ -9,7 +9,7 @@ from cubind._libraries import toolkit_advice
 _VERSION_HEADER = "cuda_runtime_api.h"
 # One header of each part of the toolkit, by the part's name in cuda-pathfinder.
 _PARTS = {"cudart": _VERSION_HEADER, "cccl": "cuda/std/version", "nvcc": "crt/host_defines.h"}
-# From a library's folder. CUDA 12 has a wheel for each part, and Windows has bin/x86_64.
+# Relative to NVRTC's folder. CUDA 12 has a wheel for each part, and Windows has bin/x86_64.
 _BESIDE = ("../include", "../../include", "../../cuda_*/include")
 
 
@@ -39,7 +39,7 @@ def _is_of_major(folder: Path | None, major: int) -> bool:
 def include_dirs() -> list[str]:
     library = Path(_native.library_path("nvrtc")).resolve()
     major = nvrtc.nvrtcVersion()[1]
-    # cuda-pathfinder does not know which NVRTC is loaded, so those that came with it go first.
+    # cuda-pathfinder does not know which NVRTC is loaded, so headers beside NVRTC go first.
     folders = {part: _beside(library, header) for part, header in _PARTS.items()}
     if not _is_of_major(folders["cudart"], major):
         folders = dict.fromkeys(_PARTS)

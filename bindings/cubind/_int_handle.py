@@ -2,7 +2,7 @@
 
 
 class IntHandle(int):
-    """An int that knows when it has been destroyed. The extension keeps that in `_handle`."""
+    """An int that knows when it has been destroyed, through the real handle in its `_handle`."""
 
     def __copy__(self) -> "IntHandle":
         return self

@@ -18,7 +18,7 @@ _ADD_FOLDER = (
 
 
 def _ask_pathfinder(name: str, soname: str) -> str | None:
-    """Gives None if that has loaded `soname`, and otherwise the reason."""
+    """Gives None if cuda-pathfinder has loaded `soname`, and otherwise the reason why not."""
     try:
         from cuda.pathfinder import load_nvidia_dynamic_lib
 
@@ -79,7 +79,7 @@ def find(name: str, soname: str, major: int, wanted_by: str) -> bytes:
 
 
 def load_companions(name: str, library_file: bytes) -> None:
-    """If one does not load, the library itself says so when it needs it."""
+    """Loads the files that the library opens by itself. It reports any that it then misses."""
     for pattern in LIBRARIES[name].companions:
         for companion in Path(os.fsdecode(library_file)).resolve().parent.glob(pattern):
             _native.try_loading(bytes(companion), False)

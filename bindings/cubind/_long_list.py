@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 
 class LongList(list[object]):
-    """The struct gives it again while nobody else has it and nobody has changed it.
+    """A list that the struct caches, and reuses if the program has dropped it unchanged.
 
     So `struct.items[i]` in a loop does not make a new list each time.
     """

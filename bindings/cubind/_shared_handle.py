@@ -1,11 +1,11 @@
 """A library's own class for a handle of another library, such as cudaStream_t for CUstream.
 
-It must be a class apart, because programs keep tables by class and enter both.
+It must be a separate class, because some programs register both classes in one table.
 """
 
 
 class _Shared(type):
-    """Calls return the other library's class, so that counts as this one too."""
+    """Calls return the other library's class, so its instances must count as ours too."""
 
     def __instancecheck__(cls, instance: object) -> bool:
         return cls.__subclasscheck__(type(instance))

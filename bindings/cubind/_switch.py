@@ -16,7 +16,7 @@ _OURS = {f"{_PACKAGE}.{name}": f"cubind.{name}" for name in (*LIBRARIES, "utils"
 
 
 def _version(installed: str = "") -> str:
-    """Clients choose features by it, so it must promise no more than either package has."""
+    """The version to report. Clients choose features by it, so it is the older of the two."""
     from cubind import driver
 
     major, minor = driver.CUDA_VERSION // 1000, driver.CUDA_VERSION % 1000 // 10
@@ -59,8 +59,8 @@ class _Package:
         vars(module)["__version__"] = _version(getattr(module, "__version__", ""))
 
 
-class _Replacing:
-    """Comes before every other finder."""
+class _FirstFinder:
+    """Comes before every other finder, so it wins over NVIDIA's installed modules."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -76,7 +76,7 @@ class _Replacing:
         return None
 
 
-class _Supplying:
+class _LastFinder:
     """Comes after every other finder, so it is asked only for what is not installed."""
 
     def find_spec(
@@ -108,6 +108,6 @@ def install() -> None:
                 f"cubind.install() changed nothing, because NVIDIA's {imported[-1]} is already "
                 "imported. Call it earlier, or start the program with `python -m cubind run`."
             )
-        sys.meta_path.insert(0, _Replacing())
-        sys.meta_path.append(_Supplying())
+        sys.meta_path.insert(0, _FirstFinder())
+        sys.meta_path.append(_LastFinder())
     _pass_on_to_children()

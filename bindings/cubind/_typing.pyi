@@ -62,7 +62,7 @@ class DeviceMemory:
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 class IntHandle(_int_handle.IntHandle, Generic[_Name]):
-    """The name of its C type tells one library's from another's."""
+    """`_Name` is the name of the C type, so that handles of different types do not mix."""
 
 class BoxedInt(Handle):
     """The class that cubind.safe has for a handle that is otherwise an IntHandle."""
@@ -77,7 +77,7 @@ class Member(Generic[_Read_co, _Written_contra]):
     def __set__(self, instance: Struct, value: _Written_contra, /) -> None: ...
 
 class Items(Protocol[_Read_co]):
-    """A list, a tuple or an array. Neither str nor bytes has this __contains__."""
+    """A list, a tuple or an array. The signature of __contains__ rules out str and bytes."""
 
     def __len__(self) -> int: ...
     def __iter__(self) -> Iterator[_Read_co]: ...
@@ -101,7 +101,7 @@ class _HasInterface(Protocol):
     def __cuda_array_interface__(self) -> object: ...
 
 class Tensor(Protocol):
-    """Only a call finds out which device it is on."""
+    """An array on any device. Only the call can check that it is the right one."""
 
     def __dlpack_device__(self) -> object: ...
 

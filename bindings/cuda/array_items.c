@@ -1,4 +1,4 @@
-/* The runtime counts the width of a copy to or from a CUDA array in that array's elements. */
+/* The CUDA runtime counts the width of a copy to or from an array in the elements of that array. */
 #include "cuda/driver.h"
 
 /* Any other format counts as one byte, so that no buffer is refused by mistake. */

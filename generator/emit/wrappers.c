@@ -102,7 +102,7 @@ static const char *emit_value(Text *steps, const Slot *slot) {
         MACRO(steps, "stream", declaration(slot), type_declare(plain, ""), index, type,
               slot->local);
     else if (slot->checks & CHECK_UNUSED)
-        MACRO(steps, "claimed", declaration(slot), type_declare(plain, ""), index, type,
+        MACRO(steps, "exclusive", declaration(slot), type_declare(plain, ""), index, type,
               slot->effect == EFFECT_DESTROYS ? "CB_DESTROY" : "CB_ALONE");
     else if (converter)
         MACRO(steps, "value", declaration(slot), type_declare(plain, ""), index, type, converter);
@@ -228,7 +228,7 @@ static const char *emit_input(Text *steps, const Slot *slot) {
         MACRO(steps, "in_place", declaration(slot), index, type, usage);
         return local;
     case SHAPE_CLEARED:
-        MACRO(steps, "claimed", pointee_declaration(slot), slot->type->c_name, index, type,
+        MACRO(steps, "exclusive", pointee_declaration(slot), slot->type->c_name, index, type,
               "CB_CLEAR");
         return format("&%s", local);
     default:

@@ -12,5 +12,5 @@ typedef struct {
 /* Fails unless all of `text` is one declaration of `name`. */
 Type *parse_declaration(const TypeNames *names, const char *text, const char *name, Location where);
 
-/* Of the tag or the "{dotted.name}" that `text` starts with; 0 if there is none. */
+/* The length of the tag or "{dotted.name}" that `text` starts with; 0 if there is none. */
 size_t label_length(const char *text);

@@ -56,7 +56,8 @@ Fact *split_fact(const Line *line) {
     return fact;
 }
 
-/* What follows `prefix` in the first attribute that fits, which is then removed. */
+/* Removes the first attribute that starts with `prefix`, or equals it if `is_whole`. Gives the
+ * rest of that attribute, or null. */
 static const char *take_attribute(Fact *fact, const char *prefix, bool is_whole) {
     EACH(char, attribute, fact->attributes) {
         if (is_whole ? equal(attribute, prefix) : starts_with(attribute, prefix)) {

@@ -1,4 +1,4 @@
-/* One line of a manifest, split into its words. */
+/* A fact is one line of a manifest. The take_ functions remove its words as they are read. */
 #pragma once
 
 #include "support/lines.h"
@@ -21,10 +21,10 @@ const char *take_optional(Fact *fact, const char *key); /* null if absent */
 const char *take_required(Fact *fact, const char *key);
 const char *take_declaration(Fact *fact);
 
-/* Fails outside 0 to `limit`. Null is 0. */
+/* Fails unless the number is from 0 to `limit`. A null `text` gives 0. */
 int64_t parse_count(const Fact *fact, const char *text, int64_t limit);
 
-/* Takes any signed or unsigned 64-bit value. */
+/* Accepts any signed or unsigned 64-bit value. */
 int64_t parse_value(const Fact *fact, const char *text, bool *is_negative);
 
 /* Fails if anything was not taken. */

@@ -1,9 +1,9 @@
-/* The manifests of all supported releases, which the program carries. */
+/* The manifests of all supported releases, which are compiled into the generator. */
 #pragma once
 
 #include "model/api.h"
 
-/* Their names, oldest first: "12.0". */
+/* The releases' names, such as "12.0", oldest first. */
 List carried_releases(void);
 
 /* Null if `release` is none of those names. */

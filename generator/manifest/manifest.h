@@ -14,7 +14,7 @@ List manifest_facts(Api *api);
 
 const char *manifest_text(const List *facts);
 
-/* In this model each list is sorted by name, and members are sorted by offset. */
+/* In the result, each list is sorted by name, and members are sorted by offset. */
 Api *api_from_facts(List *facts, const char *path);
 
 Api *parse_manifest(const char *path, const char *text);

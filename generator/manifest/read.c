@@ -86,11 +86,11 @@ static void define_typedef(Reader *reader, Fact *fact) {
     alias->type = read_type(reader, fact);
 }
 
-static const Type *owner_of(const Reader *reader, const Fact *fact) {
-    const Type *owner = map_get(&reader->names.tags, tag_of(fact));
-    if (!owner || (owner->kind == TYPE_RECORD && !owner->record->is_complete))
+static const Type *container_of(const Reader *reader, const Fact *fact) {
+    const Type *container = map_get(&reader->names.tags, tag_of(fact));
+    if (!container || (container->kind == TYPE_RECORD && !container->record->is_complete))
         fail(fact->location, "the manifest does not define '%s'", tag_of(fact));
-    return owner;
+    return container;
 }
 
 static void define_member(Reader *reader, Fact *fact) {
@@ -102,20 +102,20 @@ static void define_member(Reader *reader, Fact *fact) {
     member->bit_width = (int)parse_count(fact, take_optional(fact, "width"), 128);
     member->deprecated = take_flag(fact, "deprecated");
     member->type = read_type(reader, fact);
-    list_add(&owner_of(reader, fact)->record->members, member);
+    list_add(&container_of(reader, fact)->record->members, member);
 }
 
 static void define_enumerator(Reader *reader, Fact *fact) {
-    Enum *owner = owner_of(reader, fact)->enumeration;
+    Enum *container = container_of(reader, fact)->enumeration;
     Enumerator *enumerator = NEW(Enumerator);
     bool is_negative;
     enumerator->name = fact->part;
     enumerator->location = fact->location;
     enumerator->value = parse_value(fact, take_required(fact, "value"), &is_negative);
     enumerator->deprecated = take_flag(fact, "deprecated");
-    if (enumerator->value < 0 && is_negative != owner->is_signed)
+    if (enumerator->value < 0 && is_negative != container->is_signed)
         fail(fact->location, "the value does not fit its enum");
-    list_add(&owner->enumerators, enumerator);
+    list_add(&container->enumerators, enumerator);
 }
 
 static void define_function(Reader *reader, Fact *fact) {

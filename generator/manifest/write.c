@@ -10,7 +10,7 @@
 typedef struct {
     List facts;   /* Line */
     Map written;  /* typedefs by name, records and enums by address */
-    Map labels;   /* of records and enums: how often each was wanted */
+    Map labels;   /* how many records and enums have asked for each label */
     List records; /* whose facts are still to be written */
 } Writer;
 
@@ -131,12 +131,13 @@ static const char *keyword(const Record *record) {
     return record->is_union ? "union" : "struct";
 }
 
-static void write_members(Writer *writer, const Record *owner, const Record *part, int64_t start) {
-    const char *label = owner->declared.name;
+static void write_members(Writer *writer, const Record *container, const Record *part,
+                          int64_t start) {
+    const char *label = container->declared.name;
     EACH(Member, member, part->members) {
         int64_t offset = start + member->bit_offset;
         if (!member->name) {
-            write_members(writer, owner, type_resolve(member->type)->record, offset);
+            write_members(writer, container, type_resolve(member->type)->record, offset);
             continue;
         }
         write_type(writer, member->type, format("%s.%s", without_braces(label), member->name));
@@ -144,8 +145,8 @@ static void write_members(Writer *writer, const Record *owner, const Record *par
                                ? format(" bit=%d width=%d", (int)(offset % 8), member->bit_width)
                                : "";
         add_fact(writer, member->location,
-                 format("%s %s.%s offset=%" PRId64 "%s%s: %s", keyword(owner), label, member->name,
-                        offset / 8, bits, deprecation(member->deprecated),
+                 format("%s %s.%s offset=%" PRId64 "%s%s: %s", keyword(container), label,
+                        member->name, offset / 8, bits, deprecation(member->deprecated),
                         type_declare(member->type, member->name)));
     }
 }

@@ -1,6 +1,6 @@
 /* Stand-ins for the few headers that come with a compiler and not with the C library. libclang
- * often cannot find its own, and they differ between its versions. A header in the user's folders
- * comes first. */
+ * often cannot find its own copies, and those differ between its versions. A header in the
+ * user's folders wins over these. */
 #pragma once
 
 #include "support/embedded.h"

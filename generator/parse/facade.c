@@ -25,7 +25,8 @@ static void add_once(List *headers, const char *header) {
 }
 
 void find_facade(Api *api, Unit *unit, const List *top_level, const Aliases *aliases) {
-    /* The headers that were not named but declare functions, and those with renamed ones. */
+    /* Of the headers that were only included: those that declare functions, and those whose
+     * functions a macro renames. */
     List included = {0}, renamed = {0};
     EACH(CXCursor, cursor, *top_level) {
         if (cursor->kind != CXCursor_FunctionDecl || unit_header(unit, *cursor) ||

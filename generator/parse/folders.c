@@ -18,7 +18,7 @@ static const char *const LAYOUTS[] = {
     "/nvidia/*/include",                           /* unpacked wheels, or site-packages */
     "/*/include",                                  /* the wheels' `nvidia` folder */
     "/lib/python*/site-packages/nvidia/*/include", /* a virtual environment */
-    "/*/*/include", /* the same three, for a part such as nvvm with its own tree */
+    "/*/*/include", /* the three above, for a part such as nvvm with its own tree */
     "/nvidia/*/*/include",
     "/lib/python*/site-packages/nvidia/*/*/include",
 };
@@ -37,7 +37,7 @@ static List matching_folders(const char *root, const char *layout) {
     return folders;
 }
 
-/* Folders of one layout have no order that the user chose, so two candidates are an error. */
+/* The user did not choose an order for these folders, so two different matches are an error. */
 static const char *find_header(const List *folders, const char *name) {
     const char *found = NULL;
     struct stat first = {0};

@@ -18,8 +18,8 @@ typedef struct {
     List defines; /* char */
 } Sources;
 
-/* Where clang sees the built-in headers. One that is asked for by name wins over the user's
- * folders; one that is merely included is a fallback. */
+/* A built-in header is one that the generator carries. If it is asked for by name, it wins over
+ * the user's folders. If another header only includes it, it is the last resort. */
 #define BUILT_IN_HEADERS_FOLDER "/cubind-gen/libraries"
 #define LAST_RESORT_FOLDER "/cubind-gen/last-resort"
 

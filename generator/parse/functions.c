@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* Reads a header's text forwards, to the line of each function in turn. */
+/* Scans a header's text up to each function in turn, to find the Doxygen group that it is in. */
 typedef struct {
     const char *position;
     int line;

@@ -4,8 +4,8 @@
 #include "parse/types.h"
 
 typedef struct {
-    Map names_of;  /* from a declared function's name, the List of macros that expand to it */
-    Map target_of; /* the other way */
+    Map names_of;  /* maps a declared function's name to the List of macros for it */
+    Map target_of; /* maps a macro to the function that it expands to */
 } Aliases;
 
 void add_alias(Aliases *aliases, const char *macro, const char *function);

@@ -1,5 +1,5 @@
-/* Turns what would crash clang or keep it busy for good into an error with status 2: expressions
- * nested past its stack, and macros that multiply without end. */
+/* Turns input that would crash or hang clang into an error with exit status 2: expressions
+ * nested too deeply for its stack, and macros that expand without end. */
 #pragma once
 
 #include "parse/folders.h"

@@ -49,7 +49,7 @@ static void *open_library(void) {
         return library;
     }
     void *library = NULL;
-#ifdef LIBCLANG_FOLDER /* of the one that this was compiled for */
+#ifdef LIBCLANG_FOLDER /* where the libclang of the build machine is */
     library = dlopen(LIBCLANG_FOLDER "/libclang.so", RTLD_LAZY);
 #endif
     if (library || (library = open_beside_program()) ||

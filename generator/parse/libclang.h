@@ -32,5 +32,5 @@ extern struct Libclang {
 #undef POINTER_TO
 } clang;
 
-/* Fails with advice if there is none. */
+/* Fails, with advice, if libclang is not installed. */
 void load_libclang(void);

@@ -11,8 +11,9 @@ typedef struct {
     bool is_measured;
     bool is_expression;
     const char *only_word;
-    int height;  /* how many levels of macros it expands through */
-    long tokens; /* once expanded, not counting what function-like macros repeat */
+    int height; /* how many levels of macros it expands through */
+    /* How many it expands to, not counting arguments that a function-like macro repeats. */
+    long tokens;
 } Macro;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* The headers' object-like macros that may be a value or a function's other name. */
+/* Finds the object-like macros that may be a constant, or another name for a function. */
 #pragma once
 
 #include "parse/unit.h"

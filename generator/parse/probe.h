@@ -8,7 +8,7 @@
 
 typedef struct {
     const char *function; /* the declared function that the name leads to, or null */
-    const char *symbol;   /* which that function reaches; null if it is all inline */
+    const char *symbol;   /* the exported symbol that it calls; null if it is only inline */
     bool is_value;
     bool is_unsigned;
     int64_t value;

@@ -66,8 +66,8 @@ static CXCursor definition_of(CXCursor cursor) {
     return clang.Cursor_isNull(definition) ? cursor : definition;
 }
 
-/* libclang's versions make up different names for what has no tag. Only a real tag is spelt after
- * its keyword in the type's name. */
+/* Each version of libclang makes up its own name for a type without a tag. A tag is real only if
+ * the type is spelt `struct TAG`, `union TAG` or `enum TAG`. */
 static Declaration tag_declaration(TypeReader *reader, CXCursor cursor) {
     Declaration declared = unit_declaration(reader->unit, cursor);
     const char *space =

@@ -1,4 +1,4 @@
-/* clang's types and type declarations, as the model's. */
+/* Converts clang's types and type declarations to those of the API model. */
 #pragma once
 
 #include "parse/unit.h"
@@ -16,8 +16,8 @@ Enum *read_enum(TypeReader *reader, CXCursor cursor);
 
 Signature *read_signature(TypeReader *reader, CXCursor function);
 
-/* Reads the members of all records met. It is put off so that a chain of structs that point to
- * each other needs no recursion. */
+/* Reads the members of all records seen so far. Doing this last means that a chain of structs
+ * that point to each other needs no recursion. */
 void finish_records(TypeReader *reader);
 
 bool is_integer_kind(enum CXTypeKind kind);

@@ -1,4 +1,4 @@
-"""The distribution `cubind-gen`, which holds the program that make names in CUBIND_GEN."""
+"""The distribution `cubind-gen`, which packs the program at the path in CUBIND_GEN."""
 
 import os
 import shutil

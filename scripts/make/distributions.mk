@@ -7,7 +7,7 @@ finished_folder := $(package_folder)/finished
 platform_python := $(if $(filter-out $(host_platform),$(PLATFORM)),build/conda/$(PLATFORM)/conda-meta/history)
 majors := $(sort $(basename $(releases)))
 
-# $(call finish,FROM,TO) gives a Linux wheel the oldest manylinux tag that is true of it.
+# $(call finish,FROM,TO) gives a Linux wheel the oldest manylinux tag that it qualifies for.
 finish = $(call say,AUDIT,$2) rm -rf $2; mkdir -p $2; $(if $(filter windows%,$(PLATFORM)),cp $1/*.whl $2,\
     PATH="$$PWD/$(venv)/bin:$$PATH" auditwheel repair --wheel-dir $2 $1/*.whl > $2/log 2>&1 \
     || { cat $2/log; exit 1; })

@@ -1,5 +1,5 @@
 # The package. It is built from fresh output under build/, never by rewriting generated/, so that
-# a stale generated/ stays in sight.
+# a build cannot hide that generated/ is stale.
 
 wheel_folder := $(package_folder)/wheel
 # The shell finds the wheel, whose name setuptools chooses.

@@ -22,8 +22,8 @@ test_environment = env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS \
     CUBIND_GEN="$$PWD/$(generator)" CUBIND_TOOLKIT="$$PWD/$(toolkit)" \
     CUBIND_WHEEL="$$(realpath -m $(wheel))" CUBIND_SANITIZE=$(SANITIZE)
 pytest = $(venv_python) -m pytest -m $(call quote,$(MARKS)) $(PYTEST_ARGS) tests/$1
-# pytest's status when nothing is selected. With MARKS or PYTEST_ARGS given, that is fine for one
-# folder of several; `ran` then shows whether any folder had a test.
+# pytest's exit status when nothing is selected. With MARKS or PYTEST_ARGS given, that is fine for
+# one folder of several; `ran` then shows whether any folder had a test.
 nothing_selected := 5
 filtered := $(or $(PYTEST_ARGS),$(filter-out file,$(origin MARKS)))
 ran := $(package_folder)/tests-ran

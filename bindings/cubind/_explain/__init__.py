@@ -1,4 +1,4 @@
-"""What the driver knows about a failure, and what to do about it. Only a failure comes here."""
+"""Adds a cause, a log and advice to a CUDAError. It is imported at the first failure."""
 
 from contextlib import suppress
 

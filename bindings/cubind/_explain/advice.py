@@ -1,4 +1,7 @@
-"""What to do about the failures that most programs meet. The two APIs number these alike."""
+"""Advice for the failures that most programs meet.
+
+A status is matched by number where the driver and the CUDA runtime have the same number for it.
+"""
 
 import difflib
 from collections.abc import Mapping
@@ -72,7 +75,7 @@ def _for_missing_name(function: str, arguments: Mapping[str, Any]) -> str | None
 
 
 def _for_graph(error: CUDAError, arguments: Mapping[str, Any]) -> str | None:
-    """An update and an instantiation give their reason in a struct."""
+    """A failed update or instantiation of a graph reports its reason in a struct."""
     for report in (*error.outputs, arguments.get("instantiateParams")):
         reason = getattr(report, "result", None) or getattr(report, "result_out", None)
         if name := getattr(reason, "name", None):

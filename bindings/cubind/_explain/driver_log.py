@@ -2,7 +2,7 @@
 
 The log has the latest 100 lines of all threads. A failed call ends with "Returning N (NAME) from
 FUNCTION", just after its causes. But some calls log a cause and then succeed, and some failures log
-nothing, so only lines of this very moment are believed.
+nothing, so only lines that were written a moment ago are trusted.
 """
 
 import re
@@ -19,8 +19,8 @@ _LINE = re.compile(r"^\[(\d+):(\d+):([\d.]+)\]\[(\d+)\]\[CUDA\]\[\w\] ?(.*)$", r
 _ENDING = re.compile(r"Returning (\d+) \(\w+\) from (\w+)")
 _ROOM = 32768
 _DAY = 86400
-# In seconds: from a cause to the end of its call, and from there to us, who may wait for the GIL.
-_CAUSE_LASTS, _ENDING_LASTS = 0.005, 0.5
+_MOST_SECONDS_BEFORE_ENDING = 0.005
+_MOST_SECONDS_SINCE_ENDING = 0.5  # This thread may have waited for the GIL.
 
 _seen = threading.local()
 
@@ -44,13 +44,18 @@ def _lines_of_this_thread() -> list[_Line]:
 def _is_recent(line: _Line) -> bool:
     now = time.time()
     ages = (now + offset - line.time for offset in (time.localtime(now).tm_gmtoff, 0))
-    return any((age + _CAUSE_LASTS) % _DAY < _ENDING_LASTS for age in ages)
+    return any(
+        (age + _MOST_SECONDS_BEFORE_ENDING) % _DAY < _MOST_SECONDS_SINCE_ENDING for age in ages
+    )
 
 
 def _causes_before(ending: _Line, earlier: list[_Line], status: int) -> list[str]:
     causes: list[str] = []
     for line in reversed(earlier):
-        if _ENDING.match(line.text) or (ending.time - line.time) % _DAY > _CAUSE_LASTS:
+        if (
+            _ENDING.match(line.text)
+            or (ending.time - line.time) % _DAY > _MOST_SECONDS_BEFORE_ENDING
+        ):
             break
         # A library that is loaded lazily logs these, and succeeds.
         if status in JIT_STATUSES or not re.search("JIT compilation|No device code", line.text):
@@ -68,5 +73,5 @@ def cause_of(status: int, function: str) -> str | None:
     ending, is_of_runtime = _ENDING.match(lines[-1].text), function.startswith("cuda")
     if ending and int(ending[1]) == status and (is_of_runtime or ending[2].startswith(function)):
         return "\n".join(_causes_before(lines[-1], lines[:-1], status)) or None
-    # The runtime's own checks log a cause with no ending.
+    # The CUDA runtime's own checks log a cause with no ending.
     return lines[-1].text if is_of_runtime and not ending else None

@@ -1,7 +1,7 @@
 """The log of the driver's compiler and linker.
 
-The driver writes it only into a buffer that was given beforehand. So that a success pays nothing
-for it, the input of a failed call is compiled a second time.
+The driver writes the log only into a buffer that it was given beforehand. Passing one would slow
+every call, so the input of a failed call is compiled a second time, with a buffer.
 """
 
 import os

@@ -6,7 +6,7 @@ __all__ = ["HostMemory", "Owner", "borrow", "capture", "own"]
 
 
 def __getattr__(name: str) -> object:
-    """These need cubind.safe.driver. Importing it with this package could deadlock two threads."""
+    """Imports cubind.safe.driver late: doing so with this package could deadlock two threads."""
     if name == "driver":
         import cubind.safe.driver as driver
 

@@ -8,7 +8,7 @@ from cubind.safe._handles import module_of
 
 
 def _as_our_handle(handle: object) -> object:
-    """The same value in our class for it. NVIDIA's handles are known by their class's name."""
+    """Converts a handle of NVIDIA's, known by its class's name, to our class of that name."""
     if isinstance(handle, int):
         handle = getattr(handle, "_handle", handle)
     for class_ in type(handle).__mro__:

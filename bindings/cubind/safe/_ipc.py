@@ -1,7 +1,7 @@
 """Sending pools, pool memory and events to another process.
 
-What must be undone, a pushed context or an open descriptor, is in the hands of C from the start, so
-an interrupt cannot come in between.
+C code pushes the contexts and owns the descriptors, so that a KeyboardInterrupt cannot leave a
+context pushed or a descriptor open.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ def _in_some_context(device: cu.CUdevice, action: Callable[[], _Result]) -> _Res
     """Unpickling comes before the receiver's own code, which may not have made a context yet."""
     if int(cu.cuCtxGetCurrent()):
         return action()
-    # What is imported keeps the context.
+    # The imported resource keeps this context alive.
     return _native.call_in_context(partial(cu.cuDevicePrimaryCtxRetain, device), action)
 
 
@@ -64,7 +64,7 @@ def _import_pool(sent: _SentDescriptor, uuid: bytes) -> tuple[cu.OwnedCUmemoryPo
         action = partial(cu.cuMemPoolImportFromShareableHandle, descriptor, _FILE_DESCRIPTOR, 0)
         return _in_some_context(device, action), device
     finally:
-        del closer  # a traceback would keep it
+        del closer  # Close it now: a traceback would keep it open.
 
 
 def _receive_pool(imported: tuple[cu.OwnedCUmemoryPool, cu.CUdevice]) -> cu.OwnedCUmemoryPool:
@@ -112,7 +112,7 @@ def reduce_owner(owner: cu.CUmemoryPool | cu.CUdeviceptr | cu.CUevent) -> tuple[
             "on Windows, pools and their memory cannot be sent to another process"
         )
     # A queue pickles on a thread of its own, which has no context.
-    with borrow(owner):  # so that its context cannot go meanwhile
+    with borrow(owner):  # This keeps its context alive meanwhile.
         context = (_native.notes(_whole(owner)) or {}).get("context")
         if not isinstance(context, int) or not context:
             return _reduce(owner)
