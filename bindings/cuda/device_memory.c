@@ -255,7 +255,7 @@ static PyObject *borrow_array(PyObject *Py_UNUSED(self), PyObject *object) {
     if (found <= 0)
         return found ? NULL : Py_NewRef(Py_None);
     PyObject *keep = !array.on_device ? PyErr_Format(PyExc_TypeError, "the array is not on a GPU")
-                     : array.capsule  ? PyTuple_Pack(2, object, array.capsule)
+                     : array.capsule  ? Py_BuildValue("ON", object, cb_keep_export(array.capsule))
                                       : Py_NewRef(object);
     extern const cb_owner_type owners_of_CUdeviceptr;
     cb_resource *ours = keep ? cb_retain_by_value(&cb_type_CUdeviceptr, array.address) : NULL;
@@ -267,7 +267,7 @@ static PyObject *borrow_array(PyObject *Py_UNUSED(self), PyObject *object) {
         memory->is_read_only = array.is_read_only;
     }
     Py_XDECREF(keep);
-    Py_XDECREF(array.capsule);
+    cb_end_export(array.capsule);
     return (PyObject *)memory;
 }
 

@@ -15,18 +15,23 @@ static cb_array_request request_for(const cb_site *site, unsigned usage) {
 }
 
 /* A call that steps over the gaps, row by row, may take an array that has them. */
-static bool avoids_gaps(const cb_site *site, cb_layout layout, size_t size) {
-    return size <= layout.run || (site->row_pitch && site->row_end <= layout.run && layout.step &&
-                                  site->row_pitch % layout.step == 0);
+static bool stays_in(cb_stretch touched, cb_stretch pieces) {
+    return touched.step && touched.end <= pieces.end && touched.step % pieces.step == 0;
+}
+
+static bool avoids_gaps(const cb_site *site, cb_stretch pieces, size_t size) {
+    return !pieces.step || size <= pieces.end || stays_in(site->rows, pieces) ||
+           stays_in(site->planes, pieces) ||
+           cb_raise(site, PyExc_ValueError,
+                    "the array is not contiguous: it has a gap after %zu bytes", pieces.end);
 }
 
 static bool check(const cb_site *site, const cb_array *array, size_t size, unsigned usage) {
     if (usage & CB_WRITTEN && array->is_read_only)
         return cb_raise(site, PyExc_TypeError, "CUDA writes to this array, but it is read-only");
-    if (array->layout.run < array->layout.size && !avoids_gaps(site, array->layout, size))
-        return cb_raise(site, PyExc_ValueError,
-                        "the array is not contiguous: it has a gap after %zu bytes",
-                        array->layout.run);
+    if (!avoids_gaps(site, array->layout.runs, size) ||
+        !avoids_gaps(site, array->layout.groups, size))
+        return false;
     return size <= array->layout.size || cb_raise_short(site, "byte", array->layout.size, size);
 }
 
@@ -38,11 +43,24 @@ static bool check_and_order(const cb_site *site, PyObject *object, const cb_arra
             cb_note_host_memory(site->call, object));
 }
 
+static void end_export(cb_call *Py_UNUSED(call), void *payload) {
+    cb_end_export(*(PyObject **)payload);
+}
+
 static bool keep(const cb_site *site, PyObject *object, const cb_array *array, void *to) {
-    if (site->keeps) /* the capsule or None marks the keep as an array's */
-        return cb_keeps_add(site->keeps, to, object, array->capsule ? array->capsule : Py_None);
-    return cb_site_keep(site, to, object) &&
-           (!array->capsule || cb_site_keep(site, to, array->capsule));
+    if (site->keeps) { /* the export or None marks the keep as an array's */
+        PyObject *mark = array->capsule ? cb_keep_export(array->capsule) : Py_NewRef(Py_None);
+        bool is_kept = mark && cb_keeps_add(site->keeps, to, object, mark);
+        Py_XDECREF(mark);
+        return is_kept;
+    }
+    if (array->capsule && site->call) {
+        PyObject **held = (PyObject **)cb_defer(site->call, end_export, sizeof(PyObject *));
+        if (!held)
+            return false;
+        *held = Py_NewRef(array->capsule);
+    }
+    return cb_site_keep(site, to, object);
 }
 
 static bool check_place(const cb_site *site, const cb_array *array, unsigned usage) {
@@ -68,7 +86,7 @@ int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned 
     else if (!check_place(site, &array, usage) ||
              !check_and_order(site, object, &array, size, usage) || !keep(site, object, &array, to))
         found = -1;
-    Py_XDECREF(array.capsule);
+    cb_end_export(array.capsule);
     return found;
 }
 
@@ -76,7 +94,7 @@ bool cb_check_owner(const cb_site *site, PyObject *handle, size_t size, unsigned
     if (!(CB_READ(((cb_handle *)handle)->state) & CB_OWNER))
         return true;
     cb_array memory = {0};
-    memory.layout.size = memory.layout.run = cb_hooks.size_of(handle, size, &memory.is_read_only);
+    memory.layout.size = cb_hooks.size_of(handle, size, &memory.is_read_only);
     return check(site, &memory, size, usage);
 }
 
@@ -91,6 +109,6 @@ bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsign
     bool ok = found < 0 ? cb_reraise(site)
                         : !found || (!PyErr_Occurred() &&
                                      check_and_order(site, keep.object, &array, size, usage));
-    Py_XDECREF(array.capsule);
+    cb_end_export(array.capsule);
     return ok;
 }

@@ -8,9 +8,9 @@
 
 /* Where an array's bytes lie, from its address upward. */
 typedef struct {
-    size_t size; /* up to the end of its last item; SIZE_MAX if it does not say */
-    size_t run;  /* the bytes before the first gap; `size` if there is none */
-    size_t step; /* from one run to the next */
+    size_t size;       /* up to the end of its last item; SIZE_MAX if it does not say */
+    cb_stretch runs;   /* of bytes with no gap */
+    cb_stretch groups; /* of runs at even steps, with a wider gap after each */
 } cb_layout;
 
 typedef struct {
@@ -50,6 +50,11 @@ typedef struct {
 /* Gives 1 for an array, 0 for another object, or -1. It sets `names_stream` only if the producer
  * has not ordered the streams itself. */
 int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array);
+
+/* Drops an array's capsule, whose destructor may be Python code, while an exception may be set. */
+void cb_end_export(PyObject *capsule);
+/* An object that keeps the capsule, and that anyone may drop. */
+PyObject *cb_keep_export(PyObject *capsule);
 
 /* layout.c */
 

@@ -18,6 +18,7 @@ enum {
     CB_DL_COMPLEX = 5,
 
     CB_DL_READ_ONLY = 1 << 0,
+    CB_DL_COPIED = 1 << 1, /* so what is written to it is lost */
     CB_DL_PADDED = 1 << 2, /* an item of less than 8 bits fills a byte */
 };
 

@@ -66,6 +66,23 @@ cb_array_class cb_learn_array_class(PyTypeObject *class) {
     return found;
 }
 
+void cb_end_export(PyObject *capsule) {
+    PyObject *pending = capsule ? cb_take_error() : NULL;
+    Py_XDECREF(capsule);
+    cb_restore_error(pending);
+}
+
+static void drop_keeper(PyObject *keeper) {
+    cb_end_export(PyCapsule_GetPointer(keeper, NULL));
+}
+
+PyObject *cb_keep_export(PyObject *capsule) {
+    PyObject *keeper = PyCapsule_New(capsule, NULL, drop_keeper);
+    if (keeper)
+        Py_INCREF(capsule);
+    return keeper;
+}
+
 static int malformed(const char *problem) {
     PyErr_Format(PyExc_TypeError, "the array's protocol %s", problem);
     return -1;
@@ -82,7 +99,7 @@ static int read_tensor(const cb_dl_tensor *tensor, uint64_t flags, cb_array *arr
     array->layout = cb_layout_of(tensor->ndim, tensor->shape, tensor->strides, bits, bits);
     array->on_host = is_shared || device == CB_DL_CPU;
     array->on_device = is_shared || device == CB_DL_CUDA;
-    array->is_read_only = flags & CB_DL_READ_ONLY;
+    array->is_read_only = flags & (CB_DL_READ_ONLY | CB_DL_COPIED);
     array->is_one_integer = tensor->code <= CB_DL_UINT && array->layout.size * 8 == bits;
     return 1;
 }
@@ -100,10 +117,8 @@ static int refuse_conjugated(PyObject *object) {
 
 static void delete_managed(PyObject *capsule) {
     cb_dl_managed *managed = PyCapsule_GetPointer(capsule, NULL);
-    PyObject *pending = cb_take_error();
     if (managed->deleter)
         managed->deleter(managed);
-    cb_restore_error(pending);
 }
 
 /* PyTorch refuses a sparse or a meta tensor with a RuntimeError, and a long C++ backtrace. */
@@ -318,7 +333,7 @@ static int order_by_dlpack(PyObject *object, const cb_array_request *request) {
     if (consumer_stream(request) != -1 && read_by_dlpack(object, request, &ignored) < 0 &&
         PyErr_ExceptionMatches(PyExc_Exception))
         PyErr_Clear();
-    Py_XDECREF(ignored.capsule);
+    cb_end_export(ignored.capsule);
     return PyErr_Occurred() ? -1 : 1;
 }
 
@@ -356,6 +371,12 @@ static int read_by_attributes(PyObject *object, cb_array_class class,
         (!request->ordered || request->ordered->follows_cupy))
         return read_address_of_cupy(object, array);
     int found = read_by_interface(object, class, request, array);
+    /* The interface has no name for some types, such as the 8-bit floats. */
+    if (found < 0 && class.has_dlpack && !array->on_device &&
+        PyErr_ExceptionMatches(PyExc_Exception)) {
+        PyErr_Clear();
+        return read_by_dlpack(object, request, array);
+    }
     if (found > 0 && class.is_of_cupy && request->ordered)
         request->ordered->follows_cupy = true;
     if (found)
@@ -371,14 +392,13 @@ static int read_by_attributes(PyObject *object, cb_array_class class,
 int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array) {
     const cb_array_class *known = cb_known_array_class(object);
     cb_array_class class = known ? *known : cb_learn_array_class(Py_TYPE(object));
-    *array = (cb_array){.layout = {SIZE_MAX, SIZE_MAX, 0}};
+    *array = (cb_array){.layout.size = SIZE_MAX};
     int found = class.is_never_array ? 0
                 : class.exchange     ? read_by_table(object, class.exchange, request, array)
                                      : read_by_attributes(object, class, request, array);
     if (found <= 0 && array->capsule) {
-        PyObject *pending = cb_take_error();
-        Py_CLEAR(array->capsule);
-        cb_restore_error(pending);
+        cb_end_export(array->capsule);
+        array->capsule = NULL;
     }
     return found;
 }

@@ -21,15 +21,20 @@ typedef struct {
     cb_keep first;
 } cb_keeps;
 
+/* Repeated pieces of memory: where the first ends, and the step to the next, or 0 for no pieces. */
+typedef struct {
+    size_t end, step;
+} cb_stretch;
+
 typedef struct {
     cb_call *call;            /* null when a member is assigned */
     int index;                /* of the argument */
     const cb_type *container; /* the struct that has `member`, or the class being constructed */
     const cb_member *member;
-    cb_keeps *keeps;           /* gets what must stay alive; if null, the call keeps that */
-    bool write_back;           /* CUDA updates the structs of this list */
-    size_t item;               /* 1 + the index of the kernel argument, or 0 */
-    size_t row_end, row_pitch; /* if the memory is touched row by row: see cb_rows */
+    cb_keeps *keeps;         /* gets what must stay alive; if null, the call keeps that */
+    bool write_back;         /* CUDA updates the structs of this list */
+    size_t item;             /* 1 + the index of the kernel argument, or 0 */
+    cb_stretch rows, planes; /* if the memory is touched row by row: see cb_rows */
 } cb_site;
 
 /* The bytes that a 2D or 3D call touches. `height` and `depth` are 1 where it has none. */

@@ -16,11 +16,12 @@ size_t cb_describe_rows(cb_site *site, cb_rows rows) {
     if (!rows.width || !rows.height || !rows.depth)
         return 0;
     size_t last_slice = times_plus(rows.z, 1, rows.depth - 1);
-    size_t last_row = times_plus(last_slice, rows.slice_height ? rows.slice_height : rows.height,
-                                 times_plus(rows.y, 1, rows.height - 1));
-    site->row_end = times_plus(rows.x, 1, rows.width);
-    site->row_pitch = rows.pitch ? rows.pitch : rows.width;
-    return times_plus(last_row, site->row_pitch, site->row_end);
+    size_t pitch = rows.pitch ? rows.pitch : rows.width;
+    site->rows = (cb_stretch){times_plus(rows.x, 1, rows.width), pitch};
+    site->planes =
+        (cb_stretch){times_plus(times_plus(rows.y, 1, rows.height - 1), pitch, site->rows.end),
+                     cb_times(rows.slice_height ? rows.slice_height : rows.height, pitch)};
+    return times_plus(last_slice, site->planes.step, site->planes.end);
 }
 
 static size_t touched_size(cb_site *site, const cb_member *member, const char *data) {
