@@ -36,10 +36,24 @@ static const cb_signature *remember(uint64_t kernel, cb_signature *found) {
     return kept;
 }
 
-static bool fits(const cb_argument_facts *facts, uint64_t value, size_t size) {
+/* C pads a struct to its alignment, and NumPy does not. */
+static bool differ_by_padding(size_t one, size_t other) {
+    size_t less = one < other ? one : other, more = one + other - less;
+    size_t padding = more - less, alignment = more & -more;
+    return padding < alignment && padding < less && padding < 16;
+}
+
+static bool fits(const cb_argument_facts *facts, const void *address, const uint64_t *cell,
+                 size_t size) {
+    uint64_t value = *cell;
     if (facts->size == size || !facts->size)
         return true;
+    if (facts->is_lenient && facts->is_struct)
+        return differ_by_padding(facts->size, size);
     if (!facts->is_lenient || !facts->is_integer || size > sizeof value)
+        return false;
+    /* A node reads a ctypes value in place, where no sign extends it. */
+    if (address != cell && size > facts->size && (int64_t)value < 0)
         return false;
     return size == sizeof value || !(value >> 8 * size) || (int64_t)value >> (8 * size - 1) == -1;
 }
@@ -52,7 +66,7 @@ static inline size_t find_misfit(const cb_signature *kernel, void **table, size_
         return count;
     for (size_t i = 0; i < kernel->count; i++)
         if (!CB_LIKELY(facts[i].size == kernel->sizes[i]) &&
-            !fits(&facts[i], cb_argument_cells(table, count)[i], kernel->sizes[i]))
+            !fits(&facts[i], table[i], &cb_argument_cells(table, count)[i], kernel->sizes[i]))
             return i;
     return SIZE_MAX;
 }
@@ -93,7 +107,7 @@ static bool ask_and_check(const cb_site *site, PyObject *object, uint64_t kernel
     cb_unlock(&signatures_lock);
     PyThreadState *thread = PyEval_SaveThread();
     bool is_confirmed = known && find_misfit(known, table, count) == SIZE_MAX &&
-                        (may_be_stub || cb_begins_with((void *)kernel, is_library_kernel, known));
+                        (may_be_stub || cb_still_has((void *)kernel, is_library_kernel, known));
     cb_signature *found = is_confirmed  ? NULL
                           : may_be_stub ? cb_read_signature_of_stub(library, (void *)kernel)
                                         : cb_read_signature((void *)kernel, is_library_kernel);

@@ -87,10 +87,10 @@ fill_table(const cb_site *site, PyObject *values, PyObject *types, void **table,
         table[i] = &cells[i];
         if (type && CB_LIKELY(store_number(type, value, &cells[i]))) {
             if (notes_facts)
-                facts[i] = (cb_argument_facts){type->size, type->kind != CB_FLOAT, true};
+                facts[i] = (cb_argument_facts){type->size, type->kind != CB_FLOAT, true, false};
             continue;
         }
-        facts[i] = (cb_argument_facts){sizeof(void *), false, types != NULL};
+        facts[i] = (cb_argument_facts){sizeof(void *), false, types != NULL, false};
         bool may_be_common = !site->keeps && (class == Py_None || type == &cb_address);
         if (!(may_be_common && store_common(site->call, value, &cells[i], &facts[i])) &&
             !store_item(site, i, value, class, (cb_argument){&table[i], &cells[i], &facts[i]}))

@@ -10,6 +10,7 @@ typedef struct {
     /* Given as (values, types), where an extra argument or an integer of another width is no
      * error. */
     bool is_lenient;
+    bool is_struct;
 } cb_argument_facts;
 
 /* A table of converted arguments has three arrays in a row: their addresses, an 8-byte cell for

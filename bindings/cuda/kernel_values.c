@@ -68,6 +68,7 @@ static bool store_buffer_bytes(const cb_site *site, PyObject *value, Py_buffer *
     Py_ssize_t size = view->len;
     const char *format =
         view->format && !view->ndim ? view->format + strspn(view->format, "@=<") : "";
+    to.facts->is_struct = view->format && *view->format == 'T';
     bool is_signed = *format && strchr("bhilqn", *format);
     if ((to.facts->is_integer =
              size <= 8 && (is_signed || (*format && strchr("BHILQNP?c", *format)))))
@@ -237,9 +238,23 @@ static bool store_pointer(const cb_site *site, PyObject *value, uint64_t *cell) 
     return cb_store_integer(site, &cb_bits64, value, cell);
 }
 
+static bool is_real(PyObject *value) {
+    return !PyIndex_Check(value) && cb_has_slot(value, Py_nb_float);
+}
+
+/* NumPy would cut off a fraction, parse a text, and take None for NaN. */
+static bool check_number_for(const cb_site *site, PyTypeObject *class, PyObject *value) {
+    if (PyType_GetSlot(class, Py_nb_index) && is_real(value))
+        return cb_raise_type(site, "an integer kernel argument", value);
+    return !PyType_GetSlot(class, Py_nb_float) || PyNumber_Check(value) ||
+           cb_raise_type(site, "a number", value);
+}
+
 /* c_bool, c_char, NumPy's float16 and the like. */
 static bool store_through_class(const cb_site *site, PyObject *class, PyObject *value,
                                 cb_argument to) {
+    if (!check_number_for(site, (PyTypeObject *)class, value))
+        return false;
     PyObject *instance = PyObject_CallFunctionObjArgs(class, value, NULL);
     bool stored = instance ? store_self_typed(site, instance, to) &&
                                  (site->keeps || cb_keep_for_call(site->call, instance))
@@ -250,13 +265,11 @@ static bool store_through_class(const cb_site *site, PyObject *class, PyObject *
 
 static bool store_as(const cb_site *site, const cb_type *type, PyObject *value, cb_argument to) {
     to.facts->size = type->size;
+    to.facts->is_integer = type->kind != CB_FLOAT;
     if (type == &cb_address)
         return store_pointer(site, value, to.cell);
-    if (type->kind == CB_FLOAT)
-        return cb_store(site, type, value, to.cell);
-    if (!PyIndex_Check(value) && cb_has_slot(value, Py_nb_float))
+    if (to.facts->is_integer && is_real(value))
         return cb_raise_type(site, "an integer kernel argument", value);
-    to.facts->is_integer = true;
     return cb_store(site, type, value, to.cell);
 }
 

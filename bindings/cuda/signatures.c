@@ -80,10 +80,13 @@ static size_t count_by_node(void *kernel, bool is_library_kernel) {
     return count;
 }
 
-static size_t count_parameters(void *kernel, bool is_library_kernel) {
-    count_query *query = is_library_kernel
-                             ? CB_DRIVER_AS(count_query, "cuKernelGetParamCount", NULL)
+static count_query *count_query_for(bool is_library_kernel) {
+    return is_library_kernel ? CB_DRIVER_AS(count_query, "cuKernelGetParamCount", NULL)
                              : CB_DRIVER_AS(count_query, "cuFuncGetParamCount", NULL);
+}
+
+static size_t count_parameters(void *kernel, bool is_library_kernel) {
+    count_query *query = count_query_for(is_library_kernel);
     size_t count;
     if (query)
         return query(kernel, &count) ? UNKNOWN : count;
@@ -133,7 +136,11 @@ cb_signature *cb_read_signature_of_stub(const cb_library *runtime, void *stub) {
     return NULL;
 }
 
-bool cb_begins_with(void *kernel, bool is_library_kernel, const cb_signature *signature) {
+bool cb_still_has(void *kernel, bool is_library_kernel, const cb_signature *signature) {
+    count_query *count_of = count_query_for(is_library_kernel);
+    size_t count;
+    if (count_of && (count_of(kernel, &count) || count != signature->count))
+        return false;
     parameter_query *query = query_for(is_library_kernel);
     for (size_t i = 0, offset, size; i < signature->count; i++)
         if (query(kernel, i, &offset, &size) || size != signature->sizes[i])

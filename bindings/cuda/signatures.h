@@ -13,5 +13,5 @@ cb_signature *cb_read_signature(void *kernel, bool is_library_kernel);
 /* For an address given to the CUDA runtime. It may be a host stub, which the driver cannot read. */
 cb_signature *cb_read_signature_of_stub(const cb_library *runtime, void *stub);
 
-/* Whether the kernel's first parameters are those of `signature`. It may have more. */
-bool cb_begins_with(void *kernel, bool is_library_kernel, const cb_signature *signature);
+/* Whether the kernel has these parameters. An older driver may hide more. */
+bool cb_still_has(void *kernel, bool is_library_kernel, const cb_signature *signature);
