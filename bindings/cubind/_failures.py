@@ -45,10 +45,9 @@ def note_second_failure(first: BaseException, second: BaseException) -> None:
 
 
 def close_error(status: int, function: str, handle: object, first: Exception | None) -> Exception:
-    error = CUDAError(status, function)
     if first is None:
-        return error
-    first.add_note(f"Clean-up of {handle!r} failed too: {error}")
+        return cuda_error(status, function, None, (), {}, has_reached_cuda=True)
+    first.add_note(f"Clean-up of {handle!r} failed too: {CUDAError(status, function)}")
     return first
 
 

@@ -63,6 +63,11 @@ def _causes_before(ending: _Line, earlier: list[_Line], status: int) -> list[str
     return causes
 
 
+def _stem(symbol: str) -> str:
+    """Without a suffix such as _v2 or _ptsz."""
+    return symbol.partition("_")[0]
+
+
 def cause_of(status: int, function: str) -> str | None:
     if not hasattr(cu, "cuLogsDumpToMemory") or not available(cu.cuLogsDumpToMemory):
         return None
@@ -71,7 +76,8 @@ def cause_of(status: int, function: str) -> str | None:
     if not lines or lines == seen or not _is_recent(lines[-1]):
         return None
     ending, is_of_runtime = _ENDING.match(lines[-1].text), function.startswith("cuda")
-    if ending and int(ending[1]) == status and (is_of_runtime or ending[2].startswith(function)):
+    is_same_call = ending and (is_of_runtime or _stem(ending[2]) == _stem(function))
+    if ending and is_same_call and int(ending[1]) == status:
         return "\n".join(_causes_before(lines[-1], lines[:-1], status)) or None
     # The CUDA runtime's own checks log a cause with no ending.
     return lines[-1].text if is_of_runtime and not ending else None
