@@ -1554,7 +1554,10 @@ cb_type cb_type_CUeglFrame = {
 
 static const cb_member members_of_CUstreamMemOpWaitValueParams_st[] = {
     {"operation", &cb_type_CUstreamBatchMemOpType, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, operation)},
-    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, address)},
+    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, address),
+     .extent_count = 1, .extent = (const cb_field[]){
+         {.offset = 4},
+     }},
     {"value", &cb_type_cuuint32_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value)},
     {"value64", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value64)},
     {"flags", &cb_uint32, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, flags)},
@@ -1570,7 +1573,11 @@ cb_type cb_type_CUstreamMemOpWaitValueParams_st = {
 
 static const cb_member members_of_CUstreamMemOpWriteValueParams_st[] = {
     {"operation", &cb_type_CUstreamBatchMemOpType, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, operation)},
-    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, address)},
+    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, address), .usage = CB_WRITTEN,
+     .extent_count = 1, .extent = (const cb_field[]){
+         {.offset = 4},
+     },
+     .selector = CB_FIELD(struct CUstreamMemOpWriteValueParams_st, operation), .selected = CU_STREAM_MEM_OP_WRITE_VALUE_32, .selected_too = CU_STREAM_MEM_OP_WRITE_VALUE_64},
     {"value", &cb_type_cuuint32_t, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, value)},
     {"value64", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, value64)},
     {"flags", &cb_uint32, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, flags)},

@@ -1464,8 +1464,22 @@ cb_type cb_type_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1 = {
 };
 
 static const cb_member members_of_CUDA_FABRIC_COPY_BATCH_OP[] = {
-    {"src", &cb_type_CUfabricCpyOperand, CB_PLACE(CUDA_FABRIC_COPY_BATCH_OP, src)},
-    {"dst", &cb_type_CUfabricCpyOperand, CB_PLACE(CUDA_FABRIC_COPY_BATCH_OP, dst)},
+    {"src", &cb_type_CUfabricCpyOperand, CB_PLACE(CUDA_FABRIC_COPY_BATCH_OP, src),
+     .extent_count = 5, .extent = (const cb_field[]){
+         {.offset = 0},
+         {.offset = 0},
+         CB_FIELD(CUDA_FABRIC_COPY_BATCH_OP, size),
+         CB_FIELD(CUDA_FABRIC_COPY_BATCH_OP, size),
+         {.offset = 1},
+     }},
+    {"dst", &cb_type_CUfabricCpyOperand, CB_PLACE(CUDA_FABRIC_COPY_BATCH_OP, dst), .usage = CB_WRITTEN,
+     .extent_count = 5, .extent = (const cb_field[]){
+         {.offset = 0},
+         {.offset = 0},
+         CB_FIELD(CUDA_FABRIC_COPY_BATCH_OP, size),
+         CB_FIELD(CUDA_FABRIC_COPY_BATCH_OP, size),
+         {.offset = 1},
+     }},
     {"size", &cb_uint64, CB_PLACE(CUDA_FABRIC_COPY_BATCH_OP, size)},
     {"flags", &cb_uint32, CB_PLACE(CUDA_FABRIC_COPY_BATCH_OP, flags)},
 };
@@ -1833,7 +1847,10 @@ cb_type cb_type_CUeglFrame = {
 
 static const cb_member members_of_CUstreamMemOpWaitValueParams_st[] = {
     {"operation", &cb_type_CUstreamBatchMemOpType, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, operation)},
-    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, address)},
+    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, address),
+     .extent_count = 1, .extent = (const cb_field[]){
+         {.offset = 4},
+     }},
     {"value", &cb_type_cuuint32_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value)},
     {"value64", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value64)},
     {"flags", &cb_uint32, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, flags)},
@@ -1849,7 +1866,11 @@ cb_type cb_type_CUstreamMemOpWaitValueParams_st = {
 
 static const cb_member members_of_CUstreamMemOpWriteValueParams_st[] = {
     {"operation", &cb_type_CUstreamBatchMemOpType, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, operation)},
-    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, address)},
+    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, address), .usage = CB_WRITTEN,
+     .extent_count = 1, .extent = (const cb_field[]){
+         {.offset = 4},
+     },
+     .selector = CB_FIELD(struct CUstreamMemOpWriteValueParams_st, operation), .selected = CU_STREAM_MEM_OP_WRITE_VALUE_32, .selected_too = CU_STREAM_MEM_OP_WRITE_VALUE_64},
     {"value", &cb_type_cuuint32_t, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, value)},
     {"value64", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, value64)},
     {"flags", &cb_uint32, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, flags)},
@@ -1892,7 +1913,10 @@ static const cb_member members_of_CUstreamMemOpAtomicReductionParams_st[] = {
     {"flags", &cb_uint32, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, flags)},
     {"reductionOp", &cb_type_CUstreamAtomicReductionOpType, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, reductionOp)},
     {"dataType", &cb_type_CUstreamAtomicReductionDataType, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, dataType)},
-    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, address)},
+    {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, address), .usage = CB_WRITTEN,
+     .extent_count = 1, .extent = (const cb_field[]){
+         {.offset = 4},
+     }},
     {"value", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, value)},
     {"alias", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, alias)},
 };

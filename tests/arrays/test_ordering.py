@@ -1,0 +1,222 @@
+"""A call follows the work that is still producing its array, and never breaks a capture."""
+
+import ctypes
+from types import SimpleNamespace
+
+import pytest
+
+import producers
+from cubind import LengthError, driver, runtime
+from cubind.safe import driver as cu
+from cubind.safe import runtime as rt
+from producers import Interface3, LikeCuPy, LikeJax, Table, each
+
+LEGACY, PER_THREAD, NON_BLOCKING = 1, 2, 1
+GLOBAL = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
+DEVICE = cu.CUmemorytype.CU_MEMORYTYPE_DEVICE
+PTX = b".version 7.0"
+
+
+def kernel():
+    return cu.cuModuleGetFunction(cu.cuModuleLoadData(PTX), "kernel_8")
+
+
+def rows(array):
+    return cu.CUDA_MEMCPY2D(
+        srcMemoryType=DEVICE, srcDevice=array, dstMemoryType=DEVICE, WidthInBytes=8, Height=1
+    )
+
+
+def config(stream):
+    return cu.CUlaunchConfig(hStream=stream)
+
+
+ON_A_STREAM = {
+    "memset": lambda cu, rt, a, s, k: cu.cuMemsetD8Async(a, 0, 8, s),
+    "member": lambda cu, rt, a, s, k: cu.cuMemcpy2DAsync(rows(a), s),
+    "runtime": lambda cu, rt, a, s, k: rt.cudaMemsetAsync(a, 0, 8, s),
+    "stream comes first": lambda cu, rt, a, s, k: cu.cuStreamWriteValue32(s, a, 1, 0),
+    "flat": lambda cu, rt, a, s, k: cu.cuLaunchKernel(k, 1, 1, 1, 1, 1, 1, 0, s, (a,), 0),
+    "typed": lambda cu, rt, a, s, k: cu.cuLaunchKernel(
+        k, 1, 1, 1, 1, 1, 1, 0, s, ((a,), (ctypes.c_void_p,)), 0
+    ),
+    "config": lambda cu, rt, a, s, k: cu.cuLaunchKernelEx(config(s), k, (a,), 0),
+    "runtime launch": lambda cu, rt, a, s, k: rt.cudaLaunchKernel(
+        k, rt.dim3(), rt.dim3(), (a,), 0, s
+    ),
+    "runtime config": lambda cu, rt, a, s, k: rt.cudaLaunchKernelExC(
+        rt.cudaLaunchConfig_t(stream=s), k, (a,)
+    ),
+}
+if hasattr(cu, "cuMemDiscardBatchAsync"):
+    ON_A_STREAM["list"] = lambda cu, rt, a, s, k: driver.cuMemDiscardBatchAsync([a], [8], 1, 0, s)
+SYNCHRONOUS = {
+    "to the host": lambda cu, rt, a: cu.cuMemcpyDtoH(bytearray(8), a, ByteCount=8),
+    "from the host": lambda cu, rt, a: cu.cuMemcpyHtoD(a, bytes(8), ByteCount=8),
+    "memset": lambda cu, rt, a: cu.cuMemsetD8(a, 0, 8),
+    "member": lambda cu, rt, a: cu.cuMemcpy2D(rows(a)),
+    "runtime": lambda cu, rt, a: rt.cudaMemset(a, 0, 8),
+}
+each_layer = pytest.mark.parametrize("layer", [(driver, runtime), (cu, rt)], ids=["status", "safe"])
+each_async_call = pytest.mark.parametrize("call", ON_A_STREAM.values(), ids=ON_A_STREAM)
+each_sync_call = pytest.mark.parametrize("call", SYNCHRONOUS.values(), ids=SYNCHRONOUS)
+
+
+def busy_stream(model):
+    """Gives a stream and the job that is queued on it."""
+    stream = cu.cuStreamCreate(NON_BLOCKING)
+    driver.cuMemsetD8Async(0, 0, 0, stream)
+    return stream, model.queues.pending[-1]
+
+
+def follows(model, stream, job):
+    return job.is_before(model.queues.end_of(model.queues.of(stream)))
+
+
+def has_followed(array, model, stream, job):
+    """By an event of cubind's, or by asking the producer for one."""
+    return follows(model, stream, job) or (int(stream) or LEGACY) in array.streams_asked
+
+
+@each([Interface3, LikeCuPy, producers.CuPy])
+@each_layer
+@each_async_call
+def test_a_call_follows_the_stream_that_an_array_names(model, producer, layer, call):
+    (theirs, job), ours = busy_stream(model), cu.cuStreamCreate(NON_BLOCKING)
+    array = producer(8, stream=int(theirs))
+    call(*layer, array, ours, kernel())
+    assert has_followed(array, model, ours, job)
+    assert job in model.queues.pending, "the host has waited"
+
+
+@each([producers.Versioned, producers.Legacy, LikeJax])
+@each_layer
+@each_async_call
+def test_dlpack_is_told_the_calls_stream(model, producer, layer, call):
+    ours, function = cu.cuStreamCreate(NON_BLOCKING), kernel()
+    for stream, told in [(ours, int(ours)), (0, LEGACY), (PER_THREAD, PER_THREAD)]:
+        array = producer(8)
+        call(*layer, array, stream, function)
+        assert told in array.streams_asked
+
+
+@each([Interface3, LikeCuPy, LikeJax, producers.Versioned, *producers.TABLES])
+@each_layer
+@each_sync_call
+def test_a_synchronous_call_follows_the_producer(model, monkeypatch, producer, layer, call):
+    theirs, job = busy_stream(model)
+    monkeypatch.setattr(producers.WithTable, "current_stream", int(theirs))
+    array = producer(8, stream=int(theirs))
+    call(*layer, array)
+    assert has_followed(array, model, 0, job)
+
+
+def calls_made(model, action):
+    action()  # a kernel is asked for its parameters once
+    model.called()
+    action()
+    return model.called()
+
+
+@each([Interface3, LikeCuPy, LikeJax, producers.Versioned, Table])
+@each_layer
+@each_async_call
+def test_the_same_stream_adds_no_work(model, producer, layer, call):
+    ours, function, backing = cu.cuStreamCreate(NON_BLOCKING), kernel(), producer(8)
+    plain = SimpleNamespace(__cuda_array_interface__={"data": (backing.address, False)})
+    for stream, named in [(ours, int(ours)), (ours, None), (0, LEGACY), (PER_THREAD, PER_THREAD)]:
+        array = producer(8, stream=named)
+        made = calls_made(model, lambda: call(*layer, array, stream, function))  # noqa: B023
+        least = calls_made(model, lambda: call(*layer, plain, stream, function))  # noqa: B023
+        # __dlpack__ does not tell its stream, and may be given none that is capturing.
+        if producer in (LikeJax, producers.Versioned):
+            made, least = ([x for x in y if "Captur" not in x] for y in (made, least))
+        assert made == least
+
+
+@each([Interface3, LikeCuPy, Table])
+@each_layer
+@each_sync_call
+def test_the_default_stream_adds_nothing_to_a_synchronous_call(model, producer, layer, call):
+    array = producer(8, stream=LEGACY)
+    assert len(calls_made(model, lambda: call(*layer, array))) == 1
+
+
+def test_a_call_with_a_stream_ignores_the_frameworks(model, monkeypatch):
+    theirs, _ = busy_stream(model)
+    monkeypatch.setattr(producers.WithTable, "current_stream", int(theirs))
+    assert calls_made(model, lambda: driver.cuMemsetD8Async(Table(8), 0, 8, 0)) == [
+        "cuMemsetD8Async"
+    ]
+
+
+def test_each_stream_is_followed_once(model):
+    (first, first_job), (second, second_job) = busy_stream(model), busy_stream(model)
+    arrays = [Interface3(8, stream=int(stream)) for stream in (first, second, first)]
+    model.called()
+    driver.cuLaunchKernel(16, 1, 1, 1, 1, 1, 1, 0, 0, arrays, 0)
+    assert model.called().count("cuStreamWaitEvent") == 2
+    assert follows(model, 0, first_job) and follows(model, 0, second_job)
+
+
+def test_a_refused_call_orders_nothing(model):
+    theirs, _ = busy_stream(model)
+    model.called()
+    with pytest.raises(LengthError):
+        driver.cuMemcpyDtoD(Interface3(8, stream=int(theirs)), Interface3(7), 8)
+    assert model.called() == []
+
+
+@each([Interface3, LikeCuPy, producers.Versioned, Table])
+def test_describing_a_node_orders_nothing(model, monkeypatch, producer):
+    (theirs, _), graph = busy_stream(model), cu.cuGraphCreate(0)
+    monkeypatch.setattr(producers.WithTable, "current_stream", int(theirs))
+    array = producer(8, stream=int(theirs))
+    memset = cu.CUDA_MEMSET_NODE_PARAMS(dst=array, elementSize=1, width=8, height=1)
+    launch = cu.CUDA_KERNEL_NODE_PARAMS(func=kernel(), kernelParams=(array,))
+    cu.cuGraphAddMemsetNode(graph, [], memset, model.context.value)
+    cu.cuGraphAddKernelNode(graph, [], launch)
+    assert "cuEventRecord" not in model.called()
+    assert set(array.streams_asked) <= {-1}
+
+
+@each([Interface3, LikeCuPy, LikeJax, producers.Versioned])
+@each_layer
+@each_async_call
+@pytest.mark.parametrize("flags", [0, NON_BLOCKING])
+def test_a_capture_survives_an_array_from_outside(model, producer, layer, call, flags):
+    (theirs, _), ours, function = busy_stream(model), cu.cuStreamCreate(flags), kernel()
+    arrays = [producer(8, stream=named) for named in (int(theirs), LEGACY, PER_THREAD)]
+    cu.cuStreamBeginCapture(ours, GLOBAL)
+    for array in arrays:
+        call(*layer, array, ours, function)
+        assert set(array.streams_asked) <= {-1}
+    assert not {"cuEventRecord", "cuStreamWaitEvent", "cuStreamSynchronize"} & {*model.called()}
+    cu.cuStreamEndCapture(ours)
+
+
+@each_async_call
+def test_a_stream_outside_is_not_drawn_into_the_arrays_capture(model, call):
+    theirs, ours, function = cu.cuStreamCreate(0), cu.cuStreamCreate(NON_BLOCKING), kernel()
+    cu.cuStreamBeginCapture(theirs, GLOBAL)
+    for named in int(theirs), LEGACY:
+        call(cu, rt, Interface3(8, stream=named), ours, function)
+    assert not model.captures.of(ours)
+    cu.cuStreamEndCapture(theirs)
+
+
+def test_streams_of_one_capture_are_ordered(model):
+    origin, side, fork = cu.cuStreamCreate(0), cu.cuStreamCreate(0), cu.cuEventCreate(0)
+    cu.cuStreamBeginCapture(origin, GLOBAL)
+    cu.cuEventRecord(fork, origin)
+    cu.cuStreamWaitEvent(side, fork, 0)
+    cu.cuMemsetD8Async(0, 0, 0, side)
+    cu.cuMemsetD8Async(Interface3(8, stream=int(side)), 0, 8, origin)
+    cu.cuStreamEndCapture(origin)  # which fails unless the side has been joined
+
+
+def test_where_no_event_can_be_recorded_the_host_waits(model):
+    theirs, job = busy_stream(model)
+    model.fail("cuEventRecord")
+    cu.cuMemsetD8(Interface3(8, stream=int(theirs)), 0, 8)
+    assert job not in model.queues.pending
