@@ -29,6 +29,8 @@ def cuda_error(
         from cubind._explain import explain
 
         explain(error, arguments, has_reached_cuda)
+    elif error.log and "open source file" in error.log:
+        error.advice = "For CUDA's own headers, pass -I with each folder of cubind.include_dirs()."
     return error
 
 

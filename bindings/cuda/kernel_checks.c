@@ -36,6 +36,15 @@ static const cb_signature *remember(uint64_t kernel, cb_signature *found) {
     return kept;
 }
 
+static void forget_kernels(cb_hook_run *Py_UNUSED(run)) {
+    cb_lock(&signatures_lock);
+    cb_table_clear(&latest);
+    cb_unlock(&signatures_lock);
+}
+
+/* Hook arguments: none. The next kernel at the same address may have more parameters. */
+const cb_hook cb_hook_kernels_unloaded = {.after = forget_kernels};
+
 /* C pads a struct to its alignment, and NumPy does not. */
 static bool differ_by_padding(size_t one, size_t other) {
     size_t less = one < other ? one : other, more = one + other - less;

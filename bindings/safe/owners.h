@@ -20,7 +20,7 @@ typedef struct cb_owner {
     PyObject *discarded_at;
     /* A part that keeps the memory alive, even after a close, until this object dies; or null. */
     PyObject *exported;
-    const struct cb_kernel_signature *signature; /* of a kernel; set on first stream */
+    const struct cb_kernel_signature *signature; /* of a kernel; set at its first launch */
 } cb_owner;
 
 extern PyTypeObject *cb_owner_base;

@@ -72,6 +72,10 @@ PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObjec
         const cb_owner *owner = cb_as_owner(buffer);
         if (owner && !owner->handle.value)
             return PyLong_FromLong(0);
+        if (owner && owner->handle.type->traits & CB_ARRAY_PROTOCOL)
+            return refuse(function, index, PyExc_TypeError,
+                          "is device memory, not a host buffer; if the host can reach it, give "
+                          "its size by keyword");
         cb_array array = {0};
         int found = cb_is_address(buffer)
                         ? 0

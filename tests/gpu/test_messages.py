@@ -16,7 +16,7 @@ import pytest
 import cubind
 from cubind import driver as status
 from cubind.safe import driver as cu
-from cubind.safe import runtime
+from cubind.safe import nvrtc, runtime
 from harness import C, architecture, cubin, kernel, read_int, require_functions
 from safe_harness import append_digit, launch, new_stream, own_kernel, zero
 
@@ -112,6 +112,15 @@ def test_a_failed_update_gives_its_reason():
     cu.cuGraphAddEmptyNode(first, [])
     error = failure_of(cu.cuGraphExecUpdate, cu.cuGraphInstantiate(first, 0), second)
     assert "TOPOLOGY_CHANGED" in str(error)
+
+
+def test_common_slips_get_advice():
+    assert "empty" in failure_of(cu.cuModuleLoadData, b"").advice
+    assert "default stream" in failure_of(cubind.safe.capture(None).__enter__).advice
+    with pytest.raises(TypeError, match="is device memory"):
+        cu.cuMemcpyHtoD(np.ones(1), zero())
+    program = nvrtc.nvrtcCreateProgram("#include <absent.h>", "k.cu")
+    assert "include_dirs" in failure_of(nvrtc.nvrtcCompileProgram, program).advice
 
 
 def test_a_missing_start_gets_advice():

@@ -86,6 +86,15 @@ def test_an_owner_asks_for_its_parameters_once(model):
     assert model.called() == ["cuLaunchKernel", "cuStreamGetCaptureInfo_v2"]
 
 
+def test_a_longer_kernel_at_a_reused_address_is_checked_anew(model):
+    kernel = new_kernel(8)
+    launch(int(kernel), None)
+    model.kernels.declared[b"kernel_8"] = [8, 4]
+    status.cuModuleUnload(make("cuModuleLoadData").detach())
+    with pytest.raises(TypeError, match="item 1 is missing"):
+        launch(int(kernel), None)
+
+
 def test_nothing_is_checked_where_the_driver_cannot_tell(standin):
     for query in ("cuFuncGetParamInfo", "cuKernelGetParamInfo"):
         standin.fail(query, 801)

@@ -94,6 +94,18 @@ static void add_start_of_text(line *to, PyObject *text) {
     Py_XDECREF(start);
 }
 
+/* Whether it is one number of NumPy or ctypes. */
+static bool is_scalar(PyObject *object) {
+    Py_buffer view;
+    if (!PyObject_CheckBuffer(object) || PyObject_GetBuffer(object, &view, PyBUF_STRIDES) < 0) {
+        cb_dismiss_error();
+        return false;
+    }
+    bool is_one = !view.ndim && view.len <= 16;
+    PyBuffer_Release(&view);
+    return is_one;
+}
+
 /* Another library's object shows only its class: the repr of a tensor would wait for the GPU. */
 static void add_object(line *to, PyObject *object, int depth) {
     cb_dismiss_error();
@@ -106,7 +118,7 @@ static void add_object(line *to, PyObject *object, int depth) {
         add(to, "<%s 0x%" PRIx64 ">", own->name, cb_handle_value((cb_handle *)object));
     else if (PyLong_Check(object))
         add_text(to, "%s", PyNumber_ToBase(object, PyLong_AsDouble(object) > UINT32_MAX ? 16 : 10));
-    else if (object == Py_None || PyFloat_CheckExact(object) || PyType_Check(object))
+    else if (object == Py_None || PyFloat_CheckExact(object) || is_scalar(object) || PyType_Check(object))
         add_text(to, "%s",
                  PyType_Check(object) ? PyType_GetName((PyTypeObject *)object)
                                       : PyObject_Repr(object));

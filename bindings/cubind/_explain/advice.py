@@ -11,6 +11,8 @@ from cubind import CUDAError
 from cubind import driver as cu
 
 _NOT_FOUND, _UNSUPPORTED_PTX, _UPDATE_FAILED = 500, 222, 910
+_FORBIDDEN_IN_CAPTURE = 900
+_IMAGES = ("image", "code")
 _FAULTS = (700, 710, 714, 715, 716, 717, 718, 719)
 _AFTER_FAULT = (
     "Earlier work on the GPU has faulted, and this call may only be the first to notice. The "
@@ -26,7 +28,7 @@ _BY_NUMBER = {
     35: "Install NVIDIA's driver, or one that is as new as this CUDA major.",
     100: "No GPU is visible. Check nvidia-smi, and the variable CUDA_VISIBLE_DEVICES.",
     209: "The image has no code for this GPU. Compile it for the GPU's architecture, or to PTX.",
-    900: "A stream is capturing, which forbids this call. Make it before or after the capture.",
+    900: "A capture forbids this call. Make it before or after the capture.",
     901: "An earlier call has broken the capture. End it, and begin another.",
     **dict.fromkeys(_FAULTS, _AFTER_FAULT),
 }
@@ -90,6 +92,10 @@ def advice_for(error: CUDAError, arguments: Mapping[str, Any]) -> str | None:
         return _for_missing_name(error.function, arguments)
     if status == _UNSUPPORTED_PTX:
         return _for_new_ptx()
+    if status == _FORBIDDEN_IN_CAPTURE and "BeginCapture" in error.function:
+        return "The legacy default stream cannot be captured. Create a stream for that."
+    if any(type(image) is bytes and not image for image in map(arguments.get, _IMAGES)):
+        return "The image is empty. NVRTC gives a cubin for -arch=sm_NN, and not for compute_NN."
     if "Graph" in error.function and (reason := _for_graph(error, arguments)):
         return reason
     return _BY_NAME.get(getattr(error.status, "name", "")) or _BY_NUMBER.get(status)
