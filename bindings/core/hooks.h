@@ -29,6 +29,8 @@ extern struct cb_hooks {
     bool (*is_buffer)(PyObject *owner);
     /* The size of the owner's memory, or SIZE_MAX if unknown. Counting may stop at `needed`. */
     size_t (*size_of)(PyObject *owner, size_t needed, bool *is_read_only);
+    /* Null unless the memory has gaps. Then `size_of` counts only up to the first. */
+    const struct cb_layout *(*layout_of)(PyObject *owner);
 
     /* Makes the call wait for the stream that fills an array argument. By default, it does not. */
     bool (*order_after)(cb_call *call, uint64_t stream);

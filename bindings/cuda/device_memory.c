@@ -266,6 +266,14 @@ static PyObject *borrow_array(PyObject *Py_UNUSED(self), PyObject *object) {
         memory->size = array.layout.size;
         memory->is_read_only = array.is_read_only;
     }
+    if (memory && array.layout.runs.step) {
+        if ((memory->layout = PyMem_Malloc(sizeof array.layout)))
+            *memory->layout = array.layout;
+        else {
+            Py_CLEAR(memory);
+            PyErr_NoMemory();
+        }
+    }
     Py_XDECREF(keep);
     cb_end_export(array.capsule);
     return (PyObject *)memory;

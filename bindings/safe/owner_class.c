@@ -149,6 +149,7 @@ static void owner_dealloc(PyObject *self) {
         cb_drop(owner);
     Py_XDECREF(owner->discarded_at);
     Py_XDECREF(owner->exported);
+    PyMem_Free(owner->layout);
     PyObject_GC_Del(self);
     Py_DECREF(class);
 }

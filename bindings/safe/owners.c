@@ -1,6 +1,7 @@
 /* Making and closing owners. */
 #include "safe/owners.h"
 
+#include "core/arrays/arrays.h"
 #include "core/hooks.h"
 
 /* Only a resource's first owner makes the shadow, so no two threads can both make one. */
@@ -28,6 +29,7 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
     owner->size = CB_UNKNOWN_SIZE;
     owner->discarded_at = owner->exported = NULL;
     owner->signature = NULL;
+    owner->layout = NULL;
     if (resource && !is_borrowed) {
         cb_lock_registry();
         resource->owner = owner;
@@ -208,14 +210,21 @@ static bool is_buffer(PyObject *object) {
 static size_t size_of(PyObject *object, size_t needed, bool *is_read_only) {
     const cb_owner *owner = (const cb_owner *)object;
     *is_read_only = owner->is_read_only;
+    if (owner->layout)
+        return owner->layout->runs.end;
     if (CB_LIKELY(needed <= owner->size) || owner->is_borrowed || !owner->resource ||
         !owner->resource->span.end)
         return owner->size;
     return cb_end_of_spans(owner->handle.type, owner->resource->span.end) - owner->handle.value;
 }
 
+static const cb_layout *layout_of(PyObject *owner) {
+    return ((const cb_owner *)owner)->layout;
+}
+
 CB_AT_LOAD register_hooks(void) {
     cb_hooks.size_of = size_of;
+    cb_hooks.layout_of = layout_of;
     cb_hooks.closed_and_unpinned = closed_and_unpinned;
     cb_hooks.destroyed = destroyed;
     cb_hooks.released = released;

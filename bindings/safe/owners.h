@@ -16,6 +16,7 @@ typedef struct cb_owner {
     bool is_read_only;     /* of host memory */
     bool has_shadow;       /* it has a reference to its resource's shadow: see cycles.c */
     size_t size;           /* of memory, or CB_UNKNOWN_SIZE */
+    struct cb_layout *layout; /* of a borrowed array that has gaps, or null */
     /* The place in the program that would discard this owner at once, or null: see _discards.py. */
     PyObject *discarded_at;
     /* A part that keeps the memory alive, even after a close, until this object dies; or null. */

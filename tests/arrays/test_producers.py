@@ -437,3 +437,5 @@ def test_a_borrowed_array_with_gaps_reaches_to_its_last_item(producer):
     assert driver.cuMemsetD2D8(borrowed, 8, 0, 3, 4) == (0,)
     with pytest.raises(LengthError):
         driver.cuMemsetD2D8(borrowed, 8, 0, 3, 5)
+    with pytest.raises(ValueError, match="not contiguous"):
+        driver.cuMemsetD8(borrowed, 0, 4)

@@ -15,7 +15,7 @@ NAME = "cubind" if MAJOR == 13 else f"cubind-cu{MAJOR}"
 PROGRAMS = ("cc", "as", "ld", "git", "git-upload-pack", "sh", "uname", "sed", "basename", "dirname")
 HIDDEN = dict.fromkeys(("CC", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH"))
 _PAGE = (ROOT / "docs" / "getting-started.md").read_text()
-WITH_HEADERS = re.findall(r"```python\n(.*?)```", _PAGE, re.DOTALL)[1] + "print('compiled')"
+WITH_HEADERS = re.findall(r"```python\n(.*?)```", _PAGE, re.DOTALL)[-1] + "print('compiled')"
 
 
 class Machine:

@@ -13,9 +13,9 @@ def programs(page):
 
 
 def test_the_first_program_runs():
-    code, _with_headers = programs(PAGE)  # tests/install runs the second.
+    first, packing, _with_headers = programs(PAGE)  # tests/install runs the last.
     names = {}
-    exec(code, names)
+    exec(first + packing, names)
     assert b"42" in names["ptx"]
 
 

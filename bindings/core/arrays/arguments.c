@@ -95,6 +95,9 @@ bool cb_check_owner(const cb_site *site, PyObject *handle, size_t size, unsigned
         return true;
     cb_array memory = {0};
     memory.layout.size = cb_hooks.size_of(handle, size, &memory.is_read_only);
+    const cb_layout *with_gaps = cb_hooks.layout_of(handle);
+    if (with_gaps)
+        memory.layout = *with_gaps;
     return check(site, &memory, size, usage);
 }
 

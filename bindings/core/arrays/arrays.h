@@ -7,7 +7,7 @@
 #include "core/arrays/dlpack.h"
 
 /* Where an array's bytes lie, from its address upward. */
-typedef struct {
+typedef struct cb_layout {
     size_t size;       /* up to the end of its last item; SIZE_MAX if it does not say */
     cb_stretch runs;   /* of bytes with no gap */
     cb_stretch groups; /* of runs at even steps, with a wider gap after each */

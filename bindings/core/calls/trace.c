@@ -118,7 +118,8 @@ static void add_object(line *to, PyObject *object, int depth) {
         add(to, "<%s 0x%" PRIx64 ">", own->name, cb_handle_value((cb_handle *)object));
     else if (PyLong_Check(object))
         add_text(to, "%s", PyNumber_ToBase(object, PyLong_AsDouble(object) > UINT32_MAX ? 16 : 10));
-    else if (object == Py_None || PyFloat_CheckExact(object) || is_scalar(object) || PyType_Check(object))
+    else if (object == Py_None || PyFloat_CheckExact(object) || is_scalar(object) ||
+             PyType_Check(object))
         add_text(to, "%s",
                  PyType_Check(object) ? PyType_GetName((PyTypeObject *)object)
                                       : PyObject_Repr(object));

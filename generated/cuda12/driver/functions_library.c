@@ -108,9 +108,11 @@ static PyObject *wrap_cuLibraryUnload(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuLibraryUnload, call_mode, args, nargs, keywords))
         return NULL;
     CUlibrary library = (CUlibrary)cb_in_exclusive(&call, 0, &cb_type_CUlibrary, CB_DESTROY);
+    CB_HOOK(&call, kernels_unloaded, );
     __typeof__(cuLibraryUnload) *entry = cb_entry(&call, &cb_function_cuLibraryUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(library);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

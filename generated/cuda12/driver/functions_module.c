@@ -158,9 +158,11 @@ static PyObject *wrap_cuModuleUnload(cb_mode call_mode, PyObject *const *args, P
     if (!cb_begin(&call, &cb_function_cuModuleUnload, call_mode, args, nargs, keywords))
         return NULL;
     CUmodule hmod = (CUmodule)cb_in_exclusive(&call, 0, &cb_type_CUmodule, CB_DESTROY);
+    CB_HOOK(&call, kernels_unloaded, );
     __typeof__(cuModuleUnload) *entry = cb_entry(&call, &cb_function_cuModuleUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hmod);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -110,9 +110,11 @@ static PyObject *wrap_cudaLibraryUnload(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cudaLibraryUnload, call_mode, args, nargs, keywords))
         return NULL;
     cudaLibrary_t library = (cudaLibrary_t)cb_in_exclusive(&call, 0, &cb_type_CUlibrary, CB_DESTROY);
+    CB_HOOK(&call, kernels_unloaded, );
     __typeof__(cudaLibraryUnload) *entry = cb_entry(&call, &cb_function_cudaLibraryUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(library);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
