@@ -48,6 +48,7 @@ class Kernel:
     def __init__(self, standin, *sizes):
         self.standin, self.sizes, self.asked_past_the_end = standin, sizes, False
         self.function = cu.cuModuleGetFunction(cu.cuModuleLoadData(b"image"), "kernel")
+        standin.fail("cuGraphCreate")  # where a driver before 13.2 has its parameters counted
         for kind in "Func", "Kernel":
             standin.give(f"cu{kind}GetParamCount", paramCount=len(sizes))
             standin.handlers[f"cu{kind}GetParamInfo"] = self.describe
