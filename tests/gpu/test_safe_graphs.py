@@ -194,10 +194,10 @@ def test_a_failed_capture_closes_the_graph_that_it_added_to(place):
 @pytest.mark.isolated
 def test_a_failed_capture_into_a_body_fails_the_capture_around_it():
     stream, inner = new_stream(), new_stream()
-    with pytest.raises(cubind.CUDAError, match="UNJOINED") as raised, safe.capture(stream, 2):
+    with pytest.raises(cubind.CUDAError, match="INVALIDATED") as raised, safe.capture(stream, 2):
         body = work.add_conditional(cu.cuStreamGetCaptureInfo(stream)[2])[1]
-        with safe.capture(inner, 2, graph=body) as recording:
-            digit(zero(), 1).enqueue(recording.fork())
+        with safe.capture(inner, 2, graph=body):
+            status.cuStreamSynchronize(inner)
     assert "unusable" in "".join(raised.value.__notes__)
 
 

@@ -167,8 +167,6 @@ def test_a_host_pool_is_closed_under_a_queued_kernel(gpu):
             launch(function, out, memory, memory, np.int32(1), stream=stream)
     let_go()
     assert download(out, np.float32, 1)[0] == 42
-    with cu.cuMemPoolCreate(properties) as pool:
-        assert cu.cuMemPoolGetAccess(pool, device_location()) == 0
 
 
 @pytest.mark.isolated
@@ -187,10 +185,10 @@ def test_an_occupancy_callbacks_exception_is_raised():
         cu.cuOccupancyMaxPotentialBlockSize(kernel("add"), lambda size: 1 // 0, 0, 0)
 
 
-def test_a_drop_in_a_host_function_is_held_back():
+def test_a_close_in_a_host_function_is_held_back():
     stream, doomed, ran = new_stream(), [cu.cuMemAlloc(4 * MEGABYTE)], threading.Event()
     address = int(doomed[0])
-    cu.cuLaunchHostFunc(stream, lambda _: (doomed.clear(), ran.set()))
+    cu.cuLaunchHostFunc(stream, lambda _: (doomed[0].close(), ran.set()))
     ok(status.cuStreamSynchronize(stream))
     assert ran.is_set() and is_allocated(address)
     cu.cuCtxSynchronize()

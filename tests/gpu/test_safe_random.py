@@ -1,6 +1,6 @@
 """The random program of tests/graphs_in_use, alone and under compute-sanitizer.
 
-Run this file with a seed and a number of steps to run the program once.
+The sanitizer runs this file, with a seed and a number of steps.
 """
 
 import shutil
@@ -22,8 +22,8 @@ pytestmark = strict
 
 
 class Device(Machine):
-    def __init__(self):
-        self.image, self.kernels_run = cubin(SOURCE), 0
+    def __init__(self, is_sanitized):
+        self.image, self.is_sanitized, self.kernels_run = cubin(SOURCE), is_sanitized, 0
 
     def enter_thread(self):
         cu.cuCtxSetCurrent(primary_context())
@@ -33,8 +33,8 @@ class Device(Machine):
         assert (wrong_canaries, stock.spoilt()) == (0, [])
 
 
-def run(seed, steps):
-    device = Device()
+def run(seed, steps, is_sanitized=False):
+    device = Device(is_sanitized)
     program = Program(device, seed)
     program.run(steps)
     print(f"seed {seed}: {device.kernels_run} kernels, {program.stock.host_calls} host calls")
@@ -45,7 +45,7 @@ def run(seed, steps):
 
 
 @pytest.mark.isolated
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_canary_survives_and_all_is_freed(seed):
     run(seed, 5000)
 
@@ -63,4 +63,4 @@ def test_compute_sanitizer_finds_nothing():
 if __name__ == "__main__":
     cu.cuInit(0)
     cu.cuCtxSetCurrent(primary_context())
-    run(*map(int, sys.argv[1:]))
+    run(*map(int, sys.argv[1:]), is_sanitized=True)

@@ -13,7 +13,8 @@ def _driver():
 
 def _call(symbol, *words):
     status = getattr(_driver(), symbol)(*(ctypes.c_void_p(int(word)) for word in words))
-    assert status == 0, f"{symbol} gave {status}"
+    if status:
+        raise RuntimeError(f"{symbol} gave {status}")
 
 
 def _create(symbol, *words, position=0):

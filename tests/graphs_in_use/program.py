@@ -4,6 +4,7 @@ Each graph is a chain, so that two graphs with the same kinds of nodes can updat
 """
 
 import itertools
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -74,9 +75,15 @@ class NothingToChoose(Exception):
 
 
 class Machine:
-    """What runs the program. image: a module with the kernel of stock.SOURCE."""
+    """
+    What runs the program.
 
-    image, kinds = b"image\0", KINDS
+    image: a module with the kernel of stock.SOURCE.
+    is_sanitized: under compute-sanitizer, unloading a module breaks any capture, and a whole update
+        can fault the executable's queued launch even if nothing is ever freed.
+    """
+
+    image, kinds, is_sanitized = b"image\0", KINDS, False
 
     def enter_thread(self):
         raise NotImplementedError
@@ -139,6 +146,12 @@ class Program:
 
     def as_given(self, handle):
         return handle if self.random.random() < 0.8 else int(handle)
+
+    def spare_the_sanitizer(self):
+        if self.machine.is_sanitized:
+            cu.cuCtxSynchronize()
+            time.sleep(0.002)  # for the driver's thread to report what it has released
+            cu.cuInit(0)
 
     # Building
 
@@ -246,13 +259,14 @@ class Program:
 
     def prepare_capture(self, within=()):
         shape = self.some_shape(self.kinds_for(within))
+        self.spare_the_sanitizer()
         return self.choose(self.streams), shape, [self.stock.work(kind) for kind, _ in shape]
 
     def enqueue(self, works, stream):
         while works:
             works.pop(0).enqueue(stream)
         if self.coin():
-            self.stock.let_go()
+            self.stock.let_go(of_functions=not self.machine.is_sanitized)
 
     def capture(self):
         stream, shape, works = self.prepare_capture()
@@ -331,10 +345,16 @@ class Program:
             if not (each.was_instantiated and each.kinds() & UNCLONABLE)
         )
         graph.was_instantiated = True
-        if self.random.random() < 0.8:
-            handle = cu.cuGraphInstantiate(self.as_given(graph.handle), 0)
-        else:
-            handle = foreign.instantiate(graph.handle)
+        try:
+            if self.random.random() < 0.8:
+                handle = cu.cuGraphInstantiate(self.as_given(graph.handle), 0)
+            else:
+                handle = foreign.instantiate(graph.handle)
+        except RuntimeError as error:
+            # The driver finds more conditional graphs to have been instantiated than we do.
+            if "conditional" not in graph.kinds() or "801" not in str(error):
+                raise
+            raise NothingToChoose from None
         shapes = {x.number: x.inner and x.inner.shape() for x in graph.all_nodes()}
         self.executables.append(Executable(handle, graph.shape(), shapes))
 
@@ -373,6 +393,8 @@ class Program:
         executable = self.choose(x for x in self.executables if "allocate" not in str(x.shape))
         alike = [each for each in self.graphs if each.shape() == executable.shape]
         source = self.choose(alike) if alike and self.coin() else self.build(executable.shape)
+        self.spare_the_sanitizer()
+        source.was_instantiated = True  # as far as its conditional nodes are concerned
         with self.update():
             cu.cuGraphExecUpdate(executable.handle, source.handle)
         self.machine.allow_lingering(executable.handle, source.handle, only=True)

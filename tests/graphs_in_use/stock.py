@@ -120,8 +120,9 @@ class Stock:
         buffers = self.buffers + self.private_buffers
         return [buffer.owner for buffer in buffers] + self.functions + self.others + [self.counts]
 
-    def let_go(self):
-        for open_ones in (self.buffers, self.private_buffers, self.functions, self.others):
+    def let_go(self, of_functions=True):
+        functions = self.functions if of_functions else []
+        for open_ones in (self.buffers, self.private_buffers, functions, self.others):
             for _ in range(self.random.randint(0, len(open_ones))):
                 gone = open_ones.pop(self.random.randrange(len(open_ones)))
                 if self.random.random() < 0.5:

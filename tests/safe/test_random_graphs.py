@@ -1,5 +1,8 @@
 """The random program of tests/graphs_in_use on the model, which sees every use and every leak."""
 
+import gc
+import sysconfig
+
 import pytest
 
 from cubind.safe import driver as cu
@@ -26,8 +29,11 @@ class Model(Machine):
         holder.lingering.update(*(graph.lingering for graph in source.all_graphs()))
 
     def audit(self, stock):
-        self.model.finish()
-        cu.cuInit(0)  # runs what was held back
+        # Without a GIL, a collection finishes one level of the drops left to other threads.
+        for _ in range(20 if sysconfig.get_config_var("Py_GIL_DISABLED") else 1):
+            gc.collect(0)
+            self.model.finish()
+            cu.cuInit(0)  # runs what was held back
         self.model.standin.calls.clear()
         assert self.model.ledger.faults == []
         needed = {self.model[owner].root for owner in stock.open_owners() + self.lasting}
