@@ -25,11 +25,12 @@ def cuda_error(
 ) -> Exception:
     details = tuple(output for output in outputs if not isinstance(output, str | bytes | None))
     error = CUDAError(status, function, log or _log_among(outputs), details)
-    if arguments is not None and type(status).__module__ in ("cubind.driver", "cubind.runtime"):
+    module = type(status).__module__
+    if arguments is not None and module in ("cubind.driver", "cubind.runtime"):
         from cubind._explain import explain
 
         explain(error, arguments, has_reached_cuda)
-    elif error.log and "open source file" in error.log:
+    elif module == "cubind.nvrtc" and "open source file" in (error.log or ""):
         error.advice = "For CUDA's own headers, pass -I with each folder of cubind.include_dirs()."
     return error
 

@@ -1,5 +1,6 @@
 """What a struct's member gives for a long list."""
 
+import functools
 from collections.abc import Callable
 
 
@@ -16,9 +17,12 @@ class LongList(list[object]):
 
 
 def _noting_change(name: str) -> Callable[..., object]:
+    method: Callable[..., object] = getattr(list, name)
+
+    @functools.wraps(method)
     def change(self: LongList, *args: object, **keywords: object) -> object:
         self.is_changed = True
-        return getattr(list, name)(self, *args, **keywords)
+        return method(self, *args, **keywords)
 
     return change
 

@@ -54,7 +54,12 @@ def kind_of(owner, part):
 
 def measure(folder):
     # The generator stops if a function that a library's description names is left out.
-    indispensable = {name for rule in built_in_rules() for name in rule.words.get("last_error", ())}
+    indispensable = {
+        name
+        for rule in built_in_rules()
+        for word in ("last_error", "newest")
+        for name in rule.words.get(word, ())
+    }
     outcomes = {
         f"{owner}.{part}": Outcome(
             f"{owner}.{part}",

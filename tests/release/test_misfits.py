@@ -68,7 +68,7 @@ FUNCTIONS = [
     ("int p", "@.p as(CUdeviceptr)", "'as' does not fit its type"),
     ("void **p", "@.p out borrowed as(Nothing)", "it cannot stand for a Nothing"),
     ("int p", "@.p type(address)", "the only 'type' of a parameter is 'address'"),
-    ("void *p, int n", "@.p out pitched(n, n, n, n, n)", "a parameter is 'pitched' by 3 terms"),
+    ("void *p, int n", "@.p out pitched(n, n, n, n, n)", "is 'pitched' by 3 or 8 terms"),
     ("void *p, int n", "@.p out pitched(n, n, q)", "there is no integer parameter 'q'"),
     ("void *const *p, int n", "@.p in count(n) reads_each(n)", "there is no list of sizes 'n'"),
 ]

@@ -76,7 +76,8 @@ def test_wrong_argument_counts_are_refused(standin, function):
     example = Example(cubind, function)
     given = list(example.arguments.values())
     parameters = inspect.signature(example.callable).parameters
-    attempts = [([*given, 0], {}), (given, {"no_such_keyword": 0})]
+    too_many = given + [0] * (len(parameters) + 1 - len(given))
+    attempts = [(too_many, {}), (given, {"no_such_keyword": 0})]
     if given:
         required = sum(found.default is found.empty for found in parameters.values())
         attempts += [(given[: required - 1], {}), (given, {next(iter(parameters)): given[0]})]

@@ -32,7 +32,7 @@ def borrow(handle: object, owner: object = None) -> object:
     if ours is not handle or isinstance(handle, driver.CUstream | driver.CUdeviceptr):
         return _native.borrow(ours, owner)
     if hasattr(handle, "__cuda_stream__"):
-        borrowed = _native.borrow(driver.CUstream(handle), handle)  # type: ignore[arg-type]
+        borrowed = _native.borrow(driver.CUstream(handle), handle)
     else:
         borrowed = _native.borrow_array(handle) or _native.borrow(handle, None)
     return borrowed if owner is None else _native.borrow(borrowed, owner)

@@ -4,7 +4,7 @@ from cubind import _native
 from cubind.safe import driver as cu
 
 
-class capture(_native.capture_base()):
+class capture(_native.capture_base()):  # type: ignore[misc]
     """Records the work given to `stream` in a `with` block, as `graph`.
 
     If `graph` is given, the nodes are added to that one, after its nodes in `dependencies`.

@@ -11313,7 +11313,7 @@ static const cb_safe_function safe_cuDevSmResourceSplit = {
     .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
-           "cuDevSmResourceSplit($module, /, input_, flags, groupParams, query_only=None)\n"
+           "cuDevSmResourceSplit($module, /, input_, flags, groupParams, query_only=False)\n"
            "--\n\n"
            "CUresult cuDevSmResourceSplit(CUdevResource *result, unsigned int nbGroups, const CUdevResource *input, CUdevResource *remainder, unsigned int flags, CU_DEV_SM_RESOURCE_GROUP_PARAMS *groupParams)\n\n"
            "input_: CUdevResource, or None\n"
