@@ -87,6 +87,8 @@ def remaining_edits(previous: str, release: str, oracle: str | None, added: set[
             f"scripts/pins.toml: pip finds no {ORACLE} {release} yet. Bump again once it does; "
             "until then the tests that compare with it fail"
         )
+    if previous != release:
+        edits.append(f"bindings/cubind/utils.py: add the PTX version of {release}, if it is new")
     if previous != release and (pages := pages_that_name(previous)):
         edits.append(f"{', '.join(pages)}: check where they speak of {previous}")
     return edits

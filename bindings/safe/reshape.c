@@ -40,24 +40,22 @@ static Py_ssize_t length_of(PyObject *list) {
     return list == Py_None ? 0 : PySequence_Check(list) ? PySequence_Size(list) : 1;
 }
 
-static PyObject *common_length(const reshaping *state, int count_index) {
-    const cb_safe_argument *arguments = state->function->arguments;
-    PyObject *first = state->args[arguments[count_index].other];
-    if (PyLong_CheckExact(first))
-        return refuse(state->function, arguments[count_index].other, PyExc_TypeError,
-                      "expected a list or a tuple, not int");
-    Py_ssize_t length = length_of(first);
-    for (int i = 0; length >= 0 && i < state->function->argument_count; i++) {
-        if (arguments[i].count != count_index || state->args[i] == first)
-            continue;
-        Py_ssize_t own = length_of(state->args[i]);
-        if (own < 0)
-            return NULL;
-        if (own != length && (own || !arguments[i].may_be_empty))
-            return refuse(state->function, i, cb_exception("LengthError"),
-                          "must be as long as the lists beside it");
-    }
-    return length < 0 ? NULL : PyLong_FromSsize_t(length);
+Py_ssize_t cb_length_of_list(const cb_safe_function *function, int index, PyObject *list) {
+    if (!PyLong_CheckExact(list))
+        return length_of(list);
+    refuse(function, index, PyExc_TypeError, "expected a list or a tuple, not int");
+    return -1;
+}
+
+bool cb_check_length(const cb_safe_function *function, int index, PyObject *list,
+                     Py_ssize_t wanted) {
+    Py_ssize_t length = length_of(list);
+    if (length == wanted || (!length && function->arguments[index].may_be_empty))
+        return true;
+    if (length >= 0)
+        refuse(function, index, cb_exception("LengthError"),
+               "must be as long as the lists beside it");
+    return false;
 }
 
 PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObject *buffer) {
@@ -125,7 +123,7 @@ static PyObject *derive(reshaping *state, int index) {
     const cb_safe_argument *argument = &state->function->arguments[index];
     switch (argument->source) {
     case CB_FROM_LENGTH:
-        return common_length(state, index);
+        return cb_common_length(state->function, index, state->args);
     case CB_FROM_SIZE:
         if (given(state, argument->keyword) != Py_None)
             return Py_NewRef(given(state, argument->keyword));

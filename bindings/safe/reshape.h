@@ -1,8 +1,9 @@
 /* Calls the wrapper for a function whose signature in cubind.safe differs from the status
  * module's.
  *
- * Most such functions only add defaults, or take one size from a buffer. That case is inline, so
- * that the compiler folds the function's table into a few moves. reshape.c has the rest. */
+ * Most such functions only add defaults, or take one size from a buffer or from lists. That case is
+ * inline, so that the compiler folds the function's table into a few moves. reshape.c has the
+ * rest. */
 #pragma once
 
 #include "core/calls/keywords.h"
@@ -16,13 +17,35 @@ PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *const *args
 /* The size of what was given for the status function's argument `index`, as a new int. */
 PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObject *buffer);
 
+/* The same for a list, as a number. -1 with an exception. */
+Py_ssize_t cb_length_of_list(const cb_safe_function *function, int index, PyObject *list);
+
+bool cb_check_length(const cb_safe_function *function, int index, PyObject *list,
+                     Py_ssize_t wanted);
+
+/* The length of all lists whose count is the status function's argument `index`, as a new int. */
+__attribute__((always_inline)) static inline PyObject *
+cb_common_length(const cb_safe_function *function, int index, PyObject *const *args) {
+    int first = (unsigned char)function->arguments[index].other;
+    Py_ssize_t length = cb_length_of_list(function, first, args[first]);
+    if (length < 0)
+        return NULL;
+    CB_UNROLLED
+    for (int i = 0; i < function->argument_count; i++)
+        if (i != first && function->arguments[i].count == index &&
+            !cb_check_length(function, i, args[i], length))
+            return NULL;
+    return PyLong_FromSsize_t(length);
+}
+
 __attribute__((always_inline)) static inline bool
 cb_only_reorders(const cb_safe_function *function) {
     int sizes = 0, others = 0;
     CB_UNROLLED
     for (int i = 0; i < function->argument_count; i++) {
-        sizes += function->arguments[i].source == CB_FROM_SIZE;
-        others += function->arguments[i].source != CB_FROM_CALLER;
+        cb_source source = function->arguments[i].source;
+        sizes += source == CB_FROM_SIZE || source == CB_FROM_LENGTH;
+        others += source != CB_FROM_CALLER;
     }
     return others == sizes && sizes <= 1 && !function->trims_result && !function->destroyer;
 }
@@ -58,6 +81,9 @@ __attribute__((always_inline)) static inline PyObject *cb_reshape(const cb_safe_
         if (argument->source == CB_FROM_SIZE && reordered[i] == Py_None &&
             !(reordered[i] = size =
                   cb_size_of_buffer(function, argument->other, reordered[argument->other])))
+            return NULL;
+        if (argument->source == CB_FROM_LENGTH &&
+            !(reordered[i] = size = cb_common_length(function, i, reordered)))
             return NULL;
     }
     PyObject *result =

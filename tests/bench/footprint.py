@@ -1,6 +1,7 @@
-"""What the three modules cost before the first call: import time, memory and disk space."""
+"""What the modules cost before the first call: import time, memory and disk space."""
 
 import importlib.util
+import os
 import statistics
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import child
 from rows import BINDINGS, CUBIND
 
 MODULES = ("driver", "nvrtc", "nvjitlink")
+OTHER_MODULES = ("runtime", "nvvm", "nvfatbin")
 # It imports nothing beforehand that a package might otherwise pay for.
 _IMPORT = """
 import time
@@ -25,7 +27,8 @@ print(time.perf_counter() - start, resident_kib() - before)
 def _import(package, modules):
     code = _IMPORT.format(package=package, modules=", ".join(modules))
     command = [sys.executable, "-P", "-c", code]
-    ended = subprocess.run(command, capture_output=True, timeout=child.TIME_LIMIT)
+    caching = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    ended = subprocess.run(command, capture_output=True, timeout=child.TIME_LIMIT, env=caching)
     if ended.returncode:
         raise RuntimeError(child.reason_for(ended))
     seconds, kib = ended.stdout.split()[-2:]
@@ -63,8 +66,8 @@ def _cubind_size():
 
 
 def _bindings_size():
-    """The three modules' own files, without the other modules that they load."""
-    specs = (importlib.util.find_spec(f"{BINDINGS}.{module}") for module in MODULES)
+    """The own files of the modules that cubind has too, without the others that they load."""
+    specs = (importlib.util.find_spec(f"{BINDINGS}.{name}") for name in MODULES + OTHER_MODULES)
     return _megabytes(Path(spec.origin) for spec in specs)
 
 
