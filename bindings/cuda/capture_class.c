@@ -1,6 +1,6 @@
 /* cubind.safe.capture. It is in C so that no interrupt can come between two of its steps. */
 #include "core/support/python.h"
-#include "cuda/lifetimes.h"
+#include "cuda/graphs.h"
 
 typedef struct {
     PyObject ob_base;
@@ -57,13 +57,12 @@ static void close_forks(capture *self, PyObject **first) {
 
 static bool order(const capture *self, PyObject *earlier, PyObject *later);
 
-/* An unjoined fork would make the capture fail, and CUDA would destroy the graph that it adds to.
- */
+/* An unjoined fork would fail the capture, and CUDA would then destroy its graph. */
 static void join_forks(const capture *self, PyObject *origin) {
     PyObject *forks = PyDict_Values(self->forks);
     for (Py_ssize_t i = 0; forks && i < PyList_Size(forks); i++)
         if (!order(self, PyList_GetItem(forks, i), origin))
-            break;
+            cb_dismiss_error();
     cb_dismiss_error();
     Py_XDECREF(forks);
 }
@@ -80,7 +79,7 @@ static PyObject *end(capture *self, PyObject *cause) {
     cb_lock_registry();
     cb_table_remove(&origins, self->id);
     cb_unlock_registry();
-    if (cause && self->adds_to_graph)
+    if (self->adds_to_graph || cb_captures_ruined_graph(value_of(origin)))
         join_forks(self, origin);
     PyObject *graph = PyObject_CallMethod(self->driver, "cuStreamEndCapture", "O", origin);
     attempt(Py_XNewRef(graph), &first);

@@ -71,9 +71,9 @@ typedef struct {
     bool has_ended;
 } ending;
 
-static void make_room(cb_hook_run *run) {
+static void prepare_to_end(cb_hook_run *run) {
     run->data = cb_scratch(run->call, 1, sizeof(ending), _Alignof(ending));
-    cb_proceed(run->call, run->data);
+    cb_proceed(run->call, run->data && cb_check_capture_can_end(run->arguments[0].value));
 }
 
 static void look_before(cb_hook_run *run) {
@@ -87,52 +87,20 @@ static void look_after(cb_hook_run *run) {
         (end->before.is_capturing && !cb_query_capture(run->arguments[0].value).is_capturing);
 }
 
-/* Graphs with a child graph or a body that a failed capture has destroyed. The driver crashes if
- * one is instantiated or destroyed. Under the registry's lock. */
-static cb_table ruined;
-
-bool cb_is_ruined(uint64_t graph) {
-    cb_lock_registry();
-    bool is_ruined = cb_table_get(&ruined, graph);
-    cb_unlock_registry();
-    return is_ruined;
-}
-
-static cb_resource *graph_around(const cb_resource *graph) {
-    for (int i = 0; i < graph->parent_count; i++)
-        if (graph->parents[i]->kind == &owners_of_CUgraph)
-            return graph->parents[i];
-    return NULL;
-}
-
-/* A capture that fails destroys its graph, even a graph that the program gave it. */
-static void give_up_graph(uint64_t value, cb_resource *kept) {
-    const cb_graph *listed = cb_find_graph(value, NULL);
-    cb_resource *root = listed ? listed->root : NULL;
-    for (cb_resource *each = root ? root : kept; each && each->kind == &owners_of_CUgraph;
-         each = graph_around(each)) {
-        cb_lock_registry();
-        if (each->value != value)
-            cb_table_put(&ruined, each->value, &ruined);
-        cb_unlock_registry();
-        cb_disown_resource(each);
-    }
-    cb_release(root, CB_WARN);
-}
-
 static void forget_ended_capture(cb_hook_run *run) {
     const ending *end = run->data;
     if (!end || !end->has_ended)
         return;
     cb_forget_capture(end->before.id);
+    cb_forget_graph_of_stream(run->arguments[0].value);
     cb_resource *loan = cb_take_loan(run->arguments[0].value);
     if (loan && !run->call->succeeded)
-        give_up_graph(loan->value, loan->parent_count ? loan->parents[0] : NULL);
+        cb_give_up_graph(loan->value, loan->parent_count ? loan->parents[0] : NULL);
     cb_release(loan, CB_WARN);
 }
 
 /* Hook arguments: (stream). */
-const cb_hook cb_hook_capture_ended = {.before = make_room,
+const cb_hook cb_hook_capture_ended = {.before = prepare_to_end,
                                        .before_without_gil = look_before,
                                        .after_without_gil = look_after,
                                        .after = forget_ended_capture};

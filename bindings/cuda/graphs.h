@@ -133,7 +133,16 @@ void cb_executable_given_away(uint64_t executable);
 
 void cb_hold_captured_call(cb_call *call, const cb_capture_info *capture);
 void cb_forget_capture(uint64_t id);
-/* Whether a failed capture has destroyed a graph inside it. */
-bool cb_is_ruined(uint64_t graph);
 /* Moves the capture's records to `graph`, which the call has got by ending that capture. */
 bool cb_adopt_capture(cb_resource *graph, const cb_call *call);
+
+/* ruined_graphs.c */
+
+/* A failed capture has destroyed the graph `value`, whose resource is `kept` if it has no record.
+ * Closes it and the graphs around it, and never destroys them. */
+void cb_give_up_graph(uint64_t value, cb_resource *kept);
+bool cb_is_ruined(uint64_t graph);
+bool cb_captures_ruined_graph(uint64_t stream);
+void cb_forget_graph_of_stream(uint64_t stream);
+/* Raises if ending the capture would destroy a ruined graph. */
+bool cb_check_capture_can_end(uint64_t stream);

@@ -95,7 +95,8 @@ def test_the_per_thread_default_stream(gpu):
     assert read_int(number) == 122
 
 
-@pytest.mark.parametrize("find", [runtime_kernel, kernel], ids=["kernel", "function"])
+# CUDA 12's runtime launches no CUfunction.
+@pytest.mark.parametrize("find", [runtime_kernel, pytest.param(kernel, marks=cuda13)])
 def test_the_geometry_of_a_launch(gpu, find):
     out = gpu.alloc(32)
     ok(rt.cudaLaunchKernel(find("geometry"), (2, 3), rt.dim3(x=4, z=5), arguments(out), 96, 0))
@@ -152,6 +153,8 @@ def test_the_kernels_and_symbols_of_compiled_host_code(gpu, tmp_path):
 
     if not shutil.which("nvcc"):
         pytest.skip("needs nvcc")
+    if f"release {rt.CUDART_VERSION // 1000}." not in subprocess.getoutput("nvcc --version"):
+        pytest.skip("nvcc would link the runtime of another major")
     (tmp_path / "host.cu").write_text(HOST_CODE)
     options = f"-shared -cudart=shared -Xcompiler=-fPIC -arch=sm_{architecture()} -o host.so"
     subprocess.run(["nvcc", *options.split(), "host.cu"], cwd=tmp_path, check=True)

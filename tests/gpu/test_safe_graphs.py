@@ -1,6 +1,9 @@
 """Graphs keep what their nodes use, and no more, however they were made."""
 
 import gc
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -199,6 +202,38 @@ def test_a_failed_capture_into_a_body_fails_the_capture_around_it():
         with safe.capture(inner, 2, graph=body):
             status.cuStreamSynchronize(inner)
     assert "unusable" in "".join(raised.value.__notes__)
+
+
+def test_a_forgotten_fork_in_a_body_is_joined():
+    stream, inner, number = new_stream(), new_stream(), zero()
+    made = digit(number, 7)
+    with safe.capture(stream) as outer:
+        body = work.add_conditional(cu.cuStreamGetCaptureInfo(stream)[2])[1]
+        with safe.capture(inner, graph=body) as recording:
+            made.enqueue(recording.fork())
+    replay(outer.graph, stream)
+    assert read_int(number) == 7
+
+
+BOTH_CAPTURES_FAIL = """
+from cubind import safe
+from cubind.safe import driver as cu
+from graphs_in_use import work
+
+cu.cuInit(0)
+cu.cuCtxSetCurrent(context := cu.cuDevicePrimaryCtxRetain(0))
+stream, inner = cu.cuStreamCreate(1), cu.cuStreamCreate(1)
+with safe.capture(stream) as recording:
+    recording.fork()
+    with safe.capture(inner, graph=work.add_conditional(cu.cuStreamGetCaptureInfo(stream)[2])[1]):
+        cu.cuCtxSynchronize()
+"""
+
+
+def test_a_capture_that_fails_together_with_its_bodys_raises():
+    command = [sys.executable, "-c", BOTH_CAPTURES_FAIL]
+    ended = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert ended.returncode == 1 and "the capture stays open" in ended.stderr, ended.stderr
 
 
 def test_an_exception_leaves_the_graph_that_a_capture_added_to():

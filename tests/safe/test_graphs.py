@@ -224,6 +224,14 @@ def test_a_capture_into_a_graph_follows_its_dependencies(model, stream):
         safe.capture(stream, dependencies=[first])
 
 
+def test_a_capture_into_a_graph_joins_its_open_forks(model, stream):
+    graph, used = cu.cuGraphCreate(0), watched(model, "fill")
+    with safe.capture(stream, graph=graph) as recording:
+        recording.fork().close()
+        used.work.enqueue(recording.fork())
+    assert len(cu.cuGraphGetNodes(graph)) == 1 and used.is_kept()
+
+
 def test_an_exception_with_an_open_fork_leaves_the_graph_that_was_added_to(model, stream):
     graph, used = cu.cuGraphCreate(0), watched(model, "fill")
     with pytest.raises(KeyError), safe.capture(stream, graph=graph) as recording:
@@ -253,9 +261,24 @@ def test_a_graph_whose_body_a_failed_capture_destroyed_is_never_touched(model, s
 
 
 def test_a_failed_capture_into_a_body_fails_the_capture_around_it(model, stream):
-    with pytest.raises(RuntimeError, match="unusable"), safe.capture(stream, RELAXED):
+    memory = cu.cuMemAlloc(4)
+    with pytest.raises(RuntimeError, match="unusable"), safe.capture(stream, RELAXED) as recording:
+        work.fill(int(memory)).enqueue(recording.fork())
         graph = cu.cuStreamGetCaptureInfo(stream)[2]
         fail_a_capture_into(work.add_conditional(graph)[1], cu.cuStreamCreate(1))
+    model[graph].foreign = True
+
+
+def test_a_capture_that_fails_together_with_its_bodys_is_not_ended(model):
+    outer, inner = cu.cuStreamCreate(1), cu.cuStreamCreate(1)
+    model[outer].foreign = True  # it has to leak
+    with pytest.raises(cubind.CUDAError) as raised, safe.capture(outer, RELAXED):
+        graph = cu.cuStreamGetCaptureInfo(outer)[2]
+        with safe.capture(inner, RELAXED, graph=work.add_conditional(graph)[1]):
+            cu.cuCtxSynchronize()
+    assert "the capture stays open" in raised.value.__notes__[-1] and outer.is_closed
+    assert model.ledger.faults.pop() == "cuCtxSynchronize broke a capture"
+    model.captures.open.clear()
     model[graph].foreign = True
 
 

@@ -442,9 +442,11 @@ static PyObject *wrap_cuStreamBeginCapture(cb_mode call_mode, PyObject *const *a
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, hStream);
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 1, &cb_type_CUstreamCaptureMode);
+    CB_HOOK(&call, capture_begun, {(uintptr_t)(hStream), 0});
     __typeof__(cuStreamBeginCapture) *entry = cb_entry(&call, &cb_function_cuStreamBeginCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, mode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -523,6 +525,7 @@ static PyObject *wrap_cuStreamBeginCaptureToGraph(cb_mode call_mode, PyObject *c
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 5, &cb_type_CUstreamCaptureMode);
     const CUgraphNode *dependencies = cb_in_list(&call, 2, &cb_type_CUgraphNode, numDependencies, 0);
     const CUgraphEdgeData *dependencyData = cb_in_list(&call, 3, &cb_type_CUgraphEdgeData, numDependencies, CB_NULLABLE);
+    CB_HOOK(&call, capture_begun, {(uintptr_t)(hStream), 0});
     __typeof__(cuStreamBeginCaptureToGraph) *entry = cb_entry(&call, &cb_function_cuStreamBeginCaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

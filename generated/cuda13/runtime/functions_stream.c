@@ -622,9 +622,11 @@ static PyObject *wrap_cudaStreamBeginCapture(cb_mode call_mode, PyObject *const 
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
     cb_note_stream(&call, stream);
     enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)cb_in_enum(&call, 1, &cb_type_cudaStreamCaptureMode);
+    CB_HOOK(&call, capture_begun, {(uintptr_t)(stream), 0});
     __typeof__(cudaStreamBeginCapture) *entry = cb_entry(&call, &cb_function_cudaStreamBeginCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream, mode);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -704,6 +706,7 @@ static PyObject *wrap_cudaStreamBeginCaptureToGraph(cb_mode call_mode, PyObject 
     enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)cb_in_enum(&call, 5, &cb_type_cudaStreamCaptureMode);
     const cudaGraphNode_t *dependencies = cb_in_list(&call, 2, &cb_type_CUgraphNode, numDependencies, 0);
     const cudaGraphEdgeData *dependencyData = cb_in_list(&call, 3, &cb_type_cudaGraphEdgeData, numDependencies, CB_NULLABLE);
+    CB_HOOK(&call, capture_begun, {(uintptr_t)(stream), 0});
     __typeof__(cudaStreamBeginCaptureToGraph) *entry = cb_entry(&call, &cb_function_cudaStreamBeginCaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

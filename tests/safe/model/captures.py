@@ -134,6 +134,7 @@ class Captures:
         self.open.remove(capture)
         handle, joined = capture.graph.handle, len(capture.follows[queue]) == len(capture.work)
         if capture.status == INVALIDATED or not joined:
+            self.graphs.find(handle.value)  # a fault, if it is ruined
             self.ledger.release(handle)  # even a graph that the capture was lent
             handle.root.made_with["is ruined"] = bool(handle.whole)
             problem = "INVALIDATED" if capture.status == INVALIDATED else "UNJOINED"
@@ -207,9 +208,11 @@ class Captures:
 
     def cuCtxSynchronize(self, call):
         """Not even a relaxed capture survives it."""
-        for capture in self.open:
-            if capture.origin.context is self.contexts.require():
-                self._break(capture, call.function.name)
+        broken = [each for each in self.open if each.origin.context is self.contexts.require()]
+        for capture in broken:
+            capture.status = INVALIDATED
+        if broken:
+            self._break(broken[0], call.function.name)
         self.queues.run_all(self.contexts.require())
 
     def cuStreamDestroy(self, call):
