@@ -89,8 +89,27 @@ static Function find(const char *symbol) {
     }
 FUNCTIONS(WRAPPER)
 
+/* Asks DLPack's C table about each tensor, which any binding that takes tensors has to do. */
+static PyObject *describe(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    (void)module;
+    static const struct {
+        void *earlier_members[5];
+        int (*describe)(PyObject *tensor, void *description);
+    } * table;
+    if (table == NULL) {
+        PyObject *capsule = PyObject_GetAttrString(args[0], "__dlpack_c_exchange_api__");
+        if (!capsule || !(table = PyCapsule_GetPointer(capsule, "dlpack_exchange_api")))
+            return NULL;
+    }
+    size_t description[6];
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (table->describe(args[i], description))
+            return NULL;
+    return Py_NewRef(Py_None);
+}
+
 #define METHOD(name, suffix, call) {#name, (PyCFunction)(void (*)(void))name, METH_FASTCALL, NULL},
-static PyMethodDef methods[] = {FUNCTIONS(METHOD){0}};
+static PyMethodDef methods[] = {FUNCTIONS(METHOD) METHOD(describe, , ){0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "floor", .m_size = -1,
                                  .m_methods = methods};

@@ -136,6 +136,7 @@ for _name, _given in (
     (TYPED_TENSORS, "((a, b, c, 2.0, 7), types5)"),
 ):
     row(_name, _launch(5, _given, "0"), safe=_launch(5, _given), **_PEERS_ON_TENSORS)
+row("read 3 tensors, no launch", floor="driver.describe(a, b, c)", framework="torch")
 _ON_CUPY = "driver.cuLaunchKernel(k5, 1, 1, 1, 32, 1, 1, 0, cupy_stream, {})"
 row(
     CUPY_ARRAYS,
