@@ -54,7 +54,7 @@ def recipe(generated: Path, includes: list[Path], platform: str = "") -> Recipe:
         flags += ["-DMS_WIN64"]
         link_flags, libraries = ["-shared"], [str(platforms.python(platform) / "libs/python3.lib")]
     else:
-        flags += ["-fPIC", "-fno-plt"]
+        flags += ["-fPIC", "-fno-plt", "-fomit-frame-pointer"]
         link_flags, libraries = ["-shared", "-pthread"], ["-ldl", "-lm"]
     compiler = platforms.compiler(platform) if platform else flags_from("CC") or ["cc"]
     sources = [str(path) for path in files if path.suffix == ".c"]

@@ -13,10 +13,11 @@
 struct cb_struct;
 
 extern struct cb_hooks {
-    /* These run in this order for a call that `is_watched`, while its arguments are pinned. */
+    /* These run in this order for a call that `is_watched`, while its arguments are pinned. Each
+     * is skipped if the call has nothing for it: see named_hooks.c. */
     void (*after_entry)(cb_call *call); /* without the GIL, after a success */
     void (*make_owners)(cb_call *call); /* in a safe call; may replace the outputs */
-    void (*after_call)(cb_call *call);  /* after the named hooks */
+    void (*after_call)(cb_call *call);  /* after the named hooks, if the call `has_notes` */
 
     /* Runs if CB_LAYERS_HAVE_WORK is set: after a safe call, and before one that makes owners. */
     void (*do_deferred_work)(void);

@@ -73,9 +73,11 @@ static inline size_t find_misfit(const cb_signature *kernel, void **table, size_
     const cb_argument_facts *facts = cb_facts_of_arguments(table, count);
     if (count < kernel->count || (count > kernel->count && !facts->is_lenient))
         return count;
+    uint32_t differs = 0; /* a loop without branches, which the compiler can vectorize */
     for (size_t i = 0; i < kernel->count; i++)
-        if (!CB_LIKELY(facts[i].size == kernel->sizes[i]) &&
-            !fits(&facts[i], table[i], &cb_argument_cells(table, count)[i], kernel->sizes[i]))
+        differs |= facts[i].size ^ (uint32_t)kernel->sizes[i];
+    for (size_t i = 0; differs && i < kernel->count; i++)
+        if (!fits(&facts[i], table[i], &cb_argument_cells(table, count)[i], kernel->sizes[i]))
             return i;
     return SIZE_MAX;
 }

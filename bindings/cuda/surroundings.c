@@ -28,6 +28,8 @@ static void note_surroundings(cb_call *call) {
     cb_surroundings found = {.context = makes_owners ? cb_current_context() : NULL};
     if (may_be_captured)
         found.capture = cb_query_capture((uintptr_t)call->stream);
+    if (!makes_owners && !found.capture.id)
+        return;
     if (has_uses && found.capture.id)
         found.capture.last_node = cb_last_captured_node((uintptr_t)call->stream);
     memcpy(call->notes, &found, sizeof found);

@@ -205,7 +205,8 @@ const char *safe_parameters(const SafeFunction *safe) {
         const char *default_value = parameter->slot->is_flag ? "=False" : "=None";
         text_format(&text, "%s%s%s%s", parameter_index ? ", " : "",
                     parameter->is_keyword_only && !has_star ? "*, " : "",
-                    (char *)parameter->keywords.items[0], parameter->is_optional ? default_value : "");
+                    (char *)parameter->keywords.items[0],
+                    parameter->is_optional ? default_value : "");
         has_star |= parameter->is_keyword_only;
     }
     return text_string(&text);

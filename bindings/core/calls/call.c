@@ -52,7 +52,7 @@ bool cb_keep_for_call(cb_call *call, PyObject *object) {
 }
 
 static void drop_host_memory(cb_call *Py_UNUSED(call), void *payload) {
-    /* Cb_each_host_memory compares addresses, so this must differ from drop_reference, or a
+    /* cb_each_host_memory compares addresses, so this must differ from drop_reference, or a
      * linker could merge the two. */
     Py_CLEAR(*(PyObject **)payload);
 }
@@ -92,10 +92,7 @@ bool cb_record_pin(cb_call *call, cb_state *state) {
     return record;
 }
 
-bool cb_each_pin(cb_call *call, bool (*visit)(cb_state *state, void *context), void *context) {
-    for (int i = 0; i < call->pin_count; i++)
-        if (!visit(call->pins[i], context))
-            return false;
+bool cb_each_further_pin(cb_call *call, cb_pin_visitor *visit, void *context) {
     for (cb_cleanup *cleanup = call->cleanups; cleanup; cleanup = cleanup->next)
         if (cleanup->action == unpin_later && !visit(cb_read_pointer(cleanup->payload), context))
             return false;

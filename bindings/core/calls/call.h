@@ -195,8 +195,17 @@ bool cb_record_pin(cb_call *call, cb_state *state);
 /* Calls another wrapper as cubind.safe does: a bare result, or an exception. */
 PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs);
 
+typedef bool cb_pin_visitor(cb_state *state, void *context);
+/* Visits the pins that `call->pins` had no room for. */
+bool cb_each_further_pin(cb_call *call, cb_pin_visitor *visit, void *context);
+
 /* Visits the state word of everything that the call has pinned. */
-bool cb_each_pin(cb_call *call, bool (*visit)(cb_state *state, void *context), void *context);
+static inline bool cb_each_pin(cb_call *call, cb_pin_visitor *visit, void *context) {
+    for (int i = 0; i < call->pin_count; i++)
+        if (!visit(call->pins[i], context))
+            return false;
+    return call->pin_count < CB_INLINE_PINS || cb_each_further_pin(call, visit, context);
+}
 
 /* Notes that a safe call was given this object's memory, in case a graph or a handle must keep
  * it. */

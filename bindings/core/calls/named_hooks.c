@@ -29,15 +29,16 @@ void cb_run_hooks_after_entry(cb_call *call, int status) {
     for (cb_hook_run *run = call->hooks; run; run = run->next)
         if (run->hook->after_without_gil)
             run->hook->after_without_gil(run);
-    if (!status)
+    if (!status && (call->has_stream || call->function->cache->lifetimes))
         cb_hooks.after_entry(call);
 }
 
 void cb_run_hooks_at_end(cb_call *call) {
-    if (call->mode == CB_SAFE_CALL)
+    if (call->mode == CB_SAFE_CALL && (call->function->cache->lifetimes || call->callback))
         cb_hooks.make_owners(call);
     for (cb_hook_run *run = call->hooks; run; run = run->next)
         if (run->hook->after)
             run->hook->after(run);
-    cb_hooks.after_call(call);
+    if (call->has_notes)
+        cb_hooks.after_call(call);
 }

@@ -273,6 +273,8 @@ bool cb_make_struct_bases(void) {
                            {Py_tp_new, struct_new},
                            {Py_tp_init, struct_init},
                            {Py_tp_repr, cb_struct_repr},
+                           {Py_tp_getattro, cb_struct_getattr},
+                           {Py_tp_setattro, cb_struct_setattr},
                            {Py_tp_methods, methods},
                            {0}};
     PyType_Spec block = {CB_PACKAGE "._native.Block", sizeof(cb_struct), 1,
@@ -290,12 +292,7 @@ bool cb_make_struct_class(cb_type *type, const char *module) {
     char doc[320];
     snprintf(doc, sizeof doc, "%s(_ptr=0, **members)\n--\n\nThe C type %s.", type->name,
              type->name);
-    PyType_Slot slots[] = {LIFETIME_SLOTS,
-                           {Py_tp_getset, type->accessors},
-                           {Py_tp_getattro, cb_struct_getattr},
-                           {Py_tp_setattro, cb_struct_setattr},
-                           {Py_tp_doc, doc},
-                           {0}};
+    PyType_Slot slots[] = {LIFETIME_SLOTS, {Py_tp_getset, type->accessors}, {Py_tp_doc, doc}, {0}};
     PyType_Spec spec = {.flags = FLAGS | Py_TPFLAGS_BASETYPE, .slots = slots};
     return cb_make_class(type, module, &spec, cb_struct_base);
 }

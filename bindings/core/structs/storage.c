@@ -53,7 +53,8 @@ void cb_free_view(cb_struct *view) {
 }
 
 static cb_struct *allocate_view(PyTypeObject *class) {
-    if (!CB_HAS_GIL || !spare_view_count || Py_REFCNT((PyObject *)spare_views[spare_view_count - 1]) != 1)
+    if (!CB_HAS_GIL || !spare_view_count ||
+        Py_REFCNT((PyObject *)spare_views[spare_view_count - 1]) != 1)
         return (cb_struct *)PyType_GenericAlloc(class, 0);
     cb_struct *view = spare_views[--spare_view_count];
     change_class(view, class);

@@ -25,8 +25,10 @@ typedef struct {
     bool has_unlocked_readers;
 } cb_table;
 
+/* The product's top bytes are its best mixed. Lower ones crowd addresses that are 64 bytes apart.
+ */
 static inline size_t cb_table_home(const cb_table_slots *slots, uint64_t key) {
-    return (key * 0x9E3779B97F4A7C15U >> 32) & slots->mask;
+    return __builtin_bswap64(key * 0x9E3779B97F4A7C15U) & slots->mask;
 }
 
 static inline void *cb_table_get(const cb_table *table, uint64_t key) {

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct cb_enum_index {
     size_t dense_count;
     uint16_t *dense; /* for each small value: 1 + the index of its first enumerator, or 0 */
-    PyObject *by_name, *distinct;
+    PyObject *by_name, *distinct; /* made on first use, to keep the import short */
     entry entries[];
 } cb_enum_index;
 
@@ -40,9 +40,9 @@ static const entry *find_number(const cb_type *type, PyObject *number) {
     return overflow ? NULL : find(type, value);
 }
 
-static PyObject *new_member(const cb_type *type, int64_t value) {
+static PyObject *new_member(const cb_type *type, PyObject *value) {
     newfunc new_int = (newfunc)PyType_GetSlot(&PyLong_Type, Py_tp_new);
-    PyObject *arguments = Py_BuildValue("(L)", (long long)value);
+    PyObject *arguments = PyTuple_Pack(1, value);
     PyObject *member = arguments ? new_int(type->python, arguments, NULL) : NULL;
     Py_XDECREF(arguments);
     return member;
@@ -50,7 +50,12 @@ static PyObject *new_member(const cb_type *type, int64_t value) {
 
 PyObject *cb_enum_member(const cb_type *type, int64_t value) {
     const entry *known = find(type, value);
-    return known ? Py_NewRef(known->member) : new_member(type, value);
+    if (known)
+        return Py_NewRef(known->member);
+    PyObject *number = PyLong_FromLongLong(value);
+    PyObject *member = number ? new_member(type, number) : NULL;
+    Py_XDECREF(number);
+    return member;
 }
 
 static const entry *entry_of(PyObject *member) {
@@ -110,14 +115,44 @@ static PyObject *class_call(PyObject *class, PyObject *args, PyObject *keywords)
     return Py_NewRef(known->member);
 }
 
-static PyObject *class_iterate(PyObject *class) {
+/* A borrowed list of the members, without the aliases. */
+static PyObject *distinct_members(PyObject *class) {
     const cb_type *type = type_of(class);
-    return type ? PyObject_GetIter(type->index->distinct) : NULL;
+    PyObject *list = type ? CB_READ(type->index->distinct) : NULL;
+    if (!type || list)
+        return list;
+    list = PyList_New(0);
+    for (uint32_t i = 0; list && i < type->count; i++) {
+        PyObject *member = type->index->entries[i].member;
+        if (member && PyList_Append(list, member) < 0)
+            Py_CLEAR(list);
+    }
+    return cb_publish(&type->index->distinct, list);
+}
+
+/* A borrowed dict. */
+static PyObject *members_by_name(PyObject *class) {
+    const cb_type *type = type_of(class);
+    PyObject *dict = type ? CB_READ(type->index->by_name) : NULL;
+    if (!type || dict)
+        return dict;
+    dict = PyDict_New();
+    for (uint32_t i = 0; dict && i < type->count; i++) {
+        PyObject *member = find(type, type->enumerators[i].value)->member;
+        if (PyDict_SetItem(dict, type->index->entries[i].name, member) < 0)
+            Py_CLEAR(dict);
+    }
+    return cb_publish(&type->index->by_name, dict);
+}
+
+static PyObject *class_iterate(PyObject *class) {
+    PyObject *members = distinct_members(class);
+    return members ? PyObject_GetIter(members) : NULL;
 }
 
 static Py_ssize_t class_length(PyObject *class) {
-    const cb_type *type = type_of(class);
-    return type ? PyList_Size(type->index->distinct) : -1;
+    PyObject *members = distinct_members(class);
+    return members ? PyList_Size(members) : -1;
 }
 
 static int class_contains(PyObject *class, PyObject *value) {
@@ -126,18 +161,18 @@ static int class_contains(PyObject *class, PyObject *value) {
 }
 
 static PyObject *class_subscript(PyObject *class, PyObject *name) {
-    const cb_type *type = type_of(class);
-    return type ? PyObject_GetItem(type->index->by_name, name) : NULL;
+    PyObject *members = members_by_name(class);
+    return members ? PyObject_GetItem(members, name) : NULL;
 }
 
 static PyObject *class_members(PyObject *class, void *Py_UNUSED(closure)) {
-    const cb_type *type = type_of(class);
-    return type ? PyDictProxy_New(type->index->by_name) : NULL;
+    PyObject *members = members_by_name(class);
+    return members ? PyDictProxy_New(members) : NULL;
 }
 
 static PyObject *class_reversed(PyObject *class, PyObject *Py_UNUSED(none)) {
-    const cb_type *type = type_of(class);
-    return type ? PyObject_CallMethod(type->index->distinct, "__reversed__", NULL) : NULL;
+    PyObject *members = distinct_members(class);
+    return members ? PyObject_CallMethod(members, "__reversed__", NULL) : NULL;
 }
 
 static PyObject *class_repr(PyObject *class) {
@@ -190,7 +225,7 @@ static bool make_index(cb_type *type) {
     for (uint32_t i = type->count; i > 0; i--)
         if ((uint64_t)type->enumerators[i - 1].value < dense_count)
             index->dense[type->enumerators[i - 1].value] = (uint16_t)i;
-    return (index->by_name = PyDict_New()) && (index->distinct = PyList_New(0));
+    return true;
 }
 
 static bool add_enumerator(const cb_type *type, uint32_t position) {
@@ -200,14 +235,12 @@ static bool add_enumerator(const cb_type *type, uint32_t position) {
     if (!(own->name = PyUnicode_InternFromString(enumerator->name)))
         return false;
     if (first == own) {
-        if (!(own->member = new_member(type, enumerator->value)) ||
-            !(own->value = PyLong_FromLongLong(enumerator->value)) ||
-            PyList_Append(type->index->distinct, own->member) < 0)
+        if (!(own->value = PyLong_FromLongLong(enumerator->value)) ||
+            !(own->member = new_member(type, own->value)))
             return false;
         cb_make_immortal(own->member);
     }
-    return PyDict_SetItem(type->index->by_name, own->name, first->member) == 0 &&
-           PyObject_SetAttr((PyObject *)type->python, own->name, first->member) == 0;
+    return PyObject_SetAttr((PyObject *)type->python, own->name, first->member) == 0;
 }
 
 bool cb_make_enum_class(cb_type *type, const char *module) {
