@@ -29,10 +29,11 @@ def rules_seeds(folder):
         yield from ("".join(lines[start : start + 8]) for start in range(0, len(lines), 8))
 
 
+DIFF_SOURCES = ("model/*.c", "manifest/[!h]*.c", "diff/*.c")
 # The generator's sources that each target needs, and its first inputs.
 TARGETS = {
-    "manifest": (("model/*.c", "manifest/[!h]*.c", "diff/*.c"), manifest_seeds),
-    "accept": (("diff/accept.c", "diff/finding.c", "diff/report.c"), accept_seeds),
+    "manifest": (DIFF_SOURCES, manifest_seeds),
+    "accept": (DIFF_SOURCES, accept_seeds),
     "rules": (("rules/*.c", "model/release.c"), rules_seeds),
 }
 

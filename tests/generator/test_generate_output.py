@@ -84,7 +84,9 @@ def test_same_bytes_with_libclang_14_and_19(tmp_path):
         command = ["make", "install", f"LIBCLANG={version}", f"PREFIX={prefix}"]
         subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
         programs.append(prefix / "bin/cubind-gen")
-        assert f"libclang-{version}" in output(programs[-1], program="ldd")
+        parse = ["env", "LD_DEBUG=libs", programs[-1], "api", "--include", toolkit_of(RELEASES[0])]
+        loaded = subprocess.run(parse, capture_output=True, text=True).stderr
+        assert re.search(rf"calling init: \S*(llvm|libclang)-{version}\S*", loaded)
     for release in RELEASES:
         root = toolkit_of(release)
         first, second = (generated_tree(root, tmp_path / "out", program=p) for p in programs)

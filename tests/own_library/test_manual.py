@@ -37,11 +37,11 @@ def test_the_walk_through_works_as_written(tmp_path):
     tools = [Path(os.environ["CUBIND_GEN"]).parent, Path(sys.executable).parent, os.environ["PATH"]]
     environment = os.environ | {
         "PATH": os.pathsep.join(map(str, tools)),
-        "PIP_TARGET": "site",
         "PYTHONPATH": "site",
         "LD_LIBRARY_PATH": ".",
     }
-    script = f"cc -shared -fPIC my.c -o libmy.so\n{block('sh')}python use.py"
+    pip_into_site = 'pip() { command pip "$@" --no-deps --target site; }'
+    script = f"{pip_into_site}\ncc -shared -fPIC my.c -o libmy.so\n{block('sh')}python use.py"
     result = subprocess.run(
         ["sh", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True
     )

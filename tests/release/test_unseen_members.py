@@ -78,7 +78,7 @@ def test_bit_fields_and_arrays_of_arrays_need_no_rules(tmp_path):
 
     clone, site = committed_copy(tmp_path / "clone"), tmp_path / "site"
     run("make", "wheel", f"TOOLKIT={include}", f"PYTHON={sys.executable}", "CFLAGS=-O0", cwd=clone)
-    (wheel,) = clone.glob("dist/*.whl")
+    (wheel,) = set(clone.glob("dist/*.whl")) - set(clone.glob("dist/cubind_gen-*"))
     shutil.unpack_archive(wheel, site, "zip")
     assert "list[builtins.list[builtins.bytes]]" in (site / "cubind" / "driver.pyi").read_text()
     run(sys.executable, "-c", IN_PYTHON, json.dumps(VALUES), expected.hex(), PYTHONPATH=site)
