@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static inline PyObject *get_member(PyObject *object, void *closure) {
+__attribute__((always_inline)) static inline PyObject *get_member(PyObject *object, void *closure) {
     cb_struct *self = (cb_struct *)object;
     const cb_member *member = closure;
     const cb_type *type = member->type;

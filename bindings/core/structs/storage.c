@@ -33,43 +33,53 @@ static size_t spare_view_count;
 static void change_class(cb_struct *view, PyTypeObject *class) {
     PyObject *earlier = (PyObject *)Py_TYPE((PyObject *)view);
     Py_SET_TYPE((PyObject *)view, (PyTypeObject *)Py_NewRef((PyObject *)class));
-    Py_DECREF(earlier);
+    /* Never the last reference, since cubind holds its classes for good. */
+    Py_SET_REFCNT(earlier, Py_REFCNT(earlier) - 1);
+}
+
+__attribute__((noinline)) static void delete_view(cb_struct *view) {
+    PyObject *root = (PyObject *)view->root, *class = (PyObject *)Py_TYPE((PyObject *)view);
+    PyObject_GC_UnTrack(view);
+    PyObject_GC_Del(view);
+    Py_DECREF(class);
+    Py_XDECREF(root);
 }
 
 void cb_free_view(cb_struct *view) {
     PyObject *root = (PyObject *)view->root;
-    view->root = NULL;
-    if (CB_HAS_GIL && root && spare_view_count < CB_COUNT(spare_views)) {
-        Py_SET_REFCNT((PyObject *)view, 1);
-        change_class(view, cb_block_class);
-        spare_views[spare_view_count++] = view;
-    } else {
-        PyTypeObject *class = Py_TYPE((PyObject *)view);
-        PyObject_GC_UnTrack(view);
-        PyObject_GC_Del(view);
-        Py_DECREF(class);
+    if (!CB_HAS_GIL || !root || spare_view_count == CB_COUNT(spare_views)) {
+        delete_view(view);
+        return;
     }
-    Py_XDECREF(root);
+    spare_views[spare_view_count++] = view;
+    view->root = NULL;
+    Py_SET_REFCNT((PyObject *)view, 1);
+    change_class(view, cb_block_class);
+    Py_DECREF(root);
 }
 
-static cb_struct *allocate_view(PyTypeObject *class) {
-    if (!CB_HAS_GIL || !spare_view_count ||
-        Py_REFCNT((PyObject *)spare_views[spare_view_count - 1]) != 1)
-        return (cb_struct *)PyType_GenericAlloc(class, 0);
-    cb_struct *view = spare_views[--spare_view_count];
-    change_class(view, class);
-    return view;
-}
-
-PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw) {
-    cb_struct *view = allocate_view(type->python);
-    if (!view)
-        return NULL;
+static PyObject *aim_view(cb_struct *view, cb_struct *root, const cb_type *type, char *data,
+                          bool raw) {
     view->data = data;
     view->type = type;
     view->root = (cb_struct *)Py_NewRef((PyObject *)root);
     view->raw = raw;
     return (PyObject *)view;
+}
+
+__attribute__((noinline)) static PyObject *allocate_view(cb_struct *root, const cb_type *type,
+                                                         char *data, bool raw) {
+    cb_struct *view = (cb_struct *)PyType_GenericAlloc(type->python, 0);
+    return view ? aim_view(view, root, type, data, raw) : NULL;
+}
+
+PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw) {
+    if (!CB_HAS_GIL || !spare_view_count ||
+        Py_REFCNT((PyObject *)spare_views[spare_view_count - 1]) != 1)
+        return allocate_view(root, type, data, raw);
+    cb_struct *view = spare_views[--spare_view_count];
+    change_class(view, type->python);
+    return aim_view(view, root, type, data, raw);
 }
 
 static bool is_current(const cb_keep *keep) {
