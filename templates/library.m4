@@ -54,11 +54,11 @@ m4_define([|cbm_constant|], [|    {"$1", (uint64_t)$2, $3},
 
 cbm_note([|cbm_alias_list(ROWS) of cbm_alias(NAME, TYPE)|])
 m4_define([|cbm_alias_list|], [|
-static const cb_alias aliases[] = {
+static cb_alias aliases[] = {
 $1    {0},
 };
 |])
-m4_define([|cbm_alias|], [|    {"$1", &$2},
+m4_define([|cbm_alias|], [|    {"$1", &$2, NULL},
 |])
 
 cbm_note([|cbm_last_error(GET, PEEK, PROBE), a detail of cbm_library|])

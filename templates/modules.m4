@@ -17,7 +17,7 @@ m4_define([|cbm_module_alias|], [|$1 = globals()["$2"]
 |])
 m4_define([|cbm_module_reexport|], [|$1 = _status.$1
 |])
-m4_define([|cbm_module_end|], [|__all__ = [name for name in globals() if not name.startswith("_")]
+m4_define([|cbm_module_end|], [|__all__ = [name for name in globals() if name[0] != "_"]
 |])
 
 cbm_note([|cbm_module_import(PACKAGE, LIBRARY): importing LIBRARY makes classes that this module uses|])

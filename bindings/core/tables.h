@@ -188,6 +188,7 @@ typedef struct {
 typedef struct {
     const char *name;
     cb_type *type;
+    PyTypeObject *python; /* set at import */
 } cb_alias;
 
 enum {
@@ -218,7 +219,7 @@ typedef struct {
     const cb_function *status_text; /* gives the text for a status, or is null */
     int invalid_handle;    /* the status for a destroyed handle, or 0 to raise ClosedError */
     cb_type *const *types; /* each list ends with a null */
-    const cb_alias *aliases;
+    cb_alias *aliases;
     const cb_constant *constants;
     const cb_function *const *functions;
 

@@ -20,8 +20,6 @@ def _load(name: str) -> object:
         from . import _foreign as module
     elif name == "_int_handle":
         from . import _int_handle as module
-    elif name == "_shared_handle":
-        from . import _shared_handle as module
     elif name == "_libraries":
         from . import _libraries as module
     elif name == "_long_list":

@@ -29,4 +29,4 @@ def make_cudaPos(x: object, y: object, z: object) -> object:
 
 _native.populate(_sys.modules[__name__], "runtime", None)
 getLocalRuntimeVersion = globals()["cudaRuntimeGetVersion"]
-__all__ = [name for name in globals() if not name.startswith("_")]
+__all__ = [name for name in globals() if name[0] != "_"]

@@ -12,4 +12,4 @@ def sizeof(objType: type) -> int:
 
 
 _native.populate(_sys.modules[__name__], "driver", None)
-__all__ = [name for name in globals() if not name.startswith("_")]
+__all__ = [name for name in globals() if name[0] != "_"]

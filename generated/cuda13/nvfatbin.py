@@ -21,4 +21,4 @@ class nvFatbinError(Exception):
 
 
 _native.populate(_sys.modules[__name__], "nvfatbin", nvFatbinError)
-__all__ = [name for name in globals() if not name.startswith("_")]
+__all__ = [name for name in globals() if name[0] != "_"]

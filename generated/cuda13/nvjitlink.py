@@ -21,4 +21,4 @@ class nvJitLinkError(Exception):
 
 
 _native.populate(_sys.modules[__name__], "nvjitlink", nvJitLinkError)
-__all__ = [name for name in globals() if not name.startswith("_")]
+__all__ = [name for name in globals() if name[0] != "_"]

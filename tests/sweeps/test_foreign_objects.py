@@ -116,7 +116,10 @@ def test_a_shared_handle_has_a_class_apart_that_still_counts_the_drivers():
         type(runtime.cudaStream_t(7)) is runtime.cudaStream_t and runtime.cudaStream_t(7) == stream
     )
     assert isinstance(stream, runtime.cudaStream_t) and not isinstance(stream, runtime.cudaEvent_t)
-    assert not isinstance(stream, type("Mine", (runtime.cudaStream_t,), {}))
+    assert issubclass(type(stream), runtime.cudaStream_t)
+    mine = type("Mine", (runtime.cudaStream_t,), {})
+    assert not isinstance(stream, mine) and not issubclass(type(stream), mine)
+    assert isinstance(mine(7), mine) and isinstance(mine(7), runtime.cudaStream_t)
 
 
 @pytest.mark.parametrize("address", [0, 0x10, 0x7F00_DEAD_BEE0])

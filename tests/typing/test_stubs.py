@@ -16,7 +16,7 @@ EXPECTED_DIFFERENCES = [
     *(
         rf"cubind.(safe.)?runtime.{name}"
         for name, thing in vars(runtime).items()
-        if hasattr(thing, "_stands_for")
+        if type(thing) is type(runtime.cudaStream_t)
     ),
 ]
 if sys.version_info < (3, 12):

@@ -19,6 +19,8 @@ extern PyTypeObject *cb_handle_base;
 
 bool cb_make_handle_base(void);
 bool cb_make_handle_class(cb_type *type, const char *module);
+bool cb_make_alias_metaclass(void);
+bool cb_make_alias_class(cb_alias *alias, const char *module);
 
 /* Null unless `object` is one of our handles. */
 __attribute__((nonnull)) static inline cb_handle *cb_as_handle(PyObject *object) {

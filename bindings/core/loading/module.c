@@ -37,6 +37,9 @@ static bool make_classes(cb_library *library) {
     for (cb_type *const *type = library->types; *type; type++)
         if (!make_class(*type, library))
             return false;
+    for (cb_alias *alias = library->aliases; alias->name; alias++)
+        if (!cb_make_alias_class(alias, library->module))
+            return false;
     return library->has_classes =
                !library->status ||
                (make_success(library) && (!library->status_text || cb_add_status_text(library)));
@@ -56,28 +59,12 @@ static bool add_class(PyObject *module, const cb_type *type) {
     return added;
 }
 
-static bool add_alias(PyObject *module, const cb_library *library, const cb_alias *alias) {
-    PyTypeObject *base = alias->type->python;
-    if (!PyType_IsSubtype(base, cb_handle_base) || cb_type_is_called(alias->type, alias->name))
-        return PyModule_AddObjectRef(module, alias->name, (PyObject *)base) == 0;
-    PyObject *make = cb_import("_shared_handle", "class_for");
-    PyObject *class =
-        make ? PyObject_CallFunction(make, "ssO", library->module, alias->name, base) : NULL;
-    bool added = PyModule_AddObjectRef(module, alias->name, class) == 0;
-    /* _shared_handle.py keeps the class alive forever, so no reference is needed here. */
-    if (added && !alias->type->alias_class)
-        CB_WRITE(alias->type->alias_class, (PyTypeObject *)class);
-    Py_XDECREF(class);
-    Py_XDECREF(make);
-    return added;
-}
-
 bool cb_add_types_and_constants(PyObject *module, const cb_library *library) {
     bool added = true;
     for (cb_type *const *type = library->types; added && *type; type++)
         added = add_class(module, *type);
     for (const cb_alias *alias = library->aliases; added && alias->name; alias++)
-        added = add_alias(module, library, alias);
+        added = PyModule_AddObjectRef(module, alias->name, (PyObject *)alias->python) == 0;
     for (const cb_constant *constant = library->constants; added && constant->name; constant++) {
         PyObject *value = cb_int_from_bits(constant->bits, constant->is_signed);
         added = PyModule_AddObjectRef(module, constant->name, value) == 0;
@@ -174,7 +161,8 @@ static PyObject *connect_bridge(PyObject *Py_UNUSED(self), PyObject *args) {
     cb_connect_bridge(loader, exceptions);
     cb_choose_tracing();
     if (!has_base_classes)
-        has_base_classes = cb_find_shortcuts() && cb_make_handle_base() && cb_make_struct_bases() &&
+        has_base_classes = cb_find_shortcuts() && cb_make_handle_base() &&
+                           cb_make_alias_metaclass() && cb_make_struct_bases() &&
                            cb_make_enum_bases() && cb_make_witness_class() &&
                            cb_close_callbacks_at_exit();
     return has_base_classes ? Py_NewRef(Py_None) : NULL;

@@ -27,7 +27,7 @@ static const cb_function *const functions[] = {
     NULL,
 };
 
-static const cb_alias aliases[] = {
+static cb_alias aliases[] = {
     {0},
 };
 

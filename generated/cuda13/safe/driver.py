@@ -5,4 +5,4 @@ import cubind.driver as _status
 from cubind.safe import _layer
 
 _layer.populate(__name__, "driver", _status)
-__all__ = [name for name in globals() if not name.startswith("_")]
+__all__ = [name for name in globals() if name[0] != "_"]

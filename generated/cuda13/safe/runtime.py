@@ -10,4 +10,4 @@ getLocalRuntimeVersion = globals()["cudaRuntimeGetVersion"]
 make_cudaPitchedPtr = _status.make_cudaPitchedPtr
 make_cudaExtent = _status.make_cudaExtent
 make_cudaPos = _status.make_cudaPos
-__all__ = [name for name in globals() if not name.startswith("_")]
+__all__ = [name for name in globals() if name[0] != "_"]
