@@ -9,17 +9,20 @@ import pytest
 
 import cubind
 from cubind import driver, runtime
+from cubind.safe import runtime as safe_runtime
 
 NO_DRIVER = runtime.cudaError_t.cudaErrorInsufficientDriver
 MAJOR = runtime.CUDART_VERSION // 1000
 
 without_a_driver = pytest.mark.skipif(cubind.available(driver.cuInit), reason="there is a driver")
+ALL_NEEDS_A_DRIVER = sys.platform == "win32" and MAJOR >= 13
 
 
 def printed_by(code):
     return subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 
+@pytest.mark.skipif(ALL_NEEDS_A_DRIVER, reason="this runtime answers nothing by itself")
 def test_what_needs_no_driver():
     status, version = runtime.cudaRuntimeGetVersion()
     assert (status, version // 1000) == (0, MAJOR)
@@ -27,6 +30,16 @@ def test_what_needs_no_driver():
     assert runtime.cudaGetErrorName(NO_DRIVER) == (0, b"cudaErrorInsufficientDriver")
     status, channels = runtime.cudaCreateChannelDesc(8, 16, 0, 32, 2)
     assert (status, channels.x, channels.y, channels.w, channels.f) == (0, 8, 16, 32, 2)
+
+
+@without_a_driver
+@pytest.mark.skipif(not ALL_NEEDS_A_DRIVER, reason="this runtime answers these by itself")
+def test_a_runtime_that_answers_nothing_by_itself_gives_errors():
+    assert runtime.cudaRuntimeGetVersion() == (NO_DRIVER, None)
+    with pytest.raises(cubind.PostCallError, match="cudaGetErrorName.* not null"):
+        runtime.cudaGetErrorName(NO_DRIVER)
+    with pytest.raises(cubind.CUDAError, match="cudaErrorInsufficientDriver"):
+        safe_runtime.cudaGetDeviceCount()
 
 
 @without_a_driver
