@@ -62,8 +62,9 @@ static cb_resource *new_resource(cb_call *call, const cb_product *product, uint6
     for (int i = 0; i < destroyer->function->parameter_count; i++)
         resource->arguments[i] =
             product->arguments[i] == CB_ITSELF ? value : call->values[product->arguments[i]];
-    if (destroyer->span != CB_NONE && resource->arguments[destroyer->span])
-        resource->span = (cb_span){value, value + resource->arguments[destroyer->span], NULL};
+    uint64_t end = value + (destroyer->span == CB_NONE ? 0 : resource->arguments[destroyer->span]);
+    if (end > value) /* a search could never find a span that is empty or wraps around */
+        resource->span = (cb_span){value, end, NULL};
     /* An empty allocation is open, but there is nothing to free. */
     resource->destroyer = value || product->kind->type->traits & CB_PORTABLE ? destroyer : NULL;
     return resource;
