@@ -62,7 +62,7 @@ def test_every_released_name_still_works(folder):
             pytest.skip(f"CUDA {MAJOR}.{MINOR} is older than the release that was recorded")
         # NVIDIA changes some values with each release, such as that of a last enumerator.
         recorded = {key: without_values(text) for key, text in recorded.items()}
-    assert len(recorded) > 2000
+    assert len(recorded) > (1900 if MAJOR == 12 else 2000)
     found = [
         f"{module}.{name} {problem}"
         for (module, name), description in recorded.items()

@@ -50,7 +50,7 @@ def test_the_status_module_copies_the_arguments_of_a_node_that_has_an_owner(mode
     _, params = status.cuGraphKernelNodeGetParams(node)
     del graph, node
     status.cuGraphAddKernelNode(cu.cuGraphCreate(0), None, 0, params)
-    assert model.kernels.launched[1] == model.kernels.launched[0]
+    assert model.kernels.in_nodes.count([np.int32(7).tobytes(), np.float64(1.5).tobytes()]) == 2
 
 
 def test_the_body_and_the_child_that_a_struct_names_keep_their_graph(model):

@@ -10,11 +10,12 @@ from standin.selectors import ADDRESS
 class Kernels:
     """
     launched: for each launch, the bytes of each argument.
+    in_nodes: the same for each node, those that cubind adds to count the parameters included.
     declared: the sizes for a name that does not spell them.
     """
 
     def __init__(self, ledger):
-        self.ledger, self.launched, self.declared = ledger, [], {}
+        self.ledger, self.launched, self.in_nodes, self.declared = ledger, [], [], {}
 
     def sizes(self, function):
         found = self.ledger.mentioned(function)
@@ -37,11 +38,12 @@ class Kernels:
 
     cuLibraryGetKernelCount = cuModuleGetFunctionCount
 
-    def arguments(self, params):
+    def arguments(self, params, is_node):
         """Notes a launch or a node, and gives the bytes of each of its arguments."""
         if not params.get("kernelParams"):
             return []
         sizes = self.sizes(params.get("f") or params.get("func") or params["kern"])
         places = memory.read_items(ADDRESS, params["kernelParams"], len(sizes))
-        self.launched.append([ctypes.string_at(*pair) for pair in zip(places, sizes, strict=True)])
-        return self.launched[-1]
+        found = [ctypes.string_at(*pair) for pair in zip(places, sizes, strict=True)]
+        (self.in_nodes if is_node else self.launched).append(found)
+        return found

@@ -118,7 +118,7 @@ def work_of(call, ledger, kernels):
         params = params.get(NODE_ARMS.get(kind), {})
     else:
         kind = next(kind for word, kind in SPELLINGS.items() if re.search(word, call.function.name))
-    arguments = kernels.arguments(params) if kind == "KERNEL" else []
+    arguments = kernels.arguments(params, "Node" in call.function.name) if kind == "KERNEL" else []
     found = ledger.mentioned([params, [int.from_bytes(each, "little") for each in arguments]])
     uses = [each for each in found if each.root.kind not in ("stream", "graph", "pool")]
     return Work(kind, params, uses, arguments)
