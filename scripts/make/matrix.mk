@@ -50,8 +50,9 @@ matrix-releases: ## generate strictly and compile without warnings: every releas
 matrix-release-%: matrix-tools ## the same for one release, as in `make matrix-release-12.4`
 	$(call each,$(compilers),extension RELEASE=$* CC=$$word venv=$(venv))
 
+# tests/bench runs cuda.bindings too, whose NVRTC fails under ASan.
 matrix-sanitizers: ## the tests under ASan and UBSan
-	$(MAKE) test SANITIZE=address,undefined TESTS='$(filter-out install,$(test_folders))'
+	$(MAKE) test SANITIZE=address,undefined TESTS='$(filter-out bench install,$(test_folders))'
 
 matrix-pythons: ## one abi3 wheel on every later CPython
 	$(call each,$(pythons:%=matrix-python-%),$$word)
