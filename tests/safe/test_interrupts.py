@@ -64,8 +64,7 @@ def map_memory(_):
     with cu.cuMemAddressReserve(SIZE, 0, 0, 0) as start:
         with cu.cuMemMap(start, SIZE, 0, make("cuMemCreate"), 0):
             pass
-        with warnings.catch_warnings(action="ignore"):
-            cu.cuMemMap(start, SIZE, 0, make("cuMemCreate"), 0)
+        cu.cuMemMap(start, SIZE, 0, make("cuMemCreate"), 0)
 
 
 def borrow_and_collect(given):
@@ -79,9 +78,8 @@ def borrow_and_collect(given):
 def fail_to_close(given):
     with suppress(cubind.CUDAError), memory():
         given.model.fail("cuMemFree")
-    with warnings.catch_warnings(action="ignore"):
-        given.model.fail("cuEventDestroy")
-        cu.cuEventCreate(0)
+    given.model.fail("cuEventDestroy")
+    cu.cuEventCreate(0)
 
 
 def send(create, without_context=False):
@@ -122,7 +120,9 @@ def attempt(model, standin, monkeypatch):
         def run(action, **when):
             given = SimpleNamespace(model=model, stream=stream, stack=[model.context])
             descriptors = len(os.listdir("/proc/self/fd"))
+            # Not in the action: an interrupt inside `warnings` leaves Python 3.14's lock held.
             with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*cuMemMap|dropping .* cuEventDestroy")
                 was_interrupted = interrupter.run(lambda: action(given), **when)
             assert (model.captures.open, model.captures.mode.value) == ([], 0), when
             assert model.contexts.stack in (given.stack, [model.context]), when

@@ -1,4 +1,5 @@
 import sys
+import sysconfig
 
 import pytest
 
@@ -6,6 +7,11 @@ from mutants import run_mutated
 from random_use import WEIGHTS, use_at_random
 
 SEEDS = [*range(10), *(pytest.param(seed, marks=pytest.mark.matrix) for seed in range(10, 200))]
+
+pytestmark = pytest.mark.skipif(
+    bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+    reason="without a GIL, Python may run a destructor inside the model, which then deadlocks",
+)
 
 
 @pytest.fixture(autouse=True)
