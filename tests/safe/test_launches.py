@@ -83,8 +83,8 @@ def test_an_owner_asks_for_its_parameters_once(model):
     launch(kernel, np.int32(1))
     model.called()
     launch(kernel, np.int32(1))
-    called = [name.removesuffix("_v2") for name in model.called()]
-    assert called == ["cuLaunchKernel", "cuStreamGetCaptureInfo"]
+    suffix = "_v2" if status.CUDA_VERSION >= 13000 else ""  # CUDA 12's plain name means _v2
+    assert model.called() == ["cuLaunchKernel", f"cuStreamGetCaptureInfo{suffix}"]
 
 
 def test_a_longer_kernel_at_a_reused_address_is_checked_anew(model):
