@@ -43,3 +43,19 @@ bool cb_link_to_context(cb_resource *resource, CUcontext current) {
     resource->context = current;
     return cb_add_parent(resource, cb_retain_matching((uintptr_t)current, is_context, NULL));
 }
+
+cb_visit cb_begin_visit(CUcontext context) {
+    cb_visit visit = {.thread = PyEval_SaveThread()};
+    visit.has_pushed =
+        context && context != cb_current_context() && !CB_CALL_DRIVER(cuCtxPushCurrent, context);
+    visit.capture_mode = cb_relax_capture_mode();
+    return visit;
+}
+
+void cb_end_visit(cb_visit visit) {
+    cb_restore_capture_mode(visit.capture_mode);
+    CUcontext popped;
+    if (visit.has_pushed)
+        (void)CB_CALL_DRIVER(cuCtxPopCurrent, &popped);
+    PyEval_RestoreThread(visit.thread);
+}

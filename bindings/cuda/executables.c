@@ -12,14 +12,9 @@
  * each node to a list of the nodes directly inside it. */
 static cb_table dicts, inner_nodes;
 
-/* How long to wait for launches to end, before leaving their uses to a later call. */
-enum {
-    UPDATE_PATIENCE_NS = 10000,
-    CLOSE_PATIENCE_NS = 500000
-};
-
 PyObject *cb_setting_key(uint64_t node, uint64_t key) {
-    return Py_BuildValue("KK", (unsigned long long)node, (unsigned long long)key);
+    return key ? Py_BuildValue("KK", (unsigned long long)node, (unsigned long long)key)
+               : PyLong_FromUnsignedLongLong(node);
 }
 
 static PyObject *find(const cb_table *table, uint64_t executable) {
@@ -64,7 +59,7 @@ void cb_executable_ends(const cb_resource *executable) {
     PyObject *dict = exchange(&dicts, executable->value, NULL);
     Py_XDECREF(exchange(&inner_nodes, executable->value, NULL));
     if (needs_our_wait(dict)) {
-        cb_keep_for_launches(executable->value, executable->context, dict, CLOSE_PATIENCE_NS);
+        cb_keep_for_launches(executable->value, executable->context, dict, CB_CLOSE_PATIENCE_NS);
         if (!cb_attach(&cb_type_CUgraphExec, executable->value, dict)) /* until it is destroyed */
             cb_dismiss_error();
     }
@@ -81,7 +76,7 @@ void cb_executable_given_away(uint64_t executable) {
 static void take_dict(cb_hook_run *run) {
     uint64_t executable = run->arguments[0].value;
     if (needs_our_wait(run->data = exchange(&dicts, executable, NULL)))
-        cb_keep_for_launches(executable, context_of(executable), run->data, CLOSE_PATIENCE_NS);
+        cb_keep_for_launches(executable, context_of(executable), run->data, CB_CLOSE_PATIENCE_NS);
     Py_XDECREF(exchange(&inner_nodes, executable, NULL));
 }
 
@@ -102,7 +97,7 @@ static void end_dict(cb_hook_run *run) {
     uint64_t executable = run->arguments[1].value;
     PyObject *earlier = exchange(&dicts, executable, NULL);
     if (needs_our_wait(earlier))
-        cb_keep_for_launches(executable, context_of(executable), earlier, UPDATE_PATIENCE_NS);
+        cb_keep_for_launches(executable, context_of(executable), earlier, CB_UPDATE_PATIENCE_NS);
     Py_XDECREF(earlier);
     if (!run->call->stopped)
         cb_proceed(run->call, cb_show_callbacks_in_executable(executable, run->arguments[0].value));
@@ -150,12 +145,14 @@ static bool take_uses(PyObject *dict, PyObject *inner, uint64_t node, PyObject *
 static bool set_uses(cb_call *call, uint64_t executable, uint64_t node, PyObject *dict,
                      PyObject *uses) {
     PyObject *key = cb_setting_key(node, 0), *earlier = key ? PyList_New(0) : NULL;
-    PyObject *inner = find(&inner_nodes, executable);
-    int leaves_out =
-        earlier && take_uses(dict, inner, node, earlier) ? cb_carry_over(call, earlier, uses) : -1;
-    if (earlier && leaves_out)
-        cb_keep_for_launches(executable, context_of(executable), earlier, UPDATE_PATIENCE_NS);
-    bool ok = leaves_out >= 0 && (!PyList_Size(uses) || PyDict_SetItem(dict, key, uses) == 0);
+    PyObject *inner = find(&inner_nodes, executable), *left_out = earlier ? PyList_New(0) : NULL;
+    bool ok = left_out && take_uses(dict, inner, node, earlier) &&
+              cb_carry_over(call, earlier, uses, left_out) &&
+              (!PyList_Size(uses) || PyDict_SetItem(dict, key, uses) == 0);
+    PyObject *replaced = ok ? left_out : earlier;
+    if (replaced && PyList_Size(replaced))
+        cb_keep_replaced_uses(executable, replaced);
+    Py_XDECREF(left_out);
     Py_XDECREF(inner);
     Py_XDECREF(earlier);
     Py_XDECREF(key);
@@ -169,16 +166,23 @@ static PyObject *dict_of(uint64_t executable) {
     return dict;
 }
 
-bool cb_hold_in_executable(cb_call *call, const cb_holding *holding) {
-    uint64_t executable = call->values[holding->holder], child = cb_child_graph_of(call);
+static bool replace_uses(cb_call *call, uint64_t executable, uint64_t node, PyObject *dict) {
+    uint64_t child = cb_child_graph_of(call);
     cb_resource *owned = cb_retain_by_value(&cb_type_CUgraphExec, executable);
     PyObject *uses = cb_graph_uses_of(call, executable, 0);
-    PyObject *dict = uses ? dict_of(executable) : NULL;
-    bool ok = dict && (!child || add_clone(uses, child)) &&
-              set_uses(call, executable, cb_holding_key(call, holding), dict, uses) &&
-              cb_show_callback(owned, call);
-    Py_XDECREF(dict);
+    bool ok = uses && (!child || add_clone(uses, child)) &&
+              set_uses(call, executable, node, dict, uses) && cb_show_callback(owned, call);
     Py_XDECREF(uses);
     cb_release(owned, CB_WARN);
+    return ok;
+}
+
+bool cb_hold_in_executable(cb_call *call, const cb_holding *holding) {
+    uint64_t executable = call->values[holding->holder], node = cb_holding_key(call, holding);
+    PyObject *dict = dict_of(executable), *key = dict ? cb_setting_key(node, 0) : NULL;
+    bool ok = key && (cb_repeats_graph_uses(call, executable, PyDict_GetItem(dict, key)) ||
+                      replace_uses(call, executable, node, dict));
+    Py_XDECREF(key);
+    Py_XDECREF(dict);
     return ok;
 }

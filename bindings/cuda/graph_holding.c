@@ -29,6 +29,11 @@ PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t capture_
     return uses;
 }
 
+bool cb_repeats_graph_uses(cb_call *call, uint64_t executable, PyObject *uses) {
+    return !call->callback && !cb_child_graph_of(call) &&
+           cb_repeats_uses(call, need_not_be_kept, &(struct holder){executable, 0}, uses);
+}
+
 /* Hook arguments: (child graph). This hook has no steps, and only tells which parameter that is. */
 const cb_hook cb_hook_child_given = {.is_safe_only = true};
 
@@ -83,7 +88,7 @@ bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, boo
     cb_setting *earlier;
     while (ok && replaces && (earlier = unlink_setting(node, key))) {
         /* Carry over what is still in use before the graph releases the old user object. */
-        if ((ok = cb_carry_over(call, earlier->uses, uses) >= 0))
+        if ((ok = cb_carry_over(call, earlier->uses, uses, NULL)))
             take_from_graph(node->graph, earlier);
         Py_DECREF(earlier->uses);
         free(earlier);
@@ -125,29 +130,46 @@ static bool note_child(cb_node *node, uint64_t child) {
     return ok;
 }
 
-static bool hold_in_node(cb_call *call, const cb_holding *holding, cb_node *node, PyObject *uses) {
+static bool keeps_its_uses(cb_call *call, const cb_node *node, uint64_t key) {
+    cb_lock_registry();
+    const cb_setting *only = node->settings;
+    PyObject *uses = only && !only->next && only->key == key ? Py_NewRef(only->uses) : NULL;
+    cb_unlock_registry();
+    bool is_same = uses && cb_repeats_graph_uses(call, 0, uses);
+    Py_XDECREF(uses);
+    return is_same;
+}
+
+static bool hold_in_node(cb_call *call, const cb_holding *holding, cb_node *node) {
     const cb_graph *graph = node->graph;
     uint64_t key = cb_holding_key(call, holding);
+    if (keeps_its_uses(call, node, key))
+        return true;
     uint64_t child = cb_child_graph_of(call);
     if (child)
         /* CUDA has destroyed the old child and released its objects. */
         cb_forget_inner_graphs(node);
-    return cb_set_uses(call, node, key, uses, holding->replaces, 0) &&
-           (!child || note_child(node, child)) &&
-           (!graph->is_listed || cb_show_callback(graph->root, call));
+    PyObject *uses = cb_graph_uses_of(call, 0, 0);
+    bool ok = uses && cb_set_uses(call, node, key, uses, holding->replaces, 0) &&
+              (!child || note_child(node, child)) &&
+              (!graph->is_listed || cb_show_callback(graph->root, call));
+    Py_XDECREF(uses);
+    return ok;
 }
 
 /* For a node that we have no record of, we can neither find its graph nor learn when it ends. So
  * its latest uses are kept forever. */
-static bool hold_for_unknown_node(cb_call *call, uint64_t node, uint64_t setting, PyObject *uses) {
+static bool hold_for_unknown_node(cb_call *call, uint64_t node, uint64_t setting) {
     static PyObject *latest;
     PyObject *table = CB_READ(latest) ? latest : cb_publish(&latest, PyDict_New());
-    PyObject *key = table ? cb_setting_key(node, setting) : NULL;
+    PyObject *uses = table ? cb_graph_uses_of(call, 0, 0) : NULL;
+    PyObject *key = uses ? cb_setting_key(node, setting) : NULL;
     PyObject *earlier = key ? PyObject_CallMethod(table, "pop", "O[]", key) : NULL;
-    bool ok = earlier && cb_carry_over(call, earlier, uses) >= 0 &&
+    bool ok = earlier && cb_carry_over(call, earlier, uses, NULL) &&
               (!PyList_Size(uses) || PyDict_SetItem(table, key, uses) == 0);
     Py_XDECREF(earlier);
     Py_XDECREF(key);
+    Py_XDECREF(uses);
     return ok;
 }
 
@@ -157,15 +179,12 @@ static cb_graph *graph_of_node(PyObject *object, uint64_t value) {
 }
 
 static bool hold_in(cb_call *call, const cb_holding *holding, PyObject *object, uint64_t value) {
-    PyObject *uses = cb_graph_uses_of(call, 0, 0);
-    cb_graph *graph = uses ? graph_of_node(object, value) : NULL;
-    cb_node *node = graph ? cb_node_in(graph, value) : NULL;
-    bool ok = graph
-                  ? node && hold_in_node(call, holding, node, uses)
-                  : uses && hold_for_unknown_node(call, value, cb_holding_key(call, holding), uses);
-    if (graph)
-        cb_release(graph->root, CB_WARN);
-    Py_XDECREF(uses);
+    cb_graph *graph = graph_of_node(object, value);
+    if (!graph)
+        return hold_for_unknown_node(call, value, cb_holding_key(call, holding));
+    cb_node *node = cb_node_in(graph, value);
+    bool ok = node && hold_in_node(call, holding, node);
+    cb_release(graph->root, CB_WARN);
     return ok;
 }
 
@@ -232,6 +251,7 @@ bool cb_graph_created(cb_resource *resource, cb_call *call) {
 
 /* A program that has closed a graph expects its memory back, not at some later call. */
 void cb_graph_ended(cb_resource *resource) {
+    cb_end_watcher(resource);
     if (resource->kind->type == &cb_type_CUgraphExec && !resource->destroyer)
         cb_executable_given_away(resource->value);
     bool frees_uses =

@@ -85,10 +85,18 @@ void cb_clear_use_index(cb_use_index *index);
 
 /* user_objects.c */
 
+/* How long to wait for launches to end, before leaving their uses to a later call. */
+enum {
+    CB_UPDATE_PATIENCE_NS = 10000,
+    CB_CLOSE_PATIENCE_NS = 500000
+};
+
 /* Keeps `uses` until the executable's earlier launches have ended. It waits up to `patience_ns`,
  * and then leaves the rest to a later call. `context` is the executable's, or null. */
 void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
                           uint64_t patience_ns);
+/* The same for the work on a stream. `uses` may be any object. */
+void cb_keep_for_stream(CUstream stream, CUcontext context, PyObject *uses, uint64_t patience_ns);
 /* Puts `uses` in a new user object that the graph retains. On failure it gives null, and they
  * leak. */
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id);
@@ -96,11 +104,20 @@ void cb_drop_released_uses(void);
 /* Like cb_drop_released_uses, but first gives CUDA's thread a moment to report recent releases. */
 void cb_await_released_uses(void);
 
+/* replaced_uses.c */
+
+/* Like cb_keep_for_launches, but much quicker for a list of owners that are kept elsewhere too. */
+void cb_keep_replaced_uses(uint64_t executable, PyObject *uses);
+void cb_end_watcher(const cb_resource *executable);
+void cb_end_all_watchers(void);
+
 /* graph_holding.c */
 
 /* The call's uses for a node: cb_uses_of, plus the callback's lease if it `is_held`.
  * `executable` is the one being changed, or 0. */
 PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t capture_id);
+/* Whether the call gives a node just the `uses` that it has, which may be null for none. */
+bool cb_repeats_graph_uses(cb_call *call, uint64_t executable, PyObject *uses);
 /* The graph that the call puts into a child node, or 0. */
 uint64_t cb_child_graph_of(const cb_call *call);
 /* Adds `uses` to the node, or puts them in the place of those with the same key. */
@@ -114,9 +131,9 @@ void cb_graph_ended(cb_resource *resource);
 
 /* mentions.c */
 
-/* Adds to `uses` those of `earlier` that the call still names by address. Gives 1 if some are
- * left out, 0 if none are, or -1. */
-int cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses);
+/* Adds to `uses` those of `earlier` that the call still names by address. Adds those that it no
+ * longer needs to `left_out`, unless that is null. */
+bool cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses, PyObject *left_out);
 
 /* executables.c */
 

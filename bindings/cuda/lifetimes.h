@@ -30,6 +30,16 @@ bool cb_link_to_context(cb_resource *resource, CUcontext current);
 bool cb_destroy_pops(const cb_resource *resource);
 void cb_context_closed(const cb_resource *context);
 
+/* During a visit the GIL is released, `context` is current unless it is null, and our calls break
+ * no capture. */
+typedef struct {
+    PyThreadState *thread;
+    bool has_pushed;
+    int capture_mode;
+} cb_visit;
+cb_visit cb_begin_visit(CUcontext context);
+void cb_end_visit(cb_visit visit);
+
 /* pools.c */
 
 void cb_pool_created(cb_resource *pool, const cb_call *call);

@@ -64,28 +64,25 @@ static uint64_t identity(PyObject *use) {
     return cb_is_buffer_lock(use) ? (uintptr_t)cb_what_is_locked(use).bytes : 0;
 }
 
-/* Adds to `uses` those of `dropped` that the call mentions. */
-static int keep_mentioned(cb_call *call, PyObject *dropped, PyObject *uses) {
+static bool sort_by_mention(cb_call *call, PyObject *dropped, PyObject *uses, PyObject *left_out) {
     search found = {.is_mentioned = calloc((size_t)PyList_Size(dropped), sizeof(bool))};
     bool ok = (found.is_mentioned || PyErr_NoMemory()) && cb_index_uses(&found.old_uses, dropped) &&
               cb_index_uses(&found.new_uses, uses);
     if (ok)
         note_call(&found, call);
-    bool leaves_out = false;
     for (Py_ssize_t i = 0; ok && i < PyList_Size(dropped); i++) {
         PyObject *use = PyList_GetItem(dropped, i);
-        if (found.is_mentioned[i] || (call->has_raw_table && cb_as_owner(use)))
-            ok = PyList_Append(uses, use) == 0;
-        else
-            leaves_out = true;
+        bool is_needed = found.is_mentioned[i] || (call->has_raw_table && cb_as_owner(use));
+        PyObject *list = is_needed ? uses : left_out;
+        ok = !list || PyList_Append(list, use) == 0;
     }
     cb_clear_use_index(&found.old_uses);
     cb_clear_use_index(&found.new_uses);
     free(found.is_mentioned);
-    return ok ? leaves_out : -1;
+    return ok;
 }
 
-int cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses) {
+bool cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses, PyObject *left_out) {
     cb_table present = {0};
     for (Py_ssize_t i = 0; i < PyList_Size(uses); i++)
         if (identity(PyList_GetItem(uses, i)))
@@ -97,7 +94,7 @@ int cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses) {
             Py_CLEAR(dropped);
     }
     cb_table_clear(&present);
-    int leaves_out = !dropped ? -1 : PyList_Size(dropped) ? keep_mentioned(call, dropped, uses) : 0;
+    bool ok = dropped && (!PyList_Size(dropped) || sort_by_mention(call, dropped, uses, left_out));
     Py_XDECREF(dropped);
-    return leaves_out;
+    return ok;
 }

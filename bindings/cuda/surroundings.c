@@ -97,5 +97,6 @@ CB_AT_LOAD register_hooks(void) {
         .hold = cb_hold_in_graph,
         .identify_stream = cb_identify_stream,
         .do_deferred_work = cb_drop_released_uses,
+        .give_up_spares = cb_end_all_watchers,
     };
 }

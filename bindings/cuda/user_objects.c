@@ -61,38 +61,48 @@ typedef enum {
     UNKNOWN
 } launches;
 
+static launches watch_stream(CUstream stream, keeper *own, uint64_t patience_ns) {
+    return ends_soon(stream, patience_ns) ? HAVE_ENDED
+           : !own || CB_CALL_DRIVER(cuLaunchHostFunc, stream, note_released, own)
+               ? UNKNOWN
+               : WILL_BE_REPORTED;
+}
+
 /* An upload is ordered behind all earlier launches, whoever made them and on whatever stream. */
 static launches watch_launches(CUgraphExec executable, keeper *own, uint64_t patience_ns) {
     CUstream stream;
     if (CB_CALL_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
         return UNKNOWN;
-    launches found = CB_CALL_DRIVER(cuGraphUpload, executable, stream) ? UNKNOWN
-                     : ends_soon(stream, patience_ns)                  ? HAVE_ENDED
-                     : !own || CB_CALL_DRIVER(cuLaunchHostFunc, stream, note_released, own)
+    launches found = CB_CALL_DRIVER(cuGraphUpload, executable, stream)
                          ? UNKNOWN
-                         : WILL_BE_REPORTED;
+                         : watch_stream(stream, own, patience_ns);
     (void)CB_CALL_DRIVER(cuStreamDestroy, stream);
     return found;
 }
 
-void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
-                          uint64_t patience_ns) {
+/* One of `executable` and `stream` is null. */
+static void keep_for(CUgraphExec executable, CUstream stream, CUcontext context, PyObject *uses,
+                     uint64_t patience_ns) {
     keeper *own = new_keeper(Py_NewRef(uses), 0);
-    PyThreadState *thread = PyEval_SaveThread();
-    bool has_pushed =
-        context && context != cb_current_context() && !CB_CALL_DRIVER(cuCtxPushCurrent, context);
-    int mode = cb_relax_capture_mode();
-    launches found = watch_launches((CUgraphExec)executable, own, patience_ns);
+    cb_visit visit = cb_begin_visit(context);
+    launches found = stream ? watch_stream(stream, own, patience_ns)
+                            : watch_launches(executable, own, patience_ns);
     if (found == UNKNOWN && !cb_wait_for_all_streams())
         found = HAVE_ENDED;
-    cb_restore_capture_mode(mode);
-    if (has_pushed)
-        (void)CB_CALL_DRIVER(cuCtxPopCurrent, &context);
-    PyEval_RestoreThread(thread);
+    cb_end_visit(visit);
     if (found != WILL_BE_REPORTED)
         free(own);
     if (found == HAVE_ENDED)
         Py_DECREF(uses);
+}
+
+void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
+                          uint64_t patience_ns) {
+    keep_for((CUgraphExec)executable, NULL, context, uses, patience_ns);
+}
+
+void cb_keep_for_stream(CUstream stream, CUcontext context, PyObject *uses, uint64_t patience_ns) {
+    keep_for(NULL, stream, context, uses, patience_ns);
 }
 
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id) {

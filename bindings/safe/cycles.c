@@ -98,7 +98,8 @@ bool cb_show_callback(const cb_resource *resource, const cb_call *call) {
 }
 
 bool cb_show_callbacks_of(const cb_resource *resource, const cb_resource *other) {
-    if (!resource || !resource->shadow || !other || !other->shadow || resource == other)
+    if (!resource || !resource->shadow || !other || !other->shadow || resource == other ||
+        !PySet_Size(other->shadow->witnesses))
         return true;
     PyObject *all = PySequence_List(other->shadow->witnesses);
     bool added = all;

@@ -28,12 +28,16 @@ static bool add_what_it_holds(PyObject *uses, const cb_resource *holder) {
     return added;
 }
 
+static bool is_use(const gathering *found, const cb_owner *owner) {
+    /* Streams are left out: work is queued on a stream, but does not refer to it. */
+    return owner && owner->resource && !(owner->handle.type->traits & CB_STREAM_PROTOCOL) &&
+           !found->is_left_out(owner, found->context);
+}
+
 static bool add_pinned(cb_state *state, void *context) {
     const gathering *found = context;
     const cb_owner *owner = cb_owner_with_state(state);
-    /* Streams are left out: work is queued on a stream, but does not refer to it. */
-    if (!owner || !owner->resource || owner->handle.type->traits & CB_STREAM_PROTOCOL ||
-        found->is_left_out(owner, found->context))
+    if (!is_use(found, owner))
         return true;
     if (found->leaves_out_holders && owner->resource->kind->holds)
         return add_what_it_holds(found->uses, owner->resource);
@@ -54,6 +58,30 @@ static PyObject *gather(cb_call *call, gathering found) {
 
 PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context) {
     return gather(call, (gathering){.is_left_out = is_left_out, .context = context});
+}
+
+typedef struct {
+    gathering wanted;
+    Py_ssize_t count, matched;
+} comparison;
+
+static bool matches_pinned(cb_state *state, void *context) {
+    comparison *so_far = context;
+    const cb_owner *owner = cb_owner_with_state(state);
+    if (!is_use(&so_far->wanted, owner))
+        return true;
+    if (so_far->matched == so_far->count)
+        return false;
+    const cb_owner *kept = cb_as_owner(PyList_GetItem(so_far->wanted.uses, so_far->matched++));
+    return kept && kept->resource == owner->resource && kept->handle.value == owner->handle.value &&
+           kept->size == owner->size;
+}
+
+bool cb_repeats_uses(cb_call *call, cb_owner_test *is_left_out, const void *context,
+                     PyObject *uses) {
+    comparison so_far = {{uses, is_left_out, context, false}, uses ? PyList_Size(uses) : 0, 0};
+    return !call->has_host_memory && cb_each_pin(call, matches_pinned, &so_far) &&
+           so_far.matched == so_far.count;
 }
 
 static PyObject *held_by(cb_resource *holder) {

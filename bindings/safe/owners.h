@@ -109,6 +109,9 @@ typedef bool cb_owner_test(const cb_owner *owner, const void *context);
 /* A call's uses are what the library may go on using after the call: a private part for each
  * owner that the call has pinned, and a lock for each host buffer. Gives a new list of them. */
 PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context);
+/* Whether cb_uses_of would give only owners, the same as in `uses`. Null stands for no uses. */
+bool cb_repeats_uses(cb_call *call, cb_owner_test *is_left_out, const void *context,
+                     PyObject *uses);
 bool cb_hold(cb_call *call, const cb_holding *holding);
 bool cb_hold_like(cb_resource *copy, const cb_resource *model);
 

@@ -7,6 +7,7 @@
 #include "core/support/system.h"
 #include "safe/resources.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -94,6 +95,13 @@ void cb_note_second_failure(PyObject *first) {
     Py_DECREF(second);
 }
 
+static _Atomic bool has_only_spares;
+
+static void give_up_spares_if_due(void) {
+    if (has_only_spares && !cb_callback_depth && atomic_exchange(&has_only_spares, false))
+        cb_resource_hooks.give_up_spares();
+}
+
 /* Drops a reference, unless it is the last. In that case it unregisters the resource and gives
  * true. */
 static bool take_last_reference(cb_resource *resource) {
@@ -101,10 +109,12 @@ static bool take_last_reference(cb_resource *resource) {
     bool is_last = resource->references == 1;
     if (!resource->is_registered && is_last)
         resource->key = 0;
-    if (is_last)
+    if (is_last) {
         cb_unregister(resource);
-    else
-        resource->references--;
+    } else if (--resource->references == resource->spare_references) {
+        has_only_spares = true;
+        cb_deferred_work |= CB_LAYERS_HAVE_WORK;
+    }
     cb_unlock_registry();
     return is_last;
 }
@@ -207,8 +217,12 @@ static uint64_t end_with_parents(cb_resource *first, report *to) {
 }
 
 bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
-    if (!resource || !take_last_reference(resource))
+    if (!resource)
         return true;
+    if (!take_last_reference(resource)) {
+        give_up_spares_if_due();
+        return true;
+    }
     if (cb_callback_depth) {
         postpone(resource, END_OF_CALLBACK);
         return true;
@@ -218,6 +232,7 @@ bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
         PyErr_Fetch(&type, &pending, &traceback);
     report failures = {on_failure, NULL};
     end_with_parents(resource, &failures);
+    give_up_spares_if_due();
     if (type)
         PyErr_Restore(type, pending, traceback);
     if (!failures.error)
@@ -256,4 +271,5 @@ void cb_destroy_waiting(void) {
         retry(groups);
         free(groups);
     }
+    give_up_spares_if_due();
 }

@@ -51,6 +51,7 @@ typedef struct cb_resource {
 
     /* under the registry's lock */
     size_t references;
+    size_t spare_references;       /* those of them that cb_add_spare_parent has taken */
     const cb_destroyer *destroyer; /* null if nothing must be called to destroy it */
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
     /* The owners that were collected unclosed; together they count as one reference. */
@@ -101,6 +102,12 @@ cb_resource *cb_retain_matching(uint64_t key, cb_matcher *matches, const void *w
 
 /* Takes over one reference to `parent`, which may be null. */
 bool cb_add_parent(cb_resource *child, cb_resource *parent);
+
+/* Under the lock. Adds a reference that is "spare": as soon as `parent` has no other kind, the hook
+ * `give_up_spares` runs. Gives false, with no exception, if memory ran out. */
+bool cb_add_spare_parent(cb_resource *child, cb_resource *parent);
+/* Makes the child's spare references ordinary ones. Call this before the child's last release. */
+void cb_need_spare_parents(cb_resource *child);
 
 /* spans.c */
 
@@ -211,4 +218,6 @@ extern struct cb_resource_hooks {
     uint64_t (*identify_stream)(uint64_t stream);
     /* Runs in cb_destroy_waiting, and must set CB_LAYERS_HAVE_WORK again if work is left. */
     void (*do_deferred_work)(void);
+    /* Some resource has only spare references left. */
+    void (*give_up_spares)(void);
 } cb_resource_hooks;

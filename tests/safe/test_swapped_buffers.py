@@ -1,0 +1,235 @@
+"""A node is given other buffers, or the same again, while the program still has them all."""
+
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from cubind import driver as status
+from cubind import safe
+from cubind.safe import driver as cu
+from graphs_in_use import foreign, work
+from node_kinds import Payload, graph_of, memory
+from recipes import SIZE, make, new_context, new_kernel
+
+
+class Server:
+    """An executable of one node. Its graph has none of the buffers."""
+
+    def __init__(self):
+        graph, self.node = graph_of(work.fill(64))
+        self.executable = cu.cuGraphInstantiate(graph, 0)
+
+    def serve(self, *buffers):
+        for buffer in buffers:
+            work.fill(buffer).set_in(self.executable, self.node)
+            foreign.launch(self.executable, 0)
+
+
+def finish(model):
+    model.finish()
+    cu.cuInit(0)
+
+
+def streams(model):
+    return [each for each in model.ledger.left() if "stream" in str(each)]
+
+
+def on_another_thread(action):
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(action).result()
+
+
+def test_swapping_buffers_never_waits(model):
+    server, buffers = Server(), [memory() for _ in range(3)]
+    server.serve(*buffers)
+    model.called()
+    server.serve(*buffers * 10)
+    assert {"cuStreamCreate", "cuStreamQuery", "cuLaunchHostFunc"}.isdisjoint(model.called())
+
+
+@pytest.mark.parametrize("in_executable", [False, True])
+def test_changing_only_a_number_calls_nothing_more(model, in_executable):
+    function, buffer = new_kernel(8, 4), memory()
+    graph, node = graph_of(work.kernel(function, buffer, np.int32(1)))
+    executable, resource = cu.cuGraphInstantiate(graph, 0), model[buffer]
+    again = work.kernel(function, buffer, np.int32(2))
+    model.called()
+    again.set_in(executable, node) if in_executable else again.set(node)
+    assert len(model.called()) == 1
+    del function, buffer, again
+    (graph if in_executable else executable).close()
+    finish(model)
+    assert resource.alive
+
+
+@pytest.mark.parametrize("in_executable", [False, True])
+def test_the_same_address_from_another_owner_is_another_use(model, in_executable):
+    first, second = Payload(), Payload()
+    old, new = (safe.borrow(cu.CUdeviceptr(64), owner=each) for each in (first, second))
+    graph, node = graph_of(work.fill(128))
+    executable = cu.cuGraphInstantiate(graph, 0)
+    for given in (old, new):
+        work.fill(given).set_in(executable, node) if in_executable else work.fill(given).set(node)
+    is_alive = weakref.ref(second)
+    del first, second, old, new, given
+    assert is_alive()
+
+
+@pytest.mark.parametrize("run", [lambda action: action(), on_another_thread])
+def test_a_replaced_buffer_that_is_closed_later_waits_for_its_launch(model, run):
+    server, old = Server(), memory()
+    resource = model[old]
+    server.serve(old, memory())
+    model.called()
+    run(old.close)
+    assert resource.alive
+    assert not [name for name in model.called() if "Graph" in name]  # it may be in use elsewhere
+    finish(model)
+    assert not resource.alive and not streams(model)
+
+
+def test_it_is_freed_by_its_close_if_the_launch_has_run(model):
+    server, old = Server(), memory()
+    resource = model[old]
+    server.serve(old, memory())
+    finish(model)
+    old.close()
+    assert not resource.alive
+
+
+def test_a_buffer_that_comes_back_waits_for_its_latest_launch(model):
+    server, first, second = Server(), memory(), memory()
+    resource = model[first]
+    server.serve(first, second)
+    finish(model)
+    server.serve(first, second)
+    del first
+    assert resource.alive
+    finish(model)
+    assert not resource.alive
+
+
+def test_a_buffer_that_came_back_stays_while_the_node_has_it(model):
+    server, first, second = Server(), memory(), memory()
+    kept, replaced = model[first], model[second]
+    server.serve(first, second, first)
+    del first, second
+    finish(model)
+    assert kept.alive and not replaced.alive
+
+
+def test_a_buffer_waits_for_each_executable_that_had_it(model):
+    servers, shared = [Server(), Server()], memory()
+    resource = model[shared]
+    servers[0].serve(shared, 64)
+    finish(model)
+    servers[1].serve(shared, 64)
+    del shared
+    assert resource.alive
+    finish(model)
+    assert not resource.alive and not streams(model)
+
+
+def test_a_replaced_buffer_goes_with_the_last_child_that_kept_it(model):
+    server, reserved = Server(), cu.cuMemAddressReserve(SIZE, 0, 0, 0)
+    resource, mapping = model[reserved], cu.cuMemMap(reserved, SIZE, 0, make("cuMemCreate"), 0)
+    server.serve(reserved, 64)
+    del reserved
+    finish(model)
+    del mapping
+    assert not resource.alive
+
+
+def test_a_replaced_buffer_may_be_dropped_in_a_callback(model):
+    server, buffers = Server(), [memory()]
+    resource = model[buffers[0]]
+    server.serve(*buffers, 64)
+    cu.cuLaunchHostFunc(0, list.clear, buffers)
+    model.finish()
+    assert resource.alive and not buffers
+    cu.cuInit(0)
+    assert not resource.alive
+
+
+def test_a_replaced_buffer_may_be_dropped_in_a_global_capture(model):
+    server, old = Server(), memory()
+    resource = model[old]
+    server.serve(old, 64)
+    with cu.cuStreamCreate(1) as stream, safe.capture(stream, 0) as recording:
+        del old
+    finish(model)
+    assert recording.graph and not resource.alive
+
+
+def test_a_cycle_through_a_replaced_buffer_is_collected(model):
+    server, array = Server(), Payload()
+    array.owner = safe.borrow(cu.CUdeviceptr(128), owner=array)
+    server.serve(array.owner, 64)
+    finish(model)
+    is_alive = weakref.ref(array)
+    del array
+    gc.collect()
+    assert not is_alive()
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        safe.Owner.close,
+        status.cuGraphExecDestroy,
+        lambda executable: foreign.destroy_executable(executable.detach()),
+    ],
+)
+def test_the_end_of_the_executable_leaves_only_the_programs_buffers(model, end):
+    server, old = Server(), memory()
+    resource = model[old]
+    server.serve(old, 64)
+    assert streams(model)
+    end(server.executable)
+    finish(model)
+    assert resource.alive and not streams(model)
+    del old
+    assert not resource.alive
+
+
+def test_an_update_from_another_context_lets_the_executables_context_go(model):
+    old = memory()
+    with new_context() as context:
+        cu.cuCtxPushCurrent(context)
+        server, resource = Server(), model[context]
+        cu.cuCtxPopCurrent()
+        server.serve(old, 64)
+        assert {each.context for each in model.ledger.living if each.kind == "stream"} == {resource}
+        del server
+        finish(model)
+    assert not resource.alive
+
+
+@pytest.mark.parametrize("name", ["cuStreamCreate", "cuGraphUpload", "cuLaunchHostFunc"])
+def test_a_failure_of_one_of_cubinds_own_calls_frees_nothing_too_soon(model, name):
+    server, old = Server(), memory()
+    resource = model[old]
+    server.serve(old)
+    model.fail(name)
+    server.serve(64)
+    del old
+    finish(model)
+    assert not resource.alive and not model.ledger.faults
+
+
+def test_a_drop_on_another_thread_during_an_update_frees_nothing_too_soon(model):
+    server, first = Server(), memory()
+    second = model.droppable(lambda: make("cuMemAllocAsync"))  # whose free waits for nothing
+    resource = model[first]
+    server.serve(second[0], 64)
+    finish(model)
+    server.serve(first)
+    with model.paused("cuGraphUpload", lambda: server.serve(64)):
+        second.clear()
+    del first
+    assert resource.alive
+    finish(model)
+    assert not resource.alive
