@@ -37,19 +37,14 @@ bool cb_make_alias_class(cb_alias *alias, const char *module) {
     cb_type *type = alias->type;
     if (!PyType_IsSubtype(type->python, cb_handle_base) || cb_type_is_called(type, alias->name))
         return (alias->python = type->python);
-    char name[256], doc[320];
-    snprintf(name, sizeof name, "%s.%s", module, alias->name);
+    char doc[320];
     snprintf(doc, sizeof doc, "%s(init_value=0, _ptr=0)\n--\n\nThe C type %s.", alias->name,
              type->c_name);
-    PyType_Spec spec = {name, .flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE,
+    PyType_Spec spec = {.flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE,
                         .slots = (PyType_Slot[]){{Py_tp_doc, doc}, {0}}};
-    PyObject *class = PyType_FromSpecWithBases(&spec, (PyObject *)type->python);
-    if (!class)
+    if (!(alias->python = cb_new_class(module, alias->name, spec, type->python)))
         return false;
-    /* The stable ABI of 3.11 cannot name a metaclass at creation. Ours adds no fields. */
-    Py_SET_TYPE(class, (PyTypeObject *)Py_NewRef((PyObject *)metaclass));
-    cb_make_immortal(class);
-    alias->python = (PyTypeObject *)class;
+    cb_set_metaclass(alias->python, metaclass);
     if (!type->alias_class)
         CB_WRITE(type->alias_class, alias->python);
     return true;

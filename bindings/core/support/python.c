@@ -51,15 +51,20 @@ const cb_type *cb_type_of_class(PyTypeObject *python) {
     return NULL;
 }
 
+PyTypeObject *cb_new_class(const char *module, const char *name, PyType_Spec spec,
+                           PyTypeObject *base) {
+    char full_name[256];
+    snprintf(full_name, sizeof full_name, "%s.%s", module, name);
+    spec.name = full_name;
+    PyObject *class = PyType_FromSpecWithBases(&spec, (PyObject *)base);
+    if (class)
+        cb_make_immortal(class);
+    return (PyTypeObject *)class;
+}
+
 bool cb_make_class(cb_type *type, const char *module, PyType_Spec *spec, PyTypeObject *base) {
-    char name[256];
-    snprintf(name, sizeof name, "%s.%s", module, type->name);
-    spec->name = name;
-    type->python = (PyTypeObject *)PyType_FromSpecWithBases(spec, (PyObject *)base);
-    spec->name = NULL;
-    if (!type->python)
+    if (!(type->python = cb_new_class(module, type->name, *spec, base)))
         return false;
-    cb_make_immortal((PyObject *)type->python);
     cb_lock(&classes_lock);
     bool added = cb_table_put(&classes, (uintptr_t)type->python, type);
     cb_unlock(&classes_lock);

@@ -17,7 +17,16 @@ static inline bool cb_has_slot(PyObject *object, int slot) {
  * -1. */
 int cb_call_get_ptr(PyObject *object, void **address);
 
-/* Makes the class `MODULE.NAME` for `type`, and records that they belong together. */
+/* Makes the class `module.name`, which is never freed. */
+PyTypeObject *cb_new_class(const char *module, const char *name, PyType_Spec spec,
+                           PyTypeObject *base);
+
+/* The stable ABI of 3.11 cannot name a metaclass at creation. `metaclass` must add no fields. */
+static inline void cb_set_metaclass(PyTypeObject *class, PyTypeObject *metaclass) {
+    Py_SET_TYPE((PyObject *)class, (PyTypeObject *)Py_NewRef((PyObject *)metaclass));
+}
+
+/* Makes the class for `type`, and records that they belong together. */
 bool cb_make_class(cb_type *type, const char *module, PyType_Spec *spec, PyTypeObject *base);
 
 /* The type that a class, or the nearest of its bases, was made for. Null for a foreign class. */

@@ -252,7 +252,6 @@ bool cb_make_enum_class(cb_type *type, const char *module) {
     for (uint32_t i = 0; i < type->count; i++)
         if (!add_enumerator(type, i))
             return false;
-    /* The stable ABI of 3.11 cannot name a metaclass at creation. Ours adds no fields. */
-    Py_SET_TYPE((PyObject *)type->python, (PyTypeObject *)Py_NewRef((PyObject *)metaclass));
+    cb_set_metaclass(type->python, metaclass);
     return true;
 }
