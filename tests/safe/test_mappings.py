@@ -101,3 +101,15 @@ def test_a_result_that_was_kept_or_used_does_not_warn(model, reserved):
     mappings = [map_page(reserved, 0)]
     mappings.pop()
     assert mapped_pages(model, reserved) == []
+
+
+def test_a_range_that_wraps_around_hides_no_other(model, standin):
+    def reserve(start, size):
+        model.ledger.add("reservation", start, made_with={"size": size})
+        standin.give("cuMemAddressReserve", ptr=start)
+        return cu.cuMemAddressReserve(size, 0, start, 0)
+
+    with reserve(2**61, SIZE) as upper, reserve(2**64 - SIZE, 2 * SIZE), reserve(2**60, SIZE):
+        resource, mapping = model[upper], map_page(upper, 0)
+    assert resource.alive
+    del mapping
