@@ -25,7 +25,7 @@ class Interrupter:
         self._is_owed = False
 
     def _enter_driver(self, *arguments):
-        status = self.standin._enter(*arguments)
+        status = self.standin.enter(*arguments)
         is_main = threading.current_thread() is threading.main_thread()
         # No step may come between reading the flag and returning.
         return Resignal(status) if is_main and self._is_owed else status

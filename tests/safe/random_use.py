@@ -1,6 +1,7 @@
 """Threads that create, share, close and drop resources at random, while driver calls fail."""
 
 import gc
+import sysconfig
 import threading
 import warnings
 from collections import Counter
@@ -14,6 +15,8 @@ from cubind.safe import driver as cu
 from model.captures import GLOBAL
 from model.ledger import STATUS
 from recipes import OWNED, RECIPES, SIZE, export_data, is_context, make, new_context, safe_function
+from standin.recorder import PATIENCE
+from standin.twins import on_a_twin
 
 THREADS, SLOTS, FAILURE_RATE = 4, 24, 0.03
 
@@ -36,6 +39,18 @@ NAMES = [name for name in RECIPES if not is_context(name)]
 WITH_PARENTS = [name for name in NAMES if RECIPES[name].parents]
 
 
+def thread_in(model):
+    """Gives the thread's stack of contexts and its capture mode, which change in place."""
+
+    def prepare():
+        model.enter_context()
+        model.captures.mode.value = GLOBAL
+        return model.contexts.stack, vars(model.captures.mode)
+
+    has_gil = not sysconfig.get_config_var("Py_GIL_DISABLED")
+    return nullcontext(prepare()) if has_gil else on_a_twin(model.standin, prepare)
+
+
 class World:
     """What the threads share. names: for the id of an owner in a slot, its recipe."""
 
@@ -47,6 +62,7 @@ class World:
         )
         self.graph_lock = threading.Lock()  # CUDA's graphs are not for two threads at once
         self.names, self.done = {}, []
+        self.end = threading.Barrier(THREADS, timeout=PATIENCE)
 
 
 class User:
@@ -56,25 +72,17 @@ class User:
         self.structs = []
 
     def run(self, steps):
-        self.world.model.enter_context()
-        actions, weights = list(WEIGHTS), list(WEIGHTS.values())
-        for action in self.random.choices(actions, weights, k=steps):
-            with suppress(cubind.CUDAError, cubind.ClosedError, LookupError):
-                action(self)
-                self.world.done.append(action.__name__)
-            assert self.world.model.contexts.stack == [self.world.model.context]
-            assert self.world.model.captures.mode.value == GLOBAL
+        with thread_in(self.world.model) as (stack, mode):
+            for action in self.random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=steps):
+                with suppress(cubind.CUDAError, cubind.ClosedError, LookupError):
+                    action(self)
+                    self.world.done.append(action.__name__)
+                assert (stack, mode["value"]) == ([self.world.model.context], GLOBAL)
+            self.world.end.wait()  # until then, the others may hand drops back to this thread
 
     def put(self, name, owner):
-        # Without a GIL, a drop goes back to the thread that took the reference, if that still runs.
-        # It could then happen inside the model, whereas a real driver runs no Python.
         self.world.names[id(owner)] = name
-        arguments = self.random.randrange(SLOTS), owner
-        previous = self.slots[arguments[0]]  # so that this thread is the one to drop it
-        thread = threading.Thread(target=self.slots.__setitem__, args=arguments)
-        thread.start()
-        thread.join()
-        del previous
+        self.slots[self.random.randrange(SLOTS)] = owner
 
     def pick(self, *names):
         found = [(self.world.names[id(owner)], owner) for owner in self.slots[:] if owner]

@@ -1,5 +1,4 @@
 import sys
-import sysconfig
 
 import pytest
 
@@ -7,11 +6,6 @@ from mutants import run_mutated
 from random_use import WEIGHTS, use_at_random
 
 SEEDS = [*range(10), *(pytest.param(seed, marks=pytest.mark.matrix) for seed in range(10, 200))]
-
-pytestmark = pytest.mark.skipif(
-    bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
-    reason="without a GIL, Python may run a destructor inside the model, which then deadlocks",
-)
 
 
 @pytest.fixture(autouse=True)

@@ -144,7 +144,7 @@ def test_a_replaced_buffer_goes_with_the_last_child_that_kept_it(model):
 
 
 def test_a_replaced_buffer_may_be_dropped_in_a_callback(model):
-    server, buffers = Server(), [memory()]
+    server, buffers = Server(), model.droppable(memory)
     resource = model[buffers[0]]
     server.serve(*buffers, 64)
     cu.cuLaunchHostFunc(0, list.clear, buffers)

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #ifdef _WIN32
 #include <windows.h>
@@ -38,7 +39,31 @@ uint32_t standin_handle_outputs[MOST_SYMBOLS]; // a bit for each argument that r
 
 atomic_long standin_count;
 
+// The pipes to and from this thread's twin, or zeroes: see twins.py.
+static _Thread_local int to_twin, from_twin;
+
+void standin_use_twin(int requests, int answers) {
+    to_twin = requests;
+    from_twin = answers;
+}
+
+static int ask_twin(int symbol, void **arguments) {
+    struct {
+        void **arguments;
+        int symbol, gil_held;
+    } request = {arguments, symbol, standin_gil_check()};
+    int status;
+    if (write(to_twin, &request, sizeof request) != sizeof request ||
+        read(from_twin, &status, sizeof status) != sizeof status) {
+        abort();
+    }
+    return status;
+}
+
 int standin_enter(int symbol, void **arguments) {
+    if (to_twin) {
+        return ask_twin(symbol, arguments);
+    }
     if (standin_recorder) {
         return standin_recorder(symbol, arguments, standin_gil_check());
     }

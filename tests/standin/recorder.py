@@ -51,21 +51,21 @@ class Recorder:
         self.unanswered, self.reported = set(), REPORTED
         self.held_gil, self._errors = set(), []
         self._exports = list(libraries.exports().items())
-        self._core = ctypes.CDLL(str(libraries.build_core()))
+        self.core = ctypes.CDLL(str(libraries.build_core()))
         sanitizer = getattr(ctypes.pythonapi, "__sanitizer_get_current_allocated_bytes", None)
-        self._heap_in_use = sanitizer or self._core.standin_heap_in_use
+        self._heap_in_use = sanitizer or self.core.standin_heap_in_use
         self._heap_in_use.restype = ctypes.c_size_t
-        self._entry = _Entry(self._enter)
+        self._entry = _Entry(self.enter)
         self._set_pointer("standin_gil_check", ctypes.pythonapi.PyGILState_Check)
         self._set_pointer("standin_recorder", self._entry)
-        masks = (ctypes.c_uint32 * len(self._exports)).in_dll(self._core, "standin_handle_outputs")
+        masks = (ctypes.c_uint32 * len(self._exports)).in_dll(self.core, "standin_handle_outputs")
         masks[:] = [handle_outputs(function) for _, function in self._exports]
 
     def _set_pointer(self, name, function):
         address = ctypes.cast(function, ctypes.c_void_p).value
-        ctypes.c_void_p.in_dll(self._core, name).value = address
+        ctypes.c_void_p.in_dll(self.core, name).value = address
 
-    def _enter(self, number, slots, gil_held):
+    def enter(self, number, slots, gil_held):
         symbol, function = self._exports[number]
         if gil_held:
             self.held_gil.add(symbol)
@@ -138,8 +138,8 @@ class Recorder:
 
         Gives a function that counts the calls so far.
         """
-        ctypes.c_int.in_dll(self._core, "standin_status").value = status
-        count = ctypes.c_long.in_dll(self._core, "standin_count")
+        ctypes.c_int.in_dll(self.core, "standin_status").value = status
+        count = ctypes.c_long.in_dll(self.core, "standin_count")
         before = count.value
         self._set_pointer("standin_recorder", None)
         try:
@@ -155,7 +155,7 @@ class Recorder:
             )
         firing = _Firing(callback, words)
         entry = "standin_fire" if when == "now" else f"standin_fire_{when}"
-        getattr(self._core, entry)(ctypes.byref(firing))
+        getattr(self.core, entry)(ctypes.byref(firing))
         return firing.result
 
     def heap_in_use(self):
