@@ -5,8 +5,6 @@
 #include "core/handles/handles.h"
 #include "core/support/python.h"
 
-#include <stdio.h>
-
 static PyTypeObject *metaclass;
 
 /* A program's subclass of an alias, which is mutable, stands only for itself. */
@@ -37,9 +35,8 @@ bool cb_make_alias_class(cb_alias *alias, const char *module) {
     cb_type *type = alias->type;
     if (!PyType_IsSubtype(type->python, cb_handle_base) || cb_type_is_called(type, alias->name))
         return (alias->python = type->python);
-    char doc[320];
-    snprintf(doc, sizeof doc, "%s(init_value=0, _ptr=0)\n--\n\nThe C type %s.", alias->name,
-             type->c_name);
+    char doc[CB_DOC_ROOM];
+    cb_write_class_doc(doc, alias->name, "(init_value=0, _ptr=0)", type->c_name);
     PyType_Spec spec = {.flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE,
                         .slots = (PyType_Slot[]){{Py_tp_doc, doc}, {0}}};
     if (!(alias->python = cb_new_class(module, alias->name, spec, type->python)))

@@ -217,9 +217,8 @@ bool cb_make_handle_class(cb_type *type, const char *module) {
         return false;
     static PyMethodDef stream_methods[] = {{"__cuda_stream__", stream_protocol, METH_NOARGS, NULL},
                                            {0}};
-    char doc[320];
-    snprintf(doc, sizeof doc, "%s(init_value=0, _ptr=0)\n--\n\nThe C type %s.", type->name,
-             type->c_name);
+    char doc[CB_DOC_ROOM];
+    cb_write_class_doc(doc, type->name, "(init_value=0, _ptr=0)", type->c_name);
     PyType_Slot slots[] = {{Py_tp_dealloc, handle_dealloc},
                            {Py_tp_doc, doc},
                            {type->traits & CB_STREAM_PROTOCOL ? Py_tp_methods : 0, stream_methods},

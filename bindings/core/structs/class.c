@@ -3,8 +3,6 @@
 #include "core/structs/structs.h"
 #include "core/support/python.h"
 
-#include <stdio.h>
-
 PyTypeObject *cb_struct_base, *cb_block_class;
 
 static const cb_member *find_member(const cb_type *type, PyObject *name) {
@@ -289,9 +287,8 @@ bool cb_make_struct_bases(void) {
 bool cb_make_struct_class(cb_type *type, const char *module) {
     if (!cb_make_accessors(type) || !cb_list_checked_members(type))
         return false;
-    char doc[320];
-    snprintf(doc, sizeof doc, "%s(_ptr=0, **members)\n--\n\nThe C type %s.", type->name,
-             type->name);
+    char doc[CB_DOC_ROOM];
+    cb_write_class_doc(doc, type->name, "(_ptr=0, **members)", type->name);
     PyType_Slot slots[] = {LIFETIME_SLOTS, {Py_tp_getset, type->accessors}, {Py_tp_doc, doc}, {0}};
     PyType_Spec spec = {.flags = FLAGS | Py_TPFLAGS_BASETYPE, .slots = slots};
     return cb_make_class(type, module, &spec, cb_struct_base);

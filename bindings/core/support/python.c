@@ -51,10 +51,26 @@ const cb_type *cb_type_of_class(PyTypeObject *python) {
     return NULL;
 }
 
+/* snprintf would take a twentieth of the import. `parts` ends in null. */
+static void join(char text[CB_DOC_ROOM], const char *const *parts) {
+    size_t length = 0;
+    for (; *parts; parts++) {
+        size_t more = strnlen(*parts, CB_DOC_ROOM - 1 - length);
+        memcpy(text + length, *parts, more);
+        length += more;
+    }
+    text[length] = '\0';
+}
+
+void cb_write_class_doc(char doc[CB_DOC_ROOM], const char *name, const char *parameters,
+                        const char *c_name) {
+    join(doc, (const char *[]){name, parameters, "\n--\n\nThe C type ", c_name, ".", NULL});
+}
+
 PyTypeObject *cb_new_class(const char *module, const char *name, PyType_Spec spec,
                            PyTypeObject *base) {
-    char full_name[256];
-    snprintf(full_name, sizeof full_name, "%s.%s", module, name);
+    char full_name[CB_DOC_ROOM];
+    join(full_name, (const char *[]){module, ".", name, NULL});
     spec.name = full_name;
     PyObject *class = PyType_FromSpecWithBases(&spec, (PyObject *)base);
     if (class)

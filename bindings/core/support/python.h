@@ -17,6 +17,12 @@ static inline bool cb_has_slot(PyObject *object, int slot) {
  * -1. */
 int cb_call_get_ptr(PyObject *object, void **address);
 
+enum {
+    CB_DOC_ROOM = 320
+};
+void cb_write_class_doc(char doc[CB_DOC_ROOM], const char *name, const char *parameters,
+                        const char *c_name);
+
 /* Makes the class `module.name`, which is never freed. */
 PyTypeObject *cb_new_class(const char *module, const char *name, PyType_Spec spec,
                            PyTypeObject *base);

@@ -2,7 +2,6 @@
 #include "core/support/python.h"
 #include "core/values/values.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -228,7 +227,7 @@ static bool make_index(cb_type *type) {
     return true;
 }
 
-static bool add_enumerator(const cb_type *type, uint32_t position) {
+static bool add_enumerator(const cb_type *type, PyObject *attributes, uint32_t position) {
     const cb_enumerator *enumerator = &type->enumerators[position];
     entry *own = &type->index->entries[position];
     const entry *first = find(type, enumerator->value);
@@ -240,18 +239,22 @@ static bool add_enumerator(const cb_type *type, uint32_t position) {
             return false;
         cb_make_immortal(own->member);
     }
-    return PyObject_SetAttr((PyObject *)type->python, own->name, first->member) == 0;
+    return PyDict_SetItem(attributes, own->name, first->member) == 0;
 }
 
 bool cb_make_enum_class(cb_type *type, const char *module) {
-    char doc[320];
-    snprintf(doc, sizeof doc, "%s(value)\n--\n\nThe C type %s.", type->name, type->c_name);
+    char doc[CB_DOC_ROOM];
+    cb_write_class_doc(doc, type->name, "(value)", type->c_name);
     PyType_Spec spec = {.slots = (PyType_Slot[]){{Py_tp_doc, doc}, {0}}};
     if (!make_index(type) || !cb_make_class(type, module, &spec, base_class))
         return false;
-    for (uint32_t i = 0; i < type->count; i++)
-        if (!add_enumerator(type, i))
-            return false;
+    /* Setting them as attributes would take a twentieth of the import. */
+    PyObject *attributes = PyObject_GenericGetDict((PyObject *)type->python, NULL);
+    bool ok = attributes;
+    for (uint32_t i = 0; ok && i < type->count; i++)
+        ok = add_enumerator(type, attributes, i);
+    Py_XDECREF(attributes);
+    PyType_Modified(type->python);
     cb_set_metaclass(type->python, metaclass);
-    return true;
+    return ok;
 }
