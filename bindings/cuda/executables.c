@@ -180,7 +180,7 @@ static bool replace_uses(cb_call *call, uint64_t executable, uint64_t node, PyOb
 bool cb_hold_in_executable(cb_call *call, const cb_holding *holding) {
     uint64_t executable = call->values[holding->holder], node = cb_holding_key(call, holding);
     PyObject *dict = dict_of(executable), *key = dict ? cb_setting_key(node, 0) : NULL;
-    bool ok = key && (cb_repeats_graph_uses(call, executable, PyDict_GetItem(dict, key)) ||
+    bool ok = key && (cb_repeats_graph_uses(call, executable, PyDict_GetItemWithError(dict, key)) ||
                       replace_uses(call, executable, node, dict));
     Py_XDECREF(key);
     Py_XDECREF(dict);

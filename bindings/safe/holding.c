@@ -72,9 +72,10 @@ static bool matches_pinned(cb_state *state, void *context) {
         return true;
     if (so_far->matched == so_far->count)
         return false;
-    const cb_owner *kept = cb_as_owner(PyList_GetItem(so_far->wanted.uses, so_far->matched++));
-    return kept && kept->resource == owner->resource && kept->handle.value == owner->handle.value &&
-           kept->size == owner->size;
+    PyObject *use = PyList_GetItem(so_far->wanted.uses, so_far->matched++);
+    const cb_owner *kept = (cb_owner *)use;
+    return Py_IS_TYPE(use, owner->handle.type->owner_class) && kept->resource == owner->resource &&
+           kept->handle.value == owner->handle.value && kept->size == owner->size;
 }
 
 bool cb_repeats_uses(cb_call *call, cb_owner_test *is_left_out, const void *context,
