@@ -8,7 +8,7 @@ from cubind.safe import driver as cu
 class capture:
     def __init__(
         self,
-        stream: cu.CUstream | _t.Stream,
+        stream: cu.CUstream | _t.Stream | int,
         mode: int = ...,
         *,
         graph: cu.CUgraph | _t.Raw = None,

@@ -46,6 +46,7 @@ def adoption(event: driver.CUevent) -> None:
     assert_type(safe.own(nvvm.create_program()), OwnednvvmProgram)
     cu.cuStreamWaitEvent(cu.CUstream(ForeignStream()), event, 0)
     stream = assert_type(safe.borrow(ForeignStream()), cu.OwnedCUstream)
+    safe.capture(cu.CU_STREAM_PER_THREAD)
     with safe.capture(stream) as recording:
         recording.join(recording.fork())
     assert_type(cu.cuGraphGetNodes(recording.graph), list[cu.OwnedCUgraphNode])
