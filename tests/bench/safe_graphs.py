@@ -103,17 +103,42 @@ def compare_graphs(stream, memory, function):
         lambda: cu.cuGraphExecKernelNodeSetParams(ours, node, params),
         lambda: status.cuGraphExecKernelNodeSetParams(theirs, their_node, params),
     )
+    compare(
+        "cuGraphKernelNodeSetParams, the same buffer",
+        lambda: cu.cuGraphKernelNodeSetParams(node, params),
+        lambda: status.cuGraphKernelNodeSetParams(their_node, params),
+    )
     others = [work.kernel(function, cu.cuMemAlloc(4), np.int32(4)).given for _ in range(2)]
 
-    def update_and_launch(layer, executable, node):
+    def update_and_launch(layer, executable, node, upload_on=None):
         others.reverse()
         layer.cuGraphExecKernelNodeSetParams(executable, node, others[0])
+        if upload_on:
+            layer.cuGraphUpload(executable, upload_on)
         layer.cuGraphLaunch(executable, stream)
 
     compare(
-        "the same with another buffer, and a launch",
+        "cuGraphExecKernelNodeSetParams, another buffer, and a launch",
         lambda: update_and_launch(cu, ours, node),
         lambda: update_and_launch(status, theirs, their_node),
+    )
+    side = cu.cuStreamCreate(1)
+    compare(
+        "the same, where the status module uploads too",
+        lambda: update_and_launch(cu, ours, node),
+        lambda: update_and_launch(status, theirs, their_node, side),
+    )
+
+    def with_fresh_buffer(layer, executable, node):
+        with cu.cuMemAllocAsync(4, stream) as fresh:
+            given = work.kernel(function, fresh, np.int32(4)).given
+            layer.cuGraphExecKernelNodeSetParams(executable, node, given)
+            layer.cuGraphLaunch(executable, stream)
+
+    compare(
+        "the same with a buffer that is allocated and closed",
+        lambda: with_fresh_buffer(cu, ours, node),
+        lambda: with_fresh_buffer(status, theirs, their_node),
     )
     for count in (1, 1000, 10_000):
         graph, their_graph = owned_graph(params, count)[0], plain_graph(params, count)[0]
@@ -122,11 +147,17 @@ def compare_graphs(stream, memory, function):
 
 def compare_whole_graphs(count, graph, their_graph):
     ours, theirs = cu.cuGraphInstantiate(graph, 0), ok(status.cuGraphInstantiate(their_graph, 0))
-    repeats = {"calls": 1, "turns": 3} if count > 1 else {}
+    repeats = {"calls": 1, "turns": 9} if count > 1 else {}
     compare(
         f"cuGraphExecUpdate, {count} nodes",
         lambda: cu.cuGraphExecUpdate(ours, graph),
         lambda: status.cuGraphExecUpdate(theirs, their_graph),
+        **repeats,
+    )
+    compare(
+        "the same, on the same graph and executable",
+        lambda: cu.cuGraphExecUpdate(ours, graph),
+        lambda: status.cuGraphExecUpdate(ours, graph),
         **repeats,
     )
     compare(

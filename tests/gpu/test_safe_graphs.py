@@ -155,6 +155,25 @@ def test_an_update_frees_what_it_replaces_after_the_queued_launches(gpu, update)
     assert eventually(lambda: used(pool) == 2 * 64 * MEGABYTE)
 
 
+def test_swapped_buffers_that_are_closed_later_outlive_the_queued_launches(gpu):
+    pool, stream, allocating = new_pool(), new_stream(), new_stream()
+    buffers = [cu.cuMemAllocFromPoolAsync(MEGABYTE, pool, allocating) for _ in range(2)]
+    cu.cuStreamSynchronize(allocating)
+    graph, node = graph_of(digit(zero(), 1))
+    executable, last = cu.cuGraphInstantiate(graph, 0), digit(zero(), 1)
+    let_go = gpu.hold(stream)
+    for step in range(10):
+        digit(buffers[step % 2], 1).set_in(executable, node)
+        foreign.launch(executable, stream)
+    last.set_in(executable, node)
+    buffers.clear()
+    cu.cuStreamSynchronize(allocating)
+    assert int(cu.cuMemPoolGetAttribute(pool, C.CU_MEMPOOL_ATTR_USED_MEM_CURRENT)) == 2 * MEGABYTE
+    assert not cu.cuStreamQuery(stream), "an update or a drop waited for the launches"
+    let_go()
+    assert eventually(lambda: used(pool) == 0)
+
+
 def test_a_node_that_is_changed_or_removed_lets_go():
     pool = new_pool()
     graph, node = graph_of(digit(cu.cuMemAllocFromPoolAsync(MEGABYTE, pool, None), 1))

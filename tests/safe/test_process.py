@@ -55,6 +55,22 @@ def test_the_interpreter_exits_cleanly_with(ending):
     assert succeeds(OWNERS + ENDINGS[ending] + "print('reached')") == "reached\n"
 
 
+def test_a_forked_child_does_not_wait_for_its_parents_launches():
+    code = """
+graph, fill = cu.cuGraphCreate(0), cu.CUDA_MEMSET_NODE_PARAMS()
+node, executable = cu.cuGraphAddMemsetNode(graph, [], fill, 0), cu.cuGraphInstantiate(graph, 0)
+replaced = cu.cuMemAlloc(8)
+for fill.dst in replaced, 64:
+    cu.cuGraphExecMemsetNodeSetParams(executable, node, fill, 0)
+if child := os.fork():
+    os.waitpid(child, 0)
+before = count()
+del replaced
+print(count() > before)
+"""
+    assert succeeds(OWNERS + code) == "False\nTrue\n"
+
+
 def test_a_forked_child_destroys_only_what_it_made():
     code = """
 def calls_to_let_go():

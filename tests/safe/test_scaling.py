@@ -193,6 +193,15 @@ def updates_of_one_node(count):
         cu.cuGraphExecMemsetNodeSetParams(executable, node, fill, 0)
 
 
+def buffers_dropped_after_their_replacement(count):
+    graph, fill = cu.cuGraphCreate(0), work.fill(0).given
+    node, executable = cu.cuGraphAddMemsetNode(graph, [], fill, 0), cu.cuGraphInstantiate(graph, 0)
+    buffers = allocations(count)
+    for fill.dst in buffers:
+        cu.cuGraphExecMemsetNodeSetParams(executable, node, fill, 0)
+    buffers.clear()
+
+
 def batch_of(count):
     operations = [cu.CUstreamBatchMemOpParams(operation=2) for _ in range(count)]
     for operation, memory in zip(operations, allocations(count), strict=True):
@@ -230,7 +239,7 @@ PROGRAMS = [
     retains_that_are_released_by_device, owners_closed_by_value, forks_joined_last_first,
     captured_calls, nodes_added_cloned_updated_and_removed, host_nodes, updates_of_one_node,
     list_items_read_by_index, a_node_with_a_long_list_is_read_and_replaced, mappings_in_one_range,
-    cycles_collected_together,
+    cycles_collected_together, buffers_dropped_after_their_replacement,
 ]  # fmt: skip
 
 

@@ -233,3 +233,15 @@ def test_a_drop_on_another_thread_during_an_update_frees_nothing_too_soon(model)
     assert resource.alive
     finish(model)
     assert not resource.alive
+
+
+def test_a_drop_after_a_reset_touches_no_stream(standin):
+    standin.give("cuDevicePrimaryCtxRetain", pctx=0x1000)
+    standin.give("cuCtxGetCurrent", pctx=0x1000)
+    server, old = Server(), memory()
+    server.serve(old, 64)
+    assert standin.calls_of("cuGraphUpload")
+    cu.cuDevicePrimaryCtxReset(0)
+    standin.calls.clear()
+    del old, server
+    assert standin.calls == []
