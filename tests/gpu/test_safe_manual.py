@@ -19,4 +19,5 @@ def test_the_code_of_the_manual_runs():
     assert names["values"].tolist() == [7] * 1024
     assert names["filled"].tolist() == [1] * 512 + [2] * 512
     assert names["count"].tolist() == [10]
+    assert names["latest"].tolist() == [9]
     assert names["ends"].tolist() == [1, 2]
