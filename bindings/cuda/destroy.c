@@ -83,14 +83,16 @@ void cb_forget_fault(void) {
         known_fault = 0;
 }
 
+bool cb_is_sticky(int status) {
+    return status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_LAUNCH_TIMEOUT ||
+           status == CUDA_ERROR_ASSERT || status == CUDA_ERROR_ECC_UNCORRECTABLE ||
+           (status >= CUDA_ERROR_HARDWARE_STACK_ERROR && status <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
 static bool is_known_fault(const cb_destruction *destruction) {
     int status = destruction->failures[1].status ? destruction->failures[1].status
                                                  : destruction->failures[0].status;
-    bool is_sticky =
-        status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_LAUNCH_TIMEOUT ||
-        status == CUDA_ERROR_ASSERT || status == CUDA_ERROR_ECC_UNCORRECTABLE ||
-        (status >= CUDA_ERROR_HARDWARE_STACK_ERROR && status <= CUDA_ERROR_LAUNCH_FAILED);
-    return is_sticky && atomic_exchange(&known_fault, status) == status;
+    return cb_is_sticky(status) && atomic_exchange(&known_fault, status) == status;
 }
 
 void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction) {

@@ -251,7 +251,6 @@ bool cb_graph_created(cb_resource *resource, cb_call *call) {
 
 /* A program that has closed a graph expects its memory back, not at some later call. */
 void cb_graph_ended(cb_resource *resource) {
-    cb_end_watcher(resource);
     if (resource->kind->type == &cb_type_CUgraphExec && !resource->destroyer)
         cb_executable_given_away(resource->value);
     bool frees_uses =

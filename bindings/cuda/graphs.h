@@ -95,8 +95,8 @@ enum {
  * and then leaves the rest to a later call. `context` is the executable's, or null. */
 void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
                           uint64_t patience_ns);
-/* The same for the work on a stream. `uses` may be any object. */
-void cb_keep_for_stream(CUstream stream, CUcontext context, PyObject *uses, uint64_t patience_ns);
+/* The same until an event has happened. */
+void cb_keep_for_event(CUevent event, CUcontext context, PyObject *owner);
 /* Puts `uses` in a new user object that the graph retains. On failure it gives null, and they
  * leak. */
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id);
@@ -108,8 +108,7 @@ void cb_await_released_uses(void);
 
 /* Like cb_keep_for_launches, but much quicker for a list of owners that are kept elsewhere too. */
 void cb_keep_replaced_uses(uint64_t executable, PyObject *uses);
-void cb_end_watcher(const cb_resource *executable);
-void cb_end_all_watchers(void);
+void cb_await_mark(cb_resource *resource);
 
 /* graph_holding.c */
 
@@ -131,8 +130,8 @@ void cb_graph_ended(cb_resource *resource);
 
 /* mentions.c */
 
-/* Adds to `uses` those of `earlier` that the call still names by address. Adds those that it no
- * longer needs to `left_out`, unless that is null. */
+/* Adds to `uses` those of `earlier` that the call still names by address. Those that end up
+ * with no equal in `uses` are added to `left_out`, unless that is null. */
 bool cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses, PyObject *left_out);
 
 /* executables.c */

@@ -21,6 +21,8 @@ void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction
 /* Call this when a resource was created: the last fault is over, so the next gets its own
  * warning. */
 void cb_forget_fault(void);
+/* Whether the status is a kernel's fault, after which nothing more runs in that context. */
+bool cb_is_sticky(int status);
 
 /* contexts.c */
 

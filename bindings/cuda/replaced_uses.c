@@ -1,116 +1,122 @@
-/* An owner that an executable's node has lost must outlive the launches that are queued.
+/* A resource that an executable's node has lost must outlive the launches that are queued.
  *
- * Waiting for them costs about 12 us, which is wasted if the program still has the owner, as it
- * does when it swaps two buffers. So the update only marks the end of those launches on a stream,
- * the executable's "watcher", which takes a spare reference to the resource. We wait for the
- * watcher once nothing else keeps one of its resources.
+ * Waiting for them costs about 12 us, which is wasted if the program still has the resource, as it
+ * does when it swaps two buffers. So the update only gives the resource a "mark": an event behind
+ * those launches. We wait for the mark when the resource is about to be destroyed.
  *
- * The mark cannot be left until then too: it is a call on the executable, which another thread may
- * be using by that time. */
+ * To get behind the launches, the executable is uploaded on a stream of its own, its "watcher".
+ * That cannot be put off, since another thread may be using the executable later on. */
 #include "cuda/graphs.h"
 
-extern const cb_owner_type owners_of_CUstream;
+extern const cb_owner_type owners_of_CUstream, owners_of_CUevent;
 
-/* From an executable's resource to the owner of its watcher. Under the registry's lock. */
-static cb_table watchers;
-
-/* Steals `watcher`, which has left the table. */
-static void wait_for_watcher(cb_owner *watcher) {
-    cb_resource *stream = watcher->resource;
-    cb_need_spare_parents(stream);
-    if (stream->destroyer && stream->generation == cb_generation) /* else a reset or a fork */
-        cb_keep_for_stream((CUstream)stream->value, stream->context, (PyObject *)watcher,
-                           CB_UPDATE_PATIENCE_NS);
-    Py_DECREF((PyObject *)watcher);
-}
-
-void cb_end_watcher(const cb_resource *executable) {
-    cb_lock_registry();
-    cb_owner *watcher = cb_table_remove(&watchers, (uintptr_t)executable);
-    cb_unlock_registry();
-    if (watcher)
-        wait_for_watcher(watcher);
-}
-
-void cb_end_all_watchers(void) {
-    cb_lock_registry();
-    cb_table ended = watchers;
-    watchers = (cb_table){0};
-    cb_unlock_registry();
-    const cb_table_entry *entry;
-    for (size_t position = 0; (entry = cb_table_next(&ended, &position));)
-        wait_for_watcher(entry->value);
-    cb_table_clear(&ended);
-}
-
-/* An owner gives the stream the same care as the program's own, in a reset or a fork. */
-static PyObject *new_watcher(CUcontext context) {
-    CUstream value = NULL;
+/* Marks and watchers are resources, so that a reset or a fork does not destroy them twice. */
+static cb_resource *new_private_resource(const cb_owner_type *kind, CUcontext context) {
+    void *value = NULL;
     cb_visit visit = cb_begin_visit(context);
-    CUresult status = CB_CALL_DRIVER(cuStreamCreate, &value, CU_STREAM_NON_BLOCKING);
+    CUresult status =
+        kind == &owners_of_CUstream
+            ? CB_CALL_DRIVER(cuStreamCreate, (CUstream *)&value, CU_STREAM_NON_BLOCKING)
+            : CB_CALL_DRIVER(cuEventCreate, (CUevent *)&value, CU_EVENT_DISABLE_TIMING);
     cb_end_visit(visit);
-    cb_resource *stream = status ? NULL : cb_new_resource(&owners_of_CUstream, (uintptr_t)value);
-    if (!stream)
-        return NULL;
-    stream->destroyer = owners_of_CUstream.destroyer;
-    stream->arguments[0] = stream->value;
-    cb_link_to_context(stream, context); /* cannot fail for a first parent */
-    cb_register(stream, stream->value);
-    return cb_new_owner(&cb_type_CUstream, stream->value, stream, false);
-}
-
-/* A new reference, or null with no exception. */
-static cb_owner *watcher_of(const cb_resource *executable) {
-    cb_lock_registry();
-    PyObject *watcher = Py_XNewRef((PyObject *)cb_table_get(&watchers, (uintptr_t)executable));
-    cb_unlock_registry();
-    if (watcher)
-        return (cb_owner *)watcher;
-    if (!(watcher = new_watcher(executable->context))) {
+    cb_resource *made = status ? NULL : cb_new_resource(kind, (uintptr_t)value);
+    if (!made) {
         PyErr_Clear();
         return NULL;
     }
-    cb_lock_registry();
-    if (!cb_table_get(&watchers, (uintptr_t)executable) &&
-        cb_table_put(&watchers, (uintptr_t)executable, watcher))
-        Py_INCREF(watcher);
-    cb_unlock_registry();
-    return (cb_owner *)watcher;
+    made->destroyer = kind->destroyer;
+    made->arguments[0] = made->value;
+    cb_link_to_context(made, context); /* cannot fail for a first parent */
+    cb_register(made, made->value);
+    return made;
 }
 
-static bool give_to_watcher(const cb_resource *executable, PyObject *uses) {
-    cb_owner *watcher = watcher_of(executable);
-    if (!watcher)
-        return false;
-    cb_visit visit = cb_begin_visit(executable->context);
-    bool ok = !CB_CALL_DRIVER(cuGraphUpload, (CUgraphExec)executable->value,
-                              (CUstream)watcher->handle.value);
-    cb_end_visit(visit);
+static cb_resource *watcher_of(cb_resource *executable) {
+    static _Atomic uint64_t count;
+    cb_resource *watcher = CB_READ_SHARED(executable->watcher);
+    if (watcher || !(watcher = new_private_resource(&owners_of_CUstream, executable->context)))
+        return watcher;
+    watcher->watcher_number = ++count;
+    if (!cb_add_parent(executable, watcher))
+        PyErr_Clear(); /* it leaks */
+    CB_WRITE_SHARED(executable->watcher, watcher);
+    return watcher;
+}
+
+static cb_resource *exchange_mark(cb_resource *resource, cb_resource *mark) {
     cb_lock_registry();
-    /* Another thread may have ended the watcher before our mark. */
-    ok &= cb_table_get(&watchers, (uintptr_t)executable) == watcher;
-    for (Py_ssize_t i = 0; ok && i < PyList_Size(uses); i++)
-        ok =
-            cb_add_spare_parent(watcher->resource, ((cb_owner *)PyList_GetItem(uses, i))->resource);
+    cb_resource *earlier = resource->mark;
+    resource->mark = mark;
     cb_unlock_registry();
-    Py_DECREF((PyObject *)watcher);
+    return earlier;
+}
+
+/* Takes over `mark`, which may be null. If memory runs out, the resource leaks. */
+static void keep_for_mark(cb_resource *resource, cb_resource *mark) {
+    bool is_in_force = mark && mark->destroyer && mark->generation == cb_generation;
+    if (is_in_force) {
+        PyObject *owner =
+            cb_new_owner(resource->kind->type, resource->value, cb_retain(resource), true);
+        if (owner) {
+            cb_keep_for_event((CUevent)mark->value, mark->context, owner);
+        } else {
+            PyErr_Clear();
+            cb_retain(resource);
+        }
+        Py_XDECREF(owner);
+    }
+    cb_release(mark, CB_WARN);
+}
+
+void cb_await_mark(cb_resource *resource) {
+    keep_for_mark(resource, exchange_mark(resource, NULL));
+}
+
+/* `uploads` is the executable if the watcher is not yet behind its launches, or null. */
+static bool set_mark(cb_resource *resource, const cb_resource *watcher, CUgraphExec uploads) {
+    cb_resource *mark = exchange_mark(resource, NULL);
+    /* Recording it again would forget the launches of another executable. */
+    if (mark && mark->watcher_number != watcher->watcher_number) {
+        keep_for_mark(resource, mark);
+        mark = NULL;
+    }
+    if (!mark && !(mark = new_private_resource(&owners_of_CUevent, watcher->context)))
+        return false;
+    mark->watcher_number = watcher->watcher_number;
+    CUstream stream = (CUstream)watcher->value;
+    cb_visit visit = cb_begin_visit(watcher->context);
+    bool ok = (!uploads || !CB_CALL_DRIVER(cuGraphUpload, uploads, stream)) &&
+              !CB_CALL_DRIVER(cuEventRecord, (CUevent)mark->value, stream);
+    cb_end_visit(visit);
+    keep_for_mark(resource, exchange_mark(resource, mark)); /* another thread may have set one */
     return ok;
 }
 
-/* We cannot learn when the program drops a Python object, and a spare reference would keep the
- * collector from finding a cycle through a shadow. */
-static bool can_be_spare(PyObject *uses) {
+/* A host buffer or a callback has no resource to mark. A resource with a shadow must be kept in a
+ * way that the collector sees, and a mark would keep another context from ending. */
+static bool can_be_marked(PyObject *uses, const void *context) {
     for (Py_ssize_t i = 0; i < PyList_Size(uses); i++) {
         const cb_owner *owner = cb_as_owner(PyList_GetItem(uses, i));
-        if (!owner || owner->resource->shadow)
+        const cb_resource *resource = owner ? owner->resource : NULL;
+        if (!resource || resource->shadow || resource->context != context)
             return false;
     }
-    return true;
+    return context;
+}
+
+static bool set_marks(cb_resource *executable, PyObject *uses) {
+    const cb_resource *watcher =
+        can_be_marked(uses, executable->context) ? watcher_of(executable) : NULL;
+    bool ok = watcher;
+    for (Py_ssize_t i = 0; ok && i < PyList_Size(uses); i++)
+        ok = set_mark(((cb_owner *)PyList_GetItem(uses, i))->resource, watcher,
+                      i ? NULL : (CUgraphExec)executable->value);
+    return ok;
 }
 
 void cb_keep_replaced_uses(uint64_t executable, PyObject *uses) {
     cb_resource *owned = cb_retain_by_value(&cb_type_CUgraphExec, executable);
-    if (!owned || !can_be_spare(uses) || !give_to_watcher(owned, uses))
+    if (!owned || !set_marks(owned, uses))
         cb_keep_for_launches(executable, owned ? owned->context : NULL, uses,
                              CB_UPDATE_PATIENCE_NS);
     cb_release(owned, CB_WARN);

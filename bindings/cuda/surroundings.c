@@ -90,6 +90,7 @@ CB_AT_LOAD register_hooks(void) {
         .created = created,
         .closing_on_stream = cb_closing_on_stream,
         .closed = closed,
+        .await_mark = cb_await_mark,
         .prepare = prepare,
         .destroy = cb_destroy_in_cuda,
         .ended = ended,
@@ -97,6 +98,5 @@ CB_AT_LOAD register_hooks(void) {
         .hold = cb_hold_in_graph,
         .identify_stream = cb_identify_stream,
         .do_deferred_work = cb_drop_released_uses,
-        .give_up_spares = cb_end_all_watchers,
     };
 }

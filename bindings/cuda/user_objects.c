@@ -46,11 +46,13 @@ static CUuserObject new_user_object(PyObject *uses, uint64_t capture_id) {
     return object;
 }
 
-static bool ends_soon(CUstream stream, uint64_t patience_ns) {
+/* Asks about the event if there is one, and otherwise about the stream. */
+static bool ends_soon(CUstream stream, CUevent event, uint64_t patience_ns) {
     uint64_t deadline = cb_nanoseconds() + patience_ns;
     CUresult status;
     do
-        status = CB_CALL_DRIVER(cuStreamQuery, stream);
+        status =
+            event ? CB_CALL_DRIVER(cuEventQuery, event) : CB_CALL_DRIVER(cuStreamQuery, stream);
     while (status == CUDA_ERROR_NOT_READY && cb_nanoseconds() < deadline);
     return status == CUDA_SUCCESS;
 }
@@ -61,11 +63,9 @@ typedef enum {
     UNKNOWN
 } launches;
 
-static launches watch_stream(CUstream stream, keeper *own, uint64_t patience_ns) {
-    return ends_soon(stream, patience_ns) ? HAVE_ENDED
-           : !own || CB_CALL_DRIVER(cuLaunchHostFunc, stream, note_released, own)
-               ? UNKNOWN
-               : WILL_BE_REPORTED;
+static launches ask_for_report(CUstream stream, keeper *own) {
+    return own && !CB_CALL_DRIVER(cuLaunchHostFunc, stream, note_released, own) ? WILL_BE_REPORTED
+                                                                                : UNKNOWN;
 }
 
 /* An upload is ordered behind all earlier launches, whoever made them and on whatever stream. */
@@ -73,22 +73,31 @@ static launches watch_launches(CUgraphExec executable, keeper *own, uint64_t pat
     CUstream stream;
     if (CB_CALL_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
         return UNKNOWN;
-    launches found = CB_CALL_DRIVER(cuGraphUpload, executable, stream)
-                         ? UNKNOWN
-                         : watch_stream(stream, own, patience_ns);
+    launches found = CB_CALL_DRIVER(cuGraphUpload, executable, stream) ? UNKNOWN
+                     : ends_soon(stream, NULL, patience_ns)            ? HAVE_ENDED
+                                                            : ask_for_report(stream, own);
     (void)CB_CALL_DRIVER(cuStreamDestroy, stream);
     return found;
 }
 
-/* One of `executable` and `stream` is null. */
-static void keep_for(CUgraphExec executable, CUstream stream, CUcontext context, PyObject *uses,
-                     uint64_t patience_ns) {
-    keeper *own = new_keeper(Py_NewRef(uses), 0);
-    cb_visit visit = cb_begin_visit(context);
-    launches found = stream ? watch_stream(stream, own, patience_ns)
-                            : watch_launches(executable, own, patience_ns);
-    if (found == UNKNOWN && !cb_wait_for_all_streams())
-        found = HAVE_ENDED;
+static launches watch_event(CUevent event, keeper *own) {
+    if (ends_soon(NULL, event, CB_UPDATE_PATIENCE_NS))
+        return HAVE_ENDED;
+    CUstream stream;
+    if (CB_CALL_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
+        return UNKNOWN;
+    launches found =
+        CB_CALL_DRIVER(cuStreamWaitEvent, stream, event, 0) ? UNKNOWN : ask_for_report(stream, own);
+    (void)CB_CALL_DRIVER(cuStreamDestroy, stream);
+    return found;
+}
+
+/* Ends the visit. If nothing tells whether the launches have ended, `uses` leaks. */
+static void act_on(launches found, cb_visit visit, keeper *own, PyObject *uses) {
+    if (found == UNKNOWN) {
+        int status = cb_wait_for_all_streams();
+        found = !status || cb_is_sticky(status) ? HAVE_ENDED : UNKNOWN;
+    }
     cb_end_visit(visit);
     if (found != WILL_BE_REPORTED)
         free(own);
@@ -98,11 +107,15 @@ static void keep_for(CUgraphExec executable, CUstream stream, CUcontext context,
 
 void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
                           uint64_t patience_ns) {
-    keep_for((CUgraphExec)executable, NULL, context, uses, patience_ns);
+    keeper *own = new_keeper(Py_NewRef(uses), 0);
+    cb_visit visit = cb_begin_visit(context);
+    act_on(watch_launches((CUgraphExec)executable, own, patience_ns), visit, own, uses);
 }
 
-void cb_keep_for_stream(CUstream stream, CUcontext context, PyObject *uses, uint64_t patience_ns) {
-    keep_for(NULL, stream, context, uses, patience_ns);
+void cb_keep_for_event(CUevent event, CUcontext context, PyObject *owner) {
+    keeper *own = new_keeper(Py_NewRef(owner), 0);
+    cb_visit visit = cb_begin_visit(context);
+    act_on(watch_event(event, own), visit, own, owner);
 }
 
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id) {

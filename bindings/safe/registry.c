@@ -209,21 +209,3 @@ bool cb_add_parent(cb_resource *child, cb_resource *parent) {
     cb_unlock_registry();
     return added || PyErr_NoMemory();
 }
-
-/* Such a child has only spare parents in `more_parents`. */
-bool cb_add_spare_parent(cb_resource *child, cb_resource *parent) {
-    if (cb_table_get(&child->more_parents, (uintptr_t)parent))
-        return true;
-    bool added = cb_table_put(&child->more_parents, (uintptr_t)parent, parent);
-    parent->references += added;
-    parent->spare_references += added;
-    return added;
-}
-
-void cb_need_spare_parents(cb_resource *child) {
-    cb_lock_registry();
-    const cb_table_entry *entry;
-    for (size_t position = 0; (entry = cb_table_next(&child->more_parents, &position));)
-        ((cb_resource *)entry->value)->spare_references--;
-    cb_unlock_registry();
-}

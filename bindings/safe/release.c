@@ -7,7 +7,6 @@
 #include "core/support/system.h"
 #include "safe/resources.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +21,8 @@ typedef struct waiting_group {
 
 /* A callback must not call its library, so what it drops waits for a later call. */
 static const uint64_t END_OF_CALLBACK = UINT64_MAX;
+/* Something has taken a new reference, so the resource waits in no group. */
+static const uint64_t ANOTHER_RELEASE = UINT64_MAX - 1;
 
 /* Under the registry's lock. */
 static waiting_group *waiting;
@@ -48,13 +49,17 @@ static void add_to_group(uint64_t waits_for, cb_resource *oldest, cb_resource *n
 }
 
 /* The resource goes back into the registry, so that it can be found while it waits. */
-static void postpone(cb_resource *resource, uint64_t waits_for) {
-    if (resource->key) {
+static void register_again(cb_resource *resource) {
+    if (resource->key && resource->generation == cb_generation) {
         cb_register(resource, resource->key);
         cb_lock_registry();
         cb_move_to_ring_end(resource);
         cb_unlock_registry();
     }
+}
+
+static void postpone(cb_resource *resource, uint64_t waits_for) {
+    register_again(resource);
     add_to_group(waits_for, resource, resource);
 }
 
@@ -95,13 +100,6 @@ void cb_note_second_failure(PyObject *first) {
     Py_DECREF(second);
 }
 
-static _Atomic bool has_only_spares;
-
-static void give_up_spares_if_due(void) {
-    if (has_only_spares && !cb_callback_depth && atomic_exchange(&has_only_spares, false))
-        cb_resource_hooks.give_up_spares();
-}
-
 /* Drops a reference, unless it is the last. In that case it unregisters the resource and gives
  * true. */
 static bool take_last_reference(cb_resource *resource) {
@@ -109,12 +107,10 @@ static bool take_last_reference(cb_resource *resource) {
     bool is_last = resource->references == 1;
     if (!resource->is_registered && is_last)
         resource->key = 0;
-    if (is_last) {
+    if (is_last)
         cb_unregister(resource);
-    } else if (--resource->references == resource->spare_references) {
-        has_only_spares = true;
-        cb_deferred_work |= CB_LAYERS_HAVE_WORK;
-    }
+    else
+        resource->references--;
     cb_unlock_registry();
     return is_last;
 }
@@ -159,6 +155,12 @@ static void destroy(const cb_resource *resource, cb_destruction *destruction) {
 
 /* Destroys a resource that has only its last reference. Gives what it must wait for, or 0. */
 static uint64_t end(cb_resource *resource, report *to) {
+    while (resource->mark) {
+        register_again(resource);
+        cb_resource_hooks.await_mark(resource);
+        if (!take_last_reference(resource))
+            return ANOTHER_RELEASE;
+    }
     cb_destruction destruction = {.is_destroyed = true};
     if ((resource->destroyer || resource->import) && resource->generation == cb_generation)
         destroy(resource, &destruction);
@@ -217,12 +219,8 @@ static uint64_t end_with_parents(cb_resource *first, report *to) {
 }
 
 bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
-    if (!resource)
+    if (!resource || !take_last_reference(resource))
         return true;
-    if (!take_last_reference(resource)) {
-        give_up_spares_if_due();
-        return true;
-    }
     if (cb_callback_depth) {
         postpone(resource, END_OF_CALLBACK);
         return true;
@@ -232,7 +230,6 @@ bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
         PyErr_Fetch(&type, &pending, &traceback);
     report failures = {on_failure, NULL};
     end_with_parents(resource, &failures);
-    give_up_spares_if_due();
     if (type)
         PyErr_Restore(type, pending, traceback);
     if (!failures.error)
@@ -271,5 +268,4 @@ void cb_destroy_waiting(void) {
         retry(groups);
         free(groups);
     }
-    give_up_spares_if_due();
 }

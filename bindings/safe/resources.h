@@ -43,15 +43,17 @@ typedef struct cb_resource {
 
     /* for cb_resource_hooks */
     bool announces_close;
-    uint64_t thread;        /* the thread that chose the stream to free on */
-    struct cb_graph *graph; /* the record of its nodes */
-    void *context;          /* current at creation */
-    uint64_t capture_id;    /* of the capture that it was allocated in, or 0 */
-    uint64_t home_devices;  /* of a pool: a bit for each device that the memory is on */
+    uint64_t thread;             /* the thread that chose the stream to free on */
+    struct cb_graph *graph;      /* the record of its nodes */
+    void *context;               /* current at creation */
+    uint64_t capture_id;         /* of the capture that it was allocated in, or 0 */
+    uint64_t home_devices;       /* of a pool: a bit for each device that the memory is on */
+    struct cb_resource *watcher; /* of an executable: a stream that is one of its parents */
+    uint64_t watcher_number;     /* of that stream, and of the marks that were recorded on it */
 
     /* under the registry's lock */
     size_t references;
-    size_t spare_references;       /* those of them that cb_add_spare_parent has taken */
+    struct cb_resource *mark;      /* an event that it must outlive, or null: see `await_mark` */
     const cb_destroyer *destroyer; /* null if nothing must be called to destroy it */
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
     /* The owners that were collected unclosed; together they count as one reference. */
@@ -102,12 +104,6 @@ cb_resource *cb_retain_matching(uint64_t key, cb_matcher *matches, const void *w
 
 /* Takes over one reference to `parent`, which may be null. */
 bool cb_add_parent(cb_resource *child, cb_resource *parent);
-
-/* Under the lock. Adds a reference that is "spare": as soon as `parent` has no other kind, the hook
- * `give_up_spares` runs. Gives false, with no exception, if memory ran out. */
-bool cb_add_spare_parent(cb_resource *child, cb_resource *parent);
-/* Makes the child's spare references ordinary ones. Call this before the child's last release. */
-void cb_need_spare_parents(cb_resource *child);
 
 /* spans.c */
 
@@ -204,6 +200,9 @@ extern struct cb_resource_hooks {
     void (*closing_on_stream)(cb_call *call, cb_resource *resource, uint64_t stream);
     /* The program has closed a resource that `announces_close`. It may be destroyed much later. */
     void (*closed)(cb_resource *resource);
+    /* Only the last reference is left. This must clear the resource's mark, and may keep the
+     * resource for a while. */
+    void (*await_mark)(cb_resource *resource);
     /* Just before `destroy`, with the GIL. It may change the arguments. */
     void (*prepare)(const cb_resource *resource, cb_destruction *destruction);
     /* Without the GIL. */
@@ -218,6 +217,4 @@ extern struct cb_resource_hooks {
     uint64_t (*identify_stream)(uint64_t stream);
     /* Runs in cb_destroy_waiting, and must set CB_LAYERS_HAVE_WORK again if work is left. */
     void (*do_deferred_work)(void);
-    /* Some resource has only spare references left. */
-    void (*give_up_spares)(void);
 } cb_resource_hooks;

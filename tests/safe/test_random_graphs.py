@@ -41,7 +41,10 @@ class Model(Machine):
             assert all(used.alive for used in graph.all_uses())
             needed.update(used.root for used in graph.all_uses())
             needed.update(*(inner.lingering for inner in graph.all_graphs()))
-        assert {x for x in self.model.ledger.left() if x.kind in USED_BY_NODES} - needed == set()
+        unused = {x for x in self.model.ledger.left() if x.kind in USED_BY_NODES} - needed
+        # The manual lets each resource that was replaced keep an event. The program's have timing.
+        marks = {x for x in unused if x.kind == "event" and x.made_with["Flags"]}
+        assert unused == marks and len(marks) <= len(needed)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

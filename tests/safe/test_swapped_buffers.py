@@ -1,12 +1,14 @@
 """A node is given other buffers, or the same again, while the program still has them all."""
 
 import gc
+import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+import cubind
 from cubind import driver as status
 from cubind import safe
 from cubind.safe import driver as cu
@@ -18,14 +20,15 @@ from recipes import SIZE, make, new_context, new_kernel
 class Server:
     """An executable of one node. Its graph has none of the buffers."""
 
-    def __init__(self):
+    def __init__(self, stream=0):
+        self.stream = stream
         graph, self.node = graph_of(work.fill(64))
         self.executable = cu.cuGraphInstantiate(graph, 0)
 
     def serve(self, *buffers):
         for buffer in buffers:
             work.fill(buffer).set_in(self.executable, self.node)
-            foreign.launch(self.executable, 0)
+            foreign.launch(self.executable, self.stream)
 
 
 def finish(model):
@@ -44,10 +47,10 @@ def on_another_thread(action):
 
 def test_swapping_buffers_never_waits(model):
     server, buffers = Server(), [memory() for _ in range(3)]
-    server.serve(*buffers)
+    server.serve(*buffers * 2)
     model.called()
     server.serve(*buffers * 10)
-    assert {"cuStreamCreate", "cuStreamQuery", "cuLaunchHostFunc"}.isdisjoint(model.called())
+    assert not [name for name in model.called() if re.search("Create|Query|HostFunc", name)]
 
 
 @pytest.mark.parametrize("in_executable", [False, True])
@@ -88,7 +91,7 @@ def test_a_replaced_buffer_that_is_closed_later_waits_for_its_launch(model, run)
     assert resource.alive
     assert not [name for name in model.called() if "Graph" in name]  # it may be in use elsewhere
     finish(model)
-    assert not resource.alive and not streams(model)
+    assert not resource.alive
 
 
 def test_it_is_freed_by_its_close_if_the_launch_has_run(model):
@@ -121,16 +124,18 @@ def test_a_buffer_that_came_back_stays_while_the_node_has_it(model):
     assert kept.alive and not replaced.alive
 
 
-def test_a_buffer_waits_for_each_executable_that_had_it(model):
-    servers, shared = [Server(), Server()], memory()
+@pytest.mark.parametrize("ends_first", [0, 1])
+def test_a_buffer_waits_for_each_executable_that_had_it(model, ends_first):
+    servers, shared = [Server(cu.cuStreamCreate(1)) for _ in range(2)], memory()
     resource = model[shared]
-    servers[0].serve(shared, 64)
-    finish(model)
-    servers[1].serve(shared, 64)
+    for server in servers:
+        server.serve(shared, 64)
+    cu.cuStreamSynchronize(servers[ends_first].stream)
     del shared
+    cu.cuInit(0)
     assert resource.alive
     finish(model)
-    assert not resource.alive and not streams(model)
+    assert not resource.alive
 
 
 def test_a_replaced_buffer_goes_with_the_last_child_that_kept_it(model):
@@ -195,41 +200,100 @@ def test_the_end_of_the_executable_leaves_only_the_programs_buffers(model, end):
     assert not resource.alive
 
 
-def test_an_update_from_another_context_lets_the_executables_context_go(model):
-    old = memory()
+@pytest.mark.parametrize("is_adopted", [False, True])
+def test_a_replaced_buffer_keeps_nothing_in_another_context(model, is_adopted):
+    old, server = memory(), Server()
+    if is_adopted:
+        handle, own_context = server.executable.detach(), cu.cuCtxPopCurrent()
+        server.executable = safe.own(handle)
+        cu.cuCtxPushCurrent(own_context)
     with new_context() as context:
+        resource = model[context]
         cu.cuCtxPushCurrent(context)
-        server, resource = Server(), model[context]
+        for each in (server, Server()):
+            each.serve(old, 64)
         cu.cuCtxPopCurrent()
-        server.serve(old, 64)
-        assert {each.context for each in model.ledger.living if each.kind == "stream"} == {resource}
-        del server
+        del each
         finish(model)
     assert not resource.alive
 
 
-@pytest.mark.parametrize("name", ["cuStreamCreate", "cuGraphUpload", "cuLaunchHostFunc"])
-def test_a_failure_of_one_of_cubinds_own_calls_frees_nothing_too_soon(model, name):
+def test_a_replaced_mapping_does_not_wait_for_later_launches(model):
+    server, reserved = Server(), cu.cuMemAddressReserve(SIZE, 0, 0, 0)
+    mapping, buffers = cu.cuMemMap(reserved, SIZE, 0, make("cuMemCreate"), 0), [memory(), memory()]
+    server.serve(mapping, buffers[0])
+    finish(model)
+    server.serve(*buffers * 2)
+    cu.cuMemUnmap(mapping, SIZE)
+    assert not model.mappings.overlapping("mapping", int(reserved), SIZE)
+
+
+def test_an_executable_may_be_given_away_in_a_callback(model):
+    server, old, given = Server(), memory(), []
+    server.serve(old, 64)
+    cu.cuLaunchHostFunc(0, lambda _: given.append(server.executable.detach()))
+    model.called()
+    model.finish()
+    assert model.called() == []
+    foreign.destroy_executable(*given)
+
+
+def test_a_child_that_has_no_owner_and_no_clone_can_be_replaced(model):
+    inner = graph_of(work.fill(64))[0]
+    graph, node = graph_of(work.child(inner))
+    executable, unowned = cu.cuGraphInstantiate(graph, 0), foreign.clone(inner)
+    model.fail("cuGraphClone")
+    for child in (unowned, inner):
+        cu.cuGraphExecChildGraphNodeSetParams(executable, node, child)
+    assert model[unowned].alive
+    foreign.destroy_graph(unowned)
+
+
+@pytest.mark.parametrize("has_faulted", [False, True])
+def test_a_failure_to_free_a_replaced_buffer_is_raised_by_its_close(model, has_faulted):
+    server, old = Server(), memory()
+    server.serve(old, 64)
+    finish(model)
+    for name in ("cuEventQuery", "cuStreamCreate", "cuMemAlloc") if has_faulted else ():
+        model.fail(name, cu.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS)
+    model.fail("cuMemFree")
+    with pytest.raises(cubind.CUDAError, match="cuMemFree"):
+        old.close()
+
+
+@pytest.mark.parametrize(
+    ("name", "after"),
+    [
+        ("cuStreamCreate", 0),
+        ("cuEventCreate", 0),
+        ("cuGraphUpload", 0),
+        ("cuEventRecord", 0),
+        ("cuEventQuery", 0),
+        ("cuStreamCreate", 1),
+        ("cuStreamWaitEvent", 0),
+        ("cuLaunchHostFunc", 0),
+    ],
+)
+def test_a_failure_of_one_of_cubinds_own_calls_frees_nothing_too_soon(model, name, after):
     server, old = Server(), memory()
     resource = model[old]
     server.serve(old)
-    model.fail(name)
+    model.fail(name, after=after)
     server.serve(64)
     del old
     finish(model)
     assert not resource.alive and not model.ledger.faults
 
 
-def test_a_drop_on_another_thread_during_an_update_frees_nothing_too_soon(model):
-    server, first = Server(), memory()
-    second = model.droppable(lambda: make("cuMemAllocAsync"))  # whose free waits for nothing
-    resource = model[first]
-    server.serve(second[0], 64)
-    finish(model)
-    server.serve(first)
-    with model.paused("cuGraphUpload", lambda: server.serve(64)):
-        second.clear()
-    del first
+def test_two_threads_replace_one_buffer_at_once(model):
+    servers, shared = [Server(cu.cuStreamCreate(1)) for _ in range(2)], memory()
+    resource = model[shared]
+    for server in servers:
+        server.serve(shared)
+    with model.paused("cuGraphUpload", lambda: servers[0].serve(64)):
+        servers[1].serve(64)
+    model.queues.run_until(model.queues.of(servers[0].stream).follows)
+    shared.close()
     assert resource.alive
     finish(model)
     assert not resource.alive
