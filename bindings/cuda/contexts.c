@@ -46,8 +46,10 @@ bool cb_link_to_context(cb_resource *resource, CUcontext current) {
 
 cb_visit cb_begin_visit(CUcontext context) {
     cb_visit visit = {.thread = PyEval_SaveThread()};
-    visit.has_pushed =
-        context && context != cb_current_context() && !CB_CALL_DRIVER(cuCtxPushCurrent, context);
+    if (context && context != cb_current_context()) {
+        visit.has_pushed = !CB_CALL_DRIVER(cuCtxPushCurrent, context);
+        visit.has_lost_context = !visit.has_pushed;
+    }
     visit.capture_mode = cb_relax_capture_mode();
     return visit;
 }

@@ -101,7 +101,7 @@ void cb_destroy_in_cuda(const cb_resource *resource, cb_destruction *destruction
         return;
     }
     destroy_in_context(resource, destruction);
-    destruction->was_reported = is_known_fault(destruction);
+    destruction->was_reported = !resource->is_private && is_known_fault(destruction);
     /* A driver that has shut down has destroyed everything itself. The CUDA runtime has the same
      * number for this status. */
     for (size_t i = 0; i < CB_COUNT(destruction->failures); i++)

@@ -95,7 +95,7 @@ enum {
  * and then leaves the rest to a later call. `context` is the executable's, or null. */
 void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
                           uint64_t patience_ns);
-/* The same until an event has happened. */
+/* Keeps `owner` until the event has happened, with the patience of an update. */
 void cb_keep_for_event(CUevent event, CUcontext context, PyObject *owner);
 /* Puts `uses` in a new user object that the graph retains. On failure it gives null, and they
  * leak. */
@@ -130,8 +130,8 @@ void cb_graph_ended(cb_resource *resource);
 
 /* mentions.c */
 
-/* Adds to `uses` those of `earlier` that the call still names by address. Those that end up
- * with no equal in `uses` are added to `left_out`, unless that is null. */
+/* Adds to `uses` those of `earlier` that the call still names by address. Those that the node
+ * no longer needs are added to `left_out`, unless that is null. */
 bool cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses, PyObject *left_out);
 
 /* executables.c */

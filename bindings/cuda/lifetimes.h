@@ -36,7 +36,7 @@ void cb_context_closed(const cb_resource *context);
  * no capture. */
 typedef struct {
     PyThreadState *thread;
-    bool has_pushed;
+    bool has_pushed, has_lost_context;
     int capture_mode;
 } cb_visit;
 cb_visit cb_begin_visit(CUcontext context);

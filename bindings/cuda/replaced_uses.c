@@ -5,7 +5,8 @@
  * those launches. We wait for the mark when the resource is about to be destroyed.
  *
  * To get behind the launches, the executable is uploaded on a stream of its own, its "watcher".
- * That cannot be put off, since another thread may be using the executable later on. */
+ * The update must do that itself: executables are not thread-safe, and any thread may drop the
+ * resource. */
 #include "cuda/graphs.h"
 
 extern const cb_owner_type owners_of_CUstream, owners_of_CUevent;
@@ -24,6 +25,7 @@ static cb_resource *new_private_resource(const cb_owner_type *kind, CUcontext co
         PyErr_Clear();
         return NULL;
     }
+    made->is_private = true;
     made->destroyer = kind->destroyer;
     made->arguments[0] = made->value;
     cb_link_to_context(made, context); /* cannot fail for a first parent */
@@ -72,41 +74,41 @@ void cb_await_mark(cb_resource *resource) {
     keep_for_mark(resource, exchange_mark(resource, NULL));
 }
 
-/* `uploads` is the executable if the watcher is not yet behind its launches, or null. */
-static bool set_mark(cb_resource *resource, const cb_resource *watcher, CUgraphExec uploads) {
+/* Marks the launches of `executable`, which is null if the watcher is behind them already. */
+static bool set_mark(cb_resource *resource, const cb_resource *watcher, CUgraphExec executable) {
     cb_resource *mark = exchange_mark(resource, NULL);
-    /* Recording it again would forget the launches of another executable. */
-    if (mark && mark->watcher_number != watcher->watcher_number) {
-        keep_for_mark(resource, mark);
-        mark = NULL;
-    }
+    bool is_of_another = mark && mark->watcher_number != watcher->watcher_number;
     if (!mark && !(mark = new_private_resource(&owners_of_CUevent, watcher->context)))
         return false;
-    mark->watcher_number = watcher->watcher_number;
     CUstream stream = (CUstream)watcher->value;
+    CUevent event = (CUevent)mark->value;
     cb_visit visit = cb_begin_visit(watcher->context);
-    bool ok = (!uploads || !CB_CALL_DRIVER(cuGraphUpload, uploads, stream)) &&
-              !CB_CALL_DRIVER(cuEventRecord, (CUevent)mark->value, stream);
+    /* Recording it again would forget another executable's launches, unless they have ended. */
+    bool ok = (!is_of_another || !CB_CALL_DRIVER(cuEventQuery, event)) &&
+              (!executable || !CB_CALL_DRIVER(cuGraphUpload, executable, stream)) &&
+              !CB_CALL_DRIVER(cuEventRecord, event, stream);
     cb_end_visit(visit);
+    if (ok)
+        mark->watcher_number = watcher->watcher_number;
     keep_for_mark(resource, exchange_mark(resource, mark)); /* another thread may have set one */
     return ok;
 }
 
-/* A host buffer or a callback has no resource to mark. A resource with a shadow must be kept in a
- * way that the collector sees, and a mark would keep another context from ending. */
-static bool can_be_marked(PyObject *uses, const void *context) {
-    for (Py_ssize_t i = 0; i < PyList_Size(uses); i++) {
-        const cb_owner *owner = cb_as_owner(PyList_GetItem(uses, i));
-        const cb_resource *resource = owner ? owner->resource : NULL;
-        if (!resource || resource->shadow || resource->context != context)
-            return false;
-    }
-    return context;
+/* Not worth it if the program has let go, since one wait then serves all the uses. A host buffer
+ * has no resource, and the collector must see what keeps a resource with a shadow. A mark is in the
+ * executable's context, which a resource of another context must not keep. */
+static bool can_be_marked(PyObject *use, const cb_resource *executable) {
+    const cb_owner *owner = cb_as_owner(use);
+    const cb_resource *resource = owner ? owner->resource : NULL;
+    return resource && CB_READ(resource->owner) && resource->destroyer && !resource->shadow &&
+           resource->context && resource->context == executable->context;
 }
 
 static bool set_marks(cb_resource *executable, PyObject *uses) {
-    const cb_resource *watcher =
-        can_be_marked(uses, executable->context) ? watcher_of(executable) : NULL;
+    for (Py_ssize_t i = 0; i < PyList_Size(uses); i++)
+        if (!can_be_marked(PyList_GetItem(uses, i), executable))
+            return false;
+    const cb_resource *watcher = watcher_of(executable);
     bool ok = watcher;
     for (Py_ssize_t i = 0; ok && i < PyList_Size(uses); i++)
         ok = set_mark(((cb_owner *)PyList_GetItem(uses, i))->resource, watcher,

@@ -92,7 +92,7 @@ static launches watch_event(CUevent event, keeper *own) {
     return found;
 }
 
-/* Ends the visit. If nothing tells whether the launches have ended, `uses` leaks. */
+/* Ends the visit, and drops `uses` if the launches have ended. If we cannot tell, it leaks. */
 static void act_on(launches found, cb_visit visit, keeper *own, PyObject *uses) {
     if (found == UNKNOWN) {
         int status = cb_wait_for_all_streams();
@@ -115,7 +115,8 @@ void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses
 void cb_keep_for_event(CUevent event, CUcontext context, PyObject *owner) {
     keeper *own = new_keeper(Py_NewRef(owner), 0);
     cb_visit visit = cb_begin_visit(context);
-    act_on(watch_event(event, own), visit, own, owner);
+    /* The event has gone with its context. */
+    act_on(visit.has_lost_context ? HAVE_ENDED : watch_event(event, own), visit, own, owner);
 }
 
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id) {

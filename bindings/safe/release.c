@@ -21,7 +21,7 @@ typedef struct waiting_group {
 
 /* A callback must not call its library, so what it drops waits for a later call. */
 static const uint64_t END_OF_CALLBACK = UINT64_MAX;
-/* Something has taken a new reference, so the resource waits in no group. */
+/* What `end` gives if something has taken a new reference. The resource then joins no group. */
 static const uint64_t ANOTHER_RELEASE = UINT64_MAX - 1;
 
 /* Under the registry's lock. */
@@ -169,7 +169,7 @@ static uint64_t end(cb_resource *resource, report *to) {
         return destruction.waits_for;
     }
     for (size_t i = 0; i < CB_COUNT(destruction.failures); i++)
-        if (destruction.failures[i].function &&
+        if (destruction.failures[i].function && !resource->is_private &&
             (to->on_failure == CB_RAISE || !destruction.was_reported))
             add_to_report(to, resource, &destruction.failures[i]);
     if (cb_resource_hooks.ended)

@@ -43,7 +43,8 @@ typedef struct cb_resource {
 
     /* for cb_resource_hooks */
     bool announces_close;
-    uint64_t thread;             /* the thread that chose the stream to free on */
+    bool is_private; /* the program never sees it, so a failure to destroy it is not reported */
+    uint64_t thread; /* the thread that chose the stream to free on */
     struct cb_graph *graph;      /* the record of its nodes */
     void *context;               /* current at creation */
     uint64_t capture_id;         /* of the capture that it was allocated in, or 0 */

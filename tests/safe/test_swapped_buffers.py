@@ -228,6 +228,36 @@ def test_a_replaced_mapping_does_not_wait_for_later_launches(model):
     assert not model.mappings.overlapping("mapping", int(reserved), SIZE)
 
 
+def test_an_update_waits_once_for_all_the_buffers_that_were_dropped(model):
+    function = new_kernel(*[8] * 10)
+
+    def fresh_work():
+        return work.kernel(function, *(memory() for _ in range(10)))
+
+    graph, node = graph_of(fresh_work())
+    executable = cu.cuGraphInstantiate(graph, 0)
+    for _ in range(2):
+        cu.cuGraphLaunch(executable, 0)
+        made = fresh_work()
+        model.called()
+        made.set_in(executable, node)
+        del made
+    assert model.called().count("cuLaunchHostFunc") == 1
+
+
+def test_a_drop_after_its_context_was_destroyed_behind_its_back_only_warns(standin):
+    standin.give("cuCtxGetCurrent", pctx=0x1000)
+    server, old = Server(), memory()
+    server.serve(old, 64)
+    del server
+    standin.give("cuCtxGetCurrent", pctx=0)
+    standin.fail("cuCtxPushCurrent")
+    standin.calls.clear()
+    with pytest.warns(cubind.CUDAWarning, match="CUdeviceptr") as warned:
+        del old
+    assert len(warned) == 1 and not [x for x in standin.calls if "Event" in x.symbol]
+
+
 def test_an_executable_may_be_given_away_in_a_callback(model):
     server, old, given = Server(), memory(), []
     server.serve(old, 64)
@@ -254,7 +284,9 @@ def test_a_failure_to_free_a_replaced_buffer_is_raised_by_its_close(model, has_f
     server, old = Server(), memory()
     server.serve(old, 64)
     finish(model)
-    for name in ("cuEventQuery", "cuStreamCreate", "cuMemAlloc") if has_faulted else ():
+    for name in (
+        ("cuEventQuery", "cuStreamCreate", "cuMemAlloc", "cuEventDestroy") if has_faulted else ()
+    ):
         model.fail(name, cu.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS)
     model.fail("cuMemFree")
     with pytest.raises(cubind.CUDAError, match="cuMemFree"):
