@@ -1,37 +1,17 @@
 /* Enum classes: int subclasses made in C, since enum.IntEnum would take most of the import. */
 #include "core/support/python.h"
+#include "core/values/enum_index.h"
 #include "core/values/values.h"
-
-#include <stdlib.h>
-
-enum {
-    DENSE_VALUES = 1024
-};
-
-typedef struct {
-    PyObject *member, *name, *value;
-} entry;
-
-typedef struct cb_enum_index {
-    size_t dense_count;
-    uint16_t *dense; /* for each small value: 1 + the index of its first enumerator, or 0 */
-    PyObject *by_name, *distinct; /* made on first use, to keep the import short */
-    entry entries[];
-} cb_enum_index;
 
 static PyTypeObject *metaclass, *base_class;
 
-static const entry *find(const cb_type *type, int64_t value) {
-    const cb_enum_index *index = type->index;
-    if ((uint64_t)value < index->dense_count)
-        return index->dense[value] ? &index->entries[index->dense[value] - 1] : NULL;
-    for (uint32_t i = 0; i < type->count; i++)
-        if (type->enumerators[i].value == value)
-            return &index->entries[i];
-    return NULL;
+/* Null for an unknown value, and with an exception on an error. */
+static const cb_enum_entry *find(const cb_type *type, int64_t value) {
+    const cb_enum_index *index = cb_index_of_enum(type);
+    return index ? cb_find_enumerator(type, index, value) : NULL;
 }
 
-static const entry *find_number(const cb_type *type, PyObject *number) {
+static const cb_enum_entry *find_number(const cb_type *type, PyObject *number) {
     if (!type || !PyLong_Check(number))
         return NULL;
     int overflow;
@@ -39,43 +19,42 @@ static const entry *find_number(const cb_type *type, PyObject *number) {
     return overflow ? NULL : find(type, value);
 }
 
-static PyObject *new_member(const cb_type *type, PyObject *value) {
-    newfunc new_int = (newfunc)PyType_GetSlot(&PyLong_Type, Py_tp_new);
-    PyObject *arguments = PyTuple_Pack(1, value);
-    PyObject *member = arguments ? new_int(type->python, arguments, NULL) : NULL;
-    Py_XDECREF(arguments);
-    return member;
-}
-
 PyObject *cb_enum_member(const cb_type *type, int64_t value) {
-    const entry *known = find(type, value);
+    const cb_enum_index *index = cb_index_of_enum(type);
+    if (!index)
+        return NULL;
+    const cb_enum_entry *known = cb_find_enumerator(type, index, value);
     if (known)
         return Py_NewRef(known->member);
     PyObject *number = PyLong_FromLongLong(value);
-    PyObject *member = number ? new_member(type, number) : NULL;
+    PyObject *member = number ? cb_new_enum_member(type, number) : NULL;
     Py_XDECREF(number);
     return member;
 }
 
-static const entry *entry_of(PyObject *member) {
+static const cb_enum_entry *entry_of(PyObject *member) {
     return find_number(cb_type_of_class(Py_TYPE(member)), member);
 }
 
 static PyObject *member_name(PyObject *self, void *Py_UNUSED(closure)) {
-    const entry *known = entry_of(self);
-    return Py_NewRef(known ? known->name : Py_None);
+    const cb_enum_entry *known = entry_of(self);
+    if (known)
+        return Py_NewRef(known->name);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
 static PyObject *member_value(PyObject *self, void *Py_UNUSED(closure)) {
-    const entry *known = entry_of(self);
-    return known ? Py_NewRef(known->value) : PyNumber_Long(self);
+    const cb_enum_entry *known = entry_of(self);
+    if (known)
+        return Py_NewRef(known->value);
+    return PyErr_Occurred() ? NULL : PyNumber_Long(self);
 }
 
 static PyObject *member_repr(PyObject *self) {
-    const entry *known = entry_of(self);
-    PyObject *class = PyType_GetName(Py_TYPE(self)), *value = member_value(self, NULL);
-    PyObject *text = NULL;
-    if (class && value)
+    PyObject *value = member_value(self, NULL);
+    const cb_enum_entry *known = value ? entry_of(self) : NULL;
+    PyObject *class = value ? PyType_GetName(Py_TYPE(self)) : NULL, *text = NULL;
+    if (class)
         text = known ? PyUnicode_FromFormat("<%U.%U: %S>", class, known->name, value)
                      : PyUnicode_FromFormat("<%U: %S>", class, value);
     Py_XDECREF(class);
@@ -84,16 +63,19 @@ static PyObject *member_repr(PyObject *self) {
 }
 
 static PyObject *member_reduce(PyObject *self, PyObject *Py_UNUSED(none)) {
+    PyObject *value = member_value(self, NULL);
+    if (!value)
+        return NULL;
     if (entry_of(self))
-        return Py_BuildValue("O(N)", Py_TYPE(self), member_value(self, NULL));
-    return Py_BuildValue("N(ON)", cb_import("copyreg", "__newobj__"), Py_TYPE(self),
-                         member_value(self, NULL));
+        return Py_BuildValue("O(N)", Py_TYPE(self), value);
+    return Py_BuildValue("N(ON)", cb_import("copyreg", "__newobj__"), Py_TYPE(self), value);
 }
 
+/* The type then has its index. */
 static const cb_type *type_of(PyObject *class) {
     const cb_type *type = cb_type_of_class((PyTypeObject *)class);
     if (type && type->kind == CB_ENUM)
-        return type;
+        return cb_index_of_enum(type) ? type : NULL;
     PyErr_Format(PyExc_TypeError, "%R is not a CUDA enum", class);
     return NULL;
 }
@@ -107,7 +89,7 @@ static PyObject *class_call(PyObject *class, PyObject *args, PyObject *keywords)
     PyObject *number = PyIndex_Check(value) ? PyNumber_Index(value) : Py_NewRef(value);
     if (!number)
         return NULL;
-    const entry *known = find_number(type, number);
+    const cb_enum_entry *known = find_number(type, number);
     Py_DECREF(number);
     if (!known)
         return PyErr_Format(PyExc_ValueError, "%R is not a valid %s", value, type->name);
@@ -179,6 +161,17 @@ static PyObject *class_repr(PyObject *class) {
     return type ? PyUnicode_FromFormat("<enum '%s'>", type->name) : NULL;
 }
 
+static PyObject *class_get(PyObject *class, PyObject *name) {
+    const cb_type *type = cb_type_of_class((PyTypeObject *)class);
+    if (type && type->kind == CB_ENUM) {
+        const cb_enum_index *index = cb_index_of_enum(type);
+        PyObject *member = index ? cb_table_get(&index->named, (uintptr_t)name) : NULL;
+        if (member || !index)
+            return Py_XNewRef(member);
+    }
+    return ((getattrofunc)PyType_GetSlot(&PyType_Type, Py_tp_getattro))(class, name);
+}
+
 static int class_set(PyObject *class, PyObject *name, PyObject *Py_UNUSED(value)) {
     PyErr_Format(PyExc_AttributeError, "cannot change %R of %R", name, class);
     return -1;
@@ -192,12 +185,17 @@ bool cb_make_enum_bases(void) {
         {.name = "value", .get = member_value, .doc = "The plain int."},
         {0}};
     static PyMethodDef methods[] = {{"__reduce__", member_reduce, METH_NOARGS, NULL}, {0}};
-    PyType_Slot class_slots[] = {
-        {Py_tp_call, class_call},           {Py_tp_iter, class_iterate},
-        {Py_mp_length, class_length},       {Py_sq_contains, class_contains},
-        {Py_mp_subscript, class_subscript}, {Py_tp_repr, class_repr},
-        {Py_tp_setattro, class_set},        {Py_tp_getset, class_getters},
-        {Py_tp_methods, class_methods},     {0}};
+    PyType_Slot class_slots[] = {{Py_tp_call, class_call},
+                                 {Py_tp_iter, class_iterate},
+                                 {Py_mp_length, class_length},
+                                 {Py_sq_contains, class_contains},
+                                 {Py_mp_subscript, class_subscript},
+                                 {Py_tp_repr, class_repr},
+                                 {Py_tp_setattro, class_set},
+                                 {Py_tp_getset, class_getters},
+                                 {Py_tp_methods, class_methods},
+                                 {Py_tp_getattro, class_get},
+                                 {0}};
     PyType_Slot slots[] = {
         {Py_tp_repr, member_repr}, {Py_tp_getset, getters}, {Py_tp_methods, methods}, {0}};
     PyType_Spec class_spec = {CB_PACKAGE "._native.EnumType", .slots = class_slots};
@@ -208,53 +206,12 @@ bool cb_make_enum_bases(void) {
     return base_class;
 }
 
-static bool make_index(cb_type *type) {
-    size_t dense_count = 0;
-    for (uint32_t i = 0; i < type->count; i++) {
-        uint64_t value = (uint64_t)type->enumerators[i].value;
-        if (value < DENSE_VALUES && value >= dense_count && type->count < UINT16_MAX)
-            dense_count = value + 1;
-    }
-    cb_enum_index *index = type->index =
-        calloc(1, sizeof *index + type->count * sizeof(entry) + dense_count * sizeof(uint16_t));
-    if (!index)
-        return PyErr_NoMemory();
-    index->dense_count = dense_count;
-    index->dense = (uint16_t *)&index->entries[type->count];
-    for (uint32_t i = type->count; i > 0; i--)
-        if ((uint64_t)type->enumerators[i - 1].value < dense_count)
-            index->dense[type->enumerators[i - 1].value] = (uint16_t)i;
-    return true;
-}
-
-static bool add_enumerator(const cb_type *type, PyObject *attributes, uint32_t position) {
-    const cb_enumerator *enumerator = &type->enumerators[position];
-    entry *own = &type->index->entries[position];
-    const entry *first = find(type, enumerator->value);
-    if (!(own->name = PyUnicode_InternFromString(enumerator->name)))
-        return false;
-    if (first == own) {
-        if (!(own->value = PyLong_FromLongLong(enumerator->value)) ||
-            !(own->member = new_member(type, own->value)))
-            return false;
-        cb_make_immortal(own->member);
-    }
-    return PyDict_SetItem(attributes, own->name, first->member) == 0;
-}
-
 bool cb_make_enum_class(cb_type *type, const char *module) {
     char doc[CB_DOC_ROOM];
     cb_write_class_doc(doc, type->name, "(value)", type->c_name);
     PyType_Spec spec = {.slots = (PyType_Slot[]){{Py_tp_doc, doc}, {0}}};
-    if (!make_index(type) || !cb_make_class(type, module, &spec, base_class))
+    if (!cb_make_class(type, module, &spec, base_class))
         return false;
-    /* Setting them as attributes would take a twentieth of the import. */
-    PyObject *attributes = PyObject_GenericGetDict((PyObject *)type->python, NULL);
-    bool ok = attributes;
-    for (uint32_t i = 0; ok && i < type->count; i++)
-        ok = add_enumerator(type, attributes, i);
-    Py_XDECREF(attributes);
-    PyType_Modified(type->python);
     cb_set_metaclass(type->python, metaclass);
-    return ok;
+    return true;
 }
