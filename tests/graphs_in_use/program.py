@@ -4,11 +4,13 @@ Each graph is a chain, so that two graphs with the same kinds of nodes can updat
 """
 
 import itertools
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from random import Random
 
 import cubind
@@ -80,7 +82,8 @@ class Machine:
 
     image: a module with the kernel of stock.SOURCE.
     is_sanitized: under compute-sanitizer, unloading a module breaks any capture, and a whole update
-        can fault the executable's queued launch even if nothing is ever freed.
+        can fault the executable's queued launch even if nothing is ever freed. A thread that is
+        exiting can also deadlock with another thread's call.
     """
 
     image, kinds, is_sanitized = b"image\0", KINDS, False
@@ -107,6 +110,13 @@ class Program:
     def new_thread(self):
         return ThreadPoolExecutor(1, initializer=self.machine.enter_thread)
 
+    def end_thread(self, thread):
+        task = Path("/proc/self/task", str(thread.submit(threading.get_native_id).result()))
+        thread.shutdown()
+        # Python's join returns before the driver has cleaned up after the thread.
+        while self.machine.is_sanitized and task.exists():
+            time.sleep(0.001)
+
     def run(self, steps):
         """Ends with no graph and nothing in stock."""
         try:
@@ -114,11 +124,11 @@ class Program:
                 index = self.random.randrange(THREADS)
                 self.threads[index].submit(self.step, action).result()
                 if self.random.random() < 0.02:
-                    self.threads[index].shutdown()
+                    self.end_thread(self.threads[index])
                     self.threads[index] = self.new_thread()
         finally:
             for thread in self.threads:
-                thread.shutdown()
+                self.end_thread(thread)
         self.audit()
         while self.graphs or self.executables or self.stock.open_owners()[1:]:
             self.step(self.random.choice([Program.end_graph, Program.end_executable]))
