@@ -51,9 +51,10 @@ def test_every_canary_survives_and_all_is_freed(seed):
 
 
 @pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
-def test_compute_sanitizer_finds_nothing():
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_compute_sanitizer_finds_nothing(seed):
     options = ["--error-exitcode=1", "--report-api-errors=no"]
-    command = ["compute-sanitizer", *options, sys.executable, __file__, "100", "2000"]
+    command = ["compute-sanitizer", *options, sys.executable, __file__, str(seed), "2000"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if "Device not supported" in done.stdout:
         pytest.skip("compute-sanitizer does not support this device")

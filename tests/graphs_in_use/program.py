@@ -81,9 +81,10 @@ class Machine:
     What runs the program.
 
     image: a module with the kernel of stock.SOURCE.
-    is_sanitized: under compute-sanitizer, unloading a module breaks any capture, and a whole update
-        can fault the executable's queued launch even if nothing is ever freed. A thread that is
-        exiting can also deadlock with another thread's call.
+    is_sanitized: avoid what fails under compute-sanitizer alone. There, unloading a module breaks
+        any capture, and an exiting thread can deadlock with another's call. A kernel in a
+        conditional body, or a launch that is queued at a whole update, can fault even if nothing
+        is ever freed.
     """
 
     image, kinds, is_sanitized = b"image\0", KINDS, False
@@ -101,7 +102,7 @@ class Machine:
 class Program:
     def __init__(self, machine, seed):
         self.machine, self.random, self.done = machine, Random(seed), Counter()
-        self.stock = Stock(self.random, machine.image)
+        self.stock = Stock(self.random, machine.image, keeps_modules=machine.is_sanitized)
         self.function = cu.cuModuleGetFunction(cu.cuModuleLoadData(machine.image), "check_8_4_8")
         self.streams = [cu.cuStreamCreate(1), cu.cuStreamCreate(1), PER_THREAD]
         self.graphs, self.executables = [], []
@@ -157,12 +158,6 @@ class Program:
     def as_given(self, handle):
         return handle if self.random.random() < 0.8 else int(handle)
 
-    def spare_the_sanitizer(self):
-        if self.machine.is_sanitized:
-            cu.cuCtxSynchronize()
-            time.sleep(0.002)  # for the driver's thread to report what it has released
-            cu.cuInit(0)
-
     # Building
 
     def some_place(self):
@@ -170,7 +165,9 @@ class Program:
         return self.choose(graph.places())
 
     def kinds_for(self, within):
-        return IN_BODIES if "conditional" in within else self.machine.kinds
+        if "conditional" not in within:
+            return self.machine.kinds
+        return [kind for kind in IN_BODIES if kind != "kernel" or not self.machine.is_sanitized]
 
     def build(self, shape):
         graph = Graph(cu.cuGraphCreate(0))
@@ -235,7 +232,7 @@ class Program:
         place, within = self.some_place()
         if "child" in within:
             raise NothingToChoose
-        self.extend(place, [("conditional", self.some_shape(IN_BODIES))])
+        self.extend(place, [("conditional", self.some_shape(self.kinds_for(["conditional"])))])
 
     def add_child(self):
         place, within = self.some_place()
@@ -269,14 +266,13 @@ class Program:
 
     def prepare_capture(self, within=()):
         shape = self.some_shape(self.kinds_for(within))
-        self.spare_the_sanitizer()
         return self.choose(self.streams), shape, [self.stock.work(kind) for kind, _ in shape]
 
     def enqueue(self, works, stream):
         while works:
             works.pop(0).enqueue(stream)
         if self.coin():
-            self.stock.let_go(of_functions=not self.machine.is_sanitized)
+            self.stock.let_go()
 
     def capture(self):
         stream, shape, works = self.prepare_capture()
@@ -403,7 +399,8 @@ class Program:
         executable = self.choose(x for x in self.executables if "allocate" not in str(x.shape))
         alike = [each for each in self.graphs if each.shape() == executable.shape]
         source = self.choose(alike) if alike and self.coin() else self.build(executable.shape)
-        self.spare_the_sanitizer()
+        if self.machine.is_sanitized:
+            cu.cuCtxSynchronize()
         source.was_instantiated = True  # as far as its conditional nodes are concerned
         with self.update():
             cu.cuGraphExecUpdate(executable.handle, source.handle)

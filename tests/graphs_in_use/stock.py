@@ -41,10 +41,12 @@ class Stock:
     buffers, functions, others: what the program has open.
     counts: on the device, the kernels that found their canary and those that did not.
     payloads: those of the host nodes, for as long as something keeps them.
+    modules: all that were loaded, if `keeps_modules`.
     """
 
-    def __init__(self, random, image):
+    def __init__(self, random, image, keeps_modules):
         self.random, self.image = random, image
+        self.keeps_modules, self.modules = keeps_modules, []
         self.stream, self.counts = cu.cuStreamCreate(1), cu.cuMemAlloc(8)
         where = cu.CUmemLocation(type=cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE)
         self.pool = cu.cuMemPoolCreate(cu.CUmemPoolProps(allocType=1, location=where))
@@ -75,7 +77,10 @@ class Stock:
         return buffer
 
     def _new_function(self):
-        function = cu.cuModuleGetFunction(cu.cuModuleLoadData(self.image), "check_8_4_8")
+        module = cu.cuModuleLoadData(self.image)
+        if self.keeps_modules:
+            self.modules.append(module)
+        function = cu.cuModuleGetFunction(module, "check_8_4_8")
         cu.cuFuncLoad(function)
         return function
 
@@ -120,9 +125,8 @@ class Stock:
         buffers = self.buffers + self.private_buffers
         return [buffer.owner for buffer in buffers] + self.functions + self.others + [self.counts]
 
-    def let_go(self, of_functions=True):
-        functions = self.functions if of_functions else []
-        for open_ones in (self.buffers, self.private_buffers, functions, self.others):
+    def let_go(self):
+        for open_ones in (self.buffers, self.private_buffers, self.functions, self.others):
             for _ in range(self.random.randint(0, len(open_ones))):
                 gone = open_ones.pop(self.random.randrange(len(open_ones)))
                 if self.random.random() < 0.5:
