@@ -1,5 +1,7 @@
 """An enum's members are made on first use. Each test has a fresh process, where none was used."""
 
+import sys
+
 import pytest
 
 from processes import succeeds
@@ -53,6 +55,7 @@ with ThreadPoolExecutor(4) as pool:
 """)
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="an allocation starts no collection there")
 def test_the_collector_may_use_an_enum_during_its_first_use():
     succeeds(f"""{EVERY_ENUM}
 import gc
