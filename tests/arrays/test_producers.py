@@ -377,6 +377,8 @@ MALFORMED = {
     "too few strides": lambda: interface_with(shape=(2, 4), strides=(4,)),
     "stream is text": lambda: interface_with(stream="default"),
     "interface is a list": lambda: changed(producers.Interface3(8), interface=list),
+    "interface is an array": lambda: changed(producers.Interface3(8), interface=lambda: np.ones(2)),
+    "no device": lambda: changed(producers.Versioned(8), __dlpack_device__=tuple),
     "no capsule": lambda: dlpack_giving(lambda array: 5),
     "another capsule": lambda: dlpack_giving(lambda _: producers.Table.__dlpack_c_exchange_api__),
     "used capsule": lambda: dlpack_giving(used_capsule),

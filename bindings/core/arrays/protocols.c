@@ -230,6 +230,8 @@ static int read_by_dlpack(PyObject *object, const cb_array_request *request, cb_
         return PyErr_Occurred() ? -1 : 0;
     PyObject *device = PyObject_CallMethod(object, "__dlpack_device__", NULL);
     PyObject *kind = device ? PySequence_GetItem(device, 0) : NULL;
+    if (device && !kind && PyErr_ExceptionMatches(PyExc_IndexError))
+        malformed("names no device");
     long type = kind ? PyLong_AsLong(kind) : -1;
     bool is_on_gpu = type == CB_DL_CUDA || type == CB_DL_CUDA_MANAGED;
     int found =
@@ -246,7 +248,7 @@ static int read_by_dlpack(PyObject *object, const cb_array_request *request, cb_
 /* Null, with no exception, if the key is missing or None. */
 static PyObject *entry_of(PyObject *interface, PyObject *key) {
     PyObject *value = key ? PyObject_GetItem(interface, key) : NULL;
-    if (!value && PyErr_ExceptionMatches(PyExc_KeyError))
+    if (!value && PyErr_ExceptionMatches(PyExc_LookupError))
         PyErr_Clear();
     if (value == Py_None)
         Py_CLEAR(value);
