@@ -166,8 +166,9 @@ static int try_formatless_scalar(const cb_site *site, PyObject *value, cb_argume
     PyObject *dimensions = is_numpy_scalar_class((PyObject *)Py_TYPE(value))
                                ? cb_optional_attribute(value, "ndim")
                                : NULL;
-    PyObject *bytes =
-        dimensions && PyObject_Not(dimensions) ? PyObject_CallMethod(value, "tobytes", NULL) : NULL;
+    PyObject *bytes = dimensions && PyObject_Not(dimensions) > 0
+                          ? PyObject_CallMethod(value, "tobytes", NULL)
+                          : NULL;
     int found = bytes ? (store_bytes_of(site, bytes, to) ? 1 : -1) : PyErr_Occurred() ? -1 : 0;
     Py_XDECREF(bytes);
     Py_XDECREF(dimensions);

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -369,6 +370,7 @@ MALFORMED = {
     "empty data": lambda: interface_with(data=()),
     "data is a number": lambda: interface_with(data=5),
     "address is text": lambda: interface_with(data=("1", False)),
+    "flag has no truth": lambda: interface_with(data=(Fraction(8), np.ones(2))),
     "negative address": lambda: interface_with(data=(-1, False)),
     "shape is a number": lambda: interface_with(shape=8),
     "shape of text": lambda: interface_with(shape=("8",)),

@@ -316,8 +316,12 @@ static int read_entries(PyObject *interface, const cb_array_request *request, cb
     array->is_read_only = flag && PyObject_IsTrue(flag);
     Py_XDECREF(flag);
     Py_XDECREF(data);
+    if (PyErr_Occurred()) {
+        Py_XDECREF(address);
+        return -1;
+    }
     if (!address)
-        return PyErr_Occurred() ? -1 : malformed("gives no address");
+        return malformed("gives no address");
     array->address = read_address(address);
     array->on_device = true;
     PyObject *stream =
