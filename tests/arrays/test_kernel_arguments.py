@@ -170,6 +170,17 @@ def test_both_forms_take_the_same_values(standin, route, value, expected):
     assert kernel.receives(route, ((value,), (None,))) == [expected]
 
 
+def test_an_error_in_reading_a_scalar_is_raised(standin):
+    class Scalar:
+        dtype, ndim = np.dtype("f4"), np.ones(2)
+
+        def tobytes(self):
+            pytest.fail("called while an exception was set")
+
+    with pytest.raises(ValueError, match="truth value"):
+        Kernel(standin, 4).receives(LAUNCH, (Scalar(),))
+
+
 @each_kind_of_route
 @pytest.mark.parametrize("kind", [*NARROW, np.float32, np.float64, c_float, c_double])
 def test_a_type_converts_any_real_number(standin, route, kind):

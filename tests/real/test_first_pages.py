@@ -1,6 +1,9 @@
 import re
 from pathlib import Path
 
+import pytest
+
+import cubind
 from toolchain import EXAMPLES
 
 ROOT = Path(__file__).parents[2]
@@ -15,8 +18,11 @@ def programs(page):
 def test_the_first_program_runs():
     first, packing, _with_headers = programs(PAGE)  # tests/install runs the last.
     names = {}
-    exec(first + packing, names)
+    exec(first, names)
     assert b"42" in names["ptx"]
+    if not cubind.available(pytest.importorskip("cubind.nvfatbin").version):
+        pytest.skip("these libraries are older than nvFatbin")
+    exec(packing, names)
 
 
 def test_every_example_is_listed():
