@@ -51,6 +51,7 @@ static CUcontext context_of(uint64_t executable) {
 }
 
 void cb_executable_made(uint64_t executable, PyObject *dict, PyObject *inner) {
+    cb_forget_upload_stream(executable); /* that of an earlier one with this value */
     Py_XDECREF(exchange(&dicts, executable, dict));
     Py_XDECREF(exchange(&inner_nodes, executable, inner));
 }
@@ -59,7 +60,7 @@ void cb_executable_ends(const cb_resource *executable) {
     PyObject *dict = exchange(&dicts, executable->value, NULL);
     Py_XDECREF(exchange(&inner_nodes, executable->value, NULL));
     if (needs_our_wait(dict)) {
-        cb_keep_for_launches(executable->value, executable->context, dict, CB_CLOSE_PATIENCE_NS);
+        cb_keep_for_launches(executable->value, executable->context, dict, CB_AT_END);
         if (!cb_attach(&cb_type_CUgraphExec, executable->value, dict)) /* until it is destroyed */
             cb_dismiss_error();
     }
@@ -76,7 +77,7 @@ void cb_executable_given_away(uint64_t executable) {
 static void take_dict(cb_hook_run *run) {
     uint64_t executable = run->arguments[0].value;
     if (needs_our_wait(run->data = exchange(&dicts, executable, NULL)))
-        cb_keep_for_launches(executable, context_of(executable), run->data, CB_CLOSE_PATIENCE_NS);
+        cb_keep_for_launches(executable, context_of(executable), run->data, CB_AT_END);
     Py_XDECREF(exchange(&inner_nodes, executable, NULL));
 }
 
@@ -97,7 +98,7 @@ static void end_dict(cb_hook_run *run) {
     uint64_t executable = run->arguments[1].value;
     PyObject *earlier = exchange(&dicts, executable, NULL);
     if (needs_our_wait(earlier))
-        cb_keep_for_launches(executable, context_of(executable), earlier, CB_UPDATE_PATIENCE_NS);
+        cb_keep_for_launches(executable, context_of(executable), earlier, CB_AT_UPDATE);
     Py_XDECREF(earlier);
     if (!run->call->stopped)
         cb_proceed(run->call, cb_show_callbacks_in_executable(executable, run->arguments[0].value));

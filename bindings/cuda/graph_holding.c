@@ -255,7 +255,7 @@ void cb_graph_ended(cb_resource *resource) {
         cb_executable_given_away(resource->value);
     bool frees_uses =
         resource->graph ? cb_forget_graph(resource) : resource->kind->type == &cb_type_CUgraphExec;
-    if (frees_uses && resource->destroyer && resource->generation == cb_generation)
+    if (frees_uses && cb_is_in_force(resource))
         cb_await_released_uses();
 }
 

@@ -83,20 +83,41 @@ bool cb_index_uses(cb_use_index *index, PyObject *uses);
 Py_ssize_t cb_find_use(const cb_use_index *index, uint64_t value);
 void cb_clear_use_index(cb_use_index *index);
 
+/* side_streams.c */
+
+/* These are resources, so that a reset or a fork does not destroy them twice. Each gives null on
+ * failure, and sets no exception. */
+cb_resource *cb_new_private_stream(CUcontext context);
+cb_resource *cb_new_private_event(CUcontext context);
+
+static inline bool cb_is_in_force(const cb_resource *resource) {
+    return resource->destroyer && resource->generation == cb_generation;
+}
+
+typedef struct cb_side_stream cb_side_stream;
+
+/* A stream to upload the executable on, or null. */
+cb_side_stream *cb_join_upload_stream(uint64_t executable, CUcontext context, bool is_ending);
+/* A stream for host functions, or null. Those with the same key get the same one if they can. */
+cb_side_stream *cb_join_report_stream(uint64_t key, CUcontext context);
+/* Accepts null. */
+void cb_leave_side_stream(cb_side_stream *stream);
+CUstream cb_handle_of_side_stream(const cb_side_stream *stream);
+void cb_forget_upload_stream(uint64_t executable);
+
 /* user_objects.c */
 
-/* How long to wait for launches to end, before leaving their uses to a later call. */
-enum {
-    CB_UPDATE_PATIENCE_NS = 10000,
-    CB_CLOSE_PATIENCE_NS = 500000
-};
+typedef enum {
+    CB_AT_UPDATE,
+    CB_AT_END
+} cb_occasion;
 
-/* Keeps `uses` until the executable's earlier launches have ended. It waits up to `patience_ns`,
- * and then leaves the rest to a later call. `context` is the executable's, or null. */
+/* Keeps `uses` until the executable's earlier launches have ended. It waits a moment, and then
+ * leaves the rest to a later call. `context` is the executable's, or null. */
 void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
-                          uint64_t patience_ns);
-/* Keeps `owner` until the event has happened, with the patience of an update. */
-void cb_keep_for_event(CUevent event, CUcontext context, PyObject *owner);
+                          cb_occasion occasion);
+/* The same for an owner whose launches a mark follows: see replaced_uses.c. */
+void cb_keep_for_mark(const cb_resource *mark, PyObject *owner);
 /* Puts `uses` in a new user object that the graph retains. On failure it gives null, and they
  * leak. */
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id);

@@ -9,34 +9,10 @@
  * resource. */
 #include "cuda/graphs.h"
 
-extern const cb_owner_type owners_of_CUstream, owners_of_CUevent;
-
-/* Marks and watchers are resources, so that a reset or a fork does not destroy them twice. */
-static cb_resource *new_private_resource(const cb_owner_type *kind, CUcontext context) {
-    void *value = NULL;
-    cb_visit visit = cb_begin_visit(context);
-    CUresult status =
-        kind == &owners_of_CUstream
-            ? CB_CALL_DRIVER(cuStreamCreate, (CUstream *)&value, CU_STREAM_NON_BLOCKING)
-            : CB_CALL_DRIVER(cuEventCreate, (CUevent *)&value, CU_EVENT_DISABLE_TIMING);
-    cb_end_visit(visit);
-    cb_resource *made = status ? NULL : cb_new_resource(kind, (uintptr_t)value);
-    if (!made) {
-        PyErr_Clear();
-        return NULL;
-    }
-    made->is_private = true;
-    made->destroyer = kind->destroyer;
-    made->arguments[0] = made->value;
-    cb_link_to_context(made, context); /* cannot fail for a first parent */
-    cb_register(made, made->value);
-    return made;
-}
-
 static cb_resource *watcher_of(cb_resource *executable) {
     static _Atomic uint64_t count;
     cb_resource *watcher = CB_READ_SHARED(executable->watcher);
-    if (watcher || !(watcher = new_private_resource(&owners_of_CUstream, executable->context)))
+    if (watcher || !(watcher = cb_new_private_stream(executable->context)))
         return watcher;
     watcher->watcher_number = ++count;
     if (!cb_add_parent(executable, watcher))
@@ -55,12 +31,11 @@ static cb_resource *exchange_mark(cb_resource *resource, cb_resource *mark) {
 
 /* Takes over `mark`, which may be null. If memory runs out, the resource leaks. */
 static void keep_for_mark(cb_resource *resource, cb_resource *mark) {
-    bool is_in_force = mark && mark->destroyer && mark->generation == cb_generation;
-    if (is_in_force) {
+    if (mark && cb_is_in_force(mark)) {
         PyObject *owner =
             cb_new_owner(resource->kind->type, resource->value, cb_retain(resource), true);
         if (owner) {
-            cb_keep_for_event((CUevent)mark->value, mark->context, owner);
+            cb_keep_for_mark(mark, owner);
         } else {
             PyErr_Clear();
             cb_retain(resource);
@@ -78,7 +53,7 @@ void cb_await_mark(cb_resource *resource) {
 static bool set_mark(cb_resource *resource, const cb_resource *watcher, CUgraphExec executable) {
     cb_resource *mark = exchange_mark(resource, NULL);
     bool is_of_another = mark && mark->watcher_number != watcher->watcher_number;
-    if (!mark && !(mark = new_private_resource(&owners_of_CUevent, watcher->context)))
+    if (!mark && !(mark = cb_new_private_event(watcher->context)))
         return false;
     CUstream stream = (CUstream)watcher->value;
     CUevent event = (CUevent)mark->value;
@@ -119,7 +94,6 @@ static bool set_marks(cb_resource *executable, PyObject *uses) {
 void cb_keep_replaced_uses(uint64_t executable, PyObject *uses) {
     cb_resource *owned = cb_retain_by_value(&cb_type_CUgraphExec, executable);
     if (!owned || !set_marks(owned, uses))
-        cb_keep_for_launches(executable, owned ? owned->context : NULL, uses,
-                             CB_UPDATE_PATIENCE_NS);
+        cb_keep_for_launches(executable, owned ? owned->context : NULL, uses, CB_AT_UPDATE);
     cb_release(owned, CB_WARN);
 }

@@ -10,6 +10,7 @@
 typedef struct keeper {
     PyObject *uses;
     uint64_t capture_id;
+    cb_side_stream *uploaded_on, *reported_on; /* either may be null */
     struct keeper *next;
 } keeper;
 
@@ -26,7 +27,7 @@ static void note_released(void *data) {
 static keeper *new_keeper(PyObject *uses, uint64_t capture_id) {
     keeper *own = malloc(sizeof *own);
     if (own)
-        *own = (keeper){uses, capture_id, NULL};
+        *own = (keeper){.uses = uses, .capture_id = capture_id};
     return own;
 }
 
@@ -46,9 +47,18 @@ static CUuserObject new_user_object(PyObject *uses, uint64_t capture_id) {
     return object;
 }
 
+static void drop(const keeper *own) {
+    Py_DECREF(own->uses);
+    cb_leave_side_stream(own->uploaded_on);
+    cb_leave_side_stream(own->reported_on);
+}
+
+/* How long to wait for launches to end, before leaving their uses to a later call. */
+static const uint64_t PATIENCE_NS[] = {[CB_AT_UPDATE] = 10000, [CB_AT_END] = 500000};
+
 /* Asks about the event if there is one, and otherwise about the stream. */
-static bool ends_soon(CUstream stream, CUevent event, uint64_t patience_ns) {
-    uint64_t deadline = cb_nanoseconds() + patience_ns;
+static bool ends_soon(CUstream stream, CUevent event, cb_occasion occasion) {
+    uint64_t deadline = cb_nanoseconds() + PATIENCE_NS[occasion];
     CUresult status;
     do
         status =
@@ -57,66 +67,72 @@ static bool ends_soon(CUstream stream, CUevent event, uint64_t patience_ns) {
     return status == CUDA_SUCCESS;
 }
 
-typedef enum {
-    HAVE_ENDED,
-    WILL_BE_REPORTED,
-    UNKNOWN
-} launches;
+static bool ask_for_report(CUevent event, const keeper *kept) {
+    keeper *own = event && kept->reported_on ? malloc(sizeof *own) : NULL;
+    if (!own)
+        return false;
+    *own = *kept;
+    CUstream stream = cb_handle_of_side_stream(own->reported_on);
+    if (!CB_CALL_DRIVER(cuStreamWaitEvent, stream, event, 0) &&
+        !CB_CALL_DRIVER(cuLaunchHostFunc, stream, note_released, own))
+        return true;
+    free(own);
+    return false;
+}
 
-static launches ask_for_report(CUstream stream, keeper *own) {
-    return own && !CB_CALL_DRIVER(cuLaunchHostFunc, stream, note_released, own) ? WILL_BE_REPORTED
-                                                                                : UNKNOWN;
+/* Drops what is kept once the event has happened. If CUDA will not report that, or the event is
+ * null, it waits for all streams. If that fails too, the uses leak. */
+static void drop_after(CUevent event, uint64_t key, CUcontext context, keeper kept) {
+    kept.reported_on = event ? cb_join_report_stream(key, context) : NULL;
+    cb_visit visit = cb_begin_visit(context);
+    bool will_be_reported = ask_for_report(event, &kept);
+    int status = will_be_reported ? 0 : cb_wait_for_all_streams();
+    bool has_ended = !will_be_reported && (!status || cb_is_sticky(status));
+    cb_end_visit(visit);
+    if (has_ended)
+        drop(&kept);
+}
+
+/* A report must not go on the upload's stream, where later launches would have to follow it. */
+static void drop_after_upload(CUstream stream, uint64_t executable, CUcontext context,
+                              keeper kept) {
+    cb_resource *event = stream ? cb_new_private_event(context) : NULL;
+    cb_visit visit = cb_begin_visit(context);
+    bool is_recorded = event && !CB_CALL_DRIVER(cuEventRecord, (CUevent)event->value, stream);
+    cb_end_visit(visit);
+    drop_after(is_recorded ? (CUevent)event->value : NULL, executable, context, kept);
+    cb_release(event, CB_WARN);
 }
 
 /* An upload is ordered behind all earlier launches, whoever made them and on whatever stream. */
-static launches watch_launches(CUgraphExec executable, keeper *own, uint64_t patience_ns) {
-    CUstream stream;
-    if (CB_CALL_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
-        return UNKNOWN;
-    launches found = CB_CALL_DRIVER(cuGraphUpload, executable, stream) ? UNKNOWN
-                     : ends_soon(stream, NULL, patience_ns)            ? HAVE_ENDED
-                                                            : ask_for_report(stream, own);
-    (void)CB_CALL_DRIVER(cuStreamDestroy, stream);
-    return found;
-}
-
-static launches watch_event(CUevent event, keeper *own) {
-    if (ends_soon(NULL, event, CB_UPDATE_PATIENCE_NS))
-        return HAVE_ENDED;
-    CUstream stream;
-    if (CB_CALL_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
-        return UNKNOWN;
-    launches found =
-        CB_CALL_DRIVER(cuStreamWaitEvent, stream, event, 0) ? UNKNOWN : ask_for_report(stream, own);
-    (void)CB_CALL_DRIVER(cuStreamDestroy, stream);
-    return found;
-}
-
-/* Ends the visit, and drops `uses` if the launches have ended. If we cannot tell, it leaks. */
-static void act_on(launches found, cb_visit visit, keeper *own, PyObject *uses) {
-    if (found == UNKNOWN) {
-        int status = cb_wait_for_all_streams();
-        found = !status || cb_is_sticky(status) ? HAVE_ENDED : UNKNOWN;
-    }
-    cb_end_visit(visit);
-    if (found != WILL_BE_REPORTED)
-        free(own);
-    if (found == HAVE_ENDED)
-        Py_DECREF(uses);
-}
-
 void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
-                          uint64_t patience_ns) {
-    keeper *own = new_keeper(Py_NewRef(uses), 0);
+                          cb_occasion occasion) {
+    if (!context) {
+        PyThreadState *thread = PyEval_SaveThread();
+        context = cb_current_context();
+        PyEval_RestoreThread(thread);
+    }
+    keeper kept = {.uses = Py_NewRef(uses)};
+    kept.uploaded_on = cb_join_upload_stream(executable, context, occasion == CB_AT_END);
+    CUstream stream = kept.uploaded_on ? cb_handle_of_side_stream(kept.uploaded_on) : NULL;
     cb_visit visit = cb_begin_visit(context);
-    act_on(watch_launches((CUgraphExec)executable, own, patience_ns), visit, own, uses);
+    bool is_uploaded = stream && !CB_CALL_DRIVER(cuGraphUpload, (CUgraphExec)executable, stream);
+    bool has_ended = is_uploaded && ends_soon(stream, NULL, occasion);
+    cb_end_visit(visit);
+    if (has_ended)
+        drop(&kept);
+    else
+        drop_after_upload(is_uploaded ? stream : NULL, executable, context, kept);
 }
 
-void cb_keep_for_event(CUevent event, CUcontext context, PyObject *owner) {
-    keeper *own = new_keeper(Py_NewRef(owner), 0);
-    cb_visit visit = cb_begin_visit(context);
-    /* The event has gone with its context. */
-    act_on(visit.has_lost_context ? HAVE_ENDED : watch_event(event, own), visit, own, owner);
+void cb_keep_for_mark(const cb_resource *mark, PyObject *owner) {
+    CUevent event = (CUevent)mark->value;
+    cb_visit visit = cb_begin_visit(mark->context);
+    /* A lost context has taken the event and the launches with it. */
+    bool has_ended = visit.has_lost_context || ends_soon(NULL, event, CB_AT_UPDATE);
+    cb_end_visit(visit);
+    if (!has_ended)
+        drop_after(event, mark->watcher_number, mark->context, (keeper){.uses = Py_NewRef(owner)});
 }
 
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id) {
@@ -135,7 +151,7 @@ void cb_drop_released_uses(void) {
         next = own->next;
         if (own->capture_id)
             cb_forget_capture(own->capture_id);
-        Py_DECREF(own->uses);
+        drop(own);
         free(own);
     }
 }

@@ -33,7 +33,7 @@ def test_a_client(client):
 
 @pytest.mark.matrix
 def test_numba_cudas_own_driver_tests():
-    require("numba-cuda", "filecheck")
+    require("numba-cuda", "filecheck", "cffi")
     assert_same_outcomes(
         FOLDER / "uses_numba_cuda.py",
         *(["-n6"] if find_spec("xdist") else []),

@@ -13,6 +13,7 @@ from cubind import driver as status
 from cubind import safe
 from cubind.safe import driver as cu
 from graphs_in_use import foreign, work
+from graphs_in_use.backlogs import BACKLOGS, REQUESTS
 from harness import C, cubin, eventually, kernel, read_int
 from safe_harness import (
     MEGABYTE,
@@ -170,6 +171,30 @@ def test_swapped_buffers_that_are_closed_later_outlive_the_queued_launches(gpu):
     cu.cuStreamSynchronize(allocating)
     assert int(cu.cuMemPoolGetAttribute(pool, C.CU_MEMPOOL_ATTR_USED_MEM_CURRENT)) == 2 * MEGABYTE
     assert not cu.cuStreamQuery(stream), "an update or a drop waited for the launches"
+    let_go()
+    assert eventually(lambda: used(pool) == 0)
+
+
+@pytest.mark.parametrize("backlog", BACKLOGS)
+def test_a_backlog_of_launches_stalls_no_other_stream(gpu, backlog):
+    pool, stream, loading = new_pool(), new_stream(), new_stream()
+
+    def new_work():
+        buffer = cu.cuMemAllocFromPoolAsync(MEGABYTE, pool, loading)
+        append_digit(buffer, 1, loading)
+        cu.cuStreamSynchronize(loading)
+        return digit(buffer, 1)
+
+    backlog(stream, new_work)  # the first use of a kernel can wait for the GPU
+    assert eventually(lambda: used(pool) == 0)
+    let_go = gpu.hold(stream)
+    backlog(stream, new_work)
+    for _ in range(REQUESTS):
+        new_work()
+    cu.cuStreamSynchronize(loading)
+    in_use = int(cu.cuMemPoolGetAttribute(pool, C.CU_MEMPOOL_ATTR_USED_MEM_CURRENT))
+    assert not cu.cuStreamQuery(stream), "the other stream waited for the launches"
+    assert in_use >= REQUESTS * MEGABYTE
     let_go()
     assert eventually(lambda: used(pool) == 0)
 

@@ -2,6 +2,7 @@
 
 work      each kind of node, and each way to add, capture and change it
 foreign   another library, which calls the driver without cubind
+backlogs  many buffers that are dropped behind a stream that does not advance
 stock     the resources of a random program, with a canary in each allocation
 program   a seeded random program
 """

@@ -1,0 +1,51 @@
+"""Ways to let go of many buffers while the launches that use them are still queued.
+
+Each takes a stream that does not advance, and a function that gives work on a new buffer.
+"""
+
+from cubind.safe import driver as cu
+from graphs_in_use import foreign
+
+# More than CUDA has connections, but too few to fill its queue of callbacks, which blocks a launch.
+REQUESTS = 10
+
+
+def _one_node(made):
+    graph = cu.cuGraphCreate(0)
+    return graph, made.add(graph)
+
+
+def _serve(executable, node, stream, requests):
+    for made in requests:
+        made.set_in(executable, node)
+        foreign.launch(executable, stream)
+
+
+def drop_each_buffer(stream, new_work):
+    graph, node = _one_node(new_work())
+    _serve(cu.cuGraphInstantiate(graph, 0), node, stream, (new_work() for _ in range(REQUESTS)))
+
+
+def drop_the_buffers_at_the_end(stream, new_work):
+    graph, node = _one_node(new_work())
+    _serve(cu.cuGraphInstantiate(graph, 0), node, stream, [new_work() for _ in range(REQUESTS)])
+
+
+def update_another_librarys_executable(stream, new_work):
+    graph, node = _one_node(new_work())
+    executable = foreign.instantiate(graph)
+    _serve(executable, node, stream, (new_work() for _ in range(REQUESTS)))
+    cu.cuGraphExecDestroy(executable)
+
+
+def drop_each_executable(stream, new_work):
+    for _ in range(REQUESTS):
+        cu.cuGraphLaunch(cu.cuGraphInstantiate(_one_node(new_work())[0], 0), stream)
+
+
+BACKLOGS = [
+    drop_each_buffer,
+    drop_the_buffers_at_the_end,
+    update_another_librarys_executable,
+    drop_each_executable,
+]

@@ -1,0 +1,60 @@
+"""The streams on which cubind waits for launches are few, and hold up nothing of the program's."""
+
+import pytest
+
+from cubind.safe import driver as cu
+from graphs_in_use import work
+from graphs_in_use.backlogs import BACKLOGS, REQUESTS, drop_each_buffer, drop_each_executable
+from node_kinds import graph_of, memory
+
+CONNECTIONS = 8  # CUDA's default. Streams that are busy beyond that number can stall each other.
+
+
+def new_fill():
+    return work.fill(memory())
+
+
+def executable_with(buffer):
+    graph, node = graph_of(work.fill(64))
+    executable = cu.cuGraphInstantiate(graph, 0)
+    work.fill(buffer).set_in(executable, node)
+    return executable, node
+
+
+@pytest.mark.parametrize("backlog", BACKLOGS)
+def test_a_backlog_leaves_connections_for_the_program(model, backlog):
+    resources, stream = [], cu.cuStreamCreate(1)
+
+    def new_work():
+        resources.append(model[buffer := memory()])
+        return work.fill(buffer)
+
+    backlog(stream, new_work)
+    assert sum(each.alive for each in resources) >= REQUESTS
+    assert len({job.queue for job in model.queues.pending}) <= CONNECTIONS - 3
+    model.finish()
+    stream.close()
+    cu.cuInit(0)
+    assert not any(each.alive for each in resources)
+
+
+def test_an_idle_executable_is_freed_at_once_beside_a_busy_one(model):
+    resource = model[buffer := memory()]
+    executable, _ = executable_with(buffer)
+    drop_each_buffer(0, new_fill)
+    del buffer, executable
+    assert not resource.alive
+
+
+@pytest.mark.parametrize("backlog", [drop_each_buffer, drop_each_executable])
+def test_a_launch_follows_no_other_executable_and_no_host_function(model, backlog):
+    stalled, stream = cu.cuStreamCreate(1), cu.cuStreamCreate(1)
+    backlog(stalled, new_fill)
+    executable, node = executable_with(memory())
+    for _ in range(3):
+        cu.cuGraphLaunch(executable, stream)
+        new_fill().set_in(executable, node)
+    cu.cuGraphLaunch(executable, stream)
+    point = model.queues.of(stream).follows
+    assert model.queues.of(stalled) not in point
+    assert "cuLaunchHostFunc" not in {x.name for x in model.queues.pending if x.is_before(point)}
