@@ -23,13 +23,16 @@ def executable_with(buffer):
 
 @pytest.mark.parametrize("backlog", BACKLOGS)
 def test_a_backlog_leaves_connections_for_the_program(model, backlog):
-    resources, stream = [], cu.cuStreamCreate(1)
+    resources, stream, loading = [], cu.cuStreamCreate(1), cu.cuStreamCreate(1)
 
     def new_work():
-        resources.append(model[buffer := memory()])
+        buffer = cu.cuMemAllocAsync(4, loading)  # freeing other memory would end the backlog
+        cu.cuStreamSynchronize(loading)
+        resources.append(model[buffer])
         return work.fill(buffer)
 
     backlog(stream, new_work)
+    assert sum(job.queue is model.queues.of(stream) for job in model.queues.pending) >= REQUESTS
     assert sum(each.alive for each in resources) >= REQUESTS
     assert len({job.queue for job in model.queues.pending}) <= CONNECTIONS - 3
     model.finish()
