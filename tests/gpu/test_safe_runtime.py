@@ -61,6 +61,7 @@ def test_pinned_memory_is_a_buffer():
 
 
 def test_a_launch_checks_its_arguments():
+    cubind.runtime.cudaGetLastError()  # earlier tests fail calls on purpose
     with pytest.raises(TypeError, match="2 arguments"):
         rt.cudaLaunchKernel(own_kernel("append_digit"), 1, 1, (zero(),), 0, None)
     kernel, number = own_kernel("append_digit"), zero()
