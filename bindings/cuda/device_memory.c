@@ -47,15 +47,21 @@ static allocation allocation_at(uint64_t address) {
     return found;
 }
 
-/* Memory that was imported or adopted reaches to the end of its allocation. -1 with an exception.
- */
+size_t cb_measure_memory(const cb_type *type, uint64_t address) {
+    allocation around = type == &cb_type_CUdeviceptr ? allocation_at(address) : (allocation){0};
+    return address - around.start < around.size ? around.start + around.size - address
+                                                : CB_UNKNOWN_SIZE;
+}
+
+/* Memory that was borrowed by its address reaches to the end of its allocation. -1 with an
+ * exception. */
 static Py_ssize_t size_of(const cb_owner *memory) {
     uint64_t address = memory->handle.value;
     if (memory->size != CB_UNKNOWN_SIZE || !address)
         return address ? (Py_ssize_t)memory->size : 0;
-    allocation around = allocation_at(address);
-    if (address - around.start < around.size)
-        return (Py_ssize_t)(around.start + around.size - address);
+    size_t size = cb_measure_memory(memory->handle.type, address);
+    if (size != CB_UNKNOWN_SIZE)
+        return (Py_ssize_t)size;
     PyErr_Format(PyExc_BufferError, "the size of %R is not known", (const PyObject *)memory);
     return -1;
 }

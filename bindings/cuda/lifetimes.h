@@ -42,6 +42,11 @@ typedef struct {
 cb_visit cb_begin_visit(CUcontext context);
 void cb_end_visit(cb_visit visit);
 
+/* device_memory.c */
+
+/* The size up to the end of the allocation, or CB_UNKNOWN_SIZE. */
+size_t cb_measure_memory(const cb_type *type, uint64_t address);
+
 /* pools.c */
 
 void cb_pool_created(cb_resource *pool, const cb_call *call);

@@ -94,6 +94,7 @@ CB_AT_LOAD register_hooks(void) {
         .prepare = prepare,
         .destroy = cb_destroy_in_cuda,
         .ended = ended,
+        .measure = cb_measure_memory,
         .find_whole = cb_find_whole_in_graph,
         .hold = cb_hold_in_graph,
         .identify_stream = cb_identify_stream,

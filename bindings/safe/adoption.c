@@ -31,6 +31,13 @@ static bool reclaim_abandoned(cb_resource *context) {
     return is_taken;
 }
 
+static PyObject *adopt(cb_resource *resource) {
+    PyObject *owner = cb_new_owner(resource->kind->type, resource->value, resource, false);
+    if (owner)
+        cb_measure((cb_owner *)owner);
+    return owner;
+}
+
 /* own(handle) */
 PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
     const cb_owner_type *kind = owner_type_of(handle);
@@ -42,7 +49,7 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
     uint64_t value = cb_handle_value((cb_handle *)handle);
     cb_resource *resource = cb_retain_by_value(kind->type, value);
     if (resource && !cb_as_owner(handle) && reclaim_abandoned(resource))
-        return cb_new_owner(kind->type, value, resource, false);
+        return adopt(resource);
     cb_release(resource, CB_WARN);
     if (resource || !value || cb_as_owner(handle))
         return PyErr_Format(PyExc_ValueError, "%R is null, or has an owner already", handle);
@@ -56,7 +63,7 @@ PyObject *cb_own(PyObject *Py_UNUSED(self), PyObject *handle) {
         return NULL;
     }
     cb_register(resource, value);
-    return cb_new_owner(kind->type, value, resource, false);
+    return adopt(resource);
 }
 
 static PyObject *new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *itself,

@@ -88,6 +88,8 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
         return NULL;
     if (resource->destroyer)
         cb_register(resource, value);
+    if (product->size[0] == CB_NONE)
+        cb_measure(owner);
     if (resource->keep && cb_is_buffer_lock(resource->keep))
         owner->is_read_only = cb_what_is_locked(resource->keep).is_read_only;
     return (PyObject *)owner;

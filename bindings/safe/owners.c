@@ -201,6 +201,11 @@ bool cb_retain_stream(const cb_type *type, PyObject *object, uint64_t value, cb_
     return *use || object == Py_None || PyLong_Check(object) || cb_as_handle(object);
 }
 
+void cb_measure(cb_owner *owner) {
+    if (cb_resource_hooks.measure)
+        owner->size = cb_resource_hooks.measure(owner->handle.type, owner->handle.value);
+}
+
 static bool is_buffer(PyObject *object) {
     const cb_owner *owner = (const cb_owner *)object;
     return owner->handle.type == &cb_host_memory && owner->size && owner->size != CB_UNKNOWN_SIZE;

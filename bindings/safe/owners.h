@@ -54,6 +54,9 @@ bool cb_make_owner_class(cb_type *type, const char *module);
 PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resource,
                        bool is_borrowed);
 
+/* For a new owner whose size no argument gives. */
+void cb_measure(cb_owner *owner);
+
 /* A part of `whole`, which must be pinned or else be out of the program's reach. */
 PyObject *cb_new_part(const cb_owner *whole, const cb_type *type, uint64_t value);
 

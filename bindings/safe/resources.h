@@ -211,6 +211,8 @@ extern struct cb_resource_hooks {
     /* The resource has been destroyed, or is no longer ours. This may be called twice. */
     void (*ended)(cb_resource *resource);
 
+    /* The size of what a new owner owns, if the call does not say. It may be unknown still. */
+    size_t (*measure)(const cb_type *type, uint64_t value);
     bool (*find_whole)(cb_part *part);
     /* Gives 1 if the layer has stored the call's uses, 0 to leave that to holding.c, or -1. */
     int (*hold)(cb_call *call, const cb_holding *holding);

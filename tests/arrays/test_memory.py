@@ -71,6 +71,38 @@ def test_sizes_that_cuda_chooses(standin):
     assert cu.cuModuleGetGlobal(cu.cuModuleLoadData(b"image"), "table")[0].nbytes == 40
 
 
+UNSIZED = {
+    "cudaMalloc3D": lambda: rt.cudaMalloc3D(rt.cudaExtent(width=8, height=4, depth=2)).ptr,
+    "cuIpcOpenMemHandle": lambda: cu.cuIpcOpenMemHandle(cu.CUipcMemHandle(), 1),
+    "cudaIpcOpenMemHandle": lambda: rt.cudaIpcOpenMemHandle(rt.cudaIpcMemHandle_t(), 1),
+    "cuMemPoolImportPointer": lambda: cu.cuMemPoolImportPointer(8, cu.CUmemPoolPtrExportData()),
+    "cuExternalMemoryGetMappedBuffer": lambda: cu.cuExternalMemoryGetMappedBuffer(
+        8, cu.CUDA_EXTERNAL_MEMORY_BUFFER_DESC()
+    ),
+    "own": lambda: safe.own(driver.CUdeviceptr(1 << 40)),
+}
+
+
+@pytest.fixture(params=UNSIZED)
+def unsized(standin, request):
+    """Memory of SIZE bytes, from a call that has no argument for that."""
+    standin.give("cudaMalloc3D", pitchedDevPtr={"ptr": 4096, "pitch": 8, "ysize": 4})
+    standin.handlers["cuPointerGetAttributes"] = lambda call: call.give(
+        data=[call.inputs["ptr"], SIZE, 2, 0]
+    )
+    return UNSIZED[request.param]()
+
+
+def test_memory_whose_size_only_cuda_knows_is_checked_too(unsized):
+    cu.cuMemsetD8(unsized, 0, SIZE)
+    with pytest.raises(cubind.LengthError):
+        cu.cuMemsetD8(unsized, 0, SIZE + 1)
+    pitched = rt.cudaPitchedPtr(ptr=unsized, pitch=8, xsize=8, ysize=4)
+    rt.cudaMemset3D(pitched, 0, rt.make_cudaExtent(8, 4, 2))
+    with pytest.raises(cubind.LengthError):
+        rt.cudaMemset3D(pitched, 0, rt.make_cudaExtent(8, 4, 3))
+
+
 def test_a_copy_may_run_on_into_the_next_mapping(standin):
     standin.give("cuMemAddressReserve", ptr=1 << 30)
     addresses, backing = cu.cuMemAddressReserve(2 * SIZE, 0, 0, 0), cu.cuMemCreate(SIZE, None, 0)

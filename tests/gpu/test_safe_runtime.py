@@ -53,6 +53,24 @@ def test_dropping_memory_frees_it(allocate):
     assert not is_allocated(address)
 
 
+def test_a_volume_is_checked_against_its_size():
+    volume = rt.cudaMalloc3D(rt.make_cudaExtent(100, 7, 5))
+    rt.cudaMemset3D(volume, 1, rt.make_cudaExtent(volume.pitch, 7, 5))
+    assert (download(volume.ptr, np.uint8, volume.pitch * 35) == 1).all()
+    with pytest.raises(cubind.LengthError):
+        rt.cudaMemset3D(volume, 0, rt.make_cudaExtent(100, 7, 6))
+
+
+def test_a_node_keeps_a_volume_when_it_is_given_a_number_inside_it():
+    graph, memory = cu.cuGraphCreate(0), rt.cudaMalloc3D(rt.make_cudaExtent(100, 7, 5)).ptr
+    address, shape = int(memory), {"elementSize": 4, "width": 1, "height": 1, "value": 7}
+    node = rt.cudaGraphAddMemsetNode(graph, [], rt.cudaMemsetParams(dst=memory, **shape))
+    rt.cudaGraphMemsetNodeSetParams(node, rt.cudaMemsetParams(dst=address + 512, **shape))
+    del memory
+    replay(graph, new_stream())
+    assert is_allocated(address) and read_int(address + 512) == 7
+
+
 def test_pinned_memory_is_a_buffer():
     with rt.cudaMallocHost(16) as pinned, cu.cuMemAlloc(16) as memory:
         np.frombuffer(pinned, np.int32)[:] = [1, 2, 3, 4]
