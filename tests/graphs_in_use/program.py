@@ -83,8 +83,7 @@ class Machine:
     image: a module with the kernel of stock.SOURCE.
     is_sanitized: avoid what fails under compute-sanitizer alone. There, unloading a module breaks
         any capture, and an exiting thread can deadlock with another's call. A kernel in a
-        conditional body, or a launch that is queued at a whole update, can fault even if nothing
-        is ever freed.
+        conditional body can fault even if nothing is ever freed.
     """
 
     image, kinds, is_sanitized = b"image\0", KINDS, False
@@ -399,8 +398,6 @@ class Program:
         executable = self.choose(x for x in self.executables if "allocate" not in str(x.shape))
         alike = [each for each in self.graphs if each.shape() == executable.shape]
         source = self.choose(alike) if alike and self.coin() else self.build(executable.shape)
-        if self.machine.is_sanitized:
-            cu.cuCtxSynchronize()
         source.was_instantiated = True  # as far as its conditional nodes are concerned
         with self.update():
             cu.cuGraphExecUpdate(executable.handle, source.handle)
