@@ -94,7 +94,15 @@ static inline bool cb_is_in_force(const cb_resource *resource) {
     return resource->destroyer && resource->generation == cb_generation;
 }
 
-typedef struct cb_side_stream cb_side_stream;
+typedef struct cb_side_stream {
+    cb_resource *resource;
+    uint64_t key; /* whose waits it was made for */
+
+    /* under the registry's lock */
+    size_t users;
+    struct cb_side_stream *next;
+    struct cb_wait *last_wait; /* in the line of launch_waits.c */
+} cb_side_stream;
 
 /* A stream to upload the executable on, or null. */
 cb_side_stream *cb_join_upload_stream(uint64_t executable, CUcontext context, bool is_ending);
@@ -102,10 +110,9 @@ cb_side_stream *cb_join_upload_stream(uint64_t executable, CUcontext context, bo
 cb_side_stream *cb_join_report_stream(uint64_t key, CUcontext context);
 /* Accepts null. */
 void cb_leave_side_stream(cb_side_stream *stream);
-CUstream cb_handle_of_side_stream(const cb_side_stream *stream);
 void cb_forget_upload_stream(uint64_t executable);
 
-/* user_objects.c */
+/* launch_waits.c */
 
 typedef enum {
     CB_AT_UPDATE,
@@ -117,7 +124,17 @@ typedef enum {
 void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
                           cb_occasion occasion);
 /* The same for an owner whose launches a mark follows: see replaced_uses.c. */
-void cb_keep_for_mark(const cb_resource *mark, PyObject *owner);
+void cb_keep_for_mark(cb_resource *mark, PyObject *owner);
+
+/* user_objects.c */
+
+typedef struct cb_report {
+    void (*act)(struct cb_report *report);
+    struct cb_report *next;
+} cb_report;
+
+/* For CUDA to call with a cb_report, which cb_drop_released_uses then acts on. */
+void cb_note_report(void *report);
 /* Puts `uses` in a new user object that the graph retains. On failure it gives null, and they
  * leak. */
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id);

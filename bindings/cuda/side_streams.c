@@ -14,13 +14,6 @@ enum {
 
 extern const cb_owner_type owners_of_CUstream, owners_of_CUevent;
 
-struct cb_side_stream {
-    cb_resource *resource;
-    uint64_t key; /* whose waits it was made for */
-    size_t users;
-    cb_side_stream *next;
-};
-
 /* Under the registry's lock. The table is by executable, and the list has the newest first. */
 static cb_table upload_streams;
 static cb_side_stream *report_streams;
@@ -125,10 +118,6 @@ void cb_forget_upload_stream(uint64_t executable) {
     cb_lock_registry();
     cb_table_remove(&upload_streams, executable);
     cb_unlock_registry();
-}
-
-CUstream cb_handle_of_side_stream(const cb_side_stream *stream) {
-    return (CUstream)stream->resource->value;
 }
 
 /* Under the lock. */

@@ -7,28 +7,35 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-typedef struct keeper {
-    PyObject *uses;
-    uint64_t capture_id;
-    cb_side_stream *uploaded_on, *reported_on; /* either may be null */
-    struct keeper *next;
-} keeper;
+static _Atomic(cb_report *) reports;
 
-static _Atomic(keeper *) released;
-
-static void note_released(void *data) {
-    keeper *own = data;
-    own->next = released;
-    while (!atomic_compare_exchange_weak(&released, &own->next, own)) {
+void cb_note_report(void *report) {
+    cb_report *own = report;
+    own->next = reports;
+    while (!atomic_compare_exchange_weak(&reports, &own->next, own)) {
     }
     cb_deferred_work |= CB_LAYERS_HAVE_WORK;
 }
 
-static keeper *new_keeper(PyObject *uses, uint64_t capture_id) {
-    keeper *own = malloc(sizeof *own);
-    if (own)
-        *own = (keeper){.uses = uses, .capture_id = capture_id};
-    return own;
+void cb_drop_released_uses(void) {
+    for (cb_report *own = atomic_exchange(&reports, NULL), *next; own; own = next) {
+        next = own->next;
+        own->act(own);
+    }
+}
+
+typedef struct {
+    cb_report report;
+    PyObject *uses;
+    uint64_t capture_id;
+} keeper;
+
+static void end_keeper(cb_report *report) {
+    keeper *own = (keeper *)report;
+    if (own->capture_id)
+        cb_forget_capture(own->capture_id);
+    Py_DECREF(own->uses);
+    free(own);
 }
 
 static CUuserObject create(void *data, CUhostFn destructor) {
@@ -40,99 +47,14 @@ static CUuserObject create(void *data, CUhostFn destructor) {
 }
 
 static CUuserObject new_user_object(PyObject *uses, uint64_t capture_id) {
-    keeper *own = new_keeper(uses, capture_id);
-    CUuserObject object = own ? create(own, note_released) : NULL;
+    keeper *own = malloc(sizeof *own);
+    if (!own)
+        return NULL;
+    *own = (keeper){{.act = end_keeper}, uses, capture_id};
+    CUuserObject object = create(&own->report, cb_note_report);
     if (!object)
         free(own);
     return object;
-}
-
-static void drop(const keeper *own) {
-    Py_DECREF(own->uses);
-    cb_leave_side_stream(own->uploaded_on);
-    cb_leave_side_stream(own->reported_on);
-}
-
-/* How long to wait for launches to end, before leaving their uses to a later call. */
-static const uint64_t PATIENCE_NS[] = {[CB_AT_UPDATE] = 10000, [CB_AT_END] = 500000};
-
-/* Asks about the event if there is one, and otherwise about the stream. */
-static bool ends_soon(CUstream stream, CUevent event, cb_occasion occasion) {
-    uint64_t deadline = cb_nanoseconds() + PATIENCE_NS[occasion];
-    CUresult status;
-    do
-        status =
-            event ? CB_CALL_DRIVER(cuEventQuery, event) : CB_CALL_DRIVER(cuStreamQuery, stream);
-    while (status == CUDA_ERROR_NOT_READY && cb_nanoseconds() < deadline);
-    return status == CUDA_SUCCESS;
-}
-
-static bool ask_for_report(CUevent event, const keeper *kept) {
-    keeper *own = event && kept->reported_on ? malloc(sizeof *own) : NULL;
-    if (!own)
-        return false;
-    *own = *kept;
-    CUstream stream = cb_handle_of_side_stream(own->reported_on);
-    if (!CB_CALL_DRIVER(cuStreamWaitEvent, stream, event, 0) &&
-        !CB_CALL_DRIVER(cuLaunchHostFunc, stream, note_released, own))
-        return true;
-    free(own);
-    return false;
-}
-
-/* Drops what is kept once the event has happened. If CUDA will not report that, or the event is
- * null, it waits for all streams. If that fails too, the uses leak. */
-static void drop_after(CUevent event, uint64_t key, CUcontext context, keeper kept) {
-    kept.reported_on = event ? cb_join_report_stream(key, context) : NULL;
-    cb_visit visit = cb_begin_visit(context);
-    bool will_be_reported = ask_for_report(event, &kept);
-    int status = will_be_reported ? 0 : cb_wait_for_all_streams();
-    bool has_ended = !will_be_reported && (!status || cb_is_sticky(status));
-    cb_end_visit(visit);
-    if (has_ended)
-        drop(&kept);
-}
-
-/* A report must not go on the upload's stream, where later launches would have to follow it. */
-static void drop_after_upload(CUstream stream, uint64_t executable, CUcontext context,
-                              keeper kept) {
-    cb_resource *event = stream ? cb_new_private_event(context) : NULL;
-    cb_visit visit = cb_begin_visit(context);
-    bool is_recorded = event && !CB_CALL_DRIVER(cuEventRecord, (CUevent)event->value, stream);
-    cb_end_visit(visit);
-    drop_after(is_recorded ? (CUevent)event->value : NULL, executable, context, kept);
-    cb_release(event, CB_WARN);
-}
-
-/* An upload is ordered behind all earlier launches, whoever made them and on whatever stream. */
-void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
-                          cb_occasion occasion) {
-    if (!context) {
-        PyThreadState *thread = PyEval_SaveThread();
-        context = cb_current_context();
-        PyEval_RestoreThread(thread);
-    }
-    keeper kept = {.uses = Py_NewRef(uses)};
-    kept.uploaded_on = cb_join_upload_stream(executable, context, occasion == CB_AT_END);
-    CUstream stream = kept.uploaded_on ? cb_handle_of_side_stream(kept.uploaded_on) : NULL;
-    cb_visit visit = cb_begin_visit(context);
-    bool is_uploaded = stream && !CB_CALL_DRIVER(cuGraphUpload, (CUgraphExec)executable, stream);
-    bool has_ended = is_uploaded && ends_soon(stream, NULL, occasion);
-    cb_end_visit(visit);
-    if (has_ended)
-        drop(&kept);
-    else
-        drop_after_upload(is_uploaded ? stream : NULL, executable, context, kept);
-}
-
-void cb_keep_for_mark(const cb_resource *mark, PyObject *owner) {
-    CUevent event = (CUevent)mark->value;
-    cb_visit visit = cb_begin_visit(mark->context);
-    /* A lost context has taken the event and the launches with it. */
-    bool has_ended = visit.has_lost_context || ends_soon(NULL, event, CB_AT_UPDATE);
-    cb_end_visit(visit);
-    if (!has_ended)
-        drop_after(event, mark->watcher_number, mark->context, (keeper){.uses = Py_NewRef(owner)});
 }
 
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id) {
@@ -144,16 +66,6 @@ CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_i
         object = NULL;
     PyEval_RestoreThread(thread);
     return object;
-}
-
-void cb_drop_released_uses(void) {
-    for (keeper *own = atomic_exchange(&released, NULL), *next; own; own = next) {
-        next = own->next;
-        if (own->capture_id)
-            cb_forget_capture(own->capture_id);
-        drop(own);
-        free(own);
-    }
 }
 
 /* A marker is an empty user object. CUDA runs their destructors in order, so once a marker's has

@@ -13,7 +13,7 @@ from cubind import driver as status
 from cubind import safe
 from cubind.safe import driver as cu
 from graphs_in_use import foreign, work
-from graphs_in_use.backlogs import BACKLOGS, REQUESTS
+from graphs_in_use.backlogs import BACKLOGS
 from harness import C, cubin, eventually, kernel, read_int
 from safe_harness import (
     MEGABYTE,
@@ -175,8 +175,8 @@ def test_swapped_buffers_that_are_closed_later_outlive_the_queued_launches(gpu):
     assert eventually(lambda: used(pool) == 0)
 
 
-@pytest.mark.parametrize("backlog", BACKLOGS)
-def test_a_backlog_of_launches_stalls_no_other_stream(gpu, backlog):
+@pytest.mark.parametrize(("backlog", "launches"), BACKLOGS)
+def test_a_backlog_of_launches_stalls_no_other_stream(gpu, backlog, launches):
     pool, stream, loading = new_pool(), new_stream(), new_stream()
 
     def new_work():
@@ -189,12 +189,12 @@ def test_a_backlog_of_launches_stalls_no_other_stream(gpu, backlog):
     assert eventually(lambda: used(pool) == 0)
     let_go = gpu.hold(stream)
     backlog(stream, new_work)
-    for _ in range(REQUESTS):
+    for _ in range(launches):
         new_work()
     cu.cuStreamSynchronize(loading)
     in_use = int(cu.cuMemPoolGetAttribute(pool, C.CU_MEMPOOL_ATTR_USED_MEM_CURRENT))
     assert not cu.cuStreamQuery(stream), "the other stream waited for the launches"
-    assert in_use >= REQUESTS * MEGABYTE
+    assert in_use >= launches * MEGABYTE
     let_go()
     assert eventually(lambda: used(pool) == 0)
 

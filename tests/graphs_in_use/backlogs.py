@@ -6,8 +6,10 @@ Each takes a stream that does not advance, and a function that gives work on a n
 from cubind.safe import driver as cu
 from graphs_in_use import foreign
 
-# More than CUDA has connections, but too few to fill its queue of callbacks, which blocks a launch.
-REQUESTS = 10
+# More than CUDA has connections, and more than it queues callbacks before it blocks a launch.
+REQUESTS = 100
+# The driver queues callbacks of its own for each launch of a graph with user objects.
+FOREIGN_REQUESTS = 10
 
 
 def _one_node(made):
@@ -34,7 +36,7 @@ def drop_the_buffers_at_the_end(stream, new_work):
 def update_another_librarys_executable(stream, new_work):
     graph, node = _one_node(new_work())
     executable = foreign.instantiate(graph)
-    _serve(executable, node, stream, (new_work() for _ in range(REQUESTS)))
+    _serve(executable, node, stream, (new_work() for _ in range(FOREIGN_REQUESTS)))
     cu.cuGraphExecDestroy(executable)
 
 
@@ -43,9 +45,10 @@ def drop_each_executable(stream, new_work):
         cu.cuGraphLaunch(cu.cuGraphInstantiate(_one_node(new_work())[0], 0), stream)
 
 
+# Each with the number of launches that it queues.
 BACKLOGS = [
-    drop_each_buffer,
-    drop_the_buffers_at_the_end,
-    update_another_librarys_executable,
-    drop_each_executable,
+    (drop_each_buffer, REQUESTS),
+    (drop_the_buffers_at_the_end, REQUESTS),
+    (update_another_librarys_executable, FOREIGN_REQUESTS),
+    (drop_each_executable, REQUESTS),
 ]

@@ -4,7 +4,7 @@ import pytest
 
 from cubind.safe import driver as cu
 from graphs_in_use import work
-from graphs_in_use.backlogs import BACKLOGS, REQUESTS, drop_each_buffer, drop_each_executable
+from graphs_in_use.backlogs import BACKLOGS, drop_each_buffer, drop_each_executable
 from node_kinds import graph_of, memory
 
 CONNECTIONS = 8  # CUDA's default. Streams that are busy beyond that number can stall each other.
@@ -21,8 +21,8 @@ def executable_with(buffer):
     return executable, node
 
 
-@pytest.mark.parametrize("backlog", BACKLOGS)
-def test_a_backlog_leaves_connections_for_the_program(model, backlog):
+@pytest.mark.parametrize(("backlog", "launches"), BACKLOGS)
+def test_a_backlog_leaves_connections_and_callbacks_for_the_program(model, backlog, launches):
     resources, stream, loading = [], cu.cuStreamCreate(1), cu.cuStreamCreate(1)
 
     def new_work():
@@ -32,13 +32,32 @@ def test_a_backlog_leaves_connections_for_the_program(model, backlog):
         return work.fill(buffer)
 
     backlog(stream, new_work)
-    assert sum(job.queue is model.queues.of(stream) for job in model.queues.pending) >= REQUESTS
-    assert sum(each.alive for each in resources) >= REQUESTS
+    assert sum(job.queue is model.queues.of(stream) for job in model.queues.pending) >= launches
+    assert sum(each.alive for each in resources) >= launches
     assert len({job.queue for job in model.queues.pending}) <= CONNECTIONS - 3
+    assert sum(job.name == "cuLaunchHostFunc" for job in model.queues.pending) <= 3
     model.finish()
     stream.close()
     cu.cuInit(0)
     assert not any(each.alive for each in resources)
+
+
+def test_a_buffer_is_freed_after_its_own_launch_and_not_the_whole_backlog(model):
+    stream, loading, resources, events = cu.cuStreamCreate(1), cu.cuStreamCreate(1), [], []
+    executable, node = executable_with(64)
+    for _ in range(12):
+        resources.append(model[buffer := cu.cuMemAllocAsync(4, loading)])
+        work.fill(buffer).set_in(executable, node)
+        cu.cuGraphLaunch(executable, stream)
+        events.append(cu.cuEventCreate(0))
+        cu.cuEventRecord(events[-1], stream)
+    del buffer
+    for ended in (1, 2, 7, 10):
+        cu.cuEventSynchronize(events[ended])
+        model.queues.run_all_but(model.queues.of(stream))
+        cu.cuInit(0)  # the model calls back during a call
+        cu.cuInit(0)
+        assert [each.alive for each in resources] == [i > ended for i in range(12)]
 
 
 def test_an_idle_executable_is_freed_at_once_beside_a_busy_one(model):

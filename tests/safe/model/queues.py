@@ -31,6 +31,7 @@ class Job:
     number: int
     uses: list
     when_run: object
+    follows: dict
 
     def is_before(self, point):
         return self.number <= point.get(self.queue, 0)
@@ -77,9 +78,9 @@ class Queues:
         return latest(queue.follows, *others)
 
     def add(self, name, queue, uses=(), when_run=lambda: None, after=()):
-        job = Job(name, queue, next(self._numbers), list(uses), when_run)
-        queue.follows = latest(self.end_of(queue), *after, {queue: job.number})
-        self.pending.append(job)
+        number = next(self._numbers)
+        queue.follows = latest(self.end_of(queue), *after, {queue: number})
+        self.pending.append(Job(name, queue, number, list(uses), when_run, queue.follows))
         return queue.follows
 
     def run_until(self, point):
@@ -91,6 +92,12 @@ class Queues:
     def run_all(self, context=None):
         queues = self.in_context(context) if context else self._queues.values()
         self.run_until(latest(*(queue.follows for queue in queues)))
+
+    def run_all_but(self, stalled):
+        """Runs all that follows no pending work of that queue."""
+        first = next(job for job in self.pending if job.queue is stalled)
+        points = [job.follows for job in self.pending if not first.is_before(job.follows)]
+        self.run_until(latest(*points))
 
     def users_of(self, resource):
         return [job for job in self.pending if any(used.root is resource for used in job.uses)]
