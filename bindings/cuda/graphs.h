@@ -96,7 +96,7 @@ static inline bool cb_is_in_force(const cb_resource *resource) {
 
 typedef struct cb_side_stream {
     cb_resource *resource;
-    uint64_t key; /* whose waits it was made for */
+    uint64_t key; /* whose waits it was made for: an executable's value or a watcher's number */
 
     /* under the registry's lock */
     size_t users;

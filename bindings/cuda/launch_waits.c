@@ -18,15 +18,15 @@ typedef struct cb_wait {
 /* How long to wait for launches to end, before leaving their uses to a later call. */
 static const uint64_t PATIENCE_NS[] = {[CB_AT_UPDATE] = 10000, [CB_AT_END] = 500000};
 
-/* Asks about the event if there is one, and otherwise about the stream. */
-static bool ends_soon(CUstream stream, CUevent event, cb_occasion occasion) {
+/* Asks about the event if there is one, and otherwise about the stream. Gives the last answer. */
+static CUresult poll_briefly(CUstream stream, CUevent event, cb_occasion occasion) {
     uint64_t deadline = cb_nanoseconds() + PATIENCE_NS[occasion];
     CUresult status;
     do
         status =
             event ? CB_CALL_DRIVER(cuEventQuery, event) : CB_CALL_DRIVER(cuStreamQuery, stream);
     while (status == CUDA_ERROR_NOT_READY && cb_nanoseconds() < deadline);
-    return status == CUDA_SUCCESS;
+    return status;
 }
 
 /* Any member may be null. */
@@ -37,8 +37,8 @@ static void drop(const cb_wait *wait) {
     cb_leave_side_stream(wait->reported_on);
 }
 
-/* The last resort, during a visit. */
-static void finish_by_waiting(cb_wait *wait) {
+/* During a visit, if CUDA will not report. If even this fails, the uses leak. */
+static void wait_for_all_streams(cb_wait *wait) {
     int status = cb_wait_for_all_streams();
     if (status && !cb_is_sticky(status))
         wait->uses = NULL;
@@ -55,7 +55,7 @@ static bool ask_for_report(cb_wait *wait) {
     bool has_asked = !is_over && !CB_CALL_DRIVER(cuStreamWaitEvent, stream, event, 0) &&
                      !CB_CALL_DRIVER(cuLaunchHostFunc, stream, cb_note_report, &wait->report);
     if (!is_over && !has_asked)
-        finish_by_waiting(wait);
+        wait_for_all_streams(wait);
     cb_end_visit(visit);
     return has_asked;
 }
@@ -81,7 +81,8 @@ static cb_wait *leave_line(const cb_wait *first) {
     return next;
 }
 
-/* `report` is that of the first in a line. Dropping can run any Python code, so it comes last. */
+/* For the first in a line, when it is new and when it has been reported. Dropping can run any
+ * Python code, so that comes last. */
 static void advance_line(cb_report *report) {
     cb_wait *first = (cb_wait *)report, *unfinished = first;
     size_t finished = 0;
@@ -94,7 +95,8 @@ static void advance_line(cb_report *report) {
     }
 }
 
-/* Takes over what `given` has. Without an event, it waits for all streams. */
+/* Takes over what `given` has. Without an event, it waits for all streams. After a kernel's fault
+ * no report comes, so give an event only if CUDA has just called the launches "not ready". */
 static void drop_after_event(cb_wait given, uint64_t key, CUcontext context) {
     given.report.act = advance_line;
     given.reported_on = given.event ? cb_join_report_stream(key, context) : NULL;
@@ -106,7 +108,7 @@ static void drop_after_event(cb_wait given, uint64_t key, CUcontext context) {
         return;
     }
     cb_visit visit = cb_begin_visit(context);
-    finish_by_waiting(&given);
+    wait_for_all_streams(&given);
     cb_end_visit(visit);
     drop(&given);
 }
@@ -123,8 +125,8 @@ static cb_resource *new_event_on(CUstream stream, CUcontext context) {
     return NULL;
 }
 
-/* An upload is ordered behind all earlier launches, whoever made them and on whatever stream. The
- * report must not go on the upload's stream, where later launches would have to follow it. */
+/* An upload is ordered behind all earlier launches, whoever made them and on whatever stream.
+ * Later launches follow it, so its stream gets no host function unless the executable is ending. */
 void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses,
                           cb_occasion occasion) {
     if (!context) {
@@ -137,22 +139,26 @@ void cb_keep_for_launches(uint64_t executable, CUcontext context, PyObject *uses
     CUstream stream = wait.uploaded_on ? (CUstream)wait.uploaded_on->resource->value : NULL;
     cb_visit visit = cb_begin_visit(context);
     bool is_uploaded = stream && !CB_CALL_DRIVER(cuGraphUpload, (CUgraphExec)executable, stream);
-    bool has_ended = is_uploaded && ends_soon(stream, NULL, occasion);
+    CUresult status = is_uploaded ? poll_briefly(stream, NULL, occasion) : CUDA_ERROR_UNKNOWN;
     cb_end_visit(visit);
-    if (has_ended) {
+    if (status == CUDA_SUCCESS) {
         drop(&wait);
         return;
     }
-    wait.event = is_uploaded ? new_event_on(stream, context) : NULL;
+    wait.event = status == CUDA_ERROR_NOT_READY ? new_event_on(stream, context) : NULL;
     drop_after_event(wait, executable, context);
 }
 
 void cb_keep_for_mark(cb_resource *mark, PyObject *owner) {
     cb_visit visit = cb_begin_visit(mark->context);
     /* A lost context has taken the event and the launches with it. */
-    bool has_ended = visit.has_lost_context || ends_soon(NULL, (CUevent)mark->value, CB_AT_UPDATE);
+    CUresult status = visit.has_lost_context
+                          ? CUDA_SUCCESS
+                          : poll_briefly(NULL, (CUevent)mark->value, CB_AT_UPDATE);
     cb_end_visit(visit);
-    if (!has_ended)
-        drop_after_event((cb_wait){.uses = Py_NewRef(owner), .event = cb_retain(mark)},
-                         mark->watcher_number, mark->context);
+    if (status == CUDA_SUCCESS)
+        return;
+    cb_resource *event = status == CUDA_ERROR_NOT_READY ? cb_retain(mark) : NULL;
+    drop_after_event((cb_wait){.uses = Py_NewRef(owner), .event = event}, mark->watcher_number,
+                     mark->context);
 }

@@ -2,8 +2,8 @@
  * again. */
 #include "cuda/lifetimes.h"
 
-/* The rule names the device, unless the function resets the current one. */
-static void find_context(cb_hook_run *run) {
+/* Without the GIL. The rule names the device, unless the function resets the current one. */
+static CUcontext active_primary_context(const cb_hook_run *run) {
     CUdevice device = 0;
     if (run->argument_count)
         device = (CUdevice)run->arguments[0].value;
@@ -14,9 +14,18 @@ static void find_context(cb_hook_run *run) {
     CUcontext primary;
     if (CB_CALL_DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &is_active) || !is_active ||
         CB_CALL_DRIVER(cuDevicePrimaryCtxRetain, &primary, device))
-        return;
+        return NULL;
     (void)CB_CALL_DRIVER(cuDevicePrimaryCtxRelease, device);
-    run->data = primary;
+    return primary;
+}
+
+/* A status module's reset counts too, since the program cannot close our own streams and events. */
+static void find_context(cb_hook_run *run) {
+    if (!cb_has_resources())
+        return;
+    PyThreadState *thread = PyEval_SaveThread();
+    run->data = active_primary_context(run);
+    PyEval_RestoreThread(thread);
 }
 
 /* A few kinds, such as a graph, outlive their context. Those are leaked. */
@@ -29,5 +38,4 @@ static void forget_resources(cb_hook_run *run) {
         cb_note_gone(is_in_context, run->data);
 }
 
-const cb_hook cb_hook_context_reset = {
-    .is_safe_only = true, .before_without_gil = find_context, .after = forget_resources};
+const cb_hook cb_hook_context_reset = {.before = find_context, .after = forget_resources};

@@ -103,7 +103,7 @@ cb_side_stream *cb_join_upload_stream(uint64_t executable, CUcontext context, bo
     cb_unlock_registry();
     if (is_found)
         return stream;
-    /* Later launches follow an upload, so only an executable that has no more may share. */
+    /* Later launches follow an upload, so only an executable that will have none may share. */
     if (is_ending)
         return cb_join_report_stream(executable, context);
     if ((stream = new_side_stream(executable, context))) {

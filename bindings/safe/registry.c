@@ -136,6 +136,13 @@ static cb_resource *list_matching(cb_matcher *matches, const void *wanted) {
     return found;
 }
 
+bool cb_has_resources(void) {
+    cb_lock_registry();
+    bool has_some = rings.count;
+    cb_unlock_registry();
+    return has_some;
+}
+
 void cb_note_gone(cb_matcher *matches, const void *wanted) {
     cb_lock_registry();
     for (cb_resource *gone = list_matching(matches, wanted); gone; gone = gone->next_gone) {

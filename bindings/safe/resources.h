@@ -95,6 +95,7 @@ void cb_unregister(cb_resource *resource);
  * release, or null. */
 cb_resource *cb_abandon(cb_resource *resource);
 
+bool cb_has_resources(void);
 /* The library has destroyed the matching resources by itself, so their destroyers must not run. */
 void cb_note_gone(cb_matcher *matches, const void *wanted);
 

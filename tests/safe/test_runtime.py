@@ -186,7 +186,10 @@ def test_own_takes_a_handle_of_the_status_module(standin):
     assert ended_values(standin, "cuStreamDestroy")[0] == int(stream)
 
 
-@pytest.mark.parametrize("reset", [rt.cudaDeviceReset, lambda: cu.cuDevicePrimaryCtxReset(0)])
+@pytest.mark.parametrize(
+    "reset",
+    [rt.cudaDeviceReset, status_runtime.cudaDeviceReset, lambda: cu.cuDevicePrimaryCtxReset(0)],
+)
 def test_nothing_is_destroyed_again_after_a_reset(standin, reset):
     standin.give("cuDevicePrimaryCtxRetain", pctx=0x1000)
     standin.give("cuCtxGetCurrent", pctx=0x2000)

@@ -293,6 +293,17 @@ def test_a_failure_to_free_a_replaced_buffer_is_raised_by_its_close(model, has_f
         old.close()
 
 
+def test_a_close_after_a_fault_does_not_wait_for_a_report(model):
+    server, first, second = Server(), memory(), memory()
+    server.serve(first, second, 64)
+    first.close()  # its report is asked for before the fault
+    model.queues.pending = [job for job in model.queues.pending if job.name != "cuGraphLaunch"]
+    for name in ("cuEventQuery", "cuStreamCreate", "cuMemAlloc", "cuMemFree"):
+        model.fail(name, cu.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS)
+    with pytest.raises(cubind.CUDAError, match="cuMemFree"):
+        second.close()
+
+
 @pytest.mark.parametrize(
     ("name", "after"),
     [
@@ -331,13 +342,14 @@ def test_two_threads_replace_one_buffer_at_once(model):
     assert not resource.alive
 
 
-def test_a_drop_after_a_reset_touches_no_stream(standin):
+@pytest.mark.parametrize("module", [cu, status])
+def test_a_drop_after_a_reset_touches_no_stream(standin, module):
     standin.give("cuDevicePrimaryCtxRetain", pctx=0x1000)
     standin.give("cuCtxGetCurrent", pctx=0x1000)
     server, old = Server(), memory()
     server.serve(old, 64)
     assert standin.calls_of("cuGraphUpload")
-    cu.cuDevicePrimaryCtxReset(0)
+    module.cuDevicePrimaryCtxReset(0)
     standin.calls.clear()
     del old, server
     assert standin.calls == []
