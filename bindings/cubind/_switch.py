@@ -50,7 +50,7 @@ class _Package:
 
     def exec_module(self, module: ModuleType) -> None:
         if self._loader and module.__spec__:
-            module.__loader__ = module.__spec__.loader = self._loader
+            vars(module)["__loader__"] = module.__spec__.loader = self._loader
             self._loader.exec_module(module)
         else:
             from cubind import utils

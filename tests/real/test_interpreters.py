@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -49,11 +50,10 @@ def host(tmp_path_factory):
         pytest.skip("the host would be a program for this machine, not for the platform")
     folder, setting = tmp_path_factory.mktemp("host"), sysconfig.get_config_var
     (folder / "host.c").write_text(HOST)
-    libraries = [
-        f"-L{setting('LIBDIR')}",
-        f"-L{setting('LIBPL')}",
-        f"-lpython{setting('LDVERSION')}",
-    ]
+    places, name = (setting("LIBDIR"), setting("LIBPL")), f"python{setting('LDVERSION')}"
+    if not any(any(Path(place).glob(f"lib{name}.*")) for place in places):
+        pytest.skip("this Python comes without a library to embed")
+    libraries = [*(f"-L{place}" for place in places), f"-l{name}"]
     system = [*setting("LIBS").split(), *setting("SYSLIBS").split(), "-rdynamic"]
     command = ["cc", "host.c", "-o", "host", f"-I{setting('INCLUDEPY')}", *libraries, *system]
     subprocess.run([*command, f"-Wl,-rpath,{setting('LIBDIR')}"], cwd=folder, check=True)
