@@ -14,6 +14,7 @@ from cubind import safe
 from cubind.safe import driver as cu
 from graphs_in_use import foreign, work
 from graphs_in_use.backlogs import BACKLOGS
+from graphs_in_use.work import graph_of
 from harness import C, cubin, eventually, kernel, read_int
 from safe_harness import (
     MEGABYTE,
@@ -33,11 +34,6 @@ pytestmark = strict
 
 def digit(number, value, function=None):
     return work.kernel(function or kernel("append_digit"), number, np.int32(value))
-
-
-def graph_of(made):
-    graph = cu.cuGraphCreate(0)
-    return graph, made.add(graph)
 
 
 def by_functions(made, stream):

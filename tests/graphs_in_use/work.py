@@ -164,3 +164,8 @@ def semaphore_work(verb, semaphore):
 
 def child(graph):
     return Work("ChildGraph", "GRAPH", "graph", graph, {"graph": graph})
+
+
+def graph_of(made, generic=False):
+    graph = cu.cuGraphCreate(0)
+    return graph, made.add(graph, generic=generic)

@@ -87,8 +87,3 @@ KINDS = {
 
 def watched(model, kind):
     return Watched(model, *KINDS[kind]())
-
-
-def graph_of(made, generic=False):
-    graph = cu.cuGraphCreate(0)
-    return graph, made.add(graph, generic=generic)

@@ -11,7 +11,7 @@ from cubind import safe
 from cubind.safe import driver as cu
 from cubind.safe import nvrtc, runtime
 from graphs_in_use import foreign, work
-from node_kinds import graph_of
+from graphs_in_use.work import graph_of
 from recipes import SIZE, ignore, remember
 
 

@@ -6,7 +6,8 @@ import pytest
 from cubind import driver as status
 from cubind.safe import driver as cu
 from graphs_in_use import work
-from node_kinds import KINDS, Watched, graph_of, memory, watched
+from graphs_in_use.work import graph_of
+from node_kinds import KINDS, Watched, memory, watched
 from recipes import backed_by_memory, make, new_kernel
 
 

@@ -9,7 +9,8 @@ from cubind import safe
 from cubind.safe import driver as cu
 from cubind.safe import runtime
 from graphs_in_use import foreign, work
-from node_kinds import KINDS, Watched, graph_of, memory, watched
+from graphs_in_use.work import graph_of
+from node_kinds import KINDS, Watched, memory, watched
 from recipes import SIZE, new_kernel
 
 every_kind = pytest.mark.parametrize("kind", KINDS)

@@ -8,8 +8,9 @@ from cubind import safe
 from cubind.safe import driver as cu
 from cubind.safe import runtime
 from graphs_in_use import foreign, work
+from graphs_in_use.work import graph_of
 from model.captures import RELAXED
-from node_kinds import KINDS, Watched, graph_of, memory, watched
+from node_kinds import KINDS, Watched, memory, watched
 from recipes import SIZE, ignore
 
 PER_THREAD = 2

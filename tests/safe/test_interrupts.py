@@ -18,9 +18,10 @@ import cubind
 from cubind import safe
 from cubind.safe import driver as cu
 from graphs_in_use import work
+from graphs_in_use.work import graph_of
 from interrupts import Interrupter
 from model.pools import INTERPROCESS
-from node_kinds import graph_of, memory
+from node_kinds import memory
 from recipes import SIZE, ignore, make, new_kernel, new_pool
 
 

@@ -5,7 +5,8 @@ import pytest
 from cubind.safe import driver as cu
 from graphs_in_use import work
 from graphs_in_use.backlogs import BACKLOGS, drop_each_buffer, drop_each_executable
-from node_kinds import graph_of, memory
+from graphs_in_use.work import graph_of
+from node_kinds import memory
 
 CONNECTIONS = 8  # CUDA's default. Streams that are busy beyond that number can stall each other.
 

@@ -13,7 +13,8 @@ from cubind import driver as status
 from cubind import safe
 from cubind.safe import driver as cu
 from graphs_in_use import foreign, work
-from node_kinds import Payload, graph_of, memory
+from graphs_in_use.work import graph_of
+from node_kinds import Payload, memory
 from recipes import SIZE, make, new_context, new_kernel
 
 
