@@ -108,7 +108,7 @@ cb_side_stream *cb_join_upload_stream(uint64_t executable, CUcontext context, bo
         return cb_join_report_stream(executable, context);
     if ((stream = new_side_stream(executable, context))) {
         cb_lock_registry();
-        (void)cb_table_put(&upload_streams, executable, stream); /* else it serves only once */
+        (void)cb_table_put(&upload_streams, executable, stream); /* if not, it is not shared */
         cb_unlock_registry();
     }
     return stream;

@@ -243,7 +243,8 @@ def test_an_update_waits_once_for_all_the_buffers_that_were_dropped(model):
         model.called()
         made.set_in(executable, node)
         del made
-    assert model.called().count("cuGraphUpload") == 1
+    called = model.called()
+    assert (called.count("cuGraphUpload"), called.count("cuEventRecord")) == (1, 1)
 
 
 def test_a_drop_after_its_context_was_destroyed_behind_its_back_only_warns(standin):
