@@ -56,7 +56,19 @@ static void destroy_here(const cb_resource *resource, cb_destruction *destructio
     cb_restore_capture_mode(mode);
 }
 
+/* Freeing pool memory takes a context, and any call of the runtime would start one. */
+static void destroy_without_context(const cb_resource *resource, cb_destruction *destruction) {
+    if (resource->is_pool_memory || resource->destroyer->function->library != &cb_library_driver)
+        destruction->waits_for = (uintptr_t)resource->context;
+    else
+        destroy_here(resource, destruction);
+}
+
 static void destroy_in_context(const cb_resource *resource, cb_destruction *destruction) {
+    if (cb_awaits_context(resource)) {
+        destroy_without_context(resource, destruction);
+        return;
+    }
     if (!resource->context || resource->context == cb_current_context()) {
         destroy_here(resource, destruction);
         return;

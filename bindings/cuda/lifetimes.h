@@ -42,6 +42,12 @@ typedef struct {
 cb_visit cb_begin_visit(CUcontext context);
 void cb_end_visit(cb_visit visit);
 
+/* resets.c */
+
+/* Without the GIL. Whether a reset has ended the resource's context, and nothing has started it
+ * again. */
+bool cb_awaits_context(const cb_resource *resource);
+
 /* device_memory.c */
 
 /* The size up to the end of the allocation, or CB_UNKNOWN_SIZE. */

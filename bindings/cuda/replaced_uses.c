@@ -52,6 +52,10 @@ void cb_await_mark(cb_resource *resource) {
 /* Marks the launches of `executable`, which is null if the watcher is behind them already. */
 static bool set_mark(cb_resource *resource, const cb_resource *watcher, CUgraphExec executable) {
     cb_resource *mark = exchange_mark(resource, NULL);
+    if (mark && !cb_is_in_force(mark)) { /* pool memory outlives a reset, but its mark does not */
+        cb_release(mark, CB_WARN);
+        mark = NULL;
+    }
     bool is_of_another = mark && mark->watcher_number != watcher->watcher_number;
     if (!mark && !(mark = cb_new_private_event(watcher->context)))
         return false;

@@ -58,7 +58,9 @@ static bool created(cb_resource *resource, cb_call *call) {
     if (destroyer->stream != CB_NONE && destroyer->stream != destroyer->ended) {
         resource->capture_id = found.capture.id;
         resource->thread = cb_this_thread();
+        resource->is_pool_memory = true;
     }
+    resource->is_pool_memory |= resource->import && resource->kind->type == &cb_type_CUdeviceptr;
     if (resource->kind->type == &cb_type_CUmemoryPool)
         cb_pool_created(resource, call);
     return cb_link_to_context(resource, found.context) &&

@@ -39,7 +39,7 @@ static void shadow_finalize(PyObject *self) {
     PyObject *stream = resource->stream_watch == Py_None
                            ? Py_NewRef(Py_None)
                            : PyObject_CallNoArgs(resource->stream_watch);
-    resource->may_have_lost_stream = stream == Py_None;
+    resource->may_have_lost_stream |= stream == Py_None;
     Py_XDECREF(stream);
 }
 

@@ -121,14 +121,14 @@ cb_resource *cb_search(uint64_t key, cb_matcher *matches, const void *wanted) {
     return NULL;
 }
 
-static cb_resource *list_matching(cb_matcher *matches, const void *wanted) {
+cb_resource *cb_list_matching(cb_matcher *matches, const void *wanted) {
     cb_resource *found = NULL;
     size_t position = 0;
     for (const cb_table_entry *ring; (ring = cb_table_next(&rings, &position));) {
         cb_resource *first = ring->value;
         for (cb_resource *each = first; each; each = each->next == first ? NULL : each->next) {
             if (matches(each, wanted)) {
-                each->next_gone = found;
+                each->next_found = found;
                 found = each;
             }
         }
@@ -141,15 +141,6 @@ bool cb_has_resources(void) {
     bool has_some = rings.count;
     cb_unlock_registry();
     return has_some;
-}
-
-void cb_note_gone(cb_matcher *matches, const void *wanted) {
-    cb_lock_registry();
-    for (cb_resource *gone = list_matching(matches, wanted); gone; gone = gone->next_gone) {
-        gone->destroyer = NULL;
-        cb_unregister(gone);
-    }
-    cb_unlock_registry();
 }
 
 /* An abandoned resource stays in the registry, where new children and its destroy function find

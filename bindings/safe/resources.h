@@ -44,7 +44,10 @@ typedef struct cb_resource {
     /* for cb_resource_hooks */
     bool announces_close;
     bool is_private; /* the program never sees it, so a failure to destroy it is not reported */
-    uint64_t thread; /* the thread that chose the stream to free on */
+    bool is_pool_memory;
+    bool has_outlived_reset;
+    int reset_device;
+    uint64_t thread;             /* the thread that chose the stream to free on */
     struct cb_graph *graph;      /* the record of its nodes */
     void *context;               /* current at creation */
     uint64_t capture_id;         /* of the capture that it was allocated in, or 0 */
@@ -64,7 +67,7 @@ typedef struct cb_resource {
     struct cb_resource *next, *previous; /* in the ring of resources with the same key */
     struct cb_owner *owner;              /* null once the owner has dropped its reference */
     cb_table more_parents;
-    struct cb_resource *next_waiting, *next_gone;
+    struct cb_resource *next_waiting, *next_found;
 } cb_resource;
 
 /* registry.c */
@@ -82,10 +85,12 @@ cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value);
 /* Cannot fail: if memory runs out, the resource only cannot be found by its value. */
 void cb_register(cb_resource *resource, uint64_t key);
 
-/* Call the next five functions under the lock. A search gives the first match, trying open
+/* Call the next six functions under the lock. A search gives the first match, trying open
  * resources before closed ones, and newer before older. */
 typedef bool cb_matcher(const cb_resource *resource, const void *wanted);
 cb_resource *cb_search(uint64_t key, cb_matcher *matches, const void *wanted);
+/* All the matches under any key, linked by `next_found`. */
+cb_resource *cb_list_matching(cb_matcher *matches, const void *wanted);
 /* The key of the resource that `destroyer` destroys when given `argument`. That is the argument
  * itself, unless the destroyer takes something other than the handle, such as a device. */
 uint64_t cb_key_ended_by(const cb_destroyer *destroyer, uint64_t argument);
@@ -96,8 +101,6 @@ void cb_unregister(cb_resource *resource);
 cb_resource *cb_abandon(cb_resource *resource);
 
 bool cb_has_resources(void);
-/* The library has destroyed the matching resources by itself, so their destroyers must not run. */
-void cb_note_gone(cb_matcher *matches, const void *wanted);
 
 /* Each adds a reference to the resource that it gives, which may be null. */
 cb_resource *cb_retain(cb_resource *resource);

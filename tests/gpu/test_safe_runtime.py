@@ -186,23 +186,3 @@ def test_a_failure_raises_with_the_runtimes_status():
     with pytest.raises(cubind.CUDAError):
         rt.cudaGetLastError()
     rt.cudaGetLastError()
-
-
-@pytest.mark.isolated
-@pytest.mark.parametrize("module", [rt, cubind.runtime], ids=["safe", "status"])
-def test_owners_and_waiting_frees_may_outlive_a_reset(module):
-    owners = [rt.cudaStreamCreate(), rt.cudaEventCreate(), rt.cudaMalloc(4), rt.cudaMallocHost(4)]
-    stream, large = owners[0], rt.cudaMalloc(1 << 30)
-    with safe.capture(stream) as capture:
-        for _ in range(100):
-            rt.cudaMemsetAsync(large, 0, 1 << 30, stream)
-    executable = rt.cudaGraphInstantiate(capture.graph, 0)
-    rt.cudaGraphLaunch(executable, stream)
-    del stream, large, capture, executable
-    assert not rt.cudaStreamQuery(owners[0])
-    cubind.runtime.cudaDeviceSynchronize()
-    module.cudaDeviceReset()
-    rt.cudaSetDevice(0)
-    later = rt.cudaMalloc(4)  # it may well have the address of the earlier memory
-    owners.clear()
-    assert is_allocated(int(later))

@@ -186,25 +186,6 @@ def test_own_takes_a_handle_of_the_status_module(standin):
     assert ended_values(standin, "cuStreamDestroy")[0] == int(stream)
 
 
-@pytest.mark.parametrize(
-    "reset",
-    [rt.cudaDeviceReset, status_runtime.cudaDeviceReset, lambda: cu.cuDevicePrimaryCtxReset(0)],
-)
-def test_nothing_is_destroyed_again_after_a_reset(standin, reset):
-    standin.give("cuDevicePrimaryCtxRetain", pctx=0x1000)
-    standin.give("cuCtxGetCurrent", pctx=0x2000)
-    elsewhere = rt.cudaEventCreate()
-    standin.give("cuCtxGetCurrent", pctx=0x1000)
-    stream, memory = rt.cudaStreamCreate(), cu.cuMemAlloc(64)
-    reset()
-    standin.calls.clear()
-    stream.close()
-    del memory
-    assert standin.calls == []
-    elsewhere.close()
-    assert len(standin.calls_of("cudaEventDestroy")) == 1
-
-
 def test_the_address_of_host_code_never_reaches_the_driver(standin):
     standin.give("cudaGetKernel", kernelPtr=0x1000)
     standin.handlers |= dict.fromkeys(["cuKernelGetParamCount", "cuKernelGetFunction"], lambda _: 1)

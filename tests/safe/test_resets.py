@@ -1,0 +1,171 @@
+"""A reset of the primary context destroys some resources, and leaves the others to their owners."""
+
+import pytest
+
+import cubind
+from cubind.safe import driver as cu
+from cubind.safe import runtime as rt
+from graphs_in_use import work
+from graphs_in_use.work import graph_of
+from recipes import SIZE, new_pool
+
+PRIMARY, OTHER, LEGACY = 0x1000, 0x2000, 1
+RESETS = {
+    "runtime": rt.cudaDeviceReset,
+    "status runtime": cubind.runtime.cudaDeviceReset,
+    "driver": lambda: cu.cuDevicePrimaryCtxReset(0),
+    "status driver": lambda: cubind.driver.cuDevicePrimaryCtxReset(0),
+}
+
+
+class Device:
+    def __init__(self, standin):
+        self.standin = standin
+        standin.give("cuDevicePrimaryCtxRetain", pctx=PRIMARY)
+        self.enter(PRIMARY)
+        self.set_active(True)
+
+    def enter(self, context):
+        self.standin.give("cuCtxGetCurrent", pctx=context)
+
+    def set_active(self, is_active):
+        self.standin.give("cuDevicePrimaryCtxGetState", active=int(is_active))
+
+    def reset(self, how="driver"):
+        for name in ("cudaDeviceReset", "cuDevicePrimaryCtxReset"):
+            self.standin.handlers[name] = lambda _: self.set_active(False)
+        RESETS[how]()
+        self.standin.calls.clear()
+
+    def start_again(self):
+        self.set_active(True)
+        cu.cuInit(0)
+
+    def first_arguments(self, name):
+        return [next(iter(call.words.values())) for call in self.standin.calls_of(name)]
+
+
+@pytest.fixture
+def device(standin):
+    made = Device(standin)
+    yield made
+    made.start_again()
+
+
+@pytest.mark.parametrize("how", RESETS)
+def test_nothing_is_destroyed_again(standin, device, how):
+    device.enter(OTHER)
+    elsewhere = rt.cudaEventCreate()
+    device.enter(PRIMARY)
+    stream, memory = rt.cudaStreamCreate(), cu.cuMemAlloc(64)
+    device.reset(how)
+    stream.close()
+    del memory
+    assert standin.calls == []
+    elsewhere.close()
+    assert len(standin.calls_of("cudaEventDestroy")) == 1
+
+
+@pytest.mark.parametrize("current", [OTHER, 0])
+@pytest.mark.parametrize("does_reset", [False, True])
+def test_the_runtime_may_spare_a_context_that_is_not_current(standin, device, current, does_reset):
+    memory = rt.cudaMalloc(64)
+    device.enter(current)
+    device.reset("runtime") if does_reset else rt.cudaDeviceReset()
+    del memory
+    assert len(standin.calls_of("cudaFree")) == (0 if does_reset else 1)
+
+
+def test_a_refused_reset_changes_nothing(standin, device):
+    memory = rt.cudaMalloc(64)
+    standin.fail("cuDevicePrimaryCtxReset", 800)
+    assert cubind.driver.cuDevicePrimaryCtxReset(0) == (800,)
+    del memory
+    assert len(standin.calls_of("cudaFree")) == 1
+
+
+@pytest.mark.parametrize(
+    ("make", "destroy"),
+    [
+        (new_pool, "cuMemPoolDestroy"),
+        (lambda: cu.cuMemCreate(SIZE, cu.CUmemAllocationProp(), 0), "cuMemRelease"),
+        (lambda: cu.cuMemAddressReserve(SIZE, 0, 0, 0), "cuMemAddressFree"),
+        (lambda: cu.cuMemMap(1 << 40, SIZE, 0, 5, 0), "cuMemUnmap"),
+        (lambda: cu.cuLibraryLoadData(b"image\0"), "cuLibraryUnload"),
+        (lambda: cu.cuGraphCreate(0), "cuGraphDestroy"),
+        (lambda: cu.cuUserObjectCreate(0, lambda _: None, 1, 1), "cuUserObjectRelease"),
+    ],
+)
+def test_what_needs_no_context_is_destroyed_at_once(standin, device, make, destroy):
+    owner = make()
+    device.reset()
+    device.enter(0)
+    owner.close()
+    assert len(standin.calls_of(destroy)) == 1 and not standin.calls_of("cuCtxPushCurrent")
+
+
+def test_closing_does_not_make_the_runtime_start_the_context_again(standin, device):
+    library = rt.cudaLibraryLoadData(b"image\0")
+    device.reset("runtime")
+    library.close()
+    assert not standin.calls_of("cudaLibraryUnload")
+    device.start_again()
+    assert len(standin.calls_of("cudaLibraryUnload")) == 1
+
+
+@pytest.mark.parametrize("how", RESETS)
+@pytest.mark.parametrize(
+    ("allocate", "free"),
+    [(cu.cuMemAllocAsync, "cuMemFreeAsync"), (rt.cudaMallocAsync, "cudaFreeAsync")],
+)
+def test_pool_memory_is_freed_when_the_context_is_back(standin, device, how, allocate, free):
+    memory = allocate(64, cu.cuStreamCreate(1))
+    address = int(memory)
+    device.reset(how)
+    del memory
+    cu.cuInit(0)
+    assert not standin.calls_of(free)
+    device.start_again()
+    assert [list(call.words.values()) for call in standin.calls_of(free)] == [[address, LEGACY]]
+    assert not standin.calls_of("cuStreamDestroy")
+
+
+def test_other_memory_is_gone_although_it_was_to_be_freed_on_a_stream(standin, device):
+    memory = cu.cuMemAlloc(64)
+    params = work.fill(memory)
+    graph, node = graph_of(params)
+    executable = cu.cuGraphInstantiate(graph, 0)
+    cu.cuMemFreeAsync(memory, None)
+    device.reset()
+    device.start_again()
+    del params, graph, node, executable
+    assert not standin.calls_of("cuMemFreeAsync")
+
+
+def test_an_executable_is_gone_and_lets_go_of_its_memory(standin, device):
+    memory, (graph, node) = cu.cuMemAllocAsync(64, None), graph_of(work.fill(64))
+    address, executable = int(memory), cu.cuGraphInstantiate(graph, 0)
+    work.fill(memory).set_in(executable, node)
+    del memory
+    device.reset()
+    del executable
+    device.start_again()
+    assert device.first_arguments("cuMemFreeAsync") == [address]
+    assert not standin.calls_of("cuGraphExecDestroy")
+
+
+def test_a_buffer_is_swapped_again_without_its_earlier_event(standin, device):
+    buffers = [cu.cuMemAllocAsync(64, None) for _ in range(2)]
+
+    def swap(new_event):
+        standin.give("cuEventCreate", phEvent=new_event)
+        graph, node = graph_of(work.fill(64))
+        executable = cu.cuGraphInstantiate(graph, 0)
+        for buffer in buffers * 2:
+            work.fill(buffer).set_in(executable, node)
+        return set(device.first_arguments("cuEventRecord") + device.first_arguments("cuEventQuery"))
+
+    assert swap(0x7000) == {0x7000}
+    device.reset()
+    device.start_again()
+    assert swap(0x8000) == {0x8000}
