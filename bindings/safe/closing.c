@@ -35,6 +35,9 @@ static const char *apply_request(cb_resource *resource, request *asked) {
             return "its other arguments differ from those that it was made with; detach() it first";
     if (resource->import || (resource->capture_id && destroyer->stream == CB_NONE))
         return NULL;
+    /* After a reset, only a free on a stream gives memory back to its pool. */
+    if (resource->is_pool_memory && resource->has_outlived_reset)
+        return NULL;
     if (asked->stream && resource->parent_count == CB_MOST_INLINE_PARENTS)
         return "it has too many parents";
     if (asked->stream)

@@ -99,6 +99,16 @@ def test_pool_memory_is_freed(module, is_closed_early):
         assert used(pool) == 0
 
 
+@both_libraries
+def test_a_plain_free_gives_memory_back_to_its_pool(module):
+    pool = new_pool()
+    memory = pool_memory(pool)
+    reset(module)
+    start_again()
+    cu.cuMemFree(memory) if module is cu else rt.cudaFree(memory)
+    assert used(pool) == 0
+
+
 def test_memory_that_waits_for_a_queued_launch_is_freed():
     pool, stream = new_pool(), new_stream()
     graph = long_graph(stream)
@@ -165,6 +175,7 @@ def test_virtual_memory_is_given_back_with_no_context():
     assert not is_active()
     with pytest.raises(cubind.CUDAError, match="INVALID_VALUE"):
         cu.cuMemRetainAllocationHandle(address)
+    start_again()
 
 
 @both_libraries

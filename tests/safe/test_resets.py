@@ -130,6 +130,16 @@ def test_pool_memory_is_freed_when_the_context_is_back(standin, device, how, all
     assert not standin.calls_of("cuStreamDestroy")
 
 
+def test_pool_memory_is_freed_on_a_stream_whichever_function_is_called(standin, device):
+    memory = cu.cuMemAllocAsync(64, None)
+    address = int(memory)
+    device.reset()
+    device.start_again()
+    rt.cudaFree(memory)
+    assert device.first_arguments("cuMemFreeAsync") == [address]
+    assert memory.is_closed and not standin.calls_of("cudaFree")
+
+
 def test_other_memory_is_gone_although_it_was_to_be_freed_on_a_stream(standin, device):
     memory = cu.cuMemAlloc(64)
     params = work.fill(memory)
