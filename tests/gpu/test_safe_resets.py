@@ -20,6 +20,7 @@ from harness import (
     read_int,
     require_functions,
 )
+from runtime_harness import require_runtime_functions
 from safe_harness import (
     DESCRIPTOR,
     MEGABYTE,
@@ -195,6 +196,8 @@ def test_a_library_still_runs_and_can_be_closed(module):
 @both_libraries
 def test_callbacks_are_unregistered(module):
     require_functions("cuLogsRegisterCallback")
+    if module is rt:
+        require_runtime_functions("cudaLogsRegisterCallback")
     lines = []
     log = named(module, "LogsRegisterCallback")(lambda *line: lines.append(line))
     notice = named(module, "DeviceRegisterAsyncNotification")(0, lambda *_: None)
