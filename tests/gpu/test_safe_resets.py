@@ -124,12 +124,6 @@ def test_memory_that_waits_for_a_queued_launch_is_freed():
     assert eventually(lambda: cu.cuInit(0) or used(pool) == 0)
 
 
-def add_allocation(graph):
-    params = cu.CUDA_MEM_ALLOC_NODE_PARAMS(bytesize=256)
-    params.poolProps.allocType, params.poolProps.location = 1, device_location()
-    cu.cuGraphAddMemFreeNode(graph, [cu.cuGraphAddMemAllocNode(graph, [], params)], params.dptr)
-
-
 NODES = {
     "kernel": lambda graph: work.kernel(own_kernel("append_digit"), zero(), np.int32(1)).add(graph),
     "copy": lambda graph: work.upload(zero(), cu.cuMemAllocHost(4)).add(graph),
@@ -139,7 +133,7 @@ NODES = {
     "wait": lambda graph: work.wait(cu.cuEventCreate(0)).add(graph),
     "child": lambda graph: work.child(graph_of(work.fill(zero()))[0]).add(graph),
     "conditional": lambda graph: work.fill(zero()).add(work.add_conditional(graph)[1]),
-    "allocation": add_allocation,
+    "allocation": work.add_allocation,
 }
 
 

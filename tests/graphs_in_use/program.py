@@ -245,10 +245,7 @@ class Program:
 
     def add_allocation(self):
         graph = self.choose(self.graphs)
-        params = cu.CUDA_MEM_ALLOC_NODE_PARAMS(bytesize=256)
-        params.poolProps.allocType, params.poolProps.location.type = 1, 1
-        first = cu.cuGraphAddMemAllocNode(graph.handle, graph.last(), params)
-        second = cu.cuGraphAddMemFreeNode(graph.handle, [first], params.dptr)
+        first, second = work.add_allocation(graph.handle, graph.last())
         graph.nodes += [Node("allocate", first), Node("free", second)]
 
     def clone(self):

@@ -79,6 +79,14 @@ def add_conditional(graph, after=()):
     return add_node(graph, after, params), params.conditional.phGraph_out[0]
 
 
+def add_allocation(graph, after=()):
+    """Gives a node that allocates, and the node that frees its memory."""
+    params = cu.CUDA_MEM_ALLOC_NODE_PARAMS(bytesize=256)
+    params.poolProps.allocType, params.poolProps.location.type = 1, 1
+    first = cu.cuGraphAddMemAllocNode(graph, list(after), params)
+    return first, cu.cuGraphAddMemFreeNode(graph, [first], params.dptr)
+
+
 def kernel(function, *values):
     members = {"func": function, "kernelParams": (values, (None,) * len(values)), **ONE_THREAD}
 
