@@ -1,8 +1,11 @@
 """A reset of the primary context destroys some resources, and leaves the others to their owners."""
 
+import gc
+
 import pytest
 
 import cubind
+from cubind import safe
 from cubind.safe import driver as cu
 from cubind.safe import runtime as rt
 from graphs_in_use import work
@@ -140,15 +143,29 @@ def test_pool_memory_is_freed_on_a_stream_whichever_function_is_called(standin, 
     assert memory.is_closed and not standin.calls_of("cudaFree")
 
 
+def test_collected_pool_memory_avoids_another_librarys_destroyed_stream(standin, device):
+    class Stream:
+        def __cuda_stream__(self):
+            return 0, 0x9000
+
+    stream = Stream()
+    cycle = [cu.cuMemAllocAsync(64, stream)]
+    cycle.append(cycle)
+    device.reset()
+    del cycle
+    gc.collect()
+    device.start_again()
+    assert [call.words["hStream"] for call in standin.calls_of("cuMemFreeAsync")] == [LEGACY]
+
+
 def test_other_memory_is_gone_although_it_was_to_be_freed_on_a_stream(standin, device):
     memory = cu.cuMemAlloc(64)
-    params = work.fill(memory)
-    graph, node = graph_of(params)
-    executable = cu.cuGraphInstantiate(graph, 0)
+    keeper = safe.borrow(cu.CUdeviceptr(int(memory)))
     cu.cuMemFreeAsync(memory, None)
+    assert not standin.calls_of("cuMemFreeAsync")
     device.reset()
     device.start_again()
-    del params, graph, node, executable
+    del keeper
     assert not standin.calls_of("cuMemFreeAsync")
 
 

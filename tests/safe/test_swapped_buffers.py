@@ -354,4 +354,10 @@ def test_a_drop_after_a_reset_touches_no_stream(standin, module):
     module.cuDevicePrimaryCtxReset(0)
     standin.calls.clear()
     del old, server
-    assert not [call for call in standin.calls if re.search("cuStream|Event|Upload", call.symbol)]
+    assert [call.symbol for call in standin.calls] == [  # only the graph has outlived it
+        "cuDevicePrimaryCtxGetState",
+        "cuCtxGetCurrent",
+        "cuThreadExchangeStreamCaptureMode",
+        "cuGraphDestroy",
+        "cuThreadExchangeStreamCaptureMode",
+    ]
