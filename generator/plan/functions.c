@@ -15,31 +15,6 @@ enum {
     MOST_OUTPUTS = 8
 };
 
-Slot *find_slot(const BoundFunction *function, const char *name) {
-    EACH(Slot, slot, function->slots) {
-        if (equal(slot->name, name) || (slot->rule && has_string(&slot->rule->parts, name)))
-            return slot;
-    }
-    return NULL;
-}
-
-List parameter_slots(const BoundFunction *function) {
-    List slots = {0};
-    EACH(Slot, slot, function->slots) {
-        if (!slot->is_result && !slot->is_flag)
-            list_add(&slots, slot);
-    }
-    return slots;
-}
-
-bool gives_list(const Slot *slot) {
-    return slot->shape == SHAPE_OUT_LIST || slot->shape == SHAPE_OUT_LENT_LIST;
-}
-
-bool ends_resource(const Slot *slot) {
-    return slot->effect == EFFECT_DESTROYS || slot->effect == EFFECT_RELEASES;
-}
-
 static void add_keyword(Slot *slot, const char *keyword) {
     if (keyword && !has_string(&slot->keywords, keyword))
         list_add(&slot->keywords, keyword);

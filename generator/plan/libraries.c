@@ -8,28 +8,12 @@
 
 #include <string.h>
 
-Library *library_of(const Plan *plan, const Declaration *declared) {
-    EACH(Library, library, plan->libraries) {
-        if (declared->header && has_string(&library->headers, declared->header))
-            return library;
-    }
-    return NULL;
-}
-
 static Library *library_called(const Plan *plan, const char *name) {
     EACH(Library, library, plan->libraries) {
         if (equal(library->name, name))
             return library;
     }
     return NULL;
-}
-
-bool can_use(const Library *library, const Library *other) {
-    bool is_used = other == library;
-    EACH(Library, used, library->uses) {
-        is_used |= used == other;
-    }
-    return is_used;
 }
 
 static Description description_of(const Plan *plan, const char *name) {

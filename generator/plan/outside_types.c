@@ -8,14 +8,6 @@
 
 #include <string.h>
 
-const char *handle_spelling(const Type *type) {
-    const Type *target = type->kind == TYPE_POINTER ? type_resolve(type->target) : NULL;
-    if (!target || target->kind != TYPE_RECORD || target->record->is_complete)
-        return NULL;
-    return format("%s %s *", target->record->is_union ? "union" : "struct",
-                  target->record->declared.name);
-}
-
 /* The word `exports` has CLASS:TAG for a pointer, and CLASS for an integer's typedef. */
 static Export find_export(const Plan *plan, const char *tag, const char *integer) {
     List libraries = plan->built_in ? library_names(plan->built_in) : (List){0};

@@ -6,11 +6,6 @@
 #include "support/terms.h"
 #include "support/text.h"
 
-bool is_resource(const BoundType *type) {
-    return type->kind == KIND_OPAQUE || type->kind == KIND_ADDRESS ||
-           (type->kind == KIND_SCALAR && !type->is_portable);
-}
-
 bool can_destroy(const BoundFunction *function) {
     /* The core's CB_MOST_DESTROY_ARGUMENTS. */
     enum {

@@ -5,32 +5,6 @@
 #include "support/memory.h"
 #include "support/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
-Problem *add_problem(Plan *plan, Location where, const char *subject, const char *pattern, ...) {
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, pattern);
-    vsnprintf(message, sizeof message, pattern, arguments);
-    va_end(arguments);
-    Problem *problem = NEW(Problem);
-    *problem = (Problem){.location = where, .subject = subject, .message = format("%s", message)};
-    list_add(&plan->problems, problem);
-    return problem;
-}
-
-void report_problem(const Problem *problem, const char *severity) {
-    Text text = {0};
-    EACH(char, suggestion, problem->suggestions) {
-        text_format(&text, "%s\n    %s",
-                    suggestion_index ? ""
-                                     : "; suggested, to be checked against the library's manual:",
-                    suggestion);
-    }
-    report(problem->location, severity, "%s%s", problem->message, text_string(&text));
-}
-
 static void quote_rule(List *lines, const char *function, const Rule *rule) {
     if (rule)
         list_add(lines, format("%s%s%s%s%s  # %s:%d", function, rule->parts.count ? "." : "",

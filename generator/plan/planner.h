@@ -5,34 +5,20 @@
 #include "plan/plan.h"
 #include "rules/rules.h"
 
+/* problems.c */
+
 Problem *add_problem(Plan *plan, Location where, const char *subject, const char *pattern, ...)
     __attribute__((format(printf, 4, 5)));
 
-/* libraries.c */
-
-/* Adds nothing if its first header was not parsed. */
-void add_library(Plan *plan, const char *name);
-/* The library's release: from its own version macro, or else the plan's release. */
-int described_release(const Plan *plan, const char *library);
-void find_status(const Plan *plan, Library *library);
-void find_named_functions(const Plan *plan, Library *library);
-void add_reexports(const Plan *plan, Library *library);
-void find_used_types(const Plan *plan, Library *library);
+/* lookup.c */
 
 /* Null for a header of no library. */
 Library *library_of(const Plan *plan, const Declaration *declared);
 bool can_use(const Library *library, const Library *other);
+/* By the header's name, or by any other that its rule lists. Null if there is none. */
+Slot *find_slot(const BoundFunction *function, const char *name);
 
-/* outside_types.c */
-
-void adopt_outside_types(Plan *plan);
-/* "struct tag *" for a pointer to an incomplete type, else null. */
-const char *handle_spelling(const Type *type);
-Export export_of(const Plan *plan, const BoundType *type);
-
-/* types.c */
-
-void plan_types(Plan *plan);
+/* type_table.c */
 
 /* The type as one value: a number, an enum, a handle or a struct. Null for anything else. */
 BoundType *value_type(Plan *plan, const Type *type);
@@ -55,9 +41,29 @@ const Signature *callback_signature(const Type *type);
 bool is_string(const Type *type);
 bool is_byte(const Type *type);
 bool is_count(const BoundType *type);
+bool is_resource(const BoundType *type);
+/* "struct tag *" for a pointer to an incomplete type, else null. */
+const char *handle_spelling(const Type *type);
 
 /* The rule for the type or one of its parts, under any of the type's names. */
 const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part);
+
+/* libraries.c */
+
+/* Adds nothing if its first header was not parsed. */
+void add_library(Plan *plan, const char *name);
+/* The library's release: from its own version macro, or else the plan's release. */
+int described_release(const Plan *plan, const char *library);
+void find_status(const Plan *plan, Library *library);
+void find_named_functions(const Plan *plan, Library *library);
+void add_reexports(const Plan *plan, Library *library);
+void find_used_types(const Plan *plan, Library *library);
+
+/* types.c, outside_types.c */
+
+void plan_types(Plan *plan);
+void adopt_outside_types(Plan *plan);
+Export export_of(const Plan *plan, const BoundType *type);
 
 /* fields.c */
 
@@ -80,14 +86,10 @@ unsigned usage_of(const Rule *rule);
 
 /* functions.c, shapes.c, links.c, ownership.c, hooks.c, checks.c, safe.c */
 
-/* By the header's name, or by any other that its rule lists. Null if there is none. */
-Slot *find_slot(const BoundFunction *function, const char *name);
-
 void plan_functions(Plan *plan);
 const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot);
 const char *link_slot(Plan *plan, BoundFunction *function, Slot *slot);
 const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot);
-bool is_resource(const BoundType *type);
 bool sounds_like_destroy(const char *name);
 void check_destroy_functions(Plan *plan);
 /* Whether cubind.safe can call the function to end a resource. */

@@ -1,5 +1,6 @@
 """Each layer of bindings/ builds with only the layers below it, and with no CUDA header."""
 
+import graphlib
 import os
 import shlex
 import shutil
@@ -64,3 +65,21 @@ def test_emitters_and_explain_read_only_the_plan():
     assert "plan/plan.h" in included
     for private in ("generator/rules/", "generator/suggest/", "plan/planner.h"):
         assert private not in included
+
+
+def symbols(object_file, kind):
+    listing = subprocess.check_output(["nm", "--extern-only", kind, object_file], text=True)
+    return {line.split()[-1] for line in listing.splitlines()}
+
+
+def test_the_files_of_the_planner_call_each_other_in_no_circle(tmp_path):
+    generator = BINDINGS.parent / "generator"
+    compile_("-c", f"-I{generator}", *generator.glob("plan/*.c"), folder=tmp_path)
+    objects = list(tmp_path.glob("*.o"))
+    home = {name: path.stem for path in objects for name in symbols(path, "--defined-only")}
+    calls = {
+        path.stem: {home[name] for name in symbols(path, "--undefined-only") if name in home}
+        for path in objects
+    }
+    assert "lookup" in calls["functions"]
+    graphlib.TopologicalSorter(calls).prepare()  # raises CycleError, which names the files

@@ -72,7 +72,7 @@ static bool pin_block(walk *state, cb_struct *block, size_t count) {
     return ok;
 }
 
-static bool pin_handle_at(walk *state, cb_struct *root, const char *at) {
+static bool pin_kept_at(walk *state, cb_struct *root, const char *at) {
     cb_keep keep = cb_find_keep(root, at);
     bool ok = !keep.object || pin_kept(state, keep.object);
     cb_drop_keep(keep);
@@ -84,7 +84,7 @@ static bool check_array(walk *state, cb_struct *root, const cb_member *member, c
     for (uint32_t offset = 0; ok && offset < member->size; offset += member->type->size) {
         char *at = data + member->offset + offset;
         ok = member->type->kind == CB_STRUCT ? check_members(state, root, member->type, at)
-                                             : pin_handle_at(state, root, at);
+                                             : pin_kept_at(state, root, at);
     }
     return ok;
 }
@@ -139,14 +139,6 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
     return ok;
 }
 
-/* An opaque struct that describes some memory, such as a tensor map, keeps that memory. */
-static bool pin_described_memory(walk *state, cb_struct *root, const char *data) {
-    cb_keep keep = cb_find_keep(root, data);
-    bool ok = !keep.object || pin_kept(state, keep.object);
-    cb_drop_keep(keep);
-    return ok;
-}
-
 /* Pins what the nested struct points at, and only then checks its size. */
 static bool check_nested(walk *state, cb_struct *root, const cb_member *member, char *data) {
     cb_site site = state->site;
@@ -155,8 +147,9 @@ static bool check_nested(walk *state, cb_struct *root, const cb_member *member, 
 }
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
+    /* An opaque struct that describes some memory, such as a tensor map, keeps that memory. */
     if (type->traits & CB_PORTABLE)
-        return !root->keeps.count || pin_described_memory(state, root, data);
+        return !root->keeps.count || pin_kept_at(state, root, data);
     /* With nothing kept and no lists, the walk could only set `has_raw_table`, which matters
      * only to a call that keeps its arguments. */
     const cb_call *call = state->site.call;
@@ -172,7 +165,7 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
         state->site.member = member;
         /* Pin the handle before the library is asked for the size of its items. */
         if (member->is_item_size_of_handle &&
-            !pin_handle_at(state, root, data + member->item_size.offset))
+            !pin_kept_at(state, root, data + member->item_size.offset))
             return false;
         if (!(is_nested ? check_nested : check_kept)(state, root, member, data))
             return false;
