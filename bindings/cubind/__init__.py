@@ -3,7 +3,7 @@
 # Python has loaded this already; collections.abc and typing would slow the import.
 from _collections_abc import Callable as _Callable
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CUDAError",
     "CUDAWarning",

@@ -11,7 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define VERSION "0.1.0"
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 static const Command COMMANDS[] = {
@@ -61,7 +60,7 @@ static int run(int count, char **words) {
     if (asks_for_help(*words))
         return print_help(NULL);
     if (equal(*words, "--version")) {
-        puts("cubind-gen " VERSION);
+        puts("cubind-gen " CUBIND_VERSION);
         return EXIT_FINE;
     }
     for (const Command *command = COMMANDS; command < COMMANDS + COUNT(COMMANDS); command++) {

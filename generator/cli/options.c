@@ -65,7 +65,7 @@ void print_options(unsigned options) {
 }
 
 static _Noreturn void misuse(const Command *command, const char *problem) {
-    fail(NOWHERE, "%s\nusage: cubind-gen %s %s", problem, command->name, command->usage);
+    fail(NOWHERE, "%s\n    usage: cubind-gen %s %s", problem, command->name, command->usage);
 }
 
 static void *field_of(Options *options, const Option *option) {
@@ -78,6 +78,8 @@ static void store(const Command *command, Options *options, const Option *option
         *(bool *)field_of(options, option) = true;
         return;
     }
+    if (!*value)
+        misuse(command, format("--%s needs a value", option->name));
     if (strchr(option->value, '|') &&
         (strchr(value, '|') || !strstr(format("|%s|", option->value), format("|%s|", value))))
         misuse(command, format("--%s takes %s, not '%s'", option->name, option->value, value));
@@ -97,27 +99,12 @@ static void store_bare_word(const Command *command, Options *options, const Opti
         misuse(command, format("unexpected argument '%s'", word));
 }
 
-/* The option that getopt_long found in `word`, once it has passed the checks that getopt lacks. */
-static const Option *checked_option(const Command *command, int code, const char *word) {
-    bool has_failed = code < FIRST_CODE;
-    int index = (has_failed ? optopt : code) - FIRST_CODE;
-    const Option *option = index < 0 ? NULL : &table[index];
-    const char *name = copy_bytes(word, strcspn(word, "="));
-    /* An abbreviation would stop working once a later option starts the same way. */
-    if (!option || !(command->allowed & option->id) || !equal(name + 2, option->name))
-        misuse(command, format("%s has no option %s", command->name, name));
-    if (option->arity == SWITCH && has_failed)
-        misuse(command, format("%s takes no value", name));
-    if (option->arity != SWITCH &&
-        (has_failed || !*optarg || (!strchr(word, '=') && starts_with(optarg, "--"))))
-        misuse(command, format("%s needs a value: %s", name, option->value));
-    return option;
-}
-
 Options read_options(const Command *command, int count, char **words) {
-    struct option known[OPTION_COUNT + 1] = {0};
+    struct option known[OPTION_COUNT + 1] = {0}, *next = known;
     for (int i = 0; i < OPTION_COUNT; i++)
-        known[i] = (struct option){table[i].name, table[i].arity != SWITCH, NULL, FIRST_CODE + i};
+        if (command->allowed & table[i].id)
+            *next++ =
+                (struct option){table[i].name, table[i].arity != SWITCH, NULL, FIRST_CODE + i};
     Options options = {.format = "text", .fail_on = "break", .show = "ok"};
     unsigned given = 0;
     const Option *last = NULL;
@@ -127,7 +114,10 @@ Options read_options(const Command *command, int count, char **words) {
             store_bare_word(command, &options, last, optarg);
             continue;
         }
-        last = checked_option(command, code, words[at]);
+        if (code < FIRST_CODE)
+            misuse(command, code == ':' ? format("%s needs a value", words[at])
+                                        : format("%s has no option %s", command->name, words[at]));
+        last = &table[code - FIRST_CODE];
         if (given & last->id && last->arity == ONE)
             misuse(command, format("--%s is given twice", last->name));
         given |= last->id;

@@ -18,12 +18,10 @@ typedef struct {
 
 static bool is_reserved(const Member *member) {
     static const char *const WORDS[] = {"reserved", "pad", "padding", "unused", "oversize"};
-    char *name = format("_%s", member->name);
+    char *name = in_lower_case(format("_%s", member->name));
     size_t length = strlen(name);
     while (length && strchr("0123456789_", name[length - 1]))
         name[--length] = '\0';
-    for (char *byte = name; *byte; byte++)
-        *byte = lower_case(*byte);
     for (size_t index = 0; index < sizeof WORDS / sizeof *WORDS; index++)
         if (*name && equal(name + strspn(name, "_"), WORDS[index]))
             return true;

@@ -22,10 +22,8 @@ static const char *file_of(const BoundFunction *function) {
     const char *group = function->function->group;
     if (!group || function->library->functions.count < FEWEST_FUNCTIONS_TO_SPLIT)
         return "functions";
-    char *name = format("functions_%s", strchr(group, '_') ? strchr(group, '_') + 1 : group);
-    for (char *c = name; *c; c++)
-        *c = lower_case(*c);
-    return name;
+    const char *topic = strchr(group, '_') ? strchr(group, '_') + 1 : group;
+    return format("functions_%s", in_lower_case(topic));
 }
 
 static void emit_functions(Text *script, const Library *library) {

@@ -3,6 +3,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <regex.h>
 #include <string.h>
@@ -121,7 +122,7 @@ const char *signature_declare(const Signature *signature, const char *name) {
 /* Where a final `_123` starts within the first `length` bytes; 0 if there is none. */
 static size_t before_number(const char *symbol, size_t length) {
     size_t start = length;
-    while (start && symbol[start - 1] >= '0' && symbol[start - 1] <= '9')
+    while (start && isdigit((unsigned char)symbol[start - 1]))
         start--;
     return start && start < length && symbol[start - 1] == '_' ? start - 1 : 0;
 }

@@ -1,85 +1,106 @@
+/* The program forks. The child carries on under resource limits, and the parent only waits for it
+ * and passes on how it ended. */
 #include "parse/guard.h"
 
 #include "model/limits.h"
+#include "support/files.h"
 #include "support/text.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-static const int SIGNALS[] = {SIGVTALRM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};
+static const int LIMITED[] = {RLIMIT_CPU, RLIMIT_DATA, RLIMIT_CORE};
 enum {
-    SIGNAL_COUNT = sizeof SIGNALS / sizeof *SIGNALS,
-    TICKS_PER_SECOND = 50
+    LIMIT_COUNT = sizeof LIMITED / sizeof *LIMITED
 };
 
-/* The messages are made beforehand, since a signal handler cannot format. */
-static struct {
-    const char *crashed, *too_slow, *too_large;
-    long ticks_left, most_kilobytes;
-    struct sigaction replaced[SIGNAL_COUNT];
-    stack_t replaced_stack;
-} guard;
+static struct rlimit usual_limits[LIMIT_COUNT];
+static int parsed[2]; /* a pipe, on which the child says that clang has finished */
 
-static long peak_kilobytes(void) {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;
+/* What the program has so far, which is terabytes under a sanitizer. */
+static rlim_t data_bytes(void) {
+    static const char path[] = "/proc/self/status", key[] = "VmData:";
+    const char *line = access(path, R_OK) == 0 ? strstr(read_text_file(path, 1 << 20), key) : NULL;
+    return line ? strtoul(line + strlen(key), NULL, 10) << 10 : 0;
 }
 
-static void on_signal(int number) {
-    const char *message = number != SIGVTALRM                       ? guard.crashed
-                          : --guard.ticks_left < 0                  ? guard.too_slow
-                          : peak_kilobytes() > guard.most_kilobytes ? guard.too_large
-                                                                    : NULL;
-    if (!message)
-        return;
-    ssize_t written = write(STDERR_FILENO, message, strlen(message));
-    (void)written;
-    _exit(EXIT_COULD_NOT_RUN);
+static void set_limits(rlim_t seconds, rlim_t megabytes) {
+    const rlim_t wanted[LIMIT_COUNT] = {seconds, data_bytes() + (megabytes << 20), 0};
+    for (int index = 0; index < LIMIT_COUNT; index++) {
+        getrlimit(LIMITED[index], &usual_limits[index]);
+        if (wanted[index] < usual_limits[index].rlim_cur)
+            setrlimit(LIMITED[index],
+                      &(struct rlimit){wanted[index], usual_limits[index].rlim_max});
+    }
 }
 
-static void set_budget(const Sources *sources) {
+/* Passes `signals` on to the child until it ends, and gives its status. */
+static int wait_for(pid_t child, const sigset_t *signals) {
+    int status = 0, number;
+    while (waitpid(child, &status, WNOHANG) == 0)
+        if (sigwait(signals, &number) == 0 && number != SIGCHLD)
+            kill(child, number);
+    return status;
+}
+
+static void explain_signal(int number, const Sources *sources, long seconds, long megabytes) {
+    Location where = IN_FILE(((Header *)sources->headers.items[0])->path);
+    const char *subject =
+        sources->headers.count > 1 ? "this header, or one read with it," : "this header";
+    if (number == SIGXCPU)
+        fail(where, "%s takes more than the limit of %ld seconds", subject, seconds);
+    if (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGABRT)
+        fail(where, "%s takes more than the limit of %ld MiB or of clang's stack, or crashes clang",
+             subject, megabytes);
+}
+
+void guard_start(const Sources *sources) {
     size_t bytes = 0;
     EACH(Header, header, sources->headers)
         bytes += strlen(header->text);
     long units = 1 + (long)(bytes >> 20);
     long seconds = units * CLANG_SECONDS_PER_MEGABYTE;
     long megabytes = units * CLANG_MEGABYTES_PER_MEGABYTE;
-    guard.ticks_left = seconds * TICKS_PER_SECOND;
-    guard.most_kilobytes = peak_kilobytes() + megabytes * 1024;
 
-    const Header *first = sources->headers.items[0];
-    const char *subject = format("%s: error: this header%s", first->path,
-                                 sources->headers.count > 1 ? ", or one read with it," : "");
-    guard.crashed = format("%s is nested deeper than the limit of clang's stack, or crashes clang "
-                           "in another way\n",
-                           subject);
-    guard.too_slow = format("%s takes more than the limit of %ld seconds\n", subject, seconds);
-    guard.too_large = format("%s takes more than the limit of %ld MiB\n", subject, megabytes);
-}
-
-void guard_start(const Sources *sources) {
-    static char spare_stack[1 << 17];
-    /* Otherwise libclang parses on a thread of its own, where a full stack cannot be handled. */
-    setenv("LIBCLANG_NOTHREADS", "1", 1);
-    setenv("LIBCLANG_DISABLE_CRASH_RECOVERY", "1", 1);
-    set_budget(sources);
-    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack},
-                &guard.replaced_stack);
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK | SA_RESTART};
-    for (int index = 0; index < SIGNAL_COUNT; index++)
-        sigaction(SIGNALS[index], &action, &guard.replaced[index]);
-    struct timeval tick = {.tv_usec = 1000000 / TICKS_PER_SECOND};
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){tick, tick}, NULL);
+    sigset_t signals, usual;
+    sigfillset(&signals);
+    sigdelset(&signals, SIGTSTP);
+    sigprocmask(SIG_BLOCK, &signals, &usual);
+    fflush(stdout);
+    pid_t child = pipe(parsed) == 0 ? fork() : -1;
+    if (child < 0)
+        fail(NOWHERE, "cannot start a process: %s", strerror(errno));
+    close(parsed[child ? 1 : 0]);
+    if (!child) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        signal(SIGXCPU, SIG_DFL);
+        signal(SIGSEGV, SIG_DFL);
+        setenv("LIBCLANG_DISABLE_CRASH_RECOVERY", "1", 1);
+        set_limits((rlim_t)seconds, (rlim_t)megabytes);
+        sigprocmask(SIG_SETMASK, &usual, NULL);
+        return;
+    }
+    int status = wait_for(child, &signals);
+    if (WIFEXITED(status))
+        _exit(WEXITSTATUS(status));
+    if (read(parsed[0], &(char){0}, 1) < 1)
+        explain_signal(WTERMSIG(status), sources, seconds, megabytes);
+    sigprocmask(SIG_SETMASK, &usual, NULL);
+    raise(WTERMSIG(status));
+    _exit(EXIT_COULD_NOT_RUN);
 }
 
 void guard_stop(void) {
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, NULL);
-    for (int index = 0; index < SIGNAL_COUNT; index++)
-        sigaction(SIGNALS[index], &guard.replaced[index], NULL);
-    sigaltstack(&guard.replaced_stack, NULL);
+    for (int index = 0; index < LIMIT_COUNT; index++)
+        setrlimit(LIMITED[index], &usual_limits[index]);
+    if (write(parsed[1], "", 1) < 1)
+        fail(NOWHERE, "cannot reach the parent process: %s", strerror(errno));
+    close(parsed[1]);
 }

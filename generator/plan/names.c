@@ -3,6 +3,7 @@
 #include "rules/descriptions.h"
 #include "support/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 void take_naming(Library *library, const Description *description) {
@@ -36,9 +37,10 @@ const char *parameter_name(const Parameter *parameter, size_t index) {
 static const char *snake_case(const char *name) {
     Text text = {0};
     for (const char *c = name; *c; c++) {
-        if (c > name && is_upper(*c) && c[-1] != '_' && (!is_upper(c[-1]) || is_lower(c[1])))
+        if (c > name && isupper((unsigned char)*c) && c[-1] != '_' &&
+            (!isupper((unsigned char)c[-1]) || islower((unsigned char)c[1])))
             text_add(&text, "_");
-        text_format(&text, "%c", lower_case(*c));
+        text_format(&text, "%c", tolower((unsigned char)*c));
     }
     return text_string(&text);
 }

@@ -2,6 +2,7 @@
 
 #include "support/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 typedef struct {
@@ -11,6 +12,14 @@ typedef struct {
     TokenReader *reader;
     void *context;
 } Lexer;
+
+/* Every name that is looked for is ASCII, so any other byte separates words. */
+static size_t word_length(const char *at) {
+    size_t length = 0;
+    while (isalnum((unsigned char)at[length]) || at[length] == '_' || at[length] == '$')
+        length++;
+    return isdigit((unsigned char)*at) ? 0 : length;
+}
 
 static void give(const Lexer *lexer, int kind) {
     lexer->reader(lexer->context, (Token){kind, lexer->line, NULL});
@@ -48,7 +57,7 @@ static void read_word(Lexer *lexer, size_t length) {
 
 /* One step inside an f-string. Returns the new number of open braces. */
 static int read_formatted(Lexer *lexer, int open_braces) {
-    size_t length = identifier_length(lexer->at);
+    size_t length = word_length(lexer->at);
     if (open_braces && length) {
         read_word(lexer, length);
         return open_braces;
@@ -115,7 +124,7 @@ static void read_word_or_prefixed_string(Lexer *lexer, size_t length) {
 
 /* With its suffix, and with C++'s separators as in 1'000. */
 static void skip_number(Lexer *lexer) {
-    while (is_digit(*lexer->at) || is_lower(lower_case(*lexer->at)) || *lexer->at == '.' ||
+    while (isalnum((unsigned char)*lexer->at) || *lexer->at == '.' ||
            (*lexer->at == '\'' && !lexer->is_python))
         lexer->at++;
     give(lexer, TOKEN_OTHER);
@@ -142,10 +151,10 @@ static void read_punctuation(Lexer *lexer) {
 void read_tokens(const char *text, Language language, TokenReader *reader, void *context) {
     Lexer lexer = {text, language == LANGUAGE_PYTHON, 1, 0, reader, context};
     for (const char *at; *(at = lexer.at);) {
-        size_t length = identifier_length(at);
+        size_t length = word_length(at);
         if (length)
             read_word_or_prefixed_string(&lexer, length);
-        else if (is_digit(*at))
+        else if (isdigit((unsigned char)*at))
             skip_number(&lexer);
         else if (*at == '"' || *at == '\'')
             skip_string(&lexer, false);

@@ -6,9 +6,11 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <ctype.h>
+
 bool is_distinctive(const char *member) {
     for (const char *letter = member + 1; *letter; letter++)
-        if (is_upper(*letter))
+        if (isupper((unsigned char)*letter))
             return true;
     return false;
 }

@@ -1,6 +1,7 @@
 #include "scan/sources.h"
 
 #include "support/diagnostic.h"
+#include "support/files.h"
 #include "support/map.h"
 #include "support/text.h"
 
@@ -33,9 +34,8 @@ static const char c_suffixes[] =
 /* The suffix in lower case between spaces, or "". A template such as x.pyx.in counts as x.pyx. */
 static const char *suffix_of(const char *path) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    char *stem = copy_bytes(name, strlen(name) - (ends_with(name, ".in") ? strlen(".in") : 0));
-    for (char *letter = stem; *letter; letter++)
-        *letter = lower_case(*letter);
+    size_t length = strlen(name) - (ends_with(name, ".in") ? strlen(".in") : 0);
+    const char *stem = in_lower_case(copy_bytes(name, length));
     return strchr(stem, '.') ? format(" %s ", strrchr(stem, '.')) : "";
 }
 
@@ -44,21 +44,6 @@ static bool is_python_script(FILE *file) {
     bool found =
         fgets(line, sizeof line, file) && starts_with(line, "#!") && strstr(line, "python");
     return fseek(file, 0, SEEK_SET) == 0 && found;
-}
-
-/* Every name that is looked for is ASCII, so no file needs decoding: NULs are dropped, other bytes
- * outside ASCII become spaces, and every line ends with LF. */
-static void keep_ascii(char *bytes, size_t length) {
-    char *end = bytes, previous = '\0';
-    for (size_t at = 0; at < length; at++) {
-        char byte = bytes[at];
-        if (!byte)
-            continue;
-        if (byte != '\n' || previous != '\r')
-            *end++ = (char)(byte == '\r' ? '\n' : byte & 0x80 ? ' ' : byte);
-        previous = byte;
-    }
-    *end = '\0';
 }
 
 static void warn_unread(const char *path, const char *reason) {
@@ -70,7 +55,7 @@ static void read_open_file(Walk *walk, const char *path, FILE *file, size_t size
     char *bytes = malloc(size + 1);
     if (!bytes)
         fail(IN_FILE(path), "out of memory");
-    keep_ascii(bytes, fread(bytes, 1, size, file));
+    clean_text(bytes, fread(bytes, 1, size, file));
     if (ferror(file))
         warn_unread(path, strerror(errno));
     walk->reader(walk->context, path, bytes, language);

@@ -1,4 +1,5 @@
-/* Messages on stderr, as `file:line:column: error: ...`. */
+/* Messages on stderr, as `file:line:column: error: ...`. A message goes on over lines that are
+ * indented by four spaces. Any other control character is escaped. */
 #pragma once
 
 #include <setjmp.h>

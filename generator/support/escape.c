@@ -2,20 +2,64 @@
 
 #include "support/text.h"
 
+#include <ctype.h>
+#include <iconv.h>
 #include <string.h>
+#include <wchar.h>
 
-/* The length of the UTF-8 character at `bytes`; 0 if it is not valid. */
-static size_t character_length(const unsigned char *bytes) {
-    unsigned first = bytes[0];
-    if (first < 0xc2 || first > 0xf4)
-        return first < 0x80;
-    size_t length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-    unsigned lowest = first == 0xe0 ? 0xa0 : first == 0xf0 ? 0x90 : 0x80;
-    unsigned highest = first == 0xed ? 0x9f : first == 0xf4 ? 0x8f : 0xbf;
-    for (size_t index = 1; index < length; index++, lowest = 0x80, highest = 0xbf)
-        if (bytes[index] < lowest || bytes[index] > highest)
-            return 0;
-    return length;
+enum {
+    REPLACEMENT_CHARACTER = 0xfffd,
+    LAST_CHARACTER = 0x10ffff
+};
+
+/* Reads one character of UTF-8 and moves past it. A byte that is none gives U+FFFD. */
+static wchar_t take_character(const char **cursor) {
+    static iconv_t decoder;
+    if (!(**cursor & 0x80))
+        return *(*cursor)++;
+    if (!decoder && (decoder = iconv_open("WCHAR_T", "UTF-8")) == (iconv_t)-1)
+        fail(NOWHERE, "the C library cannot decode UTF-8");
+    char bytes[4] = {0}, *in = bytes;
+    size_t left = strnlen(*cursor, sizeof bytes), room = sizeof(wchar_t);
+    memcpy(bytes, *cursor, left);
+    wchar_t character = 0;
+    iconv(decoder, &in, &left, &(char *){(char *)&character}, &room);
+    bool is_valid = character > 0 && character <= LAST_CHARACTER;
+    *cursor += is_valid ? in - bytes : 1;
+    return is_valid ? character : REPLACEMENT_CHARACTER;
+}
+
+/* Those that move the cursor, end a line or reorder text. */
+static bool is_control(wchar_t character) {
+    return character < ' ' || (character >= 0x7f && character <= 0x9f) ||
+           (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+/* A CI runner takes `::name::` and `##[name]` in a job's output for commands. */
+static bool starts_command(const char *at) {
+    return starts_with(at, "::") || starts_with(at, "##[");
+}
+
+/* Writes what is unsafe in every format as \uXXXX, and a backslash before each of `special`. */
+static void add_escaped(Text *text, const char *string, const char *special) {
+    while (*string) {
+        const char *start = string;
+        wchar_t character = take_character(&string);
+        if (is_control(character) || character == REPLACEMENT_CHARACTER || starts_command(start)) {
+            text_format(text, "\\u%04x", (unsigned)character);
+            continue;
+        }
+        if (strchr(special, *start))
+            text_add(text, "\\");
+        text_add_bytes(text, start, (size_t)(string - start));
+    }
+}
+
+const char *plain_text(const char *string) {
+    Text text = {0};
+    add_escaped(&text, string, "");
+    return text_string(&text);
 }
 
 const char *json_string(const char *string) {
@@ -23,26 +67,28 @@ const char *json_string(const char *string) {
         return "null";
     Text text = {0};
     text_add(&text, "\"");
-    while (*string) {
-        size_t length = character_length((const unsigned char *)string);
-        if (!length || (unsigned char)*string < ' ')
-            text_format(&text, "\\u%04x", length ? *string : 0xfffd);
-        else
-            text_format(&text, "%s%.*s", strchr("\"\\", *string) ? "\\" : "", (int)length, string);
-        string += length ? length : 1;
-    }
+    add_escaped(&text, string, "\"\\");
     text_add(&text, "\"");
     return text_string(&text);
 }
 
-/* An underscore inside a word has no meaning in Markdown. */
+static bool is_markup(const char *start, const char *at, const char *after_number) {
+    if (*at == '_') /* it has no meaning inside a word */
+        return at == start || !isalnum((unsigned char)at[-1]);
+    bool starts_block = at == after_number && strchr("-+=.)", *at);
+    bool makes_link =
+        starts_with(at, "://") || (*at == '.' && at - start >= 3 && starts_with(at - 3, "www"));
+    return starts_block || makes_link || strchr("\\`*[]<>&|~$#@!", *at);
+}
+
 const char *markdown_text(const char *string) {
+    const char *start = plain_text(string), *after_number = start + strspn(start, "0123456789");
     Text text = {0};
-    for (const char *byte = string; *byte; byte++) {
-        bool is_special =
-            strchr("\\`*[]<>&|~$#@!", *byte) ||
-            (*byte == '_' && (byte == string || !identifier_length(byte - 1) || byte[-1] == '_'));
-        text_format(&text, "%s%c", is_special ? "\\" : "", *byte == '\n' ? ' ' : *byte);
+    for (const char *at = start; *at; at++) {
+        if (at == start && *at == ' ') /* an indented line is a block of code */
+            text_add(&text, "&#32;");
+        else
+            text_format(&text, "%s%c", is_markup(start, at, after_number) ? "\\" : "", *at);
     }
     return text_string(&text);
 }
@@ -51,7 +97,7 @@ static const char *percent_encoded(const char *string, const char *special) {
     Text text = {0};
     for (; *string; string++)
         text_format(&text, strchr(special, *string) ? "%%%02X" : "%c", *string);
-    return text_string(&text);
+    return plain_text(text_string(&text));
 }
 
 const char *github_annotation(const char *level, Location where, const char *title,

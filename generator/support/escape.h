@@ -1,9 +1,13 @@
-/* Any text, in the syntax of a report's format. */
+/* Any text, in the syntax of a report's format. In all of them, control characters and bytes that
+ * are not UTF-8 are written as \uXXXX. */
 #pragma once
 
 #include "support/diagnostic.h"
 
-/* With its quotes, or `null`. Bytes that are not UTF-8 become U+FFFD. */
+/* For one line of a terminal or of a CI job's log. */
+const char *plain_text(const char *string);
+
+/* With its quotes, or `null`. */
 const char *json_string(const char *string);
 
 const char *markdown_text(const char *string);

@@ -1,7 +1,6 @@
 #include "support/files.h"
 
 #include "support/diagnostic.h"
-#include "support/memory.h"
 #include "support/text.h"
 
 #include <errno.h>
@@ -11,25 +10,33 @@
 #include <string.h>
 #include <sys/stat.h>
 
-char *decode_text(const char *path, const char *bytes, size_t length) {
-    char *text = allocate(length + 1);
-    char *end = text;
-    const char *line_start = text;
-    int line = 1;
+void clean_text(char *bytes, size_t length) {
+    char *end = bytes, previous = '\0';
     size_t index = length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     for (; index < length; index++) {
         char byte = bytes[index];
-        if (byte == '\0')
-            fail((Location){path, line, (int)(end - line_start) + 1},
-                 "a NUL byte: this is not a UTF-8 text file");
-        if (byte == '\r' && index + 1 < length && bytes[index + 1] == '\n')
+        if (!byte)
             continue;
-        *end++ = (char)(byte == '\r' ? '\n' : byte);
-        if (end[-1] == '\n') {
-            line++;
-            line_start = end;
-        }
+        if (byte != '\n' || previous != '\r')
+            *end++ = (char)(byte == '\r' ? '\n' : byte);
+        previous = byte;
     }
+    *end = '\0';
+}
+
+static int count_lines(const char *text) {
+    int count = 1;
+    for (; *text; text++)
+        count += *text == '\n';
+    return count;
+}
+
+char *decode_text(const char *path, const char *bytes, size_t length) {
+    size_t before_nul = length ? strnlen(bytes, length) : 0;
+    char *text = copy_bytes(bytes, before_nul);
+    clean_text(text, before_nul);
+    if (before_nul < length)
+        fail((Location){path, count_lines(text), 1}, "a NUL byte: this is not a UTF-8 text file");
     return text;
 }
 

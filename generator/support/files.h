@@ -3,8 +3,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A text file's content, without a byte-order mark and with LF line ends. Fails if the file is
- * unreadable, is larger than `limit` bytes or holds a NUL. */
+/* Every file is taken as UTF-8, and none is decoded. This drops a byte-order mark and NULs, makes
+ * all line ends LF, and adds a terminator, for which `bytes` must have room. */
+void clean_text(char *bytes, size_t length);
+
+/* A file's cleaned text. Fails if it is unreadable, is larger than `limit` bytes or holds a NUL. */
 char *read_text_file(const char *path, size_t limit);
 
 /* The same for bytes that are already in memory. `path` is for messages. */

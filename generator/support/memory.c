@@ -3,6 +3,7 @@
 #include "support/diagnostic.h"
 
 #include <stdalign.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Under AddressSanitizer each allocation is a block of its own, so that overruns are seen. */
@@ -29,8 +30,10 @@ void *allocate(size_t size) {
     if (!newest || start > newest->size || size > newest->size - start) {
         size_t capacity = size > BLOCK_SIZE ? size : BLOCK_SIZE;
         Block *block = calloc(1, sizeof(Block) + capacity);
-        if (!block)
-            fail(NOWHERE, "out of memory");
+        if (!block) { /* `fail` would allocate */
+            fputs("cubind-gen: error: out of memory\n", stderr);
+            exit(EXIT_COULD_NOT_RUN);
+        }
         block->previous = newest;
         block->size = capacity;
         newest = block;

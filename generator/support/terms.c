@@ -3,13 +3,15 @@
 #include "support/list.h"
 #include "support/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* For a letter that is not a name's first. */
 static bool starts_term(const char *at) {
-    if (is_digit(*at))
-        return !is_digit(at[-1]);
-    return is_upper(*at) && (!is_upper(at[-1]) || is_lower(at[1]));
+    if (isdigit((unsigned char)*at))
+        return !isdigit((unsigned char)at[-1]);
+    return isupper((unsigned char)*at) &&
+           (!isupper((unsigned char)at[-1]) || islower((unsigned char)at[1]));
 }
 
 static List terms_of(const char *name) {
@@ -18,10 +20,7 @@ static List terms_of(const char *name) {
         size_t length = 1;
         while (name[length] && !strchr("_ ", name[length]) && !starts_term(name + length))
             length++;
-        char *term = copy_bytes(name, length);
-        for (char *c = term; *c; c++)
-            *c = lower_case(*c);
-        list_add(&terms, term);
+        list_add(&terms, in_lower_case(copy_bytes(name, length)));
         name += length;
     }
     return terms;

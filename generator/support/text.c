@@ -3,6 +3,7 @@
 #include "support/diagnostic.h"
 #include "support/memory.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,7 +23,7 @@ static char *extend(Text *text, size_t length) {
     return text->bytes + text->length - length;
 }
 
-static void add_formatted(Text *text, const char *pattern, va_list arguments) {
+void text_format_list(Text *text, const char *pattern, va_list arguments) {
     char short_text[256];
     va_list again;
     va_copy(again, arguments);
@@ -49,7 +50,7 @@ void text_add_bytes(Text *text, const char *bytes, size_t length) {
 void text_format(Text *text, const char *pattern, ...) {
     va_list arguments;
     va_start(arguments, pattern);
-    add_formatted(text, pattern, arguments);
+    text_format_list(text, pattern, arguments);
     va_end(arguments);
 }
 
@@ -61,7 +62,7 @@ char *format(const char *pattern, ...) {
     Text text = {0};
     va_list arguments;
     va_start(arguments, pattern);
-    add_formatted(&text, pattern, arguments);
+    text_format_list(&text, pattern, arguments);
     va_end(arguments);
     return text.bytes;
 }
@@ -86,28 +87,18 @@ bool ends_with(const char *string, const char *suffix) {
     return length >= suffix_length && equal(string + length - suffix_length, suffix);
 }
 
-bool is_upper(char letter) {
-    return letter >= 'A' && letter <= 'Z';
-}
-
-bool is_lower(char letter) {
-    return letter >= 'a' && letter <= 'z';
-}
-
-bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
-char lower_case(char letter) {
-    return (char)(is_upper(letter) ? letter - 'A' + 'a' : letter);
+char *in_lower_case(const char *string) {
+    char *copy = copy_bytes(string, strlen(string));
+    for (char *letter = copy; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return copy;
 }
 
 size_t identifier_length(const char *string) {
     for (size_t length = 0;; length++) {
         unsigned char byte = (unsigned char)string[length];
-        bool is_letter = (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
-                         byte == '_' || byte == '$' || byte >= 0x80;
-        if (!is_letter && !(length && byte >= '0' && byte <= '9'))
+        bool is_letter = isalpha(byte) || byte == '_' || byte == '$' || byte >= 0x80;
+        if (!is_letter && !(length && isdigit(byte)))
             return length;
     }
 }

@@ -1,8 +1,9 @@
-/* Strings in the arena. Nothing here depends on the locale. */
+/* Strings in the arena. The program never leaves the "C" locale, so <ctype.h> means ASCII. */
 #pragma once
 
 #include "support/list.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -15,6 +16,7 @@ typedef struct {
 void text_add(Text *text, const char *string);
 void text_add_bytes(Text *text, const char *bytes, size_t length);
 void text_format(Text *text, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
+void text_format_list(Text *text, const char *pattern, va_list arguments);
 /* Never null, always terminated. */
 const char *text_string(const Text *text);
 
@@ -27,10 +29,7 @@ bool ends_with(const char *string, const char *suffix);
 const char *joined(const List *strings, const char *separator);
 bool has_string(const List *strings, const char *string);
 
-bool is_upper(char letter);
-bool is_lower(char letter);
-bool is_digit(char letter);
-char lower_case(char letter);
+char *in_lower_case(const char *string);
 
 /* The length of the C identifier that `string` starts with; 0 if there is none. */
 size_t identifier_length(const char *string);

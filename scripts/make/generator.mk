@@ -3,7 +3,8 @@
 generator_sources := $(sort $(shell find generator -name '*.c'))
 generated_objects := $(generator_folder)/embedded.o $(generator_folder)/history.o
 generator_objects := $(generator_sources:%.c=$(generator_folder)/%.o) $(generated_objects)
-generator_flags := -std=c11 -O2 -Igenerator -D_XOPEN_SOURCE=700
+version := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' bindings/cubind/__init__.py)
+generator_flags := -std=c11 -O2 -Igenerator -D_XOPEN_SOURCE=700 -DCUBIND_VERSION=\"$(version)\"
 # A link to libclang's prefix, which is not known until system-packages has run.
 llvm := $(generator_folder)/llvm
 llvm_prefix = $(shell readlink -f $(llvm))

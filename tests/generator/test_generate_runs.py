@@ -57,7 +57,7 @@ def test_a_signal_waits_until_the_folder_is_whole(tmp_path, reference, number):
 
 
 def ignore_and_block_signals():
-    for number in (signal.SIGCHLD, signal.SIGPIPE, signal.SIGVTALRM):
+    for number in (signal.SIGCHLD, signal.SIGPIPE, signal.SIGXCPU):
         signal.signal(number, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
 
