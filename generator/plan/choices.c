@@ -1,6 +1,7 @@
 /* The table of an enum whose enumerators choose the type of a value. */
 #include "plan/planner.h"
 
+#include "plan/matching.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -57,6 +58,18 @@ static const char *place_misfit(const Choice *choice, bool is_option) {
     return NULL;
 }
 
+typedef struct {
+    const BoundType *selector;
+    bool is_option;
+} ChoiceTrial;
+
+static const char *try_on_choice(Plan *plan, const Rule *rule, void *context) {
+    const ChoiceTrial *trial = context;
+    Choice choice = {0};
+    const char *misfit = plan_choice(plan, trial->selector, rule, &choice);
+    return misfit ? misfit : place_misfit(&choice, trial->is_option);
+}
+
 void plan_choices(Plan *plan, BoundType *selector, bool is_option) {
     if (selector->is_planned)
         return;
@@ -64,8 +77,10 @@ void plan_choices(Plan *plan, BoundType *selector, bool is_option) {
     const char *name = selector->c_names.items[0];
     EACH(Enumerator, enumerator, selector->enumeration->enumerators) {
         Choice *choice = NEW(Choice);
-        const char *misfit =
-            plan_choice(plan, selector, type_rule(plan, selector, enumerator->name), choice);
+        const Query query = {.subject = {selector->c_names, enumerator->name, NULL},
+                             .trial = try_on_choice,
+                             .context = &(ChoiceTrial){selector, is_option}};
+        const char *misfit = plan_choice(plan, selector, choose_rule(plan, &query), choice);
         if (misfit || (misfit = place_misfit(choice, is_option))) {
             Problem *problem = add_problem(plan, enumerator->location, name,
                                            "%s cannot be used: %s", enumerator->name, misfit);

@@ -1,6 +1,7 @@
 /* The members of structs and the parameters of callbacks. A pointer among them needs a rule. */
 #include "plan/planner.h"
 
+#include "plan/matching.h"
 #include "plan/names.h"
 #include "support/memory.h"
 #include "support/text.h"
@@ -286,11 +287,48 @@ static const char *plan_member(Plan *plan, BoundType *owner, const List *drafts,
     return misfit ? misfit : take_selector(plan, drafts, draft);
 }
 
+static const char *plan_callback_parameter(Plan *plan, const List *drafts, Draft *draft);
+
+typedef struct {
+    BoundType *owner;
+    const List *drafts;
+    Draft *draft;
+} DraftTrial;
+
+static const char *try_on_draft(Plan *plan, const Rule *rule, void *context) {
+    const DraftTrial *trial = context;
+    Draft copy = *trial->draft;
+    copy.rule = rule;
+    if (trial->owner->kind == KIND_CALLBACK)
+        return plan_callback_parameter(plan, trial->drafts, &copy);
+    return has_word(rule, WORD_OMIT) ? NULL : plan_member(plan, trial->owner, trial->drafts, &copy);
+}
+
+/* Callbacks come first, because the context that their rule names needs none of its own. */
+static void apply_patterns(Plan *plan, BoundType *owner, const List *drafts) {
+    DraftTrial trial = {owner, drafts, NULL};
+    Query query = {.subject.owners = owner->c_names, .trial = try_on_draft, .context = &trial};
+    EACH(Draft, draft, *drafts) {
+        list_add(&query.siblings, draft->field.name);
+    }
+    for (int pass = 0; pass < 2 && plan->rules->patterns.count; pass++) {
+        EACH(Draft, draft, *drafts) {
+            if ((callback_signature(draft->field.c_type) != NULL) == pass)
+                continue;
+            trial.draft = draft;
+            query.subject.part = draft->field.name;
+            query.subject.type = type_declare(draft->field.c_type, "");
+            draft->rule = choose_rule(plan, &query);
+        }
+    }
+}
+
 static void report_field(Plan *plan, const BoundType *owner, const Draft *draft,
                          const char *outcome, const char *misfit) {
     const char *name = owner->c_names.items[0];
-    Problem *problem = add_problem(plan, draft->location, name, "%s.%s %s: %s", name,
-                                   draft->field.name, outcome, misfit);
+    Problem *problem =
+        add_problem(plan, draft->location, name, "%s.%s %s: %s%s", name, draft->field.name, outcome,
+                    misfit, rule_origin(plan, draft->rule, name, draft->field.name));
     problem->kind = draft->is_union_arm ? PROBLEM_UNION_ARM : PROBLEM_MEMBER;
     problem->part = draft->field.name;
     problem->type = owner;
@@ -321,6 +359,7 @@ void plan_struct(Plan *plan, BoundType *type) {
     type->is_planned = type->is_portable = true;
     List drafts = {0};
     draft_members(plan, type, type->record, 0, &drafts);
+    apply_patterns(plan, type, &drafts);
     EACH(Draft, draft, drafts) {
         const Field *field = &draft->field;
         if (has_word(draft->rule, WORD_OMIT)) {
@@ -385,7 +424,8 @@ void plan_callback(Plan *plan, BoundType *type) {
     const Signature *signature = type->signature;
     bool is_void = type_resolve(signature->result)->kind == TYPE_VOID;
     type->result = is_void ? NULL : value_type(plan, signature->result);
-    const char *answer = word_argument(type_rule(plan, type, NULL), WORD_STOPS_WITH, 0);
+    const Rule *rule = type->rule ? type->rule : type_rule(plan, type, NULL);
+    const char *answer = word_argument(rule, WORD_STOPS_WITH, 0);
     type->stopping_answer = answer ? strtol(answer, NULL, 10) : 0;
     type->is_callable = !signature->variadic &&
                         signature->parameters.count <= MOST_CALLBACK_PARAMETERS &&
@@ -395,6 +435,7 @@ void plan_callback(Plan *plan, BoundType *type) {
         list_add(&drafts, new_draft(plan, type, parameter_name(parameter, parameter_index),
                                     parameter->type, parameter->location));
     }
+    apply_patterns(plan, type, &drafts);
     EACH(Draft, draft, drafts) {
         const char *misfit = plan_callback_parameter(plan, &drafts, draft);
         if (!misfit && draft->field.by_pointer &&

@@ -2,6 +2,7 @@
 #include "plan/planner.h"
 
 #include "manifest/history.h"
+#include "plan/function_rules.h"
 #include "plan/names.h"
 #include "plan/safe.h"
 #include "support/memory.h"
@@ -20,25 +21,25 @@ static void add_keyword(Slot *slot, const char *keyword) {
         list_add(&slot->keywords, keyword);
 }
 
-static Slot *new_slot(const Plan *plan, const BoundFunction *function, const Parameter *parameter,
-                      size_t index) {
+static Slot *new_slot(const Parameter *parameter, size_t index) {
     Slot *slot = NEW(Slot);
     slot->parameter = parameter;
     slot->name = parameter_name(parameter, index);
     slot->local = local_name(slot->name);
-    slot->rule =
-        find_rule(plan->rules, plan->release, function->function->declared.name, slot->name);
+    return slot;
+}
+
+static void add_keywords(const Plan *plan, const BoundFunction *function, Slot *slot) {
     add_keyword(slot, word_argument(slot->rule, WORD_KEYWORD, 0));
     add_keyword(slot, word_argument(find_rule(plan->rules, plan->release, "*", slot->name),
                                     WORD_KEYWORD, 0));
     add_keyword(slot, python_parameter_name(function->library, slot->name));
     for (size_t i = 0; slot->rule && i < slot->rule->parts.count; i++)
         add_keyword(slot, python_parameter_name(function->library, slot->rule->parts.items[i]));
-    return slot;
 }
 
 /* The result is planned as if it were written through a pointer. */
-static Slot *new_result_slot(const Plan *plan, const BoundFunction *function) {
+static Slot *new_result_slot(const BoundFunction *function) {
     const Function *source = function->function;
     Parameter *parameter = NEW(Parameter);
     *parameter = (Parameter){
@@ -47,11 +48,7 @@ static Slot *new_result_slot(const Plan *plan, const BoundFunction *function) {
         .location = source->declared.location};
     Slot *slot = NEW(Slot);
     *slot = (Slot){
-        .parameter = parameter,
-        .name = parameter->name,
-        .local = "reply",
-        .rule = find_rule(plan->rules, plan->release, source->declared.name, parameter->name),
-        .is_result = true};
+        .parameter = parameter, .name = parameter->name, .local = "reply", .is_result = true};
     list_add(&slot->keywords, "result");
     return slot;
 }
@@ -69,9 +66,8 @@ static void leave_out_for(Plan *plan, BoundFunction *function, const Slot *slot,
                           const char *misfit) {
     if (!misfit)
         return;
-    const char *origin = slot->rule ? format(" (rule at %s:%d)", slot->rule->location.file,
-                                             slot->rule->location.line)
-                                    : "";
+    const char *origin =
+        rule_origin(plan, slot->rule, function->function->declared.name, slot->name);
     Problem *problem = leave_out(
         plan, function, slot->parameter->location,
         format("%s%s: %s", slot->is_result ? "its result" : format("parameter '%s'", slot->name),
@@ -116,7 +112,7 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
 /* If a rule names a missing parameter, it may have been renamed, so binding would be unsafe. */
 static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
     const Declaration *declared = &function->function->declared;
-    List rules = rules_of_parts(plan->rules, plan->release, declared->name);
+    List rules = rules_of_parameters(plan, function->function);
     EACH(Rule, rule, rules) {
         bool is_used = false;
         EACH(Slot, slot, function->slots) {
@@ -170,6 +166,12 @@ static void add_flag(Plan *plan, BoundFunction *function, Slot *list) {
     list_add(&function->slots, flag);
 }
 
+static const char *try_on_function(Plan *plan, const Rule *rule, void *function) {
+    BoundFunction copy = *(BoundFunction *)function;
+    copy.rule = rule;
+    return has_word(rule, WORD_OMIT) ? NULL : signature_misfit(plan, &copy);
+}
+
 static BoundFunction *shape_function(Plan *plan, const Function *source) {
     BoundFunction *function = NEW(BoundFunction);
     const char *name = source->declared.name;
@@ -178,7 +180,7 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     function->symbol = source->symbol;
     function->library = library_of(plan, &source->declared);
     function->name = python_function_name(function->library, name);
-    function->rule = find_rule(plan->rules, plan->release, name, NULL);
+    function->rule = choose_function_rule(plan, function, try_on_function);
     if (!plan->is_standalone)
         function->added = added ? format("CUDA %s", added)
                                 : format("CUDA %d.%d", plan->api->major, plan->api->minor);
@@ -193,9 +195,14 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
         return function;
     }
     if (has_result(function))
-        list_add(&function->slots, new_result_slot(plan, function));
+        list_add(&function->slots, new_result_slot(function));
     EACH(Parameter, parameter, source->signature->parameters) {
-        list_add(&function->slots, new_slot(plan, function, parameter, parameter_index));
+        list_add(&function->slots, new_slot(parameter, parameter_index));
+    }
+    choose_slot_rules(plan, function);
+    EACH(Slot, slot, function->slots) {
+        if (!slot->is_result)
+            add_keywords(plan, function, slot);
     }
     EACH(Slot, slot, function->slots) {
         misfit = choose_shape(plan, function, slot);

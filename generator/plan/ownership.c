@@ -1,6 +1,7 @@
 /* Who destroys what. Every handle that a function gives out must be stated as owned or borrowed. */
 #include "plan/planner.h"
 
+#include "plan/matching.h"
 #include "plan/safe.h"
 #include "support/memory.h"
 #include "support/terms.h"
@@ -104,12 +105,8 @@ static const char *link_size(BoundFunction *function, Slot *slot) {
     return NULL;
 }
 
-const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
-    const char *misfit = link_numbers(function, slot);
-    if (misfit)
-        return misfit;
-    bool is_owned = has_word(slot->rule, WORD_OWNED);
-    if (!is_owned && !has_word(slot->rule, WORD_BORROWED)) {
+const char *ownership_misfit(const Slot *slot) {
+    if (!has_any_word(slot->rule, WORDS(WORD_OWNED, WORD_BORROWED))) {
         if (has_word(slot->rule, WORD_HOLDS_ARGUMENTS) || has_word(slot->rule, WORD_SHARED))
             return "its rule says neither 'owned' nor 'borrowed'";
         bool gives_out = slot->shape == SHAPE_OUT_VALUE || gives_list(slot);
@@ -119,6 +116,16 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
     }
     if (!is_resource(slot->resource_type) && slot->type->kind != KIND_SCALAR)
         return "only a handle or an address is owned or borrowed";
+    return NULL;
+}
+
+const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
+    const char *misfit = link_numbers(function, slot);
+    if (misfit || (misfit = ownership_misfit(slot)))
+        return misfit;
+    bool is_owned = has_word(slot->rule, WORD_OWNED);
+    if (!is_owned && !has_word(slot->rule, WORD_BORROWED))
+        return NULL;
     Ownership *ownership = slot->ownership = NEW(Ownership);
     *ownership = (Ownership){.is_shared = has_word(slot->rule, WORD_SHARED),
                              .holds_arguments = has_word(slot->rule, WORD_HOLDS_ARGUMENTS),
@@ -176,14 +183,27 @@ static void check_is_named(Plan *plan, const BoundFunction *function, const Map 
     problem->kind = PROBLEM_UNUSED_DESTROY;
 }
 
-static void link_like(Plan *plan, BoundFunction *function) {
-    const char *name = word_argument(function->rule, WORD_LIKE, 0);
+/* Of two names for one destroy function, `owned` needs to name only one. */
+static const char *named_twin(Plan *plan, const BoundFunction *function, const Map *named) {
+    if (!function->is_destroyer || map_get(named, function->function->declared.name))
+        return NULL;
+    List names = names_of_function(plan, function->function);
+    EACH(char, name, names) {
+        if (map_get(named, name))
+            return name;
+    }
+    return NULL;
+}
+
+static void link_like(Plan *plan, BoundFunction *function, const Map *named) {
+    const char *stated = word_argument(function->rule, WORD_LIKE, 0);
+    const char *name = stated ? stated : named_twin(plan, function, named);
     BoundFunction *other = name ? map_get(&plan->functions, name) : NULL;
     if (other && !other->is_left_out && can_use(function->library, other->library) &&
         !has_word(other->rule, WORD_LIKE) && other->is_destroyer && function->is_destroyer &&
         other->ended->resource_type == function->ended->resource_type)
         function->like = other;
-    else if (name)
+    else if (stated)
         add_problem(plan, function->rule->location, function->function->declared.name,
                     "'like' is ignored: %s does not end the same handles", name);
 }
@@ -201,7 +221,7 @@ void check_destroy_functions(Plan *plan) {
             }
         }
         EACH(BoundFunction, function, library->functions) {
-            link_like(plan, function);
+            link_like(plan, function, &named);
             check_is_named(plan, function, &named);
         }
     }

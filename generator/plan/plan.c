@@ -6,10 +6,13 @@
 #include "support/text.h"
 
 static void quote_rule(List *lines, const char *function, const Rule *rule) {
-    if (rule)
-        list_add(lines, format("%s%s%s%s%s  # %s:%d", function, rule->parts.count ? "." : "",
-                               joined(&rule->parts, "|"), *rule->text ? " " : "", rule->text,
-                               rule->location.file, rule->location.line));
+    if (!rule)
+        return;
+    bool is_own = !rule->pattern && has_string(&rule->owners, function);
+    list_add(lines, format("%s%s%s%s%s  # %s:%d%s", function, rule->parts.count ? "." : "",
+                           joined(&rule->parts, "|"), *rule->text ? " " : "", rule->text,
+                           rule->location.file, rule->location.line,
+                           is_own ? "" : format(", from %s", rule->subject)));
 }
 
 List quote_rules(const BoundFunction *function) {

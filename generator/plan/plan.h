@@ -340,6 +340,11 @@ typedef struct {
     Map enumerators; /* name: Enumerator */
     List problems;   /* Problem */
     int left_out_count;
+    /* for matching.c */
+    Map declared_names;   /* of functions and constants */
+    Map names_by_symbol;  /* List of char */
+    Map applied_patterns; /* Rule, by its address */
+    Map passed_over;      /* "owner.part": why a pattern did not apply */
 } Plan;
 
 typedef enum {

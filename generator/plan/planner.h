@@ -45,9 +45,6 @@ bool is_resource(const BoundType *type);
 /* "struct tag *" for a pointer to an incomplete type, else null. */
 const char *handle_spelling(const Type *type);
 
-/* The rule for the type or one of its parts, under any of the type's names. */
-const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part);
-
 /* libraries.c */
 
 /* Adds nothing if its first header was not parsed. */
@@ -89,6 +86,8 @@ unsigned usage_of(const Rule *rule);
 void plan_functions(Plan *plan);
 const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot);
 const char *link_slot(Plan *plan, BoundFunction *function, Slot *slot);
+/* Whether it says 'owned' or 'borrowed' exactly if it should. */
+const char *ownership_misfit(const Slot *slot);
 const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot);
 bool sounds_like_destroy(const char *name);
 void check_destroy_functions(Plan *plan);

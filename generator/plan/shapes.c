@@ -36,7 +36,7 @@ static bool is_char(const Type *type) {
 static const char *shape_callback(Plan *plan, BoundFunction *function, Slot *slot) {
     const Type *c_type = slot->parameter->type;
     BoundType *type = value_type(plan, c_type);
-    if (!type) {
+    if (!type && !(type = named_type(plan, address_key(slot->parameter)))) {
         const char *name = format("%s_%s", function->function->declared.name, slot->name);
         type = add_unnamed_type(plan, function->library, KIND_CALLBACK, name, slot->parameter);
         type->signature = callback_signature(c_type);

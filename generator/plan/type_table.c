@@ -87,16 +87,6 @@ BoundType *item_type(Plan *plan, const Type *type) {
     return value_type(plan, type);
 }
 
-const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part) {
-    const Rule *newest = NULL;
-    EACH(char, name, type->c_names) {
-        const Rule *rule = find_rule(plan->rules, plan->release, name, part);
-        if (rule && (!newest || rule->file_number > newest->file_number))
-            newest = rule;
-    }
-    return newest;
-}
-
 BoundType *add_type(Library *library, Kind kind) {
     BoundType *type = NEW(BoundType);
     *type = (BoundType){.kind = kind, .library = library};

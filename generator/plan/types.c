@@ -1,6 +1,7 @@
 /* Gives each enum, handle, scalar typedef, callback and struct of the headers one class. */
 #include "plan/planner.h"
 
+#include "plan/matching.h"
 #include "plan/names.h"
 #include "support/memory.h"
 #include "support/text.h"
@@ -44,6 +45,17 @@ static const Rule *rule_named(const Plan *plan, const char *name) {
     return name ? find_rule(plan->rules, plan->release, name, NULL) : NULL;
 }
 
+static const char *try_omitting(Plan *plan, const Rule *rule, void *context) {
+    (void)plan, (void)context;
+    return has_word(rule, WORD_OMIT) ? NULL : "it does not say 'omit'";
+}
+
+static bool is_omitted(Plan *plan, const char *tag) {
+    Query query = {.trial = try_omitting};
+    list_add(&query.subject.owners, tag);
+    return tag && has_word(choose_rule(plan, &query), WORD_OMIT);
+}
+
 /* An enum or record gets its class when the first name for it turns up. */
 static BoundType *tagged_type(Plan *plan, const Type *type) {
     bool is_enum = type->kind == TYPE_ENUM;
@@ -51,8 +63,7 @@ static BoundType *tagged_type(Plan *plan, const Type *type) {
     Library *library = library_of(plan, declared);
     BoundType *bound = value_type(plan, type);
     if (bound || !library ||
-        (!is_enum &&
-         (!type->record->is_complete || has_word(rule_named(plan, declared->name), WORD_OMIT))))
+        (!is_enum && (!type->record->is_complete || is_omitted(plan, declared->name))))
         return bound;
     bound = add_type(library, is_enum ? KIND_ENUM : KIND_STRUCT);
     bound->enumeration = is_enum ? type->enumeration : NULL;
@@ -167,11 +178,18 @@ static Protocol protocol_of(const Rule *rule) {
     return !name ? PROTOCOL_NONE : equal(name, "stream") ? PROTOCOL_STREAM : PROTOCOL_ARRAY;
 }
 
+static const char *try_on_type(Plan *plan, const Rule *rule, void *type) {
+    BoundType copy = *(BoundType *)type;
+    copy.rule = rule;
+    return type_rule_misfit(plan, &copy);
+}
+
 static void apply_type_rule(Plan *plan, BoundType *type) {
     const char *name = type->c_names.items[0];
     type->name = python_type_name(type->library, name);
     type->descriptor = format("cb_type_%s", name);
-    type->rule = type_rule(plan, type, NULL);
+    type->rule = choose_rule(
+        plan, &(Query){.subject.owners = type->c_names, .trial = try_on_type, .context = type});
     const char *misfit = type_rule_misfit(plan, type);
     if (misfit) {
         add_problem(plan, type->rule->location, name, "the rule for %s is ignored: %s", name,

@@ -1,6 +1,7 @@
 /* A rule is one line. This pass checks its syntax and its vocabulary. */
 #include "rules/rules.h"
 
+#include "rules/patterns.h"
 #include "rules/vocabulary.h"
 #include "support/embedded.h"
 #include "support/files.h"
@@ -54,12 +55,27 @@ static const char *take_name(Cursor *cursor, const char *expected) {
     return take(cursor, identifier_length(cursor->at), expected);
 }
 
-static List take_names(Cursor *cursor, const char *expected) {
-    List names = {0};
+static List take_globs(Cursor *cursor, const char *expected) {
+    List globs = {0};
+    do {
+        const char *end = cursor->at + identifier_length(cursor->at);
+        while (*end == '*') {
+            end += 1 + strspn(end + 1, digits);
+            end += identifier_length(end);
+        }
+        list_add(&globs, take(cursor, (size_t)(end - cursor->at), expected));
+    } while (accept(cursor, '|'));
+    return globs;
+}
+
+static List take_types(Cursor *cursor) {
+    List types = {0};
     do
-        list_add(&names, take_name(cursor, expected));
+        list_add(&types, normal_type(take(cursor, strcspn(cursor->at, "|()#"), "a C type")));
     while (accept(cursor, '|'));
-    return names;
+    if (!accept(cursor, ')'))
+        fail(here(cursor), "expected '|' or ')'");
+    return types;
 }
 
 static void take_subject(Cursor *cursor, Rule *rule) {
@@ -67,20 +83,25 @@ static void take_subject(Cursor *cursor, Rule *rule) {
         list_add(&rule->owners, format("@%s", take_name(cursor, "the name of a library")));
         return;
     }
-    bool is_any = accept(cursor, '*');
-    if (is_any)
-        list_add(&rule->owners, "*");
-    else
-        rule->owners = take_names(cursor, "the name of a function or a type");
-    if (accept(cursor, '.'))
-        rule->parts = take_names(cursor, "the name of a parameter, a member or an enumerator");
-    else if (is_any)
-        fail(here(cursor), "expected '.' and the name of a parameter");
+    rule->owners = take_globs(cursor, "the name of a function or a type");
+    if (!accept(cursor, '.'))
+        return;
+    rule->parts = take_globs(cursor, "the name of a parameter, a member or an enumerator");
+    if (accept(cursor, '('))
+        rule->types = take_types(cursor);
+}
+
+/* `*.name keyword(other)` is no pattern, because it adds to a parameter's own rule. */
+static bool is_pattern(const Rule *rule) {
+    size_t guards = (size_t)has_word(rule, WORD_SINCE) + has_word(rule, WORD_BEFORE);
+    bool is_keyword = starts_with(rule->subject, "*.") && has_word(rule, WORD_KEYWORD) &&
+                      rule->words.count == 1 + guards;
+    return strpbrk(rule->subject + is_keyword, "*(");
 }
 
 static const char *take_argument(Cursor *cursor) {
     static const char unquoted[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                   "0123456789_.-/:";
+                                   "0123456789$_.-/:";
     if (!accept(cursor, '"'))
         return take(cursor, strspn(cursor->at, unquoted), "an argument");
     const char *text = take(cursor, strcspn(cursor->at, "\""), "an argument");
@@ -124,11 +145,13 @@ static int release_of(const Rule *rule, WordId id, int absent) {
 static Rule *take_rule(Cursor *cursor) {
     Rule *rule = NEW(Rule);
     rule->location = here(cursor);
+    const char *start = cursor->at;
     take_subject(cursor, rule);
+    rule->subject = copy_bytes(start, (size_t)(cursor->at - start));
     if (*cursor->at && !strchr(" \t#", *cursor->at))
         fail(here(cursor), "expected a space after the subject");
     skip_blanks(cursor);
-    const char *start = cursor->at, *end = start;
+    const char *end = start = cursor->at;
     while (!at_end(cursor)) {
         Word *word = take_word(cursor);
         check_word(rule, word);
@@ -136,7 +159,9 @@ static Rule *take_rule(Cursor *cursor) {
         end = cursor->at;
     }
     rule->text = copy_bytes(start, (size_t)(end - start));
-    if (!rule->words.count && rule->parts.count < 2)
+    if ((rule->is_pattern = is_pattern(rule)))
+        check_references(rule);
+    if (!rule->words.count && (rule->parts.count < 2 || rule->is_pattern))
         fail(here(cursor), "expected a word, such as 'in' or 'out'");
     rule->since = release_of(rule, WORD_SINCE, 0);
     rule->before = release_of(rule, WORD_BEFORE, INT_MAX);
@@ -186,6 +211,12 @@ static void add_rule(Rules *rules, RulesFile *file, Rule *rule) {
     bool is_history = release_of(rule, WORD_ADDED, -1) >= 0;
     if (is_history && rule->words.count > 1)
         fail(rule->location, "'added' stands alone, because it is about a symbol");
+    if (rule->is_pattern && has_any_word(rule, WORDS(WORD_ADDED, WORD_SAME_AS)))
+        fail(rule->location, "a pattern takes neither 'added' nor 'same_as'");
+    if (rule->is_pattern) {
+        list_add(&rules->patterns, rule);
+        return;
+    }
     EACH(char, owner, rule->owners) {
         if (is_history)
             map_put(&rules->added, owner, word_argument(rule, WORD_ADDED, 0));

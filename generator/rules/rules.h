@@ -26,12 +26,16 @@ typedef struct {
 } Word;
 
 /* `owner|owner.part|part word word(argument, argument)`. Several owners share the rule; several
- * parts are names of one parameter. The owner is `@name` for a library, `*` for any function. */
+ * parts are names of one parameter. The owner is `@name` for a library. In a pattern, names may
+ * have a `*`, several parts are alternatives, and `(type|type)` may follow them. */
 typedef struct Rule {
-    List owners;      /* char */
-    List parts;       /* char; none for a rule about the owner itself */
-    List words;       /* Word */
-    const char *text; /* the words, as written */
+    List owners;                /* char */
+    List parts;                 /* char; none for a rule about the owner itself */
+    List words;                 /* Word */
+    List types;                 /* char: those that a pattern selects, as normal_type gives them */
+    const char *subject, *text; /* the subject and the words, as written */
+    bool is_pattern;
+    const struct Rule *pattern; /* the one that this rule was written out from, or null */
     Location location;
     int file_number;
     int since, before; /* releases, as release_number gives them */
@@ -48,6 +52,7 @@ typedef struct Rules {
     Map by_owner;   /* List of Rule */
     Map by_subject; /* "owner.part" or "owner": List of Rule */
     Map added;      /* symbol: the release that brought it */
+    List patterns;  /* Rule; these are in neither map */
     List libraries; /* char: "@driver" */
     List files;     /* RulesFile */
 } Rules;
@@ -63,7 +68,8 @@ Rules *load_only_rules(const List *paths);
 /* A copy of `rules` with one more file. */
 Rules *rules_with(const Rules *rules, const char *path, const char *text);
 
-/* The rule in force for a release, or null. `part` is null for the owner itself. */
+/* The rule in force for a release, or null. It is no pattern. `part` is null for the owner itself.
+ */
 const Rule *find_rule(const Rules *rules, int release, const char *owner, const char *part);
 
 /* The rules in force about the parts of an owner. */

@@ -9,8 +9,7 @@ enum {
     LIBRARY = 1,
     OWNER = 2,
     PART = 4,
-    ANY_FUNCTION = 8,
-    EVERYWHERE = 15
+    EVERYWHERE = 7
 };
 
 enum {
@@ -82,10 +81,7 @@ static void check_arguments(const struct WordSyntax *entry, const Word *word) {
 void check_word(const Rule *rule, const Word *word) {
     const struct WordSyntax *entry = &vocabulary[word->id];
     char first = *(char *)rule->owners.items[0];
-    int subject = first == '@'        ? LIBRARY
-                  : first == '*'      ? ANY_FUNCTION
-                  : rule->parts.count ? PART
-                                      : OWNER;
+    int subject = first == '@' ? LIBRARY : rule->parts.count ? PART : OWNER;
     if (!(entry->subjects & subject))
         fail(word->location, "'%s' is a word for %s", entry->name,
              entry->subjects & PART    ? "a parameter, a member or an enumerator"

@@ -1,5 +1,6 @@
 #include "suggest/candidates.h"
 
+#include "plan/matching.h"
 #include "plan/planner.h"
 #include "suggest/guesses.h"
 #include "support/terms.h"
@@ -51,6 +52,8 @@ static void add_for_parameter(List *candidates, Plan *plan, const Problem *probl
 static void add_for_renaming(List *candidates, Plan *plan, const Problem *problem,
                              const BoundFunction *function) {
     const Rule *rule = find_rule(plan->rules, plan->release, problem->subject, problem->part);
+    if (!rule)
+        return; /* it is for another name of the function */
     bool is_for_pointer = has_any_word(rule, WORDS(WORD_IN, WORD_OUT, WORD_INOUT));
     const Slot *best = NULL;
     EACH(Slot, slot, function->slots) {

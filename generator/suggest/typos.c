@@ -110,6 +110,13 @@ static const char *unknown_subject(Subjects *subjects, const Rule *rule, const c
 static void check_rule(const Plan *plan, Subjects *subjects, const Rule *rule) {
     if (plan->release < rule->since || plan->release >= rule->before || has_word(rule, WORD_ADDED))
         return;
+    if (rule->is_pattern) {
+        if (!map_get(&plan->applied_patterns, address_key(rule)))
+            report(
+                rule->location, "warning",
+                "this pattern has no effect: it fits nothing, or more specific rules always win");
+        return;
+    }
     EACH(char, owner, rule->owners) {
         /* The planner itself reports a parameter that a function lacks. */
         if (*owner == '@' || map_get(&plan->functions, owner) ||

@@ -1,0 +1,11 @@
+/* Finds the rules for a function and its parameters. */
+#pragma once
+
+#include "plan/matching.h"
+
+/* The trial's context is the function. */
+const Rule *choose_function_rule(Plan *plan, BoundFunction *function, Trial *trial);
+/* Sets the rule of each slot. */
+void choose_slot_rules(Plan *plan, BoundFunction *function);
+/* The rules that name parameters of the function, or else of another name for its symbol. */
+List rules_of_parameters(Plan *plan, const Function *function);

@@ -1,0 +1,158 @@
+#include "plan/matching.h"
+
+#include "plan/planner.h"
+#include "support/memory.h"
+#include "support/text.h"
+
+#include <string.h>
+
+static void index_headers(Plan *plan) {
+    if (plan->declared_names.count)
+        return;
+    EACH(Function, function, plan->api->functions) {
+        if (!map_get(&plan->names_by_symbol, function->symbol))
+            map_put(&plan->names_by_symbol, function->symbol, NEW(List));
+        list_add(map_get(&plan->names_by_symbol, function->symbol), function->declared.name);
+        map_put(&plan->declared_names, function->declared.name, function);
+    }
+    EACH(Constant, constant, plan->api->constants) {
+        map_put(&plan->declared_names, constant->declared.name, constant);
+    }
+}
+
+List names_of_function(Plan *plan, const Function *function) {
+    index_headers(plan);
+    List names = {0};
+    list_add(&names, function->declared.name);
+    EACH(char, name, *(List *)map_get(&plan->names_by_symbol, function->symbol)) {
+        if (!equal(name, function->declared.name))
+            list_add(&names, name);
+    }
+    return names;
+}
+
+static bool invents_names(WordId word) {
+    return word == WORD_KEYWORD || word == WORD_SKIPPED_BY || word == WORD_HOOK ||
+           word == WORD_ALIAS || word == WORD_PREFIX || word == WORD_MAKER || word == WORD_PROTOCOL;
+}
+
+/* The first name in `argument` that is no sibling and that the headers lack, or null. */
+static const char *unknown_name(Plan *plan, const Query *query, const char *argument) {
+    index_headers(plan);
+    for (const char *at = argument; *at;) {
+        size_t length = identifier_length(at);
+        const char *name = copy_bytes(at, length);
+        if (length && (at == argument || at[-1] != '.') && at[length] != '(' &&
+            !has_string(&query->siblings, name) && !map_get(&plan->declared_names, name) &&
+            !map_get(&plan->enumerators, name) && !named_type(plan, name))
+            return name;
+        at += length ? length : 1;
+    }
+    return *argument ? NULL : argument;
+}
+
+static const char *pattern_misfit(Plan *plan, const Query *query, const Rule *rule) {
+    EACH(Word, word, rule->words) {
+        EACH(char, argument, word->arguments) {
+            const char *name = invents_names(word->id) ? NULL : unknown_name(plan, query, argument);
+            if (name)
+                return format("there is no '%s'", name);
+        }
+    }
+    return query->trial(plan, rule, query->context);
+}
+
+/* A pattern that selects parts by neither name nor type is only for those that need a rule. */
+static bool is_wanted(Plan *plan, const Query *query, const Match *match) {
+    if (!match->part || !strchr(match->part, '*') || match->pattern->types.count)
+        return true;
+    bool ends_only_part = query->siblings.count == 1 &&
+                          has_any_word(match->rule, WORDS(WORD_DESTROYS, WORD_RELEASES));
+    return ends_only_part || query->trial(plan, NULL, query->context);
+}
+
+/* These words are about one name of a function, and not about the symbol behind it. */
+static bool is_for_another_name(const Plan *plan, const Query *query, const Rule *rule,
+                                const char *name) {
+    const char *own = query->subject.owners.items[0];
+    return !query->subject.part && !equal(name, own) && !named_type(plan, own) &&
+           has_any_word(rule, WORDS(WORD_OMIT, WORD_ALIAS, WORD_LIKE));
+}
+
+static const char *subject_name(const char *owner, const char *part) {
+    return part ? format("%s.%s", owner, part) : owner;
+}
+
+static List fitting_patterns(Plan *plan, const Query *query, const char *name) {
+    List fitting = {0}, all = matching_patterns(plan->rules, plan->release, &query->subject);
+    const Match *closest = NULL;
+    EACH(Match, match, all) {
+        if (is_for_another_name(plan, query, match->rule, match->rule->owners.items[0]) ||
+            !is_wanted(plan, query, match))
+            continue;
+        const char *misfit = pattern_misfit(plan, query, match->rule);
+        if (!misfit) {
+            list_add(&fitting, match);
+        } else if (!closest || is_more_specific(match, closest)) {
+            closest = match;
+            map_put(&plan->passed_over, name,
+                    format(" (the pattern at %s:%d does not fit: %s)", match->rule->location.file,
+                           match->rule->location.line, misfit));
+        }
+    }
+    return fitting;
+}
+
+static const Rule *best_pattern(Plan *plan, const Query *query) {
+    const char *name = subject_name(query->subject.owners.items[0], query->subject.part);
+    List fitting = fitting_patterns(plan, query, name);
+    const Rule *best = NULL;
+    EACH(Match, match, fitting) {
+        bool is_beaten = false;
+        EACH(Match, other, fitting) {
+            is_beaten |= is_more_specific(other, match);
+        }
+        if (is_beaten)
+            continue;
+        if (best && !equal(best->text, match->rule->text))
+            fail(match->rule->location,
+                 "%s fits both %s and %s (%s:%d), and neither is the more specific; narrow one, "
+                 "or add a rule that is narrower than both",
+                 name, match->rule->subject, best->subject, best->location.file,
+                 best->location.line);
+        best = match->rule;
+        map_put(&plan->applied_patterns, address_key(match->pattern), match->pattern);
+    }
+    return best;
+}
+
+/* A function's own name counts first. Among the names of a type, the latest file does. */
+const Rule *stated_rule(const Plan *plan, const Query *query) {
+    const Rule *best = NULL;
+    EACH(char, name, query->subject.owners) {
+        const Rule *rule = find_rule(plan->rules, plan->release, name, query->subject.part);
+        if (rule && !name_index && map_get(&plan->declared_names, name))
+            return rule;
+        if (rule && !is_for_another_name(plan, query, rule, name) &&
+            (!best || rule->file_number > best->file_number))
+            best = rule;
+    }
+    return best;
+}
+
+const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part) {
+    return stated_rule(plan, &(Query){.subject = {.owners = type->c_names, .part = part}});
+}
+
+const Rule *choose_rule(Plan *plan, const Query *query) {
+    const Rule *rule = stated_rule(plan, query);
+    return rule || !plan->rules->patterns.count ? rule : best_pattern(plan, query);
+}
+
+const char *rule_origin(const Plan *plan, const Rule *rule, const char *owner, const char *part) {
+    const char *passed_over = map_get(&plan->passed_over, subject_name(owner, part));
+    return rule ? format(" (%s at %s:%d)", rule->pattern ? "pattern" : "rule", rule->location.file,
+                         rule->location.line)
+           : passed_over ? passed_over
+                         : "";
+}

@@ -1,0 +1,28 @@
+/* Finds the rule for a subject: its own, one for another of its names, or a pattern. */
+#pragma once
+
+#include "plan/plan.h"
+#include "rules/patterns.h"
+
+/* Plans the subject with `rule`, which may be null, and undoes that. Gives the misfit, or null. */
+typedef const char *Trial(Plan *plan, const Rule *rule, void *context);
+
+typedef struct {
+    Subject subject;
+    List siblings; /* char: the parts that a rule's arguments can name */
+    Trial *trial;
+    void *context;
+} Query;
+
+/* Null if there is none. Fails if two patterns fit and neither is the more specific. */
+const Rule *choose_rule(Plan *plan, const Query *query);
+
+/* The same without patterns. */
+const Rule *stated_rule(const Plan *plan, const Query *query);
+const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part);
+
+/* The function's name, and then the other names of its symbol. */
+List names_of_function(Plan *plan, const Function *function);
+
+/* For a message: where the rule is, or why a pattern did not apply. May be empty. */
+const char *rule_origin(const Plan *plan, const Rule *rule, const char *owner, const char *part);
