@@ -137,6 +137,7 @@ struct cb_type {
     PyTypeObject *python;
     PyTypeObject *owner_class; /* the subclass that cubind.safe returns */
     PyTypeObject *alias_class; /* the subclass for another library's name for it, or null */
+    const struct cb_owner_operations *operations; /* what a layer does for its owners, or null */
     struct cb_enum_index *index;
     PyGetSetDef *accessors;
     cb_table named_members;            /* by the address of the interned name */
@@ -261,6 +262,16 @@ typedef PyObject *cb_method(PyObject *module, PyObject *const *args, Py_ssize_t 
         return wrapper(mode, args, nargs, keywords);                                               \
     }
 
+/* cb_function.traits */
+enum {
+    CB_QUEUES = 1 << 0,         /* it starts work that may run after it has returned */
+    CB_SYNCHRONOUS = 1 << 1,    /* it queues work, but takes no stream */
+    CB_DESCRIBES = 1 << 2,      /* something keeps its arguments, as a graph's node does */
+    CB_FREES = 1 << 3,          /* a destroy function that does more than undo a registration */
+    CB_WAITS = 1 << 4,          /* a destroy function that may wait for the whole device */
+    CB_OUTLIVES_RESET = 1 << 5, /* a destroy function whose resources belong to no context */
+};
+
 struct cb_function {
     const char *name;
     const char *parameters; /* "typename|type dev": names with their aliases */
@@ -275,7 +286,7 @@ struct cb_function {
     cb_method *method;
     const char *doc;
     const char *c_name;
-    bool only_describes; /* it records work, as in a graph's node, so it waits for no array */
+    uint8_t traits;
     int answer; /* a status for which cubind.safe returns False (and True for success), or 0 */
 };
 

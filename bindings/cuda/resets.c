@@ -3,25 +3,6 @@
 #include "core/calls/wrapper.h"
 #include "cuda/graphs.h"
 
-#include <string.h>
-
-/* The destroyers of what belongs to no context. They go by name, since older releases lack some.
- * An executable is not among them: the driver crashes on destroying one after a reset. */
-static const char *const SURVIVORS[] = {
-    "cuCoredumpDeregisterCompleteCallback",
-    "cuCoredumpDeregisterStartCallback",
-    "cuDeviceUnregisterAsyncNotification",
-    "cudaDeviceUnregisterAsyncNotification",
-    "cuGraphDestroy",
-    "cuLibraryUnload",
-    "cuLogsUnregisterCallback",
-    "cuMemAddressFree",
-    "cuMemPoolDestroy",
-    "cuMemRelease",
-    "cuMemUnmap",
-    "cuUserObjectRelease",
-};
-
 typedef struct {
     CUdevice device;
     CUcontext context; /* null if the call resets nothing */
@@ -70,10 +51,7 @@ static void check_target(cb_hook_run *run) {
 static bool survives(const cb_resource *resource) {
     if (resource->is_pool_memory)
         return !resource->capture_id;
-    for (size_t i = 0; i < CB_COUNT(SURVIVORS); i++)
-        if (strcmp(cb_family(resource->destroyer)->function->c_name, SURVIVORS[i]) == 0)
-            return true;
-    return false;
+    return cb_family(resource->destroyer)->function->traits & CB_OUTLIVES_RESET;
 }
 
 static bool is_in_context(const cb_resource *resource, const void *context) {

@@ -352,6 +352,23 @@ static const char *emit_slot(Text *steps, const Slot *slot) {
     return argument;
 }
 
+static List traits_of(const BoundFunction *function) {
+    const struct {
+        bool holds;
+        const char *name;
+    } all[] = {{function->queues, "CB_QUEUES"},
+               {function->queues && !function->takes_stream, "CB_SYNCHRONOUS"},
+               {function->only_describes && function->may_take_arrays, "CB_DESCRIBES"},
+               {function->frees, "CB_FREES"},
+               {function->waits, "CB_WAITS"},
+               {function->outlives_reset, "CB_OUTLIVES_RESET"}};
+    List traits = {0};
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        if (all[i].holds)
+            list_add(&traits, all[i].name);
+    return traits;
+}
+
 static void emit_description(Text *script, const BoundFunction *function) {
     const Function *source = function->function;
     List parameters = {0};
@@ -364,8 +381,9 @@ static void emit_description(Text *script, const BoundFunction *function) {
     Text details = {0};
     if (source->per_thread_symbol)
         MACRO(&details, "detail", "per_thread_symbol", c_string(source->per_thread_symbol));
-    if (function->only_describes && function->may_take_arrays)
-        MACRO(&details, "detail", "only_describes", "true");
+    List traits = traits_of(function);
+    if (traits.count)
+        MACRO(&details, "detail", "traits", joined(&traits, " | "));
     if (function->answer)
         MACRO(&details, "detail", "answer", function->answer);
     MACRO_AROUND(script, &details, "description", source->declared.name, function->name,

@@ -105,8 +105,10 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
         return "'answers' is for a function that returns a status";
     if (answer && !map_get(&plan->enumerators, answer))
         return format("there is no enumerator %s", answer);
-    return word_misfit(function->rule, WORDS(WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE,
-                                             WORD_RELAXED, WORD_HOOK, WORD_ALIAS));
+    return word_misfit(function->rule,
+                       WORDS(WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE, WORD_RELAXED,
+                             WORD_HOOK, WORD_QUEUES, WORD_QUEUES_NOTHING, WORD_WAITS,
+                             WORD_OUTLIVES_RESET, WORD_ALIAS));
 }
 
 /* If a rule names a missing parameter, it may have been renamed, so binding would be unsafe. */
@@ -246,6 +248,10 @@ static void link_function(Plan *plan, BoundFunction *function) {
         leave_out_for(plan, function, slot, link_slot(plan, function, slot));
     }
     number_slots(plan, function);
+    if (!plan_work(plan, function))
+        leave_out(plan, function, function->function->declared.location,
+                  "it takes a stream, so its rule must say either 'queues' or 'queues_nothing'")
+            ->kind = PROBLEM_UNKNOWN_WORK;
     const char *misfit = plan_hooks(plan, function);
     if (misfit)
         leave_out(plan, function, function->function->declared.location, misfit);
@@ -303,4 +309,5 @@ void plan_functions(Plan *plan) {
         if (!function->is_left_out)
             finish_function(function);
     }
+    mark_freeing_functions(&all);
 }

@@ -283,6 +283,11 @@ struct BoundFunction {
     bool returns_status;
     bool may_take_arrays; /* whose producers it may have to wait for */
     bool only_describes;  /* work or memory, as for a graph's node, and so waits for none */
+    bool queues;          /* it starts work that may run after it has returned */
+    bool takes_stream;    /* as a parameter, or in a struct */
+    bool waits;           /* a destroy function that may wait for the whole device */
+    bool outlives_reset;  /* a destroy function whose resources belong to no context */
+    bool frees;           /* a destroy function that does more than undo a registration */
     List aliases;         /* char: its other names in Python */
     bool is_bare;         /* Python gets its outputs without a status */
     const char *answer;   /* the status that means "no" instead of a failure, or null */
@@ -353,6 +358,7 @@ typedef enum {
     PROBLEM_PARAMETER,
     PROBLEM_MISSING_PARAMETER, /* a rule names one that the function lacks */
     PROBLEM_UNUSED_DESTROY,    /* no rule is `owned` by a function that destroys */
+    PROBLEM_UNKNOWN_WORK,      /* no rule says whether a function with a stream queues work */
     PROBLEM_MEMBER,            /* or a callback's parameter */
     PROBLEM_UNION_ARM,
     PROBLEM_ENUMERATOR,

@@ -81,7 +81,7 @@ const char *word_misfit(const Rule *rule, const WordId *allowed);
 const char *length_misfit(const Slot *slot);
 unsigned usage_of(const Rule *rule);
 
-/* functions.c, shapes.c, links.c, ownership.c, hooks.c, checks.c, safe.c */
+/* functions.c, shapes.c, links.c, ownership.c, work.c, hooks.c, checks.c, safe.c */
 
 void plan_functions(Plan *plan);
 const char *choose_shape(Plan *plan, BoundFunction *function, Slot *slot);
@@ -93,6 +93,9 @@ bool sounds_like_destroy(const char *name);
 void check_destroy_functions(Plan *plan);
 /* Whether cubind.safe can call the function to end a resource. */
 bool can_destroy(const BoundFunction *function);
+/* False if no rule says whether the function queues work, and one must. */
+bool plan_work(const Plan *plan, BoundFunction *function);
+void mark_freeing_functions(const List *functions);
 const char *plan_hooks(const Plan *plan, BoundFunction *function);
 unsigned plan_checks(const Slot *slot);
 SafeFunction *plan_safe(const BoundFunction *function);

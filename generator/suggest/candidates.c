@@ -122,6 +122,11 @@ List candidates_for(Plan *plan, const Problem *problem) {
     case PROBLEM_UNUSED_DESTROY:
         add_for_destroy(&candidates, plan, function);
         return candidates;
+    case PROBLEM_UNKNOWN_WORK: /* keeping too much is safe */
+        list_add(&candidates,
+                 format("%s %s%squeues", problem->subject,
+                        function->rule ? function->rule->text : "", function->rule ? " " : ""));
+        break;
     case PROBLEM_PARAMETER:
         add_for_parameter(&candidates, plan, problem, function);
         break;

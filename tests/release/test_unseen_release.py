@@ -11,7 +11,7 @@ from workshop import NEXT_RELEASE, generate, next_release
 VALUES_ONLY = """
 #define CU_NEW_LIMIT 0x40
 typedef enum CUnewMode_enum { CU_NEW_MODE_SLOW = 0, CU_NEW_MODE_FAST = 7 } CUnewMode;
-typedef struct CUnewProps_st { CUnewMode mode; CUstream stream; size_t sizes[3]; } CUnewProps;
+typedef struct CUnewProps_st { CUnewMode mode; CUevent event; size_t sizes[3]; } CUnewProps;
 typedef struct CUwidget_st *CUwidget;
 CUresult CUDAAPI cuNewTune(CUwidget widget, CUnewMode mode, CUnewProps props, const char *label);
 """
@@ -19,7 +19,7 @@ CUresult CUDAAPI cuNewTune(CUwidget widget, CUnewMode mode, CUnewProps props, co
 # What changes in the header, the line that is reported, and the rules that are suggested.
 UNCOVERED = {
     "output": (
-        "CUresult cuNewGetDepth(int *depth, CUstream hStream);",
+        "CUresult cuNewGetDepth(int *depth, CUevent hEvent);",
         "cuNewGetDepth is left out: parameter 'depth': it is a pointer, and has no rule",
         ["cuNewGetDepth.depth out"],
     ),
@@ -44,7 +44,17 @@ UNCOVERED = {
     "callback": (
         "CUresult cuNewEnqueue(CUstream hStream, CUhostFn fn, void *userData);",
         "cuNewEnqueue is left out: parameter 'fn'",
-        ["cuNewEnqueue.fn callback(userData) queued(hStream)"],
+        ["cuNewEnqueue.fn callback(userData) queued(hStream)", "cuNewEnqueue queues"],
+    ),
+    "stream": (
+        "CUresult cuNewClear(CUdeviceptr memory, CUstream hStream);",
+        "cuNewClear is left out: it takes a stream",
+        ["cuNewClear queues"],
+    ),
+    "stream in a struct": (
+        "CUresult cuNewStart(CUlaunchConfig config);",
+        "cuNewStart is left out: it takes a stream",
+        ["cuNewStart queues"],
     ),
     "later version": (
         "CUresult cuTexRefGetBorderColor_v9(float *pBorderColor, CUtexref hTexRef, int flags);",
@@ -190,3 +200,11 @@ def test_a_guard_keeps_a_rule_from_other_releases(tmp_path):
     for guard, status in (("since", 0), ("before", 1)):
         rules = f"cuNewGetDepth.depth out {guard}({NEXT_RELEASE})"
         assert generate(include, tmp_path, "--strict", rules=rules).status == status
+
+
+def test_a_rule_that_is_silent_about_work_leaves_the_built_in_word_in_force(tmp_path):
+    result = generate(doctored(tmp_path, []), tmp_path, "--strict", rules="cuMemAllocAsync relaxed")
+    assert result.status == 0
+    wrappers = (result.out / "driver" / "functions_malloc_async.c").read_text()
+    description = wrappers.partition("cb_function_cuMemAllocAsync = {")[2].partition("};")[0]
+    assert "CB_QUEUES" in description

@@ -8,7 +8,7 @@
 static cb_array_request request_for(const cb_site *site, unsigned usage) {
     cb_call *call = site->keeps ? NULL : site->call;
     bool is_synchronous =
-        call && usage & CB_TOUCHED && !call->has_stream && !call->function->only_describes;
+        call && usage & CB_TOUCHED && !call->has_stream && !(call->function->traits & CB_DESCRIBES);
     return (cb_array_request){.ordered = call && (call->has_stream || is_synchronous) ? call : NULL,
                               .is_synchronous = is_synchronous,
                               .needs_facts = usage & (CB_TOUCHED | CB_WRITTEN)};

@@ -154,7 +154,7 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
      * only to a call that keeps its arguments. */
     const cb_call *call = state->site.call;
     if (!root->keeps.count && !(type->traits & CB_HAS_LISTS) &&
-        !(call->is_watched && call->function->only_describes))
+        !(call->is_watched && call->function->traits & CB_DESCRIBES))
         return true;
     for (const cb_member *const *each = type->checked_members; *each; each++) {
         const cb_member *member = *each;

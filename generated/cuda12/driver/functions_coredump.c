@@ -171,7 +171,7 @@ const cb_function cb_function_cuGetExportTable = {
     "cuGetExportTable", "pExportTableId", 1, 1, 1,
     .c_name = "cuGetExportTable", .symbol = "cuGetExportTable", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetExportTable, .method = method_cuGetExportTable,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
            "CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)\n\n"

@@ -68,7 +68,7 @@ const cb_function cb_function_cuCtxCreate_v3 = {
     "cuCtxCreate_v3", "paramsArray numParams flags dev", 4, 4, 1,
     .c_name = "cuCtxCreate_v3", .symbol = "cuCtxCreate_v3", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate_v3, .method = method_cuCtxCreate_v3,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuCtxCreate_v3($module, /, paramsArray, numParams, flags, dev)\n"
            "--\n\n"
            "CUresult cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int numParams, unsigned int flags, CUdevice dev)\n\n"
@@ -110,7 +110,7 @@ const cb_function cb_function_cuCtxCreate_v4 = {
     "cuCtxCreate_v4", "ctxCreateParams flags dev", 3, 3, 1,
     .c_name = "cuCtxCreate_v4", .symbol = "cuCtxCreate_v4", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate_v4, .method = method_cuCtxCreate_v4,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuCtxCreate_v4($module, /, ctxCreateParams, flags, dev)\n"
            "--\n\n"
            "CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev)\n\n"
@@ -144,6 +144,7 @@ const cb_function cb_function_cuCtxDestroy = {
     "cuCtxDestroy", "ctx", 1, 1, 0,
     .c_name = "cuCtxDestroy", .symbol = "cuCtxDestroy_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxDestroy, .method = method_cuCtxDestroy,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuCtxDestroy($module, /, ctx)\n"
            "--\n\n"
            "CUresult cuCtxDestroy(CUcontext ctx)\n\n"

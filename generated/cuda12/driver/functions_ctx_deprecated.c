@@ -60,6 +60,7 @@ const cb_function cb_function_cuCtxDetach = {
     "cuCtxDetach", "ctx", 1, 1, 0,
     .c_name = "cuCtxDetach", .symbol = "cuCtxDetach", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxDetach, .method = method_cuCtxDetach,
+    .traits = CB_FREES,
     .doc = "cuCtxDetach($module, /, ctx)\n"
            "--\n\n"
            "CUresult cuCtxDetach(CUcontext ctx)\n\n"

@@ -61,6 +61,7 @@ const cb_function cb_function_cuEventRecord = {
     .c_name = "cuEventRecord", .symbol = "cuEventRecord", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventRecord, .method = method_cuEventRecord,
     .per_thread_symbol = "cuEventRecord_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuEventRecord($module, /, hEvent, hStream)\n"
            "--\n\n"
            "CUresult cuEventRecord(CUevent hEvent, CUstream hStream)\n\n"
@@ -96,6 +97,7 @@ const cb_function cb_function_cuEventRecordWithFlags = {
     .c_name = "cuEventRecordWithFlags", .symbol = "cuEventRecordWithFlags", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventRecordWithFlags, .method = method_cuEventRecordWithFlags,
     .per_thread_symbol = "cuEventRecordWithFlags_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuEventRecordWithFlags($module, /, hEvent, hStream, flags)\n"
            "--\n\n"
            "CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)\n\n"
@@ -189,6 +191,7 @@ const cb_function cb_function_cuEventDestroy = {
     "cuEventDestroy", "hEvent", 1, 1, 0,
     .c_name = "cuEventDestroy", .symbol = "cuEventDestroy_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEventDestroy, .method = method_cuEventDestroy,
+    .traits = CB_FREES,
     .doc = "cuEventDestroy($module, /, hEvent)\n"
            "--\n\n"
            "CUresult cuEventDestroy(CUevent hEvent)\n\n"

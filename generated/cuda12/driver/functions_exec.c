@@ -311,6 +311,7 @@ const cb_function cb_function_cuLaunchKernel = {
     .c_name = "cuLaunchKernel", .symbol = "cuLaunchKernel", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchKernel, .method = method_cuLaunchKernel,
     .per_thread_symbol = "cuLaunchKernel_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuLaunchKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams, extra)\n"
            "--\n\n"
            "CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra)\n\n"
@@ -356,6 +357,7 @@ const cb_function cb_function_cuLaunchKernelEx = {
     .c_name = "cuLaunchKernelEx", .symbol = "cuLaunchKernelEx", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchKernelEx, .method = method_cuLaunchKernelEx,
     .per_thread_symbol = "cuLaunchKernelEx_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuLaunchKernelEx($module, /, config, f, kernelParams, extra)\n"
            "--\n\n"
            "CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra)\n\n"
@@ -401,6 +403,7 @@ const cb_function cb_function_cuLaunchCooperativeKernel = {
     .c_name = "cuLaunchCooperativeKernel", .symbol = "cuLaunchCooperativeKernel", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchCooperativeKernel, .method = method_cuLaunchCooperativeKernel,
     .per_thread_symbol = "cuLaunchCooperativeKernel_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuLaunchCooperativeKernel($module, /, f, gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes, hStream, kernelParams)\n"
            "--\n\n"
            "CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsigned int gridDimZ, unsigned int blockDimX, unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)\n\n"
@@ -443,6 +446,7 @@ const cb_function cb_function_cuLaunchCooperativeKernelMultiDevice = {
     "cuLaunchCooperativeKernelMultiDevice", "launchParamsList numDevices flags", 3, 3, 0,
     .c_name = "cuLaunchCooperativeKernelMultiDevice", .symbol = "cuLaunchCooperativeKernelMultiDevice", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchCooperativeKernelMultiDevice, .method = method_cuLaunchCooperativeKernelMultiDevice,
+    .traits = CB_QUEUES,
     .doc = "cuLaunchCooperativeKernelMultiDevice($module, /, launchParamsList, numDevices, flags)\n"
            "--\n\n"
            "CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList, unsigned int numDevices, unsigned int flags)\n\n"
@@ -481,6 +485,7 @@ const cb_function cb_function_cuLaunchHostFunc = {
     .c_name = "cuLaunchHostFunc", .symbol = "cuLaunchHostFunc", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchHostFunc, .method = method_cuLaunchHostFunc,
     .per_thread_symbol = "cuLaunchHostFunc_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuLaunchHostFunc($module, /, hStream, fn, userData)\n"
            "--\n\n"
            "CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)\n\n"

@@ -229,6 +229,7 @@ const cb_function cb_function_cuLaunch = {
     "cuLaunch", "f", 1, 1, 0,
     .c_name = "cuLaunch", .symbol = "cuLaunch", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunch, .method = method_cuLaunch,
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuLaunch($module, /, f)\n"
            "--\n\n"
            "CUresult cuLaunch(CUfunction f)\n\n"
@@ -261,6 +262,7 @@ const cb_function cb_function_cuLaunchGrid = {
     "cuLaunchGrid", "f grid_width grid_height", 3, 3, 0,
     .c_name = "cuLaunchGrid", .symbol = "cuLaunchGrid", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchGrid, .method = method_cuLaunchGrid,
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuLaunchGrid($module, /, f, grid_width, grid_height)\n"
            "--\n\n"
            "CUresult cuLaunchGrid(CUfunction f, int grid_width, int grid_height)\n\n"
@@ -297,6 +299,7 @@ const cb_function cb_function_cuLaunchGridAsync = {
     "cuLaunchGridAsync", "f grid_width grid_height hStream", 4, 4, 0,
     .c_name = "cuLaunchGridAsync", .symbol = "cuLaunchGridAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLaunchGridAsync, .method = method_cuLaunchGridAsync,
+    .traits = CB_QUEUES,
     .doc = "cuLaunchGridAsync($module, /, f, grid_width, grid_height, hStream)\n"
            "--\n\n"
            "CUresult cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height, CUstream hStream)\n\n"

@@ -28,7 +28,7 @@ const cb_function cb_function_cuImportExternalMemory = {
     "cuImportExternalMemory", "memHandleDesc", 1, 1, 1,
     .c_name = "cuImportExternalMemory", .symbol = "cuImportExternalMemory", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuImportExternalMemory, .method = method_cuImportExternalMemory,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
            "CUresult cuImportExternalMemory(CUexternalMemory *extMem_out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)\n\n"
@@ -66,7 +66,7 @@ const cb_function cb_function_cuExternalMemoryGetMappedBuffer = {
     "cuExternalMemoryGetMappedBuffer", "extMem bufferDesc", 2, 2, 1,
     .c_name = "cuExternalMemoryGetMappedBuffer", .symbol = "cuExternalMemoryGetMappedBuffer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuExternalMemoryGetMappedBuffer, .method = method_cuExternalMemoryGetMappedBuffer,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
            "CUresult cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)\n\n"
@@ -105,7 +105,7 @@ const cb_function cb_function_cuExternalMemoryGetMappedMipmappedArray = {
     "cuExternalMemoryGetMappedMipmappedArray", "extMem mipmapDesc", 2, 2, 1,
     .c_name = "cuExternalMemoryGetMappedMipmappedArray", .symbol = "cuExternalMemoryGetMappedMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuExternalMemoryGetMappedMipmappedArray, .method = method_cuExternalMemoryGetMappedMipmappedArray,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
            "CUresult cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray *mipmap, CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)\n\n"
@@ -138,6 +138,7 @@ const cb_function cb_function_cuDestroyExternalMemory = {
     "cuDestroyExternalMemory", "extMem", 1, 1, 0,
     .c_name = "cuDestroyExternalMemory", .symbol = "cuDestroyExternalMemory", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDestroyExternalMemory, .method = method_cuDestroyExternalMemory,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuDestroyExternalMemory($module, /, extMem)\n"
            "--\n\n"
            "CUresult cuDestroyExternalMemory(CUexternalMemory extMem)\n\n"
@@ -173,7 +174,7 @@ const cb_function cb_function_cuImportExternalSemaphore = {
     "cuImportExternalSemaphore", "semHandleDesc", 1, 1, 1,
     .c_name = "cuImportExternalSemaphore", .symbol = "cuImportExternalSemaphore", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuImportExternalSemaphore, .method = method_cuImportExternalSemaphore,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
            "CUresult cuImportExternalSemaphore(CUexternalSemaphore *extSem_out, const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)\n\n"
@@ -211,6 +212,7 @@ const cb_function cb_function_cuSignalExternalSemaphoresAsync = {
     .c_name = "cuSignalExternalSemaphoresAsync", .symbol = "cuSignalExternalSemaphoresAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSignalExternalSemaphoresAsync, .method = method_cuSignalExternalSemaphoresAsync,
     .per_thread_symbol = "cuSignalExternalSemaphoresAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuSignalExternalSemaphoresAsync($module, /, extSemArray, paramsArray, numExtSems, stream)\n"
            "--\n\n"
            "CUresult cuSignalExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)\n\n"
@@ -250,6 +252,7 @@ const cb_function cb_function_cuWaitExternalSemaphoresAsync = {
     .c_name = "cuWaitExternalSemaphoresAsync", .symbol = "cuWaitExternalSemaphoresAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuWaitExternalSemaphoresAsync, .method = method_cuWaitExternalSemaphoresAsync,
     .per_thread_symbol = "cuWaitExternalSemaphoresAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuWaitExternalSemaphoresAsync($module, /, extSemArray, paramsArray, numExtSems, stream)\n"
            "--\n\n"
            "CUresult cuWaitExternalSemaphoresAsync(const CUexternalSemaphore *extSemArray, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems, CUstream stream)\n\n"
@@ -283,6 +286,7 @@ const cb_function cb_function_cuDestroyExternalSemaphore = {
     "cuDestroyExternalSemaphore", "extSem", 1, 1, 0,
     .c_name = "cuDestroyExternalSemaphore", .symbol = "cuDestroyExternalSemaphore", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDestroyExternalSemaphore, .method = method_cuDestroyExternalSemaphore,
+    .traits = CB_FREES,
     .doc = "cuDestroyExternalSemaphore($module, /, extSem)\n"
            "--\n\n"
            "CUresult cuDestroyExternalSemaphore(CUexternalSemaphore extSem)\n\n"

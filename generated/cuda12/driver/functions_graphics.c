@@ -23,6 +23,7 @@ const cb_function cb_function_cuGraphicsUnregisterResource = {
     "cuGraphicsUnregisterResource", "resource", 1, 1, 0,
     .c_name = "cuGraphicsUnregisterResource", .symbol = "cuGraphicsUnregisterResource", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsUnregisterResource, .method = method_cuGraphicsUnregisterResource,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
            "CUresult cuGraphicsUnregisterResource(CUgraphicsResource resource)\n\n"
@@ -200,6 +201,7 @@ const cb_function cb_function_cuGraphicsMapResources = {
     .c_name = "cuGraphicsMapResources", .symbol = "cuGraphicsMapResources", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsMapResources, .method = method_cuGraphicsMapResources,
     .per_thread_symbol = "cuGraphicsMapResources_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuGraphicsMapResources($module, /, count, resources, hStream)\n"
            "--\n\n"
            "CUresult cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream)\n\n"
@@ -236,6 +238,7 @@ const cb_function cb_function_cuGraphicsUnmapResources = {
     .c_name = "cuGraphicsUnmapResources", .symbol = "cuGraphicsUnmapResources", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphicsUnmapResources, .method = method_cuGraphicsUnmapResources,
     .per_thread_symbol = "cuGraphicsUnmapResources_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuGraphicsUnmapResources($module, /, count, resources, hStream)\n"
            "--\n\n"
            "CUresult cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources, CUstream hStream)\n\n"

@@ -62,6 +62,7 @@ const cb_function cb_function_cuGreenCtxDestroy = {
     "cuGreenCtxDestroy", "hCtx", 1, 1, 0,
     .c_name = "cuGreenCtxDestroy", .symbol = "cuGreenCtxDestroy", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGreenCtxDestroy, .method = method_cuGreenCtxDestroy,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuGreenCtxDestroy($module, /, hCtx)\n"
            "--\n\n"
            "CUresult cuGreenCtxDestroy(CUgreenCtx hCtx)\n\n"
@@ -289,7 +290,7 @@ const cb_function cb_function_cuDevResourceGenerateDesc = {
     "cuDevResourceGenerateDesc", "resources nbResources", 2, 2, 1,
     .c_name = "cuDevResourceGenerateDesc", .symbol = "cuDevResourceGenerateDesc", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevResourceGenerateDesc, .method = method_cuDevResourceGenerateDesc,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuDevResourceGenerateDesc($module, /, resources, nbResources)\n"
            "--\n\n"
            "CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources, unsigned int nbResources)\n\n"

@@ -29,7 +29,7 @@ const cb_function cb_function_cuLogsRegisterCallback = {
     "cuLogsRegisterCallback", "callbackFunc userData", 2, 2, 1,
     .c_name = "cuLogsRegisterCallback", .symbol = "cuLogsRegisterCallback", .added = "CUDA 12.9",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogsRegisterCallback, .method = method_cuLogsRegisterCallback,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuLogsRegisterCallback($module, /, callbackFunc, userData)\n"
            "--\n\n"
            "CUresult cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData, CUlogsCallbackHandle *callback_out)\n\n"
@@ -62,6 +62,7 @@ const cb_function cb_function_cuLogsUnregisterCallback = {
     "cuLogsUnregisterCallback", "callback", 1, 1, 0,
     .c_name = "cuLogsUnregisterCallback", .symbol = "cuLogsUnregisterCallback", .added = "CUDA 12.9",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogsUnregisterCallback, .method = method_cuLogsUnregisterCallback,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuLogsUnregisterCallback($module, /, callback)\n"
            "--\n\n"
            "CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle callback)\n\n"

@@ -29,6 +29,7 @@ const cb_function cb_function_cuMemFreeAsync = {
     .c_name = "cuMemFreeAsync", .symbol = "cuMemFreeAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemFreeAsync, .method = method_cuMemFreeAsync,
     .per_thread_symbol = "cuMemFreeAsync_ptsz",
+    .traits = CB_QUEUES | CB_FREES,
     .doc = "cuMemFreeAsync($module, /, dptr, hStream)\n"
            "--\n\n"
            "CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)\n\n"
@@ -69,6 +70,7 @@ const cb_function cb_function_cuMemAllocAsync = {
     .c_name = "cuMemAllocAsync", .symbol = "cuMemAllocAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocAsync, .method = method_cuMemAllocAsync,
     .per_thread_symbol = "cuMemAllocAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemAllocAsync($module, /, bytesize, hStream)\n"
            "--\n\n"
            "CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)\n\n"
@@ -283,7 +285,7 @@ const cb_function cb_function_cuMemPoolCreate = {
     "cuMemPoolCreate", "poolProps", 1, 1, 1,
     .c_name = "cuMemPoolCreate", .symbol = "cuMemPoolCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolCreate, .method = method_cuMemPoolCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
            "CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)\n\n"
@@ -317,6 +319,7 @@ const cb_function cb_function_cuMemPoolDestroy = {
     "cuMemPoolDestroy", "pool", 1, 1, 0,
     .c_name = "cuMemPoolDestroy", .symbol = "cuMemPoolDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolDestroy, .method = method_cuMemPoolDestroy,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuMemPoolDestroy($module, /, pool)\n"
            "--\n\n"
            "CUresult cuMemPoolDestroy(CUmemoryPool pool)\n\n"
@@ -357,6 +360,7 @@ const cb_function cb_function_cuMemAllocFromPoolAsync = {
     .c_name = "cuMemAllocFromPoolAsync", .symbol = "cuMemAllocFromPoolAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAllocFromPoolAsync, .method = method_cuMemAllocFromPoolAsync,
     .per_thread_symbol = "cuMemAllocFromPoolAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemAllocFromPoolAsync($module, /, bytesize, pool, hStream)\n"
            "--\n\n"
            "CUresult cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool, CUstream hStream)\n\n"
@@ -436,7 +440,7 @@ const cb_function cb_function_cuMemPoolImportFromShareableHandle = {
     "cuMemPoolImportFromShareableHandle", "handle handleType flags", 3, 3, 1,
     .c_name = "cuMemPoolImportFromShareableHandle", .symbol = "cuMemPoolImportFromShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolImportFromShareableHandle, .method = method_cuMemPoolImportFromShareableHandle,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemPoolImportFromShareableHandle($module, /, handle, handleType, flags)\n"
            "--\n\n"
            "CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle, CUmemAllocationHandleType handleType, unsigned long long flags)\n\n"
@@ -512,7 +516,7 @@ const cb_function cb_function_cuMemPoolImportPointer = {
     "cuMemPoolImportPointer", "pool shareData", 2, 2, 1,
     .c_name = "cuMemPoolImportPointer", .symbol = "cuMemPoolImportPointer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPoolImportPointer, .method = method_cuMemPoolImportPointer,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemPoolImportPointer($module, /, pool, shareData)\n"
            "--\n\n"
            "CUresult cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool, CUmemPoolPtrExportData *shareData)\n\n"

@@ -29,6 +29,7 @@ const cb_function cb_function_cuStreamWaitValue32 = {
     .c_name = "cuStreamWaitValue32", .symbol = "cuStreamWaitValue32_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWaitValue32, .method = method_cuStreamWaitValue32,
     .per_thread_symbol = "cuStreamWaitValue32_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuStreamWaitValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)\n\n"
@@ -68,6 +69,7 @@ const cb_function cb_function_cuStreamWaitValue64 = {
     .c_name = "cuStreamWaitValue64", .symbol = "cuStreamWaitValue64_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWaitValue64, .method = method_cuStreamWaitValue64,
     .per_thread_symbol = "cuStreamWaitValue64_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuStreamWaitValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWaitValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)\n\n"
@@ -107,6 +109,7 @@ const cb_function cb_function_cuStreamWriteValue32 = {
     .c_name = "cuStreamWriteValue32", .symbol = "cuStreamWriteValue32_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWriteValue32, .method = method_cuStreamWriteValue32,
     .per_thread_symbol = "cuStreamWriteValue32_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuStreamWriteValue32($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned int flags)\n\n"
@@ -146,6 +149,7 @@ const cb_function cb_function_cuStreamWriteValue64 = {
     .c_name = "cuStreamWriteValue64", .symbol = "cuStreamWriteValue64_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWriteValue64, .method = method_cuStreamWriteValue64,
     .per_thread_symbol = "cuStreamWriteValue64_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuStreamWriteValue64($module, /, stream, addr, value, flags)\n"
            "--\n\n"
            "CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr addr, cuuint64_t value, unsigned int flags)\n\n"
@@ -185,6 +189,7 @@ const cb_function cb_function_cuStreamBatchMemOp = {
     .c_name = "cuStreamBatchMemOp", .symbol = "cuStreamBatchMemOp_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamBatchMemOp, .method = method_cuStreamBatchMemOp,
     .per_thread_symbol = "cuStreamBatchMemOp_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuStreamBatchMemOp($module, /, stream, count, paramArray, flags)\n"
            "--\n\n"
            "CUresult cuStreamBatchMemOp(CUstream stream, unsigned int count, CUstreamBatchMemOpParams *paramArray, unsigned int flags)\n\n"

@@ -63,7 +63,7 @@ const cb_function cb_function_cuModuleLoadData = {
     "cuModuleLoadData", "image", 1, 1, 1,
     .c_name = "cuModuleLoadData", .symbol = "cuModuleLoadData", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoadData, .method = method_cuModuleLoadData,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuModuleLoadData($module, /, image)\n"
            "--\n\n"
            "CUresult cuModuleLoadData(CUmodule *module, const void *image)\n\n"
@@ -103,7 +103,7 @@ const cb_function cb_function_cuModuleLoadDataEx = {
     "cuModuleLoadDataEx", "image numOptions options optionValues", 4, 4, 1,
     .c_name = "cuModuleLoadDataEx", .symbol = "cuModuleLoadDataEx", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoadDataEx, .method = method_cuModuleLoadDataEx,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuModuleLoadDataEx($module, /, image, numOptions, options, optionValues)\n"
            "--\n\n"
            "CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned int numOptions, CUjit_option *options, void **optionValues)\n\n"
@@ -143,7 +143,7 @@ const cb_function cb_function_cuModuleLoadFatBinary = {
     "cuModuleLoadFatBinary", "fatCubin", 1, 1, 1,
     .c_name = "cuModuleLoadFatBinary", .symbol = "cuModuleLoadFatBinary", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleLoadFatBinary, .method = method_cuModuleLoadFatBinary,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuModuleLoadFatBinary($module, /, fatCubin)\n"
            "--\n\n"
            "CUresult cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)\n\n"
@@ -177,6 +177,7 @@ const cb_function cb_function_cuModuleUnload = {
     "cuModuleUnload", "hmod", 1, 1, 0,
     .c_name = "cuModuleUnload", .symbol = "cuModuleUnload", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuModuleUnload, .method = method_cuModuleUnload,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuModuleUnload($module, /, hmod)\n"
            "--\n\n"
            "CUresult cuModuleUnload(CUmodule hmod)\n\n"
@@ -393,7 +394,7 @@ const cb_function cb_function_cuLinkCreate = {
     "cuLinkCreate", "numOptions options optionValues", 3, 3, 1,
     .c_name = "cuLinkCreate", .symbol = "cuLinkCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLinkCreate, .method = method_cuLinkCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuLinkCreate($module, /, numOptions, options, optionValues)\n"
            "--\n\n"
            "CUresult cuLinkCreate(unsigned int numOptions, CUjit_option *options, void **optionValues, CUlinkState *stateOut)\n\n"
@@ -556,6 +557,7 @@ const cb_function cb_function_cuLinkDestroy = {
     "cuLinkDestroy", "state", 1, 1, 0,
     .c_name = "cuLinkDestroy", .symbol = "cuLinkDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLinkDestroy, .method = method_cuLinkDestroy,
+    .traits = CB_FREES,
     .doc = "cuLinkDestroy($module, /, state)\n"
            "--\n\n"
            "CUresult cuLinkDestroy(CUlinkState state)\n\n"

@@ -28,7 +28,7 @@ const cb_function cb_function_cuSurfObjectCreate = {
     "cuSurfObjectCreate", "pResDesc", 1, 1, 1,
     .c_name = "cuSurfObjectCreate", .symbol = "cuSurfObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfObjectCreate, .method = method_cuSurfObjectCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuSurfObjectCreate($module, /, pResDesc)\n"
            "--\n\n"
            "CUresult cuSurfObjectCreate(CUsurfObject *pSurfObject, const CUDA_RESOURCE_DESC *pResDesc)\n\n"
@@ -62,6 +62,7 @@ const cb_function cb_function_cuSurfObjectDestroy = {
     "cuSurfObjectDestroy", "surfObject", 1, 1, 0,
     .c_name = "cuSurfObjectDestroy", .symbol = "cuSurfObjectDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuSurfObjectDestroy, .method = method_cuSurfObjectDestroy,
+    .traits = CB_FREES,
     .doc = "cuSurfObjectDestroy($module, /, surfObject)\n"
            "--\n\n"
            "CUresult cuSurfObjectDestroy(CUsurfObject surfObject)\n\n"

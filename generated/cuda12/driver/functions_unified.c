@@ -66,6 +66,7 @@ const cb_function cb_function_cuMemPrefetchAsync = {
     .c_name = "cuMemPrefetchAsync", .symbol = "cuMemPrefetchAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchAsync, .method = method_cuMemPrefetchAsync,
     .per_thread_symbol = "cuMemPrefetchAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemPrefetchAsync($module, /, devPtr, count, dstDevice, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUdevice dstDevice, CUstream hStream)\n\n"
@@ -107,6 +108,7 @@ const cb_function cb_function_cuMemPrefetchAsync_v2 = {
     .c_name = "cuMemPrefetchAsync_v2", .symbol = "cuMemPrefetchAsync_v2", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchAsync_v2, .method = method_cuMemPrefetchAsync_v2,
     .per_thread_symbol = "cuMemPrefetchAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemPrefetchAsync_v2($module, /, devPtr, count, location, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)\n\n"

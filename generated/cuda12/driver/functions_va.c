@@ -31,7 +31,7 @@ const cb_function cb_function_cuMemAddressReserve = {
     "cuMemAddressReserve", "size alignment addr flags", 4, 4, 1,
     .c_name = "cuMemAddressReserve", .symbol = "cuMemAddressReserve", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAddressReserve, .method = method_cuMemAddressReserve,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemAddressReserve($module, /, size, alignment, addr, flags)\n"
            "--\n\n"
            "CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment, CUdeviceptr addr, unsigned long long flags)\n\n"
@@ -70,6 +70,7 @@ const cb_function cb_function_cuMemAddressFree = {
     "cuMemAddressFree", "ptr size", 2, 2, 0,
     .c_name = "cuMemAddressFree", .symbol = "cuMemAddressFree", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemAddressFree, .method = method_cuMemAddressFree,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuMemAddressFree($module, /, ptr, size)\n"
            "--\n\n"
            "CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)\n\n"
@@ -108,7 +109,7 @@ const cb_function cb_function_cuMemCreate = {
     "cuMemCreate", "size prop flags", 3, 3, 1,
     .c_name = "cuMemCreate", .symbol = "cuMemCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemCreate, .method = method_cuMemCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemCreate($module, /, size, prop, flags)\n"
            "--\n\n"
            "CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop, unsigned long long flags)\n\n"
@@ -144,6 +145,7 @@ const cb_function cb_function_cuMemRelease = {
     "cuMemRelease", "handle", 1, 1, 0,
     .c_name = "cuMemRelease", .symbol = "cuMemRelease", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRelease, .method = method_cuMemRelease,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuMemRelease($module, /, handle)\n"
            "--\n\n"
            "CUresult cuMemRelease(CUmemGenericAllocationHandle handle)\n\n"
@@ -179,7 +181,7 @@ const cb_function cb_function_cuMemMap = {
     "cuMemMap", "ptr size offset handle flags", 5, 5, 0,
     .c_name = "cuMemMap", .symbol = "cuMemMap", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemMap, .method = method_cuMemMap,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemMap($module, /, ptr, size, offset, handle, flags)\n"
            "--\n\n"
            "CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags)\n\n"
@@ -219,6 +221,7 @@ const cb_function cb_function_cuMemMapArrayAsync = {
     .c_name = "cuMemMapArrayAsync", .symbol = "cuMemMapArrayAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemMapArrayAsync, .method = method_cuMemMapArrayAsync,
     .per_thread_symbol = "cuMemMapArrayAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemMapArrayAsync($module, /, mapInfoList, count, hStream)\n"
            "--\n\n"
            "CUresult cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count, CUstream hStream)\n\n"
@@ -255,6 +258,7 @@ const cb_function cb_function_cuMemUnmap = {
     "cuMemUnmap", "ptr size", 2, 2, 0,
     .c_name = "cuMemUnmap", .symbol = "cuMemUnmap", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemUnmap, .method = method_cuMemUnmap,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuMemUnmap($module, /, ptr, size)\n"
            "--\n\n"
            "CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)\n\n"
@@ -404,7 +408,7 @@ const cb_function cb_function_cuMemImportFromShareableHandle = {
     "cuMemImportFromShareableHandle", "osHandle shHandleType", 2, 2, 1,
     .c_name = "cuMemImportFromShareableHandle", .symbol = "cuMemImportFromShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemImportFromShareableHandle, .method = method_cuMemImportFromShareableHandle,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemImportFromShareableHandle($module, /, osHandle, shHandleType)\n"
            "--\n\n"
            "CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle, CUmemAllocationHandleType shHandleType)\n\n"
@@ -513,7 +517,7 @@ const cb_function cb_function_cuMemRetainAllocationHandle = {
     "cuMemRetainAllocationHandle", "addr", 1, 1, 1,
     .c_name = "cuMemRetainAllocationHandle", .symbol = "cuMemRetainAllocationHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemRetainAllocationHandle, .method = method_cuMemRetainAllocationHandle,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemRetainAllocationHandle($module, /, addr)\n"
            "--\n\n"
            "CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)\n\n"

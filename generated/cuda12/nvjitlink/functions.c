@@ -62,6 +62,7 @@ const cb_function cb_function_nvJitLinkDestroy = {
     "destroy", "handle", 1, 1, 0,
     .c_name = "nvJitLinkDestroy", .symbol = "__nvJitLinkDestroy_12_9", .added = "CUDA 12.0",
     .library = &cb_library_nvjitlink, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvJitLinkDestroy, .method = method_nvJitLinkDestroy,
+    .traits = CB_FREES,
     .doc = "destroy($module, /, handle)\n"
            "--\n\n"
            "nvJitLinkResult nvJitLinkDestroy(nvJitLinkHandle *handle)\n\n"

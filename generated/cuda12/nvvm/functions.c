@@ -166,6 +166,7 @@ const cb_function cb_function_nvvmDestroyProgram = {
     "destroy_program", "prog", 1, 1, 0,
     .c_name = "nvvmDestroyProgram", .symbol = "nvvmDestroyProgram", .added = "CUDA 12.0",
     .library = &cb_library_nvvm, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvvmDestroyProgram, .method = method_nvvmDestroyProgram,
+    .traits = CB_FREES,
     .doc = "destroy_program($module, /, prog)\n"
            "--\n\n"
            "nvvmResult nvvmDestroyProgram(nvvmProgram *prog)\n\n"

@@ -339,6 +339,7 @@ const cb_function cb_function_cudaGLMapBufferObjectAsync = {
     "cudaGLMapBufferObjectAsync", "bufObj stream", 2, 2, 1,
     .c_name = "cudaGLMapBufferObjectAsync", .symbol = "cudaGLMapBufferObjectAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGLMapBufferObjectAsync, .method = method_cudaGLMapBufferObjectAsync,
+    .traits = CB_QUEUES,
     .doc = "cudaGLMapBufferObjectAsync($module, /, bufObj, stream)\n"
            "--\n\n"
            "cudaError_t cudaGLMapBufferObjectAsync(void **devPtr, GLuint bufObj, cudaStream_t stream)\n\n"
@@ -374,6 +375,7 @@ const cb_function cb_function_cudaGLUnmapBufferObjectAsync = {
     "cudaGLUnmapBufferObjectAsync", "bufObj stream", 2, 2, 0,
     .c_name = "cudaGLUnmapBufferObjectAsync", .symbol = "cudaGLUnmapBufferObjectAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGLUnmapBufferObjectAsync, .method = method_cudaGLUnmapBufferObjectAsync,
+    .traits = CB_QUEUES,
     .doc = "cudaGLUnmapBufferObjectAsync($module, /, bufObj, stream)\n"
            "--\n\n"
            "cudaError_t cudaGLUnmapBufferObjectAsync(GLuint bufObj, cudaStream_t stream)\n\n"
@@ -520,6 +522,7 @@ const cb_function cb_function_cudaEGLStreamConsumerDisconnect = {
     "cudaEGLStreamConsumerDisconnect", "conn", 1, 1, 0,
     .c_name = "cudaEGLStreamConsumerDisconnect", .symbol = "cudaEGLStreamConsumerDisconnect", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaEGLStreamConsumerDisconnect, .method = method_cudaEGLStreamConsumerDisconnect,
+    .traits = CB_FREES,
     .doc = "cudaEGLStreamConsumerDisconnect($module, /, conn)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamConsumerDisconnect(cudaEglStreamConnection *conn)\n\n"
@@ -554,6 +557,7 @@ const cb_function cb_function_cudaEGLStreamConsumerAcquireFrame = {
     "cudaEGLStreamConsumerAcquireFrame", "conn pCudaResource pStream timeout", 4, 4, 0,
     .c_name = "cudaEGLStreamConsumerAcquireFrame", .symbol = "cudaEGLStreamConsumerAcquireFrame", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaEGLStreamConsumerAcquireFrame, .method = method_cudaEGLStreamConsumerAcquireFrame,
+    .traits = CB_QUEUES,
     .doc = "cudaEGLStreamConsumerAcquireFrame($module, /, conn, pCudaResource, pStream, timeout)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamConsumerAcquireFrame(cudaEglStreamConnection *conn, cudaGraphicsResource_t *pCudaResource, cudaStream_t *pStream, unsigned int timeout)\n\n"
@@ -590,6 +594,7 @@ const cb_function cb_function_cudaEGLStreamConsumerReleaseFrame = {
     "cudaEGLStreamConsumerReleaseFrame", "conn pCudaResource pStream", 3, 3, 0,
     .c_name = "cudaEGLStreamConsumerReleaseFrame", .symbol = "cudaEGLStreamConsumerReleaseFrame", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaEGLStreamConsumerReleaseFrame, .method = method_cudaEGLStreamConsumerReleaseFrame,
+    .traits = CB_QUEUES,
     .doc = "cudaEGLStreamConsumerReleaseFrame($module, /, conn, pCudaResource, pStream)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamConsumerReleaseFrame(cudaEglStreamConnection *conn, cudaGraphicsResource_t pCudaResource, cudaStream_t *pStream)\n\n"
@@ -665,6 +670,7 @@ const cb_function cb_function_cudaEGLStreamProducerDisconnect = {
     "cudaEGLStreamProducerDisconnect", "conn", 1, 1, 0,
     .c_name = "cudaEGLStreamProducerDisconnect", .symbol = "cudaEGLStreamProducerDisconnect", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaEGLStreamProducerDisconnect, .method = method_cudaEGLStreamProducerDisconnect,
+    .traits = CB_FREES,
     .doc = "cudaEGLStreamProducerDisconnect($module, /, conn)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamProducerDisconnect(cudaEglStreamConnection *conn)\n\n"
@@ -700,6 +706,7 @@ const cb_function cb_function_cudaEGLStreamProducerPresentFrame = {
     "cudaEGLStreamProducerPresentFrame", "conn eglframe pStream", 3, 3, 0,
     .c_name = "cudaEGLStreamProducerPresentFrame", .symbol = "cudaEGLStreamProducerPresentFrame", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaEGLStreamProducerPresentFrame, .method = method_cudaEGLStreamProducerPresentFrame,
+    .traits = CB_QUEUES,
     .doc = "cudaEGLStreamProducerPresentFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamProducerPresentFrame(cudaEglStreamConnection *conn, cudaEglFrame eglframe, cudaStream_t *pStream)\n\n"
@@ -736,6 +743,7 @@ const cb_function cb_function_cudaEGLStreamProducerReturnFrame = {
     "cudaEGLStreamProducerReturnFrame", "conn eglframe pStream", 3, 3, 0,
     .c_name = "cudaEGLStreamProducerReturnFrame", .symbol = "cudaEGLStreamProducerReturnFrame", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaEGLStreamProducerReturnFrame, .method = method_cudaEGLStreamProducerReturnFrame,
+    .traits = CB_QUEUES,
     .doc = "cudaEGLStreamProducerReturnFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
            "cudaError_t cudaEGLStreamProducerReturnFrame(cudaEglStreamConnection *conn, cudaEglFrame *eglframe, cudaStream_t *pStream)\n\n"

@@ -97,6 +97,7 @@ const cb_function cb_function_cudaEventRecord = {
     .c_name = "cudaEventRecord", .symbol = "cudaEventRecord", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaEventRecord, .method = method_cudaEventRecord,
     .per_thread_symbol = "cudaEventRecord_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaEventRecord($module, /, event, stream)\n"
            "--\n\n"
            "cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)\n\n"
@@ -133,6 +134,7 @@ const cb_function cb_function_cudaEventRecordWithFlags = {
     .c_name = "cudaEventRecordWithFlags", .symbol = "cudaEventRecordWithFlags", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaEventRecordWithFlags, .method = method_cudaEventRecordWithFlags,
     .per_thread_symbol = "cudaEventRecordWithFlags_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaEventRecordWithFlags($module, /, event, stream, flags)\n"
            "--\n\n"
            "cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned int flags)\n\n"
@@ -229,6 +231,7 @@ const cb_function cb_function_cudaEventDestroy = {
     "cudaEventDestroy", "event", 1, 1, 0,
     .c_name = "cudaEventDestroy", .symbol = "cudaEventDestroy", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaEventDestroy, .method = method_cudaEventDestroy,
+    .traits = CB_FREES,
     .doc = "cudaEventDestroy($module, /, event)\n"
            "--\n\n"
            "cudaError_t cudaEventDestroy(cudaEvent_t event)\n\n"

@@ -34,6 +34,7 @@ const cb_function cb_function_cudaLaunchKernel = {
     .c_name = "cudaLaunchKernel", .symbol = "cudaLaunchKernel", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchKernel, .method = method_cudaLaunchKernel,
     .per_thread_symbol = "cudaLaunchKernel_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
            "cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args, size_t sharedMem, cudaStream_t stream)\n\n"
@@ -74,6 +75,7 @@ const cb_function cb_function_cudaLaunchKernelExC = {
     .c_name = "cudaLaunchKernelExC", .symbol = "cudaLaunchKernelExC", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchKernelExC, .method = method_cudaLaunchKernelExC,
     .per_thread_symbol = "cudaLaunchKernelExC_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchKernelExC($module, /, config, func, args)\n"
            "--\n\n"
            "cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args)\n\n"
@@ -117,6 +119,7 @@ const cb_function cb_function_cudaLaunchCooperativeKernel = {
     .c_name = "cudaLaunchCooperativeKernel", .symbol = "cudaLaunchCooperativeKernel", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchCooperativeKernel, .method = method_cudaLaunchCooperativeKernel,
     .per_thread_symbol = "cudaLaunchCooperativeKernel_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchCooperativeKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
            "cudaError_t cudaLaunchCooperativeKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args, size_t sharedMem, cudaStream_t stream)\n\n"
@@ -156,6 +159,7 @@ const cb_function cb_function_cudaLaunchCooperativeKernelMultiDevice = {
     "cudaLaunchCooperativeKernelMultiDevice", "launchParamsList numDevices flags", 3, 3, 0,
     .c_name = "cudaLaunchCooperativeKernelMultiDevice", .symbol = "cudaLaunchCooperativeKernelMultiDevice", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchCooperativeKernelMultiDevice, .method = method_cudaLaunchCooperativeKernelMultiDevice,
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchCooperativeKernelMultiDevice($module, /, launchParamsList, numDevices, flags)\n"
            "--\n\n"
            "cudaError_t cudaLaunchCooperativeKernelMultiDevice(struct cudaLaunchParams *launchParamsList, unsigned int numDevices, unsigned int flags)\n\n"
@@ -444,6 +448,7 @@ const cb_function cb_function_cudaLaunchHostFunc = {
     .c_name = "cudaLaunchHostFunc", .symbol = "cudaLaunchHostFunc", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchHostFunc, .method = method_cudaLaunchHostFunc,
     .per_thread_symbol = "cudaLaunchHostFunc_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchHostFunc($module, /, stream, fn, userData)\n"
            "--\n\n"
            "cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)\n\n"

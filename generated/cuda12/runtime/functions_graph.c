@@ -68,7 +68,7 @@ const cb_function cb_function_cudaGraphAddKernelNode = {
     "cudaGraphAddKernelNode", "graph pDependencies numDependencies pNodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddKernelNode", .symbol = "cudaGraphAddKernelNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddKernelNode, .method = method_cudaGraphAddKernelNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddKernelNode($module, /, graph, pDependencies, numDependencies, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -143,7 +143,7 @@ const cb_function cb_function_cudaGraphKernelNodeSetParams = {
     "cudaGraphKernelNodeSetParams", "node pNodeParams", 2, 2, 0,
     .c_name = "cudaGraphKernelNodeSetParams", .symbol = "cudaGraphKernelNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphKernelNodeSetParams, .method = method_cudaGraphKernelNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphKernelNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node, const struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -253,7 +253,7 @@ const cb_function cb_function_cudaGraphKernelNodeSetAttribute = {
     "cudaGraphKernelNodeSetAttribute", "hNode attr value", 3, 3, 0,
     .c_name = "cudaGraphKernelNodeSetAttribute", .symbol = "cudaGraphKernelNodeSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphKernelNodeSetAttribute, .method = method_cudaGraphKernelNodeSetAttribute,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
            "cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t hNode, cudaLaunchAttributeID attr, const cudaLaunchAttributeValue *value)\n\n"
@@ -295,7 +295,7 @@ const cb_function cb_function_cudaGraphAddMemcpyNode = {
     "cudaGraphAddMemcpyNode", "graph pDependencies numDependencies pCopyParams", 4, 4, 1,
     .c_name = "cudaGraphAddMemcpyNode", .symbol = "cudaGraphAddMemcpyNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemcpyNode, .method = method_cudaGraphAddMemcpyNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddMemcpyNode($module, /, graph, pDependencies, numDependencies, pCopyParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaMemcpy3DParms *pCopyParams)\n\n"
@@ -343,7 +343,7 @@ const cb_function cb_function_cudaGraphAddMemcpyNodeToSymbol = {
     "cudaGraphAddMemcpyNodeToSymbol", "graph pDependencies numDependencies symbol src count offset kind", 8, 8, 1,
     .c_name = "cudaGraphAddMemcpyNodeToSymbol", .symbol = "cudaGraphAddMemcpyNodeToSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemcpyNodeToSymbol, .method = method_cudaGraphAddMemcpyNodeToSymbol,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddMemcpyNodeToSymbol($module, /, graph, pDependencies, numDependencies, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNodeToSymbol(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -395,7 +395,7 @@ const cb_function cb_function_cudaGraphAddMemcpyNodeFromSymbol = {
     "cudaGraphAddMemcpyNodeFromSymbol", "graph pDependencies numDependencies dst symbol count offset kind", 8, 8, 1,
     .c_name = "cudaGraphAddMemcpyNodeFromSymbol", .symbol = "cudaGraphAddMemcpyNodeFromSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemcpyNodeFromSymbol, .method = method_cudaGraphAddMemcpyNodeFromSymbol,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddMemcpyNodeFromSymbol($module, /, graph, pDependencies, numDependencies, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNodeFromSymbol(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -446,7 +446,7 @@ const cb_function cb_function_cudaGraphAddMemcpyNode1D = {
     "cudaGraphAddMemcpyNode1D", "graph pDependencies numDependencies dst src count kind", 7, 7, 1,
     .c_name = "cudaGraphAddMemcpyNode1D", .symbol = "cudaGraphAddMemcpyNode1D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemcpyNode1D, .method = method_cudaGraphAddMemcpyNode1D,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddMemcpyNode1D($module, /, graph, pDependencies, numDependencies, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemcpyNode1D(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -524,7 +524,7 @@ const cb_function cb_function_cudaGraphMemcpyNodeSetParams = {
     "cudaGraphMemcpyNodeSetParams", "node pNodeParams", 2, 2, 0,
     .c_name = "cudaGraphMemcpyNodeSetParams", .symbol = "cudaGraphMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemcpyNodeSetParams, .method = method_cudaGraphMemcpyNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphMemcpyNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node, const struct cudaMemcpy3DParms *pNodeParams)\n\n"
@@ -563,7 +563,7 @@ const cb_function cb_function_cudaGraphMemcpyNodeSetParamsToSymbol = {
     "cudaGraphMemcpyNodeSetParamsToSymbol", "node symbol src count offset kind", 6, 6, 0,
     .c_name = "cudaGraphMemcpyNodeSetParamsToSymbol", .symbol = "cudaGraphMemcpyNodeSetParamsToSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemcpyNodeSetParamsToSymbol, .method = method_cudaGraphMemcpyNodeSetParamsToSymbol,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphMemcpyNodeSetParamsToSymbol($module, /, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParamsToSymbol(cudaGraphNode_t node, const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -606,7 +606,7 @@ const cb_function cb_function_cudaGraphMemcpyNodeSetParamsFromSymbol = {
     "cudaGraphMemcpyNodeSetParamsFromSymbol", "node dst symbol count offset kind", 6, 6, 0,
     .c_name = "cudaGraphMemcpyNodeSetParamsFromSymbol", .symbol = "cudaGraphMemcpyNodeSetParamsFromSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemcpyNodeSetParamsFromSymbol, .method = method_cudaGraphMemcpyNodeSetParamsFromSymbol,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphMemcpyNodeSetParamsFromSymbol($module, /, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParamsFromSymbol(cudaGraphNode_t node, void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -648,7 +648,7 @@ const cb_function cb_function_cudaGraphMemcpyNodeSetParams1D = {
     "cudaGraphMemcpyNodeSetParams1D", "node dst src count kind", 5, 5, 0,
     .c_name = "cudaGraphMemcpyNodeSetParams1D", .symbol = "cudaGraphMemcpyNodeSetParams1D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemcpyNodeSetParams1D, .method = method_cudaGraphMemcpyNodeSetParams1D,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphMemcpyNodeSetParams1D($module, /, node, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemcpyNodeSetParams1D(cudaGraphNode_t node, void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -692,7 +692,7 @@ const cb_function cb_function_cudaGraphAddMemsetNode = {
     "cudaGraphAddMemsetNode", "graph pDependencies numDependencies pMemsetParams", 4, 4, 1,
     .c_name = "cudaGraphAddMemsetNode", .symbol = "cudaGraphAddMemsetNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemsetNode, .method = method_cudaGraphAddMemsetNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddMemsetNode($module, /, graph, pDependencies, numDependencies, pMemsetParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemsetNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaMemsetParams *pMemsetParams)\n\n"
@@ -767,7 +767,7 @@ const cb_function cb_function_cudaGraphMemsetNodeSetParams = {
     "cudaGraphMemsetNodeSetParams", "node pNodeParams", 2, 2, 0,
     .c_name = "cudaGraphMemsetNodeSetParams", .symbol = "cudaGraphMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphMemsetNodeSetParams, .method = method_cudaGraphMemsetNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphMemsetNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphMemsetNodeSetParams(cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)\n\n"
@@ -809,7 +809,7 @@ const cb_function cb_function_cudaGraphAddHostNode = {
     "cudaGraphAddHostNode", "graph pDependencies numDependencies pNodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddHostNode", .symbol = "cudaGraphAddHostNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddHostNode, .method = method_cudaGraphAddHostNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddHostNode($module, /, graph, pDependencies, numDependencies, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddHostNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -883,7 +883,7 @@ const cb_function cb_function_cudaGraphHostNodeSetParams = {
     "cudaGraphHostNodeSetParams", "node pNodeParams", 2, 2, 0,
     .c_name = "cudaGraphHostNodeSetParams", .symbol = "cudaGraphHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphHostNodeSetParams, .method = method_cudaGraphHostNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphHostNodeSetParams($module, /, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphHostNodeSetParams(cudaGraphNode_t node, const struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -1264,7 +1264,7 @@ const cb_function cb_function_cudaGraphAddExternalSemaphoresSignalNode = {
     "cudaGraphAddExternalSemaphoresSignalNode", "graph pDependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddExternalSemaphoresSignalNode", .symbol = "cudaGraphAddExternalSemaphoresSignalNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddExternalSemaphoresSignalNode, .method = method_cudaGraphAddExternalSemaphoresSignalNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddExternalSemaphoresSignalNode($module, /, graph, pDependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddExternalSemaphoresSignalNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)\n\n"
@@ -1339,7 +1339,7 @@ const cb_function cb_function_cudaGraphExternalSemaphoresSignalNodeSetParams = {
     "cudaGraphExternalSemaphoresSignalNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cudaGraphExternalSemaphoresSignalNodeSetParams", .symbol = "cudaGraphExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExternalSemaphoresSignalNodeSetParams, .method = method_cudaGraphExternalSemaphoresSignalNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExternalSemaphoresSignalNodeSetParams(cudaGraphNode_t hNode, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)\n\n"
@@ -1380,7 +1380,7 @@ const cb_function cb_function_cudaGraphAddExternalSemaphoresWaitNode = {
     "cudaGraphAddExternalSemaphoresWaitNode", "graph pDependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddExternalSemaphoresWaitNode", .symbol = "cudaGraphAddExternalSemaphoresWaitNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddExternalSemaphoresWaitNode, .method = method_cudaGraphAddExternalSemaphoresWaitNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddExternalSemaphoresWaitNode($module, /, graph, pDependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddExternalSemaphoresWaitNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)\n\n"
@@ -1455,7 +1455,7 @@ const cb_function cb_function_cudaGraphExternalSemaphoresWaitNodeSetParams = {
     "cudaGraphExternalSemaphoresWaitNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cudaGraphExternalSemaphoresWaitNodeSetParams", .symbol = "cudaGraphExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExternalSemaphoresWaitNodeSetParams, .method = method_cudaGraphExternalSemaphoresWaitNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExternalSemaphoresWaitNodeSetParams(cudaGraphNode_t hNode, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)\n\n"
@@ -1497,7 +1497,7 @@ const cb_function cb_function_cudaGraphAddMemAllocNode = {
     "cudaGraphAddMemAllocNode", "graph pDependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddMemAllocNode", .symbol = "cudaGraphAddMemAllocNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemAllocNode, .method = method_cudaGraphAddMemAllocNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddMemAllocNode($module, /, graph, pDependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, struct cudaMemAllocNodeParams *nodeParams)\n\n"
@@ -1576,7 +1576,7 @@ const cb_function cb_function_cudaGraphAddMemFreeNode = {
     "cudaGraphAddMemFreeNode", "graph pDependencies numDependencies dptr", 4, 4, 1,
     .c_name = "cudaGraphAddMemFreeNode", .symbol = "cudaGraphAddMemFreeNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddMemFreeNode, .method = method_cudaGraphAddMemFreeNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddMemFreeNode($module, /, graph, pDependencies, numDependencies, dptr)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dptr)\n\n"
@@ -2359,6 +2359,7 @@ const cb_function cb_function_cudaGraphDestroyNode = {
     "cudaGraphDestroyNode", "node", 1, 1, 0,
     .c_name = "cudaGraphDestroyNode", .symbol = "cudaGraphDestroyNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphDestroyNode, .method = method_cudaGraphDestroyNode,
+    .traits = CB_FREES,
     .doc = "cudaGraphDestroyNode($module, /, node)\n"
            "--\n\n"
            "cudaError_t cudaGraphDestroyNode(cudaGraphNode_t node)\n\n"
@@ -2478,7 +2479,7 @@ const cb_function cb_function_cudaGraphInstantiateWithParams = {
     .c_name = "cudaGraphInstantiateWithParams", .symbol = "cudaGraphInstantiateWithParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphInstantiateWithParams, .method = method_cudaGraphInstantiateWithParams,
     .per_thread_symbol = "cudaGraphInstantiateWithParams_ptsz",
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphInstantiateWithParams($module, /, graph, instantiateParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t *pGraphExec, cudaGraph_t graph, cudaGraphInstantiateParams *instantiateParams)\n\n"
@@ -2550,7 +2551,7 @@ const cb_function cb_function_cudaGraphExecKernelNodeSetParams = {
     "cudaGraphExecKernelNodeSetParams", "hGraphExec node pNodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecKernelNodeSetParams", .symbol = "cudaGraphExecKernelNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecKernelNodeSetParams, .method = method_cudaGraphExecKernelNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecKernelNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaKernelNodeParams *pNodeParams)\n\n"
@@ -2587,7 +2588,7 @@ const cb_function cb_function_cudaGraphExecMemcpyNodeSetParams = {
     "cudaGraphExecMemcpyNodeSetParams", "hGraphExec node pNodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecMemcpyNodeSetParams", .symbol = "cudaGraphExecMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemcpyNodeSetParams, .method = method_cudaGraphExecMemcpyNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecMemcpyNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaMemcpy3DParms *pNodeParams)\n\n"
@@ -2628,7 +2629,7 @@ const cb_function cb_function_cudaGraphExecMemcpyNodeSetParamsToSymbol = {
     "cudaGraphExecMemcpyNodeSetParamsToSymbol", "hGraphExec node symbol src count offset kind", 7, 7, 0,
     .c_name = "cudaGraphExecMemcpyNodeSetParamsToSymbol", .symbol = "cudaGraphExecMemcpyNodeSetParamsToSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemcpyNodeSetParamsToSymbol, .method = method_cudaGraphExecMemcpyNodeSetParamsToSymbol,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecMemcpyNodeSetParamsToSymbol($module, /, hGraphExec, node, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParamsToSymbol(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -2673,7 +2674,7 @@ const cb_function cb_function_cudaGraphExecMemcpyNodeSetParamsFromSymbol = {
     "cudaGraphExecMemcpyNodeSetParamsFromSymbol", "hGraphExec node dst symbol count offset kind", 7, 7, 0,
     .c_name = "cudaGraphExecMemcpyNodeSetParamsFromSymbol", .symbol = "cudaGraphExecMemcpyNodeSetParamsFromSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemcpyNodeSetParamsFromSymbol, .method = method_cudaGraphExecMemcpyNodeSetParamsFromSymbol,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecMemcpyNodeSetParamsFromSymbol($module, /, hGraphExec, node, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParamsFromSymbol(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -2717,7 +2718,7 @@ const cb_function cb_function_cudaGraphExecMemcpyNodeSetParams1D = {
     "cudaGraphExecMemcpyNodeSetParams1D", "hGraphExec node dst src count kind", 6, 6, 0,
     .c_name = "cudaGraphExecMemcpyNodeSetParams1D", .symbol = "cudaGraphExecMemcpyNodeSetParams1D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemcpyNodeSetParams1D, .method = method_cudaGraphExecMemcpyNodeSetParams1D,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecMemcpyNodeSetParams1D($module, /, hGraphExec, node, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemcpyNodeSetParams1D(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -2757,7 +2758,7 @@ const cb_function cb_function_cudaGraphExecMemsetNodeSetParams = {
     "cudaGraphExecMemsetNodeSetParams", "hGraphExec node pNodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecMemsetNodeSetParams", .symbol = "cudaGraphExecMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecMemsetNodeSetParams, .method = method_cudaGraphExecMemsetNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecMemsetNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecMemsetNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)\n\n"
@@ -2797,7 +2798,7 @@ const cb_function cb_function_cudaGraphExecHostNodeSetParams = {
     "cudaGraphExecHostNodeSetParams", "hGraphExec node pNodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecHostNodeSetParams", .symbol = "cudaGraphExecHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecHostNodeSetParams, .method = method_cudaGraphExecHostNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecHostNodeSetParams($module, /, hGraphExec, node, pNodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecHostNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t node, const struct cudaHostNodeParams *pNodeParams)\n\n"
@@ -2941,7 +2942,7 @@ const cb_function cb_function_cudaGraphExecExternalSemaphoresSignalNodeSetParams
     "cudaGraphExecExternalSemaphoresSignalNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecExternalSemaphoresSignalNodeSetParams", .symbol = "cudaGraphExecExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecExternalSemaphoresSignalNodeSetParams, .method = method_cudaGraphExecExternalSemaphoresSignalNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecExternalSemaphoresSignalNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)\n\n"
@@ -2978,7 +2979,7 @@ const cb_function cb_function_cudaGraphExecExternalSemaphoresWaitNodeSetParams =
     "cudaGraphExecExternalSemaphoresWaitNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecExternalSemaphoresWaitNodeSetParams", .symbol = "cudaGraphExecExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecExternalSemaphoresWaitNodeSetParams, .method = method_cudaGraphExecExternalSemaphoresWaitNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecExternalSemaphoresWaitNodeSetParams(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)\n\n"
@@ -3128,6 +3129,7 @@ const cb_function cb_function_cudaGraphUpload = {
     .c_name = "cudaGraphUpload", .symbol = "cudaGraphUpload", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphUpload, .method = method_cudaGraphUpload,
     .per_thread_symbol = "cudaGraphUpload_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaGraphUpload($module, /, graphExec, stream)\n"
            "--\n\n"
            "cudaError_t cudaGraphUpload(cudaGraphExec_t graphExec, cudaStream_t stream)\n\n"
@@ -3163,6 +3165,7 @@ const cb_function cb_function_cudaGraphLaunch = {
     .c_name = "cudaGraphLaunch", .symbol = "cudaGraphLaunch", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphLaunch, .method = method_cudaGraphLaunch,
     .per_thread_symbol = "cudaGraphLaunch_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaGraphLaunch($module, /, graphExec, stream)\n"
            "--\n\n"
            "cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)\n\n"
@@ -3197,6 +3200,7 @@ const cb_function cb_function_cudaGraphExecDestroy = {
     "cudaGraphExecDestroy", "graphExec", 1, 1, 0,
     .c_name = "cudaGraphExecDestroy", .symbol = "cudaGraphExecDestroy", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecDestroy, .method = method_cudaGraphExecDestroy,
+    .traits = CB_FREES,
     .doc = "cudaGraphExecDestroy($module, /, graphExec)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graphExec)\n\n"
@@ -3228,6 +3232,7 @@ const cb_function cb_function_cudaGraphDestroy = {
     "cudaGraphDestroy", "graph", 1, 1, 0,
     .c_name = "cudaGraphDestroy", .symbol = "cudaGraphDestroy", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphDestroy, .method = method_cudaGraphDestroy,
+    .traits = CB_FREES,
     .doc = "cudaGraphDestroy($module, /, graph)\n"
            "--\n\n"
            "cudaError_t cudaGraphDestroy(cudaGraph_t graph)\n\n"
@@ -3302,7 +3307,7 @@ const cb_function cb_function_cudaUserObjectCreate = {
     "cudaUserObjectCreate", "ptr destroy initialRefcount flags", 4, 4, 1,
     .c_name = "cudaUserObjectCreate", .symbol = "cudaUserObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaUserObjectCreate, .method = method_cudaUserObjectCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
            "cudaError_t cudaUserObjectCreate(cudaUserObject_t *object_out, void *ptr, cudaHostFn_t destroy, unsigned int initialRefcount, unsigned int flags)\n\n"
@@ -3374,6 +3379,7 @@ const cb_function cb_function_cudaUserObjectRelease = {
     "cudaUserObjectRelease", "object count", 2, 2, 0,
     .c_name = "cudaUserObjectRelease", .symbol = "cudaUserObjectRelease", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaUserObjectRelease, .method = method_cudaUserObjectRelease,
+    .traits = CB_FREES,
     .doc = "cudaUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
            "cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned int count)\n\n"
@@ -3492,7 +3498,7 @@ const cb_function cb_function_cudaGraphAddNode = {
     "cudaGraphAddNode", "graph pDependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cudaGraphAddNode", .symbol = "cudaGraphAddNode", .added = "CUDA 12.2",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddNode, .method = method_cudaGraphAddNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddNode($module, /, graph, pDependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -3540,7 +3546,7 @@ const cb_function cb_function_cudaGraphAddNode_v2 = {
     "cudaGraphAddNode_v2", "graph pDependencies dependencyData numDependencies nodeParams", 5, 5, 1,
     .c_name = "cudaGraphAddNode_v2", .symbol = "cudaGraphAddNode_v2", .added = "CUDA 12.3",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddNode_v2, .method = method_cudaGraphAddNode_v2,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddNode_v2($module, /, graph, pDependencies, dependencyData, numDependencies, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddNode_v2(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, const cudaGraphEdgeData *dependencyData, size_t numDependencies, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -3581,7 +3587,7 @@ const cb_function cb_function_cudaGraphNodeSetParams = {
     "cudaGraphNodeSetParams", "node nodeParams", 2, 2, 0,
     .c_name = "cudaGraphNodeSetParams", .symbol = "cudaGraphNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphNodeSetParams, .method = method_cudaGraphNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphNodeSetParams($module, /, node, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphNodeSetParams(cudaGraphNode_t node, struct cudaGraphNodeParams *nodeParams)\n\n"
@@ -3621,7 +3627,7 @@ const cb_function cb_function_cudaGraphExecNodeSetParams = {
     "cudaGraphExecNodeSetParams", "graphExec node nodeParams", 3, 3, 0,
     .c_name = "cudaGraphExecNodeSetParams", .symbol = "cudaGraphExecNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecNodeSetParams, .method = method_cudaGraphExecNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecNodeSetParams($module, /, graphExec, node, nodeParams)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, cudaGraphNode_t node, struct cudaGraphNodeParams *nodeParams)\n\n"

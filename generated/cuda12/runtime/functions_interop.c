@@ -24,6 +24,7 @@ const cb_function cb_function_cudaGraphicsUnregisterResource = {
     "cudaGraphicsUnregisterResource", "resource", 1, 1, 0,
     .c_name = "cudaGraphicsUnregisterResource", .symbol = "cudaGraphicsUnregisterResource", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphicsUnregisterResource, .method = method_cudaGraphicsUnregisterResource,
+    .traits = CB_FREES,
     .doc = "cudaGraphicsUnregisterResource($module, /, resource)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsUnregisterResource(cudaGraphicsResource_t resource)\n\n"
@@ -91,6 +92,7 @@ const cb_function cb_function_cudaGraphicsMapResources = {
     "cudaGraphicsMapResources", "count resources stream", 3, 3, 0,
     .c_name = "cudaGraphicsMapResources", .symbol = "cudaGraphicsMapResources", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphicsMapResources, .method = method_cudaGraphicsMapResources,
+    .traits = CB_QUEUES,
     .doc = "cudaGraphicsMapResources($module, /, count, resources, stream)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsMapResources(int count, cudaGraphicsResource_t *resources, cudaStream_t stream)\n\n"
@@ -127,6 +129,7 @@ const cb_function cb_function_cudaGraphicsUnmapResources = {
     "cudaGraphicsUnmapResources", "count resources stream", 3, 3, 0,
     .c_name = "cudaGraphicsUnmapResources", .symbol = "cudaGraphicsUnmapResources", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphicsUnmapResources, .method = method_cudaGraphicsUnmapResources,
+    .traits = CB_QUEUES,
     .doc = "cudaGraphicsUnmapResources($module, /, count, resources, stream)\n"
            "--\n\n"
            "cudaError_t cudaGraphicsUnmapResources(int count, cudaGraphicsResource_t *resources, cudaStream_t stream)\n\n"

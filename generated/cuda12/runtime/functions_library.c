@@ -37,7 +37,7 @@ const cb_function cb_function_cudaLibraryLoadData = {
     "cudaLibraryLoadData", "code jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
     .c_name = "cudaLibraryLoadData", .symbol = "cudaLibraryLoadData", .added = "CUDA 12.8",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLibraryLoadData, .method = method_cudaLibraryLoadData,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaLibraryLoadData($module, /, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
            "cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum cudaJitOption *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, enum cudaLibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -89,7 +89,7 @@ const cb_function cb_function_cudaLibraryLoadFromFile = {
     "cudaLibraryLoadFromFile", "fileName jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
     .c_name = "cudaLibraryLoadFromFile", .symbol = "cudaLibraryLoadFromFile", .added = "CUDA 12.8",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLibraryLoadFromFile, .method = method_cudaLibraryLoadFromFile,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaLibraryLoadFromFile($module, /, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
            "cudaError_t cudaLibraryLoadFromFile(cudaLibrary_t *library, const char *fileName, enum cudaJitOption *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, enum cudaLibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -130,6 +130,7 @@ const cb_function cb_function_cudaLibraryUnload = {
     "cudaLibraryUnload", "library", 1, 1, 0,
     .c_name = "cudaLibraryUnload", .symbol = "cudaLibraryUnload", .added = "CUDA 12.8",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLibraryUnload, .method = method_cudaLibraryUnload,
+    .traits = CB_FREES,
     .doc = "cudaLibraryUnload($module, /, library)\n"
            "--\n\n"
            "cudaError_t cudaLibraryUnload(cudaLibrary_t library)\n\n"
@@ -429,7 +430,7 @@ const cb_function cb_function_cudaGetExportTable = {
     "cudaGetExportTable", "pExportTableId", 1, 1, 1,
     .c_name = "cudaGetExportTable", .symbol = "cudaGetExportTable", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGetExportTable, .method = method_cudaGetExportTable,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
            "cudaError_t cudaGetExportTable(const void **ppExportTable, const cudaUUID_t *pExportTableId)\n\n"

@@ -183,7 +183,7 @@ const cb_function cb_function_cudaMallocArray = {
     "cudaMallocArray", "desc width height flags", 4, 4, 1,
     .c_name = "cudaMallocArray", .symbol = "cudaMallocArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMallocArray, .method = method_cudaMallocArray,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaMallocArray($module, /, desc, width, height, flags)\n"
            "--\n\n"
            "cudaError_t cudaMallocArray(cudaArray_t *array, const struct cudaChannelFormatDesc *desc, size_t width, size_t height, unsigned int flags)\n\n"
@@ -222,6 +222,7 @@ const cb_function cb_function_cudaFree = {
     "cudaFree", "devPtr", 1, 1, 0,
     .c_name = "cudaFree", .symbol = "cudaFree", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaFree, .method = method_cudaFree,
+    .traits = CB_FREES,
     .doc = "cudaFree($module, /, devPtr)\n"
            "--\n\n"
            "cudaError_t cudaFree(void *devPtr)\n\n"
@@ -256,6 +257,7 @@ const cb_function cb_function_cudaFreeHost = {
     "cudaFreeHost", "ptr", 1, 1, 0,
     .c_name = "cudaFreeHost", .symbol = "cudaFreeHost", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaFreeHost, .method = method_cudaFreeHost,
+    .traits = CB_FREES,
     .doc = "cudaFreeHost($module, /, ptr)\n"
            "--\n\n"
            "cudaError_t cudaFreeHost(void *ptr)\n\n"
@@ -287,6 +289,7 @@ const cb_function cb_function_cudaFreeArray = {
     "cudaFreeArray", "array", 1, 1, 0,
     .c_name = "cudaFreeArray", .symbol = "cudaFreeArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaFreeArray, .method = method_cudaFreeArray,
+    .traits = CB_FREES,
     .doc = "cudaFreeArray($module, /, array)\n"
            "--\n\n"
            "cudaError_t cudaFreeArray(cudaArray_t array)\n\n"
@@ -318,6 +321,7 @@ const cb_function cb_function_cudaFreeMipmappedArray = {
     "cudaFreeMipmappedArray", "mipmappedArray", 1, 1, 0,
     .c_name = "cudaFreeMipmappedArray", .symbol = "cudaFreeMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaFreeMipmappedArray, .method = method_cudaFreeMipmappedArray,
+    .traits = CB_FREES,
     .doc = "cudaFreeMipmappedArray($module, /, mipmappedArray)\n"
            "--\n\n"
            "cudaError_t cudaFreeMipmappedArray(cudaMipmappedArray_t mipmappedArray)\n\n"
@@ -390,7 +394,7 @@ const cb_function cb_function_cudaHostRegister = {
     "cudaHostRegister", "ptr size flags", 3, 3, 0,
     .c_name = "cudaHostRegister", .symbol = "cudaHostRegister", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaHostRegister, .method = method_cudaHostRegister,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaHostRegister($module, /, ptr, size, flags)\n"
            "--\n\n"
            "cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned int flags)\n\n"
@@ -463,7 +467,7 @@ const cb_function cb_function_cudaHostGetDevicePointer = {
     "cudaHostGetDevicePointer", "pHost flags", 2, 2, 1,
     .c_name = "cudaHostGetDevicePointer", .symbol = "cudaHostGetDevicePointer", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaHostGetDevicePointer, .method = method_cudaHostGetDevicePointer,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaHostGetDevicePointer($module, /, pHost, flags)\n"
            "--\n\n"
            "cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned int flags)\n\n"
@@ -538,7 +542,7 @@ const cb_function cb_function_cudaMalloc3D = {
     "cudaMalloc3D", "extent", 1, 1, 1,
     .c_name = "cudaMalloc3D", .symbol = "cudaMalloc3D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMalloc3D, .method = method_cudaMalloc3D,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaMalloc3D($module, /, extent)\n"
            "--\n\n"
            "cudaError_t cudaMalloc3D(struct cudaPitchedPtr *pitchedDevPtr, struct cudaExtent extent)\n\n"
@@ -579,7 +583,7 @@ const cb_function cb_function_cudaMalloc3DArray = {
     "cudaMalloc3DArray", "desc extent flags", 3, 3, 1,
     .c_name = "cudaMalloc3DArray", .symbol = "cudaMalloc3DArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMalloc3DArray, .method = method_cudaMalloc3DArray,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaMalloc3DArray($module, /, desc, extent, flags)\n"
            "--\n\n"
            "cudaError_t cudaMalloc3DArray(cudaArray_t *array, const struct cudaChannelFormatDesc *desc, struct cudaExtent extent, unsigned int flags)\n\n"
@@ -623,7 +627,7 @@ const cb_function cb_function_cudaMallocMipmappedArray = {
     "cudaMallocMipmappedArray", "desc extent numLevels flags", 4, 4, 1,
     .c_name = "cudaMallocMipmappedArray", .symbol = "cudaMallocMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMallocMipmappedArray, .method = method_cudaMallocMipmappedArray,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaMallocMipmappedArray($module, /, desc, extent, numLevels, flags)\n"
            "--\n\n"
            "cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t *mipmappedArray, const struct cudaChannelFormatDesc *desc, struct cudaExtent extent, unsigned int numLevels, unsigned int flags)\n\n"
@@ -699,6 +703,7 @@ const cb_function cb_function_cudaMemcpy3D = {
     .c_name = "cudaMemcpy3D", .symbol = "cudaMemcpy3D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy3D, .method = method_cudaMemcpy3D,
     .per_thread_symbol = "cudaMemcpy3D_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpy3D($module, /, p)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *p)\n\n"
@@ -732,6 +737,7 @@ const cb_function cb_function_cudaMemcpy3DPeer = {
     .c_name = "cudaMemcpy3DPeer", .symbol = "cudaMemcpy3DPeer", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy3DPeer, .method = method_cudaMemcpy3DPeer,
     .per_thread_symbol = "cudaMemcpy3DPeer_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpy3DPeer($module, /, p)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *p)\n\n"
@@ -767,6 +773,7 @@ const cb_function cb_function_cudaMemcpy3DAsync = {
     .c_name = "cudaMemcpy3DAsync", .symbol = "cudaMemcpy3DAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy3DAsync, .method = method_cudaMemcpy3DAsync,
     .per_thread_symbol = "cudaMemcpy3DAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpy3DAsync($module, /, p, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *p, cudaStream_t stream)\n\n"
@@ -803,6 +810,7 @@ const cb_function cb_function_cudaMemcpy3DPeerAsync = {
     .c_name = "cudaMemcpy3DPeerAsync", .symbol = "cudaMemcpy3DPeerAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy3DPeerAsync, .method = method_cudaMemcpy3DPeerAsync,
     .per_thread_symbol = "cudaMemcpy3DPeerAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpy3DPeerAsync($module, /, p, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3DPeerAsync(const struct cudaMemcpy3DPeerParms *p, cudaStream_t stream)\n\n"
@@ -1099,6 +1107,7 @@ const cb_function cb_function_cudaMemcpy = {
     .c_name = "cudaMemcpy", .symbol = "cudaMemcpy", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy, .method = method_cudaMemcpy,
     .per_thread_symbol = "cudaMemcpy_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpy($module, /, dst, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -1138,6 +1147,7 @@ const cb_function cb_function_cudaMemcpyPeer = {
     "cudaMemcpyPeer", "dst dstDevice src srcDevice count", 5, 5, 0,
     .c_name = "cudaMemcpyPeer", .symbol = "cudaMemcpyPeer", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyPeer, .method = method_cudaMemcpyPeer,
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpyPeer($module, /, dst, dstDevice, src, srcDevice, count)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyPeer(void *dst, int dstDevice, const void *src, int srcDevice, size_t count)\n\n"
@@ -1181,6 +1191,7 @@ const cb_function cb_function_cudaMemcpy2D = {
     .c_name = "cudaMemcpy2D", .symbol = "cudaMemcpy2D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy2D, .method = method_cudaMemcpy2D,
     .per_thread_symbol = "cudaMemcpy2D_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpy2D($module, /, dst, dpitch, src, spitch, width, height, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2D(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind)\n\n"
@@ -1227,6 +1238,7 @@ const cb_function cb_function_cudaMemcpy2DToArray = {
     .c_name = "cudaMemcpy2DToArray", .symbol = "cudaMemcpy2DToArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy2DToArray, .method = method_cudaMemcpy2DToArray,
     .per_thread_symbol = "cudaMemcpy2DToArray_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpy2DToArray($module, /, dst, wOffset, hOffset, src, spitch, width, height, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DToArray(cudaArray_t dst, size_t wOffset, size_t hOffset, const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind)\n\n"
@@ -1274,6 +1286,7 @@ const cb_function cb_function_cudaMemcpy2DFromArray = {
     .c_name = "cudaMemcpy2DFromArray", .symbol = "cudaMemcpy2DFromArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy2DFromArray, .method = method_cudaMemcpy2DFromArray,
     .per_thread_symbol = "cudaMemcpy2DFromArray_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpy2DFromArray($module, /, dst, dpitch, src, wOffset, hOffset, width, height, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DFromArray(void *dst, size_t dpitch, cudaArray_const_t src, size_t wOffset, size_t hOffset, size_t width, size_t height, enum cudaMemcpyKind kind)\n\n"
@@ -1321,6 +1334,7 @@ const cb_function cb_function_cudaMemcpy2DArrayToArray = {
     .c_name = "cudaMemcpy2DArrayToArray", .symbol = "cudaMemcpy2DArrayToArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy2DArrayToArray, .method = method_cudaMemcpy2DArrayToArray,
     .per_thread_symbol = "cudaMemcpy2DArrayToArray_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpy2DArrayToArray($module, /, dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t dst, size_t wOffsetDst, size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc, size_t width, size_t height, enum cudaMemcpyKind kind)\n\n"
@@ -1366,6 +1380,7 @@ const cb_function cb_function_cudaMemcpyToSymbol = {
     .c_name = "cudaMemcpyToSymbol", .symbol = "cudaMemcpyToSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyToSymbol, .method = method_cudaMemcpyToSymbol,
     .per_thread_symbol = "cudaMemcpyToSymbol_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpyToSymbol($module, /, symbol, src, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -1407,6 +1422,7 @@ const cb_function cb_function_cudaMemcpyFromSymbol = {
     .c_name = "cudaMemcpyFromSymbol", .symbol = "cudaMemcpyFromSymbol", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyFromSymbol, .method = method_cudaMemcpyFromSymbol,
     .per_thread_symbol = "cudaMemcpyFromSymbol_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpyFromSymbol($module, /, dst, symbol, count, offset, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyFromSymbol(void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)\n\n"
@@ -1449,6 +1465,7 @@ const cb_function cb_function_cudaMemcpyAsync = {
     .c_name = "cudaMemcpyAsync", .symbol = "cudaMemcpyAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyAsync, .method = method_cudaMemcpyAsync,
     .per_thread_symbol = "cudaMemcpyAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpyAsync($module, /, dst, src, count, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -1491,6 +1508,7 @@ const cb_function cb_function_cudaMemcpyPeerAsync = {
     "cudaMemcpyPeerAsync", "dst dstDevice src srcDevice count stream", 6, 6, 0,
     .c_name = "cudaMemcpyPeerAsync", .symbol = "cudaMemcpyPeerAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyPeerAsync, .method = method_cudaMemcpyPeerAsync,
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpyPeerAsync($module, /, dst, dstDevice, src, srcDevice, count, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyPeerAsync(void *dst, int dstDevice, const void *src, int srcDevice, size_t count, cudaStream_t stream)\n\n"
@@ -1542,6 +1560,7 @@ const cb_function cb_function_cudaMemcpyBatchAsync = {
     .c_name = "cudaMemcpyBatchAsync", .symbol = "cudaMemcpyBatchAsync", .added = "CUDA 12.8",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyBatchAsync, .method = method_cudaMemcpyBatchAsync,
     .per_thread_symbol = "cudaMemcpyBatchAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpyBatchAsync($module, /, dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyBatchAsync(void **dsts, void **srcs, size_t *sizes, size_t count, struct cudaMemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, size_t *failIdx, cudaStream_t stream)\n\n"
@@ -1592,6 +1611,7 @@ const cb_function cb_function_cudaMemcpy3DBatchAsync = {
     .c_name = "cudaMemcpy3DBatchAsync", .symbol = "cudaMemcpy3DBatchAsync", .added = "CUDA 12.8",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy3DBatchAsync, .method = method_cudaMemcpy3DBatchAsync,
     .per_thread_symbol = "cudaMemcpy3DBatchAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpy3DBatchAsync($module, /, numOps, opList, flags, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy3DBatchAsync(size_t numOps, struct cudaMemcpy3DBatchOp *opList, size_t *failIdx, unsigned long long flags, cudaStream_t stream)\n\n"
@@ -1637,6 +1657,7 @@ const cb_function cb_function_cudaMemcpy2DAsync = {
     .c_name = "cudaMemcpy2DAsync", .symbol = "cudaMemcpy2DAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy2DAsync, .method = method_cudaMemcpy2DAsync,
     .per_thread_symbol = "cudaMemcpy2DAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpy2DAsync($module, /, dst, dpitch, src, spitch, width, height, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -1686,6 +1707,7 @@ const cb_function cb_function_cudaMemcpy2DToArrayAsync = {
     .c_name = "cudaMemcpy2DToArrayAsync", .symbol = "cudaMemcpy2DToArrayAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy2DToArrayAsync, .method = method_cudaMemcpy2DToArrayAsync,
     .per_thread_symbol = "cudaMemcpy2DToArrayAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpy2DToArrayAsync($module, /, dst, wOffset, hOffset, src, spitch, width, height, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DToArrayAsync(cudaArray_t dst, size_t wOffset, size_t hOffset, const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -1736,6 +1758,7 @@ const cb_function cb_function_cudaMemcpy2DFromArrayAsync = {
     .c_name = "cudaMemcpy2DFromArrayAsync", .symbol = "cudaMemcpy2DFromArrayAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpy2DFromArrayAsync, .method = method_cudaMemcpy2DFromArrayAsync,
     .per_thread_symbol = "cudaMemcpy2DFromArrayAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpy2DFromArrayAsync($module, /, dst, dpitch, src, wOffset, hOffset, width, height, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpy2DFromArrayAsync(void *dst, size_t dpitch, cudaArray_const_t src, size_t wOffset, size_t hOffset, size_t width, size_t height, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -1783,6 +1806,7 @@ const cb_function cb_function_cudaMemcpyToSymbolAsync = {
     .c_name = "cudaMemcpyToSymbolAsync", .symbol = "cudaMemcpyToSymbolAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyToSymbolAsync, .method = method_cudaMemcpyToSymbolAsync,
     .per_thread_symbol = "cudaMemcpyToSymbolAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpyToSymbolAsync($module, /, symbol, src, count, offset, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *src, size_t count, size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -1827,6 +1851,7 @@ const cb_function cb_function_cudaMemcpyFromSymbolAsync = {
     .c_name = "cudaMemcpyFromSymbolAsync", .symbol = "cudaMemcpyFromSymbolAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyFromSymbolAsync, .method = method_cudaMemcpyFromSymbolAsync,
     .per_thread_symbol = "cudaMemcpyFromSymbolAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpyFromSymbolAsync($module, /, dst, symbol, count, offset, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyFromSymbolAsync(void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -1867,6 +1892,7 @@ const cb_function cb_function_cudaMemset = {
     .c_name = "cudaMemset", .symbol = "cudaMemset", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemset, .method = method_cudaMemset,
     .per_thread_symbol = "cudaMemset_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemset($module, /, devPtr, value, count)\n"
            "--\n\n"
            "cudaError_t cudaMemset(void *devPtr, int value, size_t count)\n\n"
@@ -1906,6 +1932,7 @@ const cb_function cb_function_cudaMemset2D = {
     .c_name = "cudaMemset2D", .symbol = "cudaMemset2D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemset2D, .method = method_cudaMemset2D,
     .per_thread_symbol = "cudaMemset2D_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemset2D($module, /, devPtr, pitch, value, width, height)\n"
            "--\n\n"
            "cudaError_t cudaMemset2D(void *devPtr, size_t pitch, int value, size_t width, size_t height)\n\n"
@@ -1948,6 +1975,7 @@ const cb_function cb_function_cudaMemset3D = {
     .c_name = "cudaMemset3D", .symbol = "cudaMemset3D", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemset3D, .method = method_cudaMemset3D,
     .per_thread_symbol = "cudaMemset3D_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemset3D($module, /, pitchedDevPtr, value, extent)\n"
            "--\n\n"
            "cudaError_t cudaMemset3D(struct cudaPitchedPtr pitchedDevPtr, int value, struct cudaExtent extent)\n\n"
@@ -1987,6 +2015,7 @@ const cb_function cb_function_cudaMemsetAsync = {
     .c_name = "cudaMemsetAsync", .symbol = "cudaMemsetAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemsetAsync, .method = method_cudaMemsetAsync,
     .per_thread_symbol = "cudaMemsetAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemsetAsync($module, /, devPtr, value, count, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count, cudaStream_t stream)\n\n"
@@ -2029,6 +2058,7 @@ const cb_function cb_function_cudaMemset2DAsync = {
     .c_name = "cudaMemset2DAsync", .symbol = "cudaMemset2DAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemset2DAsync, .method = method_cudaMemset2DAsync,
     .per_thread_symbol = "cudaMemset2DAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemset2DAsync($module, /, devPtr, pitch, value, width, height, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemset2DAsync(void *devPtr, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream)\n\n"
@@ -2074,6 +2104,7 @@ const cb_function cb_function_cudaMemset3DAsync = {
     .c_name = "cudaMemset3DAsync", .symbol = "cudaMemset3DAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemset3DAsync, .method = method_cudaMemset3DAsync,
     .per_thread_symbol = "cudaMemset3DAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemset3DAsync($module, /, pitchedDevPtr, value, extent, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr pitchedDevPtr, int value, struct cudaExtent extent, cudaStream_t stream)\n\n"
@@ -2113,7 +2144,7 @@ const cb_function cb_function_cudaGetSymbolAddress = {
     "cudaGetSymbolAddress", "symbol", 1, 1, 1,
     .c_name = "cudaGetSymbolAddress", .symbol = "cudaGetSymbolAddress", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGetSymbolAddress, .method = method_cudaGetSymbolAddress,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGetSymbolAddress($module, /, symbol)\n"
            "--\n\n"
            "cudaError_t cudaGetSymbolAddress(void **devPtr, const void *symbol)\n\n"
@@ -2188,6 +2219,7 @@ const cb_function cb_function_cudaMemPrefetchAsync = {
     .c_name = "cudaMemPrefetchAsync", .symbol = "cudaMemPrefetchAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemPrefetchAsync, .method = method_cudaMemPrefetchAsync,
     .per_thread_symbol = "cudaMemPrefetchAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemPrefetchAsync($module, /, devPtr, count, dstDevice, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count, int dstDevice, cudaStream_t stream)\n\n"
@@ -2230,6 +2262,7 @@ const cb_function cb_function_cudaMemPrefetchAsync_v2 = {
     .c_name = "cudaMemPrefetchAsync_v2", .symbol = "cudaMemPrefetchAsync_v2", .added = "CUDA 12.2",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemPrefetchAsync_v2, .method = method_cudaMemPrefetchAsync_v2,
     .per_thread_symbol = "cudaMemPrefetchAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemPrefetchAsync_v2($module, /, devPtr, count, location, flags, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemPrefetchAsync_v2(const void *devPtr, size_t count, struct cudaMemLocation location, unsigned int flags, cudaStream_t stream)\n\n"

@@ -33,6 +33,7 @@ const cb_function cb_function_cudaMallocAsync = {
     .c_name = "cudaMallocAsync", .symbol = "cudaMallocAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMallocAsync, .method = method_cudaMallocAsync,
     .per_thread_symbol = "cudaMallocAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMallocAsync($module, /, size, hStream)\n"
            "--\n\n"
            "cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)\n\n"
@@ -72,6 +73,7 @@ const cb_function cb_function_cudaFreeAsync = {
     .c_name = "cudaFreeAsync", .symbol = "cudaFreeAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaFreeAsync, .method = method_cudaFreeAsync,
     .per_thread_symbol = "cudaFreeAsync_ptsz",
+    .traits = CB_QUEUES | CB_FREES,
     .doc = "cudaFreeAsync($module, /, devPtr, hStream)\n"
            "--\n\n"
            "cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)\n\n"
@@ -291,7 +293,7 @@ const cb_function cb_function_cudaMemPoolCreate = {
     "cudaMemPoolCreate", "poolProps", 1, 1, 1,
     .c_name = "cudaMemPoolCreate", .symbol = "cudaMemPoolCreate", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemPoolCreate, .method = method_cudaMemPoolCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaMemPoolCreate($module, /, poolProps)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolCreate(cudaMemPool_t *memPool, const struct cudaMemPoolProps *poolProps)\n\n"
@@ -326,6 +328,7 @@ const cb_function cb_function_cudaMemPoolDestroy = {
     "cudaMemPoolDestroy", "memPool", 1, 1, 0,
     .c_name = "cudaMemPoolDestroy", .symbol = "cudaMemPoolDestroy", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemPoolDestroy, .method = method_cudaMemPoolDestroy,
+    .traits = CB_FREES,
     .doc = "cudaMemPoolDestroy($module, /, memPool)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolDestroy(cudaMemPool_t memPool)\n\n"
@@ -367,6 +370,7 @@ const cb_function cb_function_cudaMallocFromPoolAsync = {
     .c_name = "cudaMallocFromPoolAsync", .symbol = "cudaMallocFromPoolAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMallocFromPoolAsync, .method = method_cudaMallocFromPoolAsync,
     .per_thread_symbol = "cudaMallocFromPoolAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMallocFromPoolAsync($module, /, size, memPool, stream)\n"
            "--\n\n"
            "cudaError_t cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMemPool_t memPool, cudaStream_t stream)\n\n"
@@ -448,7 +452,7 @@ const cb_function cb_function_cudaMemPoolImportFromShareableHandle = {
     "cudaMemPoolImportFromShareableHandle", "shareableHandle handleType flags", 3, 3, 1,
     .c_name = "cudaMemPoolImportFromShareableHandle", .symbol = "cudaMemPoolImportFromShareableHandle", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemPoolImportFromShareableHandle, .method = method_cudaMemPoolImportFromShareableHandle,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaMemPoolImportFromShareableHandle($module, /, shareableHandle, handleType, flags)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolImportFromShareableHandle(cudaMemPool_t *memPool, void *shareableHandle, enum cudaMemAllocationHandleType handleType, unsigned int flags)\n\n"
@@ -526,7 +530,7 @@ const cb_function cb_function_cudaMemPoolImportPointer = {
     "cudaMemPoolImportPointer", "memPool exportData", 2, 2, 1,
     .c_name = "cudaMemPoolImportPointer", .symbol = "cudaMemPoolImportPointer", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemPoolImportPointer, .method = method_cudaMemPoolImportPointer,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaMemPoolImportPointer($module, /, memPool, exportData)\n"
            "--\n\n"
            "cudaError_t cudaMemPoolImportPointer(void **ptr, cudaMemPool_t memPool, struct cudaMemPoolPtrExportData *exportData)\n\n"

@@ -422,6 +422,7 @@ const cb_function cb_function_cudaStreamDestroy = {
     "cudaStreamDestroy", "stream", 1, 1, 0,
     .c_name = "cudaStreamDestroy", .symbol = "cudaStreamDestroy", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaStreamDestroy, .method = method_cudaStreamDestroy,
+    .traits = CB_FREES,
     .doc = "cudaStreamDestroy($module, /, stream)\n"
            "--\n\n"
            "cudaError_t cudaStreamDestroy(cudaStream_t stream)\n\n"
@@ -457,6 +458,7 @@ const cb_function cb_function_cudaStreamWaitEvent = {
     .c_name = "cudaStreamWaitEvent", .symbol = "cudaStreamWaitEvent", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaStreamWaitEvent, .method = method_cudaStreamWaitEvent,
     .per_thread_symbol = "cudaStreamWaitEvent_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaStreamWaitEvent($module, /, stream, event, flags)\n"
            "--\n\n"
            "cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned int flags)\n\n"
@@ -497,6 +499,7 @@ const cb_function cb_function_cudaStreamAddCallback = {
     .c_name = "cudaStreamAddCallback", .symbol = "cudaStreamAddCallback", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaStreamAddCallback, .method = method_cudaStreamAddCallback,
     .per_thread_symbol = "cudaStreamAddCallback_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaStreamAddCallback($module, /, stream, callback, userData, flags)\n"
            "--\n\n"
            "cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void *userData, unsigned int flags)\n\n"
@@ -604,6 +607,7 @@ const cb_function cb_function_cudaStreamAttachMemAsync = {
     .c_name = "cudaStreamAttachMemAsync", .symbol = "cudaStreamAttachMemAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaStreamAttachMemAsync, .method = method_cudaStreamAttachMemAsync,
     .per_thread_symbol = "cudaStreamAttachMemAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaStreamAttachMemAsync($module, /, stream, devPtr, length, flags)\n"
            "--\n\n"
            "cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *devPtr, size_t length, unsigned int flags)\n\n"

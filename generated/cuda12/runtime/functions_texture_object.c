@@ -108,7 +108,7 @@ const cb_function cb_function_cudaCreateTextureObject = {
     "cudaCreateTextureObject", "pResDesc pTexDesc pResViewDesc", 3, 3, 1,
     .c_name = "cudaCreateTextureObject", .symbol = "cudaCreateTextureObject", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaCreateTextureObject, .method = method_cudaCreateTextureObject,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaCreateTextureObject($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
            "cudaError_t cudaCreateTextureObject(cudaTextureObject_t *pTexObject, const struct cudaResourceDesc *pResDesc, const struct cudaTextureDesc *pTexDesc, const struct cudaResourceViewDesc *pResViewDesc)\n\n"
@@ -145,6 +145,7 @@ const cb_function cb_function_cudaDestroyTextureObject = {
     "cudaDestroyTextureObject", "texObject", 1, 1, 0,
     .c_name = "cudaDestroyTextureObject", .symbol = "cudaDestroyTextureObject", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDestroyTextureObject, .method = method_cudaDestroyTextureObject,
+    .traits = CB_FREES,
     .doc = "cudaDestroyTextureObject($module, /, texObject)\n"
            "--\n\n"
            "cudaError_t cudaDestroyTextureObject(cudaTextureObject_t texObject)\n\n"

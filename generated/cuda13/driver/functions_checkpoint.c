@@ -190,6 +190,7 @@ const cb_function cb_function_cuCheckpointOperationComplete = {
     "cuCheckpointOperationComplete", "handle", 1, 1, 0,
     .c_name = "cuCheckpointOperationComplete", .symbol = "cuCheckpointOperationComplete", .added = "CUDA 13.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCheckpointOperationComplete, .method = method_cuCheckpointOperationComplete,
+    .traits = CB_FREES,
     .doc = "cuCheckpointOperationComplete($module, /, handle)\n"
            "--\n\n"
            "CUresult cuCheckpointOperationComplete(CUcheckpointOperationHandle handle)\n\n"

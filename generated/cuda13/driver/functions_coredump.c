@@ -173,7 +173,7 @@ const cb_function cb_function_cuCoredumpRegisterStartCallback = {
     "cuCoredumpRegisterStartCallback", "callback userData", 2, 2, 1,
     .c_name = "cuCoredumpRegisterStartCallback", .symbol = "cuCoredumpRegisterStartCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpRegisterStartCallback, .method = method_cuCoredumpRegisterStartCallback,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuCoredumpRegisterStartCallback($module, /, callback, userData)\n"
            "--\n\n"
            "CUresult cuCoredumpRegisterStartCallback(CUcoredumpStatusCallback callback, void *userData, CUcoredumpCallbackHandle *callbackOut)\n\n"
@@ -212,7 +212,7 @@ const cb_function cb_function_cuCoredumpRegisterCompleteCallback = {
     "cuCoredumpRegisterCompleteCallback", "callback userData", 2, 2, 1,
     .c_name = "cuCoredumpRegisterCompleteCallback", .symbol = "cuCoredumpRegisterCompleteCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpRegisterCompleteCallback, .method = method_cuCoredumpRegisterCompleteCallback,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuCoredumpRegisterCompleteCallback($module, /, callback, userData)\n"
            "--\n\n"
            "CUresult cuCoredumpRegisterCompleteCallback(CUcoredumpStatusCallback callback, void *userData, CUcoredumpCallbackHandle *callbackOut)\n\n"
@@ -245,6 +245,7 @@ const cb_function cb_function_cuCoredumpDeregisterStartCallback = {
     "cuCoredumpDeregisterStartCallback", "callback", 1, 1, 0,
     .c_name = "cuCoredumpDeregisterStartCallback", .symbol = "cuCoredumpDeregisterStartCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpDeregisterStartCallback, .method = method_cuCoredumpDeregisterStartCallback,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuCoredumpDeregisterStartCallback($module, /, callback)\n"
            "--\n\n"
            "CUresult cuCoredumpDeregisterStartCallback(CUcoredumpCallbackHandle callback)\n\n"
@@ -275,6 +276,7 @@ const cb_function cb_function_cuCoredumpDeregisterCompleteCallback = {
     "cuCoredumpDeregisterCompleteCallback", "callback", 1, 1, 0,
     .c_name = "cuCoredumpDeregisterCompleteCallback", .symbol = "cuCoredumpDeregisterCompleteCallback", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCoredumpDeregisterCompleteCallback, .method = method_cuCoredumpDeregisterCompleteCallback,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuCoredumpDeregisterCompleteCallback($module, /, callback)\n"
            "--\n\n"
            "CUresult cuCoredumpDeregisterCompleteCallback(CUcoredumpCallbackHandle callback)\n\n"
@@ -309,7 +311,7 @@ const cb_function cb_function_cuGetExportTable = {
     "cuGetExportTable", "pExportTableId", 1, 1, 1,
     .c_name = "cuGetExportTable", .symbol = "cuGetExportTable", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGetExportTable, .method = method_cuGetExportTable,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
            "CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)\n\n"

@@ -30,7 +30,7 @@ const cb_function cb_function_cuCtxCreate = {
     "cuCtxCreate", "ctxCreateParams flags dev", 3, 3, 1,
     .c_name = "cuCtxCreate", .symbol = "cuCtxCreate_v4", .added = "CUDA 12.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxCreate, .method = method_cuCtxCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuCtxCreate($module, /, ctxCreateParams, flags, dev)\n"
            "--\n\n"
            "CUresult cuCtxCreate(CUcontext *pctx, CUctxCreateParams *ctxCreateParams, unsigned int flags, CUdevice dev)\n\n"
@@ -64,6 +64,7 @@ const cb_function cb_function_cuCtxDestroy = {
     "cuCtxDestroy", "ctx", 1, 1, 0,
     .c_name = "cuCtxDestroy", .symbol = "cuCtxDestroy_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuCtxDestroy, .method = method_cuCtxDestroy,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuCtxDestroy($module, /, ctx)\n"
            "--\n\n"
            "CUresult cuCtxDestroy(CUcontext ctx)\n\n"

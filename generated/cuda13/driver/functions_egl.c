@@ -134,6 +134,7 @@ const cb_function cb_function_cuEGLStreamConsumerDisconnect = {
     "cuEGLStreamConsumerDisconnect", "conn", 1, 1, 0,
     .c_name = "cuEGLStreamConsumerDisconnect", .symbol = "cuEGLStreamConsumerDisconnect", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEGLStreamConsumerDisconnect, .method = method_cuEGLStreamConsumerDisconnect,
+    .traits = CB_FREES,
     .doc = "cuEGLStreamConsumerDisconnect($module, /, conn)\n"
            "--\n\n"
            "CUresult cuEGLStreamConsumerDisconnect(CUeglStreamConnection *conn)\n\n"
@@ -167,6 +168,7 @@ const cb_function cb_function_cuEGLStreamConsumerAcquireFrame = {
     "cuEGLStreamConsumerAcquireFrame", "conn pCudaResource pStream timeout", 4, 4, 0,
     .c_name = "cuEGLStreamConsumerAcquireFrame", .symbol = "cuEGLStreamConsumerAcquireFrame", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEGLStreamConsumerAcquireFrame, .method = method_cuEGLStreamConsumerAcquireFrame,
+    .traits = CB_QUEUES,
     .doc = "cuEGLStreamConsumerAcquireFrame($module, /, conn, pCudaResource, pStream, timeout)\n"
            "--\n\n"
            "CUresult cuEGLStreamConsumerAcquireFrame(CUeglStreamConnection *conn, CUgraphicsResource *pCudaResource, CUstream *pStream, unsigned int timeout)\n\n"
@@ -202,6 +204,7 @@ const cb_function cb_function_cuEGLStreamConsumerReleaseFrame = {
     "cuEGLStreamConsumerReleaseFrame", "conn pCudaResource pStream", 3, 3, 0,
     .c_name = "cuEGLStreamConsumerReleaseFrame", .symbol = "cuEGLStreamConsumerReleaseFrame", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEGLStreamConsumerReleaseFrame, .method = method_cuEGLStreamConsumerReleaseFrame,
+    .traits = CB_QUEUES,
     .doc = "cuEGLStreamConsumerReleaseFrame($module, /, conn, pCudaResource, pStream)\n"
            "--\n\n"
            "CUresult cuEGLStreamConsumerReleaseFrame(CUeglStreamConnection *conn, CUgraphicsResource pCudaResource, CUstream *pStream)\n\n"
@@ -275,6 +278,7 @@ const cb_function cb_function_cuEGLStreamProducerDisconnect = {
     "cuEGLStreamProducerDisconnect", "conn", 1, 1, 0,
     .c_name = "cuEGLStreamProducerDisconnect", .symbol = "cuEGLStreamProducerDisconnect", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEGLStreamProducerDisconnect, .method = method_cuEGLStreamProducerDisconnect,
+    .traits = CB_FREES,
     .doc = "cuEGLStreamProducerDisconnect($module, /, conn)\n"
            "--\n\n"
            "CUresult cuEGLStreamProducerDisconnect(CUeglStreamConnection *conn)\n\n"
@@ -309,6 +313,7 @@ const cb_function cb_function_cuEGLStreamProducerPresentFrame = {
     "cuEGLStreamProducerPresentFrame", "conn eglframe pStream", 3, 3, 0,
     .c_name = "cuEGLStreamProducerPresentFrame", .symbol = "cuEGLStreamProducerPresentFrame", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEGLStreamProducerPresentFrame, .method = method_cuEGLStreamProducerPresentFrame,
+    .traits = CB_QUEUES,
     .doc = "cuEGLStreamProducerPresentFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
            "CUresult cuEGLStreamProducerPresentFrame(CUeglStreamConnection *conn, CUeglFrame eglframe, CUstream *pStream)\n\n"
@@ -344,6 +349,7 @@ const cb_function cb_function_cuEGLStreamProducerReturnFrame = {
     "cuEGLStreamProducerReturnFrame", "conn eglframe pStream", 3, 3, 0,
     .c_name = "cuEGLStreamProducerReturnFrame", .symbol = "cuEGLStreamProducerReturnFrame", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuEGLStreamProducerReturnFrame, .method = method_cuEGLStreamProducerReturnFrame,
+    .traits = CB_QUEUES,
     .doc = "cuEGLStreamProducerReturnFrame($module, /, conn, eglframe, pStream)\n"
            "--\n\n"
            "CUresult cuEGLStreamProducerReturnFrame(CUeglStreamConnection *conn, CUeglFrame *eglframe, CUstream *pStream)\n\n"

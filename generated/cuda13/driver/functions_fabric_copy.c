@@ -29,6 +29,7 @@ const cb_function cb_function_cuFabricCpyBatchAsync = {
     .c_name = "cuFabricCpyBatchAsync", .symbol = "cuFabricCpyBatchAsync", .added = "CUDA 13.5",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuFabricCpyBatchAsync, .method = method_cuFabricCpyBatchAsync,
     .per_thread_symbol = "cuFabricCpyBatchAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuFabricCpyBatchAsync($module, /, numOps, opList, flags, hStream)\n"
            "--\n\n"
            "CUresult cuFabricCpyBatchAsync(size_t numOps, CUDA_FABRIC_COPY_BATCH_OP *opList, unsigned long long flags, CUstream hStream)\n\n"

@@ -256,6 +256,7 @@ const cb_function cb_function_cuGLMapBufferObjectAsync = {
     .c_name = "cuGLMapBufferObjectAsync", .symbol = "cuGLMapBufferObjectAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGLMapBufferObjectAsync, .method = method_cuGLMapBufferObjectAsync,
     .per_thread_symbol = "cuGLMapBufferObjectAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuGLMapBufferObjectAsync($module, /, buffer, hStream)\n"
            "--\n\n"
            "CUresult cuGLMapBufferObjectAsync(CUdeviceptr *dptr, size_t *size, GLuint buffer, CUstream hStream)\n\n"
@@ -291,6 +292,7 @@ const cb_function cb_function_cuGLUnmapBufferObjectAsync = {
     "cuGLUnmapBufferObjectAsync", "buffer hStream", 2, 2, 0,
     .c_name = "cuGLUnmapBufferObjectAsync", .symbol = "cuGLUnmapBufferObjectAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGLUnmapBufferObjectAsync, .method = method_cuGLUnmapBufferObjectAsync,
+    .traits = CB_QUEUES,
     .doc = "cuGLUnmapBufferObjectAsync($module, /, buffer, hStream)\n"
            "--\n\n"
            "CUresult cuGLUnmapBufferObjectAsync(GLuint buffer, CUstream hStream)\n\n"

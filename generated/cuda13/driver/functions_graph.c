@@ -66,7 +66,7 @@ const cb_function cb_function_cuGraphAddKernelNode = {
     "cuGraphAddKernelNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddKernelNode", .symbol = "cuGraphAddKernelNode_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddKernelNode, .method = method_cuGraphAddKernelNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddKernelNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddKernelNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -139,7 +139,7 @@ const cb_function cb_function_cuGraphKernelNodeSetParams = {
     "cuGraphKernelNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphKernelNodeSetParams", .symbol = "cuGraphKernelNodeSetParams_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeSetParams, .method = method_cuGraphKernelNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphKernelNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphKernelNodeSetParams(CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -180,7 +180,7 @@ const cb_function cb_function_cuGraphAddMemcpyNode = {
     "cuGraphAddMemcpyNode", "hGraph dependencies numDependencies copyParams ctx", 5, 5, 1,
     .c_name = "cuGraphAddMemcpyNode", .symbol = "cuGraphAddMemcpyNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemcpyNode, .method = method_cuGraphAddMemcpyNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddMemcpyNode($module, /, hGraph, dependencies, numDependencies, copyParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphAddMemcpyNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)\n\n"
@@ -254,7 +254,7 @@ const cb_function cb_function_cuGraphMemcpyNodeSetParams = {
     "cuGraphMemcpyNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphMemcpyNodeSetParams", .symbol = "cuGraphMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemcpyNodeSetParams, .method = method_cuGraphMemcpyNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphMemcpyNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphMemcpyNodeSetParams(CUgraphNode hNode, const CUDA_MEMCPY3D *nodeParams)\n\n"
@@ -295,7 +295,7 @@ const cb_function cb_function_cuGraphAddMemsetNode = {
     "cuGraphAddMemsetNode", "hGraph dependencies numDependencies memsetParams ctx", 5, 5, 1,
     .c_name = "cuGraphAddMemsetNode", .symbol = "cuGraphAddMemsetNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemsetNode, .method = method_cuGraphAddMemsetNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddMemsetNode($module, /, hGraph, dependencies, numDependencies, memsetParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphAddMemsetNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)\n\n"
@@ -369,7 +369,7 @@ const cb_function cb_function_cuGraphMemsetNodeSetParams = {
     "cuGraphMemsetNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphMemsetNodeSetParams", .symbol = "cuGraphMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphMemsetNodeSetParams, .method = method_cuGraphMemsetNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphMemsetNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphMemsetNodeSetParams(CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *nodeParams)\n\n"
@@ -410,7 +410,7 @@ const cb_function cb_function_cuGraphAddHostNode = {
     "cuGraphAddHostNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddHostNode", .symbol = "cuGraphAddHostNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddHostNode, .method = method_cuGraphAddHostNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddHostNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddHostNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -482,7 +482,7 @@ const cb_function cb_function_cuGraphHostNodeSetParams = {
     "cuGraphHostNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphHostNodeSetParams", .symbol = "cuGraphHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphHostNodeSetParams, .method = method_cuGraphHostNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphHostNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphHostNodeSetParams(CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -853,7 +853,7 @@ const cb_function cb_function_cuGraphAddExternalSemaphoresSignalNode = {
     "cuGraphAddExternalSemaphoresSignalNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddExternalSemaphoresSignalNode", .symbol = "cuGraphAddExternalSemaphoresSignalNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddExternalSemaphoresSignalNode, .method = method_cuGraphAddExternalSemaphoresSignalNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddExternalSemaphoresSignalNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddExternalSemaphoresSignalNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)\n\n"
@@ -926,7 +926,7 @@ const cb_function cb_function_cuGraphExternalSemaphoresSignalNodeSetParams = {
     "cuGraphExternalSemaphoresSignalNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresSignalNodeSetParams, .method = method_cuGraphExternalSemaphoresSignalNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExternalSemaphoresSignalNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExternalSemaphoresSignalNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)\n\n"
@@ -966,7 +966,7 @@ const cb_function cb_function_cuGraphAddExternalSemaphoresWaitNode = {
     "cuGraphAddExternalSemaphoresWaitNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddExternalSemaphoresWaitNode", .symbol = "cuGraphAddExternalSemaphoresWaitNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddExternalSemaphoresWaitNode, .method = method_cuGraphAddExternalSemaphoresWaitNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddExternalSemaphoresWaitNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddExternalSemaphoresWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)\n\n"
@@ -1039,7 +1039,7 @@ const cb_function cb_function_cuGraphExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExternalSemaphoresWaitNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExternalSemaphoresWaitNodeSetParams, .method = method_cuGraphExternalSemaphoresWaitNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExternalSemaphoresWaitNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExternalSemaphoresWaitNodeSetParams(CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)\n\n"
@@ -1079,7 +1079,7 @@ const cb_function cb_function_cuGraphAddBatchMemOpNode = {
     "cuGraphAddBatchMemOpNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddBatchMemOpNode", .symbol = "cuGraphAddBatchMemOpNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddBatchMemOpNode, .method = method_cuGraphAddBatchMemOpNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddBatchMemOpNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddBatchMemOpNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)\n\n"
@@ -1152,7 +1152,7 @@ const cb_function cb_function_cuGraphBatchMemOpNodeSetParams = {
     "cuGraphBatchMemOpNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphBatchMemOpNodeSetParams", .symbol = "cuGraphBatchMemOpNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphBatchMemOpNodeSetParams, .method = method_cuGraphBatchMemOpNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphBatchMemOpNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)\n\n"
@@ -1187,7 +1187,7 @@ const cb_function cb_function_cuGraphExecBatchMemOpNodeSetParams = {
     "cuGraphExecBatchMemOpNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecBatchMemOpNodeSetParams", .symbol = "cuGraphExecBatchMemOpNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecBatchMemOpNodeSetParams, .method = method_cuGraphExecBatchMemOpNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecBatchMemOpNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)\n\n"
@@ -1229,7 +1229,7 @@ const cb_function cb_function_cuGraphAddMemAllocNode = {
     "cuGraphAddMemAllocNode", "hGraph dependencies numDependencies nodeParams", 4, 4, 1,
     .c_name = "cuGraphAddMemAllocNode", .symbol = "cuGraphAddMemAllocNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemAllocNode, .method = method_cuGraphAddMemAllocNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddMemAllocNode($module, /, hGraph, dependencies, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddMemAllocNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)\n\n"
@@ -1306,7 +1306,7 @@ const cb_function cb_function_cuGraphAddMemFreeNode = {
     "cuGraphAddMemFreeNode", "hGraph dependencies numDependencies dptr", 4, 4, 1,
     .c_name = "cuGraphAddMemFreeNode", .symbol = "cuGraphAddMemFreeNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddMemFreeNode, .method = method_cuGraphAddMemFreeNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddMemFreeNode($module, /, hGraph, dependencies, numDependencies, dptr)\n"
            "--\n\n"
            "CUresult cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUdeviceptr dptr)\n\n"
@@ -2045,6 +2045,7 @@ const cb_function cb_function_cuGraphDestroyNode = {
     "cuGraphDestroyNode", "hNode", 1, 1, 0,
     .c_name = "cuGraphDestroyNode", .symbol = "cuGraphDestroyNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphDestroyNode, .method = method_cuGraphDestroyNode,
+    .traits = CB_FREES,
     .doc = "cuGraphDestroyNode($module, /, hNode)\n"
            "--\n\n"
            "CUresult cuGraphDestroyNode(CUgraphNode hNode)\n\n"
@@ -2161,7 +2162,7 @@ const cb_function cb_function_cuGraphInstantiateWithParams = {
     .c_name = "cuGraphInstantiateWithParams", .symbol = "cuGraphInstantiateWithParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphInstantiateWithParams, .method = method_cuGraphInstantiateWithParams,
     .per_thread_symbol = "cuGraphInstantiateWithParams_ptsz",
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphInstantiateWithParams($module, /, hGraph, instantiateParams)\n"
            "--\n\n"
            "CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph, CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)\n\n"
@@ -2231,7 +2232,7 @@ const cb_function cb_function_cuGraphExecKernelNodeSetParams = {
     "cuGraphExecKernelNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecKernelNodeSetParams", .symbol = "cuGraphExecKernelNodeSetParams_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecKernelNodeSetParams, .method = method_cuGraphExecKernelNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecKernelNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_KERNEL_NODE_PARAMS *nodeParams)\n\n"
@@ -2268,7 +2269,7 @@ const cb_function cb_function_cuGraphExecMemcpyNodeSetParams = {
     "cuGraphExecMemcpyNodeSetParams", "hGraphExec hNode copyParams ctx", 4, 4, 0,
     .c_name = "cuGraphExecMemcpyNodeSetParams", .symbol = "cuGraphExecMemcpyNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecMemcpyNodeSetParams, .method = method_cuGraphExecMemcpyNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecMemcpyNodeSetParams($module, /, hGraphExec, hNode, copyParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMCPY3D *copyParams, CUcontext ctx)\n\n"
@@ -2306,7 +2307,7 @@ const cb_function cb_function_cuGraphExecMemsetNodeSetParams = {
     "cuGraphExecMemsetNodeSetParams", "hGraphExec hNode memsetParams ctx", 4, 4, 0,
     .c_name = "cuGraphExecMemsetNodeSetParams", .symbol = "cuGraphExecMemsetNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecMemsetNodeSetParams, .method = method_cuGraphExecMemsetNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecMemsetNodeSetParams($module, /, hGraphExec, hNode, memsetParams, ctx)\n"
            "--\n\n"
            "CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)\n\n"
@@ -2346,7 +2347,7 @@ const cb_function cb_function_cuGraphExecHostNodeSetParams = {
     "cuGraphExecHostNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecHostNodeSetParams", .symbol = "cuGraphExecHostNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecHostNodeSetParams, .method = method_cuGraphExecHostNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecHostNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_HOST_NODE_PARAMS *nodeParams)\n\n"
@@ -2486,7 +2487,7 @@ const cb_function cb_function_cuGraphExecExternalSemaphoresSignalNodeSetParams =
     "cuGraphExecExternalSemaphoresSignalNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresSignalNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecExternalSemaphoresSignalNodeSetParams, .method = method_cuGraphExecExternalSemaphoresSignalNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecExternalSemaphoresSignalNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecExternalSemaphoresSignalNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)\n\n"
@@ -2522,7 +2523,7 @@ const cb_function cb_function_cuGraphExecExternalSemaphoresWaitNodeSetParams = {
     "cuGraphExecExternalSemaphoresWaitNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .symbol = "cuGraphExecExternalSemaphoresWaitNodeSetParams", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecExternalSemaphoresWaitNodeSetParams, .method = method_cuGraphExecExternalSemaphoresWaitNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecExternalSemaphoresWaitNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecExternalSemaphoresWaitNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)\n\n"
@@ -2628,6 +2629,7 @@ const cb_function cb_function_cuGraphUpload = {
     .c_name = "cuGraphUpload", .symbol = "cuGraphUpload", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphUpload, .method = method_cuGraphUpload,
     .per_thread_symbol = "cuGraphUpload_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuGraphUpload($module, /, hGraphExec, hStream)\n"
            "--\n\n"
            "CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)\n\n"
@@ -2662,6 +2664,7 @@ const cb_function cb_function_cuGraphLaunch = {
     .c_name = "cuGraphLaunch", .symbol = "cuGraphLaunch", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphLaunch, .method = method_cuGraphLaunch,
     .per_thread_symbol = "cuGraphLaunch_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuGraphLaunch($module, /, hGraphExec, hStream)\n"
            "--\n\n"
            "CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)\n\n"
@@ -2695,6 +2698,7 @@ const cb_function cb_function_cuGraphExecDestroy = {
     "cuGraphExecDestroy", "hGraphExec", 1, 1, 0,
     .c_name = "cuGraphExecDestroy", .symbol = "cuGraphExecDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecDestroy, .method = method_cuGraphExecDestroy,
+    .traits = CB_FREES,
     .doc = "cuGraphExecDestroy($module, /, hGraphExec)\n"
            "--\n\n"
            "CUresult cuGraphExecDestroy(CUgraphExec hGraphExec)\n\n"
@@ -2725,6 +2729,7 @@ const cb_function cb_function_cuGraphDestroy = {
     "cuGraphDestroy", "hGraph", 1, 1, 0,
     .c_name = "cuGraphDestroy", .symbol = "cuGraphDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphDestroy, .method = method_cuGraphDestroy,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuGraphDestroy($module, /, hGraph)\n"
            "--\n\n"
            "CUresult cuGraphDestroy(CUgraph hGraph)\n\n"
@@ -2870,7 +2875,7 @@ const cb_function cb_function_cuGraphKernelNodeSetAttribute = {
     "cuGraphKernelNodeSetAttribute", "hNode attr value", 3, 3, 0,
     .c_name = "cuGraphKernelNodeSetAttribute", .symbol = "cuGraphKernelNodeSetAttribute", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphKernelNodeSetAttribute, .method = method_cuGraphKernelNodeSetAttribute,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphKernelNodeSetAttribute($module, /, hNode, attr, value)\n"
            "--\n\n"
            "CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr, const CUkernelNodeAttrValue *value)\n\n"
@@ -2945,7 +2950,7 @@ const cb_function cb_function_cuUserObjectCreate = {
     "cuUserObjectCreate", "ptr destroy initialRefcount flags", 4, 4, 1,
     .c_name = "cuUserObjectCreate", .symbol = "cuUserObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuUserObjectCreate, .method = method_cuUserObjectCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuUserObjectCreate($module, /, ptr, destroy, initialRefcount, flags)\n"
            "--\n\n"
            "CUresult cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy, unsigned int initialRefcount, unsigned int flags)\n\n"
@@ -3015,6 +3020,7 @@ const cb_function cb_function_cuUserObjectRelease = {
     "cuUserObjectRelease", "object count", 2, 2, 0,
     .c_name = "cuUserObjectRelease", .symbol = "cuUserObjectRelease", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuUserObjectRelease, .method = method_cuUserObjectRelease,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuUserObjectRelease($module, /, object, count)\n"
            "--\n\n"
            "CUresult cuUserObjectRelease(CUuserObject object, unsigned int count)\n\n"
@@ -3131,7 +3137,7 @@ const cb_function cb_function_cuGraphAddNode = {
     "cuGraphAddNode", "hGraph dependencies dependencyData numDependencies nodeParams", 5, 5, 1,
     .c_name = "cuGraphAddNode", .symbol = "cuGraphAddNode_v2", .added = "CUDA 12.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddNode, .method = method_cuGraphAddNode,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddNode($module, /, hGraph, dependencies, dependencyData, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams)\n\n"
@@ -3179,7 +3185,7 @@ const cb_function cb_function_cuGraphAddNode_v3 = {
     "cuGraphAddNode_v3", "hGraph dependencies dependencyData numDependencies nodeParams", 5, 5, 1,
     .c_name = "cuGraphAddNode_v3", .symbol = "cuGraphAddNode_v3", .added = "CUDA 13.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddNode_v3, .method = method_cuGraphAddNode_v3,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddNode_v3($module, /, hGraph, dependencies, dependencyData, numDependencies, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphAddNode_v3(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData, size_t numDependencies, CUgraphNodeParams *nodeParams)\n\n"
@@ -3219,7 +3225,7 @@ const cb_function cb_function_cuGraphNodeSetParams = {
     "cuGraphNodeSetParams", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphNodeSetParams", .symbol = "cuGraphNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeSetParams, .method = method_cuGraphNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphNodeSetParams($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)\n\n"
@@ -3255,7 +3261,7 @@ const cb_function cb_function_cuGraphNodeSetParams_v2 = {
     "cuGraphNodeSetParams_v2", "hNode nodeParams", 2, 2, 0,
     .c_name = "cuGraphNodeSetParams_v2", .symbol = "cuGraphNodeSetParams_v2", .added = "CUDA 13.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphNodeSetParams_v2, .method = method_cuGraphNodeSetParams_v2,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphNodeSetParams_v2($module, /, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphNodeSetParams_v2(CUgraphNode hNode, CUgraphNodeParams *nodeParams)\n\n"
@@ -3330,7 +3336,7 @@ const cb_function cb_function_cuGraphExecNodeSetParams = {
     "cuGraphExecNodeSetParams", "hGraphExec hNode nodeParams", 3, 3, 0,
     .c_name = "cuGraphExecNodeSetParams", .symbol = "cuGraphExecNodeSetParams", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecNodeSetParams, .method = method_cuGraphExecNodeSetParams,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecNodeSetParams($module, /, hGraphExec, hNode, nodeParams)\n"
            "--\n\n"
            "CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode, CUgraphNodeParams *nodeParams)\n\n"

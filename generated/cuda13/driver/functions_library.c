@@ -36,7 +36,7 @@ const cb_function cb_function_cuLibraryLoadData = {
     "cuLibraryLoadData", "code jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
     .c_name = "cuLibraryLoadData", .symbol = "cuLibraryLoadData", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryLoadData, .method = method_cuLibraryLoadData,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuLibraryLoadData($module, /, code, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
            "CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -87,7 +87,7 @@ const cb_function cb_function_cuLibraryLoadFromFile = {
     "cuLibraryLoadFromFile", "fileName jitOptions jitOptionsValues numJitOptions libraryOptions libraryOptionValues numLibraryOptions", 7, 7, 1,
     .c_name = "cuLibraryLoadFromFile", .symbol = "cuLibraryLoadFromFile", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryLoadFromFile, .method = method_cuLibraryLoadFromFile,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuLibraryLoadFromFile($module, /, fileName, jitOptions, jitOptionsValues, numJitOptions, libraryOptions, libraryOptionValues, numLibraryOptions)\n"
            "--\n\n"
            "CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *fileName, CUjit_option *jitOptions, void **jitOptionsValues, unsigned int numJitOptions, CUlibraryOption *libraryOptions, void **libraryOptionValues, unsigned int numLibraryOptions)\n\n"
@@ -127,6 +127,7 @@ const cb_function cb_function_cuLibraryUnload = {
     "cuLibraryUnload", "library", 1, 1, 0,
     .c_name = "cuLibraryUnload", .symbol = "cuLibraryUnload", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLibraryUnload, .method = method_cuLibraryUnload,
+    .traits = CB_FREES | CB_WAITS | CB_OUTLIVES_RESET,
     .doc = "cuLibraryUnload($module, /, library)\n"
            "--\n\n"
            "CUresult cuLibraryUnload(CUlibrary library)\n\n"

@@ -60,6 +60,7 @@ const cb_function cb_function_cuLogicalEndpointIdRelease = {
     "cuLogicalEndpointIdRelease", "baseLeId count", 2, 2, 0,
     .c_name = "cuLogicalEndpointIdRelease", .symbol = "cuLogicalEndpointIdRelease", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointIdRelease, .method = method_cuLogicalEndpointIdRelease,
+    .traits = CB_FREES,
     .doc = "cuLogicalEndpointIdRelease($module, /, baseLeId, count)\n"
            "--\n\n"
            "CUresult cuLogicalEndpointIdRelease(CUlogicalEndpointId baseLeId, cuuint32_t count)\n\n"
@@ -93,7 +94,7 @@ const cb_function cb_function_cuLogicalEndpointCreate = {
     "cuLogicalEndpointCreate", "leId prop", 2, 2, 0,
     .c_name = "cuLogicalEndpointCreate", .symbol = "cuLogicalEndpointCreate", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointCreate, .method = method_cuLogicalEndpointCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuLogicalEndpointCreate($module, /, leId, prop)\n"
            "--\n\n"
            "CUresult cuLogicalEndpointCreate(CUlogicalEndpointId leId, const CUlogicalEndpointProp *prop)\n\n"
@@ -159,6 +160,7 @@ const cb_function cb_function_cuLogicalEndpointDestroy = {
     "cuLogicalEndpointDestroy", "leId", 1, 1, 0,
     .c_name = "cuLogicalEndpointDestroy", .symbol = "cuLogicalEndpointDestroy", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointDestroy, .method = method_cuLogicalEndpointDestroy,
+    .traits = CB_FREES,
     .doc = "cuLogicalEndpointDestroy($module, /, leId)\n"
            "--\n\n"
            "CUresult cuLogicalEndpointDestroy(CUlogicalEndpointId leId)\n\n"
@@ -195,7 +197,7 @@ const cb_function cb_function_cuLogicalEndpointBindAddr = {
     "cuLogicalEndpointBindAddr", "leId dev offset ptr size flags", 6, 6, 0,
     .c_name = "cuLogicalEndpointBindAddr", .symbol = "cuLogicalEndpointBindAddr", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointBindAddr, .method = method_cuLogicalEndpointBindAddr,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuLogicalEndpointBindAddr($module, /, leId, dev, offset, ptr, size, flags)\n"
            "--\n\n"
            "CUresult cuLogicalEndpointBindAddr(CUlogicalEndpointId leId, CUdevice dev, cuuint64_t offset, void *ptr, cuuint64_t size, unsigned long long flags)\n\n"
@@ -348,7 +350,7 @@ const cb_function cb_function_cuLogicalEndpointImport = {
     "cuLogicalEndpointImport", "leId handle handleType", 3, 3, 0,
     .c_name = "cuLogicalEndpointImport", .symbol = "cuLogicalEndpointImport", .added = "CUDA 13.3",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuLogicalEndpointImport, .method = method_cuLogicalEndpointImport,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuLogicalEndpointImport($module, /, leId, handle, handleType)\n"
            "--\n\n"
            "CUresult cuLogicalEndpointImport(CUlogicalEndpointId leId, const void *handle, CUlogicalEndpointIpcHandleType handleType)\n\n"

@@ -138,6 +138,7 @@ const cb_function cb_function_cuMemFree = {
     "cuMemFree", "dptr", 1, 1, 0,
     .c_name = "cuMemFree", .symbol = "cuMemFree_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemFree, .method = method_cuMemFree,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuMemFree($module, /, dptr)\n"
            "--\n\n"
            "CUresult cuMemFree(CUdeviceptr dptr)\n\n"
@@ -174,7 +175,7 @@ const cb_function cb_function_cuMemGetAddressRange = {
     "cuMemGetAddressRange", "dptr", 1, 1, 2,
     .c_name = "cuMemGetAddressRange", .symbol = "cuMemGetAddressRange_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemGetAddressRange, .method = method_cuMemGetAddressRange,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemGetAddressRange($module, /, dptr)\n"
            "--\n\n"
            "CUresult cuMemGetAddressRange(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)\n\n"
@@ -245,6 +246,7 @@ const cb_function cb_function_cuMemFreeHost = {
     "cuMemFreeHost", "p", 1, 1, 0,
     .c_name = "cuMemFreeHost", .symbol = "cuMemFreeHost", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemFreeHost, .method = method_cuMemFreeHost,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuMemFreeHost($module, /, p)\n"
            "--\n\n"
            "CUresult cuMemFreeHost(void *p)\n\n"
@@ -317,7 +319,7 @@ const cb_function cb_function_cuMemHostGetDevicePointer = {
     "cuMemHostGetDevicePointer", "p Flags", 2, 2, 1,
     .c_name = "cuMemHostGetDevicePointer", .symbol = "cuMemHostGetDevicePointer_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostGetDevicePointer, .method = method_cuMemHostGetDevicePointer,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemHostGetDevicePointer($module, /, p, Flags)\n"
            "--\n\n"
            "CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned int Flags)\n\n"
@@ -429,7 +431,7 @@ const cb_function cb_function_cuDeviceRegisterAsyncNotification = {
     "cuDeviceRegisterAsyncNotification", "device callbackFunc userData", 3, 3, 1,
     .c_name = "cuDeviceRegisterAsyncNotification", .symbol = "cuDeviceRegisterAsyncNotification", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceRegisterAsyncNotification, .method = method_cuDeviceRegisterAsyncNotification,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData)\n"
            "--\n\n"
            "CUresult cuDeviceRegisterAsyncNotification(CUdevice device, CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback)\n\n"
@@ -464,6 +466,7 @@ const cb_function cb_function_cuDeviceUnregisterAsyncNotification = {
     "cuDeviceUnregisterAsyncNotification", "device callback", 2, 2, 0,
     .c_name = "cuDeviceUnregisterAsyncNotification", .symbol = "cuDeviceUnregisterAsyncNotification", .added = "CUDA 12.4",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDeviceUnregisterAsyncNotification, .method = method_cuDeviceUnregisterAsyncNotification,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cuDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
            "CUresult cuDeviceUnregisterAsyncNotification(CUdevice device, CUasyncCallbackHandle callback)\n\n"
@@ -606,7 +609,7 @@ const cb_function cb_function_cuIpcOpenEventHandle = {
     "cuIpcOpenEventHandle", "handle", 1, 1, 1,
     .c_name = "cuIpcOpenEventHandle", .symbol = "cuIpcOpenEventHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcOpenEventHandle, .method = method_cuIpcOpenEventHandle,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
            "CUresult cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)\n\n"
@@ -680,7 +683,7 @@ const cb_function cb_function_cuIpcOpenMemHandle = {
     "cuIpcOpenMemHandle", "handle Flags", 2, 2, 1,
     .c_name = "cuIpcOpenMemHandle", .symbol = "cuIpcOpenMemHandle_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcOpenMemHandle, .method = method_cuIpcOpenMemHandle,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuIpcOpenMemHandle($module, /, handle, Flags)\n"
            "--\n\n"
            "CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)\n\n"
@@ -716,6 +719,7 @@ const cb_function cb_function_cuIpcCloseMemHandle = {
     "cuIpcCloseMemHandle", "dptr", 1, 1, 0,
     .c_name = "cuIpcCloseMemHandle", .symbol = "cuIpcCloseMemHandle", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuIpcCloseMemHandle, .method = method_cuIpcCloseMemHandle,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuIpcCloseMemHandle($module, /, dptr)\n"
            "--\n\n"
            "CUresult cuIpcCloseMemHandle(CUdeviceptr dptr)\n\n"
@@ -749,7 +753,7 @@ const cb_function cb_function_cuMemHostRegister = {
     "cuMemHostRegister", "p bytesize Flags", 3, 3, 0,
     .c_name = "cuMemHostRegister", .symbol = "cuMemHostRegister_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostRegister, .method = method_cuMemHostRegister,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMemHostRegister($module, /, p, bytesize, Flags)\n"
            "--\n\n"
            "CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags)\n\n"
@@ -785,6 +789,7 @@ const cb_function cb_function_cuMemHostUnregister = {
     "cuMemHostUnregister", "p", 1, 1, 0,
     .c_name = "cuMemHostUnregister", .symbol = "cuMemHostUnregister", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemHostUnregister, .method = method_cuMemHostUnregister,
+    .traits = CB_WAITS,
     .doc = "cuMemHostUnregister($module, /, p)\n"
            "--\n\n"
            "CUresult cuMemHostUnregister(void *p)\n\n"
@@ -819,6 +824,7 @@ const cb_function cb_function_cuMemcpy = {
     .c_name = "cuMemcpy", .symbol = "cuMemcpy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy, .method = method_cuMemcpy,
     .per_thread_symbol = "cuMemcpy_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpy($module, /, dst, src, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)\n\n"
@@ -857,6 +863,7 @@ const cb_function cb_function_cuMemcpyPeer = {
     .c_name = "cuMemcpyPeer", .symbol = "cuMemcpyPeer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyPeer, .method = method_cuMemcpyPeer,
     .per_thread_symbol = "cuMemcpyPeer_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpyPeer($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)\n\n"
@@ -895,6 +902,7 @@ const cb_function cb_function_cuMemcpyHtoD = {
     .c_name = "cuMemcpyHtoD", .symbol = "cuMemcpyHtoD_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoD, .method = method_cuMemcpyHtoD,
     .per_thread_symbol = "cuMemcpyHtoD_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpyHtoD($module, /, dstDevice, srcHost, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoD(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)\n\n"
@@ -931,6 +939,7 @@ const cb_function cb_function_cuMemcpyDtoH = {
     .c_name = "cuMemcpyDtoH", .symbol = "cuMemcpyDtoH_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoH, .method = method_cuMemcpyDtoH,
     .per_thread_symbol = "cuMemcpyDtoH_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpyDtoH($module, /, dstHost, srcDevice, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoH(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
@@ -967,6 +976,7 @@ const cb_function cb_function_cuMemcpyDtoD = {
     .c_name = "cuMemcpyDtoD", .symbol = "cuMemcpyDtoD_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoD, .method = method_cuMemcpyDtoD,
     .per_thread_symbol = "cuMemcpyDtoD_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpyDtoD($module, /, dstDevice, srcDevice, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoD(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
@@ -1004,6 +1014,7 @@ const cb_function cb_function_cuMemcpyDtoA = {
     .c_name = "cuMemcpyDtoA", .symbol = "cuMemcpyDtoA_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoA, .method = method_cuMemcpyDtoA,
     .per_thread_symbol = "cuMemcpyDtoA_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpyDtoA($module, /, dstArray, dstOffset, srcDevice, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoA(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice, size_t ByteCount)\n\n"
@@ -1042,6 +1053,7 @@ const cb_function cb_function_cuMemcpyAtoD = {
     .c_name = "cuMemcpyAtoD", .symbol = "cuMemcpyAtoD_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoD, .method = method_cuMemcpyAtoD,
     .per_thread_symbol = "cuMemcpyAtoD_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpyAtoD($module, /, dstDevice, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoD(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
@@ -1080,6 +1092,7 @@ const cb_function cb_function_cuMemcpyHtoA = {
     .c_name = "cuMemcpyHtoA", .symbol = "cuMemcpyHtoA_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoA, .method = method_cuMemcpyHtoA,
     .per_thread_symbol = "cuMemcpyHtoA_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpyHtoA($module, /, dstArray, dstOffset, srcHost, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoA(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount)\n\n"
@@ -1118,6 +1131,7 @@ const cb_function cb_function_cuMemcpyAtoH = {
     .c_name = "cuMemcpyAtoH", .symbol = "cuMemcpyAtoH_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoH, .method = method_cuMemcpyAtoH,
     .per_thread_symbol = "cuMemcpyAtoH_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpyAtoH($module, /, dstHost, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoH(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
@@ -1156,6 +1170,7 @@ const cb_function cb_function_cuMemcpyAtoA = {
     .c_name = "cuMemcpyAtoA", .symbol = "cuMemcpyAtoA_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoA, .method = method_cuMemcpyAtoA,
     .per_thread_symbol = "cuMemcpyAtoA_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpyAtoA($module, /, dstArray, dstOffset, srcArray, srcOffset, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoA(CUarray dstArray, size_t dstOffset, CUarray srcArray, size_t srcOffset, size_t ByteCount)\n\n"
@@ -1192,6 +1207,7 @@ const cb_function cb_function_cuMemcpy2D = {
     .c_name = "cuMemcpy2D", .symbol = "cuMemcpy2D_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy2D, .method = method_cuMemcpy2D,
     .per_thread_symbol = "cuMemcpy2D_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpy2D($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy2D(const CUDA_MEMCPY2D *pCopy)\n\n"
@@ -1224,6 +1240,7 @@ const cb_function cb_function_cuMemcpy2DUnaligned = {
     .c_name = "cuMemcpy2DUnaligned", .symbol = "cuMemcpy2DUnaligned_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy2DUnaligned, .method = method_cuMemcpy2DUnaligned,
     .per_thread_symbol = "cuMemcpy2DUnaligned_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpy2DUnaligned($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D *pCopy)\n\n"
@@ -1256,6 +1273,7 @@ const cb_function cb_function_cuMemcpy3D = {
     .c_name = "cuMemcpy3D", .symbol = "cuMemcpy3D_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3D, .method = method_cuMemcpy3D,
     .per_thread_symbol = "cuMemcpy3D_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpy3D($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy3D(const CUDA_MEMCPY3D *pCopy)\n\n"
@@ -1288,6 +1306,7 @@ const cb_function cb_function_cuMemcpy3DPeer = {
     .c_name = "cuMemcpy3DPeer", .symbol = "cuMemcpy3DPeer", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DPeer, .method = method_cuMemcpy3DPeer,
     .per_thread_symbol = "cuMemcpy3DPeer_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemcpy3DPeer($module, /, pCopy)\n"
            "--\n\n"
            "CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)\n\n"
@@ -1324,6 +1343,7 @@ const cb_function cb_function_cuMemcpyAsync = {
     .c_name = "cuMemcpyAsync", .symbol = "cuMemcpyAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAsync, .method = method_cuMemcpyAsync,
     .per_thread_symbol = "cuMemcpyAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpyAsync($module, /, dst, src, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)\n\n"
@@ -1365,6 +1385,7 @@ const cb_function cb_function_cuMemcpyPeerAsync = {
     .c_name = "cuMemcpyPeerAsync", .symbol = "cuMemcpyPeerAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyPeerAsync, .method = method_cuMemcpyPeerAsync,
     .per_thread_symbol = "cuMemcpyPeerAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpyPeerAsync($module, /, dstDevice, dstContext, srcDevice, srcContext, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)\n\n"
@@ -1406,6 +1427,7 @@ const cb_function cb_function_cuMemcpyHtoDAsync = {
     .c_name = "cuMemcpyHtoDAsync", .symbol = "cuMemcpyHtoDAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoDAsync, .method = method_cuMemcpyHtoDAsync,
     .per_thread_symbol = "cuMemcpyHtoDAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpyHtoDAsync($module, /, dstDevice, srcHost, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream)\n\n"
@@ -1445,6 +1467,7 @@ const cb_function cb_function_cuMemcpyDtoHAsync = {
     .c_name = "cuMemcpyDtoHAsync", .symbol = "cuMemcpyDtoHAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoHAsync, .method = method_cuMemcpyDtoHAsync,
     .per_thread_symbol = "cuMemcpyDtoHAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpyDtoHAsync($module, /, dstHost, srcDevice, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)\n\n"
@@ -1484,6 +1507,7 @@ const cb_function cb_function_cuMemcpyDtoDAsync = {
     .c_name = "cuMemcpyDtoDAsync", .symbol = "cuMemcpyDtoDAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyDtoDAsync, .method = method_cuMemcpyDtoDAsync,
     .per_thread_symbol = "cuMemcpyDtoDAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpyDtoDAsync($module, /, dstDevice, srcDevice, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream)\n\n"
@@ -1524,6 +1548,7 @@ const cb_function cb_function_cuMemcpyHtoAAsync = {
     .c_name = "cuMemcpyHtoAAsync", .symbol = "cuMemcpyHtoAAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyHtoAAsync, .method = method_cuMemcpyHtoAAsync,
     .per_thread_symbol = "cuMemcpyHtoAAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpyHtoAAsync($module, /, dstArray, dstOffset, srcHost, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyHtoAAsync(CUarray dstArray, size_t dstOffset, const void *srcHost, size_t ByteCount, CUstream hStream)\n\n"
@@ -1565,6 +1590,7 @@ const cb_function cb_function_cuMemcpyAtoHAsync = {
     .c_name = "cuMemcpyAtoHAsync", .symbol = "cuMemcpyAtoHAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyAtoHAsync, .method = method_cuMemcpyAtoHAsync,
     .per_thread_symbol = "cuMemcpyAtoHAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpyAtoHAsync($module, /, dstHost, srcArray, srcOffset, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyAtoHAsync(void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount, CUstream hStream)\n\n"
@@ -1603,6 +1629,7 @@ const cb_function cb_function_cuMemcpy2DAsync = {
     .c_name = "cuMemcpy2DAsync", .symbol = "cuMemcpy2DAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy2DAsync, .method = method_cuMemcpy2DAsync,
     .per_thread_symbol = "cuMemcpy2DAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpy2DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream)\n\n"
@@ -1638,6 +1665,7 @@ const cb_function cb_function_cuMemcpy3DAsync = {
     .c_name = "cuMemcpy3DAsync", .symbol = "cuMemcpy3DAsync_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DAsync, .method = method_cuMemcpy3DAsync,
     .per_thread_symbol = "cuMemcpy3DAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpy3DAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D *pCopy, CUstream hStream)\n\n"
@@ -1673,6 +1701,7 @@ const cb_function cb_function_cuMemcpy3DPeerAsync = {
     .c_name = "cuMemcpy3DPeerAsync", .symbol = "cuMemcpy3DPeerAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DPeerAsync, .method = method_cuMemcpy3DPeerAsync,
     .per_thread_symbol = "cuMemcpy3DPeerAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpy3DPeerAsync($module, /, pCopy, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)\n\n"
@@ -1714,6 +1743,7 @@ const cb_function cb_function_cuMemcpyBatchAsync = {
     .c_name = "cuMemcpyBatchAsync", .symbol = "cuMemcpyBatchAsync_v2", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyBatchAsync, .method = method_cuMemcpyBatchAsync,
     .per_thread_symbol = "cuMemcpyBatchAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpyBatchAsync($module, /, dsts, srcs, sizes, count, attrs, attrsIdxs, numAttrs, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyBatchAsync(CUdeviceptr *dsts, CUdeviceptr *srcs, size_t *sizes, size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs, CUstream hStream)\n\n"
@@ -1757,6 +1787,7 @@ const cb_function cb_function_cuMemcpy3DBatchAsync = {
     .c_name = "cuMemcpy3DBatchAsync", .symbol = "cuMemcpy3DBatchAsync_v2", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DBatchAsync, .method = method_cuMemcpy3DBatchAsync,
     .per_thread_symbol = "cuMemcpy3DBatchAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpy3DBatchAsync($module, /, numOps, opList, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DBatchAsync(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList, unsigned long long flags, CUstream hStream)\n\n"
@@ -1797,6 +1828,7 @@ const cb_function cb_function_cuMemcpyWithAttributesAsync = {
     .c_name = "cuMemcpyWithAttributesAsync", .symbol = "cuMemcpyWithAttributesAsync", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpyWithAttributesAsync, .method = method_cuMemcpyWithAttributesAsync,
     .per_thread_symbol = "cuMemcpyWithAttributesAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpyWithAttributesAsync($module, /, dst, src, size, attr, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size, CUmemcpyAttributes *attr, CUstream hStream)\n\n"
@@ -1836,6 +1868,7 @@ const cb_function cb_function_cuMemcpy3DWithAttributesAsync = {
     .c_name = "cuMemcpy3DWithAttributesAsync", .symbol = "cuMemcpy3DWithAttributesAsync", .added = "CUDA 13.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemcpy3DWithAttributesAsync, .method = method_cuMemcpy3DWithAttributesAsync,
     .per_thread_symbol = "cuMemcpy3DWithAttributesAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemcpy3DWithAttributesAsync($module, /, op, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP *op, unsigned long long flags, CUstream hStream)\n\n"
@@ -1872,6 +1905,7 @@ const cb_function cb_function_cuMemsetD8 = {
     .c_name = "cuMemsetD8", .symbol = "cuMemsetD8_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD8, .method = method_cuMemsetD8,
     .per_thread_symbol = "cuMemsetD8_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemsetD8($module, /, dstDevice, uc, N)\n"
            "--\n\n"
            "CUresult cuMemsetD8(CUdeviceptr dstDevice, unsigned char uc, size_t N)\n\n"
@@ -1908,6 +1942,7 @@ const cb_function cb_function_cuMemsetD16 = {
     .c_name = "cuMemsetD16", .symbol = "cuMemsetD16_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD16, .method = method_cuMemsetD16,
     .per_thread_symbol = "cuMemsetD16_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemsetD16($module, /, dstDevice, us, N)\n"
            "--\n\n"
            "CUresult cuMemsetD16(CUdeviceptr dstDevice, unsigned short us, size_t N)\n\n"
@@ -1944,6 +1979,7 @@ const cb_function cb_function_cuMemsetD32 = {
     .c_name = "cuMemsetD32", .symbol = "cuMemsetD32_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD32, .method = method_cuMemsetD32,
     .per_thread_symbol = "cuMemsetD32_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemsetD32($module, /, dstDevice, ui, N)\n"
            "--\n\n"
            "CUresult cuMemsetD32(CUdeviceptr dstDevice, unsigned int ui, size_t N)\n\n"
@@ -1982,6 +2018,7 @@ const cb_function cb_function_cuMemsetD2D8 = {
     .c_name = "cuMemsetD2D8", .symbol = "cuMemsetD2D8_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D8, .method = method_cuMemsetD2D8,
     .per_thread_symbol = "cuMemsetD2D8_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemsetD2D8($module, /, dstDevice, dstPitch, uc, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D8(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height)\n\n"
@@ -2022,6 +2059,7 @@ const cb_function cb_function_cuMemsetD2D16 = {
     .c_name = "cuMemsetD2D16", .symbol = "cuMemsetD2D16_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D16, .method = method_cuMemsetD2D16,
     .per_thread_symbol = "cuMemsetD2D16_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemsetD2D16($module, /, dstDevice, dstPitch, us, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D16(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height)\n\n"
@@ -2062,6 +2100,7 @@ const cb_function cb_function_cuMemsetD2D32 = {
     .c_name = "cuMemsetD2D32", .symbol = "cuMemsetD2D32_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D32, .method = method_cuMemsetD2D32,
     .per_thread_symbol = "cuMemsetD2D32_v2_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cuMemsetD2D32($module, /, dstDevice, dstPitch, ui, Width, Height)\n"
            "--\n\n"
            "CUresult cuMemsetD2D32(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height)\n\n"
@@ -2102,6 +2141,7 @@ const cb_function cb_function_cuMemsetD8Async = {
     .c_name = "cuMemsetD8Async", .symbol = "cuMemsetD8Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD8Async, .method = method_cuMemsetD8Async,
     .per_thread_symbol = "cuMemsetD8Async_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemsetD8Async($module, /, dstDevice, uc, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)\n\n"
@@ -2141,6 +2181,7 @@ const cb_function cb_function_cuMemsetD16Async = {
     .c_name = "cuMemsetD16Async", .symbol = "cuMemsetD16Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD16Async, .method = method_cuMemsetD16Async,
     .per_thread_symbol = "cuMemsetD16Async_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemsetD16Async($module, /, dstDevice, us, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream)\n\n"
@@ -2180,6 +2221,7 @@ const cb_function cb_function_cuMemsetD32Async = {
     .c_name = "cuMemsetD32Async", .symbol = "cuMemsetD32Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD32Async, .method = method_cuMemsetD32Async,
     .per_thread_symbol = "cuMemsetD32Async_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemsetD32Async($module, /, dstDevice, ui, N, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N, CUstream hStream)\n\n"
@@ -2221,6 +2263,7 @@ const cb_function cb_function_cuMemsetD2D8Async = {
     .c_name = "cuMemsetD2D8Async", .symbol = "cuMemsetD2D8Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D8Async, .method = method_cuMemsetD2D8Async,
     .per_thread_symbol = "cuMemsetD2D8Async_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemsetD2D8Async($module, /, dstDevice, dstPitch, uc, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width, size_t Height, CUstream hStream)\n\n"
@@ -2264,6 +2307,7 @@ const cb_function cb_function_cuMemsetD2D16Async = {
     .c_name = "cuMemsetD2D16Async", .symbol = "cuMemsetD2D16Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D16Async, .method = method_cuMemsetD2D16Async,
     .per_thread_symbol = "cuMemsetD2D16Async_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemsetD2D16Async($module, /, dstDevice, dstPitch, us, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us, size_t Width, size_t Height, CUstream hStream)\n\n"
@@ -2307,6 +2351,7 @@ const cb_function cb_function_cuMemsetD2D32Async = {
     .c_name = "cuMemsetD2D32Async", .symbol = "cuMemsetD2D32Async", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemsetD2D32Async, .method = method_cuMemsetD2D32Async,
     .per_thread_symbol = "cuMemsetD2D32Async_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemsetD2D32Async($module, /, dstDevice, dstPitch, ui, Width, Height, hStream)\n"
            "--\n\n"
            "CUresult cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui, size_t Width, size_t Height, CUstream hStream)\n\n"
@@ -2347,7 +2392,7 @@ const cb_function cb_function_cuArrayCreate = {
     "cuArrayCreate", "pAllocateArray", 1, 1, 1,
     .c_name = "cuArrayCreate", .symbol = "cuArrayCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayCreate, .method = method_cuArrayCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuArrayCreate($module, /, pAllocateArray)\n"
            "--\n\n"
            "CUresult cuArrayCreate(CUarray *pHandle, const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)\n\n"
@@ -2590,6 +2635,7 @@ const cb_function cb_function_cuArrayDestroy = {
     "cuArrayDestroy", "hArray", 1, 1, 0,
     .c_name = "cuArrayDestroy", .symbol = "cuArrayDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArrayDestroy, .method = method_cuArrayDestroy,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuArrayDestroy($module, /, hArray)\n"
            "--\n\n"
            "CUresult cuArrayDestroy(CUarray hArray)\n\n"
@@ -2625,7 +2671,7 @@ const cb_function cb_function_cuArray3DCreate = {
     "cuArray3DCreate", "pAllocateArray", 1, 1, 1,
     .c_name = "cuArray3DCreate", .symbol = "cuArray3DCreate_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuArray3DCreate, .method = method_cuArray3DCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuArray3DCreate($module, /, pAllocateArray)\n"
            "--\n\n"
            "CUresult cuArray3DCreate(CUarray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)\n\n"
@@ -2697,7 +2743,7 @@ const cb_function cb_function_cuMipmappedArrayCreate = {
     "cuMipmappedArrayCreate", "pMipmappedArrayDesc numMipmapLevels", 2, 2, 1,
     .c_name = "cuMipmappedArrayCreate", .symbol = "cuMipmappedArrayCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayCreate, .method = method_cuMipmappedArrayCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMipmappedArrayCreate($module, /, pMipmappedArrayDesc, numMipmapLevels)\n"
            "--\n\n"
            "CUresult cuMipmappedArrayCreate(CUmipmappedArray *pHandle, const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels)\n\n"
@@ -2767,6 +2813,7 @@ const cb_function cb_function_cuMipmappedArrayDestroy = {
     "cuMipmappedArrayDestroy", "hMipmappedArray", 1, 1, 0,
     .c_name = "cuMipmappedArrayDestroy", .symbol = "cuMipmappedArrayDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMipmappedArrayDestroy, .method = method_cuMipmappedArrayDestroy,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuMipmappedArrayDestroy($module, /, hMipmappedArray)\n"
            "--\n\n"
            "CUresult cuMipmappedArrayDestroy(CUmipmappedArray hMipmappedArray)\n\n"
@@ -2849,6 +2896,7 @@ const cb_function cb_function_cuMemBatchDecompressAsync = {
     .c_name = "cuMemBatchDecompressAsync", .symbol = "cuMemBatchDecompressAsync", .added = "CUDA 12.8",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemBatchDecompressAsync, .method = method_cuMemBatchDecompressAsync,
     .per_thread_symbol = "cuMemBatchDecompressAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemBatchDecompressAsync($module, /, paramsArray, count, flags, stream)\n"
            "--\n\n"
            "CUresult cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count, unsigned int flags, size_t *errorIndex, CUstream stream)\n\n"

@@ -28,7 +28,7 @@ const cb_function cb_function_cuMulticastCreate = {
     "cuMulticastCreate", "prop", 1, 1, 1,
     .c_name = "cuMulticastCreate", .symbol = "cuMulticastCreate", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastCreate, .method = method_cuMulticastCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMulticastCreate($module, /, prop)\n"
            "--\n\n"
            "CUresult cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle, const CUmulticastObjectProp *prop)\n\n"
@@ -179,7 +179,7 @@ const cb_function cb_function_cuMulticastBindAddr = {
     "cuMulticastBindAddr", "mcHandle mcOffset memptr size flags", 5, 5, 0,
     .c_name = "cuMulticastBindAddr", .symbol = "cuMulticastBindAddr", .added = "CUDA 12.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastBindAddr, .method = method_cuMulticastBindAddr,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMulticastBindAddr($module, /, mcHandle, mcOffset, memptr, size, flags)\n"
            "--\n\n"
            "CUresult cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags)\n\n"
@@ -220,7 +220,7 @@ const cb_function cb_function_cuMulticastBindAddr_v2 = {
     "cuMulticastBindAddr_v2", "mcHandle dev mcOffset memptr size flags", 6, 6, 0,
     .c_name = "cuMulticastBindAddr_v2", .symbol = "cuMulticastBindAddr_v2", .added = "CUDA 13.1",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMulticastBindAddr_v2, .method = method_cuMulticastBindAddr_v2,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuMulticastBindAddr_v2($module, /, mcHandle, dev, mcOffset, memptr, size, flags)\n"
            "--\n\n"
            "CUresult cuMulticastBindAddr_v2(CUmemGenericAllocationHandle mcHandle, CUdevice dev, size_t mcOffset, CUdeviceptr memptr, size_t size, unsigned long long flags)\n\n"

@@ -60,6 +60,7 @@ const cb_function cb_function_cuDevicePrimaryCtxRelease = {
     "cuDevicePrimaryCtxRelease", "dev", 1, 1, 0,
     .c_name = "cuDevicePrimaryCtxRelease", .symbol = "cuDevicePrimaryCtxRelease_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuDevicePrimaryCtxRelease, .method = method_cuDevicePrimaryCtxRelease,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cuDevicePrimaryCtxRelease($module, /, dev)\n"
            "--\n\n"
            "CUresult cuDevicePrimaryCtxRelease(CUdevice dev)\n\n"

@@ -385,6 +385,7 @@ const cb_function cb_function_cuStreamWaitEvent = {
     .c_name = "cuStreamWaitEvent", .symbol = "cuStreamWaitEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamWaitEvent, .method = method_cuStreamWaitEvent,
     .per_thread_symbol = "cuStreamWaitEvent_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuStreamWaitEvent($module, /, hStream, hEvent, Flags)\n"
            "--\n\n"
            "CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)\n\n"
@@ -424,6 +425,7 @@ const cb_function cb_function_cuStreamAddCallback = {
     .c_name = "cuStreamAddCallback", .symbol = "cuStreamAddCallback", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamAddCallback, .method = method_cuStreamAddCallback,
     .per_thread_symbol = "cuStreamAddCallback_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuStreamAddCallback($module, /, hStream, callback, userData, flags)\n"
            "--\n\n"
            "CUresult cuStreamAddCallback(CUstream hStream, CUstreamCallback callback, void *userData, unsigned int flags)\n\n"
@@ -788,6 +790,7 @@ const cb_function cb_function_cuStreamAttachMemAsync = {
     .c_name = "cuStreamAttachMemAsync", .symbol = "cuStreamAttachMemAsync", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamAttachMemAsync, .method = method_cuStreamAttachMemAsync,
     .per_thread_symbol = "cuStreamAttachMemAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuStreamAttachMemAsync($module, /, hStream, dptr, length, flags)\n"
            "--\n\n"
            "CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length, unsigned int flags)\n\n"
@@ -886,6 +889,7 @@ const cb_function cb_function_cuStreamDestroy = {
     "cuStreamDestroy", "hStream", 1, 1, 0,
     .c_name = "cuStreamDestroy", .symbol = "cuStreamDestroy_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuStreamDestroy, .method = method_cuStreamDestroy,
+    .traits = CB_FREES,
     .doc = "cuStreamDestroy($module, /, hStream)\n"
            "--\n\n"
            "CUresult cuStreamDestroy(CUstream hStream)\n\n"

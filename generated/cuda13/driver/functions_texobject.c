@@ -30,7 +30,7 @@ const cb_function cb_function_cuTexObjectCreate = {
     "cuTexObjectCreate", "pResDesc pTexDesc pResViewDesc", 3, 3, 1,
     .c_name = "cuTexObjectCreate", .symbol = "cuTexObjectCreate", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectCreate, .method = method_cuTexObjectCreate,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuTexObjectCreate($module, /, pResDesc, pTexDesc, pResViewDesc)\n"
            "--\n\n"
            "CUresult cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc, const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)\n\n"
@@ -66,6 +66,7 @@ const cb_function cb_function_cuTexObjectDestroy = {
     "cuTexObjectDestroy", "texObject", 1, 1, 0,
     .c_name = "cuTexObjectDestroy", .symbol = "cuTexObjectDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexObjectDestroy, .method = method_cuTexObjectDestroy,
+    .traits = CB_FREES,
     .doc = "cuTexObjectDestroy($module, /, texObject)\n"
            "--\n\n"
            "CUresult cuTexObjectDestroy(CUtexObject texObject)\n\n"

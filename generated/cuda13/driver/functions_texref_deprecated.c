@@ -97,7 +97,7 @@ const cb_function cb_function_cuTexRefSetAddress = {
     "cuTexRefSetAddress", "hTexRef dptr numbytes|bytes", 3, 3, 1,
     .c_name = "cuTexRefSetAddress", .symbol = "cuTexRefSetAddress_v2", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetAddress, .method = method_cuTexRefSetAddress,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuTexRefSetAddress($module, /, hTexRef, dptr, numbytes)\n"
            "--\n\n"
            "CUresult cuTexRefSetAddress(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr, size_t bytes)\n\n"
@@ -135,7 +135,7 @@ const cb_function cb_function_cuTexRefSetAddress2D = {
     "cuTexRefSetAddress2D", "hTexRef desc dptr Pitch", 4, 4, 0,
     .c_name = "cuTexRefSetAddress2D", .symbol = "cuTexRefSetAddress2D_v3", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefSetAddress2D, .method = method_cuTexRefSetAddress2D,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cuTexRefSetAddress2D($module, /, hTexRef, desc, dptr, Pitch)\n"
            "--\n\n"
            "CUresult cuTexRefSetAddress2D(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc, CUdeviceptr dptr, size_t Pitch)\n\n"
@@ -915,6 +915,7 @@ const cb_function cb_function_cuTexRefDestroy = {
     "cuTexRefDestroy", "hTexRef", 1, 1, 0,
     .c_name = "cuTexRefDestroy", .symbol = "cuTexRefDestroy", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuTexRefDestroy, .method = method_cuTexRefDestroy,
+    .traits = CB_FREES,
     .doc = "cuTexRefDestroy($module, /, hTexRef)\n"
            "--\n\n"
            "CUresult cuTexRefDestroy(CUtexref hTexRef)\n\n"

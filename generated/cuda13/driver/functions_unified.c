@@ -68,6 +68,7 @@ const cb_function cb_function_cuMemPrefetchAsync = {
     .c_name = "cuMemPrefetchAsync", .symbol = "cuMemPrefetchAsync_v2", .added = "CUDA 12.2",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchAsync, .method = method_cuMemPrefetchAsync,
     .per_thread_symbol = "cuMemPrefetchAsync_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemPrefetchAsync($module, /, devPtr, count, location, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchAsync(CUdeviceptr devPtr, size_t count, CUmemLocation location, unsigned int flags, CUstream hStream)\n\n"
@@ -150,6 +151,7 @@ const cb_function cb_function_cuMemPrefetchBatchAsync = {
     .c_name = "cuMemPrefetchBatchAsync", .symbol = "cuMemPrefetchBatchAsync", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemPrefetchBatchAsync, .method = method_cuMemPrefetchBatchAsync,
     .per_thread_symbol = "cuMemPrefetchBatchAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemPrefetchBatchAsync($module, /, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)\n\n"
@@ -194,6 +196,7 @@ const cb_function cb_function_cuMemDiscardBatchAsync = {
     .c_name = "cuMemDiscardBatchAsync", .symbol = "cuMemDiscardBatchAsync", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemDiscardBatchAsync, .method = method_cuMemDiscardBatchAsync,
     .per_thread_symbol = "cuMemDiscardBatchAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemDiscardBatchAsync($module, /, dptrs, sizes, count, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, unsigned long long flags, CUstream hStream)\n\n"
@@ -238,6 +241,7 @@ const cb_function cb_function_cuMemDiscardAndPrefetchBatchAsync = {
     .c_name = "cuMemDiscardAndPrefetchBatchAsync", .symbol = "cuMemDiscardAndPrefetchBatchAsync", .added = "CUDA 13.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuMemDiscardAndPrefetchBatchAsync, .method = method_cuMemDiscardAndPrefetchBatchAsync,
     .per_thread_symbol = "cuMemDiscardAndPrefetchBatchAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cuMemDiscardAndPrefetchBatchAsync($module, /, dptrs, sizes, count, prefetchLocs, prefetchLocIdxs, numPrefetchLocs, flags, hStream)\n"
            "--\n\n"
            "CUresult cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)\n\n"

@@ -94,6 +94,7 @@ const cb_function cb_function_nvFatbinDestroy = {
     "destroy", "handle|handle_indirect", 1, 1, 0,
     .c_name = "nvFatbinDestroy", .symbol = "nvFatbinDestroy", .added = "CUDA 12.4",
     .library = &cb_library_nvfatbin, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvFatbinDestroy, .method = method_nvFatbinDestroy,
+    .traits = CB_FREES,
     .doc = "destroy($module, /, handle)\n"
            "--\n\n"
            "nvFatbinResult nvFatbinDestroy(nvFatbinHandle *handle_indirect)\n\n"

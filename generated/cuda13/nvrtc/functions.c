@@ -208,6 +208,7 @@ const cb_function cb_function_nvrtcDestroyProgram = {
     "nvrtcDestroyProgram", "prog", 1, 1, 0,
     .c_name = "nvrtcDestroyProgram", .symbol = "nvrtcDestroyProgram", .added = "CUDA 12.0",
     .library = &cb_library_nvrtc, .cache = &(cb_function_cache){0}, .wrapper = wrap_nvrtcDestroyProgram, .method = method_nvrtcDestroyProgram,
+    .traits = CB_FREES,
     .doc = "nvrtcDestroyProgram($module, /, prog)\n"
            "--\n\n"
            "nvrtcResult nvrtcDestroyProgram(nvrtcProgram *prog)\n\n"

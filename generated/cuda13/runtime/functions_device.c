@@ -404,7 +404,7 @@ const cb_function cb_function_cudaIpcOpenEventHandle = {
     "cudaIpcOpenEventHandle", "handle", 1, 1, 1,
     .c_name = "cudaIpcOpenEventHandle", .symbol = "cudaIpcOpenEventHandle", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaIpcOpenEventHandle, .method = method_cudaIpcOpenEventHandle,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaIpcOpenEventHandle($module, /, handle)\n"
            "--\n\n"
            "cudaError_t cudaIpcOpenEventHandle(cudaEvent_t *event, cudaIpcEventHandle_t handle)\n\n"
@@ -480,7 +480,7 @@ const cb_function cb_function_cudaIpcOpenMemHandle = {
     "cudaIpcOpenMemHandle", "handle flags", 2, 2, 1,
     .c_name = "cudaIpcOpenMemHandle", .symbol = "cudaIpcOpenMemHandle", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaIpcOpenMemHandle, .method = method_cudaIpcOpenMemHandle,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaIpcOpenMemHandle($module, /, handle, flags)\n"
            "--\n\n"
            "cudaError_t cudaIpcOpenMemHandle(void **devPtr, cudaIpcMemHandle_t handle, unsigned int flags)\n\n"
@@ -517,6 +517,7 @@ const cb_function cb_function_cudaIpcCloseMemHandle = {
     "cudaIpcCloseMemHandle", "devPtr", 1, 1, 0,
     .c_name = "cudaIpcCloseMemHandle", .symbol = "cudaIpcCloseMemHandle", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaIpcCloseMemHandle, .method = method_cudaIpcCloseMemHandle,
+    .traits = CB_FREES,
     .doc = "cudaIpcCloseMemHandle($module, /, devPtr)\n"
            "--\n\n"
            "cudaError_t cudaIpcCloseMemHandle(void *devPtr)\n\n"
@@ -588,7 +589,7 @@ const cb_function cb_function_cudaDeviceRegisterAsyncNotification = {
     "cudaDeviceRegisterAsyncNotification", "device callbackFunc userData", 3, 3, 1,
     .c_name = "cudaDeviceRegisterAsyncNotification", .symbol = "cudaDeviceRegisterAsyncNotification", .added = "CUDA 12.4",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDeviceRegisterAsyncNotification, .method = method_cudaDeviceRegisterAsyncNotification,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaDeviceRegisterAsyncNotification($module, /, device, callbackFunc, userData)\n"
            "--\n\n"
            "cudaError_t cudaDeviceRegisterAsyncNotification(int device, cudaAsyncCallback callbackFunc, void *userData, cudaAsyncCallbackHandle_t *callback)\n\n"
@@ -624,6 +625,7 @@ const cb_function cb_function_cudaDeviceUnregisterAsyncNotification = {
     "cudaDeviceUnregisterAsyncNotification", "device callback", 2, 2, 0,
     .c_name = "cudaDeviceUnregisterAsyncNotification", .symbol = "cudaDeviceUnregisterAsyncNotification", .added = "CUDA 12.4",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDeviceUnregisterAsyncNotification, .method = method_cudaDeviceUnregisterAsyncNotification,
+    .traits = CB_FREES | CB_OUTLIVES_RESET,
     .doc = "cudaDeviceUnregisterAsyncNotification($module, /, device, callback)\n"
            "--\n\n"
            "cudaError_t cudaDeviceUnregisterAsyncNotification(int device, cudaAsyncCallbackHandle_t callback)\n\n"

@@ -34,6 +34,7 @@ const cb_function cb_function_cudaLaunchKernel = {
     .c_name = "cudaLaunchKernel", .symbol = "cudaLaunchKernel", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchKernel, .method = method_cudaLaunchKernel,
     .per_thread_symbol = "cudaLaunchKernel_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
            "cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args, size_t sharedMem, cudaStream_t stream)\n\n"
@@ -74,6 +75,7 @@ const cb_function cb_function_cudaLaunchKernelExC = {
     .c_name = "cudaLaunchKernelExC", .symbol = "cudaLaunchKernelExC", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchKernelExC, .method = method_cudaLaunchKernelExC,
     .per_thread_symbol = "cudaLaunchKernelExC_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchKernelExC($module, /, config, func, args)\n"
            "--\n\n"
            "cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args)\n\n"
@@ -117,6 +119,7 @@ const cb_function cb_function_cudaLaunchCooperativeKernel = {
     .c_name = "cudaLaunchCooperativeKernel", .symbol = "cudaLaunchCooperativeKernel", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchCooperativeKernel, .method = method_cudaLaunchCooperativeKernel,
     .per_thread_symbol = "cudaLaunchCooperativeKernel_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchCooperativeKernel($module, /, func, gridDim, blockDim, args, sharedMem, stream)\n"
            "--\n\n"
            "cudaError_t cudaLaunchCooperativeKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args, size_t sharedMem, cudaStream_t stream)\n\n"
@@ -373,6 +376,7 @@ const cb_function cb_function_cudaLaunchHostFunc = {
     .c_name = "cudaLaunchHostFunc", .symbol = "cudaLaunchHostFunc", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchHostFunc, .method = method_cudaLaunchHostFunc,
     .per_thread_symbol = "cudaLaunchHostFunc_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchHostFunc($module, /, stream, fn, userData)\n"
            "--\n\n"
            "cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)\n\n"
@@ -413,6 +417,7 @@ const cb_function cb_function_cudaLaunchHostFunc_v2 = {
     .c_name = "cudaLaunchHostFunc_v2", .symbol = "cudaLaunchHostFunc_v2", .added = "CUDA 13.2",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLaunchHostFunc_v2, .method = method_cudaLaunchHostFunc_v2,
     .per_thread_symbol = "cudaLaunchHostFunc_v2_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaLaunchHostFunc_v2($module, /, stream, fn, userData, syncMode)\n"
            "--\n\n"
            "cudaError_t cudaLaunchHostFunc_v2(cudaStream_t stream, cudaHostFn_t fn, void *userData, unsigned int syncMode)\n\n"

@@ -161,7 +161,7 @@ const cb_function cb_function_cudaDevResourceGenerateDesc = {
     "cudaDevResourceGenerateDesc", "resources nbResources", 2, 2, 1,
     .c_name = "cudaDevResourceGenerateDesc", .symbol = "cudaDevResourceGenerateDesc", .added = "CUDA 13.1",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDevResourceGenerateDesc, .method = method_cudaDevResourceGenerateDesc,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaDevResourceGenerateDesc($module, /, resources, nbResources)\n"
            "--\n\n"
            "cudaError_t cudaDevResourceGenerateDesc(cudaDevResourceDesc_t *phDesc, cudaDevResource *resources, unsigned int nbResources)\n\n"
@@ -235,6 +235,7 @@ const cb_function cb_function_cudaExecutionCtxDestroy = {
     "cudaExecutionCtxDestroy", "ctx", 1, 1, 0,
     .c_name = "cudaExecutionCtxDestroy", .symbol = "cudaExecutionCtxDestroy", .added = "CUDA 13.1",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaExecutionCtxDestroy, .method = method_cudaExecutionCtxDestroy,
+    .traits = CB_FREES | CB_WAITS,
     .doc = "cudaExecutionCtxDestroy($module, /, ctx)\n"
            "--\n\n"
            "cudaError_t cudaExecutionCtxDestroy(cudaExecutionContext_t ctx)\n\n"
@@ -589,7 +590,7 @@ const cb_function cb_function_cudaGetExportTable = {
     "cudaGetExportTable", "pExportTableId", 1, 1, 1,
     .c_name = "cudaGetExportTable", .symbol = "cudaGetExportTable", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGetExportTable, .method = method_cudaGetExportTable,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGetExportTable($module, /, pExportTableId)\n"
            "--\n\n"
            "cudaError_t cudaGetExportTable(const void **ppExportTable, const cudaUUID_t *pExportTableId)\n\n"

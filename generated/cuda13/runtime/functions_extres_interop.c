@@ -29,7 +29,7 @@ const cb_function cb_function_cudaImportExternalMemory = {
     "cudaImportExternalMemory", "memHandleDesc", 1, 1, 1,
     .c_name = "cudaImportExternalMemory", .symbol = "cudaImportExternalMemory", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaImportExternalMemory, .method = method_cudaImportExternalMemory,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaImportExternalMemory($module, /, memHandleDesc)\n"
            "--\n\n"
            "cudaError_t cudaImportExternalMemory(cudaExternalMemory_t *extMem_out, const struct cudaExternalMemoryHandleDesc *memHandleDesc)\n\n"
@@ -68,7 +68,7 @@ const cb_function cb_function_cudaExternalMemoryGetMappedBuffer = {
     "cudaExternalMemoryGetMappedBuffer", "extMem bufferDesc", 2, 2, 1,
     .c_name = "cudaExternalMemoryGetMappedBuffer", .symbol = "cudaExternalMemoryGetMappedBuffer", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaExternalMemoryGetMappedBuffer, .method = method_cudaExternalMemoryGetMappedBuffer,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaExternalMemoryGetMappedBuffer($module, /, extMem, bufferDesc)\n"
            "--\n\n"
            "cudaError_t cudaExternalMemoryGetMappedBuffer(void **devPtr, cudaExternalMemory_t extMem, const struct cudaExternalMemoryBufferDesc *bufferDesc)\n\n"
@@ -108,7 +108,7 @@ const cb_function cb_function_cudaExternalMemoryGetMappedMipmappedArray = {
     "cudaExternalMemoryGetMappedMipmappedArray", "extMem mipmapDesc", 2, 2, 1,
     .c_name = "cudaExternalMemoryGetMappedMipmappedArray", .symbol = "cudaExternalMemoryGetMappedMipmappedArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaExternalMemoryGetMappedMipmappedArray, .method = method_cudaExternalMemoryGetMappedMipmappedArray,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaExternalMemoryGetMappedMipmappedArray($module, /, extMem, mipmapDesc)\n"
            "--\n\n"
            "cudaError_t cudaExternalMemoryGetMappedMipmappedArray(cudaMipmappedArray_t *mipmap, cudaExternalMemory_t extMem, const struct cudaExternalMemoryMipmappedArrayDesc *mipmapDesc)\n\n"
@@ -142,6 +142,7 @@ const cb_function cb_function_cudaDestroyExternalMemory = {
     "cudaDestroyExternalMemory", "extMem", 1, 1, 0,
     .c_name = "cudaDestroyExternalMemory", .symbol = "cudaDestroyExternalMemory", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDestroyExternalMemory, .method = method_cudaDestroyExternalMemory,
+    .traits = CB_FREES,
     .doc = "cudaDestroyExternalMemory($module, /, extMem)\n"
            "--\n\n"
            "cudaError_t cudaDestroyExternalMemory(cudaExternalMemory_t extMem)\n\n"
@@ -178,7 +179,7 @@ const cb_function cb_function_cudaImportExternalSemaphore = {
     "cudaImportExternalSemaphore", "semHandleDesc", 1, 1, 1,
     .c_name = "cudaImportExternalSemaphore", .symbol = "cudaImportExternalSemaphore", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaImportExternalSemaphore, .method = method_cudaImportExternalSemaphore,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaImportExternalSemaphore($module, /, semHandleDesc)\n"
            "--\n\n"
            "cudaError_t cudaImportExternalSemaphore(cudaExternalSemaphore_t *extSem_out, const struct cudaExternalSemaphoreHandleDesc *semHandleDesc)\n\n"
@@ -217,6 +218,7 @@ const cb_function cb_function_cudaSignalExternalSemaphoresAsync = {
     .c_name = "cudaSignalExternalSemaphoresAsync", .symbol = "cudaSignalExternalSemaphoresAsync", .added = "CUDA 13.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaSignalExternalSemaphoresAsync, .method = method_cudaSignalExternalSemaphoresAsync,
     .per_thread_symbol = "cudaSignalExternalSemaphoresAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaSignalExternalSemaphoresAsync($module, /, extSemArray, paramsArray, numExtSems, stream)\n"
            "--\n\n"
            "cudaError_t cudaSignalExternalSemaphoresAsync(const cudaExternalSemaphore_t *extSemArray, const struct cudaExternalSemaphoreSignalParams *paramsArray, unsigned int numExtSems, cudaStream_t stream)\n\n"
@@ -257,6 +259,7 @@ const cb_function cb_function_cudaWaitExternalSemaphoresAsync = {
     .c_name = "cudaWaitExternalSemaphoresAsync", .symbol = "cudaWaitExternalSemaphoresAsync", .added = "CUDA 13.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaWaitExternalSemaphoresAsync, .method = method_cudaWaitExternalSemaphoresAsync,
     .per_thread_symbol = "cudaWaitExternalSemaphoresAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaWaitExternalSemaphoresAsync($module, /, extSemArray, paramsArray, numExtSems, stream)\n"
            "--\n\n"
            "cudaError_t cudaWaitExternalSemaphoresAsync(const cudaExternalSemaphore_t *extSemArray, const struct cudaExternalSemaphoreWaitParams *paramsArray, unsigned int numExtSems, cudaStream_t stream)\n\n"
@@ -291,6 +294,7 @@ const cb_function cb_function_cudaDestroyExternalSemaphore = {
     "cudaDestroyExternalSemaphore", "extSem", 1, 1, 0,
     .c_name = "cudaDestroyExternalSemaphore", .symbol = "cudaDestroyExternalSemaphore", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDestroyExternalSemaphore, .method = method_cudaDestroyExternalSemaphore,
+    .traits = CB_FREES,
     .doc = "cudaDestroyExternalSemaphore($module, /, extSem)\n"
            "--\n\n"
            "cudaError_t cudaDestroyExternalSemaphore(cudaExternalSemaphore_t extSem)\n\n"

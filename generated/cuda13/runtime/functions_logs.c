@@ -30,7 +30,7 @@ const cb_function cb_function_cudaLogsRegisterCallback = {
     "cudaLogsRegisterCallback", "callbackFunc userData", 2, 2, 1,
     .c_name = "cudaLogsRegisterCallback", .symbol = "cudaLogsRegisterCallback", .added = "CUDA 13.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLogsRegisterCallback, .method = method_cudaLogsRegisterCallback,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaLogsRegisterCallback($module, /, callbackFunc, userData)\n"
            "--\n\n"
            "cudaError_t cudaLogsRegisterCallback(cudaLogsCallback_t callbackFunc, void *userData, cudaLogsCallbackHandle *callback_out)\n\n"
@@ -64,6 +64,7 @@ const cb_function cb_function_cudaLogsUnregisterCallback = {
     "cudaLogsUnregisterCallback", "callback", 1, 1, 0,
     .c_name = "cudaLogsUnregisterCallback", .symbol = "cudaLogsUnregisterCallback", .added = "CUDA 13.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaLogsUnregisterCallback, .method = method_cudaLogsUnregisterCallback,
+    .traits = CB_FREES,
     .doc = "cudaLogsUnregisterCallback($module, /, callback)\n"
            "--\n\n"
            "cudaError_t cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback)\n\n"

@@ -31,6 +31,7 @@ const cb_function cb_function_cudaMemcpyToArray = {
     .c_name = "cudaMemcpyToArray", .symbol = "cudaMemcpyToArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyToArray, .method = method_cudaMemcpyToArray,
     .per_thread_symbol = "cudaMemcpyToArray_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpyToArray($module, /, dst, wOffset, hOffset, src, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyToArray(cudaArray_t dst, size_t wOffset, size_t hOffset, const void *src, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -74,6 +75,7 @@ const cb_function cb_function_cudaMemcpyFromArray = {
     .c_name = "cudaMemcpyFromArray", .symbol = "cudaMemcpyFromArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyFromArray, .method = method_cudaMemcpyFromArray,
     .per_thread_symbol = "cudaMemcpyFromArray_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpyFromArray($module, /, dst, src, wOffset, hOffset, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyFromArray(void *dst, cudaArray_const_t src, size_t wOffset, size_t hOffset, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -118,6 +120,7 @@ const cb_function cb_function_cudaMemcpyArrayToArray = {
     .c_name = "cudaMemcpyArrayToArray", .symbol = "cudaMemcpyArrayToArray", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyArrayToArray, .method = method_cudaMemcpyArrayToArray,
     .per_thread_symbol = "cudaMemcpyArrayToArray_ptds",
+    .traits = CB_QUEUES | CB_SYNCHRONOUS,
     .doc = "cudaMemcpyArrayToArray($module, /, dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyArrayToArray(cudaArray_t dst, size_t wOffsetDst, size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc, size_t count, enum cudaMemcpyKind kind)\n\n"
@@ -165,6 +168,7 @@ const cb_function cb_function_cudaMemcpyToArrayAsync = {
     .c_name = "cudaMemcpyToArrayAsync", .symbol = "cudaMemcpyToArrayAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyToArrayAsync, .method = method_cudaMemcpyToArrayAsync,
     .per_thread_symbol = "cudaMemcpyToArrayAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpyToArrayAsync($module, /, dst, wOffset, hOffset, src, count, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyToArrayAsync(cudaArray_t dst, size_t wOffset, size_t hOffset, const void *src, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"
@@ -211,6 +215,7 @@ const cb_function cb_function_cudaMemcpyFromArrayAsync = {
     .c_name = "cudaMemcpyFromArrayAsync", .symbol = "cudaMemcpyFromArrayAsync", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaMemcpyFromArrayAsync, .method = method_cudaMemcpyFromArrayAsync,
     .per_thread_symbol = "cudaMemcpyFromArrayAsync_ptsz",
+    .traits = CB_QUEUES,
     .doc = "cudaMemcpyFromArrayAsync($module, /, dst, src, wOffset, hOffset, count, kind, stream)\n"
            "--\n\n"
            "cudaError_t cudaMemcpyFromArrayAsync(void *dst, cudaArray_const_t src, size_t wOffset, size_t hOffset, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)\n\n"

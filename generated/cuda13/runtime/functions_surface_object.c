@@ -29,7 +29,7 @@ const cb_function cb_function_cudaCreateSurfaceObject = {
     "cudaCreateSurfaceObject", "pResDesc", 1, 1, 1,
     .c_name = "cudaCreateSurfaceObject", .symbol = "cudaCreateSurfaceObject", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaCreateSurfaceObject, .method = method_cudaCreateSurfaceObject,
-    .only_describes = true,
+    .traits = CB_DESCRIBES,
     .doc = "cudaCreateSurfaceObject($module, /, pResDesc)\n"
            "--\n\n"
            "cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t *pSurfObject, const struct cudaResourceDesc *pResDesc)\n\n"
@@ -64,6 +64,7 @@ const cb_function cb_function_cudaDestroySurfaceObject = {
     "cudaDestroySurfaceObject", "surfObject", 1, 1, 0,
     .c_name = "cudaDestroySurfaceObject", .symbol = "cudaDestroySurfaceObject", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDestroySurfaceObject, .method = method_cudaDestroySurfaceObject,
+    .traits = CB_FREES,
     .doc = "cudaDestroySurfaceObject($module, /, surfObject)\n"
            "--\n\n"
            "cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t surfObject)\n\n"
