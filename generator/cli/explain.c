@@ -71,7 +71,7 @@ static void print_checks(const Slot *slot) {
 }
 
 int explain_command(const Options *options) {
-    const Plan *plan = plan_for(options);
+    Plan *plan = plan_for(options);
     const BoundFunction *function = find_function(plan, options->operands.items[0]);
     const Function *source = function->function;
     printf("%s\n  declared at %s:%d%s\n  symbol %s%s%s\n",
@@ -82,10 +82,7 @@ int explain_command(const Options *options) {
            source->per_thread_symbol ? source->per_thread_symbol : "");
     print_rules(function);
     fflush(stdout);
-    EACH(Problem, problem, plan->problems) {
-        if (equal(problem->subject, source->declared.name))
-            report_problem(problem, "warning");
-    }
+    report_problems(plan, source->declared.name, "warning");
     if (function->is_left_out)
         return EXIT_FINDINGS;
     printf("\nPython\n  %s.%s(%s) -> %s\n", function->library->module, function->name,

@@ -41,10 +41,8 @@ static void print_summary(const Plan *plan) {
 }
 
 int generate_command(const Options *options) {
-    const Plan *plan = plan_for(options);
-    EACH(Problem, problem, plan->problems) {
-        report_problem(problem, options->strict ? "error" : "warning");
-    }
+    Plan *plan = plan_for(options);
+    report_problems(plan, NULL, options->strict ? "error" : "warning");
     if (options->strict && plan->problems.count) {
         report(IN_FILE(options->out), "note", "nothing is written, because of --strict");
         return EXIT_FINDINGS;

@@ -99,6 +99,29 @@ static Plan *plan_from_options(const Options *options) {
 Plan *plan_for(const Options *options) {
     Plan *plan = plan_from_options(options);
     warn_of_typos(plan);
-    add_suggestions(plan);
     return plan;
+}
+
+void report_problems(Plan *plan, const char *only, const char *severity) {
+    bool has_any = false;
+    EACH(Problem, problem, plan->problems) {
+        if (only && !equal(problem->subject, only))
+            continue;
+        report(problem->location, severity, "%s", problem->message);
+        has_any = true;
+    }
+    List doubts = doubtful_strings(plan);
+    EACH(Doubt, doubt, doubts) {
+        if (only && !equal(doubt->function, only))
+            continue;
+        report(doubt->location, "warning", "%s", doubt->message);
+        has_any = true;
+    }
+    List lines = has_any ? suggest_rules(plan, only) : (List){0};
+    if (lines.count)
+        report(
+            NOWHERE, "note",
+            "suggested rules. A line that starts with # is a guess, and a wrong one can corrupt "
+            "memory: answer its question from the library's manual before you remove the #\n    %s",
+            joined(&lines, "\n    "));
 }

@@ -9,3 +9,6 @@ Api *read_api(const List *folders, const List *headers);
 
 /* For cubind's own libraries, or for the one that --library names. */
 Plan *plan_for(const Options *options);
+
+/* With suggested rules. `only` is a function's name, or null for all problems. */
+void report_problems(Plan *plan, const char *only, const char *severity);

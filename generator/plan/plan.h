@@ -373,14 +373,11 @@ typedef struct {
     const char *message;
     const BoundType *type; /* for a member */
     const Field *field;
-    List suggestions; /* char: whole rule lines, which suggest/ adds */
 } Problem;
 
 Plan *make_plan(const Api *api, const Rules *rules);
 /* For the standalone package of one library. */
 Plan *make_own_plan(const Api *api, const Rules *rules, const Rules *built_in, const char *library);
-
-void report_problem(const Problem *problem, const char *severity);
 
 /* The rules that the function was planned by, each as a line that ends with its place. */
 List quote_rules(const BoundFunction *function);

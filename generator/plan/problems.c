@@ -18,14 +18,3 @@ Problem *add_problem(Plan *plan, Location where, const char *subject, const char
     list_add(&plan->problems, problem);
     return problem;
 }
-
-void report_problem(const Problem *problem, const char *severity) {
-    Text text = {0};
-    EACH(char, suggestion, problem->suggestions) {
-        text_format(&text, "%s\n    %s",
-                    suggestion_index ? ""
-                                     : "; suggested, to be checked against the library's manual:",
-                    suggestion);
-    }
-    report(problem->location, severity, "%s%s", problem->message, text_string(&text));
-}

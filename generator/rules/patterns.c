@@ -26,6 +26,10 @@ static bool matches(const char *glob, const char *name, List *stars) {
     return !*name;
 }
 
+bool glob_matches(const char *glob, const char *name) {
+    return matches(glob, name, NULL);
+}
+
 /* The N of a `$N` at the start of `text`, or 0. */
 static size_t reference_at(const char *text) {
     return *text == '$' && isdigit((unsigned char)text[1]) ? (size_t)(text[1] - '0') : 0;
@@ -69,7 +73,7 @@ static const Rule *written_out(const Match *match, const char *owner, const char
 static void add_matches(List *found, Match match, const Subject *subject) {
     EACH(char, glob, match.pattern->owners) {
         EACH(char, owner, subject->owners) {
-            if (!matches(glob, owner, NULL))
+            if (!glob_matches(glob, owner))
                 continue;
             Match *added = NEW(Match);
             *added = match;
@@ -98,7 +102,7 @@ List matching_patterns(const Rules *rules, int release, const Subject *subject) 
         if (!subject->part && !pattern->parts.count)
             add_matches(&found, (Match){.pattern = pattern}, subject);
         EACH(char, glob, pattern->parts) {
-            if (subject->part && matches(glob, subject->part, NULL) &&
+            if (subject->part && glob_matches(glob, subject->part) &&
                 has_type(pattern, subject->type))
                 add_matches(&found, (Match){.pattern = pattern, .part = glob}, subject);
         }
@@ -109,13 +113,13 @@ List matching_patterns(const Rules *rules, int release, const Subject *subject) 
 /* One glob matches all that another does exactly if it matches the other's text. */
 bool is_more_specific(const Match *match, const Match *other) {
     if (match->part && !equal(match->part, other->part))
-        return matches(other->part, match->part, NULL) && !matches(match->part, other->part, NULL);
+        return glob_matches(other->part, match->part) && !glob_matches(match->part, other->part);
     bool is_typed = match->pattern->types.count, other_is_typed = other->pattern->types.count;
     if (is_typed != other_is_typed)
         return is_typed;
     if (!equal(match->owner, other->owner))
-        return matches(other->owner, match->owner, NULL) &&
-               !matches(match->owner, other->owner, NULL);
+        return glob_matches(other->owner, match->owner) &&
+               !glob_matches(match->owner, other->owner);
     return match->pattern->file_number > other->pattern->file_number;
 }
 

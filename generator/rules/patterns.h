@@ -17,6 +17,8 @@ typedef struct {
     const char *owner, *part; /* the pattern's alternatives that matched */
 } Match;
 
+bool glob_matches(const char *glob, const char *name);
+
 /* A list of Match. */
 List matching_patterns(const Rules *rules, int release, const Subject *subject);
 

@@ -6,6 +6,8 @@
 #include "support/terms.h"
 #include "support/text.h"
 
+#include <string.h>
+
 static void add_words(List *candidates, const Problem *problem, const char *words) {
     if (words)
         list_add(candidates, format("%s.%s %s", problem->subject, problem->part, words));
@@ -28,6 +30,20 @@ static bool depends_on_another(const Plan *plan, const Rule *rule) {
            names_left_out_function(plan, rule, WORD_COUNT_FROM);
 }
 
+/* The planner asks for no rule on a destroy function such as `x_delete`, so one goes with the rule
+ * that names it. */
+static const char *line_for_destroy(Plan *plan, const char *guess) {
+    const char *owned = strstr(guess, "owned(");
+    owned = owned ? owned + strlen("owned(") : "";
+    const char *name = copy_bytes(owned, identifier_length(owned));
+    const BoundFunction *destroy = map_get(&plan->functions, name);
+    List slots = destroy && !sounds_like_destroy(name) ? parameter_slots(destroy) : (List){0};
+    const Slot *first = slots.count && !destroy->ended ? slots.items[0] : NULL;
+    const char *words =
+        first ? guess_for_parameter(plan, destroy->function, first->parameter) : NULL;
+    return words ? format("\n%s.%s %s", name, first->name, words) : "";
+}
+
 static void add_for_parameter(List *candidates, Plan *plan, const Problem *problem,
                               const BoundFunction *function) {
     const Slot *slot = find_slot(function, problem->part);
@@ -37,7 +53,8 @@ static void add_for_parameter(List *candidates, Plan *plan, const Problem *probl
         list_add(candidates, "");
     if (pointee && !type_is_const(pointee) && slot->rule && has_word(slot->rule, WORD_IN))
         add_words(candidates, problem, format("%s unconst", slot->rule->text));
-    add_words(candidates, problem, guess);
+    add_words(candidates, problem,
+              guess ? format("%s%s", guess, line_for_destroy(plan, guess)) : NULL);
     if (callback_signature(slot->parameter->type)) {
         add_words(candidates, problem, "callback during_call");
         return;
@@ -100,7 +117,9 @@ static void add_for_field(List *candidates, Plan *plan, const Problem *problem) 
     add_words(candidates, problem, guess);
     if (pointee)
         add_words(candidates, problem,
-                  type_is_const(pointee) ? "in address" : "in unconst address");
+                  type_is_const(pointee)               ? "in address"
+                  : problem->type->kind == KIND_STRUCT ? "inout address"
+                                                       : "in unconst address");
     if (problem->type->kind == KIND_STRUCT)
         add_words(candidates, problem, "omit");
 }

@@ -2,10 +2,14 @@
 #include "suggest/view.h"
 
 #include "plan/names.h"
-#include "support/terms.h"
+#include "suggest/sounds.h"
 #include "support/text.h"
 
 #include <string.h>
+
+static bool may_destroy(const char *function) {
+    return sounds_like_destroy(function) || sounds_final(function);
+}
 
 static int as_parent(const ParameterView *own, const ParameterView *other) {
     bool is_memory = !other->pointee && other->type && is_resource(other->type);
@@ -37,7 +41,7 @@ static const char *likely_destroy(const ParameterView *own) {
     int best_score = 0;
     EACH(Function, other, own->plan->api->functions) {
         const char *destroy = other->declared.name;
-        const char *arguments = sounds_like_destroy(destroy) ? destroy_arguments(own, other) : NULL;
+        const char *arguments = may_destroy(destroy) ? destroy_arguments(own, other) : NULL;
         bool undoes_retain = does(own, "retain") && mentions(destroy, "release");
         if (!arguments ||
             (!strstr(format("%s,", arguments), format("%s,", itself)) && !undoes_retain))
@@ -67,10 +71,7 @@ static const char *type_in_destroy(const ParameterView *own, const char *destroy
 const char *guess_ownership(const ParameterView *own, bool is_one) {
     if (!own->type || !is_resource(own->type))
         return is_one && has_kind(own, KIND_STRING) ? " nonnull" : "";
-    bool creates = is_one && !does(own, "get add find") &&
-                   does(own, "create new make alloc malloc calloc allocate import load open retain "
-                             "instantiate clone register reserve attach "
-                             "end");
+    bool creates = is_one && sounds_like_create(own->function->declared.name);
     const char *destroy = creates ? likely_destroy(own) : NULL;
     if (destroy) {
         const char *size = has_kind(own, KIND_OPAQUE) ? NULL : best_other(own, as_size).name;
@@ -84,10 +85,28 @@ const char *guess_ownership(const ParameterView *own, bool is_one) {
                   parent && does(own, "add") ? " holds_arguments" : "");
 }
 
+/* Whether some function seems to make what `own` is. */
+static bool is_created(const ParameterView *own) {
+    EACH(Function, other, own->plan->api->functions) {
+        if (!sounds_like_create(other->declared.name))
+            continue;
+        bool gives_one = value_type(own->plan, other->signature->result) == own->type;
+        for (size_t i = 0; i < parameters_of(other)->count; i++) {
+            ParameterView theirs = view_at(own->plan, other, i);
+            gives_one |= is_writable(&theirs) && theirs.type == own->type;
+        }
+        if (gives_one)
+            return true;
+    }
+    return false;
+}
+
 const char *guess_ending(const ParameterView *own) {
-    if (!sounds_like_destroy(own->function->declared.name) || does(own, "get add set"))
+    const char *name = own->function->declared.name;
+    if (!may_destroy(name) || does(own, "get add set") ||
+        (!sounds_final(name) && has_kind(own, KIND_OPAQUE) && !is_created(own)))
         return NULL;
-    bool is_counted = does(own, "release detach");
+    bool is_counted = does(own, "release detach unref");
     if (points_at_void(own))
         return format("%s address releases", input_words(own));
     if (!has_kind(own, KIND_OPAQUE))

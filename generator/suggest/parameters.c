@@ -1,7 +1,7 @@
 /* Guesses a parameter's rule from names and types, for a person to check. */
 #include "suggest/view.h"
 
-#include "support/terms.h"
+#include "suggest/sounds.h"
 #include "support/text.h"
 
 #include <string.h>
@@ -78,10 +78,24 @@ static bool leads_to(const ParameterView *own, const ParameterView *count) {
     return own->position < count->position;
 }
 
+static int as_next_length(const ParameterView *own, const ParameterView *other) {
+    return other->position == own->position + 1 && may_be_length(other);
+}
+
+static int as_stride(const ParameterView *own, const ParameterView *other) {
+    return has_kind(own, KIND_FLOAT) && !other->pointee && sounds_like_stride(other->name) &&
+           other->position == own->position + 1;
+}
+
 static ParameterView count_of(const ParameterView *own) {
-    ParameterView count = best_other(own, as_count);
-    if (!count.name || !own->pointee || points_at_void(own) || is_length(own))
+    if (!own->pointee || points_at_void(own) || is_length(own))
         return (ParameterView){0};
+    bool holds_numbers = has_kind(own, KIND_FLOAT) || has_kind(own, KIND_INTEGER);
+    ParameterView count = best_other(own, as_count), next = best_other(own, as_next_length);
+    if (next.name && holds_numbers && !sounds_like_size(own->name))
+        return next;
+    if (!count.name)
+        return count;
     bool is_made =
         own->position == 0 && is_writable(own) && !reads_out(own) && !has_kind(own, KIND_STRUCT);
     bool is_list = sounds_like_list(own->name) || (!is_made && leads_to(own, &count)) ||
@@ -90,10 +104,8 @@ static ParameterView count_of(const ParameterView *own) {
 }
 
 static int as_measured(const ParameterView *own, const ParameterView *other) {
-    bool is_buffer =
-        other->pointee && (points_at_void(other) || is_byte(type_resolve(other->pointee)));
-    ParameterView measure = is_buffer ? best_other(other, as_size) : count_of(other);
-    bool is_lent = !is_buffer && !other->type;
+    ParameterView measure = is_buffer(*other) ? best_other(other, as_size) : count_of(other);
+    bool is_lent = !is_buffer(*other) && !other->type;
     return is_writable(other) && !is_lent && measure.parameter == own->parameter;
 }
 
@@ -126,7 +138,7 @@ static const char *guess_untyped(const ParameterView *own) {
     ParameterView size = best_other(own, as_size);
     bool is_text = !points_at_void(own);
     bool is_out = is_text ? is_writable(own) && reads_out(own) : is_output(own);
-    const char *direction = is_out ? "out" : input_words(own);
+    const char *direction = is_out ? "out" : selector ? input_words(own) : safe_direction(own);
     EACH(Function, other, own->plan->api->functions) {
         if (is_out && equal(other->declared.name, sizer))
             return format("out size_from(%s)%s", sizer, mentions(own->name, "log") ? " text" : "");
@@ -136,8 +148,11 @@ static const char *guess_untyped(const ParameterView *own) {
                       does(own, "import") ? " immediate" : "");
     if (size.name)
         return format("%s bytes(%s)%s", direction, size.name,
-                      is_out && is_text && !size.pointee ? " text" : "");
-    return format("%s address", is_out ? "inout" : input_words(own));
+                      is_out && is_text && !size.pointee &&
+                              equal(type_resolve(own->pointee)->name, "char")
+                          ? " text"
+                          : "");
+    return format("%s address", is_out ? "inout" : safe_direction(own));
 }
 
 /* void ** that is no list of addresses */
@@ -159,12 +174,21 @@ static const char *guess_list(const ParameterView *own, const ParameterView *cou
     bool is_out = is_output(own) && !selects &&
                   (reads_out(own) || count->pointee || mentions(own->name, "out result"));
     if (!is_out)
-        return format("%s count(%s)", input_words(own), count->name);
+        return format("%s count(%s)",
+                      has_kind(own, KIND_FLOAT) ? safe_direction(own) : input_words(own),
+                      count->name);
     const Type *lent = own->type ? NULL : pointee_of(own->plan, own->pointee);
     ParameterView item = *own;
     item.type = lent ? value_type(own->plan, lent) : own->type;
     return format("out count(%s)%s%s", count->name, count->pointee && !lent ? " query" : "",
                   guess_ownership(&item, false));
+}
+
+/* The caller fills in such a member even where the rest is an output. */
+static bool has_version(const BoundType *type) {
+    const List *fields = &type->fields;
+    const char *first = fields->count ? ((Field *)fields->items[0])->name : "";
+    return equal(first, "version") || (mentions(first, "struct cb") && mentions(first, "size"));
 }
 
 static const char *guess_single(const ParameterView *own) {
@@ -178,8 +202,9 @@ static const char *guess_single(const ParameterView *own) {
         return "inout";
     if (own->type && own->type->has_callback && !is_output(own))
         return format("%s %s", input_words(own), lifetime(own));
-    if (!is_output(own) && (has_kind(own, KIND_STRUCT) || !is_writable(own)))
-        return input_words(own);
+    if (!is_writable(own) ||
+        (has_kind(own, KIND_STRUCT) && (!is_output(own) || has_version(own->type))))
+        return safe_direction(own);
     return format("out%s", mentions(own->name, "error fail") ? " valid_on_error"
                                                              : guess_ownership(own, true));
 }
@@ -242,8 +267,10 @@ const char *guess_for_parameter(Plan *plan, const Function *function, const Para
     if (!own->pointee || is_string(parameter->type) || best_other(own, as_option_values).name ||
         (points_at_void(own) && best_other(own, as_callback).name))
         return NULL;
-    if (points_at_void(own) || is_byte(type_resolve(own->pointee)))
+    if (is_buffer(view))
         return guess_untyped(own);
+    if (best_other(own, as_stride).name)
+        return format("%s address", safe_direction(own));
     ParameterView count = count_of(own);
     if (has_kind(own, KIND_ADDRESS) && (words = guess_table(own, count.name)))
         return words;

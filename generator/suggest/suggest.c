@@ -4,6 +4,7 @@
 
 #include "plan/planner.h"
 #include "suggest/candidates.h"
+#include "suggest/suggestion.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -16,14 +17,12 @@ typedef struct {
     List candidates;   /* char */
     size_t current;    /* beyond the last candidate once all have failed */
     List lines;        /* char: the lines of the current candidate that are on trial */
-    Problem *shown_at; /* in the first plan; null if that has no problem with the owner */
 } Search;
 
 typedef struct {
-    List list;             /* Search */
-    Map by_problem;        /* Search, by problem_key */
-    Map by_subject;        /* Search, by the subject of each of its lines */
-    Map problems_by_owner; /* Problem, of the first plan */
+    List list;      /* Search */
+    Map by_problem; /* Search, by problem_key */
+    Map by_subject; /* Search, by the subject of each of its lines */
 } Searches;
 
 static const char *problem_key(const Problem *problem) {
@@ -49,13 +48,12 @@ static void *try_rules(const Plan *plan, const char *text) {
     return result;
 }
 
-static bool start_search(Searches *searches, Plan *plan, const Problem *problem,
-                         Problem *shown_at) {
+static bool start_search(Searches *searches, Plan *plan, const Problem *problem) {
     const char *key = problem_key(problem);
     if (map_get(&searches->by_problem, key) || map_get(&searches->by_subject, key))
         return false;
     Search *search = NEW(Search);
-    *search = (Search){.owner = problem->subject, .shown_at = shown_at};
+    *search = (Search){.owner = problem->subject};
     List candidates = candidates_for(plan, problem);
     EACH(char, candidate, candidates) {
         if (try_rules(NULL, candidate))
@@ -152,32 +150,40 @@ static bool drop_failed_candidates(const Searches *searches, const Plan *trial) 
 static bool start_new_searches(Searches *searches, Plan *trial) {
     bool has_started = false;
     EACH(Problem, problem, trial->problems) {
-        has_started |= start_search(searches, trial, problem,
-                                    map_get(&searches->problems_by_owner, problem->subject));
+        has_started |= start_search(searches, trial, problem);
     }
     return has_started;
 }
 
-void add_suggestions(Plan *plan) {
-    if (!plan->problems.count)
-        return;
+static Searches run_searches(Plan *plan) {
     Searches searches = {0};
     /* A renamed parameter's old rule is better than a guess for it, so those searches go first. */
     EACH(Problem, problem, plan->problems) {
-        map_put(&searches.problems_by_owner, problem->subject, problem);
         if (problem->kind == PROBLEM_MISSING_PARAMETER)
-            start_search(&searches, plan, problem, problem);
+            start_search(&searches, plan, problem);
     }
-    EACH(Problem, problem, plan->problems) {
-        start_search(&searches, plan, problem, problem);
-    }
+    start_new_searches(&searches, plan);
     Plan *trial;
     do
         trial = try_rules(plan, compose_rules(&searches));
     while (trial &&
            (start_new_searches(&searches, trial) || drop_failed_candidates(&searches, trial)));
+    return searches;
+}
+
+List suggest_rules(Plan *plan, const char *only) {
+    List suggestions = {0};
+    Searches searches = plan->problems.count ? run_searches(plan) : (Searches){0};
     EACH(Search, search, searches.list) {
-        for (size_t i = 0; search->shown_at && i < search->lines.count; i++)
-            list_add(&search->shown_at->suggestions, search->lines.items[i]);
+        EACH(char, line, search->lines) {
+            if (!only || equal(search->owner, only))
+                list_add(&suggestions, new_suggestion(plan, line));
+        }
     }
+    List doubts = doubtful_strings(plan);
+    EACH(Doubt, doubt, doubts) {
+        if (!only || equal(doubt->function, only))
+            list_add(&suggestions, new_suggestion(plan, doubt->guess));
+    }
+    return suggestions.count ? grouped_lines(plan, &suggestions) : suggestions;
 }

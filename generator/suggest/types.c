@@ -3,7 +3,7 @@
 
 #include "plan/names.h"
 #include "plan/planner.h"
-#include "support/terms.h"
+#include "suggest/sounds.h"
 #include "support/text.h"
 
 /* The integer beside `field` with a fitting name, and the most words in common with it. */
@@ -103,7 +103,7 @@ const char *guess_for_field(Plan *plan, const BoundType *owner, const Field *fie
         return guess_for_callback(plan, owner, field, input);
     if (item_type(plan, pointee) == named_type(plan, "address") && mentions(name, "params extra"))
         return format("%s %s", input, mentions(name, "extra") ? "launch_extra" : "kernel_params");
-    const char *direction = !type_is_const(pointee) && mentions(name, "dst out") ? "inout" : input;
+    const char *direction = type_is_const(pointee) || mentions(name, "src") ? input : "inout";
     if (!item_type(plan, pointee) || is_byte(type_resolve(pointee))) {
         const char *size = measure_of(plan, owner, field, is_total_size, 1);
         return size ? format("%s bytes(%s)", direction, size) : format("%s address", direction);

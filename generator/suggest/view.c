@@ -1,7 +1,7 @@
 #include "suggest/view.h"
 
 #include "plan/names.h"
-#include "support/terms.h"
+#include "suggest/sounds.h"
 #include "support/text.h"
 
 #include <stdlib.h>
@@ -67,15 +67,36 @@ const char *input_words(const ParameterView *own) {
     return is_writable(own) ? "in unconst" : "in";
 }
 
+const char *safe_direction(const ParameterView *own) {
+    return is_writable(own) && !does(own, "set") ? "inout" : input_words(own);
+}
+
 int affinity(const ParameterView *own, const ParameterView *other) {
     return 1000 * (1 + shared_terms(own->name, other->name)) -
            2 * abs(other->position - own->position) + (other->position > own->position);
 }
 
+bool is_buffer(ParameterView view) {
+    return view.pointee && (points_at_void(&view) || is_byte(type_resolve(view.pointee)));
+}
+
+bool may_be_length(const ParameterView *own) {
+    return is_count(own->type) && !own->pointee &&
+           (*own->parameter->name ? sounds_like_count(own->name) || sounds_like_size(own->name)
+                                  : equal(type_declare(own->parameter->type, ""), "size_t"));
+}
+
 int as_size(const ParameterView *own, const ParameterView *other) {
     bool is_size = sounds_like_size(other->name) ||
                    (equal(other->name, "count") && does(own, "memset memcpy memmove"));
-    return is_count(other->type) && is_size ? affinity(own, other) : 0;
+    bool follows = other->position == own->position + 1;
+    if (!is_count(other->type) || !(is_size || (follows && may_be_length(other))))
+        return 0;
+    /* In `dst, capacity, src, size`, the size after another buffer is that one's. */
+    bool is_taken = !follows && other->position > 0 && !shared_terms(own->name, other->name) &&
+                    is_buffer(view_at(own->plan, own->function, (size_t)other->position - 1)) &&
+                    other->position != own->position + 2;
+    return is_taken ? 0 : affinity(own, other) + 500 * follows;
 }
 
 int as_handle(const ParameterView *own, const ParameterView *other) {

@@ -27,6 +27,9 @@ bool is_writable(const ParameterView *own);
 bool points_at_void(const ParameterView *own);
 /* "in", or "in unconst" */
 const char *input_words(const ParameterView *own);
+/* For a pointer that is no output: "in" if it is to const, and else "inout", which is safe either
+ * way. */
+const char *safe_direction(const ParameterView *own);
 
 /* The parameter beside `own` with the best score above 0. Its name is null if there is none. */
 ParameterView best_other(const ParameterView *own,
@@ -35,6 +38,9 @@ ParameterView best_other(const ParameterView *own,
 /* How likely `other` belongs with `own`. Words shared by their names count most, then nearness;
  * of two equally near, the later one wins. */
 int affinity(const ParameterView *own, const ParameterView *other);
+bool is_buffer(ParameterView view);
+/* Whether it would be the length of a pointer just before it. */
+bool may_be_length(const ParameterView *own);
 int as_size(const ParameterView *own, const ParameterView *other);
 int as_handle(const ParameterView *own, const ParameterView *other);
 

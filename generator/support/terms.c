@@ -1,6 +1,5 @@
 #include "support/terms.h"
 
-#include "support/list.h"
 #include "support/text.h"
 
 #include <ctype.h>
@@ -14,7 +13,7 @@ static bool starts_term(const char *at) {
            (!isupper((unsigned char)at[-1]) || islower((unsigned char)at[1]));
 }
 
-static List terms_of(const char *name) {
+List terms_of(const char *name) {
     List terms = {0};
     while (*(name += strspn(name, "_ "))) {
         size_t length = 1;
@@ -50,26 +49,4 @@ bool mentions(const char *name, const char *terms) {
 
 int shared_terms(const char *name, const char *other) {
     return count_matches(name, other, true);
-}
-
-bool sounds_like_count(const char *name) {
-    return mentions(name, "num count nb rank") && !mentions(name, "byte bytes");
-}
-
-bool sounds_like_size(const char *name) {
-    return mentions(name, "size bytesize byte bytes numbytes len length");
-}
-
-bool sounds_like_context(const char *name) {
-    return mentions(name, "user userdata context ctx payload opaque cookie");
-}
-
-bool sounds_like_list(const char *name) {
-    List terms = terms_of(name);
-    bool has_plural = false;
-    EACH(char, term, terms) {
-        has_plural |= ends_with(term, "s") && !ends_with(term, "ss") &&
-                      !mentions(term, "params flags status props bytes is res args");
-    }
-    return has_plural || ends_with(name, "Array") || mentions(name, "list");
 }

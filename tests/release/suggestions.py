@@ -80,7 +80,7 @@ def measure(folder):
             "generate", "--include", TOOLKIT, "--out", folder, "--rules", rules, "--strict"
         )
         assert result.returncode == 1, result.stderr
-        for subject, words in re.findall(r"^    (\S+) (.*)", result.stderr, re.MULTILINE):
-            if subject in hidden:
+        for owners, part, words in re.findall(r"(?m)^    # (\S+)\.(\w+) (.*?)  #", result.stderr):
+            for subject in {f"{owner}.{part}" for owner in owners.split("|")} & set(hidden):
                 outcomes[subject].suggested = words_of(words)
     return list(outcomes.values())

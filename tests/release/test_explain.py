@@ -51,7 +51,7 @@ def test_a_function_that_is_left_out_until_it_has_a_rule(tmp_path):
     assert f"since CUDA {NEXT_RELEASE}" in result.stdout
     assert "Python" not in result.stdout
     rules = tmp_path / "new.rules"
-    rules.write_text(result.stderr.splitlines()[-1])
+    rules.write_text(result.stderr.splitlines()[-1].lstrip("# "))
     sections = explain("cuNewGet", "--rules", rules, include=include)
     assert sections["Rules"] == [f"cuNewGet.depth out  # {rules}:1"]
     assert sections["Python"][0] == "cubind.driver.cuNewGet() -> (status, depth)"

@@ -24,10 +24,9 @@ def paste_until_strict(folder, description):
     rules = [description]
     for _ in range(MOST_ROUNDS):
         result = generate(folder, folder, "--library", "my", "--strict", rules="\n".join(rules))
-        if result.status == 0:
-            assert result.messages == []
+        if result.status == 0 and not result.messages:
             return result, rules[1:]
-        assert result.status == 1 and result.suggestions, result.messages
+        assert result.status != 2 and result.suggestions, result.messages
         assert [message for message in result.messages if "own.rules" in message] == []
         rules += result.suggestions
     raise AssertionError(result.messages)
@@ -53,7 +52,7 @@ def test_suggestions_give_a_package(seed, tmp_path, mypy_cache):
     (tmp_path / "my.h").write_text(header)
     result, rules = paste_until_strict(tmp_path, DESCRIPTIONS[seed % 2])
     # `omit` is always accepted, so it must stay the exception.
-    omitted = [rule for rule in rules if re.fullmatch(r"\w+ omit", rule)]
+    omitted = "|".join(rule for rule in rules if re.fullmatch(r"[\w|]+ omit", rule)).split("|")
     assert len(omitted) < int(re.search(r"(\d+) functions", result.summary)[1]) / 2
     assert_compiles(result.out, tmp_path)
     mypy = [sys.executable, "-m", "mypy", "--config-file", ROOT / "pyproject.toml", "-p", "my"]

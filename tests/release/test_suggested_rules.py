@@ -96,6 +96,58 @@ def test_suggestions_are_accepted(bind, declarations, expected):
     assert (pasted.status, pasted.messages) == (0, [])
 
 
+GUESSES = """
+status squeeze(void *dst, size_t dstCapacity, const void *src, size_t srcSize);
+status fill(float *out, size_t n);
+status get_color(float *color);
+status get_node(int index, node *found);
+status ForceUnload(node device);
+typedef struct pen *pen;
+pen pen_new(void);
+void pen_delete(pen old);
+"""
+
+
+def test_pasting_everything_binds_nothing_on_a_guess(bind):
+    proven = "status put(const float v[4]); status say(const char *format, ...);"
+    result = bind(GUESSES + proven)
+    assert [line for line in result.printed if line[0] != "#"] == ["put.v in count(4)", "say omit"]
+    assert all(line.endswith("?") for line in result.printed if line[0] == "#")
+    pasted = bind(GUESSES + proven, "\n".join(result.printed))
+    assert pasted.status == 1
+    assert pasted.messages == bind(GUESSES).messages
+
+
+def test_guesses_that_used_to_corrupt_memory(bind):
+    assert bind(GUESSES).suggestions == [
+        "squeeze.dst out bytes(dstCapacity)",
+        "squeeze.src in bytes(srcSize)",
+        "fill.out out count(n)",
+        "get_color.color out",
+        "get_node.found out nonnull borrowed",
+        "pen_new.return out nonnull owned(pen_delete)",
+        "pen_delete.old destroys",
+        "ForceUnload destroys_nothing",
+    ]
+
+
+def test_guesses_are_grouped_only_as_far_as_they_agree(bind):
+    getters = "".join(f"status get_{name}(node n, float *value);" for name in "abc")
+    assert bind(getters).suggestions == ["*.value out"]
+    assert "Check all 3, from get_a.value to get_c.value." in bind(getters).printed[0]
+    with_list = getters + "status get(float *value, size_t n);"
+    assert bind(with_list).suggestions == ["get_*.value out", "get.value out count(n)"]
+
+
+def test_a_string_that_a_length_follows_gets_a_warning(bind):
+    declaration = "status parse(const char *text, int len, const char *name, int flags);"
+    result = bind(declaration)
+    assert result.status == 0 and result.about("warning: parse reads 'text' unchecked if 'len'")
+    assert result.suggestions == ["parse.text in bytes(len) text"]
+    assert bind(declaration, result.suggestions[0]).messages == []
+    assert bind(declaration, "parse.text in").messages == []
+
+
 def test_a_renamed_parameter_keeps_its_rule(bind):
     result = bind("status get(int *total);", "get.count inout")
     assert result.suggestions == ["get.total|count inout"]

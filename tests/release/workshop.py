@@ -26,7 +26,8 @@ def next_release(folder, additions="", replacements=()):
 class Generation:
     status: int
     summary: str
-    messages: list  # each with its suggestions
+    messages: list
+    printed: list  # the suggested lines, as a user would paste them
     out: Path
 
     def about(self, text):
@@ -35,7 +36,8 @@ class Generation:
 
     @property
     def suggestions(self):
-        return [line.strip() for message in self.messages for line in message.split("\n")[1:]]
+        """The same with the guesses uncommented."""
+        return [line.removeprefix("# ").partition("  # ")[0] for line in self.printed]
 
     @property
     def stub(self):
@@ -51,5 +53,7 @@ def generate(include, folder, *options, rules=None):
         (folder / "own.rules").write_text(rules)
         options += ("--rules", folder / "own.rules")
     result = run("generate", "--include", include, "--out", folder / "out", *options)
-    messages = re.findall(r"^\S.*(?:\n    .*)*", result.stderr, re.MULTILINE)
-    return Generation(result.returncode, result.stdout, messages, folder / "out")
+    text, _, note = result.stderr.partition("cubind-gen: note: suggested rules.")
+    messages = re.findall(r"^\S.*(?:\n    .*)*", text, re.MULTILINE)
+    printed = re.findall(r"^    (.*)", note, re.MULTILINE)
+    return Generation(result.returncode, result.stdout, messages, printed, folder / "out")
