@@ -6,9 +6,9 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import TypedDict
 
 import generated
-import libraries
 import pins
 import toolkit
 from common import ROOT, BuildError, run_script
@@ -22,6 +22,13 @@ TEST_TABLES = {
     "tests/standin/selectors.py": "type none",
     "tests/safe/model/tables.py and tests/safe/recipes.py": "owned borrowed destroys releases",
 }
+
+
+class AppliedRule(TypedDict):
+    words: dict[str, list[str]]
+    pattern: str | None
+    file: str
+    line: int
 
 
 def oracle_for(release: str) -> str | None:
@@ -51,24 +58,40 @@ def pin(release: str, oracle: str | None) -> None:
     pins.PATH.write_text(text)
 
 
-def added_names(generator: Path, previous: str, release: str) -> set[str]:
-    """The identifiers that the new release's manifest has and the previous one lacks."""
-    old = (generated.COMMITTED / "api" / f"{previous}.txt").read_text()
-    new = generated.manifest(generator, release).decode()
-    return set(re.findall(r"\w+", new)) - set(re.findall(r"\w+", old))
+def applied_rules(generator: Path, *source: str | Path) -> dict[str, AppliedRule]:
+    """By their subjects, for a release's name or for --include."""
+    listing = subprocess.check_output([generator, "rules", *source, "--format", "json"])
+    return {
+        f"{rule['owner']}.{rule['part']}" if rule["part"] else rule["owner"]: rule
+        for rule in json.loads(listing)["applied"]
+    }
 
 
-def tables_to_extend(added: set[str]) -> list[str]:
-    text = "\n".join(path.read_text() for path in libraries.FOLDER.rglob("*.rules"))
-    rules = re.findall(r"(?m)^ *([\w|]+)\.([\w|]+) +([^#\n]*)", re.sub(r"\(.*?\)", "", text))
+def new_rules(generator: Path, previous: str, root: Path) -> dict[str, AppliedRule]:
+    """The subjects that the headers under `root` bring, or for which they change the rule."""
+    old = applied_rules(generator, previous)
+    return {
+        subject: rule
+        for subject, rule in applied_rules(generator, "--include", root).items()
+        if subject not in old or old[subject]["words"] != rule["words"]
+    }
+
+
+def covered_by_patterns(rules: dict[str, AppliedRule]) -> list[str]:
+    return [
+        f"{subject} gets {' '.join(rule['words'])} from {rule['pattern']} "
+        f"({rule['file']}:{rule['line']})"
+        for subject, rule in rules.items()
+        if rule["pattern"]
+    ]
+
+
+def tables_to_extend(rules: dict[str, AppliedRule]) -> list[str]:
     edits = []
     for table, its_words in TEST_TABLES.items():
-        subjects = {
-            owner if owner in added else f"{owner}.{parts}"
-            for owners, parts, words in rules
-            for owner in owners.split("|")
-            if added & {owner, *parts.split("|")} and set(words.split()) & set(its_words.split())
-        }
+        subjects = [
+            name for name, rule in rules.items() if rule["words"].keys() & its_words.split()
+        ]
         if subjects:
             edits.append(f"{table}: describe {', '.join(sorted(subjects))}")
     return edits
@@ -80,8 +103,8 @@ def pages_that_name(release: str) -> list[str]:
     return [str(page.relative_to(ROOT)) for page in pages if named.search(page.read_text())]
 
 
-def remaining_edits(previous: str, release: str, oracle: str | None, added: set[str]) -> list[str]:
-    edits = tables_to_extend(added)
+def remaining_edits(previous: str, release: str, oracle: str | None) -> list[str]:
+    edits = []
     if not oracle:
         edits.append(
             f"scripts/pins.toml: pip finds no {ORACLE} {release} yet. Bump again once it does; "
@@ -113,15 +136,17 @@ def main() -> int:
         if error.returncode != FINDINGS:
             raise
         advice = (
-            f"Check the suggested rules, add them in generator/libraries, and bump {release} again."
+            f"Answer the questions, add the rules in generator/libraries, and bump {release} again."
         )
         print(f"\nNothing was changed. {advice}", file=sys.stderr)
         return FINDINGS
+    rules = new_rules(options.generator, previous, root)
     oracle = oracle_for(release)
     pin(release, oracle)
     print(f"\nPinned {release}" + (f", and {oracle} as the oracle." if oracle else "."))
-    added = added_names(options.generator, previous, release)
-    for edit in remaining_edits(previous, release, oracle, added):
+    for subject in covered_by_patterns(rules):
+        print(f"To check: {subject}.")
+    for edit in tables_to_extend(rules) + remaining_edits(previous, release, oracle):
         print(f"To edit: {edit}.")
     print("Then run `make test`.")
     return 0

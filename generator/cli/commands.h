@@ -22,3 +22,4 @@ int api_command(const Options *options);
 int diff_command(const Options *options);
 int needs_command(const Options *options);
 int explain_command(const Options *options);
+int rules_command(const Options *options);

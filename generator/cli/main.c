@@ -34,6 +34,9 @@ static const Command COMMANDS[] = {
     {"explain", explain_command, 1, 1, OPTION_INCLUDE | OPTION_RULES | OPTION_LIBRARY,
      OPTION_INCLUDE, "FUNCTION --include DIR... [--rules FILE]... [--library NAME]",
      "Shows a function's prototype, rules, Python signature and checks."},
+    {"rules", rules_command, 0, 1, OPTION_INCLUDE | OPTION_RULES | OPTION_LIBRARY | OPTION_FORMAT,
+     0, "RELEASE | --include DIR... [--rules FILE]... [--library NAME] [--format FORM]",
+     "Lists the rule that each function, type and part gets."},
 };
 
 static bool asks_for_help(const char *word) {

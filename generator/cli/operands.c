@@ -10,7 +10,7 @@
 
 #include <unistd.h>
 
-static Api *read_release_or_file(const char *operand) {
+Api *read_release_or_file(const char *operand) {
     if (parse_release(operand) < 0 || access(operand, F_OK) == 0)
         return parse_manifest(operand, read_text_file(operand, MAX_MANIFEST_BYTES));
     Api *api = carried_api(operand);

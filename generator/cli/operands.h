@@ -4,5 +4,8 @@
 #include "cli/commands.h"
 #include "model/api.h"
 
+/* A carried release by its name, or a manifest. */
+Api *read_release_or_file(const char *operand);
+
 /* The two Api. Their `headers` are those to compare. */
 List read_operands(const Options *options);

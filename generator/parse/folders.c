@@ -11,30 +11,55 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* A part such as nvvm can have a tree of its own. */
 static const char *const LAYOUTS[] = {
     "",
     "/include",
-    "/targets/*/include",                          /* a toolkit or a conda environment */
-    "/nvidia/*/include",                           /* unpacked wheels, or site-packages */
-    "/*/include",                                  /* the wheels' `nvidia` folder */
-    "/lib/python*/site-packages/nvidia/*/include", /* a virtual environment */
-    "/*/*/include", /* the three above, for a part such as nvvm with its own tree */
+    "/targets/*/include", /* a toolkit or a conda environment */
+    "/nvvm/include",
+    "/nvidia/*/include", /* unpacked wheels, or site-packages */
     "/nvidia/*/*/include",
+    "/lib/python*/site-packages/nvidia/*/include", /* a virtual environment */
     "/lib/python*/site-packages/nvidia/*/*/include",
+    NULL,
 };
+/* The wheels' `nvidia` folder. These fit many trees, so they count only if nothing else does. */
+static const char *const LOOSE_LAYOUTS[] = {"/*/include", "/*/nvvm/include", NULL};
 
-static List matching_folders(const char *root, const char *layout) {
+static List matching_paths(const char *root, const char *layout) {
     size_t length = strlen(root);
     const char *bare = copy_bytes(root, length - (length > 1 && root[length - 1] == '/'));
     const char *pattern = format("%s%s", glob_quoted(bare), layout);
-    List folders = {0};
+    List paths = {0};
     glob_t matches = {0};
     if (glob(pattern, 0, NULL, &matches) == 0)
         for (size_t index = 0; index < matches.gl_pathc; index++)
-            if (is_folder(matches.gl_pathv[index]))
-                list_add(&folders, format("%s", matches.gl_pathv[index]));
+            list_add(&paths, format("%s", matches.gl_pathv[index]));
     globfree(&matches);
-    return folders;
+    return paths;
+}
+
+static void add_groups(List *groups, const char *root, const char *const *layouts) {
+    for (; *layouts; layouts++) {
+        List paths = matching_paths(root, *layouts), *folders = NEW(List);
+        EACH(char, path, paths) {
+            if (is_folder(path))
+                list_add(folders, path);
+        }
+        list_add(groups, folders);
+    }
+}
+
+/* The include folders under `root`, as one List of paths for each layout, in search order. */
+static List folder_groups(const char *root) {
+    List groups = {0};
+    add_groups(&groups, root, LAYOUTS);
+    bool has_headers = matching_paths(root, "/*.h").count;
+    for (const char *const *layout = LAYOUTS + 1; *layout; layout++)
+        has_headers |= matching_paths(root, format("%s/*", *layout)).count > 0;
+    if (!has_headers)
+        add_groups(&groups, root, LOOSE_LAYOUTS);
+    return groups;
 }
 
 /* The user did not choose an order for these folders, so two different matches are an error. */
@@ -77,9 +102,9 @@ bool is_built_in_header(const char *name) {
 
 bool has_header(const List *roots, const char *name) {
     EACH(char, root, *roots) {
-        for (size_t layout = 0; layout < sizeof LAYOUTS / sizeof *LAYOUTS; layout++) {
-            List folders = matching_folders(root, LAYOUTS[layout]);
-            if (find_header(&folders, name))
+        List groups = folder_groups(root);
+        EACH(List, folders, groups) {
+            if (find_header(folders, name))
                 return true;
         }
     }
@@ -112,13 +137,13 @@ Sources find_sources(const List *roots, const List *header_names) {
         if (!is_folder(root))
             fail(IN_FILE(root), "no such folder");
         text_format(&searched, "%s%s", root_index ? ", " : "", root);
-        for (size_t layout = 0; layout < sizeof LAYOUTS / sizeof *LAYOUTS; layout++) {
-            List folders = matching_folders(root, LAYOUTS[layout]);
-            EACH(char, folder, folders)
+        List groups = folder_groups(root);
+        EACH(List, folders, groups) {
+            EACH(char, folder, *folders)
                 list_add(&sources.folders, folder);
             EACH(Header, header, sources.headers)
                 if (!header->path)
-                    header->path = find_header(&folders, header->name);
+                    header->path = find_header(folders, header->name);
         }
     }
     EACH(Header, header, sources.headers) {

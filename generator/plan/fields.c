@@ -305,13 +305,13 @@ static const char *try_on_draft(Plan *plan, const Rule *rule, void *context) {
 }
 
 /* Callbacks come first, because the context that their rule names needs none of its own. */
-static void apply_patterns(Plan *plan, BoundType *owner, const List *drafts) {
+static void choose_rules(Plan *plan, BoundType *owner, const List *drafts) {
     DraftTrial trial = {owner, drafts, NULL};
     Query query = {.subject.owners = owner->c_names, .trial = try_on_draft, .context = &trial};
     EACH(Draft, draft, *drafts) {
         list_add(&query.siblings, draft->field.name);
     }
-    for (int pass = 0; pass < 2 && plan->rules->patterns.count; pass++) {
+    for (int pass = 0; pass < 2; pass++) {
         EACH(Draft, draft, *drafts) {
             if ((callback_signature(draft->field.c_type) != NULL) == pass)
                 continue;
@@ -359,7 +359,7 @@ void plan_struct(Plan *plan, BoundType *type) {
     type->is_planned = type->is_portable = true;
     List drafts = {0};
     draft_members(plan, type, type->record, 0, &drafts);
-    apply_patterns(plan, type, &drafts);
+    choose_rules(plan, type, &drafts);
     EACH(Draft, draft, drafts) {
         const Field *field = &draft->field;
         if (has_word(draft->rule, WORD_OMIT)) {
@@ -435,7 +435,7 @@ void plan_callback(Plan *plan, BoundType *type) {
         list_add(&drafts, new_draft(plan, type, parameter_name(parameter, parameter_index),
                                     parameter->type, parameter->location));
     }
-    apply_patterns(plan, type, &drafts);
+    choose_rules(plan, type, &drafts);
     EACH(Draft, draft, drafts) {
         const char *misfit = plan_callback_parameter(plan, &drafts, draft);
         if (!misfit && draft->field.by_pointer &&

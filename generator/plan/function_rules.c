@@ -42,10 +42,10 @@ void choose_slot_rules(Plan *plan, BoundFunction *function) {
         query.subject.part = slot->name;
         slot->rule = stated_rule(plan, &query);
     }
-    for (int pass = 0; pass < 2 && plan->rules->patterns.count; pass++) {
+    for (int pass = 0; pass < 2; pass++) {
         EACH(Slot, slot, function->slots) {
             const Type *type = slot->parameter->type;
-            if (slot->rule || (callback_signature(type) != NULL) == pass)
+            if ((callback_signature(type) != NULL) == pass)
                 continue;
             trial.slot = slot;
             query.subject.part = slot->name;

@@ -144,9 +144,31 @@ const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part)
     return stated_rule(plan, &(Query){.subject = {.owners = type->c_names, .part = part}});
 }
 
+static void note_applied(Plan *plan, const Subject *subject, const Rule *rule) {
+    const char *owner = subject->owners.items[0], *name = subject_name(owner, subject->part);
+    if (map_get(&plan->ruled_subjects, name))
+        return;
+    AppliedRule *applied = NEW(AppliedRule);
+    *applied = (AppliedRule){owner, subject->part, rule};
+    map_put(&plan->ruled_subjects, name, applied);
+    list_add(&plan->applied_rules, applied);
+}
+
 const Rule *choose_rule(Plan *plan, const Query *query) {
     const Rule *rule = stated_rule(plan, query);
-    return rule || !plan->rules->patterns.count ? rule : best_pattern(plan, query);
+    if (!rule && plan->rules->patterns.count)
+        rule = best_pattern(plan, query);
+    if (rule)
+        note_applied(plan, &query->subject, rule);
+    return rule;
+}
+
+const char *quote_rule(const char *owner, const Rule *rule) {
+    bool is_own = !rule->pattern && has_string(&rule->owners, owner);
+    return format("%s%s%s%s%s  # %s:%d%s", owner, rule->parts.count ? "." : "",
+                  joined(&rule->parts, "|"), *rule->text ? " " : "", rule->text,
+                  rule->location.file, rule->location.line,
+                  is_own ? "" : format(", from %s", rule->subject));
 }
 
 const char *rule_origin(const Plan *plan, const Rule *rule, const char *owner, const char *part) {

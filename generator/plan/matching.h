@@ -14,6 +14,11 @@ typedef struct {
     void *context;
 } Query;
 
+typedef struct {
+    const char *owner, *part;
+    const Rule *rule;
+} AppliedRule;
+
 /* Null if there is none. Fails if two patterns fit and neither is the more specific. */
 const Rule *choose_rule(Plan *plan, const Query *query);
 
@@ -23,6 +28,9 @@ const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part)
 
 /* The function's name, and then the other names of its symbol. */
 List names_of_function(Plan *plan, const Function *function);
+
+/* As a line about `owner` alone, which ends with the rule's place. */
+const char *quote_rule(const char *owner, const Rule *rule);
 
 /* For a message: where the rule is, or why a pattern did not apply. May be empty. */
 const char *rule_origin(const Plan *plan, const Rule *rule, const char *owner, const char *part);

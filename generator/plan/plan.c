@@ -1,26 +1,19 @@
 /* The planner's passes, in order: libraries, types, functions. */
 #include "plan/planner.h"
 
+#include "plan/matching.h"
 #include "rules/descriptions.h"
 #include "support/memory.h"
 #include "support/text.h"
 
-static void quote_rule(List *lines, const char *function, const Rule *rule) {
-    if (!rule)
-        return;
-    bool is_own = !rule->pattern && has_string(&rule->owners, function);
-    list_add(lines, format("%s%s%s%s%s  # %s:%d%s", function, rule->parts.count ? "." : "",
-                           joined(&rule->parts, "|"), *rule->text ? " " : "", rule->text,
-                           rule->location.file, rule->location.line,
-                           is_own ? "" : format(", from %s", rule->subject)));
-}
-
 List quote_rules(const BoundFunction *function) {
     const char *name = function->function->declared.name;
     List lines = {0};
-    quote_rule(&lines, name, function->rule);
+    if (function->rule)
+        list_add(&lines, quote_rule(name, function->rule));
     EACH(Slot, slot, function->slots) {
-        quote_rule(&lines, name, slot->rule);
+        if (slot->rule)
+            list_add(&lines, quote_rule(name, slot->rule));
     }
     return lines;
 }

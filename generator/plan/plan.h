@@ -348,6 +348,8 @@ typedef struct {
     /* for matching.c */
     Map declared_names;   /* of functions and constants */
     Map names_by_symbol;  /* List of char */
+    List applied_rules;   /* AppliedRule */
+    Map ruled_subjects;   /* the same, by "owner.part" */
     Map applied_patterns; /* Rule, by its address */
     Map passed_over;      /* "owner.part": why a pattern did not apply */
 } Plan;

@@ -58,6 +58,18 @@ def test_layouts(tmp_path, expected, layout):
     assert output("api", "--include", f"{root}/") == expected
 
 
+@pytest.mark.parametrize("place", ["my.h", "include/my.h"])
+@pytest.mark.parametrize("stranger", ["vendor/include", "vendor/v1/include"])
+def test_other_folders_below_are_not_searched(tmp_path, place, stranger):
+    for name, text in (
+        (place, "#include <stdlib.h>\nint mine(size_t n);\n"),
+        (f"{stranger}/stdlib.h", "#error not this one\n"),
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert "function mine " in output("api", "--include", tmp_path, "--header", "my.h")
+
+
 def test_several_folders_are_searched_in_order(tmp_path, expected):
     folders = [real_header(name).parent for name in HEADERS]
     shadowed = copy_headers(tmp_path, lambda _: b"#error not this one\n")

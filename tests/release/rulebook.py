@@ -1,10 +1,13 @@
-"""The built-in rules and each release's declarations, read without the generator's planner."""
+"""The built-in rules as the generator reads them, and each release's declarations."""
 
+import json
 import re
+import tempfile
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
-from generator.gen import MANIFESTS, ROOT
+from generator.gen import MANIFESTS, RELEASES, ROOT, output
 
 GUARDS = ("since", "before")
 
@@ -13,19 +16,19 @@ def number(release):
     return tuple(map(int, release.split(".")))
 
 
-def words_of(text):
-    """{"count": ("n",), "in": ()} for `in count(n)`."""
-    found = re.findall(r"(\w+)(?:\((.*?)\))?", text)
-    return {name: tuple(re.findall(r"[^\s,]+", arguments)) for name, arguments in found}
-
-
 @dataclass
 class Rule:
-    place: str
+    file: str
+    line: int
     owners: list
     parts: list
-    words: dict
+    words: dict  # {"count": ["n"], "in": []} for `in count(n)`
+    pattern: str | None
     gives_reason: bool
+
+    @property
+    def place(self):
+        return f"{self.file.removeprefix('generator/libraries/')}:{self.line}"
 
     def holds_in(self, release):
         (since,), (before,) = self.words.get("since", ["0.0"]), self.words.get("before", ["999.0"])
@@ -36,32 +39,41 @@ class Rule:
         return next((word for word in ("in", "out", "inout") if word in self.words), None)
 
 
-def parse_rules(name, text):
-    rules = []
-    for index, line in enumerate(text.splitlines(), 1):
-        subject, *words = line.partition("#")[0].split(None, 1) or [""]
-        if subject and subject != "format":
-            owners, _, parts = subject.partition(".")
-            rules.append(
-                Rule(
-                    f"{name}:{index}",
-                    owners.split("|"),
-                    parts.split("|") if parts else [],
-                    words_of("".join(words)),
-                    gives_reason="#" in line,
-                )
-            )
-    return rules
+@cache
+def lines_of(file):
+    return (ROOT / file).read_text().splitlines()
 
 
 @cache
+def listing(release, planted=""):
+    """The rules as written, and by (owner, part) as applied. `planted` is one more file."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "planted")).write_text(planted)
+        found = json.loads(output("rules", release, "--rules", path, "--format", "json"))
+
+    def rule(file, line, **rest):
+        is_planted = file == str(path)
+        text = (planted.splitlines() if is_planted else lines_of(file))[line - 1]
+        return Rule("planted" if is_planted else file, line, **rest, gives_reason="#" in text)
+
+    applied = {}
+    for one in found["applied"]:
+        owner, part = one.pop("owner"), one.pop("part")
+        applied[owner, part] = rule(**one, owners=[owner], parts=[part] if part else [])
+    return [rule(**one) for one in found["written"]], applied
+
+
 def built_in_rules():
-    folder = ROOT / "generator" / "libraries"
-    return [
-        rule
-        for path in sorted(folder.rglob("*.rules"))
-        for rule in parse_rules(path.relative_to(folder), path.read_text())
-    ]
+    return listing(RELEASES[-1])[0]
+
+
+def parse_rules(text):
+    return [rule for rule in listing(RELEASES[-1], text)[0] if rule.file == "planted"]
+
+
+def rules_in_force(release, planted=""):
+    """{(owner, part): rule} for what the release declares. A whole owner's part is None."""
+    return listing(release, planted)[1]
 
 
 @dataclass
@@ -108,16 +120,3 @@ def declarations_of(release):
     add_types(found.parts, text)
     found.parts["*"] = [part for name in found.symbols for part in found.parts[name]]
     return found
-
-
-def rules_in_force(rules, release):
-    """{(owner, part): rule} for what the release declares. A whole owner's part is None."""
-    declared = declarations_of(release).parts
-    return {
-        (owner, part): rule
-        for rule in rules
-        if rule.holds_in(release)
-        for owner in rule.owners
-        for part in rule.parts or [None]
-        if owner in declared and part in (None, *declared[owner])
-    }

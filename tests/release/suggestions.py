@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 from generator.gen import TOOLKIT, run
-from rulebook import GUARDS, built_in_rules, declarations_of, rules_in_force, words_of
+from rulebook import GUARDS, built_in_rules, declarations_of, parse_rules, rules_in_force
 from workshop import RELEASE
 
 # Without one of these a declaration is left out. The other words refine what is bound anyway.
@@ -68,7 +68,7 @@ def measure(folder):
             {word: value for word, value in rule.words.items() if word not in GUARDS},
             {},
         )
-        for (owner, part), rule in rules_in_force(built_in_rules(), RELEASE).items()
+        for (owner, part), rule in rules_in_force(RELEASE).items()
         if part and rule.words.keys() & DEMANDED and owner not in indispensable
     }
     # An enum's values are asked for only while some function that selects with it is bound.
@@ -80,7 +80,8 @@ def measure(folder):
             "generate", "--include", TOOLKIT, "--out", folder, "--rules", rules, "--strict"
         )
         assert result.returncode == 1, result.stderr
-        for owners, part, words in re.findall(r"(?m)^    # (\S+)\.(\w+) (.*?)  #", result.stderr):
-            for subject in {f"{owner}.{part}" for owner in owners.split("|")} & set(hidden):
-                outcomes[subject].suggested = words_of(words)
+        for rule in parse_rules("\n".join(re.findall(r"(?m)^    # (.*)", result.stderr))):
+            subjects = {f"{owner}.{part}" for owner in rule.owners for part in rule.parts}
+            for subject in subjects & set(hidden):
+                outcomes[subject].suggested = rule.words
     return list(outcomes.values())

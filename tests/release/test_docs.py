@@ -56,7 +56,7 @@ def test_the_rules_shown_are_built_in(page):
         return [(owner, rule.parts, rule.words) for rule in rules for owner in rule.owners]
 
     for _, text in blocks(page, "rules"):
-        for fact in facts(parse_rules(page, text)):
+        for fact in facts(parse_rules(text)):
             assert fact in facts(built_in_rules())
 
 

@@ -1,10 +1,12 @@
 """Which rule applies to a part: its own, that of its function's other name, or a pattern."""
 
+import importlib
 import re
 
 import pytest
 
-from generator.gen import run
+from generator.gen import GENERATOR, ROOT, run
+from workshop import RELEASE, next_release
 
 HEADER = """
 #include <stddef.h>
@@ -167,3 +169,28 @@ def test_an_alias_inherits_what_it_does_not_say_itself(m):
 def test_omit_is_about_one_name(m, subject):
     assert m.run(["explain", "m_close_v2"], f"{subject} omit").returncode == 1
     assert m.run(["explain", "m_close"], f"{subject} omit").returncode == 0
+
+
+def test_the_listing_is_a_rules_file_without_patterns(m):
+    listed = m.run(["rules"], "m_get_*.*(int *) out\nm_*_t number").stdout
+    assert re.findall(r"(?m)^(.*?)  #", listed) == [
+        "m_flags_t number",
+        "m_get_size.width out",
+        "m_get_list.items out",
+        "m_get_first.items out",
+    ]
+    assert m.rules("m_get_list", listed) == {"items": "out"}
+
+
+def test_a_bump_lists_what_only_a_pattern_covers(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    bump = importlib.import_module("bump")
+    (rules := tmp_path / "more.rules").write_text("cu*.depth out\ncuNewGetWidth.width out")
+    (generator := tmp_path / "generator").write_text(
+        f'#!/bin/sh\n"{GENERATOR}" "$@" --rules "{rules}"'
+    )
+    generator.chmod(0o755)
+    root = next_release(tmp_path, "CUresult cuNewGetDepth(int *depth), cuNewGetWidth(int *width);")
+    assert bump.covered_by_patterns(bump.new_rules(generator, RELEASE, root)) == [
+        f"cuNewGetDepth.depth gets out from cu*.depth ({rules}:1)"
+    ]

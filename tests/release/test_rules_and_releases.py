@@ -1,28 +1,31 @@
 """One set of rules, held against the manifest of every supported release."""
 
-from collections import defaultdict
-
 import pytest
 
 from generator.gen import RELEASES
 from rulebook import built_in_rules, declarations_of, parse_rules, rules_in_force
 
 
-def unused(rules):
+def applies(rule, owner, release, planted):
+    if rule.pattern:
+        return rule.place in {one.place for one in rules_in_force(release, planted).values()}
+    declared = declarations_of(release).parts
+    has_part = not rule.parts or set(rule.parts) & set(declared.get(owner, ()))
+    return rule.holds_in(release) and owner in declared and has_part
+
+
+def unused(planted=""):
     """Each name of a rule, alternative keywords aside, that no release has within its guards."""
-    used = defaultdict(set)
-    for release in RELEASES:
-        for rule in rules:
-            used[rule.place] |= {owner for owner, _ in rules_in_force([rule], release)}
     return [
         f"{rule.place} {owner}"
-        for rule in rules
+        for rule in (parse_rules(planted) if planted else built_in_rules())
         for owner in rule.owners
-        if owner not in used[rule.place] and not owner.startswith("@")
+        if not owner.startswith("@")
+        and not any(applies(rule, owner, release, planted) for release in reversed(RELEASES))
     ]
 
 
-def unexplained_turns(rules):
+def unexplained_turns(planted=""):
     """The parameters and members whose direction differs between releases, with no reason given.
 
     A parameter is followed by its name, and by its place in the library's symbol, which outlives a
@@ -31,7 +34,7 @@ def unexplained_turns(rules):
     latest, turns = {}, set()
     for release in RELEASES:
         declared = declarations_of(release)
-        for (owner, part), rule in rules_in_force(rules, release).items():
+        for (owner, part), rule in rules_in_force(release, planted).items():
             if not rule.direction:
                 continue
             identities = [(owner, part)]
@@ -49,11 +52,11 @@ def unexplained_turns(rules):
 
 
 def test_every_rule_fits_some_release():
-    assert unused(built_in_rules()) == []
+    assert unused() == []
 
 
 def test_directions_agree_across_releases():
-    assert unexplained_turns(built_in_rules()) == []
+    assert unexplained_turns() == []
 
 
 @pytest.mark.parametrize(
@@ -65,23 +68,24 @@ def test_directions_agree_across_releases():
         ("CUlaunchConfig.attributes in", "CUlaunchConfig"),
         ("CUjit_option.CU_JIT_NOTHING none", "CUjit_option"),
         ("*.nameless keyword(name)", "*"),
+        ("cuNothing*.* out", "cuNothing*"),
     ],
 )
 def test_a_rule_for_nothing_is_found(rule, owner):
-    assert unused(parse_rules("planted", rule)) == [f"planted:1 {owner}"]
+    assert unused(rule) == [f"planted:1 {owner}"]
 
 
 TURN = "cuDeviceGet.device out before(13.0)\ncuDeviceGet.device inout since(13.0)"
 
 
 def test_a_turn_is_found():
-    assert unexplained_turns(parse_rules("", TURN)) == ["cuDeviceGet.device: out, then inout"]
+    assert unexplained_turns(TURN) == ["cuDeviceGet.device: out, then inout"]
 
 
 def test_a_turn_is_found_behind_a_renamed_function():
-    rules = parse_rules("", "cuCtxCreate_v4.pctx out\ncuCtxCreate.pctx inout since(13.0)")
+    rules = "cuCtxCreate_v4.pctx out\ncuCtxCreate.pctx inout since(13.0)"
     assert unexplained_turns(rules) == ["cuCtxCreate.pctx: out, then inout"]
 
 
 def test_a_comment_explains_a_turn():
-    assert unexplained_turns(parse_rules("", f"{TURN}  # it is now read as a hint")) == []
+    assert unexplained_turns(f"{TURN}  # it is now read as a hint") == []

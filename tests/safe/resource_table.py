@@ -1,25 +1,30 @@
 """The table in docs/safe-resources.md, from the rules. Run this file to bring it up to date."""
 
+import json
+import os
 import re
+import subprocess
+import tomllib
 from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+GENERATOR = os.environ.get("CUBIND_GEN", ROOT / "build" / "cubind-gen")
+NEWEST = tomllib.loads((ROOT / "scripts" / "pins.toml").read_text())["releases"][-1]
 PAGE = ROOT / "docs" / "safe-resources.md"
 TABLE = re.compile(r"^\| Made by \|.*", re.DOTALL | re.MULTILINE)
 
 
 def rules():
     """For each rule of a parameter: its functions, its name, and its words with their arguments."""
-    for path in sorted((ROOT / "generator").rglob("*.rules")):
-        for line in path.read_text().splitlines():
-            if found := re.match(r"([\w|]+)\.(\w+)\S*\s+([^#]*)", line):
-                words = re.findall(r"(\w+)(?:\((.*?)\))?", found[3])
-                yield (
-                    found[1].split("|"),
-                    found[2],
-                    {word: text.split(", ") for word, text in words},
-                )
+    listing = json.loads(subprocess.check_output([GENERATOR, "rules", NEWEST, "--format", "json"]))
+    for rule in listing["written"]:
+        if rule["pattern"]:
+            for one in listing["applied"]:
+                if (one["file"], one["line"]) == (rule["file"], rule["line"]) and one["part"]:
+                    yield [one["owner"]], one["part"], one["words"]
+        elif rule["parts"]:
+            yield rule["owners"], rule["parts"][0], rule["words"]
 
 
 def keeps(parameter, words):
