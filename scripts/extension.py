@@ -1,75 +1,132 @@
-"""How the extension is compiled. make runs this for its settings, and setup.py imports it."""
+"""Compiles the extension of one CUDA release. make runs this, and setup.py imports it."""
 
 import argparse
+import functools
 import os
+import re
 import shlex
+import shutil
 import sysconfig
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platforms
-import toolkit
-from common import ROOT, files_under, run_script
+from common import BuildError, files_under, run, run_script, write_if_changed
 
 SOURCE_FOLDERS = (Path("bindings/core"), Path("bindings/safe"), Path("bindings/cuda"))
 FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """Paths are relative to the checkout. CFLAGS and LDFLAGS are still to be added."""
-
-    compiler: list[str]
-    sources: list[str]
-    flags: list[str]
-    link_flags: list[str]
-    libraries: list[str]
-
-
-def file_name(platform: str = "") -> str:
+def file_name(platform: str) -> str:
     if platforms.is_windows(platform):
         return "_native.pyd"
     return "_native" + (sysconfig.get_config_var("EXT_SUFFIX") if FREE_THREADED else ".abi3.so")
 
 
-def flags_from(variable: str) -> list[str]:
+def words_of(variable: str) -> list[str]:
     return shlex.split(os.environ.get(variable, ""))
 
 
-def recipe(generated: Path, includes: list[Path], platform: str = "") -> Recipe:
-    """With no `platform`, for this machine and with its compiler."""
-    folders = (generated, *SOURCE_FOLDERS)
-    files = (folder / path for folder in folders for path in files_under(ROOT / folder))
+def flags(generated: Path, includes: list[Path], platform: str) -> list[str]:
     includes = [*includes, *platforms.python_includes(platform)]
-    flags = [
+    stable_abi = "-DPy_LIMITED_API=0x{:02x}{:02x}0000".format(*platforms.OLDEST_PYTHON)
+    on_linux = ["-fPIC", "-fno-plt", "-fomit-frame-pointer"]
+    return [
         *("-std=c11", "-O2", "-fvisibility=hidden", "-Ibindings", f"-I{generated}"),
         *(word for folder in includes for word in ("-isystem", str(folder))),
-        *(
-            []
-            if FREE_THREADED
-            else ["-DPy_LIMITED_API=0x{:02x}{:02x}0000".format(*platforms.OLDEST_PYTHON)]
-        ),
+        *([] if FREE_THREADED else [stable_abi]),
+        *(["-DMS_WIN64"] if platforms.is_windows(platform) else on_linux),
     ]
+
+
+def compiler(platform: str) -> list[str]:
+    command = platforms.compiler(platform) if platform else words_of("CC") or ["cc"]
+    if not shutil.which(command[0]):
+        raise BuildError(f"no C compiler '{command[0]}': install one, or name one in CC")
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        raise BuildError("no Python.h: install Python's headers (python3-dev on Debian)")
+    if FREE_THREADED and platform not in ("", platforms.HOST):
+        raise BuildError(f"a free-threaded Python cannot build for {platform}")
+    return command
+
+
+def changed_at(path: str | Path) -> float:
+    return os.path.getmtime(path) if os.path.exists(path) else float("inf")
+
+
+def stale(objects: list[Path], command: Path) -> list[Path]:
+    """Those that are missing, or older than the command or than a file that the compiler read."""
+    input_changed_at = functools.cache(changed_at)
+    found = []
+    for result in objects:
+        listing = result.with_suffix(".d")
+        rule = listing.read_text().partition(": ")[2] if listing.exists() else ""
+        inputs = [name.replace("\\ ", " ") for name in re.findall(r"(?:\\ |[^\s\\])+", rule)]
+        newest = max(map(input_changed_at, [command, *inputs]))
+        if not inputs or not result.exists() or newest > changed_at(result):
+            found.append(result)
+    return found
+
+
+def step(verb: str, subject: Path, command: list[str], result: Path) -> None:
+    print(shlex.join(command) if os.environ.get("V") else f"  {verb:<7} {subject}", flush=True)
+    partial = result.with_name(f"partial-{result.name}")
+    partial.parent.mkdir(parents=True, exist_ok=True)
+    result.unlink(missing_ok=True)
+    run(*command, "-o", partial)
+    partial.rename(result)
+
+
+def build(
+    generated: Path, includes: list[Path], folder: Path, platform: str = "", checks: str = ""
+) -> None:
+    """Makes folder/package, with the extension and the generated modules. Runs in the checkout."""
+    paths = (top / path for top in (generated, *SOURCE_FOLDERS) for path in files_under(top))
+    sources = {folder / path.with_suffix(".o"): path for path in paths if path.suffix == ".c"}
+    cc, more = compiler(platform), shlex.split(checks)
+    compile_ = [*cc, *flags(generated, includes, platform), *more, *words_of("CFLAGS")]
+    link = [*cc, "-shared", *more, *words_of("LDFLAGS"), *map(str, sources)]
     if platforms.is_windows(platform):
-        flags += ["-DMS_WIN64"]
-        link_flags, libraries = ["-shared"], [str(platforms.python(platform) / "libs/python3.lib")]
+        link.append(str(platforms.python(platform) / "libs/python3.lib"))
     else:
-        flags += ["-fPIC", "-fno-plt", "-fomit-frame-pointer"]
-        link_flags, libraries = ["-shared", "-pthread"], ["-ldl", "-lm"]
-    compiler = platforms.compiler(platform) if platform else flags_from("CC") or ["cc"]
-    sources = [str(path) for path in files if path.suffix == ".c"]
-    return Recipe(compiler, sources, flags, link_flags, libraries)
+        link += ["-pthread", "-ldl", "-lm"]
+    write_if_changed(folder / "compile-command", shlex.join(compile_).encode())
+    write_if_changed(folder / "link-command", shlex.join(link).encode())
+
+    def compile_one(result: Path) -> None:
+        # -MD, not -MMD: CUDA's and Python's headers count as system headers.
+        listing = ["-MD", "-MF", str(result.with_suffix(".d"))]
+        step("CC", sources[result], [*compile_, *listing, "-c", str(sources[result])], result)
+
+    to_compile = stale(list(sources), folder / "compile-command")
+    to_compile.sort(key=lambda result: -sources[result].stat().st_size)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(compile_one, to_compile))
+    extension = folder / file_name(platform)
+    inputs = [folder / "link-command", *sources]
+    if not extension.exists() or max(map(changed_at, inputs)) > changed_at(extension):
+        step("LINK", extension, link, extension)
+
+    shutil.rmtree(folder / "package", ignore_errors=True)
+    for path in files_under(generated):
+        if path.suffix in (".py", ".pyi"):
+            write_if_changed(folder / "package" / path, (generated / path).read_bytes())
+    shutil.copy(extension, folder / "package")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("generated", type=Path)
-    parser.add_argument("toolkit", type=Path)
+    parser.add_argument("toolkit", type=Path, help="headers, as toolkit.py --link lays them out")
+    parser.add_argument("folder", type=Path, nargs="?", help="without it, print the flags")
     parser.add_argument("--platform", default="")
+    parser.add_argument("--checks", default="", help="flags for warnings and sanitizers")
     options = parser.parse_args()
-    found = recipe(options.generated, toolkit.include_folders(options.toolkit), options.platform)
-    for name, words in vars(found).items():
-        print(f"extension_{name} := {shlex.join(words)}")
+    includes = sorted(options.toolkit.glob("nvidia/*/include"))
+    if options.folder:
+        build(options.generated, includes, options.folder, options.platform, options.checks)
+    else:
+        print(shlex.join(flags(options.generated, includes, options.platform)))
 
 
 if __name__ == "__main__":

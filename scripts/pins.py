@@ -8,7 +8,7 @@ from common import ROOT, BuildError
 PATH = ROOT / "scripts" / "pins.toml"
 _PINS = tomllib.loads(PATH.read_text())
 
-# The distribution `cubind` always has this major, so that no upgrade crosses majors.
+# The extra `toolkit` is always of this major, so that no upgrade crosses majors.
 DEFAULT_MAJOR = 13
 PINNED: dict[int, str] = {int(major): release for major, release in _PINS["pinned"].items()}
 ORACLE: dict[int, str] = {int(major): package for major, package in _PINS["oracle"].items()}
@@ -27,8 +27,5 @@ def major_of(release: str) -> int:
     return numbers(release)[0]
 
 
-def pinned_release(major: int | str) -> str:
-    for known, release in PINNED.items():
-        if str(known) == str(major):
-            return release
-    raise BuildError(f"no release of CUDA '{major}' is pinned: choose from {sorted(PINNED)}")
+def extra_of(major: int) -> str:
+    return "toolkit" if major == DEFAULT_MAJOR else f"toolkit-cu{major}"

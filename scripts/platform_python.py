@@ -81,7 +81,7 @@ def install(prefix: Path, platform: str, release: str, wheel: Path) -> None:
         *("--python", sys.executable, "--python-version", python),
         *("--python-platform", platforms.named(platform).uv),
         *("--target", prefix / library / "site-packages", "--compile-bytecode"),
-        *("--reinstall-package", wheel.name.partition("-")[0], f"{wheel}[toolkit]"),
+        *("--reinstall-package", "cubind", f"{wheel}[{pins.extra_of(pins.major_of(release))}]"),
         *(libraries.requirement(name, release) for name in libraries.library_wheels(release)),
         *(*pins.PACKAGES["run"], *pins.PACKAGES["test"], pins.ORACLE[pins.major_of(release)]),
     )

@@ -1,7 +1,8 @@
 """The platforms that wheels are made for, and the compiler and the Python of each.
 
 Zig's C compiler carries the headers and link stubs of old glibc versions and of Windows, so one
-machine of any age can build for all of them. As a program, this prints a platform's compiler.
+machine of any age can build for all of them. As a program, this prints a platform's
+`compiler`, `conda` or `glibc`.
 """
 
 import platform as host
@@ -70,5 +71,12 @@ def compiler(name: str) -> list[str]:
     return command
 
 
+def main() -> None:
+    name, field = sys.argv[1:]
+    print(
+        {"compiler": shlex.join(compiler(name)), "conda": named(name).conda, "glibc": GLIBC}[field]
+    )
+
+
 if __name__ == "__main__":
-    run_script(lambda: print(shlex.join(compiler(sys.argv[1]))))
+    run_script(main)

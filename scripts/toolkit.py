@@ -127,11 +127,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("release", nargs="?", help="MAJOR.MINOR")
-    source.add_argument("--folder", type=Path, help="a toolkit on disk, in place of a release")
+    source.add_argument(
+        "--folder",
+        type=lambda text: Path(text).expanduser(),
+        help="a toolkit on disk, in place of a release",
+    )
     source.add_argument("--pin", action="store_true", help="pin every release's unpinned wheels")
     parser.add_argument("--link", type=Path, help="link the headers here instead of printing")
+    parser.add_argument("--release", dest="tell", action="store_true", help="print the release")
     options = parser.parse_args()
-    if options.pin:
+    if options.tell:
+        print(release_of(options.folder or fetch(options.release)))
+    elif options.pin:
         for release in pins.RELEASES:
             pin_wheels(release)
     elif options.link:

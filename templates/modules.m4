@@ -74,22 +74,27 @@ cbm_note([|cbm_described(ROWS) of cbm_described_library(NAME, then the fields of
 m4_define([|cbm_described|], [|cbm_file(_described.py)# cbm_banner
 """What the libraries' descriptions say about where to find them."""
 
-from typing import NamedTuple
 
-
-class Library(NamedTuple):
-    title: str
-    wheel: str | None
-    files_in_wheel: list[str]
-    companions: list[str]
-    pathfinder_name: str | None
-    advice: str | None
+class Library:
+    def __init__(
+        self,
+        title: str,
+        wheel: str | None,
+        files_in_wheel: list[str],
+        companions: list[str],
+        pathfinder_name: str | None,
+        advice: str | None,
+        stamp: str | None,
+    ) -> None:
+        self.title, self.wheel, self.files_in_wheel = title, wheel, files_in_wheel
+        self.companions, self.pathfinder_name = companions, pathfinder_name
+        self.advice, self.stamp = advice, stamp
 
 
 LIBRARIES = {
 $1}
 |])
-m4_define([|cbm_described_library|], [|    "$1": Library($2, $3, $4, $5, $6, $7),
+m4_define([|cbm_described_library|], [|    "$1": Library($2, $3, $4, $5, $6, $7, $8),
 |])
 
 cbm_note([|cbm_handle_index(BRANCHES) of cbm_handles_of(LIBRARY, NAMES) of cbm_handle_name(NAME)|])

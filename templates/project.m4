@@ -6,7 +6,7 @@ m4_define([|cbm_project|], [|cbm_file(pyproject.toml)# cbm_banner
 requires = ["setuptools>=70.1"]
 build-backend = "setuptools.build_meta"
 
-# The package also needs cubind, whose distribution has a different name for each CUDA major.
+# The package also needs cubind. Named here, pip could fetch another project of that name.
 [project]
 name = "$1"
 version = "$2"

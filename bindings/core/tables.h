@@ -212,7 +212,6 @@ typedef struct {
     bool raises;          /* results are bare, and a failure is an exception */
     bool renames;         /* the status module's names are not those of C */
     bool minor_in_symbol; /* symbols end in a release number; an older one will do */
-    bool has_companions;  /* it opens further files, which _libraries.py loads for it */
     bool has_per_thread_symbols;
     const char *get_release;        /* the symbol that tells a copy's release, or null */
     cb_error_record *last_error;    /* null if the library records no last error */

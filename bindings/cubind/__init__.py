@@ -3,6 +3,10 @@
 # Python has loaded this already; collections.abc and typing would slow the import.
 from _collections_abc import Callable as _Callable
 
+from . import _major
+
+__path__[:0] = _major.folders()
+
 __version__ = "0.2.0"
 __all__ = [
     "CUDAError",
@@ -96,7 +100,8 @@ def include_dirs() -> list[str]:
 def install() -> None:
     """Makes `cuda.bindings.driver` and the like be cubind's, here and in child processes.
 
-    Raises RuntimeError, and changes nothing, if NVIDIA's modules are already imported.
+    Raises RuntimeError, and changes nothing, if NVIDIA's modules are already imported, or if its
+    package is of another CUDA major.
     """
     from . import _switch
 

@@ -4,13 +4,17 @@ The extension imports nothing itself, because a freezer such as PyInstaller sees
 that are written in Python.
 """
 
+import atexit
+import sys
+
 from cubind import ClosedError, LengthError, PostCallError, UnavailableError
 
 from . import _native
 
+_loaded: dict[str, object] = {}
 
-def _load(name: str) -> object:
-    """A module that the extension asks for. Importing them all up front would be slow."""
+
+def _import(name: str) -> object:
     module: object
     if name == "_discards":
         from . import _discards as module
@@ -27,7 +31,7 @@ def _load(name: str) -> object:
     elif name == "_ipc":
         from cubind.safe import _ipc as module
     elif name == "atexit":
-        import atexit as module
+        module = atexit
     elif name == "copyreg":
         import copyreg as module
     elif name == "ctypes":
@@ -37,6 +41,22 @@ def _load(name: str) -> object:
     else:
         raise ModuleNotFoundError(f"{__name__} does not list the module {name}")
     return module
+
+
+def _load(name: str) -> object:
+    """A module that the extension asks for. Importing them all up front would be slow."""
+    return _loaded.get(name) or _loaded.setdefault(name, _import(name))
+
+
+@atexit.register
+def _load_for_finalizers() -> None:
+    """A `__del__` can still make calls when Python has stopped importing."""
+    for name in ("_failures", "_int_handle", "_libraries"):
+        _load(name)
+    if "cubind.safe" in sys.modules:
+        _load("_discards")
+    if "ctypes" in sys.modules:
+        _load("ctypes")
 
 
 _ERRORS = (ClosedError, LengthError, PostCallError, UnavailableError)

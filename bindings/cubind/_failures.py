@@ -1,7 +1,7 @@
 """The exceptions for a failed call, which the extension raises or warns with."""
 
 import warnings
-from collections.abc import Callable
+from _collections_abc import Callable
 
 from cubind import CUDAError, CUDAWarning
 
@@ -27,8 +27,10 @@ def cuda_error(
     error = CUDAError(status, function, log or _log_among(outputs), details)
     module = type(status).__module__
     if arguments is not None and module in ("cubind.driver", "cubind.runtime"):
-        from cubind._explain import explain
-
+        try:
+            from cubind._explain import explain
+        except ImportError:  # Python is shutting down.
+            return error
         explain(error, arguments, has_reached_cuda)
     elif module == "cubind.nvrtc" and "open source file" in (error.log or ""):
         error.advice = "For CUDA's own headers, pass -I with each folder of cubind.include_dirs()."

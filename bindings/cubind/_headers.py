@@ -1,6 +1,7 @@
 """Finds the headers that kernels include, such as <cuda_fp16.h> and <cuda/std/atomic>."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from cubind import UnavailableError, _native, nvrtc
@@ -13,41 +14,41 @@ _PARTS = {"cudart": _VERSION_HEADER, "cccl": "cuda/std/version", "nvcc": "crt/ho
 _BESIDE = ("../include", "../../include", "../../cuda_*/include")
 
 
-def _beside(library: Path, header: str) -> Path | None:
+def _candidates(library: Path, part: str) -> Iterator[Path]:
+    """cuda-pathfinder does not know which NVRTC is loaded, so headers beside NVRTC go first."""
     for pattern in _BESIDE:
         for folder in sorted(library.parent.glob(pattern)):
-            for candidate in (folder, folder / "cccl"):
-                if (candidate / header).is_file():
-                    return candidate.resolve()
-    return None
-
-
-def _from_pathfinder(part: str) -> Path | None:
+            yield from (folder.resolve(), folder.resolve() / "cccl")
     try:
         from cuda.pathfinder import find_nvidia_header_directory
     except ImportError:
-        return None
-    found = find_nvidia_header_directory(part)
-    return Path(found) if found else None
+        return
+    if found := find_nvidia_header_directory(part):
+        yield Path(found)
 
 
-def _is_of_major(folder: Path | None, major: int) -> bool:
-    text = (folder / _VERSION_HEADER).read_bytes() if folder else b""
-    return re.search(rb"#define\s+CUDART_VERSION\s+%d\d{3}\b" % major, text) is not None
+def _major_of(folder: Path) -> int | None:
+    """Only the runtime's headers state it. Otherwise the name of a wheel's folder does."""
+    for header in (folder / _VERSION_HEADER, folder.parent / _VERSION_HEADER):
+        text = header.read_bytes() if header.is_file() else b""
+        if stated := re.search(rb"#define\s+CUDART_VERSION\s+(\d+)\d{3}\b", text):
+            return int(stated[1])
+    wheel = re.search(r"/nvidia/(?:cu(\d+)|cuda_\w+)/include", folder.as_posix())
+    return int(wheel[1] or 12) if wheel else None
 
 
 def include_dirs() -> list[str]:
     library = Path(_native.library_path("nvrtc")).resolve()
     major = nvrtc.nvrtcVersion()[1]
-    # cuda-pathfinder does not know which NVRTC is loaded, so headers beside NVRTC go first.
-    folders = {part: _beside(library, header) for part, header in _PARTS.items()}
-    if not _is_of_major(folders["cudart"], major):
-        folders = dict.fromkeys(_PARTS)
-    if not all(folders.values()) and _is_of_major(_from_pathfinder("cudart"), major):
-        folders = {part: found or _from_pathfinder(part) for part, found in folders.items()}
-    if not folders["cudart"]:
+    folders = {}
+    for part, header in _PARTS.items():
+        for folder in _candidates(library, part):
+            if (folder / header).is_file() and _major_of(folder) == major:
+                folders[part] = str(folder)
+                break
+    if "cudart" not in folders:
         raise UnavailableError(
             f"found no headers of CUDA {major} beside {library} or through cuda-pathfinder.\n"
             f"Install them with: {toolkit_advice(major)}"
         )
-    return [str(folder) for folder in dict.fromkeys(folders.values()) if folder]
+    return list(dict.fromkeys(folders.values()))

@@ -1,45 +1,116 @@
-"""Finds and loads the shared libraries."""
+"""Finds and loads the shared libraries.
+
+Every program's first call comes here, so the usual routes import nothing: glob, pathlib and
+cuda-pathfinder would each take longer to import than all of cubind.
+"""
 
 import os
 import sys
-from collections.abc import Iterator
-from pathlib import Path
+from _collections_abc import Iterator
 
 from cubind import UnavailableError
 
 from . import _native
 from ._described import LIBRARIES, Library
 
-_WINDOWS = sys.platform == "win32"
-_FOLDERS_IN_WHEELS = ("nvidia/*/bin/x86_64", "nvidia/*/bin") if _WINDOWS else ("nvidia/*/lib",)
-_ADD_FOLDER = (
-    "pass its folder to os.add_dll_directory()" if _WINDOWS else "add its folder to LD_LIBRARY_PATH"
-)
+if sys.platform == "win32":
+    _IN_WHEELS = ["nvidia/*/bin/x86_64", "nvidia/*/bin"]
+    _IN_TOOLKITS = ["bin", "bin/x64", "nvvm/bin", "nvvm/bin/x64"]
+    _IN_CONDA = [f"Library/{folder}" for folder in _IN_TOOLKITS]
+    _ADD_FOLDER = "pass its folder to os.add_dll_directory()"
+else:
+    _IN_WHEELS = ["nvidia/*/lib"]
+    _IN_TOOLKITS = _IN_CONDA = ["lib", "lib64", "nvvm/lib64"]
+    _ADD_FOLDER = "add its folder to LD_LIBRARY_PATH"
 
 
-def _ask_pathfinder(name: str, soname: str) -> str | None:
-    """Gives None if cuda-pathfinder has loaded `soname`, and otherwise the reason why not."""
+def _matches(name: str, pattern: str) -> bool:
+    start, _, end = pattern.partition("*")
+    if {*"*?["}.isdisjoint(start + end):
+        return name.startswith(start) and name[len(start) :].endswith(end)
+    from fnmatch import fnmatch
+
+    return fnmatch(name, pattern)
+
+
+def _glob(folder: str, pattern: str) -> Iterator[str]:
+    part, _, rest = pattern.partition("/")
     try:
-        from cuda.pathfinder import load_nvidia_dynamic_lib
+        is_plain = {*"*?["}.isdisjoint(part)
+        names = [part] if is_plain else [n for n in os.listdir(folder) if _matches(n, part)]
+    except OSError:
+        return
+    for path in (os.path.join(folder, name) for name in sorted(names)):
+        if os.path.exists(path):
+            yield from _glob(path, rest) if rest else [path]
 
-        found = load_nvidia_dynamic_lib(name)
-    except (ImportError, OSError, RuntimeError) as error:
-        return str(error).partition("\n")[0]
-    if _native.try_loading(os.fsencode(soname), True) is None:
-        return None
-    return f"found {found.abs_path}, of another CUDA major"
 
-
-def _in_wheels(library: Library, soname: str) -> Iterator[Path]:
-    patterns = library.files_in_wheel or [f"{folder}/{soname}" for folder in _FOLDERS_IN_WHEELS]
-    for folder in sys.path:
+def _in_wheels(library: Library, soname: str) -> Iterator[str]:
+    patterns = library.files_in_wheel or [f"{folder}/{soname}" for folder in _IN_WHEELS]
+    for folder in sys.path or ():  # It is None at shutdown.
         for pattern in patterns:
-            yield from sorted(Path(folder).absolute().glob(pattern))
+            yield from _glob(os.path.abspath(folder), pattern)
+
+
+def _under(variable: str, folders: list[str], soname: str) -> Iterator[str]:
+    for folder in folders if os.environ.get(variable) else ():
+        yield from _glob(os.environ[variable], f"{folder}/{soname}")
+
+
+def _candidates(library: Library, soname: str) -> Iterator[str]:
+    """In cuda-pathfinder's order. It would load the newest major, whichever is wanted."""
+    if library.wheel:
+        yield from _in_wheels(library, soname)
+    if library.pathfinder_name:
+        yield from _under("CONDA_PREFIX", _IN_CONDA, soname)
+    yield soname
+    if library.pathfinder_name:
+        yield from _under("CUDA_HOME", _IN_TOOLKITS, soname)
+        yield from _under("CUDA_PATH", _IN_TOOLKITS, soname)
+
+
+def _check_major(library: Library, file: str, major: int) -> None:
+    """For a library whose file has one name in all majors."""
+    if not library.stamp or not os.path.isfile(file) or not os.path.getsize(file):
+        return
+    import mmap
+
+    with open(file, "rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        stamp = library.stamp.encode()
+        start = data.rfind(stamp)
+        stated = data[start + len(stamp) : start + len(stamp) + 8].partition(b".")[0]
+    if start >= 0 and stated.isdigit() and int(stated) != major:
+        raise OSError(f"{file} is of CUDA {int(stated)}, not {major}")
+
+
+def _open(library: Library, name: str, major: int, only_if_loaded: bool = False) -> bytes:
+    # A copy of the other major must not be loaded if that can be helped: others would take it.
+    if os.path.isabs(name):
+        _check_major(library, name, major)
+    file = _native.open_library(os.fsencode(name), only_if_loaded)
+    if not os.path.isabs(name):
+        _check_major(library, file, major)
+    for pattern in library.companions:
+        for companion in _glob(os.path.dirname(os.path.realpath(file)), pattern):
+            try:
+                _native.open_library(os.fsencode(companion), False)
+            except OSError:
+                continue  # The library reports any that it then misses.
+    return os.fsencode(name)
+
+
+def _through_pathfinder(library: Library, name: str, soname: str, major: int) -> bytes:
+    from cuda.pathfinder import load_nvidia_dynamic_lib
+
+    found = load_nvidia_dynamic_lib(name)
+    try:
+        return _open(library, soname, major, only_if_loaded=True)
+    except OSError:
+        raise OSError(f"found {found.abs_path}, of another CUDA major") from None
 
 
 def toolkit_advice(major: int) -> str:
-    distribution = "cubind" if major == 13 else f"cubind-cu{major}"
-    return f"pip install '{distribution}[toolkit]'"
+    return f"pip install 'cubind[{'toolkit' if major == 13 else f'toolkit-cu{major}'}]'"
 
 
 def copies(name: str, soname: str) -> tuple[bytes, ...]:
@@ -57,29 +128,20 @@ def _advice(library: Library, major: int) -> str:
 def find(name: str, soname: str, major: int, wanted_by: str) -> bytes:
     """Loads the library, and gives a name under which the system's loader has it."""
     library = LIBRARIES[name]
-    attempts = []
-    candidates = [soname]
+    try:
+        return _open(library, soname, major, only_if_loaded=True)
+    except OSError:
+        tried = ""
+    for candidate in _candidates(library, soname):
+        try:
+            return _open(library, candidate, major)
+        except OSError as error:
+            tried += f"\n  the system's loader: {error}"
     if library.pathfinder_name:
-        reason = _ask_pathfinder(library.pathfinder_name, soname)
-        if reason is None:
-            return os.fsencode(soname)
-        attempts.append(f"cuda-pathfinder: {reason}")
-    # cuda-pathfinder may be absent, and prefers the newest major where there are several.
-    if library.wheel:
-        candidates[:0] = map(str, _in_wheels(library, soname))
-    for candidate in candidates:
-        reason = _native.try_loading(os.fsencode(candidate), False)
-        if reason is None:
-            return os.fsencode(candidate)
-        attempts.append(f"the system's loader: {reason}")
-    tried = "".join(f"\n  {attempt}" for attempt in attempts)
+        try:
+            return _through_pathfinder(library, library.pathfinder_name, soname, major)
+        except (ImportError, OSError, RuntimeError) as error:
+            tried += "\n  cuda-pathfinder: " + str(error).partition("\n")[0]
     raise UnavailableError(
         f"{wanted_by} needs {soname}, which was not found. Tried:{tried}\n{_advice(library, major)}"
     )
-
-
-def load_companions(name: str, library_file: bytes) -> None:
-    """Loads the files that the library opens by itself. It reports any that it then misses."""
-    for pattern in LIBRARIES[name].companions:
-        for companion in Path(os.fsdecode(library_file)).resolve().parent.glob(pattern):
-            _native.try_loading(bytes(companion), False)

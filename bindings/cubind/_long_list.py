@@ -1,34 +1,39 @@
 """What a struct's member gives for a long list."""
 
-import functools
+from collections import UserList
 from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 
-class LongList(list[object]):
-    """A list that the struct caches, and reuses if the program has dropped it unchanged.
+class LongList(UserList[object]):
+    """A list that is filled only when all of it is needed.
 
-    So `struct.items[i]` in a loop does not make a new list each time.
+    So `struct.items[i]` in a loop reads one item each time, and not the whole list.
     """
 
-    is_changed = False
+    def __init__(self, read_item: Callable[[int], object], length: int) -> None:
+        self._read_item, self._indices = read_item, range(length)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For isinstance, and so that UserList gives plain lists for slices, sums and copies."""
+        return list
+
+    @cached_property
+    def data(self) -> list[object]:  # type: ignore[override]
+        return [*map(self._read_item, self._indices)]
+
+    def __len__(self) -> int:
+        return len(vars(self).get("data", self._indices))
+
+    def __getitem__(self, index: Any) -> Any:
+        if "data" in vars(self) or isinstance(index, slice):
+            return self.data[index]
+        return self._read_item(self._indices[index])
+
+    def __copy__(self) -> Any:
+        return list(self.data)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return list, (list(self),)
-
-
-def _noting_change(name: str) -> Callable[..., object]:
-    method: Callable[..., object] = getattr(list, name)
-
-    @functools.wraps(method)
-    def change(self: LongList, *args: object, **keywords: object) -> object:
-        self.is_changed = True
-        return method(self, *args, **keywords)
-
-    return change
-
-
-for _name in (
-    *("__setitem__", "__delitem__", "__iadd__", "__imul__"),
-    *("append", "clear", "extend", "insert", "pop", "remove", "reverse", "sort"),
-):
-    setattr(LongList, _name, _noting_change(_name))
+        return list, (self.data,)

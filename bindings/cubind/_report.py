@@ -8,11 +8,12 @@ from functools import partial
 from typing import TypeVar
 
 import cubind
-from cubind import _native, driver, nvjitlink, nvrtc
+from cubind import _native, _switch, driver, nvjitlink, nvrtc
 from cubind._described import LIBRARIES
+from cubind._major import MAJOR, MINOR, REASON
+from cubind.utils import _advice_for_old_driver
 
 _T = TypeVar("_T")
-_MAJOR = driver.CUDA_VERSION // 1000
 _SOURCE = 'extern "C" __global__ void answer(int *out) { *out = 42; }'
 
 
@@ -31,11 +32,20 @@ def _release(version: int) -> str:
     return f"{version // 1000}.{version % 1000 // 10}"
 
 
+def _describe_switch() -> str:
+    if _switch.is_on():
+        state = "on"
+    elif _switch.has_start_up_file():
+        state = "off; CUBIND_SWITCH=1 turns it on"
+    else:
+        state = "off; CUBIND_SWITCH has no effect in this install, so use `python -m cubind run`"
+    return f"{state}\n{_switch.check_nvidias_package() or ''}"
+
+
 def _describe_driver() -> str:
     version = _value(driver.cuDriverGetVersion())
-    if version // 1000 < _MAJOR:
-        advice = f"install NVIDIA's driver for CUDA {_MAJOR}.0 or later"
-        return f"CUDA {_release(version)} (too old: {advice})"
+    if version // 1000 < MAJOR:
+        return f"CUDA {_release(version)} (too old. {_advice_for_old_driver(version // 1000)})"
     return f"CUDA {_release(version)}"
 
 
@@ -129,8 +139,10 @@ def _try_library(label: str, library: str, describe: Callable[[], str]) -> bool:
 
 
 def main() -> int:
-    _show("cubind", f"{cubind.__version__}, generated from CUDA {_release(driver.CUDA_VERSION)}")
+    _show("cubind", f"{cubind.__version__}, generated from CUDA {MAJOR}.{MINOR}")
+    _show("picked", f"CUDA {MAJOR}, because {REASON}")
     _show("Python", f"{platform.python_version()}, {sys.executable}")
+    _try("switch", _describe_switch)
     if _try_library("driver", "driver", _describe_driver):
         _try("devices", _describe_devices)
     has_nvrtc = _try_library("NVRTC", "nvrtc", _describe_nvrtc)

@@ -2,26 +2,30 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from _collections_abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+from cubind import CUDAWarning, _major
+from cubind._built import MINORS
 from cubind._described import LIBRARIES
+from cubind._major import MAJOR, MINOR
 
 _PACKAGE = "cuda.bindings"
-# A child Python runs the sitecustomize.py in this folder as it starts.
-_STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_startup")
 _OURS = {f"{_PACKAGE}.{name}": f"cubind.{name}" for name in (*LIBRARIES, "utils")}
+# Where no .pth file runs, a child Python runs the sitecustomize.py in this folder as it starts.
+_STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_startup")
+_INSTALL_OURS = f"pip install 'cuda-bindings=={MAJOR}.{MINOR}.*'"
+
+
+def _is_covered(version: str) -> bool:
+    return version.startswith(tuple(f"{MAJOR}.{minor}." for minor in range(MINOR + 1)))
 
 
 def _version(installed: str = "") -> str:
     """The version to report. Clients choose features by it, so it is the older of the two."""
-    from cubind import driver
-
-    major, minor = driver.CUDA_VERSION // 1000, driver.CUDA_VERSION % 1000 // 10
-    covered = tuple(f"{major}.{number}." for number in range(minor + 1))
-    return installed if installed.startswith(covered) else f"{major}.{minor}.0"
+    return installed if _is_covered(installed) else f"{MAJOR}.{MINOR}.0"
 
 
 class _Alias:
@@ -62,12 +66,25 @@ class _Package:
 class _FirstFinder:
     """Comes before every other finder, so it wins over NVIDIA's installed modules."""
 
+    # Python holds its import lock around find_spec, so only this thread sees the flag.
+    _is_asking_others = False
+
+    def _ask_others(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        """Another finder may itself ask all of sys.meta_path, and an old one has no find_spec."""
+        self._is_asking_others = True
+        try:
+            finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+            return next(
+                filter(None, (other.find_spec(name, path, None) for other in finders)), None
+            )
+        finally:
+            self._is_asking_others = False
+
     def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name == _PACKAGE:
-            others = (finder for finder in sys.meta_path if finder is not self)
-            theirs = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
+        if name == _PACKAGE and not self._is_asking_others:
+            theirs = self._ask_others(name, path)
             spec = theirs or ModuleSpec(name, None, is_package=True)
             spec.loader = _Package(theirs)  # type: ignore[assignment]
             return spec
@@ -80,7 +97,7 @@ class _LastFinder:
     """Comes after every other finder, so it is asked only for what is not installed."""
 
     def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         return ModuleSpec(name, None, is_package=True) if name == "cuda" else None
 
@@ -94,20 +111,64 @@ class _LastFinder:
         return [Bindings(_version())]
 
 
-def _pass_on_to_children() -> None:
+FIRST_FINDER = _FirstFinder()
+
+
+def check_nvidias_package() -> str | None:
+    """Its Cython modules stay in use, so it must suit cubind. Raises, or gives a warning's text."""
+    version = _major.installed().get("cuda_bindings")
+    if not version or _is_covered(version):
+        return None
+    if version.startswith(f"{MAJOR}."):
+        return (
+            f"cuda-bindings {version} is newer than cubind's CUDA {MAJOR}.{MINOR}, so a package "
+            f"that needs it, such as cuda.core, may fail. Upgrade cubind, or: {_INSTALL_OURS}"
+        )
+    theirs = version.partition(".")[0]
+    mend = f"Set CUBIND_CUDA={theirs}, or" if theirs in map(str, MINORS) else "Mend it with"
+    raise RuntimeError(
+        f"cuda-bindings {version} is installed, but cubind is on CUDA {MAJOR}, because "
+        f"{_major.REASON}. {mend}: {_INSTALL_OURS}"
+    )
+
+
+def has_start_up_file() -> bool:
+    """Whether this environment's Pythons run cubind's .pth file, and so heed CUBIND_SWITCH."""
+    if sys.flags.no_site:
+        return False
+    import site
+
+    folders = [*site.getsitepackages(), site.ENABLE_USER_SITE and site.USER_SITE]
+    return any(os.path.exists(f"{folder}/_cubind_switch.pth") for folder in folders if folder)
+
+
+def is_on() -> bool:
+    return any(type(finder).__module__ == __name__ for finder in sys.meta_path)
+
+
+def pass_on_to_children() -> None:
+    os.environ["CUBIND_SWITCH"] = "1"
+    if has_start_up_file():
+        return
     path = os.environ.get("PYTHONPATH", "")
     if path.split(os.pathsep)[0] != _STARTUP_FOLDER:
         os.environ["PYTHONPATH"] = _STARTUP_FOLDER + (path and os.pathsep + path)
+    if _STARTUP_FOLDER not in sys.path:
+        sys.path.insert(1, _STARTUP_FOLDER)  # Some launchers make PYTHONPATH from sys.path.
     os.environ["CUBIND_SWITCHED_PREFIX"] = sys.prefix
 
 
 def install() -> None:
-    if not any(type(finder).__module__ == __name__ for finder in sys.meta_path):
+    if not is_on():
         if imported := [name for name in (_PACKAGE, *_OURS) if sys.modules.get(name)]:
             raise RuntimeError(
-                f"cubind.install() changed nothing, because NVIDIA's {imported[-1]} is already "
-                "imported. Call it earlier, or start the program with `python -m cubind run`."
+                f"cubind switched nothing, because NVIDIA's {imported[-1]} is already imported. "
+                "Import that later: after cubind.install(), and not from a .pth file."
             )
-        sys.meta_path.insert(0, _FirstFinder())
+        if warning := check_nvidias_package():
+            import warnings
+
+            warnings.warn(warning, CUDAWarning, 3)
+        sys.meta_path.insert(0, FIRST_FINDER)
         sys.meta_path.append(_LastFinder())
-    _pass_on_to_children()
+    pass_on_to_children()

@@ -92,6 +92,16 @@ def envvar_bool(name: str, default: bool = False) -> bool:
         return text not in ("false", "no", "off")
 
 
+def _advice_for_old_driver(supported: int) -> str:
+    from cubind._built import MINORS
+    from cubind._libraries import toolkit_advice
+    from cubind._major import MAJOR
+
+    update = f"Install NVIDIA's driver for CUDA {MAJOR}.0 or later"
+    older = f", or set CUBIND_CUDA={supported} and run {toolkit_advice(supported)}"
+    return update + older if supported in MINORS else update
+
+
 def warn_if_cuda_major_version_mismatch() -> None:
     """Warns if the driver is of an older CUDA major than cubind. Only the first call checks."""
     global _has_checked_the_driver
@@ -108,8 +118,8 @@ def warn_if_cuda_major_version_mismatch() -> None:
     built, supported = driver.CUDA_VERSION // 1000, version // 1000
     if supported < built:
         _warnings.warn(
-            f"cubind was built for CUDA major version {built}, but the NVIDIA driver only supports "
-            f"up to CUDA {supported}. Update the driver, or use the build for CUDA {supported}. "
+            f"cubind is on CUDA major version {built}, but the NVIDIA driver only supports "
+            f"up to CUDA {supported}. {_advice_for_old_driver(supported)}. "
             f"Set {_SILENCING_VARIABLE}=1 to suppress this warning.",
             stacklevel=2,
         )

@@ -110,7 +110,6 @@ static void emit_library(Text *script, const Library *library) {
          format("CB_FILE_NAME(%s, %s)", c_string(library->soname), c_string(library->dll))},
         {"major", c_number(library->major)},
         {"minor", c_number(library->minor)},
-        {"has_companions", c_bool(library->companions.count > 0)},
         {"raises", c_bool(library->has_bare_results)},
         {"renames", c_bool(library->renames)},
         {"minor_in_symbol", c_bool(minor_in_symbol)},

@@ -93,7 +93,7 @@ static void emit_descriptions(Text *script, const Plan *plan) {
         MACRO(&rows, "described_library", library->name, python_string(library->title),
               python_string(library->wheel), python_list(&library->files_in_wheel),
               python_list(&library->companions), python_string(library->pathfinder_name),
-              python_string(library->advice));
+              python_string(library->advice), python_string(library->stamp));
     }
     MACRO_AROUND(script, &rows, "described");
 }

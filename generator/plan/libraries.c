@@ -87,6 +87,7 @@ static void take_loading(Library *library, const Description *description) {
     library->dll = dll ? with_major(dll, library->major) : library->soname;
     library->files_in_wheel = file_patterns(library, description, WORD_FILE_IN_WHEEL);
     library->companions = file_patterns(library, description, WORD_COMPANION);
+    library->stamp = described_text(description, WORD_STAMP);
     library->pathfinder_name = described_text(description, WORD_PATHFINDER);
     library->advice = described_text(description, WORD_ADVICE);
 }

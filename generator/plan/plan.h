@@ -312,6 +312,7 @@ struct Library {
     List uses;    /* Library */
     /* loading; all but the first may be null */
     const char *soname, *dll, *wheel, *pathfinder_name, *advice;
+    const char *stamp;               /* the text in its file that precedes its release, or null */
     List files_in_wheel, companions; /* patterns, each for Linux or for Windows */
     /* the style of its status module */
     const char *prefix; /* what its names lose, or null */

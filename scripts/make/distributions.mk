@@ -5,7 +5,6 @@ own_compiler := $(or $(SANITIZE),$(filter-out default,$(origin CC)))
 wheel_platform := $(or $(PLATFORM),$(if $(own_compiler),,$(filter $(host_platform),$(platforms))))
 finished_folder := $(package_folder)/finished
 platform_python := $(if $(filter-out $(host_platform),$(PLATFORM)),build/conda/$(PLATFORM)/conda-meta/history)
-majors := $(sort $(basename $(releases)))
 
 # $(call finish,FROM,TO) gives a Linux wheel the oldest manylinux tag that it qualifies for.
 finish = $(call say,AUDIT,$2) rm -rf $2; mkdir -p $2; $(if $(filter windows%,$(PLATFORM)),cp $1/*.whl $2,\
@@ -18,7 +17,7 @@ platform-tools: portable-packages $(platform_python)
 
 ifneq ($(platform_python),)
 $(platform_python):
-	$(call from_conda,--platform $(conda_platform) python=3.11)
+	$(call from_conda,--platform $(call of_platform,conda) python=3.11)
 endif
 
 finished: packed portable-packages
@@ -30,22 +29,22 @@ bindings-wheel: finished
 
 # Unlike the one in build/, this generator does not look in this machine's folder for libclang.
 shipped_folder := build/generator/shipped-$(or $(PLATFORM),$(compiler_name))
-shipped_compiler = $(if $(PLATFORM),CC="$$($(venv_python) scripts/platforms.py $(PLATFORM))")
+shipped_compiler = $(if $(PLATFORM),CC="$$($(venv_python) scripts/platforms.py $(PLATFORM) compiler)")
 
 generator-wheel: build-packages platform-tools
 	@$(MAKE) generator generator_folder=$(shipped_folder) libclang_place= $(shipped_compiler)
 	@rm -rf $(shipped_folder)/wheel
-	$(quiet)CUBIND_GEN="$$PWD/$(shipped_folder)/cubind-gen" CUBIND_PLATFORM=$(PLATFORM) \
-	    $(venv_python) scripts/backend.py wheel $(shipped_folder)/wheel --project scripts/generator_wheel
+	$(quiet)export CUBIND_GEN="$$PWD/$(shipped_folder)/cubind-gen" CUBIND_PLATFORM=$(PLATFORM); \
+	    cd scripts/generator_wheel && $(call setuptools,build_wheel,$(shipped_folder)/wheel)
 	$(call finish,$(shipped_folder)/wheel,$(shipped_folder)/finished)
 	@mkdir -p dist
 	@cp -v $(shipped_folder)/finished/*.whl dist/
 
 wheel: ## build the wheels of cubind and cubind-gen in dist/, for glibc 2.28 and later
-	@$(MAKE) bindings-wheel $(if $(filter windows%,$(PLATFORM)),,generator-wheel) PLATFORM=$(wheel_platform)
+	@$(MAKE) bindings-wheel $(if $(filter windows%,$(PLATFORM)),,generator-wheel) PLATFORM=$(wheel_platform) ALL=1
 
-wheels: ## build the wheels of every platform and both majors; needs micromamba
-	$(call each,$(foreach cuda,$(majors),$(platforms:%=$(cuda)/%)),wheel CUDA=$${word%/*} PLATFORM=$$(basename $$word))
+wheels: ## build the wheels of every platform; needs micromamba
+	$(call each,$(platforms),wheel PLATFORM=$$word)
 
 sdist: build-packages ## build a source distribution in dist/
-	$(quiet)CUBIND_CUDA=$(major) $(venv_python) scripts/backend.py sdist dist
+	$(quiet)$(call setuptools,build_sdist,dist)

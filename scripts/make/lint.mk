@@ -6,7 +6,7 @@ c_headers := $(filter %.h,$(c_files))
 tidied := $(patsubst %.c,build/lint/%.ok,$(filter %.c,$(c_files)))
 typed := setup.py $(wildcard scripts/*.py) $(wildcard bindings/examples)
 generator_tidy_flags = $(generator_flags) -isystem $(llvm)/include
-extension_tidy_flags = $$(sed -n 's/^extension_flags := //p' $(extension_settings))
+extension_tidy_flags = $$($(venv_python) scripts/extension.py $(staged) $(toolkit))
 
 .PHONY: lint lint-c lint-python lint-tools format
 
@@ -28,14 +28,14 @@ build/lint/generator/%.ok: generator/%.c $(c_headers) .clang-tidy | lint-tools
 build/lint/tests/generator/%.ok: tests/generator/%.c $(c_headers) .clang-tidy | lint-tools
 	$(call tidy,$(generator_tidy_flags))
 
-build/lint/%.ok: %.c $(c_headers) .clang-tidy | lint-tools $(extension_settings)
+build/lint/%.ok: %.c $(c_headers) .clang-tidy | lint-tools $(staged).stamp
 	$(call tidy,$(extension_tidy_flags))
 
 # mypy reads the installed package, where the hand-written modules lie beside the generated stubs.
 lint-python: package | lint-tools
 	$(call say,RUFF,Python) $(venv)/bin/ruff check --quiet && $(venv)/bin/ruff format --quiet --diff
 	$(call say,MYPY,Python) $(venv)/bin/mypy $(typed) && MYPYPATH=scripts $(venv)/bin/mypy scripts/generator_wheel \
-	    && $(venv)/bin/mypy -p cubind
+	    && $(venv)/bin/mypy -p cubind -m _cubind_switch
 
 format: lint-tools ## reformat the C and the Python
 	clang-format -i $(c_files)

@@ -2,7 +2,7 @@
 
 emulated := build/conda/tests-$(toolkit_name)-$(PLATFORM)
 emulator := $(if $(filter windows%,$(PLATFORM)),wine,$(if $(filter-out $(host_platform),$(PLATFORM)),qemu))
-old_system := $(if $(filter linux%,$(PLATFORM)),sysroot_$(conda_platform)=$(glibc) libstdcxx)
+old_system = $(if $(filter linux%,$(PLATFORM)),sysroot_$(call of_platform,conda)=$(call of_platform,glibc) libstdcxx)
 platform_tests := $(if $(filter file,$(origin TESTS)),real sweeps,$(TESTS))
 
 .PHONY: matrix-platforms platform-python platform-tests
@@ -12,10 +12,10 @@ matrix-platforms: ## every wheel on its platform: on glibc 2.28, under qemu and 
 	    matrix-platform-$$(basename $$word) CUDA=$${word%/*})
 
 matrix-platform-%: ## the same for one, as in `make matrix-platform-linux-aarch64`
-	@$(MAKE) platform-tests PLATFORM=$*
+	@$(MAKE) platform-tests PLATFORM=$* ALL=1
 
 $(emulated)/conda-meta/history:
-	$(call from_conda,--platform $(conda_platform) python=3.11 $(old_system))
+	$(call from_conda,--platform $(call of_platform,conda) python=3.11 $(old_system))
 
 platform-python: finished test-packages $(emulated)/conda-meta/history
 	$(if $(emulator),$(system) $(emulator))

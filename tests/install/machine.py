@@ -10,7 +10,8 @@ from checkout import CACHE, PINS, ROOT, run
 from cubind import driver
 
 MAJOR = driver.CUDA_VERSION // 1000
-NAME = "cubind" if MAJOR == 13 else f"cubind-cu{MAJOR}"
+EXTRAS = {12: "toolkit-cu12", 13: "toolkit"}
+EXTRA = EXTRAS[MAJOR]
 # git's helpers are shell scripts, which want a few utilities.
 PROGRAMS = ("cc", "as", "ld", "git", "git-upload-pack", "sh", "uname", "sed", "basename", "dirname")
 HIDDEN = dict.fromkeys(("CC", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH"))
@@ -48,8 +49,8 @@ class Machine:
             PYTHONDONTWRITEBYTECODE=1,
         )
 
-    def assert_works(self, major=MAJOR):
-        report = self.run(self.python, "-m", "cubind")
+    def assert_works(self, major=MAJOR, **variables):
+        report = self.run(self.python, "-m", "cubind", **variables)
         fields = dict(re.findall(r"^(\w+) +(.*)", report, re.MULTILINE))
         assert fields["cubind"].endswith(f"generated from CUDA {PINS['pinned'][str(major)]}")
         for library in ("NVRTC", "nvJitLink"):
@@ -58,6 +59,9 @@ class Machine:
         for label in ("nvvm", "nvfatbin", "runtime", "headers"):
             assert str(self.folder / "env") in fields[label]
         more = WITH_HEADERS.replace("#include", "#include <mma.h>\n#include", 1)
-        assert self.run(self.python, "-c", more) == "compiled\n"
+        assert self.run(self.python, "-c", more, **variables) == "compiled\n"
+        whose = "from cuda.bindings import nvrtc; print(nvrtc.nvrtcVersion()[1])"
+        switched = self.run(self.python, "-I", "-c", whose, CUBIND_SWITCH=1, **variables)
+        assert switched == f"{major}\n"
         assert fields["kernel"].startswith("compiled and linked")
         assert "devices" in fields or "Install NVIDIA's driver" in report

@@ -8,7 +8,7 @@ import sysconfig
 import pytest
 
 from checkout import PINS, from_make
-from machine import MAJOR, NAME, WITH_HEADERS
+from machine import EXTRA, MAJOR, WITH_HEADERS
 
 pytestmark = pytest.mark.matrix
 OTHER_MAJOR = {
@@ -22,12 +22,12 @@ def without_system_toolkit(machine, code):
     """The loader's cache may know a toolkit of this machine, which would hide a failure."""
     headers = machine.run(shutil.which("readelf"), "--program-headers", machine.python.resolve())
     loader = re.search(r"interpreter: (.*)\]", headers)[1]
-    return machine.run(loader, "--inhibit-cache", machine.python, "-c", code)
+    return machine.run(loader, "--inhibit-cache", machine.python, "-c", code, CUBIND_CUDA=MAJOR)
 
 
 def test_nvrtc_compiles_whoever_loaded_it_and_beside_the_other_major(machine):
     # This NVRTC has no run path, so it cannot find its builtins by itself.
-    machine.install(f"{from_make('CUBIND_WHEEL')}[toolkit]", OLDEST_NVRTC, *OTHER_MAJOR)
+    machine.install(f"{from_make('CUBIND_WHEEL')}[{EXTRA}]", OLDEST_NVRTC, *OTHER_MAJOR)
     files = sorted(machine.folder.glob("env/**/nvidia/*/lib/libnvrtc.so.*"))
     assert len(files) == 2
     for loaded in ([], files[:1], files[1:], files):
@@ -37,8 +37,10 @@ def test_nvrtc_compiles_whoever_loaded_it_and_beside_the_other_major(machine):
 
 def test_headers_of_another_major_are_not_offered(machine):
     machine.install(from_make("CUBIND_WHEEL"), OLDEST_NVRTC, *OTHER_MAJOR)
-    output = machine.run(machine.python, "-c", "import cubind; cubind.include_dirs()", status=1)
-    assert f"no headers of CUDA {MAJOR}" in output and f"pip install '{NAME}[toolkit]'" in output
+    output = machine.run(
+        machine.python, "-c", "import cubind; cubind.include_dirs()", status=1, CUBIND_CUDA=MAJOR
+    )
+    assert f"no headers of CUDA {MAJOR}" in output and f"pip install 'cubind[{EXTRA}]'" in output
 
 
 FROZEN = """
@@ -63,7 +65,7 @@ print(importlib.import_module("cuda.bindings.driver") is driver)
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_ENABLE_SHARED"), reason="needs libpython")
 def test_a_frozen_program_runs(machine):
-    machine.install(f"{from_make('CUBIND_WHEEL')}[toolkit]", *PINS["packages"]["freezer"])
+    machine.install(f"{from_make('CUBIND_WHEEL')}[{EXTRA}]", *PINS["packages"]["freezer"])
     (machine.folder / "program.py").write_text(FROZEN)
     (machine.folder / "bin").rename(machine.folder / "unused")
     (machine.folder / "bin").symlink_to(os.path.dirname(shutil.which("objdump")))

@@ -4,22 +4,16 @@ import re
 
 import pytest
 
-from checkout import committed_copy, from_make, git, script
-from machine import MAJOR, NAME
+from checkout import committed_copy, from_make, git, run
+from machine import EXTRA, EXTRAS, MAJOR
 
 both_installers = pytest.mark.parametrize("installer", ["pip", "uv"])
-
-
-def sdist_in(folder, major):
-    script("backend", "sdist", folder / "dist", CUBIND_CUDA=major)
-    (sdist,) = (folder / "dist").iterdir()
-    return sdist
 
 
 @both_installers
 def test_the_wheel(machine, installer):
     machine.installer = installer
-    machine.install(f"{from_make('CUBIND_WHEEL')}[toolkit]")
+    machine.install(f"{from_make('CUBIND_WHEEL')}[{EXTRA}]")
     machine.assert_works()
 
 
@@ -29,42 +23,44 @@ def test_without_the_extra_it_says_what_to_install(machine):
     program = """
 import runpy
 from cubind import _native
-_native.try_loading = lambda name, only_if_loaded: "no such file"
+def refuse(name, only_if_loaded):
+    raise OSError("no such file")
+_native.open_library = refuse
 runpy.run_module("cubind", run_name="__main__")
 """
-    report = machine.run(machine.python, "-c", program, status=1)
+    report = machine.run(machine.python, "-c", program, status=1, CUBIND_CUDA=MAJOR)
     missing = set(re.findall(r"^(\w+) +not found", report, re.MULTILINE))
     assert missing >= {"NVRTC", "nvJitLink", "nvvm", "nvfatbin", "runtime"}
-    assert f"pip install '{NAME}[toolkit]'" in report
+    assert f"pip install 'cubind[{EXTRA}]'" in report
 
 
-def test_a_git_url(machine, tmp_path):
+def test_a_git_url_gives_both_majors(machine, tmp_path):
     # Older pips refuse a named requirement whose URL has no host.
     url = committed_copy(tmp_path / "repository").as_uri().replace("//", "//localhost", 1)
-    settings = [] if MAJOR == 13 else [f"--config-settings=cuda={MAJOR}"]
-    machine.install(*settings, f"{NAME}[toolkit] @ git+{url}")
-    machine.assert_works()
+    machine.install(f"cubind[toolkit,toolkit-cu12] @ git+{url}")
+    for major in EXTRAS:
+        machine.assert_works(major, CUBIND_CUDA=major)
 
 
 @pytest.mark.matrix
-@both_installers
-def test_a_folder_for_either_major(machine, tmp_path, installer):
-    machine.installer, major = installer, 12 if installer == "uv" else MAJOR
+@pytest.mark.parametrize(("installer", "major"), [("pip", 13), ("uv", 12)])
+def test_a_folder(machine, tmp_path, installer, major):
+    machine.installer = installer
     folder = committed_copy(tmp_path / "a checkout")
-    machine.install(f"--config-settings=cuda={major}", f"{folder}[toolkit]")
+    machine.install(f"{folder}[{EXTRAS[major]}]")
     machine.assert_works(major)
     assert git(folder, "status", "--porcelain", "--ignored") == ""
 
 
 @pytest.mark.matrix
-@both_installers
-def test_an_editable_install_follows_the_sources(machine, tmp_path, installer):
+@pytest.mark.parametrize(("installer", "major"), [("pip", 12), ("uv", 13)])
+def test_an_editable_install_follows_the_sources(machine, tmp_path, installer, major):
     machine.installer = installer
     folder = committed_copy(tmp_path / "a checkout")
-    machine.install(f"--config-settings=cuda={MAJOR}", "--editable", f"{folder}[toolkit]")
+    machine.install("--editable", f"{folder}[{EXTRAS[major]}]")
     with (folder / "bindings" / "cubind" / "__init__.py").open("a") as source:
         source.write("edited = True\n")
-    machine.assert_works()
+    machine.assert_works(major)
     machine.run(machine.python, "-c", "from cubind import edited; import cubind.safe.driver")
     assert git(folder, "status", "--porcelain") == " M bindings/cubind/__init__.py\n"
 
@@ -72,15 +68,9 @@ def test_an_editable_install_follows_the_sources(machine, tmp_path, installer):
 @pytest.mark.matrix
 @pytest.mark.parametrize(("installer", "major"), [("pip", 12), ("uv", 13)])
 def test_the_sdist(machine, tmp_path, installer, major):
+    folder = committed_copy(tmp_path / "a checkout")
+    run("make", "sdist", cwd=folder)
+    (sdist,) = (folder / "dist").iterdir()
     machine.installer = installer
-    machine.install(f"{sdist_in(tmp_path, major)}[toolkit]")
+    machine.install(f"{sdist}[{EXTRAS[major]}]")
     machine.assert_works(major)
-
-
-@pytest.mark.parametrize(
-    ("major", "message"),
-    [(11, "no release of CUDA '11' is pinned"), (12, "hold no bindings for CUDA 12")],
-)
-def test_a_major_that_the_sources_lack_is_refused(machine, tmp_path, major, message):
-    sdist = sdist_in(tmp_path, 13)
-    assert message in machine.install(f"--config-settings=cuda={major}", sdist, status=1)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from checkout import script
+from checkout import run, script
 
 LAYOUTS = {
     "include folder": ["", "", ""],
@@ -25,7 +25,7 @@ def toolkit(root, layout):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_toolkit_on_disk_is_found_in_any_layout(tmp_path, layout):
     root = toolkit(tmp_path / "my toolkit", layout)
-    assert "major:=12 toolkit_name:=12.4-" in script("configure", "--toolkit", root)
+    assert "build/generated/12.4-" in run("make", "--dry-run", "extension", f"TOOLKIT={root}")
     script("toolkit", "--folder", root, "--link", tmp_path / "view")
     found = tmp_path.glob("view/nvidia/*/include/*.h")
     assert sorted(path.name for path in found) == sorted(HEADERS)
@@ -33,21 +33,21 @@ def test_a_toolkit_on_disk_is_found_in_any_layout(tmp_path, layout):
 
 def test_a_toolkit_that_lacks_a_header_is_refused(tmp_path):
     (toolkit(tmp_path, "toolkit") / "include" / "nvrtc.h").unlink()
-    assert f"no nvrtc.h in {tmp_path}" in script("configure", "--toolkit", tmp_path, status=2)
+    assert f"no nvrtc.h in {tmp_path}" in run("make", f"TOOLKIT={tmp_path}", status=2)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--cuda=11"], "no release of CUDA '11' is pinned"),
-        (["--release=13"], "expected MAJOR.MINOR"),
-        (["--cuda=12", "--release=13.0"], "CUDA=12 does not fit"),
-        (["--platform=macos"], "no platform is called 'macos'"),
-        (["--libraries=12.9"], "LIBRARIES=12.9 does not fit"),
+        (["CUDA=11"], "no release of CUDA '11' is pinned"),
+        (["RELEASE=13"], "expected MAJOR.MINOR"),
+        (["CUDA=12", "RELEASE=13.0"], "CUDA=12 does not fit"),
+        (["PLATFORM=macos"], "no platform is called 'macos'"),
+        (["LIBRARIES=12.9"], "LIBRARIES=12.9 does not fit"),
     ],
 )
 def test_options_that_make_no_sense_are_refused(options, message):
-    assert message in script("configure", *options, status=2)
+    assert message in run("make", *options, status=2)
 
 
 def machine_without_m4(folder, installer):

@@ -28,10 +28,10 @@ print(first in sys.modules, second in sys.modules)
 AGAIN = """
 import sys
 for attempt in range(2):
-    from cubind import nvjitlink, nvrtc, safe
+    from cubind import driver, nvjitlink, nvrtc, safe
     safe.own(nvjitlink.create(1, ["-arch=sm_80"])).close()
     safe.own(nvrtc.nvrtcCreateProgram("", "empty.cu", 0, None, None)[1]).close()
-    print(safe.borrow(safe.driver.CUstream(1)).is_closed)
+    print(safe.borrow(driver.CUstream(1)).is_closed)
     for name in [name for name in sys.modules if name.startswith(sys.argv[1])]:
         del sys.modules[name]
 """

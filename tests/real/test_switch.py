@@ -1,8 +1,5 @@
 """Programs that import cuda.bindings run on cubind, with NVIDIA's package installed or not."""
 
-import os
-import shutil
-import subprocess
 import sys
 import textwrap
 from importlib import metadata
@@ -10,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-import cubind
 from described import LIBRARIES, RELEASE
 
 MODULES = [*LIBRARIES, "utils"]
@@ -18,56 +14,6 @@ RUN = ("-m", "cubind", "run")
 OUR_VERSION = "{}.{}.0".format(*RELEASE)
 WHOSE = "from cuda.bindings import driver; print(driver.__name__, flush=True)"
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
-
-
-class Python:
-    """This interpreter, working in a folder of its own."""
-
-    def __init__(self, folder):
-        self.folder, self.executable, self.environment = folder, sys.executable, {}
-
-    def write(self, name, text=""):
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(textwrap.dedent(text), "utf-8")
-
-    def __call__(self, *arguments, text=""):
-        done = subprocess.run(
-            [self.executable, *arguments],
-            cwd=self.folder,
-            env=os.environ | self.environment,
-            input=text,
-            capture_output=True,
-            text=True,
-        )
-        return done.returncode, done.stdout, done.stderr
-
-    def prints(self, *arguments):
-        status, output, errors = self(*arguments)
-        assert (status, errors) == (0, "")
-        return output.split()
-
-    def switched(self, code):
-        return self.prints("-c", "import cubind; cubind.install()\n" + textwrap.dedent(code))
-
-    def leave_environment(self):
-        """From now on it has no packages, neither cubind nor any of NVIDIA's."""
-        if os.environ.get("CUBIND_PLATFORM"):
-            pytest.skip("this Python cannot make an environment that starts on its platform")
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", "env"], cwd=self.folder)
-        self.executable = str(self.folder / "env" / "bin" / "python")
-        self.environment["PYTHONPATH"] = ""
-
-    def keep_only_cubind(self):
-        self.leave_environment()
-        shutil.copytree(Path(cubind.__file__).parent, self.folder / "site" / "cubind")
-        self.environment["PYTHONPATH"] = str(self.folder / "site")
-
-
-@pytest.fixture
-def python(tmp_path):
-    (tmp_path / "two words").mkdir()
-    return Python(tmp_path / "two words")
 
 
 @pytest.fixture(params=["with NVIDIA's package", "without"])
@@ -228,8 +174,9 @@ def test_the_interpreters_options_reach_the_program(python, start):
     assert python.prints(*start.split(), "run", "-c", code) == ["1", "error", "cubind.driver"]
 
 
-@pytest.mark.parametrize("arguments", [RUN, (*RUN, "-I", "x.py"), ("-I", *RUN, "x.py")])
+@pytest.mark.parametrize("arguments", [RUN, (*RUN, "-I", "x.py"), ("-S", *RUN, "x.py")])
 def test_a_command_that_would_not_switch_is_refused(python, arguments):
+    python.keep_only_cubind()
     status, _, errors = python(*arguments)
     assert status == 2 and "error: run " in errors
 
@@ -245,6 +192,126 @@ except RuntimeError as error:
     print("imported" in str(error), before == (dict(os.environ), sys.meta_path))
 {WHOSE}"""
     assert python.prints("-c", code) == ["True", "True", "cuda.bindings.driver"]
+
+
+@pytest.mark.parametrize("options", [(), ("-I",), ("-E", "-s")])
+def test_the_variable_switches_any_python(python, options):
+    python.environment["CUBIND_SWITCH"] = "1"
+    assert python.prints(*options, "-c", WHOSE) == ["cubind.driver"]
+
+
+@pytest.mark.parametrize("value", ["", "0", "false"])
+def test_without_the_variable_nothing_of_cubind_is_imported(python, value):
+    python.environment["CUBIND_SWITCH"] = value
+    code = f"import sys; {WHOSE}; print(*(name for name in sys.modules if 'cubind' in name))"
+    assert python.prints("-c", code) == ["cuda.bindings.driver", *["_cubind_switch"] * bool(value)]
+
+
+def test_run_works_in_isolated_mode(python):
+    assert python.prints("-I", *RUN, "-c", WHOSE) == ["cubind.driver"]
+
+
+def child(options="", path=None):
+    environment = "None" if path is None else f"{{**os.environ, 'PYTHONPATH': {path}}}"
+    command = f"[sys.executable, *{options.split()}, '-c', {WHOSE!r}]"
+    return f"import os, subprocess, sys; subprocess.run({command}, env={environment})"
+
+
+@pytest.mark.parametrize(
+    "code", [child("-I"), child("-E"), child(path="''")], ids=["I", "E", "path"]
+)
+def test_a_child_is_switched_whatever_its_path(python, code):
+    assert python.switched(code) == python.prints(*RUN, "-c", code) == ["cubind.driver"]
+
+
+def test_a_child_whose_path_is_made_from_its_parents_is_switched(either):
+    code = child(path="os.pathsep.join(sys.path)")
+    assert either.switched(code) == either.prints(*RUN, "-c", code) == ["cubind.driver"]
+
+
+HOOKS = {
+    "asks the others": """
+        class Hook:
+            def find_spec(self, name, path, target=None):
+                others = [finder for finder in sys.meta_path if finder is not self]
+                return next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
+    """,
+    "asks importlib": """
+        class Hook:
+            busy = set()
+            def find_spec(self, name, path, target):
+                if name not in self.busy:
+                    self.busy.add(name)
+                    try:
+                        return importlib.util.find_spec(name)
+                    finally:
+                        self.busy.remove(name)
+    """,
+    "has no find_spec": """
+        class Hook:
+            def find_module(self, name, path=None):
+                return None
+    """,
+}
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_another_import_hook_works_beside_ours(either, hook):
+    start = "import importlib.util, sys, cubind" + textwrap.dedent(HOOKS[hook])
+    steps = ["cubind.install()", "sys.meta_path.insert(0, Hook())"]
+    for order in (steps, steps[::-1]):
+        assert either.prints("-c", "\n".join([start, *order, WHOSE])) == ["cubind.driver"]
+
+
+def test_a_sitecustomize_that_imports_the_bindings_gets_ours(python):
+    python.write("own/sitecustomize.py", "from cuda.bindings import driver")
+    python.environment["PYTHONPATH"] = str(python.folder / "own")
+    code = "import sitecustomize; print(sitecustomize.driver.__name__)"
+    assert python.prints(*RUN, "-c", code) == ["cubind.driver"]
+
+
+def test_a_pth_file_that_imports_the_bindings_gets_ours(python):
+    python.leave_environment()
+    (site,) = python.folder.glob("env/lib/python*/site-packages")
+    ours = metadata.distribution("cubind").locate_file("")
+    (site / "_a.pth").write_text(f"import site; site.addsitedir({str(ours)!r})\n")
+    (site / "early.pth").write_text("import cuda.bindings.driver\n")
+    python.environment["CUBIND_SWITCH"] = "1"
+    assert python.prints("-c", WHOSE) == ["cubind.driver"]
+
+
+MEND = "pip install 'cuda-bindings=={}.{}.*'".format(*RELEASE)
+INSTALL = "import cubind; cubind.install()\n"
+
+
+def each_way_to_switch(python, code):
+    yield python(*RUN, "-c", code)
+    yield python("-c", INSTALL + code)
+    python.environment["CUBIND_SWITCH"] = "1"
+    yield python("-c", code)
+
+
+@pytest.mark.parametrize("major", [11, 25 - RELEASE[0], 99])
+def test_nvidias_package_of_another_major_is_refused(python, major):
+    python.pretend_installed(f"cuda_bindings-{major}.0.0")
+    python.environment["CUBIND_CUDA"] = str(RELEASE[0])
+    for status, output, errors in each_way_to_switch(python, WHOSE):
+        assert status != 0 and output == "" and MEND in errors
+    # pip must still run, to mend it.
+    status, output, errors = python("-c", "print('ran')")
+    assert (status, output) == (0, "ran\n") and errors.count(MEND) == 1
+
+
+def test_a_newer_package_of_nvidias_is_named_at_once(python):
+    python.pretend_installed(f"cuda_bindings-{RELEASE[0]}.99.0")
+    for status, _, errors in each_way_to_switch(python, "pass"):
+        assert status == 0 and errors.count(MEND) == 1
+
+
+def test_a_cubind_that_cannot_be_imported_does_not_leave_nvidias_in_its_place(python):
+    python.environment |= {"CUBIND_SWITCH": "1", "CUBIND_CUDA": "twelve"}
+    status, output, errors = python("-c", WHOSE)
+    assert (status, output) == (1, "") and "CUBIND_CUDA is 'twelve'" in errors
 
 
 def test_nothing_happens_unless_asked_for(python):

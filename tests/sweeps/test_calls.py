@@ -135,7 +135,7 @@ def test_the_sweep_fails_when_the_template_keeps_the_gil(tmp_path):
     options = [f"TOOLKIT={os.environ['CUBIND_TOOLKIT']}", f"PYTHON={sys.executable}", "CFLAGS=-O0"]
     subprocess.run(["make", "-C", tree, "extension", *options], check=True)
     shutil.copytree(Path(cubind.__file__).parent, package)
-    (extension,) = (tree / "build").rglob("_native*.so")
+    (extension,) = (tree / "build").glob("package/*/_native*.so")
     shutil.copy(extension, package)
 
     done = run_every_call(path=[package.parent])

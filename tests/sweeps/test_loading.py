@@ -107,7 +107,8 @@ def test_a_missing_toolkit_library_is_a_clear_error_until_it_is_loaded(tmp_path,
         function()
         assert len(standin.calls) == 1
     """
-    message = succeeds(code, LD_LIBRARY_PATH=str(tmp_path))
+    no_toolkit = dict.fromkeys(("CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"), "")
+    message = succeeds(code, LD_LIBRARY_PATH=str(tmp_path), **no_toolkit)
     assert libraries.soname(library) in message
     assert "searched high and low" in message
 

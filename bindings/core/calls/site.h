@@ -9,7 +9,7 @@ typedef struct {
     char *at;
     uint64_t bytes;   /* as stored; if they differ now, CUDA or a raw write has replaced them */
     PyObject *object; /* what was assigned, or the block that holds a copy of a list */
-    /* The lock on `object`'s buffer, or the list that was last read from the block, or null. */
+    /* The lock on `object`'s buffer, or null. */
     PyObject *lock_or_list;
 } cb_keep;
 

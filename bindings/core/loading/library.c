@@ -45,15 +45,6 @@ static void *search(const cb_library *library, const char *wanted_by) {
     return loaded;
 }
 
-static bool load_companions(const cb_library *library, void *loaded) {
-    PyObject *load = cb_import("_libraries", "load_companions");
-    PyObject *done =
-        load ? PyObject_CallFunction(load, "sy", library->name, cb_library_file(loaded)) : NULL;
-    Py_XDECREF(load);
-    Py_XDECREF(done);
-    return done != NULL;
-}
-
 /* The release of a loaded copy, as 1000 * major + 10 * minor. 0 if it is unknown or of another
  * major. */
 static int release_of(const cb_library *library, void *copy) {
@@ -92,14 +83,11 @@ void *cb_load_library(cb_library *library, const char *wanted_by) {
     void *loaded = CB_READ_SHARED(library->loaded);
     if (loaded)
         return loaded;
-    loaded = open_without_gil(library->soname, true);
-    if (!loaded)
-        loaded = search(library, wanted_by);
+    loaded = search(library, wanted_by);
     if (loaded && library->get_release)
         loaded = newest_copy(library, loaded);
-    if (!loaded || (library->has_companions && !load_companions(library, loaded)))
-        return NULL;
-    CB_WRITE_SHARED(library->loaded, loaded);
+    if (loaded)
+        CB_WRITE_SHARED(library->loaded, loaded);
     return loaded;
 }
 

@@ -141,15 +141,22 @@ static PyObject *library_path(PyObject *Py_UNUSED(self), PyObject *name) {
     return loaded ? PyUnicode_DecodeFSDefault(cb_library_file(loaded)) : NULL;
 }
 
-static PyObject *try_loading(PyObject *Py_UNUSED(self), PyObject *args) {
+/* open_library(name, only_if_loaded) gives the library's file, or raises OSError. */
+static PyObject *open_library(PyObject *Py_UNUSED(self), PyObject *args) {
     const char *name;
     int only_if_loaded;
     if (!PyArg_ParseTuple(args, "yp", &name, &only_if_loaded))
         return NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    const char *error = cb_open_library(name, only_if_loaded) ? NULL : cb_loader_error();
+    void *loaded = cb_open_library(name, only_if_loaded);
+    const char *file_or_error = loaded ? cb_library_file(loaded) : cb_loader_error();
     PyEval_RestoreThread(thread);
-    return error ? PyUnicode_DecodeFSDefault(error) : Py_NewRef(Py_None);
+    PyObject *text = PyUnicode_DecodeFSDefault(file_or_error);
+    if (text && !loaded) {
+        PyErr_SetObject(PyExc_OSError, text);
+        Py_CLEAR(text);
+    }
+    return text;
 }
 
 /* connect(loader, exceptions), which _bridge.py calls before anything else here is used. */
@@ -209,7 +216,7 @@ PyMODINIT_FUNC PyInit__native(void) {
                                     {"sizeof", size_of, METH_O, NULL},
                                     {"available", available, METH_VARARGS, NULL},
                                     {"library_path", library_path, METH_O, NULL},
-                                    {"try_loading", try_loading, METH_VARARGS, NULL},
+                                    {"open_library", open_library, METH_VARARGS, NULL},
                                     {0}};
     static PyModuleDef_Slot slots[] = {{Py_mod_exec, set_up},
 #ifdef Py_GIL_DISABLED

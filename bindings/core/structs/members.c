@@ -54,32 +54,30 @@ enum {
     MOST_NULL_ITEMS = 1 << 16
 };
 
-/* A list of this length or more is cached, or a loop that indexes the member would be quadratic. */
+/* From this length on, items are read on demand, or a loop that indexes the member would be
+ * quadratic. */
 enum {
     LONG_LIST = 512
 };
 
-static bool can_reuse_list(PyObject *list) {
-    /* One reference is the struct's, and one is the caller's. */
-    PyObject *is_changed =
-        list && Py_REFCNT(list) == 2 ? cb_optional_attribute(list, "is_changed") : NULL;
-    Py_XDECREF(is_changed);
-    return is_changed == Py_False;
+static PyObject *read_item(PyObject *self, PyObject *index) {
+    cb_struct *block = (cb_struct *)self;
+    size_t i = PyLong_AsSize_t(index);
+    if (i >= block->count)
+        return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_IndexError, "no item %zu", i);
+    return get_value(block, block->type, block->data + i * block->type->size, false);
 }
 
-static PyObject *get_block(cb_struct *root, cb_keep keep) {
-    if (can_reuse_list(keep.lock_or_list))
-        return Py_NewRef(keep.lock_or_list);
-    cb_struct *block = (cb_struct *)keep.object;
-    PyObject *items = get_items(block, block->type, block->data, block->count, block->count, false);
-    if (!items || block->count < LONG_LIST)
-        return items;
+static PyObject *get_block(cb_struct *block) {
+    static PyMethodDef reader = {"read_item", read_item, METH_O, NULL};
+    if (block->count < LONG_LIST)
+        return get_items(block, block->type, block->data, block->count, block->count, false);
     PyObject *class = cb_import("_long_list", "LongList");
-    PyObject *list = class ? PyObject_CallFunctionObjArgs(class, items, NULL) : NULL;
+    PyObject *read = class ? PyCFunction_New(&reader, (PyObject *)block) : NULL;
+    PyObject *list =
+        read ? PyObject_CallFunction(class, "On", read, (Py_ssize_t)block->count) : NULL;
+    Py_XDECREF(read);
     Py_XDECREF(class);
-    Py_DECREF(items);
-    if (list)
-        cb_cache_list(root, keep, list);
     return list;
 }
 
@@ -93,7 +91,7 @@ static PyObject *get_list(cb_struct *self, const cb_member *member) {
     cb_struct *block = cb_as_block(keep.object);
     PyObject *items;
     if (block && block->type == member->type)
-        items = get_block(self->root, keep);
+        items = get_block(block);
     else if (keep.object && PyLong_Check(keep.object))
         items = Py_NewRef(keep.object);
     else if (pointer && self->raw)

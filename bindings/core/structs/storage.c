@@ -103,19 +103,6 @@ cb_keep cb_find_keep(cb_struct *root, const char *at) {
     return found;
 }
 
-void cb_cache_list(cb_struct *root, cb_keep found, PyObject *list) {
-    PyObject *replaced = NULL;
-    cb_lock(&root->lock);
-    const cb_keeps *keeps = &root->keeps;
-    uint32_t i = cb_first_keep_from(keeps, found.at);
-    if (i < keeps->count && keeps->items[i].object == found.object) {
-        replaced = keeps->items[i].lock_or_list;
-        keeps->items[i].lock_or_list = Py_NewRef(list);
-    }
-    cb_unlock(&root->lock);
-    Py_XDECREF(replaced);
-}
-
 bool cb_read_struct(cb_struct *root, const char *from, size_t size, char *to, cb_keeps *keeps) {
     cb_lock(&root->lock);
     uint32_t first = cb_first_keep_from(&root->keeps, from);

@@ -62,9 +62,6 @@ static inline cb_struct *cb_new_struct(const cb_type *type) {
 /* The keep for the value that is now at `at`, with new references. All zeroes if there is none. */
 cb_keep cb_find_keep(cb_struct *root, const char *at);
 
-/* Sets `lock_or_list` in a keep that cb_find_keep gave, unless it has been replaced since. */
-void cb_cache_list(cb_struct *root, cb_keep found, PyObject *list);
-
 static inline void cb_drop_keep(cb_keep keep) {
     Py_XDECREF(keep.lock_or_list);
     Py_XDECREF(keep.object);

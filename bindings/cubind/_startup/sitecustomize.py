@@ -1,35 +1,33 @@
-"""Switches a child process to cubind. `cubind.install()` puts this folder on PYTHONPATH.
+"""Switches a child process where cubind's .pth file does not run, as after `pip install --target`.
 
-The child can be any Python, so one that does not have cubind is left as it is.
+The switch then puts this folder on PYTHONPATH. The child can be any Python, so one that does not
+have cubind is left as it is.
 """
 
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
-
-_FOLDER = os.path.dirname(__file__)
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 
 
 def _switch() -> None:
     if not find_spec("cubind") and os.environ.get("CUBIND_SWITCHED_PREFIX") == sys.prefix:
         # The parent is this same Python, and found cubind on a path of its own.
-        sys.path.append(os.path.dirname(os.path.dirname(_FOLDER)))
-    if find_spec("cubind"):
+        sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+    if find_spec("cubind") and os.environ.get("CUBIND_SWITCH") != "0":
         import_module("cubind").install()
 
 
 def _run_the_hidden_sitecustomize() -> None:
-    this_module = sys.modules.pop(__name__)
-    try:
-        if find_spec(__name__):
-            import_module(__name__)
-    finally:
-        sys.modules.setdefault(__name__, this_module)
+    ours = os.path.join("cubind", "_startup")
+    spec = PathFinder.find_spec(__name__, [path for path in sys.path if not path.endswith(ours)])
+    if spec and spec.loader:
+        sys.modules[__name__] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[__name__])
 
 
 if __name__ == "sitecustomize":
-    sys.path[:] = [folder for folder in sys.path if folder != _FOLDER]
     try:
         _switch()
     finally:

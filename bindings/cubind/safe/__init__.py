@@ -1,16 +1,15 @@
 """The CUDA functions with exceptions, and with handles that own their resources."""
 
+from cubind import _major
 from cubind.safe._layer import HostMemory, Owner
+
+__path__[:0] = _major.folders("safe")
 
 __all__ = ["HostMemory", "Owner", "borrow", "capture", "own"]
 
 
 def __getattr__(name: str) -> object:
-    """Imports cubind.safe.driver late: doing so with this package could deadlock two threads."""
-    if name == "driver":
-        import cubind.safe.driver as driver
-
-        return driver
+    """These need cubind.safe.driver. Importing it with this package could deadlock two threads."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from cubind.safe._adoption import borrow, own

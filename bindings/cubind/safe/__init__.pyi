@@ -1,4 +1,3 @@
-from cubind.safe import driver as driver
 from cubind.safe._adoption import borrow, own
 from cubind.safe._capture import capture
 from cubind.safe._layer import HostMemory, Owner

@@ -866,7 +866,6 @@ cb_library cb_library_driver = {
     .soname = CB_FILE_NAME("libcuda.so.1", "nvcuda.dll"),
     .major = 12,
     .minor = 9,
-    .has_companions = false,
     .raises = false,
     .renames = false,
     .minor_in_symbol = false,

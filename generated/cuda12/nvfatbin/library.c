@@ -37,7 +37,6 @@ cb_library cb_library_nvfatbin = {
     .soname = CB_FILE_NAME("libnvfatbin.so.12", "nvfatbin_120_0.dll"),
     .major = 12,
     .minor = 9,
-    .has_companions = false,
     .raises = true,
     .renames = true,
     .minor_in_symbol = false,

@@ -47,7 +47,6 @@ cb_library cb_library_nvjitlink = {
     .soname = CB_FILE_NAME("libnvJitLink.so.12", "nvJitLink_120_0.dll"),
     .major = 12,
     .minor = 9,
-    .has_companions = false,
     .raises = true,
     .renames = true,
     .minor_in_symbol = true,

@@ -53,7 +53,6 @@ cb_library cb_library_nvrtc = {
     .soname = CB_FILE_NAME("libnvrtc.so.12", "nvrtc64_120_0.dll"),
     .major = 12,
     .minor = 9,
-    .has_companions = true,
     .raises = false,
     .renames = false,
     .minor_in_symbol = false,

@@ -39,7 +39,6 @@ cb_library cb_library_nvvm = {
     .soname = CB_FILE_NAME("libnvvm.so.4", "nvvm64_40_0.dll"),
     .major = 12,
     .minor = 9,
-    .has_companions = false,
     .raises = true,
     .renames = true,
     .minor_in_symbol = false,

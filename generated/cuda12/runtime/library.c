@@ -684,7 +684,6 @@ cb_library cb_library_runtime = {
     .soname = CB_FILE_NAME("libcudart.so.12", "cudart64_12.dll"),
     .major = 12,
     .minor = 9,
-    .has_companions = false,
     .raises = false,
     .renames = false,
     .minor_in_symbol = false,

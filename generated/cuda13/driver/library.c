@@ -950,7 +950,6 @@ cb_library cb_library_driver = {
     .soname = CB_FILE_NAME("libcuda.so.1", "nvcuda.dll"),
     .major = 13,
     .minor = 5,
-    .has_companions = false,
     .raises = false,
     .renames = false,
     .minor_in_symbol = false,

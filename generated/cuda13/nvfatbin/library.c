@@ -38,7 +38,6 @@ cb_library cb_library_nvfatbin = {
     .soname = CB_FILE_NAME("libnvfatbin.so.13", "nvfatbin_130_0.dll"),
     .major = 13,
     .minor = 5,
-    .has_companions = false,
     .raises = true,
     .renames = true,
     .minor_in_symbol = false,

@@ -43,7 +43,6 @@ cb_library cb_library_nvjitlink = {
     .soname = CB_FILE_NAME("libnvJitLink.so.13", "nvJitLink_130_0.dll"),
     .major = 13,
     .minor = 5,
-    .has_companions = false,
     .raises = true,
     .renames = true,
     .minor_in_symbol = true,

@@ -60,7 +60,6 @@ cb_library cb_library_nvrtc = {
     .soname = CB_FILE_NAME("libnvrtc.so.13", "nvrtc64_130_0.dll"),
     .major = 13,
     .minor = 5,
-    .has_companions = true,
     .raises = false,
     .renames = false,
     .minor_in_symbol = false,

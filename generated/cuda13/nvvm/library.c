@@ -40,7 +40,6 @@ cb_library cb_library_nvvm = {
     .soname = CB_FILE_NAME("libnvvm.so.4", "nvvm64_40_0.dll"),
     .major = 13,
     .minor = 5,
-    .has_companions = false,
     .raises = true,
     .renames = true,
     .minor_in_symbol = false,

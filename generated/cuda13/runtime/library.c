@@ -726,7 +726,6 @@ cb_library cb_library_runtime = {
     .soname = CB_FILE_NAME("libcudart.so.13", "cudart64_13.dll"),
     .major = 13,
     .minor = 5,
-    .has_companions = false,
     .raises = false,
     .renames = false,
     .minor_in_symbol = false,

@@ -1,0 +1,50 @@
+"""What a program waits for before its first call, and calls that it makes as Python shuts down."""
+
+import pytest
+
+SLOW_TO_IMPORT = {"argparse", "cuda.pathfinder", "glob", "pathlib", "re", "subprocess", "typing"}
+
+
+@pytest.mark.parametrize("start", ["", "cubind.install()"])
+def test_the_first_call_imports_nothing_slow(python, start):
+    code = f"""
+import sys
+before = set(sys.modules)
+import cubind.nvrtc
+{start}
+cubind.nvrtc.nvrtcVersion()
+print(*set(sys.modules) - before)
+"""
+    imported = set(python.prints("-c", code))
+    assert "cubind.nvrtc" in imported and not imported & SLOW_TO_IMPORT
+
+
+LATE = """
+import sys, cubind
+from cubind import nvjitlink
+from cubind.safe import nvrtc
+
+class Late:
+    def __del__(self, nvrtc=nvrtc, nvjitlink=nvjitlink):
+        assert sys.meta_path is None
+        try:
+            {call}
+        except Exception as error:
+            print(type(error).__name__)
+
+nvjitlink.version(), nvrtc.nvrtcVersion()
+late = Late()
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "raised"),
+    [
+        ("nvrtc.nvrtcCompileProgram(nvrtc.nvrtcCreateProgram('?', 'a.cu'), [])", "CUDAError"),
+        ("nvjitlink.complete(nvjitlink.create(1, ['-nonsense']))", "nvJitLinkError"),
+        ("nvjitlink.destroy(nvjitlink.create(1, ['-arch=sm_80'])); 1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_a_call_in_a_finalizer_at_shutdown(python, call, raised):
+    status, output, _ = python("-c", LATE.format(call=call))
+    assert (status, output.split()[-1:]) == (0, [raised])
