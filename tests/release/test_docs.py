@@ -7,7 +7,7 @@ import pytest
 from generator.gen import ROOT, assert_console_examples, copy_headers, output
 from rulebook import built_in_rules, parse_rules
 
-NAMES = ("architecture", "command-line", "guarantees", "regenerating", "rules")
+NAMES = ("architecture", "command-line", "cuda-rules", "guarantees", "regenerating", "rules")
 PAGES = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in NAMES}
 
 
@@ -21,7 +21,11 @@ def blocks(page, label):
 def test_every_word_is_described_and_no_other():
     source = (ROOT / "generator" / "rules" / "words.def").read_text()
     words = set(re.findall(r'^WORD\(\w+, "(\w+)"', source, re.MULTILINE))
-    tables = re.findall(r"^\| Word \|.*?\n\n", PAGES["rules"] + "\n", re.MULTILINE | re.DOTALL)
+    tables = re.findall(
+        r"^\| Word \|.*?\n\n",
+        f"{PAGES['rules']}\n{PAGES['cuda-rules']}\n",
+        re.MULTILINE | re.DOTALL,
+    )
     cells = " ".join(re.findall(r"^\|(.*?)\|", "".join(tables), re.MULTILINE))
     assert set(re.findall(r"(?: |^)`(\w+)", cells)) == words
     assert {word for rule in built_in_rules() for word in rule.words} <= words
@@ -50,7 +54,7 @@ def test_quotations_are_in_their_files():
         assert text in (ROOT / path).read_text(), path
 
 
-@pytest.mark.parametrize("page", ["architecture", "rules"])
+@pytest.mark.parametrize("page", ["architecture", "cuda-rules"])
 def test_the_rules_shown_are_built_in(page):
     def facts(rules):
         return [(owner, rule.parts, rule.words) for rule in rules for owner in rule.owners]
@@ -58,6 +62,11 @@ def test_the_rules_shown_are_built_in(page):
     for _, text in blocks(page, "rules"):
         for fact in facts(parse_rules(text)):
             assert fact in facts(built_in_rules())
+
+
+def test_the_other_rules_shown_are_well_formed():
+    for _, text in blocks("rules", "rules"):
+        assert len(parse_rules(text.replace("@db", "#"))) >= 3
 
 
 @pytest.mark.parametrize("page", PAGES)
