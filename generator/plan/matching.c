@@ -95,9 +95,9 @@ static List fitting_patterns(Plan *plan, const Query *query, const char *name) {
             list_add(&fitting, match);
         } else if (!closest || is_more_specific(match, closest)) {
             closest = match;
-            map_put(&plan->passed_over, name,
-                    format(" (the pattern at %s:%d does not fit: %s)", match->rule->location.file,
-                           match->rule->location.line, misfit));
+            PassedOver *passed = NEW(PassedOver);
+            *passed = (PassedOver){match->rule, misfit};
+            map_put(&plan->passed_over, name, passed);
         }
     }
     return fitting;
@@ -172,9 +172,11 @@ const char *quote_rule(const char *owner, const Rule *rule) {
 }
 
 const char *rule_origin(const Plan *plan, const Rule *rule, const char *owner, const char *part) {
-    const char *passed_over = map_get(&plan->passed_over, subject_name(owner, part));
-    return rule ? format(" (%s at %s:%d)", rule->pattern ? "pattern" : "rule", rule->location.file,
-                         rule->location.line)
-           : passed_over ? passed_over
-                         : "";
+    if (rule)
+        return format(" (%s at %s:%d)", rule->pattern ? "pattern" : "rule", rule->location.file,
+                      rule->location.line);
+    const PassedOver *passed = map_get(&plan->passed_over, subject_name(owner, part));
+    return passed ? format(" (the pattern at %s:%d does not fit: %s)", passed->rule->location.file,
+                           passed->rule->location.line, passed->misfit)
+                  : "";
 }

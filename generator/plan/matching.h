@@ -19,6 +19,12 @@ typedef struct {
     const Rule *rule;
 } AppliedRule;
 
+/* The most specific pattern that matched a subject but did not fit it. */
+typedef struct {
+    const Rule *rule;
+    const char *misfit;
+} PassedOver;
+
 /* Null if there is none. Fails if two patterns fit and neither is the more specific. */
 const Rule *choose_rule(Plan *plan, const Query *query);
 

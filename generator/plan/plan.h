@@ -352,7 +352,7 @@ typedef struct {
     List applied_rules;   /* AppliedRule */
     Map ruled_subjects;   /* the same, by "owner.part" */
     Map applied_patterns; /* Rule, by its address */
-    Map passed_over;      /* "owner.part": why a pattern did not apply */
+    Map passed_over;      /* PassedOver, by "owner.part" */
 } Plan;
 
 typedef enum {

@@ -94,8 +94,8 @@ static void take_subject(Cursor *cursor, Rule *rule) {
 /* `*.name keyword(other)` is no pattern, because it adds to a parameter's own rule. */
 static bool is_pattern(const Rule *rule) {
     size_t guards = (size_t)has_word(rule, WORD_SINCE) + has_word(rule, WORD_BEFORE);
-    bool is_keyword = starts_with(rule->subject, "*.") && has_word(rule, WORD_KEYWORD) &&
-                      rule->words.count == 1 + guards;
+    bool is_keyword = starts_with(rule->subject, "*.") &&
+                      rule->words.count == guards + has_word(rule, WORD_KEYWORD);
     return strpbrk(rule->subject + is_keyword, "*(");
 }
 

@@ -51,8 +51,13 @@ static void add_for_parameter(List *candidates, Plan *plan, const Problem *probl
     const char *guess = guess_for_parameter(plan, function->function, slot->parameter);
     if (depends_on_another(plan, slot->rule) || (!guess && !slot->rule))
         list_add(candidates, "");
-    if (pointee && !type_is_const(pointee) && slot->rule && has_word(slot->rule, WORD_IN))
-        add_words(candidates, problem, format("%s unconst", slot->rule->text));
+    const PassedOver *passed =
+        map_get(&plan->passed_over, format("%s.%s", problem->subject, problem->part));
+    /* A pattern that names the part is likely to be meant for it. */
+    bool is_named = passed && has_string(&passed->rule->pattern->parts, slot->name);
+    const Rule *meant = slot->rule || !is_named ? slot->rule : passed->rule;
+    if (pointee && !type_is_const(pointee) && has_word(meant, WORD_IN))
+        add_words(candidates, problem, format("%s unconst", meant->text));
     add_words(candidates, problem,
               guess ? format("%s%s", guess, line_for_destroy(plan, guess)) : NULL);
     if (callback_signature(slot->parameter->type)) {

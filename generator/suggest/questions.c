@@ -4,42 +4,41 @@
 #include "support/memory.h"
 #include "support/text.h"
 
-/* Each completes "Is it ...?", and is followed by the word's first argument if `has_argument`. */
+/* Each completes "Is it ...?". A final space stands for the word's first argument. */
 static const struct {
     WordId word;
     const char *clause;
-    bool has_argument;
 } CLAUSES[] = {
-    {WORD_IN, "only read", false},
-    {WORD_OUT, "only written", false},
-    {WORD_INOUT, "updated", false},
-    {WORD_COUNT, "a list whose length is", true},
-    {WORD_BYTES, "a buffer whose size in bytes is", true},
-    {WORD_SIZE_FROM, "as large as the answer of", true},
-    {WORD_SIZE_OF, "the size of", true},
-    {WORD_ADDRESS, "of a size that no count(N) or bytes(N) can check", false},
-    {WORD_KERNEL_PARAMS, "a kernel's arguments", false},
-    {WORD_LAUNCH_EXTRA, "a launch's extra list", false},
-    {WORD_CHOSEN_BY, "of a type that depends on", true},
-    {WORD_OPTIONS, "the values for the keys in", true},
-    {WORD_TYPE, "a value of the type", true},
-    {WORD_NONE, "without a value", false},
-    {WORD_WHEN, "in use only for that value of", true},
-    {WORD_TEXT, "text", false},
-    {WORD_CONTEXT, "the data that came with the callback", false},
-    {WORD_CALLBACK, "called with the data in", true},
-    {WORD_DURING_CALL, "never called after the function returns", false},
-    {WORD_ONCE, "called exactly once", false},
-    {WORD_QUEUED, "called once, as work on", true},
-    {WORD_IN_GRAPH, "called only through", true},
-    {WORD_IN_NODE, "called only through", true},
-    {WORD_UNTIL, "never used after the end of", true},
-    {WORD_OWNED, "the caller's to free with", true},
-    {WORD_BORROWED, "never the caller's to free", false},
-    {WORD_DESTROYS, "destroyed by the call", false},
-    {WORD_RELEASES, "released by the call", false},
-    {WORD_DESTROYS_NOTHING, "true that the call frees nothing that it is given", false},
-    {WORD_OMIT, "to be left out, since no guess fits", false},
+    {WORD_IN, "only read"},
+    {WORD_OUT, "only written"},
+    {WORD_INOUT, "updated"},
+    {WORD_COUNT, "a list whose length is "},
+    {WORD_BYTES, "a buffer whose size in bytes is "},
+    {WORD_SIZE_FROM, "as large as the answer of "},
+    {WORD_SIZE_OF, "the size of "},
+    {WORD_ADDRESS, "of a size that no count(N) or bytes(N) can check"},
+    {WORD_KERNEL_PARAMS, "a kernel's arguments"},
+    {WORD_LAUNCH_EXTRA, "a launch's extra list"},
+    {WORD_CHOSEN_BY, "of a type that depends on "},
+    {WORD_OPTIONS, "the values for the keys in "},
+    {WORD_TYPE, "a value of the type "},
+    {WORD_NONE, "without a value"},
+    {WORD_WHEN, "in use only for that value of "},
+    {WORD_TEXT, "text"},
+    {WORD_CONTEXT, "the data that came with the callback"},
+    {WORD_CALLBACK, "called with the data in "},
+    {WORD_DURING_CALL, "never called after the function returns"},
+    {WORD_ONCE, "called exactly once"},
+    {WORD_QUEUED, "called once, as work on "},
+    {WORD_IN_GRAPH, "called only through "},
+    {WORD_IN_NODE, "called only through "},
+    {WORD_UNTIL, "never used after the end of "},
+    {WORD_OWNED, "the caller's to free with "},
+    {WORD_BORROWED, "never the caller's to free"},
+    {WORD_DESTROYS, "destroyed by the call"},
+    {WORD_RELEASES, "released by the call"},
+    {WORD_DESTROYS_NOTHING, "true that the call frees nothing that it is given"},
+    {WORD_OMIT, "to be left out, since no guess fits"},
 };
 
 static bool is_one_item(const Rule *rule) {
@@ -61,10 +60,10 @@ static const char *question_about(const Plan *plan, const Rule *rule) {
         const char *argument = word_argument(rule, CLAUSES[i].word, 0);
         if (!has_word(rule, CLAUSES[i].word) || (is_result && CLAUSES[i].word == WORD_OUT))
             continue;
-        if (!CLAUSES[i].has_argument)
+        if (!ends_with(CLAUSES[i].clause, " "))
             list_add(&clauses, CLAUSES[i].clause);
         else if (argument)
-            list_add(&clauses, format("%s %s", CLAUSES[i].clause, argument));
+            list_add(&clauses, format("%s%s", CLAUSES[i].clause, argument));
     }
     if (map_get(&plan->functions, rule->owners.items[0]) &&
         has_any_word(rule, WORDS(WORD_IN, WORD_INOUT)) && !has_word(rule, WORD_RELEASES))
