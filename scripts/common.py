@@ -1,6 +1,5 @@
 """What every script needs: the checkout, the download cache, locks and failures."""
 
-import fcntl
 import os
 import re
 import subprocess
@@ -29,6 +28,8 @@ def version() -> str:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keeps parallel jobs, and checkouts that share a cache, out of each other's way."""
+    import fcntl  # Windows has none, and tests there import this module.
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

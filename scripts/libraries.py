@@ -35,8 +35,8 @@ def words_in_force(description: Path, release: str | None) -> dict[str, list[str
     found: dict[str, list[str]] = defaultdict(list)
     for line in re.findall(r"^\s*@[^#\n]*", description.read_text("utf-8-sig"), re.MULTILINE):
         words = {
-            word: arguments.replace(",", " ").split()
-            for word, arguments in re.findall(r"(\w+)(?:\((.*?)\))?", re.sub('".*?"', "", line))
+            word: re.findall(r'[^\s,"]+', arguments)
+            for word, arguments in re.findall(r'(\w+)(?:\(((?:".*?"|[^")])*)\))?', line)
         }
         since, before = words.get("since", ["10.0"])[0], words.get("before", ["99.0"])[0]
         if not release or pins.numbers(since) <= pins.numbers(release) < pins.numbers(before):

@@ -3,16 +3,17 @@
 import os
 import re
 import sys
-from collections import defaultdict
 from pathlib import Path
 
-FOLDER = Path(__file__).resolve().parent.parent / "generator" / "libraries"
-LAYOUTS = ("nvidia/*/include", "include", "targets/*/include", "nvvm/include", ".")
+sys.path.append(str(Path(__file__).resolve().parents[1] / "scripts"))
+
+from libraries import FOLDER, words_in_force
 
 
 def find_header(name):
+    """make lays every toolkit out as NVIDIA's wheels do."""
     root = Path(os.environ["CUBIND_TOOLKIT"]).resolve()
-    return next((path for layout in LAYOUTS for path in root.glob(f"{layout}/{name}")), None)
+    return min(root.glob(f"nvidia/*/include/{name}"), default=None)
 
 
 def toolkit_release():
@@ -24,17 +25,12 @@ RELEASE = toolkit_release()
 
 
 class Library:
-    """`words` maps each word to its arguments, and `rules` is the text of all its rules."""
+    """`words` maps each word of its description to its arguments, and `rules` is all their text."""
 
     def __init__(self, folder):
-        self.name, self.words = folder.name, defaultdict(list)
+        self.name = folder.name
         self.rules = "".join(path.read_text() for path in sorted(folder.glob("*.rules")))
-        for line in re.findall(r"^@[^#\n]*", self.rules, re.MULTILINE):
-            words = dict(re.findall(r"(\w+)\((.*?)\)", line))
-            since, before = words.get("since", "0.0"), words.get("before", "99.0")
-            if numbers(since) <= RELEASE < numbers(before):
-                for word, arguments in words.items():
-                    self.words[word] += re.findall(r'[^\s,"]+', arguments)
+        self.words = words_in_force(folder / "library.rules", "{}.{}".format(*RELEASE))
 
     def file_name(self):
         word = "dll" if sys.platform == "win32" else "soname"
@@ -43,10 +39,6 @@ class Library:
     @property
     def headers(self):
         return [name for name in self.words["header"] if find_header(name)]
-
-
-def numbers(release):
-    return tuple(map(int, release.split(".")))
 
 
 LIBRARIES = {

@@ -13,6 +13,7 @@ from cubind import UnavailableError
 from . import _native
 from ._described import LIBRARIES, Library
 
+_PIECE = 1 << 18
 if sys.platform == "win32":
     _IN_WHEELS = ["nvidia/*/bin/x86_64", "nvidia/*/bin"]
     _IN_TOOLKITS = ["bin", "bin/x64", "nvvm/bin", "nvvm/bin/x64"]
@@ -69,18 +70,23 @@ def _candidates(library: Library, soname: str) -> Iterator[str]:
         yield from _under("CUDA_PATH", _IN_TOOLKITS, soname)
 
 
+def _text_after(stamp: bytes, file: str) -> bytes:
+    """Reads in pieces from the end, which is near a library's text and 60 MB from its start."""
+    with open(file, "rb") as opened:
+        for start in reversed(range(0, os.path.getsize(file), _PIECE)):
+            opened.seek(start)
+            data = opened.read(_PIECE + len(stamp) + 8)
+            if (place := data.rfind(stamp)) >= 0:
+                return data[place + len(stamp) :][:8]
+    return b""
+
+
 def _check_major(library: Library, file: str, major: int) -> None:
     """For a library whose file has one name in all majors."""
-    if not library.stamp or not os.path.isfile(file) or not os.path.getsize(file):
-        return
-    import mmap
-
-    with open(file, "rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        stamp = library.stamp.encode()
-        start = data.rfind(stamp)
-        stated = data[start + len(stamp) : start + len(stamp) + 8].partition(b".")[0]
-    if start >= 0 and stated.isdigit() and int(stated) != major:
-        raise OSError(f"{file} is of CUDA {int(stated)}, not {major}")
+    if library.stamp and os.path.isfile(file):
+        stated = _text_after(library.stamp.encode(), file).partition(b".")[0]
+        if stated.isdigit() and int(stated) != major:
+            raise OSError(f"{file} is of CUDA {int(stated)}, not {major}")
 
 
 def _open(library: Library, name: str, major: int, only_if_loaded: bool = False) -> bytes:

@@ -1,9 +1,8 @@
 """Small helpers, with the names and results of `cuda.bindings.utils`."""
 
 import os as _os
-import re as _re
 import warnings as _warnings
-from collections.abc import Sequence as _Sequence
+from _collections_abc import Sequence as _Sequence
 
 __all__ = [
     "check_nvvm_compiler_options",
@@ -50,7 +49,9 @@ def get_cuda_native_handle(obj: object) -> int:
 
 def get_ptx_ver(ptx: str) -> str:
     """The version in the `.version` directive of PTX text, such as "8.8"."""
-    for match in _re.finditer(r"//[^\n]*|/\*.*?\*/|\.version\s+(\d+\.\d+)", ptx, _re.DOTALL):
+    import re  # Not above: under the switch every program imports this module.
+
+    for match in re.finditer(r"//[^\n]*|/\*.*?\*/|\.version\s+(\d+\.\d+)", ptx, re.DOTALL):
         if match[1]:
             return match[1]
     raise ValueError("No .version directive found in PTX source")

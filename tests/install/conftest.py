@@ -1,8 +1,18 @@
+import re
 import shutil
 
 import pytest
 
+from checkout import ROOT, run
 from machine import Machine
+
+
+@pytest.fixture(scope="session")
+def wheel_of_all():
+    """A wheel of both majors. The one that make tests holds only one."""
+    commands = run("make", "packed", "ALL=1", "V=1")
+    (wheel,) = ROOT.glob(re.search(r"build/package/\S+/wheel-of-all", commands)[0] + "/*.whl")
+    return wheel
 
 
 @pytest.fixture

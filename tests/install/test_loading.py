@@ -8,7 +8,7 @@ import sysconfig
 import pytest
 
 from checkout import PINS, from_make
-from machine import EXTRA, MAJOR, WITH_HEADERS
+from machine import EXTRA, EXTRAS, MAJOR, WITH_HEADERS
 
 pytestmark = pytest.mark.matrix
 OTHER_MAJOR = {
@@ -60,15 +60,20 @@ except cubind.CUDAError as error:
     print("bad.cu" in error.log)
 cubind.install()
 print(importlib.import_module("cuda.bindings.driver") is driver)
+print(driver.CUDA_VERSION // 1000, nvrtc.nvrtcVersion()[0])
 """
 
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_ENABLE_SHARED"), reason="needs libpython")
-def test_a_frozen_program_runs(machine):
-    machine.install(f"{from_make('CUBIND_WHEEL')}[{EXTRA}]", *PINS["packages"]["freezer"])
+@pytest.mark.parametrize("major", EXTRAS)
+def test_a_frozen_program_runs(machine, wheel_of_all, major):
+    machine.install(f"{wheel_of_all}[{EXTRAS[major]}]", *PINS["packages"]["freezer"])
     (machine.folder / "program.py").write_text(FROZEN)
     (machine.folder / "bin").rename(machine.folder / "unused")
     (machine.folder / "bin").symlink_to(os.path.dirname(shutil.which("objdump")))
     machine.run(machine.python, "-m", "PyInstaller", "--collect-all=nvidia", "program.py")
     shutil.rmtree(machine.folder / "env")
-    assert machine.run(machine.folder / "dist" / "program" / "program") == "True\n" * 3
+    assert (
+        machine.run(machine.folder / "dist" / "program" / "program")
+        == "True\n" * 3 + f"{major} {major}\n"
+    )

@@ -5,7 +5,7 @@ import pytest
 SLOW_TO_IMPORT = {"argparse", "cuda.pathfinder", "glob", "pathlib", "re", "subprocess", "typing"}
 
 
-@pytest.mark.parametrize("start", ["", "cubind.install()"])
+@pytest.mark.parametrize("start", ["", "cubind.install(); import cubind.utils"])
 def test_the_first_call_imports_nothing_slow(python, start):
     code = f"""
 import sys
