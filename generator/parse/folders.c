@@ -100,7 +100,7 @@ bool is_built_in_header(const char *name) {
     return built_in_header(name);
 }
 
-bool has_header(const List *roots, const char *name) {
+static bool is_on_disk(const List *roots, const char *name) {
     EACH(char, root, *roots) {
         List groups = folder_groups(root);
         EACH(List, folders, groups) {
@@ -108,10 +108,17 @@ bool has_header(const List *roots, const char *name) {
                 return true;
         }
     }
-    return built_in_header(name);
+    return false;
 }
 
-static List distinct_headers(const List *names) {
+bool has_header(const List *roots, const char *name) {
+    return is_on_disk(roots, name) || built_in_header(name);
+}
+
+static List distinct_headers(const List *roots, const List *names) {
+    /* Whoever names such a header first wants that very library, and no stand-in. */
+    bool wants_real =
+        names->count && built_in_header(names->items[0]) && is_on_disk(roots, names->items[0]);
     List headers = {0};
     Map seen = {0};
     EACH(char, name, *names) {
@@ -121,7 +128,7 @@ static List distinct_headers(const List *names) {
             continue;
         Header *header = NEW(Header);
         header->name = name;
-        header->is_built_in = (header->text = built_in_header(name));
+        header->is_built_in = !wants_real && (header->text = built_in_header(name));
         if (header->is_built_in)
             header->path = format(BUILT_IN_HEADERS_FOLDER "/%s", name);
         map_put(&seen, name, header);
@@ -131,7 +138,7 @@ static List distinct_headers(const List *names) {
 }
 
 Sources find_sources(const List *roots, const List *header_names) {
-    Sources sources = {.headers = distinct_headers(header_names)};
+    Sources sources = {.headers = distinct_headers(roots, header_names)};
     Text searched = {0};
     EACH(char, root, *roots) {
         if (!is_folder(root))

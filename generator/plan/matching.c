@@ -121,7 +121,10 @@ static const Rule *best_pattern(Plan *plan, const Query *query) {
                  name, match->rule->subject, best->subject, best->location.file,
                  best->location.line);
         best = match->rule;
-        map_put(&plan->applied_patterns, address_key(match->pattern), match->pattern);
+    }
+    EACH(Match, match, fitting) {
+        if (best && equal(match->rule->text, best->text))
+            map_put(&plan->applied_patterns, address_key(match->pattern), match->pattern);
     }
     return best;
 }

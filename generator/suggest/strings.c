@@ -1,5 +1,6 @@
 #include "suggest/suggest.h"
 
+#include "suggest/sounds.h"
 #include "suggest/view.h"
 #include "support/memory.h"
 #include "support/text.h"
@@ -10,7 +11,10 @@ static void add_doubts(List *doubts, Plan *plan, const BoundFunction *function) 
     for (size_t i = 0; i + 1 < slots.count; i++) {
         const Slot *slot = slots.items[i];
         ParameterView next = view_at(plan, function->function, i + 1);
-        if (slot->shape != SHAPE_STRING || slot->rule || !may_be_length(&next))
+        /* A name such as `nArg` counts something else. */
+        bool counts_others =
+            *next.parameter->name && !sounds_like_size(next.name) && terms_of(next.name).count > 1;
+        if (slot->shape != SHAPE_STRING || slot->rule || !may_be_length(&next) || counts_others)
             continue;
         Doubt *doubt = NEW(Doubt);
         *doubt = (Doubt){

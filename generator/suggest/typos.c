@@ -30,6 +30,8 @@ static void add_part(Subjects *subjects, const char *owner, const char *part, co
                        : tag && is_identifier(tag) ? tag
                                                    : format("%s_%s", owner, part);
     add_owner(subjects, name, type);
+    if (type_resolve(type)->kind == TYPE_FUNCTION) /* a pointer to a typedef of a function */
+        add_owner(subjects, format("%s_%s", owner, part), type);
 }
 
 static void add_members(Subjects *subjects, const char *owner, const Record *record) {

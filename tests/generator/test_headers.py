@@ -70,6 +70,12 @@ def test_other_folders_below_are_not_searched(tmp_path, place, stranger):
     assert "function mine " in output("api", "--include", tmp_path, "--header", "my.h")
 
 
+def test_a_real_header_that_is_named_first_wins_over_its_stand_in(tmp_path):
+    (tmp_path / "GL").mkdir()
+    (tmp_path / "GL/gl.h").write_text("void glReal(void);\n")
+    assert "function glReal " in output("api", "--include", tmp_path, "--header", "GL/gl.h")
+
+
 def test_several_folders_are_searched_in_order(tmp_path, expected):
     folders = [real_header(name).parent for name in HEADERS]
     shadowed = copy_headers(tmp_path, lambda _: b"#error not this one\n")

@@ -140,7 +140,7 @@ def test_guesses_are_grouped_only_as_far_as_they_agree(bind):
 
 
 def test_a_string_that_a_length_follows_gets_a_warning(bind):
-    declaration = "status parse(const char *text, int len, const char *name, int flags);"
+    declaration = "status parse(const char *text, int len, const char *name, int nArgs);"
     result = bind(declaration)
     assert result.status == 0 and result.about("warning: parse reads 'text' unchecked if 'len'")
     assert result.suggestions == ["parse.text in bytes(len) text"]
@@ -204,3 +204,8 @@ def test_the_runtimes_allocation_and_fill(tmp_path):
         "cudaMalloc.devPtr out nonnull(size) as(CUdeviceptr) owned(cudaFree)",
         "cudaMemset.devPtr out bytes(count)",
     ]
+
+
+def test_a_pointer_to_a_function_typedef_is_no_typo(bind):
+    header = "typedef int reader(void *data); status use(reader *read, void *data);"
+    assert bind(header, "use.read callback(data) during_call\nuse_read.data context").messages == []
