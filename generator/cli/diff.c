@@ -36,6 +36,14 @@ static size_t count_failures(const Report *result, Level mildest) {
     return failures;
 }
 
+static List findings_in_use(const List *findings) {
+    List kept = {0};
+    EACH(Finding, finding, *findings)
+        if (finding->lines.count)
+            list_add(&kept, finding);
+    return distinct_findings(&kept);
+}
+
 int diff_command(const Options *options) {
     if (options->excluded.count && !options->used_in.count)
         fail(NOWHERE, "--exclude goes with --used-in");
@@ -48,13 +56,16 @@ int diff_command(const Options *options) {
                      .new_name = release_name(apis.items[1], options->operands.items[1]),
                      .findings = compare_apis(apis.items[0], apis.items[1]),
                      .mildest_shown = level_called(options->show)};
-    /* Before any filter, so that one accept file serves with and without it. */
-    result.stale = apply_acceptances(&acceptances, &result.findings);
     if (options->used_in.count) {
-        const Lexicon *lexicon = make_lexicon(&apis, load_rules(&(List){0}));
-        result.findings = findings_in_use(
-            &result.findings, find_uses(lexicon, &options->used_in, &options->excluded));
+        Usage *usage = find_uses(make_lexicon(&apis, load_rules(&(List){0})), &options->used_in,
+                                 &options->excluded);
+        find_touched_lines(&result.findings, usage);
+        result.searched = &usage->searched;
     }
+    /* Before the filter, so that one accept file serves with and without it. */
+    result.stale = apply_acceptances(&acceptances, &result.findings);
+    if (options->used_in.count)
+        result.findings = findings_in_use(&result.findings);
     fputs(report_text(&result, options->format), stdout);
     EACH(Acceptance, entry, result.stale)
         report(entry->location, "error", "stale entry: there is no finding '%s %s'", entry->rule,

@@ -45,7 +45,8 @@ static List found_headers(const Rules *rules, const Rules *built_in, const List 
     return headers;
 }
 
-static Api *parse_described(const Rules *rules, const List *folders, const List *headers) {
+static Api *parse_described(const Rules *rules, const List *folders, const List *headers,
+                            Purpose purpose) {
     List defines = {0}, names = library_names(rules);
     EACH(char, name, names) {
         const Description library = {rules, name, ANY_RELEASE};
@@ -55,13 +56,40 @@ static Api *parse_described(const Rules *rules, const List *folders, const List 
                 list_add(&defines, define);
         }
     }
-    return parse_headers(folders, headers, &defines);
+    return parse_headers(folders, headers, &defines, purpose);
+}
+
+static void add_compared_headers(List *headers, const Rules *rules, const List *folders) {
+    List names = library_names(rules);
+    EACH(char, name, names) {
+        const Description library = {rules, name, ANY_RELEASE};
+        List compared = described_list(&library, WORD_COMPARE);
+        EACH(char, header, compared) {
+            if (has_string(headers, described_text(&library, WORD_HEADER)) &&
+                has_header(folders, header))
+                list_add(headers, header);
+        }
+    }
+}
+
+bool has_required_headers(const List *headers) {
+    const Rules *rules = load_rules(&(List){0});
+    List names = library_names(rules);
+    EACH(char, name, names) {
+        const Description library = {rules, name, ANY_RELEASE};
+        if (described_word(&library, WORD_REQUIRED) &&
+            !has_string(headers, described_text(&library, WORD_HEADER)))
+            return false;
+    }
+    return true;
 }
 
 Api *read_api(const List *folders, const List *headers) {
     const Rules *rules = load_rules(&(List){0});
     List names = headers->count ? *headers : found_headers(rules, rules, folders);
-    Api *api = parse_described(rules, folders, &names);
+    if (!headers->count)
+        add_compared_headers(&names, rules, folders);
+    Api *api = parse_described(rules, folders, &names, FOR_MANIFEST);
     if (api->facade && headers->count)
         fail(IN_FILE(api->facade),
              "it declares nothing itself, so nothing would be compared; also name the headers that "
@@ -83,8 +111,8 @@ static Plan *plan_own_library(const Options *options, const Rules *built_in) {
     if (uses)
         fail(uses->location, "a package of your own takes cubind's handles without 'uses'");
     const List *headers = &required_word(&library, WORD_HEADER)->arguments;
-    return make_own_plan(parse_described(rules, &options->includes, headers), rules, built_in,
-                         name);
+    return make_own_plan(parse_described(rules, &options->includes, headers, FOR_BINDINGS), rules,
+                         built_in, name);
 }
 
 static Plan *plan_from_options(const Options *options) {
@@ -93,7 +121,7 @@ static Plan *plan_from_options(const Options *options) {
         return plan_own_library(options, built_in);
     const Rules *rules = options->rules.count ? load_rules(&options->rules) : built_in;
     List headers = found_headers(rules, built_in, &options->includes);
-    return make_plan(parse_described(rules, &options->includes, &headers), rules);
+    return make_plan(parse_described(rules, &options->includes, &headers, FOR_BINDINGS), rules);
 }
 
 Plan *plan_for(const Options *options) {

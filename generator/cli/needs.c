@@ -25,10 +25,10 @@ int needs_command(const Options *options) {
         list_add(&apis, carried_api(release));
     }
     const Lexicon *lexicon = make_lexicon(&apis, load_rules(&(List){0}));
-    List needs = find_needs(find_uses(lexicon, &options->operands, &options->excluded), at_most);
+    Needs needs = find_needs(find_uses(lexicon, &options->operands, &options->excluded), at_most);
     fputs(needs_report(&needs, options->at_most, options->format), stdout);
-    EACH(Need, need, needs) {
-        if (need->is_too_new)
+    EACH(Need, need, needs.libraries) {
+        if (need->is_too_new || (options->at_most && need->has_conflict))
             return EXIT_FINDINGS;
     }
     return EXIT_FINE;

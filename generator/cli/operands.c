@@ -46,34 +46,27 @@ static Api *read_folder(const char *folder, const List *headers) {
     return api_from_facts(&facts, folder);
 }
 
-/* Whether it has every header of the built-in libraries that its release has. */
-static bool is_whole_release(const Api *api) {
-    List expected = carried_headers(api->major, api->minor);
-    EACH(char, header, expected) {
-        if (!has_string(&api->headers, header))
-            return false;
-    }
-    return expected.count;
-}
-
 /* The headers to read from a folder: those of --header, or else those of `other`, a manifest. If
  * that is a plain release, the list is empty, which stands for all that the folder has. */
 static List headers_to_read(const Options *options, const Api *other) {
     if (!other || options->headers.count)
         return options->headers;
-    bool is_default = is_whole_release(other) &&
-                      other->headers.count == carried_headers(other->major, other->minor).count;
-    return is_default ? (List){0} : other->headers;
+    List built_in = carried_headers(other->major, other->minor);
+    bool is_plain = has_required_headers(&other->headers);
+    EACH(char, header, other->headers)
+        is_plain &= has_string(&built_in, header);
+    return is_plain ? (List){0} : other->headers;
 }
 
-/* The headers of `own` to compare. If `other` is only part of a release, a library's header that it
- * lacks is left out, since it would show as added or removed. */
+/* The headers of `own` to compare. A library's header that `other` lacks would show as added or
+ * removed, so it is left out, unless `other` is a release that really has no such header. */
 static List comparable_headers(const Api *own, const Api *other, const char *other_name) {
     List built_in = carried_headers(own->major, own->minor), kept = {0}, dropped = {0};
-    bool is_whole = is_whole_release(other);
+    List expected = carried_headers(other->major, other->minor);
+    bool is_release = expected.count && has_required_headers(&other->headers);
     EACH(char, header, own->headers) {
-        bool is_missing =
-            !is_whole && has_string(&built_in, header) && !has_string(&other->headers, header);
+        bool is_missing = has_string(&built_in, header) && !has_string(&other->headers, header) &&
+                          (!is_release || has_string(&expected, header));
         list_add(is_missing ? &dropped : &kept, header);
     }
     if (!kept.count)
@@ -86,7 +79,18 @@ static List comparable_headers(const Api *own, const Api *other, const char *oth
 
 static bool is_empty(const Api *api) {
     return !api->functions.count && !api->typedefs.count && !api->records.count &&
-           !api->enums.count && !api->constants.count;
+           !api->enums.count && !api->constants.count && !api->macros.count &&
+           !api->overloads.count;
+}
+
+static void allow_for_format(const Api *stored, const char *name, Api *other) {
+    if (!stored->is_format_1 || other->is_format_1)
+        return;
+    if (other->macros.count || other->overloads.count)
+        report(IN_FILE(name), "note",
+               "it is of format 1, so of macros only integers are compared, and nothing of C++; "
+               "`cubind-gen api` makes a fuller manifest");
+    keep_to_format_1(other, stored);
 }
 
 List read_operands(const Options *options) {
@@ -96,6 +100,8 @@ List read_operands(const Options *options) {
     List headers = headers_to_read(options, old ? old : new), both = {0};
     old = old ? old : read_folder(old_name, &headers);
     new = new ? new : read_folder(new_name, &headers);
+    allow_for_format(old, old_name, new);
+    allow_for_format(new, new_name, old);
     if (is_empty(old) && is_empty(new))
         fail(IN_FILE(old->headers.items[0]),
              "it declares nothing that can be compared; name the headers that do");

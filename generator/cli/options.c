@@ -12,11 +12,11 @@ typedef enum {
     ONE,      /* a string */
     REPEATED, /* a List */
     SEVERAL,  /* a List, to which the bare words after the option go too */
-} Arity;
+} Kind;
 
 static const struct Option {
     unsigned id;
-    Arity arity;
+    Kind kind;
     size_t field;
     const char *name;
     const char *value; /* choices are separated by bars */
@@ -74,7 +74,7 @@ static void *field_of(Options *options, const Option *option) {
 
 static void store(const Command *command, Options *options, const Option *option,
                   const char *value) {
-    if (option->arity == SWITCH) {
+    if (option->kind == SWITCH) {
         *(bool *)field_of(options, option) = true;
         return;
     }
@@ -83,7 +83,7 @@ static void store(const Command *command, Options *options, const Option *option
     if (strchr(option->value, '|') &&
         (strchr(value, '|') || !strstr(format("|%s|", option->value), format("|%s|", value))))
         misuse(command, format("--%s takes %s, not '%s'", option->name, option->value, value));
-    if (option->arity == ONE)
+    if (option->kind == ONE)
         *(const char **)field_of(options, option) = value;
     else
         list_add(field_of(options, option), value);
@@ -93,7 +93,7 @@ static void store_bare_word(const Command *command, Options *options, const Opti
                             const char *word) {
     if (options->operands.count < command->most_operands)
         list_add(&options->operands, word);
-    else if (last && last->arity == SEVERAL)
+    else if (last && last->kind == SEVERAL)
         list_add(field_of(options, last), word);
     else
         misuse(command, format("unexpected argument '%s'", word));
@@ -103,8 +103,7 @@ Options read_options(const Command *command, int count, char **words) {
     struct option known[OPTION_COUNT + 1] = {0}, *next = known;
     for (int i = 0; i < OPTION_COUNT; i++)
         if (command->allowed & table[i].id)
-            *next++ =
-                (struct option){table[i].name, table[i].arity != SWITCH, NULL, FIRST_CODE + i};
+            *next++ = (struct option){table[i].name, table[i].kind != SWITCH, NULL, FIRST_CODE + i};
     Options options = {.format = "text", .fail_on = "break", .show = "ok"};
     unsigned given = 0;
     const Option *last = NULL;
@@ -118,7 +117,7 @@ Options read_options(const Command *command, int count, char **words) {
             misuse(command, code == ':' ? format("%s needs a value", words[at])
                                         : format("%s has no option %s", command->name, words[at]));
         last = &table[code - FIRST_CODE];
-        if (given & last->id && last->arity == ONE)
+        if (given & last->id && last->kind == ONE)
             misuse(command, format("--%s is given twice", last->name));
         given |= last->id;
         store(command, &options, last, optarg);

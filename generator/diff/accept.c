@@ -37,7 +37,7 @@ static Acceptance *parse_entry(const Line *line) {
 List parse_accept_file(const char *path, const char *text) {
     List entries = {0};
     Map by_key = {0};
-    List lines = entry_lines(path, text, "an accept file");
+    List lines = entry_lines(path, text, "an accept file", &(int){1});
     EACH(Line, line, lines) {
         Acceptance *entry = parse_entry(line);
         const char *key = key_of(entry->rule, entry->path);
@@ -56,7 +56,7 @@ static bool is_about_version(const Acceptance *entry) {
 }
 
 List apply_acceptances(const List *acceptances, const List *findings) {
-    Map by_key = {0};
+    Map by_key = {0}, removals = {0};
     EACH(Acceptance, entry, *acceptances)
         map_put(&by_key, key_of(entry->rule, entry->path), entry);
     EACH(Finding, finding, *findings) {
@@ -67,6 +67,11 @@ List apply_acceptances(const List *acceptances, const List *findings) {
         /* cubind-gen 0.1.0 reported a macro such as FOO_MAX under the other rule. */
         if (!entry && finding->rule == SENTINEL_MOVED)
             entry = map_get(&by_key, key_of(diff_rule_name(VALUE_CHANGED), finding->subject.name));
+        /* There, the removal of a member stood for the change of layout too. */
+        if (!entry && finding->follows_removal)
+            entry = map_get(&removals, finding->subject.name);
+        if (entry && finding->rule == MEMBER_REMOVED)
+            map_put(&removals, finding->subject.name, entry);
         if (entry) {
             entry->is_used = true;
             finding->accepted = entry->reason;

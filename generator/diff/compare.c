@@ -141,5 +141,6 @@ List compare_apis(const Api *old, const Api *new) {
     report_unmatched(&comparison, TYPE_REMOVED, &comparison.old, &comparison.new);
     report_unmatched(&comparison, TYPE_ADDED, &comparison.new, &comparison.old);
     compare_values(&comparison);
+    compare_untyped(&comparison);
     return distinct_findings(&comparison.findings);
 }

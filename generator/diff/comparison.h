@@ -66,3 +66,4 @@ Excerpt tag_excerpt(const Tag *tag);
 void compare_functions(Comparison *comparison);
 void compare_records(Comparison *comparison, Subject subject, const Record *old, const Record *new);
 void compare_values(Comparison *comparison);
+void compare_untyped(Comparison *comparison);

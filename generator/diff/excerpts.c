@@ -4,6 +4,10 @@
 #include <inttypes.h>
 
 Excerpt typedef_excerpt(const Typedef *alias) {
+    if (alias->is_macro)
+        return (Excerpt){
+            format("#define %s %s", alias->declared.name, type_declare(alias->type, "")),
+            alias->declared.location};
     const char *alignment =
         alias->alignment ? format(" /* aligned to %" PRId64 " */", alias->alignment) : "";
     return (Excerpt){

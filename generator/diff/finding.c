@@ -13,6 +13,7 @@ static const struct {
     [MEMBER_REMOVED] = {"member-removed", LEVEL_BREAK},
     [ENUMERATOR_REMOVED] = {"enumerator-removed", LEVEL_BREAK},
     [CONSTANT_REMOVED] = {"constant-removed", LEVEL_BREAK},
+    [MACRO_REMOVED] = {"macro-removed", LEVEL_BREAK},
     [SYMBOL_CHANGED] = {"symbol-changed", LEVEL_BREAK},
     [SIGNATURE_CHANGED] = {"signature-changed", LEVEL_BREAK},
     [TYPE_CHANGED] = {"type-changed", LEVEL_BREAK},
@@ -26,6 +27,7 @@ static const struct {
     [DEPRECATED] = {"deprecated", LEVEL_REVIEW},
     [RESERVED_USED] = {"reserved-used", LEVEL_REVIEW},
     [SENTINEL_MOVED] = {"sentinel-moved", LEVEL_REVIEW},
+    [MACRO_CHANGED] = {"macro-changed", LEVEL_REVIEW},
     [CONST_GAINED] = {"const-gained", LEVEL_OK},
     [DEPRECATION_LIFTED] = {"deprecation-lifted", LEVEL_OK},
     [FUNCTION_ADDED] = {"function-added", LEVEL_OK},
@@ -33,6 +35,7 @@ static const struct {
     [MEMBER_ADDED] = {"member-added", LEVEL_OK},
     [ENUMERATOR_ADDED] = {"enumerator-added", LEVEL_OK},
     [CONSTANT_ADDED] = {"constant-added", LEVEL_OK},
+    [MACRO_ADDED] = {"macro-added", LEVEL_OK},
 };
 
 const char *diff_rule_name(DiffRule rule) {
@@ -41,6 +44,14 @@ const char *diff_rule_name(DiffRule rule) {
 
 Level diff_rule_level(DiffRule rule) {
     return RULES[rule].level;
+}
+
+Level finding_level(const Finding *finding) {
+    bool is_certain = !finding->lines.count;
+    for (size_t i = 0; !is_certain && i < finding->lines.count; i++)
+        is_certain = !((SourceLine *)finding->lines.items[i])->is_likely;
+    Level level = diff_rule_level(finding->rule);
+    return level == LEVEL_BREAK && !is_certain ? LEVEL_REVIEW : level;
 }
 
 const char *level_name(Level level) {
@@ -57,10 +68,11 @@ Subject subject_within(Subject subject, const char *part) {
     return subject;
 }
 
-/* DiffRule is in order of level. */
 static int compare_findings(const void *left, const void *right) {
     const Finding *first = left;
     const Finding *second = right;
+    if (finding_level(first) != finding_level(second))
+        return finding_level(first) < finding_level(second) ? -1 : 1;
     if (first->rule != second->rule)
         return first->rule < second->rule ? -1 : 1;
     int order = strcmp(first->subject.name, second->subject.name);

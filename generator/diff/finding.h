@@ -14,11 +14,12 @@ typedef enum {
 } Level;
 
 typedef enum {
-    FUNCTION_REMOVED,
+    FUNCTION_REMOVED, /* the removals come first */
     TYPE_REMOVED,
     MEMBER_REMOVED,
     ENUMERATOR_REMOVED,
     CONSTANT_REMOVED,
+    MACRO_REMOVED,
     SYMBOL_CHANGED,
     SIGNATURE_CHANGED,
     TYPE_CHANGED,
@@ -32,6 +33,7 @@ typedef enum {
     DEPRECATED,
     RESERVED_USED,
     SENTINEL_MOVED,
+    MACRO_CHANGED,
     CONST_GAINED,
     DEPRECATION_LIFTED,
     FUNCTION_ADDED,
@@ -39,6 +41,7 @@ typedef enum {
     MEMBER_ADDED,
     ENUMERATOR_ADDED,
     CONSTANT_ADDED,
+    MACRO_ADDED,
     DIFF_RULE_COUNT,
 } DiffRule;
 
@@ -58,6 +61,7 @@ typedef struct {
 typedef struct {
     Location location;
     const char *name;
+    bool is_likely; /* to be affected, but not certain */
 } SourceLine;
 
 typedef struct {
@@ -66,11 +70,14 @@ typedef struct {
     const char *detail;
     const char *accepted; /* the reason in the accept file, or null */
     List other_names;     /* char: more names of the same declaration */
+    bool follows_removal; /* a change of layout that only removed members cause */
     List lines;           /* SourceLine, with --used-in */
 } Finding;
 
 const char *diff_rule_name(DiffRule rule);
 Level diff_rule_level(DiffRule rule);
+/* That of its rule, but a break is only for review if none of its lines is certain. */
+Level finding_level(const Finding *finding);
 const char *level_name(Level level);
 
 /* "name" or "name.part" */

@@ -52,14 +52,14 @@ void index_side(Side *side, const Api *api) {
                 &enumeration->declared);
     EACH(Typedef, alias, api->typedefs) {
         Tag *tag = tag_of(side, alias->type);
-        if (tag && !tag->has_typedef) {
+        if (tag && !tag->has_typedef && !alias->is_macro) {
             tag->name = public_name(side, alias);
             tag->has_typedef = true;
         }
     }
     EACH(Typedef, alias, api->typedefs) {
         Tag *tag = tag_of(side, without_pointers(alias->type));
-        if (tag && !tag->has_typedef) {
+        if (tag && !tag->has_typedef && !alias->is_macro) {
             tag->name = alias->declared.name;
             tag->has_typedef = true;
         }

@@ -13,7 +13,7 @@ typedef struct {
     List added;        /* new Member */
     Text causes;       /* changes to the layout that this record makes itself */
     const char *moved; /* what happened to the first member that moved */
-    bool is_shift_explained, is_alignment_explained;
+    bool is_shift_explained, is_alignment_explained, has_removal;
 } RecordChange;
 
 static bool is_reserved(const Member *member) {
@@ -97,7 +97,7 @@ static void compare_missing(RecordChange *change, const Member *old) {
     } else {
         add_finding(change->comparison, MEMBER_REMOVED, member_subject(change, old, NULL),
                     "removed");
-        change->is_shift_explained = change->is_alignment_explained = true;
+        change->has_removal = true;
     }
 }
 
@@ -158,7 +158,7 @@ static void report_additions(RecordChange *change) {
                     additions_text(&in_reserve));
 }
 
-static void report_layout(RecordChange *change, DiffRule rule) {
+static Finding *report_layout(RecordChange *change, DiffRule rule) {
     const Record *old = change->old;
     const Record *new = change->new;
     Text *detail = &change->causes;
@@ -172,7 +172,7 @@ static void report_layout(RecordChange *change, DiffRule rule) {
         add_clause(detail, additions_text(&change->added));
     if (change->moved)
         add_clause(detail, change->moved);
-    add_finding(change->comparison, rule, change->subject, text_string(detail));
+    return add_finding(change->comparison, rule, change->subject, text_string(detail));
 }
 
 void compare_records(Comparison *comparison, Subject subject, const Record *old,
@@ -189,7 +189,10 @@ void compare_records(Comparison *comparison, Subject subject, const Record *old,
     bool is_shifted = change.moved || old->size != new->size;
     bool is_realigned = old->alignment != new->alignment && !change.is_alignment_explained;
     bool has_own_cause = change.causes.length || (is_shifted && change.added.count);
-    if (has_own_cause || (is_shifted && !is_realigned && !change.is_shift_explained))
+    if (change.has_removal && !has_own_cause &&
+        (is_shifted || (is_realigned && !change.added.count)))
+        report_layout(&change, LAYOUT_CHANGED)->follows_removal = true;
+    else if (has_own_cause || (is_shifted && !is_realigned && !change.is_shift_explained))
         report_layout(&change, LAYOUT_CHANGED);
     else if (is_realigned)
         report_layout(&change, ALIGNMENT_CHANGED);

@@ -10,14 +10,14 @@ enum {
 size_t count_findings(const Report *report, Level level) {
     size_t count = 0;
     EACH(Finding, finding, report->findings)
-        count += !finding->accepted && diff_rule_level(finding->rule) == level;
+        count += !finding->accepted && finding_level(finding) == level;
     return count;
 }
 
 static List shown_findings(const Report *report) {
     List shown = {0};
     EACH(Finding, finding, report->findings)
-        if (diff_rule_level(finding->rule) <= report->mildest_shown)
+        if (finding_level(finding) <= report->mildest_shown)
             list_add(&shown, finding);
     return shown;
 }
@@ -52,28 +52,43 @@ static const char *place(Location location) {
     return location.file ? format("%s:%d", location.file, location.line) : "built in";
 }
 
+static const char *verb_of(const SourceLine *line) {
+    return line->is_likely ? "likely" : "used";
+}
+
+static void add_line(Text *text, const char *line) {
+    text_format(text, "%s\n", plain_text(line));
+}
+
 static void add_text_excerpt(Text *text, const char *side, Excerpt excerpt) {
     if (excerpt.declaration)
-        text_format(text, "    %s %s: %s\n", side, place(excerpt.location), excerpt.declaration);
+        add_line(text, format("    %s %s: %s", side, place(excerpt.location), excerpt.declaration));
+}
+
+static void add_summary(Text *text, const Report *report) {
+    if (report->searched)
+        add_line(text, searched_text(report->searched));
+    add_line(text, format("%s to %s: %s", report->old_name, report->new_name, summary(report)));
 }
 
 const char *text_report(const Report *report) {
     Text text = {0};
     List shown = shown_findings(report);
     EACH(Finding, finding, shown) {
-        text_format(&text, "%s %s %s: %s\n", level_name(diff_rule_level(finding->rule)),
-                    diff_rule_name(finding->rule), subject_path(&finding->subject),
-                    finding->detail);
+        add_line(&text, format("%s %s %s: %s", level_name(finding_level(finding)),
+                               diff_rule_name(finding->rule), subject_path(&finding->subject),
+                               finding->detail));
         add_text_excerpt(&text, "old", finding->subject.old);
         add_text_excerpt(&text, "new", finding->subject.new);
         EACH(SourceLine, line, finding->lines)
-            text_format(&text, "    used %s: %s\n", place(line->location), line->name);
+            add_text_excerpt(&text, verb_of(line), (Excerpt){line->name, line->location});
         if (finding->accepted)
-            text_format(&text, "    accepted: %s\n", finding->accepted);
+            add_line(&text, format("    accepted: %s", finding->accepted));
     }
     EACH(Acceptance, entry, report->stale)
-        text_format(&text, "stale %s %s: %s\n", entry->rule, entry->path, place(entry->location));
-    text_format(&text, "%s to %s: %s\n", report->old_name, report->new_name, summary(report));
+        add_line(&text,
+                 format("stale %s %s: %s", entry->rule, entry->path, place(entry->location)));
+    add_summary(&text, report);
     return text_string(&text);
 }
 
@@ -87,9 +102,9 @@ static const char *json_excerpt(Excerpt excerpt) {
 static const char *json_lines(const List *lines) {
     List items = {0};
     EACH(SourceLine, line, *lines)
-        list_add(&items,
-                 format("{\"name\": %s, \"file\": %s, \"line\": %d}", json_string(line->name),
-                        json_string(line->location.file), line->location.line));
+        list_add(&items, format("{\"name\": %s, \"file\": %s, \"line\": %d%s}",
+                                json_string(line->name), json_string(line->location.file),
+                                line->location.line, line->is_likely ? ", \"likely\": true" : ""));
     return lines->count ? format(", \"used\": [%s]", joined(&items, ", ")) : "";
 }
 
@@ -102,8 +117,7 @@ const char *json_report(const Report *report) {
         text_format(&text,
                     "%s\n    {\"level\": %s, \"rule\": %s, \"name\": %s, \"part\": %s, "
                     "\"detail\": %s, \"old\": %s, \"new\": %s, \"accepted\": %s%s}",
-                    finding_index ? "," : "",
-                    json_string(level_name(diff_rule_level(finding->rule))),
+                    finding_index ? "," : "", json_string(level_name(finding_level(finding))),
                     json_string(diff_rule_name(finding->rule)), json_string(finding->subject.name),
                     json_string(finding->subject.part), json_string(finding->detail),
                     json_excerpt(finding->subject.old), json_excerpt(finding->subject.new),
@@ -111,6 +125,8 @@ const char *json_report(const Report *report) {
     text_add(&text, "\n  ],\n");
     if (report->mildest_shown != LEVEL_OK)
         text_format(&text, "  \"hidden\": %zu,\n", count_hidden(report));
+    if (report->searched)
+        text_format(&text, "  \"searched\": %s,\n", searched_json(report->searched));
     text_add(&text, "  \"stale\": [");
     EACH(Acceptance, entry, report->stale)
         text_format(&text, "%s\n    {\"rule\": %s, \"name\": %s, \"file\": %s, \"line\": %d}",
@@ -122,24 +138,24 @@ const char *json_report(const Report *report) {
 
 static void add_markdown_excerpt(Text *text, const char *side, Excerpt excerpt) {
     if (excerpt.declaration)
-        text_format(text, "  - %s %s: `%s`\n", side, markdown_text(place(excerpt.location)),
-                    excerpt.declaration);
+        text_format(text, "  - %s %s: %s\n", side, markdown_text(place(excerpt.location)),
+                    markdown_code(excerpt.declaration));
 }
 
 static void add_markdown_level(Text *text, const Report *report, Level level) {
     bool has_heading = false;
     EACH(Finding, finding, report->findings) {
-        if (diff_rule_level(finding->rule) != level)
+        if (finding_level(finding) != level)
             continue;
         if (!has_heading)
             text_format(text, "\n### %s\n\n", level_name(level));
         has_heading = true;
-        text_format(text, "- **%s** `%s`: %s\n", diff_rule_name(finding->rule),
-                    subject_path(&finding->subject), markdown_text(finding->detail));
+        text_format(text, "- **%s** %s: %s\n", diff_rule_name(finding->rule),
+                    markdown_code(subject_path(&finding->subject)), markdown_text(finding->detail));
         add_markdown_excerpt(text, "old", finding->subject.old);
         add_markdown_excerpt(text, "new", finding->subject.new);
         EACH(SourceLine, line, finding->lines)
-            add_markdown_excerpt(text, "used", (Excerpt){line->name, line->location});
+            add_markdown_excerpt(text, verb_of(line), (Excerpt){line->name, line->location});
         if (finding->accepted)
             text_format(text, "  - accepted: %s\n", markdown_text(finding->accepted));
     }
@@ -149,6 +165,8 @@ const char *markdown_report(const Report *report) {
     Text text = {0};
     text_format(&text, "## %s to %s: %s\n", markdown_text(report->old_name),
                 markdown_text(report->new_name), summary(report));
+    if (report->searched)
+        text_format(&text, "\n%s\n", searched_text(report->searched));
     for (Level level = 0; level <= report->mildest_shown; level++)
         add_markdown_level(&text, report, level);
     EACH(Acceptance, entry, report->stale)
@@ -159,19 +177,22 @@ const char *markdown_report(const Report *report) {
 
 static void add_annotations(Text *text, const Report *report, const Finding *finding) {
     static const char *const levels[LEVEL_COUNT] = {"error", "warning", "notice"};
-    const char *level = levels[finding->accepted ? LEVEL_OK : diff_rule_level(finding->rule)];
+    Level level = finding->accepted ? LEVEL_OK : finding_level(finding);
     const char *title = format("%s in %s", diff_rule_name(finding->rule), report->new_name);
     const char *message =
         format("%s: %s%s", subject_path(&finding->subject), finding->detail,
                finding->accepted ? format(" (accepted: %s)", finding->accepted) : "");
     EACH(SourceLine, line, finding->lines) {
         bool is_direct = equal(line->name, finding->subject.name);
-        text_add(text, github_annotation(
-                           level, line->location, title,
-                           is_direct ? message : format("%s (through %s)", message, line->name)));
+        text_add(text,
+                 github_annotation(
+                     levels[line->is_likely && level == LEVEL_BREAK ? LEVEL_REVIEW : level],
+                     line->location, title,
+                     format("%s%s%s", message, is_direct ? "" : format(" (through %s)", line->name),
+                            line->is_likely ? " (likely)" : "")));
     }
     if (!finding->lines.count)
-        text_add(text, github_annotation(level, NOWHERE, title, message));
+        text_add(text, github_annotation(levels[level], NOWHERE, title, message));
 }
 
 const char *github_report(const Report *report) {
@@ -183,6 +204,6 @@ const char *github_report(const Report *report) {
         text_add(&text, github_annotation(
                             "error", entry->location, "stale entry",
                             format("there is no finding '%s %s'", entry->rule, entry->path)));
-    text_format(&text, "%s to %s: %s\n", report->old_name, report->new_name, summary(report));
+    add_summary(&text, report);
     return text_string(&text);
 }

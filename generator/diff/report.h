@@ -2,12 +2,14 @@
 #pragma once
 
 #include "diff/accept.h"
+#include "diff/searched.h"
 
 typedef struct {
     const char *old_name, *new_name; /* "CUDA 12.9", or the operand */
     List findings;                   /* Finding */
     List stale;                      /* Acceptance */
     Level mildest_shown;
+    const Searched *searched; /* null without --used-in */
 } Report;
 
 const char *text_report(const Report *report);

@@ -3,6 +3,7 @@
 #include "diff/comparison.h"
 
 #include "support/memory.h"
+#include "support/terms.h"
 
 #include <string.h>
 
@@ -20,15 +21,15 @@ typedef struct {
     Map by_name;
 } Values;
 
-/* CU_LIMIT_MAX, cudaDevAttrMax, CU_JIT_NUM_OPTIONS, CU_CTX_FLAGS_MASK */
+/* CU_LIMIT_MAX, cudaDevAttrMax, CU_CTX_FLAGS_MASK, CU_JIT_NUM_OPTIONS, ncclNumResults */
 static bool has_sentinel_name(const char *name) {
-    static const char *const ENDINGS[] = {"_MAX",  "Max",  "_COUNT", "Count", "_LAST",     "Last",
-                                          "_MASK", "Mask", "_END",   "End",   "_SENTINEL", "_NUM"};
+    static const char *const ENDINGS[] = {"_MAX",  "Max",  "_COUNT", "Count", "_LAST",    "Last",
+                                          "_MASK", "Mask", "_END",   "End",   "_SENTINEL"};
     name = format("_%s", name);
     for (size_t index = 0; index < sizeof ENDINGS / sizeof *ENDINGS; index++)
         if (ends_with(name, ENDINGS[index]))
             return true;
-    return ends_with(copy_bytes(name, (size_t)(strrchr(name, '_') - name)), "_NUM");
+    return mentions(name, "num");
 }
 
 /* Enums often end with INT32_MAX just to fix their size. */

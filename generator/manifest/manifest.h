@@ -8,6 +8,10 @@
 #include "model/api.h"
 #include "support/lines.h"
 
+enum {
+    MANIFEST_FORMAT = 2
+};
+
 /* A sorted list of Line, each located at the declaration that it comes from. This gives the
  * untagged types of `api` their names in the manifest: "{CUfoo_st.member}". */
 List manifest_facts(Api *api);
@@ -18,6 +22,9 @@ const char *manifest_text(const List *facts);
 Api *api_from_facts(List *facts, const char *path);
 
 Api *parse_manifest(const char *path, const char *text);
+
+/* Takes out of `api` what `stored`, a manifest of format 1, could not have recorded. */
+void keep_to_format_1(Api *api, const Api *stored);
 
 bool is_untagged(const Declaration *declared);
 

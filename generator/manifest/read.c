@@ -7,6 +7,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <limits.h>
 #include <string.h>
 
 typedef struct {
@@ -77,6 +78,7 @@ static void declare_typedef(Reader *reader, Fact *fact) {
     Typedef *alias = NEW(Typedef);
     alias->declared = read_declared(fact);
     alias->alignment = parse_count(fact, take_optional(fact, "align"), INT64_MAX);
+    alias->is_macro = take_flag(fact, "macro");
     list_add(&reader->api->typedefs, alias);
     map_put(&reader->names.typedefs, fact->name, alias);
 }
@@ -142,7 +144,30 @@ static void define_constant(Reader *reader, Fact *fact) {
     constant->value = parse_value(fact, take_required(fact, "value"), &is_negative);
     constant->is_unsigned = !is_negative;
     constant->alias_of = take_optional(fact, "alias");
+    constant->is_wrapped = take_flag(fact, "wrapped");
     list_add(&reader->api->constants, constant);
+}
+
+static Arity read_arity(Fact *fact, const char *fewest) {
+    const char *most = take_optional(fact, "most");
+    return (Arity){(int)parse_count(fact, fewest, INT_MAX),
+                   most ? (int)parse_count(fact, most, INT_MAX) : ANY_NUMBER};
+}
+
+static void define_macro(Reader *reader, Fact *fact) {
+    Macro *macro = NEW(Macro);
+    const char *fewest = take_optional(fact, "fewest"), *text = take_declaration(fact);
+    *macro = (Macro){read_declared(fact), text + strspn(text, " \t"), .is_called = fewest != NULL};
+    if (fewest)
+        macro->arity = read_arity(fact, fewest);
+    list_add(&reader->api->macros, macro);
+}
+
+static void define_overload(Reader *reader, Fact *fact) {
+    CxxCalls *overload = NEW(CxxCalls);
+    overload->declared = read_declared(fact);
+    overload->arity = read_arity(fact, take_required(fact, "fewest"));
+    list_add(&reader->api->overloads, overload);
 }
 
 static void define_header(Reader *reader, Fact *fact) {
@@ -174,6 +199,8 @@ static const FactKind KINDS[] = {
     {"function", false, NULL, define_function},
     {"header", false, NULL, define_header},
     {"inline", false, NULL, define_inline},
+    {"macro", false, NULL, define_macro},
+    {"overload", false, NULL, define_overload},
     {"struct", false, declare_record, NULL},
     {"struct", true, NULL, define_member},
     {"typedef", false, declare_typedef, define_typedef},
@@ -192,6 +219,8 @@ static const FactKind *kind_of(const Fact *fact) {
 static const char *subject_of(const Fact *fact) {
     if (equal(fact->kind, "version"))
         return fact->kind;
+    if (equal(fact->kind, "overload")) /* one for each header */
+        return format("%s %s", tag_of(fact), joined(&fact->attributes, " "));
     if (fact->part && equal(fact->kind, "enum"))
         return format("enumerator %s", fact->part);
     return fact->part ? format("%s.%s", tag_of(fact), fact->part) : tag_of(fact);
@@ -242,6 +271,9 @@ Api *api_from_facts(List *facts, const char *path) {
 }
 
 Api *parse_manifest(const char *path, const char *text) {
-    List facts = entry_lines(path, text, "a manifest");
-    return api_from_facts(&facts, path);
+    int version = MANIFEST_FORMAT;
+    List facts = entry_lines(path, text, "a manifest", &version);
+    Api *api = api_from_facts(&facts, path);
+    api->is_format_1 = version == 1;
+    return api;
 }

@@ -67,7 +67,8 @@ static void write_typedef(Writer *writer, const Typedef *alias) {
         return;
     write_type(writer, alias->type, name);
     add_fact(writer, alias->declared.location,
-             format("typedef %s %s%s: %s", name, origin(&alias->declared),
+             format("typedef %s %s%s%s: %s", name, origin(&alias->declared),
+                    alias->is_macro ? " macro" : "",
                     alias->alignment ? format(" align=%" PRId64, alias->alignment) : "",
                     type_declare(alias->type, name)));
 }
@@ -180,10 +181,23 @@ static void write_function(Writer *writer, const Function *function) {
 
 static void write_constant(Writer *writer, const Constant *constant) {
     add_fact(writer, constant->declared.location,
-             format("constant %s %s value=%s%s", constant->declared.name,
+             format("constant %s %s value=%s%s%s", constant->declared.name,
                     origin(&constant->declared),
                     integer_text(constant->value, constant->is_unsigned),
-                    constant->alias_of ? format(" alias=%s", constant->alias_of) : ""));
+                    constant->alias_of ? format(" alias=%s", constant->alias_of) : "",
+                    constant->is_wrapped ? " wrapped" : ""));
+}
+
+static const char *arity_attributes(Arity arity) {
+    return format(" fewest=%d%s", arity.fewest,
+                  arity.most == ANY_NUMBER ? "" : format(" most=%d", arity.most));
+}
+
+static void write_macro(Writer *writer, const Macro *macro) {
+    add_fact(writer, macro->declared.location,
+             format("macro %s %s%s:%s%s", macro->declared.name, origin(&macro->declared),
+                    macro->is_called ? arity_attributes(macro->arity) : "", *macro->text ? " " : "",
+                    macro->text));
 }
 
 static int compare_facts(const void *left, const void *right) {
@@ -213,6 +227,12 @@ List manifest_facts(Api *api) {
         write_enum(&writer, enumeration, ((Enumerator *)enumeration->enumerators.items[0])->name);
     EACH(Constant, constant, api->constants)
         write_constant(&writer, constant);
+    EACH(Macro, macro, api->macros)
+        write_macro(&writer, macro);
+    EACH(CxxCalls, overload, api->overloads)
+        add_fact(&writer, overload->declared.location,
+                 format("overload %s %s%s", overload->declared.name, origin(&overload->declared),
+                        arity_attributes(overload->arity)));
     EACH(char, header, api->headers)
         add_fact(&writer, NOWHERE, format("header %s", escaped(header)));
     /* This sorts last, so a manifest that is cut short lacks it. */
@@ -224,7 +244,7 @@ List manifest_facts(Api *api) {
 
 const char *manifest_text(const List *facts) {
     Text text = {0};
-    text_add(&text, FORMAT_LINE "\n");
+    text_format(&text, "format %d\n", MANIFEST_FORMAT);
     EACH(Line, fact, *facts)
         text_format(&text, "%s\n", fact->text);
     return text_string(&text);

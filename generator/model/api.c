@@ -59,6 +59,23 @@ const char *declared_length(const Parameter *parameter) {
                                       : integer_text(parameter->length, false);
 }
 
+Arity signature_arity(const Signature *signature) {
+    int count = (int)signature->parameters.count;
+    return (Arity){count, signature->variadic ? ANY_NUMBER : count};
+}
+
+Arity wider_arity(Arity one, Arity other) {
+    return (Arity){one.fewest < other.fewest ? one.fewest : other.fewest,
+                   one.most > other.most ? one.most : other.most};
+}
+
+const char *arity_text(Arity arity) {
+    const char *range = arity.most == ANY_NUMBER     ? " or more"
+                        : arity.most == arity.fewest ? ""
+                                                     : format(" to %d", arity.most);
+    return format("%d%s argument%s", arity.fewest, range, arity.most == 1 ? "" : "s");
+}
+
 Type *new_type(Type value) {
     Type *type = NEW(Type);
     *type = value;

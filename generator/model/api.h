@@ -48,6 +48,7 @@ typedef struct {
     Declaration declared;
     Type *type;
     int64_t alignment; /* 0 unless an attribute makes it differ from the type's */
+    bool is_macro;     /* it is really a macro whose text is the type's name */
 } Typedef;
 
 typedef struct {
@@ -112,7 +113,33 @@ typedef struct {
     int64_t value;
     bool is_unsigned;
     const char *alias_of; /* the enumerator or macro that is its whole text, or null */
+    bool is_wrapped; /* a line of it starts with a bracket, which hid it from format 1 of manifests
+                      */
 } Constant;
+
+/* How many arguments a call may have. */
+typedef struct {
+    int fewest, most;
+} Arity;
+
+enum {
+    ANY_NUMBER = 9999
+};
+
+/* A macro that is no constant, type or function. */
+typedef struct {
+    Declaration declared;
+    const char *text; /* its tokens, with the list of parameters if it has one */
+    bool is_called;
+    Arity arity;
+} Macro;
+
+/* The calls that one header allows in C++, for a name that is no Function or where they go beyond
+ * the Function's. Default arguments, overloads, templates and inline functions make these. */
+typedef struct {
+    Declaration declared;
+    Arity arity;
+} CxxCalls;
 
 typedef struct {
     int major, minor; /* the CUDA release; 0.0 if the headers do not tell */
@@ -124,6 +151,9 @@ typedef struct {
     List records;     /* Record, nested and untagged ones too */
     List enums;       /* Enum */
     List constants;   /* Constant */
+    List macros;    /* Macro; only for a manifest, like the next and the typedefs that are macros */
+    List overloads; /* CxxCalls */
+    bool is_format_1; /* it comes from a manifest that could not hold those */
     /* A named header that declares nothing itself, and those that it takes functions from. */
     const char *facade;
     List behind_facade; /* char */
@@ -140,6 +170,10 @@ int64_t type_alignment(const Type *type);
 /* Whether it is written as an array with a length other than 1, and that length as text. */
 bool declares_several_items(const Parameter *parameter);
 const char *declared_length(const Parameter *parameter);
+
+Arity signature_arity(const Signature *signature);
+Arity wider_arity(Arity one, Arity other);
+const char *arity_text(Arity arity); /* "2 to 3 arguments" */
 
 /* A copy in the arena. */
 Type *new_type(Type value);

@@ -34,9 +34,11 @@ const EmbeddedFile compiler_headers[] = {
                                           "#define va_arg __builtin_va_arg\n"
                                           "#define va_copy __builtin_va_copy\n"
                                           "#define va_end __builtin_va_end\n"},
-    {COMPILER_HEADERS_FOLDER "/stdbool.h", "#define bool _Bool\n"
+    {COMPILER_HEADERS_FOLDER "/stdbool.h", "#ifndef __cplusplus\n"
+                                           "#define bool _Bool\n"
                                            "#define true 1\n"
-                                           "#define false 0\n"},
+                                           "#define false 0\n"
+                                           "#endif\n"},
     {COMPILER_HEADERS_FOLDER "/stddef.h",
      "#pragma once\n"
      "typedef __SIZE_TYPE__ size_t;\n"

@@ -21,8 +21,8 @@
     X(getNumDiagnosticsInSet) X(getPointeeType) X(getResultType) X(getTokenKind) \
     X(getTokenSpelling) X(getTranslationUnitCursor) X(getTypeDeclaration) X(getTypeSpelling) \
     X(getTypedefDeclUnderlyingType) X(hashCursor) X(isConstQualifiedType) X(isCursorDefinition) \
-    X(isDeclaration) X(isFunctionTypeVariadic) X(parseTranslationUnit2) X(tokenize) \
-    X(visitChildren)
+    X(isDeclaration) X(isExpression) X(isFunctionTypeVariadic) X(parseTranslationUnit2) \
+    X(tokenize) X(visitChildren)
 // clang-format on
 
 /* clang.createIndex is clang_createIndex. */

@@ -1,11 +1,12 @@
 /* clang runs three times: for the declarations, for what the macros mean, and for the symbols of
- * the per-thread default stream. */
+ * the per-thread default stream. A manifest takes two more runs. */
 #include "parse/parse.h"
 
 #include "parse/facade.h"
 #include "parse/functions.h"
 #include "parse/guard.h"
 #include "parse/macros.h"
+#include "parse/overloads.h"
 #include "parse/probe.h"
 #include "support/files.h"
 #include "support/memory.h"
@@ -37,21 +38,25 @@ static void list_types(Api *api, TypeReader *reader, Map *listed, const List *cu
     }
 }
 
-static Aliases read_macros(Api *api, Unit *unit, const List *top_level) {
-    List macros = expression_macros(unit, top_level);
-    List names = {0};
-    EACH(Constant, macro, macros)
-        list_add(&names, macro->declared.name);
-    const Meaning *meanings = probe_names(unit->sources, false, &names);
+static Aliases read_macros(Api *api, const Sources *sources, const List *definitions) {
+    List expressions = {0}, names = {0};
+    EACH(Definition, definition, *definitions) {
+        if (definition->is_expression) {
+            list_add(&expressions, definition);
+            list_add(&names, definition->macro.declared.name);
+        }
+    }
+    const Meaning *meanings = probe_names(sources, false, &names);
     Aliases aliases = {0};
-    EACH(Constant, macro, macros) {
-        const Meaning *meaning = &meanings[macro_index];
+    EACH(Definition, definition, expressions) {
+        const Meaning *meaning = &meanings[definition_index];
         if (meaning->function)
-            add_alias(&aliases, macro->declared.name, meaning->function);
+            add_alias(&aliases, definition->macro.declared.name, meaning->function);
         if (meaning->is_value) {
-            macro->value = meaning->value;
-            macro->is_unsigned = meaning->is_unsigned;
-            list_add(&api->constants, macro);
+            Constant *constant = NEW(Constant);
+            *constant = (Constant){definition->macro.declared, meaning->value, meaning->is_unsigned,
+                                   definition->only_word, definition->is_wrapped};
+            list_add(&api->constants, constant);
         }
     }
     return aliases;
@@ -80,7 +85,7 @@ static void read_release(Api *api) {
     }
 }
 
-Api *parse_headers(const List *folders, const List *headers, const List *defines) {
+Api *parse_headers(const List *folders, const List *headers, const List *defines, Purpose purpose) {
     Sources sources = find_sources(folders, headers);
     sources.defines = *defines;
     load_libclang();
@@ -98,13 +103,18 @@ Api *parse_headers(const List *folders, const List *headers, const List *defines
     TypeReader reader = {.unit = unit};
     Map listed = {0};
     list_types(api, &reader, &listed, &top_level);
-    Aliases aliases = read_macros(api, unit, &top_level);
+    List definitions = macro_definitions(unit, &top_level);
+    Aliases aliases = read_macros(api, &sources, &definitions);
     api->functions = read_functions(&reader, &top_level, &aliases);
     find_facade(api, unit, &top_level, &aliases);
     finish_records(&reader);
     unit_close(unit);
 
     add_per_thread_symbols(&sources, &api->functions);
+    if (purpose == FOR_MANIFEST) {
+        add_other_macros(api, &sources, &definitions);
+        add_overloads(api, &sources);
+    }
     guard_stop();
     read_release(api);
     return api;

@@ -3,7 +3,12 @@
 
 #include "model/api.h"
 
+typedef enum {
+    FOR_BINDINGS,
+    FOR_MANIFEST, /* also what cannot be bound: other macros, and overloads */
+} Purpose;
+
 /* `folders` are what the user named: include folders or toolkit roots. Fails with a located
  * message on a missing or truncated header and on any clang error. A define is NAME or NAME=VALUE.
  */
-Api *parse_headers(const List *folders, const List *headers, const List *defines);
+Api *parse_headers(const List *folders, const List *headers, const List *defines, Purpose purpose);

@@ -15,10 +15,7 @@ enum {
     LINES_PER_HEADER = 2
 };
 
-/* Under C99, types lose the alignment that the headers give them with _Alignas. */
 static const char *const FIXED_ARGUMENTS[] = {
-    "-xc",
-    "-std=c11",
     "-w",
     "-ferror-limit=0",
     "-fno-spell-checking",
@@ -181,7 +178,7 @@ static List files_in_memory(const Sources *sources, const char *main_text) {
     return files;
 }
 
-static void run_clang(Unit *unit, const List *arguments, const char *main_text) {
+static void run_clang(Unit *unit, const List *arguments, const char *main_text, unsigned options) {
     List texts = files_in_memory(unit->sources, main_text);
     struct CXUnsavedFile *files = allocate(texts.count * sizeof *files);
     EACH(EmbeddedFile, file, texts) {
@@ -191,17 +188,18 @@ static void run_clang(Unit *unit, const List *arguments, const char *main_text) 
     /* The command line alone says where headers are. */
     unsetenv("CPATH");
     unsetenv("C_INCLUDE_PATH");
+    unsetenv("CPLUS_INCLUDE_PATH");
     unit->index = clang.createIndex(0, 0);
     enum CXErrorCode error = clang.parseTranslationUnit2(
         unit->index, MAIN_FILE, (const char *const *)arguments->items, (int)arguments->count, files,
-        (unsigned)texts.count, CXTranslationUnit_DetailedPreprocessingRecord, &unit->clang);
+        (unsigned)texts.count, options, &unit->clang);
     const Header *first = unit->sources->headers.items[0];
     if (error != CXError_Success)
         fail(IN_FILE(first->path), "libclang could not parse the headers (error %d)", error);
 }
 
-Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appendix) {
-    List arguments = {0};
+static Unit *open_with(const Sources *sources, List arguments, const char *appendix,
+                       unsigned options) {
     for (size_t index = 0; index < sizeof FIXED_ARGUMENTS / sizeof *FIXED_ARGUMENTS; index++)
         list_add(&arguments, FIXED_ARGUMENTS[index]);
     EACH(char, folder, sources->folders) {
@@ -210,8 +208,6 @@ Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appe
     }
     EACH(char, define, sources->defines)
         list_add(&arguments, format("-D%s", define));
-    if (per_thread_stream)
-        list_add(&arguments, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM");
 
     Text main_text = {0};
     EACH(Header, header, sources->headers)
@@ -226,13 +222,34 @@ Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appe
     for (const char *byte = appendix; *byte; byte++)
         lines += *byte == '\n';
     unit->rejected = allocate(lines * sizeof(bool));
-    run_clang(unit, &arguments, text_string(&main_text));
+    run_clang(unit, &arguments, text_string(&main_text), options);
     unit->main_file = clang.getFile(unit->clang, MAIN_FILE);
     unit->header_files = allocate(sources->headers.count * sizeof(CXFile));
-    check_diagnostics(unit);
     EACH(Header, header, sources->headers)
         unit->header_files[header_index] = clang.getFile(unit->clang, header->path);
     return unit;
+}
+
+Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appendix) {
+    List arguments = {0};
+    list_add(&arguments, "-xc");
+    /* Under C99, types lose the alignment that the headers give them with _Alignas. */
+    list_add(&arguments, "-std=c11");
+    if (per_thread_stream)
+        list_add(&arguments, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM");
+    Unit *unit =
+        open_with(sources, arguments, appendix, CXTranslationUnit_DetailedPreprocessingRecord);
+    check_diagnostics(unit);
+    return unit;
+}
+
+Unit *unit_open_as_cxx(const Sources *sources) {
+    List arguments = {0};
+    list_add(&arguments, "-xc++");
+    list_add(&arguments, "-std=c++17");
+    list_add(&arguments, "-nostdinc++");
+    return open_with(sources, arguments, "",
+                     CXTranslationUnit_KeepGoing | CXTranslationUnit_SkipFunctionBodies);
 }
 
 void unit_close(Unit *unit) {

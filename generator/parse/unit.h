@@ -19,6 +19,8 @@ typedef struct {
 /* Parses the headers and then `appendix`, our own C that asks clang about them. Errors in the
  * appendix are recorded in `rejected`; any other error is fatal. */
 Unit *unit_open(const Sources *sources, bool per_thread_stream, const char *appendix);
+/* Without C++'s own library, so that the result is the same on any machine. Errors are ignored. */
+Unit *unit_open_as_cxx(const Sources *sources);
 void unit_close(Unit *unit);
 
 /* Where the cursor is written, before any macro is expanded. */

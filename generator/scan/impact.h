@@ -3,5 +3,6 @@
 
 #include "scan/uses.h"
 
-/* The findings that do, each with its `lines` filled in. The lexicon's releases are OLD and NEW. */
-List findings_in_use(const List *findings, Usage *usage);
+/* Fills in each finding's `lines`. The lexicon's releases are OLD and NEW. Where the code uses a
+ * name that NEW lacks and that no finding covers, such as a struct's tag, one is added. */
+void find_touched_lines(List *findings, Usage *usage);

@@ -7,22 +7,24 @@
 #include "support/text.h"
 
 #include <ctype.h>
+#include <stdio.h>
+#include <string.h>
 
 bool is_distinctive(const char *member) {
-    for (const char *letter = member + 1; *letter; letter++)
+    for (const char *letter = member + 1; *member && *letter; letter++)
         if (isupper((unsigned char)*letter))
             return true;
     return false;
 }
 
-static const Record *by_variable(const Catalog *catalog, const Use *use) {
-    const Entry *base = use->base_type ? find_entry(catalog, use->base_type) : NULL;
+static const Record *by_variable(const Catalog *catalog, const Access *access) {
+    const Entry *base = access->base_type ? find_entry(catalog, access->base_type) : NULL;
     if (!base || !base->type)
         return NULL;
     if (base->kind != ENTRY_FUNCTION)
-        return follow_members(base->type, use->path);
+        return follow_members(base->type, access->path);
     EACH(Parameter, parameter, base->type->signature->parameters) {
-        const Record *record = follow_members(parameter->type, use->path);
+        const Record *record = follow_members(parameter->type, access->path);
         if (record)
             return record;
     }
@@ -44,7 +46,8 @@ static const Record **search(const Lexicon *lexicon, const Use *use, const NameS
                              const char *key) {
     const Record **found = NULL;
     EACH(Catalog, catalog, lexicon->catalogs) {
-        const Record *record = names ? by_names(catalog, names, key) : by_variable(catalog, use);
+        const Record *record =
+            names ? by_names(catalog, names, key) : by_variable(catalog, use->member);
         if (record && !found)
             found = allocate(lexicon->catalogs.count * sizeof(Record *));
         if (record)
@@ -54,25 +57,29 @@ static const Record **search(const Lexicon *lexicon, const Use *use, const NameS
 }
 
 static const Record **search_names(const Lexicon *lexicon, const Use *use, NameSet *names,
-                                   const char *key) {
+                                   const char *holder) {
     static const char nothing;
-    void *found = map_get(&names->searches, key);
-    if (!found) {
+    char key[2 * LONGEST_WORD + 2];
+    snprintf(key, sizeof key, "%s.%s", holder, use->name);
+    void *found = names->list.count ? map_get(&names->searches, key) : NULL;
+    if (!found && names->list.count) {
         found = search(lexicon, use, names, key);
-        map_put(&names->searches, key, found ? found : &nothing);
+        map_put(&names->searches, copy_bytes(key, strlen(key)), found ? found : &nothing);
     }
     return found == &nothing ? NULL : found;
 }
 
-const Record **structs_of_member(Usage *usage, const Use *use) {
+Owner owner_of_member(Usage *usage, const Use *use) {
     const Lexicon *lexicon = usage->lexicon;
-    const Record **found = search(lexicon, use, NULL, NULL);
-    if (!found && *use->holder)
-        found = search_names(lexicon, use, use->in_file, format("%s.%s", use->holder, use->name));
-    if (found || !is_distinctive(use->name))
-        return found;
-    const char *key = format(".%s", use->name);
-    found = search_names(lexicon, use, use->in_file, key);
-    return found || !use->in_file->is_python ? found
-                                             : search_names(lexicon, use, &usage->in_tree, key);
+    const Access *access = use->member;
+    const Record **found = access->base_type ? search(lexicon, use, NULL, NULL) : NULL;
+    if (found)
+        return (Owner){BY_VARIABLE, found};
+    if (*access->holder && (found = search_names(lexicon, use, &use->file->names, access->holder)))
+        return (Owner){BY_NAMES, found};
+    found = search_names(lexicon, use, &use->file->names, "");
+    if (!found && is_distinctive(use->name) && is_like_python(use->file->language))
+        found = search_names(lexicon, use, &usage->in_tree, "");
+    bool is_convincing = is_distinctive(use->name) && !access->is_foreign;
+    return (Owner){!found ? BY_NOTHING : is_convincing ? BY_NAMES : BY_GUESS, found};
 }

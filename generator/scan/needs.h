@@ -7,7 +7,9 @@
 typedef struct {
     Location location;
     const char *name;    /* a member's starts with its struct's */
-    const char *release; /* that added it, or that removed it */
+    int arguments;       /* their number, if it is the reason; otherwise negative */
+    const char *verb;    /* "added", "removed" or "changed" */
+    const char *release; /* in which that happened */
     bool is_too_new;     /* for --at-most */
 } Reason;
 
@@ -20,8 +22,14 @@ typedef struct {
     List removed;      /* Reason: what the newest release lacks */
 } Need;
 
-/* A Need for each library that is used. `at_most` is a release_number, or INT_MAX. */
-List find_needs(Usage *usage, int at_most);
+typedef struct {
+    List libraries; /* Need, for each that is used */
+    List reviews;   /* Reason: what may need another release, but cannot be settled from the text */
+    Searched searched;
+} Needs;
+
+/* `at_most` is a release_number, or INT_MAX. */
+Needs find_needs(Usage *usage, int at_most);
 
 /* needs_report.c. `at_most` is a release's name, or null. */
-const char *needs_report(const List *needs, const char *at_most, const char *form);
+const char *needs_report(const Needs *needs, const char *at_most, const char *form);

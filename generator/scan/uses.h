@@ -2,40 +2,82 @@
 #pragma once
 
 #include "scan/lexicon.h"
+#include "scan/sources.h"
 
 /* The distinct C names that a file or a whole tree uses. */
 typedef struct {
     List list; /* char */
     Map seen;
-    bool is_python; /* of a file */
-    Map searches;   /* what members.c has found through these names */
+    Map searches; /* what members.c has found through these names */
 } NameSet;
+
+typedef struct {
+    Language language;
+    bool imports_safe; /* cubind.safe, whose functions take other arguments */
+    NameSet names;
+} SourceFile;
+
+typedef struct {
+    int argument_count; /* negative if they cannot be counted */
+    List numbers;       /* int64_t: the arguments that are plain numbers */
+    bool has_directive, is_through_ctypes;
+} Call;
+
+/* What stands before a member's name. */
+typedef struct {
+    const char *holder;    /* the word before its dot, or "" */
+    const char *base_type; /* of the expression's first variable, or the function that gave it */
+    const char *path;      /* the members from that variable on: "sm.flags" */
+    bool is_foreign;       /* the variable is declared with a type that is not in the lexicon */
+} Access;
 
 typedef struct {
     Location location;
     const char *name; /* in C */
-    NameSet *in_file;
-    /* For a member: */
-    bool is_member;
-    const char *holder;    /* the word before its dot, or "" */
-    const char *base_type; /* of the expression's first variable, or the function that gave it */
-    const char *path;      /* the members from that variable on: "sm.flags" */
+    SourceFile *file;
+    Releases compiled;   /* those in which its #if lines may let it through */
+    bool is_conditional; /* it has such lines */
+    bool is_likely;      /* but not certain: it is in a string, or a macro may paste it together */
+    bool is_ending;      /* only while reading: `name` is the end of names that may be pasted */
+    bool is_declarator;  /* it stands where the program would declare the name itself */
+    Call *call;          /* null unless it is called */
+    Access *member;      /* null unless it is a member's name */
 } Use;
 
 typedef struct {
     const Lexicon *lexicon;
     List uses; /* Use, by file and line */
     NameSet in_tree;
+    Map pasted_prefixes; /* the PFN_ of `PFN_##name` */
+    Map stand_ins;       /* Releases for which the program defines a name itself */
+    Searched searched;
 } Usage;
 
 /* `paths` are files or folders, and `excluded` glob patterns. */
 Usage *find_uses(const Lexicon *lexicon, const List *paths, const List *excluded);
+
+/* The releases for which the program has its own definition of the name. */
+Releases stood_in_for(const Usage *usage, const char *name);
+
+/* reader.c. Adds one file's uses. */
+void read_source(Usage *usage, const char *path, const char *text, Language language);
+void add_stand_in(Usage *usage, const char *name, Releases releases);
 
 /* members.c */
 
 /* Whether a member's name is made of several words, and so unlikely to be another object's. */
 bool is_distinctive(const char *member);
 
-/* The struct that a member's use refers to in each of the lexicon's releases, null where it has no
- * such member. The whole is null if the word is taken to be some other object's attribute. */
-const Record **structs_of_member(Usage *usage, const Use *use);
+typedef enum {
+    BY_NOTHING, /* no struct that the code uses has such a member */
+    BY_GUESS,   /* one has, but the word may well be another object's */
+    BY_NAMES,
+    BY_VARIABLE,
+} Evidence;
+
+typedef struct {
+    Evidence evidence;
+    const Record **structs; /* for each of the lexicon's releases; null where it lacks the member */
+} Owner;
+
+Owner owner_of_member(Usage *usage, const Use *use);

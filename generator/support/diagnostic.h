@@ -3,6 +3,7 @@
 #pragma once
 
 #include <setjmp.h>
+#include <stdbool.h>
 
 enum {
     EXIT_FINE = 0,
@@ -18,6 +19,10 @@ typedef struct {
 
 #define NOWHERE ((Location){0})
 #define IN_FILE(path) ((Location){.file = (path)})
+
+static inline bool is_same_line(Location one, Location other) {
+    return one.file == other.file && one.line == other.line;
+}
 
 /* `severity` is "error", "warning" or "note". */
 void report(Location where, const char *severity, const char *pattern, ...)

@@ -93,6 +93,11 @@ const char *markdown_text(const char *string) {
     return text_string(&text);
 }
 
+/* Only a backtick can end a code span. */
+const char *markdown_code(const char *string) {
+    return strchr(string, '`') ? markdown_text(string) : format("`%s`", plain_text(string));
+}
+
 static const char *percent_encoded(const char *string, const char *special) {
     Text text = {0};
     for (; *string; string++)

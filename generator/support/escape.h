@@ -11,6 +11,7 @@ const char *plain_text(const char *string);
 const char *json_string(const char *string);
 
 const char *markdown_text(const char *string);
+const char *markdown_code(const char *string);
 
 /* A line that GitHub Actions shows at `where`. `level` is "error", "warning" or "notice". */
 const char *github_annotation(const char *level, Location where, const char *title,

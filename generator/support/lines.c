@@ -14,15 +14,17 @@ const char *take_word(const char **cursor) {
     return copy_bytes(start, length);
 }
 
-static void check_format(const Line *line, const char *kind) {
+static int format_of(const Line *line, const char *kind, int newest) {
     const char *rest = line->text;
     if (!equal(take_word(&rest), "format"))
-        fail(line->location, "%s starts with the line '" FORMAT_LINE "'", kind);
-    if (!equal(rest, "1"))
-        fail(line->location, "this cubind-gen reads " FORMAT_LINE ", not format %s", rest);
+        fail(line->location, "%s starts with the line 'format %d'", kind, newest);
+    for (int version = 1; version <= newest; version++)
+        if (equal(rest, format("%d", version)))
+            return version;
+    fail(line->location, "this cubind-gen reads up to format %d, not format %s", newest, rest);
 }
 
-List entry_lines(const char *path, const char *text, const char *kind) {
+List entry_lines(const char *path, const char *text, const char *kind, int *version) {
     List lines = {0};
     bool has_format = false;
     for (int number = 1; *text; number++) {
@@ -39,10 +41,10 @@ List entry_lines(const char *path, const char *text, const char *kind) {
         if (has_format)
             list_add(&lines, line);
         else
-            check_format(line, kind);
+            *version = format_of(line, kind, *version);
         has_format = true;
     }
     if (!has_format)
-        check_format(&(Line){"", {path, 1, 1}}, kind);
+        format_of(&(Line){"", {path, 1, 1}}, kind, *version);
     return lines;
 }

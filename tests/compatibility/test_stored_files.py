@@ -14,18 +14,29 @@ from generator.gen import (
     findings,
     generated_tree,
     output,
+    run,
     toolkit_of,
 )
 
 FOLDER = Path(__file__).parent / "fixtures" / "0.1.0"
+LAST = FOLDER.with_name("ce3d3c3")
 ORIGINAL_MODULES = {"driver", "nvrtc", "nvjitlink"}
+
+
+def unpacked(stored, folder):
+    for packed in stored.glob("*.gz"):
+        (folder / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    return folder
 
 
 @pytest.fixture
 def manifests(tmp_path):
-    for packed in FOLDER.glob("*.txt.gz"):
-        (tmp_path / packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
-    return tmp_path
+    return unpacked(FOLDER, tmp_path)
+
+
+@pytest.fixture
+def last(tmp_path):
+    return unpacked(LAST, tmp_path)
 
 
 def modules_of(tree):
@@ -63,3 +74,42 @@ def test_an_accept_file_and_the_json_report_keep_their_meaning(manifests):
     for now, then in zip(accepted, stored["findings"], strict=True):
         assert (now | {"detail": then["detail"]}).items() >= then.items()
     assert (report | {"findings": stored["findings"]}).items() >= stored.items()
+
+
+def test_a_manifest_of_the_last_release_equals_its_headers_in_every_form(last):
+    (last / "own.txt").write_text(output("api", "--include", LAST, "--header", "own.h"))
+    assert "constant THROUGH_WRAPPED" in (last / "own.txt").read_text()
+    for stored, same in [
+        (last / "12.9.txt", toolkit_of("12.9")),
+        (last / "13.0.txt", "13.0"),
+        (LAST / "own.txt", LAST),
+        (LAST / "own.txt", last / "own.txt"),
+    ]:
+        assert findings(stored, same) == findings(same, stored) == []
+        assert "note: it is of format 1" in run("diff", stored, same).stderr
+
+
+@pytest.mark.parametrize("new", ["13.0.txt", "13.0"])
+def test_an_accept_file_of_the_last_release_still_passes(last, new):
+    options = "--accept", LAST / "accept.txt", "--fail-on=review"
+    assert ": 0 break, 0 review" in output("diff", "12.9.txt", new, *options, cwd=last)
+
+
+def test_the_last_releases_json_is_part_of_todays(last):
+    options = "--format=json", "--accept", LAST / "accept.txt"
+    report = json.loads(output("diff", "12.9.txt", "13.0.txt", *options, cwd=last))
+    stored = json.loads((last / "report.json").read_text())
+    assert len(stored["findings"]) > 100
+    assert [one for one in stored["findings"] if one not in report["findings"]] == []
+    assert report | {"findings": []} == stored | {"findings": []}
+
+
+@pytest.mark.parametrize("release", ["12.9", "13.5"])
+def test_rules_with_every_word_of_the_last_release_are_accepted(tmp_path, release):
+    tree = generated_tree(toolkit_of(release), tmp_path, "--rules", LAST / "own.rules")
+    assert modules_of(tree) >= {*ORIGINAL_MODULES, "runtime"}
+
+
+def test_the_last_releases_rules_for_a_library_of_ones_own_bind_all_of_it(tmp_path):
+    tree = generated_tree(LAST, tmp_path, "--rules", LAST / "tally.rules", "--library", "tally")
+    assert any(path.endswith(".pyi") and b"def " in text for path, text in tree.items())

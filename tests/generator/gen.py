@@ -15,7 +15,11 @@ GENERATOR = os.environ["CUBIND_GEN"]
 TOOLKIT = Path(os.environ["CUBIND_TOOLKIT"])
 MANIFESTS = ROOT / "generated" / "api"
 REQUIRED_HEADERS = ("cuda.h", "nvrtc.h", "nvJitLink.h")
-HEADERS = [name for library in LIBRARIES.values() for name in library.headers]
+HEADERS = [
+    name
+    for library in LIBRARIES.values()
+    for name in (*library.headers, *filter(find_header, library.words["compare"]))
+]
 RELEASES = sorted(
     (path.stem for path in MANIFESTS.glob("*.txt")),
     key=lambda release: [int(number) for number in release.split(".")],

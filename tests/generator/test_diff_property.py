@@ -116,7 +116,7 @@ class Struct:
                 self.members.reverse()
             case 3:
                 self.members.remove(member)
-                return [f"member-removed {self.name}.{member.name}"]
+                return [f"member-removed {self.name}.{member.name}", f"?layout-changed {self.name}"]
             case 4:
                 return self.only_alone("reserved-used", spare="long used; long reserved[3];")
             case 5:
@@ -211,7 +211,10 @@ def plant(seed):
 def check(seed, folder):
     old, new, planted = plant(seed)
     found = findings_between(folder, old, new)
-    assert summarize(found) == planted, f"seed {seed}"
+    # `?` marks a removal's change of layout, which padding may hide.
+    certain = [line for line in planted if not line.startswith("?")]
+    listed = [line for line in summarize(found) if f"?{line}" not in planted]
+    assert listed == certain, f"seed {seed}"
     for side, text in (("old", old), ("new", new)):
         (folder / f"{side}.txt").write_text(manifest_of(folder / side, text))
     from_manifests = findings(folder / "old.txt", folder / "new.txt")

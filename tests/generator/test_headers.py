@@ -145,9 +145,9 @@ def test_a_real_header_cut_short_is_refused(tmp_path, name):
         assert_refused(run("api", "--include", tmp_path), tmp_path / name, "")
 
 
-def test_comments_and_strings_reach_no_manifest(tmp_path):
+def test_comments_reach_no_manifest(tmp_path):
     noise = "m4_syscmd(`true') dnl [| |] \\\""
-    noisy = f'/* {noise} */\n#define TEXT "{noise} */"\nint f(int dnl); // {noise} */'
+    noisy = f"/* {noise} */\nint f(int dnl); // {noise} */"
     assert manifest_of(tmp_path, noisy) == manifest_of(tmp_path, "int f(int dnl);")
 
 

@@ -41,7 +41,7 @@ def test_each_declaration_reads_back_as_it_was_written(tmp_path):
 @pytest.mark.parametrize("release", RELEASES)
 def test_committed_manifests_are_sorted_and_hold_no_paths_or_comments(release):
     first, *facts = (MANIFESTS / f"{release}.txt").read_text().splitlines()
-    assert first == "format 1"
+    assert first == "format 2"
     assert facts == sorted(set(facts))
     assert facts[-1] == f"version {release}"
     assert not [fact for fact in facts if re.search(r"[ =]/|\\|include/|//", fact)]
@@ -85,7 +85,7 @@ def test_public_names_in_cuda_h(release, count):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\r"),
         lambda text: text.replace("\n", " \t\n\n# a note\n").rstrip(),
-        lambda text: "\n".join(["format 1", *reversed(text.splitlines()[1:])]),
+        lambda text: "\n".join(["format 2", *reversed(text.splitlines()[1:])]),
     ],
     ids=["windows", "carriage returns", "blanks and comments", "unsorted"],
 )
@@ -113,6 +113,8 @@ STRUCT = "struct s header=a.h size=4 align=4\n"
         ("function f header=a.h symbol=f: int g(void)", "of 'g', not of 'f'"),
         ("function f header=a.h symbol=f: int f(int a", r"expected '\)'"),
         ("function f header=a.h symbol=f: thing f(void)", "does not declare the type 'thing'"),
+        ("macro M header=a.h", "lacks a colon"),
+        ("overload f header=a.h most=1", "lacks 'fewest='"),
         ("inline f: int f(void)", "does not declare the function"),
         ("struct s.a offset=0: int a", "does not define 'struct s'"),
         (STRUCT + "struct s.a offset=-4: int a", "not between"),
@@ -137,10 +139,10 @@ def test_a_manifest_cut_at_any_line_is_refused(tmp_path):
 
 
 def test_operands_that_are_no_manifest(tmp_path):
-    (tmp_path / "later").write_text("format 2\n")
+    (tmp_path / "later").write_text("format 3\n")
     (tmp_path / "wide").write_text(GOLDEN.read_text(), encoding="utf-16")
     for path, message in [
-        (tmp_path / "later", "reads format 1, not format 2"),
+        (tmp_path / "later", "reads up to format 2, not format 3"),
         (tmp_path / "wide", "not a UTF-8 text file"),
         (tmp_path / "absent", "cannot read"),
         (FIXTURES / "shapes.h", "--header"),

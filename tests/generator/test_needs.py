@@ -28,7 +28,7 @@ def reasons(need, kind="added"):
 def test_each_library_has_its_own_release(needs):
     text = """from cuda.bindings import driver, nvfatbin, nvjitlink, nvrtc
 driver.cuInit(0)
-driver.cuGraphAddNode()
+driver.cuGraphNodeSetParams()
 driver.cuGreenCtxCreate()
 nvjitlink.InputType.ANY
 nvfatbin.create([], 0)
@@ -42,6 +42,7 @@ nvrtc.nvrtcVersion()
         "nvjitlink needs CUDA 12.4\n"
         "    a.py:5: NVJITLINK_INPUT_ANY was added in 12.4\n"
         "nvrtc needs CUDA 12.0, the oldest that is known\n"
+        "Searched 1 file and found 7 names of the headers.\n"
     )
 
 
@@ -91,6 +92,7 @@ def test_a_name_that_a_later_release_removed(needs):
 def test_names_that_no_one_release_has(needs):
     result = needs("nvrtcGetNVVM\nnvrtcGetTileIR")
     assert result.stdout.startswith("nvrtc needs CUDA 13.2, but no release has all the names\n")
+    assert needs("nvrtcGetNVVM\nnvrtcGetTileIR", "--at-most", "13.5").returncode == 1
     assert parsed(needs("nvrtcGetNVVM\nnvrtcGetTileIR", "--format", "json"))["nvrtc"]["conflict"]
 
 
@@ -125,7 +127,11 @@ def test_all_forms_say_the_same(needs):
 
 def test_code_without_cuda(needs):
     result = needs("print('cuInit', GLuint)", "--at-most", "12.0")
-    assert (result.returncode, result.stdout) == (0, "No name of a CUDA library is used.\n")
+    assert result.returncode == 0
+    assert result.stdout.splitlines() == [
+        "No name of a CUDA library is used.",
+        "Searched 1 file and found 0 names of the headers.",
+    ]
 
 
 def test_only_python_takes_a_struct_from_another_file(tmp_path):
@@ -134,3 +140,92 @@ def test_only_python_takes_a_struct_from_another_file(tmp_path):
     (tmp_path / "use.py").write_text("def f(props): return props.maxSize")
     [reason] = parsed(run("needs", ".", "--format=json", cwd=tmp_path))["driver"]["added"]
     assert reason["file"] == "use.py"
+
+
+IMPORT_SAFE = "from cubind.safe import driver as cu\n"
+
+
+@pytest.mark.parametrize(
+    "name, text, release",
+    [
+        ("a.c", "cuCtxCreate(&c, NULL, 0, device);", "13.0"),
+        ("a.c", "cuCtxCreate(&c, flags(1, 2), all[0]);", "12.0"),
+        ("a.cu", 'CHECK(cuCtxCreate(&c,\n &(T){1, 2}, /* , */ ",", d));', "13.0"),
+        ("a.cpp", "cuCtxCreate(&c, flags<1, 2>(), d);", "12.0"),
+        ("a.c", "#define MAKE(...) cuCtxCreate(&c, 0, 0, __VA_ARGS__)", "12.0"),
+        ("a.c", "cuCtxCreate_v4(&c, NULL, 0, device);", "12.5"),
+        ("a.pyx", "cydriver.cuCtxCreate(&c, NULL, 0, device)", "13.0"),
+        ("a.py", "driver.cuCtxCreate(None, 0, device)", "13.0"),
+        ("a.py", "driver.cuCtxCreate(0, dev=device,)", "12.0"),
+        ("a.py", "driver.cuCtxCreate(None, 0, *rest)", "12.0"),
+        ("a.py", "library.cuCtxCreate(ctypes.byref(c), 0, device)", "12.0"),
+        ("a.py", "driver.cuCtxCreate(None, 0, d) if new else driver.cuCtxCreate(0, d)", "12.0"),
+        ("a.py", "driver.cuGraphAddDependencies(g, a, b, None, 1)", "13.0"),
+        ("a.py", IMPORT_SAFE + "cu.cuGraphAddDependencies(g, a, b)", "12.0"),
+        ("a.py", "driver.cuGraphGetEdges(graph)", "12.0"),
+        # cuda_runtime.h has had this overload since 12.2, and the C function since 13.0.
+        ("a.cpp", "cudaMemPrefetchAsync(p, n, location, 0, s);", "12.2"),
+        ("a.c", "cudaMemPrefetchAsync(p, n, location, 0, s);", "13.0"),
+        ("a.cpp", "cudaStreamGetCaptureInfo(s, &status);", "12.0"),
+        ("a.c", "PFN_cuGreenCtxCreate_v12040 create;", "12.4"),
+        ("a.c", "cuDeviceGetUuid_v2(&u, d); cuCtxGetDevice_v2(&d, c);", "13.0"),
+    ],
+)
+def test_the_number_of_arguments(needs, name, text, release):
+    result = needs(text, "--at-most", "12.9", "--format", "json", name=name)
+    [need] = parsed(result).values()
+    assert (need["release"], need["conflict"]) == (release, False)
+    assert result.returncode == (release == "13.0")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'f"{d["k"]} {driver.cuGreenCtxCreate(a)}"',
+        "f'{x:#x} {y!r:>{width}} {{' + driver.cuGreenCtxCreate(a)",
+        """f"{x:'>9} {f"{f'{driver.cuGreenCtxCreate(a)}'}"}" """,
+        'f"{ {"a": "}"}["a"] }\\N{DASH} {driver.cuGreenCtxCreate(a)}"',
+        'rf"\\{driver.cuGreenCtxCreate(a)}"',
+    ],
+)
+def test_fields_of_f_strings(needs, text):
+    assert parsed(needs(text, "--format", "json"))["driver"]["release"] == "12.4"
+
+
+@pytest.mark.parametrize(
+    "condition, release",
+    [
+        ("#if CUDA_VERSION >= 12040", "12.0"),
+        ("#if defined(CUDA_VERSION) && !(CUDA_VERSION / 10 < 1204) && OTHER(1, 2)", "12.0"),
+        ("#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ > 1203", "12.0"),
+        ("#if CUDART_VERSION < 12040\n#elif OTHER\n#else", "12.0"),
+        ("#if 0\n#if 1\n#endif", "12.0"),
+        ("#if CUDA_VERSION >= 12020", "12.4"),
+        ("#if CUDA_VERSION >= 12040 || OTHER", "12.4"),
+        ("#if CUDA_VERSION >= 12040 ? 1 : 1", "12.4"),
+        ("#if CUDA_VERSION >= 12040\n#endif\n#ifdef OTHER", "12.4"),
+        ("#include <cuda_runtime.h>\n#if CUDA_VERSION < 12040\n#else", "12.4"),
+        ("#if CUDA_VERSION < 12040\ntypedef void *CUgreenCtx;\n#endif\n#if 1", "12.0"),
+    ],
+)
+def test_a_check_of_the_version(needs, condition, release):
+    result = needs(f"cuInit(0);\n{condition}\nCUgreenCtx c;\n#endif", "--format=json", name="a.cu")
+    assert parsed(result)["driver"]["release"] == release
+
+
+@pytest.mark.parametrize(
+    "text, name, was, release",
+    [
+        ('dlsym(h, "cuGreenCtxCreate");', "cuGreenCtxCreate", "added", "12.4"),
+        ("props()->memoryClockRate;", "memoryClockRate", "removed", "13.0"),
+        ("cuMemAdvise(p, n, advice, where);", "cuMemAdvise", "changed", "13.0"),
+        ("CALL(cuCtxCreate, &c, NULL, 0, d);", "cuCtxCreate", "changed", "13.0"),
+    ],
+)
+def test_what_is_not_certain_is_for_review(needs, text, name, was, release):
+    result = needs(text, "--at-most", "12.0", "--format", "json", name="a.c")
+    assert result.returncode == 0
+    expected = {"name": name, "release": release, "file": "a.c", "line": 1, "was": was}
+    assert json.loads(result.stdout)["review"] == [expected]
+    for form in ("text", "markdown", "github"):
+        assert f"{name} was {was} in {release}" in needs(text, "--format", form, name="a.c").stdout

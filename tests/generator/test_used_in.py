@@ -34,7 +34,10 @@ def test_a_function_in_each_language(tmp_path, name, text):
 @pytest.mark.parametrize(
     "name, text",
     [
-        ("a.py", "# cuCtxCreate\n'''\ncuCtxCreate\n'''\nprint('cuCtxCreate', f'{{cuCtxCreate}}')"),
+        (
+            "a.py",
+            "# cuCtxCreate\n'''\ncuCtxCreate\n'''\nprint('no cuCtxCreate', f'{{cuCtxCreate}}')",
+        ),
         ("a.py", "my_cuCtxCreate(); cuCtxCreateFancy(); create(); thing.create()"),
         ("a.c", '/* cuCtxCreate\ncuCtxCreate */ // cuCtxCreate\nputs("\\" cuCtxCreate");'),
         ("a.cpp", 'auto s = R"(\ncuCtxCreate\n)";'),
@@ -82,7 +85,7 @@ def test_headers_of_ones_own(tmp_path):
     (tmp_path / "a.c").write_text("box b;\nb.a = 1;\nb.width = 2;\nput(&b);")
     [finding] = findings(old, new, "--header", "api.h", "--used-in", tmp_path / "a.c")
     assert finding["rule"] == "member-renamed"
-    assert [line["line"] for line in finding["used"]] == [1, 3, 4]
+    assert [line["line"] for line in finding["used"]] == [3]
 
 
 @pytest.fixture
@@ -117,7 +120,11 @@ def test_all_forms_say_the_same(project, level, count):
 
 def test_only_what_is_used_fails(project):
     result = project("src/fine.py")
-    assert (result.returncode, result.stdout.count("\n")) == (0, 1)
+    assert result.returncode == 0
+    assert result.stdout.splitlines() == [
+        "Searched 1 file and found 1 name of the headers.",
+        "CUDA 12.9 to CUDA 13.0: 0 break, 0 review, 0 ok",
+    ]
     assert project("src", "--exclude", "a,*").returncode == 0
 
 
