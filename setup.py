@@ -12,7 +12,6 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.command.install import install
 from setuptools.command.sdist import sdist
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "scripts"))
@@ -59,6 +58,7 @@ class BuildMajors(build_ext):
 
     def finalize_options(self) -> None:
         # That mode would leave the extension among the sources.
+        self.is_editable = self.editable_mode
         self.editable_mode = False  # type: ignore[misc]
         super().finalize_options()
 
@@ -71,17 +71,12 @@ class BuildMajors(build_ext):
         minors = dict(pins.numbers(release) for release, _ in built)
         comment = "# The minor release of each CUDA major in this build, newest first."
         (package / "_built.py").write_text(f"{comment}\nMINORS = {minors}\n")
+        # Python reads a .pth file only in site-packages itself, which is the top of a wheel.
+        install = self.get_finalized_command("install") if self.is_editable else None
+        shutil.copy("bindings/_cubind_switch.pth", getattr(install, "install_lib", self.build_lib))
 
     def get_outputs(self) -> list[str]:
         return [os.path.join(self.build_lib, path) for path in files_under(Path(self.build_lib))]
-
-
-class InstallDataBesideModules(install):
-    """Python reads a .pth file only in site-packages itself."""
-
-    def finalize_options(self) -> None:
-        super().finalize_options()
-        self.install_data = self.install_lib
 
 
 class BuildSources(sdist):
@@ -111,12 +106,7 @@ with SCRATCH, plain_failures():
             for major, release in pins.PINNED.items()
         },
         ext_modules=[Extension("cubind._native", [])],
-        data_files=[("", ["bindings/_cubind_switch.pth"])],
-        cmdclass={
-            "build_ext": BuildMajors,
-            "install": InstallDataBesideModules,
-            "sdist": BuildSources,
-        },
+        cmdclass={"build_ext": BuildMajors, "sdist": BuildSources},
         options={
             "bdist_wheel": {
                 "py_limited_api": "" if extension.FREE_THREADED else STABLE_ABI,

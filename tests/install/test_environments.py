@@ -18,9 +18,10 @@ def kernel(out):
     out[0] = 42
 
 source = "__global__ void kernel(int *out) { *out = 42; }"
-by_core = core.Program(source, "c++", core.ProgramOptions(arch="compute_90")).compile("ptx").code
+by_core = core.Program(source, "c++", core.ProgramOptions(arch="sm_90")).compile("cubin").code
 by_numba, _ = cuda.compile_ptx(kernel, (int32[:],), cc=(9, 0))
-print(nvrtc.__name__, *re.findall(r"release (\\d+)\\.", by_core.decode() + by_numba))
+assert by_core.startswith(b"\\x7fELF") and b"kernel" in by_core
+print(nvrtc.__name__, nvrtc.nvrtcVersion()[1], *re.findall(r"release (\\d+)\\.", by_numba))
 """
 
 
@@ -57,9 +58,10 @@ def test_each_major_gets_its_own_nvvm_whichever_was_loaded(machine, wheel_of_all
 def test_a_type_checker_sees_cuda_13_unless_it_is_given_the_stubs_of_12(machine, wheel_of_all):
     machine.installer = "uv"
     machine.install(wheel_of_all, *PINS["packages"]["lint"])
-    program = "from cubind import driver\nfrom cubind.safe import driver as cu\n"
     (machine.folder / "of_12.py").write_text(
-        f"{program}driver.cuCtxCreate(0, 0), cu.cuCtxCreate(0, 0)"
+        "import cubind.driver, cubind.safe.driver\n"
+        "cubind.driver.cuCtxCreate_v3\n"
+        "cubind.safe.driver.cuCtxCreate_v3\n"
     )
     check = machine.python, "-m", "mypy", "--strict", "of_12.py"
     assert "Found 2 errors" in machine.run(*check, status=1)
