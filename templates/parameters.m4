@@ -48,6 +48,20 @@ cbm_step(pointer_in, memory, [|    cb_check_pointer_in(&call, $1, $2, $3);|])
 cbm_note([|list(DECLARATION, INDEX, TYPE, COUNT, USAGE)|])
 cbm_step(list, memory, [|    $1 = cb_in_list(&call, $2, &$3, $4, $5);|])
 
+cbm_note([|numbers(DECLARATION, INDEX, TYPE, COUNT, USAGE, NAME): a list that is updated in place|])
+cbm_step(numbers, memory, [|    $1 = cb_in_numbers(&call, $2, &$3, $4, $5);|])
+cbm_step(numbers, result, [|            cb_return_numbers(&call, $2, &$3, $6, $4);|])
+
+cbm_note([|matrix(DECLARATION, INDEX, MATRIX, ITEM SIZE, USAGE)|])
+cbm_step(matrix, memory, [|    $1 = cb_in_matrix(&call, $2, $3, $4, $5);|])
+
+cbm_note([|anywhere(DECLARATION, NAME, INDEX, TYPE, USAGE): one value, on the host or on the GPU|])
+cbm_step(anywhere, memory, [|    $1 = {0};
+    void *$2_place = cb_in_anywhere(&call, $3, &$4, &$2, $5);|])
+
+cbm_note([|preset(DECLARATION, VALUE): a parameter that is no argument|])
+cbm_step(preset, values, [|    $1 = $2;|])
+
 cbm_note([|buffers(DECLARATION, INDEX, COUNT, SIZES, USAGE, TYPE): a list of buffers|])
 cbm_step(buffers, room, [|    $1 = cb_in_buffers(&call, $2, &$6, $3, $4, $5);|])
 
@@ -81,6 +95,10 @@ cbm_step(reports, after, [|        cb_report_attached_options(&call, &$1, $2);|]
 cbm_note([|callback(NAME, INDEX, CONTEXT INDEX, TYPE, ONCE)|])
 cbm_step(callback, values, [|    cb_callback_argument $1 = cb_in_callback(&call, $2, $3, &$4, $5);|])
 
+cbm_note([|turn_to_callback(NAME): the next step is about this one of several callbacks|])
+cbm_step(turn_to_callback, keep, [|            if (cb_turn_to_callback(&call, $1))
+    m4_dnl|])
+
 cbm_note([|How long the callback lives: lives_in(stream or graph, HANDLE), lives_until(TYPE, HANDLE)|])
 cbm_step(lives_once, keep, [|            cb_scope_once(&call);|])
 cbm_step(lives_in, keep, [|            cb_hooks.scope_$1(&call, $2);|])
@@ -95,6 +113,7 @@ cbm_step(updated, result, [|            cb_return_updated(&call, $1, $2, &$3, $4
 
 cbm_note([|out(DECLARATION), with return_value(POSITION, TYPE, NAME) or return_handle(POSITION, TYPE, NUMBER)|])
 cbm_step(out, room, [|    $1 = 0;|])
+cbm_step(out_zeroed, room, [|    $1 = {0};|])
 cbm_step(return_value, result, [|            cb_return_value(&call, $1, &$2, &$3);|])
 cbm_step(return_handle, result, [|            cb_return_handle(&call, $1, &$2, $3);|])
 cbm_step(value_on_error, salvage, [|            cb_return_value(&call, $1, &$2, &$3);|])
@@ -105,11 +124,20 @@ cbm_step(return_integer, result, [|            cb_return_integer(&call, $1, (uin
 cbm_note([|destroy_on_error(POSITION, TYPE, NUMBER, FUNCTION): a handle that a failed call has made|])
 cbm_step(destroy_on_error, salvage, [|            cb_return_log_and_destroy(&call, $1, &$2, $3, &$4);|])
 
-cbm_note([|return_list(NAME, POSITION, TYPE, COUNT): a copy of CUDA's own array|])
+cbm_note([|return_list(NAME, POSITION, TYPE, COUNT)|])
 cbm_step(return_list, result, [|            cb_return_list(&call, $2, &$3, $1, $4);|])
 
 cbm_note([|no_status: a function that returns no status always succeeds|])
 cbm_step(no_status, enter, [|        const int status = 0;|])
+
+cbm_note([|status_is(STATUS), os_error(ERROR NUMBER, STATUS) and judged(SYMBOL, FUNCTION): a status that follows from the result|])
+cbm_step(status_is, leave, [|        const int status = $1;|])
+cbm_step(os_error, enter, [|        errno = 0;|])
+cbm_step(os_error, leave, [|        const int os_error = $1;
+        const int status = os_error ? -1 : $2;|])
+cbm_step(os_error, after, [|        cb_raise_os_error(&call, os_error);|])
+cbm_step(judged, ready, [|    __typeof__($1) *judge = cb_entry(&call, &$2);|])
+cbm_step(judged, leave, [|        const int status = judge(reply);|])
 
 cbm_note([|sets_last_error and gives_last_error(RESETS): see core/calls/last_error.h|])
 cbm_step(sets_last_error, leave, [|        cb_take_last_error(call.function->library, status);|])
@@ -118,18 +146,44 @@ cbm_step(gives_last_error, leave, [|        status = cb_last_error(call.function
 cbm_note([|return_str(POSITION, NAME)|])
 cbm_step(return_str, result, [|            cb_return_str(&call, $1, $2);|])
 
-cbm_note([|out_struct(NAME, POSITION, TYPE)|])
-cbm_step(out_struct, room, [|    cb_struct *$1 = cb_out_struct(&call, &$3);|])
-cbm_step(out_struct, result, [|            cb_return_struct(&call, $2, $1);|])
+cbm_note([|return_text(POSITION, POINTER, ROOM), return_pointee(POSITION, TYPE, NAME), return_lent_bytes(POSITION, NAME, SIZE, USAGE)|])
+cbm_step(return_text, result, [|            cb_return_text(&call, $1, $2, $3);|])
+cbm_step(return_pointee, result, [|            cb_return_pointee(&call, $1, &$2, $3);|])
+cbm_step(return_lent_bytes, result, [|            cb_return_lent_bytes(&call, $1, $2, $3, $4);|])
+
+cbm_note([|frees(NAME, SYMBOL): memory that the library has given out, and that has been copied|])
+cbm_step(frees, after, [|        static void *$1_freer;
+        cb_free_output(&call, &$1_freer, "$2", $1);|])
+
+cbm_note([|out_struct(NAME, TYPE) or larger_struct(NAME, TYPE, SIZE), with return_struct(NAME, POSITION)|])
+cbm_step(out_struct, room, [|    cb_struct *$1 = cb_out_struct(&call, &$2);|])
+cbm_step(larger_struct, room, [|    cb_struct *$1 = cb_out_larger_struct(&call, &$2, $3);|])
+cbm_step(return_struct, result, [|            cb_return_struct(&call, $2, $1);|])
 cbm_step(struct_on_error, salvage, [|            cb_return_struct(&call, $2, $1);|])
 
-cbm_note([|out_bytes(DECLARATION, NAME, POSITION, SIZE, SIZE INDEX)|])
-cbm_step(out_bytes, room, [|    $1 = cb_out_bytes(&call, $5, $4);|])
-cbm_step(out_bytes, result, [|            cb_return_bytes(&call, $3, $2, $4);|])
+cbm_note([|request(NAME, TYPE) is an out_struct that is made once, however often the call is repeated.
+It goes with member_argument(INDEX, NAME, MEMBER, ITS NAME), growing_member(NAME, MEMBER, ITS NAME, TOO SMALL)
+and return_member(POSITION, NAME, MEMBER, ITS NAME).|])
+cbm_step(request, memory, [|    cb_struct *$1 = cb_out_struct(&call, &$2);|])
+cbm_step(member_argument, memory, [|    cb_in_member(&call, $1, $2, $3); /* $4 */|])
+cbm_step(growing_member, memory, [|    cb_room $1_room = {0};|])
+cbm_step(growing_member, room, [|    cb_out_member(&call, $1, $2, &$1_room); /* $3 */|])
+cbm_step(growing_member, retry, [|        if (cb_member_wants_more(&call, $1, $2, &$1_room, status, $4))
+            goto again;|])
+cbm_step(return_member, result, [|            cb_return_member(&call, $1, $2, $3); /* $4 */|])
 
-cbm_note([|out_list(DECLARATION, NAME, POSITION, TYPE, COUNT, USAGE)|])
-cbm_step(out_list, room, [|    $1 = cb_out_list(&call, &$4, $5, $6);|])
-cbm_step(out_list, result, [|            cb_return_list(&call, $3, &$4, $2, $5);|])
+cbm_note([|room(DECLARATION, NAME, FIRST SIZE, TOO SMALL): the count of an output that grows|])
+cbm_step(room, values, [|    cb_room $2_room = {.size = $3};|])
+cbm_step(room, room, [|    $1 = $2_room.size;|])
+cbm_step(room, retry, [|        if (cb_wants_more(&call, &$2_room, $2, status, $4))
+            goto again;|])
+
+cbm_note([|out_bytes(DECLARATION, SIZE, SIZE INDEX), with return_bytes(POSITION, NAME, SIZE)|])
+cbm_step(out_bytes, room, [|    $1 = cb_out_bytes(&call, $3, $2);|])
+cbm_step(return_bytes, result, [|            cb_return_bytes(&call, $1, $2, $3);|])
+
+cbm_note([|out_list(DECLARATION, TYPE, COUNT, USAGE)|])
+cbm_step(out_list, room, [|    $1 = cb_out_list(&call, &$2, $3, $4);|])
 
 cbm_note([|out_chosen(NAME, POSITION, CHOICES, SELECTOR INDEX, SELECTOR, SIZE)|])
 cbm_step(out_chosen, room, [|    cb_chosen $1 = cb_out_chosen(&call, &$3, $4, $5, $6);|])

@@ -24,6 +24,7 @@ graft c
 
 cbm_note([|cbm_setup(PACKAGE, ITEMS) of cbm_setup_list(NAME, ITEMS) of cbm_setup_item(LITERAL)|])
 m4_define([|cbm_setup|], [|cbm_file(setup.py)# cbm_banner
+import os
 import sysconfig
 
 from setuptools import Extension, setup
@@ -31,13 +32,16 @@ $2
 # One build serves every later Python, unless this one is free-threaded.
 is_stable = not sysconfig.get_config_var("Py_GIL_DISABLED")
 stable_abi = [("Py_LIMITED_API", "0x030b0000")] if is_stable else []
+# These come after CFLAGS, so they leave out what that has chosen.
+chosen = {flag[:2] for flag in os.environ.get("CFLAGS", "").split()}
+defaults = [flag for flag in ("-O2", "-g0") if flag[:2] not in chosen]
 
 extension = Extension(
     "$1._native",
     SOURCES,
     include_dirs=["c", "c/generated", *HEADER_FOLDERS],
     define_macros=[("CB_PACKAGE", '"$1"'), *stable_abi],
-    extra_compile_args=["-std=c11", "-O2", "-g0", "-fvisibility=hidden"],
+    extra_compile_args=["-std=c11", *defaults, "-fvisibility=hidden"],
     libraries=["dl", "m", "pthread"],
     py_limited_api=is_stable,
 )

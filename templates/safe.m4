@@ -3,10 +3,10 @@ cbm_note([|The tables of cubind.safe. bindings/safe/tables.h explains their fiel
 m4_define([|cbm_safe_file|], [|cbm_c_file($1, safe)#include "safe/reshape.h"
 |])
 
-cbm_note([|cbm_destroyer(NAME, SYMBOL, ARGUMENTS, TYPE, ENDED INDEX, STREAM INDEX, LIKE, RETURNS STATUS, STREAM TYPE, SPAN INDEX, REFERENCES INDEX)|])
+cbm_note([|cbm_destroyer(NAME, SYMBOL, ARGUMENTS IN PARENTHESES, TYPE, ENDED INDEX, STREAM INDEX, LIKE, RETURNS STATUS, STREAM TYPE, SPAN INDEX, REFERENCES INDEX)|])
 m4_define([|cbm_destroyer|], [|
 static int call_$1(void *entry, const uint64_t *arguments) {
-    m4_ifelse($8, true, [|return (int)|])((__typeof__($2) *)entry)($3);m4_ifelse($8, true, , [|
+    m4_ifelse($8, true, [|return (int)|])((__typeof__($2) *)entry)$3;m4_ifelse($8, true, , [|
     return 0;|])
 }
 

@@ -33,3 +33,16 @@ m4_define([|cbm_pass_text|], [|            cb_callback_pass_text(&run, $1, $2);
 |])
 m4_define([|cbm_pass_data|], [|            cb_callback_pass_data(&run);
 |])
+
+cbm_note([|cbm_pass_list(TYPE, POINTER, COUNT)|])
+m4_define([|cbm_pass_list|], [|            cb_callback_pass_list(&run, &$1, $2, $3);
+|])
+
+cbm_note([|cbm_context_getter(NAME, LIBRARY, SYMBOL), for a callback that must ask for its context|])
+m4_define([|cbm_context_getter|], [|
+static void *context_of_$1(const void *handle) {
+    static void *entry;
+    void *(*get)(const void *) = cb_cached_symbol(&entry, &cb_library_$2, "$3");
+    return get ? get(handle) : NULL;
+}
+|])

@@ -35,12 +35,19 @@ m4_define([|cbm_choice|], [|    {$1, &$2, $3, $4, $5},
 m4_define([|cbm_no_choice|], [|    {.key = $1},
 |])
 
+cbm_note([|cbm_initial(STRUCT, C TYPE, MACRO)|])
+m4_define([|cbm_initial|], [|
+static const $2 initial_$1 = $3;
+|])
+
 cbm_note([|cbm_members(STRUCT, ROWS) of cbm_member(PYTHON NAME, TYPE, C TYPE OF THE STRUCT, C NAME, DETAILS)|])
 m4_define([|cbm_members|], [|
 static const cb_member members_of_$1[] = {
 $2};
 |])
 m4_define([|cbm_member|], [|    {"$1", &$2, CB_PLACE($3, $4)$5},
+|])
+m4_define([|cbm_flexible_member|], [|    {"$1", &$2, .is_flexible = true, .offset = offsetof($3, $4)$5},
 |])
 cbm_note([|cbm_bit_field(PYTHON NAME, TYPE, FIRST BIT, WIDTH, DETAILS): offsetof cannot give its place|])
 m4_define([|cbm_bit_field|], [|    {"$1", &$2, CB_BITS($3, $4)$5},

@@ -10,6 +10,7 @@ The shape of every wrapper. Its steps, from parameters.m4, are replayed once for
     hooks    hand-written C that a rule names
     enter    without the GIL, just before the call
     leave    without the GIL, just after it
+    retry    if the room was too small, the phases from `room` on are repeated
     keep     after a success: what CUDA now refers to is kept alive
     check    the assumptions about a success
     result   its outputs
@@ -33,6 +34,8 @@ cbm_phase(stream, [|$6|])m4_dnl
 cbm_phase(values, [|$6|])m4_dnl
 cbm_phase(sizes, [|$6|])m4_dnl
 cbm_phase(memory, [|$6|])m4_dnl
+cbm_if_any([|cbm_phase(retry, [|$6|])|], [|again:;
+|])m4_dnl
 cbm_phase(room, [|$6|])m4_dnl
 cbm_phase(ready, [|$6|])m4_dnl
 cbm_phase(hooks, [|$6|])m4_dnl
@@ -44,6 +47,7 @@ cbm_phase(enter, [|$6|])m4_dnl
 cbm_phase(leave, [|$6|])m4_dnl
         cb_after_entry(&call, $5);
         PyEval_RestoreThread(thread);
+cbm_phase(retry, [|$6|])m4_dnl
 cbm_if_any([|cbm_on_success([|$6|])|], [|m4_dnl
         if (cb_succeeded(&call, $5)) {
 cbm_on_success([|$6|])m4_dnl

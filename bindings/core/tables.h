@@ -23,7 +23,7 @@ typedef struct cb_function cb_function;
 typedef enum {
     CB_INTEGER,
     CB_BOOLEAN,
-    CB_FLOAT,
+    CB_FLOAT,   /* real or complex */
     CB_ADDRESS, /* void *, an int in Python */
     CB_STRING,  /* const char * */
     CB_ENUM,
@@ -42,8 +42,10 @@ enum {
     CB_AS_INT = 1 << 4,          /* a handle that Python sees as an int */
     CB_ATTACHABLE = 1 << 5,      /* a handle that cb_attach can tie callbacks or options to */
     CB_HAS_LISTS = 1 << 6,       /* a struct with a counted pointer at some depth */
+    CB_NEVER_DESTROYED = 1 << 7, /* with CB_AS_INT: a plain int will do, having no state to track */
+    CB_SHARES_CONTEXT = 1 << 8,  /* one of several callbacks of a function or a struct */
     CB_DIMENSIONS = 1 << 12,     /* a struct of sizes, for which a number or a tuple will do */
-    CB_STARTS_AT_ONE = 1 << 13,  /* a CB_DIMENSIONS struct, or one with such a member */
+    CB_PRESET = 1 << 13,         /* a struct that does not start as zeroes */
 };
 
 /* How a parameter, member or option is used. */
@@ -63,6 +65,7 @@ enum {
     CB_TOUCHED = 1 << 12,     /* the call says how many bytes CUDA reads or writes */
     CB_DEVICE_ONLY = 1 << 13, /* an address that takes GPU arrays, and no host buffers */
     CB_OR_NUMBER = 1 << 14,   /* a host array of one integer counts as that integer */
+    CB_AS_BYTES = 1 << 15,    /* a list of bytes that Python reads as one bytes object */
 };
 
 typedef struct {
@@ -92,6 +95,7 @@ typedef enum {
     CB_FORM_CALLBACK,       /* extent: where its context is */
     CB_FORM_CONTEXT,        /* extent: where its callback is */
     CB_FORM_HANDLE_ADDRESS, /* a void * that is set like a handle, and reads as an int */
+    CB_FORM_STRING,
 } cb_form;
 
 typedef struct {
@@ -103,6 +107,8 @@ typedef struct {
     uint16_t usage;
     uint8_t first_bit, width; /* of a bit-field */
     bool is_item_size_of_handle;
+    bool has_presets; /* a struct, or an array of them, that starts as its type says */
+    bool is_flexible; /* an array that goes on past the end of the struct */
     const cb_field *extent;
     /* Optional: the member with the size of an item, or with a handle whose items have that
      * size. */
@@ -110,6 +116,8 @@ typedef struct {
     /* Optional: CUDA reads this member only if the selector equals `selected` or `selected_too`. */
     cb_field selector;
     int64_t selected, selected_too;
+    cb_field filled; /* optional: the member that says how many items of this array are in use */
+    int64_t preset;  /* what an integer starts as */
 } cb_member;
 #define CB_PLACE(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
 #define CB_BITS(first, count)                                                                      \
@@ -132,6 +140,8 @@ struct cb_type {
     const char *cubind_class; /* in a user's package: the class that cubind has for this handle */
     const cb_function *log_size, *log;
     void (*trampoline)(void);
+    uint8_t token_offset; /* tells a callback from the others that share its context */
+    const void *initial;  /* optional: what a new struct starts as */
 
     /* set at run time */
     PyTypeObject *python;
@@ -160,7 +170,8 @@ extern const cb_type cb_bits8, cb_bits16, cb_bits32,
     cb_bits64;                   /* take either sign, as a cast does */
 extern const cb_type cb_count32; /* an int that says how long something is */
 extern const cb_type cb_bool;    /* C's own, which holds only 0 and 1 */
-extern const cb_type cb_bool8, cb_bool32, cb_float32, cb_float64, cb_address, cb_string;
+extern const cb_type cb_bool8, cb_bool32, cb_address, cb_string;
+extern const cb_type cb_float16, cb_bfloat16, cb_float32, cb_float64, cb_complex64, cb_complex128;
 
 /* The value that goes with one enumerator of an attribute or option. */
 typedef struct {
@@ -287,6 +298,7 @@ struct cb_function {
     const char *c_name;
     uint8_t traits;
     int answer; /* a status for which cubind.safe returns False (and True for success), or 0 */
+    int yes;    /* another status for which it returns True, or 0 */
 };
 
 #define CB_COUNT(array) (sizeof(array) / sizeof *(array))

@@ -15,7 +15,7 @@ typedef struct {
     PyObject *const *given;
     Py_ssize_t given_count;
     PyObject *args[CB_MOST_PARAMETERS];
-    uint32_t made; /* which of `args` are new references */
+    uint64_t made; /* which of `args` are new references */
     PyObject *buffer;
 } reshaping;
 
@@ -150,28 +150,28 @@ static bool convert_numbers_once(reshaping *state) {
         PyErr_Clear(); /* an array of no dimensions has no length */
         if (!(state->args[i] = PyNumber_Index(object)))
             return false;
-        state->made |= 1U << i;
+        state->made |= 1ULL << i;
     }
     return true;
 }
 
 static bool fill_arguments(reshaping *state) {
     const cb_safe_argument *arguments = state->function->arguments;
-    uint32_t derived = 0;
+    uint64_t derived = 0;
     bool calls_twice = false;
     for (int i = 0; i < state->function->argument_count; i++) {
         bool is_given = arguments[i].source == CB_FROM_CALLER;
         state->args[i] = is_given ? given(state, arguments[i].other) : Py_None;
-        derived |= (uint32_t)!is_given << i;
+        derived |= (uint64_t)!is_given << i;
         calls_twice |= arguments[i].source >= CB_FROM_TOTAL;
     }
     if (calls_twice && !convert_numbers_once(state))
         return false;
     for (; derived; derived &= derived - 1) {
-        int i = __builtin_ctz(derived);
+        int i = __builtin_ctzll(derived);
         if (!(state->args[i] = derive(state, i)))
             return false;
-        state->made |= 1U << i;
+        state->made |= 1ULL << i;
     }
     return true;
 }
@@ -248,6 +248,6 @@ PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *const *args
     }
     PyObject *result = fill_arguments(&state) ? shape_result(&state, call(&state)) : NULL;
     for (; state.made; state.made &= state.made - 1)
-        Py_DECREF(state.args[__builtin_ctz(state.made)]);
+        Py_DECREF(state.args[__builtin_ctzll(state.made)]);
     return result;
 }

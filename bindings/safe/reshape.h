@@ -9,7 +9,7 @@
 #include "core/calls/keywords.h"
 #include "safe/tables.h"
 
-#define CB_UNROLLED _Pragma("GCC unroll 24")
+#define CB_UNROLLED _Pragma("GCC unroll 64")
 
 PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *const *args, Py_ssize_t nargs,
                          PyObject *keywords);

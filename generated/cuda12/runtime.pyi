@@ -1879,7 +1879,7 @@ class cudaMemcpy3DBatchOp(_t.Struct):
     ) -> None: ...
 
 class cudaDeviceProp(_t.Struct):
-    name: _t.Member[builtins.bytes, _t.ByteItems]
+    name: _t.Member[builtins.bytes, _t.ByteItems | builtins.str]
     uuid: _t.Member[CUuuid, CUuuid]
     luid: _t.Member[builtins.bytes, _t.ByteItems]
     luidDeviceNodeMask: _t.Member[int, _t.Int]
@@ -1977,7 +1977,7 @@ class cudaDeviceProp(_t.Struct):
         self,
         _ptr: _t.Int = 0,
         *,
-        name: _t.ByteItems = ...,
+        name: _t.ByteItems | builtins.str = ...,
         uuid: CUuuid = ...,
         luid: _t.ByteItems = ...,
         luidDeviceNodeMask: _t.Int = ...,

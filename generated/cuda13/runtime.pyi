@@ -2067,7 +2067,7 @@ class cudaMemcpy3DBatchOp(_t.Struct):
     ) -> None: ...
 
 class cudaDeviceProp(_t.Struct):
-    name: _t.Member[builtins.bytes, _t.ByteItems]
+    name: _t.Member[builtins.bytes, _t.ByteItems | builtins.str]
     uuid: _t.Member[CUuuid, CUuuid]
     luid: _t.Member[builtins.bytes, _t.ByteItems]
     luidDeviceNodeMask: _t.Member[int, _t.Int]
@@ -2164,7 +2164,7 @@ class cudaDeviceProp(_t.Struct):
         self,
         _ptr: _t.Int = 0,
         *,
-        name: _t.ByteItems = ...,
+        name: _t.ByteItems | builtins.str = ...,
         uuid: CUuuid = ...,
         luid: _t.ByteItems = ...,
         luidDeviceNodeMask: _t.Int = ...,
@@ -5697,6 +5697,7 @@ def cudaDevSmResourceSplit(
     input_: cudaDevResource | None,
     flags: _t.Int,
     groupParams: _t.Items[cudaDevSmResourceGroupParams] | None,
+    query_only: _t.Int = 0,
 ) -> tuple[cudaError_t, list[cudaDevResource], cudaDevResource]: ...
 
 def cudaDevResourceGenerateDesc(

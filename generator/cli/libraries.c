@@ -46,7 +46,7 @@ static List found_headers(const Rules *rules, const Rules *built_in, const List 
 }
 
 static Api *parse_described(const Rules *rules, const List *folders, const List *headers,
-                            Purpose purpose) {
+                            Purpose purpose, const List *others) {
     List defines = {0}, names = library_names(rules);
     EACH(char, name, names) {
         const Description library = {rules, name, ANY_RELEASE};
@@ -56,7 +56,7 @@ static Api *parse_described(const Rules *rules, const List *folders, const List 
                 list_add(&defines, define);
         }
     }
-    return parse_headers(folders, headers, &defines, purpose);
+    return parse_headers(folders, headers, &defines, purpose, others);
 }
 
 static void add_compared_headers(List *headers, const Rules *rules, const List *folders) {
@@ -89,13 +89,24 @@ Api *read_api(const List *folders, const List *headers) {
     List names = headers->count ? *headers : found_headers(rules, rules, folders);
     if (!headers->count)
         add_compared_headers(&names, rules, folders);
-    Api *api = parse_described(rules, folders, &names, FOR_MANIFEST);
+    Api *api = parse_described(rules, folders, &names, FOR_MANIFEST, NULL);
     if (api->facade && headers->count)
         fail(IN_FILE(api->facade),
              "it declares nothing itself, so nothing would be compared; also name the headers that "
              "it includes: --header %s",
              joined(&api->behind_facade, " --header "));
     return api;
+}
+
+static List all_headers(const Rules *rules) {
+    List all = {0}, names = library_names(rules);
+    EACH(char, name, names) {
+        List headers = described_list(&(Description){rules, name, ANY_RELEASE}, WORD_HEADER);
+        EACH(char, header, headers) {
+            list_add(&all, header);
+        }
+    }
+    return all;
 }
 
 static Plan *plan_own_library(const Options *options, const Rules *built_in) {
@@ -111,8 +122,9 @@ static Plan *plan_own_library(const Options *options, const Rules *built_in) {
     if (uses)
         fail(uses->location, "a package of your own takes cubind's handles without 'uses'");
     const List *headers = &required_word(&library, WORD_HEADER)->arguments;
-    return make_own_plan(parse_described(rules, &options->includes, headers, FOR_BINDINGS), rules,
-                         built_in, name);
+    List others = all_headers(built_in);
+    return make_own_plan(parse_described(rules, &options->includes, headers, FOR_BINDINGS, &others),
+                         rules, built_in, name);
 }
 
 static Plan *plan_from_options(const Options *options) {
@@ -121,7 +133,8 @@ static Plan *plan_from_options(const Options *options) {
         return plan_own_library(options, built_in);
     const Rules *rules = options->rules.count ? load_rules(&options->rules) : built_in;
     List headers = found_headers(rules, built_in, &options->includes);
-    return make_plan(parse_described(rules, &options->includes, &headers, FOR_BINDINGS), rules);
+    return make_plan(parse_described(rules, &options->includes, &headers, FOR_BINDINGS, NULL),
+                     rules);
 }
 
 Plan *plan_for(const Options *options) {

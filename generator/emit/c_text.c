@@ -10,9 +10,10 @@ const char *c_bool(bool value) {
 
 const char *c_usage(unsigned usage) {
     static const char *const names[] = {
-        "CB_WRITTEN", "CB_NULLABLE",   "CB_PATH",   "CB_ON_DEVICE", "CB_FILLS_BYTES",
-        "CB_OR_ONE",  "CB_OR_ADDRESS", "CB_HEX",    "CB_OUTPUT",    "CB_UNSIZED",
-        "CB_TEXT",    "CB_ADDRESSES",  "CB_TOUCHED"};
+        "CB_WRITTEN",     "CB_NULLABLE",    "CB_PATH",       "CB_ON_DEVICE",
+        "CB_FILLS_BYTES", "CB_OR_ONE",      "CB_OR_ADDRESS", "CB_HEX",
+        "CB_OUTPUT",      "CB_UNSIZED",     "CB_TEXT",       "CB_ADDRESSES",
+        "CB_TOUCHED",     "CB_DEVICE_ONLY", "CB_OR_NUMBER",  "CB_AS_BYTES"};
     List used = {0};
     for (size_t bit = 0; bit < sizeof names / sizeof *names; bit++)
         if (usage >> bit & 1)
@@ -33,6 +34,7 @@ const char *c_form(Form form) {
         [FORM_CALLBACK] = "CALLBACK",
         [FORM_CONTEXT] = "CONTEXT",
         [FORM_HANDLE_ADDRESS] = "HANDLE_ADDRESS",
+        [FORM_STRING] = "STRING",
     };
     return format("CB_FORM_%s", names[form]);
 }
@@ -61,4 +63,10 @@ const char *c_function(const BoundFunction *function) {
 const char *c_prototype(const BoundFunction *function) {
     const Function *source = function->function;
     return source->inline_signature ? source->symbol : source->declared.name;
+}
+
+const char *c_status_member(const BoundFunction *function) {
+    bool is_struct = type_resolve(function->function->signature->result)->kind == TYPE_RECORD;
+    return function->returns_status && is_struct ? format(".%s", function->library->status_member)
+                                                 : "";
 }

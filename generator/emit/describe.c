@@ -1,6 +1,7 @@
 #include "emit/describe.h"
 
 #include "emit/emit.h"
+#include "emit/extents.h"
 
 static const char *keyword(const Slot *slot) {
     return slot->keywords.items[0];
@@ -23,48 +24,33 @@ static const char *type_words(const BoundType *type) {
     return type->kind == KIND_ADDRESS ? "address" : type->name;
 }
 
-static const char *term_words(const Extent *extent, size_t index) {
-    const Term *term = extent->rows.items[index];
-    return format("%s%s", term->slot ? keyword(term->slot) : "", term->text);
-}
-
-static const char *rows_words(const Extent *extent) {
-    const char *rows = equal(term_words(extent, 7), "1")
-                           ? term_words(extent, 4)
-                           : format("%s * (%s - 1) + %s", term_words(extent, 6),
-                                    term_words(extent, 7), term_words(extent, 4));
-    return format("%s * (%s - 1) + %s%s", term_words(extent, 2), rows,
-                  extent->unit ? format("%ld * ", extent->unit) : "", term_words(extent, 3));
-}
-
-static const char *extent_words(const Extent *extent) {
-    if (extent->sizer)
-        return format("%s()", extent->sizer->name);
-    if (extent->rows.count)
-        return rows_words(extent);
-    if (extent->unit && extent->slot)
-        return format("%ld * %s", extent->unit, keyword(extent->slot));
-    if (!extent->slot)
-        return c_number(extent->number);
-    if (extent->divisor)
-        return format("ceil(%s / %s)", keyword(extent->slot), keyword(extent->divisor));
-    return extent->number ? format("%s - %ld", keyword(extent->slot), extent->number)
-                          : keyword(extent->slot);
-}
-
 static const char *describe_buffer(const Slot *slot) {
-    return format(
-        "%saddress, or %sbuffer%s",
-        slot->usage & USE_ON_DEVICE                              ? "GPU array, "
-        : slot->usage & USE_TEXT && !(slot->usage & USE_WRITTEN) ? "str, "
-                                                                 : "",
-        slot->usage & USE_FILLS_BYTES ? "bytes or writable "
-        : slot->usage & USE_WRITTEN   ? "writable "
-                                      : "",
-        slot->extent.is_given ? format(" of at least %s bytes", extent_words(&slot->extent)) : "");
+    const char *size =
+        slot->extent.is_given ? format(" of at least %s bytes", extent_words(&slot->extent)) : "";
+    if (slot->usage & USE_DEVICE_ONLY)
+        return format("address, or %sGPU array%s", slot->usage & USE_WRITTEN ? "writable " : "",
+                      size);
+    return format("%saddress, or %sbuffer%s",
+                  slot->usage & USE_ON_DEVICE                              ? "GPU array, "
+                  : slot->usage & USE_TEXT && !(slot->usage & USE_WRITTEN) ? "str, "
+                                                                           : "",
+                  slot->usage & USE_FILLS_BYTES ? "bytes or writable "
+                  : slot->usage & USE_WRITTEN   ? "writable "
+                                                : "",
+                  size);
+}
+
+static const char *describe_member(const Field *field) {
+    if (field->form == FORM_STRING || field->usage & USE_TEXT)
+        return "text";
+    if (field->form == FORM_BYTES || field->usage & USE_AS_BYTES)
+        return "bytes";
+    return format("%s%s", field->form == FORM_VALUE ? "" : "list of ", type_words(field->type));
 }
 
 const char *describe_slot(const Slot *slot) {
+    if (slot->field)
+        return describe_member(slot->field);
     const char *type = slot->gives_str ? "str" : type_words(slot->type),
                *extent = extent_words(&slot->extent);
     const char *or_none = slot->usage & USE_NULLABLE ? ", or None" : "";
@@ -76,6 +62,7 @@ const char *describe_slot(const Slot *slot) {
         return describe_buffer(slot);
     case SHAPE_STRUCT:
         return format("%s, or None%s", type, updated);
+    case SHAPE_NUMBERS:
     case SHAPE_LIST:
         return format("list of at least %s %s%s%s", extent,
                       slot->type->kind == KIND_STRING ? "bytes or str" : type, or_none, updated);
@@ -105,13 +92,25 @@ const char *describe_slot(const Slot *slot) {
     case SHAPE_OUT_CHOSEN:
         return format("value of the type that %s chooses", keyword(slot->partner));
     case SHAPE_OUT_BYTES:
-        return format("%s bytes", extent);
+    case SHAPE_OUT_LENT_BYTES:
+        return slot->gives_str ? "str"
+               : slot->grows   ? "bytes"
+                               : format("%s bytes%s", extent, or_none);
     case SHAPE_OUT_LIST:
     case SHAPE_OUT_LENT_LIST:
-        return format("list of %s %s", extent, type);
+        return slot->grows ? format("list of %s", type) : format("list of %s %s", extent, type);
     case SHAPE_SIZE_OF:
         return format("the size of %s", keyword(slot->partner));
+    case SHAPE_PRESET:
+        return format("always %s", slot->preset);
+    case SHAPE_ROOM:
+        return "the room, which grows until it is enough";
+    case SHAPE_REQUEST:
+        return format("a %s, made from the arguments", type);
     default:
+        if (slot->usage & USE_ON_DEVICE)
+            return format("%s, or a GPU array that holds it",
+                          slot->usage & USE_OUTPUT ? "None, to get it as a result" : type);
         if (slot->usage & USE_TOUCHED)
             return format("%s of at least %s%s bytes", type, extent,
                           slot->usage & USE_WRITTEN ? " writable" : "");
@@ -172,7 +171,8 @@ static const char *describe_safe_parameter(const SafeArgument *parameter) {
                                                        : type_words(slot->type);
     if (parameter->source == FROM_SIZE)
         return format("int; by default the size of %s", keyword(parameter->other));
-    if (slot->shape == SHAPE_LIST || slot->shape == SHAPE_OPTION_KEYS)
+    if (slot->shape == SHAPE_LIST || slot->shape == SHAPE_NUMBERS ||
+        slot->shape == SHAPE_OPTION_KEYS)
         return format("list of %s%s", type, slot->usage & USE_WRITTEN ? "; updated in place" : "");
     if (slot->shape == SHAPE_KERNEL_PARAMS)
         return format("tuple of self-typed values, %s", describe_slot(slot));

@@ -39,5 +39,7 @@ const char *c_form(Form form);
 /* A string literal, continued on a new line after each line of `text`. "NULL" for null. */
 const char *c_string(const char *text);
 const char *c_function(const BoundFunction *function);
+/* What selects the status in the function's result: ".member", or nothing. */
+const char *c_status_member(const BoundFunction *function);
 /* A name that the header declares with the symbol's type. */
 const char *c_prototype(const BoundFunction *function);

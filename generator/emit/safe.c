@@ -27,7 +27,8 @@ static void emit_destroyer(Text *script, const BoundFunction *function) {
         const char *value = format("(%s)arguments[%d]", type, slot->index);
         list_add(&arguments, by_pointer ? format("&(%s){%s}", type, value) : value);
     }
-    MACRO(script, "destroyer", c_name(function), c_prototype(function), joined(&arguments, ", "),
+    MACRO(script, "destroyer", c_name(function), c_prototype(function),
+          format("(%s)%s", joined(&arguments, ", "), c_status_member(function)),
           ended->resource_type->descriptor, index_of(ended), index_of(stream),
           destroyer_of(function->like), c_bool(function->returns_status),
           stream ? format("&%s", stream->type->descriptor) : "NULL", index_of(ended->span),

@@ -16,7 +16,9 @@ static const char *traits_of(const BoundType *type) {
         {type->is_anchor, "CB_ATTACHABLE"},
         {type->has_lists, "CB_HAS_LISTS"},
         {type->is_dimensions, "CB_DIMENSIONS"},
-        {type->starts_at_one, "CB_STARTS_AT_ONE"},
+        {type->has_presets, "CB_PRESET"},
+        {is_bare_int(type), "CB_NEVER_DESTROYED"},
+        {type->shares_context, "CB_SHARES_CONTEXT"},
     };
     List names = {0};
     for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)
@@ -55,8 +57,11 @@ void emit_enums(Text *script, const Library *library) {
             continue;
         Text rows = {0}, details = {0};
         EACH(Enumerator, enumerator, type->enumeration->enumerators) {
-            MACRO(&rows, "enumerator", python_enumerator_name(type, enumerator->name),
-                  enumerator->name);
+            List names = python_enumerator_names(type, enumerator->name);
+            EACH(char, name, names) {
+                MACRO(&rows, "enumerator", name,
+                      type->is_made_up ? c_number(enumerator->value) : enumerator->name);
+            }
         }
         MACRO_AROUND(script, &rows, "enumerators", main_name(type));
         MACRO(&details, "range", type->c_name);
@@ -78,6 +83,9 @@ static void emit_trampoline(Text *script, const BoundType *type) {
         if (field->form == FORM_CONTEXT) {
             MACRO(&passes, "pass_data");
             token = local;
+        } else if (field->form == FORM_LIST) {
+            MACRO(&passes, "pass_list", field->type->descriptor, local,
+                  local_name(field->extent.items[0]));
         } else if (field->form == FORM_BYTES) {
             MACRO(&passes, "pass_text", local, local_name(field->extent.items[0]));
         } else {
@@ -85,6 +93,14 @@ static void emit_trampoline(Text *script, const BoundType *type) {
                   format("%s%s", field->by_pointer ? "" : "&", local));
         }
     }
+    EACH(Field, field, type->fields) {
+        if (!field->context_from)
+            continue;
+        MACRO(script, "context_getter", main_name(type), type->library->name, field->context_from);
+        token = format("context_of_%s(%s)", main_name(type), local_name(field->name));
+    }
+    if (type->token_offset)
+        token = format("(const char *)%s + %d", token, type->token_offset);
     MACRO_AROUND(script, &passes, "trampoline", main_name(type), type->c_name,
                  parameters.count ? joined(&parameters, ", ") : "void", token,
                  joined(&forwarded, ", "), type_declare(type->signature->result, ""),
@@ -105,10 +121,12 @@ void emit_handles(Text *script, const Library *library) {
             MACRO(&details, "detail", "cubind_class", c_string(type->export.name));
         if (type->accepts)
             MACRO(&details, "detail", "accepts", format("&%s", type->accepts->descriptor));
-        if (type->log) {
+        if (type->log && type->log_size)
             MACRO(&details, "detail", "log_size", format("&%s", c_function(type->log_size)));
+        if (type->log)
             MACRO(&details, "detail", "log", format("&%s", c_function(type->log)));
-        }
+        if (type->token_offset)
+            MACRO(&details, "detail", "token_offset", c_number(type->token_offset));
         if (type->is_callable) {
             emit_trampoline(script, type);
             MACRO(&details, "detail", "trampoline",
@@ -129,6 +147,13 @@ static void emit_member(Text *rows, const BoundType *owner, const Field *field) 
     }
     if (field->extent.count)
         MACRO_AROUND(&details, &terms, "extent", c_number((long)field->extent.count));
+    if (field->filled)
+        MACRO(&details, "member_detail", "filled",
+              format("CB_FIELD(%s, %s)", owner->c_name, field->filled));
+    if (field->preset)
+        MACRO(&details, "member_detail", "preset", field->preset);
+    if (field->has_presets)
+        MACRO(&details, "member_detail", "has_presets", "true");
     if (field->item_size)
         MACRO(&details, "item_size", owner->c_name, field->item_size,
               c_bool(field->is_item_size_of_handle));
@@ -139,8 +164,8 @@ static void emit_member(Text *rows, const BoundType *owner, const Field *field) 
         MACRO_AROUND(rows, &details, "bit_field", field->python_name, field->type->descriptor,
                      c_number(field->bit_offset), c_number(field->bit_width));
     else
-        MACRO_AROUND(rows, &details, "member", field->python_name, field->type->descriptor,
-                     owner->c_name, field->name);
+        MACRO_AROUND(rows, &details, field->is_flexible ? "flexible_member" : "member",
+                     field->python_name, field->type->descriptor, owner->c_name, field->name);
 }
 
 void emit_structs(Text *script, const Library *library) {
@@ -152,6 +177,10 @@ void emit_structs(Text *script, const Library *library) {
             emit_member(&rows, type, field);
         }
         MACRO(&details, "layout", type->c_name);
+        if (type->initializer) {
+            MACRO(script, "initial", main_name(type), type->c_name, type->initializer);
+            MACRO(&details, "detail", "initial", format("&initial_%s", main_name(type)));
+        }
         if (type->fields.count) {
             MACRO_AROUND(script, &rows, "members", main_name(type));
             MACRO(&details, "rows", "members", main_name(type));

@@ -3,44 +3,7 @@
 #include "emit/emit.h"
 
 #include "emit/describe.h"
-
-static const char *capacity_of(const Slot *slot) {
-    return slot->is_capacity ? format("%s_room", slot->local) : slot->local;
-}
-
-static const char *size_local(const Slot *slot) {
-    return format("%s_size", slot->local);
-}
-
-static const char *extent_of(const Slot *slot) {
-    const Extent *extent = &slot->extent;
-    if (extent->sizer)
-        return size_local(slot);
-    if (extent->unit && extent->slot)
-        return format("cb_times(%s, %ld)", capacity_of(extent->slot), extent->unit);
-    if (!extent->slot)
-        return c_number(extent->number);
-    if (extent->divisor)
-        return format("cb_divide_up(%s, %s)", capacity_of(extent->slot),
-                      capacity_of(extent->divisor));
-    if (extent->number)
-        return format("cb_minus(%s, %ld)", capacity_of(extent->slot), extent->number);
-    return capacity_of(extent->slot);
-}
-
-static const char *rows_of(const Slot *slot) {
-    enum {
-        WIDTH = 3
-    };
-    List terms = {0};
-    EACH(Term, term, slot->extent.rows) {
-        const char *text = format("%s%s", term->slot ? term->slot->local : "", term->text);
-        bool counts_items = term_index == WIDTH && slot->extent.unit;
-        list_add(&terms,
-                 counts_items ? format("cb_times(%s, %ld)", text, slot->extent.unit) : text);
-    }
-    return format("(cb_rows){%s}", joined(&terms, ", "));
-}
+#include "emit/extents.h"
 
 static const char *declaration(const Slot *slot) {
     return type_declare(slot->parameter->type, slot->local);
@@ -70,15 +33,26 @@ static const char *as_number(const Slot *handle) {
     return format("(uintptr_t)%s", handle->local);
 }
 
+static const char *place_local(const Slot *slot) {
+    return format("%s_is_on_gpu", slot->local);
+}
+
+static const char *usage_of_memory(const Slot *slot) {
+    if (!slot->locator.function)
+        return c_usage(slot->usage);
+    return format("%s | (%s ? CB_ON_DEVICE | CB_DEVICE_ONLY : 0)",
+                  c_usage(slot->usage & ~(unsigned)USE_ON_DEVICE), place_local(slot));
+}
+
 /* A pointer of which the call touches a stated number of bytes. */
 static const char *emit_memory(Text *steps, const Slot *slot) {
     const char *index = c_number(slot->index), *type = slot->type->descriptor;
     const char *cast = type_declare(without_const(slot->parameter->type), "");
     if (slot->extent.rows.count)
-        MACRO(steps, "memory", declaration(slot), cast, "rows", index, type, rows_of(slot),
-              c_usage(slot->usage));
+        MACRO(steps, "memory", declaration(slot), cast, "rows", index, type, c_rows(&slot->extent),
+              usage_of_memory(slot));
     else
-        MACRO(steps, "memory", declaration(slot), cast, "memory", index, type, extent_of(slot),
+        MACRO(steps, "memory", declaration(slot), cast, "memory", index, type, c_extent(slot),
               c_usage(slot->usage));
     return slot->local;
 }
@@ -95,7 +69,7 @@ static const char *emit_value(Text *steps, const Slot *slot) {
     if (slot->usage & USE_TOUCHED && converter)
         return emit_memory(steps, slot);
     if (slot->usage & USE_TOUCHED)
-        MACRO(steps, "pointer_in", index, rows_of(slot), c_usage(slot->usage));
+        MACRO(steps, "pointer_in", index, c_rows(&slot->extent), c_usage(slot->usage));
     if (slot->is_flag)
         MACRO(steps, "flag", slot->local, index);
     else if (slot->type->protocol == PROTOCOL_STREAM && !(slot->checks & CHECK_UNUSED))
@@ -126,6 +100,9 @@ static const char *emit_callback(Text *steps, const Slot *slot) {
 }
 
 static void emit_lifetime(Text *steps, const Slot *slot) {
+    bool is_kept = slot->is_called_once || slot->queued || slot->in_graph || slot->until;
+    if (slot->type->shares_context && is_kept)
+        MACRO(steps, "turn_to_callback", slot->local);
     if (slot->is_called_once)
         MACRO(steps, "lives_once");
     if (slot->queued)
@@ -148,27 +125,34 @@ static const char *receiver(const BoundFunction *function, const char *name) {
                                                    : format("%s = ", type_declare(result, name));
 }
 
-static void emit_sizer(Text *steps, const Slot *slot) {
-    const BoundFunction *sizer = slot->extent.sizer;
-    const char *size = NULL, *receives = sizer->returns_status ? receiver(sizer, "status") : "";
+/* Calls another function, and keeps its output in `local`. */
+static void emit_question(Text *steps, const Question *question, const char *local) {
+    const BoundFunction *asked = question->function;
+    const char *answer = NULL, *receives = asked->returns_status ? receiver(asked, "status") : "";
     List arguments = {0};
-    EACH(Slot, argument, slot->extent.sizer_arguments) {
-        bool is_size = argument->shape == SHAPE_OUT_VALUE;
-        if (is_size)
-            size = type_declare(pointee(argument), size_local(slot));
+    EACH(Slot, argument, question->arguments) {
+        bool is_answer = argument->shape == SHAPE_OUT_VALUE;
+        if (is_answer)
+            answer = type_declare(pointee(argument), local);
         if (argument->is_result)
-            receives = format("%s = ", size_local(slot));
+            receives = format("%s = ", local);
         else
-            list_add(&arguments, is_size ? format("&%s", size_local(slot)) : argument->local);
+            list_add(&arguments, is_answer ? format("&%s", local) : argument->local);
     }
-    MACRO(steps, "sized_by", size, c_prototype(sizer), c_function(sizer), joined(&arguments, ", "),
-          receives, sizer->returns_status ? "status" : "0");
+    MACRO(steps, "sized_by", answer, c_prototype(asked), c_function(asked),
+          joined(&arguments, ", "), receives,
+          asked->returns_status ? format("status%s", c_status_member(asked)) : "0");
 }
 
 /* Each of the following gives the expression that CUDA is called with. */
 
 static const char *emit_pointed(Text *steps, const Slot *slot) {
     const char *local = slot->local, *index = c_number(slot->index);
+    if (slot->usage & USE_ON_DEVICE) {
+        MACRO(steps, "anywhere", pointee_declaration(slot), local, index, slot->type->descriptor,
+              usage_of_memory(slot));
+        return format("%s_place", local);
+    }
     bool is_nullable = slot->usage & USE_NULLABLE;
     MACRO(steps, is_nullable ? "copied_unless_none" : "copied", pointee_declaration(slot), local,
           index, slot->type->descriptor);
@@ -189,7 +173,11 @@ static const char *emit_input(Text *steps, const Slot *slot) {
     case SHAPE_BUFFER:
         if (slot->extent.rows.count)
             return emit_memory(steps, slot);
-        MACRO(steps, "buffer", declaration(slot), index, extent_of(slot), usage);
+        if (slot->extent.matrix.count)
+            MACRO(steps, "matrix", declaration(slot), index, c_matrix(&slot->extent),
+                  c_term(slot->extent.unit), usage_of_memory(slot));
+        else
+            MACRO(steps, "buffer", declaration(slot), index, c_extent(slot), usage_of_memory(slot));
         return local;
     case SHAPE_STRUCT:
         MACRO(steps, "struct", declaration(slot), index, type);
@@ -197,7 +185,14 @@ static const char *emit_input(Text *steps, const Slot *slot) {
             MACRO(steps, "updated_struct", index, type);
         return local;
     case SHAPE_LIST:
-        MACRO(steps, "list", declaration(slot), index, type, extent_of(slot), usage);
+        MACRO(steps, "list", declaration(slot), index, type, c_extent(slot), usage);
+        return local;
+    case SHAPE_NUMBERS:
+        MACRO(steps, "numbers", declaration(slot), index, type, c_extent(slot), usage, local);
+        return local;
+    case SHAPE_MEMBER:
+        MACRO(steps, "member_argument", index, partner->local,
+              c_number(field_number(partner->type, slot->field)), slot->name);
         return local;
     case SHAPE_KERNEL_PARAMS:
         MACRO(steps, "kernel_params", declaration(slot), index,
@@ -209,19 +204,20 @@ static const char *emit_input(Text *steps, const Slot *slot) {
     case SHAPE_CALLBACK:
         return emit_callback(steps, slot);
     case SHAPE_CONTEXT:
-        return format("%s.context", partner->local);
+        return partner->type->shares_context ? "cb_shared_context(&call)"
+                                             : format("%s.context", partner->local);
     case SHAPE_OPTION_KEYS:
         return format("%s.keys", partner->local);
     case SHAPE_OPTION_VALUES:
         MACRO(steps, "options", local, c_number(partner->index), index, choices_of(partner),
-              extent_of(slot));
+              c_extent(slot));
         return format("%s.values", local);
     case SHAPE_CHOSEN:
         MACRO(steps, "chosen", local, slot->is_immediate ? "chosen_immediate" : "chosen", index,
               choices_of(partner), c_number(partner->index), partner->local);
         return format("%s.data", local);
     case SHAPE_BUFFERS:
-        MACRO(steps, "buffers", declaration(slot), index, extent_of(slot), partner->local, usage,
+        MACRO(steps, "buffers", declaration(slot), index, c_extent(slot), partner->local, usage,
               type);
         return local;
     case SHAPE_IN_PLACE:
@@ -240,11 +236,13 @@ static const char *emit_updated(Text *steps, const Slot *slot) {
     const char *local = slot->local, *index = c_number(slot->index), *type = slot->type->descriptor;
     const char *pointer = emit_pointed(steps, slot);
     if (slot->is_capacity)
-        MACRO(steps, "capacity", capacity_of(slot), local);
+        MACRO(steps, "capacity", c_capacity(slot), local);
     if (slot->checks & CHECK_WITHIN_ROOM)
-        MACRO(steps, "assume", format("(size_t)%s <= %s", local, capacity_of(slot)),
+        MACRO(steps, "assume", format("(size_t)%s <= %s", local, c_capacity(slot)),
               c_string(format("'%s' is at most the room that it was given", slot->name)));
-    MACRO(steps, "updated", c_number(slot->position), index, type, pointer);
+    MACRO(steps, "updated", c_number(slot->position), index, type,
+          slot->usage & USE_ON_DEVICE ? format("%s == &%s ? &%s : NULL", pointer, local, local)
+                                      : pointer);
     return pointer;
 }
 
@@ -259,21 +257,31 @@ static void emit_nonnull(Text *steps, const Slot *slot) {
                                    : format("'%s' is not null", slot->name)));
 }
 
+/* The result has its local already. */
+static void emit_out_local(Text *steps, const Slot *slot) {
+    if (!slot->is_result)
+        MACRO(steps, type_resolve(pointee(slot))->kind == TYPE_RECORD ? "out_zeroed" : "out",
+              pointee_declaration(slot));
+    if (slot->checks & CHECK_NONNULL)
+        emit_nonnull(steps, slot);
+    if (slot->freer)
+        MACRO(steps, "frees", slot->local, slot->freer);
+}
+
 static const char *emit_out_value(Text *steps, const Slot *slot) {
     const char *position = c_number(slot->position), *type = slot->type->descriptor;
     bool is_handle = slot->type->kind == KIND_OPAQUE || slot->type->kind == KIND_SCALAR;
     const char *number =
         slot->type->kind == KIND_OPAQUE ? as_number(slot) : format("(uint64_t)%s", slot->local);
     const BoundFunction *destroy = slot->ownership ? slot->ownership->destroy : NULL;
-    if (!slot->is_result)
-        MACRO(steps, "out", pointee_declaration(slot));
-    if (slot->checks & CHECK_NONNULL)
-        emit_nonnull(steps, slot);
+    emit_out_local(steps, slot);
     if (is_handle)
         MACRO(steps, "return_handle", position, type, number);
     else if (slot->type->kind == KIND_INTEGER || slot->type->kind == KIND_ADDRESS)
         MACRO(steps, "return_integer", position, slot->local,
               c_bool(type_resolve(pointee(slot))->is_signed));
+    else if (slot->gives_str && slot->is_copied && slot->usage & USE_NULLABLE)
+        MACRO(steps, "return_text", position, slot->local, "SIZE_MAX");
     else if (slot->gives_str)
         MACRO(steps, "return_str", position, slot->local);
     else
@@ -291,12 +299,59 @@ static const char *emit_out_chosen(Text *steps, const Slot *slot) {
     if (slot->shape == SHAPE_OUT_CHOSEN)
         MACRO(steps, "out_chosen", slot->local, position, choices_of(selector), index,
               selector->local,
-              slot->extent.is_given ? format("cb_given_size(%s)", extent_of(slot)) : "CB_OWN_SIZE");
+              slot->extent.is_given ? format("cb_given_size(%s)", c_extent(slot)) : "CB_OWN_SIZE");
     else
         MACRO(steps, "out_chosen_list", slot->local, position, choices_of(selector), index,
               selector->local, slot->extent.is_given ? slot->extent.slot->local : "NULL",
-              extent_of(selector));
+              c_extent(selector));
     return format("%s.data", slot->local);
+}
+
+static const char *too_small(const char *status) {
+    return status ? status : "0";
+}
+
+static const char *emit_out_struct(Text *steps, const Slot *slot) {
+    const char *local = slot->local, *position = c_number(slot->position),
+               *type = slot->type->descriptor;
+    if (slot->grows)
+        MACRO(steps, "larger_struct", local, type, c_extent(slot));
+    else
+        MACRO(steps, slot->has_arguments || slot->growing ? "request" : "out_struct", local, type);
+    if (slot->growing)
+        MACRO(steps, "growing_member", local, c_number(field_number(slot->type, slot->growing)),
+              slot->growing->name, too_small(slot->growing->too_small));
+    if (slot->field)
+        MACRO(steps, "return_member", position, local,
+              c_number(field_number(slot->type, slot->field)), slot->field->name);
+    else if (slot->position >= 0)
+        MACRO(steps, "return_struct", local, position);
+    if (slot->is_valid_on_error)
+        MACRO(steps, "struct_on_error", local, position);
+    return format("(%s *)%s->data", slot->type->c_name, local);
+}
+
+/* What the library has filled of an output that grows, or else all of it. */
+static const char *filled_part(const Slot *slot) {
+    return slot->grows ? slot->extent.slot->local : c_extent(slot);
+}
+
+static const char *emit_out_bytes(Text *steps, const Slot *slot) {
+    const char *local = slot->local, *position = c_number(slot->position);
+    const Slot *size = slot->extent.slot;
+    if (slot->grows)
+        MACRO(steps, "out_list", declaration(slot), slot->type->descriptor, c_extent(slot),
+              "CB_NULLABLE");
+    else
+        MACRO(steps, "out_bytes", declaration(slot), c_extent(slot),
+              c_number(size ? size->index : -1));
+    if (slot->gives_str)
+        MACRO(steps, "return_text", position,
+              slot->grows ? format("%s ? %s : \"\"", local, local) : local, c_extent(slot));
+    else
+        MACRO(steps, "return_bytes", position, local,
+              slot->is_text ? c_extent(slot) : filled_part(slot));
+    return local;
 }
 
 static const char *emit_output(Text *steps, const Slot *slot) {
@@ -306,26 +361,41 @@ static const char *emit_output(Text *steps, const Slot *slot) {
     case SHAPE_OUT_VALUE:
         return emit_out_value(steps, slot);
     case SHAPE_OUT_STRUCT:
-        MACRO(steps, "out_struct", local, position, type);
-        if (slot->is_valid_on_error)
-            MACRO(steps, "struct_on_error", local, position);
-        return format("(%s *)%s->data", slot->type->c_name, local);
+    case SHAPE_REQUEST:
+        return emit_out_struct(steps, slot);
     case SHAPE_OUT_BYTES:
-        MACRO(steps, "out_bytes", declaration(slot), local, position, extent_of(slot),
-              c_number(slot->extent.slot ? slot->extent.slot->index : -1));
-        return local;
+        return emit_out_bytes(steps, slot);
     case SHAPE_OUT_LIST:
-        MACRO(steps, "out_list", declaration(slot), local, position, type,
-              slot->skipped_by ? format("%s ? 0 : %s", slot->skipped_by->local, extent_of(slot))
-                               : extent_of(slot),
-              slot->is_query || slot->skipped_by ? "CB_NULLABLE" : "0");
+        MACRO(steps, "out_list", declaration(slot), type,
+              slot->skipped_by ? format("%s ? 0 : %s", slot->skipped_by->local, c_extent(slot))
+                               : c_extent(slot),
+              slot->is_query || slot->skipped_by || slot->grows ? "CB_NULLABLE" : "0");
+        MACRO(steps, "return_list", local, position, type,
+              slot->skipped_by ? format("%s ? 0 : %s", slot->skipped_by->local, c_extent(slot))
+                               : filled_part(slot));
         return local;
     case SHAPE_OUT_LENT_LIST:
-        MACRO(steps, "out", pointee_declaration(slot));
+        emit_out_local(steps, slot);
         if (slot->checks & CHECK_ITEMS_NONNULL)
-            MACRO(steps, "assume", format("%s || !%s", local, extent_of(slot)),
+            MACRO(steps, "assume", format("%s || !%s", local, c_extent(slot)),
                   c_string(format("'%s' is not null if it has items", slot->name)));
-        MACRO(steps, "return_list", local, position, type, extent_of(slot));
+        MACRO(steps, "return_list", local, position, type, c_extent(slot));
+        return format("&%s", local);
+    case SHAPE_OUT_LENT_BYTES:
+        emit_out_local(steps, slot);
+        MACRO(steps, "return_lent_bytes", position, local, c_extent(slot),
+              c_usage(slot->usage & USE_NULLABLE));
+        return format("&%s", local);
+    case SHAPE_OUT_POINTEE:
+        emit_out_local(steps, slot);
+        MACRO(steps, "return_pointee", position, type, local);
+        return format("&%s", local);
+    case SHAPE_PRESET:
+        MACRO(steps, "preset", declaration(slot), slot->preset);
+        return local;
+    case SHAPE_ROOM:
+        MACRO(steps, "room", pointee_declaration(slot), local, slot->preset ? slot->preset : "0",
+              too_small(slot->too_small));
         return format("&%s", local);
     case SHAPE_SIZE_OF:
         MACRO(steps, "size_of", pointee_declaration(slot), slot->partner->local);
@@ -338,13 +408,15 @@ static const char *emit_output(Text *steps, const Slot *slot) {
 }
 
 static const char *emit_slot(Text *steps, const Slot *slot) {
-    if (slot->extent.sizer)
-        emit_sizer(steps, slot);
+    if (slot->extent.sizer.function)
+        emit_question(steps, &slot->extent.sizer, c_size_local(slot));
+    if (slot->locator.function)
+        emit_question(steps, &slot->locator, place_local(slot));
     const char *argument = slot->shape < SHAPE_UPDATED    ? emit_input(steps, slot)
                            : slot->shape == SHAPE_UPDATED ? emit_updated(steps, slot)
                                                           : emit_output(steps, slot);
     if (slot->checks & CHECK_TEXT_ENDS)
-        MACRO(steps, "assume", format("cb_ends_inside(%s, %s)", slot->local, extent_of(slot)),
+        MACRO(steps, "assume", format("cb_ends_inside(%s, %s)", slot->local, c_extent(slot)),
               c_string(format("the text in '%s' ends inside its buffer", slot->name)));
     if (slot->effect == EFFECT_RELEASES)
         MACRO(steps, "releases", c_number(slot->index));
@@ -386,6 +458,8 @@ static void emit_description(Text *script, const BoundFunction *function) {
         MACRO(&details, "detail", "traits", joined(&traits, " | "));
     if (function->answer)
         MACRO(&details, "detail", "answer", function->answer);
+    if (function->yes)
+        MACRO(&details, "detail", "yes", function->yes);
     MACRO_AROUND(script, &details, "description", source->declared.name, function->name,
                  function->library->name, joined(&parameters, " "),
                  format("%d, %d, %d", function->argument_count, required, function->output_count),
@@ -413,17 +487,46 @@ static void emit_last_error(Text *steps, const BoundFunction *function) {
         MACRO(steps, "sets_last_error");
 }
 
+/* A negative result is the status, or in a library that has none, minus an error number. */
+static void emit_failure(Text *steps, const BoundFunction *function) {
+    const Library *library = function->library;
+    bool is_pointer = type_resolve(function->function->signature->result)->kind == TYPE_POINTER;
+    const char *error = library->status || is_pointer ? "0" : "reply < 0 ? (int)-reply : 0";
+    const char *status = !library->status || is_pointer   ? "0"
+                         : library->has_negative_statuses ? "reply < 0 ? (int)reply : 0"
+                                                          : "reply < 0 ? (int)-reply : 0";
+    if (function->failure == FAILS_WITH_ERRNO)
+        error = format("%s ? cb_errno() : %s", is_pointer ? "!reply" : "reply == -1", error);
+    if (equal(error, "0"))
+        MACRO(steps, "status_is", status);
+    else
+        MACRO(steps, "os_error", error, status);
+}
+
+/* For a function that does not return the status itself. */
+static void emit_status(Text *steps, const BoundFunction *function) {
+    if (function->returns_status)
+        MACRO(steps, "status_is", format("reply%s", c_status_member(function)));
+    else if (function->judge)
+        MACRO(steps, "judged", c_prototype(function->judge), c_function(function->judge));
+    else if (function->failure)
+        emit_failure(steps, function);
+    else
+        MACRO(steps, "no_status");
+}
+
 void emit_wrapper(Text *script, const BoundFunction *function) {
     Text steps = {0};
     List arguments = {0}, parameters = parameter_slots(function);
     EACH(Slot, slot, function->slots) {
         const char *argument = emit_slot(&steps, slot);
-        if (!slot->is_result && !slot->is_flag)
+        if (has_parameter(slot))
             list_add(&arguments, argument);
     }
     const Function *source = function->function;
-    if (!function->returns_status)
-        MACRO(&steps, "no_status");
+    bool is_status = function->returns_status && !*c_status_member(function);
+    if (!is_status)
+        emit_status(&steps, function);
     emit_last_error(&steps, function);
     EACH(Hook, hook, function->hooks) {
         emit_hook(&steps, hook, &parameters, &arguments);
@@ -431,7 +534,7 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     if (function->hooks.count || function->may_take_arrays)
         MACRO(&steps, "has_hooks");
     MACRO_AROUND(script, &steps, "wrapper", source->declared.name, c_prototype(function),
-                 receiver(function, function->returns_status ? "status" : "reply"),
-                 joined(&arguments, ", "), "status");
+                 receiver(function, is_status ? "status" : "reply"), joined(&arguments, ", "),
+                 "status");
     emit_description(script, function);
 }

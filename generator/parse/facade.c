@@ -2,6 +2,8 @@
 
 #include "support/text.h"
 
+#include <string.h>
+
 static bool has_any(const List *declarations, const char *header) {
     /* Each kind of declaration starts with its Declaration. */
     EACH(Declaration, declared, *declarations) {
@@ -48,5 +50,40 @@ void find_facade(Api *api, Unit *unit, const List *top_level, const Aliases *ali
             api->facade = header;
             api->behind_facade = renamed.count ? renamed : included;
         }
+    }
+}
+
+static bool is_quoted(const Unit *unit, CXCursor directive) {
+    CXToken *tokens;
+    unsigned count;
+    clang.tokenize(unit->clang, clang.getCursorExtent(directive), &tokens, &count);
+    bool found = count > 2 && *take_string(clang.getTokenSpelling(unit->clang, tokens[2])) == '"';
+    clang.disposeTokens(unit->clang, tokens, count);
+    return found;
+}
+
+/* <cudnn_ops.h> goes with cudnn.h, and <sodium/core.h> with sodium.h. */
+static bool is_named_after(const char *name, const Header *header) {
+    return starts_with(name, copy_bytes(header->name, strcspn(header->name, "./_")));
+}
+
+void follow_facades(Unit *unit, const List *top_level, const List *others) {
+    Map has_functions = {0};
+    EACH(CXCursor, cursor, *top_level) {
+        if (cursor->kind != CXCursor_FunctionDecl || clang.isCursorDefinition(*cursor))
+            continue;
+        if (unit_header(unit, *cursor))
+            return;
+        if (unit_location(unit, *cursor).file)
+            map_put(&has_functions, unit_location(unit, *cursor).file, cursor);
+    }
+    EACH(CXCursor, cursor, *top_level) {
+        const Header *header =
+            cursor->kind == CXCursor_InclusionDirective ? unit_header(unit, *cursor) : NULL;
+        const char *name = header ? cursor_name(*cursor) : NULL;
+        if (header && !map_get(&has_functions, unit_location(unit, *cursor).file) &&
+            !has_string(others, name) && (is_quoted(unit, *cursor) || is_named_after(name, header)))
+            map_put(&unit->followed, take_string(clang.getFileName(clang.getIncludedFile(*cursor))),
+                    header);
     }
 }

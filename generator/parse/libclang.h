@@ -17,7 +17,7 @@
     X(getDiagnosticLocation) X(getDiagnosticSetFromTU) X(getDiagnosticSeverity) \
     X(getDiagnosticSpelling) X(getEnumConstantDeclUnsignedValue) X(getEnumConstantDeclValue) \
     X(getEnumDeclIntegerType) X(getExpansionLocation) X(getFieldDeclBitWidth) X(getFile) \
-    X(getFileContents) X(getFileName) X(getNullCursor) X(getNumArgTypes) \
+    X(getFileContents) X(getFileName) X(getIncludedFile) X(getNullCursor) X(getNumArgTypes) \
     X(getNumDiagnosticsInSet) X(getPointeeType) X(getResultType) X(getTokenKind) \
     X(getTokenSpelling) X(getTranslationUnitCursor) X(getTypeDeclaration) X(getTypeSpelling) \
     X(getTypedefDeclUnderlyingType) X(hashCursor) X(isConstQualifiedType) X(isCursorDefinition) \

@@ -85,7 +85,8 @@ static void read_release(Api *api) {
     }
 }
 
-Api *parse_headers(const List *folders, const List *headers, const List *defines, Purpose purpose) {
+Api *parse_headers(const List *folders, const List *headers, const List *defines, Purpose purpose,
+                   const List *others) {
     Sources sources = find_sources(folders, headers);
     sources.defines = *defines;
     load_libclang();
@@ -93,6 +94,8 @@ Api *parse_headers(const List *folders, const List *headers, const List *defines
     Unit *unit = unit_open(&sources, false, "");
     List top_level = cursor_children(clang.getTranslationUnitCursor(unit->clang));
     require_content(unit, &top_level);
+    if (others)
+        follow_facades(unit, &top_level, others);
 
     Api *api = NEW(Api);
     api->defines = *defines;

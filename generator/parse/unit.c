@@ -89,7 +89,9 @@ const Header *unit_header(const Unit *unit, CXCursor cursor) {
         if (file && (header->is_built_in ? file == its_file : clang.File_isEqual(file, its_file)))
             return header;
     }
-    return NULL;
+    return file && unit->followed.count
+               ? map_get(&unit->followed, take_string(clang.getFileName(file)))
+               : NULL;
 }
 
 static int appendix_line(const Unit *unit, CXSourceLocation source) {

@@ -12,6 +12,7 @@ typedef struct {
     CXTranslationUnit clang;
     CXFile main_file;
     CXFile *header_files; /* parallel to sources->headers */
+    Map followed;         /* path: the Header that a file counts as a part of */
     Map paths;            /* one copy of each file's path */
     bool *rejected;       /* for each line of the appendix, whether it has an error */
 } Unit;

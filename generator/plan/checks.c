@@ -4,7 +4,7 @@
 static unsigned checks_before(const Slot *slot) {
     bool is_handle = slot->type->kind == KIND_OPAQUE;
     unsigned checks = 0;
-    if (slot->shape <= SHAPE_POINTED && !is_handle)
+    if ((slot->shape <= SHAPE_POINTED || slot->shape == SHAPE_MEMBER) && !is_handle)
         checks |= CHECK_RANGE;
     if (slot->shape <= SHAPE_CLEARED && is_handle)
         checks |= CHECK_ALIVE;
@@ -12,7 +12,9 @@ static unsigned checks_before(const Slot *slot) {
         checks |= CHECK_UNUSED;
     if (slot->shape == SHAPE_STRING)
         checks |= CHECK_NO_NUL;
-    if ((slot->shape == SHAPE_BUFFER || slot->usage & USE_TOUCHED) && slot->usage & USE_WRITTEN)
+    if ((slot->shape == SHAPE_BUFFER || slot->shape == SHAPE_NUMBERS ||
+         slot->usage & USE_TOUCHED) &&
+        slot->usage & USE_WRITTEN)
         checks |= CHECK_WRITABLE;
     if (slot->index >= 0 && slot->extent.is_given)
         checks |= CHECK_LENGTH;
@@ -29,7 +31,7 @@ static unsigned checks_after(const Slot *slot) {
         checks |= CHECK_NONNULL;
     if (slot->shape == SHAPE_OUT_LENT_LIST && !(slot->usage & USE_NULLABLE))
         checks |= CHECK_ITEMS_NONNULL;
-    if (slot->is_text && slot->usage & USE_WRITTEN)
+    if (slot->is_text && slot->usage & USE_WRITTEN && !slot->is_copied)
         checks |= CHECK_TEXT_ENDS;
     if ((slot->is_capacity && !slot->is_total) || slot->shape == SHAPE_SIZE_OF)
         checks |= CHECK_WITHIN_ROOM;

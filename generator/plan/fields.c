@@ -1,107 +1,22 @@
-/* The members of structs and the parameters of callbacks. A pointer among them needs a rule. */
-#include "plan/planner.h"
+/* The members of structs. A pointer among them needs a rule. */
+#include "plan/drafts.h"
 
-#include "plan/matching.h"
 #include "plan/names.h"
-#include "support/memory.h"
 #include "support/text.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-typedef struct {
-    Field field;
-    const BoundType *owner;
-    const Rule *rule;
-    Location location;
-    bool is_union_arm;
-} Draft;
-
-static Draft *new_draft(Plan *plan, const BoundType *owner, const char *name, const Type *type,
-                        Location location) {
-    Draft *draft = NEW(Draft);
-    draft->field = (Field){.name = name, .python_name = python_identifier(name), .c_type = type};
-    draft->owner = owner;
-    draft->rule = type_rule(plan, owner, name);
-    draft->location = location;
-    return draft;
-}
-
-/* The members of an anonymous struct or union are the parent's own. */
-static void draft_members(Plan *plan, const BoundType *owner, const Record *record,
-                          int64_t bit_offset, List *drafts) {
-    EACH(Member, member, record->members) {
-        const Type *resolved = type_resolve(member->type);
-        if (!member->name && resolved->kind == TYPE_RECORD)
-            draft_members(plan, owner, resolved->record, bit_offset + member->bit_offset, drafts);
-        if (!member->name)
-            continue;
-        Draft *draft = new_draft(plan, owner, member->name, member->type, member->location);
-        draft->field.bit_offset = bit_offset + member->bit_offset;
-        draft->field.bit_width = member->bit_width;
-        draft->is_union_arm = record->is_union;
-        list_add(drafts, draft);
-    }
-}
-
-static Draft *find_draft(const List *drafts, const char *name) {
-    EACH(Draft, draft, *drafts) {
-        if (equal(draft->field.name, name))
-            return draft;
-    }
-    return NULL;
-}
-
-/* The type of `name`, or of `name.member` within it. Null if there is none, or for a bit-field. */
-static const Type *term_type(Plan *plan, const BoundType *owner, const List *drafts,
-                             const char *term) {
-    size_t length = identifier_length(term);
-    const Draft *draft = find_draft(drafts, copy_bytes(term, length));
-    if (!draft || draft->field.bit_width || !term[length])
-        return draft && !draft->field.bit_width ? draft->field.c_type : NULL;
-    const Type *outer = type_resolve(draft->field.c_type);
-    List inner = {0};
-    if (term[length] == '.' && outer->kind == TYPE_RECORD)
-        draft_members(plan, owner, outer->record, 0, &inner);
-    return term_type(plan, owner, &inner, term + length + 1);
-}
-
-static const char *take_item_size(Plan *plan, const List *drafts, Draft *draft) {
-    const char *name = draft->field.item_size = word_argument(draft->rule, WORD_IN_ITEMS_OF, 0);
-    const Type *c_type = name ? term_type(plan, draft->owner, drafts, name) : NULL;
-    const BoundType *type = c_type ? value_type(plan, c_type) : NULL;
-    draft->field.is_item_size_of_handle = type && type->kind == KIND_OPAQUE;
-    if (name && (!has_word(draft->rule, WORD_PITCHED) ||
-                 (!is_count(type) && !draft->field.is_item_size_of_handle)))
-        return format("'in_items_of' needs 'pitched', and an integer or a handle '%s'", name);
-    return NULL;
-}
-
-static const char *take_extent(Plan *plan, const List *drafts, Draft *draft, WordId word) {
-    const char *term;
-    for (size_t i = 0; (term = word_argument(draft->rule, word, i)); i++) {
-        const Type *other = term_type(plan, draft->owner, drafts, term);
-        bool is_number = *term && !term[strspn(term, "0123456789")];
-        if (!is_number && (!other || !is_count(value_type(plan, other))))
-            return format("there is no integer '%s' beside it", term);
-        list_add(&draft->field.extent, term);
-    }
-    if (word == WORD_PITCHED && draft->field.extent.count && draft->field.extent.count < 5)
-        return "a member is 'pitched' by 5 or 8 terms";
-    return take_item_size(plan, drafts, draft);
-}
 
 static BoundType *member_value_type(Plan *plan, BoundType *owner, const Field *field,
                                     const Type *type) {
     const Type *resolved = type_resolve(type);
     BoundType *bound = value_type(plan, type);
-    if (!bound && type == field->c_type && resolved->kind == TYPE_RECORD &&
-        resolved->record->is_complete) {
+    if (!bound && resolved->kind == TYPE_RECORD && resolved->record->is_complete) {
+        const char *place = field->name;
+        for (const Type *outer = field->c_type; outer != type; outer = type_resolve(outer)->target)
+            place = format("%s[0]", place);
         const char *name = format("%s_%s", (char *)owner->c_names.items[0], field->name);
         bound = add_unnamed_type(plan, owner->library, KIND_STRUCT, name, resolved->record);
         bound->record = resolved->record;
         bound->definition =
-            format("__typeof__(((%s *)0)->%s) %s", owner->c_name, field->name, bound->c_name);
+            format("__typeof__(((%s *)0)->%s) %s", owner->c_name, place, bound->c_name);
     }
     if (bound && bound->kind == KIND_STRUCT)
         plan_struct(plan, bound);
@@ -141,6 +56,36 @@ static const char *plan_touched_member(Plan *plan, const List *drafts, Draft *dr
                                                    WORD_IN_ITEMS_OF, WORD_WHEN));
 }
 
+/* An array of which only a part is in use, or which goes on past the end of its struct. */
+static const char *plan_counted_array(Plan *plan, const List *drafts, Draft *draft,
+                                      const Type *row) {
+    Field *field = &draft->field;
+    if (field->extent.count)
+        return "an array of arrays has no count";
+    const char *misfit = take_extent(plan, drafts, draft, WORD_COUNT);
+    if (misfit)
+        return misfit;
+    field->filled = field->extent.items[0];
+    field->extent = (List){0};
+    field->is_flexible = row->length <= 0 || has_word(draft->rule, WORD_GROWS);
+    if (!identifier_length(field->filled))
+        return "the count of an array is a member";
+    if (field->is_flexible &&
+        !equal(field->name, ((Draft *)drafts->items[drafts->count - 1])->field.name))
+        return "only the last member can go on past the end of the struct";
+    return word_misfit(draft->rule, WORDS(WORD_COUNT, WORD_GROWS, WORD_WHEN, WORD_KEYWORD));
+}
+
+static const char *plan_preset_member(Plan *plan, Draft *draft) {
+    Field *field = &draft->field;
+    field->preset = word_argument(draft->rule, WORD_PRESET, 0);
+    if (field->form != FORM_VALUE || !(is_count(field->type) || field->type->kind == KIND_ENUM))
+        return "only an integer can be preset";
+    return is_fixed(plan, field->preset)
+               ? word_misfit(draft->rule, WORDS(WORD_PRESET, WORD_KEYWORD))
+               : format("%s is no number, and no macro for one", field->preset);
+}
+
 static const char *plan_value_member(Plan *plan, BoundType *owner, const List *drafts,
                                      Draft *draft) {
     Field *field = &draft->field;
@@ -154,33 +99,39 @@ static const char *plan_value_member(Plan *plan, BoundType *owner, const List *d
                   : is_byte(type_resolve(item)) ? FORM_BYTES
                                                 : FORM_ARRAY;
     if (!field->type || field->bit_width > WIDEST_BIT_FIELD ||
-        (row && (row->length <= 0 || field->type->has_lists || field->type->has_callback ||
-                 field->type->kind == KIND_CALLBACK)))
+        (row && (field->type->has_callback || field->type->kind == KIND_CALLBACK)))
         return "no rule can express its type";
+    if (draft->is_union_arm && !has_word(draft->rule, WORD_WHEN) &&
+        (field->type->has_lists || field->type->has_callback || has_word(draft->rule, WORD_COUNT)))
+        return "it has pointers that are followed, so its rule must say 'when' this arm is in use";
+    if (row && has_word(draft->rule, WORD_COUNT))
+        return plan_counted_array(plan, drafts, draft, row);
+    if (row && row->length <= 0)
+        return "it is an array of no fixed length, so its rule must give its 'count'";
     if (has_addresses)
         return word_misfit(draft->rule, WORDS(WORD_ADDRESS));
     if (has_any_word(draft->rule, WORDS(WORD_BYTES, WORD_PITCHED)))
         return plan_touched_member(plan, drafts, draft);
-    if (draft->is_union_arm && (field->type->has_lists || field->type->has_callback) &&
-        !has_word(draft->rule, WORD_WHEN))
-        return "it has pointers that are followed, so its rule must say 'when' this arm is in use";
+    if (has_word(draft->rule, WORD_PRESET))
+        return plan_preset_member(plan, draft);
     if (field->form == FORM_BYTES && !field->extent.count && has_word(draft->rule, WORD_TEXT)) {
         field->usage |= USE_TEXT;
-        return word_misfit(draft->rule, WORDS(WORD_WHEN, WORD_TEXT));
+        return word_misfit(draft->rule, WORDS(WORD_WHEN, WORD_KEYWORD, WORD_TEXT));
     }
-    return word_misfit(draft->rule,
-                       field->form == FORM_BYTES ? WORDS(WORD_WHEN, WORD_HEX) : WORDS(WORD_WHEN));
+    return word_misfit(draft->rule, field->form == FORM_BYTES
+                                        ? WORDS(WORD_WHEN, WORD_KEYWORD, WORD_HEX)
+                                        : WORDS(WORD_WHEN, WORD_KEYWORD));
 }
 
 static const char *plan_callback_member(Plan *plan, const List *drafts, Draft *draft) {
     const char *name = word_argument(draft->rule, WORD_CALLBACK, 0);
     Draft *context = name ? find_draft(drafts, name) : NULL;
-    BoundType *type = draft->field.type = value_type(plan, draft->field.c_type);
-    if (type)
-        plan_callback(plan, type);
     if (!context || item_type(plan, context->field.c_type) != named_type(plan, "address"))
         return "its rule must name, in 'callback', the void * member that goes with it";
-    if (!type || !type->is_callable)
+    BoundType *type = draft->field.type =
+        callback_type(plan, draft->owner->library, draft->field.c_type,
+                      format("%s_%s", (char *)draft->owner->c_names.items[0], draft->field.name));
+    if (!type->is_callable)
         return "its type is left out";
     draft->field.form = FORM_CALLBACK;
     list_add(&draft->field.extent, name);
@@ -205,13 +156,48 @@ static const char *take_sizes(Plan *plan, const List *drafts, Draft *draft) {
     return NULL;
 }
 
+static const char *plan_string_member(Plan *plan, Draft *draft, const Type *pointee) {
+    draft->field.form = FORM_STRING;
+    draft->field.type = named_type(plan, "string");
+    if (draft->is_union_arm && !has_word(draft->rule, WORD_WHEN))
+        return "it is followed, so its rule must say 'when' this arm is in use";
+    return is_byte(type_resolve(pointee))
+               ? word_misfit(draft->rule, WORDS(WORD_TEXT, WORD_IN, WORD_OUT, WORD_UNCONST,
+                                                WORD_PATH, WORD_WHEN, WORD_KEYWORD))
+               : "only a pointer to bytes is 'text'";
+}
+
+/* The wrapper of a function that gives this struct makes room for the items. */
+static const char *plan_growing_member(Plan *plan, const List *drafts, Draft *draft,
+                                       const Type *pointee) {
+    Field *field = &draft->field;
+    bool is_bytes = has_word(draft->rule, WORD_BYTES);
+    field->form = FORM_LIST;
+    field->grows = true;
+    field->too_small = word_argument(draft->rule, WORD_GROWS, 0);
+    field->usage |= is_bytes ? USE_AS_BYTES : 0;
+    field->type = is_bytes ? named_type(plan, "uint8") : value_type(plan, pointee);
+    const char *misfit = take_extent(plan, drafts, draft, is_bytes ? WORD_BYTES : WORD_COUNT);
+    if (misfit)
+        return misfit;
+    if (!field->type || !field->extent.count || !identifier_length(field->extent.items[0]))
+        return "what grows needs a count that the library updates";
+    if (field->too_small && !is_constant(plan, field->too_small))
+        return format("there is no status %s", field->too_small);
+    return word_misfit(draft->rule, WORDS(WORD_OUT, WORD_COUNT, WORD_BYTES, WORD_GROWS));
+}
+
 static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *draft,
                                        const Type *pointee) {
     Field *field = &draft->field;
     const Rule *rule = draft->rule;
+    if (has_word(rule, WORD_TEXT))
+        return plan_string_member(plan, draft, pointee);
     const char *misfit = direction_misfit(rule, pointee);
     if (misfit)
         return misfit;
+    if (has_word(rule, WORD_GROWS))
+        return plan_growing_member(plan, drafts, draft, pointee);
     field->type = named_type(plan, "address");
     if (has_word(rule, WORD_KERNEL_PARAMS) || has_word(rule, WORD_LAUNCH_EXTRA)) {
         field->form = has_word(rule, WORD_KERNEL_PARAMS) ? FORM_KERNEL_PARAMS : FORM_LAUNCH_EXTRA;
@@ -270,6 +256,8 @@ static const char *plan_member(Plan *plan, BoundType *owner, const List *drafts,
     Field *field = &draft->field;
     const Type *pointee = pointee_of(plan, field->c_type);
     field->usage = usage_of(draft->rule);
+    if (has_word(draft->rule, WORD_KEYWORD))
+        field->python_name = word_argument(draft->rule, WORD_KEYWORD, 0);
     if (callback_signature(field->c_type))
         return plan_callback_member(plan, drafts, draft);
     for (size_t i = 0; pointee && i < drafts->count; i++) {
@@ -287,55 +275,6 @@ static const char *plan_member(Plan *plan, BoundType *owner, const List *drafts,
     return misfit ? misfit : take_selector(plan, drafts, draft);
 }
 
-static const char *plan_callback_parameter(Plan *plan, const List *drafts, Draft *draft);
-
-typedef struct {
-    BoundType *owner;
-    const List *drafts;
-    Draft *draft;
-} DraftTrial;
-
-static const char *try_on_draft(Plan *plan, const Rule *rule, void *context) {
-    const DraftTrial *trial = context;
-    Draft copy = *trial->draft;
-    copy.rule = rule;
-    if (trial->owner->kind == KIND_CALLBACK)
-        return plan_callback_parameter(plan, trial->drafts, &copy);
-    return has_word(rule, WORD_OMIT) ? NULL : plan_member(plan, trial->owner, trial->drafts, &copy);
-}
-
-/* Callbacks come first, because the context that their rule names needs none of its own. */
-static void choose_rules(Plan *plan, BoundType *owner, const List *drafts) {
-    DraftTrial trial = {owner, drafts, NULL};
-    Query query = {.subject.owners = owner->c_names, .trial = try_on_draft, .context = &trial};
-    EACH(Draft, draft, *drafts) {
-        list_add(&query.siblings, draft->field.name);
-    }
-    for (int pass = 0; pass < 2; pass++) {
-        EACH(Draft, draft, *drafts) {
-            if ((callback_signature(draft->field.c_type) != NULL) == pass)
-                continue;
-            trial.draft = draft;
-            query.subject.part = draft->field.name;
-            query.subject.type = type_declare(draft->field.c_type, "");
-            draft->rule = choose_rule(plan, &query);
-        }
-    }
-}
-
-static void report_field(Plan *plan, const BoundType *owner, const Draft *draft,
-                         const char *outcome, const char *misfit) {
-    const char *name = owner->c_names.items[0];
-    Problem *problem =
-        add_problem(plan, draft->location, name, "%s.%s %s: %s%s", name, draft->field.name, outcome,
-                    misfit, rule_origin(plan, draft->rule, name, draft->field.name));
-    problem->kind = draft->is_union_arm ? PROBLEM_UNION_ARM : PROBLEM_MEMBER;
-    problem->part = draft->field.name;
-    problem->type = owner;
-    problem->field = &draft->field;
-    plan->left_out_count++;
-}
-
 static const char *struct_misfit(BoundType *type) {
     const char *name;
     for (size_t i = 1; (name = word_argument(type->rule, WORD_MAKER, i)); i++)
@@ -343,14 +282,35 @@ static const char *struct_misfit(BoundType *type) {
     if (type->maker_parameters.count && type->maker_parameters.count != type->fields.count)
         return "its maker needs a parameter for each member";
     type->maker = word_argument(type->rule, WORD_MAKER, 0);
+    const char *initializer = word_argument(type->rule, WORD_PRESET, 0);
+    if (initializer && !is_identifier(initializer))
+        return "a struct is preset by the name of a macro";
+    type->initializer = initializer;
+    type->has_presets |= initializer != NULL;
     if (!has_word(type->rule, WORD_DIMENSIONS))
         return NULL;
     EACH(Field, field, type->fields) {
         if (field->form != FORM_VALUE || field->type->kind != KIND_INTEGER)
             return "'dimensions' is for a struct of integers";
     }
-    type->is_dimensions = type->starts_at_one = true;
+    EACH(Field, field, type->fields) {
+        field->preset = "1";
+    }
+    type->is_dimensions = type->has_presets = true;
     return NULL;
+}
+
+static void share_contexts(Plan *plan, const BoundType *type) {
+    List callbacks = {0};
+    EACH(Field, field, type->fields) {
+        if (field->form == FORM_CALLBACK)
+            list_add(&callbacks, field);
+    }
+    for (size_t i = 0; callbacks.count > 1 && i < callbacks.count; i++) {
+        Field *field = callbacks.items[i];
+        field->type =
+            sibling_callback(plan, field->type, type->c_names.items[0], field->name, (int)i);
+    }
 }
 
 void plan_struct(Plan *plan, BoundType *type) {
@@ -359,9 +319,9 @@ void plan_struct(Plan *plan, BoundType *type) {
     type->is_planned = type->is_portable = true;
     List drafts = {0};
     draft_members(plan, type, type->record, 0, &drafts);
-    choose_rules(plan, type, &drafts);
+    choose_rules(plan, type, &drafts, plan_member);
     EACH(Draft, draft, drafts) {
-        const Field *field = &draft->field;
+        Field *field = &draft->field;
         if (has_word(draft->rule, WORD_OMIT)) {
             type->is_portable = false;
             plan->left_out_count++;
@@ -373,77 +333,18 @@ void plan_struct(Plan *plan, BoundType *type) {
             report_field(plan, type, draft, "is left out", misfit);
             continue;
         }
-        type->has_lists |= field->form == FORM_LIST || field->type->has_lists;
+        type->is_portable &= !field->is_flexible;
+        type->has_lists |= field->form == FORM_LIST || field->form == FORM_STRING ||
+                           field->filled || field->type->has_lists;
         type->has_callback |= field->form == FORM_CALLBACK || field->type->has_callback;
-        type->starts_at_one |=
-            field->form == FORM_VALUE && field->type->is_dimensions && !draft->is_union_arm;
+        field->has_presets =
+            field->form <= FORM_ARRAY && field->type->has_presets && !draft->is_union_arm;
+        type->has_presets |= field->preset || field->has_presets;
         list_add(&type->fields, field);
     }
+    share_contexts(plan, type);
     const char *misfit = struct_misfit(type);
     if (misfit)
         add_problem(plan, type->rule->location, type->name, "the rule for %s is ignored: %s",
                     type->name, misfit);
-}
-
-static const char *plan_callback_parameter(Plan *plan, const List *drafts, Draft *draft) {
-    Field *field = &draft->field;
-    const Type *pointee =
-        is_string(field->c_type) && !draft->rule ? NULL : pointee_of(plan, field->c_type);
-    field->type = item_type(plan, field->c_type);
-    if (!pointee)
-        return field->type ? word_misfit(draft->rule, WORDS(NO_WORD))
-                           : "no rule can express its type";
-    if (has_word(draft->rule, WORD_CONTEXT)) {
-        field->form = FORM_CONTEXT;
-        return field->type == named_type(plan, "address")
-                   ? word_misfit(draft->rule, WORDS(WORD_CONTEXT))
-                   : "it is not a void *";
-    }
-    const char *misfit = direction_misfit(draft->rule, pointee);
-    if (misfit ||
-        (misfit = word_misfit(draft->rule, WORDS(WORD_IN, WORD_UNCONST, WORD_ADDRESS, WORD_BYTES))))
-        return misfit;
-    if (has_word(draft->rule, WORD_BYTES)) {
-        field->form = FORM_BYTES;
-        return take_extent(plan, drafts, draft, WORD_BYTES);
-    }
-    field->by_pointer = !has_word(draft->rule, WORD_ADDRESS);
-    field->type = field->by_pointer ? value_type(plan, pointee) : named_type(plan, "address");
-    return field->type ? NULL : "its rule does not say what it points at";
-}
-
-/* The core's CB_MOST_CALLBACK_ARGUMENTS. */
-enum {
-    MOST_CALLBACK_PARAMETERS = 8
-};
-
-void plan_callback(Plan *plan, BoundType *type) {
-    if (type->is_planned)
-        return;
-    type->is_planned = true;
-    const Signature *signature = type->signature;
-    bool is_void = type_resolve(signature->result)->kind == TYPE_VOID;
-    type->result = is_void ? NULL : value_type(plan, signature->result);
-    const Rule *rule = type->rule ? type->rule : type_rule(plan, type, NULL);
-    const char *answer = word_argument(rule, WORD_STOPS_WITH, 0);
-    type->stopping_answer = answer ? strtol(answer, NULL, 10) : 0;
-    type->is_callable = !signature->variadic &&
-                        signature->parameters.count <= MOST_CALLBACK_PARAMETERS &&
-                        (is_void || (type->result && type->result->kind != KIND_STRUCT));
-    List drafts = {0};
-    EACH(Parameter, parameter, signature->parameters) {
-        list_add(&drafts, new_draft(plan, type, parameter_name(parameter, parameter_index),
-                                    parameter->type, parameter->location));
-    }
-    choose_rules(plan, type, &drafts);
-    EACH(Draft, draft, drafts) {
-        const char *misfit = plan_callback_parameter(plan, &drafts, draft);
-        if (!misfit && draft->field.by_pointer &&
-            declares_several_items(signature->parameters.items[draft_index]))
-            misfit = "it is declared as an array, and its rule passes only the first item";
-        if (misfit)
-            report_field(plan, type, draft, "keeps this callback type from being used", misfit);
-        type->is_callable &= !misfit;
-        list_add(&type->fields, &draft->field);
-    }
 }

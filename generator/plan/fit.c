@@ -45,6 +45,8 @@ static bool has_room_for_one(const Slot *slot) {
     case SHAPE_OUT_VALUE:
     case SHAPE_OUT_STRUCT:
     case SHAPE_SIZE_OF:
+    case SHAPE_ROOM:
+    case SHAPE_REQUEST:
         return true;
     default:
         return false;
@@ -52,7 +54,8 @@ static bool has_room_for_one(const Slot *slot) {
 }
 
 static bool is_number_below(const char *extent, int64_t needed) {
-    return extent && !identifier_length(extent) && strtoll(extent, NULL, 10) < needed;
+    char *end = NULL;
+    return extent && strtoll(extent, &end, 10) < needed && !*end;
 }
 
 const char *length_misfit(const Slot *slot) {
@@ -87,5 +90,12 @@ unsigned usage_of(const Rule *rule) {
     unsigned usage = 0;
     for (size_t i = 0; i < sizeof usages / sizeof *usages; i++)
         usage |= has_word(rule, usages[i].word) ? usages[i].usage : 0;
-    return usage;
+    const char *place = word_argument(rule, WORD_DEVICE, 0);
+    return usage | (place && equal(place, "always") ? USE_DEVICE_ONLY : 0);
+}
+
+const char *take_shape(Slot *slot, Shape shape, BoundType *type, const WordId *allowed) {
+    slot->shape = shape;
+    slot->type = type;
+    return type ? word_misfit(slot->rule, allowed) : "no rule can express what it points at";
 }

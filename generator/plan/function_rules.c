@@ -55,6 +55,18 @@ void choose_slot_rules(Plan *plan, BoundFunction *function) {
     }
 }
 
+static const char *try_as_value(Plan *plan, const Rule *rule, void *context) {
+    (void)plan, (void)context;
+    return rule ? word_misfit(rule, WORDS(WORD_OUT, WORD_FAILS)) : NULL;
+}
+
+bool has_result_rule(Plan *plan, const BoundFunction *function) {
+    Query query = query_about(plan, function->function, try_as_value, NULL);
+    query.subject.part = "return";
+    query.subject.type = type_declare(function->function->signature->result, "");
+    return choose_rule(plan, &query);
+}
+
 List rules_of_parameters(Plan *plan, const Function *function) {
     List names = names_of_function(plan, function), rules = {0};
     for (size_t i = 0; i < names.count && !rules.count; i++)

@@ -12,8 +12,7 @@
 
 /* The core's CB_MOST_PARAMETERS and CB_MOST_OUTPUTS. */
 enum {
-    MOST_PARAMETERS = 24,
-    MOST_OUTPUTS = 8
+    MOST_PARAMETERS = 64
 };
 
 static void add_keyword(Slot *slot, const char *keyword) {
@@ -92,19 +91,18 @@ static bool takes_any_number(const Signature *signature) {
 static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     const Signature *signature = function->function->signature;
     const char *answer = function->answer = word_argument(function->rule, WORD_ANSWERS, 0);
-    const BoundType *status = function->library->status;
-    function->returns_status = status && value_type(plan, signature->result) == status;
+    const char *yes = function->yes = word_argument(function->rule, WORD_ANSWERS, 1);
     function->is_bare = function->library->has_bare_results;
     if (!is_identifier(function->name))
         return "Python has no such names";
-    if (takes_any_number(signature) || signature->parameters.count > MOST_PARAMETERS)
-        return format("it has more than %d parameters, or any number", MOST_PARAMETERS);
-    if (has_result(function) && !item_type(plan, signature->result))
-        return format("no rule can express its result, %s", type_declare(signature->result, ""));
+    if (takes_any_number(signature))
+        return "it takes any number of arguments";
     if (answer && !function->returns_status)
         return "'answers' is for a function that returns a status";
-    if (answer && !map_get(&plan->enumerators, answer))
+    if (answer && !is_constant(plan, answer))
         return format("there is no enumerator %s", answer);
+    if (yes && !is_constant(plan, yes))
+        return format("there is no enumerator %s", yes);
     return word_misfit(function->rule,
                        WORDS(WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE, WORD_RELAXED,
                              WORD_HOOK, WORD_QUEUES, WORD_QUEUES_NOTHING, WORD_WAITS,
@@ -134,11 +132,16 @@ static void check_rules_have_parameters(Plan *plan, BoundFunction *function) {
     }
 }
 
+static bool is_member_of(const Slot *member, const Slot *request) {
+    return member->shape == SHAPE_MEMBER && member->partner == request;
+}
+
 /* The name must be valid in Python, and no other parameter may end up with it. */
 static const char *name_misfit(const BoundFunction *function, const Slot *slot) {
     EACH(Slot, other, function->slots) {
         EACH(char, keyword, slot->keywords) {
             if (other != slot && !other->is_result && !slot->is_result &&
+                !is_member_of(slot, other) && !is_member_of(other, slot) &&
                 (has_string(&other->keywords, keyword) || equal(other->local, slot->local)))
                 return format("it would have the same name as '%s'", other->name);
         }
@@ -168,6 +171,23 @@ static void add_flag(Plan *plan, BoundFunction *function, Slot *list) {
     list_add(&function->slots, flag);
 }
 
+/* They follow their struct, and a rule can give them a keyword. */
+static void add_member_slots(Plan *plan, BoundFunction *function) {
+    List slots = {0};
+    EACH(Slot, slot, function->slots) {
+        list_add(&slots, slot);
+        List members = member_slots(slot);
+        EACH(Slot, member, members) {
+            member->rule = find_rule(plan->rules, plan->release, function->function->declared.name,
+                                     member->name);
+            add_keywords(plan, function, member);
+            leave_out_for(plan, function, member, word_misfit(member->rule, WORDS(WORD_KEYWORD)));
+            list_add(&slots, member);
+        }
+    }
+    function->slots = slots;
+}
+
 static const char *try_on_function(Plan *plan, const Rule *rule, void *function) {
     BoundFunction copy = *(BoundFunction *)function;
     copy.rule = rule;
@@ -182,6 +202,7 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     function->symbol = source->symbol;
     function->library = library_of(plan, &source->declared);
     function->name = python_function_name(function->library, name);
+    function->returns_status = returns_status(plan, function) && !has_result_rule(plan, function);
     function->rule = choose_function_rule(plan, function, try_on_function);
     if (!plan->is_standalone)
         function->added = added ? format("CUDA %s", added)
@@ -209,9 +230,13 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
     EACH(Slot, slot, function->slots) {
         misfit = choose_shape(plan, function, slot);
         misfit = misfit ? misfit : length_misfit(slot);
-        leave_out_for(plan, function, slot, misfit ? misfit : name_misfit(function, slot));
+        leave_out_for(plan, function, slot, misfit);
         if (!function->ended && ends_resource(slot))
             function->ended = slot;
+    }
+    add_member_slots(plan, function);
+    EACH(Slot, slot, function->slots) {
+        leave_out_for(plan, function, slot, name_misfit(function, slot));
     }
     for (size_t i = 0, count = function->slots.count; i < count; i++)
         add_flag(plan, function, function->slots.items[i]);
@@ -221,26 +246,40 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
 }
 
 static void number_slots(Plan *plan, BoundFunction *function) {
-    int callbacks = 0;
     Slot *last = NULL;
-
     EACH(Slot, slot, function->slots) {
-        bool is_output = slot->shape >= SHAPE_UPDATED && slot->shape != SHAPE_SIZE_OF;
+        bool is_output = slot->shape >= SHAPE_UPDATED && slot->shape < SHAPE_SIZE_OF;
         slot->index = slot->shape <= SHAPE_UPDATED ? function->argument_count++ : -1;
         slot->position = is_output ? function->output_count++ : -1;
         last = slot->index >= 0 ? slot : last;
-        callbacks += slot->shape == SHAPE_CALLBACK ||
-                     (slot->shape == SHAPE_STRUCT && slot->type->has_callback);
     }
     if (last)
-        last->is_optional |= last->is_total;
+        last->is_optional |= last->is_total || last->usage & USE_OUTPUT;
     EACH(Slot, slot, function->slots) {
         if (slot->ownership && slot->position < 0 && function->output_count)
             leave_out_for(plan, function, slot, "an input can be owned only if there is no output");
     }
-    if (function->output_count > MOST_OUTPUTS || callbacks > 1)
+    if (function->argument_count > MOST_PARAMETERS || function->output_count > MOST_PARAMETERS)
         leave_out(plan, function, function->function->declared.location,
-                  format("it has more than %d outputs, or more than one callback", MOST_OUTPUTS));
+                  format("it has more than %d arguments or outputs", MOST_PARAMETERS));
+}
+
+static void share_contexts(Plan *plan, BoundFunction *function) {
+    List callbacks = {0};
+    EACH(Slot, slot, function->slots) {
+        if (slot->shape == SHAPE_CALLBACK ||
+            (slot->shape == SHAPE_STRUCT && slot->type->has_callback))
+            list_add(&callbacks, slot);
+    }
+    if (callbacks.count < 2)
+        return;
+    EACH(Slot, slot, callbacks) {
+        if (slot->shape == SHAPE_STRUCT)
+            leave_out_for(plan, function, slot, "a struct must hold all of a call's callbacks");
+        else
+            slot->type = slot->resource_type = sibling_callback(
+                plan, slot->type, function->function->declared.name, slot->name, (int)slot_index);
+    }
 }
 
 static void link_function(Plan *plan, BoundFunction *function) {
@@ -252,6 +291,7 @@ static void link_function(Plan *plan, BoundFunction *function) {
         leave_out(plan, function, function->function->declared.location,
                   "it takes a stream, so its rule must say either 'queues' or 'queues_nothing'")
             ->kind = PROBLEM_UNKNOWN_WORK;
+    share_contexts(plan, function);
     const char *misfit = plan_hooks(plan, function);
     if (misfit)
         leave_out(plan, function, function->function->declared.location, misfit);
@@ -259,13 +299,13 @@ static void link_function(Plan *plan, BoundFunction *function) {
 
 static bool loses_dependency(Plan *plan, BoundFunction *function) {
     EACH(Slot, slot, function->slots) {
-        const BoundFunction *needed = slot->counter        ? slot->counter
-                                      : slot->extent.sizer ? slot->extent.sizer
-                                      : slot->ownership    ? slot->ownership->destroy
-                                                           : NULL;
-        if (!function->is_left_out && needed && needed->is_left_out)
-            return leave_out(plan, function, slot->parameter->location,
-                             format("it needs %s", needed->function->declared.name));
+        const BoundFunction *needs[] = {slot->counter, slot->extent.sizer.function,
+                                        slot->locator.function, function->judge,
+                                        slot->ownership ? slot->ownership->destroy : NULL};
+        for (size_t i = 0; i < sizeof needs / sizeof *needs; i++)
+            if (!function->is_left_out && needs[i] && needs[i]->is_left_out)
+                return leave_out(plan, function, slot->parameter->location,
+                                 format("it needs %s", needs[i]->function->declared.name));
     }
     return false;
 }
@@ -273,6 +313,7 @@ static bool loses_dependency(Plan *plan, BoundFunction *function) {
 static void finish_function(BoundFunction *function) {
     EACH(Slot, slot, function->slots) {
         slot->checks = plan_checks(slot);
+        slot->type->is_destroyed |= ends_resource(slot) || slot->effect == EFFECT_EXCLUSIVE;
     }
     const char *alias;
     for (size_t i = 0; (alias = word_argument(function->rule, WORD_ALIAS, i)); i++)
@@ -281,9 +322,10 @@ static void finish_function(BoundFunction *function) {
     function->only_describes = function->safe->holder;
     EACH(Slot, slot, function->slots) {
         function->only_describes |= slot->ownership != NULL;
-        function->may_take_arrays |= slot->index >= 0 && (slot->type->kind == KIND_ADDRESS ||
-                                                          slot->type->kind == KIND_STRUCT ||
-                                                          slot->type->protocol == PROTOCOL_ARRAY);
+        function->may_take_arrays |=
+            slot->index >= 0 &&
+            (slot->type->kind == KIND_ADDRESS || slot->type->kind == KIND_STRUCT ||
+             slot->type->protocol == PROTOCOL_ARRAY || slot->usage & USE_ON_DEVICE);
     }
     list_add(&function->library->functions, function);
 }

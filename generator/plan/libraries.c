@@ -137,20 +137,49 @@ static bool has_zero(const Enum *enumeration) {
     return false;
 }
 
-void find_status(const Plan *plan, Library *library) {
+/* The enum in `Struct.member`, or null. */
+static BoundType *status_in_struct(const Plan *plan, Library *library, const char *name) {
+    size_t length = strcspn(name, ".");
+    library->status_type = copy_bytes(name, length);
+    library->status_member = name + length + 1;
+    const BoundType *type = named_type(plan, library->status_type);
+    const Field *field = type ? find_field(type, library->status_member) : NULL;
+    return field && field->form == FORM_VALUE ? field->type : NULL;
+}
+
+static bool is_returned_integer(const Plan *plan, const char *name) {
+    EACH(Function, function, plan->api->functions) {
+        const Type *result = function->signature->result;
+        if (type_resolve(result)->kind == TYPE_INTEGER && equal(type_declare(result, ""), name))
+            return true;
+    }
+    return false;
+}
+
+void find_status(Plan *plan, Library *library) {
     const Description description = description_of(plan, library->name);
     const Word *status = described_word(&description, WORD_STATUS);
     if (!status)
         return;
     const char *name = status->arguments.items[0], *header = library->headers.items[0];
-    library->status = named_type(plan, name);
-    if (!library->status || library->status->kind != KIND_ENUM ||
-        !can_use(library, library->status->library))
-        fail(status->location, "%s declares no enum %s", header, name);
-    if (!has_zero(library->status->enumeration))
+    BoundType *type =
+        strchr(name, '.') ? status_in_struct(plan, library, name) : named_type(plan, name);
+    if (!library->status_member && (!type || type->kind != KIND_ENUM) &&
+        is_returned_integer(plan, name))
+        library->status_type = name;
+    if (library->status_type && (type ? type->kind != KIND_ENUM : !library->status_member))
+        type = !library->status_member || is_count(type) ? integer_status(plan, library) : NULL;
+    if (!(library->status = type) || type->kind != KIND_ENUM || !can_use(library, type->library))
+        fail(status->location,
+             "%s declares no enum %s, and no function that returns such an integer", header, name);
+    if (!has_zero(type->enumeration))
         fail(status->location, "%s has no enumerator of value 0, which would mean success", name);
+    library->has_negative_statuses = type->is_made_up;
+    EACH(Enumerator, enumerator, type->enumeration->enumerators) {
+        library->has_negative_statuses |= enumerator->value < 0;
+    }
     library->invalid_handle = status->arguments.count > 1 ? status->arguments.items[1] : NULL;
-    if (library->invalid_handle && !map_get(&plan->enumerators, library->invalid_handle))
+    if (library->invalid_handle && !is_constant(plan, library->invalid_handle))
         fail(status->location, "%s declares no %s", header, library->invalid_handle);
 }
 

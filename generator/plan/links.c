@@ -1,72 +1,7 @@
 /* Resolves the names in a parameter's rule, once every parameter has its shape. */
 #include "plan/planner.h"
 
-#include "support/memory.h"
 #include "support/text.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-static const char *link_count(Plan *plan, BoundFunction *function, Slot *slot, const char *name,
-                              Slot **count) {
-    *count = find_slot(function, name);
-    Shape shape = *count ? (*count)->shape : SHAPE_SIZE_OF;
-    bool fits =
-        slot->shape == SHAPE_OUT_LENT_LIST ? shape == SHAPE_OUT_VALUE
-        : slot->shape == SHAPE_OUT_CHOSEN_LIST
-            ? shape == SHAPE_LIST && (*count)->type == named_type(plan, "uint64")
-        : slot->usage & USE_WRITTEN
-            ? shape == SHAPE_VALUE || (shape == SHAPE_UPDATED && !((*count)->usage & USE_NULLABLE))
-            : shape == SHAPE_VALUE;
-    if (!fits || !is_count((*count)->type))
-        return format("there is no parameter '%s' that can give its length", name);
-    if (shape == SHAPE_VALUE && (*count)->type == named_type(plan, "int32"))
-        (*count)->type = named_type(plan, "count32");
-    (*count)->is_capacity |= shape == SHAPE_UPDATED;
-    (*count)->is_total |= slot->is_query;
-    if (slot->is_query && shape != SHAPE_UPDATED)
-        return format("a query needs '%s' to be inout", name);
-    return NULL;
-}
-
-static const Type *member_type(const Slot *slot, const char *name) {
-    const Record *record = slot->type->kind == KIND_STRUCT ? slot->type->record : NULL;
-    for (size_t i = 0; record && i < record->members.count; i++) {
-        const Member *member = record->members.items[i];
-        if (member->name && equal(member->name, name))
-            return member->type;
-    }
-    return NULL;
-}
-
-static bool add_term(Plan *plan, BoundFunction *function, List *terms, const char *text) {
-    size_t length = identifier_length(text);
-    Term *term = NEW(Term);
-    *term = (Term){length ? find_slot(function, copy_bytes(text, length)) : NULL, text + length};
-    list_add(terms, term);
-    if (!length)
-        return *text && !text[strspn(text, "0123456789")];
-    if (!term->slot || term->slot->shape != SHAPE_VALUE)
-        return false;
-    const Type *member = *term->text == '.' ? member_type(term->slot, term->text + 1) : NULL;
-    return member ? is_count(value_type(plan, member)) : !*term->text && is_count(term->slot->type);
-}
-
-static const char *link_rows(Plan *plan, BoundFunction *function, Slot *slot) {
-    const char *terms[] = {"0", "0", NULL, NULL, NULL, "0", "0", "1"};
-    size_t count = 0;
-    while (word_argument(slot->rule, WORD_PITCHED, count))
-        count++;
-    if (count != 3 && count != 8)
-        return "a parameter is 'pitched' by 3 or 8 terms";
-    for (size_t i = 0; i < count; i++)
-        terms[count == 3 ? i + 2 : i] = word_argument(slot->rule, WORD_PITCHED, i);
-    for (size_t i = 0; i < sizeof terms / sizeof *terms; i++)
-        if (!add_term(plan, function, &slot->extent.rows, terms[i]))
-            return format("there is no integer parameter '%s'", terms[i]);
-    slot->extent.is_given = true;
-    return NULL;
-}
 
 static const char *link_sizes(Plan *plan, BoundFunction *function, Slot *slot) {
     bool writes = has_word(slot->rule, WORD_WRITES_EACH);
@@ -77,61 +12,6 @@ static const char *link_sizes(Plan *plan, BoundFunction *function, Slot *slot) {
         sizes->type != named_type(plan, "uint64") ||
         !equal(word_argument(sizes->rule, WORD_COUNT, 0), word_argument(slot->rule, WORD_COUNT, 0)))
         return format("there is no list of sizes '%s' with the same count", name);
-    return NULL;
-}
-
-static const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot) {
-    const char *unit = word_argument(slot->rule, WORD_IN_ITEMS_OF, 0);
-    if (unit && !(slot->extent.unit = strtol(unit, NULL, 10)))
-        return "on a parameter, 'in_items_of' takes a number";
-    if (slot->shape == SHAPE_VALUE || slot->shape == SHAPE_BUFFER || slot->shape == SHAPE_BUFFERS)
-        slot->usage |=
-            has_any_word(slot->rule, WORDS(WORD_BYTES, WORD_PITCHED, WORD_COUNT)) ? USE_TOUCHED : 0;
-    if (has_word(slot->rule, WORD_PITCHED))
-        return link_rows(plan, function, slot);
-    const char *text =
-        word_argument(slot->rule, has_word(slot->rule, WORD_COUNT) ? WORD_COUNT : WORD_BYTES, 0);
-    if (!text)
-        return slot->shape == SHAPE_OPTION_VALUES ? "its rule has no 'count'" : NULL;
-    Extent *extent = &slot->extent;
-    size_t length = identifier_length(text);
-    extent->is_given = true;
-    if (slot->shape == SHAPE_OUT_CHOSEN_LIST && (!length || text[length]))
-        return "its sizes must be a list";
-    if (text[length] != '/')
-        extent->number = strtol(text + length + (text[length] == '-'), NULL, 10);
-    const char *misfit =
-        length ? link_count(plan, function, slot, copy_bytes(text, length), &extent->slot) : NULL;
-    if (!misfit && text[length] == '/')
-        misfit = link_count(plan, function, slot, text + length + 1, &extent->divisor);
-    return misfit;
-}
-
-/* The size function takes parameters of this one, by their names, and has one output. */
-static const char *link_sizer(Plan *plan, BoundFunction *function, Slot *slot) {
-    bool is_counter = has_word(slot->rule, WORD_COUNT_FROM);
-    const char *name = word_argument(slot->rule, is_counter ? WORD_COUNT_FROM : WORD_SIZE_FROM, 0);
-    if (!name)
-        return NULL;
-    BoundFunction *sizer = map_get(&plan->functions, name);
-    if (!sizer || sizer->is_left_out || sizer->library != function->library || !sizer->slots.count)
-        return format("%s is missing or left out", name);
-    int sizes = 0;
-    List arguments = {0};
-    EACH(Slot, theirs, sizer->slots) {
-        const Slot *ours = find_slot(function, theirs->name);
-        bool is_size = theirs->shape == SHAPE_OUT_VALUE && is_count(theirs->type);
-        sizes += is_size;
-        list_add(&arguments, is_size ? theirs : ours);
-        if (is_size ? sizes > 1 : !ours || ours->shape != SHAPE_VALUE || ours->type != theirs->type)
-            return format("%s cannot be called for its size", name);
-    }
-    if (!sizes || (is_counter && !slot->extent.slot))
-        return format("%s gives no size for it", name);
-    if (is_counter)
-        slot->counter = sizer;
-    else
-        slot->extent = (Extent){.is_given = true, .sizer = sizer, .sizer_arguments = arguments};
     return NULL;
 }
 
@@ -188,7 +68,7 @@ static const char *link_scope(BoundFunction *function, Slot *slot, WordId word, 
 
 static bool has_context(const BoundType *callback) {
     EACH(Field, field, callback->fields) {
-        if (field->form == FORM_CONTEXT)
+        if (field->form == FORM_CONTEXT || field->context_from)
             return true;
     }
     return false;
@@ -245,7 +125,8 @@ const char *link_slot(Plan *plan, BoundFunction *function, Slot *slot) {
     const char *misfit;
     (void)((misfit = link_extent(plan, function, slot)) ||
            (slot->shape == SHAPE_BUFFERS && (misfit = link_sizes(plan, function, slot))) ||
-           (misfit = link_sizer(plan, function, slot)) ||
+           (misfit = link_questions(plan, function, slot)) ||
+           (misfit = link_failure(plan, function, slot)) ||
            (misfit = link_selector(plan, function, slot)) ||
            (misfit = link_partner(function, slot)) || (misfit = link_lifetime(function, slot)) ||
            (misfit = link_conditions(plan, function, slot)));

@@ -3,6 +3,8 @@
 
 #include "support/text.h"
 
+#include <string.h>
+
 Library *library_of(const Plan *plan, const Declaration *declared) {
     EACH(Library, library, plan->libraries) {
         if (declared->header && has_string(&library->headers, declared->header))
@@ -27,10 +29,14 @@ Slot *find_slot(const BoundFunction *function, const char *name) {
     return NULL;
 }
 
+bool has_parameter(const Slot *slot) {
+    return !slot->is_result && !slot->is_flag && slot->shape != SHAPE_MEMBER;
+}
+
 List parameter_slots(const BoundFunction *function) {
     List slots = {0};
     EACH(Slot, slot, function->slots) {
-        if (!slot->is_result && !slot->is_flag)
+        if (has_parameter(slot))
             list_add(&slots, slot);
     }
     return slots;
@@ -42,4 +48,41 @@ bool gives_list(const Slot *slot) {
 
 bool ends_resource(const Slot *slot) {
     return slot->effect == EFFECT_DESTROYS || slot->effect == EFFECT_RELEASES;
+}
+
+int field_number(const BoundType *type, const Field *field) {
+    int number = 0;
+    while (type->fields.items[number] != field)
+        number++;
+    return number;
+}
+
+const Field *find_field(const BoundType *type, const char *name) {
+    EACH(Field, field, type->fields) {
+        if (equal(field->name, name))
+            return field;
+    }
+    return NULL;
+}
+
+bool is_constant(const Plan *plan, const char *name) {
+    return map_get(&plan->enumerators, name) || map_get(&plan->constants, name);
+}
+
+bool is_fixed(const Plan *plan, const char *text) {
+    const char *digits = text + (*text == '-');
+    return (*digits && !digits[strspn(digits, "0123456789")]) || is_constant(plan, text);
+}
+
+Slot *named_by(const BoundFunction *function, const Slot *slot, WordId word) {
+    EACH(Slot, other, function->slots) {
+        const char *name = word_argument(other->rule, word, 0);
+        if (name && find_slot(function, name) == slot)
+            return other;
+    }
+    return NULL;
+}
+
+bool is_bare_int(const BoundType *type) {
+    return type->is_plain_int && !type->is_destroyed && !type->is_owned;
 }

@@ -33,7 +33,15 @@ List names_of_function(Plan *plan, const Function *function) {
 
 static bool invents_names(WordId word) {
     return word == WORD_KEYWORD || word == WORD_SKIPPED_BY || word == WORD_HOOK ||
-           word == WORD_ALIAS || word == WORD_PREFIX || word == WORD_MAKER || word == WORD_PROTOCOL;
+           word == WORD_ALIAS || word == WORD_PREFIX || word == WORD_MAKER ||
+           word == WORD_PROTOCOL || word == WORD_TAKES || word == WORD_GIVES || word == WORD_MACROS;
+}
+
+/* Arguments that belong to the language. */
+static bool is_reserved(WordId word, const char *argument) {
+    return (word == WORD_DEVICE && equal(argument, "always")) ||
+           (word == WORD_OWNED && equal(argument, "free")) ||
+           (word == WORD_FAILS && (equal(argument, "negative") || equal(argument, "errno")));
 }
 
 /* The first name in `argument` that is no sibling and that the headers lack, or null. */
@@ -54,7 +62,9 @@ static const char *unknown_name(Plan *plan, const Query *query, const char *argu
 static const char *pattern_misfit(Plan *plan, const Query *query, const Rule *rule) {
     EACH(Word, word, rule->words) {
         EACH(char, argument, word->arguments) {
-            const char *name = invents_names(word->id) ? NULL : unknown_name(plan, query, argument);
+            const char *name = invents_names(word->id) || is_reserved(word->id, argument)
+                                   ? NULL
+                                   : unknown_name(plan, query, argument);
             if (name)
                 return format("there is no '%s'", name);
         }
@@ -182,4 +192,18 @@ const char *rule_origin(const Plan *plan, const Rule *rule, const char *owner, c
     return passed ? format(" (the pattern at %s:%d does not fit: %s)", passed->rule->location.file,
                            passed->rule->location.line, passed->misfit)
                   : "";
+}
+
+static const char *try_for_word(Plan *plan, const Rule *rule, void *word) {
+    (void)plan;
+    return has_word(rule, *(WordId *)word)
+               ? NULL
+               : format("it does not say '%s'", word_name(*(WordId *)word));
+}
+
+const Rule *rule_with_word(Plan *plan, const char *name, WordId word) {
+    Query query = {.trial = try_for_word, .context = &word};
+    list_add(&query.subject.owners, name);
+    const Rule *rule = name ? choose_rule(plan, &query) : NULL;
+    return has_word(rule, word) ? rule : NULL;
 }

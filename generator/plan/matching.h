@@ -28,7 +28,10 @@ typedef struct {
 /* Null if there is none. Fails if two patterns fit and neither is the more specific. */
 const Rule *choose_rule(Plan *plan, const Query *query);
 
-/* The same without patterns. */
+/* The rule for a type that has no class yet, if it has that word. `name` may be null. */
+const Rule *rule_with_word(Plan *plan, const char *name, WordId word);
+
+/* The same as choose_rule without patterns. */
 const Rule *stated_rule(const Plan *plan, const Query *query);
 const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part);
 

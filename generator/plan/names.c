@@ -26,7 +26,8 @@ const char *python_identifier(const char *name) {
 }
 
 const char *local_name(const char *name) {
-    return unless_among(name, " args call call_mode entry keywords nargs reply run status thread ");
+    return unless_among(
+        name, " args call call_mode entry judge keywords nargs os_error reply run status thread ");
 }
 
 const char *parameter_name(const Parameter *parameter, size_t index) {
@@ -65,6 +66,18 @@ const char *python_type_name(const Library *library, const char *name) {
     return python_identifier(without_prefix(name, library->prefix));
 }
 
-const char *python_enumerator_name(const BoundType *type, const char *name) {
-    return python_identifier(without_prefix(name, type->enumerator_prefix));
+List python_enumerator_names(const BoundType *type, const char *name) {
+    List names = {0};
+    EACH(char, prefix, type->enumerator_prefixes) {
+        const char *shorter = without_prefix(name, prefix);
+        if (shorter != name)
+            list_add(&names, python_identifier(shorter));
+    }
+    if (!names.count)
+        list_add(&names, python_identifier(name));
+    return names;
+}
+
+const char *python_member_name(const char *name) {
+    return unless_among(python_identifier(name), " _ptr getPtr ");
 }

@@ -14,7 +14,9 @@ const char *python_identifier(const char *name);
 const char *python_function_name(const Library *library, const char *name);
 const char *python_parameter_name(const Library *library, const char *name);
 const char *python_type_name(const Library *library, const char *name);
-const char *python_enumerator_name(const BoundType *type, const char *name);
+const char *python_member_name(const char *name);
+/* The first is the main one. */
+List python_enumerator_names(const BoundType *type, const char *name);
 
 /* With a trailing underscore if a wrapper or a trampoline uses the name itself. */
 const char *local_name(const char *name);

@@ -1,6 +1,6 @@
 /* Types that a library uses but that no typedef of its headers names: `T *` with an incomplete T,
- * and the enums and handles of headers that are not bound. In a user's package, some of them are
- * handles that cubind itself exports. */
+ * and the enums, handles and structs of headers that are not bound. In a user's package, some of
+ * them are handles that cubind itself exports. */
 #include "plan/planner.h"
 
 #include "rules/descriptions.h"
@@ -55,6 +55,43 @@ static void adopt_enum(Plan *plan, Library *library, const Enum *enumeration, co
     }
 }
 
+static bool holds_pointers(const Type *type) {
+    type = type_resolve(type);
+    if (type->kind != TYPE_RECORD)
+        return type->kind == TYPE_POINTER ||
+               (type->kind == TYPE_ARRAY && holds_pointers(type->target));
+    EACH(Member, member, type->record->members) {
+        if (holds_pointers(member->type))
+            return true;
+    }
+    return false;
+}
+
+static void adopt(Plan *plan, Library *library, const Type *type);
+
+/* A struct that is passed by pointer and has pointers itself, as FILE does, stays an address. */
+static void adopt_struct(Plan *plan, Library *library, const Type *passed) {
+    const Type *pointee = pointee_of(plan, passed), *type = pointee ? pointee : passed;
+    const Record *record = type_resolve(type)->record;
+    if (!record || !record->is_complete || value_type(plan, type) ||
+        library_of(plan, &record->declared) || (pointee && holds_pointers(type)))
+        return;
+    const char *name =
+        type->kind == TYPE_TYPEDEF ? type->alias->declared.name : record->declared.name;
+    if (!name || named_type(plan, name))
+        return;
+    BoundType *bound = add_type(library, KIND_STRUCT);
+    bound->record = record;
+    map_put(&plan->types, address_key(record), bound);
+    add_type_name(plan, bound, name,
+                  type->kind == TYPE_TYPEDEF
+                      ? name
+                      : format("%s %s", record->is_union ? "union" : "struct", name));
+    EACH(Member, member, record->members) {
+        adopt(plan, library, member->type);
+    }
+}
+
 static void adopt_signature(Plan *plan, Library *library, const Signature *signature);
 
 static void adopt(Plan *plan, Library *library, const Type *type) {
@@ -84,8 +121,10 @@ static void adopt(Plan *plan, Library *library, const Type *type) {
 
 static void adopt_signature(Plan *plan, Library *library, const Signature *signature) {
     adopt(plan, library, signature->result);
+    adopt_struct(plan, library, signature->result);
     EACH(Parameter, parameter, signature->parameters) {
         adopt(plan, library, parameter->type);
+        adopt_struct(plan, library, parameter->type);
     }
 }
 

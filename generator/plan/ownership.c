@@ -106,6 +106,8 @@ static const char *link_size(BoundFunction *function, Slot *slot) {
 }
 
 const char *ownership_misfit(const Slot *slot) {
+    if (slot->is_copied)
+        return NULL;
     if (!has_any_word(slot->rule, WORDS(WORD_OWNED, WORD_BORROWED))) {
         if (has_word(slot->rule, WORD_HOLDS_ARGUMENTS) || has_word(slot->rule, WORD_SHARED))
             return "its rule says neither 'owned' nor 'borrowed'";
@@ -124,7 +126,7 @@ const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot) {
     if (misfit || (misfit = ownership_misfit(slot)))
         return misfit;
     bool is_owned = has_word(slot->rule, WORD_OWNED);
-    if (!is_owned && !has_word(slot->rule, WORD_BORROWED))
+    if (slot->is_copied || (!is_owned && !has_word(slot->rule, WORD_BORROWED)))
         return NULL;
     Ownership *ownership = slot->ownership = NEW(Ownership);
     *ownership = (Ownership){.is_shared = has_word(slot->rule, WORD_SHARED),
@@ -163,6 +165,10 @@ static void link_type(Plan *plan, BoundType *type, Map *named) {
     type->destroy = function_for_type(plan, type, WORD_OWNED, 0, 1);
     if (type->destroy)
         map_put(named, type->destroy->function->declared.name, type);
+    if (!word_argument(type->rule, WORD_LOG, 1)) {
+        type->log = function_for_type(plan, type, WORD_LOG, 0, 1);
+        return;
+    }
     type->log_size = function_for_type(plan, type, WORD_LOG, 0, 2);
     type->log = type->log_size ? function_for_type(plan, type, WORD_LOG, 1, 2) : NULL;
 }
@@ -216,6 +222,8 @@ void check_destroy_functions(Plan *plan) {
         }
         EACH(BoundFunction, function, library->functions) {
             EACH(Slot, slot, function->slots) {
+                if (slot->freer)
+                    map_put(&named, word_argument(slot->rule, WORD_OWNED, 0), slot);
                 if (slot->ownership && slot->ownership->destroy)
                     map_put(&named, slot->ownership->destroy->function->declared.name, slot);
             }

@@ -42,6 +42,9 @@ static const Api *bound_part(const Plan *plan, const Api *whole) {
 
 static Plan *plan_libraries(Plan *plan) {
     plan->api = bound_part(plan, plan->api);
+    EACH(Constant, constant, plan->api->constants) {
+        map_put(&plan->constants, constant->declared.name, constant);
+    }
     plan_types(plan);
     EACH(Library, library, plan->libraries) {
         find_status(plan, library);

@@ -40,6 +40,7 @@ typedef enum {
     FORM_CALLBACK,
     FORM_CONTEXT,
     FORM_HANDLE_ADDRESS,
+    FORM_STRING,
 } Form;
 
 /* As the core's usage flags. */
@@ -56,6 +57,8 @@ enum {
     USE_UNSIZED = 1 << 9,
     USE_TEXT = 1 << 10,
     USE_TOUCHED = 1 << 12,
+    USE_DEVICE_ONLY = 1 << 13,
+    USE_AS_BYTES = 1 << 15,
 };
 
 /* A member of a struct, or a parameter of a callback. */
@@ -72,7 +75,14 @@ typedef struct {
     bool is_item_size_of_handle;     /* that field is no number, and the library must be asked */
     int64_t bit_offset;              /* of a bit-field, in the struct */
     int bit_width;
-    bool by_pointer; /* a callback's parameter that points at its value */
+    const char *filled;       /* the field that says how many items of this array are in use */
+    bool is_flexible;         /* an array that goes on past the end of the struct */
+    bool grows;               /* a list that a wrapper makes room for */
+    const char *too_small;    /* the status that asks for more of that room, or null */
+    const char *preset;       /* what it starts as, or null */
+    bool has_presets;         /* its own members start as their type says */
+    const char *context_from; /* the symbol that gives a callback's context from this parameter */
+    bool by_pointer;          /* a callback's parameter that points at its value */
 } Field;
 
 /* The value that goes with an enumerator. */
@@ -115,18 +125,23 @@ struct BoundType {
     BoundType *result;    /* of a callback; null for void */
     long stopping_answer; /* what a callback that has raised answers */
     BoundFunction *log_size, *log, *destroy;
-    const char *enumerator_prefix; /* what its enumerators lose in Python, or null */
+    List enumerator_prefixes; /* char: an enumerator has a name without each that it starts with */
+    bool is_made_up;          /* an enum whose enumerators C has no names for */
+    const char *initializer;  /* the macro that a new struct starts as, or null */
+    int token_offset;         /* its place among the callbacks that share a context */
+    bool shares_context;
     Protocol protocol;
     Export export;
     const char *maker;     /* a Python function that makes this struct, or null */
     List maker_parameters; /* char: one for each field */
     bool is_dimensions;    /* a struct of sizes, for which a number or a tuple will do */
-    bool starts_at_one;    /* it is such a struct, or has one as a member */
+    bool has_presets;      /* a struct that does not start as zeroes */
     bool declares_tag;     /* a header may mention its tag only inside prototypes */
     bool is_planned;
     bool is_portable;             /* a value means the same in another process */
     bool is_number;               /* a scalar that counts or measures something */
     bool is_plain_int;            /* the status module gives this handle as an int */
+    bool is_destroyed;            /* by some function */
     bool has_lists, has_callback; /* among its members, at any depth */
     bool is_anchor;   /* some callback or option lives until such a handle is destroyed */
     bool is_owned;    /* some function gives it an owner */
@@ -143,6 +158,8 @@ typedef enum {
     SHAPE_BUFFER,
     SHAPE_STRUCT,
     SHAPE_LIST,
+    SHAPE_NUMBERS, /* a list of them, updated in place */
+    SHAPE_MEMBER,  /* of the struct that is its partner; C has no parameter for it */
     SHAPE_KERNEL_PARAMS,
     SHAPE_LAUNCH_EXTRA,
     SHAPE_CALLBACK,
@@ -161,28 +178,50 @@ typedef enum {
     SHAPE_OUT_BYTES,
     SHAPE_OUT_LIST,
     SHAPE_OUT_LENT_LIST, /* CUDA's own array */
+    SHAPE_OUT_LENT_BYTES,
+    SHAPE_OUT_POINTEE, /* a copy of the one value that a pointer of the library's points at */
     SHAPE_OUT_CHOSEN,
     SHAPE_OUT_CHOSEN_LIST,
     /* neither */
     SHAPE_SIZE_OF,
+    SHAPE_PRESET,
+    SHAPE_ROOM,    /* the count of an output that grows */
+    SHAPE_REQUEST, /* a struct that the wrapper makes, and only the library reads */
 } Shape;
 
-/* A parameter, with `text` for a member of it such as ".width"; or a number in `text` alone. */
-typedef struct {
-    const Slot *slot;
+/* A parameter, with `text` for a member of it such as ".width"; a number or a constant in `text`
+ * alone; or, with `sign` as in a Formula, an operation on other terms. */
+typedef struct Term {
+    Slot *slot;
     const char *text;
+    char sign;
+    const struct Term *operands[3];
 } Term;
 
-/* `slot - number`, `slot / divisor` rounded up, `number` alone, what `sizer` says, or `rows`. */
+/* A call of another function, for its one output. */
+typedef struct {
+    BoundFunction *function;
+    List arguments; /* Slot: ours, and the output of `function` itself */
+} Question;
+
+/* `size`, what `sizer` says, `rows` or `matrix`. */
 typedef struct {
     bool is_given;
-    Slot *slot, *divisor;
-    long number;
-    List rows; /* Term: the 8 of the core's cb_rows */
-    long unit; /* the bytes of each item that it counts, or 0 for bytes */
-    BoundFunction *sizer;
-    List sizer_arguments; /* Slot: ours, and the output of `sizer` itself */
+    const Term *size;
+    Slot *slot;       /* if `size` is just that parameter */
+    List rows;        /* Term: the 8 of the core's cb_rows */
+    List matrix;      /* Term: the 5 of the core's cb_matrix */
+    const Term *unit; /* the bytes of each item that it counts, or null for bytes */
+    Question sizer;
 } Extent;
+
+/* How a result that is no status tells of a failure. */
+typedef enum {
+    FAILS_NEVER,
+    FAILS_IF_NEGATIVE, /* it is then the status, or minus an error number */
+    FAILS_WITH_ERRNO,  /* the same, and -1 or null leaves the reason in errno */
+    FAILS_IF_JUDGED,   /* a function gives the status for it */
+} Failure;
 
 /* What cubind.safe makes of a slot: an owner, or a handle that keeps `parent` alive. */
 typedef struct {
@@ -243,9 +282,18 @@ struct Slot {
     bool is_total;    /* such a count, but CUDA answers how much there is in all */
     bool is_query;    /* a list that is passed as null if it has no room, to ask for the total */
     bool is_result;
-    Slot *skipped_by; /* the flag that passes this output list as null */
-    bool is_flag;     /* such a flag, which C has no parameter for */
-    bool gives_str;   /* a string output that is a str, and empty for null */
+    Slot *skipped_by;      /* the flag that passes this output list as null */
+    bool is_flag;          /* such a flag, which C has no parameter for */
+    bool grows;            /* an output that the call is repeated for, until it has room */
+    const char *too_small; /* the status that asks for that, or null */
+    const char *preset;    /* what the wrapper passes, or the first room; may be null */
+    bool is_copied;        /* what this output points at is copied, so it needs no owner */
+    const char *freer;     /* the symbol that frees what this output pointed at, or null */
+    const Field *field;    /* the member that this argument sets, or that this struct gives */
+    const Field *growing;  /* the member of this struct that the wrapper makes room for */
+    bool has_arguments;    /* other slots set members of this struct */
+    Question locator;      /* says whether the library expects this memory on the GPU */
+    bool gives_str;        /* a string output that is a str, and empty for null */
     bool is_optional, is_text, is_nonnull, is_valid_on_error;
     bool is_immediate;     /* a chosen value that is passed in place of the pointer */
     bool is_called_once;   /* a callback that is dropped after its first call */
@@ -291,7 +339,10 @@ struct BoundFunction {
     List aliases;         /* char: its other names in Python */
     bool is_bare;         /* Python gets its outputs without a status */
     const char *answer;   /* the status that means "no" instead of a failure, or null */
-    Slot *ended;          /* the parameter that it destroys or releases, or null */
+    const char *yes;      /* one that means "yes", as success does, or null */
+    Failure failure;
+    BoundFunction *judge;
+    Slot *ended; /* the parameter that it destroys or releases, or null */
     SafeFunction *safe;
     bool is_destroyer; /* cubind.safe can call it to end a resource */
     List hooks;        /* Hook */
@@ -317,8 +368,11 @@ struct Library {
     /* the style of its status module */
     const char *prefix; /* what its names lose, or null */
     bool is_snake_case;
-    bool renames;               /* it has a prefix or is snake_case */
-    BoundType *status;          /* may be null */
+    bool renames;              /* it has a prefix or is snake_case */
+    BoundType *status;         /* may be null */
+    const char *status_type;   /* what its functions return, if that is not the enum itself */
+    const char *status_member; /* where such a struct has the status, or null */
+    bool has_negative_statuses;
     const char *invalid_handle; /* the status for a destroyed handle, or null to raise instead */
     const char *error;          /* the exception for a failure, or null to return the status */
     bool has_bare_results;
@@ -344,6 +398,7 @@ typedef struct {
     Map functions;   /* C name: BoundFunction, those left out too */
     Map types;       /* any name: BoundType */
     Map enumerators; /* name: Enumerator */
+    Map constants;   /* name: Constant */
     List problems;   /* Problem */
     int left_out_count;
     /* for matching.c */
@@ -390,5 +445,12 @@ bool gives_list(const Slot *slot);
 
 bool ends_resource(const Slot *slot);
 
-/* The slots without the result. */
+/* Whether it is a handle that is an int with no state, since nothing destroys it. */
+bool is_bare_int(const BoundType *type);
+
+/* The member's place in its struct's table. */
+int field_number(const BoundType *type, const Field *field);
+
+/* Whether C has a parameter for the slot, and the slots that it has one for. */
+bool has_parameter(const Slot *slot);
 List parameter_slots(const BoundFunction *function);

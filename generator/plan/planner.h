@@ -5,6 +5,13 @@
 #include "plan/plan.h"
 #include "rules/rules.h"
 
+#define LIFETIMES WORD_DURING_CALL, WORD_ONCE, WORD_QUEUED, WORD_IN_GRAPH, WORD_IN_NODE, WORD_UNTIL
+#define OWNERSHIP                                                                                  \
+    WORD_OWNED, WORD_BORROWED, WORD_PARENT, WORD_SHARED, WORD_HOLDS_LIKE, WORD_HOLDS_ARGUMENTS,    \
+        WORD_UNLESS_LENT, WORD_SIZED
+/* The words that a shape allows, with those that every parameter may have. */
+#define ALLOW(...) WORDS(WORD_KEYWORD, WORD_HELD_BY, WORD_REPLACES, __VA_ARGS__)
+
 /* problems.c */
 
 Problem *add_problem(Plan *plan, Location where, const char *subject, const char *pattern, ...)
@@ -17,6 +24,12 @@ Library *library_of(const Plan *plan, const Declaration *declared);
 bool can_use(const Library *library, const Library *other);
 /* By the header's name, or by any other that its rule lists. Null if there is none. */
 Slot *find_slot(const BoundFunction *function, const char *name);
+/* The parameter whose rule names this one in `word`, or null. */
+Slot *named_by(const BoundFunction *function, const Slot *slot, WordId word);
+const Field *find_field(const BoundType *type, const char *name);
+/* Whether it names an enumerator or a macro; is_fixed also takes a number. */
+bool is_constant(const Plan *plan, const char *name);
+bool is_fixed(const Plan *plan, const char *text);
 
 /* type_table.c */
 
@@ -51,7 +64,7 @@ const char *handle_spelling(const Type *type);
 void add_library(Plan *plan, const char *name);
 /* The library's release: from its own version macro, or else the plan's release. */
 int described_release(const Plan *plan, const char *library);
-void find_status(const Plan *plan, Library *library);
+void find_status(Plan *plan, Library *library);
 void find_named_functions(const Plan *plan, Library *library);
 void add_reexports(const Plan *plan, Library *library);
 void find_used_types(const Plan *plan, Library *library);
@@ -62,10 +75,26 @@ void plan_types(Plan *plan);
 void adopt_outside_types(Plan *plan);
 Export export_of(const Plan *plan, const BoundType *type);
 
-/* fields.c */
+/* stated_types.c */
+
+/* Changes the model where a rule says that a type is a handle, or a kind of number. */
+void restate_types(Plan *plan);
+
+/* macro_enums.c */
+
+void add_macro_enums(Plan *plan);
+/* The enum for a status that C has as a plain integer. */
+BoundType *integer_status(Plan *plan, Library *library);
+
+/* fields.c, callbacks.c */
 
 void plan_struct(Plan *plan, BoundType *type);
 void plan_callback(Plan *plan, BoundType *type);
+/* The planned type of a pointer to a function. It gets `name` if C has none for it. */
+BoundType *callback_type(Plan *plan, Library *library, const Type *c_type, const char *name);
+/* A copy of the type, for the callback `owner.part` that shares its context with others. */
+BoundType *sibling_callback(Plan *plan, const BoundType *type, const char *owner, const char *part,
+                            int token_offset);
 
 /* choices.c */
 
@@ -80,6 +109,29 @@ const char *word_misfit(const Rule *rule, const WordId *allowed);
 /* Whether the slot has room for all the items that a parameter such as `float v[4]` declares. */
 const char *length_misfit(const Slot *slot);
 unsigned usage_of(const Rule *rule);
+/* Gives the slot its shape and type, and checks its words. A null type is a misfit. */
+const char *take_shape(Slot *slot, Shape shape, BoundType *type, const WordId *allowed);
+
+/* extents.c */
+
+const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot);
+/* The functions that the wrapper asks for a size, a count or a place. */
+const char *link_questions(Plan *plan, BoundFunction *function, Slot *slot);
+
+/* results.c */
+
+bool returns_status(Plan *plan, const BoundFunction *function);
+/* Whether it is the result, or a T **, and its rule asks for a copy of what it points at. */
+bool is_copied_pointer(Plan *plan, const Slot *slot);
+const char *shape_copied_pointer(Plan *plan, const BoundFunction *function, Slot *slot);
+const char *shape_result(Plan *plan, const BoundFunction *function, Slot *slot);
+const char *link_failure(Plan *plan, BoundFunction *function, const Slot *slot);
+
+/* requests.c */
+
+const char *shape_request(Slot *slot, BoundType *type);
+/* A slot for each member that a struct parameter `takes`. */
+List member_slots(Slot *request);
 
 /* functions.c, shapes.c, links.c, ownership.c, work.c, hooks.c, checks.c, safe.c */
 

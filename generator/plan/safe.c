@@ -31,7 +31,8 @@ static void derive_from(const BoundFunction *function, const Slot *user, SafeArg
     argument->other = user;
     if (user->shape == SHAPE_OPTION_VALUES)
         *argument = (SafeArgument){argument->slot, FROM_LENGTH, .other = user->partner};
-    else if ((user->shape == SHAPE_LIST && !(user->usage & USE_NULLABLE)) ||
+    else if (((user->shape == SHAPE_LIST || user->shape == SHAPE_NUMBERS) &&
+              !(user->usage & USE_NULLABLE)) ||
              user->shape == SHAPE_BUFFERS)
         argument->source = FROM_LENGTH;
     else if (user->shape == SHAPE_BUFFER && !(user->usage & USE_ON_DEVICE))
@@ -48,14 +49,13 @@ static void derive_from(const BoundFunction *function, const Slot *user, SafeArg
 static SafeArgument *plan_argument(const BoundFunction *function, const Slot *slot) {
     SafeArgument *argument = NEW(SafeArgument);
     argument->slot = slot;
-    const BoundFunction *sizer = slot->extent.sizer;
+    const BoundFunction *sizer = slot->extent.sizer.function;
     if (sizer && sole_argument(function, sizer))
         *argument =
             (SafeArgument){slot, FROM_SIZER, sole_argument(function, sizer), .sizer = sizer};
     EACH(Slot, user, function->slots) {
         const Extent *extent = &user->extent;
-        if (argument->source == FROM_CALLER && extent->slot == slot && !extent->number &&
-            !extent->divisor)
+        if (argument->source == FROM_CALLER && extent->slot == slot && !extent->unit)
             derive_from(function, user, argument);
     }
     argument->index = -1;
@@ -74,7 +74,8 @@ static void add_parameter(SafeFunction *safe, SafeArgument *argument) {
 static bool has_empty_default(const Slot *slot) {
     return (slot->shape == SHAPE_LIST && !(slot->usage & USE_WRITTEN)) ||
            slot->shape == SHAPE_OPTION_KEYS || slot->shape == SHAPE_OPTION_VALUES ||
-           slot->shape == SHAPE_LAUNCH_EXTRA || slot->shape == SHAPE_CONTEXT || slot->is_flag;
+           slot->shape == SHAPE_LAUNCH_EXTRA || slot->shape == SHAPE_CONTEXT || slot->is_flag ||
+           slot->usage & USE_OUTPUT;
 }
 
 static void plan_parameters(SafeFunction *safe) {
@@ -102,7 +103,7 @@ static void plan_parameters(SafeFunction *safe) {
 
 static bool counts_a_list(const BoundFunction *function, const Slot *slot) {
     EACH(Slot, list, function->slots) {
-        if (gives_list(list) && list->extent.slot == slot)
+        if ((gives_list(list) || list->shape == SHAPE_OUT_LENT_BYTES) && list->extent.slot == slot)
             return true;
     }
     return false;
@@ -113,6 +114,8 @@ static bool is_text(const Slot *slot) {
     for (size_t i = 0; slot->shape == SHAPE_OUT_CHOSEN && i < slot->partner->type->choices.count;
          i++)
         may_be_text |= ((Choice *)slot->partner->type->choices.items[i])->form == FORM_BYTES;
+    if (slot->shape == SHAPE_OUT_STRUCT && slot->field)
+        return slot->field->form == FORM_STRING || slot->field->usage & USE_TEXT;
     return may_be_text || slot->is_text ||
            (slot->shape == SHAPE_OUT_VALUE && slot->type->kind == KIND_STRING);
 }
@@ -151,7 +154,7 @@ static void plan_results(SafeFunction *safe) {
 static const Slot *derived_count(const SafeFunction *safe, const Slot *list) {
     const Extent *extent =
         list->shape == SHAPE_OPTION_KEYS ? &list->partner->extent : &list->extent;
-    if (!extent->slot || extent->number || extent->divisor)
+    if (!extent->slot || extent->slot->index < 0)
         return NULL;
     const SafeArgument *count = safe->arguments.items[extent->slot->index];
     return count->source == FROM_LENGTH ? extent->slot : NULL;

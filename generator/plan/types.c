@@ -17,7 +17,7 @@ static void add_builtin(Plan *plan, Kind kind, const char *name) {
                                           [KIND_STRING] = "bytes"};
     BoundType *type = NEW(BoundType);
     *type = (BoundType){.kind = kind,
-                        .name = classes[kind],
+                        .name = starts_with(name, "complex") ? "complex" : classes[kind],
                         .descriptor = format("cb_%s", name),
                         .is_planned = true,
                         .is_portable = kind != KIND_ADDRESS && kind != KIND_STRING};
@@ -35,6 +35,10 @@ static void add_builtins(Plan *plan) {
     add_builtin(plan, KIND_BOOLEAN, "bool");
     add_builtin(plan, KIND_BOOLEAN, "bool8");
     add_builtin(plan, KIND_BOOLEAN, "bool32");
+    add_builtin(plan, KIND_FLOAT, "float16");
+    add_builtin(plan, KIND_FLOAT, "bfloat16");
+    add_builtin(plan, KIND_FLOAT, "complex64");
+    add_builtin(plan, KIND_FLOAT, "complex128");
     add_builtin(plan, KIND_FLOAT, "float32");
     add_builtin(plan, KIND_FLOAT, "float64");
     add_builtin(plan, KIND_ADDRESS, "address");
@@ -45,17 +49,6 @@ static const Rule *rule_named(const Plan *plan, const char *name) {
     return name ? find_rule(plan->rules, plan->release, name, NULL) : NULL;
 }
 
-static const char *try_omitting(Plan *plan, const Rule *rule, void *context) {
-    (void)plan, (void)context;
-    return has_word(rule, WORD_OMIT) ? NULL : "it does not say 'omit'";
-}
-
-static bool is_omitted(Plan *plan, const char *tag) {
-    Query query = {.trial = try_omitting};
-    list_add(&query.subject.owners, tag);
-    return tag && has_word(choose_rule(plan, &query), WORD_OMIT);
-}
-
 /* An enum or record gets its class when the first name for it turns up. */
 static BoundType *tagged_type(Plan *plan, const Type *type) {
     bool is_enum = type->kind == TYPE_ENUM;
@@ -63,7 +56,8 @@ static BoundType *tagged_type(Plan *plan, const Type *type) {
     Library *library = library_of(plan, declared);
     BoundType *bound = value_type(plan, type);
     if (bound || !library ||
-        (!is_enum && (!type->record->is_complete || is_omitted(plan, declared->name))))
+        (!is_enum &&
+         (!type->record->is_complete || rule_with_word(plan, declared->name, WORD_OMIT))))
         return bound;
     bound = add_type(library, is_enum ? KIND_ENUM : KIND_STRUCT);
     bound->enumeration = is_enum ? type->enumeration : NULL;
@@ -104,6 +98,9 @@ static BoundType *type_for_typedef(Plan *plan, const Typedef *alias) {
     BoundType *same = same_type(plan, alias);
     if (same)
         return same;
+    BoundType *stated = value_type(plan, alias->type);
+    if (stated && stated->kind == KIND_FLOAT)
+        return NULL;
     if (resolved->kind == TYPE_ENUM || resolved->kind == TYPE_RECORD)
         return tagged_type(plan, resolved);
     Library *library = library_of(plan, &alias->declared);
@@ -130,7 +127,7 @@ static void name_tags(Plan *plan) {
         const char *tag = record->declared.name;
         BoundType *type =
             tag ? tagged_type(plan, &(Type){.kind = TYPE_RECORD, .record = record}) : NULL;
-        if (type && (!named_type(plan, tag) || !type->c_name))
+        if (type && type->library && (!named_type(plan, tag) || !type->c_name))
             add_type_name(plan, type, tag,
                           format("%s %s", record->is_union ? "union" : "struct", tag));
     }
@@ -153,13 +150,13 @@ static void name_tags(Plan *plan) {
 
 static const char *type_rule_misfit(Plan *plan, BoundType *type) {
     const WordId *const allowed[] = {
-        [KIND_ENUM] = WORDS(WORD_ALIAS, WORD_PREFIX),
+        [KIND_ENUM] = WORDS(WORD_ALIAS, WORD_PREFIX, WORD_MACROS),
         [KIND_SCALAR] =
             WORDS(WORD_ALIAS, WORD_NUMBER, WORD_PORTABLE, WORD_PROTOCOL, WORD_OWNED, WORD_SAME_AS),
         [KIND_OPAQUE] = WORDS(WORD_ALIAS, WORD_PROTOCOL, WORD_OWNED, WORD_ACCEPTS, WORD_AS_INT,
-                              WORD_LOG, WORD_EXPLICIT, WORD_HOLDS, WORD_SAME_AS),
-        [KIND_CALLBACK] = WORDS(WORD_STOPS_WITH, WORD_ALIAS, WORD_SAME_AS),
-        [KIND_STRUCT] = WORDS(WORD_ALIAS, WORD_DIMENSIONS, WORD_MAKER),
+                              WORD_LOG, WORD_EXPLICIT, WORD_HOLDS, WORD_SAME_AS, WORD_HANDLE),
+        [KIND_CALLBACK] = WORDS(WORD_STOPS_WITH, WORD_ALIAS, WORD_SAME_AS, WORD_OMIT),
+        [KIND_STRUCT] = WORDS(WORD_ALIAS, WORD_DIMENSIONS, WORD_MAKER, WORD_PRESET),
     };
 
     /* It is no misfit if these headers lack the accepted handle: a later release may add it. */
@@ -188,8 +185,8 @@ static void apply_type_rule(Plan *plan, BoundType *type) {
     const char *name = type->c_names.items[0];
     type->name = python_type_name(type->library, name);
     type->descriptor = format("cb_type_%s", name);
-    type->rule = choose_rule(
-        plan, &(Query){.subject.owners = type->c_names, .trial = try_on_type, .context = type});
+    const Query query = {.subject.owners = type->c_names, .trial = try_on_type, .context = type};
+    type->rule = type->rule ? type->rule : choose_rule(plan, &query);
     const char *misfit = type_rule_misfit(plan, type);
     if (misfit) {
         add_problem(plan, type->rule->location, name, "the rule for %s is ignored: %s", name,
@@ -201,7 +198,8 @@ static void apply_type_rule(Plan *plan, BoundType *type) {
     type->protocol = protocol_of(
         type->export.name ? find_rule(plan->built_in, INT_MAX - 1, type->export.name, NULL)
                           : type->rule);
-    type->enumerator_prefix = word_argument(type->rule, WORD_PREFIX, 0);
+    if (has_word(type->rule, WORD_PREFIX))
+        type->enumerator_prefixes = find_word(type->rule, WORD_PREFIX)->arguments;
     type->is_number = has_word(type->rule, WORD_NUMBER);
     type->is_plain_int = has_word(type->rule, WORD_AS_INT);
     type->is_explicit = has_word(type->rule, WORD_EXPLICIT);
@@ -231,9 +229,12 @@ static void add_alias(Plan *plan, const Typedef *source, BoundType *type) {
 
 void plan_types(Plan *plan) {
     add_builtins(plan);
+    restate_types(plan);
+    add_macro_enums(plan);
     EACH(Typedef, alias, plan->api->typedefs) {
-        BoundType *type = type_for_typedef(plan, alias);
-        if (!type)
+        bool is_restated = named_type(plan, address_key(alias));
+        BoundType *type = is_restated ? NULL : type_for_typedef(plan, alias);
+        if (!type || !type->library)
             continue;
         map_put(&plan->types, address_key(alias), type);
         if (library_of(plan, &alias->declared) == type->library)

@@ -8,6 +8,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -99,11 +100,22 @@ static bool is_pattern(const Rule *rule) {
     return strpbrk(rule->subject + is_keyword, "*(");
 }
 
-static const char *take_argument(Cursor *cursor) {
-    static const char unquoted[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                   "0123456789$_.-/:";
+/* Up to the next comma or closing parenthesis of the word's own, without the blanks before it. */
+static size_t unquoted_length(const char *start, bool is_formula) {
+    const char *signs = is_formula ? "$_.-/:*+?=( \t" : "$_.-/:*";
+    size_t length = 0;
+    int open = 0;
+    for (const char *at = start;
+         *at && (isalnum((unsigned char)*at) || strchr(signs, *at) || (*at == ')' && open)); at++) {
+        open += (*at == '(') - (*at == ')');
+        length = isblank((unsigned char)*at) ? length : (size_t)(at - start) + 1;
+    }
+    return length;
+}
+
+static const char *take_argument(Cursor *cursor, WordId word) {
     if (!accept(cursor, '"'))
-        return take(cursor, strspn(cursor->at, unquoted), "an argument");
+        return take(cursor, unquoted_length(cursor->at, takes_formulas(word)), "an argument");
     const char *text = take(cursor, strcspn(cursor->at, "\""), "an argument");
     if (!accept(cursor, '"'))
         fail(here(cursor), "expected the closing quote");
@@ -118,7 +130,7 @@ static Word *take_word(Cursor *cursor) {
         return word;
     do {
         skip_blanks(cursor);
-        list_add(&word->arguments, take_argument(cursor));
+        list_add(&word->arguments, take_argument(cursor, word->id));
         skip_blanks(cursor);
     } while (accept(cursor, ','));
     if (!accept(cursor, ')'))

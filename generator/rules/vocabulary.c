@@ -1,6 +1,7 @@
 /* Checks each word of a rule against its line in words.def. */
 #include "rules/vocabulary.h"
 
+#include "support/formula.h"
 #include "support/text.h"
 
 #include <string.h>
@@ -40,25 +41,15 @@ const char *word_name(WordId id) {
     return vocabulary[id].name;
 }
 
+bool takes_formulas(WordId id) {
+    return vocabulary[id].arguments == EXPRESSION;
+}
+
 WordId look_up_word(const char *name, Location where) {
     for (WordId id = NO_WORD + 1; id < WORD_LIMIT; id++)
         if (equal(vocabulary[id].name, name))
             return id;
     fail(where, "unknown word '%s'", name);
-}
-
-static bool is_number(const char *text) {
-    size_t digits = strspn(text, "0123456789");
-    return digits && digits < 10 && !text[digits];
-}
-
-/* NUMBER, NAME, NAME-NUMBER or NAME/NAME */
-static bool is_expression(const char *text) {
-    const char *rest = text + identifier_length(text);
-    if (rest == text)
-        return is_number(text);
-    return !*rest || (*rest == '-' && is_number(rest + 1)) ||
-           (*rest == '/' && is_identifier(rest + 1));
 }
 
 static void check_arguments(const struct WordSyntax *entry, const Word *word) {
@@ -72,9 +63,8 @@ static void check_arguments(const struct WordSyntax *entry, const Word *word) {
     EACH(char, argument, word->arguments) {
         if (entry->arguments == NAMES && !is_identifier(argument))
             fail(word->location, "'%s' is not a name", argument);
-        if (entry->arguments == EXPRESSION && !is_expression(argument))
-            fail(word->location, "'%s' is none of NUMBER, NAME, NAME-NUMBER and NAME/NAME",
-                 argument);
+        if (entry->arguments == EXPRESSION && !parse_formula(argument))
+            fail(word->location, "'%s' is no formula, such as 16, n or (rows+1)*width", argument);
     }
 }
 

@@ -13,12 +13,14 @@
 static void add_enumerators(Lexicon *lexicon, const Description *description, const Entry *entry) {
     const Type *type = type_resolve(entry->type);
     const Rule *rule = find_rule(description->rules, description->release, entry->name, NULL);
-    const BoundType bound = {.enumerator_prefix = word_argument(rule, WORD_PREFIX, 0)};
-    if (type->kind != TYPE_ENUM || !bound.enumerator_prefix)
+    if (type->kind != TYPE_ENUM || !has_word(rule, WORD_PREFIX))
         return;
+    const BoundType bound = {.enumerator_prefixes = find_word(rule, WORD_PREFIX)->arguments};
     EACH(Enumerator, enumerator, type->enumeration->enumerators) {
-        const char *name = python_enumerator_name(&bound, enumerator->name);
-        map_put(&lexicon->python_names, format("%s.%s", entry->name, name), enumerator->name);
+        List names = python_enumerator_names(&bound, enumerator->name);
+        EACH(char, name, names) {
+            map_put(&lexicon->python_names, format("%s.%s", entry->name, name), enumerator->name);
+        }
     }
 }
 

@@ -110,7 +110,8 @@ static const char *unknown_subject(Subjects *subjects, const Rule *rule, const c
 }
 
 static void check_rule(const Plan *plan, Subjects *subjects, const Rule *rule) {
-    if (plan->release < rule->since || plan->release >= rule->before || has_word(rule, WORD_ADDED))
+    if (plan->release < rule->since || plan->release >= rule->before ||
+        has_any_word(rule, WORDS(WORD_ADDED, WORD_MACROS)))
         return;
     if (rule->is_pattern) {
         if (!map_get(&plan->applied_patterns, address_key(rule)))

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from project import FIXTURES, generate, pip_install
+from quick import Builder
 
 
 @pytest.fixture(scope="session")
@@ -42,3 +43,8 @@ def tally(site):
 @pytest.fixture(scope="session")
 def safe(tally):
     return importlib.import_module("tally.safe")
+
+
+@pytest.fixture(scope="session")
+def builder(tmp_path_factory):
+    return Builder(tmp_path_factory.mktemp("packages"))

@@ -98,7 +98,7 @@ UNCOVERED = {
     ),
     "flexible array": (
         "typedef struct { int plain; int tail[]; } CUnewOpenEnded;",
-        "CUnewOpenEnded.tail is left out: no rule can express its type",
+        "CUnewOpenEnded.tail is left out: it is an array of no fixed length",
         ["CUnewOpenEnded.tail omit"],
     ),
     "variadic": (

@@ -53,11 +53,12 @@ def wrong_handles(kind):
 @every_class
 def test_value_semantics(name):
     kind = python_class(cubind, name)
-    assert int(kind()) == 0 and kind() and kind(0)
+    is_number = name.startswith(("cuuint", "GL", "EGLint", "Vdp")) and TYPES[name].kind == "int"
+    assert int(kind()) == 0 and bool(kind()) == bool(kind(0)) != is_number
     assert int(kind(5)) == operator.index(kind(init_value=5)) == int(kind(kind(5))) == 5
     assert kind(5) == kind(5) != kind(6) and kind(1) in {kind(1)}
     other = driver.CUevent if issubclass(kind, driver.CUstream) else driver.CUstream
-    assert kind(5) != 5 and kind(5) != other(5)
+    assert (kind(5) == 5) == is_number and kind(5) != other(5)
     assert copy.copy(kind(5)) == kind(5)
     text = "5" if TYPES[name].kind == "int" else "0x5"
     assert re.sub(r"_v\d", "", repr(kind(5))) == f"<{class_name(name)} {text}>"

@@ -32,7 +32,7 @@ C_NAMED = pytest.mark.parametrize("library", ["driver", "nvrtc", "runtime"])
 def test_function_takes_its_inputs_in_order(function):
     bound = getattr(getattr(cubind, function.library), python_name(function))
     inputs = [name for name, shape in shapes(function).items() if is_passed(shape)]
-    flags = ["query_only"] if function.name == "cuDevSmResourceSplit" else []
+    flags = ["query_only"] if function.name.endswith("DevSmResourceSplit") else []
     wanted = [keyword(function, name) for name in inputs] + flags
     assert list(inspect.signature(bound).parameters) == wanted
     assert cubind.available(bound)

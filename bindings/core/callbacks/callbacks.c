@@ -67,7 +67,6 @@ static void unbind(cb_call *Py_UNUSED(call), void *payload) {
 static bool register_callback(cb_bound_callback *bound) {
     if (!CB_READ(registry) && !cb_publish(&registry, PyDict_New()))
         return false;
-    bound->token = (void *)CB_ADD(last_token, 1);
     if (!(bound->callback->leases = PyList_New(0)) ||
         !(bound->lease = PyCapsule_New(bound->token, NULL, end_lease)))
         return false;
@@ -93,17 +92,26 @@ static bool bind(const cb_site *site, const cb_site *data_site, const cb_type *t
         return false;
     bound->trampoline = (void *)type->trampoline;
     bound->outer_token = cb_thread_token;
+    cb_bound_callback *sibling = site->call->callback;
+    bound->context = sibling ? sibling->context : (void *)CB_ADD(last_token, UINT8_MAX + 1);
+    bound->token = (void *)((uintptr_t)bound->context + type->token_offset);
     if (!(bound->callback = new_callback(callable, data)) ||
         (cb_is_ctypes(callable, "_CFuncPtr") && !read_native(site, data_site, bound->callback)) ||
         !register_callback(bound))
         return false;
-    cb_thread_token = bound->token;
+    cb_thread_token = bound->context;
+    bound->next = sibling ? sibling->next : bound;
+    if (sibling)
+        sibling->next = bound;
     site->call->callback = bound;
     site->call->is_watched = true;
     return true;
 }
 
 static bool store_address(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
+    /* A C function would get the context that its siblings need. */
+    if (type->traits & CB_SHARES_CONTEXT && object != Py_None)
+        return cb_raise_type(site, "a callable or None", object);
     if (!cb_is_address(object))
         return cb_raise_type(site, "a callable or a function's address", object);
     return cb_store_handle(site, type, object, to);
@@ -120,10 +128,12 @@ cb_callback_argument cb_in_callback(cb_call *call, int index, int context_index,
     PyObject *data = context_index < 0 ? Py_None : call->args[context_index];
     if (!PyCallable_Check(object)) {
         cb_proceed(call, store_address(site, type, object, &argument.function) &&
-                             cb_store(data_site, &cb_address, data, &argument.context));
+                             (type->traits & CB_SHARES_CONTEXT ||
+                              cb_store(data_site, &cb_address, data, &argument.context)));
     } else if (cb_proceed(call, bind(site, data_site, type, object, data))) {
         call->callback->callback->once = once;
-        argument = (cb_callback_argument){(void *)type->trampoline, call->callback->token};
+        argument = (cb_callback_argument){(void *)type->trampoline, call->callback->context,
+                                          call->callback};
     }
     return argument;
 }
@@ -158,10 +168,11 @@ bool cb_store_context_member(const cb_site *site, PyObject *object, void *to) {
 bool cb_bind_callback_members(const cb_site *site, const cb_type *type, PyObject *callable,
                               PyObject *data, void *function_at, void *context_at) {
     if (!callable)
-        return !data || cb_store(site, &cb_address, data, context_at);
+        return !data || type->traits & CB_SHARES_CONTEXT ||
+               cb_store(site, &cb_address, data, context_at);
     if (!bind(site, site, type, callable, data ? data : Py_None))
         return false;
     memcpy(function_at, &type->trampoline, sizeof type->trampoline);
-    memcpy(context_at, &site->call->callback->token, sizeof(void *));
+    memcpy(context_at, &site->call->callback->context, sizeof(void *));
     return true;
 }

@@ -4,6 +4,8 @@
  * never used twice. So a call that comes too late finds nothing, where a pointer would find
  * freed memory.
  *
+ * Several callbacks of one call share a context, and each trampoline adds its own offset to that.
+ *
  * A lease is a Python object that keeps the token registered for as long as it lives. The
  * callback's scope decides who keeps the lease: a handle, a graph, or the callback itself. */
 #pragma once
@@ -30,12 +32,26 @@ typedef struct cb_bound_callback {
     cb_callback *callback;
     PyObject *lease;
     void *trampoline, *token, *outer_token;
-    bool is_held; /* a layer above keeps the lease, so cb_scope_handle need not */
+    void *context;                  /* what the library is given */
+    struct cb_bound_callback *next; /* the call's callbacks are a ring */
+    bool is_held;                   /* a layer above keeps the lease, so cb_scope_handle need not */
 } cb_bound_callback;
 
 typedef struct {
     void *function, *context;
+    cb_bound_callback *bound; /* null for an address */
 } cb_callback_argument;
+
+static inline void *cb_shared_context(const cb_call *call) {
+    return call->callback ? call->callback->context : NULL;
+}
+
+/* Makes it the one among the call's callbacks that a scope is about. */
+static inline bool cb_turn_to_callback(cb_call *call, cb_callback_argument argument) {
+    if (argument.bound)
+        call->callback = argument.bound;
+    return argument.bound;
+}
 
 /* `context_index` is -1 if the callback type has no context. The library must then call it
  * before the call returns. */
@@ -78,7 +94,7 @@ void cb_report_unclaimed_failure(cb_callback *callback);
 /* run.c: what a trampoline does. */
 
 enum {
-    CB_MOST_CALLBACK_ARGUMENTS = 8
+    CB_MOST_CALLBACK_ARGUMENTS = 64
 };
 
 typedef struct {
@@ -102,6 +118,8 @@ bool cb_callback_enter(cb_invocation *run, const void *token);
 /* A null `value` passes None. */
 void cb_callback_pass(cb_invocation *run, const cb_type *type, const void *value);
 void cb_callback_pass_text(cb_invocation *run, const char *text, size_t length);
+void cb_callback_pass_list(cb_invocation *run, const cb_type *item, const void *items,
+                           size_t count);
 void cb_callback_pass_data(cb_invocation *run);
 /* `type` is null for void. False if the callable has raised, now or earlier in the call. */
 bool cb_callback_call(cb_invocation *run, const cb_type *type, void *result);

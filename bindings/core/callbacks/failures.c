@@ -26,9 +26,12 @@ void cb_save_callback_failure(cb_callback *callback) {
 static bool has_triggered(const cb_call *call, const cb_callback *callback) {
     if (callback->failed_on)
         return callback->failed_on == PyThread_get_thread_ident();
-    if (call->callback)
-        return call->callback->callback == callback;
-    return call->function->parameter_count && call->values[0] == callback->handle;
+    const cb_bound_callback *bound = call->callback;
+    if (!bound)
+        return call->function->parameter_count && call->values[0] == callback->handle;
+    while (bound->callback != callback && bound->next != call->callback)
+        bound = bound->next;
+    return bound->callback == callback;
 }
 
 /* Takes the failure of a callback that `call` has triggered, or without a call, of `wanted`. */

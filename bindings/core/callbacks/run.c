@@ -2,7 +2,7 @@
 #include "core/callbacks/callbacks.h"
 #include "core/support/python.h"
 #include "core/support/system.h"
-#include "core/values/values.h"
+#include "core/values/lists.h"
 
 _Thread_local void *cb_thread_token;
 _Thread_local int cb_callback_depth;
@@ -91,6 +91,13 @@ void cb_callback_pass_text(cb_invocation *run, const char *text, size_t length) 
     if (!PyErr_Occurred())
         run->arguments[run->count++] =
             text ? PyBytes_FromStringAndSize(text, (Py_ssize_t)length) : Py_NewRef(Py_None);
+}
+
+void cb_callback_pass_list(cb_invocation *run, const cb_type *item, const void *items,
+                           size_t count) {
+    if (!PyErr_Occurred())
+        run->arguments[run->count++] =
+            items || !count ? cb_load_list(item, items, count) : Py_NewRef(Py_None);
 }
 
 void cb_callback_pass_data(cb_invocation *run) {

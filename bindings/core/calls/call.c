@@ -139,9 +139,10 @@ static PyObject *finish_failed(cb_call *call) {
         PyErr_Restore(type, error, traceback);
         return NULL;
     }
-    if (cb_is_safe(call) && call->status == call->function->answer) {
+    bool is_yes = call->status == call->function->yes;
+    if (cb_is_safe(call) && (is_yes || call->status == call->function->answer)) {
         drop_outputs(call);
-        return Py_NewRef(Py_False);
+        return PyBool_FromLong(is_yes);
     }
     const cb_library *library = call->function->library;
     PyObject *status = cb_enum_member(library->status, call->status);

@@ -12,8 +12,8 @@
 #include <string.h>
 
 enum {
-    CB_MOST_PARAMETERS = 24,
-    CB_MOST_OUTPUTS = 8,
+    CB_MOST_PARAMETERS = 64,
+    CB_MOST_OUTPUTS = 64,
     CB_INLINE_PINS = 16,
     CB_SCRATCH = 4608
 };

@@ -1,5 +1,6 @@
 #include "core/calls/wrapper.h"
 
+#include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
 #include "core/support/python.h"
 #include "core/values/buffers.h"
@@ -85,6 +86,78 @@ void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, un
     return items;
 }
 
+void *cb_in_numbers(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage) {
+    return call->stopped ? NULL
+                         : cb_store_updated_numbers(CB_ARGUMENT(call, index), item,
+                                                    call->args[index], count, usage);
+}
+
+void cb_return_numbers(cb_call *call, int index, const cb_type *item, const void *items,
+                       size_t count) {
+    if (!call->stopped)
+        cb_proceed(call, cb_update_numbers(item, call->args[index], items, count));
+}
+
+static size_t magnitude(int64_t step) {
+    return step < 0 ? -(size_t)step : (size_t)step;
+}
+
+void *cb_in_matrix(cb_call *call, int index, cb_matrix matrix, size_t item_size, unsigned usage) {
+    uint64_t address;
+    if (cb_is_plain_address(call->args[index], &address))
+        return (void *)cb_note_value(call, index, address);
+    cb_site site = {.call = call, .index = index};
+    size_t size = 0;
+    if (matrix.rows && matrix.columns && matrix.count) {
+        site.rows = (cb_stretch){cb_times(matrix.rows, item_size),
+                                 cb_times(magnitude(matrix.step), item_size)};
+        site.planes =
+            (cb_stretch){cb_plus(cb_times(matrix.columns - 1, site.rows.step), site.rows.end),
+                         cb_times((size_t)matrix.stride, item_size)};
+        size = cb_plus(cb_times(matrix.count - 1, site.planes.step), site.planes.end);
+        /* The next matrix may start in a gap, unless it starts where a column could. */
+        if (matrix.count > 1 && site.rows.step && site.planes.step % site.rows.step)
+            site.rows.step = 0;
+    }
+    address = 0;
+    if (!call->stopped)
+        cb_proceed(call, cb_store_buffer(&site, call->args[index], size, usage, &address));
+    return (void *)cb_note_value(call, index, address);
+}
+
+static int is_on_gpu(PyObject *object) {
+    cb_array array = {0};
+    int found = cb_read_array(object, &(cb_array_request){0}, &array);
+    cb_end_export(array.capsule);
+    return found > 0 ? !array.on_host : found;
+}
+
+static bool store_anywhere(const cb_site *site, const cb_type *type, PyObject *object,
+                           unsigned usage, void **place) {
+    bool is_absent = usage & CB_OUTPUT && (object == Py_None || object == Py_False);
+    bool is_number = PyFloat_CheckExact(object) || PyLong_Check(object) || PyComplex_Check(object);
+    if (usage & CB_DEVICE_ONLY) {
+        if (is_absent || is_number)
+            return cb_raise_type(site, "an array on the GPU, where the library now expects it",
+                                 is_absent ? Py_None : object);
+        return cb_store_buffer(site, object, type->size, usage, (void *)place);
+    }
+    if (is_absent)
+        return true;
+    int found = is_number ? 0 : is_on_gpu(object);
+    if (found < 0)
+        return cb_reraise(site);
+    if (found)
+        return cb_store_buffer(site, object, type->size, usage, (void *)place);
+    return usage & CB_OUTPUT ? cb_raise_type(site, "None or an array on the GPU", object)
+                             : cb_store(site, type, object, *place);
+}
+
+void *cb_in_anywhere(cb_call *call, int index, const cb_type *type, void *host, unsigned usage) {
+    CONVERT(store_anywhere, type, call->args[index], usage, &host);
+    return host;
+}
+
 void *cb_in_buffers(cb_call *call, int index, const cb_type *type, size_t count,
                     const size_t *sizes, unsigned usage) {
     const cb_site *site = CB_ARGUMENT(call, index);
@@ -141,8 +214,9 @@ void *cb_convert_launch_extra(cb_call *call, int index) {
 void *cb_out_list(cb_call *call, const cb_type *item, size_t count, unsigned usage) {
     if (call->stopped || (!count && usage & CB_NULLABLE))
         return NULL;
-    void *items = cb_scratch(call, count, item->size, item->alignment);
-    cb_proceed(call, items);
+    char *items = cb_scratch(call, count, item->size, item->alignment);
+    if (cb_proceed(call, items) && item->traits & CB_PRESET)
+        cb_preset_items(item, items, count);
     return items;
 }
 
@@ -156,10 +230,14 @@ void *cb_out_bytes(cb_call *call, int size_index, size_t size) {
 }
 
 cb_struct *cb_out_struct(cb_call *call, const cb_type *type) {
+    return cb_out_larger_struct(call, type, 0);
+}
+
+cb_struct *cb_out_larger_struct(cb_call *call, const cb_type *type, size_t size) {
     static cb_struct nothing; /* so that the wrapper can read `data` without a branch */
     if (call->stopped)
         return &nothing;
-    cb_struct *value = cb_new_struct(type);
+    cb_struct *value = cb_new_preset(type->python, type, size);
     bool kept = value && cb_keep_for_call(call, (PyObject *)value);
     Py_XDECREF((PyObject *)value);
     return cb_proceed(call, kept) ? value : &nothing;
@@ -176,9 +254,9 @@ void cb_return_bytes(cb_call *call, int position, const void *bytes, size_t size
         cb_set_output(call, position, PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size));
 }
 
-void cb_return_str(cb_call *call, int position, const char *text) {
+void cb_return_str(cb_call *call, int position, const void *text) {
     if (!call->stopped)
-        cb_set_output(call, position, PyUnicode_FromFormat("%s", text ? text : ""));
+        cb_set_output(call, position, PyUnicode_FromFormat("%s", text ? (const char *)text : ""));
 }
 
 void cb_return_struct(cb_call *call, int position, cb_struct *value) {

@@ -6,6 +6,9 @@
 #include "core/callbacks/callbacks.h"
 #include "core/calls/last_error.h"
 #include "core/calls/named_hooks.h"
+#include "core/calls/requests.h"
+#include "core/calls/results.h"
+#include "core/calls/sizes.h"
 #include "core/handles/handles.h"
 #include "core/loading/library.h"
 #include "core/structs/structs.h"
@@ -59,6 +62,18 @@ void cb_in_value(cb_call *call, int index, const cb_type *type, void *to);
 const char *cb_in_string(cb_call *call, int index, unsigned usage);
 
 void *cb_in_list(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage);
+
+/* Numbers that the call updates in place. */
+void *cb_in_numbers(cb_call *call, int index, const cb_type *item, size_t count, unsigned usage);
+void cb_return_numbers(cb_call *call, int index, const cb_type *item, const void *items,
+                       size_t count);
+
+/* A buffer or an array with all the items of the matrices. */
+void *cb_in_matrix(cb_call *call, int index, cb_matrix matrix, size_t item_size, unsigned usage);
+
+/* One value that the library reads or writes through a pointer, on the host or on the GPU as the
+ * usage allows. Gives `host`, with the value stored there, or the address of a GPU array. */
+void *cb_in_anywhere(cb_call *call, int index, const cb_type *type, void *host, unsigned usage);
 
 /* A list of buffers or device pointers, each at least as long as its item of `sizes`. */
 void *cb_in_buffers(cb_call *call, int index, const cb_type *type, size_t count,
@@ -120,12 +135,14 @@ void *cb_out_list(cb_call *call, const cb_type *item, size_t count, unsigned usa
 void *cb_out_bytes(cb_call *call, int size_index, size_t size);
 /* A new struct, which the call keeps alive until it ends. */
 cb_struct *cb_out_struct(cb_call *call, const cb_type *type);
+/* The same with at least `size` bytes, for a flexible array. */
+cb_struct *cb_out_larger_struct(cb_call *call, const cb_type *type, size_t size);
 
 void cb_return_list(cb_call *call, int position, const cb_type *item, const void *items,
                     size_t count);
 void cb_return_bytes(cb_call *call, int position, const void *bytes, size_t size);
 /* Null gives the empty string. */
-void cb_return_str(cb_call *call, int position, const char *text);
+void cb_return_str(cb_call *call, int position, const void *text);
 void cb_return_struct(cb_call *call, int position, cb_struct *value);
 
 static inline void cb_return_value(cb_call *call, int position, const cb_type *type,
@@ -161,12 +178,4 @@ static inline void cb_note_moved(cb_call *call, int index, uint64_t count) {
 
 static inline bool cb_ends_inside(const void *text, size_t size) {
     return !size || !text || memchr(text, 0, size);
-}
-
-static inline size_t cb_minus(size_t count, size_t less) {
-    return count > less ? count - less : 0;
-}
-
-static inline size_t cb_divide_up(size_t size, size_t part) {
-    return part ? size / part + (size % part != 0) : 0;
 }

@@ -76,12 +76,31 @@ static bool store_number(const cb_site *site, const cb_type *type, PyObject *obj
            (type->size != 8 || !site->keeps || cb_site_keep(site, to, object));
 }
 
+/* Each package that cubind-gen makes has its own copy of the core, and so its own class Handle. */
+static bool is_other_kind_of_handle(PyObject *object, const cb_type *type) {
+    PyTypeObject *class = Py_TYPE(object);
+    if (PyType_GetSlot(class, Py_nb_int) != PyType_GetSlot(class, Py_nb_index))
+        return false;
+    bool is_handle = false, is_same = false;
+    for (; class && !is_same; class = PyType_GetSlot(class, Py_tp_base)) {
+        PyObject *name = PyType_GetName(class);
+        const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
+        is_same = text && cb_type_is_called(type, text);
+        is_handle |= text && !strcmp(text, "Handle") && PyObject_HasAttrString(object, "getPtr");
+        Py_XDECREF(name);
+        PyErr_Clear();
+    }
+    return is_handle && !is_same;
+}
+
 static bool store_foreign(const cb_site *site, const cb_type *type, PyObject *object, size_t size,
                           unsigned usage, void *to) {
     int found = type->traits & CB_STREAM_PROTOCOL ? store_stream(site, object, to)
                 : type->traits & CB_ARRAY_PROTOCOL && type->size == sizeof(void *)
                     ? cb_store_array(site, object, size, usage | CB_DEVICE_ONLY | CB_OR_NUMBER, to)
                     : 0;
+    if (!found && type->kind == CB_OPAQUE && is_other_kind_of_handle(object, type))
+        return cb_raise_type(site, type->name, object);
     return found ? found > 0 : store_number(site, type, object, to);
 }
 

@@ -196,7 +196,7 @@ bool cb_make_handle_base(void) {
                            {Py_tp_methods, methods},        {0}};
     PyType_Spec spec = {CB_PACKAGE "._native.Handle", sizeof(cb_handle), 0,
                         Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, slots};
-    return (cb_handle_base = (PyTypeObject *)PyType_FromSpec(&spec));
+    return (cb_handle_base = (PyTypeObject *)PyType_FromSpec(&spec)) && cb_make_number_base();
 }
 
 static PyObject *stream_protocol(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -224,10 +224,13 @@ bool cb_make_handle_class(cb_type *type, const char *module) {
                            {type->traits & CB_STREAM_PROTOCOL ? Py_tp_methods : 0, stream_methods},
                            {0}};
     PyType_Spec spec = {.flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, .slots = slots};
-    return cb_make_class(type, module, &spec, cb_handle_base);
+    return cb_make_class(type, module, &spec,
+                         type->traits & CB_NUMBER ? cb_number_base : cb_handle_base);
 }
 
 PyObject *cb_handle_for(const cb_type *type, uint64_t value) {
+    if (type->traits & CB_NEVER_DESTROYED)
+        return cb_int_from_bits(value, false);
     PyObject *handle = cb_new_handle(type, value);
     if (CB_LIKELY(!(type->traits & CB_AS_INT)) || !handle)
         return handle;

@@ -27,6 +27,14 @@ __attribute__((nonnull)) static inline cb_handle *cb_as_handle(PyObject *object)
     return PyObject_TypeCheck(object, cb_handle_base) ? (cb_handle *)object : NULL;
 }
 
+/* numbers.c: handles with CB_NUMBER, which compare and compute as ints. */
+extern PyTypeObject *cb_number_base;
+bool cb_make_number_base(void);
+
+static inline bool cb_is_number(PyObject *object) {
+    return PyObject_TypeCheck(object, cb_number_base);
+}
+
 static inline bool cb_is_view(const cb_handle *handle) {
     return CB_READ(handle->state) & CB_VIEW;
 }

@@ -1,7 +1,20 @@
 /* The log behind a compiler's or linker's handle, for exceptions. */
 #include "core/handles/handles.h"
 
+static PyObject *read_message(const cb_type *type, PyObject *handle) {
+    PyObject *message = cb_invoke(type->log, &handle, 1);
+    if (message && PyBytes_Check(message)) {
+        PyObject *bytes = message;
+        message = PyUnicode_FromEncodedObject(bytes, "utf-8", "replace");
+        Py_DECREF(bytes);
+    }
+    PyErr_Clear();
+    return message ? message : Py_NewRef(Py_None);
+}
+
 PyObject *cb_read_log(const cb_type *type, PyObject *handle) {
+    if (type->log && !type->log_size)
+        return read_message(type, handle);
     PyObject *size = type->log ? cb_invoke(type->log_size, &handle, 1) : NULL;
     PyObject *buffer =
         size ? PyObject_CallFunction((PyObject *)&PyByteArray_Type, "n", PyLong_AsSsize_t(size) + 1)

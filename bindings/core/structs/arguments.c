@@ -16,8 +16,9 @@ enum {
 typedef struct {
     cb_site site;
     int depth;
-    char *callback_at, *context_at; /* of a callback that needs binding */
-    const cb_type *callback_type;
+    /* The struct whose callbacks need binding. */
+    const cb_type *callback_holder;
+    char *callback_data;
     cb_struct *callback_root;
 } walk;
 
@@ -79,12 +80,20 @@ static bool pin_kept_at(walk *state, cb_struct *root, const char *at) {
     return ok;
 }
 
+static bool holds_anything(const cb_type *item) {
+    return item->kind >= CB_ADDRESS && (item->traits & (CB_PORTABLE | CB_HAS_LISTS)) != CB_PORTABLE;
+}
+
 static bool check_array(walk *state, cb_struct *root, const cb_member *member, char *data) {
+    const cb_type *item = member->type;
+    size_t count = cb_items_in_use(root, state->site.container, member, data);
+    if (member->filled.size && cb_read_field(member->filled, data) > count)
+        return cb_raise_short(&state->site, "item", count, cb_read_field(member->filled, data));
     bool ok = true;
-    for (uint32_t offset = 0; ok && offset < member->size; offset += member->type->size) {
-        char *at = data + member->offset + offset;
-        ok = member->type->kind == CB_STRUCT ? check_members(state, root, member->type, at)
-                                             : pin_kept_at(state, root, at);
+    for (size_t i = 0; ok && i < count && holds_anything(item); i++) {
+        char *at = data + member->offset + i * item->size;
+        ok = item->kind == CB_STRUCT ? check_members(state, root, item, at)
+                                     : pin_kept_at(state, root, at);
     }
     return ok;
 }
@@ -105,7 +114,7 @@ static bool check_list(walk *state, cb_struct *root, const cb_member *member, co
 }
 
 static bool check_kept(walk *state, cb_struct *root, const cb_member *member, char *data) {
-    if (member->form == CB_FORM_ARRAY)
+    if (member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES)
         return check_array(state, root, member, data);
     char *at = data + member->offset;
     cb_keep keep = cb_find_keep(root, at);
@@ -114,10 +123,9 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
         ok = check_list(state, root, member, data, keep);
     } else if (keep.object &&
                (member->form == CB_FORM_CALLBACK || member->form == CB_FORM_CONTEXT)) {
-        if (member->form == CB_FORM_CALLBACK || !state->callback_at) {
-            char *partner = data + member->extent[0].offset;
-            state->callback_at = member->form == CB_FORM_CALLBACK ? at : partner;
-            state->context_at = member->form == CB_FORM_CALLBACK ? partner : at;
+        if (member->form == CB_FORM_CALLBACK || !state->callback_root) {
+            state->callback_holder = state->site.container;
+            state->callback_data = data;
             state->callback_root = root;
         }
     } else if (keep.object) {
@@ -131,8 +139,6 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
     }
     if (member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA)
         state->site.call->has_raw_table |= cb_read_pointer(at) && !cb_as_block(keep.object);
-    if (member->form == CB_FORM_CALLBACK)
-        state->callback_type = member->type;
     if (member->type->traits & CB_STREAM_PROTOCOL && !state->depth)
         cb_note_stream(state->site.call, cb_read_pointer(at));
     cb_drop_keep(keep);
@@ -148,7 +154,7 @@ static bool check_nested(walk *state, cb_struct *root, const cb_member *member, 
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
     /* An opaque struct that describes some memory, such as a tensor map, keeps that memory. */
-    if (type->traits & CB_PORTABLE)
+    if (!holds_anything(type))
         return !root->keeps.count || pin_kept_at(state, root, data);
     /* With nothing kept and no lists, the walk could only set `has_raw_table`, which matters
      * only to a call that keeps its arguments. */
@@ -177,12 +183,12 @@ static bool needs_checking(const cb_member *member) {
     const cb_type *type = member->type;
     if (member->usage & CB_OUTPUT)
         return false;
-    if (member->form == CB_FORM_ARRAY)
-        return type->kind >= CB_ADDRESS && !(type->traits & CB_PORTABLE);
+    if (member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES)
+        return member->filled.size || holds_anything(type);
     if (member->form != CB_FORM_VALUE)
         return member->form > CB_FORM_BYTES;
     return type->kind == CB_OPAQUE || type->kind == CB_SCALAR ||
-           (type->kind == CB_STRUCT && !(type->traits & CB_PORTABLE));
+           (type->kind == CB_STRUCT && holds_anything(type));
 }
 
 bool cb_list_checked_members(cb_type *type) {
@@ -226,7 +232,8 @@ static char *foreign_storage(const cb_site *site, const cb_type *type, PyObject 
 static bool keep_foreign(const cb_site *site, const cb_type *type, char *data, PyObject *object) {
     for (const cb_member *member = type->members; member < type->members + type->count; member++) {
         char *at = data + member->offset;
-        bool is_pointer = member->form >= CB_FORM_BUFFER && member->form <= CB_FORM_LAUNCH_EXTRA;
+        bool is_pointer = member->form == CB_FORM_STRING ||
+                          (member->form >= CB_FORM_BUFFER && member->form <= CB_FORM_LAUNCH_EXTRA);
         if (!cb_is_selected(member, data))
             continue;
         if (is_pointer && cb_read_pointer(at) && !cb_keeps_add(site->keeps, at, object, NULL))
@@ -277,19 +284,26 @@ bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object,
 
 /* The caller's struct must stay as it is, so CUDA gets a copy with the trampoline's context. */
 static void *bind_in_copy(const walk *state, const cb_struct *object) {
-    const cb_type *type = object->type;
-    char *copy = cb_scratch(state->site.call, 1, type->size, type->alignment);
+    size_t size = cb_size_of_struct(object);
+    char *copy = cb_scratch(state->site.call, 1, size, object->type->alignment);
     if (!copy)
         return NULL;
-    memcpy(copy, object->data, type->size);
-    cb_keep callback = cb_find_keep(object->root, state->callback_at);
-    cb_keep context = cb_find_keep(object->root, state->context_at);
-    bool bound = cb_bind_callback_members(CB_ARGUMENT(state->site.call, state->site.index),
-                                          state->callback_type, callback.object, context.object,
-                                          copy + (state->callback_at - object->data),
-                                          copy + (state->context_at - object->data));
-    cb_drop_keep(callback);
-    cb_drop_keep(context);
+    memcpy(copy, object->data, size);
+    const cb_type *holder = state->callback_holder;
+    char *data = state->callback_data, *copied = copy + (data - object->data);
+    bool bound = true;
+    for (uint32_t i = 0; bound && i < holder->count; i++) {
+        const cb_member *member = &holder->members[i];
+        if (member->form != CB_FORM_CALLBACK)
+            continue;
+        cb_keep callback = cb_find_keep(object->root, data + member->offset);
+        cb_keep context = cb_find_keep(object->root, data + member->extent->offset);
+        bound = cb_bind_callback_members(CB_ARGUMENT(state->site.call, state->site.index),
+                                         member->type, callback.object, context.object,
+                                         copied + member->offset, copied + member->extent->offset);
+        cb_drop_keep(callback);
+        cb_drop_keep(context);
+    }
     return bound ? copy : NULL;
 }
 

@@ -1,5 +1,6 @@
 /* The Python classes of structs: creation, collection, copying and pickling. */
 #include "core/calls/errors.h"
+#include "core/calls/sizes.h"
 #include "core/structs/structs.h"
 #include "core/support/python.h"
 
@@ -23,18 +24,23 @@ static bool is_given(PyObject *keywords, const cb_type *type, cb_field field) {
 static bool fill_counts(cb_struct *self, PyObject *keywords) {
     const cb_type *type = self->type;
     for (const cb_member *list = type->members; list < type->members + type->count; list++) {
-        if (list->form != CB_FORM_LIST || !list->extent || !list->extent->size ||
-            !PyDict_GetItemString(keywords, list->name) || is_given(keywords, type, *list->extent))
+        cb_field count = list->form == CB_FORM_LIST && list->extent ? *list->extent : list->filled;
+        PyObject *items = count.size ? PyDict_GetItemString(keywords, list->name) : NULL;
+        if (!items || is_given(keywords, type, count))
             continue;
         cb_keep keep = cb_find_keep(self->root, self->data + list->offset);
         const cb_struct *block = cb_as_block(keep.object);
-        size_t length = block ? block->count : 0, size = list->extent->size;
+        Py_ssize_t length = list->filled.size ? PyObject_Length(items)
+                            : block           ? (Py_ssize_t)block->count
+                                              : 0;
         cb_drop_keep(keep);
-        if (size < sizeof length && length >> 8 * size)
+        if (length < 0)
+            return false;
+        if (count.size < sizeof length && length >> 8 * count.size)
             return cb_raise(&(cb_site){.container = type, .member = list}, PyExc_OverflowError,
                             "has more items than its count can hold");
-        if (length > cb_read_field(*list->extent, self->data))
-            cb_write_bits(self->data + list->extent->offset, size, length);
+        if ((size_t)length > cb_read_field(count, self->data))
+            cb_write_bits(self->data + count.offset, count.size, (size_t)length);
     }
     return true;
 }
@@ -67,6 +73,16 @@ static bool read_address(const cb_type *type, PyObject *args, PyObject *keywords
            cb_store_integer(&(cb_site){.container = type}, &cb_address, pointer, address);
 }
 
+/* A flexible array gets its room from the items that the constructor is given. */
+static size_t size_for(const cb_type *type, PyObject *keywords) {
+    const cb_member *last = keywords && type->count ? &type->members[type->count - 1] : NULL;
+    PyObject *items = last && last->is_flexible ? PyDict_GetItemString(keywords, last->name) : NULL;
+    Py_ssize_t length = items ? PyObject_Length(items) : 0;
+    if (length < 0)
+        PyErr_Clear(); /* the assignment will say what is wrong */
+    return length > 0 ? cb_plus(last->offset, cb_times((size_t)length, last->type->size)) : 0;
+}
+
 /* A subclass need not call our __init__, so the keywords that name members are assigned here. */
 static PyObject *struct_new(PyTypeObject *class, PyObject *args, PyObject *keywords) {
     const cb_type *type = cb_type_of_class(class);
@@ -76,11 +92,10 @@ static PyObject *struct_new(PyTypeObject *class, PyObject *args, PyObject *keywo
     char *address = NULL;
     if (!read_address(type, is_ours ? args : NULL, keywords, &address))
         return NULL;
-    cb_struct *self = cb_new_root(class, type, address ? 0 : type->size, type->alignment);
+    cb_struct *self = address ? cb_new_root(class, type, 0, type->alignment)
+                              : cb_new_preset(class, type, size_for(type, keywords));
     if (self && address)
         cb_begin_raw_view(self, address);
-    else if (self && type->traits & CB_STARTS_AT_ONE)
-        cb_start_at_one(type, self->data);
     if (self && keywords && !assign_keywords(self, keywords, is_ours))
         Py_CLEAR(self);
     return (PyObject *)self;
@@ -183,7 +198,7 @@ static PyObject *struct_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
 
 static cb_struct *duplicate(cb_struct *self) {
     bool is_block = cb_as_block((PyObject *)self);
-    size_t size = self->type->size * (is_block ? self->count : 1);
+    size_t size = is_block ? self->type->size * self->count : cb_size_of_struct(self);
     cb_struct *copy =
         is_block ? cb_new_block(self->type, self->count, self->type->size)
                  : cb_new_root(Py_TYPE((PyObject *)self), self->type, size, self->type->alignment);
@@ -231,7 +246,7 @@ static PyObject *struct_reduce(PyObject *object, PyObject *Py_UNUSED(none)) {
     cb_struct *self = (cb_struct *)object;
     if (!is_portable(self->type))
         return NULL;
-    cb_member whole = {.form = CB_FORM_BYTES, .size = self->type->size};
+    cb_member whole = {.type = &cb_uint8, .form = CB_FORM_BYTES, .size = self->type->size};
     return Py_BuildValue("O()N", Py_TYPE(object), cb_read_member(self, &whole));
 }
 

@@ -2,22 +2,13 @@
 #include "core/calls/errors.h"
 #include "core/structs/structs.h"
 
-void cb_start_at_one(const cb_type *type, char *data) {
-    for (const cb_member *member = type->members; member < type->members + type->count; member++) {
-        if (type->traits & CB_DIMENSIONS)
-            cb_write_bits(data + member->offset, member->size, 1);
-        else if (member->form == CB_FORM_VALUE && member->type->traits & CB_DIMENSIONS)
-            cb_start_at_one(member->type, data + member->offset);
-    }
-}
-
 bool cb_are_dimensions(PyObject *object) {
     return PyIndex_Check(object) || PySequence_Check(object);
 }
 
 bool cb_store_dimensions(const cb_site *site, const cb_type *type, PyObject *object, char *to) {
     const cb_member *members = type->members;
-    cb_start_at_one(type, to);
+    cb_preset_items(type, to, 1);
     if (PyLong_CheckExact(object))
         return cb_store_integer(site, members->type, object, to + members->offset);
     PyObject *sizes = PySequence_Check(object) ? PySequence_Tuple(object) : PyTuple_Pack(1, object);

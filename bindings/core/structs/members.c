@@ -22,9 +22,9 @@ static PyObject *get_value(cb_struct *root, const cb_type *type, char *at, bool 
             return keep.object;
         cb_drop_keep(keep);
     }
-    uint64_t bits = 0;
-    cb_copy_out(root, at, type->size, &bits);
-    return cb_load(type, &bits);
+    cb_cell cell = {0};
+    cb_copy_out(root, at, type->size, &cell);
+    return cb_load(type, &cell);
 }
 
 /* Gives the owner if one of `type` was assigned, and otherwise the address as an int. */
@@ -42,7 +42,7 @@ static PyObject *get_items(cb_struct *root, const cb_type *type, char *at, size_
     PyObject *items = count <= PY_SSIZE_T_MAX ? PyList_New((Py_ssize_t)count) : PyErr_NoMemory();
     for (size_t i = 0; items && i < count; i++) {
         PyObject *item = i < stored ? get_value(root, type, at + i * type->size, raw)
-                                    : cb_load(type, &(uint64_t){0});
+                                    : cb_load(type, &(cb_cell){0});
         if (!item || PyList_SetItem(items, (Py_ssize_t)i, item) < 0)
             Py_CLEAR(items);
     }
@@ -81,6 +81,13 @@ static PyObject *get_block(cb_struct *block) {
     return list;
 }
 
+static PyObject *get_bytes(cb_struct *root, const char *at, size_t size) {
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size);
+    if (bytes)
+        cb_copy_out(root, at, size, PyBytes_AsString(bytes));
+    return bytes;
+}
+
 static PyObject *get_list(cb_struct *self, const cb_member *member) {
     char *at = self->data + member->offset;
     cb_lock(&self->root->lock);
@@ -90,7 +97,9 @@ static PyObject *get_list(cb_struct *self, const cb_member *member) {
     cb_keep keep = cb_find_keep(self->root, at);
     cb_struct *block = cb_as_block(keep.object);
     PyObject *items;
-    if (block && block->type == member->type)
+    if (member->usage & CB_AS_BYTES)
+        items = block ? get_bytes(block, block->data, block->count) : PyBytes_FromString("");
+    else if (block && block->type == member->type)
         items = get_block(block);
     else if (keep.object && PyLong_Check(keep.object))
         items = Py_NewRef(keep.object);
@@ -119,18 +128,48 @@ static PyObject *get_callback_part(cb_struct *self, const cb_member *member) {
     return value;
 }
 
-static PyObject *get_bytes(cb_struct *root, const char *at, size_t size) {
-    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size);
-    if (bytes)
-        cb_copy_out(root, at, size, PyBytes_AsString(bytes));
-    return bytes;
-}
-
 static PyObject *get_text(cb_struct *root, const char *at, size_t size) {
     PyObject *whole = get_bytes(root, at, size);
     PyObject *text = whole ? PyBytes_FromString(PyBytes_AsString(whole)) : NULL;
     Py_XDECREF(whole);
     return text;
+}
+
+/* A pointer that we did not store is followed only where it is known to be a string. */
+static PyObject *get_string(cb_struct *self, const cb_member *member) {
+    char *at = self->data + member->offset;
+    cb_keep keep = cb_find_keep(self->root, at);
+    const char *text, *initial = self->type->initial;
+    cb_copy_out(self->root, at, sizeof text, (void *)&text);
+    bool is_known = !text || keep.object || self->raw ||
+                    (initial && text == cb_read_pointer(initial + member->offset));
+    PyObject *value = cb_load(is_known ? &cb_string : &cb_address, (const void *)&text);
+    cb_drop_keep(keep);
+    return value;
+}
+
+static size_t length_of_array(cb_struct *self, const cb_member *member) {
+    cb_lock(&self->root->lock);
+    size_t count = cb_items_in_use(self->root, self->type, member, self->data);
+    cb_unlock(&self->root->lock);
+    return count;
+}
+
+/* Structs are copied too, as in cuda.bindings. */
+static PyObject *get_array(cb_struct *self, const cb_member *member) {
+    const cb_type *item = member->type;
+    char *at = self->data + member->offset;
+    size_t count = length_of_array(self, member);
+    if (item->kind != CB_STRUCT)
+        return get_items(self->root, item, at, count, count, self->raw);
+    PyObject *items = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; items && i < count; i++, at += item->size) {
+        cb_struct *copy = cb_new_struct(item);
+        if (!copy || PyList_SetItem(items, (Py_ssize_t)i, (PyObject *)copy) < 0 ||
+            !cb_read_struct(self->root, at, item->size, copy->data, &copy->keeps))
+            Py_CLEAR(items);
+    }
+    return items;
 }
 
 static bool is_selected(cb_struct *self, const cb_member *member) {
@@ -168,15 +207,16 @@ PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
     if (has_rows(member))
         return get_rows(self, member);
     char *at = self->data + member->offset;
-    size_t count;
     switch (member->form) {
     case CB_FORM_BITS:
         return cb_read_bit_field(self, member);
     case CB_FORM_ARRAY:
-        count = member->size / member->type->size;
-        return get_items(self->root, member->type, at, count, count, self->raw);
+        return get_array(self, member);
+    case CB_FORM_STRING:
+        return get_string(self, member);
     case CB_FORM_BYTES:
-        return (member->usage & CB_TEXT ? get_text : get_bytes)(self->root, at, member->size);
+        return (member->usage & CB_TEXT ? get_text : get_bytes)(self->root, at,
+                                                                length_of_array(self, member));
     case CB_FORM_LIST:
         return get_list(self, member);
     case CB_FORM_CALLBACK:
@@ -191,59 +231,67 @@ PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
     }
 }
 
-static bool check_exact_length(const cb_site *site, Py_ssize_t given, size_t length) {
-    return (size_t)given == length || cb_raise(site, cb_exception("LengthError"),
-                                               "takes exactly %zu items, not %zd", length, given);
+static bool check_length(const cb_site *site, size_t given, size_t length, bool may_be_less) {
+    return given == length || (may_be_less && given < length) ||
+           cb_raise(site, cb_exception("LengthError"), "takes %s %zu items, not %zu",
+                    may_be_less ? "at most" : "exactly", length, given);
 }
 
-static bool store_array(const cb_site *site, const cb_type *type, PyObject *value, size_t length,
-                        char *to) {
+static bool store_array(const cb_site *site, const cb_member *member, const cb_type *item,
+                        PyObject *value, char *to) {
     cb_sequence items;
-    if (!cb_open_sequence(site, type, value, 0, &items))
+    if (!cb_open_sequence(site, item, value, 0, &items))
         return false;
-    bool stored = check_exact_length(site, (Py_ssize_t)items.length, length) &&
-                  cb_store_items(site, type, &items, length, to);
+    bool stored =
+        check_length(site, items.length, member->size / item->size, member->filled.size) &&
+        cb_store_items(site, item, &items, items.length, memset(to, 0, member->size));
     cb_close_sequence(&items);
     return stored;
 }
 
-static bool store_bytes(const cb_site *site, PyObject *value, size_t length, char *to) {
-    if (!PyObject_CheckBuffer(value))
-        return store_array(site, &cb_bits8, value, length, to);
+static bool store_bytes(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
+    bool is_text = member->usage & CB_TEXT, is_str = is_text && PyUnicode_Check(value);
+    if (!is_str && !PyObject_CheckBuffer(value))
+        return store_array(site, member, &cb_bits8, value, to);
+    PyObject *bytes = is_str ? PyUnicode_AsUTF8String(value) : Py_NewRef(value);
     Py_buffer view;
-    if (PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0)
+    bool has_view = bytes && PyObject_GetBuffer(bytes, &view, PyBUF_SIMPLE) == 0;
+    Py_XDECREF(bytes);
+    if (!has_view)
         return cb_reraise(site);
-    bool is_shorter_text = site->member->usage & CB_TEXT && (size_t)view.len < length;
-    bool fits = is_shorter_text || check_exact_length(site, view.len, length);
+    /* A str must leave room for its NUL. */
+    bool fits =
+        check_length(site, (size_t)view.len, member->size - is_str, is_text || member->filled.size);
     if (fits)
-        memcpy(memset(to, 0, length), view.buf, (size_t)view.len);
+        memcpy(memset(to, 0, member->size), view.buf, (size_t)view.len);
     PyBuffer_Release(&view);
     return fits;
 }
-
-static bool store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to);
 
 static bool store_rows(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
     if (!PySequence_Check(value))
         return cb_raise_type(site, "a list of rows", value);
     PyObject *rows = PySequence_Tuple(value);
-    bool stored =
-        rows ? check_exact_length(site, Py_SIZE(rows), member->extent->offset) : cb_reraise(site);
+    bool stored = rows ? check_length(site, (size_t)Py_SIZE(rows), member->extent->offset, false)
+                       : cb_reraise(site);
     cb_member row = row_of(member, 0);
     for (size_t i = 0; stored && i < member->extent->offset; i++)
-        stored = store_member(site, &row, PyTuple_GetItem(rows, (Py_ssize_t)i), to + i * row.size);
+        stored =
+            cb_store_member(site, &row, PyTuple_GetItem(rows, (Py_ssize_t)i), to + i * row.size);
     Py_XDECREF(rows);
     return stored;
 }
 
-static bool store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
+bool cb_store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
     if (has_rows(member))
         return store_rows(site, member, value, to);
     switch (member->form) {
     case CB_FORM_ARRAY:
-        return store_array(site, member->type, value, member->size / member->type->size, to);
+        return store_array(site, member, member->type, value, to);
+    case CB_FORM_STRING:
+        return cb_store_string(site, value, member->usage | CB_NULLABLE, (const char **)to);
     case CB_FORM_BYTES:
-        return store_bytes(site, value, member->size, to);
+        return store_bytes(site, member, value, to);
     case CB_FORM_BUFFER: /* its size is checked at the call, when the other members are set */
         return cb_store_buffer(site, value, 0, member->usage, to);
     case CB_FORM_LIST:
@@ -269,11 +317,18 @@ bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value)
         return cb_raise(&site, PyExc_AttributeError, "a member cannot be deleted");
     if (member->form == CB_FORM_BITS)
         return cb_assign_bit_field(self, member, value);
+    cb_member sized;
+    if (member->is_flexible) {
+        sized = *member;
+        size_t room = cb_size_of_struct(self) - member->offset;
+        sized.size = (uint32_t)(room < UINT32_MAX ? room : UINT32_MAX);
+        member = &sized;
+    }
     _Alignas(16) char small[256];
     char *bytes = member->size <= sizeof small ? small : PyMem_Malloc(member->size);
     if (!bytes)
         return PyErr_NoMemory();
-    bool assigned = store_member(&site, member, value, bytes) &&
+    bool assigned = cb_store_member(&site, member, value, bytes) &&
                     cb_write_struct(&site, self->root, self->data + member->offset, bytes,
                                     member->size, &keeps);
     if (keeps.capacity)

@@ -37,12 +37,33 @@ static bool copy_list(cb_call *call, cb_struct *root, const cb_member *member, c
     return ok;
 }
 
+static bool copy_string(cb_call *call, cb_struct *root, char *at) {
+    const char *text = cb_read_pointer(at);
+    PyObject *copy = text ? PyBytes_FromString(text) : NULL;
+    bool ok = !text ||
+              (copy && cb_keep_at(call, root, at, (uintptr_t)PyBytes_AsString(copy), copy, NULL));
+    Py_XDECREF(copy);
+    return ok;
+}
+
+static bool copy_within_items(cb_call *call, cb_struct *root, const cb_type *type,
+                              const cb_member *array, char *data, bool outputs_only) {
+    const cb_type *item = array->type;
+    size_t count = cb_items_in_use(root, type, array, data);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = cb_make_self_contained(call, root, item, data + array->offset + i * item->size,
+                                    outputs_only);
+    return ok;
+}
+
 /* Our own trampoline and token turn back into the callable and its data. */
 static bool restore_callable(cb_call *call, cb_struct *root, const cb_member *member, char *data) {
     char *at = data + member->offset, *context_at = data + member->extent[0].offset;
     if (cb_read_pointer(at) != (void *)member->type->trampoline)
         return true;
-    cb_callback *callback = cb_find_callback(cb_read_pointer(context_at));
+    cb_callback *callback = cb_find_callback(
+        (void *)((uintptr_t)cb_read_pointer(context_at) + member->type->token_offset));
     if (!callback)
         return true;
     bool ok =
@@ -62,8 +83,12 @@ bool cb_make_self_contained(cb_call *call, cb_struct *root, const cb_type *type,
         if (member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT)
             ok = cb_make_self_contained(call, root, member->type, data + member->offset,
                                         outputs_only);
+        else if (member->form == CB_FORM_ARRAY && member->type->kind == CB_STRUCT)
+            ok = copy_within_items(call, root, type, member, data, outputs_only);
         else if (member->form == CB_FORM_LIST && (!outputs_only || member->usage & CB_OUTPUT))
             ok = copy_list(call, root, member, data);
+        else if (member->form == CB_FORM_STRING && (!outputs_only || member->usage & CB_WRITTEN))
+            ok = copy_string(call, root, data + member->offset);
         else if (member->form == CB_FORM_CALLBACK && !outputs_only)
             ok = restore_callable(call, root, member, data);
     }

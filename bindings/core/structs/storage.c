@@ -14,6 +14,31 @@ cb_struct *cb_new_root(PyTypeObject *class, const cb_type *type, size_t size, si
     return root;
 }
 
+void cb_preset_items(const cb_type *type, char *data, size_t count) {
+    for (; count--; data += type->size) {
+        if (type->initial)
+            memcpy(data, type->initial, type->size);
+        for (const cb_member *member = type->members; member < type->members + type->count;
+             member++) {
+            if (member->preset)
+                cb_write_bits(data + member->offset, member->size, (uint64_t)member->preset);
+            else if (member->has_presets && !type->initial)
+                cb_preset_items(member->type, data + member->offset,
+                                member->size / member->type->size);
+        }
+    }
+}
+
+cb_struct *cb_new_preset(PyTypeObject *class, const cb_type *type, size_t size) {
+    if (size > PY_SSIZE_T_MAX / 2)
+        return (cb_struct *)PyErr_NoMemory();
+    cb_struct *root =
+        cb_new_root(class, type, size > type->size ? size : type->size, type->alignment);
+    if (root && type->traits & CB_PRESET)
+        cb_preset_items(type, root->data, 1);
+    return root;
+}
+
 cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size) {
     if (count > PY_SSIZE_T_MAX / 2 / item_size)
         return (cb_struct *)PyErr_NoMemory();

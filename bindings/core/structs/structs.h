@@ -55,8 +55,36 @@ cb_struct *cb_new_block(const cb_type *item, size_t count, size_t item_size);
 PyObject *cb_new_view(cb_struct *root, const cb_type *type, char *data, bool raw);
 void cb_free_view(cb_struct *view);
 
+/* Gives zeroed structs with CB_PRESET the values that they start with. */
+void cb_preset_items(const cb_type *type, char *data, size_t count);
+/* A new root that has its preset values, and at least `size` bytes. */
+cb_struct *cb_new_preset(PyTypeObject *class, const cb_type *type, size_t size);
+
 static inline cb_struct *cb_new_struct(const cb_type *type) {
-    return cb_new_root(type->python, type, type->size, type->alignment);
+    return cb_new_preset(type->python, type, 0);
+}
+
+/* The bytes that the struct at `data` has. Only a root's own can be more than its type's size. */
+static inline size_t cb_room_at(const cb_struct *root, const cb_type *type, const char *data) {
+    if (root->raw)
+        return PTRDIFF_MAX;
+    bool is_whole = data == root->data && type == root->type && !root->count;
+    return is_whole ? (size_t)(root->storage + root->ob_base.ob_size - data) : type->size;
+}
+
+/* How many items there is room for in an array of the struct at `data`. */
+static inline size_t cb_capacity(const cb_struct *root, const cb_type *type,
+                                 const cb_member *member, const char *data) {
+    size_t bytes =
+        member->is_flexible ? cb_room_at(root, type, data) - member->offset : member->size;
+    return bytes / member->type->size;
+}
+
+/* The bytes to copy. */
+static inline size_t cb_size_of_struct(const cb_struct *self) {
+    const cb_type *type = self->type;
+    bool is_flexible = type->count && type->members[type->count - 1].is_flexible;
+    return is_flexible && !self->root->raw ? cb_room_at(self->root, type, self->data) : type->size;
 }
 
 /* The keep for the value that is now at `at`, with new references. All zeroes if there is none. */
@@ -101,6 +129,8 @@ void cb_end_raw_view(cb_struct *view);
 /* members.c */
 
 PyObject *cb_read_member(cb_struct *self, const cb_member *member);
+/* Converts `value` into the member's bytes at `to`. */
+bool cb_store_member(const cb_site *site, const cb_member *member, PyObject *value, char *to);
 bool cb_assign_member(cb_struct *self, const cb_member *member, PyObject *value);
 
 static inline uint64_t cb_read_field(cb_field field, const char *data) {
@@ -114,6 +144,14 @@ static inline bool cb_is_selected(const cb_member *member, const char *data) {
     return value == member->selected || value == member->selected_too;
 }
 
+/* Of an array. A count beyond its room is for a call to refuse. */
+static inline size_t cb_items_in_use(const cb_struct *root, const cb_type *type,
+                                     const cb_member *array, const char *data) {
+    size_t capacity = cb_capacity(root, type, array, data);
+    size_t count = array->filled.size ? cb_read_field(array->filled, data) : capacity;
+    return count < capacity ? count : capacity;
+}
+
 /* bit_fields.c */
 
 PyObject *cb_read_bit_field(cb_struct *self, const cb_member *member);
@@ -121,8 +159,6 @@ bool cb_assign_bit_field(cb_struct *self, const cb_member *member, PyObject *val
 
 /* dimensions.c */
 
-/* For a new struct with CB_STARTS_AT_ONE. */
-void cb_start_at_one(const cb_type *type, char *data);
 /* Whether `object` is a number or a sequence, and so cannot be another package's struct. */
 bool cb_are_dimensions(PyObject *object);
 bool cb_store_dimensions(const cb_site *site, const cb_type *type, PyObject *object, char *to);

@@ -201,6 +201,8 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
                                                    cb_check_owner(site, object, size, usage));
     if (!PyObject_CheckBuffer(object))
         return cb_raise_type(site, "an address or a buffer", object);
+    if (usage & CB_DEVICE_ONLY)
+        return cb_raise(site, PyExc_TypeError, "the buffer is on the CPU, but must be on the GPU");
     if (usage & CB_UNSIZED && is_ctypes_pointer(object))
         return cb_raise(site, PyExc_TypeError,
                         "a ctypes pointer would be taken as the 8 bytes that hold it; pass its "

@@ -50,7 +50,7 @@ static bool add_enumerator(const cb_type *type, cb_enum_index *index, uint32_t p
     if (!(own->name = PyUnicode_InternFromString(enumerator->name)))
         return false;
     if (first == own) {
-        if (!(own->value = PyLong_FromLongLong(enumerator->value)) ||
+        if (!(own->value = cb_enum_number(type, enumerator->value)) ||
             !(own->member = cb_new_enum_member(type, own->value)))
             return false;
         cb_make_immortal(own->member);

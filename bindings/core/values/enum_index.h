@@ -37,3 +37,8 @@ static inline const cb_enum_entry *cb_find_enumerator(const cb_type *type,
 }
 
 PyObject *cb_new_enum_member(const cb_type *type, PyObject *value);
+
+static inline PyObject *cb_enum_number(const cb_type *type, int64_t value) {
+    return type->is_signed || type->size < sizeof value ? PyLong_FromLongLong(value)
+                                                        : PyLong_FromUnsignedLongLong(value);
+}

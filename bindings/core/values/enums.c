@@ -16,6 +16,11 @@ static const cb_enum_entry *find_number(const cb_type *type, PyObject *number) {
         return NULL;
     int overflow;
     int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    if (overflow > 0 && type->size == sizeof value && !type->is_signed) {
+        value = (int64_t)PyLong_AsUnsignedLongLong(number);
+        overflow = PyErr_Occurred() != NULL;
+        PyErr_Clear();
+    }
     return overflow ? NULL : find(type, value);
 }
 
@@ -26,7 +31,7 @@ PyObject *cb_enum_member(const cb_type *type, int64_t value) {
     const cb_enum_entry *known = cb_find_enumerator(type, index, value);
     if (known)
         return Py_NewRef(known->member);
-    PyObject *number = PyLong_FromLongLong(value);
+    PyObject *number = cb_enum_number(type, value);
     PyObject *member = number ? cb_new_enum_member(type, number) : NULL;
     Py_XDECREF(number);
     return member;

@@ -3,6 +3,7 @@
 #include "core/calls/errors.h"
 #include "core/handles/handles.h"
 #include "core/structs/structs.h"
+#include "core/values/buffers.h"
 
 /* The struct module's letter for the array's items. */
 static char item_code(const Py_buffer *array) {
@@ -10,9 +11,15 @@ static char item_code(const Py_buffer *array) {
     return format[strspn(format, "@=<")];
 }
 
+static const char *float_codes(const cb_type *item) {
+    return item == &cb_complex64 || item == &cb_complex128 ? "Z"
+           : item == &cb_bfloat16                          ? ""
+                                                           : "efd";
+}
+
 static bool has_items_of(const Py_buffer *array, const cb_type *item) {
     const char *codes = item->kind == CB_STRUCT   ? "T"
-                        : item->kind == CB_FLOAT  ? "fd"
+                        : item->kind == CB_FLOAT  ? float_codes(item)
                         : item->kind == CB_STRING ? ""
                                                   : "bhilqnBHILQNP";
     return array->ndim == 1 && (size_t)array->itemsize == item->size && item_code(array) &&
@@ -163,9 +170,39 @@ bool cb_store_list(const cb_site *site, const cb_type *item, PyObject *object, s
     return stored;
 }
 
+void *cb_store_updated_numbers(const cb_site *site, const cb_type *item, PyObject *object,
+                               size_t count, unsigned usage) {
+    if (PyList_Check(object) || object == Py_None) {
+        void *items = NULL;
+        cb_proceed(site->call, cb_store_list(site, item, object, count, usage, (void *)&items));
+        return items;
+    }
+    if (!PyObject_CheckBuffer(object)) {
+        cb_proceed(site->call, cb_raise_type(site, "a list or an array to update", object));
+        return NULL;
+    }
+    /* The library writes to an array itself, so only the type of its items is left to check. */
+    cb_sequence sequence;
+    void *items = NULL;
+    if (cb_proceed(site->call, open_array(site, item, object, &sequence))) {
+        PyBuffer_Release(&sequence.array);
+        cb_proceed(site->call, cb_store_buffer(site, object, cb_times(count, item->size),
+                                               CB_WRITTEN, (void *)&items));
+    }
+    return items;
+}
+
+bool cb_update_numbers(const cb_type *item, PyObject *object, const void *items, size_t count) {
+    if (!items || !PyList_Check(object))
+        return true;
+    PyObject *updated = cb_load_list(item, items, count);
+    bool ok = updated && PyList_SetSlice(object, 0, (Py_ssize_t)count, updated) == 0;
+    Py_XDECREF(updated);
+    return ok;
+}
+
 static PyObject *load_zero(const cb_type *item) {
-    return item->kind == CB_STRUCT ? (PyObject *)cb_new_struct(item)
-                                   : cb_load(item, &(uint64_t){0});
+    return item->kind == CB_STRUCT ? (PyObject *)cb_new_struct(item) : cb_load(item, &(cb_cell){0});
 }
 
 PyObject *cb_load_list(const cb_type *item, const void *items, size_t count) {

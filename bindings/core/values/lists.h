@@ -33,5 +33,11 @@ char *cb_site_room(const cb_site *site, const cb_type *item, size_t count, size_
 bool cb_store_list(const cb_site *site, const cb_type *item, PyObject *object, size_t count,
                    unsigned usage, void *to);
 
+/* For numbers that the library updates. A list is copied, and cb_update_numbers copies it back
+ * after the call. An array is passed as it is. A failure stops the site's call. */
+void *cb_store_updated_numbers(const cb_site *site, const cb_type *item, PyObject *object,
+                               size_t count, unsigned usage);
+bool cb_update_numbers(const cb_type *item, PyObject *object, const void *items, size_t count);
+
 /* A null `items` reads as zeroes. */
 PyObject *cb_load_list(const cb_type *item, const void *items, size_t count);

@@ -29,19 +29,8 @@ const cb_type cb_count32 = {"a count", .kind = CB_INTEGER, CB_LAYOUT(int), .is_s
 const cb_type cb_bool = {"bool", .kind = CB_BOOLEAN, CB_LAYOUT(bool), .most = 1};
 const cb_type cb_bool8 = {"bool", .kind = CB_BOOLEAN, CB_RANGE(uint8_t)};
 const cb_type cb_bool32 = {"bool", .kind = CB_BOOLEAN, CB_RANGE(uint32_t)};
-const cb_type cb_float32 = {"float", .kind = CB_FLOAT, CB_LAYOUT(float)};
-const cb_type cb_float64 = {"double", .kind = CB_FLOAT, CB_LAYOUT(double)};
 const cb_type cb_address = {"an address", .kind = CB_ADDRESS, CB_RANGE(uintptr_t)};
 const cb_type cb_string = {"a string", .kind = CB_STRING, CB_LAYOUT(char *)};
-
-static PyObject *load_float(const cb_type *type, const void *from) {
-    union {
-        float narrow;
-        double wide;
-    } value;
-    memcpy(&value, from, type->size);
-    return PyFloat_FromDouble(type->size == sizeof(float) ? value.narrow : value.wide);
-}
 
 PyObject *cb_load(const cb_type *type, const void *from) {
     if (type->kind == CB_STRUCT)
@@ -57,7 +46,7 @@ PyObject *cb_load(const cb_type *type, const void *from) {
     case CB_BOOLEAN:
         return PyBool_FromLong(bits != 0);
     case CB_FLOAT:
-        return load_float(type, from);
+        return cb_load_float(type, from);
     case CB_STRING:
         return bits ? PyBytes_FromString((const char *)bits) : Py_NewRef(Py_None);
     default:
@@ -139,22 +128,6 @@ bool cb_store_integer(const cb_site *site, const cb_type *type, PyObject *object
     return true;
 }
 
-static bool store_float(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
-    if (!PyFloat_CheckExact(object) && cb_as_handle(object))
-        return cb_raise_type(site, "a real number", object);
-    double wide = PyFloat_AsDouble(object);
-    if (wide == -1 && PyErr_Occurred())
-        return cb_reraise(site);
-    float narrow = (float)wide;
-    if (type->size == sizeof narrow && isinf(narrow) && !isinf(wide))
-        return cb_raise(site, PyExc_OverflowError, "%R is out of range for float", object);
-    if (type->size == sizeof narrow)
-        memcpy(to, &narrow, sizeof narrow);
-    else
-        memcpy(to, &wide, sizeof wide);
-    return true;
-}
-
 /* The text as a bytes or str object, which cannot change while CUDA reads it. */
 static PyObject *immutable_text(const cb_site *site, PyObject *object, unsigned usage) {
     PyObject *source;
@@ -217,7 +190,7 @@ bool cb_store(const cb_site *site, const cb_type *type, PyObject *object, void *
     case CB_STRUCT:
         return cb_store_struct(site, type, object, to);
     case CB_FLOAT:
-        return store_float(site, type, object, to);
+        return cb_store_float(site, type, object, to);
     case CB_STRING:
         return cb_store_string(site, object, 0, to);
     case CB_ADDRESS:

@@ -11,6 +11,13 @@
 PyObject *cb_load(const cb_type *type, const void *from);
 bool cb_store(const cb_site *site, const cb_type *type, PyObject *object, void *to);
 
+/* No number or handle is larger. */
+typedef struct {
+    uint64_t bits[2];
+} cb_cell;
+
+PyObject *cb_load_float(const cb_type *type, const void *from);
+bool cb_store_float(const cb_site *site, const cb_type *type, PyObject *object, void *to);
 bool cb_store_integer(const cb_site *site, const cb_type *type, PyObject *object, void *to);
 bool cb_store_string(const cb_site *site, PyObject *object, unsigned usage, const char **to);
 

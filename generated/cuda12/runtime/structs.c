@@ -2,13 +2,13 @@
 #include "runtime/declarations.h"
 
 static const cb_member members_of_dim3[] = {
-    {"x", &cb_uint32, CB_PLACE(dim3, x)},
-    {"y", &cb_uint32, CB_PLACE(dim3, y)},
-    {"z", &cb_uint32, CB_PLACE(dim3, z)},
+    {"x", &cb_uint32, CB_PLACE(dim3, x), .preset = 1},
+    {"y", &cb_uint32, CB_PLACE(dim3, y), .preset = 1},
+    {"z", &cb_uint32, CB_PLACE(dim3, z), .preset = 1},
 };
 
 cb_type cb_type_dim3 = {
-    "dim3", .kind = CB_STRUCT, .traits = CB_PORTABLE | CB_DIMENSIONS | CB_STARTS_AT_ONE,
+    "dim3", .kind = CB_STRUCT, .traits = CB_PORTABLE | CB_DIMENSIONS | CB_PRESET,
     CB_LAYOUT(dim3),
     .members = members_of_dim3, .count = CB_COUNT(members_of_dim3),
     .c_name = "dim3",
@@ -148,8 +148,8 @@ cb_type cb_type_cudaLaunchAttribute = {
 };
 
 static const cb_member members_of_cudaLaunchConfig_t[] = {
-    {"gridDim", &cb_type_dim3, CB_PLACE(cudaLaunchConfig_t, gridDim)},
-    {"blockDim", &cb_type_dim3, CB_PLACE(cudaLaunchConfig_t, blockDim)},
+    {"gridDim", &cb_type_dim3, CB_PLACE(cudaLaunchConfig_t, gridDim), .has_presets = true},
+    {"blockDim", &cb_type_dim3, CB_PLACE(cudaLaunchConfig_t, blockDim), .has_presets = true},
     {"dynamicSmemBytes", &cb_uint64, CB_PLACE(cudaLaunchConfig_t, dynamicSmemBytes)},
     {"stream", &cb_type_CUstream, CB_PLACE(cudaLaunchConfig_t, stream)},
     {"attrs", &cb_type_cudaLaunchAttribute, CB_PLACE(cudaLaunchConfig_t, attrs), .form = CB_FORM_LIST,
@@ -160,7 +160,7 @@ static const cb_member members_of_cudaLaunchConfig_t[] = {
 };
 
 cb_type cb_type_cudaLaunchConfig_t = {
-    "cudaLaunchConfig_t", .kind = CB_STRUCT, .traits = CB_HAS_LISTS | CB_STARTS_AT_ONE,
+    "cudaLaunchConfig_t", .kind = CB_STRUCT, .traits = CB_HAS_LISTS | CB_PRESET,
     CB_LAYOUT(cudaLaunchConfig_t),
     .members = members_of_cudaLaunchConfig_t, .count = CB_COUNT(members_of_cudaLaunchConfig_t),
     .c_name = "cudaLaunchConfig_t",
@@ -968,15 +968,15 @@ cb_type cb_type_cudalibraryHostUniversalFunctionAndDataTable = {
 
 static const cb_member members_of_cudaLaunchParams[] = {
     {"func", &cb_type_CUfunction, CB_PLACE(struct cudaLaunchParams, func), .form = CB_FORM_HANDLE_ADDRESS},
-    {"gridDim", &cb_type_dim3, CB_PLACE(struct cudaLaunchParams, gridDim)},
-    {"blockDim", &cb_type_dim3, CB_PLACE(struct cudaLaunchParams, blockDim)},
+    {"gridDim", &cb_type_dim3, CB_PLACE(struct cudaLaunchParams, gridDim), .has_presets = true},
+    {"blockDim", &cb_type_dim3, CB_PLACE(struct cudaLaunchParams, blockDim), .has_presets = true},
     {"args", &cb_address, CB_PLACE(struct cudaLaunchParams, args), .form = CB_FORM_KERNEL_PARAMS},
     {"sharedMem", &cb_uint64, CB_PLACE(struct cudaLaunchParams, sharedMem)},
     {"stream", &cb_type_CUstream, CB_PLACE(struct cudaLaunchParams, stream)},
 };
 
 cb_type cb_type_cudaLaunchParams = {
-    "cudaLaunchParams", .kind = CB_STRUCT, .traits = CB_STARTS_AT_ONE,
+    "cudaLaunchParams", .kind = CB_STRUCT, .traits = CB_PRESET,
     CB_LAYOUT(struct cudaLaunchParams),
     .members = members_of_cudaLaunchParams, .count = CB_COUNT(members_of_cudaLaunchParams),
     .c_name = "cudaLaunchParams",
@@ -984,15 +984,15 @@ cb_type cb_type_cudaLaunchParams = {
 
 static const cb_member members_of_cudaKernelNodeParams[] = {
     {"func", &cb_type_CUfunction, CB_PLACE(struct cudaKernelNodeParams, func), .form = CB_FORM_HANDLE_ADDRESS},
-    {"gridDim", &cb_type_dim3, CB_PLACE(struct cudaKernelNodeParams, gridDim)},
-    {"blockDim", &cb_type_dim3, CB_PLACE(struct cudaKernelNodeParams, blockDim)},
+    {"gridDim", &cb_type_dim3, CB_PLACE(struct cudaKernelNodeParams, gridDim), .has_presets = true},
+    {"blockDim", &cb_type_dim3, CB_PLACE(struct cudaKernelNodeParams, blockDim), .has_presets = true},
     {"sharedMemBytes", &cb_uint32, CB_PLACE(struct cudaKernelNodeParams, sharedMemBytes)},
     {"kernelParams", &cb_address, CB_PLACE(struct cudaKernelNodeParams, kernelParams), .form = CB_FORM_KERNEL_PARAMS},
     {"extra", &cb_address, CB_PLACE(struct cudaKernelNodeParams, extra), .form = CB_FORM_LAUNCH_EXTRA},
 };
 
 cb_type cb_type_cudaKernelNodeParams = {
-    "cudaKernelNodeParams", .kind = CB_STRUCT, .traits = CB_STARTS_AT_ONE,
+    "cudaKernelNodeParams", .kind = CB_STRUCT, .traits = CB_PRESET,
     CB_LAYOUT(struct cudaKernelNodeParams),
     .members = members_of_cudaKernelNodeParams, .count = CB_COUNT(members_of_cudaKernelNodeParams),
     .c_name = "cudaKernelNodeParams",
@@ -1000,15 +1000,15 @@ cb_type cb_type_cudaKernelNodeParams = {
 
 static const cb_member members_of_cudaKernelNodeParamsV2[] = {
     {"func", &cb_type_CUfunction, CB_PLACE(struct cudaKernelNodeParamsV2, func), .form = CB_FORM_HANDLE_ADDRESS},
-    {"gridDim", &cb_type_dim3, CB_PLACE(struct cudaKernelNodeParamsV2, gridDim)},
-    {"blockDim", &cb_type_dim3, CB_PLACE(struct cudaKernelNodeParamsV2, blockDim)},
+    {"gridDim", &cb_type_dim3, CB_PLACE(struct cudaKernelNodeParamsV2, gridDim), .has_presets = true},
+    {"blockDim", &cb_type_dim3, CB_PLACE(struct cudaKernelNodeParamsV2, blockDim), .has_presets = true},
     {"sharedMemBytes", &cb_uint32, CB_PLACE(struct cudaKernelNodeParamsV2, sharedMemBytes)},
     {"kernelParams", &cb_address, CB_PLACE(struct cudaKernelNodeParamsV2, kernelParams), .form = CB_FORM_KERNEL_PARAMS},
     {"extra", &cb_address, CB_PLACE(struct cudaKernelNodeParamsV2, extra), .form = CB_FORM_LAUNCH_EXTRA},
 };
 
 cb_type cb_type_cudaKernelNodeParamsV2 = {
-    "cudaKernelNodeParamsV2", .kind = CB_STRUCT, .traits = CB_STARTS_AT_ONE,
+    "cudaKernelNodeParamsV2", .kind = CB_STRUCT, .traits = CB_PRESET,
     CB_LAYOUT(struct cudaKernelNodeParamsV2),
     .members = members_of_cudaKernelNodeParamsV2, .count = CB_COUNT(members_of_cudaKernelNodeParamsV2),
     .c_name = "cudaKernelNodeParamsV2",

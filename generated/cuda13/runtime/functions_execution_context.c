@@ -94,8 +94,9 @@ static PyObject *wrap_cudaDevSmResourceSplit(cb_mode call_mode, PyObject *const 
     unsigned int nbGroups = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     const cudaDevResource *input = cb_in_struct(&call, 1, &cb_type_cudaDevResource);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
+    bool query_only = call.args[4] != Py_None && cb_in_any(&call, 4, &cb_bool);
     cudaDevSmResourceGroupParams *groupParams = cb_in_list(&call, 3, &cb_type_cudaDevSmResourceGroupParams, nbGroups, CB_WRITTEN);
-    cudaDevResource *result = cb_out_list(&call, &cb_type_cudaDevResource, nbGroups, 0);
+    cudaDevResource *result = cb_out_list(&call, &cb_type_cudaDevResource, query_only ? 0 : nbGroups, CB_NULLABLE);
     cb_struct *remainder = cb_out_struct(&call, &cb_type_cudaDevResource);
     __typeof__(cudaDevSmResourceSplit) *entry = cb_entry(&call, &cb_function_cudaDevSmResourceSplit);
     if (entry) {
@@ -106,7 +107,7 @@ static PyObject *wrap_cudaDevSmResourceSplit(cb_mode call_mode, PyObject *const 
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
         if (cb_succeeded(&call, status)) {
-            cb_return_list(&call, 0, &cb_type_cudaDevResource, result, nbGroups);
+            cb_return_list(&call, 0, &cb_type_cudaDevResource, result, query_only ? 0 : nbGroups);
             cb_return_struct(&call, 1, remainder);
         }
     }
@@ -116,16 +117,17 @@ static PyObject *wrap_cudaDevSmResourceSplit(cb_mode call_mode, PyObject *const 
 CB_DEFINE_METHOD(method_cudaDevSmResourceSplit, wrap_cudaDevSmResourceSplit, CB_STATUS_CALL)
 
 const cb_function cb_function_cudaDevSmResourceSplit = {
-    "cudaDevSmResourceSplit", "nbGroups input_|input flags groupParams", 4, 4, 2,
+    "cudaDevSmResourceSplit", "nbGroups input_|input flags groupParams query_only", 5, 4, 2,
     .c_name = "cudaDevSmResourceSplit", .symbol = "cudaDevSmResourceSplit", .added = "CUDA 13.1",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaDevSmResourceSplit, .method = method_cudaDevSmResourceSplit,
-    .doc = "cudaDevSmResourceSplit($module, /, nbGroups, input_, flags, groupParams)\n"
+    .doc = "cudaDevSmResourceSplit($module, /, nbGroups, input_, flags, groupParams, query_only=0)\n"
            "--\n\n"
            "cudaError_t cudaDevSmResourceSplit(cudaDevResource *result, unsigned int nbGroups, const cudaDevResource *input, cudaDevResource *remainder, unsigned int flags, cudaDevSmResourceGroupParams *groupParams)\n\n"
            "nbGroups: int\n"
            "input_: cudaDevResource, or None\n"
            "flags: int\n"
            "groupParams: list of at least nbGroups cudaDevSmResourceGroupParams; updated in place\n"
+           "query_only: bool\n"
            "Returns (status, result, remainder)\n"
            "  result: list of nbGroups cudaDevResource\n"
            "  remainder: cudaDevResource\n\n"

@@ -7743,24 +7743,26 @@ static PyObject *method_cudaDevSmResourceSplit(PyObject *Py_UNUSED(module), PyOb
 
 static const cb_safe_function safe_cudaDevSmResourceSplit = {
     .function = &cb_function_cudaDevSmResourceSplit,
-    .signature.name = "cudaDevSmResourceSplit", .signature.parameters = "input_|input flags groupParams",
-    .signature.parameter_count = 3, .signature.required = 3, .positional = 3,
+    .signature.name = "cudaDevSmResourceSplit", .signature.parameters = "input_|input flags groupParams query_only",
+    .signature.parameter_count = 4, .signature.required = 3, .positional = 4,
     .signature.cache = &(cb_function_cache){0}, .signature.method = method_cudaDevSmResourceSplit,
     .arguments = (const cb_safe_argument[]){
         {CB_FROM_LENGTH, 3, CB_NONE, CB_NONE, false, NULL}, /* nbGroups */
         {CB_FROM_CALLER, 0, 0, CB_NONE, false, NULL}, /* input */
         {CB_FROM_CALLER, 1, 1, CB_NONE, false, NULL}, /* flags */
         {CB_FROM_CALLER, 2, 2, 0, false, NULL}, /* groupParams */
+        {CB_FROM_CALLER, 3, 3, CB_NONE, false, NULL}, /* query_only */
     },
-    .argument_count = 4,
+    .argument_count = 5,
     .lent_type = NULL, .lent = CB_NONE, .lent_to = CB_NONE,
     .signature.doc =
-           "cudaDevSmResourceSplit($module, /, input_, flags, groupParams)\n"
+           "cudaDevSmResourceSplit($module, /, input_, flags, groupParams, query_only=False)\n"
            "--\n\n"
            "cudaError_t cudaDevSmResourceSplit(cudaDevResource *result, unsigned int nbGroups, const cudaDevResource *input, cudaDevResource *remainder, unsigned int flags, cudaDevSmResourceGroupParams *groupParams)\n\n"
            "input_: cudaDevResource, or None\n"
            "flags: int\n"
            "groupParams: list of cudaDevSmResourceGroupParams; updated in place\n"
+           "query_only: bool\n"
            "Returns\n"
            "  result: list of cudaDevResource\n"
            "  remainder: cudaDevResource\n\n"

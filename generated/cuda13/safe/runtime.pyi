@@ -2948,6 +2948,7 @@ def cudaDevSmResourceSplit(
     input_: cudaDevResource | None,
     flags: _t.Int,
     groupParams: _t.Items[cudaDevSmResourceGroupParams] | None,
+    query_only: _t.Int = False,
 ) -> tuple[list[cudaDevResource], cudaDevResource]: ...
 
 def cudaDevResourceGenerateDesc(

@@ -24,7 +24,7 @@ static const char *taken_value(const BoundType *type) {
     case KIND_BOOLEAN:
         return "_t.Int";
     case KIND_FLOAT:
-        return "_t.Float";
+        return equal(type->name, "complex") ? "_t.Complex" : "_t.Float";
     case KIND_ADDRESS:
         return "_t.Memory";
     case KIND_STRING:
@@ -40,6 +40,8 @@ static const char *taken_value(const BoundType *type) {
 }
 
 const char *given_value(const BoundType *type) {
+    if (is_bare_int(type))
+        return "int";
     return type->is_plain_int ? format("_t.IntHandle[Literal[\"%s\"]]", type->name) : type->name;
 }
 
@@ -64,12 +66,18 @@ static const char *taken_list(const BoundType *item, unsigned usage) {
                   usage & USE_OR_ADDRESS ? " | int" : "");
 }
 
+static const char *given_item(const BoundType *type) {
+    return or_none(given_value(type), type->kind == KIND_STRING);
+}
+
 static const char *callable(const BoundType *type, const char *data) {
     List arguments = {0};
     EACH(Field, field, type->fields) {
         list_add(&arguments, field->form == FORM_CONTEXT ? data
                              : field->form == FORM_BYTES ? "builtins.bytes"
-                                                         : given_value(field->type));
+                             : field->form == FORM_LIST
+                                 ? format("builtins.list[%s]", given_item(field->type))
+                                 : given_value(field->type));
     }
     return format("Callable[[%s], %s]", joined(&arguments, ", "),
                   type->result ? or_none(taken_value(type->result), true) : "builtins.object");
@@ -87,7 +95,10 @@ const char *taken_by_member(const Field *field) {
     case FORM_ARRAY:
         return nested("_t.Items", field, format("_t.Items[%s]", taken_value(field->type)));
     case FORM_BYTES:
-        return nested("_t.Items", field, "_t.ByteItems");
+        return field->usage & USE_TEXT ? "_t.ByteItems | builtins.str"
+                                       : nested("_t.Items", field, "_t.ByteItems");
+    case FORM_STRING:
+        return taken_text(field->usage | USE_NULLABLE);
     case FORM_BUFFER:
         return taken_buffer(field->usage);
     case FORM_LIST:
@@ -112,7 +123,10 @@ const char *given_by_member(const Field *field) {
         return nested("builtins.list", field,
                       format("builtins.list[%s]", given_value(field->type)));
     case FORM_LIST:
-        return format("builtins.list[%s]", given_value(field->type));
+        return field->usage & USE_AS_BYTES ? "builtins.bytes"
+                                           : format("builtins.list[%s]", given_value(field->type));
+    case FORM_STRING:
+        return "builtins.bytes | None";
     case FORM_BYTES:
         return nested("builtins.list", field, "builtins.bytes");
     case FORM_CALLBACK:
@@ -161,6 +175,8 @@ static const char *any_choice(const Slot *slot, const char *(*annotate)(const Ch
 }
 
 const char *taken_by_slot(const Slot *slot) {
+    if (slot->shape == SHAPE_MEMBER)
+        return taken_by_member(slot->field);
     switch (slot->shape) {
     case SHAPE_STRING:
         return taken_text(slot->usage);
@@ -171,6 +187,8 @@ const char *taken_by_slot(const Slot *slot) {
     case SHAPE_LIST:
     case SHAPE_OPTION_KEYS:
         return taken_list(slot->type, slot->usage);
+    case SHAPE_NUMBERS:
+        return format("list[%s] | _t.Bytes | None", given_value(slot->type));
     case SHAPE_BUFFERS:
         return format("_t.Items[%s] | None", slot->type->kind == KIND_ADDRESS
                                                  ? taken_buffer(slot->usage)
@@ -188,20 +206,28 @@ const char *taken_by_slot(const Slot *slot) {
     case SHAPE_CHOSEN:
         return any_choice(slot, taken_by_choice);
     default:
+        if (slot->usage & USE_ON_DEVICE)
+            return slot->usage & USE_OUTPUT
+                       ? "_t.DeviceArray | _t.Raw"
+                       : format("%s | _t.DeviceArray", taken_value(slot->type));
         return or_none(taken_value(slot->type), slot->usage & USE_NULLABLE);
     }
 }
 
 static bool may_give_none(const Slot *slot) {
     if (slot->gives_str)
-        return false;
-    return slot->usage & USE_NULLABLE || (slot->type->kind == KIND_STRING && !slot->is_nonnull);
+        return slot->is_copied && slot->usage & USE_NULLABLE;
+    return slot->usage & (USE_NULLABLE | USE_ON_DEVICE) ||
+           (slot->type->kind == KIND_STRING && !slot->is_nonnull);
 }
 
 const char *given_by_slot(const Slot *slot) {
+    if (slot->field)
+        return given_by_member(slot->field);
     switch (slot->shape) {
     case SHAPE_OUT_BYTES:
-        return "bytes";
+    case SHAPE_OUT_LENT_BYTES:
+        return slot->gives_str ? "str" : or_none("bytes", slot->usage & USE_NULLABLE);
     case SHAPE_OUT_LIST:
     case SHAPE_OUT_LENT_LIST:
         return format("list[%s]", given_value(slot->type));
@@ -210,7 +236,7 @@ const char *given_by_slot(const Slot *slot) {
     case SHAPE_OUT_CHOSEN_LIST:
         return format("list[%s]", any_choice(slot, given_by_choice));
     default:
-        return slot->gives_str ? "str" : or_none(given_value(slot->type), may_give_none(slot));
+        return or_none(slot->gives_str ? "str" : given_value(slot->type), may_give_none(slot));
     }
 }
 

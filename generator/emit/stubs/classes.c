@@ -7,8 +7,11 @@
 static void emit_enum(Text *script, const BoundType *type) {
     Text lines = {0};
     EACH(Enumerator, enumerator, type->enumeration->enumerators) {
-        MACRO(&lines, "stub_enumerator", python_enumerator_name(type, enumerator->name),
-              integer_text(enumerator->value, false));
+        List names = python_enumerator_names(type, enumerator->name);
+        EACH(char, name, names) {
+            MACRO(&lines, "stub_enumerator", name,
+                  integer_text(enumerator->value, !type->enumeration->is_signed));
+        }
     }
     MACRO_AROUND(script, &lines, "stub_enum", type->name);
 }
@@ -36,7 +39,7 @@ static const char *handle_base(const BoundType *type) {
         return "_t.DevicePointer";
     if (type->protocol == PROTOCOL_STREAM)
         return "_t.StreamHandle";
-    return type->is_portable ? "_t.Number" : "_t.Handle";
+    return type->is_number ? "_t.Arithmetic" : type->is_portable ? "_t.Number" : "_t.Handle";
 }
 
 void emit_class_stub(Text *script, const BoundType *type) {

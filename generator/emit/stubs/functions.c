@@ -29,7 +29,8 @@ static void add_overloads(List *overloads, const Slot *output, ChoiceAnnotation 
             list_add(overloads, overload);
         }
         list_add(&overload->enumerators,
-                 format("%s.%s", selector->name, python_enumerator_name(selector, choice->key)));
+                 format("%s.%s", selector->name,
+                        (char *)python_enumerator_names(selector, choice->key).items[0]));
     }
     if (overloads->count == 1)
         overloads->count = 0;
