@@ -45,6 +45,11 @@ def _cuda_of_torch(folder: str) -> str | None:
     return lines[0].partition(b"=")[2].strip(b" '\"\r\n").decode("latin-1") if lines else None
 
 
+def majors_of_wheels(versions: dict[str, str]) -> list[str]:
+    wheels = (text for project, text in versions.items() if project.startswith(_TOOLKIT_WHEELS))
+    return [version.partition(".")[0] for version in wheels]
+
+
 def _from_packages() -> _Findings:
     versions = installed()
     for project in ("cuda_bindings", "cuda_python", "torch's CUDA"):
@@ -55,8 +60,8 @@ def _from_packages() -> _Findings:
         for project in (f"cupy_cuda{major}x", f"jax_cuda{major}_plugin"):
             if project in versions:
                 yield major, f"{project.replace('_', '-')} is installed"
-    wheels = [text for project, text in versions.items() if project.startswith(_TOOLKIT_WHEELS)]
-    counts = {major: sum(text.startswith(f"{major}.") for text in wheels) for major in MINORS}
+    wheels = majors_of_wheels(versions)
+    counts = {major: wheels.count(str(major)) for major in MINORS}
     major = max(counts, key=counts.__getitem__)
     if counts[major]:
         yield major, f"{counts[major]} of NVIDIA's {len(wheels)} wheels here are of it"

@@ -7,13 +7,16 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from cubind import CUDAWarning, _major
+from cubind import CUDAWarning, UnavailableError, _major, _native
 from cubind._built import MINORS
 from cubind._described import LIBRARIES
 from cubind._major import MAJOR, MINOR
 
 _PACKAGE = "cuda.bindings"
 _OURS = {f"{_PACKAGE}.{name}": f"cubind.{name}" for name in (*LIBRARIES, "utils")}
+_CYTHON_MODULES = {
+    f"{_PACKAGE}.cy{name}": name for name, library in LIBRARIES.items() if library.pathfinder_name
+}
 # Where no .pth file runs, a child Python runs the sitecustomize.py in this folder as it starts.
 _STARTUP_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_startup")
 _INSTALL_OURS = f"pip install 'cuda-bindings=={MAJOR}.{MINOR}.*'"
@@ -26,6 +29,18 @@ def _is_covered(version: str) -> bool:
 def _version(installed: str = "") -> str:
     """The version to report. Clients choose features by it, so it is the older of the two."""
     return installed if _is_covered(installed) else f"{MAJOR}.{MINOR}.0"
+
+
+def _load_ahead_of_nvidia(library: str) -> None:
+    """NVIDIA's Cython modules take the copy that is loaded, or else the newest major in sight.
+
+    Clients pass handles between those modules and ours, so both must have the same library.
+    """
+    if MAJOR != max(MINORS) or {*_major.majors_of_wheels(_major.installed())} - {str(MAJOR)}:
+        try:
+            _native.library_path(library)
+        except UnavailableError:
+            return  # The program may never use it.
 
 
 class _Alias:
@@ -90,6 +105,8 @@ class _FirstFinder:
             return spec
         if name in _OURS:
             return ModuleSpec(name, _Alias(_OURS[name]))  # type: ignore[arg-type]
+        if name in _CYTHON_MODULES:
+            _load_ahead_of_nvidia(_CYTHON_MODULES[name])
         return None
 
 
@@ -161,9 +178,13 @@ def pass_on_to_children() -> None:
 def install() -> None:
     if not is_on():
         if imported := [name for name in (_PACKAGE, *_OURS) if sys.modules.get(name)]:
+            if "_cubind_switch" in sys.modules and os.environ.get("CUBIND_SWITCH") == "1":
+                mend = "A .pth file imports it ahead of cubind's: give that one a later name"
+            else:
+                mend = "Call install() earlier, or start the program with `python -m cubind run`"
             raise RuntimeError(
                 f"cubind switched nothing, because NVIDIA's {imported[-1]} is already imported. "
-                "Import that later: after cubind.install(), and not from a .pth file."
+                f"{mend}."
             )
         if warning := check_nvidias_package():
             import warnings

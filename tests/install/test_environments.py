@@ -11,17 +11,20 @@ each_major = pytest.mark.parametrize("major", EXTRAS)
 CLIENTS = """
 import re
 from cuda import core
+
+source = "__global__ void kernel(int *out) { *out = 42; }"
+by_core = core.Program(source, "c++", core.ProgramOptions(arch="sm_90")).compile("cubin").code
+
 from cuda.bindings import nvrtc
 from numba import cuda, int32
 
 def kernel(out):
     out[0] = 42
 
-source = "__global__ void kernel(int *out) { *out = 42; }"
-by_core = core.Program(source, "c++", core.ProgramOptions(arch="sm_90")).compile("cubin").code
 by_numba, _ = cuda.compile_ptx(kernel, (int32[:],), cc=(9, 0))
 assert by_core.startswith(b"\\x7fELF") and b"kernel" in by_core
-print(nvrtc.__name__, nvrtc.nvrtcVersion()[1], *re.findall(r"release (\\d+)\\.", by_numba))
+loaded = set(re.findall(r"libnvrtc\\.so\\.(\\d+)", open("/proc/self/maps").read()))
+print(nvrtc.__name__, *loaded, nvrtc.nvrtcVersion()[1], *re.findall(r"release (\\d+)\\.", by_numba))
 """
 
 
@@ -32,8 +35,12 @@ def test_cuda_core_and_numba_cuda_compile_under_the_switch(machine, wheel_of_all
     machine.install(f"{wheel_of_all}[{EXTRAS[major]}]", *clients)
     machine.assert_works(major)
     (machine.folder / "clients.py").write_text(CLIENTS)
-    expected = f"cubind.nvrtc {major} {major}\n"
+    expected = f"cubind.nvrtc {major} {major} {major}\n"
     assert machine.run(machine.python, "-m", "cubind", "run", "clients.py") == expected
+    assert machine.run(machine.python, "clients.py", CUBIND_SWITCH=1) == expected
+
+    # Left to itself, NVIDIA's package would now load the newest libraries.
+    machine.install(f"{wheel_of_all}[toolkit,toolkit-cu12]")
     assert machine.run(machine.python, "clients.py", CUBIND_SWITCH=1) == expected
 
 
