@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import TypedDict
 
@@ -131,7 +132,8 @@ def main() -> int:
     print(f"Changes from {previous} to {release}:", flush=True)
     subprocess.run([options.generator, "diff", previous, root, "--fail-on", "never"], check=True)
     try:
-        generated.bindings(options.generator, root)
+        with tempfile.TemporaryDirectory() as scratch:
+            generated.write_bindings(options.generator, root, Path(scratch))
     except subprocess.CalledProcessError as error:
         if error.returncode != FINDINGS:
             raise

@@ -1,7 +1,6 @@
 """What every script needs: the checkout, the download cache, locks and failures."""
 
 import os
-import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -14,15 +13,6 @@ CACHE = Path(os.environ.get("CUBIND_CACHE") or ROOT / "build" / "cache").resolve
 
 class BuildError(Exception):
     """A failure whose message says all that the user needs."""
-
-
-def version() -> str:
-    """The project's version, which stands only in the package's __init__.py."""
-    source = ROOT / "bindings" / "cubind" / "__init__.py"
-    match = re.search(r'^__version__\b.*= "(.+)"', source.read_text(), re.MULTILINE)
-    if not match:
-        raise BuildError(f"{source} does not set __version__")
-    return match[1]
 
 
 @contextmanager

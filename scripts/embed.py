@@ -1,38 +1,18 @@
-"""Writes the C file that packs the templates and rules into the generator."""
+"""Writes the C file that packs the templates and rules into the generator: OUT FILE..."""
 
-import argparse
+import sys
 from pathlib import Path
 
-from common import run_script, write_if_changed
-
-BYTES_PER_LINE = 24
+from common import write_if_changed
 
 
-def array(name: str, content: bytes) -> str:
-    # Numbers, because C11 promises only 4095 characters in a string literal.
-    ended = content + b"\0"
-    lines = (
-        ended[start : start + BYTES_PER_LINE] for start in range(0, len(ended), BYTES_PER_LINE)
-    )
-    rows = "".join(f"    {','.join(map(str, line))},\n" for line in lines)
-    return f"static const unsigned char {name}[] = {{\n{rows}}};\n"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("files", nargs="*")
-    options = parser.parse_args()
-    files = list(enumerate(sorted(options.files)))
-    parts = [
-        '#include "support/embedded.h"\n\n',
-        *(array(f"file_{number}", Path(path).read_bytes()) for number, path in files),
-        "const EmbeddedFile embedded_files[] = {\n",
-        *(f'    {{"{path}", (const char *)file_{number}}},\n' for number, path in files),
-        "    {0, 0},\n};\n",
-    ]
-    write_if_changed(options.out, "".join(parts).encode())
+def literal(content: bytes) -> str:
+    """Numbers, because C11 promises only 4095 characters in a string literal."""
+    return f"(const char *)(const unsigned char[]){{{str(list(content))[1:-1] or 0}, 0}}"
 
 
 if __name__ == "__main__":
-    run_script(main)
+    out, *files = sys.argv[1:]
+    rows = "".join(f'{{"{path}", {literal(Path(path).read_bytes())}}},\n' for path in sorted(files))
+    table = f"const EmbeddedFile embedded_files[] = {{\n{rows}{{0, 0}}}};\n"
+    write_if_changed(Path(out), f'#include "support/embedded.h"\n{table}'.encode())

@@ -4,12 +4,12 @@ Most lines are the same in all releases, so each is stored once. It starts with 
 each release: `+` if the release has the line, or `-`. generator/manifest/history.c reads this.
 """
 
-import argparse
+import sys
 from pathlib import Path
 
 import pins
-from common import ROOT, run_script, write_if_changed
-from embed import array
+from common import ROOT, write_if_changed
+from embed import literal
 
 
 def merged(folder: Path) -> str:
@@ -26,13 +26,7 @@ def merged(folder: Path) -> str:
     return "".join(f"{line}\n" for line in (" ".join(facts), *lines))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path)
-    history = array("history", merged(ROOT / "generated" / "api").encode())
-    text = f"{history}const char *const merged_manifests = (const char *)history;\n"
-    write_if_changed(parser.parse_args().out, text.encode())
-
-
 if __name__ == "__main__":
-    run_script(main)
+    history = literal(merged(ROOT / "generated" / "api").encode())
+    text = f"const char *const merged_manifests = {history};\n"
+    write_if_changed(Path(sys.argv[1]), text.encode())

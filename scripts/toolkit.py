@@ -13,6 +13,7 @@ import shutil
 import sys
 import zipfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import libraries
 import pins
@@ -22,15 +23,7 @@ VERSION_HEADER = "cuda.h"
 # A toolkit, a conda environment, and wheels. Some parts keep their headers in PART/include.
 LAYOUTS = ("include", "targets/*/include", "nvidia/*/include", "*/include", "nvidia/*/*/include")
 WHEEL_CACHE = CACHE / "wheels"
-
-
-def python_with_pip() -> Path:
-    if importlib.util.find_spec("pip"):
-        return Path(sys.executable)
-    python = ROOT / ".venv" / "bin" / "python"
-    if not python.exists():
-        raise BuildError(f"{sys.executable} has no pip: run `make` first")
-    return python
+PYTHON = sys.executable if importlib.util.find_spec("pip") else ROOT / ".venv/bin/python"
 
 
 def cached_wheels(requirement: str) -> list[Path]:
@@ -44,14 +37,12 @@ def fetch_wheel(name: str, release: str) -> Path:
     with locked(CACHE / "locks" / f"{name}-{release}"):
         if not cached_wheels(requirement):
             print(f"fetching {requirement}", file=sys.stderr)
-            partial = CACHE / "partial" / f"{name}-{release}"
-            shutil.rmtree(partial, ignore_errors=True)
-            options = ("--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:")
-            run(python_with_pip(), "-m", "pip", "download", *options, "-d", partial, requirement)
             WHEEL_CACHE.mkdir(exist_ok=True)
-            for wheel in list(partial.iterdir()):
-                wheel.rename(WHEEL_CACHE / wheel.name)
-            partial.rmdir()
+            with TemporaryDirectory(dir=CACHE) as partial:
+                options = ("--quiet", "--no-deps", "--no-cache-dir", "--only-binary=:all:")
+                run(PYTHON, "-m", "pip", "download", *options, "-d", partial, requirement)
+                for wheel in list(Path(partial).iterdir()):
+                    wheel.rename(WHEEL_CACHE / wheel.name)
     return cached_wheels(requirement)[-1]
 
 

@@ -34,8 +34,8 @@ shipped_compiler = $(if $(PLATFORM),CC="$$($(venv_python) scripts/platforms.py $
 generator-wheel: build-packages platform-tools
 	@$(MAKE) generator generator_folder=$(shipped_folder) libclang_place= $(shipped_compiler)
 	@rm -rf $(shipped_folder)/wheel
-	$(quiet)export CUBIND_GEN="$$PWD/$(shipped_folder)/cubind-gen" CUBIND_PLATFORM=$(PLATFORM); \
-	    cd scripts/generator_wheel && $(call setuptools,build_wheel,$(shipped_folder)/wheel)
+	$(quiet)export CUBIND_GEN="$$PWD/$(shipped_folder)/cubind-gen" CUBIND_PLATFORM=$(PLATFORM) \
+	    CUBIND_VERSION=$(version); cd scripts/generator_wheel && $(call setuptools,build_wheel,$(shipped_folder)/wheel)
 	$(call finish,$(shipped_folder)/wheel,$(shipped_folder)/finished)
 	@mkdir -p dist
 	@cp -v $(shipped_folder)/finished/*.whl dist/

@@ -34,7 +34,7 @@ build/lint/%.ok: %.c $(c_headers) .clang-tidy | lint-tools $(staged).stamp
 # mypy reads the installed package, where the hand-written modules lie beside the generated stubs.
 lint-python: package | lint-tools
 	$(call say,RUFF,Python) $(venv)/bin/ruff check --quiet && $(venv)/bin/ruff format --quiet --diff
-	$(call say,MYPY,Python) $(venv)/bin/mypy $(typed) && MYPYPATH=scripts $(venv)/bin/mypy scripts/generator_wheel \
+	$(call say,MYPY,Python) $(venv)/bin/mypy $(typed) && $(venv)/bin/mypy scripts/generator_wheel \
 	    && $(venv)/bin/mypy -p cubind && $(venv)/bin/mypy -c "$$(cat bindings/_cubind_switch.py)"
 
 format: lint-tools ## reformat the C and the Python

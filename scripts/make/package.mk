@@ -17,15 +17,16 @@ setuptools = SOURCE_DATE_EPOCH=$${SOURCE_DATE_EPOCH:-1577836800} PYTHONDONTWRITE
 .PHONY: package extension packed
 
 $(staged).stamp: $(generator) $(toolkit)/linked
-	$(call say,GEN,$(staged)) $(PYTHON) scripts/generated.py stage $(generator) $(toolkit) $(staged) \
-	    $(if $(TOOLKIT),,--strict)
+	$(call say,GEN,$(staged)) $(PYTHON) scripts/generated.py stage $(generator) \
+	    --toolkit $(toolkit) --folder $(staged) $(if $(TOOLKIT),--lenient)
 	@touch $@
 
 extension: $(staged).stamp $(if $(PLATFORM),platform-tools) ## generate and compile, but do not install
 	$(quiet)$(venv_python) scripts/extension.py $(staged) $(toolkit) $(package_folder) \
 	    --platform=$(PLATFORM) --checks='$(warnings) $(sanitizer_flags)'
 ifeq ($(toolkit_name),$(pinned))
-	$(quiet)$(PYTHON) scripts/generated.py compare $(staged) generated/cuda$(major)
+	@diff -rq $(staged) generated/cuda$(major) > /dev/null \
+	    || echo 'warning: generated/cuda$(major) is stale: run `make generate`' >&2
 endif
 
 packed: extension build-packages

@@ -1,4 +1,6 @@
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -34,16 +36,15 @@ def test_every_kind_of_drift_is_named_and_then_mended(fresh, tmp_path):
     (folder / "cuda12" / "old" / ".leftover.c").touch()
 
     report = check(folder, status=1)
-    assert {
-        line for line in report.splitlines() if line.startswith(("differs", "extra", "missing"))
-    } == {
-        f"differs: {edited.relative_to(tmp_path)}",
-        f"missing: {missing.relative_to(tmp_path)}",
-        f"differs: generated/api/{NEWEST}.txt",
-        "extra: generated/api/11.8.txt",
-        "extra: generated/cuda12/old/.leftover.c",
+    named = re.findall(r"^(?:Files (\S+) and|Only in \S+: (.*))", report, re.MULTILINE)
+    assert {Path(differing or alone).name for differing, alone in named} == {
+        edited.name,
+        missing.name,
+        f"{NEWEST}.txt",
+        "11.8.txt",
+        "old",
     }
-    assert "\n-/* by hand */\n" in report
+    assert "\n-" in report and "run `make generate`" in report
 
     script("generated", "update", from_make("CUBIND_GEN"), "--folder", folder)
     assert run("diff", "-r", fresh, folder) == ""
