@@ -57,6 +57,7 @@ int diff_command(const Options *options) {
                      .findings = compare_apis(apis.items[0], apis.items[1]),
                      .mildest_shown = level_called(options->show)};
     if (options->used_in.count) {
+        apis = with_releases_between(&apis);
         Usage *usage = find_uses(make_lexicon(&apis, load_rules(&(List){0})), &options->used_in,
                                  &options->excluded);
         find_touched_lines(&result.findings, usage);

@@ -112,3 +112,21 @@ List read_operands(const Options *options) {
     list_add(&both, new);
     return both;
 }
+
+List with_releases_between(const List *operands) {
+    const Api *old = operands->items[0], *new = operands->items[1];
+    List releases = carried_releases(), apis = {0};
+    list_add(&apis, old);
+    EACH(char, release, releases) {
+        if (!old->major || parse_release(release) <= release_number(old->major, old->minor) ||
+            parse_release(release) >= release_number(new->major, new->minor))
+            continue;
+        Api *api = carried_api(release);
+        api->headers = new->headers;
+        if (new->is_format_1 || old->is_format_1)
+            keep_to_format_1(api, new);
+        list_add(&apis, api);
+    }
+    list_add(&apis, new);
+    return apis;
+}

@@ -9,3 +9,6 @@ Api *read_release_or_file(const char *operand);
 
 /* The two Api. Their `headers` are those to compare. */
 List read_operands(const Options *options);
+
+/* OLD, the releases after it that the program carries, and NEW. */
+List with_releases_between(const List *operands);

@@ -36,12 +36,15 @@ static void read_argument(OpenCall *call, Token token, bool is_python) {
 
 void read_call(Calls *calls, Token token, Language language) {
     Use *callee = calls->callee;
-    calls->callee = NULL;
+    bool follows_comma = calls->follows_comma;
+    calls->follows_comma =
+        callee && !follows_comma && token.kind == ',' && !is_like_python(language);
+    calls->callee = calls->follows_comma ? callee : NULL;
     OpenCall *call = calls->depth ? &calls->open[calls->depth - 1] : NULL;
     if (callee && token.kind == '(' && calls->depth < DEEPEST_CALLS) {
         callee->call = NEW(Call);
         callee->call->argument_count = -1;
-        calls->open[calls->depth++] = (OpenCall){.use = callee};
+        calls->open[calls->depth++] = (OpenCall){.use = callee, .follows_comma = follows_comma};
     } else if (!call) {
         return;
     } else if (token.kind == TOKEN_DIRECTIVE) {
@@ -51,6 +54,7 @@ void read_call(Calls *calls, Token token, Language language) {
         if (call->open_brackets--)
             return;
         end_argument(call);
+        call->is_uncountable |= call->follows_comma && call->count < 2; /* it may be a cast */
         call->use->call->argument_count = call->is_uncountable ? -1 : call->count;
         calls->depth--;
     } else if (!call->open_brackets &&

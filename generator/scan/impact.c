@@ -1,15 +1,12 @@
+/* Each use is judged against its baseline: the oldest release that compiles its line and has its
+ * name. That is OLD, except for code behind a check such as `#if CUDA_VERSION >= 12080`. */
 #include "scan/impact.h"
 
-#include "diff/finding.h"
+#include "diff/compare.h"
 #include "support/memory.h"
 #include "support/text.h"
 
 #include <string.h>
-
-enum {
-    IN_OLD = 1,
-    IN_NEW = 2
-};
 
 typedef enum {
     UNTOUCHED,
@@ -24,16 +21,23 @@ typedef struct {
     const char *tag;    /* of the type, or of an enumerator's enum; may be null */
 } Change;
 
+/* What all baselines share. */
+typedef struct {
+    List *findings;
+    Map by_key; /* Finding, by its rule and path */
+    Location last_break;
+} Listing;
+
+/* The changes from one baseline to NEW. */
 typedef struct {
     Usage *usage;
+    Listing *listing;
+    size_t old_index, new_index; /* in the lexicon */
     const Catalog *old, *new;
-    List *findings;
     Map by_name, by_member; /* List of Change */
     Map by_layout;          /* Finding, by the tag of the struct that it is about */
     List spreading;         /* Change: those that matter to whatever contains their subject */
     Map reached;            /* List of Change, by a name that the code uses */
-    Map unlisted;           /* Finding, by its path: those that this file adds */
-    Location last_break;
 } Impact;
 
 static void add_to(Map *lists, const char *key, const void *item) {
@@ -126,16 +130,33 @@ static List changes_for(Impact *impact, const char *name) {
     return *changes;
 }
 
+static const char *key_of(const Finding *finding) {
+    return format("%d %s", finding->rule, subject_path(&finding->subject));
+}
+
+/* The finding in the report that says the same, which is this one if there was none. */
+static Finding *listed(Listing *listing, Finding *finding) {
+    const char *key = finding->lines.count ? NULL : key_of(finding);
+    if (key && !map_get(&listing->by_key, key)) {
+        map_put(&listing->by_key, key, finding);
+        list_add(listing->findings, finding);
+    }
+    return key ? map_get(&listing->by_key, key) : finding;
+}
+
 /* Lists each source line once, under the finding's own name if the line has it. */
 static void add_line(Impact *impact, Finding *finding, const Use *use, Touch touch) {
     /* Code that only NEW compiles is written for NEW. */
-    if (touch == UNTOUCHED || (!(use->compiled & IN_OLD) && !is_removal(finding->rule)))
+    if (touch == UNTOUCHED ||
+        (!(use->compiled & only_release(impact->old_index)) && !is_removal(finding->rule)))
         return;
+    finding = listed(impact->listing, finding);
     bool is_likely = touch == LIKELY || use->is_likely ||
-                     (!use->member && stood_in_for(impact->usage, use->name) & IN_NEW);
+                     (!use->member && releases_at(&impact->usage->stand_ins, use->name) &
+                                          only_release(impact->new_index));
     if (diff_rule_level(finding->rule) == LEVEL_BREAK && !is_about_layout(finding->rule) &&
         touch == CERTAIN)
-        impact->last_break = use->location;
+        impact->listing->last_break = use->location;
     SourceLine *line = finding->lines.count ? finding->lines.items[finding->lines.count - 1] : NULL;
     if (!line || !is_same_line(line->location, use->location)) {
         line = NEW(SourceLine);
@@ -148,16 +169,10 @@ static void add_line(Impact *impact, Finding *finding, const Use *use, Touch tou
 }
 
 static void add_unlisted(Impact *impact, DiffRule rule, Subject subject, const Use *use) {
-    if (is_same_line(impact->last_break, use->location))
+    if (is_same_line(impact->listing->last_break, use->location))
         return;
-    const char *path = subject_path(&subject);
-    Finding *finding = map_get(&impact->unlisted, path);
-    if (!finding) {
-        finding = NEW(Finding);
-        *finding = (Finding){rule, subject, .detail = "removed"};
-        map_put(&impact->unlisted, path, finding);
-        list_add(impact->findings, finding);
-    }
+    Finding *finding = NEW(Finding);
+    *finding = (Finding){rule, subject, .detail = "removed"};
     add_line(impact, finding, use, CERTAIN);
 }
 
@@ -178,7 +193,8 @@ static Touch touch_of_call(const Impact *impact, const Use *use) {
                 *new = find_entry(impact->new, use->name);
     Language language = use->file->language;
     if (!signature_of(old) || !signature_of(new) ||
-        !(releases_with(impact->usage->lexicon, use->name, language) & IN_NEW))
+        !(releases_with(impact->usage->lexicon, use->name, language) &
+          only_release(impact->new_index)))
         return CERTAIN;
     int count = use->call ? use->call->argument_count : -1;
     bool is_counted = count >= 0 && !is_like_python(language);
@@ -232,7 +248,7 @@ static bool is_used_in(const Impact *impact, const SourceFile *file, const Recor
 static Touch touch_of_member(const Impact *impact, const Change *change, const Use *use,
                              Owner owner) {
     const Record *changed = follow_members(change->entry->type, change->finding->subject.part);
-    if (owner.structs && owner.structs[0] == changed)
+    if (owner.structs && owner.structs[impact->old_index] == changed)
         return owner.evidence == BY_GUESS ? LIKELY : CERTAIN;
     if (!changed || owner.evidence == BY_VARIABLE)
         return UNTOUCHED;
@@ -255,13 +271,14 @@ static void touch_member(Impact *impact, const Use *use) {
     Owner owner = owner_of_member(impact->usage, use);
     EACH(Change, change, changes)
         add_line(impact, change->finding, use, touch_of_member(impact, change, use, owner));
-    const Record *record = owner.evidence == BY_VARIABLE ? owner.structs[0] : NULL;
+    const Record *record = owner.evidence == BY_VARIABLE ? owner.structs[impact->old_index] : NULL;
     if (!record)
         return;
     const Member *member = find_member(record, use->name);
-    if (owner.structs[1]) {
+    if (owner.structs[impact->new_index]) {
         Finding *layout = map_get(&impact->by_layout, record->declared.name);
-        if (layout && has_other_type(member, find_member(owner.structs[1], use->name)))
+        if (layout &&
+            has_other_type(member, find_member(owner.structs[impact->new_index], use->name)))
             add_line(impact, layout, use, CERTAIN);
     } else if (find_entry(impact->new, use->member->base_type)) {
         Excerpt excerpt = {type_declare(member->type, member->name), member->location};
@@ -275,13 +292,43 @@ static void touch_member(Impact *impact, const Use *use) {
     }
 }
 
-void find_touched_lines(List *findings, Usage *usage) {
+static size_t baseline_of(const Lexicon *lexicon, const Use *use) {
+    Releases having = use->member ? ((MemberName *)map_get(&lexicon->members, use->name))->releases
+                                  : releases_with(lexicon, use->name, LANGUAGE_C);
+    having &= lexicon->all >> 1; /* NEW is none */
+    return !having                  ? 0
+           : having & use->compiled ? oldest_of(having & use->compiled)
+                                    : newest_of(having);
+}
+
+static Impact *impact_from(size_t baseline, Usage *usage, Listing *listing, List from_old) {
     const List *catalogs = &usage->lexicon->catalogs;
-    Impact impact = {usage, catalogs->items[0], catalogs->items[1], .findings = findings};
+    Impact *impact = NEW(Impact);
+    *impact = (Impact){usage,
+                       listing,
+                       baseline,
+                       catalogs->count - 1,
+                       catalogs->items[baseline],
+                       .new = catalogs->items[catalogs->count - 1]};
+    List findings = baseline ? compare_apis(impact->old->api, impact->new->api) : from_old;
+    EACH(Finding, finding, findings)
+        index_finding(impact, finding);
+    return impact;
+}
+
+void find_touched_lines(List *findings, Usage *usage) {
+    Listing listing = {.findings = findings};
     EACH(Finding, finding, *findings)
-        index_finding(&impact, finding);
+        map_put(&listing.by_key, key_of(finding), finding);
+    size_t newest = usage->lexicon->catalogs.count - 1;
+    Impact **impacts = allocate(newest * sizeof(Impact *));
+    impacts[0] = impact_from(0, usage, &listing, *findings);
     EACH(Use, use, usage->uses) {
-        if (use->compiled & IN_NEW)
-            (use->member ? touch_member : touch_name)(&impact, use);
+        if (!(use->compiled & only_release(newest)))
+            continue;
+        size_t baseline = baseline_of(usage->lexicon, use);
+        if (!impacts[baseline])
+            impacts[baseline] = impact_from(baseline, usage, &listing, (List){0});
+        (use->member ? touch_member : touch_name)(impacts[baseline], use);
     }
 }

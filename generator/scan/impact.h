@@ -3,6 +3,6 @@
 
 #include "scan/uses.h"
 
-/* Fills in each finding's `lines`. The lexicon's releases are OLD and NEW. Where the code uses a
- * name that NEW lacks and that no finding covers, such as a struct's tag, one is added. */
+/* Fills in each finding's `lines`. The lexicon's releases go from OLD to NEW. This adds findings
+ * that only the code shows: for a name such as a struct's tag, or for what came after OLD. */
 void find_touched_lines(List *findings, Usage *usage);

@@ -11,6 +11,15 @@ static inline Releases only_release(size_t index) {
     return (Releases)1 << index;
 }
 
+/* These take a set that is not empty. */
+static inline size_t oldest_of(Releases releases) {
+    return (size_t)__builtin_ctzll(releases);
+}
+
+static inline size_t newest_of(Releases releases) {
+    return (size_t)(63 - __builtin_clzll(releases));
+}
+
 typedef struct {
     const char *name, *header;
     Releases releases; /* in which some struct has a member of this name */

@@ -6,15 +6,6 @@
 
 #include <limits.h>
 
-/* These take a set that is not empty. */
-static size_t oldest_of(Releases releases) {
-    return (size_t)__builtin_ctzll(releases);
-}
-
-static size_t newest_of(Releases releases) {
-    return (size_t)(63 - __builtin_clzll(releases));
-}
-
 static Reason *reason_at(const Lexicon *lexicon, size_t index, const Requirement *requirement,
                          const char *verb, int at_most) {
     const Api *api = ((Catalog *)lexicon->catalogs.items[index])->api;

@@ -47,6 +47,7 @@ typedef struct {
     bool is_importing;
     int pastes;                      /* the number of `##` in the run that is being read */
     char pasted[LONGEST_WORD + 1];   /* the word before the first of them */
+    char macro[LONGEST_WORD + 1];    /* the last that was defined */
     char target[LONGEST_WORD + 1];   /* the variable being assigned or annotated, or "" */
     char assigned[LONGEST_WORD + 1]; /* the same, but kept until the end of the statement */
     const char *declared_type;       /* the type that the next word would be a variable of */
@@ -178,7 +179,8 @@ static bool read_import(Reader *reader, const char *word) {
 static void read_macro_name(Reader *reader, const char *word) {
     const Entry *entry = map_get(&reader->lexicon->entries, word);
     if (entry && reader->conditions.active != reader->lexicon->all && !reader->is_in_string)
-        add_stand_in(reader->usage, entry->name, reader->conditions.active);
+        add_releases(&reader->usage->stand_ins, entry->name, reader->conditions.active);
+    copy_word(reader->macro, word);
     copy_word(reader->target, word);
 }
 
@@ -267,7 +269,8 @@ static void read_macro_argument(Reader *reader) {
     const List *names = map_get(&reader->lexicon->by_ending, word);
     const char *first = names ? names->items[0] : NULL;
     if (first)
-        add_use(reader, first + strlen(first) - strlen(word), true)->is_ending = true;
+        add_use(reader, first + strlen(first) - strlen(word), false)->macro =
+            format("%s", callee_of(reader)->last);
     if (reader->has_names && !map_get(&reader->variable_types, word))
         add_likely_member(reader, word);
 }
@@ -360,8 +363,9 @@ static void read_pasting(Reader *reader, Token token) {
         if (!reader->pastes++)
             copy_word(reader->pasted, reader->chain.last);
     } else if (reader->pastes && reader->previous_kind != TOKEN_OPERATOR) {
-        if (reader->pastes == 1)
-            remember(&reader->usage->pasted_prefixes, reader->pasted, FOREIGN);
+        const char *keys[] = {reader->pasted, format("%s %s", reader->macro, reader->pasted)};
+        for (size_t i = 0; reader->pastes == 1 && i < 2; i++)
+            add_releases(&reader->usage->pastes, keys[i], reader->conditions.active);
         reader->pastes = 0;
     }
 }

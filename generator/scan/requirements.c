@@ -32,7 +32,7 @@ static const char *resolve_member(Finder *finder, Requirement *requirement, cons
     requirement->is_likely |= owner.evidence <= BY_GUESS;
     if (!owner.structs) {
         requirement->having = member->releases;
-        return is_distinctive(use->name) ? header : NULL;
+        return is_distinctive(use->name) && !is_like_python(use->file->language) ? header : NULL;
     }
     const char *name = owner_name(lexicon, owner.structs, &header);
     /* A release may have the member although it lacks the function that led us to its struct. */
@@ -78,7 +78,7 @@ static const char *resolve_name(Finder *finder, Requirement *requirement, const 
         requirement->arguments = use->call->argument_count;
         having = taking;
     }
-    requirement->having = having | stood_in_for(finder->usage, use->name);
+    requirement->having = having | releases_at(&finder->usage->stand_ins, use->name);
     /* A change matters if the line is compiled both before and after it. */
     Releases reached = having & use->compiled;
     if (signature_of(entry))
@@ -101,10 +101,11 @@ static void add_requirement(Finder *finder, const Use *use) {
     if (!found.library || !found.having)
         return;
     found.working = working_releases(found.having, use->compiled, finder->lexicon->all);
-    const Requirement *last = map_get(&finder->last_by_name, found.name);
-    if (last && is_same_line(last->location, found.location) && last->working == found.working &&
-        last->is_likely <= found.is_likely)
+    Requirement *last = map_get(&finder->last_by_name, found.name);
+    if (last && is_same_line(last->location, found.location) && last->working == found.working) {
+        last->is_likely &= found.is_likely;
         return;
+    }
     Requirement *requirement = NEW(Requirement);
     *requirement = found;
     map_put(&finder->last_by_name, found.name, requirement);

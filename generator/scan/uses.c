@@ -13,28 +13,34 @@ static void add_name(NameSet *names, const char *name) {
     map_put(&names->seen, name, name);
 }
 
-void add_stand_in(Usage *usage, const char *name, Releases releases) {
-    if (!map_get(&usage->stand_ins, name))
-        map_put(&usage->stand_ins, name, NEW(Releases));
-    *(Releases *)map_get(&usage->stand_ins, name) |= releases;
+void add_releases(Map *map, const char *key, Releases releases) {
+    if (!map_get(map, key))
+        map_put(map, copy_bytes(key, strlen(key)), NEW(Releases));
+    *(Releases *)map_get(map, key) |= releases;
 }
 
-Releases stood_in_for(const Usage *usage, const char *name) {
-    const Releases *releases = map_get(&usage->stand_ins, name);
+Releases releases_at(const Map *map, const char *key) {
+    const Releases *releases = map_get(map, key);
     return releases ? *releases : 0;
 }
 
-/* A use of each name that is a pasted prefix and then this ending. */
-static void add_pasted(Usage *usage, const Use *ending) {
-    const List *names = map_get(&usage->lexicon->by_ending, ending->name);
+/* A use of each name that is a pasted prefix and then this argument. It is only likely if another
+ * macro does the pasting, to which this one may pass its argument. */
+static void add_pasted(Usage *usage, const Use *argument) {
+    const List *names = map_get(&usage->lexicon->by_ending, argument->name);
     EACH(char, name, *names) {
         char prefix[LONGEST_WORD + 1] = "";
-        memcpy(prefix, name, strlen(name) - strlen(ending->name));
-        if (!map_get(&usage->pasted_prefixes, prefix))
+        memcpy(prefix, name, strlen(name) - strlen(argument->name));
+        Releases by_any = argument->compiled & releases_at(&usage->pastes, prefix);
+        if (!by_any)
             continue;
+        Releases by_this =
+            by_any & releases_at(&usage->pastes, format("%s %s", argument->macro, prefix));
         Use *use = NEW(Use);
-        *use = *ending;
+        *use = *argument;
         use->name = name;
+        use->compiled = by_this ? by_this : by_any;
+        use->is_likely |= !by_this;
         list_add(&usage->uses, use);
     }
 }
@@ -47,7 +53,7 @@ static void add_written(Usage *usage, Use *use) {
     add_name(&usage->in_tree, use->name);
     if (use->is_declarator && use->compiled != usage->lexicon->all &&
         !(use->compiled & releases_with(usage->lexicon, use->name, LANGUAGE_C)))
-        add_stand_in(usage, use->name, use->compiled);
+        add_releases(&usage->stand_ins, use->name, use->compiled);
 }
 
 static void read_one(void *usage, const char *path, const char *text, Language language) {
@@ -61,7 +67,7 @@ Usage *find_uses(const Lexicon *lexicon, const List *paths, const List *excluded
     List read = usage->uses;
     usage->uses = (List){0};
     EACH(Use, use, read) {
-        if (use->is_ending)
+        if (use->macro)
             add_pasted(usage, use);
         else
             add_written(usage, use);

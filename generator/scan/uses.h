@@ -38,30 +38,32 @@ typedef struct {
     Releases compiled;   /* those in which its #if lines may let it through */
     bool is_conditional; /* it has such lines */
     bool is_likely;      /* but not certain: it is in a string, or a macro may paste it together */
-    bool is_ending;      /* only while reading: `name` is the end of names that may be pasted */
     bool is_declarator;  /* it stands where the program would declare the name itself */
-    Call *call;          /* null unless it is called */
-    Access *member;      /* null unless it is a member's name */
+    /* Only while reading: the macro that may paste a prefix to `name`, its argument. */
+    const char *macro;
+    Call *call;     /* null unless it is called */
+    Access *member; /* null unless it is a member's name */
 } Use;
 
 typedef struct {
     const Lexicon *lexicon;
     List uses; /* Use, by file and line */
     NameSet in_tree;
-    Map pasted_prefixes; /* the PFN_ of `PFN_##name` */
-    Map stand_ins;       /* Releases for which the program defines a name itself */
+    /* Both give Releases. */
+    Map pastes;    /* `#define GET(name) PFN_##name` is under "PFN_" and "GET PFN_" */
+    Map stand_ins; /* the names that the program defines itself */
     Searched searched;
 } Usage;
 
 /* `paths` are files or folders, and `excluded` glob patterns. */
 Usage *find_uses(const Lexicon *lexicon, const List *paths, const List *excluded);
 
-/* The releases for which the program has its own definition of the name. */
-Releases stood_in_for(const Usage *usage, const char *name);
+/* For a Map of Releases. */
+void add_releases(Map *map, const char *key, Releases releases);
+Releases releases_at(const Map *map, const char *key);
 
 /* reader.c. Adds one file's uses. */
 void read_source(Usage *usage, const char *path, const char *text, Language language);
-void add_stand_in(Usage *usage, const char *name, Releases releases);
 
 /* members.c */
 

@@ -153,6 +153,7 @@ IMPORT_SAFE = "from cubind.safe import driver as cu\n"
         ("a.cu", 'CHECK(cuCtxCreate(&c,\n &(T){1, 2}, /* , */ ",", d));', "13.0"),
         ("a.cpp", "cuCtxCreate(&c, flags<1, 2>(), d);", "12.0"),
         ("a.c", "#define MAKE(...) cuCtxCreate(&c, 0, 0, __VA_ARGS__)", "12.0"),
+        ("a.c", "GUARDED(cuCtxCreate, (&c, NULL, 0, device));", "13.0"),
         ("a.c", "cuCtxCreate_v4(&c, NULL, 0, device);", "12.5"),
         ("a.pyx", "cydriver.cuCtxCreate(&c, NULL, 0, device)", "13.0"),
         ("a.py", "driver.cuCtxCreate(None, 0, device)", "13.0"),

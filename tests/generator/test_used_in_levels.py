@@ -26,6 +26,7 @@ def on_last_line(path, text, *operands):
     "name, text, finding",
     [
         ("a.c", "PFN_cuTensorMapEncodeTiled encode;", TILED),
+        ("a.c", "#define GET(name) (PFN_##name)find()\nGET(cuTensorMapEncodeTiled);", TILED),
         ("a.cpp", "cudaDeviceProp *props();\nprops()->clockRate;", CLOCK),
         ("a.cpp", "std::vector<cudaDeviceProp> all;\nauto &p = all[0];\np.clockRate;", CLOCK),
         ("a.cpp", "using Props = cudaDeviceProp;\nvoid f(const Props &p) {\np.clockRate;", CLOCK),
@@ -64,10 +65,10 @@ def test_a_break(tmp_path, name, text, finding):
         ("a.c", "cudaDeviceProp p;\nSHOW(p, clockRate);", CLOCK),
         ("a.c", "cudaDeviceProp p;\nstruct info mine;\nmine.clockRate = 1;", CLOCK),
         ("a.py", 'source = f"""\n{x}\nint f() {{ return p.clockRate; }} g();"""', CLOCK),
-        ("a.c", "#define GET(name) (PFN_##name)find()\nGET(cuTensorMapEncodeTiled);", TILED),
+        ("a.c", "#define GET(name) (PFN_##name)find()\nALL(cuTensorMapEncodeTiled);", TILED),
         (
             "a.c",
-            "#define NVRTC(x) nvrtc ## x\nNVRTC(GetNVVM)(p, b);",
+            "#define NVRTC(x) nvrtc ## x\nCALL(GetNVVM)(p, b);",
             "function-removed nvrtcGetNVVM",
         ),
         ("a.c", "cuCtxCreate(&c, NULL, 0, d);", "symbol-changed cuCtxCreate"),
@@ -103,12 +104,27 @@ def test_a_review(tmp_path, name, text, finding):
         "#if CUDA_VERSION >= 13000\ncuCtxCreate(&c, NULL, 0, d);",
         "#ifdef PFN_cuInit\nPFN_cuInit f;",
         "#define GET(name) PFN_##name##_v12000\nGET(cuTensorMapEncodeTiled);",
+        "#if CUDA_VERSION < 13000\n#define GET(name) PFN_##name\n#endif\nGET(cuInit);",
         "#error cuCtxCreate is gone",
         "// \\\ncuCtxCreate",
     ],
 )
 def test_nothing(tmp_path, text):
     assert on_last_line(tmp_path / "a.cu", text) == []
+
+
+@pytest.mark.parametrize(
+    "version, call, expected",
+    [
+        (12080, "cudaMemcpyBatchAsync(d, s, n, 1, a, i, 1, &f, 0);", [f"break {BATCH}"]),
+        (12060, "cuMemAdvise(p, n, advice, device);", ["break symbol-changed cuMemAdvise"]),
+        (12060, "cudaDeviceProp p; p.clockRate;", [f"break {CLOCK}"]),
+        (13000, "cuMemAdvise(p, n, advice, location);", []),
+    ],
+)
+def test_code_for_a_release_between_the_two(tmp_path, version, call, expected):
+    text = f"#if CUDA_VERSION >= {version}\n{call}"
+    assert on_last_line(tmp_path / "a.c", text, "12.4", "13.5") == expected
 
 
 def test_a_definition_for_another_build_hides_nothing(tmp_path):
