@@ -50,7 +50,8 @@ class $1(Exception):
     """A call failed with `status`. `log` is the library's own text, if the call gave one."""
 
     def __init__(self, status: int, log: str | None = None) -> None:
-        known = {int(member): member for member in globals()["$2"]}
+        statuses = globals()["$2"] or ()  # It is None late in Python's shutdown.
+        known = {int(member): member for member in statuses}
         self.status = known.get(status, status)
         self.log = log
         name = getattr(self.status, "name", None) or "unknown status"

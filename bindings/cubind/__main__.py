@@ -57,8 +57,12 @@ def _run(program: list[str]) -> int:
 def main() -> int:
     match sys.argv[1:]:
         case []:
+            import signal
+
             from cubind import _report
 
+            if sys.platform != "win32":
+                signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as after `| head`
             return _report.main()
         case ["-h" | "--help"] | ["run" | "stubs", "-h" | "--help"]:
             print(_USAGE, _DESCRIPTION, sep="\n\n")

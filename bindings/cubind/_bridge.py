@@ -57,6 +57,9 @@ def _load_for_finalizers() -> None:
         _load("_discards")
     if "ctypes" in sys.modules:
         _load("ctypes")
+    # Python empties the modules that it still lists, before the last objects die.
+    for name in (*_loaded, "_bridge"):
+        sys.modules.pop(f"{__package__}.{name}", None)
 
 
 _ERRORS = (ClosedError, LengthError, PostCallError, UnavailableError)

@@ -13,6 +13,7 @@ from cubind import UnavailableError
 from . import _native
 from ._described import LIBRARIES, Library
 
+_PATH_FOR_SHUTDOWN = sys.path  # Python then sets that name to None.
 _PIECE = 1 << 18
 if sys.platform == "win32":
     _IN_WHEELS = ["nvidia/*/bin/x86_64", "nvidia/*/bin"]
@@ -48,7 +49,7 @@ def _glob(folder: str, pattern: str) -> Iterator[str]:
 
 def _in_wheels(library: Library, soname: str) -> Iterator[str]:
     patterns = library.files_in_wheel or [f"{folder}/{soname}" for folder in _IN_WHEELS]
-    for folder in sys.path or ():  # It is None at shutdown.
+    for folder in _PATH_FOR_SHUTDOWN if sys.path is None else sys.path:
         for pattern in patterns:
             yield from _glob(os.path.abspath(folder), pattern)
 

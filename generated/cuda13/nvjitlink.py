@@ -10,7 +10,8 @@ class nvJitLinkError(Exception):
     """A call failed with `status`. `log` is the library's own text, if the call gave one."""
 
     def __init__(self, status: int, log: str | None = None) -> None:
-        known = {int(member): member for member in globals()["Result"]}
+        statuses = globals()["Result"] or ()  # It is None late in Python's shutdown.
+        known = {int(member): member for member in statuses}
         self.status = known.get(status, status)
         self.log = log
         name = getattr(self.status, "name", None) or "unknown status"

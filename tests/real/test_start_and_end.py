@@ -20,31 +20,39 @@ print(*set(sys.modules) - before)
 
 
 LATE = """
-import sys, cubind
+import os, sys, cubind
 from cubind import nvjitlink
 from cubind.safe import nvrtc
 
 class Late:
-    def __del__(self, nvrtc=nvrtc, nvjitlink=nvjitlink):
-        assert sys.meta_path is None
+    def __del__(self, create=nvjitlink.create, destroy=nvjitlink.destroy, write=os.write,
+                program=nvrtc.nvrtcCreateProgram, compile=nvrtc.nvrtcCompileProgram):
         try:
             {call}
         except Exception as error:
-            print(type(error).__name__)
+            write(1, type(error).__name__.encode())
 
-nvjitlink.version(), nvrtc.nvrtcVersion()
-late = Late()
+{start}
 """
 
 
 @pytest.mark.parametrize(
-    ("call", "raised"),
+    "start",
     [
-        ("nvrtc.nvrtcCompileProgram(nvrtc.nvrtcCreateProgram('?', 'a.cu'), [])", "CUDAError"),
-        ("nvjitlink.complete(nvjitlink.create(1, ['-nonsense']))", "nvJitLinkError"),
-        ("nvjitlink.destroy(nvjitlink.create(1, ['-arch=sm_80'])); 1 / 0", "ZeroDivisionError"),
+        "late = Late()",
+        "nvjitlink.version(), nvrtc.nvrtcVersion(); late = Late()",
+        # A module that outlives the others has its names cleared after cubind's.
+        "nvjitlink.version(), nvrtc.nvrtcVersion(); os.late = Late()",
     ],
 )
-def test_a_call_in_a_finalizer_at_shutdown(python, call, raised):
-    status, output, _ = python("-c", LATE.format(call=call))
+@pytest.mark.parametrize(
+    ("call", "raised"),
+    [
+        ("compile(program('?', 'a.cu'), [])", "CUDAError"),
+        ("create(1, ['-nonsense'])", "nvJitLinkError"),
+        ("destroy(create(1, ['-arch=sm_80'])); 1 / 0", "ZeroDivisionError"),
+    ],
+)
+def test_a_call_in_a_finalizer_at_shutdown(python, start, call, raised):
+    status, output, _ = python("-c", LATE.format(start=start, call=call))
     assert (status, output.split()[-1:]) == (0, [raised])
