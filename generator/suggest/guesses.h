@@ -6,6 +6,8 @@
 const char *guess_for_parameter(Plan *plan, const Function *function, const Parameter *parameter);
 const char *guess_for_field(Plan *plan, const BoundType *owner, const Field *field,
                             bool is_union_arm);
+/* Whether an integer typedef seems to be no resource, since nothing destroys one. */
+bool is_likely_number(Plan *plan, const BoundType *type);
 const char *guess_for_choice(const char *enumerator);
 
 /* Whether a struct's member seems to be the `void *` of a callback beside it. The callback's rule

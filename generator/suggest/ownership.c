@@ -113,3 +113,15 @@ const char *guess_ending(const ParameterView *own) {
         return has_kind(own, KIND_SCALAR) && !own->pointee ? "releases" : NULL;
     return own->pointee ? "inout destroys" : is_counted ? "releases" : "destroys";
 }
+
+bool is_likely_number(Plan *plan, const BoundType *type) {
+    if (!type || type->kind != KIND_SCALAR || !is_resource(type) || type->rule || type->export.name)
+        return false;
+    EACH(Function, other, plan->api->functions) {
+        if (parameters_of(other)->count &&
+            value_type(plan, ((Parameter *)parameters_of(other)->items[0])->type) == type &&
+            may_destroy(other->declared.name))
+            return false;
+    }
+    return true;
+}

@@ -221,6 +221,15 @@ static const char *guess_array(const ParameterView *own) {
                           : format("%s count(%s)", input_words(own), length);
 }
 
+/* For a pointer that the library gives out, and whose target is copied. */
+static const char *guess_copied(const Type *target, const char *text_words) {
+    if (!target)
+        return NULL;
+    bool is_text = is_byte(type_resolve(target));
+    return format("out %s%s%s", is_text ? "text " : "", is_text ? text_words : "",
+                  type_is_const(target) ? "" : "borrowed");
+}
+
 /* A new version of a function mostly treats a parameter as an earlier one does. */
 static const char *rule_of_other_version(const ParameterView *own) {
     const char *name = own->function->declared.name;
@@ -246,7 +255,8 @@ static const char *rule_of_other_version(const ParameterView *own) {
 const char *guess_for_parameter(Plan *plan, const Function *function, const Parameter *parameter) {
     if (equal(parameter->name, "return")) {
         const ParameterView result = result_view(plan, function, parameter);
-        return format("out%s", guess_ownership(&result, true));
+        return result.type ? format("out%s", guess_ownership(&result, true))
+                           : guess_copied(pointee_of(plan, result.pointee), "nullable ");
     }
     size_t position = 0;
     while (parameters_of(function)->items[position] != parameter)
@@ -274,5 +284,7 @@ const char *guess_for_parameter(Plan *plan, const Function *function, const Para
     ParameterView count = count_of(own);
     if (has_kind(own, KIND_ADDRESS) && (words = guess_table(own, count.name)))
         return words;
+    if (!count.name && !own->type && is_writable(own))
+        return guess_copied(pointee_of(plan, own->pointee), "");
     return count.name ? guess_list(own, &count) : guess_single(own);
 }

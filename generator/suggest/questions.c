@@ -24,7 +24,7 @@ static const struct {
     {WORD_TYPE, "a value of the type "},
     {WORD_NONE, "without a value"},
     {WORD_WHEN, "in use only for that value of "},
-    {WORD_TEXT, "text"},
+    {WORD_TEXT, "text that ends with a NUL"},
     {WORD_CONTEXT, "the data that came with the callback"},
     {WORD_CALLBACK, "called with the data in "},
     {WORD_DURING_CALL, "never called after the function returns"},
@@ -38,6 +38,7 @@ static const struct {
     {WORD_DESTROYS, "destroyed by the call"},
     {WORD_RELEASES, "released by the call"},
     {WORD_DESTROYS_NOTHING, "true that the call frees nothing that it is given"},
+    {WORD_NUMBER, "a plain number, and no resource"},
     {WORD_OMIT, "to be left out, since no guess fits"},
 };
 
@@ -45,7 +46,7 @@ static bool is_one_item(const Rule *rule) {
     return has_any_word(rule, WORDS(WORD_IN, WORD_OUT, WORD_INOUT)) &&
            !has_any_word(rule, WORDS(WORD_COUNT, WORD_BYTES, WORD_PITCHED, WORD_SIZE_FROM,
                                      WORD_SIZE_OF, WORD_ADDRESS, WORD_KERNEL_PARAMS,
-                                     WORD_LAUNCH_EXTRA, WORD_CHOSEN_BY, WORD_TYPE));
+                                     WORD_LAUNCH_EXTRA, WORD_CHOSEN_BY, WORD_TYPE, WORD_TEXT));
 }
 
 static const char *question_about(const Plan *plan, const Rule *rule) {
@@ -58,7 +59,8 @@ static const char *question_about(const Plan *plan, const Rule *rule) {
         list_add(&clauses, "one item (not an array)");
     for (size_t i = 0; i < sizeof CLAUSES / sizeof *CLAUSES; i++) {
         const char *argument = word_argument(rule, CLAUSES[i].word, 0);
-        if (!has_word(rule, CLAUSES[i].word) || (is_result && CLAUSES[i].word == WORD_OUT))
+        if (!has_word(rule, CLAUSES[i].word) || (is_result && CLAUSES[i].word == WORD_OUT) ||
+            (CLAUSES[i].word == WORD_TEXT && has_word(rule, WORD_IN)))
             continue;
         if (!ends_with(CLAUSES[i].clause, " "))
             list_add(&clauses, CLAUSES[i].clause);

@@ -23,6 +23,10 @@ static const char *measure_of(Plan *plan, const BoundType *owner, const Field *f
     return best;
 }
 
+static bool sounds_like_length(const char *name) {
+    return sounds_like_count(name) || sounds_like_size(name);
+}
+
 static bool is_total_size(const char *name) {
     return sounds_like_size(name) && !mentions(name, "in offset pitch");
 }
@@ -96,6 +100,10 @@ const char *guess_for_field(Plan *plan, const BoundType *owner, const Field *fie
     const char *name = field->name, *context = context_of(plan, owner);
     if (callback_signature(field->c_type))
         return context ? format("callback(%s)", context) : NULL;
+    const Type *resolved = type_resolve(field->c_type);
+    const char *length = measure_of(plan, owner, field, sounds_like_length, 0);
+    if (resolved->kind == TYPE_ARRAY && !resolved->length && length)
+        return format("count(%s)", length);
     if (!pointee)
         return is_union_arm ? guess_for_arm(owner, name) : NULL;
     const char *input = type_is_const(pointee) ? "in" : "in unconst";
@@ -106,7 +114,12 @@ const char *guess_for_field(Plan *plan, const BoundType *owner, const Field *fie
     const char *direction = type_is_const(pointee) || mentions(name, "src") ? input : "inout";
     if (!item_type(plan, pointee) || is_byte(type_resolve(pointee))) {
         const char *size = measure_of(plan, owner, field, is_total_size, 1);
-        return size ? format("%s bytes(%s)", direction, size) : format("%s address", direction);
+        if (size)
+            return format("%s bytes(%s)", direction, size);
+        bool is_char = is_byte(type_resolve(pointee)) && equal(type_resolve(pointee)->name, "char");
+        return is_char && !mentions(name, "buf buffer data in out")
+                   ? "text"
+                   : format("%s address", direction);
     }
     const char *count = measure_of(plan, owner, field, sounds_like_count, 0);
     return count ? format("%s count(%s)", direction, count) : format("%s or_one", direction);
