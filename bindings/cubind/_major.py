@@ -22,7 +22,10 @@ _TOOLKIT_WHEELS = tuple(
 def installed() -> dict[str, str]:
     """The versions of the packages that have to do with CUDA. importlib.metadata takes 20 ms."""
     versions: dict[str, str] = {}
+    standard_library = os.path.dirname(getattr(os, "__file__", "?/os.py"))
     for folder in sys.path:
+        if folder in (standard_library, f"{standard_library}/lib-dynload"):
+            continue  # Listing these would take longer than all the rest.
         try:
             names = os.listdir(folder or ".")
         except (OSError, TypeError):
@@ -90,7 +93,7 @@ def _from_toolkits() -> _Findings:
     for folder in _toolkit_folders():
         for major in MINORS:
             for file in files:
-                if os.path.exists(path := os.path.join(folder, file % major)):
+                if os.access(path := f"{folder}/{file % major}", os.F_OK):
                     yield major, f"{path} exists"
 
 

@@ -40,3 +40,9 @@ def test_numba_cudas_own_driver_tests():
         path=[FOLDER / "old_numpy"],
         allowed=("passed", "skipped"),
     )
+
+
+@pytest.mark.matrix
+def test_torch_compile():
+    require("torch", "triton")
+    assert_same_outcomes(FOLDER / "uses_torch_compile.py")
