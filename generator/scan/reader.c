@@ -1,66 +1,17 @@
 /* One pass over a file's tokens, with no parser. It follows just enough to resolve a dotted
  * expression: Python's imports, and variables that are declared with or made from a struct type. */
-#include "scan/calls.h"
-#include "scan/conditions.h"
+#include "scan/reader.h"
+
 #include "support/memory.h"
 #include "support/text.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-
-enum {
-    LONGEST_PATH = 255,
-    DEEPEST_BRACKETS = 16
-};
 
 /* In place of a variable's type, for one that is not in the lexicon. */
 static const char FOREIGN[] = "";
 
-/* A dotted expression, as far as it has been read. */
-typedef struct {
-    char last[LONGEST_WORD + 1];
-    const char *meaning;   /* of the whole: a C name or "@module". Null if unknown */
-    const char *base_type; /* of the variable that `path` starts from. Null if unknown */
-    char path[LONGEST_PATH + 1];
-} Chain;
-
-typedef struct {
-    Usage *usage;
-    const Lexicon *lexicon;
-    const char *path;
-    SourceFile *file;
-    bool is_python;
-    bool is_in_string; /* it reads code that a string holds */
-    bool has_names;    /* of the lexicon, so far */
-    size_t first_use;  /* of this file, in usage->uses */
-    int line, previous_kind;
-    Conditions conditions;
-    Calls calls;
-    Chain chain;
-    Chain before_bracket[DEEPEST_BRACKETS];
-    int depth;
-    Use *named;         /* by the last token, or null */
-    bool is_declarator; /* the last token is a variable that follows a FOREIGN type */
-    bool is_argument;   /* the last token is a word that starts an argument */
-    bool defines_macro; /* the next word is the name after #define */
-    bool is_importing;
-    int pastes;                      /* the number of `##` in the run that is being read */
-    char pasted[LONGEST_WORD + 1];   /* the word before the first of them */
-    char macro[LONGEST_WORD + 1];    /* the last that was defined */
-    char target[LONGEST_WORD + 1];   /* the variable being assigned or annotated, or "" */
-    char assigned[LONGEST_WORD + 1]; /* the same, but kept until the end of the statement */
-    const char *declared_type;       /* the type that the next word would be a variable of */
-    const char *initialized_type; /* of the last variable declared, for `, next` and `{.member` */
-    const char *renamed;          /* what the word after `as` will mean */
-    const char *imported_module;  /* within `from module import ...` */
-    List starred_modules;         /* char */
-    Map meanings, variable_types; /* char, by the file's own names */
-} Reader;
-
-static void read_text(Reader *reader, const char *text, int line, Language language);
-
-static void copy_word(char *to, const char *word) {
+void copy_word(char *to, const char *word) {
     memmove(to, word, strlen(word) + 1);
 }
 
@@ -68,7 +19,7 @@ static bool is_known(const char *type) {
     return type && type != FOREIGN;
 }
 
-static Use *add_use(Reader *reader, const char *name, bool is_likely) {
+Use *add_use(Reader *reader, const char *name, bool is_likely) {
     Use *use = NEW(Use);
     *use = (Use){{reader->path, reader->line, 0},
                  name,
@@ -95,47 +46,9 @@ static void add_member_use(Reader *reader, const char *word, const Chain *owner,
     add_use(reader, member->name, false)->member = access;
 }
 
-/* For a word that a string or a macro may turn into a member. */
-static void add_likely_member(Reader *reader, const char *word) {
-    static Access nothing = {.holder = ""};
-    const MemberName *member = map_get(&reader->lexicon->members, word);
-    if (member && is_distinctive(word))
-        add_use(reader, member->name, true)->member = &nothing;
-}
-
-static void remember(Map *map, const char *word, const char *value) {
+void remember(Map *map, const char *word, const char *value) {
     if (map_get(map, word) != value)
         map_put(map, copy_bytes(word, strlen(word)), value);
-}
-
-/* The module or enum in which the name after the next dot is looked up. A word that contains a
- * module's name, such as `_nvvm`, is taken for that module. */
-static const char *scope_of(const Reader *reader, const Chain *chain) {
-    if (chain->meaning || !reader->is_python)
-        return chain->meaning;
-    EACH(char, module, reader->lexicon->renaming_modules) {
-        if (strstr(chain->last, module + 1))
-            return module;
-    }
-    return NULL;
-}
-
-static const char *meaning_of(Reader *reader, const char *word, bool follows_dot) {
-    const Lexicon *lexicon = reader->lexicon;
-    const Entry *entry = map_get(&lexicon->entries, word);
-    if (entry || !reader->is_python)
-        return entry ? entry->name : NULL;
-    const char *scope = follows_dot ? scope_of(reader, &reader->chain) : reader->imported_module;
-    const char *meaning = scope         ? c_name_of(lexicon, scope, word)
-                          : follows_dot ? prefixed_name(lexicon, reader->chain.last, word)
-                                        : NULL;
-    if (meaning)
-        return meaning;
-    if ((meaning = map_get(&reader->meanings, word)))
-        return follows_dot && !scope && *meaning != '@' ? NULL : meaning;
-    for (size_t i = 0; !follows_dot && !meaning && i < reader->starred_modules.count; i++)
-        meaning = c_name_of(lexicon, reader->starred_modules.items[i], word);
-    return meaning;
 }
 
 static bool is_kind(const Reader *reader, const char *meaning, EntryKind kind) {
@@ -158,30 +71,6 @@ static void extend_chain(Reader *reader, const char *word, const char *meaning, 
     }
     chain->meaning = meaning;
     copy_word(chain->last, word);
-}
-
-/* True if the word is `as` or `import`. */
-static bool read_import(Reader *reader, const char *word) {
-    bool is_import = equal(word, "import") || equal(word, "cimport");
-    reader->is_importing |= is_import || equal(word, "from");
-    reader->file->imports_safe |= reader->is_importing && equal(word, "safe");
-    if (equal(word, "as"))
-        reader->renamed = scope_of(reader, &reader->chain);
-    else if (is_import)
-        reader->imported_module = scope_of(reader, &reader->chain);
-    else
-        return false;
-    return true;
-}
-
-/* Only a definition that depends on the release stands in for CUDA's. Any other may be for another
- * build, such as one for HIP. */
-static void read_macro_name(Reader *reader, const char *word) {
-    const Entry *entry = map_get(&reader->lexicon->entries, word);
-    if (entry && reader->conditions.active != reader->lexicon->all && !reader->is_in_string)
-        add_releases(&reader->usage->stand_ins, entry->name, reader->conditions.active);
-    copy_word(reader->macro, word);
-    copy_word(reader->target, word);
 }
 
 /* The type that a variable would have if its name came next. */
@@ -240,8 +129,7 @@ static void read_word(Reader *reader, const char *word) {
     extend_chain(reader, word, meaning, follows_dot);
 }
 
-/* What stands before the innermost open bracket, or null. */
-static const Chain *callee_of(const Reader *reader) {
+const Chain *callee_of(const Reader *reader) {
     bool is_tracked = reader->depth > 0 && reader->depth <= DEEPEST_BRACKETS;
     return is_tracked ? &reader->before_bracket[reader->depth - 1] : NULL;
 }
@@ -252,27 +140,6 @@ static void read_keyword_argument(Reader *reader) {
     if (reader->is_python && is_kind(reader, called, ENTRY_TYPE))
         add_member_use(reader, reader->chain.last, &(Chain){.base_type = called},
                        reader->chain.last);
-}
-
-static bool looks_like_macro(const char *word) {
-    size_t length = 0;
-    while (word[length] && !islower((unsigned char)word[length]))
-        length++;
-    return length && !word[length];
-}
-
-/* A macro may put a word after a dot, or paste it to a prefix. */
-static void read_macro_argument(Reader *reader) {
-    if (reader->is_python || !callee_of(reader) || !looks_like_macro(callee_of(reader)->last))
-        return;
-    const char *word = reader->chain.last;
-    const List *names = map_get(&reader->lexicon->by_ending, word);
-    const char *first = names ? names->items[0] : NULL;
-    if (first)
-        add_use(reader, first + strlen(first) - strlen(word), false)->macro =
-            format("%s", callee_of(reader)->last);
-    if (reader->has_names && !map_get(&reader->variable_types, word))
-        add_likely_member(reader, word);
 }
 
 static void end_statement(Reader *reader) {
@@ -341,35 +208,6 @@ static void read_punctuation(Reader *reader, int kind) {
     read_bracket(reader, kind);
 }
 
-/* A string may be a name that is looked up, or code that is compiled later. */
-static void read_string(Reader *reader, Token token) {
-    const Entry *entry = map_get(&reader->lexicon->entries, token.word);
-    if (token.kind == TOKEN_STRING && entry)
-        add_use(reader, entry->name, true);
-    else if (token.kind == TOKEN_STRING)
-        add_likely_member(reader, token.word);
-    bool is_code = false;
-    for (size_t i = 1; i < token.length && !is_code; i++)
-        is_code = token.text[i] == ';' && (token.text[i - 1] == ')' || token.text[i + 1] == '\n');
-    if (!is_code || reader->is_in_string)
-        return;
-    Reader inner = {reader->usage, reader->lexicon, reader->path, .is_in_string = true};
-    read_text(&inner, copy_bytes(token.text, token.length), token.line, LANGUAGE_CUDA);
-}
-
-/* In `PREFIX##name`, with nothing pasted after it, the prefix is remembered. */
-static void read_pasting(Reader *reader, Token token) {
-    if (token.kind == TOKEN_OPERATOR && equal(token.word, "##")) {
-        if (!reader->pastes++)
-            copy_word(reader->pasted, reader->chain.last);
-    } else if (reader->pastes && reader->previous_kind != TOKEN_OPERATOR) {
-        const char *keys[] = {reader->pasted, format("%s %s", reader->macro, reader->pasted)};
-        for (size_t i = 0; reader->pastes == 1 && i < 2; i++)
-            add_releases(&reader->usage->pastes, keys[i], reader->conditions.active);
-        reader->pastes = 0;
-    }
-}
-
 /* `Type::member` and `offsetof(Type, member)` */
 static bool leads_to_member(const Reader *reader, Token token) {
     const Chain *callee = token.kind == ',' ? callee_of(reader) : NULL;
@@ -413,7 +251,7 @@ static void read_token(void *context, Token token) {
     reader->previous_kind = token.kind;
 }
 
-static void read_text(Reader *reader, const char *text, int line, Language language) {
+void read_text(Reader *reader, const char *text, int line, Language language) {
     reader->file = NEW(SourceFile);
     reader->file->language = reader->conditions.language = language;
     reader->is_python = is_like_python(language);
