@@ -284,11 +284,10 @@ static void touch_member(Impact *impact, const Use *use) {
         Excerpt excerpt = {type_declare(member->type, member->name), member->location};
         add_unlisted(impact, MEMBER_REMOVED,
                      (Subject){public_name(impact->old, record), use->name, .old = excerpt}, use);
-    } else {
-        changes = changes_for(impact, use->member->base_type);
-        EACH(Change, change, changes)
-            if (change->finding->rule == TYPE_REMOVED)
-                add_line(impact, change->finding, use, CERTAIN);
+    } else { /* the variable's type is gone */
+        Use of_type = *use;
+        of_type.name = use->member->base_type;
+        touch_name(impact, &of_type);
     }
 }
 

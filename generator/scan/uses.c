@@ -5,6 +5,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static void add_name(NameSet *names, const char *name) {
@@ -29,8 +30,8 @@ Releases releases_at(const Map *map, const char *key) {
 static void add_pasted(Usage *usage, const Use *argument) {
     const List *names = map_get(&usage->lexicon->by_ending, argument->name);
     EACH(char, name, *names) {
-        char prefix[LONGEST_WORD + 1] = "";
-        memcpy(prefix, name, strlen(name) - strlen(argument->name));
+        char prefix[LONGEST_WORD + 1];
+        snprintf(prefix, sizeof prefix, "%.*s", (int)(strlen(name) - strlen(argument->name)), name);
         Releases by_any = argument->compiled & releases_at(&usage->pastes, prefix);
         if (!by_any)
             continue;

@@ -110,9 +110,11 @@ class Release:
         """The value of each that is a constant."""
         expressions = list(expressions)
         lines = [f"long long v{i} = (long long)({text});" for i, text in enumerate(expressions)]
-        bad = self.failing(lines)
-        good = "\n".join(line for i, line in enumerate(lines) if i not in bad)
-        assembly = self.gcc(good, "-S", "-o", "-", "-fno-zero-initialized-in-bss").stdout
+        while bad := self.failing(lines):
+            lines = ["" if i in bad else line for i, line in enumerate(lines)]
+        result = self.gcc("\n".join(lines), "-S", "-o", "-", "-fno-zero-initialized-in-bss")
+        assert result.returncode == 0, result.stderr
+        assembly = result.stdout
         found = re.findall(r"^v(\d+):\n\s*\.(\w+)\s+(\S+)", assembly, re.MULTILINE)
         return {expressions[int(i)]: "0" if kind == "zero" else value for i, kind, value in found}
 
@@ -217,6 +219,7 @@ class Release:
     def meanings(self, uses):
         """For each use, a number that it stands for or None, and all else that it depends on."""
         values = self.evaluate(use.name for use in uses if use.kind in ("enumerator", "macro"))
+        assert values.keys() >= {use.name for use in uses} & self.enumerators
         found = {}
         for use in uses:
             name = self.macros.get(use.name, use.name)

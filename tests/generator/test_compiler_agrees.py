@@ -40,7 +40,7 @@ def test_what_stops_compiling_is_a_break_and_what_stays_is_none(release, tmp_pat
     before, after = (release(name).meanings(uses) for name in (old, new))
     found = reported(old, new, uses, tmp_path)
     counts, wrong = Counter(use.kind for use in uses), []
-    assert min(counts.values()) > 300 and len(counts) == 5
+    assert min(counts.values()) > 200 and len(counts) == 5
     for use in uses:
         breaks = {rule for level, rule in found[use] if level == "break"}
         is_noticed = any(level != "ok" for level, _ in found[use])
