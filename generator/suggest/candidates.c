@@ -44,24 +44,12 @@ static const char *line_for_destroy(Plan *plan, const char *guess) {
     return words ? format("\n%s.%s %s", name, first->name, words) : "";
 }
 
-static const char *before_ownership(const char *guess) {
-    const char *ownership = strstr(guess, " borrowed");
-    return ownership ? copy_bytes(guess, (size_t)(ownership - guess)) : guess;
-}
-
 static void add_for_parameter(List *candidates, Plan *plan, const Problem *problem,
                               const BoundFunction *function) {
     const Slot *slot = find_slot(function, problem->part);
     const Type *pointee = pointee_of(plan, slot->parameter->type);
     const char *guess = guess_for_parameter(plan, function->function, slot->parameter);
     const BoundType *item = pointee ? item_type(plan, pointee) : NULL;
-    if (is_likely_number(plan, item)) {
-        const char *number = format("%s number", (char *)item->c_names.items[0]);
-        list_add(candidates, slot->is_result || slot->rule || !guess
-                                 ? number
-                                 : format("%s\n%s.%s %s", number, problem->subject, problem->part,
-                                          before_ownership(guess)));
-    }
     if (depends_on_another(plan, slot->rule) || (!guess && !slot->rule))
         list_add(candidates, "");
     const PassedOver *passed =

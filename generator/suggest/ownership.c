@@ -7,10 +7,6 @@
 
 #include <string.h>
 
-static bool may_destroy(const char *function) {
-    return sounds_like_destroy(function) || sounds_final(function);
-}
-
 static int as_parent(const ParameterView *own, const ParameterView *other) {
     bool is_memory = !other->pointee && other->type && is_resource(other->type);
     return 2 * as_handle(own, other) + (is_memory || points_at_void(other));
@@ -71,7 +67,10 @@ static const char *type_in_destroy(const ParameterView *own, const char *destroy
 const char *guess_ownership(const ParameterView *own, bool is_one) {
     if (!own->type || !is_resource(own->type))
         return is_one && has_kind(own, KIND_STRING) ? " nonnull" : "";
-    bool creates = is_one && sounds_like_create(own->function->declared.name);
+    const char *name = own->function->declared.name;
+    /* What can be destroyed is mostly the caller's, unless it is only looked up. */
+    bool creates = is_one && (sounds_like_create(name) ||
+                              (!has_kind(own, KIND_ADDRESS) && !sounds_like_lookup(name)));
     const char *destroy = creates ? likely_destroy(own) : NULL;
     if (destroy) {
         const char *size = has_kind(own, KIND_OPAQUE) ? NULL : best_other(own, as_size).name;
@@ -103,7 +102,7 @@ static bool is_created(const ParameterView *own) {
 
 const char *guess_ending(const ParameterView *own) {
     const char *name = own->function->declared.name;
-    if (!may_destroy(name) || does(own, "get add set") ||
+    if (!may_destroy(name) ||
         (!sounds_final(name) && has_kind(own, KIND_OPAQUE) && !is_created(own)))
         return NULL;
     bool is_counted = does(own, "release detach unref");
@@ -112,16 +111,4 @@ const char *guess_ending(const ParameterView *own) {
     if (!has_kind(own, KIND_OPAQUE))
         return has_kind(own, KIND_SCALAR) && !own->pointee ? "releases" : NULL;
     return own->pointee ? "inout destroys" : is_counted ? "releases" : "destroys";
-}
-
-bool is_likely_number(Plan *plan, const BoundType *type) {
-    if (!type || type->kind != KIND_SCALAR || !is_resource(type) || type->rule || type->export.name)
-        return false;
-    EACH(Function, other, plan->api->functions) {
-        if (parameters_of(other)->count &&
-            value_type(plan, ((Parameter *)parameters_of(other)->items[0])->type) == type &&
-            may_destroy(other->declared.name))
-            return false;
-    }
-    return true;
 }

@@ -4,6 +4,7 @@
 #include "suggest/sounds.h"
 #include "support/text.h"
 
+#include <limits.h>
 #include <string.h>
 
 static bool reads_out(const ParameterView *own) {
@@ -16,8 +17,15 @@ static bool is_length(const ParameterView *own) {
     return is_count(own->type) && sounds_like_count(own->name) && !mentions(own->name, "sizes");
 }
 
+/* As `nsets` does for `sets`. */
+static bool is_named_after(const ParameterView *count, const ParameterView *list) {
+    return is_count(count->type) && *count->name == 'n' && equal(count->name + 1, list->name);
+}
+
 static int as_count(const ParameterView *own, const ParameterView *other) {
     /* `numThings` wins for `things`. For a list with no such match, a plain `count` wins. */
+    if (is_named_after(other, own))
+        return INT_MAX;
     return is_length(other) ? affinity(own, other) + 100 * equal(other->name, "count") : 0;
 }
 
@@ -152,6 +160,8 @@ static const char *guess_untyped(const ParameterView *own) {
                               equal(type_resolve(own->pointee)->name, "char")
                           ? " text"
                           : "");
+    if (is_text && !is_writable(own))
+        return "in address text";
     return format("%s address", is_out ? "inout" : safe_direction(own));
 }
 
@@ -221,13 +231,36 @@ static const char *guess_array(const ParameterView *own) {
                           : format("%s count(%s)", input_words(own), length);
 }
 
+static int as_size_output(const ParameterView *own, const ParameterView *other) {
+    return is_writable(other) ? as_size(own, other) : 0;
+}
+
+/* The library's own function that frees any `void *`, or else C's. */
+static const char *freeing_function(const ParameterView *own) {
+    EACH(Function, other, own->plan->api->functions) {
+        if (parameters_of(other)->count == 1 && mentions(other->declared.name, "free freemem")) {
+            ParameterView only = view_at(own->plan, other, 0);
+            if (points_at_void(&only))
+                return other->declared.name;
+        }
+    }
+    return "free";
+}
+
 /* For a pointer that the library gives out, and whose target is copied. */
-static const char *guess_copied(const Type *target, const char *text_words) {
+static const char *guess_copied(const ParameterView *own, const char *text_words) {
+    const Type *target = pointee_of(own->plan, own->pointee);
     if (!target)
         return NULL;
-    bool is_text = is_byte(type_resolve(target));
-    return format("out %s%s%s", is_text ? "text " : "", is_text ? text_words : "",
-                  type_is_const(target) ? "" : "borrowed");
+    const char *size = own->position < 0 ? best_other(own, as_size_output).name : NULL;
+    const char *extent = !is_byte(type_resolve(target)) ? ""
+                         : size                         ? format("bytes(%s) ", size)
+                                                        : format("text %s", text_words);
+    const char *ownership = type_is_const(target) ? ""
+                            : sounds_like_create(own->function->declared.name)
+                                ? format("owned(%s)", freeing_function(own))
+                                : "borrowed";
+    return format("out %s%s", extent, ownership);
 }
 
 /* A new version of a function mostly treats a parameter as an earlier one does. */
@@ -256,7 +289,7 @@ const char *guess_for_parameter(Plan *plan, const Function *function, const Para
     if (equal(parameter->name, "return")) {
         const ParameterView result = result_view(plan, function, parameter);
         return result.type ? format("out%s", guess_ownership(&result, true))
-                           : guess_copied(pointee_of(plan, result.pointee), "nullable ");
+                           : guess_copied(&result, "nullable ");
     }
     size_t position = 0;
     while (parameters_of(function)->items[position] != parameter)
@@ -279,12 +312,15 @@ const char *guess_for_parameter(Plan *plan, const Function *function, const Para
         return NULL;
     if (is_buffer(view))
         return guess_untyped(own);
-    if (best_other(own, as_stride).name)
-        return format("%s address", safe_direction(own));
     ParameterView count = count_of(own);
+    bool is_bulk = !count.name && !has_kind(own, KIND_ADDRESS) && own->type &&
+                   own->type->is_portable &&
+                   (ends_with(own->name, "data") || mentions(own->name, "buf buffer array"));
+    if (is_bulk || best_other(own, as_stride).name)
+        return format("%s address", safe_direction(own));
     if (has_kind(own, KIND_ADDRESS) && (words = guess_table(own, count.name)))
         return words;
     if (!count.name && !own->type && is_writable(own))
-        return guess_copied(pointee_of(plan, own->pointee), "");
+        return guess_copied(own, "");
     return count.name ? guess_list(own, &count) : guess_single(own);
 }

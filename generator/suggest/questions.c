@@ -39,6 +39,7 @@ static const struct {
     {WORD_RELEASES, "released by the call"},
     {WORD_DESTROYS_NOTHING, "true that the call frees nothing that it is given"},
     {WORD_NUMBER, "a plain number, and no resource"},
+    {WORD_HANDLE, "opaque to callers (the rules that it then needs come in the next run)"},
     {WORD_OMIT, "to be left out, since no guess fits"},
 };
 
@@ -60,7 +61,7 @@ static const char *question_about(const Plan *plan, const Rule *rule) {
     for (size_t i = 0; i < sizeof CLAUSES / sizeof *CLAUSES; i++) {
         const char *argument = word_argument(rule, CLAUSES[i].word, 0);
         if (!has_word(rule, CLAUSES[i].word) || (is_result && CLAUSES[i].word == WORD_OUT) ||
-            (CLAUSES[i].word == WORD_TEXT && has_word(rule, WORD_IN)))
+            (CLAUSES[i].word == WORD_TEXT && has_word(rule, WORD_IN) && has_word(rule, WORD_BYTES)))
             continue;
         if (!ends_with(CLAUSES[i].clause, " "))
             list_add(&clauses, CLAUSES[i].clause);

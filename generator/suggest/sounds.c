@@ -1,5 +1,6 @@
 #include "suggest/sounds.h"
 
+#include "plan/planner.h"
 #include "support/text.h"
 
 #include <string.h>
@@ -21,13 +22,26 @@ bool sounds_like_stride(const char *name) {
 }
 
 bool sounds_final(const char *name) {
-    return mentions(name, "destroy free close delete dispose finalize unref cleanup");
+    return mentions(name, "destroy free close delete dispose finalize unref cleanup") ||
+           ends_with(name, "close") || ends_with(name, "free");
+}
+
+/* In `fontSetDestroy` the verb comes last, and in `getFreeCount` first. */
+bool may_destroy(const char *name) {
+    List terms = terms_of(name);
+    return (sounds_like_destroy(name) || sounds_final(name)) &&
+           (!mentions(name, "get add set") || sounds_final(terms.items[terms.count - 1]));
+}
+
+bool sounds_like_lookup(const char *name) {
+    return mentions(name, "get add find lookup current default next first last parent root from");
 }
 
 bool sounds_like_create(const char *name) {
     return !mentions(name, "get add find") &&
-           mentions(name, "create new make alloc malloc calloc allocate import load open retain "
-                          "instantiate clone register reserve attach end init dup copy prepare");
+           (mentions(name, "create new make alloc malloc calloc allocate import load open retain "
+                           "instantiate clone register reserve attach end init copy prepare") ||
+            ends_with(name, "open") || ends_with(name, "dup"));
 }
 
 bool sounds_like_context(const char *name) {

@@ -4,6 +4,8 @@
 
 #include "plan/planner.h"
 #include "suggest/candidates.h"
+#include "suggest/guesses.h"
+#include "suggest/sounds.h"
 #include "suggest/suggestion.h"
 #include "support/memory.h"
 #include "support/text.h"
@@ -171,15 +173,62 @@ static Searches run_searches(Plan *plan) {
     return searches;
 }
 
-List suggest_rules(Plan *plan, const char *only) {
-    List suggestions = {0};
-    Searches searches = plan->problems.count ? run_searches(plan) : (Searches){0};
-    EACH(Search, search, searches.list) {
-        EACH(char, line, search->lines) {
-            if (!only || equal(search->owner, only))
-                list_add(&suggestions, new_suggestion(plan, line));
+/* Guesses about the typedefs in functions that are left out. */
+typedef struct {
+    List numbers, handles; /* char: lines */
+    Map waiting;           /* the functions whose guesses depend on whether a type is a handle */
+} TypeGuesses;
+
+static void add_line(List *lines, const char *line) {
+    if (line && !has_string(lines, line))
+        list_add(lines, line);
+}
+
+static TypeGuesses guess_types(Plan *plan, const char *only) {
+    TypeGuesses guesses = {0};
+    Lifecycles lifecycles = find_lifecycles(plan);
+    EACH(Problem, problem, plan->problems) {
+        const BoundFunction *function = map_get(&plan->functions, problem->subject);
+        if (problem->kind != PROBLEM_PARAMETER || (only && !equal(problem->subject, only)))
+            continue;
+        EACH(Slot, slot, function->slots) {
+            const Type *type = slot->parameter->type;
+            const char *handle = slot->rule ? NULL : guess_handle(plan, &lifecycles, type);
+            add_line(&guesses.handles, handle);
+            if (handle)
+                map_put(&guesses.waiting, problem->subject, function);
+            if (type->kind == TYPE_POINTER || sounds_like_size(slot->name) ||
+                sounds_like_count(slot->name))
+                add_line(&guesses.numbers, guess_number(plan, &lifecycles, type));
         }
     }
+    return guesses;
+}
+
+static void add_searched(List *suggestions, Plan *plan, const char *only) {
+    TypeGuesses types = guess_types(plan, only);
+    /* `handle` is not tried out, because it changes the model that the bindings are made from. */
+    Plan *with_numbers = try_rules(plan, joined(&types.numbers, "\n"));
+    Searches searches = run_searches(with_numbers ? with_numbers : plan);
+    EACH(char, line, types.handles) {
+        list_add(suggestions, new_suggestion(plan, line));
+    }
+    EACH(char, line, types.numbers) {
+        list_add(suggestions, new_suggestion(plan, line));
+    }
+    EACH(Search, search, searches.list) {
+        if ((only && !equal(search->owner, only)) || map_get(&types.waiting, search->owner))
+            continue;
+        EACH(char, line, search->lines) {
+            list_add(suggestions, new_suggestion(plan, line));
+        }
+    }
+}
+
+List suggest_rules(Plan *plan, const char *only) {
+    List suggestions = {0};
+    if (plan->problems.count)
+        add_searched(&suggestions, plan, only);
     List doubts = doubtful_strings(plan);
     EACH(Doubt, doubt, doubts) {
         if (!only || equal(doubt->function, only))

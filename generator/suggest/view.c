@@ -68,7 +68,9 @@ const char *input_words(const ParameterView *own) {
 }
 
 const char *safe_direction(const ParameterView *own) {
-    return is_writable(own) && !does(own, "set") ? "inout" : input_words(own);
+    bool is_source = does(own, "set") || mentions(own->name, "src source in input") ||
+                     (is_buffer(*own) && does(own, "write send"));
+    return is_writable(own) && !is_source ? "inout" : input_words(own);
 }
 
 int affinity(const ParameterView *own, const ParameterView *other) {

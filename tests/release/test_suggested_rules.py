@@ -151,6 +151,17 @@ def test_a_string_that_a_length_follows_gets_a_warning(bind):
     assert bind(declaration, "parse.text in").messages == []
 
 
+@pytest.mark.parametrize("typedef", ["void *file", "struct open { int pos; } *file"])
+def test_a_likely_handle_is_asked_about_before_its_functions(bind, typedef):
+    header = f"typedef {typedef}; file my_open(void); void my_close(file f); status tell(int *at);"
+    assert bind(header).suggestions == ["file handle", "tell.at out"]
+    assert bind(header, "file handle").suggestions == [
+        "tell.at out",
+        "my_open.return out nonnull owned(my_close)",
+        "my_close.f destroys",
+    ]
+
+
 def test_a_renamed_parameter_keeps_its_rule(bind):
     result = bind("status get(int *total);", "get.count inout")
     assert result.suggestions == ["get.total|count inout"]
