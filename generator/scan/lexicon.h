@@ -31,7 +31,7 @@ typedef struct {
     Releases all;
     Map entries;   /* by C name, from the newest release that has it */
     Map members;   /* MemberName */
-    Map by_ending; /* List of names: cuMemAlloc is under "MemAlloc" and "Alloc" */
+    Map by_ending; /* List of names: cuFooBar is under "FooBar" and "Bar" */
     /* Where Python has other names than C: "@module.name" and "CEnum.NAME" give the C name. */
     Map python_names;
     List renaming_modules; /* char: "@module" */
