@@ -67,10 +67,8 @@ static const char *type_in_destroy(const ParameterView *own, const char *destroy
 const char *guess_ownership(const ParameterView *own, bool is_one) {
     if (!own->type || !is_resource(own->type))
         return is_one && has_kind(own, KIND_STRING) ? " nonnull" : "";
-    const char *name = own->function->declared.name;
-    /* What can be destroyed is mostly the caller's, unless it is only looked up. */
-    bool creates = is_one && (sounds_like_create(name) ||
-                              (!has_kind(own, KIND_ADDRESS) && !sounds_like_lookup(name)));
+    /* In doubt it is borrowed, because a leak does less harm than a double free. */
+    bool creates = is_one && sounds_like_create(own->function->declared.name);
     const char *destroy = creates ? likely_destroy(own) : NULL;
     if (destroy) {
         const char *size = has_kind(own, KIND_OPAQUE) ? NULL : best_other(own, as_size).name;

@@ -33,10 +33,6 @@ bool may_destroy(const char *name) {
            (!mentions(name, "get add set") || sounds_final(terms.items[terms.count - 1]));
 }
 
-bool sounds_like_lookup(const char *name) {
-    return mentions(name, "get add find lookup current default next first last parent root from");
-}
-
 bool sounds_like_create(const char *name) {
     return !mentions(name, "get add find") &&
            (mentions(name, "create new make alloc malloc calloc allocate import load open retain "

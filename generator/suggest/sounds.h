@@ -11,5 +11,4 @@ bool sounds_like_list(const char *name);
 /* Of a function: it surely ends its argument, unlike one that unloads or releases something. */
 bool sounds_final(const char *name);
 bool may_destroy(const char *name);
-bool sounds_like_lookup(const char *name);
 bool sounds_like_create(const char *name);

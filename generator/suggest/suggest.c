@@ -176,7 +176,7 @@ static Searches run_searches(Plan *plan) {
 /* Guesses about the typedefs in functions that are left out. */
 typedef struct {
     List numbers, handles; /* char: lines */
-    Map waiting;           /* the functions whose guesses depend on whether a type is a handle */
+    Map waiting;           /* the owners whose guesses depend on whether a type is a handle */
 } TypeGuesses;
 
 static void add_line(List *lines, const char *line) {
@@ -189,6 +189,12 @@ static TypeGuesses guess_types(Plan *plan, const char *only) {
     Lifecycles lifecycles = find_lifecycles(plan);
     EACH(Problem, problem, plan->problems) {
         const BoundFunction *function = map_get(&plan->functions, problem->subject);
+        const char *member = problem->field && !only
+                                 ? guess_handle(plan, &lifecycles, problem->field->c_type)
+                                 : NULL;
+        add_line(&guesses.handles, member);
+        if (member)
+            map_put(&guesses.waiting, problem->subject, problem);
         if (problem->kind != PROBLEM_PARAMETER || (only && !equal(problem->subject, only)))
             continue;
         EACH(Slot, slot, function->slots) {

@@ -30,7 +30,8 @@ static void add_part(Subjects *subjects, const char *owner, const char *part, co
                        : tag && is_identifier(tag) ? tag
                                                    : format("%s_%s", owner, part);
     add_owner(subjects, name, type);
-    if (type_resolve(type)->kind == TYPE_FUNCTION) /* a pointer to a typedef of a function */
+    /* A callback has no name either if its typedef is of a function, or of another header. */
+    if (type_resolve(type)->kind == TYPE_FUNCTION || callback_signature(type))
         add_owner(subjects, format("%s_%s", owner, part), type);
 }
 
