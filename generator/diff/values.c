@@ -21,15 +21,15 @@ typedef struct {
     Map by_name;
 } Values;
 
-/* CU_LIMIT_MAX, cudaDevAttrMax, CU_CTX_FLAGS_MASK, CU_JIT_NUM_OPTIONS, ncclNumResults */
+/* CU_LIMIT_MAX, cudaDevAttrMax, CU_CTX_FLAGS_MASK, CU_JIT_NUM_OPTIONS */
 static bool has_sentinel_name(const char *name) {
-    static const char *const ENDINGS[] = {"_MAX",  "Max",  "_COUNT", "Count", "_LAST",    "Last",
-                                          "_MASK", "Mask", "_END",   "End",   "_SENTINEL"};
+    static const char *const ENDINGS[] = {"_MAX",  "Max",  "_COUNT", "Count", "_LAST",     "Last",
+                                          "_MASK", "Mask", "_END",   "End",   "_SENTINEL", "_NUM"};
     name = format("_%s", name);
     for (size_t index = 0; index < sizeof ENDINGS / sizeof *ENDINGS; index++)
         if (ends_with(name, ENDINGS[index]))
             return true;
-    return mentions(name, "num");
+    return ends_with(copy_bytes(name, (size_t)(strrchr(name, '_') - name)), "_NUM");
 }
 
 /* Enums often end with INT32_MAX just to fix their size. */
@@ -63,7 +63,8 @@ static void add_enumerators(Values *values, const Side *side, const Tag *tag) {
                     .owner = tag,
                     .is_in_scope = tag->is_queued || is_in_named_header(side, tag->declared),
                     .is_sentinel =
-                        enumerator->value == greatest && has_sentinel_name(enumerator->name),
+                        enumerator->value == greatest &&
+                        (has_sentinel_name(enumerator->name) || mentions(enumerator->name, "num")),
                     .deprecated = enumerator->deprecated});
     }
 }
