@@ -69,6 +69,10 @@ NEEDS = {
     ),
     "m4": program("m4"),
     "git": program("git"),
+    "zstd": Need(Path("/usr/include/zstd.h").exists, ("libzstd-dev", "libzstd-devel", "zstd")),
+    "sqlite": Need(
+        Path("/usr/include/sqlite3.h").exists, ("libsqlite3-dev", "sqlite-devel", "sqlite")
+    ),
     "wine": program("wine"),
     "qemu": Need(lambda: shutil.which("qemu-aarch64"), ("qemu-user",) * 3),
     "clang": program("clang"),

@@ -51,14 +51,48 @@ class $1(Exception):
 
     def __init__(self, status: int, log: str | None = None) -> None:
         statuses = globals()["$2"] or ()  # It is None late in Python's shutdown.
-        known = {int(member): member for member in statuses}
-        self.status = known.get(status, status)
+        self.status = statuses(status) if statuses and status in statuses else status
         self.log = log
         name = getattr(self.status, "name", None) or "unknown status"
         super().__init__(f"{name} ({int(status)})\n{log or ''}".rstrip())
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.status, self.log), vars(self)
+|])
+
+cbm_note([|cbm_module_error_class(NAME, BASE, STATUS), then cbm_module_errors(BASE, ROWS) of cbm_module_error_row(VALUE, NAME)|])
+m4_define([|cbm_module_error_class|], [|
+
+class $1($2):
+    """$3"""
+|])
+m4_define([|cbm_module_errors|], [|
+
+_ERRORS = {
+$2}
+
+
+def _error(status: int, log: str | None) -> $1:
+    return _ERRORS.get(status, $1)(status, log)
+|])
+m4_define([|cbm_module_error_row|], [|    $1: $2,
+|])
+
+cbm_note([|cbm_module_by_hand(LIBRARY, NAME). That code uses this module, so it comes last.|])
+m4_define([|cbm_module_by_hand|], [|from cubind._$1 import $2
+|])
+m4_define([|cbm_module_records|], [|
+
+def __getattr__(name: str) -> object:
+    if name.endswith("_dtype"):
+        from cubind._records import dtype_of
+
+        for key, value in globals().items():
+            if f"{key.lower()}dtype".replace("_", "") == name.replace("_", "") and hasattr(value, "ptr"):
+                return dtype_of(value)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
 |])
 
 cbm_note([|cbm_safe_module(FILE, PACKAGE, LIBRARY, STATUS MODULE, DOCSTRING, IMPORTS)|])

@@ -162,10 +162,12 @@ cbm_step(return_struct, result, [|            cb_return_struct(&call, $2, $1);|]
 cbm_step(struct_on_error, salvage, [|            cb_return_struct(&call, $2, $1);|])
 
 cbm_note([|request(NAME, TYPE) is an out_struct that is made once, however often the call is repeated.
-It goes with member_argument(INDEX, NAME, MEMBER, ITS NAME), growing_member(NAME, MEMBER, ITS NAME, TOO SMALL)
+It goes with member_argument or optional_member(INDEX, NAME, MEMBER, ITS NAME), growing_member(NAME, MEMBER, ITS NAME, TOO SMALL)
 and return_member(POSITION, NAME, MEMBER, ITS NAME).|])
 cbm_step(request, memory, [|    cb_struct *$1 = cb_out_struct(&call, &$2);|])
 cbm_step(member_argument, memory, [|    cb_in_member(&call, $1, $2, $3); /* $4 */|])
+cbm_step(optional_member, memory, [|    if (!cb_is_absent(call.args[$1]))
+        cb_in_member(&call, $1, $2, $3); /* $4 */|])
 cbm_step(growing_member, memory, [|    cb_room $1_room = {0};|])
 cbm_step(growing_member, room, [|    cb_out_member(&call, $1, $2, &$1_room); /* $3 */|])
 cbm_step(growing_member, retry, [|        if (cb_member_wants_more(&call, $1, $2, &$1_room, status, $4))

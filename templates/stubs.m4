@@ -56,16 +56,16 @@ m4_define([|cbm_stub_handle|], [|
 class $1($2): ...
 |])
 
-cbm_note([|cbm_stub_struct(NAME, SELF, MEMBERS) of cbm_stub_member(NAME, GIVES, TAKES)|])
+cbm_note([|cbm_stub_struct(NAME, SELF, BASE, FIRST PARAMETER, MEMBERS) of cbm_stub_member(NAME, GIVES, TAKES)|])
 m4_define([|cbm_stub_struct|], [|
-class $1(_t.Struct):
+class $1(_t.$3):
 m4_define([|cbm_stub_member|], [|    $|][|1: _t.Member[$|][|2, $|][|3]
-|])$3    def __init__(
+|])$5    def __init__(
         $2,
-        _ptr: _t.Int = 0,
-m4_ifelse([|$3|], [||], [||], [|        *,
+        $4,
+m4_ifelse([|$5|], [||], [||], [|        *,
 |])m4_define([|cbm_stub_member|], [|        $|][|1: $|][|3 = ...,
-|])$3    ) -> None: ...
+|])$5    ) -> None: ...
 |])
 
 cbm_note([|cbm_stub_function(NAME, IS OVERLOAD, DEPRECATED C NAME, RESULT, PARAMETERS)

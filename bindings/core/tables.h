@@ -44,6 +44,8 @@ enum {
     CB_HAS_LISTS = 1 << 6,       /* a struct with a counted pointer at some depth */
     CB_NEVER_DESTROYED = 1 << 7, /* with CB_AS_INT: a plain int will do, having no state to track */
     CB_SHARES_CONTEXT = 1 << 8,  /* one of several callbacks of a function or a struct */
+    CB_RECORD = 1 << 9,          /* a struct with the interface that structs/records.c describes */
+    CB_COLUMNS = 1 << 10,        /* such a struct, whose objects are lists of it too */
     CB_DIMENSIONS = 1 << 12,     /* a struct of sizes, for which a number or a tuple will do */
     CB_PRESET = 1 << 13,         /* a struct that does not start as zeroes */
 };

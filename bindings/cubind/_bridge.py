@@ -28,6 +28,8 @@ def _import(name: str) -> object:
         from . import _libraries as module
     elif name == "_long_list":
         from . import _long_list as module
+    elif name == "_records":
+        from cubind import _records as module
     elif name == "_ipc":
         from cubind.safe import _ipc as module
     elif name == "atexit":

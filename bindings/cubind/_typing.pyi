@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from os import PathLike
 from typing import (
+    Any,
     Generic,
     Protocol,
     Self,
@@ -16,6 +17,7 @@ from typing import (
     SupportsInt,
     TypeAlias,
     TypeVar,
+    overload,
 )
 
 from typing_extensions import Buffer
@@ -104,6 +106,33 @@ class BoxedInt(Handle):
 
 class Struct:
     def getPtr(self) -> int: ...
+
+class Record(Struct):
+    @property
+    def ptr(self) -> int: ...
+    def __int__(self) -> int: ...
+    @classmethod
+    def from_ptr(
+        cls, ptr: int, size: int = 1, readonly: bool = False, owner: object = None
+    ) -> Self: ...
+    @classmethod
+    def from_buffer(cls, buffer: Bytes) -> Self: ...
+    @classmethod
+    def from_data(cls, data: Bytes) -> Self: ...
+
+class Columns(Record):
+    """Any number of structs."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Self]: ...
+    def __contains__(self, value: object, /) -> bool: ...
+    @overload
+    def __getitem__(self, index: int | slice, /) -> Self: ...
+    @overload
+    def __getitem__(self, member: str, /) -> Column: ...
+
+# A NumPy array, or a number where there is just one.
+Column: TypeAlias = Any
 
 class Member(Generic[_Read_co, _Written_contra]):
     """A struct's member, which takes more types than it gives."""

@@ -22,6 +22,7 @@ LIBRARIES = {
     "driver": Library("The CUDA driver API", None, [], [], None, "Install NVIDIA's driver.", None),
     "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin-cu12", [], [], "nvfatbin", None, None),
     "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink-cu12", [], [], "nvJitLink", None, None),
+    "nvml": Library("NVML", None, [], [], None, "Install NVIDIA's driver.", None),
     "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc-cu12", [], ["libnvrtc-builtins.so.12.*", "nvrtc-builtins64_12*.dll"], "nvrtc", None, None),
     "nvvm": Library("NVVM", "nvidia-cuda-nvcc-cu12", ["nvidia/cuda_nvcc/nvvm/lib64/libnvvm.so", "nvidia/cuda_nvcc/nvvm/bin/nvvm64_40_0.dll"], [], "nvvm", None, "Cuda compilation tools, release "),
     "runtime": Library("The CUDA runtime API", "nvidia-cuda-runtime-cu12", [], [], "cudart", None, None),

@@ -22,6 +22,7 @@ LIBRARIES = {
     "driver": Library("The CUDA driver API", None, [], [], None, "Install NVIDIA's driver.", None),
     "nvfatbin": Library("nvFatbin", "nvidia-nvfatbin", [], [], "nvfatbin", None, None),
     "nvjitlink": Library("nvJitLink", "nvidia-nvjitlink", [], [], "nvJitLink", None, None),
+    "nvml": Library("NVML", None, [], [], None, "Install NVIDIA's driver.", None),
     "nvrtc": Library("NVRTC", "nvidia-cuda-nvrtc", [], ["libnvrtc-builtins.so.13.*", "nvrtc-builtins64_13*.dll"], "nvrtc", None, None),
     "nvvm": Library("NVVM", "nvidia-nvvm", [], [], "nvvm", None, "Cuda compilation tools, release "),
     "runtime": Library("The CUDA runtime API", "nvidia-cuda-runtime", [], [], "cudart", None, None),

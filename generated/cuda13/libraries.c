@@ -7,6 +7,8 @@ extern cb_library cb_library_nvfatbin;
 extern const cb_safe_library cb_safe_library_nvfatbin;
 extern cb_library cb_library_nvjitlink;
 extern const cb_safe_library cb_safe_library_nvjitlink;
+extern cb_library cb_library_nvml;
+extern const cb_safe_library cb_safe_library_nvml;
 extern cb_library cb_library_nvrtc;
 extern const cb_safe_library cb_safe_library_nvrtc;
 extern cb_library cb_library_nvvm;
@@ -18,6 +20,7 @@ cb_library *const cb_libraries[] = {
     &cb_library_driver,
     &cb_library_nvfatbin,
     &cb_library_nvjitlink,
+    &cb_library_nvml,
     &cb_library_nvrtc,
     &cb_library_nvvm,
     &cb_library_runtime,
@@ -28,6 +31,7 @@ const cb_safe_library *const cb_safe_libraries[] = {
     &cb_safe_library_driver,
     &cb_safe_library_nvfatbin,
     &cb_safe_library_nvjitlink,
+    &cb_safe_library_nvml,
     &cb_safe_library_nvrtc,
     &cb_safe_library_nvvm,
     &cb_safe_library_runtime,

@@ -11,8 +11,7 @@ class nvJitLinkError(Exception):
 
     def __init__(self, status: int, log: str | None = None) -> None:
         statuses = globals()["Result"] or ()  # It is None late in Python's shutdown.
-        known = {int(member): member for member in statuses}
-        self.status = known.get(status, status)
+        self.status = statuses(status) if statuses and status in statuses else status
         self.log = log
         name = getattr(self.status, "name", None) or "unknown status"
         super().__init__(f"{name} ({int(status)})\n{log or ''}".rstrip())

@@ -10,8 +10,9 @@ static const char *keyword(const Slot *slot) {
 const char *python_parameters(const BoundFunction *function) {
     List names = {0};
     EACH(Slot, slot, function->slots) {
+        const char *absent = slot->is_total || slot->is_flag ? "=0" : "=None";
         if (slot->index >= 0)
-            list_add(&names, format("%s%s", keyword(slot), slot->is_optional ? "=0" : ""));
+            list_add(&names, format("%s%s", keyword(slot), slot->is_optional ? absent : ""));
     }
     return joined(&names, ", ");
 }

@@ -20,6 +20,8 @@ void emit_safe(Text *script, const Library *library);
 void emit_modules(Text *script, const Plan *plan);
 /* The name of a library's .py and .pyi files, without the extension. */
 const char *module_file(const Plan *plan, const Library *library);
+/* char: what the status module takes from hand-written Python. */
+List names_by_hand(const Library *library);
 /* A string literal. "None" for null. */
 const char *python_string(const char *text);
 

@@ -1,6 +1,7 @@
 /* The Python modules, which fill themselves from the extension's tables. */
 #include "emit/emit.h"
 
+#include "plan/names.h"
 #include "plan/safe.h"
 
 const char *python_string(const char *text) {
@@ -40,6 +41,30 @@ static void emit_other_names(Text *lines, const Library *library, bool is_safe) 
     }
 }
 
+List names_by_hand(const Library *library) {
+    List names = {0};
+    EACH(char, name, library->by_hand) {
+        list_add(&names, name);
+    }
+    EACH(BoundFunction, function, library->functions) {
+        if (function->by_hand)
+            list_add(&names, function->by_hand);
+    }
+    return names;
+}
+
+static void emit_error_classes(Text *script, const Library *library) {
+    Text rows = {0};
+    EACH(Enumerator, status, library->status->enumeration->enumerators) {
+        if (!status->value)
+            continue;
+        const char *name = python_error_name(library->status, status->name);
+        MACRO(script, "module_error_class", name, library->error, status->name);
+        MACRO(&rows, "module_error_row", c_number(status->value), name);
+    }
+    MACRO_AROUND(script, &rows, "module_errors", library->error);
+}
+
 static void emit_status_module(Text *script, const Plan *plan, const Library *library) {
     Text imports = {0};
     EACH(Library, used, library->uses) {
@@ -60,7 +85,18 @@ static void emit_status_module(Text *script, const Plan *plan, const Library *li
         if (type->maker)
             emit_maker(script, type);
     }
-    MACRO(script, "module_populate", library->name, library->error ? library->error : "None");
+    if (library->suffix)
+        emit_error_classes(script, library);
+    MACRO(script, "module_populate", library->name,
+          library->suffix  ? "_error"
+          : library->error ? library->error
+                           : "None");
+    List names = names_by_hand(library);
+    EACH(char, name, names) {
+        MACRO(script, "module_by_hand", library->name, name);
+    }
+    if (library->suffix)
+        MACRO(script, "module_records");
     emit_other_names(script, library, false);
     MACRO(script, "module_end");
 }

@@ -19,6 +19,8 @@ static const char *traits_of(const BoundType *type) {
         {type->has_presets, "CB_PRESET"},
         {is_bare_int(type), "CB_NEVER_DESTROYED"},
         {type->shares_context, "CB_SHARES_CONTEXT"},
+        {type->kind == KIND_STRUCT && type->library->suffix, "CB_RECORD"},
+        {type->has_columns, "CB_COLUMNS"},
     };
     List names = {0};
     for (size_t i = 0; i < sizeof traits / sizeof *traits; i++)

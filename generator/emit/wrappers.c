@@ -191,8 +191,8 @@ static const char *emit_input(Text *steps, const Slot *slot) {
         MACRO(steps, "numbers", declaration(slot), index, type, c_extent(slot), usage, local);
         return local;
     case SHAPE_MEMBER:
-        MACRO(steps, "member_argument", index, partner->local,
-              c_number(field_number(partner->type, slot->field)), slot->name);
+        MACRO(steps, slot->usage & USE_NULLABLE ? "optional_member" : "member_argument", index,
+              partner->local, c_number(field_number(partner->type, slot->field)), slot->name);
         return local;
     case SHAPE_KERNEL_PARAMS:
         MACRO(steps, "kernel_params", declaration(slot), index,
@@ -328,7 +328,7 @@ static const char *emit_out_struct(Text *steps, const Slot *slot) {
         MACRO(steps, "return_struct", local, position);
     if (slot->is_valid_on_error)
         MACRO(steps, "struct_on_error", local, position);
-    return format("(%s *)%s->data", slot->type->c_name, local);
+    return format("(%s *)%s->data", slot->is_retyped ? "void" : slot->type->c_name, local);
 }
 
 /* What the library has filled of an output that grows, or else all of it. */

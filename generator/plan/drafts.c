@@ -8,7 +8,8 @@
 Draft *new_draft(Plan *plan, const BoundType *owner, const char *name, const Type *type,
                  Location location) {
     Draft *draft = NEW(Draft);
-    draft->field = (Field){.name = name, .python_name = python_member_name(name), .c_type = type};
+    draft->field = (Field){
+        .name = name, .python_name = python_member_name(owner->library, name), .c_type = type};
     draft->owner = owner;
     draft->rule = type_rule(plan, owner, name);
     draft->location = location;

@@ -1,6 +1,7 @@
 /* The members of structs. A pointer among them needs a rule. */
 #include "plan/drafts.h"
 
+#include "plan/matching.h"
 #include "plan/names.h"
 #include "support/text.h"
 
@@ -102,7 +103,8 @@ static const char *plan_value_member(Plan *plan, BoundType *owner, const List *d
         (row && (field->type->has_callback || field->type->kind == KIND_CALLBACK)))
         return "no rule can express its type";
     if (draft->is_union_arm && !has_word(draft->rule, WORD_WHEN) &&
-        (field->type->has_lists || field->type->has_callback || has_word(draft->rule, WORD_COUNT)))
+        (field->type->follows_pointers || field->type->has_callback ||
+         has_word(draft->rule, WORD_COUNT)))
         return "it has pointers that are followed, so its rule must say 'when' this arm is in use";
     if (row && has_word(draft->rule, WORD_COUNT))
         return plan_counted_array(plan, drafts, draft, row);
@@ -287,6 +289,10 @@ static const char *struct_misfit(BoundType *type) {
         return "a struct is preset by the name of a macro";
     type->initializer = initializer;
     type->has_presets |= initializer != NULL;
+    if (type->has_columns && !type->library->suffix) {
+        type->has_columns = false;
+        return "'columns' is for a library of 'records'";
+    }
     if (!has_word(type->rule, WORD_DIMENSIONS))
         return NULL;
     EACH(Field, field, type->fields) {
@@ -317,6 +323,8 @@ void plan_struct(Plan *plan, BoundType *type) {
     if (type->is_planned)
         return;
     type->is_planned = type->is_portable = true;
+    type->rule = type->definition ? type_rule(plan, type, NULL) : type->rule;
+    type->has_columns = has_word(type->rule, WORD_COLUMNS);
     List drafts = {0};
     draft_members(plan, type, type->record, 0, &drafts);
     choose_rules(plan, type, &drafts, plan_member);
@@ -334,8 +342,9 @@ void plan_struct(Plan *plan, BoundType *type) {
             continue;
         }
         type->is_portable &= !field->is_flexible;
-        type->has_lists |= field->form == FORM_LIST || field->form == FORM_STRING ||
-                           field->filled || field->type->has_lists;
+        type->follows_pointers |=
+            field->form == FORM_LIST || field->form == FORM_STRING || field->type->follows_pointers;
+        type->has_lists |= type->follows_pointers || field->filled || field->type->has_lists;
         type->has_callback |= field->form == FORM_CALLBACK || field->type->has_callback;
         field->has_presets =
             field->form <= FORM_ARRAY && field->type->has_presets && !draft->is_union_arm;

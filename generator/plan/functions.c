@@ -97,6 +97,8 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
         return "Python has no such names";
     if (takes_any_number(signature))
         return "it takes any number of arguments";
+    if (has_word(function->rule, WORD_BY_HAND) && !function->library->by_hand.count)
+        return "'by_hand' needs the same word on its library";
     if (answer && !function->returns_status)
         return "'answers' is for a function that returns a status";
     if (answer && !is_constant(plan, answer))
@@ -106,7 +108,7 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     return word_misfit(function->rule,
                        WORDS(WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE, WORD_RELAXED,
                              WORD_HOOK, WORD_QUEUES, WORD_QUEUES_NOTHING, WORD_WAITS,
-                             WORD_OUTLIVES_RESET, WORD_ALIAS));
+                             WORD_OUTLIVES_RESET, WORD_KEYWORD, WORD_BY_HAND, WORD_ALIAS));
 }
 
 /* If a rule names a missing parameter, it may have been renamed, so binding would be unsafe. */
@@ -181,7 +183,9 @@ static void add_member_slots(Plan *plan, BoundFunction *function) {
             member->rule = find_rule(plan->rules, plan->release, function->function->declared.name,
                                      member->name);
             add_keywords(plan, function, member);
-            leave_out_for(plan, function, member, word_misfit(member->rule, WORDS(WORD_KEYWORD)));
+            member->usage = usage_of(member->rule);
+            leave_out_for(plan, function, member,
+                          word_misfit(member->rule, WORDS(WORD_KEYWORD, WORD_NULLABLE)));
             list_add(&slots, member);
         }
     }
@@ -254,7 +258,13 @@ static void number_slots(Plan *plan, BoundFunction *function) {
         last = slot->index >= 0 ? slot : last;
     }
     if (last)
-        last->is_optional |= last->is_total || last->usage & USE_OUTPUT;
+        last->is_optional |= last->is_total;
+    for (size_t i = function->slots.count; i > 0; i--) {
+        Slot *slot = function->slots.items[i - 1];
+        if (slot->index >= 0 && !may_be_absent(slot))
+            break;
+        slot->is_optional |= slot->index >= 0;
+    }
     EACH(Slot, slot, function->slots) {
         if (slot->ownership && slot->position < 0 && function->output_count)
             leave_out_for(plan, function, slot, "an input can be owned only if there is no output");
@@ -314,6 +324,12 @@ static void finish_function(BoundFunction *function) {
     EACH(Slot, slot, function->slots) {
         slot->checks = plan_checks(slot);
         slot->type->is_destroyed |= ends_resource(slot) || slot->effect == EFFECT_EXCLUSIVE;
+    }
+    if (has_word(function->rule, WORD_KEYWORD))
+        function->name = word_argument(function->rule, WORD_KEYWORD, 0);
+    if (has_word(function->rule, WORD_BY_HAND)) {
+        function->by_hand = function->name;
+        function->name = format("_%s", function->name);
     }
     const char *alias;
     for (size_t i = 0; (alias = word_argument(function->rule, WORD_ALIAS, i)); i++)

@@ -118,6 +118,9 @@ void add_library(Plan *plan, const char *name) {
         .minor = release % 1000,
     };
     take_style(library, &description);
+    library->by_hand = described_list(&description, WORD_BY_HAND);
+    if ((library->suffix || library->by_hand.count) && (plan->is_standalone || !library->error))
+        fail(header->location, "'records' and 'by_hand' are for cubind's own libraries that raise");
     take_loading(library, &description);
     List uses = described_list(&description, WORD_USES);
     EACH(char, used, uses) {

@@ -86,3 +86,7 @@ Slot *named_by(const BoundFunction *function, const Slot *slot, WordId word) {
 bool is_bare_int(const BoundType *type) {
     return type->is_plain_int && !type->is_destroyed && !type->is_owned;
 }
+
+bool may_be_absent(const Slot *slot) {
+    return slot->usage & USE_OUTPUT || (slot->shape == SHAPE_MEMBER && slot->usage & USE_NULLABLE);
+}

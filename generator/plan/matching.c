@@ -86,7 +86,7 @@ static bool is_for_another_name(const Plan *plan, const Query *query, const Rule
                                 const char *name) {
     const char *own = query->subject.owners.items[0];
     return !query->subject.part && !equal(name, own) && !named_type(plan, own) &&
-           has_any_word(rule, WORDS(WORD_OMIT, WORD_ALIAS, WORD_LIKE));
+           has_any_word(rule, WORDS(WORD_OMIT, WORD_ALIAS, WORD_LIKE, WORD_KEYWORD));
 }
 
 static const char *subject_name(const char *owner, const char *part) {

@@ -14,7 +14,9 @@ const char *python_identifier(const char *name);
 const char *python_function_name(const Library *library, const char *name);
 const char *python_parameter_name(const Library *library, const char *name);
 const char *python_type_name(const Library *library, const char *name);
-const char *python_member_name(const char *name);
+const char *python_member_name(const Library *library, const char *name);
+/* Of the exception for one of the enumerators of a status. */
+const char *python_error_name(const BoundType *status, const char *name);
 /* The first is the main one. */
 List python_enumerator_names(const BoundType *type, const char *name);
 

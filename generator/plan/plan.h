@@ -126,9 +126,11 @@ struct BoundType {
     long stopping_answer; /* what a callback that has raised answers */
     BoundFunction *log_size, *log, *destroy;
     List enumerator_prefixes; /* char: an enumerator has a name without each that it starts with */
-    bool is_made_up;          /* an enum whose enumerators C has no names for */
-    const char *initializer;  /* the macro that a new struct starts as, or null */
-    int token_offset;         /* its place among the callbacks that share a context */
+    Map first_names, last_names; /* enumerator: one more name for it in Python */
+    bool has_columns;            /* a record that is a list of structs too */
+    bool is_made_up;             /* an enum whose enumerators C has no names for */
+    const char *initializer;     /* the macro that a new struct starts as, or null */
+    int token_offset;            /* its place among the callbacks that share a context */
     bool shares_context;
     Protocol protocol;
     Export export;
@@ -141,6 +143,7 @@ struct BoundType {
     bool is_portable;             /* a value means the same in another process */
     bool is_number;               /* a scalar that counts or measures something */
     bool is_plain_int;            /* the status module gives this handle as an int */
+    bool follows_pointers;        /* of its members, at any depth */
     bool is_destroyed;            /* by some function */
     bool has_lists, has_callback; /* among its members, at any depth */
     bool is_anchor;   /* some callback or option lives until such a handle is destroyed */
@@ -291,6 +294,7 @@ struct Slot {
     const char *freer;     /* the symbol that frees what this output pointed at, or null */
     const Field *field;    /* the member that this argument sets, or that this struct gives */
     const Field *growing;  /* the member of this struct that the wrapper makes room for */
+    bool is_retyped;       /* its rule has replaced the type that it points at */
     bool has_arguments;    /* other slots set members of this struct */
     Question locator;      /* says whether the library expects this memory on the GPU */
     bool gives_str;        /* a string output that is a str, and empty for null */
@@ -340,6 +344,7 @@ struct BoundFunction {
     bool is_bare;         /* Python gets its outputs without a status */
     const char *answer;   /* the status that means "no" instead of a failure, or null */
     const char *yes;      /* one that means "yes", as success does, or null */
+    const char *by_hand;  /* its public name, if Python code around it has that; or null */
     Failure failure;
     BoundFunction *judge;
     Slot *ended; /* the parameter that it destroys or releases, or null */
@@ -367,6 +372,8 @@ struct Library {
     List files_in_wheel, companions; /* patterns, each for Linux or for Windows */
     /* the style of its status module */
     const char *prefix; /* what its names lose, or null */
+    const char *suffix; /* what its types lose if its structs are records, or null */
+    List by_hand;       /* char: the names that its module takes from cubind._NAME */
     bool is_snake_case;
     bool renames;              /* it has a prefix or is snake_case */
     BoundType *status;         /* may be null */

@@ -26,6 +26,8 @@ bool can_use(const Library *library, const Library *other);
 Slot *find_slot(const BoundFunction *function, const char *name);
 /* The parameter whose rule names this one in `word`, or null. */
 Slot *named_by(const BoundFunction *function, const Slot *slot, WordId word);
+/* An output that need not be given a place, or a member that need not be set. */
+bool may_be_absent(const Slot *slot);
 const Field *find_field(const BoundType *type, const char *name);
 /* Whether it names an enumerator or a macro; is_fixed also takes a number. */
 bool is_constant(const Plan *plan, const char *name);

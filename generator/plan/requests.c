@@ -34,8 +34,9 @@ const char *shape_request(Slot *slot, BoundType *type) {
             slot->growing = field;
     }
     return take_shape(slot, SHAPE_OUT_STRUCT, type,
-                      given || slot->growing ? ALLOW(WORD_OUT, WORD_TAKES, WORD_GIVES)
-                                             : ALLOW(WORD_OUT, WORD_TAKES, WORD_VALID_ON_ERROR));
+                      given || slot->growing
+                          ? ALLOW(WORD_OUT, WORD_TAKES, WORD_GIVES)
+                          : ALLOW(WORD_OUT, WORD_TAKES, WORD_TYPE, WORD_VALID_ON_ERROR));
 }
 
 List member_slots(Slot *request) {

@@ -75,7 +75,7 @@ static bool has_empty_default(const Slot *slot) {
     return (slot->shape == SHAPE_LIST && !(slot->usage & USE_WRITTEN)) ||
            slot->shape == SHAPE_OPTION_KEYS || slot->shape == SHAPE_OPTION_VALUES ||
            slot->shape == SHAPE_LAUNCH_EXTRA || slot->shape == SHAPE_CONTEXT || slot->is_flag ||
-           slot->usage & USE_OUTPUT;
+           may_be_absent(slot);
 }
 
 static void plan_parameters(SafeFunction *safe) {

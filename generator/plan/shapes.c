@@ -40,7 +40,8 @@ static const char *shape_value(Slot *slot, BoundType *type) {
 }
 
 /* void *, char * and void **: what they stand for is all in the rule. */
-static const char *shape_untyped(Plan *plan, Slot *slot, const Type *pointee) {
+static const char *shape_untyped(Plan *plan, const BoundFunction *function, Slot *slot,
+                                 const Type *pointee) {
     const Rule *rule = slot->rule;
     BoundType *address = named_type(plan, "address");
     bool is_out = has_word(rule, WORD_OUT), is_table = item_type(plan, pointee) == address;
@@ -62,6 +63,7 @@ static const char *shape_untyped(Plan *plan, Slot *slot, const Type *pointee) {
         return take_shape(slot, SHAPE_CHOSEN, is_void ? address : NULL,
                           ALLOW(WORD_IN, WORD_UNCONST, WORD_CHOSEN_BY, WORD_IMMEDIATE));
     const char *size = word_argument(rule, WORD_BYTES, 0);
+    slot->gives_str = is_out && slot->is_text && size && function->library->suffix;
     if (is_out && size &&
         (slot->grows || (!is_void && !has_word(rule, WORD_DEVICE) &&
                          (has_word(rule, WORD_TEXT) || is_fixed(plan, size)))))
@@ -222,7 +224,7 @@ static const char *shape_slot(Plan *plan, BoundFunction *function, Slot *slot) {
     if (pointee && counts_what_grows(function, slot)) {
         BoundType *count = type_is_const(pointee) ? NULL : value_type(plan, pointee);
         return take_shape(slot, SHAPE_ROOM, is_count(count) ? count : NULL,
-                          WORDS(WORD_INOUT, WORD_PRESET));
+                          WORDS(WORD_OUT, WORD_INOUT, WORD_PRESET));
     }
     if (slot->preset)
         return shape_preset(plan, slot);
@@ -251,21 +253,28 @@ static const char *shape_slot(Plan *plan, BoundFunction *function, Slot *slot) {
         return take_shape(slot, SHAPE_OUT_STRUCT, value_type(plan, pointee),
                           ALLOW(WORD_OUT, WORD_BYTES, WORD_GROWS));
     if (is_untyped(rule, pointee))
-        return shape_untyped(plan, slot, pointee);
+        return shape_untyped(plan, function, slot, pointee);
     if (has_word(rule, WORD_COUNT) || has_word(rule, WORD_SIZE_FROM))
         return shape_list(plan, slot, pointee);
     return shape_single(plan, slot, pointee);
 }
 
-/* `out type(address)` on a void * stands for the void ** that the header means. */
+/* `out type(address)` on a void * stands for the void ** that the header means, and `type(Struct)`
+ * for a later version of the struct that it declares. */
 static const char *retype(Plan *plan, Slot *slot) {
-    const Type *c_type = slot->parameter->type;
-    if (item_type(plan, c_type) != named_type(plan, "address") ||
-        !equal(word_argument(slot->rule, WORD_TYPE, 0), "address"))
-        return "the only 'type' of a parameter is 'address', for a void *";
+    const Type *c_type = slot->parameter->type, *pointee = pointee_of(plan, c_type);
+    const BoundType *stated = named_type(plan, word_argument(slot->rule, WORD_TYPE, 0));
     Parameter *parameter = NEW(Parameter);
     *parameter = *slot->parameter;
-    parameter->type = new_type((Type){.kind = TYPE_POINTER, .target = parameter->type});
+    Type *target = parameter->type;
+    if (stated && stated->kind == KIND_STRUCT && pointee && type_resolve(pointee)->record) {
+        target = new_type(*type_resolve(pointee));
+        target->record = (Record *)(uintptr_t)stated->record;
+        slot->is_retyped = true;
+    } else if (stated != named_type(plan, "address") || item_type(plan, c_type) != stated) {
+        return "the only 'type' of a parameter is 'address' for a void *, or a struct for another";
+    }
+    parameter->type = new_type((Type){.kind = TYPE_POINTER, .target = target});
     slot->parameter = parameter;
     return NULL;
 }

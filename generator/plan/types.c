@@ -156,7 +156,7 @@ static const char *type_rule_misfit(Plan *plan, BoundType *type) {
         [KIND_OPAQUE] = WORDS(WORD_ALIAS, WORD_PROTOCOL, WORD_OWNED, WORD_ACCEPTS, WORD_AS_INT,
                               WORD_LOG, WORD_EXPLICIT, WORD_HOLDS, WORD_SAME_AS, WORD_HANDLE),
         [KIND_CALLBACK] = WORDS(WORD_STOPS_WITH, WORD_ALIAS, WORD_SAME_AS, WORD_OMIT),
-        [KIND_STRUCT] = WORDS(WORD_ALIAS, WORD_DIMENSIONS, WORD_MAKER, WORD_PRESET),
+        [KIND_STRUCT] = WORDS(WORD_ALIAS, WORD_DIMENSIONS, WORD_MAKER, WORD_PRESET, WORD_COLUMNS),
     };
 
     /* It is no misfit if these headers lack the accepted handle: a later release may add it. */
@@ -181,6 +181,23 @@ static const char *try_on_type(Plan *plan, const Rule *rule, void *type) {
     return type_rule_misfit(plan, &copy);
 }
 
+static const char *try_as_name(Plan *plan, const Rule *rule, void *context) {
+    (void)plan, (void)context;
+    return rule ? word_misfit(rule, WORDS(WORD_KEYWORD, WORD_ALIAS)) : "it has no other name";
+}
+
+static void name_enumerators(Plan *plan, BoundType *type) {
+    EACH(Enumerator, enumerator, type->enumeration->enumerators) {
+        const Rule *rule =
+            choose_rule(plan, &(Query){.subject = {type->c_names, enumerator->name, NULL},
+                                       .trial = try_as_name});
+        if (has_word(rule, WORD_KEYWORD))
+            map_put(&type->first_names, enumerator->name, word_argument(rule, WORD_KEYWORD, 0));
+        if (has_word(rule, WORD_ALIAS))
+            map_put(&type->last_names, enumerator->name, word_argument(rule, WORD_ALIAS, 0));
+    }
+}
+
 static void apply_type_rule(Plan *plan, BoundType *type) {
     const char *name = type->c_names.items[0];
     type->name = python_type_name(type->library, name);
@@ -200,6 +217,8 @@ static void apply_type_rule(Plan *plan, BoundType *type) {
                           : type->rule);
     if (has_word(type->rule, WORD_PREFIX))
         type->enumerator_prefixes = find_word(type->rule, WORD_PREFIX)->arguments;
+    if (type->kind == KIND_ENUM)
+        name_enumerators(plan, type);
     type->is_number = has_word(type->rule, WORD_NUMBER);
     type->is_plain_int = has_word(type->rule, WORD_AS_INT);
     type->is_explicit = has_word(type->rule, WORD_EXPLICIT);

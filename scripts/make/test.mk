@@ -28,7 +28,7 @@ nothing_selected := 5
 filtered := $(or $(PYTEST_ARGS),$(filter-out file,$(origin MARKS)))
 ran := $(package_folder)/tests-ran
 
-.PHONY: test test-packages bench benchmark $(test_folders:%=test-%) $(test_folders:%=pytest-%)
+.PHONY: test test-packages bench bench-nvml benchmark $(test_folders:%=test-%) $(test_folders:%=pytest-%)
 
 test: package $(generator) $(toolkit)/linked test-packages ## run every test that this machine can run
 	@rm -f $(ran)
@@ -36,7 +36,7 @@ test: package $(generator) $(toolkit)/linked test-packages ## run every test tha
 	@[ -e $(ran) ] || { echo 'error: no test was selected' >&2; exit 2; }
 
 test-packages: $(venv_made) | system-packages
-	$(system) git
+	$(system) git zstd sqlite
 	$(install_packages) test test-tools oracle
 
 test-%: ## run one folder of tests/, as in `make test-real`
@@ -54,5 +54,9 @@ $(test_folders:%=pytest-%): pytest-%:
 bench: ## measure call overhead; BENCH_ARGS goes to the benchmark
 	@$(MAKE) benchmark PLATFORM=$(if $(WHEEL),,$(wheel_platform))
 
+bench-nvml: ## time each function of NVML beside cuda.bindings
+	@$(MAKE) bench benchmark_script=tests/nvml/benchmark.py
+
+benchmark_script := tests/bench/run.py
 benchmark: package $(toolkit)/linked test-packages
-	$(test_environment) $(venv_python) tests/bench/run.py $(BENCH_ARGS)
+	$(test_environment) $(venv_python) $(benchmark_script) $(BENCH_ARGS)

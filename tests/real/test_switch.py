@@ -61,8 +61,8 @@ VERSIONS = """
 def test_the_version_without_nvidias_package_is_our_release(python):
     python.keep_only_cubind()
     assert python.switched(VERSIONS) == [OUR_VERSION] * 3 + ["0"]
-    status, _, errors = python(*RUN, "-c", "import cuda.bindings.nvml")
-    assert status == 1 and "No module named 'cuda.bindings.nvml'" in errors
+    status, _, errors = python(*RUN, "-c", "import cuda.bindings.cufile")
+    assert status == 1 and "No module named 'cuda.bindings.cufile'" in errors
 
 
 def test_an_installed_package_keeps_its_metadata(python):
@@ -86,7 +86,7 @@ def test_what_we_lack_still_comes_from_nvidia(python):
             if found.name not in {MODULES} and found.name[0] != "_":
                 print(importlib.import_module("cuda.bindings." + found.name).__name__)
     """
-    assert {"cuda.bindings.cydriver", "cuda.bindings.nvml"} <= set(python.switched(code))
+    assert "cuda.bindings.cydriver" in python.switched(code)
 
 
 def test_children_and_their_children_are_switched(either):

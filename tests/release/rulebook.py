@@ -81,6 +81,7 @@ class Release:
     parts: dict  # every name that can own a rule: the names of its parameters or members
     symbols: dict  # function: symbol
     enumerators: set
+    macros: list
 
 
 def parameter_names(declarations):
@@ -110,7 +111,8 @@ def add_types(parts, text):
 @cache
 def declarations_of(release):
     text = (MANIFESTS / f"{release}.txt").read_text()
-    found = Release({}, {}, set(re.findall(r"^enum \S+\.(\w+) value", text, re.MULTILINE)))
+    enumerators = set(re.findall(r"^enum \S+\.(\w+) value", text, re.MULTILINE))
+    found = Release({}, {}, enumerators, re.findall(r"^constant (\w+) ", text, re.MULTILINE))
     pattern = r"^function (\w+) .*?symbol=(\w+).*?: .*?\1\((.*)\)$"
     for name, symbol, parameters in re.findall(pattern, text, re.MULTILINE):
         found.parts[name] = [] if parameters == "void" else parameter_names(parameters)

@@ -11,7 +11,7 @@ MALFORMED = {
     "f|^.p out": "expected the name of a function or a type",
     "f.^ out": "expected the name of a parameter",
     "f.p|^ out": "expected the name of a parameter",
-    "* ^keyword(k)": "'keyword' is a word for a parameter",
+    "* ^nullable": "'nullable' is a word for a parameter",
     "f*.p(^) out": "expected a C type",
     "f*.p(int * out^": "expected '|' or ')'",
     "f*.p|q^": "expected a word",

@@ -1,5 +1,7 @@
 """One set of rules, held against the manifest of every supported release."""
 
+import fnmatch
+
 import pytest
 
 from generator.gen import RELEASES
@@ -10,8 +12,17 @@ def applies(rule, owner, release, planted):
     if rule.pattern:
         return rule.place in {one.place for one in rules_in_force(release, planted).values()}
     declared = declarations_of(release).parts
-    has_part = not rule.parts or set(rule.parts) & set(declared.get(owner, ()))
-    return rule.holds_in(release) and owner in declared and has_part
+    if "macros" in rule.words:
+        return any(
+            fnmatch.filter(declarations_of(release).macros, one) for one in rule.words["macros"]
+        )
+    in_force = rules_in_force(release, planted)
+    if owner not in declared:
+        return any((owner, part) in in_force for part in rule.parts)  # a macro, as an enumerator
+    rules = [in_force.get((owner, part)) for part in declared[owner]]
+    taken = [member for one in rules if one for member in one.words.get("takes", ())]
+    has_part = not rule.parts or set(rule.parts) & {*declared[owner], *taken}
+    return rule.holds_in(release) and has_part
 
 
 def unused(planted=""):

@@ -19,7 +19,7 @@ from standin.toolchain import HEADERS, cache_folder, compile_c, published
 POINTER_SIZE = 8
 PER_THREAD = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"
 FUNCTION_MACROS = r"cu[A-Z]|cuda\w+(Properties|SemaphoresAsync|CaptureInfo)$"
-NO_VALUES = r"CUDART_(DEVICE|CB)|CUDART\w*API\w*|\w+Attr(ID|Value)"
+NO_VALUES = r"CUDART_(DEVICE|CB)|CUDART\w*API\w*|\w+Attr(ID|Value)|NVML_\w+_CAP_MIGRATION"
 VECTOR_TYPES = r"u?(char|short|int|long|longlong|float|double)[1-4](_\d+a)?"
 ATTRIBUTE = r"__stdcall|__attribute__\s*\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)"
 STANDARD_INTEGERS = ("size_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t", "int32_t", "int64_t")
@@ -263,7 +263,7 @@ class Resolver(c_ast.NodeVisitor):
     def resolve(self, node, spelling=""):
         """`spelling` names the type in C, for a struct or an enum that has no tag."""
         if isinstance(node, c_ast.ArrayDecl):
-            item = self.resolve(node.type)
+            item = self.resolve(node.type, spelling and f"__typeof__((*({spelling} *)0)[0])")
             length = self.ask(c_generator.CGenerator().visit(node.dim))
             return Type("array", size=item.size * length, target=item, length=length)
         if isinstance(node, c_ast.PtrDecl):

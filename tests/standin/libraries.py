@@ -37,11 +37,11 @@ def stub(number, symbol, function):
     result = {
         "pointer": f'"{ERROR_TEXT.decode()}"',
         "record": f"(struct {function.result.name}){{{', '.join(function.parameters)}}}",
-    }.get(function.result.kind, "status")
+    }.get(function.result.kind, "answer_")
     return (
         f'{prototype} __asm__("{symbol}");\n'
         f"{prototype} {{\n"
-        f"    int status = standin_enter({number}, (void *[]){{{addresses}0}});\n"
+        f"    int answer_ = standin_enter({number}, (void *[]){{{addresses}0}});\n"
         f"    return {result};\n"
         "}\n"
     )

@@ -17,7 +17,8 @@ from described import LIBRARIES
 from standin.libraries import link
 from standin.toolchain import HEADERS, cache_folder, compile_c, published
 
-PLAIN_LIBRARIES = [name for name in LIBRARIES if name not in HEADERS]
+# NVML has a stand-in of its own, in tests/nvml.
+PLAIN_LIBRARIES = [name for name in LIBRARIES if name not in (*HEADERS, "nvml")]
 TEXT = "stand-in text"
 ATTRIBUTES = (
     r"__attribute__\s*\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)|\bextern\b|\b__stdcall\b"

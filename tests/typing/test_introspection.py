@@ -67,7 +67,13 @@ def test_help_shows_every_class_and_signature(name):
 def test_every_function_of_the_header_is_there_with_its_prototype(name):
     headers = LIBRARIES[name.rpartition(".")[2]].headers
     declared = [text for text, (its, _) in declarations(RELEASE).items() if its in headers]
-    assert sorted(map(prototype_of, set(cuda_functions(name)))) == sorted(declared)
+    # A function that is written by hand keeps its wrapper under a private name.
+    private = [one for key, one in vars(importlib.import_module(name)).items() if key[0] == "_"]
+    wrapped = {
+        *cuda_functions(name),
+        *(one for one in private if inspect.isbuiltin(one) and "\nSince" in one.__doc__),
+    }
+    assert sorted(map(prototype_of, wrapped)) == sorted(declared)
 
 
 @generated_modules

@@ -13,6 +13,11 @@ typedef struct {
  * library has left, and `too_small` the status with which it asks for more, or 0. */
 bool cb_wants_more(cb_call *call, cb_room *room, size_t needed, int status, int too_small);
 
+/* None, or what a status module passes for an argument that was left out. */
+static inline bool cb_is_absent(PyObject *argument) {
+    return argument == Py_None || argument == Py_False;
+}
+
 /* Converts an argument into a member of the request. */
 void cb_in_member(cb_call *call, int index, cb_struct *request, int member);
 void cb_return_member(cb_call *call, int position, cb_struct *request, int member);

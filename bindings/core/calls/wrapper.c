@@ -134,7 +134,7 @@ static int is_on_gpu(PyObject *object) {
 
 static bool store_anywhere(const cb_site *site, const cb_type *type, PyObject *object,
                            unsigned usage, void **place) {
-    bool is_absent = usage & CB_OUTPUT && (object == Py_None || object == Py_False);
+    bool is_absent = usage & CB_OUTPUT && cb_is_absent(object);
     bool is_number = PyFloat_CheckExact(object) || PyLong_Check(object) || PyComplex_Check(object);
     if (usage & CB_DEVICE_ONLY) {
         if (is_absent || is_number)

@@ -224,8 +224,9 @@ bool cb_make_handle_class(cb_type *type, const char *module) {
                            {type->traits & CB_STREAM_PROTOCOL ? Py_tp_methods : 0, stream_methods},
                            {0}};
     PyType_Spec spec = {.flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, .slots = slots};
-    return cb_make_class(type, module, &spec,
-                         type->traits & CB_NUMBER ? cb_number_base : cb_handle_base);
+    /* A host address converts like a number, but has no value once its owner is closed. */
+    bool is_number = type->traits & CB_NUMBER && type->traits & CB_PORTABLE;
+    return cb_make_class(type, module, &spec, is_number ? cb_number_base : cb_handle_base);
 }
 
 PyObject *cb_handle_for(const cb_type *type, uint64_t value) {

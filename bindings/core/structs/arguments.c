@@ -218,6 +218,8 @@ static char *foreign_storage(const cb_site *site, const cb_type *type, PyObject 
     void *data = NULL;
     if (site->call)
         site->call->has_raw_table = true;
+    if (type->traits & CB_RECORD && PyLong_Check(object) && PyObject_IsTrue(object))
+        return cb_store_integer(site, &cb_address, object, (void *)&data) ? data : NULL;
     int found = !cb_as_struct(object) && is_foreign_struct(type, object)
                     ? cb_call_get_ptr(object, &data)
                     : 0;

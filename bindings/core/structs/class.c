@@ -199,9 +199,11 @@ static PyObject *struct_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
 static cb_struct *duplicate(cb_struct *self) {
     bool is_block = cb_as_block((PyObject *)self);
     size_t size = is_block ? self->type->size * self->count : cb_size_of_struct(self);
-    cb_struct *copy =
-        is_block ? cb_new_block(self->type, self->count, self->type->size)
-                 : cb_new_root(Py_TYPE((PyObject *)self), self->type, size, self->type->alignment);
+    cb_struct *copy = is_block ? cb_new_block(self->type, self->count, self->type->size)
+                               : cb_new_root(Py_TYPE((PyObject *)self), self->type,
+                                             size ? size : self->type->size, self->type->alignment);
+    if (copy)
+        copy->count = self->count;
     if (copy && !cb_read_struct(self->root, self->data, size, copy->data, &copy->keeps))
         Py_CLEAR(copy);
     return copy;
@@ -246,8 +248,11 @@ static PyObject *struct_reduce(PyObject *object, PyObject *Py_UNUSED(none)) {
     cb_struct *self = (cb_struct *)object;
     if (!is_portable(self->type))
         return NULL;
-    cb_member whole = {.type = &cb_uint8, .form = CB_FORM_BYTES, .size = self->type->size};
-    return Py_BuildValue("O()N", Py_TYPE(object), cb_read_member(self, &whole));
+    cb_member whole = {
+        .type = &cb_uint8, .form = CB_FORM_BYTES, .size = (uint32_t)cb_size_of_struct(self)};
+    PyObject *arguments =
+        self->count ? Py_BuildValue("(n)", (Py_ssize_t)(self->count + 1)) : PyTuple_New(0);
+    return Py_BuildValue("ONN", Py_TYPE(object), arguments, cb_read_member(self, &whole));
 }
 
 static PyObject *struct_set_state(PyObject *object, PyObject *state) {
@@ -257,7 +262,7 @@ static PyObject *struct_set_state(PyObject *object, PyObject *state) {
     if (!is_portable(self->type) || PyBytes_AsStringAndSize(state, &bytes, &size) < 0)
         return NULL;
     /* Shorter is fine: structs grow at their end from release to release. */
-    if ((size_t)size > self->type->size)
+    if ((size_t)size > cb_size_of_struct(self))
         return PyErr_Format(PyExc_ValueError, "the pickled %s is of a later CUDA release",
                             self->type->name);
     if (!cb_write_struct(&(cb_site){.container = self->type}, self->root, self->data, bytes,
@@ -306,5 +311,6 @@ bool cb_make_struct_class(cb_type *type, const char *module) {
     cb_write_class_doc(doc, type->name, "(_ptr=0, **members)", type->name);
     PyType_Slot slots[] = {LIFETIME_SLOTS, {Py_tp_getset, type->accessors}, {Py_tp_doc, doc}, {0}};
     PyType_Spec spec = {.flags = FLAGS | Py_TPFLAGS_BASETYPE, .slots = slots};
-    return cb_make_class(type, module, &spec, cb_struct_base);
+    PyTypeObject *base = type->traits & CB_RECORD ? cb_record_base(type) : cb_struct_base;
+    return base && cb_make_class(type, module, &spec, base);
 }

@@ -39,6 +39,8 @@ static PyObject *get_address(cb_struct *root, const cb_type *type, char *at) {
 /* `count` items, of which those past `stored` are null. */
 static PyObject *get_items(cb_struct *root, const cb_type *type, char *at, size_t stored,
                            size_t count, bool raw) {
+    if (type->traits & CB_COLUMNS)
+        return cb_view_columns(root, type, at, count, raw);
     PyObject *items = count <= PY_SSIZE_T_MAX ? PyList_New((Py_ssize_t)count) : PyErr_NoMemory();
     for (size_t i = 0; items && i < count; i++) {
         PyObject *item = i < stored ? get_value(root, type, at + i * type->size, raw)
@@ -108,7 +110,7 @@ static PyObject *get_list(cb_struct *self, const cb_member *member) {
     else if (member->usage & CB_OUTPUT && is_handle(member->type) && count <= MOST_NULL_ITEMS)
         items = get_items(self->root, member->type, NULL, 0, count, false);
     else
-        items = PyList_New(0);
+        items = cb_load_list(member->type, NULL, 0);
     cb_drop_keep(keep);
     return items;
 }
@@ -160,7 +162,7 @@ static PyObject *get_array(cb_struct *self, const cb_member *member) {
     const cb_type *item = member->type;
     char *at = self->data + member->offset;
     size_t count = length_of_array(self, member);
-    if (item->kind != CB_STRUCT)
+    if (item->kind != CB_STRUCT || item->traits & CB_COLUMNS)
         return get_items(self->root, item, at, count, count, self->raw);
     PyObject *items = PyList_New((Py_ssize_t)count);
     for (size_t i = 0; items && i < count; i++, at += item->size) {
@@ -203,6 +205,15 @@ static PyObject *get_rows(cb_struct *self, const cb_member *member) {
     return rows;
 }
 
+/* Steals `text`, which is bytes or None. */
+static PyObject *as_text_of(const cb_type *owner, PyObject *text) {
+    if (!(owner->traits & CB_RECORD) || !text || !PyBytes_Check(text))
+        return text;
+    PyObject *decoded = PyUnicode_DecodeUTF8(PyBytes_AsString(text), PyBytes_Size(text), "replace");
+    Py_DECREF(text);
+    return decoded;
+}
+
 PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
     if (has_rows(member))
         return get_rows(self, member);
@@ -213,10 +224,11 @@ PyObject *cb_read_member(cb_struct *self, const cb_member *member) {
     case CB_FORM_ARRAY:
         return get_array(self, member);
     case CB_FORM_STRING:
-        return get_string(self, member);
+        return as_text_of(self->type, get_string(self, member));
     case CB_FORM_BYTES:
-        return (member->usage & CB_TEXT ? get_text : get_bytes)(self->root, at,
-                                                                length_of_array(self, member));
+        return member->usage & CB_TEXT
+                   ? as_text_of(self->type, get_text(self->root, at, member->size))
+                   : get_bytes(self->root, at, length_of_array(self, member));
     case CB_FORM_LIST:
         return get_list(self, member);
     case CB_FORM_CALLBACK:

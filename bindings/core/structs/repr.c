@@ -8,7 +8,7 @@ static PyObject *show_value(const cb_member *member, PyObject *value) {
         return PyNumber_ToBase(value, 16);
     if (member->usage & CB_HEX)
         return PyObject_CallMethod(value, "hex", NULL);
-    if (member->usage & CB_TEXT)
+    if (member->usage & CB_TEXT && PyBytes_Check(value))
         return PyObject_CallMethod(value, "decode", "ss", "utf-8", "replace");
     return PyObject_Repr(value);
 }

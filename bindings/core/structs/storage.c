@@ -89,6 +89,7 @@ static PyObject *aim_view(cb_struct *view, cb_struct *root, const cb_type *type,
     view->type = type;
     view->root = (cb_struct *)Py_NewRef((PyObject *)root);
     view->raw = raw;
+    view->count = 0;
     return (PyObject *)view;
 }
 

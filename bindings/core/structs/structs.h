@@ -23,7 +23,7 @@ typedef struct cb_struct {
     unsigned generation;      /* of the pins */
     bool is_exposed;          /* getPtr() has given out its address */
     bool has_arguments;       /* a block of `count` kernel arguments that can be checked */
-    size_t count;             /* of a block's items */
+    size_t count;             /* of a block's items; with CB_COLUMNS, of those after the first */
     struct cb_struct *viewed; /* with `raw`: the root that has the bytes, if it is known */
     cb_keeps keeps;
     _Alignas(16) char storage[];
@@ -83,6 +83,8 @@ static inline size_t cb_capacity(const cb_struct *root, const cb_type *type,
 /* The bytes to copy. */
 static inline size_t cb_size_of_struct(const cb_struct *self) {
     const cb_type *type = self->type;
+    if (type->traits & CB_COLUMNS)
+        return type->size * (self->count + 1);
     bool is_flexible = type->count && type->members[type->count - 1].is_flexible;
     return is_flexible && !self->root->raw ? cb_room_at(self->root, type, self->data) : type->size;
 }
@@ -169,6 +171,14 @@ bool cb_store_dimensions(const cb_site *site, const cb_type *type, PyObject *obj
 bool cb_make_accessors(cb_type *type);
 PyObject *cb_struct_getattr(PyObject *self, PyObject *name);
 int cb_struct_setattr(PyObject *self, PyObject *name, PyObject *value);
+
+/* records.c */
+
+/* The base for the class of a struct with CB_RECORD. Null with an exception. */
+PyTypeObject *cb_record_base(const cb_type *type);
+/* `count` structs with CB_COLUMNS as one object: a view of them, or a copy. */
+PyObject *cb_view_columns(cb_struct *root, const cb_type *type, char *data, size_t count, bool raw);
+PyObject *cb_copy_columns(const cb_type *type, const void *items, size_t count);
 
 /* repr.c */
 

@@ -206,6 +206,8 @@ static PyObject *load_zero(const cb_type *item) {
 }
 
 PyObject *cb_load_list(const cb_type *item, const void *items, size_t count) {
+    if (item->traits & CB_COLUMNS)
+        return cb_copy_columns(item, items, count);
     PyObject *list = count <= PY_SSIZE_T_MAX ? PyList_New((Py_ssize_t)count) : PyErr_NoMemory();
     for (size_t i = 0; list && i < count; i++) {
         PyObject *object =

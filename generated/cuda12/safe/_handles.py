@@ -59,6 +59,18 @@ def module_of(class_name: str) -> ModuleType | None:
 
         return nvjitlink
     if class_name in {
+        "nvmlDevice_t",
+        "nvmlGpuInstance_t",
+        "nvmlUnit_t",
+        "nvmlEventSet_t",
+        "nvmlSystemEventSet_t",
+        "nvmlComputeInstance_t",
+        "nvmlGpmSample_t",
+    }:
+        from cubind.safe import nvml
+
+        return nvml
+    if class_name in {
         "nvrtcProgram",
     }:
         from cubind.safe import nvrtc

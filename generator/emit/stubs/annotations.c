@@ -116,15 +116,18 @@ const char *taken_by_member(const Field *field) {
     }
 }
 
+static const char *given_list(const BoundType *item, const char *list) {
+    return item->has_columns ? item->name : format("%s[%s]", list, given_value(item));
+}
+
 /* Within a class, a member can hide the built-in of its name. */
 const char *given_by_member(const Field *field) {
     switch (field->form) {
     case FORM_ARRAY:
-        return nested("builtins.list", field,
-                      format("builtins.list[%s]", given_value(field->type)));
+        return nested("builtins.list", field, given_list(field->type, "builtins.list"));
     case FORM_LIST:
         return field->usage & USE_AS_BYTES ? "builtins.bytes"
-                                           : format("builtins.list[%s]", given_value(field->type));
+                                           : given_list(field->type, "builtins.list");
     case FORM_STRING:
         return "builtins.bytes | None";
     case FORM_BYTES:
@@ -140,6 +143,23 @@ const char *given_by_member(const Field *field) {
     default:
         return given_value(field->type);
     }
+}
+
+/* Records give text as str, and NumPy's arrays for numbers and for columns. */
+static const char *given_by_member_of(const BoundType *owner, const Field *field) {
+    if (owner->library->suffix && field->form == FORM_STRING)
+        return "builtins.str | None";
+    return owner->library->suffix && field->usage & USE_TEXT ? "builtins.str"
+                                                             : given_by_member(field);
+}
+
+const char *given_by_attribute(const BoundType *owner, const Field *field) {
+    bool has_numbers = ((field->form == FORM_ARRAY || field->form == FORM_LIST) &&
+                        field->type->kind != KIND_STRUCT && !(field->usage & USE_AS_BYTES)) ||
+                       (field->form == FORM_BYTES && !(field->usage & USE_TEXT));
+    return owner->has_columns || (owner->library->suffix && has_numbers)
+               ? "_t.Column"
+               : given_by_member_of(owner, field);
 }
 
 const char *given_by_choice(const Choice *choice) {
@@ -176,14 +196,17 @@ static const char *any_choice(const Slot *slot, const char *(*annotate)(const Ch
 
 const char *taken_by_slot(const Slot *slot) {
     if (slot->shape == SHAPE_MEMBER)
-        return taken_by_member(slot->field);
+        return or_none(taken_by_member(slot->field),
+                       slot->usage & USE_NULLABLE && slot->field->form != FORM_STRING);
     switch (slot->shape) {
     case SHAPE_STRING:
         return taken_text(slot->usage);
     case SHAPE_BUFFER:
         return taken_buffer(slot->usage);
     case SHAPE_STRUCT:
-        return or_none(slot->type->name, true);
+        return or_none(slot->type->library->suffix ? format("%s | int", slot->type->name)
+                                                   : slot->type->name,
+                       true);
     case SHAPE_LIST:
     case SHAPE_OPTION_KEYS:
         return taken_list(slot->type, slot->usage);
@@ -223,14 +246,14 @@ static bool may_give_none(const Slot *slot) {
 
 const char *given_by_slot(const Slot *slot) {
     if (slot->field)
-        return given_by_member(slot->field);
+        return given_by_member_of(slot->type, slot->field);
     switch (slot->shape) {
     case SHAPE_OUT_BYTES:
     case SHAPE_OUT_LENT_BYTES:
         return slot->gives_str ? "str" : or_none("bytes", slot->usage & USE_NULLABLE);
     case SHAPE_OUT_LIST:
     case SHAPE_OUT_LENT_LIST:
-        return format("list[%s]", given_value(slot->type));
+        return given_list(slot->type, "list");
     case SHAPE_OUT_CHOSEN:
         return any_choice(slot, given_by_choice);
     case SHAPE_OUT_CHOSEN_LIST:

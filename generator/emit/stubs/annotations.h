@@ -24,3 +24,4 @@ const char *safely_given_by_choice(const Choice *choice);
 
 const char *taken_by_safe_parameter(const SafeArgument *parameter);
 const char *given_by_safe_result(const SafeResult *result);
+const char *given_by_attribute(const BoundType *owner, const Field *field);

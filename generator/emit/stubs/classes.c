@@ -21,10 +21,14 @@ static void emit_struct(Text *script, const BoundType *type) {
     bool is_self_taken = false;
     EACH(Field, field, type->fields) {
         is_self_taken |= equal(field->python_name, "self");
-        MACRO(&members, "stub_member", field->python_name, given_by_member(field),
+        MACRO(&members, "stub_member", field->python_name, given_by_attribute(type, field),
               taken_by_member(field));
     }
-    MACRO_AROUND(script, &members, "stub_struct", type->name, is_self_taken ? "__self" : "self");
+    MACRO_AROUND(script, &members, "stub_struct", type->name, is_self_taken ? "__self" : "self",
+                 type->has_columns       ? "Columns"
+                 : type->library->suffix ? "Record"
+                                         : "Struct",
+                 type->has_columns ? "size: _t.Int = 1" : "_ptr: _t.Int = 0");
     Text parameters = {0};
     EACH(char, name, type->maker_parameters) {
         MACRO(&parameters, "stub_parameter", name, taken_by_member(type->fields.items[name_index]),

@@ -67,7 +67,10 @@ static const char *status_signature(Text *parameters, const BoundFunction *funct
     EACH(Slot, slot, function->slots) {
         if (slot->index >= 0)
             MACRO(parameters, "stub_parameter", slot->keywords.items[0],
-                  narrowed(taken_by_slot(slot), slot, overload), slot->is_optional ? "0" : "");
+                  narrowed(taken_by_slot(slot), slot, overload),
+                  !slot->is_optional            ? ""
+                  : slot->shape == SHAPE_MEMBER ? "..."
+                                                : "0");
         if (slot->position >= 0)
             list_add(&outputs, slot == overload->output ? overload->gives : given_by_slot(slot));
     }

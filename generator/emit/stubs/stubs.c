@@ -55,6 +55,17 @@ static void emit_used_types(Text *script, const Library *library, bool with_owne
     }
 }
 
+static List error_classes(const Library *library) {
+    List names = {0};
+    for (size_t i = 0; library->suffix && i < library->status->enumeration->enumerators.count;
+         i++) {
+        const Enumerator *status = library->status->enumeration->enumerators.items[i];
+        if (status->value)
+            list_add(&names, python_error_name(library->status, status->name));
+    }
+    return names;
+}
+
 static void emit_status_module(Text *script, const Plan *plan, const Library *library) {
     List names = shared_names(library);
     Text constants = {0};
@@ -66,8 +77,18 @@ static void emit_status_module(Text *script, const Plan *plan, const Library *li
     }
     const char *error = library->error;
     list_add(&names, error ? error : "sizeof");
+    List errors = error_classes(library), by_hand = names_by_hand(library);
+    EACH(char, name, errors) {
+        list_add(&names, name);
+    }
+    EACH(char, name, by_hand) {
+        list_add(&names, name);
+    }
     begin_file(script, plan, module_file(plan, library), &names);
     emit_used_types(script, library, false);
+    EACH(char, name, by_hand) {
+        MACRO(script, "stub_from", format("%s._%s", plan->package, library->name), name);
+    }
     EACH(Alias, alias, library->aliases) {
         if (!equal(alias->name, alias->type->name))
             MACRO(script, "stub_alias", alias->name, alias->type->name);
@@ -85,6 +106,9 @@ static void emit_status_module(Text *script, const Plan *plan, const Library *li
         MACRO(script, "stub_error", error, library->status->name);
     else
         MACRO(script, "stub_sizeof");
+    EACH(char, name, errors) {
+        MACRO(script, "stub_handle", name, error);
+    }
     EACH(BoundFunction, function, library->functions) {
         emit_function_stub(script, function);
         EACH(char, alias, function->aliases) {
@@ -166,7 +190,7 @@ static void emit_adoption_module(Text *script, const Plan *plan) {
     EACH(Library, library, plan->libraries) {
         MACRO(&modules, "stub_import", library->name);
         EACH(BoundType, type, library->types) {
-            if (has_owners(type))
+            if (has_owners(type) && !is_bare_int(type))
                 emit_adoptions(&owns, &borrows, type);
         }
     }

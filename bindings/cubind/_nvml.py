@@ -1,0 +1,86 @@
+"""The few names of cubind.nvml that no rule can state, as cuda.bindings.nvml has them."""
+
+from __future__ import annotations
+
+from cubind import nvml
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    Fields = nvml.FieldValue | Sequence[int | tuple[int, int]]
+
+NvmlMemoryError = nvml.MemoryError
+NvmlTimeoutError = nvml.TimeoutError
+GRID_LICENSE_FEATURE_MAX_COUNT: int = nvml.NVML_GRID_LICENSE_FEATURE_MAX_COUNT
+MAX_GPU_UTILIZATIONS: int = nvml.NVML_MAX_GPU_UTILIZATIONS
+# Clients ask about this many links, and a driver older than the header refuses any more.
+NVLINK_MAX_LINKS: int = min(nvml.NVML_NVLINK_MAX_LINKS, 18)
+
+
+def check_status(status: int) -> int:
+    """Raises the exception for a status that is a failure."""
+    if status:
+        raise vars(nvml)["_error"](status, None)
+    return 0
+
+
+def check_status_size(status: int) -> int:
+    """Like check_status, but it lets a status pass that asks for more room."""
+    return 0 if status == nvml.Return.ERROR_INSUFFICIENT_SIZE else check_status(status)
+
+
+def _field_values(values: Fields) -> nvml.FieldValue:
+    if isinstance(values, nvml.FieldValue):
+        return values
+    fields = nvml.FieldValue(len(values))
+    for field, value in zip(fields, values, strict=True):
+        field.field_id, field.scope_id = value if isinstance(value, tuple) else (value, 0)
+    return fields
+
+
+def device_get_field_values(device: int, values: Fields) -> nvml.FieldValue:
+    """Fills in `values`, which may also be a list of field ids or of (field id, scope id)."""
+    fields = _field_values(values)
+    if fields:
+        nvml._device_get_field_values(device, len(fields), fields)
+    return fields
+
+
+def device_clear_field_values(device: int, values: Fields) -> None:
+    """Clears the fields, which are given as for device_get_field_values."""
+    fields = _field_values(values)
+    if fields:
+        nvml._device_clear_field_values(device, len(fields), fields)
+
+
+def device_get_handle_by_uuidv(type: int, uuid: bytes) -> int:
+    """The device with this UUID, which is text or 16 bytes as `type`, a UUIDType, says."""
+    if type == nvml.UUIDType.ASCII:
+        return nvml._device_get_handle_by_uuidv(type, nvml.UUIDValue(str=uuid))
+    return nvml._device_get_handle_by_uuidv(type, nvml.UUIDValue(bytes=uuid))
+
+
+def device_read_prm_counters_v1(device: int, counters: nvml.PRMCounter_v1) -> nvml.PRMCounter_v1:
+    """Fills in the counters' values."""
+    request = nvml.PRMCounterList_v1(counters=counters)
+    nvml._device_read_prm_counters_v1(device, request)
+    filled = request.counters
+    counters["counter_value"][...] = filled["counter_value"]
+    return counters
+
+
+def device_read_write_prm_v1(device: int, in_data: bytes) -> tuple[int, bytes]:
+    """Gives the status of the register's operation, and its output."""
+    register = nvml.PRMTLV_v1(data_size=len(in_data))
+    register.in_data = in_data.ljust(nvml.NVML_PRM_DATA_MAX_SIZE, b"\0")
+    nvml._device_read_write_prm_v1(device, register)
+    return register.status, bytes(register.out_data[: register.data_size])
+
+
+def system_event_set_wait(
+    event_set: int, timeout_ms: int, buffer_size: int
+) -> nvml.SystemEventData_v1:
+    """Waits for events, and gives at most `buffer_size` of them."""
+    request = nvml._system_event_set_wait(event_set, timeout_ms, buffer_size)
+    return request.data[: request.num_event]
