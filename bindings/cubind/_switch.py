@@ -3,7 +3,7 @@
 import os
 import sys
 from _collections_abc import Sequence
-from importlib import import_module
+from importlib import import_module, machinery
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
@@ -131,6 +131,22 @@ class _LastFinder:
 FIRST_FINDER = _FirstFinder()
 
 
+class _FolderFinder(machinery.FileFinder):
+    """Serves NVIDIA's folder, for a later hook that goes ahead of ours and searches the path."""
+
+    def __init__(self, folder: str) -> None:
+        is_nvidias = os.fsdecode(folder).endswith(os.path.join("cuda", "bindings"))
+        if not is_nvidias or not os.path.isdir(folder) or hasattr(sys, "frozen"):
+            raise ImportError  # The next of sys.path_hooks takes it.
+        extensions = machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES
+        sources = machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES
+        byte_code = machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES
+        super().__init__(folder, extensions, sources, byte_code)
+
+    def find_spec(self, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
+        return FIRST_FINDER.find_spec(name) or super().find_spec(name, target)
+
+
 def check_nvidias_package() -> str | None:
     """Its Cython modules stay in use, so it must suit cubind. Raises, or gives a warning's text."""
     version = _major.installed().get("cuda_bindings")
@@ -192,4 +208,5 @@ def install() -> None:
             warnings.warn(warning, CUDAWarning, 3)
         sys.meta_path.insert(0, FIRST_FINDER)
         sys.meta_path.append(_LastFinder())
+        sys.path_hooks.insert(0, _FolderFinder)
     pass_on_to_children()

@@ -247,6 +247,9 @@ HOOKS = {
                     finally:
                         self.busy.remove(name)
     """,
+    "searches the path itself": """
+        from importlib.machinery import PathFinder as Hook
+    """,
     "has no find_spec": """
         class Hook:
             def find_module(self, name, path=None):
