@@ -14,6 +14,8 @@ m4_define([|cbm_macro|], [|#define $1 $2
 |])
 m4_define([|cbm_include_library|], [|#include "$1/declarations.h"
 |])
+m4_define([|cbm_include_hooks|], [|#include "cuda/hooks.h"
+|])
 m4_define([|cbm_declare_tag|], [|$1 $2;
 |])
 m4_define([|cbm_include_header|], [|#include <$1>

@@ -6,7 +6,7 @@ cbm_step(value, values, [|    $1 = ($2)cb_in_$5(&call, $3, &$4);|])
 
 cbm_note([|stream(DECLARATION, C TYPE, INDEX, TYPE, NAME)|])
 cbm_step(stream, stream, [|    $1 = ($2)cb_in_handle(&call, $3, &$4);
-    cb_note_stream(&call, $5);|])
+    cb_note_stream_argument(&call, $3, &$5);|])
 
 cbm_note([|flag(NAME, INDEX): an argument that C has no parameter for|])
 cbm_step(flag, values, [|    bool $1 = call.args[$2] != Py_None && cb_in_any(&call, $2, &cb_bool);|])
@@ -199,10 +199,12 @@ cbm_note([|assume(CONDITION, WORDS)|])
 cbm_step(assume, check, [|            cb_assume(&call, $1, $2);|])
 
 cbm_note([|These tell cubind.safe that an owner has lost references: releases(INDEX), moves(INDEX, FLAGS, FLAG, COUNT)|])
+cbm_step(releases, ready, [|    cb_note_freeing(&call, $1);|])
 cbm_step(releases, keep, [|            cb_note_released(&call, $1);|])
 cbm_step(moves, keep, [|            if ($2 & $3)
                 cb_note_moved(&call, $1, $4);|])
 
-cbm_note([|hook(NAME, ARGUMENTS), and has_hooks once if the function has a hook or may have to wait for an array|])
+cbm_note([|hook(NAME, ARGUMENTS), plain_hook(NAME), and has_hooks once if the function has any|])
 cbm_step(hook, hooks, [|    CB_HOOK(&call, $1, $2);|])
+cbm_step(plain_hook, hooks, [|    CB_PLAIN_HOOK(&call, $1);|])
 cbm_step(has_hooks, enter, [|        cb_before_entry(&call);|])

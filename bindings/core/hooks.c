@@ -23,10 +23,6 @@ static size_t one_byte(uint64_t Py_UNUSED(handle)) {
     return 1;
 }
 
-static bool order_nothing(cb_call *Py_UNUSED(call), uint64_t Py_UNUSED(stream)) {
-    return true;
-}
-
 static uint64_t no_stream(cb_call *Py_UNUSED(call)) {
     return 0;
 }
@@ -35,8 +31,6 @@ static uint64_t no_stream(cb_call *Py_UNUSED(call)) {
 struct cb_hooks cb_hooks = {
     .after_entry = ignore_call,
     .make_owners = ignore_call,
-    .after_call = ignore_call,
-    .order_after = order_nothing,
     .stream_to_order = no_stream,
     .store_kernel_params = store_address_table,
     .store_launch_extra = store_address_table,

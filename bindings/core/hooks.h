@@ -15,15 +15,17 @@ struct cb_struct;
 extern struct cb_hooks {
     /* These run in this order for a call that `is_watched`, while its arguments are pinned. Each
      * is skipped if the call has nothing for it: see named_hooks.c. */
-    void (*after_entry)(cb_call *call); /* without the GIL, after a success */
-    void (*make_owners)(cb_call *call); /* in a safe call; may replace the outputs */
-    void (*after_call)(cb_call *call);  /* after the named hooks, if the call `has_notes` */
+    void (*after_entry)(cb_call *call); /* without the GIL, after a safe call's success */
+    void (*make_owners)(cb_call *call); /* may replace the outputs of a safe call */
 
-    /* Runs if CB_LAYERS_HAVE_WORK is set: after a safe call, and before one that makes owners. */
-    void (*do_deferred_work)(void);
+    /* Runs if CB_LAYERS_HAVE_WORK is set, before or after a call that `lets_layers_work`. */
+    void (*do_deferred_work)(const cb_call *call);
+    /* Optional, after a failure. True if it has freed something, so the call is made once more. */
+    bool (*free_pending)(const cb_call *call);
 
     /* These are only for owners, which are the handles with the flag CB_OWNER. */
     void (*closed_and_unpinned)(cb_state *owner);
+    void (*freeing)(cb_call *call, int index); /* before a call that destroys or releases it */
     void (*destroyed)(cb_state *owner);
     void (*released)(cb_call *call, int index);
     void (*moved)(cb_call *call, int index, uint64_t count);
@@ -33,8 +35,6 @@ extern struct cb_hooks {
     /* Null unless the memory has gaps. Then `size_of` counts only up to the first. */
     const struct cb_layout *(*layout_of)(PyObject *owner);
 
-    /* Makes the call wait for the stream that fills an array argument. By default, it does not. */
-    bool (*order_after)(cb_call *call, uint64_t stream);
     /* The call's stream, as __dlpack__ takes it, or 0. The array's library makes that stream
      * wait. */
     uint64_t (*stream_to_order)(cb_call *call);

@@ -46,6 +46,7 @@ enum {
     CB_SHARES_CONTEXT = 1 << 8,  /* one of several callbacks of a function or a struct */
     CB_RECORD = 1 << 9,          /* a struct with the interface that structs/records.c describes */
     CB_COLUMNS = 1 << 10,        /* such a struct, whose objects are lists of it too */
+    CB_HOST_ADDRESS = 1 << 11,   /* converts like a CB_NUMBER, but is a handle otherwise */
     CB_DIMENSIONS = 1 << 12,     /* a struct of sizes, for which a number or a tuple will do */
     CB_PRESET = 1 << 13,         /* a struct that does not start as zeroes */
 };

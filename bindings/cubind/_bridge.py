@@ -22,6 +22,8 @@ def _import(name: str) -> object:
         from . import _failures as module
     elif name == "_foreign":
         from . import _foreign as module
+    elif name == "_frameworks":
+        from cubind import _frameworks as module
     elif name == "_int_handle":
         from . import _int_handle as module
     elif name == "_libraries":
@@ -32,6 +34,8 @@ def _import(name: str) -> object:
         from cubind import _records as module
     elif name == "_ipc":
         from cubind.safe import _ipc as module
+    elif name == "safe.driver":
+        import cubind.safe.driver as module
     elif name == "atexit":
         module = atexit
     elif name == "copyreg":

@@ -3,7 +3,9 @@
 Only cubind's public functions are used, so that the package outlasts an upgrade of cubind.
 """
 
-from cubind.safe import HostMemory, borrow
+from cubind.safe import HostMemory, borrow, using
+
+__all__ = ["take", "using"]
 
 
 def take(argument: object, class_name: str) -> object:

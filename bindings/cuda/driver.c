@@ -20,6 +20,76 @@ CUcontext cb_current_context(void) {
     return CB_CALL_DRIVER(cuCtxGetCurrent, &context) == CUDA_SUCCESS ? context : NULL;
 }
 
+uint64_t cb_this_thread(void) {
+    static _Atomic uint64_t count;
+    static _Thread_local uint64_t number;
+    return number ? number : (number = ++count);
+}
+
+uint64_t cb_identify_stream(uint64_t stream) {
+    CUstream explicit = cb_explicit_stream(stream);
+    /* Handles are aligned pointers, so an odd number cannot collide with one. */
+    return explicit == CU_STREAM_PER_THREAD ? 2 * cb_this_thread() + 1 : (uintptr_t) explicit;
+}
+
+bool cb_is_sticky(int status) {
+    enum {
+        CONTAINED = 226, /* older headers lack these two */
+        TENSOR_MEMORY_LEAK = 721
+    };
+    return status == CUDA_ERROR_ILLEGAL_ADDRESS || status == CUDA_ERROR_LAUNCH_TIMEOUT ||
+           status == CUDA_ERROR_ASSERT || status == CUDA_ERROR_ECC_UNCORRECTABLE ||
+           (status >= CUDA_ERROR_HARDWARE_STACK_ERROR && status <= CUDA_ERROR_LAUNCH_FAILED) ||
+           status == CONTAINED || status == TENSOR_MEMORY_LEAK ||
+           status == CUDA_ERROR_MPS_CLIENT_TERMINATED || status == CUDA_ERROR_EXTERNAL_DEVICE;
+}
+
+CUcontext cb_context_of_stream(CUstream stream) {
+    CUcontext context = NULL;
+    if (stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD)
+        return cb_current_context();
+    return CB_CALL_DRIVER(cuStreamGetCtx, stream, &context) ? NULL : context;
+}
+
+bool cb_is_primary_context_active(CUdevice device) {
+    unsigned flags;
+    int active = 0;
+    return !CB_CALL_DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &active) && active;
+}
+
+CUcontext cb_primary_context(CUdevice device) {
+    CUcontext context = NULL;
+    if (!cb_is_primary_context_active(device) ||
+        CB_CALL_DRIVER(cuDevicePrimaryCtxRetain, &context, device))
+        return NULL;
+    (void)CB_CALL_DRIVER(cuDevicePrimaryCtxRelease, device);
+    return context;
+}
+
+cb_visit cb_begin_visit(CUcontext context) {
+    cb_visit visit = {0};
+    if (context && context != cb_current_context()) {
+        visit.status = (int)CB_CALL_DRIVER(cuCtxPushCurrent, context);
+        visit.has_pushed = !visit.status;
+    }
+    visit.capture_mode = cb_relax_capture_mode();
+    return visit;
+}
+
+void cb_end_visit(cb_visit visit) {
+    cb_restore_capture_mode(visit.capture_mode);
+    CUcontext popped;
+    if (visit.has_pushed)
+        (void)CB_CALL_DRIVER(cuCtxPopCurrent, &popped);
+}
+
+bool cb_is_capturing(CUstream stream) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = CB_CALL_DRIVER(cuStreamIsCapturing, stream, &status);
+    return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+           (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
 /* The header's prototype changes between releases; this symbol's does not. */
 typedef CUresult capture_info_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
                                  CUgraph *graph, const CUgraphNode **dependencies, size_t *count);

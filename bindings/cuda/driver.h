@@ -2,6 +2,7 @@
  * has called the CUDA runtime. */
 #pragma once
 
+#include "cuda/hooks.h"
 #include "driver/declarations.h"
 
 /* Null if the process has not loaded the driver, or the driver lacks the symbol. Needs no GIL. */
@@ -38,9 +39,35 @@ static inline CUstream cb_explicit_stream(uint64_t stream) {
                                    : CU_STREAM_LEGACY;
 }
 
+/* Unlike the system's thread ids, these numbers are never reused. */
+uint64_t cb_this_thread(void);
+/* One number for all the values that mean this stream on this thread. */
+uint64_t cb_identify_stream(uint64_t stream);
+
+/* Whether the status is a fault after which nothing more runs in that context. */
+bool cb_is_sticky(int status);
+
 /* Call the functions below without the GIL. */
 
 CUcontext cb_current_context(void);
+/* For a default stream, that is the current one. Null on failure. */
+CUcontext cb_context_of_stream(CUstream stream);
+bool cb_is_primary_context_active(CUdevice device);
+/* Null unless it is active. */
+CUcontext cb_primary_context(CUdevice device);
+
+/* During a visit `context` is current, unless it is null, and our calls break no capture. */
+typedef struct {
+    bool has_pushed;
+    int status; /* of making the context current */
+    int capture_mode;
+} cb_visit;
+cb_visit cb_begin_visit(CUcontext context);
+void cb_end_visit(cb_visit visit);
+
+/* Also true for the legacy stream while work on it would break a capture. This is the one question
+ * that is safe while another thread begins or ends a capture on the stream. */
+bool cb_is_capturing(CUstream stream);
 
 typedef struct {
     bool is_capturing; /* even if the capture has been invalidated */

@@ -33,10 +33,8 @@ static const char *apply_request(cb_resource *resource, request *asked) {
          i++)
         if (i != destroyer->stream && asked->arguments[i] != resource->arguments[i])
             return "its other arguments differ from those that it was made with; detach() it first";
-    if (resource->import || (resource->capture_id && destroyer->stream == CB_NONE))
-        return NULL;
-    /* After a reset, only a free on a stream gives memory back to its pool. */
-    if (resource->is_pool_memory && resource->has_outlived_reset)
+    if (resource->import || (cb_resource_hooks.keeps_destroyer &&
+                             cb_resource_hooks.keeps_destroyer(resource, destroyer)))
         return NULL;
     if (asked->stream && resource->parent_count == CB_MOST_INLINE_PARENTS)
         return "it has too many parents";
@@ -230,7 +228,7 @@ static bool choose_stream(cb_call *call, request *asked) {
     }
     cb_resource *resource = cb_retain_by_value(destroyer->type, asked->arguments[destroyer->ended]);
     if (resource && cb_resource_hooks.closing_on_stream)
-        cb_resource_hooks.closing_on_stream(call, resource, stream);
+        cb_proceed(call, cb_resource_hooks.closing_on_stream(resource, stream));
     cb_release(resource, CB_WARN);
     return !call->stopped;
 }
@@ -248,7 +246,7 @@ static void convert(cb_call *call, const cb_destroyer *destroyer, int index, uin
     else if (CB_READ(owner->handle.state) & CB_CLOSED)
         cb_proceed(call,
                    call->stopped || cb_refuse_handle(CB_ARGUMENT(call, index), &owner->handle));
-    else
+    else if (cb_check_not_foreign(call, index))
         *value = owner->handle.value;
 }
 
@@ -270,6 +268,6 @@ bool cb_close_through(const cb_destroyer *destroyer, PyObject *const *args) {
     if (closed && asked.is_not_ours) /* after cb_finish, which unpins the handle */
         return call_library(&call, &asked, true);
     if (closed)
-        cb_let_layers_work();
+        cb_let_layers_work(NULL);
     return closed;
 }

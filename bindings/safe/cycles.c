@@ -67,8 +67,7 @@ void cb_end_shadow(cb_resource *resource) {
 
 bool cb_keep_stream_object(cb_resource *resource, PyObject *stream) {
     resource->keep = Py_NewRef(stream);
-    /* The collector clears a weak reference before any finalizer runs, if it has a callback.
-     * `bool` is one that does nothing. */
+    /* Give the weak reference a dummy callback, so that the GC clears it before finalizers run. */
     resource->stream_watch = PyWeakref_NewRef(stream, (PyObject *)&PyBool_Type);
     if (!resource->stream_watch && PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear();
@@ -113,7 +112,7 @@ static PyObject *close_garbage(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(ar
     for (Py_ssize_t i = 0; i < PyList_Size(garbage_owners); i++)
         cb_drop((cb_owner *)PyList_GetItem(garbage_owners, i));
     PyList_SetSlice(garbage_owners, 0, PY_SSIZE_T_MAX, NULL);
-    cb_let_layers_work();
+    cb_let_layers_work(NULL);
     PyObject *removed = PyObject_CallMethod(gc_callbacks, "remove", "O", after_collection);
     if (!removed)
         cb_dismiss_error();

@@ -1,30 +1,19 @@
 /* A holder is a handle that keeps a call's uses, which are the owners and buffers that the
  * library goes on using after the call. */
+#include "core/calls/memory_notes.h"
 #include "core/support/python.h"
-#include "core/values/buffers.h"
 #include "safe/owners.h"
 
 typedef struct {
     PyObject *uses;
     cb_owner_test *is_left_out;
     const void *context;
-    /* Take another holder's uses in its place, so that two holders cannot keep each other. */
-    bool leaves_out_holders;
 } gathering;
 
 /* Steals `item`, which may be null. */
 static bool add_use(PyObject *uses, PyObject *item) {
     bool added = item && PyList_Append(uses, item) == 0;
     Py_XDECREF(item);
-    return added;
-}
-
-static bool add_what_it_holds(PyObject *uses, const cb_resource *holder) {
-    PyObject *held = CB_READ(holder->held), *lists = held ? PyDict_Values(held) : NULL;
-    bool added = lists || !held;
-    for (Py_ssize_t i = 0; lists && added && i < PyList_Size(lists); i++)
-        added = cb_extend_list(uses, PyList_GetItem(lists, i));
-    Py_XDECREF(lists);
     return added;
 }
 
@@ -37,27 +26,24 @@ static bool is_use(const gathering *found, const cb_owner *owner) {
 static bool add_pinned(cb_state *state, void *context) {
     const gathering *found = context;
     const cb_owner *owner = cb_owner_with_state(state);
-    if (!is_use(found, owner))
-        return true;
-    if (found->leaves_out_holders && owner->resource->kind->holds)
-        return add_what_it_holds(found->uses, owner->resource);
-    return add_use(found->uses, cb_new_part(owner, owner->handle.type, owner->handle.value));
+    return !is_use(found, owner) ||
+           add_use(found->uses, cb_new_part(owner, owner->handle.type, owner->handle.value));
 }
 
-static bool add_host_memory(PyObject *object, void *uses) {
-    bool can_lock = PyObject_CheckBuffer(object) || cb_is_buffer_lock(object);
-    return add_use(uses, can_lock ? cb_new_buffer_lock(object) : Py_NewRef(object));
-}
-
-static PyObject *gather(cb_call *call, gathering found) {
-    if ((found.uses = PyList_New(0)) && (!cb_each_pin(call, add_pinned, &found) ||
-                                         !cb_each_host_memory(call, add_host_memory, found.uses)))
-        Py_CLEAR(found.uses);
-    return found.uses;
+static PyObject *new_use_of(const cb_memory_note *memory) {
+    if (memory->on_device && cb_resource_hooks.borrow_array)
+        return cb_resource_hooks.borrow_array(memory->object);
+    return cb_new_keeper(memory);
 }
 
 PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context) {
-    return gather(call, (gathering){.is_left_out = is_left_out, .context = context});
+    gathering found = {PyList_New(0), is_left_out, context};
+    bool ok = found.uses && cb_each_pin(call, add_pinned, &found);
+    for (const cb_memory_note *memory = call->memory; ok && memory; memory = memory->next)
+        ok = !memory->must_be_kept || add_use(found.uses, new_use_of(memory));
+    if (!ok)
+        Py_CLEAR(found.uses);
+    return found.uses;
 }
 
 typedef struct {
@@ -80,8 +66,8 @@ static bool matches_pinned(cb_state *state, void *context) {
 
 bool cb_repeats_uses(cb_call *call, cb_owner_test *is_left_out, const void *context,
                      PyObject *uses) {
-    comparison so_far = {{uses, is_left_out, context, false}, uses ? PyList_Size(uses) : 0, 0};
-    return !call->has_host_memory && cb_each_pin(call, matches_pinned, &so_far) &&
+    comparison so_far = {{uses, is_left_out, context}, uses ? PyList_Size(uses) : 0, 0};
+    return !call->memory && cb_each_pin(call, matches_pinned, &so_far) &&
            so_far.matched == so_far.count;
 }
 
@@ -115,17 +101,7 @@ bool cb_hold(cb_call *call, const cb_holding *holding) {
     /* Several parts of one resource can each be a holder. */
     PyObject *key = Py_BuildValue("KK", (unsigned long long)call->values[holding->holder],
                                   (unsigned long long)cb_holding_key(call, holding));
-    gathering wanted = {.is_left_out = is_part_of, .context = holder, .leaves_out_holders = true};
-    bool held = store(holder, key, gather(call, wanted), holding->replaces);
+    bool held = store(holder, key, cb_uses_of(call, is_part_of, holder), holding->replaces);
     cb_release(holder, CB_WARN);
     return held;
-}
-
-bool cb_hold_like(cb_resource *copy, const cb_resource *model) {
-    if (!CB_READ(model->held))
-        return true;
-    PyObject *uses = PyList_New(0);
-    if (uses && !add_what_it_holds(uses, model))
-        Py_CLEAR(uses);
-    return store(copy, Py_NewRef(Py_None), uses, false);
 }

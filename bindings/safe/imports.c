@@ -42,13 +42,14 @@ static void begin_import(cb_hook_run *Py_UNUSED(run)) {
 
 static void end_import(cb_hook_run *run) {
     const cb_type *type = run->call->function->cache->lifetimes->products->kind->type;
-    uint64_t value = cb_read_bits(cb_hook_pointer(run, 0), type->size, type->is_signed);
+    uint64_t value =
+        cb_read_bits(CB_ARGUMENTS(shared, run)->output.value, type->size, type->is_signed);
     if (!run->call->status && value)
         run->data = add_importer(key_of(type, value));
     cb_unlock_os_mutex(&import_lock);
 }
 
-/* The hook for the rule word `shared`. Its one argument is the output. */
+/* The hook for the rule word `shared`. */
 const cb_hook cb_hook_shared = {
     .is_safe_only = true, .before_without_gil = begin_import, .after_without_gil = end_import};
 
@@ -56,7 +57,7 @@ cb_shared_import *cb_import_of(const cb_call *call) {
     return cb_find_hook(call, &cb_hook_shared)->data;
 }
 
-void cb_leave_import(const cb_resource *resource, cb_destruction *destruction) {
+void cb_leave_import(cb_resource *resource, cb_destruction *destruction) {
     cb_shared_import *shared = resource->import;
     cb_lock_os_mutex(&import_lock);
     bool is_last = shared->importers == 1;
@@ -64,7 +65,7 @@ void cb_leave_import(const cb_resource *resource, cb_destruction *destruction) {
         cb_resource_hooks.destroy(resource, destruction);
     else
         destruction->is_destroyed = true;
-    if (!destruction->waits_for) {
+    if (!destruction->waits_in) {
         if (!shared->is_given_away && (is_last || !destruction->entry)) {
             cb_table_remove(&imports, key_of(resource->kind->type, resource->value));
             shared->is_given_away = true;

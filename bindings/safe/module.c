@@ -9,7 +9,6 @@ static PyObject *safe_classes(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(non
         if (!cb_set_up_cycles() || !cb_make_owner_base() ||
             !cb_make_owner_class(&cb_host_memory, NULL))
             return NULL;
-        cb_watch_forks();
     }
     return PyTuple_Pack(2, cb_owner_base, cb_host_memory.owner_class);
 }
@@ -37,10 +36,6 @@ static bool add_functions(PyObject *module, const cb_safe_library *safe) {
     for (const cb_safe_function *const *each = safe->functions; *each; each++) {
         const cb_safe_function *function = *each;
         const cb_function *signature = &function->signature;
-        cb_function_cache *cache = function->function->cache;
-        if (function->product_count || function->holding.type || function->lent != CB_NONE)
-            cache->lifetimes = function;
-        cache->destroyer = function->destroyer;
         signature->cache->method = CB_METHOD(signature->name, signature->method, signature->doc);
         if (!cb_add_function(module, &signature->cache->method, module))
             return false;
@@ -63,6 +58,19 @@ static PyObject *populate_safe(PyObject *Py_UNUSED(self), PyObject *args) {
     bool added = cb_add_types_and_constants(module, library) && add_c_names(module, library) &&
                  add_owner_classes(module, *safe) && add_functions(module, *safe);
     return added ? Py_NewRef(Py_None) : NULL;
+}
+
+/* At load, because a status module's call keeps arrays before cubind.safe is imported. */
+CB_AT_LOAD link_functions(void) {
+    for (const cb_safe_library *const *library = cb_safe_libraries; *library; library++) {
+        for (const cb_safe_function *const *each = (*library)->functions; *each; each++) {
+            const cb_safe_function *function = *each;
+            if (function->product_count || function->holding.type || function->lent != CB_NONE)
+                function->function->cache->lifetimes = function;
+            if (function->destroyer)
+                function->function->cache->destroyer = function->destroyer;
+        }
+    }
 }
 
 CB_AT_LOAD register_methods(void) {

@@ -1,5 +1,6 @@
 /* After a successful safe call: makes owners for the outputs, and links them to their parents. */
 #include "core/callbacks/callbacks.h"
+#include "core/calls/memory_notes.h"
 #include "core/structs/structs.h"
 #include "core/support/bridge.h"
 #include "core/values/buffers.h"
@@ -14,6 +15,19 @@ bool cb_set_up_resource(cb_resource *resource, cb_call *call) {
 static bool keep_pinned(cb_state *state, void *resource) {
     const cb_owner *owner = cb_owner_with_state(state);
     return !owner || cb_add_parent(resource, cb_retain(owner->resource));
+}
+
+/* A resource that was described by a struct keeps all that the struct names. */
+static bool keep_described(cb_call *call, cb_resource *resource) {
+    bool ok = cb_each_pin(call, keep_pinned, resource);
+    for (const cb_memory_note *memory = call->memory; ok && memory; memory = memory->next) {
+        if (!memory->on_device || !cb_resource_hooks.borrow_array)
+            continue;
+        PyObject *owner = cb_resource_hooks.borrow_array(memory->object);
+        ok = owner && cb_add_parent(resource, cb_retain_argument(owner));
+        Py_XDECREF(owner);
+    }
+    return ok;
 }
 
 bool cb_keep_input(cb_resource *resource, PyObject *object) {
@@ -40,18 +54,14 @@ static bool link_parents(cb_call *call, const cb_product *product, cb_resource *
     if (product->input != CB_NONE &&
         (!cb_keep_input(resource, call->args[product->input]) || !cb_keep_spans_around(resource)))
         return false;
-    if (parent && !(cb_as_struct(parent) ? cb_each_pin(call, keep_pinned, resource)
+    if (parent && !(cb_as_struct(parent) ? keep_described(call, resource)
                                          : cb_add_parent(resource, cb_retain_argument(parent))))
         return false;
     for (int i = 0; i < product->destroyer->function->parameter_count; i++)
         if (product->arguments[i] != CB_ITSELF &&
             !link_destroy_argument(resource, i, call->args[product->arguments[i]]))
             return false;
-    cb_resource *model =
-        product->holds_like == CB_NONE ? NULL : cb_retain_argument(call->args[product->holds_like]);
-    bool held = !model || cb_hold_like(resource, model);
-    cb_release(model, CB_WARN);
-    return held;
+    return true;
 }
 
 static cb_resource *new_resource(cb_call *call, const cb_product *product, uint64_t value) {
@@ -236,16 +246,37 @@ static void settle_lifetimes(cb_call *call, const cb_safe_function *function) {
 
 /* For a callback that lives as long as a handle: tells the collector that the resource keeps it. */
 static void show_callback(cb_call *call) {
-    const cb_callback *callback = call->callback->callback;
-    cb_resource *resource = cb_retain_by_value(callback->handle_type, callback->handle);
-    cb_proceed(call, cb_show_callback(resource, call));
-    cb_release(resource, CB_WARN);
+    cb_bound_callback *first = call->callback;
+    do {
+        const cb_callback *callback = call->callback->callback;
+        cb_resource *resource = cb_retain_by_value(callback->handle_type, callback->handle);
+        cb_proceed(call, cb_show_callback(resource, call));
+        cb_release(resource, CB_WARN);
+    } while ((call->callback = call->callback->next) != first);
+}
+
+static bool is_no_owner(cb_state *state, void *Py_UNUSED(context)) {
+    return !cb_owner_with_state(state);
+}
+
+/* Owners and arrays are kept in a status module's call too. Plain values change nothing there. */
+static void hold_in_status_call(cb_call *call, const cb_safe_function *function) {
+    if (function && function->holding.type &&
+        (call->memory || !cb_each_pin(call, is_no_owner, NULL)))
+        cb_proceed(call, cb_hold(call, &function->holding));
 }
 
 static void make_owners(cb_call *call) {
-    if (call->succeeded && !call->stopped && call->function->cache->lifetimes)
-        settle_lifetimes(call, call->function->cache->lifetimes);
-    if (call->succeeded && !call->stopped && call->callback && call->callback->callback->handle)
+    const cb_safe_function *function = call->function->cache->lifetimes;
+    if (!call->succeeded || call->stopped)
+        return;
+    if (call->mode != CB_SAFE_CALL) {
+        hold_in_status_call(call, function);
+        return;
+    }
+    if (function)
+        settle_lifetimes(call, function);
+    if (!call->stopped && call->callback)
         show_callback(call);
 }
 

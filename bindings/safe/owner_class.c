@@ -10,7 +10,7 @@ PyTypeObject *cb_owner_base;
 struct cb_array_members cb_array_members;
 
 /* Only its owner class is public, because a host address without an owner is an int. */
-cb_type cb_host_memory = {"HostMemory", .kind = CB_SCALAR, .traits = CB_NUMBER,
+cb_type cb_host_memory = {"HostMemory", .kind = CB_SCALAR, .traits = CB_HOST_ADDRESS,
                           CB_RANGE(uintptr_t)};
 
 static cb_owner *require_owner(PyObject *self) {
@@ -32,7 +32,7 @@ static PyObject *owner_close(PyObject *self, PyObject *Py_UNUSED(none)) {
     cb_owner *owner = require_owner(self);
     if (!owner || !cb_close(owner, CB_RAISE))
         return NULL;
-    cb_let_layers_work();
+    cb_let_layers_work(NULL);
     return Py_NewRef(Py_None);
 }
 
@@ -62,6 +62,7 @@ static PyObject *owner_detach(PyObject *self, PyObject *Py_UNUSED(none)) {
     }
     PyObject *plain = type == &cb_host_memory ? PyLong_FromUnsignedLongLong(owner->handle.value)
                                               : cb_handle_for(type, owner->handle.value);
+    cb_expose(owner);
     if (plain && owner->is_borrowed) {
         cb_close(owner, CB_WARN);
     } else if (plain) {
@@ -107,15 +108,23 @@ bool cb_make_owner_base(void) {
 }
 
 /* Other libraries read a handle through int() or getPtr(), so both refuse a closed owner. */
+static bool expose_if_open(cb_owner *owner) {
+    if (is_closed(owner))
+        return raise_closed(owner);
+    cb_expose(owner);
+    return true;
+}
+
 static PyObject *owner_int(PyObject *self) {
-    const cb_owner *owner = (cb_owner *)self;
-    return is_closed(owner) ? raise_closed(owner)
-                            : cb_int_from_bits(owner->handle.value, owner->handle.type->is_signed);
+    cb_owner *owner = (cb_owner *)self;
+    return expose_if_open(owner)
+               ? cb_int_from_bits(owner->handle.value, owner->handle.type->is_signed)
+               : NULL;
 }
 
 static PyObject *owner_get_ptr(PyObject *self, PyObject *Py_UNUSED(none)) {
     cb_owner *owner = (cb_owner *)self;
-    return is_closed(owner) ? raise_closed(owner) : PyLong_FromVoidPtr(&owner->handle.value);
+    return expose_if_open(owner) ? PyLong_FromVoidPtr(&owner->handle.value) : NULL;
 }
 
 /* The finalizer is what stops the collector from clearing the resource's objects, and it runs
@@ -168,7 +177,12 @@ static int host_get_buffer(PyObject *self, Py_buffer *view, int flags) {
         return -1;
     }
     void *bytes = size ? (void *)owner->handle.value : self;
-    int result = PyBuffer_FillInfo(view, self, bytes, (Py_ssize_t)size, owner->is_read_only, flags);
+    /* numpy.ndarray and torch.frombuffer release the buffer at once, and keep only the object. A
+     * memoryview and our own calls hold on to it, and differ from those by PyBUF_INDIRECT. */
+    int result =
+        (flags & PyBUF_INDIRECT) == PyBUF_INDIRECT || cb_keep_until_collected(owner)
+            ? PyBuffer_FillInfo(view, self, bytes, (Py_ssize_t)size, owner->is_read_only, flags)
+            : -1;
     if (result < 0)
         cb_unpin(&owner->handle.state);
     return result;

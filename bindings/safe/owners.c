@@ -24,7 +24,7 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
     owner->handle.value = value;
     owner->resource = resource;
     owner->is_borrowed = is_borrowed;
-    owner->is_read_only = false;
+    owner->is_read_only = owner->is_exposed = false;
     owner->has_shadow = resource && resource->shadow;
     owner->size = CB_UNKNOWN_SIZE;
     owner->discarded_at = owner->exported = NULL;
@@ -50,6 +50,22 @@ PyObject *cb_new_part(const cb_owner *whole, const cb_type *type, uint64_t value
     if (part)
         part->is_read_only = whole->is_read_only;
     return (PyObject *)part;
+}
+
+bool cb_keep_until_collected(cb_owner *owner) {
+    return CB_READ(owner->exported) ||
+           cb_publish(&owner->exported,
+                      cb_new_part(owner, owner->handle.type, owner->handle.value));
+}
+
+void cb_expose(cb_owner *owner) {
+    if (CB_READ(owner->is_exposed) || !cb_resource_hooks.exposed)
+        return;
+    cb_resource *resource = cb_retain_argument((PyObject *)owner);
+    if (resource && resource->generation == cb_generation)
+        cb_resource_hooks.exposed(resource);
+    cb_release(resource, CB_WARN);
+    CB_WRITE(owner->is_exposed, true);
 }
 
 PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *parent,
@@ -154,35 +170,6 @@ void cb_disown(cb_owner *owner) {
     cb_unlock_registry();
 }
 
-static void destroyed(cb_state *state) {
-    cb_disown(cb_owner_with_state(state));
-}
-
-static void released(cb_call *call, int index) {
-    cb_owner *owner = cb_as_owner(call->args[index]);
-    if (!owner || !owner->resource)
-        return;
-    /* Unmapping the start of a reservation, say, does not end the reservation. */
-    const cb_destroyer *own = owner->resource->destroyer,
-                       *called = call->function->cache->destroyer;
-    if (own && cb_family(own) == cb_family(called))
-        cb_disown(owner);
-}
-
-/* A destroy function that takes a count has it after the handle. */
-static void moved(cb_call *call, int index, uint64_t count) {
-    cb_owner *owner = cb_as_owner(call->args[index]);
-    if (!owner || owner->is_borrowed)
-        return;
-    cb_lock_registry();
-    uint64_t *references = &owner->resource->arguments[1];
-    bool keeps_some = *references > count;
-    *references -= keeps_some ? count : 0;
-    cb_unlock_registry();
-    if (!keeps_some)
-        cb_disown(owner);
-}
-
 cb_resource *cb_retain_argument(PyObject *object) {
     cb_owner *owner = cb_as_owner(object);
     cb_handle *handle = cb_as_handle(object);
@@ -231,9 +218,5 @@ CB_AT_LOAD register_hooks(void) {
     cb_hooks.size_of = size_of;
     cb_hooks.layout_of = layout_of;
     cb_hooks.closed_and_unpinned = closed_and_unpinned;
-    cb_hooks.destroyed = destroyed;
-    cb_hooks.released = released;
-    cb_hooks.moved = moved;
     cb_hooks.is_buffer = is_buffer;
-    cb_hooks.do_deferred_work = cb_destroy_waiting;
 }

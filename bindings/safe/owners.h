@@ -14,6 +14,7 @@ typedef struct cb_owner {
     cb_resource *resource; /* changed under the registry's lock; stable while the owner is pinned */
     bool is_borrowed;      /* `resource` is what this handle depends on, not its own */
     bool is_read_only;     /* of host memory */
+    bool is_exposed;       /* see cb_expose */
     bool has_shadow;       /* it has a reference to its resource's shadow: see cycles.c */
     size_t size;           /* of memory, or CB_UNKNOWN_SIZE */
     struct cb_layout *layout; /* of a borrowed array that has gaps, or null */
@@ -60,6 +61,13 @@ void cb_measure(cb_owner *owner);
 /* A part of `whole`, which must be pinned or else be out of the program's reach. */
 PyObject *cb_new_part(const cb_owner *whole, const cb_type *type, uint64_t value);
 
+/* For a consumer that keeps only the pinned owner and cannot say when it is done: the resource then
+ * outlives a close(). */
+bool cb_keep_until_collected(cb_owner *owner);
+
+/* Call this before the program gets the owner's value as a number. */
+void cb_expose(cb_owner *owner);
+
 /* A borrowed owner with a resource that destroys nothing, and only keeps `parent` and `keep`
  * alive. Takes over one reference to `parent`. */
 PyObject *cb_new_borrower(const cb_owner_type *kind, uint64_t value, cb_resource *parent,
@@ -89,6 +97,11 @@ cb_resource *cb_retain_argument(PyObject *object);
  * number. False for another library's stream object, which the caller must keep instead. */
 bool cb_retain_stream(const cb_type *type, PyObject *object, uint64_t value, cb_resource **stream);
 
+/* status_frees.c */
+
+/* Stops a destroy function's call if its argument stands for another library's array. */
+bool cb_check_not_foreign(cb_call *call, int index);
+
 /* outputs.c */
 
 /* For a resource that has just got its destroyer. `call` made it, or is null. */
@@ -110,13 +123,13 @@ cb_resource *cb_take_loan(uint64_t stream);
 typedef bool cb_owner_test(const cb_owner *owner, const void *context);
 
 /* A call's uses are what the library may go on using after the call: a private part for each
- * owner that the call has pinned, and a lock for each host buffer. Gives a new list of them. */
+ * owner that the call has pinned, a borrowed owner for each array on a GPU, and a lock for each
+ * host buffer. Gives a new list of them. */
 PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context);
 /* Whether cb_uses_of would give only owners, the same as in `uses`. Null stands for no uses. */
 bool cb_repeats_uses(cb_call *call, cb_owner_test *is_left_out, const void *context,
                      PyObject *uses);
 bool cb_hold(cb_call *call, const cb_holding *holding);
-bool cb_hold_like(cb_resource *copy, const cb_resource *model);
 
 static inline uint64_t cb_holding_key(const cb_call *call, const cb_holding *holding) {
     return holding->key == CB_NONE ? 0 : call->values[holding->key];

@@ -22,19 +22,19 @@ static void start_generation(void) {
     rings = keys_by_argument = (cb_table){0};
     cb_forget_imports();
     cb_forget_spans();
-    cb_forget_waiting();
 }
 
-void cb_watch_forks(void) {
+CB_AT_LOAD watch_forks(void) {
     cb_run_in_forked_child(start_generation);
 }
 
 cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value) {
-    cb_resource *resource = malloc(sizeof *resource);
+    cb_resource *resource = malloc(sizeof *resource + cb_resource_hooks.layer_size);
     if (!resource)
         return (cb_resource *)PyErr_NoMemory();
     *resource =
         (cb_resource){.kind = kind, .value = value, .references = 1, .generation = cb_generation};
+    memset(resource->layer, 0, cb_resource_hooks.layer_size);
     return resource;
 }
 

@@ -12,57 +12,6 @@
 
 struct cb_resource_hooks cb_resource_hooks = {.destroy = cb_call_destroyer};
 
-/* Resources that wait for the same thing, each with its last reference. */
-typedef struct waiting_group {
-    uint64_t waits_for;
-    cb_resource *oldest, *newest;
-    struct waiting_group *next;
-} waiting_group;
-
-/* A callback must not call its library, so what it drops waits for a later call. */
-static const uint64_t END_OF_CALLBACK = UINT64_MAX;
-/* What `end` gives if something has taken a new reference. The resource then joins no group. */
-static const uint64_t ANOTHER_RELEASE = UINT64_MAX - 1;
-
-/* Under the registry's lock. */
-static waiting_group *waiting;
-
-void cb_forget_waiting(void) {
-    waiting = NULL;
-}
-
-/* If memory runs out, the resources leak. */
-static void add_to_group(uint64_t waits_for, cb_resource *oldest, cb_resource *newest) {
-    newest->next_waiting = NULL;
-    cb_lock_registry();
-    waiting_group **link = &waiting;
-    while (*link && (*link)->waits_for != waits_for)
-        link = &(*link)->next;
-    if (*link) {
-        (*link)->newest->next_waiting = oldest;
-        (*link)->newest = newest;
-    } else if ((*link = malloc(sizeof **link))) {
-        **link = (waiting_group){waits_for, oldest, newest, NULL};
-    }
-    cb_deferred_work |= CB_LAYERS_HAVE_WORK;
-    cb_unlock_registry();
-}
-
-/* The resource goes back into the registry, so that it can be found while it waits. */
-static void register_again(cb_resource *resource) {
-    if (resource->key && resource->generation == cb_generation) {
-        cb_register(resource, resource->key);
-        cb_lock_registry();
-        cb_move_to_ring_end(resource);
-        cb_unlock_registry();
-    }
-}
-
-static void postpone(cb_resource *resource, uint64_t waits_for) {
-    register_again(resource);
-    add_to_group(waits_for, resource, resource);
-}
-
 /* The first failure of an explicit close, with later ones as its notes. */
 typedef struct {
     cb_on_failure on_failure;
@@ -115,7 +64,7 @@ static bool take_last_reference(cb_resource *resource) {
     return is_last;
 }
 
-void cb_call_destroyer(const cb_resource *resource, cb_destruction *destruction) {
+void cb_call_destroyer(cb_resource *resource, cb_destruction *destruction) {
     const cb_function *function = resource->destroyer->function;
     uint64_t start = cb_deferred_work & CB_TRACING ? cb_nanoseconds() : 0;
     int status = resource->destroyer->call(destruction->entry, destruction->arguments);
@@ -134,11 +83,9 @@ static void prepare(const cb_resource *resource, cb_destruction *destruction) {
     if (!destruction->entry && !(destruction->entry = cb_resolve(function)))
         cb_report_error(NULL);
     memcpy(destruction->arguments, resource->arguments, sizeof destruction->arguments);
-    if (cb_resource_hooks.prepare)
-        cb_resource_hooks.prepare(resource, destruction);
 }
 
-static void destroy(const cb_resource *resource, cb_destruction *destruction) {
+static void destroy(cb_resource *resource, cb_destruction *destruction) {
     if (resource->destroyer)
         prepare(resource, destruction);
     PyObject *attached =
@@ -149,27 +96,27 @@ static void destroy(const cb_resource *resource, cb_destruction *destruction) {
     else if (destruction->entry)
         cb_resource_hooks.destroy(resource, destruction);
     PyEval_RestoreThread(thread);
-    if (destruction->is_destroyed) /* otherwise the library may still use the attachments */
+    if (attached && destruction->waits_in &&
+        !cb_attach(resource->kind->type, resource->value, attached))
+        PyErr_Clear();
+    else if (destruction->is_destroyed || destruction->waits_in) /* else they may still be used */
         Py_XDECREF(attached);
 }
 
-/* Destroys a resource that has only its last reference. Gives what it must wait for, or 0. */
-static uint64_t end(cb_resource *resource, report *to) {
-    while (resource->mark) {
-        register_again(resource);
-        cb_resource_hooks.await_mark(resource);
-        if (!take_last_reference(resource))
-            return ANOTHER_RELEASE;
-    }
+/* Destroys a resource that has only its last reference. False if that has been put off. */
+static bool end(cb_resource *resource, report *to) {
+    bool is_inherited = resource->generation != cb_generation;
+    if (!is_inherited && cb_resource_hooks.postpones && cb_resource_hooks.postpones(resource))
+        return false;
     cb_destruction destruction = {.is_destroyed = true};
-    if ((resource->destroyer || resource->import) && resource->generation == cb_generation)
+    if ((resource->destroyer || resource->import) && !is_inherited)
         destroy(resource, &destruction);
-    if (destruction.waits_for) {
-        postpone(resource, destruction.waits_for);
-        return destruction.waits_for;
+    if (destruction.waits_in) {
+        cb_wait_in(destruction.waits_in, resource);
+        return false;
     }
     for (size_t i = 0; i < CB_COUNT(destruction.failures); i++)
-        if (destruction.failures[i].function && !resource->is_private &&
+        if (destruction.failures[i].function &&
             (to->on_failure == CB_RAISE || !destruction.was_reported))
             add_to_report(to, resource, &destruction.failures[i]);
     if (cb_resource_hooks.ended)
@@ -182,7 +129,7 @@ static uint64_t end(cb_resource *resource, report *to) {
     }
     Py_XDECREF(resource->stream_watch);
     Py_XDECREF(resource->notes);
-    return 0;
+    return true;
 }
 
 static void release_parent(cb_resource *parent, cb_resource **unused) {
@@ -193,6 +140,8 @@ static void release_parent(cb_resource *parent, cb_resource **unused) {
 }
 
 static void free_resource(cb_resource *resource, cb_resource **unused) {
+    if (cb_resource_hooks.forgotten)
+        cb_resource_hooks.forgotten(resource);
     for (int i = 0; i < resource->parent_count; i++)
         release_parent(resource->parents[i], unused);
     const cb_table_entry *entry;
@@ -202,27 +151,22 @@ static void free_resource(cb_resource *resource, cb_resource **unused) {
     free(resource);
 }
 
-/* Gives what `first` waits for, or 0. */
-static uint64_t end_with_parents(cb_resource *first, report *to) {
-    uint64_t waits_for = end(first, to);
-    cb_resource *unused = NULL;
-    if (!waits_for)
-        free_resource(first, &unused);
-    /* A loop, because a chain of parents can be longer than the stack is deep. */
-    while (unused) {
+/* A loop, because a chain of parents can be longer than the stack is deep. */
+static void end_with_parents(cb_resource *first, report *to) {
+    first->next = NULL;
+    for (cb_resource *unused = first; unused;) {
         cb_resource *resource = unused;
         unused = resource->next;
-        if (!end(resource, to))
+        if (end(resource, to))
             free_resource(resource, &unused);
     }
-    return waits_for;
 }
 
 bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
     if (!resource || !take_last_reference(resource))
         return true;
-    if (cb_callback_depth) {
-        postpone(resource, END_OF_CALLBACK);
+    if (cb_callback_depth) { /* a callback must not call its library */
+        cb_wait_in(&cb_until_next_call, resource);
         return true;
     }
     PyObject *type = NULL, *pending = NULL, *traceback = NULL;
@@ -237,35 +181,4 @@ bool cb_release(cb_resource *resource, cb_on_failure on_failure) {
     PyErr_SetObject((PyObject *)Py_TYPE(failures.error), failures.error);
     Py_DECREF(failures.error);
     return false;
-}
-
-/* If one resource must still wait, so must the rest of its group, and they are not tried. So a
- * retry costs the same however many wait. */
-static void retry(const waiting_group *group) {
-    for (cb_resource *resource = group->oldest, *next; resource; resource = next) {
-        next = resource->next_waiting;
-        if (!take_last_reference(resource) ||
-            end_with_parents(resource, &(report){CB_WARN, NULL}) != group->waits_for)
-            continue;
-        if (next)
-            add_to_group(group->waits_for, next, group->newest);
-        return;
-    }
-}
-
-void cb_destroy_waiting(void) {
-    if (cb_callback_depth)
-        return;
-    cb_deferred_work &= ~CB_LAYERS_HAVE_WORK;
-    if (cb_resource_hooks.do_deferred_work)
-        cb_resource_hooks.do_deferred_work();
-    cb_lock_registry();
-    waiting_group *groups = waiting;
-    waiting = NULL;
-    cb_unlock_registry();
-    for (waiting_group *next; groups; groups = next) {
-        next = groups->next;
-        retry(groups);
-        free(groups);
-    }
 }

@@ -84,7 +84,7 @@ PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObjec
         return refuse(function, index, PyExc_TypeError,
                       "is no buffer, so its size must be given by keyword");
     }
-    if (PyObject_GetBuffer(buffer, &view, PyBUF_STRIDES) < 0)
+    if (PyObject_GetBuffer(buffer, &view, PyBUF_INDIRECT) < 0)
         return NULL;
     PyBuffer_Release(&view);
     return PyLong_FromSsize_t(view.len);

@@ -36,38 +36,29 @@ typedef struct cb_resource {
     PyObject *held;           /* the uses that it holds, see holding.c; set with cb_publish */
     cb_span span;             /* zeroes, unless its destroyer ends a range of values */
 
+    PyObject *array;      /* another library's array that it stands for, inside `keep`; or null */
+    bool announces_close; /* see cb_resource_hooks.closed */
+
     /* see cycles.c */
     struct cb_shadow *shadow;
     PyObject *stream_watch; /* if `keep` is the stream to free on: a weak reference, or None */
     bool may_have_lost_stream;
 
-    /* for cb_resource_hooks */
-    bool announces_close;
-    bool is_private; /* the program never sees it, so a failure to destroy it is not reported */
-    bool is_pool_memory;
-    bool has_outlived_reset;
-    int reset_device;
-    uint64_t thread;             /* the thread that chose the stream to free on */
-    struct cb_graph *graph;      /* the record of its nodes */
-    void *context;               /* current at creation */
-    uint64_t capture_id;         /* of the capture that it was allocated in, or 0 */
-    uint64_t home_devices;       /* of a pool: a bit for each device that the memory is on */
-    struct cb_resource *watcher; /* of an executable: a stream that is one of its parents */
-    uint64_t watcher_number;     /* of that stream, and of the marks that were recorded on it */
-
     /* under the registry's lock */
     size_t references;
-    struct cb_resource *mark;      /* an event that it must outlive, or null: see `await_mark` */
     const cb_destroyer *destroyer; /* null if nothing must be called to destroy it */
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
     /* The owners that were collected unclosed; together they count as one reference. */
     size_t abandoned;
     bool is_registered;
+    bool has_waited; /* its destruction was put off before */
     uint64_t key;
     struct cb_resource *next, *previous; /* in the ring of resources with the same key */
     struct cb_owner *owner;              /* null once the owner has dropped its reference */
     cb_table more_parents;
     struct cb_resource *next_waiting, *next_found;
+
+    uint64_t layer[]; /* cb_resource_hooks.layer_size bytes, zero at first */
 } cb_resource;
 
 /* registry.c */
@@ -77,8 +68,6 @@ typedef struct cb_resource {
 extern cb_mutex cb_registry_lock;
 #define cb_lock_registry() cb_lock(&cb_registry_lock)
 #define cb_unlock_registry() cb_unlock(&cb_registry_lock)
-
-void cb_watch_forks(void);
 
 /* The new resource has one reference. Null with MemoryError. */
 cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value);
@@ -153,10 +142,23 @@ bool cb_release(cb_resource *resource, cb_on_failure on_failure);
 /* Turns the exception that is set into a note on `first`. */
 void cb_note_second_failure(PyObject *first);
 
-/* Tries again to destroy the resources whose destruction was postponed. */
-void cb_destroy_waiting(void);
-/* In a forked child. */
-void cb_forget_waiting(void);
+/* waiting.c */
+
+/* Resources that cannot be destroyed yet, each with its last reference. Empty when zeroed. */
+typedef struct {
+    cb_resource *oldest, *newest;
+    unsigned generation;
+} cb_waiting_list;
+
+/* Those that the next safe call tries again. */
+extern cb_waiting_list cb_until_next_call;
+
+/* Lets a resource that is down to its last reference be found by its value while it waits. */
+void cb_register_again(cb_resource *resource);
+/* Takes over that last reference. */
+void cb_wait_in(cb_waiting_list *list, cb_resource *resource);
+/* Empties the list, and releases each resource again. */
+void cb_retry(cb_waiting_list *list);
 
 typedef struct {
     const char *function; /* null if nothing has failed */
@@ -169,21 +171,21 @@ typedef struct {
     void *entry; /* of the destroyer; null if there is nothing to call */
     uint64_t arguments[CB_MOST_DESTROY_ARGUMENTS];
 
-    uint64_t waits_for;     /* not 0: postponed, for the reason with this number */
-    bool is_destroyed;      /* also true if there was nothing to destroy */
-    bool was_reported;      /* an earlier warning has reported the cause of the failure */
-    cb_failure failures[3]; /* before, in and after the destroy */
+    cb_waiting_list *waits_in; /* set to put the destruction off */
+    bool is_destroyed;         /* also true if there was nothing to destroy */
+    bool was_reported;         /* an earlier warning has reported the cause of the failure */
+    cb_failure failures[3];    /* before, in and after the destroy */
 } cb_destruction;
 
 /* Without the GIL: the plain call of the destroyer. */
-void cb_call_destroyer(const cb_resource *resource, cb_destruction *destruction);
+void cb_call_destroyer(cb_resource *resource, cb_destruction *destruction);
 
 /* imports.c */
 
 /* What the running call has imported, or null if memory ran out. */
 cb_shared_import *cb_import_of(const cb_call *call);
 /* Call this without the GIL. The last importer destroys the resource, unless one was detached. */
-void cb_leave_import(const cb_resource *resource, cb_destruction *destruction);
+void cb_leave_import(cb_resource *resource, cb_destruction *destruction);
 /* In a forked child. */
 void cb_forget_imports(void);
 
@@ -198,30 +200,38 @@ typedef struct {
 /* What a layer above adds to the life of every resource. It sets these from a CB_AT_LOAD function,
  * and all but `destroy` may stay null. */
 extern struct cb_resource_hooks {
+    size_t layer_size;
     /* The resource has its destroyer and parents, but is not registered yet. `call` made it, and
      * is null for own(). */
     bool (*created)(cb_resource *resource, cb_call *call);
-    /* The destroy function was called for `resource`, to run on `stream`. It may stop the call. */
-    void (*closing_on_stream)(cb_call *call, cb_resource *resource, uint64_t stream);
+    /* The program has got its value as a number, so calls that we do not see may use it. */
+    void (*exposed)(cb_resource *resource);
+    /* A status module's call is about to destroy it. */
+    void (*freeing)(cb_resource *resource, cb_call *call);
+    /* The destroy function was called for `resource`, to run on `stream`. */
+    bool (*closing_on_stream)(cb_resource *resource, uint64_t stream);
+    /* Under the lock. Whether it must not be destroyed by `asked` in place of its own destroyer. */
+    bool (*keeps_destroyer)(cb_resource *resource, const cb_destroyer *asked);
     /* The program has closed a resource that `announces_close`. It may be destroyed much later. */
     void (*closed)(cb_resource *resource);
-    /* Only the last reference is left. This must clear the resource's mark, and may keep the
-     * resource for a while. */
-    void (*await_mark)(cb_resource *resource);
-    /* Just before `destroy`, with the GIL. It may change the arguments. */
-    void (*prepare)(const cb_resource *resource, cb_destruction *destruction);
+    /* Only the last reference is left. True if the layer takes it, to release it later. */
+    bool (*postpones)(cb_resource *resource);
     /* Without the GIL. */
-    void (*destroy)(const cb_resource *resource, cb_destruction *destruction);
+    void (*destroy)(cb_resource *resource, cb_destruction *destruction);
     /* The resource has been destroyed, or is no longer ours. This may be called twice. */
     void (*ended)(cb_resource *resource);
+    /* Its record is about to be freed. */
+    void (*forgotten)(cb_resource *resource);
 
     /* The size of what a new owner owns, if the call does not say. It may be unknown still. */
     size_t (*measure)(const cb_type *type, uint64_t value);
+    /* A borrowed owner that stands for another library's array on a GPU. */
+    PyObject *(*borrow_array)(PyObject *array);
     bool (*find_whole)(cb_part *part);
     /* Gives 1 if the layer has stored the call's uses, 0 to leave that to holding.c, or -1. */
     int (*hold)(cb_call *call, const cb_holding *holding);
     /* One number for all the values that mean this stream on this thread. */
     uint64_t (*identify_stream)(uint64_t stream);
-    /* Runs in cb_destroy_waiting, and must set CB_LAYERS_HAVE_WORK again if work is left. */
-    void (*do_deferred_work)(void);
+    /* Takes the place of retrying cb_until_next_call: see cb_hooks.do_deferred_work. */
+    void (*do_deferred_work)(const cb_call *call);
 } cb_resource_hooks;

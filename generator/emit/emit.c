@@ -43,7 +43,17 @@ static void emit_functions(Text *script, const Library *library) {
     }
 }
 
+static bool has_hooks(const Library *library) {
+    EACH(BoundFunction, function, library->functions) {
+        if (function->hooks.count)
+            return true;
+    }
+    return false;
+}
+
 static void emit_includes(Text *lines, const Plan *plan, const Library *library) {
+    if (!plan->is_standalone && has_hooks(library))
+        MACRO(lines, "include_hooks");
     EACH(char, define, plan->api->defines) {
         size_t length = strcspn(define, "=");
         MACRO(lines, "macro", copy_bytes(define, length),

@@ -473,10 +473,13 @@ static void emit_hook(Text *steps, const Hook *hook, const List *parameters,
     EACH(Slot, wanted, hook->slots) {
         EACH(char, argument, *arguments) {
             if (parameters->items[argument_index] == wanted)
-                list_add(&items, format("{(uintptr_t)(%s), %d}", argument, wanted->index));
+                list_add(&items, format("{%s, %d}", argument, wanted->index));
         }
     }
-    MACRO(steps, "hook", hook->name, joined(&items, ", "));
+    if (items.count)
+        MACRO(steps, "hook", hook->name, joined(&items, ", "));
+    else
+        MACRO(steps, "plain_hook", hook->name);
 }
 
 static void emit_last_error(Text *steps, const BoundFunction *function) {
@@ -531,7 +534,7 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     EACH(Hook, hook, function->hooks) {
         emit_hook(&steps, hook, &parameters, &arguments);
     }
-    if (function->hooks.count || function->may_take_arrays)
+    if (function->hooks.count)
         MACRO(&steps, "has_hooks");
     MACRO_AROUND(script, &steps, "wrapper", source->declared.name, c_prototype(function),
                  receiver(function, is_status ? "status" : "reply"), joined(&arguments, ", "),

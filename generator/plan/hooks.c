@@ -41,6 +41,8 @@ const char *plan_hooks(const Plan *plan, BoundFunction *function) {
     if (plan->is_standalone &&
         (has_word(function->rule, WORD_RELAXED) || has_word(function->rule, WORD_HOOK)))
         return "'hook' and 'relaxed' are only for cubind's own libraries";
+    if (function->queues)
+        add_hook(function, plan->is_standalone ? "queues_in_cubind" : "queues");
     if (has_word(function->rule, WORD_RELAXED))
         add_hook(function, "relaxed");
     const char *name = word_argument(function->rule, WORD_HOOK, 0);

@@ -4,6 +4,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import cubind.safe.driver
 import pytest
 
 import cubind
@@ -25,11 +26,14 @@ def collection_only_on_request():
 def standin(monkeypatch):
     """The stand-in libraries with no model. A warning that a test does not expect fails it."""
     loaded, unraisable = recorder.load(), []
+    loaded.give("cuStreamIsCapturing", captureStatus=0)
     monkeypatch.setattr(sys, "unraisablehook", lambda info: unraisable.append(repr(info.exc_value)))
     with warnings.catch_warnings():
         warnings.simplefilter("error", cubind.CUDAWarning)
         yield loaded
         gc.collect(0)
+        loaded.handlers.pop("cuInit", None)
+        cubind.safe.driver.cuInit(0)  # lets go of what the test's work has kept
     loaded.reset()
     assert unraisable == []
 
@@ -41,8 +45,8 @@ def model(standin):
 
     driver = Driver(standin)
     yield driver
-    driver.finish()
     gc.collect(0)
+    driver.finish()
     cubind.safe.driver.cuInit(0)  # runs what was held back
     assert driver.ledger.faults == []
     assert driver.ledger.left() == []

@@ -30,6 +30,7 @@ SOURCES = {
 
 
 def is_allocated(model, address):
+    model.finish()
     cu.cuInit(0)  # runs what was held back
     return address in [resource.value for resource in model.ledger.left()]
 
@@ -206,13 +207,15 @@ def test_a_consumer_follows_the_stream_of_the_allocation(model):
     ours, theirs = cu.cuStreamCreate(NON_BLOCKING), cu.cuStreamCreate(NON_BLOCKING)
     memory = cu.cuMemAllocAsync(SIZE, ours)
     job, part = model.queues.pending[-1], memory[8:]
-    assert part.__cuda_array_interface__["stream"] == int(ours)
+    number = int(ours)
     model.called()
-    part.__dlpack__(stream=-1), part.__dlpack__(stream=int(ours))
-    assert "cuEventRecord" not in model.called()
+    part.__dlpack__(stream=-1), part.__dlpack__(stream=number)
+    assert "cuStreamWaitEvent" not in model.called()
     for asked, stream in [(int(theirs), theirs), (None, 0)]:
         part.__dlpack__(stream=asked)
         assert job.is_before(model.queues.end_of(model.queues.of(stream)))
+    assert job in model.queues.pending
+    assert part.__cuda_array_interface__["stream"] is None and job not in model.queues.pending
 
 
 def test_an_export_does_not_break_a_capture(model):

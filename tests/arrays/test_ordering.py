@@ -1,19 +1,23 @@
 """A call follows the work that is still producing its array, and never breaks a capture."""
 
 import ctypes
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 
 import producers
-from cubind import LengthError, driver, runtime
+from cubind import LengthError, driver, runtime, safe
 from cubind.safe import driver as cu
 from cubind.safe import runtime as rt
+from graphs_in_use import foreign
 from producers import Interface3, LikeCuPy, LikeJax, Table, each
 
 LEGACY, PER_THREAD, NON_BLOCKING = 1, 2, 1
 GLOBAL = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
 DEVICE = cu.CUmemorytype.CU_MEMORYTYPE_DEVICE
+FRAMEWORKS = [producers.CuPy, Table]
 PTX = b".version 7.0"
 
 
@@ -78,13 +82,15 @@ def has_followed(array, model, stream, job):
     return follows(model, stream, job) or (int(stream) or LEGACY) in array.streams_asked
 
 
-@each([Interface3, LikeCuPy, producers.CuPy])
+@each([Interface3, LikeCuPy, producers.CuPy, *producers.TABLES])
+@pytest.mark.parametrize("wrap", [lambda array: array, safe.borrow], ids=["itself", "borrowed"])
 @each_layer
 @each_async_call
-def test_a_call_follows_the_stream_that_an_array_names(model, producer, layer, call):
+def test_a_call_follows_the_arrays_stream(model, monkeypatch, producer, wrap, layer, call):
     (theirs, job), ours = busy_stream(model), cu.cuStreamCreate(NON_BLOCKING)
-    array = producer(8, stream=int(theirs))
-    call(*layer, array, ours, kernel())
+    monkeypatch.setattr(producers.WithTable, "current_stream", int(theirs))
+    array, function = producer(8, stream=int(theirs)), kernel()
+    call(*layer, wrap(array), ours, function)
     assert has_followed(array, model, ours, job)
     assert job in model.queues.pending, "the host has waited"
 
@@ -118,36 +124,122 @@ def calls_made(model, action):
     return model.called()
 
 
-@each([Interface3, LikeCuPy, LikeJax, producers.Versioned, Table])
+@each([Interface3, LikeCuPy, producers.CuPy, LikeJax, producers.Versioned, Table])
 @each_layer
 @each_async_call
-def test_the_same_stream_adds_no_work(model, producer, layer, call):
-    ours, function, backing = cu.cuStreamCreate(NON_BLOCKING), kernel(), producer(8)
-    plain = SimpleNamespace(__cuda_array_interface__={"data": (backing.address, False)})
-    for stream, named in [(ours, int(ours)), (ours, None), (0, LEGACY), (PER_THREAD, PER_THREAD)]:
+def test_the_same_stream_needs_no_wait(model, monkeypatch, producer, layer, call):
+    ours, function = cu.cuStreamCreate(NON_BLOCKING), kernel()
+    for stream, named in [(ours, int(ours)), (0, LEGACY), (PER_THREAD, PER_THREAD)]:
+        monkeypatch.setattr(producers.WithTable, "current_stream", named)
         array = producer(8, stream=named)
         made = calls_made(model, lambda: call(*layer, array, stream, function))  # noqa: B023
-        least = calls_made(model, lambda: call(*layer, plain, stream, function))  # noqa: B023
-        # __dlpack__ does not tell its stream, and may be given none that is capturing.
-        if producer in (LikeJax, producers.Versioned):
-            made, least = ([x for x in y if "Captur" not in x] for y in (made, least))
-        assert made == least
+        assert "cuStreamWaitEvent" not in made
+        if producer in FRAMEWORKS:
+            assert not [name for name in made if "Event" in name]
 
 
-@each([Interface3, LikeCuPy, Table])
+@each(FRAMEWORKS)
 @each_layer
 @each_sync_call
-def test_the_default_stream_adds_nothing_to_a_synchronous_call(model, producer, layer, call):
+def test_the_default_stream_adds_no_event_to_a_synchronous_call(model, producer, layer, call):
     array = producer(8, stream=LEGACY)
-    assert len(calls_made(model, lambda: call(*layer, array))) == 1
+    assert not [name for name in calls_made(model, lambda: call(*layer, array)) if "Event" in name]
 
 
-def test_a_call_with_a_stream_ignores_the_frameworks(model, monkeypatch):
-    theirs, _ = busy_stream(model)
+@each([Interface3, *FRAMEWORKS])
+@each_layer
+@each_async_call
+def test_none_is_the_arrays_stream_and_0_the_default(model, monkeypatch, producer, layer, call):
+    theirs, function = cu.cuStreamCreate(NON_BLOCKING), kernel()
     monkeypatch.setattr(producers.WithTable, "current_stream", int(theirs))
-    assert calls_made(model, lambda: driver.cuMemsetD8Async(Table(8), 0, 8, 0)) == [
-        "cuMemsetD8Async"
-    ]
+    for given, meant in [(None, theirs), (0, 0)]:
+        call(*layer, producer(8, stream=int(theirs)), given, function)
+        assert model.queues.pending[-1].queue is model.queues.of(meant)
+
+
+@each([Interface3, LikeJax, producers.Versioned, *FRAMEWORKS])
+@each_layer
+@each_async_call
+def test_work_keeps_an_array_unless_its_framework_does(model, monkeypatch, producer, layer, call):
+    theirs, ours, function = cu.cuStreamCreate(1), cu.cuStreamCreate(1), kernel()
+    monkeypatch.setattr(producers.WithTable, "current_stream", int(theirs))
+    for stream in (ours, theirs):
+        array = producer(8, stream=int(theirs))
+        call(*layer, array, stream, function)
+        is_alive = weakref.ref(array)
+        del array
+        cu.cuInit(0)
+        assert bool(is_alive()) == (stream is ours or producer not in FRAMEWORKS)
+        layer[0].cuStreamSynchronize(stream)
+        assert not is_alive()
+
+
+@each(FRAMEWORKS)
+@each_layer
+@each_async_call
+@pytest.mark.parametrize("is_ours", [True, False], ids=["our capture", "the framework's"])
+def test_a_capture_of_ours_keeps_an_array(model, monkeypatch, producer, layer, call, is_ours):
+    stream, function = cu.cuStreamCreate(1), kernel()
+    monkeypatch.setattr(producers.WithTable, "current_stream", int(stream))
+    layer[0].cuStreamBeginCapture(stream, GLOBAL) if is_ours else foreign.begin_capture(stream)
+    array = producer(8, stream=int(stream))
+    call(*layer, array, stream, function)
+    graph = cu.cuStreamEndCapture(stream)
+    is_alive = weakref.ref(array)
+    del array
+    assert bool(is_alive()) == is_ours
+    graph.close()
+    assert not is_alive()
+
+
+@each(FRAMEWORKS)
+def test_a_graphs_launch_follows_the_library_of_its_arrays(model, monkeypatch, producer):
+    theirs, ours = cu.cuStreamCreate(1), cu.cuStreamCreate(1)
+    monkeypatch.setattr(producers.WithTable, "current_stream", int(theirs))
+    with safe.capture(ours) as recording:
+        cu.cuMemsetD8Async(producer(8, stream=int(theirs)), 0, 8, ours)
+    executable = cu.cuGraphInstantiate(recording.graph, 0)
+    driver.cuMemsetD8Async(0, 0, 0, theirs)
+    job = model.queues.pending[-1]
+    cu.cuGraphLaunch(executable, ours)
+    assert follows(model, ours, job)
+
+
+@each(FRAMEWORKS)
+def test_a_tensor_map_and_a_texture_keep_their_array(model, producer):
+    stream, function, tensor_map = cu.cuStreamCreate(1), kernel(), cu.CUtensorMap()
+    first, second = producer(8, stream=LEGACY), producer(8, stream=LEGACY)
+    cu.cuTensorMapReplaceAddress(tensor_map, first)
+    described = cu.CUDA_RESOURCE_DESC(resType=cu.CUresourcetype.CU_RESOURCE_TYPE_LINEAR)
+    described.res.linear.devPtr = second
+    texture = cu.cuTexObjectCreate(described, cu.CUDA_TEXTURE_DESC(), None)
+    driver.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, (texture, tensor_map), 0)
+    are_alive = [weakref.ref(first), weakref.ref(second)]
+    del first, second, described, texture, tensor_map
+    assert all(each() for each in are_alive)
+    cu.cuStreamSynchronize(stream)
+    assert not any(each() for each in are_alive)
+
+
+def test_a_thread_with_no_context_follows_the_array_in_its_own(model):
+    memory = cu.cuMemAlloc(8)
+    driver.cuMemsetD8Async(0, 0, 0, LEGACY)
+    job, ours = model.queues.pending[-1], cu.cuStreamCreate(NON_BLOCKING)
+    interface = {"data": (int(memory), False), "stream": LEGACY, "shape": (8,), "typestr": "|u1"}
+    array = SimpleNamespace(__cuda_array_interface__=interface)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(cu.cuMemsetD8Async, array, 0, 8, ours).result()
+    assert follows(model, ours, job)
+
+
+@each(producers.ALL)
+@pytest.mark.parametrize("wrap", [lambda array: array, safe.borrow], ids=["itself", "borrowed"])
+@each_layer
+def test_another_librarys_array_is_not_freed(standin, producer, wrap, layer):
+    for free in (layer[0].cuMemFree, layer[1].cudaFree, lambda x: layer[0].cuMemFreeAsync(x, 0)):
+        with pytest.raises(TypeError, match="another library|host buffer"):
+            free(wrap(producer(8)))
+    assert not [call for call in standin.calls if "Free" in call.symbol]
 
 
 def test_each_stream_is_followed_once(model):
@@ -188,6 +280,7 @@ def test_a_capture_survives_an_array_from_outside(model, producer, layer, call, 
     (theirs, _), ours, function = busy_stream(model), cu.cuStreamCreate(flags), kernel()
     arrays = [producer(8, stream=named) for named in (int(theirs), LEGACY, PER_THREAD)]
     cu.cuStreamBeginCapture(ours, GLOBAL)
+    model.called()
     for array in arrays:
         call(*layer, array, ours, function)
         assert set(array.streams_asked) <= {-1}
@@ -217,6 +310,6 @@ def test_streams_of_one_capture_are_ordered(model):
 
 def test_where_no_event_can_be_recorded_the_host_waits(model):
     theirs, job = busy_stream(model)
-    model.fail("cuEventRecord")
+    model.sabotage = lambda call: 999 if call.function.name == "cuEventRecord" else None
     cu.cuMemsetD8(Interface3(8, stream=int(theirs)), 0, 8)
     assert job not in model.queues.pending

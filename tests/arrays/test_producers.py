@@ -30,6 +30,7 @@ def every_export_ends_once(standin):
     for name in ("cuFuncGetParamInfo", "cuKernelGetParamInfo"):
         standin.handlers[name] = lambda c: c.inputs["paramIndex"] or c.give(paramSize=8)
     yield
+    cu.cuInit(0)  # lets go of what the work has kept
     gc.collect(0)
     assert (producers.exports, producers.misuses) == ({}, [])
 
@@ -125,12 +126,15 @@ each_layer = pytest.mark.parametrize("layer", [(driver, runtime), (cu, rt)], ids
 @each(ALL)
 @each_layer
 @pytest.mark.parametrize("place", PLACES)
-def test_cuda_gets_the_first_item_and_nothing_is_kept(standin, producer, layer, place):
+def test_cuda_gets_the_first_item_and_nothing_is_kept_once_the_work_has_run(
+    standin, producer, layer, place
+):
     array = producer(2, offset=24, dtype=FLOAT32)
     references = sys.getrefcount(array)
     for _ in range(2):  # a class that has been seen takes a shorter way
         assert place(standin, *layer, array) == array.address
     standin.handlers.pop("cuLaunchKernel", None)
+    driver.cuCtxSynchronize()
     assert sys.getrefcount(array) == references
 
 
@@ -187,7 +191,7 @@ def assert_holds(array, size):
 def test_how_much_an_array_holds(standin, producer, layout):
     shape, facts, size = LAYOUTS[layout]
     assert_holds(producer(*shape, **facts), size)
-    assert len(standin.calls) == 1
+    assert len(standin.calls_of("cuMemcpyDtoD")) == 1
 
 
 @each(DLPACKS)
@@ -424,7 +428,7 @@ def test_more_classes_than_can_be_remembered():
         for index in range(300):
             array = type("Fresh", (producers.ALL[index % len(producers.ALL)],), {})(8)
             driver.cuMemsetD8(array, 0, 8)
-            assert standin.calls[-1].words["dstDevice"] == array.address
+            assert standin.calls_of("cuMemsetD8")[-1].words["dstDevice"] == array.address
     """, path=[producers.FOLDER])  # fmt: skip
 
 

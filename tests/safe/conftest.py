@@ -8,6 +8,7 @@ import cubind
 from cubind.safe import driver as cu
 from model.driver import Driver
 from standin import recorder
+from sweeps.leftovers import end_queued_work
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,12 +31,14 @@ def short_collections():
 def standin(monkeypatch):
     """The stand-in libraries with no model. A warning or a call with the GIL fails a test."""
     loaded, unraisable = recorder.load(), []
+    loaded.give("cuStreamIsCapturing", captureStatus=0)
     monkeypatch.setattr(sys, "unraisablehook", lambda info: unraisable.append(repr(info.exc_value)))
     with warnings.catch_warnings():
         warnings.simplefilter("error", cubind.CUDAWarning)
         yield loaded
     held_gil = set(loaded.held_gil)
     loaded.reset()
+    end_queued_work(loaded)
     assert (unraisable, held_gil) == ([], set())
 
 

@@ -18,7 +18,7 @@ from recipes import OWNED, RECIPES, SIZE, export_data, is_context, make, new_con
 from standin.recorder import PATIENCE
 from standin.twins import on_a_twin
 
-THREADS, SLOTS, FAILURE_RATE = 4, 24, 0.03
+THREADS, SLOTS, FAILURE_RATE, PROGRESS_RATE = 4, 24, 0.03, 0.01
 
 # A failure of these would rightly end in a leak, and a leak must be able to fail the test.
 RELIABLE = (
@@ -27,6 +27,9 @@ RELIABLE = (
     "cuCtxPop",
     "cuThread",
     "cuStreamGetCapt",
+    "cuStreamGetCtx",
+    "cuStreamIsCapturing",
+    "cuStreamSynchronize",
     "cuStreamEndCapture",
     "cuUserObject",
     "cuGraphExecDestroy",
@@ -148,6 +151,12 @@ class User:
     def use(self):
         cu.cuMemsetD8Async(self.memory(), 0, 1, self.some("cuStreamCreate"))
 
+    def launch_on_temporaries(self):
+        stream, other = self.some("cuStreamCreate"), self.some("cuStreamCreate")
+        temporary = cu.cuMemAllocAsync(SIZE, other)
+        cu.cuMemcpyDtoDAsync(temporary, self.memory(), 1, stream)
+        cu.cuMemcpyHtoDAsync(temporary, cu.cuMemAllocHost(1), self.stream)
+
     def use_struct(self):
         cu.cuMemcpy2D(self.random.choice(self.structs))
 
@@ -194,6 +203,7 @@ WEIGHTS = {
     User.share: 3,
     User.put_in_struct: 2,
     User.use: 4,
+    User.launch_on_temporaries: 3,
     User.use_struct: 2,
     User.add_node_and_instantiate: 2,
     User.capture: 2,
@@ -205,19 +215,14 @@ WEIGHTS = {
 }
 
 
-def is_reliable(model, call):
-    """cubind's last resort for waiting is to allocate and free one byte."""
-    named = [call.inputs, *(found.made_with for found in model.ledger.mentioned(call.inputs))]
-    return call.function.name.startswith(RELIABLE) or any(x.get("bytesize") == 1 for x in named)
-
-
 def use_at_random(model, seed, steps=250):
     """Gives the faults that the model saw, what is left, and how often each thing happened."""
     world, dice = World(model), Random(seed)
 
     def sabotage(call):
-        model.queues.run_all()  # These threads do not wait for their work before they free.
-        if not is_reliable(model, call) and dice.random() < FAILURE_RATE:
+        if dice.random() < PROGRESS_RATE:
+            model.queues.run_all()
+        if not call.function.name.startswith(RELIABLE) and dice.random() < FAILURE_RATE:
             world.done.append("injected failure")
             return STATUS["CUDA_ERROR_OUT_OF_MEMORY"]
         return None
@@ -234,14 +239,11 @@ def use_at_random(model, seed, steps=250):
         users.clear()
         world.slots.clear()
         gc.collect()
-        model.finish()
-        cu.cuInit(0)  # runs what was held back
+        for _ in range(3):  # a release can queue a free, or uncover the next
+            model.finish()
+            cu.cuInit(0)  # runs what was held back
     messages = [str(each.message) for each in caught if each.category is cubind.CUDAWarning]
     assert all(text.endswith("(2)") for text in messages), messages
-    # No lock stops a capture from beginning just before a free. That free is refused and retried.
-    model.ledger.faults[:] = [
-        fault for fault in model.ledger.faults if "earlier memory" not in fault
-    ]
     return (
         model.ledger.faults,
         model.ledger.left(),

@@ -1,6 +1,6 @@
 import gc
 import os
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
@@ -15,7 +15,12 @@ from recipes import OWNED, SIZE, every, is_context, launch, location, make, new_
 UNJOINED = STATUS["CUDA_ERROR_STREAM_CAPTURE_UNJOINED"]
 INVALIDATED = STATUS["CUDA_ERROR_STREAM_CAPTURE_INVALIDATED"]
 # Calls that only read or restore the state of the thread or of a stream.
-BOOKKEEPING = ("cuCtxGetCurrent", "cuThreadExchangeStreamCaptureMode", "cuStreamGetCaptureInfo")
+BOOKKEEPING = (
+    "cuCtxGetCurrent",
+    "cuThreadExchangeStreamCaptureMode",
+    "cuStreamGetCaptureInfo",
+    "cuStreamIsCapturing",
+)
 
 
 @pytest.fixture
@@ -237,13 +242,19 @@ def test_a_free_of_earlier_memory_waits_for_the_end_of_our_capture(model, stream
     assert not resource.alive and captured_calls(model, recording) == ["cuMemsetD8Async"]
 
 
-def test_a_free_that_a_capture_overtakes_waits_for_it(model, stream):
+def test_a_capture_does_not_overtake_a_free_on_another_thread(model, stream):
     holder = model.droppable(lambda: cu.cuMemAllocAsync(SIZE, stream))
-    resource, recording = model[holder[0]], capture(stream)
-    with model.paused("cuMemFreeAsync", holder.clear):
-        recording.__enter__()
-    assert "earlier memory" in model.ledger.faults.pop() and resource.alive
-    recording.__exit__(None, None, None)
+    resource = model[holder[0]]
+
+    def record():
+        with capture(stream):
+            pass
+
+    with ThreadPoolExecutor(1) as pool:
+        with model.paused("cuMemFreeAsync", holder.clear):
+            recording = pool.submit(record)
+            assert not wait([recording], 0.2).done
+        recording.result()
     assert not resource.alive
 
 
@@ -266,28 +277,27 @@ def test_a_held_back_free_also_follows_a_capture_that_fails(model, stream):
     assert not resource.alive
 
 
-def test_a_free_waits_for_a_safe_call_after_a_foreign_capture(model, stream):
+def test_a_free_waits_for_the_end_of_a_plain_capture(model, stream):
     memory = cu.cuMemAllocAsync(SIZE, stream)
     resource = model[memory]
     status.cuStreamBeginCapture(stream, GLOBAL)
     del memory
     work(stream)
-    status.cuGraphDestroy(status.cuStreamEndCapture(stream)[1])
     assert resource.alive
-    cu.cuDriverGetVersion()
+    status.cuGraphDestroy(status.cuStreamEndCapture(stream)[1])
     assert not resource.alive
 
 
 @pytest.mark.parametrize("on_fork", [False, True])
-def test_memory_made_and_closed_in_a_capture_is_freed_at_once(model, stream, on_fork):
+def test_memory_made_and_closed_in_a_capture_is_freed_in_it(model, stream, on_fork):
     with capture(stream) as recording:
         target = recording.fork() if on_fork else stream
         with cu.cuMemAllocAsync(SIZE, target) as memory:
             resource = model[memory]
             work(target, memory)
-        assert not resource.alive
         if on_fork:
             recording.join(target)
+        assert not resource.alive
     expected = ["cuMemAllocAsync", "cuMemsetD8Async", "cuMemFreeAsync"]
     assert captured_calls(model, recording) == expected
 

@@ -76,11 +76,10 @@ def test_pinned_memory_has_the_size_that_cuda_was_asked_for(model, standin):
     assert len(memoryview(cu.cuMemAllocHost(Changing()))) == 64
 
 
-@pytest.mark.parametrize("form", [Number, Array])
 @pytest.mark.parametrize("is_owned", [False, True])
-def test_a_destroy_function_reads_its_arguments_once(model, form, is_owned):
+def test_a_destroy_function_reads_its_arguments_once(model, is_owned):
     counts, stream = Counter(), cu.cuStreamCreate(1)
     memory = cu.cuMemAllocAsync(SIZE, stream)
     address = int(memory if is_owned else memory.detach())
-    cu.cuMemFreeAsync(form("memory", address, counts), Stream("stream", int(stream), counts))
+    cu.cuMemFreeAsync(Number("memory", address, counts), Stream("stream", int(stream), counts))
     assert counts == {"memory": 1, "stream": 1} and not model[address].alive

@@ -125,7 +125,7 @@ def test_memory_on_the_stream_that_its_holder_wraps(model, allocate, destroys_it
     resource = model[wrapper.memory]
     resource.needs.clear()  # CUDA lets memory outlive its stream
     del wrapper
-    gc.collect()
+    collect(model)
     assert not resource.alive
 
 

@@ -57,6 +57,7 @@ def test_a_running_call_keeps_the_items_of_a_list_that_is_emptied(model):
     with model.paused(signal.__name__, lambda: signal(semaphores, parameters, 0)):
         semaphores.clear()
         assert resource.alive
+    cu.cuCtxSynchronize()
     assert not resource.alive
 
 

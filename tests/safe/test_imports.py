@@ -51,13 +51,10 @@ def test_a_failed_import_leaves_an_earlier_one_and_the_lock(model, load):
 
 def test_an_ordered_free_of_an_import_waits_for_its_stream(model, load):
     memory, stream = load(), cu.cuStreamCreate(1)
-    model.fail("cuStreamSynchronize")
-    with pytest.raises(cubind.CUDAError):
-        cu.cuMemFreeAsync(memory, stream)
-    model.called()
+    resource = model[memory]
+    cu.cuMemsetD8Async(int(memory), 0, 1, stream)
     cu.cuMemFreeAsync(memory, stream)
-    calls = model.called()
-    assert calls.index("cuStreamSynchronize") < calls.index("cuMemFree")
+    assert not resource.alive and model.queues.is_reached(model.queues.of(stream).follows)
 
 
 SENT = {

@@ -133,7 +133,8 @@ def attempt(model, standin, monkeypatch):
                 gc.collect(0)
                 model.finish()
                 cu.cuInit(0)
-            assert (model.ledger.faults, model.ledger.left()) == ([], [model[stream]]), when
+            left = model.ledger.left_but_spare_events()
+            assert (model.ledger.faults, left) == ([], [model[stream]]), when
             assert len(os.listdir("/proc/self/fd")) == descriptors, when
             standin.calls.clear()
             return was_interrupted

@@ -83,8 +83,7 @@ def test_an_owner_asks_for_its_parameters_once(model):
     launch(kernel, np.int32(1))
     model.called()
     launch(kernel, np.int32(1))
-    suffix = "_v2" if status.CUDA_VERSION >= 13000 else ""  # CUDA 12's plain name means _v2
-    assert model.called() == ["cuLaunchKernel", f"cuStreamGetCaptureInfo{suffix}"]
+    assert not [name for name in model.called() if "ParamInfo" in name]
 
 
 def test_a_longer_kernel_at_a_reused_address_is_checked_anew(model):
@@ -115,6 +114,7 @@ def test_a_closed_argument_is_refused_in_every_form(model, name):
     kernel, owner = new_kernel(8), make(name)
     node = cu.CUDA_KERNEL_NODE_PARAMS(func=kernel, kernelParams=((owner,), (None,)))
     launch(kernel, owner)
+    cu.cuCtxSynchronize()
     owner.close()
     start = (kernel, 1, 1, 1, 1, 1, 1, 0, 0)
     model.called()

@@ -41,7 +41,10 @@ def test_a_free_follows_the_work_on_a_default_stream(model, other_thread, name, 
         model.contexts.stack.append(model.foreign_context())
     other_thread(memory.close) if closer == "the same thread" else memory.close()
     model.enter_context()
-    assert not resource.alive and model.queues.pending and model.ledger.faults == []
+    assert model.queues.pending
+    if closer != "the same thread" and stream in (PER_THREAD, cu.CUstream(PER_THREAD)):
+        cu.cuCtxSynchronize()  # no other thread can name that stream
+    assert not resource.alive and model.ledger.faults == []
 
 
 def test_a_free_follows_the_stream_of_a_thread_that_has_ended(model):
@@ -57,6 +60,7 @@ def test_a_free_waits_for_the_capture_of_another_threads_stream(model, other_thr
     memory.close()
     assert resource.alive
     other_thread(lambda: cu.cuStreamEndCapture(PER_THREAD).close())
+    cu.cuCtxSynchronize()
     assert not resource.alive
 
 
@@ -68,6 +72,7 @@ def test_a_delayed_free_follows_the_per_thread_stream_that_it_named(model, other
     other_thread(cu.cuMemsetD8Async, memory, 0, 1, PER_THREAD)
     other_thread(cu.cuMemFreeAsync, memory, PER_THREAD)
     keeper.close()
+    cu.cuCtxSynchronize()
     assert not resource.alive and model.ledger.faults == []
 
 
@@ -87,13 +92,13 @@ def test_stream_0_is_per_thread_too_if_the_process_says_so():
         import threading
 
         standin = recorder.load()
+        standin.give("cuStreamIsCapturing", captureStatus=0)
         memory = cu.cuMemAllocAsync(8, 0)
-        standin.give("cuStreamGetCaptureInfo_v2", captureStatus_out=0)
         (thread := threading.Thread(target=memory.close)).start()
         thread.join()
-        print(standin.calls_of("cuMemFreeAsync")[0].inputs["hStream"])
+        print(standin.calls_of("cuEventRecord")[0].inputs["hStream"])
     """
-    assert succeeds(code, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM="1") == f"{LEGACY}\n"
+    assert succeeds(code, CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM="1") == f"{PER_THREAD}\n"
 
 
 def test_closing_a_pool_revokes_no_access_under_queued_work(model):

@@ -9,6 +9,7 @@ from cubind.safe import driver as cu
 from graphs_in_use.program import WEIGHTS, Machine, Program
 
 SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.matrix) for seed in range(4, 100))]
+MOST_SPARE_EVENTS = 100
 USED_BY_NODES = ("memory", "host memory", "module", "event", "external semaphore")
 
 
@@ -41,10 +42,9 @@ class Model(Machine):
             assert all(used.alive for used in graph.all_uses())
             needed.update(used.root for used in graph.all_uses())
             needed.update(*(inner.lingering for inner in graph.all_graphs()))
-        unused = {x for x in self.model.ledger.left() if x.kind in USED_BY_NODES} - needed
-        # The manual lets each resource that was replaced keep an event. The program's have timing.
-        marks = {x for x in unused if x.kind == "event" and x.made_with["Flags"]}
-        assert unused == marks and len(marks) <= len(needed)
+        left = self.model.ledger.left_but_spare_events()
+        assert not {x for x in left if x.kind in USED_BY_NODES} - needed
+        assert len(self.model.ledger.left()) - len(left) < MOST_SPARE_EVENTS
 
 
 @pytest.mark.parametrize("seed", SEEDS)

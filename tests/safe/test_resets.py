@@ -12,7 +12,7 @@ from graphs_in_use import work
 from graphs_in_use.work import graph_of
 from recipes import SIZE, new_pool
 
-PRIMARY, OTHER, LEGACY = 0x1000, 0x2000, 1
+PRIMARY, OTHER, NEW_STREAM = 0x1000, 0x2000, 0x3000
 RESETS = {
     "runtime": rt.cudaDeviceReset,
     "status runtime": cubind.runtime.cudaDeviceReset,
@@ -30,6 +30,7 @@ class Device:
 
     def enter(self, context):
         self.standin.give("cuCtxGetCurrent", pctx=context)
+        self.standin.give("cuStreamGetCtx", pctx=context)
 
     def set_active(self, is_active):
         self.standin.give("cuDevicePrimaryCtxGetState", active=int(is_active))
@@ -42,6 +43,7 @@ class Device:
 
     def start_again(self):
         self.set_active(True)
+        self.standin.give("cuStreamCreate", phStream=NEW_STREAM)
         cu.cuInit(0)
 
     def first_arguments(self, name):
@@ -129,8 +131,8 @@ def test_pool_memory_is_freed_when_the_context_is_back(standin, device, how, all
     cu.cuInit(0)
     assert not standin.calls_of(free)
     device.start_again()
-    assert [list(call.words.values()) for call in standin.calls_of(free)] == [[address, LEGACY]]
-    assert not standin.calls_of("cuStreamDestroy")
+    assert [list(call.words.values()) for call in standin.calls_of(free)] == [[address, NEW_STREAM]]
+    assert device.first_arguments("cuStreamDestroy") == [NEW_STREAM]
 
 
 def test_pool_memory_is_freed_on_a_stream_whichever_function_is_called(standin, device):
@@ -155,7 +157,7 @@ def test_collected_pool_memory_avoids_another_librarys_destroyed_stream(standin,
     del cycle
     gc.collect()
     device.start_again()
-    assert [call.words["hStream"] for call in standin.calls_of("cuMemFreeAsync")] == [LEGACY]
+    assert [call.words["hStream"] for call in standin.calls_of("cuMemFreeAsync")] == [NEW_STREAM]
 
 
 def test_other_memory_is_gone_although_it_was_to_be_freed_on_a_stream(standin, device):
@@ -181,18 +183,53 @@ def test_an_executable_is_gone_and_lets_go_of_its_memory(standin, device):
     assert not standin.calls_of("cuGraphExecDestroy")
 
 
-def test_a_buffer_is_swapped_again_without_its_earlier_event(standin, device):
-    buffers = [cu.cuMemAllocAsync(64, None) for _ in range(2)]
+def test_a_buffer_is_used_again_without_its_earlier_event(standin, device):
+    memory = cu.cuMemAllocAsync(64, None)
 
-    def swap(new_event):
+    def use(new_event):
+        standin.calls.clear()
         standin.give("cuEventCreate", phEvent=new_event)
-        graph, node = graph_of(work.fill(64))
-        executable = cu.cuGraphInstantiate(graph, 0)
-        for buffer in buffers * 2:
-            work.fill(buffer).set_in(executable, node)
-        return set(device.first_arguments("cuEventRecord") + device.first_arguments("cuEventQuery"))
+        cu.cuMemsetD8Async(memory, 0, 1, 0x9000)
+        cu.cuMemcpyDtoH(bytearray(1), memory)
+        return {call.inputs["hEvent"] for call in standin.calls if "hEvent" in call.inputs}
 
-    assert swap(0x7000) == {0x7000}
+    assert 0x7000 in use(0x7000)
     device.reset()
     device.start_again()
-    assert swap(0x8000) == {0x8000}
+    assert use(0x8000) == {0x8000}
+
+
+@pytest.mark.parametrize("how", ["as made", "updated", "allocating"])
+def test_any_open_executable_lets_go_of_its_memory(standin, device, how):
+    memory = cu.cuMemAllocAsync(64, None)
+    address, (graph, node) = int(memory), graph_of(work.fill(memory))
+    if how == "allocating":
+        work.add_allocation(graph, [node])
+    executable = cu.cuGraphInstantiate(graph, 0)
+    if how == "updated":
+        cu.cuGraphExecUpdate(executable, graph)
+    created = standin.calls_of("cuUserObjectCreate")[0]
+    del memory, graph, node
+    standin.fire(created.inputs["destroy"], created.words["ptr"])  # the graph's, and the only one
+    device.reset()
+    device.start_again()
+    assert device.first_arguments("cuMemFreeAsync") == [address] and not executable.is_closed
+
+
+def test_an_executable_dies_with_the_context_of_its_nodes(standin, device):
+    graph, _ = graph_of(work.fill(cu.cuMemAlloc(64)))
+    device.enter(OTHER)
+    executable = cu.cuGraphInstantiate(graph, 0)
+    device.reset()
+    executable.close()
+    assert not standin.calls_of("cuGraphExecDestroy")
+
+
+def test_pool_memory_is_exported_without_the_stream_that_is_gone(standin, device):
+    stream = cu.cuStreamCreate(1)
+    memory, gone = cu.cuMemAllocAsync(64, stream), int(stream)
+    int(memory)
+    device.reset()
+    device.start_again()
+    assert memory.__dlpack__(stream=0x9000) and memory.__cuda_array_interface__
+    assert not [call for call in standin.calls if call.inputs.get("hStream") == gone]

@@ -103,6 +103,9 @@ class QuickDriver:
         self.give(slots[1], self.capture)
         self.capture = 0
 
+    def cuStreamIsCapturing(self, slots):
+        self.give(slots[1], bool(self.capture), ctypes.c_int)
+
     def cuStreamGetCaptureInfo(self, slots):
         self.give(slots[1], bool(self.capture), ctypes.c_int)
         self.give(slots[2], self.capture)

@@ -1,6 +1,7 @@
 """A node is given other buffers, or the same again, while the program still has them all."""
 
 import gc
+import itertools
 import re
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -8,18 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-import cubind
 from cubind import driver as status
 from cubind import safe
 from cubind.safe import driver as cu
 from graphs_in_use import foreign, work
 from graphs_in_use.work import graph_of
-from node_kinds import Payload, memory
+from model.driver import UNKNOWN
+from node_kinds import Payload
 from recipes import SIZE, make, new_context, new_kernel
 
 
 class Server:
     """An executable of one node. Its graph has none of the buffers."""
+
+    launch = staticmethod(foreign.launch)
 
     def __init__(self, stream=0):
         self.stream = stream
@@ -29,16 +32,22 @@ class Server:
     def serve(self, *buffers):
         for buffer in buffers:
             work.fill(buffer).set_in(self.executable, self.node)
-            foreign.launch(self.executable, self.stream)
+            self.launch(self.executable, self.stream)
+
+
+@pytest.fixture(autouse=True, params=[cu.cuGraphLaunch, foreign.launch], ids=["ours", "foreign"])
+def launcher(request, monkeypatch):
+    monkeypatch.setattr(Server, "launch", staticmethod(request.param))
+
+
+def memory():
+    """Stream-ordered, so that a close does not wait."""
+    return cu.cuMemAllocAsync(SIZE, cu.cuStreamCreate(1))
 
 
 def finish(model):
     model.finish()
     cu.cuInit(0)
-
-
-def streams(model):
-    return [each for each in model.ledger.left() if "stream" in str(each)]
 
 
 def on_another_thread(action):
@@ -49,9 +58,8 @@ def on_another_thread(action):
 def test_swapping_buffers_never_waits(model):
     server, buffers = Server(), [memory() for _ in range(3)]
     server.serve(*buffers * 2)
-    model.called()
     server.serve(*buffers * 10)
-    assert not [name for name in model.called() if re.search("Create|Query|HostFunc", name)]
+    assert not model.executables.replayed and not model.queues.device_waits
 
 
 @pytest.mark.parametrize("in_executable", [False, True])
@@ -193,10 +201,9 @@ def test_the_end_of_the_executable_leaves_only_the_programs_buffers(model, end):
     server, old = Server(), memory()
     resource = model[old]
     server.serve(old, 64)
-    assert streams(model)
     end(server.executable)
     finish(model)
-    assert resource.alive and not streams(model)
+    assert resource.alive
     del old
     assert not resource.alive
 
@@ -223,41 +230,10 @@ def test_a_replaced_mapping_does_not_wait_for_later_launches(model):
     server, reserved = Server(), cu.cuMemAddressReserve(SIZE, 0, 0, 0)
     mapping, buffers = cu.cuMemMap(reserved, SIZE, 0, make("cuMemCreate"), 0), [memory(), memory()]
     server.serve(mapping, buffers[0])
-    finish(model)
+    cu.cuCtxSynchronize()
     server.serve(*buffers * 2)
     cu.cuMemUnmap(mapping, SIZE)
     assert not model.mappings.overlapping("mapping", int(reserved), SIZE)
-
-
-def test_an_update_waits_once_for_all_the_buffers_that_were_dropped(model):
-    function = new_kernel(*[8] * 10)
-
-    def fresh_work():
-        return work.kernel(function, *(memory() for _ in range(10)))
-
-    graph, node = graph_of(fresh_work())
-    executable = cu.cuGraphInstantiate(graph, 0)
-    for _ in range(2):
-        cu.cuGraphLaunch(executable, 0)
-        made = fresh_work()
-        model.called()
-        made.set_in(executable, node)
-        del made
-    called = model.called()
-    assert (called.count("cuGraphUpload"), called.count("cuEventRecord")) == (1, 1)
-
-
-def test_a_drop_after_its_context_was_destroyed_behind_its_back_only_warns(standin):
-    standin.give("cuCtxGetCurrent", pctx=0x1000)
-    server, old = Server(), memory()
-    server.serve(old, 64)
-    del server
-    standin.give("cuCtxGetCurrent", pctx=0)
-    standin.fail("cuCtxPushCurrent")
-    standin.calls.clear()
-    with pytest.warns(cubind.CUDAWarning, match="CUdeviceptr") as warned:
-        del old
-    assert len(warned) == 1 and not [x for x in standin.calls if "Event" in x.symbol]
 
 
 def test_an_executable_may_be_given_away_in_a_callback(model):
@@ -281,53 +257,39 @@ def test_a_child_that_has_no_owner_and_no_clone_can_be_replaced(model):
     foreign.destroy_graph(unowned)
 
 
-@pytest.mark.parametrize("has_faulted", [False, True])
-def test_a_failure_to_free_a_replaced_buffer_is_raised_by_its_close(model, has_faulted):
-    server, old = Server(), memory()
-    server.serve(old, 64)
-    finish(model)
-    for name in (
-        ("cuEventQuery", "cuStreamCreate", "cuMemAlloc", "cuEventDestroy") if has_faulted else ()
-    ):
-        model.fail(name, cu.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS)
-    model.fail("cuMemFree")
-    with pytest.raises(cubind.CUDAError, match="cuMemFree"):
-        old.close()
+def test_what_waits_for_launches_is_released_after_a_fault(model, standin):
+    server, buffers = Server(), [memory() for _ in range(50)]
+    resources = [model[each] for each in buffers]
+    server.serve(*buffers, 64)
+    buffers.clear()
+    model.queues.pending.clear()
+    fault = cu.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS
+    model.sabotage = lambda call: fault if call.function.name == "cuEventQuery" else None
+    cu.cuInit(0)
+    assert not [each for each in resources if each.alive]
 
 
-def test_a_close_after_a_fault_does_not_wait_for_a_report(model):
-    server, first, second = Server(), memory(), memory()
-    server.serve(first, second, 64)
-    first.close()  # its report is asked for before the fault
-    model.queues.pending = [job for job in model.queues.pending if job.name != "cuGraphLaunch"]
-    for name in ("cuEventQuery", "cuStreamCreate", "cuMemAlloc", "cuMemFree"):
-        model.fail(name, cu.CUresult.CUDA_ERROR_ILLEGAL_ADDRESS)
-    with pytest.raises(cubind.CUDAError, match="cuMemFree"):
-        second.close()
+def test_a_failure_of_any_one_of_cubinds_own_calls_frees_nothing_too_soon(model):
+    for nth in itertools.count():
+        server, old = Server(cu.cuStreamCreate(1)), memory()
+        resource, calls = model[old], itertools.count()
 
+        def sabotage(call, nth=nth, calls=calls):
+            is_own = re.match(
+                r"cu(Event(Create|Record|Query)|CtxRecord|Stream(Query|GetId))", call.symbol
+            )
+            return UNKNOWN if is_own and next(calls) == nth else None
 
-@pytest.mark.parametrize(
-    ("name", "after"),
-    [
-        ("cuStreamCreate", 0),
-        ("cuEventCreate", 0),
-        ("cuGraphUpload", 0),
-        ("cuEventRecord", 0),
-        ("cuEventQuery", 0),
-        ("cuStreamCreate", 1),
-        ("cuStreamWaitEvent", 0),
-        ("cuLaunchHostFunc", 0),
-    ],
-)
-def test_a_failure_of_one_of_cubinds_own_calls_frees_nothing_too_soon(model, name, after):
-    server, old = Server(), memory()
-    resource = model[old]
-    server.serve(old)
-    model.fail(name, after=after)
-    server.serve(64)
-    del old
-    finish(model)
-    assert not resource.alive and not model.ledger.faults
+        model.sabotage = sabotage
+        server.serve(old, 64)
+        del old
+        finish(model)
+        finish(model)
+        assert not resource.alive and not model.ledger.faults
+        model.sabotage = lambda _: None
+        if next(calls) <= nth:
+            break
+    assert nth > 1
 
 
 def test_two_threads_replace_one_buffer_at_once(model):
@@ -335,29 +297,10 @@ def test_two_threads_replace_one_buffer_at_once(model):
     resource = model[shared]
     for server in servers:
         server.serve(shared)
-    with model.paused("cuGraphUpload", lambda: servers[0].serve(64)):
+    with model.paused("cuGraphExecMemsetNodeSetParams", lambda: servers[0].serve(64)):
         servers[1].serve(64)
     model.queues.run_until(model.queues.of(servers[0].stream).follows)
     shared.close()
     assert resource.alive
     finish(model)
     assert not resource.alive
-
-
-@pytest.mark.parametrize("module", [cu, status])
-def test_a_drop_after_a_reset_touches_no_stream(standin, module):
-    standin.give("cuDevicePrimaryCtxRetain", pctx=0x1000)
-    standin.give("cuCtxGetCurrent", pctx=0x1000)
-    server, old = Server(), memory()
-    server.serve(old, 64)
-    assert standin.calls_of("cuGraphUpload")
-    module.cuDevicePrimaryCtxReset(0)
-    standin.calls.clear()
-    del old, server
-    assert [call.symbol for call in standin.calls] == [  # only the graph has outlived it
-        "cuDevicePrimaryCtxGetState",
-        "cuCtxGetCurrent",
-        "cuThreadExchangeStreamCaptureMode",
-        "cuGraphDestroy",
-        "cuThreadExchangeStreamCaptureMode",
-    ]

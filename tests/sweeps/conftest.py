@@ -6,6 +6,7 @@ import pytest
 
 from cubind import driver, nvjitlink, nvrtc, runtime  # noqa: F401 (so that `cubind.driver` and so on exist)
 from standin import recorder
+from sweeps.leftovers import end_queued_work
 
 M_PERTURB = -6
 
@@ -16,6 +17,7 @@ def standin():
     loaded = recorder.load()
     yield loaded
     loaded.reset()
+    end_queued_work(loaded)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -156,6 +156,9 @@ def test_a_stream_takes_the_stream_protocol_before_int(standin, function, name):
     assert Example(cubind, function).sends(standin, **{name: Stream()}).inputs[name] == 0x1230
 
 
+FREES = ("cuMemFree", "cuMemFreeAsync", "cuMemUnmap", "cuMemAddressFree", "cuIpcCloseMemHandle")
+
+
 @every_value(lambda declared: declared.name == "CUdeviceptr")
 def test_a_device_pointer_takes_the_array_interface_before_int(standin, function, name):
     class Array(Foreign):
@@ -163,7 +166,13 @@ def test_a_device_pointer_takes_the_array_interface_before_int(standin, function
         def __cuda_array_interface__(self):
             return {"data": (0x1230, False), "version": 3}
 
-    assert Example(cubind, function).sends(standin, **{name: Array()}).inputs[name] == 0x1230
+    example = Example(cubind, function)
+    if function.name in FREES:  # the array's library would free the memory again
+        with pytest.raises(TypeError, match="free"):
+            example(**{name: Array()})
+        assert standin.calls == []
+    else:
+        assert example.sends(standin, **{name: Array()}).inputs[name] == 0x1230
 
 
 def assert_dead(standin, example, **changed):

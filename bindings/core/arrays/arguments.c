@@ -2,15 +2,13 @@
  * must wait for the work that fills them. */
 #include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
+#include "core/calls/memory_notes.h"
 #include "core/handles/handles.h"
 #include "core/hooks.h"
 
 static cb_array_request request_for(const cb_site *site, unsigned usage) {
     cb_call *call = site->keeps ? NULL : site->call;
-    bool is_synchronous =
-        call && usage & CB_TOUCHED && !call->has_stream && !(call->function->traits & CB_DESCRIBES);
-    return (cb_array_request){.ordered = call && (call->has_stream || is_synchronous) ? call : NULL,
-                              .is_synchronous = is_synchronous,
+    return (cb_array_request){.ordered = call && call->function->traits & CB_QUEUES ? call : NULL,
                               .needs_facts = usage & (CB_TOUCHED | CB_WRITTEN)};
 }
 
@@ -35,12 +33,45 @@ static bool check(const cb_site *site, const cb_array *array, size_t size, unsig
     return size <= array->layout.size || cb_raise_short(site, "byte", array->layout.size, size);
 }
 
-static bool check_and_order(const cb_site *site, PyObject *object, const cb_array *array,
-                            size_t size, unsigned usage) {
-    return check(site, array, size, usage) &&
-           (!array->names_stream || cb_hooks.order_after(site->call, array->stream)) &&
-           (array->on_device || !site->call || site->keeps ||
-            cb_note_host_memory(site->call, object));
+bool cb_note_array(cb_call *call, PyObject *object, const cb_array *array) {
+    cb_memory_note *memory = cb_note_memory(call, object);
+    if (!memory)
+        return false;
+    memory->export = array->needs_capsule ? Py_XNewRef(array->capsule) : NULL;
+    memory->address = array->address;
+    memory->stream = array->stream;
+    memory->device = array->device;
+    memory->on_device = array->on_device;
+    memory->must_be_kept = array->on_device || !(call->function->traits & CB_SYNCHRONOUS);
+    memory->names_stream = array->names_stream;
+    memory->is_current_stream = array->is_current_stream;
+    memory->is_ordered = array->is_ordered;
+    return true;
+}
+
+bool cb_note_stream_of_array(cb_call *call, PyObject *object) {
+    for (const cb_memory_note *memory = call->memory; memory; memory = memory->next)
+        if (memory->is_current_stream && Py_TYPE(memory->object) == Py_TYPE(object))
+            return true;
+    cb_array array;
+    int found = cb_read_array(object, &(cb_array_request){.ordered = call}, &array);
+    bool ok = found >= 0 && (!found || cb_note_array(call, object, &array));
+    if (ok && found)
+        call->memory->must_be_kept = false;
+    cb_end_export(array.capsule);
+    return ok;
+}
+
+bool cb_refuse_to_free(const cb_site *site) {
+    return cb_raise(site, PyExc_TypeError, "the array belongs to another library, which frees it");
+}
+
+static bool check_and_note(const cb_site *site, PyObject *object, const cb_array *array,
+                           size_t size, unsigned usage) {
+    cb_call *call = site->keeps ? NULL : site->call;
+    if (call && call->function->traits & CB_FREES)
+        return cb_refuse_to_free(site);
+    return check(site, array, size, usage) && (!call || cb_note_array(call, object, array));
 }
 
 static void end_export(cb_call *Py_UNUSED(call), void *payload) {
@@ -84,7 +115,7 @@ int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned 
     if (usage & CB_OR_NUMBER && !array.on_device && array.is_one_integer)
         found = 0;
     else if (!check_place(site, &array, usage) ||
-             !check_and_order(site, object, &array, size, usage) || !keep(site, object, &array, to))
+             !check_and_note(site, object, &array, size, usage) || !keep(site, object, &array, to))
         found = -1;
     cb_end_export(array.capsule);
     return found;
@@ -106,12 +137,12 @@ bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsign
         return cb_check_owner(site, keep.object, size, usage);
     cb_array array = {0};
     cb_array_request request = request_for(site, usage);
-    int found = keep.lock_or_list ? cb_read_array(keep.object, &request, &array) : 0;
+    int found = keep.lock ? cb_read_array(keep.object, &request, &array) : 0;
     if (found > 0 && array.address != keep.bytes && array.layout.size)
         cb_raise(site, PyExc_ValueError, "the array has moved since it was assigned");
     bool ok = found < 0 ? cb_reraise(site)
                         : !found || (!PyErr_Occurred() &&
-                                     check_and_order(site, keep.object, &array, size, usage));
+                                     check_and_note(site, keep.object, &array, size, usage));
     cb_end_export(array.capsule);
     return ok;
 }

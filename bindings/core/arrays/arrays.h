@@ -18,7 +18,11 @@ typedef struct {
     cb_layout layout;
     bool on_host, on_device; /* where it can be reached from */
     bool is_read_only, is_one_integer;
-    bool names_stream; /* the call must wait for `stream`, where the producer may have work */
+    bool names_stream;      /* the producer may have work on `stream` */
+    bool is_current_stream; /* that is the stream that the producer, a framework, now works on */
+    bool is_ordered;        /* the producer has made `stream` wait instead */
+    bool needs_capsule;     /* the object alone may not keep the memory */
+    int device;             /* -1 if the protocol does not say */
     uint64_t stream;
     PyObject *capsule; /* a reference that keeps the export alive, or null */
 } cb_array;
@@ -28,6 +32,8 @@ typedef struct {
     const cb_dl_exchange *exchange;
     bool has_dlpack, has_interface;
     bool is_never_array, is_of_cupy;
+    bool
+        is_of_cubind; /* seen from a user's package; its array interface would make the host wait */
 } cb_array_class;
 
 /* protocols.c */
@@ -43,13 +49,16 @@ static inline const cb_array_class *cb_known_array_class(PyObject *object) {
 /* What the caller of cb_read_array needs to know. Asking for less is faster. */
 typedef struct {
     cb_call *ordered; /* the call that must follow the producer's work, or null */
-    bool is_synchronous;
     bool needs_facts; /* the array's layout, and whether it is read-only */
 } cb_array_request;
 
-/* Gives 1 for an array, 0 for another object, or -1. It sets `names_stream` only if the producer
- * has not ordered the streams itself. */
+/* Gives 1 for an array, 0 for another object, or -1. */
 int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array);
+
+/* Reads and notes a tensor on a GPU, for a call that needs only its address. False, with no
+ * exception, if it must take the longer way. */
+bool cb_note_tensor(cb_call *call, PyObject *object, const cb_dl_exchange *exchange,
+                    uint64_t *address);
 
 /* Drops an array's capsule, whose destructor may be Python code, while an exception may be set. */
 void cb_end_export(PyObject *capsule);
@@ -74,6 +83,13 @@ int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned 
 
 /* Makes the checks of cb_store_array for what a struct keeps: an array, or a pinned owner. */
 bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsigned usage);
+
+/* Notes an array that the call was given. */
+bool cb_note_array(cb_call *call, PyObject *object, const cb_array *array);
+/* Notes only the stream of an array that something else keeps. */
+bool cb_note_stream_of_array(cb_call *call, PyObject *object);
+/* Raises, and gives false. */
+bool cb_refuse_to_free(const cb_site *site);
 
 /* Checks the size and writability of a pinned handle's memory, if the handle is an owner. */
 bool cb_check_owner(const cb_site *site, PyObject *handle, size_t size, unsigned usage);

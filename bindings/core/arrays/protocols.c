@@ -1,5 +1,6 @@
 /* Reading an array through DLPack's C table, __dlpack__ or __cuda_array_interface__. */
 #include "core/arrays/arrays.h"
+#include "core/calls/memory_notes.h"
 #include "core/handles/handles.h"
 #include "core/hooks.h"
 #include "core/support/python.h"
@@ -46,6 +47,7 @@ cb_array_class cb_learn_array_class(PyTypeObject *class) {
                             .has_interface = class_has(class, "__cuda_array_interface__")};
     found.is_of_cupy = found.has_interface && has_text(class, "__module__", "cupy") &&
                        has_text(class, "__name__", "ndarray");
+    found.is_of_cubind = found.has_interface && has_text(class, "__module__", "cubind.safe.driver");
     /* An immutable class with a buffer, such as NumPy's array, is read as a buffer. Instances of
      * other classes may have the protocols as attributes of their own. */
     found.is_never_array = !found.exchange && !found.has_interface &&
@@ -99,6 +101,7 @@ static int read_tensor(const cb_dl_tensor *tensor, uint64_t flags, cb_array *arr
     array->layout = cb_layout_of(tensor->ndim, tensor->shape, tensor->strides, bits, bits);
     array->on_host = is_shared || device == CB_DL_CPU;
     array->on_device = is_shared || device == CB_DL_CUDA;
+    array->device = tensor->device_id;
     array->is_read_only = flags & (CB_DL_READ_ONLY | CB_DL_COPIED);
     array->is_one_integer = tensor->code <= CB_DL_UINT && array->layout.size * 8 == bits;
     return 1;
@@ -138,6 +141,38 @@ static int failed_in_table(void) {
     return -1;
 }
 
+/* The call's previous array often has the answer already. */
+static bool ask_for_stream(const cb_call *call, PyObject *object, const cb_dl_exchange *exchange,
+                           const cb_dl_tensor *tensor, cb_array *array) {
+    const cb_memory_note *last = call->memory;
+    bool is_known = last && last->is_current_stream && last->device == tensor->device_id &&
+                    Py_TYPE(last->object) == Py_TYPE(object);
+    void *stream = is_known ? (void *)last->stream : NULL;
+    if (!is_known && exchange->current_stream &&
+        exchange->current_stream(tensor->device_type, tensor->device_id, &stream))
+        return false;
+    array->names_stream = array->is_current_stream = exchange->current_stream;
+    array->stream = (uintptr_t)stream;
+    return true;
+}
+
+bool cb_note_tensor(cb_call *call, PyObject *object, const cb_dl_exchange *exchange,
+                    uint64_t *address) {
+    cb_dl_tensor tensor;
+    cb_array array = {.on_device = true};
+    bool is_noted = !exchange->describe(object, &tensor) && tensor.device_type == CB_DL_CUDA &&
+                    tensor.code != CB_DL_COMPLEX &&
+                    ask_for_stream(call, object, exchange, &tensor, &array);
+    if (is_noted) {
+        *address = array.address = (uintptr_t)tensor.data + tensor.byte_offset;
+        array.device = tensor.device_id;
+        is_noted = cb_note_array(call, object, &array);
+    }
+    if (!is_noted)
+        cb_dismiss_error(); /* the longer way raises it again */
+    return is_noted;
+}
+
 static int read_by_table(PyObject *object, const cb_dl_exchange *exchange,
                          const cb_array_request *request, cb_array *array) {
     cb_dl_tensor tensor;
@@ -154,14 +189,9 @@ static int read_by_table(PyObject *object, const cb_dl_exchange *exchange,
     }
     if (read_tensor(&tensor, managed ? managed->flags : 0, array) < 0)
         return -1;
-    void *stream = NULL;
-    /* A call with a stream argument does not wait: the program has chosen the stream itself. */
-    array->names_stream =
-        request->ordered && request->is_synchronous && array->on_device && exchange->current_stream;
-    if (array->names_stream &&
-        exchange->current_stream(tensor.device_type, tensor.device_id, &stream))
+    if (request->ordered && array->on_device &&
+        !ask_for_stream(request->ordered, object, exchange, &tensor, array))
         return failed_in_table();
-    array->stream = (uintptr_t)stream;
     return tensor.code == CB_DL_COMPLEX ? refuse_conjugated(object) : 1;
 }
 
@@ -212,6 +242,9 @@ static int read_capsule(PyObject *method, long long stream, bool is_on_gpu, cb_a
     }
     if (!(array->capsule = capsule))
         return -1;
+    array->needs_capsule = true;
+    array->names_stream = array->is_ordered = is_on_gpu && stream != -1;
+    array->stream = (uint64_t)stream;
     if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
         const cb_dl_managed *managed = PyCapsule_GetPointer(capsule, "dltensor_versioned");
         return managed->major == CB_DLPACK_MAJOR
@@ -357,10 +390,14 @@ static int read_by_interface(PyObject *object, cb_array_class class,
     return found;
 }
 
-/* All CuPy arrays name the same stream, CuPy's current one. So once a call waits for that
+/* All CuPy arrays name the same stream, CuPy's current one. So once a call knows that
  * stream, and needs only an array's address, it reads `data.ptr`, which takes a tenth of the
  * time. */
-static int read_address_of_cupy(PyObject *object, cb_array *array) {
+static int read_address_of_cupy(PyObject *object, const cb_memory_note *earlier, cb_array *array) {
+    if (earlier) {
+        array->names_stream = array->is_current_stream = true;
+        array->stream = earlier->stream;
+    }
     PyObject *data = NAME("data"), *ptr = NAME("ptr");
     PyObject *memory = data && ptr ? PyObject_GetAttr(object, data) : NULL;
     PyObject *address = memory ? PyObject_GetAttr(memory, ptr) : NULL;
@@ -373,9 +410,13 @@ static int read_address_of_cupy(PyObject *object, cb_array *array) {
 
 static int read_by_attributes(PyObject *object, cb_array_class class,
                               const cb_array_request *request, cb_array *array) {
-    if (class.is_of_cupy && !request->needs_facts &&
-        (!request->ordered || request->ordered->follows_cupy))
-        return read_address_of_cupy(object, array);
+    const cb_memory_note *earlier = request->ordered ? request->ordered->memory : NULL;
+    while (earlier && !(earlier->is_current_stream && Py_TYPE(earlier->object) == Py_TYPE(object)))
+        earlier = earlier->next;
+    if (class.is_of_cupy && !request->needs_facts && (!request->ordered || earlier))
+        return read_address_of_cupy(object, earlier, array);
+    if (class.is_of_cubind)
+        return read_by_dlpack(object, request, array);
     int found = read_by_interface(object, class, request, array);
     /* The interface has no name for some types, such as the 8-bit floats. */
     if (found < 0 && class.has_dlpack && !array->on_device &&
@@ -383,8 +424,7 @@ static int read_by_attributes(PyObject *object, cb_array_class class,
         PyErr_Clear();
         return read_by_dlpack(object, request, array);
     }
-    if (found > 0 && class.is_of_cupy && request->ordered)
-        request->ordered->follows_cupy = true;
+    array->is_current_stream = class.is_of_cupy && array->names_stream;
     if (found)
         return found;
     found = read_by_dlpack(object, request, array);
@@ -398,7 +438,7 @@ static int read_by_attributes(PyObject *object, cb_array_class class,
 int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array) {
     const cb_array_class *known = cb_known_array_class(object);
     cb_array_class class = known ? *known : cb_learn_array_class(Py_TYPE(object));
-    *array = (cb_array){.layout.size = SIZE_MAX};
+    *array = (cb_array){.layout.size = SIZE_MAX, .device = -1};
     int found = class.is_never_array ? 0
                 : class.exchange     ? read_by_table(object, class.exchange, request, array)
                                      : read_by_attributes(object, class, request, array);

@@ -32,32 +32,38 @@ enum {
 typedef struct cb_call cb_call;
 typedef void cb_action(cb_call *call, void *payload);
 
+/* Of a call whose list of structs has a stream in each. */
+typedef struct cb_further_stream {
+    uint64_t value;
+    struct cb_further_stream *next;
+} cb_further_stream;
+
 struct cb_call {
     const cb_function *function;
     PyObject *const *args;
     struct cb_cleanup *cleanups;
     struct cb_bound_callback *callback;
     struct cb_hook_run *hooks;
+    struct cb_memory_note *memory; /* the latest first: see memory_notes.h */
     int status;
     uint8_t mode;
     uint8_t pin_count;
-    /* Hooks must run, because the call has an owner, a callback or a named hook, or makes
-     * owners. */
+    /* Hooks must run, because the call has an owner, noted memory, a callback or a named hook, or
+     * makes owners. */
     bool is_watched;
     bool has_stream;
     bool has_extra_output; /* outputs[0] has an owner, though the C function has no output */
     bool gives_handle;
-    bool has_notes;
-    bool has_host_memory; /* see cb_note_host_memory */
-    bool has_raw_table;   /* a struct points at kernel arguments that we did not convert */
-    bool knows_capture, is_captured; /* what cb_hooks.stream_to_order has found out */
-    bool follows_cupy; /* the call already waits for the stream that a CuPy array named */
-    bool stopped;      /* by an exception, or else with `status` */
+    bool lets_layers_work; /* see cb_hooks.do_deferred_work */
+    bool has_raw_table;    /* a struct points at kernel arguments that we did not convert */
+    bool stopped;          /* by an exception, or else with `status` */
     bool succeeded;
     size_t scratch_used;
-    uint64_t start;    /* in nanoseconds, with CB_TRACING */
-    void *stream;      /* the stream that the work goes to, if `has_stream` */
-    uint64_t notes[6]; /* what cb_hooks.after_entry has found out, if `has_notes` */
+    uint64_t start;        /* in nanoseconds, with CB_TRACING */
+    void *stream;          /* the stream that the work goes to, if `has_stream` */
+    void **unnamed_stream; /* where the library will read it, if the program gave None */
+    cb_further_stream *further_streams;
+    void *note; /* from cb_hooks.after_entry to the hooks after it */
     PyObject *outputs[CB_MOST_OUTPUTS];
     cb_state *pins[CB_INLINE_PINS];
     uint64_t values[CB_MOST_PARAMETERS]; /* what each number, handle or buffer was converted to */
@@ -72,7 +78,8 @@ enum {
     CB_LAYERS_HAVE_WORK = 1 << 1,
     CB_TRACING = 1 << 2, /* never cleared; it is here so that one test covers tracing too */
 };
-void cb_let_layers_work(void);
+/* `call` is null after a close() or a collection. */
+void cb_let_layers_work(const cb_call *call);
 void cb_begin_with_deferred_work(cb_call *call);
 
 /* Counts forks. The pins of an earlier generation belong to threads that are gone. */
@@ -91,9 +98,12 @@ static inline bool cb_begin(cb_call *call, const cb_function *function, cb_mode 
     call->status = 0;
     call->hooks = NULL;
     call->mode = (uint8_t)mode;
-    call->has_stream = call->has_extra_output = call->has_notes = call->knows_capture = false;
-    call->has_host_memory = call->has_raw_table = call->stopped = call->succeeded = false;
-    call->follows_cupy = call->gives_handle = false;
+    call->memory = NULL;
+    call->unnamed_stream = NULL;
+    call->further_streams = NULL;
+    call->has_stream = call->has_extra_output = call->gives_handle = false;
+    call->has_raw_table = call->stopped = call->succeeded = false;
+    call->lets_layers_work = mode == CB_SAFE_CALL;
     call->is_watched = mode == CB_SAFE_CALL && function->cache->lifetimes;
     if (!CB_LIKELY(!cb_deferred_work))
         cb_begin_with_deferred_work(call);
@@ -207,12 +217,6 @@ static inline bool cb_each_pin(cb_call *call, cb_pin_visitor *visit, void *conte
     return call->pin_count < CB_INLINE_PINS || cb_each_further_pin(call, visit, context);
 }
 
-/* Notes that a safe call was given this object's memory, in case a graph or a handle must keep
- * it. */
-bool cb_note_host_memory(cb_call *call, PyObject *object);
-bool cb_each_host_memory(cb_call *call, bool (*visit)(PyObject *object, void *context),
-                         void *context);
-
 static inline const char *cb_called_name(const cb_call *call) {
     return cb_is_safe(call) ? call->function->c_name : call->function->name;
 }
@@ -225,3 +229,19 @@ static inline void cb_note_stream(cb_call *call, void *stream) {
     call->stream = stream;
     call->has_stream = true;
 }
+
+/* For the stream that is the argument `index`, and that the library will get from `place`. */
+static inline void cb_note_stream_argument(cb_call *call, int index, void *place) {
+    void *stream;
+    memcpy((void *)&stream, place, sizeof stream);
+    cb_note_stream(call, stream);
+    if (call->args[index] == Py_None)
+        call->unnamed_stream = (void **)place;
+}
+
+/* What cb_defer adds, and cb_finish runs. */
+typedef struct cb_cleanup {
+    struct cb_cleanup *next;
+    cb_action *action;
+    _Alignas(16) char payload[];
+} cb_cleanup;

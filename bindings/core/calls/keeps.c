@@ -30,7 +30,7 @@ bool cb_keeps_add(cb_keeps *keeps, void *at, PyObject *object, PyObject *lock) {
     cb_keep *keep = &keeps->items[keeps->count++];
     for (; keep > keeps->items && keep[-1].at > (char *)at; keep--)
         keep[0] = keep[-1];
-    *keep = (cb_keep){.at = at, .object = Py_NewRef(object), .lock_or_list = Py_XNewRef(lock)};
+    *keep = (cb_keep){.at = at, .object = Py_NewRef(object), .lock = Py_XNewRef(lock)};
     memcpy(&keep->bytes, at, sizeof keep->bytes);
     return true;
 }
@@ -38,7 +38,7 @@ bool cb_keeps_add(cb_keeps *keeps, void *at, PyObject *object, PyObject *lock) {
 void cb_keeps_clear(cb_keeps *keeps) {
     while (keeps->count) {
         cb_keep keep = keeps->items[--keeps->count];
-        Py_XDECREF(keep.lock_or_list);
+        Py_XDECREF(keep.lock);
         Py_DECREF(keep.object);
     }
     if (keeps->capacity > 1)

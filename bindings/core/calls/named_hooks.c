@@ -1,10 +1,9 @@
 #include "core/calls/named_hooks.h"
 
-void cb_start_hook(cb_call *call, cb_hook_run *run) {
-    if ((run->hook->is_safe_only && call->mode != CB_SAFE_CALL) || !cb_entry(call, call->function))
+void cb_start_hook(cb_call *call, cb_hook_run *run, const cb_hook *hook, const void *arguments) {
+    if ((hook->is_safe_only && call->mode != CB_SAFE_CALL) || !cb_entry(call, call->function))
         return;
-    run->call = call;
-    run->next = call->hooks;
+    *run = (cb_hook_run){hook, arguments, call, NULL, call->hooks};
     call->hooks = run;
     call->is_watched = true;
     if (run->hook->before)
@@ -29,16 +28,14 @@ void cb_run_hooks_after_entry(cb_call *call, int status) {
     for (cb_hook_run *run = call->hooks; run; run = run->next)
         if (run->hook->after_without_gil)
             run->hook->after_without_gil(run);
-    if (!status && (call->has_stream || call->function->cache->lifetimes))
+    if (!status && call->mode == CB_SAFE_CALL && call->function->cache->lifetimes)
         cb_hooks.after_entry(call);
 }
 
 void cb_run_hooks_at_end(cb_call *call) {
-    if (call->mode == CB_SAFE_CALL && (call->function->cache->lifetimes || call->callback))
+    if (call->mode != CB_INTERNAL_CALL && (call->function->cache->lifetimes || call->callback))
         cb_hooks.make_owners(call);
     for (cb_hook_run *run = call->hooks; run; run = run->next)
         if (run->hook->after)
             run->hook->after(run);
-    if (call->has_notes)
-        cb_hooks.after_call(call);
 }

@@ -1,21 +1,15 @@
 /* Hand-written C that runs around one function's call.
  *
- * The rule `function hook(NAME, parameters...)` makes its wrapper use `const cb_hook cb_hook_NAME`.
- * A hook never replaces the call, and knows the parameters only by their order in the rule. So one
- * hook can serve functions of several libraries. */
+ * The rule `function hook(NAME, parameters...)` makes its wrapper use `const cb_hook cb_hook_NAME`,
+ * and fill a cb_NAME_arguments with those parameters. A hook never replaces the call. It has its
+ * own names for the parameters, so one hook can serve functions of several libraries. */
 #pragma once
 
 #include "core/hooks.h"
 
-typedef struct {
-    uint64_t value; /* what the library is passed: a pointer, for an output or a struct */
-    int index;      /* among the call's Python arguments, or -1 for an output */
-} cb_hook_argument;
-
 typedef struct cb_hook_run {
     const struct cb_hook *hook;
-    const cb_hook_argument *arguments;
-    int argument_count;
+    const void *arguments; /* see CB_ARGUMENTS; null for a hook that has none */
     cb_call *call;
     void *data; /* for the hook to pass between its steps; null at first */
     struct cb_hook_run *next;
@@ -24,6 +18,7 @@ typedef struct cb_hook_run {
 /* Any step may be null. None runs if an argument was refused. */
 typedef struct cb_hook {
     bool is_safe_only;
+    bool needs_watching;              /* it is skipped unless the call `is_watched` already */
     void (*before)(cb_hook_run *run); /* may stop the call; then only `after` follows */
     void (*before_without_gil)(cb_hook_run *run);
     void (*after_without_gil)(cb_hook_run *run); /* `call->status` is set */
@@ -31,26 +26,40 @@ typedef struct cb_hook {
     void (*after)(cb_hook_run *run);
 } cb_hook;
 
-void cb_start_hook(cb_call *call, cb_hook_run *run);
+/* `value` is what the library is passed: a pointer, for an output or a struct. `index` counts among
+ * the call's Python arguments, and is -1 for an output. */
+#define CB_PARAMETER(type, name)                                                                   \
+    struct {                                                                                       \
+        type value;                                                                                \
+        int index;                                                                                 \
+    } name;
 
-/* Starts a hook, given its cb_hook_arguments. Use it in the outermost block of a wrapper,
- * because the cb_hook_run that it declares must last until cb_finish. */
+#define CB_DECLARE_PLAIN_HOOK(name)                                                                \
+    extern __attribute__((visibility("hidden"))) const cb_hook cb_hook_##name
+#define CB_DECLARE_HOOK(name, parameters)                                                          \
+    typedef struct {                                                                               \
+        parameters                                                                                 \
+    } cb_##name##_arguments;                                                                       \
+    CB_DECLARE_PLAIN_HOOK(name)
+
+#define CB_ARGUMENTS(name, run) ((const cb_##name##_arguments *)(run)->arguments)
+
+/* The hooks that rule words stand for in any package. */
+CB_DECLARE_HOOK(shared, CB_PARAMETER(const void *, output));
+CB_DECLARE_PLAIN_HOOK(queues_in_cubind);
+
+void cb_start_hook(cb_call *call, cb_hook_run *run, const cb_hook *hook, const void *arguments);
+
+/* These start a hook. Use them in the outermost block of a wrapper, because what they declare must
+ * last until cb_finish. */
+#define CB_START_HOOK(call, name, arguments)                                                       \
+    cb_hook_run name##_run;                                                                        \
+    if ((call)->is_watched || !cb_hook_##name.needs_watching)                                      \
+    cb_start_hook(call, &name##_run, &cb_hook_##name, arguments)
+#define CB_PLAIN_HOOK(call, name) CB_START_HOOK(call, name, NULL)
 #define CB_HOOK(call, name, ...)                                                                   \
-    extern __attribute__((visibility("hidden"))) const cb_hook cb_hook_##name;                     \
-    const cb_hook_argument name##_arguments[] = {{0, 0}, __VA_ARGS__};                             \
-    cb_start_hook(call, &(cb_hook_run){.hook = &cb_hook_##name,                                    \
-                                       .arguments = name##_arguments + 1,                          \
-                                       .argument_count = CB_COUNT(name##_arguments) - 1})
-
-static inline void *cb_hook_pointer(const cb_hook_run *run, int position) {
-    return (void *)run->arguments[position].value;
-}
-
-/* The Python object that was passed at `position`. Null for an output. */
-static inline PyObject *cb_hook_object(const cb_hook_run *run, int position) {
-    int index = run->arguments[position].index;
-    return index < 0 ? NULL : run->call->args[index];
-}
+    const cb_##name##_arguments name##_arguments = {__VA_ARGS__};                                  \
+    CB_START_HOOK(call, name, &name##_arguments)
 
 /* Null unless the call runs that hook. */
 cb_hook_run *cb_find_hook(const cb_call *call, const cb_hook *hook);
@@ -59,7 +68,7 @@ void cb_run_hooks_before_entry(cb_call *call);
 void cb_run_hooks_after_entry(cb_call *call, int status);
 void cb_run_hooks_at_end(cb_call *call);
 
-/* Without the GIL, in a wrapper that has hooks or may be given an array. */
+/* Without the GIL, in a wrapper that has hooks. */
 static inline void cb_before_entry(cb_call *call) {
     if (!CB_LIKELY(!call->hooks))
         cb_run_hooks_before_entry(call);

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t bytes;   /* as stored; if they differ now, CUDA or a raw write has replaced them */
     PyObject *object; /* what was assigned, or the block that holds a copy of a list */
     /* The lock on `object`'s buffer, or null. */
-    PyObject *lock_or_list;
+    PyObject *lock;
 } cb_keep;
 
 /* Sorted by `at`, and empty when zeroed. It must not be moved, since `items` may point at

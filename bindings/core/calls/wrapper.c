@@ -200,6 +200,8 @@ static bool store_place(const cb_site *site, const cb_type *type, PyObject *obje
 void *cb_in_place(cb_call *call, int index, const cb_type *type, unsigned usage) {
     void *place = NULL;
     CONVERT(store_place, type, call->args[index], usage, &place);
+    if (type->traits & CB_STREAM_PROTOCOL)
+        cb_note_stream(call, place ? cb_read_pointer(place) : NULL);
     if (place && cb_as_handle(call->args[index]))
         cb_note_value(call, index, (uintptr_t)cb_read_pointer(place));
     return place;

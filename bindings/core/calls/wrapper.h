@@ -166,6 +166,11 @@ void cb_return_updated(cb_call *call, int position, int index, const cb_type *ty
 void cb_adopt_argument(cb_call *call, int index, const cb_type *type);
 
 /* A call that is not watched has no owner among its arguments. */
+static inline void cb_note_freeing(cb_call *call, int index) {
+    if (call->is_watched)
+        cb_hooks.freeing(call, index);
+}
+
 static inline void cb_note_released(cb_call *call, int index) {
     if (call->is_watched)
         cb_hooks.released(call, index);

@@ -2,6 +2,7 @@
 #include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
 #include "core/calls/last_error.h"
+#include "core/calls/memory_notes.h"
 #include "core/handles/handles.h"
 #include "core/support/python.h"
 
@@ -37,7 +38,7 @@ static bool fits(const cb_type *given, const cb_type *wanted) {
     if (given == wanted || given == wanted->accepts)
         return true;
     return given->kind == CB_SCALAR && wanted->kind == CB_SCALAR &&
-           (given->traits | wanted->traits) & CB_NUMBER;
+           (given->traits | wanted->traits) & (CB_NUMBER | CB_HOST_ADDRESS);
 }
 
 /* Steals `pair`, which is the (version, stream) of __cuda_stream__. */
@@ -113,10 +114,11 @@ static bool store_from_cubind(const cb_site *site, const cb_type *type, PyObject
     Py_XDECREF(take);
     if (!taken)
         return cb_reraise(site);
-    bool stored =
-        (taken == object || usage & CB_TOUCHED ? store_foreign(site, type, taken, size, usage, to)
-                                               : store_number(site, type, taken, to)) &&
-        (!site->call || cb_keep_for_call(site->call, taken));
+    bool stored = (taken == object || usage & CB_TOUCHED
+                       ? store_foreign(site, type, taken, size, usage, to)
+                       : store_number(site, type, taken, to) &&
+                             (type->traits & CB_STREAM_PROTOCOL || cb_note_foreign(site, taken))) &&
+                  (!site->call || cb_keep_for_call(site->call, taken));
     Py_DECREF(taken);
     return stored;
 }
@@ -136,8 +138,11 @@ static bool store_ours(const cb_site *site, const cb_type *type, cb_handle *hand
 
 bool cb_store_memory(const cb_site *site, const cb_type *type, PyObject *object, size_t size,
                      unsigned usage, void *to) {
+    /* A struct's keep tells the stream 0 from None, which leaves the choice to the call. */
     if (PyLong_CheckExact(object))
-        return cb_store_integer(site, type, object, to);
+        return cb_store_integer(site, type, object, to) &&
+               (!site->keeps || !(type->traits & CB_STREAM_PROTOCOL) || cb_read_pointer(to) ||
+                cb_site_keep(site, to, object));
     if (object == Py_None) {
         cb_write_bits(to, type->size, 0);
         return true;

@@ -113,5 +113,7 @@ uint64_t cb_in_exclusive(cb_call *call, int index, const cb_type *type, cb_exclu
      * thread. */
     if (use != CB_ALONE)
         record->attached = cb_take_attached(type, record->value);
+    if (use != CB_ALONE && record->handle && CB_READ(record->handle->state) & CB_OWNER)
+        cb_hooks.freeing(call, index);
     return cb_note_value(call, index, record->value);
 }

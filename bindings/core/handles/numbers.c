@@ -28,8 +28,10 @@ static PyObject *with_int(unaryfunc operation, PyObject *self) {
     X(add, Add)                                                                                    \
     X(subtract, Subtract)                                                                          \
     X(multiply, Multiply)                                                                          \
-    X(true_divide, TrueDivide) X(floor_divide, FloorDivide) X(remainder, Remainder)                \
-        X(divmod, Divmod) X(lshift, Lshift) X(rshift, Rshift) X(and, And) X(or, Or) X(xor, Xor)
+    X(true_divide, TrueDivide)                                                                     \
+    X(floor_divide, FloorDivide)                                                                   \
+    X(remainder, Remainder)                                                                        \
+    X(divmod, Divmod) X(lshift, Lshift) X(rshift, Rshift) X(and, And) X(or, Or) X(xor, Xor)
 #define UNARY_OPERATIONS(X)                                                                        \
     X(negative, Negative) X(positive, Positive) X(absolute, Absolute) X(invert, Invert)
 

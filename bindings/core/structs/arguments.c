@@ -1,10 +1,13 @@
 /* Structs as arguments: pinned with all that they point at, and checked against their counts. */
+#include "core/arrays/arrays.h"
 #include "core/callbacks/callbacks.h"
 #include "core/calls/errors.h"
+#include "core/calls/memory_notes.h"
 #include "core/handles/handles.h"
 #include "core/hooks.h"
 #include "core/structs/structs.h"
 #include "core/support/python.h"
+#include "core/values/buffers.h"
 
 #include <stdlib.h>
 
@@ -20,6 +23,7 @@ typedef struct {
     const cb_type *callback_holder;
     char *callback_data;
     cb_struct *callback_root;
+    const char *unnamed_stream; /* a member of the outermost struct that was left as None */
 } walk;
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data);
@@ -48,7 +52,15 @@ static bool pin_kept(walk *state, PyObject *object) {
         if (!pin_kept(state, PyTuple_GetItem(object, i)))
             return false;
     cb_struct *block = cb_as_block(object);
-    return !block || pin_block(state, block, block->count);
+    return block ? pin_block(state, block, block->count) : cb_note_foreign(&state->site, object);
+}
+
+/* For a keep with no extent to check. */
+static bool pin_or_note(walk *state, cb_keep keep) {
+    bool is_array = keep.lock && !cb_is_buffer_lock(keep.lock);
+    if (!is_array)
+        return !keep.object || pin_kept(state, keep.object);
+    return !cb_keeps_memory(state->site.call) || cb_check_kept_memory(&state->site, keep, 0, 0);
 }
 
 /* Only the first `count` items reach CUDA. */
@@ -66,7 +78,7 @@ static bool pin_block(walk *state, cb_struct *block, size_t count) {
         for (uint32_t i = 0; ok && i < block->keeps.count; i++) {
             const cb_keep *keep = &block->keeps.items[i];
             if (!item || keep->at < block->data + count * item->size)
-                ok = pin_kept(state, keep->object);
+                ok = pin_or_note(state, *keep);
         }
     }
     state->depth--;
@@ -75,7 +87,7 @@ static bool pin_block(walk *state, cb_struct *block, size_t count) {
 
 static bool pin_kept_at(walk *state, cb_struct *root, const char *at) {
     cb_keep keep = cb_find_keep(root, at);
-    bool ok = !keep.object || pin_kept(state, keep.object);
+    bool ok = pin_or_note(state, keep);
     cb_drop_keep(keep);
     return ok;
 }
@@ -113,6 +125,22 @@ static bool check_list(walk *state, cb_struct *root, const cb_member *member, co
                         cb_check_each_extent(&site, root, member, data, block, count)));
 }
 
+static bool note_stream(walk *state, const char *at, PyObject *assigned) {
+    cb_call *call = state->site.call;
+    void *stream = cb_read_pointer(at);
+    if (!call->has_stream) {
+        cb_note_stream(call, stream);
+        state->unnamed_stream = stream || assigned || state->depth ? NULL : at;
+        return true;
+    }
+    cb_further_stream *further = cb_scratch(call, 1, sizeof *further, _Alignof(cb_further_stream));
+    if (further) {
+        *further = (cb_further_stream){(uintptr_t)stream, call->further_streams};
+        call->further_streams = further;
+    }
+    return further;
+}
+
 static bool check_kept(walk *state, cb_struct *root, const cb_member *member, char *data) {
     if (member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES)
         return check_array(state, root, member, data);
@@ -131,16 +159,17 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
     } else if (keep.object) {
         cb_site site = state->site; /* a copy, since pin_kept changes the walk's site */
         cb_struct *block = cb_as_block(keep.object);
-        ok = pin_kept(state, keep.object);
-        if (ok && (member->form == CB_FORM_BUFFER || member->extent))
-            ok = cb_check_extent(&site, root, member, data);
+        if (member->form == CB_FORM_BUFFER || member->extent)
+            ok = pin_kept(state, keep.object) && cb_check_extent(&site, root, member, data);
+        else
+            ok = pin_or_note(state, keep);
         if (ok && block && block->has_arguments && cb_is_safe(site.call))
             ok = cb_hooks.check_kernel_params(&site, root, data, block);
     }
     if (member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA)
         state->site.call->has_raw_table |= cb_read_pointer(at) && !cb_as_block(keep.object);
-    if (member->type->traits & CB_STREAM_PROTOCOL && !state->depth)
-        cb_note_stream(state->site.call, cb_read_pointer(at));
+    if (ok && member->type->traits & CB_STREAM_PROTOCOL && member->form == CB_FORM_VALUE)
+        ok = note_stream(state, at, keep.object);
     cb_drop_keep(keep);
     return ok;
 }
@@ -152,15 +181,20 @@ static bool check_nested(walk *state, cb_struct *root, const cb_member *member, 
            (!member->extent || cb_check_extent(&site, root, member, data));
 }
 
+static bool lacks_stream(const cb_call *call) {
+    return (call->function->traits & (CB_QUEUES | CB_SYNCHRONOUS)) == CB_QUEUES &&
+           !call->has_stream;
+}
+
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
     /* An opaque struct that describes some memory, such as a tensor map, keeps that memory. */
     if (!holds_anything(type))
         return !root->keeps.count || pin_kept_at(state, root, data);
     /* With nothing kept and no lists, the walk could only set `has_raw_table`, which matters
-     * only to a call that keeps its arguments. */
+     * only to a call that keeps its arguments, or find the call's stream. */
     const cb_call *call = state->site.call;
     if (!root->keeps.count && !(type->traits & CB_HAS_LISTS) &&
-        !(call->is_watched && call->function->traits & CB_DESCRIBES))
+        !(call->is_watched && call->function->traits & CB_DESCRIBES) && !lacks_stream(call))
         return true;
     for (const cb_member *const *each = type->checked_members; *each; each++) {
         const cb_member *member = *each;
@@ -227,6 +261,10 @@ static char *foreign_storage(const cb_site *site, const cb_type *type, PyObject 
         cb_reraise(site);
     else if (!data)
         cb_raise_type(site, type->name, object);
+    for (uint32_t i = 0;
+         found > 0 && data && site->call && lacks_stream(site->call) && i < type->count; i++)
+        if (type->members[i].type->traits & CB_STREAM_PROTOCOL)
+            cb_note_stream(site->call, cb_read_pointer((char *)data + type->members[i].offset));
     return found > 0 ? data : NULL;
 }
 
@@ -309,6 +347,17 @@ static void *bind_in_copy(const walk *state, const cb_struct *object) {
     return bound ? copy : NULL;
 }
 
+/* The call may choose a stream, which must not end up in the caller's struct. */
+static void *copy_with_open_stream(const walk *state, const cb_struct *object, const void *data) {
+    cb_call *call = state->site.call;
+    size_t size = cb_size_of_struct(object);
+    char *copy = cb_unset_scratch(call, 1, size, object->type->alignment);
+    if (!copy)
+        return NULL;
+    call->unnamed_stream = (void **)(copy + (state->unnamed_stream - object->data));
+    return memcpy(copy, data, size);
+}
+
 void *cb_in_struct(cb_call *call, int index, const cb_type *type) {
     PyObject *object = call->args[index];
     if (call->stopped || object == Py_None)
@@ -322,6 +371,8 @@ void *cb_in_struct(cb_call *call, int index, const cb_type *type) {
         data = NULL;
     else
         data = state.callback_root == ours->root ? bind_in_copy(&state, ours) : ours->data;
+    if (data && ours && state.unnamed_stream && call->function->traits & CB_QUEUES)
+        data = copy_with_open_stream(&state, ours, data);
     cb_proceed(call, data);
     return data;
 }

@@ -126,7 +126,7 @@ static int struct_traverse(PyObject *object, visitproc visit, void *arg) {
     Py_VISIT(self->viewed);
     for (uint32_t i = 0; i < self->keeps.count; i++) {
         Py_VISIT(self->keeps.items[i].object);
-        Py_VISIT(self->keeps.items[i].lock_or_list);
+        Py_VISIT(self->keeps.items[i].lock);
     }
     return 0;
 }
@@ -229,7 +229,7 @@ static PyObject *struct_deep_copy(PyObject *self, PyObject *memo) {
             break;
         }
         keep->object = (PyObject *)own;
-        Py_CLEAR(keep->lock_or_list);
+        Py_CLEAR(keep->lock);
         cb_write_bits(keep->at, sizeof keep->bytes, keep->bytes = (uintptr_t)own->data);
         Py_DECREF(block);
     }

@@ -1,6 +1,7 @@
 /* Checks that the memory behind a struct's pointer is as large as the struct's sizes say. */
 #include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
+#include "core/calls/memory_notes.h"
 #include "core/handles/handles.h"
 #include "core/hooks.h"
 #include "core/structs/structs.h"
@@ -37,14 +38,14 @@ static size_t touched_size(cb_site *site, const cb_member *member, const char *d
 }
 
 static bool check(const cb_site *site, cb_keep keep, size_t size, unsigned usage) {
-    if (!keep.lock_or_list || !cb_is_buffer_lock(keep.lock_or_list))
+    if (!keep.lock || !cb_is_buffer_lock(keep.lock))
         return !keep.object || cb_check_kept_memory(site, keep, size, usage);
-    cb_locked buffer = cb_what_is_locked(keep.lock_or_list);
+    cb_locked buffer = cb_what_is_locked(keep.lock);
     if (usage & CB_WRITTEN && buffer.is_read_only)
         return cb_raise(site, PyExc_TypeError, "CUDA writes to this buffer, but it is read-only");
     if (buffer.length < size)
         return cb_raise_short(site, "byte", buffer.length, size);
-    return cb_as_handle(keep.object) || cb_note_host_memory(site->call, keep.object);
+    return cb_as_handle(keep.object) || cb_note_buffer(site->call, keep.object);
 }
 
 /* The root is pinned, so its keeps do not change. */

@@ -30,7 +30,7 @@ static inline bool set_plain_int(cb_struct *self, const cb_member *member, PyObj
     uint64_t bits;
     if (member->form != CB_FORM_VALUE || !type->most ||
         !(PyLong_CheckExact(value) || (type->kind == CB_ENUM && Py_IS_TYPE(value, type->python))) ||
-        !cb_fitting_int(value, type, &bits))
+        !cb_fitting_int(value, type, &bits) || (!bits && type->traits & CB_STREAM_PROTOCOL))
         return false;
     cb_struct *root = self->root;
     char *at = self->data + member->offset;

@@ -114,7 +114,7 @@ static bool is_current(const cb_keep *keep) {
 
 static cb_keep share(cb_keep keep) {
     Py_INCREF(keep.object);
-    Py_XINCREF(keep.lock_or_list);
+    Py_XINCREF(keep.lock);
     return keep;
 }
 

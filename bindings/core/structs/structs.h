@@ -93,7 +93,7 @@ static inline size_t cb_size_of_struct(const cb_struct *self) {
 cb_keep cb_find_keep(cb_struct *root, const char *at);
 
 static inline void cb_drop_keep(cb_keep keep) {
-    Py_XDECREF(keep.lock_or_list);
+    Py_XDECREF(keep.lock);
     Py_XDECREF(keep.object);
 }
 

@@ -6,6 +6,9 @@
 /* The package that this extension is part of. A user's own package defines another. */
 #ifndef CB_PACKAGE
 #define CB_PACKAGE "cubind"
+#define CB_IS_CUBIND true
+#else
+#define CB_IS_CUBIND false
 #endif
 
 void cb_connect_bridge(PyObject *loader, PyObject *exceptions);

@@ -2,6 +2,7 @@
 
 #include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
+#include "core/calls/memory_notes.h"
 #include "core/handles/handles.h"
 #include "core/hooks.h"
 #include "core/support/python.h"
@@ -27,8 +28,9 @@ static bool store_address(const cb_site *site, PyObject *object, void *to) {
     }
     cb_handle *handle = cb_as_handle(object);
     if (!handle)
-        return cb_store_integer(site, &cb_address, object, to);
-    if (!(handle->type->traits & (CB_ARRAY_PROTOCOL | CB_NUMBER)))
+        return cb_store_integer(site, &cb_address, object, to) && cb_note_foreign(site, object) &&
+               (CB_IS_CUBIND || !site->keeps || cb_site_keep(site, to, object));
+    if (!(handle->type->traits & (CB_ARRAY_PROTOCOL | CB_NUMBER | CB_HOST_ADDRESS)))
         return cb_raise_type(site, "an address or a buffer", object);
     cb_write_bits(to, sizeof(void *), cb_handle_value(handle));
     return cb_pin_or_keep_handle(site, object, to);
@@ -63,8 +65,9 @@ static const char *reason_to_refuse(const Py_buffer *view, unsigned usage, bool 
 
 static bool get_buffer(const cb_site *site, PyObject *object, unsigned usage, Py_buffer *view) {
     bool wants_format = usage & (CB_WRITTEN | CB_ADDRESSES);
-    int failed =
-        PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS | (wants_format ? PyBUF_FORMAT : 0));
+    /* PyBUF_INDIRECT tells a HostMemory that we hold on to the buffer. */
+    int failed = PyObject_GetBuffer(
+        object, view, PyBUF_INDIRECT | PyBUF_ANY_CONTIGUOUS | (wants_format ? PyBUF_FORMAT : 0));
     if (failed && wants_format) {
         PyErr_Clear(); /* NumPy has no format for its dates and times */
         failed = PyObject_GetBuffer(object, view, PyBUF_ANY_CONTIGUOUS);
@@ -177,7 +180,7 @@ static bool use_host_memory(const cb_site *site, PyObject *object, unsigned usag
     if (cb_as_handle(object))
         return cb_pin_or_keep_handle(site, object, NULL);
     /* CUDA copies kernel arguments during the call, so their table need not be kept. */
-    return usage & CB_ADDRESSES || cb_note_host_memory(site->call, object);
+    return usage & CB_ADDRESSES || cb_note_buffer(site->call, object);
 }
 
 bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {

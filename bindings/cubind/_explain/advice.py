@@ -13,7 +13,7 @@ from cubind import driver as cu
 _NOT_FOUND, _UNSUPPORTED_PTX, _UPDATE_FAILED = 500, 222, 910
 _FORBIDDEN_IN_CAPTURE = 900
 _IMAGES = ("image", "code")
-_FAULTS = (700, 710, 714, 715, 716, 717, 718, 719)
+_FAULTS = (226, 700, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911)
 _AFTER_FAULT = (
     "Earlier work on the GPU has faulted, and this call may only be the first to notice. The "
     "context is lost. Run the program under compute-sanitizer to find the kernel."

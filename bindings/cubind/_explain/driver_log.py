@@ -5,6 +5,7 @@ FUNCTION", just after its causes. But some calls log a cause and then succeed, a
 nothing, so only lines that were written a moment ago are trusted.
 """
 
+import os
 import re
 import threading
 import time
@@ -23,6 +24,7 @@ _MOST_SECONDS_BEFORE_ENDING = 0.005
 _MOST_SECONDS_SINCE_ENDING = 0.5  # This thread may have waited for the GIL.
 
 _seen = threading.local()
+_first_process = os.getpid()
 
 
 class _Line(NamedTuple):
@@ -69,6 +71,9 @@ def _stem(symbol: str) -> str:
 
 
 def cause_of(status: int, function: str) -> str | None:
+    # In a forked child, reading a log that the parent has read crashes the driver.
+    if status == cu.CUresult.CUDA_ERROR_NOT_INITIALIZED or os.getpid() != _first_process:
+        return None
     if not hasattr(cu, "cuLogsDumpToMemory") or not available(cu.cuLogsDumpToMemory):
         return None
     lines = _lines_of_this_thread()

@@ -5,7 +5,7 @@ from cubind.safe._layer import HostMemory, Owner
 
 __path__[:0] = _major.folders("safe")
 
-__all__ = ["HostMemory", "Owner", "borrow", "capture", "own"]
+__all__ = ["HostMemory", "Owner", "borrow", "capture", "own", "using"]
 
 
 def __getattr__(name: str) -> object:
@@ -14,8 +14,9 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from cubind.safe._adoption import borrow, own
     from cubind.safe._capture import capture
+    from cubind.safe._using import using
 
-    globals().update(borrow=borrow, capture=capture, own=own)
+    globals().update(borrow=borrow, capture=capture, own=own, using=using)
     return globals()[name]
 
 

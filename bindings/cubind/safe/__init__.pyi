@@ -1,5 +1,6 @@
 from cubind.safe._adoption import borrow, own
 from cubind.safe._capture import capture
 from cubind.safe._layer import HostMemory, Owner
+from cubind.safe._using import using
 
-__all__ = ["HostMemory", "Owner", "borrow", "capture", "own"]
+__all__ = ["HostMemory", "Owner", "borrow", "capture", "own", "using"]

@@ -6,6 +6,7 @@
 /* What is deprecated is bound all the same. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
+#include "cuda/hooks.h"
 struct VdpGetProcAddress_st;
 #include <cuda.h>
 #include <cudaProfiler.h>

@@ -78,7 +78,6 @@ static PyObject *wrap_cuCheckpointProcessLock(cb_mode call_mode, PyObject *const
     __typeof__(cuCheckpointProcessLock) *entry = cb_entry(&call, &cb_function_cuCheckpointProcessLock);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(pid, args_);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -111,7 +110,6 @@ static PyObject *wrap_cuCheckpointProcessCheckpoint(cb_mode call_mode, PyObject 
     __typeof__(cuCheckpointProcessCheckpoint) *entry = cb_entry(&call, &cb_function_cuCheckpointProcessCheckpoint);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(pid, args_);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -144,7 +142,6 @@ static PyObject *wrap_cuCheckpointProcessRestore(cb_mode call_mode, PyObject *co
     __typeof__(cuCheckpointProcessRestore) *entry = cb_entry(&call, &cb_function_cuCheckpointProcessRestore);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(pid, args_);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -177,7 +174,6 @@ static PyObject *wrap_cuCheckpointProcessUnlock(cb_mode call_mode, PyObject *con
     __typeof__(cuCheckpointProcessUnlock) *entry = cb_entry(&call, &cb_function_cuCheckpointProcessUnlock);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(pid, args_);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -83,7 +83,6 @@ static PyObject *wrap_cuCoredumpSetAttribute(cb_mode call_mode, PyObject *const 
     __typeof__(cuCoredumpSetAttribute) *entry = cb_entry(&call, &cb_function_cuCoredumpSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(attrib, value.data, &size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -119,7 +118,6 @@ static PyObject *wrap_cuCoredumpSetAttributeGlobal(cb_mode call_mode, PyObject *
     __typeof__(cuCoredumpSetAttributeGlobal) *entry = cb_entry(&call, &cb_function_cuCoredumpSetAttributeGlobal);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(attrib, value.data, &size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -154,7 +152,6 @@ static PyObject *wrap_cuGetExportTable(cb_mode call_mode, PyObject *const *args,
     __typeof__(cuGetExportTable) *entry = cb_entry(&call, &cb_function_cuGetExportTable);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&ppExportTable, pExportTableId);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -41,6 +41,7 @@ static PyObject *wrap_cuCtxDetach(cb_mode call_mode, PyObject *const *args, Py_s
     if (!cb_begin(&call, &cb_function_cuCtxDetach, call_mode, args, nargs, keywords))
         return NULL;
     CUcontext ctx = (CUcontext)cb_in_handle(&call, 0, &cb_type_CUcontext);
+    cb_note_freeing(&call, 0);
     __typeof__(cuCtxDetach) *entry = cb_entry(&call, &cb_function_cuCtxDetach);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -327,7 +327,6 @@ static PyObject *wrap_cuDeviceGetNvSciSyncAttributes(cb_mode call_mode, PyObject
     __typeof__(cuDeviceGetNvSciSyncAttributes) *entry = cb_entry(&call, &cb_function_cuDeviceGetNvSciSyncAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(nvSciSyncAttrList, dev, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -358,7 +357,7 @@ static PyObject *wrap_cuDeviceSetMemPool(cb_mode call_mode, PyObject *const *arg
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
     CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
-    CB_HOOK(&call, pool_chosen, {(uintptr_t)(pool), 1}, {(uintptr_t)(dev), 0});
+    CB_HOOK(&call, device_pool_chosen, {pool, 1}, {dev, 0});
     __typeof__(cuDeviceSetMemPool) *entry = cb_entry(&call, &cb_function_cuDeviceSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -392,7 +391,7 @@ static PyObject *wrap_cuDeviceGetMemPool(cb_mode call_mode, PyObject *const *arg
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
     CUmemoryPool pool = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cuDeviceGetMemPool) *entry = cb_entry(&call, &cb_function_cuDeviceGetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -429,7 +428,7 @@ static PyObject *wrap_cuDeviceGetDefaultMemPool(cb_mode call_mode, PyObject *con
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
     CUmemoryPool pool_out = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cuDeviceGetDefaultMemPool) *entry = cb_entry(&call, &cb_function_cuDeviceGetDefaultMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

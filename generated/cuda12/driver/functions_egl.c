@@ -115,6 +115,7 @@ static PyObject *wrap_cuEGLStreamConsumerDisconnect(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_cuEGLStreamConsumerDisconnect, call_mode, args, nargs, keywords))
         return NULL;
     CUeglStreamConnection *conn = cb_in_place(&call, 0, &cb_type_CUeglStreamConnection, 0);
+    cb_note_freeing(&call, 0);
     __typeof__(cuEGLStreamConsumerDisconnect) *entry = cb_entry(&call, &cb_function_cuEGLStreamConsumerDisconnect);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -151,9 +152,11 @@ static PyObject *wrap_cuEGLStreamConsumerAcquireFrame(cb_mode call_mode, PyObjec
     CUgraphicsResource *pCudaResource = cb_in_place(&call, 1, &cb_type_CUgraphicsResource, CB_WRITTEN);
     CUstream *pStream = cb_in_place(&call, 2, &cb_type_CUstream, 0);
     unsigned int timeout = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuEGLStreamConsumerAcquireFrame) *entry = cb_entry(&call, &cb_function_cuEGLStreamConsumerAcquireFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(conn, pCudaResource, pStream, timeout);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -187,9 +190,11 @@ static PyObject *wrap_cuEGLStreamConsumerReleaseFrame(cb_mode call_mode, PyObjec
     CUeglStreamConnection *conn = cb_in_place(&call, 0, &cb_type_CUeglStreamConnection, 0);
     CUgraphicsResource pCudaResource = (CUgraphicsResource)cb_in_handle(&call, 1, &cb_type_CUgraphicsResource);
     CUstream *pStream = cb_in_place(&call, 2, &cb_type_CUstream, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuEGLStreamConsumerReleaseFrame) *entry = cb_entry(&call, &cb_function_cuEGLStreamConsumerReleaseFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(conn, pCudaResource, pStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -259,6 +264,7 @@ static PyObject *wrap_cuEGLStreamProducerDisconnect(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_cuEGLStreamProducerDisconnect, call_mode, args, nargs, keywords))
         return NULL;
     CUeglStreamConnection *conn = cb_in_place(&call, 0, &cb_type_CUeglStreamConnection, 0);
+    cb_note_freeing(&call, 0);
     __typeof__(cuEGLStreamProducerDisconnect) *entry = cb_entry(&call, &cb_function_cuEGLStreamProducerDisconnect);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -295,6 +301,7 @@ static PyObject *wrap_cuEGLStreamProducerPresentFrame(cb_mode call_mode, PyObjec
     CUeglFrame eglframe = {0};
     cb_in_value(&call, 1, &cb_type_CUeglFrame, &eglframe);
     CUstream *pStream = cb_in_place(&call, 2, &cb_type_CUstream, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuEGLStreamProducerPresentFrame) *entry = cb_entry(&call, &cb_function_cuEGLStreamProducerPresentFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -331,6 +338,7 @@ static PyObject *wrap_cuEGLStreamProducerReturnFrame(cb_mode call_mode, PyObject
     CUeglStreamConnection *conn = cb_in_place(&call, 0, &cb_type_CUeglStreamConnection, 0);
     CUeglFrame *eglframe = cb_in_struct(&call, 1, &cb_type_CUeglFrame);
     CUstream *pStream = cb_in_place(&call, 2, &cb_type_CUstream, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuEGLStreamProducerReturnFrame) *entry = cb_entry(&call, &cb_function_cuEGLStreamProducerReturnFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -48,7 +48,6 @@ static PyObject *wrap_cuGraphAddKernelNode(cb_mode call_mode, PyObject *const *a
     __typeof__(cuGraphAddKernelNode) *entry = cb_entry(&call, &cb_function_cuGraphAddKernelNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -85,7 +84,7 @@ static PyObject *wrap_cuGraphKernelNodeGetParams(cb_mode call_mode, PyObject *co
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams = cb_out_struct(&call, &cb_type_CUDA_KERNEL_NODE_PARAMS);
-    CB_HOOK(&call, described, {(uintptr_t)((CUDA_KERNEL_NODE_PARAMS *)nodeParams->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(CUDA_KERNEL_NODE_PARAMS *)nodeParams->data, -1}, {hNode, 0});
     __typeof__(cuGraphKernelNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -124,7 +123,6 @@ static PyObject *wrap_cuGraphKernelNodeSetParams(cb_mode call_mode, PyObject *co
     __typeof__(cuGraphKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -162,7 +160,6 @@ static PyObject *wrap_cuGraphAddMemcpyNode(cb_mode call_mode, PyObject *const *a
     __typeof__(cuGraphAddMemcpyNode) *entry = cb_entry(&call, &cb_function_cuGraphAddMemcpyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, copyParams, ctx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -200,7 +197,7 @@ static PyObject *wrap_cuGraphMemcpyNodeGetParams(cb_mode call_mode, PyObject *co
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams = cb_out_struct(&call, &cb_type_CUDA_MEMCPY3D);
-    CB_HOOK(&call, described, {(uintptr_t)((CUDA_MEMCPY3D *)nodeParams->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(CUDA_MEMCPY3D *)nodeParams->data, -1}, {hNode, 0});
     __typeof__(cuGraphMemcpyNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemcpyNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -239,7 +236,6 @@ static PyObject *wrap_cuGraphMemcpyNodeSetParams(cb_mode call_mode, PyObject *co
     __typeof__(cuGraphMemcpyNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemcpyNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -277,7 +273,6 @@ static PyObject *wrap_cuGraphAddMemsetNode(cb_mode call_mode, PyObject *const *a
     __typeof__(cuGraphAddMemsetNode) *entry = cb_entry(&call, &cb_function_cuGraphAddMemsetNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, memsetParams, ctx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -315,7 +310,7 @@ static PyObject *wrap_cuGraphMemsetNodeGetParams(cb_mode call_mode, PyObject *co
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams = cb_out_struct(&call, &cb_type_CUDA_MEMSET_NODE_PARAMS);
-    CB_HOOK(&call, described, {(uintptr_t)((CUDA_MEMSET_NODE_PARAMS *)nodeParams->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(CUDA_MEMSET_NODE_PARAMS *)nodeParams->data, -1}, {hNode, 0});
     __typeof__(cuGraphMemsetNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemsetNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -354,7 +349,6 @@ static PyObject *wrap_cuGraphMemsetNodeSetParams(cb_mode call_mode, PyObject *co
     __typeof__(cuGraphMemsetNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphMemsetNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -391,7 +385,6 @@ static PyObject *wrap_cuGraphAddHostNode(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuGraphAddHostNode) *entry = cb_entry(&call, &cb_function_cuGraphAddHostNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -467,7 +460,6 @@ static PyObject *wrap_cuGraphHostNodeSetParams(cb_mode call_mode, PyObject *cons
     __typeof__(cuGraphHostNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphHostNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -501,7 +493,7 @@ static PyObject *wrap_cuGraphAddChildGraphNode(cb_mode call_mode, PyObject *cons
     CUgraph childGraph = (CUgraph)cb_in_handle(&call, 3, &cb_type_CUgraph);
     const CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     CUgraphNode phGraphNode = 0;
-    CB_HOOK(&call, child_given, {(uintptr_t)(childGraph), 3});
+    CB_HOOK(&call, child_given, {childGraph, 3});
     __typeof__(cuGraphAddChildGraphNode) *entry = cb_entry(&call, &cb_function_cuGraphAddChildGraphNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -835,7 +827,6 @@ static PyObject *wrap_cuGraphAddExternalSemaphoresSignalNode(cb_mode call_mode, 
     __typeof__(cuGraphAddExternalSemaphoresSignalNode) *entry = cb_entry(&call, &cb_function_cuGraphAddExternalSemaphoresSignalNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -872,7 +863,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresSignalNodeGetParams(cb_mode call_
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *params_out = cb_out_struct(&call, &cb_type_CUDA_EXT_SEM_SIGNAL_NODE_PARAMS);
-    CB_HOOK(&call, described, {(uintptr_t)((CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *)params_out->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *)params_out->data, -1}, {hNode, 0});
     __typeof__(cuGraphExternalSemaphoresSignalNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresSignalNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -911,7 +902,6 @@ static PyObject *wrap_cuGraphExternalSemaphoresSignalNodeSetParams(cb_mode call_
     __typeof__(cuGraphExternalSemaphoresSignalNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresSignalNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -948,7 +938,6 @@ static PyObject *wrap_cuGraphAddExternalSemaphoresWaitNode(cb_mode call_mode, Py
     __typeof__(cuGraphAddExternalSemaphoresWaitNode) *entry = cb_entry(&call, &cb_function_cuGraphAddExternalSemaphoresWaitNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -985,7 +974,7 @@ static PyObject *wrap_cuGraphExternalSemaphoresWaitNodeGetParams(cb_mode call_mo
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *params_out = cb_out_struct(&call, &cb_type_CUDA_EXT_SEM_WAIT_NODE_PARAMS);
-    CB_HOOK(&call, described, {(uintptr_t)((CUDA_EXT_SEM_WAIT_NODE_PARAMS *)params_out->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(CUDA_EXT_SEM_WAIT_NODE_PARAMS *)params_out->data, -1}, {hNode, 0});
     __typeof__(cuGraphExternalSemaphoresWaitNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresWaitNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1024,7 +1013,6 @@ static PyObject *wrap_cuGraphExternalSemaphoresWaitNodeSetParams(cb_mode call_mo
     __typeof__(cuGraphExternalSemaphoresWaitNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExternalSemaphoresWaitNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1061,7 +1049,6 @@ static PyObject *wrap_cuGraphAddBatchMemOpNode(cb_mode call_mode, PyObject *cons
     __typeof__(cuGraphAddBatchMemOpNode) *entry = cb_entry(&call, &cb_function_cuGraphAddBatchMemOpNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1098,7 +1085,7 @@ static PyObject *wrap_cuGraphBatchMemOpNodeGetParams(cb_mode call_mode, PyObject
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *nodeParams_out = cb_out_struct(&call, &cb_type_CUDA_BATCH_MEM_OP_NODE_PARAMS);
-    CB_HOOK(&call, described, {(uintptr_t)((CUDA_BATCH_MEM_OP_NODE_PARAMS *)nodeParams_out->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(CUDA_BATCH_MEM_OP_NODE_PARAMS *)nodeParams_out->data, -1}, {hNode, 0});
     __typeof__(cuGraphBatchMemOpNodeGetParams) *entry = cb_entry(&call, &cb_function_cuGraphBatchMemOpNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1137,7 +1124,6 @@ static PyObject *wrap_cuGraphBatchMemOpNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cuGraphBatchMemOpNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphBatchMemOpNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1172,7 +1158,6 @@ static PyObject *wrap_cuGraphExecBatchMemOpNodeSetParams(cb_mode call_mode, PyOb
     __typeof__(cuGraphExecBatchMemOpNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecBatchMemOpNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1210,7 +1195,6 @@ static PyObject *wrap_cuGraphAddMemAllocNode(cb_mode call_mode, PyObject *const 
     __typeof__(cuGraphAddMemAllocNode) *entry = cb_entry(&call, &cb_function_cuGraphAddMemAllocNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1288,7 +1272,6 @@ static PyObject *wrap_cuGraphAddMemFreeNode(cb_mode call_mode, PyObject *const *
     __typeof__(cuGraphAddMemFreeNode) *entry = cb_entry(&call, &cb_function_cuGraphAddMemFreeNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phGraphNode, hGraph, dependencies, numDependencies, dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1429,7 +1412,6 @@ static PyObject *wrap_cuDeviceSetGraphMemAttribute(cb_mode call_mode, PyObject *
     __typeof__(cuDeviceSetGraphMemAttribute) *entry = cb_entry(&call, &cb_function_cuDeviceSetGraphMemAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(device, attr, value.data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1943,7 +1925,6 @@ static PyObject *wrap_cuGraphAddDependencies_v2(cb_mode call_mode, PyObject *con
     __typeof__(cuGraphAddDependencies_v2) *entry = cb_entry(&call, &cb_function_cuGraphAddDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hGraph, from, to, edgeData, numDependencies);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2018,7 +1999,6 @@ static PyObject *wrap_cuGraphRemoveDependencies_v2(cb_mode call_mode, PyObject *
     __typeof__(cuGraphRemoveDependencies_v2) *entry = cb_entry(&call, &cb_function_cuGraphRemoveDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hGraph, from, to, edgeData, numDependencies);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2050,7 +2030,7 @@ static PyObject *wrap_cuGraphDestroyNode(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuGraphDestroyNode, call_mode, args, nargs, keywords))
         return NULL;
     CUgraphNode hNode = (CUgraphNode)cb_in_exclusive(&call, 0, &cb_type_CUgraphNode, CB_DESTROY);
-    CB_HOOK(&call, node_destroyed, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_destroyed, {hNode, 0});
     __typeof__(cuGraphDestroyNode) *entry = cb_entry(&call, &cb_function_cuGraphDestroyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2085,7 +2065,7 @@ static PyObject *wrap_cuGraphInstantiate(cb_mode call_mode, PyObject *const *arg
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUgraphExec phGraphExec = 0;
-    CB_HOOK(&call, instantiated, {(uintptr_t)(hGraph), 0});
+    CB_HOOK(&call, instantiated, {hGraph, 0});
     __typeof__(cuGraphInstantiate) *entry = cb_entry(&call, &cb_function_cuGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2124,7 +2104,7 @@ static PyObject *wrap_cuGraphInstantiateWithFlags(cb_mode call_mode, PyObject *c
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUgraphExec phGraphExec = 0;
-    CB_HOOK(&call, instantiated, {(uintptr_t)(hGraph), 0});
+    CB_HOOK(&call, instantiated, {hGraph, 0});
     __typeof__(cuGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2163,7 +2143,7 @@ static PyObject *wrap_cuGraphInstantiateWithParams(cb_mode call_mode, PyObject *
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams = cb_in_struct(&call, 1, &cb_type_CUDA_GRAPH_INSTANTIATE_PARAMS);
     CUgraphExec phGraphExec = 0;
-    CB_HOOK(&call, instantiated, {(uintptr_t)(hGraph), 0});
+    CB_HOOK(&call, instantiated, {hGraph, 0});
     __typeof__(cuGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2241,7 +2221,6 @@ static PyObject *wrap_cuGraphExecKernelNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cuGraphExecKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2278,7 +2257,6 @@ static PyObject *wrap_cuGraphExecMemcpyNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cuGraphExecMemcpyNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecMemcpyNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, copyParams, ctx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2316,7 +2294,6 @@ static PyObject *wrap_cuGraphExecMemsetNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cuGraphExecMemsetNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecMemsetNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, memsetParams, ctx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2354,7 +2331,6 @@ static PyObject *wrap_cuGraphExecHostNodeSetParams(cb_mode call_mode, PyObject *
     __typeof__(cuGraphExecHostNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecHostNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2389,7 +2365,7 @@ static PyObject *wrap_cuGraphExecChildGraphNodeSetParams(cb_mode call_mode, PyOb
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     CUgraph childGraph = (CUgraph)cb_in_handle(&call, 2, &cb_type_CUgraph);
-    CB_HOOK(&call, child_given, {(uintptr_t)(childGraph), 2});
+    CB_HOOK(&call, child_given, {childGraph, 2});
     __typeof__(cuGraphExecChildGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecChildGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2496,7 +2472,6 @@ static PyObject *wrap_cuGraphExecExternalSemaphoresSignalNodeSetParams(cb_mode c
     __typeof__(cuGraphExecExternalSemaphoresSignalNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecExternalSemaphoresSignalNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2532,7 +2507,6 @@ static PyObject *wrap_cuGraphExecExternalSemaphoresWaitNodeSetParams(cb_mode cal
     __typeof__(cuGraphExecExternalSemaphoresWaitNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecExternalSemaphoresWaitNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hNode, nodeParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2633,11 +2607,13 @@ static PyObject *wrap_cuGraphUpload(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuGraphUpload, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuGraphUpload) *entry = cb_entry(&call, &cb_function_cuGraphUpload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2668,11 +2644,13 @@ static PyObject *wrap_cuGraphLaunch(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuGraphLaunch, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuGraphLaunch) *entry = cb_entry(&call, &cb_function_cuGraphLaunch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hGraphExec, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2703,7 +2681,7 @@ static PyObject *wrap_cuGraphExecDestroy(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuGraphExecDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_exclusive(&call, 0, &cb_type_CUgraphExec, CB_DESTROY);
-    CB_HOOK(&call, executable_destroyed, {(uintptr_t)(hGraphExec), 0});
+    CB_HOOK(&call, executable_destroyed, {hGraphExec, 0});
     __typeof__(cuGraphExecDestroy) *entry = cb_entry(&call, &cb_function_cuGraphExecDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2769,7 +2747,7 @@ static PyObject *wrap_cuGraphExecUpdate(cb_mode call_mode, PyObject *const *args
     CUgraphExec hGraphExec = (CUgraphExec)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 1, &cb_type_CUgraph);
     cb_struct *resultInfo = cb_out_struct(&call, &cb_type_CUgraphExecUpdateResultInfo);
-    CB_HOOK(&call, executable_updated, {(uintptr_t)(hGraph), 1}, {(uintptr_t)(hGraphExec), 0});
+    CB_HOOK(&call, executable_updated, {hGraph, 1}, {hGraphExec, 0});
     __typeof__(cuGraphExecUpdate) *entry = cb_entry(&call, &cb_function_cuGraphExecUpdate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2808,7 +2786,7 @@ static PyObject *wrap_cuGraphKernelNodeCopyAttributes(cb_mode call_mode, PyObjec
         return NULL;
     CUgraphNode dst = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     CUgraphNode src = (CUgraphNode)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
-    CB_HOOK(&call, attributes_copied, {(uintptr_t)(dst), 0}, {(uintptr_t)(src), 1});
+    CB_HOOK(&call, attributes_copied, {dst, 0}, {src, 1});
     __typeof__(cuGraphKernelNodeCopyAttributes) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2843,7 +2821,7 @@ static PyObject *wrap_cuGraphKernelNodeGetAttribute(cb_mode call_mode, PyObject 
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     CUkernelNodeAttrID attr = (CUkernelNodeAttrID)cb_in_enum(&call, 1, &cb_type_CUlaunchAttributeID);
     cb_struct *value_out = cb_out_struct(&call, &cb_type_CUlaunchAttributeValue);
-    CB_HOOK(&call, described, {(uintptr_t)((CUlaunchAttributeValue *)value_out->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(CUlaunchAttributeValue *)value_out->data, -1}, {hNode, 0});
     __typeof__(cuGraphKernelNodeGetAttribute) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2884,7 +2862,6 @@ static PyObject *wrap_cuGraphKernelNodeSetAttribute(cb_mode call_mode, PyObject 
     __typeof__(cuGraphKernelNodeSetAttribute) *entry = cb_entry(&call, &cb_function_cuGraphKernelNodeSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hNode, attr, value);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2955,7 +2932,6 @@ static PyObject *wrap_cuUserObjectCreate(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuUserObjectCreate) *entry = cb_entry(&call, &cb_function_cuUserObjectCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&object_out, destroy.context, (CUhostFn)destroy.function, initialRefcount, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3025,6 +3001,7 @@ static PyObject *wrap_cuUserObjectRelease(cb_mode call_mode, PyObject *const *ar
         return NULL;
     CUuserObject object = (CUuserObject)cb_in_handle(&call, 0, &cb_type_CUuserObject);
     unsigned int count = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
+    cb_note_freeing(&call, 0);
     __typeof__(cuUserObjectRelease) *entry = cb_entry(&call, &cb_function_cuUserObjectRelease);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3136,7 +3113,7 @@ static PyObject *wrap_cuGraphAddNode(cb_mode call_mode, PyObject *const *args, P
     CUgraphNodeParams *nodeParams = cb_in_struct(&call, 3, &cb_type_CUgraphNodeParams);
     const CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     CUgraphNode phGraphNode = 0;
-    CB_HOOK(&call, described, {(uintptr_t)(nodeParams), 3}, {(uintptr_t)(&phGraphNode), -1});
+    CB_HOOK(&call, node_added, {nodeParams, 3});
     __typeof__(cuGraphAddNode) *entry = cb_entry(&call, &cb_function_cuGraphAddNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3183,7 +3160,7 @@ static PyObject *wrap_cuGraphAddNode_v2(cb_mode call_mode, PyObject *const *args
     const CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     const CUgraphEdgeData *dependencyData = cb_in_list(&call, 2, &cb_type_CUgraphEdgeData, numDependencies, CB_NULLABLE);
     CUgraphNode phGraphNode = 0;
-    CB_HOOK(&call, described, {(uintptr_t)(nodeParams), 4}, {(uintptr_t)(&phGraphNode), -1});
+    CB_HOOK(&call, node_added, {nodeParams, 4});
     __typeof__(cuGraphAddNode_v2) *entry = cb_entry(&call, &cb_function_cuGraphAddNode_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3228,7 +3205,7 @@ static PyObject *wrap_cuGraphNodeSetParams(cb_mode call_mode, PyObject *const *a
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     CUgraphNodeParams *nodeParams = cb_in_struct(&call, 1, &cb_type_CUgraphNodeParams);
     cb_hooks.scope_node(&call, hNode);
-    CB_HOOK(&call, node_set, {(uintptr_t)(nodeParams), 1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_set, {nodeParams, 1}, {hNode, 0});
     __typeof__(cuGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3265,7 +3242,7 @@ static PyObject *wrap_cuGraphExecNodeSetParams(cb_mode call_mode, PyObject *cons
     CUgraphNode hNode = (CUgraphNode)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     CUgraphNodeParams *nodeParams = cb_in_struct(&call, 2, &cb_type_CUgraphNodeParams);
     cb_hooks.scope_node(&call, hNode);
-    CB_HOOK(&call, node_set, {(uintptr_t)(nodeParams), 2});
+    CB_HOOK(&call, executable_node_set, {nodeParams, 2});
     __typeof__(cuGraphExecNodeSetParams) *entry = cb_entry(&call, &cb_function_cuGraphExecNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

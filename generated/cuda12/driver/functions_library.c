@@ -11,7 +11,7 @@ static PyObject *wrap_cuLibraryLoadData(cb_mode call_mode, PyObject *const *args
     cb_options jitOptionsValues = cb_in_options(&call, 1, 2, &cb_choices_CUjit_option, numJitOptions);
     cb_options libraryOptionValues = cb_in_options(&call, 4, 5, &cb_choices_CUlibraryOption, numLibraryOptions);
     CUlibrary library = 0;
-    CB_HOOK(&call, library_loaded, {(uintptr_t)(code), 0}, {(uintptr_t)(libraryOptionValues.keys), 4}, {(uintptr_t)(numLibraryOptions), 6});
+    CB_HOOK(&call, library_loaded, {code, 0}, {libraryOptionValues.keys, 4}, {numLibraryOptions, 6});
     __typeof__(cuLibraryLoadData) *entry = cb_entry(&call, &cb_function_cuLibraryLoadData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -62,7 +62,7 @@ static PyObject *wrap_cuLibraryLoadFromFile(cb_mode call_mode, PyObject *const *
     cb_options jitOptionsValues = cb_in_options(&call, 1, 2, &cb_choices_CUjit_option, numJitOptions);
     cb_options libraryOptionValues = cb_in_options(&call, 4, 5, &cb_choices_CUlibraryOption, numLibraryOptions);
     CUlibrary library = 0;
-    CB_HOOK(&call, library_file_loaded, {(uintptr_t)(fileName), 0});
+    CB_HOOK(&call, library_file_loaded, {fileName, 0});
     __typeof__(cuLibraryLoadFromFile) *entry = cb_entry(&call, &cb_function_cuLibraryLoadFromFile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -108,7 +108,7 @@ static PyObject *wrap_cuLibraryUnload(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuLibraryUnload, call_mode, args, nargs, keywords))
         return NULL;
     CUlibrary library = (CUlibrary)cb_in_exclusive(&call, 0, &cb_type_CUlibrary, CB_DESTROY);
-    CB_HOOK(&call, kernels_unloaded, );
+    CB_PLAIN_HOOK(&call, kernels_unloaded);
     __typeof__(cuLibraryUnload) *entry = cb_entry(&call, &cb_function_cuLibraryUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -10,7 +10,6 @@ static PyObject *wrap_cuLogsRegisterCallback(cb_mode call_mode, PyObject *const 
     __typeof__(cuLogsRegisterCallback) *entry = cb_entry(&call, &cb_function_cuLogsRegisterCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry((CUlogsCallback)callbackFunc.function, callbackFunc.context, &callback_out);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -159,7 +158,6 @@ static PyObject *wrap_cuLogsDumpToMemory(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuLogsDumpToMemory) *entry = cb_entry(&call, &cb_function_cuLogsDumpToMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(call.args[0] == Py_None ? NULL : &iterator, buffer, &size, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

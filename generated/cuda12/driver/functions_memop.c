@@ -6,10 +6,11 @@ static PyObject *wrap_cuStreamWaitValue32(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamWaitValue32, call_mode, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cuuint32_t value = (cuuint32_t)cb_in_scalar(&call, 2, &cb_type_cuuint32_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUdeviceptr addr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, 4, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuStreamWaitValue32) *entry = cb_entry(&call, &cb_function_cuStreamWaitValue32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -46,10 +47,11 @@ static PyObject *wrap_cuStreamWaitValue64(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamWaitValue64, call_mode, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cuuint64_t value = (cuuint64_t)cb_in_scalar(&call, 2, &cb_type_cuuint64_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUdeviceptr addr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, 8, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuStreamWaitValue64) *entry = cb_entry(&call, &cb_function_cuStreamWaitValue64);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -86,10 +88,11 @@ static PyObject *wrap_cuStreamWriteValue32(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamWriteValue32, call_mode, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cuuint32_t value = (cuuint32_t)cb_in_scalar(&call, 2, &cb_type_cuuint32_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUdeviceptr addr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, 4, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuStreamWriteValue32) *entry = cb_entry(&call, &cb_function_cuStreamWriteValue32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -126,10 +129,11 @@ static PyObject *wrap_cuStreamWriteValue64(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamWriteValue64, call_mode, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cuuint64_t value = (cuuint64_t)cb_in_scalar(&call, 2, &cb_type_cuuint64_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUdeviceptr addr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, 8, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuStreamWriteValue64) *entry = cb_entry(&call, &cb_function_cuStreamWriteValue64);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -166,10 +170,11 @@ static PyObject *wrap_cuStreamBatchMemOp(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuStreamBatchMemOp, call_mode, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     unsigned int count = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUstreamBatchMemOpParams *paramArray = cb_in_list(&call, 2, &cb_type_CUstreamBatchMemOpParams, count, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuStreamBatchMemOp) *entry = cb_entry(&call, &cb_function_cuStreamBatchMemOp);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -10,7 +10,6 @@ static PyObject *wrap_cuMulticastCreate(cb_mode call_mode, PyObject *const *args
     __typeof__(cuMulticastCreate) *entry = cb_entry(&call, &cb_function_cuMulticastCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&mcHandle, prop);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -122,7 +121,6 @@ static PyObject *wrap_cuMulticastBindAddr(cb_mode call_mode, PyObject *const *ar
     __typeof__(cuMulticastBindAddr) *entry = cb_entry(&call, &cb_function_cuMulticastBindAddr);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(mcHandle, mcOffset, memptr, size, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -196,7 +194,6 @@ static PyObject *wrap_cuMulticastGetGranularity(cb_mode call_mode, PyObject *con
     __typeof__(cuMulticastGetGranularity) *entry = cb_entry(&call, &cb_function_cuMulticastGetGranularity);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&granularity, prop, option);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -215,7 +215,6 @@ static PyObject *wrap_cuOccupancyMaxPotentialClusterSize(cb_mode call_mode, PyOb
     __typeof__(cuOccupancyMaxPotentialClusterSize) *entry = cb_entry(&call, &cb_function_cuOccupancyMaxPotentialClusterSize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&clusterSize, func, config);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -252,7 +251,6 @@ static PyObject *wrap_cuOccupancyMaxActiveClusters(cb_mode call_mode, PyObject *
     __typeof__(cuOccupancyMaxActiveClusters) *entry = cb_entry(&call, &cb_function_cuOccupancyMaxActiveClusters);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&numClusters, func, config);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -78,7 +78,7 @@ static PyObject *wrap_cuStreamGetPriority(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamGetPriority, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     int priority = 0;
     __typeof__(cuStreamGetPriority) *entry = cb_entry(&call, &cb_function_cuStreamGetPriority);
     if (entry) {
@@ -114,7 +114,7 @@ static PyObject *wrap_cuStreamGetDevice(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamGetDevice, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUdevice device = 0;
     __typeof__(cuStreamGetDevice) *entry = cb_entry(&call, &cb_function_cuStreamGetDevice);
     if (entry) {
@@ -150,7 +150,7 @@ static PyObject *wrap_cuStreamGetFlags(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cuStreamGetFlags, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     unsigned int flags = 0;
     __typeof__(cuStreamGetFlags) *entry = cb_entry(&call, &cb_function_cuStreamGetFlags);
     if (entry) {
@@ -186,7 +186,7 @@ static PyObject *wrap_cuStreamGetId(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuStreamGetId, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     unsigned long long streamId = 0;
     __typeof__(cuStreamGetId) *entry = cb_entry(&call, &cb_function_cuStreamGetId);
     if (entry) {
@@ -222,7 +222,7 @@ static PyObject *wrap_cuStreamGetCtx(cb_mode call_mode, PyObject *const *args, P
     if (!cb_begin(&call, &cb_function_cuStreamGetCtx, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUcontext pctx = 0;
     __typeof__(cuStreamGetCtx) *entry = cb_entry(&call, &cb_function_cuStreamGetCtx);
     if (entry) {
@@ -258,7 +258,7 @@ static PyObject *wrap_cuStreamGetCtx_v2(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamGetCtx_v2, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUcontext pCtx = 0;
     CUgreenCtx pGreenCtx = 0;
     __typeof__(cuStreamGetCtx_v2) *entry = cb_entry(&call, &cb_function_cuStreamGetCtx_v2);
@@ -297,12 +297,15 @@ static PyObject *wrap_cuStreamWaitEvent(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamWaitEvent, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUevent hEvent = (CUevent)cb_in_handle(&call, 1, &cb_type_CUevent);
     unsigned int Flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
+    CB_HOOK(&call, event_linked, {hStream, 0});
     __typeof__(cuStreamWaitEvent) *entry = cb_entry(&call, &cb_function_cuStreamWaitEvent);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, hEvent, Flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -334,9 +337,10 @@ static PyObject *wrap_cuStreamAddCallback(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamAddCallback, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     cb_callback_argument callback = cb_in_callback(&call, 1, 2, &cb_type_CUstreamCallback, true);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuStreamAddCallback) *entry = cb_entry(&call, &cb_function_cuStreamAddCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -375,9 +379,9 @@ static PyObject *wrap_cuStreamBeginCapture(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamBeginCapture, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 1, &cb_type_CUstreamCaptureMode);
-    CB_HOOK(&call, capture_begun, {(uintptr_t)(hStream), 0});
+    CB_HOOK(&call, capture_begun, {hStream, 0});
     __typeof__(cuStreamBeginCapture) *entry = cb_entry(&call, &cb_function_cuStreamBeginCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -411,13 +415,13 @@ static PyObject *wrap_cuStreamBeginCaptureToGraph(cb_mode call_mode, PyObject *c
     if (!cb_begin(&call, &cb_function_cuStreamBeginCaptureToGraph, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 1, &cb_type_CUgraph);
     size_t numDependencies = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 5, &cb_type_CUstreamCaptureMode);
     const CUgraphNode *dependencies = cb_in_list(&call, 2, &cb_type_CUgraphNode, numDependencies, 0);
     const CUgraphEdgeData *dependencyData = cb_in_list(&call, 3, &cb_type_CUgraphEdgeData, numDependencies, CB_NULLABLE);
-    CB_HOOK(&call, capture_begun, {(uintptr_t)(hStream), 0});
+    CB_HOOK(&call, capture_begun, {hStream, 0});
     __typeof__(cuStreamBeginCaptureToGraph) *entry = cb_entry(&call, &cb_function_cuStreamBeginCaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -489,9 +493,9 @@ static PyObject *wrap_cuStreamEndCapture(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuStreamEndCapture, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUgraph phGraph = 0;
-    CB_HOOK(&call, capture_ended, {(uintptr_t)(hStream), 0});
+    CB_HOOK(&call, capture_ended, {hStream, 0});
     __typeof__(cuStreamEndCapture) *entry = cb_entry(&call, &cb_function_cuStreamEndCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -528,7 +532,7 @@ static PyObject *wrap_cuStreamIsCapturing(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamIsCapturing, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamCaptureStatus captureStatus = 0;
     __typeof__(cuStreamIsCapturing) *entry = cb_entry(&call, &cb_function_cuStreamIsCapturing);
     if (entry) {
@@ -564,7 +568,7 @@ static PyObject *wrap_cuStreamGetCaptureInfo(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuStreamGetCaptureInfo, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamCaptureStatus captureStatus_out = 0;
     cuuint64_t id_out = 0;
     CUgraph graph_out = 0;
@@ -613,7 +617,7 @@ static PyObject *wrap_cuStreamGetCaptureInfo_v3(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_cuStreamGetCaptureInfo_v3, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamCaptureStatus captureStatus_out = 0;
     cuuint64_t id_out = 0;
     CUgraph graph_out = 0;
@@ -665,7 +669,7 @@ static PyObject *wrap_cuStreamUpdateCaptureDependencies(cb_mode call_mode, PyObj
     if (!cb_begin(&call, &cb_function_cuStreamUpdateCaptureDependencies, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     size_t numDependencies = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
@@ -703,7 +707,7 @@ static PyObject *wrap_cuStreamUpdateCaptureDependencies_v2(cb_mode call_mode, Py
     if (!cb_begin(&call, &cb_function_cuStreamUpdateCaptureDependencies_v2, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     size_t numDependencies = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 4, &cb_uint32);
     CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
@@ -711,7 +715,6 @@ static PyObject *wrap_cuStreamUpdateCaptureDependencies_v2(cb_mode call_mode, Py
     __typeof__(cuStreamUpdateCaptureDependencies_v2) *entry = cb_entry(&call, &cb_function_cuStreamUpdateCaptureDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hStream, dependencies, dependencyData, numDependencies, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -744,10 +747,11 @@ static PyObject *wrap_cuStreamAttachMemAsync(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuStreamAttachMemAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     size_t length = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUdeviceptr dptr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, length, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuStreamAttachMemAsync) *entry = cb_entry(&call, &cb_function_cuStreamAttachMemAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -784,10 +788,12 @@ static PyObject *wrap_cuStreamQuery(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuStreamQuery, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
+    CB_HOOK(&call, stream_synchronized, {hStream, 0});
     __typeof__(cuStreamQuery) *entry = cb_entry(&call, &cb_function_cuStreamQuery);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -817,10 +823,12 @@ static PyObject *wrap_cuStreamSynchronize(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamSynchronize, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
+    CB_HOOK(&call, stream_synchronized, {hStream, 0});
     __typeof__(cuStreamSynchronize) *entry = cb_entry(&call, &cb_function_cuStreamSynchronize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -849,9 +857,11 @@ static PyObject *wrap_cuStreamDestroy(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuStreamDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_exclusive(&call, 0, &cb_type_CUstream, CB_DESTROY);
+    CB_HOOK(&call, stream_destroyed, {hStream, 0});
     __typeof__(cuStreamDestroy) *entry = cb_entry(&call, &cb_function_cuStreamDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -880,9 +890,9 @@ static PyObject *wrap_cuStreamCopyAttributes(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuStreamCopyAttributes, call_mode, args, nargs, keywords))
         return NULL;
     CUstream dst = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, dst);
+    cb_note_stream_argument(&call, 0, &dst);
     CUstream src = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, src);
+    cb_note_stream_argument(&call, 1, &src);
     __typeof__(cuStreamCopyAttributes) *entry = cb_entry(&call, &cb_function_cuStreamCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -915,7 +925,7 @@ static PyObject *wrap_cuStreamGetAttribute(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamGetAttribute, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamAttrID attr = (CUstreamAttrID)cb_in_enum(&call, 1, &cb_type_CUlaunchAttributeID);
     cb_struct *value_out = cb_out_struct(&call, &cb_type_CUlaunchAttributeValue);
     __typeof__(cuStreamGetAttribute) *entry = cb_entry(&call, &cb_function_cuStreamGetAttribute);
@@ -953,13 +963,12 @@ static PyObject *wrap_cuStreamSetAttribute(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamSetAttribute, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamAttrID attr = (CUstreamAttrID)cb_in_enum(&call, 1, &cb_type_CUlaunchAttributeID);
     const CUstreamAttrValue *value = cb_in_struct(&call, 2, &cb_type_CUlaunchAttributeValue);
     __typeof__(cuStreamSetAttribute) *entry = cb_entry(&call, &cb_function_cuStreamSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hStream, attr, value);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

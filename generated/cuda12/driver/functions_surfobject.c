@@ -10,7 +10,6 @@ static PyObject *wrap_cuSurfObjectCreate(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuSurfObjectCreate) *entry = cb_entry(&call, &cb_function_cuSurfObjectCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pSurfObject, pResDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -43,6 +42,7 @@ static PyObject *wrap_cuSurfObjectDestroy(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuSurfObjectDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUsurfObject surfObject = (CUsurfObject)cb_in_scalar(&call, 0, &cb_type_CUsurfObject);
+    cb_note_freeing(&call, 0);
     __typeof__(cuSurfObjectDestroy) *entry = cb_entry(&call, &cb_function_cuSurfObjectDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -77,7 +77,7 @@ static PyObject *wrap_cuSurfObjectGetResourceDesc(cb_mode call_mode, PyObject *c
         return NULL;
     CUsurfObject surfObject = (CUsurfObject)cb_in_scalar(&call, 0, &cb_type_CUsurfObject);
     cb_struct *pResDesc = cb_out_struct(&call, &cb_type_CUDA_RESOURCE_DESC);
-    CB_HOOK(&call, described, {(uintptr_t)((CUDA_RESOURCE_DESC *)pResDesc->data), -1});
+    CB_HOOK(&call, resource_described, {(CUDA_RESOURCE_DESC *)pResDesc->data, -1});
     __typeof__(cuSurfObjectGetResourceDesc) *entry = cb_entry(&call, &cb_function_cuSurfObjectGetResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

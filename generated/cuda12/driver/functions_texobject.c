@@ -12,7 +12,6 @@ static PyObject *wrap_cuTexObjectCreate(cb_mode call_mode, PyObject *const *args
     __typeof__(cuTexObjectCreate) *entry = cb_entry(&call, &cb_function_cuTexObjectCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pTexObject, pResDesc, pTexDesc, pResViewDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -47,6 +46,7 @@ static PyObject *wrap_cuTexObjectDestroy(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuTexObjectDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUtexObject texObject = (CUtexObject)cb_in_scalar(&call, 0, &cb_type_CUtexObject);
+    cb_note_freeing(&call, 0);
     __typeof__(cuTexObjectDestroy) *entry = cb_entry(&call, &cb_function_cuTexObjectDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -81,7 +81,7 @@ static PyObject *wrap_cuTexObjectGetResourceDesc(cb_mode call_mode, PyObject *co
         return NULL;
     CUtexObject texObject = (CUtexObject)cb_in_scalar(&call, 0, &cb_type_CUtexObject);
     cb_struct *pResDesc = cb_out_struct(&call, &cb_type_CUDA_RESOURCE_DESC);
-    CB_HOOK(&call, described, {(uintptr_t)((CUDA_RESOURCE_DESC *)pResDesc->data), -1});
+    CB_HOOK(&call, resource_described, {(CUDA_RESOURCE_DESC *)pResDesc->data, -1});
     __typeof__(cuTexObjectGetResourceDesc) *entry = cb_entry(&call, &cb_function_cuTexObjectGetResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -11,7 +11,6 @@ static PyObject *wrap_cuPointerGetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuPointerGetAttribute) *entry = cb_entry(&call, &cb_function_cuPointerGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(data.data, attribute, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -43,10 +42,11 @@ static PyObject *wrap_cuMemPrefetchAsync(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuMemPrefetchAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUdevice dstDevice = (CUdevice)cb_in_scalar(&call, 2, &cb_type_CUdevice);
     CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, count, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemPrefetchAsync) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -83,12 +83,13 @@ static PyObject *wrap_cuMemPrefetchAsync_v2(cb_mode call_mode, PyObject *const *
     if (!cb_begin(&call, &cb_function_cuMemPrefetchAsync_v2, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 4, &hStream);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUmemLocation location = {0};
     cb_in_value(&call, 2, &cb_type_CUmemLocation, &location);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, count, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemPrefetchAsync_v2) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -132,7 +133,6 @@ static PyObject *wrap_cuMemAdvise(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(cuMemAdvise) *entry = cb_entry(&call, &cb_function_cuMemAdvise);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(devPtr, count, advice, device);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -170,7 +170,6 @@ static PyObject *wrap_cuMemAdvise_v2(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cuMemAdvise_v2) *entry = cb_entry(&call, &cb_function_cuMemAdvise_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(devPtr, count, advice, location);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -208,7 +207,6 @@ static PyObject *wrap_cuMemRangeGetAttribute(cb_mode call_mode, PyObject *const 
     __typeof__(cuMemRangeGetAttribute) *entry = cb_entry(&call, &cb_function_cuMemRangeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(data.data, dataSize, attribute, devPtr, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -250,7 +248,6 @@ static PyObject *wrap_cuMemRangeGetAttributes(cb_mode call_mode, PyObject *const
     __typeof__(cuMemRangeGetAttributes) *entry = cb_entry(&call, &cb_function_cuMemRangeGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(data.data, dataSizes, attributes, numAttributes, devPtr, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -290,7 +287,6 @@ static PyObject *wrap_cuPointerSetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuPointerSetAttribute) *entry = cb_entry(&call, &cb_function_cuPointerSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(value.data, attribute, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -326,7 +322,6 @@ static PyObject *wrap_cuPointerGetAttributes(cb_mode call_mode, PyObject *const 
     __typeof__(cuPointerGetAttributes) *entry = cb_entry(&call, &cb_function_cuPointerGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(numAttributes, attributes, data.data, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

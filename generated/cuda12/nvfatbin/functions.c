@@ -116,7 +116,6 @@ static PyObject *wrap_nvFatbinAddPTX(cb_mode call_mode, PyObject *const *args, P
     __typeof__(nvFatbinAddPTX) *entry = cb_entry(&call, &cb_function_nvFatbinAddPTX);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, arch, identifier, optionsCmdLine);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -156,7 +155,6 @@ static PyObject *wrap_nvFatbinAddCubin(cb_mode call_mode, PyObject *const *args,
     __typeof__(nvFatbinAddCubin) *entry = cb_entry(&call, &cb_function_nvFatbinAddCubin);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, arch, identifier);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -196,7 +194,6 @@ static PyObject *wrap_nvFatbinAddLTOIR(cb_mode call_mode, PyObject *const *args,
     __typeof__(nvFatbinAddLTOIR) *entry = cb_entry(&call, &cb_function_nvFatbinAddLTOIR);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, arch, identifier, optionsCmdLine);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -235,7 +232,6 @@ static PyObject *wrap_nvFatbinAddIndex(cb_mode call_mode, PyObject *const *args,
     __typeof__(nvFatbinAddIndex) *entry = cb_entry(&call, &cb_function_nvFatbinAddIndex);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, identifier);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -271,7 +267,6 @@ static PyObject *wrap_nvFatbinAddReloc(cb_mode call_mode, PyObject *const *args,
     __typeof__(nvFatbinAddReloc) *entry = cb_entry(&call, &cb_function_nvFatbinAddReloc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -347,7 +342,6 @@ static PyObject *wrap_nvFatbinGet(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(nvFatbinGet) *entry = cb_entry(&call, &cb_function_nvFatbinGet);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, buffer);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -83,7 +83,6 @@ static PyObject *wrap_nvJitLinkAddData(cb_mode call_mode, PyObject *const *args,
     __typeof__(__nvJitLinkAddData_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkAddData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, inputType, data, size, name);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -225,7 +224,6 @@ static PyObject *wrap_nvJitLinkGetLinkedCubin(cb_mode call_mode, PyObject *const
     __typeof__(__nvJitLinkGetLinkedCubin_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetLinkedCubin);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, cubin);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -300,7 +298,6 @@ static PyObject *wrap_nvJitLinkGetLinkedPtx(cb_mode call_mode, PyObject *const *
     __typeof__(__nvJitLinkGetLinkedPtx_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetLinkedPtx);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, ptx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -377,7 +374,6 @@ static PyObject *wrap_nvJitLinkGetErrorLog(cb_mode call_mode, PyObject *const *a
     __typeof__(__nvJitLinkGetErrorLog_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetErrorLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, log);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -454,7 +450,6 @@ static PyObject *wrap_nvJitLinkGetInfoLog(cb_mode call_mode, PyObject *const *ar
     __typeof__(__nvJitLinkGetInfoLog_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkGetInfoLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, log);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -265,7 +265,6 @@ static PyObject *wrap_nvmlDeviceSetNvLinkUtilizationControl(cb_mode call_mode, P
     __typeof__(nvmlDeviceSetNvLinkUtilizationControl) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetNvLinkUtilizationControl);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, link, counter, control, reset);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -649,7 +648,6 @@ static PyObject *wrap_nvmlDeviceSetNvlinkBwMode(cb_mode call_mode, PyObject *con
     __typeof__(nvmlDeviceSetNvlinkBwMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetNvlinkBwMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, setBwMode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

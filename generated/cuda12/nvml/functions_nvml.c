@@ -89,7 +89,6 @@ static PyObject *wrap_nvmlGetVgpuCompatibility(cb_mode call_mode, PyObject *cons
     __typeof__(nvmlGetVgpuCompatibility) *entry = cb_entry(&call, &cb_function_nvmlGetVgpuCompatibility);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(vgpuMetadata, pgpuMetadata, (nvmlVgpuPgpuCompatibility_t *)compatibilityInfo->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -267,7 +266,6 @@ static PyObject *wrap_nvmlDeviceSetVgpuSchedulerState(cb_mode call_mode, PyObjec
     __typeof__(nvmlDeviceSetVgpuSchedulerState) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetVgpuSchedulerState);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, pSchedulerState);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -334,7 +332,6 @@ static PyObject *wrap_nvmlSetVgpuVersion(cb_mode call_mode, PyObject *const *arg
     __typeof__(nvmlSetVgpuVersion) *entry = cb_entry(&call, &cb_function_nvmlSetVgpuVersion);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(vgpuVersion);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

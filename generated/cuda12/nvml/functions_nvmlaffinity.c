@@ -2349,7 +2349,6 @@ static PyObject *wrap_nvmlDeviceSetClockOffsets(cb_mode call_mode, PyObject *con
     __typeof__(nvmlDeviceSetClockOffsets) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetClockOffsets);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, info);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -280,7 +280,6 @@ static PyObject *wrap_nvmlDeviceGetHandleByUUIDV(cb_mode call_mode, PyObject *co
     __typeof__(nvmlDeviceGetHandleByUUIDV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetHandleByUUIDV);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry((nvmlUUID_v1_t *)uuid->data, &device);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -311,7 +311,6 @@ static PyObject *wrap_nvmlDeviceCreateGpuInstanceWithPlacement(cb_mode call_mode
     __typeof__(nvmlDeviceCreateGpuInstanceWithPlacement) *entry = cb_entry(&call, &cb_function_nvmlDeviceCreateGpuInstanceWithPlacement);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, profileId, placement, &gpuInstance);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -681,7 +680,6 @@ static PyObject *wrap_nvmlGpuInstanceCreateComputeInstanceWithPlacement(cb_mode 
     __typeof__(nvmlGpuInstanceCreateComputeInstanceWithPlacement) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceCreateComputeInstanceWithPlacement);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(gpuInstance, profileId, placement, &computeInstance);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

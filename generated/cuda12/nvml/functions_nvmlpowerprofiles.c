@@ -78,7 +78,6 @@ static PyObject *wrap_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles(cb_mode
     __typeof__(nvmlDeviceWorkloadPowerProfileSetRequestedProfiles) *entry = cb_entry(&call, &cb_function_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, requestedProfiles);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -111,7 +110,6 @@ static PyObject *wrap_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles(cb_mo
     __typeof__(nvmlDeviceWorkloadPowerProfileClearRequestedProfiles) *entry = cb_entry(&call, &cb_function_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, requestedProfiles);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

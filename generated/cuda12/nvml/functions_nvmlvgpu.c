@@ -1386,7 +1386,6 @@ static PyObject *wrap_nvmlGpuInstanceSetVgpuSchedulerState(cb_mode call_mode, Py
     __typeof__(nvmlGpuInstanceSetVgpuSchedulerState) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceSetVgpuSchedulerState);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(gpuInstance, pScheduler);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

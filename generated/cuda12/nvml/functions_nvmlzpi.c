@@ -10,7 +10,6 @@ static PyObject *wrap_nvmlDeviceModifyDrainState(cb_mode call_mode, PyObject *co
     __typeof__(nvmlDeviceModifyDrainState) *entry = cb_entry(&call, &cb_function_nvmlDeviceModifyDrainState);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(pciInfo, newState);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -43,7 +42,6 @@ static PyObject *wrap_nvmlDeviceQueryDrainState(cb_mode call_mode, PyObject *con
     __typeof__(nvmlDeviceQueryDrainState) *entry = cb_entry(&call, &cb_function_nvmlDeviceQueryDrainState);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(pciInfo, &currentState);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -79,7 +77,6 @@ static PyObject *wrap_nvmlDeviceRemoveGpu(cb_mode call_mode, PyObject *const *ar
     __typeof__(nvmlDeviceRemoveGpu) *entry = cb_entry(&call, &cb_function_nvmlDeviceRemoveGpu);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(pciInfo, gpuState, linkState);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -114,7 +111,6 @@ static PyObject *wrap_nvmlDeviceRemoveGpu_v2(cb_mode call_mode, PyObject *const 
     __typeof__(nvmlDeviceRemoveGpu_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceRemoveGpu_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(pciInfo, gpuState, linkState);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -147,7 +143,6 @@ static PyObject *wrap_nvmlDeviceDiscoverGpus(cb_mode call_mode, PyObject *const 
     __typeof__(nvmlDeviceDiscoverGpus) *entry = cb_entry(&call, &cb_function_nvmlDeviceDiscoverGpus);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(pciInfo);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -302,7 +302,6 @@ static PyObject *wrap_nvrtcGetPTX(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(nvrtcGetPTX) *entry = cb_entry(&call, &cb_function_nvrtcGetPTX);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvrtcResult status = entry(prog, ptx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -379,7 +378,6 @@ static PyObject *wrap_nvrtcGetCUBIN(cb_mode call_mode, PyObject *const *args, Py
     __typeof__(nvrtcGetCUBIN) *entry = cb_entry(&call, &cb_function_nvrtcGetCUBIN);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvrtcResult status = entry(prog, cubin);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -454,7 +452,6 @@ static PyObject *wrap_nvrtcGetNVVM(cb_mode call_mode, PyObject *const *args, Py_
     __typeof__(nvrtcGetNVVM) *entry = cb_entry(&call, &cb_function_nvrtcGetNVVM);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvrtcResult status = entry(prog, nvvm);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -529,7 +526,6 @@ static PyObject *wrap_nvrtcGetLTOIR(cb_mode call_mode, PyObject *const *args, Py
     __typeof__(nvrtcGetLTOIR) *entry = cb_entry(&call, &cb_function_nvrtcGetLTOIR);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvrtcResult status = entry(prog, LTOIR);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -604,7 +600,6 @@ static PyObject *wrap_nvrtcGetOptiXIR(cb_mode call_mode, PyObject *const *args, 
     __typeof__(nvrtcGetOptiXIR) *entry = cb_entry(&call, &cb_function_nvrtcGetOptiXIR);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvrtcResult status = entry(prog, optixir);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -679,7 +674,6 @@ static PyObject *wrap_nvrtcGetProgramLog(cb_mode call_mode, PyObject *const *arg
     __typeof__(nvrtcGetProgramLog) *entry = cb_entry(&call, &cb_function_nvrtcGetProgramLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvrtcResult status = entry(prog, log);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -909,7 +903,6 @@ static PyObject *wrap_nvrtcSetFlowCallback(cb_mode call_mode, PyObject *const *a
     __typeof__(nvrtcSetFlowCallback) *entry = cb_entry(&call, &cb_function_nvrtcSetFlowCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvrtcResult status = entry(prog, (cb_c_nvrtcSetFlowCallback_callback)callback.function, callback.context);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

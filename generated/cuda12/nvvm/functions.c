@@ -186,7 +186,6 @@ static PyObject *wrap_nvvmAddModuleToProgram(cb_mode call_mode, PyObject *const 
     __typeof__(nvvmAddModuleToProgram) *entry = cb_entry(&call, &cb_function_nvvmAddModuleToProgram);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvvmResult status = entry(prog, buffer, size, name);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -223,7 +222,6 @@ static PyObject *wrap_nvvmLazyAddModuleToProgram(cb_mode call_mode, PyObject *co
     __typeof__(nvvmLazyAddModuleToProgram) *entry = cb_entry(&call, &cb_function_nvvmLazyAddModuleToProgram);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvvmResult status = entry(prog, buffer, size, name);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -368,7 +366,6 @@ static PyObject *wrap_nvvmGetCompiledResult(cb_mode call_mode, PyObject *const *
     __typeof__(nvvmGetCompiledResult) *entry = cb_entry(&call, &cb_function_nvvmGetCompiledResult);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvvmResult status = entry(prog, buffer);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -443,7 +440,6 @@ static PyObject *wrap_nvvmGetProgramLog(cb_mode call_mode, PyObject *const *args
     __typeof__(nvvmGetProgramLog) *entry = cb_entry(&call, &cb_function_nvvmGetProgramLog);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvvmResult status = entry(prog, buffer);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -6,6 +6,7 @@
 /* What is deprecated is bound all the same. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
+#include "cuda/hooks.h"
 #include "driver/declarations.h"
 #include <cuda_runtime_api.h>
 #include <driver_types.h>

@@ -316,12 +316,14 @@ static PyObject *wrap_cudaGLMapBufferObjectAsync(cb_mode call_mode, PyObject *co
     if (!cb_begin(&call, &cb_function_cudaGLMapBufferObjectAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 1, &stream);
     GLuint bufObj = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     void *devPtr = 0;
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaGLMapBufferObjectAsync) *entry = cb_entry(&call, &cb_function_cudaGLMapBufferObjectAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(&devPtr, bufObj, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -355,11 +357,13 @@ static PyObject *wrap_cudaGLUnmapBufferObjectAsync(cb_mode call_mode, PyObject *
     if (!cb_begin(&call, &cb_function_cudaGLUnmapBufferObjectAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 1, &stream);
     GLuint bufObj = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaGLUnmapBufferObjectAsync) *entry = cb_entry(&call, &cb_function_cudaGLUnmapBufferObjectAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(bufObj, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -502,6 +506,7 @@ static PyObject *wrap_cudaEGLStreamConsumerDisconnect(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_cudaEGLStreamConsumerDisconnect, call_mode, args, nargs, keywords))
         return NULL;
     cudaEglStreamConnection *conn = cb_in_place(&call, 0, &cb_type_CUeglStreamConnection, 0);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaEGLStreamConsumerDisconnect) *entry = cb_entry(&call, &cb_function_cudaEGLStreamConsumerDisconnect);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -539,9 +544,11 @@ static PyObject *wrap_cudaEGLStreamConsumerAcquireFrame(cb_mode call_mode, PyObj
     cudaGraphicsResource_t *pCudaResource = cb_in_place(&call, 1, &cb_type_CUgraphicsResource, CB_WRITTEN);
     cudaStream_t *pStream = cb_in_place(&call, 2, &cb_type_CUstream, 0);
     unsigned int timeout = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaEGLStreamConsumerAcquireFrame) *entry = cb_entry(&call, &cb_function_cudaEGLStreamConsumerAcquireFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(conn, pCudaResource, pStream, timeout);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -576,9 +583,11 @@ static PyObject *wrap_cudaEGLStreamConsumerReleaseFrame(cb_mode call_mode, PyObj
     cudaEglStreamConnection *conn = cb_in_place(&call, 0, &cb_type_CUeglStreamConnection, 0);
     cudaGraphicsResource_t pCudaResource = (cudaGraphicsResource_t)cb_in_handle(&call, 1, &cb_type_CUgraphicsResource);
     cudaStream_t *pStream = cb_in_place(&call, 2, &cb_type_CUstream, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaEGLStreamConsumerReleaseFrame) *entry = cb_entry(&call, &cb_function_cudaEGLStreamConsumerReleaseFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(conn, pCudaResource, pStream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -650,6 +659,7 @@ static PyObject *wrap_cudaEGLStreamProducerDisconnect(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_cudaEGLStreamProducerDisconnect, call_mode, args, nargs, keywords))
         return NULL;
     cudaEglStreamConnection *conn = cb_in_place(&call, 0, &cb_type_CUeglStreamConnection, 0);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaEGLStreamProducerDisconnect) *entry = cb_entry(&call, &cb_function_cudaEGLStreamProducerDisconnect);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -687,6 +697,7 @@ static PyObject *wrap_cudaEGLStreamProducerPresentFrame(cb_mode call_mode, PyObj
     cudaEglFrame eglframe = {0};
     cb_in_value(&call, 1, &cb_type_cudaEglFrame, &eglframe);
     cudaStream_t *pStream = cb_in_place(&call, 2, &cb_type_CUstream, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaEGLStreamProducerPresentFrame) *entry = cb_entry(&call, &cb_function_cudaEGLStreamProducerPresentFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -724,6 +735,7 @@ static PyObject *wrap_cudaEGLStreamProducerReturnFrame(cb_mode call_mode, PyObje
     cudaEglStreamConnection *conn = cb_in_place(&call, 0, &cb_type_CUeglStreamConnection, 0);
     cudaEglFrame *eglframe = cb_in_struct(&call, 1, &cb_type_cudaEglFrame);
     cudaStream_t *pStream = cb_in_place(&call, 2, &cb_type_CUstream, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaEGLStreamProducerReturnFrame) *entry = cb_entry(&call, &cb_function_cudaEGLStreamProducerReturnFrame);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

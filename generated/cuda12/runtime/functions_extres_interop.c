@@ -10,7 +10,6 @@ static PyObject *wrap_cudaImportExternalMemory(cb_mode call_mode, PyObject *cons
     __typeof__(cudaImportExternalMemory) *entry = cb_entry(&call, &cb_function_cudaImportExternalMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&extMem_out, memHandleDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -49,7 +48,6 @@ static PyObject *wrap_cudaExternalMemoryGetMappedBuffer(cb_mode call_mode, PyObj
     __typeof__(cudaExternalMemoryGetMappedBuffer) *entry = cb_entry(&call, &cb_function_cudaExternalMemoryGetMappedBuffer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&devPtr, extMem, bufferDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -89,7 +87,6 @@ static PyObject *wrap_cudaExternalMemoryGetMappedMipmappedArray(cb_mode call_mod
     __typeof__(cudaExternalMemoryGetMappedMipmappedArray) *entry = cb_entry(&call, &cb_function_cudaExternalMemoryGetMappedMipmappedArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&mipmap, extMem, mipmapDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -160,7 +157,6 @@ static PyObject *wrap_cudaImportExternalSemaphore(cb_mode call_mode, PyObject *c
     __typeof__(cudaImportExternalSemaphore) *entry = cb_entry(&call, &cb_function_cudaImportExternalSemaphore);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&extSem_out, semHandleDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -194,10 +190,11 @@ static PyObject *wrap_cudaSignalExternalSemaphoresAsync(cb_mode call_mode, PyObj
     if (!cb_begin(&call, &cb_function_cudaSignalExternalSemaphoresAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 3, &stream);
     unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     const cudaExternalSemaphore_t *extSemArray = cb_in_list(&call, 0, &cb_type_CUexternalSemaphore, numExtSems, 0);
     const struct cudaExternalSemaphoreSignalParams *paramsArray = cb_in_list(&call, 1, &cb_type_cudaExternalSemaphoreSignalParams, numExtSems, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaSignalExternalSemaphoresAsync) *entry = cb_entry(&call, &cb_function_cudaSignalExternalSemaphoresAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -235,10 +232,11 @@ static PyObject *wrap_cudaWaitExternalSemaphoresAsync(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_cudaWaitExternalSemaphoresAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 3, &stream);
     unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     const cudaExternalSemaphore_t *extSemArray = cb_in_list(&call, 0, &cb_type_CUexternalSemaphore, numExtSems, 0);
     const struct cudaExternalSemaphoreWaitParams *paramsArray = cb_in_list(&call, 1, &cb_type_cudaExternalSemaphoreWaitParams, numExtSems, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaWaitExternalSemaphoresAsync) *entry = cb_entry(&call, &cb_function_cudaWaitExternalSemaphoresAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

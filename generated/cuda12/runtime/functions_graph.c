@@ -49,7 +49,6 @@ static PyObject *wrap_cudaGraphAddKernelNode(cb_mode call_mode, PyObject *const 
     __typeof__(cudaGraphAddKernelNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddKernelNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -87,7 +86,7 @@ static PyObject *wrap_cudaGraphKernelNodeGetParams(cb_mode call_mode, PyObject *
         return NULL;
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *pNodeParams = cb_out_struct(&call, &cb_type_cudaKernelNodeParams);
-    CB_HOOK(&call, described, {(uintptr_t)((struct cudaKernelNodeParams *)pNodeParams->data), -1}, {(uintptr_t)(node), 0});
+    CB_HOOK(&call, node_described, {(struct cudaKernelNodeParams *)pNodeParams->data, -1}, {node, 0});
     __typeof__(cudaGraphKernelNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -127,7 +126,6 @@ static PyObject *wrap_cudaGraphKernelNodeSetParams(cb_mode call_mode, PyObject *
     __typeof__(cudaGraphKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -159,7 +157,7 @@ static PyObject *wrap_cudaGraphKernelNodeCopyAttributes(cb_mode call_mode, PyObj
         return NULL;
     cudaGraphNode_t hSrc = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cudaGraphNode_t hDst = (cudaGraphNode_t)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
-    CB_HOOK(&call, attributes_copied, {(uintptr_t)(hDst), 1}, {(uintptr_t)(hSrc), 0});
+    CB_HOOK(&call, attributes_copied, {hDst, 1}, {hSrc, 0});
     __typeof__(cudaGraphKernelNodeCopyAttributes) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -195,7 +193,7 @@ static PyObject *wrap_cudaGraphKernelNodeGetAttribute(cb_mode call_mode, PyObjec
     cudaGraphNode_t hNode = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cudaLaunchAttributeID attr = (cudaLaunchAttributeID)cb_in_enum(&call, 1, &cb_type_cudaLaunchAttributeID);
     cb_struct *value_out = cb_out_struct(&call, &cb_type_cudaLaunchAttributeValue);
-    CB_HOOK(&call, described, {(uintptr_t)((cudaLaunchAttributeValue *)value_out->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(cudaLaunchAttributeValue *)value_out->data, -1}, {hNode, 0});
     __typeof__(cudaGraphKernelNodeGetAttribute) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -237,7 +235,6 @@ static PyObject *wrap_cudaGraphKernelNodeSetAttribute(cb_mode call_mode, PyObjec
     __typeof__(cudaGraphKernelNodeSetAttribute) *entry = cb_entry(&call, &cb_function_cudaGraphKernelNodeSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hNode, attr, value);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -276,7 +273,6 @@ static PyObject *wrap_cudaGraphAddMemcpyNode(cb_mode call_mode, PyObject *const 
     __typeof__(cudaGraphAddMemcpyNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemcpyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, pCopyParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -324,7 +320,6 @@ static PyObject *wrap_cudaGraphAddMemcpyNodeToSymbol(cb_mode call_mode, PyObject
     __typeof__(cudaGraphAddMemcpyNodeToSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemcpyNodeToSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, symbol, src, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -376,7 +371,6 @@ static PyObject *wrap_cudaGraphAddMemcpyNodeFromSymbol(cb_mode call_mode, PyObje
     __typeof__(cudaGraphAddMemcpyNodeFromSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemcpyNodeFromSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, dst, symbol, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -427,7 +421,6 @@ static PyObject *wrap_cudaGraphAddMemcpyNode1D(cb_mode call_mode, PyObject *cons
     __typeof__(cudaGraphAddMemcpyNode1D) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemcpyNode1D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, dst, src, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -468,7 +461,7 @@ static PyObject *wrap_cudaGraphMemcpyNodeGetParams(cb_mode call_mode, PyObject *
         return NULL;
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *pNodeParams = cb_out_struct(&call, &cb_type_cudaMemcpy3DParms);
-    CB_HOOK(&call, described, {(uintptr_t)((struct cudaMemcpy3DParms *)pNodeParams->data), -1}, {(uintptr_t)(node), 0});
+    CB_HOOK(&call, node_described, {(struct cudaMemcpy3DParms *)pNodeParams->data, -1}, {node, 0});
     __typeof__(cudaGraphMemcpyNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -508,7 +501,6 @@ static PyObject *wrap_cudaGraphMemcpyNodeSetParams(cb_mode call_mode, PyObject *
     __typeof__(cudaGraphMemcpyNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -547,7 +539,6 @@ static PyObject *wrap_cudaGraphMemcpyNodeSetParamsToSymbol(cb_mode call_mode, Py
     __typeof__(cudaGraphMemcpyNodeSetParamsToSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeSetParamsToSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(node, symbol, src, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -590,7 +581,6 @@ static PyObject *wrap_cudaGraphMemcpyNodeSetParamsFromSymbol(cb_mode call_mode, 
     __typeof__(cudaGraphMemcpyNodeSetParamsFromSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeSetParamsFromSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(node, dst, symbol, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -632,7 +622,6 @@ static PyObject *wrap_cudaGraphMemcpyNodeSetParams1D(cb_mode call_mode, PyObject
     __typeof__(cudaGraphMemcpyNodeSetParams1D) *entry = cb_entry(&call, &cb_function_cudaGraphMemcpyNodeSetParams1D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(node, dst, src, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -673,7 +662,6 @@ static PyObject *wrap_cudaGraphAddMemsetNode(cb_mode call_mode, PyObject *const 
     __typeof__(cudaGraphAddMemsetNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemsetNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, pMemsetParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -711,7 +699,7 @@ static PyObject *wrap_cudaGraphMemsetNodeGetParams(cb_mode call_mode, PyObject *
         return NULL;
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *pNodeParams = cb_out_struct(&call, &cb_type_cudaMemsetParams);
-    CB_HOOK(&call, described, {(uintptr_t)((struct cudaMemsetParams *)pNodeParams->data), -1}, {(uintptr_t)(node), 0});
+    CB_HOOK(&call, node_described, {(struct cudaMemsetParams *)pNodeParams->data, -1}, {node, 0});
     __typeof__(cudaGraphMemsetNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemsetNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -751,7 +739,6 @@ static PyObject *wrap_cudaGraphMemsetNodeSetParams(cb_mode call_mode, PyObject *
     __typeof__(cudaGraphMemsetNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphMemsetNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -789,7 +776,6 @@ static PyObject *wrap_cudaGraphAddHostNode(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaGraphAddHostNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddHostNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -867,7 +853,6 @@ static PyObject *wrap_cudaGraphHostNodeSetParams(cb_mode call_mode, PyObject *co
     __typeof__(cudaGraphHostNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphHostNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -902,7 +887,7 @@ static PyObject *wrap_cudaGraphAddChildGraphNode(cb_mode call_mode, PyObject *co
     cudaGraph_t childGraph = (cudaGraph_t)cb_in_handle(&call, 3, &cb_type_CUgraph);
     const cudaGraphNode_t *pDependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     cudaGraphNode_t pGraphNode = 0;
-    CB_HOOK(&call, child_given, {(uintptr_t)(childGraph), 3});
+    CB_HOOK(&call, child_given, {childGraph, 3});
     __typeof__(cudaGraphAddChildGraphNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddChildGraphNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1245,7 +1230,6 @@ static PyObject *wrap_cudaGraphAddExternalSemaphoresSignalNode(cb_mode call_mode
     __typeof__(cudaGraphAddExternalSemaphoresSignalNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddExternalSemaphoresSignalNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1283,7 +1267,7 @@ static PyObject *wrap_cudaGraphExternalSemaphoresSignalNodeGetParams(cb_mode cal
         return NULL;
     cudaGraphNode_t hNode = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *params_out = cb_out_struct(&call, &cb_type_cudaExternalSemaphoreSignalNodeParams);
-    CB_HOOK(&call, described, {(uintptr_t)((struct cudaExternalSemaphoreSignalNodeParams *)params_out->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(struct cudaExternalSemaphoreSignalNodeParams *)params_out->data, -1}, {hNode, 0});
     __typeof__(cudaGraphExternalSemaphoresSignalNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresSignalNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1323,7 +1307,6 @@ static PyObject *wrap_cudaGraphExternalSemaphoresSignalNodeSetParams(cb_mode cal
     __typeof__(cudaGraphExternalSemaphoresSignalNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresSignalNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hNode, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1361,7 +1344,6 @@ static PyObject *wrap_cudaGraphAddExternalSemaphoresWaitNode(cb_mode call_mode, 
     __typeof__(cudaGraphAddExternalSemaphoresWaitNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddExternalSemaphoresWaitNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1399,7 +1381,7 @@ static PyObject *wrap_cudaGraphExternalSemaphoresWaitNodeGetParams(cb_mode call_
         return NULL;
     cudaGraphNode_t hNode = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     cb_struct *params_out = cb_out_struct(&call, &cb_type_cudaExternalSemaphoreWaitNodeParams);
-    CB_HOOK(&call, described, {(uintptr_t)((struct cudaExternalSemaphoreWaitNodeParams *)params_out->data), -1}, {(uintptr_t)(hNode), 0});
+    CB_HOOK(&call, node_described, {(struct cudaExternalSemaphoreWaitNodeParams *)params_out->data, -1}, {hNode, 0});
     __typeof__(cudaGraphExternalSemaphoresWaitNodeGetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresWaitNodeGetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1439,7 +1421,6 @@ static PyObject *wrap_cudaGraphExternalSemaphoresWaitNodeSetParams(cb_mode call_
     __typeof__(cudaGraphExternalSemaphoresWaitNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExternalSemaphoresWaitNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hNode, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1477,7 +1458,6 @@ static PyObject *wrap_cudaGraphAddMemAllocNode(cb_mode call_mode, PyObject *cons
     __typeof__(cudaGraphAddMemAllocNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemAllocNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1557,7 +1537,6 @@ static PyObject *wrap_cudaGraphAddMemFreeNode(cb_mode call_mode, PyObject *const
     __typeof__(cudaGraphAddMemFreeNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddMemFreeNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pGraphNode, graph, pDependencies, numDependencies, dptr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1702,7 +1681,6 @@ static PyObject *wrap_cudaDeviceSetGraphMemAttribute(cb_mode call_mode, PyObject
     __typeof__(cudaDeviceSetGraphMemAttribute) *entry = cb_entry(&call, &cb_function_cudaDeviceSetGraphMemAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(device, attr, value.data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2229,7 +2207,6 @@ static PyObject *wrap_cudaGraphAddDependencies_v2(cb_mode call_mode, PyObject *c
     __typeof__(cudaGraphAddDependencies_v2) *entry = cb_entry(&call, &cb_function_cudaGraphAddDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(graph, from, to, edgeData, numDependencies);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2306,7 +2283,6 @@ static PyObject *wrap_cudaGraphRemoveDependencies_v2(cb_mode call_mode, PyObject
     __typeof__(cudaGraphRemoveDependencies_v2) *entry = cb_entry(&call, &cb_function_cudaGraphRemoveDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(graph, from, to, edgeData, numDependencies);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2339,7 +2315,7 @@ static PyObject *wrap_cudaGraphDestroyNode(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cudaGraphDestroyNode, call_mode, args, nargs, keywords))
         return NULL;
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_exclusive(&call, 0, &cb_type_CUgraphNode, CB_DESTROY);
-    CB_HOOK(&call, node_destroyed, {(uintptr_t)(node), 0});
+    CB_HOOK(&call, node_destroyed, {node, 0});
     __typeof__(cudaGraphDestroyNode) *entry = cb_entry(&call, &cb_function_cudaGraphDestroyNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2375,7 +2351,7 @@ static PyObject *wrap_cudaGraphInstantiate(cb_mode call_mode, PyObject *const *a
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cudaGraphExec_t pGraphExec = 0;
-    CB_HOOK(&call, instantiated, {(uintptr_t)(graph), 0});
+    CB_HOOK(&call, instantiated, {graph, 0});
     __typeof__(cudaGraphInstantiate) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2415,7 +2391,7 @@ static PyObject *wrap_cudaGraphInstantiateWithFlags(cb_mode call_mode, PyObject 
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cudaGraphExec_t pGraphExec = 0;
-    CB_HOOK(&call, instantiated, {(uintptr_t)(graph), 0});
+    CB_HOOK(&call, instantiated, {graph, 0});
     __typeof__(cudaGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2455,7 +2431,7 @@ static PyObject *wrap_cudaGraphInstantiateWithParams(cb_mode call_mode, PyObject
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     cudaGraphInstantiateParams *instantiateParams = cb_in_struct(&call, 1, &cb_type_cudaGraphInstantiateParams);
     cudaGraphExec_t pGraphExec = 0;
-    CB_HOOK(&call, instantiated, {(uintptr_t)(graph), 0});
+    CB_HOOK(&call, instantiated, {graph, 0});
     __typeof__(cudaGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2535,7 +2511,6 @@ static PyObject *wrap_cudaGraphExecKernelNodeSetParams(cb_mode call_mode, PyObje
     __typeof__(cudaGraphExecKernelNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecKernelNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2572,7 +2547,6 @@ static PyObject *wrap_cudaGraphExecMemcpyNodeSetParams(cb_mode call_mode, PyObje
     __typeof__(cudaGraphExecMemcpyNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemcpyNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2613,7 +2587,6 @@ static PyObject *wrap_cudaGraphExecMemcpyNodeSetParamsToSymbol(cb_mode call_mode
     __typeof__(cudaGraphExecMemcpyNodeSetParamsToSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemcpyNodeSetParamsToSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, symbol, src, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2658,7 +2631,6 @@ static PyObject *wrap_cudaGraphExecMemcpyNodeSetParamsFromSymbol(cb_mode call_mo
     __typeof__(cudaGraphExecMemcpyNodeSetParamsFromSymbol) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemcpyNodeSetParamsFromSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, dst, symbol, count, offset, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2702,7 +2674,6 @@ static PyObject *wrap_cudaGraphExecMemcpyNodeSetParams1D(cb_mode call_mode, PyOb
     __typeof__(cudaGraphExecMemcpyNodeSetParams1D) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemcpyNodeSetParams1D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, dst, src, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2742,7 +2713,6 @@ static PyObject *wrap_cudaGraphExecMemsetNodeSetParams(cb_mode call_mode, PyObje
     __typeof__(cudaGraphExecMemsetNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecMemsetNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2780,7 +2750,6 @@ static PyObject *wrap_cudaGraphExecHostNodeSetParams(cb_mode call_mode, PyObject
     __typeof__(cudaGraphExecHostNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecHostNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, node, pNodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2816,7 +2785,7 @@ static PyObject *wrap_cudaGraphExecChildGraphNodeSetParams(cb_mode call_mode, Py
     cudaGraphExec_t hGraphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     cudaGraph_t childGraph = (cudaGraph_t)cb_in_handle(&call, 2, &cb_type_CUgraph);
-    CB_HOOK(&call, child_given, {(uintptr_t)(childGraph), 2});
+    CB_HOOK(&call, child_given, {childGraph, 2});
     __typeof__(cudaGraphExecChildGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecChildGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2926,7 +2895,6 @@ static PyObject *wrap_cudaGraphExecExternalSemaphoresSignalNodeSetParams(cb_mode
     __typeof__(cudaGraphExecExternalSemaphoresSignalNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecExternalSemaphoresSignalNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, hNode, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2963,7 +2931,6 @@ static PyObject *wrap_cudaGraphExecExternalSemaphoresWaitNodeSetParams(cb_mode c
     __typeof__(cudaGraphExecExternalSemaphoresWaitNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecExternalSemaphoresWaitNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hGraphExec, hNode, nodeParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3069,7 +3036,7 @@ static PyObject *wrap_cudaGraphExecUpdate(cb_mode call_mode, PyObject *const *ar
     cudaGraphExec_t hGraphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
     cudaGraph_t hGraph = (cudaGraph_t)cb_in_handle(&call, 1, &cb_type_CUgraph);
     cb_struct *resultInfo = cb_out_struct(&call, &cb_type_cudaGraphExecUpdateResultInfo);
-    CB_HOOK(&call, executable_updated, {(uintptr_t)(hGraph), 1}, {(uintptr_t)(hGraphExec), 0});
+    CB_HOOK(&call, executable_updated, {hGraph, 1}, {hGraphExec, 0});
     __typeof__(cudaGraphExecUpdate) *entry = cb_entry(&call, &cb_function_cudaGraphExecUpdate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3108,11 +3075,13 @@ static PyObject *wrap_cudaGraphUpload(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cudaGraphUpload, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 1, &stream);
     cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaGraphUpload) *entry = cb_entry(&call, &cb_function_cudaGraphUpload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(graphExec, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3144,11 +3113,13 @@ static PyObject *wrap_cudaGraphLaunch(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cudaGraphLaunch, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 1, &stream);
     cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_handle(&call, 0, &cb_type_CUgraphExec);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaGraphLaunch) *entry = cb_entry(&call, &cb_function_cudaGraphLaunch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(graphExec, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3180,7 +3151,7 @@ static PyObject *wrap_cudaGraphExecDestroy(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cudaGraphExecDestroy, call_mode, args, nargs, keywords))
         return NULL;
     cudaGraphExec_t graphExec = (cudaGraphExec_t)cb_in_exclusive(&call, 0, &cb_type_CUgraphExec, CB_DESTROY);
-    CB_HOOK(&call, executable_destroyed, {(uintptr_t)(graphExec), 0});
+    CB_HOOK(&call, executable_destroyed, {graphExec, 0});
     __typeof__(cudaGraphExecDestroy) *entry = cb_entry(&call, &cb_function_cudaGraphExecDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3287,7 +3258,6 @@ static PyObject *wrap_cudaUserObjectCreate(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaUserObjectCreate) *entry = cb_entry(&call, &cb_function_cudaUserObjectCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&object_out, destroy.context, (CUhostFn)destroy.function, initialRefcount, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -3359,6 +3329,7 @@ static PyObject *wrap_cudaUserObjectRelease(cb_mode call_mode, PyObject *const *
         return NULL;
     cudaUserObject_t object = (cudaUserObject_t)cb_in_handle(&call, 0, &cb_type_CUuserObject);
     unsigned int count = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaUserObjectRelease) *entry = cb_entry(&call, &cb_function_cudaUserObjectRelease);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3473,7 +3444,7 @@ static PyObject *wrap_cudaGraphAddNode(cb_mode call_mode, PyObject *const *args,
     struct cudaGraphNodeParams *nodeParams = cb_in_struct(&call, 3, &cb_type_cudaGraphNodeParams);
     const cudaGraphNode_t *pDependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     cudaGraphNode_t pGraphNode = 0;
-    CB_HOOK(&call, described, {(uintptr_t)(nodeParams), 3}, {(uintptr_t)(&pGraphNode), -1});
+    CB_HOOK(&call, node_added, {nodeParams, 3});
     __typeof__(cudaGraphAddNode) *entry = cb_entry(&call, &cb_function_cudaGraphAddNode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3521,7 +3492,7 @@ static PyObject *wrap_cudaGraphAddNode_v2(cb_mode call_mode, PyObject *const *ar
     const cudaGraphNode_t *pDependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
     const cudaGraphEdgeData *dependencyData = cb_in_list(&call, 2, &cb_type_cudaGraphEdgeData, numDependencies, CB_NULLABLE);
     cudaGraphNode_t pGraphNode = 0;
-    CB_HOOK(&call, described, {(uintptr_t)(nodeParams), 4}, {(uintptr_t)(&pGraphNode), -1});
+    CB_HOOK(&call, node_added, {nodeParams, 4});
     __typeof__(cudaGraphAddNode_v2) *entry = cb_entry(&call, &cb_function_cudaGraphAddNode_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3567,7 +3538,7 @@ static PyObject *wrap_cudaGraphNodeSetParams(cb_mode call_mode, PyObject *const 
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 0, &cb_type_CUgraphNode);
     struct cudaGraphNodeParams *nodeParams = cb_in_struct(&call, 1, &cb_type_cudaGraphNodeParams);
     cb_hooks.scope_node(&call, node);
-    CB_HOOK(&call, node_set, {(uintptr_t)(nodeParams), 1}, {(uintptr_t)(node), 0});
+    CB_HOOK(&call, node_set, {nodeParams, 1}, {node, 0});
     __typeof__(cudaGraphNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3605,7 +3576,7 @@ static PyObject *wrap_cudaGraphExecNodeSetParams(cb_mode call_mode, PyObject *co
     cudaGraphNode_t node = (cudaGraphNode_t)cb_in_handle(&call, 1, &cb_type_CUgraphNode);
     struct cudaGraphNodeParams *nodeParams = cb_in_struct(&call, 2, &cb_type_cudaGraphNodeParams);
     cb_hooks.scope_node(&call, node);
-    CB_HOOK(&call, node_set, {(uintptr_t)(nodeParams), 2});
+    CB_HOOK(&call, executable_node_set, {nodeParams, 2});
     __typeof__(cudaGraphExecNodeSetParams) *entry = cb_entry(&call, &cb_function_cudaGraphExecNodeSetParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

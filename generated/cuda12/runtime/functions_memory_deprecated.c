@@ -11,6 +11,7 @@ static PyObject *wrap_cudaMemcpyToArray(cb_mode call_mode, PyObject *const *args
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
     const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyToArray) *entry = cb_entry(&call, &cb_function_cudaMemcpyToArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -55,6 +56,7 @@ static PyObject *wrap_cudaMemcpyFromArray(cb_mode call_mode, PyObject *const *ar
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
     void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyFromArray) *entry = cb_entry(&call, &cb_function_cudaMemcpyFromArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -101,9 +103,11 @@ static PyObject *wrap_cudaMemcpyArrayToArray(cb_mode call_mode, PyObject *const 
     size_t hOffsetSrc = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     size_t count = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyArrayToArray) *entry = cb_entry(&call, &cb_function_cudaMemcpyArrayToArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, count, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -141,13 +145,14 @@ static PyObject *wrap_cudaMemcpyToArrayAsync(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cudaMemcpyToArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 6, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 6, &stream);
     cudaArray_t dst = (cudaArray_t)cb_in_handle(&call, 0, &cb_type_CUarray);
     size_t wOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t hOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
     const void *src = cb_in_buffer(&call, 3, count, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyToArrayAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyToArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -188,13 +193,14 @@ static PyObject *wrap_cudaMemcpyFromArrayAsync(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaMemcpyFromArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 6, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 6, &stream);
     cudaArray_const_t src = (cudaArray_const_t)cb_in_handle(&call, 1, &cb_type_CUarray);
     size_t wOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t hOffset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 5, &cb_type_cudaMemcpyKind);
     void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyFromArrayAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyFromArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -130,7 +130,6 @@ static PyObject *wrap_cudaOccupancyMaxPotentialClusterSize(cb_mode call_mode, Py
     __typeof__(cudaOccupancyMaxPotentialClusterSize) *entry = cb_entry(&call, &cb_function_cudaOccupancyMaxPotentialClusterSize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&clusterSize, func, launchConfig);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -168,7 +167,6 @@ static PyObject *wrap_cudaOccupancyMaxActiveClusters(cb_mode call_mode, PyObject
     __typeof__(cudaOccupancyMaxActiveClusters) *entry = cb_entry(&call, &cb_function_cudaOccupancyMaxActiveClusters);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&numClusters, func, launchConfig);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

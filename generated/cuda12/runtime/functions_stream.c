@@ -114,7 +114,7 @@ static PyObject *wrap_cudaStreamGetPriority(cb_mode call_mode, PyObject *const *
     if (!cb_begin(&call, &cb_function_cudaStreamGetPriority, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     int priority = 0;
     __typeof__(cudaStreamGetPriority) *entry = cb_entry(&call, &cb_function_cudaStreamGetPriority);
     if (entry) {
@@ -151,7 +151,7 @@ static PyObject *wrap_cudaStreamGetFlags(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cudaStreamGetFlags, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     unsigned int flags = 0;
     __typeof__(cudaStreamGetFlags) *entry = cb_entry(&call, &cb_function_cudaStreamGetFlags);
     if (entry) {
@@ -188,7 +188,7 @@ static PyObject *wrap_cudaStreamGetId(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cudaStreamGetId, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     unsigned long long streamId = 0;
     __typeof__(cudaStreamGetId) *entry = cb_entry(&call, &cb_function_cudaStreamGetId);
     if (entry) {
@@ -225,7 +225,7 @@ static PyObject *wrap_cudaStreamGetDevice(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cudaStreamGetDevice, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     int device = 0;
     __typeof__(cudaStreamGetDevice) *entry = cb_entry(&call, &cb_function_cudaStreamGetDevice);
     if (entry) {
@@ -291,9 +291,9 @@ static PyObject *wrap_cudaStreamCopyAttributes(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaStreamCopyAttributes, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t dst = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, dst);
+    cb_note_stream_argument(&call, 0, &dst);
     cudaStream_t src = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, src);
+    cb_note_stream_argument(&call, 1, &src);
     __typeof__(cudaStreamCopyAttributes) *entry = cb_entry(&call, &cb_function_cudaStreamCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -327,7 +327,7 @@ static PyObject *wrap_cudaStreamGetAttribute(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cudaStreamGetAttribute, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     cudaLaunchAttributeID attr = (cudaLaunchAttributeID)cb_in_enum(&call, 1, &cb_type_cudaLaunchAttributeID);
     cb_struct *value_out = cb_out_struct(&call, &cb_type_cudaLaunchAttributeValue);
     __typeof__(cudaStreamGetAttribute) *entry = cb_entry(&call, &cb_function_cudaStreamGetAttribute);
@@ -366,13 +366,12 @@ static PyObject *wrap_cudaStreamSetAttribute(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cudaStreamSetAttribute, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     cudaLaunchAttributeID attr = (cudaLaunchAttributeID)cb_in_enum(&call, 1, &cb_type_cudaLaunchAttributeID);
     const cudaLaunchAttributeValue *value = cb_in_struct(&call, 2, &cb_type_cudaLaunchAttributeValue);
     __typeof__(cudaStreamSetAttribute) *entry = cb_entry(&call, &cb_function_cudaStreamSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(hStream, attr, value);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -404,9 +403,11 @@ static PyObject *wrap_cudaStreamDestroy(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cudaStreamDestroy, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_exclusive(&call, 0, &cb_type_CUstream, CB_DESTROY);
+    CB_HOOK(&call, stream_destroyed, {stream, 0});
     __typeof__(cudaStreamDestroy) *entry = cb_entry(&call, &cb_function_cudaStreamDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -436,12 +437,15 @@ static PyObject *wrap_cudaStreamWaitEvent(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cudaStreamWaitEvent, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cudaEvent_t event = (cudaEvent_t)cb_in_handle(&call, 1, &cb_type_CUevent);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
+    CB_HOOK(&call, event_linked, {stream, 0});
     __typeof__(cudaStreamWaitEvent) *entry = cb_entry(&call, &cb_function_cudaStreamWaitEvent);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream, event, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -474,9 +478,10 @@ static PyObject *wrap_cudaStreamAddCallback(cb_mode call_mode, PyObject *const *
     if (!cb_begin(&call, &cb_function_cudaStreamAddCallback, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cb_callback_argument callback = cb_in_callback(&call, 1, 2, &cb_type_cudaStreamCallback_t, true);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaStreamAddCallback) *entry = cb_entry(&call, &cb_function_cudaStreamAddCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -516,10 +521,12 @@ static PyObject *wrap_cudaStreamSynchronize(cb_mode call_mode, PyObject *const *
     if (!cb_begin(&call, &cb_function_cudaStreamSynchronize, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
+    CB_HOOK(&call, stream_synchronized, {stream, 0});
     __typeof__(cudaStreamSynchronize) *entry = cb_entry(&call, &cb_function_cudaStreamSynchronize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -549,10 +556,12 @@ static PyObject *wrap_cudaStreamQuery(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cudaStreamQuery, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
+    CB_HOOK(&call, stream_synchronized, {stream, 0});
     __typeof__(cudaStreamQuery) *entry = cb_entry(&call, &cb_function_cudaStreamQuery);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -583,10 +592,11 @@ static PyObject *wrap_cudaStreamAttachMemAsync(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaStreamAttachMemAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     size_t length = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     void *devPtr = cb_in_buffer(&call, 1, length, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaStreamAttachMemAsync) *entry = cb_entry(&call, &cb_function_cudaStreamAttachMemAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -624,9 +634,9 @@ static PyObject *wrap_cudaStreamBeginCapture(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cudaStreamBeginCapture, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)cb_in_enum(&call, 1, &cb_type_cudaStreamCaptureMode);
-    CB_HOOK(&call, capture_begun, {(uintptr_t)(stream), 0});
+    CB_HOOK(&call, capture_begun, {stream, 0});
     __typeof__(cudaStreamBeginCapture) *entry = cb_entry(&call, &cb_function_cudaStreamBeginCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -661,13 +671,13 @@ static PyObject *wrap_cudaStreamBeginCaptureToGraph(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_cudaStreamBeginCaptureToGraph, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 1, &cb_type_CUgraph);
     size_t numDependencies = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)cb_in_enum(&call, 5, &cb_type_cudaStreamCaptureMode);
     const cudaGraphNode_t *dependencies = cb_in_list(&call, 2, &cb_type_CUgraphNode, numDependencies, 0);
     const cudaGraphEdgeData *dependencyData = cb_in_list(&call, 3, &cb_type_cudaGraphEdgeData, numDependencies, CB_NULLABLE);
-    CB_HOOK(&call, capture_begun, {(uintptr_t)(stream), 0});
+    CB_HOOK(&call, capture_begun, {stream, 0});
     __typeof__(cudaStreamBeginCaptureToGraph) *entry = cb_entry(&call, &cb_function_cudaStreamBeginCaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -741,9 +751,9 @@ static PyObject *wrap_cudaStreamEndCapture(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cudaStreamEndCapture, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cudaGraph_t pGraph = 0;
-    CB_HOOK(&call, capture_ended, {(uintptr_t)(stream), 0});
+    CB_HOOK(&call, capture_ended, {stream, 0});
     __typeof__(cudaStreamEndCapture) *entry = cb_entry(&call, &cb_function_cudaStreamEndCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -781,7 +791,7 @@ static PyObject *wrap_cudaStreamIsCapturing(cb_mode call_mode, PyObject *const *
     if (!cb_begin(&call, &cb_function_cudaStreamIsCapturing, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     enum cudaStreamCaptureStatus pCaptureStatus = 0;
     __typeof__(cudaStreamIsCapturing) *entry = cb_entry(&call, &cb_function_cudaStreamIsCapturing);
     if (entry) {
@@ -818,7 +828,7 @@ static PyObject *wrap_cudaStreamGetCaptureInfo(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaStreamGetCaptureInfo, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     enum cudaStreamCaptureStatus captureStatus_out = 0;
     unsigned long long id_out = 0;
     cudaGraph_t graph_out = 0;
@@ -868,7 +878,7 @@ static PyObject *wrap_cudaStreamGetCaptureInfo_v3(cb_mode call_mode, PyObject *c
     if (!cb_begin(&call, &cb_function_cudaStreamGetCaptureInfo_v3, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     enum cudaStreamCaptureStatus captureStatus_out = 0;
     unsigned long long id_out = 0;
     cudaGraph_t graph_out = 0;
@@ -921,7 +931,7 @@ static PyObject *wrap_cudaStreamUpdateCaptureDependencies(cb_mode call_mode, PyO
     if (!cb_begin(&call, &cb_function_cudaStreamUpdateCaptureDependencies, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     size_t numDependencies = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     cudaGraphNode_t *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
@@ -960,7 +970,7 @@ static PyObject *wrap_cudaStreamUpdateCaptureDependencies_v2(cb_mode call_mode, 
     if (!cb_begin(&call, &cb_function_cudaStreamUpdateCaptureDependencies_v2, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     size_t numDependencies = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 4, &cb_uint32);
     cudaGraphNode_t *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
@@ -968,7 +978,6 @@ static PyObject *wrap_cudaStreamUpdateCaptureDependencies_v2(cb_mode call_mode, 
     __typeof__(cudaStreamUpdateCaptureDependencies_v2) *entry = cb_entry(&call, &cb_function_cudaStreamUpdateCaptureDependencies_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(stream, dependencies, dependencyData, numDependencies, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -89,7 +89,6 @@ static PyObject *wrap_cudaCreateTextureObject(cb_mode call_mode, PyObject *const
     __typeof__(cudaCreateTextureObject) *entry = cb_entry(&call, &cb_function_cudaCreateTextureObject);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pTexObject, pResDesc, pTexDesc, pResViewDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -125,6 +124,7 @@ static PyObject *wrap_cudaDestroyTextureObject(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaDestroyTextureObject, call_mode, args, nargs, keywords))
         return NULL;
     cudaTextureObject_t texObject = (cudaTextureObject_t)cb_in_scalar(&call, 0, &cb_type_CUtexObject);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaDestroyTextureObject) *entry = cb_entry(&call, &cb_function_cudaDestroyTextureObject);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -160,7 +160,7 @@ static PyObject *wrap_cudaGetTextureObjectResourceDesc(cb_mode call_mode, PyObje
         return NULL;
     cudaTextureObject_t texObject = (cudaTextureObject_t)cb_in_scalar(&call, 0, &cb_type_CUtexObject);
     cb_struct *pResDesc = cb_out_struct(&call, &cb_type_cudaResourceDesc);
-    CB_HOOK(&call, described, {(uintptr_t)((struct cudaResourceDesc *)pResDesc->data), -1});
+    CB_HOOK(&call, resource_described, {(struct cudaResourceDesc *)pResDesc->data, -1});
     __typeof__(cudaGetTextureObjectResourceDesc) *entry = cb_entry(&call, &cb_function_cudaGetTextureObjectResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

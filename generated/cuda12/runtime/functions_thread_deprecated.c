@@ -5,7 +5,7 @@ static PyObject *wrap_cudaThreadExit(cb_mode call_mode, PyObject *const *args, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaThreadExit, call_mode, args, nargs, keywords))
         return NULL;
-    CB_HOOK(&call, context_reset, );
+    CB_PLAIN_HOOK(&call, current_device_reset);
     __typeof__(cudaThreadExit) *entry = cb_entry(&call, &cb_function_cudaThreadExit);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -36,9 +36,11 @@ static PyObject *wrap_cudaThreadSynchronize(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaThreadSynchronize, call_mode, args, nargs, keywords))
         return NULL;
+    CB_PLAIN_HOOK(&call, current_context_synchronized);
     __typeof__(cudaThreadSynchronize) *entry = cb_entry(&call, &cb_function_cudaThreadSynchronize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry();
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -12,7 +12,6 @@ static PyObject *wrap_cuCtxCreate(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(cuCtxCreate) *entry = cb_entry(&call, &cb_function_cuCtxCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pctx, ctxCreateParams, flags, dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -47,9 +46,11 @@ static PyObject *wrap_cuCtxDestroy(cb_mode call_mode, PyObject *const *args, Py_
     if (!cb_begin(&call, &cb_function_cuCtxDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUcontext ctx = (CUcontext)cb_in_exclusive(&call, 0, &cb_type_CUcontext, CB_DESTROY);
+    CB_HOOK(&call, context_destroyed, {ctx, 0});
     __typeof__(cuCtxDestroy) *entry = cb_entry(&call, &cb_function_cuCtxDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(ctx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -363,9 +364,11 @@ static PyObject *wrap_cuCtxSynchronize(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_cuCtxSynchronize, call_mode, args, nargs, keywords))
         return NULL;
+    CB_PLAIN_HOOK(&call, current_context_synchronized);
     __typeof__(cuCtxSynchronize) *entry = cb_entry(&call, &cb_function_cuCtxSynchronize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry();
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

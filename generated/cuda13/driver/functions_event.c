@@ -41,11 +41,14 @@ static PyObject *wrap_cuEventRecord(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuEventRecord, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     CUevent hEvent = (CUevent)cb_in_handle(&call, 0, &cb_type_CUevent);
+    CB_PLAIN_HOOK(&call, queues);
+    CB_HOOK(&call, event_linked, {hStream, 1});
     __typeof__(cuEventRecord) *entry = cb_entry(&call, &cb_function_cuEventRecord);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hEvent, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -76,12 +79,15 @@ static PyObject *wrap_cuEventRecordWithFlags(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuEventRecordWithFlags, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     CUevent hEvent = (CUevent)cb_in_handle(&call, 0, &cb_type_CUevent);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
+    CB_HOOK(&call, event_linked, {hStream, 1});
     __typeof__(cuEventRecordWithFlags) *entry = cb_entry(&call, &cb_function_cuEventRecordWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hEvent, hStream, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -315,7 +315,7 @@ static PyObject *wrap_cuLaunchKernel(cb_mode call_mode, PyObject *const *args, P
     if (!cb_begin(&call, &cb_function_cuLaunchKernel, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 8, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 8, &hStream);
     CUfunction f = (CUfunction)cb_in_handle(&call, 0, &cb_type_CUfunction);
     unsigned int gridDimX = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int gridDimY = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
@@ -326,6 +326,7 @@ static PyObject *wrap_cuLaunchKernel(cb_mode call_mode, PyObject *const *args, P
     unsigned int sharedMemBytes = (unsigned int)cb_in_integer(&call, 7, &cb_uint32);
     void **kernelParams = cb_in_kernel_params(&call, 9, 0);
     void **extra = cb_in_launch_extra(&call, 10);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuLaunchKernel) *entry = cb_entry(&call, &cb_function_cuLaunchKernel);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -372,6 +373,7 @@ static PyObject *wrap_cuLaunchKernelEx(cb_mode call_mode, PyObject *const *args,
     CUfunction f = (CUfunction)cb_in_handle(&call, 1, &cb_type_CUfunction);
     void **kernelParams = cb_in_kernel_params(&call, 2, 1);
     void **extra = cb_in_launch_extra(&call, 3);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuLaunchKernelEx) *entry = cb_entry(&call, &cb_function_cuLaunchKernelEx);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -408,7 +410,7 @@ static PyObject *wrap_cuLaunchCooperativeKernel(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_cuLaunchCooperativeKernel, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 8, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 8, &hStream);
     CUfunction f = (CUfunction)cb_in_handle(&call, 0, &cb_type_CUfunction);
     unsigned int gridDimX = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int gridDimY = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
@@ -418,6 +420,7 @@ static PyObject *wrap_cuLaunchCooperativeKernel(cb_mode call_mode, PyObject *con
     unsigned int blockDimZ = (unsigned int)cb_in_integer(&call, 6, &cb_uint32);
     unsigned int sharedMemBytes = (unsigned int)cb_in_integer(&call, 7, &cb_uint32);
     void **kernelParams = cb_in_kernel_params(&call, 9, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuLaunchCooperativeKernel) *entry = cb_entry(&call, &cb_function_cuLaunchCooperativeKernel);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -460,8 +463,9 @@ static PyObject *wrap_cuLaunchHostFunc(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cuLaunchHostFunc, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     cb_callback_argument fn = cb_in_callback(&call, 1, 2, &cb_type_CUhostFn, true);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuLaunchHostFunc) *entry = cb_entry(&call, &cb_function_cuLaunchHostFunc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -499,9 +503,10 @@ static PyObject *wrap_cuLaunchHostFunc_v2(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuLaunchHostFunc_v2, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     cb_callback_argument fn = cb_in_callback(&call, 1, 2, &cb_type_CUhostFn, true);
     unsigned int syncMode = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuLaunchHostFunc_v2) *entry = cb_entry(&call, &cb_function_cuLaunchHostFunc_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

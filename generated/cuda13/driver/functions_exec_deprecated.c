@@ -181,7 +181,6 @@ static PyObject *wrap_cuParamSetv(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(cuParamSetv) *entry = cb_entry(&call, &cb_function_cuParamSetv);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hfunc, offset, ptr, numbytes);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -212,9 +211,11 @@ static PyObject *wrap_cuLaunch(cb_mode call_mode, PyObject *const *args, Py_ssiz
     if (!cb_begin(&call, &cb_function_cuLaunch, call_mode, args, nargs, keywords))
         return NULL;
     CUfunction f = (CUfunction)cb_in_handle(&call, 0, &cb_type_CUfunction);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuLaunch) *entry = cb_entry(&call, &cb_function_cuLaunch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(f);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -245,9 +246,11 @@ static PyObject *wrap_cuLaunchGrid(cb_mode call_mode, PyObject *const *args, Py_
     CUfunction f = (CUfunction)cb_in_handle(&call, 0, &cb_type_CUfunction);
     int grid_width = (int)cb_in_integer(&call, 1, &cb_int32);
     int grid_height = (int)cb_in_integer(&call, 2, &cb_int32);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuLaunchGrid) *entry = cb_entry(&call, &cb_function_cuLaunchGrid);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(f, grid_width, grid_height);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -278,13 +281,15 @@ static PyObject *wrap_cuLaunchGridAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuLaunchGridAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     CUfunction f = (CUfunction)cb_in_handle(&call, 0, &cb_type_CUfunction);
     int grid_width = (int)cb_in_integer(&call, 1, &cb_int32);
     int grid_height = (int)cb_in_integer(&call, 2, &cb_int32);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuLaunchGridAsync) *entry = cb_entry(&call, &cb_function_cuLaunchGridAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(f, grid_width, grid_height, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -318,6 +323,7 @@ static PyObject *wrap_cuLaunchCooperativeKernelMultiDevice(cb_mode call_mode, Py
     unsigned int numDevices = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     CUDA_LAUNCH_PARAMS *launchParamsList = cb_in_list(&call, 0, &cb_type_CUDA_LAUNCH_PARAMS, numDevices, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuLaunchCooperativeKernelMultiDevice) *entry = cb_entry(&call, &cb_function_cuLaunchCooperativeKernelMultiDevice);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

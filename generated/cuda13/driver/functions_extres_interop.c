@@ -10,7 +10,6 @@ static PyObject *wrap_cuImportExternalMemory(cb_mode call_mode, PyObject *const 
     __typeof__(cuImportExternalMemory) *entry = cb_entry(&call, &cb_function_cuImportExternalMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&extMem_out, memHandleDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -48,7 +47,6 @@ static PyObject *wrap_cuExternalMemoryGetMappedBuffer(cb_mode call_mode, PyObjec
     __typeof__(cuExternalMemoryGetMappedBuffer) *entry = cb_entry(&call, &cb_function_cuExternalMemoryGetMappedBuffer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&devPtr, extMem, bufferDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -87,7 +85,6 @@ static PyObject *wrap_cuExternalMemoryGetMappedMipmappedArray(cb_mode call_mode,
     __typeof__(cuExternalMemoryGetMappedMipmappedArray) *entry = cb_entry(&call, &cb_function_cuExternalMemoryGetMappedMipmappedArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&mipmap, extMem, mipmapDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -156,7 +153,6 @@ static PyObject *wrap_cuImportExternalSemaphore(cb_mode call_mode, PyObject *con
     __typeof__(cuImportExternalSemaphore) *entry = cb_entry(&call, &cb_function_cuImportExternalSemaphore);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&extSem_out, semHandleDesc);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -189,10 +185,11 @@ static PyObject *wrap_cuSignalExternalSemaphoresAsync(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_cuSignalExternalSemaphoresAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 3, &stream);
     unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     const CUexternalSemaphore *extSemArray = cb_in_list(&call, 0, &cb_type_CUexternalSemaphore, numExtSems, 0);
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray = cb_in_list(&call, 1, &cb_type_CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS, numExtSems, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuSignalExternalSemaphoresAsync) *entry = cb_entry(&call, &cb_function_cuSignalExternalSemaphoresAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -229,10 +226,11 @@ static PyObject *wrap_cuWaitExternalSemaphoresAsync(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_cuWaitExternalSemaphoresAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 3, &stream);
     unsigned int numExtSems = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     const CUexternalSemaphore *extSemArray = cb_in_list(&call, 0, &cb_type_CUexternalSemaphore, numExtSems, 0);
     const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray = cb_in_list(&call, 1, &cb_type_CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS, numExtSems, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuWaitExternalSemaphoresAsync) *entry = cb_entry(&call, &cb_function_cuWaitExternalSemaphoresAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

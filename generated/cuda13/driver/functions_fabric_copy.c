@@ -6,10 +6,11 @@ static PyObject *wrap_cuFabricCpyBatchAsync(cb_mode call_mode, PyObject *const *
     if (!cb_begin(&call, &cb_function_cuFabricCpyBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     CUDA_FABRIC_COPY_BATCH_OP *opList = cb_in_list(&call, 1, &cb_type_CUDA_FABRIC_COPY_BATCH_OP, numOps, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuFabricCpyBatchAsync) *entry = cb_entry(&call, &cb_function_cuFabricCpyBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

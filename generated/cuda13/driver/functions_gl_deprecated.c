@@ -231,13 +231,15 @@ static PyObject *wrap_cuGLMapBufferObjectAsync(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cuGLMapBufferObjectAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     GLuint buffer = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
     CUdeviceptr dptr = 0;
     size_t size = 0;
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuGLMapBufferObjectAsync) *entry = cb_entry(&call, &cb_function_cuGLMapBufferObjectAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&dptr, &size, buffer, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -273,11 +275,13 @@ static PyObject *wrap_cuGLUnmapBufferObjectAsync(cb_mode call_mode, PyObject *co
     if (!cb_begin(&call, &cb_function_cuGLUnmapBufferObjectAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     GLuint buffer = (GLuint)cb_in_scalar(&call, 0, &cb_type_GLuint);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuGLUnmapBufferObjectAsync) *entry = cb_entry(&call, &cb_function_cuGLUnmapBufferObjectAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(buffer, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -180,12 +180,14 @@ static PyObject *wrap_cuGraphicsMapResources(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuGraphicsMapResources, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 2, &hStream);
     unsigned int count = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     CUgraphicsResource *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuGraphicsMapResources) *entry = cb_entry(&call, &cb_function_cuGraphicsMapResources);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(count, resources, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -217,12 +219,14 @@ static PyObject *wrap_cuGraphicsUnmapResources(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cuGraphicsUnmapResources, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 2, &hStream);
     unsigned int count = (unsigned int)cb_in_integer(&call, 0, &cb_uint32);
     CUgraphicsResource *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuGraphicsUnmapResources) *entry = cb_entry(&call, &cb_function_cuGraphicsUnmapResources);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(count, resources, hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -45,9 +45,11 @@ static PyObject *wrap_cuGreenCtxDestroy(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuGreenCtxDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUgreenCtx hCtx = (CUgreenCtx)cb_in_exclusive(&call, 0, &cb_type_CUgreenCtx, CB_DESTROY);
+    CB_HOOK(&call, context_destroyed, {hCtx, 0});
     __typeof__(cuGreenCtxDestroy) *entry = cb_entry(&call, &cb_function_cuGreenCtxDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hCtx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -229,7 +231,6 @@ static PyObject *wrap_cuDevSmResourceSplitByCount(cb_mode call_mode, PyObject *c
     __typeof__(cuDevSmResourceSplitByCount) *entry = cb_entry(&call, &cb_function_cuDevSmResourceSplitByCount);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(result, &nbGroups, input, (CUdevResource *)remainder->data, flags, minCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -276,7 +277,6 @@ static PyObject *wrap_cuDevSmResourceSplit(cb_mode call_mode, PyObject *const *a
     __typeof__(cuDevSmResourceSplit) *entry = cb_entry(&call, &cb_function_cuDevSmResourceSplit);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(result, nbGroups, input, (CUdevResource *)remainder->data, flags, groupParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -318,7 +318,6 @@ static PyObject *wrap_cuDevResourceGenerateDesc(cb_mode call_mode, PyObject *con
     __typeof__(cuDevResourceGenerateDesc) *entry = cb_entry(&call, &cb_function_cuDevResourceGenerateDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phDesc, resources, nbResources);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -416,7 +415,7 @@ static PyObject *wrap_cuStreamGetGreenCtx(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamGetGreenCtx, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUgreenCtx phCtx = 0;
     __typeof__(cuStreamGetGreenCtx) *entry = cb_entry(&call, &cb_function_cuStreamGetGreenCtx);
     if (entry) {
@@ -524,7 +523,7 @@ static PyObject *wrap_cuStreamGetDevResource(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuStreamGetDevResource, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUdevResourceType type = (CUdevResourceType)cb_in_enum(&call, 1, &cb_type_CUdevResourceType);
     cb_struct *resource = cb_out_struct(&call, &cb_type_CUdevResource);
     __typeof__(cuStreamGetDevResource) *entry = cb_entry(&call, &cb_function_cuStreamGetDevResource);

@@ -41,6 +41,7 @@ static PyObject *wrap_cuLogicalEndpointIdRelease(cb_mode call_mode, PyObject *co
         return NULL;
     CUlogicalEndpointId baseLeId = (CUlogicalEndpointId)cb_in_scalar(&call, 0, &cb_type_CUlogicalEndpointId);
     cuuint32_t count = (cuuint32_t)cb_in_scalar(&call, 1, &cb_type_cuuint32_t);
+    cb_note_freeing(&call, 0);
     __typeof__(cuLogicalEndpointIdRelease) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointIdRelease);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -79,7 +80,6 @@ static PyObject *wrap_cuLogicalEndpointCreate(cb_mode call_mode, PyObject *const
     __typeof__(cuLogicalEndpointCreate) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(leId, prop);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -141,6 +141,7 @@ static PyObject *wrap_cuLogicalEndpointDestroy(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cuLogicalEndpointDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUlogicalEndpointId leId = (CUlogicalEndpointId)cb_in_scalar(&call, 0, &cb_type_CUlogicalEndpointId);
+    cb_note_freeing(&call, 0);
     __typeof__(cuLogicalEndpointDestroy) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -182,7 +183,6 @@ static PyObject *wrap_cuLogicalEndpointBindAddr(cb_mode call_mode, PyObject *con
     __typeof__(cuLogicalEndpointBindAddr) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointBindAddr);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(leId, dev, offset, ptr, size, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -335,7 +335,6 @@ static PyObject *wrap_cuLogicalEndpointImport(cb_mode call_mode, PyObject *const
     __typeof__(cuLogicalEndpointImport) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointImport);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(leId, handle.data, handleType);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -371,7 +370,6 @@ static PyObject *wrap_cuLogicalEndpointGetLimits(cb_mode call_mode, PyObject *co
     __typeof__(cuLogicalEndpointGetLimits) *entry = cb_entry(&call, &cb_function_cuLogicalEndpointGetLimits);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&bindAlignment, &maxSize, prop);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -6,8 +6,10 @@ static PyObject *wrap_cuMemFreeAsync(cb_mode call_mode, PyObject *const *args, P
     if (!cb_begin(&call, &cb_function_cuMemFreeAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
+    cb_note_freeing(&call, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemFreeAsync) *entry = cb_entry(&call, &cb_function_cuMemFreeAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -44,10 +46,11 @@ static PyObject *wrap_cuMemAllocAsync(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuMemAllocAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     CUdeviceptr dptr = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, queues);
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cuMemAllocAsync) *entry = cb_entry(&call, &cb_function_cuMemAllocAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -123,7 +126,6 @@ static PyObject *wrap_cuMemPoolSetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuMemPoolSetAttribute) *entry = cb_entry(&call, &cb_function_cuMemPoolSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(pool, attr, value.data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -194,7 +196,6 @@ static PyObject *wrap_cuMemPoolSetAccess(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuMemPoolSetAccess) *entry = cb_entry(&call, &cb_function_cuMemPoolSetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(pool, map, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -229,7 +230,6 @@ static PyObject *wrap_cuMemPoolGetAccess(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuMemPoolGetAccess) *entry = cb_entry(&call, &cb_function_cuMemPoolGetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&flags, memPool, location);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -262,8 +262,8 @@ static PyObject *wrap_cuMemPoolCreate(cb_mode call_mode, PyObject *const *args, 
         return NULL;
     const CUmemPoolProps *poolProps = cb_in_struct(&call, 0, &cb_type_CUmemPoolProps);
     CUmemoryPool pool = 0;
-    CB_HOOK(&call, relaxed, );
-    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0}, {(uintptr_t)(&pool), -1});
+    CB_PLAIN_HOOK(&call, relaxed);
+    CB_HOOK(&call, pool_created, {poolProps, 0}, {&pool, -1});
     __typeof__(cuMemPoolCreate) *entry = cb_entry(&call, &cb_function_cuMemPoolCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -300,6 +300,7 @@ static PyObject *wrap_cuMemPoolDestroy(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cuMemPoolDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 0, &cb_type_CUmemoryPool);
+    cb_note_freeing(&call, 0);
     __typeof__(cuMemPoolDestroy) *entry = cb_entry(&call, &cb_function_cuMemPoolDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -335,7 +336,7 @@ static PyObject *wrap_cuMemGetDefaultMemPool(cb_mode call_mode, PyObject *const 
     CUmemLocation *location = cb_in_struct(&call, 0, &cb_type_CUmemLocation);
     CUmemAllocationType type = (CUmemAllocationType)cb_in_enum(&call, 1, &cb_type_CUmemAllocationType);
     CUmemoryPool pool_out = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cuMemGetDefaultMemPool) *entry = cb_entry(&call, &cb_function_cuMemGetDefaultMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -375,7 +376,7 @@ static PyObject *wrap_cuMemGetMemPool(cb_mode call_mode, PyObject *const *args, 
     CUmemLocation *location = cb_in_struct(&call, 0, &cb_type_CUmemLocation);
     CUmemAllocationType type = (CUmemAllocationType)cb_in_enum(&call, 1, &cb_type_CUmemAllocationType);
     CUmemoryPool pool = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cuMemGetMemPool) *entry = cb_entry(&call, &cb_function_cuMemGetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -415,7 +416,7 @@ static PyObject *wrap_cuMemSetMemPool(cb_mode call_mode, PyObject *const *args, 
     CUmemLocation *location = cb_in_struct(&call, 0, &cb_type_CUmemLocation);
     CUmemAllocationType type = (CUmemAllocationType)cb_in_enum(&call, 1, &cb_type_CUmemAllocationType);
     CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 2, &cb_type_CUmemoryPool);
-    CB_HOOK(&call, pool_chosen, {(uintptr_t)(pool), 2}, {(uintptr_t)(location), 0}, {(uintptr_t)(type), 1});
+    CB_HOOK(&call, pool_chosen, {pool, 2}, {location, 0}, {type, 1});
     __typeof__(cuMemSetMemPool) *entry = cb_entry(&call, &cb_function_cuMemSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -449,11 +450,12 @@ static PyObject *wrap_cuMemAllocFromPoolAsync(cb_mode call_mode, PyObject *const
     if (!cb_begin(&call, &cb_function_cuMemAllocFromPoolAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 2, &hStream);
     size_t bytesize = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
     CUdeviceptr dptr = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, queues);
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cuMemAllocFromPoolAsync) *entry = cb_entry(&call, &cb_function_cuMemAllocFromPoolAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -534,7 +536,7 @@ static PyObject *wrap_cuMemPoolImportFromShareableHandle(cb_mode call_mode, PyOb
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     cb_chosen handle = cb_in_chosen_immediate(&call, 0, &cb_choices_CUmemAllocationHandleType, 1, handleType);
     CUmemoryPool pool_out = 0;
-    CB_HOOK(&call, shared, {(uintptr_t)(&pool_out), -1});
+    CB_HOOK(&call, shared, {&pool_out, -1});
     __typeof__(cuMemPoolImportFromShareableHandle) *entry = cb_entry(&call, &cb_function_cuMemPoolImportFromShareableHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -577,7 +579,6 @@ static PyObject *wrap_cuMemPoolExportPointer(cb_mode call_mode, PyObject *const 
     __typeof__(cuMemPoolExportPointer) *entry = cb_entry(&call, &cb_function_cuMemPoolExportPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry((CUmemPoolPtrExportData *)shareData_out->data, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -610,7 +611,7 @@ static PyObject *wrap_cuMemPoolImportPointer(cb_mode call_mode, PyObject *const 
     CUmemoryPool pool = (CUmemoryPool)cb_in_handle(&call, 0, &cb_type_CUmemoryPool);
     CUmemPoolPtrExportData *shareData = cb_in_struct(&call, 1, &cb_type_CUmemPoolPtrExportData);
     CUdeviceptr ptr_out = 0;
-    CB_HOOK(&call, shared, {(uintptr_t)(&ptr_out), -1});
+    CB_HOOK(&call, shared, {&ptr_out, -1});
     __typeof__(cuMemPoolImportPointer) *entry = cb_entry(&call, &cb_function_cuMemPoolImportPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -118,10 +118,10 @@ static PyObject *wrap_cuMemFree(cb_mode call_mode, PyObject *const *args, Py_ssi
     if (!cb_begin(&call, &cb_function_cuMemFree, call_mode, args, nargs, keywords))
         return NULL;
     CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
+    cb_note_freeing(&call, 0);
     __typeof__(cuMemFree) *entry = cb_entry(&call, &cb_function_cuMemFree);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -157,7 +157,6 @@ static PyObject *wrap_cuMemGetAddressRange(cb_mode call_mode, PyObject *const *a
     __typeof__(cuMemGetAddressRange) *entry = cb_entry(&call, &cb_function_cuMemGetAddressRange);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pbase, &psize, dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -226,10 +225,10 @@ static PyObject *wrap_cuMemFreeHost(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuMemFreeHost, call_mode, args, nargs, keywords))
         return NULL;
     void *p = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
+    cb_note_freeing(&call, 0);
     __typeof__(cuMemFreeHost) *entry = cb_entry(&call, &cb_function_cuMemFreeHost);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(p);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -302,7 +301,6 @@ static PyObject *wrap_cuMemHostGetDevicePointer(cb_mode call_mode, PyObject *con
     __typeof__(cuMemHostGetDevicePointer) *entry = cb_entry(&call, &cb_function_cuMemHostGetDevicePointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pdptr, p, Flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -339,7 +337,6 @@ static PyObject *wrap_cuMemHostGetFlags(cb_mode call_mode, PyObject *const *args
     __typeof__(cuMemHostGetFlags) *entry = cb_entry(&call, &cb_function_cuMemHostGetFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pFlags, p);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -412,7 +409,6 @@ static PyObject *wrap_cuDeviceRegisterAsyncNotification(cb_mode call_mode, PyObj
     __typeof__(cuDeviceRegisterAsyncNotification) *entry = cb_entry(&call, &cb_function_cuDeviceRegisterAsyncNotification);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(device, (CUasyncCallback)callbackFunc.function, callbackFunc.context, &callback);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -591,7 +587,6 @@ static PyObject *wrap_cuIpcOpenEventHandle(cb_mode call_mode, PyObject *const *a
     __typeof__(cuIpcOpenEventHandle) *entry = cb_entry(&call, &cb_function_cuIpcOpenEventHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&phEvent, handle);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -628,7 +623,6 @@ static PyObject *wrap_cuIpcGetMemHandle(cb_mode call_mode, PyObject *const *args
     __typeof__(cuIpcGetMemHandle) *entry = cb_entry(&call, &cb_function_cuIpcGetMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry((CUipcMemHandle *)pHandle->data, dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -665,7 +659,6 @@ static PyObject *wrap_cuIpcOpenMemHandle(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuIpcOpenMemHandle) *entry = cb_entry(&call, &cb_function_cuIpcOpenMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pdptr, handle, Flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -699,10 +692,10 @@ static PyObject *wrap_cuIpcCloseMemHandle(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuIpcCloseMemHandle, call_mode, args, nargs, keywords))
         return NULL;
     CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
+    cb_note_freeing(&call, 0);
     __typeof__(cuIpcCloseMemHandle) *entry = cb_entry(&call, &cb_function_cuIpcCloseMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(dptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -738,7 +731,6 @@ static PyObject *wrap_cuMemHostRegister(cb_mode call_mode, PyObject *const *args
     __typeof__(cuMemHostRegister) *entry = cb_entry(&call, &cb_function_cuMemHostRegister);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(p, bytesize, Flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -769,10 +761,10 @@ static PyObject *wrap_cuMemHostUnregister(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuMemHostUnregister, call_mode, args, nargs, keywords))
         return NULL;
     void *p = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
+    cb_note_freeing(&call, 0);
     __typeof__(cuMemHostUnregister) *entry = cb_entry(&call, &cb_function_cuMemHostUnregister);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(p);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -805,6 +797,7 @@ static PyObject *wrap_cuMemcpy(cb_mode call_mode, PyObject *const *args, Py_ssiz
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy) *entry = cb_entry(&call, &cb_function_cuMemcpy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -844,6 +837,7 @@ static PyObject *wrap_cuMemcpyPeer(cb_mode call_mode, PyObject *const *args, Py_
     size_t ByteCount = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 2, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyPeer) *entry = cb_entry(&call, &cb_function_cuMemcpyPeer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -883,6 +877,7 @@ static PyObject *wrap_cuMemcpyHtoD(cb_mode call_mode, PyObject *const *args, Py_
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
     const void *srcHost = cb_in_buffer(&call, 1, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyHtoD) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoD);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -920,6 +915,7 @@ static PyObject *wrap_cuMemcpyDtoH(cb_mode call_mode, PyObject *const *args, Py_
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyDtoH) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoH);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -957,6 +953,7 @@ static PyObject *wrap_cuMemcpyDtoD(cb_mode call_mode, PyObject *const *args, Py_
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyDtoD) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoD);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -995,6 +992,7 @@ static PyObject *wrap_cuMemcpyDtoA(cb_mode call_mode, PyObject *const *args, Py_
     size_t dstOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 2, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyDtoA) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoA);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1034,6 +1032,7 @@ static PyObject *wrap_cuMemcpyAtoD(cb_mode call_mode, PyObject *const *args, Py_
     size_t srcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyAtoD) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoD);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1073,6 +1072,7 @@ static PyObject *wrap_cuMemcpyHtoA(cb_mode call_mode, PyObject *const *args, Py_
     size_t dstOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     const void *srcHost = cb_in_buffer(&call, 2, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyHtoA) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoA);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1112,6 +1112,7 @@ static PyObject *wrap_cuMemcpyAtoH(cb_mode call_mode, PyObject *const *args, Py_
     size_t srcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyAtoH) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoH);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1152,9 +1153,11 @@ static PyObject *wrap_cuMemcpyAtoA(cb_mode call_mode, PyObject *const *args, Py_
     CUarray srcArray = (CUarray)cb_in_handle(&call, 2, &cb_type_CUarray);
     size_t srcOffset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 4, &cb_uint64);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyAtoA) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoA);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dstArray, dstOffset, srcArray, srcOffset, ByteCount);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1188,6 +1191,7 @@ static PyObject *wrap_cuMemcpy2D(cb_mode call_mode, PyObject *const *args, Py_ss
     if (!cb_begin(&call, &cb_function_cuMemcpy2D, call_mode, args, nargs, keywords))
         return NULL;
     const CUDA_MEMCPY2D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY2D);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy2D) *entry = cb_entry(&call, &cb_function_cuMemcpy2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1221,6 +1225,7 @@ static PyObject *wrap_cuMemcpy2DUnaligned(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuMemcpy2DUnaligned, call_mode, args, nargs, keywords))
         return NULL;
     const CUDA_MEMCPY2D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY2D);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy2DUnaligned) *entry = cb_entry(&call, &cb_function_cuMemcpy2DUnaligned);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1254,6 +1259,7 @@ static PyObject *wrap_cuMemcpy3D(cb_mode call_mode, PyObject *const *args, Py_ss
     if (!cb_begin(&call, &cb_function_cuMemcpy3D, call_mode, args, nargs, keywords))
         return NULL;
     const CUDA_MEMCPY3D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy3D) *entry = cb_entry(&call, &cb_function_cuMemcpy3D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1287,6 +1293,7 @@ static PyObject *wrap_cuMemcpy3DPeer(cb_mode call_mode, PyObject *const *args, P
     if (!cb_begin(&call, &cb_function_cuMemcpy3DPeer, call_mode, args, nargs, keywords))
         return NULL;
     const CUDA_MEMCPY3D_PEER *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D_PEER);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy3DPeer) *entry = cb_entry(&call, &cb_function_cuMemcpy3DPeer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1320,10 +1327,11 @@ static PyObject *wrap_cuMemcpyAsync(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuMemcpyAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1360,12 +1368,13 @@ static PyObject *wrap_cuMemcpyPeerAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuMemcpyPeerAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 5, &hStream);
     CUcontext dstContext = (CUcontext)cb_in_handle(&call, 1, &cb_type_CUcontext);
     CUcontext srcContext = (CUcontext)cb_in_handle(&call, 3, &cb_type_CUcontext);
     size_t ByteCount = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 2, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyPeerAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1404,10 +1413,11 @@ static PyObject *wrap_cuMemcpyHtoDAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuMemcpyHtoDAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
     const void *srcHost = cb_in_buffer(&call, 1, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyHtoDAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoDAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1444,10 +1454,11 @@ static PyObject *wrap_cuMemcpyDtoHAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuMemcpyDtoHAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyDtoHAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoHAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1484,10 +1495,11 @@ static PyObject *wrap_cuMemcpyDtoDAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuMemcpyDtoDAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr srcDevice = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyDtoDAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyDtoDAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1524,11 +1536,12 @@ static PyObject *wrap_cuMemcpyHtoAAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuMemcpyHtoAAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 4, &hStream);
     CUarray dstArray = (CUarray)cb_in_handle(&call, 0, &cb_type_CUarray);
     size_t dstOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     const void *srcHost = cb_in_buffer(&call, 2, ByteCount, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyHtoAAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyHtoAAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1566,11 +1579,12 @@ static PyObject *wrap_cuMemcpyAtoHAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuMemcpyAtoHAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 4, &hStream);
     CUarray srcArray = (CUarray)cb_in_handle(&call, 1, &cb_type_CUarray);
     size_t srcOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t ByteCount = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     void *dstHost = cb_in_buffer(&call, 0, ByteCount, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyAtoHAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyAtoHAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1608,8 +1622,9 @@ static PyObject *wrap_cuMemcpy2DAsync(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuMemcpy2DAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     const CUDA_MEMCPY2D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY2D);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy2DAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy2DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1644,8 +1659,9 @@ static PyObject *wrap_cuMemcpy3DAsync(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuMemcpy3DAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     const CUDA_MEMCPY3D *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy3DAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1680,8 +1696,9 @@ static PyObject *wrap_cuMemcpy3DPeerAsync(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuMemcpy3DPeerAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     const CUDA_MEMCPY3D_PEER *pCopy = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D_PEER);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy3DPeerAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1716,7 +1733,7 @@ static PyObject *wrap_cuMemcpyBatchAsync(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuMemcpyBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 7, &hStream);
     size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t numAttrs = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     size_t *sizes = cb_in_list(&call, 2, &cb_uint64, count, 0);
@@ -1724,6 +1741,7 @@ static PyObject *wrap_cuMemcpyBatchAsync(cb_mode call_mode, PyObject *const *arg
     size_t *attrsIdxs = cb_in_list(&call, 5, &cb_uint64, numAttrs, 0);
     CUdeviceptr *dsts = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr *srcs = cb_in_buffers(&call, 1, &cb_type_CUdeviceptr, count, sizes, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1764,10 +1782,11 @@ static PyObject *wrap_cuMemcpy3DBatchAsync(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuMemcpy3DBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     CUDA_MEMCPY3D_BATCH_OP *opList = cb_in_list(&call, 1, &cb_type_CUDA_MEMCPY3D_BATCH_OP, numOps, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy3DBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1804,11 +1823,12 @@ static PyObject *wrap_cuMemcpyWithAttributesAsync(cb_mode call_mode, PyObject *c
     if (!cb_begin(&call, &cb_function_cuMemcpyWithAttributesAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 4, &hStream);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUmemcpyAttributes *attr = cb_in_struct(&call, 3, &cb_type_CUmemcpyAttributes);
     CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, size, CB_WRITTEN | CB_TOUCHED);
     CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, size, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyWithAttributesAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyWithAttributesAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1846,9 +1866,10 @@ static PyObject *wrap_cuMemcpy3DWithAttributesAsync(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_cuMemcpy3DWithAttributesAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 2, &hStream);
     CUDA_MEMCPY3D_BATCH_OP *op = cb_in_struct(&call, 0, &cb_type_CUDA_MEMCPY3D_BATCH_OP);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy3DWithAttributesAsync) *entry = cb_entry(&call, &cb_function_cuMemcpy3DWithAttributesAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1886,6 +1907,7 @@ static PyObject *wrap_cuMemsetD8(cb_mode call_mode, PyObject *const *args, Py_ss
     unsigned char uc = (unsigned char)cb_in_integer(&call, 1, &cb_uint8);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, N, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD8) *entry = cb_entry(&call, &cb_function_cuMemsetD8);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1923,6 +1945,7 @@ static PyObject *wrap_cuMemsetD16(cb_mode call_mode, PyObject *const *args, Py_s
     unsigned short us = (unsigned short)cb_in_integer(&call, 1, &cb_uint16);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, cb_times(N, 2), CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD16) *entry = cb_entry(&call, &cb_function_cuMemsetD16);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1960,6 +1983,7 @@ static PyObject *wrap_cuMemsetD32(cb_mode call_mode, PyObject *const *args, Py_s
     unsigned int ui = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, cb_times(N, 4), CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD32) *entry = cb_entry(&call, &cb_function_cuMemsetD32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1999,6 +2023,7 @@ static PyObject *wrap_cuMemsetD2D8(cb_mode call_mode, PyObject *const *args, Py_
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, Width, Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD2D8) *entry = cb_entry(&call, &cb_function_cuMemsetD2D8);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2040,6 +2065,7 @@ static PyObject *wrap_cuMemsetD2D16(cb_mode call_mode, PyObject *const *args, Py
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, cb_times(Width, 2), Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD2D16) *entry = cb_entry(&call, &cb_function_cuMemsetD2D16);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2081,6 +2107,7 @@ static PyObject *wrap_cuMemsetD2D32(cb_mode call_mode, PyObject *const *args, Py
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, cb_times(Width, 4), Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD2D32) *entry = cb_entry(&call, &cb_function_cuMemsetD2D32);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2118,10 +2145,11 @@ static PyObject *wrap_cuMemsetD8Async(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuMemsetD8Async, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     unsigned char uc = (unsigned char)cb_in_integer(&call, 1, &cb_uint8);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, N, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD8Async) *entry = cb_entry(&call, &cb_function_cuMemsetD8Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2158,10 +2186,11 @@ static PyObject *wrap_cuMemsetD16Async(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cuMemsetD16Async, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     unsigned short us = (unsigned short)cb_in_integer(&call, 1, &cb_uint16);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, cb_times(N, 2), CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD16Async) *entry = cb_entry(&call, &cb_function_cuMemsetD16Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2198,10 +2227,11 @@ static PyObject *wrap_cuMemsetD32Async(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cuMemsetD32Async, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 3, &hStream);
     unsigned int ui = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     size_t N = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, cb_times(N, 4), CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD32Async) *entry = cb_entry(&call, &cb_function_cuMemsetD32Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2238,12 +2268,13 @@ static PyObject *wrap_cuMemsetD2D8Async(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuMemsetD2D8Async, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 5, &hStream);
     size_t dstPitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned char uc = (unsigned char)cb_in_integer(&call, 2, &cb_uint8);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, Width, Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD2D8Async) *entry = cb_entry(&call, &cb_function_cuMemsetD2D8Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2282,12 +2313,13 @@ static PyObject *wrap_cuMemsetD2D16Async(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuMemsetD2D16Async, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 5, &hStream);
     size_t dstPitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned short us = (unsigned short)cb_in_integer(&call, 2, &cb_uint16);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, cb_times(Width, 2), Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD2D16Async) *entry = cb_entry(&call, &cb_function_cuMemsetD2D16Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2326,12 +2358,13 @@ static PyObject *wrap_cuMemsetD2D32Async(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuMemsetD2D32Async, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 5, &hStream);
     size_t dstPitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned int ui = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     size_t Width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t Height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUdeviceptr dstDevice = (CUdeviceptr)cb_in_rows(&call, 0, &cb_type_CUdeviceptr, (cb_rows){0, 0, dstPitch, cb_times(Width, 4), Height, 0, 0, 1}, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemsetD2D32Async) *entry = cb_entry(&call, &cb_function_cuMemsetD2D32Async);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2374,7 +2407,6 @@ static PyObject *wrap_cuArrayCreate(cb_mode call_mode, PyObject *const *args, Py
     __typeof__(cuArrayCreate) *entry = cb_entry(&call, &cb_function_cuArrayCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pHandle, pAllocateArray);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2653,7 +2685,6 @@ static PyObject *wrap_cuArray3DCreate(cb_mode call_mode, PyObject *const *args, 
     __typeof__(cuArray3DCreate) *entry = cb_entry(&call, &cb_function_cuArray3DCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pHandle, pAllocateArray);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2725,7 +2756,6 @@ static PyObject *wrap_cuMipmappedArrayCreate(cb_mode call_mode, PyObject *const 
     __typeof__(cuMipmappedArrayCreate) *entry = cb_entry(&call, &cb_function_cuMipmappedArrayCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pHandle, pMipmappedArrayDesc, numMipmapLevels);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2834,7 +2864,6 @@ static PyObject *wrap_cuMemGetHandleForAddressRange(cb_mode call_mode, PyObject 
     __typeof__(cuMemGetHandleForAddressRange) *entry = cb_entry(&call, &cb_function_cuMemGetHandleForAddressRange);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(handle.data, dptr, size, handleType, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2868,11 +2897,12 @@ static PyObject *wrap_cuMemBatchDecompressAsync(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_cuMemBatchDecompressAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream stream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 3, &stream);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     CUmemDecompressParams *paramsArray = cb_in_list(&call, 0, &cb_type_CUmemDecompressParams, count, CB_OR_ONE);
     size_t errorIndex = 0;
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemBatchDecompressAsync) *entry = cb_entry(&call, &cb_function_cuMemBatchDecompressAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

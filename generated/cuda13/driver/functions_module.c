@@ -45,7 +45,6 @@ static PyObject *wrap_cuModuleLoadData(cb_mode call_mode, PyObject *const *args,
     __typeof__(cuModuleLoadData) *entry = cb_entry(&call, &cb_function_cuModuleLoadData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&module, image);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -84,7 +83,6 @@ static PyObject *wrap_cuModuleLoadDataEx(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuModuleLoadDataEx) *entry = cb_entry(&call, &cb_function_cuModuleLoadDataEx);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&module, image, numOptions, optionValues.keys, optionValues.values);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -125,7 +123,6 @@ static PyObject *wrap_cuModuleLoadFatBinary(cb_mode call_mode, PyObject *const *
     __typeof__(cuModuleLoadFatBinary) *entry = cb_entry(&call, &cb_function_cuModuleLoadFatBinary);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&module, fatCubin);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -158,7 +155,7 @@ static PyObject *wrap_cuModuleUnload(cb_mode call_mode, PyObject *const *args, P
     if (!cb_begin(&call, &cb_function_cuModuleUnload, call_mode, args, nargs, keywords))
         return NULL;
     CUmodule hmod = (CUmodule)cb_in_exclusive(&call, 0, &cb_type_CUmodule, CB_DESTROY);
-    CB_HOOK(&call, kernels_unloaded, );
+    CB_PLAIN_HOOK(&call, kernels_unloaded);
     __typeof__(cuModuleUnload) *entry = cb_entry(&call, &cb_function_cuModuleUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -374,7 +371,6 @@ static PyObject *wrap_cuLinkCreate(cb_mode call_mode, PyObject *const *args, Py_
     __typeof__(cuLinkCreate) *entry = cb_entry(&call, &cb_function_cuLinkCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(numOptions, optionValues.keys, optionValues.values, &stateOut);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -417,7 +413,7 @@ static PyObject *wrap_cuLinkAddData(cb_mode call_mode, PyObject *const *args, Py
     unsigned int numOptions = (unsigned int)cb_in_integer(&call, 5, &cb_uint32);
     void *data = cb_in_buffer(&call, 2, size, CB_TEXT | CB_TOUCHED);
     cb_options optionValues = cb_in_options(&call, 6, 7, &cb_choices_CUjit_option, numOptions);
-    CB_HOOK(&call, link_input, {(uintptr_t)(state), 0}, {(uintptr_t)(type), 1}, {(uintptr_t)(data), 2}, {(uintptr_t)(size), 3});
+    CB_HOOK(&call, link_data_added, {state, 0}, {type, 1}, {data, 2}, {size, 3});
     __typeof__(cuLinkAddData) *entry = cb_entry(&call, &cb_function_cuLinkAddData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -462,7 +458,7 @@ static PyObject *wrap_cuLinkAddFile(cb_mode call_mode, PyObject *const *args, Py
     const char *path = cb_in_string(&call, 2, CB_PATH);
     unsigned int numOptions = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     cb_options optionValues = cb_in_options(&call, 4, 5, &cb_choices_CUjit_option, numOptions);
-    CB_HOOK(&call, link_input, {(uintptr_t)(state), 0}, {(uintptr_t)(type), 1}, {(uintptr_t)(path), 2});
+    CB_HOOK(&call, link_file_added, {state, 0}, {type, 1}, {path, 2});
     __typeof__(cuLinkAddFile) *entry = cb_entry(&call, &cb_function_cuLinkAddFile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

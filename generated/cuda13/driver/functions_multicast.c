@@ -10,7 +10,6 @@ static PyObject *wrap_cuMulticastCreate(cb_mode call_mode, PyObject *const *args
     __typeof__(cuMulticastCreate) *entry = cb_entry(&call, &cb_function_cuMulticastCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&mcHandle, prop);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -164,7 +163,6 @@ static PyObject *wrap_cuMulticastBindAddr(cb_mode call_mode, PyObject *const *ar
     __typeof__(cuMulticastBindAddr) *entry = cb_entry(&call, &cb_function_cuMulticastBindAddr);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(mcHandle, mcOffset, memptr, size, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -205,7 +203,6 @@ static PyObject *wrap_cuMulticastBindAddr_v2(cb_mode call_mode, PyObject *const 
     __typeof__(cuMulticastBindAddr_v2) *entry = cb_entry(&call, &cb_function_cuMulticastBindAddr_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(mcHandle, dev, mcOffset, memptr, size, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -280,7 +277,6 @@ static PyObject *wrap_cuMulticastGetGranularity(cb_mode call_mode, PyObject *con
     __typeof__(cuMulticastGetGranularity) *entry = cb_entry(&call, &cb_function_cuMulticastGetGranularity);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&granularity, prop, option);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

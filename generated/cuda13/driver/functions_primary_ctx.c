@@ -7,9 +7,11 @@ static PyObject *wrap_cuDevicePrimaryCtxRetain(cb_mode call_mode, PyObject *cons
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
     CUcontext pctx = 0;
+    CB_HOOK(&call, device_retained, {&pctx, -1}, {dev, 0});
     __typeof__(cuDevicePrimaryCtxRetain) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxRetain);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&pctx, dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -41,9 +43,12 @@ static PyObject *wrap_cuDevicePrimaryCtxRelease(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_cuDevicePrimaryCtxRelease, call_mode, args, nargs, keywords))
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
+    cb_note_freeing(&call, 0);
+    CB_HOOK(&call, device_released, {dev, 0});
     __typeof__(cuDevicePrimaryCtxRelease) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxRelease);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -143,7 +148,7 @@ static PyObject *wrap_cuDevicePrimaryCtxReset(cb_mode call_mode, PyObject *const
     if (!cb_begin(&call, &cb_function_cuDevicePrimaryCtxReset, call_mode, args, nargs, keywords))
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
-    CB_HOOK(&call, context_reset, {(uintptr_t)(dev), 0});
+    CB_HOOK(&call, device_reset, {dev, 0});
     __typeof__(cuDevicePrimaryCtxReset) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxReset);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

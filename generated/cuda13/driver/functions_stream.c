@@ -78,12 +78,11 @@ static PyObject *wrap_cuStreamBeginCaptureToCig(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_cuStreamBeginCaptureToCig, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamCigCaptureParams *streamCigCaptureParams = cb_in_struct(&call, 1, &cb_type_CUstreamCigCaptureParams);
     __typeof__(cuStreamBeginCaptureToCig) *entry = cb_entry(&call, &cb_function_cuStreamBeginCaptureToCig);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hStream, streamCigCaptureParams);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -113,7 +112,7 @@ static PyObject *wrap_cuStreamEndCaptureToCig(cb_mode call_mode, PyObject *const
     if (!cb_begin(&call, &cb_function_cuStreamEndCaptureToCig, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     __typeof__(cuStreamEndCaptureToCig) *entry = cb_entry(&call, &cb_function_cuStreamEndCaptureToCig);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -145,7 +144,7 @@ static PyObject *wrap_cuStreamGetPriority(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamGetPriority, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     int priority = 0;
     __typeof__(cuStreamGetPriority) *entry = cb_entry(&call, &cb_function_cuStreamGetPriority);
     if (entry) {
@@ -181,7 +180,7 @@ static PyObject *wrap_cuStreamGetDevice(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamGetDevice, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUdevice device = 0;
     __typeof__(cuStreamGetDevice) *entry = cb_entry(&call, &cb_function_cuStreamGetDevice);
     if (entry) {
@@ -217,7 +216,7 @@ static PyObject *wrap_cuStreamGetFlags(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cuStreamGetFlags, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     unsigned int flags = 0;
     __typeof__(cuStreamGetFlags) *entry = cb_entry(&call, &cb_function_cuStreamGetFlags);
     if (entry) {
@@ -253,7 +252,7 @@ static PyObject *wrap_cuStreamGetId(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuStreamGetId, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     unsigned long long streamId = 0;
     __typeof__(cuStreamGetId) *entry = cb_entry(&call, &cb_function_cuStreamGetId);
     if (entry) {
@@ -289,7 +288,7 @@ static PyObject *wrap_cuStreamGetCtx(cb_mode call_mode, PyObject *const *args, P
     if (!cb_begin(&call, &cb_function_cuStreamGetCtx, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUcontext pctx = 0;
     __typeof__(cuStreamGetCtx) *entry = cb_entry(&call, &cb_function_cuStreamGetCtx);
     if (entry) {
@@ -325,7 +324,7 @@ static PyObject *wrap_cuStreamGetCtx_v2(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamGetCtx_v2, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUcontext pCtx = 0;
     CUgreenCtx pGreenCtx = 0;
     __typeof__(cuStreamGetCtx_v2) *entry = cb_entry(&call, &cb_function_cuStreamGetCtx_v2);
@@ -364,12 +363,15 @@ static PyObject *wrap_cuStreamWaitEvent(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cuStreamWaitEvent, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUevent hEvent = (CUevent)cb_in_handle(&call, 1, &cb_type_CUevent);
     unsigned int Flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
+    CB_HOOK(&call, event_linked, {hStream, 0});
     __typeof__(cuStreamWaitEvent) *entry = cb_entry(&call, &cb_function_cuStreamWaitEvent);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream, hEvent, Flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -401,9 +403,10 @@ static PyObject *wrap_cuStreamAddCallback(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamAddCallback, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     cb_callback_argument callback = cb_in_callback(&call, 1, 2, &cb_type_CUstreamCallback, true);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuStreamAddCallback) *entry = cb_entry(&call, &cb_function_cuStreamAddCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -442,9 +445,9 @@ static PyObject *wrap_cuStreamBeginCapture(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamBeginCapture, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 1, &cb_type_CUstreamCaptureMode);
-    CB_HOOK(&call, capture_begun, {(uintptr_t)(hStream), 0});
+    CB_HOOK(&call, capture_begun, {hStream, 0});
     __typeof__(cuStreamBeginCapture) *entry = cb_entry(&call, &cb_function_cuStreamBeginCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -478,11 +481,11 @@ static PyObject *wrap_cuStreamBeginRecaptureToGraph(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_cuStreamBeginRecaptureToGraph, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 1, &cb_type_CUstreamCaptureMode);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 2, &cb_type_CUgraph);
     cb_callback_argument callbackFunc = cb_in_callback(&call, 3, 4, &cb_type_CUgraphRecaptureCallback, false);
-    CB_HOOK(&call, recapture_begun, {(uintptr_t)(hGraph), 2});
+    CB_HOOK(&call, recapture_begun, {hStream, 0}, {hGraph, 2});
     __typeof__(cuStreamBeginRecaptureToGraph) *entry = cb_entry(&call, &cb_function_cuStreamBeginRecaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -521,13 +524,13 @@ static PyObject *wrap_cuStreamBeginCaptureToGraph(cb_mode call_mode, PyObject *c
     if (!cb_begin(&call, &cb_function_cuStreamBeginCaptureToGraph, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 1, &cb_type_CUgraph);
     size_t numDependencies = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     CUstreamCaptureMode mode = (CUstreamCaptureMode)cb_in_enum(&call, 5, &cb_type_CUstreamCaptureMode);
     const CUgraphNode *dependencies = cb_in_list(&call, 2, &cb_type_CUgraphNode, numDependencies, 0);
     const CUgraphEdgeData *dependencyData = cb_in_list(&call, 3, &cb_type_CUgraphEdgeData, numDependencies, CB_NULLABLE);
-    CB_HOOK(&call, capture_begun, {(uintptr_t)(hStream), 0});
+    CB_HOOK(&call, capture_begun, {hStream, 0});
     __typeof__(cuStreamBeginCaptureToGraph) *entry = cb_entry(&call, &cb_function_cuStreamBeginCaptureToGraph);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -599,9 +602,9 @@ static PyObject *wrap_cuStreamEndCapture(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuStreamEndCapture, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUgraph phGraph = 0;
-    CB_HOOK(&call, capture_ended, {(uintptr_t)(hStream), 0});
+    CB_HOOK(&call, capture_ended, {hStream, 0});
     __typeof__(cuStreamEndCapture) *entry = cb_entry(&call, &cb_function_cuStreamEndCapture);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -638,7 +641,7 @@ static PyObject *wrap_cuStreamIsCapturing(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamIsCapturing, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamCaptureStatus captureStatus = 0;
     __typeof__(cuStreamIsCapturing) *entry = cb_entry(&call, &cb_function_cuStreamIsCapturing);
     if (entry) {
@@ -674,7 +677,7 @@ static PyObject *wrap_cuStreamGetCaptureInfo(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuStreamGetCaptureInfo, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamCaptureStatus captureStatus_out = 0;
     cuuint64_t id_out = 0;
     CUgraph graph_out = 0;
@@ -726,7 +729,7 @@ static PyObject *wrap_cuStreamUpdateCaptureDependencies(cb_mode call_mode, PyObj
     if (!cb_begin(&call, &cb_function_cuStreamUpdateCaptureDependencies, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     size_t numDependencies = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 4, &cb_uint32);
     CUgraphNode *dependencies = cb_in_list(&call, 1, &cb_type_CUgraphNode, numDependencies, 0);
@@ -734,7 +737,6 @@ static PyObject *wrap_cuStreamUpdateCaptureDependencies(cb_mode call_mode, PyObj
     __typeof__(cuStreamUpdateCaptureDependencies) *entry = cb_entry(&call, &cb_function_cuStreamUpdateCaptureDependencies);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hStream, dependencies, dependencyData, numDependencies, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -767,10 +769,11 @@ static PyObject *wrap_cuStreamAttachMemAsync(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuStreamAttachMemAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     size_t length = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUdeviceptr dptr = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, length, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuStreamAttachMemAsync) *entry = cb_entry(&call, &cb_function_cuStreamAttachMemAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -807,10 +810,12 @@ static PyObject *wrap_cuStreamQuery(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cuStreamQuery, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
+    CB_HOOK(&call, stream_synchronized, {hStream, 0});
     __typeof__(cuStreamQuery) *entry = cb_entry(&call, &cb_function_cuStreamQuery);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -840,10 +845,12 @@ static PyObject *wrap_cuStreamSynchronize(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cuStreamSynchronize, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
+    CB_HOOK(&call, stream_synchronized, {hStream, 0});
     __typeof__(cuStreamSynchronize) *entry = cb_entry(&call, &cb_function_cuStreamSynchronize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -872,9 +879,11 @@ static PyObject *wrap_cuStreamDestroy(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cuStreamDestroy, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_exclusive(&call, 0, &cb_type_CUstream, CB_DESTROY);
+    CB_HOOK(&call, stream_destroyed, {hStream, 0});
     __typeof__(cuStreamDestroy) *entry = cb_entry(&call, &cb_function_cuStreamDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hStream);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -903,9 +912,9 @@ static PyObject *wrap_cuStreamCopyAttributes(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuStreamCopyAttributes, call_mode, args, nargs, keywords))
         return NULL;
     CUstream dst = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, dst);
+    cb_note_stream_argument(&call, 0, &dst);
     CUstream src = (CUstream)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, src);
+    cb_note_stream_argument(&call, 1, &src);
     __typeof__(cuStreamCopyAttributes) *entry = cb_entry(&call, &cb_function_cuStreamCopyAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -938,7 +947,7 @@ static PyObject *wrap_cuStreamGetAttribute(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamGetAttribute, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamAttrID attr = (CUstreamAttrID)cb_in_enum(&call, 1, &cb_type_CUlaunchAttributeID);
     cb_struct *value_out = cb_out_struct(&call, &cb_type_CUlaunchAttributeValue);
     __typeof__(cuStreamGetAttribute) *entry = cb_entry(&call, &cb_function_cuStreamGetAttribute);
@@ -976,13 +985,12 @@ static PyObject *wrap_cuStreamSetAttribute(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cuStreamSetAttribute, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     CUstreamAttrID attr = (CUstreamAttrID)cb_in_enum(&call, 1, &cb_type_CUlaunchAttributeID);
     const CUstreamAttrValue *value = cb_in_struct(&call, 2, &cb_type_CUlaunchAttributeValue);
     __typeof__(cuStreamSetAttribute) *entry = cb_entry(&call, &cb_function_cuStreamSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hStream, attr, value);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -80,7 +80,6 @@ static PyObject *wrap_cuTexRefSetAddress(cb_mode call_mode, PyObject *const *arg
     __typeof__(cuTexRefSetAddress) *entry = cb_entry(&call, &cb_function_cuTexRefSetAddress);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&ByteOffset, hTexRef, dptr, bytes);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -120,7 +119,6 @@ static PyObject *wrap_cuTexRefSetAddress2D(cb_mode call_mode, PyObject *const *a
     __typeof__(cuTexRefSetAddress2D) *entry = cb_entry(&call, &cb_function_cuTexRefSetAddress2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(hTexRef, desc, dptr, Pitch);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

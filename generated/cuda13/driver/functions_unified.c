@@ -11,7 +11,6 @@ static PyObject *wrap_cuPointerGetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuPointerGetAttribute) *entry = cb_entry(&call, &cb_function_cuPointerGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(data.data, attribute, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -43,12 +42,13 @@ static PyObject *wrap_cuMemPrefetchAsync(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuMemPrefetchAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 4, &hStream);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     CUmemLocation location = {0};
     cb_in_value(&call, 2, &cb_type_CUmemLocation, &location);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     CUdeviceptr devPtr = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, count, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemPrefetchAsync) *entry = cb_entry(&call, &cb_function_cuMemPrefetchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -93,7 +93,6 @@ static PyObject *wrap_cuMemAdvise(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(cuMemAdvise) *entry = cb_entry(&call, &cb_function_cuMemAdvise);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(devPtr, count, advice, location);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -124,7 +123,7 @@ static PyObject *wrap_cuMemPrefetchBatchAsync(cb_mode call_mode, PyObject *const
     if (!cb_begin(&call, &cb_function_cuMemPrefetchBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 7, &hStream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t numPrefetchLocs = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 6, &cb_uint64);
@@ -132,6 +131,7 @@ static PyObject *wrap_cuMemPrefetchBatchAsync(cb_mode call_mode, PyObject *const
     CUmemLocation *prefetchLocs = cb_in_list(&call, 3, &cb_type_CUmemLocation, numPrefetchLocs, 0);
     size_t *prefetchLocIdxs = cb_in_list(&call, 4, &cb_uint64, numPrefetchLocs, 0);
     CUdeviceptr *dptrs = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemPrefetchBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemPrefetchBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -172,11 +172,12 @@ static PyObject *wrap_cuMemDiscardBatchAsync(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cuMemDiscardBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 4, &hStream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 3, &cb_uint64);
     size_t *sizes = cb_in_list(&call, 1, &cb_uint64, count, 0);
     CUdeviceptr *dptrs = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemDiscardBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemDiscardBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -214,7 +215,7 @@ static PyObject *wrap_cuMemDiscardAndPrefetchBatchAsync(cb_mode call_mode, PyObj
     if (!cb_begin(&call, &cb_function_cuMemDiscardAndPrefetchBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 7, &hStream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t numPrefetchLocs = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 6, &cb_uint64);
@@ -222,6 +223,7 @@ static PyObject *wrap_cuMemDiscardAndPrefetchBatchAsync(cb_mode call_mode, PyObj
     CUmemLocation *prefetchLocs = cb_in_list(&call, 3, &cb_type_CUmemLocation, numPrefetchLocs, 0);
     size_t *prefetchLocIdxs = cb_in_list(&call, 4, &cb_uint64, numPrefetchLocs, 0);
     CUdeviceptr *dptrs = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemDiscardAndPrefetchBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemDiscardAndPrefetchBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -269,7 +271,6 @@ static PyObject *wrap_cuMemGetLocationInfo(cb_mode call_mode, PyObject *const *a
     __typeof__(cuMemGetLocationInfo) *entry = cb_entry(&call, &cb_function_cuMemGetLocationInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(ptr, size, summaryGranularity, samplingGranularity, location_out);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -308,7 +309,6 @@ static PyObject *wrap_cuMemRangeGetAttribute(cb_mode call_mode, PyObject *const 
     __typeof__(cuMemRangeGetAttribute) *entry = cb_entry(&call, &cb_function_cuMemRangeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(data.data, dataSize, attribute, devPtr, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -350,7 +350,6 @@ static PyObject *wrap_cuMemRangeGetAttributes(cb_mode call_mode, PyObject *const
     __typeof__(cuMemRangeGetAttributes) *entry = cb_entry(&call, &cb_function_cuMemRangeGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(data.data, dataSizes, attributes, numAttributes, devPtr, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -390,7 +389,6 @@ static PyObject *wrap_cuPointerSetAttribute(cb_mode call_mode, PyObject *const *
     __typeof__(cuPointerSetAttribute) *entry = cb_entry(&call, &cb_function_cuPointerSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(value.data, attribute, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -426,7 +424,6 @@ static PyObject *wrap_cuPointerGetAttributes(cb_mode call_mode, PyObject *const 
     __typeof__(cuPointerGetAttributes) *entry = cb_entry(&call, &cb_function_cuPointerGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(numAttributes, attributes, data.data, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

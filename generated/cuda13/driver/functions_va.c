@@ -13,7 +13,6 @@ static PyObject *wrap_cuMemAddressReserve(cb_mode call_mode, PyObject *const *ar
     __typeof__(cuMemAddressReserve) *entry = cb_entry(&call, &cb_function_cuMemAddressReserve);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&ptr, size, alignment, addr, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -50,10 +49,10 @@ static PyObject *wrap_cuMemAddressFree(cb_mode call_mode, PyObject *const *args,
         return NULL;
     CUdeviceptr ptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t size = (size_t)cb_in_integer(&call, 1, &cb_uint64);
+    cb_note_freeing(&call, 0);
     __typeof__(cuMemAddressFree) *entry = cb_entry(&call, &cb_function_cuMemAddressFree);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(ptr, size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -91,7 +90,6 @@ static PyObject *wrap_cuMemCreate(cb_mode call_mode, PyObject *const *args, Py_s
     __typeof__(cuMemCreate) *entry = cb_entry(&call, &cb_function_cuMemCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&handle, size, prop, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -126,6 +124,7 @@ static PyObject *wrap_cuMemRelease(cb_mode call_mode, PyObject *const *args, Py_
     if (!cb_begin(&call, &cb_function_cuMemRelease, call_mode, args, nargs, keywords))
         return NULL;
     CUmemGenericAllocationHandle handle = (CUmemGenericAllocationHandle)cb_in_scalar(&call, 0, &cb_type_CUmemGenericAllocationHandle);
+    cb_note_freeing(&call, 0);
     __typeof__(cuMemRelease) *entry = cb_entry(&call, &cb_function_cuMemRelease);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -166,7 +165,6 @@ static PyObject *wrap_cuMemMap(cb_mode call_mode, PyObject *const *args, Py_ssiz
     __typeof__(cuMemMap) *entry = cb_entry(&call, &cb_function_cuMemMap);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(ptr, size, offset, handle, flags);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -199,9 +197,10 @@ static PyObject *wrap_cuMemMapArrayAsync(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cuMemMapArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
     CUstream hStream = (CUstream)cb_in_handle(&call, 2, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 2, &hStream);
     unsigned int count = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     CUarrayMapInfo *mapInfoList = cb_in_list(&call, 0, &cb_type_CUarrayMapInfo, count, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemMapArrayAsync) *entry = cb_entry(&call, &cb_function_cuMemMapArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -238,10 +237,10 @@ static PyObject *wrap_cuMemUnmap(cb_mode call_mode, PyObject *const *args, Py_ss
         return NULL;
     CUdeviceptr ptr = (CUdeviceptr)cb_in_scalar(&call, 0, &cb_type_CUdeviceptr);
     size_t size = (size_t)cb_in_integer(&call, 1, &cb_uint64);
+    cb_note_freeing(&call, 0);
     __typeof__(cuMemUnmap) *entry = cb_entry(&call, &cb_function_cuMemUnmap);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(ptr, size);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -279,7 +278,6 @@ static PyObject *wrap_cuMemSetAccess(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cuMemSetAccess) *entry = cb_entry(&call, &cb_function_cuMemSetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(ptr, size, desc, count);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -315,7 +313,6 @@ static PyObject *wrap_cuMemGetAccess(cb_mode call_mode, PyObject *const *args, P
     __typeof__(cuMemGetAccess) *entry = cb_entry(&call, &cb_function_cuMemGetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&flags, location, ptr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -390,7 +387,6 @@ static PyObject *wrap_cuMemImportFromShareableHandle(cb_mode call_mode, PyObject
     __typeof__(cuMemImportFromShareableHandle) *entry = cb_entry(&call, &cb_function_cuMemImportFromShareableHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&handle, osHandle.data, shHandleType);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -429,7 +425,6 @@ static PyObject *wrap_cuMemGetAllocationGranularity(cb_mode call_mode, PyObject 
     __typeof__(cuMemGetAllocationGranularity) *entry = cb_entry(&call, &cb_function_cuMemGetAllocationGranularity);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&granularity, prop, option);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -499,7 +494,6 @@ static PyObject *wrap_cuMemRetainAllocationHandle(cb_mode call_mode, PyObject *c
     __typeof__(cuMemRetainAllocationHandle) *entry = cb_entry(&call, &cb_function_cuMemRetainAllocationHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&handle, addr);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -265,7 +265,6 @@ static PyObject *wrap_nvmlDeviceSetNvLinkUtilizationControl(cb_mode call_mode, P
     __typeof__(nvmlDeviceSetNvLinkUtilizationControl) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetNvLinkUtilizationControl);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, link, counter, control, reset);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -649,7 +648,6 @@ static PyObject *wrap_nvmlDeviceSetNvlinkBwMode(cb_mode call_mode, PyObject *con
     __typeof__(nvmlDeviceSetNvlinkBwMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetNvlinkBwMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, setBwMode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -790,7 +788,6 @@ static PyObject *wrap_nvmlDeviceGetNvLinkTelemetrySamples_v1(cb_mode call_mode, 
     __typeof__(nvmlDeviceGetNvLinkTelemetrySamples_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNvLinkTelemetrySamples_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, samples);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -859,7 +856,6 @@ static PyObject *wrap_nvmlDeviceSetNvlinkNvleReady_v1(cb_mode call_mode, PyObjec
     __typeof__(nvmlDeviceSetNvlinkNvleReady_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetNvlinkNvleReady_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, setNvleReady);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -892,7 +888,6 @@ static PyObject *wrap_nvmlDeviceLockNvlinkRemapTable_v1(cb_mode call_mode, PyObj
     __typeof__(nvmlDeviceLockNvlinkRemapTable_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceLockNvlinkRemapTable_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, remapTableLockInfo);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -925,7 +920,6 @@ static PyObject *wrap_nvmlDeviceSetupNvlinkNvleEncryptionKey_v1(cb_mode call_mod
     __typeof__(nvmlDeviceSetupNvlinkNvleEncryptionKey_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetupNvlinkNvleEncryptionKey_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, encryptionKey);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -2519,7 +2519,6 @@ static PyObject *wrap_nvmlDeviceSetClockOffsets(cb_mode call_mode, PyObject *con
     __typeof__(nvmlDeviceSetClockOffsets) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetClockOffsets);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, info);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -2827,7 +2826,6 @@ static PyObject *wrap_nvmlDeviceSetPowerMizerMode_v1(cb_mode call_mode, PyObject
     __typeof__(nvmlDeviceSetPowerMizerMode_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetPowerMizerMode_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, powerMizerMode);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -3099,7 +3097,6 @@ static PyObject *wrap_nvmlDeviceSetMemoryLimits_v1(cb_mode call_mode, PyObject *
     __typeof__(nvmlDeviceSetMemoryLimits_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetMemoryLimits_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, limits);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -183,7 +183,6 @@ static PyObject *wrap_nvmlEventSetRegisterGpuOperationalEvents_v1(cb_mode call_m
     __typeof__(nvmlEventSetRegisterGpuOperationalEvents_v1) *entry = cb_entry(&call, &cb_function_nvmlEventSetRegisterGpuOperationalEvents_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(eventSet, config);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -11,7 +11,6 @@ static PyObject *wrap_nvmlDeviceGetFieldValues(cb_mode call_mode, PyObject *cons
     __typeof__(nvmlDeviceGetFieldValues) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFieldValues);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, valuesCount, values);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -46,7 +45,6 @@ static PyObject *wrap_nvmlDeviceClearFieldValues(cb_mode call_mode, PyObject *co
     __typeof__(nvmlDeviceClearFieldValues) *entry = cb_entry(&call, &cb_function_nvmlDeviceClearFieldValues);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, valuesCount, values);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

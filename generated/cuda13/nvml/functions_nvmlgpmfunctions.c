@@ -9,7 +9,6 @@ static PyObject *wrap_nvmlGpmMetricsGet(cb_mode call_mode, PyObject *const *args
     __typeof__(nvmlGpmMetricsGet) *entry = cb_entry(&call, &cb_function_nvmlGpmMetricsGet);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(metricsGet);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -10,7 +10,6 @@ static PyObject *wrap_nvmlDeviceReadWritePRM_v1(cb_mode call_mode, PyObject *con
     __typeof__(nvmlDeviceReadWritePRM_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceReadWritePRM_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, buffer);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -43,7 +42,6 @@ static PyObject *wrap_nvmlDeviceReadPRMCounters_v1(cb_mode call_mode, PyObject *
     __typeof__(nvmlDeviceReadPRMCounters_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceReadPRMCounters_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, counterList);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

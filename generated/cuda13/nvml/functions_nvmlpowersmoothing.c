@@ -10,7 +10,6 @@ static PyObject *wrap_nvmlDevicePowerSmoothingActivatePresetProfile(cb_mode call
     __typeof__(nvmlDevicePowerSmoothingActivatePresetProfile) *entry = cb_entry(&call, &cb_function_nvmlDevicePowerSmoothingActivatePresetProfile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, profile);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -43,7 +42,6 @@ static PyObject *wrap_nvmlDevicePowerSmoothingUpdatePresetProfileParam(cb_mode c
     __typeof__(nvmlDevicePowerSmoothingUpdatePresetProfileParam) *entry = cb_entry(&call, &cb_function_nvmlDevicePowerSmoothingUpdatePresetProfileParam);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, profile);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -76,7 +74,6 @@ static PyObject *wrap_nvmlDevicePowerSmoothingSetState(cb_mode call_mode, PyObje
     __typeof__(nvmlDevicePowerSmoothingSetState) *entry = cb_entry(&call, &cb_function_nvmlDevicePowerSmoothingSetState);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, state);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -291,7 +291,6 @@ again:;
     __typeof__(nvmlSystemGetCPER_v1) *entry = cb_entry(&call, &cb_function_nvmlSystemGetCPER_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry((nvmlGetCPER_v1_t *)cper->data);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

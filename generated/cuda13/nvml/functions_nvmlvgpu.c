@@ -1386,7 +1386,6 @@ static PyObject *wrap_nvmlGpuInstanceSetVgpuSchedulerState(cb_mode call_mode, Py
     __typeof__(nvmlGpuInstanceSetVgpuSchedulerState) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceSetVgpuSchedulerState);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(gpuInstance, pScheduler);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1749,7 +1748,6 @@ static PyObject *wrap_nvmlDeviceSetVgpuSchedulerState_v2(cb_mode call_mode, PyOb
     __typeof__(nvmlDeviceSetVgpuSchedulerState_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetVgpuSchedulerState_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(device, pSchedulerState);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -1782,7 +1780,6 @@ static PyObject *wrap_nvmlGpuInstanceSetVgpuSchedulerState_v2(cb_mode call_mode,
     __typeof__(nvmlGpuInstanceSetVgpuSchedulerState_v2) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceSetVgpuSchedulerState_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         nvmlReturn_t status = entry(gpuInstance, pSchedulerState);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -5,7 +5,7 @@ static PyObject *wrap_cudaDeviceReset(cb_mode call_mode, PyObject *const *args, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaDeviceReset, call_mode, args, nargs, keywords))
         return NULL;
-    CB_HOOK(&call, context_reset, );
+    CB_PLAIN_HOOK(&call, current_device_reset);
     __typeof__(cudaDeviceReset) *entry = cb_entry(&call, &cb_function_cudaDeviceReset);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -36,9 +36,11 @@ static PyObject *wrap_cudaDeviceSynchronize(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_cudaDeviceSynchronize, call_mode, args, nargs, keywords))
         return NULL;
+    CB_PLAIN_HOOK(&call, current_context_synchronized);
     __typeof__(cudaDeviceSynchronize) *entry = cb_entry(&call, &cb_function_cudaDeviceSynchronize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry();
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -139,7 +141,6 @@ static PyObject *wrap_cudaDeviceGetTexture1DLinearMaxWidth(cb_mode call_mode, Py
     __typeof__(cudaDeviceGetTexture1DLinearMaxWidth) *entry = cb_entry(&call, &cb_function_cudaDeviceGetTexture1DLinearMaxWidth);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&maxWidthInElements, fmtDesc, device);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -385,7 +386,6 @@ static PyObject *wrap_cudaIpcOpenEventHandle(cb_mode call_mode, PyObject *const 
     __typeof__(cudaIpcOpenEventHandle) *entry = cb_entry(&call, &cb_function_cudaIpcOpenEventHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&event, handle);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -423,7 +423,6 @@ static PyObject *wrap_cudaIpcGetMemHandle(cb_mode call_mode, PyObject *const *ar
     __typeof__(cudaIpcGetMemHandle) *entry = cb_entry(&call, &cb_function_cudaIpcGetMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry((cudaIpcMemHandle_t *)handle->data, devPtr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -461,7 +460,6 @@ static PyObject *wrap_cudaIpcOpenMemHandle(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaIpcOpenMemHandle) *entry = cb_entry(&call, &cb_function_cudaIpcOpenMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&devPtr, handle, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -496,10 +494,10 @@ static PyObject *wrap_cudaIpcCloseMemHandle(cb_mode call_mode, PyObject *const *
     if (!cb_begin(&call, &cb_function_cudaIpcCloseMemHandle, call_mode, args, nargs, keywords))
         return NULL;
     void *devPtr = cb_in_buffer(&call, 0, 0, CB_ON_DEVICE | CB_UNSIZED);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaIpcCloseMemHandle) *entry = cb_entry(&call, &cb_function_cudaIpcCloseMemHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(devPtr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -569,7 +567,6 @@ static PyObject *wrap_cudaDeviceRegisterAsyncNotification(cb_mode call_mode, PyO
     __typeof__(cudaDeviceRegisterAsyncNotification) *entry = cb_entry(&call, &cb_function_cudaDeviceRegisterAsyncNotification);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(device, (cudaAsyncCallback)callbackFunc.function, callbackFunc.context, &callback);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

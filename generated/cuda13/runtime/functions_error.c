@@ -279,7 +279,7 @@ static PyObject *wrap_cudaDeviceGetDefaultMemPool(cb_mode call_mode, PyObject *c
         return NULL;
     int device = (int)cb_in_integer(&call, 0, &cb_int32);
     cudaMemPool_t memPool = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cudaDeviceGetDefaultMemPool) *entry = cb_entry(&call, &cb_function_cudaDeviceGetDefaultMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -317,7 +317,7 @@ static PyObject *wrap_cudaDeviceSetMemPool(cb_mode call_mode, PyObject *const *a
         return NULL;
     int device = (int)cb_in_integer(&call, 0, &cb_int32);
     cudaMemPool_t memPool = (cudaMemPool_t)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
-    CB_HOOK(&call, pool_chosen, {(uintptr_t)(memPool), 1}, {(uintptr_t)(device), 0});
+    CB_HOOK(&call, device_pool_chosen, {memPool, 1}, {device, 0});
     __typeof__(cudaDeviceSetMemPool) *entry = cb_entry(&call, &cb_function_cudaDeviceSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -352,7 +352,7 @@ static PyObject *wrap_cudaDeviceGetMemPool(cb_mode call_mode, PyObject *const *a
         return NULL;
     int device = (int)cb_in_integer(&call, 0, &cb_int32);
     cudaMemPool_t memPool = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cudaDeviceGetMemPool) *entry = cb_entry(&call, &cb_function_cudaDeviceGetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -394,7 +394,6 @@ static PyObject *wrap_cudaDeviceGetNvSciSyncAttributes(cb_mode call_mode, PyObje
     __typeof__(cudaDeviceGetNvSciSyncAttributes) *entry = cb_entry(&call, &cb_function_cudaDeviceGetNvSciSyncAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(nvSciSyncAttrList, device, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -509,7 +508,6 @@ static PyObject *wrap_cudaChooseDevice(cb_mode call_mode, PyObject *const *args,
     __typeof__(cudaChooseDevice) *entry = cb_entry(&call, &cb_function_cudaChooseDevice);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&device, prop);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -76,11 +76,14 @@ static PyObject *wrap_cudaEventRecord(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cudaEventRecord, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 1, &stream);
     cudaEvent_t event = (cudaEvent_t)cb_in_handle(&call, 0, &cb_type_CUevent);
+    CB_PLAIN_HOOK(&call, queues);
+    CB_HOOK(&call, event_linked, {stream, 1});
     __typeof__(cudaEventRecord) *entry = cb_entry(&call, &cb_function_cudaEventRecord);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(event, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -112,12 +115,15 @@ static PyObject *wrap_cudaEventRecordWithFlags(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaEventRecordWithFlags, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 1, &stream);
     cudaEvent_t event = (cudaEvent_t)cb_in_handle(&call, 0, &cb_type_CUevent);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
+    CB_HOOK(&call, event_linked, {stream, 1});
     __typeof__(cudaEventRecordWithFlags) *entry = cb_entry(&call, &cb_function_cudaEventRecordWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(event, stream, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

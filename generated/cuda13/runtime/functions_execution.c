@@ -6,7 +6,7 @@ static PyObject *wrap_cudaLaunchKernel(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cudaLaunchKernel, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 5, &stream);
     const void *func = (const void *)cb_in_handle(&call, 0, &cb_type_CUfunction);
     dim3 gridDim = {0};
     cb_in_value(&call, 1, &cb_type_dim3, &gridDim);
@@ -14,6 +14,7 @@ static PyObject *wrap_cudaLaunchKernel(cb_mode call_mode, PyObject *const *args,
     cb_in_value(&call, 2, &cb_type_dim3, &blockDim);
     void **args_ = cb_in_kernel_params(&call, 3, 0);
     size_t sharedMem = (size_t)cb_in_integer(&call, 4, &cb_uint64);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaLaunchKernel) *entry = cb_entry(&call, &cb_function_cudaLaunchKernel);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -55,6 +56,7 @@ static PyObject *wrap_cudaLaunchKernelExC(cb_mode call_mode, PyObject *const *ar
     const cudaLaunchConfig_t *config = cb_in_struct(&call, 0, &cb_type_cudaLaunchConfig_t);
     const void *func = (const void *)cb_in_handle(&call, 1, &cb_type_CUfunction);
     void **args_ = cb_in_kernel_params(&call, 2, 1);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaLaunchKernelExC) *entry = cb_entry(&call, &cb_function_cudaLaunchKernelExC);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -91,7 +93,7 @@ static PyObject *wrap_cudaLaunchCooperativeKernel(cb_mode call_mode, PyObject *c
     if (!cb_begin(&call, &cb_function_cudaLaunchCooperativeKernel, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 5, &stream);
     const void *func = (const void *)cb_in_handle(&call, 0, &cb_type_CUfunction);
     dim3 gridDim = {0};
     cb_in_value(&call, 1, &cb_type_dim3, &gridDim);
@@ -99,6 +101,7 @@ static PyObject *wrap_cudaLaunchCooperativeKernel(cb_mode call_mode, PyObject *c
     cb_in_value(&call, 2, &cb_type_dim3, &blockDim);
     void **args_ = cb_in_kernel_params(&call, 3, 0);
     size_t sharedMem = (size_t)cb_in_integer(&call, 4, &cb_uint64);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaLaunchCooperativeKernel) *entry = cb_entry(&call, &cb_function_cudaLaunchCooperativeKernel);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -352,8 +355,9 @@ static PyObject *wrap_cudaLaunchHostFunc(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cudaLaunchHostFunc, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cb_callback_argument fn = cb_in_callback(&call, 1, 2, &cb_type_CUhostFn, true);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaLaunchHostFunc) *entry = cb_entry(&call, &cb_function_cudaLaunchHostFunc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -392,9 +396,10 @@ static PyObject *wrap_cudaLaunchHostFunc_v2(cb_mode call_mode, PyObject *const *
     if (!cb_begin(&call, &cb_function_cudaLaunchHostFunc_v2, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 0, &stream);
     cb_callback_argument fn = cb_in_callback(&call, 1, 2, &cb_type_CUhostFn, true);
     unsigned int syncMode = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaLaunchHostFunc_v2) *entry = cb_entry(&call, &cb_function_cudaLaunchHostFunc_v2);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -53,7 +53,6 @@ static PyObject *wrap_cudaDevSmResourceSplitByCount(cb_mode call_mode, PyObject 
     __typeof__(cudaDevSmResourceSplitByCount) *entry = cb_entry(&call, &cb_function_cudaDevSmResourceSplitByCount);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(result, &nbGroups, input, (cudaDevResource *)remaining->data, flags, minCount);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -101,7 +100,6 @@ static PyObject *wrap_cudaDevSmResourceSplit(cb_mode call_mode, PyObject *const 
     __typeof__(cudaDevSmResourceSplit) *entry = cb_entry(&call, &cb_function_cudaDevSmResourceSplit);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(result, nbGroups, input, (cudaDevResource *)remainder->data, flags, groupParams);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -144,7 +142,6 @@ static PyObject *wrap_cudaDevResourceGenerateDesc(cb_mode call_mode, PyObject *c
     __typeof__(cudaDevResourceGenerateDesc) *entry = cb_entry(&call, &cb_function_cudaDevResourceGenerateDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&phDesc, resources, nbResources);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -429,7 +426,7 @@ static PyObject *wrap_cudaStreamGetDevResource(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaStreamGetDevResource, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 0, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 0, &hStream);
     enum cudaDevResourceType type = (enum cudaDevResourceType)cb_in_enum(&call, 1, &cb_type_cudaDevResourceType);
     cb_struct *resource = cb_out_struct(&call, &cb_type_cudaDevResource);
     __typeof__(cudaStreamGetDevResource) *entry = cb_entry(&call, &cb_function_cudaStreamGetDevResource);
@@ -574,7 +571,6 @@ static PyObject *wrap_cudaGetExportTable(cb_mode call_mode, PyObject *const *arg
     __typeof__(cudaGetExportTable) *entry = cb_entry(&call, &cb_function_cudaGetExportTable);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&ppExportTable, pExportTableId);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -71,12 +71,14 @@ static PyObject *wrap_cudaGraphicsMapResources(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaGraphicsMapResources, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 2, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 2, &stream);
     int count = (int)cb_in_integer(&call, 0, &cb_count32);
     cudaGraphicsResource_t *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaGraphicsMapResources) *entry = cb_entry(&call, &cb_function_cudaGraphicsMapResources);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(count, resources, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -108,12 +110,14 @@ static PyObject *wrap_cudaGraphicsUnmapResources(cb_mode call_mode, PyObject *co
     if (!cb_begin(&call, &cb_function_cudaGraphicsUnmapResources, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 2, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 2, &stream);
     int count = (int)cb_in_integer(&call, 0, &cb_count32);
     cudaGraphicsResource_t *resources = cb_in_list(&call, 1, &cb_type_CUgraphicsResource, count, CB_OR_ONE);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaGraphicsUnmapResources) *entry = cb_entry(&call, &cb_function_cudaGraphicsUnmapResources);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(count, resources, stream);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -11,7 +11,7 @@ static PyObject *wrap_cudaLibraryLoadData(cb_mode call_mode, PyObject *const *ar
     cb_options jitOptionsValues = cb_in_options(&call, 1, 2, &cb_choices_cudaJitOption, numJitOptions);
     cb_options libraryOptionValues = cb_in_options(&call, 4, 5, &cb_choices_cudaLibraryOption, numLibraryOptions);
     cudaLibrary_t library = 0;
-    CB_HOOK(&call, library_loaded, {(uintptr_t)(code), 0}, {(uintptr_t)(libraryOptionValues.keys), 4}, {(uintptr_t)(numLibraryOptions), 6});
+    CB_HOOK(&call, library_loaded, {code, 0}, {libraryOptionValues.keys, 4}, {numLibraryOptions, 6});
     __typeof__(cudaLibraryLoadData) *entry = cb_entry(&call, &cb_function_cudaLibraryLoadData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -63,7 +63,7 @@ static PyObject *wrap_cudaLibraryLoadFromFile(cb_mode call_mode, PyObject *const
     cb_options jitOptionsValues = cb_in_options(&call, 1, 2, &cb_choices_cudaJitOption, numJitOptions);
     cb_options libraryOptionValues = cb_in_options(&call, 4, 5, &cb_choices_cudaLibraryOption, numLibraryOptions);
     cudaLibrary_t library = 0;
-    CB_HOOK(&call, library_file_loaded, {(uintptr_t)(fileName), 0});
+    CB_HOOK(&call, library_file_loaded, {fileName, 0});
     __typeof__(cudaLibraryLoadFromFile) *entry = cb_entry(&call, &cb_function_cudaLibraryLoadFromFile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -110,7 +110,7 @@ static PyObject *wrap_cudaLibraryUnload(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cudaLibraryUnload, call_mode, args, nargs, keywords))
         return NULL;
     cudaLibrary_t library = (cudaLibrary_t)cb_in_exclusive(&call, 0, &cb_type_CUlibrary, CB_DESTROY);
-    CB_HOOK(&call, kernels_unloaded, );
+    CB_PLAIN_HOOK(&call, kernels_unloaded);
     __typeof__(cudaLibraryUnload) *entry = cb_entry(&call, &cb_function_cudaLibraryUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -10,7 +10,6 @@ static PyObject *wrap_cudaLogsRegisterCallback(cb_mode call_mode, PyObject *cons
     __typeof__(cudaLogsRegisterCallback) *entry = cb_entry(&call, &cb_function_cudaLogsRegisterCallback);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry((cudaLogsCallback_t)callbackFunc.function, callbackFunc.context, &callback_out);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -163,7 +162,6 @@ static PyObject *wrap_cudaLogsDumpToMemory(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaLogsDumpToMemory) *entry = cb_entry(&call, &cb_function_cudaLogsDumpToMemory);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(call.args[0] == Py_None ? NULL : &iterator, buffer, &size, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -164,7 +164,6 @@ static PyObject *wrap_cudaMallocArray(cb_mode call_mode, PyObject *const *args, 
     __typeof__(cudaMallocArray) *entry = cb_entry(&call, &cb_function_cudaMallocArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&array, desc, width, height, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -201,10 +200,10 @@ static PyObject *wrap_cudaFree(cb_mode call_mode, PyObject *const *args, Py_ssiz
     if (!cb_begin(&call, &cb_function_cudaFree, call_mode, args, nargs, keywords))
         return NULL;
     void *devPtr = cb_in_buffer(&call, 0, 0, CB_ON_DEVICE | CB_UNSIZED);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaFree) *entry = cb_entry(&call, &cb_function_cudaFree);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(devPtr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -236,10 +235,10 @@ static PyObject *wrap_cudaFreeHost(cb_mode call_mode, PyObject *const *args, Py_
     if (!cb_begin(&call, &cb_function_cudaFreeHost, call_mode, args, nargs, keywords))
         return NULL;
     void *ptr = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaFreeHost) *entry = cb_entry(&call, &cb_function_cudaFreeHost);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(ptr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -378,7 +377,6 @@ static PyObject *wrap_cudaHostRegister(cb_mode call_mode, PyObject *const *args,
     __typeof__(cudaHostRegister) *entry = cb_entry(&call, &cb_function_cudaHostRegister);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(ptr, size, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -410,10 +408,10 @@ static PyObject *wrap_cudaHostUnregister(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cudaHostUnregister, call_mode, args, nargs, keywords))
         return NULL;
     void *ptr = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaHostUnregister) *entry = cb_entry(&call, &cb_function_cudaHostUnregister);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(ptr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -449,7 +447,6 @@ static PyObject *wrap_cudaHostGetDevicePointer(cb_mode call_mode, PyObject *cons
     __typeof__(cudaHostGetDevicePointer) *entry = cb_entry(&call, &cb_function_cudaHostGetDevicePointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pDevice, pHost, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -487,7 +484,6 @@ static PyObject *wrap_cudaHostGetFlags(cb_mode call_mode, PyObject *const *args,
     __typeof__(cudaHostGetFlags) *entry = cb_entry(&call, &cb_function_cudaHostGetFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pFlags, pHost);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -524,7 +520,6 @@ static PyObject *wrap_cudaMalloc3D(cb_mode call_mode, PyObject *const *args, Py_
     __typeof__(cudaMalloc3D) *entry = cb_entry(&call, &cb_function_cudaMalloc3D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry((struct cudaPitchedPtr *)pitchedDevPtr->data, extent);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -564,7 +559,6 @@ static PyObject *wrap_cudaMalloc3DArray(cb_mode call_mode, PyObject *const *args
     __typeof__(cudaMalloc3DArray) *entry = cb_entry(&call, &cb_function_cudaMalloc3DArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&array, desc, extent, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -608,7 +602,6 @@ static PyObject *wrap_cudaMallocMipmappedArray(cb_mode call_mode, PyObject *cons
     __typeof__(cudaMallocMipmappedArray) *entry = cb_entry(&call, &cb_function_cudaMallocMipmappedArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&mipmappedArray, desc, extent, numLevels, flags);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -683,6 +676,7 @@ static PyObject *wrap_cudaMemcpy3D(cb_mode call_mode, PyObject *const *args, Py_
     if (!cb_begin(&call, &cb_function_cudaMemcpy3D, call_mode, args, nargs, keywords))
         return NULL;
     const struct cudaMemcpy3DParms *p = cb_in_struct(&call, 0, &cb_type_cudaMemcpy3DParms);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy3D) *entry = cb_entry(&call, &cb_function_cudaMemcpy3D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -717,6 +711,7 @@ static PyObject *wrap_cudaMemcpy3DPeer(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_cudaMemcpy3DPeer, call_mode, args, nargs, keywords))
         return NULL;
     const struct cudaMemcpy3DPeerParms *p = cb_in_struct(&call, 0, &cb_type_cudaMemcpy3DPeerParms);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy3DPeer) *entry = cb_entry(&call, &cb_function_cudaMemcpy3DPeer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -751,8 +746,9 @@ static PyObject *wrap_cudaMemcpy3DAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cudaMemcpy3DAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 1, &stream);
     const struct cudaMemcpy3DParms *p = cb_in_struct(&call, 0, &cb_type_cudaMemcpy3DParms);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy3DAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy3DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -788,8 +784,9 @@ static PyObject *wrap_cudaMemcpy3DPeerAsync(cb_mode call_mode, PyObject *const *
     if (!cb_begin(&call, &cb_function_cudaMemcpy3DPeerAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 1, &stream);
     const struct cudaMemcpy3DPeerParms *p = cb_in_struct(&call, 0, &cb_type_cudaMemcpy3DPeerParms);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy3DPeerAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy3DPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1087,6 +1084,7 @@ static PyObject *wrap_cudaMemcpy(cb_mode call_mode, PyObject *const *args, Py_ss
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 3, &cb_type_cudaMemcpyKind);
     void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy) *entry = cb_entry(&call, &cb_function_cudaMemcpy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1128,6 +1126,7 @@ static PyObject *wrap_cudaMemcpyPeer(cb_mode call_mode, PyObject *const *args, P
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyPeer) *entry = cb_entry(&call, &cb_function_cudaMemcpyPeer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1171,6 +1170,7 @@ static PyObject *wrap_cudaMemcpy2D(cb_mode call_mode, PyObject *const *args, Py_
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 6, &cb_type_cudaMemcpyKind);
     void *dst = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, dpitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *src = (const void *)cb_in_rows(&call, 2, &cb_address, (cb_rows){0, 0, spitch, width, height, 0, 0, 1}, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy2D) *entry = cb_entry(&call, &cb_function_cudaMemcpy2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1218,6 +1218,7 @@ static PyObject *wrap_cudaMemcpy2DToArray(cb_mode call_mode, PyObject *const *ar
     size_t height = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
     const void *src = (const void *)cb_in_rows(&call, 3, &cb_address, (cb_rows){0, 0, spitch, width, height, 0, 0, 1}, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy2DToArray) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DToArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1266,6 +1267,7 @@ static PyObject *wrap_cudaMemcpy2DFromArray(cb_mode call_mode, PyObject *const *
     size_t height = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
     void *dst = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, dpitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy2DFromArray) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DFromArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1315,9 +1317,11 @@ static PyObject *wrap_cudaMemcpy2DArrayToArray(cb_mode call_mode, PyObject *cons
     size_t width = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 7, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 8, &cb_type_cudaMemcpyKind);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy2DArrayToArray) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DArrayToArray);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         cudaError_t status = entry(dst, wOffsetDst, hOffsetDst, src, wOffsetSrc, hOffsetSrc, width, height, kind);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -1360,6 +1364,7 @@ static PyObject *wrap_cudaMemcpyToSymbol(cb_mode call_mode, PyObject *const *arg
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 4, &cb_type_cudaMemcpyKind);
     const void *symbol = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
     const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyToSymbol) *entry = cb_entry(&call, &cb_function_cudaMemcpyToSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1402,6 +1407,7 @@ static PyObject *wrap_cudaMemcpyFromSymbol(cb_mode call_mode, PyObject *const *a
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 4, &cb_type_cudaMemcpyKind);
     void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *symbol = cb_in_buffer(&call, 1, 0, CB_UNSIZED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyFromSymbol) *entry = cb_entry(&call, &cb_function_cudaMemcpyFromSymbol);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1440,11 +1446,12 @@ static PyObject *wrap_cudaMemcpyAsync(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cudaMemcpyAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 4, &stream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 3, &cb_type_cudaMemcpyKind);
     void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1483,12 +1490,13 @@ static PyObject *wrap_cudaMemcpyPeerAsync(cb_mode call_mode, PyObject *const *ar
     if (!cb_begin(&call, &cb_function_cudaMemcpyPeerAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 5, &stream);
     int dstDevice = (int)cb_in_integer(&call, 1, &cb_int32);
     int srcDevice = (int)cb_in_integer(&call, 3, &cb_int32);
     size_t count = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *src = cb_in_buffer(&call, 2, count, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyPeerAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyPeerAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1527,7 +1535,7 @@ static PyObject *wrap_cudaMemcpyBatchAsync(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cudaMemcpyBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 7, &stream);
     size_t count = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t numAttrs = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     const size_t *sizes = cb_in_list(&call, 2, &cb_uint64, count, 0);
@@ -1535,6 +1543,7 @@ static PyObject *wrap_cudaMemcpyBatchAsync(cb_mode call_mode, PyObject *const *a
     size_t *attrsIdxs = cb_in_list(&call, 5, &cb_uint64, numAttrs, 0);
     void *const *dsts = cb_in_buffers(&call, 0, &cb_address, count, sizes, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *const *srcs = cb_in_buffers(&call, 1, &cb_address, count, sizes, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyBatchAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1576,10 +1585,11 @@ static PyObject *wrap_cudaMemcpy3DBatchAsync(cb_mode call_mode, PyObject *const 
     if (!cb_begin(&call, &cb_function_cudaMemcpy3DBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 3, &stream);
     size_t numOps = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     struct cudaMemcpy3DBatchOp *opList = cb_in_list(&call, 1, &cb_type_cudaMemcpy3DBatchOp, numOps, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy3DBatchAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy3DBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1617,11 +1627,12 @@ static PyObject *wrap_cudaMemcpyWithAttributesAsync(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_cudaMemcpyWithAttributesAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 4, &stream);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     struct cudaMemcpyAttributes *attr = cb_in_struct(&call, 3, &cb_type_cudaMemcpyAttributes);
     void *dst = cb_in_buffer(&call, 0, size, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *src = cb_in_buffer(&call, 1, size, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyWithAttributesAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyWithAttributesAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1660,9 +1671,10 @@ static PyObject *wrap_cudaMemcpy3DWithAttributesAsync(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_cudaMemcpy3DWithAttributesAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 2, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 2, &stream);
     struct cudaMemcpy3DBatchOp *op = cb_in_struct(&call, 0, &cb_type_cudaMemcpy3DBatchOp);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy3DWithAttributesAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy3DWithAttributesAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1699,7 +1711,7 @@ static PyObject *wrap_cudaMemcpy2DAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cudaMemcpy2DAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 7, &stream);
     size_t dpitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t spitch = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t width = (size_t)cb_in_integer(&call, 4, &cb_uint64);
@@ -1707,6 +1719,7 @@ static PyObject *wrap_cudaMemcpy2DAsync(cb_mode call_mode, PyObject *const *args
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 6, &cb_type_cudaMemcpyKind);
     void *dst = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, dpitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *src = (const void *)cb_in_rows(&call, 2, &cb_address, (cb_rows){0, 0, spitch, width, height, 0, 0, 1}, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy2DAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1748,7 +1761,7 @@ static PyObject *wrap_cudaMemcpy2DToArrayAsync(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaMemcpy2DToArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 8, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 8, &stream);
     cudaArray_t dst = (cudaArray_t)cb_in_handle(&call, 0, &cb_type_CUarray);
     size_t wOffset = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     size_t hOffset = (size_t)cb_in_integer(&call, 2, &cb_uint64);
@@ -1757,6 +1770,7 @@ static PyObject *wrap_cudaMemcpy2DToArrayAsync(cb_mode call_mode, PyObject *cons
     size_t height = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
     const void *src = (const void *)cb_in_rows(&call, 3, &cb_address, (cb_rows){0, 0, spitch, width, height, 0, 0, 1}, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy2DToArrayAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DToArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1799,7 +1813,7 @@ static PyObject *wrap_cudaMemcpy2DFromArrayAsync(cb_mode call_mode, PyObject *co
     if (!cb_begin(&call, &cb_function_cudaMemcpy2DFromArrayAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 8, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 8, &stream);
     size_t dpitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     cudaArray_const_t src = (cudaArray_const_t)cb_in_handle(&call, 2, &cb_type_CUarray);
     size_t wOffset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
@@ -1808,6 +1822,7 @@ static PyObject *wrap_cudaMemcpy2DFromArrayAsync(cb_mode call_mode, PyObject *co
     size_t height = (size_t)cb_in_integer(&call, 6, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 7, &cb_type_cudaMemcpyKind);
     void *dst = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, dpitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpy2DFromArrayAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpy2DFromArrayAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1850,12 +1865,13 @@ static PyObject *wrap_cudaMemcpyToSymbolAsync(cb_mode call_mode, PyObject *const
     if (!cb_begin(&call, &cb_function_cudaMemcpyToSymbolAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 5, &stream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t offset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 4, &cb_type_cudaMemcpyKind);
     const void *symbol = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
     const void *src = cb_in_buffer(&call, 1, count, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyToSymbolAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyToSymbolAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1895,12 +1911,13 @@ static PyObject *wrap_cudaMemcpyFromSymbolAsync(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_cudaMemcpyFromSymbolAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 5, &stream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t offset = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     enum cudaMemcpyKind kind = (enum cudaMemcpyKind)cb_in_enum(&call, 4, &cb_type_cudaMemcpyKind);
     void *dst = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
     const void *symbol = cb_in_buffer(&call, 1, 0, CB_UNSIZED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemcpyFromSymbolAsync) *entry = cb_entry(&call, &cb_function_cudaMemcpyFromSymbolAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1942,6 +1959,7 @@ static PyObject *wrap_cudaMemset(cb_mode call_mode, PyObject *const *args, Py_ss
     int value = (int)cb_in_integer(&call, 1, &cb_int32);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     void *devPtr = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemset) *entry = cb_entry(&call, &cb_function_cudaMemset);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1982,6 +2000,7 @@ static PyObject *wrap_cudaMemset2D(cb_mode call_mode, PyObject *const *args, Py_
     size_t width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     void *devPtr = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, pitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemset2D) *entry = cb_entry(&call, &cb_function_cudaMemset2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2025,6 +2044,7 @@ static PyObject *wrap_cudaMemset3D(cb_mode call_mode, PyObject *const *args, Py_
     struct cudaExtent extent = {0};
     cb_in_value(&call, 2, &cb_type_cudaExtent, &extent);
     cb_check_pointer_in(&call, 0, (cb_rows){0, 0, pitchedDevPtr.pitch, extent.width, extent.height, 0, pitchedDevPtr.ysize, extent.depth}, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemset3D) *entry = cb_entry(&call, &cb_function_cudaMemset3D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2061,10 +2081,11 @@ static PyObject *wrap_cudaMemsetAsync(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cudaMemsetAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 3, &stream);
     int value = (int)cb_in_integer(&call, 1, &cb_int32);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     void *devPtr = cb_in_buffer(&call, 0, count, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemsetAsync) *entry = cb_entry(&call, &cb_function_cudaMemsetAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2102,12 +2123,13 @@ static PyObject *wrap_cudaMemset2DAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cudaMemset2DAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 5, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 5, &stream);
     size_t pitch = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     int value = (int)cb_in_integer(&call, 2, &cb_int32);
     size_t width = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     size_t height = (size_t)cb_in_integer(&call, 4, &cb_uint64);
     void *devPtr = (void *)cb_in_rows(&call, 0, &cb_address, (cb_rows){0, 0, pitch, width, height, 0, 0, 1}, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemset2DAsync) *entry = cb_entry(&call, &cb_function_cudaMemset2DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2147,13 +2169,14 @@ static PyObject *wrap_cudaMemset3DAsync(cb_mode call_mode, PyObject *const *args
     if (!cb_begin(&call, &cb_function_cudaMemset3DAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 3, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 3, &stream);
     struct cudaPitchedPtr pitchedDevPtr = {0};
     cb_in_value(&call, 0, &cb_type_cudaPitchedPtr, &pitchedDevPtr);
     int value = (int)cb_in_integer(&call, 1, &cb_int32);
     struct cudaExtent extent = {0};
     cb_in_value(&call, 2, &cb_type_cudaExtent, &extent);
     cb_check_pointer_in(&call, 0, (cb_rows){0, 0, pitchedDevPtr.pitch, extent.width, extent.height, 0, pitchedDevPtr.ysize, extent.depth}, CB_WRITTEN | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemset3DAsync) *entry = cb_entry(&call, &cb_function_cudaMemset3DAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2195,7 +2218,6 @@ static PyObject *wrap_cudaGetSymbolAddress(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaGetSymbolAddress) *entry = cb_entry(&call, &cb_function_cudaGetSymbolAddress);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&devPtr, symbol);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2233,7 +2255,6 @@ static PyObject *wrap_cudaGetSymbolSize(cb_mode call_mode, PyObject *const *args
     __typeof__(cudaGetSymbolSize) *entry = cb_entry(&call, &cb_function_cudaGetSymbolSize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&size, symbol);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2265,12 +2286,13 @@ static PyObject *wrap_cudaMemPrefetchAsync(cb_mode call_mode, PyObject *const *a
     if (!cb_begin(&call, &cb_function_cudaMemPrefetchAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 4, &stream);
     size_t count = (size_t)cb_in_integer(&call, 1, &cb_uint64);
     struct cudaMemLocation location = {0};
     cb_in_value(&call, 2, &cb_type_cudaMemLocation, &location);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     const void *devPtr = cb_in_buffer(&call, 0, count, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemPrefetchAsync) *entry = cb_entry(&call, &cb_function_cudaMemPrefetchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2309,7 +2331,7 @@ static PyObject *wrap_cudaMemPrefetchBatchAsync(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_cudaMemPrefetchBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 7, &stream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t numPrefetchLocs = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 6, &cb_uint64);
@@ -2317,6 +2339,7 @@ static PyObject *wrap_cudaMemPrefetchBatchAsync(cb_mode call_mode, PyObject *con
     struct cudaMemLocation *prefetchLocs = cb_in_list(&call, 3, &cb_type_cudaMemLocation, numPrefetchLocs, 0);
     size_t *prefetchLocIdxs = cb_in_list(&call, 4, &cb_uint64, numPrefetchLocs, 0);
     void **dptrs = cb_in_buffers(&call, 0, &cb_address, count, sizes, CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemPrefetchBatchAsync) *entry = cb_entry(&call, &cb_function_cudaMemPrefetchBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2358,11 +2381,12 @@ static PyObject *wrap_cudaMemDiscardBatchAsync(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaMemDiscardBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 4, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 4, &stream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 3, &cb_uint64);
     size_t *sizes = cb_in_list(&call, 1, &cb_uint64, count, 0);
     void **dptrs = cb_in_buffers(&call, 0, &cb_address, count, sizes, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemDiscardBatchAsync) *entry = cb_entry(&call, &cb_function_cudaMemDiscardBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2401,7 +2425,7 @@ static PyObject *wrap_cudaMemDiscardAndPrefetchBatchAsync(cb_mode call_mode, PyO
     if (!cb_begin(&call, &cb_function_cudaMemDiscardAndPrefetchBatchAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 7, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 7, &stream);
     size_t count = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     size_t numPrefetchLocs = (size_t)cb_in_integer(&call, 5, &cb_uint64);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 6, &cb_uint64);
@@ -2409,6 +2433,7 @@ static PyObject *wrap_cudaMemDiscardAndPrefetchBatchAsync(cb_mode call_mode, PyO
     struct cudaMemLocation *prefetchLocs = cb_in_list(&call, 3, &cb_type_cudaMemLocation, numPrefetchLocs, 0);
     size_t *prefetchLocIdxs = cb_in_list(&call, 4, &cb_uint64, numPrefetchLocs, 0);
     void **dptrs = cb_in_buffers(&call, 0, &cb_address, count, sizes, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaMemDiscardAndPrefetchBatchAsync) *entry = cb_entry(&call, &cb_function_cudaMemDiscardAndPrefetchBatchAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2457,7 +2482,6 @@ static PyObject *wrap_cudaMemGetLocationInfo(cb_mode call_mode, PyObject *const 
     __typeof__(cudaMemGetLocationInfo) *entry = cb_entry(&call, &cb_function_cudaMemGetLocationInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, size, summaryGranularity, samplingGranularity, location_out);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2497,7 +2521,6 @@ static PyObject *wrap_cudaMemAdvise(cb_mode call_mode, PyObject *const *args, Py
     __typeof__(cudaMemAdvise) *entry = cb_entry(&call, &cb_function_cudaMemAdvise);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(devPtr, count, advice, location);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2536,7 +2559,6 @@ static PyObject *wrap_cudaMemRangeGetAttribute(cb_mode call_mode, PyObject *cons
     __typeof__(cudaMemRangeGetAttribute) *entry = cb_entry(&call, &cb_function_cudaMemRangeGetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(data.data, dataSize, attribute, devPtr, count);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -2579,7 +2601,6 @@ static PyObject *wrap_cudaMemRangeGetAttributes(cb_mode call_mode, PyObject *con
     __typeof__(cudaMemRangeGetAttributes) *entry = cb_entry(&call, &cb_function_cudaMemRangeGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(data.data, dataSizes, attributes, numAttributes, devPtr, count);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

@@ -6,10 +6,11 @@ static PyObject *wrap_cudaMallocAsync(cb_mode call_mode, PyObject *const *args, 
     if (!cb_begin(&call, &cb_function_cudaMallocAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     size_t size = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     void *devPtr = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, queues);
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cudaMallocAsync) *entry = cb_entry(&call, &cb_function_cudaMallocAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -49,8 +50,10 @@ static PyObject *wrap_cudaFreeAsync(cb_mode call_mode, PyObject *const *args, Py
     if (!cb_begin(&call, &cb_function_cudaFreeAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t hStream = (cudaStream_t)cb_in_handle(&call, 1, &cb_type_CUstream);
-    cb_note_stream(&call, hStream);
+    cb_note_stream_argument(&call, 1, &hStream);
     void *devPtr = cb_in_buffer(&call, 0, 0, CB_ON_DEVICE | CB_UNSIZED);
+    cb_note_freeing(&call, 0);
+    CB_PLAIN_HOOK(&call, queues);
     __typeof__(cudaFreeAsync) *entry = cb_entry(&call, &cb_function_cudaFreeAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -126,7 +129,6 @@ static PyObject *wrap_cudaMemPoolSetAttribute(cb_mode call_mode, PyObject *const
     __typeof__(cudaMemPoolSetAttribute) *entry = cb_entry(&call, &cb_function_cudaMemPoolSetAttribute);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(memPool, attr, value.data);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -199,7 +201,6 @@ static PyObject *wrap_cudaMemPoolSetAccess(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaMemPoolSetAccess) *entry = cb_entry(&call, &cb_function_cudaMemPoolSetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(memPool, descList, count);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -235,7 +236,6 @@ static PyObject *wrap_cudaMemPoolGetAccess(cb_mode call_mode, PyObject *const *a
     __typeof__(cudaMemPoolGetAccess) *entry = cb_entry(&call, &cb_function_cudaMemPoolGetAccess);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&flags, memPool, location);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -269,8 +269,8 @@ static PyObject *wrap_cudaMemPoolCreate(cb_mode call_mode, PyObject *const *args
         return NULL;
     const struct cudaMemPoolProps *poolProps = cb_in_struct(&call, 0, &cb_type_cudaMemPoolProps);
     cudaMemPool_t memPool = 0;
-    CB_HOOK(&call, relaxed, );
-    CB_HOOK(&call, pool_created, {(uintptr_t)(poolProps), 0}, {(uintptr_t)(&memPool), -1});
+    CB_PLAIN_HOOK(&call, relaxed);
+    CB_HOOK(&call, pool_created, {poolProps, 0}, {&memPool, -1});
     __typeof__(cudaMemPoolCreate) *entry = cb_entry(&call, &cb_function_cudaMemPoolCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -308,6 +308,7 @@ static PyObject *wrap_cudaMemPoolDestroy(cb_mode call_mode, PyObject *const *arg
     if (!cb_begin(&call, &cb_function_cudaMemPoolDestroy, call_mode, args, nargs, keywords))
         return NULL;
     cudaMemPool_t memPool = (cudaMemPool_t)cb_in_handle(&call, 0, &cb_type_CUmemoryPool);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaMemPoolDestroy) *entry = cb_entry(&call, &cb_function_cudaMemPoolDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -344,7 +345,7 @@ static PyObject *wrap_cudaMemGetDefaultMemPool(cb_mode call_mode, PyObject *cons
     struct cudaMemLocation *location = cb_in_struct(&call, 0, &cb_type_cudaMemLocation);
     enum cudaMemAllocationType type = (enum cudaMemAllocationType)cb_in_enum(&call, 1, &cb_type_cudaMemAllocationType);
     cudaMemPool_t memPool = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cudaMemGetDefaultMemPool) *entry = cb_entry(&call, &cb_function_cudaMemGetDefaultMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -385,7 +386,7 @@ static PyObject *wrap_cudaMemGetMemPool(cb_mode call_mode, PyObject *const *args
     struct cudaMemLocation *location = cb_in_struct(&call, 0, &cb_type_cudaMemLocation);
     enum cudaMemAllocationType type = (enum cudaMemAllocationType)cb_in_enum(&call, 1, &cb_type_cudaMemAllocationType);
     cudaMemPool_t memPool = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cudaMemGetMemPool) *entry = cb_entry(&call, &cb_function_cudaMemGetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -426,7 +427,7 @@ static PyObject *wrap_cudaMemSetMemPool(cb_mode call_mode, PyObject *const *args
     struct cudaMemLocation *location = cb_in_struct(&call, 0, &cb_type_cudaMemLocation);
     enum cudaMemAllocationType type = (enum cudaMemAllocationType)cb_in_enum(&call, 1, &cb_type_cudaMemAllocationType);
     cudaMemPool_t memPool = (cudaMemPool_t)cb_in_handle(&call, 2, &cb_type_CUmemoryPool);
-    CB_HOOK(&call, pool_chosen, {(uintptr_t)(memPool), 2}, {(uintptr_t)(location), 0}, {(uintptr_t)(type), 1});
+    CB_HOOK(&call, pool_chosen, {memPool, 2}, {location, 0}, {type, 1});
     __typeof__(cudaMemSetMemPool) *entry = cb_entry(&call, &cb_function_cudaMemSetMemPool);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -461,11 +462,12 @@ static PyObject *wrap_cudaMallocFromPoolAsync(cb_mode call_mode, PyObject *const
     if (!cb_begin(&call, &cb_function_cudaMallocFromPoolAsync, call_mode, args, nargs, keywords))
         return NULL;
     cudaStream_t stream = (cudaStream_t)cb_in_handle(&call, 2, &cb_type_CUstream);
-    cb_note_stream(&call, stream);
+    cb_note_stream_argument(&call, 2, &stream);
     size_t size = (size_t)cb_in_integer(&call, 0, &cb_uint64);
     cudaMemPool_t memPool = (cudaMemPool_t)cb_in_handle(&call, 1, &cb_type_CUmemoryPool);
     void *ptr = 0;
-    CB_HOOK(&call, relaxed, );
+    CB_PLAIN_HOOK(&call, queues);
+    CB_PLAIN_HOOK(&call, relaxed);
     __typeof__(cudaMallocFromPoolAsync) *entry = cb_entry(&call, &cb_function_cudaMallocFromPoolAsync);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -548,7 +550,7 @@ static PyObject *wrap_cudaMemPoolImportFromShareableHandle(cb_mode call_mode, Py
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     cb_chosen shareableHandle = cb_in_chosen_immediate(&call, 0, &cb_choices_cudaMemAllocationHandleType, 1, handleType);
     cudaMemPool_t memPool = 0;
-    CB_HOOK(&call, shared, {(uintptr_t)(&memPool), -1});
+    CB_HOOK(&call, shared, {&memPool, -1});
     __typeof__(cudaMemPoolImportFromShareableHandle) *entry = cb_entry(&call, &cb_function_cudaMemPoolImportFromShareableHandle);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -592,7 +594,6 @@ static PyObject *wrap_cudaMemPoolExportPointer(cb_mode call_mode, PyObject *cons
     __typeof__(cudaMemPoolExportPointer) *entry = cb_entry(&call, &cb_function_cudaMemPoolExportPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry((struct cudaMemPoolPtrExportData *)exportData->data, ptr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -626,7 +627,7 @@ static PyObject *wrap_cudaMemPoolImportPointer(cb_mode call_mode, PyObject *cons
     cudaMemPool_t memPool = (cudaMemPool_t)cb_in_handle(&call, 0, &cb_type_CUmemoryPool);
     struct cudaMemPoolPtrExportData *exportData = cb_in_struct(&call, 1, &cb_type_cudaMemPoolPtrExportData);
     void *ptr = 0;
-    CB_HOOK(&call, shared, {(uintptr_t)(&ptr), -1});
+    CB_HOOK(&call, shared, {&ptr, -1});
     __typeof__(cudaMemPoolImportPointer) *entry = cb_entry(&call, &cb_function_cudaMemPoolImportPointer);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

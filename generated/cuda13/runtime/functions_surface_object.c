@@ -10,7 +10,6 @@ static PyObject *wrap_cudaCreateSurfaceObject(cb_mode call_mode, PyObject *const
     __typeof__(cudaCreateSurfaceObject) *entry = cb_entry(&call, &cb_function_cudaCreateSurfaceObject);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry(&pSurfObject, pResDesc);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);
@@ -44,6 +43,7 @@ static PyObject *wrap_cudaDestroySurfaceObject(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_cudaDestroySurfaceObject, call_mode, args, nargs, keywords))
         return NULL;
     cudaSurfaceObject_t surfObject = (cudaSurfaceObject_t)cb_in_scalar(&call, 0, &cb_type_CUsurfObject);
+    cb_note_freeing(&call, 0);
     __typeof__(cudaDestroySurfaceObject) *entry = cb_entry(&call, &cb_function_cudaDestroySurfaceObject);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -79,7 +79,7 @@ static PyObject *wrap_cudaGetSurfaceObjectResourceDesc(cb_mode call_mode, PyObje
         return NULL;
     cudaSurfaceObject_t surfObject = (cudaSurfaceObject_t)cb_in_scalar(&call, 0, &cb_type_CUsurfObject);
     cb_struct *pResDesc = cb_out_struct(&call, &cb_type_cudaResourceDesc);
-    CB_HOOK(&call, described, {(uintptr_t)((struct cudaResourceDesc *)pResDesc->data), -1});
+    CB_HOOK(&call, resource_described, {(struct cudaResourceDesc *)pResDesc->data, -1});
     __typeof__(cudaGetSurfaceObjectResourceDesc) *entry = cb_entry(&call, &cb_function_cudaGetSurfaceObjectResourceDesc);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -10,7 +10,6 @@ static PyObject *wrap_cudaPointerGetAttributes(cb_mode call_mode, PyObject *cons
     __typeof__(cudaPointerGetAttributes) *entry = cb_entry(&call, &cb_function_cudaPointerGetAttributes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         cudaError_t status = entry((struct cudaPointerAttributes *)attributes->data, ptr);
         cb_take_last_error(call.function->library, status);
         cb_after_entry(&call, status);

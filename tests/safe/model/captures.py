@@ -20,7 +20,7 @@ class Capture:
     origin: Queue
     mode: int
     graph: Graph
-    id: int = field(default_factory=lambda: next(_ids))
+    id: int
     thread: int = field(default_factory=threading.get_ident)
     status: int = ACTIVE
     work: list = field(default_factory=list)  # the names of the captured calls
@@ -34,9 +34,11 @@ class ThreadMode(threading.local):
 
 
 class Captures:
+    """is_raced: other threads may only ask whether a stream captures, or the driver crashes."""
+
     def __init__(self, ledger, contexts, queues, graphs):
         self.ledger, self.contexts, self.queues, self.graphs = ledger, contexts, queues, graphs
-        self.open, self.mode = [], ThreadMode()
+        self.open, self.mode, self.is_raced = [], ThreadMode(), False
 
     def of(self, stream):
         return self._having(self.queues.of(stream))
@@ -54,6 +56,12 @@ class Captures:
             mine = capture.thread == threading.get_ident() and capture.mode != RELAXED
             if mine or capture.mode == self.mode.value == GLOBAL:
                 self._break(capture, name)
+
+    def check_not_raced(self, call):
+        if self.is_raced and call.function.name != "cuStreamIsCapturing" and stream_of(call):
+            capture = self.of(stream_of(call))
+            if capture and capture.thread != threading.get_ident():
+                self.ledger.fault(f"a crash: {call} while another thread captures")
 
     def _in_the_way_of(self, queue):
         """The legacy stream is unusable while a blocking stream captures."""
@@ -85,8 +93,10 @@ class Captures:
 
     def _node_for(self, capture, work, after):
         if work.type == "MEM_FREE":
+            self._check_free_node(capture.graph, work.uses[0], after)
             work.uses = []
         # What the graph allocates exists anew in each launch.
+        work.allocated = [used for used in work.uses if "capture" in used.made_with]
         work.uses = [used for used in work.uses if "capture" not in used.made_with]
         if capture.to_match is None:
             return self.graphs.place(capture.graph, Node(work, after=after))
@@ -95,6 +105,39 @@ class Captures:
             raise Refusal("STREAM_CAPTURE_INVALIDATED")
         capture.to_match[0].work = work
         return capture.to_match.pop(0)
+
+    def _check_free_node(self, graph, memory, after):
+        earlier, todo = set(), list(after)
+        while todo:
+            if (node := todo.pop()) not in earlier:
+                earlier.add(node)
+                todo += node.after
+        for node in set(graph.nodes) - earlier:
+            inside = [node, *(each for body in node.graphs for each in body.all_nodes())]
+            if any(memory in each.work.allocated for each in inside):
+                self.ledger.faults.append(f"the free node of {memory} does not follow a user")
+
+    def cuStreamGetId(self, call):
+        queue = self.queues.of(call.inputs["hStream"])
+        if capture := self._having(queue):
+            self._break(capture, call.function.name)
+        call.give(streamId=queue.id)
+
+    def cuCtxRecordEvent(self, call):
+        context = self.ledger[call.inputs["hCtx"]]
+        for capture in (each for each in self.open if each.origin.context is context):
+            self._break(capture, call.function.name)
+        points = (queue.follows for queue in self.queues.in_context(context))
+        self.queues.record(self.ledger[call.inputs["hEvent"]], latest(*points))
+
+    def cuEventQuery(self, call):
+        self.check_allowed(call.function.name)
+        self.queues.cuEventQuery(call)
+
+    def cuStreamQuery(self, call):
+        if capture := self.valid(call.function.name, self.queues.of(call.inputs["hStream"])):
+            self._break(capture, call.function.name)
+        self.queues.cuStreamQuery(call)
 
     def cuThreadExchangeStreamCaptureMode(self, call):
         call.give(mode=self.mode.value)
@@ -108,7 +151,8 @@ class Captures:
             raise Refusal("ILLEGAL_STATE")
         tips = [self.graphs.find(node) for node in call.inputs.get("dependencies", ())]
         graph = graph or self.graphs.new(self.ledger.add("graph", foreign=True))
-        capture = Capture(queue, call.inputs["mode"], graph)
+        graph.capture_id = graph.capture_id or next(_ids)  # every capture into it has the same
+        capture = Capture(queue, call.inputs["mode"], graph, graph.capture_id)
         capture.follows[queue], capture.tips[queue] = frozenset(), tips
         self.open.append(capture)
         return capture
@@ -170,12 +214,15 @@ class Captures:
         if not (capture := self.valid(call.function.name, queue)):
             raise Refusal("ILLEGAL_STATE")
         kept = [] if call.inputs["flags"] == SET_DEPENDENCIES else capture.tips[queue]
-        capture.tips[queue] = kept + [self.graphs.find(x) for x in call.inputs["dependencies"]]
+        added = [self.graphs.find(x) for x in call.inputs["dependencies"]]
+        capture.tips[queue] = list(dict.fromkeys(kept + added))
 
     def cuEventRecord(self, call):
         queue, event = self.queues.of(call.inputs["hStream"]), self.ledger[call.inputs["hEvent"]]
+        if event.context is not queue.context:
+            self.ledger.fault(f"{call} has an event and a stream of different contexts")
         if not (capture := self.valid(call.function.name, queue)):
-            self.queues.record(event, self.queues.add(call.function.name, queue))
+            self.queues.record(event, self.queues.end_of(queue))
         elif call.inputs.get("flags") == EXTERNAL:
             self.enqueue(call)
         else:
@@ -224,7 +271,7 @@ class Captures:
         if call.inputs["bytesize"] == 0:
             call.give(dptr=0)
             return
-        memory = self.ledger.create(call, self.contexts.current)
+        memory = self.ledger.create(call, self.queues.of(call.inputs["hStream"]).context)
         memory.made_with["queue"] = self.queues.of(call.inputs["hStream"])
         if capture := self.of(call.inputs["hStream"]):
             memory.foreign, memory.needs, memory.made_with["capture"] = True, [], capture
@@ -235,7 +282,7 @@ class Captures:
         if not call.inputs["dptr"]:
             return
         capture, memory = self.of(call.inputs["hStream"]), self.ledger[call.inputs["dptr"]]
-        if capture and memory.made_with.get("capture") is not capture:
+        if capture and getattr(memory.made_with.get("capture"), "id", 0) != capture.id:
             self.ledger.fault(f"{call} frees earlier memory in a capture", "INVALID_VALUE")
         self.enqueue(call)
         self.queues.check_free_follows(memory, self.queues.of(call.inputs["hStream"]))

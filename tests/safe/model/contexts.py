@@ -1,10 +1,12 @@
 """Each thread's stack of contexts, on two devices."""
 
 import threading
+from ctypes import byref, c_int, c_void_p, memmove, sizeof
 
 from model.ledger import Refusal
 
 DEVICES = 2
+CONTEXT_OF_POINTER, DEVICE_OF_POINTER = 1, 9
 
 
 class Contexts(threading.local):
@@ -86,3 +88,24 @@ class Contexts(threading.local):
         if call.inputs["dev"] not in self.primaries:
             self.ledger.fault(f"{call} follows no retain")
         self.ledger.destroy(call, None, self.primaries[call.inputs["dev"]].value)
+
+    def cuDevicePrimaryCtxGetState(self, call):
+        primary = self.primaries.get(call.inputs["dev"])
+        call.give(active=int(bool(primary and primary.alive)))
+
+    def cuPointerGetAttributes(self, call):
+        """Answers for a context and a device. A pool's memory has no context."""
+        if "data" not in call.words:
+            return  # the runtime's function of this name
+        found = self.ledger.mentioned(call.inputs["ptr"])
+        context = found[0].context if found else None
+        if not context:
+            raise Refusal("INVALID_VALUE")
+        answers = {
+            CONTEXT_OF_POINTER: c_void_p(0 if "queue" in found[0].made_with else context.value),
+            DEVICE_OF_POINTER: c_int(context.made_with.get("dev", 0)),
+        }
+        places = (c_void_p * len(call.inputs["attributes"])).from_address(call.words["data"])
+        for name, place in zip(call.inputs["attributes"], places, strict=True):
+            if name in answers:
+                memmove(place, byref(answers[name]), sizeof(answers[name]))

@@ -23,7 +23,10 @@ from standin.recorder import PATIENCE
 UNKNOWN = STATUS["CUDA_ERROR_UNKNOWN"]
 QUEUES_WORK = (
     r"(?!cuMemFreeAsync)\w+Async|\w*Launch\w*|cuStream(AddCallback|BatchMemOp|W\w+Value\d+)"
+    r"|cuMem(cpy|set)\w*"
 )
+WAITS_FOR_ITS_WORK = r"cuMemcpy(.toH|Hto.)"
+WAITS_FOR_DEVICE = r"cu(MemFreeHost|MemHostUnregister|\w+Unload|\w*ArrayDestroy|CtxDestroy)"
 # These destroy without waiting for the device.
 NEVER_WAIT = ("cuMemFreeAsync", "cuUserObjectRelease", "nv")
 
@@ -161,6 +164,11 @@ class Driver:
             self.captures.check_allowed(name)
         if re.fullmatch(QUEUES_WORK, name):
             self.captures.enqueue(call)
+        if re.fullmatch(WAITS_FOR_ITS_WORK, name):
+            self.queues.run_until(self.queues.end_of(self.queues.of(0)))
+        if re.fullmatch(WAITS_FOR_DEVICE, name):
+            self.queues.wait_for_device(name)
+        self.captures.check_not_raced(call)
 
         if special := self._handler(name):
             special(call)

@@ -9,6 +9,7 @@ from model.tables import ALIASES, CREATES, DESTROYS, IN_CONTEXT, LENDS, REPEATS
 from standin.headers import types
 
 STATUS = types()["CUresult"].values
+DISABLE_TIMING = 2
 
 # No value is given twice in a process, so a stale one is always known for what it is.
 _addresses = itertools.count(0x5000_0000_0000, 1 << 24)
@@ -84,6 +85,9 @@ class Ledger:
             found for found in self.resources if found.alive and not (found.foreign or found.whole)
         ]
 
+    def left_but_spare_events(self):
+        return [each for each in self.left() if not is_spare_event(each)]
+
     def fault(self, text, status="INVALID_HANDLE"):
         self.faults.append(text)
         raise Refusal(status)
@@ -158,9 +162,16 @@ class Ledger:
                 self._unused[resource.kind].append(resource.value)
             for watcher in self.watchers:
                 watcher(resource)
-            for child in self.living:
-                if resource in child.needs:
+            for child in [each for each in self.living if resource in each.needs]:
+                if is_spare_event(child):  # CUDA destroys it with its context
+                    self.release(child)
+                else:
                     self.faults.append(f"{resource} was destroyed before its child {child}")
+
+
+def is_spare_event(resource):
+    """cubind keeps a few events for each stream that is still in use. They have no timing."""
+    return resource.kind == "event" and resource.made_with.get("Flags") == DISABLE_TIMING
 
 
 def fresh_value(call, name, kind):

@@ -41,12 +41,14 @@ class Work:
     params: the node's struct, or the call's arguments if it has none.
     uses: the resources that running it touches.
     arguments: the bytes of each of a kernel's arguments.
+    allocated: what it touches besides, which a graph allocates.
     """
 
     type: str
     params: dict
     uses: list
     arguments: list = field(default_factory=list)
+    allocated: list = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -84,6 +86,7 @@ class Graph:
     nodes: list = field(default_factory=list)
     objects: Counter = field(default_factory=Counter)
     lingering: set = field(default_factory=set)
+    capture_id: int = 0
 
     def all_graphs(self):
         yield self

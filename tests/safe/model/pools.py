@@ -3,10 +3,11 @@
 import os
 import tempfile
 
+from model.contexts import DEVICE_OF_POINTER
 from model.ledger import Refusal
 
 NO_ACCESS, READ_WRITE = 0, 3
-POOL_OF_POINTER, DEVICE_OF_POINTER = 17, 9
+POOL_OF_POINTER = 17
 INTERPROCESS, POSIX_DESCRIPTOR = 4, 1
 IMPORTED = 0x1000_0000_0000  # sets an import's value apart from the exporter's
 

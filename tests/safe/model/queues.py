@@ -12,6 +12,7 @@ LEGACY, PER_THREAD = 1, 2
 NON_BLOCKING = 1
 # Destroying one of these is legal while work that uses it is queued.
 OUTLASTS_ITS_HANDLE = {"event", "executable", "pool", "stream"}
+_ids = itertools.count(1)
 
 
 @dataclass(eq=False)
@@ -22,6 +23,7 @@ class Queue:
     is_blocking: bool = True
     is_legacy: bool = False
     follows: dict = field(default_factory=dict)
+    id: int = field(default_factory=lambda: next(_ids))
 
 
 @dataclass(eq=False)
@@ -47,13 +49,14 @@ class Queues:
     """
     pending: the jobs that have not run, oldest first.
     due: the callbacks, each a function and its arguments, that a driver thread is to call now.
+    device_waits: the names of the calls that have waited for the whole device.
     """
 
     def __init__(self, ledger, contexts):
         self.ledger, self.contexts = ledger, contexts
-        self.pending, self.due = [], []
+        self.pending, self.due, self.device_waits = [], [], []
         self._queues, self._recorded, self._numbers = {}, {}, itertools.count(1)
-        ledger.watchers.append(self._check_not_replayed)
+        ledger.watchers.append(self._check_unused)
 
     def of(self, handle):
         if found := self.ledger.mentioned(int(handle)):
@@ -102,18 +105,20 @@ class Queues:
     def users_of(self, resource):
         return [job for job in self.pending if any(used.root is resource for used in job.uses)]
 
-    def _check_not_replayed(self, resource):
+    def _check_unused(self, resource):
         if resource.kind not in OUTLASTS_ITS_HANDLE and "queue" not in resource.made_with:
-            if any(job.name == "cuGraphLaunch" for job in self.users_of(resource)):
-                self.ledger.faults.append(f"{resource} was destroyed under a queued graph launch")
+            for job in self.users_of(resource)[:1]:
+                self.ledger.faults.append(f"{resource} was destroyed under a queued {job.name}")
 
     def check_free_follows(self, memory, queue):
-        """Its own stream's work and graph launches. The rest is for the program to wait for."""
         point = self.end_of(queue) if queue else {}
         for job in self.users_of(memory):
-            matters = job.queue is memory.made_with.get("queue") or job.name == "cuGraphLaunch"
-            if matters and not job.is_before(point):
+            if not job.is_before(point):
                 self.ledger.faults.append(f"the free of {memory} runs ahead of a {job.name}")
+
+    def wait_for_device(self, name):
+        self.device_waits.append(name)
+        self.run_all()
 
     def record(self, event, point):
         self._recorded[event] = point
@@ -139,8 +144,9 @@ class Queues:
 
     def cuMemFree(self, call):
         """It waits for all streams, unless the memory is a pool's."""
-        memory = self.ledger.destroy(call, self.contexts.current)
-        if "queue" in memory.made_with:
+        memory = self.ledger.find("memory", call.inputs["dptr"])
+        if memory and "queue" in memory.made_with:
             self.check_free_follows(memory, None)
-        elif memory.context:
-            self.run_all(memory.context)
+        elif memory and memory.context:
+            self.wait_for_device("cuMemFree")
+        self.ledger.destroy(call, self.contexts.current)

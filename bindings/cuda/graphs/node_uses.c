@@ -1,0 +1,167 @@
+/* The calls that give a node something to use. */
+#include "core/callbacks/callbacks.h"
+#include "core/support/python.h"
+#include "cuda/graphs/graphs.h"
+
+#include <stdlib.h>
+
+struct holder {
+    uint64_t executable, stream;
+};
+
+static bool need_not_be_kept(const cb_owner *owner, const void *context) {
+    const struct holder *holder = context;
+    cb_resource *resource = owner->resource;
+    const cb_owner_operations *operations = cb_operations_of(resource);
+    return owner->handle.type == &cb_type_CUgraphNode ||
+           (resource->kind->type == &cb_type_CUgraphExec &&
+            resource->value == holder->executable) ||
+           (operations->given_to_node && !operations->given_to_node(resource, holder->stream));
+}
+
+PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t stream) {
+    PyObject *uses = cb_uses_of(call, need_not_be_kept, &(struct holder){executable, stream});
+    if (uses && call->callback && call->callback->is_held &&
+        PyList_Append(uses, call->callback->lease) < 0)
+        Py_CLEAR(uses);
+    return uses;
+}
+
+bool cb_repeats_graph_uses(cb_call *call, uint64_t executable, PyObject *uses) {
+    return !call->callback && !cb_child_graph_of(call) &&
+           cb_repeats_uses(call, need_not_be_kept, &(struct holder){executable, 0}, uses);
+}
+
+void cb_take_from_graph(const cb_graph *graph, const cb_setting *setting) {
+    if (!setting->object)
+        return;
+    PyThreadState *thread = PyEval_SaveThread();
+    (void)CB_CALL_DRIVER(cuGraphReleaseUserObject, (CUgraph)graph->value, setting->object, 1);
+    PyEval_RestoreThread(thread);
+}
+
+static cb_setting *unlink_setting(cb_node *node, uint64_t key) {
+    cb_lock_registry();
+    cb_setting **link = &node->settings;
+    while (*link && (*link)->key != key)
+        link = &(*link)->next;
+    cb_setting *setting = *link;
+    if (setting)
+        *link = setting->next;
+    cb_unlock_registry();
+    return setting;
+}
+
+static void add_setting(cb_node *node, uint64_t key, PyObject *uses, uint64_t capture_id) {
+    CUuserObject object = cb_give_to_graph(node->graph->value, uses, capture_id);
+    cb_setting *setting = object ? malloc(sizeof *setting) : NULL;
+    if (!setting)
+        return; /* without a record it is never replaced */
+    cb_lock_registry();
+    *setting = (cb_setting){key, object, Py_NewRef(uses), node->settings};
+    node->settings = setting;
+    cb_unlock_registry();
+}
+
+bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, bool replaces,
+                 uint64_t capture_id) {
+    bool ok = true;
+    cb_setting *earlier;
+    while (ok && replaces && (earlier = unlink_setting(node, key))) {
+        /* Carry over what is still in use before the graph releases the old user object. */
+        if ((ok = cb_carry_over(call, earlier->uses, uses)))
+            cb_take_from_graph(node->graph, earlier);
+        Py_DECREF(earlier->uses);
+        free(earlier);
+    }
+    if (PyList_Size(uses))
+        add_setting(node, key, uses, capture_id);
+    return ok;
+}
+
+static bool keeps_its_uses(cb_call *call, const cb_node *node, uint64_t key) {
+    cb_lock_registry();
+    const cb_setting *only = node->settings;
+    PyObject *uses = only && !only->next && only->key == key ? Py_NewRef(only->uses) : NULL;
+    cb_unlock_registry();
+    bool is_same = uses && cb_repeats_graph_uses(call, 0, uses);
+    Py_XDECREF(uses);
+    return is_same;
+}
+
+static bool hold_in_recorded_node(cb_call *call, const cb_holding *holding, cb_node *node) {
+    const cb_graph *graph = node->graph;
+    uint64_t key = cb_holding_key(call, holding);
+    if (keeps_its_uses(call, node, key))
+        return true;
+    uint64_t child = cb_child_graph_of(call);
+    if (child)
+        /* CUDA has destroyed the old child and released its objects. */
+        cb_forget_inner_graphs(node);
+    PyObject *uses = cb_graph_uses_of(call, 0, 0);
+    bool ok = uses && cb_set_uses(call, node, key, uses, holding->replaces, 0) &&
+              (!child || cb_record_child(node, child)) &&
+              (!graph->is_listed || cb_show_callback(graph->root, call));
+    Py_XDECREF(uses);
+    return ok;
+}
+
+/* For a node that we have no record of, we can neither find its graph nor learn when it ends. So
+ * its latest uses are kept forever. */
+static bool hold_for_unknown_node(cb_call *call, uint64_t node, uint64_t setting) {
+    static PyObject *latest;
+    PyObject *table = CB_READ(latest) ? latest : cb_publish(&latest, PyDict_New());
+    PyObject *uses = table ? cb_graph_uses_of(call, 0, 0) : NULL;
+    PyObject *key =
+        uses ? Py_BuildValue("KK", (unsigned long long)node, (unsigned long long)setting) : NULL;
+    PyObject *earlier = key ? PyObject_CallMethod(table, "pop", "O[]", key) : NULL;
+    bool ok = earlier && cb_carry_over(call, earlier, uses) &&
+              (!PyList_Size(uses) || PyDict_SetItem(table, key, uses) == 0);
+    Py_XDECREF(earlier);
+    Py_XDECREF(key);
+    Py_XDECREF(uses);
+    return ok;
+}
+
+cb_graph *cb_graph_of_node(PyObject *object, uint64_t value) {
+    const cb_owner *owner = cb_as_owner(object);
+    return cb_find_graph_of_node(value, owner ? owner->resource : NULL);
+}
+
+static bool hold_in(cb_call *call, const cb_holding *holding, PyObject *object, uint64_t value) {
+    cb_graph *graph = cb_graph_of_node(object, value);
+    if (!graph) /* a program that only uses the status modules could never get those uses back */
+        return call->mode != CB_SAFE_CALL ||
+               hold_for_unknown_node(call, value, cb_holding_key(call, holding));
+    cb_node *node = cb_node_in(graph, value);
+    bool ok = node && hold_in_recorded_node(call, holding, node);
+    cb_release(graph->root, CB_WARN);
+    return ok;
+}
+
+bool cb_hold_in_node(cb_call *call, const cb_holding *holding) {
+    return hold_in(call, holding, call->args[holding->holder], call->values[holding->holder]);
+}
+
+bool cb_hold_in_graph(cb_call *call, const cb_holding *holding) {
+    const cb_owner *added = call->function->output_count ? cb_as_owner(call->outputs[0]) : NULL;
+    if (added && added->handle.type == &cb_type_CUgraphNode)
+        return hold_in(call, holding, call->outputs[0], added->handle.value);
+    PyObject *uses = cb_graph_uses_of(call, 0, 0);
+    if (uses && PyList_Size(uses))
+        cb_give_to_graph(call->values[holding->holder], uses, 0);
+    Py_XDECREF(uses);
+    return uses;
+}
+
+bool cb_will_hold_callback(const cb_call *call) {
+    const cb_safe_function *safe =
+        call->mode == CB_SAFE_CALL ? call->function->cache->lifetimes : NULL;
+    if (!safe || safe->holding.type != &cb_type_CUgraphNode)
+        return safe && safe->holding.type;
+    int8_t index = safe->holding.holder;
+    const cb_graph *graph = cb_graph_of_node(call->args[index], call->values[index]);
+    if (graph)
+        cb_release(graph->root, CB_WARN);
+    return graph;
+}

@@ -1,0 +1,188 @@
+/* A kernel's arguments as a whole: a flat tuple, (values, types), or a table of addresses. */
+#include "cuda/kernels/kernels.h"
+
+#include "core/arrays/arrays.h"
+#include "core/calls/errors.h"
+#include "core/calls/wrapper.h"
+#include "core/support/python.h"
+#include "core/values/buffers.h"
+#include "core/values/lists.h"
+
+/* The fast path for a plain int or float whose ctypes class has been seen before. */
+static inline bool store_number(const cb_type *type, PyObject *value, uint64_t *cell) {
+    if (type->kind != CB_FLOAT)
+        return PyLong_CheckExact(value) && cb_fitting_int(value, type, cell);
+    if (!PyFloat_CheckExact(value))
+        return false;
+    double wide = PyFloat_AsDouble(value);
+    float narrow = (float)wide;
+    *cell = 0;
+    if (type == &cb_float64)
+        memcpy(cell, &wide, sizeof wide);
+    else
+        memcpy(cell, &narrow, sizeof narrow);
+    return type == &cb_float64 || !__builtin_isinf(narrow);
+}
+
+/* The fast path for a NumPy scalar of 4 or 8 bytes. */
+static bool store_scalar(PyObject *value, uint64_t *cell, cb_argument_facts *facts) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(value, &view, PyBUF_STRIDES) < 0) {
+        cb_dismiss_error();
+        return false;
+    }
+    bool fits = !view.ndim && (view.len == 4 || view.len == 8);
+    if (fits)
+        *cell = cb_read_bits(view.buf, facts->size = (uint32_t)view.len, false);
+    PyBuffer_Release(&view);
+    return fits;
+}
+
+/* The fast path for an owner of device memory, a tensor with DLPack's C table, or a scalar in a
+ * flat tuple. The caller's tuple keeps the value alive. False sends it to the slow path. */
+__attribute__((noinline)) static bool store_common(cb_call *call, PyObject *value, uint64_t *cell,
+                                                   cb_argument_facts *facts) {
+    if (Py_IS_TYPE(value, cb_type_CUdeviceptr.owner_class)) {
+        *cell = ((cb_handle *)value)->value;
+        return cb_pin_argument(call, (cb_handle *)value);
+    }
+    const cb_array_class *class = cb_known_array_class(value);
+    if (class && class->is_never_array && !facts->is_lenient)
+        return store_scalar(value, cell, facts);
+    if (!class || !class->exchange || !class->exchange->describe)
+        return false;
+    return cb_note_tensor(call, value, class->exchange, cell);
+}
+
+/* The slow path. It is not inlined, so that the loop over common arguments stays in registers. */
+__attribute__((noinline)) static bool store_item(const cb_site *site, size_t index, PyObject *value,
+                                                 PyObject *class, cb_argument to) {
+    cb_site named = *site;
+    named.item = index + 1;
+    *to.cell = 0;
+    return cb_store_argument(&named, value, class, to);
+}
+
+/* `types` is null for a flat tuple. Unless `notes_facts`, the facts of plain numbers are left
+ * unset. */
+static inline __attribute__((always_inline)) bool
+fill_table(const cb_site *site, PyObject *values, PyObject *types, void **table, bool notes_facts) {
+    size_t count = (size_t)Py_SIZE(values);
+    uint64_t *cells = cb_argument_cells(table, count);
+    cb_argument_facts *facts = cb_facts_of_arguments(table, count);
+    PyObject *previous = Py_None;
+    const cb_type *type = NULL;
+    for (size_t i = 0; i < count; i++) {
+        PyObject *value = cb_tuple_item(values, (Py_ssize_t)i);
+        PyObject *class = types ? cb_tuple_item(types, (Py_ssize_t)i) : Py_None;
+        if (class != previous)
+            type = cb_table_get(&cb_ctypes_classes, (uintptr_t)(previous = class));
+        table[i] = &cells[i];
+        if (type && CB_LIKELY(store_number(type, value, &cells[i]))) {
+            if (notes_facts)
+                facts[i] = (cb_argument_facts){type->size, type->kind != CB_FLOAT, true, false};
+            continue;
+        }
+        facts[i] = (cb_argument_facts){sizeof(void *), false, types != NULL, false};
+        bool may_be_common = !site->keeps && (class == Py_None || type == &cb_address);
+        if (!(may_be_common && store_common(site->call, value, &cells[i], &facts[i])) &&
+            !store_item(site, i, value, class, (cb_argument){&table[i], &cells[i], &facts[i]}))
+            return false;
+    }
+    return true;
+}
+
+static bool is_list(PyObject *object) {
+    return PyTuple_CheckExact(object) || PyTuple_Check(object) || PyList_Check(object);
+}
+
+/* A list is copied, since it may change during the call and its items must stay alive. */
+static PyObject *as_tuple(const cb_site *site, PyObject *object) {
+    if (CB_LIKELY(PyTuple_CheckExact(object)))
+        return Py_NewRef(object);
+    PyObject *tuple = is_list(object) ? PySequence_Tuple(object) : NULL;
+    if (!tuple && !PyErr_Occurred())
+        cb_raise_type(site, "(values, types), each a tuple", object);
+    if (tuple && !site->keeps && !cb_keep_for_call(site->call, tuple))
+        Py_CLEAR(tuple);
+    return tuple;
+}
+
+/* Gives the number of arguments, or -1. */
+static Py_ssize_t store_tuples(const cb_site *site, PyObject *values, PyObject *types, void *to) {
+    Py_ssize_t count = Py_SIZE(values);
+    if (types && Py_SIZE(types) != count)
+        return cb_raise(site, cb_exception("LengthError"), "has %zd values but %zd types", count,
+                        Py_SIZE(types)) -
+               1;
+    cb_site inner;
+    void **table =
+        (void **)cb_site_room(site, NULL, (size_t)count, CB_ROOM_PER_ARGUMENT, to, &inner);
+    if (table && site->keeps)
+        cb_root_of_keeps(inner.keeps)->has_arguments = true;
+    return table && fill_table(&inner, values, types, table, true) ? count : -1;
+}
+
+static Py_ssize_t store_list(const cb_site *site, PyObject *object, void *to) {
+    PyObject *outer = as_tuple(site, object), *values = NULL, *types = NULL;
+    bool is_pair = outer && Py_SIZE(outer) == 2 && is_list(cb_tuple_item(outer, 0));
+    if (is_pair && (values = as_tuple(site, cb_tuple_item(outer, 0))))
+        types = as_tuple(site, cb_tuple_item(outer, 1));
+    Py_ssize_t count = types               ? store_tuples(site, values, types, to)
+                       : outer && !is_pair ? store_tuples(site, outer, NULL, to)
+                                           : -1;
+    Py_XDECREF(types);
+    Py_XDECREF(values);
+    Py_XDECREF(outer);
+    return count;
+}
+
+static bool store_kernel_params(const cb_site *site, PyObject *object, void *to) {
+    if (PyLong_CheckExact(object) || !is_list(object))
+        return cb_store_buffer(site, object, 0, CB_ADDRESSES, to);
+    return store_list(site, object, to) >= 0;
+}
+
+/* The tuple of values, if `object` is made of exact tuples alone. Null for any other form. */
+static inline PyObject *values_of(PyObject *object, PyObject **types) {
+    if (!CB_LIKELY(PyTuple_CheckExact(object)))
+        return NULL;
+    PyObject *first = Py_SIZE(object) == 2 ? cb_tuple_item(object, 0) : NULL;
+    if (!first || !PyTuple_CheckExact(first))
+        return first && is_list(first) ? NULL : object;
+    *types = cb_tuple_item(object, 1);
+    return PyTuple_CheckExact(*types) && Py_SIZE(*types) == Py_SIZE(first) ? first : NULL;
+}
+
+static void *convert_kernel_params(cb_call *call, int index, int kernel) {
+    if (call->stopped)
+        return NULL;
+    const cb_site *site = CB_ARGUMENT(call, index);
+    PyObject *object = call->args[index], *types = NULL, *values = values_of(object, &types);
+    void **table = NULL;
+    Py_ssize_t count;
+    if (CB_LIKELY(values)) {
+        table = (void **)cb_unset_scratch(call, (size_t)Py_SIZE(values), CB_ROOM_PER_ARGUMENT, 16);
+        bool is_filled =
+            table && (cb_is_safe(call) ? fill_table(site, values, types, table, true)
+                                       : fill_table(site, values, types, table, false));
+        count = is_filled ? Py_SIZE(values) : -1;
+    } else if (is_list(object)) {
+        count = store_list(site, object, (void *)&table);
+    } else {
+        cb_proceed(call, store_kernel_params(site, object, (void *)&table));
+        return (void *)table;
+    }
+    /* The kernel is checked last, so that a closed argument is refused before the driver is
+     * called. */
+    cb_proceed(call, count >= 0 && (!cb_is_safe(call) || kernel < 0 ||
+                                    cb_check_launch(site, kernel, table, (size_t)count)));
+    return (void *)table;
+}
+
+CB_AT_LOAD register_hooks(void) {
+    cb_hooks.store_kernel_params = store_kernel_params;
+    cb_hooks.store_launch_extra = cb_store_launch_extra;
+    cb_hooks.convert_kernel_params = convert_kernel_params;
+    cb_hooks.check_kernel_params = cb_check_node;
+}

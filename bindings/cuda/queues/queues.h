@@ -1,0 +1,247 @@
+/* Queued work keeps what it uses. docs/architecture.md has the whole picture.
+ *
+ * A queue is our record of one stream. Each piece of work that we track gets the queue's next
+ * serial number, and leaves that as a stamp on the resources that it uses. To learn that the work
+ * up to some serial has run, we record an event behind it: a checkpoint.
+ *
+ * A resource that is released before its work has run is parked on the queue, and released again by
+ * a later call. So are other libraries' arrays and host buffers, from the start.
+ *
+ * The driver crashes if one thread uses a stream while another begins or ends a capture on it. A
+ * stream is private as long as the program has only its owner. We then see every such call, and a
+ * lock keeps us out of their way, so a checkpoint can wait until one is needed. Any other stream
+ * gets its checkpoint during the call that queues the work. */
+#pragma once
+
+#include "cuda/resources.h" /* first, because Python.h must be */
+
+#include "core/support/system.h"
+
+#include <stdatomic.h>
+
+/* As a stamp's serial: all that is queued until the resource is released. */
+#define CB_UNTIL_RELEASE UINT64_MAX
+
+typedef enum {
+    CB_OWNED_STREAM,  /* we see its end */
+    CB_PLAIN_STREAM,  /* its handle may come back as another stream's */
+    CB_LEGACY_STREAM, /* of one context */
+    CB_THREAD_STREAM, /* of one context and thread */
+    CB_ALL_STREAMS,   /* of one context, for work whose stream we cannot know */
+} cb_queue_kind;
+
+typedef struct {
+    uint64_t serial;
+    CUevent event;
+} cb_checkpoint;
+
+typedef struct cb_queue {
+    cb_queue_kind kind;
+    CUstream stream;
+    uint64_t key, id; /* in the table; and what tells it from an earlier queue with that key */
+    unsigned generation;
+    _Atomic(CUcontext) context;
+    _Atomic size_t references;
+    _Atomic uint64_t submitted, recorded, finished; /* serials, each at most the one before */
+    _Atomic uint64_t thread;                        /* that last gave it work */
+    _Atomic bool is_private, has_ended;
+    _Atomic bool was_capturing; /* since that work */
+    _Atomic bool has_pending_free;
+
+    /* Take this only without the GIL. It guards the checkpoints and our use of the stream. */
+    cb_os_mutex lock;
+    cb_checkpoint *ring; /* oldest first; the unused places keep their events for reuse */
+    size_t first, count, capacity;
+    bool can_move_last; /* nothing relies on the place of the newest checkpoint */
+
+    struct cb_parking *parking; /* under the registry's lock; null while nothing is parked */
+} cb_queue;
+
+/* table.c. Each function that gives a queue adds a reference to it, and may give null. */
+
+cb_queue *cb_new_owned_queue(CUstream stream, bool is_private);
+/* The queue of all streams of a context. This thread becomes the one that may touch it. */
+cb_queue *cb_queue_of_context(CUcontext context);
+cb_queue *cb_legacy_queue(CUcontext context);
+
+/* These two need the GIL to be released. The stream must be one that the program has just given. */
+cb_queue *cb_queue_of(uint64_t stream, bool is_capturing);
+cb_queue *cb_existing_queue_of(uint64_t stream);
+
+/* All queues of a context, in a list that ends with a null and that the caller frees. */
+cb_queue **cb_queues_in(CUcontext context);
+bool cb_has_queues(void);
+/* Takes the queue out of the table, since its stream is about to go. */
+void cb_unlist_queue(cb_queue *queue);
+
+static inline cb_queue *cb_retain_queue(cb_queue *queue) {
+    queue->references++;
+    return queue;
+}
+
+/* With the GIL, and outside the registry's lock. Accepts null. */
+void cb_release_queue(cb_queue *queue);
+
+/* checkpoints.c. Only the first three may be called with the GIL. */
+
+/* Whether this thread may use the stream outside a call that the program makes on it. */
+bool cb_may_touch(const cb_queue *queue);
+/* A serial for all that is on the stream now, whoever has queued it. */
+uint64_t cb_serial_for_all(cb_queue *queue);
+void cb_note_finished(cb_queue *queue, uint64_t serial);
+
+/* The program has just queued work. Gives its serial. `is_exact` asks for a checkpoint that later
+ * work does not move. */
+uint64_t cb_submit(cb_queue *queue, bool is_exact);
+/* Under the queue's lock, during a call on its stream. Fixes a checkpoint behind all work. */
+void cb_fix_checkpoint(cb_queue *queue);
+
+/* False if the stream is capturing. Otherwise the caller may use it until cb_end_touch. */
+bool cb_begin_touch(cb_queue *queue);
+void cb_end_touch(cb_queue *queue);
+
+/* These record a checkpoint for the stamp, if it has none and `may_touch`. */
+bool cb_has_finished(cb_stamp stamp, bool may_touch);
+bool cb_wait_on_host(cb_stamp stamp, bool may_touch);
+void cb_wait_on_stream(CUstream later, cb_stamp stamp, bool may_touch);
+
+/* Makes the stream of `queue`, or else `later`, wait for all that is on `earlier` now. */
+void cb_follow_stream(CUstream earlier, CUcontext context, CUstream later, cb_queue *queue);
+
+/* known_captures.c */
+
+/* A capture that began through cubind, and is still open. */
+typedef struct {
+    CUstream origin;
+    uint64_t number; /* unlike CUDA's id, it differs between two captures into one graph */
+    uint64_t id;     /* for a status module's capture, 0 until we have had to ask */
+    CUgraph graph;   /* CUDA no longer tells it once the capture is invalid */
+    bool is_recapture;
+} cb_open_capture;
+
+/* Beginning a capture holds this lock until it has been counted. */
+extern cb_os_mutex cb_capture_lock;
+extern _Atomic size_t cb_open_captures;
+
+/* These two give all zeroes for another library's capture. `stream` takes part in it. */
+cb_open_capture cb_capture_on(uint64_t origin);
+cb_open_capture cb_find_open_capture(uint64_t id, CUstream stream);
+/* Null when it has ended. If memory runs out, it counts as another library's. */
+void cb_set_capture_on(uint64_t origin, const cb_open_capture *capture);
+void cb_forget_captures(void);
+
+/* stamps.c */
+
+/* The resources that some work uses, each with a reference. Do not move it. */
+typedef struct cb_used {
+    cb_resource **items;
+    size_t count, capacity;
+    bool needs_tracking; /* some are CB_TRACKED */
+    bool has_untracked;  /* it leaves out some that a graph would have to keep */
+    bool has_failed;     /* memory ran out */
+    cb_resource *first_items[16];
+} cb_used;
+
+void cb_begin_used(cb_used *used);
+/* Begins with the call's owners. False with MemoryError. Call cb_release_used in any case. */
+bool cb_find_used(cb_used *used, cb_call *call);
+/* Under the registry's lock. Adds the resource, and all that work on it uses. */
+void cb_add_used(cb_used *used, cb_resource *resource);
+void cb_release_used(cb_used *used);
+
+/* Stamps all of them. If memory runs out, a resource leaks. */
+void cb_stamp_all(cb_resource *const *resources, size_t count, cb_stamp stamp);
+void cb_clear_stamps(cb_resource *resource);
+
+/* Copies of stamps, one for each queue. Empty when zeroed. */
+typedef struct {
+    cb_stamp *items;
+    size_t count;
+} cb_stamps;
+
+/* Adds the resource's stamps that are not known to have finished. False with MemoryError. */
+bool cb_add_unfinished(cb_stamps *to, cb_resource *resource);
+void cb_drop_stamps(cb_stamps *stamps);
+/* The resource's free will be on a stream that follows these, as far as they have a checkpoint. */
+void cb_forget_stamps(cb_resource *resource, const cb_stamps *followed);
+
+/* parking.c */
+
+/* How long a release on this thread may take. */
+typedef enum {
+    CB_MAY_WAIT,      /* the program has let go, so a free that waits anyway may wait now */
+    CB_MAY_FREE,      /* such a free may run if its own work has finished */
+    CB_MUST_NOT_WAIT, /* inside a launch or an update */
+    CB_NEEDS_MEMORY,  /* an allocation has failed */
+} cb_patience;
+extern _Thread_local cb_patience cb_thread_patience;
+
+/* Whether the resource's destroy function may wait for the whole device. */
+static inline bool cb_free_waits(const cb_resource *resource) {
+    const cb_destroyer *destroyer = resource->destroyer;
+    return destroyer && destroyer->stream == CB_NONE &&
+           cb_family(destroyer)->function->traits & CB_WAITS;
+}
+
+/* For a resource that is down to its last reference. True if that has been parked, since work on a
+ * queue other than `except` has not finished. */
+bool cb_await_work(cb_resource *resource, const cb_queue *except);
+/* Keeps a Python object until the stamp's work has run. If memory runs out, it leaks. */
+void cb_park_object(cb_stamp stamp, PyObject *object);
+/* Releases what has waited long enough. Gives whether anything is still parked. */
+bool cb_poll_parked(void);
+/* Waits for the work of all that is parked, and releases it. False if nothing was. */
+bool cb_finish_parked(void);
+/* Waits a while if the queue keeps much that the program has dropped. */
+void cb_limit_parked(cb_queue *queue);
+
+/* ordering.c */
+
+/* Adds the unfinished work on the resource, and on what it stands for. False with MemoryError. */
+bool cb_find_earlier_work(cb_stamps *earlier, cb_resource *resource);
+/* Without the GIL. A null stream stands for the host. */
+void cb_follow_earlier_work(const cb_stamps *earlier, CUstream later);
+
+/* Without the GIL. Makes `later` wait for all on `earlier`, unless that would break a capture.
+ * `context` is that of `earlier`. `queue` is that of `later` if it is known not to capture. */
+void cb_order_streams(CUstream earlier, CUcontext context, CUstream later, cb_queue *queue);
+/* Without the GIL. The context whose default streams the library of this memory means. */
+CUcontext cb_context_of_memory(uint64_t address, int device);
+
+enum {
+    CB_MOST_FRAMEWORKS = 4
+};
+
+/* The current streams of the frameworks that the process has started. Gives their number, or -1 if
+ * that is not known. Sets no exception. */
+int cb_framework_streams(CUstream streams[CB_MOST_FRAMEWORKS]);
+
+/* submit.c */
+
+/* One call's work on one stream. */
+typedef struct cb_submission {
+    CUstream stream;
+    cb_used used;
+    cb_stamps earlier;
+    CUstream other_streams[CB_MOST_FRAMEWORKS]; /* that it must follow */
+    int other_stream_count;
+    bool allocates;
+    cb_capture_info capture;
+    cb_stamp stamp; /* its queue is null if there was nothing to track */
+} cb_submission;
+
+/* Null unless the call queues work and has something to keep. */
+const cb_submission *cb_submission_of(const cb_call *call);
+
+/* Gives what a captured call uses to the graph. capture/ sets it. */
+extern void (*cb_keep_captured_call)(cb_call *call, const cb_submission *work);
+
+/* streams.c */
+
+/* Streams that are capturing, and memory that is to be freed on them. */
+extern cb_waiting_list cb_until_capture_ends;
+/* Retries that list, unless the capture of the oldest goes on. Gives whether it does. */
+bool cb_retry_after_capture(void);
+
+/* The context has gone, and its events and work with it. */
+void cb_end_context(CUcontext context);

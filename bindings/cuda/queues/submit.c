@@ -1,0 +1,215 @@
+/* The hook around every function that queues work: it orders that work, and keeps what it uses. */
+#include "core/arrays/arrays.h"
+#include "core/callbacks/callbacks.h"
+#include "core/calls/memory_notes.h"
+#include "core/support/python.h"
+#include "cuda/queues/queues.h"
+
+void (*cb_keep_captured_call)(cb_call *call, const cb_submission *work);
+
+const cb_submission *cb_submission_of(const cb_call *call) {
+    const cb_hook_run *run = cb_find_hook(call, &cb_hook_queues);
+    return run ? run->data : NULL;
+}
+
+static CUstream stream_of(const cb_call *call) {
+    return cb_explicit_stream(call->has_stream ? (uintptr_t)call->stream : 0);
+}
+
+/* An array that only an owner or a graph refers to has a library with a stream too. */
+static bool note_borrowed_arrays(cb_call *call, const cb_used *used) {
+    for (size_t i = 0; i < used->count; i++)
+        if (used->items[i]->array && !cb_note_stream_of_array(call, used->items[i]->array))
+            return false;
+    return true;
+}
+
+/* With None for a stream, the call goes to the stream of its first array's library. */
+static void choose_stream(cb_call *call) {
+    const cb_memory_note *first = NULL;
+    for (const cb_memory_note *memory = call->memory; memory; memory = memory->next)
+        first = memory->names_stream && !memory->is_ordered ? memory : first;
+    if (first)
+        *call->unnamed_stream = call->stream =
+            first->stream ? (void *)first->stream : CU_STREAM_LEGACY;
+}
+
+/* A call with no stream, and a free, follow all work on their memory. So do they the work that a
+ * framework has queued on memory that it was handed. */
+static bool find_earlier_work(cb_submission *work) {
+    bool ok = true, is_exported = false;
+    for (size_t i = 0; ok && i < work->used.count; i++)
+        if (cb_operations_of(work->used.items[i])->tracking == CB_TRACKED)
+            ok = cb_add_unfinished(&work->earlier, work->used.items[i]);
+    for (size_t i = 0; i < work->earlier.count; i++)
+        is_exported |= work->earlier.items[i].queue->kind == CB_ALL_STREAMS;
+    if (ok && is_exported)
+        work->other_stream_count = cb_framework_streams(work->other_streams);
+    return ok;
+}
+
+/* A launch on several devices has a run of this hook for each of its streams. */
+static void start_further_runs(cb_call *call) {
+    for (const cb_further_stream *each = call->further_streams; each; each = each->next) {
+        cb_hook_run *run = cb_scratch(call, 1, sizeof *run, _Alignof(cb_hook_run));
+        if (cb_proceed(call, run))
+            cb_start_hook(call, run, &cb_hook_queues, each);
+    }
+}
+
+static void prepare(cb_hook_run *run) {
+    cb_call *call = run->call;
+    cb_submission *work = cb_unset_scratch(call, 1, sizeof *work, _Alignof(cb_submission));
+    if (!cb_proceed(call, work))
+        return;
+    run->data = work;
+    call->lets_layers_work = true;
+    const cb_safe_function *safe =
+        call->mode == CB_SAFE_CALL ? call->function->cache->lifetimes : NULL;
+    work->allocates = safe && safe->product_count && safe->products->destroyer;
+    work->earlier = (cb_stamps){0};
+    work->other_stream_count = 0;
+    work->capture = (cb_capture_info){0};
+    work->stamp = (cb_stamp){0};
+    bool ok = cb_find_used(&work->used, call) && note_borrowed_arrays(call, &work->used);
+    if (ok && call->function->traits & (CB_SYNCHRONOUS | CB_FREES))
+        ok = find_earlier_work(work);
+    if (cb_proceed(call, ok) && call->unnamed_stream)
+        choose_stream(call);
+    work->stream = run->arguments
+                       ? cb_explicit_stream(((const cb_further_stream *)run->arguments)->value)
+                       : stream_of(call);
+    if (!run->arguments && call->further_streams)
+        start_further_runs(call);
+}
+
+static cb_queue *queue_unless_capturing(cb_submission *work) {
+    if (!work->stamp.queue && !work->capture.is_capturing &&
+        !(work->capture.is_capturing = cb_is_capturing(work->stream)))
+        work->stamp.queue = cb_queue_of((uintptr_t)work->stream, false);
+    return work->stamp.queue;
+}
+
+/* Gives whether the array's library works on the call's own stream. */
+static bool follow_library(cb_submission *work, const cb_memory_note *memory) {
+    CUstream stream = memory->stream ? (CUstream)memory->stream : CU_STREAM_LEGACY;
+    bool is_default = stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    if (stream == work->stream && !is_default)
+        return true;
+    CUcontext context = is_default ? cb_context_of_memory(memory->address, memory->device)
+                                   : cb_context_of_stream(stream);
+    if (stream == work->stream && context == cb_current_context())
+        return true;
+    cb_order_streams(stream, context, work->stream, queue_unless_capturing(work));
+    return false;
+}
+
+static const cb_memory_note *earlier_with_same_stream(const cb_call *call,
+                                                      const cb_memory_note *memory) {
+    const cb_memory_note *other = call->memory;
+    while (other != memory && !(other->names_stream && other->stream == memory->stream &&
+                                other->device == memory->device))
+        other = other->next;
+    return other == memory ? NULL : other;
+}
+
+static void order(cb_hook_run *run) {
+    cb_submission *work = run->data;
+    for (cb_memory_note *memory = run->call->memory; memory; memory = memory->next) {
+        if (!memory->names_stream)
+            continue;
+        const cb_memory_note *same = earlier_with_same_stream(run->call, memory);
+        memory->is_on_own_stream = same ? same->is_on_own_stream : follow_library(work, memory);
+    }
+    for (int i = 0; i < work->other_stream_count; i++)
+        (void)follow_library(work, &(cb_memory_note){.stream = (uintptr_t)work->other_streams[i]});
+    if (work->earlier.count)
+        cb_follow_earlier_work(&work->earlier, work->stream);
+}
+
+/* A framework's array on that framework's current stream is as safe as in its own operations. If we
+ * kept it, its allocator could not reuse the memory. */
+static bool must_be_parked(const cb_memory_note *memory) {
+    return memory->must_be_kept && !(memory->is_current_stream && memory->is_on_own_stream);
+}
+
+static void track(cb_hook_run *run) {
+    const cb_call *call = run->call;
+    cb_submission *work = run->data;
+    bool may_be_captured = work->used.count || work->used.has_untracked || call->memory ||
+                           call->callback || work->allocates;
+    if (call->status || !may_be_captured)
+        return;
+    if (!work->stamp.queue && cb_is_capturing(work->stream)) {
+        work->capture = cb_query_capture((uintptr_t)work->stream);
+        if (work->capture.id)
+            work->capture.last_node = cb_last_captured_node((uintptr_t)work->stream);
+        if (work->allocates)
+            work->stamp.queue = cb_queue_of((uintptr_t)work->stream, true);
+        return;
+    }
+    bool parks = false;
+    for (const cb_memory_note *memory = call->memory; memory; memory = memory->next)
+        parks |= must_be_parked(memory);
+    if (!parks && !work->used.needs_tracking && !work->allocates)
+        return;
+    if (work->stamp.queue || (work->stamp.queue = cb_queue_of((uintptr_t)work->stream, false)))
+        work->stamp.serial = cb_submit(work->stamp.queue, parks);
+}
+
+static void park_memory(const cb_call *call, cb_stamp stamp) {
+    PyObject *pending = cb_take_error();
+    for (const cb_memory_note *memory = call->memory; memory; memory = memory->next) {
+        if (!must_be_parked(memory))
+            continue;
+        PyObject *keeper = cb_new_keeper(memory);
+        cb_dismiss_error();
+        cb_park_object(stamp, keeper ? keeper : memory->object);
+        Py_XDECREF(keeper);
+    }
+    cb_restore_error(pending);
+}
+
+static void keep(cb_hook_run *run) {
+    cb_call *call = run->call;
+    cb_submission *work = run->data;
+    if (!work)
+        return;
+    cb_patience patience = cb_thread_patience;
+    cb_thread_patience = CB_MUST_NOT_WAIT;
+    if (work->stamp.serial) {
+        cb_stamp_all(work->used.items, work->used.count, work->stamp);
+        if (call->memory)
+            park_memory(call, work->stamp);
+        if (CB_READ(work->stamp.queue->parking) && !call->stopped)
+            cb_limit_parked(work->stamp.queue);
+    } else if (work->capture.id && !call->stopped) {
+        cb_keep_captured_call(call, work);
+    }
+    cb_release_used(&work->used);
+    if (work->earlier.items)
+        cb_drop_stamps(&work->earlier);
+    cb_release_queue(work->stamp.queue);
+    cb_thread_patience = patience;
+}
+
+const cb_hook cb_hook_queues = {.needs_watching = true,
+                                .before = prepare,
+                                .before_without_gil = order,
+                                .after_without_gil = track,
+                                .after = keep};
+
+/* For __dlpack__, whose producer makes this stream wait. A capture cannot wait for outside work. */
+static uint64_t stream_to_order(cb_call *call) {
+    CUstream stream = stream_of(call);
+    if (stream == CU_STREAM_LEGACY)
+        return (uintptr_t)stream;
+    PyThreadState *thread = PyEval_SaveThread();
+    bool is_capturing = cb_is_capturing(stream);
+    PyEval_RestoreThread(thread);
+    return is_capturing ? 0 : (uintptr_t)stream;
+}
+
+CB_AT_LOAD register_hooks(void) {
+    cb_hooks.stream_to_order = stream_to_order;
+}
