@@ -8,7 +8,7 @@
 const char *scope_of(const Reader *reader, const Chain *chain) {
     if (chain->meaning || !reader->is_python)
         return chain->meaning;
-    EACH(char, module, reader->lexicon->renaming_modules) {
+    EACH(char, module, reader->usage->python->modules) {
         if (strstr(chain->last, module + 1))
             return module;
     }
@@ -21,7 +21,7 @@ const char *meaning_of(Reader *reader, const char *word, bool follows_dot) {
     if (entry || !reader->is_python)
         return entry ? entry->name : NULL;
     const char *scope = follows_dot ? scope_of(reader, &reader->chain) : reader->imported_module;
-    const char *meaning = scope         ? c_name_of(lexicon, scope, word)
+    const char *meaning = scope         ? c_name_of(reader->usage->python, scope, word)
                           : follows_dot ? prefixed_name(lexicon, reader->chain.last, word)
                                         : NULL;
     if (meaning)
@@ -29,7 +29,7 @@ const char *meaning_of(Reader *reader, const char *word, bool follows_dot) {
     if ((meaning = map_get(&reader->meanings, word)))
         return follows_dot && !scope && *meaning != '@' ? NULL : meaning;
     for (size_t i = 0; !follows_dot && !meaning && i < reader->starred_modules.count; i++)
-        meaning = c_name_of(lexicon, reader->starred_modules.items[i], word);
+        meaning = c_name_of(reader->usage->python, reader->starred_modules.items[i], word);
     return meaning;
 }
 

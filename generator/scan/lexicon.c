@@ -1,30 +1,14 @@
 #include "scan/lexicon.h"
 
 #include "parse/folders.h"
-#include "plan/names.h"
 #include "rules/descriptions.h"
 #include "support/memory.h"
 #include "support/text.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 
-static void add_enumerators(Lexicon *lexicon, const Description *description, const Entry *entry) {
-    const Type *type = type_resolve(entry->type);
-    const Rule *rule = find_rule(description->rules, description->release, entry->name, NULL);
-    if (type->kind != TYPE_ENUM || !has_word(rule, WORD_PREFIX))
-        return;
-    const BoundType bound = {.enumerator_prefixes = find_word(rule, WORD_PREFIX)->arguments};
-    EACH(Enumerator, enumerator, type->enumeration->enumerators) {
-        List names = python_enumerator_names(&bound, enumerator->name);
-        EACH(char, name, names) {
-            map_put(&lexicon->python_names, format("%s.%s", entry->name, name), enumerator->name);
-        }
-    }
-}
-
-static void add_library(Lexicon *lexicon, const Catalog *catalog, const Description *description) {
+static void add_library(Lexicon *lexicon, const Description *description) {
     List headers = described_list(description, WORD_HEADER);
     List compared = described_list(description, WORD_COMPARE);
     EACH(char, header, headers)
@@ -32,23 +16,6 @@ static void add_library(Lexicon *lexicon, const Catalog *catalog, const Descript
             map_put(&lexicon->library_of_header, header, description->name);
     EACH(char, header, compared)
         map_put(&lexicon->library_of_header, header, description->name);
-    Library library = {0};
-    take_naming(&library, description);
-    const char *module = format("@%s", description->name);
-    if (library.renames && !has_string(&lexicon->renaming_modules, module))
-        list_add(&lexicon->renaming_modules, module);
-    if (!library.renames)
-        return;
-    EACH(Entry, entry, catalog->entries) {
-        bool is_type = entry->kind == ENTRY_TYPE;
-        if (!has_string(&headers, entry->header) || (!is_type && entry->kind != ENTRY_FUNCTION))
-            continue;
-        const char *name =
-            (is_type ? python_type_name : python_function_name)(&library, entry->name);
-        map_put(&lexicon->python_names, format("%s.%s", module, name), entry->name);
-        if (is_type)
-            add_enumerators(lexicon, description, entry);
-    }
 }
 
 static void add_endings(Lexicon *lexicon, const char *name) {
@@ -94,14 +61,10 @@ Lexicon *make_lexicon(const List *apis, const Rules *rules) {
     lexicon->libraries = library_names(rules);
     if (apis->count > 8 * sizeof(Releases))
         fail(NOWHERE, "there are more releases than a set of them can hold");
-    EACH(Api, api, *apis) {
-        const Catalog *catalog = make_catalog(api);
-        add_catalog(lexicon, catalog);
-        EACH(char, name, lexicon->libraries) {
-            add_library(lexicon, catalog,
-                        &(Description){rules, name, release_number(api->major, api->minor)});
-        }
-    }
+    EACH(Api, api, *apis)
+        add_catalog(lexicon, make_catalog(api));
+    EACH(char, name, lexicon->libraries)
+        add_library(lexicon, &(Description){rules, name, ANY_RELEASE});
     return lexicon;
 }
 
@@ -117,22 +80,4 @@ Releases releases_with(const Lexicon *lexicon, const char *name, Language langua
             releases |= only_release(catalog_index);
     }
     return releases;
-}
-
-const char *prefixed_name(const Lexicon *lexicon, const char *module, const char *word) {
-    char name[2 * LONGEST_WORD + 2];
-    if (!*module || !isupper((unsigned char)*word) || !map_get(&lexicon->by_ending, word))
-        return NULL;
-    snprintf(name, sizeof name, "%s_%s", module + strspn(module, "_"), word);
-    for (char *letter = name; *letter && *letter != '_'; letter++)
-        *letter = (char)toupper((unsigned char)*letter);
-    const Entry *entry = map_get(&lexicon->entries, name);
-    return entry ? entry->name : NULL;
-}
-
-const char *c_name_of(const Lexicon *lexicon, const char *scope, const char *word) {
-    char key[2 * LONGEST_WORD + 3];
-    snprintf(key, sizeof key, "%s.%s", scope, word);
-    const char *name = map_get(&lexicon->python_names, key);
-    return name || *scope != '@' ? name : prefixed_name(lexicon, scope + 1, word);
 }

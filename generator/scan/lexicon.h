@@ -1,4 +1,4 @@
-/* Every spelling that is looked for in source code: those of several releases, in C and Python. */
+/* Every C name that is looked for in source code: those of several releases. */
 #pragma once
 
 #include "rules/rules.h"
@@ -29,12 +29,9 @@ typedef struct {
     const Rules *rules;
     List catalogs; /* Catalog, oldest first */
     Releases all;
-    Map entries;   /* by C name, from the newest release that has it */
-    Map members;   /* MemberName */
-    Map by_ending; /* List of names: cuFooBar is under "FooBar" and "Bar" */
-    /* Where Python has other names than C: "@module.name" and "CEnum.NAME" give the C name. */
-    Map python_names;
-    List renaming_modules; /* char: "@module" */
+    Map entries;           /* by C name, from the newest release that has it */
+    Map members;           /* MemberName */
+    Map by_ending;         /* List of names: cuFooBar is under "FooBar" and "Bar" */
     Map library_of_header; /* char */
     List libraries;        /* char */
 } Lexicon;
@@ -44,9 +41,3 @@ Lexicon *make_lexicon(const List *apis, const Rules *rules);
 
 /* Those in which a program in that language can write the name. */
 Releases releases_with(const Lexicon *lexicon, const char *name, Language language);
-
-/* For Python's `word` in `scope`, which is "@module" or an enum. Null if there is none. */
-const char *c_name_of(const Lexicon *lexicon, const char *scope, const char *word);
-
-/* Bindings often drop a constant's prefix: foo.BAR is FOO_BAR. Null if there is no such name. */
-const char *prefixed_name(const Lexicon *lexicon, const char *module, const char *word);

@@ -59,11 +59,14 @@ static bool is_kind(const Reader *reader, const char *meaning, EntryKind kind) {
 static void extend_chain(Reader *reader, const char *word, const char *meaning, bool follows_dot) {
     Chain *chain = &reader->chain;
     size_t length = strlen(chain->path);
+    const char *member =
+        follows_dot && reader->is_python ? map_get(&reader->usage->python->members, word) : NULL;
+    member = member ? member : word;
     if (follows_dot && chain->base_type)
         snprintf(chain->path + length, sizeof chain->path - length, "%s%s", length ? "." : "",
-                 word);
+                 member);
     if (follows_dot && !meaning)
-        add_member_use(reader, word, chain, chain->path);
+        add_member_use(reader, member, chain, chain->path);
     const char *type = map_get(&reader->variable_types, word);
     if (!follows_dot || !chain->base_type || (chain->base_type == FOREIGN && is_known(type))) {
         chain->base_type = type;
@@ -255,6 +258,8 @@ void read_text(Reader *reader, const char *text, int line, Language language) {
     reader->file = NEW(SourceFile);
     reader->file->language = reader->conditions.language = language;
     reader->is_python = is_like_python(language);
+    if (reader->is_python && !reader->usage->python)
+        reader->usage->python = find_python_names(reader->lexicon);
     reader->first_use = reader->usage->uses.count;
     reader->conditions.lexicon = reader->lexicon;
     reader->conditions.active = reader->lexicon->all;

@@ -1,7 +1,7 @@
 /* Where source code uses the names of a lexicon. */
 #pragma once
 
-#include "scan/lexicon.h"
+#include "scan/python_names.h"
 #include "scan/sources.h"
 
 /* The distinct C names that a file or a whole tree uses. */
@@ -47,7 +47,8 @@ typedef struct {
 
 typedef struct {
     const Lexicon *lexicon;
-    List uses; /* Use, by file and line */
+    const PythonNames *python; /* null until a file needs them */
+    List uses;                 /* Use, by file and line */
     NameSet in_tree;
     /* Both give Releases. */
     Map pastes;    /* `#define GET(name) PFN_##name` is under "PFN_" and "GET PFN_" */

@@ -83,6 +83,22 @@ def test_a_member_of_a_variable_without_a_declared_type(needs, text, member):
     assert [name for _, name, _ in reasons(need)] == ([member] if member else [])
 
 
+@pytest.mark.parametrize(
+    "text, name, release",
+    [
+        ("nvml.device_read_write_prm_v1(d, data)", "nvmlDeviceReadWritePRM_v1", "13.0"),
+        ("nvml.device_get_nvlink_info(d)", "nvmlDeviceGetNvLinkInfo", "13.0"),
+        (
+            "info = nvml.PlatformInfo_v2()\ninfo.chassis_serial_number",
+            "nvmlPlatformInfo_v2_t.chassisSerialNumber",
+            "12.8",
+        ),
+    ],
+)
+def test_nvmls_names_in_python(needs, text, name, release):
+    assert reasons(parsed(needs(text, "--format", "json"))["nvml"])[-1][1:] == (name, release)
+
+
 def test_a_name_that_a_later_release_removed(needs):
     result = needs("nvrtc.nvrtcGetNVVM(p, out)", "--at-most", "12.0")
     assert result.returncode == 0

@@ -65,6 +65,25 @@ def test_pythons_own_names(tmp_path, text, lines):
     assert used(tmp_path, "a.py", text) == {"const-gained nvJitLinkCreate.options": lines}
 
 
+@pytest.mark.parametrize("options", [(), ("--header", "nvml.h")])
+@pytest.mark.parametrize(
+    "text, name",
+    [
+        ("range(nvml.NVLINK_MAX_LINKS)", "NVML_NVLINK_MAX_LINKS"),
+        (
+            "nvml.FieldId.PWR_SMOOTHING_PROFILE_RAMP_UP_RATE",
+            "NVML_FI_PWR_SMOOTHING_PROFILE_RAMP_UP_RATE",
+        ),
+        ("nvml.device_get_power_state(d)", "nvmlDeviceGetPowerState"),
+    ],
+)
+def test_nvmls_names_in_python(tmp_path, options, text, name):
+    (tmp_path / "a.py").write_text(f"from cuda.bindings import nvml\n{text}")
+    assert [one["name"] for one in findings("12.9", "13.3", "--used-in", tmp_path, *options)] == [
+        name
+    ]
+
+
 def test_a_type_that_a_used_function_takes(tmp_path):
     """cuGraphAddNode takes CUgraphNodeParams, which holds the struct that grew."""
     text = "cuInit(0);\ncuGraphAddNode(&n, g, 0, 0, 0, p);\np->host.fn = f;"
