@@ -132,8 +132,8 @@ Catalog *make_catalog(const Api *api) {
                                    constant->declared.header, .stands_for = constant->alias_of});
     }
     EACH(Macro, macro, api->macros) {
-        add_entry(catalog,
-                  (Entry){ENTRY_MACRO, macro->declared.name, .header = macro->declared.header});
+        add_entry(catalog, (Entry){ENTRY_MACRO, macro->declared.name, macro->declared.header,
+                                   .text = macro->text});
     }
     EACH(Typedef, alias, api->typedefs)
         add_public_name(catalog, alias);

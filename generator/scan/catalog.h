@@ -19,6 +19,7 @@ typedef struct {
     const char *name, *header;
     const Type *type; /* for an enumerator its enum; null for a macro and for a function of C++ */
     const char *stands_for; /* the function behind a symbol, or what a macro expands to; or null */
+    const char *text;       /* of an ENTRY_MACRO */
     Location location;
     Arity in_cxx;  /* of a function or symbol */
     Map *contents; /* see contents_of */

@@ -8,6 +8,10 @@
 
 #include <string.h>
 
+enum {
+    DEEPEST_EXPANSION = 3
+};
+
 typedef enum {
     UNTOUCHED,
     LIKELY,
@@ -75,7 +79,9 @@ static void index_finding(Impact *impact, Finding *finding) {
     const char *name = finding->subject.name, *part = finding->subject.part;
     *change = (Change){finding, .entry = find_entry(impact->old, name)};
     bool is_type = change->entry && change->entry->kind == ENTRY_TYPE;
-    change->tag = change->entry && change->entry->type ? tag_name(change->entry->type) : NULL;
+    /* A typedef that turns to another struct leaves its old one as it was. */
+    if (change->entry && change->entry->type && finding->rule != TYPE_CHANGED)
+        change->tag = tag_name(change->entry->type);
     const char *last = part && strrchr(part, '.') ? strrchr(part, '.') + 1 : part;
     if (is_type && part && !is_about_layout(finding->rule))
         add_to(&impact->by_member, last, change);
@@ -236,6 +242,23 @@ static void touch_name(Impact *impact, const Use *use) {
                  (Subject){old->name, .old = {declaration, old->location}}, use);
 }
 
+/* A macro that keeps its text is touched by what happens to the names in it. */
+static void touch_with_expansion(Impact *impact, const Use *use, int depth) {
+    touch_name(impact, use);
+    const Entry *old = find_entry(impact->old, use->name),
+                *new = find_entry(impact->new, use->name);
+    if (depth == DEEPEST_EXPANSION || !old || !new || !old->text || !new->text ||
+        !equal(old->text, new->text))
+        return;
+    for (const char *at = old->text; *at; at += strcspn(at, " "), at += *at == ' ') {
+        const Entry *inner = find_entry(impact->old, copy_bytes(at, strcspn(at, " ")));
+        Use through = {use->location, inner ? inner->name : NULL, use->file, use->compiled,
+                       .is_likely = use->is_likely};
+        if (inner)
+            touch_with_expansion(impact, &through, depth + 1);
+    }
+}
+
 static bool is_used_in(const Impact *impact, const SourceFile *file, const Record *record) {
     EACH(char, name, file->names.list) {
         Entry *entry = find_entry(impact->old, name);
@@ -328,6 +351,9 @@ void find_touched_lines(List *findings, Usage *usage) {
         size_t baseline = baseline_of(usage->lexicon, use);
         if (!impacts[baseline])
             impacts[baseline] = impact_from(baseline, usage, &listing, (List){0});
-        (use->member ? touch_member : touch_name)(impacts[baseline], use);
+        if (use->member)
+            touch_member(impacts[baseline], use);
+        else
+            touch_with_expansion(impacts[baseline], use, 0);
     }
 }

@@ -44,7 +44,7 @@ def test_committed_manifests_are_sorted_and_hold_no_paths_or_comments(release):
     assert first == "format 2"
     assert facts == sorted(set(facts))
     assert facts[-1] == f"version {release}"
-    assert not [fact for fact in facts if re.search(r"[ =]/|\\|include/|//", fact)]
+    assert not [fact for fact in facts if re.search(r"[ =]/\w|\\|include/|//", fact)]
 
 
 def test_the_compiler_agrees_with_the_real_manifest(tmp_path):
@@ -56,7 +56,7 @@ def test_the_compiler_agrees_with_the_real_manifest(tmp_path):
         ),
         r"((?:struct|union) \w+)\.(\w+) offset=(\d+):": "offsetof({0}, {1}) == {2}",
         r"enum \S+\.(\w+) value=(\S+)": "{0} == {1}",
-        r"constant (\w+) .*value=(\S+)": "(long long)({0}) == {1}",
+        r"constant (\w+) .*value=(\S+)": "(unsigned long long)({0}) == {1}ull",
         r"function ((?!nvJitLink)\w+) .*?: (.*?)\1(\(.*)": "_Generic(&{0}, {1}(*){2}: 1)",
     }
     headers = [name for library in LIBRARIES.values() for name in library.words["header"]]

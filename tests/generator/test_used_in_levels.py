@@ -127,6 +127,13 @@ def test_code_for_a_release_between_the_two(tmp_path, version, call, expected):
     assert on_last_line(tmp_path / "a.c", text, "12.4", "13.5") == expected
 
 
+def test_a_macro_whose_text_names_what_changed(tmp_path):
+    text = "#define FIRST {}\n#define INDEX(id) (id - FIRST)"
+    folders = [write_header(tmp_path / name, text.format(name)) for name in "12"]
+    found = on_last_line(tmp_path / "a.c", "INDEX(id);", *folders, "--header", "api.h")
+    assert found == ["break value-changed FIRST"]
+
+
 def test_a_definition_for_another_build_hides_nothing(tmp_path):
     (tmp_path / "hip.h").write_text("#define nvrtcGetNVVM hiprtcGetBitcode")
     found = on_last_line(tmp_path / "a.c", "nvrtcGetNVVM(p, b);")
