@@ -11,11 +11,21 @@ typedef struct cb_layout {
     size_t size;       /* up to the end of its last item; SIZE_MAX if it does not say */
     cb_stretch runs;   /* of bytes with no gap */
     cb_stretch groups; /* of runs at even steps, with a wider gap after each */
+    bool is_strided;   /* its items are not side by side in C's order */
 } cb_layout;
+
+/* The type of an array's items, in DLPack's terms. A record or a text is CB_DL_OPAQUE. */
+typedef struct {
+    uint32_t bits; /* of one item, with all its lanes; 0 if the array does not say */
+    uint8_t code;
+    uint8_t lanes;   /* 1, unless an item is a vector */
+    bool is_swapped; /* not in this machine's byte order */
+} cb_item;
 
 typedef struct {
     uint64_t address;
     cb_layout layout;
+    cb_item item;
     bool on_host, on_device; /* where it can be reached from */
     bool is_read_only, is_one_integer;
     bool names_stream;      /* the producer may have work on `stream` */
@@ -49,16 +59,16 @@ static inline const cb_array_class *cb_known_array_class(PyObject *object) {
 /* What the caller of cb_read_array needs to know. Asking for less is faster. */
 typedef struct {
     cb_call *ordered; /* the call that must follow the producer's work, or null */
-    bool needs_facts; /* the array's layout, and whether it is read-only */
+    bool needs_facts; /* the array's layout and item, and whether it is read-only */
 } cb_array_request;
 
 /* Gives 1 for an array, 0 for another object, or -1. */
 int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array);
 
-/* Reads and notes a tensor on a GPU, for a call that needs only its address. False, with no
- * exception, if it must take the longer way. */
+/* Reads and notes a tensor on a GPU, for a call that checks no size. False, with no exception, if
+ * it must take the longer way. */
 bool cb_note_tensor(cb_call *call, PyObject *object, const cb_dl_exchange *exchange,
-                    uint64_t *address);
+                    cb_dl_tensor *tensor);
 
 /* Drops an array's capsule, whose destructor may be Python code, while an exception may be set. */
 void cb_end_export(PyObject *capsule);
@@ -74,6 +84,28 @@ enum {
 /* `strides` are in units of `stride_bits`, and null for C's order. */
 cb_layout cb_layout_of(int count, const int64_t *shape, const int64_t *strides, size_t item_bits,
                        size_t stride_bits);
+
+/* Whether the items are anywhere but side by side in C's order. `item` is an item's size in the
+ * units of `strides`. */
+static inline bool cb_is_strided(int count, const int64_t *shape, const int64_t *strides,
+                                 uint64_t item) {
+    bool differs = false;
+    for (int i = strides ? count : 0; i-- > 0; item *= (uint64_t)shape[i])
+        differs |= shape[i] != 1 && (uint64_t)strides[i] != item;
+    return differs && item; /* an empty array has no order */
+}
+
+/* items.c */
+
+static inline cb_item cb_item_of_tensor(const cb_dl_tensor *tensor) {
+    return (cb_item){(uint32_t)tensor->bits * tensor->lanes, tensor->code, (uint8_t)tensor->lanes,
+                     false};
+}
+
+/* From the array interface's text, such as "<f4". */
+cb_item cb_item_of_typestr(const char *text);
+/* A new str in NumPy's and PyTorch's words, such as "float32". */
+PyObject *cb_item_name(cb_item item);
 
 /* arguments.c */
 

@@ -15,7 +15,14 @@ enum {
 
     CB_DL_INT = 0,
     CB_DL_UINT = 1,
+    CB_DL_FLOAT = 2,
+    CB_DL_OPAQUE = 3,
+    CB_DL_BFLOAT = 4,
     CB_DL_COMPLEX = 5,
+    CB_DL_BOOL = 6,
+    CB_DL_FLOAT8_E4M3FN = 10,
+    CB_DL_FLOAT8_E5M2 = 12,
+    CB_DL_FLOAT8_E8M0FNU = 14,
 
     CB_DL_READ_ONLY = 1 << 0,
     CB_DL_COPIED = 1 << 1, /* so what is written to it is lost */

@@ -30,7 +30,9 @@ cb_layout cb_layout_of(int count, const int64_t *shape, const int64_t *strides, 
     if (!strides || !items)
         return (cb_layout){.size = in_bytes(times(items, item_bits))};
     /* The order of the dimensions does not matter: a transposed array has no gaps either. */
-    cb_layout layout = {.size = in_bytes(size)};
+    size_t item = stride_bits ? item_bits / stride_bits : 1;
+    cb_layout layout = {.size = in_bytes(size),
+                        .is_strided = cb_is_strided(count, shape, strides, item)};
     size_t reach = item_bits, next_run = 0;
     for (int i = next_dimension(count, shape, strides, 0); i >= 0 && !layout.groups.step;
          i = next_dimension(count, shape, strides, strides[i])) {

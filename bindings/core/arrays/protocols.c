@@ -5,8 +5,6 @@
 #include "core/hooks.h"
 #include "core/support/python.h"
 
-#include <stdlib.h>
-
 /* The table keeps the classes alive, so it has a limit. */
 enum {
     MOST_CLASSES = 256
@@ -99,6 +97,7 @@ static int read_tensor(const cb_dl_tensor *tensor, uint64_t flags, cb_array *arr
         (size_t)(flags & CB_DL_PADDED && tensor->bits < 8 ? 8 : tensor->bits) * tensor->lanes;
     array->address = (uintptr_t)tensor->data + tensor->byte_offset;
     array->layout = cb_layout_of(tensor->ndim, tensor->shape, tensor->strides, bits, bits);
+    array->item = cb_item_of_tensor(tensor);
     array->on_host = is_shared || device == CB_DL_CPU;
     array->on_device = is_shared || device == CB_DL_CUDA;
     array->device = tensor->device_id;
@@ -157,15 +156,14 @@ static bool ask_for_stream(const cb_call *call, PyObject *object, const cb_dl_ex
 }
 
 bool cb_note_tensor(cb_call *call, PyObject *object, const cb_dl_exchange *exchange,
-                    uint64_t *address) {
-    cb_dl_tensor tensor;
+                    cb_dl_tensor *tensor) {
     cb_array array = {.on_device = true};
-    bool is_noted = !exchange->describe(object, &tensor) && tensor.device_type == CB_DL_CUDA &&
-                    tensor.code != CB_DL_COMPLEX &&
-                    ask_for_stream(call, object, exchange, &tensor, &array);
+    bool is_noted = !exchange->describe(object, tensor) && tensor->device_type == CB_DL_CUDA &&
+                    tensor->code != CB_DL_COMPLEX &&
+                    ask_for_stream(call, object, exchange, tensor, &array);
     if (is_noted) {
-        *address = array.address = (uintptr_t)tensor.data + tensor.byte_offset;
-        array.device = tensor.device_id;
+        array.address = (uintptr_t)tensor->data + tensor->byte_offset;
+        array.device = tensor->device_id;
         is_noted = cb_note_array(call, object, &array);
     }
     if (!is_noted)
@@ -302,20 +300,18 @@ static int read_numbers(PyObject *sequence, int64_t *numbers) {
                                         : (int)count;
 }
 
-/* From a text such as "<f4". 0 if it does not say. */
-static size_t item_size_of(PyObject *interface) {
+static cb_item item_of(PyObject *interface) {
     PyObject *type = entry_of(interface, NAME("typestr"));
     const char *text = type && PyUnicode_Check(type) ? PyUnicode_AsUTF8AndSize(type, NULL) : NULL;
-    size_t size = text ? strtoul(text + strcspn(text, "0123456789"), NULL, 10) : 0;
-    size *= text && strchr(text, 'U') ? 4 : 1; /* counts characters */
+    cb_item item = cb_item_of_typestr(text ? text : "");
     Py_XDECREF(type);
-    return size;
+    return item;
 }
 
-static bool read_layout(PyObject *interface, cb_layout *layout) {
+static bool read_layout(PyObject *interface, cb_array *array) {
     int64_t shape[CB_MOST_DIMENSIONS], strides[CB_MOST_DIMENSIONS];
-    size_t item_size = item_size_of(interface);
-    PyObject *given = item_size ? entry_of(interface, NAME("shape")) : NULL;
+    array->item = item_of(interface);
+    PyObject *given = array->item.bits ? entry_of(interface, NAME("shape")) : NULL;
     int count = given ? read_numbers(given, shape) : -1;
     if (count < 0)
         return !PyErr_Occurred();
@@ -324,7 +320,7 @@ static bool read_layout(PyObject *interface, cb_layout *layout) {
         malformed("has not one stride for each dimension");
     if (PyErr_Occurred())
         return false;
-    *layout = cb_layout_of(count, shape, given ? strides : NULL, 8 * item_size, 8);
+    array->layout = cb_layout_of(count, shape, given ? strides : NULL, array->item.bits, 8);
     return true;
 }
 
@@ -361,9 +357,7 @@ static int read_entries(PyObject *interface, const cb_array_request *request, cb
         request->ordered && !PyErr_Occurred() ? entry_of(interface, NAME("stream")) : NULL;
     if ((array->names_stream = stream))
         array->stream = read_address(stream);
-    return PyErr_Occurred() || (request->needs_facts && !read_layout(interface, &array->layout))
-               ? -1
-               : 1;
+    return PyErr_Occurred() || (request->needs_facts && !read_layout(interface, array)) ? -1 : 1;
 }
 
 /* Before its third version the interface could not name a stream, but __dlpack__ can order one. */

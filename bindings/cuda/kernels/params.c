@@ -49,9 +49,12 @@ __attribute__((noinline)) static bool store_common(cb_call *call, PyObject *valu
     const cb_array_class *class = cb_known_array_class(value);
     if (class && class->is_never_array && !facts->is_lenient)
         return store_scalar(value, cell, facts);
-    if (!class || !class->exchange || !class->exchange->describe)
+    cb_dl_tensor tensor;
+    if (!class || !class->exchange || !class->exchange->describe ||
+        !cb_note_tensor(call, value, class->exchange, &tensor))
         return false;
-    return cb_note_tensor(call, value, class->exchange, cell);
+    *cell = (uintptr_t)tensor.data + tensor.byte_offset;
+    return true;
 }
 
 /* The slow path. It is not inlined, so that the loop over common arguments stays in registers. */
