@@ -106,8 +106,8 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
     if (yes && !is_constant(plan, yes))
         return format("there is no enumerator %s", yes);
     return word_misfit(function->rule,
-                       WORDS(WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE, WORD_RELAXED,
-                             WORD_HOOK, WORD_QUEUES, WORD_QUEUES_NOTHING, WORD_WAITS,
+                       WORDS(WORD_KEEP, WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE,
+                             WORD_RELAXED, WORD_HOOK, WORD_QUEUES, WORD_QUEUES_NOTHING, WORD_WAITS,
                              WORD_OUTLIVES_RESET, WORD_KEYWORD, WORD_BY_HAND, WORD_ALIAS));
 }
 
