@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     SYMBOL_FOUND,
@@ -21,11 +22,14 @@ static char host_memory[4096];
 static char kernels[257];
 
 SUCCEEDS(cuCtxPushCurrent_v2)
+SUCCEEDS(cuCtxRecordEvent)
 SUCCEEDS(cuCtxSetCurrent)
 SUCCEEDS(cuCtxSynchronize)
 SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
 SUCCEEDS(cuEventDestroy_v2)
+SUCCEEDS(cuEventQuery)
 SUCCEEDS(cuEventRecord)
+SUCCEEDS(cuEventSynchronize)
 SUCCEEDS(cuInit)
 SUCCEEDS(cuLaunchKernel)
 SUCCEEDS(cuLaunchKernelEx)
@@ -35,10 +39,14 @@ SUCCEEDS(cuMemFree_v2)
 SUCCEEDS(cuMemcpyHtoDAsync_v2)
 SUCCEEDS(cuModuleUnload)
 SUCCEEDS(cuStreamDestroy_v2)
+SUCCEEDS(cuStreamQuery)
+SUCCEEDS(cuStreamSynchronize)
+SUCCEEDS(cuStreamWaitEvent)
 SUCCEEDS(cuTensorMapEncodeTiled)
 SUCCEEDS(cuThreadExchangeStreamCaptureMode)
 
 WRITES(cuCtxGetCurrent, void *, &context)
+WRITES(cuCtxGetDevice, int, 0)
 WRITES(cuCtxPopCurrent_v2, void *, &context)
 WRITES(cuDeviceGet, int, 0)
 WRITES(cuDeviceGetAttribute, int, 132)
@@ -47,11 +55,15 @@ WRITES(cuDriverGetVersion, int, 13000)
 WRITES(cuMemAllocHost_v2, void *, host_memory)
 WRITES(cuPointerGetAttribute, int, 0)
 
+ANSWERS(cuStreamGetCaptureInfo_v2, int, 0)
+ANSWERS(cuStreamGetCtx, void *, &context)
+ANSWERS(cuStreamGetId, uint64_t, (uintptr_t)handle)
+ANSWERS(cuStreamIsCapturing, int, 0)
+
 CREATES(cuEventCreate)
 CREATES(cuGraphAddKernelNode_v2)
 CREATES(cuGraphCreate)
 CREATES(cuMemAllocAsync)
-CREATES(cuMemAlloc_v2)
 CREATES(cuModuleLoadData)
 CREATES(cuStreamCreate)
 
@@ -97,9 +109,35 @@ int cuDeviceGetName(char *name, int size) {
     return SUCCESS;
 }
 
-int cuStreamGetCaptureInfo_v2(void *stream, int *capture_status) {
-    (void)stream;
-    *capture_status = 0;
+/* A failed call writes two lines to the log, which always has its full 100. */
+#define LOG_ENTRY                                                                                  \
+    "[12:00:00.000][139637976727552][CUDA][E] The size of an allocation must not be zero\n"        \
+    "[12:00:00.000][139637976727552][CUDA][E] Returning 1 (CUDA_ERROR_INVALID_VALUE) from "        \
+    "cuMemAlloc_v2\n"
+enum {
+    LOG_ENTRIES = 50
+};
+static unsigned failures = LOG_ENTRIES;
+
+int cuMemAlloc_v2(uintptr_t *address, size_t size) {
+    if (!size) {
+        failures++;
+        return INVALID_VALUE;
+    }
+    *address = new_handle();
+    return SUCCESS;
+}
+
+WRITES(cuLogsCurrent, unsigned, failures)
+
+int cuLogsDumpToMemory(unsigned *iterator, char *buffer, size_t *size) {
+    size_t entries = iterator ? failures - *iterator : LOG_ENTRIES, room = *size;
+    const size_t length = sizeof LOG_ENTRY - 1;
+    for (*size = 0; entries-- && *size < LOG_ENTRIES * length && *size + length <= room;
+         *size += length)
+        memcpy(buffer + *size, LOG_ENTRY, length);
+    if (iterator)
+        *iterator = failures;
     return SUCCESS;
 }
 

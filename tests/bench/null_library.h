@@ -24,4 +24,10 @@ static uintptr_t new_handle(void) {
         *output = value;                                                                           \
         return SUCCESS;                                                                            \
     }
+#define ANSWERS(name, type, value)                                                                 \
+    int name(void *handle, type *output) {                                                         \
+        (void)handle;                                                                              \
+        *output = value;                                                                           \
+        return SUCCESS;                                                                            \
+    }
 #define CREATES(name) WRITES(name, uintptr_t, new_handle())
