@@ -162,9 +162,11 @@ cbm_step(return_struct, result, [|            cb_return_struct(&call, $2, $1);|]
 cbm_step(struct_on_error, salvage, [|            cb_return_struct(&call, $2, $1);|])
 
 cbm_note([|request(NAME, TYPE) is an out_struct that is made once, however often the call is repeated.
+local_request(NAME, TYPE, C TYPE) is one on the stack.
 It goes with member_argument or optional_member(INDEX, NAME, MEMBER, ITS NAME), growing_member(NAME, MEMBER, ITS NAME, TOO SMALL)
 and return_member(POSITION, NAME, MEMBER, ITS NAME).|])
 cbm_step(request, memory, [|    cb_struct *$1 = cb_out_struct(&call, &$2);|])
+cbm_step(local_request, memory, [|    cb_struct *$1 = CB_LOCAL_REQUEST(&$2, $3);|])
 cbm_step(member_argument, memory, [|    cb_in_member(&call, $1, $2, $3); /* $4 */|])
 cbm_step(optional_member, memory, [|    if (!cb_is_absent(call.args[$1]))
         cb_in_member(&call, $1, $2, $3); /* $4 */|])

@@ -311,11 +311,24 @@ static const char *too_small(const char *status) {
     return status ? status : "0";
 }
 
+/* Python never sees the struct, nor anything that points into it, so it can be on the stack. */
+static bool is_local_request(const Slot *slot) {
+    const Field *given = slot->field;
+    bool is_copied = given && (given->form == FORM_VALUE
+                                   ? given->type->kind != KIND_STRUCT
+                                   : given->form == FORM_BYTES && given->usage & USE_TEXT &&
+                                         slot->type->library->suffix);
+    return slot->type->is_portable && !slot->growing && !slot->is_valid_on_error &&
+           !slot->is_retyped && (is_copied || slot->position < 0);
+}
+
 static const char *emit_out_struct(Text *steps, const Slot *slot) {
     const char *local = slot->local, *position = c_number(slot->position),
                *type = slot->type->descriptor;
     if (slot->grows)
         MACRO(steps, "larger_struct", local, type, c_extent(slot));
+    else if (is_local_request(slot))
+        MACRO(steps, "local_request", local, type, slot->type->c_name);
     else
         MACRO(steps, slot->has_arguments || slot->growing ? "request" : "out_struct", local, type);
     if (slot->growing)

@@ -67,8 +67,10 @@ def main():
         rows.append((our_time / their_time, name, our_time, their_time))
     rows.sort(reverse=True)
     mean = statistics.geometric_mean(row[0] for row in rows)
-    print(f"{len(rows)} functions take {mean:.2f} of the time of cuda.bindings; the slowest:")
-    for ratio, name, our_time, their_time in rows[:40]:
+    print(f"{len(rows)} functions take {mean:.2f} of the time of cuda.bindings.")
+    for excess in (5, 30, 100):
+        print(f"{sum(row[2] > row[3] + excess for row in rows)} are slower by over {excess} ns.")
+    for ratio, name, our_time, their_time in rows[:20]:
         print(f"{ratio:5.2f}  {name}: {our_time:.0f} ns against {their_time:.0f}")
 
 

@@ -1,6 +1,8 @@
 #include "core/calls/requests.h"
 
+#include "core/calls/results.h"
 #include "core/calls/sizes.h"
+#include "core/calls/wrapper.h"
 
 /* What is counted, such as processes, may grow between two calls, but not for ever. */
 enum {
@@ -29,9 +31,18 @@ void cb_in_member(cb_call *call, int index, cb_struct *request, int member) {
 }
 
 void cb_return_member(cb_call *call, int position, cb_struct *request, int member) {
-    if (!call->stopped && cb_proceed(call, cb_make_self_contained(call, request, request->type,
-                                                                  request->data, false)))
-        cb_set_output(call, position, cb_read_member(request, &request->type->members[member]));
+    if (call->stopped)
+        return;
+    const cb_member *place = &request->type->members[member];
+    const char *at = request->data + place->offset;
+    bool is_local = !request->root;
+    if (is_local && place->form == CB_FORM_BYTES)
+        cb_return_text(call, position, at, place->size);
+    else if (is_local)
+        cb_return_value(call, position, place->type, at);
+    else if (cb_proceed(call,
+                        cb_make_self_contained(call, request, request->type, request->data, false)))
+        cb_set_output(call, position, cb_read_member(request, place));
 }
 
 void cb_out_member(cb_call *call, cb_struct *request, int member, cb_room *room) {

@@ -18,6 +18,21 @@ static inline bool cb_is_absent(PyObject *argument) {
     return argument == Py_None || argument == Py_False;
 }
 
+static inline cb_struct *cb_local_request(cb_struct *request, const cb_type *type, void *data) {
+    request->type = type;
+    request->data = data;
+    if (type->traits & CB_PRESET)
+        cb_preset_items(type, data, 1);
+    return request;
+}
+
+/* It is no Python object, and only the next two functions take it. */
+#define CB_LOCAL_REQUEST(type, c_type)                                                             \
+    cb_local_request(&(cb_struct){0}, type, &(union {                                              \
+        char bytes[sizeof(c_type)];                                                                \
+        c_type aligned;                                                                            \
+    }){{0}})
+
 /* Converts an argument into a member of the request. */
 void cb_in_member(cb_call *call, int index, cb_struct *request, int member);
 void cb_return_member(cb_call *call, int position, cb_struct *request, int member);

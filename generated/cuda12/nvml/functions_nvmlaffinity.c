@@ -1491,7 +1491,7 @@ static PyObject *wrap_nvmlDeviceGetFanSpeedRPM(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFanSpeedRPM, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *fanSpeed = cb_out_struct(&call, &cb_type_nvmlFanSpeedInfo_v1_t);
+    cb_struct *fanSpeed = CB_LOCAL_REQUEST(&cb_type_nvmlFanSpeedInfo_v1_t, nvmlFanSpeedInfo_v1_t);
     cb_in_member(&call, 1, fanSpeed, 1); /* fan */
     __typeof__(nvmlDeviceGetFanSpeedRPM) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFanSpeedRPM);
     if (entry) {
@@ -1743,7 +1743,7 @@ static PyObject *wrap_nvmlDeviceGetTemperatureV(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTemperatureV, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *temperature = cb_out_struct(&call, &cb_type_nvmlTemperature_v1_t);
+    cb_struct *temperature = CB_LOCAL_REQUEST(&cb_type_nvmlTemperature_v1_t, nvmlTemperature_v1_t);
     cb_in_member(&call, 1, temperature, 1); /* sensorType */
     __typeof__(nvmlDeviceGetTemperatureV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetTemperatureV);
     if (entry) {
@@ -1815,7 +1815,7 @@ static PyObject *wrap_nvmlDeviceGetMarginTemperature(cb_mode call_mode, PyObject
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMarginTemperature, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *marginTempInfo = cb_out_struct(&call, &cb_type_nvmlMarginTemperature_v1_t);
+    cb_struct *marginTempInfo = CB_LOCAL_REQUEST(&cb_type_nvmlMarginTemperature_v1_t, nvmlMarginTemperature_v1_t);
     __typeof__(nvmlDeviceGetMarginTemperature) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMarginTemperature);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2377,7 +2377,7 @@ static PyObject *wrap_nvmlDeviceGetPerformanceModes(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPerformanceModes, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *perfModes = cb_out_struct(&call, &cb_type_nvmlDevicePerfModes_v1_t);
+    cb_struct *perfModes = CB_LOCAL_REQUEST(&cb_type_nvmlDevicePerfModes_v1_t, nvmlDevicePerfModes_v1_t);
     __typeof__(nvmlDeviceGetPerformanceModes) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPerformanceModes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2411,7 +2411,7 @@ static PyObject *wrap_nvmlDeviceGetCurrentClockFreqs(cb_mode call_mode, PyObject
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCurrentClockFreqs, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *currentClockFreqs = cb_out_struct(&call, &cb_type_nvmlDeviceCurrentClockFreqs_v1_t);
+    cb_struct *currentClockFreqs = CB_LOCAL_REQUEST(&cb_type_nvmlDeviceCurrentClockFreqs_v1_t, nvmlDeviceCurrentClockFreqs_v1_t);
     __typeof__(nvmlDeviceGetCurrentClockFreqs) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCurrentClockFreqs);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2862,8 +2862,8 @@ static PyObject *wrap_nvmlDeviceGetDramEncryptionMode(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDramEncryptionMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *current = cb_out_struct(&call, &cb_type_nvmlDramEncryptionInfo_v1_t);
-    cb_struct *pending = cb_out_struct(&call, &cb_type_nvmlDramEncryptionInfo_v1_t);
+    cb_struct *current = CB_LOCAL_REQUEST(&cb_type_nvmlDramEncryptionInfo_v1_t, nvmlDramEncryptionInfo_v1_t);
+    cb_struct *pending = CB_LOCAL_REQUEST(&cb_type_nvmlDramEncryptionInfo_v1_t, nvmlDramEncryptionInfo_v1_t);
     __typeof__(nvmlDeviceGetDramEncryptionMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDramEncryptionMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2899,7 +2899,7 @@ static PyObject *wrap_nvmlDeviceSetDramEncryptionMode(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetDramEncryptionMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *dramEncryption = cb_out_struct(&call, &cb_type_nvmlDramEncryptionInfo_v1_t);
+    cb_struct *dramEncryption = CB_LOCAL_REQUEST(&cb_type_nvmlDramEncryptionInfo_v1_t, nvmlDramEncryptionInfo_v1_t);
     cb_in_member(&call, 1, dramEncryption, 1); /* encryptionState */
     __typeof__(nvmlDeviceSetDramEncryptionMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetDramEncryptionMode);
     if (entry) {
@@ -4737,7 +4737,7 @@ static PyObject *wrap_nvmlSystemGetConfComputeKeyRotationThresholdInfo(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *pKeyRotationThrInfo = cb_out_struct(&call, &cb_type_nvmlConfComputeGetKeyRotationThresholdInfo_v1_t);
+    cb_struct *pKeyRotationThrInfo = CB_LOCAL_REQUEST(&cb_type_nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, nvmlConfComputeGetKeyRotationThresholdInfo_v1_t);
     __typeof__(nvmlSystemGetConfComputeKeyRotationThresholdInfo) *entry = cb_entry(&call, &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -4831,7 +4831,7 @@ static PyObject *wrap_nvmlSystemSetConfComputeKeyRotationThresholdInfo(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *pKeyRotationThrInfo = cb_out_struct(&call, &cb_type_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t);
+    cb_struct *pKeyRotationThrInfo = CB_LOCAL_REQUEST(&cb_type_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, nvmlConfComputeSetKeyRotationThresholdInfo_v1_t);
     cb_in_member(&call, 0, pKeyRotationThrInfo, 1); /* maxAttackerAdvantage */
     __typeof__(nvmlSystemSetConfComputeKeyRotationThresholdInfo) *entry = cb_entry(&call, &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo);
     if (entry) {

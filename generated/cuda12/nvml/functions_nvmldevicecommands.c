@@ -785,7 +785,7 @@ static PyObject *wrap_nvmlDeviceSetPowerManagementLimit_v2(cb_mode call_mode, Py
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetPowerManagementLimit_v2, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *powerValue = cb_out_struct(&call, &cb_type_nvmlPowerValue_v2_t);
+    cb_struct *powerValue = CB_LOCAL_REQUEST(&cb_type_nvmlPowerValue_v2_t, nvmlPowerValue_v2_t);
     cb_in_member(&call, 1, powerValue, 1); /* powerScope */
     cb_in_member(&call, 2, powerValue, 2); /* powerValueMw */
     __typeof__(nvmlDeviceSetPowerManagementLimit_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetPowerManagementLimit_v2);

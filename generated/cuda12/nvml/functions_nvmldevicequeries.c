@@ -273,7 +273,7 @@ static PyObject *wrap_nvmlDeviceGetHandleByUUIDV(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHandleByUUIDV, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *uuid = cb_out_struct(&call, &cb_type_nvmlUUID_v1_t);
+    cb_struct *uuid = CB_LOCAL_REQUEST(&cb_type_nvmlUUID_v1_t, nvmlUUID_v1_t);
     cb_in_member(&call, 0, uuid, 1); /* type */
     cb_in_member(&call, 1, uuid, 2); /* value */
     nvmlDevice_t device = 0;

@@ -481,7 +481,7 @@ static PyObject *wrap_nvmlDeviceSetNvLinkDeviceLowPowerThreshold(cb_mode call_mo
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetNvLinkDeviceLowPowerThreshold, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *info = cb_out_struct(&call, &cb_type_nvmlNvLinkPowerThres_t);
+    cb_struct *info = CB_LOCAL_REQUEST(&cb_type_nvmlNvLinkPowerThres_t, nvmlNvLinkPowerThres_t);
     cb_in_member(&call, 1, info, 0); /* lowPwrThreshold */
     __typeof__(nvmlDeviceSetNvLinkDeviceLowPowerThreshold) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetNvLinkDeviceLowPowerThreshold);
     if (entry) {

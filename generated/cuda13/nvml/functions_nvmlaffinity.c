@@ -280,7 +280,7 @@ static PyObject *wrap_nvmlDeviceGetUnrepairableMemoryFlag_v1(cb_mode call_mode, 
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetUnrepairableMemoryFlag_v1, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *unrepairableMemoryStatus = cb_out_struct(&call, &cb_type_nvmlUnrepairableMemoryStatus_v1_t);
+    cb_struct *unrepairableMemoryStatus = CB_LOCAL_REQUEST(&cb_type_nvmlUnrepairableMemoryStatus_v1_t, nvmlUnrepairableMemoryStatus_v1_t);
     __typeof__(nvmlDeviceGetUnrepairableMemoryFlag_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetUnrepairableMemoryFlag_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1661,7 +1661,7 @@ static PyObject *wrap_nvmlDeviceGetFanSpeedRPM(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFanSpeedRPM, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *fanSpeed = cb_out_struct(&call, &cb_type_nvmlFanSpeedInfo_v1_t);
+    cb_struct *fanSpeed = CB_LOCAL_REQUEST(&cb_type_nvmlFanSpeedInfo_v1_t, nvmlFanSpeedInfo_v1_t);
     cb_in_member(&call, 1, fanSpeed, 1); /* fan */
     __typeof__(nvmlDeviceGetFanSpeedRPM) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFanSpeedRPM);
     if (entry) {
@@ -1913,7 +1913,7 @@ static PyObject *wrap_nvmlDeviceGetTemperatureV(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTemperatureV, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *temperature = cb_out_struct(&call, &cb_type_nvmlTemperature_v1_t);
+    cb_struct *temperature = CB_LOCAL_REQUEST(&cb_type_nvmlTemperature_v1_t, nvmlTemperature_v1_t);
     cb_in_member(&call, 1, temperature, 1); /* sensorType */
     __typeof__(nvmlDeviceGetTemperatureV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetTemperatureV);
     if (entry) {
@@ -1985,7 +1985,7 @@ static PyObject *wrap_nvmlDeviceGetMarginTemperature(cb_mode call_mode, PyObject
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMarginTemperature, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *marginTempInfo = cb_out_struct(&call, &cb_type_nvmlMarginTemperature_v1_t);
+    cb_struct *marginTempInfo = CB_LOCAL_REQUEST(&cb_type_nvmlMarginTemperature_v1_t, nvmlMarginTemperature_v1_t);
     __typeof__(nvmlDeviceGetMarginTemperature) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMarginTemperature);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2547,7 +2547,7 @@ static PyObject *wrap_nvmlDeviceGetPerformanceModes(cb_mode call_mode, PyObject 
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPerformanceModes, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *perfModes = cb_out_struct(&call, &cb_type_nvmlDevicePerfModes_v1_t);
+    cb_struct *perfModes = CB_LOCAL_REQUEST(&cb_type_nvmlDevicePerfModes_v1_t, nvmlDevicePerfModes_v1_t);
     __typeof__(nvmlDeviceGetPerformanceModes) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPerformanceModes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2581,7 +2581,7 @@ static PyObject *wrap_nvmlDeviceGetCurrentClockFreqs(cb_mode call_mode, PyObject
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCurrentClockFreqs, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *currentClockFreqs = cb_out_struct(&call, &cb_type_nvmlDeviceCurrentClockFreqs_v1_t);
+    cb_struct *currentClockFreqs = CB_LOCAL_REQUEST(&cb_type_nvmlDeviceCurrentClockFreqs_v1_t, nvmlDeviceCurrentClockFreqs_v1_t);
     __typeof__(nvmlDeviceGetCurrentClockFreqs) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCurrentClockFreqs);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3233,8 +3233,8 @@ static PyObject *wrap_nvmlDeviceGetDramEncryptionMode(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDramEncryptionMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *current = cb_out_struct(&call, &cb_type_nvmlDramEncryptionInfo_v1_t);
-    cb_struct *pending = cb_out_struct(&call, &cb_type_nvmlDramEncryptionInfo_v1_t);
+    cb_struct *current = CB_LOCAL_REQUEST(&cb_type_nvmlDramEncryptionInfo_v1_t, nvmlDramEncryptionInfo_v1_t);
+    cb_struct *pending = CB_LOCAL_REQUEST(&cb_type_nvmlDramEncryptionInfo_v1_t, nvmlDramEncryptionInfo_v1_t);
     __typeof__(nvmlDeviceGetDramEncryptionMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDramEncryptionMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3270,7 +3270,7 @@ static PyObject *wrap_nvmlDeviceSetDramEncryptionMode(cb_mode call_mode, PyObjec
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetDramEncryptionMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *dramEncryption = cb_out_struct(&call, &cb_type_nvmlDramEncryptionInfo_v1_t);
+    cb_struct *dramEncryption = CB_LOCAL_REQUEST(&cb_type_nvmlDramEncryptionInfo_v1_t, nvmlDramEncryptionInfo_v1_t);
     cb_in_member(&call, 1, dramEncryption, 1); /* encryptionState */
     __typeof__(nvmlDeviceSetDramEncryptionMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetDramEncryptionMode);
     if (entry) {
@@ -5176,7 +5176,7 @@ static PyObject *wrap_nvmlSystemGetConfComputeKeyRotationThresholdInfo(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *pKeyRotationThrInfo = cb_out_struct(&call, &cb_type_nvmlConfComputeGetKeyRotationThresholdInfo_v1_t);
+    cb_struct *pKeyRotationThrInfo = CB_LOCAL_REQUEST(&cb_type_nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, nvmlConfComputeGetKeyRotationThresholdInfo_v1_t);
     __typeof__(nvmlSystemGetConfComputeKeyRotationThresholdInfo) *entry = cb_entry(&call, &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -5270,7 +5270,7 @@ static PyObject *wrap_nvmlSystemSetConfComputeKeyRotationThresholdInfo(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *pKeyRotationThrInfo = cb_out_struct(&call, &cb_type_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t);
+    cb_struct *pKeyRotationThrInfo = CB_LOCAL_REQUEST(&cb_type_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, nvmlConfComputeSetKeyRotationThresholdInfo_v1_t);
     cb_in_member(&call, 0, pKeyRotationThrInfo, 1); /* maxAttackerAdvantage */
     __typeof__(nvmlSystemSetConfComputeKeyRotationThresholdInfo) *entry = cb_entry(&call, &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo);
     if (entry) {
@@ -5472,7 +5472,7 @@ static PyObject *wrap_nvmlDeviceSetPowerManagementLimit_v2(cb_mode call_mode, Py
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetPowerManagementLimit_v2, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *powerValue = cb_out_struct(&call, &cb_type_nvmlPowerValue_v2_t);
+    cb_struct *powerValue = CB_LOCAL_REQUEST(&cb_type_nvmlPowerValue_v2_t, nvmlPowerValue_v2_t);
     cb_in_member(&call, 1, powerValue, 1); /* powerScope */
     cb_in_member(&call, 2, powerValue, 2); /* powerValueMw */
     __typeof__(nvmlDeviceSetPowerManagementLimit_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetPowerManagementLimit_v2);

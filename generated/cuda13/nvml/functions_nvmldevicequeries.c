@@ -273,7 +273,7 @@ static PyObject *wrap_nvmlDeviceGetHandleByUUIDV(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHandleByUUIDV, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *uuid = cb_out_struct(&call, &cb_type_nvmlUUID_v1_t);
+    cb_struct *uuid = CB_LOCAL_REQUEST(&cb_type_nvmlUUID_v1_t, nvmlUUID_v1_t);
     cb_in_member(&call, 0, uuid, 1); /* type */
     cb_in_member(&call, 1, uuid, 2); /* value */
     nvmlDevice_t device = 0;
@@ -1148,7 +1148,7 @@ static PyObject *wrap_nvmlDeviceGetPdi(cb_mode call_mode, PyObject *const *args,
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPdi, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *pdi = cb_out_struct(&call, &cb_type_nvmlPdi_v1_t);
+    cb_struct *pdi = CB_LOCAL_REQUEST(&cb_type_nvmlPdi_v1_t, nvmlPdi_v1_t);
     __typeof__(nvmlDeviceGetPdi) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPdi);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1182,7 +1182,7 @@ static PyObject *wrap_nvmlDeviceSetHostname_v1(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetHostname_v1, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *hostname = cb_out_struct(&call, &cb_type_nvmlHostname_v1_t);
+    cb_struct *hostname = CB_LOCAL_REQUEST(&cb_type_nvmlHostname_v1_t, nvmlHostname_v1_t);
     cb_in_member(&call, 1, hostname, 0); /* value */
     __typeof__(nvmlDeviceSetHostname_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetHostname_v1);
     if (entry) {
@@ -1215,7 +1215,7 @@ static PyObject *wrap_nvmlDeviceGetHostname_v1(cb_mode call_mode, PyObject *cons
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHostname_v1, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *hostname = cb_out_struct(&call, &cb_type_nvmlHostname_v1_t);
+    cb_struct *hostname = CB_LOCAL_REQUEST(&cb_type_nvmlHostname_v1_t, nvmlHostname_v1_t);
     __typeof__(nvmlDeviceGetHostname_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetHostname_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

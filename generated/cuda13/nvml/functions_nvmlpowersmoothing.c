@@ -175,7 +175,7 @@ static PyObject *wrap_nvmlDeviceSetRusdSettings_v1(cb_mode call_mode, PyObject *
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetRusdSettings_v1, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *settings = cb_out_struct(&call, &cb_type_nvmlRusdSettings_v1_t);
+    cb_struct *settings = CB_LOCAL_REQUEST(&cb_type_nvmlRusdSettings_v1_t, nvmlRusdSettings_v1_t);
     cb_in_member(&call, 1, settings, 1); /* pollMask */
     __typeof__(nvmlDeviceSetRusdSettings_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetRusdSettings_v1);
     if (entry) {

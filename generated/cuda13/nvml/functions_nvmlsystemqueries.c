@@ -250,7 +250,7 @@ static PyObject *wrap_nvmlSystemGetDriverBranch(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_nvmlSystemGetDriverBranch, call_mode, args, nargs, keywords))
         return NULL;
     unsigned int length = NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE;
-    cb_struct *branchInfo = cb_out_struct(&call, &cb_type_nvmlSystemDriverBranchInfo_v1_t);
+    cb_struct *branchInfo = CB_LOCAL_REQUEST(&cb_type_nvmlSystemDriverBranchInfo_v1_t, nvmlSystemDriverBranchInfo_v1_t);
     __typeof__(nvmlSystemGetDriverBranch) *entry = cb_entry(&call, &cb_function_nvmlSystemGetDriverBranch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -1308,7 +1308,7 @@ static PyObject *wrap_nvmlVgpuTypeGetMaxInstancesPerGpuInstance(cb_mode call_mod
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlVgpuTypeGetMaxInstancesPerGpuInstance, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *pMaxInstance = cb_out_struct(&call, &cb_type_nvmlVgpuTypeMaxInstance_v1_t);
+    cb_struct *pMaxInstance = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuTypeMaxInstance_v1_t, nvmlVgpuTypeMaxInstance_v1_t);
     cb_in_member(&call, 0, pMaxInstance, 1); /* vgpuTypeId */
     __typeof__(nvmlVgpuTypeGetMaxInstancesPerGpuInstance) *entry = cb_entry(&call, &cb_function_nvmlVgpuTypeGetMaxInstancesPerGpuInstance);
     if (entry) {
@@ -1529,7 +1529,7 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuHeterogeneousMode(cb_mode call_mode,
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
-    cb_struct *pHeterogeneousMode = cb_out_struct(&call, &cb_type_nvmlVgpuHeterogeneousMode_v1_t);
+    cb_struct *pHeterogeneousMode = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuHeterogeneousMode_v1_t, nvmlVgpuHeterogeneousMode_v1_t);
     __typeof__(nvmlGpuInstanceGetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceGetVgpuHeterogeneousMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1563,7 +1563,7 @@ static PyObject *wrap_nvmlGpuInstanceSetVgpuHeterogeneousMode(cb_mode call_mode,
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceSetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
-    cb_struct *pHeterogeneousMode = cb_out_struct(&call, &cb_type_nvmlVgpuHeterogeneousMode_v1_t);
+    cb_struct *pHeterogeneousMode = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuHeterogeneousMode_v1_t, nvmlVgpuHeterogeneousMode_v1_t);
     cb_in_member(&call, 1, pHeterogeneousMode, 1); /* mode */
     __typeof__(nvmlGpuInstanceSetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceSetVgpuHeterogeneousMode);
     if (entry) {

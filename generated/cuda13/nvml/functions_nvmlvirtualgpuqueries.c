@@ -106,7 +106,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuHeterogeneousMode(cb_mode call_mode, PyOb
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *pHeterogeneousMode = cb_out_struct(&call, &cb_type_nvmlVgpuHeterogeneousMode_v1_t);
+    cb_struct *pHeterogeneousMode = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuHeterogeneousMode_v1_t, nvmlVgpuHeterogeneousMode_v1_t);
     __typeof__(nvmlDeviceGetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuHeterogeneousMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -140,7 +140,7 @@ static PyObject *wrap_nvmlDeviceSetVgpuHeterogeneousMode(cb_mode call_mode, PyOb
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
     nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *pHeterogeneousMode = cb_out_struct(&call, &cb_type_nvmlVgpuHeterogeneousMode_v1_t);
+    cb_struct *pHeterogeneousMode = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuHeterogeneousMode_v1_t, nvmlVgpuHeterogeneousMode_v1_t);
     cb_in_member(&call, 1, pHeterogeneousMode, 1); /* mode */
     __typeof__(nvmlDeviceSetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetVgpuHeterogeneousMode);
     if (entry) {
@@ -173,7 +173,7 @@ static PyObject *wrap_nvmlVgpuInstanceGetPlacementId(cb_mode call_mode, PyObject
     if (!cb_begin(&call, &cb_function_nvmlVgpuInstanceGetPlacementId, call_mode, args, nargs, keywords))
         return NULL;
     nvmlVgpuInstance_t vgpuInstance = (nvmlVgpuInstance_t)cb_in_integer(&call, 0, &cb_uint32);
-    cb_struct *pPlacement = cb_out_struct(&call, &cb_type_nvmlVgpuPlacementId_v1_t);
+    cb_struct *pPlacement = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuPlacementId_v1_t, nvmlVgpuPlacementId_v1_t);
     __typeof__(nvmlVgpuInstanceGetPlacementId) *entry = cb_entry(&call, &cb_function_nvmlVgpuInstanceGetPlacementId);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -361,7 +361,7 @@ static PyObject *wrap_nvmlVgpuInstanceGetRuntimeStateSize(cb_mode call_mode, PyO
     if (!cb_begin(&call, &cb_function_nvmlVgpuInstanceGetRuntimeStateSize, call_mode, args, nargs, keywords))
         return NULL;
     nvmlVgpuInstance_t vgpuInstance = (nvmlVgpuInstance_t)cb_in_integer(&call, 0, &cb_uint32);
-    cb_struct *pState = cb_out_struct(&call, &cb_type_nvmlVgpuRuntimeState_v1_t);
+    cb_struct *pState = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuRuntimeState_v1_t, nvmlVgpuRuntimeState_v1_t);
     __typeof__(nvmlVgpuInstanceGetRuntimeStateSize) *entry = cb_entry(&call, &cb_function_nvmlVgpuInstanceGetRuntimeStateSize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
