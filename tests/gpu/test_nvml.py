@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -78,6 +79,10 @@ KEPT = {
     "device_get_addressing_mode": lambda mode: mode.value,
     "device_get_cooler_info": lambda info: [info.signal_type, info.target],
     "device_get_default_ecc_mode": lambda mode: [mode],
+    # pynvml asks for the second version, and NVML leaves the name empty in the third.
+    "device_get_gpu_instance_profile_info_v": lambda info: SimpleNamespace(
+        **{name: getattr(info, name) for name in dir(info) if name != "name" and name[0] != "_"}
+    ),
     "device_get_pgpu_metadata_string": lambda text: (text, None),
     "device_get_repair_status": lambda its: [
         its.b_channel_repair_pending,
@@ -115,7 +120,7 @@ def assert_agree(ours, theirs):
         theirs = ctypes.cast(theirs, ctypes.c_void_p).value
     if isinstance(theirs, bytes | str):
         ours = ours if isinstance(ours, str) else bytes(ours).split(b"\0")[0].decode("latin-1")
-        theirs = theirs if isinstance(theirs, str) else theirs.decode("latin-1")
+        theirs = (theirs if isinstance(theirs, str) else theirs.decode("latin-1")).rstrip("\0")
     if isinstance(theirs, list | tuple | ctypes.Array):
         ours = ours.tolist() if isinstance(ours, np.ndarray) else list(ours)
         # An array in a struct is cut to its count here.
@@ -171,6 +176,8 @@ def test_a_getter_agrees_with_pynvml(pynvml, name, arguments):
     for _ in range(10):
         ours = outcome(lambda: KEPT.get(name, lambda all_: all_)(getattr(nvml, name)(*given)))
         theirs = outcome(lambda: ask(pynvml, name, arguments))
+        if name == "device_get_topology_nearest_gpus" and not len(ours):
+            pytest.skip("pynvml fails where there is no other GPU")
         with contextlib.suppress(AssertionError):
             assert_agree(ours, theirs)
             break
