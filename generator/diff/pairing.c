@@ -129,11 +129,23 @@ static List members_key(const Tag *tag) {
     return keys;
 }
 
+/* Two old types may have become one, which keeps the tag of the one that is still unpaired. */
+static void pair_merged(Comparison *comparison) {
+    Map by_tag = {0};
+    EACH(Tag, tag, comparison->new.tags)
+        if (!is_untagged(tag->declared))
+            map_put(&by_tag, type_declare(tag->type, ""), tag);
+    EACH(Tag, tag, comparison->old.tags)
+        if (!tag->partner)
+            tag->partner = map_get(&by_tag, type_declare(tag->type, ""));
+}
+
 void pair_by_name(Comparison *comparison) {
     pair_by_typedef(comparison, without_pointers);
     pair_by_key(comparison, tag_key);
     pair_by_typedef(comparison, type_resolve);
     pair_by_key(comparison, enumerator_keys);
+    pair_merged(comparison);
 }
 
 void pair_by_content(Comparison *comparison) {

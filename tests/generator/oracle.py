@@ -53,6 +53,8 @@ class Release:
         self.read_declarations()
         self.macros = self.read_macros()
         self.layouts = self.measure_types()
+        self.values = self.evaluate([*self.enumerators, *self.macros])
+        assert self.values.keys() >= self.enumerators
 
     def gcc(self, text, *options):
         (self.folder / "a.c").write_text(text)
@@ -164,7 +166,7 @@ class Release:
             return tuple(self.shape(part.type, within) for part in parts if hasattr(part, "type"))
         if isinstance(node, c_ast.PtrDecl | c_ast.ArrayDecl):
             length = spelt(node.dim) if getattr(node, "dim", None) else "*"
-            return length, self.shape(node.type, within)
+            return self.values.get(length, length), self.shape(node.type, within)
         return "enum" if isinstance(node, c_ast.Enum) else " ".join(node.names)
 
     def call(self, kind, name, function):
@@ -218,8 +220,7 @@ class Release:
 
     def meanings(self, uses):
         """For each use, a number that it stands for or None, and all else that it depends on."""
-        values = self.evaluate(use.name for use in uses if use.kind in ("enumerator", "macro"))
-        assert values.keys() >= {use.name for use in uses} & self.enumerators
+        values = self.values
         found = {}
         for use in uses:
             name = self.macros.get(use.name, use.name)
