@@ -31,6 +31,13 @@ def _version(installed: str = "") -> str:
     return installed if _is_covered(installed) else f"{MAJOR}.{MINOR}.0"
 
 
+def _is_replaced(name: str) -> bool:
+    """NVIDIA's package for CUDA 12 has the NVML of 13, and cuda.core needs its newer names."""
+    if name == f"{_PACKAGE}.nvml" and MAJOR == 12:
+        return "cuda_bindings" not in _major.installed()
+    return name in _OURS
+
+
 def _load_ahead_of_nvidia(library: str) -> None:
     """NVIDIA's Cython modules take the copy that is loaded, or else the newest major in sight.
 
@@ -103,7 +110,7 @@ class _FirstFinder:
             spec = theirs or ModuleSpec(name, None, is_package=True)
             spec.loader = _Package(theirs)  # type: ignore[assignment]
             return spec
-        if name in _OURS:
+        if _is_replaced(name):
             return ModuleSpec(name, _Alias(_OURS[name]))  # type: ignore[arg-type]
         if name in _CYTHON_MODULES:
             _load_ahead_of_nvidia(_CYTHON_MODULES[name])

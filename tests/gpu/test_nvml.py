@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from clients.both_ways import FOLDER, LAUNCHERS
-from cubind import nvml
+from cubind import driver, nvml
 
 OF_THE_SYSTEM = """
     device_get_count get_excluded_device_count get_vgpu_version system_get_conf_compute_capabilities
@@ -188,6 +188,8 @@ def test_a_getter_agrees_with_pynvml(pynvml, name, arguments):
 def test_cuda_core_system_gives_the_same_answers_under_the_switch():
     if not find_spec("cuda") or not find_spec("cuda.core"):
         pytest.skip("cuda-core is not installed")
+    if driver.CUDA_VERSION < 13000:
+        pytest.skip("the switch leaves NVML to NVIDIA's package")
     answers = {}
     for package, launcher in LAUNCHERS.items():
         command = [sys.executable, *launcher, FOLDER / "asks_cuda_core_system.py"]

@@ -38,6 +38,8 @@ OTHER_CALLS = {
     "vgpu_type_get_name": "theirs keeps the NUL at the end",
     "system_get_cper_v1": "theirs makes no room for the records",
 }
+if RELEASE[0] == 12:
+    OTHER_CALLS["device_get_platform_info"] = "theirs asks for the first version"
 
 
 def members(struct):
@@ -135,7 +137,12 @@ def test_an_enum_has_their_members(name):
         key: int(value) for key, value in wanted.items() if not key.endswith(("COUNT", "MAX"))
     }
     if RELEASE[0] == 12:
-        wanted = {key: value for key, value in wanted.items() if key in found}
+        # 12.9 alone gives other numbers to the fields from 251 on.
+        wanted = {
+            key: value
+            for key, value in wanted.items()
+            if key in found and (name != "FieldId" or value < 251)
+        }
     assert wanted and {key: found.get(key) for key in wanted} == wanted
     first = next(iter(getattr(theirs, name)))
     assert RELEASE[0] == 12 or getattr(ours, name)(first).name == first.name

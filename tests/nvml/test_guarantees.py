@@ -1,11 +1,14 @@
 """What cubind.nvml promises beyond NVIDIA's package."""
 
 import gc
+import subprocess
+import sys
 
 import pytest
 
 from cubind import nvml
 from cubind.safe import nvml as safe
+from described import RELEASE
 from model import ITEMS
 
 
@@ -58,3 +61,11 @@ def test_a_column_keeps_its_structs_alive():
     column = nvml.device_get_compute_running_processes_v3(1).pid
     others = [nvml.ProcessInfo(ITEMS) for _ in range(100)]
     assert column.tolist() == wanted and not others[0].pid.any()
+
+
+def test_the_switch_gives_a_module_with_all_the_names_of_nvidias():
+    """cuda.core imports names that CUDA 12's header lacks."""
+    pytest.importorskip("cuda.bindings.nvml")
+    code = "from cuda.bindings import nvml; print(nvml.__name__, nvml.ResetTypeNotSupportedError)"
+    said = subprocess.check_output([sys.executable, "-m", "cubind", "run", "-c", code], text=True)
+    assert said.split()[0] == ("cubind.nvml" if RELEASE[0] > 12 else "cuda.bindings.nvml")

@@ -9,7 +9,8 @@ import pytest
 
 from described import LIBRARIES, RELEASE
 
-MODULES = [*LIBRARIES, "utils"]
+# On CUDA 12, an installed cuda-bindings keeps its own NVML.
+MODULES = [name for name in (*LIBRARIES, "utils") if (name, RELEASE[0]) != ("nvml", 12)]
 RUN = ("-m", "cubind", "run")
 OUR_VERSION = "{}.{}.0".format(*RELEASE)
 WHOSE = "from cuda.bindings import driver; print(driver.__name__, flush=True)"
