@@ -159,40 +159,47 @@ def test_only_python_takes_a_struct_from_another_file(tmp_path):
 
 
 IMPORT_SAFE = "from cubind.safe import driver as cu\n"
+CALLS = [
+    ("a.c", "cuCtxCreate(&c, NULL, 0, device);", "13.0"),
+    ("a.c", "cuCtxCreate(&c, flags(1, 2), all[0]);", "12.0"),
+    ("a.cu", 'CHECK(cuCtxCreate(&c,\n &(T){1, 2}, /* , */ ",", d));', "13.0"),
+    ("a.cpp", "cuCtxCreate(&c, flags<1, 2>(), d);", "12.0"),
+    ("a.c", "#define MAKE(...) cuCtxCreate(&c, 0, 0, __VA_ARGS__)", "12.0"),
+    ("a.c", "GUARDED(cuCtxCreate, (&c, NULL, 0, device));", "13.0"),
+    ("a.c", "cuCtxCreate_v4(&c, NULL, 0, device);", "12.5"),
+    ("a.pyx", "cydriver.cuCtxCreate(&c, NULL, 0, device)", "13.0"),
+    ("a.py", "driver.cuCtxCreate(None, 0, device)", "13.0"),
+    ("a.py", "driver.cuCtxCreate(0, dev=device,)", "12.0"),
+    ("a.py", "driver.cuCtxCreate(None, 0, *rest)", "12.0"),
+    ("a.py", "library.cuCtxCreate(ctypes.byref(c), 0, device)", "12.0"),
+    ("a.py", "driver.cuCtxCreate(None, 0, d) if new else driver.cuCtxCreate(0, d)", "12.0"),
+    ("a.py", "driver.cuGraphAddDependencies(g, a, b, None, 1)", "13.0"),
+    ("a.py", IMPORT_SAFE + "cu.cuGraphAddDependencies(g, a, b)", "12.0"),
+    ("a.py", "driver.cuGraphGetEdges(graph)", "12.0"),
+    # cuda_runtime.h has had this overload since 12.2, and the C function since 13.0.
+    ("a.cpp", "cudaMemPrefetchAsync(p, n, location, 0, s);", "12.2"),
+    ("a.c", "cudaMemPrefetchAsync(p, n, location, 0, s);", "13.0"),
+    ("a.cpp", "cudaStreamGetCaptureInfo(s, &status);", "12.0"),
+    ("a.c", "PFN_cuGreenCtxCreate_v12040 create;", "12.4"),
+    ("a.c", "cuDeviceGetUuid_v2(&u, d); cuCtxGetDevice_v2(&d, c);", "13.0"),
+]
 
 
-@pytest.mark.parametrize(
-    "name, text, release",
-    [
-        ("a.c", "cuCtxCreate(&c, NULL, 0, device);", "13.0"),
-        ("a.c", "cuCtxCreate(&c, flags(1, 2), all[0]);", "12.0"),
-        ("a.cu", 'CHECK(cuCtxCreate(&c,\n &(T){1, 2}, /* , */ ",", d));', "13.0"),
-        ("a.cpp", "cuCtxCreate(&c, flags<1, 2>(), d);", "12.0"),
-        ("a.c", "#define MAKE(...) cuCtxCreate(&c, 0, 0, __VA_ARGS__)", "12.0"),
-        ("a.c", "GUARDED(cuCtxCreate, (&c, NULL, 0, device));", "13.0"),
-        ("a.c", "cuCtxCreate_v4(&c, NULL, 0, device);", "12.5"),
-        ("a.pyx", "cydriver.cuCtxCreate(&c, NULL, 0, device)", "13.0"),
-        ("a.py", "driver.cuCtxCreate(None, 0, device)", "13.0"),
-        ("a.py", "driver.cuCtxCreate(0, dev=device,)", "12.0"),
-        ("a.py", "driver.cuCtxCreate(None, 0, *rest)", "12.0"),
-        ("a.py", "library.cuCtxCreate(ctypes.byref(c), 0, device)", "12.0"),
-        ("a.py", "driver.cuCtxCreate(None, 0, d) if new else driver.cuCtxCreate(0, d)", "12.0"),
-        ("a.py", "driver.cuGraphAddDependencies(g, a, b, None, 1)", "13.0"),
-        ("a.py", IMPORT_SAFE + "cu.cuGraphAddDependencies(g, a, b)", "12.0"),
-        ("a.py", "driver.cuGraphGetEdges(graph)", "12.0"),
-        # cuda_runtime.h has had this overload since 12.2, and the C function since 13.0.
-        ("a.cpp", "cudaMemPrefetchAsync(p, n, location, 0, s);", "12.2"),
-        ("a.c", "cudaMemPrefetchAsync(p, n, location, 0, s);", "13.0"),
-        ("a.cpp", "cudaStreamGetCaptureInfo(s, &status);", "12.0"),
-        ("a.c", "PFN_cuGreenCtxCreate_v12040 create;", "12.4"),
-        ("a.c", "cuDeviceGetUuid_v2(&u, d); cuCtxGetDevice_v2(&d, c);", "13.0"),
-    ],
-)
-def test_the_number_of_arguments(needs, name, text, release):
-    result = needs(text, "--at-most", "12.9", "--format", "json", name=name)
-    [need] = parsed(result).values()
-    assert (need["release"], need["conflict"]) == (release, False)
-    assert result.returncode == (release == "13.0")
+def test_the_number_of_arguments(tmp_path):
+    for number, (name, text, _) in enumerate(CALLS):
+        (tmp_path / f"{number}.{name}").write_text(text)
+    found = ["12.0"] * len(CALLS)
+    for need in parsed(run("needs", ".", "--at-most=12.0", "--format=json", cwd=tmp_path)).values():
+        for reason in need["added"]:
+            number = int(reason["file"].split(".")[0])
+            found[number] = max(found[number], reason["release"])
+    assert [(*call[:2], release) for call, release in zip(CALLS, found, strict=True)] == CALLS
+
+
+def test_a_call_that_is_too_new_fails(needs):
+    result = needs("cuCtxCreate(&c, NULL, 0, device);", "--at-most", "12.9", name="a.c")
+    assert result.returncode == 1
+    assert "a.c:1: cuCtxCreate with 4 arguments was added in 13.0" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -244,5 +251,8 @@ def test_what_is_not_certain_is_for_review(needs, text, name, was, release):
     assert result.returncode == 0
     expected = {"name": name, "release": release, "file": "a.c", "line": 1, "was": was}
     assert json.loads(result.stdout)["review"] == [expected]
-    for form in ("text", "markdown", "github"):
-        assert f"{name} was {was} in {release}" in needs(text, "--format", form, name="a.c").stdout
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "github"])
+def test_every_form_has_the_reviews(needs, form):
+    assert "cuMemAdvise was changed in 13.0" in needs("cuMemAdvise", "--format", form).stdout

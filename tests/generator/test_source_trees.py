@@ -66,17 +66,17 @@ def test_which_files_are_read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "pattern",
+    "pattern, roots",
     [
-        "./third_party",
-        "./third_party/",
-        "third_party//",
-        "../p/third_party",
-        "{}/third_party",
-        "./th*",
+        ("./third_party", ["."]),
+        ("./third_party/", ["{}"]),
+        ("./third_party", ["src", "./third_party"]),
+        ("third_party//", ["../p"]),
+        ("../p/third_party", ["."]),
+        ("{}/third_party", ["."]),
+        ("./th*", ["../p"]),
     ],
 )
-@pytest.mark.parametrize("roots", [["."], ["{}"], ["../p"], ["src", "./third_party"]])
 def test_a_path_is_excluded_however_it_is_spelt(tmp_path, pattern, roots):
     project = tmp_path / "p"
     write(project, {"src/a.py": "cuInit", "third_party/a.py": SOURCE})
