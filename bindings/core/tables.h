@@ -231,6 +231,7 @@ typedef struct {
     cb_error_record *last_error;    /* null if the library records no last error */
     const cb_type *status;          /* null if it has none */
     const cb_function *status_text; /* gives the text for a status, or is null */
+    bool has_text_for_any_status;   /* that function takes an int, and no enum */
     int invalid_handle;    /* the status for a destroyed handle, or 0 to raise ClosedError */
     cb_type *const *types; /* each list ends with a null */
     cb_alias *aliases;

@@ -33,6 +33,11 @@ static const char *apply_request(cb_resource *resource, request *asked) {
          i++)
         if (i != destroyer->stream && asked->arguments[i] != resource->arguments[i])
             return "its other arguments differ from those that it was made with; detach() it first";
+    /* In a user's library the other function may do more, as a commit does beside an abort. It must
+     * not be put off, since the caller would take it for done. */
+    if (!cb_resource_hooks.keeps_destroyer && resource->references > 1 &&
+        strcmp(destroyer->function->symbol, resource->destroyer->function->symbol) != 0)
+        return "other owners still keep it alive; close them first";
     if (resource->import || (cb_resource_hooks.keeps_destroyer &&
                              cb_resource_hooks.keeps_destroyer(resource, destroyer)))
         return NULL;
@@ -233,12 +238,18 @@ static bool choose_stream(cb_call *call, request *asked) {
     return !call->stopped;
 }
 
+/* The destroy function's own wrapper, or the resource's record, checks a handle's class. */
+static const cb_type *type_of_other(PyObject *argument) {
+    const cb_handle *handle = cb_as_handle(argument);
+    return handle && handle->type->kind == CB_OPAQUE ? handle->type : &cb_bits64;
+}
+
 /* The owner to close must not be pinned, or its resource could not be destroyed before we
  * return. */
 static void convert(cb_call *call, const cb_destroyer *destroyer, int index, uint64_t *value) {
     const cb_type *type = index == destroyer->ended    ? destroyer->type
                           : index == destroyer->stream ? destroyer->stream_type
-                                                       : &cb_bits64;
+                                                       : type_of_other(call->args[index]);
     cb_owner *owner = index == destroyer->ended ? cb_as_owner(call->args[index]) : NULL;
     bool fits = owner && owner->handle.type == (type == &cb_address ? &cb_host_memory : type);
     if (!fits)

@@ -132,6 +132,10 @@ static void emit_library(Text *script, const Library *library) {
         MACRO(&details, "detail", fields[i][0], fields[i][1]);
     if (library->get_release)
         MACRO(&details, "detail", "get_release", c_string(library->get_release->function->symbol));
+    List asked = library->status_text ? parameter_slots(library->status_text) : (List){0};
+    if (asked.count &&
+        type_resolve(((Slot *)asked.items[0])->parameter->type)->kind == TYPE_INTEGER)
+        MACRO(&details, "detail", "has_text_for_any_status", "true");
     if (library->status_text)
         MACRO(&details, "detail", "status_text", format("&%s", c_function(library->status_text)));
     if (library->get_error)

@@ -89,7 +89,7 @@ List read_functions(TypeReader *reader, const List *top_level, const Aliases *al
         const Header *header =
             cursor->kind == CXCursor_FunctionDecl ? unit_header(reader->unit, *cursor) : NULL;
         CXCursor exported = header ? exported_function(*cursor) : clang.getNullCursor();
-        if (!header || clang.Cursor_isNull(exported))
+        if (!header || clang.Cursor_isNull(exported) || does_more_than_forward(*cursor))
             continue;
         Function model = {.declared = unit_declaration(reader->unit, *cursor),
                           .symbol = symbol_name(exported),

@@ -2,6 +2,7 @@
 
 #include "plan/names.h"
 #include "plan/planner.h"
+#include "support/text.h"
 
 static Query query_about(Plan *plan, const Function *function, Trial *trial, void *context) {
     Query query = {
@@ -72,4 +73,12 @@ List rules_of_parameters(Plan *plan, const Function *function) {
     for (size_t i = 0; i < names.count && !rules.count; i++)
         rules = rules_of_parts(plan->rules, plan->release, names.items[i]);
     return rules;
+}
+
+const char *extent_typo(Plan *plan, const BoundFunction *function, const Slot *slot) {
+    const Query query = query_about(plan, function->function, NULL, NULL);
+    const char *extent =
+        word_argument(slot->rule, has_word(slot->rule, WORD_COUNT) ? WORD_COUNT : WORD_BYTES, 0);
+    const char *name = extent ? unknown_name(plan, &query, extent) : NULL;
+    return name && !find_slot(function, name) ? format("there is no parameter '%s'", name) : NULL;
 }

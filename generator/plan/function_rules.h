@@ -11,3 +11,5 @@ void choose_slot_rules(Plan *plan, BoundFunction *function);
 bool has_result_rule(Plan *plan, const BoundFunction *function);
 /* The rules that name parameters of the function, or else of another name for its symbol. */
 List rules_of_parameters(Plan *plan, const Function *function);
+/* A misfit if the slot's `count` or `bytes` has a name that does not exist. */
+const char *extent_typo(Plan *plan, const BoundFunction *function, const Slot *slot);

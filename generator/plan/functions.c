@@ -145,7 +145,11 @@ static const char *name_misfit(const BoundFunction *function, const Slot *slot) 
             if (other != slot && !other->is_result && !slot->is_result &&
                 !is_member_of(slot, other) && !is_member_of(other, slot) &&
                 (has_string(&other->keywords, keyword) || equal(other->local, slot->local)))
-                return format("it would have the same name as '%s'", other->name);
+                return format(
+                    "it would have the same name as '%s'%s", other->name,
+                    slot->rule && slot->rule == other->rule
+                        ? "; outside a pattern, a | after the dot lists the names of one parameter"
+                        : "");
         }
     }
     return is_identifier(slot->name) ? NULL : "Python has no such names";
@@ -227,6 +231,7 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
         list_add(&function->slots, new_slot(parameter, parameter_index));
     }
     choose_slot_rules(plan, function);
+    List shaped = {0};
     EACH(Slot, slot, function->slots) {
         if (!slot->is_result)
             add_keywords(plan, function, slot);
@@ -235,9 +240,15 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
         misfit = choose_shape(plan, function, slot);
         misfit = misfit ? misfit : length_misfit(slot);
         leave_out_for(plan, function, slot, misfit);
+        if (!misfit)
+            list_add(&shaped, slot);
         if (!function->ended && ends_resource(slot))
             function->ended = slot;
     }
+    /* The names in its rules will not be linked, so a typo would go unnoticed. */
+    for (size_t i = 0; function->is_left_out && i < shaped.count; i++)
+        leave_out_for(plan, function, shaped.items[i],
+                      extent_typo(plan, function, shaped.items[i]));
     add_member_slots(plan, function);
     EACH(Slot, slot, function->slots) {
         leave_out_for(plan, function, slot, name_misfit(function, slot));
@@ -352,6 +363,9 @@ void plan_functions(Plan *plan) {
         BoundFunction *function = shape_function(plan, source);
         map_put(&plan->functions, source->declared.name, function);
         list_add(&all, function);
+    }
+    EACH(BoundFunction, function, all) {
+        function->is_destroyer &= !only_takes_over(plan, function);
     }
     EACH(BoundFunction, function, all) {
         if (!function->is_left_out)

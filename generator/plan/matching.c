@@ -44,8 +44,7 @@ static bool is_reserved(WordId word, const char *argument) {
            (word == WORD_FAILS && (equal(argument, "negative") || equal(argument, "errno")));
 }
 
-/* The first name in `argument` that is no sibling and that the headers lack, or null. */
-static const char *unknown_name(Plan *plan, const Query *query, const char *argument) {
+const char *unknown_name(Plan *plan, const Query *query, const char *argument) {
     index_headers(plan);
     for (const char *at = argument; *at;) {
         size_t length = identifier_length(at);

@@ -35,6 +35,9 @@ const Rule *rule_with_word(Plan *plan, const char *name, WordId word);
 const Rule *stated_rule(const Plan *plan, const Query *query);
 const Rule *type_rule(const Plan *plan, const BoundType *type, const char *part);
 
+/* The first name in `argument` that is no sibling and that the headers lack, or null. */
+const char *unknown_name(Plan *plan, const Query *query, const char *argument);
+
 /* The function's name, and then the other names of its symbol. */
 List names_of_function(Plan *plan, const Function *function);
 

@@ -177,9 +177,27 @@ bool sounds_like_destroy(const char *name) {
     return mentions(name, "destroy free release unload unregister deregister unmap close detach");
 }
 
+/* Also by the rule of a function that is left out. */
+static bool is_named_in_a_rule(Plan *plan, const BoundFunction *function) {
+    List names = names_of_function(plan, function->function);
+    EACH(AppliedRule, applied, plan->applied_rules) {
+        const char *name = word_argument(applied->rule, WORD_OWNED, 0);
+        if (name && has_string(&names, name))
+            return true;
+    }
+    return false;
+}
+
+bool only_takes_over(Plan *plan, const BoundFunction *function) {
+    return function->ended && parameter_slots(function).count > 1 &&
+           !sounds_like_destroy(function->function->declared.name) &&
+           !has_word(function->rule, WORD_LIKE) && !is_named_in_a_rule(plan, function);
+}
+
 static void check_is_named(Plan *plan, const BoundFunction *function, const Map *named) {
     const Declaration *declared = &function->function->declared;
-    if (map_get(named, declared->name) || function->like ||
+    if (map_get(named, declared->name) || function->like || only_takes_over(plan, function) ||
+        (function->is_destroyer && is_named_in_a_rule(plan, function)) ||
         has_word(function->rule, WORD_DESTROYS_NOTHING) ||
         (!function->ended && !sounds_like_destroy(declared->name)))
         return;

@@ -144,6 +144,9 @@ const char *link_slot(Plan *plan, BoundFunction *function, Slot *slot);
 const char *ownership_misfit(const Slot *slot);
 const char *link_ownership(Plan *plan, BoundFunction *function, Slot *slot);
 bool sounds_like_destroy(const char *name);
+/* Whether it ends an argument by taking it over, as `append(list, item)` may, and so is no destroy
+ * function. */
+bool only_takes_over(Plan *plan, const BoundFunction *function);
 void check_destroy_functions(Plan *plan);
 /* Whether cubind.safe can call the function to end a resource. */
 bool can_destroy(const BoundFunction *function);

@@ -33,7 +33,7 @@ static const char *shape_value(Slot *slot, BoundType *type) {
         slot, SHAPE_VALUE, type,
         type->kind == KIND_OPAQUE
             ? ALLOW(WORD_DESTROYS, WORD_RELEASES, WORD_EXCLUSIVE, WORD_REPORTS, WORD_OWNED,
-                    WORD_PARENT, WORD_LENT_TO, WORD_MOVES, WORD_REFERENCES)
+                    WORD_PARENT, WORD_LENT_TO, WORD_MOVES, WORD_REFERENCES, WORD_NULLABLE)
         : type->kind == KIND_SCALAR
             ? ALLOW(WORD_RELEASES, WORD_SPANS, WORD_OWNED, WORD_SIZED, WORD_PARENT, WORD_PER_THREAD)
             : ALLOW(WORD_PER_THREAD));
@@ -148,8 +148,9 @@ static const char *shape_single(Plan *plan, Slot *slot, const Type *pointee) {
         return shape_request(slot, type);
     if (type && type->kind == KIND_STRUCT)
         return take_shape(slot, SHAPE_STRUCT, type,
-                          type->has_callback ? ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, LIFETIMES)
-                                             : ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST));
+                          type->has_callback
+                              ? ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, WORD_NULLABLE, LIFETIMES)
+                              : ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, WORD_NULLABLE));
     if (has_word(rule, WORD_OUT))
         return take_shape(
             slot, SHAPE_OUT_VALUE, type,

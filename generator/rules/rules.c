@@ -257,6 +257,13 @@ static bool take_format(Cursor *cursor) {
     return true;
 }
 
+/* Text that is copied from a web page can have no-break spaces. */
+static const char *with_plain_spaces(char *line) {
+    for (char *at = line; (at = strstr(at, "\xc2\xa0"));)
+        memset(at, ' ', 2);
+    return line;
+}
+
 RulesFile *parse_rules(Rules *rules, const char *path, const char *text) {
     RulesFile *file = NEW(RulesFile);
     *file = (RulesFile){.path = path, .text = text};
@@ -265,7 +272,7 @@ RulesFile *parse_rules(Rules *rules, const char *path, const char *text) {
     while (*text) {
         size_t length = strcspn(text, "\n");
         cursor.line_number++;
-        cursor.line = cursor.at = copy_bytes(text, length);
+        cursor.line = cursor.at = with_plain_spaces(copy_bytes(text, length));
         text += length + (text[length] != 0);
         if (length > LONGEST_LINE)
             fail(here(&cursor), "the line is longer than %d bytes", LONGEST_LINE);

@@ -63,7 +63,8 @@ static void check_arguments(const struct WordSyntax *entry, const Word *word) {
     EACH(char, argument, word->arguments) {
         if (entry->arguments == NAMES && !is_identifier(argument))
             fail(word->location, "'%s' is not a name", argument);
-        if (entry->arguments == EXPRESSION && !parse_formula(argument))
+        if (entry->arguments == EXPRESSION &&
+            !parse_formula(argument + (word->id == WORD_STOPS_WITH && *argument == '-')))
             fail(word->location, "'%s' is no formula, such as 16, n or (rows+1)*width", argument);
     }
 }

@@ -223,3 +223,25 @@ def test_the_runtimes_allocation_and_fill(tmp_path):
 def test_a_pointer_to_a_function_typedef_is_no_typo(bind):
     header = "typedef int reader(void *data); status use(reader *read, void *data);"
     assert bind(header, "use.read callback(data) during_call\nuse_read.data context").messages == []
+
+
+def test_a_length_further_on_is_noticed_too(bind):
+    result = bind("status pack(const char *src, int level, int srcSize);")
+    assert result.suggestions == ["pack.src in bytes(srcSize) text"]
+
+
+def test_a_typo_is_named_although_another_rule_is_missing(bind):
+    result = bind("status pack(const void *src, int size, int *out);", "pack.src in bytes(sise)")
+    assert result.about("there is no parameter 'sise'")
+    assert sorted(result.suggestions) == ["pack.out out", "pack.src in bytes(size)"]
+
+
+def test_a_destroy_function_is_not_blamed_for_its_creator(bind):
+    header = "status make(node *n, int *flags); void node_free(node n);"
+    result = bind(header, "make.n out owned(node_free)\nnode_free.n destroys")
+    assert result.suggestions == ["make.flags out"]
+    assert not any("seems to destroy" in message for message in result.messages)
+
+
+def test_a_callback_can_stop_with_a_negative_answer(bind):
+    assert bind("typedef int (*each)(int item);", "each stops_with(-1)").messages == []

@@ -10,9 +10,10 @@ typedef struct {
 
 static PyObject *get_text(PyObject *object, PyObject *status, PyObject *Py_UNUSED(class)) {
     const descriptor *self = (descriptor *)object;
-    /* Do not ask about a value that the headers lack: the library would only report an error. */
+    /* Do not ask about a value that an enum lacks: the library would only report an error. */
     PyObject *name = status && status != Py_None ? PyObject_GetAttrString(status, "name") : NULL;
-    PyObject *answer = name && name != Py_None ? cb_invoke(self->ask, &status, 1) : NULL;
+    bool has_text = name && (name != Py_None || self->ask->library->has_text_for_any_status);
+    PyObject *answer = has_text ? cb_invoke(self->ask, &status, 1) : NULL;
     Py_XDECREF(name);
     if (answer && PyBytes_Check(answer)) {
         PyObject *bytes = answer;
