@@ -35,7 +35,7 @@ class Outcome:
     def is_held_out(self):
         """Whether the guesses were written without a look at this rule."""
         is_tuned = self.place.startswith(TUNED_ON) and "interop" not in self.place
-        # Many of NVML's rules choose what Python sees, as NVIDIA's package did. No header tells that.
+        # Many of NVML's rules choose what Python sees, which no header tells.
         is_taste = self.place.startswith("nvml/")
         return not is_tuned and not is_taste and not re.search(TUNED_NAMES, self.subject)
 
