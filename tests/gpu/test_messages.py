@@ -51,7 +51,9 @@ def test_the_cause_is_of_this_failure_alone():
     assert "1024" not in str(failure_of(cu.cuMemAlloc, 0))
     status.cuLaunchKernel(kernel("nothing"), 1, 1, 1, 2048, 1, 1, 0, 0, 0, 0)
     assert "1024" not in str(failure_of(cu.cuEventCreate, 0xFFFF))
-    assert "1024" in str(failure_of(runtime.cudaLaunchKernel, kernel("nothing"), 1, 2048, (), 0, 0))
+    if cu.CUDA_VERSION >= 13000:  # CUDA 12's runtime launches no CUfunction.
+        arguments = kernel("nothing"), 1, 2048, (), 0, 0
+        assert "1024" in str(failure_of(runtime.cudaLaunchKernel, *arguments))
 
 
 def test_another_threads_failures_are_not_the_cause(gpu):
