@@ -85,12 +85,13 @@ static void emit_status_module(Text *script, const Plan *plan, const Library *li
         if (type->maker)
             emit_maker(script, type);
     }
-    if (library->suffix)
+    bool has_error_classes = library->suffix && library->error && library->status;
+    if (has_error_classes)
         emit_error_classes(script, library);
     MACRO(script, "module_populate", library->name,
-          library->suffix  ? "_error"
-          : library->error ? library->error
-                           : "None");
+          has_error_classes ? "_error"
+          : library->error  ? library->error
+                            : "None");
     List names = names_by_hand(library);
     EACH(char, name, names) {
         MACRO(script, "module_by_hand", library->name, name);

@@ -129,7 +129,7 @@ static const char *link_size(Resolver *resolver, Slot *slot, const char *text) {
         return "its sizes must be a list";
     if (slot->grows && !count)
         return "what grows needs a count that the library updates";
-    if (slot->too_small)
+    if (count && slot->too_small)
         count->too_small = slot->too_small;
     if (slot->is_query && (!count || count->shape != SHAPE_UPDATED))
         return format("a query needs '%s' to be inout", text);

@@ -281,32 +281,16 @@ struct Slot {
     Slot *partner; /* the selector, the context or callback, the keys or values, the sized value */
     int index;     /* among the Python arguments, or -1 */
     int position;  /* among the outputs, or -1 */
-    bool is_capacity; /* it says how much room there is, and CUDA how much was used */
-    bool is_total;    /* such a count, but CUDA answers how much there is in all */
-    bool is_query;    /* a list that is passed as null if it has no room, to ask for the total */
-    bool is_result;
     Slot *skipped_by;      /* the flag that passes this output list as null */
-    bool is_flag;          /* such a flag, which C has no parameter for */
-    bool grows;            /* an output that the call is repeated for, until it has room */
-    const char *too_small; /* the status that asks for that, or null */
+    const char *too_small; /* the status that asks for more room, or null */
     const char *preset;    /* what the wrapper passes, or the first room; may be null */
-    bool is_copied;        /* what this output points at is copied, so it needs no owner */
     const char *freer;     /* the symbol that frees what this output pointed at, or null */
     const Field *field;    /* the member that this argument sets, or that this struct gives */
     const Field *growing;  /* the member of this struct that the wrapper makes room for */
-    bool is_retyped;       /* its rule has replaced the type that it points at */
-    bool has_arguments;    /* other slots set members of this struct */
     Question locator;      /* says whether the library expects this memory on the GPU */
-    bool gives_str;        /* a string output that is a str, and empty for null */
-    bool is_optional, is_text, is_nonnull, is_valid_on_error;
-    bool is_immediate;     /* a chosen value that is passed in place of the pointer */
-    bool is_called_once;   /* a callback that is dropped after its first call */
-    bool expires_when_run; /* the same, or it is queued on a stream */
-    bool reports_options;  /* the call fills in the options that this handle was made with */
     const char *per_thread_flag, *legacy_flag; /* the first is added unless the second is set */
     Slot *queued, *in_graph, *in_node, *until, *held_by, *lent_to;
     Slot *held_under;        /* says which of the settings of `held_by` this is */
-    bool replaces;           /* `held_by` lets go of what it kept for that setting */
     Slot *span, *references; /* how many values, or references to this one, the call ends */
     Slot *moved_if;          /* the flags that can hand this handle over to CUDA */
     const char *moved_flag;  /* the one among them that does */
@@ -314,6 +298,23 @@ struct Slot {
     BoundFunction *counter;  /* says how long this output list can be */
     List nonzero;            /* Slot: a `nonnull` output may be null if one of these is 0 */
     Ownership *ownership;
+
+    bool is_capacity; /* it says how much room there is, and CUDA how much was used */
+    bool is_total;    /* such a count, but CUDA answers how much there is in all */
+    bool is_query;    /* a list that is passed as null if it has no room, to ask for the total */
+    bool is_result;
+    bool is_flag;       /* a list's `skipped_by`, which C has no parameter for */
+    bool grows;         /* an output that the call is repeated for, until it has room */
+    bool is_copied;     /* what this output points at is copied, so it needs no owner */
+    bool is_retyped;    /* its rule has replaced the type that it points at */
+    bool has_arguments; /* other slots set members of this struct */
+    bool gives_str;     /* a string output that is a str, and empty for null */
+    bool is_optional, is_text, is_nonnull, is_valid_on_error;
+    bool is_immediate;     /* a chosen value that is passed in place of the pointer */
+    bool is_called_once;   /* a callback that is dropped after its first call */
+    bool expires_when_run; /* the same, or it is queued on a stream */
+    bool reports_options;  /* the call fills in the options that this handle was made with */
+    bool replaces;         /* `held_by` lets go of what it kept for that setting */
 };
 
 /* Hand-written C that runs around a call: the extension's cb_hook_NAME. */

@@ -60,17 +60,21 @@ static void restate_record(Plan *plan, const Type *type) {
         type->record->is_complete = false;
 }
 
+static bool is_first_visit(Map *seen, const void *declaration) {
+    bool is_first = !map_get(seen, address_key(declaration));
+    map_put(seen, address_key(declaration), declaration);
+    return is_first;
+}
+
 static void visit(Plan *plan, Map *seen, const Type *type) {
-    const void *declaration = type->kind == TYPE_TYPEDEF ? (const void *)type->alias : type->record;
-    if (declaration && map_get(seen, address_key(declaration)))
-        return;
-    if (declaration)
-        map_put(seen, address_key(declaration), declaration);
     if (type->kind == TYPE_TYPEDEF) {
+        if (!is_first_visit(seen, type->alias))
+            return;
         restate_typedef(plan, type);
         visit(plan, seen, type->alias->type);
     } else if (type->kind == TYPE_RECORD) {
-        restate_record(plan, type);
+        if (is_first_visit(seen, type->record))
+            restate_record(plan, type);
     } else if (type->kind == TYPE_FUNCTION) {
         visit(plan, seen, type->signature->result);
         EACH(Parameter, parameter, type->signature->parameters) {

@@ -16,15 +16,18 @@ STEADY = """
     gpu.is_display_connected gpu.is_display_active gpu.num_fans gpu.inforom.image_version
     gpu.inforom.configuration_checksum gpu.inforom.board_part_number gpu.bar1_memory_info.total
     gpu.memory_info.total gpu.memory_info.reserved gpu.pci_info.bus gpu.pci_info.bus_id
-    gpu.pci_info.vendor_id gpu.pci_info.device_id gpu.pci_info.base_class gpu.pci_info.max_link_width
-    gpu.pci_info.max_link_generation gpu.supported_pstates gpu.repair_status.tpc_repair_pending
-    len(gpu.dynamic_pstates_info) gpu.dynamic_pstates_info[0].is_present gpu.get_cpu_affinity()
-    gpu.get_memory_affinity() gpu.get_supported_event_types() gpu.get_nvlink_count()
-    gpu.get_nvlink(0).version gpu.get_nvlink(0).state gpu.get_clock("sm").get_max_mhz()
-    gpu.get_clock("memory").get_min_max_clock_of_pstate_mhz(0) gpu.temperature.get_threshold("shutdown")
-    gpu.get_clock("graphics").get_offsets(0).max_offset_mhz gpu.get_field_values([1,2]).get_all_values()
-    gpu.get_field_values([1])[0].value gpu.temperature.get_thermal_settings("all")[0].controller
-    system.Device(uuid=gpu.uuid).index system.Device(pci_bus_id=gpu.pci_bus_id).index
+    gpu.pci_info.vendor_id gpu.pci_info.device_id gpu.pci_info.base_class
+    gpu.pci_info.max_link_width gpu.pci_info.max_link_generation gpu.supported_pstates
+    gpu.repair_status.tpc_repair_pending len(gpu.dynamic_pstates_info)
+    gpu.dynamic_pstates_info[0].is_present gpu.get_cpu_affinity() gpu.get_memory_affinity()
+    gpu.get_supported_event_types() gpu.get_nvlink_count() gpu.get_nvlink(0).version
+    gpu.get_nvlink(0).state gpu.get_clock("sm").get_max_mhz()
+    gpu.get_clock("memory").get_min_max_clock_of_pstate_mhz(0)
+    gpu.temperature.get_threshold("shutdown")
+    gpu.get_clock("graphics").get_offsets(0).max_offset_mhz
+    gpu.get_field_values([1,2]).get_all_values() gpu.get_field_values([1])[0].value
+    gpu.temperature.get_thermal_settings("all")[0].controller system.Device(uuid=gpu.uuid).index
+    system.Device(pci_bus_id=gpu.pci_bus_id).index
 """
 CHANGING = """
     gpu.memory_info.used gpu.performance_state gpu.current_clock_event_reasons gpu.utilization.gpu

@@ -1,4 +1,4 @@
-"""cubind.nvml gives what pynvml gives. Only the functions listed here are called, and all only read."""
+"""cubind.nvml gives what pynvml gives. Only the getters listed here are called."""
 
 import contextlib
 import ctypes
@@ -32,16 +32,16 @@ OF_A_DEVICE = {
     curr_pcie_link_generation curr_pcie_link_width current_clock_freqs current_clocks_event_reasons
     decoder_utilization default_ecc_mode display_active display_mode dram_encryption_mode
     dynamic_pstates_info ecc_mode encoder_sessions encoder_stats encoder_utilization
-    enforced_power_limit fbc_sessions fbc_stats fan_speed gpc_clk_min_max_vf_offset gpc_clk_vf_offset
-    gpu_instance_id gpu_max_pcie_link_generation gpu_operation_mode graphics_running_processes_v3
-    grid_licensable_features_v4 gsp_firmware_mode gsp_firmware_version host_vgpu_mode hostname_v1
-    index inforom_configuration_checksum inforom_image_version irq_num jpg_utilization
-    last_bbx_flush_time mps_compute_running_processes_v3 margin_temperature max_mig_device_count
-    max_pcie_link_generation max_pcie_link_width mem_clk_min_max_vf_offset mem_clk_vf_offset
-    memory_bus_width memory_info mig_mode min_max_fan_speed minor_number module_id multi_gpu_board
-    name num_fans num_gpu_cores numa_node_id ofa_utilization pci_info_v3 pcie_link_max_speed
-    pcie_replay_counter pcie_speed pdi performance_modes performance_state persistence_mode
-    pgpu_metadata_string power_management_default_limit power_management_limit
+    enforced_power_limit fbc_sessions fbc_stats fan_speed gpc_clk_min_max_vf_offset
+    gpc_clk_vf_offset gpu_instance_id gpu_max_pcie_link_generation gpu_operation_mode
+    graphics_running_processes_v3 grid_licensable_features_v4 gsp_firmware_mode gsp_firmware_version
+    host_vgpu_mode hostname_v1 index inforom_configuration_checksum inforom_image_version irq_num
+    jpg_utilization last_bbx_flush_time mps_compute_running_processes_v3 margin_temperature
+    max_mig_device_count max_pcie_link_generation max_pcie_link_width mem_clk_min_max_vf_offset
+    mem_clk_vf_offset memory_bus_width memory_info mig_mode min_max_fan_speed minor_number module_id
+    multi_gpu_board name num_fans num_gpu_cores numa_node_id ofa_utilization pci_info_v3
+    pcie_link_max_speed pcie_replay_counter pcie_speed pdi performance_modes performance_state
+    persistence_mode pgpu_metadata_string power_management_default_limit power_management_limit
     power_management_limit_constraints power_management_mode power_source power_state power_usage
     remapped_rows repair_status retired_pages_pending_status row_remapper_histogram serial
     supported_clocks_event_reasons supported_event_types supported_memory_clocks
@@ -50,8 +50,8 @@ OF_A_DEVICE = {
     vgpu_scheduler_capabilities vgpu_scheduler_state virtualization_mode
     """,
     (0,): """
-    api_restriction applications_clock default_applications_clock max_customer_boost_clock clock_info
-    max_clock_info encoder_capacity fan_control_policy_v2 fan_speed_v2 target_fan_speed
+    api_restriction applications_clock default_applications_clock max_customer_boost_clock
+    clock_info max_clock_info encoder_capacity fan_control_policy_v2 fan_speed_v2 target_fan_speed
     gpu_instance_profile_info_v inforom_version mig_device_handle_by_index nvlink_remote_device_type
     nvlink_remote_pci_info_v2 nvlink_state nvlink_version retired_pages temperature
     temperature_threshold temperature_v thermal_settings vgpu_capabilities
@@ -79,7 +79,7 @@ KEPT = {
     "device_get_addressing_mode": lambda mode: mode.value,
     "device_get_cooler_info": lambda info: [info.signal_type, info.target],
     "device_get_default_ecc_mode": lambda mode: [mode],
-    # pynvml asks for the second version, and NVML leaves the name empty in the third.
+    # pynvml asks for the second version, and the third has an empty name in cuda.bindings too.
     "device_get_gpu_instance_profile_info_v": lambda info: SimpleNamespace(
         **{name: getattr(info, name) for name in dir(info) if name != "name" and name[0] != "_"}
     ),
@@ -118,6 +118,8 @@ def assert_agree(ours, theirs):
         theirs = theirs.value
     if isinstance(theirs, ctypes._Pointer):
         theirs = ctypes.cast(theirs, ctypes.c_void_p).value
+    if isinstance(theirs, str) and isinstance(ours, int):
+        theirs = ord(theirs)  # pynvml takes a number of one byte for a character
     if isinstance(theirs, bytes | str):
         ours = ours if isinstance(ours, str) else bytes(ours).split(b"\0")[0].decode("latin-1")
         theirs = (theirs if isinstance(theirs, str) else theirs.decode("latin-1")).rstrip("\0")
