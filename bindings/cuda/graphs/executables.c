@@ -10,6 +10,7 @@
 
 typedef struct node {
     PyObject *uses;            /* of its parameters, or null */
+    uint64_t outer;            /* the node that it is inside, or 0 */
     struct node *inner, *next; /* the first node inside it, and the next one beside it */
 } node;
 
@@ -141,12 +142,30 @@ static node *node_of(executable *own, uint64_t value, uint64_t outer_value) {
             free(found);
             found = NULL;
         } else if (outer) {
+            found->outer = outer_value;
             found->next = outer->inner;
             outer->inner = found;
         }
     }
     cb_unlock_registry();
     return found ? found : (node *)PyErr_NoMemory();
+}
+
+static bool copy_nesting(executable *to, const executable *from, uint64_t value) {
+    uint64_t outer = ((const node *)cb_table_get(&from->nodes, value))->outer;
+    return (!outer || copy_nesting(to, from, outer)) && node_of(to, value, outer);
+}
+
+/* After an update, nodes are still named by those of the first graph. */
+static bool keep_nesting(cb_resource *record) {
+    cb_resource *earlier = cb_find_executable_record(record->value);
+    const executable *from = earlier ? details_of(earlier) : NULL;
+    const cb_table_entry *entry;
+    bool ok = true;
+    for (size_t position = 0; from && ok && (entry = cb_table_next(&from->nodes, &position));)
+        ok = !((node *)entry->value)->outer || copy_nesting(details_of(record), from, entry->key);
+    cb_release(earlier, CB_WARN);
+    return ok;
 }
 
 bool cb_add_graph_to_record(cb_resource *record, const cb_graph *graph, const cb_findings *found,
@@ -159,7 +178,7 @@ bool cb_add_graph_to_record(cb_resource *record, const cb_graph *graph, const cb
         if (!to || (each->setting && !add_uses(own, to, each->setting->uses)))
             return false;
     }
-    return true;
+    return by_node || keep_nesting(record);
 }
 
 /* An executable does not take the user objects of a new child graph, but a clone does. */

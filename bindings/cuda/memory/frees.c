@@ -107,8 +107,15 @@ static void stay_behind_home(cb_resource *memory, cb_ordered_memory *own) {
                       : home->kind == CB_THREAD_STREAM && !cb_may_touch(home) && !home->has_ended
                           ? cb_legacy_queue(home->context)
                           : cb_retain_queue(home);
-    if (queue)
-        cb_stamp_all(&memory, 1, (cb_stamp){queue, cb_serial_for_all(queue)});
+    if (!queue)
+        return;
+    cb_stamp stamp = {queue, cb_serial_for_all(queue)};
+    cb_stamp_all(&memory, 1, stamp);
+    if (own->frees_at_home) { /* this gives it a checkpoint, which another thread could not */
+        PyThreadState *thread = PyEval_SaveThread();
+        (void)cb_has_finished(stamp, true);
+        PyEval_RestoreThread(thread);
+    }
     cb_release_queue(queue);
 }
 
@@ -124,7 +131,8 @@ static bool postpones(cb_resource *memory) {
     own->frees_at_home = memory->destroyer->stream != CB_NONE && cb_may_touch(home) &&
                          (home->is_private || !home->was_capturing) && !own->avoids_home &&
                          !memory->may_have_lost_stream && cb_thread_patience != CB_NEEDS_MEMORY;
-    if (!own->frees_at_home && !own->is_behind_home) {
+    bool may_change_threads = !home->is_private && cb_cuda(memory)->stamp_count > 1;
+    if ((!own->frees_at_home || may_change_threads) && !own->is_behind_home) {
         own->is_behind_home = true;
         stay_behind_home(memory, own);
     }

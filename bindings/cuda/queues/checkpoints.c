@@ -127,10 +127,17 @@ static void record(cb_queue *queue) {
     }
 }
 
+/* Recording a spare event breaks no capture of another stream, so that needs no visit. */
+static cb_visit visit_to_record(const cb_queue *queue) {
+    bool has_spare = queue->count < queue->capacity && checkpoint_at(queue, queue->count)->event;
+    return has_spare && queue->context == cb_current_context() ? (cb_visit){.capture_mode = -1}
+                                                               : cb_begin_visit(queue->context);
+}
+
 static void record_in_context(cb_queue *queue) {
     if (queue->submitted <= queue->recorded)
         return;
-    cb_visit visit = cb_begin_visit(queue->context);
+    cb_visit visit = visit_to_record(queue);
     record(queue);
     cb_end_visit(visit);
 }
@@ -253,13 +260,13 @@ void cb_wait_on_stream(CUstream later, cb_stamp stamp, bool may_touch) {
 
 /* Borrows the event that the queue's next checkpoint will get. */
 static bool follow_within_context(CUstream earlier, cb_queue *queue) {
-    cb_visit visit = cb_begin_visit(queue->context);
     cb_lock_os_mutex(&queue->lock);
+    cb_visit visit = visit_to_record(queue);
     CUevent event = prepare_next(queue) ? NULL : checkpoint_at(queue, queue->count)->event;
     bool follows = event && !CB_CALL_DRIVER(cuEventRecord, event, earlier) &&
                    !CB_CALL_DRIVER(cuStreamWaitEvent, queue->stream, event, 0);
-    cb_unlock_os_mutex(&queue->lock);
     cb_end_visit(visit);
+    cb_unlock_os_mutex(&queue->lock);
     return follows;
 }
 

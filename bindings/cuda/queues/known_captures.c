@@ -5,6 +5,7 @@
 
 cb_os_mutex cb_capture_lock = CB_UNLOCKED;
 _Atomic size_t cb_open_captures;
+_Thread_local bool cb_is_in_foreign_capture;
 
 /* By cb_identify_stream of the origin. Under the registry's lock. */
 static cb_table open_captures;

@@ -103,7 +103,7 @@ static size_t size_of(PyObject *array) {
     return bytes == SIZE_MAX ? 0 : bytes;
 }
 
-void cb_park_object(cb_stamp stamp, PyObject *object) {
+bool cb_park_object(cb_stamp stamp, PyObject *object) {
     cb_lock_registry();
     parking *lot = stamp.queue->parking;
     uint64_t earlier = lot ? (uintptr_t)cb_table_get(&lot->serials, (uintptr_t)object) : 0;
@@ -112,6 +112,7 @@ void cb_park_object(cb_stamp stamp, PyObject *object) {
     cb_unlock_registry();
     if (!earlier)
         park(stamp.queue, (parked){stamp.serial, size_of(object), NULL, Py_NewRef(object)});
+    return !earlier;
 }
 
 /* An event for all streams would break any capture in the context. */
@@ -121,7 +122,8 @@ static bool may_record_now(const cb_queue *queue) {
     if (!may_touch || queue->kind != CB_ALL_STREAMS || queue->submitted <= queue->recorded)
         return may_touch;
     CUstream streams[CB_MOST_FRAMEWORKS];
-    int count = cb_open_captures ? -1 : cb_framework_streams(streams);
+    bool may_be_in_capture = cb_is_in_foreign_capture && cb_thread_patience != CB_NEEDS_MEMORY;
+    int count = cb_open_captures || may_be_in_capture ? -1 : cb_framework_streams(streams);
     bool is_capturing = count < 0;
     PyThreadState *thread = PyEval_SaveThread();
     for (int i = 0; i < count; i++)

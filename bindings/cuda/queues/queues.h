@@ -47,6 +47,7 @@ typedef struct cb_queue {
     _Atomic bool is_private, has_ended;
     _Atomic bool was_capturing; /* since that work */
     _Atomic bool has_pending_free;
+    _Atomic bool has_parked_anew; /* its latest work with arrays had one that was not parked yet */
 
     /* Take this only without the GIL. It guards the checkpoints and our use of the stream. */
     cb_os_mutex lock;
@@ -123,6 +124,10 @@ typedef struct {
 extern cb_os_mutex cb_capture_lock;
 extern _Atomic size_t cb_open_captures;
 
+/* This thread's latest work went into a capture that did not begin through cubind, and the thread
+ * has not synchronized since. */
+extern _Thread_local bool cb_is_in_foreign_capture;
+
 /* These two give all zeroes for another library's capture. `stream` takes part in it. */
 cb_open_capture cb_capture_on(uint64_t origin);
 cb_open_capture cb_find_open_capture(uint64_t id, CUstream stream);
@@ -186,8 +191,9 @@ static inline bool cb_free_waits(const cb_resource *resource) {
 /* For a resource that is down to its last reference. True if that has been parked, since work on a
  * queue other than `except` has not finished. */
 bool cb_await_work(cb_resource *resource, const cb_queue *except);
-/* Keeps a Python object until the stamp's work has run. If memory runs out, it leaks. */
-void cb_park_object(cb_stamp stamp, PyObject *object);
+/* Keeps a Python object until the stamp's work has run. If memory runs out, it leaks. Gives whether
+ * it is new to the queue. */
+bool cb_park_object(cb_stamp stamp, PyObject *object);
 /* Releases what has waited long enough. Gives whether anything is still parked. */
 bool cb_poll_parked(void);
 /* Waits for the work of all that is parked, and releases it. False if nothing was. */

@@ -165,6 +165,7 @@ static void note_work_of_context(cb_hook_run *run) {
 
 static void finish_noted_work(cb_hook_run *run) {
     cb_stamps *stamps = run->data;
+    cb_is_in_foreign_capture &= !run->call->succeeded;
     if (!stamps)
         return;
     for (size_t i = 0; run->call->succeeded && i < stamps->count; i++) {

@@ -140,7 +140,9 @@ static void track(cb_hook_run *run) {
                            call->callback || work->allocates;
     if (call->status || !may_be_captured)
         return;
-    if (!work->stamp.queue && cb_is_capturing(work->stream)) {
+    bool is_captured = !work->stamp.queue && cb_is_capturing(work->stream);
+    cb_is_in_foreign_capture = is_captured && !cb_open_captures;
+    if (is_captured) {
         work->capture = cb_query_capture((uintptr_t)work->stream);
         if (work->capture.id)
             work->capture.last_node = cb_last_captured_node((uintptr_t)work->stream);
@@ -153,20 +155,24 @@ static void track(cb_hook_run *run) {
         parks |= must_be_parked(memory);
     if (!parks && !work->used.needs_tracking && !work->allocates)
         return;
+    /* Temporaries are to go one by one. Launches on the same arrays can share a checkpoint. */
     if (work->stamp.queue || (work->stamp.queue = cb_queue_of((uintptr_t)work->stream, false)))
-        work->stamp.serial = cb_submit(work->stamp.queue, parks);
+        work->stamp.serial =
+            cb_submit(work->stamp.queue, parks && work->stamp.queue->has_parked_anew);
 }
 
 static void park_memory(const cb_call *call, cb_stamp stamp) {
     PyObject *pending = cb_take_error();
+    bool is_any_new = false;
     for (const cb_memory_note *memory = call->memory; memory; memory = memory->next) {
         if (!must_be_parked(memory))
             continue;
         PyObject *keeper = cb_new_keeper(memory);
         cb_dismiss_error();
-        cb_park_object(stamp, keeper ? keeper : memory->object);
+        is_any_new |= cb_park_object(stamp, keeper ? keeper : memory->object);
         Py_XDECREF(keeper);
     }
+    atomic_store_explicit(&stamp.queue->has_parked_anew, is_any_new, memory_order_relaxed);
     cb_restore_error(pending);
 }
 
