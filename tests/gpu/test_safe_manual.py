@@ -17,6 +17,7 @@ def test_the_code_of_the_manual_runs():
     for block in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL):
         exec(block, names)
     assert names["values"].tolist() == [7] * 1024
+    assert names["nines"].tolist() == [9] * 1024
     assert names["filled"].tolist() == [1] * 512 + [2] * 512
     assert names["count"].tolist() == [10]
     assert names["latest"].tolist() == [9]

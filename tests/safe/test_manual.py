@@ -9,6 +9,8 @@ from model.tables import CREATES, DESTROYS
 from recipes import OWNED
 from resource_table import PAGE, TABLE, table
 
+LAST_RELEASE = PAGE.parents[1] / "tests/compatibility/fixtures/0.1.0/programs"
+
 
 def test_the_table_of_resources_is_that_of_the_rules():
     assert TABLE.search(PAGE.read_text())[0] == table(), "run tests/safe/resource_table.py"
@@ -25,8 +27,9 @@ def test_the_table_agrees_with_the_model():
 
 
 @pytest.mark.skipif(cu.CUDA_VERSION < 13000, reason="uses the signatures of CUDA 13")
-def test_the_code_runs(model):
-    text, names = PAGE.with_name("safe.md").read_text(), {}
+@pytest.mark.parametrize("folder", [PAGE.parent, LAST_RELEASE], ids=["today", "last release"])
+def test_the_code_runs(model, folder):
+    text, names = (folder / "safe.md").read_text(), {}
     model.standin.handlers["cuMemGetAllocationGranularity"] = lambda x: x.give(granularity=4096)
     model.kernels.declared[b"step"] = [8, 8]
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
