@@ -2,6 +2,7 @@
 
 import graphlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -83,3 +84,14 @@ def test_the_files_of_the_planner_call_each_other_in_no_circle(tmp_path):
     }
     assert "lookup" in calls["functions"]
     graphlib.TopologicalSorter(calls).prepare()  # raises CycleError, which names the files
+
+
+def test_the_folders_of_the_cuda_layer_include_each_other_in_no_circle():
+    """The build refuses a function that no header declares, so this covers calls too."""
+    layer, includes = BINDINGS / "cuda", {}
+    for path in layer.rglob("*.[ch]"):
+        part = Path(path.relative_to(layer).parts[0]).stem
+        named = re.findall(r'#include "cuda/(\w+)', path.read_text())
+        includes.setdefault(part, set()).update(set(named) - {part})
+    assert "queues" in includes["contexts"] and includes["driver"] <= {"hooks"}
+    graphlib.TopologicalSorter(includes).prepare()

@@ -189,8 +189,7 @@ def test_a_close_in_a_host_function_is_held_back():
     stream, doomed, ran = new_stream(), [cu.cuMemAlloc(4 * MEGABYTE)], threading.Event()
     address = int(doomed[0])
     cu.cuLaunchHostFunc(stream, lambda _: (doomed[0].close(), ran.set()))
-    ok(status.cuStreamSynchronize(stream))
-    assert ran.is_set() and is_allocated(address)
+    assert ran.wait(10) and is_allocated(address)
     cu.cuCtxSynchronize()
     assert not is_allocated(address)
 

@@ -23,6 +23,7 @@ pytestmark = strict
 
 class Device(Machine):
     def __init__(self, is_sanitized):
+        super().__init__()
         self.image, self.is_sanitized, self.kernels_run = cubin(SOURCE), is_sanitized, 0
 
     def enter_thread(self):

@@ -16,7 +16,7 @@ from random import Random
 import cubind
 from cubind import safe
 from cubind.safe import driver as cu
-from graphs_in_use import foreign, work
+from graphs_in_use import foreign, plain_work, work
 from graphs_in_use.stock import IN_BODIES, KINDS, PER_THREAD, Stock
 
 THREADS, MOST_GRAPHS, MOST_NODES = 3, 5, 12
@@ -88,6 +88,15 @@ class Machine:
 
     image, kinds, is_sanitized = b"image\0", KINDS, False
 
+    def __init__(self):
+        self.lasting = []  # what the program keeps outside its stock
+
+    def check_free(self, address, stream):
+        """Another library is about to reuse this memory on that stream."""
+
+    def check_order(self, address):
+        """The latest work on this memory must follow all the earlier."""
+
     def enter_thread(self):
         raise NotImplementedError
 
@@ -98,13 +107,16 @@ class Machine:
         """The manual lets `handle` keep what `source` has now, even once that is replaced."""
 
 
-class Program:
+class Program(plain_work.PlainWork):
     def __init__(self, machine, seed):
         self.machine, self.random, self.done = machine, Random(seed), Counter()
         self.stock = Stock(self.random, machine.image, keeps_modules=machine.is_sanitized)
         self.function = cu.cuModuleGetFunction(cu.cuModuleLoadData(machine.image), "check_8_4_8")
         self.streams = [cu.cuStreamCreate(1), cu.cuStreamCreate(1), PER_THREAD]
+        self.library = plain_work.ArrayLibrary(machine, self.function, self.stock.counts)
+        machine.lasting.append(self.function)
         self.graphs, self.executables = [], []
+        self.dropper, self.drops = ThreadPoolExecutor(1), []  # that thread has no context
         self.threads = [self.new_thread() for _ in range(THREADS)]
 
     def new_thread(self):
@@ -127,13 +139,15 @@ class Program:
                     self.end_thread(self.threads[index])
                     self.threads[index] = self.new_thread()
         finally:
-            for thread in self.threads:
+            for thread in [*self.threads, self.dropper]:
                 self.end_thread(thread)
         self.audit()
         while self.graphs or self.executables or self.stock.open_owners()[1:]:
             self.step(self.random.choice([Program.end_graph, Program.end_executable]))
             self.stock.let_go()
         self.audit()
+        self.library.close()
+        self.machine.lasting.clear()
 
     def step(self, action):
         try:
@@ -141,6 +155,9 @@ class Program:
             self.done[action.__name__] += 1
         except NothingToChoose:
             pass
+        while self.drops:
+            self.drops.pop().result()
+        self.doomed = []  # memory that is to be freed on a stream that captures
         while len(self.graphs) > MOST_GRAPHS:
             self.end_graph()
         while len(self.executables) > MOST_GRAPHS:
@@ -262,13 +279,23 @@ class Program:
 
     def prepare_capture(self, within=()):
         shape = self.some_shape(self.kinds_for(within))
-        return self.choose(self.streams), shape, [self.stock.work(kind) for kind, _ in shape]
+        stream = self.choose(self.streams)
+        self.doomed = [self.stock.new_temporary(stream) for _ in range(self.random.randrange(8))]
+        return stream, shape, [self.stock.work(kind) for kind, _ in shape]
 
     def enqueue(self, works, stream):
         while works:
             works.pop(0).enqueue(stream)
         if self.coin():
             self.stock.let_go()
+        elif self.coin():
+            self.drop_on_another_thread()
+
+    def drop_on_another_thread(self):
+        """It races with the end of the capture, or comes before that."""
+        self.drops.append(self.dropper.submit(self.doomed.clear))
+        if self.coin():
+            self.drops.pop().result()
 
     def capture(self):
         stream, shape, works = self.prepare_capture()
@@ -432,7 +459,7 @@ class Program:
         self.machine.audit(self.stock)
 
 
-WEIGHTS = {
+WEIGHTS = plain_work.WEIGHTS | {
     Program.create_graph: 2,
     Program.add_nodes: 2,
     Program.add_conditional: 1,

@@ -56,8 +56,14 @@ class Stock:
         cu.cuMemsetD32Async(self.counts, 0, 2, self.stream)
         cu.cuStreamSynchronize(self.stream)
 
+    def new_canary(self):
+        return next(self._canaries)
+
+    def new_temporary(self, stream):
+        return self._allocate(cu.cuMemAllocFromPoolAsync(256, self.pool, stream), stream)
+
     def _allocate(self, owner, stream):
-        buffer = Buffer(owner, next(self._canaries))
+        buffer = Buffer(owner, self.new_canary())
         cu.cuMemsetD32Async(owner, buffer.canary, 1, stream)
         return buffer
 
@@ -115,7 +121,7 @@ class Stock:
 
     def use_per_thread_stream(self, function):
         """Only this thread's stream uses the memory, so it may be dropped at any time."""
-        buffer = self._allocate(cu.cuMemAllocFromPoolAsync(256, self.pool, PER_THREAD), PER_THREAD)
+        buffer = self.new_temporary(PER_THREAD)
         work.kernel(function, buffer.owner, np.uint32(buffer.canary), self.counts).enqueue(
             PER_THREAD
         )

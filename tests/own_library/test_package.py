@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import pytest
 
@@ -115,6 +116,39 @@ def test_a_stream_closed_during_the_call_outlives_it(safe):
     safe.tally_echo_stream(stream, close)
     assert alive == [True]
     assert watch() is None
+
+
+@pytest.mark.parametrize("layer", ["tally", "tally.safe"])
+def test_a_function_with_a_stream_keeps_and_orders_memory(site, layer):
+    tests = Path(__file__).parents[1]
+    script = f"""if True:
+        import ctypes, sys, weakref
+        sys.path += [{str(tests)!r}, {str(tests / "safe")!r}]
+        from cubind.safe import driver as cu
+        from model.driver import Driver
+        from standin import recorder
+        model = Driver(recorder.load())
+        ctypes.CDLL("./source/libtally.so.2")
+        import {layer} as tally
+
+        home, busy, theirs = (cu.cuStreamCreate(1) for _ in range(3))
+        other, memory = cu.cuMemAlloc(8), cu.cuMemAllocAsync(8, home)
+        class Array:
+            __cuda_array_interface__ = dict(data=(int(other), False), stream=int(theirs), version=3)
+        array = Array()
+        resource, watched = model[memory], weakref.ref(array)
+        for stream in (theirs, busy):
+            cu.cuMemsetD8Async(int(other), 0, 1, stream)
+        tally.tally_queue(memory, busy)
+        tally.tally_queue(array, busy)
+        del memory, array
+        print(resource.alive, watched() is not None)
+        cu.cuStreamSynchronize(busy)
+        print(resource.alive, watched() is not None, len(model.queues.users_of(model[other])))
+        home.close(), busy.close(), theirs.close(), other.close()
+    """
+    result = run_python(site, "-c", script)
+    assert result.stdout == "True True\nFalse False 0\n", result.stderr
 
 
 def test_it_needs_nothing_private_of_cubind(site):

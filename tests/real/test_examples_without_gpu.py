@@ -10,6 +10,7 @@ EXPECTED = {
     "link_time_optimization": "nvJitLink linked the kernel with `x * x`",
     "forked_capture": "nothing will be launched",
     "share_memory": "nothing will be launched",
+    "pipeline": "nothing will be launched",
     "framework_arrays": "nothing will be launched",
 }
 

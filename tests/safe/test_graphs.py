@@ -212,6 +212,20 @@ def test_a_recapture_keeps_the_new_and_lets_go_of_the_old(model, stream):
         assert old.is_gone() and new.is_kept()
 
 
+@pytest.mark.skipif(not hasattr(cu, "cuStreamBeginRecaptureToGraph"), reason="a newer function")
+def test_the_graph_of_a_failed_recapture_is_destroyed(model, stream):
+    graph = captured(work.fill(64), stream)
+    resource = model[graph]
+    cu.cuStreamBeginRecaptureToGraph(stream, RELAXED, graph, ignore, None)
+    with pytest.raises(cubind.CUDAError):
+        cu.cuLaunchHostFunc(stream, ignore)  # the graph has no such node
+    with pytest.raises(cubind.CUDAError):
+        cu.cuStreamEndCapture(stream)
+    assert resource.alive
+    graph.close()
+    assert resource.releases == 1
+
+
 def test_a_capture_into_a_graph_follows_its_dependencies(model, stream):
     graph, first = graph_of(work.fill(64))
     with safe.capture(stream, graph=graph, dependencies=[first]) as recording:
@@ -284,7 +298,7 @@ def test_a_capture_that_fails_together_with_its_bodys_is_not_ended(model):
 
 
 HELPERS = "cuUserObjectCreate cuUserObjectRetain cuGraphRetainUserObject cuGraphReleaseUserObject"
-HELPERS += " cuGraphNodeFindInClone cuGraphGetNodes cuStreamCreate cuGraphUpload cuLaunchHostFunc"
+HELPERS += " cuGraphNodeFindInClone cuGraphGetNodes cuStreamCreate cuEventCreate cuEventRecord"
 
 
 @pytest.mark.parametrize("name", HELPERS.split())

@@ -17,10 +17,19 @@ class Model(Machine):
     kinds = (*Machine.kinds, "Signal", "Wait")
 
     def __init__(self, model, seed):
-        self.model, self.enter_thread, self.lasting = model, model.enter_context, []
+        super().__init__()
+        self.model, self.enter_thread = model, model.enter_context
+        model.captures.is_raced = True
         model.objects.lag = 3 * (seed % 2)
         if seed % 4 >= 2:
             model.ledger.reuses = ("graph", "node", "executable", "user object", "memory", "event")
+
+    def check_free(self, address, stream):
+        self.model.queues.check_free_follows(self.model[address], self.model.queues.of(stream))
+
+    def check_order(self, address):
+        *earlier, last = self.model.queues.users_of(self.model[address])
+        assert all(job.is_before(last.follows) for job in earlier)
 
     def allow_lingering(self, handle, source, only=False):
         holder, source = self.model[handle].content, self.model[source].content
@@ -49,11 +58,8 @@ class Model(Machine):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_replay_touches_what_is_gone_and_nothing_stays_unused(model, seed):
-    machine = Model(model, seed)
-    program = Program(machine, seed)
-    machine.lasting.append(program.function)
+    program = Program(Model(model, seed), seed)
     program.run(steps=700)
-    machine.lasting.clear()
     assert len(program.done.keys() & {action.__name__ for action in WEIGHTS}) >= len(WEIGHTS) - 1
     replayed = [work.type for work in model.executables.replayed]
     assert program.stock.host_calls == replayed.count("HOST") and not program.stock.payloads

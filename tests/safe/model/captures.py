@@ -179,7 +179,8 @@ class Captures:
         handle, joined = capture.graph.handle, len(capture.follows[queue]) == len(capture.work)
         if capture.status == INVALIDATED or not joined:
             self.graphs.find(handle.value)  # a fault, if it is ruined
-            self.ledger.release(handle)  # even a graph that the capture was lent
+            if capture.to_match is None:  # after a recapture, the program destroys it
+                self.ledger.release(handle)  # even a graph that the capture was lent
             handle.root.made_with["is ruined"] = bool(handle.whole)
             problem = "INVALIDATED" if capture.status == INVALIDATED else "UNJOINED"
             raise Refusal(f"STREAM_CAPTURE_{problem}")
