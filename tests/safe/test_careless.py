@@ -14,7 +14,7 @@ from cubind.safe import driver as cu
 from graphs_in_use import foreign, work
 from model.captures import GLOBAL, RELAXED
 from model.ledger import STATUS
-from recipes import SIZE
+from recipes import SIZE, new_context
 
 OUT_OF_MEMORY, NOT_PERMITTED = STATUS["CUDA_ERROR_OUT_OF_MEMORY"], 800
 
@@ -267,3 +267,21 @@ def test_the_free_of_an_export_follows_a_consumer_on_another_device(model, strea
     model.finish()
     cu.cuInit(0)
     assert not resource.alive
+
+
+@pytest.mark.parametrize("end", ["close", "status destroy", "release", "reset"])
+def test_memory_outlives_the_context_of_a_stream_that_used_it(model, end):
+    memory = cu.cuMemAlloc(SIZE)
+    context = cu.cuDevicePrimaryCtxRetain(1) if end in ("release", "reset") else new_context()
+    with on(context):
+        _, theirs = status.cuStreamCreate(1)
+        use(memory, theirs)
+        status.cuStreamDestroy(theirs)
+    model.queues.run_all()
+    if end == "status destroy":
+        status.cuCtxDestroy(context.detach())
+    elif end == "reset":
+        cu.cuDevicePrimaryCtxReset(1)
+    context.close()
+    cu.cuMemcpyDtoH(bytearray(1), memory)
+    assert model.ledger.faults == []

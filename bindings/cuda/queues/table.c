@@ -5,11 +5,12 @@
 
 /* Nothing that can block is done under this lock, so it may be taken with the GIL. */
 static cb_os_mutex table_lock = CB_UNLOCKED;
-static cb_table queues;
+static cb_table queues;     /* by key, while their stream lives */
+static cb_table all_queues; /* by address. A queue's events outlast its stream. */
 
 static void forget_queues(void) {
     table_lock = (cb_os_mutex)CB_UNLOCKED;
-    queues = (cb_table){0};
+    queues = all_queues = (cb_table){0};
 }
 
 CB_AT_LOAD watch_forks(void) {
@@ -49,7 +50,9 @@ static cb_queue *new_queue(description wanted) {
                             .generation = cb_generation,
                             .context = wanted.context,
                             .lock = CB_UNLOCKED};
-    if (queue && !cb_table_put(&queues, queue->key, queue)) {
+    if (queue && !(cb_table_put(&all_queues, (uintptr_t)queue, queue) &&
+                   cb_table_put(&queues, queue->key, queue))) {
+        cb_table_remove(&all_queues, (uintptr_t)queue);
         free(queue);
         return NULL;
     }
@@ -132,9 +135,10 @@ cb_queue *cb_queue_of(uint64_t stream, bool is_capturing) {
 
 cb_queue **cb_queues_in(CUcontext context) {
     cb_lock_os_mutex(&table_lock);
-    cb_queue **found = (cb_queue **)calloc(queues.count + 1, sizeof(cb_queue *)), **next = found;
+    cb_queue **found = (cb_queue **)calloc(all_queues.count + 1, sizeof(cb_queue *));
+    cb_queue **next = found;
     const cb_table_entry *entry;
-    for (size_t position = 0; found && (entry = cb_table_next(&queues, &position));)
+    for (size_t position = 0; found && (entry = cb_table_next(&all_queues, &position));)
         if (((cb_queue *)entry->value)->context == context)
             *next++ = cb_retain_queue(entry->value);
     cb_unlock_os_mutex(&table_lock);
@@ -142,7 +146,7 @@ cb_queue **cb_queues_in(CUcontext context) {
 }
 
 bool cb_has_queues(void) {
-    return __atomic_load_n(&queues.count, __ATOMIC_RELAXED);
+    return __atomic_load_n(&all_queues.count, __ATOMIC_RELAXED);
 }
 
 static void unlist(const cb_queue *queue) {
@@ -174,8 +178,10 @@ void cb_release_queue(cb_queue *queue) {
             return;
     cb_lock_os_mutex(&table_lock);
     bool was_last = !--queue->references;
-    if (was_last)
+    if (was_last) {
         unlist(queue);
+        cb_table_remove(&all_queues, (uintptr_t)queue);
+    }
     cb_unlock_os_mutex(&table_lock);
     if (!was_last)
         return;
