@@ -151,13 +151,6 @@ void report_problems(Plan *plan, const char *only, const char *severity) {
         report(problem->location, severity, "%s", problem->message);
         has_any = true;
     }
-    List doubts = doubtful_strings(plan);
-    EACH(Doubt, doubt, doubts) {
-        if (only && !equal(doubt->function, only))
-            continue;
-        report(doubt->location, "warning", "%s", doubt->message);
-        has_any = true;
-    }
     List lines = has_any ? suggest_rules(plan, only) : (List){0};
     if (lines.count)
         report(

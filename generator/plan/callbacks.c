@@ -40,9 +40,11 @@ static const char *plan_callback_parameter(Plan *plan, BoundType *owner, const L
                                            Draft *draft) {
     (void)owner;
     Field *field = &draft->field;
-    const Type *pointee =
-        is_string(field->c_type) && !draft->rule ? NULL : pointee_of(plan, field->c_type);
+    bool is_text = is_string(field->c_type) && !word_misfit(draft->rule, WORDS(WORD_TEXT));
+    const Type *pointee = pointee_of(plan, field->c_type);
     field->type = item_type(plan, field->c_type);
+    if (is_text)
+        return NULL;
     if (word_argument(draft->rule, WORD_CONTEXT, 0))
         return take_context_function(plan, draft, word_argument(draft->rule, WORD_CONTEXT, 0));
     if (!pointee)
@@ -98,6 +100,7 @@ void plan_callback(Plan *plan, BoundType *type) {
         if (!misfit && draft->field.by_pointer &&
             declares_several_items(signature->parameters.items[draft_index]))
             misfit = "it is declared as an array, and its rule passes only the first item";
+        misfit = misfit ? misfit : callback_string_misfit(plan, &drafts, draft);
         if (misfit)
             report_field(plan, type, draft, "keeps this callback type from being used", misfit);
         type->is_callable &= !misfit;

@@ -24,5 +24,8 @@ void choose_rules(Plan *plan, BoundType *owner, const List *drafts, DraftPlanner
 /* Adds the word's arguments to the field's extent. Each is a sibling, a number or a macro. */
 const char *take_extent(Plan *plan, const List *drafts, Draft *draft, WordId word);
 
+/* As string_misfit, for a callback's parameter. */
+const char *callback_string_misfit(Plan *plan, const List *drafts, const Draft *draft);
+
 void report_field(Plan *plan, const BoundType *owner, const Draft *draft, const char *outcome,
                   const char *misfit);

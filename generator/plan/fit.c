@@ -36,8 +36,8 @@ const char *word_misfit(const Rule *rule, const WordId *allowed) {
 
 static bool has_room_for_one(const Slot *slot) {
     switch (slot->shape) {
-    case SHAPE_STRING: /* with `in`, the rule vouches that reading stops at the NUL */
-        return !has_word(slot->rule, WORD_IN);
+    case SHAPE_STRING: /* with these words, the rule vouches that reading stops at the NUL */
+        return !has_any_word(slot->rule, WORDS(WORD_IN, WORD_TEXT));
     case SHAPE_POINTED:
     case SHAPE_STRUCT:
     case SHAPE_CLEARED:

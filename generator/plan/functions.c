@@ -245,6 +245,9 @@ static BoundFunction *shape_function(Plan *plan, const Function *source) {
         if (!function->ended && ends_resource(slot))
             function->ended = slot;
     }
+    EACH(Slot, slot, shaped) {
+        leave_out_for(plan, function, slot, string_misfit(plan, function, slot));
+    }
     /* The names in its rules will not be linked, so a typo would go unnoticed. */
     for (size_t i = 0; function->is_left_out && i < shaped.count; i++)
         leave_out_for(plan, function, shaped.items[i],

@@ -114,6 +114,11 @@ unsigned usage_of(const Rule *rule);
 /* Gives the slot its shape and type, and checks its words. A null type is a misfit. */
 const char *take_shape(Slot *slot, Shape shape, BoundType *type, const WordId *allowed);
 
+/* strings.c */
+
+/* Whether it is a string that nothing shows to end with a NUL. All slots must have their shapes. */
+const char *string_misfit(const Plan *plan, const BoundFunction *function, const Slot *slot);
+
 /* extents.c */
 
 const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot);

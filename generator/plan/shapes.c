@@ -118,6 +118,9 @@ static const char *shape_list(Plan *plan, Slot *slot, const Type *pointee) {
         return item->is_portable ? take_shape(slot, SHAPE_NUMBERS, item,
                                               ALLOW(WORD_INOUT, WORD_COUNT, WORD_NULLABLE))
                                  : "only a list of numbers or structs can be updated";
+    if (item && item->kind == KIND_STRING && slot->is_text)
+        return take_shape(slot, SHAPE_LIST, item,
+                          ALLOW(WORD_IN, WORD_UNCONST, WORD_COUNT, WORD_NULLABLE, WORD_TEXT));
     return take_shape(slot, SHAPE_LIST, item,
                       ALLOW(WORD_IN, WORD_INOUT, WORD_UNCONST, WORD_COUNT, WORD_NULLABLE,
                             WORD_OR_ONE, WORD_OR_ADDRESS));
@@ -236,7 +239,7 @@ static const char *shape_slot(Plan *plan, BoundFunction *function, Slot *slot) {
     if (is_string(c_type) && !has_word(rule, WORD_BYTES) && !has_word(rule, WORD_OUT) &&
         !has_word(rule, WORD_INOUT))
         return take_shape(slot, SHAPE_STRING, named_type(plan, "string"),
-                          ALLOW(WORD_IN, WORD_PATH, WORD_NULLABLE));
+                          ALLOW(WORD_IN, WORD_TEXT, WORD_PATH, WORD_NULLABLE));
     if ((slot->partner = named_by(function, slot, WORD_CALLBACK)))
         return take_shape(slot, SHAPE_CONTEXT,
                           type_resolve(pointee)->kind == TYPE_VOID ? named_type(plan, "address")

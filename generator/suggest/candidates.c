@@ -65,6 +65,8 @@ static void add_for_parameter(List *candidates, Plan *plan, const Problem *probl
         add_words(candidates, problem, "callback during_call");
         return;
     }
+    if (item && item->kind == KIND_STRING && (slot->rule || guess))
+        add_words(candidates, problem, format("%s text", slot->rule ? slot->rule->text : guess));
     if (item && is_resource(item) && guess && starts_with(guess, "out nonnull"))
         add_words(candidates, problem, "out borrowed");
     add_words(candidates, problem, slot->is_result ? NULL : as_address(pointee));

@@ -263,6 +263,24 @@ static const char *guess_copied(const ParameterView *own, const char *text_words
     return format("out %s%s", extent, ownership);
 }
 
+/* The parameter after a string, or one that is named after it, as `srcSize` is for `src`. */
+static int as_string_length(const ParameterView *own, const ParameterView *other) {
+    if (!may_be_length(other))
+        return 0;
+    bool is_named_after =
+        sounds_like_size(other->name) && *own->parameter->name &&
+        (shared_terms(own->name, other->name) || starts_with(other->name, own->name));
+    /* A name such as `nArg` counts something else. */
+    bool counts_others = *other->parameter->name && !sounds_like_size(other->name) &&
+                         terms_of(other->name).count > 1;
+    return 2 * is_named_after + (other->position == own->position + 1 && !counts_others);
+}
+
+static const char *guess_string(const ParameterView *own) {
+    const char *length = best_other(own, as_string_length).name;
+    return length ? format("in bytes(%s) text", length) : "text";
+}
+
 /* A new version of a function mostly treats a parameter as an earlier one does. */
 static const char *rule_of_other_version(const ParameterView *own) {
     const char *name = own->function->declared.name;
@@ -288,8 +306,9 @@ static const char *rule_of_other_version(const ParameterView *own) {
 const char *guess_for_parameter(Plan *plan, const Function *function, const Parameter *parameter) {
     if (equal(parameter->name, "return")) {
         const ParameterView result = result_view(plan, function, parameter);
-        return result.type ? format("out%s", guess_ownership(&result, true))
-                           : guess_copied(&result, "nullable ");
+        return result.type && !has_kind(&result, KIND_STRING)
+                   ? format("out%s", guess_ownership(&result, true))
+                   : guess_copied(&result, "nullable ");
     }
     size_t position = 0;
     while (parameters_of(function)->items[position] != parameter)
@@ -306,8 +325,10 @@ const char *guess_for_parameter(Plan *plan, const Function *function, const Para
         return words;
     if (declares_several_items(parameter))
         return guess_array(own);
+    if (is_string(parameter->type))
+        return guess_string(own);
     /* A callback's context and a list of option keys are named in their partner's rule. */
-    if (!own->pointee || is_string(parameter->type) || best_other(own, as_option_values).name ||
+    if (!own->pointee || best_other(own, as_option_values).name ||
         (points_at_void(own) && best_other(own, as_callback).name))
         return NULL;
     if (is_buffer(view))

@@ -235,10 +235,5 @@ List suggest_rules(Plan *plan, const char *only) {
     List suggestions = {0};
     if (plan->problems.count)
         add_searched(&suggestions, plan, only);
-    List doubts = doubtful_strings(plan);
-    EACH(Doubt, doubt, doubts) {
-        if (!only || equal(doubt->function, only))
-            list_add(&suggestions, new_suggestion(plan, doubt->guess));
-    }
     return suggestions.count ? grouped_lines(plan, &suggestions) : suggestions;
 }

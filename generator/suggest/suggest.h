@@ -7,13 +7,3 @@
  * function `only`. A guess is a comment, with the question that decides it. Uncommented together,
  * the lines are all accepted. */
 List suggest_rules(Plan *plan, const char *only);
-
-/* A string without a rule, which is bound as one although a length follows it. */
-typedef struct {
-    const char *function;
-    Location location;
-    const char *message, *guess;
-} Doubt;
-
-/* A list of Doubt, for a user's own library. */
-List doubtful_strings(Plan *plan);

@@ -54,7 +54,7 @@ static const char *guess_for_callback(Plan *plan, const BoundType *owner, const 
             is_count(value_type(plan, other->type)))
             return format("%s bytes(%s)", input, other->name);
     }
-    return input;
+    return is_string(field->c_type) ? "text" : input;
 }
 
 static const char *context_of(Plan *plan, const BoundType *owner) {

@@ -142,13 +142,56 @@ def test_guesses_are_grouped_only_as_far_as_they_agree(bind):
     assert bind(with_list).suggestions == ["get_*.value out", "get.value out count(n)"]
 
 
-def test_a_string_that_a_length_follows_gets_a_warning(bind):
-    declaration = "status parse(const char *text, int len, const char *name, int nArgs);"
-    result = bind(declaration)
-    assert result.status == 0 and result.about("warning: parse reads 'text' unchecked if 'len'")
-    assert result.suggestions == ["parse.text in bytes(len) text"]
-    assert bind(declaration, result.suggestions[0]).messages == []
-    assert bind(declaration, "parse.text in").messages == []
+@pytest.mark.parametrize(
+    "declarations, rules, suggested",
+    [
+        ("status f(const char *s, size_t len);", "", "f.s in bytes(len) text"),
+        ("status f(const char *, size_t);", "", "f.arg0 in bytes(arg1) text"),
+        ("status f(const char s[], unsigned k);", "", "f.s text"),
+        ("status f(int k, node n, const char *s);", "", "f.s text"),
+        ("typedef unsigned uInt; status f(const char *s, uInt k);", "", "f.s text"),
+        ("status f(const char *s, size_t *k);", "f.k inout", "f.s text"),
+        ("status f(const char *s, const char *end);", "", "f.s text"),
+        ("status f(const char *s, int len);", "f.s nullable", "f.s in bytes(len) text"),
+        ("status f(void *a, const char *s, int n);", "f.a out bytes(n)", "f.s in bytes(n) text"),
+        ("const char *f(size_t *k);", "f.k out", "f.return out text nullable"),
+        ("status f(const char **s, size_t *k);", "f.k out\nf.s out", "f.s out text"),
+        (
+            "status f(const char *const *s, const int *k, int n);",
+            "f.k in count(n)\nf.s in count(n)",
+            "f.s in count(n) text",
+        ),
+        ("typedef void (*f)(const char *s, int len);", "", "f.s in bytes(len)"),
+        ("typedef void (*f)(int level, const char *s);", "", "f.s text"),
+    ],
+)
+def test_a_string_that_may_have_a_length_needs_a_rule(bind, declarations, rules, suggested):
+    declarations += "status other(void);"
+    result = bind(declarations, rules)
+    assert result.status == 1 and result.about("could")
+    assert [line.strip() for line in result.suggestions] == [suggested]
+    others = [line for line in rules.splitlines() if not line.startswith("f.s")]
+    assert bind(declarations, "\n".join([*others, suggested])).messages == []
+
+
+@pytest.mark.parametrize(
+    "declaration, rules",
+    [
+        ("status f(node n, const char *s, const char *t, status e, float x, _Bool b);", ""),
+        ("status f(const char *key, const void *value, size_t n);", "f.value in bytes(n)"),
+        ("status f(const char *key, int *value);", "f.value out"),
+        ("status f(const char *s, int flags);", "f.s path"),
+        ("status f(const char *s, int flags);", "f.s in"),
+        ("status f(const char *s, int flags);", "*.*(const char *) text"),
+        ("const char *f(int code);", ""),
+    ],
+)
+def test_a_string_that_has_no_length_is_bound(bind, declaration, rules):
+    assert bind(declaration, rules).messages == []
+
+
+def test_a_pattern_for_all_pointers_does_not_vouch_for_a_string(bind):
+    assert bind("status f(const char *s, int len);", "*.* in").status == 1
 
 
 @pytest.mark.parametrize("typedef", ["void *file", "struct open { int pos; } *file"])
