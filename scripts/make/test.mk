@@ -17,8 +17,9 @@ sanitizer_environment = LD_PRELOAD='$(sanitizer_runtime) $(call runtime_path,lib
     ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0:allocator_may_return_null=1 \
     $(if $(filter asan,$(sanitizer)),PYTHONMALLOC=malloc)
 
-# Tests that run make start afresh, whatever options this make was given.
-test_environment = env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS \
+# Tests that run make start afresh, whatever options this make was given. Without stored bytecode,
+# each of the hundreds of Pythons that tests start would compile NumPy again.
+test_environment = env -u MAKEFLAGS -u MAKELEVEL -u MFLAGS -u PYTHONDONTWRITEBYTECODE \
     CUBIND_GEN="$$PWD/$(generator)" CUBIND_TOOLKIT="$$PWD/$(toolkit)" \
     CUBIND_WHEEL="$$(realpath -m $(wheel))" CUBIND_SANITIZE=$(SANITIZE)
 pytest = $(venv_python) -m pytest -m $(call quote,$(MARKS)) $(PYTEST_ARGS) tests/$1
@@ -28,12 +29,16 @@ nothing_selected := 5
 filtered := $(or $(PYTEST_ARGS),$(filter-out file,$(origin MARKS)))
 ran := $(package_folder)/tests-ran
 
-.PHONY: test test-packages bench bench-nvml benchmark $(test_folders:%=test-%) $(test_folders:%=pytest-%)
+.PHONY: test check-pip test-packages bench bench-nvml benchmark $(test_folders:%=test-%) $(test_folders:%=pytest-%)
 
 test: package $(generator) $(toolkit)/linked test-packages ## run every test that this machine can run
 	@rm -f $(ran)
 	@$(MAKE) --keep-going --output-sync=target $(TESTS:%=pytest-%)
 	@[ -e $(ran) ] || { echo 'error: no test was selected' >&2; exit 2; }
+
+# It compiles both majors afresh, which is too slow for `make test` but too important for the matrix alone.
+check-pip: ## install from a git URL with pip, and try both CUDA majors
+	@$(MAKE) test-install MARKS=matrix PYTEST_ARGS='-k git_url'
 
 test-packages: $(venv_made) | system-packages
 	$(system) git zstd sqlite

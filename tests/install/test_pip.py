@@ -34,6 +34,7 @@ runpy.run_module("cubind", run_name="__main__")
     assert f"pip install 'cubind[{EXTRA}]'" in report
 
 
+@pytest.mark.matrix
 def test_a_git_url_gives_both_majors(machine, tmp_path):
     # Older pips refuse a named requirement whose URL has no host.
     url = committed_copy(tmp_path / "repository").as_uri().replace("//", "//localhost", 1)

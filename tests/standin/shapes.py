@@ -5,11 +5,11 @@ an address. The tables list the rest. They restate CUDA's documentation and owe 
 generator's rules; a new release needs a line for each pointer that does not fit the defaults.
 """
 
+import fnmatch
 import functools
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-from fnmatch import fnmatchcase
 
 REPORTED = 24  # what the stand-in answers when asked for a size, unless a test changes it
 
@@ -202,10 +202,14 @@ NODE_ARMS = {
 
 
 @functools.cache
+def any_of(patterns):
+    return re.compile("|".join(map(fnmatch.translate, patterns.split())))
+
+
 def matches(patterns, text):
     """A pattern for a function of the driver's also holds for the runtime's of the same name."""
-    texts = (text, re.sub("^cuda", "cu", text))
-    return any(fnmatchcase(one, pattern) for pattern in patterns.split() for one in texts)
+    match = any_of(patterns).fullmatch
+    return bool(match(text) or text.startswith("cuda") and match(f"cu{text[4:]}"))
 
 
 def upper_case(enumerator):

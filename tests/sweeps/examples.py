@@ -60,6 +60,7 @@ SAME_TYPES = {
     "cudaLogIterator": "CUlogIterator",
     "cudaHostFn_t": "CUhostFn",
 }
+ENDS_SOMETHING = "*Destroy* *Free* *Unload *Release *Unregister* *Deregister* *Unmap *Close*"
 # They give the last error of our own calls, so both only peek at the library's record.
 LAST_ERROR = ("cudaGetLastError", "cudaPeekAtLastError")
 
@@ -115,16 +116,44 @@ def every_function(condition=lambda function: True):
     return pytest.mark.parametrize("function", chosen, ids=lambda function: function.name)
 
 
-def every_parameter(condition):
-    """Runs a test for each parameter that Python passes and `condition(type, shape)` picks."""
+def every_parameter(condition, per_type=False):
+    """Runs a test for each parameter that Python passes and `condition(type, shape)` picks.
+
+    A test of what a shared converter does runs `per_type`, on one parameter of each. That a
+    parameter has the converter of its type is tested for every function.
+    """
     chosen = [
-        pytest.param(function, name, id=f"{function.name}.{name}")
+        (function, name)
         for function in FUNCTIONS.values()
         for name, shape in shapes(function).items()
         if is_passed(shape) and condition(function.parameters[name], shape)
     ]
     assert chosen
-    return pytest.mark.parametrize(("function", "name"), chosen)
+    if per_type:
+        chosen = {type_and_use(*one): one for one in chosen}.values()
+    cases = [pytest.param(*one, id=f"{one[0].name}.{one[1]}") for one in chosen]
+    return pytest.mark.parametrize(("function", "name"), cases)
+
+
+def type_and_use(function, name):
+    """All that a parameter's conversion depends on."""
+    declared, shape = function.parameters[name], shapes(function)[name]
+    item = declared.target or declared
+    return (
+        (function.library, declared.kind, item.kind, item.name, item.const),
+        (shape.role, bool(shape.count), shape.selector, is_count(function, name)),
+        (matches(ENDS_SOMETHING, function.name), function.name in ONE_OR_A_LIST),
+    )
+
+
+def values_of(function, condition):
+    """The names of the parameters that take one value, of a type that `condition` picks."""
+    passed = [name for name, shape in shapes(function).items() if is_passed(shape)]
+    return [name for name in passed if condition(value_type(function, name))]
+
+
+def every_function_with(condition):
+    return every_function(lambda function: values_of(function, condition))
 
 
 def is_count(function, name):
@@ -138,21 +167,22 @@ def value_type(function, name):
     return declared.target if single else declared
 
 
-def every_value(condition):
+def every_value(condition, per_type=False):
     """Runs a test for each parameter that takes one value, of a type that `condition` picks."""
 
     def picks(declared, shape):
         single = shape.role in (Role.IN, Role.UPDATE, Role.INOUT) and not shape.count
         return condition(declared.target if single else declared)
 
-    return every_parameter(picks)
+    return every_parameter(picks, per_type)
 
 
-def every_list(condition=lambda item: True):
+def every_list(condition=lambda item: True, per_type=False):
     return every_parameter(
         lambda declared, shape: (
             shape.role in LIST_ROLES and shape.count and condition(declared.target)
-        )
+        ),
+        per_type,
     )
 
 

@@ -54,15 +54,18 @@ def every_record(condition=lambda declared: True):
     return pytest.mark.parametrize("declared", chosen, ids=lambda declared: declared.name)
 
 
-def every_member(condition):
-    chosen = [
-        pytest.param(declared, place, id=f"{declared.name}.{place}")
-        for declared in RECORDS
-        for place in places(declared)
-        if condition(place)
-    ]
+def every_member(condition, per_type=False):
+    """`per_type` is for what a shared converter does: one member of each type, and one nested."""
+    chosen = [(one, place) for one in RECORDS for place in places(one) if condition(place)]
     assert chosen
-    return pytest.mark.parametrize(("declared", "place"), chosen)
+    if per_type:
+        chosen = {type_and_depth(place): (one, place) for one, place in chosen}.values()
+    cases = [pytest.param(one, place, id=f"{one.name}.{place}") for one, place in chosen]
+    return pytest.mark.parametrize(("declared", "place"), cases)
+
+
+def type_and_depth(place):
+    return place.type.name or place.path[-1], len(place.path) > 1
 
 
 def bytes_of(declared, record):

@@ -13,6 +13,9 @@ from examples import FUNCTIONS, Example, every_parameter, keyword, python_name
 from standin.shapes import REPORTED, Role
 
 sized = every_parameter(lambda _, shape: shape.role in (Role.READ, Role.FILL))
+each_sized_type = every_parameter(
+    lambda _, shape: shape.role in (Role.READ, Role.FILL), per_type=True
+)
 filled = every_parameter(lambda _, shape: shape.role is Role.FILL)
 unsized = every_parameter(lambda _, shape: shape.role in (Role.ADDRESS, Role.USER_DATA))
 nvrtc_getters = pytest.mark.parametrize(
@@ -53,7 +56,7 @@ def test_a_short_buffer_is_refused(standin, function, name):
         assert python_name(function) in str(error) and keyword(function, name) in str(error)
 
 
-@sized
+@each_sized_type
 def test_the_forms_of_a_buffer(standin, function, name):
     example = Example(cubind, function, 24)
     size = size_of(example, name)

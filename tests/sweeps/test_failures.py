@@ -173,7 +173,7 @@ def test_a_short_list_or_buffer_leaks_nothing(standin, function, name):
     assert_no_leak(standin, call, [short, *reference_counted(example)], rounds=16)
 
 
-@every_value(is_destroyable)
+@every_value(is_destroyable, per_type=True)
 def test_a_dead_handle_leaks_nothing(standin, function, name):
     example = Example(cubind, function)
     example.arguments[name] = dead_handle(value_type(function, name).name)

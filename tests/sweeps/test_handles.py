@@ -14,6 +14,7 @@ from examples import (
     TYPES,
     Example,
     class_name,
+    every_function_with,
     every_list,
     every_value,
     is_wrapped,
@@ -21,6 +22,7 @@ from examples import (
     python_class,
     python_name,
     value_type,
+    values_of,
 )
 from lifetimes import DESTROYERS, dead_handle, destroy, is_destroyable, live_handle, status_of
 from records import every_member
@@ -48,6 +50,10 @@ def wrong_handles(kind):
     kind = class_name(kind)
     others = {class_name(name) for name in (*OPAQUE, "CUdeviceptr", "CUdevice")} - {kind}
     return [python_class(cubind, name)(2) for name in others if (name, kind) not in STANDS_FOR]
+
+
+def another_handle(kind):
+    return driver.CUmodule(2) if class_name(kind) == "CUevent" else driver.CUevent(2)
 
 
 @every_class
@@ -103,7 +109,16 @@ def test_a_handle_is_made_from_any_other_and_frees_nothing(standin):
     assert [call.symbol for call in standin.calls] == ["cuStreamCreate"]
 
 
-@every_value(is_handle)
+@every_function_with(is_handle)
+def test_each_handle_parameter_is_checked(standin, function):
+    for name in values_of(function, is_handle):
+        example, declared = Example(cubind, function), value_type(function, name)
+        error = example.refuses(standin, TypeError, **{name: another_handle(declared.name)})
+        assert python_name(function) in str(error) and keyword(function, name) in str(error)
+        assert example.sends(standin, **{name: None}).inputs[name] == 0
+
+
+@every_value(is_handle, per_type=True)
 def test_what_a_handle_parameter_takes(standin, function, name):
     example, kind = Example(cubind, function), value_type(function, name).name
 
@@ -121,7 +136,7 @@ def test_what_a_handle_parameter_takes(standin, function, name):
         example.refuses(standin, OverflowError, **{name: given})
 
 
-@every_value(is_handle)
+@every_value(is_handle, per_type=True)
 def test_a_handle_of_another_type_is_refused(standin, function, name):
     example = Example(cubind, function)
     for given in (*wrong_handles(value_type(function, name).name), "1", b"1", object(), [1]):
@@ -129,7 +144,7 @@ def test_a_handle_of_another_type_is_refused(standin, function, name):
         assert python_name(function) in str(error) and keyword(function, name) in str(error)
 
 
-@every_list(is_handle)
+@every_list(is_handle, per_type=True)
 def test_a_list_item_of_another_type_is_refused(standin, function, name):
     example = Example(cubind, function)
     for given in wrong_handles(function.parameters[name].target.name):
@@ -137,6 +152,12 @@ def test_a_list_item_of_another_type_is_refused(standin, function, name):
 
 
 @every_member(lambda place: is_handle(place.type))
+def test_each_handle_member_is_checked(declared, place):
+    with pytest.raises(TypeError):
+        place.set(python_class(cubind, declared.name)(), another_handle(place.type.name))
+
+
+@every_member(lambda place: is_handle(place.type), per_type=True)
 def test_a_member_of_another_type_is_refused(declared, place):
     record = python_class(cubind, declared.name)()
     for given in wrong_handles(place.type.name):
@@ -190,10 +211,11 @@ def assert_dead(standin, example, **changed):
     assert standin.calls == []
 
 
-@every_value(is_destroyable)
-def test_a_dead_handle_does_not_reach_the_library(standin, function, name):
-    dead = dead_handle(value_type(function, name).name)
-    assert_dead(standin, Example(cubind, function), **{name: dead})
+@every_function_with(is_destroyable)
+def test_a_dead_handle_does_not_reach_the_library(standin, function):
+    for name in values_of(function, is_destroyable):
+        dead = dead_handle(value_type(function, name).name)
+        assert_dead(standin, Example(cubind, function), **{name: dead})
 
 
 @every_list(is_destroyable)

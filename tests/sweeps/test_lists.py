@@ -54,7 +54,7 @@ def test_no_list_at_all(standin, function, name):
         Example(cubind, function, 0).sends(standin, **{name: None})
 
 
-@every_list()
+@every_list(per_type=True)
 def test_only_the_first_count_items_are_read(standin, function, name):
     example = Example(cubind, function)
     items = example.arguments[name]
@@ -64,7 +64,7 @@ def test_only_the_first_count_items_are_read(standin, function, name):
         assert all(now is then for now, then in zip(given, before, strict=True))
 
 
-@every_list()
+@every_list(per_type=True)
 def test_other_things_are_not_lists(standin, function, name):
     example = Example(cubind, function)
     items = example.arguments[name]
@@ -76,7 +76,7 @@ def test_other_things_are_not_lists(standin, function, name):
         example.refuses(standin, TypeError, **{name: given})
 
 
-@every_list(is_number)
+@every_list(is_number, per_type=True)
 def test_items_may_be_plain_numbers_or_a_numpy_array(standin, function, name):
     example, item = Example(cubind, function), function.parameters[name].target
     values = example.values[name]
@@ -86,7 +86,7 @@ def test_items_may_be_plain_numbers_or_a_numpy_array(standin, function, name):
     example.refuses(standin, cubind.LengthError, **{name: array[:-1]})
 
 
-@every_list(lambda item: item.kind == "int" and item.size == 8)
+@every_list(lambda item: item.kind == "int" and item.size == 8, per_type=True)
 def test_a_numpy_array_of_another_type_is_never_reinterpreted(standin, function, name):
     example = Example(cubind, function)
     values = [12] * len(example.values[name])

@@ -8,6 +8,7 @@ import pytest
 import cubind
 from examples import (
     Example,
+    every_function_with,
     every_list,
     every_value,
     is_count,
@@ -15,6 +16,7 @@ from examples import (
     keyword,
     python_name,
     value_type,
+    values_of,
 )
 from standin.memory import limits
 
@@ -28,17 +30,29 @@ def assert_names(error, function, name):
     assert keyword(function, name) in str(error)
 
 
-@every_value(is_integer)
-def test_the_limits_pass_and_their_neighbours_do_not(standin, function, name):
-    example, (least, most) = Example(cubind, function), limits(value_type(function, name))
-    if not is_count(function, name) and name != "dataSize":
-        for value in (least, most):
-            assert Example(cubind, function).sends(standin, **{name: value}).inputs[name] == value
-    for value in (least - 1, most + 1, 2**200, -(2**200)):
+@every_function_with(is_integer)
+def test_the_limits_pass_and_their_neighbours_do_not(standin, function):
+    for name in values_of(function, is_integer):
+        least, most = limits(value_type(function, name))
+        if is_count(function, name):
+            least = 0
+        elif name != "dataSize":
+            for value in (least, most):
+                sent = Example(cubind, function).sends(standin, **{name: value})
+                assert sent.inputs[name] == value
+        example = Example(cubind, function)
+        for value in (least - 1, most + 1):
+            assert_names(example.refuses(standin, OverflowError, **{name: value}), function, name)
+
+
+@every_value(is_integer, per_type=True)
+def test_an_integer_beyond_64_bits_is_refused(standin, function, name):
+    example = Example(cubind, function)
+    for value in (2**200, -(2**200)):
         assert_names(example.refuses(standin, OverflowError, **{name: value}), function, name)
 
 
-@every_value(lambda declared: is_integer(declared) and not is_wrapped(declared))
+@every_value(lambda declared: is_integer(declared) and not is_wrapped(declared), per_type=True)
 def test_what_counts_as_an_integer(standin, function, name):
     example = Example(cubind, function)
     if function.name == "cudaDeviceUnregisterAsyncNotification":  # an object would die at once
@@ -86,7 +100,7 @@ def test_list_items_keep_to_their_range(standin, function, name):
         assert_names(error, function, name)
 
 
-@every_value(lambda declared: is_integer(declared) and declared.signed)
+@every_value(lambda declared: is_integer(declared) and declared.signed, per_type=True)
 def test_a_negative_number_is_passed_unless_it_is_a_count(standin, function, name):
     example = Example(cubind, function)
     if is_count(function, name):

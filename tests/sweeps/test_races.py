@@ -65,7 +65,7 @@ def test_text_in_a_list_keeps_its_end(standin, function, name):
         text.extend(b"x" * (1 << 20))
 
 
-@every_list()
+@every_list(per_type=True)
 @pytest.mark.parametrize("length", [3, 70])
 def test_a_list_may_be_emptied(standin, function, name, length):
     example = Example(cubind, function, length)
@@ -165,7 +165,7 @@ def assert_not_destroyed_meanwhile(standin, example, kind, handle):
         assert destroy(kind, handle) == 0
 
 
-@every_value(is_destroyable)
+@every_value(is_destroyable, per_type=True)
 def test_a_handle_in_use_cannot_be_destroyed(standin, function, name):
     example, kind = Example(cubind, function), value_type(function, name).name
     handle = example.arguments[name] = live_handle(kind)
@@ -204,7 +204,7 @@ def test_a_call_that_changes_a_program_or_a_linker_has_it_alone(standin, functio
     example.sends(standin)
 
 
-@every_list(lambda item: item.kind in ("int", "handle"))
+@every_list(lambda item: item.kind in ("int", "handle"), per_type=True)
 def test_an_item_that_empties_its_list_while_it_is_converted(standin, function, name):
     example = Example(cubind, function, 70)
 

@@ -165,7 +165,7 @@ def test_integer_members(declared):
             assert_refused(declared, place, value, TypeError)
 
 
-@every_member(lambda place: place.type.kind == "enum")
+@every_member(lambda place: place.type.kind == "enum", per_type=True)
 def test_enum_members(declared, place):
     record = new(declared)
     place.set(record, 12345)
@@ -206,7 +206,7 @@ def test_other_arrays(declared, place):
         assert_refused(declared, place, [1] * (length - 1) + [2**64], OverflowError)
 
 
-@every_member(lambda place: place.type.kind == "record")
+@every_member(lambda place: place.type.kind == "record", per_type=True)
 def test_a_nested_view_keeps_its_parent_and_assignment_copies(declared, place):
     values = memory.invent(place.type, Random(0), 2)
     source = fill(cubind, place.type, place.get(new(declared)), values)
@@ -223,7 +223,7 @@ def test_a_nested_view_keeps_its_parent_and_assignment_copies(declared, place):
     assert_refused(declared, place, driver.CUipcMemHandle(), TypeError)
 
 
-@every_member(lambda place: place.type.kind == "handle" or place.type.name == "CUdeviceptr")
+@every_member(lambda place: place.type.kind == "handle" or place.type.name == "CUdeviceptr", per_type=True)
 def test_a_handle_member_reads_as_a_value(declared, place):
     record = new(declared)
     place.set(record, 0x1230)
