@@ -1,4 +1,4 @@
-# `make help` lists the targets and options; docs/contributing.md explains them.
+# `make help` lists the targets and options.
 
 PYTHON ?= python3
 PREFIX ?= /usr/local

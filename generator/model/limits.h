@@ -1,4 +1,4 @@
-/* What the generator accepts. docs/release-diff.md lists these beside the real headers' needs. */
+/* What the generator accepts. docs/limits.md lists these. */
 #pragma once
 
 #include "model/api.h"

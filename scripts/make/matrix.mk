@@ -32,7 +32,7 @@ matrix-tools: | system-packages
 	$(system) clang clang-runtime
 	$(quiet)for version in $(libclangs); do LIBCLANG=$$version $(PYTHON) scripts/system.py libclang || exit; done
 
-matrix-generated: ## check-generated for every manifest, with each version of libclang
+matrix-generated: ## check-generated for every manifest, with libclang 14 and 19
 	$(call each,$(libclangs),check-generated ALL=1 LIBCLANG=$$word)
 
 matrix-slow-tests: matrix-tools build/conda/actionlint/bin/actionlint ## the tests marked `matrix`
@@ -54,7 +54,7 @@ matrix-release-%: matrix-tools ## the same for one release, as in `make matrix-r
 matrix-sanitizers: ## the tests under ASan and UBSan
 	$(MAKE) test SANITIZE=address,undefined TESTS='$(filter-out bench install,$(test_folders))'
 
-matrix-pythons: ## one abi3 wheel on every later CPython
+matrix-pythons: ## one abi3 wheel on CPython 3.12 to 3.15
 	$(call each,$(pythons:%=matrix-python-%),$$word)
 
 matrix-python-%: build/conda/%/bin/python packed ## the same for one, as in `make matrix-python-3.13`

@@ -1,18 +1,19 @@
 # The options, and the folders that follow from them. No two configurations share an object file.
 #
 #: CUDA=12                the other major, at its pinned release
-#: ALL=1                  both majors in the package; every release in `make generate`
+#: ALL=1                  both majors in the package; every release's manifest in generate and check-generated
 #: RELEASE=12.4           any release that NVIDIA's wheels offer
-#: TOOLKIT=DIR            a toolkit on disk
+#: TOOLKIT=DIR            headers on disk; a function with no rule is left out with a warning
 #: LIBRARIES=13.0         the release of NVRTC and the other libraries to run with
 #: CC=clang               the compiler; CFLAGS and LDFLAGS add flags
 #: PYTHON=python3.14t     the interpreter
 #: SANITIZE=address       the value of -fsanitize=
-#: LIBCLANG=19            libclang's major version, or its prefix
+#: LIBCLANG=19            libclang's major version, or its prefix; the newest installed by default
 #: WHEEL=FILE             install this wheel instead of building one
 #: PLATFORM=linux-aarch64 what `make wheel` builds for; also linux-x86_64 and windows-x86_64
+#: MARKS=matrix           the tests to run, as for pytest -m; `not matrix` by default
 #: PYTEST_ARGS='-k name'  more options for pytest
-#: CUBIND_CACHE=DIR       where downloads are kept; build/cache by default
+#: CUBIND_CACHE=DIR       where downloads are kept, build/cache by default; checkouts can share it
 #: V=1                    print every command
 
 comma := ,

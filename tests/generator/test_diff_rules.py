@@ -54,8 +54,8 @@ def test_every_rule_has_a_fixture_and_is_documented():
     covered = {line.split()[0] for _, _, expected in CASES.values() for line in expected}
     assert covered == set(LEVEL_OF)
     page = (ROOT / "docs/release-diff.md").read_text()
-    documented = re.findall(r"^\| (break|review|ok) \| `([a-z-]+)`", page, re.MULTILINE)
-    assert {rule: level for level, rule in documented} == LEVEL_OF
+    rows = re.findall(r"^\| (break|review|ok) \| `(.+?)` \|", page, re.MULTILINE)
+    assert {rule: level for level, rules in rows for rule in rules.split("`, `")} == LEVEL_OF
 
 
 def test_a_finding_gives_both_declarations_and_places(tmp_path):

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-import cubind
 from toolchain import EXAMPLES
 
 ROOT = Path(__file__).parents[2]
@@ -16,13 +15,10 @@ def programs(page):
 
 
 def test_the_first_program_runs():
-    first, packing, _with_headers = programs(PAGE)  # tests/install runs the last.
+    first, _with_headers = programs(PAGE)  # tests/install runs the last.
     names = {}
     exec(first, names)
-    assert b"42" in names["ptx"]
-    if not cubind.available(pytest.importorskip("cubind.nvfatbin").version):
-        pytest.skip("these libraries are older than nvFatbin")
-    exec(packing, names)
+    assert b".entry answer" in names["ptx"] and b"42" in names["ptx"]
 
 
 def test_every_example_is_listed():
@@ -43,3 +39,20 @@ def test_the_readme_shows_working_code():
 def test_the_readme_links_every_page():
     linked = set(re.findall(r"\(docs/([\w-]+\.md)\)", README))
     assert linked == {path.name for path in (ROOT / "docs").glob("*.md")}
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+
+@pytest.mark.parametrize(
+    "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links_and_paths_exist(page):
+    text = page.read_text("utf-8")
+    for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (name, anchor)
+    for path in re.findall(r"`((?:bindings|generator|scripts|templates|tests)/[\w./]*)", text):
+        assert (ROOT / path).exists(), path

@@ -67,12 +67,3 @@ def test_the_rules_shown_are_built_in(page):
 def test_the_other_rules_shown_are_well_formed():
     for _, text in blocks("rules", "rules"):
         assert len(parse_rules(text.replace("@db", "#"))) >= 3
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_links_and_paths_exist(page):
-    for link in re.findall(r"\]\(([\w-]+\.md)", PAGES[page]):
-        assert (ROOT / "docs" / link).exists(), link
-    folders = "bindings|generator|scripts|templates|tests"
-    for path in re.findall(rf"`((?:{folders})/[\w./]*)", PAGES[page]):
-        assert (ROOT / path).exists(), path

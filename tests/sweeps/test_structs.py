@@ -223,7 +223,9 @@ def test_a_nested_view_keeps_its_parent_and_assignment_copies(declared, place):
     assert_refused(declared, place, driver.CUipcMemHandle(), TypeError)
 
 
-@every_member(lambda place: place.type.kind == "handle" or place.type.name == "CUdeviceptr", per_type=True)
+@every_member(
+    lambda place: place.type.kind == "handle" or place.type.name == "CUdeviceptr", per_type=True
+)
 def test_a_handle_member_reads_as_a_value(declared, place):
     record = new(declared)
     place.set(record, 0x1230)
