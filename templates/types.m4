@@ -61,6 +61,6 @@ m4_define([|cbm_field_term|], [|
 m4_define([|cbm_number_term|], [|
          {.offset = $2},|])
 m4_define([|cbm_item_size|], [|,
-     .item_size = CB_FIELD($1, $2), .is_item_size_of_handle = $3|])
+     .item_size = CB_FIELD($1, $2)|])
 m4_define([|cbm_when|], [|,
      .selector = CB_FIELD($1, $2), .selected = $3, .selected_too = $4|])

@@ -19,8 +19,8 @@ static void scope_once(cb_call *call, void *Py_UNUSED(handle)) {
     cb_scope_once(call);
 }
 
-static size_t one_byte(uint64_t Py_UNUSED(handle)) {
-    return 1;
+static bool is_never_pinned(uint64_t Py_UNUSED(address)) {
+    return false;
 }
 
 static uint64_t no_stream(cb_call *Py_UNUSED(call)) {
@@ -35,7 +35,7 @@ struct cb_hooks cb_hooks = {
     .store_kernel_params = store_address_table,
     .store_launch_extra = store_address_table,
     .convert_kernel_params = convert_address_table,
-    .item_size_of = one_byte,
+    .is_pinned = is_never_pinned,
     .scope_stream = scope_once,
     .scope_graph = scope_once,
     .scope_node = scope_once,

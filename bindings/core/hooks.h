@@ -30,10 +30,11 @@ extern struct cb_hooks {
     void (*released)(cb_call *call, int index);
     void (*moved)(cb_call *call, int index, uint64_t count);
     bool (*is_buffer)(PyObject *owner);
-    /* The size of the owner's memory, or SIZE_MAX if unknown. Counting may stop at `needed`. */
+    /* The size of the owner's memory, or SIZE_MAX if unknown. Counting may stop at `needed`. It is
+     * 0 for an owner that has an `array_of`. */
     size_t (*size_of)(PyObject *owner, size_t needed, bool *is_read_only);
-    /* Null unless the memory has gaps. Then `size_of` counts only up to the first. */
-    const struct cb_layout *(*layout_of)(PyObject *owner);
+    /* Null unless it stands for another library's array, or for a part of one. */
+    const struct cb_array *(*array_of)(PyObject *owner);
 
     /* The call's stream, as __dlpack__ takes it, or 0. The array's library makes that stream
      * wait. */
@@ -47,8 +48,8 @@ extern struct cb_hooks {
     bool (*check_kernel_params)(const cb_site *site, struct cb_struct *root, const char *data,
                                 struct cb_struct *block);
 
-    /* The size of one item of the array behind `handle`, which may be null. By default, 1. */
-    size_t (*item_size_of)(uint64_t handle);
+    /* Whether the GPU reaches this host memory at the same address. By default it does not. */
+    bool (*is_pinned)(uint64_t address);
 
     /* These decide how long a callback lives that may end up in a graph. The default is
      * cb_scope_once. */

@@ -19,6 +19,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
 
 typedef struct cb_type cb_type;
 typedef struct cb_function cb_function;
+struct cb_rows;
 
 typedef enum {
     CB_INTEGER,
@@ -49,6 +50,7 @@ enum {
     CB_HOST_ADDRESS = 1 << 11,   /* converts like a CB_NUMBER, but is a handle otherwise */
     CB_DIMENSIONS = 1 << 12,     /* a struct of sizes, for which a number or a tuple will do */
     CB_PRESET = 1 << 13,         /* a struct that does not start as zeroes */
+    CB_EVENT_PROTOCOL = 1 << 14, /* takes other libraries' events */
 };
 
 /* How a parameter, member or option is used. */
@@ -56,7 +58,7 @@ enum {
     CB_WRITTEN = 1 << 0,      /* CUDA writes through the pointer */
     CB_NULLABLE = 1 << 1,     /* None is allowed whatever the count */
     CB_PATH = 1 << 2,         /* a string that names a file */
-    CB_ON_DEVICE = 1 << 3,    /* an address that also takes GPU arrays */
+    CB_ON_DEVICE = 1 << 3,    /* an address that may be on the GPU or on the host */
     CB_FILLS_BYTES = 1 << 4,  /* an output that may be a bytes object */
     CB_OR_ONE = 1 << 5,       /* a list that may be given as its only item */
     CB_OR_ADDRESS = 1 << 6,   /* a list that may be given as a raw address */
@@ -69,6 +71,7 @@ enum {
     CB_DEVICE_ONLY = 1 << 13, /* an address that takes GPU arrays, and no host buffers */
     CB_OR_NUMBER = 1 << 14,   /* a host array of one integer counts as that integer */
     CB_AS_BYTES = 1 << 15,    /* a list of bytes that Python reads as one bytes object */
+    CB_SKIPS_GAPS = 1 << 16,  /* strides that we do not check lead CUDA past an array's gaps */
 };
 
 typedef struct {
@@ -109,13 +112,13 @@ typedef struct {
     uint8_t extent_count;
     uint16_t usage;
     uint8_t first_bit, width; /* of a bit-field */
-    bool is_item_size_of_handle;
-    bool has_presets; /* a struct, or an array of them, that starts as its type says */
-    bool is_flexible; /* an array that goes on past the end of the struct */
+    bool has_presets;         /* a struct, or an array of them, that starts as its type says */
+    bool is_flexible;         /* an array that goes on past the end of the struct */
     const cb_field *extent;
-    /* Optional: the member with the size of an item, or with a handle whose items have that
-     * size. */
+    /* Optional: the member with the size of an item. If that member is no number, but a format or
+     * a handle, the function is given its address, and turns the extent into bytes. */
     cb_field item_size;
+    void (*rows_in_bytes)(const void *item_size, struct cb_rows *rows);
     /* Optional: CUDA reads this member only if the selector equals `selected` or `selected_too`. */
     cb_field selector;
     int64_t selected, selected_too;

@@ -16,8 +16,10 @@ __all__ = [
     "PostCallError",
     "UnavailableError",
     "available",
+    "device_runtime_path",
     "include_dirs",
     "install",
+    "libdevice_path",
 ]
 
 
@@ -95,6 +97,20 @@ def include_dirs() -> list[str]:
     from . import _headers
 
     return _headers.include_dirs()
+
+
+def libdevice_path() -> str:
+    """The file of libdevice, the math functions that NVVM links into a kernel as bitcode."""
+    from . import _headers
+
+    return _headers.libdevice_path()
+
+
+def device_runtime_path() -> str:
+    """The file of the device runtime, which a kernel that launches kernels is linked with."""
+    from . import _headers
+
+    return _headers.device_runtime_path()
 
 
 def install() -> None:

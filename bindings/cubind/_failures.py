@@ -33,7 +33,11 @@ def cuda_error(
             return error
         explain(error, arguments, has_reached_cuda)
     elif module == "cubind.nvrtc" and "open source file" in (error.log or ""):
-        error.advice = "For CUDA's own headers, pass -I with each folder of cubind.include_dirs()."
+        try:
+            from cubind._headers import advice_for_missing_header
+        except ImportError:
+            return error
+        error.advice = advice_for_missing_header(error.log or "")
     return error
 
 

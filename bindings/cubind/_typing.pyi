@@ -33,7 +33,7 @@ Data = TypeVar("Data")
 
 class Handle:
     def __init__(
-        self, init_value: SupportsInt | Stream | DeviceArray | None = 0, _ptr: Int = 0
+        self, init_value: SupportsInt | Stream | Event | DeviceArray | None = 0, _ptr: Int = 0
     ) -> None: ...
     def __int__(self) -> int: ...
     def __index__(self) -> int: ...
@@ -81,13 +81,11 @@ class DevicePointer(Handle): ...
 class StreamHandle(Handle):
     def __cuda_stream__(self) -> tuple[int, int]: ...
 
-class DeviceMemory:
-    """What an owner of device memory has."""
+class OwnedMemory:
+    """What an owner of device or host memory has."""
 
     @property
     def nbytes(self) -> int: ...
-    @property
-    def __cuda_array_interface__(self) -> dict[str, object]: ...
     def __getitem__(self, part: slice, /) -> Self: ...
     def __dlpack__(
         self,
@@ -97,6 +95,10 @@ class DeviceMemory:
         copy: bool | None = None,
     ) -> object: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
+
+class DeviceMemory(OwnedMemory):
+    @property
+    def __cuda_array_interface__(self) -> dict[str, object]: ...
 
 class IntHandle(_int_handle.IntHandle, Generic[_Name]):
     """`_Name` is the name of the C type, so that handles of different types do not mix."""
@@ -174,6 +176,12 @@ DeviceArray: TypeAlias = _HasInterface | Tensor
 class Stream(Protocol):
     @property
     def __cuda_stream__(self) -> object: ...
+
+class Event(Protocol):
+    """PyTorch's or CuPy's."""
+
+    def synchronize(self) -> object: ...
+    def record(self) -> object: ...
 
 Int: TypeAlias = int | _Integral | Number
 Float: TypeAlias = SupportsFloat

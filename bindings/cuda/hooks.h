@@ -37,6 +37,9 @@ CB_DECLARE_HOOK(link_file_added, CB_POINTER(linker) CB_PARAMETER(int, type) CB_P
 CB_DECLARE_HOOK(library_loaded,
                 CB_POINTER(image) CB_POINTER(options) CB_PARAMETER(unsigned, count));
 CB_DECLARE_HOOK(library_file_loaded, CB_POINTER(path));
+CB_DECLARE_HOOK(image_given, CB_POINTER(image));
+CB_DECLARE_HOOK(sized_image_given, CB_POINTER(image) CB_PARAMETER(size_t, size));
+CB_DECLARE_HOOK(code_read, CB_POINTER(buffer));
 
 /* graphs/ */
 CB_DECLARE_HOOK(node_added, CB_POINTER(params));
@@ -47,7 +50,6 @@ CB_DECLARE_HOOK(node_destroyed, CB_NODE(node));
 CB_DECLARE_HOOK(attributes_copied, CB_NODE(to) CB_NODE(from));
 CB_DECLARE_HOOK(node_described, CB_POINTER(description) CB_NODE(node));
 CB_DECLARE_HOOK(resource_described, CB_POINTER(description));
-CB_DECLARE_HOOK(tensor_mapped, CB_POINTER(map) CB_POINTER(address));
 CB_DECLARE_HOOK(instantiated, CB_GRAPH(graph));
 CB_DECLARE_HOOK(executable_updated, CB_GRAPH(graph) CB_EXECUTABLE(executable));
 CB_DECLARE_HOOK(executable_destroyed, CB_EXECUTABLE(executable));
@@ -62,3 +64,16 @@ CB_DECLARE_HOOK(pool_created,
                 CB_POINTER(properties) CB_PARAMETER(struct CUmemPoolHandle_st **, pool));
 CB_DECLARE_HOOK(device_pool_chosen, CB_POOL(pool) CB_PARAMETER(int, device));
 CB_DECLARE_HOOK(pool_chosen, CB_POOL(pool) CB_POINTER(location) CB_PARAMETER(int, type));
+CB_DECLARE_HOOK(tensor_mapped,
+                CB_POINTER(map) CB_POINTER(address) CB_PARAMETER(int, type)
+                    CB_PARAMETER(unsigned, rank) CB_POINTER(sizes) CB_POINTER(strides));
+CB_DECLARE_HOOK(tensor_replaced, CB_POINTER(map) CB_POINTER(address));
+CB_DECLARE_HOOK(texture_bound, CB_POINTER(description) CB_PARAMETER(uint64_t, address)
+                                   CB_PARAMETER(size_t, pitch));
+
+/* memory/array_items.c, for the rule `in_items_of(member)`: one for each type of such a member. */
+typedef void cb_in_items_of(const void *member, cb_rows *rows);
+cb_in_items_of cb_in_items_of_CUarray, cb_in_items_of_CUarray_format,
+    cb_in_items_of_cudaChannelFormatDesc, cb_in_items_of_CUmemcpy3DOperand,
+    cb_in_items_of_CUstreamBatchMemOpType, cb_in_items_of_CUstreamAtomicReductionDataType;
+#define cb_in_items_of_cudaMemcpy3DOperand cb_in_items_of_CUmemcpy3DOperand

@@ -96,6 +96,9 @@ PyObject *cb_borrow(PyObject *Py_UNUSED(self), PyObject *args) {
     if (borrower && cb_as_owner(handle)) {
         ((cb_owner *)borrower)->size = ((cb_owner *)handle)->size;
         ((cb_owner *)borrower)->is_read_only = ((cb_owner *)handle)->is_read_only;
+        const struct cb_array *array = ((cb_owner *)handle)->array;
+        if (array && !cb_describe_owner((cb_owner *)borrower, array))
+            Py_CLEAR(borrower);
     }
     cb_release(itself, CB_WARN);
     cb_release(kept, CB_WARN);

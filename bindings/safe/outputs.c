@@ -142,6 +142,11 @@ static PyObject *borrow_output(cb_call *call, const cb_product *product, PyObjec
         if (!owner || PyList_SetItem(output, i, owner) < 0)
             Py_CLEAR(result);
     }
+    /* The GPU's address for host memory has as many bytes behind it. */
+    const cb_owner *host = cb_as_owner(call->args[product->parent]);
+    if (result && !is_list && host && host->handle.type == &cb_host_memory &&
+        part.type->traits & CB_ARRAY_PROTOCOL)
+        ((cb_owner *)result)->size = host->size;
     cb_release(part.source_resource, CB_WARN);
     return result;
 }

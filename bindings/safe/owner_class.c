@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 PyTypeObject *cb_owner_base;
-struct cb_array_members cb_array_members;
+struct cb_array_members cb_array_members, cb_host_members;
 
 /* Only its owner class is public, because a host address without an owner is an int. */
 cb_type cb_host_memory = {"HostMemory", .kind = CB_SCALAR, .traits = CB_HOST_ADDRESS,
@@ -158,7 +158,7 @@ static void owner_dealloc(PyObject *self) {
         cb_drop(owner);
     Py_XDECREF(owner->discarded_at);
     Py_XDECREF(owner->exported);
-    PyMem_Free(owner->layout);
+    PyMem_Free(owner->array);
     PyObject_GC_Del(self);
     Py_DECREF(class);
 }
@@ -192,23 +192,27 @@ static void host_release_buffer(PyObject *self, Py_buffer *Py_UNUSED(view)) {
     cb_unpin(&((cb_owner *)self)->handle.state);
 }
 
-static PyMethodDef *methods_for(bool is_array) {
+/* `more` may be null. */
+static PyMethodDef *methods_for(const struct cb_array_members *more) {
     enum {
         OWN = 2,
         MOST = 8
     };
-    static PyMethodDef methods[2][MOST] = {
+    static PyMethodDef methods[3][MOST] = {
         {{"getPtr", owner_get_ptr, METH_NOARGS,
           "getPtr($self, /)\n--\n\nThe address of the slot that holds the value."},
          {"__reduce__", owner_reduce, METH_NOARGS, NULL}}};
-    for (int i = 0; is_array && (i < OWN || cb_array_members.methods[i - OWN].ml_name); i++)
-        methods[1][i] = i < OWN ? methods[0][i] : cb_array_members.methods[i - OWN];
-    return methods[is_array];
+    PyMethodDef *all = methods[!more ? 0 : more == &cb_array_members ? 1 : 2];
+    for (int i = 0; more && (i < OWN || more->methods[i - OWN].ml_name); i++)
+        all[i] = i < OWN ? methods[0][i] : more->methods[i - OWN];
+    return all;
 }
 
 bool cb_make_owner_class(cb_type *type, const char *module) {
     bool is_host = type == &cb_host_memory;
-    bool is_array = type->traits & CB_ARRAY_PROTOCOL && cb_array_members.methods;
+    const struct cb_array_members *more = is_host ? &cb_host_members : &cb_array_members;
+    if (!more->methods || !(is_host || type->traits & CB_ARRAY_PROTOCOL))
+        more = NULL;
     if (is_host && !cb_make_handle_class(type, CB_PACKAGE "._native"))
         return false;
     char name[256] = CB_PACKAGE ".safe.HostMemory";
@@ -217,21 +221,24 @@ bool cb_make_owner_class(cb_type *type, const char *module) {
     char doc[256] = "Host memory that CUDA knows, as an Owner, an address and a buffer.";
     if (!is_host)
         snprintf(doc, sizeof doc, "A %s that is also an Owner.", type->c_name);
-    PyType_Slot more[][2] = {
-        {{0}},
-        {{Py_bf_getbuffer, host_get_buffer}, {Py_bf_releasebuffer, host_release_buffer}},
-        {{Py_tp_getset, cb_array_members.getters}, {Py_mp_subscript, cb_array_members.subscript}}};
-    int kind = is_host ? 1 : is_array ? 2 : 0;
-    PyType_Slot slots[] = {{Py_tp_doc, doc},
-                           {Py_tp_dealloc, owner_dealloc},
-                           {Py_tp_traverse, owner_traverse},
-                           {Py_tp_finalize, cb_finalize_owner},
-                           {Py_nb_int, owner_int},
-                           {Py_nb_index, owner_int},
-                           {Py_tp_methods, methods_for(is_array)},
-                           more[kind][0],
-                           more[kind][1],
-                           {0}};
+    PyType_Slot slots[12] = {{Py_tp_doc, doc},
+                             {Py_tp_dealloc, owner_dealloc},
+                             {Py_tp_traverse, owner_traverse},
+                             {Py_tp_finalize, cb_finalize_owner},
+                             {Py_nb_int, owner_int},
+                             {Py_nb_index, owner_int},
+                             {Py_tp_methods, methods_for(more)}};
+    PyType_Slot *next = slots;
+    while (next->slot)
+        next++;
+    if (more) {
+        *next++ = (PyType_Slot){Py_tp_getset, more->getters};
+        *next++ = (PyType_Slot){Py_mp_subscript, more->subscript};
+    }
+    if (is_host) {
+        *next++ = (PyType_Slot){Py_bf_getbuffer, host_get_buffer};
+        *next = (PyType_Slot){Py_bf_releasebuffer, host_release_buffer};
+    }
     PyType_Spec spec = {
         name, sizeof(cb_owner), 0,
         Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};

@@ -29,7 +29,7 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
     owner->size = CB_UNKNOWN_SIZE;
     owner->discarded_at = owner->exported = NULL;
     owner->signature = NULL;
-    owner->layout = NULL;
+    owner->array = NULL;
     if (resource && !is_borrowed) {
         cb_lock_registry();
         resource->owner = owner;
@@ -49,7 +49,19 @@ PyObject *cb_new_part(const cb_owner *whole, const cb_type *type, uint64_t value
         part->size = whole->size - offset;
     if (part)
         part->is_read_only = whole->is_read_only;
+    if (part && whole->array && !offset && !cb_describe_owner(part, whole->array))
+        Py_CLEAR(part);
     return (PyObject *)part;
+}
+
+bool cb_describe_owner(cb_owner *owner, const cb_array *array) {
+    if (!owner->array && !(owner->array = PyMem_Malloc(sizeof *array)))
+        return PyErr_NoMemory();
+    *owner->array = *array;
+    owner->array->capsule = NULL;
+    owner->size = array->layout.size;
+    owner->is_read_only = array->is_read_only;
+    return true;
 }
 
 bool cb_keep_until_collected(cb_owner *owner) {
@@ -202,21 +214,21 @@ static bool is_buffer(PyObject *object) {
 static size_t size_of(PyObject *object, size_t needed, bool *is_read_only) {
     const cb_owner *owner = (const cb_owner *)object;
     *is_read_only = owner->is_read_only;
-    if (owner->layout)
-        return owner->layout->runs.end;
+    if (owner->array)
+        return 0;
     if (CB_LIKELY(needed <= owner->size) || owner->is_borrowed || !owner->resource ||
         !owner->resource->span.end)
         return owner->size;
     return cb_end_of_spans(owner->handle.type, owner->resource->span.end) - owner->handle.value;
 }
 
-static const cb_layout *layout_of(PyObject *owner) {
-    return ((const cb_owner *)owner)->layout;
+static const cb_array *array_of(PyObject *owner) {
+    return ((const cb_owner *)owner)->array;
 }
 
 CB_AT_LOAD register_hooks(void) {
     cb_hooks.size_of = size_of;
-    cb_hooks.layout_of = layout_of;
+    cb_hooks.array_of = array_of;
     cb_hooks.closed_and_unpinned = closed_and_unpinned;
     cb_hooks.is_buffer = is_buffer;
 }

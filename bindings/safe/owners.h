@@ -17,7 +17,7 @@ typedef struct cb_owner {
     bool is_exposed;       /* see cb_expose */
     bool has_shadow;       /* it has a reference to its resource's shadow: see cycles.c */
     size_t size;           /* of memory, or CB_UNKNOWN_SIZE */
-    struct cb_layout *layout; /* of a borrowed array that has gaps, or null */
+    struct cb_array *array; /* describes another library's array that it stands for, or is null */
     /* The place in the program that would discard this owner at once, or null: see _discards.py. */
     PyObject *discarded_at;
     /* A part that keeps the memory alive, even after a close, until this object dies; or null. */
@@ -39,12 +39,12 @@ static inline cb_owner *cb_as_owner(PyObject *object) {
 
 /* owner_class.c */
 
-/* The methods and attributes that a layer above adds to the owners of device memory. */
+/* The methods and attributes that a layer above adds to the owners of device and host memory. */
 extern struct cb_array_members {
     PyMethodDef *methods;
     PyGetSetDef *getters;
     binaryfunc subscript;
-} cb_array_members;
+} cb_array_members, cb_host_members;
 
 bool cb_make_owner_base(void);
 bool cb_make_owner_class(cb_type *type, const char *module);
@@ -60,6 +60,9 @@ void cb_measure(cb_owner *owner);
 
 /* A part of `whole`, which must be pinned or else be out of the program's reach. */
 PyObject *cb_new_part(const cb_owner *whole, const cb_type *type, uint64_t value);
+
+/* Makes the owner stand for that array. False with MemoryError. */
+bool cb_describe_owner(cb_owner *owner, const struct cb_array *array);
 
 /* For a consumer that keeps only the pinned owner and cannot say when it is done: the resource then
  * outlives a close(). */

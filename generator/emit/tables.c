@@ -12,6 +12,7 @@ static const char *traits_of(const BoundType *type) {
         {type->is_portable, "CB_PORTABLE"},
         {type->protocol == PROTOCOL_STREAM, "CB_STREAM_PROTOCOL"},
         {type->protocol == PROTOCOL_ARRAY, "CB_ARRAY_PROTOCOL"},
+        {type->protocol == PROTOCOL_EVENT, "CB_EVENT_PROTOCOL"},
         {type->is_plain_int, "CB_AS_INT"},
         {type->is_anchor, "CB_ATTACHABLE"},
         {type->has_lists, "CB_HAS_LISTS"},
@@ -157,8 +158,10 @@ static void emit_member(Text *rows, const BoundType *owner, const Field *field) 
     if (field->has_presets)
         MACRO(&details, "member_detail", "has_presets", "true");
     if (field->item_size)
-        MACRO(&details, "item_size", owner->c_name, field->item_size,
-              c_bool(field->is_item_size_of_handle));
+        MACRO(&details, "item_size", owner->c_name, field->item_size);
+    if (field->item_source)
+        MACRO(&details, "member_detail", "rows_in_bytes",
+              format("cb_in_items_of_%s", main_name(field->item_source)));
     if (field->selector)
         MACRO(&details, "when", owner->c_name, field->selector, field->selected,
               field->selected_too ? field->selected_too : field->selected);

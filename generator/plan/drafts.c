@@ -59,9 +59,15 @@ static const char *take_item_size(Plan *plan, const List *drafts, Draft *draft) 
     const char *name = draft->field.item_size = word_argument(draft->rule, WORD_IN_ITEMS_OF, 0);
     const Type *c_type = name ? term_type(plan, draft->owner, drafts, name) : NULL;
     const BoundType *type = c_type ? value_type(plan, c_type) : NULL;
-    draft->field.is_item_size_of_handle = type && type->kind == KIND_OPAQUE;
+    bool is_handle = type && type->kind == KIND_OPAQUE;
+    bool is_format = type && (type->kind == KIND_ENUM || type->kind == KIND_STRUCT);
+    /* Only cubind has code to interpret these. In a user's package a handle's items are bytes. */
+    if ((is_handle || is_format) && !plan->is_standalone)
+        draft->field.item_source = type;
+    else if (is_handle)
+        draft->field.item_size = NULL;
     if (name && (!has_word(draft->rule, WORD_PITCHED) ||
-                 (!is_count(type) && !draft->field.is_item_size_of_handle)))
+                 (!is_count(type) && !is_handle && !draft->field.item_source)))
         return format("'in_items_of' needs 'pitched', and an integer or a handle '%s'", name);
     return NULL;
 }

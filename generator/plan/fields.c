@@ -120,6 +120,8 @@ static const char *plan_value_member(Plan *plan, BoundType *owner, const List *d
         field->usage |= USE_TEXT;
         return word_misfit(draft->rule, WORDS(WORD_WHEN, WORD_KEYWORD, WORD_TEXT));
     }
+    if (field->form == FORM_VALUE && field->type->protocol == PROTOCOL_ARRAY)
+        return word_misfit(draft->rule, WORDS(WORD_WHEN, WORD_KEYWORD, WORD_DEVICE));
     return word_misfit(draft->rule, field->form == FORM_BYTES
                                         ? WORDS(WORD_WHEN, WORD_KEYWORD, WORD_HEX)
                                         : WORDS(WORD_WHEN, WORD_KEYWORD));

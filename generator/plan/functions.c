@@ -355,7 +355,8 @@ static void finish_function(BoundFunction *function) {
         function->may_take_arrays |=
             slot->index >= 0 &&
             (slot->type->kind == KIND_ADDRESS || slot->type->kind == KIND_STRUCT ||
-             slot->type->protocol == PROTOCOL_ARRAY || slot->usage & USE_ON_DEVICE);
+             slot->type->protocol == PROTOCOL_ARRAY || slot->type->protocol == PROTOCOL_EVENT ||
+             slot->usage & USE_ON_DEVICE);
     }
     list_add(&function->library->functions, function);
 }

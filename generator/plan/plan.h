@@ -72,7 +72,7 @@ typedef struct {
     const char *selector, *selected; /* a field, and the enumerator that puts this one in use */
     const char *selected_too;        /* another such enumerator, or null */
     const char *item_size;           /* the field that says how large a unit of the width is */
-    bool is_item_size_of_handle;     /* that field is no number, and the library must be asked */
+    const BoundType *item_source;    /* its type if it is no number, so that C must interpret it */
     int64_t bit_offset;              /* of a bit-field, in the struct */
     int bit_width;
     const char *filled;       /* the field that says how many items of this array are in use */
@@ -99,6 +99,7 @@ typedef enum {
     PROTOCOL_NONE,
     PROTOCOL_STREAM,
     PROTOCOL_ARRAY,
+    PROTOCOL_EVENT,
 } Protocol;
 
 /* The class that cubind has for a type in a standalone package. Zeroed if there is none. */

@@ -26,9 +26,9 @@ static const char *shape_value(Slot *slot, BoundType *type) {
     if (has_any_word(slot->rule, WORDS(WORD_BYTES, WORD_PITCHED)) &&
         (type->protocol == PROTOCOL_ARRAY ||
          (type->kind == KIND_STRUCT && has_word(slot->rule, WORD_PITCHED))))
-        return take_shape(
-            slot, SHAPE_VALUE, type,
-            ALLOW(WORD_IN, WORD_OUT, WORD_INOUT, WORD_BYTES, WORD_PITCHED, WORD_IN_ITEMS_OF));
+        return take_shape(slot, SHAPE_VALUE, type,
+                          ALLOW(WORD_IN, WORD_OUT, WORD_INOUT, WORD_BYTES, WORD_PITCHED,
+                                WORD_IN_ITEMS_OF, WORD_DEVICE));
     return take_shape(
         slot, SHAPE_VALUE, type,
         type->kind == KIND_OPAQUE

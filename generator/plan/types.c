@@ -170,9 +170,14 @@ static const char *type_rule_misfit(Plan *plan, BoundType *type) {
 
 static Protocol protocol_of(const Rule *rule) {
     const char *name = word_argument(rule, WORD_PROTOCOL, 0);
-    if (name && !equal(name, "stream") && !equal(name, "array"))
-        fail(rule->location, "the protocols are 'stream' and 'array', not '%s'", name);
-    return !name ? PROTOCOL_NONE : equal(name, "stream") ? PROTOCOL_STREAM : PROTOCOL_ARRAY;
+    Protocol protocol = !name                   ? PROTOCOL_NONE
+                        : equal(name, "stream") ? PROTOCOL_STREAM
+                        : equal(name, "array")  ? PROTOCOL_ARRAY
+                        : equal(name, "event")  ? PROTOCOL_EVENT
+                                                : PROTOCOL_NONE;
+    if (name && protocol == PROTOCOL_NONE)
+        fail(rule->location, "the protocols are 'stream', 'event' and 'array', not '%s'", name);
+    return protocol;
 }
 
 static const char *try_on_type(Plan *plan, const Rule *rule, void *type) {

@@ -71,7 +71,7 @@ def batched_copy(side):
 
 
 def texture_rows(**format):
-    """Rows of five bytes. For wider items, cubind checks only this much."""
+    """Rows of five bytes."""
     values = {"width": 5, "height": 3, "pitchInBytes": 64} | format
     values = {f"res.pitch2D.{name}": value for name, value in values.items()}
     return reads(2 * 64 + 5, values, resType=3)
@@ -91,7 +91,7 @@ EXPECTATIONS = {
     # A range of addresses, which may span several mappings or none
     "cuMemAddressReserve.addr cuMemMap.ptr cuMemUnmap.ptr cuMemSetAccess.ptr": UNSIZED,
     "cuMemGetHandleForAddressRange.dptr *BindAddr*.*ptr": UNSIZED,
-    # A description, through which a kernel reads as little as it likes
+    # Their extents are in test_item_extents.py
     "cuTensorMap*.globalAddress cuTexRefSetAddress2D.dptr": UNSIZED,
     # Copies
     "*MemcpyBatch*.dsts *MEMCPY_BATCH*.dsts": writes(24, BATCH),

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from cubind.driver import CUpointer_attribute as Attribute
 
 import dlpack
 from dlpack import CPU, CUDA, MANAGED
@@ -223,3 +224,18 @@ ALL = [*DLPACKS, Interface2, Interface3, LikeCuPy, CuPy, LikeJax]
 
 def each(classes):
     return pytest.mark.parametrize("producer", classes, ids=lambda producer: producer.__name__)
+
+
+def give_pointer_attributes(standin, **values):
+    """Makes the driver give these attributes, and 0 for the others, for any address."""
+
+    def answer(call):
+        names, places = call.words["attributes"], call.words["data"]
+        for i in range(call.inputs["numAttributes"]):
+            name = Attribute(ctypes.c_int.from_address(names + 4 * i).value).name[21:]
+            kind = ctypes.c_int if name in ("MEMORY_TYPE", "DEVICE_ORDINAL") else ctypes.c_uint64
+            place = ctypes.c_void_p.from_address(places + 8 * i).value
+            kind.from_address(place).value = values.get(name, 0)
+
+    standin.unanswered.add("cuPointerGetAttributes")
+    standin.handlers["cuPointerGetAttributes"] = answer

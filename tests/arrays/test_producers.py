@@ -241,7 +241,7 @@ def test_a_read_only_array_is_only_read(standin, producer):
 
 @each([producers.Versioned, producers.Table])
 def test_a_copy_that_the_producer_made_is_not_written(producer):
-    with pytest.raises(TypeError, match="read-only"):
+    with pytest.raises(TypeError, match="a copy"):
         driver.cuMemsetD8(producer(8, flags=dlpack.COPIED), 0, 8)
 
 

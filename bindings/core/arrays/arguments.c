@@ -27,10 +27,21 @@ static bool avoids_gaps(const cb_site *site, cb_stretch pieces, size_t size) {
 static bool check(const cb_site *site, const cb_array *array, size_t size, unsigned usage) {
     if (usage & CB_WRITTEN && array->is_read_only)
         return cb_raise(site, PyExc_TypeError, "CUDA writes to this array, but it is read-only");
-    if (!avoids_gaps(site, array->layout.runs, size) ||
-        !avoids_gaps(site, array->layout.groups, size))
+    if (!(usage & CB_SKIPS_GAPS) && (!avoids_gaps(site, array->layout.runs, size) ||
+                                     !avoids_gaps(site, array->layout.groups, size)))
         return false;
-    return size <= array->layout.size || cb_raise_short(site, "byte", array->layout.size, size);
+    if (size > array->layout.size)
+        return cb_raise_short(site, "byte", array->layout.size, size);
+    return !array->item.bits || cb_check_copy_end(site, NULL, array, size, usage);
+}
+
+bool cb_find_on_device(cb_array *array) {
+    if (array->may_be_pinned && array->on_host && !array->on_device &&
+        (!array->layout.size || cb_hooks.is_pinned(array->address))) {
+        array->on_device = true;
+        array->device = -1;
+    }
+    return array->on_device;
 }
 
 bool cb_note_array(cb_call *call, PyObject *object, const cb_array *array) {
@@ -42,6 +53,7 @@ bool cb_note_array(cb_call *call, PyObject *object, const cb_array *array) {
     memory->stream = array->stream;
     memory->device = array->device;
     memory->on_device = array->on_device;
+    memory->must_be_reachable = !array->on_host;
     memory->must_be_kept = array->on_device || !(call->function->traits & CB_SYNCHRONOUS);
     memory->names_stream = array->names_stream;
     memory->is_current_stream = array->is_current_stream;
@@ -57,7 +69,7 @@ bool cb_note_stream_of_array(cb_call *call, PyObject *object) {
     int found = cb_read_array(object, &(cb_array_request){.ordered = call}, &array);
     bool ok = found >= 0 && (!found || cb_note_array(call, object, &array));
     if (ok && found)
-        call->memory->must_be_kept = false;
+        call->memory->must_be_kept = call->memory->must_be_reachable = false;
     cb_end_export(array.capsule);
     return ok;
 }
@@ -71,7 +83,11 @@ static bool check_and_note(const cb_site *site, PyObject *object, const cb_array
     cb_call *call = site->keeps ? NULL : site->call;
     if (call && call->function->traits & CB_FREES)
         return cb_refuse_to_free(site);
-    return check(site, array, size, usage) && (!call || cb_note_array(call, object, array));
+    if (!check(site, array, size, usage) || (call && !cb_note_array(call, object, array)))
+        return false;
+    if (call && (usage & CB_TOUCHED || site->member))
+        call->memory->must_be_reachable = false;
+    return true;
 }
 
 static void end_export(cb_call *Py_UNUSED(call), void *payload) {
@@ -94,15 +110,22 @@ static bool keep(const cb_site *site, PyObject *object, const cb_array *array, v
     return cb_site_keep(site, to, object);
 }
 
-static bool check_place(const cb_site *site, const cb_array *array, unsigned usage) {
+static bool check_place(const cb_site *site, cb_array *array, unsigned usage) {
     bool takes_host = !(usage & CB_DEVICE_ONLY),
          takes_device = usage & (CB_ON_DEVICE | CB_DEVICE_ONLY);
-    if ((array->on_host && takes_host) || (array->on_device && takes_device))
+    if ((array->on_host && takes_host) || (takes_device && cb_find_on_device(array)))
         return true;
     return cb_raise(site, PyExc_TypeError, "%s",
-                    array->on_host     ? "the array is on the CPU, but must be on the GPU"
+                    array->on_host     ? "the array is on the CPU, but must be on the GPU or pinned"
                     : array->on_device ? "the array is on the GPU, but must be a host buffer"
                                        : "the array is on a device that CUDA cannot reach");
+}
+
+bool cb_stands_for_number(const cb_site *site, cb_array *array, unsigned usage) {
+    if (!(usage & CB_OR_NUMBER) || !array->is_one_integer || cb_find_on_device(array))
+        return false;
+    return usage & CB_DEVICE_ONLY ||
+           (array->layout.size == sizeof(void *) && !(site->call && cb_is_safe(site->call)));
 }
 
 int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {
@@ -112,7 +135,7 @@ int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned 
     if (found <= 0)
         return found ? cb_reraise(site) - 1 : 0;
     cb_write_bits(to, sizeof(void *), array.address);
-    if (usage & CB_OR_NUMBER && !array.on_device && array.is_one_integer)
+    if (cb_stands_for_number(site, &array, usage))
         found = 0;
     else if (!check_place(site, &array, usage) ||
              !check_and_note(site, object, &array, size, usage) || !keep(site, object, &array, to))
@@ -124,11 +147,11 @@ int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned 
 bool cb_check_owner(const cb_site *site, PyObject *handle, size_t size, unsigned usage) {
     if (!(CB_READ(((cb_handle *)handle)->state) & CB_OWNER))
         return true;
+    const cb_array *borrowed = cb_hooks.array_of(handle);
+    if (borrowed)
+        return check(site, borrowed, size, usage);
     cb_array memory = {0};
     memory.layout.size = cb_hooks.size_of(handle, size, &memory.is_read_only);
-    const cb_layout *with_gaps = cb_hooks.layout_of(handle);
-    if (with_gaps)
-        memory.layout = *with_gaps;
     return check(site, &memory, size, usage);
 }
 

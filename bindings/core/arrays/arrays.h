@@ -12,6 +12,9 @@ typedef struct cb_layout {
     cb_stretch runs;   /* of bytes with no gap */
     cb_stretch groups; /* of runs at even steps, with a wider gap after each */
     bool is_strided;   /* its items are not side by side in C's order */
+    /* Hashes, to compare two arrays: of the shape, and of the order of the dimensions in memory,
+     * which is 0 for C's. */
+    uint64_t shape, order;
 } cb_layout;
 
 /* The type of an array's items, in DLPack's terms. A record or a text is CB_DL_OPAQUE. */
@@ -22,11 +25,12 @@ typedef struct {
     bool is_swapped; /* not in this machine's byte order */
 } cb_item;
 
-typedef struct {
+typedef struct cb_array {
     uint64_t address;
     cb_layout layout;
     cb_item item;
     bool on_host, on_device; /* where it can be reached from */
+    bool may_be_pinned;      /* although it is said to be on the host alone */
     bool is_read_only, is_one_integer;
     bool names_stream;      /* the producer may have work on `stream` */
     bool is_current_stream; /* that is the stream that the producer, a framework, now works on */
@@ -41,7 +45,9 @@ typedef struct {
 typedef struct {
     const cb_dl_exchange *exchange;
     bool has_dlpack, has_interface;
-    bool is_never_array, is_of_cupy;
+    bool is_never_array, is_of_cupy, is_of_torch;
+    bool hides_pinning;  /* PyTorch's C table calls a pinned tensor the CPU's */
+    bool has_lazy_views; /* as PyTorch has: conjugated or negated only when they are read */
     bool
         is_of_cubind; /* seen from a user's package; its array interface would make the host wait */
 } cb_array_class;
@@ -75,6 +81,16 @@ void cb_end_export(PyObject *capsule);
 /* An object that keeps the capsule, and that anyone may drop. */
 PyObject *cb_keep_export(PyObject *capsule);
 
+/* unreadable.c */
+
+extern const char cb_has_no_memory[];
+/* Raises, and gives -1. */
+int cb_refuse_array(const char *reason);
+/* Asks a tensor for what DLPack does not tell. False with an exception. */
+bool cb_check_tensor(PyObject *object, cb_array_class class, const cb_array *array);
+/* False if it is clear, at little cost, that the array would not be refused. */
+bool cb_needs_second_look(PyObject *object, const cb_dl_tensor *tensor);
+
 /* layout.c */
 
 enum {
@@ -95,6 +111,9 @@ static inline bool cb_is_strided(int count, const int64_t *shape, const int64_t 
     return differs && item; /* an empty array has no order */
 }
 
+/* The layout of `size` bytes from `offset` on, which must not lie in or past a gap. */
+cb_layout cb_layout_of_part(cb_layout whole, size_t offset, size_t size);
+
 /* items.c */
 
 static inline cb_item cb_item_of_tensor(const cb_dl_tensor *tensor) {
@@ -104,8 +123,17 @@ static inline cb_item cb_item_of_tensor(const cb_dl_tensor *tensor) {
 
 /* From the array interface's text, such as "<f4". */
 cb_item cb_item_of_typestr(const char *text);
+/* From the format of a buffer, which may be null. */
+cb_item cb_item_of_format(const char *format, size_t size);
 /* A new str in NumPy's and PyTorch's words, such as "float32". */
 PyObject *cb_item_name(cb_item item);
+
+/* copies.c */
+
+/* Call this for each array or buffer with an extent. If it is the second end of a copy, that must
+ * not scramble the items. `array` is null for a buffer, which must live as long as the call. */
+bool cb_check_copy_end(const cb_site *site, PyObject *object, const cb_array *array, size_t size,
+                       unsigned usage);
 
 /* arguments.c */
 
@@ -115,6 +143,12 @@ int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned 
 
 /* Makes the checks of cb_store_array for what a struct keeps: an array, or a pinned owner. */
 bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsigned usage);
+
+/* Sets `on_device` if it is a host array that the GPU can reach. Gives `on_device`. */
+bool cb_find_on_device(cb_array *array);
+
+/* A program for cuda.bindings may pass an address in a host array of one integer. */
+bool cb_stands_for_number(const cb_site *site, cb_array *array, unsigned usage);
 
 /* Notes an array that the call was given. */
 bool cb_note_array(cb_call *call, PyObject *object, const cb_array *array);

@@ -16,6 +16,22 @@ cb_item cb_item_of_typestr(const char *text) {
                      .is_swapped = *text == '>' && size > 1};
 }
 
+cb_item cb_item_of_format(const char *format, size_t size) {
+    format = format ? format : "B";
+    const char *kind = format + strspn(format, "@=<>!");
+    uint8_t code = *kind == 'Z'               ? CB_DL_COMPLEX
+                   : strlen(kind) != 1        ? CB_DL_OPAQUE
+                   : strchr("bhilqn", *kind)  ? CB_DL_INT
+                   : strchr("BHILQNc", *kind) ? CB_DL_UINT
+                   : strchr("efdg", *kind)    ? CB_DL_FLOAT
+                   : *kind == '?'             ? CB_DL_BOOL
+                                              : CB_DL_OPAQUE;
+    return (cb_item){.bits = size <= UINT32_MAX / 8 ? (uint32_t)(8 * size) : 0,
+                     .code = code,
+                     .lanes = 1,
+                     .is_swapped = (*format == '>' || *format == '!') && size > 1};
+}
+
 PyObject *cb_item_name(cb_item item) {
     static const char *const kinds[] = {"int", "uint", "float", NULL, "bfloat", "complex"};
     /* In the order of DLPack's codes, from CB_DL_BOOL. */

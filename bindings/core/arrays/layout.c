@@ -19,20 +19,47 @@ static int next_dimension(int count, const int64_t *shape, const int64_t *stride
     return next;
 }
 
+static uint64_t mix(uint64_t hash, uint64_t value) {
+    return (hash + value + 1) * 0x9e3779b97f4a7c15U;
+}
+
+static uint64_t hash_of_order(int count, const int64_t *shape, const int64_t *strides) {
+    uint64_t hash = 0, pair = 0;
+    for (int i = 0; i < count; i++)
+        for (int j = i + 1; j < count && shape[i] > 1; j++) {
+            pair += shape[j] > 1;
+            if (shape[j] > 1 && strides[i] > 0 && strides[i] < strides[j])
+                hash = mix(hash, pair);
+        }
+    return hash;
+}
+
+cb_layout cb_layout_of_part(cb_layout whole, size_t offset, size_t size) {
+    whole.size = size;
+    whole.shape = whole.order = 0;
+    whole.runs.end -= whole.runs.step ? offset : 0;
+    whole.groups.end -= whole.groups.step ? offset : 0;
+    return whole;
+}
+
 cb_layout cb_layout_of(int count, const int64_t *shape, const int64_t *strides, size_t item_bits,
                        size_t stride_bits) {
     size_t items = 1, size = item_bits;
+    uint64_t hash = 1;
     for (int i = 0; i < count; i++) {
+        hash = shape[i] == 1 ? hash : mix(hash, (uint64_t)shape[i]);
         items = times(items, shape[i] > 0 ? (size_t)shape[i] : 0);
         if (strides && shape[i] > 1 && strides[i] > 0)
             size += times(times((size_t)shape[i] - 1, (size_t)strides[i]), stride_bits);
     }
     if (!strides || !items)
-        return (cb_layout){.size = in_bytes(times(items, item_bits))};
+        return (cb_layout){.size = in_bytes(times(items, item_bits)), .shape = hash};
     /* The order of the dimensions does not matter: a transposed array has no gaps either. */
     size_t item = stride_bits ? item_bits / stride_bits : 1;
     cb_layout layout = {.size = in_bytes(size),
-                        .is_strided = cb_is_strided(count, shape, strides, item)};
+                        .is_strided = cb_is_strided(count, shape, strides, item),
+                        .shape = hash};
+    layout.order = layout.is_strided ? hash_of_order(count, shape, strides) : 0;
     size_t reach = item_bits, next_run = 0;
     for (int i = next_dimension(count, shape, strides, 0); i >= 0 && !layout.groups.step;
          i = next_dimension(count, shape, strides, strides[i])) {

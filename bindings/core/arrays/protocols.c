@@ -45,6 +45,9 @@ cb_array_class cb_learn_array_class(PyTypeObject *class) {
                             .has_interface = class_has(class, "__cuda_array_interface__")};
     found.is_of_cupy = found.has_interface && has_text(class, "__module__", "cupy") &&
                        has_text(class, "__name__", "ndarray");
+    found.has_lazy_views = class_has(class, "is_neg");
+    found.hides_pinning = class_has(class, "is_pinned");
+    found.is_of_torch = found.exchange && class_has(class, "untyped_storage");
     found.is_of_cubind = found.has_interface && has_text(class, "__module__", "cubind.safe.driver");
     /* An immutable class with a buffer, such as NumPy's array, is read as a buffer. Instances of
      * other classes may have the protocols as attributes of their own. */
@@ -93,6 +96,8 @@ static int read_tensor(const cb_dl_tensor *tensor, uint64_t flags, cb_array *arr
     bool is_shared = device == CB_DL_CUDA_HOST || device == CB_DL_CUDA_MANAGED;
     if (tensor->ndim < 0 || (tensor->ndim && !tensor->shape))
         return malformed("gives no shape");
+    if (flags & CB_DL_COPIED)
+        return cb_refuse_array("its library hands over a copy of it, not the array itself");
     size_t bits =
         (size_t)(flags & CB_DL_PADDED && tensor->bits < 8 ? 8 : tensor->bits) * tensor->lanes;
     array->address = (uintptr_t)tensor->data + tensor->byte_offset;
@@ -101,20 +106,11 @@ static int read_tensor(const cb_dl_tensor *tensor, uint64_t flags, cb_array *arr
     array->on_host = is_shared || device == CB_DL_CPU;
     array->on_device = is_shared || device == CB_DL_CUDA;
     array->device = tensor->device_id;
-    array->is_read_only = flags & (CB_DL_READ_ONLY | CB_DL_COPIED);
+    array->is_read_only = flags & CB_DL_READ_ONLY;
     array->is_one_integer = tensor->code <= CB_DL_UINT && array->layout.size * 8 == bits;
-    return 1;
-}
-
-/* DLPack's C table gives the data of a lazily conjugated tensor without the conjugation. */
-static int refuse_conjugated(PyObject *object) {
-    PyObject *method = cb_optional_attribute(object, "is_conj");
-    PyObject *answer = method ? PyObject_CallNoArgs(method) : NULL;
-    if (answer == Py_True)
-        PyErr_SetString(PyExc_TypeError, "the tensor is lazily conjugated; call resolve_conj()");
-    Py_XDECREF(answer);
-    Py_XDECREF(method);
-    return PyErr_Occurred() ? -1 : 1;
+    return tensor->data || !array->layout.size || !(array->on_host || array->on_device)
+               ? 1
+               : cb_refuse_array(cb_has_no_memory);
 }
 
 static void delete_managed(PyObject *capsule) {
@@ -159,7 +155,7 @@ bool cb_note_tensor(cb_call *call, PyObject *object, const cb_dl_exchange *excha
                     cb_dl_tensor *tensor) {
     cb_array array = {.on_device = true};
     bool is_noted = !exchange->describe(object, tensor) && tensor->device_type == CB_DL_CUDA &&
-                    tensor->code != CB_DL_COMPLEX &&
+                    !cb_needs_second_look(object, tensor) &&
                     ask_for_stream(call, object, exchange, tensor, &array);
     if (is_noted) {
         array.address = (uintptr_t)tensor->data + tensor->byte_offset;
@@ -190,18 +186,8 @@ static int read_by_table(PyObject *object, const cb_dl_exchange *exchange,
     if (request->ordered && array->on_device &&
         !ask_for_stream(request->ordered, object, exchange, &tensor, array))
         return failed_in_table();
-    return tensor.code == CB_DL_COMPLEX ? refuse_conjugated(object) : 1;
+    return 1;
 }
-
-static PyObject *interned(PyObject **place, const char *text) {
-    PyObject *name = CB_READ(*place);
-    return name ? name : cb_publish(place, PyUnicode_InternFromString(text));
-}
-#define NAME(text)                                                                                 \
-    __extension__({                                                                                \
-        static PyObject *name_;                                                                    \
-        interned(&name_, text);                                                                    \
-    })
 
 /* With `stream` None, an array on a GPU takes that for the legacy default stream. */
 static PyObject *call_dlpack(PyObject *method, PyObject *stream) {
@@ -211,12 +197,12 @@ static PyObject *call_dlpack(PyObject *method, PyObject *stream) {
          !cb_publish(&nothing, PyTuple_New(0))))
         return NULL;
     PyObject *keywords = PyDict_New(), *capsule = NULL;
-    if (keywords && PyDict_SetItem(keywords, NAME("stream"), stream) == 0 &&
-        PyDict_SetItem(keywords, NAME("max_version"), version) == 0)
+    if (keywords && PyDict_SetItem(keywords, CB_NAME("stream"), stream) == 0 &&
+        PyDict_SetItem(keywords, CB_NAME("max_version"), version) == 0)
         capsule = PyObject_Call(method, nothing, keywords);
     if (!capsule && keywords && PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear(); /* a producer from before version 1 */
-        if (PyDict_DelItem(keywords, NAME("max_version")) == 0)
+        if (PyDict_DelItem(keywords, CB_NAME("max_version")) == 0)
             capsule = PyObject_Call(method, nothing, keywords);
     }
     Py_XDECREF(keywords);
@@ -278,7 +264,10 @@ static int read_by_dlpack(PyObject *object, const cb_array_request *request, cb_
 
 /* Null, with no exception, if the key is missing or None. */
 static PyObject *entry_of(PyObject *interface, PyObject *key) {
-    PyObject *value = key ? PyObject_GetItem(interface, key) : NULL;
+    PyObject *value = !key ? NULL
+                      : PyDict_CheckExact(interface)
+                          ? Py_XNewRef(PyDict_GetItemWithError(interface, key))
+                          : PyObject_GetItem(interface, key);
     if (!value && PyErr_ExceptionMatches(PyExc_LookupError))
         PyErr_Clear();
     if (value == Py_None)
@@ -301,7 +290,7 @@ static int read_numbers(PyObject *sequence, int64_t *numbers) {
 }
 
 static cb_item item_of(PyObject *interface) {
-    PyObject *type = entry_of(interface, NAME("typestr"));
+    PyObject *type = entry_of(interface, CB_NAME("typestr"));
     const char *text = type && PyUnicode_Check(type) ? PyUnicode_AsUTF8AndSize(type, NULL) : NULL;
     cb_item item = cb_item_of_typestr(text ? text : "");
     Py_XDECREF(type);
@@ -311,11 +300,11 @@ static cb_item item_of(PyObject *interface) {
 static bool read_layout(PyObject *interface, cb_array *array) {
     int64_t shape[CB_MOST_DIMENSIONS], strides[CB_MOST_DIMENSIONS];
     array->item = item_of(interface);
-    PyObject *given = array->item.bits ? entry_of(interface, NAME("shape")) : NULL;
+    PyObject *given = array->item.bits ? entry_of(interface, CB_NAME("shape")) : NULL;
     int count = given ? read_numbers(given, shape) : -1;
     if (count < 0)
         return !PyErr_Occurred();
-    given = entry_of(interface, NAME("strides"));
+    given = entry_of(interface, CB_NAME("strides"));
     if (given && read_numbers(given, strides) != count && !PyErr_Occurred())
         malformed("has not one stride for each dimension");
     if (PyErr_Occurred())
@@ -338,7 +327,7 @@ static uint64_t read_address(PyObject *number) {
 }
 
 static int read_entries(PyObject *interface, const cb_array_request *request, cb_array *array) {
-    PyObject *data = entry_of(interface, NAME("data"));
+    PyObject *data = entry_of(interface, CB_NAME("data"));
     Py_ssize_t length = data ? PySequence_Size(data) : 0;
     PyObject *address = length > 0 ? PySequence_GetItem(data, 0) : NULL;
     PyObject *flag = address && length > 1 ? PySequence_GetItem(data, 1) : NULL;
@@ -351,13 +340,25 @@ static int read_entries(PyObject *interface, const cb_array_request *request, cb
     }
     if (!address)
         return malformed("gives no address");
-    array->address = read_address(address);
+    if (address == Py_None)
+        Py_DECREF(address);
+    else
+        array->address = read_address(address);
     array->on_device = true;
+    PyObject *mask = PyErr_Occurred() ? NULL : entry_of(interface, CB_NAME("mask"));
+    Py_XDECREF(mask);
+    if (mask)
+        return cb_refuse_array("it has a mask, which CUDA would ignore");
     PyObject *stream =
-        request->ordered && !PyErr_Occurred() ? entry_of(interface, NAME("stream")) : NULL;
+        request->ordered && !PyErr_Occurred() ? entry_of(interface, CB_NAME("stream")) : NULL;
     if ((array->names_stream = stream))
         array->stream = read_address(stream);
-    return PyErr_Occurred() || (request->needs_facts && !read_layout(interface, array)) ? -1 : 1;
+    if (PyErr_Occurred() ||
+        ((request->needs_facts || !array->address) && !read_layout(interface, array)))
+        return -1;
+    return array->address || !array->layout.size || array->layout.size == SIZE_MAX
+               ? 1
+               : cb_refuse_array(cb_has_no_memory);
 }
 
 /* Before its third version the interface could not name a stream, but __dlpack__ can order one. */
@@ -372,7 +373,7 @@ static int order_by_dlpack(PyObject *object, const cb_array_request *request) {
 
 static int read_by_interface(PyObject *object, cb_array_class class,
                              const cb_array_request *request, cb_array *array) {
-    PyObject *name = NAME("__cuda_array_interface__");
+    PyObject *name = CB_NAME("__cuda_array_interface__");
     PyObject *interface = name ? PyObject_GetAttr(object, name) : NULL;
     if (!interface && PyErr_ExceptionMatches(PyExc_AttributeError))
         PyErr_Clear();
@@ -385,14 +386,13 @@ static int read_by_interface(PyObject *object, cb_array_class class,
 }
 
 /* All CuPy arrays name the same stream, CuPy's current one. So once a call knows that
- * stream, and needs only an array's address, it reads `data.ptr`, which takes a tenth of the
- * time. */
+ * stream, it reads the array's own attributes, which takes a fraction of the time. */
 static int read_address_of_cupy(PyObject *object, const cb_memory_note *earlier, cb_array *array) {
     if (earlier) {
         array->names_stream = array->is_current_stream = true;
         array->stream = earlier->stream;
     }
-    PyObject *data = NAME("data"), *ptr = NAME("ptr");
+    PyObject *data = CB_NAME("data"), *ptr = CB_NAME("ptr");
     PyObject *memory = data && ptr ? PyObject_GetAttr(object, data) : NULL;
     PyObject *address = memory ? PyObject_GetAttr(memory, ptr) : NULL;
     array->address = address ? PyLong_AsUnsignedLongLong(address) : UINT64_MAX;
@@ -402,12 +402,60 @@ static int read_address_of_cupy(PyObject *object, const cb_memory_note *earlier,
     return array->address == UINT64_MAX && PyErr_Occurred() ? -1 : 1;
 }
 
+static PyObject *attribute_of(PyObject *object, PyObject *name) {
+    return object && name && !PyErr_Occurred() ? PyObject_GetAttr(object, name) : NULL;
+}
+
+/* NumPy builds a dtype's text anew each time, so the item is kept for its built-in types, of which
+ * there is one object each. */
+static cb_item item_of_dtype(PyObject *dtype) {
+    static struct {
+        PyObject *dtype;
+        cb_item item;
+    } known[32];
+    static cb_mutex lock;
+    size_t i = 0;
+    for (; i < CB_COUNT(known) && CB_READ_SHARED(known[i].dtype); i++)
+        if (known[i].dtype == dtype)
+            return known[i].item;
+    PyObject *type = attribute_of(dtype, CB_NAME("str"));
+    const char *text = type ? PyUnicode_AsUTF8AndSize(type, NULL) : NULL;
+    cb_item item = cb_item_of_typestr(text ? text : "");
+    Py_XDECREF(type);
+    cb_lock(&lock);
+    if (item.code != CB_DL_OPAQUE && i < CB_COUNT(known) && !known[i].dtype) {
+        known[i].item = item;
+        CB_WRITE_SHARED(known[i].dtype, Py_NewRef(dtype));
+    }
+    cb_unlock(&lock);
+    return item;
+}
+
+/* False, with no exception, if the interface must be read: for strides, or for an unusual type. */
+static bool read_facts_of_cupy(PyObject *object, cb_array *array) {
+    PyObject *is_dense = attribute_of(object, CB_NAME("_c_contiguous"));
+    PyObject *dtype = is_dense == Py_True ? attribute_of(object, CB_NAME("dtype")) : NULL;
+    cb_item item = dtype ? item_of_dtype(dtype) : (cb_item){.code = CB_DL_OPAQUE};
+    PyObject *given = item.code != CB_DL_OPAQUE ? attribute_of(object, CB_NAME("shape")) : NULL;
+    int64_t shape[CB_MOST_DIMENSIONS];
+    int count = given ? read_numbers(given, shape) : -1;
+    Py_XDECREF(dtype);
+    Py_XDECREF(is_dense);
+    cb_dismiss_error();
+    if (count >= 0) {
+        array->item = item;
+        array->layout = cb_layout_of(count, shape, NULL, item.bits, 8);
+    }
+    return count >= 0;
+}
+
 static int read_by_attributes(PyObject *object, cb_array_class class,
                               const cb_array_request *request, cb_array *array) {
     const cb_memory_note *earlier = request->ordered ? request->ordered->memory : NULL;
     while (earlier && !(earlier->is_current_stream && Py_TYPE(earlier->object) == Py_TYPE(object)))
         earlier = earlier->next;
-    if (class.is_of_cupy && !request->needs_facts && (!request->ordered || earlier))
+    if (class.is_of_cupy && (!request->ordered || earlier) &&
+        (!request->needs_facts || read_facts_of_cupy(object, array)))
         return read_address_of_cupy(object, earlier, array);
     if (class.is_of_cubind)
         return read_by_dlpack(object, request, array);
@@ -432,10 +480,15 @@ static int read_by_attributes(PyObject *object, cb_array_class class,
 int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array) {
     const cb_array_class *known = cb_known_array_class(object);
     cb_array_class class = known ? *known : cb_learn_array_class(Py_TYPE(object));
-    *array = (cb_array){.layout.size = SIZE_MAX, .device = -1};
+    *array =
+        (cb_array){.layout.size = SIZE_MAX, .device = -1, .may_be_pinned = class.hides_pinning};
     int found = class.is_never_array ? 0
                 : class.exchange     ? read_by_table(object, class.exchange, request, array)
                                      : read_by_attributes(object, class, request, array);
+    if (found > 0 &&
+        (class.has_lazy_views || (class.exchange && array->item.code == CB_DL_COMPLEX)) &&
+        !cb_check_tensor(object, class, array))
+        found = -1;
     if (found <= 0 && array->capsule) {
         cb_end_export(array->capsule);
         array->capsule = NULL;

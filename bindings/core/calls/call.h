@@ -44,7 +44,8 @@ struct cb_call {
     struct cb_cleanup *cleanups;
     struct cb_bound_callback *callback;
     struct cb_hook_run *hooks;
-    struct cb_memory_note *memory; /* the latest first: see memory_notes.h */
+    struct cb_memory_note *memory;  /* the latest first: see memory_notes.h */
+    struct cb_copy_ends *copy_ends; /* see arrays/copies.c */
     int status;
     uint8_t mode;
     uint8_t pin_count;
@@ -99,6 +100,7 @@ static inline bool cb_begin(cb_call *call, const cb_function *function, cb_mode 
     call->hooks = NULL;
     call->mode = (uint8_t)mode;
     call->memory = NULL;
+    call->copy_ends = NULL;
     call->unnamed_stream = NULL;
     call->further_streams = NULL;
     call->has_stream = call->has_extra_output = call->gives_handle = false;

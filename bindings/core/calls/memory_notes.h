@@ -14,6 +14,7 @@ typedef struct cb_memory_note {
     int device;      /* -1 if it is not known */
     bool is_buffer, on_device;
     bool must_be_kept;
+    bool must_be_reachable; /* by a kernel; a copy can reach any GPU's memory */
     bool names_stream;
     bool is_current_stream; /* that stream is the one that its framework now works on */
     bool is_ordered;        /* its library has made that stream wait, and has not chosen it */

@@ -33,12 +33,13 @@ typedef struct {
     const cb_member *member;
     cb_keeps *keeps;         /* gets what must stay alive; if null, the call keeps that */
     bool write_back;         /* CUDA updates the structs of this list */
-    size_t item;             /* 1 + the index of the kernel argument, or 0 */
+    size_t item;             /* 1 + the index of the kernel argument or the list's item, or 0 */
+    const char *record;      /* the struct whose members state the extent, or null */
     cb_stretch rows, planes; /* if the memory is touched row by row: see cb_rows */
 } cb_site;
 
 /* The bytes that a 2D or 3D call touches. `height` and `depth` are 1 where it has none. */
-typedef struct {
+typedef struct cb_rows {
     size_t x, y, pitch, width, height, z, slice_height, depth;
 } cb_rows;
 

@@ -160,7 +160,7 @@ void *cb_in_anywhere(cb_call *call, int index, const cb_type *type, void *host, 
 
 void *cb_in_buffers(cb_call *call, int index, const cb_type *type, size_t count,
                     const size_t *sizes, unsigned usage) {
-    const cb_site *site = CB_ARGUMENT(call, index);
+    cb_site *site = CB_ARGUMENT(call, index);
     cb_sequence items;
     if (call->stopped ||
         !cb_proceed(call, cb_open_sequence(site, type, call->args[index], 0, &items)))
@@ -170,6 +170,7 @@ void *cb_in_buffers(cb_call *call, int index, const cb_type *type, size_t count,
     if (stored && items.length)
         stored = (table = (void **)cb_scratch(call, count, sizeof *table, sizeof *table));
     for (size_t i = 0; stored && i < count; i++) {
+        site->item = i + 1;
         PyObject *item = cb_sequence_item(site, &items, i);
         stored = item && store_touched(site, type, item, sizes[i], usage, (void *)&table[i]);
         Py_XDECREF(item);

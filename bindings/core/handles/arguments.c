@@ -5,6 +5,7 @@
 #include "core/calls/memory_notes.h"
 #include "core/handles/handles.h"
 #include "core/support/python.h"
+#include "core/values/buffers.h"
 
 bool cb_refuse_handle(const cb_site *site, const cb_handle *handle) {
     cb_state state = CB_READ(handle->state);
@@ -43,7 +44,14 @@ static bool fits(const cb_type *given, const cb_type *wanted) {
 
 /* Steals `pair`, which is the (version, stream) of __cuda_stream__. */
 static bool store_stream_in(const cb_site *site, PyObject *object, PyObject *pair, void *to) {
-    PyObject *item = pair ? PySequence_GetItem(pair, 1) : NULL;
+    PyObject *version = pair ? PySequence_GetItem(pair, 0) : NULL;
+    PyObject *item = version ? PySequence_GetItem(pair, 1) : NULL;
+    if (item && (!PyLong_Check(version) || PyObject_IsTrue(version))) {
+        PyErr_Format(PyExc_TypeError, "its __cuda_stream__ has version %R, but only 0 is known",
+                     version);
+        Py_CLEAR(item);
+    }
+    Py_XDECREF(version);
     Py_XDECREF(pair);
     if (!item && PyErr_ExceptionMatches(PyExc_LookupError)) {
         PyErr_Clear();
@@ -94,11 +102,44 @@ static bool is_other_kind_of_handle(PyObject *object, const cb_type *type) {
     return is_handle && !is_same;
 }
 
+static bool is_host_array(const cb_site *site, PyObject *object, unsigned usage) {
+    Py_buffer view;
+    if (!(site->call || site->keeps) || !PyObject_CheckBuffer(object) || cb_is_address(object))
+        return false;
+    if (PyBytes_Check(object) && !(site->call && cb_is_safe(site->call)))
+        return false; /* more likely a mistake than memory, as in cuda.bindings */
+    if (PyObject_GetBuffer(object, &view, PyBUF_RECORDS_RO) < 0) {
+        cb_dismiss_error(); /* its items have no format, so they are no integers */
+        return true;
+    }
+    cb_array array = {.address = (uintptr_t)view.buf,
+                      .layout.size = (size_t)view.len,
+                      .on_host = true,
+                      .may_be_pinned = site->call && cb_is_safe(site->call)};
+    array.is_one_integer = view.len == view.itemsize && cb_has_slot(object, Py_nb_int) &&
+                           cb_item_of_format(view.format, (size_t)view.itemsize).code <= CB_DL_UINT;
+    bool is_array = view.ndim > 0;
+    PyBuffer_Release(&view);
+    return is_array && !cb_stands_for_number(site, &array, usage);
+}
+
+/* A device pointer that is CB_ON_DEVICE is a unified address, so pageable memory will do too. */
+static int store_array(const cb_site *site, PyObject *object, size_t size, unsigned usage,
+                       void *to) {
+    usage |= site->member ? site->member->usage & CB_ON_DEVICE : 0;
+    usage |= CB_OR_NUMBER | (usage & CB_ON_DEVICE ? 0 : CB_DEVICE_ONLY);
+    int found = cb_store_array(site, object, size, usage, to);
+    if (found || !is_host_array(site, object, usage))
+        return found;
+    return cb_store_buffer(site, object, size, usage, to) ? 1 : -1;
+}
+
 static bool store_foreign(const cb_site *site, const cb_type *type, PyObject *object, size_t size,
                           unsigned usage, void *to) {
-    int found = type->traits & CB_STREAM_PROTOCOL ? store_stream(site, object, to)
+    int found = type->traits & CB_STREAM_PROTOCOL  ? store_stream(site, object, to)
+                : type->traits & CB_EVENT_PROTOCOL ? cb_store_event(site, object, to)
                 : type->traits & CB_ARRAY_PROTOCOL && type->size == sizeof(void *)
-                    ? cb_store_array(site, object, size, usage | CB_DEVICE_ONLY | CB_OR_NUMBER, to)
+                    ? store_array(site, object, size, usage, to)
                     : 0;
     if (!found && type->kind == CB_OPAQUE && is_other_kind_of_handle(object, type))
         return cb_raise_type(site, type->name, object);

@@ -118,3 +118,10 @@ PyObject *cb_read_log(const cb_type *type, PyObject *handle);
 /* For a handle that a failed call has made: returns its log in its place, and destroys it. */
 void cb_return_log_and_destroy(cb_call *call, int position, const cb_type *type, uint64_t value,
                                const cb_function *destroy);
+
+/* events.c */
+
+/* Stores the handle of another library's event. Gives 1, or 0 for another object, or -1. */
+int cb_store_event(const cb_site *site, PyObject *object, void *to);
+/* Lets a graph's node keep such an event. */
+bool cb_note_event(const cb_site *site, PyObject *event);

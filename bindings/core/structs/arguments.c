@@ -161,6 +161,8 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
         cb_struct *block = cb_as_block(keep.object);
         if (member->form == CB_FORM_BUFFER || member->extent)
             ok = pin_kept(state, keep.object) && cb_check_extent(&site, root, member, data);
+        else if (member->type->traits & CB_EVENT_PROTOCOL && !cb_as_handle(keep.object))
+            ok = cb_note_event(&site, keep.object);
         else
             ok = pin_or_note(state, keep);
         if (ok && block && block->has_arguments && cb_is_safe(site.call))
@@ -179,6 +181,15 @@ static bool check_nested(walk *state, cb_struct *root, const cb_member *member, 
     cb_site site = state->site;
     return check_members(state, root, member->type, data + member->offset) &&
            (!member->extent || cb_check_extent(&site, root, member, data));
+}
+
+/* Pins a handle before the library is asked for the size of its items. */
+static bool pin_item_source(walk *state, cb_struct *root, cb_field source, const char *data) {
+    const char *start = data + source.offset;
+    uint32_t first = cb_first_keep_from(&root->keeps, start);
+    const cb_keep *keep = first < root->keeps.count ? &root->keeps.items[first] : NULL;
+    return !keep || keep->at >= start + source.size || !cb_as_handle(keep->object) ||
+           pin_kept_at(state, root, keep->at);
 }
 
 static bool lacks_stream(const cb_call *call) {
@@ -203,9 +214,7 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
             continue;
         state->site.container = type;
         state->site.member = member;
-        /* Pin the handle before the library is asked for the size of its items. */
-        if (member->is_item_size_of_handle &&
-            !pin_kept_at(state, root, data + member->item_size.offset))
+        if (member->rows_in_bytes && !pin_item_source(state, root, member->item_size, data))
             return false;
         if (!(is_nested ? check_nested : check_kept)(state, root, member, data))
             return false;

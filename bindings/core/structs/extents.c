@@ -29,12 +29,14 @@ static size_t touched_size(cb_site *site, const cb_member *member, const char *d
     size_t term[8] = {[7] = 1};
     for (int i = 0; i < member->extent_count; i++)
         term[i] = cb_read_field(member->extent[i], data);
-    uint64_t unit = member->item_size.size ? cb_read_field(member->item_size, data) : 1;
-    unit = member->is_item_size_of_handle ? cb_hooks.item_size_of(unit) : unit;
     if (member->extent_count <= 1)
-        return cb_times(term[0], unit);
-    return cb_describe_rows(site, (cb_rows){term[0], term[1], term[2], cb_times(term[3], unit),
-                                            term[4], term[5], term[6], term[7]});
+        return term[0];
+    cb_rows rows = {term[0], term[1], term[2], term[3], term[4], term[5], term[6], term[7]};
+    if (member->rows_in_bytes)
+        member->rows_in_bytes(data + member->item_size.offset, &rows);
+    else if (member->item_size.size)
+        rows.width = cb_times(rows.width, cb_read_field(member->item_size, data));
+    return cb_describe_rows(site, rows);
 }
 
 static bool check(const cb_site *site, cb_keep keep, size_t size, unsigned usage) {
@@ -45,7 +47,8 @@ static bool check(const cb_site *site, cb_keep keep, size_t size, unsigned usage
         return cb_raise(site, PyExc_TypeError, "CUDA writes to this buffer, but it is read-only");
     if (buffer.length < size)
         return cb_raise_short(site, "byte", buffer.length, size);
-    return cb_as_handle(keep.object) || cb_note_buffer(site->call, keep.object);
+    return cb_as_handle(keep.object) || (cb_check_copy_end(site, keep.object, NULL, size, usage) &&
+                                         cb_note_buffer(site->call, keep.object));
 }
 
 /* The root is pinned, so its keeps do not change. */
@@ -63,6 +66,7 @@ static bool check_first_in(const cb_site *site, cb_struct *root, const char *at,
 bool cb_check_extent(const cb_site *site, cb_struct *root, const cb_member *member,
                      const char *data) {
     cb_site own = *site;
+    own.record = data;
     uint32_t first = cb_first_keep_from(&root->keeps, data + member->offset);
     if (first == root->keeps.count ||
         root->keeps.items[first].at >= data + member->offset + member->size)
@@ -76,10 +80,14 @@ bool cb_check_each_extent(const cb_site *site, cb_struct *root, const cb_member 
                           const char *data, cb_struct *block, size_t count) {
     cb_keep keep = cb_find_keep(root, data + member->extent[1].offset);
     const cb_struct *sizes = cb_as_block(keep.object);
+    cb_site own = *site;
+    own.record = data;
     bool ok = true;
-    for (size_t i = 0; ok && sizes && i < count && i < sizes->count; i++)
-        ok = check_first_in(site, block, block->data + i * sizeof(void *), sizeof(void *),
+    for (size_t i = 0; ok && sizes && i < count && i < sizes->count; i++) {
+        own.item = i + 1;
+        ok = check_first_in(&own, block, block->data + i * sizeof(void *), sizeof(void *),
                             ((const size_t *)sizes->data)[i], member->usage | CB_TOUCHED);
+    }
     cb_drop_keep(keep);
     return ok;
 }

@@ -60,3 +60,15 @@ void cb_restore_error(PyObject *error);
  * it. Both arrange for a KeyboardInterrupt to be raised again at the next chance. */
 void cb_dismiss_error(void);
 void cb_report_error(PyObject *culprit);
+
+static inline PyObject *cb_interned(PyObject **place, const char *text) {
+    PyObject *name = CB_READ(*place);
+    return name ? name : cb_publish(place, PyUnicode_InternFromString(text));
+}
+
+/* A borrowed str that is made once. Null with MemoryError. */
+#define CB_NAME(text)                                                                              \
+    __extension__({                                                                                \
+        static PyObject *name_;                                                                    \
+        cb_interned(&name_, text);                                                                 \
+    })

@@ -204,8 +204,6 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
                                                    cb_check_owner(site, object, size, usage));
     if (!PyObject_CheckBuffer(object))
         return cb_raise_type(site, "an address or a buffer", object);
-    if (usage & CB_DEVICE_ONLY)
-        return cb_raise(site, PyExc_TypeError, "the buffer is on the CPU, but must be on the GPU");
     if (usage & CB_UNSIZED && is_ctypes_pointer(object))
         return cb_raise(site, PyExc_TypeError,
                         "a ctypes pointer would be taken as the 8 bytes that hold it; pass its "
@@ -213,5 +211,10 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
     Py_ssize_t length = cb_lock_buffer(site, object, usage, to);
     if (length < 0 || (!site->keeps && !use_host_memory(site, object, usage)))
         return false;
-    return (size_t)length >= size || cb_raise_short(site, "byte", (size_t)length, size);
+    if (usage & CB_DEVICE_ONLY && !cb_hooks.is_pinned((uintptr_t)cb_read_pointer(to)))
+        return cb_raise(site, PyExc_TypeError,
+                        "the buffer is on the CPU, but must be on the GPU or pinned");
+    if ((size_t)length < size)
+        return cb_raise_short(site, "byte", (size_t)length, size);
+    return cb_as_handle(object) || cb_check_copy_end(site, object, NULL, size, usage);
 }

@@ -4,6 +4,7 @@ A status is matched by number where the driver and the CUDA runtime have the sam
 """
 
 import difflib
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -69,6 +70,14 @@ def _for_missing_name(function: str, arguments: Mapping[str, Any]) -> str | None
         names = _kernel_names(arguments)
     except Exception:
         names = []
+    if re.search(r"<|::|\(|&", name):
+        stem = re.split(r"[<(]", name)[0].rpartition("::")[2].strip("& ")
+        found = [each for each in names if each.startswith("_Z") and stem in each]
+        return (
+            f"{advice} That is a C++ name expression, but an image has only mangled names"
+            f"{f', such as {found[0]!r}' if found else ''}. Give it to safe.compile; or to "
+            "nvrtcAddNameExpression before compiling, and use what nvrtcGetLoweredName returns."
+        )
     if mangled := [each for each in names if each.startswith("_Z") and name in each]:
         return f'{advice} C++ has named it {mangled[0]!r}: use that, or declare it extern "C".'
     if close := difflib.get_close_matches(name, names, 1):

@@ -26,13 +26,15 @@ def own(handle: object) -> object:
 def borrow(handle: object, owner: object = None) -> object:
     """An owner that never destroys `handle`, and keeps `owner` alive in its place.
 
-    Another library's stream or GPU array is both the handle and its owner.
+    Another library's stream, event or GPU array is both the handle and its owner.
     """
     ours = _as_our_handle(handle)
     if ours is not handle or isinstance(handle, driver.CUstream | driver.CUdeviceptr):
         return _native.borrow(ours, owner)
     if hasattr(handle, "__cuda_stream__"):
         borrowed = _native.borrow(driver.CUstream(handle), handle)
+    elif any(class_.__name__ == "Event" for class_ in type(handle).__mro__):
+        borrowed = _native.borrow(driver.CUevent(handle), handle)
     else:
         borrowed = _native.borrow_array(handle) or _native.borrow(handle, None)
     return borrowed if owner is None else _native.borrow(borrowed, owner)

@@ -268,28 +268,3 @@ static void keep_described_resource(cb_hook_run *run) {
 }
 
 const cb_hook cb_hook_resource_described = {.is_safe_only = true, .after = keep_described_resource};
-
-static PyObject *keeper_of(const cb_call *call, PyObject *address) {
-    const cb_owner *owner = cb_as_owner(address);
-    if (owner)
-        return cb_new_part(owner, owner->handle.type, owner->handle.value);
-    for (const cb_memory_note *memory = call->memory; memory; memory = memory->next)
-        if (memory->object == address && memory->on_device)
-            return cb_resource_hooks.borrow_array(address);
-    return Py_NewRef(Py_None);
-}
-
-static void keep_mapped_tensor(cb_hook_run *run) {
-    const cb_tensor_mapped_arguments *given = CB_ARGUMENTS(tensor_mapped, run);
-    cb_call *call = run->call;
-    cb_struct *map = described_in(call, given->map.index);
-    if (!map)
-        return;
-    PyObject *kept = keeper_of(call, call->args[given->address.index]);
-    if (kept != Py_None || map->root->keeps.count)
-        cb_proceed(call, kept && cb_keep_at(call, map->root, map->data,
-                                            (uintptr_t)cb_read_pointer(map->data), kept, NULL));
-    Py_XDECREF(kept);
-}
-
-const cb_hook cb_hook_tensor_mapped = {.after = keep_mapped_tensor};

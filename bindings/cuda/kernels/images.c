@@ -30,7 +30,13 @@ static void keep_link_data(cb_hook_run *run) {
          Py_BuildValue("iNO", given->type.value, input, Py_False));
 }
 
-const cb_hook cb_hook_link_data_added = {.is_safe_only = true, .after = keep_link_data};
+static void check_link_data(cb_hook_run *run) {
+    const cb_link_data_added_arguments *given = CB_ARGUMENTS(link_data_added, run);
+    cb_check_image(run->call, given->data.index, given->data.value, given->size.value);
+}
+
+const cb_hook cb_hook_link_data_added = {
+    .is_safe_only = true, .before = check_link_data, .after = keep_link_data};
 
 static void keep_link_file(cb_hook_run *run) {
     const cb_link_file_added_arguments *given = CB_ARGUMENTS(link_file_added, run);
@@ -76,7 +82,13 @@ static void keep_library_image(cb_hook_run *run) {
         cb_proceed(call, cb_keep_input(library, image));
 }
 
-const cb_hook cb_hook_library_loaded = {.is_safe_only = true, .after = keep_library_image};
+static void check_library_image(cb_hook_run *run) {
+    const cb_library_loaded_arguments *given = CB_ARGUMENTS(library_loaded, run);
+    cb_check_image(run->call, given->image.index, given->image.value, SIZE_MAX);
+}
+
+const cb_hook cb_hook_library_loaded = {
+    .is_safe_only = true, .before = check_library_image, .after = keep_library_image};
 
 CB_AT_LOAD register_operations(void) {
     static const cb_owner_operations images = {.tracking = CB_TRACKED_IF_FREE};

@@ -68,3 +68,9 @@ cb_signature *cb_read_signature_of_stub(const cb_library *runtime, void *stub);
 
 /* Whether the kernel has these parameters. An older driver may hide more. */
 bool cb_still_has(void *kernel, bool is_library_kernel, const cb_signature *signature);
+
+/* image_sizes.c */
+
+/* Stops the call unless its argument `index` holds the whole image at `image`, as far as can be
+ * told. `size` is SIZE_MAX if CUDA is not told it. */
+void cb_check_image(cb_call *call, int index, const void *image, size_t size);

@@ -9,27 +9,19 @@ static PyObject *borrow_array(PyObject *Py_UNUSED(self), PyObject *object) {
     int found = cb_read_array(object, &(cb_array_request){.needs_facts = true}, &array);
     if (found <= 0)
         return found ? NULL : Py_NewRef(Py_None);
-    PyObject *keep = !array.on_device ? PyErr_Format(PyExc_TypeError, "the array is not on a GPU")
-                     : array.capsule  ? Py_BuildValue("ON", object, cb_keep_export(array.capsule))
-                                      : Py_NewRef(object);
+    PyObject *keep = !cb_find_on_device(&array)
+                         ? PyErr_Format(PyExc_TypeError, "the array is not on a GPU")
+                     : array.capsule ? Py_BuildValue("ON", object, cb_keep_export(array.capsule))
+                                     : Py_NewRef(object);
     extern const cb_owner_type owners_of_CUdeviceptr;
     cb_resource *ours = keep ? cb_retain_by_value(&cb_type_CUdeviceptr, array.address) : NULL;
     cb_owner *memory =
         keep ? (cb_owner *)cb_new_borrower(&owners_of_CUdeviceptr, array.address, ours, keep)
              : NULL;
-    if (memory) {
+    if (memory)
         memory->resource->array = object;
-        memory->size = array.layout.size;
-        memory->is_read_only = array.is_read_only;
-    }
-    if (memory && array.layout.runs.step) {
-        if ((memory->layout = PyMem_Malloc(sizeof array.layout)))
-            *memory->layout = array.layout;
-        else {
-            Py_CLEAR(memory);
-            PyErr_NoMemory();
-        }
-    }
+    if (memory && !cb_describe_owner(memory, &array))
+        Py_CLEAR(memory);
     Py_XDECREF(keep);
     cb_end_export(array.capsule);
     return (PyObject *)memory;

@@ -1,5 +1,8 @@
-/* Owners of device memory as arrays of bytes, with a size and slices. */
+/* Owners of device and host memory as arrays of bytes, with a size and slices. */
+#include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
+#include "core/calls/memory_notes.h"
+#include "core/values/buffers.h"
 #include "cuda/memory/memory.h"
 
 PyObject *cb_call_pinned(PyObject *self, PyObject *(*action)(cb_owner *memory, void *data),
@@ -38,6 +41,14 @@ size_t cb_measure_memory(uint64_t address) {
                                                 : CB_UNKNOWN_SIZE;
 }
 
+bool cb_has_size_to_check(const cb_call *call, int index) {
+    PyObject *object = call->args[index];
+    for (const cb_memory_note *memory = call->memory; memory; memory = memory->next)
+        if (memory->object == object)
+            return true;
+    return cb_as_owner(object) || (cb_is_safe(call) && !cb_is_address(object));
+}
+
 /* Memory that was borrowed by its address reaches to the end of its allocation. */
 Py_ssize_t cb_size_of_memory(const cb_owner *memory) {
     uint64_t address = memory->handle.value;
@@ -64,18 +75,27 @@ static PyObject *give_part(cb_owner *memory, void *slice) {
     if (size < 0 || PySlice_Unpack(slice, &start, &stop, &step) < 0)
         return NULL;
     if (step != 1)
-        return PyErr_Format(PyExc_ValueError, "a part of device memory has no step");
+        return PyErr_Format(PyExc_ValueError, "a part of memory has no step");
     size = PySlice_AdjustIndices(size, &start, &stop, step);
+    cb_array array = memory->array ? *memory->array : (cb_array){0};
+    if (array.layout.runs.step && (size_t)start >= array.layout.runs.end)
+        return PyErr_Format(PyExc_ValueError,
+                            "the array is not contiguous: it has a gap after %zu bytes",
+                            array.layout.runs.end);
+    array.address += (uint64_t)start;
+    array.layout = cb_layout_of_part(array.layout, (size_t)start, (size_t)size);
     cb_owner *part = (cb_owner *)cb_new_part(memory, memory->handle.type,
                                              memory->handle.value + (uint64_t)start);
     if (part)
         part->size = (size_t)size;
+    if (part && memory->array && !cb_describe_owner(part, &array))
+        Py_CLEAR(part);
     return (PyObject *)part;
 }
 
 static PyObject *memory_subscript(PyObject *self, PyObject *key) {
     if (!PySlice_Check(key))
-        return PyErr_Format(PyExc_TypeError, "device memory takes a slice of bytes, as in [16:32]");
+        return PyErr_Format(PyExc_TypeError, "memory takes a slice of bytes, as in [16:32]");
     return cb_call_pinned(self, give_part, key);
 }
 
@@ -101,10 +121,12 @@ CB_AT_LOAD register_methods(void) {
         {"__dlpack_device__", cb_memory_dlpack_device, METH_NOARGS, NULL},
         {0}};
     static PyGetSetDef getters[] = {
-        {.name = "nbytes", .get = memory_nbytes, .doc = "Its size in bytes."},
         {.name = "__cuda_array_interface__", .get = cb_memory_interface},
+        {.name = "nbytes", .get = memory_nbytes, .doc = "Its size in bytes."},
         {0}};
     cb_array_members = (struct cb_array_members){methods, getters, memory_subscript};
+    /* With the array interface, libraries would take host memory for the GPU's. */
+    cb_host_members = (struct cb_array_members){methods, getters + 1, memory_subscript};
 
     static PyMethodDef functions[] = {{"whole_of", whole_of, METH_O, NULL}, {0}};
     static cb_method_list list = {.methods = functions};

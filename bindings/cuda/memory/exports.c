@@ -1,4 +1,4 @@
-/* Handing device memory to another library, by DLPack or the CUDA array interface.
+/* Handing device or host memory to another library, by DLPack or the CUDA array interface.
  *
  * The consumer's work follows all that is queued on the memory. The consumer may then use any
  * stream, so the free follows all streams of its context. */
@@ -74,10 +74,20 @@ static void release_consumer(const consumer *user) {
         cb_release_queue(user->queues[i]);
 }
 
+/* The consumer gets plain bytes, which must not include a borrowed array's gaps. -1 with an
+ * exception. */
+static Py_ssize_t size_to_export(const cb_owner *memory) {
+    const cb_layout *layout = memory->array ? &memory->array->layout : NULL;
+    if (!layout || !layout->runs.step || layout->size <= layout->runs.end)
+        return cb_size_of_memory(memory);
+    PyErr_SetString(PyExc_BufferError, "the array is not contiguous; hand over the array itself");
+    return -1;
+}
+
 /* Some consumers ignore the stream that the interface names, and some refuse one. So the host
  * waits, and it names none. */
 static PyObject *give_interface(cb_owner *memory, void *Py_UNUSED(data)) {
-    Py_ssize_t size = cb_size_of_memory(memory);
+    Py_ssize_t size = size_to_export(memory);
     consumer user;
     if (size < 0 || !cb_keep_until_collected(memory) || !hand_over(memory, true, NULL, &user))
         return NULL;
@@ -93,9 +103,21 @@ PyObject *cb_memory_interface(PyObject *self, void *Py_UNUSED(closure)) {
     return cb_call_pinned(self, give_interface, NULL);
 }
 
-/* Managed and mapped memory count as the GPU's too, because some frameworks take nothing else. */
+typedef struct {
+    int type, id;
+} dlpack_device;
+
+/* Managed and mapped memory count as the GPU's, and pinned memory as the CPU's, because some
+ * frameworks refuse DLPack's own types for them. */
+static dlpack_device device_of(const cb_owner *memory) {
+    return memory->handle.type == &cb_host_memory
+               ? (dlpack_device){CB_DL_CPU, 0}
+               : (dlpack_device){CB_DL_CUDA, cb_allocation_at(memory->handle.value).device};
+}
+
 static PyObject *give_device(cb_owner *memory, void *Py_UNUSED(data)) {
-    return Py_BuildValue("ii", CB_DL_CUDA, cb_allocation_at(memory->handle.value).device);
+    dlpack_device device = device_of(memory);
+    return Py_BuildValue("ii", device.type, device.id);
 }
 
 PyObject *cb_memory_dlpack_device(PyObject *self, PyObject *Py_UNUSED(none)) {
@@ -147,18 +169,20 @@ static void drop_capsule(PyObject *capsule) {
 typedef struct {
     long long stream; /* -1 for none */
     bool is_versioned;
-    int device_type, device; /* what the consumer asks for; type 0 for no preference */
+    dlpack_device device; /* what the consumer asks for; type 0 for no preference */
 } dlpack_request;
 
 static PyObject *give_capsule(cb_owner *memory, void *data) {
     const dlpack_request *wanted = data;
-    Py_ssize_t size = cb_size_of_memory(memory);
+    Py_ssize_t size = size_to_export(memory);
     if (size < 0)
         return NULL;
-    int device = cb_allocation_at(memory->handle.value).device;
-    if (wanted->device_type && (wanted->device_type != CB_DL_CUDA || wanted->device != device))
-        return PyErr_Format(PyExc_BufferError, "the memory is on GPU %d, and is not copied",
-                            device);
+    dlpack_device device = device_of(memory);
+    bool on_host = device.type == CB_DL_CPU;
+    if (wanted->device.type &&
+        (wanted->device.type != device.type || wanted->device.id != device.id))
+        return PyErr_Format(PyExc_BufferError, "the memory is on %s %d, and is not copied",
+                            on_host ? "CPU" : "GPU", device.id);
     if (memory->is_read_only && !wanted->is_versioned)
         return PyErr_Format(PyExc_BufferError,
                             "only DLPack 1.0 and later can mark it as read-only");
@@ -171,8 +195,8 @@ static PyObject *give_capsule(cb_owner *memory, void *data) {
         return NULL;
     }
     cb_dl_tensor tensor = {.data = size ? (void *)memory->handle.value : NULL,
-                           .device_type = CB_DL_CUDA,
-                           .device_id = device,
+                           .device_type = device.type,
+                           .device_id = device.id,
                            .ndim = 1,
                            .code = CB_DL_UINT,
                            .bits = 8,
@@ -187,7 +211,8 @@ static PyObject *give_capsule(cb_owner *memory, void *data) {
                     part,
                     {{0}}};
     bool waits = wanted->stream != -1;
-    if (!hand_over(memory, waits, waits ? (CUstream)wanted->stream : NULL, &own->user)) {
+    if (!hand_over(memory, waits, waits && !on_host ? (CUstream)wanted->stream : NULL,
+                   &own->user)) {
         end_export(own, false);
         return NULL;
     }
@@ -209,10 +234,10 @@ PyObject *cb_memory_dlpack(PyObject *self, PyObject *args, PyObject *keywords) {
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "|OOOO:__dlpack__", names, &stream, &version,
                                      &device, &copy) ||
         (version != Py_None && !PyArg_Parse(version, "(ii)", &major, &minor)) ||
-        (device != Py_None && !PyArg_Parse(device, "(ii)", &wanted.device_type, &wanted.device)))
+        (device != Py_None && !PyArg_Parse(device, "(ii)", &wanted.device.type, &wanted.device.id)))
         return NULL;
     if (copy == Py_True)
-        return PyErr_Format(PyExc_BufferError, "device memory is shared, and never copied");
+        return PyErr_Format(PyExc_BufferError, "the memory is shared, and never copied");
     wanted.is_versioned = major >= CB_DLPACK_MAJOR;
     wanted.stream = stream == Py_None ? 0 : PyLong_AsLongLong(stream);
     if (wanted.stream < -1)

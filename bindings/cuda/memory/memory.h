@@ -36,6 +36,9 @@ typedef struct {
 cb_allocation cb_allocation_at(uint64_t address);
 /* The size up to the end of the allocation, or CB_UNKNOWN_SIZE. */
 size_t cb_measure_memory(uint64_t address);
+/* For a hook that checks the size of an argument that has been converted. False for a number, which
+ * must not be read twice, and for a status module's buffer, which cuda.bindings takes unchecked. */
+bool cb_has_size_to_check(const cb_call *call, int index);
 /* -1 with an exception. */
 Py_ssize_t cb_size_of_memory(const cb_owner *memory);
 /* Calls `action` with the owner pinned. */

@@ -251,3 +251,9 @@ bool cb_retry_after_capture(void);
 
 /* The context has gone, and its events and work with it. */
 void cb_end_context(CUcontext context);
+
+/* reach.c */
+
+/* Raises if a kernel on `stream` would fault on one of the call's arrays, as it is on another GPU.
+ */
+bool cb_check_reach(const cb_call *call, CUstream stream);

@@ -79,6 +79,8 @@ static void prepare(cb_hook_run *run) {
     work->stream = run->arguments
                        ? cb_explicit_stream(((const cb_further_stream *)run->arguments)->value)
                        : stream_of(call);
+    if (call->memory && !call->stopped && !call->further_streams)
+        cb_proceed(call, cb_check_reach(call, work->stream));
     if (!run->arguments && call->further_streams)
         start_further_runs(call);
 }

@@ -11,10 +11,11 @@ static const char *taken_handle(const BoundType *type) {
         return "_t.Int | _t.BoxedInt";
     if (type->is_number)
         return "_t.Int";
-    return format("%s%s%s%s%s | _t.Raw", type->name,
+    return format("%s%s%s%s%s%s | _t.Raw", type->name,
                   type->export.name ? format(" | %s", exported_class(type)) : "",
                   type->accepts ? format(" | %s", type->accepts->name) : "",
                   type->protocol == PROTOCOL_STREAM ? " | _t.Stream" : "",
+                  type->protocol == PROTOCOL_EVENT ? " | _t.Event" : "",
                   type->protocol == PROTOCOL_ARRAY ? " | _t.DeviceArray" : "");
 }
 

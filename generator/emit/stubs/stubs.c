@@ -180,6 +180,8 @@ static void emit_adoptions(Text *owns, Text *borrows, const BoundType *type) {
     MACRO(borrows, "stub_borrow", handle, owner);
     if (type->protocol == PROTOCOL_STREAM)
         MACRO(borrows, "stub_borrow", "_t.Stream", owner);
+    if (type->protocol == PROTOCOL_EVENT)
+        MACRO(borrows, "stub_borrow", "_t.Event", owner);
     if (type->protocol == PROTOCOL_ARRAY)
         MACRO(borrows, "stub_borrow", "_t.DeviceArray", owner);
 }
