@@ -88,6 +88,7 @@ def build(
     link = [*cc, "-shared", *more, *words_of("LDFLAGS"), *map(str, sources)]
     if platforms.is_windows(platform):
         link.append(str(platforms.python(platform) / "libs/python3.lib"))
+        link.append("-lc++")  # for its demangler
     else:
         link += ["-pthread", "-ldl", "-lm"]
     write_if_changed(folder / "compile-command", shlex.join(compile_).encode())

@@ -34,6 +34,10 @@ def _import(name: str) -> object:
         from cubind import _records as module
     elif name == "_ipc":
         from cubind.safe import _ipc as module
+    elif name == "_kernel_types":
+        from cubind.safe import _kernel_types as module
+    elif name == "_markers":
+        from cubind.safe import _markers as module
     elif name == "safe.driver":
         import cubind.safe.driver as module
     elif name == "atexit":

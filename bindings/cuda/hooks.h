@@ -10,6 +10,9 @@
 #define CB_EXECUTABLE(name) CB_PARAMETER(struct CUgraphExec_st *, name)
 #define CB_POOL(name) CB_PARAMETER(struct CUmemPoolHandle_st *, name)
 #define CB_POINTER(name) CB_PARAMETER(const void *, name)
+/* A hook may replace a string, so it gets the place from which the library will be given it. */
+#define CB_TEXT_PLACE(name) CB_PARAMETER(const char **, name)
+#define CB_TEXTS(name) CB_PARAMETER(const char *const *, name)
 
 /* driver.c */
 CB_DECLARE_PLAIN_HOOK(relaxed);
@@ -33,10 +36,15 @@ CB_DECLARE_PLAIN_HOOK(current_device_reset);
 CB_DECLARE_PLAIN_HOOK(kernels_unloaded);
 CB_DECLARE_HOOK(link_data_added, CB_POINTER(linker) CB_PARAMETER(int, type) CB_POINTER(data)
                                      CB_PARAMETER(size_t, size));
-CB_DECLARE_HOOK(link_file_added, CB_POINTER(linker) CB_PARAMETER(int, type) CB_POINTER(path));
+CB_DECLARE_HOOK(link_file_added, CB_POINTER(linker) CB_PARAMETER(int, type) CB_TEXT_PLACE(path));
 CB_DECLARE_HOOK(library_loaded,
                 CB_POINTER(image) CB_POINTER(options) CB_PARAMETER(unsigned, count));
-CB_DECLARE_HOOK(library_file_loaded, CB_POINTER(path));
+CB_DECLARE_HOOK(library_file_loaded, CB_TEXT_PLACE(path));
+CB_DECLARE_HOOK(program_created, CB_TEXT_PLACE(source) CB_PARAMETER(int, count) CB_TEXTS(headers));
+CB_DECLARE_HOOK(program_compiled, CB_POINTER(program) CB_PARAMETER(int, count) CB_TEXTS(options));
+CB_DECLARE_HOOK(fatbin_entry_added,
+                CB_POINTER(code) CB_PARAMETER(size_t, size) CB_TEXT_PLACE(name));
+CB_DECLARE_HOOK(module_file_loaded, CB_TEXT_PLACE(path));
 CB_DECLARE_HOOK(image_given, CB_POINTER(image));
 CB_DECLARE_HOOK(sized_image_given, CB_POINTER(image) CB_PARAMETER(size_t, size));
 CB_DECLARE_HOOK(code_read, CB_POINTER(buffer));

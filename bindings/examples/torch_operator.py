@@ -2,12 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 
-from cubind import driver
-from cubind.safe import driver as cu
-from cubind.safe import nvrtc
+from cubind import safe
 from helpers import report
 
 SOURCE = """
@@ -26,24 +23,13 @@ extern "C" __global__ void backward(float *dx, const float *dy, const float *x, 
 }
 """
 BLOCK = 256
-
-cu.cuInit(0)
-CONTEXT = cu.cuDevicePrimaryCtxRetain(torch.cuda.current_device())
-cu.cuCtxSetCurrent(CONTEXT)
-program = nvrtc.nvrtcCreateProgram(SOURCE, "silu.cu")
-nvrtc.nvrtcCompileProgram(program, ["-arch=sm_{}{}".format(*torch.cuda.get_device_capability())])
-module = cu.cuModuleLoadData(nvrtc.nvrtcGetCUBIN(program))
-FORWARD, BACKWARD = (cu.cuModuleGetFunction(module, name) for name in ("forward", "backward"))
+FORWARD, BACKWARD = safe.compile(SOURCE, "forward", "backward")
 
 
-def run(kernel: driver.CUfunction, *inputs: torch.Tensor) -> torch.Tensor:
-    cu.cuCtxSetCurrent(CONTEXT)  # PyTorch runs a backward pass on a thread of its own
+def run(kernel: safe.Kernel, *inputs: torch.Tensor) -> torch.Tensor:
     inputs = tuple(tensor.contiguous() for tensor in inputs)
     output = torch.empty_like(inputs[0])
-    if count := output.numel():
-        blocks, stream = -(-count // BLOCK), torch.cuda.current_stream()
-        arguments = output, *inputs, np.int32(count)
-        cu.cuLaunchKernel(kernel, blocks, 1, 1, BLOCK, 1, 1, 0, stream, arguments)
+    kernel(-(-output.numel() // BLOCK), BLOCK, output, *inputs, output.numel())
     return output
 
 

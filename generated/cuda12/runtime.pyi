@@ -2330,21 +2330,21 @@ class cudaChildGraphNodeParams(_t.Struct):
     ) -> None: ...
 
 class cudaEventRecordNodeParams(_t.Struct):
-    event: _t.Member[CUevent, CUevent | _t.Raw]
+    event: _t.Member[CUevent, CUevent | _t.Event | _t.Raw]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        event: CUevent | _t.Raw = ...,
+        event: CUevent | _t.Event | _t.Raw = ...,
     ) -> None: ...
 
 class cudaEventWaitNodeParams(_t.Struct):
-    event: _t.Member[CUevent, CUevent | _t.Raw]
+    event: _t.Member[CUevent, CUevent | _t.Event | _t.Raw]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        event: CUevent | _t.Raw = ...,
+        event: CUevent | _t.Event | _t.Raw = ...,
     ) -> None: ...
 
 class cudaGraphNodeParams(_t.Struct):
@@ -3109,14 +3109,14 @@ class _cudaLaunchAttributeValue_clusterDim(_t.Struct):
     ) -> None: ...
 
 class _cudaLaunchAttributeValue_programmaticEvent(_t.Struct):
-    event: _t.Member[CUevent, CUevent | _t.Raw]
+    event: _t.Member[CUevent, CUevent | _t.Event | _t.Raw]
     flags: _t.Member[int, _t.Int]
     triggerAtBlockStart: _t.Member[int, _t.Int]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        event: CUevent | _t.Raw = ...,
+        event: CUevent | _t.Event | _t.Raw = ...,
         flags: _t.Int = ...,
         triggerAtBlockStart: _t.Int = ...,
     ) -> None: ...
@@ -3135,13 +3135,13 @@ class _cudaLaunchAttributeValue_preferredClusterDim(_t.Struct):
     ) -> None: ...
 
 class _cudaLaunchAttributeValue_launchCompletionEvent(_t.Struct):
-    event: _t.Member[CUevent, CUevent | _t.Raw]
+    event: _t.Member[CUevent, CUevent | _t.Event | _t.Raw]
     flags: _t.Member[int, _t.Int]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        event: CUevent | _t.Raw = ...,
+        event: CUevent | _t.Event | _t.Raw = ...,
         flags: _t.Int = ...,
     ) -> None: ...
 
@@ -3586,7 +3586,7 @@ def cudaDeviceGetPCIBusId(
 ) -> tuple[cudaError_t, bytes]: ...
 
 def cudaIpcGetEventHandle(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t, cudaIpcEventHandle_t]: ...
 
 def cudaIpcOpenEventHandle(
@@ -3781,7 +3781,7 @@ def cudaStreamDestroy(
 
 def cudaStreamWaitEvent(
     stream: CUstream | _t.Stream | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
     flags: _t.Int,
 ) -> tuple[cudaError_t]: ...
 
@@ -3863,36 +3863,36 @@ def cudaEventCreateWithFlags(
 ) -> tuple[cudaError_t, CUevent]: ...
 
 def cudaEventRecord(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
     stream: CUstream | _t.Stream | _t.Raw,
 ) -> tuple[cudaError_t]: ...
 
 def cudaEventRecordWithFlags(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
     stream: CUstream | _t.Stream | _t.Raw,
     flags: _t.Int,
 ) -> tuple[cudaError_t]: ...
 
 def cudaEventQuery(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t]: ...
 
 def cudaEventSynchronize(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t]: ...
 
 def cudaEventDestroy(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t]: ...
 
 def cudaEventElapsedTime(
-    start: CUevent | _t.Raw,
-    end: CUevent | _t.Raw,
+    start: CUevent | _t.Event | _t.Raw,
+    end: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t, float]: ...
 
 def cudaEventElapsedTime_v2(
-    start: CUevent | _t.Raw,
-    end: CUevent | _t.Raw,
+    start: CUevent | _t.Event | _t.Raw,
+    end: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t, float]: ...
 
 def cudaImportExternalMemory(
@@ -4871,7 +4871,7 @@ def cudaGraphAddEventRecordNode(
     graph: CUgraph | _t.Raw,
     pDependencies: _t.Items[CUgraphNode | _t.Raw] | None,
     numDependencies: _t.Int,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t, CUgraphNode]: ...
 
 def cudaGraphEventRecordNodeGetEvent(
@@ -4880,14 +4880,14 @@ def cudaGraphEventRecordNodeGetEvent(
 
 def cudaGraphEventRecordNodeSetEvent(
     node: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t]: ...
 
 def cudaGraphAddEventWaitNode(
     graph: CUgraph | _t.Raw,
     pDependencies: _t.Items[CUgraphNode | _t.Raw] | None,
     numDependencies: _t.Int,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t, CUgraphNode]: ...
 
 def cudaGraphEventWaitNodeGetEvent(
@@ -4896,7 +4896,7 @@ def cudaGraphEventWaitNodeGetEvent(
 
 def cudaGraphEventWaitNodeSetEvent(
     node: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t]: ...
 
 def cudaGraphAddExternalSemaphoresSignalNode(
@@ -5136,13 +5136,13 @@ def cudaGraphExecChildGraphNodeSetParams(
 def cudaGraphExecEventRecordNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t]: ...
 
 def cudaGraphExecEventWaitNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[cudaError_t]: ...
 
 def cudaGraphExecExternalSemaphoresSignalNodeSetParams(

@@ -3767,26 +3767,26 @@ class CUDA_CHILD_GRAPH_NODE_PARAMS(_t.Struct):
 CUDA_CHILD_GRAPH_NODE_PARAMS_st = CUDA_CHILD_GRAPH_NODE_PARAMS
 
 class CUDA_EVENT_RECORD_NODE_PARAMS(_t.Struct):
-    event: _t.Member[CUevent, CUevent | _t.Raw]
+    event: _t.Member[CUevent, CUevent | _t.Event | _t.Raw]
     ctx: _t.Member[CUcontext, CUcontext | CUgreenCtx | _t.Raw]
     gCtx: _t.Member[CUgreenCtx, CUgreenCtx | _t.Raw]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        event: CUevent | _t.Raw = ...,
+        event: CUevent | _t.Event | _t.Raw = ...,
         ctx: CUcontext | CUgreenCtx | _t.Raw = ...,
         gCtx: CUgreenCtx | _t.Raw = ...,
     ) -> None: ...
 CUDA_EVENT_RECORD_NODE_PARAMS_st = CUDA_EVENT_RECORD_NODE_PARAMS
 
 class CUDA_EVENT_WAIT_NODE_PARAMS(_t.Struct):
-    event: _t.Member[CUevent, CUevent | _t.Raw]
+    event: _t.Member[CUevent, CUevent | _t.Event | _t.Raw]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        event: CUevent | _t.Raw = ...,
+        event: CUevent | _t.Event | _t.Raw = ...,
     ) -> None: ...
 CUDA_EVENT_WAIT_NODE_PARAMS_st = CUDA_EVENT_WAIT_NODE_PARAMS
 
@@ -4671,26 +4671,26 @@ class _CUlaunchAttributeValue_clusterDim(_t.Struct):
     ) -> None: ...
 
 class _CUlaunchAttributeValue_programmaticEvent(_t.Struct):
-    event: _t.Member[CUevent, CUevent | _t.Raw]
+    event: _t.Member[CUevent, CUevent | _t.Event | _t.Raw]
     flags: _t.Member[int, _t.Int]
     triggerAtBlockStart: _t.Member[int, _t.Int]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        event: CUevent | _t.Raw = ...,
+        event: CUevent | _t.Event | _t.Raw = ...,
         flags: _t.Int = ...,
         triggerAtBlockStart: _t.Int = ...,
     ) -> None: ...
 
 class _CUlaunchAttributeValue_launchCompletionEvent(_t.Struct):
-    event: _t.Member[CUevent, CUevent | _t.Raw]
+    event: _t.Member[CUevent, CUevent | _t.Event | _t.Raw]
     flags: _t.Member[int, _t.Int]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        event: CUevent | _t.Raw = ...,
+        event: CUevent | _t.Event | _t.Raw = ...,
         flags: _t.Int = ...,
     ) -> None: ...
 
@@ -5337,12 +5337,12 @@ def cuCtxGetExecAffinity(
 
 def cuCtxRecordEvent(
     hCtx: CUcontext | CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuCtxWaitEvent(
     hCtx: CUcontext | CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 @deprecated("cuCtxAttach is deprecated")
@@ -5618,7 +5618,7 @@ def cuDeviceGetPCIBusId(
 ) -> tuple[CUresult, bytes]: ...
 
 def cuIpcGetEventHandle(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult, CUipcEventHandle]: ...
 
 def cuIpcOpenEventHandle(
@@ -5649,8 +5649,8 @@ def cuMemHostUnregister(
 ) -> tuple[CUresult]: ...
 
 def cuMemcpy(
-    dst: CUdeviceptr | _t.DeviceArray | _t.Raw,
-    src: CUdeviceptr | _t.DeviceArray | _t.Raw,
+    dst: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
+    src: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
     ByteCount: _t.Int,
 ) -> tuple[CUresult]: ...
 
@@ -5733,8 +5733,8 @@ def cuMemcpy3DPeer(
 ) -> tuple[CUresult]: ...
 
 def cuMemcpyAsync(
-    dst: CUdeviceptr | _t.DeviceArray | _t.Raw,
-    src: CUdeviceptr | _t.DeviceArray | _t.Raw,
+    dst: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
+    src: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
     ByteCount: _t.Int,
     hStream: CUstream | _t.Stream | _t.Raw,
 ) -> tuple[CUresult]: ...
@@ -5819,8 +5819,8 @@ def cuMemcpy3DBatchAsync(
 ) -> tuple[CUresult]: ...
 
 def cuMemcpyWithAttributesAsync(
-    dst: CUdeviceptr | _t.DeviceArray | _t.Raw,
-    src: CUdeviceptr | _t.DeviceArray | _t.Raw,
+    dst: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
+    src: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
     size: _t.Int,
     attr: CUmemcpyAttributes | None,
     hStream: CUstream | _t.Stream | _t.Raw,
@@ -6543,7 +6543,7 @@ def cuStreamGetCtx_v2(
 
 def cuStreamWaitEvent(
     hStream: CUstream | _t.Stream | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
     Flags: _t.Int,
 ) -> tuple[CUresult]: ...
 
@@ -6640,31 +6640,31 @@ def cuEventCreate(
 ) -> tuple[CUresult, CUevent]: ...
 
 def cuEventRecord(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
     hStream: CUstream | _t.Stream | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuEventRecordWithFlags(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
     hStream: CUstream | _t.Stream | _t.Raw,
     flags: _t.Int,
 ) -> tuple[CUresult]: ...
 
 def cuEventQuery(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuEventSynchronize(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuEventDestroy(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuEventElapsedTime(
-    hStart: CUevent | _t.Raw,
-    hEnd: CUevent | _t.Raw,
+    hStart: CUevent | _t.Event | _t.Raw,
+    hEnd: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult, float]: ...
 
 def cuImportExternalMemory(
@@ -7003,7 +7003,7 @@ def cuGraphAddEventRecordNode(
     hGraph: CUgraph | _t.Raw,
     dependencies: _t.Items[CUgraphNode | _t.Raw] | None,
     numDependencies: _t.Int,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult, CUgraphNode]: ...
 
 def cuGraphEventRecordNodeGetEvent(
@@ -7012,14 +7012,14 @@ def cuGraphEventRecordNodeGetEvent(
 
 def cuGraphEventRecordNodeSetEvent(
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuGraphAddEventWaitNode(
     hGraph: CUgraph | _t.Raw,
     dependencies: _t.Items[CUgraphNode | _t.Raw] | None,
     numDependencies: _t.Int,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult, CUgraphNode]: ...
 
 def cuGraphEventWaitNodeGetEvent(
@@ -7028,7 +7028,7 @@ def cuGraphEventWaitNodeGetEvent(
 
 def cuGraphEventWaitNodeSetEvent(
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuGraphAddExternalSemaphoresSignalNode(
@@ -7254,13 +7254,13 @@ def cuGraphExecChildGraphNodeSetParams(
 def cuGraphExecEventRecordNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuGraphExecEventWaitNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuGraphExecExternalSemaphoresSignalNodeSetParams(
@@ -7899,12 +7899,12 @@ def cuDevResourceGenerateDesc(
 
 def cuGreenCtxRecordEvent(
     hCtx: CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuGreenCtxWaitEvent(
     hCtx: CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> tuple[CUresult]: ...
 
 def cuStreamGetGreenCtx(

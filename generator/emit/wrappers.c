@@ -486,7 +486,8 @@ static void emit_hook(Text *steps, const Hook *hook, const List *parameters,
     EACH(Slot, wanted, hook->slots) {
         EACH(char, argument, *arguments) {
             if (parameters->items[argument_index] == wanted)
-                list_add(&items, format("{%s, %d}", argument, wanted->index));
+                list_add(&items, format("{%s%s, %d}", wanted->shape == SHAPE_STRING ? "&" : "",
+                                        argument, wanted->index));
         }
     }
     if (items.count)

@@ -203,47 +203,21 @@ def test_a_type_invents_no_value(standin, route, value, kind):
 
 @each_kind_of_route
 @pytest.mark.parametrize(
-    ("value", "kind", "size"),
+    ("values", "kinds", "size"),
     [
-        *((5, kind, size) for kind in (c_int, c_int64, c_void_p) for size in (1, 4, 8)),
-        (-5, c_int64, 4),
-        (None, c_void_p, 4),
-        (np.int64(5), None, 4),
-        (np.int64(5), c_void_p, 4),
-        (c_int64(-5), None, 4),
-        (c_int(5), None, 8),
-        (-5, c_int, 8),
-        (True, ctypes.c_bool, 4),
+        ((5,), (c_int,), 8),
+        ((5,), (c_int64,), 4),
+        ((None,), (c_void_p,), 4),
+        ((c_int(-5),), (None,), 8),
+        ((RECORD[0],), (None,), 16),
+        ((Pair(1.5, 2),), (None,), 12),
+        ((5, 1.0), (c_uint8, c_float), 1),
     ],
 )
-def test_an_integer_of_another_width_arrives_unchanged(standin, route, value, kind, size):
-    number = int(getattr(value, "value", value) or 0)
-    expected = number.to_bytes(size, "little", signed=True)
+def test_without_types_the_sizes_must_be_exact(standin, route, values, kinds, size):
     for _ in range(2):  # a type that has been seen takes a shorter way
-        assert Kernel(standin, size).receives(route, ((value,), (kind,))) == [expected]
-
-
-def test_a_negative_integer_is_widened_or_refused(standin):
-    kernel, arguments = Kernel(standin, 8), ((c_int(-5),), (None,))
-    assert kernel.receives(LAUNCH, arguments) == [struct.pack("q", -5)]
-    with pytest.raises(TypeError, match="item 0 has 4 bytes"):
-        kernel.receives(NODE, arguments)
-
-
-@each_kind_of_route
-def test_the_typed_form_may_have_a_surplus(standin, route):
-    assert Kernel(standin, 1).receives(route, ((5, 1.0), (c_uint8, c_float))) == [b"\5"]
-    assert Kernel(standin).receives(route, ((5,), (c_int,))) == []
-
-
-@each_kind_of_route
-def test_a_typed_struct_may_differ_by_its_last_padding(standin, route):
-    """C pads a struct to its alignment, and NumPy does not."""
-    (padded,) = Kernel(standin, 16).receives(route, ((RECORD[0],), (None,)))
-    (packed,) = Kernel(standin, 12).receives(route, ((Pair(1.5, 2),), (None,)))
-    assert padded[:12] == packed == struct.pack("di", 1.5, 2)
-    with pytest.raises(TypeError, match="item 0 has 12 bytes"):
-        Kernel(standin, 24).receives(route, ((RECORD[0],), (None,)))
+        with pytest.raises(TypeError, match=r"item 0 has \d+ bytes|takes 1 argument, not 2"):
+            Kernel(standin, size).receives(route, (values, kinds))
 
 
 @each_kind_of_route

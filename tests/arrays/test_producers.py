@@ -250,7 +250,7 @@ def test_a_copy_that_the_producer_made_is_not_written(producer):
 @pytest.mark.parametrize("place", KERNEL_PLACES)
 def test_a_kernel_takes_a_strided_or_read_only_array(standin, producer, layer, place):
     array = producer(4, strides=(-3,), offset=9, read_only=True)
-    assert place(standin, *layer, array) == array.address
+    assert place(standin, *layer, safe.strided(array)) == array.address
 
 
 @each(DLPACKS)

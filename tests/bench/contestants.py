@@ -11,6 +11,7 @@ import timeit
 import ctypes_driver
 import frameworks
 import null_runtime
+import operator_launch
 import rows
 import workload
 from workload import ARGUMENT_COUNTS, DEVICE_BYTES, HOST_BYTES
@@ -231,6 +232,7 @@ class Contestant:
         set_up = {rows.SAFE: _safe, rows.FLOOR: _floor, rows.CTYPES: _ctypes}
         set_up |= {rows.CORE: _core, rows.CUPY: _cupy}
         set_up |= {rows.TORCH: frameworks.torch_add, rows.TRITON: frameworks.triton_kernel}
+        set_up[rows.TORCH_KERNEL] = lambda _: {}
         self.name = name
         self.names = set_up[name](handles) if name in set_up else _status_module(name, handles)
 
@@ -247,4 +249,6 @@ class Contestant:
     def _timer(self, row, names):
         if framework := rows.ROWS[row].framework:
             names = frameworks.ARRAYS[framework]() | names
+        if row == rows.OPERATOR:
+            names = names | operator_launch.names(self.name)
         return timeit.Timer(rows.ROWS[row].statements[self.name], globals=names)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 CUBIND, SAFE, BINDINGS = "cubind", "cubind.safe", "cuda.bindings"
 CTYPES, FLOOR, CORE, CUPY = "ctypes", "floor", "cuda.core", "CuPy"
-TRITON, TORCH = "Triton", "torch.add"
-NEED_A_GPU = (CORE, CUPY, TRITON, TORCH)
+TRITON, TORCH, TORCH_KERNEL = "Triton", "torch.add", "torch._compile_kernel"
+NEED_A_GPU = (CORE, CUPY, TRITON, TORCH, TORCH_KERNEL)
 CONTESTANTS = (CUBIND, SAFE, BINDINGS, CTYPES, FLOOR, *NEED_A_GPU)
 
 
@@ -25,7 +25,7 @@ ROWS: dict[str, Row] = {}
 def row(name, status=None, *, creates=False, framework=None, **others):
     """`status` is for cubind and cuda.bindings; `...` means the same statement."""
     keys = {"safe": SAFE, "ctypes": CTYPES, "floor": FLOOR, "core": CORE, "cupy": CUPY}
-    keys |= {"bindings": BINDINGS, "triton": TRITON, "torch": TORCH}
+    keys |= {"bindings": BINDINGS, "triton": TRITON, "torch": TORCH, "torch_kernel": TORCH_KERNEL}
     statements = {CUBIND: status, BINDINGS: status} if status else {}
     statements |= {keys[key]: status if text is ... else text for key, text in others.items()}
     ROWS[name] = Row(statements, creates, framework)
@@ -136,6 +136,21 @@ for _name, _given in (
     (TYPED_TENSORS, "((a, b, c, 2.0, 7), types5)"),
 ):
     row(_name, _launch(5, _given, "0"), safe=_launch(5, _given), **_PEERS_ON_TENSORS)
+# Given only tensors and Python numbers. The names are from operator_launch.py.
+OPERATOR = "launch in an operator"
+_NUMBERS = "float32(2.0), int32(7)"
+row(
+    OPERATOR,
+    framework="torch",
+    safe="kernel(1, 32, a, b, c, 2.0, 7)",
+    floor=PACKED_LAUNCH,
+    bindings="driver.cuLaunchKernel(k5, 1, 1, 1, 32, 1, 1, 0, current_stream().cuda_stream, "
+    f"(({_ADDRESSES}, 2.0, 7), types5), 0)",
+    core=f"launch(wrapped(current_stream()), config, k5, {_ADDRESSES}, {_NUMBERS})",
+    cupy=f"with wrapped(current_stream()): kernel((1,), (32,), ({_ADDRESSES}, {_NUMBERS}))",
+    triton=_PEERS_ON_TENSORS["triton"],
+    torch_kernel="kernel((1, 1, 1), (32, 1, 1), [a, b, c, 2.0, 7])",
+)
 row("read 3 tensors, no launch", floor="driver.describe(a, b, c)", framework="torch")
 _ON_CUPY = "driver.cuLaunchKernel(k5, 1, 1, 1, 32, 1, 1, 0, cupy_stream, {})"
 row(

@@ -77,7 +77,9 @@ def _is_installed(contestant):
     if contestant in (FLOOR, CTYPES):
         return True
     try:
-        return importlib.util.find_spec(contestant.lower().removesuffix(".add")) is not None
+        return (
+            importlib.util.find_spec(re.sub(r"^torch\..*", "torch", contestant.lower())) is not None
+        )
     except ModuleNotFoundError:
         return False
 

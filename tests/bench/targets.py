@@ -15,6 +15,7 @@ from rows import (
     FLAT_TENSORS,
     FLOOR,
     NEED_A_GPU,
+    OPERATOR,
     ROWS,
     RUNTIME,
     SAFE,
@@ -114,6 +115,14 @@ def _call_targets(parts):
     yield Target("real driver: cubind.safe / cuda.core, create and drop", "below", 1, ratios)
 
 
+def _operator_targets(parts):
+    (ratio,) = _ratios(parts, "real", SAFE, FLOOR, [OPERATOR]).values()
+    yield Target(f"{OPERATOR}: {SAFE} / floor", "at most", 1.15, {"": ratio})
+    peers = [name for name in ROWS[OPERATOR].statements if name not in (SAFE, FLOOR)]
+    ratios = {peer: _ratios(parts, "real", SAFE, peer, [OPERATOR])[OPERATOR] for peer in peers}
+    yield Target(f"{OPERATOR}: {SAFE} / every peer", "at most", 0.5, ratios)
+
+
 def _array_targets(parts):
     for ours in SAFE, CUBIND:
         rows = [FLAT_TENSORS, TYPED_TENSORS]
@@ -160,6 +169,7 @@ def evaluate(parts):
     return [
         *_call_targets(parts),
         *_array_targets(parts),
+        *_operator_targets(parts),
         *_runtime_targets(parts),
         *_footprint_targets(parts),
         *_scaling_targets(parts),

@@ -97,7 +97,7 @@ def test_every_kind_of_tensor_is_its_address(torch):
     ):
         node = status.CUDA_MEMSET_NODE_PARAMS(dst=tensor)
         assert int(node.dst) == tensor.data_ptr()
-        launch("add", tensor, tensor, tensor, np.int32(0))
+        launch("add", *[safe.strided(tensor)] * 3, np.int32(0))
 
 
 def test_tensors_with_no_plain_data_are_refused(torch):
@@ -269,8 +269,7 @@ def test_both_forms_are_checked_in_launches_and_nodes():
     node.kernelParams = number, np.int32(3)
     cu.cuGraphAddKernelNode(graph, [], node)
     replay(graph, new_stream())
-    lenient = (number, 4, 0), (None, ctypes.c_longlong, ctypes.c_int)
-    cu.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, None, lenient)
+    cu.cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, None, ((number, 4), (None, ctypes.c_int)))
     assert read_int(number) == 34
 
 

@@ -14,7 +14,7 @@ from toolchain import CALLEE, CALLER, compile_to, link, ok, text
 
 pytestmark = pytest.mark.filterwarnings("error::cubind.CUDAWarning")
 ARCHITECTURE = "-arch=sm_90"
-KERNEL = 'extern "C" __global__ void set(int *out) { *out = 42; }'
+KERNEL = "__global__ void set(int *out) { *out = 42; }"
 
 
 def compiled(source, *options):
@@ -60,7 +60,7 @@ def test_linking_gives_what_the_status_module_gives():
     with linker_with(CALLER, CALLEE) as linker:
         nvjitlink.nvJitLinkComplete(linker)
         linked = nvjitlink.nvJitLinkGetLinkedCubin(linker)
-    parts = [compile_to("CUBIN", source, ARCHITECTURE, "-rdc=true") for source in (CALLER, CALLEE)]
+    parts = [nvrtc.nvrtcGetCUBIN(compiled(source, "-rdc=true")) for source in (CALLER, CALLEE)]
     assert linked == link(nvjitlink.InputType.CUBIN, parts, ARCHITECTURE)
 
 

@@ -128,20 +128,29 @@ bool cb_stands_for_number(const cb_site *site, cb_array *array, unsigned usage) 
            (array->layout.size == sizeof(void *) && !(site->call && cb_is_safe(site->call)));
 }
 
-int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {
-    cb_array array;
-    cb_array_request request = request_for(site, usage);
-    int found = cb_read_array(object, &request, &array);
+static int store(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to,
+                 cb_array_request request, cb_array *array) {
+    int found = cb_read_array(object, &request, array);
     if (found <= 0)
         return found ? cb_reraise(site) - 1 : 0;
-    cb_write_bits(to, sizeof(void *), array.address);
-    if (cb_stands_for_number(site, &array, usage))
+    cb_write_bits(to, sizeof(void *), array->address);
+    if (cb_stands_for_number(site, array, usage))
         found = 0;
-    else if (!check_place(site, &array, usage) ||
-             !check_and_note(site, object, &array, size, usage) || !keep(site, object, &array, to))
+    else if (!check_place(site, array, usage) ||
+             !check_and_note(site, object, array, size, usage) || !keep(site, object, array, to))
         found = -1;
-    cb_end_export(array.capsule);
+    cb_end_export(array->capsule);
     return found;
+}
+
+int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {
+    cb_array array;
+    return store(site, object, size, usage, to, request_for(site, usage), &array);
+}
+
+int cb_store_and_describe_array(const cb_site *site, PyObject *object, unsigned usage, void *to,
+                                cb_array *array) {
+    return store(site, object, 0, usage, to, request_for(site, CB_TOUCHED), array);
 }
 
 bool cb_check_owner(const cb_site *site, PyObject *handle, size_t size, unsigned usage) {

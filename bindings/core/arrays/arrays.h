@@ -141,6 +141,10 @@ bool cb_check_copy_end(const cb_site *site, PyObject *object, const cb_array *ar
  * or 0 if `object` is to be taken as something else: a buffer, say, or a number. */
 int cb_store_array(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to);
 
+/* The same with no size, and gives the array's facts. Its capsule is not the caller's. */
+int cb_store_and_describe_array(const cb_site *site, PyObject *object, unsigned usage, void *to,
+                                cb_array *array);
+
 /* Makes the checks of cb_store_array for what a struct keeps: an array, or a pinned owner. */
 bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsigned usage);
 

@@ -165,7 +165,7 @@ static bool check_kept(walk *state, cb_struct *root, const cb_member *member, ch
             ok = cb_note_event(&site, keep.object);
         else
             ok = pin_or_note(state, keep);
-        if (ok && block && block->has_arguments && cb_is_safe(site.call))
+        if (ok && block && block->has_arguments)
             ok = cb_hooks.check_kernel_params(&site, root, data, block);
     }
     if (member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA)

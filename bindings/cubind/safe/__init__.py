@@ -5,7 +5,17 @@ from cubind.safe._layer import HostMemory, Owner
 
 __path__[:0] = _major.folders("safe")
 
-__all__ = ["HostMemory", "Owner", "borrow", "capture", "own", "using"]
+__all__ = [
+    "HostMemory",
+    "Kernel",
+    "Owner",
+    "borrow",
+    "capture",
+    "compile",
+    "own",
+    "strided",
+    "using",
+]
 
 
 def __getattr__(name: str) -> object:
@@ -14,9 +24,12 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from cubind.safe._adoption import borrow, own
     from cubind.safe._capture import capture
+    from cubind.safe._compile import compile
+    from cubind.safe._kernels import Kernel, strided
     from cubind.safe._using import using
 
     globals().update(borrow=borrow, capture=capture, own=own, using=using)
+    globals().update(Kernel=Kernel, compile=compile, strided=strided)
     return globals()[name]
 
 

@@ -124,7 +124,8 @@ static cb_struct *copy_table(void *const *table, const cb_signature *signature) 
     char *next = block->data + count * CB_ROOM_PER_ARGUMENT;
     for (size_t i = 0; i < count; i++) {
         entries[i] = memcpy(next, table[i], signature->sizes[i]);
-        cb_facts_of_arguments(entries, count)[i].size = (uint32_t)signature->sizes[i];
+        cb_arguments_in(entries, count)[i] =
+            (cb_argument){.address = entries[i], .size = (uint32_t)signature->sizes[i]};
         next = cb_align_up(next + signature->sizes[i], sizeof(void *));
     }
     block->has_arguments = true;

@@ -1,4 +1,4 @@
-/* Checking the number and the sizes of arguments against the kernel. */
+/* Finds the signature of the kernel that a call names, and remembers it. */
 #include "core/calls/errors.h"
 #include "core/calls/wrapper.h"
 #include "cuda/kernels/kernels.h"
@@ -11,90 +11,103 @@
 static cb_table distinct, latest;
 static cb_mutex signatures_lock;
 
-static size_t size_of(const cb_signature *signature) {
-    return sizeof *signature + signature->count * sizeof *signature->sizes;
+static const char *symbol_of(const cb_signature *signature) {
+    return signature->symbol ? signature->symbol : "";
 }
 
-/* Takes over `found`, and gives the permanent copy of that signature. */
+static uint64_t key_of(const cb_signature *signature) {
+    uint64_t key = signature->count + (uintptr_t)signature->description;
+    for (size_t i = 0; i < signature->count; i++)
+        key = key * 1000003 + signature->sizes[i];
+    for (const char *letter = symbol_of(signature); *letter; letter++)
+        key = key * 1000003 + (unsigned char)*letter;
+    return key;
+}
+
+/* _kernel_types.py gives one object for equal descriptions. */
+static bool are_equal(const cb_signature *one, const cb_signature *other) {
+    return one->count == other->count && one->description == other->description &&
+           !memcmp(one->sizes, other->sizes, one->count * sizeof *one->sizes) &&
+           !strcmp(symbol_of(one), symbol_of(other));
+}
+
+static void discard(cb_signature *signature) {
+    Py_XDECREF(signature->description);
+    free(signature->parameters);
+    free(signature->symbol);
+    free(signature);
+}
+
+/* Takes over `found`, and gives the permanent copy of that signature. Null with MemoryError. */
 static const cb_signature *remember(uint64_t kernel, cb_signature *found) {
-    uint64_t key = found->count;
-    for (size_t i = 0; i < found->count; i++)
-        key = key * 1000003 + found->sizes[i];
+    uint64_t key = key_of(found);
     cb_lock(&signatures_lock);
     const cb_signature *kept;
-    while ((kept = cb_table_get(&distinct, key)) &&
-           (kept->count != found->count || memcmp(kept, found, size_of(found)) != 0))
+    while ((kept = cb_table_get(&distinct, key)) && !are_equal(kept, found))
         key++;
-    if (kept || !cb_table_put(&distinct, key, found))
-        free(found);
-    else
+    if (!kept && cb_table_put(&distinct, key, found))
         kept = found;
     if (kept)
         cb_table_put(&latest, kernel, kept);
     cb_unlock(&signatures_lock);
+    if (kept != found)
+        discard(found);
+    if (!kept)
+        PyErr_NoMemory();
     return kept;
 }
 
-static void forget_kernels(cb_hook_run *Py_UNUSED(run)) {
+void cb_forget_kernels(void) {
     cb_lock(&signatures_lock);
     cb_table_clear(&latest);
     cb_unlock(&signatures_lock);
 }
 
-/* The next kernel at the same address may have more parameters. */
+static void forget_kernels(cb_hook_run *Py_UNUSED(run)) {
+    cb_forget_kernels();
+}
+
 const cb_hook cb_hook_kernels_unloaded = {.after = forget_kernels};
 
-/* C pads a struct to its alignment, and NumPy does not. */
-static bool differ_by_padding(size_t one, size_t other) {
-    size_t less = one < other ? one : other, more = one + other - less;
-    size_t padding = more - less, alignment = more & -more;
-    return padding < alignment && padding < less && padding < 16;
+/* Takes over `found`, which has only sizes. Null with an exception. */
+static const cb_signature *complete(uint64_t kernel, cb_signature *found, cb_kernel_origin origin,
+                                    const cb_owner *owner) {
+    size_t room = origin.symbol ? strlen(origin.symbol) + 1 : 0;
+    char *symbol = room ? malloc(room) : NULL;
+    found->symbol = symbol ? memcpy(symbol, origin.symbol, room) : NULL;
+    PyObject *description = cb_describe_kernel(origin, owner);
+    bool ok = description && (description == Py_None || cb_add_types(found, description));
+    Py_XDECREF(description);
+    if (ok)
+        return remember(kernel, found);
+    discard(found);
+    return NULL;
 }
 
-static bool fits(const cb_argument_facts *facts, const void *address, const uint64_t *cell,
-                 size_t size) {
-    uint64_t value = *cell;
-    if (facts->size == size || !facts->size)
-        return true;
-    if (facts->is_lenient && facts->is_struct)
-        return differ_by_padding(facts->size, size);
-    if (!facts->is_lenient || !facts->is_integer || size > sizeof value)
-        return false;
-    /* A node reads a ctypes value in place, where no sign extends it. */
-    if (address != cell && size > facts->size && (int64_t)value < 0)
-        return false;
-    return size == sizeof value || !(value >> 8 * size) || (int64_t)value >> (8 * size - 1) == -1;
-}
-
-/* The index of the first argument that does not fit, or `count` if their number is wrong, or
- * SIZE_MAX if all fit. */
-static inline size_t find_misfit(const cb_signature *kernel, void **table, size_t count) {
-    const cb_argument_facts *facts = cb_facts_of_arguments(table, count);
-    if (count < kernel->count || (count > kernel->count && !facts->is_lenient))
-        return count;
-    uint32_t differs = 0; /* a loop without branches, which the compiler can vectorize */
-    for (size_t i = 0; i < kernel->count; i++)
-        differs |= facts[i].size ^ (uint32_t)kernel->sizes[i];
-    for (size_t i = 0; differs && i < kernel->count; i++)
-        if (!fits(&facts[i], table[i], &cb_argument_cells(table, count)[i], kernel->sizes[i]))
-            return i;
-    return SIZE_MAX;
-}
-
-static bool check(const cb_site *site, const cb_signature *kernel, void **table, size_t count) {
-    size_t misfit = kernel ? find_misfit(kernel, table, count) : SIZE_MAX;
-    if (CB_LIKELY(misfit == SIZE_MAX))
-        return true;
-    if (misfit == count && count < kernel->count)
-        return cb_raise(site, PyExc_TypeError,
-                        "the kernel takes %zu arguments, not %zu: item %zu is missing",
-                        kernel->count, count, count);
-    if (misfit == count)
-        return cb_raise(site, PyExc_TypeError, "the kernel takes %zu arguments, not %zu",
-                        kernel->count, count);
-    return cb_raise(site, PyExc_TypeError,
-                    "item %zu has %u bytes, but the kernel's parameter has %zu", misfit,
-                    cb_facts_of_arguments(table, count)[misfit].size, kernel->sizes[misfit]);
+/* Null, with no exception, if the driver cannot tell. `runtime` is null unless the kernel may be a
+ * host stub. */
+static const cb_signature *ask(const cb_call *call, uint64_t value, bool is_library_kernel,
+                               const cb_library *runtime, const cb_owner *owner, size_t count) {
+    cb_lock(&signatures_lock);
+    const cb_signature *known = owner ? NULL : cb_table_get(&latest, value);
+    cb_unlock(&signatures_lock);
+    PyThreadState *thread = PyEval_SaveThread();
+    void *kernel = runtime ? cb_kernel_of_stub(runtime, (void *)value) : (void *)value;
+    is_library_kernel |= runtime != NULL;
+    bool is_confirmed =
+        kernel && known && known->count == count && cb_still_has(kernel, is_library_kernel, known);
+    cb_signature *found = NULL;
+    cb_kernel_origin origin = {0};
+    if (kernel && !is_confirmed) {
+        /* A library's kernel runs in its stream's context, but is described in the current one. */
+        bool lacks_context = call->has_stream && call->stream && !cb_current_context();
+        cb_visit visit = cb_begin_visit(lacks_context ? cb_context_of_stream(call->stream) : NULL);
+        if ((found = cb_read_signature(kernel, is_library_kernel)))
+            origin = cb_read_origin(kernel, is_library_kernel);
+        cb_end_visit(visit);
+    }
+    PyEval_RestoreThread(thread);
+    return is_confirmed ? known : found ? complete(value, found, origin, owner) : NULL;
 }
 
 /* `object` is what was given for the kernel, or null. */
@@ -103,41 +116,34 @@ static bool ask_and_check(const cb_site *site, PyObject *object, uint64_t kernel
     const cb_handle *handle = object ? cb_as_handle(object) : NULL;
     cb_owner *owner = handle ? cb_as_owner(object) : NULL;
     const cb_signature *known = owner ? CB_READ(owner->signature) : NULL;
-    if (known)
-        return check(site, known, table, count);
-    if (!kernel)
-        return true;
+    if (known || !kernel)
+        return cb_fit_arguments(site, known, table, count);
     const cb_library *library = site->call->function->library;
-    bool may_be_stub = !handle && library != &cb_library_driver;
     if (!cb_entry(site->call, site->call->function))
         return false;
-    is_library_kernel |= handle && handle->type == &cb_type_CUkernel;
-    cb_lock(&signatures_lock);
-    known = owner ? NULL : cb_table_get(&latest, kernel);
-    cb_unlock(&signatures_lock);
-    PyThreadState *thread = PyEval_SaveThread();
-    bool is_confirmed = known && find_misfit(known, table, count) == SIZE_MAX &&
-                        (may_be_stub || cb_still_has((void *)kernel, is_library_kernel, known));
-    cb_signature *found = is_confirmed  ? NULL
-                          : may_be_stub ? cb_read_signature_of_stub(library, (void *)kernel)
-                                        : cb_read_signature((void *)kernel, is_library_kernel);
-    PyEval_RestoreThread(thread);
-    known = found ? remember(kernel, found) : NULL;
+    known =
+        ask(site->call, kernel, is_library_kernel || (handle && handle->type == &cb_type_CUkernel),
+            !handle && library != &cb_library_driver ? library : NULL, owner, count);
     if (owner)
         CB_WRITE(owner->signature, known);
-    return check(site, known, table, count);
+    return (known || !PyErr_Occurred()) && cb_fit_arguments(site, known, table, count);
 }
 
 bool cb_check_launch(const cb_site *site, int kernel, void **table, size_t count) {
+    if (kernel < 0)
+        return cb_fit_arguments(site, NULL, table, count);
     PyObject *object = site->call->args[kernel];
-    bool is_owner = Py_IS_TYPE(object, cb_type_CUfunction.owner_class);
+    bool is_owner = Py_IS_TYPE(object, cb_type_CUfunction.owner_class) ||
+                    Py_IS_TYPE(object, cb_type_CUkernel.owner_class);
     const cb_signature *known = is_owner ? CB_READ(((cb_owner *)object)->signature) : NULL;
     return CB_LIKELY(known)
-               ? check(site, known, table, count)
+               ? cb_fit_arguments(site, known, table, count)
                : ask_and_check(site, object, site->call->values[kernel], false, table, count);
 }
 
 bool cb_check_node(const cb_site *site, cb_struct *root, const char *data, cb_struct *block) {
+    if (!cb_is_safe(site->call))
+        return cb_pass_arguments(site, (void **)block->data, block->count);
     const cb_type *type = site->container;
     for (const cb_member *member = type->members; member < type->members + type->count; member++) {
         bool is_library_kernel = member->type == &cb_type_CUkernel;
@@ -155,5 +161,5 @@ bool cb_check_node(const cb_site *site, cb_struct *root, const char *data, cb_st
         cb_drop_keep(keep);
         return ok;
     }
-    return true;
+    return cb_fit_arguments(site, NULL, (void **)block->data, block->count);
 }

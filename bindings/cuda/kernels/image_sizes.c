@@ -122,12 +122,27 @@ void cb_check_image(cb_call *call, int index, const void *image, size_t size) {
                                   "text must end with a NUL; pass bytes or a str, which do"));
 }
 
+size_t cb_size_of_image(PyObject *object, const void *image) {
+    size_t length = !image ? SIZE_MAX : PyUnicode_Check(object) ? strlen(image) : length_of(object);
+    if (length == SIZE_MAX)
+        return 0;
+    size_t size = stated_size(image, length);
+    const char *end = size ? NULL : memchr(image, 0, length);
+    return end ? (size_t)(end - (const char *)image) : size && size < length ? size : length;
+}
+
 static void check_image(cb_hook_run *run) {
     const cb_image_given_arguments *given = CB_ARGUMENTS(image_given, run);
     cb_check_image(run->call, given->image.index, given->image.value, SIZE_MAX);
 }
 
-const cb_hook cb_hook_image_given = {.is_safe_only = true, .before = check_image};
+static void keep_markers(cb_hook_run *run) {
+    const cb_image_given_arguments *given = CB_ARGUMENTS(image_given, run);
+    cb_keep_markers_of_image(run->call, given->image.index, given->image.value);
+}
+
+const cb_hook cb_hook_image_given = {
+    .is_safe_only = true, .before = check_image, .after = keep_markers};
 
 static void check_sized_image(cb_hook_run *run) {
     const cb_sized_image_given_arguments *given = CB_ARGUMENTS(sized_image_given, run);

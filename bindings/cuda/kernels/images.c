@@ -54,9 +54,10 @@ static void keep_library_input(cb_call *call, PyObject *input, PyObject *is_file
 
 static void keep_library_file(cb_hook_run *run) {
     cb_call *call = run->call;
+    const cb_library_file_loaded_arguments *given = CB_ARGUMENTS(library_file_loaded, run);
+    cb_keep_markers_of_file(call, *given->path.value);
     if (has_succeeded(call))
-        keep_library_input(call, call->args[CB_ARGUMENTS(library_file_loaded, run)->path.index],
-                           Py_True);
+        keep_library_input(call, call->args[given->path.index], Py_True);
 }
 
 const cb_hook cb_hook_library_file_loaded = {.is_safe_only = true, .after = keep_library_file};
@@ -65,6 +66,7 @@ static void keep_library_image(cb_hook_run *run) {
     const cb_library_loaded_arguments *given = CB_ARGUMENTS(library_loaded, run);
     cb_call *call = run->call;
     PyObject *image = call->args[given->image.index];
+    cb_keep_markers_of_image(call, given->image.index, given->image.value);
     /* Machine code is large, and has no log. */
     if (has_succeeded(call) && is_immutable(image) &&
         strncmp(given->image.value, "\177ELF", 4) != 0)

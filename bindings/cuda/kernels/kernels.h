@@ -1,53 +1,114 @@
-/* Kernels: their arguments in every form that a launch takes, their parameters and their images. */
+/* Kernels: their arguments in every form that a launch takes, their parameters and their images.
+ *
+ * An argument takes two steps, because a struct gets its arguments before it may know its kernel.
+ * values.c stores it as it was given, and notes what it is. In a call of cubind.safe, fitting.c
+ * then checks it against its parameter, and converts a number. */
 #pragma once
 
+#include "core/arrays/arrays.h"
 #include "core/structs/structs.h"
+#include "core/support/bridge.h"
 #include "cuda/resources.h"
 
-/* What is known about one converted argument. */
-typedef struct {
-    uint32_t size;   /* 0 if only a foreign object knows it */
-    bool is_integer; /* if so, its cell has the value, widened to 64 bits */
-    /* Given as (values, types), where an extra argument or an integer of another width is no
-     * error. */
-    bool is_lenient;
-    bool is_struct;
-} cb_argument_facts;
+typedef enum {
+    CB_GIVEN_BYTES,        /* of a type that we do not know */
+    CB_GIVEN_STRUCT,       /* or an array of ctypes */
+    CB_GIVEN_NUMBER,       /* with a C type */
+    CB_GIVEN_PLAIN_NUMBER, /* without one */
+    CB_GIVEN_HANDLE,
+    CB_GIVEN_ADDRESS, /* None, or a pointer of ctypes */
+    CB_GIVEN_MEMORY,  /* an array, or an owner of memory */
+} cb_given;
 
-/* A table of converted arguments has three arrays in a row: their addresses, an 8-byte cell for
- * each, and their facts. */
+typedef struct {
+    void *address; /* of the value as it was given: in `given`, or in the program's own object */
+    cb_cell given, converted;
+    /* The type of the number at `address`, which may be wider than `size`, or of the memory's
+     * items. A number of type CB_DL_OPAQUE also has its value as a double in `given.bits[1]`. */
+    cb_item item;
+    uint32_t size; /* of its C type; 0 if only a foreign object knows it */
+    uint8_t kind;
+    bool is_read_only, is_strided, is_on_device; /* of memory */
+} cb_argument;
+
+/* A table of arguments has the addresses that CUDA reads, and then a cb_argument for each. */
 enum {
-    CB_ROOM_PER_ARGUMENT = sizeof(void *) + sizeof(uint64_t) + sizeof(cb_argument_facts)
+    CB_ROOM_PER_ARGUMENT = sizeof(void *) + sizeof(cb_argument)
 };
 
-static inline uint64_t *cb_argument_cells(void **table, size_t count) {
-    return (uint64_t *)(table + count);
+static inline cb_argument *cb_arguments_in(void **table, size_t count) {
+    return (cb_argument *)(table + count);
 }
 
-static inline cb_argument_facts *cb_facts_of_arguments(void **table, size_t count) {
-    return (cb_argument_facts *)(table + 2 * count);
+static inline cb_item cb_number_item(uint8_t code, size_t size) {
+    return (cb_item){.bits = (uint32_t)(8 * size), .code = code, .lanes = 1};
 }
 
-/* values.c */
+/* The numbers of this enum are also in _kernel_types.py. */
+typedef enum {
+    CB_TAKES_ANYTHING, /* of its size */
+    CB_TAKES_INTEGER,
+    CB_TAKES_FLOAT, /* real or complex */
+    CB_TAKES_POINTER,
+    CB_TAKES_STRUCT,
+    CB_TAKES_ENUM_OR_STRUCT, /* a mangled name does not tell them apart */
+} cb_role;
 
 typedef struct {
-    void **address; /* points at `cell` to begin with */
-    uint64_t *cell;
-    cb_argument_facts *facts;
-} cb_argument;
+    const char *text;    /* its type in C */
+    const cb_type *type; /* of a number; null for an 8-bit float */
+    cb_item item;        /* of a number, or of what a pointer points at; 0 bits if any will do */
+    uint8_t role;
+    uint8_t alignment; /* of what a pointer points at */
+    bool is_written;
+} cb_parameter;
+
+typedef struct cb_kernel_signature {
+    char *symbol;             /* the kernel's name in its image, or null */
+    PyObject *description;    /* from _kernel_types.py, with the texts; null if types are unknown */
+    cb_parameter *parameters; /* null if types are unknown */
+    size_t count, sizes[];
+} cb_signature;
+
+/* values.c */
 
 /* Maps the ctypes classes seen so far to their cb_types. */
 extern cb_table cb_ctypes_classes;
 
-/* `class` is None for a value that brings its own C type. */
-bool cb_store_argument(const cb_site *site, PyObject *value, PyObject *class, cb_argument to);
+/* `class` is None for a value that brings its own C type. `to` starts as a null pointer. */
+bool cb_store_argument(const cb_site *site, PyObject *value, PyObject *class, cb_argument *to);
+/* Notes the kind and the type of a scalar with this buffer format. */
+void cb_note_format(cb_argument *to, const char *format, size_t size);
+void cb_note_owned_memory(cb_argument *to, const cb_owner *owner);
+/* Raises, and gives false. */
+bool cb_refuse_plain_number(const cb_site *site, const char *given);
+
+/* strided.c */
+
+/* The array inside a cubind.safe.strided, borrowed. Null for any other object. */
+PyObject *cb_unwrap_strided(PyObject *object);
+
+/* params.c */
+
+/* Takes the first step for an argument that is an exact tuple of values. */
+void **cb_in_kernel_values(cb_call *call, int index);
+
+/* fitting.c */
+
+/* Points the table at arguments that fit the kernel, or raises. `kernel` is null if even its sizes
+ * are unknown. */
+bool cb_fit_arguments(const cb_site *site, const cb_signature *kernel, void **table, size_t count);
+/* For a status module: points the table at the arguments as they were given. */
+bool cb_pass_arguments(const cb_site *site, void **table, size_t count);
 
 /* checks.c */
 
-/* Checks the arguments against the kernel that is the call's argument number `kernel`. */
+/* Checks the arguments against the kernel that is the call's argument number `kernel`, if any. */
 bool cb_check_launch(const cb_site *site, int kernel, void **table, size_t count);
 /* Checks a block of arguments against the kernel that another member of the same struct names. */
 bool cb_check_node(const cb_site *site, cb_struct *root, const char *data, cb_struct *block);
+/* A later kernel may have the value of an earlier one. */
+void cb_forget_kernels(void);
 
 /* launch_extra.c */
 
@@ -56,17 +117,20 @@ bool cb_store_launch_extra(const cb_site *site, PyObject *object, void *to);
 
 /* signatures.c */
 
-typedef struct cb_kernel_signature {
-    size_t count, sizes[];
-} cb_signature;
-
 /* Call these without the GIL. The caller frees the signature, which is null if the driver cannot
- * tell. */
+ * tell. It has only sizes. */
 cb_signature *cb_read_signature(void *kernel, bool is_library_kernel);
-/* For an address given to the CUDA runtime. It may be a host stub, which the driver cannot read. */
-cb_signature *cb_read_signature_of_stub(const cb_library *runtime, void *stub);
+/* For an address given to the CUDA runtime, which may be a host stub. Null if it knows none. */
+void *cb_kernel_of_stub(const cb_library *runtime, void *stub);
 
-/* Whether the kernel has these parameters. An older driver may hide more. */
+typedef struct {
+    const char *symbol; /* the driver's own text, or null */
+    void *image;        /* its library or its module, or null */
+    bool is_library_kernel;
+} cb_kernel_origin;
+cb_kernel_origin cb_read_origin(void *kernel, bool is_library_kernel);
+
+/* Whether the kernel has this name and these parameters. An older driver may hide more. */
 bool cb_still_has(void *kernel, bool is_library_kernel, const cb_signature *signature);
 
 /* image_sizes.c */
@@ -74,3 +138,24 @@ bool cb_still_has(void *kernel, bool is_library_kernel, const cb_signature *sign
 /* Stops the call unless its argument `index` holds the whole image at `image`, as far as can be
  * told. `size` is SIZE_MAX if CUDA is not told it. */
 void cb_check_image(cb_call *call, int index, const void *image, size_t size);
+/* The bytes that CUDA has read of the image that `object` gave. 0 for a bare address. */
+size_t cb_size_of_image(PyObject *object, const void *image);
+
+/* types.c */
+
+/* What _kernel_types.py makes of the kernel's name: (declaration, parameters), or None. `owner` may
+ * be null. */
+PyObject *cb_describe_kernel(cb_kernel_origin origin, const cb_owner *owner);
+/* Adds the types to the signature, unless they contradict its sizes. */
+bool cb_add_types(cb_signature *signature, PyObject *description);
+
+/* Null for an 8-bit float. */
+const cb_type *cb_float_type(cb_item item);
+
+/* markers.c */
+
+/* For a call that has loaded a module or a library, from its argument `index` or from a file. */
+void cb_keep_markers_of_image(cb_call *call, int index, const void *image);
+void cb_keep_markers_of_file(cb_call *call, const char *path);
+/* A new reference to the markers in the kernel's image, as bytes, or to None. */
+PyObject *cb_markers_of(cb_kernel_origin origin, const cb_owner *owner);

@@ -1,7 +1,6 @@
 /* A kernel's arguments as a whole: a flat tuple, (values, types), or a table of addresses. */
 #include "cuda/kernels/kernels.h"
 
-#include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
 #include "core/calls/wrapper.h"
 #include "core/support/python.h"
@@ -24,73 +23,115 @@ static inline bool store_number(const cb_type *type, PyObject *value, uint64_t *
     return type == &cb_float64 || !__builtin_isinf(narrow);
 }
 
+static inline void describe(cb_argument *to, cb_given kind, size_t size, cb_item item) {
+    to->address = &to->given;
+    to->item = item;
+    to->size = (uint32_t)size;
+    to->kind = (uint8_t)kind;
+    to->is_read_only = to->is_strided = false;
+}
+
+static inline void describe_typed(cb_argument *to, const cb_type *type) {
+    if (type == &cb_address)
+        describe(to, CB_GIVEN_ADDRESS, type->size, (cb_item){0});
+    else
+        describe(to, CB_GIVEN_NUMBER, type->size,
+                 type->kind == CB_FLOAT ? cb_number_item(CB_DL_FLOAT, type->size)
+                                        : cb_number_item(CB_DL_INT, sizeof(int64_t)));
+}
+
+/* The fast path for an int or a float that has no C type. */
+static inline bool store_plain_number(PyObject *value, cb_argument *to) {
+    bool is_int = PyLong_CheckExact(value);
+    if (!store_number(is_int ? &cb_int64 : &cb_float64, value, to->given.bits))
+        return false;
+    describe(to, CB_GIVEN_PLAIN_NUMBER, 8, cb_number_item(is_int ? CB_DL_INT : CB_DL_FLOAT, 8));
+    return true;
+}
+
 /* The fast path for a NumPy scalar of 4 or 8 bytes. */
-static bool store_scalar(PyObject *value, uint64_t *cell, cb_argument_facts *facts) {
+static bool store_scalar(const cb_call *call, PyObject *value, cb_argument *to) {
     Py_buffer view;
-    if (PyObject_GetBuffer(value, &view, PyBUF_STRIDES) < 0) {
+    if (PyObject_GetBuffer(value, &view, cb_is_safe(call) ? PyBUF_RECORDS_RO : PyBUF_STRIDES) < 0) {
         cb_dismiss_error();
         return false;
     }
     bool fits = !view.ndim && (view.len == 4 || view.len == 8);
     if (fits)
-        *cell = cb_read_bits(view.buf, facts->size = (uint32_t)view.len, false);
+        *to->given.bits = cb_read_bits(view.buf, (size_t)view.len, false);
+    if (fits && cb_is_safe(call))
+        cb_note_format(to, view.format ? view.format : "", (size_t)view.len);
     PyBuffer_Release(&view);
     return fits;
 }
 
-/* The fast path for an owner of device memory, a tensor with DLPack's C table, or a scalar in a
- * flat tuple. The caller's tuple keeps the value alive. False sends it to the slow path. */
-__attribute__((noinline)) static bool store_common(cb_call *call, PyObject *value, uint64_t *cell,
-                                                   cb_argument_facts *facts) {
+/* The fast function of DLPack's table does not tell whether a tensor is read-only. */
+static bool store_tensor(cb_call *call, PyObject *value, const cb_array_class *class,
+                         cb_argument *to) {
+    cb_dl_tensor tensor;
+    if (!class->exchange || !class->exchange->describe ||
+        (cb_is_safe(call) && !class->is_of_torch) ||
+        !cb_note_tensor(call, value, class->exchange, &tensor))
+        return false;
+    *to->given.bits = (uintptr_t)tensor.data + tensor.byte_offset;
+    to->kind = CB_GIVEN_MEMORY;
+    to->is_on_device = true;
+    to->item = cb_item_of_tensor(&tensor);
+    to->is_strided = cb_is_strided(tensor.ndim, tensor.shape, tensor.strides, 1);
+    return true;
+}
+
+/* The fast path for an owner of device memory, a tensor with DLPack's C table, or a scalar that
+ * brings its type. The caller's tuple keeps the value alive. False sends it to the slow path. */
+__attribute__((noinline)) static bool store_common(cb_call *call, PyObject *value, bool is_typed,
+                                                   cb_argument *to) {
     if (Py_IS_TYPE(value, cb_type_CUdeviceptr.owner_class)) {
-        *cell = ((cb_handle *)value)->value;
+        *to->given.bits = ((cb_handle *)value)->value;
+        cb_note_owned_memory(to, (cb_owner *)value);
         return cb_pin_argument(call, (cb_handle *)value);
     }
     const cb_array_class *class = cb_known_array_class(value);
-    if (class && class->is_never_array && !facts->is_lenient)
-        return store_scalar(value, cell, facts);
-    cb_dl_tensor tensor;
-    if (!class || !class->exchange || !class->exchange->describe ||
-        !cb_note_tensor(call, value, class->exchange, &tensor))
-        return false;
-    *cell = (uintptr_t)tensor.data + tensor.byte_offset;
-    return true;
+    if (class && class->is_never_array && !is_typed)
+        return store_scalar(call, value, to);
+    return class && store_tensor(call, value, class, to);
 }
 
 /* The slow path. It is not inlined, so that the loop over common arguments stays in registers. */
 __attribute__((noinline)) static bool store_item(const cb_site *site, size_t index, PyObject *value,
-                                                 PyObject *class, cb_argument to) {
+                                                 PyObject *class, cb_argument *to) {
     cb_site named = *site;
     named.item = index + 1;
-    *to.cell = 0;
+    *to->given.bits = 0;
     return cb_store_argument(&named, value, class, to);
 }
 
-/* `types` is null for a flat tuple. Unless `notes_facts`, the facts of plain numbers are left
- * unset. */
+/* `types` is null for a flat tuple. Unless `is_checked`, a plain number gets only its value. */
 static inline __attribute__((always_inline)) bool
-fill_table(const cb_site *site, PyObject *values, PyObject *types, void **table, bool notes_facts) {
+fill_table(const cb_site *site, PyObject *values, PyObject *types, void **table, bool is_checked) {
     size_t count = (size_t)Py_SIZE(values);
-    uint64_t *cells = cb_argument_cells(table, count);
-    cb_argument_facts *facts = cb_facts_of_arguments(table, count);
+    cb_argument *to = cb_arguments_in(table, count);
     PyObject *previous = Py_None;
     const cb_type *type = NULL;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++, to++) {
         PyObject *value = cb_tuple_item(values, (Py_ssize_t)i);
         PyObject *class = types ? cb_tuple_item(types, (Py_ssize_t)i) : Py_None;
         if (class != previous)
             type = cb_table_get(&cb_ctypes_classes, (uintptr_t)(previous = class));
-        table[i] = &cells[i];
-        if (type && CB_LIKELY(store_number(type, value, &cells[i]))) {
-            if (notes_facts)
-                facts[i] = (cb_argument_facts){type->size, type->kind != CB_FLOAT, true, false};
+        table[i] = &to->given;
+        if (type && CB_LIKELY(store_number(type, value, to->given.bits))) {
+            if (is_checked)
+                describe_typed(to, type);
             continue;
         }
-        facts[i] = (cb_argument_facts){sizeof(void *), false, types != NULL, false};
+        if (is_checked && class == Py_None && store_plain_number(value, to))
+            continue;
+        describe_typed(to, &cb_address);
         bool may_be_common = !site->keeps && (class == Py_None || type == &cb_address);
-        if (!(may_be_common && store_common(site->call, value, &cells[i], &facts[i])) &&
-            !store_item(site, i, value, class, (cb_argument){&table[i], &cells[i], &facts[i]}))
+        if (may_be_common && store_common(site->call, value, type, to))
+            continue;
+        if (!store_item(site, i, value, class, to))
             return false;
+        table[i] = to->address;
     }
     return true;
 }
@@ -157,6 +198,20 @@ static inline PyObject *values_of(PyObject *object, PyObject **types) {
     return PyTuple_CheckExact(*types) && Py_SIZE(*types) == Py_SIZE(first) ? first : NULL;
 }
 
+/* Both tuples are exact, and of one length. */
+static void **convert_tuples(const cb_site *site, PyObject *values, PyObject *types) {
+    cb_call *call = site->call;
+    void **table =
+        (void **)cb_unset_scratch(call, (size_t)Py_SIZE(values), CB_ROOM_PER_ARGUMENT, 16);
+    cb_proceed(call, table && (cb_is_safe(call) ? fill_table(site, values, types, table, true)
+                                                : fill_table(site, values, types, table, false)));
+    return table;
+}
+
+void **cb_in_kernel_values(cb_call *call, int index) {
+    return call->stopped ? NULL : convert_tuples(CB_ARGUMENT(call, index), call->args[index], NULL);
+}
+
 static void *convert_kernel_params(cb_call *call, int index, int kernel) {
     if (call->stopped)
         return NULL;
@@ -165,21 +220,19 @@ static void *convert_kernel_params(cb_call *call, int index, int kernel) {
     void **table = NULL;
     Py_ssize_t count;
     if (CB_LIKELY(values)) {
-        table = (void **)cb_unset_scratch(call, (size_t)Py_SIZE(values), CB_ROOM_PER_ARGUMENT, 16);
-        bool is_filled =
-            table && (cb_is_safe(call) ? fill_table(site, values, types, table, true)
-                                       : fill_table(site, values, types, table, false));
-        count = is_filled ? Py_SIZE(values) : -1;
+        table = convert_tuples(site, values, types);
+        count = Py_SIZE(values);
     } else if (is_list(object)) {
         count = store_list(site, object, (void *)&table);
+        cb_proceed(call, count >= 0);
     } else {
         cb_proceed(call, store_kernel_params(site, object, (void *)&table));
         return (void *)table;
     }
     /* The kernel is checked last, so that a closed argument is refused before the driver is
      * called. */
-    cb_proceed(call, count >= 0 && (!cb_is_safe(call) || kernel < 0 ||
-                                    cb_check_launch(site, kernel, table, (size_t)count)));
+    if (cb_is_safe(call) && !call->stopped)
+        cb_proceed(call, cb_check_launch(site, kernel, table, (size_t)count));
     return (void *)table;
 }
 

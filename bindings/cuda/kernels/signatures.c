@@ -1,4 +1,4 @@
-/* Reads the sizes of a kernel's parameters from the driver.
+/* Reads a kernel's name and the sizes of its parameters from the driver.
  *
  * Asking for one parameter too many is an error, which the driver logs and tools such as
  * compute-sanitizer report. So the number of parameters is found out first. */
@@ -124,19 +124,43 @@ cb_signature *cb_read_signature(void *kernel, bool is_library_kernel) {
     return found ? found : read_as(kernel, !is_library_kernel);
 }
 
-cb_signature *cb_read_signature_of_stub(const cb_library *runtime, void *stub) {
+void *cb_kernel_of_stub(const cb_library *runtime, void *stub) {
     int (*get_kernel)(void **, const void *) = cb_optional_symbol(runtime, "cudaGetKernel");
     int (*clear_error)(void) = cb_optional_symbol(runtime, "cudaGetLastError");
     void *kernel = NULL;
-    if (!get_kernel || !clear_error)
-        return NULL;
-    if (get_kernel(&kernel, stub) == 0)
-        return cb_read_signature(kernel, true);
+    if (!get_kernel || !clear_error || get_kernel(&kernel, stub) == 0)
+        return kernel;
     clear_error();
     return NULL;
 }
 
+/* These came with CUDA 12.3 and 12.5. */
+typedef CUresult name_query(const char **name, void *kernel);
+typedef CUresult image_query(void **image, void *kernel);
+
+static const char *read_symbol(void *kernel, bool is_library_kernel) {
+    name_query *query = is_library_kernel ? CB_DRIVER_AS(name_query, "cuKernelGetName", NULL)
+                                          : CB_DRIVER_AS(name_query, "cuFuncGetName", NULL);
+    const char *symbol = NULL;
+    return query && !query(&symbol, kernel) ? symbol : NULL;
+}
+
+cb_kernel_origin cb_read_origin(void *kernel, bool is_library_kernel) {
+    cb_kernel_origin origin = {read_symbol(kernel, is_library_kernel), NULL, is_library_kernel};
+    if (!origin.symbol)
+        origin.symbol = read_symbol(kernel, origin.is_library_kernel = !is_library_kernel);
+    image_query *query = origin.is_library_kernel
+                             ? CB_DRIVER_AS(image_query, "cuKernelGetLibrary", NULL)
+                             : CB_DRIVER_AS(image_query, "cuFuncGetModule", NULL);
+    if (origin.symbol && query && query(&origin.image, kernel))
+        origin.image = NULL;
+    return origin;
+}
+
 bool cb_still_has(void *kernel, bool is_library_kernel, const cb_signature *signature) {
+    const char *symbol = signature->symbol ? read_symbol(kernel, is_library_kernel) : NULL;
+    if (signature->symbol && (!symbol || strcmp(symbol, signature->symbol) != 0))
+        return false;
     count_query *count_of = count_query_for(is_library_kernel);
     size_t count;
     if (count_of && (count_of(kernel, &count) || count != signature->count))

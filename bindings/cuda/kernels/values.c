@@ -1,5 +1,4 @@
-/* One argument of a kernel, as its bytes. */
-#include "core/arrays/arrays.h"
+/* One argument of a kernel, as it was given. */
 #include "core/calls/errors.h"
 #include "core/handles/handles.h"
 #include "core/hooks.h"
@@ -57,31 +56,85 @@ static const cb_type *learn_type(PyObject *class) {
     return type;
 }
 
-static bool set_size(cb_argument to, Py_ssize_t size) {
-    to.facts->size = (uint32_t)size;
+static bool set_size(cb_argument *to, Py_ssize_t size) {
+    to->size = (uint32_t)size;
     return size >= 0;
+}
+
+/* A record's format has the names of its fields between colons. */
+static bool is_big_endian(const char *format) {
+    for (bool is_name = false; *format; format++) {
+        is_name ^= *format == ':';
+        if (!is_name && (*format == '>' || *format == '!'))
+            return true;
+    }
+    return false;
+}
+
+void cb_note_format(cb_argument *to, const char *format, size_t size) {
+    int code = -1;
+    switch (format[*format == '<' || *format == '=' || *format == '@']) {
+    case 'b':
+    case 'h':
+    case 'i':
+    case 'l':
+    case 'q':
+    case 'n':
+        code = CB_DL_INT;
+        break;
+    case 'B':
+    case 'H':
+    case 'I':
+    case 'L':
+    case 'Q':
+    case 'N':
+    case 'c':
+        code = CB_DL_UINT;
+        break;
+    case '?':
+        code = CB_DL_BOOL;
+        break;
+    case 'e':
+    case 'f':
+    case 'd':
+        code = CB_DL_FLOAT;
+        break;
+    case 'Z':
+        code = size <= sizeof(cb_cell) && strpbrk(format, "fd") ? CB_DL_COMPLEX : -1;
+        break;
+    default:
+        break;
+    }
+    /* ctypes gives the format "B" for a union or a packed struct. */
+    bool is_number = code >= 0 && (size == 1 || strcmp(format, "B") != 0);
+    const char *letter = is_number ? "" : format + strspn(format, "@=<");
+    to->size = (uint32_t)size;
+    to->item = is_number ? cb_number_item((uint8_t)code, size) : (cb_item){0};
+    to->kind = is_number                                                       ? CB_GIVEN_NUMBER
+               : *letter && strchr("PzZ&X", *letter) && size == sizeof(void *) ? CB_GIVEN_ADDRESS
+               : *letter == 'T'                                                ? CB_GIVEN_STRUCT
+                                                                               : CB_GIVEN_BYTES;
+    to->item.is_swapped = !is_number && *letter != '&' && size > 1 && is_big_endian(format);
 }
 
 /* Stores the bytes of `value`, and releases `view`, which is its buffer. */
 static bool store_buffer_bytes(const cb_site *site, PyObject *value, Py_buffer *view,
-                               cb_argument to) {
+                               cb_argument *to) {
     Py_ssize_t size = view->len;
-    const char *format =
-        view->format && !view->ndim ? view->format + strspn(view->format, "@=<") : "";
-    to.facts->is_struct = view->format && *view->format == 'T';
-    bool is_signed = *format && strchr("bhilqn", *format);
-    if ((to.facts->is_integer =
-             size <= 8 && (is_signed || (*format && strchr("BHILQNP?c", *format)))))
-        *to.cell = cb_read_bits(view->buf, (size_t)size, is_signed);
+    cb_note_format(to, view->format ? view->format : "", (size_t)size);
+    if (view->ndim) {
+        to->kind = CB_GIVEN_STRUCT;
+        to->item = (cb_item){.is_swapped = to->item.is_swapped};
+    }
     /* A struct's kernelParams follow later changes of a ctypes value, as in cuda.bindings. */
-    bool is_copied = (!site->keeps || view->readonly) && (size_t)size <= sizeof *to.cell;
-    if (is_copied && !to.facts->is_integer)
-        memcpy(to.cell, view->buf, (size_t)size);
+    bool is_copied = (!site->keeps || view->readonly) && (size_t)size <= sizeof(uint64_t);
+    if (is_copied)
+        memcpy(to->given.bits, view->buf, (size_t)size);
     PyBuffer_Release(view);
-    return set_size(to, is_copied ? size : cb_lock_buffer(site, value, 0, (void *)to.address));
+    return set_size(to, is_copied ? size : cb_lock_buffer(site, value, 0, (void *)&to->address));
 }
 
-static bool store_bytes_of(const cb_site *site, PyObject *value, cb_argument to) {
+static bool store_bytes_of(const cb_site *site, PyObject *value, cb_argument *to) {
     Py_buffer view;
     if (PyObject_GetBuffer(value, &view, PyBUF_ANY_CONTIGUOUS | PyBUF_FORMAT) < 0)
         return cb_reraise(site);
@@ -102,46 +155,91 @@ static bool is_scalar(PyObject *value, Py_buffer *view) {
     return false;
 }
 
-static bool store_our_struct(const cb_site *site, cb_struct *value, cb_argument to) {
+static bool store_our_struct(const cb_site *site, cb_struct *value, cb_argument *to) {
     const cb_type *type = value->type;
-    to.facts->size = type->size;
+    to->size = type->size;
+    to->kind = CB_GIVEN_STRUCT;
     if (site->keeps) {
-        *to.address = value->data;
-        return cb_site_keep(site, (void *)to.address, (PyObject *)value);
+        to->address = value->data;
+        return cb_site_keep(site, (void *)&to->address, (PyObject *)value);
     }
-    *to.address = cb_scratch(site->call, 1, type->size, type->alignment);
-    return *to.address && cb_store_struct(site, type, (PyObject *)value, *to.address);
+    to->address = cb_scratch(site->call, 1, type->size, type->alignment);
+    return to->address && cb_store_struct(site, type, (PyObject *)value, to->address);
 }
 
-static bool store_handle(const cb_site *site, cb_handle *handle, cb_argument to) {
-    to.facts->size = handle->type->size;
+void cb_note_owned_memory(cb_argument *to, const cb_owner *owner) {
+    to->kind = CB_GIVEN_MEMORY;
+    to->is_on_device = owner->handle.type != &cb_host_memory;
+    to->is_read_only = owner->is_read_only;
+    if (owner->array) {
+        to->item = owner->array->item;
+        to->is_strided = owner->array->layout.is_strided;
+    }
+}
+
+static bool is_owned_memory(cb_handle *handle) {
+    return cb_owner_with_state(&handle->state) &&
+           (handle->type == &cb_host_memory || handle->type->traits & CB_ARRAY_PROTOCOL);
+}
+
+static bool store_handle(const cb_site *site, cb_handle *handle, cb_argument *to) {
+    const cb_type *type = handle->type;
+    to->size = type->size;
+    to->kind = CB_GIVEN_HANDLE;
+    if (is_owned_memory(handle)) {
+        cb_note_owned_memory(to, (cb_owner *)handle);
+    } else if (type->traits & CB_NUMBER && !(type->traits & CB_ARRAY_PROTOCOL)) {
+        to->kind = CB_GIVEN_NUMBER;
+        to->item = cb_number_item(type->is_signed ? CB_DL_INT : CB_DL_UINT, type->size);
+    }
     if (site->keeps && cb_is_view(handle)) {
-        *to.address = cb_handle_slot(handle);
+        to->address = cb_handle_slot(handle);
         return true;
     }
-    to.facts->is_integer = handle->type->traits & (CB_NUMBER | CB_HOST_ADDRESS | CB_PORTABLE);
-    return cb_store_handle(site, handle->type, (PyObject *)handle, to.cell);
+    return cb_store_handle(site, type, (PyObject *)handle, to->given.bits);
+}
+
+/* Keeps an integer's true value, of which its C type may show only the low bytes. */
+static bool store_exact_integer(PyObject *value, cb_argument *to) {
+    PyObject *number = PyNumber_Index(value);
+    int overflow = 0;
+    *to->given.bits = number ? (uint64_t)PyLong_AsLongLongAndOverflow(number, &overflow) : 0;
+    to->item = cb_number_item(overflow ? CB_DL_UINT : CB_DL_INT, sizeof(uint64_t));
+    if (overflow && (*to->given.bits = PyLong_AsUnsignedLongLong(number), PyErr_Occurred())) {
+        PyErr_Clear();
+        memcpy(&to->given.bits[1], &(double){PyLong_AsDouble(number)}, sizeof(double));
+        to->item.bits = 128;
+    }
+    Py_XDECREF(number);
+    return !PyErr_Occurred();
+}
+
+static bool store_typed_integer(const cb_site *site, const cb_type *type, PyObject *value,
+                                cb_argument *to) {
+    to->size = type->size;
+    to->kind = CB_GIVEN_NUMBER;
+    to->item = cb_number_item(CB_DL_UINT, type->size);
+    return cb_store(site, type, value, to->given.bits) &&
+           (cb_as_handle(value) || !PyIndex_Check(value) || store_exact_integer(value, to));
 }
 
 /* Each `try_` function gives 1 if it has stored the value, 0 if that is of another kind, or -1. */
 
 /* An enum.Enum, or a member of ours or NVIDIA's, which are ints with the same attributes. */
-static int try_enum(const cb_site *site, PyObject *value, cb_argument to) {
+static int try_enum(const cb_site *site, PyObject *value, cb_argument *to) {
     PyObject *members = cb_optional_attribute((PyObject *)Py_TYPE(value), "__members__");
     if (!members)
         return PyErr_Occurred() ? -1 : 0;
     Py_DECREF(members);
     PyObject *number =
         PyLong_Check(value) ? Py_NewRef(value) : PyObject_GetAttrString(value, "value");
-    bool stored = number && cb_store_integer(site, &cb_bits32, number, to.cell);
+    bool stored = number && store_typed_integer(site, &cb_bits32, number, to);
     Py_XDECREF(number);
-    to.facts->size = sizeof(int);
-    to.facts->is_integer = true;
     return stored ? 1 : -1;
 }
 
 /* A buffer that is one value: an array of ctypes, or a lone structured item of NumPy. */
-static int try_compound(const cb_site *site, PyObject *value, cb_argument to) {
+static int try_compound(const cb_site *site, PyObject *value, cb_argument *to) {
     Py_buffer view;
     if (!PyObject_CheckBuffer(value) || PyObject_GetBuffer(value, &view, PyBUF_RECORDS_RO) < 0) {
         cb_dismiss_error();
@@ -162,7 +260,7 @@ static bool is_numpy_scalar_class(PyObject *class) {
 }
 
 /* For NumPy scalars such as bfloat16 and the 8-bit floats, whose buffers have no format. */
-static int try_formatless_scalar(const cb_site *site, PyObject *value, cb_argument to) {
+static int try_formatless_scalar(const cb_site *site, PyObject *value, cb_argument *to) {
     PyObject *dimensions = is_numpy_scalar_class((PyObject *)Py_TYPE(value))
                                ? cb_optional_attribute(value, "ndim")
                                : NULL;
@@ -170,20 +268,27 @@ static int try_formatless_scalar(const cb_site *site, PyObject *value, cb_argume
                           ? PyObject_CallMethod(value, "tobytes", NULL)
                           : NULL;
     int found = bytes ? (store_bytes_of(site, bytes, to) ? 1 : -1) : PyErr_Occurred() ? -1 : 0;
+    if (found > 0 && to->size <= 2 && !PyIndex_Check(value) && cb_has_slot(value, Py_nb_float)) {
+        to->kind = CB_GIVEN_NUMBER;
+        to->item = cb_number_item(CB_DL_OPAQUE, to->size);
+        memcpy(&to->given.bits[1], &(double){PyFloat_AsDouble(value)}, sizeof(double));
+        found = PyErr_Occurred() ? -1 : 1;
+    }
     Py_XDECREF(bytes);
     Py_XDECREF(dimensions);
     return found;
 }
 
-static int try_foreign_struct(const cb_site *site, PyObject *value, cb_argument to) {
+static int try_foreign_struct(const cb_site *site, PyObject *value, cb_argument *to) {
     void *address = NULL;
     if (cb_call_get_ptr(value, &address) < 0)
         return cb_reraise(site) - 1;
     if (!address)
         return 0;
-    *to.address = address;
-    to.facts->size = 0;
-    return cb_site_keep(site, (void *)to.address, value) ? 1 : -1;
+    to->address = address;
+    to->size = 0;
+    to->kind = CB_GIVEN_BYTES;
+    return cb_site_keep(site, (void *)&to->address, value) ? 1 : -1;
 }
 
 static bool is_array_class(PyObject *value) {
@@ -192,7 +297,51 @@ static bool is_array_class(PyObject *value) {
     return class.exchange || class.has_interface;
 }
 
-static bool store_self_typed(const cb_site *site, PyObject *value, cb_argument to) {
+/* A status module checks nothing, so it asks an array only for its address. */
+static bool may_be_checked(const cb_site *site) {
+    return site->keeps || cb_is_safe(site->call);
+}
+
+static int try_array(const cb_site *site, PyObject *value, cb_argument *to) {
+    cb_array array;
+    if (!may_be_checked(site))
+        return cb_store_array(site, value, 0, CB_DEVICE_ONLY, to->given.bits);
+    int found = cb_store_and_describe_array(site, value, CB_DEVICE_ONLY, to->given.bits, &array);
+    if (found > 0) {
+        to->kind = CB_GIVEN_MEMORY;
+        to->item = array.item;
+        to->is_on_device = !array.on_host;
+        to->is_read_only = array.is_read_only;
+        to->is_strided = array.layout.is_strided;
+    }
+    return found;
+}
+
+static bool is_real(PyObject *value) {
+    return !PyIndex_Check(value) && cb_has_slot(value, Py_nb_float);
+}
+
+static bool store_plain_number(const cb_site *site, PyObject *value, cb_argument *to) {
+    to->kind = CB_GIVEN_PLAIN_NUMBER;
+    if (PyIndex_Check(value)) {
+        bool stored = store_exact_integer(value, to) || cb_reraise(site);
+        to->item.code = PyBool_Check(value) ? CB_DL_BOOL : to->item.code;
+        return stored;
+    }
+    const cb_type *type = PyComplex_Check(value) ? &cb_complex128 : &cb_float64;
+    to->item = cb_number_item(type == &cb_float64 ? CB_DL_FLOAT : CB_DL_COMPLEX, type->size);
+    return cb_store_float(site, type, value, &to->given);
+}
+
+bool cb_refuse_plain_number(const cb_site *site, const char *given) {
+    return cb_raise(site, PyExc_TypeError,
+                    "expected a kernel argument with a C type, such as ctypes.c_int(1) or "
+                    "numpy.float32(1), not %s%s",
+                    given,
+                    cb_is_safe(site->call) ? ": the kernel's image does not state this type" : "");
+}
+
+static bool store_self_typed(const cb_site *site, PyObject *value, cb_argument *to) {
     if (value == Py_None)
         return true;
     if (cb_as_handle(value))
@@ -202,7 +351,7 @@ static bool store_self_typed(const cb_site *site, PyObject *value, cb_argument t
         return store_buffer_bytes(site, value, &scalar, to);
     if (cb_as_struct(value))
         return store_our_struct(site, (cb_struct *)value, to);
-    int found = cb_store_array(site, value, 0, CB_DEVICE_ONLY, to.cell);
+    int found = try_array(site, value, to);
     (void)(found || (found = try_compound(site, value, to)) ||
            (found = try_enum(site, value, to)) || (found = try_foreign_struct(site, value, to)) ||
            (found = try_formatless_scalar(site, value, to)));
@@ -212,14 +361,19 @@ static bool store_self_typed(const cb_site *site, PyObject *value, cb_argument t
         return cb_raise(site, PyExc_TypeError,
                         "the array is on the CPU. A kernel takes a GPU array, or a value with a C "
                         "type, such as ctypes.c_int(1) or numpy.float32(1)");
+    if (may_be_checked(site) && (PyIndex_Check(value) || is_real(value) || PyComplex_Check(value)))
+        return store_plain_number(site, value, to);
     return cb_raise_type(site,
                          "a kernel argument with a C type, such as ctypes.c_int(1) or "
                          "numpy.float32(1)",
                          value);
 }
 
-static bool store_pointer(const cb_site *site, PyObject *value, uint64_t *cell) {
+static bool store_pointer(const cb_site *site, PyObject *value, cb_argument *to) {
+    uint64_t *cell = to->given.bits;
     cb_handle *handle = cb_as_handle(value);
+    if (handle && is_owned_memory(handle))
+        return store_handle(site, handle, to);
     if (value == Py_None ||
         (handle && handle->type->traits & CB_ARRAY_PROTOCOL && !cb_is_view(handle)))
         return cb_store_buffer(site, value, 0, 0, cell);
@@ -231,16 +385,12 @@ static bool store_pointer(const cb_site *site, PyObject *value, uint64_t *cell) 
         return cb_site_keep(site, cell, value);
     }
     if (!found && !is_number)
-        found = cb_store_array(site, value, 0, CB_DEVICE_ONLY, cell);
+        found = try_array(site, value, to);
     if (found)
         return found > 0;
     if (!cb_is_address(value))
         return cb_raise_type(site, "an address for c_void_p", value);
     return cb_store_integer(site, &cb_bits64, value, cell);
-}
-
-static bool is_real(PyObject *value) {
-    return !PyIndex_Check(value) && cb_has_slot(value, Py_nb_float);
 }
 
 /* NumPy would cut off a fraction, parse a text, and take None for NaN. */
@@ -253,7 +403,7 @@ static bool check_number_for(const cb_site *site, PyTypeObject *class, PyObject 
 
 /* c_bool, c_char, NumPy's float16 and the like. */
 static bool store_through_class(const cb_site *site, PyObject *class, PyObject *value,
-                                cb_argument to) {
+                                cb_argument *to) {
     if (!check_number_for(site, (PyTypeObject *)class, value))
         return false;
     PyObject *instance = PyObject_CallFunctionObjArgs(class, value, NULL);
@@ -264,22 +414,30 @@ static bool store_through_class(const cb_site *site, PyObject *class, PyObject *
     return stored;
 }
 
-static bool store_as(const cb_site *site, const cb_type *type, PyObject *value, cb_argument to) {
-    to.facts->size = type->size;
-    to.facts->is_integer = type->kind != CB_FLOAT;
+static bool store_as(const cb_site *site, const cb_type *type, PyObject *value, cb_argument *to) {
     if (type == &cb_address)
-        return store_pointer(site, value, to.cell);
-    if (to.facts->is_integer && is_real(value))
-        return cb_raise_type(site, "an integer kernel argument", value);
-    return cb_store(site, type, value, to.cell);
+        return store_pointer(site, value, to);
+    if (type->kind != CB_FLOAT)
+        return is_real(value) ? cb_raise_type(site, "an integer kernel argument", value)
+                              : store_typed_integer(site, type, value, to);
+    to->size = type->size;
+    to->kind = CB_GIVEN_NUMBER;
+    to->item = cb_number_item(CB_DL_FLOAT, type->size);
+    return cb_store_float(site, type, value, to->given.bits);
 }
 
 static bool store_plain_value(const cb_site *site, PyObject *value, PyObject *class,
-                              const cb_type *type, cb_argument to) {
+                              const cb_type *type, cb_argument *to) {
     return type ? store_as(site, type, value, to) : store_through_class(site, class, value, to);
 }
 
-bool cb_store_argument(const cb_site *site, PyObject *value, PyObject *class, cb_argument to) {
+bool cb_store_argument(const cb_site *site, PyObject *value, PyObject *class, cb_argument *to) {
+    PyObject *strided = cb_unwrap_strided(value);
+    if (strided) {
+        bool stored = cb_store_argument(site, strided, class, to);
+        to->is_strided = false;
+        return stored;
+    }
     if (class == Py_None)
         return store_self_typed(site, value, to);
     const cb_type *type = cb_table_get(&cb_ctypes_classes, (uintptr_t) class);

@@ -257,3 +257,4 @@ void cb_end_context(CUcontext context);
 /* Raises if a kernel on `stream` would fault on one of the call's arrays, as it is on another GPU.
  */
 bool cb_check_reach(const cb_call *call, CUstream stream);
+bool cb_has_several_gpus(void);

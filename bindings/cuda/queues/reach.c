@@ -28,7 +28,7 @@ static bool is_pinned(uint64_t address) {
     return view.address ? view.address == address : view.memory_type == CU_MEMORYTYPE_HOST;
 }
 
-static bool has_several_gpus(void) {
+bool cb_has_several_gpus(void) {
     static _Atomic int count;
     if (!count) {
         int found = 0;
@@ -52,7 +52,7 @@ static int device_out_of_reach(const cb_memory_note *memory, CUdevice current) {
 bool cb_check_reach(const cb_call *call, CUstream stream) {
     bool is_in_doubt = false;
     for (const cb_memory_note *memory = call->memory; memory && !is_in_doubt; memory = memory->next)
-        is_in_doubt = memory->must_be_reachable && (memory->device > 0 || has_several_gpus());
+        is_in_doubt = memory->must_be_reachable && (memory->device > 0 || cb_has_several_gpus());
     if (!is_in_doubt)
         return true;
     PyThreadState *thread = PyEval_SaveThread();

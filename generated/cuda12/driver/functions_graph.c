@@ -630,6 +630,7 @@ const cb_function cb_function_cuGraphAddEventRecordNode = {
     "cuGraphAddEventRecordNode", "hGraph dependencies numDependencies event", 4, 4, 1,
     .c_name = "cuGraphAddEventRecordNode", .symbol = "cuGraphAddEventRecordNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddEventRecordNode, .method = method_cuGraphAddEventRecordNode,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddEventRecordNode($module, /, hGraph, dependencies, numDependencies, event)\n"
            "--\n\n"
            "CUresult cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event)\n\n"
@@ -699,6 +700,7 @@ const cb_function cb_function_cuGraphEventRecordNodeSetEvent = {
     "cuGraphEventRecordNodeSetEvent", "hNode event", 2, 2, 0,
     .c_name = "cuGraphEventRecordNodeSetEvent", .symbol = "cuGraphEventRecordNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventRecordNodeSetEvent, .method = method_cuGraphEventRecordNodeSetEvent,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphEventRecordNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
            "CUresult cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)\n\n"
@@ -737,6 +739,7 @@ const cb_function cb_function_cuGraphAddEventWaitNode = {
     "cuGraphAddEventWaitNode", "hGraph dependencies numDependencies event", 4, 4, 1,
     .c_name = "cuGraphAddEventWaitNode", .symbol = "cuGraphAddEventWaitNode", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphAddEventWaitNode, .method = method_cuGraphAddEventWaitNode,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphAddEventWaitNode($module, /, hGraph, dependencies, numDependencies, event)\n"
            "--\n\n"
            "CUresult cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies, CUevent event)\n\n"
@@ -806,6 +809,7 @@ const cb_function cb_function_cuGraphEventWaitNodeSetEvent = {
     "cuGraphEventWaitNodeSetEvent", "hNode event", 2, 2, 0,
     .c_name = "cuGraphEventWaitNodeSetEvent", .symbol = "cuGraphEventWaitNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphEventWaitNodeSetEvent, .method = method_cuGraphEventWaitNodeSetEvent,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphEventWaitNodeSetEvent($module, /, hNode, event)\n"
            "--\n\n"
            "CUresult cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)\n\n"
@@ -2418,6 +2422,7 @@ const cb_function cb_function_cuGraphExecEventRecordNodeSetEvent = {
     "cuGraphExecEventRecordNodeSetEvent", "hGraphExec hNode event", 3, 3, 0,
     .c_name = "cuGraphExecEventRecordNodeSetEvent", .symbol = "cuGraphExecEventRecordNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecEventRecordNodeSetEvent, .method = method_cuGraphExecEventRecordNodeSetEvent,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
            "CUresult cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)\n\n"
@@ -2452,6 +2457,7 @@ const cb_function cb_function_cuGraphExecEventWaitNodeSetEvent = {
     "cuGraphExecEventWaitNodeSetEvent", "hGraphExec hNode event", 3, 3, 0,
     .c_name = "cuGraphExecEventWaitNodeSetEvent", .symbol = "cuGraphExecEventWaitNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_driver, .cache = &(cb_function_cache){0}, .wrapper = wrap_cuGraphExecEventWaitNodeSetEvent, .method = method_cuGraphExecEventWaitNodeSetEvent,
+    .traits = CB_DESCRIBES,
     .doc = "cuGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
            "CUresult cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode, CUevent event)\n\n"

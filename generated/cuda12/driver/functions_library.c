@@ -62,7 +62,7 @@ static PyObject *wrap_cuLibraryLoadFromFile(cb_mode call_mode, PyObject *const *
     cb_options jitOptionsValues = cb_in_options(&call, 1, 2, &cb_choices_CUjit_option, numJitOptions);
     cb_options libraryOptionValues = cb_in_options(&call, 4, 5, &cb_choices_CUlibraryOption, numLibraryOptions);
     CUlibrary library = 0;
-    CB_HOOK(&call, library_file_loaded, {fileName, 0});
+    CB_HOOK(&call, library_file_loaded, {&fileName, 0});
     __typeof__(cuLibraryLoadFromFile) *entry = cb_entry(&call, &cb_function_cuLibraryLoadFromFile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

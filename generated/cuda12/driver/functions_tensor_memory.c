@@ -17,7 +17,7 @@ static PyObject *wrap_cuTensorMapEncodeTiled(cb_mode call_mode, PyObject *const 
     const cuuint32_t *boxDim = cb_in_list(&call, 5, &cb_type_cuuint32_t, tensorRank, 0);
     const cuuint32_t *elementStrides = cb_in_list(&call, 6, &cb_type_cuuint32_t, tensorRank, 0);
     cb_struct *tensorMap = cb_out_struct(&call, &cb_type_CUtensorMap);
-    CB_HOOK(&call, tensor_mapped, {(CUtensorMap *)tensorMap->data, -1}, {globalAddress, 2});
+    CB_HOOK(&call, tensor_mapped, {(CUtensorMap *)tensorMap->data, -1}, {globalAddress, 2}, {tensorDataType, 0}, {tensorRank, 1}, {globalDim, 3}, {globalStrides, 4});
     __typeof__(cuTensorMapEncodeTiled) *entry = cb_entry(&call, &cb_function_cuTensorMapEncodeTiled);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -76,7 +76,7 @@ static PyObject *wrap_cuTensorMapEncodeIm2col(cb_mode call_mode, PyObject *const
     const int *pixelBoxUpperCorner = cb_in_list(&call, 6, &cb_int32, cb_minus(tensorRank, 2), 0);
     const cuuint32_t *elementStrides = cb_in_list(&call, 9, &cb_type_cuuint32_t, tensorRank, 0);
     cb_struct *tensorMap = cb_out_struct(&call, &cb_type_CUtensorMap);
-    CB_HOOK(&call, tensor_mapped, {(CUtensorMap *)tensorMap->data, -1}, {globalAddress, 2});
+    CB_HOOK(&call, tensor_mapped, {(CUtensorMap *)tensorMap->data, -1}, {globalAddress, 2}, {tensorDataType, 0}, {tensorRank, 1}, {globalDim, 3}, {globalStrides, 4});
     __typeof__(cuTensorMapEncodeIm2col) *entry = cb_entry(&call, &cb_function_cuTensorMapEncodeIm2col);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -139,7 +139,7 @@ static PyObject *wrap_cuTensorMapEncodeIm2colWide(cb_mode call_mode, PyObject *c
     const cuuint64_t *globalStrides = cb_in_list(&call, 4, &cb_type_cuuint64_t, cb_minus(tensorRank, 1), 0);
     const cuuint32_t *elementStrides = cb_in_list(&call, 9, &cb_type_cuuint32_t, tensorRank, 0);
     cb_struct *tensorMap = cb_out_struct(&call, &cb_type_CUtensorMap);
-    CB_HOOK(&call, tensor_mapped, {(CUtensorMap *)tensorMap->data, -1}, {globalAddress, 2});
+    CB_HOOK(&call, tensor_mapped, {(CUtensorMap *)tensorMap->data, -1}, {globalAddress, 2}, {tensorDataType, 0}, {tensorRank, 1}, {globalDim, 3}, {globalStrides, 4});
     __typeof__(cuTensorMapEncodeIm2colWide) *entry = cb_entry(&call, &cb_function_cuTensorMapEncodeIm2colWide);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -189,7 +189,7 @@ static PyObject *wrap_cuTensorMapReplaceAddress(cb_mode call_mode, PyObject *con
         return NULL;
     CUtensorMap *tensorMap = cb_in_struct(&call, 0, &cb_type_CUtensorMap);
     void *globalAddress = cb_in_buffer(&call, 1, 0, CB_ON_DEVICE | CB_UNSIZED);
-    CB_HOOK(&call, tensor_mapped, {tensorMap, 0}, {globalAddress, 1});
+    CB_HOOK(&call, tensor_replaced, {tensorMap, 0}, {globalAddress, 1});
     __typeof__(cuTensorMapReplaceAddress) *entry = cb_entry(&call, &cb_function_cuTensorMapReplaceAddress);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

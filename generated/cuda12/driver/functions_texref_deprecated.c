@@ -116,9 +116,11 @@ static PyObject *wrap_cuTexRefSetAddress2D(cb_mode call_mode, PyObject *const *a
     const CUDA_ARRAY_DESCRIPTOR *desc = cb_in_struct(&call, 1, &cb_type_CUDA_ARRAY_DESCRIPTOR);
     CUdeviceptr dptr = (CUdeviceptr)cb_in_scalar(&call, 2, &cb_type_CUdeviceptr);
     size_t Pitch = (size_t)cb_in_integer(&call, 3, &cb_uint64);
+    CB_HOOK(&call, texture_bound, {desc, 1}, {dptr, 2}, {Pitch, 3});
     __typeof__(cuTexRefSetAddress2D) *entry = cb_entry(&call, &cb_function_cuTexRefSetAddress2D);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(hTexRef, desc, dptr, Pitch);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -231,7 +231,7 @@ static const cb_member members_of_CUDA_MEMSET_NODE_PARAMS[] = {
          CB_FIELD(CUDA_MEMSET_NODE_PARAMS, width),
          CB_FIELD(CUDA_MEMSET_NODE_PARAMS, height),
      },
-     .item_size = CB_FIELD(CUDA_MEMSET_NODE_PARAMS, elementSize), .is_item_size_of_handle = false},
+     .item_size = CB_FIELD(CUDA_MEMSET_NODE_PARAMS, elementSize)},
     {"pitch", &cb_uint64, CB_PLACE(CUDA_MEMSET_NODE_PARAMS, pitch)},
     {"value", &cb_uint32, CB_PLACE(CUDA_MEMSET_NODE_PARAMS, value)},
     {"elementSize", &cb_uint32, CB_PLACE(CUDA_MEMSET_NODE_PARAMS, elementSize)},
@@ -256,7 +256,7 @@ static const cb_member members_of_CUDA_MEMSET_NODE_PARAMS_v2[] = {
          CB_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, width),
          CB_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, height),
      },
-     .item_size = CB_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, elementSize), .is_item_size_of_handle = false},
+     .item_size = CB_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, elementSize)},
     {"pitch", &cb_uint64, CB_PLACE(CUDA_MEMSET_NODE_PARAMS_v2, pitch)},
     {"value", &cb_uint32, CB_PLACE(CUDA_MEMSET_NODE_PARAMS_v2, value)},
     {"elementSize", &cb_uint32, CB_PLACE(CUDA_MEMSET_NODE_PARAMS_v2, elementSize)},
@@ -1274,7 +1274,8 @@ static const cb_member members_of_CUDA_MEMCPY3D_BATCH_OP[] = {
          {.offset = 0},
          CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, src.op.ptr.layerHeight),
          CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, extent.depth),
-     }},
+     },
+     .item_size = CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, dst), .rows_in_bytes = cb_in_items_of_CUmemcpy3DOperand},
     {"dst", &cb_type_CUmemcpy3DOperand, CB_PLACE(CUDA_MEMCPY3D_BATCH_OP, dst), .usage = CB_WRITTEN,
      .extent_count = 8, .extent = (const cb_field[]){
          {.offset = 0},
@@ -1285,7 +1286,8 @@ static const cb_member members_of_CUDA_MEMCPY3D_BATCH_OP[] = {
          {.offset = 0},
          CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, dst.op.ptr.layerHeight),
          CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, extent.depth),
-     }},
+     },
+     .item_size = CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, src), .rows_in_bytes = cb_in_items_of_CUmemcpy3DOperand},
     {"extent", &cb_type_CUextent3D, CB_PLACE(CUDA_MEMCPY3D_BATCH_OP, extent)},
     {"srcAccessOrder", &cb_type_CUmemcpySrcAccessOrder, CB_PLACE(CUDA_MEMCPY3D_BATCH_OP, srcAccessOrder)},
     {"flags", &cb_uint32, CB_PLACE(CUDA_MEMCPY3D_BATCH_OP, flags)},
@@ -1555,9 +1557,14 @@ cb_type cb_type_CUeglFrame = {
 static const cb_member members_of_CUstreamMemOpWaitValueParams_st[] = {
     {"operation", &cb_type_CUstreamBatchMemOpType, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, operation)},
     {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, address),
-     .extent_count = 1, .extent = (const cb_field[]){
-         {.offset = 4},
-     }},
+     .extent_count = 5, .extent = (const cb_field[]){
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 1},
+         {.offset = 1},
+     },
+     .item_size = CB_FIELD(struct CUstreamMemOpWaitValueParams_st, operation), .rows_in_bytes = cb_in_items_of_CUstreamBatchMemOpType},
     {"value", &cb_type_cuuint32_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value)},
     {"value64", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value64)},
     {"flags", &cb_uint32, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, flags)},
@@ -1574,9 +1581,14 @@ cb_type cb_type_CUstreamMemOpWaitValueParams_st = {
 static const cb_member members_of_CUstreamMemOpWriteValueParams_st[] = {
     {"operation", &cb_type_CUstreamBatchMemOpType, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, operation)},
     {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, address), .usage = CB_WRITTEN,
-     .extent_count = 1, .extent = (const cb_field[]){
-         {.offset = 4},
+     .extent_count = 5, .extent = (const cb_field[]){
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 1},
+         {.offset = 1},
      },
+     .item_size = CB_FIELD(struct CUstreamMemOpWriteValueParams_st, operation), .rows_in_bytes = cb_in_items_of_CUstreamBatchMemOpType,
      .selector = CB_FIELD(struct CUstreamMemOpWriteValueParams_st, operation), .selected = CU_STREAM_MEM_OP_WRITE_VALUE_32, .selected_too = CU_STREAM_MEM_OP_WRITE_VALUE_64},
     {"value", &cb_type_cuuint32_t, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, value)},
     {"value64", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, value64)},
@@ -1786,7 +1798,8 @@ static const cb_member members_of_CUDA_RESOURCE_DESC_res_pitch2D[] = {
          CB_FIELD(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, pitchInBytes),
          CB_FIELD(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, width),
          CB_FIELD(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, height),
-     }},
+     },
+     .item_size = CB_FIELD(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, format), .rows_in_bytes = cb_in_items_of_CUarray_format},
     {"format", &cb_type_CUarray_format, CB_PLACE(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, format)},
     {"numChannels", &cb_uint32, CB_PLACE(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, numChannels)},
     {"width", &cb_uint64, CB_PLACE(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, width)},
@@ -2052,7 +2065,7 @@ cb_type cb_type_CUmemcpy3DOperand_op = {
 };
 
 static const cb_member members_of_CUmemcpy3DOperand_op_ptr[] = {
-    {"ptr", &cb_type_CUdeviceptr, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, ptr)},
+    {"ptr", &cb_type_CUdeviceptr, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, ptr), .usage = CB_ON_DEVICE},
     {"rowLength", &cb_uint64, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, rowLength)},
     {"layerHeight", &cb_uint64, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, layerHeight)},
     {"locHint", &cb_type_CUmemLocation, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, locHint)},

@@ -80,9 +80,11 @@ static PyObject *wrap_nvJitLinkAddData(cb_mode call_mode, PyObject *const *args,
     size_t size = (size_t)cb_in_integer(&call, 3, &cb_uint64);
     const char *name = cb_in_string(&call, 4, CB_NULLABLE);
     const void *data = cb_in_buffer(&call, 2, size, CB_TEXT | CB_TOUCHED);
+    CB_HOOK(&call, sized_image_given, {data, 2}, {size, 3});
     __typeof__(__nvJitLinkAddData_12_9) *entry = cb_entry(&call, &cb_function_nvJitLinkAddData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvJitLinkResult status = entry(handle, inputType, data, size, name);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -6,6 +6,7 @@
 /* What is deprecated is bound all the same. */
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
+#include "cuda/hooks.h"
 #include <nvrtc.h>
 
 extern cb_library cb_library_nvrtc;

@@ -153,9 +153,11 @@ static PyObject *wrap_nvrtcCreateProgram(cb_mode call_mode, PyObject *const *arg
     const char *const *headers = cb_in_list(&call, 3, &cb_string, numHeaders, 0);
     const char *const *includeNames = cb_in_list(&call, 4, &cb_string, numHeaders, 0);
     nvrtcProgram prog = 0;
+    CB_HOOK(&call, program_created, {&src, 0}, {numHeaders, 2}, {headers, 3});
     __typeof__(nvrtcCreateProgram) *entry = cb_entry(&call, &cb_function_nvrtcCreateProgram);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(&prog, src, name, numHeaders, headers, includeNames);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -224,9 +226,11 @@ static PyObject *wrap_nvrtcCompileProgram(cb_mode call_mode, PyObject *const *ar
     nvrtcProgram prog = (nvrtcProgram)cb_in_exclusive(&call, 0, &cb_type_nvrtcProgram, CB_ALONE);
     int numOptions = (int)cb_in_integer(&call, 1, &cb_count32);
     const char *const *options = cb_in_list(&call, 2, &cb_string, numOptions, 0);
+    CB_HOOK(&call, program_compiled, {prog, 0}, {numOptions, 1}, {options, 2});
     __typeof__(nvrtcCompileProgram) *entry = cb_entry(&call, &cb_function_nvrtcCompileProgram);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, numOptions, options);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -299,9 +303,11 @@ static PyObject *wrap_nvrtcGetPTX(cb_mode call_mode, PyObject *const *args, Py_s
         cb_require(&call, status);
     }
     char *ptx = cb_in_buffer(&call, 1, ptx_size, CB_WRITTEN | CB_FILLS_BYTES | CB_TEXT);
+    CB_HOOK(&call, code_read, {ptx, 1});
     __typeof__(nvrtcGetPTX) *entry = cb_entry(&call, &cb_function_nvrtcGetPTX);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, ptx);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -375,9 +381,11 @@ static PyObject *wrap_nvrtcGetCUBIN(cb_mode call_mode, PyObject *const *args, Py
         cb_require(&call, status);
     }
     char *cubin = cb_in_buffer(&call, 1, cubin_size, CB_WRITTEN | CB_FILLS_BYTES);
+    CB_HOOK(&call, code_read, {cubin, 1});
     __typeof__(nvrtcGetCUBIN) *entry = cb_entry(&call, &cb_function_nvrtcGetCUBIN);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, cubin);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -523,9 +531,11 @@ static PyObject *wrap_nvrtcGetLTOIR(cb_mode call_mode, PyObject *const *args, Py
         cb_require(&call, status);
     }
     char *LTOIR = cb_in_buffer(&call, 1, LTOIR_size, CB_WRITTEN | CB_FILLS_BYTES);
+    CB_HOOK(&call, code_read, {LTOIR, 1});
     __typeof__(nvrtcGetLTOIR) *entry = cb_entry(&call, &cb_function_nvrtcGetLTOIR);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, LTOIR);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -597,9 +607,11 @@ static PyObject *wrap_nvrtcGetOptiXIR(cb_mode call_mode, PyObject *const *args, 
         cb_require(&call, status);
     }
     char *optixir = cb_in_buffer(&call, 1, optixir_size, CB_WRITTEN | CB_FILLS_BYTES);
+    CB_HOOK(&call, code_read, {optixir, 1});
     __typeof__(nvrtcGetOptiXIR) *entry = cb_entry(&call, &cb_function_nvrtcGetOptiXIR);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvrtcResult status = entry(prog, optixir);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

@@ -1028,6 +1028,7 @@ const cb_function cb_function_cudaGraphAddEventRecordNode = {
     "cudaGraphAddEventRecordNode", "graph pDependencies numDependencies event", 4, 4, 1,
     .c_name = "cudaGraphAddEventRecordNode", .symbol = "cudaGraphAddEventRecordNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddEventRecordNode, .method = method_cudaGraphAddEventRecordNode,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddEventRecordNode($module, /, graph, pDependencies, numDependencies, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddEventRecordNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)\n\n"
@@ -1099,6 +1100,7 @@ const cb_function cb_function_cudaGraphEventRecordNodeSetEvent = {
     "cudaGraphEventRecordNodeSetEvent", "node event", 2, 2, 0,
     .c_name = "cudaGraphEventRecordNodeSetEvent", .symbol = "cudaGraphEventRecordNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphEventRecordNodeSetEvent, .method = method_cudaGraphEventRecordNodeSetEvent,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphEventRecordNodeSetEvent($module, /, node, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphEventRecordNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)\n\n"
@@ -1138,6 +1140,7 @@ const cb_function cb_function_cudaGraphAddEventWaitNode = {
     "cudaGraphAddEventWaitNode", "graph pDependencies numDependencies event", 4, 4, 1,
     .c_name = "cudaGraphAddEventWaitNode", .symbol = "cudaGraphAddEventWaitNode", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphAddEventWaitNode, .method = method_cudaGraphAddEventWaitNode,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphAddEventWaitNode($module, /, graph, pDependencies, numDependencies, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphAddEventWaitNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)\n\n"
@@ -1209,6 +1212,7 @@ const cb_function cb_function_cudaGraphEventWaitNodeSetEvent = {
     "cudaGraphEventWaitNodeSetEvent", "node event", 2, 2, 0,
     .c_name = "cudaGraphEventWaitNodeSetEvent", .symbol = "cudaGraphEventWaitNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphEventWaitNodeSetEvent, .method = method_cudaGraphEventWaitNodeSetEvent,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphEventWaitNodeSetEvent($module, /, node, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphEventWaitNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)\n\n"
@@ -2840,6 +2844,7 @@ const cb_function cb_function_cudaGraphExecEventRecordNodeSetEvent = {
     "cudaGraphExecEventRecordNodeSetEvent", "hGraphExec hNode event", 3, 3, 0,
     .c_name = "cudaGraphExecEventRecordNodeSetEvent", .symbol = "cudaGraphExecEventRecordNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecEventRecordNodeSetEvent, .method = method_cudaGraphExecEventRecordNodeSetEvent,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecEventRecordNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecEventRecordNodeSetEvent(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, cudaEvent_t event)\n\n"
@@ -2875,6 +2880,7 @@ const cb_function cb_function_cudaGraphExecEventWaitNodeSetEvent = {
     "cudaGraphExecEventWaitNodeSetEvent", "hGraphExec hNode event", 3, 3, 0,
     .c_name = "cudaGraphExecEventWaitNodeSetEvent", .symbol = "cudaGraphExecEventWaitNodeSetEvent", .added = "CUDA 12.0",
     .library = &cb_library_runtime, .cache = &(cb_function_cache){0}, .wrapper = wrap_cudaGraphExecEventWaitNodeSetEvent, .method = method_cudaGraphExecEventWaitNodeSetEvent,
+    .traits = CB_DESCRIBES,
     .doc = "cudaGraphExecEventWaitNodeSetEvent($module, /, hGraphExec, hNode, event)\n"
            "--\n\n"
            "cudaError_t cudaGraphExecEventWaitNodeSetEvent(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode, cudaEvent_t event)\n\n"

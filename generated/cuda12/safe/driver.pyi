@@ -1825,12 +1825,12 @@ def cuCtxGetExecAffinity(
 
 def cuCtxRecordEvent(
     hCtx: CUcontext | CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuCtxWaitEvent(
     hCtx: CUcontext | CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 @deprecated("cuCtxAttach is deprecated")
@@ -2092,7 +2092,7 @@ def cuDeviceGetPCIBusId(
 ) -> str: ...
 
 def cuIpcGetEventHandle(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> CUipcEventHandle: ...
 
 def cuIpcOpenEventHandle(
@@ -2124,8 +2124,8 @@ def cuMemHostUnregister(
 ) -> None: ...
 
 def cuMemcpy(
-    dst: CUdeviceptr | _t.DeviceArray | _t.Raw,
-    src: CUdeviceptr | _t.DeviceArray | _t.Raw,
+    dst: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
+    src: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
     ByteCount: _t.Int,
 ) -> None: ...
 
@@ -2212,8 +2212,8 @@ def cuMemcpy3DPeer(
 ) -> None: ...
 
 def cuMemcpyAsync(
-    dst: CUdeviceptr | _t.DeviceArray | _t.Raw,
-    src: CUdeviceptr | _t.DeviceArray | _t.Raw,
+    dst: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
+    src: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
     ByteCount: _t.Int,
     hStream: CUstream | _t.Stream | _t.Raw,
 ) -> None: ...
@@ -2833,7 +2833,7 @@ def cuStreamGetCtx_v2(
 
 def cuStreamWaitEvent(
     hStream: CUstream | _t.Stream | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
     Flags: _t.Int,
 ) -> None: ...
 
@@ -2930,36 +2930,36 @@ def cuEventCreate(
 ) -> OwnedCUevent: ...
 
 def cuEventRecord(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
     hStream: CUstream | _t.Stream | _t.Raw,
 ) -> None: ...
 
 def cuEventRecordWithFlags(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
     hStream: CUstream | _t.Stream | _t.Raw,
     flags: _t.Int,
 ) -> None: ...
 
 def cuEventQuery(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> bool: ...
 
 def cuEventSynchronize(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuEventDestroy(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuEventElapsedTime(
-    hStart: CUevent | _t.Raw,
-    hEnd: CUevent | _t.Raw,
+    hStart: CUevent | _t.Event | _t.Raw,
+    hEnd: CUevent | _t.Event | _t.Raw,
 ) -> float: ...
 
 def cuEventElapsedTime_v2(
-    hStart: CUevent | _t.Raw,
-    hEnd: CUevent | _t.Raw,
+    hStart: CUevent | _t.Event | _t.Raw,
+    hEnd: CUevent | _t.Event | _t.Raw,
 ) -> float: ...
 
 def cuImportExternalMemory(
@@ -3277,7 +3277,7 @@ def cuGraphAddEmptyNode(
 def cuGraphAddEventRecordNode(
     hGraph: CUgraph | _t.Raw,
     dependencies: _t.Items[CUgraphNode | _t.Raw] | None,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> OwnedCUgraphNode: ...
 
 def cuGraphEventRecordNodeGetEvent(
@@ -3286,13 +3286,13 @@ def cuGraphEventRecordNodeGetEvent(
 
 def cuGraphEventRecordNodeSetEvent(
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGraphAddEventWaitNode(
     hGraph: CUgraph | _t.Raw,
     dependencies: _t.Items[CUgraphNode | _t.Raw] | None,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> OwnedCUgraphNode: ...
 
 def cuGraphEventWaitNodeGetEvent(
@@ -3301,7 +3301,7 @@ def cuGraphEventWaitNodeGetEvent(
 
 def cuGraphEventWaitNodeSetEvent(
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGraphAddExternalSemaphoresSignalNode(
@@ -3519,13 +3519,13 @@ def cuGraphExecChildGraphNodeSetParams(
 def cuGraphExecEventRecordNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGraphExecEventWaitNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGraphExecExternalSemaphoresSignalNodeSetParams(
@@ -4108,12 +4108,12 @@ def cuDevResourceGenerateDesc(
 
 def cuGreenCtxRecordEvent(
     hCtx: CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGreenCtxWaitEvent(
     hCtx: CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuStreamGetGreenCtx(

@@ -795,8 +795,8 @@ static PyObject *wrap_cuMemcpy(cb_mode call_mode, PyObject *const *args, Py_ssiz
     if (!cb_begin(&call, &cb_function_cuMemcpy, call_mode, args, nargs, keywords))
         return NULL;
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
-    CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_ON_DEVICE | CB_TOUCHED);
     CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpy) *entry = cb_entry(&call, &cb_function_cuMemcpy);
     if (entry) {
@@ -821,8 +821,8 @@ const cb_function cb_function_cuMemcpy = {
     .doc = "cuMemcpy($module, /, dst, src, ByteCount)\n"
            "--\n\n"
            "CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)\n\n"
-           "dst: CUdeviceptr of at least ByteCount writable bytes\n"
-           "src: CUdeviceptr of at least ByteCount bytes\n"
+           "dst: CUdeviceptr, or a GPU array that holds it\n"
+           "src: CUdeviceptr, or a GPU array that holds it\n"
            "ByteCount: int\n"
            "Returns (status,)\n\n"
            "Since CUDA 12.0. https://docs.nvidia.com/cuda/cuda-driver-api/",
@@ -1329,8 +1329,8 @@ static PyObject *wrap_cuMemcpyAsync(cb_mode call_mode, PyObject *const *args, Py
     CUstream hStream = (CUstream)cb_in_handle(&call, 3, &cb_type_CUstream);
     cb_note_stream_argument(&call, 3, &hStream);
     size_t ByteCount = (size_t)cb_in_integer(&call, 2, &cb_uint64);
-    CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_TOUCHED);
-    CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_TOUCHED);
+    CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, ByteCount, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, ByteCount, CB_ON_DEVICE | CB_TOUCHED);
     CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyAsync);
     if (entry) {
@@ -1355,8 +1355,8 @@ const cb_function cb_function_cuMemcpyAsync = {
     .doc = "cuMemcpyAsync($module, /, dst, src, ByteCount, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream)\n\n"
-           "dst: CUdeviceptr of at least ByteCount writable bytes\n"
-           "src: CUdeviceptr of at least ByteCount bytes\n"
+           "dst: CUdeviceptr, or a GPU array that holds it\n"
+           "src: CUdeviceptr, or a GPU array that holds it\n"
            "ByteCount: int\n"
            "hStream: CUstream\n"
            "Returns (status,)\n\n"
@@ -1739,8 +1739,8 @@ static PyObject *wrap_cuMemcpyBatchAsync(cb_mode call_mode, PyObject *const *arg
     size_t *sizes = cb_in_list(&call, 2, &cb_uint64, count, 0);
     CUmemcpyAttributes *attrs = cb_in_list(&call, 4, &cb_type_CUmemcpyAttributes, numAttrs, 0);
     size_t *attrsIdxs = cb_in_list(&call, 5, &cb_uint64, numAttrs, 0);
-    CUdeviceptr *dsts = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_WRITTEN | CB_TOUCHED);
-    CUdeviceptr *srcs = cb_in_buffers(&call, 1, &cb_type_CUdeviceptr, count, sizes, CB_TOUCHED);
+    CUdeviceptr *dsts = cb_in_buffers(&call, 0, &cb_type_CUdeviceptr, count, sizes, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CUdeviceptr *srcs = cb_in_buffers(&call, 1, &cb_type_CUdeviceptr, count, sizes, CB_ON_DEVICE | CB_TOUCHED);
     CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyBatchAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyBatchAsync);
     if (entry) {
@@ -1826,8 +1826,8 @@ static PyObject *wrap_cuMemcpyWithAttributesAsync(cb_mode call_mode, PyObject *c
     cb_note_stream_argument(&call, 4, &hStream);
     size_t size = (size_t)cb_in_integer(&call, 2, &cb_uint64);
     CUmemcpyAttributes *attr = cb_in_struct(&call, 3, &cb_type_CUmemcpyAttributes);
-    CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, size, CB_WRITTEN | CB_TOUCHED);
-    CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, size, CB_TOUCHED);
+    CUdeviceptr dst = (CUdeviceptr)cb_in_memory(&call, 0, &cb_type_CUdeviceptr, size, CB_WRITTEN | CB_ON_DEVICE | CB_TOUCHED);
+    CUdeviceptr src = (CUdeviceptr)cb_in_memory(&call, 1, &cb_type_CUdeviceptr, size, CB_ON_DEVICE | CB_TOUCHED);
     CB_PLAIN_HOOK(&call, queues);
     __typeof__(cuMemcpyWithAttributesAsync) *entry = cb_entry(&call, &cb_function_cuMemcpyWithAttributesAsync);
     if (entry) {
@@ -1852,8 +1852,8 @@ const cb_function cb_function_cuMemcpyWithAttributesAsync = {
     .doc = "cuMemcpyWithAttributesAsync($module, /, dst, src, size, attr, hStream)\n"
            "--\n\n"
            "CUresult cuMemcpyWithAttributesAsync(CUdeviceptr dst, CUdeviceptr src, size_t size, CUmemcpyAttributes *attr, CUstream hStream)\n\n"
-           "dst: CUdeviceptr of at least size writable bytes\n"
-           "src: CUdeviceptr of at least size bytes\n"
+           "dst: CUdeviceptr, or a GPU array that holds it\n"
+           "src: CUdeviceptr, or a GPU array that holds it\n"
            "size: int\n"
            "attr: CUmemcpyAttributes, or None\n"
            "hStream: CUstream\n"

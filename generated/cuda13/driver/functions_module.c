@@ -7,9 +7,11 @@ static PyObject *wrap_cuModuleLoad(cb_mode call_mode, PyObject *const *args, Py_
         return NULL;
     const char *fname = cb_in_string(&call, 0, CB_PATH);
     CUmodule module = 0;
+    CB_HOOK(&call, module_file_loaded, {&fname, 0});
     __typeof__(cuModuleLoad) *entry = cb_entry(&call, &cb_function_cuModuleLoad);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&module, fname);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -42,9 +44,11 @@ static PyObject *wrap_cuModuleLoadData(cb_mode call_mode, PyObject *const *args,
         return NULL;
     const void *image = cb_in_buffer(&call, 0, 0, CB_UNSIZED | CB_TEXT);
     CUmodule module = 0;
+    CB_HOOK(&call, image_given, {image, 0});
     __typeof__(cuModuleLoadData) *entry = cb_entry(&call, &cb_function_cuModuleLoadData);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&module, image);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -80,9 +84,11 @@ static PyObject *wrap_cuModuleLoadDataEx(cb_mode call_mode, PyObject *const *arg
     const void *image = cb_in_buffer(&call, 0, 0, CB_UNSIZED | CB_TEXT);
     cb_options optionValues = cb_in_options(&call, 2, 3, &cb_choices_CUjit_option, numOptions);
     CUmodule module = 0;
+    CB_HOOK(&call, image_given, {image, 0});
     __typeof__(cuModuleLoadDataEx) *entry = cb_entry(&call, &cb_function_cuModuleLoadDataEx);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&module, image, numOptions, optionValues.keys, optionValues.values);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -120,9 +126,11 @@ static PyObject *wrap_cuModuleLoadFatBinary(cb_mode call_mode, PyObject *const *
         return NULL;
     const void *fatCubin = cb_in_buffer(&call, 0, 0, CB_UNSIZED);
     CUmodule module = 0;
+    CB_HOOK(&call, image_given, {fatCubin, 0});
     __typeof__(cuModuleLoadFatBinary) *entry = cb_entry(&call, &cb_function_cuModuleLoadFatBinary);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         CUresult status = entry(&module, fatCubin);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -458,7 +466,7 @@ static PyObject *wrap_cuLinkAddFile(cb_mode call_mode, PyObject *const *args, Py
     const char *path = cb_in_string(&call, 2, CB_PATH);
     unsigned int numOptions = (unsigned int)cb_in_integer(&call, 3, &cb_uint32);
     cb_options optionValues = cb_in_options(&call, 4, 5, &cb_choices_CUjit_option, numOptions);
-    CB_HOOK(&call, link_file_added, {state, 0}, {type, 1}, {path, 2});
+    CB_HOOK(&call, link_file_added, {state, 0}, {type, 1}, {&path, 2});
     __typeof__(cuLinkAddFile) *entry = cb_entry(&call, &cb_function_cuLinkAddFile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -84,7 +84,7 @@ cb_type cb_type_CUsurfref = {
 };
 
 cb_type cb_type_CUevent = {
-    "CUevent", .kind = CB_OPAQUE, .traits = 0,
+    "CUevent", .kind = CB_OPAQUE, .traits = CB_EVENT_PROTOCOL,
     CB_RANGE(uintptr_t),
     .c_name = "CUevent",
 };

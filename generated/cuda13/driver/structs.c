@@ -232,7 +232,7 @@ static const cb_member members_of_CUDA_MEMSET_NODE_PARAMS[] = {
          CB_FIELD(CUDA_MEMSET_NODE_PARAMS, width),
          CB_FIELD(CUDA_MEMSET_NODE_PARAMS, height),
      },
-     .item_size = CB_FIELD(CUDA_MEMSET_NODE_PARAMS, elementSize), .is_item_size_of_handle = false},
+     .item_size = CB_FIELD(CUDA_MEMSET_NODE_PARAMS, elementSize)},
     {"pitch", &cb_uint64, CB_PLACE(CUDA_MEMSET_NODE_PARAMS, pitch)},
     {"value", &cb_uint32, CB_PLACE(CUDA_MEMSET_NODE_PARAMS, value)},
     {"elementSize", &cb_uint32, CB_PLACE(CUDA_MEMSET_NODE_PARAMS, elementSize)},
@@ -257,7 +257,7 @@ static const cb_member members_of_CUDA_MEMSET_NODE_PARAMS_v2[] = {
          CB_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, width),
          CB_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, height),
      },
-     .item_size = CB_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, elementSize), .is_item_size_of_handle = false},
+     .item_size = CB_FIELD(CUDA_MEMSET_NODE_PARAMS_v2, elementSize)},
     {"pitch", &cb_uint64, CB_PLACE(CUDA_MEMSET_NODE_PARAMS_v2, pitch)},
     {"value", &cb_uint32, CB_PLACE(CUDA_MEMSET_NODE_PARAMS_v2, value)},
     {"elementSize", &cb_uint32, CB_PLACE(CUDA_MEMSET_NODE_PARAMS_v2, elementSize)},
@@ -1312,7 +1312,8 @@ static const cb_member members_of_CUDA_MEMCPY3D_BATCH_OP[] = {
          {.offset = 0},
          CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, src.op.ptr.layerHeight),
          CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, extent.depth),
-     }},
+     },
+     .item_size = CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, dst), .rows_in_bytes = cb_in_items_of_CUmemcpy3DOperand},
     {"dst", &cb_type_CUmemcpy3DOperand, CB_PLACE(CUDA_MEMCPY3D_BATCH_OP, dst), .usage = CB_WRITTEN,
      .extent_count = 8, .extent = (const cb_field[]){
          {.offset = 0},
@@ -1323,7 +1324,8 @@ static const cb_member members_of_CUDA_MEMCPY3D_BATCH_OP[] = {
          {.offset = 0},
          CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, dst.op.ptr.layerHeight),
          CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, extent.depth),
-     }},
+     },
+     .item_size = CB_FIELD(CUDA_MEMCPY3D_BATCH_OP, src), .rows_in_bytes = cb_in_items_of_CUmemcpy3DOperand},
     {"extent", &cb_type_CUextent3D, CB_PLACE(CUDA_MEMCPY3D_BATCH_OP, extent)},
     {"srcAccessOrder", &cb_type_CUmemcpySrcAccessOrder, CB_PLACE(CUDA_MEMCPY3D_BATCH_OP, srcAccessOrder)},
     {"flags", &cb_uint32, CB_PLACE(CUDA_MEMCPY3D_BATCH_OP, flags)},
@@ -1428,12 +1430,12 @@ cb_type cb_type_CUDA_EVENT_WAIT_NODE_PARAMS = {
 
 static const cb_member members_of_CUDA_MEMCPY_BATCH_NODE_PARAMS_V1[] = {
     {"count", &cb_uint64, CB_PLACE(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, count)},
-    {"dsts", &cb_type_CUdeviceptr, CB_PLACE(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, dsts), .form = CB_FORM_LIST, .usage = CB_WRITTEN,
+    {"dsts", &cb_type_CUdeviceptr, CB_PLACE(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, dsts), .form = CB_FORM_LIST, .usage = CB_WRITTEN | CB_ON_DEVICE,
      .extent_count = 2, .extent = (const cb_field[]){
          CB_FIELD(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, count),
          CB_FIELD(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, sizes),
      }},
-    {"srcs", &cb_type_CUdeviceptr, CB_PLACE(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, srcs), .form = CB_FORM_LIST,
+    {"srcs", &cb_type_CUdeviceptr, CB_PLACE(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, srcs), .form = CB_FORM_LIST, .usage = CB_ON_DEVICE,
      .extent_count = 2, .extent = (const cb_field[]){
          CB_FIELD(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, count),
          CB_FIELD(CUDA_MEMCPY_BATCH_NODE_PARAMS_V1, sizes),
@@ -1848,9 +1850,14 @@ cb_type cb_type_CUeglFrame = {
 static const cb_member members_of_CUstreamMemOpWaitValueParams_st[] = {
     {"operation", &cb_type_CUstreamBatchMemOpType, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, operation)},
     {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, address),
-     .extent_count = 1, .extent = (const cb_field[]){
-         {.offset = 4},
-     }},
+     .extent_count = 5, .extent = (const cb_field[]){
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 1},
+         {.offset = 1},
+     },
+     .item_size = CB_FIELD(struct CUstreamMemOpWaitValueParams_st, operation), .rows_in_bytes = cb_in_items_of_CUstreamBatchMemOpType},
     {"value", &cb_type_cuuint32_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value)},
     {"value64", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, value64)},
     {"flags", &cb_uint32, CB_PLACE(struct CUstreamMemOpWaitValueParams_st, flags)},
@@ -1867,9 +1874,14 @@ cb_type cb_type_CUstreamMemOpWaitValueParams_st = {
 static const cb_member members_of_CUstreamMemOpWriteValueParams_st[] = {
     {"operation", &cb_type_CUstreamBatchMemOpType, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, operation)},
     {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, address), .usage = CB_WRITTEN,
-     .extent_count = 1, .extent = (const cb_field[]){
-         {.offset = 4},
+     .extent_count = 5, .extent = (const cb_field[]){
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 1},
+         {.offset = 1},
      },
+     .item_size = CB_FIELD(struct CUstreamMemOpWriteValueParams_st, operation), .rows_in_bytes = cb_in_items_of_CUstreamBatchMemOpType,
      .selector = CB_FIELD(struct CUstreamMemOpWriteValueParams_st, operation), .selected = CU_STREAM_MEM_OP_WRITE_VALUE_32, .selected_too = CU_STREAM_MEM_OP_WRITE_VALUE_64},
     {"value", &cb_type_cuuint32_t, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, value)},
     {"value64", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpWriteValueParams_st, value64)},
@@ -1914,9 +1926,14 @@ static const cb_member members_of_CUstreamMemOpAtomicReductionParams_st[] = {
     {"reductionOp", &cb_type_CUstreamAtomicReductionOpType, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, reductionOp)},
     {"dataType", &cb_type_CUstreamAtomicReductionDataType, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, dataType)},
     {"address", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, address), .usage = CB_WRITTEN,
-     .extent_count = 1, .extent = (const cb_field[]){
-         {.offset = 4},
-     }},
+     .extent_count = 5, .extent = (const cb_field[]){
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 0},
+         {.offset = 1},
+         {.offset = 1},
+     },
+     .item_size = CB_FIELD(struct CUstreamMemOpAtomicReductionParams_st, dataType), .rows_in_bytes = cb_in_items_of_CUstreamAtomicReductionDataType},
     {"value", &cb_type_cuuint64_t, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, value)},
     {"alias", &cb_type_CUdeviceptr, CB_PLACE(struct CUstreamMemOpAtomicReductionParams_st, alias)},
 };
@@ -2099,7 +2116,8 @@ static const cb_member members_of_CUDA_RESOURCE_DESC_res_pitch2D[] = {
          CB_FIELD(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, pitchInBytes),
          CB_FIELD(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, width),
          CB_FIELD(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, height),
-     }},
+     },
+     .item_size = CB_FIELD(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, format), .rows_in_bytes = cb_in_items_of_CUarray_format},
     {"format", &cb_type_CUarray_format, CB_PLACE(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, format)},
     {"numChannels", &cb_uint32, CB_PLACE(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, numChannels)},
     {"width", &cb_uint64, CB_PLACE(cb_c_CUDA_RESOURCE_DESC_res_pitch2D, width)},
@@ -2377,7 +2395,7 @@ cb_type cb_type_CUmemcpy3DOperand_op = {
 };
 
 static const cb_member members_of_CUmemcpy3DOperand_op_ptr[] = {
-    {"ptr", &cb_type_CUdeviceptr, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, ptr)},
+    {"ptr", &cb_type_CUdeviceptr, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, ptr), .usage = CB_ON_DEVICE},
     {"rowLength", &cb_uint64, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, rowLength)},
     {"layerHeight", &cb_uint64, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, layerHeight)},
     {"locHint", &cb_type_CUmemLocation, CB_PLACE(cb_c_CUmemcpy3DOperand_op_ptr, locHint)},

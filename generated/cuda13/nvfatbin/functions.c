@@ -113,9 +113,11 @@ static PyObject *wrap_nvFatbinAddPTX(cb_mode call_mode, PyObject *const *args, P
     const char *identifier = cb_in_string(&call, 4, 0);
     const char *optionsCmdLine = cb_in_string(&call, 5, 0);
     const char *code = cb_in_buffer(&call, 1, size, CB_TEXT | CB_TOUCHED);
+    CB_HOOK(&call, fatbin_entry_added, {code, 1}, {size, 2}, {&identifier, 4});
     __typeof__(nvFatbinAddPTX) *entry = cb_entry(&call, &cb_function_nvFatbinAddPTX);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, arch, identifier, optionsCmdLine);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
@@ -152,9 +154,11 @@ static PyObject *wrap_nvFatbinAddCubin(cb_mode call_mode, PyObject *const *args,
     const char *arch = cb_in_string(&call, 3, 0);
     const char *identifier = cb_in_string(&call, 4, 0);
     const void *code = cb_in_buffer(&call, 1, size, CB_TOUCHED);
+    CB_HOOK(&call, fatbin_entry_added, {code, 1}, {size, 2}, {&identifier, 4});
     __typeof__(nvFatbinAddCubin) *entry = cb_entry(&call, &cb_function_nvFatbinAddCubin);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
+        cb_before_entry(&call);
         nvFatbinResult status = entry(handle, code, size, arch, identifier);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);

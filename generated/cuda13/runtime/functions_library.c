@@ -63,7 +63,7 @@ static PyObject *wrap_cudaLibraryLoadFromFile(cb_mode call_mode, PyObject *const
     cb_options jitOptionsValues = cb_in_options(&call, 1, 2, &cb_choices_cudaJitOption, numJitOptions);
     cb_options libraryOptionValues = cb_in_options(&call, 4, 5, &cb_choices_cudaLibraryOption, numLibraryOptions);
     cudaLibrary_t library = 0;
-    CB_HOOK(&call, library_file_loaded, {fileName, 0});
+    CB_HOOK(&call, library_file_loaded, {&fileName, 0});
     __typeof__(cudaLibraryLoadFromFile) *entry = cb_entry(&call, &cb_function_cudaLibraryLoadFromFile);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

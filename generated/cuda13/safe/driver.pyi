@@ -1994,12 +1994,12 @@ def cuCtxGetExecAffinity(
 
 def cuCtxRecordEvent(
     hCtx: CUcontext | CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuCtxWaitEvent(
     hCtx: CUcontext | CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 @deprecated("cuCtxAttach is deprecated")
@@ -2265,7 +2265,7 @@ def cuDeviceGetPCIBusId(
 ) -> str: ...
 
 def cuIpcGetEventHandle(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> CUipcEventHandle: ...
 
 def cuIpcOpenEventHandle(
@@ -2297,8 +2297,8 @@ def cuMemHostUnregister(
 ) -> None: ...
 
 def cuMemcpy(
-    dst: CUdeviceptr | _t.DeviceArray | _t.Raw,
-    src: CUdeviceptr | _t.DeviceArray | _t.Raw,
+    dst: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
+    src: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
     ByteCount: _t.Int,
 ) -> None: ...
 
@@ -2385,8 +2385,8 @@ def cuMemcpy3DPeer(
 ) -> None: ...
 
 def cuMemcpyAsync(
-    dst: CUdeviceptr | _t.DeviceArray | _t.Raw,
-    src: CUdeviceptr | _t.DeviceArray | _t.Raw,
+    dst: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
+    src: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
     ByteCount: _t.Int,
     hStream: CUstream | _t.Stream | _t.Raw,
 ) -> None: ...
@@ -2472,8 +2472,8 @@ def cuMemcpy3DBatchAsync(
 ) -> None: ...
 
 def cuMemcpyWithAttributesAsync(
-    dst: CUdeviceptr | _t.DeviceArray | _t.Raw,
-    src: CUdeviceptr | _t.DeviceArray | _t.Raw,
+    dst: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
+    src: CUdeviceptr | _t.DeviceArray | _t.Raw | _t.DeviceArray,
     size: _t.Int,
     attr: CUmemcpyAttributes | None,
     hStream: CUstream | _t.Stream | _t.Raw,
@@ -3183,7 +3183,7 @@ def cuStreamGetCtx_v2(
 
 def cuStreamWaitEvent(
     hStream: CUstream | _t.Stream | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
     Flags: _t.Int,
 ) -> None: ...
 
@@ -3278,31 +3278,31 @@ def cuEventCreate(
 ) -> OwnedCUevent: ...
 
 def cuEventRecord(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
     hStream: CUstream | _t.Stream | _t.Raw,
 ) -> None: ...
 
 def cuEventRecordWithFlags(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
     hStream: CUstream | _t.Stream | _t.Raw,
     flags: _t.Int,
 ) -> None: ...
 
 def cuEventQuery(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> bool: ...
 
 def cuEventSynchronize(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuEventDestroy(
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuEventElapsedTime(
-    hStart: CUevent | _t.Raw,
-    hEnd: CUevent | _t.Raw,
+    hStart: CUevent | _t.Event | _t.Raw,
+    hEnd: CUevent | _t.Event | _t.Raw,
 ) -> float: ...
 
 def cuImportExternalMemory(
@@ -3631,7 +3631,7 @@ def cuGraphAddEmptyNode(
 def cuGraphAddEventRecordNode(
     hGraph: CUgraph | _t.Raw,
     dependencies: _t.Items[CUgraphNode | _t.Raw] | None,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> OwnedCUgraphNode: ...
 
 def cuGraphEventRecordNodeGetEvent(
@@ -3640,13 +3640,13 @@ def cuGraphEventRecordNodeGetEvent(
 
 def cuGraphEventRecordNodeSetEvent(
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGraphAddEventWaitNode(
     hGraph: CUgraph | _t.Raw,
     dependencies: _t.Items[CUgraphNode | _t.Raw] | None,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> OwnedCUgraphNode: ...
 
 def cuGraphEventWaitNodeGetEvent(
@@ -3655,7 +3655,7 @@ def cuGraphEventWaitNodeGetEvent(
 
 def cuGraphEventWaitNodeSetEvent(
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGraphAddExternalSemaphoresSignalNode(
@@ -3869,13 +3869,13 @@ def cuGraphExecChildGraphNodeSetParams(
 def cuGraphExecEventRecordNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGraphExecEventWaitNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGraphExecExternalSemaphoresSignalNodeSetParams(
@@ -4504,12 +4504,12 @@ def cuDevResourceGenerateDesc(
 
 def cuGreenCtxRecordEvent(
     hCtx: CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuGreenCtxWaitEvent(
     hCtx: CUgreenCtx | _t.Raw,
-    hEvent: CUevent | _t.Raw,
+    hEvent: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cuStreamGetGreenCtx(

@@ -1184,7 +1184,7 @@ def cudaDeviceGetPCIBusId(
 ) -> str: ...
 
 def cudaIpcGetEventHandle(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> cudaIpcEventHandle_t: ...
 
 def cudaIpcOpenEventHandle(
@@ -1364,7 +1364,7 @@ def cudaStreamDestroy(
 
 def cudaStreamWaitEvent(
     stream: CUstream | _t.Stream | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
     flags: _t.Int,
 ) -> None: ...
 
@@ -1440,31 +1440,31 @@ def cudaEventCreateWithFlags(
 ) -> OwnedCUevent: ...
 
 def cudaEventRecord(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
     stream: CUstream | _t.Stream | _t.Raw,
 ) -> None: ...
 
 def cudaEventRecordWithFlags(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
     stream: CUstream | _t.Stream | _t.Raw,
     flags: _t.Int,
 ) -> None: ...
 
 def cudaEventQuery(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> bool: ...
 
 def cudaEventSynchronize(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cudaEventDestroy(
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cudaEventElapsedTime(
-    start: CUevent | _t.Raw,
-    end: CUevent | _t.Raw,
+    start: CUevent | _t.Event | _t.Raw,
+    end: CUevent | _t.Event | _t.Raw,
 ) -> float: ...
 
 def cudaImportExternalMemory(
@@ -2495,7 +2495,7 @@ def cudaGraphAddEmptyNode(
 def cudaGraphAddEventRecordNode(
     graph: CUgraph | _t.Raw,
     pDependencies: _t.Items[CUgraphNode | _t.Raw] | None,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> OwnedCUgraphNode: ...
 
 def cudaGraphEventRecordNodeGetEvent(
@@ -2504,13 +2504,13 @@ def cudaGraphEventRecordNodeGetEvent(
 
 def cudaGraphEventRecordNodeSetEvent(
     node: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cudaGraphAddEventWaitNode(
     graph: CUgraph | _t.Raw,
     pDependencies: _t.Items[CUgraphNode | _t.Raw] | None,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> OwnedCUgraphNode: ...
 
 def cudaGraphEventWaitNodeGetEvent(
@@ -2519,7 +2519,7 @@ def cudaGraphEventWaitNodeGetEvent(
 
 def cudaGraphEventWaitNodeSetEvent(
     node: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cudaGraphAddExternalSemaphoresSignalNode(
@@ -2739,13 +2739,13 @@ def cudaGraphExecChildGraphNodeSetParams(
 def cudaGraphExecEventRecordNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cudaGraphExecEventWaitNodeSetEvent(
     hGraphExec: CUgraphExec | _t.Raw,
     hNode: CUgraphNode | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cudaGraphExecExternalSemaphoresSignalNodeSetParams(
@@ -2995,12 +2995,12 @@ def cudaStreamGetDevResource(
 
 def cudaExecutionCtxRecordEvent(
     ctx: cudaExecutionContext_t | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cudaExecutionCtxWaitEvent(
     ctx: cudaExecutionContext_t | _t.Raw,
-    event: CUevent | _t.Raw,
+    event: CUevent | _t.Event | _t.Raw,
 ) -> None: ...
 
 def cudaDeviceGetExecutionCtx(

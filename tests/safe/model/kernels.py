@@ -17,10 +17,18 @@ class Kernels:
     def __init__(self, ledger):
         self.ledger, self.launched, self.in_nodes, self.declared = ledger, [], [], {}
 
-    def sizes(self, function):
+    def name(self, function):
         found = self.ledger.mentioned(function)
-        name = found[0].made_with.get("name", b"") if found else b""
+        return found[0].made_with.get("name", b"") if found else b""
+
+    def sizes(self, function):
+        name = self.name(function)
         return self.declared.get(name) or [int(size) for size in name.split(b"_")[1:]]
+
+    def cuFuncGetName(self, call):
+        call.give(name=self.name(call.inputs["hfunc"]))
+
+    cuKernelGetName = cuFuncGetName
 
     def cuFuncGetParamInfo(self, call):
         sizes = self.sizes(call.inputs.get("func") or call.inputs["kernel"])

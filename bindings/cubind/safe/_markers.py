@@ -1,0 +1,147 @@
+"""Markers: variables whose mangled names carry the types of extern "C" kernels into an image.
+
+The search for kernels is no parser, and need not be right. A name that is no kernel gets a marker
+with no function type, and if our lines do not compile, markers.c compiles the source without them.
+"""
+
+import mmap
+import os
+import re
+from collections.abc import Iterator
+
+_MARKER = re.compile(rb"_ZN12cubind_types[\w$]+")
+_WITHOUT = "CUBIND_WITHOUT_TYPES"
+_START = f"""
+
+#if !defined({_WITHOUT}) && __cplusplus >= 201402L
+#line 1 "cubind_types"
+namespace cubind_types {{
+template <class _T, class _U> struct cubind_enum;
+template <class _T, bool = __is_enum(_T)> struct cubind_one {{ typedef _T __type; }};
+template <class _T> struct cubind_one<_T, true> {{
+    typedef cubind_enum<_T, __underlying_type(_T)> __type;
+}};
+template <class _F> struct cubind_all {{ typedef _F __type; }};
+template <class... _T> struct cubind_all<void (*)(_T...)> {{
+    typedef void __type(typename cubind_one<_T>::__type...);
+}};
+#if __cplusplus >= 201703L
+template <class _T> __device__ int cubind_type_of();
+template <auto _F> __device__ decltype(_F) cubind_type_of();
+#define CUBIND_TYPE_OF(name) decltype(cubind_type_of<name>())
+#else
+#define CUBIND_TYPE_OF(name) decltype(&name)
+#endif
+}}
+"""
+# A function hides a struct of its name, so the struct counts only where #if removed the kernel.
+# A __device__ variable would move the texts of printf, and so change the machine code.
+_FOR_KERNEL = """{opening} struct {name}; {closing}
+namespace cubind_types {{
+template <class _F> __constant__ char {name};
+template __constant__ char {name}<cubind_all<CUBIND_TYPE_OF({qualified})>::__type>;
+}}
+"""
+
+_IGNORED = re.compile(r"""/\*.*?\*/|//[^\n]*|("C")|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)
+_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:define[ \t]+(\w+)(?:\(([^)]*)\))?)?(.*)", re.M)
+_PARENTHESES = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+_TOKEN = re.compile(r'[{}]|namespace\s*([\w:]*)\s*\{|extern\s*"C"\s*\{|__global__')
+_ATTRIBUTE = re.compile(rf"\b(?:__\w+__|__declspec)\s*{_PARENTHESES}")
+_NAME = re.compile(r"\bvoid\b[^;{]*?(\w+)\s*" + _PARENTHESES + r"[\w\s]*$")
+_MOST_MACRO_DEPTH = 4
+
+Macros = dict[str, tuple[list[str] | None, str]]
+
+
+def _substitute(macros: Macros, use: re.Match[str]) -> str:
+    parameters, body = macros[use[1]]
+    if parameters is None or not use[2]:
+        return body + (use[2] or "") if parameters is None else use[0]
+    given = re.findall(rf"((?:[^,()]|{_PARENTHESES})*),", use[2].strip()[1:-1] + ",")
+    values = dict(zip(parameters, map(str.strip, given), strict=False))
+    return re.sub(r"\s*##\s*", "", re.sub(r"\w+", lambda word: values.get(word[0], word[0]), body))
+
+
+def _expand(code: str) -> str:
+    """Drops the directives, and expands the macros that have a part in declaring a kernel."""
+    macros: Macros = {
+        name: (parameters and re.findall(r"\w+", parameters), body)
+        for name, parameters, body in (each.groups() for each in _DIRECTIVE.finditer(code))
+        if name and name != "__global__"
+    }
+    code, words = _DIRECTIVE.sub("", code), ["__global__", '"C"']
+    for _ in range(_MOST_MACRO_DEPTH):
+        words += [name for name, (_, body) in macros.items() if any(w in body for w in set(words))]
+    if names := "|".join(set(words[2:])):
+        uses = re.compile(rf"\b({names})\b(\s*{_PARENTHESES})?")
+        for _ in range(_MOST_MACRO_DEPTH):
+            code = uses.sub(lambda use: _substitute(macros, use), code)
+    return code
+
+
+def _declared_at(code: str, at: int, in_c_block: bool) -> str | None:
+    """The name of the kernel whose __global__ is there, if it has C's linkage."""
+    start = max(code.rfind(each, 0, at) for each in ";{}") + 1
+    end = min((place for each in ";{" if (place := code.find(each, at)) >= 0), default=at)
+    declaration = _ATTRIBUTE.sub("", code[start:end])
+    name = _NAME.search(declaration) if in_c_block or '"C"' in declaration else None
+    return name[1] if name and not re.search(r"\btemplate\s*<", declaration) else None
+
+
+def _kernels(text: str) -> Iterator[tuple[str, ...]]:
+    """The namespaces and the name of each extern "C" kernel."""
+    code = _expand(_IGNORED.sub(lambda found: found[1] or " ", re.sub(r"\\\r?\n", "", text)))
+    scopes: list[re.Match[str]] = []
+    for token in _TOKEN.finditer(code):
+        if token[0] == "}":
+            del scopes[-1:]
+        elif token[0] != "__global__":
+            scopes.append(token)
+        elif name := _declared_at(code, token.start(), any('"C"' in each[0] for each in scopes)):
+            yield *(part for each in scopes if each[1] for part in each[1].split("::")), name
+
+
+def mark_source(source: bytes, *headers: bytes) -> bytes | None:
+    """The source with a marker for each kernel in it or in its headers. None if there is none."""
+    texts = (*headers, source)
+    if not any(b"__global__" in each for each in texts) or not any(b'"C"' in t for t in texts):
+        return None
+    # The first mention counts, since safe.compile adds its names without their namespaces.
+    kernels: dict[str, tuple[str, ...]] = {}
+    for *namespaces, name in _kernels(b"\n".join(texts).decode("latin-1")):
+        kernels.setdefault(name, tuple(namespaces))
+    lines = "".join(
+        _FOR_KERNEL.format(
+            name=name,
+            qualified="::".join(("", *namespaces, name)),
+            opening="".join(f"namespace {each} {{" for each in namespaces),
+            closing="}" * len(namespaces),
+        )
+        for name, namespaces in kernels.items()
+    )
+    return source + f"{_START}{lines}#endif\n".encode("latin-1") if lines else None
+
+
+def mention(names: list[str]) -> str:
+    """Lines that get a marker for these kernels, wherever they are declared."""
+    lines = "".join(f'extern "C" __global__ void {name}();\n' for name in names)
+    return f"\n\n#if 0\n{lines}#endif\n" if names else ""
+
+
+def markers_in(image: memoryview | mmap.mmap) -> bytes:
+    return b" ".join(dict.fromkeys(_MARKER.findall(image)))
+
+
+def markers_in_file(path: bytes) -> bytes:
+    """CUDA has just loaded the file, but it may be a pipe, or gone."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return b""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as image:
+        return markers_in(image)
+
+
+def mark_name(name: bytes | None, code: memoryview) -> bytes | None:
+    """The name of a fatbin's entry, followed by its markers. None if it has none."""
+    markers = markers_in(code)
+    return (name or b"") + b" " + markers if markers else None

@@ -1,0 +1,345 @@
+/* Checks each argument against its parameter, and converts a number to the parameter's type. */
+#include "core/calls/errors.h"
+#include "cuda/kernels/kernels.h"
+
+#include <math.h>
+
+static bool is_number(const cb_argument *argument) {
+    return argument->kind == CB_GIVEN_NUMBER || argument->kind == CB_GIVEN_PLAIN_NUMBER;
+}
+
+static bool is_integer(cb_item item) {
+    return item.code == CB_DL_INT || item.code == CB_DL_UINT || item.code == CB_DL_BOOL;
+}
+
+static double twin_of(const cb_argument *argument) {
+    double twin;
+    memcpy(&twin, &argument->given.bits[1], sizeof twin);
+    return twin;
+}
+
+/* An int beyond 64 bits is kept as a double. */
+static PyObject *load_number(const cb_argument *argument) {
+    cb_item item = argument->item;
+    bool is_signed = item.code == CB_DL_INT;
+    if (item.code == CB_DL_OPAQUE)
+        return PyFloat_FromDouble(twin_of(argument));
+    if (is_integer(item))
+        return item.bits > 64
+                   ? PyLong_FromDouble(twin_of(argument))
+                   : cb_int_from_bits(cb_read_bits(argument->address, item.bits / 8, is_signed),
+                                      is_signed);
+    return cb_load_float(cb_float_type(item), argument->address);
+}
+
+static const char *plain_name(const cb_argument *argument) {
+    return is_integer(argument->item)             ? "int"
+           : argument->item.code == CB_DL_COMPLEX ? "complex"
+                                                  : "float";
+}
+
+/* "an array of float64", for a message. */
+static PyObject *name_argument(const cb_argument *argument) {
+    bool is_typed_array = argument->kind == CB_GIVEN_MEMORY && argument->item.bits;
+    PyObject *detail = is_typed_array        ? cb_item_name(argument->item)
+                       : is_number(argument) ? load_number(argument)
+                                             : Py_NewRef(Py_None);
+    PyObject *name = !detail          ? NULL
+                     : is_typed_array ? PyUnicode_FromFormat("an array of %U", detail)
+                     : is_number(argument)
+                         ? PyUnicode_FromFormat("the %s %R", plain_name(argument), detail)
+                     : argument->kind == CB_GIVEN_MEMORY ? PyUnicode_FromString("memory")
+                     : argument->kind == CB_GIVEN_ADDRESS
+                         ? PyUnicode_FromString("a pointer")
+                         : PyUnicode_FromFormat("a %s of %u bytes",
+                                                argument->kind == CB_GIVEN_HANDLE   ? "handle"
+                                                : argument->kind == CB_GIVEN_STRUCT ? "struct"
+                                                                                    : "value",
+                                                argument->size);
+    Py_XDECREF(detail);
+    return name;
+}
+
+/* One argument beside its parameter. */
+typedef struct {
+    const cb_site *site;
+    const cb_parameter *parameter;
+    size_t size; /* of the parameter */
+    cb_argument *argument;
+} pairing;
+
+static bool refuse(pairing pair, PyObject *exception, const char *mend) {
+    PyObject *given = name_argument(pair.argument);
+    if (given)
+        cb_raise(pair.site, exception, "the kernel takes '%s', not %U; %s", pair.parameter->text,
+                 given, mend);
+    Py_XDECREF(given);
+    return false;
+}
+
+static bool has_size(pairing pair) {
+    return pair.argument->size == pair.size || !pair.argument->size;
+}
+
+/* What holds for every parameter, even of an unknown type. */
+static bool is_readable(const cb_site *site, const cb_argument *argument) {
+    if (argument->item.is_swapped)
+        return cb_raise(site, PyExc_TypeError,
+                        "it is big-endian, but the GPU is not; convert it to native byte order");
+    return !argument->is_strided ||
+           cb_raise(site, PyExc_ValueError,
+                    "the array is not C-contiguous; pass a contiguous copy, or safe.strided(array) "
+                    "if the kernel handles its strides");
+}
+
+/* NumPy packs a record unless it is told to align it. */
+static const char *const ALIGN_ADVICE = "a NumPy record needs align=True to be laid out as in C";
+
+static bool fit_size(pairing pair) {
+    const cb_argument *argument = pair.argument;
+    if (argument->kind == CB_GIVEN_PLAIN_NUMBER)
+        return cb_refuse_plain_number(pair.site, plain_name(argument));
+    bool may_be_packed = argument->kind == CB_GIVEN_STRUCT && argument->size < pair.size;
+    cb_site list = *pair.site;
+    list.item = 0;
+    return has_size(pair) ||
+           cb_raise(&list, PyExc_TypeError,
+                    "item %zu has %u bytes, but the kernel's parameter has %zu%s%s",
+                    pair.site->item - 1, argument->size, pair.size, may_be_packed ? "; " : "",
+                    may_be_packed ? ALIGN_ADVICE : "");
+}
+
+static bool fit_struct(pairing pair) {
+    cb_given kind = pair.argument->kind;
+    if (kind != CB_GIVEN_PLAIN_NUMBER && kind != CB_GIVEN_MEMORY && has_size(pair))
+        return true;
+    char mend[160];
+    PyOS_snprintf(mend, sizeof mend, "pass a NumPy or ctypes value of %zu bytes%s%s", pair.size,
+                  kind == CB_GIVEN_STRUCT ? ": " : "", kind == CB_GIVEN_STRUCT ? ALIGN_ADVICE : "");
+    return refuse(pair, PyExc_TypeError, mend);
+}
+
+static double widen_float8(unsigned bits, int fraction_bits) {
+    int exponent = (int)(bits >> fraction_bits), bias = (1 << (6 - fraction_bits)) - 1;
+    unsigned fraction = bits & ((1U << fraction_bits) - 1);
+    return ldexp(exponent ? fraction + (1U << fraction_bits) : 2 * fraction,
+                 exponent - bias - fraction_bits);
+}
+
+/* Rounds to the nearest, and a tie to the even one. False if the value is out of range. */
+static bool narrow_to_float8(uint8_t code, double value, uint64_t *to) {
+    bool has_infinity = code == CB_DL_FLOAT8_E5M2;
+    int fraction_bits = has_infinity ? 2 : 3;
+    unsigned too_large = has_infinity ? 0x7C : 0x7F, bits = 0;
+    for (; bits < too_large; bits++) {
+        double middle =
+            (widen_float8(bits, fraction_bits) + widen_float8(bits + 1, fraction_bits)) / 2;
+        if (fabs(value) < middle || (fabs(value) == middle && !(bits & 1)))
+            break;
+    }
+    *to = (isnan(value) ? 0x7F : bits) | (signbit(value) ? 0x80 : 0);
+    return bits < too_large || isnan(value) || (has_infinity && isinf(value));
+}
+
+static bool convert(pairing pair, const cb_type *type, void **entry) {
+    cb_cell *to = &pair.argument->converted, result = {0};
+    PyObject *number = load_number(pair.argument);
+    bool fits =
+        number &&
+        (!type ? narrow_to_float8(pair.parameter->item.code, PyFloat_AsDouble(number), result.bits)
+         : type->kind == CB_FLOAT ? cb_store_float(pair.site, type, number, &result)
+                                  : cb_store_integer(pair.site, type, number, &result));
+    Py_XDECREF(number);
+    *to = result;
+    *entry = to;
+    if (fits || (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_OverflowError)))
+        return fits;
+    PyErr_Clear();
+    char mend[96] = "it is out of range";
+    if (type && type->kind != CB_FLOAT)
+        PyOS_snprintf(mend, sizeof mend, "its range is %lld to %llu", (long long)type->least,
+                      type->size == 8 && !type->is_signed ? ULLONG_MAX
+                                                          : (unsigned long long)type->most);
+    return refuse(pair, PyExc_OverflowError, mend);
+}
+
+static const char *const ORDER_ADVICE = "pass a number, or check the order of the arguments";
+
+static bool fit_integer(pairing pair, void **entry) {
+    const cb_argument *argument = pair.argument;
+    if (is_number(argument))
+        return is_integer(argument->item) ? convert(pair, pair.parameter->type, entry)
+                                          : refuse(pair, PyExc_TypeError, "pass an integer");
+    bool fits = argument->kind == CB_GIVEN_MEMORY || argument->kind == CB_GIVEN_ADDRESS
+                    ? pair.parameter->type == &cb_uint64
+                    : argument->kind != CB_GIVEN_STRUCT && has_size(pair);
+    return fits || refuse(pair, PyExc_TypeError, ORDER_ADVICE);
+}
+
+static bool fit_float(pairing pair, void **entry) {
+    const cb_argument *argument = pair.argument;
+    bool is_complex = pair.parameter->item.code == CB_DL_COMPLEX;
+    if (is_number(argument))
+        return is_complex || argument->item.code != CB_DL_COMPLEX
+                   ? convert(pair, pair.parameter->type, entry)
+                   : refuse(pair, PyExc_TypeError, "pass a real number");
+    bool may_fit =
+        argument->kind == CB_GIVEN_BYTES || (is_complex && argument->kind == CB_GIVEN_STRUCT);
+    return (may_fit && has_size(pair)) || refuse(pair, PyExc_TypeError, ORDER_ADVICE);
+}
+
+static inline bool items_agree(cb_item given, cb_item wanted) {
+    if (!given.bits || !wanted.bits)
+        return true;
+    if (given.bits != wanted.bits * given.lanes)
+        return false;
+    /* The array interface has no letter for the floats that NumPy lacks. */
+    bool has_no_letter = wanted.code == CB_DL_BFLOAT || wanted.code > CB_DL_BOOL;
+    return given.code == wanted.code || (is_integer(given) && is_integer(wanted)) ||
+           (given.code == CB_DL_OPAQUE && has_no_letter);
+}
+
+static bool refuse_items(pairing pair) {
+    PyObject *wanted = cb_item_name(pair.parameter->item);
+    const char *name = wanted ? PyUnicode_AsUTF8AndSize(wanted, NULL) : NULL;
+    char mend[96];
+    if (name) {
+        PyOS_snprintf(mend, sizeof mend, "convert the array to %s, or change the kernel", name);
+        refuse(pair, PyExc_TypeError, mend);
+    }
+    Py_XDECREF(wanted);
+    return false;
+}
+
+static bool fit_pointer(pairing pair, void **entry) {
+    const cb_argument *argument = pair.argument;
+    const cb_parameter *parameter = pair.parameter;
+    bool is_address = is_number(argument)
+                          ? argument->item.code <= CB_DL_UINT && argument->size == sizeof(void *)
+                          : argument->kind != CB_GIVEN_STRUCT && has_size(pair);
+    if (!is_address)
+        return refuse(pair, PyExc_TypeError,
+                      "pass an array, memory or an address, or check the order of the arguments");
+    if (is_number(argument) && !convert(pair, &cb_address, entry))
+        return false;
+    if (argument->kind == CB_GIVEN_MEMORY && !items_agree(argument->item, parameter->item))
+        return refuse_items(pair);
+    if (argument->is_read_only && parameter->is_written)
+        return cb_raise(pair.site, PyExc_TypeError,
+                        "the kernel takes '%s', but the array is read-only; if the kernel only "
+                        "reads it, declare the parameter const",
+                        parameter->text);
+    void *address = cb_read_pointer(*entry);
+    return (uintptr_t)address % parameter->alignment == 0 ||
+           cb_raise(pair.site, PyExc_ValueError,
+                    "the kernel takes '%s', but the address %p is no multiple of %d; pass memory "
+                    "that starts on such a boundary",
+                    parameter->text, address, parameter->alignment);
+}
+
+/* `parameter` is null if the types are unknown. It is not inlined, to keep the loop short. */
+__attribute__((noinline)) static bool fit(const cb_site *call_site, size_t index,
+                                          const cb_parameter *parameter, size_t size,
+                                          cb_argument *argument, void **entry) {
+    cb_site site = *call_site;
+    site.item = index + 1;
+    pairing pair = {&site, parameter, size, argument};
+    *entry = argument->address;
+    if (!is_readable(&site, argument))
+        return false;
+    switch (parameter ? parameter->role : CB_TAKES_ANYTHING) {
+    case CB_TAKES_INTEGER:
+        return fit_integer(pair, entry);
+    case CB_TAKES_FLOAT:
+        return fit_float(pair, entry);
+    case CB_TAKES_POINTER:
+        return fit_pointer(pair, entry);
+    case CB_TAKES_ENUM_OR_STRUCT:
+        if (parameter->type && is_number(argument) && is_integer(argument->item))
+            return convert(pair, parameter->type, entry);
+        return fit_struct(pair);
+    case CB_TAKES_STRUCT:
+        return fit_struct(pair);
+    default:
+        return fit_size(pair);
+    }
+}
+
+static inline bool is_usual_number(const cb_argument *argument) {
+    return is_number(argument) && (argument->item.bits == 32 || argument->item.bits == 64);
+}
+
+/* The fast path for the usual arguments. Gives the table's entry, or null for the slow path. */
+static inline void *fit_quickly(const cb_parameter *parameter, cb_argument *argument) {
+    cb_item item = argument->item;
+    const cb_type *type = parameter->type;
+    if (parameter->role == CB_TAKES_POINTER) {
+        bool is_memory = argument->kind == CB_GIVEN_MEMORY && items_agree(item, parameter->item) &&
+                         !(argument->is_read_only && parameter->is_written);
+        return (is_memory || argument->kind == CB_GIVEN_ADDRESS) &&
+                       !((uintptr_t)cb_read_pointer(argument->address) &
+                         (parameter->alignment - 1U))
+                   ? argument->address
+                   : NULL;
+    }
+    if (!is_usual_number(argument))
+        return NULL;
+    if (parameter->role == CB_TAKES_INTEGER && item.code == CB_DL_INT) {
+        int64_t value = (int64_t)cb_read_bits(argument->address, item.bits / 8, true);
+        argument->converted.bits[0] = (uint64_t)value;
+        return value >= type->least && value <= type->most ? &argument->converted : NULL;
+    }
+    if (item.code != CB_DL_FLOAT || (type != &cb_float32 && type != &cb_float64))
+        return NULL;
+    if (item.bits == parameter->item.bits)
+        return argument->address;
+    double wide = INFINITY;
+    if (item.bits == 64)
+        memcpy(&wide, argument->address, sizeof wide);
+    float narrow = (float)wide;
+    memcpy(&argument->converted, &narrow, sizeof narrow);
+    return isinf(narrow) ? NULL : &argument->converted;
+}
+
+static bool refuse_count(const cb_site *site, const cb_signature *kernel, size_t count) {
+    PyObject *declaration = kernel->description ? PyTuple_GetItem(kernel->description, 0) : NULL;
+    char missing[48] = "";
+    if (count < kernel->count)
+        PyOS_snprintf(missing, sizeof missing, ": item %zu is missing", count);
+    return cb_raise(site, PyExc_TypeError, "the kernel%s%V takes %zu argument%s, not %zu%s",
+                    declaration ? " " : "", declaration, "", kernel->count,
+                    kernel->count == 1 ? "" : "s", count, missing);
+}
+
+bool cb_fit_arguments(const cb_site *site, const cb_signature *kernel, void **table, size_t count) {
+    if (kernel && count != kernel->count)
+        return refuse_count(site, kernel, count);
+    cb_argument *argument = cb_arguments_in(table, count);
+    const cb_parameter *parameters = kernel ? kernel->parameters : NULL;
+    for (size_t i = 0; i < count; i++, argument++) {
+        size_t size = kernel ? kernel->sizes[i] : argument->size;
+        void *entry = argument->is_strided || argument->item.is_swapped ? NULL
+                      : parameters ? fit_quickly(&parameters[i], argument)
+                      : argument->size == size && argument->kind != CB_GIVEN_PLAIN_NUMBER
+                          ? argument->address
+                          : NULL;
+        if (!CB_LIKELY(entry) &&
+            !fit(site, i, parameters ? &parameters[i] : NULL, size, argument, &entry))
+            return false;
+        table[i] = entry;
+    }
+    return true;
+}
+
+bool cb_pass_arguments(const cb_site *site, void **table, size_t count) {
+    const cb_argument *argument = cb_arguments_in(table, count);
+    for (size_t i = 0; i < count; i++, argument++) {
+        table[i] = argument->address;
+        if (argument->kind == CB_GIVEN_PLAIN_NUMBER) {
+            cb_site named = *site;
+            named.item = i + 1;
+            return cb_refuse_plain_number(&named, plain_name(argument));
+        }
+    }
+    return true;
+}
