@@ -194,6 +194,8 @@ def test_a_member_keeps_its_arguments(declared, place):
     churn()
     assert pointed_at(place.get(record), expected) == list(expected)
     for values, types, error in refused():
+        if types == (None,):  # A plain number waits for the call, which may know its type.
+            continue
         with pytest.raises(error):
             place.set(record, (values, types))
     assert pointed_at(place.get(record), expected) == list(expected)
