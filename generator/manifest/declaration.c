@@ -65,14 +65,13 @@ static const char *take(Parser *parser, size_t length) {
 }
 
 static bool consume(Parser *parser, const char *token) {
-    size_t length = strlen(token);
-    if (!starts_with(parser->rest, token))
+    if (*parser->rest != *token || !starts_with(parser->rest, token))
         return false;
     /* A keyword must not be the start of a longer word. */
     const char *last_word = strrchr(token, ' ') ? strrchr(token, ' ') + 1 : token;
     if (identifier_length(parser->rest + (last_word - token)) > strlen(last_word))
         return false;
-    skip(parser, length);
+    skip(parser, strlen(token));
     return true;
 }
 
@@ -106,7 +105,7 @@ static Type *parse_base(Parser *parser) {
     if (!*word)
         expected(parser, "a type");
     if (equal(word, "struct") || equal(word, "union") || equal(word, "enum")) {
-        word = format("%s %s", word, take(parser, label_length(parser->rest)));
+        word = joined_pair(word, ' ', take(parser, label_length(parser->rest)));
         const Type *tagged = map_get(&parser->names->tags, word);
         if (tagged)
             return new_type(*tagged);

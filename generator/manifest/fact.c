@@ -56,26 +56,26 @@ Fact *split_fact(const Line *line) {
     return fact;
 }
 
-/* Removes the first attribute that starts with `prefix`, or equals it if `is_whole`. Gives the
- * rest of that attribute, or null. */
-static const char *take_attribute(Fact *fact, const char *prefix, bool is_whole) {
+/* Removes the first attribute in which `next` follows `key`. Gives it from there on, or null. */
+static const char *take_attribute(Fact *fact, const char *key, char next) {
+    size_t length = strlen(key);
     EACH(char, attribute, fact->attributes) {
-        if (is_whole ? equal(attribute, prefix) : starts_with(attribute, prefix)) {
+        if (strncmp(attribute, key, length) == 0 && attribute[length] == next) {
             fact->attributes.items[attribute_index] =
                 fact->attributes.items[--fact->attributes.count];
-            return attribute + strlen(prefix);
+            return attribute + length;
         }
     }
     return NULL;
 }
 
 bool take_flag(Fact *fact, const char *flag) {
-    return take_attribute(fact, flag, true) != NULL;
+    return take_attribute(fact, flag, '\0') != NULL;
 }
 
 const char *take_optional(Fact *fact, const char *key) {
-    const char *value = take_attribute(fact, format("%s=", key), false);
-    return value ? unescaped(fact, value) : NULL;
+    const char *value = take_attribute(fact, key, '=');
+    return value ? unescaped(fact, value + 1) : NULL;
 }
 
 const char *take_required(Fact *fact, const char *key) {

@@ -47,7 +47,7 @@ static Signature *read_signature(Reader *reader, Fact *fact) {
 }
 
 static const char *tag_of(const Fact *fact) {
-    return format("%s %s", fact->kind, fact->name);
+    return joined_pair(fact->kind, ' ', fact->name);
 }
 
 static void declare_record(Reader *reader, Fact *fact) {
@@ -211,7 +211,7 @@ static const FactKind KINDS[] = {
 
 static const FactKind *kind_of(const Fact *fact) {
     for (size_t index = 0; index < sizeof KINDS / sizeof *KINDS; index++)
-        if (equal(KINDS[index].name, fact->kind) && KINDS[index].is_part == (fact->part != NULL))
+        if (KINDS[index].is_part == (fact->part != NULL) && equal(KINDS[index].name, fact->kind))
             return &KINDS[index];
     fail(fact->location, "no line of a manifest starts with '%s'", fact->kind);
 }
@@ -222,8 +222,8 @@ static const char *subject_of(const Fact *fact) {
     if (equal(fact->kind, "overload")) /* one for each header */
         return format("%s %s", tag_of(fact), joined(&fact->attributes, " "));
     if (fact->part && equal(fact->kind, "enum"))
-        return format("enumerator %s", fact->part);
-    return fact->part ? format("%s.%s", tag_of(fact), fact->part) : tag_of(fact);
+        return joined_pair("enumerator", ' ', fact->part);
+    return fact->part ? joined_pair(tag_of(fact), '.', fact->part) : tag_of(fact);
 }
 
 static void declare(Reader *reader, Fact *fact) {
@@ -255,8 +255,9 @@ Api *api_from_facts(List *facts, const char *path) {
     if (!map_get(&reader.stated, "version"))
         fail(IN_FILE(path), "the manifest lacks its last line, 'version'; is it cut short?");
     EACH(Fact, fact, split) {
-        if (kind_of(fact)->define)
-            kind_of(fact)->define(&reader, fact);
+        const FactKind *kind = kind_of(fact);
+        if (kind->define)
+            kind->define(&reader, fact);
         finish_fact(fact);
     }
     if (!reader.api->headers.count)

@@ -89,7 +89,7 @@ static bool is_for_another_name(const Plan *plan, const Query *query, const Rule
 }
 
 static const char *subject_name(const char *owner, const char *part) {
-    return part ? format("%s.%s", owner, part) : owner;
+    return part ? joined_pair(owner, '.', part) : owner;
 }
 
 static List fitting_patterns(Plan *plan, const Query *query, const char *name) {

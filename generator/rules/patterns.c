@@ -27,7 +27,10 @@ static bool matches(const char *glob, const char *name, List *stars) {
 }
 
 bool glob_matches(const char *glob, const char *name) {
-    return matches(glob, name, NULL);
+    /* Nearly all fail at their first letters. */
+    while (*glob && *glob != '*' && *glob == *name)
+        glob++, name++;
+    return *glob == '*' ? matches(glob, name, NULL) : *glob == *name;
 }
 
 /* The N of a `$N` at the start of `text`, or 0. */

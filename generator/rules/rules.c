@@ -190,7 +190,7 @@ static List *list_at(Map *map, const char *key) {
 }
 
 static const char *subject_key(const char *owner, const char *part) {
-    return part ? format("%s.%s", owner, part) : owner;
+    return part ? joined_pair(owner, '.', part) : owner;
 }
 
 static bool share_a_word(const Rule *rule, const Rule *other) {

@@ -13,7 +13,7 @@
 /* The newest release wins. */
 static void add_name(PythonNames *python, const char *scope, const char *name,
                      const char *meaning) {
-    const char *key = format("%s.%s", scope, name);
+    const char *key = joined_pair(scope, '.', name);
     if (!map_get(&python->names, key) &&
         (*meaning == '@' || map_get(&python->lexicon->entries, meaning)))
         map_put(&python->names, key, meaning);

@@ -23,6 +23,8 @@ static void merge_sort(void **items, void **scratch, size_t count,
     size_t middle = count / 2;
     merge_sort(items, scratch, middle, compare);
     merge_sort(items + middle, scratch, count - middle, compare);
+    if (compare(items[middle], items[middle - 1]) >= 0)
+        return;
     memcpy(scratch, items, middle * sizeof *items);
     for (size_t left = 0, right = middle, next = 0; left < middle; next++) {
         if (right < count && compare(items[right], scratch[left]) < 0)

@@ -68,13 +68,19 @@ char *format(const char *pattern, ...) {
 }
 
 char *copy_bytes(const char *bytes, size_t length) {
-    Text text = {0};
-    text_add_bytes(&text, bytes, length);
-    return text.bytes;
+    char *copy = allocate(length + 1);
+    return length ? memcpy(copy, bytes, length) : copy;
+}
+
+const char *joined_pair(const char *first, char separator, const char *second) {
+    char *pair = allocate(strlen(first) + strlen(second) + 2), *end = stpcpy(pair, first);
+    *end = separator;
+    stpcpy(end + 1, second);
+    return pair;
 }
 
 bool equal(const char *left, const char *right) {
-    return strcmp(left, right) == 0;
+    return *left == *right && strcmp(left, right) == 0;
 }
 
 bool starts_with(const char *string, const char *prefix) {

@@ -22,6 +22,9 @@ const char *text_string(const Text *text);
 
 char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 char *copy_bytes(const char *bytes, size_t length);
+/* Several times faster than `format`, for the keys of a map. */
+const char *joined_pair(const char *first, char separator, const char *second);
+
 bool equal(const char *left, const char *right);
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
