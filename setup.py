@@ -101,7 +101,7 @@ with SCRATCH, plain_failures():
         setup_requires=HEADER_WHEELS,
         extras_require={
             pins.extra_of(major): [
-                f"{wheel}=={major}.*" for wheel in libraries.extra_wheels(release)
+                f"{wheel}=={major}.*" for wheel in libraries.library_wheels(release, None)
             ]
             for major, release in pins.PINNED.items()
         },
@@ -110,7 +110,7 @@ with SCRATCH, plain_failures():
         options={
             "bdist_wheel": {
                 "py_limited_api": "" if extension.FREE_THREADED else STABLE_ABI,
-                **({"plat_name": platforms.named(PLATFORM).tag} if PLATFORM else {}),
+                **({"plat_name": platforms.PLATFORMS[PLATFORM].tag} if PLATFORM else {}),
             },
             "build": {"build_base": SCRATCH.name},
             # Only this mode can merge the hand-written and the generated modules into one package.

@@ -1,15 +1,14 @@
 """Reports what a CUDA release changes and, if the rules cover it, pins it in pins.toml."""
 
-import argparse
 import json
 import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypedDict
+from typing import Any
 
-import generated
 import pins
 import toolkit
 from common import ROOT, BuildError, run_script
@@ -23,13 +22,7 @@ TEST_TABLES = {
     "tests/standin/selectors.py": "type none",
     "tests/safe/model/tables.py and tests/safe/recipes.py": "owned borrowed destroys releases",
 }
-
-
-class AppliedRule(TypedDict):
-    words: dict[str, list[str]]
-    pattern: str | None
-    file: str
-    line: int
+Rules = dict[str, dict[str, Any]]  # by subject, as `cubind-gen rules` gives them
 
 
 def oracle_for(release: str) -> str | None:
@@ -59,7 +52,7 @@ def pin(release: str, oracle: str | None) -> None:
     pins.PATH.write_text(text)
 
 
-def applied_rules(generator: Path, *source: str | Path) -> dict[str, AppliedRule]:
+def applied_rules(generator: str, *source: str | Path) -> Rules:
     """By their subjects, for a release's name or for --include."""
     listing = subprocess.check_output([generator, "rules", *source, "--format", "json"])
     return {
@@ -68,7 +61,7 @@ def applied_rules(generator: Path, *source: str | Path) -> dict[str, AppliedRule
     }
 
 
-def new_rules(generator: Path, previous: str, root: Path) -> dict[str, AppliedRule]:
+def new_rules(generator: str, previous: str, root: Path) -> Rules:
     """The subjects that the headers under `root` bring, or for which they change the rule."""
     old = applied_rules(generator, previous)
     return {
@@ -78,7 +71,7 @@ def new_rules(generator: Path, previous: str, root: Path) -> dict[str, AppliedRu
     }
 
 
-def covered_by_patterns(rules: dict[str, AppliedRule]) -> list[str]:
+def covered_by_patterns(rules: Rules) -> list[str]:
     return [
         f"{subject} gets {' '.join(rule['words'])} from {rule['pattern']} "
         f"({rule['file']}:{rule['line']})"
@@ -87,71 +80,42 @@ def covered_by_patterns(rules: dict[str, AppliedRule]) -> list[str]:
     ]
 
 
-def tables_to_extend(rules: dict[str, AppliedRule]) -> list[str]:
-    edits = []
-    for table, its_words in TEST_TABLES.items():
-        subjects = [
-            name for name, rule in rules.items() if rule["words"].keys() & its_words.split()
-        ]
-        if subjects:
-            edits.append(f"{table}: describe {', '.join(sorted(subjects))}")
-    return edits
-
-
-def pages_that_name(release: str) -> list[str]:
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    named = re.compile(rf"\b{re.escape(release)}\b")
-    return [str(page.relative_to(ROOT)) for page in pages if named.search(page.read_text())]
-
-
-def remaining_edits(previous: str, release: str, oracle: str | None) -> list[str]:
-    edits = []
-    if not oracle:
-        edits.append(
-            f"scripts/pins.toml: pip finds no {ORACLE} {release} yet. Bump again once it does; "
-            "until then the tests that compare with it fail"
-        )
+def remaining_edits(rules: Rules, previous: str, release: str) -> Iterator[str]:
+    for table, words in TEST_TABLES.items():
+        if subjects := [
+            name for name in sorted(rules) if {*rules[name]["words"]} & {*words.split()}
+        ]:
+            yield f"{table}: describe {', '.join(subjects)}"
     if previous != release:
-        edits.append(f"bindings/cubind/utils.py: add the PTX version of {release}, if it is new")
-    if previous != release and (pages := pages_that_name(previous)):
-        edits.append(f"{', '.join(pages)}: check where they speak of {previous}")
-    return edits
+        yield f"bindings/cubind/utils.py: add the PTX version of {release}, if it is new"
+        for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+            if re.search(rf"\b{re.escape(previous)}\b", page.read_text()):
+                yield f"{page.relative_to(ROOT)}: check where it speaks of {previous}"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("generator", type=Path)
-    parser.add_argument("release")
-    options = parser.parse_args()
-    release = options.release
+def main(generator: str, release: str) -> None:
     if not release:
         raise BuildError("name the release, as in `make bump RELEASE=13.6`")
     previous = pins.PINNED.get(pins.major_of(release)) or pins.PINNED[max(pins.PINNED)]
     root = toolkit.fetch(release)
-
     print(f"Changes from {previous} to {release}:", flush=True)
-    subprocess.run([options.generator, "diff", previous, root, "--fail-on", "never"], check=True)
-    try:
-        with tempfile.TemporaryDirectory() as scratch:
-            generated.write_bindings(options.generator, root, Path(scratch))
-    except subprocess.CalledProcessError as error:
-        if error.returncode != FINDINGS:
-            raise
-        advice = (
-            f"Answer the questions, add the rules in generator/libraries, and bump {release} again."
-        )
-        print(f"\nNothing was changed. {advice}", file=sys.stderr)
-        return FINDINGS
-    rules = new_rules(options.generator, previous, root)
-    oracle = oracle_for(release)
+    subprocess.run([generator, "diff", previous, root, "--fail-on", "never"], check=True)
+    with tempfile.TemporaryDirectory() as out:
+        trial = subprocess.run([generator, "generate", "--strict", "--include", root, "--out", out])
+    if trial.returncode == FINDINGS:
+        advice = "Answer the questions, add the rules in generator/libraries"
+        sys.exit(f"\nNothing was changed. {advice}, and bump {release} again.")
+    trial.check_returncode()
+    rules, oracle = new_rules(generator, previous, root), oracle_for(release)
     pin(release, oracle)
-    print(f"\nPinned {release}" + (f", and {oracle} as the oracle." if oracle else "."))
+    no_oracle = f"but pip finds no {ORACLE} for it. The tests that compare with it fail until you"
+    outcome = f"and {oracle} as the oracle" if oracle else f"{no_oracle} bump again, once it does"
+    print(f"\nPinned {release}, {outcome}.")
     for subject in covered_by_patterns(rules):
         print(f"To check: {subject}.")
-    for edit in tables_to_extend(rules) + remaining_edits(previous, release, oracle):
+    for edit in remaining_edits(rules, previous, release):
         print(f"To edit: {edit}.")
     print("Then run `make test`.")
-    return 0
 
 
 if __name__ == "__main__":

@@ -58,6 +58,7 @@ def plain_failures() -> Iterator[None]:
     sys.exit(2)
 
 
-def run_script(main: Callable[[], int | None]) -> None:
+def run_script(main: Callable[..., int | None]) -> None:
+    """Calls it with the words of the command line."""
     with plain_failures():
-        sys.exit(main())
+        sys.exit(main(*sys.argv[1:]))

@@ -1,6 +1,5 @@
 """Compiles the extension of one CUDA release. make runs this, and setup.py imports it."""
 
-import argparse
 import functools
 import os
 import re
@@ -115,19 +114,13 @@ def build(
     shutil.copy(extension, folder / "package")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("generated", type=Path)
-    parser.add_argument("toolkit", type=Path, help="headers, as toolkit.py --link lays them out")
-    parser.add_argument("folder", type=Path, nargs="?", help="without it, print the flags")
-    parser.add_argument("--platform", default="")
-    parser.add_argument("--checks", default="", help="flags for warnings and sanitizers")
-    options = parser.parse_args()
-    includes = sorted(options.toolkit.glob("nvidia/*/include"))
-    if options.folder:
-        build(options.generated, includes, options.folder, options.platform, options.checks)
+def main(generated: str, toolkit: str, folder: str = "", *options: str) -> None:
+    """The toolkit is as toolkit.py lays it out. With no folder, this prints the flags."""
+    includes = sorted(Path(toolkit).glob("nvidia/*/include"))
+    if folder:
+        build(Path(generated), includes, Path(folder), *options)
     else:
-        print(shlex.join(flags(options.generated, includes, options.platform)))
+        print(shlex.join(flags(Path(generated), includes, "")))
 
 
 if __name__ == "__main__":

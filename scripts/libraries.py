@@ -7,7 +7,6 @@ that is listed in no such file is taken at the newest version of the release.
 import functools
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 
 import pins
@@ -15,19 +14,6 @@ from common import ROOT
 
 FOLDER = ROOT / "generator" / "libraries"
 VERSIONS = "wheels.txt"
-
-
-@dataclass(frozen=True)
-class Library:
-    folder: Path
-    headers: list[str]
-    required: bool
-    wheels: list[str]  # The first holds the shared library, and the others what it needs to work.
-    header_wheels: list[str]
-
-    @property
-    def build_wheels(self) -> list[str]:
-        return [*self.wheels[:1], *self.header_wheels]
 
 
 def words_in_force(description: Path, release: str | None) -> dict[str, list[str]]:
@@ -46,26 +32,25 @@ def words_in_force(description: Path, release: str | None) -> dict[str, list[str
 
 
 @functools.cache
-def described(release: str | None = None) -> list[Library]:
-    found = {path.parent: words_in_force(path, release) for path in FOLDER.glob("*/library.rules")}
-    return [
-        Library(folder, words["header"], "required" in words, words["wheel"], words["header_wheel"])
-        for folder, words in sorted(found.items())
-    ]
+def described(release: str | None = None) -> dict[Path, dict[str, list[str]]]:
+    """The words of each library, by its folder."""
+    paths = sorted(FOLDER.glob("*/library.rules"))
+    return {path.parent: words_in_force(path, release) for path in paths}
 
 
-def build_wheels(release: str) -> list[str]:
-    """The wheels that hold the headers to bind."""
-    return sorted({wheel for library in described(release) for wheel in library.build_wheels})
+def build_wheels(release: str) -> dict[str, Path]:
+    """The wheels that hold the headers to bind, each with the first library that uses it."""
+    users = {
+        wheel: folder
+        for folder, words in reversed(described(release).items())
+        for wheel in words["wheel"][:1] + words["header_wheel"]
+    }
+    return dict(sorted(users.items()))
 
 
-def library_wheels(release: str) -> list[str]:
-    return sorted({wheel for library in described(release) for wheel in library.wheels[:1]})
-
-
-def extra_wheels(release: str) -> list[str]:
-    """The wheels that `pip install cubind[toolkit]` adds."""
-    return sorted({wheel for library in described(release) for wheel in library.wheels})
+def library_wheels(release: str, most: int | None = 1) -> list[str]:
+    """A library's first wheel holds its file, and the others what that needs to work."""
+    return sorted({name for words in described(release).values() for name in words["wheel"][:most]})
 
 
 def pinned_in(folder: Path) -> list[str]:
@@ -73,7 +58,7 @@ def pinned_in(folder: Path) -> list[str]:
 
 
 def requirement(wheel: str, release: str) -> str:
-    pinned = (line for library in described() for line in pinned_in(library.folder))
+    pinned = (line for folder in described() for line in pinned_in(folder))
     start = f"{wheel}=={release}."
     return next((line for line in pinned if line.startswith(start)), f"{start}*")
 
@@ -81,7 +66,7 @@ def requirement(wheel: str, release: str) -> str:
 def pin(wheel: str, version: str, release: str) -> None:
     """Records a version beside the first library that uses the wheel, unless one is recorded."""
     if requirement(wheel, release).endswith("*"):
-        folder = next(one.folder for one in described(release) if wheel in one.build_wheels)
+        folder = build_wheels(release)[wheel]
         lines = sorted(
             [*pinned_in(folder), f"{wheel}=={version}"],
             key=lambda line: ([int(n) for n in line.partition("==")[2].split(".")[:2]], line),

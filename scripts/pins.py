@@ -12,8 +12,7 @@ _PINS = tomllib.loads(PATH.read_text())
 DEFAULT_MAJOR = 13
 PINNED: dict[int, str] = {int(major): release for major, release in _PINS["pinned"].items()}
 ORACLE: dict[int, str] = {int(major): package for major, package in _PINS["oracle"].items()}
-RELEASES: list[str] = _PINS["releases"]
-PACKAGES: dict[str, list[str]] = _PINS["packages"]
+RELEASES: list[str] = _PINS["releases"]  # oldest first
 
 
 def numbers(release: str) -> tuple[int, int]:
@@ -25,6 +24,12 @@ def numbers(release: str) -> tuple[int, int]:
 
 def major_of(release: str) -> int:
     return numbers(release)[0]
+
+
+def packages(group: str, release: str) -> list[str]:
+    if group == "oracle" and major_of(release) not in ORACLE:
+        raise BuildError(f"{PATH} names no oracle for CUDA {major_of(release)}")
+    return [ORACLE[major_of(release)]] if group == "oracle" else _PINS["packages"][group]
 
 
 def extra_of(major: int) -> str:

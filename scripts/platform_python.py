@@ -4,8 +4,6 @@ It starts from conda-forge's Python for that platform. The result is the command
 with cubind's wheel and the tests' packages installed, and with CC set to build for the platform.
 """
 
-import argparse
-import os
 import shlex
 import shutil
 import sys
@@ -79,24 +77,17 @@ def install(prefix: Path, platform: str, release: str, wheel: Path) -> None:
     run(
         *(TOOLS / "uv", "pip", "install", "--quiet", "--system-certs", "--only-binary=:all:"),
         *("--python", sys.executable, "--python-version", python),
-        *("--python-platform", platforms.named(platform).uv),
+        *("--python-platform", platforms.PLATFORMS[platform].uv),
         *("--target", prefix / library / "site-packages", "--compile-bytecode"),
         *("--reinstall-package", "cubind", f"{wheel}[{pins.extra_of(pins.major_of(release))}]"),
         *(libraries.requirement(name, release) for name in libraries.library_wheels(release)),
-        *(*pins.PACKAGES["run"], *pins.PACKAGES["test"], pins.ORACLE[pins.major_of(release)]),
+        *(name for group in ("run", "test", "oracle") for name in pins.packages(group, release)),
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("platform", choices=platforms.PLATFORMS)
-    parser.add_argument("release")
-    parser.add_argument("prefix", type=os.path.abspath)
-    parser.add_argument("wheel", type=Path)
-    options = parser.parse_args()
-    install(Path(options.prefix), options.platform, options.release, options.wheel)
-    write_launcher(Path(options.prefix), options.platform)
+def main(platform: str, release: str, prefix: str, wheel: str) -> None:
+    install(Path(prefix).absolute(), platform, release, Path(wheel))
+    write_launcher(Path(prefix).absolute(), platform)
 
 
-if __name__ == "__main__":
-    run_script(main)
+run_script(main)

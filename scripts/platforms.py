@@ -7,12 +7,11 @@ machine of any age can build for all of them. As a program, this prints a platfo
 
 import platform as host
 import shlex
-import sys
 import sysconfig
 from pathlib import Path
 from typing import NamedTuple
 
-from common import BuildError, run_script
+from common import run_script
 
 GLIBC = "2.28"
 OLDEST_PYTHON = (3, 11)
@@ -25,25 +24,16 @@ class Platform(NamedTuple):
     uv: str
 
 
-_MANYLINUX = f"manylinux_{GLIBC.replace('.', '_')}"
 PLATFORMS = {
-    "linux-x86_64": Platform(
-        f"x86_64-linux-gnu.{GLIBC}", "linux_x86_64", "linux-64", f"x86_64-{_MANYLINUX}"
-    ),
-    "linux-aarch64": Platform(
-        f"aarch64-linux-gnu.{GLIBC}", "linux_aarch64", "linux-aarch64", f"aarch64-{_MANYLINUX}"
-    ),
-    "windows-x86_64": Platform(
-        "x86_64-windows-gnu", "win_amd64", "win-64", "x86_64-pc-windows-msvc"
-    ),
-}
+    f"linux-{cpu}": Platform(
+        f"{cpu}-linux-gnu.{GLIBC}",
+        f"linux_{cpu}",
+        conda,
+        f"{cpu}-manylinux_{GLIBC.replace('.', '_')}",
+    )
+    for cpu, conda in (("x86_64", "linux-64"), ("aarch64", "linux-aarch64"))
+} | {"windows-x86_64": Platform("x86_64-windows-gnu", "win_amd64", "win-64", "windows")}
 HOST = f"linux-{host.machine()}"
-
-
-def named(name: str) -> Platform:
-    if name not in PLATFORMS:
-        raise BuildError(f"no platform is called '{name}': choose from {', '.join(PLATFORMS)}")
-    return PLATFORMS[name]
 
 
 def is_windows(name: str) -> bool:
@@ -64,18 +54,20 @@ def python_includes(name: str) -> list[Path]:
 def compiler(name: str) -> list[str]:
     zig = Path(sysconfig.get_path("platlib"), "ziglang", "zig")
     # Unlike other compilers, Zig adds debug information and run-time checks unasked.
-    command = [str(zig), "cc", "-target", named(name).target, "-g0", "-fno-sanitize=undefined"]
+    command = [str(zig), "cc", "-target", PLATFORMS[name].target, "-g0", "-fno-sanitize=undefined"]
     if name == HOST:
         # Debian's pyconfig.h includes its counterpart from the folder above.
         command += ["-idirafter", str(python_includes(name)[0].parent)]
     return command
 
 
-def main() -> None:
-    name, field = sys.argv[1:]
-    print(
-        {"compiler": shlex.join(compiler(name)), "conda": named(name).conda, "glibc": GLIBC}[field]
-    )
+def main(name: str, field: str) -> None:
+    fields = {
+        "compiler": shlex.join(compiler(name)),
+        "conda": PLATFORMS[name].conda,
+        "glibc": GLIBC,
+    }
+    print(fields[field])
 
 
 if __name__ == "__main__":

@@ -1,134 +1,91 @@
-"""Installs what the build needs from the system's package manager, if it is missing."""
+"""Installs what the build needs from the system's package manager, if it is missing: NEED...
 
-import argparse
-import importlib.util
+If LIBCLANG_LINK is set, that path becomes a link to libclang's prefix.
+"""
+
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Callable
+from glob import glob
 from pathlib import Path
-from typing import NamedTuple
 
 from common import ROOT, BuildError, locked, run, run_script
 
 PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 # LIBCLANG is empty for the newest one installed, a major version, or a prefix.
 LIBCLANG = os.environ.get("LIBCLANG", "")
+LLVM = LIBCLANG if LIBCLANG.isdigit() else ""
 INSTALLERS = {
-    "apt-get": ["install", "--yes", "--quiet", "--no-install-recommends"],
-    "dnf": ["install", "--assumeyes"],
-    "pacman": ["--sync", "--needed", "--noconfirm"],
+    "apt-get": "install --yes --quiet --no-install-recommends",
+    "dnf": "install --assumeyes",
+    "pacman": "--sync --needed --noconfirm",
 }
-
-
-class Need(NamedTuple):
-    present: Callable[[], object]
-    packages: tuple[str, str, str]  # in the order of INSTALLERS
-
-
-def libclang_prefix() -> Path | None:
-    if LIBCLANG.isdigit():
-        prefixes = [Path(f"/usr/lib/llvm-{LIBCLANG}"), Path(f"/usr/lib64/llvm{LIBCLANG}")]
-    elif LIBCLANG:
-        prefixes = [Path(LIBCLANG).resolve()]
-    else:
-        versioned = Path("/usr/lib").glob("llvm-[0-9][0-9]")
-        prefixes = [*sorted(versioned, reverse=True), Path("/usr/local"), Path("/usr")]
-    return next((path for path in prefixes if (path / "include/clang-c/Index.h").exists()), None)
-
-
-def program(name: str, elsewhere: str = "") -> Need:
-    return Need(lambda: shutil.which(name), (name, elsewhere or name, elsewhere or name))
-
-
-def has_libc_headers() -> bool:
-    compiler = shlex.split(os.environ.get("CC") or "cc")
-    if not shutil.which(compiler[0]):
-        raise BuildError(f"no C compiler '{compiler[0]}': install one, or name one with CC=")
-    probe = [*compiler, "-E", "-xc", "-include", "stdio.h", os.devnull]
-    return subprocess.run(probe, capture_output=True, check=False).returncode == 0
-
-
+# A program, <header> or /path that shows it, and then its package for each of INSTALLERS.
 NEEDS = {
-    "libc": Need(has_libc_headers, ("libc6-dev", "glibc-devel", "glibc")),
-    "venv": Need(
-        lambda: importlib.util.find_spec("ensurepip"), (f"{PYTHON}-venv", PYTHON, "python")
-    ),
-    "python-headers": Need(
-        Path(sysconfig.get_path("include"), "Python.h").exists,
-        (f"lib{PYTHON}-dev", f"{PYTHON}-devel", "python"),
-    ),
-    "libclang": Need(
-        libclang_prefix,
-        (f"libclang-{LIBCLANG}-dev", f"clang{LIBCLANG}-devel", f"clang{LIBCLANG}")
-        if LIBCLANG.isdigit()
-        else ("libclang-dev", "clang-devel", "clang"),
-    ),
-    "m4": program("m4"),
-    "git": program("git"),
-    "zstd": Need(Path("/usr/include/zstd.h").exists, ("libzstd-dev", "libzstd-devel", "zstd")),
-    "sqlite": Need(
-        Path("/usr/include/sqlite3.h").exists, ("libsqlite3-dev", "sqlite-devel", "sqlite")
-    ),
-    "wine": program("wine"),
-    "qemu": Need(lambda: shutil.which("qemu-aarch64"), ("qemu-user",) * 3),
-    "clang": program("clang"),
-    "clang-format": program("clang-format", "clang"),
-    "clang-tidy": program("clang-tidy", "clang"),
-    "clang-runtime": Need(
-        lambda: any(Path("/usr").glob("lib*/clang/*/lib/*/libclang_rt.fuzzer*.a")),
-        ("libclang-rt-dev", "compiler-rt", "compiler-rt"),
-    ),
-}
+    "libc": "<stdio.h> libc6-dev glibc-devel glibc",
+    "venv": f"/{{stdlib}}/ensurepip/__init__.py {PYTHON}-venv {PYTHON} python",
+    "python-headers": f"/{{include}}/Python.h lib{PYTHON}-dev {PYTHON}-devel python",
+    "libclang": f"libclang libclang{LLVM and '-'}{LLVM}-dev clang{LLVM}-devel clang{LLVM}",
+    "zstd": "/usr/include/zstd.h libzstd-dev libzstd-devel zstd",
+    "sqlite": "/usr/include/sqlite3.h libsqlite3-dev sqlite-devel sqlite",
+    "qemu": "qemu-aarch64 qemu-user qemu-user qemu-user",
+    "clang-format": "clang-format clang-format clang clang",
+    "clang-tidy": "clang-tidy clang-tidy clang clang",
+    "clang-runtime": "/usr/lib*/clang/*/lib/*/*fuzzer*.a libclang-rt-dev compiler-rt compiler-rt",
+} | {name: f"{name} " * 4 for name in ("clang", "git", "m4", "wine")}
 
 
-def missing(names: list[str]) -> list[str]:
-    importlib.invalidate_caches()
-    return [name for name in names if not NEEDS[name].present()]
+def libclang_prefix() -> str | None:
+    newest_first = [*sorted(glob("/usr/lib/llvm-[0-9][0-9]"), reverse=True), "/usr/local", "/usr"]
+    named = [f"/usr/lib/llvm-{LLVM}", f"/usr/lib64/llvm{LLVM}"] if LLVM else [LIBCLANG]
+    prefixes = map(os.path.realpath, named if LIBCLANG else newest_first)
+    found = next((one for one in prefixes if Path(one, "include/clang-c/Index.h").exists()), None)
+    if not found and LIBCLANG != LLVM:
+        raise BuildError(f"no include/clang-c/Index.h under LIBCLANG={LIBCLANG}")
+    return found
+
+
+def is_present(name: str) -> object:
+    sign, compiler = NEEDS[name].split()[0], shlex.split(os.environ.get("CC") or "cc")
+    if sign.startswith("<"):
+        if not shutil.which(compiler[0]):
+            raise BuildError(f"no C compiler '{compiler[0]}': install one, or name one with CC=")
+        probe = [*compiler, "-E", "-xc", "-include", sign[1:-1], os.devnull]
+        return subprocess.run(probe, capture_output=True).returncode == 0
+    if sign.startswith("/"):
+        return glob(sign.format(**sysconfig.get_paths()))
+    return libclang_prefix() if name == "libclang" else shutil.which(sign)
 
 
 def install(names: list[str]) -> None:
-    manager = next((name for name in INSTALLERS if shutil.which(name)), None)
-    if manager is None:
+    manager = next(filter(shutil.which, INSTALLERS), None)
+    if not manager:
         raise BuildError(f"install these, then run make again: {', '.join(names)}")
-    packages = [NEEDS[name].packages[list(INSTALLERS).index(manager)] for name in names]
-    command = [manager, *INSTALLERS[manager], *packages]
-    sudo = [] if os.geteuid() == 0 else ["sudo"]
-    advice = f"run this as root, then make again:\n    {shlex.join(command)}"
-    if sudo and not shutil.which("sudo"):
-        raise BuildError(f"missing {', '.join(names)}; {advice}")
+    packages = [NEEDS[name].split()[1 + [*INSTALLERS].index(manager)] for name in names]
+    command = [manager, *INSTALLERS[manager].split(), *packages]
+    sudo = ["sudo"] if os.geteuid() else []
     print(f"missing {', '.join(names)}; installing {' '.join(packages)}", file=sys.stderr)
-    if manager == "apt-get":
-        # One unreachable source fails the update, yet need not stop the install.
-        subprocess.run([*sudo, manager, "update", "-qq"], stdout=sys.stderr, check=False)
     try:
+        if manager == "apt-get":  # One unreachable source fails this, yet need not stop the rest.
+            subprocess.run([*sudo, manager, "update", "-qq"], stdout=sys.stderr)
         run(*sudo, "env", "DEBIAN_FRONTEND=noninteractive", *command)
-    except subprocess.CalledProcessError:
-        raise BuildError(f"could not install {' '.join(packages)}; {advice}") from None
+    except (subprocess.CalledProcessError, OSError):
+        raise BuildError(f"run this as root, then make again:\n    {shlex.join(command)}") from None
+    if absent := [name for name in names if not is_present(name)]:
+        raise BuildError(f"still missing after the install: {', '.join(absent)}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("needs", nargs="+", choices=NEEDS)
-    parser.add_argument("--link-libclang", type=Path, help="make this a link to libclang's prefix")
-    options = parser.parse_args()
-    if "libclang" in options.needs and LIBCLANG and not LIBCLANG.isdigit():
-        if not libclang_prefix():
-            raise BuildError(f"no include/clang-c/Index.h under LIBCLANG={LIBCLANG}")
+def main(*needs: str) -> None:
     with locked(ROOT / "build" / "system.lock"):
-        if absent := missing(options.needs):
+        if absent := [name for name in needs if not is_present(name)]:
             install(absent)
-        if absent := missing(absent):
-            raise BuildError(f"still missing after the install: {', '.join(absent)}")
-    alias = options.link_libclang
-    if alias and (prefix := libclang_prefix()) and alias.resolve() != prefix.resolve():
-        alias.parent.mkdir(parents=True, exist_ok=True)
-        alias.unlink(missing_ok=True)
-        alias.symlink_to(prefix)
+    link = os.environ.get("LIBCLANG_LINK")
+    if link and os.path.realpath(link) != libclang_prefix():
+        Path(link).parent.mkdir(parents=True, exist_ok=True)
+        run("ln", "-sfn", str(libclang_prefix()), link)
 
 
-if __name__ == "__main__":
-    run_script(main)
+run_script(main)

@@ -46,9 +46,10 @@ def fetch_wheel(name: str, release: str) -> Path:
     return cached_wheels(requirement)[-1]
 
 
-def pin_wheels(release: str) -> None:
-    for name in libraries.build_wheels(release):
-        libraries.pin(name, fetch_wheel(name, release).name.split("-")[1], release)
+def pin_wheels(*releases: str) -> None:
+    for release in releases:
+        for name in libraries.build_wheels(release):
+            libraries.pin(name, fetch_wheel(name, release).name.split("-")[1], release)
 
 
 def extract_headers(wheel: Path, root: Path) -> None:
@@ -83,10 +84,10 @@ def is_in_wheel(folder: Path) -> bool:
 def include_folders(root: Path) -> list[Path]:
     """The folders with the libraries' headers. The first is the one that names the release."""
     candidates = [root, *(folder for layout in LAYOUTS for folder in sorted(root.glob(layout)))]
-    described = libraries.described()
-    required = [VERSION_HEADER, *(library.headers[0] for library in described if library.required)]
+    described = libraries.described().values()
+    required = [VERSION_HEADER, *(words["header"][0] for words in described if "required" in words)]
     folders = []
-    for header in [*required, *(header for library in described for header in library.headers)]:
+    for header in [*required, *(header for words in described for header in words["header"])]:
         holders = [folder for folder in candidates if (folder / header).is_file()]
         if header in required and not holders:
             raise BuildError(f"no {header} in {root} or its include folders")
@@ -114,28 +115,20 @@ def link(root: Path, alias: Path) -> None:
         (alias / "nvidia" / name / "include").symlink_to(folder.resolve())
 
 
-def main() -> None:
+def main(*words: str) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("release", nargs="?", help="MAJOR.MINOR")
-    source.add_argument(
-        "--folder",
-        type=lambda text: Path(text).expanduser(),
-        help="a toolkit on disk, in place of a release",
-    )
+    source.add_argument("--folder", type=Path, help="a toolkit on disk, whose release is printed")
     source.add_argument("--pin", action="store_true", help="pin every release's unpinned wheels")
     parser.add_argument("--link", type=Path, help="link the headers here instead of printing")
-    parser.add_argument("--release", dest="tell", action="store_true", help="print the release")
-    options = parser.parse_args()
-    if options.tell:
-        print(release_of(options.folder or fetch(options.release)))
-    elif options.pin:
-        for release in pins.RELEASES:
-            pin_wheels(release)
-    elif options.link:
-        link(options.folder or fetch(options.release), options.link)
-    else:
-        print(options.folder or fetch(options.release))
+    options = parser.parse_args(words)
+    if options.pin:
+        return pin_wheels(*pins.RELEASES)
+    root = options.folder.expanduser() if options.folder else fetch(options.release)
+    if options.link:
+        return link(root, options.link)
+    print(release_of(root) if options.folder else root)
 
 
 if __name__ == "__main__":

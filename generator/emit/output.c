@@ -5,6 +5,7 @@
 #include "support/diagnostic.h"
 #include "support/files.h"
 #include "support/map.h"
+#include "support/memory.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -65,6 +66,18 @@ static void write_draft(List *made, const char *path, const char *text) {
         give_up(made, path, format("cannot write this file: %s", strerror(errno)));
 }
 
+/* Such a file is left alone, so that a build does not compile it again. */
+static bool already_holds(const char *path, const char *text) {
+    FILE *file = is_generated(path) ? fopen(path, "r") : NULL;
+    if (!file)
+        return false;
+    size_t length = strlen(text);
+    char *held = allocate(length + 1);
+    bool is_same = fread(held, 1, length + 1, file) == length && memcmp(held, text, length) == 0;
+    fclose(file);
+    return is_same;
+}
+
 static List entries_of(const char *folder) {
     List paths = {0};
     DIR *listing = opendir(folder);
@@ -112,15 +125,18 @@ static int lock_folder(List *made, const char *folder) {
 }
 
 static void replace_files(const char *folder, const List *files, List made) {
-    List paths = {0};
+    List paths = {0}, drafted = {0};
     Map current = {0}, swept = {0};
     EACH(OutputFile, file, *files) {
         const char *path = format("%s/%s", folder, file->path);
-        write_draft(&made, path, file->text);
         list_add(&paths, path);
         map_put(&current, path, file);
+        if (already_holds(path, file->text))
+            continue;
+        write_draft(&made, path, file->text);
+        list_add(&drafted, path);
     }
-    EACH(char, path, paths) {
+    EACH(char, path, drafted) {
         if (rename(draft_path(path), path) != 0)
             give_up(&made, path, format("cannot replace this file: %s", strerror(errno)));
     }

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-/* From scripts/history.py: a line of release names, and then each fact after a '+' or '-' for each
+/* From scripts/embed.py: a line of release names, and then each fact after a '+' or '-' for each
  * release. */
 extern const char *const merged_manifests;
 

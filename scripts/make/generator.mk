@@ -30,11 +30,8 @@ $(generator_folder)/compile-command: FORCE | system-packages
 $(generator_folder)/link-command: FORCE | system-packages
 	$(call remember,$(link_generator))
 
-$(generator_folder)/embedded.c: FORCE
-	$(quiet)$(PYTHON) scripts/embed.py $@ $(embedded)
-
-$(generator_folder)/history.c: FORCE
-	$(quiet)$(PYTHON) scripts/history.py $@
+$(generated_objects:.o=.c): FORCE
+	$(quiet)$(PYTHON) scripts/embed.py $@ $(if $(filter %/embedded.c,$@),$(embedded))
 
 $(generated_objects): %.o: %.c $(generator_folder)/compile-command
 	$(call say,CC,$<) $(compile_generator) -MMD -MP -c $< -o $@
@@ -51,12 +48,12 @@ $(generator): $(generator_objects) $(generator_folder)/link-command
 
 # The generator carries the manifests. If one changes, it is relinked before it writes the bindings.
 generate: $(generator) $(venv_made) ## rewrite generated/; ALL=1 includes every release's manifest
-	$(quiet)$(venv_python) scripts/generated.py update-manifests $(generator) $(if $(ALL),--all)
+	$(quiet)$(venv_python) scripts/generated.py manifests $(generator) generated $(ALL)
 	@$(MAKE) generator
-	$(quiet)$(venv_python) scripts/generated.py update $(generator)
+	$(quiet)$(venv_python) scripts/generated.py update $(generator) generated
 
 check-generated: $(generator) $(venv_made) ## fail with a diff if generated/ is not what the generator makes
-	$(quiet)$(venv_python) scripts/generated.py check $(generator) $(if $(ALL),--all)
+	$(quiet)$(venv_python) scripts/generated.py check $(generator) generated $(ALL)
 
 bump: $(generator) $(venv_made) ## RELEASE=13.N: report on that release, regenerate and pin it
 	$(quiet)$(venv_python) scripts/bump.py $(generator) $(call quote,$(RELEASE))

@@ -17,13 +17,12 @@ setuptools = SOURCE_DATE_EPOCH=$${SOURCE_DATE_EPOCH:-1577836800} PYTHONDONTWRITE
 .PHONY: package extension packed
 
 $(staged).stamp: $(generator) $(toolkit)/linked
-	$(call say,GEN,$(staged)) $(PYTHON) scripts/generated.py stage $(generator) \
-	    --toolkit $(toolkit) --folder $(staged) $(if $(TOOLKIT),--lenient)
+	$(call say,GEN,$(staged)) $(generator) generate --include $(toolkit) --out $(staged) $(if $(TOOLKIT),,--strict) >&2
 	@touch $@
 
 extension: $(staged).stamp $(if $(PLATFORM),platform-tools) ## generate and compile, but do not install
 	$(quiet)$(venv_python) scripts/extension.py $(staged) $(toolkit) $(package_folder) \
-	    --platform=$(PLATFORM) --checks='$(warnings) $(sanitizer_flags)'
+	    '$(PLATFORM)' '$(warnings) $(sanitizer_flags)'
 ifeq ($(toolkit_name),$(pinned))
 	@diff -rq $(staged) generated/cuda$(major) > /dev/null \
 	    || echo 'warning: generated/cuda$(major) is stale: run `make generate`' >&2
@@ -36,4 +35,4 @@ packed: extension build-packages
 	$(quiet)CUBIND_BUILT='$(built)' CUBIND_PLATFORM=$(PLATFORM) $(call setuptools,build_wheel,$(wheel_folder))
 
 package: $(if $(WHEEL),,packed) run-packages ## rebuild what changed and install it; run nothing
-	$(install_packages) --wheel $(wheel)
+	$(install_packages) $(wheel)

@@ -40,7 +40,7 @@ host_platform := linux-$(shell uname -m)
 of_platform = $(shell $(PYTHON) scripts/platforms.py $(PLATFORM) $1)
 
 ifdef TOOLKIT
-release := $(shell $(PYTHON) scripts/toolkit.py --folder=$(call quote,$(TOOLKIT)) --release)
+release := $(shell $(PYTHON) scripts/toolkit.py --folder=$(call quote,$(TOOLKIT)))
 $(if $(release),,$(error cannot use TOOLKIT=$(TOOLKIT)))
 toolkit_name := $(release)-$(firstword $(shell realpath $(call quote,$(TOOLKIT)) | cksum))
 else

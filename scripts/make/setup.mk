@@ -1,13 +1,13 @@
 # System packages, the virtual environment and NVIDIA's headers.
 
 system = $(quiet)$(PYTHON) scripts/system.py
-install_packages = $(quiet)$(venv_python) scripts/environment.py --release $(libraries)
+install_packages = $(quiet)$(venv_python) scripts/environment.py $(libraries)
 venv_made := $(venv)/made-by-$(python_tag)
 
 .PHONY: system-packages run-packages build-packages portable-packages
 
 system-packages:
-	$(system) libc venv python-headers m4 libclang --link-libclang $(generator_folder)/llvm
+	$(quiet)LIBCLANG_LINK=$(generator_folder)/llvm $(PYTHON) scripts/system.py libc venv python-headers m4 libclang
 
 $(venv_made): | system-packages
 	$(call say,VENV,$(venv)) $(PYTHON) -m venv --clear $(venv)

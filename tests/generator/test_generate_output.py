@@ -121,6 +121,17 @@ def test_success_replaces_all_earlier_output(tmp_path, reference):
     assert generated_tree(TOOLKIT, tmp_path) == {**reference, "notes.txt": b"mine"}
 
 
+def test_a_second_run_rewrites_only_what_differs(tmp_path, reference):
+    generated_tree(TOOLKIT, tmp_path)
+    edited = tmp_path / "nvrtc.pyi"
+    edited.write_bytes(edited.read_bytes() + b"# by hand\n")
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    for path in files:
+        os.utime(path, (0, 0))
+    assert generated_tree(TOOLKIT, tmp_path) == reference
+    assert [path for path in files if path.stat().st_mtime] == [edited]
+
+
 def test_a_missing_header(headers, out):
     (headers / "nvJitLink.h").unlink()
     assert_refused(run_generate(headers, out), "nvJitLink.h", "no such header")

@@ -13,12 +13,12 @@ NEWEST = PINS["pinned"]["13"]
 def fresh(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fresh") / "generated"
     shutil.copytree(ROOT / "generated" / "api", folder / "api")
-    script("generated", "update", from_make("CUBIND_GEN"), "--folder", folder)
+    script("generated", "update", from_make("CUBIND_GEN"), folder)
     return folder
 
 
 def check(folder, status):
-    return script("generated", "check", from_make("CUBIND_GEN"), "--folder", folder, status=status)
+    return script("generated", "check", from_make("CUBIND_GEN"), folder, status=status)
 
 
 def test_fresh_output_passes(fresh):
@@ -46,5 +46,5 @@ def test_every_kind_of_drift_is_named_and_then_mended(fresh, tmp_path):
     }
     assert "\n-" in report and "run `make generate`" in report
 
-    script("generated", "update", from_make("CUBIND_GEN"), "--folder", folder)
+    script("generated", "update", from_make("CUBIND_GEN"), folder)
     assert run("diff", "-r", fresh, folder) == ""
