@@ -29,7 +29,7 @@ nothing_selected := 5
 filtered := $(or $(PYTEST_ARGS),$(filter-out file,$(origin MARKS)))
 ran := $(package_folder)/tests-ran
 
-.PHONY: test check-pip test-packages bench bench-nvml benchmark $(test_folders:%=test-%) $(test_folders:%=pytest-%)
+.PHONY: test check-pip test-packages bench benchmark $(test_folders:%=test-%) $(test_folders:%=pytest-%)
 
 test: package $(generator) $(toolkit)/linked test-packages ## run every test that this machine can run
 	@rm -f $(ran)
@@ -59,9 +59,5 @@ $(test_folders:%=pytest-%): pytest-%:
 bench: ## measure call overhead; BENCH_ARGS goes to the benchmark
 	@$(MAKE) benchmark PLATFORM=$(if $(WHEEL),,$(wheel_platform))
 
-bench-nvml: ## time each function of NVML beside cuda.bindings
-	@$(MAKE) bench benchmark_script=tests/nvml/benchmark.py
-
-benchmark_script := tests/bench/run.py
 benchmark: package $(toolkit)/linked test-packages
-	$(test_environment) $(venv_python) $(benchmark_script) $(BENCH_ARGS)
+	$(test_environment) $(venv_python) tests/bench/run.py $(BENCH_ARGS)

@@ -144,6 +144,20 @@ def _safe(_):
     }
 
 
+def _second_peer(handles):
+    driver = importlib.import_module(f"{rows.V2}.driver")
+    names = _with_plain_values(handles) | {"driver": driver}
+    config, node = driver.LaunchConfig(), driver.KernelNodeParams_v2()
+    attributes = (ctypes_driver.LaunchAttribute * 2)((names["priority"],), (names["cooperative"],))
+    for struct in config, node:
+        struct.grid_dim_x = struct.grid_dim_y = struct.grid_dim_z = 1
+        struct.block_dim_x, struct.block_dim_y, struct.block_dim_z = 32, 1, 1
+    config.h_stream, config.num_attrs = names["stream"], 2
+    config.attrs = ctypes.addressof(attributes)
+    node.func, node.kernel_params = names["k5"], names["packed"]
+    return names | {"config": config, "node": node, "behind_config": attributes}
+
+
 def _floor(handles):
     floor = importlib.import_module("floor")
     importlib.import_module("cubind.runtime").cudaRuntimeGetVersion()  # loads it for the floor
@@ -230,7 +244,7 @@ class _Checked:
 class Contestant:
     def __init__(self, name, handles):
         set_up = {rows.SAFE: _safe, rows.FLOOR: _floor, rows.CTYPES: _ctypes}
-        set_up |= {rows.CORE: _core, rows.CUPY: _cupy}
+        set_up |= {rows.CORE: _core, rows.CUPY: _cupy, rows.V2: _second_peer}
         set_up |= {rows.TORCH: frameworks.torch_add, rows.TRITON: frameworks.triton_kernel}
         set_up[rows.TORCH_KERNEL] = lambda _: {}
         self.name = name
@@ -238,10 +252,13 @@ class Contestant:
 
     def verify(self, row):
         """Runs the row once, and raises if any call in it fails."""
-        names = dict(self.names)
-        if self.name not in (rows.SAFE, *rows.NEED_A_GPU):
-            names |= {key: _Checked(names[key]) for key in ("driver", "runtime") if key in names}
-        self._timer(row, names).timeit(1)
+        if row != rows.FAILURE:
+            self._timer(row, self.checked(self.names)).timeit(1)
+
+    def checked(self, names):
+        if self.name in (rows.SAFE, rows.V2, *rows.NEED_A_GPU):
+            return names
+        return names | {key: _Checked(names[key]) for key in ("driver", "runtime") if key in names}
 
     def timer(self, row):
         return self._timer(row, self.names)

@@ -5,10 +5,11 @@ import os
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import child
-from rows import BINDINGS, CUBIND
+from rows import BINDINGS, CUBIND, SAFE
 
 MODULES = ("driver", "nvrtc", "nvjitlink")
 OTHER_MODULES = ("runtime", "nvvm", "nvfatbin")
@@ -52,6 +53,32 @@ def imports(packages, rounds):
         for package in packages:
             samples[package].append(child.attempt(_import_once, package))
     return {package: _medians(taken) for package, taken in samples.items()}
+
+
+_FIRST_CALL = "from {} import nvrtc; nvrtc.nvrtcVersion()"
+_ON_PEER = "-c", _FIRST_CALL.format(BINDINGS)
+SWITCHED = ("under CUBIND_SWITCH=1", "under python -m cubind run")
+_PROCESSES = {
+    "Python alone": (("-c", "pass"), {}),
+    CUBIND: (("-c", _FIRST_CALL.format(CUBIND)), {}),
+    SAFE: (("-c", _FIRST_CALL.format(SAFE)), {}),
+    SWITCHED[0]: (_ON_PEER, {"CUBIND_SWITCH": "1"}),
+    SWITCHED[1]: (("-m", "cubind", "run", *_ON_PEER), {}),
+    BINDINGS: (_ON_PEER, {}),
+}
+
+
+def _process_ms(arguments, variables):
+    environment = os.environ | variables | {"PYTHONDONTWRITEBYTECODE": ""}
+    start = time.perf_counter()
+    subprocess.run([sys.executable, *arguments], env=environment, check=True)
+    return 1e3 * (time.perf_counter() - start)
+
+
+def processes(rounds):
+    """From a process's start to its exit, with one call of NVRTC. The best of the rounds."""
+    turns = [{name: _process_ms(*how) for name, how in _PROCESSES.items()} for _ in range(rounds)]
+    return {name: {"ms": min(turn[name] for turn in turns)} for name in _PROCESSES}
 
 
 def _megabytes(files):

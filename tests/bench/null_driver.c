@@ -33,11 +33,14 @@ SUCCEEDS(cuEventSynchronize)
 SUCCEEDS(cuInit)
 SUCCEEDS(cuLaunchKernel)
 SUCCEEDS(cuLaunchKernelEx)
+SUCCEEDS(cuMemDiscardBatchAsync)
 SUCCEEDS(cuMemFreeAsync)
 SUCCEEDS(cuMemFreeHost)
 SUCCEEDS(cuMemFree_v2)
 SUCCEEDS(cuMemcpyHtoDAsync_v2)
+SUCCEEDS(cuMemsetD8Async)
 SUCCEEDS(cuModuleUnload)
+SUCCEEDS(cuStreamBatchMemOp_v2)
 SUCCEEDS(cuStreamDestroy_v2)
 SUCCEEDS(cuStreamQuery)
 SUCCEEDS(cuStreamSynchronize)
@@ -61,6 +64,7 @@ ANSWERS(cuStreamGetId, uint64_t, (uintptr_t)handle)
 ANSWERS(cuStreamIsCapturing, int, 0)
 
 CREATES(cuEventCreate)
+CREATES(cuGraphAddEmptyNode)
 CREATES(cuGraphAddKernelNode_v2)
 CREATES(cuGraphCreate)
 CREATES(cuMemAllocAsync)
@@ -101,6 +105,15 @@ int cuGraphDestroy(void) {
         next = in_graph->next;
         cuUserObjectRelease(in_graph);
     }
+    return SUCCESS;
+}
+
+/* The graph's handle is its number of nodes, if it is small enough to be one. */
+int cuGraphGetNodes(uintptr_t graph, uintptr_t *nodes, size_t *count) {
+    if (nodes == NULL)
+        *count = graph <= 1000000 ? graph : 3;
+    for (size_t i = 0; nodes != NULL && i < *count; i++)
+        nodes[i] = 256 * (i + 1);
     return SUCCESS;
 }
 
@@ -163,10 +176,12 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
                         int *symbol_status) {
     (void)version, (void)flags;
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-    char second_version[256];
-    snprintf(second_version, sizeof second_version, "%s_v2", name);
-    void *newer = dlsym(library, second_version);
-    *function = newer != NULL ? newer : dlsym(library, name);
+    *function = dlsym(library, name);
+    for (int suffix = 2; *function == NULL && suffix <= 4; suffix++) {
+        char symbol[256];
+        snprintf(symbol, sizeof symbol, "%s_v%d", name, suffix);
+        *function = dlsym(library, symbol);
+    }
     if (symbol_status != NULL)
         *symbol_status = *function != NULL ? SYMBOL_FOUND : SYMBOL_NOT_FOUND;
     return SUCCESS;

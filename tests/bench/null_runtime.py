@@ -11,7 +11,7 @@ def load_if_in_use():
     return ctypes.CDLL(os.environ[VARIABLE]) if VARIABLE in os.environ else None
 
 
-def divert_peer_if_in_use():
+def divert_peer_if_in_use(symbols=None):
     """cuda.bindings links the runtime statically, and calls it through capsules.
 
     Pointing those at the null runtime also spares it two layers of its own.
@@ -22,5 +22,5 @@ def divert_peer_if_in_use():
         ("PyCapsule_SetPointer", ctypes.pythonapi)
     )
     for name, capsule in importlib.import_module("cuda.bindings.cyruntime").__pyx_capi__.items():
-        if hasattr(library, name):
-            set_pointer(capsule, ctypes.cast(getattr(library, name), ctypes.c_void_p))
+        if function := getattr(library, (symbols or {}).get(name, name), None):
+            set_pointer(capsule, ctypes.cast(function, ctypes.c_void_p))

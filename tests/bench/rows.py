@@ -8,8 +8,9 @@ from dataclasses import dataclass
 CUBIND, SAFE, BINDINGS = "cubind", "cubind.safe", "cuda.bindings"
 CTYPES, FLOOR, CORE, CUPY = "ctypes", "floor", "cuda.core", "CuPy"
 TRITON, TORCH, TORCH_KERNEL = "Triton", "torch.add", "torch._compile_kernel"
+V2 = "cuda.bindings._v2"  # private, and the fastest peer
 NEED_A_GPU = (CORE, CUPY, TRITON, TORCH, TORCH_KERNEL)
-CONTESTANTS = (CUBIND, SAFE, BINDINGS, CTYPES, FLOOR, *NEED_A_GPU)
+CONTESTANTS = (CUBIND, SAFE, BINDINGS, V2, CTYPES, FLOOR, *NEED_A_GPU)
 
 
 @dataclass
@@ -230,6 +231,14 @@ row(
     creates=True,
 )
 
+FAILURE = "a failure, raised and caught"
+row(
+    FAILURE,
+    "driver.cuMemAlloc(0)",
+    safe="try: driver.cuMemAlloc(0)\nexcept RuntimeError: pass",
+    creates=True,
+)
+
 # Owners that are dropped rather than closed.
 DROPS = ("event create and drop", "stream create and drop", "alloc and drop, async")
 row(
@@ -301,3 +310,34 @@ _runtime_row("set 64 B", "runtime.cudaMemsetAsync(its_memory, 0, 64, its_stream)
 _runtime_row("copy 64 B, buffer", _COPY.format("host_buffer"))
 _runtime_row("pointer attributes", "runtime.cudaPointerGetAttributes(its_memory)")
 _runtime_row("device properties", "runtime.cudaGetDeviceProperties(0)")
+
+
+def _v2_launch(count, arguments):
+    return f"driver.launch_kernel(k{count}, 1, 1, 1, 32, 1, 1, 0, stream, {arguments}, 0)"
+
+
+# It has no runtime, and takes plain ints for handles.
+_IN_V2 = {
+    "get current context": "driver.ctx_get_current()",
+    "set current context": "driver.ctx_set_current(context)",
+    "device attribute": "driver.device_get_attribute(multiprocessors, device)",
+    "event create and destroy": "driver.event_destroy_v2(driver.event_create(2))",
+    "event record": "driver.event_record(event, stream)",
+    "event record, int handles": "driver.event_record(event_int, stream_int)",
+    "event record, keywords": "driver.event_record(h_event=event, h_stream=stream)",
+    "alloc and free, async": "driver.mem_free_async(driver.mem_alloc_async(256, stream), stream)",
+    "copy 64 B, address": "driver.memcpy_htod_async_v2(memory, host, 64, stream)",
+    "copy 64 B, buffer": "driver.memcpy_htod_async_v2(memory, host_buffer, 64, stream)",
+    "launch, packed arguments": _v2_launch(5, "packed"),
+    **{typed_launch(count): _v2_launch(count, f"typed{count}") for count in (5, 16, 256)},
+    "launch with attributes": "driver.launch_kernel_ex(config, k5, packed, 0)",
+    "pointer attribute": "driver.pointer_get_attribute(ordinal, memory)",
+    "build a graph of 8 kernels": "graph = driver.graph_create(0); last = []\n"
+    "for _ in range(8): last = [driver.graph_add_kernel_node_v2(graph, last, len(last), node)]\n"
+    "driver.graph_destroy(graph)",
+    FAILURE: "try: driver.mem_alloc_v2(0)\nexcept Exception: pass",
+    "member read": "config.block_dim_x",
+    "member write": "config.block_dim_x = 32",
+}
+for _name, _statement in _IN_V2.items():
+    ROWS[_name].statements[V2] = _statement

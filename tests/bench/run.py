@@ -8,12 +8,17 @@ import importlib.util
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import argument_kinds
 import busy_thread
 import calls
 import child
@@ -22,12 +27,27 @@ import footprint
 import free_threading
 import null_runtime
 import results
+import scaling
 import tables
 from frameworks import ARRAYS
-from rows import BINDINGS, CONTESTANTS, CTYPES, CUBIND, FLOOR, NEED_A_GPU, ROWS, SAFE
+from rows import BINDINGS, CONTESTANTS, CTYPES, CUBIND, FLOOR, NEED_A_GPU, ROWS, SAFE, V2
 
 HERE = Path(__file__).resolve().parent
-PARTS = ("null", "real", "import", "size", "nvrtc", "free-threaded", "gil")
+BESIDE_THE_PEER = ("functions", "arguments", "nvml", "scaling", "process")
+PARTS = (
+    *BESIDE_THE_PEER,
+    "null",
+    "real",
+    "queued",
+    "import",
+    "size",
+    "nvrtc",
+    "free-threaded",
+    "gil",
+)
+# These have the GPU to themselves, and these all the cores.
+ON_THE_GPU, ALONE = ("real", "queued"), ("nvrtc", "free-threaded")
+NEED_HEADERS = ("functions", "nvml")
 COMPILER = shlex.split(os.environ.get("CC") or "cc")
 
 
@@ -68,18 +88,24 @@ def _options():
         help=f"some of {','.join(CONTESTANTS)}",
     )
     add("--free-threaded", metavar="PYTHON", help="a free-threaded Python with cubind installed")
+    quarter = max(1, len(os.sched_getaffinity(0)) // 4)
+    add("--jobs", type=int, default=quarter, help="parts at once; default: a quarter of the cores")
     add("--quick", action="store_true", help="few samples: shows that it all runs, and no more")
     add("--json", type=Path, default=Path("build/bench.json"), help="default: %(default)s")
     return parser.parse_args()
 
 
-def _is_installed(contestant):
+def _module_of(contestant):
+    if contestant == V2:
+        return f"{V2}.driver"
+    return re.sub(r"^torch\..*", "torch", contestant.lower())
+
+
+def is_installed(contestant):
     if contestant in (FLOOR, CTYPES):
         return True
     try:
-        return (
-            importlib.util.find_spec(re.sub(r"^torch\..*", "torch", contestant.lower())) is not None
-        )
+        return importlib.util.find_spec(_module_of(contestant)) is not None
     except ModuleNotFoundError:
         return False
 
@@ -102,6 +128,7 @@ class Benchmark:
     def __init__(self, options, contestants, folder):
         self.options = options
         self.contestants = contestants
+        self.folder = folder
         self.null_folder = folder / "null"
         major = importlib.import_module("cubind.driver").CUDA_VERSION // 1000
         floor_flags = f"-I{sysconfig.get_path('include')}", f'-DMAJOR="{major}"'
@@ -123,12 +150,40 @@ class Benchmark:
         rows = [row for row in self.options.rows if ROWS[row].framework in (None, *frameworks)]
         return calls.measure(rows, contestants, self._effort(101, 3), environment)
 
+    def functions(self):
+        import every_function
+
+        runtime = self.folder / Path(self.on_null[null_runtime.VARIABLE]).name
+        every_function.build("driver", self.folder / "libcuda.so.1")
+        every_function.build("runtime", runtime)
+        environment = _leading(self.on_real, "LD_LIBRARY_PATH", self.folder)
+        environment[null_runtime.VARIABLE] = str(runtime)
+        return every_function.measure(self._effort(15, 1), environment)
+
+    def arguments(self):
+        return child.answer(argument_kinds.__file__, {"rounds": self._effort(31, 1)}, self.on_null)
+
+    def nvml(self):
+        return child.answer(HERE / "every_nvml_function.py", {"rounds": self._effort(15, 1)})
+
+    def scaling(self):
+        request = {"many": self._effort(100_000, 200), "rounds": self._effort(7, 1)}
+        return child.answer(scaling.__file__, request, self.on_null)
+
+    def process(self):
+        return footprint.processes(self._effort(20, 1))
+
     def null(self):
         names = [name for name in self.contestants if name not in NEED_A_GPU]
         return self._calls(names, self.on_null)
 
     def real(self):
-        return self._calls(self.contestants, self.on_real, list(filter(_is_installed, ARRAYS)))
+        return self._calls(self.contestants, self.on_real, list(filter(is_installed, ARRAYS)))
+
+    def queued(self):
+        if not shutil.which("nvidia-smi"):
+            return {"skipped": "it needs a GPU"}
+        return child.answer(HERE / "queued_work.py", {"turns": self._effort(61, 3)}, self.on_real)
 
     def import_(self):
         return footprint.imports(self._among(CUBIND, SAFE, BINDINGS), self._effort(9, 1))
@@ -138,12 +193,12 @@ class Benchmark:
 
     def nvrtc(self):
         most = max(2, len(os.sched_getaffinity(0)) // 2)
-        request = {"compiles": self._effort(3, 1), "rounds": self._effort(5, 1)}
+        request = {"compiles": self._effort(2, 1), "rounds": self._effort(3, 1)}
         return {
             f"{package}, {workers} workers": child.answer(
                 compile_scaling.__file__, request | {"package": package, "workers": workers}
             )
-            for workers in (2, 4, 8)
+            for workers in (2, 8)
             if workers <= most
             for package in self._among(CUBIND, BINDINGS)
         }
@@ -165,24 +220,42 @@ class Benchmark:
         return child.answer(busy_thread.__file__, request, self.on_null)
 
     def measure(self, part):
-        return getattr(self, {"import": "import_"}.get(part, part.replace("-", "_")))()
+        if part in BESIDE_THE_PEER and BINDINGS not in self.contestants:
+            return {"skipped": f"it needs {BINDINGS}"}
+        if part in NEED_HEADERS and "CUBIND_TOOLKIT" not in os.environ:
+            return {"skipped": "it needs the headers: run make bench"}
+        return child.attempt(getattr(self, {"import": "import_"}.get(part, part.replace("-", "_"))))
+
+
+def _measure_all(benchmark, run, options):
+    """Saves after each part, so that a run that is cut short keeps what it has."""
+    saving = threading.Lock()
+
+    def measure(parts):
+        for part in filter(options.parts.__contains__, parts):
+            start = time.monotonic()
+            result = benchmark.measure(part)
+            with saving:
+                run["parts"][part] = result
+                results.save(run, options.json)
+                print(f"measured {part} in {time.monotonic() - start:.0f} s", flush=True)
+
+    others = [[part] for part in PARTS if part not in ON_THE_GPU + ALONE]
+    with ThreadPoolExecutor(max(1, options.jobs)) as pool:
+        list(pool.map(measure, [ON_THE_GPU, *others]))
+    measure(ALONE)
 
 
 def main():
     options = _options()
-    if not _is_installed(CUBIND):
+    if not is_installed(CUBIND):
         sys.exit(f"error: cubind is not installed for {sys.executable}")
-    installed = list(filter(_is_installed, options.contestants))
+    installed = list(filter(is_installed, options.contestants))
     run = results.new(COMPILER)
     parts = run["parts"]
     with tempfile.TemporaryDirectory() as folder:
-        benchmark = Benchmark(options, installed, Path(folder))
-        for part in options.parts:
-            parts[part] = benchmark.measure(part)
-            results.save(run, options.json)
-            for table in tables.figures({part: parts[part]}):
-                print(table, flush=True)
-    print(tables.machine(run), *tables.verdicts(parts), sep="\n")
+        _measure_all(Benchmark(options, installed, Path(folder)), run, options)
+    print("", *tables.figures(parts), tables.machine(run), *tables.verdicts(parts), sep="\n")
     for name in options.contestants:
         if name not in installed:
             print(f"skipped {name}: not installed")

@@ -1,8 +1,19 @@
 """Results as Markdown tables, padded so that they also read well in a terminal."""
 
+import statistics
+import textwrap
+
 import busy_thread
 import targets
-from rows import CONTESTANTS, CUBIND, FLOOR, ROWS
+import turns
+from rows import BINDINGS, CONTESTANTS, CUBIND, FLAT_TENSORS, FLOOR, ROWS, SAFE, V2, typed_launch
+
+WORST = 3
+_HEADLINE = {
+    "event record, binding alone": ("null", "event record"),
+    "launch with 5 typed arguments, binding alone": ("null", typed_launch(5)),
+    "launch on the GPU, with three PyTorch tensors": ("real", FLAT_TENSORS),
+}
 
 
 def _table(title, header, body, numeric=True):
@@ -16,7 +27,8 @@ def _table(title, header, body, numeric=True):
         for cell, (width, flush) in zip(line, columns, strict=True):
             yield cell.rjust(width) if flush else cell.ljust(width)
 
-    return f"### {title}\n\n" + "".join(f"| {' | '.join(padded(line))} |\n" for line in lines)
+    heading = f"### {title}\n\n" if title else ""
+    return heading + "".join(f"| {' | '.join(padded(line))} |\n" for line in lines)
 
 
 def _figure(cell, key, digits=0, scale=1):
@@ -84,9 +96,77 @@ def _busy_thread(part):
     return _table(title, ["mean nanoseconds", *keys], body)
 
 
+def _worst(title, rows):
+    """The rows where each layer does worst beside the peer, and how all rows are spread."""
+    ratios = {layer: of for layer in turns.LAYERS if (of := turns.over_peer(rows, layer))}
+    chosen = {row for of in ratios.values() for row in sorted(of, key=of.get)[-WORST:]}
+    body = [
+        [
+            row,
+            *(
+                f"{rows[row][name]:,.0f}" if name in rows[row] else ""
+                for name in (*ratios, BINDINGS)
+            ),
+            *(_quotient(of.get(row), 1) for of in ratios.values()),
+        ]
+        for row in sorted(chosen, key=lambda row: -max(of.get(row, 0) for of in ratios.values()))
+    ]
+    summaries = {
+        "9 rows in 10 are below": lambda values: statistics.quantiles(values, n=10)[-1],
+        "median": statistics.median,
+        "1 row in 10 is below": lambda values: statistics.quantiles(values, n=10)[0],
+        f"geometric mean of {len(rows)} rows": statistics.geometric_mean,
+    }
+    blanks = [""] * (len(ratios) + 1)
+    body += [
+        [f"*{label}*", *blanks, *(f"{summary(of.values()):.2f}" for of in ratios.values())]
+        for label, summary in summaries.items()
+    ]
+    header = ["nanoseconds, worst first", *ratios, BINDINGS, *(f"{of} / peer" for of in ratios)]
+    return _table(title, header, body)
+
+
+def _queued(part):
+    body = [
+        [row, _figure(c, "ours"), _figure(c, "baseline"), _quotient(c["ours"], c["baseline"])]
+        for row, c in part.items()
+    ]
+    header = ["nanoseconds a launch or a batch", SAFE, "floor, or by hand", "ratio"]
+    return _table("Queued work on the GPU", header, body)
+
+
+def _scaling(part):
+    growth = targets.growth(part)
+    body = [
+        [
+            row,
+            *(_figure(part["rows"][row], key, 1) for key in ("few", "many")),
+            f"{growth[row]:.2f}",
+        ]
+        for row in sorted(growth, key=growth.get, reverse=True)[:WORST]
+    ]
+    header = ["nanoseconds an item", "of 100", f"of {part['many']:,}", "ratio"]
+    note = "A collection takes {graph:.0f} ns for each live graph, and {list:.0f} for each list.\n"
+    return f"{_table('Scaling: the worst rows', header, body)}\n{note.format(**part['collection'])}"
+
+
+def _processes(part):
+    body = [
+        [name, _figure(cell, "ms", 1), _quotient(cell["ms"], part[BINDINGS]["ms"])]
+        for name, cell in part.items()
+    ]
+    return _table("A whole process that calls NVRTC once", ["program", "ms", "ratio"], body)
+
+
 _PARTS = {
+    "functions": lambda part: _worst("Every function, null libraries", part["rows"]),
+    "arguments": lambda part: _worst("Kinds of argument, null driver", part["rows"]),
+    "nvml": lambda part: _worst("Every function of NVML, null library", part["rows"]),
+    "scaling": _scaling,
+    "process": _processes,
     "null": _calls,
     "real": _calls,
+    "queued": _queued,
     "import": _imports,
     "size": _sizes,
     "nvrtc": _compiles,
@@ -97,7 +177,9 @@ _PARTS = {
 
 def figures(parts):
     def has_figures(part):
-        return part.get("rows") or (part and not part.keys() & {"skipped", "error"})
+        return part.get("rows") or (
+            part and "rows" not in part and not part.keys() & {"skipped", "error"}
+        )
 
     return [
         table(parts[name]) for name, table in _PARTS.items() if has_figures(parts.get(name, {}))
@@ -107,7 +189,9 @@ def figures(parts):
 def verdicts(parts):
     body, misses = [], []
     for target in targets.evaluate(parts):
-        ratio = "" if target.worst() is None else f"{target.worst():.3f}"
+        if target.worst() is None:
+            continue
+        ratio = f"{target.worst():.3f}"
         bound = f"{target.relation} {target.limit:g}"
         body.append([target.measure, bound, ratio, target.verdict()])
         misses += [[target.measure, row, f"{r:.3f}"] for row, r in target.misses().items() if row]
@@ -117,10 +201,54 @@ def verdicts(parts):
     return result
 
 
+def misses(parts):
+    judged = [target for target in targets.evaluate(parts) if target.worst() is not None]
+    body = [
+        [
+            target.measure,
+            f"{target.relation} {target.limit:g}",
+            f"{target.worst():.2f}",
+            f"{len(target.misses())} of {len(target.ratios)}" if "" not in target.ratios else "",
+            next(row for row, ratio in target.ratios.items() if ratio == target.worst()),
+        ]
+        for target in judged
+        if target.misses()
+    ]
+    title = f"Targets: {len(judged) - len(body)} are met, and {len(body)} missed"
+    return _table(title, ["missed", "target", "worst ratio", "rows", "worst row"], body, False)
+
+
+def headline(parts):
+    """The README's table."""
+    names = CUBIND, SAFE, BINDINGS, V2, FLOOR
+    body = [
+        [label, *(_figure(cells.get(name), "ns") for name in names)]
+        for label, (part, row) in _HEADLINE.items()
+        if (cells := targets.lookup(parts, part, "rows", row))
+    ]
+    header = ["nanoseconds", CUBIND, SAFE, BINDINGS, "its private `_v2`", "unchecked C"]
+    means = [
+        statistics.geometric_mean(turns.over_peer(parts["functions"]["rows"], layer).values())
+        for layer in turns.LAYERS
+    ]
+    process = parts["process"]
+    text = (
+        f"Over {len(parts['functions']['rows'])} functions, a call takes {means[0]:.2f} of the time "
+        f"of `{BINDINGS}` in the geometric mean, and {means[1]:.2f} in `{SAFE}`. A process that "
+        f"calls NVRTC once takes {process[CUBIND]['ms']:.0f} ms, against "
+        f"{process[BINDINGS]['ms']:.0f} ms."
+    )
+    return [_table(None, header, body), _paragraph(text)]
+
+
+def _paragraph(text):
+    return textwrap.fill(text, 110, break_on_hyphens=False) + "\n"
+
+
 def machine(results):
-    facts = {"parts": ", ".join(measured_parts(results))} | results["machine"] | results["versions"]
-    body = [[key, str(value)] for key, value in facts.items()]
-    return _table("Machine and versions", ["item", "value"], body, False)
+    facts = results["machine"] | results["versions"]
+    text = "; ".join(f"{key}: {value}" for key, value in facts.items())
+    return _paragraph(f"Measured with {text}.")
 
 
 def measured_parts(results):

@@ -4,7 +4,10 @@ import operator
 import statistics
 from dataclasses import dataclass
 
+import footprint
 import free_threading
+import turns
+from argument_kinds import GRAPH
 from rows import (
     BINDINGS,
     CORE,
@@ -12,6 +15,7 @@ from rows import (
     CUPY,
     CUPY_ARRAYS,
     DROPS,
+    FAILURE,
     FLAT_TENSORS,
     FLOOR,
     NEED_A_GPU,
@@ -20,11 +24,14 @@ from rows import (
     RUNTIME,
     SAFE,
     TYPED_TENSORS,
+    V2,
     typed_launch,
 )
 
 # Two figures this close are a tie.
 TIE = 1.03
+# What plain_calls_over_floor gave in cubind 0.1.0, whose queued work kept nothing.
+PLAIN_CALLS_BEFORE = 0.886
 _RELATIONS = {"at most": operator.le, "at least": operator.ge, "below": operator.lt}
 
 
@@ -96,8 +103,20 @@ def _runtime_targets(parts):
         yield Target(f"{part} runtime: cubind / cuda.bindings, every row", "at most", TIE, ratios)
 
 
+def plain_calls_over_floor(parts):
+    """The status calls that take only ints and plain handles, and so have nothing to keep."""
+    rows = [*_rows_of(CUBIND, FLOOR), *_rows_of(CUBIND, FLOOR, runtime=True)]
+    rows.remove(typed_launch(5))
+    ratios = _ratios(parts, "null", CUBIND, FLOOR, rows).values()
+    return None if None in ratios else statistics.geometric_mean(ratios)
+
+
 def _call_targets(parts):
     yield _mean_over_floor(parts)
+    measure = "status calls on ints and plain handles / floor, geometric mean"
+    yield Target(
+        measure, "at most", round(PLAIN_CALLS_BEFORE * TIE, 2), {"": plain_calls_over_floor(parts)}
+    )
     for driver in "null", "real":
         ratios = _ratios(parts, driver, CUBIND, BINDINGS)
         yield Target(f"{driver} driver: cubind / cuda.bindings, every row", "at most", TIE, ratios)
@@ -165,11 +184,67 @@ def _scaling_targets(parts):
     yield Target("free-threaded Python: two threads / one", "at least", 1.7, ratios)
 
 
+def growth(scaling):
+    rows = scaling.get("rows", {})
+    return {row: cell["many"] / cell["few"] for row, cell in rows.items() if "few" in cell}
+
+
+def _function_targets(parts):
+    rows = lookup(parts, "functions", "rows") or {}
+    for layer, limit in (CUBIND, 0.42), (SAFE, 0.5):
+        ratios = turns.over_peer(rows, layer).values()
+        mean = statistics.geometric_mean(ratios) if ratios else None
+        measure = f"every function: {layer} / cuda.bindings, geometric mean"
+        yield Target(measure, "at most", limit, {"": mean})
+    measure = "every function: cubind / cuda.bindings"
+    yield Target(measure, "at most", 1.1, turns.over_peer(rows, CUBIND))
+    ratios = turns.over_peer(lookup(parts, "nvml", "rows") or {}, CUBIND).values()
+    mean = statistics.geometric_mean(ratios) if ratios else None
+    yield Target("NVML: cubind / cuda.bindings, geometric mean", "at most", 1, {"": mean})
+    ratios = _ratios(parts, "null", CUBIND, V2)
+    yield Target(f"null driver: cubind / {V2}, every row", "at most", TIE, ratios)
+
+
+def _argument_targets(parts):
+    rows = lookup(parts, "arguments", "rows") or {}
+    for layer, limit in (CUBIND, 1.5), (SAFE, 3):
+        ratios = turns.over_peer(rows, layer)
+        ratios = {row: ratio for row, ratio in ratios.items() if row != GRAPH}
+        yield Target(f"every kind of argument: {layer} / cuda.bindings", "at most", limit, ratios)
+    ratio = turns.over_peer(rows, SAFE).get(GRAPH)
+    yield Target(f"{GRAPH}: cubind.safe / cuda.bindings", "at most", 2, {"": ratio})
+    for part in "null", "real":
+        (ratio,) = _ratios(parts, part, SAFE, BINDINGS, [FAILURE]).values()
+        measure = f"{part} driver: cubind.safe / cuda.bindings, {FAILURE}"
+        yield Target(measure, "at most", 3, {"": ratio})
+    measure = "time for an item: among many / among 100"
+    yield Target(measure, "at most", 2, growth(parts.get("scaling", {})))
+    for names, limit in (turns.LAYERS, 0.45), (footprint.SWITCHED, 0.6):
+        peer = lookup(parts, "process", BINDINGS, "ms")
+        ratios = {name: _divide(lookup(parts, "process", name, "ms"), peer) for name in names}
+        yield Target(f"a whole process / cuda.bindings: {names[0]}", "at most", limit, ratios)
+
+
+def _queued_targets(parts):
+    for row, limit in (
+        ("three own allocations", 1.1),
+        ("three tensors, current stream", 1.15),
+        ("three tensors, another stream", 1.45),
+        ("pipeline, default pool", 1.05),
+        ("pipeline, pool that keeps its memory", 1.05),
+    ):
+        ratio = _divide(*(lookup(parts, "queued", row, key) for key in ("ours", "baseline")))
+        yield Target(f"queued work: {row}", "at most", limit, {"": ratio})
+
+
 def evaluate(parts):
     return [
+        *_function_targets(parts),
+        *_argument_targets(parts),
         *_call_targets(parts),
         *_array_targets(parts),
         *_operator_targets(parts),
+        *_queued_targets(parts),
         *_runtime_targets(parts),
         *_footprint_targets(parts),
         *_scaling_targets(parts),
