@@ -1,42 +1,6 @@
-/* Calls that destroy a handle or need it alone, and the objects that live until it is destroyed. */
+/* Calls that destroy a handle or need it alone. */
 #include "core/handles/handles.h"
 #include "core/hooks.h"
-
-/* Maps (type, value) to the list of attached objects. Dictionary operations are atomic in every
- * build. */
-static PyObject *attachments;
-
-static PyObject *attachment_key(const cb_type *type, uint64_t value) {
-    return Py_BuildValue("(OK)", type->python, (unsigned long long)value);
-}
-
-bool cb_attach(const cb_type *type, uint64_t value, PyObject *object) {
-    PyObject *table = CB_READ(attachments) ? attachments : cb_publish(&attachments, PyDict_New());
-    PyObject *list =
-        table ? PyObject_CallMethod(table, "setdefault", "N[]", attachment_key(type, value)) : NULL;
-    bool attached = list && PyList_Append(list, object) == 0;
-    Py_XDECREF(list);
-    return attached;
-}
-
-static PyObject *look_up(const char *method, const cb_type *type, uint64_t value) {
-    PyObject *table = CB_READ(attachments);
-    PyObject *list =
-        table ? PyObject_CallMethod(table, method, "NO", attachment_key(type, value), Py_None)
-              : NULL;
-    if (list == Py_None)
-        Py_CLEAR(list);
-    PyErr_Clear();
-    return list;
-}
-
-PyObject *cb_attached(const cb_type *type, uint64_t value) {
-    return look_up("get", type, value);
-}
-
-PyObject *cb_take_attached(const cb_type *type, uint64_t value) {
-    return type->traits & CB_ATTACHABLE ? look_up("pop", type, value) : NULL;
-}
 
 typedef struct {
     cb_handle *handle; /* null if the argument is a plain number or a view */
