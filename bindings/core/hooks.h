@@ -23,6 +23,9 @@ extern struct cb_hooks {
     /* Optional, after a failure. True if it has freed something, so the call is made once more. */
     bool (*free_pending)(const cb_call *call);
 
+    /* Optional, without the GIL, just after a failure. Null if there is nothing to tell. */
+    struct cb_log_excerpt *(*excerpt_log)(const cb_library *library, int status);
+
     /* These are only for owners, which are the handles with the flag CB_OWNER. */
     void (*closed_and_unpinned)(cb_state *owner);
     void (*freeing)(cb_call *call, int index); /* before a call that destroys or releases it */

@@ -21,6 +21,7 @@ __all__ = [
     "install",
     "libdevice_path",
 ]
+_DRIVER_AND_RUNTIME = ("cubind.driver", "cubind.runtime")
 
 
 class UnavailableError(RuntimeError):
@@ -43,6 +44,25 @@ class CUDAWarning(RuntimeWarning):
     """A resource of cubind.safe could not be destroyed when it was dropped."""
 
 
+class _FoundWhenRead:
+    """An attribute of a CUDAError that _explain.find_NAME works out, once."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, error: "CUDAError | None", _: type | None = None) -> str | None:
+        if error is None or type(error.status).__module__ not in _DRIVER_AND_RUNTIME:
+            return None
+        try:
+            from . import _explain
+
+            found: str | None = getattr(_explain, f"find_{self._name}")(error)
+        except Exception:  # A second failure must not hide the first.
+            return None
+        vars(error)[self._name] = found
+        return found
+
+
 class CUDAError(RuntimeError):
     """A call through cubind.safe failed.
 
@@ -52,8 +72,11 @@ class CUDAError(RuntimeError):
     this failure, and `advice` what may help. Each of those three can be None.
     """
 
-    cause: str | None = None
-    advice: str | None = None
+    log: str | None = None
+    outputs: tuple[object, ...] = ()
+    cause: str | None = _FoundWhenRead()  # type: ignore[assignment]
+    advice: str | None = _FoundWhenRead()  # type: ignore[assignment]
+    _log_excerpt: bytes | None = None
 
     def __init__(
         self, status: int, function: str, log: str | None = None, outputs: tuple[object, ...] = ()
@@ -78,7 +101,8 @@ class CUDAError(RuntimeError):
 
     def __reduce__(self) -> tuple[object, ...]:
         # Outputs can hold handles, which mean nothing in another process.
-        return type(self), self.args, {**vars(self), "outputs": ()}
+        state = {"cause": self.cause, "advice": self.advice, "outputs": (), "_log_excerpt": None}
+        return type(self), self.args, vars(self) | state
 
 
 def available(function: _Callable[..., object]) -> bool:

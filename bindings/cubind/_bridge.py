@@ -7,7 +7,7 @@ that are written in Python.
 import atexit
 import sys
 
-from cubind import ClosedError, LengthError, PostCallError, UnavailableError
+from cubind import ClosedError, CUDAError, CUDAWarning, LengthError, PostCallError, UnavailableError
 
 from . import _native
 
@@ -16,9 +16,7 @@ _loaded: dict[str, object] = {}
 
 def _import(name: str) -> object:
     module: object
-    if name == "_discards":
-        from . import _discards as module
-    elif name == "_failures":
+    if name == "_failures":
         from . import _failures as module
     elif name == "_foreign":
         from . import _foreign as module
@@ -63,8 +61,6 @@ def _load_for_finalizers() -> None:
     """A `__del__` can still make calls when Python has stopped importing."""
     for name in ("_failures", "_int_handle", "_libraries"):
         _load(name)
-    if "cubind.safe" in sys.modules:
-        _load("_discards")
     if "ctypes" in sys.modules:
         _load("ctypes")
     # Python empties the modules that it still lists, before the last objects die.
@@ -72,5 +68,5 @@ def _load_for_finalizers() -> None:
         sys.modules.pop(f"{__package__}.{name}", None)
 
 
-_ERRORS = (ClosedError, LengthError, PostCallError, UnavailableError)
+_ERRORS = (ClosedError, CUDAError, CUDAWarning, LengthError, PostCallError, UnavailableError)
 _native.connect(_load, {error.__name__: error for error in _ERRORS})

@@ -3,7 +3,10 @@
 import warnings
 from _collections_abc import Callable
 
-from cubind import CUDAError, CUDAWarning
+from cubind import _DRIVER_AND_RUNTIME, CUDAError, CUDAWarning
+
+# In the names of the functions that compile, look a name up, or report in a struct.
+_EXAMINED = ("Module", "Library", "Link", "ProcAddress", "EntryPoint", "Instantiate", "ExecUpdate")
 
 
 def _log_among(outputs: tuple[object, ...]) -> str | None:
@@ -15,6 +18,12 @@ def _log_among(outputs: tuple[object, ...]) -> str | None:
     return None
 
 
+def name_if_plain(status: int, function: str) -> str | None:
+    """None if explaining the function's failures takes its arguments, which may not last."""
+    is_of_cuda = type(status).__module__ in _DRIVER_AND_RUNTIME
+    return function if is_of_cuda and not any(word in function for word in _EXAMINED) else None
+
+
 def cuda_error(
     status: int,
     function: str,
@@ -22,16 +31,18 @@ def cuda_error(
     outputs: tuple[object, ...],
     arguments: dict[str, object] | None,
     has_reached_cuda: bool,
+    log_excerpt: bytes | None,
 ) -> Exception:
     details = tuple(output for output in outputs if not isinstance(output, str | bytes | None))
     error = CUDAError(status, function, log or _log_among(outputs), details)
+    error._log_excerpt = log_excerpt
     module = type(status).__module__
-    if arguments is not None and module in ("cubind.driver", "cubind.runtime"):
+    if arguments is not None and module in _DRIVER_AND_RUNTIME:
         try:
-            from cubind._explain import explain
+            from cubind._explain import examine
         except ImportError:  # Python is shutting down.
             return error
-        explain(error, arguments, has_reached_cuda)
+        examine(error, arguments, has_reached_cuda)
     elif module == "cubind.nvrtc" and "open source file" in (error.log or ""):
         try:
             from cubind._headers import advice_for_missing_header
@@ -53,14 +64,16 @@ def note_second_failure(first: BaseException, second: BaseException) -> None:
         first.add_note(note)
 
 
-def close_error(status: int, function: str, handle: object, first: Exception | None) -> Exception:
+def close_error(
+    status: int, function: str, handle: object, first: Exception | None, log_excerpt: bytes | None
+) -> Exception:
     if first is None:
-        return cuda_error(status, function, None, (), {}, has_reached_cuda=True)
+        return cuda_error(status, function, None, (), None, True, log_excerpt)
     first.add_note(f"Clean-up of {handle!r} failed too: {CUDAError(status, function)}")
     return first
 
 
-def warn_of_drop(status: int, function: str, handle: object, first: None) -> None:
+def warn_of_drop(status: int, function: str, handle: object, *_: None) -> None:
     name = getattr(status, "name", None) or "unknown status"
     warnings.warn(
         f"dropping {handle!r} failed in {function}: {name} ({int(status)})", CUDAWarning, 2

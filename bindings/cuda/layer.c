@@ -6,10 +6,12 @@
 #include <stdlib.h>
 
 /* Asking before the GIL is taken back saves releasing it again. */
-static void note_context(cb_call *call) {
+static void ask_after_entry(cb_call *call) {
     const cb_safe_function *safe = call->function->cache->lifetimes;
-    if (safe->product_count && safe->products->destroyer &&
-        cb_runs_on_driver(call->function->library))
+    if (safe->holding.type == &cb_type_CUgraph)
+        call->note = cb_prepare_to_hold(call, &safe->holding);
+    else if (safe->product_count && safe->products->destroyer &&
+             cb_runs_on_driver(call->function->library))
         call->note = cb_current_context();
 }
 
@@ -170,7 +172,7 @@ static bool free_pending(const cb_call *call) {
 }
 
 CB_AT_LOAD register_hooks(void) {
-    cb_hooks.after_entry = note_context;
+    cb_hooks.after_entry = ask_after_entry;
     cb_hooks.free_pending = free_pending;
     struct cb_resource_hooks *hooks = &cb_resource_hooks;
     hooks->layer_size = sizeof(cb_cuda_resource);

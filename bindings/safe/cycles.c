@@ -4,7 +4,10 @@
  * A resource is not a Python object, so a shadow object stands in for it before the collector.
  * The resource and each of its owners have a reference to the shadow. Owners that are found to
  * be garbage close only when the collection is over, so that every finalizer of the cycle can
- * still use them. */
+ * still use them.
+ *
+ * Most resources keep no object, and can be in no cycle. Their shadow and their owner are not
+ * tracked until that changes, so that a collection spends no time on them. */
 #include "core/callbacks/callbacks.h"
 #include "core/support/python.h"
 #include "safe/owners.h"
@@ -12,7 +15,7 @@
 typedef struct cb_shadow {
     PyObject ob_base;
     cb_resource *resource; /* null once the resource has ended */
-    PyObject *witnesses;   /* a set with a witness for each callback that the resource keeps */
+    PyObject *witnesses;   /* null, or a set with a witness for each callback that it keeps */
     Py_ssize_t prune_at;
 } shadow;
 
@@ -51,10 +54,38 @@ static void shadow_dealloc(PyObject *self) {
 }
 
 bool cb_make_shadow(cb_resource *resource) {
-    if (!(resource->shadow = (shadow *)PyType_GenericAlloc(shadow_class, 0)))
+    shadow *made = resource->shadow = PyObject_GC_New(shadow, shadow_class);
+    if (!made)
         return false;
-    resource->shadow->resource = resource;
-    return (resource->shadow->witnesses = PySet_New(NULL));
+    made->resource = resource;
+    made->witnesses = NULL;
+    made->prune_at = 0;
+    if (cb_may_be_in_cycle(resource))
+        PyObject_GC_Track(made);
+    return true;
+}
+
+/* Without the GIL, tracking an owner later could race with its deallocation. */
+bool cb_may_be_in_cycle(const cb_resource *resource) {
+    return !CB_HAS_GIL || resource->keep || resource->shadow->witnesses;
+}
+
+static void track(PyObject *object) {
+    if (Py_REFCNT(object) && !PyObject_GC_IsTracked(object))
+        PyObject_GC_Track(object);
+}
+
+void cb_track_for_cycles(const cb_resource *resource) {
+    if (!CB_HAS_GIL || !resource->shadow)
+        return;
+    track(&resource->shadow->ob_base);
+    if (resource->owner && resource->owner->has_shadow)
+        track((PyObject *)resource->owner);
+}
+
+static bool has_witnesses(const cb_resource *resource) {
+    PyObject *witnesses = CB_READ(resource->shadow->witnesses);
+    return witnesses && PySet_Size(witnesses);
 }
 
 void cb_end_shadow(cb_resource *resource) {
@@ -87,6 +118,11 @@ static bool prune(shadow *self) {
 }
 
 static bool add_witness(shadow *self, PyObject *witness) {
+    if (witness && !CB_READ(self->witnesses)) {
+        if (!cb_publish(&self->witnesses, PySet_New(NULL)))
+            return false;
+        cb_track_for_cycles(self->resource);
+    }
     return witness && PySet_Add(self->witnesses, witness) == 0 &&
            (PySet_Size(self->witnesses) <= CB_READ(self->prune_at) || prune(self));
 }
@@ -98,7 +134,7 @@ bool cb_show_callback(const cb_resource *resource, const cb_call *call) {
 
 bool cb_show_callbacks_of(const cb_resource *resource, const cb_resource *other) {
     if (!resource || !resource->shadow || !other || !other->shadow || resource == other ||
-        !PySet_Size(other->shadow->witnesses))
+        !has_witnesses(other))
         return true;
     PyObject *all = PySequence_List(other->shadow->witnesses);
     bool added = all;
@@ -122,7 +158,7 @@ static PyObject *close_garbage(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(ar
 /* Only one collection runs at a time, so the list needs no lock. */
 void cb_finalize_owner(PyObject *self) {
     const cb_resource *resource = ((cb_owner *)self)->resource;
-    if (!resource || (!resource->keep && !PySet_Size(resource->shadow->witnesses)))
+    if (!resource || (!resource->keep && !has_witnesses(resource)))
         return;
     PyObject *pending = cb_take_error();
     if (!PyList_Size(garbage_owners))

@@ -17,6 +17,13 @@ static bool add_use(PyObject *uses, PyObject *item) {
     return added;
 }
 
+/* Only C will refer to it, so the collector could never free it, and need not visit it. */
+static PyObject *untracked(PyObject *object) {
+    if (object)
+        PyObject_GC_UnTrack(object);
+    return object;
+}
+
 static bool is_use(const gathering *found, const cb_owner *owner) {
     /* Streams are left out: work is queued on a stream, but does not refer to it. */
     return owner && owner->resource && !(owner->handle.type->traits & CB_STREAM_PROTOCOL) &&
@@ -27,7 +34,8 @@ static bool add_pinned(cb_state *state, void *context) {
     const gathering *found = context;
     const cb_owner *owner = cb_owner_with_state(state);
     return !is_use(found, owner) ||
-           add_use(found->uses, cb_new_part(owner, owner->handle.type, owner->handle.value));
+           add_use(found->uses,
+                   untracked(cb_new_part(owner, owner->handle.type, owner->handle.value)));
 }
 
 static PyObject *new_use_of(const cb_memory_note *memory) {
@@ -37,7 +45,7 @@ static PyObject *new_use_of(const cb_memory_note *memory) {
 }
 
 PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context) {
-    gathering found = {PyList_New(0), is_left_out, context};
+    gathering found = {untracked(PyList_New(0)), is_left_out, context};
     bool ok = found.uses && cb_each_pin(call, add_pinned, &found);
     for (const cb_memory_note *memory = call->memory; ok && memory; memory = memory->next)
         ok = !memory->must_be_kept || add_use(found.uses, new_use_of(memory));

@@ -2,7 +2,6 @@
 #include "core/callbacks/callbacks.h"
 #include "core/calls/memory_notes.h"
 #include "core/structs/structs.h"
-#include "core/support/bridge.h"
 #include "core/values/buffers.h"
 #include "safe/owners.h"
 
@@ -36,6 +35,7 @@ bool cb_keep_input(cb_resource *resource, PyObject *object) {
     if (cb_as_handle(object) || cb_is_address(object))
         return true;
     resource->keep = PyObject_CheckBuffer(object) ? cb_new_buffer_lock(object) : Py_NewRef(object);
+    cb_track_for_cycles(resource);
     return resource->keep;
 }
 
@@ -191,23 +191,14 @@ static bool begin_loan(cb_call *call, const cb_safe_function *function) {
     return true;
 }
 
-/* The C function has no output, so a program ported from C may drop the owner by mistake. */
-static bool watch_for_discard(const cb_call *call, cb_owner *owner) {
-    PyObject *find = cb_import("_discards", "discarding_place");
-    PyObject *place = find ? PyObject_CallFunction(find, "s", cb_called_name(call)) : NULL;
-    Py_XDECREF(find);
-    if (place && place != Py_None)
-        owner->discarded_at = Py_NewRef(place);
-    Py_XDECREF(place);
-    return place;
-}
-
 static bool own_input(cb_call *call, const cb_product *product) {
     call->has_extra_output = true;
     cb_owner *owner = (cb_owner *)own(call, product, call->values[product->input]);
-    if ((call->outputs[0] = (PyObject *)owner))
-        note_size(call, product, owner);
-    return owner && watch_for_discard(call, owner);
+    if (!(call->outputs[0] = (PyObject *)owner))
+        return false;
+    note_size(call, product, owner);
+    cb_watch_for_discard(call, owner);
+    return true;
 }
 
 /* The owner is for the address in the struct's first member, and is stored in that member. */

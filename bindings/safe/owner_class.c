@@ -137,26 +137,14 @@ static int owner_traverse(PyObject *self, visitproc visit, void *arg) {
     return 0;
 }
 
-static void warn_if_discarded(PyObject *place) {
-    PyObject *pending = cb_take_error(), *warn = cb_import("_discards", "warn_if_here");
-    PyObject *warned = warn ? PyObject_CallObject(warn, place) : NULL;
-    if (warn && !warned)
-        cb_report_error(warn); /* a warning that a filter has made an error */
-    cb_dismiss_error();
-    Py_XDECREF(warned);
-    Py_XDECREF(warn);
-    cb_restore_error(pending);
-}
-
 static void owner_dealloc(PyObject *self) {
     PyTypeObject *class = Py_TYPE(self);
     cb_owner *owner = (cb_owner *)self;
     PyObject_GC_UnTrack(self);
-    if (owner->resource && owner->discarded_at)
-        warn_if_discarded(owner->discarded_at);
+    if (owner->resource && owner->may_be_discarded)
+        cb_warn_if_discarded(owner);
     if (owner->resource)
         cb_drop(owner);
-    Py_XDECREF(owner->discarded_at);
     Py_XDECREF(owner->exported);
     PyMem_Free(owner->array);
     PyObject_GC_Del(self);

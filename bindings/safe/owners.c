@@ -24,10 +24,10 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
     owner->handle.value = value;
     owner->resource = resource;
     owner->is_borrowed = is_borrowed;
-    owner->is_read_only = owner->is_exposed = false;
+    owner->is_read_only = owner->is_exposed = owner->may_be_discarded = false;
     owner->has_shadow = resource && resource->shadow;
     owner->size = CB_UNKNOWN_SIZE;
-    owner->discarded_at = owner->exported = NULL;
+    owner->exported = NULL;
     owner->signature = NULL;
     owner->array = NULL;
     if (resource && !is_borrowed) {
@@ -37,7 +37,8 @@ PyObject *cb_new_owner(const cb_type *type, uint64_t value, cb_resource *resourc
     }
     if (owner->has_shadow) {
         Py_INCREF((PyObject *)resource->shadow);
-        PyObject_GC_Track(owner);
+        if (is_borrowed || cb_may_be_in_cycle(resource)) /* a part cannot be found later */
+            PyObject_GC_Track(owner);
     }
     return (PyObject *)owner;
 }

@@ -15,11 +15,10 @@ typedef struct cb_owner {
     bool is_borrowed;      /* `resource` is what this handle depends on, not its own */
     bool is_read_only;     /* of host memory */
     bool is_exposed;       /* see cb_expose */
+    bool may_be_discarded; /* see discards.c */
     bool has_shadow;       /* it has a reference to its resource's shadow: see cycles.c */
     size_t size;           /* of memory, or CB_UNKNOWN_SIZE */
     struct cb_array *array; /* describes another library's array that it stands for, or is null */
-    /* The place in the program that would discard this owner at once, or null: see _discards.py. */
-    PyObject *discarded_at;
     /* A part that keeps the memory alive, even after a close, until this object dies; or null. */
     PyObject *exported;
     const struct cb_kernel_signature *signature; /* of a kernel; set at its first launch */
@@ -99,6 +98,12 @@ cb_resource *cb_retain_argument(PyObject *object);
 /* Retains the resource of a stream that something will be freed on, which may also be given as a
  * number. False for another library's stream object, which the caller must keep instead. */
 bool cb_retain_stream(const cb_type *type, PyObject *object, uint64_t value, cb_resource **stream);
+
+/* discards.c */
+
+void cb_watch_for_discard(const cb_call *call, cb_owner *owner);
+/* For an open owner that is being deallocated. */
+void cb_warn_if_discarded(const cb_owner *owner);
 
 /* status_frees.c */
 

@@ -1,5 +1,6 @@
 /* Letting go of a resource: when it is destroyed, in what order, and who hears of a failure. */
 #include "core/callbacks/callbacks.h"
+#include "core/calls/failures.h"
 #include "core/calls/last_error.h"
 #include "core/calls/trace.h"
 #include "core/hooks.h"
@@ -18,14 +19,25 @@ typedef struct {
     PyObject *error;
 } report;
 
+static PyObject *excerpt_for(const report *to, const cb_failure *failure) {
+    if (to->on_failure != CB_RAISE || !cb_hooks.excerpt_log)
+        return Py_NewRef(Py_None);
+    PyThreadState *thread = PyEval_SaveThread();
+    cb_log_excerpt *excerpt = cb_hooks.excerpt_log(failure->library, failure->status);
+    PyEval_RestoreThread(thread);
+    PyObject *bytes = cb_excerpt_as_bytes(excerpt);
+    free(excerpt);
+    return bytes;
+}
+
 static void add_to_report(report *to, const cb_resource *resource, const cb_failure *failure) {
     PyObject *tell =
         cb_import("_failures", to->on_failure == CB_RAISE ? "close_error" : "warn_of_drop");
     PyObject *error =
         tell ? PyObject_CallFunction(
-                   tell, "NsNO", cb_enum_member(failure->library->status, failure->status),
+                   tell, "NsNON", cb_enum_member(failure->library->status, failure->status),
                    failure->function, cb_new_handle(resource->kind->type, resource->value),
-                   to->error ? to->error : Py_None)
+                   to->error ? to->error : Py_None, excerpt_for(to, failure))
              : NULL;
     if (!error && tell)
         cb_report_error(tell); /* a warning that a filter has made an error */

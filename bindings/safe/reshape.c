@@ -60,8 +60,7 @@ bool cb_check_length(const cb_safe_function *function, int index, PyObject *list
 
 PyObject *cb_size_of_buffer(const cb_safe_function *function, int index, PyObject *buffer) {
     Py_buffer view;
-    bool is_builtin =
-        PyBytes_CheckExact(buffer) || PyByteArray_CheckExact(buffer) || PyMemoryView_Check(buffer);
+    bool is_builtin = cb_is_builtin_buffer(buffer);
     if (!is_builtin && PyUnicode_Check(buffer)) {
         Py_ssize_t length;
         return PyUnicode_AsUTF8AndSize(buffer, &length) ? PyLong_FromSsize_t(length + 1) : NULL;

@@ -119,6 +119,10 @@ uint64_t cb_end_of_spans(const cb_type *type, uint64_t start);
 
 bool cb_set_up_cycles(void);
 bool cb_make_shadow(cb_resource *resource);
+/* For a resource that has a shadow. */
+bool cb_may_be_in_cycle(const cb_resource *resource);
+/* Call this when a resource that has an owner already comes to keep an object. */
+void cb_track_for_cycles(const cb_resource *resource);
 void cb_end_shadow(cb_resource *resource);
 /* `stream` is another library's object for the stream that the resource will be freed on. */
 bool cb_keep_stream_object(cb_resource *resource, PyObject *stream);

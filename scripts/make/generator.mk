@@ -15,7 +15,7 @@ link_generator = $(CC) $(sanitizer_flags) $(LDFLAGS) $(generator_objects) -ldl
 
 # What `generate --library` copies into a user's project.
 copied := $(shell find bindings/core bindings/safe -name '*.[ch]') $(addprefix bindings/cubind/,\
-    _bridge.py _discards.py _failures.py _foreign.py _int_handle.py _libraries.py _long_list.py \
+    _bridge.py _failures.py _foreign.py _int_handle.py _libraries.py _long_list.py \
     _native.pyi _typing.pyi safe/_layer.py safe/_layer.pyi)
 embedded := $(wildcard templates/*.m4) $(copied) \
     $(shell find generator -name '*.rules' -o -path 'generator/libraries/*.h')

@@ -4,7 +4,9 @@ import ctypes
 import datetime
 import pickle
 import threading
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -25,13 +27,25 @@ PTX = ".version 7.0\nrett;"
 class Log:
     """The driver's log, as a driver of CUDA 13.0 writes it."""
 
+    start = 0
+
     def __init__(self, standin):
         self.standin, self.text = standin, ""
         standin.unanswered.add("cuLogsDumpToMemory")
         standin.handlers["cuLogsDumpToMemory"] = self.dump
+        standin.handlers["cuLogsCurrent"] = lambda call: call.give(iterator_out=self.end())
+        Log.start = Log.start + 1_000_000  # A thread's position outlasts a test.
+
+    def end(self):
+        return self.start + len(self.text)
 
     def dump(self, call):
-        data = self.text.encode(errors="surrogateescape")[: call.inputs["size"]]
+        first = 0
+        if call.words["iterator"]:
+            position = ctypes.c_uint.from_address(call.words["iterator"])
+            first, position.value = max(0, position.value - self.start), self.end()
+        latest = "".join(self.text[first:].splitlines(keepends=True)[-100:])
+        data = latest.encode(errors="surrogateescape")[: call.inputs["size"]]
         ctypes.memmove(call.words["buffer"], data, len(data))
         call.give(size=len(data))
 
@@ -137,6 +151,26 @@ def test_a_silent_failure_gets_no_earlier_cause(standin, log, earlier):
         log.write(LIMIT, ending + ("cuInit" if "another" in earlier else "cuLaunchKernelEx"))
     standin.fail("cuLaunchKernel")
     assert failure_of(launch).cause is None
+
+
+@needs_log
+def test_a_cause_that_is_read_late_on_another_thread_is_still_its_own(standin, log):
+    errors = []
+    for number in range(120):
+        log.fail("cuLaunchKernel", f"cause {number}")
+        errors.append(failure_of(launch))
+    standin.calls.clear()
+    time.sleep(0.6)
+    with ThreadPoolExecutor(1) as pool:
+        causes = list(pool.map(lambda error: error.cause, errors))
+    assert causes == [f"cause {number}" for number in range(120)]
+    assert standin.calls == []
+
+
+def test_an_error_keeps_no_argument_alive(standin):
+    standin.fail("cuMemsetD8")
+    error = failure_of(lambda: cu.cuMemsetD8(cu.cuMemAlloc(8), 0, 8))
+    assert error.function == "cuMemsetD8" and standin.calls_of("cuMemFree")
 
 
 @needs_log

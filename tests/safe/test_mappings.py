@@ -81,7 +81,9 @@ def test_a_discarded_result_that_c_lacks_warns(model, reserved):
         cu.cuMemMap(reserved, SIZE, 0, physical, 0)
         cu.cuMemHostRegister(buffer, 0)
         cu.cuUserObjectRetain(counted, 1)
-        map_page(reserved, 1)
+        cu.cuMemMap(
+            int(reserved) + SIZE, SIZE, 0, physical, 0
+        )  # fmt: skip
     names = [str(each.message).split()[0] for each in caught]
     assert names == ["cuMemMap", "cuMemHostRegister", "cuUserObjectRetain", "cuMemMap"]
     assert {each.filename for each in caught} == {__file__}
@@ -100,6 +102,11 @@ def test_a_result_that_was_kept_or_used_does_not_warn(model, reserved):
         pass
     mappings = [map_page(reserved, 0)]
     mappings.pop()
+    for buffer in remember(bytearray(8)), remember(bytearray(8)):
+        kept = cu.cuMemHostRegister(buffer, 0)
+    del kept
+    cu.cuMemsetD8(cu.cuMemMap(reserved, SIZE, 0, make("cuMemCreate"), 0), 0, 8)
+    cu.cuCtxSynchronize()
     assert mapped_pages(model, reserved) == []
 
 

@@ -38,10 +38,25 @@ typedef struct cb_further_stream {
     struct cb_further_stream *next;
 } cb_further_stream;
 
+/* An object that the call keeps until it ends, and the state word in it that it has pinned, if any.
+ */
+typedef struct {
+    PyObject *object;
+    cb_state *pin;
+} cb_held;
+
+typedef struct cb_held_block {
+    struct cb_held_block *earlier;
+    cb_held *next, *end;
+    cb_held items[];
+} cb_held_block;
+
 struct cb_call {
     const cb_function *function;
     PyObject *const *args;
     struct cb_cleanup *cleanups;
+    cb_held_block *held;
+    struct cb_log_excerpt *log_excerpt; /* of a failure, from malloc */
     struct cb_bound_callback *callback;
     struct cb_hook_run *hooks;
     struct cb_memory_note *memory;  /* the latest first: see memory_notes.h */
@@ -66,7 +81,7 @@ struct cb_call {
     cb_further_stream *further_streams;
     void *note; /* from cb_hooks.after_entry to the hooks after it */
     PyObject *outputs[CB_MOST_OUTPUTS];
-    cb_state *pins[CB_INLINE_PINS];
+    cb_state *pins[CB_INLINE_PINS];      /* of arguments, which need no reference */
     uint64_t values[CB_MOST_PARAMETERS]; /* what each number, handle or buffer was converted to */
     PyObject *bound[CB_MOST_PARAMETERS];
     _Alignas(16) char scratch[CB_SCRATCH];
@@ -95,6 +110,8 @@ static inline bool cb_begin(cb_call *call, const cb_function *function, cb_mode 
     call->function = function;
     call->args = args;
     call->cleanups = NULL;
+    call->held = NULL;
+    call->log_excerpt = NULL;
     call->callback = NULL;
     call->status = 0;
     call->hooks = NULL;
@@ -201,22 +218,34 @@ void *cb_defer(cb_call *call, cb_action *action, size_t payload_size);
 /* Keeps a reference until the call ends. */
 bool cb_keep_for_call(cb_call *call, PyObject *object);
 
-/* Undoes, when the call ends, a pin that the caller has taken. */
-bool cb_record_pin(cb_call *call, cb_state *state);
+/* Both give false with MemoryError. */
+bool cb_make_room_to_hold(cb_call *call, size_t count);
+static inline bool cb_has_room_to_hold(cb_call *call) {
+    return CB_LIKELY(call->held && call->held->next < call->held->end) ||
+           cb_make_room_to_hold(call, 1);
+}
+
+/* Steals `object`, and undoes `pin` when the call ends. There must be room. */
+static inline void cb_hold_for_call(cb_call *call, PyObject *object, cb_state *pin) {
+    *call->held->next++ = (cb_held){object, pin};
+    call->is_watched |= pin && CB_READ(*pin) & CB_OWNER;
+}
 
 /* Calls another wrapper as cubind.safe does: a bare result, or an exception. */
 PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs);
 
 typedef bool cb_pin_visitor(cb_state *state, void *context);
-/* Visits the pins that `call->pins` had no room for. */
-bool cb_each_further_pin(cb_call *call, cb_pin_visitor *visit, void *context);
 
 /* Visits the state word of everything that the call has pinned. */
 static inline bool cb_each_pin(cb_call *call, cb_pin_visitor *visit, void *context) {
     for (int i = 0; i < call->pin_count; i++)
         if (!visit(call->pins[i], context))
             return false;
-    return call->pin_count < CB_INLINE_PINS || cb_each_further_pin(call, visit, context);
+    for (const cb_held_block *block = call->held; block; block = block->earlier)
+        for (const cb_held *held = block->items; held < block->next; held++)
+            if (held->pin && !visit(held->pin, context))
+                return false;
+    return true;
 }
 
 static inline const char *cb_called_name(const cb_call *call) {

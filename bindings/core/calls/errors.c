@@ -1,6 +1,5 @@
 #include "core/calls/errors.h"
 
-#include "core/handles/handles.h"
 #include "core/support/python.h"
 
 #include <stdarg.h>
@@ -78,38 +77,4 @@ void cb_broken_assumption(cb_call *call, const char *assumption) {
     call->stopped = true;
     PyErr_Format(cb_exception("PostCallError"), "%s() succeeded, but broke the assumption that %s",
                  cb_called_name(call), assumption);
-}
-
-static PyObject *log_for(const cb_call *call) {
-    bool wants_log = call->mode == CB_SAFE_CALL && call->function->parameter_count;
-    const cb_handle *first = wants_log ? cb_as_handle(call->args[0]) : NULL;
-    return first ? cb_read_log(first->type, call->args[0]) : Py_NewRef(Py_None);
-}
-
-/* A dict of the call's arguments, to explain its failure with. None for an internal call. */
-static PyObject *arguments_of(const cb_call *call) {
-    PyObject *arguments = call->mode == CB_SAFE_CALL ? PyDict_New() : Py_NewRef(Py_None);
-    for (int i = 0; arguments && arguments != Py_None && i < call->function->parameter_count; i++) {
-        PyObject *name = cb_parameter_name(call->function, i);
-        if (!name || PyDict_SetItem(arguments, name, call->args[i]) < 0)
-            Py_CLEAR(arguments);
-        Py_XDECREF(name);
-    }
-    return arguments;
-}
-
-void cb_raise_status(cb_call *call, PyObject *status, PyObject *outputs) {
-    PyObject *make = cb_import("_failures", cb_is_safe(call) ? "cuda_error" : "library_error");
-    PyObject *error = NULL;
-    if (make && cb_is_safe(call))
-        error =
-            PyObject_CallFunction(make, "OsNONO", status, cb_called_name(call), log_for(call),
-                                  outputs, arguments_of(call), call->stopped ? Py_False : Py_True);
-    else if (make)
-        error = PyObject_CallFunctionObjArgs(make, CB_READ_SHARED(call->function->library->error),
-                                             status, outputs, NULL);
-    if (error)
-        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
-    Py_XDECREF(error);
-    Py_XDECREF(make);
 }

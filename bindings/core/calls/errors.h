@@ -12,6 +12,3 @@ bool cb_raise_short(const cb_site *site, const char *unit, size_t has, size_t ne
 
 /* Adds the site to the message of a standard conversion error that is already set. */
 bool cb_reraise(const cb_site *site);
-
-/* Raises the exception for a failed status. `outputs` are those that are valid after a failure. */
-void cb_raise_status(cb_call *call, PyObject *status, PyObject *outputs);

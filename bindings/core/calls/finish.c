@@ -2,15 +2,22 @@
 #include "core/calls/call.h"
 
 #include "core/callbacks/callbacks.h"
-#include "core/calls/errors.h"
+#include "core/calls/failures.h"
 #include "core/calls/named_hooks.h"
 #include "core/calls/trace.h"
 #include "core/calls/wrapper.h"
 #include "core/support/system.h"
 
+#include <stdlib.h>
+
+static inline bool unpin(cb_state *state, void *Py_UNUSED(context)) {
+    cb_unpin(state);
+    return true;
+}
+
+/* The pins go first, so that the finalizers of what the call has kept find nothing in use. */
 static inline void clean_up(cb_call *call) {
-    for (int i = 0; i < call->pin_count; i++)
-        cb_unpin(call->pins[i]);
+    cb_each_pin(call, unpin, NULL);
     for (cb_cleanup *cleanup = call->cleanups, *next; cleanup; cleanup = next) {
         next = cleanup->next;
         cleanup->action(call, cleanup->payload);
@@ -50,7 +57,7 @@ static PyObject *try_again(cb_call *call) {
     return result;
 }
 
-static PyObject *finish_failed(cb_call *call) {
+static PyObject *result_of_failure(cb_call *call) {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     clean_up(call);
@@ -78,6 +85,12 @@ static PyObject *finish_failed(cb_call *call) {
     Py_XDECREF(outputs);
     Py_DECREF(status);
     return NULL;
+}
+
+__attribute__((noinline)) static PyObject *finish_failed(cb_call *call) {
+    PyObject *result = result_of_failure(call);
+    free(call->log_excerpt);
+    return result;
 }
 
 static inline PyObject *bare_result(cb_call *call) {

@@ -1,5 +1,7 @@
 #include "core/calls/named_hooks.h"
 
+#include <stdlib.h>
+
 void cb_start_hook(cb_call *call, cb_hook_run *run, const cb_hook *hook, const void *arguments) {
     if ((hook->is_safe_only && call->mode != CB_SAFE_CALL) || !cb_entry(call, call->function))
         return;
@@ -23,8 +25,20 @@ void cb_run_hooks_before_entry(cb_call *call) {
             run->hook->before_without_gil(run);
 }
 
+static void excerpt_log(cb_call *call) {
+    const cb_function *function = call->function;
+    int status = call->status;
+    bool will_raise = status && status != function->answer && status != function->yes;
+    free(call->log_excerpt);
+    call->log_excerpt = will_raise ? cb_hooks.excerpt_log(function->library, status) : NULL;
+    /* A wrapper may call again with more room, and a success must then come here too. */
+    call->is_watched |= call->log_excerpt != NULL;
+}
+
 void cb_run_hooks_after_entry(cb_call *call, int status) {
     call->status = status;
+    if ((status || call->log_excerpt) && call->mode == CB_SAFE_CALL && cb_hooks.excerpt_log)
+        excerpt_log(call);
     for (cb_hook_run *run = call->hooks; run; run = run->next)
         if (run->hook->after_without_gil)
             run->hook->after_without_gil(run);

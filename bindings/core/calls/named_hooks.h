@@ -76,6 +76,6 @@ static inline void cb_before_entry(cb_call *call) {
 
 /* Without the GIL, in every wrapper. */
 static inline void cb_after_entry(cb_call *call, int status) {
-    if (!CB_LIKELY(!call->is_watched))
+    if (!CB_LIKELY(!call->is_watched && !status))
         cb_run_hooks_after_entry(call, status);
 }

@@ -170,6 +170,10 @@ void *cb_in_buffers(cb_call *call, int index, const cb_type *type, size_t count,
     if (stored && items.length)
         stored = (table = (void **)cb_scratch(call, count, sizeof *table, sizeof *table));
     for (size_t i = 0; stored && i < count; i++) {
+        if ((i = cb_store_run(site, type, &items, i, count, CB_TOUCHED, (char *)table)) == count) {
+            stored = !PyErr_Occurred();
+            break;
+        }
         site->item = i + 1;
         PyObject *item = cb_sequence_item(site, &items, i);
         stored = item && store_touched(site, type, item, sizes[i], usage, (void *)&table[i]);

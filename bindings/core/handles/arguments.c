@@ -5,6 +5,7 @@
 #include "core/calls/memory_notes.h"
 #include "core/handles/handles.h"
 #include "core/support/python.h"
+#include "core/support/twins.h"
 #include "core/values/buffers.h"
 
 bool cb_refuse_handle(const cb_site *site, const cb_handle *handle) {
@@ -29,10 +30,12 @@ bool cb_pin_or_keep_handle(const cb_site *site, PyObject *object, void *at) {
         return !at || handle->type->size != 8 || cb_keeps_add(site->keeps, at, object, NULL);
     if (!site->call)
         return !(CB_READ(handle->state) & CB_CLOSED) || cb_refuse_handle(site, handle);
-    if (!cb_keep_for_call(site->call, object))
+    if (!cb_has_room_to_hold(site->call))
         return false;
-    return cb_try_pin(handle) ? cb_record_pin(site->call, &handle->state)
-                              : cb_refuse_handle(site, handle);
+    if (!cb_try_pin(handle))
+        return cb_refuse_handle(site, handle);
+    cb_hold_for_call(site->call, Py_NewRef(object), &handle->state);
+    return true;
 }
 
 static bool fits(const cb_type *given, const cb_type *wanted) {
@@ -136,6 +139,10 @@ static int store_array(const cb_site *site, PyObject *object, size_t size, unsig
 
 static bool store_foreign(const cb_site *site, const cb_type *type, PyObject *object, size_t size,
                           unsigned usage, void *to) {
+    /* A twin is a number, and asking it for the protocols would take ten times as long. */
+    const cb_twin *twin = cb_twin_of(Py_TYPE(object), type);
+    if (twin && twin->to_int)
+        return store_number(site, type, object, to);
     int found = type->traits & CB_STREAM_PROTOCOL  ? store_stream(site, object, to)
                 : type->traits & CB_EVENT_PROTOCOL ? cb_store_event(site, object, to)
                 : type->traits & CB_ARRAY_PROTOCOL && type->size == sizeof(void *)

@@ -7,6 +7,7 @@
 #include "core/hooks.h"
 #include "core/structs/structs.h"
 #include "core/support/python.h"
+#include "core/support/twins.h"
 #include "core/values/buffers.h"
 
 #include <stdlib.h>
@@ -24,16 +25,20 @@ typedef struct {
     char *callback_data;
     cb_struct *callback_root;
     const char *unnamed_stream; /* a member of the outermost struct that was left as None */
+    PyObject *last_handle;
 } walk;
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data);
 
 static bool pin(cb_call *call, cb_struct *root) {
+    if (!cb_has_room_to_hold(call))
+        return false;
     cb_lock(&root->lock);
     (void)cb_is_in_use(root); /* drops the pins from before a fork */
     CB_ADD(root->state, 1);
     cb_unlock(&root->lock);
-    return cb_record_pin(call, &root->state);
+    cb_hold_for_call(call, Py_NewRef((PyObject *)root), &root->state);
+    return true;
 }
 
 static bool pin_struct(walk *state, cb_struct *object) {
@@ -44,10 +49,12 @@ static bool pin_struct(walk *state, cb_struct *object) {
 static bool pin_block(walk *state, cb_struct *block, size_t count);
 
 static bool pin_kept(walk *state, PyObject *object) {
+    if (object == state->last_handle) /* the arms of a union share it */
+        return true;
     if (cb_as_handle(object))
-        return cb_pin_or_keep_handle(&state->site, object, NULL);
+        return cb_pin_or_keep_handle(&state->site, state->last_handle = object, NULL);
     if (cb_as_struct(object))
-        return cb_keep_for_call(state->site.call, object) && pin_struct(state, (cb_struct *)object);
+        return pin_struct(state, (cb_struct *)object);
     for (Py_ssize_t i = 0; PyTuple_CheckExact(object) && i < Py_SIZE(object); i++)
         if (!pin_kept(state, PyTuple_GetItem(object, i)))
             return false;
@@ -69,8 +76,7 @@ static bool pin_block(walk *state, cb_struct *block, size_t count) {
         return cb_raise(&state->site, PyExc_ValueError,
                         "the structs point at each other endlessly");
     const cb_type *item = block->type;
-    /* Take a reference: the struct that keeps the block may change as soon as it is unpinned. */
-    bool ok = cb_keep_for_call(state->site.call, (PyObject *)block) && pin(state->site.call, block);
+    bool ok = pin(state->site.call, block);
     if (item && item->kind == CB_STRUCT) {
         for (size_t i = 0; ok && i < count; i++)
             ok = check_members(state, block, item, block->data + i * item->size);
@@ -197,15 +203,48 @@ static bool lacks_stream(const cb_call *call) {
            !call->has_stream;
 }
 
+/* Kernel arguments matter to a call that keeps them, and a stream to one that queues work. */
+static bool has_only_keeps_to_check(const cb_call *call, const cb_type *type) {
+    unsigned traits = call->function->traits;
+    return !(type->traits & CB_HAS_LISTS) &&
+           !(type->has_arguments && traits & CB_DESCRIBES && call->is_watched) &&
+           !(type->has_stream && traits & CB_QUEUES);
+}
+
+static bool is_plain_handle(PyObject *object) {
+    const cb_handle *handle = cb_as_handle(object);
+    return handle && !(CB_READ(handle->state) & CB_OWNER);
+}
+
+/* A handle that is no owner has no size to check. So if a struct keeps nothing else, pinning those
+ * handles is all that a walk would do. False if it takes the walk after all. */
+static bool pin_plain_handles(cb_call *call, cb_struct *root, const char *data, size_t size) {
+    for (const char *from = data;;) {
+        cb_lock(&root->lock);
+        uint32_t next = cb_first_keep_from(&root->keeps, from);
+        const cb_keep *keep = next < root->keeps.count ? &root->keeps.items[next] : NULL;
+        PyObject *object = keep && keep->at < data + size ? Py_NewRef(keep->object) : NULL;
+        from = object ? keep->at + 1 : NULL;
+        cb_unlock(&root->lock);
+        if (!object)
+            return true;
+        if (!is_plain_handle(object) || !cb_has_room_to_hold(call) ||
+            !cb_try_pin((cb_handle *)object)) {
+            PyErr_Clear();
+            Py_DECREF(object);
+            return false;
+        }
+        cb_hold_for_call(call, object, &((cb_handle *)object)->state);
+    }
+}
+
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
     /* An opaque struct that describes some memory, such as a tensor map, keeps that memory. */
     if (!holds_anything(type))
         return !root->keeps.count || pin_kept_at(state, root, data);
-    /* With nothing kept and no lists, the walk could only set `has_raw_table`, which matters
-     * only to a call that keeps its arguments, or find the call's stream. */
-    const cb_call *call = state->site.call;
-    if (!root->keeps.count && !(type->traits & CB_HAS_LISTS) &&
-        !(call->is_watched && call->function->traits & CB_DESCRIBES) && !lacks_stream(call))
+    if (has_only_keeps_to_check(state->site.call, type) &&
+        pin_plain_handles(state->site.call, root, data,
+                          root->raw ? type->size : cb_room_at(root, type, data)))
         return true;
     for (const cb_member *const *each = type->checked_members; *each; each++) {
         const cb_member *member = *each;
@@ -234,7 +273,19 @@ static bool needs_checking(const cb_member *member) {
            (type->kind == CB_STRUCT && holds_anything(type));
 }
 
+static void note_members(cb_type *outer, const cb_type *type) {
+    for (const cb_member *member = type->members; member < type->members + type->count; member++) {
+        outer->has_arguments |=
+            member->form == CB_FORM_KERNEL_PARAMS || member->form == CB_FORM_LAUNCH_EXTRA;
+        outer->has_stream |= (member->type->traits & CB_STREAM_PROTOCOL) != 0;
+        if (member->type->kind == CB_STRUCT &&
+            (member->form == CB_FORM_VALUE || member->form == CB_FORM_ARRAY))
+            note_members(outer, member->type);
+    }
+}
+
 bool cb_list_checked_members(cb_type *type) {
+    note_members(type, type);
     const cb_member **next = type->checked_members =
         (const cb_member **)calloc(type->count + 1, sizeof(cb_member *));
     for (uint32_t i = 0; next && i < type->count; i++)
@@ -257,15 +308,21 @@ static bool is_foreign_struct(const cb_type *type, PyObject *object) {
     return false;
 }
 
+static int find_foreign_storage(const cb_type *type, PyObject *object, void **data) {
+    const cb_twin *twin = cb_twin_of(Py_TYPE(object), type);
+    if (twin && twin->get_ptr)
+        return cb_take_address(PyObject_CallFunctionObjArgs(twin->get_ptr, object, NULL), data);
+    return !cb_as_struct(object) && is_foreign_struct(type, object) ? cb_call_get_ptr(object, data)
+                                                                    : 0;
+}
+
 static char *foreign_storage(const cb_site *site, const cb_type *type, PyObject *object) {
     void *data = NULL;
     if (site->call)
         site->call->has_raw_table = true;
     if (type->traits & CB_RECORD && PyLong_Check(object) && PyObject_IsTrue(object))
         return cb_store_integer(site, &cb_address, object, (void *)&data) ? data : NULL;
-    int found = !cb_as_struct(object) && is_foreign_struct(type, object)
-                    ? cb_call_get_ptr(object, &data)
-                    : 0;
+    int found = find_foreign_storage(type, object, &data);
     if (found < 0)
         cb_reraise(site);
     else if (!data)
@@ -306,8 +363,13 @@ static void write_back(cb_call *call, void *payload) {
         memcpy(item->to, item->from, item->size);
 }
 
+bool cb_can_copy_structs(const cb_site *site, const cb_type *type) {
+    return site->call && !site->keeps && !site->write_back &&
+           (!holds_anything(type) || has_only_keeps_to_check(site->call, type));
+}
+
 bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
-    cb_struct *ours = cb_as_struct(object);
+    cb_struct *ours = Py_IS_TYPE(object, type->python) ? (cb_struct *)object : cb_as_struct(object);
     if (!ours && type->traits & CB_DIMENSIONS && cb_are_dimensions(object))
         return cb_store_dimensions(site, type, object, to);
     if (ours && ours->type != type)

@@ -188,6 +188,9 @@ PyObject *cb_struct_repr(PyObject *self);
 
 bool cb_list_checked_members(cb_type *type);
 
+/* Whether a struct that keeps nothing may just be copied to this site, with no pin or check. */
+bool cb_can_copy_structs(const cb_site *site, const cb_type *type);
+
 bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object, void *to);
 
 /* The struct's own storage, checked and pinned; or a copy where a callback had to be bound. */

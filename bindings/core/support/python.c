@@ -26,16 +26,22 @@ bool cb_is_ctypes(PyObject *object, const char *name) {
     return found;
 }
 
+int cb_take_address(PyObject *number, void **address) {
+    if (!number)
+        return -1;
+    size_t value = PyLong_AsSize_t(number);
+    Py_DECREF(number);
+    *address = (void *)value;
+    return value == SIZE_MAX && PyErr_Occurred() ? -1 : 1;
+}
+
 int cb_call_get_ptr(PyObject *object, void **address) {
     PyObject *method = cb_optional_attribute(object, "getPtr");
     if (!method)
         return PyErr_Occurred() ? -1 : 0;
     PyObject *result = PyObject_CallNoArgs(method);
     Py_DECREF(method);
-    if (result)
-        *address = (void *)PyLong_AsSize_t(result);
-    Py_XDECREF(result);
-    return PyErr_Occurred() ? -1 : 1;
+    return cb_take_address(result, address);
 }
 
 /* Maps each class to its cb_type. The classes are never freed, so their addresses are safe keys. */

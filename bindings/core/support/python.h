@@ -13,6 +13,9 @@ static inline bool cb_has_slot(PyObject *object, int slot) {
     return PyType_GetSlot(Py_TYPE(object), slot);
 }
 
+/* Steals `number`, which is null after an error. Gives 1 if it stored the address, or -1. */
+int cb_take_address(PyObject *number, void **address);
+
 /* Calls `object.getPtr()`. Gives 1 if it stored the address, 0 if there is no such method, or
  * -1. */
 int cb_call_get_ptr(PyObject *object, void **address);

@@ -176,11 +176,28 @@ static bool store_text(const cb_site *site, PyObject *text, size_t size, void *t
                                       : cb_raise_short(site, "byte", (size_t)length, size);
 }
 
+static bool is_handle(PyObject *object) {
+    return !cb_is_builtin_buffer(object) && cb_as_handle(object);
+}
+
 static bool use_host_memory(const cb_site *site, PyObject *object, unsigned usage) {
-    if (cb_as_handle(object))
+    if (is_handle(object))
         return cb_pin_or_keep_handle(site, object, NULL);
     /* CUDA copies kernel arguments during the call, so their table need not be kept. */
     return usage & CB_ADDRESSES || cb_note_buffer(site->call, object);
+}
+
+static bool store_host_buffer(const cb_site *site, PyObject *object, size_t size, unsigned usage,
+                              void *to) {
+    Py_ssize_t length = cb_lock_buffer(site, object, usage, to);
+    if (length < 0 || (!site->keeps && !use_host_memory(site, object, usage)))
+        return false;
+    if (usage & CB_DEVICE_ONLY && !cb_hooks.is_pinned((uintptr_t)cb_read_pointer(to)))
+        return cb_raise(site, PyExc_TypeError,
+                        "the buffer is on the CPU, but must be on the GPU or pinned");
+    if ((size_t)length < size)
+        return cb_raise_short(site, "byte", (size_t)length, size);
+    return is_handle(object) || cb_check_copy_end(site, object, NULL, size, usage);
 }
 
 bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigned usage, void *to) {
@@ -189,6 +206,8 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
     if (usage & CB_TEXT && !(usage & CB_WRITTEN) &&
         (PyBytes_Check(object) || PyUnicode_Check(object)))
         return store_text(site, object, size, to);
+    if (!(usage & (CB_ON_DEVICE | CB_DEVICE_ONLY)) && cb_is_builtin_buffer(object))
+        return store_host_buffer(site, object, size, usage, to);
     bool is_address = cb_is_address(object);
     /* Trying the array protocols is slow, so skip them unless GPU arrays are allowed or nothing
      * else fits. */
@@ -208,13 +227,5 @@ bool cb_store_buffer(const cb_site *site, PyObject *object, size_t size, unsigne
         return cb_raise(site, PyExc_TypeError,
                         "a ctypes pointer would be taken as the 8 bytes that hold it; pass its "
                         ".value, or ctypes.addressof() for those bytes");
-    Py_ssize_t length = cb_lock_buffer(site, object, usage, to);
-    if (length < 0 || (!site->keeps && !use_host_memory(site, object, usage)))
-        return false;
-    if (usage & CB_DEVICE_ONLY && !cb_hooks.is_pinned((uintptr_t)cb_read_pointer(to)))
-        return cb_raise(site, PyExc_TypeError,
-                        "the buffer is on the CPU, but must be on the GPU or pinned");
-    if ((size_t)length < size)
-        return cb_raise_short(site, "byte", (size_t)length, size);
-    return cb_as_handle(object) || cb_check_copy_end(site, object, NULL, size, usage);
+    return store_host_buffer(site, object, size, usage, to);
 }

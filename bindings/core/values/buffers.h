@@ -21,3 +21,8 @@ typedef struct {
     bool is_read_only;
 } cb_locked;
 cb_locked cb_what_is_locked(PyObject *lock);
+
+static inline bool cb_is_builtin_buffer(PyObject *object) {
+    return PyBytes_CheckExact(object) || PyByteArray_CheckExact(object) ||
+           PyMemoryView_Check(object);
+}

@@ -32,6 +32,7 @@ static bool open_array(const cb_site *site, const cb_type *item, PyObject *objec
         return cb_reraise(site);
     if (has_items_of(&sequence->array, item)) {
         sequence->length = (size_t)sequence->array.len / item->size;
+        sequence->is_signed = item_code(&sequence->array) >= 'a';
         return true;
     }
     PyBuffer_Release(&sequence->array);
@@ -70,17 +71,12 @@ void cb_close_sequence(cb_sequence *sequence) {
         PyBuffer_Release(&sequence->array);
 }
 
-static const char *array_item(const Py_buffer *array, size_t index) {
-    return (char *)array->buf +
-           (Py_ssize_t)index * (array->strides ? array->strides[0] : array->itemsize);
-}
-
 PyObject *cb_sequence_item(const cb_site *site, const cb_sequence *sequence, size_t index) {
     if (!sequence->items) {
         const Py_buffer *array = &sequence->array;
-        bool is_signed = item_code(array) >= 'a';
         return cb_int_from_bits(
-            cb_read_bits(array_item(array, index), (size_t)array->itemsize, is_signed), is_signed);
+            cb_read_bits(cb_array_item(array, index), (size_t)array->itemsize, sequence->is_signed),
+            sequence->is_signed);
     }
     if (!PyList_CheckExact(sequence->items))
         return Py_NewRef(PyTuple_GetItem(sequence->items, (Py_ssize_t)index));
@@ -92,31 +88,16 @@ PyObject *cb_sequence_item(const cb_site *site, const cb_sequence *sequence, siz
     return item;
 }
 
-/* A short cut for the one kind of item that needs no check, pin or reference. */
-static inline bool store_own_scalar(const cb_type *item, PyObject *object, char *to) {
-    const cb_handle *handle = (const cb_handle *)object;
-    if (item->kind != CB_SCALAR || !Py_IS_TYPE(object, item->python) || cb_is_view(handle))
-        return false;
-    cb_write_bits(to, item->size, handle->value);
-    return true;
-}
-
 bool cb_store_items(const cb_site *site, const cb_type *item, const cb_sequence *sequence,
                     size_t count, char *to) {
-    bool as_is = !sequence->items && (item->kind == CB_STRUCT || item->kind == CB_FLOAT);
-    for (size_t i = 0; i < count; i++, to += item->size) {
-        if (as_is) {
-            memcpy(to, array_item(&sequence->array, i), item->size);
-            continue;
-        }
+    for (size_t i = 0; (i = cb_store_run(site, item, sequence, i, count, 0, to)) < count; i++) {
         PyObject *object = cb_sequence_item(site, sequence, i);
-        bool stored =
-            object && (store_own_scalar(item, object, to) || cb_store(site, item, object, to));
+        bool stored = object && cb_store(site, item, object, to + i * item->size);
         Py_XDECREF(object);
         if (!stored)
             return false;
     }
-    return true;
+    return !PyErr_Occurred();
 }
 
 char *cb_site_room(const cb_site *site, const cb_type *item, size_t count, size_t item_size,

@@ -11,7 +11,13 @@ typedef struct {
     PyObject *items; /* a list or a tuple; null for an array or None */
     Py_buffer array; /* in use if `array.obj` */
     size_t length;
+    bool is_signed; /* of an array's items */
 } cb_sequence;
+
+static inline const char *cb_array_item(const Py_buffer *array, size_t index) {
+    return (char *)array->buf +
+           (Py_ssize_t)index * (array->strides ? array->strides[0] : array->itemsize);
+}
 
 bool cb_open_sequence(const cb_site *site, const cb_type *item, PyObject *object, unsigned usage,
                       cb_sequence *sequence);
@@ -19,6 +25,12 @@ void cb_close_sequence(cb_sequence *sequence);
 
 /* A new reference. Raises if the list has shrunk since it was opened. */
 PyObject *cb_sequence_item(const cb_site *site, const cb_sequence *sequence, size_t index);
+
+/* runs.c. Stores the items from `first` on for as long as they are of one usual kind, and gives the
+ * index of the next one. After an exception it gives `count`. With CB_TOUCHED it takes no owners,
+ * whose sizes the caller must check. */
+size_t cb_store_run(const cb_site *site, const cb_type *item, const cb_sequence *sequence,
+                    size_t first, size_t count, unsigned usage, char *to);
 
 bool cb_store_items(const cb_site *site, const cb_type *item, const cb_sequence *sequence,
                     size_t count, char *to);

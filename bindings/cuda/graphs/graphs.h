@@ -108,7 +108,11 @@ void cb_clear_use_index(cb_use_index *index);
 /* Puts `uses` in a new user object that the graph retains. On failure it gives null, and they
  * leak. With a `capture_id`, the object's end also ends that capture's record. */
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id);
-/* The same for a callback's lease, which is dropped without waiting for a later call. */
+/* cb_give_to_graph in two steps, of which the first needs no GIL and may give null. */
+void *cb_prepare_user_object(uint64_t graph);
+CUuserObject cb_fill_user_object(void *prepared, PyObject *uses);
+/* Like cb_give_to_graph, for a callback's lease, which is dropped without waiting for a later call.
+ */
 bool cb_give_lease_to_graph(uint64_t graph, PyObject *lease);
 void cb_drop_released_uses(void);
 /* Like cb_drop_released_uses, but first gives CUDA's thread a moment to report recent releases.
@@ -129,6 +133,8 @@ void cb_take_from_graph(const cb_graph *graph, const cb_setting *setting);
 /* cb_find_graph_of_node, for an argument. */
 cb_graph *cb_graph_of_node(PyObject *argument, uint64_t value);
 bool cb_hold_in_node(cb_call *call, const cb_holding *holding);
+/* Without the GIL, after a safe call on a graph: what cb_hold_in_graph expects in `call->note`. */
+void *cb_prepare_to_hold(cb_call *call, const cb_holding *holding);
 bool cb_hold_in_graph(cb_call *call, const cb_holding *holding);
 /* Whether the call's node will keep the call's callback. */
 bool cb_will_hold_callback(const cb_call *call);

@@ -32,12 +32,16 @@ bool cb_repeats_graph_uses(cb_call *call, uint64_t executable, PyObject *uses) {
            cb_repeats_uses(call, need_not_be_kept, &(struct holder){executable, 0}, uses);
 }
 
-void cb_take_from_graph(const cb_graph *graph, const cb_setting *setting) {
-    if (!setting->object)
+static void take_back(uint64_t graph, CUuserObject object) {
+    if (!object)
         return;
     PyThreadState *thread = PyEval_SaveThread();
-    (void)CB_CALL_DRIVER(cuGraphReleaseUserObject, (CUgraph)graph->value, setting->object, 1);
+    (void)CB_CALL_DRIVER(cuGraphReleaseUserObject, (CUgraph)graph, object, 1);
     PyEval_RestoreThread(thread);
+}
+
+void cb_take_from_graph(const cb_graph *graph, const cb_setting *setting) {
+    take_back(graph->value, setting->object);
 }
 
 static cb_setting *unlink_setting(cb_node *node, uint64_t key) {
@@ -52,8 +56,39 @@ static cb_setting *unlink_setting(cb_node *node, uint64_t key) {
     return setting;
 }
 
-static void add_setting(cb_node *node, uint64_t key, PyObject *uses, uint64_t capture_id) {
-    CUuserObject object = cb_give_to_graph(node->graph->value, uses, capture_id);
+static bool is_never_kept(cb_state *state, void *Py_UNUSED(context)) {
+    const cb_owner *owner = cb_owner_with_state(state);
+    return !owner || !owner->resource || owner->resource->kind == &owners_of_CUgraph ||
+           owner->handle.type->traits & CB_STREAM_PROTOCOL;
+}
+
+void *cb_prepare_to_hold(cb_call *call, const cb_holding *holding) {
+    bool has_uses = call->memory || (call->callback && call->callback->is_held) ||
+                    !cb_each_pin(call, is_never_kept, NULL);
+    return has_uses ? cb_prepare_user_object(call->values[holding->holder]) : NULL;
+}
+
+/* What cb_prepare_to_hold has given this graph, or null. */
+static void *take_prepared(cb_call *call, uint64_t graph) {
+    const cb_safe_function *safe =
+        call->mode == CB_SAFE_CALL ? call->function->cache->lifetimes : NULL;
+    if (!safe || safe->holding.type != &cb_type_CUgraph ||
+        call->values[safe->holding.holder] != graph)
+        return NULL;
+    void *prepared = call->note;
+    call->note = NULL;
+    return prepared;
+}
+
+static CUuserObject give(cb_call *call, uint64_t graph, PyObject *uses, uint64_t capture_id) {
+    void *prepared = take_prepared(call, graph);
+    return prepared ? cb_fill_user_object(prepared, uses)
+                    : cb_give_to_graph(graph, uses, capture_id);
+}
+
+static void add_setting(cb_call *call, cb_node *node, uint64_t key, PyObject *uses,
+                        uint64_t capture_id) {
+    CUuserObject object = give(call, node->graph->value, uses, capture_id);
     cb_setting *setting = object ? malloc(sizeof *setting) : NULL;
     if (!setting)
         return; /* without a record it is never replaced */
@@ -75,7 +110,7 @@ bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, boo
         free(earlier);
     }
     if (PyList_Size(uses))
-        add_setting(node, key, uses, capture_id);
+        add_setting(call, node, key, uses, capture_id);
     return ok;
 }
 
@@ -84,7 +119,7 @@ static bool keeps_its_uses(cb_call *call, const cb_node *node, uint64_t key) {
     const cb_setting *only = node->settings;
     PyObject *uses = only && !only->next && only->key == key ? Py_NewRef(only->uses) : NULL;
     cb_unlock_registry();
-    bool is_same = uses && cb_repeats_graph_uses(call, 0, uses);
+    bool is_same = (uses || !only) && cb_repeats_graph_uses(call, 0, uses);
     Py_XDECREF(uses);
     return is_same;
 }
@@ -111,6 +146,8 @@ static bool hold_in_recorded_node(cb_call *call, const cb_holding *holding, cb_n
 static bool hold_for_unknown_node(cb_call *call, uint64_t node, uint64_t setting) {
     static PyObject *latest;
     PyObject *table = CB_READ(latest) ? latest : cb_publish(&latest, PyDict_New());
+    if (table && !PyDict_Size(table) && cb_repeats_graph_uses(call, 0, NULL))
+        return true;
     PyObject *uses = table ? cb_graph_uses_of(call, 0, 0) : NULL;
     PyObject *key =
         uses ? Py_BuildValue("KK", (unsigned long long)node, (unsigned long long)setting) : NULL;
@@ -143,15 +180,25 @@ bool cb_hold_in_node(cb_call *call, const cb_holding *holding) {
     return hold_in(call, holding, call->args[holding->holder], call->values[holding->holder]);
 }
 
-bool cb_hold_in_graph(cb_call *call, const cb_holding *holding) {
+static bool hold_in_graph(cb_call *call, const cb_holding *holding) {
     const cb_owner *added = call->function->output_count ? cb_as_owner(call->outputs[0]) : NULL;
     if (added && added->handle.type == &cb_type_CUgraphNode)
         return hold_in(call, holding, call->outputs[0], added->handle.value);
     PyObject *uses = cb_graph_uses_of(call, 0, 0);
     if (uses && PyList_Size(uses))
-        cb_give_to_graph(call->values[holding->holder], uses, 0);
+        give(call, call->values[holding->holder], uses, 0);
     Py_XDECREF(uses);
     return uses;
+}
+
+bool cb_hold_in_graph(cb_call *call, const cb_holding *holding) {
+    uint64_t graph = call->values[holding->holder];
+    bool ok = hold_in_graph(call, holding);
+    /* Even an empty user object would slow the graph's launches. */
+    void *unused = take_prepared(call, graph);
+    if (unused)
+        take_back(graph, cb_fill_user_object(unused, NULL));
+    return ok;
 }
 
 bool cb_will_hold_callback(const cb_call *call) {

@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 typedef struct keeper {
-    PyObject *uses;
+    PyObject *uses; /* null if it was made in advance and not needed */
     uint64_t capture_id;
+    CUuserObject object;
     struct keeper *next;
 } keeper;
 
@@ -27,7 +28,7 @@ void cb_drop_released_uses(void) {
         next = own->next;
         if (own->capture_id)
             (void)cb_end_captured_graph(own->capture_id, NULL);
-        Py_DECREF(own->uses);
+        Py_XDECREF(own->uses);
         free(own);
         keeper_count--;
     }
@@ -41,24 +42,45 @@ static CUuserObject create(void *data, CUhostFn destructor) {
                : object;
 }
 
+/* Without the GIL. */
 static CUuserObject attach(uint64_t graph, void *data, CUhostFn destructor) {
-    PyThreadState *thread = PyEval_SaveThread();
     CUuserObject object = create(data, destructor);
-    if (object && CB_CALL_DRIVER(cuGraphRetainUserObject, (CUgraph)graph, object, 1,
-                                 CU_GRAPH_USER_OBJECT_MOVE))
-        object = NULL;
+    return object && !CB_CALL_DRIVER(cuGraphRetainUserObject, (CUgraph)graph, object, 1,
+                                     CU_GRAPH_USER_OBJECT_MOVE)
+               ? object
+               : NULL;
+}
+
+static keeper *new_keeper(PyObject *uses, uint64_t capture_id) {
+    keeper *own = malloc(sizeof *own);
+    if (own) {
+        *own = (keeper){.uses = uses, .capture_id = capture_id};
+        keeper_count++;
+    }
+    return own;
+}
+
+CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id) {
+    keeper *own = new_keeper(Py_NewRef(uses), capture_id);
+    if (!own)
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    CUuserObject object = attach(graph, own, note_release);
     PyEval_RestoreThread(thread);
     return object;
 }
 
-CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id) {
-    Py_INCREF(uses);
-    keeper *own = malloc(sizeof *own);
-    if (!own)
-        return NULL;
-    *own = (keeper){uses, capture_id, NULL};
-    keeper_count++;
-    return attach(graph, own, note_release);
+void *cb_prepare_user_object(uint64_t graph) {
+    keeper *own = new_keeper(NULL, 0);
+    if (own)
+        own->object = attach(graph, own, note_release);
+    return own;
+}
+
+CUuserObject cb_fill_user_object(void *prepared, PyObject *uses) {
+    keeper *own = prepared;
+    own->uses = Py_XNewRef(uses);
+    return own->object;
 }
 
 static void drop_lease(void *lease) {
@@ -70,7 +92,11 @@ static void drop_lease(void *lease) {
 }
 
 bool cb_give_lease_to_graph(uint64_t graph, PyObject *lease) {
-    return attach(graph, Py_NewRef(lease), drop_lease);
+    Py_INCREF(lease);
+    PyThreadState *thread = PyEval_SaveThread();
+    bool is_given = attach(graph, lease, drop_lease);
+    PyEval_RestoreThread(thread);
+    return is_given;
 }
 
 /* CUDA runs destructors in order. So once that of a new, empty user object has run, so have all

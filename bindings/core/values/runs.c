@@ -1,0 +1,174 @@
+/* Tight loops for the usual items of a list. A run is a stretch of items of one class. An item that
+ * is unusual or wrong ends it, and is left to cb_store, which has the messages. */
+#include "core/calls/errors.h"
+#include "core/handles/handles.h"
+#include "core/structs/structs.h"
+#include "core/support/python.h"
+#include "core/support/twins.h"
+#include "core/values/lists.h"
+
+typedef struct {
+    const cb_site *site;
+    const cb_type *type;
+    PyObject *items;
+    PyTypeObject *class;
+    size_t first, count;
+    char *to;
+    const cb_twin *twin;
+} run;
+
+/* Gives 1 if it has stored the item, 0 to end the run, or -1 with an exception. */
+typedef int storer(const run *self, PyObject *object, char *to);
+
+/* A new reference. Null if the list has shrunk. */
+static inline PyObject *item_at(PyObject *items, bool is_list, size_t index) {
+    PyObject *object = is_list ? cb_list_item(items, (Py_ssize_t)index)
+                               : Py_NewRef(cb_tuple_item(items, (Py_ssize_t)index));
+    if (!CB_LIKELY(object))
+        PyErr_Clear();
+    return object;
+}
+
+/* Inlined, so that each kind gets a loop with no indirect call. */
+__attribute__((always_inline)) static inline size_t store_each(run self, storer *store) {
+    bool is_list = PyList_CheckExact(self.items);
+    size_t size = self.type->size, i = self.first;
+    for (PyObject *object; i < self.count && (object = item_at(self.items, is_list, i)); i++) {
+        int stored = CB_LIKELY(Py_IS_TYPE(object, self.class))
+                         ? store(&self, object, self.to + i * size)
+                         : 0;
+        Py_DECREF(object);
+        if (!CB_LIKELY(stored > 0))
+            return stored ? self.count : i;
+    }
+    return i;
+}
+
+static inline int store_int(const run *self, PyObject *object, char *to) {
+    uint64_t bits;
+    if (!CB_LIKELY(cb_fitting_int(object, self->type, &bits)))
+        return 0;
+    cb_write_bits(to, self->type->size, bits);
+    return 1;
+}
+
+static inline int store_scalar(const run *self, PyObject *object, char *to) {
+    const cb_handle *handle = (const cb_handle *)object;
+    if (!CB_LIKELY(!cb_is_view(handle)))
+        return 0;
+    cb_write_bits(to, self->type->size, handle->value);
+    return 1;
+}
+
+static inline int store_pinned(const run *self, PyObject *object, char *to) {
+    cb_handle *handle = (cb_handle *)object;
+    if (!CB_LIKELY(cb_try_pin(handle)))
+        return 0;
+    cb_hold_for_call(self->site->call, Py_NewRef(object), &handle->state);
+    cb_write_bits(to, self->type->size, handle->value);
+    return 1;
+}
+
+static inline int store_struct(const run *self, PyObject *object, char *to) {
+    cb_struct *given = (cb_struct *)object, *root = given->root;
+    cb_lock(&root->lock);
+    bool is_plain = !root->keeps.count;
+    if (CB_LIKELY(is_plain))
+        memcpy(to, given->data, self->type->size);
+    cb_unlock(&root->lock);
+    return is_plain;
+}
+
+static inline int store_twin_number(const run *self, PyObject *object, char *to) {
+    PyObject *number = self->twin->to_int(object);
+    if (!CB_LIKELY(number))
+        return cb_reraise(self->site) - 1;
+    int stored = PyLong_CheckExact(number) && store_int(self, number, to);
+    Py_DECREF(number);
+    return stored;
+}
+
+/* The copy may point into memory that the object owns. */
+static inline int store_twin_struct(const run *self, PyObject *object, char *to) {
+    void *data;
+    if (cb_take_address(PyObject_CallFunctionObjArgs(self->twin->get_ptr, object, NULL), &data) < 0)
+        return cb_reraise(self->site) - 1;
+    if (!CB_LIKELY(data))
+        return 0;
+    memcpy(to, data, self->type->size);
+    cb_hold_for_call(self->site->call, Py_NewRef(object), NULL);
+    return 1;
+}
+
+static size_t store_structs(run self) {
+    cb_call *call = self.site->call;
+    if (!cb_can_copy_structs(self.site, self.type))
+        return self.first;
+    if (self.class == self.type->python)
+        return store_each(self, store_struct);
+    if (!(self.twin = cb_twin_of(self.class, self.type)) || !self.twin->get_ptr)
+        return self.first;
+    call->has_raw_table = true;
+    return cb_make_room_to_hold(call, self.count - self.first) ? store_each(self, store_twin_struct)
+                                                               : self.count;
+}
+
+static bool takes_ints(const cb_type *type) {
+    return type->kind == CB_INTEGER || type->kind == CB_ENUM || type->kind == CB_SCALAR ||
+           type->kind == CB_OPAQUE || type->kind == CB_ADDRESS;
+}
+
+static size_t store_objects(run self) {
+    const cb_site *site = self.site;
+    const cb_type *type = self.type;
+    bool is_own = self.class == type->python;
+    if (self.class == &PyLong_Type || (is_own && type->kind == CB_ENUM))
+        return takes_ints(type) && !(site->keeps && type->traits & CB_STREAM_PROTOCOL)
+                   ? store_each(self, store_int)
+                   : self.first;
+    if (type->kind == CB_STRUCT)
+        return store_structs(self);
+    if (type->kind == CB_SCALAR && is_own)
+        return store_each(self, store_scalar);
+    if ((type->kind != CB_SCALAR && type->kind != CB_OPAQUE) || site->keeps || !site->call)
+        return self.first;
+    if (is_own || self.class == type->owner_class)
+        return cb_make_room_to_hold(site->call, self.count - self.first)
+                   ? store_each(self, store_pinned)
+                   : self.count;
+    self.twin = cb_twin_of(self.class, type);
+    return self.twin && self.twin->to_int ? store_each(self, store_twin_number) : self.first;
+}
+
+static size_t store_from_array(run self, const cb_sequence *sequence) {
+    const cb_type *type = self.type;
+    size_t size = type->size, i = self.first;
+    bool as_is = type->kind == CB_STRUCT || type->kind == CB_FLOAT;
+    if (!as_is && !takes_ints(type))
+        return i;
+    for (; i < self.count; i++) {
+        const char *from = cb_array_item(&sequence->array, i);
+        if (as_is) {
+            memcpy(self.to + i * size, from, size);
+            continue;
+        }
+        int64_t value = (int64_t)cb_read_bits(from, size, sequence->is_signed);
+        if (value < (sequence->is_signed ? type->least : 0) || value > type->most)
+            break;
+        cb_write_bits(self.to + i * size, size, (uint64_t)value);
+    }
+    return i;
+}
+
+size_t cb_store_run(const cb_site *site, const cb_type *item, const cb_sequence *sequence,
+                    size_t first, size_t count, unsigned usage, char *to) {
+    run self = {site, item, sequence->items, NULL, first, count, to, NULL};
+    if (first == count || !self.items)
+        return first == count ? count : store_from_array(self, sequence);
+    PyObject *object = item_at(self.items, PyList_CheckExact(self.items), first);
+    self.class = object ? Py_TYPE(object) : NULL;
+    bool is_left = !object || (usage & CB_TOUCHED && self.class == item->owner_class);
+    size_t next = is_left ? first : store_objects(self);
+    Py_XDECREF(object);
+    return next;
+}
