@@ -80,16 +80,16 @@ static List comparable_headers(const Api *own, const Api *other, const char *oth
 static bool is_empty(const Api *api) {
     return !api->functions.count && !api->typedefs.count && !api->records.count &&
            !api->enums.count && !api->constants.count && !api->macros.count &&
-           !api->overloads.count;
+           !api->overloads.count && !api->variables.count;
 }
 
 static void allow_for_format(const Api *stored, const char *name, Api *other) {
     if (!stored->is_format_1 || other->is_format_1)
         return;
-    if (other->macros.count || other->overloads.count)
+    if (other->macros.count || other->overloads.count || other->variables.count)
         report(IN_FILE(name), "note",
-               "it is of format 1, so of macros only integers are compared, and nothing of C++; "
-               "`cubind-gen api` makes a fuller manifest");
+               "it is of format 1, so of macros only integers are compared, and no variables "
+               "and nothing of C++; `cubind-gen api` makes a fuller manifest");
     keep_to_format_1(other, stored);
 }
 

@@ -135,6 +135,7 @@ List compare_apis(const Api *old, const Api *new) {
             map_get(&comparison.new.typedefs, alias->declared.name))
             queue_typedef(&comparison, alias);
     compare_functions(&comparison);
+    compare_variables(&comparison);
     compare_named_tags(&comparison);
     pair_by_content(&comparison);
     compare_named_tags(&comparison);

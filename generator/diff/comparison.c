@@ -19,6 +19,14 @@ bool is_in_named_header(const Side *side, const Declaration *declared) {
     return map_get(&side->headers, declared->header) != NULL;
 }
 
+Map in_scope(const Side *side, const List *declarations) {
+    Map by_name = {0};
+    EACH(Declaration, declared, *declarations)
+        if (is_in_named_header(side, declared))
+            map_put(&by_name, declared->name, declared);
+    return by_name;
+}
+
 void queue_typedef(Comparison *comparison, const Typedef *old) {
     if (!map_get(&comparison->queued_typedefs, old->declared.name))
         list_add(&comparison->typedef_queue, old);

@@ -39,6 +39,8 @@ typedef struct {
 Finding *add_finding(Comparison *comparison, DiffRule rule, Subject subject, const char *detail);
 void compare_deprecation(Comparison *comparison, Subject subject, bool old, bool new);
 bool is_in_named_header(const Side *side, const Declaration *declared);
+/* Those of a named header, by name. Each item starts with its Declaration. */
+Map in_scope(const Side *side, const List *declarations);
 void queue_typedef(Comparison *comparison, const Typedef *old);
 void queue_tag(Comparison *comparison, Tag *old);
 /* Appends to a list of clauses that semicolons separate. */
@@ -64,6 +66,7 @@ Excerpt typedef_excerpt(const Typedef *alias);
 Excerpt tag_excerpt(const Tag *tag);
 
 void compare_functions(Comparison *comparison);
+void compare_variables(Comparison *comparison);
 void compare_records(Comparison *comparison, Subject subject, const Record *old, const Record *new);
 void compare_values(Comparison *comparison);
 void compare_untyped(Comparison *comparison);

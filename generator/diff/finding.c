@@ -13,6 +13,7 @@ static const struct {
     [MEMBER_REMOVED] = {"member-removed", LEVEL_BREAK},
     [ENUMERATOR_REMOVED] = {"enumerator-removed", LEVEL_BREAK},
     [CONSTANT_REMOVED] = {"constant-removed", LEVEL_BREAK},
+    [VARIABLE_REMOVED] = {"variable-removed", LEVEL_BREAK},
     [MACRO_REMOVED] = {"macro-removed", LEVEL_BREAK},
     [SYMBOL_CHANGED] = {"symbol-changed", LEVEL_BREAK},
     [SIGNATURE_CHANGED] = {"signature-changed", LEVEL_BREAK},
@@ -35,6 +36,7 @@ static const struct {
     [MEMBER_ADDED] = {"member-added", LEVEL_OK},
     [ENUMERATOR_ADDED] = {"enumerator-added", LEVEL_OK},
     [CONSTANT_ADDED] = {"constant-added", LEVEL_OK},
+    [VARIABLE_ADDED] = {"variable-added", LEVEL_OK},
     [MACRO_ADDED] = {"macro-added", LEVEL_OK},
 };
 

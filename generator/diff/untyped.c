@@ -3,19 +3,10 @@
 
 #include "support/memory.h"
 
-/* Those of a named header, by name. Each kind of declaration starts with its Declaration. */
-static Map in_scope(const Side *side, const List *declarations) {
-    Map by_name = {0};
-    EACH(Declaration, declared, *declarations)
-        if (is_in_named_header(side, declared))
-            map_put(&by_name, declared->name, declared);
-    return by_name;
-}
-
 /* A macro may stand in for any of these, or give way to one. */
 static Map all_names(const Api *api) {
-    const List *lists[] = {&api->functions, &api->typedefs, &api->constants, &api->macros,
-                           &api->overloads};
+    const List *lists[] = {&api->functions, &api->typedefs,  &api->constants,
+                           &api->macros,    &api->overloads, &api->variables};
     Map names = {0};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         EACH(Declaration, declared, *lists[i])

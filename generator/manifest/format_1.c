@@ -17,5 +17,5 @@ void keep_to_format_1(Api *api, const Api *stored) {
             list_add(&constants, constant);
     api->typedefs = typedefs;
     api->constants = constants;
-    api->macros = api->overloads = (List){0};
+    api->macros = api->overloads = api->variables = (List){0};
 }

@@ -137,6 +137,13 @@ static void define_inline(Reader *reader, Fact *fact) {
     function->inline_signature = read_signature(reader, fact);
 }
 
+static void define_variable(Reader *reader, Fact *fact) {
+    Variable *variable = NEW(Variable);
+    variable->declared = read_declared(fact);
+    variable->type = read_type(reader, fact);
+    list_add(&reader->api->variables, variable);
+}
+
 static void define_constant(Reader *reader, Fact *fact) {
     Constant *constant = NEW(Constant);
     bool is_negative;
@@ -206,6 +213,7 @@ static const FactKind KINDS[] = {
     {"typedef", false, declare_typedef, define_typedef},
     {"union", false, declare_record, NULL},
     {"union", true, NULL, define_member},
+    {"variable", false, NULL, define_variable},
     {"version", false, NULL, define_version},
 };
 

@@ -179,6 +179,14 @@ static void write_function(Writer *writer, const Function *function) {
     }
 }
 
+static void write_variable(Writer *writer, const Variable *variable) {
+    const char *name = variable->declared.name;
+    write_type(writer, variable->type, name);
+    add_fact(writer, variable->declared.location,
+             format("variable %s %s: %s", name, origin(&variable->declared),
+                    type_declare(variable->type, name)));
+}
+
 static void write_constant(Writer *writer, const Constant *constant) {
     add_fact(writer, constant->declared.location,
              format("constant %s %s value=%s%s%s", constant->declared.name,
@@ -218,6 +226,8 @@ List manifest_facts(Api *api) {
         write_typedef(&writer, alias);
     EACH(Function, function, api->functions)
         write_function(&writer, function);
+    EACH(Variable, variable, api->variables)
+        write_variable(&writer, variable);
     EACH(Record, record, api->records)
         if (record->declared.name)
             queue_record(&writer, record, NULL);

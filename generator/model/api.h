@@ -107,6 +107,11 @@ typedef struct {
     const char *group;             /* identifier of the last \defgroup before it, or null */
 } Function;
 
+typedef struct {
+    Declaration declared;
+    Type *type;
+} Variable;
+
 /* An object-like macro with an integer value, or an integer cast to a pointer. */
 typedef struct {
     Declaration declared;
@@ -151,8 +156,9 @@ typedef struct {
     List records;     /* Record, nested and untagged ones too */
     List enums;       /* Enum */
     List constants;   /* Constant */
-    List macros;    /* Macro; only for a manifest, like the next and the typedefs that are macros */
-    List overloads; /* CxxCalls */
+    List macros;      /* Macro; only for a manifest, like the next two and the macro typedefs */
+    List overloads;   /* CxxCalls */
+    List variables;   /* Variable */
     bool is_format_1; /* it comes from a manifest that could not hold those */
     /* A named header that declares nothing itself, and those that it takes functions from. */
     const char *facade;

@@ -38,6 +38,19 @@ static void list_types(Api *api, TypeReader *reader, Map *listed, const List *cu
     }
 }
 
+/* Of several declarations of one variable, the last is the most complete. */
+static List read_variables(TypeReader *reader, const List *cursors) {
+    Map last = {0};
+    List variables = {0};
+    EACH(CXCursor, cursor, *cursors)
+        if (cursor->kind == CXCursor_VarDecl && unit_header(reader->unit, *cursor))
+            map_put(&last, cursor_name(*cursor), cursor);
+    EACH(CXCursor, cursor, *cursors)
+        if (cursor->kind == CXCursor_VarDecl && map_get(&last, cursor_name(*cursor)) == cursor)
+            list_add(&variables, read_variable(reader, *cursor));
+    return variables;
+}
+
 static Aliases read_macros(Api *api, const Sources *sources, const List *definitions) {
     List expressions = {0}, names = {0};
     EACH(Definition, definition, *definitions) {
@@ -110,6 +123,8 @@ Api *parse_headers(const List *folders, const List *headers, const List *defines
     Aliases aliases = read_macros(api, &sources, &definitions);
     api->functions = read_functions(&reader, &top_level, &aliases);
     find_facade(api, unit, &top_level, &aliases);
+    if (purpose == FOR_MANIFEST)
+        api->variables = read_variables(&reader, &top_level);
     finish_records(&reader);
     unit_close(unit);
 

@@ -199,6 +199,13 @@ Signature *read_signature(TypeReader *reader, CXCursor function) {
     return type_resolve(type)->signature;
 }
 
+Variable *read_variable(TypeReader *reader, CXCursor cursor) {
+    Variable *variable = NEW(Variable);
+    *variable = (Variable){unit_declaration(reader->unit, cursor),
+                           read_declared_type(reader, clang.getCursorType(cursor), cursor, 0)};
+    return variable;
+}
+
 static Type *scalar(TypeKind kind, CXType source) {
     CXType canonical = clang.getCanonicalType(source);
     const char *name = take_string(clang.getTypeSpelling(canonical));

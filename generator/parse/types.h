@@ -15,6 +15,7 @@ Record *read_record(TypeReader *reader, CXCursor cursor);
 Enum *read_enum(TypeReader *reader, CXCursor cursor);
 
 Signature *read_signature(TypeReader *reader, CXCursor function);
+Variable *read_variable(TypeReader *reader, CXCursor cursor);
 
 /* Reads the members of all records seen so far. Doing this last means that a chain of structs
  * that point to each other needs no recursion. */

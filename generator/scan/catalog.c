@@ -127,6 +127,8 @@ Catalog *make_catalog(const Api *api) {
                                        enumeration->declared.header, .type = type});
         }
     }
+    EACH(Variable, variable, api->variables)
+        add_declared(catalog, ENTRY_VARIABLE, &variable->declared, *variable->type);
     EACH(Constant, constant, api->constants) {
         add_entry(catalog, (Entry){ENTRY_CONSTANT, constant->declared.name,
                                    constant->declared.header, .stands_for = constant->alias_of});

@@ -11,6 +11,7 @@ typedef enum {
     ENTRY_TYPE,
     ENTRY_ENUMERATOR,
     ENTRY_CONSTANT,
+    ENTRY_VARIABLE,
     ENTRY_MACRO,
 } EntryKind;
 

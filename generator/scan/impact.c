@@ -236,7 +236,8 @@ static void touch_name(Impact *impact, const Use *use) {
     static const DiffRule RULES[] = {
         [ENTRY_FUNCTION] = FUNCTION_REMOVED, [ENTRY_SYMBOL] = FUNCTION_REMOVED,
         [ENTRY_TYPE] = TYPE_REMOVED,         [ENTRY_ENUMERATOR] = ENUMERATOR_REMOVED,
-        [ENTRY_CONSTANT] = CONSTANT_REMOVED, [ENTRY_MACRO] = MACRO_REMOVED};
+        [ENTRY_CONSTANT] = CONSTANT_REMOVED, [ENTRY_VARIABLE] = VARIABLE_REMOVED,
+        [ENTRY_MACRO] = MACRO_REMOVED};
     const char *declaration = old->kind == ENTRY_TYPE ? type_declare(old->type, "") : old->name;
     add_unlisted(impact, RULES[old->kind],
                  (Subject){old->name, .old = {declaration, old->location}}, use);

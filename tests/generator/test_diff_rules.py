@@ -9,11 +9,11 @@ from gen import ROOT, findings_between, summarize, write_header
 LEVELS = {
     "break": """function-removed type-removed member-removed enumerator-removed constant-removed
         macro-removed symbol-changed signature-changed type-changed layout-changed alignment-changed
-        member-renamed value-changed const-lost""",
+        member-renamed value-changed const-lost variable-removed""",
     "review": """const-gained-deep parameter-renamed deprecated reserved-used sentinel-moved
         macro-changed""",
     "ok": """const-gained deprecation-lifted function-added type-added member-added
-        enumerator-added constant-added macro-added""",
+        enumerator-added constant-added macro-added variable-added""",
 }
 LEVEL_OF = {rule: level for level, rules in LEVELS.items() for rule in rules.split()}
 

@@ -163,3 +163,13 @@ def test_paths_that_give_nothing_to_search_are_refused(project, tmp_path):
     assert_refused(project("src", "scr"), "scr", "No such file")
     assert_refused(project("empty"), "cubind-gen", "there is no Python")
     assert "--used-in" in output("diff", "--help")
+
+
+def test_a_variable_of_ones_own_header(tmp_path):
+    header = "struct limits { int a%s; };\nextern struct limits now;\nextern int kept%s;"
+    old = write_header(tmp_path / "old", header % ("", ", gone, unused"))
+    new = write_header(tmp_path / "new", header % (", b", ""))
+    (tmp_path / "a.c").write_text("f(kept);\nf(gone);\ng(&now);")
+    found = findings(old, new, "--header", "api.h", "--used-in", tmp_path / "a.c")
+    lines = {summarize([one])[0]: [line["line"] for line in one["used"]] for one in found}
+    assert lines == {"variable-removed gone": [2], "layout-changed limits": [3]}
