@@ -2,7 +2,9 @@
 # of each name: the stand-in or the real one.
 
 test_folders := $(sort $(patsubst tests/%/,%,$(dir $(wildcard tests/*/test_*.py))))
-TESTS ?= $(test_folders)
+# These start first, so that the short ones keep every core busy at the end.
+slowest_folders := generator safe sweeps own_library release typing install
+TESTS ?= $(slowest_folders) $(filter-out $(slowest_folders),$(test_folders))
 MARKS ?= not matrix
 
 # Python itself is not instrumented, so a sanitizer's runtime has to be loaded ahead of it. The C++

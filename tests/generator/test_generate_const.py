@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gen import TOOLKIT, binds, edit_header, generated_tree, read_tree, run_generate
+from gen import binds, edit_header, generated_tree, read_tree, run_generate
 
 # Parts of declarations in cuda.h, each with the subject that misfits once its const is flipped.
 LOST = [
@@ -84,7 +84,7 @@ def test_a_lost_const_leaves_the_function_out_until_a_rule_says_unconst(headers,
         "cuMemcpyDtoH.dstHost out unconst bytes(ByteCount)",
     ],
 )
-def test_a_rule_that_contradicts_the_header_is_flagged(tmp_path, rule):
+def test_a_rule_that_contradicts_the_header_is_flagged(untouched, tmp_path, rule):
     (tmp_path / "rules").write_text(rule)
-    result = run_generate(TOOLKIT, tmp_path / "out", "--strict", "--rules", tmp_path / "rules")
+    result = run_generate(untouched, tmp_path / "out", "--strict", "--rules", tmp_path / "rules")
     assert_flagged(result, rule.split()[0])

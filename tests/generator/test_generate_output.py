@@ -29,19 +29,19 @@ from gen import (
 )
 
 
-def test_same_bytes_on_a_second_run(tmp_path, reference):
+def test_same_bytes_on_a_second_run(untouched, tmp_path, reference):
     assert len(reference) > 10
-    assert generated_tree(TOOLKIT, tmp_path) == reference
-    assert generated_tree(TOOLKIT, tmp_path) == reference
+    assert generated_tree(untouched, tmp_path) == reference
+    assert generated_tree(untouched, tmp_path) == reference
 
 
-def test_same_bytes_from_another_folder(tmp_path, reference):
+def test_same_bytes_from_another_folder(tmp_path, whole_reference):
     program = shutil.copy(GENERATOR, tmp_path / "a copy")
     name = 'it\'s "a" [|folder|] $x, m4_dnl é'
     copy_headers(tmp_path / name)
     result = run_generate(name, f"{name}/out/", program=program, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    assert read_tree(tmp_path / name / "out") == reference
+    assert read_tree(tmp_path / name / "out") == whole_reference
 
 
 @pytest.fixture(scope="module")
@@ -54,24 +54,24 @@ def turkish(tmp_path_factory):
     return {"LOCPATH": str(folder), "LC_ALL": "tr_TR"}
 
 
-def test_same_bytes_in_another_locale(tmp_path, reference, turkish):
+def test_same_bytes_in_another_locale(tmp_path, whole_reference, turkish):
     assert output("decimal_point", program="locale", env=turkish) == ",\n"
-    assert generated_tree(TOOLKIT, tmp_path, env=turkish) == reference
+    assert generated_tree(TOOLKIT, tmp_path, env=turkish) == whole_reference
 
 
-def test_same_bytes_in_another_environment(tmp_path, reference):
+def test_same_bytes_in_another_environment(tmp_path, whole_reference):
     environment = {"LC_ALL": "C.UTF-8", "TZ": "Asia/Tokyo", "POSIXLY_CORRECT": "1", "M4PATH": "/"}
-    assert generated_tree(TOOLKIT, tmp_path, env=environment) == reference
+    assert generated_tree(TOOLKIT, tmp_path, env=environment) == whole_reference
 
 
-def test_same_bytes_from_files_saved_on_windows(tmp_path, reference):
+def test_same_bytes_from_files_saved_on_windows(tmp_path, whole_reference):
     def as_on_windows(content):
         return b"\xef\xbb\xbf" + re.sub(rb"\r?\n", b"\r\n", content)
 
     rules = tmp_path / "my rules.txt"
     rules.write_bytes(as_on_windows((ROOT / "generator/libraries/nvrtc/nvrtc.rules").read_bytes()))
     headers = copy_headers(tmp_path / "include", as_on_windows)
-    assert generated_tree(headers, tmp_path / "out", "--rules", rules) == reference
+    assert generated_tree(headers, tmp_path / "out", "--rules", rules) == whole_reference
 
 
 @pytest.mark.matrix
@@ -115,10 +115,10 @@ def out(tmp_path, reference):
     assert read_tree(tmp_path / "out") == previous
 
 
-def test_success_replaces_all_earlier_output(tmp_path, reference):
+def test_success_replaces_all_earlier_output(untouched, tmp_path, reference):
     write_previous_output(tmp_path, reference)
     (tmp_path / "notes.txt").write_text("mine")
-    assert generated_tree(TOOLKIT, tmp_path) == {**reference, "notes.txt": b"mine"}
+    assert generated_tree(untouched, tmp_path) == {**reference, "notes.txt": b"mine"}
 
 
 def test_a_second_run_rewrites_only_what_differs(tmp_path, reference):
@@ -138,8 +138,7 @@ def test_a_missing_header(headers, out):
 
 
 @pytest.mark.parametrize("kept", [0, 0.5, 0.999])
-def test_a_truncated_header(tmp_path, out, kept):
-    headers = copy_headers(tmp_path / "include", names=REQUIRED_HEADERS)
+def test_a_truncated_header(headers, out, kept):
     os.truncate(headers / "cuda.h", int(kept * (headers / "cuda.h").stat().st_size))
     assert_refused(run_generate(headers, out), headers / "cuda.h", "")
 
@@ -168,14 +167,14 @@ def test_a_clang_error(headers, out):
     ],
     ids=lambda rule: rule[:40],
 )
-def test_a_bad_rule(tmp_path, out, rule):
+def test_a_bad_rule(untouched, tmp_path, out, rule):
     (tmp_path / "rules").write_text(f"format 1\ncuDeviceGetCount.count out\n{rule}\n")
-    result = run_generate(TOOLKIT, out, "--rules", tmp_path / "rules")
+    result = run_generate(untouched, out, "--rules", tmp_path / "rules")
     assert_refused(result, f"{tmp_path}/rules:3", "")
 
 
-def test_a_missing_rules_file(tmp_path, out):
-    result = run_generate(TOOLKIT, out, "--rules", tmp_path / "absent")
+def test_a_missing_rules_file(untouched, tmp_path, out):
+    result = run_generate(untouched, out, "--rules", tmp_path / "absent")
     assert_refused(result, tmp_path / "absent", "cannot read")
 
 
@@ -190,25 +189,25 @@ def test_a_missing_rules_file(tmp_path, out):
     ],
     ids=["missing", "failing", "killed", "silent", "cut short"],
 )
-def test_a_missing_or_broken_m4(tmp_path, out, script, message):
+def test_a_missing_or_broken_m4(untouched, tmp_path, out, script, message):
     if script:
         (tmp_path / "m4").write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "m4").chmod(0o755)
-    assert_refused(run_generate(TOOLKIT, out, env={"PATH": str(tmp_path)}), "m4", message)
+    assert_refused(run_generate(untouched, out, env={"PATH": str(tmp_path)}), "m4", message)
 
 
-def test_no_room_to_write(out):
+def test_no_room_to_write(untouched, out):
     def limit_files():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
-    result = run_generate(TOOLKIT, out, preexec_fn=limit_files)
+    result = run_generate(untouched, out, preexec_fn=limit_files)
     assert_refused(result, "cubind-gen", "cannot write")
 
 
-def test_a_file_in_the_folders_place(tmp_path):
+def test_a_file_in_the_folders_place(untouched, tmp_path):
     (tmp_path / "out").write_text("mine")
-    assert_refused(run_generate(TOOLKIT, tmp_path / "out"), tmp_path / "out", "cannot make")
+    assert_refused(run_generate(untouched, tmp_path / "out"), tmp_path / "out", "cannot make")
     assert read_tree(tmp_path) == {"out": b"mine"}
 
 
@@ -217,7 +216,10 @@ def test_an_unwritable_folder(reference):
     user = {"user": 65534} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
-        program, headers = shutil.copy(GENERATOR, root), copy_headers(root / "include")
+        program, headers = (
+            shutil.copy(GENERATOR, root),
+            copy_headers(root / "include", names=REQUIRED_HEADERS),
+        )
         previous = write_previous_output(root / "out", reference)
         for path in (root, *root.rglob("*")):
             path.chmod(0o777)

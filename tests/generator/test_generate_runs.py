@@ -23,32 +23,32 @@ def start(headers, out):
 
 
 @pytest.fixture(scope="module")
-def fewer(tmp_path_factory):
-    """Headers of fewer libraries, with another function, and their output."""
-    folder = tmp_path_factory.mktemp("fewer")
+def other(tmp_path_factory):
+    """Headers with another function, and their output."""
+    folder = tmp_path_factory.mktemp("other")
     headers = copy_headers(folder / "include", names=REQUIRED_HEADERS)
     with open(headers / "cuda.h", "a") as header:
         header.write("\nCUresult cuNew(int flags);\n")
     return headers, generated_tree(headers, folder / "out")
 
 
-def test_nothing_stays_of_a_library_that_has_gone(tmp_path, fewer):
-    headers, expected = fewer
+def test_nothing_stays_of_a_library_that_has_gone(tmp_path, other):
+    headers, expected = other
     assert "nvvm/library.c" in generated_tree(TOOLKIT, tmp_path)
     assert generated_tree(headers, tmp_path) == expected
     assert not (tmp_path / "nvvm").exists()
 
 
-def test_runs_into_one_folder_leave_the_output_of_one(tmp_path, reference, fewer):
+def test_runs_into_one_folder_leave_the_output_of_one(untouched, tmp_path, reference, other):
     out = tmp_path / "new" / "out"
-    runs = [start(headers, out) for headers in (TOOLKIT, fewer[0]) * 2]
+    runs = [start(headers, out) for headers in (untouched, other[0]) * 2]
     assert [run.wait() for run in runs] == [0] * 4
-    assert read_tree(out) in (reference, fewer[1])
+    assert read_tree(out) in (reference, other[1])
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_waits_until_the_folder_is_whole(tmp_path, reference, number):
-    run = start(TOOLKIT, tmp_path)
+def test_a_signal_waits_until_the_folder_is_whole(untouched, tmp_path, reference, number):
+    run = start(untouched, tmp_path)
     while not os.listdir(tmp_path) and run.poll() is None:
         time.sleep(0)
     run.send_signal(number)
@@ -63,5 +63,5 @@ def ignore_and_block_signals():
 
 
 @pytest.mark.parametrize("inherit", [ignore_and_block_signals, lambda: os.close(0)])
-def test_the_callers_state_does_not_matter(tmp_path, reference, inherit):
-    assert generated_tree(TOOLKIT, tmp_path, preexec_fn=inherit) == reference
+def test_the_callers_state_does_not_matter(untouched, tmp_path, reference, inherit):
+    assert generated_tree(untouched, tmp_path, preexec_fn=inherit) == reference

@@ -3,8 +3,6 @@
 import ast
 import sysconfig
 
-import pytest
-
 from gen import ROOT, assert_refused, binds, check_syntax, edit_header, generated_tree, run_generate
 
 ANCHOR = "CUresult CUDAAPI cuInit(unsigned int Flags);"
@@ -51,15 +49,17 @@ def test_names_of_m4_macros_are_plain_names(headers, tmp_path):
     assert f"cuHostile(int {', int '.join(NAMES)})".encode() in b"".join(tree.values())
 
 
-@pytest.mark.parametrize("name", ["lambda", "self", "args", "status", "result", "module", "errno_"])
-def test_a_parameter_may_have_a_name_that_python_or_a_wrapper_uses(headers, tmp_path, name):
-    add_declarations(headers, f"CUresult cuHostile(int {name}, int other);")
+def test_a_parameter_may_have_a_name_that_python_or_a_wrapper_uses(headers, tmp_path):
+    for name in ("lambda", "self", "args", "status", "result", "module", "errno_"):
+        add_declarations(headers, f"CUresult cuHostile_{name}(int {name}, int other);")
     assert_valid(generated_tree(headers, tmp_path / "out"), tmp_path / "out", headers, "cuHostile")
 
 
-@pytest.mark.parametrize("group", ["m4_dnl", "../../escape", "*/ /*", "CUDA_[|", "é"])
-def test_a_group_name_cannot_place_a_file_elsewhere(headers, tmp_path, group):
-    add_declarations(headers, f"// \\defgroup {group} Title\nCUresult cuHostile(int value);")
+def test_a_group_name_cannot_place_a_file_elsewhere(headers, tmp_path):
+    for number, group in enumerate(["m4_dnl", "../../escape", "*/ /*", "CUDA_[|", "é"]):
+        add_declarations(
+            headers, f"// \\defgroup {group} Title\nCUresult cuHostile{number}(int a);"
+        )
     out = tmp_path / "a" / "b" / "out"
     tree = generated_tree(headers, out)
     assert_valid(tree, out, headers, "cuHostile")

@@ -133,8 +133,9 @@ def cost(folder, command, units):
     return min(usage.ru_utime + usage.ru_stime for usage in usages), usages[0].ru_maxrss >> 10
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("command", ["diff", "generate"])
-@pytest.mark.parametrize("units", [200, pytest.param(1000, marks=pytest.mark.matrix)])
+@pytest.mark.parametrize("units", [200, 1000])
 def test_ten_times_the_declarations_cost_at_most_twelve_times_as_much(tmp_path, command, units):
     small, large = cost(tmp_path, command, units), cost(tmp_path, command, 10 * units)
     print(f"\n{command}, {units} and {10 * units} units: {small} and {large} (seconds, MiB)")

@@ -108,8 +108,8 @@ def test_a_name_that_a_later_release_removed(needs):
 def test_names_that_no_one_release_has(needs):
     result = needs("nvrtcGetNVVM\nnvrtcGetTileIR")
     assert result.stdout.startswith("nvrtc needs CUDA 13.2, but no release has all the names\n")
-    assert needs("nvrtcGetNVVM\nnvrtcGetTileIR", "--at-most", "13.5").returncode == 1
-    assert parsed(needs("nvrtcGetNVVM\nnvrtcGetTileIR", "--format", "json"))["nvrtc"]["conflict"]
+    result = needs("nvrtcGetNVVM\nnvrtcGetTileIR", "--at-most", "13.5", "--format", "json")
+    assert result.returncode == 1 and parsed(result)["nvrtc"]["conflict"]
 
 
 @pytest.mark.parametrize(
@@ -133,9 +133,10 @@ def test_all_forms_say_the_same(needs):
 
     expected = ["cuGreenCtxCreate was added in 12.4", "nvrtcGetNVVM was removed in 13.0"]
     for form in ("text", "markdown", "github"):
-        assert re.findall(r"\w+ was .*", report(form)) == expected
-        assert "driver needs CUDA 12.4, which is later than 12.2" in report(form)
-    assert re.findall(r"::(\w+) file=a.py,line=(\d)", report("github")) == [
+        shown = report(form)
+        assert re.findall(r"\w+ was .*", shown) == expected
+        assert "driver needs CUDA 12.4, which is later than 12.2" in shown
+    assert re.findall(r"::(\w+) file=a.py,line=(\d)", shown) == [
         ("error", "1"),
         ("warning", "2"),
     ]
@@ -185,14 +186,20 @@ CALLS = [
 ]
 
 
-def test_the_number_of_arguments(tmp_path):
-    for number, (name, text, _) in enumerate(CALLS):
-        (tmp_path / f"{number}.{name}").write_text(text)
-    found = ["12.0"] * len(CALLS)
-    for need in parsed(run("needs", ".", "--at-most=12.0", "--format=json", cwd=tmp_path)).values():
+def releases_needed(folder, files):
+    """The release for each (name, text). It takes one run, since a run reads every release."""
+    for number, (name, text) in enumerate(files):
+        (folder / f"{number}.{name}").write_text(text)
+    found = ["12.0"] * len(files)
+    for need in parsed(run("needs", ".", "--at-most=12.0", "--format=json", cwd=folder)).values():
         for reason in need["added"]:
             number = int(reason["file"].split(".")[0])
             found[number] = max(found[number], reason["release"])
+    return found
+
+
+def test_the_number_of_arguments(tmp_path):
+    found = releases_needed(tmp_path, [call[:2] for call in CALLS])
     assert [(*call[:2], release) for call, release in zip(CALLS, found, strict=True)] == CALLS
 
 
@@ -202,23 +209,19 @@ def test_a_call_that_is_too_new_fails(needs):
     assert "a.c:1: cuCtxCreate with 4 arguments was added in 13.0" in result.stdout
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
+def test_fields_of_f_strings(tmp_path):
+    texts = [
         'f"{d["k"]} {driver.cuGreenCtxCreate(a)}"',
         "f'{x:#x} {y!r:>{width}} {{' + driver.cuGreenCtxCreate(a)",
         """f"{x:'>9} {f"{f'{driver.cuGreenCtxCreate(a)}'}"}" """,
         'f"{ {"a": "}"}["a"] }\\N{DASH} {driver.cuGreenCtxCreate(a)}"',
         'rf"\\{driver.cuGreenCtxCreate(a)}"',
-    ],
-)
-def test_fields_of_f_strings(needs, text):
-    assert parsed(needs(text, "--format", "json"))["driver"]["release"] == "12.4"
+    ]
+    assert releases_needed(tmp_path, [("a.py", text) for text in texts]) == ["12.4"] * len(texts)
 
 
-@pytest.mark.parametrize(
-    "condition, release",
-    [
+def test_a_check_of_the_version(tmp_path):
+    cases = [
         ("#if CUDA_VERSION >= 12040", "12.0"),
         ("#if defined(CUDA_VERSION) && !(CUDA_VERSION / 10 < 1204) && OTHER(1, 2)", "12.0"),
         ("#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ > 1203", "12.0"),
@@ -230,11 +233,9 @@ def test_fields_of_f_strings(needs, text):
         ("#if CUDA_VERSION >= 12040\n#endif\n#ifdef OTHER", "12.4"),
         ("#include <cuda_runtime.h>\n#if CUDA_VERSION < 12040\n#else", "12.4"),
         ("#if CUDA_VERSION < 12040\ntypedef void *CUgreenCtx;\n#endif\n#if 1", "12.0"),
-    ],
-)
-def test_a_check_of_the_version(needs, condition, release):
-    result = needs(f"cuInit(0);\n{condition}\nCUgreenCtx c;\n#endif", "--format=json", name="a.cu")
-    assert parsed(result)["driver"]["release"] == release
+    ]
+    files = [("a.cu", f"cuInit(0);\n{condition}\nCUgreenCtx c;\n#endif") for condition, _ in cases]
+    assert list(zip(dict(cases), releases_needed(tmp_path, files), strict=True)) == cases
 
 
 @pytest.mark.parametrize(

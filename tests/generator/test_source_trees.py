@@ -24,12 +24,15 @@ def write(folder, files):
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "utf-16", "utf-32"])
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-def test_a_file_as_people_save_it(tmp_path, encoding, line_end):
-    text = f"cuGreenCtxCreate\n{SOURCE}".replace("\n", line_end)
-    write(tmp_path, {"a.py": text.encode(encoding)})
-    assert places(tmp_path) == [("a.py", 1), ("a.py", 4)]
+def test_files_as_people_save_them(tmp_path):
+    text = f"cuGreenCtxCreate\n{SOURCE}"
+    files = {
+        f"{encoding} {ending}.py": text.replace("\n", line_end).encode(encoding)
+        for encoding in ("utf-8", "utf-8-sig", "latin-1", "utf-16", "utf-32")
+        for ending, line_end in {"LF": "\n", "CRLF": "\r\n", "CR": "\r"}.items()
+    }
+    write(tmp_path, files)
+    assert sorted(places(tmp_path)) == [(name, line) for name in sorted(files) for line in (1, 4)]
 
 
 def test_odd_files_hide_nothing_in_the_others(tmp_path):

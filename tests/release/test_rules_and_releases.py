@@ -2,8 +2,6 @@
 
 import fnmatch
 
-import pytest
-
 from generator.gen import RELEASES
 from rulebook import built_in_rules, declarations_of, parse_rules, rules_in_force
 
@@ -70,33 +68,32 @@ def test_directions_agree_across_releases():
     assert unexplained_turns() == []
 
 
-@pytest.mark.parametrize(
-    ("rule", "owner"),
-    [
-        ("cuInit|cuInnit destroys_nothing", "cuInnit"),
-        ("cuDeviceGet.devise out", "cuDeviceGet"),
-        ("cuCtxCreate_v3.pctx out since(13.0)", "cuCtxCreate_v3"),
-        ("CUlaunchConfig.attributes in", "CUlaunchConfig"),
-        ("CUjit_option.CU_JIT_NOTHING none", "CUjit_option"),
-        ("*.nameless keyword(name)", "*"),
-        ("cuNothing*.* out", "cuNothing*"),
-    ],
-)
-def test_a_rule_for_nothing_is_found(rule, owner):
-    assert unused(rule) == [f"planted:1 {owner}"]
+def test_rules_for_nothing_are_found():
+    owners = {
+        "cuInit|cuInnit destroys_nothing": "cuInnit",
+        "cuDeviceGet.devise out": "cuDeviceGet",
+        "cuCtxCreate_v3.pctx out since(13.0)": "cuCtxCreate_v3",
+        "CUlaunchConfig.attributes in": "CUlaunchConfig",
+        "CUjit_option.CU_JIT_NOTHING none": "CUjit_option",
+        "*.nameless keyword(name)": "*",
+        "cuNothing*.* out": "cuNothing*",
+    }
+    expected = [f"planted:{line} {owner}" for line, owner in enumerate(owners.values(), 1)]
+    assert sorted(unused("\n".join(owners))) == expected
 
 
-TURN = "cuDeviceGet.device out before(13.0)\ncuDeviceGet.device inout since(13.0)"
+TURNS = """
+cuDeviceGet.device out before(13.0)
+cuDeviceGet.device inout since(13.0)
+cuCtxCreate_v4.pctx out
+cuCtxCreate.pctx inout since(13.0)
+cuDeviceGetCount.count out before(13.0)
+cuDeviceGetCount.count inout since(13.0)  # it is now read as a hint
+"""
 
 
-def test_a_turn_is_found():
-    assert unexplained_turns(TURN) == ["cuDeviceGet.device: out, then inout"]
-
-
-def test_a_turn_is_found_behind_a_renamed_function():
-    rules = "cuCtxCreate_v4.pctx out\ncuCtxCreate.pctx inout since(13.0)"
-    assert unexplained_turns(rules) == ["cuCtxCreate.pctx: out, then inout"]
-
-
-def test_a_comment_explains_a_turn():
-    assert unexplained_turns(f"{TURN}  # it is now read as a hint") == []
+def test_a_turn_is_found_also_behind_a_renamed_function_unless_a_comment_explains_it():
+    assert unexplained_turns(TURNS) == [
+        "cuCtxCreate.pctx: out, then inout",
+        "cuDeviceGet.device: out, then inout",
+    ]

@@ -5,6 +5,8 @@ import os
 import shutil
 import sys
 
+import pytest
+
 from checker import GENERATED_MODULES, PACKAGE, SETTINGS, run_module, type_errors
 from cubind import runtime
 
@@ -43,6 +45,7 @@ def test_stubtest_passes_for_every_module(tmp_path):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.matrix
 def test_stubtest_sees_a_wrong_stub(tmp_path):
     copy = tmp_path / "stubs" / "cubind"
     shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("*.so"))
