@@ -121,14 +121,14 @@ def test_success_replaces_all_earlier_output(untouched, tmp_path, reference):
     assert generated_tree(untouched, tmp_path) == {**reference, "notes.txt": b"mine"}
 
 
-def test_a_second_run_rewrites_only_what_differs(tmp_path, reference):
-    generated_tree(TOOLKIT, tmp_path)
+def test_a_second_run_rewrites_only_what_differs(untouched, tmp_path, reference):
+    generated_tree(untouched, tmp_path)
     edited = tmp_path / "nvrtc.pyi"
     edited.write_bytes(edited.read_bytes() + b"# by hand\n")
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     for path in files:
         os.utime(path, (0, 0))
-    assert generated_tree(TOOLKIT, tmp_path) == reference
+    assert generated_tree(untouched, tmp_path) == reference
     assert [path for path in files if path.stat().st_mtime] == [edited]
 
 

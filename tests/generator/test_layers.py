@@ -1,22 +1,15 @@
-"""Each layer of bindings/ builds with only the layers below it, and with no CUDA header."""
+"""What each part of the code includes and calls. tests/install links the layers alone."""
 
 import graphlib
 import os
 import re
 import shlex
-import shutil
 import subprocess
-import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
 
 BINDINGS = Path(__file__).parents[2] / "bindings"
-NO_LIBRARIES = {
-    "core": '#include "core/tables.h"\ncb_library *const cb_libraries[] = {NULL};\n',
-    "safe": '#include "safe/tables.h"\nconst cb_safe_library *const cb_safe_libraries[] = {0};\n',
-}
 
 
 def compile_(*arguments, folder):
@@ -25,28 +18,8 @@ def compile_(*arguments, folder):
     subprocess.run(command, cwd=folder, env=environment, check=True)
 
 
-def add_layer(layer, folder):
-    """Links the extension from all layers so far, and gives the names in its module."""
-    shutil.copytree(BINDINGS / layer, folder / layer)
-    (folder / layer / "no_libraries.c").write_text(NO_LIBRARIES[layer])
-    flags = ("-std=c11", "-fPIC", "-Werror", "-I.", f"-I{sysconfig.get_path('include')}")
-    for source in (path.relative_to(folder) for path in (folder / layer).rglob("*.c")):
-        compile_(*flags, "-c", source, "-o", source.with_suffix(".o"), folder=folder)
-    compile_("-shared", *folder.rglob("*.o"), "-ldl", "-o", "_native.so", folder=folder)
-    # The import fails if any symbol is left undefined.
-    listing = [sys.executable, "-c", "import _native; print(*dir(_native))"]
-    return set(subprocess.check_output(listing, cwd=folder, text=True).split())
-
-
-def test_the_core_works_alone_and_with_the_safe_layer(tmp_path):
-    core = add_layer("core", tmp_path)
-    assert "populate" in core and "own" not in core
-    safe = add_layer("safe", tmp_path)
-    assert "own" in safe and "notes" not in safe
-
-
-@pytest.mark.parametrize("layer", NO_LIBRARIES)
-def test_no_cuda_header_is_included(layer):
+@pytest.mark.parametrize(("layer", "above"), [("core", ("safe/",)), ("safe", ())])
+def test_no_cuda_header_is_included(layer, above):
     """A machine with a toolkit on its search path would not notice by compiling."""
     included = {
         line.split()[1].strip('<>"')
@@ -55,7 +28,7 @@ def test_no_cuda_header_is_included(layer):
         if line.startswith("#include")
     }
     assert included
-    assert [name for name in included if name.startswith(("cu", "nv", "driver"))] == []
+    assert [name for name in included if name.startswith(("cu", "nv", "driver", *above))] == []
 
 
 def test_emitters_and_explain_read_only_the_plan():

@@ -100,7 +100,7 @@ STRUCT = "struct s header=a.h size=4 align=4\n"
 @pytest.mark.parametrize(
     "lines, message",
     [
-        ("variable x", "no line of a manifest starts with 'variable'"),
+        ("class x", "no line of a manifest starts with 'class'"),
         ("function", "expected a name"),
         ("constant A header=a.h", "lacks 'value='"),
         ("constant A header=a.h value=1 colour=red", "unexpected 'colour=red'"),

@@ -232,10 +232,14 @@ def test_a_check_of_the_version(tmp_path):
         ("#if CUDA_VERSION >= 12040 ? 1 : 1", "12.4"),
         ("#if CUDA_VERSION >= 12040\n#endif\n#ifdef OTHER", "12.4"),
         ("#include <cuda_runtime.h>\n#if CUDA_VERSION < 12040\n#else", "12.4"),
-        ("#if CUDA_VERSION < 12040\ntypedef void *CUgreenCtx;\n#endif\n#if 1", "12.0"),
     ]
     files = [("a.cu", f"cuInit(0);\n{condition}\nCUgreenCtx c;\n#endif") for condition, _ in cases]
     assert list(zip(dict(cases), releases_needed(tmp_path, files), strict=True)) == cases
+
+
+def test_a_name_that_the_project_defines_for_older_releases(tmp_path):
+    text = "cuInit(0);\n#if CUDA_VERSION < 12040\ntypedef void *CUgreenCtx;\n#endif\nCUgreenCtx c;"
+    assert releases_needed(tmp_path, [("a.cu", text)]) == ["12.0"]
 
 
 @pytest.mark.parametrize(
