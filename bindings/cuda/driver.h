@@ -27,6 +27,14 @@ void *cb_driver_symbol(void **cache, const char *symbol, const char *per_thread_
         function_ ? function_(__VA_ARGS__) : CUDA_ERROR_NOT_FOUND;                                 \
     })
 
+/* Runs the statements with the GIL released. */
+#define CB_WITHOUT_GIL(...)                                                                        \
+    do {                                                                                           \
+        PyThreadState *thread_ = PyEval_SaveThread();                                              \
+        __VA_ARGS__;                                                                               \
+        PyEval_RestoreThread(thread_);                                                             \
+    } while (0)
+
 /* Whether the library's handles are the driver's, and so belong to contexts and captures. */
 static inline bool cb_runs_on_driver(const cb_library *library) {
     return library->has_per_thread_symbols;

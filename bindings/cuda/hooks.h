@@ -26,8 +26,6 @@ CB_DECLARE_HOOK(stream_destroyed, CB_STREAM(stream));
 
 /* contexts/ */
 CB_DECLARE_HOOK(context_destroyed, CB_POINTER(context));
-CB_DECLARE_HOOK(device_retained,
-                CB_PARAMETER(struct CUctx_st **, context) CB_PARAMETER(int, device));
 CB_DECLARE_HOOK(device_released, CB_PARAMETER(int, device));
 CB_DECLARE_HOOK(device_reset, CB_PARAMETER(int, device));
 CB_DECLARE_PLAIN_HOOK(current_device_reset);
@@ -58,7 +56,8 @@ CB_DECLARE_HOOK(node_destroyed, CB_NODE(node));
 CB_DECLARE_HOOK(attributes_copied, CB_NODE(to) CB_NODE(from));
 CB_DECLARE_HOOK(node_described, CB_POINTER(description) CB_NODE(node));
 CB_DECLARE_HOOK(resource_described, CB_POINTER(description));
-CB_DECLARE_HOOK(instantiated, CB_GRAPH(graph));
+/* `flags` is their address, which is also that of a struct that begins with them. */
+CB_DECLARE_HOOK(instantiated, CB_GRAPH(graph) CB_PARAMETER(void *, flags));
 CB_DECLARE_HOOK(executable_updated, CB_GRAPH(graph) CB_EXECUTABLE(executable));
 CB_DECLARE_HOOK(executable_destroyed, CB_EXECUTABLE(executable));
 

@@ -43,17 +43,10 @@ static void exposed(cb_resource *resource) {
     }
 }
 
-/* A free that queues follows that work on the GPU, by the hook of such calls. */
+/* The host waits for the resource's work. cb_hook_queues orders an asynchronous free instead. */
 static void freeing(cb_resource *resource, cb_call *call) {
-    cb_stamps earlier = {0};
-    if (!(call->function->traits & CB_QUEUES) &&
-        cb_operations_of(resource)->tracking == CB_TRACKED &&
-        cb_proceed(call, cb_find_earlier_work(&earlier, resource)) && earlier.count) {
-        PyThreadState *thread = PyEval_SaveThread();
-        cb_follow_earlier_work(&earlier, NULL);
-        PyEval_RestoreThread(thread);
-    }
-    cb_drop_stamps(&earlier);
+    if (!(call->function->traits & CB_QUEUES) && cb_operations_of(resource)->tracking == CB_TRACKED)
+        cb_proceed(call, cb_follow_work_on(resource, NULL, NULL));
 }
 
 static bool closing_on_stream(cb_resource *resource, uint64_t stream) {

@@ -13,9 +13,12 @@ typedef struct {
 
 typedef struct {
     CUcontext context;
-    void *details;   /* its type's own struct, or null */
-    size_t size;     /* of stream-ordered memory */
-    bool is_exposed; /* see cb_resource_hooks.exposed */
+    void *details;            /* its type's own struct, or null */
+    size_t size;              /* of stream-ordered memory */
+    bool is_exposed;          /* see cb_resource_hooks.exposed */
+    bool has_unseen_launches; /* a graph uses it whose launches leave no stamp */
+    bool lacks_free_node;     /* of a graph's allocation: see memory/graph_allocations.c */
+    bool has_died;            /* as a context, or in the reset of one */
     bool has_outlived_reset;
     CUdevice reset_device;
 
@@ -38,7 +41,7 @@ typedef enum {
     CB_UNTRACKED,
 } cb_tracking;
 
-struct cb_used;
+struct cb_resource_list;
 
 /* What is special about one type's resources. Each function is optional, and the folder that knows
  * the type sets the table from a CB_AT_LOAD function. The first group is called from the hook of
@@ -59,9 +62,9 @@ typedef struct cb_owner_operations {
 
     cb_tracking tracking;
     /* Under the registry's lock. Adds what work on the resource uses besides it and its parents. */
-    void (*add_used)(cb_resource *resource, struct cb_used *used);
-    /* A node will use it. False if the node need not keep it. `stream` is 0 outside a capture. */
-    bool (*given_to_node)(cb_resource *resource, uint64_t stream);
+    void (*add_used)(cb_resource *resource, struct cb_resource_list *used);
+    /* A node will use it. Gives what the node keeps. `stream` is 0 outside a capture. */
+    cb_resource *(*given_to_node)(cb_resource *resource, uint64_t stream);
     /* Under the registry's lock. Whether a reset of that context takes it away. By default, that is
      * so if it was made there and its destroy function does not have CB_OUTLIVES_RESET. */
     bool (*dies_in_reset)(cb_resource *resource, CUcontext context);

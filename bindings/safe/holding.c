@@ -6,7 +6,7 @@
 
 typedef struct {
     PyObject *uses;
-    cb_owner_test *is_left_out;
+    cb_use_chooser *choose;
     const void *context;
 } gathering;
 
@@ -24,18 +24,24 @@ static PyObject *untracked(PyObject *object) {
     return object;
 }
 
-static bool is_use(const gathering *found, const cb_owner *owner) {
+static cb_resource *kept_for(const gathering *found, const cb_owner *owner) {
     /* Streams are left out: work is queued on a stream, but does not refer to it. */
-    return owner && owner->resource && !(owner->handle.type->traits & CB_STREAM_PROTOCOL) &&
-           !found->is_left_out(owner, found->context);
+    return owner && owner->resource && !(owner->handle.type->traits & CB_STREAM_PROTOCOL)
+               ? found->choose(owner, found->context)
+               : NULL;
 }
 
 static bool add_pinned(cb_state *state, void *context) {
     const gathering *found = context;
     const cb_owner *owner = cb_owner_with_state(state);
-    return !is_use(found, owner) ||
-           add_use(found->uses,
-                   untracked(cb_new_part(owner, owner->handle.type, owner->handle.value)));
+    cb_resource *kept = kept_for(found, owner);
+    if (!kept)
+        return true;
+    cb_owner whole = {.handle.value = owner->handle.value,
+                      .resource = kept,
+                      .size = owner->size,
+                      .is_read_only = owner->is_read_only};
+    return add_use(found->uses, untracked(cb_new_part(&whole, owner->handle.type, owner->handle.value)));
 }
 
 static PyObject *new_use_of(const cb_memory_note *memory) {
@@ -44,8 +50,8 @@ static PyObject *new_use_of(const cb_memory_note *memory) {
     return cb_new_keeper(memory);
 }
 
-PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context) {
-    gathering found = {untracked(PyList_New(0)), is_left_out, context};
+PyObject *cb_uses_of(cb_call *call, cb_use_chooser *choose, const void *context) {
+    gathering found = {untracked(PyList_New(0)), choose, context};
     bool ok = found.uses && cb_each_pin(call, add_pinned, &found);
     for (const cb_memory_note *memory = call->memory; ok && memory; memory = memory->next)
         ok = !memory->must_be_kept || add_use(found.uses, new_use_of(memory));
@@ -62,19 +68,19 @@ typedef struct {
 static bool matches_pinned(cb_state *state, void *context) {
     comparison *so_far = context;
     const cb_owner *owner = cb_owner_with_state(state);
-    if (!is_use(&so_far->wanted, owner))
+    const cb_resource *wanted = kept_for(&so_far->wanted, owner);
+    if (!wanted)
         return true;
     if (so_far->matched == so_far->count)
         return false;
     PyObject *use = PyList_GetItem(so_far->wanted.uses, so_far->matched++);
     const cb_owner *kept = (cb_owner *)use;
-    return Py_IS_TYPE(use, owner->handle.type->owner_class) && kept->resource == owner->resource &&
+    return Py_IS_TYPE(use, owner->handle.type->owner_class) && kept->resource == wanted &&
            kept->handle.value == owner->handle.value && kept->size == owner->size;
 }
 
-bool cb_repeats_uses(cb_call *call, cb_owner_test *is_left_out, const void *context,
-                     PyObject *uses) {
-    comparison so_far = {{uses, is_left_out, context}, uses ? PyList_Size(uses) : 0, 0};
+bool cb_repeats_uses(cb_call *call, cb_use_chooser *choose, const void *context, PyObject *uses) {
+    comparison so_far = {{uses, choose, context}, uses ? PyList_Size(uses) : 0, 0};
     return !call->memory && cb_each_pin(call, matches_pinned, &so_far) &&
            so_far.matched == so_far.count;
 }
@@ -97,8 +103,8 @@ static bool store(cb_resource *holder, PyObject *key, PyObject *uses, bool repla
     return stored;
 }
 
-static bool is_part_of(const cb_owner *owner, const void *holder) {
-    return owner->resource == holder;
+static cb_resource *unless_part_of(const cb_owner *owner, const void *holder) {
+    return owner->resource == holder ? NULL : owner->resource;
 }
 
 bool cb_hold(cb_call *call, const cb_holding *holding) {
@@ -109,7 +115,7 @@ bool cb_hold(cb_call *call, const cb_holding *holding) {
     /* Several parts of one resource can each be a holder. */
     PyObject *key = Py_BuildValue("KK", (unsigned long long)call->values[holding->holder],
                                   (unsigned long long)cb_holding_key(call, holding));
-    bool held = store(holder, key, cb_uses_of(call, is_part_of, holder), holding->replaces);
+    bool held = store(holder, key, cb_uses_of(call, unless_part_of, holder), holding->replaces);
     cb_release(holder, CB_WARN);
     return held;
 }

@@ -128,15 +128,15 @@ cb_resource *cb_take_loan(uint64_t stream);
 
 /* holding.c */
 
-typedef bool cb_owner_test(const cb_owner *owner, const void *context);
+/* The resource to keep for an owner, or null. */
+typedef cb_resource *cb_use_chooser(const cb_owner *owner, const void *context);
 
 /* A call's uses are what the library may go on using after the call: a private part for each
  * owner that the call has pinned, a borrowed owner for each array on a GPU, and a lock for each
  * host buffer. Gives a new list of them. */
-PyObject *cb_uses_of(cb_call *call, cb_owner_test *is_left_out, const void *context);
+PyObject *cb_uses_of(cb_call *call, cb_use_chooser *choose, const void *context);
 /* Whether cb_uses_of would give only owners, the same as in `uses`. Null stands for no uses. */
-bool cb_repeats_uses(cb_call *call, cb_owner_test *is_left_out, const void *context,
-                     PyObject *uses);
+bool cb_repeats_uses(cb_call *call, cb_use_chooser *choose, const void *context, PyObject *uses);
 bool cb_hold(cb_call *call, const cb_holding *holding);
 
 static inline uint64_t cb_holding_key(const cb_call *call, const cb_holding *holding) {

@@ -107,8 +107,9 @@ static const char *signature_misfit(Plan *plan, BoundFunction *function) {
         return format("there is no enumerator %s", yes);
     return word_misfit(function->rule,
                        WORDS(WORD_KEEP, WORD_ANSWERS, WORD_DESTROYS_NOTHING, WORD_LIKE,
-                             WORD_RELAXED, WORD_HOOK, WORD_QUEUES, WORD_QUEUES_NOTHING, WORD_WAITS,
-                             WORD_OUTLIVES_RESET, WORD_KEYWORD, WORD_BY_HAND, WORD_ALIAS));
+                             WORD_RELAXED, WORD_HOOK, WORD_CHANGES, WORD_QUEUES,
+                             WORD_QUEUES_NOTHING, WORD_WAITS, WORD_OUTLIVES_RESET, WORD_KEYWORD,
+                             WORD_BY_HAND, WORD_ALIAS));
 }
 
 /* If a rule names a missing parameter, it may have been renamed, so binding would be unsafe. */

@@ -18,7 +18,7 @@ static bool fits_in_64_bits(const Slot *slot) {
 
 static const char *plan_named_hook(BoundFunction *function, const char *name) {
     Hook *hook = add_hook(function, name);
-    const char *parameter;
+    const char *parameter, *changed = word_argument(function->rule, WORD_CHANGES, 0);
     for (size_t i = 1; (parameter = word_argument(function->rule, WORD_HOOK, i)); i++) {
         Slot *slot = find_slot(function, parameter);
         if (!slot || slot->is_result || !fits_in_64_bits(slot))
@@ -26,8 +26,11 @@ static const char *plan_named_hook(BoundFunction *function, const char *name) {
                 "its hook needs '%s' to be an integer, a handle or a pointer among its parameters",
                 parameter);
         list_add(&hook->slots, slot);
+        if (changed && equal(parameter, changed) && slot->shape == SHAPE_VALUE)
+            hook->changed = slot;
     }
-    return NULL;
+    return changed && !hook->changed ? format("'%s' is no value that its hook gets", changed)
+                                     : NULL;
 }
 
 const char *plan_hooks(const Plan *plan, BoundFunction *function) {
@@ -46,5 +49,7 @@ const char *plan_hooks(const Plan *plan, BoundFunction *function) {
     if (has_word(function->rule, WORD_RELAXED))
         add_hook(function, "relaxed");
     const char *name = word_argument(function->rule, WORD_HOOK, 0);
+    if (!name && has_word(function->rule, WORD_CHANGES))
+        return "'changes' needs a 'hook'";
     return name ? plan_named_hook(function, name) : NULL;
 }

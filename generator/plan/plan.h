@@ -321,7 +321,8 @@ struct Slot {
 /* Hand-written C that runs around a call: the extension's cb_hook_NAME. */
 typedef struct {
     const char *name;
-    List slots; /* Slot: what it is told of */
+    List slots;          /* Slot: what it is told of */
+    const Slot *changed; /* one of those, whose address it gets; or null */
 } Hook;
 
 struct BoundFunction {

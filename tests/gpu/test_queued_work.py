@@ -228,6 +228,27 @@ def test_a_hand_over_follows_the_writer(torch, stream, take):
     assert getattr(torch, take)(written_late(stream))[0].item() == 7
 
 
+@pytest.mark.parametrize("take", ["asarray", "from_dlpack"])
+def test_a_second_hand_over_follows_the_first_consumer(torch, cupy, take):
+    memory = filled(0, new_stream())
+    with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream(non_blocking=True):
+        tensor = torch.from_dlpack(memory).view(torch.int32)
+        busy(torch.cuda.current_stream())
+        tensor.fill_(7)
+        assert getattr(cupy, take)(memory).get()[0] == 7
+
+
+def test_a_copy_follows_the_replay_of_pytorchs_graph(torch):
+    out, source, graph = zero(), ints(torch, 7), torch.cuda.CUDAGraph()
+    function("move")
+    with torch.cuda.graph(graph):
+        busy(torch.cuda.current_stream())
+        move(out, source, None)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graph.replay()
+    assert first_int(out) == 7
+
+
 def test_none_is_the_stream_that_pytorch_captures(torch):
     out, source, graph = ints(torch, 0), ints(torch, 7), torch.cuda.CUDAGraph()
     function("move")
@@ -300,6 +321,36 @@ def test_a_free_node_follows_an_earlier_capture():
     assert free_node_follows_all(graph)
     replay(graph, stream, times=2)
     assert read_int(out) == 7
+
+
+def graph_memory_in_use():
+    cu.cuCtxSynchronize()
+    cu.cuDeviceGraphMemTrim(0)
+    return cu.cuDeviceGetGraphMemAttribute(0, C.CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT)
+
+
+def graph_with_result(value, stream):
+    with safe.capture(stream) as recording:
+        busy(stream, 20)
+        result = filled(value, stream, size=64 << 20)
+    return recording.graph, result
+
+
+@pytest.mark.isolated
+@pytest.mark.parametrize("change", ["instantiate", "update"])
+def test_a_result_that_a_capture_leaves_open(change):
+    stream, executable = new_stream(), None
+    for value in range(4):
+        graph, result = graph_with_result(value, stream)
+        if executable and change == "update":
+            cu.cuGraphExecUpdate(executable, graph)
+        else:
+            executable = cu.cuGraphInstantiate(graph, 0)
+        for _ in range(3):
+            cu.cuGraphLaunch(executable, stream)
+            assert first_int(result) == value
+    del graph, result, executable
+    assert eventually(lambda: graph_memory_in_use() == 0)
 
 
 # Letting go stalls, leaks or crashes.

@@ -16,6 +16,7 @@ from model.captures import GLOBAL, RELAXED
 from model.ledger import STATUS
 from recipes import SIZE, new_context
 
+AUTO_FREE = cu.CUgraphInstantiate_flags.CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH
 OUT_OF_MEMORY, NOT_PERMITTED = STATUS["CUDA_ERROR_OUT_OF_MEMORY"], 800
 
 
@@ -285,3 +286,143 @@ def test_memory_outlives_the_context_of_a_stream_that_used_it(model, end):
     context.close()
     cu.cuMemcpyDtoH(bytearray(1), memory)
     assert model.ledger.faults == []
+
+
+def graph_with_open_memory(stream):
+    with safe.capture(stream) as recording:
+        memory = cu.cuMemAllocAsync(SIZE, stream)
+        use(memory, stream)
+    return recording.graph, memory
+
+
+@pytest.mark.parametrize("launches", [0, 2])
+@pytest.mark.parametrize("dropped", ["before the launches", "after them", "last"])
+def test_memory_that_a_capture_leaves_open_goes_with_its_graph(model, stream, launches, dropped):
+    graph, memory = graph_with_open_memory(stream)
+    resource = newest_memory(model)
+    memory = None if dropped == "before the launches" else memory
+    executable = cu.cuGraphInstantiate(graph, 0)
+    assert model[executable].made_with["flags"] == AUTO_FREE
+    for _ in range(launches):
+        cu.cuGraphLaunch(executable, stream)
+    memory = memory if dropped == "last" else None
+    assert not resource.releases
+    del graph, executable, memory
+    model.finish()
+    cu.cuInit(0)
+    assert resource.releases == bool(launches)
+
+
+def test_the_flags_of_a_graph_that_frees_its_memory_stay(model, stream):
+    with safe.capture(stream) as recording:
+        use(cu.cuMemAllocAsync(SIZE, stream), stream)
+    assert model[cu.cuGraphInstantiate(recording.graph, 0)].made_with["flags"] == 0
+
+
+def test_the_programs_struct_of_flags_is_left_as_it_was(model, stream):
+    graph, _memory = graph_with_open_memory(stream)
+    params = cu.CUDA_GRAPH_INSTANTIATE_PARAMS()
+    executable = cu.cuGraphInstantiateWithParams(graph, params)
+    assert model[executable].made_with["instantiateParams"]["flags"] == AUTO_FREE
+    assert params.flags == 0
+
+
+def test_a_copy_of_a_graphs_memory_follows_the_launch(model, stream):
+    graph, memory = graph_with_open_memory(stream)
+    cu.cuGraphLaunch(cu.cuGraphInstantiate(graph, 0), stream)
+    assert model.queues.pending
+    cu.cuMemcpyDtoH(bytearray(1), memory)
+    assert not model.queues.pending
+
+
+def test_a_copy_follows_the_launch_of_a_graph_that_has_no_owner(model, stream):
+    memory = cu.cuMemAlloc(SIZE)
+    status.cuStreamBeginCapture(stream, RELAXED)
+    use(memory, stream)
+    _, graph = status.cuStreamEndCapture(stream)
+    _, executable = status.cuGraphInstantiate(graph, 0)
+    status.cuGraphLaunch(executable, stream)
+    assert model.queues.users_of(model[memory])
+    cu.cuMemcpyDtoH(bytearray(1), memory)
+    assert not model.queues.pending
+    status.cuGraphExecDestroy(executable)
+    status.cuGraphDestroy(graph)
+
+
+@pytest.mark.parametrize("change", ["set", "destroy"])
+def test_a_captured_using_block_keeps_for_all_its_nodes(model, stream, change):
+    memory, other = cu.cuMemAlloc(SIZE), cu.cuMemAlloc(SIZE)
+    resource = model[memory]
+    with safe.capture(stream) as recording, safe.using(stream, memory) as number:
+        for _ in range(2):
+            status.cuMemsetD8Async(resource.value, 0, 1, number)
+    last = cu.cuGraphGetNodes(recording.graph)[-1]
+    work.fill(other).set(last) if change == "set" else cu.cuGraphDestroyNode(last)
+    del memory
+    model.finish()
+    cu.cuInit(0)
+    assert resource.alive
+
+
+@pytest.mark.parametrize("wrap", [lambda x: [(x,)], lambda x: cu.CUDA_MEMSET_NODE_PARAMS(dst=x)])
+def test_a_using_block_looks_inside_lists_and_structs(model, stream, wrap):
+    memory = cu.cuMemAllocAsync(SIZE, cu.cuStreamCreate(1))
+    resource = newest_memory(model)
+    with safe.using(stream, wrap(memory)) as number:
+        status.cuMemsetD8Async(resource.value, 0, 1, number)
+    cu.cuMemcpyDtoH(bytearray(1), memory)
+    assert not model.queues.pending
+
+
+def test_a_using_block_locks_a_buffer(model, stream):
+    with safe.using(stream, buffer := bytearray(4)) as number:
+        status.cuMemsetD8Async(int(kept := cu.cuMemAlloc(SIZE)), 0, 1, number)
+    with pytest.raises(BufferError):
+        buffer.clear()
+    kept.close()
+
+
+def test_an_allocation_that_fails_waits_for_nothing_that_cannot_help(model, stream):
+    memory = cu.cuMemAlloc(SIZE)
+    cu.cuMemcpyHtoDAsync(memory, bytearray(4), stream)
+    model.sabotage = lambda call: OUT_OF_MEMORY if "cuMemAlloc" in call.function.name else None
+    with pytest.raises(cubind.CUDAError):
+        cu.cuMemAlloc(SIZE)
+    assert model.queues.pending
+
+
+def test_an_export_from_a_thread_that_has_ended_is_freed(model, stream):
+    def export():
+        model.enter_context()
+        return [cu.cuMemAllocAsync(SIZE, stream).__dlpack__()]
+
+    with ThreadPoolExecutor(1) as thread:
+        holder = thread.submit(export).result()
+    resource = newest_memory(model)
+    holder.clear()
+    for _ in range(2):
+        model.finish()
+        cu.cuInit(0)
+    assert not resource.alive
+
+
+def test_no_thread_asks_about_the_work_of_a_context_that_is_being_destroyed(model, standin):
+    memory, context = cu.cuMemAlloc(SIZE), new_context()
+    with on(context):
+        cu.cuMemcpyHtoDAsync(int(memory), bytearray(4), 0)
+    with model.paused("cuCtxDestroy", context.close):
+        standin.calls.clear()
+        cu.cuInit(0)
+        assert [call.function.name for call in standin.calls] == ["cuInit"]
+
+
+def test_a_kept_array_is_let_go_in_relaxed_capture_mode(model, stream):
+    modes, array = [], np.zeros(1)
+    weakref.finalize(array, lambda: modes.append(model.captures.mode.value))
+    with safe.using(stream, array):
+        use(memory := cu.cuMemAlloc(SIZE), stream)
+    del array
+    with safe.capture(cu.cuStreamCreate(1), GLOBAL):
+        model.queues.run_all()
+        cu.cuInit(0)
+    assert modes == [RELAXED] and not memory.is_closed

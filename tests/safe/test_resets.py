@@ -213,7 +213,7 @@ def test_any_open_executable_lets_go_of_its_memory(standin, device, how):
     standin.fire(created.inputs["destroy"], created.words["ptr"])  # the graph's, and the only one
     device.reset()
     device.start_again()
-    assert device.first_arguments("cuMemFreeAsync") == [address] and not executable.is_closed
+    assert device.first_arguments("cuMemFreeAsync") == [address] and executable.is_closed
 
 
 def test_an_executable_dies_with_the_context_of_its_nodes(standin, device):
@@ -233,3 +233,15 @@ def test_pool_memory_is_exported_without_the_stream_that_is_gone(standin, device
     device.start_again()
     assert memory.__dlpack__(stream=0x9000) and memory.__cuda_array_interface__
     assert not [call for call in standin.calls if call.inputs.get("hStream") == gone]
+
+
+@pytest.mark.parametrize("how", RESETS)
+def test_what_a_reset_has_destroyed_is_refused(standin, device, how):
+    stream, memory = cu.cuStreamCreate(1), cu.cuMemAlloc(64)
+    part = memory[8:]
+    device.reset(how)
+    device.start_again()
+    for given in ((memory, 0, 1, 0), (part, 0, 1, 0), (0x5000, 0, 1, stream)):
+        with pytest.raises(cubind.ClosedError):
+            cu.cuMemsetD8Async(*given)
+    assert not standin.calls_of("cuMemsetD8Async")

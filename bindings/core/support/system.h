@@ -28,5 +28,6 @@ void cb_yield(void);
 uint64_t cb_nanoseconds(void);
 
 void cb_lock_os_mutex(cb_os_mutex *mutex);
+bool cb_try_os_mutex(cb_os_mutex *mutex);
 void cb_unlock_os_mutex(cb_os_mutex *mutex);
 void cb_run_in_forked_child(void (*action)(void));

@@ -54,6 +54,10 @@ void cb_lock_os_mutex(cb_os_mutex *mutex) {
     pthread_mutex_lock(mutex);
 }
 
+bool cb_try_os_mutex(cb_os_mutex *mutex) {
+    return !pthread_mutex_trylock(mutex);
+}
+
 void cb_unlock_os_mutex(cb_os_mutex *mutex) {
     pthread_mutex_unlock(mutex);
 }

@@ -79,6 +79,10 @@ void cb_lock_os_mutex(cb_os_mutex *mutex) {
     AcquireSRWLockExclusive((SRWLOCK *)mutex);
 }
 
+bool cb_try_os_mutex(cb_os_mutex *mutex) {
+    return TryAcquireSRWLockExclusive((SRWLOCK *)mutex);
+}
+
 void cb_unlock_os_mutex(cb_os_mutex *mutex) {
     ReleaseSRWLockExclusive((SRWLOCK *)mutex);
 }

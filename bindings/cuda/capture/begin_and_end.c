@@ -9,6 +9,7 @@ typedef struct {
     uint64_t stream;
     cb_queue *queue;
     cb_capture_info capture;
+    CUcontext context;
     bool has_ended;
 } transition;
 
@@ -38,6 +39,8 @@ static void prepare_to_begin(cb_hook_run *run) {
 
 static void before_begin(cb_hook_run *run) {
     transition *change = run->data;
+    if (cb_is_safe(run->call))
+        change->context = cb_context_of_stream(cb_explicit_stream(change->stream));
     cb_lock_os_mutex(&cb_capture_lock);
     lock_stream(change);
     if (change->queue) /* the work so far can get no checkpoint during the capture */
@@ -62,6 +65,7 @@ static void record_beginning(cb_hook_run *run) {
         cb_set_capture_on(change->stream,
                           &(cb_open_capture){cb_explicit_stream(change->stream), ++count,
                                              change->capture.id, change->capture.graph,
+                                             change->context,
                                              run->hook == &cb_hook_recapture_begun});
     cb_release_queue(change->queue);
 }
@@ -180,12 +184,13 @@ const cb_hook cb_hook_capture_ended = {.before = prepare_to_end,
 
 /* A framework looks after its own arrays in a capture that it has begun on its current stream. */
 static void keep_captured_call(cb_call *call, const cb_submission *work) {
-    if (!cb_find_open_capture(work->capture.id, work->stream).number)
-        for (cb_memory_note *memory = call->memory; memory; memory = memory->next)
-            memory->must_be_kept &= !(memory->is_current_stream && memory->is_on_own_stream);
+    bool is_foreign = !cb_find_open_capture(work->capture.id, work->stream).number;
+    for (cb_memory_note *memory = call->memory; is_foreign && memory; memory = memory->next)
+        memory->must_be_kept &= !(memory->is_current_stream && memory->is_on_own_stream);
     PyObject *uses = cb_graph_uses_of(call, 0, cb_identify_stream((uintptr_t)work->stream));
-    cb_proceed(
-        call, uses && (!PyList_Size(uses) || cb_hold_in_captured_node(call, &work->capture, uses)));
+    if (uses && is_foreign)
+        cb_note_unseen_launches(uses);
+    cb_proceed(call, uses && (!PyList_Size(uses) || cb_hold_in_captured_node(call, work, uses)));
     Py_XDECREF(uses);
 }
 

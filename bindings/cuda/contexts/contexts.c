@@ -46,60 +46,62 @@ bool cb_link_to_context(cb_resource *resource) {
 }
 
 /* Only the last release ends a primary context. */
-static void end_if_inactive(CUdevice device, CUcontext context) {
-    PyThreadState *thread = PyEval_SaveThread();
-    bool is_active = cb_is_primary_context_active(device);
-    PyEval_RestoreThread(thread);
-    if (!is_active)
-        cb_end_context(context);
+static void destroy_context(cb_resource *context, cb_destruction *destruction) {
+    cb_before_context_ends();
+    cb_call_destroyer(context, destruction);
+    bool lives_on = !destruction->is_destroyed || is_from_ctx_attach(context) ||
+                    (context->destroyer->function == &cb_function_cuDevicePrimaryCtxRelease &&
+                     cb_is_primary_context_active((CUdevice)context->arguments[0]));
+    cb_after_context_ends(lives_on ? NULL : (CUcontext)context->value);
+    cb_cuda(context)->has_died = !lives_on;
 }
 
 static void context_forgotten(cb_resource *context) {
-    const cb_destroyer *destroyer = context->destroyer;
-    if (!destroyer || is_from_ctx_attach(context) || !cb_has_queues())
-        return;
-    if (destroyer->function == &cb_function_cuDevicePrimaryCtxRelease)
-        end_if_inactive((CUdevice)context->arguments[0], (CUcontext)context->value);
-    else
-        cb_end_context((CUcontext)context->value);
+    if (cb_cuda(context)->has_died)
+        cb_forget_captures_in((CUcontext)context->value);
 }
 
-static void end_destroyed_context(cb_hook_run *run) {
-    if (run->call->succeeded && cb_has_queues())
-        cb_end_context((CUcontext)(uintptr_t)CB_ARGUMENTS(context_destroyed, run)->context.value);
+/* In both hooks, the run's data is the context, or null if that does not end. */
+static void forget_ended_captures(cb_hook_run *run) {
+    if (run->data)
+        cb_forget_captures_in(run->data);
 }
 
-const cb_hook cb_hook_context_destroyed = {.after = end_destroyed_context};
-
-/* By device, plus one. Asking the driver would take another retain and release. */
-static cb_table primary_contexts;
-
-static void note_primary_context(cb_hook_run *run) {
-    const cb_device_retained_arguments *given = CB_ARGUMENTS(device_retained, run);
-    if (!run->call->succeeded)
-        return;
-    cb_lock_registry();
-    (void)cb_table_put(&primary_contexts, (unsigned)given->device.value + 1ULL,
-                       *given->context.value);
-    cb_unlock_registry();
+static void before_destroy(cb_hook_run *Py_UNUSED(run)) {
+    cb_before_context_ends();
 }
 
-const cb_hook cb_hook_device_retained = {.after = note_primary_context};
-
-static void end_released_context(cb_hook_run *run) {
-    CUdevice device = CB_ARGUMENTS(device_released, run)->device.value;
-    cb_lock_registry();
-    CUcontext context = cb_table_get(&primary_contexts, (unsigned)device + 1ULL);
-    cb_unlock_registry();
-    if (context && run->call->succeeded && cb_has_queues())
-        end_if_inactive(device, context);
+static void after_destroy(cb_hook_run *run) {
+    if (!run->call->status)
+        run->data = (void *)(uintptr_t)CB_ARGUMENTS(context_destroyed, run)->context.value;
+    cb_after_context_ends(run->data);
 }
 
-const cb_hook cb_hook_device_released = {.after = end_released_context};
+const cb_hook cb_hook_context_destroyed = {.before_without_gil = before_destroy,
+                                           .after_without_gil = after_destroy,
+                                           .after = forget_ended_captures};
+
+static void before_release(cb_hook_run *run) {
+    if (cb_has_queues() || cb_open_captures)
+        run->data = cb_primary_context(CB_ARGUMENTS(device_released, run)->device.value);
+    cb_before_context_ends();
+}
+
+static void after_release(cb_hook_run *run) {
+    if (run->data && cb_is_primary_context_active(CB_ARGUMENTS(device_released, run)->device.value))
+        run->data = NULL;
+    cb_after_context_ends(run->data);
+}
+
+const cb_hook cb_hook_device_released = {.before_without_gil = before_release,
+                                         .after_without_gil = after_release,
+                                         .after = forget_ended_captures};
 
 CB_AT_LOAD register_operations(void) {
-    static const cb_owner_operations contexts = {
-        .tracking = CB_UNTRACKED, .closed = context_closed, .forgotten = context_forgotten};
+    static const cb_owner_operations contexts = {.tracking = CB_UNTRACKED,
+                                                 .closed = context_closed,
+                                                 .destroy = destroy_context,
+                                                 .forgotten = context_forgotten};
     for (const cb_safe_library *const *library = cb_safe_libraries; *library; library++)
         for (const cb_owner_type *const *kind = (*library)->owner_types; *kind; kind++)
             if ((*kind)->is_explicit && cb_runs_on_driver((*library)->library))

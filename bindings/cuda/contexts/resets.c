@@ -1,5 +1,5 @@
-/* Resetting a primary context destroys most of what was made in it. Owners must not destroy that
- * again, and must still destroy the rest. */
+/* Resetting a primary context destroys most of what was made in it. The owners of that close,
+ * and the others must still destroy theirs. */
 #include "core/calls/wrapper.h"
 #include "cuda/contexts/contexts.h"
 
@@ -43,7 +43,7 @@ bool cb_retry_after_restart(void) {
 
 /* A status module's reset counts too, since the program cannot close our own events. */
 static void prepare_target(cb_hook_run *run) {
-    if (!cb_has_resources() && !cb_has_queues())
+    if (!cb_has_resources() && !cb_has_queues() && !cb_open_captures)
         return;
     run->data = cb_scratch(run->call, 1, sizeof(reset_target), _Alignof(reset_target));
     cb_proceed(run->call, run->data);
@@ -53,15 +53,21 @@ static void find_named_target(cb_hook_run *run) {
     CUdevice device = CB_ARGUMENTS(device_reset, run)->device.value;
     if (run->data)
         *(reset_target *)run->data = (reset_target){device, cb_primary_context(device)};
+    cb_before_context_ends();
+}
+
+static void end_target(cb_hook_run *run) {
+    const reset_target *target = run->data;
+    cb_after_context_ends(target && !run->call->status ? target->context : NULL);
 }
 
 static void find_current_target(cb_hook_run *run) {
     reset_target *target = run->data;
-    if (!target)
-        return;
-    if (cb_current_context())
+    if (target && cb_current_context())
         (void)CB_CALL_DRIVER(cuCtxGetDevice, &target->device);
-    target->context = cb_primary_context(target->device);
+    if (target)
+        target->context = cb_primary_context(target->device);
+    cb_before_context_ends();
 }
 
 /* The runtime reports success, but may spare a primary context that is not current. */
@@ -70,6 +76,7 @@ static void check_current_target(cb_hook_run *run) {
     if (target && target->context != cb_current_context() &&
         cb_is_primary_context_active(target->device))
         target->context = NULL;
+    end_target(run);
 }
 
 bool cb_dies_with_context(cb_resource *resource, CUcontext context) {
@@ -81,7 +88,7 @@ static bool has_destroyer(const cb_resource *resource, const void *Py_UNUSED(not
     return resource->destroyer;
 }
 
-/* Gives those that are gone and want to know, each retained and linked by `next_found`. */
+/* Gives those that are gone, each retained and linked by `next_found`. */
 static cb_resource *sort_resources(const reset_target *target) {
     cb_resource *gone = NULL;
     cb_lock_registry();
@@ -98,11 +105,10 @@ static cb_resource *sort_resources(const reset_target *target) {
         }
         each->destroyer = NULL;
         cb_unregister(each);
-        if (operations->died_in_reset) {
-            each->references++;
-            each->next_found = gone;
-            gone = each;
-        }
+        own->has_died = true;
+        each->references++;
+        each->next_found = gone;
+        gone = each;
     }
     cb_unlock_registry();
     return gone;
@@ -110,21 +116,23 @@ static cb_resource *sort_resources(const reset_target *target) {
 
 static void settle_resources(cb_hook_run *run) {
     const reset_target *target = run->data;
-    if (run->call->succeeded && (!target || target->context))
-        cb_forget_captures();
     if (!target || !target->context || !run->call->succeeded)
         return;
     cb_resource *gone = sort_resources(target);
-    cb_end_context(target->context);
+    cb_forget_captures_in(target->context);
     for (cb_resource *next; gone; gone = next) {
         next = gone->next_found;
-        cb_operations_of(gone)->died_in_reset(gone);
+        if (cb_operations_of(gone)->died_in_reset)
+            cb_operations_of(gone)->died_in_reset(gone);
+        cb_disown_resource(gone);
         cb_release(gone, CB_WARN);
     }
 }
 
-const cb_hook cb_hook_device_reset = {
-    .before = prepare_target, .before_without_gil = find_named_target, .after = settle_resources};
+const cb_hook cb_hook_device_reset = {.before = prepare_target,
+                                      .before_without_gil = find_named_target,
+                                      .after_without_gil = end_target,
+                                      .after = settle_resources};
 
 const cb_hook cb_hook_current_device_reset = {.before = prepare_target,
                                               .before_without_gil = find_current_target,

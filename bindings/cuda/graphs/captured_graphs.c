@@ -32,8 +32,10 @@ static cb_graph *graph_of(const cb_capture_info *capture) {
     return root ? cb_record_of(root) : NULL;
 }
 
-bool cb_hold_in_captured_node(cb_call *call, const cb_capture_info *capture, PyObject *uses) {
+bool cb_hold_in_captured_node(cb_call *call, const cb_submission *work, PyObject *uses) {
+    const cb_capture_info *capture = &work->capture;
     if (!capture->last_node) {
+        cb_note_unseen_launches(uses);
         cb_give_to_graph((uintptr_t)capture->graph, uses, 0);
         return true;
     }
@@ -42,7 +44,9 @@ bool cb_hold_in_captured_node(cb_call *call, const cb_capture_info *capture, PyO
         return false;
     cb_resource *root = graph->root;
     cb_node *node = cb_node_in(graph, (uintptr_t)capture->last_node);
-    bool ok = node && cb_set_uses(call, node, 0, uses, false, graph->is_listed ? 0 : capture->id) &&
+    uint64_t key = work->may_add_many_nodes ? CB_MANY_NODES_KEY : 0;
+    bool ok = node &&
+              cb_set_uses(call, node, key, uses, false, graph->is_listed ? 0 : capture->id) &&
               cb_show_callback(root, call);
     cb_release(root, CB_WARN);
     return ok;
@@ -57,6 +61,8 @@ bool cb_end_captured_graph(uint64_t id, cb_resource *graph) {
         (void)cb_forget_graph(graph); /* the empty record that it was made with */
         cb_adopt_graph_record(graph, cb_record_of(root));
         ok = cb_show_callbacks_of(graph, root);
+    } else if (root) {
+        cb_note_unseen_launches_of(cb_record_of(root));
     }
     cb_release(root, CB_WARN);
     return ok;

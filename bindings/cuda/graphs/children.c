@@ -34,6 +34,8 @@ static bool move_into(cb_resource *parent, uint64_t child) {
     cb_resource *resource = cb_retain_by_value(&cb_type_CUgraph, child);
     if (!resource)
         return true;
+    if (cb_record_of(resource))
+        cb_note_unseen_launches_of(cb_record_of(resource));
     cb_lock_registry();
     resource->destroyer = NULL;
     cb_unlock_registry();
@@ -51,9 +53,13 @@ bool cb_record_child(cb_node *node, uint64_t child) {
     PyEval_RestoreThread(thread);
     if (is_found && (uintptr_t)embedded == child)
         return move_into(graph->root, child);
-    cb_graph *original = is_found && graph->is_listed ? cb_find_graph(child, NULL) : NULL;
+    cb_graph *original = cb_find_graph(child, NULL);
     if (!original)
         return true;
+    if (!is_found || !graph->is_listed) {
+        cb_note_unseen_launches_of(original);
+        return cb_release(original->root, CB_WARN);
+    }
     cb_graph *inner = cb_graph_in(node, (uintptr_t)embedded);
     bool ok = inner && cb_copy_graph_record(inner, original) &&
               cb_show_callbacks_of(graph->root, original->root);

@@ -268,7 +268,7 @@ static bool hold_in_executable(cb_call *call, const cb_holding *holding) {
     return ok;
 }
 
-static void add_used_by_launch(cb_resource *owned, cb_used *used) {
+static void add_used_by_launch(cb_resource *owned, cb_resource_list *used) {
     cb_resource *record = cb_table_get(&records, owned->value);
     const executable *own = record ? details_of(record) : NULL;
     if (!own || !own->use_count)
@@ -319,15 +319,17 @@ static void executable_ended(cb_resource *owned) {
     cb_release(record, CB_WARN);
 }
 
-/* It belongs to the context of its nodes, which need not be the one that was current. */
+/* It belongs to the context of its nodes, which need not be the one that was current. If we do not
+ * know that, it may be gone or not, so it is never destroyed. */
 static bool dies_in_reset(cb_resource *owned, CUcontext context) {
     cb_resource *record = cb_table_get(&records, owned->value);
     const executable *own = record ? details_of(record) : NULL;
-    bool dies = !cb_cuda(owned)->context || cb_cuda(owned)->context == context || !own ||
-                !own->graph_context || own->graph_context == context;
+    bool dies = cb_cuda(owned)->context == context || (own && own->graph_context == context);
     const cb_table_entry *entry;
-    for (size_t position = 0; !dies && (entry = cb_table_next(&own->resources, &position));)
+    for (size_t position = 0; own && !dies && (entry = cb_table_next(&own->resources, &position));)
         dies = cb_cuda((cb_resource *)entry->key)->context == context;
+    if (!own || !own->graph_context)
+        owned->destroyer = NULL;
     return dies;
 }
 

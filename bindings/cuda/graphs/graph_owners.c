@@ -33,8 +33,8 @@ static void graph_ended(cb_resource *resource) {
 }
 
 /* CUDA copies a graph that is given to a node. */
-static bool is_never_kept(cb_resource *Py_UNUSED(graph), uint64_t Py_UNUSED(stream)) {
-    return false;
+static cb_resource *keep_nothing(cb_resource *Py_UNUSED(graph), uint64_t Py_UNUSED(stream)) {
+    return NULL;
 }
 
 CB_AT_LOAD register_operations(void) {
@@ -43,7 +43,7 @@ CB_AT_LOAD register_operations(void) {
                                                .ended = graph_ended,
                                                .find_whole = cb_find_whole_in_graph,
                                                .hold = cb_hold_in_graph,
-                                               .given_to_node = is_never_kept},
+                                               .given_to_node = keep_nothing},
                                      nodes = {.tracking = CB_UNTRACKED,
                                               .find_whole = cb_find_whole_in_graph,
                                               .hold = cb_hold_in_node};

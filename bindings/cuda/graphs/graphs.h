@@ -17,6 +17,11 @@
 
 extern const cb_owner_type owners_of_CUgraph;
 
+/* Keys of settings that no setter replaces. The last outlives its node too, since it is for the
+ * nodes before it as well. */
+#define CB_COPIED_ATTRIBUTES_KEY UINT64_MAX
+#define CB_MANY_NODES_KEY (UINT64_MAX - 1)
+
 /* A setting is a node's parameters or one of its attributes. Each setting has its own uses. */
 typedef struct cb_setting {
     uint64_t key;        /* 0 for the parameters */
@@ -126,6 +131,9 @@ bool cb_await_released_uses(void);
 PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t stream);
 /* Whether the call gives a node just the `uses` that it has, which may be null for none. */
 bool cb_repeats_graph_uses(cb_call *call, uint64_t executable, PyObject *uses);
+/* Launches will not stamp these uses, since no record of an owned graph lists them. */
+void cb_note_unseen_launches(PyObject *uses);
+void cb_note_unseen_launches_of(const cb_graph *graph);
 /* Adds `uses` to the node, or puts them in the place of those with the same key. */
 bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, bool replaces,
                  uint64_t capture_id);
@@ -167,7 +175,7 @@ void cb_end_executable_record(uint64_t executable);
 /* captured_graphs.c */
 
 /* Gives `uses` to the node that a capture has just added. */
-bool cb_hold_in_captured_node(cb_call *call, const cb_capture_info *capture, PyObject *uses);
+bool cb_hold_in_captured_node(cb_call *call, const cb_submission *work, PyObject *uses);
 /* The capture is over. Its records move to `graph`, if that is not null. */
 bool cb_end_captured_graph(uint64_t id, cb_resource *graph);
 

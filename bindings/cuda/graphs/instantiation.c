@@ -10,10 +10,13 @@ typedef struct {
     const cb_graph *graph;
     cb_findings found;
     bool *is_taken_out; /* for each finding */
+    cuuint64_t *changed_flags;
 } substitution;
 
 static void end_substitution(cb_call *Py_UNUSED(call), void *payload) {
     substitution *plan = payload;
+    if (plan->changed_flags) /* they may be in the program's struct */
+        *plan->changed_flags &= ~(cuuint64_t)CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     free(plan->found.items);
     cb_release(plan->graph->root, CB_WARN);
 }
@@ -82,9 +85,29 @@ static void give_uses(cb_call *call, const substitution *plan, uint64_t executab
     cb_release(record, CB_WARN);
 }
 
+static bool leaves_memory_allocated(const cb_findings *found) {
+    for (const cb_finding *each = found->items; each < found->items + found->count; each++) {
+        for (Py_ssize_t i = 0; each->setting && i < PyList_Size(each->setting->uses); i++) {
+            const cb_owner *use = cb_as_owner(PyList_GetItem(each->setting->uses, i));
+            if (use && use->resource && cb_cuda(use->resource)->lacks_free_node)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A graph cannot be launched again while its memory is allocated, unless the launch frees it. */
 static void plan_instantiation(cb_hook_run *run) {
+    const cb_instantiated_arguments *given = CB_ARGUMENTS(instantiated, run);
     if (run->call->mode == CB_SAFE_CALL)
-        plan_substitution(run, CB_ARGUMENTS(instantiated, run)->graph.value);
+        plan_substitution(run, given->graph.value);
+    substitution *plan = run->data;
+    cuuint64_t *flags = given->flags.value, frees = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    if (plan && flags && !(*flags & (frees | CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)) &&
+        leaves_memory_allocated(&plan->found)) {
+        plan->changed_flags = flags;
+        *flags |= frees;
+    }
 }
 
 static void finish_instantiation(cb_hook_run *run) {

@@ -18,7 +18,10 @@ static void release_destroyed_node(cb_hook_run *run) {
         return;
     const cb_graph *graph = node->graph;
     for (const cb_setting *setting = node->settings; setting; setting = setting->next)
-        cb_take_from_graph(graph, setting);
+        if (setting->key == CB_MANY_NODES_KEY)
+            cb_note_unseen_launches(setting->uses);
+        else
+            cb_take_from_graph(graph, setting);
     cb_forget_node(node);
     cb_release(graph->root, CB_WARN);
 }
@@ -45,7 +48,8 @@ static void copy_attribute_uses(cb_hook_run *run) {
     cb_node *from = to ? retain_node(run->call, given->from.value, given->from.index) : NULL;
     PyObject *uses = from ? cb_uses_of_node(from, true) : NULL;
     if (from)
-        cb_proceed(run->call, uses && cb_set_uses(run->call, to, UINT64_MAX, uses, true, 0));
+        cb_proceed(run->call,
+                   uses && cb_set_uses(run->call, to, CB_COPIED_ATTRIBUTES_KEY, uses, true, 0));
     Py_XDECREF(uses);
     cb_release(from ? from->graph->root : NULL, CB_WARN);
     cb_release(to ? to->graph->root : NULL, CB_WARN);

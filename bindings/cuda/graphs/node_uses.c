@@ -9,18 +9,19 @@ struct holder {
     uint64_t executable, stream;
 };
 
-static bool need_not_be_kept(const cb_owner *owner, const void *context) {
+static cb_resource *kept_by_node(const cb_owner *owner, const void *context) {
     const struct holder *holder = context;
     cb_resource *resource = owner->resource;
     const cb_owner_operations *operations = cb_operations_of(resource);
-    return owner->handle.type == &cb_type_CUgraphNode ||
-           (resource->kind->type == &cb_type_CUgraphExec &&
-            resource->value == holder->executable) ||
-           (operations->given_to_node && !operations->given_to_node(resource, holder->stream));
+    if (owner->handle.type == &cb_type_CUgraphNode ||
+        (resource->kind->type == &cb_type_CUgraphExec && resource->value == holder->executable))
+        return NULL;
+    return operations->given_to_node ? operations->given_to_node(resource, holder->stream)
+                                     : resource;
 }
 
 PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t stream) {
-    PyObject *uses = cb_uses_of(call, need_not_be_kept, &(struct holder){executable, stream});
+    PyObject *uses = cb_uses_of(call, kept_by_node, &(struct holder){executable, stream});
     if (uses && call->callback && call->callback->is_held &&
         PyList_Append(uses, call->callback->lease) < 0)
         Py_CLEAR(uses);
@@ -29,7 +30,25 @@ PyObject *cb_graph_uses_of(cb_call *call, uint64_t executable, uint64_t stream) 
 
 bool cb_repeats_graph_uses(cb_call *call, uint64_t executable, PyObject *uses) {
     return !call->callback && !cb_child_graph_of(call) &&
-           cb_repeats_uses(call, need_not_be_kept, &(struct holder){executable, 0}, uses);
+           cb_repeats_uses(call, kept_by_node, &(struct holder){executable, 0}, uses);
+}
+
+void cb_note_unseen_launches(PyObject *uses) {
+    for (Py_ssize_t i = 0; i < PyList_Size(uses); i++) {
+        const cb_owner *use = cb_as_owner(PyList_GetItem(uses, i));
+        if (use && use->resource)
+            cb_cuda(use->resource)->has_unseen_launches = true;
+    }
+}
+
+void cb_note_unseen_launches_of(const cb_graph *graph) {
+    cb_findings found;
+    if (!cb_list_settings(graph, &found))
+        PyErr_Clear();
+    for (size_t i = 0; i < found.count; i++)
+        if (found.items[i].setting)
+            cb_note_unseen_launches(found.items[i].setting->uses);
+    free(found.items);
 }
 
 static void take_back(uint64_t graph, CUuserObject object) {
@@ -109,6 +128,8 @@ bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, boo
         Py_DECREF(earlier->uses);
         free(earlier);
     }
+    if (!node->graph->is_listed && !capture_id)
+        cb_note_unseen_launches(uses);
     if (PyList_Size(uses))
         add_setting(call, node, key, uses, capture_id);
     return ok;
@@ -149,6 +170,8 @@ static bool hold_for_unknown_node(cb_call *call, uint64_t node, uint64_t setting
     if (table && !PyDict_Size(table) && cb_repeats_graph_uses(call, 0, NULL))
         return true;
     PyObject *uses = table ? cb_graph_uses_of(call, 0, 0) : NULL;
+    if (uses)
+        cb_note_unseen_launches(uses);
     PyObject *key =
         uses ? Py_BuildValue("KK", (unsigned long long)node, (unsigned long long)setting) : NULL;
     PyObject *earlier = key ? PyObject_CallMethod(table, "pop", "O[]", key) : NULL;
@@ -185,8 +208,10 @@ static bool hold_in_graph(cb_call *call, const cb_holding *holding) {
     if (added && added->handle.type == &cb_type_CUgraphNode)
         return hold_in(call, holding, call->outputs[0], added->handle.value);
     PyObject *uses = cb_graph_uses_of(call, 0, 0);
-    if (uses && PyList_Size(uses))
+    if (uses && PyList_Size(uses)) {
+        cb_note_unseen_launches(uses);
         give(call, call->values[holding->holder], uses, 0);
+    }
     Py_XDECREF(uses);
     return uses;
 }

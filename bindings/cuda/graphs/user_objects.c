@@ -28,7 +28,7 @@ void cb_drop_released_uses(void) {
         next = own->next;
         if (own->capture_id)
             (void)cb_end_captured_graph(own->capture_id, NULL);
-        Py_XDECREF(own->uses);
+        cb_drop_kept(own->uses);
         free(own);
         keeper_count--;
     }

@@ -30,33 +30,23 @@ static void follow_home(cb_resource *resource, CUstream stream) {
         return;
     bool is_of_another_thread = home->kind == CB_THREAD_STREAM && home->id != cb_this_thread();
     CUstream earlier = is_of_another_thread ? CU_STREAM_LEGACY : home->stream;
-    if (stream) {
-        cb_order_streams(earlier, home->context, stream, NULL);
-        return;
-    }
-    cb_visit visit = cb_begin_visit(home->context);
-    if (!visit.status && !cb_is_capturing(earlier))
-        (void)CB_CALL_DRIVER(cuStreamSynchronize, earlier);
-    cb_end_visit(visit);
+    cb_order_streams(earlier, home->context, stream, NULL);
 }
 
 /* A null stream stands for the host. False with MemoryError. */
 static bool hand_over(const cb_owner *memory, bool waits, CUstream stream, consumer *to) {
     cb_resource *resource = memory->resource;
     *to = (consumer){0};
-    cb_stamps earlier = {0};
     if (!resource || resource->generation != cb_generation)
         return true;
-    bool ok = !waits || cb_find_earlier_work(&earlier, resource);
     PyThreadState *thread = PyEval_SaveThread();
     CUcontext context = context_of_consumer(memory, stream), own = cb_cuda(resource)->context;
     cb_visit visit = cb_begin_visit(context);
-    cb_follow_earlier_work(&earlier, stream);
     if (waits)
         follow_home(resource, stream);
     cb_end_visit(visit);
     PyEval_RestoreThread(thread);
-    cb_drop_stamps(&earlier);
+    bool ok = !waits || cb_follow_work_on(resource, stream, context);
     if (ok)
         *to = (consumer){
             {cb_queue_of_context(context), own == context ? NULL : cb_queue_of_context(own)}};

@@ -11,6 +11,8 @@ static bool wait_in(cb_waiting_list *list, cb_resource *memory) {
 bool cb_postpones_free_node(cb_resource *memory) {
     cb_ordered_memory *own = cb_ordered(memory);
     cb_open_capture capture = cb_find_open_capture(own->capture_id, NULL);
+    if (!capture.number && cb_await_work(memory, NULL))
+        return true;
     bool is_on_its_thread = own->thread == cb_this_thread();
     bool is_home_usable = !own->home->has_ended && !memory->may_have_lost_stream;
     own->is_used_elsewhere |= capture.number != own->capture_number || cb_cuda(memory)->stamp_count;
@@ -69,13 +71,13 @@ static CUresult follow_all_nodes(CUstream stream, CUgraph graph) {
 }
 
 void cb_add_free_node(cb_resource *memory, cb_destruction *destruction) {
-    const cb_ordered_memory *own = cb_ordered(memory);
+    cb_ordered_memory *own = cb_ordered(memory);
     CUstream stream = own->free_node_stream;
     cb_capture_info capture = stream && cb_is_capturing(stream)
                                   ? cb_query_capture((uintptr_t)stream)
                                   : (cb_capture_info){0};
-    /* After its capture, the memory is the graph's. */
-    if ((destruction->is_destroyed = capture.id != own->capture_id))
+    destruction->is_destroyed = own->is_left_to_graph = capture.id != own->capture_id;
+    if (own->is_left_to_graph)
         return;
     CUresult status =
         own->is_used_elsewhere ? follow_all_nodes(stream, capture.graph) : CUDA_SUCCESS;
@@ -86,4 +88,6 @@ void cb_add_free_node(cb_resource *memory, cb_destruction *destruction) {
     }
     destruction->arguments[memory->destroyer->stream] = (uintptr_t)stream;
     cb_call_destroyer(memory, destruction);
+    if (own->allocation)
+        cb_cuda(own->allocation)->lacks_free_node = !destruction->is_destroyed;
 }

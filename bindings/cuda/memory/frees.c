@@ -35,7 +35,7 @@ static bool memory_created(cb_resource *memory, cb_call *call) {
         own->thread = cb_this_thread();
         own->stream = cb_identify_stream((uintptr_t)work->stream);
     }
-    return true;
+    return !own->capture_id || cb_add_graph_allocation(memory);
 }
 
 /* The stream that the program names becomes the home, and waits for the work on the others. */
@@ -45,8 +45,8 @@ static bool closing_on_stream(cb_resource *memory, uint64_t stream) {
     cb_ordered_memory *own = make_ordered(memory);
     if (!own)
         return false;
-    cb_stamps earlier = {0};
-    bool ok = cb_add_unfinished(&earlier, memory);
+    cb_earlier_work earlier = {0};
+    bool ok = cb_add_unfinished(&earlier.stamps, memory);
     PyThreadState *thread = PyEval_SaveThread();
     bool is_capturing = cb_is_capturing(cb_explicit_stream(stream));
     cb_queue *home = cb_queue_of(stream, is_capturing);
@@ -55,8 +55,8 @@ static bool closing_on_stream(cb_resource *memory, uint64_t stream) {
         cb_follow_earlier_work(&earlier, home->stream);
     PyEval_RestoreThread(thread);
     if (follows)
-        cb_forget_stamps(memory, &earlier);
-    cb_drop_stamps(&earlier);
+        cb_forget_stamps(memory, &earlier.stamps);
+    cb_drop_earlier_work(&earlier);
     if (!home)
         return ok;
     home->thread = own->thread = cb_this_thread();
@@ -75,19 +75,23 @@ static bool keeps_destroyer(cb_resource *memory, const cb_destroyer *asked) {
            (own->capture_id || cb_cuda(memory)->has_outlived_reset);
 }
 
-/* The graph that allocates it also frees it, so no node keeps it. */
-static bool given_to_node(cb_resource *memory, uint64_t stream) {
+static cb_resource *given_to_node(cb_resource *memory, uint64_t stream) {
     cb_ordered_memory *own = cb_ordered(memory);
     if (!own || !own->capture_id)
-        return true;
+        return memory;
     own->is_used_elsewhere |= stream != own->stream;
-    return false;
+    return own->allocation;
 }
 
 /* A program may reach a mapping through its reserved range, or through a neighbour. */
 static void inherit_stamps(cb_resource *mapping) {
     cb_stamps stamps = {0};
-    if (!cb_find_earlier_work(&stamps, mapping)) {
+    cb_resource_list used;
+    bool ok = cb_find_used_with(&used, mapping);
+    for (size_t i = 0; ok && i < used.count; i++)
+        ok = cb_add_unfinished(&stamps, used.items[i]);
+    cb_release_used(&used);
+    if (!ok) {
         PyErr_Clear();
         cb_retain(mapping);
     }
@@ -179,9 +183,19 @@ static void free_on_own_stream(cb_resource *memory, cb_destruction *destruction)
     (void)CB_CALL_DRIVER(cuStreamDestroy, stream);
 }
 
+/* Without a stamp it was never launched. And a free node of another graph may have freed it. */
+static void free_graph_allocation(cb_resource *allocation, cb_destruction *destruction) {
+    if (cb_cuda(allocation)->stamp_count && !cb_cuda(allocation)->is_exposed)
+        free_on_own_stream(allocation, destruction);
+    if (destruction->failures[1].status == CUDA_ERROR_INVALID_VALUE)
+        destruction->failures[1] = (cb_failure){0};
+}
+
 static void free_memory(cb_resource *memory, cb_destruction *destruction) {
     cb_ordered_memory *own = cb_ordered(memory);
-    if (!own || !own->home || memory->destroyer->stream == CB_NONE)
+    if (own && own->is_graph_allocation)
+        free_graph_allocation(memory, destruction);
+    else if (!own || !own->home || memory->destroyer->stream == CB_NONE)
         cb_call_destroyer(memory, destruction);
     else if (own->capture_id)
         cb_add_free_node(memory, destruction);
@@ -208,6 +222,7 @@ CB_AT_LOAD register_operations(void) {
                                                .keeps_destroyer = keeps_destroyer,
                                                .postpones = postpones,
                                                .destroy = free_memory,
+                                               .ended = cb_leave_to_graph,
                                                .forgotten = memory_forgotten,
                                                .measure = cb_measure_memory,
                                                .given_to_node = given_to_node,

@@ -17,6 +17,10 @@ typedef struct {
     uint64_t thread, stream; /* `stream` is as cb_identify_stream gives it */
     bool is_used_elsewhere;  /* than on that stream */
     CUstream free_node_stream;
+    cb_resource *allocation; /* a parent: see graph_allocations.c */
+    bool is_left_to_graph;   /* it was released too late for a free node */
+
+    bool is_graph_allocation; /* it is such a parent */
 } cb_ordered_memory;
 
 static inline cb_ordered_memory *cb_ordered(cb_resource *memory) {
@@ -56,6 +60,11 @@ PyObject *cb_memory_dlpack_device(PyObject *self, PyObject *none);
 bool cb_postpones_free_node(cb_resource *memory);
 /* Without the GIL. */
 void cb_add_free_node(cb_resource *memory, cb_destruction *destruction);
+
+/* graph_allocations.c */
+
+bool cb_add_graph_allocation(cb_resource *memory);
+void cb_leave_to_graph(cb_resource *memory);
 
 /* pool_access.c */
 

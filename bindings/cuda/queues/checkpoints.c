@@ -228,8 +228,15 @@ typedef enum {
 
 static bool await(cb_stamp stamp, bool may_touch, way_to_wait way, CUstream later) {
     cb_queue *queue = stamp.queue;
+    while (way != ONLY_ASK && cb_ending_contexts && stamp.serial > queue->finished)
+        cb_sleep_one_ms();
     if (stamp.serial <= queue->finished)
         return true;
+    if (way == ONLY_ASK) { /* a thread may hold the lock in a call that blocks on a full stream */
+        if (cb_ending_contexts || !cb_try_os_mutex(&queue->lock))
+            return false;
+        cb_unlock_os_mutex(&queue->lock);
+    }
     cb_visit visit = cb_begin_visit(queue->context);
     if (visit.status && ends_work(visit.status))
         cb_note_finished(queue, stamp.serial);

@@ -57,12 +57,16 @@ void cb_set_capture_on(uint64_t origin, const cb_open_capture *capture) {
     free(is_added ? NULL : own);
 }
 
-void cb_forget_captures(void) {
+void cb_forget_captures_in(CUcontext context) {
     cb_lock_registry();
     const cb_table_entry *entry;
-    for (size_t position = 0; (entry = cb_table_next(&open_captures, &position));)
-        free(entry->value);
-    cb_open_captures -= open_captures.count;
-    cb_table_clear(&open_captures);
+    for (size_t position = 0; (entry = cb_table_next(&open_captures, &position));) {
+        const cb_open_capture *capture = entry->value;
+        if (capture->context && capture->context != context)
+            continue;
+        free(cb_table_remove(&open_captures, entry->key));
+        cb_open_captures--;
+        position = 0; /* a removal moves entries */
+    }
     cb_unlock_registry();
 }

@@ -2,17 +2,33 @@
 #include "core/support/python.h"
 #include "cuda/queues/queues.h"
 
-bool cb_find_earlier_work(cb_stamps *earlier, cb_resource *resource) {
-    cb_used used;
-    cb_begin_used(&used);
-    cb_lock_registry();
-    cb_add_used(&used, resource);
-    cb_unlock_registry();
-    bool ok = !used.has_failed || PyErr_NoMemory();
-    for (size_t i = 0; ok && i < used.count; i++)
-        ok = cb_add_unfinished(earlier, used.items[i]);
-    cb_release_used(&used);
-    return ok;
+bool cb_find_earlier_work(cb_earlier_work *earlier, const cb_resource_list *used) {
+    for (size_t i = 0; i < used->count; i++) {
+        cb_resource *resource = used->items[i];
+        if (cb_operations_of(resource)->tracking != CB_TRACKED)
+            continue;
+        if (!cb_add_unfinished(&earlier->stamps, resource))
+            return false;
+        if (cb_cuda(resource)->has_unseen_launches && !earlier->whole_context.queue)
+            earlier->whole_context.queue = cb_queue_of_context(cb_cuda(resource)->context);
+    }
+    if (earlier->whole_context.queue) {
+        earlier->whole_context.serial = cb_serial_for_all(earlier->whole_context.queue);
+        if (!cb_may_record(earlier->whole_context.queue))
+            earlier->whole_context.serial = 0;
+    }
+    bool is_exported = false;
+    for (size_t i = 0; i < earlier->stamps.count; i++)
+        is_exported |= earlier->stamps.items[i].queue->kind == CB_ALL_STREAMS;
+    if (is_exported)
+        earlier->framework_count = cb_framework_streams(earlier->frameworks);
+    return true;
+}
+
+void cb_drop_earlier_work(cb_earlier_work *earlier) {
+    if (earlier->stamps.items)
+        cb_drop_stamps(&earlier->stamps);
+    cb_release_queue(earlier->whole_context.queue);
 }
 
 static bool is_same_stream(const cb_queue *queue, CUstream stream) {
@@ -22,17 +38,43 @@ static bool is_same_stream(const cb_queue *queue, CUstream stream) {
              (queue->kind == CB_LEGACY_STREAM || queue->id == cb_this_thread())));
 }
 
-void cb_follow_earlier_work(const cb_stamps *earlier, CUstream later) {
-    /* A capture cannot wait for work outside it. */
-    bool waits_on_host = !later || (earlier->count && cb_is_capturing(later));
-    for (const cb_stamp *each = earlier->items; each < earlier->items + earlier->count; each++) {
-        if (each->queue->kind == CB_ALL_STREAMS || (later && is_same_stream(each->queue, later)))
-            continue;
-        if (waits_on_host)
-            (void)cb_wait_on_host(*each, cb_may_touch(each->queue));
-        else
-            cb_wait_on_stream(later, *each, cb_may_touch(each->queue));
+static void follow(cb_stamp stamp, CUstream later) {
+    if (later)
+        cb_wait_on_stream(later, stamp, cb_may_touch(stamp.queue));
+    else
+        (void)cb_wait_on_host(stamp, cb_may_touch(stamp.queue));
+}
+
+void cb_follow_earlier_work(const cb_earlier_work *earlier, CUstream later) {
+    const cb_stamps *stamps = &earlier->stamps;
+    if (!stamps->count && !earlier->whole_context.serial)
+        return;
+    /* A capture cannot wait for work outside it, so the host does. */
+    CUstream waiter = later && !cb_is_capturing(later) ? later : NULL;
+    for (const cb_stamp *each = stamps->items; each < stamps->items + stamps->count; each++)
+        if (each->queue->kind != CB_ALL_STREAMS && !(later && is_same_stream(each->queue, later)))
+            follow(*each, waiter);
+    if (earlier->whole_context.serial)
+        follow(earlier->whole_context, waiter);
+    for (int i = 0; i < earlier->framework_count; i++)
+        cb_order_streams(earlier->frameworks[i], cb_context_of_stream(earlier->frameworks[i]),
+                         later, NULL);
+}
+
+bool cb_follow_work_on(cb_resource *resource, CUstream later, CUcontext context) {
+    cb_resource_list used;
+    cb_earlier_work earlier = {0};
+    bool ok = cb_find_used_with(&used, resource) && cb_find_earlier_work(&earlier, &used);
+    if (ok && (earlier.stamps.count || earlier.whole_context.serial)) {
+        PyThreadState *thread = PyEval_SaveThread();
+        cb_visit visit = cb_begin_visit(context);
+        cb_follow_earlier_work(&earlier, later);
+        cb_end_visit(visit);
+        PyEval_RestoreThread(thread);
     }
+    cb_drop_earlier_work(&earlier);
+    cb_release_used(&used);
+    return ok;
 }
 
 static bool are_in_one_capture(CUstream one, CUstream other) {
@@ -41,6 +83,15 @@ static bool are_in_one_capture(CUstream one, CUstream other) {
 }
 
 void cb_order_streams(CUstream earlier, CUcontext context, CUstream later, cb_queue *queue) {
+    if (!later) {
+        cb_visit visit = cb_begin_visit(context);
+        if (!visit.status && !cb_is_capturing(earlier))
+            (void)CB_CALL_DRIVER(cuStreamSynchronize, earlier);
+        cb_end_visit(visit);
+        return;
+    }
+    if (earlier == later && context == cb_context_of_stream(later))
+        return;
     bool is_captured = !queue && cb_is_capturing(later);
     if (is_captured == cb_is_capturing(earlier) &&
         (!is_captured || are_in_one_capture(earlier, later)))

@@ -84,7 +84,9 @@ static void park(cb_queue *queue, parked item) {
     cb_lock_registry();
     parking *lot = room_on(queue);
     if (lot) {
-        if (item.object)
+        /* Another thread may have parked it meanwhile, for later work. */
+        if (item.object &&
+            (uintptr_t)cb_table_get(&lot->serials, (uintptr_t)item.object) < item.serial)
             (void)cb_table_put(&lot->serials, (uintptr_t)item.object, (void *)item.serial);
         push(lot, item);
         lot->size_since_review += item.size;
@@ -116,7 +118,7 @@ bool cb_park_object(cb_stamp stamp, PyObject *object) {
 }
 
 /* An event for all streams would break any capture in the context. */
-static bool may_record_now(const cb_queue *queue) {
+bool cb_may_record(const cb_queue *queue) {
     bool may_touch = cb_may_touch(queue) ||
                      (cb_thread_patience == CB_NEEDS_MEMORY && queue->kind != CB_THREAD_STREAM);
     if (!may_touch || queue->kind != CB_ALL_STREAMS || queue->submitted <= queue->recorded)
@@ -135,7 +137,7 @@ static bool may_record_now(const cb_queue *queue) {
 static bool check(cb_stamp stamp, bool waits) {
     if (stamp.serial <= stamp.queue->finished)
         return true;
-    bool may_touch = may_record_now(stamp.queue);
+    bool may_touch = cb_may_record(stamp.queue);
     PyThreadState *thread = PyEval_SaveThread();
     bool has_finished = (waits ? cb_wait_on_host : cb_has_finished)(stamp, may_touch);
     PyEval_RestoreThread(thread);
@@ -147,8 +149,10 @@ static cb_stamp first_unfinished(cb_resource *resource, const cb_queue *except,
                                  bool waits_for_device) {
     const cb_cuda_resource *own = cb_cuda(resource);
     for (cb_stamp *each = own->stamps; each < own->stamps + own->stamp_count; each++) {
-        if (each->serial == CB_UNTIL_RELEASE)
+        if (each->serial == CB_UNTIL_RELEASE) {
+            each->queue->thread = cb_this_thread(); /* the one that exported it may have ended */
             each->serial = waits_for_device ? 0 : cb_serial_for_all(each->queue);
+        }
         if (each->queue != except && each->serial > each->queue->finished)
             return (cb_stamp){cb_retain_queue(each->queue), each->serial};
     }
@@ -193,6 +197,15 @@ static bool take_finished(const cb_queue *queue, parked *item) {
     return false;
 }
 
+void cb_drop_kept(PyObject *object) {
+    int mode = -1;
+    if (object && Py_REFCNT(object) == 1 && (cb_open_captures || cb_is_in_foreign_capture))
+        CB_WITHOUT_GIL(mode = cb_relax_capture_mode());
+    Py_XDECREF(object);
+    if (mode >= 0)
+        CB_WITHOUT_GIL(cb_restore_capture_mode(mode));
+}
+
 /* Releasing can run any Python code, so the items are taken one at a time. */
 static bool release_finished(cb_queue *queue) {
     bool has_released = false;
@@ -200,7 +213,7 @@ static bool release_finished(cb_queue *queue) {
     for (parked item; take_finished(queue, &item); has_released = true) {
         cb_unlock_registry();
         cb_release(item.resource, CB_WARN);
-        Py_XDECREF(item.object);
+        cb_drop_kept(item.object);
         cb_lock_registry();
     }
     parking *emptied = queue->parking && !queue->parking->count ? queue->parking : NULL;
@@ -218,6 +231,26 @@ static bool release_finished(cb_queue *queue) {
     return has_released;
 }
 
+/* Under the lock. The serial after which all that would give memory back is free to go, or 0. */
+static uint64_t serial_of_dropped(const parking *lot) {
+    uint64_t serial = 0;
+    for (const parked *each = lot->heap; each < lot->heap + lot->count; each++) {
+        uint64_t latest = each->resource
+                              ? each->serial
+                              : (uintptr_t)cb_table_get(&lot->serials, (uintptr_t)each->object);
+        if (each->resource || (Py_REFCNT(each->object) == 1 && !cb_is_buffer_lock(each->object)))
+            serial = latest > serial ? latest : serial;
+    }
+    return serial;
+}
+
+/* Under the lock. The newest item gets its checkpoint now, since a later one would also wait for
+ * later work. */
+static uint64_t serial_to_poll(const cb_queue *queue) {
+    const parking *lot = queue->parking;
+    return lot->newest > queue->recorded ? lot->newest : lot->count ? lot->heap->serial : 0;
+}
+
 /* Gives whether anything was released. */
 static bool check_busy_queues(bool waits) {
     cb_lock_registry();
@@ -225,18 +258,14 @@ static bool check_busy_queues(bool waits) {
     const cb_table_entry *entry;
     for (size_t position = 0; busy.items && (entry = cb_table_next(&busy_queues, &position));) {
         cb_queue *queue = cb_retain_queue(entry->value);
-        const parking *lot = queue->parking;
-        uint64_t oldest = lot->count ? lot->heap->serial : 0;
-        /* The sooner the newest gets its checkpoint, the less later work that waits for. */
-        bool lacks_checkpoint = !waits && lot->newest > queue->recorded;
-        busy.items[busy.count++] = (cb_stamp){queue, lacks_checkpoint ? lot->newest : oldest};
+        busy.items[busy.count++] =
+            (cb_stamp){queue, waits ? serial_of_dropped(queue->parking) : serial_to_poll(queue)};
     }
     cb_unlock_registry();
     bool has_released = false;
     for (size_t i = 0; i < busy.count; i++) {
         (void)check(busy.items[i], waits);
-        has_released |= release_finished(busy.items[i].queue) ||
-                        busy.items[i].serial <= busy.items[i].queue->finished;
+        has_released |= release_finished(busy.items[i].queue);
     }
     cb_drop_stamps(&busy);
     return has_released;
@@ -264,8 +293,10 @@ static bool finish_queued_frees(void) {
 }
 
 bool cb_finish_parked(void) {
+    /* One release can park the next. But other threads may keep parking for ever. */
+    static const int MOST_ROUNDS = 16;
     bool has_released = finish_queued_frees();
-    while (check_busy_queues(true))
+    for (int round = 0; round < MOST_ROUNDS && check_busy_queues(true); round++)
         has_released = true;
     return has_released;
 }

@@ -80,7 +80,7 @@ static inline cb_queue *cb_retain_queue(cb_queue *queue) {
     return queue;
 }
 
-/* With the GIL, and outside the registry's lock. Accepts null. */
+/* With the GIL unless its context has ended, and outside the registry's lock. Accepts null. */
 void cb_release_queue(cb_queue *queue);
 
 /* checkpoints.c. Only the first three may be called with the GIL. */
@@ -114,9 +114,10 @@ void cb_follow_stream(CUstream earlier, CUcontext context, CUstream later, cb_qu
 /* A capture that began through cubind, and is still open. */
 typedef struct {
     CUstream origin;
-    uint64_t number; /* unlike CUDA's id, it differs between two captures into one graph */
-    uint64_t id;     /* for a status module's capture, 0 until we have had to ask */
-    CUgraph graph;   /* CUDA no longer tells it once the capture is invalid */
+    uint64_t number;   /* unlike CUDA's id, it differs between two captures into one graph */
+    uint64_t id;       /* for a status module's capture, 0 until we have had to ask */
+    CUgraph graph;     /* CUDA no longer tells it once the capture is invalid */
+    CUcontext context; /* null for a status module's capture */
     bool is_recapture;
 } cb_open_capture;
 
@@ -133,26 +134,29 @@ cb_open_capture cb_capture_on(uint64_t origin);
 cb_open_capture cb_find_open_capture(uint64_t id, CUstream stream);
 /* Null when it has ended. If memory runs out, it counts as another library's. */
 void cb_set_capture_on(uint64_t origin, const cb_open_capture *capture);
-void cb_forget_captures(void);
+/* Also forgets those whose context is not known. */
+void cb_forget_captures_in(CUcontext context);
 
 /* stamps.c */
 
 /* The resources that some work uses, each with a reference. Do not move it. */
-typedef struct cb_used {
+typedef struct cb_resource_list {
     cb_resource **items;
     size_t count, capacity;
     bool needs_tracking; /* some are CB_TRACKED */
     bool has_untracked;  /* it leaves out some that a graph would have to keep */
+    bool has_dead;       /* some died in a reset */
     bool has_failed;     /* memory ran out */
     cb_resource *first_items[16];
-} cb_used;
+} cb_resource_list;
 
-void cb_begin_used(cb_used *used);
-/* Begins with the call's owners. False with MemoryError. Call cb_release_used in any case. */
-bool cb_find_used(cb_used *used, cb_call *call);
+/* Begins with the call's owners. False with an exception. Call cb_release_used in any case. */
+bool cb_find_used(cb_resource_list *used, cb_call *call);
+/* Begins with a resource, and all that work on it uses. False with MemoryError. */
+bool cb_find_used_with(cb_resource_list *used, cb_resource *resource);
 /* Under the registry's lock. Adds the resource, and all that work on it uses. */
-void cb_add_used(cb_used *used, cb_resource *resource);
-void cb_release_used(cb_used *used);
+void cb_add_used(cb_resource_list *used, cb_resource *resource);
+void cb_release_used(cb_resource_list *used);
 
 /* Stamps all of them. If memory runs out, a resource leaks. */
 void cb_stamp_all(cb_resource *const *resources, size_t count, cb_stamp stamp);
@@ -191,28 +195,23 @@ static inline bool cb_free_waits(const cb_resource *resource) {
 /* For a resource that is down to its last reference. True if that has been parked, since work on a
  * queue other than `except` has not finished. */
 bool cb_await_work(cb_resource *resource, const cb_queue *except);
+/* cb_may_touch, unless an event now might break a capture. */
+bool cb_may_record(const cb_queue *queue);
+/* Drops a reference, which may be null. An array's library may free it with a call that a capture
+ * forbids, so this relaxes the capture mode. */
+void cb_drop_kept(PyObject *object);
 /* Keeps a Python object until the stamp's work has run. If memory runs out, it leaks. Gives whether
  * it is new to the queue. */
 bool cb_park_object(cb_stamp stamp, PyObject *object);
 /* Releases what has waited long enough. Gives whether anything is still parked. */
 bool cb_poll_parked(void);
-/* Waits for the work of all that is parked, and releases it. False if nothing was. */
+/* Waits for the work of all that is parked and would give memory back, and releases it. False if
+ * nothing was. */
 bool cb_finish_parked(void);
 /* Waits a while if the queue keeps much that the program has dropped. */
 void cb_limit_parked(cb_queue *queue);
 
 /* ordering.c */
-
-/* Adds the unfinished work on the resource, and on what it stands for. False with MemoryError. */
-bool cb_find_earlier_work(cb_stamps *earlier, cb_resource *resource);
-/* Without the GIL. A null stream stands for the host. */
-void cb_follow_earlier_work(const cb_stamps *earlier, CUstream later);
-
-/* Without the GIL. Makes `later` wait for all on `earlier`, unless that would break a capture.
- * `context` is that of `earlier`. `queue` is that of `later` if it is known not to capture. */
-void cb_order_streams(CUstream earlier, CUcontext context, CUstream later, cb_queue *queue);
-/* Without the GIL. The context whose default streams the library of this memory means. */
-CUcontext cb_context_of_memory(uint64_t address, int device);
 
 enum {
     CB_MOST_FRAMEWORKS = 4
@@ -222,15 +221,37 @@ enum {
  * that is not known. Sets no exception. */
 int cb_framework_streams(CUstream streams[CB_MOST_FRAMEWORKS]);
 
+/* The unfinished work on some resources. Empty when zeroed. */
+typedef struct {
+    cb_stamps stamps;
+    cb_stamp whole_context; /* if a graph that we cannot follow uses one; else its queue is null */
+    CUstream frameworks[CB_MOST_FRAMEWORKS]; /* their current streams, if one was exported */
+    int framework_count;
+} cb_earlier_work;
+
+/* False with MemoryError. Call cb_drop_earlier_work in any case. */
+bool cb_find_earlier_work(cb_earlier_work *earlier, const cb_resource_list *used);
+/* Without the GIL. A null stream stands for the host. */
+void cb_follow_earlier_work(const cb_earlier_work *earlier, CUstream later);
+void cb_drop_earlier_work(cb_earlier_work *earlier);
+/* All three, for a resource and its parents. `context`, which may be null, is that of `later`. */
+bool cb_follow_work_on(cb_resource *resource, CUstream later, CUcontext context);
+
+/* Without the GIL. Makes `later`, or the host if that is null, wait for all on `earlier`, unless
+ * that would break a capture. `context` is that of `earlier`. `queue` is that of `later` if it is
+ * known not to capture. */
+void cb_order_streams(CUstream earlier, CUcontext context, CUstream later, cb_queue *queue);
+/* Without the GIL. The context whose default streams the library of this memory means. */
+CUcontext cb_context_of_memory(uint64_t address, int device);
+
 /* submit.c */
 
 /* One call's work on one stream. */
 typedef struct cb_submission {
     CUstream stream;
-    cb_used used;
-    cb_stamps earlier;
-    CUstream other_streams[CB_MOST_FRAMEWORKS]; /* that it must follow */
-    int other_stream_count;
+    cb_resource_list used;
+    cb_earlier_work earlier;
+    bool may_add_many_nodes; /* to a capture */
     bool allocates;
     cb_capture_info capture;
     cb_stamp stamp; /* its queue is null if there was nothing to track */
@@ -249,8 +270,11 @@ extern cb_waiting_list cb_until_capture_ends;
 /* Retries that list, unless the capture of the oldest goes on. Gives whether it does. */
 bool cb_retry_after_capture(void);
 
-/* The context has gone, and its events and work with it. */
-void cb_end_context(CUcontext context);
+/* Call these without the GIL, around a call that may end a context. Between them no thread touches
+ * our events. `ended` is the context that has gone with its events and work, or null. */
+void cb_before_context_ends(void);
+void cb_after_context_ends(CUcontext ended);
+extern _Atomic int cb_ending_contexts;
 
 /* reach.c */
 

@@ -1,4 +1,5 @@
 /* Which resources a call's work uses, and which work each resource has been used by. */
+#include "core/calls/errors.h"
 #include "cuda/queues/queues.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@ enum {
     MANY_STAMPS = 8
 };
 
-static void add_one(cb_used *used, cb_resource *resource) {
+static void add_one(cb_resource_list *used, cb_resource *resource) {
     if (used->count == used->capacity) {
         cb_resource **items = (cb_resource **)malloc(2 * used->capacity * sizeof(cb_resource *));
         if (!items) {
@@ -28,7 +29,7 @@ static void add_one(cb_used *used, cb_resource *resource) {
     used->items[used->count++] = resource;
 }
 
-static void add_with_parents(cb_used *used, cb_resource *resource, int depth) {
+static void add_with_parents(cb_resource_list *used, cb_resource *resource, int depth) {
     const cb_owner_operations *operations = cb_operations_of(resource);
     if (operations->add_used)
         operations->add_used(resource, used);
@@ -46,36 +47,48 @@ static void add_with_parents(cb_used *used, cb_resource *resource, int depth) {
         add_with_parents(used, entry->value, depth + 1);
 }
 
-void cb_add_used(cb_used *used, cb_resource *resource) {
+void cb_add_used(cb_resource_list *used, cb_resource *resource) {
     add_with_parents(used, resource, 0);
 }
 
 static bool add_pinned(cb_state *state, void *context) {
-    cb_used *used = context;
+    cb_resource_list *used = context;
     const cb_owner *owner = cb_owner_with_state(state);
     if (owner && owner->resource && !(owner->handle.type->traits & CB_STREAM_PROTOCOL)) {
+        used->has_dead |= cb_cuda(owner->resource)->has_died;
         used->has_untracked |= cb_operations_of(owner->resource)->tracking == CB_UNTRACKED;
         cb_add_used(used, owner->resource);
     }
     return true;
 }
 
-void cb_begin_used(cb_used *used) {
+static void begin_list(cb_resource_list *used) {
     used->items = used->first_items;
     used->capacity = CB_COUNT(used->first_items);
     used->count = 0;
-    used->needs_tracking = used->has_untracked = used->has_failed = false;
+    used->needs_tracking = used->has_untracked = used->has_dead = used->has_failed = false;
 }
 
-bool cb_find_used(cb_used *used, cb_call *call) {
-    cb_begin_used(used);
+bool cb_find_used(cb_resource_list *used, cb_call *call) {
+    begin_list(used);
     cb_lock_registry();
     cb_each_pin(call, add_pinned, used);
+    cb_unlock_registry();
+    if (used->has_dead) /* a reset closes the owners, but cannot find their parts */
+        PyErr_Format(cb_exception("ClosedError"),
+                     "%s() was given something that a reset has destroyed", call->function->name);
+    return !used->has_dead && (!used->has_failed || PyErr_NoMemory());
+}
+
+bool cb_find_used_with(cb_resource_list *used, cb_resource *resource) {
+    begin_list(used);
+    cb_lock_registry();
+    cb_add_used(used, resource);
     cb_unlock_registry();
     return !used->has_failed || PyErr_NoMemory();
 }
 
-void cb_release_used(cb_used *used) {
+void cb_release_used(cb_resource_list *used) {
     for (size_t i = 0; i < used->count; i++)
         cb_release(used->items[i], CB_WARN);
     if (used->items != used->first_items)

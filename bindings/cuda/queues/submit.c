@@ -17,7 +17,7 @@ static CUstream stream_of(const cb_call *call) {
 }
 
 /* An array that only an owner or a graph refers to has a library with a stream too. */
-static bool note_borrowed_arrays(cb_call *call, const cb_used *used) {
+static bool note_borrowed_arrays(cb_call *call, const cb_resource_list *used) {
     for (size_t i = 0; i < used->count; i++)
         if (used->items[i]->array && !cb_note_stream_of_array(call, used->items[i]->array))
             return false;
@@ -32,20 +32,6 @@ static void choose_stream(cb_call *call) {
     if (first)
         *call->unnamed_stream = call->stream =
             first->stream ? (void *)first->stream : CU_STREAM_LEGACY;
-}
-
-/* A call with no stream, and a free, follow all work on their memory. So do they the work that a
- * framework has queued on memory that it was handed. */
-static bool find_earlier_work(cb_submission *work) {
-    bool ok = true, is_exported = false;
-    for (size_t i = 0; ok && i < work->used.count; i++)
-        if (cb_operations_of(work->used.items[i])->tracking == CB_TRACKED)
-            ok = cb_add_unfinished(&work->earlier, work->used.items[i]);
-    for (size_t i = 0; i < work->earlier.count; i++)
-        is_exported |= work->earlier.items[i].queue->kind == CB_ALL_STREAMS;
-    if (ok && is_exported)
-        work->other_stream_count = cb_framework_streams(work->other_streams);
-    return ok;
 }
 
 /* A launch on several devices has a run of this hook for each of its streams. */
@@ -67,13 +53,13 @@ static void prepare(cb_hook_run *run) {
     const cb_safe_function *safe =
         call->mode == CB_SAFE_CALL ? call->function->cache->lifetimes : NULL;
     work->allocates = safe && safe->product_count && safe->products->destroyer;
-    work->earlier = (cb_stamps){0};
-    work->other_stream_count = 0;
+    work->earlier = (cb_earlier_work){0};
+    work->may_add_many_nodes = false;
     work->capture = (cb_capture_info){0};
     work->stamp = (cb_stamp){0};
     bool ok = cb_find_used(&work->used, call) && note_borrowed_arrays(call, &work->used);
     if (ok && call->function->traits & (CB_SYNCHRONOUS | CB_FREES))
-        ok = find_earlier_work(work);
+        ok = cb_find_earlier_work(&work->earlier, &work->used);
     if (cb_proceed(call, ok) && call->unnamed_stream)
         choose_stream(call);
     work->stream = run->arguments
@@ -123,10 +109,7 @@ static void order(cb_hook_run *run) {
         const cb_memory_note *same = earlier_with_same_stream(run->call, memory);
         memory->is_on_own_stream = same ? same->is_on_own_stream : follow_library(work, memory);
     }
-    for (int i = 0; i < work->other_stream_count; i++)
-        (void)follow_library(work, &(cb_memory_note){.stream = (uintptr_t)work->other_streams[i]});
-    if (work->earlier.count)
-        cb_follow_earlier_work(&work->earlier, work->stream);
+    cb_follow_earlier_work(&work->earlier, work->stream);
 }
 
 /* A framework's array on that framework's current stream is as safe as in its own operations. If we
@@ -195,8 +178,7 @@ static void keep(cb_hook_run *run) {
         cb_keep_captured_call(call, work);
     }
     cb_release_used(&work->used);
-    if (work->earlier.items)
-        cb_drop_stamps(&work->earlier);
+    cb_drop_earlier_work(&work->earlier);
     cb_release_queue(work->stamp.queue);
     cb_thread_patience = patience;
 }

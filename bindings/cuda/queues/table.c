@@ -11,6 +11,7 @@ static cb_table all_queues; /* by address. A queue's events outlast its stream. 
 static void forget_queues(void) {
     table_lock = (cb_os_mutex)CB_UNLOCKED;
     queues = all_queues = (cb_table){0};
+    cb_ending_contexts = 0;
 }
 
 CB_AT_LOAD watch_forks(void) {
@@ -185,7 +186,7 @@ void cb_release_queue(cb_queue *queue) {
     cb_unlock_os_mutex(&table_lock);
     if (!was_last)
         return;
-    if (queue->capacity)
+    if (queue->capacity && !cb_ending_contexts) /* else they may be gone, and a leak is safer */
         destroy_events(queue);
     free(queue->ring);
     free(queue);

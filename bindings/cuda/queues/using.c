@@ -2,6 +2,7 @@
 #include "core/arrays/arrays.h"
 #include "core/calls/memory_notes.h"
 #include "core/calls/wrapper.h"
+#include "core/structs/structs.h"
 #include "core/support/python.h"
 #include "core/values/buffers.h"
 #include "cuda/queues/queues.h"
@@ -16,7 +17,7 @@ typedef struct {
     cb_call *call;
 } using;
 
-/* Its entry is never called. */
+/* A dummy. Any entry that is not null stops cb_entry from resolving it. */
 static const cb_function function = {.name = "using",
                                      .c_name = "using",
                                      .parameters = "stream objects",
@@ -25,24 +26,54 @@ static const cb_function function = {.name = "using",
                                      .library = &cb_library_driver,
                                      .cache = &(cb_function_cache){.entry = &cb_library_driver}};
 
-static bool add_object(cb_call *call, PyObject *object) {
+static bool add_object(using *self, PyObject *object);
+
+static bool add_items(using *self, PyObject *items, Py_ssize_t first) {
+    if (Py_EnterRecursiveCall(" in using()"))
+        return false;
+    PyObject *copy = PySequence_Tuple(items);
+    cb_memory_note *note = copy ? cb_note_memory(self->call, copy) : NULL;
+    bool ok = note;
+    if (ok) /* it only has to last as long as the block */
+        note->must_be_kept = false;
+    for (Py_ssize_t i = first; ok && i < PyTuple_Size(copy); i++)
+        ok = add_object(self, PyTuple_GetItem(copy, i));
+    Py_XDECREF(copy);
+    Py_LeaveRecursiveCall();
+    return ok;
+}
+
+static bool add_object(using *self, PyObject *object) {
+    cb_call *call = self->call;
     const cb_site *site = CB_ARGUMENT(call, 1);
     if (cb_as_handle(object))
         return cb_pin_or_keep_handle(site, object, NULL);
     if (object == Py_None || PyLong_Check(object))
         return true;
+    if (PyTuple_Check(object) || PyList_Check(object))
+        return add_items(self, object, 0);
+    self->args[1] = object;
+    if (cb_as_struct(object))
+        return cb_in_struct(call, 1, cb_as_struct(object)->type) && cb_note_memory(call, object);
     uint64_t address;
     int found = cb_store_array(site, object, 0, CB_ON_DEVICE, &address);
-    return found ? found > 0 : cb_note_memory(call, object) != NULL;
+    if (found)
+        return found > 0;
+    return PyObject_CheckBuffer(object) ? cb_note_buffer(call, object)
+                                        : cb_note_memory(call, object) != NULL;
 }
 
 static PyObject *finish(using *self) {
     cb_call *call = self->call;
     self->call = NULL;
     if (!call->stopped) {
-        PyThreadState *thread = PyEval_SaveThread();
-        cb_after_entry(call, 0);
-        PyEval_RestoreThread(thread);
+        cb_submission *work = self->run.data;
+        work->may_add_many_nodes = true;
+        /* The stream may have joined a capture since, or left one. */
+        cb_release_queue(work->stamp.queue);
+        work->stamp.queue = NULL;
+        work->capture.is_capturing = false;
+        CB_WITHOUT_GIL(cb_after_entry(call, 0));
         cb_succeeded(call, 0);
     }
     PyObject *result = cb_finish(call);
@@ -62,8 +93,8 @@ static PyObject *using_enter(PyObject *object, PyObject *Py_UNUSED(none)) {
     cb_begin(call, &function, CB_SAFE_CALL, self->args, 2, NULL);
     self->stream = cb_in_handle(call, 0, &cb_type_CUstream);
     cb_note_stream_argument(call, 0, (void *)&self->stream);
-    for (Py_ssize_t i = 1; !call->stopped && i < PyTuple_Size(self->given); i++)
-        cb_proceed(call, add_object(call, PyTuple_GetItem(self->given, i)));
+    if (!call->stopped)
+        cb_proceed(call, add_items(self, self->given, 1));
     cb_start_hook(call, &self->run, &cb_hook_queues, NULL);
     if (!call->stopped && cb_as_owner(self->args[0]))
         cb_expose((cb_owner *)self->args[0]);
