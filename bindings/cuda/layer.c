@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* Asking before the GIL is taken back saves releasing it again. */
+/* Saves the current context for created(), while the GIL is still released. */
 static void ask_after_entry(cb_call *call) {
     const cb_safe_function *safe = call->function->cache->lifetimes;
     if (safe->holding.type == &cb_type_CUgraph)
@@ -23,9 +23,7 @@ static bool created(cb_resource *resource, cb_call *call) {
         own->context = call->note;
         cb_forget_fault();
     } else {
-        PyThreadState *thread = PyEval_SaveThread();
-        own->context = cb_current_context();
-        PyEval_RestoreThread(thread);
+        CB_WITHOUT_GIL(own->context = cb_current_context());
         own->is_exposed = true;
     }
     const cb_owner_operations *operations = cb_operations_of(resource);
@@ -64,20 +62,6 @@ static void closed(cb_resource *resource) {
     cb_operations_of(resource)->closed(resource);
 }
 
-/* Frees that would have stalled a launch. */
-static cb_waiting_list until_waiting_is_allowed;
-
-static bool postpones(cb_resource *resource) {
-    const cb_owner_operations *operations = cb_operations_of(resource);
-    if (operations->postpones ? operations->postpones(resource)
-                              : cb_cuda(resource)->stamp_count && cb_await_work(resource, NULL))
-        return true;
-    if (cb_thread_patience != CB_MUST_NOT_WAIT || !cb_free_waits(resource))
-        return false;
-    cb_wait_in(&until_waiting_is_allowed, resource);
-    return true;
-}
-
 static void ended(cb_resource *resource) {
     if (cb_operations_of(resource)->ended)
         cb_operations_of(resource)->ended(resource);
@@ -104,69 +88,15 @@ static int hold(cb_call *call, const cb_holding *holding) {
     const cb_owner_operations *operations = cb_operations_for(holding->type);
     if (!operations->hold)
         return 0;
-    cb_patience patience = cb_thread_patience;
-    cb_thread_patience = CB_MUST_NOT_WAIT;
+    cb_wait_policy outer_policy = cb_thread_wait_policy;
+    cb_thread_wait_policy = CB_MUST_NOT_WAIT;
     bool ok = operations->hold(call, holding);
-    cb_thread_patience = patience;
+    cb_thread_wait_policy = outer_policy;
     return ok ? 1 : -1;
-}
-
-static void release_what_is_due(cb_patience patience) {
-    cb_patience outer = cb_thread_patience;
-    cb_thread_patience = outer == CB_MUST_NOT_WAIT ? outer : patience;
-    cb_deferred_work &= ~CB_LAYERS_HAVE_WORK;
-    cb_drop_released_uses();
-    cb_retry(&cb_until_next_call);
-    if (cb_thread_patience != CB_MUST_NOT_WAIT)
-        cb_retry(&until_waiting_is_allowed);
-    bool is_any_left = cb_retry_after_restart();
-    is_any_left |= cb_retry_after_capture();
-    if (cb_poll_parked() || is_any_left || CB_READ(until_waiting_is_allowed.oldest))
-        cb_deferred_work |= CB_LAYERS_HAVE_WORK;
-    cb_thread_patience = outer;
-}
-
-/* A loop of launches asks about parked work only now and then, and runs no free that waits. */
-static void do_deferred_work(const cb_call *call) {
-    static const uint64_t INTERVAL_NS = 100000;
-    static _Atomic uint64_t last_time;
-    const cb_safe_function *safe = call ? call->function->cache->lifetimes : NULL;
-    bool queues =
-        call && call->function->traits & CB_QUEUES && !(call->function->traits & CB_SYNCHRONOUS);
-    if (queues && !safe) {
-        uint64_t now = cb_nanoseconds();
-        if (now - last_time < INTERVAL_NS)
-            return;
-        last_time = now;
-    }
-    bool changes_graph =
-        (safe && safe->holding.type) || (call && cb_find_hook(call, &cb_hook_executable_updated));
-    release_what_is_due(queues || changes_graph ? CB_MUST_NOT_WAIT : CB_MAY_FREE);
-}
-
-/* What a failed call needs may be parked: memory, or a range that it maps or registers again. */
-static bool free_pending(const cb_call *call) {
-    const cb_safe_function *safe = call->function->cache->lifetimes;
-    bool takes_range = safe && safe->product_count && safe->products->input != CB_NONE &&
-                       cb_deferred_work & CB_LAYERS_HAVE_WORK;
-    if (!cb_runs_on_driver(call->function->library) || cb_callback_depth ||
-        (call->status != CUDA_ERROR_OUT_OF_MEMORY && !takes_range))
-        return false;
-    cb_patience patience = cb_thread_patience;
-    cb_thread_patience = CB_NEEDS_MEMORY;
-    bool has_freed = CB_READ(cb_until_next_call.oldest) || CB_READ(until_waiting_is_allowed.oldest);
-    has_freed |= CB_READ(cb_until_capture_ends.oldest) != NULL;
-    cb_retry(&cb_until_capture_ends);
-    has_freed |= cb_await_released_uses();
-    has_freed |= cb_finish_parked();
-    release_what_is_due(CB_NEEDS_MEMORY);
-    cb_thread_patience = patience;
-    return has_freed;
 }
 
 CB_AT_LOAD register_hooks(void) {
     cb_hooks.after_entry = ask_after_entry;
-    cb_hooks.free_pending = free_pending;
     struct cb_resource_hooks *hooks = &cb_resource_hooks;
     hooks->layer_size = sizeof(cb_cuda_resource);
     hooks->created = created;
@@ -175,7 +105,6 @@ CB_AT_LOAD register_hooks(void) {
     hooks->closing_on_stream = closing_on_stream;
     hooks->keeps_destroyer = keeps_destroyer;
     hooks->closed = closed;
-    hooks->postpones = postpones;
     hooks->destroy = cb_destroy_in_cuda;
     hooks->ended = ended;
     hooks->forgotten = forgotten;
@@ -183,5 +112,4 @@ CB_AT_LOAD register_hooks(void) {
     hooks->find_whole = find_whole;
     hooks->hold = hold;
     hooks->identify_stream = cb_identify_stream;
-    hooks->do_deferred_work = do_deferred_work;
 }

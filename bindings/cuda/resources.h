@@ -35,8 +35,8 @@ static inline cb_cuda_resource *cb_cuda(cb_resource *resource) {
 typedef enum {
     CB_TRACKED,
     /* Its destroy function waits for the device, and no program reads it from the host. So it is
-     * not worth an event of its own. */
-    CB_TRACKED_IF_FREE,
+     * stamped only if the call is tracked anyway. */
+    CB_TRACKED_WITH_OTHERS,
     /* CUDA lets queued work outlast the handle. */
     CB_UNTRACKED,
 } cb_tracking;
@@ -52,7 +52,7 @@ typedef struct cb_owner_operations {
     bool (*closing_on_stream)(cb_resource *resource, uint64_t stream);
     bool (*keeps_destroyer)(cb_resource *resource, const cb_destroyer *asked);
     void (*closed)(cb_resource *resource);
-    bool (*postpones)(cb_resource *resource); /* default: cb_await_work */
+    bool (*postpones)(cb_resource *resource); /* default: cb_park_if_busy */
     void (*destroy)(cb_resource *resource, cb_destruction *destruction); /* in its context */
     void (*ended)(cb_resource *resource);
     void (*forgotten)(cb_resource *resource); /* `details` is freed afterwards */

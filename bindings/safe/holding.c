@@ -41,7 +41,8 @@ static bool add_pinned(cb_state *state, void *context) {
                       .resource = kept,
                       .size = owner->size,
                       .is_read_only = owner->is_read_only};
-    return add_use(found->uses, untracked(cb_new_part(&whole, owner->handle.type, owner->handle.value)));
+    return add_use(found->uses,
+                   untracked(cb_new_part(&whole, owner->handle.type, owner->handle.value)));
 }
 
 static PyObject *new_use_of(const cb_memory_note *memory) {

@@ -486,8 +486,10 @@ static void emit_hook(Text *steps, const Hook *hook, const List *parameters,
     EACH(Slot, wanted, hook->slots) {
         EACH(char, argument, *arguments) {
             if (parameters->items[argument_index] == wanted)
-                list_add(&items, format("{%s%s, %d}", wanted->shape == SHAPE_STRING || wanted == hook->changed ? "&" : "",
-                                        argument, wanted->index));
+                list_add(&items,
+                         format("{%s%s, %d}",
+                                wanted->shape == SHAPE_STRING || wanted == hook->changed ? "&" : "",
+                                argument, wanted->index));
         }
     }
     if (items.count)

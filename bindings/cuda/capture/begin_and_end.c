@@ -19,7 +19,7 @@ static void prepare_transition(cb_hook_run *run, CUstream stream) {
         change->stream = (uintptr_t)stream;
 }
 
-/* Keeps the drops of other threads off the stream while its capture begins or ends. */
+/* Stops other threads from freeing or recording on the stream while its capture begins or ends. */
 static void lock_stream(transition *change) {
     change->queue = cb_has_queues() ? cb_existing_queue_of(change->stream) : NULL;
     if (change->queue) {
@@ -44,7 +44,7 @@ static void before_begin(cb_hook_run *run) {
     cb_lock_os_mutex(&cb_capture_lock);
     lock_stream(change);
     if (change->queue) /* the work so far can get no checkpoint during the capture */
-        cb_fix_checkpoint(change->queue);
+        cb_record_final_checkpoint(change->queue);
 }
 
 static void after_begin(cb_hook_run *run) {
@@ -169,7 +169,8 @@ static void record_end(cb_hook_run *run) {
                                            graph && !graph->is_borrowed ? graph->resource : NULL));
     cb_retry(&cb_until_joined); /* what is still there was dropped too late for a free node */
     cb_retry(&cb_until_capture_ends);
-    /* A failed capture destroys the graph that it was lent. A failed recapture leaves that to us.
+    /* A failed capture destroys the graph that it was lent. A failed recapture does not, so its
+     * owner still destroys it.
      */
     cb_resource *loan = cb_take_loan(change->stream);
     if (loan && !call->succeeded && !ended.is_recapture)

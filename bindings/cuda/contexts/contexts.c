@@ -2,7 +2,7 @@
 #include "cuda/contexts/contexts.h"
 #include "core/callbacks/callbacks.h"
 
-/* A green context and its CUcontext have one value. */
+/* Matches any kind of context, since a green context and its CUcontext share a value. */
 static bool is_context(const cb_resource *resource, const void *Py_UNUSED(nothing)) {
     return resource->kind && resource->kind->is_explicit;
 }

@@ -22,7 +22,7 @@ void cb_forget_fault(void);
 
 /* For a resource whose context a reset has ended: the list to wait in until that starts again, or
  * null if it can be destroyed without. */
-cb_waiting_list *cb_await_restart(cb_resource *resource);
+cb_waiting_list *cb_restart_list_for(cb_resource *resource);
 /* Releases what waits there, if its context has started again. Gives whether any still waits. */
 bool cb_retry_after_restart(void);
 /* What cb_owner_operations.dies_in_reset means by default. */

@@ -22,7 +22,7 @@ static void destroy_in_context(cb_resource *resource, cb_destruction *destructio
     const cb_cuda_resource *own = cb_cuda(resource);
     CUcontext context = own->context;
     if (own->has_outlived_reset && !cb_is_primary_context_active(own->reset_device)) {
-        if ((destruction->waits_in = cb_await_restart(resource)))
+        if ((destruction->waits_in = cb_restart_list_for(resource)))
             return;
         context = NULL;
     }

@@ -8,7 +8,7 @@ typedef struct {
     CUcontext context; /* null if the call resets nothing */
 } reset_target;
 
-/* By device, except that the last serves all further ones. */
+/* One list for each device. Devices from 15 up share the last. */
 static cb_waiting_list until_restart[16];
 
 static size_t place_of(CUdevice device) {
@@ -16,7 +16,7 @@ static size_t place_of(CUdevice device) {
 }
 
 /* Freeing a pool's memory takes a context, and any call of the runtime would start one. */
-cb_waiting_list *cb_await_restart(cb_resource *resource) {
+cb_waiting_list *cb_restart_list_for(cb_resource *resource) {
     const cb_function *destroy = resource->destroyer->function;
     return destroy->library == &cb_library_driver && destroy->traits & CB_OUTLIVES_RESET
                ? NULL
@@ -89,7 +89,7 @@ static bool has_destroyer(const cb_resource *resource, const void *Py_UNUSED(not
 }
 
 /* Gives those that are gone, each retained and linked by `next_found`. */
-static cb_resource *sort_resources(const reset_target *target) {
+static cb_resource *find_destroyed(const reset_target *target) {
     cb_resource *gone = NULL;
     cb_lock_registry();
     for (cb_resource *each = cb_list_matching(has_destroyer, NULL), *next; each; each = next) {
@@ -118,7 +118,7 @@ static void settle_resources(cb_hook_run *run) {
     const reset_target *target = run->data;
     if (!target || !target->context || !run->call->succeeded)
         return;
-    cb_resource *gone = sort_resources(target);
+    cb_resource *gone = find_destroyed(target);
     cb_forget_captures_in(target->context);
     for (cb_resource *next; gone; gone = next) {
         next = gone->next_found;

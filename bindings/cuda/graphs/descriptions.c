@@ -197,7 +197,8 @@ static bool keep_arguments(reading *state) {
     return ok;
 }
 
-/* The struct that is the call's argument, or with index -1 its output. Null for another package's.
+/* The struct that is the call's argument, or with index -1 its output. Null if the call failed, or
+ * if the struct is not cubind's or is over raw memory.
  */
 static cb_struct *described_in(const cb_call *call, int index) {
     if (!call->succeeded || call->stopped)
@@ -249,7 +250,8 @@ static void keep_outputs_of_new_node(cb_hook_run *run) {
 
 const cb_hook cb_hook_node_added = {.needs_watching = true, .after = keep_outputs_of_new_node};
 
-/* A status module gives no owners, but an owner's graph can be dropped by mistake there too. */
+/* In a status module too, an owned node's kernel arguments are copied, since its graph may go
+ * first. */
 static void keep_described_node(cb_hook_run *run) {
     const cb_node_described_arguments *given = CB_ARGUMENTS(node_described, run);
     cb_call *call = run->call;

@@ -17,7 +17,7 @@ typedef struct node {
 /* It changes under the registry's lock. */
 typedef struct {
     cb_table nodes;
-    node rest;          /* has the uses that setting a node does not replace */
+    node permanent;     /* has the uses that setting a node does not replace */
     cb_table resources; /* maps each resource among all those uses to how often it is there */
     size_t use_count;
     CUcontext graph_context;
@@ -156,7 +156,7 @@ static bool copy_nesting(executable *to, const executable *from, uint64_t value)
     return (!outer || copy_nesting(to, from, outer)) && node_of(to, value, outer);
 }
 
-/* After an update, nodes are still named by those of the first graph. */
+/* Setters still take the original graph's nodes after an update, so copy their nesting. */
 static bool keep_nesting(cb_resource *record) {
     cb_resource *earlier = cb_find_executable_record(record->value);
     const executable *from = earlier ? details_of(earlier) : NULL;
@@ -168,13 +168,13 @@ static bool keep_nesting(cb_resource *record) {
     return ok;
 }
 
-bool cb_add_graph_to_record(cb_resource *record, const cb_graph *graph, const cb_findings *found,
-                            bool by_node) {
+bool cb_add_graph_to_record(cb_resource *record, const cb_graph *graph,
+                            const cb_setting_list *found, bool by_node) {
     executable *own = details_of(record);
     own->graph_context = cb_cuda(graph->root)->context;
-    for (const cb_finding *each = found->items; each < found->items + found->count; each++) {
+    for (const cb_setting_entry *each = found->items; each < found->items + found->count; each++) {
         bool is_replaceable = by_node && !(each->setting && each->setting->key);
-        node *to = is_replaceable ? node_of(own, each->node, each->outer_node) : &own->rest;
+        node *to = is_replaceable ? node_of(own, each->node, each->outer_node) : &own->permanent;
         if (!to || (each->setting && !add_uses(own, to, each->setting->uses)))
             return false;
     }
@@ -202,7 +202,7 @@ static bool add_clone(PyObject *uses, uint64_t child) {
 /* The child's own uses are listed too, so that launches stamp them. */
 static bool add_child(PyObject *uses, uint64_t child) {
     const cb_graph *graph = cb_find_graph(child, NULL);
-    cb_findings found = {0};
+    cb_setting_list found = {0};
     bool ok = !graph || cb_list_settings(graph, &found);
     for (size_t i = 0; ok && i < found.count; i++)
         ok = !found.items[i].setting || cb_extend_list(uses, found.items[i].setting->uses);
@@ -286,7 +286,7 @@ static void record_forgotten(cb_resource *record) {
         Py_XDECREF(((node *)entry->value)->uses);
         free(entry->value);
     }
-    Py_XDECREF(own->rest.uses);
+    Py_XDECREF(own->permanent.uses);
     cb_table_clear(&own->nodes);
     cb_table_clear(&own->resources);
 }
@@ -298,7 +298,8 @@ static void executable_exposed(cb_resource *owned) {
     cb_release(record, CB_WARN);
 }
 
-/* The record leaves the table before the executable goes, since a new one may get its value. */
+/* The record leaves the table before the executable goes, since a new one may get its value. It
+ * becomes a parent, to be released after the destroy. This never postpones. */
 static bool take_record(cb_resource *owned) {
     cb_resource *record = owned->destroyer ? cb_find_executable_record(owned->value) : NULL;
     if (record) {

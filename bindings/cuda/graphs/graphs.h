@@ -82,15 +82,15 @@ typedef struct {
     uint64_t graph, node;
     uint64_t outer_node; /* the node that `graph` is inside, or 0 */
     cb_setting *setting; /* null in an entry that only says where a node is */
-} cb_finding;
+} cb_setting_entry;
 
 typedef struct {
-    cb_finding *items; /* the caller frees them */
+    cb_setting_entry *items; /* the caller frees them */
     size_t count;
-} cb_findings;
+} cb_setting_list;
 
 /* False with MemoryError. */
-bool cb_list_settings(const cb_graph *graph, cb_findings *found);
+bool cb_list_settings(const cb_graph *graph, cb_setting_list *found);
 
 /* parts.c */
 
@@ -162,12 +162,13 @@ bool cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses);
 /* executables.c */
 
 /* The record of what an executable keeps is a resource, so that it can be parked behind the
- * launches. These two give a reference, or null. A new one is not in force yet. */
+ * launches. These two give a reference, or null. A new one takes effect in
+ * cb_set_executable_record. */
 cb_resource *cb_new_executable_record(uint64_t executable);
 cb_resource *cb_find_executable_record(uint64_t executable);
 /* Adds what a graph's settings use. Unless `by_node`, setting a node does not replace that. */
-bool cb_add_graph_to_record(cb_resource *record, const cb_graph *graph, const cb_findings *found,
-                            bool by_node);
+bool cb_add_graph_to_record(cb_resource *record, const cb_graph *graph,
+                            const cb_setting_list *found, bool by_node);
 /* After either, the executable's earlier record lasts until its launches have run. */
 void cb_set_executable_record(cb_resource *record);
 void cb_end_executable_record(uint64_t executable);

@@ -42,7 +42,7 @@ void cb_note_unseen_launches(PyObject *uses) {
 }
 
 void cb_note_unseen_launches_of(const cb_graph *graph) {
-    cb_findings found;
+    cb_setting_list found;
     if (!cb_list_settings(graph, &found))
         PyErr_Clear();
     for (size_t i = 0; i < found.count; i++)
@@ -54,9 +54,7 @@ void cb_note_unseen_launches_of(const cb_graph *graph) {
 static void take_back(uint64_t graph, CUuserObject object) {
     if (!object)
         return;
-    PyThreadState *thread = PyEval_SaveThread();
-    (void)CB_CALL_DRIVER(cuGraphReleaseUserObject, (CUgraph)graph, object, 1);
-    PyEval_RestoreThread(thread);
+    CB_WITHOUT_GIL((void)CB_CALL_DRIVER(cuGraphReleaseUserObject, (CUgraph)graph, object, 1));
 }
 
 void cb_take_from_graph(const cb_graph *graph, const cb_setting *setting) {
@@ -135,7 +133,7 @@ bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, boo
     return ok;
 }
 
-static bool keeps_its_uses(cb_call *call, const cb_node *node, uint64_t key) {
+static bool has_same_uses(cb_call *call, const cb_node *node, uint64_t key) {
     cb_lock_registry();
     const cb_setting *only = node->settings;
     PyObject *uses = only && !only->next && only->key == key ? Py_NewRef(only->uses) : NULL;
@@ -148,7 +146,7 @@ static bool keeps_its_uses(cb_call *call, const cb_node *node, uint64_t key) {
 static bool hold_in_recorded_node(cb_call *call, const cb_holding *holding, cb_node *node) {
     const cb_graph *graph = node->graph;
     uint64_t key = cb_holding_key(call, holding);
-    if (keeps_its_uses(call, node, key))
+    if (has_same_uses(call, node, key))
         return true;
     uint64_t child = cb_child_graph_of(call);
     if (child)

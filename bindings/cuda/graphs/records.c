@@ -181,6 +181,7 @@ static bool unlock_and_drop(leftovers left) {
     bool leaves_some_to_cuda = false;
     for (cb_setting *next; left; left = next) {
         next = left->next;
+        /* One reference is ours, and the other the user object's. */
         leaves_some_to_cuda |= Py_REFCNT(left->uses) == 2;
         Py_DECREF(left->uses);
         free(left);
@@ -228,27 +229,27 @@ PyObject *cb_uses_of_node(const cb_node *node, bool attributes_only) {
 }
 
 /* While `found->items` is null, this only counts. */
-static void add_finding(cb_findings *found, cb_finding item) {
+static void add_entry(cb_setting_list *found, cb_setting_entry item) {
     if (found->items)
         found->items[found->count] = item;
     found->count++;
 }
 
-static void find_settings(const cb_graph *graph, uint64_t outer_node, cb_findings *found) {
+static void find_settings(const cb_graph *graph, uint64_t outer_node, cb_setting_list *found) {
     const cb_table_entry *entry;
     for (size_t position = 0; (entry = cb_table_next(&graph->nodes, &position));) {
         const cb_node *node = entry->value;
         if (outer_node || node->inner)
-            add_finding(found, (cb_finding){graph->value, node->value, outer_node, NULL});
+            add_entry(found, (cb_setting_entry){graph->value, node->value, outer_node, NULL});
         for (cb_setting *each = node->settings; each; each = each->next)
-            add_finding(found, (cb_finding){graph->value, node->value, outer_node, each});
+            add_entry(found, (cb_setting_entry){graph->value, node->value, outer_node, each});
         for (const cb_graph *inner = node->inner; inner; inner = inner->next)
             find_settings(inner, node->value, found);
     }
 }
 
-bool cb_list_settings(const cb_graph *graph, cb_findings *found) {
-    *found = (cb_findings){0};
+bool cb_list_settings(const cb_graph *graph, cb_setting_list *found) {
+    *found = (cb_setting_list){0};
     cb_lock_registry();
     find_settings(graph, 0, found);
     found->items = malloc((found->count + 1) * sizeof *found->items);

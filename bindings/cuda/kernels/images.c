@@ -93,7 +93,7 @@ const cb_hook cb_hook_library_loaded = {
     .is_safe_only = true, .before = check_library_image, .after = keep_library_image};
 
 CB_AT_LOAD register_operations(void) {
-    static const cb_owner_operations images = {.tracking = CB_TRACKED_IF_FREE};
+    static const cb_owner_operations images = {.tracking = CB_TRACKED_WITH_OTHERS};
     cb_type_CUmodule.operations = cb_type_CUlibrary.operations = &images;
 }
 

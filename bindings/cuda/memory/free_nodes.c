@@ -11,7 +11,7 @@ static bool wait_in(cb_waiting_list *list, cb_resource *memory) {
 bool cb_postpones_free_node(cb_resource *memory) {
     cb_ordered_memory *own = cb_ordered(memory);
     cb_open_capture capture = cb_find_open_capture(own->capture_id, NULL);
-    if (!capture.number && cb_await_work(memory, NULL))
+    if (!capture.number && cb_park_if_busy(memory, NULL))
         return true;
     bool is_on_its_thread = own->thread == cb_this_thread();
     bool is_home_usable = !own->home->has_ended && !memory->may_have_lost_stream;
@@ -23,7 +23,8 @@ bool cb_postpones_free_node(cb_resource *memory) {
         cb_joined.follows_all_nodes = true;
         return false;
     }
-    /* A fork may have been joined already, and waiting for one would undo its overlap. */
+    /* Add the node now only if all uses were on the origin, or the program names the stream. Else
+     * wait for the join: an edge from an open fork would serialize it. */
     bool is_plain = !own->is_used_elsewhere && capture.origin == own->home->stream;
     bool is_named_now = own->is_home_named && !memory->has_waited;
     if (capture.number && !(is_on_its_thread && (is_plain || is_named_now)))

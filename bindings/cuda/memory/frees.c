@@ -101,7 +101,7 @@ static void inherit_stamps(cb_resource *mapping) {
 }
 
 /* Work that was given only its address has left no stamp. */
-static void stay_behind_home(cb_resource *memory, cb_ordered_memory *own) {
+static void stamp_with_home_work(cb_resource *memory, cb_ordered_memory *own) {
     cb_queue *home = own->home;
     cb_stamp_all(&memory, 1, (cb_stamp){home, home->submitted});
     if (!cb_cuda(memory)->is_exposed && !own->is_home_named)
@@ -115,10 +115,9 @@ static void stay_behind_home(cb_resource *memory, cb_ordered_memory *own) {
         return;
     cb_stamp stamp = {queue, cb_serial_for_all(queue)};
     cb_stamp_all(&memory, 1, stamp);
-    if (own->frees_at_home) { /* this gives it a checkpoint, which another thread could not */
-        PyThreadState *thread = PyEval_SaveThread();
-        (void)cb_has_finished(stamp, true);
-        PyEval_RestoreThread(thread);
+    if (own->frees_at_home) { /* record its checkpoint now: a retry on another thread may not touch
+                                 the stream */
+        CB_WITHOUT_GIL((void)cb_has_finished(stamp, true));
     }
     cb_release_queue(queue);
 }
@@ -128,19 +127,19 @@ static bool postpones(cb_resource *memory) {
     if (memory->span.end && memory->parent_count && !own && !memory->has_waited)
         inherit_stamps(memory);
     if (!own || !own->home || !memory->destroyer)
-        return cb_await_work(memory, NULL);
+        return cb_park_if_busy(memory, NULL);
     if (own->capture_id)
         return cb_postpones_free_node(memory);
     const cb_queue *home = own->home;
     own->frees_at_home = memory->destroyer->stream != CB_NONE && cb_may_touch(home) &&
                          (home->is_private || !home->was_capturing) && !own->avoids_home &&
-                         !memory->may_have_lost_stream && cb_thread_patience != CB_NEEDS_MEMORY;
+                         !memory->may_have_lost_stream && cb_thread_wait_policy != CB_NEEDS_MEMORY;
     bool may_change_threads = !home->is_private && cb_cuda(memory)->stamp_count > 1;
-    if ((!own->frees_at_home || may_change_threads) && !own->is_behind_home) {
-        own->is_behind_home = true;
-        stay_behind_home(memory, own);
+    if ((!own->frees_at_home || may_change_threads) && !own->has_home_stamp) {
+        own->has_home_stamp = true;
+        stamp_with_home_work(memory, own);
     }
-    return cb_await_work(memory, own->frees_at_home ? home : NULL);
+    return cb_park_if_busy(memory, own->frees_at_home ? home : NULL);
 }
 
 static void free_at_home(cb_resource *memory, cb_ordered_memory *own, cb_destruction *destruction) {
@@ -151,7 +150,7 @@ static void free_at_home(cb_resource *memory, cb_ordered_memory *own, cb_destruc
     bool is_elsewhere = home->context != cb_cuda(memory)->context;
     cb_visit visit = is_elsewhere ? cb_begin_visit(home->context) : (cb_visit){0};
     if (visit.status || !cb_begin_touch(home)) {
-        /* We see the end only of our own captures. */
+        /* Wait for our own capture to end. For another library's, free on a new stream instead. */
         own->avoids_home = visit.status || !cb_open_captures;
         destruction->waits_in = own->avoids_home ? &cb_until_next_call : &cb_until_capture_ends;
     } else {
@@ -164,7 +163,7 @@ static void free_at_home(cb_resource *memory, cb_ordered_memory *own, cb_destruc
 }
 
 /* cuMemFree would do, but the pool then goes on counting the memory as used. */
-static void free_on_own_stream(cb_resource *memory, cb_destruction *destruction) {
+static void free_on_temporary_stream(cb_resource *memory, cb_destruction *destruction) {
     CUstream stream;
     CUresult status = CB_CALL_DRIVER(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
     if (status == CUDA_ERROR_OUT_OF_MEMORY) {
@@ -178,7 +177,7 @@ static void free_on_own_stream(cb_resource *memory, cb_destruction *destruction)
     }
     destruction->arguments[memory->destroyer->stream] = (uintptr_t)stream;
     cb_call_destroyer(memory, destruction);
-    if (cb_thread_patience == CB_NEEDS_MEMORY)
+    if (cb_thread_wait_policy == CB_NEEDS_MEMORY)
         (void)CB_CALL_DRIVER(cuStreamSynchronize, stream);
     (void)CB_CALL_DRIVER(cuStreamDestroy, stream);
 }
@@ -186,7 +185,7 @@ static void free_on_own_stream(cb_resource *memory, cb_destruction *destruction)
 /* Without a stamp it was never launched. And a free node of another graph may have freed it. */
 static void free_graph_allocation(cb_resource *allocation, cb_destruction *destruction) {
     if (cb_cuda(allocation)->stamp_count && !cb_cuda(allocation)->is_exposed)
-        free_on_own_stream(allocation, destruction);
+        free_on_temporary_stream(allocation, destruction);
     if (destruction->failures[1].status == CUDA_ERROR_INVALID_VALUE)
         destruction->failures[1] = (cb_failure){0};
 }
@@ -202,7 +201,7 @@ static void free_memory(cb_resource *memory, cb_destruction *destruction) {
     else if (own->frees_at_home)
         free_at_home(memory, own, destruction);
     else
-        free_on_own_stream(memory, destruction);
+        free_on_temporary_stream(memory, destruction);
 }
 
 static bool dies_in_reset(cb_resource *memory, CUcontext context) {

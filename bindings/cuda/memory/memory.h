@@ -7,10 +7,11 @@
 typedef struct {
     cb_queue *home; /* of that stream */
     bool is_from_pool;
-    bool is_home_named;  /* by a call of the free function, which then follows all that is there */
-    bool frees_at_home;  /* the choice for the next attempt; otherwise on a stream of our own */
-    bool avoids_home;    /* another library was capturing it */
-    bool is_behind_home; /* it has a stamp for the work that the home had at the release */
+    bool is_home_named; /* the program passed it to cuMemFreeAsync, so the free follows all its work
+                         */
+    bool frees_at_home; /* the choice for the next attempt; otherwise on a stream of our own */
+    bool avoids_home;   /* another library was capturing it */
+    bool has_home_stamp; /* it has a stamp for the work that the home had at the release */
 
     /* if it was allocated in a capture */
     uint64_t capture_id, capture_number;

@@ -70,9 +70,7 @@ static uint64_t find_home_devices(const cb_resource *pool, const cb_call *call) 
     if (known)
         return devices;
     /* Older drivers do not tell where an imported or adopted pool is. */
-    PyThreadState *thread = PyEval_SaveThread();
-    devices = devices_with_access((CUmemoryPool)pool->value, 0);
-    PyEval_RestoreThread(thread);
+    CB_WITHOUT_GIL(devices = devices_with_access((CUmemoryPool)pool->value, 0));
     return devices;
 }
 

@@ -24,8 +24,8 @@ void cb_note_finished(cb_queue *queue, uint64_t serial) {
     raise_to(&queue->finished, serial);
 }
 
-/* We cannot see another library begin a capture. But it will not do so behind the back of the
- * thread that is feeding the stream, and nobody can capture the legacy stream. */
+/* We cannot see another library begin a capture. We assume that only the thread that last queued
+ * work on a stream would begin one, and nobody can capture the legacy stream. */
 bool cb_may_touch(const cb_queue *queue) {
     return !queue->has_ended && (queue->is_private || queue->kind == CB_LEGACY_STREAM ||
                                  queue->thread == cb_this_thread());
@@ -47,7 +47,7 @@ static bool has_passed(const cb_queue *queue, size_t position) {
            ends_work((int)CB_CALL_DRIVER(cuEventQuery, checkpoint->event));
 }
 
-/* They pass in order, so a search by halves needs few questions. */
+/* Events complete in order, so binary search for the last completed one. */
 static void drop_passed(cb_queue *queue) {
     if (!queue->count || !has_passed(queue, 0))
         return;
@@ -127,7 +127,8 @@ static void record(cb_queue *queue) {
     }
 }
 
-/* Recording a spare event breaks no capture of another stream, so that needs no visit. */
+/* Only creating an event needs the relaxed capture mode. Skip it if we have one and the context is
+ * current. */
 static cb_visit visit_to_record(const cb_queue *queue) {
     bool has_spare = queue->count < queue->capacity && checkpoint_at(queue, queue->count)->event;
     return has_spare && queue->context == cb_current_context() ? (cb_visit){.capture_mode = -1}
@@ -155,7 +156,7 @@ uint64_t cb_submit(cb_queue *queue, bool is_exact) {
     return serial;
 }
 
-void cb_fix_checkpoint(cb_queue *queue) {
+void cb_record_final_checkpoint(cb_queue *queue) {
     if (queue->submitted > queue->recorded && !queue->has_ended && !cb_is_capturing(queue->stream))
         record_in_context(queue);
     queue->can_move_last = false;

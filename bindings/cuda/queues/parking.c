@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-_Thread_local cb_patience cb_thread_patience;
+_Thread_local cb_wait_policy cb_thread_wait_policy;
 
 typedef struct {
     uint64_t serial;
@@ -21,7 +21,7 @@ typedef struct cb_parking {
     cb_table serials; /* each object is in the heap once, and this has its latest serial */
     size_t size, size_since_review;
     uint64_t newest;
-    uint64_t gave_up_at; /* see cb_limit_parked */
+    uint64_t last_awaited; /* see cb_limit_parked */
 } parking;
 
 /* The queues that have something parked. Under the registry's lock. */
@@ -120,11 +120,11 @@ bool cb_park_object(cb_stamp stamp, PyObject *object) {
 /* An event for all streams would break any capture in the context. */
 bool cb_may_record(const cb_queue *queue) {
     bool may_touch = cb_may_touch(queue) ||
-                     (cb_thread_patience == CB_NEEDS_MEMORY && queue->kind != CB_THREAD_STREAM);
+                     (cb_thread_wait_policy == CB_NEEDS_MEMORY && queue->kind != CB_THREAD_STREAM);
     if (!may_touch || queue->kind != CB_ALL_STREAMS || queue->submitted <= queue->recorded)
         return may_touch;
     CUstream streams[CB_MOST_FRAMEWORKS];
-    bool may_be_in_capture = cb_is_in_foreign_capture && cb_thread_patience != CB_NEEDS_MEMORY;
+    bool may_be_in_capture = cb_is_in_foreign_capture && cb_thread_wait_policy != CB_NEEDS_MEMORY;
     int count = cb_open_captures || may_be_in_capture ? -1 : cb_framework_streams(streams);
     bool is_capturing = count < 0;
     PyThreadState *thread = PyEval_SaveThread();
@@ -134,7 +134,7 @@ bool cb_may_record(const cb_queue *queue) {
     return !is_capturing;
 }
 
-static bool check(cb_stamp stamp, bool waits) {
+static bool poll_or_wait(cb_stamp stamp, bool waits) {
     if (stamp.serial <= stamp.queue->finished)
         return true;
     bool may_touch = cb_may_record(stamp.queue);
@@ -159,17 +159,17 @@ static cb_stamp first_unfinished(cb_resource *resource, const cb_queue *except,
     return (cb_stamp){0};
 }
 
-bool cb_await_work(cb_resource *resource, const cb_queue *except) {
+bool cb_park_if_busy(cb_resource *resource, const cb_queue *except) {
     bool free_waits = cb_free_waits(resource);
-    bool waits =
-        cb_thread_patience == CB_NEEDS_MEMORY || (free_waits && cb_thread_patience == CB_MAY_WAIT);
+    bool waits = cb_thread_wait_policy == CB_NEEDS_MEMORY ||
+                 (free_waits && cb_thread_wait_policy == CB_MAY_WAIT);
     for (;;) {
         cb_lock_registry();
         cb_stamp stamp = first_unfinished(resource, except, free_waits && !resource->import);
         cb_unlock_registry();
         if (!stamp.queue)
             return false;
-        bool has_finished = check(stamp, waits);
+        bool has_finished = poll_or_wait(stamp, waits);
         if (!has_finished) {
             size_t size = cb_cuda(resource)->size + size_of(resource->array);
             cb_register_again(resource);
@@ -264,7 +264,7 @@ static bool check_busy_queues(bool waits) {
     cb_unlock_registry();
     bool has_released = false;
     for (size_t i = 0; i < busy.count; i++) {
-        (void)check(busy.items[i], waits);
+        (void)poll_or_wait(busy.items[i], waits);
         has_released |= release_finished(busy.items[i].queue);
     }
     cb_drop_stamps(&busy);
@@ -276,7 +276,7 @@ bool cb_poll_parked(void) {
     return CB_READ(busy_queues.count);
 }
 
-/* These are not parked, but their memory is back only when the stream gets to them. */
+/* Waits for the frees that we have queued, whose memory returns only when they run. */
 static bool finish_queued_frees(void) {
     PyThreadState *thread = PyEval_SaveThread();
     cb_queue **queues = cb_has_queues() ? cb_queues_in(cb_current_context()) : NULL;
@@ -285,7 +285,7 @@ static bool finish_queued_frees(void) {
     for (cb_queue **each = queues; each && *each; each++) {
         if (cb_may_touch(*each) && (*each)->kind != CB_PLAIN_STREAM &&
             atomic_exchange(&(*each)->has_pending_free, false))
-            has_finished |= check((cb_stamp){*each, cb_serial_for_all(*each)}, true);
+            has_finished |= poll_or_wait((cb_stamp){*each, cb_serial_for_all(*each)}, true);
         cb_release_queue(*each);
     }
     free((void *)queues);
@@ -325,7 +325,8 @@ static bool keeps_too_much(const parking *lot) {
 static uint64_t serial_to_await(const cb_queue *queue, bool is_waiting) {
     cb_lock_registry();
     parking *lot = queue->parking;
-    bool is_due = lot && is_too_much(lot->count, lot->size) && queue->finished >= lot->gave_up_at &&
+    bool is_due = lot && is_too_much(lot->count, lot->size) &&
+                  queue->finished >= lot->last_awaited &&
                   (is_waiting || lot->size_since_review >= lot->size / 8);
     if (is_due)
         lot->size_since_review = 0;
@@ -347,7 +348,7 @@ void cb_limit_parked(cb_queue *queue) {
         PyEval_RestoreThread(thread);
         cb_lock_registry();
         if (queue->parking)
-            queue->parking->gave_up_at = oldest.serial;
+            queue->parking->last_awaited = oldest.serial;
         cb_unlock_registry();
         (void)release_finished(queue);
     }

@@ -5,7 +5,8 @@
  * up to some serial has run, we record an event behind it: a checkpoint.
  *
  * A resource that is released before its work has run is parked on the queue, and released again by
- * a later call. So are other libraries' arrays and host buffers, from the start.
+ * a later call. Other libraries' arrays and host buffers are parked when the work is queued, since
+ * we do not see their release.
  *
  * The driver crashes if one thread uses a stream while another begins or ends a capture on it. A
  * stream is private as long as the program has only its owner. We then see every such call, and a
@@ -19,12 +20,13 @@
 
 #include <stdatomic.h>
 
-/* As a stamp's serial: all that is queued until the resource is released. */
+/* A serial for work that we do not see. The resource's release replaces it with the queue's latest.
+ */
 #define CB_UNTIL_RELEASE UINT64_MAX
 
 typedef enum {
-    CB_OWNED_STREAM,  /* we see its end */
-    CB_PLAIN_STREAM,  /* its handle may come back as another stream's */
+    CB_OWNED_STREAM,  /* has an owner, so we see it destroyed */
+    CB_PLAIN_STREAM,  /* may be destroyed unseen, and its handle reused */
     CB_LEGACY_STREAM, /* of one context */
     CB_THREAD_STREAM, /* of one context and thread */
     CB_ALL_STREAMS,   /* of one context, for work whose stream we cannot know */
@@ -38,22 +40,25 @@ typedef struct {
 typedef struct cb_queue {
     cb_queue_kind kind;
     CUstream stream;
-    uint64_t key, id; /* in the table; and what tells it from an earlier queue with that key */
+    uint64_t key; /* in the table */
+    uint64_t id;  /* CUDA's stream id, or the thread of a per-thread stream; 0 if unknown */
     unsigned generation;
     _Atomic(CUcontext) context;
     _Atomic size_t references;
     _Atomic uint64_t submitted, recorded, finished; /* serials, each at most the one before */
     _Atomic uint64_t thread;                        /* that last gave it work */
     _Atomic bool is_private, has_ended;
-    _Atomic bool was_capturing; /* since that work */
+    _Atomic bool was_capturing; /* it was seen capturing after its latest tracked work */
     _Atomic bool has_pending_free;
-    _Atomic bool has_parked_anew; /* its latest work with arrays had one that was not parked yet */
+    _Atomic bool has_parked_anew; /* the last call parked a new object, so the next probably has
+                                     temporaries too */
 
     /* Take this only without the GIL. It guards the checkpoints and our use of the stream. */
     cb_os_mutex lock;
     cb_checkpoint *ring; /* oldest first; the unused places keep their events for reuse */
     size_t first, count, capacity;
-    bool can_move_last; /* nothing relies on the place of the newest checkpoint */
+    bool can_move_last; /* nobody waits for the newest checkpoint, so its event may be recorded
+                           again */
 
     struct cb_parking *parking; /* under the registry's lock; null while nothing is parked */
 } cb_queue;
@@ -73,7 +78,7 @@ cb_queue *cb_existing_queue_of(uint64_t stream);
 cb_queue **cb_queues_in(CUcontext context);
 bool cb_has_queues(void);
 /* Takes the queue out of the table, since its stream is about to go. */
-void cb_unlist_queue(cb_queue *queue);
+void cb_remove_from_table(cb_queue *queue);
 
 static inline cb_queue *cb_retain_queue(cb_queue *queue) {
     queue->references++;
@@ -87,15 +92,16 @@ void cb_release_queue(cb_queue *queue);
 
 /* Whether this thread may use the stream outside a call that the program makes on it. */
 bool cb_may_touch(const cb_queue *queue);
-/* A serial for all that is on the stream now, whoever has queued it. */
+/* Takes a new serial, which covers all work now on the stream, tracked or not. */
 uint64_t cb_serial_for_all(cb_queue *queue);
 void cb_note_finished(cb_queue *queue, uint64_t serial);
 
 /* The program has just queued work. Gives its serial. `is_exact` asks for a checkpoint that later
  * work does not move. */
 uint64_t cb_submit(cb_queue *queue, bool is_exact);
-/* Under the queue's lock, during a call on its stream. Fixes a checkpoint behind all work. */
-void cb_fix_checkpoint(cb_queue *queue);
+/* Under the queue's lock, during a call on its stream. Records a checkpoint after all its work,
+ * which later work will not move. */
+void cb_record_final_checkpoint(cb_queue *queue);
 
 /* False if the stream is capturing. Otherwise the caller may use it until cb_end_touch. */
 bool cb_begin_touch(cb_queue *queue);
@@ -132,19 +138,20 @@ extern _Thread_local bool cb_is_in_foreign_capture;
 /* These two give all zeroes for another library's capture. `stream` takes part in it. */
 cb_open_capture cb_capture_on(uint64_t origin);
 cb_open_capture cb_find_open_capture(uint64_t id, CUstream stream);
-/* Null when it has ended. If memory runs out, it counts as another library's. */
+/* A null capture removes the entry. This lowers cb_open_captures; the caller raises it. */
 void cb_set_capture_on(uint64_t origin, const cb_open_capture *capture);
 /* Also forgets those whose context is not known. */
 void cb_forget_captures_in(CUcontext context);
 
 /* stamps.c */
 
-/* The resources that some work uses, each with a reference. Do not move it. */
+/* The resources that some work uses, each with a reference. It points into itself, so do not copy
+ * it. */
 typedef struct cb_resource_list {
     cb_resource **items;
     size_t count, capacity;
     bool needs_tracking; /* some are CB_TRACKED */
-    bool has_untracked;  /* it leaves out some that a graph would have to keep */
+    bool has_untracked;  /* the call also has CB_UNTRACKED owners, which matter only in a capture */
     bool has_dead;       /* some died in a reset */
     bool has_failed;     /* memory ran out */
     cb_resource *first_items[16];
@@ -171,19 +178,20 @@ typedef struct {
 /* Adds the resource's stamps that are not known to have finished. False with MemoryError. */
 bool cb_add_unfinished(cb_stamps *to, cb_resource *resource);
 void cb_drop_stamps(cb_stamps *stamps);
-/* The resource's free will be on a stream that follows these, as far as they have a checkpoint. */
+/* Clears the stamps that the freeing stream now waits for. One without a checkpoint stays. */
 void cb_forget_stamps(cb_resource *resource, const cb_stamps *followed);
 
 /* parking.c */
 
 /* How long a release on this thread may take. */
 typedef enum {
-    CB_MAY_WAIT,      /* the program has let go, so a free that waits anyway may wait now */
-    CB_MAY_FREE,      /* such a free may run if its own work has finished */
+    CB_MAY_WAIT, /* the program has let go, so a free that waits anyway may wait now */
+    CB_MAY_FREE, /* a free that waits for the device may run, once the resource's work has finished
+                  */
     CB_MUST_NOT_WAIT, /* inside a launch or an update */
     CB_NEEDS_MEMORY,  /* an allocation has failed */
-} cb_patience;
-extern _Thread_local cb_patience cb_thread_patience;
+} cb_wait_policy;
+extern _Thread_local cb_wait_policy cb_thread_wait_policy;
 
 /* Whether the resource's destroy function may wait for the whole device. */
 static inline bool cb_free_waits(const cb_resource *resource) {
@@ -194,7 +202,7 @@ static inline bool cb_free_waits(const cb_resource *resource) {
 
 /* For a resource that is down to its last reference. True if that has been parked, since work on a
  * queue other than `except` has not finished. */
-bool cb_await_work(cb_resource *resource, const cb_queue *except);
+bool cb_park_if_busy(cb_resource *resource, const cb_queue *except);
 /* cb_may_touch, unless an event now might break a capture. */
 bool cb_may_record(const cb_queue *queue);
 /* Drops a reference, which may be null. An array's library may free it with a call that a capture
@@ -203,7 +211,7 @@ void cb_drop_kept(PyObject *object);
 /* Keeps a Python object until the stamp's work has run. If memory runs out, it leaks. Gives whether
  * it is new to the queue. */
 bool cb_park_object(cb_stamp stamp, PyObject *object);
-/* Releases what has waited long enough. Gives whether anything is still parked. */
+/* Releases the items whose work has finished. Gives whether anything is still parked. */
 bool cb_poll_parked(void);
 /* Waits for the work of all that is parked and would give memory back, and releases it. False if
  * nothing was. */
@@ -241,7 +249,8 @@ bool cb_follow_work_on(cb_resource *resource, CUstream later, CUcontext context)
  * that would break a capture. `context` is that of `earlier`. `queue` is that of `later` if it is
  * known not to capture. */
 void cb_order_streams(CUstream earlier, CUcontext context, CUstream later, cb_queue *queue);
-/* Without the GIL. The context whose default streams the library of this memory means. */
+/* Without the GIL. The context of this memory. When its library names a default stream, it means
+ * that context's. */
 CUcontext cb_context_of_memory(uint64_t address, int device);
 
 /* submit.c */
@@ -267,7 +276,7 @@ extern void (*cb_keep_captured_call)(cb_call *call, const cb_submission *work);
 
 /* Streams that are capturing, and memory that is to be freed on them. */
 extern cb_waiting_list cb_until_capture_ends;
-/* Retries that list, unless the capture of the oldest goes on. Gives whether it does. */
+/* Retries that list, unless its oldest item still waits for a capture. True in that case. */
 bool cb_retry_after_capture(void);
 
 /* Call these without the GIL, around a call that may end a context. Between them no thread touches

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    /* A resource keeps its parents at any depth. Further up they are only not ordered. */
+    /* Parents beyond this depth get no stamp. They stay alive, but copies do not wait for their
+     * work. */
     DEEPEST_PARENT = 8,
     /* A resource with this many stamps has the finished ones removed before it gets room for more.
      */
@@ -136,7 +137,7 @@ static cb_stamps make_room(cb_cuda_resource *own) {
     return finished;
 }
 
-/* Otherwise a resource would keep the queue of every short-lived stream that ever used it. */
+/* Polls the stamps, so that make_room can drop those of short-lived streams. */
 static void ask_about_stamps(cb_resource *resource) {
     cb_stamps stamps = {0};
     if (!cb_add_unfinished(&stamps, resource))

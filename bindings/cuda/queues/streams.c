@@ -17,7 +17,7 @@ static void stream_exposed(cb_resource *stream) {
         return;
     PyThreadState *thread = PyEval_SaveThread();
     cb_lock_os_mutex(&queue->lock);
-    cb_fix_checkpoint(queue);
+    cb_record_final_checkpoint(queue);
     cb_unlock_os_mutex(&queue->lock);
     PyEval_RestoreThread(thread);
 }
@@ -25,10 +25,10 @@ static void stream_exposed(cb_resource *stream) {
 static void end_stream(cb_queue *queue) {
     cb_lock_os_mutex(&queue->lock);
     if (queue->references > 1)
-        cb_fix_checkpoint(queue);
+        cb_record_final_checkpoint(queue);
     queue->has_ended = true;
     cb_unlock_os_mutex(&queue->lock);
-    cb_unlist_queue(queue);
+    cb_remove_from_table(queue);
 }
 
 cb_waiting_list cb_until_capture_ends;
@@ -75,7 +75,7 @@ static void stream_forgotten(cb_resource *stream) {
     cb_cuda(stream)->details = NULL;
 }
 
-/* A plain call has nothing to do with our queues while there are none. */
+/* Skips the lookup, and its driver call, if no queue exists. */
 static void find_queue(cb_hook_run *run, CUstream stream) {
     run->data = cb_has_queues() ? cb_existing_queue_of((uintptr_t)stream) : NULL;
 }
@@ -105,25 +105,25 @@ static void forget_destroyed_stream(cb_hook_run *run) {
 const cb_hook cb_hook_stream_destroyed = {.before_without_gil = end_destroyed_stream,
                                           .after = forget_destroyed_stream};
 
-/* A program that waits for its own event expects the work before it to count as finished, so that
- * gets a checkpoint. And a wait for an event can draw the stream into a capture. */
-static void begin_link(cb_hook_run *run) {
+/* Record a checkpoint before the program's event, so that waiting for that event also frees parked
+ * memory. Hold the lock during the call, since cuStreamWaitEvent can start the stream capturing. */
+static void lock_for_event_call(cb_hook_run *run) {
     find_queue(run, CB_ARGUMENTS(event_linked, run)->stream.value);
     cb_queue *queue = run->data;
     if (queue) {
         cb_lock_os_mutex(&queue->lock);
-        cb_fix_checkpoint(queue);
+        cb_record_final_checkpoint(queue);
     }
 }
 
-static void end_link(cb_hook_run *run) {
+static void unlock_after_event_call(cb_hook_run *run) {
     if (run->data)
         cb_unlock_os_mutex(&((cb_queue *)run->data)->lock);
 }
 
 const cb_hook cb_hook_event_linked = {.needs_watching = true,
-                                      .before_without_gil = begin_link,
-                                      .after_without_gil = end_link,
+                                      .before_without_gil = lock_for_event_call,
+                                      .after_without_gil = unlock_after_event_call,
                                       .after = release_queue};
 
 /* A synchronization finishes all that was submitted before it. A status module's call on plain
@@ -165,13 +165,14 @@ static void note_work_of_context(cb_hook_run *run) {
 
 static void finish_noted_work(cb_hook_run *run) {
     cb_stamps *stamps = run->data;
+    bool is_whole_context = !run->arguments;
     cb_is_in_foreign_capture &= !run->call->succeeded;
     if (!stamps)
         return;
     for (size_t i = 0; run->call->succeeded && i < stamps->count; i++) {
         cb_stamp stamp = stamps->items[i];
         /* A plain handle may be another stream's by now, so only its events can tell. */
-        if (stamp.queue->kind != CB_PLAIN_STREAM || !run->arguments)
+        if (stamp.queue->kind != CB_PLAIN_STREAM || is_whole_context)
             cb_note_finished(stamp.queue, stamp.serial);
     }
     cb_drop_stamps(stamps);
@@ -200,7 +201,7 @@ void cb_after_context_ends(CUcontext ended) {
         queue->count = queue->capacity = 0;
         cb_note_finished(queue, CB_UNTIL_RELEASE);
         cb_unlock_os_mutex(&queue->lock);
-        cb_unlist_queue(queue);
+        cb_remove_from_table(queue);
         cb_release_queue(queue);
     }
     free((void *)queues);

@@ -16,7 +16,7 @@ static CUstream stream_of(const cb_call *call) {
     return cb_explicit_stream(call->has_stream ? (uintptr_t)call->stream : 0);
 }
 
-/* An array that only an owner or a graph refers to has a library with a stream too. */
+/* Also follow the streams of arrays that the call reaches through an owner or a graph. */
 static bool note_borrowed_arrays(cb_call *call, const cb_resource_list *used) {
     for (size_t i = 0; i < used->count; i++)
         if (used->items[i]->array && !cb_note_stream_of_array(call, used->items[i]->array))
@@ -140,7 +140,8 @@ static void track(cb_hook_run *run) {
         parks |= must_be_parked(memory);
     if (!parks && !work->used.needs_tracking && !work->allocates)
         return;
-    /* Temporaries are to go one by one. Launches on the same arrays can share a checkpoint. */
+    /* Work on new arrays gets its own checkpoint, so each is freed early. Other work moves the last
+     * one. */
     if (work->stamp.queue || (work->stamp.queue = cb_queue_of((uintptr_t)work->stream, false)))
         work->stamp.serial =
             cb_submit(work->stamp.queue, parks && work->stamp.queue->has_parked_anew);
@@ -166,8 +167,8 @@ static void keep(cb_hook_run *run) {
     cb_submission *work = run->data;
     if (!work)
         return;
-    cb_patience patience = cb_thread_patience;
-    cb_thread_patience = CB_MUST_NOT_WAIT;
+    cb_wait_policy outer_policy = cb_thread_wait_policy;
+    cb_thread_wait_policy = CB_MUST_NOT_WAIT;
     if (work->stamp.serial) {
         cb_stamp_all(work->used.items, work->used.count, work->stamp);
         if (call->memory)
@@ -180,7 +181,7 @@ static void keep(cb_hook_run *run) {
     cb_release_used(&work->used);
     cb_drop_earlier_work(&work->earlier);
     cb_release_queue(work->stamp.queue);
-    cb_thread_patience = patience;
+    cb_thread_wait_policy = outer_policy;
 }
 
 const cb_hook cb_hook_queues = {.needs_watching = true,

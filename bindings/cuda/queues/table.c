@@ -155,7 +155,7 @@ static void unlist(const cb_queue *queue) {
         cb_table_remove(&queues, queue->key);
 }
 
-void cb_unlist_queue(cb_queue *queue) {
+void cb_remove_from_table(cb_queue *queue) {
     cb_lock_os_mutex(&table_lock);
     unlist(queue);
     cb_unlock_os_mutex(&table_lock);

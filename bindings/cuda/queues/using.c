@@ -101,9 +101,7 @@ static PyObject *using_enter(PyObject *object, PyObject *Py_UNUSED(none)) {
     PyObject *stream = call->stopped ? NULL : PyLong_FromVoidPtr(self->stream);
     if (!cb_proceed(call, stream))
         return finish(self);
-    PyThreadState *thread = PyEval_SaveThread();
-    cb_before_entry(call);
-    PyEval_RestoreThread(thread);
+    CB_WITHOUT_GIL(cb_before_entry(call));
     return stream;
 }
 

@@ -2069,7 +2069,7 @@ static PyObject *wrap_cuGraphInstantiate(cb_mode call_mode, PyObject *const *arg
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUgraphExec phGraphExec = 0;
-    CB_HOOK(&call, instantiated, {hGraph, 0});
+    CB_HOOK(&call, instantiated, {hGraph, 0}, {&flags, 1});
     __typeof__(cuGraphInstantiate) *entry = cb_entry(&call, &cb_function_cuGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2108,7 +2108,7 @@ static PyObject *wrap_cuGraphInstantiateWithFlags(cb_mode call_mode, PyObject *c
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     CUgraphExec phGraphExec = 0;
-    CB_HOOK(&call, instantiated, {hGraph, 0});
+    CB_HOOK(&call, instantiated, {hGraph, 0}, {&flags, 1});
     __typeof__(cuGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2147,7 +2147,7 @@ static PyObject *wrap_cuGraphInstantiateWithParams(cb_mode call_mode, PyObject *
     CUgraph hGraph = (CUgraph)cb_in_handle(&call, 0, &cb_type_CUgraph);
     CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams = cb_in_struct(&call, 1, &cb_type_CUDA_GRAPH_INSTANTIATE_PARAMS);
     CUgraphExec phGraphExec = 0;
-    CB_HOOK(&call, instantiated, {hGraph, 0});
+    CB_HOOK(&call, instantiated, {hGraph, 0}, {instantiateParams, 1});
     __typeof__(cuGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cuGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -2355,7 +2355,7 @@ static PyObject *wrap_cudaGraphInstantiate(cb_mode call_mode, PyObject *const *a
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cudaGraphExec_t pGraphExec = 0;
-    CB_HOOK(&call, instantiated, {graph, 0});
+    CB_HOOK(&call, instantiated, {graph, 0}, {&flags, 1});
     __typeof__(cudaGraphInstantiate) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2395,7 +2395,7 @@ static PyObject *wrap_cudaGraphInstantiateWithFlags(cb_mode call_mode, PyObject 
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     unsigned long long flags = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cudaGraphExec_t pGraphExec = 0;
-    CB_HOOK(&call, instantiated, {graph, 0});
+    CB_HOOK(&call, instantiated, {graph, 0}, {&flags, 1});
     __typeof__(cudaGraphInstantiateWithFlags) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithFlags);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2435,7 +2435,7 @@ static PyObject *wrap_cudaGraphInstantiateWithParams(cb_mode call_mode, PyObject
     cudaGraph_t graph = (cudaGraph_t)cb_in_handle(&call, 0, &cb_type_CUgraph);
     cudaGraphInstantiateParams *instantiateParams = cb_in_struct(&call, 1, &cb_type_cudaGraphInstantiateParams);
     cudaGraphExec_t pGraphExec = 0;
-    CB_HOOK(&call, instantiated, {graph, 0});
+    CB_HOOK(&call, instantiated, {graph, 0}, {instantiateParams, 1});
     __typeof__(cudaGraphInstantiateWithParams) *entry = cb_entry(&call, &cb_function_cudaGraphInstantiateWithParams);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

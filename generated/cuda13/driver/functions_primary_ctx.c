@@ -7,11 +7,9 @@ static PyObject *wrap_cuDevicePrimaryCtxRetain(cb_mode call_mode, PyObject *cons
         return NULL;
     CUdevice dev = (CUdevice)cb_in_scalar(&call, 0, &cb_type_CUdevice);
     CUcontext pctx = 0;
-    CB_HOOK(&call, device_retained, {&pctx, -1}, {dev, 0});
     __typeof__(cuDevicePrimaryCtxRetain) *entry = cb_entry(&call, &cb_function_cuDevicePrimaryCtxRetain);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
-        cb_before_entry(&call);
         CUresult status = entry(&pctx, dev);
         cb_after_entry(&call, status);
         PyEval_RestoreThread(thread);
