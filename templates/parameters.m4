@@ -52,8 +52,8 @@ cbm_note([|numbers(DECLARATION, INDEX, TYPE, COUNT, USAGE, NAME): a list that is
 cbm_step(numbers, memory, [|    $1 = cb_in_numbers(&call, $2, &$3, $4, $5);|])
 cbm_step(numbers, result, [|            cb_return_numbers(&call, $2, &$3, $6, $4);|])
 
-cbm_note([|matrix(DECLARATION, INDEX, MATRIX, ITEM SIZE, USAGE)|])
-cbm_step(matrix, memory, [|    $1 = cb_in_matrix(&call, $2, $3, $4, $5);|])
+cbm_note([|matrix(DECLARATION, INDEX, MATRIX, ITEM SIZE, USAGE, ITEM TYPE)|])
+cbm_step(matrix, memory, [|    $1 = cb_in_matrix(&call, $2, $3, $4, $5, $6);|])
 
 cbm_note([|anywhere(DECLARATION, NAME, INDEX, TYPE, USAGE): one value, on the host or on the GPU|])
 cbm_step(anywhere, memory, [|    $1 = {0};

@@ -5658,14 +5658,14 @@ class EventSetGetContextInfo_v1(_t.Record):
     ) -> None: ...
 
 class EventSetGetContextData_v1(_t.Record):
-    data: _t.Member[builtins.bytes, _t.Items[_t.Int] | None]
+    data: _t.Member[builtins.bytes, _t.ByteItems | None]
     index: _t.Member[int, _t.Int]
     data_size: _t.Member[int, _t.Int]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
-        data: _t.Items[_t.Int] | None = ...,
+        data: _t.ByteItems | None = ...,
         index: _t.Int = ...,
         data_size: _t.Int = ...,
     ) -> None: ...
@@ -6241,14 +6241,14 @@ class CPERCursor_v1(_t.Record):
 
 class GetCPER_v1(_t.Record):
     cursor: _t.Member[CPERCursor_v1, CPERCursor_v1]
-    buffer: _t.Member[builtins.bytes, _t.Items[_t.Int] | None]
+    buffer: _t.Member[builtins.bytes, _t.ByteItems | None]
     buffer_size: _t.Member[int, _t.Int]
     def __init__(
         self,
         _ptr: _t.Int = 0,
         *,
         cursor: CPERCursor_v1 = ...,
-        buffer: _t.Items[_t.Int] | None = ...,
+        buffer: _t.ByteItems | None = ...,
         buffer_size: _t.Int = ...,
     ) -> None: ...
 

@@ -53,6 +53,8 @@ const char *c_rows(const Extent *extent) {
 }
 
 const char *c_matrix(const Extent *extent) {
+    if (!extent->matrix.count)
+        return format("(cb_matrix){%s, 1, 0, 1, 0}", c_term(extent->size));
     List terms = {0};
     EACH(Term, term, extent->matrix) {
         list_add(&terms, c_term(term));

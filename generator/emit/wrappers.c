@@ -34,7 +34,7 @@ static const char *as_number(const Slot *handle) {
 }
 
 static const char *place_local(const Slot *slot) {
-    return format("%s_is_on_gpu", slot->local);
+    return format("%s_says_gpu", slot->locator.function->function->declared.name);
 }
 
 static const char *usage_of_memory(const Slot *slot) {
@@ -173,9 +173,10 @@ static const char *emit_input(Text *steps, const Slot *slot) {
     case SHAPE_BUFFER:
         if (slot->extent.rows.count)
             return emit_memory(steps, slot);
-        if (slot->extent.matrix.count)
+        if (slot->extent.matrix.count || slot->extent.number)
             MACRO(steps, "matrix", declaration(slot), index, c_matrix(&slot->extent),
-                  c_term(slot->extent.unit), usage_of_memory(slot));
+                  c_term(slot->extent.unit), usage_of_memory(slot),
+                  slot->extent.number ? format("&%s", slot->extent.number->descriptor) : "NULL");
         else
             MACRO(steps, "buffer", declaration(slot), index, c_extent(slot), usage_of_memory(slot));
         return local;
@@ -252,8 +253,10 @@ static void emit_nonnull(Text *steps, const Slot *slot) {
     EACH(Slot, size, slot->nonzero) {
         text_format(&condition, " || !%s", size->local);
     }
+    const char *advice =
+        slot->type->kind == KIND_STRING ? "" : " (if null means failure, give its rule 'fails')";
     MACRO(steps, "assume", text_string(&condition),
-          c_string(slot->is_result ? "the result is not null"
+          c_string(slot->is_result ? format("the result is not null%s", advice)
                                    : format("'%s' is not null", slot->name)));
 }
 
@@ -420,10 +423,19 @@ static const char *emit_output(Text *steps, const Slot *slot) {
     }
 }
 
-static const char *emit_slot(Text *steps, const Slot *slot) {
+/* Parameters that ask the same function share its answer. */
+static bool is_first_to_ask(const BoundFunction *function, const Slot *slot) {
+    EACH(Slot, other, function->slots) {
+        if (other->locator.function == slot->locator.function)
+            return other == slot;
+    }
+    return false;
+}
+
+static const char *emit_slot(Text *steps, const BoundFunction *function, const Slot *slot) {
     if (slot->extent.sizer.function)
         emit_question(steps, &slot->extent.sizer, c_size_local(slot));
-    if (slot->locator.function)
+    if (slot->locator.function && is_first_to_ask(function, slot))
         emit_question(steps, &slot->locator, place_local(slot));
     const char *argument = slot->shape < SHAPE_UPDATED    ? emit_input(steps, slot)
                            : slot->shape == SHAPE_UPDATED ? emit_updated(steps, slot)
@@ -528,6 +540,8 @@ static void emit_status(Text *steps, const BoundFunction *function) {
         MACRO(steps, "status_is", format("reply%s", c_status_member(function)));
     else if (function->judge)
         MACRO(steps, "judged", c_prototype(function->judge), c_function(function->judge));
+    else if (function->failure == FAILS_IF_NULL)
+        MACRO(steps, "status_is", format("reply ? 0 : %s", function->null_status));
     else if (function->failure)
         emit_failure(steps, function);
     else
@@ -538,7 +552,7 @@ void emit_wrapper(Text *script, const BoundFunction *function) {
     Text steps = {0};
     List arguments = {0}, parameters = parameter_slots(function);
     EACH(Slot, slot, function->slots) {
-        const char *argument = emit_slot(&steps, slot);
+        const char *argument = emit_slot(&steps, function, slot);
         if (has_parameter(slot))
             list_add(&arguments, argument);
     }

@@ -40,6 +40,9 @@ static const struct {
     {"float", TYPE_FLOAT, 4},
     {"double", TYPE_FLOAT, 8},
     {"__float128", TYPE_FLOAT, 16},
+    {"_Complex float", TYPE_FLOAT, 8},
+    {"_Complex double", TYPE_FLOAT, 16},
+    {"_Complex long double", TYPE_FLOAT, 32},
 };
 
 static Type *parse_one(Parser *parser, const char **name, int depth);

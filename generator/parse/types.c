@@ -219,6 +219,19 @@ static Type *scalar(TypeKind kind, CXType source) {
     return type;
 }
 
+static _Noreturn void refuse(CXType source, Place place) {
+    fail(place.location, "the type '%s' is not supported",
+         take_string(clang.getTypeSpelling(source)));
+}
+
+/* Compilers add others, such as complex integers, to the three of standard C. */
+static Type *complex_number(CXType source, Place place) {
+    Type *type = scalar(TYPE_FLOAT, source);
+    if (!equal(type->name, "_Complex float") && !ends_with(type->name, " double"))
+        refuse(source, place);
+    return type;
+}
+
 static Type *read_typedef_use(TypeReader *reader, CXType source, Place place) {
     CXCursor cursor = clang.getCanonicalCursor(clang.getTypeDeclaration(source));
     if (is_integer_kind(clang.getCanonicalType(source).kind) &&
@@ -243,6 +256,8 @@ static Type *read_unqualified(TypeReader *reader, CXType source, Place place) {
     case CXType_LongDouble:
     case CXType_Float128:
         return scalar(TYPE_FLOAT, source);
+    case CXType_Complex:
+        return complex_number(source, place);
     case CXType_Pointer:
         return new_type((Type){.kind = TYPE_POINTER,
                                .target = read_type(reader, clang.getPointeeType(source), place)});
@@ -267,8 +282,7 @@ static Type *read_unqualified(TypeReader *reader, CXType source, Place place) {
                                .enumeration = read_enum(reader, clang.getTypeDeclaration(source))});
     default:
         if (!is_integer_kind(source.kind))
-            fail(place.location, "the type '%s' is not supported",
-                 take_string(clang.getTypeSpelling(source)));
+            refuse(source, place);
         return scalar(TYPE_INTEGER, source);
     }
 }

@@ -153,6 +153,10 @@ const char *link_extent(Plan *plan, BoundFunction *function, Slot *slot) {
     const Rule *rule = slot->rule;
     const char *unit = unit_of(plan, slot);
     slot->extent.unit = unit ? resolve(&resolver, unit, AS_COUNT) : NULL;
+    if (unit && !has_word(rule, WORD_IN_ITEMS_OF)) {
+        const BoundType *item = value_type(plan, pointee_of(plan, slot->parameter->type));
+        slot->extent.number = item && (item->kind == KIND_FLOAT || is_count(item)) ? item : NULL;
+    }
     slot->extent.is_given =
         has_any_word(rule, WORDS(WORD_BYTES, WORD_PITCHED, WORD_MATRIX, WORD_COUNT));
     if (!slot->extent.is_given)

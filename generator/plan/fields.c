@@ -191,12 +191,23 @@ static const char *plan_growing_member(Plan *plan, const List *drafts, Draft *dr
     return word_misfit(draft->rule, WORDS(WORD_OUT, WORD_COUNT, WORD_BYTES, WORD_GROWS));
 }
 
+/* The library points it at bytes of its own, which are copied when the call returns. */
+static const char *plan_given_bytes(Plan *plan, const List *drafts, Draft *draft) {
+    draft->field.form = FORM_LIST;
+    draft->field.type = named_type(plan, "uint8");
+    draft->field.usage |= USE_OUTPUT | USE_AS_BYTES;
+    const char *misfit = take_extent(plan, drafts, draft, WORD_BYTES);
+    return misfit ? misfit : word_misfit(draft->rule, WORDS(WORD_OUT, WORD_BYTES, WORD_WHEN));
+}
+
 static const char *plan_pointer_member(Plan *plan, const List *drafts, Draft *draft,
                                        const Type *pointee) {
     Field *field = &draft->field;
     const Rule *rule = draft->rule;
     if (has_word(rule, WORD_TEXT))
         return plan_string_member(plan, draft, pointee);
+    if (has_word(rule, WORD_OUT) && has_word(rule, WORD_BYTES) && !has_word(rule, WORD_GROWS))
+        return plan_given_bytes(plan, drafts, draft);
     const char *misfit = direction_misfit(rule, pointee);
     if (misfit)
         return misfit;

@@ -212,10 +212,11 @@ typedef struct {
 typedef struct {
     bool is_given;
     const Term *size;
-    Slot *slot;       /* if `size` is just that parameter */
-    List rows;        /* Term: the 8 of the core's cb_rows */
-    List matrix;      /* Term: the 5 of the core's cb_matrix */
-    const Term *unit; /* the bytes of each item that it counts, or null for bytes */
+    Slot *slot;              /* if `size` is just that parameter */
+    List rows;               /* Term: the 8 of the core's cb_rows */
+    List matrix;             /* Term: the 5 of the core's cb_matrix */
+    const BoundType *number; /* what an array's items must be, or null */
+    const Term *unit;        /* the bytes of each item that it counts, or null for bytes */
     Question sizer;
 } Extent;
 
@@ -224,6 +225,7 @@ typedef enum {
     FAILS_NEVER,
     FAILS_IF_NEGATIVE, /* it is then the status, or minus an error number */
     FAILS_WITH_ERRNO,  /* the same, and -1 or null leaves the reason in errno */
+    FAILS_IF_NULL,     /* which stands for one status */
     FAILS_IF_JUDGED,   /* a function gives the status for it */
 } Failure;
 
@@ -349,6 +351,7 @@ struct BoundFunction {
     const char *yes;      /* one that means "yes", as success does, or null */
     const char *by_hand;  /* its public name, if Python code around it has that; or null */
     Failure failure;
+    const char *null_status; /* what a null result stands for */
     BoundFunction *judge;
     Slot *ended; /* the parameter that it destroys or releases, or null */
     SafeFunction *safe;

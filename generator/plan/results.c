@@ -126,6 +126,13 @@ const char *link_failure(Plan *plan, BoundFunction *function, const Slot *slot) 
         function->failure = FAILS_WITH_ERRNO;
         return is_signed || result->kind == TYPE_POINTER ? NULL : "it cannot be -1 or null";
     }
+    if (is_constant(plan, how)) {
+        function->failure = FAILS_IF_NULL;
+        function->null_status = how;
+        return !function->library->status     ? "the library has no status"
+               : result->kind != TYPE_POINTER ? "it cannot be null"
+                                              : NULL;
+    }
     BoundFunction *judge = function->judge = map_get(&plan->functions, how);
     const Slot *judged = judge && judge->slots.count == 1 ? judge->slots.items[0] : NULL;
     function->failure = FAILS_IF_JUDGED;

@@ -42,7 +42,9 @@ BoundType *value_type(Plan *plan, const Type *type) {
             return named_type(plan, type->is_signed ? "long" : "ulong");
         return named_type(plan, format("%sint%d", type->is_signed ? "" : "u", type->size * 8));
     case TYPE_FLOAT:
-        return named_type(plan, format("float%d", type->size * 8));
+        return named_type(
+            plan,
+            format(starts_with(type->name, "_Complex") ? "complex%d" : "float%d", type->size * 8));
     case TYPE_ENUM:
         return named_type(plan, address_key(type->enumeration));
     case TYPE_RECORD:

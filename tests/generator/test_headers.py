@@ -113,7 +113,7 @@ def test_a_missing_header_or_folder(tmp_path):
         ("unknown f(void);", "unknown type name"),
         ('#include "absent.h"', "'absent.h' file not found"),
         ("#error stop", "stop"),
-        ("_Complex float f(void);", "not supported"),
+        ("_Complex int f(void);", "not supported"),
         ("int a;\0", "NUL"),
     ],
 )

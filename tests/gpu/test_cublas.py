@@ -47,6 +47,12 @@ def test_a_matrix_that_is_too_small_is_refused(handle, which):
         cublas.cublasSgemm(handle, *product(*given))
 
 
+def test_a_matrix_of_another_type_is_refused(handle):
+    a, b, c = matrices()
+    with pytest.raises(TypeError, match="must hold float32"):
+        cublas.cublasSgemm(handle, *product(a.double(), b, c))
+
+
 def test_a_matrix_on_the_host_is_refused(handle):
     a, b, c = matrices()
     with pytest.raises(TypeError, match="must be on the GPU"):

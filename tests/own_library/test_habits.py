@@ -1,5 +1,8 @@
 """What libraries such as LMDB and Jansson do, and CUDA does not."""
 
+import array
+
+import numpy as np
 import pytest
 
 import cubind
@@ -16,6 +19,16 @@ void close_cursor(txn *t, cursor *c);
 long adopt(cursor *c, txn *t);
 int fail(int code);
 const char *explain(int code);
+typedef struct { unsigned long size; void *data; } value;
+typedef struct { unsigned char size; const void *data; } key;
+typedef struct { float _Complex z; } point;
+txn *find(int exists);
+txn *parse(int is_valid);
+int swap(value *v);
+int last(const key *k, int *byte);
+double _Complex turn(float _Complex z, const double _Complex *terms, int n, point *p);
+int add(float *sums, const int *terms, int n);
+enum { MALFORMED = 2 };
 static inline void maybe_cancel(txn *t) { if (!t) cancel(t); }
 static inline int fail_twice(int code) { return fail(2 * code); }
 static inline int just_fail(int code) { return fail((int)code); }
@@ -32,6 +45,18 @@ cursor *open_cursor(txn *t) { return t ? malloc(1) : NULL; }
 void close_cursor(txn *t, cursor *c) { if (t) free(c); }
 long adopt(cursor *c, txn *t) { return free(t), c ? 7 : 0; }
 int fail(int code) { return code; }
+txn *find(int exists) { return exists ? (txn *)&count : NULL; }
+txn *parse(int is_valid) { return is_valid ? begin() : NULL; }
+int swap(value *v) {
+    static char stored[8];
+    for (unsigned long i = 0; i < v->size; i++) stored[i] = ((char *)v->data)[v->size - 1 - i];
+    return v->data = stored, 0;
+}
+int last(const key *k, int *byte) { return *byte = ((const char *)k->data)[k->size - 1], 0; }
+double _Complex turn(float _Complex z, const double _Complex *terms, int n, point *p) {
+    return p->z = -z, z * terms[n - 1];
+}
+int add(float *sums, const int *terms, int n) { return sums[n - 1] += terms[n - 1], 0; }
 const char *explain(int code) { return code == 2 ? "no such file" : "other"; }
 """
 RULES = """
@@ -43,6 +68,17 @@ commits.return\N{NO-BREAK SPACE}out
 open_cursor.return    owned(close_cursor, t, return) parent(t)
 open_cursor.t         nullable
 close_cursor.c        destroys
+find.return           borrowed
+parse.return          owned(cancel) fails(MALFORMED)
+value.data            out bytes(size)
+key.data              in bytes(size)
+swap.v                inout
+last.k                in
+last.byte             out
+turn.terms            in count(n)
+turn.p                out
+add.sums              inout matrix(1, n, 1)
+add.terms             in count(n) device
 """
 
 
@@ -80,3 +116,52 @@ def test_only_an_inline_function_that_forwards_is_bound(safe):
 def test_an_integer_status_has_its_text(safe):
     with pytest.raises(cubind.CUDAError, match="no such file"):
         safe.fail(2)
+
+
+def test_a_null_handle_is_false(safe):
+    assert safe.find(1) and safe.begin() and not safe.find(0) and not safe.txn()
+
+
+def test_a_null_result_can_stand_for_a_status(safe):
+    assert safe.parse(1)
+    with pytest.raises(cubind.CUDAError, match="no such file"):
+        safe.parse(0)
+
+
+def test_bytes_that_the_library_points_a_struct_at_are_copied(safe):
+    first, second = safe.value(data=b"abc"), safe.value(data=np.frombuffer(b"wxyz", "u2"))
+    safe.swap(first)
+    safe.swap(second)
+    assert (first.data, first.size, second.data, safe.value().data) == (b"cba", 3, b"zyxw", b"")
+    first.size = 4
+    with pytest.raises(cubind.LengthError):
+        safe.swap(first)
+
+
+def test_a_new_struct_gets_the_size_of_its_buffer(safe):
+    assert safe.last(safe.key(data=b"abc")) == ord("c")
+    assert safe.last(safe.key(data=b"abc", size=2)) == ord("b")
+    with pytest.raises(OverflowError):
+        safe.key(data=bytes(256))
+
+
+def test_the_complex_types_of_c(safe):
+    product, point = safe.turn(1 + 2j, [0, 3j])
+    assert (product, point.z) == (-6 + 3j, -1 - 2j)
+
+
+class OnGpu:
+    def __init__(self, host):
+        self.host, self.__cuda_array_interface__ = host, host.__array_interface__
+
+
+def test_an_array_must_hold_the_numbers_that_its_pointer_declares(safe):
+    sums, terms = np.zeros(2, "f4"), np.ones(2, "i4")
+    for given in terms, OnGpu(terms), terms.view("u4"), terms.tobytes(), array.array("i", terms):
+        safe.add(sums, given, 2)
+    assert sums[1] == 5
+    with pytest.raises(TypeError, match="holds float64, but must hold float32"):
+        safe.add(np.zeros(2), terms, 2)
+    for wrong in sums, OnGpu(sums), OnGpu(np.ones(2, "i8")), np.ones(2, ">i4"):
+        with pytest.raises(TypeError, match="must hold int32"):
+            safe.add(sums, wrong, 2)

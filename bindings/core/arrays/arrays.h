@@ -131,7 +131,8 @@ PyObject *cb_item_name(cb_item item);
 /* copies.c */
 
 /* Call this for each array or buffer with an extent. If it is the second end of a copy, that must
- * not scramble the items. `array` is null for a buffer, which must live as long as the call. */
+ * not scramble the items. It must hold the site's `number`, if there is one. `array` is null for a
+ * buffer, which must live as long as the call. */
 bool cb_check_copy_end(const cb_site *site, PyObject *object, const cb_array *array, size_t size,
                        unsigned usage);
 

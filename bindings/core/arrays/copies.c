@@ -1,6 +1,6 @@
 /* A copy moves bytes, so two arrays must agree on what those mean. A call of CUDA's is a copy where
  * it reads and writes the same extent: in its arguments, in one struct, or at one place in two
- * lists. */
+ * lists. Likewise an array must agree with a pointer to numbers. */
 #include "core/arrays/arrays.h"
 #include "core/calls/errors.h"
 #include "core/calls/memory_notes.h"
@@ -85,8 +85,32 @@ static bool check_pair(const cb_site *site, const copy_end *from, const copy_end
     return false;
 }
 
+static bool check_number(const cb_site *site, PyObject *buffer, const cb_array *array) {
+    const cb_type *type = site->number;
+    cb_item wanted = {.bits = 8 * type->size,
+                      .lanes = 1,
+                      .code = type == &cb_bfloat16                              ? CB_DL_BFLOAT
+                              : type == &cb_complex64 || type == &cb_complex128 ? CB_DL_COMPLEX
+                              : type->kind == CB_FLOAT                          ? CB_DL_FLOAT
+                              : type->is_signed                                 ? CB_DL_INT
+                                                                                : CB_DL_UINT};
+    copy_end given = {.buffer = buffer, .item = array ? array->item : (cb_item){0}};
+    if (!array)
+        describe_buffer(&given);
+    if (is_untyped(given.item) || is_untyped(wanted) || have_same_bytes(given.item, wanted))
+        return true;
+    PyObject *has = cb_item_name(given.item), *needs = has ? cb_item_name(wanted) : NULL;
+    if (needs)
+        cb_raise(site, PyExc_TypeError, "the array holds %U, but must hold %U", has, needs);
+    Py_XDECREF(has);
+    Py_XDECREF(needs);
+    return false;
+}
+
 bool cb_check_copy_end(const cb_site *site, PyObject *object, const cb_array *array, size_t size,
                        unsigned usage) {
+    if (site->number)
+        return check_number(site, object, array);
     if (!CB_IS_CUBIND || !size || !(usage & CB_TOUCHED) || site->keeps ||
         !cb_keeps_memory(site->call))
         return true;

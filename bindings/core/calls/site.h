@@ -35,6 +35,7 @@ typedef struct {
     bool write_back;         /* CUDA updates the structs of this list */
     size_t item;             /* 1 + the index of the kernel argument or the list's item, or 0 */
     const char *record;      /* the struct whose members state the extent, or null */
+    const cb_type *number;   /* what the items of an array must be, or null */
     cb_stretch rows, planes; /* if the memory is touched row by row: see cb_rows */
 } cb_site;
 

@@ -102,11 +102,9 @@ static size_t magnitude(int64_t step) {
     return step < 0 ? -(size_t)step : (size_t)step;
 }
 
-void *cb_in_matrix(cb_call *call, int index, cb_matrix matrix, size_t item_size, unsigned usage) {
-    uint64_t address;
-    if (cb_is_plain_address(call->args[index], &address))
-        return (void *)cb_note_value(call, index, address);
-    cb_site site = {.call = call, .index = index};
+void *cb_convert_matrix(cb_call *call, int index, cb_matrix matrix, size_t item_size,
+                        unsigned usage, const cb_type *number) {
+    cb_site site = {.call = call, .index = index, .number = number};
     size_t size = 0;
     if (matrix.rows && matrix.columns && matrix.count) {
         site.rows = (cb_stretch){cb_times(matrix.rows, item_size),
@@ -119,7 +117,7 @@ void *cb_in_matrix(cb_call *call, int index, cb_matrix matrix, size_t item_size,
         if (matrix.count > 1 && site.rows.step && site.planes.step % site.rows.step)
             site.rows.step = 0;
     }
-    address = 0;
+    uint64_t address = 0;
     if (!call->stopped)
         cb_proceed(call, cb_store_buffer(&site, call->args[index], size, usage, &address));
     return (void *)cb_note_value(call, index, address);
@@ -154,7 +152,14 @@ static bool store_anywhere(const cb_site *site, const cb_type *type, PyObject *o
 }
 
 void *cb_in_anywhere(cb_call *call, int index, const cb_type *type, void *host, unsigned usage) {
-    CONVERT(store_anywhere, type, call->args[index], usage, &host);
+    PyObject *object = call->args[index];
+    if (type->kind == CB_FLOAT && !(usage & (CB_OUTPUT | CB_DEVICE_ONLY)) &&
+        PyFloat_CheckExact(object)) {
+        CONVERT(cb_store_float, type, object, host);
+    } else if (!call->stopped) {
+        cb_site site = {.call = call, .index = index, .number = type};
+        cb_proceed(call, store_anywhere(&site, type, object, usage, &host));
+    }
     return host;
 }
 

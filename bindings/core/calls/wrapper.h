@@ -68,9 +68,6 @@ void *cb_in_numbers(cb_call *call, int index, const cb_type *item, size_t count,
 void cb_return_numbers(cb_call *call, int index, const cb_type *item, const void *items,
                        size_t count);
 
-/* A buffer or an array with all the items of the matrices. */
-void *cb_in_matrix(cb_call *call, int index, cb_matrix matrix, size_t item_size, unsigned usage);
-
 /* One value that the library reads or writes through a pointer, on the host or on the GPU as the
  * usage allows. Gives `host`, with the value stored there, or the address of a GPU array. */
 void *cb_in_anywhere(cb_call *call, int index, const cb_type *type, void *host, unsigned usage);
@@ -96,6 +93,18 @@ static inline void *cb_in_buffer(cb_call *call, int index, size_t size, unsigned
     return !(usage & CB_TEXT) && cb_is_plain_address(call->args[index], &bits)
                ? (void *)cb_note_value(call, index, bits)
                : cb_convert_buffer(call, index, size, usage);
+}
+
+void *cb_convert_matrix(cb_call *call, int index, cb_matrix matrix, size_t item_size,
+                        unsigned usage, const cb_type *number);
+
+/* A buffer or an array with all the items of the matrices. `number` is their type, or null. */
+static inline void *cb_in_matrix(cb_call *call, int index, cb_matrix matrix, size_t item_size,
+                                 unsigned usage, const cb_type *number) {
+    uint64_t bits;
+    return cb_is_plain_address(call->args[index], &bits)
+               ? (void *)cb_note_value(call, index, bits)
+               : cb_convert_matrix(call, index, matrix, item_size, usage, number);
 }
 
 uint64_t cb_convert_memory(cb_call *call, int index, const cb_type *type, size_t size,

@@ -211,6 +211,10 @@ static PyObject *stream_protocol(PyObject *self, PyObject *Py_UNUSED(none)) {
     return value ? Py_BuildValue("iN", 0, value) : NULL;
 }
 
+static int is_not_null(PyObject *self) {
+    return cb_handle_value((cb_handle *)self) != 0;
+}
+
 bool cb_make_handle_class(cb_type *type, const char *module) {
     if (type->traits & CB_AS_INT && !int_handle_class &&
         !(int_handle_class = cb_import("_int_handle", "IntHandle")))
@@ -219,10 +223,13 @@ bool cb_make_handle_class(cb_type *type, const char *module) {
                                            {0}};
     char doc[CB_DOC_ROOM];
     cb_write_class_doc(doc, type->name, "(init_value=0, _ptr=0)", type->c_name);
-    PyType_Slot slots[] = {{Py_tp_dealloc, handle_dealloc},
-                           {Py_tp_doc, doc},
-                           {type->traits & CB_STREAM_PROTOCOL ? Py_tp_methods : 0, stream_methods},
-                           {0}};
+    PyType_Slot slots[] = {{Py_tp_dealloc, handle_dealloc}, {Py_tp_doc, doc}, {0}, {0}, {0}},
+                *more = &slots[2];
+    if (type->traits & CB_STREAM_PROTOCOL)
+        *more++ = (PyType_Slot){Py_tp_methods, stream_methods};
+    /* cubind's own handles are always true, as those of cuda.bindings are. */
+    if (!CB_IS_CUBIND && type->kind != CB_SCALAR)
+        *more = (PyType_Slot){Py_nb_bool, is_not_null};
     PyType_Spec spec = {.flags = Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE, .slots = slots};
     /* A host address converts like a number, but has no value once its owner is closed. */
     bool is_number = type->traits & CB_NUMBER && type->traits & CB_PORTABLE;

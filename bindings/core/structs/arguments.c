@@ -263,7 +263,7 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
 
 static bool needs_checking(const cb_member *member) {
     const cb_type *type = member->type;
-    if (member->usage & CB_OUTPUT)
+    if (member->usage & CB_OUTPUT && !(member->usage & CB_AS_BYTES))
         return false;
     if (member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES)
         return member->filled.size || holds_anything(type);

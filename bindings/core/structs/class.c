@@ -3,6 +3,7 @@
 #include "core/calls/sizes.h"
 #include "core/structs/structs.h"
 #include "core/support/python.h"
+#include "core/values/buffers.h"
 
 PyTypeObject *cb_struct_base, *cb_block_class;
 
@@ -20,11 +21,14 @@ static bool is_given(PyObject *keywords, const cb_type *type, cb_field field) {
     return false;
 }
 
-/* A count that the constructor is not given is the length of the longest list that it counts. */
+/* A count that the constructor is not given is the length of the longest list or buffer that it
+ * counts. */
 static bool fill_counts(cb_struct *self, PyObject *keywords) {
     const cb_type *type = self->type;
     for (const cb_member *list = type->members; list < type->members + type->count; list++) {
-        cb_field count = list->form == CB_FORM_LIST && list->extent ? *list->extent : list->filled;
+        bool is_buffer = list->form == CB_FORM_BUFFER && list->extent_count == 1;
+        cb_field count = (is_buffer || list->form == CB_FORM_LIST) && list->extent ? *list->extent
+                                                                                   : list->filled;
         PyObject *items = count.size ? PyDict_GetItemString(keywords, list->name) : NULL;
         if (!items || is_given(keywords, type, count))
             continue;
@@ -32,7 +36,9 @@ static bool fill_counts(cb_struct *self, PyObject *keywords) {
         const cb_struct *block = cb_as_block(keep.object);
         Py_ssize_t length = list->filled.size ? PyObject_Length(items)
                             : block           ? (Py_ssize_t)block->count
-                                              : 0;
+                            : is_buffer && keep.lock && cb_is_buffer_lock(keep.lock)
+                                ? (Py_ssize_t)cb_what_is_locked(keep.lock).length
+                                : 0;
         cb_drop_keep(keep);
         if (length < 0)
             return false;
@@ -58,7 +64,7 @@ static bool assign_keywords(cb_struct *self, PyObject *keywords, bool is_strict)
             return false;
         PyErr_Clear();
     }
-    return !(self->type->traits & CB_HAS_LISTS) || fill_counts(self, keywords);
+    return (CB_IS_CUBIND && !(self->type->traits & CB_HAS_LISTS)) || fill_counts(self, keywords);
 }
 
 /* Reads the argument _ptr. `args` is null if they are meant for a subclass's own __init__. */

@@ -280,6 +280,17 @@ static bool store_bytes(const cb_site *site, const cb_member *member, PyObject *
     return fits;
 }
 
+static bool store_copy(const cb_site *site, PyObject *buffer, char *to) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(buffer, &view, PyBUF_SIMPLE) < 0)
+        return cb_reraise(site);
+    char *room = cb_site_room(site, &cb_uint8, (size_t)view.len, 1, to, &(cb_site){0});
+    if (room && view.len)
+        memcpy(room, view.buf, (size_t)view.len);
+    PyBuffer_Release(&view);
+    return room;
+}
+
 static bool store_rows(const cb_site *site, const cb_member *member, PyObject *value, char *to) {
     if (!PySequence_Check(value))
         return cb_raise_type(site, "a list of rows", value);
@@ -307,6 +318,8 @@ bool cb_store_member(const cb_site *site, const cb_member *member, PyObject *val
     case CB_FORM_BUFFER: /* its size is checked at the call, when the other members are set */
         return cb_store_buffer(site, value, 0, member->usage, to);
     case CB_FORM_LIST:
+        if (member->usage & CB_AS_BYTES && PyObject_CheckBuffer(value))
+            return store_copy(site, value, to);
         return cb_store_list(site, member->type, value, CB_ALL_ITEMS, member->usage, to);
     case CB_FORM_KERNEL_PARAMS:
         return cb_hooks.store_kernel_params(site, value, to);

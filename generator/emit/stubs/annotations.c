@@ -103,7 +103,8 @@ const char *taken_by_member(const Field *field) {
     case FORM_BUFFER:
         return taken_buffer(field->usage);
     case FORM_LIST:
-        return taken_list(field->type, field->usage);
+        return field->usage & USE_AS_BYTES ? "_t.ByteItems | None"
+                                           : taken_list(field->type, field->usage);
     case FORM_KERNEL_PARAMS:
         return "_t.KernelArguments | _t.KernelParams";
     case FORM_LAUNCH_EXTRA:
