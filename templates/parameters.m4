@@ -166,7 +166,8 @@ local_request(NAME, TYPE, C TYPE) is one on the stack.
 It goes with member_argument or optional_member(INDEX, NAME, MEMBER, ITS NAME), growing_member(NAME, MEMBER, ITS NAME, TOO SMALL)
 and return_member(POSITION, NAME, MEMBER, ITS NAME).|])
 cbm_step(request, memory, [|    cb_struct *$1 = cb_out_struct(&call, &$2);|])
-cbm_step(local_request, memory, [|    cb_struct *$1 = CB_LOCAL_REQUEST(&$2, $3);|])
+cbm_step(local_request, memory, [|    $3 $1_bytes;
+    cb_struct $1_object, *$1 = cb_local_request(&$1_object, &$2, &$1_bytes);|])
 cbm_step(member_argument, memory, [|    cb_in_member(&call, $1, $2, $3); /* $4 */|])
 cbm_step(optional_member, memory, [|    if (!cb_is_absent(call.args[$1]))
         cb_in_member(&call, $1, $2, $3); /* $4 */|])

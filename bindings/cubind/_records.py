@@ -7,10 +7,12 @@ import numpy
 
 from cubind import _native
 
+_layout = functools.cache(_native.layout)
+
 
 @functools.cache
 def dtype_of(class_: type) -> "numpy.dtype[Any]":
-    members = _native.layout(class_)
+    members = _layout(class_)
     formats = []
     for _, item, length in members.values():
         one = dtype_of(item) if isinstance(item, type) else item
@@ -46,7 +48,7 @@ def assign_column(records: object, name: str, value: object) -> None:
 
 
 def numbers(record: object, name: str, count: int) -> Any:
-    offset, item, _ = _native.layout(type(record))[name]
+    offset, item, _ = _layout(type(record))[name]
     return _view(record, offset, count, numpy.dtype(item))
 
 

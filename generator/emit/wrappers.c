@@ -64,7 +64,7 @@ static const char *emit_value(Text *steps, const Slot *slot) {
                                              [KIND_OPAQUE] = "handle",
                                              [KIND_STRUCT] = NULL};
     const char *index = c_number(slot->index), *type = slot->type->descriptor;
-    const char *converter = converters[slot->type->kind];
+    const char *converter = is_bare_int(slot->type) ? "integer" : converters[slot->type->kind];
     const Type *plain = without_const(slot->parameter->type);
     if (slot->usage & USE_TOUCHED && converter)
         return emit_memory(steps, slot);
@@ -321,8 +321,9 @@ static bool is_local_request(const Slot *slot) {
                                    ? given->type->kind != KIND_STRUCT
                                    : given->form == FORM_BYTES && given->usage & USE_TEXT &&
                                          slot->type->library->suffix);
-    return slot->type->is_portable && !slot->growing && !slot->is_valid_on_error &&
-           !slot->is_retyped && (is_copied || slot->position < 0);
+    bool is_flat = slot->type->is_portable || (!slot->type->has_lists && !slot->type->has_callback);
+    return is_flat && !slot->growing && !slot->is_valid_on_error && !slot->is_retyped &&
+           (is_copied || slot->position < 0);
 }
 
 static const char *emit_out_struct(Text *steps, const Slot *slot) {

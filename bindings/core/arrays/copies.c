@@ -25,7 +25,7 @@ static copy_end *place_for(const cb_site *site) {
     cb_copy_ends *old = site->call->copy_ends;
     if (old && site->item < old->count)
         return &old->items[site->item];
-    size_t count = 2 * site->item + 1;
+    size_t count = 2 * (size_t)site->item + 1;
     cb_copy_ends *ends =
         cb_scratch(site->call, 1, sizeof *ends + count * sizeof(copy_end), _Alignof(cb_copy_ends));
     if (!ends)

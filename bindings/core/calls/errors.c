@@ -29,7 +29,7 @@ bool cb_raise(const cb_site *site, PyObject *exception, const char *pattern, ...
     PyObject *place = problem ? describe(site) : NULL;
     if (place && site->item) {
         PyObject *whole = place;
-        place = PyUnicode_FromFormat("%U, item %zu", whole, site->item - 1);
+        place = PyUnicode_FromFormat("%U, item %zu", whole, (size_t)site->item - 1);
         Py_DECREF(whole);
     }
     if (place && exception == PyExc_DeprecationWarning)

@@ -39,10 +39,9 @@ static inline PyObject *pack(cb_call *call, PyObject *status) {
         return drop_outputs(call);
     }
     if (status)
-        PyTuple_SetItem(result, 0, status);
+        cb_fill_tuple(result, 0, status);
     for (int i = 0; i < count; i++)
-        PyTuple_SetItem(result, first + i,
-                        call->outputs[i] ? call->outputs[i] : Py_NewRef(Py_None));
+        cb_fill_tuple(result, first + i, call->outputs[i] ? call->outputs[i] : Py_NewRef(Py_None));
     return result;
 }
 

@@ -25,9 +25,15 @@ void cb_in_member(cb_call *call, int index, cb_struct *request, int member) {
     if (call->stopped)
         return;
     const cb_member *place = &request->type->members[member];
-    cb_site site = {.call = call, .index = index};
-    cb_proceed(call,
-               cb_store_member(&site, place, call->args[index], request->data + place->offset));
+    PyObject *object = call->args[index];
+    char *at = request->data + place->offset;
+    uint64_t bits;
+    if (place->form == CB_FORM_VALUE &&
+        (place->type->kind == CB_INTEGER || place->type->kind == CB_ENUM) && PyLong_Check(object) &&
+        cb_fitting_int(object, place->type, &bits))
+        cb_write_bits(at, place->size, bits);
+    else
+        cb_proceed(call, cb_store_member(CB_ARGUMENT(call, index), place, object, at));
 }
 
 void cb_return_member(cb_call *call, int position, cb_struct *request, int member) {

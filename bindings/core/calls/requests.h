@@ -18,20 +18,15 @@ static inline bool cb_is_absent(PyObject *argument) {
     return argument == Py_None || argument == Py_False;
 }
 
+/* A struct on the stack. It is no Python object, and only the next two functions take it. */
 static inline cb_struct *cb_local_request(cb_struct *request, const cb_type *type, void *data) {
+    request->root = NULL;
     request->type = type;
-    request->data = data;
+    request->data = memset(data, 0, type->size);
     if (type->traits & CB_PRESET)
         cb_preset_items(type, data, 1);
     return request;
 }
-
-/* It is no Python object, and only the next two functions take it. */
-#define CB_LOCAL_REQUEST(type, c_type)                                                             \
-    cb_local_request(&(cb_struct){0}, type, &(union {                                              \
-        char bytes[sizeof(c_type)];                                                                \
-        c_type aligned;                                                                            \
-    }){{0}})
 
 /* Converts an argument into a member of the request. */
 void cb_in_member(cb_call *call, int index, cb_struct *request, int member);

@@ -28,16 +28,18 @@ typedef struct {
 
 typedef struct {
     cb_call *call;            /* null when a member is assigned */
-    int index;                /* of the argument */
+    int16_t index;            /* of the argument */
+    bool write_back;          /* CUDA updates the structs of this list */
+    uint32_t item;            /* 1 + the index of the kernel argument or the list's item, or 0 */
     const cb_type *container; /* the struct that has `member`, or the class being constructed */
     const cb_member *member;
     cb_keeps *keeps;         /* gets what must stay alive; if null, the call keeps that */
-    bool write_back;         /* CUDA updates the structs of this list */
-    size_t item;             /* 1 + the index of the kernel argument or the list's item, or 0 */
     const char *record;      /* the struct whose members state the extent, or null */
     const cb_type *number;   /* what the items of an array must be, or null */
     cb_stretch rows, planes; /* if the memory is touched row by row: see cb_rows */
 } cb_site;
+_Static_assert(sizeof(cb_site) <= 88,
+               "GCC clears more with `rep stos`, at 15 ns for each argument");
 
 /* The bytes that a 2D or 3D call touches. `height` and `depth` are 1 where it has none. */
 typedef struct cb_rows {

@@ -35,9 +35,26 @@ void cb_in_value(cb_call *call, int index, const cb_type *type, void *to) {
         cb_note_value(call, index, cb_read_bits(to, type->size, type->is_signed));
 }
 
-const char *cb_in_string(cb_call *call, int index, unsigned usage) {
+/* Null, with no exception, unless it is a str or bytes with no NUL. */
+static const char *plain_text(PyObject *object) {
+    Py_ssize_t length = 0;
     const char *text = NULL;
-    CONVERT(cb_store_string, call->args[index], usage, &text);
+    if (PyBytes_CheckExact(object)) {
+        text = PyBytes_AsString(object);
+        length = Py_SIZE(object);
+    } else if (PyUnicode_CheckExact(object) && !(text = PyUnicode_AsUTF8AndSize(object, &length))) {
+        PyErr_Clear();
+    }
+    return text && strlen(text) == (size_t)length ? text : NULL;
+}
+
+const char *cb_in_string(cb_call *call, int index, unsigned usage) {
+    PyObject *object = call->args[index];
+    const char *text = NULL;
+    /* The caller keeps the argument alive, so plain text needs no reference. */
+    if (!call->stopped && !(usage & CB_PATH) && (text = plain_text(object)))
+        return text;
+    CONVERT(cb_store_string, object, usage, &text);
     return text;
 }
 
@@ -237,8 +254,8 @@ void *cb_out_bytes(cb_call *call, int size_index, size_t size) {
     if (!size && !call->stopped)
         cb_proceed(call, cb_raise(CB_ARGUMENT(call, size_index), cb_exception("LengthError"),
                                   "must be at least 1"));
-    char *text = cb_out_list(call, &cb_uint8, size, 0);
-    return text ? memset(text, ' ', size) : NULL;
+    char *text = call->stopped ? NULL : cb_unset_scratch(call, size, 1, 1);
+    return cb_proceed(call, text) ? memset(text, ' ', size) : NULL;
 }
 
 cb_struct *cb_out_struct(cb_call *call, const cb_type *type) {
@@ -249,10 +266,10 @@ cb_struct *cb_out_larger_struct(cb_call *call, const cb_type *type, size_t size)
     static cb_struct nothing; /* so that the wrapper can read `data` without a branch */
     if (call->stopped)
         return &nothing;
-    cb_struct *value = cb_new_preset(type->python, type, size);
-    bool kept = value && cb_keep_for_call(call, (PyObject *)value);
-    Py_XDECREF((PyObject *)value);
-    return cb_proceed(call, kept) ? value : &nothing;
+    cb_struct *value = cb_has_room_to_hold(call) ? cb_new_preset(type->python, type, size) : NULL;
+    if (value)
+        cb_hold_for_call(call, (PyObject *)value, NULL);
+    return cb_proceed(call, value) ? value : &nothing;
 }
 
 void cb_return_list(cb_call *call, int position, const cb_type *item, const void *items,
@@ -267,8 +284,7 @@ void cb_return_bytes(cb_call *call, int position, const void *bytes, size_t size
 }
 
 void cb_return_str(cb_call *call, int position, const void *text) {
-    if (!call->stopped)
-        cb_set_output(call, position, PyUnicode_FromFormat("%s", text ? (const char *)text : ""));
+    cb_return_text(call, position, text ? text : "", SIZE_MAX);
 }
 
 void cb_return_struct(cb_call *call, int position, cb_struct *value) {

@@ -11,7 +11,7 @@ PyTypeObject *cb_handle_base;
 
 /* An int cannot have C fields, so an IntHandle has a real handle, with the state, in this
  * attribute. */
-static const char handle_attribute[] = "_handle";
+#define HANDLE_ATTRIBUTE CB_NAME("_handle")
 static PyObject *int_handle_class;
 
 static bool initial_value(const cb_site *site, PyObject *given, uint64_t *value) {
@@ -242,8 +242,9 @@ PyObject *cb_handle_for(const cb_type *type, uint64_t value) {
     PyObject *handle = cb_new_handle(type, value);
     if (CB_LIKELY(!(type->traits & CB_AS_INT)) || !handle)
         return handle;
-    PyObject *number = PyObject_CallFunctionObjArgs(int_handle_class, handle, NULL);
-    if (number && PyObject_SetAttrString(number, handle_attribute, handle) < 0)
+    PyObject *name = HANDLE_ATTRIBUTE;
+    PyObject *number = name ? PyObject_CallFunctionObjArgs(int_handle_class, handle, NULL) : NULL;
+    if (number && PyObject_SetAttr(number, name, handle) < 0)
         Py_CLEAR(number);
     Py_DECREF(handle);
     return number;
@@ -251,7 +252,10 @@ PyObject *cb_handle_for(const cb_type *type, uint64_t value) {
 
 cb_handle *cb_handle_in(const cb_type *type, PyObject *object) {
     bool carries = type->traits & CB_AS_INT && Py_IS_TYPE(object, (PyTypeObject *)int_handle_class);
-    PyObject *found = carries ? cb_optional_attribute(object, handle_attribute) : Py_NewRef(object);
+    PyObject *name = carries ? HANDLE_ATTRIBUTE : NULL;
+    PyObject *found = name ? PyObject_GetAttr(object, name) : Py_NewRef(object);
+    if (carries && (!name || !found))
+        cb_dismiss_error();
     if (found && !cb_as_handle(found))
         Py_CLEAR(found);
     return (cb_handle *)found;

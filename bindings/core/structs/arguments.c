@@ -433,8 +433,14 @@ void *cb_in_struct(cb_call *call, int index, const cb_type *type) {
     PyObject *object = call->args[index];
     if (call->stopped || object == Py_None)
         return NULL;
-    walk state = {.site = {.call = call, .index = index}};
+    uint64_t address;
+    if (type->traits & CB_RECORD && PyLong_CheckExact(object) &&
+        cb_fitting_int(object, &cb_address, &address) && address)
+        return (void *)address;
     cb_struct *ours = Py_IS_TYPE(object, type->python) ? (cb_struct *)object : cb_as_struct(object);
+    if (ours && ours->type == type && !holds_anything(type))
+        return cb_proceed(call, pin(call, ours->root)) ? ours->data : NULL;
+    walk state = {.site = {.call = call, .index = index}};
     void *data;
     if (!ours || ours->type != type)
         data = foreign_storage(&state.site, type, object);

@@ -105,8 +105,8 @@ static bool fit_size(pairing pair) {
     return has_size(pair) ||
            cb_raise(&list, PyExc_TypeError,
                     "item %zu has %u bytes, but the kernel's parameter has %zu%s%s",
-                    pair.site->item - 1, argument->size, pair.size, may_be_packed ? "; " : "",
-                    may_be_packed ? ALIGN_ADVICE : "");
+                    (size_t)pair.site->item - 1, argument->size, pair.size,
+                    may_be_packed ? "; " : "", may_be_packed ? ALIGN_ADVICE : "");
 }
 
 static bool fit_struct(pairing pair) {

@@ -5,8 +5,9 @@ static PyObject *wrap_nvmlDeviceGetCapabilities(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCapabilities, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *caps = CB_LOCAL_REQUEST(&cb_type_nvmlDeviceCapabilities_v1_t, nvmlDeviceCapabilities_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDeviceCapabilities_v1_t caps_bytes;
+    cb_struct caps_object, *caps = cb_local_request(&caps_object, &cb_type_nvmlDeviceCapabilities_v1_t, &caps_bytes);
     __typeof__(nvmlDeviceGetCapabilities) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCapabilities);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDeviceGetNvLinkState(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvLinkState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlEnableState_t isActive = 0;
     __typeof__(nvmlDeviceGetNvLinkState) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNvLinkState);
@@ -41,7 +41,7 @@ static PyObject *wrap_nvmlDeviceGetNvLinkVersion(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvLinkVersion, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int version = 0;
     __typeof__(nvmlDeviceGetNvLinkVersion) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNvLinkVersion);
@@ -77,7 +77,7 @@ static PyObject *wrap_nvmlDeviceGetNvLinkCapability(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvLinkCapability, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlNvLinkCapability_t capability = (nvmlNvLinkCapability_t)cb_in_enum(&call, 2, &cb_type_nvmlNvLinkCapability_t);
     unsigned int capResult = 0;
@@ -115,7 +115,7 @@ static PyObject *wrap_nvmlDeviceGetNvLinkRemotePciInfo(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvLinkRemotePciInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *pci = cb_out_struct(&call, &cb_type_nvmlPciInfo_t);
     __typeof__(nvmlDeviceGetNvLinkRemotePciInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNvLinkRemotePciInfo);
@@ -151,7 +151,7 @@ static PyObject *wrap_nvmlDeviceGetNvLinkRemotePciInfo_v2(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvLinkRemotePciInfo_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *pci = cb_out_struct(&call, &cb_type_nvmlPciInfo_t);
     __typeof__(nvmlDeviceGetNvLinkRemotePciInfo_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNvLinkRemotePciInfo_v2);
@@ -187,7 +187,7 @@ static PyObject *wrap_nvmlDeviceGetNvLinkErrorCounter(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvLinkErrorCounter, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlNvLinkErrorCounter_t counter = (nvmlNvLinkErrorCounter_t)cb_in_enum(&call, 2, &cb_type_nvmlNvLinkErrorCounter_t);
     unsigned long long counterValue = 0;
@@ -225,7 +225,7 @@ static PyObject *wrap_nvmlDeviceResetNvLinkErrorCounters(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceResetNvLinkErrorCounters, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     __typeof__(nvmlDeviceResetNvLinkErrorCounters) *entry = cb_entry(&call, &cb_function_nvmlDeviceResetNvLinkErrorCounters);
     if (entry) {
@@ -257,7 +257,7 @@ static PyObject *wrap_nvmlDeviceSetNvLinkUtilizationControl(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetNvLinkUtilizationControl, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int counter = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     nvmlNvLinkUtilizationControl_t *control = cb_in_struct(&call, 3, &cb_type_nvmlNvLinkUtilizationControl_t);
@@ -295,7 +295,7 @@ static PyObject *wrap_nvmlDeviceGetNvLinkUtilizationControl(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvLinkUtilizationControl, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int counter = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     cb_struct *control = cb_out_struct(&call, &cb_type_nvmlNvLinkUtilizationControl_t);
@@ -333,7 +333,7 @@ static PyObject *wrap_nvmlDeviceGetNvLinkUtilizationCounter(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvLinkUtilizationCounter, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int counter = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     unsigned long long rxcounter = 0;
@@ -374,7 +374,7 @@ static PyObject *wrap_nvmlDeviceFreezeNvLinkUtilizationCounter(cb_mode call_mode
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceFreezeNvLinkUtilizationCounter, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int counter = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     nvmlEnableState_t freeze = (nvmlEnableState_t)cb_in_enum(&call, 3, &cb_type_nvmlEnableState_t);
@@ -410,7 +410,7 @@ static PyObject *wrap_nvmlDeviceResetNvLinkUtilizationCounter(cb_mode call_mode,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceResetNvLinkUtilizationCounter, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int counter = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(nvmlDeviceResetNvLinkUtilizationCounter) *entry = cb_entry(&call, &cb_function_nvmlDeviceResetNvLinkUtilizationCounter);
@@ -444,7 +444,7 @@ static PyObject *wrap_nvmlDeviceGetNvLinkRemoteDeviceType(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvLinkRemoteDeviceType, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int link = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlIntNvLinkDeviceType_t pNvLinkDeviceType = 0;
     __typeof__(nvmlDeviceGetNvLinkRemoteDeviceType) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNvLinkRemoteDeviceType);
@@ -480,8 +480,9 @@ static PyObject *wrap_nvmlDeviceSetNvLinkDeviceLowPowerThreshold(cb_mode call_mo
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetNvLinkDeviceLowPowerThreshold, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *info = CB_LOCAL_REQUEST(&cb_type_nvmlNvLinkPowerThres_t, nvmlNvLinkPowerThres_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlNvLinkPowerThres_t info_bytes;
+    cb_struct info_object, *info = cb_local_request(&info_object, &cb_type_nvmlNvLinkPowerThres_t, &info_bytes);
     cb_in_member(&call, 1, info, 0); /* lowPwrThreshold */
     __typeof__(nvmlDeviceSetNvLinkDeviceLowPowerThreshold) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetNvLinkDeviceLowPowerThreshold);
     if (entry) {
@@ -575,7 +576,7 @@ static PyObject *wrap_nvmlDeviceGetNvlinkSupportedBwModes(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvlinkSupportedBwModes, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *supportedBwMode = cb_out_struct(&call, &cb_type_nvmlNvlinkSupportedBwModes_v1_t);
     __typeof__(nvmlDeviceGetNvlinkSupportedBwModes) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNvlinkSupportedBwModes);
     if (entry) {
@@ -609,7 +610,7 @@ static PyObject *wrap_nvmlDeviceGetNvlinkBwMode(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNvlinkBwMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *getBwMode = cb_out_struct(&call, &cb_type_nvmlNvlinkGetBwMode_v1_t);
     __typeof__(nvmlDeviceGetNvlinkBwMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNvlinkBwMode);
     if (entry) {
@@ -643,7 +644,7 @@ static PyObject *wrap_nvmlDeviceSetNvlinkBwMode(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetNvlinkBwMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlNvlinkSetBwMode_t *setBwMode = cb_in_struct(&call, 1, &cb_type_nvmlNvlinkSetBwMode_v1_t);
     __typeof__(nvmlDeviceSetNvlinkBwMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetNvlinkBwMode);
     if (entry) {

@@ -69,7 +69,7 @@ static PyObject *wrap_nvmlDeviceGetAttributes(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAttributes, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *attributes = cb_out_struct(&call, &cb_type_nvmlDeviceAttributes_t);
     __typeof__(nvmlDeviceGetAttributes) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAttributes);
     if (entry) {
@@ -103,7 +103,7 @@ static PyObject *wrap_nvmlDeviceGetAttributes_v2(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAttributes_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *attributes = cb_out_struct(&call, &cb_type_nvmlDeviceAttributes_t);
     __typeof__(nvmlDeviceGetAttributes_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAttributes_v2);
     if (entry) {
@@ -273,7 +273,8 @@ static PyObject *wrap_nvmlDeviceGetHandleByUUIDV(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHandleByUUIDV, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *uuid = CB_LOCAL_REQUEST(&cb_type_nvmlUUID_v1_t, nvmlUUID_v1_t);
+    nvmlUUID_v1_t uuid_bytes;
+    cb_struct uuid_object, *uuid = cb_local_request(&uuid_object, &cb_type_nvmlUUID_v1_t, &uuid_bytes);
     cb_in_member(&call, 0, uuid, 1); /* type */
     cb_in_member(&call, 1, uuid, 2); /* value */
     nvmlDevice_t device = 0;
@@ -379,7 +380,7 @@ static PyObject *wrap_nvmlDeviceGetName(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetName, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int length = NVML_DEVICE_NAME_V2_BUFFER_SIZE;
     char *name = cb_out_bytes(&call, -1, length);
     __typeof__(nvmlDeviceGetName) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetName);
@@ -415,7 +416,7 @@ static PyObject *wrap_nvmlDeviceGetBrand(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetBrand, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlBrandType_t type = 0;
     __typeof__(nvmlDeviceGetBrand) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetBrand);
     if (entry) {
@@ -449,7 +450,7 @@ static PyObject *wrap_nvmlDeviceGetIndex(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetIndex, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int index = 0;
     __typeof__(nvmlDeviceGetIndex) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetIndex);
     if (entry) {
@@ -483,7 +484,7 @@ static PyObject *wrap_nvmlDeviceGetSerial(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSerial, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int length = NVML_DEVICE_SERIAL_BUFFER_SIZE;
     char *serial = cb_out_bytes(&call, -1, length);
     __typeof__(nvmlDeviceGetSerial) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetSerial);
@@ -519,7 +520,7 @@ static PyObject *wrap_nvmlDeviceGetModuleId(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetModuleId, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int moduleId = 0;
     __typeof__(nvmlDeviceGetModuleId) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetModuleId);
     if (entry) {
@@ -553,7 +554,7 @@ static PyObject *wrap_nvmlDeviceGetC2cModeInfoV(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetC2cModeInfoV, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *c2cModeInfo = cb_out_struct(&call, &cb_type_nvmlC2cModeInfo_v1_t);
     __typeof__(nvmlDeviceGetC2cModeInfoV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetC2cModeInfoV);
     if (entry) {

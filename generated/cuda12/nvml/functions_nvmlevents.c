@@ -38,7 +38,7 @@ static PyObject *wrap_nvmlDeviceRegisterEvents(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceRegisterEvents, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long eventTypes = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     nvmlEventSet_t set = (nvmlEventSet_t)cb_in_handle(&call, 2, &cb_type_nvmlEventSet_t);
     __typeof__(nvmlDeviceRegisterEvents) *entry = cb_entry(&call, &cb_function_nvmlDeviceRegisterEvents);
@@ -72,7 +72,7 @@ static PyObject *wrap_nvmlDeviceGetSupportedEventTypes(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSupportedEventTypes, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long eventTypes = 0;
     __typeof__(nvmlDeviceGetSupportedEventTypes) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetSupportedEventTypes);
     if (entry) {
@@ -209,7 +209,8 @@ static PyObject *wrap_nvmlSystemEventSetCreate(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemEventSetCreate, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *request = cb_out_struct(&call, &cb_type_nvmlSystemEventSetCreateRequest_v1_t);
+    nvmlSystemEventSetCreateRequest_v1_t request_bytes;
+    cb_struct request_object, *request = cb_local_request(&request_object, &cb_type_nvmlSystemEventSetCreateRequest_v1_t, &request_bytes);
     __typeof__(nvmlSystemEventSetCreate) *entry = cb_entry(&call, &cb_function_nvmlSystemEventSetCreate);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -241,7 +242,8 @@ static PyObject *wrap_nvmlSystemEventSetFree(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemEventSetFree, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *request = cb_out_struct(&call, &cb_type_nvmlSystemEventSetFreeRequest_v1_t);
+    nvmlSystemEventSetFreeRequest_v1_t request_bytes;
+    cb_struct request_object, *request = cb_local_request(&request_object, &cb_type_nvmlSystemEventSetFreeRequest_v1_t, &request_bytes);
     cb_in_member(&call, 0, request, 1); /* set */
     __typeof__(nvmlSystemEventSetFree) *entry = cb_entry(&call, &cb_function_nvmlSystemEventSetFree);
     if (entry) {
@@ -272,7 +274,8 @@ static PyObject *wrap_nvmlSystemRegisterEvents(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemRegisterEvents, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *request = cb_out_struct(&call, &cb_type_nvmlSystemRegisterEventRequest_v1_t);
+    nvmlSystemRegisterEventRequest_v1_t request_bytes;
+    cb_struct request_object, *request = cb_local_request(&request_object, &cb_type_nvmlSystemRegisterEventRequest_v1_t, &request_bytes);
     cb_in_member(&call, 0, request, 1); /* eventTypes */
     cb_in_member(&call, 1, request, 2); /* set */
     __typeof__(nvmlSystemRegisterEvents) *entry = cb_entry(&call, &cb_function_nvmlSystemRegisterEvents);

@@ -101,7 +101,7 @@ static PyObject *wrap_nvmlGpmSampleGet(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpmSampleGet, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlGpmSample_t gpmSample = (nvmlGpmSample_t)cb_in_handle(&call, 1, &cb_type_nvmlGpmSample_t);
     __typeof__(nvmlGpmSampleGet) *entry = cb_entry(&call, &cb_function_nvmlGpmSampleGet);
     if (entry) {
@@ -133,7 +133,7 @@ static PyObject *wrap_nvmlGpmMigSampleGet(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpmMigSampleGet, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int gpuInstanceId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlGpmSample_t gpmSample = (nvmlGpmSample_t)cb_in_handle(&call, 2, &cb_type_nvmlGpmSample_t);
     __typeof__(nvmlGpmMigSampleGet) *entry = cb_entry(&call, &cb_function_nvmlGpmMigSampleGet);
@@ -167,7 +167,7 @@ static PyObject *wrap_nvmlGpmQueryDeviceSupport(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpmQueryDeviceSupport, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *gpmSupport = cb_out_struct(&call, &cb_type_nvmlGpmSupport_t);
     __typeof__(nvmlGpmQueryDeviceSupport) *entry = cb_entry(&call, &cb_function_nvmlGpmQueryDeviceSupport);
     if (entry) {
@@ -201,7 +201,7 @@ static PyObject *wrap_nvmlGpmQueryIfStreamingEnabled(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpmQueryIfStreamingEnabled, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int state = 0;
     __typeof__(nvmlGpmQueryIfStreamingEnabled) *entry = cb_entry(&call, &cb_function_nvmlGpmQueryIfStreamingEnabled);
     if (entry) {
@@ -235,7 +235,7 @@ static PyObject *wrap_nvmlGpmSetStreamingEnabled(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpmSetStreamingEnabled, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int state = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     __typeof__(nvmlGpmSetStreamingEnabled) *entry = cb_entry(&call, &cb_function_nvmlGpmSetStreamingEnabled);
     if (entry) {

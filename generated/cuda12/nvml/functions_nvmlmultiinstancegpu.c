@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDeviceSetMigMode(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetMigMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int mode = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlReturn_t activationStatus = 0;
     __typeof__(nvmlDeviceSetMigMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetMigMode);
@@ -41,7 +41,7 @@ static PyObject *wrap_nvmlDeviceGetMigMode(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMigMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int currentMode = 0;
     unsigned int pendingMode = 0;
     __typeof__(nvmlDeviceGetMigMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMigMode);
@@ -78,7 +78,7 @@ static PyObject *wrap_nvmlDeviceGetGpuInstanceProfileInfo(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuInstanceProfileInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int profile = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlGpuInstanceProfileInfo_t);
     __typeof__(nvmlDeviceGetGpuInstanceProfileInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuInstanceProfileInfo);
@@ -114,7 +114,7 @@ static PyObject *wrap_nvmlDeviceGetGpuInstanceProfileInfoV(cb_mode call_mode, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuInstanceProfileInfoV, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int profile = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlGpuInstanceProfileInfo_v3_t);
     __typeof__(nvmlDeviceGetGpuInstanceProfileInfoV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuInstanceProfileInfoV);
@@ -150,7 +150,7 @@ static PyObject *wrap_nvmlDeviceGetGpuInstancePossiblePlacements(cb_mode call_mo
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuInstancePossiblePlacements, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_room count_room = {.size = 0};
 again:;
@@ -191,7 +191,7 @@ static PyObject *wrap_nvmlDeviceGetGpuInstancePossiblePlacements_v2(cb_mode call
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuInstancePossiblePlacements_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_room count_room = {.size = 0};
 again:;
@@ -232,7 +232,7 @@ static PyObject *wrap_nvmlDeviceGetGpuInstanceRemainingCapacity(cb_mode call_mod
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuInstanceRemainingCapacity, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int count = 0;
     __typeof__(nvmlDeviceGetGpuInstanceRemainingCapacity) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuInstanceRemainingCapacity);
@@ -268,7 +268,7 @@ static PyObject *wrap_nvmlDeviceCreateGpuInstance(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceCreateGpuInstance, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlGpuInstance_t gpuInstance = 0;
     __typeof__(nvmlDeviceCreateGpuInstance) *entry = cb_entry(&call, &cb_function_nvmlDeviceCreateGpuInstance);
@@ -304,7 +304,7 @@ static PyObject *wrap_nvmlDeviceCreateGpuInstanceWithPlacement(cb_mode call_mode
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceCreateGpuInstanceWithPlacement, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     const nvmlGpuInstancePlacement_t *placement = cb_in_struct(&call, 2, &cb_type_nvmlGpuInstancePlacement_t);
     nvmlGpuInstance_t gpuInstance = 0;
@@ -343,7 +343,7 @@ static PyObject *wrap_nvmlGpuInstanceDestroy(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     __typeof__(nvmlGpuInstanceDestroy) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -373,7 +373,7 @@ static PyObject *wrap_nvmlDeviceGetGpuInstances(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuInstances, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_room count_room = {.size = 64};
 again:;
@@ -414,7 +414,7 @@ static PyObject *wrap_nvmlDeviceGetGpuInstanceById(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuInstanceById, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int id = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlGpuInstance_t gpuInstance = 0;
     __typeof__(nvmlDeviceGetGpuInstanceById) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuInstanceById);
@@ -450,7 +450,7 @@ static PyObject *wrap_nvmlGpuInstanceGetInfo(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlGpuInstanceInfo_t);
     __typeof__(nvmlGpuInstanceGetInfo) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceGetInfo);
     if (entry) {
@@ -484,7 +484,7 @@ static PyObject *wrap_nvmlGpuInstanceGetComputeInstanceProfileInfo(cb_mode call_
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetComputeInstanceProfileInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     unsigned int profile = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int engProfile = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlComputeInstanceProfileInfo_t);
@@ -522,7 +522,7 @@ static PyObject *wrap_nvmlGpuInstanceGetComputeInstanceProfileInfoV(cb_mode call
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetComputeInstanceProfileInfoV, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     unsigned int profile = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int engProfile = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlComputeInstanceProfileInfo_v2_t);
@@ -560,7 +560,7 @@ static PyObject *wrap_nvmlGpuInstanceGetComputeInstanceRemainingCapacity(cb_mode
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetComputeInstanceRemainingCapacity, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int count = 0;
     __typeof__(nvmlGpuInstanceGetComputeInstanceRemainingCapacity) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceGetComputeInstanceRemainingCapacity);
@@ -596,7 +596,7 @@ static PyObject *wrap_nvmlGpuInstanceGetComputeInstancePossiblePlacements(cb_mod
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetComputeInstancePossiblePlacements, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_room count_room = {.size = 0};
 again:;
@@ -637,7 +637,7 @@ static PyObject *wrap_nvmlGpuInstanceCreateComputeInstance(cb_mode call_mode, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceCreateComputeInstance, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlComputeInstance_t computeInstance = 0;
     __typeof__(nvmlGpuInstanceCreateComputeInstance) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceCreateComputeInstance);
@@ -673,7 +673,7 @@ static PyObject *wrap_nvmlGpuInstanceCreateComputeInstanceWithPlacement(cb_mode 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceCreateComputeInstanceWithPlacement, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     const nvmlComputeInstancePlacement_t *placement = cb_in_struct(&call, 2, &cb_type_nvmlComputeInstancePlacement_t);
     nvmlComputeInstance_t computeInstance = 0;
@@ -712,7 +712,7 @@ static PyObject *wrap_nvmlComputeInstanceDestroy(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlComputeInstanceDestroy, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlComputeInstance_t computeInstance = (nvmlComputeInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlComputeInstance_t);
+    nvmlComputeInstance_t computeInstance = (nvmlComputeInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlComputeInstance_t);
     __typeof__(nvmlComputeInstanceDestroy) *entry = cb_entry(&call, &cb_function_nvmlComputeInstanceDestroy);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -742,7 +742,7 @@ static PyObject *wrap_nvmlGpuInstanceGetComputeInstances(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetComputeInstances, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     unsigned int profileId = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_room count_room = {.size = 64};
 again:;
@@ -783,7 +783,7 @@ static PyObject *wrap_nvmlGpuInstanceGetComputeInstanceById(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetComputeInstanceById, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     unsigned int id = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlComputeInstance_t computeInstance = 0;
     __typeof__(nvmlGpuInstanceGetComputeInstanceById) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceGetComputeInstanceById);
@@ -819,7 +819,7 @@ static PyObject *wrap_nvmlComputeInstanceGetInfo(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlComputeInstanceGetInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlComputeInstance_t computeInstance = (nvmlComputeInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlComputeInstance_t);
+    nvmlComputeInstance_t computeInstance = (nvmlComputeInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlComputeInstance_t);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlComputeInstanceInfo_t);
     __typeof__(nvmlComputeInstanceGetInfo) *entry = cb_entry(&call, &cb_function_nvmlComputeInstanceGetInfo);
     if (entry) {
@@ -853,7 +853,7 @@ static PyObject *wrap_nvmlComputeInstanceGetInfo_v2(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlComputeInstanceGetInfo_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlComputeInstance_t computeInstance = (nvmlComputeInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlComputeInstance_t);
+    nvmlComputeInstance_t computeInstance = (nvmlComputeInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlComputeInstance_t);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlComputeInstanceInfo_t);
     __typeof__(nvmlComputeInstanceGetInfo_v2) *entry = cb_entry(&call, &cb_function_nvmlComputeInstanceGetInfo_v2);
     if (entry) {
@@ -887,7 +887,7 @@ static PyObject *wrap_nvmlDeviceIsMigDeviceHandle(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceIsMigDeviceHandle, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int isMigDevice = 0;
     __typeof__(nvmlDeviceIsMigDeviceHandle) *entry = cb_entry(&call, &cb_function_nvmlDeviceIsMigDeviceHandle);
     if (entry) {
@@ -921,7 +921,7 @@ static PyObject *wrap_nvmlDeviceGetGpuInstanceId(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuInstanceId, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int id = 0;
     __typeof__(nvmlDeviceGetGpuInstanceId) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuInstanceId);
     if (entry) {
@@ -955,7 +955,7 @@ static PyObject *wrap_nvmlDeviceGetComputeInstanceId(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetComputeInstanceId, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int id = 0;
     __typeof__(nvmlDeviceGetComputeInstanceId) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetComputeInstanceId);
     if (entry) {
@@ -989,7 +989,7 @@ static PyObject *wrap_nvmlDeviceGetMaxMigDeviceCount(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMaxMigDeviceCount, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int count = 0;
     __typeof__(nvmlDeviceGetMaxMigDeviceCount) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMaxMigDeviceCount);
     if (entry) {
@@ -1023,7 +1023,7 @@ static PyObject *wrap_nvmlDeviceGetMigDeviceHandleByIndex(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMigDeviceHandleByIndex, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int index = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlDevice_t migDevice = 0;
     __typeof__(nvmlDeviceGetMigDeviceHandleByIndex) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMigDeviceHandleByIndex);
@@ -1059,7 +1059,7 @@ static PyObject *wrap_nvmlDeviceGetDeviceHandleFromMigDeviceHandle(cb_mode call_
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDeviceHandleFromMigDeviceHandle, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t migDevice = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t migDevice = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlDevice_t device = 0;
     __typeof__(nvmlDeviceGetDeviceHandleFromMigDeviceHandle) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDeviceHandleFromMigDeviceHandle);
     if (entry) {

@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDeviceWorkloadPowerProfileGetProfilesInfo(cb_mode call
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceWorkloadPowerProfileGetProfilesInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *profilesInfo = cb_out_struct(&call, &cb_type_nvmlWorkloadPowerProfileProfilesInfo_v1_t);
     __typeof__(nvmlDeviceWorkloadPowerProfileGetProfilesInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceWorkloadPowerProfileGetProfilesInfo);
     if (entry) {
@@ -39,7 +39,7 @@ static PyObject *wrap_nvmlDeviceWorkloadPowerProfileGetCurrentProfiles(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceWorkloadPowerProfileGetCurrentProfiles, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *currentProfiles = cb_out_struct(&call, &cb_type_nvmlWorkloadPowerProfileCurrentProfiles_v1_t);
     __typeof__(nvmlDeviceWorkloadPowerProfileGetCurrentProfiles) *entry = cb_entry(&call, &cb_function_nvmlDeviceWorkloadPowerProfileGetCurrentProfiles);
     if (entry) {
@@ -73,7 +73,7 @@ static PyObject *wrap_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles(cb_mode
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlWorkloadPowerProfileRequestedProfiles_t *requestedProfiles = cb_in_struct(&call, 1, &cb_type_nvmlWorkloadPowerProfileRequestedProfiles_v1_t);
     __typeof__(nvmlDeviceWorkloadPowerProfileSetRequestedProfiles) *entry = cb_entry(&call, &cb_function_nvmlDeviceWorkloadPowerProfileSetRequestedProfiles);
     if (entry) {
@@ -105,7 +105,7 @@ static PyObject *wrap_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles(cb_mo
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlWorkloadPowerProfileRequestedProfiles_t *requestedProfiles = cb_in_struct(&call, 1, &cb_type_nvmlWorkloadPowerProfileRequestedProfiles_v1_t);
     __typeof__(nvmlDeviceWorkloadPowerProfileClearRequestedProfiles) *entry = cb_entry(&call, &cb_function_nvmlDeviceWorkloadPowerProfileClearRequestedProfiles);
     if (entry) {

@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDevicePowerSmoothingActivatePresetProfile(cb_mode call
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDevicePowerSmoothingActivatePresetProfile, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPowerSmoothingProfile_t *profile = cb_in_struct(&call, 1, &cb_type_nvmlPowerSmoothingProfile_v1_t);
     __typeof__(nvmlDevicePowerSmoothingActivatePresetProfile) *entry = cb_entry(&call, &cb_function_nvmlDevicePowerSmoothingActivatePresetProfile);
     if (entry) {
@@ -37,7 +37,7 @@ static PyObject *wrap_nvmlDevicePowerSmoothingUpdatePresetProfileParam(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDevicePowerSmoothingUpdatePresetProfileParam, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPowerSmoothingProfile_t *profile = cb_in_struct(&call, 1, &cb_type_nvmlPowerSmoothingProfile_v1_t);
     __typeof__(nvmlDevicePowerSmoothingUpdatePresetProfileParam) *entry = cb_entry(&call, &cb_function_nvmlDevicePowerSmoothingUpdatePresetProfileParam);
     if (entry) {
@@ -69,7 +69,7 @@ static PyObject *wrap_nvmlDevicePowerSmoothingSetState(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDevicePowerSmoothingSetState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPowerSmoothingState_t *state = cb_in_struct(&call, 1, &cb_type_nvmlPowerSmoothingState_v1_t);
     __typeof__(nvmlDevicePowerSmoothingSetState) *entry = cb_entry(&call, &cb_function_nvmlDevicePowerSmoothingSetState);
     if (entry) {

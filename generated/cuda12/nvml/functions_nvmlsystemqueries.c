@@ -250,7 +250,8 @@ static PyObject *wrap_nvmlSystemGetDriverBranch(cb_mode call_mode, PyObject *con
     if (!cb_begin(&call, &cb_function_nvmlSystemGetDriverBranch, call_mode, args, nargs, keywords))
         return NULL;
     unsigned int length = NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE;
-    cb_struct *branchInfo = CB_LOCAL_REQUEST(&cb_type_nvmlSystemDriverBranchInfo_v1_t, nvmlSystemDriverBranchInfo_v1_t);
+    nvmlSystemDriverBranchInfo_v1_t branchInfo_bytes;
+    cb_struct branchInfo_object, *branchInfo = cb_local_request(&branchInfo_object, &cb_type_nvmlSystemDriverBranchInfo_v1_t, &branchInfo_bytes);
     __typeof__(nvmlSystemGetDriverBranch) *entry = cb_entry(&call, &cb_function_nvmlSystemGetDriverBranch);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

@@ -71,7 +71,7 @@ static PyObject *wrap_nvmlUnitGetUnitInfo(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlUnitGetUnitInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlUnit_t unit = (nvmlUnit_t)cb_in_handle(&call, 0, &cb_type_nvmlUnit_t);
+    nvmlUnit_t unit = (nvmlUnit_t)cb_in_integer(&call, 0, &cb_type_nvmlUnit_t);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlUnitInfo_t);
     __typeof__(nvmlUnitGetUnitInfo) *entry = cb_entry(&call, &cb_function_nvmlUnitGetUnitInfo);
     if (entry) {
@@ -105,7 +105,7 @@ static PyObject *wrap_nvmlUnitGetLedState(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlUnitGetLedState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlUnit_t unit = (nvmlUnit_t)cb_in_handle(&call, 0, &cb_type_nvmlUnit_t);
+    nvmlUnit_t unit = (nvmlUnit_t)cb_in_integer(&call, 0, &cb_type_nvmlUnit_t);
     cb_struct *state = cb_out_struct(&call, &cb_type_nvmlLedState_t);
     __typeof__(nvmlUnitGetLedState) *entry = cb_entry(&call, &cb_function_nvmlUnitGetLedState);
     if (entry) {
@@ -139,7 +139,7 @@ static PyObject *wrap_nvmlUnitGetPsuInfo(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlUnitGetPsuInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlUnit_t unit = (nvmlUnit_t)cb_in_handle(&call, 0, &cb_type_nvmlUnit_t);
+    nvmlUnit_t unit = (nvmlUnit_t)cb_in_integer(&call, 0, &cb_type_nvmlUnit_t);
     cb_struct *psu = cb_out_struct(&call, &cb_type_nvmlPSUInfo_t);
     __typeof__(nvmlUnitGetPsuInfo) *entry = cb_entry(&call, &cb_function_nvmlUnitGetPsuInfo);
     if (entry) {
@@ -173,7 +173,7 @@ static PyObject *wrap_nvmlUnitGetTemperature(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlUnitGetTemperature, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlUnit_t unit = (nvmlUnit_t)cb_in_handle(&call, 0, &cb_type_nvmlUnit_t);
+    nvmlUnit_t unit = (nvmlUnit_t)cb_in_integer(&call, 0, &cb_type_nvmlUnit_t);
     unsigned int type = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int temp = 0;
     __typeof__(nvmlUnitGetTemperature) *entry = cb_entry(&call, &cb_function_nvmlUnitGetTemperature);
@@ -209,7 +209,7 @@ static PyObject *wrap_nvmlUnitGetFanSpeedInfo(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlUnitGetFanSpeedInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlUnit_t unit = (nvmlUnit_t)cb_in_handle(&call, 0, &cb_type_nvmlUnit_t);
+    nvmlUnit_t unit = (nvmlUnit_t)cb_in_integer(&call, 0, &cb_type_nvmlUnit_t);
     cb_struct *fanSpeeds = cb_out_struct(&call, &cb_type_nvmlUnitFanSpeeds_t);
     __typeof__(nvmlUnitGetFanSpeedInfo) *entry = cb_entry(&call, &cb_function_nvmlUnitGetFanSpeedInfo);
     if (entry) {
@@ -243,7 +243,7 @@ static PyObject *wrap_nvmlUnitGetDevices(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlUnitGetDevices, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlUnit_t unit = (nvmlUnit_t)cb_in_handle(&call, 0, &cb_type_nvmlUnit_t);
+    nvmlUnit_t unit = (nvmlUnit_t)cb_in_integer(&call, 0, &cb_type_nvmlUnit_t);
     cb_room deviceCount_room = {.size = 0};
 again:;
     unsigned int deviceCount = deviceCount_room.size;

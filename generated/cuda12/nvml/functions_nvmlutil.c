@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuUtilization(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuUtilization, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long lastSeenTimeStamp = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cb_room vgpuInstanceSamplesCount_room = {.size = 0};
 again:;
@@ -49,7 +49,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuInstancesUtilizationInfo(cb_mode call_mod
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuInstancesUtilizationInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *vgpuUtilInfo = cb_out_struct(&call, &cb_type_nvmlVgpuInstancesUtilizationInfo_v1_t);
     cb_room vgpuUtilInfo_room = {0};
     if (!cb_is_absent(call.args[1]))
@@ -91,7 +91,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuProcessUtilization(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuProcessUtilization, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long lastSeenTimeStamp = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     cb_room vgpuProcessSamplesCount_room = {.size = 0};
 again:;
@@ -132,7 +132,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuProcessesUtilizationInfo(cb_mode call_mod
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuProcessesUtilizationInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *vgpuProcUtilInfo = cb_out_struct(&call, &cb_type_nvmlVgpuProcessesUtilizationInfo_v1_t);
     cb_room vgpuProcUtilInfo_room = {0};
     cb_in_member(&call, 1, vgpuProcUtilInfo, 2); /* lastSeenTimeStamp */

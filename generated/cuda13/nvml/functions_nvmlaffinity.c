@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDeviceGetMemoryAffinity(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMemoryAffinity, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int nodeSetSize = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlAffinityScope_t scope = (nvmlAffinityScope_t)cb_in_integer(&call, 2, &cb_uint32);
     unsigned long *nodeSet = cb_out_list(&call, &cb_ulong, nodeSetSize, 0);
@@ -43,7 +43,7 @@ static PyObject *wrap_nvmlDeviceGetCpuAffinityWithinScope(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCpuAffinityWithinScope, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int cpuSetSize = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlAffinityScope_t scope = (nvmlAffinityScope_t)cb_in_integer(&call, 2, &cb_uint32);
     unsigned long *cpuSet = cb_out_list(&call, &cb_ulong, cpuSetSize, 0);
@@ -81,7 +81,7 @@ static PyObject *wrap_nvmlDeviceGetCpuAffinity(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCpuAffinity, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int cpuSetSize = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned long *cpuSet = cb_out_list(&call, &cb_ulong, cpuSetSize, 0);
     __typeof__(nvmlDeviceGetCpuAffinity) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCpuAffinity);
@@ -117,7 +117,7 @@ static PyObject *wrap_nvmlDeviceSetCpuAffinity(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetCpuAffinity, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     __typeof__(nvmlDeviceSetCpuAffinity) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetCpuAffinity);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -147,7 +147,7 @@ static PyObject *wrap_nvmlDeviceClearCpuAffinity(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceClearCpuAffinity, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     __typeof__(nvmlDeviceClearCpuAffinity) *entry = cb_entry(&call, &cb_function_nvmlDeviceClearCpuAffinity);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -177,7 +177,7 @@ static PyObject *wrap_nvmlDeviceGetNumaNodeId(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNumaNodeId, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int node = 0;
     __typeof__(nvmlDeviceGetNumaNodeId) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNumaNodeId);
     if (entry) {
@@ -211,7 +211,7 @@ static PyObject *wrap_nvmlDeviceGetAddressingMode(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAddressingMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *mode = cb_out_struct(&call, &cb_type_nvmlDeviceAddressingMode_v1_t);
     __typeof__(nvmlDeviceGetAddressingMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAddressingMode);
     if (entry) {
@@ -245,7 +245,7 @@ static PyObject *wrap_nvmlDeviceGetRepairStatus(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetRepairStatus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *repairStatus = cb_out_struct(&call, &cb_type_nvmlRepairStatus_v1_t);
     __typeof__(nvmlDeviceGetRepairStatus) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetRepairStatus);
     if (entry) {
@@ -279,8 +279,9 @@ static PyObject *wrap_nvmlDeviceGetUnrepairableMemoryFlag_v1(cb_mode call_mode, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetUnrepairableMemoryFlag_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *unrepairableMemoryStatus = CB_LOCAL_REQUEST(&cb_type_nvmlUnrepairableMemoryStatus_v1_t, nvmlUnrepairableMemoryStatus_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlUnrepairableMemoryStatus_v1_t unrepairableMemoryStatus_bytes;
+    cb_struct unrepairableMemoryStatus_object, *unrepairableMemoryStatus = cb_local_request(&unrepairableMemoryStatus_object, &cb_type_nvmlUnrepairableMemoryStatus_v1_t, &unrepairableMemoryStatus_bytes);
     __typeof__(nvmlDeviceGetUnrepairableMemoryFlag_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetUnrepairableMemoryFlag_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -313,8 +314,8 @@ static PyObject *wrap_nvmlDeviceGetTopologyCommonAncestor(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTopologyCommonAncestor, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device1 = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlDevice_t device2 = (nvmlDevice_t)cb_in_handle(&call, 1, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device1 = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device2 = (nvmlDevice_t)cb_in_integer(&call, 1, &cb_type_nvmlDevice_t);
     nvmlGpuTopologyLevel_t pathInfo = 0;
     __typeof__(nvmlDeviceGetTopologyCommonAncestor) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetTopologyCommonAncestor);
     if (entry) {
@@ -349,7 +350,7 @@ static PyObject *wrap_nvmlDeviceGetTopologyNearestGpus(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTopologyNearestGpus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlGpuTopologyLevel_t level = (nvmlGpuTopologyLevel_t)cb_in_enum(&call, 1, &cb_type_nvmlGpuTopologyLevel_t);
     cb_room count_room = {.size = 0};
 again:;
@@ -390,8 +391,8 @@ static PyObject *wrap_nvmlDeviceGetP2PStatus(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetP2PStatus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device1 = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlDevice_t device2 = (nvmlDevice_t)cb_in_handle(&call, 1, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device1 = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device2 = (nvmlDevice_t)cb_in_integer(&call, 1, &cb_type_nvmlDevice_t);
     nvmlGpuP2PCapsIndex_t p2pIndex = (nvmlGpuP2PCapsIndex_t)cb_in_enum(&call, 2, &cb_type_nvmlGpuP2PCapsIndex_t);
     nvmlGpuP2PStatus_t p2pStatus = 0;
     __typeof__(nvmlDeviceGetP2PStatus) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetP2PStatus);
@@ -428,7 +429,7 @@ static PyObject *wrap_nvmlDeviceGetUUID(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetUUID, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int length = NVML_DEVICE_UUID_V2_BUFFER_SIZE;
     char *uuid = cb_out_bytes(&call, -1, length);
     __typeof__(nvmlDeviceGetUUID) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetUUID);
@@ -464,7 +465,7 @@ static PyObject *wrap_nvmlDeviceGetMinorNumber(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMinorNumber, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int minorNumber = 0;
     __typeof__(nvmlDeviceGetMinorNumber) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMinorNumber);
     if (entry) {
@@ -498,7 +499,7 @@ static PyObject *wrap_nvmlDeviceGetBoardPartNumber(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetBoardPartNumber, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int length = NVML_DEVICE_PART_NUMBER_BUFFER_SIZE;
     char *partNumber = cb_out_bytes(&call, -1, length);
     __typeof__(nvmlDeviceGetBoardPartNumber) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetBoardPartNumber);
@@ -534,7 +535,7 @@ static PyObject *wrap_nvmlDeviceGetInforomVersion(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetInforomVersion, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlInforomObject_t object = (nvmlInforomObject_t)cb_in_enum(&call, 1, &cb_type_nvmlInforomObject_t);
     unsigned int length = NVML_DEVICE_INFOROM_VERSION_BUFFER_SIZE;
     char *version = cb_out_bytes(&call, -1, length);
@@ -572,7 +573,7 @@ static PyObject *wrap_nvmlDeviceGetInforomImageVersion(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetInforomImageVersion, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int length = NVML_DEVICE_INFOROM_VERSION_BUFFER_SIZE;
     char *version = cb_out_bytes(&call, -1, length);
     __typeof__(nvmlDeviceGetInforomImageVersion) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetInforomImageVersion);
@@ -608,7 +609,7 @@ static PyObject *wrap_nvmlDeviceGetInforomConfigurationChecksum(cb_mode call_mod
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetInforomConfigurationChecksum, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int checksum = 0;
     __typeof__(nvmlDeviceGetInforomConfigurationChecksum) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetInforomConfigurationChecksum);
     if (entry) {
@@ -642,7 +643,7 @@ static PyObject *wrap_nvmlDeviceValidateInforom(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceValidateInforom, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     __typeof__(nvmlDeviceValidateInforom) *entry = cb_entry(&call, &cb_function_nvmlDeviceValidateInforom);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -672,7 +673,7 @@ static PyObject *wrap_nvmlDeviceGetLastBBXFlushTime(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetLastBBXFlushTime, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long timestamp = 0;
     unsigned long durationUs = 0;
     __typeof__(nvmlDeviceGetLastBBXFlushTime) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetLastBBXFlushTime);
@@ -709,7 +710,7 @@ static PyObject *wrap_nvmlDeviceGetBBXTimeData_v1(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetBBXTimeData_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *timeData = cb_out_struct(&call, &cb_type_nvmlBBXTimeData_v1_t);
     __typeof__(nvmlDeviceGetBBXTimeData_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetBBXTimeData_v1);
     if (entry) {
@@ -743,7 +744,7 @@ static PyObject *wrap_nvmlDeviceGetGpuUptime_v1(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuUptime_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *uptime = cb_out_struct(&call, &cb_type_nvmlGpuUptime_v1_t);
     __typeof__(nvmlDeviceGetGpuUptime_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuUptime_v1);
     if (entry) {
@@ -777,7 +778,7 @@ static PyObject *wrap_nvmlDeviceGetDisplayMode(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDisplayMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t display = 0;
     __typeof__(nvmlDeviceGetDisplayMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDisplayMode);
     if (entry) {
@@ -811,7 +812,7 @@ static PyObject *wrap_nvmlDeviceGetDisplayActive(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDisplayActive, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t isActive = 0;
     __typeof__(nvmlDeviceGetDisplayActive) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDisplayActive);
     if (entry) {
@@ -845,7 +846,7 @@ static PyObject *wrap_nvmlDeviceGetPersistenceMode(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPersistenceMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t mode = 0;
     __typeof__(nvmlDeviceGetPersistenceMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPersistenceMode);
     if (entry) {
@@ -879,7 +880,7 @@ static PyObject *wrap_nvmlDeviceGetPciInfoExt(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPciInfoExt, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pci = cb_out_struct(&call, &cb_type_nvmlPciInfoExt_v1_t);
     __typeof__(nvmlDeviceGetPciInfoExt) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPciInfoExt);
     if (entry) {
@@ -913,7 +914,7 @@ static PyObject *wrap_nvmlDeviceGetPciInfo(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPciInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pci = cb_out_struct(&call, &cb_type_nvmlPciInfo_t);
     __typeof__(nvmlDeviceGetPciInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPciInfo);
     if (entry) {
@@ -947,7 +948,7 @@ static PyObject *wrap_nvmlDeviceGetPciInfo_v3(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPciInfo_v3, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pci = cb_out_struct(&call, &cb_type_nvmlPciInfo_t);
     __typeof__(nvmlDeviceGetPciInfo_v3) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPciInfo_v3);
     if (entry) {
@@ -981,7 +982,7 @@ static PyObject *wrap_nvmlDeviceGetMaxPcieLinkGeneration(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMaxPcieLinkGeneration, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int maxLinkGen = 0;
     __typeof__(nvmlDeviceGetMaxPcieLinkGeneration) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMaxPcieLinkGeneration);
     if (entry) {
@@ -1015,7 +1016,7 @@ static PyObject *wrap_nvmlDeviceGetGpuMaxPcieLinkGeneration(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuMaxPcieLinkGeneration, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int maxLinkGenDevice = 0;
     __typeof__(nvmlDeviceGetGpuMaxPcieLinkGeneration) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuMaxPcieLinkGeneration);
     if (entry) {
@@ -1049,7 +1050,7 @@ static PyObject *wrap_nvmlDeviceGetMaxPcieLinkWidth(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMaxPcieLinkWidth, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int maxLinkWidth = 0;
     __typeof__(nvmlDeviceGetMaxPcieLinkWidth) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMaxPcieLinkWidth);
     if (entry) {
@@ -1083,7 +1084,7 @@ static PyObject *wrap_nvmlDeviceGetCurrPcieLinkGeneration(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCurrPcieLinkGeneration, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int currLinkGen = 0;
     __typeof__(nvmlDeviceGetCurrPcieLinkGeneration) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCurrPcieLinkGeneration);
     if (entry) {
@@ -1117,7 +1118,7 @@ static PyObject *wrap_nvmlDeviceGetCurrPcieLinkWidth(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCurrPcieLinkWidth, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int currLinkWidth = 0;
     __typeof__(nvmlDeviceGetCurrPcieLinkWidth) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCurrPcieLinkWidth);
     if (entry) {
@@ -1151,7 +1152,7 @@ static PyObject *wrap_nvmlDeviceGetPcieThroughput(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPcieThroughput, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPcieUtilCounter_t counter = (nvmlPcieUtilCounter_t)cb_in_enum(&call, 1, &cb_type_nvmlPcieUtilCounter_t);
     unsigned int value = 0;
     __typeof__(nvmlDeviceGetPcieThroughput) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPcieThroughput);
@@ -1187,7 +1188,7 @@ static PyObject *wrap_nvmlDeviceGetPcieReplayCounter(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPcieReplayCounter, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int value = 0;
     __typeof__(nvmlDeviceGetPcieReplayCounter) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPcieReplayCounter);
     if (entry) {
@@ -1221,7 +1222,7 @@ static PyObject *wrap_nvmlDeviceGetClockInfo(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetClockInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlClockType_t type = (nvmlClockType_t)cb_in_enum(&call, 1, &cb_type_nvmlClockType_t);
     unsigned int clock = 0;
     __typeof__(nvmlDeviceGetClockInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetClockInfo);
@@ -1257,7 +1258,7 @@ static PyObject *wrap_nvmlDeviceGetMaxClockInfo(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMaxClockInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlClockType_t type = (nvmlClockType_t)cb_in_enum(&call, 1, &cb_type_nvmlClockType_t);
     unsigned int clock = 0;
     __typeof__(nvmlDeviceGetMaxClockInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMaxClockInfo);
@@ -1293,7 +1294,7 @@ static PyObject *wrap_nvmlDeviceGetGpcClkVfOffset(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpcClkVfOffset, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     int offset = 0;
     __typeof__(nvmlDeviceGetGpcClkVfOffset) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpcClkVfOffset);
     if (entry) {
@@ -1327,7 +1328,7 @@ static PyObject *wrap_nvmlDeviceGetApplicationsClock(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetApplicationsClock, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlClockType_t clockType = (nvmlClockType_t)cb_in_enum(&call, 1, &cb_type_nvmlClockType_t);
     unsigned int clockMHz = 0;
     __typeof__(nvmlDeviceGetApplicationsClock) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetApplicationsClock);
@@ -1363,7 +1364,7 @@ static PyObject *wrap_nvmlDeviceGetDefaultApplicationsClock(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDefaultApplicationsClock, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlClockType_t clockType = (nvmlClockType_t)cb_in_enum(&call, 1, &cb_type_nvmlClockType_t);
     unsigned int clockMHz = 0;
     __typeof__(nvmlDeviceGetDefaultApplicationsClock) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDefaultApplicationsClock);
@@ -1399,7 +1400,7 @@ static PyObject *wrap_nvmlDeviceGetClock(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetClock, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlClockType_t clockType = (nvmlClockType_t)cb_in_enum(&call, 1, &cb_type_nvmlClockType_t);
     nvmlClockId_t clockId = (nvmlClockId_t)cb_in_enum(&call, 2, &cb_type_nvmlClockId_t);
     unsigned int clockMHz = 0;
@@ -1437,7 +1438,7 @@ static PyObject *wrap_nvmlDeviceGetMaxCustomerBoostClock(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMaxCustomerBoostClock, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlClockType_t clockType = (nvmlClockType_t)cb_in_enum(&call, 1, &cb_type_nvmlClockType_t);
     unsigned int clockMHz = 0;
     __typeof__(nvmlDeviceGetMaxCustomerBoostClock) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMaxCustomerBoostClock);
@@ -1473,7 +1474,7 @@ static PyObject *wrap_nvmlDeviceGetSupportedMemoryClocks(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSupportedMemoryClocks, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room count_room = {.size = 0};
 again:;
     unsigned int count = count_room.size;
@@ -1512,7 +1513,7 @@ static PyObject *wrap_nvmlDeviceGetSupportedGraphicsClocks(cb_mode call_mode, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSupportedGraphicsClocks, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int memoryClockMHz = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_room count_room = {.size = 0};
 again:;
@@ -1553,7 +1554,7 @@ static PyObject *wrap_nvmlDeviceGetAutoBoostedClocksEnabled(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAutoBoostedClocksEnabled, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t isEnabled = 0;
     nvmlEnableState_t defaultIsEnabled = 0;
     __typeof__(nvmlDeviceGetAutoBoostedClocksEnabled) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAutoBoostedClocksEnabled);
@@ -1590,7 +1591,7 @@ static PyObject *wrap_nvmlDeviceGetFanSpeed(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFanSpeed, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int speed = 0;
     __typeof__(nvmlDeviceGetFanSpeed) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFanSpeed);
     if (entry) {
@@ -1624,7 +1625,7 @@ static PyObject *wrap_nvmlDeviceGetFanSpeed_v2(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFanSpeed_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int fan = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int speed = 0;
     __typeof__(nvmlDeviceGetFanSpeed_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFanSpeed_v2);
@@ -1660,8 +1661,9 @@ static PyObject *wrap_nvmlDeviceGetFanSpeedRPM(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFanSpeedRPM, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *fanSpeed = CB_LOCAL_REQUEST(&cb_type_nvmlFanSpeedInfo_v1_t, nvmlFanSpeedInfo_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlFanSpeedInfo_v1_t fanSpeed_bytes;
+    cb_struct fanSpeed_object, *fanSpeed = cb_local_request(&fanSpeed_object, &cb_type_nvmlFanSpeedInfo_v1_t, &fanSpeed_bytes);
     cb_in_member(&call, 1, fanSpeed, 1); /* fan */
     __typeof__(nvmlDeviceGetFanSpeedRPM) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFanSpeedRPM);
     if (entry) {
@@ -1696,7 +1698,7 @@ static PyObject *wrap_nvmlDeviceGetTargetFanSpeed(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTargetFanSpeed, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int fan = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int targetSpeed = 0;
     __typeof__(nvmlDeviceGetTargetFanSpeed) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetTargetFanSpeed);
@@ -1732,7 +1734,7 @@ static PyObject *wrap_nvmlDeviceGetMinMaxFanSpeed(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMinMaxFanSpeed, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int minSpeed = 0;
     unsigned int maxSpeed = 0;
     __typeof__(nvmlDeviceGetMinMaxFanSpeed) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMinMaxFanSpeed);
@@ -1769,7 +1771,7 @@ static PyObject *wrap_nvmlDeviceGetFanControlPolicy_v2(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFanControlPolicy_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int fan = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlFanControlPolicy_t policy = 0;
     __typeof__(nvmlDeviceGetFanControlPolicy_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFanControlPolicy_v2);
@@ -1805,7 +1807,7 @@ static PyObject *wrap_nvmlDeviceGetNumFans(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNumFans, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int numFans = 0;
     __typeof__(nvmlDeviceGetNumFans) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNumFans);
     if (entry) {
@@ -1839,7 +1841,7 @@ static PyObject *wrap_nvmlDeviceGetTemperature(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTemperature, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlTemperatureSensors_t sensorType = (nvmlTemperatureSensors_t)cb_in_enum(&call, 1, &cb_type_nvmlTemperatureSensors_t);
     unsigned int temp = 0;
     __typeof__(nvmlDeviceGetTemperature) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetTemperature);
@@ -1875,7 +1877,7 @@ static PyObject *wrap_nvmlDeviceGetCoolerInfo(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCoolerInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *coolerInfo = cb_out_struct(&call, &cb_type_nvmlCoolerInfo_v1_t);
     if (!cb_is_absent(call.args[1]))
         cb_in_member(&call, 1, coolerInfo, 1); /* index */
@@ -1912,8 +1914,9 @@ static PyObject *wrap_nvmlDeviceGetTemperatureV(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTemperatureV, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *temperature = CB_LOCAL_REQUEST(&cb_type_nvmlTemperature_v1_t, nvmlTemperature_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlTemperature_v1_t temperature_bytes;
+    cb_struct temperature_object, *temperature = cb_local_request(&temperature_object, &cb_type_nvmlTemperature_v1_t, &temperature_bytes);
     cb_in_member(&call, 1, temperature, 1); /* sensorType */
     __typeof__(nvmlDeviceGetTemperatureV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetTemperatureV);
     if (entry) {
@@ -1948,7 +1951,7 @@ static PyObject *wrap_nvmlDeviceGetTemperatureThreshold(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTemperatureThreshold, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlTemperatureThresholds_t thresholdType = (nvmlTemperatureThresholds_t)cb_in_enum(&call, 1, &cb_type_nvmlTemperatureThresholds_t);
     unsigned int temp = 0;
     __typeof__(nvmlDeviceGetTemperatureThreshold) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetTemperatureThreshold);
@@ -1984,8 +1987,9 @@ static PyObject *wrap_nvmlDeviceGetMarginTemperature(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMarginTemperature, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *marginTempInfo = CB_LOCAL_REQUEST(&cb_type_nvmlMarginTemperature_v1_t, nvmlMarginTemperature_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlMarginTemperature_v1_t marginTempInfo_bytes;
+    cb_struct marginTempInfo_object, *marginTempInfo = cb_local_request(&marginTempInfo_object, &cb_type_nvmlMarginTemperature_v1_t, &marginTempInfo_bytes);
     __typeof__(nvmlDeviceGetMarginTemperature) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMarginTemperature);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2018,7 +2022,7 @@ static PyObject *wrap_nvmlDeviceGetThermalSettings(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetThermalSettings, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int sensorIndex = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *pThermalSettings = cb_out_struct(&call, &cb_type_nvmlGpuThermalSettings_t);
     __typeof__(nvmlDeviceGetThermalSettings) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetThermalSettings);
@@ -2054,7 +2058,7 @@ static PyObject *wrap_nvmlDeviceGetPerformanceState(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPerformanceState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPstates_t pState = 0;
     __typeof__(nvmlDeviceGetPerformanceState) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPerformanceState);
     if (entry) {
@@ -2088,7 +2092,7 @@ static PyObject *wrap_nvmlDeviceGetCurrentClocksEventReasons(cb_mode call_mode, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCurrentClocksEventReasons, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long clocksEventReasons = 0;
     __typeof__(nvmlDeviceGetCurrentClocksEventReasons) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCurrentClocksEventReasons);
     if (entry) {
@@ -2122,7 +2126,7 @@ static PyObject *wrap_nvmlDeviceGetCurrentClocksThrottleReasons(cb_mode call_mod
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCurrentClocksThrottleReasons, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long clocksThrottleReasons = 0;
     __typeof__(nvmlDeviceGetCurrentClocksThrottleReasons) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCurrentClocksThrottleReasons);
     if (entry) {
@@ -2156,7 +2160,7 @@ static PyObject *wrap_nvmlDeviceGetSupportedClocksEventReasons(cb_mode call_mode
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSupportedClocksEventReasons, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long supportedClocksEventReasons = 0;
     __typeof__(nvmlDeviceGetSupportedClocksEventReasons) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetSupportedClocksEventReasons);
     if (entry) {
@@ -2190,7 +2194,7 @@ static PyObject *wrap_nvmlDeviceGetSupportedClocksThrottleReasons(cb_mode call_m
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSupportedClocksThrottleReasons, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long supportedClocksThrottleReasons = 0;
     __typeof__(nvmlDeviceGetSupportedClocksThrottleReasons) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetSupportedClocksThrottleReasons);
     if (entry) {
@@ -2224,7 +2228,7 @@ static PyObject *wrap_nvmlDeviceGetPowerState(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPowerState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPstates_t pState = 0;
     __typeof__(nvmlDeviceGetPowerState) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPowerState);
     if (entry) {
@@ -2258,7 +2262,7 @@ static PyObject *wrap_nvmlDeviceGetDynamicPstatesInfo(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDynamicPstatesInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pDynamicPstatesInfo = cb_out_struct(&call, &cb_type_nvmlGpuDynamicPstatesInfo_t);
     __typeof__(nvmlDeviceGetDynamicPstatesInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDynamicPstatesInfo);
     if (entry) {
@@ -2292,7 +2296,7 @@ static PyObject *wrap_nvmlDeviceGetMemClkVfOffset(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMemClkVfOffset, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     int offset = 0;
     __typeof__(nvmlDeviceGetMemClkVfOffset) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMemClkVfOffset);
     if (entry) {
@@ -2326,7 +2330,7 @@ static PyObject *wrap_nvmlDeviceGetMinMaxClockOfPState(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMinMaxClockOfPState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlClockType_t type = (nvmlClockType_t)cb_in_enum(&call, 1, &cb_type_nvmlClockType_t);
     nvmlPstates_t pstate = (nvmlPstates_t)cb_in_enum(&call, 2, &cb_type_nvmlPstates_t);
     unsigned int minClockMHz = 0;
@@ -2367,7 +2371,7 @@ static PyObject *wrap_nvmlDeviceGetSupportedPerformanceStates(cb_mode call_mode,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSupportedPerformanceStates, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int size = 64;
     nvmlPstates_t *pstates = cb_out_list(&call, &cb_type_nvmlPstates_t, cb_divide_up(size, 4), 0);
     __typeof__(nvmlDeviceGetSupportedPerformanceStates) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetSupportedPerformanceStates);
@@ -2402,7 +2406,7 @@ static PyObject *wrap_nvmlDeviceGetGpcClkMinMaxVfOffset(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpcClkMinMaxVfOffset, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     int minOffset = 0;
     int maxOffset = 0;
     __typeof__(nvmlDeviceGetGpcClkMinMaxVfOffset) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpcClkMinMaxVfOffset);
@@ -2439,7 +2443,7 @@ static PyObject *wrap_nvmlDeviceGetMemClkMinMaxVfOffset(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMemClkMinMaxVfOffset, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     int minOffset = 0;
     int maxOffset = 0;
     __typeof__(nvmlDeviceGetMemClkMinMaxVfOffset) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMemClkMinMaxVfOffset);
@@ -2476,7 +2480,7 @@ static PyObject *wrap_nvmlDeviceGetClockOffsets(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetClockOffsets, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlClockOffset_v1_t);
     cb_in_member(&call, 1, info, 1); /* type */
     cb_in_member(&call, 2, info, 2); /* pstate */
@@ -2514,7 +2518,7 @@ static PyObject *wrap_nvmlDeviceSetClockOffsets(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetClockOffsets, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlClockOffset_t *info = cb_in_struct(&call, 1, &cb_type_nvmlClockOffset_v1_t);
     __typeof__(nvmlDeviceSetClockOffsets) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetClockOffsets);
     if (entry) {
@@ -2546,8 +2550,9 @@ static PyObject *wrap_nvmlDeviceGetPerformanceModes(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPerformanceModes, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *perfModes = CB_LOCAL_REQUEST(&cb_type_nvmlDevicePerfModes_v1_t, nvmlDevicePerfModes_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevicePerfModes_v1_t perfModes_bytes;
+    cb_struct perfModes_object, *perfModes = cb_local_request(&perfModes_object, &cb_type_nvmlDevicePerfModes_v1_t, &perfModes_bytes);
     __typeof__(nvmlDeviceGetPerformanceModes) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPerformanceModes);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2580,8 +2585,9 @@ static PyObject *wrap_nvmlDeviceGetCurrentClockFreqs(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCurrentClockFreqs, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *currentClockFreqs = CB_LOCAL_REQUEST(&cb_type_nvmlDeviceCurrentClockFreqs_v1_t, nvmlDeviceCurrentClockFreqs_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDeviceCurrentClockFreqs_v1_t currentClockFreqs_bytes;
+    cb_struct currentClockFreqs_object, *currentClockFreqs = cb_local_request(&currentClockFreqs_object, &cb_type_nvmlDeviceCurrentClockFreqs_v1_t, &currentClockFreqs_bytes);
     __typeof__(nvmlDeviceGetCurrentClockFreqs) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCurrentClockFreqs);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -2614,7 +2620,7 @@ static PyObject *wrap_nvmlDeviceGetPowerManagementMode(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPowerManagementMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t mode = 0;
     __typeof__(nvmlDeviceGetPowerManagementMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPowerManagementMode);
     if (entry) {
@@ -2648,7 +2654,7 @@ static PyObject *wrap_nvmlDeviceGetPowerManagementLimit(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPowerManagementLimit, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int limit = 0;
     __typeof__(nvmlDeviceGetPowerManagementLimit) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPowerManagementLimit);
     if (entry) {
@@ -2682,7 +2688,7 @@ static PyObject *wrap_nvmlDeviceGetPowerManagementLimitConstraints(cb_mode call_
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPowerManagementLimitConstraints, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int minLimit = 0;
     unsigned int maxLimit = 0;
     __typeof__(nvmlDeviceGetPowerManagementLimitConstraints) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPowerManagementLimitConstraints);
@@ -2719,7 +2725,7 @@ static PyObject *wrap_nvmlDeviceGetPowerManagementDefaultLimit(cb_mode call_mode
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPowerManagementDefaultLimit, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int defaultLimit = 0;
     __typeof__(nvmlDeviceGetPowerManagementDefaultLimit) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPowerManagementDefaultLimit);
     if (entry) {
@@ -2753,7 +2759,7 @@ static PyObject *wrap_nvmlDeviceGetPowerUsage(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPowerUsage, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int power = 0;
     __typeof__(nvmlDeviceGetPowerUsage) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPowerUsage);
     if (entry) {
@@ -2787,7 +2793,7 @@ static PyObject *wrap_nvmlDeviceGetPowerMizerMode_v1(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPowerMizerMode_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *powerMizerMode = cb_out_struct(&call, &cb_type_nvmlDevicePowerMizerModes_v1_t);
     __typeof__(nvmlDeviceGetPowerMizerMode_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPowerMizerMode_v1);
     if (entry) {
@@ -2821,7 +2827,7 @@ static PyObject *wrap_nvmlDeviceSetPowerMizerMode_v1(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetPowerMizerMode_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlDevicePowerMizerModes_v1_t *powerMizerMode = cb_in_struct(&call, 1, &cb_type_nvmlDevicePowerMizerModes_v1_t);
     __typeof__(nvmlDeviceSetPowerMizerMode_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetPowerMizerMode_v1);
     if (entry) {
@@ -2853,7 +2859,7 @@ static PyObject *wrap_nvmlDeviceGetTotalEnergyConsumption(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTotalEnergyConsumption, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long energy = 0;
     __typeof__(nvmlDeviceGetTotalEnergyConsumption) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetTotalEnergyConsumption);
     if (entry) {
@@ -2887,7 +2893,7 @@ static PyObject *wrap_nvmlDeviceGetEnforcedPowerLimit(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetEnforcedPowerLimit, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int limit = 0;
     __typeof__(nvmlDeviceGetEnforcedPowerLimit) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetEnforcedPowerLimit);
     if (entry) {
@@ -2921,7 +2927,7 @@ static PyObject *wrap_nvmlDeviceSetAdaptiveTgpMode_v1(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetAdaptiveTgpMode_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t mode = (nvmlEnableState_t)cb_in_enum(&call, 1, &cb_type_nvmlEnableState_t);
     __typeof__(nvmlDeviceSetAdaptiveTgpMode_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetAdaptiveTgpMode_v1);
     if (entry) {
@@ -2953,7 +2959,7 @@ static PyObject *wrap_nvmlDeviceGetAdaptiveTgpModeInfo_v1(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAdaptiveTgpModeInfo_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlAdaptiveTgpModeInfo_v1_t);
     __typeof__(nvmlDeviceGetAdaptiveTgpModeInfo_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAdaptiveTgpModeInfo_v1);
     if (entry) {
@@ -2987,7 +2993,7 @@ static PyObject *wrap_nvmlDeviceGetGpuOperationMode(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuOperationMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlGpuOperationMode_t current = 0;
     nvmlGpuOperationMode_t pending = 0;
     __typeof__(nvmlDeviceGetGpuOperationMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuOperationMode);
@@ -3024,7 +3030,7 @@ static PyObject *wrap_nvmlDeviceGetMemoryInfo(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMemoryInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *memory = cb_out_struct(&call, &cb_type_nvmlMemory_t);
     __typeof__(nvmlDeviceGetMemoryInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMemoryInfo);
     if (entry) {
@@ -3058,7 +3064,7 @@ static PyObject *wrap_nvmlDeviceGetMemoryInfo_v2(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMemoryInfo_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *memory = cb_out_struct(&call, &cb_type_nvmlMemory_v2_t);
     __typeof__(nvmlDeviceGetMemoryInfo_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMemoryInfo_v2);
     if (entry) {
@@ -3092,7 +3098,7 @@ static PyObject *wrap_nvmlDeviceSetMemoryLimits_v1(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetMemoryLimits_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlSetMemoryLimits_v1_t *limits = cb_in_struct(&call, 1, &cb_type_nvmlSetMemoryLimits_v1_t);
     __typeof__(nvmlDeviceSetMemoryLimits_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetMemoryLimits_v1);
     if (entry) {
@@ -3124,7 +3130,7 @@ static PyObject *wrap_nvmlDeviceGetMemoryLimits_v1(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMemoryLimits_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *limits = cb_out_struct(&call, &cb_type_nvmlGetMemoryLimits_v1_t);
     if (!cb_is_absent(call.args[1]))
         cb_in_member(&call, 1, limits, 0); /* nameSpace */
@@ -3161,7 +3167,7 @@ static PyObject *wrap_nvmlDeviceGetComputeMode(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetComputeMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlComputeMode_t mode = 0;
     __typeof__(nvmlDeviceGetComputeMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetComputeMode);
     if (entry) {
@@ -3195,7 +3201,7 @@ static PyObject *wrap_nvmlDeviceGetCudaComputeCapability(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCudaComputeCapability, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     int major = 0;
     int minor = 0;
     __typeof__(nvmlDeviceGetCudaComputeCapability) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetCudaComputeCapability);
@@ -3232,9 +3238,11 @@ static PyObject *wrap_nvmlDeviceGetDramEncryptionMode(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDramEncryptionMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *current = CB_LOCAL_REQUEST(&cb_type_nvmlDramEncryptionInfo_v1_t, nvmlDramEncryptionInfo_v1_t);
-    cb_struct *pending = CB_LOCAL_REQUEST(&cb_type_nvmlDramEncryptionInfo_v1_t, nvmlDramEncryptionInfo_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDramEncryptionInfo_v1_t current_bytes;
+    cb_struct current_object, *current = cb_local_request(&current_object, &cb_type_nvmlDramEncryptionInfo_v1_t, &current_bytes);
+    nvmlDramEncryptionInfo_v1_t pending_bytes;
+    cb_struct pending_object, *pending = cb_local_request(&pending_object, &cb_type_nvmlDramEncryptionInfo_v1_t, &pending_bytes);
     __typeof__(nvmlDeviceGetDramEncryptionMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDramEncryptionMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -3269,8 +3277,9 @@ static PyObject *wrap_nvmlDeviceSetDramEncryptionMode(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetDramEncryptionMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *dramEncryption = CB_LOCAL_REQUEST(&cb_type_nvmlDramEncryptionInfo_v1_t, nvmlDramEncryptionInfo_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDramEncryptionInfo_v1_t dramEncryption_bytes;
+    cb_struct dramEncryption_object, *dramEncryption = cb_local_request(&dramEncryption_object, &cb_type_nvmlDramEncryptionInfo_v1_t, &dramEncryption_bytes);
     cb_in_member(&call, 1, dramEncryption, 1); /* encryptionState */
     __typeof__(nvmlDeviceSetDramEncryptionMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetDramEncryptionMode);
     if (entry) {
@@ -3302,7 +3311,7 @@ static PyObject *wrap_nvmlDeviceGetEccMode(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetEccMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t current = 0;
     nvmlEnableState_t pending = 0;
     __typeof__(nvmlDeviceGetEccMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetEccMode);
@@ -3339,7 +3348,7 @@ static PyObject *wrap_nvmlDeviceGetDefaultEccMode(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDefaultEccMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t defaultMode = 0;
     __typeof__(nvmlDeviceGetDefaultEccMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDefaultEccMode);
     if (entry) {
@@ -3373,7 +3382,7 @@ static PyObject *wrap_nvmlDeviceGetBoardId(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetBoardId, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int boardId = 0;
     __typeof__(nvmlDeviceGetBoardId) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetBoardId);
     if (entry) {
@@ -3407,7 +3416,7 @@ static PyObject *wrap_nvmlDeviceGetMultiGpuBoard(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMultiGpuBoard, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int multiGpuBool = 0;
     __typeof__(nvmlDeviceGetMultiGpuBoard) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMultiGpuBoard);
     if (entry) {
@@ -3441,7 +3450,7 @@ static PyObject *wrap_nvmlDeviceGetTotalEccErrors(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetTotalEccErrors, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlMemoryErrorType_t errorType = (nvmlMemoryErrorType_t)cb_in_enum(&call, 1, &cb_type_nvmlMemoryErrorType_t);
     nvmlEccCounterType_t counterType = (nvmlEccCounterType_t)cb_in_enum(&call, 2, &cb_type_nvmlEccCounterType_t);
     unsigned long long eccCounts = 0;
@@ -3479,7 +3488,7 @@ static PyObject *wrap_nvmlDeviceGetDetailedEccErrors(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDetailedEccErrors, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlMemoryErrorType_t errorType = (nvmlMemoryErrorType_t)cb_in_enum(&call, 1, &cb_type_nvmlMemoryErrorType_t);
     nvmlEccCounterType_t counterType = (nvmlEccCounterType_t)cb_in_enum(&call, 2, &cb_type_nvmlEccCounterType_t);
     cb_struct *eccCounts = cb_out_struct(&call, &cb_type_nvmlEccErrorCounts_t);
@@ -3517,7 +3526,7 @@ static PyObject *wrap_nvmlDeviceGetMemoryErrorCounter(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMemoryErrorCounter, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlMemoryErrorType_t errorType = (nvmlMemoryErrorType_t)cb_in_enum(&call, 1, &cb_type_nvmlMemoryErrorType_t);
     nvmlEccCounterType_t counterType = (nvmlEccCounterType_t)cb_in_enum(&call, 2, &cb_type_nvmlEccCounterType_t);
     nvmlMemoryLocation_t locationType = (nvmlMemoryLocation_t)cb_in_enum(&call, 3, &cb_type_nvmlMemoryLocation_t);
@@ -3557,7 +3566,7 @@ static PyObject *wrap_nvmlDeviceGetUtilizationRates(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetUtilizationRates, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *utilization = cb_out_struct(&call, &cb_type_nvmlUtilization_t);
     __typeof__(nvmlDeviceGetUtilizationRates) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetUtilizationRates);
     if (entry) {
@@ -3591,7 +3600,7 @@ static PyObject *wrap_nvmlDeviceGetEncoderUtilization(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetEncoderUtilization, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int utilization = 0;
     unsigned int samplingPeriodUs = 0;
     __typeof__(nvmlDeviceGetEncoderUtilization) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetEncoderUtilization);
@@ -3628,7 +3637,7 @@ static PyObject *wrap_nvmlDeviceGetEncoderCapacity(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetEncoderCapacity, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEncoderType_t encoderQueryType = (nvmlEncoderType_t)cb_in_enum(&call, 1, &cb_type_nvmlEncoderType_t);
     unsigned int encoderCapacity = 0;
     __typeof__(nvmlDeviceGetEncoderCapacity) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetEncoderCapacity);
@@ -3664,7 +3673,7 @@ static PyObject *wrap_nvmlDeviceGetEncoderStats(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetEncoderStats, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int sessionCount = 0;
     unsigned int averageFps = 0;
     unsigned int averageLatency = 0;
@@ -3704,7 +3713,7 @@ static PyObject *wrap_nvmlDeviceGetEncoderSessions(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetEncoderSessions, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room sessionCount_room = {.size = 0};
 again:;
     unsigned int sessionCount = sessionCount_room.size;
@@ -3743,7 +3752,7 @@ static PyObject *wrap_nvmlDeviceGetDecoderUtilization(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDecoderUtilization, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int utilization = 0;
     unsigned int samplingPeriodUs = 0;
     __typeof__(nvmlDeviceGetDecoderUtilization) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDecoderUtilization);
@@ -3780,7 +3789,7 @@ static PyObject *wrap_nvmlDeviceGetJpgUtilization(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetJpgUtilization, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int utilization = 0;
     unsigned int samplingPeriodUs = 0;
     __typeof__(nvmlDeviceGetJpgUtilization) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetJpgUtilization);
@@ -3817,7 +3826,7 @@ static PyObject *wrap_nvmlDeviceGetOfaUtilization(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetOfaUtilization, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int utilization = 0;
     unsigned int samplingPeriodUs = 0;
     __typeof__(nvmlDeviceGetOfaUtilization) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetOfaUtilization);
@@ -3854,7 +3863,7 @@ static PyObject *wrap_nvmlDeviceGetFBCStats(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFBCStats, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *fbcStats = cb_out_struct(&call, &cb_type_nvmlFBCStats_t);
     __typeof__(nvmlDeviceGetFBCStats) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFBCStats);
     if (entry) {
@@ -3888,7 +3897,7 @@ static PyObject *wrap_nvmlDeviceGetFBCSessions(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFBCSessions, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room sessionCount_room = {.size = 0};
 again:;
     unsigned int sessionCount = sessionCount_room.size;
@@ -3927,7 +3936,7 @@ static PyObject *wrap_nvmlDeviceGetDriverModel(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDriverModel, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlDriverModel_t current = 0;
     nvmlDriverModel_t pending = 0;
     __typeof__(nvmlDeviceGetDriverModel) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDriverModel);
@@ -3964,7 +3973,7 @@ static PyObject *wrap_nvmlDeviceGetDriverModel_v2(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetDriverModel_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlDriverModel_t current = 0;
     nvmlDriverModel_t pending = 0;
     __typeof__(nvmlDeviceGetDriverModel_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetDriverModel_v2);
@@ -4001,7 +4010,7 @@ static PyObject *wrap_nvmlDeviceGetVbiosVersion(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVbiosVersion, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int length = NVML_DEVICE_VBIOS_VERSION_BUFFER_SIZE;
     char *version = cb_out_bytes(&call, -1, length);
     __typeof__(nvmlDeviceGetVbiosVersion) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVbiosVersion);
@@ -4037,7 +4046,7 @@ static PyObject *wrap_nvmlDeviceGetBridgeChipInfo(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetBridgeChipInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *bridgeHierarchy = cb_out_struct(&call, &cb_type_nvmlBridgeChipHierarchy_t);
     __typeof__(nvmlDeviceGetBridgeChipInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetBridgeChipInfo);
     if (entry) {
@@ -4071,7 +4080,7 @@ static PyObject *wrap_nvmlDeviceGetComputeRunningProcesses(cb_mode call_mode, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetComputeRunningProcesses, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room infoCount_room = {.size = 0};
 again:;
     unsigned int infoCount = infoCount_room.size;
@@ -4110,7 +4119,7 @@ static PyObject *wrap_nvmlDeviceGetComputeRunningProcesses_v3(cb_mode call_mode,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetComputeRunningProcesses_v3, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room infoCount_room = {.size = 0};
 again:;
     unsigned int infoCount = infoCount_room.size;
@@ -4149,7 +4158,7 @@ static PyObject *wrap_nvmlDeviceGetGraphicsRunningProcesses(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGraphicsRunningProcesses, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room infoCount_room = {.size = 0};
 again:;
     unsigned int infoCount = infoCount_room.size;
@@ -4188,7 +4197,7 @@ static PyObject *wrap_nvmlDeviceGetGraphicsRunningProcesses_v3(cb_mode call_mode
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGraphicsRunningProcesses_v3, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room infoCount_room = {.size = 0};
 again:;
     unsigned int infoCount = infoCount_room.size;
@@ -4227,7 +4236,7 @@ static PyObject *wrap_nvmlDeviceGetMPSComputeRunningProcesses(cb_mode call_mode,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMPSComputeRunningProcesses, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room infoCount_room = {.size = 0};
 again:;
     unsigned int infoCount = infoCount_room.size;
@@ -4266,7 +4275,7 @@ static PyObject *wrap_nvmlDeviceGetMPSComputeRunningProcesses_v3(cb_mode call_mo
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMPSComputeRunningProcesses_v3, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room infoCount_room = {.size = 0};
 again:;
     unsigned int infoCount = infoCount_room.size;
@@ -4305,7 +4314,7 @@ static PyObject *wrap_nvmlDeviceGetRunningProcessDetailList(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetRunningProcessDetailList, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *plist = cb_out_struct(&call, &cb_type_nvmlProcessDetailList_v1_t);
     cb_room plist_room = {0};
     cb_in_member(&call, 1, plist, 1); /* mode */
@@ -4346,8 +4355,8 @@ static PyObject *wrap_nvmlDeviceOnSameBoard(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceOnSameBoard, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device1 = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    nvmlDevice_t device2 = (nvmlDevice_t)cb_in_handle(&call, 1, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device1 = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device2 = (nvmlDevice_t)cb_in_integer(&call, 1, &cb_type_nvmlDevice_t);
     int onSameBoard = 0;
     __typeof__(nvmlDeviceOnSameBoard) *entry = cb_entry(&call, &cb_function_nvmlDeviceOnSameBoard);
     if (entry) {
@@ -4382,7 +4391,7 @@ static PyObject *wrap_nvmlDeviceGetAPIRestriction(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAPIRestriction, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlRestrictedAPI_t apiType = (nvmlRestrictedAPI_t)cb_in_enum(&call, 1, &cb_type_nvmlRestrictedAPI_t);
     nvmlEnableState_t isRestricted = 0;
     __typeof__(nvmlDeviceGetAPIRestriction) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAPIRestriction);
@@ -4418,7 +4427,7 @@ static PyObject *wrap_nvmlDeviceGetSamples(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSamples, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlSamplingType_t type = (nvmlSamplingType_t)cb_in_enum(&call, 1, &cb_type_nvmlSamplingType_t);
     unsigned long long lastSeenTimeStamp = (unsigned long long)cb_in_integer(&call, 2, &cb_uint64);
     cb_room sampleCount_room = {.size = 0};
@@ -4464,7 +4473,7 @@ static PyObject *wrap_nvmlDeviceGetBAR1MemoryInfo(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetBAR1MemoryInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *bar1Memory = cb_out_struct(&call, &cb_type_nvmlBAR1Memory_t);
     __typeof__(nvmlDeviceGetBAR1MemoryInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetBAR1MemoryInfo);
     if (entry) {
@@ -4498,7 +4507,7 @@ static PyObject *wrap_nvmlDeviceGetViolationStatus(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetViolationStatus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPerfPolicyType_t perfPolicyType = (nvmlPerfPolicyType_t)cb_in_enum(&call, 1, &cb_type_nvmlPerfPolicyType_t);
     cb_struct *violTime = cb_out_struct(&call, &cb_type_nvmlViolationTime_t);
     __typeof__(nvmlDeviceGetViolationStatus) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetViolationStatus);
@@ -4534,7 +4543,7 @@ static PyObject *wrap_nvmlDeviceGetIrqNum(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetIrqNum, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int irqNum = 0;
     __typeof__(nvmlDeviceGetIrqNum) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetIrqNum);
     if (entry) {
@@ -4568,7 +4577,7 @@ static PyObject *wrap_nvmlDeviceGetNumGpuCores(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetNumGpuCores, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int numCores = 0;
     __typeof__(nvmlDeviceGetNumGpuCores) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetNumGpuCores);
     if (entry) {
@@ -4602,7 +4611,7 @@ static PyObject *wrap_nvmlDeviceGetPowerSource(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPowerSource, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPowerSource_t powerSource = 0;
     __typeof__(nvmlDeviceGetPowerSource) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPowerSource);
     if (entry) {
@@ -4636,7 +4645,7 @@ static PyObject *wrap_nvmlDeviceGetMemoryBusWidth(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetMemoryBusWidth, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int busWidth = 0;
     __typeof__(nvmlDeviceGetMemoryBusWidth) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetMemoryBusWidth);
     if (entry) {
@@ -4670,7 +4679,7 @@ static PyObject *wrap_nvmlDeviceGetPcieLinkMaxSpeed(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPcieLinkMaxSpeed, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int maxSpeed = 0;
     __typeof__(nvmlDeviceGetPcieLinkMaxSpeed) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPcieLinkMaxSpeed);
     if (entry) {
@@ -4704,7 +4713,7 @@ static PyObject *wrap_nvmlDeviceGetPcieSpeed(cb_mode call_mode, PyObject *const 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPcieSpeed, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int pcieSpeed = 0;
     __typeof__(nvmlDeviceGetPcieSpeed) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPcieSpeed);
     if (entry) {
@@ -4738,7 +4747,7 @@ static PyObject *wrap_nvmlDeviceGetAdaptiveClockInfoStatus(cb_mode call_mode, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAdaptiveClockInfoStatus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int adaptiveClockStatus = 0;
     __typeof__(nvmlDeviceGetAdaptiveClockInfoStatus) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAdaptiveClockInfoStatus);
     if (entry) {
@@ -4772,7 +4781,7 @@ static PyObject *wrap_nvmlDeviceGetBusType(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetBusType, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlBusType_t type = 0;
     __typeof__(nvmlDeviceGetBusType) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetBusType);
     if (entry) {
@@ -4806,7 +4815,7 @@ static PyObject *wrap_nvmlDeviceGetGpuFabricInfo(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuFabricInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *gpuFabricInfo = cb_out_struct(&call, &cb_type_nvmlGpuFabricInfo_t);
     __typeof__(nvmlDeviceGetGpuFabricInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuFabricInfo);
     if (entry) {
@@ -4840,7 +4849,7 @@ static PyObject *wrap_nvmlDeviceGetGpuFabricInfoV(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuFabricInfoV, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *gpuFabricInfo = cb_out_struct(&call, &cb_type_nvmlGpuFabricInfo_v3_t);
     __typeof__(nvmlDeviceGetGpuFabricInfoV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuFabricInfoV);
     if (entry) {
@@ -4874,7 +4883,7 @@ static PyObject *wrap_nvmlDeviceGetGpuFabricInfo_v4(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuFabricInfo_v4, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *gpuFabricInfo = cb_out_struct(&call, &cb_type_nvmlGpuFabricInfo_v4_t);
     __typeof__(nvmlDeviceGetGpuFabricInfo_v4) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuFabricInfo_v4);
     if (entry) {
@@ -4908,7 +4917,7 @@ static PyObject *wrap_nvmlDeviceGetGpuFabricInfo_v5(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGpuFabricInfo_v5, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *gpuFabricInfo = cb_out_struct(&call, &cb_type_nvmlGpuFabricInfo_v5_t);
     __typeof__(nvmlDeviceGetGpuFabricInfo_v5) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGpuFabricInfo_v5);
     if (entry) {
@@ -5006,7 +5015,7 @@ static PyObject *wrap_nvmlDeviceGetConfComputeMemSizeInfo(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetConfComputeMemSizeInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *memInfo = cb_out_struct(&call, &cb_type_nvmlConfComputeMemSizeInfo_t);
     __typeof__(nvmlDeviceGetConfComputeMemSizeInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetConfComputeMemSizeInfo);
     if (entry) {
@@ -5072,7 +5081,7 @@ static PyObject *wrap_nvmlDeviceGetConfComputeProtectedMemoryUsage(cb_mode call_
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetConfComputeProtectedMemoryUsage, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *memory = cb_out_struct(&call, &cb_type_nvmlMemory_t);
     __typeof__(nvmlDeviceGetConfComputeProtectedMemoryUsage) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetConfComputeProtectedMemoryUsage);
     if (entry) {
@@ -5106,7 +5115,7 @@ static PyObject *wrap_nvmlDeviceGetConfComputeGpuCertificate(cb_mode call_mode, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetConfComputeGpuCertificate, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *gpuCert = cb_out_struct(&call, &cb_type_nvmlConfComputeGpuCertificate_t);
     __typeof__(nvmlDeviceGetConfComputeGpuCertificate) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetConfComputeGpuCertificate);
     if (entry) {
@@ -5140,7 +5149,7 @@ static PyObject *wrap_nvmlDeviceGetConfComputeGpuAttestationReport(cb_mode call_
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetConfComputeGpuAttestationReport, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *gpuAtstReport = cb_out_struct(&call, &cb_type_nvmlConfComputeGpuAttestationReport_t);
     cb_in_member(&call, 1, gpuAtstReport, 3); /* nonce */
     __typeof__(nvmlDeviceGetConfComputeGpuAttestationReport) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetConfComputeGpuAttestationReport);
@@ -5176,7 +5185,8 @@ static PyObject *wrap_nvmlSystemGetConfComputeKeyRotationThresholdInfo(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *pKeyRotationThrInfo = CB_LOCAL_REQUEST(&cb_type_nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, nvmlConfComputeGetKeyRotationThresholdInfo_v1_t);
+    nvmlConfComputeGetKeyRotationThresholdInfo_v1_t pKeyRotationThrInfo_bytes;
+    cb_struct pKeyRotationThrInfo_object, *pKeyRotationThrInfo = cb_local_request(&pKeyRotationThrInfo_object, &cb_type_nvmlConfComputeGetKeyRotationThresholdInfo_v1_t, &pKeyRotationThrInfo_bytes);
     __typeof__(nvmlSystemGetConfComputeKeyRotationThresholdInfo) *entry = cb_entry(&call, &cb_function_nvmlSystemGetConfComputeKeyRotationThresholdInfo);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -5208,7 +5218,7 @@ static PyObject *wrap_nvmlDeviceSetConfComputeUnprotectedMemSize(cb_mode call_mo
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetConfComputeUnprotectedMemSize, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned long long sizeKiB = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
     __typeof__(nvmlDeviceSetConfComputeUnprotectedMemSize) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetConfComputeUnprotectedMemSize);
     if (entry) {
@@ -5270,7 +5280,8 @@ static PyObject *wrap_nvmlSystemSetConfComputeKeyRotationThresholdInfo(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *pKeyRotationThrInfo = CB_LOCAL_REQUEST(&cb_type_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, nvmlConfComputeSetKeyRotationThresholdInfo_v1_t);
+    nvmlConfComputeSetKeyRotationThresholdInfo_v1_t pKeyRotationThrInfo_bytes;
+    cb_struct pKeyRotationThrInfo_object, *pKeyRotationThrInfo = cb_local_request(&pKeyRotationThrInfo_object, &cb_type_nvmlConfComputeSetKeyRotationThresholdInfo_v1_t, &pKeyRotationThrInfo_bytes);
     cb_in_member(&call, 0, pKeyRotationThrInfo, 1); /* maxAttackerAdvantage */
     __typeof__(nvmlSystemSetConfComputeKeyRotationThresholdInfo) *entry = cb_entry(&call, &cb_function_nvmlSystemSetConfComputeKeyRotationThresholdInfo);
     if (entry) {
@@ -5365,7 +5376,7 @@ static PyObject *wrap_nvmlDeviceGetGspFirmwareVersion(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGspFirmwareVersion, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     char *version = cb_out_bytes(&call, -1, NVML_GSP_FIRMWARE_VERSION_BUF_SIZE);
     __typeof__(nvmlDeviceGetGspFirmwareVersion) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGspFirmwareVersion);
     if (entry) {
@@ -5400,7 +5411,7 @@ static PyObject *wrap_nvmlDeviceGetGspFirmwareMode(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGspFirmwareMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int isEnabled = 0;
     unsigned int defaultMode = 0;
     __typeof__(nvmlDeviceGetGspFirmwareMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGspFirmwareMode);
@@ -5437,7 +5448,7 @@ static PyObject *wrap_nvmlDeviceGetSramEccErrorStatus(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSramEccErrorStatus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *status_ = cb_out_struct(&call, &cb_type_nvmlEccSramErrorStatus_v1_t);
     __typeof__(nvmlDeviceGetSramEccErrorStatus) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetSramEccErrorStatus);
     if (entry) {
@@ -5471,8 +5482,9 @@ static PyObject *wrap_nvmlDeviceSetPowerManagementLimit_v2(cb_mode call_mode, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetPowerManagementLimit_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *powerValue = CB_LOCAL_REQUEST(&cb_type_nvmlPowerValue_v2_t, nvmlPowerValue_v2_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlPowerValue_v2_t powerValue_bytes;
+    cb_struct powerValue_object, *powerValue = cb_local_request(&powerValue_object, &cb_type_nvmlPowerValue_v2_t, &powerValue_bytes);
     cb_in_member(&call, 1, powerValue, 1); /* powerScope */
     cb_in_member(&call, 2, powerValue, 2); /* powerValueMw */
     __typeof__(nvmlDeviceSetPowerManagementLimit_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetPowerManagementLimit_v2);

@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDeviceSetPersistenceMode(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetPersistenceMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t mode = (nvmlEnableState_t)cb_in_enum(&call, 1, &cb_type_nvmlEnableState_t);
     __typeof__(nvmlDeviceSetPersistenceMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetPersistenceMode);
     if (entry) {
@@ -37,7 +37,7 @@ static PyObject *wrap_nvmlDeviceSetComputeMode(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetComputeMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlComputeMode_t mode = (nvmlComputeMode_t)cb_in_enum(&call, 1, &cb_type_nvmlComputeMode_t);
     __typeof__(nvmlDeviceSetComputeMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetComputeMode);
     if (entry) {
@@ -69,7 +69,7 @@ static PyObject *wrap_nvmlDeviceSetEccMode(cb_mode call_mode, PyObject *const *a
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetEccMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t ecc = (nvmlEnableState_t)cb_in_enum(&call, 1, &cb_type_nvmlEnableState_t);
     __typeof__(nvmlDeviceSetEccMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetEccMode);
     if (entry) {
@@ -101,7 +101,7 @@ static PyObject *wrap_nvmlDeviceClearEccErrorCounts(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceClearEccErrorCounts, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEccCounterType_t counterType = (nvmlEccCounterType_t)cb_in_enum(&call, 1, &cb_type_nvmlEccCounterType_t);
     __typeof__(nvmlDeviceClearEccErrorCounts) *entry = cb_entry(&call, &cb_function_nvmlDeviceClearEccErrorCounts);
     if (entry) {
@@ -133,7 +133,7 @@ static PyObject *wrap_nvmlDeviceSetDriverModel(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetDriverModel, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlDriverModel_t driverModel = (nvmlDriverModel_t)cb_in_enum(&call, 1, &cb_type_nvmlDriverModel_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(nvmlDeviceSetDriverModel) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetDriverModel);
@@ -167,7 +167,7 @@ static PyObject *wrap_nvmlDeviceSetGpuLockedClocks(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetGpuLockedClocks, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int minGpuClockMHz = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int maxGpuClockMHz = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(nvmlDeviceSetGpuLockedClocks) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetGpuLockedClocks);
@@ -201,7 +201,7 @@ static PyObject *wrap_nvmlDeviceResetGpuLockedClocks(cb_mode call_mode, PyObject
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceResetGpuLockedClocks, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     __typeof__(nvmlDeviceResetGpuLockedClocks) *entry = cb_entry(&call, &cb_function_nvmlDeviceResetGpuLockedClocks);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -231,7 +231,7 @@ static PyObject *wrap_nvmlDeviceSetMemoryLockedClocks(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetMemoryLockedClocks, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int minMemClockMHz = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int maxMemClockMHz = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(nvmlDeviceSetMemoryLockedClocks) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetMemoryLockedClocks);
@@ -265,7 +265,7 @@ static PyObject *wrap_nvmlDeviceResetMemoryLockedClocks(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceResetMemoryLockedClocks, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     __typeof__(nvmlDeviceResetMemoryLockedClocks) *entry = cb_entry(&call, &cb_function_nvmlDeviceResetMemoryLockedClocks);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -295,7 +295,7 @@ static PyObject *wrap_nvmlDeviceSetApplicationsClocks(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetApplicationsClocks, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int memClockMHz = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int graphicsClockMHz = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(nvmlDeviceSetApplicationsClocks) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetApplicationsClocks);
@@ -329,7 +329,7 @@ static PyObject *wrap_nvmlDeviceResetApplicationsClocks(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceResetApplicationsClocks, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     __typeof__(nvmlDeviceResetApplicationsClocks) *entry = cb_entry(&call, &cb_function_nvmlDeviceResetApplicationsClocks);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -359,7 +359,7 @@ static PyObject *wrap_nvmlDeviceSetAutoBoostedClocksEnabled(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetAutoBoostedClocksEnabled, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t enabled = (nvmlEnableState_t)cb_in_enum(&call, 1, &cb_type_nvmlEnableState_t);
     __typeof__(nvmlDeviceSetAutoBoostedClocksEnabled) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetAutoBoostedClocksEnabled);
     if (entry) {
@@ -391,7 +391,7 @@ static PyObject *wrap_nvmlDeviceSetDefaultAutoBoostedClocksEnabled(cb_mode call_
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetDefaultAutoBoostedClocksEnabled, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t enabled = (nvmlEnableState_t)cb_in_enum(&call, 1, &cb_type_nvmlEnableState_t);
     unsigned int flags = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(nvmlDeviceSetDefaultAutoBoostedClocksEnabled) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetDefaultAutoBoostedClocksEnabled);
@@ -425,7 +425,7 @@ static PyObject *wrap_nvmlDeviceSetDefaultFanSpeed_v2(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetDefaultFanSpeed_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int fan = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     __typeof__(nvmlDeviceSetDefaultFanSpeed_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetDefaultFanSpeed_v2);
     if (entry) {
@@ -457,7 +457,7 @@ static PyObject *wrap_nvmlDeviceSetFanControlPolicy(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetFanControlPolicy, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int fan = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     nvmlFanControlPolicy_t policy = (nvmlFanControlPolicy_t)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(nvmlDeviceSetFanControlPolicy) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetFanControlPolicy);
@@ -491,7 +491,7 @@ static PyObject *wrap_nvmlDeviceSetTemperatureThreshold(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetTemperatureThreshold, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlTemperatureThresholds_t thresholdType = (nvmlTemperatureThresholds_t)cb_in_enum(&call, 1, &cb_type_nvmlTemperatureThresholds_t);
     int temp = {0};
     cb_in_value(&call, 2, &cb_int32, &temp);
@@ -526,7 +526,7 @@ static PyObject *wrap_nvmlDeviceSetPowerManagementLimit(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetPowerManagementLimit, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int limit = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     __typeof__(nvmlDeviceSetPowerManagementLimit) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetPowerManagementLimit);
     if (entry) {
@@ -558,7 +558,7 @@ static PyObject *wrap_nvmlDeviceSetGpuOperationMode(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetGpuOperationMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlGpuOperationMode_t mode = (nvmlGpuOperationMode_t)cb_in_enum(&call, 1, &cb_type_nvmlGpuOperationMode_t);
     __typeof__(nvmlDeviceSetGpuOperationMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetGpuOperationMode);
     if (entry) {
@@ -590,7 +590,7 @@ static PyObject *wrap_nvmlDeviceSetAPIRestriction(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetAPIRestriction, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlRestrictedAPI_t apiType = (nvmlRestrictedAPI_t)cb_in_enum(&call, 1, &cb_type_nvmlRestrictedAPI_t);
     nvmlEnableState_t isRestricted = (nvmlEnableState_t)cb_in_enum(&call, 2, &cb_type_nvmlEnableState_t);
     __typeof__(nvmlDeviceSetAPIRestriction) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetAPIRestriction);
@@ -624,7 +624,7 @@ static PyObject *wrap_nvmlDeviceSetFanSpeed_v2(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetFanSpeed_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int fan = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int speed = (unsigned int)cb_in_integer(&call, 2, &cb_uint32);
     __typeof__(nvmlDeviceSetFanSpeed_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetFanSpeed_v2);
@@ -658,7 +658,7 @@ static PyObject *wrap_nvmlDeviceSetGpcClkVfOffset(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetGpcClkVfOffset, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     int offset = (int)cb_in_integer(&call, 1, &cb_int32);
     __typeof__(nvmlDeviceSetGpcClkVfOffset) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetGpcClkVfOffset);
     if (entry) {
@@ -690,7 +690,7 @@ static PyObject *wrap_nvmlDeviceSetMemClkVfOffset(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetMemClkVfOffset, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     int offset = (int)cb_in_integer(&call, 1, &cb_int32);
     __typeof__(nvmlDeviceSetMemClkVfOffset) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetMemClkVfOffset);
     if (entry) {
@@ -722,7 +722,7 @@ static PyObject *wrap_nvmlDeviceSetAccountingMode(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetAccountingMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t mode = (nvmlEnableState_t)cb_in_enum(&call, 1, &cb_type_nvmlEnableState_t);
     __typeof__(nvmlDeviceSetAccountingMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetAccountingMode);
     if (entry) {
@@ -754,7 +754,7 @@ static PyObject *wrap_nvmlDeviceClearAccountingPids(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceClearAccountingPids, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     __typeof__(nvmlDeviceClearAccountingPids) *entry = cb_entry(&call, &cb_function_nvmlDeviceClearAccountingPids);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();

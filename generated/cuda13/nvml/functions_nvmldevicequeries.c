@@ -69,7 +69,7 @@ static PyObject *wrap_nvmlDeviceGetAttributes(cb_mode call_mode, PyObject *const
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAttributes, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *attributes = cb_out_struct(&call, &cb_type_nvmlDeviceAttributes_t);
     __typeof__(nvmlDeviceGetAttributes) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAttributes);
     if (entry) {
@@ -103,7 +103,7 @@ static PyObject *wrap_nvmlDeviceGetAttributes_v2(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAttributes_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *attributes = cb_out_struct(&call, &cb_type_nvmlDeviceAttributes_t);
     __typeof__(nvmlDeviceGetAttributes_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAttributes_v2);
     if (entry) {
@@ -273,7 +273,8 @@ static PyObject *wrap_nvmlDeviceGetHandleByUUIDV(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHandleByUUIDV, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *uuid = CB_LOCAL_REQUEST(&cb_type_nvmlUUID_v1_t, nvmlUUID_v1_t);
+    nvmlUUID_v1_t uuid_bytes;
+    cb_struct uuid_object, *uuid = cb_local_request(&uuid_object, &cb_type_nvmlUUID_v1_t, &uuid_bytes);
     cb_in_member(&call, 0, uuid, 1); /* type */
     cb_in_member(&call, 1, uuid, 2); /* value */
     nvmlDevice_t device = 0;
@@ -379,7 +380,7 @@ static PyObject *wrap_nvmlDeviceGetName(cb_mode call_mode, PyObject *const *args
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetName, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int length = NVML_DEVICE_NAME_V2_BUFFER_SIZE;
     char *name = cb_out_bytes(&call, -1, length);
     __typeof__(nvmlDeviceGetName) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetName);
@@ -415,7 +416,7 @@ static PyObject *wrap_nvmlDeviceGetBrand(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetBrand, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlBrandType_t type = 0;
     __typeof__(nvmlDeviceGetBrand) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetBrand);
     if (entry) {
@@ -449,7 +450,7 @@ static PyObject *wrap_nvmlDeviceGetIndex(cb_mode call_mode, PyObject *const *arg
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetIndex, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int index = 0;
     __typeof__(nvmlDeviceGetIndex) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetIndex);
     if (entry) {
@@ -483,7 +484,7 @@ static PyObject *wrap_nvmlDeviceGetSerial(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSerial, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int length = NVML_DEVICE_SERIAL_BUFFER_SIZE;
     char *serial = cb_out_bytes(&call, -1, length);
     __typeof__(nvmlDeviceGetSerial) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetSerial);
@@ -519,7 +520,7 @@ static PyObject *wrap_nvmlDeviceGetModuleId(cb_mode call_mode, PyObject *const *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetModuleId, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int moduleId = 0;
     __typeof__(nvmlDeviceGetModuleId) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetModuleId);
     if (entry) {
@@ -553,7 +554,7 @@ static PyObject *wrap_nvmlDeviceGetC2cModeInfoV(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetC2cModeInfoV, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *c2cModeInfo = cb_out_struct(&call, &cb_type_nvmlC2cModeInfo_v1_t);
     __typeof__(nvmlDeviceGetC2cModeInfoV) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetC2cModeInfoV);
     if (entry) {
@@ -587,7 +588,7 @@ static PyObject *wrap_nvmlDeviceGetAccountingMode(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAccountingMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t mode = 0;
     __typeof__(nvmlDeviceGetAccountingMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAccountingMode);
     if (entry) {
@@ -621,7 +622,7 @@ static PyObject *wrap_nvmlDeviceGetAccountingStats(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAccountingStats, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int pid = (unsigned int)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *stats = cb_out_struct(&call, &cb_type_nvmlAccountingStats_t);
     __typeof__(nvmlDeviceGetAccountingStats) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAccountingStats);
@@ -657,7 +658,7 @@ static PyObject *wrap_nvmlDeviceGetAccountingPids(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAccountingPids, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room count_room = {.size = 0};
 again:;
     unsigned int count = count_room.size;
@@ -696,7 +697,7 @@ static PyObject *wrap_nvmlDeviceGetAccountingBufferSize(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAccountingBufferSize, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int bufferSize = 0;
     __typeof__(nvmlDeviceGetAccountingBufferSize) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetAccountingBufferSize);
     if (entry) {
@@ -730,7 +731,7 @@ static PyObject *wrap_nvmlDeviceGetAccountingStats_v2(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetAccountingStats_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *stats = cb_out_struct(&call, &cb_type_nvmlAccountingStats_v2_t);
     if (!cb_is_absent(call.args[1]))
         cb_in_member(&call, 1, stats, 0); /* pid */
@@ -767,7 +768,7 @@ static PyObject *wrap_nvmlDeviceGetRetiredPages(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetRetiredPages, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPageRetirementCause_t cause = (nvmlPageRetirementCause_t)cb_in_enum(&call, 1, &cb_type_nvmlPageRetirementCause_t);
     cb_room pageCount_room = {.size = 0};
 again:;
@@ -808,7 +809,7 @@ static PyObject *wrap_nvmlDeviceGetRetiredPages_v2(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetRetiredPages_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPageRetirementCause_t cause = (nvmlPageRetirementCause_t)cb_in_enum(&call, 1, &cb_type_nvmlPageRetirementCause_t);
     cb_room pageCount_room = {.size = 0};
 again:;
@@ -852,7 +853,7 @@ static PyObject *wrap_nvmlDeviceGetRetiredPagesPendingStatus(cb_mode call_mode, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetRetiredPagesPendingStatus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlEnableState_t isPending = 0;
     __typeof__(nvmlDeviceGetRetiredPagesPendingStatus) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetRetiredPagesPendingStatus);
     if (entry) {
@@ -886,7 +887,7 @@ static PyObject *wrap_nvmlDeviceGetRemappedRows(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetRemappedRows, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     unsigned int corrRows = 0;
     unsigned int uncRows = 0;
     unsigned int isPending = 0;
@@ -929,7 +930,7 @@ static PyObject *wrap_nvmlDeviceGetRowRemapperHistogram(cb_mode call_mode, PyObj
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetRowRemapperHistogram, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *values = cb_out_struct(&call, &cb_type_nvmlRowRemapperHistogramValues_t);
     __typeof__(nvmlDeviceGetRowRemapperHistogram) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetRowRemapperHistogram);
     if (entry) {
@@ -963,7 +964,7 @@ static PyObject *wrap_nvmlDeviceGetArchitecture(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetArchitecture, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlDeviceArchitecture_t arch = 0;
     __typeof__(nvmlDeviceGetArchitecture) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetArchitecture);
     if (entry) {
@@ -997,7 +998,7 @@ static PyObject *wrap_nvmlDeviceGetClkMonStatus(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetClkMonStatus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *status_ = cb_out_struct(&call, &cb_type_nvmlClkMonStatus_t);
     __typeof__(nvmlDeviceGetClkMonStatus) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetClkMonStatus);
     if (entry) {
@@ -1031,7 +1032,7 @@ static PyObject *wrap_nvmlDeviceGetProcessUtilization(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetProcessUtilization, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room processSamplesCount_room = {.size = 0};
     unsigned long long lastSeenTimeStamp = (unsigned long long)cb_in_integer(&call, 1, &cb_uint64);
 again:;
@@ -1072,7 +1073,7 @@ static PyObject *wrap_nvmlDeviceGetProcessesUtilizationInfo(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetProcessesUtilizationInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *procesesUtilInfo = cb_out_struct(&call, &cb_type_nvmlProcessesUtilizationInfo_v1_t);
     cb_room procesesUtilInfo_room = {0};
     cb_in_member(&call, 1, procesesUtilInfo, 2); /* lastSeenTimeStamp */
@@ -1113,7 +1114,7 @@ static PyObject *wrap_nvmlDeviceGetPlatformInfo(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPlatformInfo, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *platformInfo = cb_out_struct(&call, &cb_type_nvmlPlatformInfo_v2_t);
     __typeof__(nvmlDeviceGetPlatformInfo) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPlatformInfo);
     if (entry) {
@@ -1147,8 +1148,9 @@ static PyObject *wrap_nvmlDeviceGetPdi(cb_mode call_mode, PyObject *const *args,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPdi, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *pdi = CB_LOCAL_REQUEST(&cb_type_nvmlPdi_v1_t, nvmlPdi_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlPdi_v1_t pdi_bytes;
+    cb_struct pdi_object, *pdi = cb_local_request(&pdi_object, &cb_type_nvmlPdi_v1_t, &pdi_bytes);
     __typeof__(nvmlDeviceGetPdi) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetPdi);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1181,8 +1183,9 @@ static PyObject *wrap_nvmlDeviceSetHostname_v1(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetHostname_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *hostname = CB_LOCAL_REQUEST(&cb_type_nvmlHostname_v1_t, nvmlHostname_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlHostname_v1_t hostname_bytes;
+    cb_struct hostname_object, *hostname = cb_local_request(&hostname_object, &cb_type_nvmlHostname_v1_t, &hostname_bytes);
     cb_in_member(&call, 1, hostname, 0); /* value */
     __typeof__(nvmlDeviceSetHostname_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetHostname_v1);
     if (entry) {
@@ -1214,8 +1217,9 @@ static PyObject *wrap_nvmlDeviceGetHostname_v1(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHostname_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *hostname = CB_LOCAL_REQUEST(&cb_type_nvmlHostname_v1_t, nvmlHostname_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlHostname_v1_t hostname_bytes;
+    cb_struct hostname_object, *hostname = cb_local_request(&hostname_object, &cb_type_nvmlHostname_v1_t, &hostname_bytes);
     __typeof__(nvmlDeviceGetHostname_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetHostname_v1);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1248,7 +1252,7 @@ static PyObject *wrap_nvmlDevicePerfMetricsGetSamples_v1(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDevicePerfMetricsGetSamples_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *samples = cb_out_struct(&call, &cb_type_nvmlPerfMetricsSamples_v1_t);
     __typeof__(nvmlDevicePerfMetricsGetSamples_v1) *entry = cb_entry(&call, &cb_function_nvmlDevicePerfMetricsGetSamples_v1);
     if (entry) {

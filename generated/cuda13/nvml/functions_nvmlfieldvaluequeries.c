@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDeviceGetFieldValues(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetFieldValues, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     int valuesCount = (int)cb_in_integer(&call, 1, &cb_count32);
     nvmlFieldValue_t *values = cb_in_list(&call, 2, &cb_type_nvmlFieldValue_t, valuesCount, CB_WRITTEN);
     __typeof__(nvmlDeviceGetFieldValues) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetFieldValues);
@@ -39,7 +39,7 @@ static PyObject *wrap_nvmlDeviceClearFieldValues(cb_mode call_mode, PyObject *co
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceClearFieldValues, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     int valuesCount = (int)cb_in_integer(&call, 1, &cb_count32);
     nvmlFieldValue_t *values = cb_in_list(&call, 2, &cb_type_nvmlFieldValue_t, valuesCount, CB_WRITTEN);
     __typeof__(nvmlDeviceClearFieldValues) *entry = cb_entry(&call, &cb_function_nvmlDeviceClearFieldValues);

@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDeviceReadWritePRM_v1(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceReadWritePRM_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPRMTLV_v1_t *buffer = cb_in_struct(&call, 1, &cb_type_nvmlPRMTLV_v1_t);
     __typeof__(nvmlDeviceReadWritePRM_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceReadWritePRM_v1);
     if (entry) {
@@ -37,7 +37,7 @@ static PyObject *wrap_nvmlDeviceReadPRMCounters_v1(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceReadPRMCounters_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPRMCounterList_v1_t *counterList = cb_in_struct(&call, 1, &cb_type_nvmlPRMCounterList_v1_t);
     __typeof__(nvmlDeviceReadPRMCounters_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceReadPRMCounters_v1);
     if (entry) {

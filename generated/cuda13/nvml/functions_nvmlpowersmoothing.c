@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDevicePowerSmoothingActivatePresetProfile(cb_mode call
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDevicePowerSmoothingActivatePresetProfile, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPowerSmoothingProfile_t *profile = cb_in_struct(&call, 1, &cb_type_nvmlPowerSmoothingProfile_v1_t);
     __typeof__(nvmlDevicePowerSmoothingActivatePresetProfile) *entry = cb_entry(&call, &cb_function_nvmlDevicePowerSmoothingActivatePresetProfile);
     if (entry) {
@@ -37,7 +37,7 @@ static PyObject *wrap_nvmlDevicePowerSmoothingUpdatePresetProfileParam(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDevicePowerSmoothingUpdatePresetProfileParam, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPowerSmoothingProfile_t *profile = cb_in_struct(&call, 1, &cb_type_nvmlPowerSmoothingProfile_v1_t);
     __typeof__(nvmlDevicePowerSmoothingUpdatePresetProfileParam) *entry = cb_entry(&call, &cb_function_nvmlDevicePowerSmoothingUpdatePresetProfileParam);
     if (entry) {
@@ -69,7 +69,7 @@ static PyObject *wrap_nvmlDevicePowerSmoothingSetState(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDevicePowerSmoothingSetState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlPowerSmoothingState_t *state = cb_in_struct(&call, 1, &cb_type_nvmlPowerSmoothingState_v1_t);
     __typeof__(nvmlDevicePowerSmoothingSetState) *entry = cb_entry(&call, &cb_function_nvmlDevicePowerSmoothingSetState);
     if (entry) {
@@ -101,7 +101,7 @@ static PyObject *wrap_nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts(cb_mode c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *errorCounts = cb_out_struct(&call, &cb_type_nvmlEccSramUniqueUncorrectedErrorCounts_v1_t);
     cb_room errorCounts_room = {0};
 again:;
@@ -140,7 +140,7 @@ static PyObject *wrap_nvmlDeviceGetRemappedRows_v2(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetRemappedRows_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *info = cb_out_struct(&call, &cb_type_nvmlRemappedRowsInfo_v2_t);
     __typeof__(nvmlDeviceGetRemappedRows_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetRemappedRows_v2);
     if (entry) {
@@ -174,8 +174,9 @@ static PyObject *wrap_nvmlDeviceSetRusdSettings_v1(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetRusdSettings_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *settings = CB_LOCAL_REQUEST(&cb_type_nvmlRusdSettings_v1_t, nvmlRusdSettings_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlRusdSettings_v1_t settings_bytes;
+    cb_struct settings_object, *settings = cb_local_request(&settings_object, &cb_type_nvmlRusdSettings_v1_t, &settings_bytes);
     cb_in_member(&call, 1, settings, 1); /* pollMask */
     __typeof__(nvmlDeviceSetRusdSettings_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetRusdSettings_v1);
     if (entry) {
@@ -207,7 +208,7 @@ static PyObject *wrap_nvmlDeviceGetBankRemapperStatus_v1(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetBankRemapperStatus_v1, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pBankRemapperStatus = cb_out_struct(&call, &cb_type_nvmlEccBankRemapperStatus_v1_t);
     __typeof__(nvmlDeviceGetBankRemapperStatus_v1) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetBankRemapperStatus_v1);
     if (entry) {

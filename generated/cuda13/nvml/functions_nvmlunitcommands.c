@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlUnitSetLedState(cb_mode call_mode, PyObject *const *ar
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlUnitSetLedState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlUnit_t unit = (nvmlUnit_t)cb_in_handle(&call, 0, &cb_type_nvmlUnit_t);
+    nvmlUnit_t unit = (nvmlUnit_t)cb_in_integer(&call, 0, &cb_type_nvmlUnit_t);
     nvmlLedColor_t color = (nvmlLedColor_t)cb_in_enum(&call, 1, &cb_type_nvmlLedColor_t);
     __typeof__(nvmlUnitSetLedState) *entry = cb_entry(&call, &cb_function_nvmlUnitSetLedState);
     if (entry) {

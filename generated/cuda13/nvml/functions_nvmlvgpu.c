@@ -39,7 +39,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuCapabilities(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuCapabilities, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlDeviceVgpuCapability_t capability = (nvmlDeviceVgpuCapability_t)cb_in_enum(&call, 1, &cb_type_nvmlDeviceVgpuCapability_t);
     unsigned int capResult = 0;
     __typeof__(nvmlDeviceGetVgpuCapabilities) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuCapabilities);
@@ -75,7 +75,7 @@ static PyObject *wrap_nvmlDeviceGetSupportedVgpus(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetSupportedVgpus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room vgpuCount_room = {.size = 0};
 again:;
     unsigned int vgpuCount = vgpuCount_room.size;
@@ -114,7 +114,7 @@ static PyObject *wrap_nvmlDeviceGetCreatableVgpus(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetCreatableVgpus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room vgpuCount_room = {.size = 0};
 again:;
     unsigned int vgpuCount = vgpuCount_room.size;
@@ -481,7 +481,7 @@ static PyObject *wrap_nvmlVgpuTypeGetMaxInstances(cb_mode call_mode, PyObject *c
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlVgpuTypeGetMaxInstances, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlVgpuTypeId_t vgpuTypeId = (nvmlVgpuTypeId_t)cb_in_integer(&call, 1, &cb_uint32);
     unsigned int vgpuInstanceCount = 0;
     __typeof__(nvmlVgpuTypeGetMaxInstances) *entry = cb_entry(&call, &cb_function_nvmlVgpuTypeGetMaxInstances);
@@ -585,7 +585,7 @@ static PyObject *wrap_nvmlDeviceGetActiveVgpus(cb_mode call_mode, PyObject *cons
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetActiveVgpus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room vgpuCount_room = {.size = 0};
 again:;
     unsigned int vgpuCount = vgpuCount_room.size;
@@ -1269,7 +1269,7 @@ static PyObject *wrap_nvmlGpuInstanceGetCreatableVgpus(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetCreatableVgpus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pVgpus = cb_out_struct(&call, &cb_type_nvmlVgpuTypeIdInfo_v1_t);
     cb_room pVgpus_room = {0};
 again:;
@@ -1308,7 +1308,8 @@ static PyObject *wrap_nvmlVgpuTypeGetMaxInstancesPerGpuInstance(cb_mode call_mod
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlVgpuTypeGetMaxInstancesPerGpuInstance, call_mode, args, nargs, keywords))
         return NULL;
-    cb_struct *pMaxInstance = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuTypeMaxInstance_v1_t, nvmlVgpuTypeMaxInstance_v1_t);
+    nvmlVgpuTypeMaxInstance_v1_t pMaxInstance_bytes;
+    cb_struct pMaxInstance_object, *pMaxInstance = cb_local_request(&pMaxInstance_object, &cb_type_nvmlVgpuTypeMaxInstance_v1_t, &pMaxInstance_bytes);
     cb_in_member(&call, 0, pMaxInstance, 1); /* vgpuTypeId */
     __typeof__(nvmlVgpuTypeGetMaxInstancesPerGpuInstance) *entry = cb_entry(&call, &cb_function_nvmlVgpuTypeGetMaxInstancesPerGpuInstance);
     if (entry) {
@@ -1342,7 +1343,7 @@ static PyObject *wrap_nvmlGpuInstanceGetActiveVgpus(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetActiveVgpus, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pVgpuInstanceInfo = cb_out_struct(&call, &cb_type_nvmlActiveVgpuInstanceInfo_v1_t);
     cb_room pVgpuInstanceInfo_room = {0};
 again:;
@@ -1381,7 +1382,7 @@ static PyObject *wrap_nvmlGpuInstanceSetVgpuSchedulerState(cb_mode call_mode, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceSetVgpuSchedulerState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     nvmlVgpuSchedulerState_t *pScheduler = cb_in_struct(&call, 1, &cb_type_nvmlVgpuSchedulerState_v1_t);
     __typeof__(nvmlGpuInstanceSetVgpuSchedulerState) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceSetVgpuSchedulerState);
     if (entry) {
@@ -1413,7 +1414,7 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuSchedulerState(cb_mode call_mode, Py
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetVgpuSchedulerState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pSchedulerStateInfo = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerStateInfo_v1_t);
     if (!cb_is_absent(call.args[1]))
         cb_in_member(&call, 1, pSchedulerStateInfo, 1); /* engineId */
@@ -1450,7 +1451,7 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuSchedulerLog(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetVgpuSchedulerLog, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pSchedulerLogInfo = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerLogInfo_v1_t);
     if (!cb_is_absent(call.args[1]))
         cb_in_member(&call, 1, pSchedulerLogInfo, 1); /* engineId */
@@ -1487,7 +1488,7 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuTypeCreatablePlacements(cb_mode call
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetVgpuTypeCreatablePlacements, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pCreatablePlacementInfo = cb_out_struct(&call, &cb_type_nvmlVgpuCreatablePlacementInfo_v1_t);
     cb_room pCreatablePlacementInfo_room = {0};
     cb_in_member(&call, 1, pCreatablePlacementInfo, 1); /* vgpuTypeId */
@@ -1528,8 +1529,9 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuHeterogeneousMode(cb_mode call_mode,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
-    cb_struct *pHeterogeneousMode = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuHeterogeneousMode_v1_t, nvmlVgpuHeterogeneousMode_v1_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode_bytes;
+    cb_struct pHeterogeneousMode_object, *pHeterogeneousMode = cb_local_request(&pHeterogeneousMode_object, &cb_type_nvmlVgpuHeterogeneousMode_v1_t, &pHeterogeneousMode_bytes);
     __typeof__(nvmlGpuInstanceGetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceGetVgpuHeterogeneousMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -1562,8 +1564,9 @@ static PyObject *wrap_nvmlGpuInstanceSetVgpuHeterogeneousMode(cb_mode call_mode,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceSetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
-    cb_struct *pHeterogeneousMode = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuHeterogeneousMode_v1_t, nvmlVgpuHeterogeneousMode_v1_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode_bytes;
+    cb_struct pHeterogeneousMode_object, *pHeterogeneousMode = cb_local_request(&pHeterogeneousMode_object, &cb_type_nvmlVgpuHeterogeneousMode_v1_t, &pHeterogeneousMode_bytes);
     cb_in_member(&call, 1, pHeterogeneousMode, 1); /* mode */
     __typeof__(nvmlGpuInstanceSetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceSetVgpuHeterogeneousMode);
     if (entry) {
@@ -1595,7 +1598,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuSchedulerState_v2(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuSchedulerState_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pSchedulerStateInfo = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerStateInfo_v2_t);
     if (!cb_is_absent(call.args[1]))
         cb_in_member(&call, 1, pSchedulerStateInfo, 0); /* engineId */
@@ -1632,7 +1635,7 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuSchedulerState_v2(cb_mode call_mode,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetVgpuSchedulerState_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pSchedulerStateInfo = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerStateInfo_v2_t);
     if (!cb_is_absent(call.args[1]))
         cb_in_member(&call, 1, pSchedulerStateInfo, 0); /* engineId */
@@ -1669,7 +1672,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuSchedulerLog_v2(cb_mode call_mode, PyObje
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuSchedulerLog_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pSchedulerLogInfo = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerLogInfo_v2_t);
     if (!cb_is_absent(call.args[1]))
         cb_in_member(&call, 1, pSchedulerLogInfo, 0); /* engineId */
@@ -1706,7 +1709,7 @@ static PyObject *wrap_nvmlGpuInstanceGetVgpuSchedulerLog_v2(cb_mode call_mode, P
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceGetVgpuSchedulerLog_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     cb_struct *pSchedulerLogInfo = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerLogInfo_v2_t);
     if (!cb_is_absent(call.args[1]))
         cb_in_member(&call, 1, pSchedulerLogInfo, 0); /* engineId */
@@ -1743,7 +1746,7 @@ static PyObject *wrap_nvmlDeviceSetVgpuSchedulerState_v2(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetVgpuSchedulerState_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlVgpuSchedulerState_v2_t *pSchedulerState = cb_in_struct(&call, 1, &cb_type_nvmlVgpuSchedulerState_v2_t);
     __typeof__(nvmlDeviceSetVgpuSchedulerState_v2) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetVgpuSchedulerState_v2);
     if (entry) {
@@ -1775,7 +1778,7 @@ static PyObject *wrap_nvmlGpuInstanceSetVgpuSchedulerState_v2(cb_mode call_mode,
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlGpuInstanceSetVgpuSchedulerState_v2, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_handle(&call, 0, &cb_type_nvmlGpuInstance_t);
+    nvmlGpuInstance_t gpuInstance = (nvmlGpuInstance_t)cb_in_integer(&call, 0, &cb_type_nvmlGpuInstance_t);
     nvmlVgpuSchedulerState_v2_t *pSchedulerState = cb_in_struct(&call, 1, &cb_type_nvmlVgpuSchedulerState_v2_t);
     __typeof__(nvmlGpuInstanceSetVgpuSchedulerState_v2) *entry = cb_entry(&call, &cb_function_nvmlGpuInstanceSetVgpuSchedulerState_v2);
     if (entry) {

@@ -44,7 +44,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuMetadata(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuMetadata, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room bufferSize_room = {.size = 0};
 again:;
     cb_struct *pgpuMetadata = cb_out_larger_struct(&call, &cb_type_nvmlVgpuPgpuMetadata_t, bufferSize_room.size);
@@ -119,7 +119,7 @@ static PyObject *wrap_nvmlDeviceGetPgpuMetadataString(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetPgpuMetadataString, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_room bufferSize_room = {.size = 0};
 again:;
     char *pgpuMetadata = cb_out_list(&call, &cb_uint8, bufferSize_room.size, CB_NULLABLE);
@@ -159,7 +159,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuSchedulerLog(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuSchedulerLog, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pSchedulerLog = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerLog_t);
     __typeof__(nvmlDeviceGetVgpuSchedulerLog) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuSchedulerLog);
     if (entry) {
@@ -193,7 +193,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuSchedulerState(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuSchedulerState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pSchedulerState = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerGetState_t);
     __typeof__(nvmlDeviceGetVgpuSchedulerState) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuSchedulerState);
     if (entry) {
@@ -227,7 +227,7 @@ static PyObject *wrap_nvmlDeviceSetVgpuSchedulerState(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetVgpuSchedulerState, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlVgpuSchedulerSetState_t *pSchedulerState = cb_in_struct(&call, 1, &cb_type_nvmlVgpuSchedulerSetState_t);
     __typeof__(nvmlDeviceSetVgpuSchedulerState) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetVgpuSchedulerState);
     if (entry) {
@@ -259,7 +259,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuSchedulerCapabilities(cb_mode call_mode, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuSchedulerCapabilities, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pCapabilities = cb_out_struct(&call, &cb_type_nvmlVgpuSchedulerCapabilities_t);
     __typeof__(nvmlDeviceGetVgpuSchedulerCapabilities) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuSchedulerCapabilities);
     if (entry) {

@@ -5,7 +5,7 @@ static PyObject *wrap_nvmlDeviceGetVirtualizationMode(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVirtualizationMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlGpuVirtualizationMode_t pVirtualMode = 0;
     __typeof__(nvmlDeviceGetVirtualizationMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVirtualizationMode);
     if (entry) {
@@ -39,7 +39,7 @@ static PyObject *wrap_nvmlDeviceGetHostVgpuMode(cb_mode call_mode, PyObject *con
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetHostVgpuMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlHostVgpuMode_t pHostVgpuMode = 0;
     __typeof__(nvmlDeviceGetHostVgpuMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetHostVgpuMode);
     if (entry) {
@@ -73,7 +73,7 @@ static PyObject *wrap_nvmlDeviceSetVirtualizationMode(cb_mode call_mode, PyObjec
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetVirtualizationMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlGpuVirtualizationMode_t virtualMode = (nvmlGpuVirtualizationMode_t)cb_in_enum(&call, 1, &cb_type_nvmlGpuVirtualizationMode_t);
     __typeof__(nvmlDeviceSetVirtualizationMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetVirtualizationMode);
     if (entry) {
@@ -105,8 +105,9 @@ static PyObject *wrap_nvmlDeviceGetVgpuHeterogeneousMode(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *pHeterogeneousMode = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuHeterogeneousMode_v1_t, nvmlVgpuHeterogeneousMode_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode_bytes;
+    cb_struct pHeterogeneousMode_object, *pHeterogeneousMode = cb_local_request(&pHeterogeneousMode_object, &cb_type_nvmlVgpuHeterogeneousMode_v1_t, &pHeterogeneousMode_bytes);
     __typeof__(nvmlDeviceGetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetVgpuHeterogeneousMode);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -139,8 +140,9 @@ static PyObject *wrap_nvmlDeviceSetVgpuHeterogeneousMode(cb_mode call_mode, PyOb
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetVgpuHeterogeneousMode, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
-    cb_struct *pHeterogeneousMode = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuHeterogeneousMode_v1_t, nvmlVgpuHeterogeneousMode_v1_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlVgpuHeterogeneousMode_v1_t pHeterogeneousMode_bytes;
+    cb_struct pHeterogeneousMode_object, *pHeterogeneousMode = cb_local_request(&pHeterogeneousMode_object, &cb_type_nvmlVgpuHeterogeneousMode_v1_t, &pHeterogeneousMode_bytes);
     cb_in_member(&call, 1, pHeterogeneousMode, 1); /* mode */
     __typeof__(nvmlDeviceSetVgpuHeterogeneousMode) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetVgpuHeterogeneousMode);
     if (entry) {
@@ -173,7 +175,8 @@ static PyObject *wrap_nvmlVgpuInstanceGetPlacementId(cb_mode call_mode, PyObject
     if (!cb_begin(&call, &cb_function_nvmlVgpuInstanceGetPlacementId, call_mode, args, nargs, keywords))
         return NULL;
     nvmlVgpuInstance_t vgpuInstance = (nvmlVgpuInstance_t)cb_in_integer(&call, 0, &cb_uint32);
-    cb_struct *pPlacement = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuPlacementId_v1_t, nvmlVgpuPlacementId_v1_t);
+    nvmlVgpuPlacementId_v1_t pPlacement_bytes;
+    cb_struct pPlacement_object, *pPlacement = cb_local_request(&pPlacement_object, &cb_type_nvmlVgpuPlacementId_v1_t, &pPlacement_bytes);
     __typeof__(nvmlVgpuInstanceGetPlacementId) *entry = cb_entry(&call, &cb_function_nvmlVgpuInstanceGetPlacementId);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -206,7 +209,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuTypeSupportedPlacements(cb_mode call_mode
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuTypeSupportedPlacements, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlVgpuTypeId_t vgpuTypeId = (nvmlVgpuTypeId_t)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *pPlacementList = cb_out_struct(&call, &cb_type_nvmlVgpuPlacementList_v2_t);
     cb_room pPlacementList_room = {0};
@@ -249,7 +252,7 @@ static PyObject *wrap_nvmlDeviceGetVgpuTypeCreatablePlacements(cb_mode call_mode
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetVgpuTypeCreatablePlacements, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlVgpuTypeId_t vgpuTypeId = (nvmlVgpuTypeId_t)cb_in_integer(&call, 1, &cb_uint32);
     cb_struct *pPlacementList = cb_out_struct(&call, &cb_type_nvmlVgpuPlacementList_v2_t);
     cb_room pPlacementList_room = {0};
@@ -361,7 +364,8 @@ static PyObject *wrap_nvmlVgpuInstanceGetRuntimeStateSize(cb_mode call_mode, PyO
     if (!cb_begin(&call, &cb_function_nvmlVgpuInstanceGetRuntimeStateSize, call_mode, args, nargs, keywords))
         return NULL;
     nvmlVgpuInstance_t vgpuInstance = (nvmlVgpuInstance_t)cb_in_integer(&call, 0, &cb_uint32);
-    cb_struct *pState = CB_LOCAL_REQUEST(&cb_type_nvmlVgpuRuntimeState_v1_t, nvmlVgpuRuntimeState_v1_t);
+    nvmlVgpuRuntimeState_v1_t pState_bytes;
+    cb_struct pState_object, *pState = cb_local_request(&pState_object, &cb_type_nvmlVgpuRuntimeState_v1_t, &pState_bytes);
     __typeof__(nvmlVgpuInstanceGetRuntimeStateSize) *entry = cb_entry(&call, &cb_function_nvmlVgpuInstanceGetRuntimeStateSize);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -394,7 +398,7 @@ static PyObject *wrap_nvmlDeviceSetVgpuCapabilities(cb_mode call_mode, PyObject 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceSetVgpuCapabilities, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     nvmlDeviceVgpuCapability_t capability = (nvmlDeviceVgpuCapability_t)cb_in_enum(&call, 1, &cb_type_nvmlDeviceVgpuCapability_t);
     nvmlEnableState_t state = (nvmlEnableState_t)cb_in_enum(&call, 2, &cb_type_nvmlEnableState_t);
     __typeof__(nvmlDeviceSetVgpuCapabilities) *entry = cb_entry(&call, &cb_function_nvmlDeviceSetVgpuCapabilities);
@@ -428,7 +432,7 @@ static PyObject *wrap_nvmlDeviceVgpuForceGspUnload(cb_mode call_mode, PyObject *
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceVgpuForceGspUnload, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     __typeof__(nvmlDeviceVgpuForceGspUnload) *entry = cb_entry(&call, &cb_function_nvmlDeviceVgpuForceGspUnload);
     if (entry) {
         PyThreadState *thread = PyEval_SaveThread();
@@ -458,7 +462,7 @@ static PyObject *wrap_nvmlDeviceGetGridLicensableFeatures(cb_mode call_mode, PyO
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGridLicensableFeatures, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pGridLicensableFeatures = cb_out_struct(&call, &cb_type_nvmlGridLicensableFeatures_t);
     __typeof__(nvmlDeviceGetGridLicensableFeatures) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGridLicensableFeatures);
     if (entry) {
@@ -492,7 +496,7 @@ static PyObject *wrap_nvmlDeviceGetGridLicensableFeatures_v4(cb_mode call_mode, 
     cb_call call;
     if (!cb_begin(&call, &cb_function_nvmlDeviceGetGridLicensableFeatures_v4, call_mode, args, nargs, keywords))
         return NULL;
-    nvmlDevice_t device = (nvmlDevice_t)cb_in_handle(&call, 0, &cb_type_nvmlDevice_t);
+    nvmlDevice_t device = (nvmlDevice_t)cb_in_integer(&call, 0, &cb_type_nvmlDevice_t);
     cb_struct *pGridLicensableFeatures = cb_out_struct(&call, &cb_type_nvmlGridLicensableFeatures_t);
     __typeof__(nvmlDeviceGetGridLicensableFeatures_v4) *entry = cb_entry(&call, &cb_function_nvmlDeviceGetGridLicensableFeatures_v4);
     if (entry) {
