@@ -414,7 +414,8 @@ def test_a_drop_inside_the_callback_of_another_library(cupy):
 
 
 AFTER_A_FAULT = """
-import contextlib, weakref, numpy, cubind
+import contextlib, sys, weakref, numpy, cubind
+sys.path.append("..")
 from careless import busy, cu, move
 cu.cuInit(0)
 cu.cuCtxSetCurrent(cu.cuDevicePrimaryCtxRetain(0))

@@ -70,3 +70,31 @@ void cb_forget_captures_in(CUcontext context) {
     }
     cb_unlock_registry();
 }
+
+/* True also if that is not known. */
+static bool is_framework_capturing(void) {
+    CUstream streams[CB_MOST_FRAMEWORKS];
+    int count = cb_framework_streams(streams);
+    bool is_capturing = count < 0;
+    for (int i = 0; i < count; i++)
+        CB_WITHOUT_GIL(is_capturing |= cb_is_capturing(streams[i]));
+    return is_capturing;
+}
+
+/* This thread's latest foreign capture. A framework's current stream tells when its own ends. */
+static _Thread_local struct {
+    uint64_t id;
+    bool is_frameworks;
+} foreign;
+
+void cb_note_captured_call(uint64_t capture_id) {
+    if (!cb_is_in_foreign_capture || capture_id == foreign.id)
+        return;
+    foreign.id = capture_id;
+    foreign.is_frameworks = is_framework_capturing();
+}
+
+bool cb_may_be_capturing(bool is_urgent) {
+    return cb_open_captures || (cb_is_in_foreign_capture && !foreign.is_frameworks && !is_urgent) ||
+           is_framework_capturing();
+}

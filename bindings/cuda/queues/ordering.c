@@ -20,7 +20,7 @@ bool cb_find_earlier_work(cb_earlier_work *earlier, const cb_resource_list *used
     bool is_exported = false;
     for (size_t i = 0; i < earlier->stamps.count; i++)
         is_exported |= earlier->stamps.items[i].queue->kind == CB_ALL_STREAMS;
-    if (is_exported)
+    if (is_exported || (earlier->whole_context.queue && !earlier->whole_context.serial))
         earlier->framework_count = cb_framework_streams(earlier->frameworks);
     return true;
 }
@@ -47,7 +47,7 @@ static void follow(cb_stamp stamp, CUstream later) {
 
 void cb_follow_earlier_work(const cb_earlier_work *earlier, CUstream later) {
     const cb_stamps *stamps = &earlier->stamps;
-    if (!stamps->count && !earlier->whole_context.serial)
+    if (!stamps->count && !earlier->whole_context.queue)
         return;
     /* A capture cannot wait for work outside it, so the host does. */
     CUstream waiter = later && !cb_is_capturing(later) ? later : NULL;
@@ -65,7 +65,7 @@ bool cb_follow_work_on(cb_resource *resource, CUstream later, CUcontext context)
     cb_resource_list used;
     cb_earlier_work earlier = {0};
     bool ok = cb_find_used_with(&used, resource) && cb_find_earlier_work(&earlier, &used);
-    if (ok && (earlier.stamps.count || earlier.whole_context.serial)) {
+    if (ok && (earlier.stamps.count || earlier.whole_context.queue)) {
         PyThreadState *thread = PyEval_SaveThread();
         cb_visit visit = cb_begin_visit(context);
         cb_follow_earlier_work(&earlier, later);

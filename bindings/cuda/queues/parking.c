@@ -123,15 +123,7 @@ bool cb_may_record(const cb_queue *queue) {
                      (cb_thread_wait_policy == CB_NEEDS_MEMORY && queue->kind != CB_THREAD_STREAM);
     if (!may_touch || queue->kind != CB_ALL_STREAMS || queue->submitted <= queue->recorded)
         return may_touch;
-    CUstream streams[CB_MOST_FRAMEWORKS];
-    bool may_be_in_capture = cb_is_in_foreign_capture && cb_thread_wait_policy != CB_NEEDS_MEMORY;
-    int count = cb_open_captures || may_be_in_capture ? -1 : cb_framework_streams(streams);
-    bool is_capturing = count < 0;
-    PyThreadState *thread = PyEval_SaveThread();
-    for (int i = 0; i < count; i++)
-        is_capturing |= cb_is_capturing(streams[i]);
-    PyEval_RestoreThread(thread);
-    return !is_capturing;
+    return !cb_may_be_capturing(cb_thread_wait_policy == CB_NEEDS_MEMORY);
 }
 
 static bool poll_or_wait(cb_stamp stamp, bool waits) {

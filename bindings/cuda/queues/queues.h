@@ -134,6 +134,10 @@ extern _Atomic size_t cb_open_captures;
 /* This thread's latest work went into a capture that did not begin through cubind, and the thread
  * has not synchronized since. */
 extern _Thread_local bool cb_is_in_foreign_capture;
+/* Call this with the GIL after a call was captured. */
+void cb_note_captured_call(uint64_t capture_id);
+/* Whether a capture may be open. Unless `is_urgent`, one that may have ended unseen counts too. */
+bool cb_may_be_capturing(bool is_urgent);
 
 /* These two give all zeroes for another library's capture. `stream` takes part in it. */
 cb_open_capture cb_capture_on(uint64_t origin);

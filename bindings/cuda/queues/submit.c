@@ -176,6 +176,7 @@ static void keep(cb_hook_run *run) {
         if (CB_READ(work->stamp.queue->parking) && !call->stopped)
             cb_limit_parked(work->stamp.queue);
     } else if (work->capture.id && !call->stopped) {
+        cb_note_captured_call(work->capture.id);
         cb_keep_captured_call(call, work);
     }
     cb_release_used(&work->used);
