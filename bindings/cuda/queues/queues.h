@@ -60,7 +60,8 @@ typedef struct cb_queue {
     bool can_move_last; /* nobody waits for the newest checkpoint, so its event may be recorded
                            again */
 
-    struct cb_parking *parking; /* under the registry's lock; null while nothing is parked */
+    struct cb_parking *parking;     /* under the registry's lock; null while nothing is parked */
+    struct cb_queue *next_released; /* see table.c */
 } cb_queue;
 
 /* table.c. Each function that gives a queue adds a reference to it, and may give null. */
@@ -85,8 +86,14 @@ static inline cb_queue *cb_retain_queue(cb_queue *queue) {
     return queue;
 }
 
-/* With the GIL unless its context has ended, and outside the registry's lock. Accepts null. */
+/* With the GIL, and outside the registry's lock. Accepts null. */
 void cb_release_queue(cb_queue *queue);
+
+/* Call these without the GIL, around a call that may end a context. Between them no thread touches
+ * our events. `ended` is the context that has gone with its events and work, or null. */
+void cb_before_context_ends(void);
+void cb_after_context_ends(CUcontext ended);
+extern _Atomic int cb_ending_contexts;
 
 /* checkpoints.c. Only the first three may be called with the GIL. */
 
@@ -282,12 +289,6 @@ extern void (*cb_keep_captured_call)(cb_call *call, const cb_submission *work);
 extern cb_waiting_list cb_until_capture_ends;
 /* Retries that list, unless its oldest item still waits for a capture. True in that case. */
 bool cb_retry_after_capture(void);
-
-/* Call these without the GIL, around a call that may end a context. Between them no thread touches
- * our events. `ended` is the context that has gone with its events and work, or null. */
-void cb_before_context_ends(void);
-void cb_after_context_ends(CUcontext ended);
-extern _Atomic int cb_ending_contexts;
 
 /* reach.c */
 

@@ -186,28 +186,6 @@ const cb_hook cb_hook_current_context_synchronized = {.before = prepare_to_finis
                                                       .before_without_gil = note_work_of_context,
                                                       .after = finish_noted_work};
 
-_Atomic int cb_ending_contexts;
-
-void cb_before_context_ends(void) {
-    cb_ending_contexts++;
-}
-
-void cb_after_context_ends(CUcontext ended) {
-    cb_queue **queues = ended ? cb_queues_in(ended) : NULL;
-    for (cb_queue **each = queues; each && *each; each++) {
-        cb_queue *queue = *each;
-        cb_lock_os_mutex(&queue->lock);
-        queue->has_ended = true;
-        queue->count = queue->capacity = 0;
-        cb_note_finished(queue, CB_UNTIL_RELEASE);
-        cb_unlock_os_mutex(&queue->lock);
-        cb_remove_from_table(queue);
-        cb_release_queue(queue);
-    }
-    free((void *)queues);
-    cb_ending_contexts--;
-}
-
 CB_AT_LOAD register_operations(void) {
     static const cb_owner_operations streams = {.tracking = CB_UNTRACKED,
                                                 .created = stream_created,

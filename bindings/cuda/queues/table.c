@@ -1,4 +1,5 @@
-/* Finding the queue of a stream. A queue lives as long as something refers to it. */
+/* Finding the queue of a stream. A queue lives as long as something refers to it, but its events
+ * end with their context. */
 #include "cuda/queues/queues.h"
 
 #include <stdlib.h>
@@ -8,10 +9,15 @@ static cb_os_mutex table_lock = CB_UNLOCKED;
 static cb_table queues;     /* by key, while their stream lives */
 static cb_table all_queues; /* by address. A queue's events outlast its stream. */
 
+_Atomic int cb_ending_contexts;
+/* Each has its last reference here, until no context is ending. */
+static cb_queue *released_meanwhile;
+
 static void forget_queues(void) {
     table_lock = (cb_os_mutex)CB_UNLOCKED;
     queues = all_queues = (cb_table){0};
     cb_ending_contexts = 0;
+    released_meanwhile = NULL;
 }
 
 CB_AT_LOAD watch_forks(void) {
@@ -161,33 +167,73 @@ void cb_remove_from_table(cb_queue *queue) {
     cb_unlock_os_mutex(&table_lock);
 }
 
-static void destroy_events(const cb_queue *queue) {
-    PyThreadState *thread = PyEval_SaveThread();
-    cb_visit visit = cb_begin_visit(queue->context);
-    for (size_t i = 0; !visit.status && i < queue->capacity; i++)
-        if (queue->ring[i].event)
-            (void)CB_CALL_DRIVER(cuEventDestroy, queue->ring[i].event);
-    cb_end_visit(visit);
-    PyEval_RestoreThread(thread);
-}
-
-void cb_release_queue(cb_queue *queue) {
-    if (!queue || queue->generation != cb_generation)
-        return;
+/* Gives whether it was the last, and the queue is to be destroyed now. */
+static bool drop_reference(cb_queue *queue) {
     for (size_t count = queue->references; count > 1;)
         if (atomic_compare_exchange_weak(&queue->references, &count, count - 1))
-            return;
+            return false;
     cb_lock_os_mutex(&table_lock);
-    bool was_last = !--queue->references;
-    if (was_last) {
+    bool must_wait = queue->references == 1 && queue->capacity && cb_ending_contexts;
+    bool was_last = !must_wait && !--queue->references;
+    if (must_wait) {
+        queue->next_released = released_meanwhile;
+        released_meanwhile = queue;
+    } else if (was_last) {
         unlist(queue);
         cb_table_remove(&all_queues, (uintptr_t)queue);
     }
     cb_unlock_os_mutex(&table_lock);
-    if (!was_last)
-        return;
-    if (queue->capacity && !cb_ending_contexts) /* else they may be gone, and a leak is safer */
-        destroy_events(queue);
+    return was_last;
+}
+
+/* Without the GIL, if it has events. */
+static void destroy(cb_queue *queue) {
+    if (queue->capacity) {
+        cb_visit visit = cb_begin_visit(queue->context);
+        for (size_t i = 0; !visit.status && i < queue->capacity; i++)
+            if (queue->ring[i].event)
+                (void)CB_CALL_DRIVER(cuEventDestroy, queue->ring[i].event);
+        cb_end_visit(visit);
+    }
     free(queue->ring);
     free(queue);
+}
+
+void cb_release_queue(cb_queue *queue) {
+    if (!queue || queue->generation != cb_generation || !drop_reference(queue))
+        return;
+    if (queue->capacity)
+        CB_WITHOUT_GIL(destroy(queue));
+    else
+        destroy(queue);
+}
+
+void cb_before_context_ends(void) {
+    cb_ending_contexts++;
+}
+
+void cb_after_context_ends(CUcontext ended) {
+    cb_queue **queues = ended ? cb_queues_in(ended) : NULL;
+    for (cb_queue **each = queues; each && *each; each++) {
+        cb_queue *queue = *each;
+        cb_lock_os_mutex(&queue->lock);
+        queue->has_ended = true;
+        queue->count = queue->capacity = 0;
+        queue->recorded = queue->finished = CB_UNTIL_RELEASE;
+        cb_unlock_os_mutex(&queue->lock);
+        cb_remove_from_table(queue);
+        if (drop_reference(queue))
+            destroy(queue);
+    }
+    free((void *)queues);
+    cb_lock_os_mutex(&table_lock);
+    cb_ending_contexts--;
+    cb_queue *released = released_meanwhile;
+    released_meanwhile = NULL;
+    cb_unlock_os_mutex(&table_lock);
+    for (cb_queue *next; released; released = next) {
+        next = released->next_released;
+        if (drop_reference(released))
+            destroy(released);
+    }
 }
