@@ -29,7 +29,7 @@ static bool grow(cb_table *table) {
     return true;
 }
 
-bool cb_table_put(cb_table *table, uint64_t key, const void *value) {
+bool cb_table_put(cb_table *table, uint64_t key, void *value) {
     cb_table_entry *entry = table->slots ? entry_for(table->slots, key) : NULL;
     if (!entry || !entry->value) {
         if (!entry || 2 * table->count > table->slots->mask) {
@@ -40,7 +40,7 @@ bool cb_table_put(cb_table *table, uint64_t key, const void *value) {
         entry->key = key;
         table->count++;
     }
-    __atomic_store_n(&entry->value, (void *)(uintptr_t)value, __ATOMIC_RELEASE);
+    __atomic_store_n(&entry->value, value, __ATOMIC_RELEASE);
     return true;
 }
 

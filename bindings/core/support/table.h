@@ -43,7 +43,7 @@ static inline void *cb_table_get(const cb_table *table, uint64_t key) {
 }
 
 /* Adds or replaces. False if memory ran out, which replacing never does. */
-bool cb_table_put(cb_table *table, uint64_t key, const void *value);
+bool cb_table_put(cb_table *table, uint64_t key, void *value);
 
 /* Gives the removed value, or null if the key was absent. */
 void *cb_table_remove(cb_table *table, uint64_t key);

@@ -139,7 +139,7 @@ bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, boo
                  uint64_t capture_id);
 void cb_take_from_graph(const cb_graph *graph, const cb_setting *setting);
 /* cb_find_graph_of_node, for an argument. */
-cb_graph *cb_graph_of_node(PyObject *argument, uint64_t value);
+cb_graph *cb_graph_of_node(PyObject *object, uint64_t value);
 bool cb_hold_in_node(cb_call *call, const cb_holding *holding);
 /* Without the GIL, after a safe call on a graph: what cb_hold_in_graph expects in `call->note`. */
 void *cb_prepare_to_hold(cb_call *call, const cb_holding *holding);
@@ -164,14 +164,14 @@ bool cb_carry_over(cb_call *call, PyObject *earlier, PyObject *uses);
 /* The record of what an executable keeps is a resource, so that it can be parked behind the
  * launches. These two give a reference, or null. A new one takes effect in
  * cb_set_executable_record. */
-cb_resource *cb_new_executable_record(uint64_t executable);
-cb_resource *cb_find_executable_record(uint64_t executable);
+cb_resource *cb_new_executable_record(uint64_t value);
+cb_resource *cb_find_executable_record(uint64_t value);
 /* Adds what a graph's settings use. Unless `by_node`, setting a node does not replace that. */
 bool cb_add_graph_to_record(cb_resource *record, const cb_graph *graph,
                             const cb_setting_list *found, bool by_node);
 /* After either, the executable's earlier record lasts until its launches have run. */
 void cb_set_executable_record(cb_resource *record);
-void cb_end_executable_record(uint64_t executable);
+void cb_end_executable_record(uint64_t value);
 
 /* captured_graphs.c */
 

@@ -64,10 +64,8 @@ CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_i
     keeper *own = new_keeper(Py_NewRef(uses), capture_id);
     if (!own)
         return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    CUuserObject object = attach(graph, own, note_release);
-    PyEval_RestoreThread(thread);
-    return object;
+    CB_WITHOUT_GIL(own->object = attach(graph, own, note_release));
+    return own->object; // NOLINT(clang-analyzer-unix.Malloc): after a failure it must leak
 }
 
 void *cb_prepare_user_object(uint64_t graph) {

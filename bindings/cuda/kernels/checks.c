@@ -48,7 +48,7 @@ static const cb_signature *remember(uint64_t kernel, cb_signature *found) {
     if (!kept && cb_table_put(&distinct, key, found))
         kept = found;
     if (kept)
-        cb_table_put(&latest, kernel, kept);
+        cb_table_put(&latest, kernel, (void *)(uintptr_t)kept);
     cb_unlock(&signatures_lock);
     if (kept != found)
         discard(found);

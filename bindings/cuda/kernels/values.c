@@ -29,7 +29,7 @@ static cb_mutex known_classes_lock;
 static void remember(PyObject *class, const cb_type *type) {
     cb_lock(&known_classes_lock);
     if (cb_ctypes_classes.count < MOST_KNOWN_CLASSES &&
-        cb_table_put(&cb_ctypes_classes, (uintptr_t) class, type))
+        cb_table_put(&cb_ctypes_classes, (uintptr_t) class, (void *)(uintptr_t)type))
         Py_INCREF(class);
     cb_unlock(&known_classes_lock);
 }
