@@ -48,10 +48,12 @@ $1    NULL,
 cbm_note([|cbm_constant_list(ROWS) of cbm_constant(PYTHON NAME, C NAME, IS SIGNED)|])
 m4_define([|cbm_constant_list|], [|
 static const cb_constant constants[] = {
-$1    {0},
+m4_define([|cbm_constant|], [|    {(uint64_t)$|][|2, $|][|3},
+|])$1    {0},
 };
-|])
-m4_define([|cbm_constant|], [|    {"$1", (uint64_t)$2, $3},
+static const char constant_names[] =
+m4_define([|cbm_constant|], [|    "$|][|1\0"
+|])$1    "";
 |])
 
 cbm_note([|cbm_alias_list(ROWS) of cbm_alias(NAME, TYPE)|])
@@ -74,6 +76,7 @@ cb_library cb_library_$1 = {
 $2    .aliases = aliases,
     .types = types,
     .constants = constants,
+    .constant_names = constant_names,
     .functions = functions,
 };
 |])

@@ -45,8 +45,8 @@ static const cb_safe_function safe_$1 = {
     .function = &cb_function_$1,
     .signature.name = "$1", .signature.parameters = "$2",
     .signature.parameter_count = $3, .signature.required = $4, .positional = $5,
-    .signature.cache = &(cb_function_cache){0}, .signature.method = method_$1,
-$7    .signature.doc =
+    .signature.cache = &(cb_function_cache){0}, .method = method_$1,
+$7    .doc =
            $6,
 };
 |])

@@ -17,10 +17,12 @@ m4_define([|cbm_rows|], [|    .$1 = $1_of_$2, .count = CB_COUNT($1_of_$2),
 
 cbm_note([|cbm_enumerators(ENUM, ROWS) of cbm_enumerator(PYTHON NAME, C NAME)|])
 m4_define([|cbm_enumerators|], [|
-static const cb_enumerator enumerators_of_$1[] = {
-$2};
-|])
-m4_define([|cbm_enumerator|], [|    {"$1", $2},
+static const int64_t enumerators_of_$1[] = {
+m4_define([|cbm_enumerator|], [|    $|][|2,
+|])$2};
+static const char names_of_$1[] =
+m4_define([|cbm_enumerator|], [|    "$|][|1\0"
+|])$2    "";
 |])
 
 cbm_note([|cbm_choices(ENUM, DESCRIPTOR, ROWS) of cbm_choice(KEY, TYPE, FORM, USAGE, EXTENT)|])
@@ -60,7 +62,5 @@ m4_define([|cbm_field_term|], [|
          CB_FIELD($1, $2),|])
 m4_define([|cbm_number_term|], [|
          {.offset = $2},|])
-m4_define([|cbm_item_size|], [|,
-     .item_size = CB_FIELD($1, $2)|])
-m4_define([|cbm_when|], [|,
-     .selector = CB_FIELD($1, $2), .selected = $3, .selected_too = $4|])
+m4_define([|cbm_extras|], [|,
+     .extras = &(const cb_member_extras){$1}|])

@@ -1,5 +1,8 @@
 /* The tables in which generated code describes a library to the core. Fields below "set at run
- * time" are written once, under the import lock unless noted. */
+ * time" are written once, under the import lock unless noted.
+ *
+ * The loader writes to every page that holds a pointer, whichever module is imported. So the tables
+ * that have many rows are kept small, or free of pointers. */
 #pragma once
 
 #include "core/support/threads.h" /* first, because Python.h must be */
@@ -7,6 +10,7 @@
 #include "core/support/table.h"
 
 #include <stddef.h>
+#include <string.h>
 
 #ifdef _WIN32
 #define CB_FILE_NAME(on_linux, on_windows) on_windows
@@ -16,6 +20,9 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(void *) == 8,
                "narrow values are kept in the low bytes of 64-bit cells");
+
+/* Without a stated alignment, GCC pads each such variable to 32 bytes. */
+#define CB_UNPADDED __attribute__((aligned(8)))
 
 typedef struct cb_type cb_type;
 typedef struct cb_function cb_function;
@@ -74,10 +81,10 @@ enum {
     CB_SKIPS_GAPS = 1 << 16,  /* strides that we do not check lead CUDA past an array's gaps */
 };
 
-typedef struct {
-    const char *name;
-    int64_t value;
-} cb_enumerator;
+/* In a list of names, each ends with a NUL, and an empty one ends the list. */
+static inline const char *cb_next_name(const char *name) {
+    return name + strlen(name) + 1;
+}
 
 /* Where a struct has an integer that another member depends on, such as a list's count. If
  * `size` is 0 there is no such member, and `offset` is the value itself. */
@@ -105,6 +112,18 @@ typedef enum {
 } cb_form;
 
 typedef struct {
+    /* Optional: the member with the size of an item. If that member is no number, but a format or
+     * a handle, the function is given its address, and turns the extent into bytes. */
+    cb_field item_size;
+    void (*rows_in_bytes)(const void *item_size, struct cb_rows *rows);
+    /* Optional: CUDA reads this member only if the selector equals `selected` or `selected_too`. */
+    cb_field selector;
+    int64_t selected, selected_too;
+    cb_field filled; /* optional: the member that says how many items of this array are in use */
+    int64_t preset;  /* what an integer starts as */
+} cb_member_extras;
+
+typedef struct {
     const char *name;
     const cb_type *type; /* of the value, or of one item */
     uint32_t offset, size;
@@ -115,22 +134,20 @@ typedef struct {
     bool has_presets;         /* a struct, or an array of them, that starts as its type says */
     bool is_flexible;         /* an array that goes on past the end of the struct */
     const cb_field *extent;
-    /* Optional: the member with the size of an item. If that member is no number, but a format or
-     * a handle, the function is given its address, and turns the extent into bytes. */
-    cb_field item_size;
-    void (*rows_in_bytes)(const void *item_size, struct cb_rows *rows);
-    /* Optional: CUDA reads this member only if the selector equals `selected` or `selected_too`. */
-    cb_field selector;
-    int64_t selected, selected_too;
-    cb_field filled; /* optional: the member that says how many items of this array are in use */
-    int64_t preset;  /* what an integer starts as */
+    const cb_member_extras *extras; /* null for most; see cb_extras */
 } cb_member;
+
+static inline const cb_member_extras *cb_extras(const cb_member *member) {
+    static const cb_member_extras none;
+    return member->extras ? member->extras : &none;
+}
+
 #define CB_PLACE(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
 #define CB_BITS(first, count)                                                                      \
     .offset = (first) / 8, .size = ((first) % 8 + (count) + 7) / 8, .first_bit = (first) % 8,      \
     .width = (count)
 
-struct cb_type {
+struct CB_UNPADDED cb_type {
     const char *name;
     const char *aliases; /* separated by spaces */
     const char *c_name;
@@ -140,7 +157,8 @@ struct cb_type {
     uint32_t size, alignment;
     uint32_t count; /* of enumerators or members */
     int64_t least, most;
-    const cb_enumerator *enumerators;
+    const int64_t *enumerators;
+    const char *enumerator_names; /* a list of names */
     const cb_member *members;
     const cb_type *accepts;   /* another handle that CUDA allows in this one's place */
     const char *cubind_class; /* in a user's package: the class that cubind has for this handle */
@@ -198,7 +216,6 @@ typedef struct {
 } cb_choices;
 
 typedef struct {
-    const char *name;
     uint64_t bits;
     bool is_signed;
 } cb_constant;
@@ -240,6 +257,7 @@ typedef struct {
     cb_type *const *types; /* each list ends with a null */
     cb_alias *aliases;
     const cb_constant *constants;
+    const char *constant_names; /* a list of names */
     const cb_function *const *functions;
 
     /* set at run time */
@@ -291,12 +309,15 @@ enum {
     CB_OUTLIVES_RESET = 1 << 5, /* a destroy function whose resources belong to no context */
 };
 
-struct cb_function {
+struct CB_UNPADDED cb_function {
     const char *name;
     const char *parameters; /* "typename|type dev": names with their aliases */
     uint8_t parameter_count;
     uint8_t required; /* the rest default to 0 */
     uint8_t output_count;
+    uint8_t traits;
+    int answer; /* a status for which cubind.safe returns False (and True for success), or 0 */
+    int yes;    /* another status for which it returns True, or 0 */
     const char *symbol, *per_thread_symbol;
     const char *added; /* the release that brought the symbol, or null */
     cb_library *library;
@@ -305,10 +326,14 @@ struct cb_function {
     cb_method *method;
     const char *doc;
     const char *c_name;
-    uint8_t traits;
-    int answer; /* a status for which cubind.safe returns False (and True for success), or 0 */
-    int yes;    /* another status for which it returns True, or 0 */
 };
+
+/* As much of a function as it takes to match arguments to its parameters. */
+typedef struct {
+    const char *name, *parameters;
+    cb_function_cache *cache;
+    uint8_t parameter_count, required;
+} cb_parameter_list;
 
 #define CB_COUNT(array) (sizeof(array) / sizeof *(array))
 

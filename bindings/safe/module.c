@@ -35,8 +35,8 @@ static bool add_c_names(PyObject *module, const cb_library *library) {
 static bool add_functions(PyObject *module, const cb_safe_library *safe) {
     for (const cb_safe_function *const *each = safe->functions; *each; each++) {
         const cb_safe_function *function = *each;
-        const cb_function *signature = &function->signature;
-        signature->cache->method = CB_METHOD(signature->name, signature->method, signature->doc);
+        const cb_parameter_list *signature = &function->signature;
+        signature->cache->method = CB_METHOD(signature->name, function->method, function->doc);
         if (!cb_add_function(module, &signature->cache->method, module))
             return false;
     }

@@ -25,7 +25,8 @@ static PyObject *given(const reshaping *state, int index) {
 
 static PyObject *refuse(const cb_safe_function *function, int index, PyObject *exception,
                         const char *problem) {
-    PyObject *name = cb_parameter_name(&function->signature, function->arguments[index].other);
+    PyObject *name =
+        cb_name_among(function->signature.parameters, function->arguments[index].other);
     if (name)
         PyErr_Format(exception, "%s() argument %R: %s", function->signature.name, name, problem);
     Py_XDECREF(name);

@@ -56,7 +56,7 @@ __attribute__((always_inline)) static inline PyObject *cb_reshape(const cb_safe_
                                                                   PyObject *keywords) {
     if (!cb_only_reorders(function) || nargs > function->positional)
         return cb_reshape_any(function, args, nargs, keywords);
-    const cb_function *signature = &function->signature;
+    const cb_parameter_list *signature = &function->signature;
     PyObject *bound[CB_MOST_PARAMETERS], *reordered[CB_MOST_PARAMETERS], *size = NULL;
     if (keywords && nargs + Py_SIZE(keywords) >= signature->required &&
         cb_keywords_are_in_order(signature, nargs, keywords)) {

@@ -84,19 +84,21 @@ typedef struct {
     bool is_text;
 } cb_safe_result;
 
-typedef struct cb_safe_function {
-    cb_function signature; /* the name and parameters that Python sees */
+typedef struct CB_UNPADDED cb_safe_function {
+    cb_parameter_list signature; /* the name and parameters that Python sees */
+    cb_method *method;
+    const char *doc;
     const cb_function *function;
     uint8_t positional; /* the rest of the parameters are keyword-only */
     uint8_t argument_count, result_count, product_count;
     bool trims_result;
+    int8_t lent, lent_to; /* the stream `lent_to` keeps the handle `lent` until its capture ends */
     const cb_safe_argument *arguments;
     const cb_safe_result *results;
     const cb_product *products;
     const cb_destroyer *destroyer; /* set if this function is a destroyer */
     cb_holding holding;
     const cb_type *lent_type;
-    int8_t lent, lent_to; /* the stream `lent_to` keeps the handle `lent` until its capture ends */
 } cb_safe_function;
 
 typedef struct {

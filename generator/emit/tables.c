@@ -69,6 +69,7 @@ void emit_enums(Text *script, const Library *library) {
         MACRO_AROUND(script, &rows, "enumerators", main_name(type));
         MACRO(&details, "range", type->c_name);
         MACRO(&details, "rows", "enumerators", main_name(type));
+        MACRO(&details, "detail", "enumerator_names", format("names_of_%s", main_name(type)));
         emit_type(script, type, "CB_ENUM", &details);
         if (type->choices.count)
             emit_choices(script, type);
@@ -139,6 +140,28 @@ void emit_handles(Text *script, const Library *library) {
     }
 }
 
+static const char *field_detail(const char *name, const BoundType *owner, const char *member) {
+    return format(".%s = CB_FIELD(%s, %s)", name, owner->c_name, member);
+}
+
+static List extras_of(const BoundType *owner, const Field *field) {
+    List extras = {0};
+    if (field->filled)
+        list_add(&extras, field_detail("filled", owner, field->filled));
+    if (field->preset)
+        list_add(&extras, format(".preset = %s", field->preset));
+    if (field->item_size)
+        list_add(&extras, field_detail("item_size", owner, field->item_size));
+    if (field->item_source)
+        list_add(&extras,
+                 format(".rows_in_bytes = cb_in_items_of_%s", main_name(field->item_source)));
+    if (field->selector)
+        list_add(&extras, format("%s, .selected = %s, .selected_too = %s",
+                                 field_detail("selector", owner, field->selector), field->selected,
+                                 field->selected_too ? field->selected_too : field->selected));
+    return extras;
+}
+
 static void emit_member(Text *rows, const BoundType *owner, const Field *field) {
     Text details = {0}, terms = {0};
     if (field->form != FORM_VALUE)
@@ -150,21 +173,11 @@ static void emit_member(Text *rows, const BoundType *owner, const Field *field) 
     }
     if (field->extent.count)
         MACRO_AROUND(&details, &terms, "extent", c_number((long)field->extent.count));
-    if (field->filled)
-        MACRO(&details, "member_detail", "filled",
-              format("CB_FIELD(%s, %s)", owner->c_name, field->filled));
-    if (field->preset)
-        MACRO(&details, "member_detail", "preset", field->preset);
     if (field->has_presets)
         MACRO(&details, "member_detail", "has_presets", "true");
-    if (field->item_size)
-        MACRO(&details, "item_size", owner->c_name, field->item_size);
-    if (field->item_source)
-        MACRO(&details, "member_detail", "rows_in_bytes",
-              format("cb_in_items_of_%s", main_name(field->item_source)));
-    if (field->selector)
-        MACRO(&details, "when", owner->c_name, field->selector, field->selected,
-              field->selected_too ? field->selected_too : field->selected);
+    List extras = extras_of(owner, field);
+    if (extras.count)
+        MACRO(&details, "extras", joined(&extras, ", "));
     if (field->form == FORM_BITS)
         MACRO_AROUND(rows, &details, "bit_field", field->python_name, field->type->descriptor,
                      c_number(field->bit_offset), c_number(field->bit_width));

@@ -10,9 +10,13 @@ static const char *skip_parameters(const char *parameters, int count) {
     return parameters;
 }
 
-PyObject *cb_parameter_name(const cb_function *function, int index) {
-    const char *name = skip_parameters(function->parameters, index);
+PyObject *cb_name_among(const char *parameters, int index) {
+    const char *name = skip_parameters(parameters, index);
     return PyUnicode_FromStringAndSize(name, (Py_ssize_t)strcspn(name, " |"));
+}
+
+PyObject *cb_parameter_name(const cb_function *function, int index) {
+    return cb_name_among(function->parameters, index);
 }
 
 typedef struct cb_keyword keyword;
@@ -23,7 +27,7 @@ static void free_keywords(keyword *keywords) {
     free(keywords);
 }
 
-__attribute__((cold, noinline)) static keyword *list_keywords(const cb_function *function) {
+__attribute__((cold, noinline)) static keyword *list_keywords(const cb_parameter_list *function) {
     const char *name = function->parameters;
     keyword *keywords = calloc(strlen(name) / 2 + 2, sizeof *keywords);
     if (!keywords)
@@ -44,7 +48,7 @@ __attribute__((cold, noinline)) static keyword *list_keywords(const cb_function 
     return keywords;
 }
 
-static const keyword *keywords_of(const cb_function *function) {
+static const keyword *keywords_of(const cb_parameter_list *function) {
     keyword *keywords = CB_READ(function->cache->keywords), *first = NULL;
     if (CB_LIKELY(keywords) || !(keywords = list_keywords(function)) ||
         CB_REPLACE(function->cache->keywords, first, keywords))
@@ -63,8 +67,8 @@ static int position_of(const keyword *known, PyObject *name) {
     return -1;
 }
 
-static bool bind_keywords(const cb_function *function, PyObject *const *args, Py_ssize_t nargs,
-                          PyObject *names, PyObject **bound) {
+static bool bind_keywords(const cb_parameter_list *function, PyObject *const *args,
+                          Py_ssize_t nargs, PyObject *names, PyObject **bound) {
     const keyword *known = keywords_of(function);
     for (Py_ssize_t i = 0; known && i < Py_SIZE(names); i++) {
         PyObject *name = PyTuple_GetItem(names, i);
@@ -79,8 +83,8 @@ static bool bind_keywords(const cb_function *function, PyObject *const *args, Py
     return known;
 }
 
-__attribute__((cold)) static bool report_missing(const cb_function *function, int index) {
-    PyObject *name = cb_parameter_name(function, index);
+__attribute__((cold)) static bool report_missing(const cb_parameter_list *function, int index) {
+    PyObject *name = cb_name_among(function->parameters, index);
     if (name)
         PyErr_Format(PyExc_TypeError, "%s() missing required argument %R (position %d)",
                      function->name, name, index + 1);
@@ -88,7 +92,7 @@ __attribute__((cold)) static bool report_missing(const cb_function *function, in
     return false;
 }
 
-bool cb_match_arguments(const cb_function *function, PyObject *const *args, Py_ssize_t nargs,
+bool cb_match_arguments(const cb_parameter_list *function, PyObject *const *args, Py_ssize_t nargs,
                         PyObject *keywords, PyObject *absent, PyObject **bound) {
     int count = function->parameter_count;
     if (nargs > count) {
@@ -111,11 +115,14 @@ bool cb_match_arguments(const cb_function *function, PyObject *const *args, Py_s
 }
 
 bool cb_bind_arguments(cb_call *call, Py_ssize_t nargs, PyObject *keywords) {
-    if (keywords && nargs + Py_SIZE(keywords) == call->function->parameter_count &&
-        cb_keywords_are_in_order(call->function, nargs, keywords))
+    const cb_function *function = call->function;
+    const cb_parameter_list list = {function->name, function->parameters, function->cache,
+                                    function->parameter_count, function->required};
+    if (keywords && nargs + Py_SIZE(keywords) == list.parameter_count &&
+        cb_keywords_are_in_order(&list, nargs, keywords))
         return true;
     PyObject *const *args = call->args;
     call->args = call->bound;
     PyObject *zero = Py_False; /* an int that needs no reference */
-    return cb_match_arguments(call->function, args, nargs, keywords, zero, call->bound);
+    return cb_match_arguments(&list, args, nargs, keywords, zero, call->bound);
 }

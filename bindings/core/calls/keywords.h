@@ -10,8 +10,11 @@ struct cb_keyword {
     int position;
 };
 
+/* The first name of one of `parameters`, as a new str. */
+PyObject *cb_name_among(const char *parameters, int index);
+
 /* True if the keywords name the next parameters in turn, so that all can be taken by position. */
-static inline bool cb_keywords_are_in_order(const cb_function *function, Py_ssize_t nargs,
+static inline bool cb_keywords_are_in_order(const cb_parameter_list *function, Py_ssize_t nargs,
                                             PyObject *names) {
     const struct cb_keyword *known = CB_READ(function->cache->keywords);
     Py_ssize_t count = Py_SIZE(names);
@@ -25,5 +28,5 @@ static inline bool cb_keywords_are_in_order(const cb_function *function, Py_ssiz
 
 /* Puts one borrowed object per parameter in `bound`, `absent` for a default, or raises TypeError.
  */
-bool cb_match_arguments(const cb_function *function, PyObject *const *args, Py_ssize_t nargs,
+bool cb_match_arguments(const cb_parameter_list *function, PyObject *const *args, Py_ssize_t nargs,
                         PyObject *keywords, PyObject *absent, PyObject **bound);

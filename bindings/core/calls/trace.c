@@ -135,9 +135,10 @@ static void add_object(line *to, PyObject *object, int depth) {
 
 static void add_status(line *to, const cb_library *library, int status) {
     const cb_type *type = library->status;
-    for (uint32_t i = 0; type && i < type->count; i++)
-        if (type->enumerators[i].value == status) {
-            add(to, "%s", type->enumerators[i].name);
+    const char *name = type ? type->enumerator_names : "";
+    for (uint32_t i = 0; *name; i++, name = cb_next_name(name))
+        if (type->enumerators[i] == status) {
+            add(to, "%s", name);
             return;
         }
     add(to, type ? "status %d" : "done", status);

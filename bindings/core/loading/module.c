@@ -65,9 +65,11 @@ bool cb_add_types_and_constants(PyObject *module, const cb_library *library) {
         added = add_class(module, *type);
     for (const cb_alias *alias = library->aliases; added && alias->name; alias++)
         added = PyModule_AddObjectRef(module, alias->name, (PyObject *)alias->python) == 0;
-    for (const cb_constant *constant = library->constants; added && constant->name; constant++) {
+    const cb_constant *constant = library->constants;
+    for (const char *name = library->constant_names; added && *name;
+         name = cb_next_name(name), constant++) {
         PyObject *value = cb_int_from_bits(constant->bits, constant->is_signed);
-        added = PyModule_AddObjectRef(module, constant->name, value) == 0;
+        added = PyModule_AddObjectRef(module, name, value) == 0;
         Py_XDECREF(value);
     }
     return added;

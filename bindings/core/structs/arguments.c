@@ -105,8 +105,9 @@ static bool holds_anything(const cb_type *item) {
 static bool check_array(walk *state, cb_struct *root, const cb_member *member, char *data) {
     const cb_type *item = member->type;
     size_t count = cb_items_in_use(root, state->site.container, member, data);
-    if (member->filled.size && cb_read_field(member->filled, data) > count)
-        return cb_raise_short(&state->site, "item", count, cb_read_field(member->filled, data));
+    if (cb_extras(member)->filled.size && cb_read_field(cb_extras(member)->filled, data) > count)
+        return cb_raise_short(&state->site, "item", count,
+                              cb_read_field(cb_extras(member)->filled, data));
     bool ok = true;
     for (size_t i = 0; ok && i < count && holds_anything(item); i++) {
         char *at = data + member->offset + i * item->size;
@@ -253,7 +254,8 @@ static bool check_members(walk *state, cb_struct *root, const cb_type *type, cha
             continue;
         state->site.container = type;
         state->site.member = member;
-        if (member->rows_in_bytes && !pin_item_source(state, root, member->item_size, data))
+        if (cb_extras(member)->rows_in_bytes &&
+            !pin_item_source(state, root, cb_extras(member)->item_size, data))
             return false;
         if (!(is_nested ? check_nested : check_kept)(state, root, member, data))
             return false;
@@ -266,7 +268,7 @@ static bool needs_checking(const cb_member *member) {
     if (member->usage & CB_OUTPUT && !(member->usage & CB_AS_BYTES))
         return false;
     if (member->form == CB_FORM_ARRAY || member->form == CB_FORM_BYTES)
-        return member->filled.size || holds_anything(type);
+        return cb_extras(member)->filled.size || holds_anything(type);
     if (member->form != CB_FORM_VALUE)
         return member->form > CB_FORM_BYTES;
     return type->kind == CB_OPAQUE || type->kind == CB_SCALAR ||

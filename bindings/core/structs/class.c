@@ -27,15 +27,16 @@ static bool fill_counts(cb_struct *self, PyObject *keywords) {
     const cb_type *type = self->type;
     for (const cb_member *list = type->members; list < type->members + type->count; list++) {
         bool is_buffer = list->form == CB_FORM_BUFFER && list->extent_count == 1;
-        cb_field count = (is_buffer || list->form == CB_FORM_LIST) && list->extent ? *list->extent
-                                                                                   : list->filled;
+        cb_field count = (is_buffer || list->form == CB_FORM_LIST) && list->extent
+                             ? *list->extent
+                             : cb_extras(list)->filled;
         PyObject *items = count.size ? PyDict_GetItemString(keywords, list->name) : NULL;
         if (!items || is_given(keywords, type, count))
             continue;
         cb_keep keep = cb_find_keep(self->root, self->data + list->offset);
         const cb_struct *block = cb_as_block(keep.object);
-        Py_ssize_t length = list->filled.size ? PyObject_Length(items)
-                            : block           ? (Py_ssize_t)block->count
+        Py_ssize_t length = cb_extras(list)->filled.size ? PyObject_Length(items)
+                            : block                      ? (Py_ssize_t)block->count
                             : is_buffer && keep.lock && cb_is_buffer_lock(keep.lock)
                                 ? (Py_ssize_t)cb_what_is_locked(keep.lock).length
                                 : 0;

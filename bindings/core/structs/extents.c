@@ -32,10 +32,10 @@ static size_t touched_size(cb_site *site, const cb_member *member, const char *d
     if (member->extent_count <= 1)
         return term[0];
     cb_rows rows = {term[0], term[1], term[2], term[3], term[4], term[5], term[6], term[7]};
-    if (member->rows_in_bytes)
-        member->rows_in_bytes(data + member->item_size.offset, &rows);
-    else if (member->item_size.size)
-        rows.width = cb_times(rows.width, cb_read_field(member->item_size, data));
+    if (cb_extras(member)->rows_in_bytes)
+        cb_extras(member)->rows_in_bytes(data + cb_extras(member)->item_size.offset, &rows);
+    else if (cb_extras(member)->item_size.size)
+        rows.width = cb_times(rows.width, cb_read_field(cb_extras(member)->item_size, data));
     return cb_describe_rows(site, rows);
 }
 

@@ -254,9 +254,9 @@ static bool store_array(const cb_site *site, const cb_member *member, const cb_t
     cb_sequence items;
     if (!cb_open_sequence(site, item, value, 0, &items))
         return false;
-    bool stored =
-        check_length(site, items.length, member->size / item->size, member->filled.size) &&
-        cb_store_items(site, item, &items, items.length, memset(to, 0, member->size));
+    bool stored = check_length(site, items.length, member->size / item->size,
+                               cb_extras(member)->filled.size) &&
+                  cb_store_items(site, item, &items, items.length, memset(to, 0, member->size));
     cb_close_sequence(&items);
     return stored;
 }
@@ -272,8 +272,8 @@ static bool store_bytes(const cb_site *site, const cb_member *member, PyObject *
     if (!has_view)
         return cb_reraise(site);
     /* A str must leave room for its NUL. */
-    bool fits =
-        check_length(site, (size_t)view.len, member->size - is_str, is_text || member->filled.size);
+    bool fits = check_length(site, (size_t)view.len, member->size - is_str,
+                             is_text || cb_extras(member)->filled.size);
     if (fits)
         memcpy(memset(to, 0, member->size), view.buf, (size_t)view.len);
     PyBuffer_Release(&view);

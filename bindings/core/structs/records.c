@@ -36,7 +36,7 @@ static const cb_member *member_called(const cb_struct *self, PyObject *name) {
 static bool is_column(const cb_struct *self, const cb_member *member) {
     return self->type->traits & CB_COLUMNS &&
            (self->count || member->form == CB_FORM_BYTES ||
-            (member->form == CB_FORM_ARRAY && !member->filled.size) ||
+            (member->form == CB_FORM_ARRAY && !cb_extras(member)->filled.size) ||
             (member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT));
 }
 

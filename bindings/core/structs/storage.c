@@ -20,8 +20,9 @@ void cb_preset_items(const cb_type *type, char *data, size_t count) {
             memcpy(data, type->initial, type->size);
         for (const cb_member *member = type->members; member < type->members + type->count;
              member++) {
-            if (member->preset)
-                cb_write_bits(data + member->offset, member->size, (uint64_t)member->preset);
+            if (cb_extras(member)->preset)
+                cb_write_bits(data + member->offset, member->size,
+                              (uint64_t)cb_extras(member)->preset);
             else if (member->has_presets && !type->initial)
                 cb_preset_items(member->type, data + member->offset,
                                 member->size / member->type->size);

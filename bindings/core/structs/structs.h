@@ -140,17 +140,18 @@ static inline uint64_t cb_read_field(cb_field field, const char *data) {
 }
 
 static inline bool cb_is_selected(const cb_member *member, const char *data) {
-    if (!member->selector.size)
+    if (!cb_extras(member)->selector.size)
         return true;
-    int64_t value = (int64_t)cb_read_field(member->selector, data);
-    return value == member->selected || value == member->selected_too;
+    int64_t value = (int64_t)cb_read_field(cb_extras(member)->selector, data);
+    return value == cb_extras(member)->selected || value == cb_extras(member)->selected_too;
 }
 
 /* Of an array. A count beyond its room is for a call to refuse. */
 static inline size_t cb_items_in_use(const cb_struct *root, const cb_type *type,
                                      const cb_member *array, const char *data) {
     size_t capacity = cb_capacity(root, type, array, data);
-    size_t count = array->filled.size ? cb_read_field(array->filled, data) : capacity;
+    size_t count =
+        cb_extras(array)->filled.size ? cb_read_field(cb_extras(array)->filled, data) : capacity;
     return count < capacity ? count : capacity;
 }
 

@@ -17,7 +17,7 @@ PyObject *cb_new_enum_member(const cb_type *type, PyObject *value) {
 static cb_enum_index *new_index(const cb_type *type) {
     size_t dense_count = 0;
     for (uint32_t i = 0; i < type->count; i++) {
-        uint64_t value = (uint64_t)type->enumerators[i].value;
+        uint64_t value = (uint64_t)type->enumerators[i];
         if (value < DENSE_VALUES && value >= dense_count && type->count < UINT16_MAX)
             dense_count = value + 1;
     }
@@ -28,8 +28,8 @@ static cb_enum_index *new_index(const cb_type *type) {
     index->dense_count = dense_count;
     index->dense = (uint16_t *)&index->entries[type->count];
     for (uint32_t i = type->count; i > 0; i--)
-        if ((uint64_t)type->enumerators[i - 1].value < dense_count)
-            index->dense[type->enumerators[i - 1].value] = (uint16_t)i;
+        if ((uint64_t)type->enumerators[i - 1] < dense_count)
+            index->dense[type->enumerators[i - 1]] = (uint16_t)i;
     return index;
 }
 
@@ -43,14 +43,15 @@ static void free_index(const cb_type *type, cb_enum_index *index) {
     free(index);
 }
 
-static bool add_enumerator(const cb_type *type, cb_enum_index *index, uint32_t position) {
-    const cb_enumerator *enumerator = &type->enumerators[position];
+static bool add_enumerator(const cb_type *type, cb_enum_index *index, uint32_t position,
+                           const char *name) {
+    int64_t value = type->enumerators[position];
     cb_enum_entry *own = &index->entries[position];
-    const cb_enum_entry *first = cb_find_enumerator(type, index, enumerator->value);
-    if (!(own->name = PyUnicode_InternFromString(enumerator->name)))
+    const cb_enum_entry *first = cb_find_enumerator(type, index, value);
+    if (!(own->name = PyUnicode_InternFromString(name)))
         return false;
     if (first == own) {
-        if (!(own->value = cb_enum_number(type, enumerator->value)) ||
+        if (!(own->value = cb_enum_number(type, value)) ||
             !(own->member = cb_new_enum_member(type, own->value)))
             return false;
         cb_make_immortal(own->member);
@@ -76,8 +77,9 @@ cb_enum_index *cb_make_enum_index(const cb_type *type) {
     if (!index)
         return NULL;
     bool ok = true;
-    for (uint32_t i = 0; ok && i < type->count; i++)
-        ok = add_enumerator(type, index, i);
+    const char *name = type->enumerator_names;
+    for (uint32_t i = 0; ok && i < type->count; i++, name = cb_next_name(name))
+        ok = add_enumerator(type, index, i, name);
     /* Another thread, or a finalizer that the collector ran meanwhile, may have been first. */
     cb_lock(&lock);
     if (ok && !type->index && add_attributes(type, index))

@@ -31,7 +31,7 @@ static inline const cb_enum_entry *cb_find_enumerator(const cb_type *type,
     if ((uint64_t)value < index->dense_count)
         return index->dense[value] ? &index->entries[index->dense[value] - 1] : NULL;
     for (uint32_t i = 0; i < type->count; i++)
-        if (type->enumerators[i].value == value)
+        if (type->enumerators[i] == value)
             return &index->entries[i];
     return NULL;
 }

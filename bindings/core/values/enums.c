@@ -124,7 +124,7 @@ static PyObject *members_by_name(PyObject *class) {
         return dict;
     dict = PyDict_New();
     for (uint32_t i = 0; dict && i < type->count; i++) {
-        PyObject *member = find(type, type->enumerators[i].value)->member;
+        PyObject *member = find(type, type->enumerators[i])->member;
         if (PyDict_SetItem(dict, type->index->entries[i].name, member) < 0)
             Py_CLEAR(dict);
     }
