@@ -5,8 +5,6 @@
 #include "core/values/buffers.h"
 #include "safe/owners.h"
 
-#include <stdlib.h>
-
 bool cb_set_up_resource(cb_resource *resource, cb_call *call) {
     return !cb_resource_hooks.created || cb_resource_hooks.created(resource, call);
 }
@@ -85,7 +83,7 @@ static PyObject *own(cb_call *call, const cb_product *product, uint64_t value) {
     if (!resource)
         return NULL;
     if (product->is_shared && !(resource->import = cb_import_of(call))) {
-        free(resource); /* another import may be using it */
+        PyMem_Free(resource); /* another import may be using it */
         return PyErr_NoMemory();
     }
     if (resource->destroyer &&
@@ -213,7 +211,7 @@ static bool produce(cb_call *call, const cb_product *product, const cb_resource 
     if (product->position == CB_NONE)
         return own_input(call, product);
     PyObject **output = &call->outputs[product->position], *plain = *output;
-    if (cb_as_struct(plain))
+    if (!Py_IS_TYPE(plain, product->kind->type->python) && cb_as_struct(plain))
         return own_member(call, product, (cb_struct *)plain);
     if (!product->destroyer)
         *output = borrow_output(call, product, plain);

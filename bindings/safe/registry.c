@@ -3,8 +3,6 @@
 
 #include "core/support/system.h"
 
-#include <stdlib.h>
-
 cb_mutex cb_registry_lock;
 
 /* Maps a key to the first of a ring of resources. A ring of counted handles (see is_counted) can
@@ -29,12 +27,13 @@ CB_AT_LOAD watch_forks(void) {
 }
 
 cb_resource *cb_new_resource(const cb_owner_type *kind, uint64_t value) {
-    cb_resource *resource = malloc(sizeof *resource + cb_resource_hooks.layer_size);
+    cb_resource *resource = PyMem_Calloc(1, sizeof *resource + cb_resource_hooks.layer_size);
     if (!resource)
         return (cb_resource *)PyErr_NoMemory();
-    *resource =
-        (cb_resource){.kind = kind, .value = value, .references = 1, .generation = cb_generation};
-    memset(resource->layer, 0, cb_resource_hooks.layer_size);
+    resource->kind = kind;
+    resource->value = value;
+    resource->references = 1;
+    resource->generation = cb_generation;
     return resource;
 }
 

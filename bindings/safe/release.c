@@ -160,7 +160,7 @@ static void free_resource(cb_resource *resource, cb_resource **unused) {
     for (size_t position = 0; (entry = cb_table_next(&resource->more_parents, &position));)
         release_parent(entry->value, unused);
     cb_table_clear(&resource->more_parents);
-    free(resource);
+    PyMem_Free(resource);
 }
 
 /* A loop, because a chain of parents can be longer than the stack is deep. */

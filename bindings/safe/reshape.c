@@ -111,12 +111,15 @@ static PyObject *ask_sizer(const reshaping *state, const cb_safe_argument *argum
     return argument->sizer->wrapper(CB_SAFE_CALL, &state->args[argument->other], 1, NULL);
 }
 
+/* A writable view of the bytes object that will be the result, so that an image is not copied. */
 static PyObject *new_buffer(reshaping *state, const cb_safe_argument *argument) {
     PyObject *size = ask_sizer(state, argument);
-    state->buffer =
-        size ? PyObject_CallFunctionObjArgs((PyObject *)&PyByteArray_Type, size, NULL) : NULL;
+    Py_ssize_t length = size ? PyNumber_AsSsize_t(size, PyExc_OverflowError) : -1;
     Py_XDECREF(size);
-    return state->buffer;
+    if (PyErr_Occurred() || !(state->buffer = PyBytes_FromStringAndSize(NULL, length)))
+        return NULL;
+    char *bytes = memset(PyBytes_AsString(state->buffer), 0, (size_t)length);
+    return PyMemoryView_FromMemory(bytes, length, PyBUF_WRITE);
 }
 
 static PyObject *derive(reshaping *state, int index) {
@@ -177,10 +180,9 @@ static bool fill_arguments(reshaping *state) {
 }
 
 static PyObject *as_text(PyObject *bytes) {
-    if (!PyBytes_Check(bytes) && !PyByteArray_Check(bytes))
+    if (!PyBytes_Check(bytes))
         return Py_NewRef(bytes);
-    /* bytes and bytearray objects both end in a NUL. */
-    const char *text = PyBytes_Check(bytes) ? PyBytes_AsString(bytes) : PyByteArray_AsString(bytes);
+    const char *text = PyBytes_AsString(bytes); /* it ends in a NUL */
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
 }
 
@@ -191,9 +193,7 @@ static PyObject *trim(const reshaping *state, const cb_safe_result *result, PyOb
                                                   : outputs;
     if (result->is_text)
         return as_text(value);
-    if (result->position == CB_NONE)
-        return PyBytes_FromObject(value);
-    if (result->count == CB_NONE)
+    if (result->position == CB_NONE || result->count == CB_NONE)
         return Py_NewRef(value);
     Py_ssize_t filled = PyNumber_AsSsize_t(PyTuple_GetItem(outputs, result->count), NULL);
     return PyList_GetSlice(value, 0, filled);
@@ -249,5 +249,6 @@ PyObject *cb_reshape_any(const cb_safe_function *function, PyObject *const *args
     PyObject *result = fill_arguments(&state) ? shape_result(&state, call(&state)) : NULL;
     for (; state.made; state.made &= state.made - 1)
         Py_DECREF(state.args[__builtin_ctzll(state.made)]);
+    Py_XDECREF(state.buffer);
     return result;
 }

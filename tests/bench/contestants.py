@@ -137,10 +137,18 @@ def _safe(_):
         "behind_host": host,
     } | {name: driver.cuModuleGetFunction(module, name) for name in _KERNELS}
     runtime = importlib.import_module("cubind.safe.runtime")
+    names = _with_classes(driver, owners)
+    # That took their numbers. Work on such owners costs more, which queued_work.py shows.
+    stream, memory = driver.cuStreamCreate(1), driver.cuMemAlloc(DEVICE_BYTES)
+    names["config"].hStream = stream
     return {
-        **_with_classes(driver, owners),
-        **_with_runtime(runtime, owners["stream"], owners["event"], owners["memory"]),
-        "flat5": workload.numpy_arguments(5, owners["memory"]),
+        **names,
+        **_with_runtime(runtime, stream, owners["event"], memory),
+        "stream": stream,
+        "memory": memory,
+        "behind_numbers": owners,
+        "flat5": workload.numpy_arguments(5, memory),
+        "kernel": importlib.import_module(rows.SAFE).Kernel(owners["k5"]),
     }
 
 

@@ -16,6 +16,7 @@ import numpy as np
 
 import child
 import workload
+from cubind import driver as status
 from cubind.safe import driver as cu
 
 sys.path.append(str(Path(__file__).parents[2] / "bindings/examples"))
@@ -106,10 +107,49 @@ def pipeline_rows(turns):
     yield "pipeline, pool that keeps its memory", measure()
 
 
+def graph_rows(turns):
+    """The baseline is the status module on plain addresses, which keeps nothing."""
+    function = cu.cuModuleGetFunction(cu.cuModuleLoadData(workload.PTX), "k5")
+    buffers = [cu.cuMemAlloc(128) for _ in range(2)]
+
+    def swapping(driver, kernel, memory):
+        def result_of(returned):
+            return returned if driver is cu else returned[1]
+
+        settings = [cu.CUDA_KERNEL_NODE_PARAMS() for _ in memory]
+        for setting, buffer in zip(settings, memory, strict=True):
+            setting.gridDimX = setting.gridDimY = setting.gridDimZ = 1
+            setting.blockDimX = setting.blockDimY = setting.blockDimZ = 1
+            setting.func, setting.kernelParams = kernel, workload.typed_arguments(5, buffer)
+        stream, graph = result_of(driver.cuStreamCreate(1)), result_of(driver.cuGraphCreate(0))
+        dependencies = ([],) if driver is cu else ([], 0)
+        node = result_of(driver.cuGraphAddKernelNode(graph, *dependencies, settings[0]))
+        executable = result_of(driver.cuGraphInstantiate(graph, 0))
+
+        def swap():
+            for setting in settings * (LAUNCHES // 2):
+                driver.cuGraphExecKernelNodeSetParams(executable, node, setting)
+                driver.cuGraphLaunch(executable, stream)
+
+        return swap
+
+    others = [status.cuMemAlloc(128)[1] for _ in range(2)]
+    baseline = swapping(status, int(function), list(map(int, others)))
+    ours = swapping(cu, function, buffers)
+    yield "give a graph's node another buffer, and launch", compare(ours, baseline, turns, LAUNCHES)
+
+
 def measure_all(turns):
     cu.cuInit(0)
     cu.cuCtxSetCurrent(cu.cuDevicePrimaryCtxRetain(0))
-    return dict([*launch_rows(turns), *pipeline_rows(turns // 4 + 1)])
+    rows = {}
+    for group in launch_rows(turns), graph_rows(turns), pipeline_rows(turns // 4 + 1):
+        try:
+            for name, row in group:
+                rows[name] = row
+        except Exception as error:
+            rows[group.__name__] = {"error": child.describe(error)}
+    return rows
 
 
 if __name__ == "__main__":

@@ -168,6 +168,7 @@ row(
 _typed_launch_row(16)
 _typed_launch_row(256)
 row("launch, 5 flat arguments", safe=_launch(5, "flat5"))
+row("launch, a Kernel's call", safe="kernel(1, 32, *flat5, stream=stream)")
 row(
     "launch with attributes",
     "driver.cuLaunchKernelEx(config, k5, packed, 0)",

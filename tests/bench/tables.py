@@ -130,8 +130,9 @@ def _queued(part):
     body = [
         [row, _figure(c, "ours"), _figure(c, "baseline"), _quotient(c["ours"], c["baseline"])]
         for row, c in part.items()
+        if "error" not in c
     ]
-    header = ["nanoseconds a launch or a batch", SAFE, "floor, or by hand", "ratio"]
+    header = ["nanoseconds a launch or a batch", SAFE, "baseline", "ratio"]
     return _table("Queued work on the GPU", header, body)
 
 
@@ -231,9 +232,9 @@ def headline(parts):
         statistics.geometric_mean(turns.over_peer(parts["functions"]["rows"], layer).values())
         for layer in turns.LAYERS
     ]
-    process = parts["process"]
+    count, process = len(parts["functions"]["rows"]), parts["process"]
     text = (
-        f"Over {len(parts['functions']['rows'])} functions, a call takes {means[0]:.2f} of the time "
+        f"Over {count} functions, a call takes {means[0]:.2f} of the time "
         f"of `{BINDINGS}` in the geometric mean, and {means[1]:.2f} in `{SAFE}`. A process that "
         f"calls NVRTC once takes {process[CUBIND]['ms']:.0f} ms, against "
         f"{process[BINDINGS]['ms']:.0f} ms."

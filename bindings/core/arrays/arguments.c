@@ -159,9 +159,10 @@ bool cb_check_owner(const cb_site *site, PyObject *handle, size_t size, unsigned
     const cb_array *borrowed = cb_hooks.array_of(handle);
     if (borrowed)
         return check(site, borrowed, size, usage);
-    cb_array memory = {0};
-    memory.layout.size = cb_hooks.size_of(handle, size, &memory.is_read_only);
-    return check(site, &memory, size, usage);
+    bool is_read_only;
+    size_t room = cb_hooks.size_of(handle, size, &is_read_only);
+    return (size <= room && !is_read_only) ||
+           check(site, &(cb_array){.layout.size = room, .is_read_only = is_read_only}, size, usage);
 }
 
 bool cb_check_kept_memory(const cb_site *site, cb_keep keep, size_t size, unsigned usage) {

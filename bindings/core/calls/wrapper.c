@@ -29,7 +29,22 @@ uint64_t cb_in_any(cb_call *call, int index, const cb_type *type) {
     if (CB_LIKELY(!call->stopped))                                                                 \
     cb_proceed(call, store(CB_ARGUMENT(call, index), __VA_ARGS__))
 
+/* True for an int, or for a handle that is only a number, if it fits. */
+static bool is_plain_number(PyObject *object, const cb_type *type, uint64_t *bits) {
+    if (type->kind == CB_SCALAR && Py_IS_TYPE(object, type->python)) {
+        *bits = cb_handle_value((cb_handle *)object);
+        return true;
+    }
+    return (type->kind == CB_INTEGER || type->kind == CB_SCALAR) && PyLong_CheckExact(object) &&
+           cb_fitting_int(object, type, bits);
+}
+
 void cb_in_value(cb_call *call, int index, const cb_type *type, void *to) {
+    uint64_t bits;
+    if (is_plain_number(call->args[index], type, &bits)) {
+        cb_write_bits(to, type->size, cb_note_value(call, index, bits));
+        return;
+    }
     CONVERT(cb_store, type, call->args[index], to);
     if (type->kind != CB_STRUCT)
         cb_note_value(call, index, cb_read_bits(to, type->size, type->is_signed));
@@ -52,7 +67,7 @@ const char *cb_in_string(cb_call *call, int index, unsigned usage) {
     PyObject *object = call->args[index];
     const char *text = NULL;
     /* The caller keeps the argument alive, so plain text needs no reference. */
-    if (!call->stopped && !(usage & CB_PATH) && (text = plain_text(object)))
+    if (!call->stopped && (!(usage & CB_PATH) || PyBytes_Check(object)) && (text = plain_text(object)))
         return text;
     CONVERT(cb_store_string, object, usage, &text);
     return text;
@@ -297,7 +312,7 @@ void cb_return_updated(cb_call *call, int position, int index, const cb_type *ty
                        const void *value) {
     if (!value)
         return;
-    cb_handle *given = cb_as_handle(call->args[index]);
+    cb_handle *given = type->python ? cb_as_handle(call->args[index]) : NULL;
     if (given && given->type == type)
         memcpy(cb_handle_slot(given), value, type->size);
     cb_return_value(call, position, type, value);

@@ -30,14 +30,26 @@ typedef struct {
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data);
 
-static bool pin(cb_call *call, cb_struct *root) {
-    if (!cb_has_room_to_hold(call))
-        return false;
+static inline cb_state *add_pin(cb_struct *root) {
     cb_lock(&root->lock);
     (void)cb_is_in_use(root); /* drops the pins from before a fork */
     CB_ADD(root->state, 1);
     cb_unlock(&root->lock);
-    cb_hold_for_call(call, Py_NewRef((PyObject *)root), &root->state);
+    return &root->state;
+}
+
+static bool pin(cb_call *call, cb_struct *root) {
+    if (!cb_has_room_to_hold(call))
+        return false;
+    cb_hold_for_call(call, Py_NewRef((PyObject *)root), add_pin(root));
+    return true;
+}
+
+/* The caller keeps its argument alive, and that keeps its root. */
+static bool pin_argument(cb_call *call, cb_struct *root) {
+    if (!CB_LIKELY(call->pin_count < CB_INLINE_PINS))
+        return pin(call, root);
+    call->pins[call->pin_count++] = add_pin(root);
     return true;
 }
 
@@ -51,6 +63,9 @@ static bool pin_block(walk *state, cb_struct *block, size_t count);
 static bool pin_kept(walk *state, PyObject *object) {
     if (object == state->last_handle) /* the arms of a union share it */
         return true;
+    cb_struct *block = cb_as_block(object);
+    if (block)
+        return pin_block(state, block, block->count);
     if (cb_as_handle(object))
         return cb_pin_or_keep_handle(&state->site, state->last_handle = object, NULL);
     if (cb_as_struct(object))
@@ -58,8 +73,7 @@ static bool pin_kept(walk *state, PyObject *object) {
     for (Py_ssize_t i = 0; PyTuple_CheckExact(object) && i < Py_SIZE(object); i++)
         if (!pin_kept(state, PyTuple_GetItem(object, i)))
             return false;
-    cb_struct *block = cb_as_block(object);
-    return block ? pin_block(state, block, block->count) : cb_note_foreign(&state->site, object);
+    return cb_note_foreign(&state->site, object);
 }
 
 /* For a keep with no extent to check. */
@@ -205,7 +219,7 @@ static bool lacks_stream(const cb_call *call) {
 }
 
 /* Kernel arguments matter to a call that keeps them, and a stream to one that queues work. */
-static bool has_only_keeps_to_check(const cb_call *call, const cb_type *type) {
+static inline bool has_only_keeps_to_check(const cb_call *call, const cb_type *type) {
     unsigned traits = call->function->traits;
     return !(type->traits & CB_HAS_LISTS) &&
            !(type->has_arguments && traits & CB_DESCRIBES && call->is_watched) &&
@@ -219,38 +233,53 @@ static bool is_plain_handle(PyObject *object) {
 
 /* A handle that is no owner has no size to check. So if a struct keeps nothing else, pinning those
  * handles is all that a walk would do. False if it takes the walk after all. */
-static bool pin_plain_handles(cb_call *call, cb_struct *root, const char *data, size_t size) {
-    for (const char *from = data;;) {
-        cb_lock(&root->lock);
-        uint32_t next = cb_first_keep_from(&root->keeps, from);
-        const cb_keep *keep = next < root->keeps.count ? &root->keeps.items[next] : NULL;
-        PyObject *object = keep && keep->at < data + size ? Py_NewRef(keep->object) : NULL;
-        from = object ? keep->at + 1 : NULL;
-        cb_unlock(&root->lock);
-        if (!object)
-            return true;
-        if (!is_plain_handle(object) || !cb_has_room_to_hold(call) ||
-            !cb_try_pin((cb_handle *)object)) {
+static bool pin_plain_handles(cb_call *call, const cb_keep *keep, const cb_keep *end) {
+    for (; keep < end; keep++) {
+        cb_handle *handle = (cb_handle *)keep->object;
+        if (!is_plain_handle(keep->object))
+            return false;
+        if (!cb_has_room_to_hold(call)) {
             PyErr_Clear();
-            Py_DECREF(object);
             return false;
         }
-        cb_hold_for_call(call, object, &((cb_handle *)object)->state);
+        if (!cb_try_pin(handle))
+            return false;
+        cb_hold_for_call(call, Py_NewRef(keep->object), &handle->state);
     }
+    return true;
+}
+
+/* The root is pinned, so its keeps do not change. */
+static bool has_keep_in(const cb_struct *root, const char *start, size_t size) {
+    uint32_t first = cb_first_keep_from(&root->keeps, start);
+    return first < root->keeps.count && root->keeps.items[first].at < start + size;
+}
+
+static bool has_only_plain_handles(cb_call *call, cb_struct *root, const char *data, size_t size) {
+    cb_lock(&root->lock);
+    const cb_keep *items = root->keeps.items;
+    uint32_t first = cb_first_keep_from(&root->keeps, data);
+    uint32_t end = cb_first_keep_from(&root->keeps, data + size);
+    bool has_only_those = first == end || pin_plain_handles(call, items + first, items + end);
+    cb_unlock(&root->lock);
+    return has_only_those;
 }
 
 static bool check_members(walk *state, cb_struct *root, const cb_type *type, char *data) {
     /* An opaque struct that describes some memory, such as a tensor map, keeps that memory. */
     if (!holds_anything(type))
         return !root->keeps.count || pin_kept_at(state, root, data);
-    if (has_only_keeps_to_check(state->site.call, type) &&
-        pin_plain_handles(state->site.call, root, data,
-                          root->raw ? type->size : cb_room_at(root, type, data)))
+    bool has_only_keeps = has_only_keeps_to_check(state->site.call, type);
+    if (has_only_keeps &&
+        has_only_plain_handles(state->site.call, root, data,
+                               root->raw ? type->size : cb_room_at(root, type, data)))
         return true;
     for (const cb_member *const *each = type->checked_members; *each; each++) {
         const cb_member *member = *each;
         bool is_nested = member->form == CB_FORM_VALUE && member->type->kind == CB_STRUCT;
-        if (!cb_is_selected(member, data))
+        if (!cb_is_selected(member, data) ||
+            (has_only_keeps && !type->has_arguments && !member->is_flexible &&
+             !has_keep_in(root, data + member->offset, member->size)))
             continue;
         state->site.container = type;
         state->site.member = member;
@@ -370,6 +399,10 @@ bool cb_can_copy_structs(const cb_site *site, const cb_type *type) {
            (!holds_anything(type) || has_only_keeps_to_check(site->call, type));
 }
 
+static bool is_bare(const cb_site *site, const cb_struct *object) {
+    return CB_HAS_GIL && !object->root->keeps.count && cb_can_copy_structs(site, object->type);
+}
+
 bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object, void *to) {
     cb_struct *ours = Py_IS_TYPE(object, type->python) ? (cb_struct *)object : cb_as_struct(object);
     if (!ours && type->traits & CB_DIMENSIONS && cb_are_dimensions(object))
@@ -383,8 +416,11 @@ bool cb_store_struct(const cb_site *site, const cb_type *type, PyObject *object,
         return false;
     if (site->keeps)
         return keep_foreign(site, type, memcpy(to, data, type->size), object);
-    if (!cb_keep_for_call(site->call, object) ||
-        (ours && !pin_struct(&(walk){.site = *site}, ours)))
+    if (ours && is_bare(site, ours)) {
+        cb_copy_out(ours->root, data, type->size, to);
+        return true;
+    }
+    if (!(ours ? pin_struct(&(walk){.site = *site}, ours) : cb_keep_for_call(site->call, object)))
         return false;
     memcpy(to, data, type->size);
     if (!site->write_back)
@@ -431,6 +467,16 @@ static void *copy_with_open_stream(const walk *state, const cb_struct *object, c
     return memcpy(copy, data, size);
 }
 
+static void *checked_storage(cb_call *call, int index, cb_struct *object) {
+    walk state = {.site = {.call = call, .index = index}};
+    if (!check_members(&state, object->root, object->type, object->data))
+        return NULL;
+    void *data = state.callback_root == object->root ? bind_in_copy(&state, object) : object->data;
+    return data && state.unnamed_stream && call->function->traits & CB_QUEUES
+               ? copy_with_open_stream(&state, object, data)
+               : data;
+}
+
 void *cb_in_struct(cb_call *call, int index, const cb_type *type) {
     PyObject *object = call->args[index];
     if (call->stopped || object == Py_None)
@@ -440,18 +486,15 @@ void *cb_in_struct(cb_call *call, int index, const cb_type *type) {
         cb_fitting_int(object, &cb_address, &address) && address)
         return (void *)address;
     cb_struct *ours = Py_IS_TYPE(object, type->python) ? (cb_struct *)object : cb_as_struct(object);
-    if (ours && ours->type == type && !holds_anything(type))
-        return cb_proceed(call, pin(call, ours->root)) ? ours->data : NULL;
-    walk state = {.site = {.call = call, .index = index}};
     void *data;
     if (!ours || ours->type != type)
-        data = foreign_storage(&state.site, type, object);
-    else if (!pin_struct(&state, ours))
+        data = foreign_storage(CB_ARGUMENT(call, index), type, object);
+    else if (!pin_argument(call, ours->root))
         data = NULL;
+    else if (!ours->root->keeps.count && has_only_keeps_to_check(call, type))
+        data = ours->data;
     else
-        data = state.callback_root == ours->root ? bind_in_copy(&state, ours) : ours->data;
-    if (data && ours && state.unnamed_stream && call->function->traits & CB_QUEUES)
-        data = copy_with_open_stream(&state, ours, data);
+        data = checked_storage(call, index, ours);
     cb_proceed(call, data);
     return data;
 }

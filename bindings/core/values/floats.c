@@ -55,7 +55,7 @@ static double read_real(const cb_type *type, const char *from) {
         float single;
         double wide;
     } value;
-    memcpy(&value, from, type->size);
+    cb_write_bits(&value, sizeof value, cb_read_bits(from, type->size, false));
     return type == &cb_float64   ? value.wide
            : type == &cb_float32 ? value.single
                                  : widen(format_of(type), value.half);

@@ -15,10 +15,19 @@ typedef struct {
     size_t first, count;
     char *to;
     const cb_twin *twin;
+    size_t size;    /* of an item */
+    cb_held *held;  /* the call's next free place, in a run that holds its items */
+    cb_state flags; /* of all the handles that it has pinned */
 } run;
 
-/* Gives 1 if it has stored the item, 0 to end the run, or -1 with an exception. */
-typedef int storer(const run *self, PyObject *object, char *to);
+typedef enum {
+    FAILED, /* with an exception */
+    LEFT,   /* to cb_store */
+    STORED,
+    HELD, /* stored, and the call has taken over the reference */
+} outcome;
+
+typedef outcome storer(run *self, PyObject *object, char *to);
 
 /* A new reference. Null if the list has shrunk. */
 static inline PyObject *item_at(PyObject *items, bool is_list, size_t index) {
@@ -29,88 +38,108 @@ static inline PyObject *item_at(PyObject *items, bool is_list, size_t index) {
     return object;
 }
 
-/* Inlined, so that each kind gets a loop with no indirect call. */
-__attribute__((always_inline)) static inline size_t store_each(run self, storer *store) {
-    bool is_list = PyList_CheckExact(self.items);
-    size_t size = self.type->size, i = self.first;
-    for (PyObject *object; i < self.count && (object = item_at(self.items, is_list, i)); i++) {
-        int stored = CB_LIKELY(Py_IS_TYPE(object, self.class))
-                         ? store(&self, object, self.to + i * size)
-                         : 0;
-        Py_DECREF(object);
-        if (!CB_LIKELY(stored > 0))
-            return stored ? self.count : i;
+/* Inlined, so that each kind gets a loop with no indirect call, and `self` stays in registers. */
+__attribute__((always_inline)) static inline size_t store_each(run *self, storer *store) {
+    bool is_list = PyList_CheckExact(self->items);
+    size_t i = self->first;
+    for (PyObject *object; i < self->count && (object = item_at(self->items, is_list, i)); i++) {
+        outcome result = CB_LIKELY(Py_IS_TYPE(object, self->class))
+                             ? store(self, object, self->to + i * self->size)
+                             : LEFT;
+        if (result != HELD)
+            Py_DECREF(object);
+        if (!CB_LIKELY(result >= STORED))
+            return result == FAILED ? self->count : i;
     }
     return i;
 }
 
-static inline int store_int(const run *self, PyObject *object, char *to) {
+__attribute__((always_inline)) static inline size_t copy_each(run self, storer *store) {
+    return store_each(&self, store);
+}
+
+__attribute__((always_inline)) static inline size_t hold_each(run self, storer *store) {
+    cb_call *call = self.site->call;
+    if (!cb_make_room_to_hold(call, self.count - self.first))
+        return self.count;
+    self.held = call->held->next;
+    size_t next = store_each(&self, store);
+    call->held->next = self.held;
+    call->is_watched |= (self.flags & CB_OWNER) != 0;
+    return next;
+}
+
+static inline outcome store_int(run *self, PyObject *object, char *to) {
     uint64_t bits;
     if (!CB_LIKELY(cb_fitting_int(object, self->type, &bits)))
-        return 0;
-    cb_write_bits(to, self->type->size, bits);
-    return 1;
+        return LEFT;
+    cb_write_bits(to, self->size, bits);
+    return STORED;
 }
 
-static inline int store_scalar(const run *self, PyObject *object, char *to) {
+static inline outcome store_scalar(run *self, PyObject *object, char *to) {
     const cb_handle *handle = (const cb_handle *)object;
     if (!CB_LIKELY(!cb_is_view(handle)))
-        return 0;
-    cb_write_bits(to, self->type->size, handle->value);
-    return 1;
+        return LEFT;
+    cb_write_bits(to, self->size, handle->value);
+    return STORED;
 }
 
-static inline int store_pinned(const run *self, PyObject *object, char *to) {
+static inline outcome store_pinned(run *self, PyObject *object, char *to) {
     cb_handle *handle = (cb_handle *)object;
     if (!CB_LIKELY(cb_try_pin(handle)))
-        return 0;
-    cb_hold_for_call(self->site->call, Py_NewRef(object), &handle->state);
-    cb_write_bits(to, self->type->size, handle->value);
-    return 1;
+        return LEFT;
+    self->flags |= CB_READ(handle->state);
+    *self->held++ = (cb_held){object, &handle->state};
+    cb_write_bits(to, self->size, handle->value);
+    return HELD;
 }
 
-static inline int store_struct(const run *self, PyObject *object, char *to) {
+static inline outcome store_struct(run *self, PyObject *object, char *to) {
     cb_struct *given = (cb_struct *)object, *root = given->root;
     cb_lock(&root->lock);
     bool is_plain = !root->keeps.count;
     if (CB_LIKELY(is_plain))
-        memcpy(to, given->data, self->type->size);
+        memcpy(to, given->data, self->size);
     cb_unlock(&root->lock);
-    return is_plain;
+    return is_plain ? STORED : LEFT;
 }
 
-static inline int store_twin_number(const run *self, PyObject *object, char *to) {
+static outcome fail(const cb_site *site) {
+    cb_reraise(site);
+    return FAILED;
+}
+
+static inline outcome store_twin_number(run *self, PyObject *object, char *to) {
     PyObject *number = self->twin->to_int(object);
     if (!CB_LIKELY(number))
-        return cb_reraise(self->site) - 1;
-    int stored = PyLong_CheckExact(number) && store_int(self, number, to);
+        return fail(self->site);
+    outcome result = PyLong_CheckExact(number) ? store_int(self, number, to) : LEFT;
     Py_DECREF(number);
-    return stored;
+    return result;
 }
 
 /* The copy may point into memory that the object owns. */
-static inline int store_twin_struct(const run *self, PyObject *object, char *to) {
+static inline outcome store_twin_struct(run *self, PyObject *object, char *to) {
     void *data;
     if (cb_take_address(PyObject_CallFunctionObjArgs(self->twin->get_ptr, object, NULL), &data) < 0)
-        return cb_reraise(self->site) - 1;
+        return fail(self->site);
     if (!CB_LIKELY(data))
-        return 0;
-    memcpy(to, data, self->type->size);
-    cb_hold_for_call(self->site->call, Py_NewRef(object), NULL);
-    return 1;
+        return LEFT;
+    memcpy(to, data, self->size);
+    *self->held++ = (cb_held){object, NULL};
+    return HELD;
 }
 
-static size_t store_structs(run self) {
-    cb_call *call = self.site->call;
+static inline size_t store_structs(run self) {
     if (!cb_can_copy_structs(self.site, self.type))
         return self.first;
     if (self.class == self.type->python)
-        return store_each(self, store_struct);
+        return copy_each(self, store_struct);
     if (!(self.twin = cb_twin_of(self.class, self.type)) || !self.twin->get_ptr)
         return self.first;
-    call->has_raw_table = true;
-    return cb_make_room_to_hold(call, self.count - self.first) ? store_each(self, store_twin_struct)
-                                                               : self.count;
+    self.site->call->has_raw_table = true;
+    return hold_each(self, store_twin_struct);
 }
 
 static bool takes_ints(const cb_type *type) {
@@ -118,26 +147,24 @@ static bool takes_ints(const cb_type *type) {
            type->kind == CB_OPAQUE || type->kind == CB_ADDRESS;
 }
 
-static size_t store_objects(run self) {
+static inline size_t store_objects(run self) {
     const cb_site *site = self.site;
     const cb_type *type = self.type;
     bool is_own = self.class == type->python;
     if (self.class == &PyLong_Type || (is_own && type->kind == CB_ENUM))
         return takes_ints(type) && !(site->keeps && type->traits & CB_STREAM_PROTOCOL)
-                   ? store_each(self, store_int)
+                   ? copy_each(self, store_int)
                    : self.first;
     if (type->kind == CB_STRUCT)
         return store_structs(self);
     if (type->kind == CB_SCALAR && is_own)
-        return store_each(self, store_scalar);
+        return copy_each(self, store_scalar);
     if ((type->kind != CB_SCALAR && type->kind != CB_OPAQUE) || site->keeps || !site->call)
         return self.first;
-    if (is_own || self.class == type->owner_class)
-        return cb_make_room_to_hold(site->call, self.count - self.first)
-                   ? store_each(self, store_pinned)
-                   : self.count;
+    if (is_own || self.class == type->owner_class || self.class == CB_READ(type->alias_class))
+        return hold_each(self, store_pinned);
     self.twin = cb_twin_of(self.class, type);
-    return self.twin && self.twin->to_int ? store_each(self, store_twin_number) : self.first;
+    return self.twin && self.twin->to_int ? copy_each(self, store_twin_number) : self.first;
 }
 
 static size_t store_from_array(run self, const cb_sequence *sequence) {
@@ -162,7 +189,7 @@ static size_t store_from_array(run self, const cb_sequence *sequence) {
 
 size_t cb_store_run(const cb_site *site, const cb_type *item, const cb_sequence *sequence,
                     size_t first, size_t count, unsigned usage, char *to) {
-    run self = {site, item, sequence->items, NULL, first, count, to, NULL};
+    run self = {site, item, sequence->items, NULL, first, count, to, .size = item->size};
     if (first == count || !self.items)
         return first == count ? count : store_from_array(self, sequence);
     PyObject *object = item_at(self.items, PyList_CheckExact(self.items), first);

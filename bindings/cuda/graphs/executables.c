@@ -82,7 +82,7 @@ void cb_end_executable_record(uint64_t value) {
 static cb_resource *new_record(uint64_t value, bool is_exposed, CUcontext context) {
     cb_resource *record = cb_new_resource(&record_kind, value);
     if (record && !(cb_cuda(record)->details = calloc(1, sizeof(executable)))) {
-        free(record);
+        PyMem_Free(record);
         return (cb_resource *)PyErr_NoMemory();
     }
     if (record) {

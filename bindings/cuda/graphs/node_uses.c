@@ -3,8 +3,6 @@
 #include "core/support/python.h"
 #include "cuda/graphs/graphs.h"
 
-#include <stdlib.h>
-
 struct holder {
     uint64_t executable, stream;
 };
@@ -106,7 +104,7 @@ static CUuserObject give(cb_call *call, uint64_t graph, PyObject *uses, uint64_t
 static void add_setting(cb_call *call, cb_node *node, uint64_t key, PyObject *uses,
                         uint64_t capture_id) {
     CUuserObject object = give(call, node->graph->value, uses, capture_id);
-    cb_setting *setting = object ? malloc(sizeof *setting) : NULL;
+    cb_setting *setting = object ? PyMem_Malloc(sizeof *setting) : NULL;
     if (!setting)
         return; /* without a record it is never replaced */
     cb_lock_registry();
@@ -124,7 +122,7 @@ bool cb_set_uses(cb_call *call, cb_node *node, uint64_t key, PyObject *uses, boo
         if ((ok = cb_carry_over(call, earlier->uses, uses)))
             cb_take_from_graph(node->graph, earlier);
         Py_DECREF(earlier->uses);
-        free(earlier);
+        PyMem_Free(earlier);
     }
     if (!node->graph->is_listed && !capture_id)
         cb_note_unseen_launches(uses);

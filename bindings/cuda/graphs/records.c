@@ -104,7 +104,7 @@ static cb_node *next_node(cb_graph *graph, size_t *position) {
 
 static bool copy_settings(cb_node *copy, const cb_node *original) {
     for (const cb_setting *setting = original->settings; setting; setting = setting->next) {
-        cb_setting *own = malloc(sizeof *own);
+        cb_setting *own = PyMem_Malloc(sizeof *own);
         if (!own)
             return PyErr_NoMemory();
         *own =
@@ -184,7 +184,7 @@ static bool unlock_and_drop(leftovers left) {
         /* One reference is ours, and the other the user object's. */
         leaves_some_to_cuda |= Py_REFCNT(left->uses) == 2;
         Py_DECREF(left->uses);
-        free(left);
+        PyMem_Free(left);
     }
     return leaves_some_to_cuda;
 }
