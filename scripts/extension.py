@@ -83,8 +83,10 @@ def build(
     paths = (top / path for top in (generated, *SOURCE_FOLDERS) for path in files_under(top))
     sources = {folder / path.with_suffix(".o"): path for path in paths if path.suffix == ".c"}
     cc, more = compiler(platform), shlex.split(checks)
+    # A call passes through many small functions of the hand-written files. Wheels inline them.
+    across_files = ["-flto", "-O2"] if platform and not platforms.is_windows(platform) else []
     compile_ = [*cc, *flags(generated, includes, platform), *more, *words_of("CFLAGS")]
-    link = [*cc, "-shared", *more, *words_of("LDFLAGS"), *map(str, sources)]
+    link = [*cc, "-shared", *across_files, *more, *words_of("LDFLAGS"), *map(str, sources)]
     if platforms.is_windows(platform):
         link.append(str(platforms.python(platform) / "libs/python3.lib"))
         link.append("-lc++")  # for its demangler
@@ -96,7 +98,8 @@ def build(
     def compile_one(result: Path) -> None:
         # -MD, not -MMD: CUDA's and Python's headers count as system headers.
         listing = ["-MD", "-MF", str(result.with_suffix(".d"))]
-        step("CC", sources[result], [*compile_, *listing, "-c", str(sources[result])], result)
+        own = across_files if not sources[result].is_relative_to(generated) else []
+        step("CC", sources[result], [*compile_, *own, *listing, "-c", str(sources[result])], result)
 
     to_compile = stale(list(sources), folder / "compile-command")
     to_compile.sort(key=lambda result: -sources[result].stat().st_size)

@@ -58,6 +58,7 @@ WRITES(cuDriverGetVersion, int, 13000)
 WRITES(cuMemAllocHost_v2, void *, host_memory)
 WRITES(cuPointerGetAttribute, int, 0)
 
+ANSWERS(cuFuncGetParamCount, size_t, (size_t)((char *)handle - kernels))
 ANSWERS(cuStreamGetCaptureInfo_v2, int, 0)
 ANSWERS(cuStreamGetCtx, void *, &context)
 ANSWERS(cuStreamGetId, uint64_t, (uintptr_t)handle)

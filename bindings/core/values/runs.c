@@ -7,6 +7,9 @@
 #include "core/support/twins.h"
 #include "core/values/lists.h"
 
+/* So that each kind of item gets a loop with no call of ours, whose state stays in registers. */
+#define INLINED __attribute__((always_inline)) static inline
+
 typedef struct {
     const cb_site *site;
     const cb_type *type;
@@ -30,7 +33,7 @@ typedef enum {
 typedef outcome storer(run *self, PyObject *object, char *to);
 
 /* A new reference. Null if the list has shrunk. */
-static inline PyObject *item_at(PyObject *items, bool is_list, size_t index) {
+INLINED PyObject *item_at(PyObject *items, bool is_list, size_t index) {
     PyObject *object = is_list ? cb_list_item(items, (Py_ssize_t)index)
                                : Py_NewRef(cb_tuple_item(items, (Py_ssize_t)index));
     if (!CB_LIKELY(object))
@@ -38,8 +41,7 @@ static inline PyObject *item_at(PyObject *items, bool is_list, size_t index) {
     return object;
 }
 
-/* Inlined, so that each kind gets a loop with no indirect call, and `self` stays in registers. */
-__attribute__((always_inline)) static inline size_t store_each(run *self, storer *store) {
+INLINED size_t store_each(run *self, storer *store) {
     bool is_list = PyList_CheckExact(self->items);
     size_t i = self->first;
     for (PyObject *object; i < self->count && (object = item_at(self->items, is_list, i)); i++) {
@@ -54,11 +56,11 @@ __attribute__((always_inline)) static inline size_t store_each(run *self, storer
     return i;
 }
 
-__attribute__((always_inline)) static inline size_t copy_each(run self, storer *store) {
+INLINED size_t copy_each(run self, storer *store) {
     return store_each(&self, store);
 }
 
-__attribute__((always_inline)) static inline size_t hold_each(run self, storer *store) {
+INLINED size_t hold_each(run self, storer *store) {
     cb_call *call = self.site->call;
     if (!cb_make_room_to_hold(call, self.count - self.first))
         return self.count;
@@ -69,7 +71,7 @@ __attribute__((always_inline)) static inline size_t hold_each(run self, storer *
     return next;
 }
 
-static inline outcome store_int(run *self, PyObject *object, char *to) {
+INLINED outcome store_int(run *self, PyObject *object, char *to) {
     uint64_t bits;
     if (!CB_LIKELY(cb_fitting_int(object, self->type, &bits)))
         return LEFT;
@@ -77,7 +79,7 @@ static inline outcome store_int(run *self, PyObject *object, char *to) {
     return STORED;
 }
 
-static inline outcome store_scalar(run *self, PyObject *object, char *to) {
+INLINED outcome store_scalar(run *self, PyObject *object, char *to) {
     const cb_handle *handle = (const cb_handle *)object;
     if (!CB_LIKELY(!cb_is_view(handle)))
         return LEFT;
@@ -85,7 +87,7 @@ static inline outcome store_scalar(run *self, PyObject *object, char *to) {
     return STORED;
 }
 
-static inline outcome store_pinned(run *self, PyObject *object, char *to) {
+INLINED outcome store_pinned(run *self, PyObject *object, char *to) {
     cb_handle *handle = (cb_handle *)object;
     if (!CB_LIKELY(cb_try_pin(handle)))
         return LEFT;
@@ -95,7 +97,7 @@ static inline outcome store_pinned(run *self, PyObject *object, char *to) {
     return HELD;
 }
 
-static inline outcome store_struct(run *self, PyObject *object, char *to) {
+INLINED outcome store_struct(run *self, PyObject *object, char *to) {
     cb_struct *given = (cb_struct *)object, *root = given->root;
     cb_lock(&root->lock);
     bool is_plain = !root->keeps.count;
@@ -110,7 +112,7 @@ static outcome fail(const cb_site *site) {
     return FAILED;
 }
 
-static inline outcome store_twin_number(run *self, PyObject *object, char *to) {
+INLINED outcome store_twin_number(run *self, PyObject *object, char *to) {
     PyObject *number = self->twin->to_int(object);
     if (!CB_LIKELY(number))
         return fail(self->site);
@@ -120,7 +122,7 @@ static inline outcome store_twin_number(run *self, PyObject *object, char *to) {
 }
 
 /* The copy may point into memory that the object owns. */
-static inline outcome store_twin_struct(run *self, PyObject *object, char *to) {
+INLINED outcome store_twin_struct(run *self, PyObject *object, char *to) {
     void *data;
     if (cb_take_address(PyObject_CallFunctionObjArgs(self->twin->get_ptr, object, NULL), &data) < 0)
         return fail(self->site);

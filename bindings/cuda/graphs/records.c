@@ -8,7 +8,7 @@
 static cb_table graphs, nodes;
 
 static cb_graph *new_graph(cb_resource *root, uint64_t value, bool is_listed) {
-    cb_graph *graph = malloc(sizeof *graph);
+    cb_graph *graph = PyMem_Malloc(sizeof *graph);
     if (!graph)
         return (cb_graph *)PyErr_NoMemory();
     *graph = (cb_graph){.value = value, .root = root, .is_listed = is_listed};
@@ -172,7 +172,7 @@ static void free_graphs(cb_graph *graph, leftovers *left) {
         next = graph->next;
         unlist(&graphs, graph->value, graph);
         free_nodes(graph, left);
-        free(graph);
+        PyMem_Free(graph);
     }
 }
 
