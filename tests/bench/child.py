@@ -39,6 +39,15 @@ def answer(script, request, environment=None, python=sys.executable):
     return {"error": reason or "no answer"} if reason or not messages else messages[0]
 
 
+def send_from_fork(name, measure, *arguments):
+    """What one measurement leaves behind, such as an open capture, must not touch the next."""
+    if not (process := os.fork()):
+        send([name, attempt(measure, *arguments)])
+        os._exit(0)
+    if os.waitpid(process, 0)[1]:
+        send([name, {"error": "the process crashed"}])
+
+
 def request():
     return json.loads(sys.argv[1])
 

@@ -5,7 +5,6 @@ The calls are the valid ones that the tests make up, with three items in each li
 
 import importlib
 import inspect
-import os
 import sys
 import warnings
 from pathlib import Path
@@ -109,20 +108,6 @@ def _time(function, rounds):
     return turns.best_ns(timers, rounds, BATCH)
 
 
-def measure(rounds, environment):
-    messages, reason = child.run(__file__, {"rounds": rounds}, environment)
-    return {"error": reason} if reason else turns.sort_out(messages)
-
-
-def _time_in_new_process(function, rounds):
-    """What one function leaves behind, such as an open capture, must not slow the next."""
-    if not (process := os.fork()):
-        child.send([function.name, child.attempt(_time, function, rounds)])
-        os._exit(0)
-    if os.waitpid(process, 0)[1]:
-        child.send([function.name, {"error": "the process crashed"}])
-
-
 def main(rounds):
     warnings.simplefilter("ignore")
     null_runtime.divert_peer_if_in_use(
@@ -140,7 +125,7 @@ def main(rounds):
             sys.exit(f"{package} has loaded the real driver")
     for library in LIBRARIES:
         for function in headers.header(library).functions.values():
-            _time_in_new_process(function, rounds)
+            child.send_from_fork(function.name, _time, function, rounds)
 
 
 if __name__ == "__main__":

@@ -59,13 +59,12 @@ def main(rounds):
     modules = {name: importlib.import_module(f"{name}.nvml") for name in (CUBIND, BINDINGS)}
     # Setters are timed too, and must never reach a GPU.
     if any(module.device_get_count_v2() != PROOF for module in modules.values()):
-        return {"error": "a package has loaded the real NVML"}
+        sys.exit("a package has loaded the real NVML")
     calls = importlib.import_module("test_differential")
     names = set(calls.CALLS) - set(calls.OTHER_CALLS) - {"check_status", "check_status_size"}
-    return turns.sort_out(
-        (name, child.attempt(_time, calls, modules, name, rounds)) for name in sorted(names)
-    )
+    for name in sorted(names):
+        child.send_from_fork(name, _time, calls, modules, name, rounds)
 
 
 if __name__ == "__main__":
-    child.send(main(**child.request()))
+    main(**child.request())

@@ -2,17 +2,21 @@
 
 import importlib.util
 import os
+import shutil
 import statistics
 import subprocess
 import sys
+import sysconfig
+import tempfile
 import time
+import venv
 from pathlib import Path
 
 import child
 from rows import BINDINGS, CUBIND, SAFE
 
 MODULES = ("driver", "nvrtc", "nvjitlink")
-OTHER_MODULES = ("runtime", "nvvm", "nvfatbin")
+OTHER_MODULES = ("runtime", "nvvm", "nvfatbin", "nvml")
 # It imports nothing beforehand that a package might otherwise pay for.
 _IMPORT = """
 import time
@@ -55,29 +59,48 @@ def imports(packages, rounds):
     return {package: _medians(taken) for package, taken in samples.items()}
 
 
-_FIRST_CALL = "from {} import nvrtc; nvrtc.nvrtcVersion()"
-_ON_PEER = "-c", _FIRST_CALL.format(BINDINGS)
+_FIRST_CALL = "from {} import nvrtc; nvrtc.nvrtcVersion(); assert {!r} in nvrtc.__file__"
+_ON_PEER = "-c", _FIRST_CALL.format(BINDINGS, "/cubind/")
 SWITCHED = ("under CUBIND_SWITCH=1", "under python -m cubind run")
 _PROCESSES = {
     "Python alone": (("-c", "pass"), {}),
-    CUBIND: (("-c", _FIRST_CALL.format(CUBIND)), {}),
-    SAFE: (("-c", _FIRST_CALL.format(SAFE)), {}),
+    CUBIND: (("-c", _FIRST_CALL.format(CUBIND, "/cubind/")), {}),
+    SAFE: (("-c", _FIRST_CALL.format(SAFE, "/cubind/")), {}),
     SWITCHED[0]: (_ON_PEER, {"CUBIND_SWITCH": "1"}),
     SWITCHED[1]: (("-m", "cubind", "run", *_ON_PEER), {}),
-    BINDINGS: (_ON_PEER, {}),
+    BINDINGS: (("-c", _FIRST_CALL.format(BINDINGS, "/cuda/")), {}),
 }
 
 
-def _process_ms(arguments, variables):
+def _quiet_python(folder):
+    """A Python with our packages, but without the start-up hooks (.pth files) of other ones."""
+    venv.create(folder, symlinks=True)
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+    ours = Path(importlib.util.find_spec(CUBIND).origin).parents[1]
+    places = [Path(each) for each in sys.path if any(Path(each).glob("*.dist-info"))]
+    (site / "0.pth").write_text("".join(f"{each}\n" for each in places))
+    shutil.copy(ours / "_cubind_switch.pth", site)
+    # cuda-pathfinder looks for libraries only in site-packages itself.
+    if wheels := next((each / "nvidia" for each in places if (each / "nvidia").exists()), None):
+        (site / "nvidia").symlink_to(wheels)
+    return Path(folder, "bin/python")
+
+
+def _process_ms(python, arguments, variables):
     environment = os.environ | variables | {"PYTHONDONTWRITEBYTECODE": ""}
     start = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], env=environment, check=True)
+    subprocess.run([python, *arguments], env=environment, check=True)
     return 1e3 * (time.perf_counter() - start)
 
 
 def processes(rounds):
     """From a process's start to its exit, with one call of NVRTC. The best of the rounds."""
-    turns = [{name: _process_ms(*how) for name, how in _PROCESSES.items()} for _ in range(rounds)]
+    with tempfile.TemporaryDirectory() as folder:
+        python = _quiet_python(folder)
+        turns = [
+            {name: _process_ms(python, *how) for name, how in _PROCESSES.items()}
+            for _ in range(rounds)
+        ]
     return {name: {"ms": min(turn[name] for turn in turns)} for name in _PROCESSES}
 
 

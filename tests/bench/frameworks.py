@@ -19,16 +19,20 @@ def _scalars():
 def torch_tensors():
     torch = importlib.import_module("torch")
     torch.cuda.set_stream(torch.cuda.Stream())  # the default stream is slower to launch on
-    return _scalars() | {name: torch.ones(ITEMS, device="cuda") for name in "abc"}
+    tensors = {name: torch.ones(ITEMS, device="cuda") for name in "abc"}
+    return _scalars() | tensors | {"torch_stream": torch.cuda.current_stream().cuda_stream}
 
 
 @functools.cache
+def _cupy_stream():
+    return importlib.import_module("cupy").cuda.Stream(non_blocking=True)
+
+
 def cupy_arrays():
-    cupy = importlib.import_module("cupy")
-    stream = cupy.cuda.Stream(non_blocking=True)
-    stream.use()
+    cupy, stream = importlib.import_module("cupy"), _cupy_stream()
+    stream.use()  # again for each row, since the end of a `with` of CuPy's undoes it
     arrays = {name: cupy.empty(ITEMS, "float32") for name in "xyz"}
-    return _scalars() | arrays | {"cupy_stream": stream.ptr, "behind_cupy_stream": stream}
+    return _scalars() | arrays | {"cupy_stream": stream.ptr}
 
 
 ARRAYS = {"torch": torch_tensors, "cupy": cupy_arrays}

@@ -117,16 +117,17 @@ PACKED_LAUNCH = _launch(5, "packed", "0")
 row("launch, packed arguments", PACKED_LAUNCH, safe=_launch(5, "packed"), floor=..., ctypes=...)
 _typed_launch_row(5, floor=PACKED_LAUNCH)
 
-# Three arrays and two scalars. A peer that takes no tensors is given their addresses, as its users
-# write it, and CuPy has arrays of its own.
+# Three arrays and two scalars, on their framework's current stream. A peer that takes no tensors is
+# given their addresses, as its users write it, and CuPy has arrays of its own.
 FLAT_TENSORS, TYPED_TENSORS = "launch, 3 tensors, flat", "launch, 3 tensors, typed"
 CUPY_ARRAYS = "launch, 3 CuPy arrays"
 _ADDRESSES = "a.data_ptr(), b.data_ptr(), c.data_ptr()"
 _RAW_KERNEL = "raw_kernel((1,), (32,), (x, y, z, two, seven))"
+_ON_TORCH = "driver.cuLaunchKernel(k5, 1, 1, 1, 32, 1, 1, 0, torch_stream, {})"
 _PEERS_ON_TENSORS = {
     "framework": "torch",
-    "floor": PACKED_LAUNCH,
-    "bindings": _launch(5, f"(({_ADDRESSES}, 2.0, 7), types5)", "0"),
+    "floor": _ON_TORCH.format("packed, 0"),
+    "bindings": _ON_TORCH.format(f"(({_ADDRESSES}, 2.0, 7), types5), 0"),
     "core": f"launch(stream, config, k5, {_ADDRESSES}, two, seven)",
     "cupy": _RAW_KERNEL,
     "triton": "nothing[(1,)](a, b, c, 2.0, 7, num_warps=1)",
@@ -136,7 +137,7 @@ for _name, _given in (
     (FLAT_TENSORS, "(a, b, c, two, seven)"),
     (TYPED_TENSORS, "((a, b, c, 2.0, 7), types5)"),
 ):
-    row(_name, _launch(5, _given, "0"), safe=_launch(5, _given), **_PEERS_ON_TENSORS)
+    row(_name, _ON_TORCH.format(f"{_given}, 0"), safe=_ON_TORCH.format(_given), **_PEERS_ON_TENSORS)
 # Given only tensors and Python numbers. The names are from operator_launch.py.
 OPERATOR = "launch in an operator"
 _NUMBERS = "float32(2.0), int32(7)"

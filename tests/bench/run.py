@@ -29,6 +29,7 @@ import null_runtime
 import results
 import scaling
 import tables
+import turns
 from frameworks import ARRAYS
 from rows import BINDINGS, CONTESTANTS, CTYPES, CUBIND, FLOOR, NEED_A_GPU, ROWS, SAFE, V2
 
@@ -158,13 +159,13 @@ class Benchmark:
         every_function.build("runtime", runtime)
         environment = _leading(self.on_real, "LD_LIBRARY_PATH", self.folder)
         environment[null_runtime.VARIABLE] = str(runtime)
-        return every_function.measure(self._effort(15, 1), environment)
+        return turns.time_functions(every_function.__file__, self._effort(15, 1), environment)
 
     def arguments(self):
         return child.answer(argument_kinds.__file__, {"rounds": self._effort(31, 1)}, self.on_null)
 
     def nvml(self):
-        return child.answer(HERE / "every_nvml_function.py", {"rounds": self._effort(15, 1)})
+        return turns.time_functions(HERE / "every_nvml_function.py", self._effort(15, 1))
 
     def scaling(self):
         request = {"many": self._effort(100_000, 200), "rounds": self._effort(7, 1)}

@@ -65,7 +65,7 @@ def _imports(part):
 def _sizes(part):
     body = [[name, _figure(cell, "MB", 2)] for name, cell in part.items()]
     return _table(
-        "Installed size: all of cubind, the same six modules of its peer", ["package", "MB"], body
+        "Installed size: all of cubind, the same modules of its peer", ["package", "MB"], body
     )
 
 

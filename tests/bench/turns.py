@@ -2,6 +2,7 @@
 
 import timeit
 
+import child
 from rows import BINDINGS, CUBIND, SAFE
 
 BATCH_SECONDS = 0.0003
@@ -30,9 +31,12 @@ def over_peer(rows, ours):
     }
 
 
-def sort_out(results):
-    """Separates the functions that were timed from those whose made-up call was refused."""
-    results = dict(results)
+def time_functions(script, rounds, environment=None):
+    """Separates the functions that were timed from those whose made-up call went wrong."""
+    messages, reason = child.run(script, {"rounds": rounds}, environment)
+    if reason:
+        return {"error": reason}
+    results = dict(messages)
     return {
         "rows": {name: cells for name, cells in results.items() if "error" not in cells},
         "left out": {name: cells["error"] for name, cells in results.items() if "error" in cells},

@@ -51,27 +51,35 @@ static CUuserObject attach(uint64_t graph, void *data, CUhostFn destructor) {
                : NULL;
 }
 
-static keeper *new_keeper(PyObject *uses, uint64_t capture_id) {
+/* Without the GIL. Sets `*made` too, unless it fails. */
+static CUuserObject attach_keeper(uint64_t graph, keeper contents, keeper **made) {
     keeper *own = malloc(sizeof *own);
-    if (own) {
-        *own = (keeper){.uses = uses, .capture_id = capture_id};
-        keeper_count++;
+    if (!own)
+        return NULL;
+    *own = contents;
+    keeper_count++;
+    CUuserObject object = attach(graph, own, note_release);
+    if (object) {
+        *made = own;
+    } else { /* nothing will release a user object, so its destructor never runs */
+        keeper_count--;
+        free(own);
     }
-    return own;
+    return object;
 }
 
 CUuserObject cb_give_to_graph(uint64_t graph, PyObject *uses, uint64_t capture_id) {
-    keeper *own = new_keeper(Py_NewRef(uses), capture_id);
-    if (!own)
-        return NULL;
-    CB_WITHOUT_GIL(own->object = attach(graph, own, note_release));
-    return own->object; // NOLINT(clang-analyzer-unix.Malloc): after a failure it must leak
+    keeper contents = {.uses = Py_NewRef(uses), .capture_id = capture_id}, *own;
+    CUuserObject object;
+    CB_WITHOUT_GIL(object = attach_keeper(graph, contents, &own));
+    return object;
 }
 
 void *cb_prepare_user_object(uint64_t graph) {
-    keeper *own = new_keeper(NULL, 0);
+    keeper *own = NULL;
+    CUuserObject object = attach_keeper(graph, (keeper){0}, &own);
     if (own)
-        own->object = attach(graph, own, note_release);
+        own->object = object;
     return own;
 }
 
