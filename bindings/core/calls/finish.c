@@ -31,7 +31,7 @@ static PyObject *drop_outputs(cb_call *call) {
 }
 
 /* Steals `status`, which may be null, and the outputs. */
-static inline PyObject *pack(cb_call *call, PyObject *status) {
+__attribute__((noinline)) static PyObject *pack(cb_call *call, PyObject *status) {
     int first = status != NULL, count = call->function->output_count;
     PyObject *result = PyTuple_New(first + count);
     if (!result) {
@@ -192,20 +192,9 @@ static inline PyObject *pair_with_handle(const cb_function *function, PyObject *
     return Py_XNewRef(function->cache->last_result);
 }
 
-PyObject *cb_finish(cb_call *call) {
+__attribute__((noinline)) static PyObject *status_and_outputs(cb_call *call) {
     const cb_function *function = call->function;
-    if (!CB_LIKELY(!call->is_watched))
-        cb_run_hooks_at_end(call);
-    if (!CB_LIKELY(!cb_deferred_work))
-        end_with_deferred_work(call);
-    if (!CB_LIKELY(call->succeeded && !call->stopped))
-        return finish_failed(call);
-    clean_up(call);
     cb_library *library = function->library;
-    if (cb_is_safe(call) || library->raises)
-        return bare_result(call);
-    if (!function->output_count)
-        return Py_NewRef(library->success_alone);
     PyObject *output = call->outputs[0];
     if (function->output_count > 1 || !output)
         return pack(call, Py_NewRef(library->success));
@@ -215,6 +204,35 @@ PyObject *cb_finish(cb_call *call) {
     if (cb_is_small_int(output, &number) && number < CB_SHARED_RESULTS)
         return shared_pair(library, output, &library->success_with[number]);
     return new_pair(library, output);
+}
+
+static inline PyObject *result_of_success(cb_call *call) {
+    const cb_library *library = call->function->library;
+    if (cb_is_safe(call) || library->raises)
+        return bare_result(call);
+    return call->function->output_count ? status_and_outputs(call)
+                                        : Py_NewRef(library->success_alone);
+}
+
+__attribute__((noinline)) static PyObject *finish_in_full(cb_call *call) {
+    if (call->is_watched)
+        cb_run_hooks_at_end(call);
+    if (!CB_LIKELY(!cb_deferred_work))
+        end_with_deferred_work(call);
+    if (!CB_LIKELY(call->succeeded && !call->stopped))
+        return finish_failed(call);
+    clean_up(call);
+    return result_of_success(call);
+}
+
+/* The usual call has only plain handles to unpin, so it gets by without a stack frame. */
+PyObject *cb_finish(cb_call *call) {
+    if (!CB_LIKELY(!call->is_watched && !call->cleanups && !cb_deferred_work && call->succeeded &&
+                   !call->stopped))
+        return finish_in_full(call);
+    for (int i = 0; i < call->pin_count; i++)
+        CB_SUBTRACT(*call->pins[i], 1);
+    return result_of_success(call);
 }
 
 PyObject *cb_invoke(const cb_function *function, PyObject *const *args, Py_ssize_t nargs) {

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 void cb_start_hook(cb_call *call, cb_hook_run *run, const cb_hook *hook, const void *arguments) {
-    if ((hook->is_safe_only && call->mode != CB_SAFE_CALL) || !cb_entry(call, call->function))
+    if ((hook->is_safe_only && call->mode != CB_SAFE_CALL) ||
+        (hook->is_needed && !hook->is_needed()) || !cb_entry(call, call->function))
         return;
     *run = (cb_hook_run){hook, arguments, call, NULL, call->hooks};
     call->hooks = run;

@@ -19,6 +19,7 @@ typedef struct cb_hook_run {
 typedef struct cb_hook {
     bool is_safe_only;
     bool needs_watching;              /* it is skipped unless the call `is_watched` already */
+    bool (*is_needed)(void);          /* it is skipped if this says no */
     void (*before)(cb_hook_run *run); /* may stop the call; then only `after` follows */
     void (*before_without_gil)(cb_hook_run *run);
     void (*after_without_gil)(cb_hook_run *run); /* `call->status` is set */

@@ -67,7 +67,8 @@ const char *cb_in_string(cb_call *call, int index, unsigned usage) {
     PyObject *object = call->args[index];
     const char *text = NULL;
     /* The caller keeps the argument alive, so plain text needs no reference. */
-    if (!call->stopped && (!(usage & CB_PATH) || PyBytes_Check(object)) && (text = plain_text(object)))
+    if (!call->stopped && (!(usage & CB_PATH) || PyBytes_Check(object)) &&
+        (text = plain_text(object)))
         return text;
     CONVERT(cb_store_string, object, usage, &text);
     return text;

@@ -178,11 +178,17 @@ static void finish_noted_work(cb_hook_run *run) {
     cb_drop_stamps(stamps);
 }
 
-const cb_hook cb_hook_stream_synchronized = {.before = prepare_to_finish,
+static bool may_finish_something(void) {
+    return cb_has_queues() || cb_deferred_work || cb_is_in_foreign_capture;
+}
+
+const cb_hook cb_hook_stream_synchronized = {.is_needed = may_finish_something,
+                                             .before = prepare_to_finish,
                                              .before_without_gil = note_work_of_stream,
                                              .after = finish_noted_work};
 
-const cb_hook cb_hook_current_context_synchronized = {.before = prepare_to_finish,
+const cb_hook cb_hook_current_context_synchronized = {.is_needed = may_finish_something,
+                                                      .before = prepare_to_finish,
                                                       .before_without_gil = note_work_of_context,
                                                       .after = finish_noted_work};
 
