@@ -1,4 +1,4 @@
-"""A PyTorch operator with a backward pass, compiled by NVRTC and captured in torch.cuda.graph."""
+"""A PyTorch operator with a backward pass, which works in torch.compile and torch.cuda.graph."""
 
 from typing import Any
 
@@ -33,8 +33,14 @@ def run(kernel: safe.Kernel, *inputs: torch.Tensor) -> torch.Tensor:
     return output
 
 
-def forward(x: torch.Tensor) -> torch.Tensor:
+@torch.library.custom_op("example::silu", mutates_args=(), device_types="cuda")
+def silu(x: torch.Tensor) -> torch.Tensor:
     return run(FORWARD, x)
+
+
+@torch.library.custom_op("example::silu_backward", mutates_args=(), device_types="cuda")
+def silu_backward(gradient: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    return run(BACKWARD, gradient, x)
 
 
 def save_input(ctx: Any, inputs: tuple[torch.Tensor], output: torch.Tensor) -> None:
@@ -42,11 +48,12 @@ def save_input(ctx: Any, inputs: tuple[torch.Tensor], output: torch.Tensor) -> N
 
 
 def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:
-    return run(BACKWARD, gradient, *ctx.saved_tensors)
+    return silu_backward(gradient, *ctx.saved_tensors)
 
 
-silu = torch.library.custom_op("example::silu", forward, mutates_args=(), device_types="cuda")
 silu.register_autograd(backward, setup_context=save_input)
+for operator in silu, silu_backward:  # torch.compile asks for the output's shape
+    operator.register_fake(lambda first, *_: first.new_empty(first.shape))
 
 
 def step(function: Any, weights: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -63,6 +70,8 @@ def is_right(results: tuple[torch.Tensor, ...], weights: torch.Tensor) -> bool:
 def main() -> None:
     weights = torch.nn.Parameter(torch.randn(1000, device="cuda"))
     report("forward and backward", is_right(step(silu, weights), weights))
+    compiled = torch.compile(lambda x: silu(x), backend="aot_eager", fullgraph=True)
+    report("compiled", is_right(step(compiled, weights), weights))
 
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):

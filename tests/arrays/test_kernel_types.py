@@ -1,5 +1,6 @@
 """Arguments against the C types in a kernel's mangled name, in every way to give them."""
 
+import copy
 import ctypes
 import enum
 import fractions
@@ -132,7 +133,7 @@ def test_an_8_bit_float_is_rounded_as_ml_dtypes_does(model, type_, class_):
 def test_what_does_not_fit_is_refused(arrives, model):
     floats = Table(4, dtype=FLOAT32)
     for type_, value, error, message in [
-        ("int", 2.0, TypeError, "takes 'int', not the float 2.0; pass an integer"),
+        ("int", 2.0, TypeError, "k takes 'int', not the float 2.0; pass an integer"),
         ("int", np.float32(2), TypeError, "pass an integer"),
         ("int", 2**31, OverflowError, "range is -2147483648 to 2147483647"),
         ("int", np.uint32(2**31), OverflowError, "not the int 2147483648"),
@@ -194,6 +195,16 @@ def test_a_read_only_array_needs_const(arrives, producer):
         arrives("float *", array)
 
 
+def test_an_array_and_its_length_in_the_wrong_order(model):
+    kernel = safe.Kernel(kernel_of(model, "float *", "unsigned long long"))
+    array = Table(4, dtype=FLOAT32)
+    with pytest.raises(TypeError, match=r"item 1: .* not an array of float32; .* the order"):
+        kernel(1, 1, 1024, array)
+    for pointer in array, None, 0, 0x7F0000000000:
+        kernel(1, 1, pointer, array)
+    assert len(model.kernels.launched) == 4
+
+
 def test_the_typed_form_keeps_the_true_value(model):
     def launch(type_, value, class_):
         cu.cuLaunchKernel(kernel_of(model, type_), 1, 1, 1, 1, 1, 1, 0, 0, ((value,), (class_,)))
@@ -241,7 +252,8 @@ def test_a_kernel_object(model):
     inputs = model.standin.calls_of("cuLaunchKernel")[-1].inputs
     sizes = [inputs[f"{part}Dim{axis}"] for part in ("grid", "block") for axis in "XYZ"]
     assert sizes == [2, 3, 4, 32, 1, 1]
-    kernel(0, 32, None, 1)
+    kernel.__call__(0, 32, None, 1, shared=4)
+    assert copy.deepcopy({"in a model": kernel})["in a model"] is copy.copy(kernel) is kernel
     assert len(model.kernels.launched) == 1
     for wrong, error, message in [
         (lambda: kernel(1), TypeError, "a grid, a block"),

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -198,6 +199,21 @@ def test_it_follows_pytorch(torch, kernels):
     assert function(x).tolist() == function(x).tolist() == [16] * 8
 
 
+def test_the_default_stream_and_autograds_thread(torch, kernels):
+    class Triple(torch.autograd.Function):
+        @staticmethod
+        def forward(_, x):
+            y = torch.empty_like(x)
+            kernels["scale<float>"](1, 8, y, x.contiguous(), 3, len(x))
+            return y
+
+        backward = forward
+
+    x = torch.ones(8, device="cuda", requires_grad=True)
+    Triple.apply(x).sum().backward()
+    assert x.grad.tolist() == [3] * 8
+
+
 def test_it_runs_in_the_context_of_its_memory_or_stream():
     store = safe.compile(STORE, "store")
     first, primary = cu.cuMemAlloc(4), cu.cuCtxGetCurrent()
@@ -235,6 +251,41 @@ def test_compile_says_what_is_wrong():
         '#include "a.h"', "store", headers={"a.h": STORE}, options=["-arch=compute_75"]
     )
     assert repr(kernel) == "<Kernel store(float*, float)>"
+
+
+def test_compile_resolves_what_a_mangled_name_does_not():
+    source = """
+    template <class T> struct Wider { typedef double type; };
+    struct Scale { float by; };
+    template <class T> __global__ void k(T *out, typename Wider<T>::type value, Scale scale) {
+        *out = value * scale.by;
+    }"""
+    kernel, out = safe.compile(source, "k<float>"), cu.cuMemAlloc(4)
+    assert repr(kernel) == "<Kernel k<float>(float*, double, Scale)>"
+    kernel(1, 1, out, 3, np.float32(2))
+    assert read(out, np.float32) == 6
+    with pytest.raises(TypeError, match="takes 'Scale', not the int 2"):
+        kernel(1, 1, out, 3, 2)
+    old = safe.compile(STORE, "store", options=["-std=c++11"])
+    assert repr(old) == "<Kernel store(float*, float)>"
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_the_types_of_another_compilers_kernel(tmp_path):
+    source, image, out = tmp_path / "scale.cu", tmp_path / "scale.fatbin", cu.cuMemAlloc(4)
+    source.write_text(STORE.removeprefix('extern "C"') + STORE.replace("store", "plain"))
+    subprocess.run(["nvcc", "-fatbin", "-arch=native", source, "-o", image], check=True)
+    module = cu.cuModuleLoad(image)
+    store, plain = (
+        safe.Kernel(cu.cuModuleGetFunction(module, n)) for n in ("_Z5storePff", "plain")
+    )
+    store(1, 1, out, 3)
+    assert read(out, np.float32) == 3
+    assert (repr(store), repr(plain)) == ("<Kernel store(float*, float)>", "<Kernel plain(...)>")
+    with pytest.raises(TypeError, match="does not state this type"):
+        plain(1, 1, out, 3.0)
+    with pytest.raises(TypeError, match="has 8 bytes"):
+        plain(1, 1, out, np.float64(3))
 
 
 def test_it_needs_no_context():

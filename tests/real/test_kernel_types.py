@@ -60,19 +60,21 @@ def test_name_expressions_see_only_the_kernel():
     program = compiled(SCALE, names=["scale", "&scale"])
     assert declaration(nvrtc.nvrtcGetCUBIN(program)) == DECLARATION
     with pytest.raises(cubind.CUDAError, match='"gone" is undefined'):
-        compiled(SCALE + _markers.mention(["gone"]), names=["gone"])
+        compiled(SCALE + _markers.request(["gone"]), names=["gone"])
 
 
 def test_a_kernel_in_a_header(tmp_path):
     program = compiled('#include "scale.h"', headers={"scale.h": SCALE})
     assert declaration(nvrtc.nvrtcGetCUBIN(program)) == DECLARATION
     (tmp_path / "scale.h").write_text(SCALE)
-    source = '#include "scale.h"' + _markers.mention(["scale"])
+    source = '#include "scale.h"' + _markers.request(["scale"])
     program = compiled(source, ARCHITECTURE, f"-I{tmp_path}")
     assert declaration(nvrtc.nvrtcGetCUBIN(program)) == DECLARATION
 
 
-@pytest.mark.parametrize("option", ["-std=c++14", "-std=c++20", "-G", "-lineinfo", "-rdc=true"])
+@pytest.mark.parametrize(
+    "option", ["-std=c++11", "-std=c++14", "-std=c++20", "-G", "-lineinfo", "-rdc=true"]
+)
 def test_options_keep_the_types(option):
     assert declaration(nvrtc.nvrtcGetCUBIN(compiled(SCALE, ARCHITECTURE, option))) == DECLARATION
 
@@ -148,7 +150,7 @@ extern "C" __global__ void c(Mode, Pair, bool, const volatile unsigned long long
 def test_templates_and_named_types():
     name = "k<double, true>"
     program, types = compiled(TEMPLATES, names=[name]), _kernel_types
-    _, parameters = types.describe(nvrtc.nvrtcGetLoweredName(program, name).encode(), None)
+    _, parameters, _ = types.describe(nvrtc.nvrtcGetLoweredName(program, name).encode(), None)
     assert [(each.role, each.bits, each.is_written) for each in parameters] == [
         (types.POINTER, 64, False),
         (types.FLOAT, 64, False),
@@ -162,7 +164,24 @@ def test_templates_and_named_types():
         (types.ENUM_OR_STRUCT, 0, False),
     ]
     markers = _markers.markers_in(memoryview(nvrtc.nvrtcGetCUBIN(program)))
-    text, parameters = types.describe(b"c", markers)
+    text, parameters, _ = types.describe(b"c", markers)
     assert text == "c(Mode, Pair, bool, unsigned long long const volatile*)"
     roles = [types.INTEGER, types.STRUCT, types.INTEGER, types.POINTER]
     assert [each.role for each in parameters] == roles
+
+
+@pytest.mark.parametrize("standard", ["-std=c++11", "-std=c++17"])
+def test_a_requested_marker_says_what_a_mangled_name_cannot(standard, monkeypatch):
+    long = "Long" * 300
+    source = f"{TEMPLATES} struct {long} {{ typedef int type; }};"
+    source += "namespace n { template <class T> __global__ void l(typename T::type *, Mode) {} }"
+    names = ["k<double, true>", f"&n::l<{long}>"]
+    program = compiled(source + _markers.request(names), ARCHITECTURE, standard, names=names)
+    symbols = [nvrtc.nvrtcGetLoweredName(program, name).encode() for name in names]
+    monkeypatch.setattr(_kernel_types, "expressions", dict(zip(symbols, names, strict=True)))
+    markers = _markers.markers_in(memoryview(nvrtc.nvrtcGetCUBIN(program)))
+    first, second = (_kernel_types.describe(symbol, markers) for symbol in symbols)
+    assert first[0].startswith("k<double, true>(const double*, double, float, Box<double, 2>, ")
+    assert [each.role for each in first[1][-2:]] == [_kernel_types.INTEGER, _kernel_types.STRUCT]
+    assert second[0] == f"n::l<{long}>(int*, Mode)"
+    assert "cubind" not in nvrtc.nvrtcGetProgramLog(program)

@@ -71,11 +71,6 @@ typedef struct {
 /* Gives 1 for an array, 0 for another object, or -1. */
 int cb_read_array(PyObject *object, const cb_array_request *request, cb_array *array);
 
-/* Reads and notes a tensor on a GPU, for a call that checks no size. False, with no exception, if
- * it must take the longer way. */
-bool cb_note_tensor(cb_call *call, PyObject *object, const cb_dl_exchange *exchange,
-                    cb_dl_tensor *tensor);
-
 /* Drops an array's capsule, whose destructor may be Python code, while an exception may be set. */
 void cb_end_export(PyObject *capsule);
 /* An object that keeps the capsule, and that anyone may drop. */
@@ -83,13 +78,14 @@ PyObject *cb_keep_export(PyObject *capsule);
 
 /* unreadable.c */
 
+/* CUDA's own addresses lie above this. A view of freed storage gives its offset for an address. */
+#define CB_LEAST_USUAL_ADDRESS (1ULL << 33)
+
 extern const char cb_has_no_memory[];
 /* Raises, and gives -1. */
 int cb_refuse_array(const char *reason);
 /* Asks a tensor for what DLPack does not tell. False with an exception. */
 bool cb_check_tensor(PyObject *object, cb_array_class class, const cb_array *array);
-/* False if it is clear, at little cost, that the array would not be refused. */
-bool cb_needs_second_look(PyObject *object, const cb_dl_tensor *tensor);
 
 /* layout.c */
 

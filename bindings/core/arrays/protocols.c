@@ -1,6 +1,5 @@
 /* Reading an array through DLPack's C table, __dlpack__ or __cuda_array_interface__. */
-#include "core/arrays/arrays.h"
-#include "core/calls/memory_notes.h"
+#include "core/arrays/tensors.h"
 #include "core/handles/handles.h"
 #include "core/hooks.h"
 #include "core/support/python.h"
@@ -136,37 +135,6 @@ static int failed_in_table(void) {
     return -1;
 }
 
-/* The call's previous array often has the answer already. */
-static bool ask_for_stream(const cb_call *call, PyObject *object, const cb_dl_exchange *exchange,
-                           const cb_dl_tensor *tensor, cb_array *array) {
-    const cb_memory_note *last = call->memory;
-    bool is_known = last && last->is_current_stream && last->device == tensor->device_id &&
-                    Py_TYPE(last->object) == Py_TYPE(object);
-    void *stream = is_known ? (void *)last->stream : NULL;
-    if (!is_known && exchange->current_stream &&
-        exchange->current_stream(tensor->device_type, tensor->device_id, &stream))
-        return false;
-    array->names_stream = array->is_current_stream = exchange->current_stream;
-    array->stream = (uintptr_t)stream;
-    return true;
-}
-
-bool cb_note_tensor(cb_call *call, PyObject *object, const cb_dl_exchange *exchange,
-                    cb_dl_tensor *tensor) {
-    cb_array array = {.on_device = true};
-    bool is_noted = !exchange->describe(object, tensor) && tensor->device_type == CB_DL_CUDA &&
-                    !cb_needs_second_look(object, tensor) &&
-                    ask_for_stream(call, object, exchange, tensor, &array);
-    if (is_noted) {
-        array.address = (uintptr_t)tensor->data + tensor->byte_offset;
-        array.device = tensor->device_id;
-        is_noted = cb_note_array(call, object, &array);
-    }
-    if (!is_noted)
-        cb_dismiss_error(); /* the longer way raises it again */
-    return is_noted;
-}
-
 static int read_by_table(PyObject *object, const cb_dl_exchange *exchange,
                          const cb_array_request *request, cb_array *array) {
     cb_dl_tensor tensor;
@@ -183,10 +151,12 @@ static int read_by_table(PyObject *object, const cb_dl_exchange *exchange,
     }
     if (read_tensor(&tensor, managed ? managed->flags : 0, array) < 0)
         return -1;
-    if (request->ordered && array->on_device &&
-        !ask_for_stream(request->ordered, object, exchange, &tensor, array))
-        return failed_in_table();
-    return 1;
+    if (!request->ordered || !array->on_device)
+        return 1;
+    array->names_stream = array->is_current_stream = exchange->current_stream;
+    return cb_current_stream_of(request->ordered, object, exchange, &tensor, &array->stream)
+               ? 1
+               : failed_in_table();
 }
 
 /* With `stream` None, an array on a GPU takes that for the legacy default stream. */

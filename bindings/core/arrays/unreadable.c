@@ -2,9 +2,6 @@
 #include "core/arrays/arrays.h"
 #include "core/support/python.h"
 
-/* CUDA's own addresses lie above this. A view of freed storage gives its offset for an address. */
-static const uint64_t LEAST_USUAL_ADDRESS = 1ULL << 33;
-
 const char cb_has_no_memory[] =
     "it has items but no memory, like a distributed, fake or freed tensor";
 
@@ -40,29 +37,11 @@ static bool has_storage(PyObject *tensor) {
 }
 
 bool cb_check_tensor(PyObject *object, cb_array_class class, const cb_array *array) {
-    if (class.is_of_torch && array->address < LEAST_USUAL_ADDRESS && array->layout.size &&
+    if (class.is_of_torch && array->address < CB_LEAST_USUAL_ADDRESS && array->layout.size &&
         !has_storage(object))
         return false;
     if (array->item.code == CB_DL_COMPLEX &&
         !denies(object, CB_NAME("is_conj"), "it is lazily conjugated; call resolve_conj()"))
         return false;
     return denies(object, CB_NAME("is_neg"), "it is lazily negated; call resolve_neg()");
-}
-
-/* is_neg() would add 3% to a launch for each tensor. PyTorch's public operations negate lazily only
- * in `z.conj().imag`, whose items are never side by side. */
-bool cb_needs_second_look(PyObject *object, const cb_dl_tensor *tensor) {
-    const cb_array_class *class = cb_known_array_class(object);
-    if (!class || tensor->code == CB_DL_COMPLEX)
-        return true;
-    if (!class->has_lazy_views)
-        return !tensor->data;
-    if (!class->is_of_torch || (uintptr_t)tensor->data < LEAST_USUAL_ADDRESS)
-        return true;
-    if (tensor->code != CB_DL_FLOAT)
-        return false;
-    for (int i = tensor->ndim; i-- > 0;)
-        if (tensor->shape[i] > 1 && (!tensor->strides || tensor->strides[i] == 1))
-            return false;
-    return true;
 }

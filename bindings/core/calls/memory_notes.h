@@ -7,7 +7,7 @@
 
 typedef struct cb_memory_note {
     struct cb_memory_note *next;
-    PyObject *object; /* a reference until the call ends */
+    PyObject *object; /* it lives until the call ends */
     PyObject *export; /* a capsule that must be kept with it, or null */
     uint64_t address;
     uint64_t stream; /* if `names_stream`: where its library may have work on it */

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import overload
 
 import cubind
-from cubind.safe import _markers, nvrtc
+from cubind.safe import _kernel_types, _markers, nvrtc
 from cubind.safe import driver as cu
 from cubind.safe._kernels import Kernel
 
@@ -93,13 +93,13 @@ def compile(
         raise TypeError(f"compile() takes a list of options, such as [{options!r}]")
     cu.cuInit(0)
     options = [*options, *_header_options()]
-    if "#" in source:  # a header or a macro may declare the kernel
-        source += _markers.mention([name for name in names if name.isidentifier()])
+    source += _markers.request(names)
     is_chosen = any(option.lstrip().startswith(_ARCHITECTURE_OPTIONS) for option in options)
     images = {}
     for architecture in [""] if is_chosen else _architectures():
         chosen = [f"-arch={architecture}"] if architecture else []
         images[architecture], symbols = _compile_once(source, names, options + chosen, headers)
+    _kernel_types.expressions.update(zip(map(str.encode, symbols), names, strict=True))
     library = cu.cuLibraryLoadData(_combine(images) if len(images) > 1 else images[architecture])
     kernels = tuple(Kernel(cu.cuLibraryGetKernel(library, symbol)) for symbol in symbols)
     return kernels if len(kernels) > 1 else kernels[0]

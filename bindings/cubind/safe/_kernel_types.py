@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cubind import _native
+from cubind.safe._markers import name_for
 
 # The roles of kernels.h.
 ANYTHING, INTEGER, FLOAT, POINTER, STRUCT, ENUM_OR_STRUCT = range(6)
@@ -23,7 +24,11 @@ class Parameter(NamedTuple):
     is_written: bool = False
 
 
-Description = tuple[str, tuple[Parameter, ...]]
+Description = tuple[str, tuple[Parameter, ...], str]  # its declaration, parameters and name
+
+# A mangled name leaves dependent types unresolved, does not tell an enum from a struct, and may be
+# too long to demangle. So safe.compile asks for markers, and notes the name of each symbol here.
+expressions: dict[bytes, str] = {}
 
 _WIDTHS = {"char": 8, "short": 16, "int": 32, "long": 8 * ctypes.sizeof(ctypes.c_long)}
 _WIDTHS["long long"] = 64
@@ -143,16 +148,22 @@ def _describe(name: str, declaration: str) -> Description:
     """`name` is empty unless the declaration is from a marker."""
     declared, texts = _split(declaration)
     parameters = tuple(_parameter(text, bool(name), declared.endswith(">")) for text in texts)
-    return f"{name or declared}({', '.join(each.text for each in parameters)})", parameters
+    name = name or declared
+    return f"{name}({', '.join(each.text for each in parameters)})", parameters, name
+
+
+def _from_marker(name: str, markers: bytes) -> Description | None:
+    key = name_for(name).encode()
+    start = b"_ZN12cubind_types%d%bIFv" % (len(key), key)  # Fv begins a function's type
+    found = {each for each in markers.split() if each.startswith(start)}
+    marker = _native.demangle(found.pop()) if len(found) == 1 else None
+    return _describe(name.lstrip("& "), marker.partition("<")[2]) if marker else None
 
 
 def describe(symbol: bytes, markers: bytes | None) -> Description | None:
-    if symbol.startswith(b"_Z"):
-        declaration = _native.demangle(symbol)
-        return _describe("", declaration) if declaration and declaration.endswith(")") else None
-    start = b"_ZN12cubind_types%d%bIFv" % (len(symbol), symbol)  # Fv begins a function's type
-    found = {each for each in (markers or b"").split() if each.startswith(start)}
-    marker = _native.demangle(found.pop()) if len(found) == 1 else None
-    if not marker:
-        return None
-    return _describe(symbol.decode(errors="replace"), marker.partition("<")[2])
+    if not symbol.startswith(b"_Z"):
+        return _from_marker(symbol.decode(errors="replace"), markers or b"")
+    if markers and symbol in expressions and (found := _from_marker(expressions[symbol], markers)):
+        return found
+    declaration = _native.demangle(symbol)
+    return _describe("", declaration) if declaration and declaration.endswith(")") else None

@@ -7,24 +7,26 @@ with no function type, and if our lines do not compile, markers.c compiles the s
 import mmap
 import os
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 
 _MARKER = re.compile(rb"_ZN12cubind_types[\w$]+")
-_WITHOUT = "CUBIND_WITHOUT_TYPES"
-_START = f"""
+# A __device__ variable moves the texts of printf, and so changes an offset in the machine code. But
+# in C++11 no __constant__ one can be a template.
+_START = """
 
-#if !defined({_WITHOUT}) && __cplusplus >= 201402L
+#if !defined(CUBIND_WITHOUT_TYPES) && __cplusplus >= 201103L
 #line 1 "cubind_types"
-namespace cubind_types {{
+namespace cubind_types {
 template <class _T, class _U> struct cubind_enum;
-template <class _T, bool = __is_enum(_T)> struct cubind_one {{ typedef _T __type; }};
-template <class _T> struct cubind_one<_T, true> {{
+template <class _T, bool = __is_enum(_T)> struct cubind_one { typedef _T __type; };
+template <class _T> struct cubind_one<_T, true> {
     typedef cubind_enum<_T, __underlying_type(_T)> __type;
-}};
-template <class _F> struct cubind_all {{ typedef _F __type; }};
-template <class... _T> struct cubind_all<void (*)(_T...)> {{
+};
+template <class _F> struct cubind_all { typedef _F __type; };
+template <class... _T> struct cubind_all<void (*)(_T...)> {
     typedef void __type(typename cubind_one<_T>::__type...);
-}};
+};
 #if __cplusplus >= 201703L
 template <class _T> __device__ int cubind_type_of();
 template <auto _F> __device__ decltype(_F) cubind_type_of();
@@ -32,16 +34,24 @@ template <auto _F> __device__ decltype(_F) cubind_type_of();
 #else
 #define CUBIND_TYPE_OF(name) decltype(&name)
 #endif
-}}
+}
+#if __cplusplus >= 201402L
+#define CUBIND_MARK(name, ...) namespace cubind_types { \\
+    template <class _F> __constant__ char name; \\
+    template __constant__ char name<cubind_all<__VA_ARGS__>::__type>; }
+#else
+#define CUBIND_MARK(name, ...) namespace cubind_types { \\
+    template <class _F> struct name { static const char __byte; }; \\
+    template <class _F> __attribute__((__used__)) const char name<_F>::__byte = 0; \\
+    template struct name<cubind_all<__VA_ARGS__>::__type>; }
+#endif
 """
 # A function hides a struct of its name, so the struct counts only where #if removed the kernel.
-# A __device__ variable would move the texts of printf, and so change the machine code.
-_FOR_KERNEL = """{opening} struct {name}; {closing}
-namespace cubind_types {{
-template <class _F> __constant__ char {name};
-template __constant__ char {name}<cubind_all<CUBIND_TYPE_OF({qualified})>::__type>;
-}}
-"""
+_FOR_KERNEL = (
+    "{opening} struct {name}; {closing} CUBIND_MARK({name}, CUBIND_TYPE_OF({qualified}))\n"
+)
+_FOR_EXPRESSION = "CUBIND_MARK({name}, decltype(&{expression}))\n"
+_REQUEST = re.compile(r"^// cubind_types &? *([\w:].*)", re.M)
 
 _IGNORED = re.compile(r"""/\*.*?\*/|//[^\n]*|("C")|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:define[ \t]+(\w+)(?:\(([^)]*)\))?)?(.*)", re.M)
@@ -102,31 +112,33 @@ def _kernels(text: str) -> Iterator[tuple[str, ...]]:
             yield *(part for each in scopes if each[1] for part in each[1].split("::")), name
 
 
+def name_for(expression: str) -> str:
+    """The name of the marker that `request` gets for a kernel."""
+    expression = expression.lstrip("& ")
+    is_name = expression.isascii() and expression.isidentifier()
+    return expression if is_name else f"cubind_{zlib.crc32(expression.encode()):x}"
+
+
+def request(expressions: Iterable[str]) -> str:
+    """Lines that get a marker for these kernels, wherever and however they are declared."""
+    return "\n\n" + "".join(f"// cubind_types {each}\n" for each in expressions if "\n" not in each)
+
+
 def mark_source(source: bytes, *headers: bytes) -> bytes | None:
     """The source with a marker for each kernel in it or in its headers. None if there is none."""
-    texts = (*headers, source)
-    if not any(b"__global__" in each for each in texts) or not any(b'"C"' in t for t in texts):
-        return None
-    # The first mention counts, since safe.compile adds its names without their namespaces.
-    kernels: dict[str, tuple[str, ...]] = {}
-    for *namespaces, name in _kernels(b"\n".join(texts).decode("latin-1")):
-        kernels.setdefault(name, tuple(namespaces))
-    lines = "".join(
-        _FOR_KERNEL.format(
+    text, lines = b"\n".join((*headers, source)).decode(errors="surrogateescape"), {}
+    for *namespaces, name in _kernels(text) if "__global__" in text and '"C"' in text else ():
+        lines[name] = _FOR_KERNEL.format(
             name=name,
             qualified="::".join(("", *namespaces, name)),
             opening="".join(f"namespace {each} {{" for each in namespaces),
             closing="}" * len(namespaces),
         )
-        for name, namespaces in kernels.items()
-    )
-    return source + f"{_START}{lines}#endif\n".encode("latin-1") if lines else None
-
-
-def mention(names: list[str]) -> str:
-    """Lines that get a marker for these kernels, wherever they are declared."""
-    lines = "".join(f'extern "C" __global__ void {name}();\n' for name in names)
-    return f"\n\n#if 0\n{lines}#endif\n" if names else ""
+    for each in _REQUEST.findall(text) if "// cubind_types" in text else ():
+        name, expression = name_for(each), "::" + each.removeprefix("::")
+        lines.setdefault(name, _FOR_EXPRESSION.format(name=name, expression=expression))
+    added = f"{_START}{''.join(lines.values())}#endif\n"
+    return source + added.encode(errors="surrogateescape") if lines else None
 
 
 def markers_in(image: memoryview | mmap.mmap) -> bytes:

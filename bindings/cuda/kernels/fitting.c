@@ -63,16 +63,21 @@ static PyObject *name_argument(const cb_argument *argument) {
 /* One argument beside its parameter. */
 typedef struct {
     const cb_site *site;
-    const cb_parameter *parameter;
-    size_t size; /* of the parameter */
+    const cb_signature *kernel;
+    const cb_parameter *parameter; /* null if the types are unknown */
+    size_t size;                   /* of the parameter */
     cb_argument *argument;
 } pairing;
+
+static PyObject *name_of(const cb_signature *kernel) {
+    return PyTuple_GetItem(kernel->description, 2);
+}
 
 static bool refuse(pairing pair, PyObject *exception, const char *mend) {
     PyObject *given = name_argument(pair.argument);
     if (given)
-        cb_raise(pair.site, exception, "the kernel takes '%s', not %U; %s", pair.parameter->text,
-                 given, mend);
+        cb_raise(pair.site, exception, "%U takes '%s', not %U; %s", name_of(pair.kernel),
+                 pair.parameter->text, given, mend);
     Py_XDECREF(given);
     return false;
 }
@@ -226,26 +231,21 @@ static bool fit_pointer(pairing pair, void **entry) {
         return refuse_items(pair);
     if (argument->is_read_only && parameter->is_written)
         return cb_raise(pair.site, PyExc_TypeError,
-                        "the kernel takes '%s', but the array is read-only; if the kernel only "
+                        "%U takes '%s', but the array is read-only; if the kernel only "
                         "reads it, declare the parameter const",
-                        parameter->text);
+                        name_of(pair.kernel), parameter->text);
     void *address = cb_read_pointer(*entry);
     return (uintptr_t)address % parameter->alignment == 0 ||
            cb_raise(pair.site, PyExc_ValueError,
-                    "the kernel takes '%s', but the address %p is no multiple of %d; pass memory "
+                    "%U takes '%s', but the address %p is no multiple of %d; pass memory "
                     "that starts on such a boundary",
-                    parameter->text, address, parameter->alignment);
+                    name_of(pair.kernel), parameter->text, address, parameter->alignment);
 }
 
-/* `parameter` is null if the types are unknown. It is not inlined, to keep the loop short. */
-__attribute__((noinline)) static bool fit(const cb_site *call_site, size_t index,
-                                          const cb_parameter *parameter, size_t size,
-                                          cb_argument *argument, void **entry) {
-    cb_site site = *call_site;
-    site.item = index + 1;
-    pairing pair = {&site, parameter, size, argument};
-    *entry = argument->address;
-    if (!is_readable(&site, argument))
+static bool fit_pair(pairing pair, void **entry) {
+    const cb_parameter *parameter = pair.parameter;
+    const cb_argument *argument = pair.argument;
+    if (!is_readable(pair.site, argument))
         return false;
     switch (parameter ? parameter->role : CB_TAKES_ANYTHING) {
     case CB_TAKES_INTEGER:
@@ -265,37 +265,76 @@ __attribute__((noinline)) static bool fit(const cb_site *call_site, size_t index
     }
 }
 
-static inline bool is_usual_number(const cb_argument *argument) {
-    return is_number(argument) && (argument->item.bits == 32 || argument->item.bits == 64);
+/* An array may stand for a 64-bit integer, and a number for a pointer. But both at once, with a
+ * number that is no likely address, are two arguments in the wrong order. */
+static bool seems_swapped(const cb_signature *kernel, const cb_argument *arguments, size_t index) {
+    const cb_parameter *parameters = kernel->parameters;
+    if (parameters[index].role != CB_TAKES_INTEGER || arguments[index].kind != CB_GIVEN_MEMORY)
+        return false;
+    for (size_t i = 0; i < kernel->count; i++) {
+        const cb_argument *other = &arguments[i];
+        bool is_count = is_number(other) && is_integer(other->item) && other->item.bits == 64;
+        uint64_t value = is_count ? cb_read_bits(other->address, 8, false) : 0;
+        if (parameters[i].role == CB_TAKES_POINTER && value && value < CB_LEAST_USUAL_ADDRESS)
+            return true;
+    }
+    return false;
+}
+
+/* Gives the table's entry, or null with an exception. It is not inlined, to keep the loop short. */
+__attribute__((noinline)) static void *fit(const cb_site *call_site, const cb_signature *kernel,
+                                           void **table, size_t count, size_t index) {
+    cb_argument *arguments = cb_arguments_in(table, count);
+    cb_site site = *call_site;
+    site.item = index + 1;
+    pairing pair = {&site, kernel, kernel && kernel->parameters ? &kernel->parameters[index] : NULL,
+                    kernel ? kernel->sizes[index] : arguments[index].size, &arguments[index]};
+    void *entry = pair.argument->address;
+    bool fits = pair.parameter && seems_swapped(kernel, arguments, index)
+                    ? refuse(pair, PyExc_TypeError, ORDER_ADVICE)
+                    : fit_pair(pair, &entry);
+    return fits ? entry : NULL;
+}
+
+static inline void *fit_memory_quickly(const cb_parameter *parameter, cb_argument *argument) {
+    cb_item item = argument->item, wanted = parameter->item;
+    bool is_same = item.bits == wanted.bits && item.code == wanted.code && item.lanes == 1;
+    return parameter->role == CB_TAKES_POINTER &&
+                   (CB_LIKELY(is_same) || items_agree(item, wanted)) &&
+                   !(argument->is_read_only && parameter->is_written) &&
+                   !(*argument->given.bits & (parameter->alignment - 1U))
+               ? argument->address
+               : NULL;
 }
 
 /* The fast path for the usual arguments. Gives the table's entry, or null for the slow path. */
 static inline void *fit_quickly(const cb_parameter *parameter, cb_argument *argument) {
+    if (argument->address != &argument->given)
+        return NULL;
+    if (argument->kind == CB_GIVEN_MEMORY || argument->kind == CB_GIVEN_ADDRESS)
+        return fit_memory_quickly(parameter, argument);
     cb_item item = argument->item;
     const cb_type *type = parameter->type;
-    if (parameter->role == CB_TAKES_POINTER) {
-        bool is_memory = argument->kind == CB_GIVEN_MEMORY && items_agree(item, parameter->item) &&
-                         !(argument->is_read_only && parameter->is_written);
-        return (is_memory || argument->kind == CB_GIVEN_ADDRESS) &&
-                       !((uintptr_t)cb_read_pointer(argument->address) &
-                         (parameter->alignment - 1U))
-                   ? argument->address
-                   : NULL;
-    }
-    if (!is_usual_number(argument))
+    if (!is_number(argument) || (item.bits != 32 && item.bits != 64))
         return NULL;
-    if (parameter->role == CB_TAKES_INTEGER && item.code == CB_DL_INT) {
-        int64_t value = (int64_t)cb_read_bits(argument->address, item.bits / 8, true);
+    if (item.code == CB_DL_INT || (item.code == CB_DL_UINT && item.bits == 32)) {
+        int64_t value =
+            (int64_t)cb_read_bits(&argument->given, item.bits / 8, item.code == CB_DL_INT);
         argument->converted.bits[0] = (uint64_t)value;
-        return value >= type->least && value <= type->most ? &argument->converted : NULL;
+        bool fits = parameter->role == CB_TAKES_INTEGER
+                        ? value >= type->least && value <= type->most
+                        : parameter->role == CB_TAKES_POINTER && argument->size == sizeof(void *) &&
+                              value >= (int64_t)CB_LEAST_USUAL_ADDRESS &&
+                              !(value & (parameter->alignment - 1));
+        return fits ? &argument->converted : NULL;
     }
     if (item.code != CB_DL_FLOAT || (type != &cb_float32 && type != &cb_float64))
         return NULL;
     if (item.bits == parameter->item.bits)
-        return argument->address;
+        return &argument->given;
     double wide = INFINITY;
     if (item.bits == 64)
-        memcpy(&wide, argument->address, sizeof wide);
+        memcpy(&wide, &argument->given, sizeof wide);
     float narrow = (float)wide;
     memcpy(&argument->converted, &narrow, sizeof narrow);
     return isinf(narrow) ? NULL : &argument->converted;
@@ -317,14 +356,15 @@ bool cb_fit_arguments(const cb_site *site, const cb_signature *kernel, void **ta
     cb_argument *argument = cb_arguments_in(table, count);
     const cb_parameter *parameters = kernel ? kernel->parameters : NULL;
     for (size_t i = 0; i < count; i++, argument++) {
-        size_t size = kernel ? kernel->sizes[i] : argument->size;
-        void *entry = argument->is_strided || argument->item.is_swapped ? NULL
-                      : parameters ? fit_quickly(&parameters[i], argument)
-                      : argument->size == size && argument->kind != CB_GIVEN_PLAIN_NUMBER
-                          ? argument->address
-                          : NULL;
-        if (!CB_LIKELY(entry) &&
-            !fit(site, i, parameters ? &parameters[i] : NULL, size, argument, &entry))
+        void *entry = NULL;
+        if (CB_LIKELY(!argument->is_strided && !argument->item.is_swapped)) {
+            if (parameters)
+                entry = fit_quickly(&parameters[i], argument);
+            else if (argument->kind != CB_GIVEN_PLAIN_NUMBER &&
+                     (!kernel || argument->size == kernel->sizes[i]))
+                entry = argument->address;
+        }
+        if (!CB_LIKELY(entry) && !(entry = fit(site, kernel, table, count, i)))
             return false;
         table[i] = entry;
     }

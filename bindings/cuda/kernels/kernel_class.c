@@ -2,6 +2,7 @@
 #include "core/calls/errors.h"
 #include "core/calls/memory_notes.h"
 #include "core/calls/wrapper.h"
+#include "core/support/python.h"
 #include "core/support/system.h"
 #include "cuda/kernels/kernels.h"
 #include "cuda/queues/queues.h"
@@ -10,6 +11,7 @@
 
 typedef struct {
     PyObject ob_base;
+    PyObject *(*vectorcall)(PyObject *, PyObject *const *, size_t, PyObject *);
     PyObject *function; /* a CUfunction or a CUkernel */
     CUcontext context;  /* of a CUfunction; a CUkernel runs in any */
     /* The last context in which it was seen to allow this much dynamic shared memory. */
@@ -17,7 +19,13 @@ typedef struct {
     unsigned shared_limit;
 } kernel;
 
-/* The arguments of cuLaunchKernel, and then ours. */
+/* The stable ABI names these from Python 3.12 on, but 3.11 has them too. */
+#ifndef Py_TPFLAGS_HAVE_VECTORCALL
+#define Py_TPFLAGS_HAVE_VECTORCALL (1UL << 11)
+#define PY_VECTORCALL_ARGUMENTS_OFFSET ((size_t)1 << (8 * sizeof(size_t) - 1))
+#endif
+
+/* The arguments of cuLaunchKernel. */
 enum {
     FUNCTION,
     GRID,
@@ -26,10 +34,21 @@ enum {
     STREAM,
     PARAMS,
     EXTRA,
-    CLUSTER,
-    SELF,
     ARGUMENT_COUNT
 };
+
+/* One call of a Kernel. */
+typedef struct {
+    PyObject *args[ARGUMENT_COUNT];
+    PyObject *cluster;
+    kernel *self;
+    PyObject *const *values; /* args[PARAMS] has them only when a message needs them */
+    size_t count;
+} request;
+
+static const request *request_of(const cb_call *call) {
+    return (const request *)call->args;
+}
 
 /* A copy of cuLaunchKernel's description, so that errors and traces are the same. */
 static cb_function launch_function;
@@ -41,7 +60,7 @@ static bool is_library_kernel(const kernel *self) {
 
 /* Only its first array decides: the others may be in a peer's memory. */
 static CUcontext context_of_arrays(const cb_call *call, void **table) {
-    size_t count = (size_t)Py_SIZE(call->args[PARAMS]);
+    size_t count = request_of(call)->count;
     const cb_argument *arguments = cb_arguments_in(table, count);
     for (size_t i = 0; i < count; i++) {
         uint64_t address = *arguments[i].given.bits;
@@ -97,17 +116,26 @@ static void allow_shared_memory(kernel *self, void *function, CUcontext context,
     cb_unlock_os_mutex(&lock);
 }
 
-/* Gives borrowed references. */
-static bool split_dimensions(const char *name, PyObject *given, PyObject **sizes) {
-    bool is_tuple = !PyLong_CheckExact(given) && PyTuple_Check(given);
-    Py_ssize_t count = is_tuple ? PyTuple_Size(given) : 1;
+static bool split_tuple(const char *name, PyObject *given, PyObject **sizes) {
+    Py_ssize_t count = PyTuple_Size(given);
     if (count < 1 || count > 3) {
         PyErr_Format(PyExc_ValueError, "the %s has 1 to 3 dimensions, not %zd", name, count);
         return false;
     }
-    for (Py_ssize_t i = 0; i < 3; i++)
-        sizes[i] = i >= count ? one : is_tuple ? PyTuple_GetItem(given, i) : given;
+    for (Py_ssize_t i = 0; i < count; i++)
+        sizes[i] = PyTuple_GetItem(given, i);
     return true;
+}
+
+/* Gives borrowed references. */
+static inline bool split_dimensions(const char *name, PyObject *given, PyObject **sizes) {
+    sizes[0] = given;
+    sizes[1] = sizes[2] = one;
+    return PyLong_CheckExact(given) || !PyTuple_Check(given) || split_tuple(name, given, sizes);
+}
+
+static inline unsigned in_size(cb_call *call, int index) {
+    return call->args[index] == one ? 1 : (unsigned)cb_in_integer(call, index, &cb_uint32);
 }
 
 static bool read_cluster(PyObject *given, CUlaunchAttribute *attribute) {
@@ -145,8 +173,7 @@ typedef struct {
 
 /* Without the GIL. */
 static launch_context enter_context(const cb_call *call, CUstream stream, void **table) {
-    launch_context in = {.context =
-                             choose_context((kernel *)call->args[SELF], call, stream, table)};
+    launch_context in = {.context = choose_context(request_of(call)->self, call, stream, table)};
     CUcontext current = cb_current_context();
     if (!in.context && !(in.context = current))
         in.status = start_first_device(&in.context);
@@ -174,7 +201,7 @@ static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConf
     cb_require(call, (int)in.status);
     if (!call->stopped)
         cb_proceed(call, cb_check_launch(CB_ARGUMENT(call, PARAMS), FUNCTION, table,
-                                         (size_t)Py_SIZE(call->args[PARAMS])));
+                                         request_of(call)->count));
     /* An empty array gives an empty grid, which CUDA would refuse. */
     bool has_work = config->gridDimX && config->gridDimY && config->gridDimZ;
     if (has_work && call->is_watched)
@@ -184,8 +211,7 @@ static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConf
     if (has_work && !is_early)
         in = enter_context(call, config->hStream, table);
     if (has_work && !in.status && config->sharedMemBytes)
-        allow_shared_memory((kernel *)call->args[SELF], function, in.context,
-                            config->sharedMemBytes);
+        allow_shared_memory(request_of(call)->self, function, in.context, config->sharedMemBytes);
     if (has_work && !in.status)
         in.status = launch_here(call, config, function, table, entry);
     if (in.has_pushed)
@@ -195,69 +221,108 @@ static void check_and_launch(cb_call *call, cb_hook_run *run, const CUlaunchConf
         cb_succeeded(call, (int)in.status);
 }
 
+static PyObject *tuple_of(PyObject *const *items, size_t count) {
+    PyObject *tuple = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; tuple && i < count; i++)
+        cb_fill_tuple(tuple, (Py_ssize_t)i, Py_NewRef(items[i]));
+    return tuple;
+}
+
+/* A trace and the explanation of a failure show the arguments. */
+__attribute__((cold, noinline)) static PyObject *finish_with_params(cb_call *call) {
+    request shown = *request_of(call);
+    PyObject *error = cb_take_error(), *params = tuple_of(shown.values, shown.count);
+    cb_dismiss_error();
+    cb_restore_error(error);
+    shown.args[PARAMS] = params ? params : Py_None;
+    call->args = shown.args;
+    PyObject *result = cb_finish(call);
+    Py_XDECREF(params);
+    return result;
+}
+
+/* `args` are those of a request. */
 static PyObject *launch(cb_mode mode, PyObject *const *args, Py_ssize_t nargs, PyObject *keywords) {
     cb_call call;
     if (!cb_begin(&call, &launch_function, mode, args, nargs, keywords))
         return NULL;
+    const request *asked = request_of(&call);
     CUlaunchAttribute cluster;
-    CUlaunchConfig config = {.attrs = &cluster, .numAttrs = args[CLUSTER] != Py_None};
+    CUlaunchConfig config = {.attrs = &cluster, .numAttrs = asked->cluster != Py_None};
     config.hStream =
         args[STREAM] == Py_None ? NULL : cb_in_handle(&call, STREAM, &cb_type_CUstream);
     cb_note_stream_argument(&call, STREAM, (void *)&config.hStream);
     void *function = cb_in_handle(&call, FUNCTION, ((cb_handle *)args[FUNCTION])->type);
-    config.gridDimX = (unsigned)cb_in_integer(&call, GRID, &cb_uint32);
-    config.gridDimY = (unsigned)cb_in_integer(&call, GRID + 1, &cb_uint32);
-    config.gridDimZ = (unsigned)cb_in_integer(&call, GRID + 2, &cb_uint32);
-    config.blockDimX = (unsigned)cb_in_integer(&call, BLOCK, &cb_uint32);
-    config.blockDimY = (unsigned)cb_in_integer(&call, BLOCK + 1, &cb_uint32);
-    config.blockDimZ = (unsigned)cb_in_integer(&call, BLOCK + 2, &cb_uint32);
-    config.sharedMemBytes = (unsigned)cb_in_integer(&call, SHARED, &cb_uint32);
-    void **table = cb_in_kernel_values(&call, PARAMS);
+    config.gridDimX = in_size(&call, GRID);
+    config.gridDimY = in_size(&call, GRID + 1);
+    config.gridDimZ = in_size(&call, GRID + 2);
+    config.blockDimX = in_size(&call, BLOCK);
+    config.blockDimY = in_size(&call, BLOCK + 1);
+    config.blockDimZ = in_size(&call, BLOCK + 2);
+    config.sharedMemBytes = args[SHARED] == zero ? 0 : in_size(&call, SHARED);
+    void **table = cb_in_kernel_values(&call, PARAMS, asked->values, asked->count);
     if (config.numAttrs && !call.stopped)
-        cb_proceed(&call, read_cluster(args[CLUSTER], &cluster));
+        cb_proceed(&call, read_cluster(asked->cluster, &cluster));
     cb_hook_run run; /* must last until cb_finish */
     void *entry =
         cb_entry(&call, config.numAttrs ? &cb_function_cuLaunchKernelEx : &launch_function);
     if (entry)
         check_and_launch(&call, &run, &config, function, table, entry);
-    return cb_finish(&call);
+    return CB_LIKELY(call.succeeded && !(cb_deferred_work & CB_TRACING))
+               ? cb_finish(&call)
+               : finish_with_params(&call);
 }
 
-static bool read_keywords(PyObject *keywords, PyObject **args) {
-    PyObject *name, *value;
-    for (Py_ssize_t at = 0; PyDict_Next(keywords, &at, &name, &value);) {
-        int index = !PyUnicode_CompareWithASCIIString(name, "stream")    ? STREAM
-                    : !PyUnicode_CompareWithASCIIString(name, "shared")  ? SHARED
-                    : !PyUnicode_CompareWithASCIIString(name, "cluster") ? CLUSTER
-                                                                         : -1;
-        if (index < 0) {
+static bool read_keywords(PyObject *names, PyObject *const *values, request *to) {
+    for (Py_ssize_t i = 0; i < Py_SIZE(names); i++) {
+        PyObject *name = cb_tuple_item(names, i);
+        PyObject **place = !PyUnicode_CompareWithASCIIString(name, "stream")    ? &to->args[STREAM]
+                           : !PyUnicode_CompareWithASCIIString(name, "shared")  ? &to->args[SHARED]
+                           : !PyUnicode_CompareWithASCIIString(name, "cluster") ? &to->cluster
+                                                                                : NULL;
+        if (!place) {
             PyErr_Format(PyExc_TypeError,
                          "a Kernel takes the keywords stream, shared and cluster, not %R", name);
             return false;
         }
-        args[index] = value;
+        *place = values[i];
     }
     return true;
 }
 
-static PyObject *kernel_call(PyObject *self, PyObject *given, PyObject *keywords) {
-    PyObject *args[ARGUMENT_COUNT] = {[FUNCTION] = ((kernel *)self)->function,
-                                      [SHARED] = zero,
-                                      [STREAM] = Py_None,
-                                      [EXTRA] = Py_None,
-                                      [CLUSTER] = Py_None,
-                                      [SELF] = self};
-    if (Py_SIZE(given) < 2)
+static PyObject *kernel_vectorcall(PyObject *self, PyObject *const *given, size_t count,
+                                   PyObject *keywords) {
+    count &= ~PY_VECTORCALL_ARGUMENTS_OFFSET;
+    if (count < 2)
         return PyErr_Format(PyExc_TypeError,
                             "a Kernel takes a grid, a block, and then the kernel's arguments");
-    if (!split_dimensions("grid", cb_tuple_item(given, 0), &args[GRID]) ||
-        !split_dimensions("block", cb_tuple_item(given, 1), &args[BLOCK]) ||
-        (keywords && !read_keywords(keywords, args)) ||
-        !(args[PARAMS] = PyTuple_GetSlice(given, 2, Py_SIZE(given))))
+    request asked;
+    asked.self = (kernel *)self;
+    asked.values = given + 2;
+    asked.count = count - 2;
+    asked.args[FUNCTION] = asked.self->function;
+    asked.args[SHARED] = zero;
+    asked.args[STREAM] = asked.args[PARAMS] = asked.args[EXTRA] = asked.cluster = Py_None;
+    if (!split_dimensions("grid", given[0], &asked.args[GRID]) ||
+        !split_dimensions("block", given[1], &asked.args[BLOCK]) ||
+        (keywords && !read_keywords(keywords, given + count, &asked)))
         return NULL;
-    PyObject *result = launch(CB_SAFE_CALL, args, launch_function.parameter_count, NULL);
-    Py_DECREF(args[PARAMS]);
+    return launch(CB_SAFE_CALL, asked.args, ARGUMENT_COUNT, NULL);
+}
+
+/* For kernel.__call__(). Python 3.11's stable ABI lacks PyVectorcall_Call. */
+static PyObject *kernel_call(PyObject *self, PyObject *given, PyObject *keywords) {
+    static PyMethodDef method = {"Kernel", (PyCFunction)(void (*)(void))kernel_vectorcall,
+                                 METH_FASTCALL | METH_KEYWORDS, NULL};
+    PyObject *bound = PyCFunction_New(&method, self);
+    PyObject *result = bound ? PyObject_Call(bound, given, keywords) : NULL;
+    Py_XDECREF(bound);
     return result;
+}
+
+/* It cannot change, so a copy of a model may share it, as it does a function. */
+static PyObject *kernel_copy(PyObject *self, PyObject *Py_UNUSED(arguments)) {
+    return Py_NewRef(self);
 }
 
 /* A function of a library, or a plain handle, is taken to be of the current context. */
@@ -286,6 +351,7 @@ static PyObject *kernel_new(PyTypeObject *class, PyObject *args, PyObject *keywo
     kernel *self = (kernel *)PyType_GenericAlloc(class, 0);
     if (!self)
         return NULL;
+    self->vectorcall = kernel_vectorcall;
     self->function = handle ? Py_NewRef(function) : cb_new_handle(&cb_type_CUfunction, value);
     if (!self->function)
         Py_CLEAR(self);
@@ -328,18 +394,19 @@ static PyObject *kernel_class(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(n
         "Without a stream, it runs on its arrays' device and their library's current stream.";
     static PyMemberDef members[] = {
         {"function", T_OBJECT, offsetof(kernel, function), READONLY, "The CUfunction or CUkernel."},
+        {"__vectorcalloffset__", T_PYSSIZET, offsetof(kernel, vectorcall), READONLY, NULL},
         {0}};
+    static PyMethodDef methods[] = {{"__copy__", kernel_copy, METH_NOARGS, NULL},
+                                    {"__deepcopy__", kernel_copy, METH_O, NULL},
+                                    {0}};
     zero = PyLong_FromLong(0);
     one = PyLong_FromLong(1);
-    PyType_Slot slots[] = {{Py_tp_new, kernel_new},
-                           {Py_tp_dealloc, kernel_dealloc},
-                           {Py_tp_call, kernel_call},
-                           {Py_tp_repr, kernel_repr},
-                           {Py_tp_members, members},
-                           {Py_tp_doc, doc},
-                           {0}};
-    PyType_Spec spec = {CB_PACKAGE ".safe.Kernel", sizeof(kernel), 0, Py_TPFLAGS_IMMUTABLETYPE,
-                        slots};
+    PyType_Slot slots[] = {{Py_tp_new, kernel_new},   {Py_tp_dealloc, kernel_dealloc},
+                           {Py_tp_call, kernel_call}, {Py_tp_repr, kernel_repr},
+                           {Py_tp_members, members},  {Py_tp_methods, methods},
+                           {Py_tp_doc, doc},          {0}};
+    PyType_Spec spec = {CB_PACKAGE ".safe.Kernel", sizeof(kernel), 0,
+                        Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_HAVE_VECTORCALL, slots};
     return zero && one ? PyType_FromSpec(&spec) : NULL;
 }
 

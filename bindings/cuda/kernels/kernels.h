@@ -90,8 +90,8 @@ PyObject *cb_unwrap_strided(PyObject *object);
 
 /* params.c */
 
-/* Takes the first step for an argument that is an exact tuple of values. */
-void **cb_in_kernel_values(cb_call *call, int index);
+/* Takes the first step for values that stand for the call's argument `index`. */
+void **cb_in_kernel_values(cb_call *call, int index, PyObject *const *values, size_t count);
 
 /* fitting.c */
 
@@ -143,8 +143,8 @@ size_t cb_size_of_image(PyObject *object, const void *image);
 
 /* types.c */
 
-/* What _kernel_types.py makes of the kernel's name: (declaration, parameters), or None. `owner` may
- * be null. */
+/* What _kernel_types.py makes of the kernel's name: (declaration, parameters, name), or None.
+ * `owner` may be null. */
 PyObject *cb_describe_kernel(cb_kernel_origin origin, const cb_owner *owner);
 /* Adds the types to the signature, unless they contradict its sizes. */
 bool cb_add_types(cb_signature *signature, PyObject *description);

@@ -1,6 +1,7 @@
 /* A kernel's arguments as a whole: a flat tuple, (values, types), or a table of addresses. */
 #include "cuda/kernels/kernels.h"
 
+#include "core/arrays/tensors.h"
 #include "core/calls/errors.h"
 #include "core/calls/wrapper.h"
 #include "core/support/python.h"
@@ -42,10 +43,12 @@ static inline void describe_typed(cb_argument *to, const cb_type *type) {
 
 /* The fast path for an int or a float that has no C type. */
 static inline bool store_plain_number(PyObject *value, cb_argument *to) {
-    bool is_int = PyLong_CheckExact(value);
-    if (!store_number(is_int ? &cb_int64 : &cb_float64, value, to->given.bits))
+    bool is_float = PyFloat_CheckExact(value);
+    if (is_float)
+        memcpy(to->given.bits, &(double){PyFloat_AsDouble(value)}, sizeof(double));
+    else if (!PyLong_CheckExact(value) || !cb_fitting_int(value, &cb_int64, to->given.bits))
         return false;
-    describe(to, CB_GIVEN_PLAIN_NUMBER, 8, cb_number_item(is_int ? CB_DL_INT : CB_DL_FLOAT, 8));
+    describe(to, CB_GIVEN_PLAIN_NUMBER, 8, cb_number_item(is_float ? CB_DL_FLOAT : CB_DL_INT, 8));
     return true;
 }
 
@@ -57,6 +60,7 @@ static bool store_scalar(const cb_call *call, PyObject *value, cb_argument *to) 
         return false;
     }
     bool fits = !view.ndim && (view.len == 4 || view.len == 8);
+    describe_typed(to, &cb_address);
     if (fits)
         *to->given.bits = cb_read_bits(view.buf, (size_t)view.len, false);
     if (fits && cb_is_safe(call))
@@ -65,18 +69,21 @@ static bool store_scalar(const cb_call *call, PyObject *value, cb_argument *to) 
     return fits;
 }
 
-/* The fast function of DLPack's table does not tell whether a tensor is read-only. */
-static bool store_tensor(cb_call *call, PyObject *value, const cb_array_class *class,
-                         cb_argument *to) {
+/* The fast function of DLPack's table does not tell whether a tensor is read-only, but PyTorch's
+ * never are. */
+static inline bool has_fast_table(const cb_call *call, const cb_array_class *class) {
+    return class->exchange && class->exchange->describe &&
+           (class->is_of_torch || !cb_is_safe(call));
+}
+
+static inline __attribute__((always_inline)) bool
+store_tensor(cb_call *call, PyObject *value, const cb_array_class *class, cb_argument *to) {
     cb_dl_tensor tensor;
-    if (!class->exchange || !class->exchange->describe ||
-        (cb_is_safe(call) && !class->is_of_torch) ||
-        !cb_note_tensor(call, value, class->exchange, &tensor))
+    if (!cb_note_tensor(call, value, class, &tensor))
         return false;
-    *to->given.bits = (uintptr_t)tensor.data + tensor.byte_offset;
-    to->kind = CB_GIVEN_MEMORY;
+    *to->given.bits = call->memory->address;
+    describe(to, CB_GIVEN_MEMORY, sizeof(void *), cb_item_of_tensor(&tensor));
     to->is_on_device = true;
-    to->item = cb_item_of_tensor(&tensor);
     to->is_strided = cb_is_strided(tensor.ndim, tensor.shape, tensor.strides, 1);
     return true;
 }
@@ -86,34 +93,37 @@ static bool store_tensor(cb_call *call, PyObject *value, const cb_array_class *c
 __attribute__((noinline)) static bool store_common(cb_call *call, PyObject *value, bool is_typed,
                                                    cb_argument *to) {
     if (Py_IS_TYPE(value, cb_type_CUdeviceptr.owner_class)) {
+        describe_typed(to, &cb_address);
         *to->given.bits = ((cb_handle *)value)->value;
         cb_note_owned_memory(to, (cb_owner *)value);
         return cb_pin_argument(call, (cb_handle *)value);
     }
     const cb_array_class *class = cb_known_array_class(value);
-    if (class && class->is_never_array && !is_typed)
-        return store_scalar(call, value, to);
-    return class && store_tensor(call, value, class, to);
+    if (class && has_fast_table(call, class))
+        return store_tensor(call, value, class, to);
+    return class && class->is_never_array && !is_typed && store_scalar(call, value, to);
 }
 
 /* The slow path. It is not inlined, so that the loop over common arguments stays in registers. */
 __attribute__((noinline)) static bool store_item(const cb_site *site, size_t index, PyObject *value,
                                                  PyObject *class, cb_argument *to) {
+    describe_typed(to, &cb_address);
+    *to->given.bits = 0;
     cb_site named = *site;
     named.item = index + 1;
-    *to->given.bits = 0;
     return cb_store_argument(&named, value, class, to);
 }
 
-/* `types` is null for a flat tuple. Unless `is_checked`, a plain number gets only its value. */
+/* The values are in `items`, or else in the tuple `values`. `types` is null for the flat form.
+ * Unless `is_checked`, a typed number gets only its value. */
 static inline __attribute__((always_inline)) bool
-fill_table(const cb_site *site, PyObject *values, PyObject *types, void **table, bool is_checked) {
-    size_t count = (size_t)Py_SIZE(values);
+fill_table(const cb_site *site, PyObject *const *items, PyObject *values, PyObject *types,
+           size_t count, void **table, bool is_checked) {
     cb_argument *to = cb_arguments_in(table, count);
     PyObject *previous = Py_None;
     const cb_type *type = NULL;
     for (size_t i = 0; i < count; i++, to++) {
-        PyObject *value = cb_tuple_item(values, (Py_ssize_t)i);
+        PyObject *value = values ? cb_tuple_item(values, (Py_ssize_t)i) : items[i];
         PyObject *class = types ? cb_tuple_item(types, (Py_ssize_t)i) : Py_None;
         if (class != previous)
             type = cb_table_get(&cb_ctypes_classes, (uintptr_t)(previous = class));
@@ -125,7 +135,6 @@ fill_table(const cb_site *site, PyObject *values, PyObject *types, void **table,
         }
         if (is_checked && class == Py_None && store_plain_number(value, to))
             continue;
-        describe_typed(to, &cb_address);
         bool may_be_common = !site->keeps && (class == Py_None || type == &cb_address);
         if (may_be_common && store_common(site->call, value, type, to))
             continue;
@@ -164,7 +173,8 @@ static Py_ssize_t store_tuples(const cb_site *site, PyObject *values, PyObject *
         (void **)cb_site_room(site, NULL, (size_t)count, CB_ROOM_PER_ARGUMENT, to, &inner);
     if (table && site->keeps)
         cb_root_of_keeps(inner.keeps)->has_arguments = true;
-    return table && fill_table(&inner, values, types, table, true) ? count : -1;
+    return table && fill_table(&inner, NULL, values, types, (size_t)count, table, true) ? count
+                                                                                        : -1;
 }
 
 static Py_ssize_t store_list(const cb_site *site, PyObject *object, void *to) {
@@ -201,15 +211,22 @@ static inline PyObject *values_of(PyObject *object, PyObject **types) {
 /* Both tuples are exact, and of one length. */
 static void **convert_tuples(const cb_site *site, PyObject *values, PyObject *types) {
     cb_call *call = site->call;
-    void **table =
-        (void **)cb_unset_scratch(call, (size_t)Py_SIZE(values), CB_ROOM_PER_ARGUMENT, 16);
-    cb_proceed(call, table && (cb_is_safe(call) ? fill_table(site, values, types, table, true)
-                                                : fill_table(site, values, types, table, false)));
+    size_t count = (size_t)Py_SIZE(values);
+    void **table = (void **)cb_unset_scratch(call, count, CB_ROOM_PER_ARGUMENT, 16);
+    cb_proceed(call, table && (!cb_is_safe(call)
+                                   ? fill_table(site, NULL, values, types, count, table, false)
+                               : types ? fill_table(site, NULL, values, types, count, table, true)
+                                       : fill_table(site, NULL, values, NULL, count, table, true)));
     return table;
 }
 
-void **cb_in_kernel_values(cb_call *call, int index) {
-    return call->stopped ? NULL : convert_tuples(CB_ARGUMENT(call, index), call->args[index], NULL);
+void **cb_in_kernel_values(cb_call *call, int index, PyObject *const *values, size_t count) {
+    if (call->stopped)
+        return NULL;
+    void **table = (void **)cb_unset_scratch(call, count, CB_ROOM_PER_ARGUMENT, 16);
+    cb_proceed(call, table && fill_table(CB_ARGUMENT(call, index), values, NULL, NULL, count, table,
+                                         true));
+    return table;
 }
 
 static void *convert_kernel_params(cb_call *call, int index, int kernel) {

@@ -71,6 +71,13 @@ static bool is_big_endian(const char *format) {
     return false;
 }
 
+__attribute__((noinline)) static void note_other_format(cb_argument *to, const char *format) {
+    char letter = format[strspn(format, "@=<")];
+    bool is_pointer = letter && strchr("PzZ&X", letter) && to->size == sizeof(void *);
+    to->kind = is_pointer ? CB_GIVEN_ADDRESS : letter == 'T' ? CB_GIVEN_STRUCT : CB_GIVEN_BYTES;
+    to->item = (cb_item){.is_swapped = letter != '&' && to->size > 1 && is_big_endian(format)};
+}
+
 void cb_note_format(cb_argument *to, const char *format, size_t size) {
     int code = -1;
     switch (format[*format == '<' || *format == '=' || *format == '@']) {
@@ -105,16 +112,14 @@ void cb_note_format(cb_argument *to, const char *format, size_t size) {
     default:
         break;
     }
-    /* ctypes gives the format "B" for a union or a packed struct. */
-    bool is_number = code >= 0 && (size == 1 || strcmp(format, "B") != 0);
-    const char *letter = is_number ? "" : format + strspn(format, "@=<");
     to->size = (uint32_t)size;
-    to->item = is_number ? cb_number_item((uint8_t)code, size) : (cb_item){0};
-    to->kind = is_number                                                       ? CB_GIVEN_NUMBER
-               : *letter && strchr("PzZ&X", *letter) && size == sizeof(void *) ? CB_GIVEN_ADDRESS
-               : *letter == 'T'                                                ? CB_GIVEN_STRUCT
-                                                                               : CB_GIVEN_BYTES;
-    to->item.is_swapped = !is_number && *letter != '&' && size > 1 && is_big_endian(format);
+    /* ctypes gives the format "B" for a union or a packed struct. */
+    if (code >= 0 && (size == 1 || *format != 'B')) {
+        to->kind = CB_GIVEN_NUMBER;
+        to->item = cb_number_item((uint8_t)code, size);
+    } else {
+        note_other_format(to, format);
+    }
 }
 
 /* Stores the bytes of `value`, and releases `view`, which is its buffer. */
